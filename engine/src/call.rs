@@ -1,0 +1,72 @@
+//! Tools and their calls.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Image, Seq};
+
+/// The `seq` of the event that opened the call.
+pub type CallId = Seq;
+
+/// A tool as the model sees it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema.
+    pub parameters: serde_json::Value,
+    /// A Lark grammar for a tool whose one parameter is the string `input`, for models that can follow one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grammar: Option<String>,
+    /// Its calls may run beside one another. Those of any other tool run alone, in order.
+    pub parallel: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "by", rename_all = "snake_case")]
+pub enum Caller {
+    Model,
+    /// `!command` or `$python`. The result joins the conversation if it is `shared`.
+    User {
+        shared: bool,
+    },
+    /// A running call, such as a cell that uses `tool.read(…)`.
+    Call {
+        parent: CallId,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Succeeded,
+    Failed,
+    /// A rule or the user said no.
+    Refused,
+    /// It needed an approval, and there was nobody to ask.
+    Unapproved,
+    /// Stopped while it ran.
+    Cancelled,
+    /// Never started.
+    Skipped,
+    /// omp died while it ran.
+    Unknown,
+}
+
+/// What a call shows besides its text. Only images also go to the model.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Display {
+    /// A few words on the result, for the call's own line: `4 lines`, `exit 1`.
+    Summary {
+        text: String,
+    },
+    /// The hunks of a unified diff, without the file header.
+    Diff {
+        path: String,
+        hunks: String,
+    },
+    Image {
+        image: Image,
+    },
+}

@@ -1,0 +1,114 @@
+//! What can be asked of a session, and what its workers tell it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::approval::{Answer, Grant, Question};
+use crate::{
+    CallId, Delivery, Delta, Display, Failure, Message, Outcome, Seq, Severity, ThinkingLevel,
+    ToolSpec, UserError,
+};
+
+/// The one way in, for every frontend.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Command {
+    /// Start a turn or, during one, queue the message.
+    Prompt {
+        #[serde(flatten)]
+        message: Message,
+        #[serde(default)]
+        delivery: Delivery,
+    },
+    /// Take a queued message back.
+    Withdraw {
+        message: Seq,
+    },
+    /// Stop the turn and the user's own calls.
+    Cancel,
+    Answer {
+        call: CallId,
+        answer: Answer,
+    },
+    /// Run a tool as the user. The result joins the conversation if it is `shared`.
+    Run {
+        name: String,
+        arguments: serde_json::Value,
+        shared: bool,
+    },
+    /// `name` is as after `--model`.
+    SetModel {
+        name: String,
+    },
+    SetThinking {
+        level: ThinkingLevel,
+    },
+    Rename {
+        title: String,
+    },
+}
+
+/// A report about work that the session has since given up on is ignored.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Report {
+    Prepared {
+        turn: Seq,
+        setup: Result<Setup, UserError>,
+    },
+    Streamed {
+        request: Seq,
+        deltas: Vec<Delta>,
+    },
+    /// `jitter` is a random number from 0 to 1.
+    RequestFailed {
+        request: Seq,
+        failure: Failure,
+        jitter: f64,
+    },
+    RetryDue {
+        retry: Seq,
+    },
+    Approved {
+        call: CallId,
+        grant: Grant,
+    },
+    Questioned {
+        call: CallId,
+        question: Question,
+    },
+    /// A running call wants another tool run.
+    Called {
+        parent: CallId,
+        name: String,
+        arguments: String,
+    },
+    Printed {
+        call: CallId,
+        text: String,
+    },
+    Progressed {
+        call: CallId,
+        text: String,
+    },
+    Displayed {
+        call: CallId,
+        display: Display,
+    },
+    /// From the tool, or from the gate for a call that may not run.
+    Finished {
+        call: CallId,
+        outcome: Outcome,
+        text: String,
+    },
+    Noticed {
+        severity: Severity,
+        text: String,
+    },
+}
+
+/// What a turn's requests begin with.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Setup {
+    pub system: String,
+    pub tools: Vec<ToolSpec>,
+}

@@ -1,0 +1,192 @@
+//! The stored format: everything that can happen in a session.
+//!
+//! Invariant: an event holds only what is new, in types of our own. `docs/log-format.md` describes each one.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::approval::{Answer, Grant, Question};
+use crate::{
+    CallId, Caller, Delivery, Display, Failure, Message, Model, Outcome, PartKind, Stop,
+    ThinkingLevel, ToolSpec, Usage,
+};
+
+/// A log that starts with a higher number is refused, untouched.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// An event's position in its session: 1, 2, 3…
+pub type Seq = u64;
+
+/// Milliseconds since the Unix epoch.
+pub type Millis = u64;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Record {
+    pub seq: Seq,
+    pub at: Millis,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    SessionStarted {
+        format: u32,
+        id: String,
+        cwd: String,
+    },
+    /// Another process took the session up. Nothing that lived in the last one (a kernel, a job) is left.
+    SessionResumed {
+        cwd: String,
+    },
+    Renamed {
+        title: String,
+    },
+    ModelSelected {
+        model: Box<Model>,
+    },
+    ThinkingSelected {
+        level: ThinkingLevel,
+    },
+    /// Said to the user and not to the model.
+    Noticed {
+        severity: Severity,
+        text: String,
+    },
+
+    /// A message waits for its moment. It is known by this event's `seq`.
+    MessageQueued {
+        message: Message,
+        delivery: Delivery,
+    },
+    MessageWithdrawn {
+        message: Seq,
+    },
+    /// A queued message joined the conversation. With no turn under way, it starts one.
+    MessageDelivered {
+        message: Seq,
+    },
+    /// A message joined the conversation without waiting. With no turn under way, it starts one.
+    MessageAdded {
+        message: Message,
+    },
+    /// The system prompt and the tools are settled, so the turn's first request can go.
+    TurnPrepared,
+    /// The turn must wind down: nothing new starts, and what runs is stopped.
+    StopRequested {
+        end: TurnEnd,
+    },
+    TurnEnded {
+        end: TurnEnd,
+    },
+
+    /// From here on each request extends the one before. An absent field is as it was in the last epoch.
+    EpochStarted {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        system: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tools: Option<Vec<ToolSpec>>,
+    },
+    /// The body is not stored: the state before this event gives it again, and `digest` proves that it does.
+    RequestStarted {
+        codec: u32,
+        digest: String,
+        bytes: u64,
+    },
+    /// A call's part is also the call, whose id is this event's `seq`.
+    PartStarted {
+        part: u32,
+        kind: PartKind,
+    },
+    PartExtended {
+        part: u32,
+        text: String,
+    },
+    PartEnded {
+        part: u32,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        signature: Option<String>,
+    },
+    ReplyEnded {
+        stop: Stop,
+        usage: Usage,
+    },
+    /// What the attempt streamed stays in the log and leaves the conversation.
+    ReplyFailed {
+        failure: Failure,
+    },
+    RetryScheduled {
+        attempt: u32,
+        of: u32,
+        delay_ms: u64,
+    },
+    RetryStarted,
+
+    /// A call that the model did not make. Its id is this event's `seq`.
+    CallIssued {
+        caller: Caller,
+        name: String,
+        arguments: String,
+    },
+    /// The call went to the approval gate.
+    CallSubmitted {
+        call: CallId,
+    },
+    ApprovalRequested {
+        call: CallId,
+        question: Question,
+    },
+    ApprovalAnswered {
+        call: CallId,
+        answer: Answer,
+    },
+    CallApproved {
+        call: CallId,
+        grant: Grant,
+    },
+    CallStarted {
+        call: CallId,
+    },
+    /// More of the text that the caller receives.
+    CallPrinted {
+        call: CallId,
+        text: String,
+    },
+    /// A glimpse of work under way, for the screen alone. It replaces the one before.
+    CallProgressed {
+        call: CallId,
+        text: String,
+    },
+    CallDisplayed {
+        call: CallId,
+        display: Display,
+    },
+    /// The caller receives all that was printed, then `text`.
+    CallFinished {
+        call: CallId,
+        outcome: Outcome,
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        text: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Info,
+    Warning,
+    Error,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "outcome", rename_all = "snake_case")]
+pub enum TurnEnd {
+    Done,
+    Cancelled,
+    /// The process died. The next one to open the session records this.
+    Crashed,
+    Failed {
+        error: crate::UserError,
+    },
+}

@@ -1,0 +1,165 @@
+//! The conversation as a model may be sent it, in no provider's form yet.
+//!
+//! Invariants: whatever was cut off, the result is valid (each call has its result, straight after its reply; no reply
+//! is empty; all arguments are JSON). Within an epoch it only grows at its end.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::fmt::Write;
+
+use crate::state::{Block, Call, CallStatus, PartBody, Reply, ReplyStatus};
+use crate::{CallId, Caller, Image, Message, Outcome, Seq, State, arguments};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Item<'a> {
+    User {
+        text: Cow<'a, str>,
+        images: Vec<&'a Image>,
+    },
+    Assistant(Vec<Part<'a>>),
+    /// One for each call of the item before, in the same order.
+    Results(Vec<ToolResult<'a>>),
+}
+
+/// A signature is present only if the model in use made it, in this epoch.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Part<'a> {
+    Text { text: &'a str, signature: Option<&'a str> },
+    Thinking { text: &'a str, signature: Option<&'a str> },
+    RedactedThinking { signature: &'a str },
+    Call { id: CallName<'a>, name: &'a str, arguments: Cow<'a, str>, signature: Option<&'a str> },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolResult<'a> {
+    pub id: CallName<'a>,
+    pub name: &'a str,
+    /// Never empty when the call failed.
+    pub text: &'a str,
+    pub images: Vec<&'a Image>,
+    pub failed: bool,
+}
+
+/// What a codec can call a call: the provider's id if its protocol allows that one, else one made from ours.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CallName<'a> {
+    pub ours: CallId,
+    /// Absent if it was empty or an earlier call had it.
+    pub theirs: Option<&'a str>,
+}
+
+pub fn of(state: &State) -> Vec<Item<'_>> {
+    let mut history =
+        History { state, items: Vec::new(), provider_ids: HashSet::new(), user_calls: Vec::new() };
+    for entry in &state.entries {
+        match &entry.block {
+            Block::Message(message) => {
+                history.add_user_calls_finished_before(entry.seq);
+                history.items.push(user_item(message));
+            }
+            Block::Reply(reply) => {
+                history.add_user_calls_finished_before(entry.seq);
+                history.add_reply(entry.seq, reply);
+            }
+            Block::Call(call) if call.caller == (Caller::User { shared: true }) => {
+                history.user_calls.push(call)
+            }
+            Block::Call(_) | Block::Notice { .. } | Block::CutShort(_) => {}
+        }
+    }
+    history.add_user_calls_finished_before(Seq::MAX);
+    history.items
+}
+
+struct History<'a> {
+    state: &'a State,
+    items: Vec<Item<'a>>,
+    provider_ids: HashSet<&'a str>,
+    /// These join where they finished, not where they began: a request may have gone in between.
+    user_calls: Vec<&'a Call>,
+}
+
+impl<'a> History<'a> {
+    fn add_user_calls_finished_before(&mut self, limit: Seq) {
+        let finished = |call: &mut &Call| matches!(call.status, CallStatus::Finished { seq, .. } if seq < limit);
+        for call in self.user_calls.extract_if(.., finished) {
+            let Call { name, arguments, output, .. } = call;
+            let text =
+                format!("I ran the `{name}` tool myself with {arguments}. Its output:\n{output}");
+            self.items.push(Item::User { text: text.into(), images: call.images().collect() });
+        }
+    }
+
+    fn add_reply(&mut self, seq: Seq, reply: &'a Reply) {
+        let ReplyStatus::Ended(stop) = reply.status else { return };
+        let epoch = &self.state.epoch;
+        let with_reasoning = seq > epoch.seq && !epoch.reasoning_refused;
+        let (mut parts, mut results) = (Vec::new(), Vec::new());
+        for part in &reply.parts {
+            let signature = part.signature.as_deref().filter(|_| with_reasoning);
+            parts.extend(match &part.body {
+                PartBody::Text(text) => {
+                    (!text.trim().is_empty()).then_some(Part::Text { text, signature })
+                }
+                PartBody::Thinking(text) => {
+                    (with_reasoning && part.ended).then_some(Part::Thinking { text, signature })
+                }
+                PartBody::RedactedThinking => {
+                    signature.map(|signature| Part::RedactedThinking { signature })
+                }
+                PartBody::Call(id) => {
+                    self.state.call(*id).filter(|_| stop.runs_calls()).map(|call| {
+                        let id = self.name_call(*id, call);
+                        results.push(result(id, call));
+                        Part::Call {
+                            id,
+                            name: &call.name,
+                            arguments: arguments::sendable(&call.arguments),
+                            signature,
+                        }
+                    })
+                }
+            });
+        }
+        // Providers refuse reasoning that nothing followed.
+        while parts
+            .pop_if(|part| matches!(part, Part::Thinking { .. } | Part::RedactedThinking { .. }))
+            .is_some()
+        {}
+        if !parts.is_empty() {
+            self.items.push(Item::Assistant(parts));
+        }
+        if !results.is_empty() {
+            self.items.push(Item::Results(results));
+        }
+    }
+
+    fn name_call(&mut self, ours: CallId, call: &'a Call) -> CallName<'a> {
+        let theirs = Some(call.provider_id.as_str())
+            .filter(|id| !id.is_empty() && self.provider_ids.insert(id));
+        CallName { ours, theirs }
+    }
+}
+
+fn user_item(message: &Message) -> Item<'_> {
+    let mut text = Cow::Borrowed(message.text.as_str());
+    for attachment in &message.attachments {
+        let _ = write!(
+            text.to_mut(),
+            "\n\n<file path={:?}>\n{}\n</file>",
+            attachment.path,
+            attachment.text
+        );
+    }
+    Item::User { text, images: message.images.iter().collect() }
+}
+
+fn result<'a>(id: CallName<'a>, call: &'a Call) -> ToolResult<'a> {
+    let failed = call.outcome() != Some(Outcome::Succeeded);
+    let text = if failed && call.output.trim().is_empty() {
+        "The call failed, with no output."
+    } else {
+        &call.output
+    };
+    ToolResult { id, name: &call.name, text, images: call.images().collect(), failed }
+}

@@ -1,0 +1,30 @@
+//! What a session is, and what it does next.
+//!
+//! A [`Command`] from a frontend or a [`Report`] from a worker becomes [`Event`]s ([`rules`]). The events fold into a
+//! [`State`], which is both what frontends draw and what the next model request is derived from ([`history`],
+//! [`wire`]).
+//!
+//! Invariant: no I/O, clock, randomness or async. They arrive inside commands and reports, so replay is exact.
+
+pub mod approval;
+pub mod arguments;
+mod call;
+mod command;
+mod error;
+mod event;
+pub mod history;
+mod message;
+mod model;
+mod reply;
+pub mod rules;
+pub mod state;
+pub mod wire;
+
+pub use call::{CallId, Caller, Display, Outcome, ToolSpec};
+pub use command::{Command, Report, Setup};
+pub use error::{ErrorKind, UserError};
+pub use event::{Event, FORMAT_VERSION, Millis, Record, Seq, Severity, TurnEnd};
+pub use message::{Attachment, Author, Delivery, Image, Message};
+pub use model::{Api, Model, Prices, ThinkingLevel, Usage};
+pub use reply::{Delta, Failure, FailureKind, PartKind, Stop};
+pub use state::State;

@@ -1,0 +1,146 @@
+//! A model, as far as the bytes of a request and their price depend on it.
+//!
+//! Invariant: no address, key or header. A [`Model`] goes into the log.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::wire::Compat;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Model {
+    pub provider: String,
+    pub id: String,
+    pub api: Api,
+    pub context_window: u64,
+    /// The most tokens that one reply may hold.
+    pub max_tokens: u64,
+    pub reasoning: bool,
+    pub vision: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prices: Option<Prices>,
+    #[serde(default)]
+    pub compat: Compat,
+}
+
+impl Model {
+    /// A text model of which nothing is known but how to speak to it.
+    pub fn new(provider: impl Into<String>, id: impl Into<String>, api: Api) -> Self {
+        Self {
+            provider: provider.into(),
+            id: id.into(),
+            api,
+            context_window: 128_000,
+            max_tokens: 16_384,
+            reasoning: false,
+            vision: false,
+            prices: None,
+            compat: Compat::default(),
+        }
+    }
+
+    /// `provider/id`, as users write it.
+    pub fn name(&self) -> String {
+        format!("{}/{}", self.provider, self.id)
+    }
+}
+
+/// A streaming protocol, named as in `models.yml`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Api {
+    #[serde(rename = "anthropic-messages")]
+    AnthropicMessages,
+    #[serde(rename = "openai-completions")]
+    OpenAiCompletions,
+    #[serde(rename = "openai-responses")]
+    OpenAiResponses,
+    #[serde(rename = "google-generative-ai")]
+    Gemini,
+}
+
+/// Dollars for a million tokens.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Prices {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: f64,
+    pub cache_write: f64,
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum ThinkingLevel {
+    Off,
+    Minimal,
+    Low,
+    Medium,
+    #[default]
+    High,
+    XHigh,
+    Max,
+}
+
+impl ThinkingLevel {
+    pub const ALL: [Self; 7] =
+        [Self::Off, Self::Minimal, Self::Low, Self::Medium, Self::High, Self::XHigh, Self::Max];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Off => "off",
+            Self::Minimal => "minimal",
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+            Self::XHigh => "xhigh",
+            Self::Max => "max",
+        }
+    }
+}
+
+impl std::str::FromStr for ThinkingLevel {
+    type Err = crate::UserError;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::ALL
+            .into_iter()
+            .find(|level| level.name().eq_ignore_ascii_case(name.trim()))
+            .ok_or_else(|| {
+                let known = Self::ALL.map(Self::name).join(", ");
+                crate::UserError::usage(format!("unknown thinking level `{name}`"))
+                    .hint(format!("use one of {known}"))
+            })
+    }
+}
+
+/// Tokens. The four counts do not overlap, whatever the provider's own convention.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Usage {
+    pub input: u64,
+    pub output: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    /// Dollars, where the provider says what it charged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub charged: Option<f64>,
+}
+
+impl Usage {
+    /// All that the model read.
+    pub fn prompt(&self) -> u64 {
+        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
+    }
+
+    /// In dollars. `None` when the price is unknown, which is not the same as free.
+    pub fn cost(&self, prices: Option<Prices>) -> Option<f64> {
+        let listed = prices.map(|prices| {
+            let per_million = self.input as f64 * prices.input
+                + self.output as f64 * prices.output
+                + self.cache_read as f64 * prices.cache_read
+                + self.cache_write as f64 * prices.cache_write;
+            per_million / 1e6
+        });
+        self.charged.or(listed)
+    }
+}

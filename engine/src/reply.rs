@@ -1,0 +1,101 @@
+//! What comes back from a model, whichever protocol carried it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Usage;
+
+/// One piece of a reply. Parts are numbered from 0 in the order in which they start, and may overlap.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Delta {
+    Started {
+        part: u32,
+        kind: PartKind,
+    },
+    /// For a call, more of its arguments as JSON text.
+    Extended {
+        part: u32,
+        text: String,
+    },
+    /// The signature is whatever the codec needs to send the part back, in a form of the codec's choosing.
+    Ended {
+        part: u32,
+        signature: Option<String>,
+    },
+    /// The reply is whole. Nothing follows.
+    Finished {
+        stop: Stop,
+        usage: Usage,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PartKind {
+    Text,
+    Thinking,
+    /// Reasoning that only the provider can read. All of it is in the signature.
+    RedactedThinking,
+    /// `id` is the provider's, and may be empty or repeated.
+    Call {
+        id: String,
+        name: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    /// The model had said all it meant to. Its calls, if any, are to run.
+    Done,
+    /// The output limit cut the reply.
+    Length,
+    /// The provider wants the conversation sent again, to go on.
+    Paused,
+    /// The provider's filter ended the reply.
+    Filtered,
+    /// Esc, a limit or a crash cut the stream.
+    Interrupted,
+}
+
+impl Stop {
+    /// The calls of any other reply are dropped, and the model never sees them again.
+    pub fn runs_calls(self) -> bool {
+        matches!(self, Self::Done | Self::Length | Self::Paused)
+    }
+}
+
+/// Why a request gave no reply.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub message: String,
+    /// How long the server asked us to wait.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_after_ms: Option<u64>,
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), retry_after_ms: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    /// The same request may succeed later: a rate limit, an overload, a broken or stalled stream.
+    Transient,
+    /// More tokens than the window holds.
+    Overflow,
+    /// More bytes than the server takes.
+    TooLarge,
+    /// The provider refused the reasoning that was sent back to it.
+    Reasoning,
+    /// The key is missing or was refused.
+    Unauthorized,
+    /// No credit, or a spent quota.
+    Billing,
+    /// Anything else that sending again would not mend.
+    Rejected,
+}

@@ -1,0 +1,90 @@
+//! What a frontend's command comes to.
+
+use super::Policy;
+use super::next::skip;
+use crate::state::CallStatus;
+use crate::{Caller, Command, Event, State, TurnEnd, UserError};
+
+/// Generous for people and scripts, and a bound on what a runaway client can pile up.
+const MOST_QUEUED: usize = 256;
+const MOST_MESSAGE_BYTES: usize = 32 << 20;
+
+pub fn decide(
+    state: &State,
+    command: Command,
+    policy: &dyn Policy,
+) -> Result<Vec<Event>, UserError> {
+    match command {
+        Command::Prompt { message, .. } if message.is_empty() => {
+            Err(UserError::usage("the message is empty").hint("say what omp should do"))
+        }
+        Command::Prompt { message, .. } if message.text_bytes() > MOST_MESSAGE_BYTES => {
+            Err(UserError::usage(format!(
+                "the message is over the limit of {} MiB",
+                MOST_MESSAGE_BYTES >> 20
+            ))
+            .hint("put it in a file, and ask omp to read that"))
+        }
+        Command::Prompt { .. } if state.model.is_none() => {
+            Err(UserError::new("no model is selected")
+                .hint("choose one with `/model`, or add a key with `/login`"))
+        }
+        Command::Prompt { message, .. } if state.turn.is_none() => {
+            Ok(vec![Event::MessageAdded { message }])
+        }
+        Command::Prompt { .. } if state.queue.len() >= MOST_QUEUED => {
+            Err(UserError::new(format!("{MOST_QUEUED} messages are waiting already"))
+                .hint("wait for the turn to end"))
+        }
+        Command::Prompt { message, delivery } => {
+            Ok(vec![Event::MessageQueued { message, delivery }])
+        }
+        Command::Withdraw { message } if state.queue.iter().any(|queued| queued.seq == message) => {
+            Ok(vec![Event::MessageWithdrawn { message }])
+        }
+        Command::Withdraw { .. } => Err(UserError::new("that message is no longer waiting")),
+        Command::Cancel => Ok(cancel(state)),
+        Command::Answer { call, answer }
+            if state.call(call).is_some_and(|call| call.question().is_some()) =>
+        {
+            Ok(vec![Event::ApprovalAnswered { call, answer }])
+        }
+        Command::Answer { call, .. } => {
+            Err(UserError::new(format!("call {call} is not waiting for an answer")))
+        }
+        Command::Run { name, arguments, shared } => Ok(vec![Event::CallIssued {
+            caller: Caller::User { shared },
+            name,
+            arguments: arguments.to_string(),
+        }]),
+        Command::SetModel { name } => {
+            let model = policy.find_model(&name)?;
+            let changed = state.model.as_deref() != Some(&model);
+            Ok(changed
+                .then(|| Event::ModelSelected { model: Box::new(model) })
+                .into_iter()
+                .collect())
+        }
+        Command::SetThinking { level } => Ok((level != state.thinking)
+            .then_some(Event::ThinkingSelected { level })
+            .into_iter()
+            .collect()),
+        Command::Rename { title } if title.trim().is_empty() => {
+            Err(UserError::usage("the title is empty"))
+        }
+        Command::Rename { title } => Ok(vec![Event::Renamed { title: title.trim().to_owned() }]),
+    }
+}
+
+fn cancel(state: &State) -> Vec<Event> {
+    if state.is_idle() {
+        return Vec::new();
+    }
+    let unstarted = state.calls_under_way().filter(|(_, call)| {
+        matches!(call.caller, Caller::User { .. }) && call.status != CallStatus::Running
+    });
+    [Event::StopRequested { end: TurnEnd::Cancelled }]
+        .into_iter()
+        .chain(unstarted.map(|(id, _)| skip(id)))
+        .collect()
+}

@@ -1,0 +1,85 @@
+//! The work that an event sets going.
+
+use std::sync::Arc;
+
+use crate::state::CallStatus;
+use crate::{CallId, Caller, Event, Model, Seq, State, TurnEnd};
+
+#[derive(Debug, PartialEq)]
+pub enum Effect {
+    /// Gather the system prompt and the tools.
+    Prepare {
+        turn: Seq,
+    },
+    Stream {
+        request: Seq,
+        model: Arc<Model>,
+        body: Vec<u8>,
+    },
+    Wait {
+        retry: Seq,
+        delay_ms: u64,
+    },
+    /// Give up the turn's preparation, stream or wait.
+    Halt,
+    Review(CallId),
+    Run(CallId),
+    Stop(CallId),
+    /// The call is over: hand its result to whoever waits for it.
+    Release(CallId),
+    /// The turn is over.
+    Conclude,
+}
+
+impl Effect {
+    /// Record, then act: whether all that came before must be on disk first.
+    pub fn needs_sync(&self) -> bool {
+        match self {
+            Self::Stream { .. } | Self::Run(_) | Self::Conclude => true,
+            Self::Prepare { .. }
+            | Self::Wait { .. }
+            | Self::Halt
+            | Self::Review(_)
+            | Self::Stop(_) => false,
+            Self::Release(_) => false,
+        }
+    }
+}
+
+/// `state` already holds `event`.
+pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
+    let stop_running = |chosen: &dyn Fn(CallId, Caller) -> bool| {
+        let running =
+            state.calls_under_way().filter(|(_, call)| call.status == CallStatus::Running);
+        running
+            .filter(|(id, call)| chosen(*id, call.caller))
+            .map(|(id, _)| Effect::Stop(id))
+            .collect::<Vec<_>>()
+    };
+    match event {
+        Event::MessageAdded { .. } | Event::MessageDelivered { .. } => {
+            let started = state.turn.as_ref().filter(|turn| turn.seq == state.seq);
+            started.map(|turn| Effect::Prepare { turn: turn.seq }).into_iter().collect()
+        }
+        Event::StopRequested { end } => {
+            let mut effects =
+                stop_running(&|id, _| *end == TurnEnd::Cancelled || state.belongs_to_turn(id));
+            effects.push(Effect::Halt);
+            effects
+        }
+        Event::TurnEnded { .. } => vec![Effect::Conclude],
+        Event::RetryScheduled { delay_ms, .. } => {
+            vec![Effect::Wait { retry: state.seq, delay_ms: *delay_ms }]
+        }
+        Event::CallSubmitted { call } | Event::ApprovalAnswered { call, .. } => {
+            vec![Effect::Review(*call)]
+        }
+        Event::CallStarted { call } => vec![Effect::Run(*call)],
+        Event::CallFinished { call, .. } => {
+            let mut effects = stop_running(&|_, caller| caller == Caller::Call { parent: *call });
+            effects.push(Effect::Release(*call));
+            effects
+        }
+        _ => Vec::new(),
+    }
+}

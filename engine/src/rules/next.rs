@@ -1,0 +1,94 @@
+//! The event that follows from the state alone, with no new input.
+
+use super::Effect;
+use crate::state::{Call, CallStatus, Phase, Turn};
+use crate::wire::{self, Request};
+use crate::{CallId, Caller, Delivery, Event, Outcome, State, Stop, TurnEnd, Usage};
+
+const MOST_PARALLEL_CALLS: usize = 32;
+
+/// Only a request comes with its effect, so that its body is encoded once.
+pub(super) fn next(state: &State) -> Option<(Event, Option<Effect>)> {
+    match next_for_calls(state).or_else(|| next_for_turn(state)) {
+        Some(event) => Some((event, None)),
+        None => request(state),
+    }
+}
+
+pub(super) fn skip(call: CallId) -> Event {
+    Event::CallFinished {
+        call,
+        outcome: Outcome::Skipped,
+        text: "[Not started: the work was interrupted.]".into(),
+    }
+}
+
+fn next_for_calls(state: &State) -> Option<Event> {
+    state.calls_under_way().find_map(|(id, call)| match call.status {
+        CallStatus::Streaming | CallStatus::Running | CallStatus::Finished { .. } => None,
+        _ if is_unwanted(state, id, call) => Some(skip(id)),
+        CallStatus::Waiting => {
+            may_start(state, id, call).then_some(Event::CallSubmitted { call: id })
+        }
+        CallStatus::Approved => Some(Event::CallStarted { call: id }),
+        CallStatus::Reviewing | CallStatus::Asking(_) => None,
+    })
+}
+
+fn is_unwanted(state: &State, id: CallId, call: &Call) -> bool {
+    let orphaned =
+        matches!(call.caller, Caller::Call { parent } if !state.open_calls.contains(&parent));
+    orphaned
+        || (state.turn.as_ref().is_some_and(|turn| turn.stopping.is_some())
+            && state.belongs_to_turn(id))
+}
+
+/// One caller's calls take turns, except that a run of parallel ones goes together.
+fn may_start(state: &State, id: CallId, call: &Call) -> bool {
+    let parallel =
+        |call: &Call| state.epoch.tools.iter().any(|tool| tool.parallel && tool.name == call.name);
+    let earlier = state.calls_under_way().take_while(|(other, _)| *other < id);
+    let mut ahead = earlier.filter(|(_, other)| other.caller == call.caller).enumerate();
+    ahead.all(|(count, (_, other))| {
+        count + 1 < MOST_PARALLEL_CALLS && parallel(call) && parallel(other)
+    })
+}
+
+fn next_for_turn(state: &State) -> Option<Event> {
+    let deliver = |wanted: &dyn Fn(Delivery) -> bool| {
+        let queued = state.queue.iter().find(|queued| !queued.held && wanted(queued.delivery))?;
+        Some(Event::MessageDelivered { message: queued.seq })
+    };
+    let steer = || deliver(&|delivery| delivery == Delivery::Steer);
+    let Some(Turn { phase, stopping, .. }) = &state.turn else { return deliver(&|_| true) };
+    match (phase, stopping) {
+        (Phase::Streaming { .. }, Some(_)) => {
+            Some(Event::ReplyEnded { stop: Stop::Interrupted, usage: Usage::default() })
+        }
+        _ if waits_for_calls(state) => None,
+        (_, Some(end)) => Some(Event::TurnEnded { end: end.clone() }),
+        (Phase::Working, None) => steer(),
+        (Phase::Answered, None) => steer().or(Some(Event::TurnEnded { end: TurnEnd::Done })),
+        (Phase::Preparing | Phase::Streaming { .. } | Phase::Retrying { .. }, None) => None,
+    }
+}
+
+fn waits_for_calls(state: &State) -> bool {
+    state.open_calls.iter().any(|&call| state.belongs_to_turn(call))
+}
+
+fn request(state: &State) -> Option<(Event, Option<Effect>)> {
+    if state.turn.as_ref()?.phase != Phase::Working || waits_for_calls(state) {
+        return None;
+    }
+    let body = Request::next(state)?.encode();
+    let event = Event::RequestStarted {
+        codec: wire::CODEC_VERSION,
+        digest: wire::digest(&body),
+        bytes: body.len() as u64,
+    };
+    Some((
+        event,
+        Some(Effect::Stream { request: state.seq + 1, model: state.model.clone()?, body }),
+    ))
+}

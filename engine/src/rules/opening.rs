@@ -1,0 +1,34 @@
+//! The first events of each process that holds a session.
+
+use super::next::skip;
+use crate::state::CallStatus;
+use crate::{Event, FORMAT_VERSION, Outcome, State, TurnEnd};
+
+const OUTCOME_UNKNOWN: &str = "\n[Interrupted: omp stopped while this call ran, so its outcome is unknown. \
+                               It was not run again. Check its effects before you repeat it.]";
+
+/// Starts a new session, or closes all that the last owner of an old one left open. Nothing is run again.
+pub fn open(state: &State, id: &str, cwd: &str) -> Vec<Event> {
+    if state.seq == 0 {
+        return vec![Event::SessionStarted {
+            format: FORMAT_VERSION,
+            id: id.to_owned(),
+            cwd: cwd.to_owned(),
+        }];
+    }
+    let mut events = vec![Event::SessionResumed { cwd: cwd.to_owned() }];
+    events.extend(state.calls_under_way().filter_map(|(id, call)| match call.status {
+        CallStatus::Running => Some(Event::CallFinished {
+            call: id,
+            outcome: Outcome::Unknown,
+            text: OUTCOME_UNKNOWN.into(),
+        }),
+        // These go with their reply.
+        CallStatus::Streaming => None,
+        _ => Some(skip(id)),
+    }));
+    if !state.is_idle() {
+        events.push(Event::StopRequested { end: TurnEnd::Crashed });
+    }
+    events
+}

@@ -1,0 +1,84 @@
+//! What a worker's report comes to. One that comes too late comes to nothing.
+
+use super::{Policy, remarks, retry};
+use crate::state::{CallStatus, Phase};
+use crate::{CallId, Caller, Delta, Event, Report, Setup, State, TurnEnd};
+
+pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> {
+    let turn = state.turn.as_ref().filter(|turn| turn.stopping.is_none());
+    let is =
+        |id: CallId, status: CallStatus| state.call(id).is_some_and(|call| call.status == status);
+    let running = |call: CallId| is(call, CallStatus::Running);
+    let reviewing = |call: CallId| is(call, CallStatus::Reviewing);
+    let only_if = |timely: bool, event: Event| if timely { vec![event] } else { Vec::new() };
+    match report {
+        Report::Prepared { turn: seq, setup } => match setup {
+            _ if !turn.is_some_and(|turn| turn.seq == seq && turn.phase == Phase::Preparing) => {
+                Vec::new()
+            }
+            Ok(setup) => new_epoch(state, setup).into_iter().chain([Event::TurnPrepared]).collect(),
+            Err(error) => vec![Event::StopRequested { end: TurnEnd::Failed { error } }],
+        },
+        Report::Streamed { request, .. } | Report::RequestFailed { request, .. }
+            if state.live_request() != Some(request) =>
+        {
+            Vec::new()
+        }
+        Report::Streamed { deltas, .. } => streamed(state, deltas),
+        Report::RequestFailed { failure, jitter, .. } => {
+            let then = retry::after(state, &failure, jitter, policy.retry());
+            vec![Event::ReplyFailed { failure }, then]
+        }
+        Report::RetryDue { retry: due } => {
+            let waiting = turn.is_some_and(
+                |turn| matches!(turn.phase, Phase::Retrying { retry, .. } if retry == due),
+            );
+            only_if(waiting, Event::RetryStarted)
+        }
+        Report::Approved { call, grant } => {
+            only_if(reviewing(call), Event::CallApproved { call, grant })
+        }
+        Report::Questioned { call, question } => {
+            only_if(reviewing(call), Event::ApprovalRequested { call, question })
+        }
+        Report::Called { parent, name, arguments } => only_if(
+            running(parent),
+            Event::CallIssued { caller: Caller::Call { parent }, name, arguments },
+        ),
+        Report::Printed { call, text } => only_if(running(call), Event::CallPrinted { call, text }),
+        Report::Progressed { call, text } => {
+            only_if(running(call), Event::CallProgressed { call, text })
+        }
+        Report::Displayed { call, display } => {
+            only_if(running(call), Event::CallDisplayed { call, display })
+        }
+        Report::Finished { call, outcome, text } => {
+            only_if(running(call) || reviewing(call), Event::CallFinished { call, outcome, text })
+        }
+        Report::Noticed { severity, text } => vec![Event::Noticed { severity, text }],
+    }
+}
+
+fn new_epoch(state: &State, Setup { system, tools }: Setup) -> Option<Event> {
+    let system = (*system != *state.epoch.system).then_some(system);
+    let tools = (*tools != *state.epoch.tools).then_some(tools);
+    (system.is_some() || tools.is_some()).then_some(Event::EpochStarted { system, tools })
+}
+
+fn streamed(state: &State, deltas: Vec<Delta>) -> Vec<Event> {
+    let mut events = Vec::with_capacity(deltas.len());
+    for delta in deltas {
+        match delta {
+            Delta::Started { part, kind } => events.push(Event::PartStarted { part, kind }),
+            Delta::Extended { part, text } => events.push(Event::PartExtended { part, text }),
+            Delta::Ended { part, signature } => events.push(Event::PartEnded { part, signature }),
+            Delta::Finished { stop, usage } => {
+                let remarks = remarks::on_reply(state, &events, stop, &usage);
+                events.push(Event::ReplyEnded { stop, usage });
+                events.extend(remarks);
+                break;
+            }
+        }
+    }
+    events
+}

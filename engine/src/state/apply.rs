@@ -1,0 +1,282 @@
+//! The fold. Live use, resume, attach and replay all run this and nothing else.
+//!
+//! Invariant: it cannot fail. An event that names something absent, as one in an imported file might, changes nothing.
+
+use std::sync::Arc;
+
+use super::{
+    Block, Call, CallStatus, Entry, Part, PartBody, Phase, PlacedDisplay, Queued, Reply,
+    ReplyStatus, Spent, State, Turn,
+};
+use crate::{
+    CallId, Caller, Event, Failure, FailureKind, Message, Outcome, PartKind, Record, Seq, Stop,
+    TurnEnd, Usage,
+};
+
+const TITLE_CHARACTERS: usize = 80;
+
+impl State {
+    pub fn apply(&mut self, record: &Record) {
+        self.seq = record.seq;
+        self.updated_at = record.at;
+        match &record.event {
+            Event::SessionStarted { id, cwd, .. } => {
+                (self.id, self.cwd, self.started_at) = (id.clone(), cwd.clone(), record.at);
+            }
+            Event::SessionResumed { cwd } => self.cwd.clone_from(cwd),
+            Event::Renamed { title } => self.title.clone_from(title),
+            Event::ModelSelected { model } => {
+                self.model = Some(Arc::new((**model).clone()));
+                (self.epoch.seq, self.epoch.reasoning_refused) = (record.seq, false);
+            }
+            Event::ThinkingSelected { level } => self.thinking = *level,
+            Event::Noticed { severity, text } => {
+                self.push(Block::Notice { severity: *severity, text: text.clone() })
+            }
+
+            Event::MessageQueued { message, delivery } => {
+                self.queue.push(Queued {
+                    seq: record.seq,
+                    message: message.clone(),
+                    delivery: *delivery,
+                    held: false,
+                });
+            }
+            Event::MessageWithdrawn { message } => {
+                self.queue.retain(|queued| queued.seq != *message)
+            }
+            Event::MessageDelivered { message } => {
+                if let Some(position) = self.queue.iter().position(|queued| queued.seq == *message)
+                {
+                    let queued = self.queue.remove(position);
+                    self.add_message(queued.message);
+                }
+            }
+            Event::MessageAdded { message } => self.add_message(message.clone()),
+            Event::TurnPrepared | Event::RetryStarted => self.enter(Phase::Working),
+            Event::StopRequested { end } => {
+                self.queue.iter_mut().for_each(|queued| queued.held = true);
+                if let Some(turn) = &mut self.turn {
+                    turn.stopping = Some(end.clone());
+                }
+            }
+            Event::TurnEnded { end } => {
+                (self.turn, self.last_end) = (None, Some(end.clone()));
+                if *end != TurnEnd::Done {
+                    self.push(Block::CutShort(end.clone()));
+                }
+            }
+
+            Event::EpochStarted { system, tools } => {
+                self.epoch.seq = record.seq;
+                if let Some(system) = system {
+                    self.epoch.system = system.as_str().into();
+                }
+                if let Some(tools) = tools {
+                    self.epoch.tools = tools.as_slice().into();
+                }
+            }
+            Event::RequestStarted { bytes, .. } => self.start_reply(*bytes),
+            Event::PartStarted { kind, .. } => self.start_part(kind),
+            Event::PartExtended { part, text } => self.extend_part(*part, text),
+            Event::PartEnded { part, signature } => {
+                if let Some(part) = self.live_part(*part) {
+                    (part.ended, part.signature) = (true, signature.clone());
+                }
+            }
+            Event::ReplyEnded { stop, usage } => self.end_reply(*stop, usage),
+            Event::ReplyFailed { failure } => self.fail_reply(failure),
+            &Event::RetryScheduled { attempt, of, delay_ms } => {
+                self.enter(Phase::Retrying {
+                    retry: record.seq,
+                    attempt,
+                    of,
+                    until: record.at.saturating_add(delay_ms),
+                });
+            }
+
+            Event::CallIssued { caller, name, arguments } => {
+                self.open_call(Call {
+                    arguments: arguments.clone(),
+                    ..Call::new(*caller, name, CallStatus::Waiting)
+                });
+            }
+            Event::CallSubmitted { call } => {
+                self.change_call(*call, |call| call.status = CallStatus::Reviewing)
+            }
+            Event::ApprovalRequested { call, question } => {
+                self.change_call(*call, |call| call.status = CallStatus::Asking(question.clone()));
+            }
+            Event::ApprovalAnswered { call, answer } => self.change_call(*call, |call| {
+                (call.status, call.answer) = (CallStatus::Reviewing, Some(answer.clone()));
+            }),
+            Event::CallApproved { call, grant } => self.change_call(*call, |call| {
+                (call.status, call.grant) = (CallStatus::Approved, Some(grant.clone()));
+            }),
+            Event::CallStarted { call } => self.change_call(*call, |call| {
+                (call.status, call.started_at) = (CallStatus::Running, Some(record.at));
+            }),
+            Event::CallPrinted { call, text } => {
+                self.change_call(*call, |call| call.output.push_str(text))
+            }
+            Event::CallProgressed { call, text } => {
+                self.change_call(*call, |call| call.progress.clone_from(text))
+            }
+            Event::CallDisplayed { call, display } => self.change_call(*call, |call| {
+                call.displays
+                    .push(PlacedDisplay { offset: call.output.len(), display: display.clone() });
+            }),
+            Event::CallFinished { call, outcome, text } => self.finish_call(*call, *outcome, text),
+        }
+    }
+
+    fn push(&mut self, block: Block) {
+        self.entries.push(Arc::new(Entry { seq: self.seq, at: self.updated_at, block }));
+    }
+
+    fn block_mut(&mut self, seq: Seq) -> Option<&mut Block> {
+        let position = self.position(seq)?;
+        Some(&mut Arc::make_mut(&mut self.entries[position]).block)
+    }
+
+    fn enter(&mut self, phase: Phase) {
+        if let Some(turn) = &mut self.turn {
+            turn.phase = phase;
+        }
+    }
+
+    fn add_message(&mut self, message: Message) {
+        if self.title.is_empty() {
+            let first_line = message.text.trim().lines().next().unwrap_or_default();
+            self.title = first_line.chars().take(TITLE_CHARACTERS).collect();
+        }
+        self.push(Block::Message(message));
+        match &mut self.turn {
+            Some(turn) if turn.phase == Phase::Answered => turn.phase = Phase::Working,
+            Some(_) => {}
+            None => {
+                self.turns += 1;
+                self.turn = Some(Turn {
+                    seq: self.seq,
+                    started_at: self.updated_at,
+                    phase: Phase::Preparing,
+                    failures: 0,
+                    stopping: None,
+                    spent: Spent::default(),
+                });
+            }
+        }
+    }
+
+    fn start_reply(&mut self, request_bytes: u64) {
+        self.requests += 1;
+        self.enter(Phase::Streaming { request: self.seq });
+        self.push(Block::Reply(Reply {
+            model: self.model.as_ref().map(|model| model.name()).unwrap_or_default().into(),
+            prices: self.model.as_ref().and_then(|model| model.prices),
+            request_bytes,
+            parts: Vec::new(),
+            status: ReplyStatus::Streaming,
+            usage: Usage::default(),
+        }));
+    }
+
+    fn live_reply(&mut self) -> Option<&mut Reply> {
+        if let Block::Reply(reply) = self.block_mut(self.live_request()?)? {
+            Some(reply)
+        } else {
+            None
+        }
+    }
+
+    fn live_part(&mut self, part: u32) -> Option<&mut Part> {
+        self.live_reply()?.parts.get_mut(part as usize)
+    }
+
+    fn start_part(&mut self, kind: &PartKind) {
+        let body = match kind {
+            PartKind::Text => PartBody::Text(String::new()),
+            PartKind::Thinking => PartBody::Thinking(String::new()),
+            PartKind::RedactedThinking => PartBody::RedactedThinking,
+            PartKind::Call { .. } => PartBody::Call(self.seq),
+        };
+        let Some(reply) = self.live_reply() else { return };
+        reply.parts.push(Part { body, ended: false, signature: None });
+        if let PartKind::Call { id, name } = kind {
+            self.open_call(Call {
+                provider_id: id.clone(),
+                ..Call::new(Caller::Model, name, CallStatus::Streaming)
+            });
+        }
+    }
+
+    fn extend_part(&mut self, part: u32, more: &str) {
+        match self.live_part(part).map(|part| &mut part.body) {
+            Some(PartBody::Text(text) | PartBody::Thinking(text)) => text.push_str(more),
+            Some(&mut PartBody::Call(id)) => {
+                self.change_call(id, |call| call.arguments.push_str(more))
+            }
+            Some(PartBody::RedactedThinking) | None => {}
+        }
+    }
+
+    fn end_reply(&mut self, stop: Stop, usage: &Usage) {
+        let Some(reply) = self.live_reply() else { return };
+        (reply.status, reply.usage) = (ReplyStatus::Ended(stop), *usage);
+        let cost = usage.cost(reply.prices);
+        let calls: Vec<_> = reply.calls().collect();
+        let goes_on = stop == Stop::Paused || (stop.runs_calls() && !calls.is_empty());
+        for call in calls {
+            if stop.runs_calls() {
+                self.change_call(call, |call| call.status = CallStatus::Waiting);
+            } else {
+                self.finish_call(call, Outcome::Skipped, "");
+            }
+        }
+        if usage.prompt() > 0 {
+            self.context_tokens = usage.prompt().saturating_add(usage.output);
+        }
+        self.spent.add(usage, cost);
+        if let Some(turn) = &mut self.turn {
+            turn.spent.add(usage, cost);
+            (turn.phase, turn.failures) =
+                (if goes_on { Phase::Working } else { Phase::Answered }, 0);
+        }
+    }
+
+    fn fail_reply(&mut self, failure: &Failure) {
+        let Some(reply) = self.live_reply() else { return };
+        reply.status = ReplyStatus::Failed(failure.clone());
+        for call in reply.calls().collect::<Vec<_>>() {
+            self.finish_call(call, Outcome::Skipped, "");
+        }
+        if failure.kind == FailureKind::Reasoning {
+            (self.epoch.seq, self.epoch.reasoning_refused) = (self.seq, true);
+        }
+        if let Some(turn) = &mut self.turn {
+            (turn.phase, turn.failures) = (Phase::Working, turn.failures + 1);
+        }
+    }
+
+    fn open_call(&mut self, call: Call) {
+        self.open_calls.push(self.seq);
+        self.push(Block::Call(Box::new(call)));
+    }
+
+    fn change_call(&mut self, id: CallId, change: impl FnOnce(&mut Call)) {
+        if self.open_calls.contains(&id)
+            && let Some(Block::Call(call)) = self.block_mut(id)
+        {
+            change(call);
+        }
+    }
+
+    fn finish_call(&mut self, id: CallId, outcome: Outcome, text: &str) {
+        let status = CallStatus::Finished { outcome, seq: self.seq, at: self.updated_at };
+        self.change_call(id, |call| {
+            call.output.push_str(text);
+            (call.status, call.progress) = (status, String::new());
+        });
+        self.open_calls.retain(|open| *open != id);
+    }
+}

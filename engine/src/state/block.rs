@@ -1,0 +1,182 @@
+//! The conversation as a list of blocks. A block is live while events can still change it, and sealed after.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::approval::{Answer, Grant, Question};
+use crate::{
+    CallId, Caller, Display, Failure, Image, Message, Millis, Outcome, Prices, Seq, Severity, Stop,
+    TurnEnd, Usage,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Entry {
+    /// The event that opened the block.
+    pub seq: Seq,
+    pub at: Millis,
+    pub block: Block,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Block {
+    Message(Message),
+    /// The calls that it makes follow it, as blocks of their own.
+    Reply(Reply),
+    Call(Box<Call>),
+    Notice {
+        severity: Severity,
+        text: String,
+    },
+    /// A turn that ended otherwise than with an answer.
+    CutShort(TurnEnd),
+}
+
+impl Block {
+    pub fn is_live(&self) -> bool {
+        match self {
+            Self::Reply(reply) => reply.status == ReplyStatus::Streaming,
+            Self::Call(call) => call.outcome().is_none(),
+            Self::Message(_) | Self::Notice { .. } | Self::CutShort(_) => false,
+        }
+    }
+
+    pub fn as_reply(&self) -> Option<&Reply> {
+        if let Self::Reply(reply) = self { Some(reply) } else { None }
+    }
+
+    pub fn as_call(&self) -> Option<&Call> {
+        if let Self::Call(call) = self { Some(call) } else { None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Reply {
+    /// `provider/id`.
+    pub model: Arc<str>,
+    pub prices: Option<Prices>,
+    pub request_bytes: u64,
+    pub parts: Vec<Part>,
+    pub status: ReplyStatus,
+    pub usage: Usage,
+}
+
+impl Reply {
+    /// What the model said, without its thinking.
+    pub fn text(&self) -> String {
+        let texts = self.parts.iter().filter_map(|part| match &part.body {
+            PartBody::Text(text) if !text.is_empty() => Some(text.as_str()),
+            _ => None,
+        });
+        texts.collect::<Vec<_>>().join("\n\n")
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = CallId> {
+        self.parts
+            .iter()
+            .filter_map(|part| if let PartBody::Call(id) = part.body { Some(id) } else { None })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ReplyStatus {
+    Streaming,
+    Ended(Stop),
+    Failed(Failure),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Part {
+    pub body: PartBody,
+    /// The provider said that the part is whole.
+    pub ended: bool,
+    pub signature: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PartBody {
+    Text(String),
+    Thinking(String),
+    RedactedThinking,
+    Call(CallId),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Call {
+    pub caller: Caller,
+    pub provider_id: String,
+    pub name: String,
+    /// JSON text, exactly as it came.
+    pub arguments: String,
+    pub status: CallStatus,
+    pub answer: Option<Answer>,
+    pub grant: Option<Grant>,
+    /// What the caller receives.
+    pub output: String,
+    /// The newest glimpse of work under way, until the call finishes.
+    pub progress: String,
+    pub displays: Vec<PlacedDisplay>,
+    pub started_at: Option<Millis>,
+}
+
+impl Call {
+    pub(super) fn new(caller: Caller, name: &str, status: CallStatus) -> Self {
+        Self {
+            caller,
+            provider_id: String::new(),
+            name: name.to_owned(),
+            arguments: String::new(),
+            status,
+            answer: None,
+            grant: None,
+            output: String::new(),
+            progress: String::new(),
+            displays: Vec::new(),
+            started_at: None,
+        }
+    }
+
+    pub fn outcome(&self) -> Option<Outcome> {
+        if let CallStatus::Finished { outcome, .. } = self.status { Some(outcome) } else { None }
+    }
+
+    pub fn question(&self) -> Option<&Question> {
+        if let CallStatus::Asking(question) = &self.status { Some(question) } else { None }
+    }
+
+    pub fn images(&self) -> impl Iterator<Item = &Image> {
+        self.displays.iter().filter_map(|placed| match &placed.display {
+            Display::Image { image } => Some(image),
+            _ => None,
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CallStatus {
+    /// Its reply has not ended.
+    Streaming,
+    Waiting,
+    /// With the gate.
+    Reviewing,
+    Asking(Question),
+    Approved,
+    Running,
+    Finished {
+        outcome: Outcome,
+        seq: Seq,
+        at: Millis,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PlacedDisplay {
+    /// How many bytes of output came before it.
+    pub offset: usize,
+    pub display: Display,
+}

@@ -1,0 +1,174 @@
+//! `state = fold(events)`: the one picture of a session, for the rules, the screen and the next request.
+//!
+//! Cloning is cheap, since entries are shared until one of the copies changes them.
+
+mod apply;
+mod block;
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use block::{
+    Block, Call, CallStatus, Entry, Part, PartBody, PlacedDisplay, Reply, ReplyStatus,
+};
+
+use crate::{
+    CallId, Caller, Delivery, Message, Millis, Model, Record, Seq, ThinkingLevel, ToolSpec,
+    TurnEnd, Usage,
+};
+
+/// Raised whenever the same events would fold into another state, which makes cached states stale.
+pub const FOLD_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct State {
+    /// The last event applied.
+    pub seq: Seq,
+    pub id: String,
+    pub cwd: String,
+    /// The name that the user gave it or, until then, the start of the first prompt.
+    pub title: String,
+    pub started_at: Millis,
+    pub updated_at: Millis,
+    pub model: Option<Arc<Model>>,
+    pub thinking: ThinkingLevel,
+    pub epoch: Epoch,
+    /// The conversation, in the order of `Entry::seq`.
+    pub entries: Vec<Arc<Entry>>,
+    pub queue: Vec<Queued>,
+    /// The calls that have not finished, oldest first.
+    pub open_calls: Vec<CallId>,
+    pub turn: Option<Turn>,
+    pub last_end: Option<TurnEnd>,
+    pub turns: u64,
+    pub requests: u64,
+    pub spent: Spent,
+    /// How full the model's window was after the last reply, in tokens.
+    pub context_tokens: u64,
+}
+
+/// A run of requests that each extend the one before.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Epoch {
+    /// The event that began it.
+    pub seq: Seq,
+    pub system: Arc<str>,
+    pub tools: Arc<[ToolSpec]>,
+    /// This model refused its own reasoning once, so it gets none back.
+    pub reasoning_refused: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Queued {
+    pub seq: Seq,
+    pub message: Message,
+    pub delivery: Delivery,
+    /// Its turn was cut short. It is not delivered, and waits for a frontend to hand it back to the user.
+    pub held: bool,
+}
+
+/// One prompt and all that follows from it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Turn {
+    pub seq: Seq,
+    pub started_at: Millis,
+    pub phase: Phase,
+    /// Requests that failed since the last one that did not.
+    pub failures: u32,
+    /// How the turn will end, once it has been told to stop.
+    pub stopping: Option<TurnEnd>,
+    pub spent: Spent,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "name", rename_all = "snake_case")]
+pub enum Phase {
+    Preparing,
+    /// The model is owed a request, as soon as its calls have finished.
+    Working,
+    Streaming {
+        request: Seq,
+    },
+    Retrying {
+        retry: Seq,
+        attempt: u32,
+        of: u32,
+        until: Millis,
+    },
+    /// The model has had the last word.
+    Answered,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Spent {
+    pub tokens: Usage,
+    /// The cost of the replies whose price is known.
+    pub dollars: f64,
+    pub unpriced_replies: u64,
+}
+
+impl Spent {
+    fn add(&mut self, usage: &Usage, cost: Option<f64>) {
+        let tokens = &mut self.tokens;
+        tokens.input = tokens.input.saturating_add(usage.input);
+        tokens.output = tokens.output.saturating_add(usage.output);
+        tokens.cache_read = tokens.cache_read.saturating_add(usage.cache_read);
+        tokens.cache_write = tokens.cache_write.saturating_add(usage.cache_write);
+        self.dollars += cost.unwrap_or(0.0);
+        self.unpriced_replies += u64::from(cost.is_none());
+    }
+}
+
+impl State {
+    pub fn fold<'a>(records: impl IntoIterator<Item = &'a Record>) -> Self {
+        let mut state = Self::default();
+        records.into_iter().for_each(|record| state.apply(record));
+        state
+    }
+
+    /// Nothing runs, and nothing will until a command comes.
+    pub fn is_idle(&self) -> bool {
+        self.turn.is_none()
+            && self.open_calls.is_empty()
+            && self.queue.iter().all(|queued| queued.held)
+    }
+
+    pub fn entry(&self, seq: Seq) -> Option<&Entry> {
+        Some(&self.entries[self.position(seq)?])
+    }
+
+    pub fn call(&self, id: CallId) -> Option<&Call> {
+        self.entry(id)?.block.as_call()
+    }
+
+    pub fn calls_under_way(&self) -> impl Iterator<Item = (CallId, &Call)> {
+        self.open_calls.iter().filter_map(|&id| Some((id, self.call(id)?)))
+    }
+
+    /// Whether the model made the call, itself or through other calls. The user's own calls outlive a turn.
+    pub fn belongs_to_turn(&self, id: CallId) -> bool {
+        match self.call(id).map(|call| call.caller) {
+            Some(Caller::Model) => true,
+            Some(Caller::Call { parent }) => parent < id && self.belongs_to_turn(parent),
+            Some(Caller::User { .. }) | None => false,
+        }
+    }
+
+    pub fn last_reply(&self) -> Option<&Reply> {
+        self.entries.iter().rev().find_map(|entry| entry.block.as_reply())
+    }
+
+    /// The request whose reply is arriving.
+    pub fn live_request(&self) -> Option<Seq> {
+        match self.turn.as_ref()?.phase {
+            Phase::Streaming { request } => Some(request),
+            Phase::Preparing | Phase::Working | Phase::Retrying { .. } | Phase::Answered => None,
+        }
+    }
+
+    fn position(&self, seq: Seq) -> Option<usize> {
+        self.entries.binary_search_by_key(&seq, |entry| entry.seq).ok()
+    }
+}
