@@ -1,0 +1,18 @@
+//! Every effect of a session, one folder an actor.
+//!
+//! The session actor alone decides and appends. The others take a job as a message, tell it what happens through a
+//! [`Reporter`], and answer the message when the job is over. Rules live in `omp_engine`, not here.
+//!
+//! Invariant: no globals. Several sessions share a process, so the folder, the variables and the settings come from an
+//! [`Environment`].
+
+pub mod approval;
+mod environment;
+mod reporter;
+pub mod settings;
+mod supervised;
+pub mod tools;
+
+pub use environment::{Environment, Options};
+pub use reporter::{CallResult, Reported, Reporter, RunCall};
+pub use supervised::Supervised;

@@ -1,0 +1,67 @@
+//! A worker's line back to its session.
+
+use actix::{Message, Recipient};
+use omp_engine::{CallId, Image, Outcome, Report, Seq, Severity};
+use tokio::sync::watch;
+
+/// How many events the log may be behind before producers wait for it.
+const MOST_UNWRITTEN: Seq = 64;
+
+/// Answered with the session's position after the report.
+#[derive(Message)]
+#[rtype(result = "Seq")]
+pub struct Reported(pub Report);
+
+/// A running call wants another tool run. Answered when that call has finished, or with `None` if it never began.
+#[derive(Message)]
+#[rtype(result = "Option<CallResult>")]
+pub struct RunCall {
+    pub parent: CallId,
+    pub name: String,
+    pub arguments: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct CallResult {
+    pub outcome: Outcome,
+    pub text: String,
+    pub images: Vec<Image>,
+}
+
+#[derive(Clone)]
+pub struct Reporter {
+    reports: Recipient<Reported>,
+    calls: Recipient<RunCall>,
+    written: watch::Receiver<Seq>,
+}
+
+impl Reporter {
+    pub fn new(
+        reports: Recipient<Reported>,
+        calls: Recipient<RunCall>,
+        written: watch::Receiver<Seq>,
+    ) -> Self {
+        Self { reports, calls, written }
+    }
+
+    /// Returns once the session has the report and the log is not far behind. A closed session ignores it.
+    pub async fn report(&self, report: Report) {
+        if let Ok(seq) = self.reports.send(Reported(report)).await {
+            let _ = self.written.clone().wait_for(|written| written + MOST_UNWRITTEN >= seq).await;
+        }
+    }
+
+    pub async fn notice(&self, severity: Severity, text: impl Into<String>) {
+        self.report(Report::Noticed { severity, text: text.into() }).await;
+    }
+
+    /// Runs a tool for `parent`, through the gate like any other call.
+    pub async fn call(
+        &self,
+        parent: CallId,
+        name: String,
+        arguments: String,
+    ) -> Option<CallResult> {
+        self.calls.send(RunCall { parent, name, arguments }).await.ok().flatten()
+    }
+}

@@ -1,0 +1,24 @@
+//! An actor that starts at first need, and again after a panic.
+
+use std::sync::{Mutex, PoisonError};
+
+use actix::{Actor, Addr, Context};
+
+/// actix's own `Supervisor` does not restart after a panic: the address closes for good, and the job in hand fails
+/// with a `MailboxError`. This gives the next job a new actor.
+pub struct Supervised<A: Actor> {
+    make: Box<dyn Fn() -> A + Send + Sync>,
+    address: Mutex<Option<Addr<A>>>,
+}
+
+impl<A: Actor<Context = Context<A>>> Supervised<A> {
+    pub fn new(make: impl Fn() -> A + Send + Sync + 'static) -> Self {
+        Self { make: Box::new(make), address: Mutex::new(None) }
+    }
+
+    pub fn address(&self) -> Addr<A> {
+        let mut address = self.address.lock().unwrap_or_else(PoisonError::into_inner);
+        address.take_if(|address| !address.connected());
+        address.get_or_insert_with(|| (self.make)().start()).clone()
+    }
+}

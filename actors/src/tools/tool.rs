@@ -1,0 +1,165 @@
+//! What a tool is.
+
+use futures_util::future::LocalBoxFuture;
+use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
+use omp_engine::{Outcome, ToolSpec};
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::CallContext;
+use crate::Environment;
+
+/// Always a JSON object.
+pub type Arguments = Value;
+
+/// The text follows whatever the call printed, and tells the model what to do next.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ToolError {
+    pub outcome: Outcome,
+    pub text: String,
+}
+
+impl ToolError {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { outcome: Outcome::Failed, text: text.into() }
+    }
+
+    pub fn cancelled(text: impl Into<String>) -> Self {
+        Self { outcome: Outcome::Cancelled, text: text.into() }
+    }
+}
+
+/// What a tool tells the gate about its calls.
+pub enum ToolApproval<Args> {
+    Fixed(ToolApprovalDecision),
+    FromArguments(fn(&Args, &Environment) -> ToolApprovalDecision),
+}
+
+/// A tool whose arguments are a Rust type. That one type is its parser, its schema and, through its doc comments, the
+/// text that the model reads.
+pub trait Tool: Send + Sync + 'static {
+    const NAME: &'static str;
+    /// See [`ToolSpec::parallel`].
+    const PARALLEL: bool = false;
+    /// See [`ToolSpec::grammar`].
+    const GRAMMAR: Option<&'static str> = None;
+    type Args: DeserializeOwned + JsonSchema;
+
+    /// A tool that cannot work here is not offered.
+    fn is_available(&self, _: &Environment) -> bool {
+        true
+    }
+
+    fn approval(&self) -> ToolApproval<Self::Args> {
+        ToolApproval::Fixed(ToolTier::Exec.into())
+    }
+
+    /// What the user is shown when asked. With none, that is the arguments as they came.
+    fn details(&self, _: &Self::Args, _: &Environment) -> Vec<Detail> {
+        Vec::new()
+    }
+
+    /// Runs on the actors' thread, so anything slow goes to a blocking one. It must return soon after it is cancelled.
+    fn run(
+        &self,
+        args: Self::Args,
+        context: &CallContext,
+    ) -> impl Future<Output = Result<(), ToolError>>;
+}
+
+/// Any tool, including one that is defined at run time.
+pub trait AnyTool: Send + Sync {
+    fn name(&self) -> &str;
+    fn spec(&self) -> ToolSpec;
+    fn is_available(&self, environment: &Environment) -> bool;
+    /// Fails for arguments that the tool could not run with, so that nobody is asked about those.
+    fn decide(
+        &self,
+        arguments: &Arguments,
+        environment: &Environment,
+    ) -> Result<ToolApprovalDecision, ToolError>;
+    fn details(&self, arguments: &Arguments, environment: &Environment) -> Vec<Detail>;
+    fn run<'a>(
+        &'a self,
+        arguments: Arguments,
+        context: &'a CallContext,
+    ) -> LocalBoxFuture<'a, Result<(), ToolError>>;
+}
+
+impl<T: Tool> AnyTool for T {
+    fn name(&self) -> &str {
+        T::NAME
+    }
+
+    fn spec(&self) -> ToolSpec {
+        let mut parameters = schema_of::<T::Args>();
+        let description = parameters.remove("description");
+        ToolSpec {
+            name: T::NAME.to_owned(),
+            description: description
+                .as_ref()
+                .and_then(Value::as_str)
+                .unwrap_or_default()
+                .to_owned(),
+            parameters: parameters.to_value(),
+            grammar: T::GRAMMAR.map(str::to_owned),
+            parallel: T::PARALLEL,
+        }
+    }
+
+    fn is_available(&self, environment: &Environment) -> bool {
+        Tool::is_available(self, environment)
+    }
+
+    fn decide(
+        &self,
+        arguments: &Arguments,
+        environment: &Environment,
+    ) -> Result<ToolApprovalDecision, ToolError> {
+        let args = parse::<T>(arguments)?;
+        Ok(match self.approval() {
+            ToolApproval::Fixed(decision) => decision,
+            ToolApproval::FromArguments(decide) => decide(&args, environment),
+        })
+    }
+
+    fn details(&self, arguments: &Arguments, environment: &Environment) -> Vec<Detail> {
+        parse::<T>(arguments)
+            .map(|args| Tool::details(self, &args, environment))
+            .unwrap_or_default()
+    }
+
+    fn run<'a>(
+        &'a self,
+        arguments: Arguments,
+        context: &'a CallContext,
+    ) -> LocalBoxFuture<'a, Result<(), ToolError>> {
+        Box::pin(async move { Tool::run(self, parse::<T>(&arguments)?, context).await })
+    }
+}
+
+fn parse<T: Tool>(arguments: &Arguments) -> Result<T::Args, ToolError> {
+    serde::Deserialize::deserialize(arguments).map_err(|error| {
+        ToolError::new(format!("Bad arguments for `{}`: {error}. Nothing was run.", T::NAME))
+    })
+}
+
+/// The small subset of JSON Schema that every provider takes. Each byte is paid for in every request.
+fn schema_of<Args: JsonSchema>() -> schemars::Schema {
+    let plain = RecursiveTransform(|schema: &mut schemars::Schema| {
+        for noise in ["title", "format", "minimum", "default"] {
+            schema.remove(noise);
+        }
+        // Being left out of `required` says "optional" already, and some servers refuse a list of types.
+        if let Some(Value::Array(types)) = schema.get("type") {
+            schema.insert("type".into(), types[0].clone());
+        }
+    });
+    let settings = SchemaSettings::draft07().with(|settings| {
+        (settings.meta_schema, settings.inline_subschemas) = (None, true);
+    });
+    settings.with_transform(plain).into_generator().into_root_schema_for::<Args>()
+}
