@@ -1,0 +1,40 @@
+//! The debug log: a file under `~/.omp/debug/`, written only when asked for.
+
+use std::fs::{DirBuilder, File};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+
+use omp_actors::Environment;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use super::say;
+
+pub fn start(environment: &Environment) {
+    let Some(filter) = environment.variable("OMP_LOG") else { return };
+    let targets = match filter.parse::<Targets>() {
+        Ok(targets) => targets,
+        Err(error) => {
+            return say("warning", &format!("OMP_LOG is not a filter such as `debug`: {error}"));
+        }
+    };
+    let folder = environment.home.join("debug");
+    match create(&folder) {
+        Ok(file) => {
+            let layer = tracing_subscriber::fmt::layer().with_writer(file);
+            // A process with several sessions keeps the log that its first one asked for.
+            let _ = tracing_subscriber::registry().with(layer).with(targets).try_init();
+        }
+        Err(error) => {
+            say("warning", &format!("cannot write a debug log in {}: {error}", folder.display()))
+        }
+    }
+}
+
+fn create(folder: &Path) -> io::Result<File> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let name =
+        format!("{}-{}.log", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), std::process::id());
+    File::options().create(true).append(true).mode(0o600).open(folder.join(name))
+}

@@ -1,0 +1,31 @@
+//! The flags that every subcommand takes.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use omp_actors::{Environment, Options};
+use omp_engine::UserError;
+
+#[derive(Clone, clap::Args)]
+pub struct Globals {
+    /// Work in this folder
+    #[arg(long, global = true, value_name = "FOLDER")]
+    cwd: Option<PathBuf>,
+    /// Read settings from this file too, above the user's and the project's
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Vec<PathBuf>,
+}
+
+impl Globals {
+    pub fn environment(&self) -> Result<Arc<Environment>, UserError> {
+        self.environment_with(Options::default())
+    }
+
+    pub fn environment_with(&self, options: Options) -> Result<Arc<Environment>, UserError> {
+        let options = Options { config_files: self.config.clone(), ..options };
+        let cwd = self.cwd.as_deref().unwrap_or(".".as_ref());
+        let environment = Environment::load(cwd, std::env::vars_os().collect(), options)?;
+        super::diagnostics::start(&environment);
+        Ok(Arc::new(environment))
+    }
+}

@@ -1,0 +1,60 @@
+//! The command line. A new subcommand is one file, and one line in `subcommands!`.
+
+mod diagnostics;
+mod error;
+mod globals;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+pub use error::{CliError, CliResult, say};
+pub use globals::Globals;
+
+/// Each entry is a module, and its type of `clap::Args` with `async fn run(self, Globals) -> CliResult`. The type's doc
+/// comment is the subcommand's help.
+macro_rules! subcommands {
+    ($($module:ident::$name:ident,)*) => {
+        #[derive(clap::Subcommand)]
+        enum Subcommand {
+            $($name($module::$name),)*
+        }
+
+        impl Subcommand {
+            async fn run(self, _globals: Globals) -> CliResult {
+                match self {
+                    $(Self::$name(subcommand) => subcommand.run(_globals).await,)*
+                }
+            }
+        }
+    };
+}
+
+subcommands! {}
+
+/// A terminal coding agent whose session is a log
+#[derive(Parser)]
+#[command(name = "omp", version, disable_help_subcommand = true)]
+struct Cli {
+    #[command(flatten)]
+    run: run::Run,
+    #[command(flatten)]
+    globals: Globals,
+    #[command(subcommand)]
+    subcommand: Option<Subcommand>,
+}
+
+pub fn main() -> ExitCode {
+    let Cli { run, globals, subcommand } = Cli::parse();
+    let system = actix::System::new();
+    let result = system.block_on(async {
+        match subcommand {
+            Some(subcommand) => subcommand.run(globals).await,
+            None => run.run(globals).await,
+        }
+    });
+    // Dropping the runtime would wait for blocking work that nobody wants any more, such as a read of stdin.
+    std::mem::forget(system);
+    result.map_or_else(CliError::report, |()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,6 @@
+//! The `omp` program: its command line, and the frontends that it opens a session for.
+//!
+//! Invariant: frontends are peers. Each sends commands and folds events, and none holds a fact that the log lacks.
+
+pub mod cli;
+pub mod terminal;
