@@ -8,6 +8,7 @@
 
 pub mod approval;
 mod environment;
+pub mod model;
 mod reporter;
 pub mod settings;
 mod supervised;

@@ -1,12 +1,250 @@
-//! How one server's dialect differs from its protocol, as data that `models.yml` can override.
+//! How one server or model differs from its protocol, as data that `models.yml` can override.
+//!
+//! Invariant: the defaults suit a compatible server of which nothing is known, and serialise to nothing.
+
+use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+use crate::ThinkingLevel;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Compat {
-    /// Fields added to every request's body.
-    #[serde(skip_serializing_if = "serde_json::Map::is_empty")]
-    pub extra_body: serde_json::Map<String, serde_json::Value>,
+    /// The header that carries the key, where it is not the protocol's own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub key_header: Option<KeyHeader>,
+    /// Fields added to every request's body. One that omp also sends is replaced, and `null` removes it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub extra_body: Map<String, Value>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub thinking: Thinking,
+    /// The server's own word for a thinking level.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reasoning_effort_map: BTreeMap<ThinkingLevel, String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub cache_retention: CacheRetention,
+
+    /// OpenAI protocols: the server takes a reasoning effort.
+    #[serde(skip_serializing_if = "is_true")]
+    pub supports_reasoning_effort: bool,
+    /// OpenAI protocols: the server takes `prompt_cache_key`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub supports_prompt_cache_key: bool,
+    /// OpenAI protocols: OpenRouter's `provider` object, such as `{only: [cerebras]}`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub open_router_routing: Map<String, Value>,
+
+    /// Chat Completions: the server takes `store: false`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub supports_store: bool,
+    /// Chat Completions: a reasoning model's system prompt has the role `developer`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub supports_developer_role: bool,
+    /// Chat Completions: the server takes `stream_options.include_usage`.
+    #[serde(skip_serializing_if = "is_true")]
+    pub supports_usage_in_streaming: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_tokens_field: MaxTokensField,
+    #[serde(skip_serializing_if = "is_default")]
+    pub thinking_format: ThinkingFormat,
+    /// Chat Completions: where earlier reasoning goes back. Unset, it returns in the field that it came in.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reasoning_content_field: Option<ReasoningField>,
+    /// Chat Completions: earlier reasoning goes back as ordinary text.
+    #[serde(skip_serializing_if = "is_default")]
+    pub requires_thinking_as_text: bool,
+    /// Chat Completions: a message with calls needs the reasoning field, if only an empty one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub requires_reasoning_content_for_tool_calls: bool,
+    /// Chat Completions: a message with calls needs `content` to be a string, if only an empty one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub requires_assistant_content_for_tool_calls: bool,
+    /// Chat Completions: a tool's result carries the tool's name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub requires_tool_result_name: bool,
+    /// Chat Completions: a user message may not come straight after a tool's result.
+    #[serde(skip_serializing_if = "is_default")]
+    pub requires_assistant_after_tool_result: bool,
+    /// Chat Completions: a call's id is exactly nine letters or digits.
+    #[serde(skip_serializing_if = "is_default")]
+    pub requires_mistral_tool_ids: bool,
+    /// Chat Completions: the model caches only what is marked, as Claude does behind a gateway.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cache_control_format: Option<CacheControlFormat>,
+
+    /// Responses: the server takes `reasoning.summary`.
+    #[serde(skip_serializing_if = "is_true")]
+    pub supports_reasoning_summary: bool,
+    /// Responses: the server takes a tool's `strict` field, which omp sets to false.
+    #[serde(skip_serializing_if = "is_true")]
+    pub supports_strict_mode: bool,
+    /// Responses: the model writes a tool's input as raw text that follows a grammar.
+    #[serde(skip_serializing_if = "is_default")]
+    pub supports_grammar_tools: bool,
+
+    /// Messages: adaptive thinking takes `display`, and shows nothing without it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub supports_thinking_display: bool,
+
+    /// Gemini: calls and their results carry ids (from Gemini 3 on).
+    #[serde(skip_serializing_if = "is_true")]
+    pub supports_function_part_id: bool,
+    /// Gemini: a call without a thought signature needs the stand-in for one (from Gemini 3 on).
+    #[serde(skip_serializing_if = "is_true")]
+    pub requires_skip_thought_signature: bool,
+}
+
+impl Default for Compat {
+    fn default() -> Self {
+        Self {
+            key_header: None,
+            extra_body: Map::new(),
+            thinking: Thinking::default(),
+            reasoning_effort_map: BTreeMap::new(),
+            cache_retention: CacheRetention::default(),
+            supports_reasoning_effort: true,
+            supports_prompt_cache_key: false,
+            open_router_routing: Map::new(),
+            supports_store: false,
+            supports_developer_role: false,
+            supports_usage_in_streaming: true,
+            max_tokens_field: MaxTokensField::default(),
+            thinking_format: ThinkingFormat::default(),
+            reasoning_content_field: None,
+            requires_thinking_as_text: false,
+            requires_reasoning_content_for_tool_calls: false,
+            requires_assistant_content_for_tool_calls: false,
+            requires_tool_result_name: false,
+            requires_assistant_after_tool_result: false,
+            requires_mistral_tool_ids: false,
+            cache_control_format: None,
+            supports_reasoning_summary: true,
+            supports_strict_mode: true,
+            supports_grammar_tools: false,
+            supports_thinking_display: false,
+            supports_function_part_id: true,
+            requires_skip_thought_signature: true,
+        }
+    }
+}
+
+/// How a reasoning model is told how hard to think.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Thinking {
+    /// Unset: `budget` on Messages, `google-level` on Gemini, `effort` on the others.
+    #[serde(skip_serializing_if = "is_default")]
+    pub mode: Option<ThinkingMode>,
+    /// The levels that the model takes, with `off` if it can stop thinking. Any other level becomes the nearest of
+    /// these. Unset: `low`, `medium` and `high`, and for `off` nothing is asked.
+    #[serde(skip_serializing_if = "is_default")]
+    pub levels: Vec<ThinkingLevel>,
+    /// Tokens for a level, in the modes that take a budget. Unset: from 1,024 for `minimal` to 32,768 for `xhigh`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub budgets: BTreeMap<ThinkingLevel, u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ThinkingMode {
+    Effort,
+    Budget,
+    GoogleLevel,
+    AnthropicAdaptive,
+    AnthropicBudgetEffort,
+}
+
+/// Chat Completions: the fields that ask for thinking.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ThinkingFormat {
+    /// `reasoning_effort`.
+    #[default]
+    Openai,
+    /// `reasoning: {effort}`.
+    Openrouter,
+    /// `thinking: {type}`.
+    Zai,
+    /// `thinking: {type}` and `reasoning_effort`.
+    Deepseek,
+    /// `enable_thinking`.
+    Qwen,
+    /// `chat_template_kwargs: {enable_thinking}`.
+    QwenChatTemplate,
+}
+
+/// Chat Completions: the field that limits a reply.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MaxTokensField {
+    #[default]
+    MaxTokens,
+    MaxCompletionTokens,
+    /// No limit is sent, for servers that hold it against a quota or a balance.
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ReasoningField {
+    ReasoningContent,
+    Reasoning,
+    ReasoningText,
+    /// The server takes no reasoning back.
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CacheControlFormat {
+    Anthropic,
+}
+
+/// How long the provider is asked to keep a prompt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CacheRetention {
+    /// No cache markers and no cache key are sent.
+    None,
+    #[default]
+    Short,
+    /// An hour on Messages, a day on Responses.
+    Long,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum KeyHeader {
+    /// `Authorization: Bearer`, as on the OpenAI protocols.
+    Bearer,
+    /// As on Messages.
+    XApiKey,
+    /// As on Gemini.
+    XGoogApiKey,
+    /// As on Azure OpenAI.
+    ApiKey,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+fn is_true(value: &bool) -> bool {
+    *value
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_differs_from_the_defaults_is_stored() {
+        assert_eq!(serde_json::to_string(&Compat::default()).unwrap(), "{}");
+        let json = r#"{"thinking":{"mode":"anthropic-adaptive","levels":["low","xhigh"]},"supportsUsageInStreaming":false}"#;
+        let compat: Compat = serde_json::from_str(json).unwrap();
+        assert_eq!(serde_json::to_string(&compat).unwrap(), json);
+    }
 }

@@ -2,7 +2,10 @@
 
 mod compat;
 
-pub use compat::Compat;
+pub use compat::{
+    CacheControlFormat, CacheRetention, Compat, KeyHeader, MaxTokensField, ReasoningField,
+    Thinking, ThinkingFormat, ThinkingMode,
+};
 
 use crate::history::{self, Item};
 use crate::{Model, State, ThinkingLevel, ToolSpec};
