@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::cells::Language;
 use crate::{Image, Seq};
 
 /// The `seq` of the event that opened the call.
@@ -68,5 +69,25 @@ pub enum Display {
     },
     Image {
         image: Image,
+    },
+    /// The output from here to `CellEnded` is this cell's. `index` counts from 0, in the call's input.
+    CellStarted {
+        index: u32,
+        language: Language,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        title: Option<String>,
+    },
+    CellEnded {
+        outcome: Outcome,
+        millis: u64,
+    },
+    /// One line on what a helper or a magic did, such as `read` and `notes.md, 120 characters`.
+    Status {
+        op: String,
+        text: String,
+    },
+    /// The next `lines` lines of output are one JSON value.
+    Json {
+        lines: u32,
     },
 }

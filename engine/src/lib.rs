@@ -9,6 +9,7 @@
 pub mod approval;
 pub mod arguments;
 mod call;
+pub mod cells;
 mod command;
 mod error;
 mod event;

@@ -1,0 +1,95 @@
+//! An `eval` call as a notebook: each cell's code from the arguments, and its share of the output from the displays.
+
+use super::{Cell, parse};
+use crate::state::{Call, PlacedDisplay};
+use crate::{Display, Image, Outcome};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Notebook<'a> {
+    pub cells: Vec<NotebookCell<'a>>,
+    /// What follows the last cell's end: why the call failed, which lines did not run.
+    pub remarks: &'a str,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct NotebookCell<'a> {
+    pub cell: Cell,
+    pub progress: Progress,
+    pub output: Vec<Piece<'a>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    NotStarted,
+    /// In a finished call, omp died while this cell ran.
+    Running,
+    Ended {
+        outcome: Outcome,
+        millis: u64,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Piece<'a> {
+    Text(&'a str),
+    Json(&'a str),
+    Status { op: &'a str, text: &'a str },
+    Image(&'a Image),
+}
+
+impl<'a> Notebook<'a> {
+    /// Follows the heading of a cell that printed nothing, in a call of several.
+    pub const SILENT_CELL: &'static str = " (ok)";
+
+    /// `input` is the call's argument, or as much of it as has streamed in.
+    pub fn of(input: &str, call: &'a Call) -> Self {
+        let unstarted =
+            |cell| NotebookCell { cell, progress: Progress::NotStarted, output: Vec::new() };
+        let mut cells: Vec<_> =
+            parse(input).unwrap_or_default().cells.into_iter().map(unstarted).collect();
+        let (mut running, mut from, mut json_lines) = (None, 0, 0);
+        for PlacedDisplay { offset, display } in &call.displays {
+            let cell = running.and_then(|index| cells.get_mut(index));
+            let text = call.output.get(from..*offset).unwrap_or_default();
+            let lines = std::mem::take(&mut json_lines);
+            from = *offset;
+            if let Some(cell) = cell {
+                NotebookCell::add_text(cell, text, lines);
+                match display {
+                    Display::Status { op, text } => cell.output.push(Piece::Status { op, text }),
+                    Display::Image { image } => cell.output.push(Piece::Image(image)),
+                    Display::Json { lines } => json_lines = *lines as usize,
+                    &Display::CellEnded { outcome, millis } => {
+                        (cell.progress, running) = (Progress::Ended { outcome, millis }, None);
+                    }
+                    _ => {}
+                }
+            }
+            if let Display::CellStarted { index, .. } = display
+                && let Some(cell) = cells.get_mut(*index as usize)
+            {
+                (cell.progress, running) = (Progress::Running, Some(*index as usize));
+            }
+        }
+        let rest = call.output.get(from..).unwrap_or_default();
+        let remarks = match running.and_then(|index| cells.get_mut(index)) {
+            Some(cell) => {
+                cell.add_text(rest, json_lines);
+                ""
+            }
+            None => rest.trim_start_matches(Self::SILENT_CELL).trim(),
+        };
+        Self { cells, remarks }
+    }
+}
+
+impl<'a> NotebookCell<'a> {
+    fn add_text(&mut self, text: &'a str, json_lines: usize) {
+        // In a call of several cells, the first line break ends the heading.
+        let text = text.strip_prefix('\n').filter(|_| self.output.is_empty()).unwrap_or(text);
+        let (json, text) =
+            text.split_at(text.split_inclusive('\n').take(json_lines).map(str::len).sum());
+        self.output.extend((!json.is_empty()).then_some(Piece::Json(json)));
+        self.output.extend((!text.is_empty()).then_some(Piece::Text(text)));
+    }
+}
