@@ -7,11 +7,13 @@
 //! [`Environment`].
 
 pub mod approval;
+pub mod attach;
 mod environment;
 pub mod model;
 mod reporter;
 pub mod settings;
 mod supervised;
+pub mod text_file;
 pub mod tools;
 
 pub use environment::{Environment, Options};

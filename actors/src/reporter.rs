@@ -47,7 +47,11 @@ impl Reporter {
     /// Returns once the session has the report and the log is not far behind. A closed session ignores it.
     pub async fn report(&self, report: Report) {
         if let Ok(seq) = self.reports.send(Reported(report)).await {
-            let _ = self.written.clone().wait_for(|written| written + MOST_UNWRITTEN >= seq).await;
+            let _ = self
+                .written
+                .clone()
+                .wait_for(|written| written.saturating_add(MOST_UNWRITTEN) >= seq)
+                .await;
         }
     }
 

@@ -1,8 +1,10 @@
 //! An actor that starts at first need, and again after a panic.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use actix::{Actor, Addr, Context};
+
+use crate::Environment;
 
 /// actix's own `Supervisor` does not restart after a panic: the address closes for good, and the job in hand fails
 /// with a `MailboxError`. This gives the next job a new actor.
@@ -12,8 +14,12 @@ pub struct Supervised<A: Actor> {
 }
 
 impl<A: Actor<Context = Context<A>>> Supervised<A> {
-    pub fn new(make: impl Fn() -> A + Send + Sync + 'static) -> Self {
-        Self { make: Box::new(make), address: Mutex::new(None) }
+    pub fn new(
+        environment: &Arc<Environment>,
+        make: impl Fn(Arc<Environment>) -> A + Send + Sync + 'static,
+    ) -> Self {
+        let environment = environment.clone();
+        Self { make: Box::new(move || make(environment.clone())), address: Mutex::new(None) }
     }
 
     pub fn address(&self) -> Addr<A> {
