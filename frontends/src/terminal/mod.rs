@@ -1,1 +1,4 @@
 //! The terminal frontend.
+
+pub mod text;
+pub mod theme;
