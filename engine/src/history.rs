@@ -113,7 +113,7 @@ impl<'a> History<'a> {
                         results.push(result(id, call));
                         Part::Call {
                             id,
-                            name: &call.name,
+                            name: sendable_name(call),
                             arguments: arguments::sendable(&call.arguments),
                             signature,
                         }
@@ -141,6 +141,19 @@ impl<'a> History<'a> {
     }
 }
 
+/// Whether every provider takes this as the name of a tool.
+pub fn is_tool_name(name: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    name.len() <= 64
+        && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(allowed)
+}
+
+/// A model can make up a name that its own provider then refuses.
+fn sendable_name(call: &Call) -> &str {
+    if is_tool_name(&call.name) { &call.name } else { "unknown_tool" }
+}
+
 fn user_item(message: &Message) -> Item<'_> {
     let mut text = Cow::Borrowed(message.text.as_str());
     for attachment in &message.attachments {
@@ -161,5 +174,5 @@ fn result<'a>(id: CallName<'a>, call: &'a Call) -> ToolResult<'a> {
     } else {
         &call.output
     };
-    ToolResult { id, name: &call.name, text, images: call.images().collect(), failed }
+    ToolResult { id, name: sendable_name(call), text, images: call.images().collect(), failed }
 }

@@ -18,6 +18,8 @@ mod message;
 mod model;
 mod reply;
 pub mod rules;
+#[cfg(test)]
+mod simulation;
 pub mod state;
 pub mod wire;
 

@@ -1,0 +1,249 @@
+//! A user, a model, a gate and tools that act at random. Reports come late, out of order, and after they were given up.
+
+use fastrand::Rng;
+use serde_json::json;
+
+use super::laws::Witness;
+use crate::approval::{Answer, Grant, Grantor, Question, ToolTier};
+use crate::rules::{self, Effect, Policy, RetryPolicy};
+use crate::*;
+
+pub struct Settings;
+
+impl Policy for Settings {
+    fn find_model(&self, name: &str) -> Result<Model, UserError> {
+        let api =
+            serde_json::from_value(name.into()).map_err(|_| UserError::usage("unknown model"))?;
+        Ok(Model { reasoning: true, vision: true, ..Model::new("simulated", name, api) })
+    }
+
+    fn retry(&self) -> RetryPolicy {
+        RetryPolicy { max_retries: 2, base_delay_ms: 10, max_delay_ms: 1000 }
+    }
+}
+
+const MODELS: [&str; 5] =
+    ["anthropic-messages", "openai-completions", "openai-responses", "google-generative-ai", "?"];
+
+pub struct World {
+    pub log: Vec<Record>,
+    state: State,
+    random: Rng,
+    /// For each job under way, the reports that it has yet to make, last first.
+    jobs: Vec<Vec<Report>>,
+    witness: Witness,
+    /// The model makes no more calls, so that the run can end.
+    tired: bool,
+}
+
+impl World {
+    pub fn new(seed: u64) -> Self {
+        let (log, state, jobs, witness) = Default::default();
+        let mut world =
+            Self { log, state, random: Rng::with_seed(seed), jobs, witness, tired: false };
+        world.record(rules::open(&world.state, "session", "/work"));
+        world.command(Command::SetModel { name: MODELS[seed as usize % 4].into() });
+        world
+    }
+
+    pub fn step(&mut self) {
+        match self.random.u8(0..100) {
+            0 => self.crash(),
+            1..20 => self.act_as_user(),
+            _ if self.jobs.is_empty() => self.act_as_user(),
+            _ => self.report(),
+        }
+    }
+
+    /// With every question answered and every job done, the session must come to rest.
+    pub fn settle(&mut self) {
+        self.tired = true;
+        while !self.jobs.is_empty() || self.answer() {
+            self.report();
+        }
+        assert!(self.state.is_idle(), "the session hangs: {:?}", self.state.turn);
+        assert_eq!(State::fold(&self.log), self.state, "replay differs from the live state");
+        self.witness.no_message_was_lost(&self.log, &self.state);
+    }
+
+    fn crash(&mut self) {
+        self.jobs.clear();
+        self.state = State::fold(&self.log);
+        self.record(rules::open(&self.state, "session", "/work"));
+    }
+
+    fn act_as_user(&mut self) {
+        let command = match self.random.u8(0..14) {
+            0 => Command::Cancel,
+            1 => Command::Withdraw {
+                message: self.state.queue.first().map_or(0, |queued| queued.seq),
+            },
+            2 => Command::Run {
+                name: "bash".into(),
+                arguments: json!({}),
+                shared: self.random.bool(),
+            },
+            3 => Command::SetModel { name: self.pick(MODELS).into() },
+            4 => Command::SetThinking { level: self.pick(ThinkingLevel::ALL) },
+            5 => Command::Rename { title: "named".into() },
+            6..10 if self.answer() => return,
+            _ => {
+                let message = Message::from_user(format!("message {}", self.state.seq));
+                Command::Prompt {
+                    message,
+                    delivery: self.pick([Delivery::Steer, Delivery::FollowUp]),
+                }
+            }
+        };
+        self.command(command);
+    }
+
+    fn answer(&mut self) -> bool {
+        let asking = self
+            .state
+            .calls_under_way()
+            .find(|(_, call)| call.question().is_some())
+            .map(|(id, _)| id);
+        let answer =
+            self.pick([Answer::Once, Answer::Session, Answer::Refuse { reason: "no".into() }]);
+        asking.map(|call| self.command(Command::Answer { call, answer })).is_some()
+    }
+
+    fn command(&mut self, command: Command) {
+        if let Ok(events) = rules::decide(&self.state, command.clone(), &Settings) {
+            self.witness.accepted(&command);
+            self.record(events);
+        }
+    }
+
+    fn report(&mut self) {
+        let job = self.random.usize(..self.jobs.len());
+        let report = self.jobs[job].pop().unwrap();
+        self.jobs.retain(|reports| !reports.is_empty());
+        self.record(rules::accept(&self.state, report, &Settings));
+    }
+
+    fn record(&mut self, events: Vec<Event>) {
+        let (before, now) = (self.state.clone(), self.log.len() as Millis);
+        let progress = rules::advance(&mut self.state, events, now);
+        self.witness.check(before, &progress);
+        self.log.extend(progress.records);
+        for effect in progress.effects {
+            let mut reports = self.reports_of(effect);
+            reports.reverse();
+            self.jobs.extend((!reports.is_empty()).then_some(reports));
+        }
+    }
+
+    fn reports_of(&mut self, effect: Effect) -> Vec<Report> {
+        match effect {
+            Effect::Prepare { turn } => vec![Report::Prepared { turn, setup: self.setup() }],
+            Effect::Stream { request, .. } => self.reply(request),
+            Effect::Wait { retry, .. } => vec![Report::RetryDue { retry }],
+            Effect::Review(call) => vec![self.verdict(call)],
+            Effect::Run(call) => self.work(call),
+            Effect::Halt | Effect::Stop(_) | Effect::Release(_) | Effect::Conclude => Vec::new(),
+        }
+    }
+
+    fn setup(&mut self) -> Result<Setup, UserError> {
+        let tool = |name: &str, parallel| ToolSpec {
+            name: name.into(),
+            description: String::new(),
+            parameters: json!({"type": "object", "properties": {}}),
+            grammar: None,
+            parallel,
+        };
+        let tools = vec![tool("read", true), tool("bash", false)];
+        match self.random.u8(0..12) {
+            0 => Err(UserError::new("unreadable instructions")),
+            1 => Ok(Setup { system: "edited".into(), tools }),
+            _ => Ok(Setup { system: "usual".into(), tools }),
+        }
+    }
+
+    fn reply(&mut self, request: Seq) -> Vec<Report> {
+        let mut deltas = Vec::new();
+        for part in 0..self.random.u32(0..5) {
+            let (kind, text) = match self.random.u8(0..if self.tired { 3 } else { 6 }) {
+                0 => (PartKind::Text, self.pick(["", " ", "an answer"])),
+                1 => (PartKind::Thinking, "a thought"),
+                2 => (PartKind::RedactedThinking, ""),
+                _ => {
+                    let (id, name) = (
+                        self.pick(["", "same", "call|1"]).into(),
+                        self.pick(["read", "bash", ""]).into(),
+                    );
+                    (
+                        PartKind::Call { id, name },
+                        self.pick(["{}", "", r#"{"a":"\ud83d"}"#, r#"{"cut"#]),
+                    )
+                }
+            };
+            let signature = self.random.bool().then(|| "signed".into());
+            deltas.extend([
+                Delta::Started { part, kind },
+                Delta::Extended { part, text: text.into() },
+            ]);
+            deltas.push(Delta::Ended { part, signature });
+        }
+        let mut reports: Vec<_> = deltas
+            .chunks(4)
+            .map(|some| Report::Streamed { request, deltas: some.into() })
+            .collect();
+        reports.push(self.reply_end(request));
+        reports
+    }
+
+    fn reply_end(&mut self, request: Seq) -> Report {
+        use FailureKind::*;
+        let stop = match self.random.u8(0..16) {
+            0..3 => {
+                let failure = Failure::new(
+                    self.pick([Transient, Transient, Reasoning, Overflow, Billing]),
+                    "it failed",
+                );
+                return Report::RequestFailed { request, failure, jitter: self.random.f64() };
+            }
+            3 => self.pick([Stop::Length, Stop::Paused, Stop::Filtered]),
+            _ => Stop::Done,
+        };
+        let usage = Usage { input: 100, output: 10, ..Usage::default() };
+        Report::Streamed { request, deltas: vec![Delta::Finished { stop, usage }] }
+    }
+
+    fn verdict(&mut self, call: CallId) -> Report {
+        let tier = ToolTier::Exec;
+        let refusal = Report::Finished { call, outcome: Outcome::Refused, text: String::new() };
+        match (self.state.call(call).and_then(|call| call.answer.as_ref()), self.random.u8(0..6)) {
+            (Some(Answer::Refuse { .. }), _) | (None, 0) => refusal,
+            (None, 1) => {
+                let question =
+                    Question { tier, reason: String::new(), details: Vec::new(), rule: None };
+                Report::Questioned { call, question }
+            }
+            _ => Report::Approved {
+                call,
+                grant: Grant { tier, by: Grantor::Mode, reason: String::new() },
+            },
+        }
+    }
+
+    fn work(&mut self, call: CallId) -> Vec<Report> {
+        let image = Image { mime: "image/png".into(), base64: "AAAA".into() };
+        let mut reports = vec![
+            Report::Printed { call, text: "output".into() },
+            Report::Progressed { call, text: "glimpse".into() },
+            Report::Displayed { call, display: Display::Image { image } },
+            Report::Called { parent: call, name: "read".into(), arguments: "{}".into() },
+        ];
+        reports.retain(|_| self.random.u8(0..4) == 0);
+        let outcome = self.pick([Outcome::Succeeded, Outcome::Failed]);
+        reports.push(Report::Finished { call, outcome, text: String::new() });
+        reports
+    }
+
+    fn pick<T, const N: usize>(&mut self, choices: [T; N]) -> T {
+        self.random.choice(choices).unwrap()
+    }
+}
