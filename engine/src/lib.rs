@@ -16,6 +16,7 @@ mod event;
 pub mod history;
 mod message;
 mod model;
+pub mod output;
 mod reply;
 pub mod rules;
 #[cfg(test)]

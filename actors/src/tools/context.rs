@@ -1,14 +1,21 @@
 //! What a running call can reach.
 
+use std::cell::RefCell;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use omp_engine::{CallId, Display, Report};
+use tokio::sync::{Mutex, Notify};
 use tokio_util::sync::CancellationToken;
 
+use super::ToolError;
+use super::output::Output;
 use crate::{CallResult, Environment, Reporter};
 
-#[non_exhaustive]
+/// What is printed within this time makes one report.
+const JOINING: Duration = Duration::from_millis(20);
+
 pub struct CallContext {
     pub call: CallId,
     pub environment: Arc<Environment>,
@@ -16,21 +23,94 @@ pub struct CallContext {
     pub session: PathBuf,
     pub cancel: CancellationToken,
     pub reporter: Reporter,
+    output: RefCell<Output>,
+    printed: Notify,
+    /// Held from taking text until the session has it, so that nothing overtakes it.
+    reporting: Mutex<()>,
 }
 
 impl CallContext {
-    /// Adds to what the caller receives. The bytes need not end at a character's end.
+    pub(super) fn new(
+        call: CallId,
+        environment: Arc<Environment>,
+        session: PathBuf,
+        cancel: CancellationToken,
+        reporter: Reporter,
+    ) -> Self {
+        let output = RefCell::new(Output::new(&session, call));
+        let (printed, reporting) = (Notify::new(), Mutex::new(()));
+        Self { call, environment, session, cancel, reporter, output, printed, reporting }
+    }
+
+    /// Adds to what the caller receives, less terminal escapes and redrawn lines. The bytes need not end at a
+    /// character's end, and there may be any amount of them.
     pub async fn print(&self, bytes: impl AsRef<[u8]>) {
-        let text = String::from_utf8_lossy(bytes.as_ref()).into_owned();
-        self.reporter.report(Report::Printed { call: self.call, text }).await;
+        self.output.borrow_mut().print(bytes.as_ref());
+        self.printed.notify_one();
+        tokio::task::consume_budget().await;
+    }
+
+    /// For a file's text, in which every character counts.
+    pub fn print_verbatim(&self, text: &str) {
+        self.output.borrow_mut().print_verbatim(text);
+        self.printed.notify_one();
+    }
+
+    /// What is printed next begins a line.
+    pub fn start_line(&self) {
+        self.output.borrow_mut().start_line();
     }
 
     pub async fn display(&self, display: Display) {
+        // A summary has no place within the text, so it need not cost the text a report of its own.
+        if !matches!(display, Display::Summary { .. }) {
+            self.report(Output::take_printed).await;
+        }
         self.reporter.report(Report::Displayed { call: self.call, display }).await;
+    }
+
+    pub async fn summarize(&self, text: impl Into<String>) {
+        self.display(Display::Summary { text: text.into() }).await;
     }
 
     /// Runs another tool, through the gate.
     pub async fn call(&self, name: String, arguments: String) -> Option<CallResult> {
+        self.report(Output::take_printed).await;
         self.reporter.call(self.call, name, arguments).await
+    }
+
+    /// Reports what is printed until the call is `over`. It is never dropped halfway, since that could lose a report.
+    pub(super) async fn keep_reporting(&self, over: &CancellationToken) {
+        loop {
+            let due = async {
+                if !self.output.borrow().has_new_glimpse() {
+                    self.printed.notified().await;
+                }
+                tokio::time::sleep(JOINING).await;
+            };
+            if over.run_until_cancelled(due).await.is_none() {
+                return;
+            }
+            self.report(Output::take_printed).await;
+            self.report(Output::take_glimpse).await;
+        }
+    }
+
+    /// The text that has not been reported.
+    pub(super) fn finish(self, error: Option<&ToolError>) -> String {
+        let mut output = self.output.into_inner();
+        if let Some(error) = error.filter(|error| !error.text.is_empty()) {
+            output.start_line();
+            output.print(error.text.as_bytes());
+        }
+        output.finish()
+    }
+
+    async fn report(&self, take: fn(&mut Output) -> Option<Report>) {
+        let _in_order = self.reporting.lock().await;
+        let report = take(&mut self.output.borrow_mut());
+        if let Some(report) = report {
+            self.reporter.report(report).await;
+        }
     }
 }

@@ -1,7 +1,9 @@
 //! The tool executor, and the tools. A new tool is one file and one line in [`Toolbox::new`].
 
+mod artifact;
 mod context;
 mod executor;
+mod output;
 mod tool;
 mod toolbox;
 

@@ -1,0 +1,181 @@
+//! All that one call prints, from bytes to bounded reports.
+//!
+//! Invariant: text reaches the log and the artifact only through [`Output::admit`].
+
+use std::mem::take;
+use std::path::Path;
+
+use encoding_rs::{Decoder, UTF_8};
+use omp_engine::output::{Escapes, Excerpt, Redraws, glimpse_limits};
+use omp_engine::{CallId, Report};
+use tokio::time::Instant;
+
+use super::artifact::{self, Artifact};
+
+pub(super) struct Output {
+    call: CallId,
+    decoder: Decoder,
+    escapes: Escapes,
+    within_line: bool,
+    redraws: Redraws,
+    excerpt: Excerpt,
+    artifact: Artifact,
+    /// The last glimpse that was reported, how many there were, and when the next may go.
+    glimpse: String,
+    glimpses: u32,
+    next_glimpse: Instant,
+}
+
+#[derive(Clone, Copy)]
+enum Form {
+    /// Meant for a terminal.
+    Drawn,
+    Verbatim,
+}
+
+impl Output {
+    pub fn new(session: &Path, call: CallId) -> Self {
+        Self {
+            call,
+            decoder: UTF_8.new_decoder_without_bom_handling(),
+            escapes: Escapes::default(),
+            within_line: false,
+            redraws: Redraws::default(),
+            excerpt: Excerpt::default(),
+            artifact: Artifact::new(artifact::path(session, call)),
+            glimpse: String::new(),
+            glimpses: 0,
+            next_glimpse: Instant::now(),
+        }
+    }
+
+    pub fn print(&mut self, bytes: &[u8]) {
+        for piece in bytes.chunks(64 * 1024) {
+            self.decode(piece, false);
+        }
+    }
+
+    pub fn print_verbatim(&mut self, text: &str) {
+        self.admit(text, Form::Verbatim);
+    }
+
+    /// Ends whatever was left unfinished: a character, an escape, a line.
+    pub fn start_line(&mut self) {
+        self.end_bytes();
+        if self.within_line {
+            self.admit("\n", Form::Drawn);
+        }
+    }
+
+    /// What the head has gained.
+    pub fn take_printed(&mut self) -> Option<Report> {
+        self.settle(Redraws::pause);
+        let text = self.excerpt.take_head();
+        (!text.is_empty()).then_some(Report::Printed { call: self.call, text })
+    }
+
+    pub fn has_new_glimpse(&self) -> bool {
+        self.current_glimpse() != self.glimpse
+    }
+
+    pub fn take_glimpse(&mut self) -> Option<Report> {
+        let now = Instant::now();
+        if now < self.next_glimpse || !self.has_new_glimpse() {
+            return None;
+        }
+        self.next_glimpse = now + glimpse_limits(self.glimpses).1;
+        self.glimpses += 1;
+        self.glimpse = self.current_glimpse();
+        Some(Report::Progressed { call: self.call, text: self.glimpse.clone() })
+    }
+
+    /// All that has not been reported.
+    pub fn finish(&mut self) -> String {
+        self.end_bytes();
+        self.settle(Redraws::settle);
+        let kept = self.artifact.finish(self.excerpt.is_cut());
+        self.excerpt.finish(self.call, &kept)
+    }
+
+    fn current_glimpse(&self) -> String {
+        let (bytes, _) = glimpse_limits(self.glimpses);
+        let bar = self.redraws.held();
+        let bar = &bar[..bar.floor_char_boundary(bytes)];
+        [self.excerpt.latest(bytes - bar.len()), bar].concat()
+    }
+
+    fn end_bytes(&mut self) {
+        self.decode(&[], true);
+        (self.decoder, self.escapes) =
+            (UTF_8.new_decoder_without_bom_handling(), Escapes::default());
+    }
+
+    fn decode(&mut self, bytes: &[u8], last: bool) {
+        let room = self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default();
+        let mut text = String::with_capacity(room);
+        let _ = self.decoder.decode_to_string(bytes, &mut text, last);
+        let plain = self.escapes.strip(&text);
+        self.admit(&plain, Form::Drawn);
+    }
+
+    /// The one way in, for whole characters without escapes. Whatever must change text before the log, a glimpse or the
+    /// artifact has it belongs here.
+    fn admit(&mut self, text: &str, form: Form) {
+        if text.is_empty() {
+            return;
+        }
+        self.within_line = !text.ends_with('\n');
+        match form {
+            Form::Drawn => self.settle(|redraws, settled| redraws.push(text, settled)),
+            Form::Verbatim => self.settle(|redraws, settled| {
+                take(redraws).settle(settled);
+                settled.push_str(text);
+            }),
+        }
+    }
+
+    fn settle(&mut self, step: impl FnOnce(&mut Redraws, &mut String)) {
+        let mut settled = String::new();
+        step(&mut self.redraws, &mut settled);
+        self.excerpt.push(&settled);
+        self.artifact.push(&settled, self.excerpt.is_cut());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn characters_survive_any_split_and_a_new_line_ends_what_was_unfinished() {
+        let mut output = Output::new(Path::new("unused"), 1);
+        for byte in "\x1b[31m界\x1b[0m 1%\r界 2%".bytes().chain(*b"\xe7\x95") {
+            output.print(&[byte]);
+        }
+        output.start_line();
+        output.print(b"\x1b]");
+        output.start_line();
+        output.print(b"failed");
+        assert_eq!(output.finish(), "界 2%\u{fffd}\nfailed");
+    }
+
+    #[test]
+    fn past_the_head_only_rare_glimpses_are_reported_and_the_artifact_has_it_all() {
+        let session = tempfile::tempdir().unwrap();
+        let mut output = Output::new(session.path(), 4);
+        let text: String = (0..30_000).map(|line| format!("{line}\n")).collect();
+        output.print(text.as_bytes());
+        assert!(output.take_printed().is_some());
+        let Some(Report::Progressed { text: glimpse, .. }) = output.take_glimpse() else {
+            panic!("no glimpse");
+        };
+        assert!(glimpse.len() <= 1024 && glimpse.ends_with("29999\n"));
+        assert!(!output.has_new_glimpse());
+
+        output.print(b"end");
+        assert_eq!(output.take_printed(), None);
+        assert!(output.finish().ends_with("29999\nend"));
+        let kept = std::fs::read_to_string(artifact::path(session.path(), 4)).unwrap();
+        assert_eq!(kept, text + "end");
+    }
+}

@@ -1,0 +1,171 @@
+//! The head and the tail of an output, and a marker for what lay between.
+
+use std::mem::take;
+use std::time::Duration;
+
+use super::counted;
+use crate::CallId;
+
+const HEAD_BYTES: usize = 24 * 1024;
+const TAIL_BYTES: usize = 24 * 1024;
+/// An output up to this size reaches the caller uncut.
+pub const WHOLE_BYTES: usize = HEAD_BYTES + TAIL_BYTES;
+/// How far a cut moves to fall between two lines.
+const LINE_REACH: usize = 1024;
+
+#[derive(Debug, Default)]
+pub struct Excerpt {
+    /// The part of the head that has not been taken yet.
+    fresh: String,
+    head: Extent,
+    head_ends_line: bool,
+    all: Extent,
+    /// The end of what followed the head.
+    tail: String,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Extent {
+    bytes: u64,
+    newlines: u64,
+}
+
+impl Extent {
+    fn add(&mut self, text: &str) {
+        self.bytes += text.len() as u64;
+        self.newlines += memchr::memchr_iter(b'\n', text.as_bytes()).count() as u64;
+    }
+}
+
+/// How much of an output that was cut is in its artifact.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Kept {
+    All,
+    First { bytes: u64, why: String },
+}
+
+impl Excerpt {
+    pub fn push(&mut self, mut text: &str) {
+        if self.all.bytes == self.head.bytes {
+            let room = HEAD_BYTES - self.head.bytes as usize;
+            let mut end = text.floor_char_boundary(room);
+            if end < text.len() {
+                let near = text[..end].rfind('\n').filter(|at| end - at < LINE_REACH);
+                end = near.map_or(end, |at| at + 1);
+            }
+            let (head, rest) = text.split_at(end);
+            if !head.is_empty() {
+                self.head_ends_line = head.ends_with('\n');
+            }
+            self.fresh.push_str(head);
+            self.head.add(head);
+            self.all = self.head;
+            text = rest;
+        }
+        self.all.add(text);
+        self.tail.push_str(text);
+        if self.tail.len() > 2 * WHOLE_BYTES {
+            self.tail.drain(..self.tail.len() - last(&self.tail, WHOLE_BYTES).len());
+        }
+    }
+
+    /// What the head has gained since the last time.
+    pub fn take_head(&mut self) -> String {
+        take(&mut self.fresh)
+    }
+
+    /// The end of what has followed the head.
+    pub fn latest(&self, bytes: usize) -> &str {
+        last(&self.tail, bytes)
+    }
+
+    pub fn is_cut(&self) -> bool {
+        self.all.bytes > WHOLE_BYTES as u64
+    }
+
+    /// All of the excerpt that has not been taken.
+    pub fn finish(&mut self, call: CallId, kept: &Kept) -> String {
+        let mut text = self.take_head();
+        if !self.is_cut() {
+            return text + &self.tail;
+        }
+        let tail = last(&self.tail, TAIL_BYTES);
+        let mut shown = self.head;
+        shown.add(tail);
+        let lines = self.all.newlines - shown.newlines;
+        let whole = match kept {
+            Kept::All => format!("Read artifact://{call} for the whole output"),
+            Kept::First { bytes: 0, why } => format!("The whole output could not be kept: {why}"),
+            Kept::First { bytes, why } => format!(
+                "artifact://{call} holds only the first {bytes} of {} bytes: {why}",
+                self.all.bytes
+            ),
+        };
+        if !self.head_ends_line {
+            text.push('\n');
+        }
+        format!(
+            "{text}[{} ({} bytes) left out, from line {}. {whole}.]\n{tail}",
+            counted(lines.max(1), "line", "lines"),
+            self.all.bytes - shown.bytes,
+            self.head.newlines + 1,
+        )
+    }
+}
+
+/// The size of the next glimpse of a running call and the pause after it, given how many came before. They get smaller
+/// and rarer, so that an hour of noise adds about 400 KB to the log.
+pub fn glimpse_limits(earlier: u32) -> (usize, Duration) {
+    let bytes = 1024_usize.saturating_sub(8 * earlier as usize).max(256);
+    (bytes, Duration::from_millis(100 + 5 * u64::from(earlier)))
+}
+
+/// At most the last `bytes` of the text, from the start of a line if one is near.
+fn last(text: &str, bytes: usize) -> &str {
+    if text.len() <= bytes {
+        return text;
+    }
+    let end = &text[text.ceil_char_boundary(text.len() - bytes)..];
+    let near = end.find('\n').filter(|at| *at < LINE_REACH.min(bytes / 2));
+    near.map_or(end, |at| &end[at + 1..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn excerpt_of<'a>(pieces: impl IntoIterator<Item = &'a str>, kept: &Kept) -> String {
+        let (mut excerpt, mut text) = (Excerpt::default(), String::new());
+        for piece in pieces {
+            excerpt.push(piece);
+            text += &excerpt.take_head();
+            assert!(excerpt.tail.len() <= 2 * WHOLE_BYTES);
+        }
+        text + &excerpt.finish(7, kept)
+    }
+
+    #[test]
+    fn an_output_that_fits_is_whole() {
+        let text = "界".repeat(WHOLE_BYTES / 3);
+        assert_eq!(excerpt_of([&text[..3], &text[3..]], &Kept::All), text);
+    }
+
+    #[test]
+    fn the_marker_counts_exactly_what_is_missing() {
+        let text: String = (1..=50_000).map(|line| format!("{line:09}\n")).collect();
+        let excerpt = excerpt_of([text.as_str()], &Kept::All);
+        let marker = "000002457\n[45086 lines (450860 bytes) left out, from line 2458. \
+                      Read artifact://7 for the whole output.]\n000047544\n";
+        assert!(excerpt.contains(marker), "{}", &excerpt[HEAD_BYTES - 30..HEAD_BYTES + 150]);
+        assert!(excerpt.starts_with("000000001\n") && excerpt.ends_with("000050000\n"));
+    }
+
+    #[test]
+    fn one_endless_line_is_cut_between_characters_and_a_short_artifact_is_admitted() {
+        let piece = format!("a{}", "界".repeat(999));
+        let kept = Kept::First { bytes: 10, why: "the disk is full".into() };
+        let excerpt = excerpt_of(std::iter::repeat_n(piece.as_str(), 100), &kept);
+        assert!(excerpt.len() < WHOLE_BYTES + 200);
+        assert!(excerpt.contains("holds only the first 10 of 299800 bytes: the disk is full.]\n"));
+    }
+}
