@@ -1,1 +1,28 @@
+//! The session log on disk: one folder a session, holding write-once sled chunks.
+//!
+//! A [`Store`] finds and lists [`SessionFolder`]s. Anyone may read a folder's [`Records`], live or closed. Whoever
+//! holds its [`Lock`] appends through a [`Writer`]. `docs/log-format.md` describes the bytes.
+//!
+//! Invariant: `log/` and `blobs/` are the truth, and no reader ever changes them. All else is a cache.
 
+mod blob;
+mod catalog;
+mod chunk;
+mod damage;
+mod files;
+mod folder;
+mod frame;
+mod lock;
+mod meta;
+mod reader;
+mod snapshot;
+mod writer;
+
+pub use catalog::{Listing, Store};
+pub use damage::{Cause, Damage};
+pub use files::Stamp;
+pub use folder::{Loaded, SessionFolder};
+pub use lock::Lock;
+pub use meta::Meta;
+pub use reader::Records;
+pub use writer::Writer;

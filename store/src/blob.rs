@@ -1,0 +1,36 @@
+//! Frames too large for sled, in files named by their hash.
+
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+
+use blake3::Hash;
+
+use crate::Cause;
+use crate::files::UnsyncedFolders;
+
+pub const FOLDER: &str = "blobs";
+
+/// The blob is on disk when this returns, so no frame can name one that a power cut takes away.
+pub fn write(session: &Path, bytes: &[u8]) -> io::Result<Hash> {
+    let (folder, hash) = (session.join(FOLDER), blake3::hash(bytes));
+    let mut unsynced = UnsyncedFolders::default();
+    unsynced.create(&folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+    file.as_file_mut().write_all(bytes)?;
+    file.as_file().sync_data()?;
+    file.persist(folder.join(hash.to_string()))?;
+    unsynced.add(&folder);
+    unsynced.sync()?;
+    Ok(hash)
+}
+
+pub fn read(session: &Path, hash: Hash) -> Result<Vec<u8>, Cause> {
+    let file = format!("{FOLDER}/{hash}");
+    match fs::read(session.join(&file)) {
+        Ok(bytes) if blake3::hash(&bytes) == hash => Ok(bytes),
+        Ok(_) => Err(Cause::Corrupt { file }),
+        Err(error) if error.kind() == ErrorKind::NotFound => Err(Cause::Missing { file }),
+        Err(error) => Err(Cause::Unreadable { file, reason: error.to_string() }),
+    }
+}

@@ -1,0 +1,129 @@
+//! All the sessions of one user: listing them, and finding one by name.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use omp_engine::UserError;
+
+use crate::{Meta, SessionFolder, Stamp, files, meta};
+
+const SHORTEST_ID: usize = 8;
+const MOST_CANDIDATES_NAMED: usize = 5;
+/// File times can be this much coarser than the clock.
+const FILE_TIME_SLACK: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug)]
+pub struct Store {
+    folder: PathBuf,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Listing {
+    pub id: String,
+    /// The shortest prefix, of 8 characters or more, that no other session has.
+    pub short_id: String,
+    pub live: bool,
+    pub meta: Meta,
+}
+
+impl Store {
+    pub fn new(sessions_folder: PathBuf) -> Self {
+        Self { folder: sessions_folder }
+    }
+
+    pub fn folder(&self, id: &str) -> SessionFolder {
+        SessionFolder::at(self.folder.join(id))
+    }
+
+    /// Newest first.
+    pub fn list(&self) -> Vec<Listing> {
+        self.try_list().unwrap_or_default()
+    }
+
+    /// As [`Self::list`], but a sessions folder that cannot be read is an error.
+    pub fn try_list(&self) -> Result<Vec<Listing>, UserError> {
+        let ids = self.ids()?;
+        let listing = |(position, id): (usize, &String)| {
+            let folder = self.folder(id);
+            let (meta, live) = (folder.meta()?, folder.is_live());
+            Some(Listing { id: id.clone(), short_id: short_id(&ids, position), live, meta })
+        };
+        let mut listings: Vec<_> = ids.iter().enumerate().rev().filter_map(listing).collect();
+        listings.sort_by_key(|listing| Reverse(listing.meta.updated_at));
+        Ok(listings)
+    }
+
+    /// `name` is an id, a unique prefix of one, or `last`: the newest session in `cwd`.
+    pub fn find(&self, name: &str, cwd: &Path) -> Result<SessionFolder, UserError> {
+        let prefix = name.trim().to_ascii_lowercase();
+        if prefix == "last" {
+            return self.last_in(cwd);
+        }
+        let mut ids = self.ids()?;
+        ids.retain(|id| !prefix.is_empty() && id.starts_with(&prefix));
+        if ids.contains(&prefix) {
+            ids = vec![prefix];
+        }
+        match ids.as_slice() {
+            [id] if self.folder(id).meta().is_some() => Ok(self.folder(id)),
+            [] | [_] => Err(UserError::new(format!("there is no session `{name}`"))
+                .hint("run `omp sessions --all` to list them")),
+            _ => {
+                let newest = (0..ids.len()).rev().take(MOST_CANDIDATES_NAMED);
+                let named: Vec<_> = newest.map(|position| short_id(&ids, position)).collect();
+                Err(UserError::new(format!("{} sessions start with `{name}`", ids.len()))
+                    .hint(format!("give more of the id, such as {}", named.join(", "))))
+            }
+        }
+    }
+
+    /// A session's `meta` is written after its last event, so only the most recently written ones need be read.
+    fn last_in(&self, cwd: &Path) -> Result<SessionFolder, UserError> {
+        let now = SystemTime::now();
+        let with_time = |id: String| {
+            let folder = self.folder(&id);
+            (Stamp::of(&meta::path(folder.path())).map_or(now, |stamp| stamp.modified), folder)
+        };
+        let mut folders: Vec<_> = self.ids()?.into_iter().map(with_time).collect();
+        folders.sort_by_key(|(written, _)| *written);
+
+        let mut newest: Option<(SystemTime, SessionFolder)> = None;
+        for (written, folder) in folders.into_iter().rev() {
+            if newest.as_ref().is_some_and(|(updated, _)| written + FILE_TIME_SLACK < *updated) {
+                break;
+            }
+            let Some(meta) = folder.meta().filter(|meta| Path::new(&meta.cwd) == cwd) else {
+                continue;
+            };
+            let updated = SystemTime::UNIX_EPOCH + Duration::from_millis(meta.updated_at);
+            if newest.as_ref().is_none_or(|(at, other)| (updated, folder.id()) > (*at, other.id()))
+            {
+                newest = Some((updated, folder));
+            }
+        }
+        newest.map(|(_, folder)| folder).ok_or_else(|| {
+            UserError::new(format!("there is no session in {} yet", cwd.display()))
+                .hint("run `omp sessions --all` to list those of other folders")
+        })
+    }
+
+    /// Sorted.
+    fn ids(&self) -> Result<Vec<String>, UserError> {
+        let mut ids = files::names_in(&self.folder).map_err(|error| {
+            UserError::new(format!("cannot read {}: {error}", self.folder.display()))
+                .hint("check that folder, or set OMP_HOME to another")
+        })?;
+        ids.sort_unstable();
+        Ok(ids)
+    }
+}
+
+/// Among sorted ids, only its two neighbours can share the longest prefix with one.
+fn short_id(sorted: &[String], position: usize) -> String {
+    let id = &sorted[position];
+    let neighbours = [position.wrapping_sub(1), position + 1].map(|index| sorted.get(index));
+    let shared = |other: &String| id.chars().zip(other.chars()).take_while(|(a, b)| a == b).count();
+    let longest_shared = neighbours.into_iter().flatten().map(shared).max().unwrap_or(0);
+    id.chars().take(SHORTEST_ID.max(longest_shared + 1)).collect()
+}

@@ -1,0 +1,67 @@
+//! Reads a chunk, live or closed, through a private copy.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use omp_engine::Seq;
+
+use super::{Chunk, contain, sled_config};
+use crate::frame::Pieces;
+
+/// sled syncs twice when it opens a database, which costs nothing in memory. It also works when the disk is full.
+const MEMORY_FOLDER: &str = "/dev/shm";
+/// A copy taken while the writer moves a node can lack it.
+const ATTEMPTS: usize = 5;
+
+pub struct Contents {
+    pub pieces: Pieces,
+    /// sled could not give all that the chunk must hold.
+    pub damaged: bool,
+}
+
+impl Chunk {
+    /// All the pieces that can be had. `promised` is the seq that they must reach, if that is known.
+    pub fn read(self, session: &Path, promised: Option<Seq>) -> io::Result<Contents> {
+        let file = session.join(self.file());
+        let suffices =
+            |pieces: &Pieces| promised.is_some_and(|end| pieces.reach(self.first) >= end);
+        let mut pieces = Pieces::default();
+        for _ in 0..ATTEMPTS {
+            let before = self.stamp(session);
+            let opened = read_copy(&file, &mut pieces);
+            if opened.as_ref().is_ok_and(|read| read.is_ok()) && suffices(&pieces) {
+                break;
+            }
+            // One bad byte makes sled give up a whole database, while the pieces in it are as good as ever.
+            match fs::read(&file) {
+                Err(error) if error.kind() == ErrorKind::NotFound => break,
+                bytes => pieces.salvage(&bytes?),
+            }
+            if self.stamp(session) == before {
+                return Ok(Contents { pieces, damaged: opened.is_ok() && promised.is_some() });
+            }
+            if promised.is_none() || suffices(&pieces) {
+                break;
+            }
+        }
+        Ok(Contents { pieces, damaged: false })
+    }
+}
+
+/// The outer error is the copy's, and the inner one sled's.
+fn read_copy(file: &Path, pieces: &mut Pieces) -> io::Result<io::Result<()>> {
+    let copy = tempfile::tempdir_in(MEMORY_FOLDER).or_else(|_| tempfile::tempdir())?;
+    fs::set_permissions(&copy, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+    let mut target = crate::files::open_private(&copy.path().join("db"))?;
+    io::copy(&mut fs::File::open(file)?, &mut target)?;
+    Ok(contain(|| {
+        let db = sled_config(copy.path()).temporary(true).open()?;
+        // sled has the file open, so from here on not even a kill leaves the copy behind.
+        drop(copy);
+        for value in db.iter().values() {
+            pieces.add(&value?);
+        }
+        Ok(())
+    }))
+}

@@ -1,0 +1,97 @@
+//! The one chunk that a writer has open.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use omp_engine::{FORMAT_VERSION, Seq};
+
+use super::{Chunk, Mark, contain, sled_config};
+use crate::files::{self, UnsyncedFolders};
+use crate::frame::Frame;
+
+/// A reader copies a whole chunk and holds it in memory, so this bounds both.
+const FULL_BYTES: usize = 4 << 20;
+/// About what sled adds to a value.
+const VALUE_OVERHEAD: usize = 100;
+
+pub struct OpenChunk {
+    pub chunk: Chunk,
+    session: PathBuf,
+    db: sled::Db,
+    /// A second handle to sled's file, since sled's own flush is not a sync.
+    file: File,
+    bytes: usize,
+}
+
+impl OpenChunk {
+    pub fn create(session: &Path, first: Seq, folders: &mut UnsyncedFolders) -> io::Result<Self> {
+        let mut chunk = Chunk::starting_at(first);
+        if let Some(previous) = Chunk::list(session)?.pop() {
+            prepare_to_follow(session, previous, first)?;
+            if previous.first == first {
+                chunk.attempt = previous.attempt + 1;
+            }
+        }
+        // Made here because sled would make them readable by all. Readers need only `db`, so `conf` is never synced.
+        let folder = session.join(chunk.name());
+        folders.create(&folder.join("blobs"))?;
+        files::open_private(&folder.join("conf"))?;
+        let file = files::open_private(&folder.join("db"))?;
+        let db = contain(|| sled_config(&folder).open())?;
+        Ok(Self { chunk, session: session.to_owned(), db, file, bytes: 0 })
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.bytes >= FULL_BYTES
+    }
+
+    pub fn insert(&mut self, frame: &Frame) -> io::Result<()> {
+        for (key, value) in frame.pieces() {
+            self.bytes += value.len() + VALUE_OVERHEAD;
+            contain(|| self.db.insert(key, value))?;
+        }
+        Ok(())
+    }
+
+    /// What was inserted now survives a kill.
+    pub fn flush(&self) -> io::Result<()> {
+        contain(|| self.db.flush()).map(drop)
+    }
+
+    /// What was flushed, which ends with `seq`, now survives a power cut.
+    pub fn sync(&self, seq: Seq, folders: &mut UnsyncedFolders) -> io::Result<()> {
+        self.file.sync_data()?;
+        folders.sync()?;
+        let mark = Mark { format: FORMAT_VERSION, seq, bytes: self.file.metadata()?.len() };
+        files::write_checked(&self.chunk.mark_path(&self.session), &mark)
+    }
+
+    pub fn close(self) {
+        let closed = contain(|| {
+            drop(self.db);
+            Ok(())
+        });
+        if let Err(error) = closed {
+            tracing::warn!(%error, "a synced chunk did not close cleanly");
+        }
+    }
+
+    /// Dropping a database after a failed write can hang.
+    pub fn abandon(self) {
+        std::mem::forget(self.db);
+    }
+}
+
+/// A new chunk overrules the one before from `first` on, and depends on it up to there.
+fn prepare_to_follow(session: &Path, previous: Chunk, first: Seq) -> io::Result<()> {
+    let mark = previous.mark(session);
+    let taken = mark.is_some_and(|mark| mark.seq >= first && !previous.is_truncated(session, mark));
+    if taken || previous.first > first {
+        return Err(io::Error::other(format!("the log already has an event {first}")));
+    }
+    if previous.first < first && mark.is_none_or(|mark| mark.seq + 1 < first) {
+        File::open(session.join(previous.file()))?.sync_data()?;
+    }
+    Ok(())
+}

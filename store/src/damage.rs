@@ -1,0 +1,51 @@
+//! Where a log stops making sense, and why.
+
+use omp_engine::{FORMAT_VERSION, Seq, UserError};
+
+/// Every event before `seq` can be read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the log of session {session} stops before event {seq}: {cause}")]
+pub struct Damage {
+    pub session: String,
+    pub seq: Seq,
+    pub cause: Cause,
+}
+
+/// Files are named from the session's folder.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Cause {
+    /// The end of the newest chunk is gone, and with it events that had been on disk.
+    #[error("{file} is cut short, and the events up to {acknowledged} are lost")]
+    TornTail { file: String, acknowledged: Seq },
+    #[error("{file} is damaged")]
+    Corrupt { file: String },
+    #[error("{file} is missing")]
+    Missing { file: String },
+    /// The bytes may be sound.
+    #[error("{file} cannot be read: {reason}")]
+    Unreadable { file: String, reason: String },
+    #[error("it is in log format {format}, and this omp reads format {FORMAT_VERSION}")]
+    NewerFormat { format: u32 },
+}
+
+impl From<Damage> for UserError {
+    fn from(damage: Damage) -> Self {
+        let (session, last) = (&damage.session, damage.seq.saturating_sub(1));
+        let hint = match damage.cause {
+            Cause::NewerFormat { format } => return newer_format(session, format),
+            Cause::Unreadable { .. } => "put that right and try again; nothing was changed".into(),
+            _ if last == 0 => "restore the session's folder from a backup, or start anew".into(),
+            Cause::TornTail { .. } => format!("`omp --resume {session}` goes on from there"),
+            Cause::Corrupt { .. } | Cause::Missing { .. } => {
+                format!("`omp fork {session} --at {last}` goes on from there in a new session")
+            }
+        };
+        Self::new(damage.to_string()).hint(hint)
+    }
+}
+
+pub(crate) fn newer_format(session: &str, format: u32) -> UserError {
+    let cause = Cause::NewerFormat { format };
+    UserError::new(format!("a newer omp wrote session {session}: {cause}"))
+        .hint("upgrade omp to open it")
+}

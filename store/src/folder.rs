@@ -1,0 +1,148 @@
+//! One session's folder.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use omp_engine::state::FOLD_VERSION;
+use omp_engine::{FORMAT_VERSION, Seq, State, UserError};
+
+use crate::chunk::Chunk;
+use crate::{Cause, Damage, Lock, Meta, Records, Stamp, damage, lock, meta, snapshot};
+
+/// It need not exist yet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SessionFolder {
+    path: PathBuf,
+}
+
+/// The fold of all that can be read of a log.
+#[derive(Debug)]
+pub struct Loaded {
+    pub state: State,
+    pub damage: Option<Damage>,
+}
+
+impl Loaded {
+    /// The state to go on from and, after a torn tail, what to tell the user.
+    ///
+    /// Other damage is refused: events after it may yet be recovered, and new ones would take their numbers.
+    pub fn resumable(self) -> Result<(State, Option<String>), UserError> {
+        match self.damage {
+            None => Ok((self.state, None)),
+            Some(Damage { seq, cause: Cause::TornTail { acknowledged, .. }, .. }) if seq > 1 => {
+                let notice = format!(
+                    "The end of this session's log was cut off: events {seq} to {acknowledged} are lost. \
+                     It goes on from event {}.",
+                    seq - 1
+                );
+                Ok((self.state, Some(notice)))
+            }
+            Some(damage) => Err(damage.into()),
+        }
+    }
+}
+
+impl SessionFolder {
+    pub fn at(path: PathBuf) -> Self {
+        Self { path }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn id(&self) -> &str {
+        self.path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+    }
+
+    /// Whether a writer holds it.
+    pub fn is_live(&self) -> bool {
+        lock::is_held(&self.path)
+    }
+
+    /// The records from `from` on, live or closed. Chunks before `from` are not opened.
+    pub fn records(&self, from: Seq) -> Records {
+        Records::starting_at(self, from)
+    }
+
+    /// Changes when the log grows. Far cheaper to poll than [`Self::records`].
+    pub fn stamp(&self) -> Option<Stamp> {
+        self.newest_chunk()?.stamp(&self.path)
+    }
+
+    /// Folds the log, starting from the snapshot if there is one. To append afterwards, take the lock first.
+    pub fn load(&self) -> Result<Loaded, UserError> {
+        let (mut state, mut records) = match snapshot::read(&self.path) {
+            Some(state) => {
+                let rest = Records::after_chunk_end(self, state.seq);
+                (state, rest)
+            }
+            None => (State::default(), self.records(1)),
+        };
+        let from_the_start = state.seq == 0;
+        let damage = records.try_for_each(|record| record.map(|record| state.apply(&record))).err();
+        match damage {
+            Some(damage @ Damage { cause: Cause::NewerFormat { .. }, .. }) => Err(damage.into()),
+            None if state.seq == 0 => Err(self.has_no_events()),
+            damage => {
+                if from_the_start && damage.is_none() {
+                    snapshot::discard(&self.path);
+                }
+                Ok(Loaded { state, damage })
+            }
+        }
+    }
+
+    /// Creates the folder if need be. A second writer is refused.
+    pub fn lock(&self) -> Result<Lock, UserError> {
+        match self.newest_chunk().and_then(|chunk| chunk.mark(&self.path)) {
+            Some(mark) if mark.format > FORMAT_VERSION => {
+                Err(damage::newer_format(self.id(), mark.format))
+            }
+            _ => Lock::take(self),
+        }
+    }
+
+    /// From the cache or else from the log. `None` if the folder holds no session.
+    pub fn meta(&self) -> Option<Meta> {
+        let stored = meta::read(&self.path);
+        if let Some(stored) = stored.as_ref().filter(|stored| stored.fold == FOLD_VERSION) {
+            return Some(stored.meta.clone());
+        }
+        let newest = self.newest_chunk()?;
+        match self.load() {
+            Ok(Loaded { state, damage }) => {
+                if damage.is_none() && !self.is_live() {
+                    meta::write(&self.path, newest, Meta::of(&state));
+                }
+                Some(Meta::of(&state))
+            }
+            Err(error) if error == self.has_no_events() => None,
+            // It is listed all the same, and opening it says what is wrong.
+            Err(_) => Some(stored.map(|stored| stored.meta).unwrap_or_default()),
+        }
+    }
+
+    fn newest_chunk(&self) -> Option<Chunk> {
+        Chunk::list(&self.path).ok()?.pop()
+    }
+
+    fn has_no_events(&self) -> UserError {
+        UserError::new(format!("session {} has no events", self.id()))
+            .hint("run `omp sessions --all` to list the others")
+    }
+
+    pub(crate) fn cannot_write(&self, error: &io::Error) -> UserError {
+        let hint = match error.kind() {
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
+                "make room on that disk, then go on; what was saved before is safe"
+            }
+            _ => "check that folder, or set OMP_HOME to one that omp can write to",
+        };
+        UserError::new(format!(
+            "cannot write the session's log in {}: {error}",
+            self.path.display()
+        ))
+        .hint(hint)
+    }
+}

@@ -1,0 +1,60 @@
+//! `meta`: what a list of sessions shows of each. It is a cache of the fold, written after every sync.
+
+use std::path::{Path, PathBuf};
+
+use omp_engine::state::FOLD_VERSION;
+use omp_engine::{Millis, Seq, State};
+use serde::{Deserialize, Serialize};
+
+use crate::chunk::Chunk;
+use crate::files;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Meta {
+    /// The last event that it reflects.
+    pub seq: Seq,
+    pub title: String,
+    pub cwd: String,
+    /// `provider/id`.
+    pub model: Option<String>,
+    pub started_at: Millis,
+    pub updated_at: Millis,
+    pub turns: u64,
+}
+
+impl Meta {
+    pub fn of(state: &State) -> Self {
+        Self {
+            seq: state.seq,
+            title: state.title.clone(),
+            cwd: state.cwd.clone(),
+            model: state.model.as_ref().map(|model| model.name()),
+            started_at: state.started_at,
+            updated_at: state.updated_at,
+            turns: state.turns,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Stored {
+    pub fold: u32,
+    /// The newest chunk, whose loss nothing else would show.
+    pub chunk: Chunk,
+    pub meta: Meta,
+}
+
+pub fn path(session: &Path) -> PathBuf {
+    session.join("meta")
+}
+
+pub fn read(session: &Path) -> Option<Stored> {
+    files::read_checked(&path(session))
+}
+
+pub fn write(session: &Path, chunk: Chunk, meta: Meta) {
+    let stored = Stored { fold: FOLD_VERSION, chunk, meta };
+    if let Err(error) = files::write_checked(&path(session), &stored) {
+        tracing::warn!(%error, "a session's meta was not written");
+    }
+}

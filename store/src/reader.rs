@@ -1,0 +1,188 @@
+//! Reads a log in order, one chunk in memory at a time.
+//!
+//! Invariant: the records are contiguous. They end quietly only where no event that was ever acknowledged follows.
+
+use std::collections::VecDeque;
+
+use omp_engine::{Event, FORMAT_VERSION, Record, Seq};
+
+use crate::chunk::{self, Chunk, Mark};
+use crate::frame::{self, Body, Frame, Pieces};
+use crate::{Cause, Damage, SessionFolder, blob, meta};
+
+/// The records of a log as it stood when the reading began, or a little later. Nothing follows an error.
+#[derive(Debug)]
+pub struct Records {
+    folder: SessionFolder,
+    from: Seq,
+    /// The first seq of the next frame.
+    next: Seq,
+    chunks: VecDeque<Chunk>,
+    current: Option<Reading>,
+    decoded: std::vec::IntoIter<Record>,
+    /// What to report once the chunks run out.
+    last_word: Option<Cause>,
+    salvaged: Vec<String>,
+}
+
+#[derive(Debug)]
+struct Reading {
+    chunk: Chunk,
+    mark: Option<Mark>,
+    pieces: Pieces,
+}
+
+impl Records {
+    pub(crate) fn starting_at(folder: &SessionFolder, from: Seq) -> Self {
+        let mut records = Self::new(folder, from);
+        let begun = records.chunks.partition_point(|chunk| chunk.first <= from.max(1));
+        if let Some(holder) = begun.checked_sub(1) {
+            records.next = records.chunks[holder].first;
+            records.chunks.drain(..holder);
+        }
+        records
+    }
+
+    /// For a `seq` that is known to end its chunk, which then need not be opened.
+    pub(crate) fn after_chunk_end(folder: &SessionFolder, seq: Seq) -> Self {
+        let mut records = Self::new(folder, seq + 1);
+        records.next = seq + 1;
+        records.chunks.retain(|chunk| chunk.first > seq);
+        records
+    }
+
+    fn new(folder: &SessionFolder, from: Seq) -> Self {
+        // Read first, so that a live writer cannot name a chunk that the list lacks.
+        let newest = meta::read(folder.path()).map(|stored| stored.chunk);
+        let (chunks, last_word) = match Chunk::list(folder.path()) {
+            Ok(chunks) => {
+                let lost = newest.filter(|newest| chunks.last().is_none_or(|last| last < newest));
+                (chunks, lost.map(|chunk| Cause::Missing { file: chunk.name() }))
+            }
+            Err(error) => {
+                let (file, reason) = (chunk::FOLDER.to_owned(), error.to_string());
+                (Vec::new(), Some(Cause::Unreadable { file, reason }))
+            }
+        };
+        Self {
+            folder: folder.clone(),
+            from,
+            next: 1,
+            chunks: chunks.into(),
+            current: None,
+            decoded: Vec::new().into_iter(),
+            last_word,
+            salvaged: Vec::new(),
+        }
+    }
+
+    /// The damaged files met so far from which every event could still be recovered.
+    pub fn salvaged(&self) -> &[String] {
+        &self.salvaged
+    }
+
+    fn next_frame(&mut self) -> Result<Option<Vec<Record>>, Cause> {
+        loop {
+            let Some(mut reading) = self.current.take() else {
+                let Some(chunk) = self.chunks.pop_front() else {
+                    return self.last_word.take().map_or(Ok(None), Err);
+                };
+                self.current = self.open(chunk)?;
+                continue;
+            };
+            if self.chunks.front().is_some_and(|following| following.first == self.next) {
+                continue;
+            }
+            let Some(frame) = reading.pieces.take_frame(self.next) else {
+                self.check_end(&reading)?;
+                continue;
+            };
+            let (chunk, end) = (reading.chunk, frame.seqs.end);
+            let records = if end > self.from { self.decode(chunk, frame)? } else { Vec::new() };
+            (self.next, self.current) = (end, Some(reading));
+            return Ok(Some(records));
+        }
+    }
+
+    fn open(&mut self, chunk: Chunk) -> Result<Option<Reading>, Cause> {
+        if chunk.first > self.next {
+            return Err(Cause::Missing { file: Chunk::starting_at(self.next).name() });
+        }
+        if chunk.first < self.next {
+            return Err(Cause::Corrupt { file: chunk.file() });
+        }
+        let following = self.chunks.front().map(|following| following.first);
+        if following == Some(chunk.first) {
+            return Ok(None);
+        }
+        let session = self.folder.path();
+        let mark = chunk.mark(session);
+        refuse_newer(mark.map_or(0, |mark| mark.format))?;
+        let promised = following.or(mark.map(|mark| mark.seq + 1));
+        let contents = chunk
+            .read(session, promised)
+            .map_err(|error| Cause::Unreadable { file: chunk.file(), reason: error.to_string() })?;
+        let pieces = contents.pieces;
+        refuse_newer(pieces.format)?;
+        // A tail that was torn off before the next chunk began has had its notice.
+        let settled = mark.is_some_and(|mark| promised <= Some(mark.seq));
+        if contents.damaged && !settled && promised <= Some(pieces.reach(chunk.first)) {
+            self.salvaged.push(chunk.file());
+        }
+        Ok(Some(Reading { chunk, mark, pieces }))
+    }
+
+    /// The chunk has no frame at `self.next`. That is fine only at the true end of the log.
+    fn check_end(&self, Reading { chunk, mark, pieces }: &Reading) -> Result<(), Cause> {
+        let (session, file) = (self.folder.path(), chunk.file());
+        let (is_newest, has_gap) = (self.chunks.is_empty(), pieces.has_frames_after(self.next));
+        match *mark {
+            // If a chunk follows, opening it names the one that is missing in between.
+            Some(mark) if mark.seq < self.next => Ok(()),
+            None if is_newest && !has_gap => Ok(()),
+            _ if chunk.stamp(session).is_none() => Err(Cause::Missing { file }),
+            Some(mark) if is_newest && !has_gap && chunk.is_truncated(session, mark) => {
+                Err(Cause::TornTail { file, acknowledged: mark.seq })
+            }
+            _ => Err(Cause::Corrupt { file }),
+        }
+    }
+
+    fn decode(&self, chunk: Chunk, frame: Frame) -> Result<Vec<Record>, Cause> {
+        let bytes = match frame.body {
+            Body::Inline(bytes) => bytes,
+            Body::Blob(hash) => blob::read(self.folder.path(), hash)?,
+        };
+        let mut records = frame::decode(&bytes, frame.seqs)
+            .map_err(|reason| Cause::Unreadable { file: chunk.file(), reason })?;
+        if let Some(Record { event: Event::SessionStarted { format, .. }, .. }) = records.first() {
+            refuse_newer(*format)?;
+        }
+        records.retain(|record| record.seq >= self.from);
+        Ok(records)
+    }
+}
+
+fn refuse_newer(format: u32) -> Result<(), Cause> {
+    if format > FORMAT_VERSION { Err(Cause::NewerFormat { format }) } else { Ok(()) }
+}
+
+impl Iterator for Records {
+    type Item = Result<Record, Damage>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            if let Some(record) = self.decoded.next() {
+                return Some(Ok(record));
+            }
+            match self.next_frame() {
+                Ok(records) => self.decoded = records?.into_iter(),
+                Err(cause) => {
+                    (self.chunks, self.current, self.last_word) = Default::default();
+                    let session = self.folder.id().to_owned();
+                    return Some(Err(Damage { session, seq: self.next, cause }));
+                }
+            }
+        }
+    }
+}

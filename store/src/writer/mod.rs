@@ -1,0 +1,103 @@
+//! Appends to a log from a thread of its own, committing whatever has gathered as one group.
+
+mod log;
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use omp_engine::{Record, Seq, State, UserError};
+
+use self::log::Log;
+use crate::chunk::OpenChunk;
+use crate::{Lock, Meta};
+
+/// How long records that nothing waits for are held back. A sync mostly follows at once, and then one write does.
+const LINGER: Duration = Duration::from_millis(2);
+
+enum Job {
+    Append(Arc<[Record]>, Option<Meta>),
+    Close(Option<Box<State>>),
+}
+
+/// Dropping it commits the rest and unlocks, as [`Writer::close`] does, but leaves the caches as they are.
+#[derive(Debug)]
+pub struct Writer {
+    jobs: Sender<Job>,
+    /// Disconnects once the lock is free.
+    finished: Receiver<()>,
+}
+
+impl Writer {
+    /// `on_commit` hears of the last seq that is stored, or of a write that failed.
+    ///
+    /// Records that could not be written are kept, and tried again in a new chunk at the next sync.
+    pub fn start(
+        lock: Lock,
+        on_commit: impl FnMut(Result<Seq, UserError>) + Send + 'static,
+    ) -> Self {
+        let (jobs, inbox) = mpsc::channel();
+        let (finishing, finished) = mpsc::channel();
+        std::thread::spawn(move || {
+            let last_chunk = serve(Log::new(lock), &inbox, on_commit);
+            drop(finishing);
+            // sled syncs once more as it closes, and nobody need wait for that.
+            last_chunk.into_iter().for_each(OpenChunk::close);
+        });
+        Self { jobs, finished }
+    }
+
+    /// Never blocks. Readers see all of `records` or none.
+    ///
+    /// Once committed they survive a kill. With `sync` they survive a power cut too, as does all before them.
+    pub fn append(&self, records: Arc<[Record]>, sync: Option<Meta>) {
+        self.jobs.send(Job::Append(records, sync)).ok();
+    }
+
+    /// Blocks until the rest is on disk and the lock is free. `state` is the fold of the whole log.
+    pub fn close(self, state: State) {
+        self.jobs.send(Job::Close(Some(Box::new(state)))).ok();
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.jobs.send(Job::Close(None)).ok();
+        self.finished.recv().ok();
+    }
+}
+
+fn serve(
+    mut log: Log,
+    inbox: &Receiver<Job>,
+    mut on_commit: impl FnMut(Result<Seq, UserError>),
+) -> Option<OpenChunk> {
+    let state = loop {
+        if let Some(Job::Close(state)) = gather(&mut log, inbox) {
+            break state;
+        }
+        log.commit().into_iter().for_each(&mut on_commit);
+    };
+    log.want_sync(state.as_deref().map(Meta::of));
+    log.commit().into_iter().for_each(&mut on_commit);
+    log.finish(state.map(|state| *state))
+}
+
+/// Hands the log one group of appends. Returns the job that cut the group short, if one did.
+fn gather(log: &mut Log, inbox: &Receiver<Job>) -> Option<Job> {
+    let mut job = inbox.recv().unwrap_or(Job::Close(None));
+    let deadline = Instant::now() + LINGER;
+    loop {
+        let Job::Append(records, sync) = job else { return Some(job) };
+        log.push(records);
+        if sync.is_some() {
+            log.want_sync(sync);
+        }
+        let left = deadline.checked_duration_since(Instant::now())?;
+        job = if log.wants_sync() {
+            inbox.try_recv().ok()?
+        } else {
+            inbox.recv_timeout(left).ok()?
+        };
+    }
+}

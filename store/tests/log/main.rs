@@ -1,0 +1,6 @@
+//! The store, through its public interface and the files that it leaves.
+
+#![allow(clippy::unwrap_used)]
+
+mod round_trip;
+mod support;
