@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 use omp_engine::UserError;
+use serde_json::Value;
 
-use crate::settings::{Setting, Settings};
+use crate::settings::{self, Layer, Registry, Setting, Settings};
 
 /// What the command line says about a run, apart from settings.
 #[derive(Clone, Debug, Default)]
@@ -21,7 +22,9 @@ pub struct Options {
     /// More settings files, above the user's and the project's.
     pub config_files: Vec<PathBuf>,
     /// Flags that stand for settings, by dotted key. They rank above every file.
-    pub overrides: Vec<(String, serde_json::Value)>,
+    pub overrides: Vec<(String, Value)>,
+    /// The project is trusted for this run, whatever its files say.
+    pub trusted: bool,
 }
 
 pub struct Environment {
@@ -33,11 +36,37 @@ pub struct Environment {
     pub workspace: PathBuf,
     pub variables: BTreeMap<OsString, OsString>,
     pub options: Options,
-    settings: RwLock<Arc<Settings>>,
+    loaded: RwLock<Loaded>,
+}
+
+/// What the files said when they were last read.
+#[derive(Default)]
+struct Loaded {
+    layers: Vec<Layer>,
+    trusted: bool,
+    settings: Arc<Settings>,
+}
+
+impl Loaded {
+    fn new(layers: Vec<Layer>, trusted: bool) -> Result<Self, UserError> {
+        let settings = Arc::new(Settings::resolve(Registry::ALL, &layers, trusted)?);
+        Ok(Self { layers, trusted, settings })
+    }
 }
 
 impl Environment {
     pub fn load(
+        cwd: &Path,
+        variables: BTreeMap<OsString, OsString>,
+        options: Options,
+    ) -> Result<Self, UserError> {
+        let environment = Self::locate(cwd, variables, options)?;
+        environment.reload()?;
+        Ok(environment)
+    }
+
+    /// The folders alone: no file is read, so every setting has its default.
+    pub fn locate(
         cwd: &Path,
         variables: BTreeMap<OsString, OsString>,
         options: Options,
@@ -56,7 +85,60 @@ impl Environment {
             })?;
         let workspace =
             cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&cwd).to_owned();
-        Ok(Self { home, cwd, workspace, variables, options, settings: RwLock::default() })
+        Ok(Self { home, cwd, workspace, variables, options, loaded: RwLock::default() })
+    }
+
+    /// Reads the files again. After an error, the settings are as they were.
+    pub fn reload(&self) -> Result<(), UserError> {
+        let mut loaded = Loaded::new(settings::read_layers(self)?, self.options.trusted)?;
+        // Trust was given to the entries as they stood.
+        if self.trusted() && loaded.settings.guarded() == self.settings().guarded() {
+            loaded = Loaded::new(loaded.layers, true)?;
+        }
+        self.replace(loaded);
+        Ok(())
+    }
+
+    fn loaded(&self) -> RwLockReadGuard<'_, Loaded> {
+        self.loaded.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn replace(&self, loaded: Loaded) {
+        *self.loaded.write().unwrap_or_else(PoisonError::into_inner) = loaded;
+    }
+
+    /// Whether the project's [guarded](Settings::guarded) entries count.
+    pub fn trusted(&self) -> bool {
+        self.loaded().trusted
+    }
+
+    /// Reads no file, so what comes into force is what [`Settings::guarded`] showed.
+    pub fn set_trusted(&self, trusted: bool) -> Result<(), UserError> {
+        let layers = self.loaded().layers.clone();
+        self.replace(Loaded::new(layers, trusted)?);
+        Ok(())
+    }
+
+    /// What is wrong with the files, short of stopping the run.
+    pub fn warnings(&self) -> Vec<String> {
+        self.settings().warnings().to_vec()
+    }
+
+    /// Writes to the user's file, and reloads. The value may be text as a person types it, such as `"8"`.
+    pub fn save_setting(&self, key: &str, value: impl Into<Value>) -> Result<(), UserError> {
+        let key = Registry::ALL.require(key)?;
+        let value = key.accept(&value.into()).map_err(|reason| {
+            UserError::usage(format!("bad value for `{}`: {reason}", key.name()))
+                .hint("`omp config list` describes each setting")
+        })?;
+        settings::save(&settings::user_file(&self.home), &key, Some(&value))?;
+        self.reload()
+    }
+
+    /// Takes a key out of the user's file, and reloads.
+    pub fn reset_setting(&self, key: &str) -> Result<(), UserError> {
+        settings::save(&settings::user_file(&self.home), &Registry::ALL.require(key)?, None)?;
+        self.reload()
     }
 
     /// A variable that is set, and not blank.
@@ -69,7 +151,7 @@ impl Environment {
     }
 
     pub fn settings(&self) -> Arc<Settings> {
-        self.settings.read().unwrap_or_else(PoisonError::into_inner).clone()
+        self.loaded().settings.clone()
     }
 
     pub fn setting<T: serde::de::DeserializeOwned>(&self, setting: &Setting<T>) -> T {

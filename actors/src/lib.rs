@@ -10,6 +10,7 @@ pub mod approval;
 pub mod attach;
 mod environment;
 pub mod model;
+pub mod models;
 pub mod process;
 mod reporter;
 pub mod settings;

@@ -1,34 +1,26 @@
-//! Layered settings. Each is defined once, in the `settings.rs` of the code that reads it.
+//! Layered settings. Each is a [`Setting`] in the `settings.rs` of the code that reads it, listed in that file's
+//! [`Area`], which has one line in [`AREAS`].
+//!
+//! Files, variables and flags each become a [`Layer`] of dotted keys, and the layers fold into [`Settings`].
+//!
+//! Invariant: a value in [`Settings`] has passed its setting's type, and an untrusted project has changed only what the
+//! setting lets it.
 
-use std::collections::BTreeMap;
+mod edit;
+pub mod file;
+mod layer;
+mod registry;
+mod resolve;
+mod setting;
+mod sources;
+#[cfg(test)]
+mod tests;
 
-use serde::de::DeserializeOwned;
-use serde_json::Value;
-
-pub struct Setting<T> {
-    /// Dotted, as in `retry.maxRetries`.
-    pub key: &'static str,
-    pub default: fn() -> T,
-    /// One sentence, for `omp config list` and the manual.
-    pub about: &'static str,
-}
-
-impl<T> Setting<T> {
-    pub const fn new(key: &'static str, default: fn() -> T, about: &'static str) -> Self {
-        Self { key, default, about }
-    }
-}
-
-#[derive(Debug, Default)]
-pub struct Settings {
-    values: BTreeMap<String, Value>,
-}
-
-impl Settings {
-    pub fn get<T: DeserializeOwned>(&self, setting: &Setting<T>) -> T {
-        self.values
-            .get(setting.key)
-            .and_then(|value| T::deserialize(value).ok())
-            .unwrap_or_else(setting.default)
-    }
-}
+pub(crate) use edit::save;
+pub use layer::{Layer, Source};
+pub use registry::{AREAS, Area, Key, Registry, nearest};
+pub use resolve::Settings;
+pub(crate) use resolve::merge;
+pub use setting::{Definition, Facts, Setting, Untrusted};
+pub(crate) use sources::read_layers;
+pub use sources::user_file;

@@ -1,0 +1,3 @@
+//! Which models there are, where they are served and with which key.
+
+pub mod settings;

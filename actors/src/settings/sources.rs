@@ -1,0 +1,60 @@
+//! Where settings come from, and in which order.
+
+use std::path::{Path, PathBuf};
+
+use omp_engine::UserError;
+use serde_json::{Map, Value};
+
+use super::{Layer, Registry, Source, file};
+use crate::Environment;
+
+/// The one settings file that omp writes.
+pub fn user_file(home: &Path) -> PathBuf {
+    home.join("config.yml")
+}
+
+/// From low to high.
+pub(crate) fn read_layers(environment: &Environment) -> Result<Vec<Layer>, UserError> {
+    let Environment { home, cwd, workspace, options, .. } = environment;
+    let mut layers = Vec::new();
+    let mut add = |source, tree| layers.push(Layer::new(Registry::ALL, source, tree));
+
+    for path in ["agent/config.yml", "agent/config.yaml"].map(|name| home.join(name)) {
+        if let Some(tree) = file::read_yaml(&path)? {
+            add(Source::Inherited(path), tree);
+            break;
+        }
+    }
+    if let Some(tree) = file::read_yaml(&user_file(home))? {
+        add(Source::User(user_file(home)), tree);
+    }
+    for folder in [workspace].into_iter().chain((cwd != workspace).then_some(cwd)) {
+        let folder = folder.join(".omp");
+        let path = folder.join("config.yml");
+        // Run in the home folder, the project's file would be the user's own.
+        if let Some(tree) = file::read_yaml(&path)?
+            && folder.canonicalize().ok() != home.canonicalize().ok()
+        {
+            add(Source::Project(path), tree);
+        }
+    }
+    for path in options.config_files.iter().map(|path| environment.resolve(path)) {
+        let tree = file::read_yaml(&path)?.ok_or_else(|| {
+            UserError::usage(format!("there is no settings file {}", path.display()))
+                .hint("check the path after `--config`")
+        })?;
+        add(Source::Extra(path), tree);
+    }
+    for setting in Registry::ALL.settings() {
+        if let Some(name) = setting.facts().variable
+            && let Some(text) = environment.variable(name)
+        {
+            let tree = Map::from_iter([(setting.key().to_owned(), Value::from(text))]);
+            add(Source::Variable(name), tree);
+        }
+    }
+    if !options.overrides.is_empty() {
+        add(Source::Flag, options.overrides.iter().cloned().collect());
+    }
+    Ok(layers)
+}
