@@ -1,5 +1,7 @@
 //! Where a log stops making sense, and why.
 
+use std::ops::RangeInclusive;
+
 use omp_engine::{FORMAT_VERSION, Seq, UserError};
 
 /// Every event before `seq` can be read.
@@ -15,8 +17,8 @@ pub struct Damage {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Cause {
     /// The end of the newest chunk is gone, and with it events that had been on disk.
-    #[error("{file} is cut short, and the events up to {acknowledged} are lost")]
-    TornTail { file: String, acknowledged: Seq },
+    #[error("{file} is cut short, and {}", name_lost(lost))]
+    TornTail { file: String, lost: RangeInclusive<Seq> },
     #[error("{file} is damaged")]
     Corrupt { file: String },
     #[error("{file} is missing")]
@@ -48,4 +50,11 @@ pub(crate) fn newer_format(session: &str, format: u32) -> UserError {
     let cause = Cause::NewerFormat { format };
     UserError::new(format!("a newer omp wrote session {session}: {cause}"))
         .hint("upgrade omp to open it")
+}
+
+pub(crate) fn name_lost(lost: &RangeInclusive<Seq>) -> String {
+    match (lost.start(), lost.end()) {
+        (first, last) if first == last => format!("event {first} is lost"),
+        (first, last) => format!("events {first} to {last} are lost"),
+    }
 }

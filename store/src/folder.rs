@@ -29,12 +29,9 @@ impl Loaded {
     pub fn resumable(self) -> Result<(State, Option<String>), UserError> {
         match self.damage {
             None => Ok((self.state, None)),
-            Some(Damage { seq, cause: Cause::TornTail { acknowledged, .. }, .. }) if seq > 1 => {
-                let notice = format!(
-                    "The end of this session's log was cut off: events {seq} to {acknowledged} are lost. \
-                     It goes on from event {}.",
-                    seq - 1
-                );
+            Some(Damage { seq, cause: Cause::TornTail { lost, .. }, .. }) if seq > 1 => {
+                let lost = damage::name_lost(&lost);
+                let notice = format!("The end of this session's log was cut off, and {lost}.");
                 Ok((self.state, Some(notice)))
             }
             Some(damage) => Err(damage.into()),

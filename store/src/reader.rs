@@ -142,7 +142,7 @@ impl Records {
             None if is_newest && !has_gap => Ok(()),
             _ if chunk.stamp(session).is_none() => Err(Cause::Missing { file }),
             Some(mark) if is_newest && !has_gap && chunk.is_truncated(session, mark) => {
-                Err(Cause::TornTail { file, acknowledged: mark.seq })
+                Err(Cause::TornTail { file, lost: self.next..=mark.seq })
             }
             _ => Err(Cause::Corrupt { file }),
         }

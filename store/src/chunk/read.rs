@@ -30,7 +30,8 @@ impl Chunk {
         for _ in 0..ATTEMPTS {
             let before = self.stamp(session);
             let opened = read_copy(&file, &mut pieces);
-            if opened.as_ref().is_ok_and(|read| read.is_ok()) && suffices(&pieces) {
+            let is_still = || self.stamp(session) == before;
+            if matches!(opened, Ok(Ok(()))) && suffices(&pieces) && is_still() {
                 break;
             }
             // One bad byte makes sled give up a whole database, while the pieces in it are as good as ever.
@@ -38,7 +39,7 @@ impl Chunk {
                 Err(error) if error.kind() == ErrorKind::NotFound => break,
                 bytes => pieces.salvage(&bytes?),
             }
-            if self.stamp(session) == before {
+            if is_still() {
                 return Ok(Contents { pieces, damaged: opened.is_ok() && promised.is_some() });
             }
             if promised.is_none() || suffices(&pieces) {

@@ -2,5 +2,8 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod catalog;
+mod damage;
 mod round_trip;
 mod support;
+mod writers;
