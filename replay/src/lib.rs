@@ -1,1 +1,13 @@
+//! What can be learnt from a log without running anything: its transcript, its requests, and whether it is sound.
+//!
+//! Invariant: all of it comes from the engine's one fold, and none of it writes to the session.
 
+mod playback;
+mod requests;
+mod transcript;
+mod verify;
+
+pub use playback::Playback;
+pub use requests::{Proof, RebuiltRequest, request};
+pub use transcript::Transcript;
+pub use verify::{Verification, verify};

@@ -1,0 +1,69 @@
+//! A session's records in order: up to a chosen event, to the end, or on as the session goes on.
+
+use std::time::Duration;
+
+use omp_engine::{Record, Seq};
+use omp_store::{Damage, Records, SessionFolder, Stamp};
+
+const POLL: Duration = Duration::from_millis(40);
+
+#[derive(Debug)]
+pub struct Playback {
+    folder: SessionFolder,
+    records: Records,
+    /// The last record given.
+    seq: Seq,
+    until: Seq,
+    /// The log's stamp before the last reading, once two readings in a row have had the same. File times are coarse,
+    /// so a write can hide behind the stamp of the one before.
+    settled: Option<Stamp>,
+    stamp: Option<Stamp>,
+    has_read_the_end: bool,
+}
+
+impl Playback {
+    /// Stops after the event `until`, and reads nothing beyond it.
+    pub fn new(folder: &SessionFolder, until: Option<Seq>) -> Self {
+        Self {
+            folder: folder.clone(),
+            records: folder.records(1),
+            seq: 0,
+            until: until.unwrap_or(Seq::MAX),
+            settled: None,
+            stamp: None,
+            has_read_the_end: false,
+        }
+    }
+
+    pub fn seq(&self) -> Seq {
+        self.seq
+    }
+
+    /// Blocks until there may be more records. False once the session has closed and all of it was given.
+    pub fn wait_for_more(&mut self) -> bool {
+        while !self.has_read_the_end && self.seq < self.until {
+            self.has_read_the_end = !self.folder.is_live();
+            if !self.has_read_the_end {
+                std::thread::sleep(POLL);
+            }
+            let stamp = self.folder.stamp();
+            if self.has_read_the_end || stamp != self.settled {
+                self.settled = stamp.filter(|_| stamp == self.stamp);
+                (self.stamp, self.records) = (stamp, self.folder.records(self.seq + 1));
+                return true;
+            }
+        }
+        false
+    }
+}
+
+impl Iterator for Playback {
+    type Item = Result<Record, Damage>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.seq >= self.until {
+            return None;
+        }
+        Some(self.records.next()?.inspect(|record| self.seq = record.seq))
+    }
+}

@@ -1,0 +1,59 @@
+//! Past model requests, derived again from the state before each.
+
+use omp_engine::wire::{self, CODEC_VERSION, Request};
+use omp_engine::{Event, Seq, State, UserError};
+use omp_store::SessionFolder;
+
+#[derive(Debug)]
+pub struct RebuiltRequest {
+    /// Its `request_started` event.
+    pub seq: Seq,
+    pub body: Vec<u8>,
+    pub proof: Proof,
+}
+
+/// What the logged digest says of a rebuilt body.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Proof {
+    Matches,
+    Differs,
+    /// Another version of the codec made the request, which is no damage.
+    NotCheckable {
+        codec: u32,
+    },
+}
+
+/// The body of the session's `number`th request, counting from 1.
+pub fn request(folder: &SessionFolder, number: u64) -> Result<RebuiltRequest, UserError> {
+    let mut state = State::default();
+    for record in folder.records(1) {
+        let record = record?;
+        if let Event::RequestStarted { codec, digest, .. } = &record.event
+            && state.requests + 1 == number
+        {
+            let body = body(&state);
+            let proof = prove(*codec, digest, || wire::digest(&body));
+            return Ok(RebuiltRequest { seq: record.seq, body, proof });
+        }
+        state.apply(&record);
+    }
+    let error = UserError::new(format!("session {} has no request {number}", folder.id()));
+    Err(error.hint(match state.requests {
+        0 => "it has made none".to_owned(),
+        last => format!("choose one from 1 to {last}"),
+    }))
+}
+
+pub(crate) fn body(before: &State) -> Vec<u8> {
+    Request::next(before).map(|request| request.encode()).unwrap_or_default()
+}
+
+pub(crate) fn prove(codec: u32, logged: &str, rebuilt: impl FnOnce() -> String) -> Proof {
+    if codec != CODEC_VERSION {
+        Proof::NotCheckable { codec }
+    } else if rebuilt() == logged {
+        Proof::Matches
+    } else {
+        Proof::Differs
+    }
+}

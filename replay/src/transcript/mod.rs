@@ -1,0 +1,202 @@
+//! A session as plain text, written as its events arrive. Each heading has the seq to give to `--at`.
+
+mod calls;
+mod page;
+
+use omp_engine::state::ReplyStatus::{Ended, Failed, Streaming};
+use omp_engine::state::{Block, Entry, PartBody};
+use omp_engine::{
+    Author, CallId, Event, Message, Millis, Record, Seq, Severity, State, Stop, TurnEnd,
+};
+
+use self::page::Page;
+
+/// Holds only the blocks that are live, so its memory does not grow with the log.
+///
+/// The text is the session's own, control characters included: make it harmless before a terminal gets it.
+#[derive(Debug, Default)]
+pub struct Transcript {
+    state: State,
+    page: Page,
+    /// The open calls whose heading is written.
+    shown_calls: Vec<CallId>,
+    /// What the last heading was about, if more of it can follow.
+    subject: Option<Subject>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Subject {
+    Part { request: Seq, part: u32 },
+    Call(CallId),
+}
+
+impl Transcript {
+    /// The text that this record adds.
+    pub fn push(&mut self, record: &Record) -> String {
+        self.describe(record);
+        self.state.apply(record);
+        let entries = std::mem::take(&mut self.state.entries);
+        let (live, sealed) = entries.into_iter().partition(|entry| entry.block.is_live());
+        self.state.entries = live;
+        sealed.iter().for_each(|entry| self.seal(entry));
+        self.page.take()
+    }
+
+    /// The text for all that was under way where the records stop.
+    pub fn finish(mut self) -> String {
+        let state = std::mem::take(&mut self.state);
+        if state.live_request().is_some() {
+            self.page.remark("partial: the reply had not ended");
+        }
+        for (id, call) in state.calls_under_way() {
+            if !self.shown_calls.contains(&id) {
+                calls::opening(&mut self.page, id, call);
+            }
+            self.heading(state.seq, format_args!("call {id}, {}, had not finished", call.name));
+            calls::output(&mut self.page, call);
+            self.page.paragraph(&call.progress);
+        }
+        for queued in &state.queue {
+            self.message(queued.seq, ", queued and not delivered", &queued.message);
+        }
+        self.page.end_line();
+        self.page.take()
+    }
+
+    /// What an event says beyond the blocks that it seals. The state has not seen it yet.
+    fn describe(&mut self, &Record { seq, at, ref event }: &Record) {
+        match event {
+            Event::SessionStarted { id, cwd, .. } => {
+                self.heading(seq, format_args!("session {id} started in {cwd}, {}", time(at)));
+            }
+            Event::SessionResumed { cwd } => {
+                self.heading(seq, format_args!("resumed in {cwd}, {}", time(at)));
+            }
+            Event::Renamed { title } => self.heading(seq, format_args!("renamed: {title}")),
+            Event::ModelSelected { model } => {
+                self.heading(seq, format_args!("model {}", model.name()));
+            }
+            Event::MessageWithdrawn { message } => {
+                let queued = self.state.queue.iter().find(|queued| queued.seq == *message);
+                if let Some(queued) = queued.cloned() {
+                    self.message(seq, ", queued and withdrawn", &queued.message);
+                }
+            }
+            Event::PartExtended { part, text } => self.extend_part(seq, *part, text),
+            Event::RetryScheduled { attempt, of, delay_ms } => {
+                self.page.remark(format_args!("retry {attempt} of {of} in {delay_ms} ms"));
+            }
+            Event::ApprovalRequested { call, question } => {
+                self.remark_on(*call, format!("needs approval: {}", question.reason));
+            }
+            Event::ApprovalAnswered { call, answer } => {
+                self.remark_on(*call, calls::answer(answer))
+            }
+            Event::CallApproved { call, grant } => self.remark_on(*call, calls::grant(grant)),
+            _ => {}
+        }
+    }
+
+    fn seal(&mut self, entry: &Entry) {
+        let seq = self.state.seq;
+        match &entry.block {
+            Block::Message(message) => self.message(seq, "", message),
+            Block::Reply(reply) => {
+                let cut = match &reply.status {
+                    Streaming | Ended(Stop::Done | Stop::Paused) => return self.page.end_line(),
+                    Ended(Stop::Length) => "the output limit cut the reply".into(),
+                    Ended(Stop::Filtered) => "the provider's filter ended the reply".into(),
+                    Ended(Stop::Interrupted) => "the reply was interrupted".into(),
+                    Failed(failure) => format!("the request failed: {}", failure.message),
+                };
+                let partial = if reply.parts.is_empty() { "" } else { "partial: " };
+                self.heading(seq, format_args!("{partial}{cut}"));
+            }
+            Block::Call(call) => {
+                if !self.shown_calls.contains(&entry.seq) {
+                    calls::opening(&mut self.page, entry.seq, call);
+                }
+                self.shown_calls.retain(|shown| *shown != entry.seq);
+                let Some(outcome) = call.outcome() else { return };
+                let took = call.started_at.map(|at| self.state.updated_at.saturating_sub(at));
+                let ending = calls::ending(outcome, took);
+                self.heading(seq, format_args!("call {}, {}, {ending}", entry.seq, call.name));
+                calls::output(&mut self.page, call);
+            }
+            Block::Notice { severity, text } => {
+                let label = match severity {
+                    Severity::Info => "notice",
+                    Severity::Warning => "warning",
+                    Severity::Error => "error",
+                };
+                self.heading(seq, label);
+                self.page.paragraph(text);
+            }
+            Block::CutShort(end) => match end {
+                TurnEnd::Done => {}
+                TurnEnd::Cancelled => self.heading(seq, "the turn was cancelled"),
+                TurnEnd::Crashed => self.heading(seq, "the turn ended when omp died"),
+                TurnEnd::Failed { error } => {
+                    self.heading(seq, "the turn failed");
+                    self.page.paragraph(&error.with_hint());
+                }
+            },
+        }
+    }
+
+    fn heading(&mut self, seq: Seq, heading: impl std::fmt::Display) {
+        self.subject = None;
+        self.page.heading(seq, heading);
+    }
+
+    fn message(&mut self, seq: Seq, fate: &str, message: &Message) {
+        let author = match message.author {
+            Author::User => "user",
+            Author::Omp => "omp",
+        };
+        self.heading(seq, format_args!("{author}{fate}"));
+        self.page.paragraph(&message.text);
+        for attachment in &message.attachments {
+            let (path, bytes) = (&attachment.path, attachment.text.len());
+            self.page.remark(format_args!("attached {path}, {bytes} bytes"));
+        }
+        for image in &message.images {
+            self.page.remark(format_args!("attached an image, {}", image.mime));
+        }
+    }
+
+    fn extend_part(&mut self, seq: Seq, part: u32, text: &str) {
+        let Some(request) = self.state.live_request() else { return };
+        let reply = self.state.entry(request).and_then(|entry| entry.block.as_reply());
+        let label = match reply.and_then(|reply| reply.parts.get(part as usize)).map(|p| &p.body) {
+            Some(PartBody::Text(_)) => "assistant",
+            Some(PartBody::Thinking(_)) => "thinking",
+            Some(PartBody::RedactedThinking | PartBody::Call(_)) | None => return,
+        };
+        let subject = Some(Subject::Part { request, part });
+        if self.subject != subject {
+            self.page.heading(seq, label);
+            self.subject = subject;
+        }
+        self.page.flow(text);
+    }
+
+    fn remark_on(&mut self, id: CallId, remark: String) {
+        let Some(call) = self.state.call(id) else { return };
+        if !self.shown_calls.contains(&id) {
+            calls::opening(&mut self.page, id, call);
+            self.shown_calls.push(id);
+            self.subject = Some(Subject::Call(id));
+        }
+        if self.subject == Some(Subject::Call(id)) {
+            self.page.remark(remark);
+        } else {
+            self.page.remark(format_args!("call {id}: {remark}"));
+        }
+    }
+}
+
+fn time(at: Millis) -> String {
+    let time = i64::try_from(at).ok().and_then(|at| jiff::Timestamp::from_millisecond(at).ok());
+    time.unwrap_or_default().strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
+}
