@@ -3,7 +3,9 @@
 mod diagnostics;
 mod error;
 mod globals;
+mod replay;
 mod run;
+mod sessions;
 
 use std::process::ExitCode;
 
@@ -31,7 +33,10 @@ macro_rules! subcommands {
     };
 }
 
-subcommands! {}
+subcommands! {
+    replay::Replay,
+    sessions::Sessions,
+}
 
 /// A terminal coding agent whose session is a log
 #[derive(Parser)]
