@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::approval::{Answer, Grant, Question};
+use crate::files::Sighting;
 use crate::{
     CallId, Delivery, Delta, Display, Failure, Message, Outcome, Seq, Severity, ThinkingLevel,
     ToolSpec, UserError,
@@ -93,6 +94,11 @@ pub enum Report {
     Displayed {
         call: CallId,
         display: Display,
+    },
+    SawFile {
+        call: CallId,
+        path: String,
+        sighting: Sighting,
     },
     /// From the tool, or from the gate for a call that may not run.
     Finished {

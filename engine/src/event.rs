@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::approval::{Answer, Grant, Question};
+use crate::files::Sighting;
 use crate::{
     CallId, Caller, Delivery, Display, Failure, Message, Model, Outcome, PartKind, Stop,
     ThinkingLevel, ToolSpec, Usage,
@@ -161,6 +162,12 @@ pub enum Event {
     CallDisplayed {
         call: CallId,
         display: Display,
+    },
+    /// The call showed the model a file, or changed one for it. `path` is a real path.
+    FileSeen {
+        call: CallId,
+        path: String,
+        sighting: Sighting,
     },
     /// The caller receives all that was printed, then `text`.
     CallFinished {

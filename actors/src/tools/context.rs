@@ -1,10 +1,11 @@
 //! What a running call can reach.
 
 use std::cell::RefCell;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use omp_engine::files::{Seen, Sighting};
 use omp_engine::{CallId, Display, Report};
 use tokio::sync::{Mutex, Notify};
 use tokio_util::sync::CancellationToken;
@@ -23,6 +24,8 @@ pub struct CallContext {
     pub session: PathBuf,
     pub cancel: CancellationToken,
     pub reporter: Reporter,
+    /// What the model knew of files when the call began.
+    pub seen: Arc<Seen>,
     output: RefCell<Output>,
     printed: Notify,
     /// Held from taking text until the session has it, so that nothing overtakes it.
@@ -36,10 +39,11 @@ impl CallContext {
         session: PathBuf,
         cancel: CancellationToken,
         reporter: Reporter,
+        seen: Arc<Seen>,
     ) -> Self {
         let output = RefCell::new(Output::new(&session, call));
         let (printed, reporting) = (Notify::new(), Mutex::new(()));
-        Self { call, environment, session, cancel, reporter, output, printed, reporting }
+        Self { call, environment, session, cancel, reporter, seen, output, printed, reporting }
     }
 
     /// Adds to what the caller receives, less terminal escapes and redrawn lines. The bytes need not end at a
@@ -71,6 +75,12 @@ impl CallContext {
 
     pub async fn summarize(&self, text: impl Into<String>) {
         self.display(Display::Summary { text: text.into() }).await;
+    }
+
+    /// Records what the model now knows of the file at this real path.
+    pub async fn saw(&self, path: &Path, sighting: Sighting) {
+        let path = path.to_string_lossy().into_owned();
+        self.reporter.report(Report::SawFile { call: self.call, path, sighting }).await;
     }
 
     /// Runs another tool, through the gate.

@@ -9,6 +9,7 @@ use actix::{Actor, Context, Handler, Message, ResponseFuture};
 use futures_util::FutureExt;
 use futures_util::future::join;
 use omp_engine::Outcome;
+use omp_engine::files::Seen;
 use tokio_util::sync::CancellationToken;
 
 use super::{AnyTool, Arguments, CallContext, ToolError};
@@ -34,6 +35,8 @@ pub struct Run {
     pub permit: Permit,
     pub cancel: CancellationToken,
     pub reporter: Reporter,
+    /// `State::seen`.
+    pub seen: Arc<Seen>,
 }
 
 pub struct Finished {
@@ -47,12 +50,12 @@ impl Handler<Run> for Executor {
 
     fn handle(
         &mut self,
-        Run { permit, cancel, reporter }: Run,
+        Run { permit, cancel, reporter, seen }: Run,
         _: &mut Context<Self>,
     ) -> Self::Result {
         let (call, tool, arguments) = permit.redeem();
         let (environment, session) = (self.environment.clone(), self.session.clone());
-        let context = CallContext::new(call, environment, session, cancel, reporter);
+        let context = CallContext::new(call, environment, session, cancel, reporter, seen);
         Box::pin(async move {
             let over = CancellationToken::new();
             let work = async {

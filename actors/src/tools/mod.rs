@@ -1,13 +1,22 @@
 //! The tool executor, and the tools. A new tool is one file and one line in [`Toolbox::new`].
 
 mod artifact;
+mod bash;
+mod change;
 mod context;
+pub mod disk;
+mod edit;
 mod executor;
+mod glob;
+mod grep;
 mod output;
+mod read;
 mod tool;
 mod toolbox;
+mod walk;
+mod write;
 
 pub use context::CallContext;
 pub use executor::{Executor, Finished, Run};
-pub use tool::{AnyTool, Arguments, Tool, ToolApproval, ToolError};
-pub use toolbox::Toolbox;
+pub use tool::{AnyTool, Arguments, Tool, ToolApproval, ToolError, blocking};
+pub use toolbox::{Toolbox, current_name};

@@ -2,12 +2,14 @@
 
 use futures_util::future::LocalBoxFuture;
 use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
+use omp_engine::coerce::coerce;
 use omp_engine::{Outcome, ToolSpec};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::task::JoinError;
 
 use super::CallContext;
 use crate::Environment;
@@ -142,9 +144,24 @@ impl<T: Tool> AnyTool for T {
 }
 
 fn parse<T: Tool>(arguments: &Arguments) -> Result<T::Args, ToolError> {
-    serde::Deserialize::deserialize(arguments).map_err(|error| {
+    let loosely = |_| {
+        let mut arguments = arguments.clone();
+        coerce(&mut arguments, schema_of::<T::Args>().as_value(), T::NAME)?;
+        serde_json::from_value(arguments).map_err(|error| error.to_string())
+    };
+    serde::Deserialize::deserialize(arguments).or_else(loosely).map_err(|error| {
         ToolError::new(format!("Bad arguments for `{}`: {error}. Nothing was run.", T::NAME))
     })
+}
+
+/// Does slow work off the actors' thread. A panic there is the caller's.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(JoinError::try_into_panic) {
+        Ok(done) => done,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and will drop this future.
+        Err(Err(_)) => std::future::pending().await,
+    }
 }
 
 /// The small subset of JSON Schema that every provider takes. Each byte is paid for in every request.

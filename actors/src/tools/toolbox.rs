@@ -15,14 +15,21 @@ pub struct Toolbox {
 
 impl Toolbox {
     pub fn new(environment: Arc<Environment>) -> Result<Self, UserError> {
-        let tools: Vec<Arc<dyn AnyTool>> = vec![];
+        let tools: Vec<Arc<dyn AnyTool>> = vec![
+            Arc::new(super::read::Read),
+            Arc::new(super::bash::Bash),
+            Arc::new(super::edit::Edit::default()),
+            Arc::new(super::write::Write::default()),
+            Arc::new(super::grep::Grep),
+            Arc::new(super::glob::Glob),
+        ];
         let known: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
         match environment
             .options
             .tools
             .iter()
             .flatten()
-            .find(|name| !known.contains(&name.as_str()))
+            .find(|name| !known.contains(&current_name(name)))
         {
             Some(name) => Err(UserError::usage(format!("unknown tool `{name}`"))
                 .hint(format!("use {}", known.join(", ")))),
@@ -55,10 +62,19 @@ impl Toolbox {
                 .options
                 .tools
                 .as_ref()
-                .is_none_or(|only| only.iter().any(|n| n == name))
+                .is_none_or(|only| only.iter().any(|n| current_name(n) == name))
         };
         self.tools
             .iter()
             .filter(move |tool| chosen(tool.name()) && tool.is_available(&self.environment))
+    }
+}
+
+/// Two tools had other names in oh-my-pi, which people's scripts and settings still use.
+pub fn current_name(name: &str) -> &str {
+    match name {
+        "search" => "grep",
+        "find" => "glob",
+        name => name,
     }
 }

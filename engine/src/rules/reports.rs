@@ -1,7 +1,7 @@
 //! What a worker's report comes to. One that comes too late comes to nothing.
 
 use super::{Policy, remarks, retry};
-use crate::state::{CallStatus, Phase};
+use crate::state::{Call, CallStatus, Phase};
 use crate::{CallId, Caller, Delta, Event, Report, Setup, State, TurnEnd};
 
 pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> {
@@ -51,6 +51,11 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
         }
         Report::Displayed { call, display } => {
             only_if(running(call), Event::CallDisplayed { call, display })
+        }
+        Report::SawFile { call, path, sighting } => {
+            let private = |call: &Call| call.caller == Caller::User { shared: false };
+            let shown = running(call) && !state.call(call).is_some_and(private);
+            only_if(shown, Event::FileSeen { call, path, sighting })
         }
         Report::Finished { call, outcome, text } => {
             only_if(running(call) || reviewing(call), Event::CallFinished { call, outcome, text })

@@ -126,6 +126,10 @@ impl State {
                 call.displays
                     .push(PlacedDisplay { offset: call.output.len(), display: display.clone() });
             }),
+            Event::FileSeen { path, sighting, .. } => {
+                let known = Arc::make_mut(&mut self.seen).entry(path.clone());
+                known.and_modify(|known| known.add(sighting)).or_insert_with(|| sighting.clone());
+            }
             Event::CallFinished { call, outcome, text } => self.finish_call(*call, *outcome, text),
         }
     }

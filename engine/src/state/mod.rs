@@ -14,6 +14,7 @@ pub use block::{
     Block, Call, CallStatus, Entry, Part, PartBody, PlacedDisplay, Reply, ReplyStatus,
 };
 
+use crate::files::Seen;
 use crate::{
     CallId, Caller, Delivery, Message, Millis, Model, Record, Seq, ThinkingLevel, ToolSpec,
     TurnEnd, Usage,
@@ -40,6 +41,7 @@ pub struct State {
     pub queue: Vec<Queued>,
     /// The calls that have not finished, oldest first.
     pub open_calls: Vec<CallId>,
+    pub seen: Arc<Seen>,
     pub turn: Option<Turn>,
     pub last_end: Option<TurnEnd>,
     pub turns: u64,

@@ -1,0 +1,65 @@
+//! The `edit` tool.
+
+use omp_engine::approval::{Detail, ToolTier};
+use omp_engine::files;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::change::{Change, Changer, Knowledge, Target, cannot_change};
+use super::{CallContext, Tool, ToolApproval, ToolError};
+use crate::Environment;
+
+#[derive(Default)]
+pub struct Edit(Changer);
+
+/// Replace text in a file. Each edit is matched against the file as it was, and all are made or none.
+#[derive(Deserialize, JsonSchema)]
+pub struct EditArgs {
+    #[serde(alias = "file_path")]
+    pub path: String,
+    pub edits: Vec<files::Edit>,
+}
+
+impl Tool for Edit {
+    const NAME: &'static str = "edit";
+    type Args = EditArgs;
+
+    fn approval(&self) -> ToolApproval<EditArgs> {
+        ToolApproval::Fixed(ToolTier::Write.into())
+    }
+
+    fn details(&self, args: &EditArgs, environment: &Environment) -> Vec<Detail> {
+        self.0.details(args, environment)
+    }
+
+    async fn run(&self, args: EditArgs, context: &CallContext) -> Result<(), ToolError> {
+        self.0.run(args, context).await
+    }
+}
+
+impl Change for EditArgs {
+    fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// A file that was never read may be edited: the quotation shows that the model knows that part.
+    fn check(&self, target: &Target, knowledge: Knowledge) -> Result<(), ToolError> {
+        let Knowledge::Stale = knowledge else { return Ok(()) };
+        let quoted = self.edits.first().map_or("", |edit| &edit.old_text);
+        let lines = files::nearest(target.document.text(), quoted).unwrap_or_default();
+        let text = format!(
+            "`{}` has changed since you last saw it, so nothing was edited. Read it again first. {lines}",
+            self.path
+        );
+        Err(ToolError::new(text.trim_end()))
+    }
+
+    fn plan(&self, target: &Target) -> Result<Vec<u8>, ToolError> {
+        if target.bytes.is_none() {
+            return Err(cannot_change(&self.path, "there is no such file; `write` creates one"));
+        }
+        let text = files::apply(&target.document, &self.edits)
+            .map_err(|error| ToolError::new(format!("`{}` was not changed. {error}", self.path)))?;
+        Ok(target.document.save(&text))
+    }
+}

@@ -1,0 +1,227 @@
+//! The `read` tool.
+
+use std::io::{self, BufRead, BufReader, ErrorKind, Read as _};
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use omp_engine::approval::{Detail, ToolTier};
+use omp_engine::files::{Document, Sighting, TextError};
+use omp_engine::output::counted;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use super::walk::Cancellable;
+use super::{CallContext, Tool, ToolApproval, ToolError, artifact, blocking, disk};
+use crate::Environment;
+
+const PAGE_LINES: u64 = 2000;
+/// Enough under the limit on a call's output that a page is never cut again.
+const PAGE_BYTES: usize = 40 * 1024;
+const LONGEST_LINE: usize = 16 * 1024;
+
+pub struct Read;
+
+/// Read a text file, a folder's entries or an `artifact://` handle. Long ones come in pages.
+#[derive(Deserialize, JsonSchema)]
+pub struct ReadArgs {
+    #[serde(alias = "file_path")]
+    pub path: String,
+    /// First line, counting from 1.
+    #[serde(default)]
+    pub offset: u64,
+    /// Most lines to return.
+    #[serde(default)]
+    pub limit: u64,
+}
+
+impl Tool for Read {
+    const NAME: &'static str = "read";
+    const PARALLEL: bool = true;
+    type Args = ReadArgs;
+
+    fn approval(&self) -> ToolApproval<ReadArgs> {
+        ToolApproval::Fixed(ToolTier::Read.into())
+    }
+
+    fn details(&self, args: &ReadArgs, _: &Environment) -> Vec<Detail> {
+        vec![Detail::Text { label: "Path".into(), text: args.path.clone() }]
+    }
+
+    async fn run(&self, args: ReadArgs, context: &CallContext) -> Result<(), ToolError> {
+        let ReadArgs { path: name, offset, limit } = args;
+        let call = name.strip_prefix("artifact://");
+        let path = match call {
+            None => context.environment.resolve(&name),
+            Some(call) => (call.trim_end_matches('.').parse().ok())
+                .map(|call| artifact::path(&context.session, call))
+                .filter(|path| path.exists())
+                .ok_or_else(|| {
+                    ToolError::new(format!(
+                        "There is no `{name}`. Only an output that was cut has a handle, which it names."
+                    ))
+                })?,
+        };
+        let wanted =
+            Wanted { first: offset.max(1), lines: if limit == 0 { PAGE_LINES } else { limit } };
+        let (cancel, is_artifact) = (context.cancel.clone(), call.is_some());
+        let page = blocking(move || {
+            let page = match is_artifact {
+                true => stream(&path, &cancel).and_then(|source| page(source, wanted)),
+                false => read(&path, wanted, &cancel),
+            };
+            page.map_err(|error| explain(&error, &path))
+        })
+        .await;
+        if context.cancel.is_cancelled() {
+            return Err(ToolError::cancelled("[Cancelled.]"));
+        }
+        let mut page =
+            page.map_err(|why| ToolError::new(format!("Cannot read `{name}`: {why}.")))?;
+
+        if let Some((path, sighting)) = page.sighting.take() {
+            context.saw(&path, sighting).await;
+        }
+        let (one, many) = if page.is_folder { ("entry", "entries") } else { ("line", "lines") };
+        context.summarize(counted(page.last + 1 - page.first, one, many)).await;
+        context.print_verbatim(&page.text);
+        if let Some(footer) = page.footer() {
+            context.start_line();
+            context.print_verbatim(&footer);
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Wanted {
+    first: u64,
+    lines: u64,
+}
+
+#[derive(Default)]
+struct Page {
+    text: String,
+    first: u64,
+    last: u64,
+    more: bool,
+    /// Not counted in a file that is too large to load.
+    lines: Option<u64>,
+    is_folder: bool,
+    sighting: Option<(PathBuf, Sighting)>,
+}
+
+impl Page {
+    fn footer(&self) -> Option<String> {
+        let Self { first, last, .. } = self;
+        let of = self.lines.map(|lines| format!(" of {lines}")).unwrap_or_default();
+        match (self.more, first, last) {
+            (true, ..) => {
+                Some(format!("[Lines {first}-{last}{of}. Continue with offset {}.]", last + 1))
+            }
+            (false, _, 0) if self.is_folder => Some("[The folder is empty.]".into()),
+            (false, _, 0) => Some("[The file is empty.]".into()),
+            (false, 1, _) => None,
+            (false, ..) => Some(format!("[Lines {first}-{last}, to the end.]")),
+        }
+    }
+}
+
+fn read(path: &Path, wanted: Wanted, cancel: &CancellationToken) -> io::Result<Page> {
+    if path.is_dir() {
+        return Ok(Page { is_folder: true, ..page_of(&listing(path)?, wanted)? });
+    }
+    let binary = |error: TextError| io::Error::other(format!("it {error}"));
+    let bytes = match disk::load(path) {
+        Err(error) if error.kind() == ErrorKind::FileTooLarge => {
+            let mut source = stream(path, cancel)?;
+            if source.fill_buf()?.contains(&0) {
+                return Err(binary(TextError::Binary));
+            }
+            return page(source, wanted);
+        }
+        loaded => loaded?.ok_or(ErrorKind::NotFound)?,
+    };
+    let page = page_of(Document::parse(&bytes).map_err(binary)?.text(), wanted)?;
+    let sighting = Sighting::page(&bytes, (page.first, page.last), page.lines.unwrap_or_default());
+    Ok(Page { sighting: Some((disk::real_path(path)?, sighting)), ..page })
+}
+
+fn stream(path: &Path, cancel: &CancellationToken) -> io::Result<impl BufRead> {
+    Ok(BufReader::with_capacity(64 * 1024, Cancellable { source: disk::open(path)?, cancel }))
+}
+
+fn page_of(text: &[u8], wanted: Wanted) -> io::Result<Page> {
+    Ok(Page { lines: Some(ByteSlice::lines(text).count() as u64), ..page(text, wanted)? })
+}
+
+fn page(mut source: impl BufRead, Wanted { first, lines }: Wanted) -> io::Result<Page> {
+    let mut skipped = 0;
+    while skipped + 1 < first && source.skip_until(b'\n')? > 0 {
+        skipped += 1;
+    }
+    let mut page = Page { first: skipped + 1, last: skipped, ..Page::default() };
+    while !source.fill_buf()?.is_empty() {
+        let line = if page.last - skipped < lines { Some(next_line(&mut source)?) } else { None };
+        let Some(line) =
+            line.filter(|line| page.text.is_empty() || page.text.len() + line.len() <= PAGE_BYTES)
+        else {
+            page.more = true;
+            break;
+        };
+        page.text.push_str(&line);
+        page.last += 1;
+    }
+    if page.last == skipped && skipped > 0 {
+        let lines = counted(skipped, "line", "lines");
+        return Err(io::Error::other(format!("offset {first} is past its end, as it has {lines}")));
+    }
+    Ok(page)
+}
+
+fn next_line(source: &mut impl BufRead) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    source.take(LONGEST_LINE as u64).read_until(b'\n', &mut bytes)?;
+    let line = bytes.to_str_lossy();
+    let rest = if bytes.ends_with(b"\n") { 0 } else { source.skip_until(b'\n')? };
+    Ok(match rest {
+        0 => line.into_owned(),
+        _ => format!(
+            "{}[… {rest} more bytes in this line; use `grep` or `bash` to see them]\n",
+            line[..line.floor_char_boundary(LONGEST_LINE)].trim_end_matches('\u{fffd}')
+        ),
+    })
+}
+
+fn listing(folder: &Path) -> io::Result<Vec<u8>> {
+    let mut lines = Vec::new();
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        let mark = match entry.file_type()? {
+            kind if kind.is_dir() => "/".into(),
+            kind if kind.is_symlink() => format!(" -> {}", entry.path().read_link()?.display()),
+            _ => String::new(),
+        };
+        lines.push(format!("{}{mark}", entry.file_name().display()).replace('\n', "\\n") + "\n");
+    }
+    lines.sort_unstable();
+    Ok(lines.concat().into_bytes())
+}
+
+fn explain(error: &io::Error, path: &Path) -> String {
+    if error.kind() != ErrorKind::NotFound {
+        return error.to_string();
+    }
+    let wanted = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let siblings = path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten();
+    let alike = siblings
+        .flatten()
+        .map(|entry| entry.file_name().to_string_lossy().into_owned())
+        .map(|name| (strsim::damerau_levenshtein(&name.to_lowercase(), &wanted), name))
+        .filter(|(distance, _)| *distance <= 2.min(wanted.len() / 3) && !path.is_symlink())
+        .min();
+    match alike {
+        Some((_, name)) => format!("there is no such file, but its folder has `{name}`"),
+        None => "there is no such file; `glob` finds files by name".into(),
+    }
+}

@@ -1,0 +1,62 @@
+//! The `write` tool.
+
+use omp_engine::approval::{Detail, ToolTier};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::change::{Change, Changer, Knowledge, Target, cannot_change};
+use super::{CallContext, Tool, ToolApproval, ToolError};
+use crate::Environment;
+
+#[derive(Default)]
+pub struct Write(Changer);
+
+/// Create a file and its folders, or replace a file that you have read. Prefer `edit` for changing part of one.
+#[derive(Deserialize, JsonSchema)]
+pub struct WriteArgs {
+    #[serde(alias = "file_path")]
+    pub path: String,
+    pub content: String,
+}
+
+impl Tool for Write {
+    const NAME: &'static str = "write";
+    type Args = WriteArgs;
+
+    fn approval(&self) -> ToolApproval<WriteArgs> {
+        ToolApproval::Fixed(ToolTier::Write.into())
+    }
+
+    fn details(&self, args: &WriteArgs, environment: &Environment) -> Vec<Detail> {
+        self.0.details(args, environment)
+    }
+
+    async fn run(&self, args: WriteArgs, context: &CallContext) -> Result<(), ToolError> {
+        self.0.run(args, context).await
+    }
+}
+
+impl Change for WriteArgs {
+    fn path(&self) -> &str {
+        &self.path
+    }
+
+    fn check(&self, target: &Target, knowledge: Knowledge) -> Result<(), ToolError> {
+        let why = match knowledge {
+            _ if target.document.text() == self.content.as_bytes() => return Ok(()),
+            Knowledge::Whole => return Ok(()),
+            Knowledge::None => "already exists, and you have not read it".into(),
+            Knowledge::Stale => "has changed since you last saw it".into(),
+            Knowledge::Partial(line) => format!("has lines that you have not read, from {line}"),
+        };
+        Err(ToolError::new(format!(
+            "`{}` {why}, so nothing was written. Read it first, or use `edit`.",
+            self.path
+        )))
+    }
+
+    fn plan(&self, target: &Target) -> Result<Vec<u8>, ToolError> {
+        let bytes = target.document.rewrite(&self.content);
+        bytes.map_err(|error| cannot_change(&self.path, format!("it {error}")))
+    }
+}

@@ -1,0 +1,213 @@
+//! Replacing text by quoting it.
+//!
+//! Invariant: only an exact match is changed. A near one is shown, and never guessed at.
+
+use std::ops::Range;
+
+use bstr::ByteSlice;
+use memchr::memmem::Finder;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Document, TextError, nearest};
+
+const MOST_PLACES_NAMED: usize = 8;
+/// How much one call may add to a file.
+const MOST_GROWTH: usize = 64 << 20;
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Edit {
+    /// Exact text that occurs once in the file.
+    #[serde(alias = "old_string", alias = "oldText")]
+    pub old_text: String,
+    #[serde(alias = "new_string", alias = "newText")]
+    pub new_text: String,
+    /// Replace every occurrence.
+    #[serde(default, alias = "replace_all")]
+    pub all: bool,
+}
+
+/// Edits are numbered from 1.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum EditError {
+    #[error("`edits` is empty.")]
+    NoEdits,
+    #[error(
+        "Edit {0} has an empty `old_text`. To insert, quote a neighbouring line and repeat it in `new_text`."
+    )]
+    NothingQuoted(usize),
+    #[error("The `old_text` of edit {edit} is not in the file. {help}")]
+    Missing { edit: usize, help: String },
+    #[error(
+        "The `old_text` of edit {edit} occurs more than once, at lines {lines}. Quote more of the text around it, or \
+         set `all`."
+    )]
+    Ambiguous { edit: usize, lines: String },
+    #[error(
+        "Edits {0} and {1} overlap. Each is matched against the file as it was, so join them into one."
+    )]
+    Overlap(usize, usize),
+    #[error("The file {0}.")]
+    Text(#[from] TextError),
+    #[error("The edits would add more than {} MiB.", MOST_GROWTH >> 20)]
+    TooLarge,
+    #[error("The edits leave the file as it is.")]
+    NoChange,
+}
+
+/// The document's text after all the edits, each of which is matched against the text as it was.
+pub fn apply(document: &Document, edits: &[Edit]) -> Result<Vec<u8>, EditError> {
+    if edits.is_empty() {
+        return Err(EditError::NoEdits);
+    }
+    let (text, is_utf8) = (document.text(), document.is_utf8());
+    let new_texts: Vec<_> = edits.iter().map(|edit| edit.new_text.replace("\r\n", "\n")).collect();
+    let mut places = Vec::new();
+    for (number, edit) in (1..).zip(edits) {
+        let found = find(text, edit, number);
+        // Text that is found as UTF-8 shows the file to be UTF-8 with a stray byte.
+        let fits = match &found {
+            Ok(_) => edit.new_text.is_ascii() || !edit.old_text.is_ascii(),
+            Err(_) => edit.old_text.is_ascii(),
+        };
+        if !is_utf8 && (!fits || edit.new_text.contains('\u{fffd}')) {
+            return Err(TextError::OtherEncoding.into());
+        }
+        places.extend(found?.into_iter().map(|place| (place, number)));
+    }
+    places.sort_by_key(|(place, _)| place.start);
+
+    let mut changed = Vec::with_capacity(text.len());
+    let (mut done, mut previous) = (0, 0);
+    for (place, number) in places {
+        if place.start < done {
+            return Err(EditError::Overlap(previous.min(number), previous.max(number)));
+        }
+        changed.extend(&text[done..place.start]);
+        changed.extend(new_texts[number - 1].as_bytes());
+        if changed.len() > text.len() + MOST_GROWTH {
+            return Err(EditError::TooLarge);
+        }
+        (done, previous) = (place.end, number);
+    }
+    changed.extend(&text[done..]);
+    if changed == text { Err(EditError::NoChange) } else { Ok(changed) }
+}
+
+fn find(text: &[u8], edit: &Edit, number: usize) -> Result<Vec<Range<usize>>, EditError> {
+    let old = edit.old_text.replace("\r\n", "\n");
+    if old.is_empty() && !text.is_empty() {
+        return Err(EditError::NothingQuoted(number));
+    }
+    let finder = Finder::new(&old);
+    let starts: Vec<_> = if edit.all {
+        finder.find_iter(text).collect()
+    } else {
+        // A second match may begin inside the first.
+        let next = |start: &usize| Some(start + 1 + finder.find(text.get(start + 1..)?)?);
+        std::iter::successors(finder.find(text), next).take(MOST_PLACES_NAMED + 1).collect()
+    };
+    match starts.len() {
+        0 => Err(EditError::Missing { edit: number, help: help(text, &old) }),
+        2.. if !edit.all => {
+            let line = |start: &usize| (text[..*start].find_iter("\n").count() + 1).to_string();
+            let mut lines: Vec<_> = starts.iter().map(line).collect();
+            if let Some(last) = lines.get_mut(MOST_PLACES_NAMED) {
+                *last = "…".into();
+            }
+            Err(EditError::Ambiguous { edit: number, lines: lines.join(", ") })
+        }
+        _ => Ok(starts.into_iter().map(|start| start..start + old.len()).collect()),
+    }
+}
+
+fn help(text: &[u8], old: &str) -> String {
+    if old.strip_suffix('\n').is_some_and(|old| !old.is_empty() && text.ends_with_str(old)) {
+        return "The file does not end in a newline, so leave that out.".into();
+    }
+    match nearest(text, old) {
+        Some(lines) => format!("It must match exactly, spaces and tabs too. {lines}"),
+        None => "Nothing in it is close. Read it again.".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn edited(file: &[u8], edits: &[(&str, &str)]) -> Result<Vec<u8>, EditError> {
+        let edit = |(old, new): &(&str, &str)| Edit {
+            old_text: old.trim_start_matches("all:").into(),
+            new_text: (*new).into(),
+            all: old.starts_with("all:"),
+        };
+        let document = Document::parse(file)?;
+        Ok(document.save(&apply(&document, &edits.iter().map(edit).collect::<Vec<_>>())?))
+    }
+
+    #[track_caller]
+    fn check(file: &[u8], edits: &[(&str, &str)], expected: &[u8]) {
+        assert_eq!(edited(file, edits).unwrap().as_bstr(), expected.as_bstr());
+    }
+
+    #[test]
+    fn all_that_is_not_edited_stays_byte_for_byte() {
+        check(b"foo\r\nbar\r\n", &[("foo\nbar", "FOO\nnew\nbar")], b"FOO\r\nnew\r\nbar\r\n");
+        check(b"foo\nbar\n", &[("foo\r\n", "FOO\r\n")], b"FOO\nbar\n");
+        check(b"foo\rbar\r", &[("foo\n", "FOO\n")], b"FOO\rbar\r");
+        check(b"\xEF\xBB\xBFfoo\nbar", &[("foo", "FOO")], b"\xEF\xBB\xBFFOO\nbar");
+        check(b"caf\xE9\nfoo\n", &[("foo", "FOO")], b"caf\xE9\nFOO\n");
+        check(b"\xFF\xFEa\0\r\0\n\0", &[("a\n", "é\n")], b"\xFF\xFE\xE9\0\r\0\n\0");
+        check(b"a\r\nb\nc\r\nd\ne", &[("a\nb\nc\nd", "A\nx\nb\nc\nD")], b"A\r\nx\nb\nc\r\nD\ne");
+        check(b"", &[("", "first")], b"first");
+    }
+
+    #[test]
+    fn edits_see_the_file_as_it_was() {
+        check(b"a b a", &[("b", "a"), ("all:a", "b")], b"b a b");
+        let overlap = edited("你好世界".as_bytes(), &[("好世", "x"), ("你好", "y")]);
+        assert_eq!(overlap, Err(EditError::Overlap(1, 2)));
+    }
+
+    #[test]
+    fn a_match_that_is_not_the_only_one_is_refused_with_its_lines() {
+        let ambiguous = |lines: &str| Err(EditError::Ambiguous { edit: 1, lines: lines.into() });
+        assert_eq!(edited(b"x\ny\nx\n", &[("x", "z")]), ambiguous("1, 3"));
+        assert_eq!(edited(b"}\n}\n}\n", &[("}\n}", "z")]), ambiguous("1, 2"));
+    }
+
+    #[test]
+    fn text_that_would_mix_encodings_is_refused() {
+        for edit in [("caf\u{fffd}", "tea"), ("café", "tea"), ("foo", "é"), ("foo", "\u{fffd}")] {
+            assert_eq!(edited(b"caf\xE9 foo", &[edit]), Err(TextError::OtherEncoding.into()));
+        }
+        let latin = Document::parse(b"caf\xE9").unwrap();
+        assert_eq!(latin.rewrite("caf\u{fffd}!"), Err(TextError::OtherEncoding));
+    }
+
+    #[test]
+    fn a_miss_shows_the_nearest_lines() {
+        let file = "one\ntwo\nthree\nfn 世界() {\n\tgo();\n}\n";
+        let error = edited(file.as_bytes(), &[("fn 世界() {\n    go();", "")]).unwrap_err();
+        assert!(
+            error.to_string().ends_with("Lines 2-6 are now:\ntwo\nthree\nfn 世界() {\n\tgo();\n}")
+        );
+    }
+
+    #[test]
+    fn any_file_saves_as_it_was_and_no_edit_of_it_panics() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut text = |most| -> String {
+            let pieces = ["a", "界", "\n", "\r\n", "\r", " ", "\u{feff}"];
+            (0..random.usize(..most)).map(|_| pieces[random.usize(..pieces.len())]).collect()
+        };
+        for _ in 0..3000 {
+            let file = text(12);
+            let document = Document::parse(file.as_bytes()).unwrap();
+            assert_eq!(document.save(document.text()), file.as_bytes());
+            if let Ok(after) = edited(file.as_bytes(), &[(&text(4), &text(4))]) {
+                assert!(after.is_utf8());
+            }
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! Text files as the model sees and changes them.
+//!
+//! The model works on a [`Document`]'s text, which has no BOM and ends its lines with `\n`. Saving puts back what was
+//! taken out, so all that a change does not touch stays as it was, byte for byte.
+
+mod document;
+mod edit;
+mod nearest;
+mod sighting;
+
+pub use document::{Document, TextError};
+pub use edit::{Edit, EditError, apply};
+pub use nearest::nearest;
+pub use sighting::{Seen, Sighting, digest};

@@ -1,0 +1,65 @@
+//! What the model knows of a file, so that it cannot overwrite what it has not seen.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// By real path.
+pub type Seen = BTreeMap<String, Sighting>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Sighting {
+    /// Of the file's bytes at the time.
+    pub digest: String,
+    /// The first and the last line of each stretch that the model was not shown, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unseen: Vec<(u64, u64)>,
+}
+
+pub fn digest(bytes: &[u8]) -> String {
+    blake3::hash(bytes).to_hex()[..32].to_owned()
+}
+
+impl Sighting {
+    pub fn whole(bytes: &[u8]) -> Self {
+        Self { digest: digest(bytes), unseen: Vec::new() }
+    }
+
+    /// Lines `first` to `last`, of `lines` in all.
+    pub fn page(bytes: &[u8], (first, last): (u64, u64), lines: u64) -> Self {
+        let around = [(1, first - 1), (last + 1, lines)];
+        Self { unseen: around.into_iter().filter(is_stretch).collect(), ..Self::whole(bytes) }
+    }
+
+    /// Pages of the same bytes add up. A sighting of other bytes replaces this one.
+    pub fn add(&mut self, next: &Self) {
+        if self.digest != next.digest {
+            return self.clone_from(next);
+        }
+        let in_both = self.unseen.iter().flat_map(|ours| {
+            next.unseen.iter().map(|theirs| (ours.0.max(theirs.0), ours.1.min(theirs.1)))
+        });
+        self.unseen = in_both.filter(is_stretch).collect();
+    }
+}
+
+fn is_stretch((first, last): &(u64, u64)) -> bool {
+    first <= last
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pages_add_up_in_any_order_until_the_file_changes() {
+        let mut sighting = Sighting::page(b"old", (4, 6), 9);
+        sighting.add(&Sighting::page(b"old", (7, 9), 9));
+        assert_eq!(sighting.unseen, [(1, 3)]);
+        sighting.add(&Sighting::page(b"old", (1, 5), 9));
+        assert_eq!(sighting, Sighting::whole(b"old"));
+        sighting.add(&Sighting::page(b"new", (1, 5), 9));
+        assert_eq!(sighting.unseen, [(6, 9)]);
+    }
+}
