@@ -1,12 +1,14 @@
 //! Reads a chunk, live or closed, through a private copy.
 
-use std::fs;
+use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use omp_engine::Seq;
 
 use super::{Chunk, contain, sled_config};
+use crate::files::open_private;
 use crate::frame::Pieces;
 
 /// sled syncs twice when it opens a database, which costs nothing in memory. It also works when the disk is full.
@@ -31,7 +33,7 @@ impl Chunk {
             let before = self.stamp(session);
             let opened = read_copy(&file, &mut pieces);
             let is_still = || self.stamp(session) == before;
-            if matches!(opened, Ok(Ok(()))) && suffices(&pieces) && is_still() {
+            if matches!(opened, Ok(true)) && suffices(&pieces) && is_still() {
                 break;
             }
             // One bad byte makes sled give up a whole database, while the pieces in it are as good as ever.
@@ -50,13 +52,13 @@ impl Chunk {
     }
 }
 
-/// The outer error is the copy's, and the inner one sled's.
-fn read_copy(file: &Path, pieces: &mut Pieces) -> io::Result<io::Result<()>> {
-    let copy = tempfile::tempdir_in(MEMORY_FOLDER).or_else(|_| tempfile::tempdir())?;
-    fs::set_permissions(&copy, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
-    let mut target = crate::files::open_private(&copy.path().join("db"))?;
-    io::copy(&mut fs::File::open(file)?, &mut target)?;
-    Ok(contain(|| {
+/// Whether sled could read the copy to its end. An error says nothing about the chunk.
+fn read_copy(file: &Path, pieces: &mut Pieces) -> io::Result<bool> {
+    let mut private = tempfile::Builder::new();
+    private.prefix("omp-").permissions(Permissions::from_mode(0o700));
+    let copy = private.tempdir_in(MEMORY_FOLDER).or_else(|_| private.tempdir())?;
+    io::copy(&mut File::open(file)?, &mut open_private(&copy.path().join("db"))?)?;
+    let read = contain(|| {
         let db = sled_config(copy.path()).temporary(true).open()?;
         // sled has the file open, so from here on not even a kill leaves the copy behind.
         drop(copy);
@@ -64,5 +66,9 @@ fn read_copy(file: &Path, pieces: &mut Pieces) -> io::Result<io::Result<()>> {
             pieces.add(&value?);
         }
         Ok(())
-    }))
+    });
+    match read {
+        Err(error) if error.raw_os_error().is_some() => Err(error),
+        read => Ok(read.is_ok()),
+    }
 }
