@@ -107,12 +107,16 @@ impl<'a> Staged<'a> {
         if load(self.path)?.as_deref() != self.before {
             return Err(io::Error::other("another program has just changed it; read it again"));
         }
-        match self.replacement {
-            Some(file) => file.persist(self.path).map(drop).map_err(|failure| failure.error),
-            None => overwrite(self.path, self.after).inspect_err(|_| {
-                let _ = overwrite(self.path, self.before.unwrap_or_default());
-            }),
+        match self.replacement.map(|file| file.persist(self.path).map_err(|failure| failure.error))
+        {
+            // A file that is mounted by itself, as in a container, cannot be renamed over.
+            Some(Err(error)) if error.kind() == ErrorKind::ResourceBusy => {}
+            Some(renamed) => return renamed.map(drop),
+            None => {}
         }
+        overwrite(self.path, self.after).inspect_err(|_| {
+            let _ = overwrite(self.path, self.before.unwrap_or_default());
+        })
     }
 }
 
@@ -123,8 +127,7 @@ fn twin(path: &Path, folder: &Path) -> io::Result<Option<NamedTempFile>> {
         return Err(io::Error::new(ErrorKind::PermissionDenied, "it is read-only"));
     }
     rustix::fs::access(path, Access::WRITE_OK)?;
-    // A file that is mounted by itself, as in a container, cannot be renamed over.
-    if metadata.nlink() > 1 || metadata.dev() != fs::metadata(folder)?.dev() {
+    if metadata.nlink() > 1 {
         return Ok(None);
     }
     let made = temporary(folder, 0o600)

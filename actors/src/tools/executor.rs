@@ -56,18 +56,25 @@ impl Handler<Run> for Executor {
         let (call, tool, arguments) = permit.redeem();
         let (environment, session) = (self.environment.clone(), self.session.clone());
         let context = CallContext::new(call, environment, session, cancel, reporter, seen);
-        Box::pin(async move {
-            let over = CancellationToken::new();
-            let work = async {
-                let _ends_reporting = over.drop_guard_ref();
-                contained(&*tool, arguments, &context).await
-            };
-            let ((), result) = join(context.keep_reporting(&over), work).await;
-            let error = result.err();
-            let text = context.finish(error.as_ref());
-            Finished { outcome: error.map_or(Outcome::Succeeded, |error| error.outcome), text }
-        })
+        Box::pin(async move { execute(&*tool, arguments, context, GRACE).await })
     }
+}
+
+async fn execute(
+    tool: &dyn AnyTool,
+    arguments: Arguments,
+    context: CallContext,
+    grace: Duration,
+) -> Finished {
+    let over = CancellationToken::new();
+    let work = async {
+        let _ends_reporting = over.drop_guard_ref();
+        contained(tool, arguments, &context, grace).await
+    };
+    let ((), result) = join(context.keep_reporting(&over), work).await;
+    let error = result.err();
+    let text = context.finish(error.as_ref());
+    Finished { outcome: error.map_or(Outcome::Succeeded, |error| error.outcome), text }
 }
 
 /// Runs a tool that may panic, or ignore that it was cancelled.
@@ -75,11 +82,12 @@ async fn contained(
     tool: &dyn AnyTool,
     arguments: Arguments,
     context: &CallContext,
+    grace: Duration,
 ) -> Result<(), ToolError> {
     let run = AssertUnwindSafe(async { tool.run(arguments, context).await }).catch_unwind();
     let overdue = async {
         context.cancel.cancelled().await;
-        tokio::time::sleep(GRACE).await;
+        tokio::time::sleep(grace).await;
     };
     tokio::select! {
         biased;
@@ -92,5 +100,115 @@ async fn contained(
                 tool.name()
             )))
         }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+    use std::sync::Mutex;
+
+    use omp_engine::{Display, Report, Seq};
+    use serde_json::json;
+
+    use super::*;
+    use crate::tools::Tool;
+    use crate::{Options, Reported, RunCall};
+
+    struct Recorder(Arc<Mutex<Vec<Report>>>);
+
+    impl Actor for Recorder {
+        type Context = Context<Self>;
+    }
+
+    impl Handler<Reported> for Recorder {
+        type Result = Seq;
+        fn handle(&mut self, Reported(report): Reported, _: &mut Context<Self>) -> Seq {
+            self.0.lock().unwrap().push(report);
+            0
+        }
+    }
+
+    impl Handler<RunCall> for Recorder {
+        type Result = Option<crate::CallResult>;
+        fn handle(&mut self, _: RunCall, _: &mut Context<Self>) -> Self::Result {
+            None
+        }
+    }
+
+    struct Steps;
+
+    impl Tool for Steps {
+        const NAME: &'static str = "steps";
+        type Args = Vec<String>;
+
+        async fn run(&self, steps: Vec<String>, context: &CallContext) -> Result<(), ToolError> {
+            for step in steps {
+                match step.as_str() {
+                    "diff" => context.display(diff()).await,
+                    "panic" => panic!("out of bounds"),
+                    "flood" => return Err(ToolError::new("no ".repeat(1 << 20))),
+                    "ignore cancellation" => {
+                        context.cancel.cancel();
+                        std::future::pending().await
+                    }
+                    text => context.print(text).await,
+                }
+            }
+            Ok(())
+        }
+    }
+
+    fn diff() -> Display {
+        Display::Diff { path: "a".into(), hunks: "+b".into() }
+    }
+
+    async fn run(steps: &[&str]) -> (Vec<Report>, Finished) {
+        let folder = tempfile::tempdir().unwrap();
+        let variables = BTreeMap::from([("HOME".into(), folder.path().into())]);
+        let environment = Environment::load(folder.path(), variables, Options::default()).unwrap();
+        let reports = Arc::default();
+        let recorder = Recorder(Arc::clone(&reports)).start();
+        let written = tokio::sync::watch::channel(0).1;
+        let reporter = Reporter::new(recorder.clone().recipient(), recorder.recipient(), written);
+        let (session, cancel) = (folder.path().to_owned(), CancellationToken::new());
+        let context =
+            CallContext::new(1, environment.into(), session, cancel, reporter, Arc::default());
+        let finished = execute(&Steps, json!(steps), context, Duration::from_millis(1)).await;
+        (reports.lock().unwrap().clone(), finished)
+    }
+
+    #[actix::test]
+    async fn a_quick_call_says_everything_as_it_finishes() {
+        let (reports, finished) = run(&["one ", "two"]).await;
+        assert_eq!((reports, finished.text.as_str()), (vec![], "one two"));
+    }
+
+    #[actix::test]
+    async fn a_display_keeps_its_place_in_the_text() {
+        let (reports, finished) = run(&["before", "diff", "after"]).await;
+        let before = Report::Printed { call: 1, text: "before".into() };
+        assert_eq!(reports, [before, Report::Displayed { call: 1, display: diff() }]);
+        assert_eq!(finished.text, "after");
+    }
+
+    #[actix::test]
+    async fn a_panic_fails_the_call_and_keeps_its_output() {
+        let (_, finished) = run(&["so far", "panic"]).await;
+        assert_eq!(finished.outcome, Outcome::Failed);
+        assert!(finished.text.starts_with("so far\nThe `steps` tool crashed"));
+        assert!(finished.text.contains("out of bounds"));
+    }
+
+    #[actix::test]
+    async fn an_error_is_bounded_like_any_output() {
+        let (_, finished) = run(&["flood"]).await;
+        assert!(finished.text.len() < 50_000 && finished.text.contains("artifact://1"));
+    }
+
+    #[actix::test]
+    async fn a_tool_that_ignores_cancellation_is_abandoned() {
+        let (_, finished) = run(&["ignore cancellation"]).await;
+        assert_eq!(finished.outcome, Outcome::Cancelled);
     }
 }

@@ -105,6 +105,8 @@ struct Page {
     first: u64,
     last: u64,
     more: bool,
+    /// The lines that were too long to show whole.
+    cut: Vec<u64>,
     /// Not counted in a file that is too large to load.
     lines: Option<u64>,
     is_folder: bool,
@@ -143,7 +145,10 @@ fn read(path: &Path, wanted: Wanted, cancel: &CancellationToken) -> io::Result<P
         loaded => loaded?.ok_or(ErrorKind::NotFound)?,
     };
     let page = page_of(Document::parse(&bytes).map_err(binary)?.text(), wanted)?;
-    let sighting = Sighting::page(&bytes, (page.first, page.last), page.lines.unwrap_or_default());
+    let lines = page.lines.unwrap_or_default();
+    let mut sighting = Sighting::page(&bytes, (page.first, page.last), lines);
+    sighting.unseen.extend(page.cut.iter().map(|line| (*line, *line)));
+    sighting.unseen.sort_unstable();
     Ok(Page { sighting: Some((disk::real_path(path)?, sighting)), ..page })
 }
 
@@ -162,15 +167,15 @@ fn page(mut source: impl BufRead, Wanted { first, lines }: Wanted) -> io::Result
     }
     let mut page = Page { first: skipped + 1, last: skipped, ..Page::default() };
     while !source.fill_buf()?.is_empty() {
-        let line = if page.last - skipped < lines { Some(next_line(&mut source)?) } else { None };
-        let Some(line) =
-            line.filter(|line| page.text.is_empty() || page.text.len() + line.len() <= PAGE_BYTES)
-        else {
+        let (line, is_cut) = next_line(&mut source)?;
+        let is_full = !page.text.is_empty() && page.text.len() + line.len() > PAGE_BYTES;
+        if is_full || page.last - skipped == lines {
             page.more = true;
             break;
-        };
+        }
         page.text.push_str(&line);
         page.last += 1;
+        page.cut.extend(is_cut.then_some(page.last));
     }
     if page.last == skipped && skipped > 0 {
         let lines = counted(skipped, "line", "lines");
@@ -179,18 +184,20 @@ fn page(mut source: impl BufRead, Wanted { first, lines }: Wanted) -> io::Result
     Ok(page)
 }
 
-fn next_line(source: &mut impl BufRead) -> io::Result<String> {
+/// The line, and whether it was cut.
+fn next_line(source: &mut impl BufRead) -> io::Result<(String, bool)> {
     let mut bytes = Vec::new();
     source.take(LONGEST_LINE as u64).read_until(b'\n', &mut bytes)?;
     let line = bytes.to_str_lossy();
     let rest = if bytes.ends_with(b"\n") { 0 } else { source.skip_until(b'\n')? };
-    Ok(match rest {
-        0 => line.into_owned(),
-        _ => format!(
-            "{}[… {rest} more bytes in this line; use `grep` or `bash` to see them]\n",
-            line[..line.floor_char_boundary(LONGEST_LINE)].trim_end_matches('\u{fffd}')
-        ),
-    })
+    if rest == 0 {
+        return Ok((line.into_owned(), false));
+    }
+    let start = line[..line.floor_char_boundary(LONGEST_LINE)].trim_end_matches('\u{fffd}');
+    Ok((
+        format!("{start}[… {rest} more bytes in this line; use `grep` or `bash` to see them]\n"),
+        true,
+    ))
 }
 
 fn listing(folder: &Path) -> io::Result<Vec<u8>> {
