@@ -37,6 +37,7 @@ pub struct Environment {
     pub variables: BTreeMap<OsString, OsString>,
     pub options: Options,
     loaded: RwLock<Loaded>,
+    pub(crate) clients: crate::http::Clients,
 }
 
 /// What the files said when they were last read.
@@ -85,7 +86,15 @@ impl Environment {
             })?;
         let workspace =
             cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&cwd).to_owned();
-        Ok(Self { home, cwd, workspace, variables, options, loaded: RwLock::default() })
+        Ok(Self {
+            home,
+            cwd,
+            workspace,
+            variables,
+            options,
+            loaded: RwLock::default(),
+            clients: Default::default(),
+        })
     }
 
     /// Reads the files again. After an error, the settings are as they were.

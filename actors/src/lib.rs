@@ -9,6 +9,7 @@
 pub mod approval;
 pub mod attach;
 mod environment;
+pub mod http;
 pub mod model;
 pub mod models;
 pub mod process;

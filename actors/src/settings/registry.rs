@@ -9,6 +9,7 @@ use super::{Definition, Layer, file, merge};
 #[rustfmt::skip]
 pub const AREAS: &[Area] = &[
     crate::models::settings::AREA,
+    crate::model::settings::AREA,
 ];
 
 pub struct Area {

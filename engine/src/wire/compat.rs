@@ -16,7 +16,7 @@ pub struct Compat {
     /// The header that carries the key, where it is not the protocol's own.
     #[serde(skip_serializing_if = "is_default")]
     pub key_header: Option<KeyHeader>,
-    /// Fields added to every request's body. One that omp also sends is replaced, and `null` removes it.
+    /// Merged into every request's body, where `null` removes a field. The prompt and the tools cannot be changed.
     #[serde(skip_serializing_if = "is_default")]
     pub extra_body: Map<String, Value>,
     #[serde(skip_serializing_if = "is_default")]

@@ -1,14 +1,55 @@
 //! The providers' protocols, as codecs without a socket.
+//!
+//! [`Request::encode`] gives a request's body and [`Target`] says where it goes. A [`Decoder`] turns the reply's bytes
+//! into deltas, and a [`Refusal`] turns an HTTP error into a failure.
+//!
+//! Invariant: the same request gives the same bytes, and the history comes last in them. So a request is the one before
+//! it with more at the end, cache markers aside.
 
+mod assembly;
+mod body;
+mod chat;
 mod compat;
+mod decoder;
+mod failure;
+mod gemini;
+mod json;
+mod messages;
+mod responses;
+mod schema;
+mod sse;
+mod target;
+mod thinking;
 
 pub use compat::{
     CacheControlFormat, CacheRetention, Compat, KeyHeader, MaxTokensField, ReasoningField,
     Thinking, ThinkingFormat, ThinkingMode,
 };
+pub use decoder::Decoder;
+pub use failure::Refusal;
+pub use target::Target;
 
 use crate::history::{self, Item};
-use crate::{Model, State, ThinkingLevel, ToolSpec};
+use crate::{Api, Model, State, ThinkingLevel, ToolSpec};
+
+/// All that is particular to one protocol.
+struct Protocol {
+    /// What follows the base URL, given the base URL.
+    path: fn(&Model, &str) -> String,
+    key_header: KeyHeader,
+    headers: fn(&Model) -> Vec<(&'static str, String)>,
+    encode: fn(&Request) -> Vec<u8>,
+    reader: fn() -> Box<dyn decoder::Reader>,
+}
+
+fn protocol(api: Api) -> &'static Protocol {
+    match api {
+        Api::AnthropicMessages => &messages::PROTOCOL,
+        Api::OpenAiCompletions => &chat::PROTOCOL,
+        Api::OpenAiResponses => &responses::PROTOCOL,
+        Api::Gemini => &gemini::PROTOCOL,
+    }
+}
 
 /// Raised whenever the same state would give other bytes. A digest from another version cannot be checked.
 pub const CODEC_VERSION: u32 = 1;
@@ -42,7 +83,7 @@ impl<'a> Request<'a> {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        format!("{self:?}").into_bytes()
+        (protocol(self.model.api).encode)(self)
     }
 }
 

@@ -1,0 +1,125 @@
+//! The HTTP clients that all of an environment's actors share.
+//!
+//! Invariants: nothing is built before its first request, and the system's root certificates, which take milliseconds
+//! to read, only for TLS. Loopback never goes through a proxy. A redirect is followed only within its origin, so no
+//! key or body reaches a host that it was not meant for.
+
+use std::error::Error;
+use std::net::IpAddr;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use omp_engine::UserError;
+use reqwest::{Certificate, Client, NoProxy, Proxy, Url, redirect};
+
+use crate::Environment;
+use crate::model::settings::CA_FILE;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const MOST_REDIRECTS: usize = 5;
+
+/// By whether a client has root certificates, then by whether it goes through a proxy.
+#[derive(Default)]
+pub(crate) struct Clients([[OnceLock<Client>; 2]; 2]);
+
+impl Environment {
+    /// The client for requests to `url`. A redirect to another origin comes back as its 3xx response.
+    pub fn http(&self, url: &Url) -> Result<Client, UserError> {
+        let proxy = self.proxy_for(url);
+        let tls = url.scheme() == "https";
+        let slot = &self.clients.0[usize::from(tls)][usize::from(proxy.is_some())];
+        if let Some(client) = slot.get() {
+            return Ok(client.clone());
+        }
+        let client = self.build_client(tls, proxy)?;
+        Ok(slot.get_or_init(|| client).clone())
+    }
+
+    /// The variable that names the proxy, and its value.
+    fn proxy_for(&self, url: &Url) -> Option<(&'static str, &str)> {
+        let own = if url.scheme() == "https" {
+            ["https_proxy", "HTTPS_PROXY"]
+        } else {
+            ["http_proxy", "HTTP_PROXY"]
+        };
+        let mut names = own.into_iter().chain(["all_proxy", "ALL_PROXY"]);
+        names.find_map(|name| Some((name, self.variable(name)?))).filter(|_| !is_loopback(url))
+    }
+
+    fn build_client(&self, tls: bool, proxy: Option<(&str, &str)>) -> Result<Client, UserError> {
+        // An error means that it is installed already.
+        #[expect(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but it spares building aws-lc"
+        )]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut builder = Client::builder()
+            .user_agent(concat!("omp/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_TIMEOUT)
+            .redirect(redirect::Policy::custom(within_origin))
+            .no_proxy();
+        if let Some((name, address)) = proxy {
+            // The value may hold a password, so it is not repeated.
+            let proxy = Proxy::all(address).map_err(|_| {
+                UserError::new(format!("{name} is not a proxy's address"))
+                    .hint("write it as `http://host:port`")
+            })?;
+            let exceptions = self.variable("no_proxy").or(self.variable("NO_PROXY"));
+            builder = builder.proxy(proxy.no_proxy(exceptions.and_then(NoProxy::from_string)));
+        }
+        builder = if tls || proxy.is_some_and(|(_, address)| address.starts_with("https:")) {
+            builder.tls_certs_merge(self.extra_certificates()?)
+        } else {
+            builder.tls_certs_only([])
+        };
+        builder.build().map_err(|error| {
+            UserError::new(format!("cannot set up TLS: {}", cause(error))).hint(format!(
+                "install the system's CA certificates, or name a PEM file in `{}`",
+                CA_FILE.key
+            ))
+        })
+    }
+
+    fn extra_certificates(&self) -> Result<Vec<Certificate>, UserError> {
+        let configured = self.setting(&CA_FILE);
+        let variables =
+            ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"].map(|name| (name, self.variable(name)));
+        let mut certificates = Vec::new();
+        for (source, path) in variables.into_iter().chain([(CA_FILE.key, configured.as_deref())]) {
+            let Some(path) = path else { continue };
+            let unusable = |why: String| {
+                UserError::new(format!("cannot use `{path}`, which {source} names: {why}"))
+                    .hint("name a PEM file of certificates, or unset it")
+            };
+            let pem =
+                std::fs::read(self.resolve(path)).map_err(|error| unusable(error.to_string()))?;
+            let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem);
+            match Certificate::from_pem_bundle(pem) {
+                Ok(found) if !found.is_empty() => certificates.extend(found),
+                _ => return Err(unusable("it holds no certificate".into())),
+            }
+        }
+        Ok(certificates)
+    }
+}
+
+/// What went wrong at the bottom, such as `Connection refused`. It leaves out the URL, which may hold a secret.
+pub fn cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let chain = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+    chain.last().unwrap_or(&error).to_string()
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
+        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        Err(_) => host == "localhost" || host.ends_with(".localhost"),
+    }
+}
+
+fn within_origin(attempt: redirect::Attempt) -> redirect::Action {
+    let earlier = attempt.previous();
+    let same_origin = earlier.first().is_some_and(|first| first.origin() == attempt.url().origin());
+    if same_origin && earlier.len() <= MOST_REDIRECTS { attempt.follow() } else { attempt.stop() }
+}

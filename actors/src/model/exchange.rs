@@ -1,0 +1,195 @@
+//! One request and its reply, in batches of deltas.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use omp_engine::wire::{Decoder, Refusal};
+use omp_engine::{Delta, Failure, FailureKind, Model, UserError};
+use reqwest::{Response, Url};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
+
+use super::Endpoint;
+use super::patience::Patience;
+use super::settings::CA_FILE;
+use crate::{Environment, http};
+
+const BETWEEN_BATCHES: Duration = Duration::from_millis(20);
+/// For what may or may not follow: the usage after a stop reason, the end of a body after its terminal event.
+const GRACE: Duration = Duration::from_secs(2);
+const LONGEST_ERROR_BODY: usize = 64 << 10;
+
+/// Dropping it abandons the request.
+pub struct Exchange {
+    endpoint: Endpoint,
+    /// `None` once there is nothing more to read.
+    response: Option<Response>,
+    decoder: Decoder,
+    patience: Patience,
+    next_batch_at: Instant,
+    /// Held back until the deltas before it have been handed over.
+    failure: Option<Failure>,
+}
+
+impl Exchange {
+    pub async fn open(
+        environment: &Environment,
+        model: &Model,
+        endpoint: Endpoint,
+        body: Vec<u8>,
+    ) -> Result<Self, Failure> {
+        let patience = Patience::new(environment);
+        let sent = timeout_at(patience.deadline(), send(environment, model, &endpoint, body)).await;
+        let response = sent
+            .map_err(|_| patience.exhausted())?
+            .map_err(|failure| masked(failure, &endpoint))?;
+        let decoder = Decoder::new(model.api);
+        Ok(Self {
+            endpoint,
+            response: Some(response),
+            decoder,
+            patience,
+            next_batch_at: Instant::now(),
+            failure: None,
+        })
+    }
+
+    /// The first deltas as soon as they come, then those of every 20 ms. `None` after the batch that ends the reply.
+    pub async fn next(&mut self) -> Result<Option<Vec<Delta>>, Failure> {
+        if let Err(failure) = self.gather().await {
+            (self.response, self.failure) = (None, Some(masked(failure, &self.endpoint)));
+        }
+        if let Some(response) = self.response.take_if(|_| self.decoder.is_finished()) {
+            // A connection can be used again only once its body has been read to the end.
+            tokio::spawn(read_rest(response));
+        }
+        if self.decoder.has_deltas() {
+            self.next_batch_at = Instant::now() + BETWEEN_BATCHES;
+            return Ok(Some(self.decoder.take()));
+        }
+        self.failure.take().map_or(Ok(None), Err)
+    }
+
+    /// Reads until a batch is due or the reply is over.
+    async fn gather(&mut self) -> Result<(), Failure> {
+        let mut alarm = pin!(sleep_until(self.wake_at()));
+        while let Some(response) = self.response.as_mut().filter(|_| !self.decoder.is_finished()) {
+            tokio::select! {
+                // What has arrived comes first: the wait may have been ours, for the log.
+                biased;
+                chunk = response.chunk() => match chunk {
+                    Ok(Some(bytes)) => {
+                        self.decoder.feed(&bytes)?;
+                        self.patience.hear(self.decoder.progress());
+                    }
+                    Err(error) if !self.decoder.is_whole() => return Err(broken(error)),
+                    Ok(None) | Err(_) => return self.decoder.end(),
+                },
+                () = &mut alarm => alarm.as_mut().reset(self.wake_at()),
+            }
+            let (now, wake_at) = (Instant::now(), self.wake_at());
+            match now >= wake_at {
+                true if self.decoder.has_deltas() => break,
+                true if self.decoder.is_whole() => return self.decoder.end(),
+                true => return Err(self.patience.exhausted()),
+                // Moving the alarm costs more than a chunk does, so one that is too early is left to ring.
+                false if wake_at < alarm.deadline() => alarm.as_mut().reset(wake_at),
+                false => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn wake_at(&self) -> Instant {
+        if self.decoder.has_deltas() {
+            self.next_batch_at
+        } else if self.decoder.is_whole() {
+            self.patience.progressed_at + GRACE
+        } else {
+            self.patience.deadline()
+        }
+    }
+}
+
+async fn send(
+    environment: &Environment,
+    model: &Model,
+    endpoint: &Endpoint,
+    body: Vec<u8>,
+) -> Result<Response, Failure> {
+    let misconfigured = |error: UserError| Failure::new(FailureKind::Rejected, error.with_hint());
+    let (url, headers) = endpoint.target(model).map_err(misconfigured)?;
+    let client = environment.http(&url).map_err(misconfigured)?;
+    let request = client.post(url.clone()).headers(headers).body(body);
+    let response = request.send().await.map_err(|error| unreachable(&url, error))?;
+    tracing::debug!(status = %response.status(), model = model.id, "the server answered");
+    if response.status().is_success() { Ok(response) } else { Err(refused(response).await) }
+}
+
+async fn refused(response: Response) -> Failure {
+    let (status, url, headers) =
+        (response.status(), response.url().clone(), response.headers().clone());
+    let location =
+        headers.get("location").and_then(|location| url.join(location.to_str().ok()?).ok());
+    if let Some(location) = location.filter(|_| status.is_redirection()) {
+        let message = format!(
+            "the server redirects to {}, and the key was not sent there; if that is the right address, put it in `baseUrl`",
+            address(&location)
+        );
+        return Failure::new(FailureKind::Rejected, message);
+    }
+    let body = read_rest(response).await;
+    let headers: Vec<_> = headers
+        .iter()
+        .filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)))
+        .collect();
+    let refusal = Refusal {
+        status: status.as_u16(),
+        headers: &headers,
+        body: &String::from_utf8_lossy(&body),
+    };
+    let mut failure = refusal.failure(jiff::Timestamp::now().as_millisecond().unsigned_abs());
+    if status == 404 {
+        failure.message += &format!(" at {}", address(&url));
+    }
+    failure
+}
+
+/// As much as comes soon and is not too long.
+async fn read_rest(mut response: Response) -> Vec<u8> {
+    let mut body = Vec::new();
+    let read = async {
+        while body.len() < LONGEST_ERROR_BODY
+            && let Ok(Some(chunk)) = response.chunk().await
+        {
+            body.extend_from_slice(&chunk);
+        }
+    };
+    let _ = timeout(GRACE, read).await;
+    body
+}
+
+fn unreachable(url: &Url, error: reqwest::Error) -> Failure {
+    let cause = http::cause(error);
+    let message = format!("cannot reach {}: {cause}", url.origin().ascii_serialization());
+    if cause.contains("certificate") {
+        let hint = format!("to trust another authority, name its PEM file in `{}`", CA_FILE.key);
+        return Failure::new(FailureKind::Rejected, format!("{message}; {hint}"));
+    }
+    Failure::new(FailureKind::Transient, message)
+}
+
+fn broken(error: reqwest::Error) -> Failure {
+    Failure::new(
+        FailureKind::Transient,
+        format!("the connection broke in mid-reply: {}", http::cause(error)),
+    )
+}
+
+/// Without the password and the query, which may be secret.
+fn address(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
+}
+
+fn masked(failure: Failure, endpoint: &Endpoint) -> Failure {
+    Failure { message: endpoint.mask(&failure.message), ..failure }
+}

@@ -1,0 +1,60 @@
+//! How long to wait for a server that has gone quiet.
+
+use std::time::Duration;
+
+use omp_engine::{Failure, FailureKind};
+use tokio::time::Instant;
+
+use super::settings::{FIRST_EVENT_TIMEOUT, IDLE_TIMEOUT};
+use crate::Environment;
+use crate::settings::Setting;
+
+/// Pings stretch the idle time by this factor, and no further.
+const WITH_PINGS: u32 = 2;
+
+pub(super) struct Patience {
+    first_event: Duration,
+    idle: Duration,
+    progress: usize,
+    pub progressed_at: Instant,
+    heard_at: Instant,
+}
+
+impl Patience {
+    pub fn new(environment: &Environment) -> Self {
+        let span = |setting: &Setting<u32>| match environment.setting(setting) {
+            0 => Duration::from_secs(u32::MAX.into()),
+            seconds => Duration::from_secs(seconds.into()),
+        };
+        let now = Instant::now();
+        Self {
+            first_event: span(&FIRST_EVENT_TIMEOUT),
+            idle: span(&IDLE_TIMEOUT),
+            progress: 0,
+            progressed_at: now,
+            heard_at: now,
+        }
+    }
+
+    pub fn hear(&mut self, progress: usize) {
+        self.heard_at = Instant::now();
+        if std::mem::replace(&mut self.progress, progress) != progress {
+            self.progressed_at = self.heard_at;
+        }
+    }
+
+    pub fn deadline(&self) -> Instant {
+        match self.progress {
+            0 => self.progressed_at + self.first_event,
+            _ => (self.heard_at + self.idle).min(self.progressed_at + self.idle * WITH_PINGS),
+        }
+    }
+
+    pub fn exhausted(&self) -> Failure {
+        let (what, span, setting) = match self.progress {
+            0 => ("the reply did not begin within", self.first_event, FIRST_EVENT_TIMEOUT.key),
+            _ => ("the reply stalled for", self.idle, IDLE_TIMEOUT.key),
+        };
+        Failure::new(FailureKind::Transient, format!("{what} {} s (`{setting}`)", span.as_secs()))
+    }
+}

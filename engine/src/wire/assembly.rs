@@ -1,0 +1,73 @@
+//! The deltas of a reply, gathered until they are taken.
+//!
+//! Invariant: parts are numbered as they start, each ends at most once, and what one part gains between two takes is
+//! one delta wherever nothing came in between.
+
+use crate::{Delta, Failure, FailureKind, PartKind, Stop, Usage};
+
+const LARGEST_REPLY: usize = 64 << 20;
+const MOST_PARTS: usize = 4_096;
+
+#[derive(Default)]
+pub(super) struct Assembly {
+    pub deltas: Vec<Delta>,
+    pub usage: Usage,
+    /// Why the reply ends, once the server has said. The terminal event may still be to come.
+    pub stop: Option<Stop>,
+    pub finished: bool,
+    /// All that the reply has brought so far. It stands still while a server only pings.
+    pub size: usize,
+    ended: Vec<bool>,
+}
+
+impl Assembly {
+    pub fn start(&mut self, kind: PartKind) -> u32 {
+        let part = self.ended.len() as u32;
+        self.size += 1;
+        if let PartKind::Call { id, name } = &kind {
+            self.size += id.len() + name.len();
+        }
+        self.ended.push(false);
+        self.deltas.push(Delta::Started { part, kind });
+        part
+    }
+
+    pub fn start_call(&mut self, id: &str, name: &str) -> u32 {
+        self.start(PartKind::Call { id: id.into(), name: name.into() })
+    }
+
+    pub fn extend(&mut self, part: u32, more: &str) {
+        self.size += more.len();
+        match self.deltas.last_mut() {
+            Some(Delta::Extended { part: last, text }) if *last == part => text.push_str(more),
+            _ if more.is_empty() => {}
+            _ => self.deltas.push(Delta::Extended { part, text: more.into() }),
+        }
+    }
+
+    pub fn end(&mut self, part: u32, signature: Option<String>) {
+        if !std::mem::replace(&mut self.ended[part as usize], true) {
+            self.size += 1 + signature.as_ref().map_or(0, String::len);
+            self.deltas.push(Delta::Ended { part, signature });
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ended.is_empty()
+    }
+
+    pub fn finish(&mut self) {
+        self.finished = true;
+        self.deltas
+            .push(Delta::Finished { stop: self.stop.unwrap_or(Stop::Done), usage: self.usage });
+    }
+
+    pub fn check_limits(&self) -> Result<(), Failure> {
+        let limit = match self {
+            Self { size, .. } if *size > LARGEST_REPLY => format!("{} MiB", LARGEST_REPLY >> 20),
+            Self { ended, .. } if ended.len() > MOST_PARTS => format!("{MOST_PARTS} parts"),
+            _ => return Ok(()),
+        };
+        Err(Failure::new(FailureKind::Rejected, format!("the reply grew past {limit}")))
+    }
+}

@@ -1,0 +1,283 @@
+use std::borrow::Cow;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::Signature;
+use super::options::options;
+use super::think_tags::{CLOSING, OPENING};
+use crate::Image;
+use crate::history::{CallName, Item, Part, ToolResult};
+use crate::wire::body::{CacheMarker, tool_name};
+use crate::wire::json::DataUrl;
+use crate::wire::{Compat, ReasoningField, Request, schema};
+
+const LONGEST_ID: usize = 40;
+const RESULTS_SEEN: &str = "I have the results.";
+const IMAGES_OF_RESULTS: &str = "The images from those results:";
+
+#[derive(Serialize)]
+struct Prompt<'a> {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
+    messages: Vec<Message<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Tool<'a> {
+    function: Definition<'a>,
+}
+
+#[derive(Serialize)]
+struct Definition<'a> {
+    name: &'a str,
+    description: &'a str,
+    parameters: Map<String, Value>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+enum Message<'a> {
+    System {
+        content: Content<'a>,
+    },
+    Developer {
+        content: Content<'a>,
+    },
+    User {
+        content: Content<'a>,
+    },
+    Assistant(Reply<'a>),
+    Tool {
+        tool_call_id: Cow<'a, str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        name: Option<&'a str>,
+        content: Content<'a>,
+    },
+}
+
+#[derive(Default, Serialize)]
+struct Reply<'a> {
+    content: Option<Cow<'a, str>>,
+    #[serde(flatten)]
+    reasoning: Option<Reasoning<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    reasoning_details: Vec<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<Call<'a>>,
+}
+
+#[derive(Serialize)]
+enum Reasoning<'a> {
+    #[serde(rename = "reasoning_content")]
+    Content(Cow<'a, str>),
+    #[serde(rename = "reasoning")]
+    Plain(Cow<'a, str>),
+    #[serde(rename = "reasoning_text")]
+    Text(Cow<'a, str>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Call<'a> {
+    id: Cow<'a, str>,
+    function: Invocation<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extra_content: Option<Value>,
+}
+
+#[derive(Serialize)]
+struct Invocation<'a> {
+    name: &'a str,
+    arguments: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Content<'a> {
+    Text(Cow<'a, str>),
+    Pieces(Vec<Piece<'a>>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Piece<'a> {
+    Text {
+        text: Cow<'a, str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cache_control: Option<CacheMarker>,
+    },
+    ImageUrl {
+        image_url: Url<'a>,
+    },
+}
+
+#[derive(Serialize)]
+struct Url<'a> {
+    url: DataUrl<'a>,
+}
+
+pub(super) fn encode(request: &Request) -> Vec<u8> {
+    let tools = request.tools.iter().map(|tool| Tool {
+        function: Definition {
+            name: &tool.name,
+            description: &tool.description,
+            parameters: schema::portable(&tool.parameters),
+        },
+    });
+    let mut conversation =
+        Conversation { request, compat: &request.model.compat, messages: Vec::new() };
+    conversation.add_system();
+    let cache_points = request.cache_points();
+    for (at, item) in request.history.iter().enumerate() {
+        let marked = cache_points.contains(&Some(at));
+        match item {
+            Item::User { text, images } => {
+                let content = request.content(text, images);
+                conversation.add_user(content.text, content.images, marked);
+            }
+            Item::Assistant(parts) => conversation.add_reply(parts),
+            Item::Results(results) => conversation.add_results(results, marked),
+        }
+    }
+    request
+        .body(options(request), Prompt { tools: tools.collect(), messages: conversation.messages })
+}
+
+struct Conversation<'a> {
+    request: &'a Request<'a>,
+    compat: &'a Compat,
+    messages: Vec<Message<'a>>,
+}
+
+impl<'a> Conversation<'a> {
+    fn add_system(&mut self) {
+        if self.request.system.is_empty() {
+            return;
+        }
+        let content = self.content(self.request.system.into(), &[], true);
+        let as_developer = self.compat.supports_developer_role && self.request.model.reasoning;
+        self.messages.push(if as_developer {
+            Message::Developer { content }
+        } else {
+            Message::System { content }
+        });
+    }
+
+    fn add_user(&mut self, text: Cow<'a, str>, images: &[&'a Image], marked: bool) {
+        let after_result = matches!(self.messages.last(), Some(Message::Tool { .. }));
+        if after_result && self.compat.requires_assistant_after_tool_result {
+            self.messages.push(Message::Assistant(Reply {
+                content: Some(RESULTS_SEEN.into()),
+                ..Reply::default()
+            }));
+        }
+        self.messages.push(Message::User { content: self.content(text, images, marked) });
+    }
+
+    fn add_reply(&mut self, parts: &'a [Part]) {
+        let compat = self.compat;
+        let mut reply = Reply::default();
+        let (mut thinking, mut field) = (None, compat.reasoning_content_field);
+        for part in parts {
+            match part {
+                Part::Text { text, signature } => {
+                    append(&mut reply.content, text);
+                    reply.reasoning_details.extend(Signature::read(*signature).reasoning_details);
+                }
+                Part::Thinking { text, .. } if compat.requires_thinking_as_text => {
+                    append(&mut reply.content, text);
+                    append(&mut reply.content, "\n\n");
+                }
+                Part::Thinking { text, signature } => {
+                    match field.or(Signature::read(*signature).field) {
+                        None => [OPENING, text, CLOSING]
+                            .into_iter()
+                            .for_each(|more| append(&mut reply.content, more)),
+                        known => {
+                            field = known;
+                            append(&mut thinking, text);
+                        }
+                    }
+                }
+                Part::RedactedThinking { .. } => {}
+                Part::Call { id, name, arguments, signature } => {
+                    let Signature { reasoning_details, extra_content, .. } =
+                        Signature::read(*signature);
+                    reply.reasoning_details.extend(reasoning_details);
+                    let function = Invocation { name: tool_name(name), arguments };
+                    reply.tool_calls.push(Call { id: self.id(*id), function, extra_content });
+                }
+            }
+        }
+        if !reply.reasoning_details.is_empty() {
+            thinking = None;
+        }
+        if compat.requires_reasoning_content_for_tool_calls && !reply.tool_calls.is_empty() {
+            thinking.get_or_insert_default();
+        }
+        if compat.requires_assistant_content_for_tool_calls {
+            reply.content.get_or_insert_default();
+        }
+        reply.reasoning = thinking.and_then(|text| match field {
+            Some(ReasoningField::ReasoningContent) | None => Some(Reasoning::Content(text)),
+            Some(ReasoningField::Reasoning) => Some(Reasoning::Plain(text)),
+            Some(ReasoningField::ReasoningText) => Some(Reasoning::Text(text)),
+            Some(ReasoningField::None) => None,
+        });
+        self.messages.push(Message::Assistant(reply));
+    }
+
+    /// A tool's message holds only text, and nothing may come between two of them.
+    fn add_results(&mut self, results: &'a [ToolResult], marked: bool) {
+        let mut images = Vec::new();
+        for (result, number) in results.iter().zip(1..) {
+            let content = self.request.content(result.text, &result.images);
+            images.extend(content.images);
+            self.messages.push(Message::Tool {
+                tool_call_id: self.id(result.id),
+                name: self.compat.requires_tool_result_name.then(|| tool_name(result.name)),
+                content: self.content(content.text, &[], marked && number == results.len()),
+            });
+        }
+        if !images.is_empty() {
+            self.add_user(IMAGES_OF_RESULTS.into(), &images, false);
+        }
+    }
+
+    /// Where markers are used, every text is a piece, so that it keeps its form when the marker moves on.
+    fn content(&self, text: Cow<'a, str>, images: &[&'a Image], marked: bool) -> Content<'a> {
+        let marker = self.compat.cache_control_format.and(self.request.cache_marker());
+        let blank = text.trim().is_empty();
+        if images.is_empty() && (marker.is_none() || blank) {
+            return Content::Text(text);
+        }
+        let text =
+            (!blank).then_some(Piece::Text { text, cache_control: marker.filter(|_| marked) });
+        let images =
+            images.iter().map(|image| Piece::ImageUrl { image_url: Url { url: DataUrl(image) } });
+        Content::Pieces(text.into_iter().chain(images).collect())
+    }
+
+    fn id(&self, id: CallName<'a>) -> Cow<'a, str> {
+        if self.compat.requires_mistral_tool_ids {
+            // Ours are all digits, so theirs must not be.
+            let fits = |id: &&str| {
+                id.len() == 9
+                    && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
+                    && id.parse::<u32>().is_err()
+            };
+            id.theirs.filter(fits).map_or_else(|| format!("{:09}", id.ours).into(), Cow::from)
+        } else if self.compat.cache_control_format.is_some() {
+            id.plain()
+        } else {
+            // Some models read their own ids, such as `functions.read:0`, so any character stays.
+            id.or_ours(|id| id.len() <= LONGEST_ID)
+        }
+    }
+}
+
+fn append<'a>(text: &mut Option<Cow<'a, str>>, more: &'a str) {
+    *text.get_or_insert_default() += more;
+}

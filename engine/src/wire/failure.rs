@@ -1,0 +1,218 @@
+//! What a server's complaint means: whether to send again, and when.
+
+use serde_json::Value;
+
+use super::json::string;
+use crate::{Failure, FailureKind, Millis};
+
+const LONGEST_MESSAGE: usize = 600;
+const UNREADABLE: &str = "the server sent an event that its protocol does not allow";
+
+// A complaint fits a phrase if it holds each of the parts between the `*`s, in any case.
+const NO_CREDIT: &[&str] = &[
+    "insufficient_quota",
+    "billing_error",
+    "billing_hard_limit",
+    "credit balance",
+    "insufficient balance",
+    "insufficient credits",
+    "spend limit",
+    "spending limit",
+    "reached your*usage limit",
+    "quotaid*perday",
+];
+/// With a wait hint, Gemini means a rate limit by this.
+const SPENT_QUOTA: &[&str] = &["exceeded your current quota"];
+const RATE_LIMIT: &[&str] = &["tokens per min", "rate_limit", "overloaded"];
+const OVERFLOW: &[&str] = &[
+    "prompt is too long",
+    "exceed context limit",
+    "exceeds the context window",
+    "context_length_exceeded",
+    "input token count*exceeds the maximum",
+    "maximum context length",
+    "reduce the length of the messages",
+    "maximum prompt length is",
+    "exceeds the available context size",
+    "greater than the context length",
+    "exceeded model token limit",
+];
+const REASONING: &[&str] = &[
+    "signature*thinking",
+    "signature*thought",
+    "redacted_thinking",
+    "bound to a different conversation",
+    "encrypted_content",
+    "encrypted content",
+    "of type 'reasoning'",
+    "required 'reasoning' item",
+    "item with id 'rs_",
+    "reasoning_content*unsupported",
+    "reasoning_content*not permitted",
+];
+const BAD_KEY: &[&str] =
+    &["api_key_invalid", "api key not valid", "incorrect api key", "authentication_error"];
+/// llama.cpp gives these a 500.
+const PERMANENT: &[&str] = &["failed to parse tool call arguments", "image input is not supported"];
+/// Inside a stream there may be no status, only these.
+const INVALID: &[&str] =
+    &["invalid_request", "invalid_prompt", "not_found_error", "permission_error", "content_filter"];
+
+/// An answer with a status other than 2xx.
+pub struct Refusal<'a> {
+    pub status: u16,
+    /// With names in lower case.
+    pub headers: &'a [(&'a str, &'a str)],
+    pub body: &'a str,
+}
+
+impl Refusal<'_> {
+    pub fn failure(&self, now: Millis) -> Failure {
+        let mut failure = classify(Some(self.status), self.body, self.wait(now));
+        failure.kind = match (self.header("x-should-retry"), failure.kind) {
+            (Some("true"), FailureKind::Rejected) => FailureKind::Transient,
+            (Some("false"), FailureKind::Transient) => FailureKind::Rejected,
+            (_, kind) => kind,
+        };
+        failure
+    }
+
+    fn header(&self, wanted: &str) -> Option<&str> {
+        self.headers.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value.trim())
+    }
+
+    fn wait(&self, now: Millis) -> Option<u64> {
+        let number = |name| self.header(name)?.parse::<f64>().ok().filter(|number| *number >= 0.0);
+        let date = || {
+            let parser = jiff::fmt::rfc2822::DateTimeParser::new().relaxed_weekday(true);
+            let at = parser.parse_timestamp(self.header("retry-after")?).ok()?;
+            Some(at.as_millisecond() as f64 - now as f64)
+        };
+        // Servers put epoch milliseconds, epoch seconds or a span in this one, and only its size says which.
+        let reset = || match number("x-ratelimit-reset").filter(|_| self.status == 429)? {
+            at @ 1e12.. => Some(at - now as f64),
+            at @ 1e9.. => Some(at * 1e3 - now as f64),
+            seconds => Some(seconds * 1e3),
+        };
+        let millis = number("retry-after-ms").or_else(|| Some(number("retry-after")? * 1e3));
+        millis.or_else(date).or_else(reset).map(|millis| millis.ceil() as u64)
+    }
+}
+
+/// An error that came inside a stream with status 200.
+pub(super) fn in_stream(data: &str) -> Failure {
+    classify(None, data, None)
+}
+
+pub(super) fn unreadable(data: &str, error: &serde_json::Error) -> Failure {
+    Failure::new(FailureKind::Transient, brief(&format!("{UNREADABLE} ({error}): {data}")))
+}
+
+pub(super) fn is_unreadable(failure: &Failure) -> bool {
+    failure.message.starts_with(UNREADABLE)
+}
+
+pub(super) fn not_a_stream(body: &str) -> Failure {
+    if serde_json::from_str::<Value>(body).is_ok_and(|json| !json["error"].is_null()) {
+        return in_stream(body);
+    }
+    let message =
+        format!("the answer is not an event stream, so check `baseUrl` and `api`: {body}");
+    Failure::new(FailureKind::Rejected, brief(&message))
+}
+
+fn classify(http_status: Option<u16>, body: &str, wait: Option<u64>) -> Failure {
+    let json: Value = serde_json::from_str(body).unwrap_or_default();
+    let envelope = json.get(0).unwrap_or(&json);
+    let error = envelope.get("error").filter(|error| !error.is_null()).unwrap_or(envelope);
+    let status = http_status.or_else(|| {
+        error["code"].as_u64()?.try_into().ok().filter(|code| (400..600).contains(code))
+    });
+    let text = body.to_lowercase();
+    let retry_after_ms = wait.or_else(|| wait_in(&text));
+    let kind = kind(status, &text, retry_after_ms.is_some());
+    let said = brief(&explanation(error).unwrap_or_else(|| body.to_owned()));
+    let message = match http_status {
+        Some(status) if said.is_empty() => format!("HTTP {status}"),
+        Some(status) => format!("{said} (HTTP {status})"),
+        None => said,
+    };
+    Failure { kind, message, retry_after_ms }
+}
+
+fn kind(status: Option<u16>, text: &str, has_wait: bool) -> FailureKind {
+    let says = |phrases: &[&str]| {
+        phrases.iter().any(|phrase| phrase.split('*').all(|part| text.contains(part)))
+    };
+    match status {
+        Some(402) => FailureKind::Billing,
+        _ if says(NO_CREDIT) || (says(SPENT_QUOTA) && !has_wait) => FailureKind::Billing,
+        Some(401 | 403) => FailureKind::Unauthorized,
+        Some(429) => FailureKind::Transient,
+        Some(413) | None if says(RATE_LIMIT) => FailureKind::Transient,
+        _ if says(OVERFLOW) => FailureKind::Overflow,
+        Some(413) if says(&["token"]) => FailureKind::Overflow,
+        Some(413) => FailureKind::TooLarge,
+        _ if says(&["request_too_large"]) => FailureKind::TooLarge,
+        _ if says(BAD_KEY) => FailureKind::Unauthorized,
+        Some(400 | 404 | 422) | None if says(REASONING) => FailureKind::Reasoning,
+        _ if says(PERMANENT) => FailureKind::Rejected,
+        Some(408 | 409 | 500 | 502..) => FailureKind::Transient,
+        None if !says(INVALID) => FailureKind::Transient,
+        Some(_) | None => FailureKind::Rejected,
+    }
+}
+
+fn explanation(error: &Value) -> Option<String> {
+    let message = [error, &error["message"], &error["detail"]]
+        .into_iter()
+        .map(string)
+        .find(|said| !said.is_empty())?;
+    // OpenRouter's own message says only that the provider behind it failed.
+    Some(match string(&error["metadata"]["raw"]) {
+        "" => message.to_owned(),
+        cause => format!("{message}: {cause}"),
+    })
+}
+
+/// From `"retryDelay": "34.07s"`, `try again in 1m17.3s` or `retry after 6 seconds`.
+fn wait_in(text: &str) -> Option<u64> {
+    ["retrydelay", "try again in", "retry in", "retry after"].into_iter().find_map(|lead| {
+        let mut rest = text.split_once(lead)?.1.trim_start_matches(['"', '\\', ':', ' ']);
+        let mut total = None;
+        while let Some((millis, after)) = leading_span(rest) {
+            (total, rest) = (Some(total.unwrap_or(0.0) + millis), after);
+        }
+        total.map(|millis: f64| millis.round() as u64)
+    })
+}
+
+fn leading_span(text: &str) -> Option<(f64, &str)> {
+    let after_number = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let number: f64 = text[..text.len() - after_number.len()].parse().ok()?;
+    let unit_onwards = after_number.trim_start();
+    let rest = unit_onwards.trim_start_matches(|c: char| c.is_ascii_alphabetic());
+    let unit = match &unit_onwards[..unit_onwards.len() - rest.len()] {
+        "ms" | "milliseconds" => 1.0,
+        "s" | "second" | "seconds" => 1e3,
+        "m" | "min" | "minute" | "minutes" => 60e3,
+        "h" | "hour" | "hours" => 3600e3,
+        _ => return None,
+    };
+    Some((number * unit, rest))
+}
+
+/// One line that is safe to print. It is cut between words, so that a key in it stays whole and can be masked.
+fn brief(text: &str) -> String {
+    let mut line = String::new();
+    for word in
+        text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty())
+    {
+        if line.len() + word.len() > LONGEST_MESSAGE {
+            line.push('…');
+            break;
+        }
+        line.extend([word, " "]);
+    }
+    line.trim_end().to_owned()
+}

@@ -1,0 +1,185 @@
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::wire::assembly::Assembly;
+use crate::wire::decoder::{Flow, Reader, parse};
+use crate::wire::failure;
+use crate::wire::json::{Text, text};
+use crate::{Failure, FailureKind, PartKind, Stop, Usage};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Response<'a> {
+    #[serde(borrow)]
+    candidates: Option<Vec<Candidate<'a>>>,
+    usage_metadata: Option<Counts>,
+    prompt_feedback: Option<Box<Value>>,
+    error: Option<Box<Value>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Candidate<'a> {
+    #[serde(borrow)]
+    content: Option<Content<'a>>,
+    #[serde(borrow)]
+    finish_reason: Option<Text<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Content<'a> {
+    #[serde(borrow)]
+    parts: Option<Vec<Piece<'a>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Piece<'a> {
+    #[serde(borrow)]
+    text: Option<Text<'a>>,
+    thought: Option<bool>,
+    thought_signature: Option<String>,
+    #[serde(borrow)]
+    function_call: Option<Call<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Call<'a> {
+    #[serde(borrow)]
+    id: Option<Text<'a>>,
+    #[serde(borrow)]
+    name: Option<Text<'a>>,
+    #[serde(borrow)]
+    args: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Counts {
+    prompt_token_count: Option<u64>,
+    cached_content_token_count: Option<u64>,
+    candidates_token_count: Option<u64>,
+    thoughts_token_count: Option<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Responses {
+    open: Option<Prose>,
+    /// There has been more than thinking.
+    answered: bool,
+}
+
+struct Prose {
+    thought: bool,
+    part: u32,
+    signature: Option<String>,
+}
+
+impl Reader for Responses {
+    fn read(&mut self, data: &str, reply: &mut Assembly) -> Result<Flow, Failure> {
+        let response: Response = parse(data)?;
+        if response.error.is_some() {
+            return Err(failure::in_stream(data));
+        }
+        if let Some(counts) =
+            response.usage_metadata.filter(|counts| counts.prompt_token_count.is_some())
+        {
+            reply.usage = counts.usage();
+        }
+        if response.prompt_feedback.is_some_and(|feedback| feedback["blockReason"].is_string()) {
+            reply.stop = Some(Stop::Filtered);
+        }
+        if let Some(candidate) = response.candidates.into_iter().flatten().next() {
+            for piece in candidate.content.and_then(|content| content.parts).into_iter().flatten() {
+                self.add(piece, reply);
+            }
+            reply.stop = stop(text(&candidate.finish_reason))?.or(reply.stop);
+        }
+        Ok(if reply.stop.is_some() { Flow::Over } else { Flow::More })
+    }
+
+    fn conclude(&mut self, reply: &mut Assembly) -> Result<(), Failure> {
+        self.end_prose(reply);
+        if reply.stop == Some(Stop::Done) && !self.answered {
+            return Err(Failure::new(
+                FailureKind::Transient,
+                "the model stopped without an answer",
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl Responses {
+    fn add(&mut self, piece: Piece, reply: &mut Assembly) {
+        if let Some(call) = piece.function_call {
+            self.end_prose(reply);
+            self.answered = true;
+            let part = reply.start_call(text(&call.id), text(&call.name));
+            reply.extend(part, call.args.map_or("{}", RawValue::get));
+            return reply.end(part, piece.thought_signature);
+        }
+        let (more, thought) = (text(&piece.text), piece.thought.unwrap_or(false));
+        if !more.is_empty() {
+            let signed = piece.thought_signature.is_some();
+            if self
+                .open
+                .as_ref()
+                .is_some_and(|open| open.thought != thought || (signed && open.signature.is_some()))
+            {
+                self.end_prose(reply);
+            }
+            let kind = if thought { PartKind::Thinking } else { PartKind::Text };
+            let open = self.open.get_or_insert_with(|| Prose {
+                thought,
+                part: reply.start(kind),
+                signature: None,
+            });
+            reply.extend(open.part, more);
+            self.answered |= !thought;
+        }
+        // The signature of a text often comes after it, on an empty part.
+        if let Some(open) = self.open.as_mut().filter(|open| open.signature.is_none()) {
+            open.signature = piece.thought_signature;
+        }
+    }
+
+    fn end_prose(&mut self, reply: &mut Assembly) {
+        if let Some(open) = self.open.take() {
+            reply.end(open.part, open.signature);
+        }
+    }
+}
+
+impl Counts {
+    fn usage(&self) -> Usage {
+        let cache_read = self.cached_content_token_count.unwrap_or(0);
+        Usage {
+            input: self.prompt_token_count.unwrap_or(0).saturating_sub(cache_read),
+            output: self
+                .candidates_token_count
+                .unwrap_or(0)
+                .saturating_add(self.thoughts_token_count.unwrap_or(0)),
+            cache_read,
+            ..Usage::default()
+        }
+    }
+}
+
+fn stop(reason: &str) -> Result<Option<Stop>, Failure> {
+    let failed =
+        |kind| Err(Failure::new(kind, format!("the server ended the reply with `{reason}`")));
+    match reason {
+        "" | "FINISH_REASON_UNSPECIFIED" => Ok(None),
+        "STOP" => Ok(Some(Stop::Done)),
+        "MAX_TOKENS" => Ok(Some(Stop::Length)),
+        "SAFETY" | "RECITATION" | "PROHIBITED_CONTENT" | "BLOCKLIST" | "SPII" | "LANGUAGE" => {
+            Ok(Some(Stop::Filtered))
+        }
+        "MALFORMED_FUNCTION_CALL" | "MALFORMED_RESPONSE" | "OTHER" => {
+            failed(FailureKind::Transient)
+        }
+        _ => failed(FailureKind::Rejected),
+    }
+}

@@ -1,0 +1,57 @@
+//! Reading and writing JSON without copying its strings.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::Image;
+
+/// A string that is borrowed unless it has escapes. In an `Option`, a bare `Cow` would always be copied.
+#[derive(Deserialize)]
+pub(super) struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
+impl<'a> Text<'a> {
+    /// `None` if `raw` is of another type.
+    pub fn from_raw(raw: &'a RawValue) -> Option<Self> {
+        serde_json::from_str(raw.get()).ok()
+    }
+}
+
+/// Servers say "nothing" with an absent field, `null` or `""` alike.
+pub(super) fn text<'a>(field: &'a Option<Text>) -> &'a str {
+    field.as_ref().map_or("", |text| &text.0)
+}
+
+pub(super) fn string(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub(super) fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_default()
+}
+
+pub(super) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// JSON text, written as it is.
+pub(super) struct Verbatim<'a>(pub &'a str);
+
+impl Serialize for Verbatim<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match serde_json::from_str::<&RawValue>(self.0) {
+            Ok(raw) => raw.serialize(serializer),
+            Err(_) => serde_json::Map::new().serialize(serializer),
+        }
+    }
+}
+
+pub(super) struct DataUrl<'a>(pub &'a Image);
+
+impl Serialize for DataUrl<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("data:{};base64,{}", self.0.mime, self.0.base64))
+    }
+}

@@ -1,0 +1,150 @@
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::wire::assembly::Assembly;
+use crate::wire::decoder::{Flow, Reader, parse};
+use crate::wire::failure;
+use crate::wire::json::{Text, string, text};
+use crate::{Failure, PartKind, Stop, Usage};
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(borrow, rename = "type")]
+    kind: Option<Text<'a>>,
+    index: Option<u64>,
+    #[serde(borrow)]
+    delta: Option<Change<'a>>,
+    content_block: Option<Box<Value>>,
+    message: Option<Box<Value>>,
+    usage: Option<Box<Value>>,
+    error: Option<Box<Value>>,
+}
+
+#[derive(Deserialize)]
+struct Change<'a> {
+    #[serde(borrow)]
+    text: Option<Text<'a>>,
+    #[serde(borrow)]
+    thinking: Option<Text<'a>>,
+    #[serde(borrow)]
+    partial_json: Option<Text<'a>>,
+    #[serde(borrow)]
+    signature: Option<Text<'a>>,
+    #[serde(borrow)]
+    stop_reason: Option<Text<'a>>,
+}
+
+/// Blocks may overlap, so they go by their index.
+#[derive(Default)]
+pub(super) struct Events {
+    open: Vec<Block>,
+}
+
+struct Block {
+    index: Option<u64>,
+    part: u32,
+    signature: Option<String>,
+    /// A call's arguments as its start gave them. They count only if none are streamed.
+    input: String,
+}
+
+impl Reader for Events {
+    fn read(&mut self, data: &str, reply: &mut Assembly) -> Result<Flow, Failure> {
+        if data == "[DONE]" {
+            return Ok(Flow::Over);
+        }
+        let event: Event = parse(data)?;
+        if event.error.is_some() {
+            return Err(failure::in_stream(data));
+        }
+        let position = self.open.iter().rposition(|block| block.index == event.index);
+        match (text(&event.kind), event.delta, position) {
+            ("content_block_delta", Some(change), Some(position)) => {
+                self.open[position].extend(&change, reply)
+            }
+            ("content_block_start", ..) => {
+                self.open.extend(
+                    event.content_block.and_then(|block| Block::start(event.index, &block, reply)),
+                );
+            }
+            ("content_block_stop", _, Some(position)) => self.open.remove(position).end(reply),
+            ("message_start", ..) => {
+                event.message.inspect(|message| update(&mut reply.usage, &message["usage"]));
+            }
+            ("message_delta", change, _) => {
+                event.usage.inspect(|usage| update(&mut reply.usage, usage));
+                reply.stop =
+                    change.and_then(|change| stop(text(&change.stop_reason))).or(reply.stop);
+            }
+            ("message_stop", ..) => return Ok(Flow::Over),
+            _ => {}
+        }
+        Ok(Flow::More)
+    }
+
+    fn conclude(&mut self, reply: &mut Assembly) -> Result<(), Failure> {
+        self.open.drain(..).for_each(|block| block.end(reply));
+        Ok(())
+    }
+}
+
+impl Block {
+    fn start(index: Option<u64>, block: &Value, reply: &mut Assembly) -> Option<Self> {
+        let field = |name: &str| string(&block[name]);
+        let (part, signature) = match field("type") {
+            "text" => (reply.start(PartKind::Text), None),
+            "thinking" => (reply.start(PartKind::Thinking), Some(field("signature").to_owned())),
+            "redacted_thinking" => {
+                (reply.start(PartKind::RedactedThinking), Some(field("data").to_owned()))
+            }
+            "tool_use" => (reply.start_call(field("id"), field("name")), None),
+            _ => return None,
+        };
+        reply.extend(part, field("text"));
+        reply.extend(part, field("thinking"));
+        let given = block["input"].as_object().is_some_and(|input| !input.is_empty());
+        let input = if given { block["input"].to_string() } else { String::new() };
+        reply.size += input.len() + signature.as_ref().map_or(0, String::len);
+        Some(Self { index, part, signature, input })
+    }
+
+    fn extend(&mut self, change: &Change, reply: &mut Assembly) {
+        if !text(&change.partial_json).is_empty() {
+            self.input.clear();
+        }
+        for more in [&change.text, &change.thinking, &change.partial_json].into_iter().flatten() {
+            reply.extend(self.part, &more.0);
+        }
+        if let (Some(signature), Some(more)) = (&mut self.signature, &change.signature) {
+            reply.size += more.0.len();
+            signature.push_str(&more.0);
+        }
+    }
+
+    fn end(self, reply: &mut Assembly) {
+        reply.extend(self.part, &self.input);
+        reply.end(self.part, self.signature);
+    }
+}
+
+/// The counts are totals so far. Some gateways send 0 for one that they gave earlier.
+fn update(usage: &mut Usage, counts: &Value) {
+    for (total, name) in [
+        (&mut usage.input, "input_tokens"),
+        (&mut usage.output, "output_tokens"),
+        (&mut usage.cache_read, "cache_read_input_tokens"),
+        (&mut usage.cache_write, "cache_creation_input_tokens"),
+    ] {
+        *total = counts[name].as_u64().filter(|count| *count > 0).unwrap_or(*total);
+    }
+}
+
+fn stop(reason: &str) -> Option<Stop> {
+    match reason {
+        "" => None,
+        "max_tokens" | "model_context_window_exceeded" => Some(Stop::Length),
+        "pause_turn" => Some(Stop::Paused),
+        "refusal" | "sensitive" => Some(Stop::Filtered),
+        _ => Some(Stop::Done),
+    }
+}
