@@ -1,1 +1,13 @@
+//! The program as its users run it, against a scripted model. One module a topic.
 
+// A helper that cannot do its job fails its test.
+#![allow(clippy::unwrap_used)]
+
+mod providers;
+
+use omp_test_support::{Reply, Scenario};
+
+/// A scratch home and project, with a model that gives these replies in order.
+fn scenario(replies: impl IntoIterator<Item = Reply>) -> Scenario {
+    Scenario::new(env!("CARGO_BIN_EXE_omp"), replies)
+}
