@@ -1,0 +1,109 @@
+//! The draft as rows of a given width, and the caret's place among them.
+
+use std::borrow::Cow;
+
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+use super::{Editor, Last, chips};
+
+#[derive(Debug, PartialEq)]
+pub struct Layout {
+    pub rows: Vec<Vec<Piece>>,
+    /// Row and column.
+    pub caret: (usize, usize),
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Piece {
+    pub text: String,
+    pub is_chip: bool,
+}
+
+/// One place where the caret can be, and what is drawn there.
+struct Cell<'a> {
+    offset: usize,
+    shown: Cow<'a, str>,
+    width: usize,
+    is_chip: bool,
+}
+
+impl Editor {
+    pub fn layout(&self, width: usize) -> Layout {
+        let rows = self.rows(width);
+        Layout { caret: self.locate(&rows), rows: rows.iter().map(|row| pieces(row)).collect() }
+    }
+
+    pub(super) fn climb(&mut self, by: isize, width: usize) -> bool {
+        let rows = self.rows(width);
+        let (row, here) = self.locate(&rows);
+        let column = if let Last::Climbed { column } = self.last { column } else { here };
+        let Some(target) = row.checked_add_signed(by).and_then(|row| rows.get(row)) else {
+            return false;
+        };
+        let mut end = 0;
+        let reached = target.iter().find(|cell| {
+            end += cell.width;
+            end > column
+        });
+        let caret = reached.or(target.last()).map_or(0, |cell| cell.offset);
+        (self.now.caret, self.last) = (caret, Last::Climbed { column });
+        true
+    }
+
+    /// Breaks after a space where it can. A line's end is a cell too, so the caret has room there.
+    fn rows(&self, width: usize) -> Vec<Vec<Cell<'_>>> {
+        let text = &self.now.text;
+        let (mut rows, mut row, mut used) = (Vec::new(), Vec::<Cell>::new(), 0);
+        for (offset, grapheme) in text.grapheme_indices(true).chain([(text.len(), "\n")]) {
+            let cell = self.cell(offset, grapheme, width);
+            while used + cell.width > width && !row.is_empty() {
+                let space = row.iter().rposition(|cell| cell.shown == " ");
+                let carried = row.split_off(space.map_or(row.len(), |space| space + 1));
+                rows.push(std::mem::replace(&mut row, carried));
+                used = row.iter().map(|cell| cell.width).sum();
+            }
+            used += cell.width;
+            row.push(cell);
+            if grapheme.ends_with('\n') {
+                rows.push(std::mem::take(&mut row));
+                used = 0;
+            }
+        }
+        rows
+    }
+
+    fn cell<'a>(&'a self, offset: usize, grapheme: &'a str, room: usize) -> Cell<'a> {
+        let label = self.chips.label(grapheme);
+        let shown: Cow<str> = match (label, grapheme) {
+            (Some(label), _) if label.width() < room => label.into(),
+            (Some(_), _) => "[paste]".into(),
+            (None, "\n" | "\r\n") => {
+                return Cell { offset, shown: "".into(), width: 1, is_chip: false };
+            }
+            (None, "\t") => "    ".into(),
+            (None, _) if grapheme.contains(chips::is_handle) => self.chips.expand(grapheme).into(),
+            // What takes no room, or would steer the terminal, has to be seen to be deleted.
+            (None, _) if grapheme.contains(char::is_control) || grapheme.width() == 0 => {
+                "\u{fffd}".into()
+            }
+            (None, _) => grapheme.into(),
+        };
+        Cell { offset, width: shown.width(), shown, is_chip: label.is_some() }
+    }
+
+    fn locate(&self, rows: &[Vec<Cell>]) -> (usize, usize) {
+        let caret = self.now.caret;
+        let row = rows.partition_point(|row| row[0].offset <= caret) - 1;
+        (row, rows[row].iter().take_while(|cell| cell.offset < caret).map(|cell| cell.width).sum())
+    }
+}
+
+fn pieces(row: &[Cell]) -> Vec<Piece> {
+    let runs = row.chunk_by(|left, right| left.is_chip == right.is_chip);
+    runs.map(|run| Piece {
+        text: run.iter().map(|cell| &*cell.shown).collect(),
+        is_chip: run[0].is_chip,
+    })
+    .collect()
+}

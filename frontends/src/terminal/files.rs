@@ -1,0 +1,135 @@
+//! The files that `@` can name. Both building and searching are slow work, for a thread other than the screen's.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use super::fuzzy;
+
+/// Enough for the largest repositories, and an end to a walk that began at `/`.
+const MOST_FILES: usize = 500_000;
+const MOST_FOUND: usize = 50;
+/// About as much as one more matching letter.
+const CHANGED_BONUS: u32 = 16;
+const NAME_BONUS: u32 = 24;
+
+#[derive(Debug, Default)]
+pub struct Files {
+    /// Changed files first, then the shallow before the deep. A folder ends in `/`.
+    paths: Vec<String>,
+    changed: usize,
+}
+
+impl Files {
+    pub fn under(cwd: &Path) -> Self {
+        let mut walk = ignore::WalkBuilder::new(cwd);
+        walk.hidden(false).require_git(false).filter_entry(|entry| entry.file_name() != ".git");
+        let entries = walk.build().flatten().filter(|entry| entry.depth() > 0).take(MOST_FILES);
+        let mut paths: Vec<_> = entries
+            .filter_map(|entry| {
+                let slash = if entry.file_type()?.is_dir() { "/" } else { "" };
+                Some(format!("{}{slash}", entry.path().strip_prefix(cwd).ok()?.to_str()?))
+            })
+            .collect();
+        let changed = changed_files(cwd);
+        paths.sort_unstable();
+        paths.sort_by_cached_key(|path| {
+            (
+                !changed.contains(path),
+                path.starts_with('.'),
+                path.trim_end_matches('/').matches('/').count(),
+            )
+        });
+        Self { changed: paths.partition_point(|path| changed.contains(path)), paths }
+    }
+
+    pub fn search(&self, query: &str) -> Vec<String> {
+        let wanted = query.to_lowercase();
+        let bonus = |index: usize| {
+            let name =
+                self.paths[index].trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+            let in_name = name.to_lowercase().contains(&wanted);
+            u32::from(index < self.changed) * CHANGED_BONUS + u32::from(in_name) * NAME_BONUS
+        };
+        let ranked =
+            fuzzy::rank(query, &self.paths, bonus).into_iter().map(|index| &self.paths[index]);
+        ranked
+            .filter(|path| !(path.ends_with('/') && *path == query))
+            .take(MOST_FOUND)
+            .cloned()
+            .collect()
+    }
+}
+
+/// What lies beside a path that leaves the working folder, such as `../li` or `~/no`.
+pub fn beside(query: &str, resolve: impl Fn(&str) -> std::path::PathBuf) -> Option<Vec<String>> {
+    ["/", "~/", "./", "../"].iter().find(|start| query.starts_with(**start))?;
+    let (folder, name) = query.split_at(query.rfind('/')? + 1);
+    let entries =
+        std::fs::read_dir(resolve(folder)).into_iter().flatten().flatten().take(MOST_FILES);
+    let slash = |entry: &std::fs::DirEntry| if entry.path().is_dir() { "/" } else { "" };
+    let mut paths: Vec<_> = entries
+        .filter_map(|entry| Some(format!("{}{}", entry.file_name().to_str()?, slash(&entry))))
+        .collect();
+    paths.sort_by_cached_key(|path| (path.starts_with('.'), path.clone()));
+    Some(
+        Files { paths, changed: 0 }
+            .search(name)
+            .iter()
+            .map(|name| format!("{folder}{name}"))
+            .collect(),
+    )
+}
+
+fn changed_files(cwd: &Path) -> HashSet<String> {
+    let list = |arguments: &[&str]| {
+        // A file-system monitor is a program that the repository chooses.
+        let mut git = Command::new("git");
+        git.args(["--no-optional-locks", "-c", "core.fsmonitor=false"]).args(arguments);
+        git.current_dir(cwd)
+            .stdin(Stdio::null())
+            .output()
+            .map(|output| output.stdout)
+            .unwrap_or_default()
+    };
+    let edited = list(&["diff", "--name-only", "--relative", "-z", "HEAD", "--"]);
+    let new = list(&["ls-files", "--others", "--exclude-standard", "-z"]);
+    String::from_utf8_lossy(&[edited, new].concat())
+        .split_terminator('\0')
+        .map(str::to_owned)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn search_is_fuzzy_obeys_gitignore_and_puts_changed_files_first() {
+        let project = tempfile::tempdir().unwrap();
+        let write = |path: &str, text: &str| {
+            let path = project.path().join(path);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, text).unwrap();
+        };
+        for path in ["src/calc.py", "src/a/note.md", "src/b/note.md", "build/calc.o", "README.md"] {
+            write(path, "");
+        }
+        write(".gitignore", "build\n");
+        for command in
+            ["init -q", "add -A", "-c user.name=t -c user.email=t@example.com commit -qm start"]
+        {
+            let mut git = Command::new("git");
+            git.args(command.split(' ')).env("GIT_CONFIG_GLOBAL", "/dev/null");
+            assert!(git.current_dir(&project).status().unwrap().success());
+        }
+        write("src/b/note.md", "changed");
+
+        let files = Files::under(project.path());
+        assert_eq!(files.search("clc"), ["src/calc.py"]);
+        assert_eq!(files.search("note"), ["src/b/note.md", "src/a/note.md"]);
+        assert_eq!(files.search("")[..3], ["src/b/note.md", "README.md", "src/"]);
+        let from_src = |path: &str| project.path().join("src").join(path);
+        assert_eq!(beside("../READ", from_src).unwrap(), ["../README.md"]);
+    }
+}

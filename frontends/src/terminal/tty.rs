@@ -1,0 +1,108 @@
+//! The terminal's modes: taken while omp draws, and given back however it stops.
+
+use std::io::{self, Write};
+use std::panic::PanicHookInfo;
+use std::sync::mpsc::{self, Receiver};
+
+use crossterm::terminal;
+use rustix::process::{Signal, kill_current_process_group};
+
+/// Bracketed paste, focus reports, unambiguous keys (so that Shift+Enter differs from Enter), and the title saved.
+/// A terminal ignores those that it lacks, so it is never asked which it has.
+const TAKE: &str = "\x1b[?2004h\x1b[?1004h\x1b[>1u\x1b[22;2t";
+/// The reverse, after ending whatever a frame might have left unfinished.
+const GIVE_BACK: &str = "\x1b[?2026l\x1b[0m\x1b[?25h\x1b[23;2t\x1b[<u\x1b[?1004l\x1b[?2004l";
+const MOST_PANICS: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size {
+    pub columns: usize,
+    pub rows: usize,
+}
+
+/// Dropping it restores the terminal, during a panic too.
+pub struct Tty {
+    taken: bool,
+    /// An actor's panic fails only its own job, so the report waits until it cannot tear the screen.
+    panics: Receiver<String>,
+}
+
+impl Tty {
+    pub fn open() -> io::Result<Self> {
+        let (reports, panics) = mpsc::sync_channel(MOST_PANICS);
+        let usual = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic: &PanicHookInfo| {
+            let report = format!("omp {panic}\n{}", backtrace());
+            if let Err(mpsc::TrySendError::Disconnected(_)) = reports.try_send(report) {
+                usual(panic);
+            }
+        }));
+        let mut tty = Self { taken: false, panics };
+        tty.take()?;
+        Ok(tty)
+    }
+
+    /// Input that is already waiting stays there.
+    pub fn take(&mut self) -> io::Result<()> {
+        self.give_back();
+        terminal::enable_raw_mode()?;
+        self.taken = true;
+        self.write(TAKE)
+    }
+
+    pub fn give_back(&mut self) {
+        if std::mem::take(&mut self.taken) {
+            // These fail only if the terminal is gone.
+            let _ = self.write(GIVE_BACK);
+            let _ = terminal::disable_raw_mode();
+        }
+    }
+
+    /// Returns after `fg`. Nothing in omp may listen for SIGTSTP: that would take its stopping away for good.
+    pub fn suspend(&mut self) -> io::Result<()> {
+        self.give_back();
+        kill_current_process_group(Signal::TSTP)?;
+        self.take()
+    }
+
+    /// In one write, where `Stdout` would split a frame at its last line break.
+    pub fn write(&self, text: &str) -> io::Result<()> {
+        Unbuffered.write_all(text.as_bytes())
+    }
+
+    pub fn size(&self) -> Size {
+        match rustix::termios::tcgetwinsize(io::stdout()) {
+            Ok(size) if size.ws_col > 0 && size.ws_row > 0 => {
+                Size { columns: size.ws_col.into(), rows: size.ws_row.into() }
+            }
+            _ => Size { columns: 80, rows: 24 },
+        }
+    }
+}
+
+impl Drop for Tty {
+    fn drop(&mut self) {
+        self.give_back();
+        for report in self.panics.try_iter() {
+            let _ = write!(io::stderr(), "\n{report}");
+        }
+    }
+}
+
+fn backtrace() -> String {
+    let trace = std::backtrace::Backtrace::capture();
+    let captured = trace.status() == std::backtrace::BacktraceStatus::Captured;
+    if captured { trace.to_string() } else { String::new() }
+}
+
+struct Unbuffered;
+
+impl Write for Unbuffered {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        Ok(rustix::io::write(io::stdout(), bytes)?)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
