@@ -19,6 +19,7 @@ pub mod history;
 mod message;
 mod model;
 pub mod output;
+pub mod pulse;
 mod reply;
 pub mod rules;
 #[cfg(test)]

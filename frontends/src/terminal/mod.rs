@@ -1,6 +1,7 @@
 //! The terminal frontend.
 
 pub mod chord;
+pub mod draw;
 pub mod editor;
 pub mod files;
 pub mod fuzzy;

@@ -1,0 +1,119 @@
+//! A paragraph, a heading, a rule or a table, parsed by pulldown-cmark.
+
+use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+
+use super::outline::Outline;
+use super::table::Table;
+use crate::terminal::draw::Look;
+use crate::terminal::text::{Line, Style};
+
+const OPTIONS: Options = Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH);
+const RULE_COLUMNS: usize = 40;
+
+/// Lines, or `None` for the space that sets a block apart.
+type Drawn = Vec<Option<Line>>;
+
+pub fn draw(source: &str, outline: &mut Outline, look: &Look, out: &mut Vec<Line>) {
+    let literal = || source.lines().map(|line| Some(Line::plain(line))).collect();
+    for line in parsed(source, outline.room(look), look).unwrap_or_else(literal) {
+        match line {
+            Some(line) => outline.prose(line, look, out),
+            None => outline.space(),
+        }
+    }
+}
+
+/// `None` for what is best shown as it was written: HTML, and the definition of a link, which the parser swallows.
+fn parsed(source: &str, columns: usize, look: &Look) -> Option<Drawn> {
+    let mut events = Parser::new_ext(source, OPTIONS);
+    if events.reference_definitions().iter().next().is_some() {
+        return None;
+    }
+    let (theme, mut drawn) = (&look.theme, Drawn::new());
+    while let Some(event) = events.next() {
+        let (space_before, lines, space_after) = match event {
+            Event::Start(Tag::Paragraph) => (false, inline(&mut events, Style::PLAIN, look), false),
+            Event::Start(Tag::Heading { level, .. }) => {
+                let style = if level <= HeadingLevel::H2 {
+                    theme.heading.underline()
+                } else {
+                    theme.heading
+                };
+                (true, inline(&mut events, style, look), false)
+            }
+            Event::Rule => {
+                let rule = theme.symbols.horizontal.repeat(columns.min(RULE_COLUMNS));
+                (true, vec![look.muted(rule)], true)
+            }
+            Event::Start(Tag::Table(alignments)) => {
+                let table = Table { alignments, rows: rows(&mut events, look) };
+                (true, table.draw(columns, look), true)
+            }
+            _ => return None,
+        };
+        drawn.extend(space_before.then_some(None));
+        drawn.extend(lines.into_iter().map(Some));
+        drawn.extend(space_after.then_some(None));
+    }
+    Some(drawn)
+}
+
+fn rows(events: &mut Parser, look: &Look) -> Vec<Vec<Vec<Line>>> {
+    let (mut rows, mut row) = (Vec::new(), Vec::new());
+    while let Some(event) = events.next() {
+        match event {
+            Event::Start(Tag::TableCell) => {
+                let style = if rows.is_empty() { look.theme.strong } else { Style::PLAIN };
+                row.push(inline(events, style, look));
+            }
+            Event::End(TagEnd::TableHead | TagEnd::TableRow) => rows.push(std::mem::take(&mut row)),
+            Event::End(TagEnd::Table) => break,
+            _ => {}
+        }
+    }
+    rows
+}
+
+/// Reads to the end of the element that has just started.
+fn inline(events: &mut Parser, base: Style, look: &Look) -> Vec<Line> {
+    let theme = &look.theme;
+    let (mut lines, mut line) = (Vec::new(), Line::default());
+    let (mut style, mut outer) = (base, Vec::new());
+    for event in events {
+        match event {
+            Event::Start(tag) => {
+                let (inner, address) = match tag {
+                    Tag::Emphasis => (style.italic(), None),
+                    Tag::Strong => (style.bold(), None),
+                    Tag::Strikethrough => (style.strike(), None),
+                    Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
+                        (style.and(theme.link), Some(dest_url))
+                    }
+                    _ => (style, None),
+                };
+                outer.push((std::mem::replace(&mut style, inner), address));
+            }
+            Event::End(_) => {
+                let Some((before, address)) = outer.pop() else { break };
+                // The address is always in sight: the text of a link is the model's to choose.
+                let said = |address: &str| {
+                    let last = line.spans().last().map_or("", |span| span.text());
+                    address.is_empty() || last == address
+                };
+                if let Some(address) = address.filter(|address| !said(address)) {
+                    line.push(format!(" ({address})"), before.and(theme.muted));
+                }
+                style = before;
+            }
+            Event::Code(code) => line.push(&*code, style.and(theme.code)),
+            Event::InlineHtml(html) if matches!(&*html, "<br>" | "<br/>" | "<br />") => {
+                lines.push(std::mem::take(&mut line))
+            }
+            Event::Text(text) | Event::InlineHtml(text) => line.push(&*text, style),
+            Event::SoftBreak | Event::HardBreak => lines.push(std::mem::take(&mut line)),
+            _ => {}
+        }
+    }
+    lines.push(line);
+    lines
+}

@@ -1,0 +1,107 @@
+//! How the conversation looks: pure functions from the engine's state, a [`Look`] and a clock to styled lines.
+//!
+//! A [`Transcript`] follows a session and divides it into lines that are final and a tail that may change. [`entry`]
+//! draws one block whole, and [`question`] an approval. Nothing here touches the terminal.
+
+mod arguments;
+mod call;
+mod diff;
+mod highlight;
+mod image;
+mod markdown;
+mod notes;
+mod output;
+mod question;
+mod reply;
+#[cfg(test)]
+mod tests;
+mod tools;
+mod transcript;
+
+use omp_engine::state::{Block, Entry};
+use omp_engine::{Millis, State};
+
+pub use diff::diff;
+pub use image::Images;
+pub use markdown::markdown;
+pub use notes::{error, notice};
+pub use question::question;
+pub use transcript::Transcript;
+
+use super::text::Line;
+use super::theme::Theme;
+
+pub const SPINNER_MILLIS: Millis = 100;
+
+/// All that decides how a state is drawn. It may change between any two calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Look {
+    /// In columns.
+    pub width: usize,
+    pub theme: Theme,
+    pub hide_thinking: bool,
+    /// Show what is otherwise folded, such as the output of a call that succeeded.
+    pub expanded: bool,
+    pub images: Images,
+}
+
+impl Look {
+    pub fn new(width: usize, theme: Theme) -> Self {
+        Self { width, theme, hide_thinking: false, expanded: false, images: Images::Labels }
+    }
+
+    /// Draws something `columns` further in.
+    fn indented(&self, columns: usize, draw: impl FnOnce(&Self) -> Vec<Line>) -> Vec<Line> {
+        let margin = Line::default().padded(columns);
+        let lines = draw(&Self { width: self.width.saturating_sub(columns), ..*self });
+        let indent = |line: Line| if line.is_empty() { line } else { margin.clone().then(&line) };
+        lines.into_iter().map(indent).collect()
+    }
+
+    fn cut(&self, line: Line) -> Line {
+        line.truncated(self.width, self.theme.symbols.ellipsis)
+    }
+
+    fn muted(&self, text: impl AsRef<str>) -> Line {
+        Line::new(text, self.theme.muted)
+    }
+}
+
+/// One whole block as it stands at `now`, a call with the calls that it made. Lines of prose and code may be wider
+/// than the look, for the terminal or [`Line::chop`] to break.
+pub fn entry(state: &State, entry: &Entry, look: &Look, now: Millis) -> Vec<Line> {
+    match &entry.block {
+        Block::Message(message) => notes::message(message, look),
+        Block::Reply(whole) => reply::whole(whole, look, now),
+        Block::Call(whole) => call::draw(state, entry.seq, whole, look, now),
+        Block::Notice { severity, text } => notice(*severity, text, look),
+        Block::CutShort(end) => notes::cut_short(end, look),
+    }
+}
+
+pub fn spinner(theme: &Theme, now: Millis) -> &'static str {
+    let frames = theme.symbols.spinner;
+    frames[(now / SPINNER_MILLIS % frames.len() as u64) as usize]
+}
+
+/// `14s`, `2m 05s`, `1h 02m`.
+pub fn duration(millis: Millis) -> String {
+    match millis / 1000 {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+/// `1 line`, `2 lines`.
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+fn size(bytes: usize) -> String {
+    match bytes {
+        ..1000 => format!("{bytes} B"),
+        1000..1_000_000 => format!("{} KB", bytes / 1000),
+        _ => format!("{:.1} MB", bytes as f64 / 1e6),
+    }
+}

@@ -1,0 +1,100 @@
+//! Long text, folded to the lines that matter.
+
+use std::borrow::Cow;
+
+use super::highlight::Highlighter;
+use super::{Look, count};
+use crate::terminal::text::{self, Line, Style};
+
+/// The lines shown of work under way.
+pub const GLIMPSE: usize = 5;
+
+/// A line of output or code that is longer than this is cut, unless the look is expanded.
+const LONGEST_LINE_BYTES: usize = 400;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keep {
+    All,
+    First(usize),
+    Last(usize),
+    /// The last lines, each cut to one row so that the height holds still.
+    Glimpse(usize),
+}
+
+impl Keep {
+    pub fn first(lines: usize, look: &Look) -> Self {
+        if look.expanded { Self::All } else { Self::First(lines) }
+    }
+
+    pub fn last(lines: usize, look: &Look) -> Self {
+        if look.expanded { Self::All } else { Self::Last(lines) }
+    }
+
+    pub fn glimpse(look: &Look) -> Self {
+        Self::Glimpse(if look.expanded { 4 * GLIMPSE } else { GLIMPSE })
+    }
+}
+
+/// What a program printed.
+pub fn printed(output: &str, keep: Keep, style: Style, look: &Look) -> Vec<Line> {
+    let draw = |line: &str| {
+        let whole = line.len() <= LONGEST_LINE_BYTES || keep == Keep::All;
+        let last_state = || line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default();
+        let line =
+            if whole { line.into() } else { clipped(last_state(), LONGEST_LINE_BYTES, look) };
+        let line = Line::new(text::as_printed(&line).trim_end(), style);
+        if let Keep::Glimpse(_) = keep { vec![look.cut(line)] } else { line.wrap(look.width) }
+    };
+    fold(output.trim_start_matches(['\r', '\n']).trim_end(), keep, draw, |note| note, look)
+}
+
+pub fn code(code: &str, language: &str, keep: Keep, look: &Look) -> Vec<Line> {
+    let mut highlighter = Highlighter::new(language);
+    let draw = |line: &str| {
+        let line =
+            if keep == Keep::All { line.into() } else { clipped(line, LONGEST_LINE_BYTES, look) };
+        let line = highlighter.line(&line, &look.theme);
+        if let Keep::Glimpse(_) = keep { vec![look.cut(line)] } else { line.chop(look.width) }
+    };
+    fold(code.trim_end_matches('\n'), keep, draw, |note| note, look)
+}
+
+/// Draws only the lines that are kept, and a note in place of the others.
+pub fn fold(
+    text: &str,
+    keep: Keep,
+    draw: impl FnMut(&str) -> Vec<Line>,
+    place_note: impl FnOnce(Line) -> Line,
+    look: &Look,
+) -> Vec<Line> {
+    let total = text.bytes().filter(|&byte| byte == b'\n').count() + 1;
+    match keep {
+        // A note in place of one line would save nothing.
+        Keep::First(most) if total > most + 1 => {
+            let mut lines: Vec<_> = text.lines().take(most).flat_map(draw).collect();
+            lines.push(look.cut(place_note(folded(total - most, "more line", look))));
+            lines
+        }
+        Keep::Last(most) | Keep::Glimpse(most) if total > most + 1 => {
+            let last: Vec<_> = text.lines().rev().take(most).collect();
+            let note = look.cut(place_note(folded(total - most, "earlier line", look)));
+            std::iter::once(note).chain(last.into_iter().rev().flat_map(draw)).collect()
+        }
+        _ => text.lines().flat_map(draw).collect(),
+    }
+}
+
+/// Stands for things that were left out.
+pub fn folded(number: usize, noun: &str, look: &Look) -> Line {
+    let key = if look.expanded { "" } else { " (ctrl+o)" };
+    look.cut(look.muted(format!("{} {}{key}", look.theme.symbols.ellipsis, count(number, noun))))
+}
+
+pub fn clipped<'a>(line: &'a str, bytes: usize, look: &Look) -> Cow<'a, str> {
+    match line.floor_char_boundary(bytes) {
+        end if end < line.len() => {
+            format!("{}{}", &line[..end], look.theme.symbols.ellipsis).into()
+        }
+        _ => line.into(),
+    }
+}

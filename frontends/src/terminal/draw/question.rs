@@ -1,0 +1,67 @@
+//! What an approval asks about.
+//!
+//! Invariant: nothing in the details is cut, folded or invisible. The user approves exactly what is shown.
+
+use omp_engine::approval::Detail;
+use omp_engine::{CallId, State};
+
+use super::output::{self, Keep};
+use super::tools::Scene;
+use super::{Look, call, diff};
+use crate::terminal::text::{Line, Style, revealed};
+
+/// The call's line, the details and the gate's reason, as rows that fit the width. Empty unless the call is asking.
+pub fn question(state: &State, id: CallId, look: &Look) -> Vec<Line> {
+    let Some((call, question)) = state.call(id).and_then(|call| Some((call, call.question()?)))
+    else {
+        return Vec::new();
+    };
+    let scene = Scene::new(state, call, 0);
+    let diffs = question.details.iter().filter_map(|detail| match detail {
+        Detail::Diff { hunks, .. } => Some(hunks.as_str()),
+        _ => None,
+    });
+    let mark = Line::new(look.theme.symbols.question, look.theme.warning);
+    let heading = call::heading(&scene, mark, diff::tally(diffs, look), look);
+    let title = heading.to_string();
+    let body = look.indented(call::INDENT, |look| {
+        let alone = question.details.len() == 1;
+        let mut lines = Vec::new();
+        for detail in &question.details {
+            lines.extend(draw(detail, alone, &title, &scene, look));
+        }
+        lines.extend(question.reason.lines().flat_map(|line| look.muted(line).wrap(look.width)));
+        lines
+    });
+    std::iter::once(heading).chain(body).collect()
+}
+
+fn draw(detail: &Detail, alone: bool, title: &str, scene: &Scene, look: &Look) -> Vec<Line> {
+    let caption = |label: &str, needed: bool| match needed && !label.is_empty() {
+        true => look.muted(revealed(label)).chop(look.width),
+        false => Vec::new(),
+    };
+    match detail {
+        Detail::Text { label, text } => {
+            let text = revealed(text);
+            let label =
+                if label.is_empty() { Line::default() } else { look.muted(format!("{label}: ")) };
+            let labels = std::iter::once(label).chain(std::iter::repeat(Line::default()));
+            let lines =
+                labels.zip(text.split('\n')).map(|(label, line)| label.with(line, Style::PLAIN));
+            lines.flat_map(|line| line.chop(look.width)).collect()
+        }
+        Detail::Code { label, language, code } => {
+            let obvious = alone && scene.call.name == "bash";
+            [caption(label, !obvious), output::code(&revealed(code), language, Keep::All, look)]
+                .concat()
+        }
+        Detail::Diff { path, hunks } => {
+            let path = scene.relative(path);
+            let obvious = alone && title.contains(&format!(" {} ", revealed(path)));
+            // A line ending is no hidden character, and in a CRLF file every line has one.
+            let hunks = revealed(&hunks.replace("\r\n", "\n"));
+            [caption(path, !obvious), diff::diff(&hunks, look)].concat()
+        }
+    }
+}

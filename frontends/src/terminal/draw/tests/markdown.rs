@@ -1,0 +1,169 @@
+use insta::assert_snapshot;
+
+use super::{look, shown, terminal};
+use crate::terminal::draw::{Look, markdown};
+use crate::terminal::text::{Line, Style};
+use crate::terminal::theme::Theme;
+
+fn drawn(text: &str, width: usize) -> String {
+    shown(&markdown(text, &look(width)), width)
+}
+
+fn style_of(lines: &[Line], text: &str) -> Style {
+    lines.iter().flat_map(Line::spans).find(|span| span.text().contains(text)).unwrap().style
+}
+
+const TABLE: &str = "\
+| Name | Count | State | Note |
+|:--|--:|:-:|---|
+| `a | b` | 7 | ok | 漢字 and a remark that is rather long |
+| **reaper** | 1200 | failed | one<br>two |
+";
+
+#[test]
+fn a_document_reads_well_in_forty_columns() {
+    let text = "\
+# Title
+Some **bold**, *slanted* and `code` text that runs past the edge, with a [link](https://a.example/b) and <https://c.example>.
+
+1. First, which is long enough that it must be wrapped
+   - nested
+     - deeper
+  - sloppy
+2. Second:
+   ```sh
+   cargo test \\
+     --quiet
+   ```
+   After the code.
+
+> A quote that also runs past the edge of the window.
+>
+> - with a list
+
+---
+Setext
+======
+    indented code
+[1]: https://d.example
+<details>Vec<String></details>
+";
+    assert_snapshot!(drawn(text, 40), @r"
+    Title
+    Some bold, slanted and code text that
+    runs past the edge, with a link
+    (https://a.example/b) and
+    https://c.example.
+
+    1. First, which is long enough that it
+       must be wrapped
+       • nested
+         ◦ deeper
+       • sloppy
+    2. Second:
+
+    cargo test \
+      --quiet
+
+       After the code.
+
+    │ A quote that also runs past the edge
+    │ of the window.
+    │
+    │ • with a list
+
+    ────────────────────────────────────────
+
+    Setext
+    indented code
+
+    [1]: https://d.example
+    <details>Vec<String></details>
+    ");
+}
+
+#[test]
+fn tables_are_aligned_then_wrapped_then_stacked() {
+    assert_snapshot!(drawn(TABLE, 80), @r"
+    Name    Count  State   Note
+    ──────  ─────  ──────  ─────────────────────────────────────
+    a | b       7    ok    漢字 and a remark that is rather long
+
+    reaper   1200  failed  one
+                           two
+    ");
+    assert_snapshot!(drawn(TABLE, 40), @r"
+    Name    Count  State   Note
+    ──────  ─────  ──────  ─────────────────
+    a | b       7    ok    漢字 and a remark
+                           that is rather
+                           long
+
+    reaper   1200  failed  one
+                           two
+    ");
+    assert_snapshot!(drawn(TABLE, 24), @r"
+    Name: a | b
+    Count: 7
+    State: ok
+    Note: 漢字 and a
+      remark that is rather
+      long
+
+    Name: reaper
+    Count: 1200
+    State: failed
+    Note: one two
+    ");
+}
+
+#[test]
+fn code_copies_clean_however_long_and_wherever_it_stands() {
+    let code = "def f(x):\n    return some_function(x, with_many_arguments=True, and_more=False)\n\n# *not* `prose`";
+    for text in
+        [format!("```py\n{code}\n```"), format!("- ```py\n  {}\n  ```", code.replace('\n', "\n  "))]
+    {
+        let copied = terminal(&markdown(&text, &look(40)), 40).screen().contents();
+        assert!(copied.ends_with(code), "{copied}");
+    }
+}
+
+#[test]
+fn a_longer_fence_holds_a_shorter_one() {
+    assert_eq!(drawn("````md\n```rs\nx\n```\n````\nafter", 40), "```rs\nx\n```\n\nafter");
+}
+
+#[test]
+fn highlighting_carries_from_line_to_line() {
+    let syntax = Theme::default().syntax;
+    let lines = markdown("```Rust,ignore\n/* one\nfn two */\nlet x = \"three\"; 4\n```", &look(40));
+    let styles = ["two", "let", "three", "4"].map(|text| style_of(&lines, text));
+    assert_eq!(styles, [syntax.comment, syntax.keyword, syntax.string, syntax.constant]);
+}
+
+#[test]
+fn emphasis_may_span_lines() {
+    let lines = markdown("**one\ntwo** three", &look(40));
+    assert_eq!(shown(&lines, 40), "one\ntwo three");
+    assert_eq!(style_of(&lines, "two"), Style::PLAIN.bold());
+}
+
+#[test]
+fn windows_line_endings_change_nothing() {
+    let text = format!("# One\n\n- two\n\n```rs\nlet three;\n```\n{TABLE}");
+    assert_eq!(markdown(&text.replace('\n', "\r\n"), &look(60)), markdown(&text, &look(60)));
+}
+
+#[test]
+fn without_colour_or_unicode_none_is_written() {
+    let look = Look::new(40, Theme::new(false, true));
+    let lines =
+        markdown("# A\n- `b` [c](d)\n> e\n\n---\n|f|\n|-|\n```rs\nlet g = \"h\";\n```", &look);
+    assert!(lines.iter().all(|line| line.to_ansi().is_ascii()));
+    assert!(lines.iter().flat_map(Line::spans).all(|span| span.style.color.is_none()));
+}
+
+#[test]
+fn an_escape_cannot_be_smuggled_in_as_an_entity() {
+    assert_eq!(drawn("a&#27;[2J [b](c&#7;)\n```\n\x1b[H\n```", 40), "a␛[2J b (c␇)\n\n␛[H");
+}

@@ -1,0 +1,103 @@
+//! An `eval` call as a notebook: each cell's code behind a bar, with what it printed below.
+
+use omp_engine::Outcome;
+use omp_engine::cells::{self, Notebook, NotebookCell, Piece, Progress};
+
+use super::{Scene, Subject};
+use crate::terminal::draw::output::{self, Keep};
+use crate::terminal::draw::{Look, call, count, duration, image, spinner};
+use crate::terminal::text::{Line, Style};
+
+const CODE_LINES: usize = 12;
+const OUTPUT_LINES: usize = 10;
+/// A loop can call a helper thousands of times.
+const MOST_PIECES: usize = 12;
+
+pub fn subject(scene: &Scene) -> Subject {
+    let cells = cells::parse(scene.string("input")).unwrap_or_default().cells;
+    Subject::Text(match cells.as_slice() {
+        [] => String::new(),
+        [only] => only.title.clone().unwrap_or_else(|| only.language.name().into()),
+        _ => count(cells.len(), "cell"),
+    })
+}
+
+pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
+    let Notebook { cells, remarks } = Notebook::of(scene.string("input"), scene.call);
+    let never_ran = cells.iter().all(|cell| cell.progress == Progress::NotStarted);
+    if cells.is_empty() || (never_ran && scene.call.outcome().is_some()) {
+        return call::plain_body(scene, look);
+    }
+    // Until the call ends only one cell is open: the one that runs, or else the one being written.
+    let current = cells.iter().rposition(|cell| cell.progress != Progress::NotStarted);
+    let current = current.unwrap_or(cells.len() - 1);
+    let mut lines = Vec::new();
+    for (index, cell) in cells.iter().enumerate() {
+        if cells.len() > 1 {
+            lines.push(heading(index, cell, scene, look));
+        }
+        let open = match scene.call.outcome() {
+            Some(_) => cell.progress != Progress::NotStarted || look.expanded,
+            None => index == current,
+        };
+        if open {
+            lines.extend(code(cell, scene, look));
+            lines.extend(results(cell, scene, look));
+        }
+    }
+    lines.extend(output::printed(remarks, Keep::last(OUTPUT_LINES, look), look.theme.muted, look));
+    lines
+}
+
+fn heading(index: usize, cell: &NotebookCell, scene: &Scene, look: &Look) -> Line {
+    let (mark, millis) = match (cell.progress, scene.call.outcome()) {
+        (Progress::Ended { outcome, millis }, _) => (call::outcome_mark(outcome, look), millis),
+        (Progress::Running, Some(outcome)) => (call::outcome_mark(outcome, look), 0),
+        (Progress::NotStarted, Some(_)) => (call::outcome_mark(Outcome::Skipped, look), 0),
+        (Progress::Running, None) => {
+            (Line::new(spinner(&look.theme, scene.now), look.theme.accent), 0)
+        }
+        (Progress::NotStarted, None) => (look.muted(look.theme.symbols.waiting), 0),
+    };
+    let title = cell.cell.title.as_deref().unwrap_or(cell.cell.language.name());
+    let time = if millis >= 1000 { format!("  {}", duration(millis)) } else { String::new() };
+    let numbered = mark.with(format!(" [{}] ", index + 1), look.theme.muted);
+    look.cut(numbered.with(title, Style::PLAIN).with(time, look.theme.muted))
+}
+
+fn code(cell: &NotebookCell, scene: &Scene, look: &Look) -> Vec<Line> {
+    let keep = match (scene.call.outcome(), cell.progress) {
+        (Some(_), _) => Keep::first(CODE_LINES, look),
+        (None, Progress::NotStarted) => Keep::glimpse(look),
+        (None, _) => Keep::First(output::GLIMPSE),
+    };
+    let bar = look.muted(look.theme.symbols.vertical).padded(2);
+    let narrower = Look { width: look.width.saturating_sub(bar.width()), ..*look };
+    let lines = output::code(&cell.cell.code, cell.cell.syntax, keep, &narrower);
+    lines.iter().map(|line| bar.clone().then(line)).collect()
+}
+
+fn results(cell: &NotebookCell, scene: &Scene, look: &Look) -> Vec<Line> {
+    let (keep, most) = match scene.call.outcome() {
+        None => (Keep::glimpse(look), 2),
+        Some(_) if look.expanded => (Keep::All, usize::MAX),
+        Some(_) => (
+            Keep::Last(call::own_lines_or(OUTPUT_LINES, scene)),
+            call::own_lines_or(MOST_PIECES, scene),
+        ),
+    };
+    let left_out = cell.output.len().saturating_sub(most);
+    let note = (left_out > 0).then(|| output::folded(left_out, "earlier result", look));
+    let pieces = cell.output[left_out..].iter().flat_map(|piece| match *piece {
+        Piece::Text(text) => output::printed(text, keep, Style::PLAIN, look),
+        Piece::Json(json) => {
+            let keep = if let Keep::Last(lines) = keep { Keep::First(lines) } else { keep };
+            output::code(json, "json", keep, look)
+        }
+        Piece::Status { op, text } => {
+            vec![look.cut(look.muted(format!("{} {op} {text}", look.theme.symbols.info)))]
+        }
+        Piece::Image(picture) => vec![image::draw(picture, look)],
+    });
+    note.into_iter().chain(pieces).collect()
+}

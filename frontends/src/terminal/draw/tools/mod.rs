@@ -1,0 +1,129 @@
+//! What is particular to each tool's calls. A tool that is not named here shows its arguments, and the plain body.
+
+mod eval;
+
+use omp_engine::state::Call;
+use omp_engine::{Caller, Millis, State};
+use serde_json::Value;
+
+use super::arguments::{self, Arguments};
+use super::output::{self, Keep};
+use super::{Look, call, count};
+use crate::terminal::text::Line;
+
+/// A call, with all that its look may depend on.
+pub struct Scene<'a> {
+    pub call: &'a Call,
+    pub now: Millis,
+    arguments: Arguments,
+    cwd: &'a str,
+}
+
+impl<'a> Scene<'a> {
+    pub fn new(state: &'a State, call: &'a Call, now: Millis) -> Self {
+        Self { call, now, arguments: arguments::of(call), cwd: &state.cwd }
+    }
+
+    pub fn is_own(&self) -> bool {
+        matches!(self.call.caller, Caller::User { .. })
+    }
+
+    pub fn is_nested(&self) -> bool {
+        matches!(self.call.caller, Caller::Call { .. })
+    }
+
+    pub fn relative<'p>(&self, path: &'p str) -> &'p str {
+        let within = path.strip_prefix(self.cwd).filter(|_| !self.cwd.is_empty());
+        within
+            .and_then(|rest| rest.strip_prefix('/'))
+            .filter(|rest| !rest.is_empty())
+            .unwrap_or(path)
+    }
+
+    fn string(&self, name: &str) -> &str {
+        arguments::string(&self.arguments, name)
+    }
+
+    fn list(&self, name: &str) -> &[Value] {
+        self.arguments.get(name).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// What a call acts on, for its own line.
+pub enum Subject {
+    Text(String),
+    Path(String),
+}
+
+pub fn name(call: &Call) -> &str {
+    call.name.strip_prefix("mcp__").unwrap_or(&call.name)
+}
+
+pub fn subject(scene: &Scene) -> Subject {
+    match scene.call.name.as_str() {
+        "read" => read(scene),
+        "write" | "edit" => Subject::Path(scene.relative(scene.string("path")).into()),
+        "bash" => Subject::Text(scene.string("command").into()),
+        "grep" | "glob" => search(scene),
+        "eval" => eval::subject(scene),
+        "retain" => one_or_count(scene.list("items"), &["content"], "item"),
+        "task" => one_or_count(scene.list("tasks"), &["description", "assignment"], "task"),
+        _ => listed(&scene.arguments),
+    }
+}
+
+pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
+    match scene.call.name.as_str() {
+        "bash" => bash(scene, look),
+        "eval" => eval::body(scene, look),
+        _ => call::plain_body(scene, look),
+    }
+}
+
+fn read(scene: &Scene) -> Subject {
+    let path = scene.relative(scene.string("path"));
+    Subject::Path(match scene.arguments.get("offset").and_then(Value::as_u64) {
+        Some(line @ 2..) => format!("{path}:{line}"),
+        _ => path.into(),
+    })
+}
+
+fn search(scene: &Scene) -> Subject {
+    Subject::Text(match scene.string("path") {
+        path if ["", ".", scene.cwd].contains(&path) => scene.string("pattern").into(),
+        path => format!("{} in {}", scene.string("pattern"), scene.relative(path)),
+    })
+}
+
+/// Expanded, a command that may not have fitted its line is shown whole.
+fn bash(scene: &Scene, look: &Look) -> Vec<Line> {
+    let command = scene.string("command").trim();
+    let long = command.contains('\n') || command.len() > look.width / 2;
+    let mut lines = Vec::new();
+    if long && look.expanded && scene.call.outcome().is_some() {
+        lines = output::code(command, "bash", Keep::All, look);
+    }
+    lines.extend(call::plain_body(scene, look));
+    lines
+}
+
+fn one_or_count(items: &[Value], fields: &[&str], noun: &str) -> Subject {
+    Subject::Text(match items {
+        [] => String::new(),
+        [only] => fields.iter().find_map(|field| only[field].as_str()).unwrap_or_default().into(),
+        _ => count(items.len(), noun),
+    })
+}
+
+/// A lone string stands for itself. Otherwise each argument is named.
+fn listed(arguments: &Arguments) -> Subject {
+    let named = |(name, value): (&String, &Value)| match value {
+        Value::String(text) if arguments.len() == 1 => text.clone(),
+        Value::String(text) => format!("{name}: {}", text.lines().next().unwrap_or_default()),
+        Value::Array(items) if items.iter().any(Value::is_object) => {
+            format!("{name}: {}", count(items.len(), "item"))
+        }
+        _ => format!("{name}: {value}"),
+    };
+    Subject::Text(arguments.iter().map(named).collect::<Vec<_>>().join(", "))
+}
