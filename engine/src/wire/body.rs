@@ -89,18 +89,9 @@ impl<'a> CallName<'a> {
 
     /// At most 64 letters, digits, `_` and `-`.
     pub(super) fn plain(self) -> Cow<'a, str> {
-        self.or_ours(is_plain)
+        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
+        self.or_ours(|id| id.len() <= 64 && id.bytes().all(allowed))
     }
-}
-
-fn is_plain(name: &str) -> bool {
-    (1..=64).contains(&name.len())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
-}
-
-/// Models make up names, and some of those would have every later request refused.
-pub(super) fn tool_name(name: &str) -> &str {
-    if is_plain(name) { name } else { "unknown_tool" }
 }
 
 /// A JSON merge patch (RFC 7396).

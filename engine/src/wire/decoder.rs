@@ -56,7 +56,7 @@ impl Decoder {
             _ if self.reply.finished => Ok(()),
             Err(failure) if !failure::is_unreadable(&failure) => Err(failure),
             _ if self.is_whole() => conclude(&mut *self.reader, &mut self.reply),
-            _ if !self.any_frame && !self.splitter.stray.is_empty() => {
+            _ if !self.any_frame && self.splitter.stray.len() > "event\n".len() => {
                 Err(failure::not_a_stream(&String::from_utf8_lossy(&self.splitter.stray)))
             }
             _ => Err(Failure::new(FailureKind::Transient, "the stream ended before the reply did")),

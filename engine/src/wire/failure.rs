@@ -209,6 +209,12 @@ fn brief(text: &str) -> String {
         text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty())
     {
         if line.len() + word.len() > LONGEST_MESSAGE {
+            // No key has such characters, and some languages have no spaces.
+            if !word.is_ascii() {
+                line.push_str(
+                    &word[..word.floor_char_boundary(LONGEST_MESSAGE.saturating_sub(line.len()))],
+                );
+            }
             line.push('…');
             break;
         }

@@ -19,6 +19,8 @@ mod responses;
 mod schema;
 mod sse;
 mod target;
+#[cfg(test)]
+mod tests;
 mod thinking;
 
 pub use compat::{

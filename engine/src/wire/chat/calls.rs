@@ -85,7 +85,7 @@ impl Calls {
             self.0.iter().rposition(|call| at_index(call) && !id.is_empty() && call.id == id);
         let position = by_id.or_else(|| self.0.iter().rposition(at_index))?;
         let call = &self.0[position];
-        let other_id = !id.is_empty() && call.id != id;
+        let other_id = !id.is_empty() && !call.id.is_empty() && call.id != id;
         let starts_again = || {
             arguments.starts_with('{')
                 && serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok()

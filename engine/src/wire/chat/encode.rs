@@ -8,7 +8,7 @@ use super::options::options;
 use super::think_tags::{CLOSING, OPENING};
 use crate::Image;
 use crate::history::{CallName, Item, Part, ToolResult};
-use crate::wire::body::{CacheMarker, tool_name};
+use crate::wire::body::CacheMarker;
 use crate::wire::json::DataUrl;
 use crate::wire::{Compat, ReasoningField, Request, schema};
 
@@ -206,7 +206,7 @@ impl<'a> Conversation<'a> {
                     let Signature { reasoning_details, extra_content, .. } =
                         Signature::read(*signature);
                     reply.reasoning_details.extend(reasoning_details);
-                    let function = Invocation { name: tool_name(name), arguments };
+                    let function = Invocation { name, arguments };
                     reply.tool_calls.push(Call { id: self.id(*id), function, extra_content });
                 }
             }
@@ -237,7 +237,7 @@ impl<'a> Conversation<'a> {
             images.extend(content.images);
             self.messages.push(Message::Tool {
                 tool_call_id: self.id(result.id),
-                name: self.compat.requires_tool_result_name.then(|| tool_name(result.name)),
+                name: self.compat.requires_tool_result_name.then_some(result.name),
                 content: self.content(content.text, &[], marked && number == results.len()),
             });
         }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::history::{CallName, Item, Part, ToolResult};
-use crate::wire::body::{Content, tool_name};
+use crate::wire::body::Content;
 use crate::wire::json::Verbatim;
 use crate::wire::{Request, ThinkingMode, schema};
 use crate::{Image, ThinkingLevel};
@@ -143,7 +143,7 @@ fn user(Content { text, images }: Content) -> Turn {
 
 fn function<'a>(request: &Request, id: CallName<'a>, name: &'a str) -> Function<'a> {
     let id = request.model.compat.supports_function_part_id.then(|| id.plain());
-    Function { id, name: tool_name(name), args: None, response: None }
+    Function { id, name, args: None, response: None }
 }
 
 fn reply<'a>(request: &Request, parts: &'a [Part]) -> Turn<'a> {

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::history::{Item, Part, ToolResult};
-use crate::wire::body::{CacheMarker, Content, tool_name};
+use crate::wire::body::{CacheMarker, Content};
 use crate::wire::json::Verbatim;
 use crate::wire::{Request, ThinkingMode, schema};
 use crate::{Image, ThinkingLevel};
@@ -158,11 +158,9 @@ fn reply<'a>(parts: &'a [Part]) -> Vec<Block<'a>> {
             signature.map(|signature| Block::Thinking { thinking: text, signature })
         }
         Part::RedactedThinking { signature } => Some(Block::RedactedThinking { data: signature }),
-        Part::Call { id, name, arguments, .. } => Some(Block::ToolUse {
-            id: id.plain(),
-            name: tool_name(name),
-            input: Verbatim(arguments),
-        }),
+        Part::Call { id, name, arguments, .. } => {
+            Some(Block::ToolUse { id: id.plain(), name, input: Verbatim(arguments) })
+        }
     };
     let mut blocks: Vec<_> = parts.iter().filter_map(block).collect();
     // Text after a call is refused, and so is thinking that has moved.

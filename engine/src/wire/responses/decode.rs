@@ -10,6 +10,8 @@ use crate::wire::json::{Text, count, items, string, text};
 use crate::{Failure, FailureKind, PartKind, Stop, Usage};
 
 const BETWEEN_SUMMARIES: &str = "\n\n";
+const RAW_OPENING: &str = r#"{"input":""#;
+const RAW_CLOSING: &str = r#""}"#;
 
 #[derive(Deserialize)]
 struct Event<'a> {
@@ -52,6 +54,8 @@ enum Kind {
 #[derive(Default)]
 pub(super) struct Events {
     open: Vec<Item>,
+    /// A raw call that is over but does not say whether it was cut off. What comes next tells.
+    in_doubt: Option<(u32, Option<String>)>,
 }
 
 struct Item {
@@ -99,9 +103,11 @@ impl Reader for Events {
     }
 
     fn conclude(&mut self, reply: &mut Assembly) -> Result<(), Failure> {
+        let whole = reply.stop == Some(Stop::Done);
+        self.settle(whole, reply);
         for item in self.open.drain(..) {
-            if item.kind == Kind::RawCall && reply.stop == Some(Stop::Done) {
-                reply.extend(item.part, r#""}"#);
+            if item.kind == Kind::RawCall && whole {
+                reply.extend(item.part, RAW_CLOSING);
             }
             reply.end(item.part, None);
         }
@@ -146,8 +152,23 @@ impl Events {
         let open = kind(whole)
             .and_then(|kind| self.find(kind, index, id))
             .map(|position| self.open.remove(position));
-        if let Some(item) = open.or_else(|| Item::start(index, whole, reply)) {
-            item.end(whole, reply);
+        let Some(mut item) = open.or_else(|| Item::start(index, whole, reply)) else { return };
+        let signature = item.complete(whole, reply);
+        self.settle(true, reply);
+        if item.kind != Kind::RawCall {
+            return reply.end(item.part, signature);
+        }
+        self.in_doubt = Some((item.part, signature));
+        if let Some(status) = whole["status"].as_str() {
+            self.settle(status != "incomplete", reply);
+        }
+    }
+
+    /// Left unclosed, the JSON of a raw call that was cut off cannot be mistaken for a whole one.
+    fn settle(&mut self, whole: bool, reply: &mut Assembly) {
+        if let Some((part, signature)) = self.in_doubt.take() {
+            reply.extend(part, if whole { RAW_CLOSING } else { "" });
+            reply.end(part, signature);
         }
     }
 
@@ -203,7 +224,7 @@ impl Item {
             Kind::Call | Kind::RawCall => reply.start_call(call_id, string(&item["name"])),
         };
         if kind == Kind::RawCall {
-            reply.extend(part, r#"{"input":""#);
+            reply.extend(part, RAW_OPENING);
         }
         reply.size += id.len();
         Some(Self::new(kind, index, id, call_id, part))
@@ -219,8 +240,8 @@ impl Item {
         }
     }
 
-    /// The finished item may hold text that was never streamed.
-    fn end(mut self, whole: &Value, reply: &mut Assembly) {
+    /// Passes on what was never streamed, and gives the item's signature.
+    fn complete(&mut self, whole: &Value, reply: &mut Assembly) -> Option<String> {
         let joined = |list: &str, between: &str| {
             let texts = items(&whole[list])
                 .iter()
@@ -236,10 +257,6 @@ impl Item {
             Kind::RawCall => string(&whole["input"]).to_owned(),
         };
         self.extend(text.get(self.streamed..).unwrap_or_default(), reply);
-        // Left open, the JSON of a call that was cut off cannot be mistaken for a whole one.
-        if self.kind == Kind::RawCall && whole["status"] != "incomplete" {
-            reply.extend(self.part, r#""}"#);
-        }
         let field = |name: &str| Some(string(&whole[name])).filter(|value| !value.is_empty());
         let signature = Signature {
             id: field("id"),
@@ -247,7 +264,7 @@ impl Item {
             phase: field("phase"),
             raw: self.in_full || self.kind == Kind::RawCall,
         };
-        reply.end(self.part, serde_json::to_string(&signature).ok());
+        serde_json::to_string(&signature).ok()
     }
 }
 

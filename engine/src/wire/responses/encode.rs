@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::Signature;
 use crate::history::{Item, Part, ToolResult};
-use crate::wire::body::{Content, tool_name};
+use crate::wire::body::Content;
 use crate::wire::json::{DataUrl, string};
 use crate::wire::{CacheRetention, Request, schema};
 use crate::{ThinkingLevel, ToolSpec};
@@ -218,7 +218,7 @@ fn add_reply<'a>(request: &Request, parts: &'a [Part], input: &mut Vec<Input<'a>
                 }
             }
             Part::Call { id, name, arguments, .. } => {
-                Kind::FunctionCall { call_id: id.plain(), name: tool_name(name), arguments }
+                Kind::FunctionCall { call_id: id.plain(), name, arguments }
             }
         };
         input.push(Input { item, id });

@@ -1,0 +1,135 @@
+use super::{APIS, decode, events};
+use crate::FailureKind::{
+    Billing, Overflow, Reasoning, Rejected, TooLarge, Transient, Unauthorized,
+};
+use crate::wire::Refusal;
+use crate::{Api, Failure};
+
+/// Friday, 1 January 2027, at midnight.
+const NOW: u64 = 1_798_761_600_000;
+
+fn refusal(status: u16, headers: &[(&str, &str)], body: &str) -> Failure {
+    Refusal { status, headers, body }.failure(NOW)
+}
+
+#[test]
+fn a_complaint_is_known_by_its_status_and_its_words() {
+    for (status, body, kind) in [
+        (400, "prompt is too long: 210000 tokens > 200000 maximum", Overflow),
+        (400, r#"{"error":{"code":"context_length_exceeded"}}"#, Overflow),
+        (400, "The input token count (9) exceeds the maximum number of tokens allowed", Overflow),
+        (400, "This model's Maximum Context Length is 8192 tokens", Overflow),
+        (413, "Request has too many tokens", Overflow),
+        (413, r#"{"error":{"type":"request_too_large"}}"#, TooLarge),
+        (413, "Request too large on tokens per minute (TPM)", Transient),
+        (400, "messages.1.content.0: Invalid `signature` in `thinking` block", Reasoning),
+        (400, "this block is bound to a different conversation", Reasoning),
+        (400, r#"{"error":{"code":"invalid_encrypted_content"}}"#, Reasoning),
+        (404, "Item with id 'rs_1' not found", Reasoning),
+        (400, "Corrupted thought signature.", Reasoning),
+        (401, "", Unauthorized),
+        (400, "API key not valid. Please pass a valid API key.", Unauthorized),
+        (402, "", Billing),
+        (400, "Your credit balance is too low", Billing),
+        (429, r#"{"error":{"code":"insufficient_quota"}}"#, Billing),
+        (429, "You exceeded your current quota, please check your plan", Billing),
+        (429, r#"You exceeded your current quota. "retryDelay": "3s""#, Transient),
+        (429, "Rate limit reached. Upgrade at /settings/billing", Transient),
+        (408, "", Transient),
+        (529, "", Transient),
+        (502, "<html>Bad Gateway</html>", Transient),
+        (500, "Failed to parse tool call arguments as JSON", Rejected),
+        (400, "Unknown parameter: 'store'", Rejected),
+        (404, "no such model", Rejected),
+    ] {
+        assert_eq!(refusal(status, &[], body).kind, kind, "{status} {body}");
+    }
+    assert_eq!(refusal(500, &[("x-should-retry", "false")], "").kind, Rejected);
+    assert_eq!(refusal(400, &[("x-should-retry", "true")], "").kind, Transient);
+}
+
+#[test]
+fn every_way_of_asking_for_a_wait_is_heard() {
+    for (header, body, wait) in [
+        (("retry-after-ms", "250.5"), "", Some(251)),
+        (("retry-after", " 3600"), "try again in 1s", Some(3_600_000)),
+        (("retry-after", "Fri, 01 Jan 2027 00:00:30 GMT"), "", Some(30_000)),
+        (("retry-after", "Thu, 31 Dec 2026 00:00:00 GMT"), "", Some(0)),
+        (("retry-after", "soon"), "", None),
+        (("x-ratelimit-reset", "1798761605000"), "", Some(5_000)),
+        (("x-ratelimit-reset", "1798761605"), "", Some(5_000)),
+        (("x-ratelimit-reset", "5"), "", Some(5_000)),
+        (("", ""), r#"{"details":[{"retryDelay": "34.07s"}]}"#, Some(34_070)),
+        (("", ""), "Please try again in 1m17.3s. See the docs.", Some(77_300)),
+        (("", ""), "Please try again in 20ms.", Some(20)),
+        (("", ""), "Please retry after 6 seconds.", Some(6_000)),
+        (("", ""), "Please try again in a while.", None),
+    ] {
+        assert_eq!(refusal(429, &[header], body).retry_after_ms, wait, "{header:?} {body}");
+    }
+}
+
+#[test]
+fn a_message_is_the_servers_own_on_one_short_line() {
+    let message = |body: &str| refusal(400, &[], body).message;
+    assert_eq!(message(r#"[{"error":{"message":"no\n\u001b[2Jway"}}]"#), "no [2Jway (HTTP 400)");
+    assert_eq!(
+        message(r#"{"error":{"message":"Provider error","metadata":{"raw":"busy"}}}"#),
+        "Provider error: busy (HTTP 400)"
+    );
+    assert_eq!(message(r#"{"error":"model not found"}"#), "model not found (HTTP 400)");
+    assert_eq!(message(""), "HTTP 400");
+    assert!(message(&"word ".repeat(9_000)).len() < 700);
+    assert!(message(&"请求过长".repeat(200)).starts_with("请求过长"));
+}
+
+#[test]
+fn an_error_under_status_200_is_still_an_error() {
+    for api in APIS {
+        let failure = |body: &str| decode(api, [body.as_bytes()]).unwrap_err();
+        assert_eq!(
+            failure("data: {\"error\":{\"message\":\"Overloaded\"}}\n\n"),
+            Failure::new(Transient, "Overloaded")
+        );
+        assert_eq!(
+            failure("event: error\ndata: upstream died\n\n"),
+            Failure::new(Transient, "upstream died")
+        );
+        assert_eq!(
+            failure("error: {\"code\":400,\"message\":\"no\"}\n\n"),
+            Failure::new(Rejected, "no")
+        );
+        assert_eq!(
+            failure("{\n  \"error\": {\"message\": \"Insufficient Balance\"}\n}").kind,
+            Billing
+        );
+        assert_eq!(failure("data: <html>\n\n").kind, Transient);
+        let page = failure("<html>\n<title>Sign in</title>");
+        assert!(
+            page.kind == Rejected
+                && page.message.contains("`baseUrl`")
+                && page.message.contains("Sign in")
+        );
+    }
+    let failed = r#"{"type":"response.failed","response":{"error":{"code":"context_length_exceeded","message":"long"}}}"#;
+    assert_eq!(events(Api::OpenAiResponses, failed), Err(Failure::new(Overflow, "long")));
+    let flat = r#"{"type":"error","code":"server_error","message":"oops"}"#;
+    assert_eq!(events(Api::OpenAiResponses, flat), Err(Failure::new(Transient, "oops")));
+}
+
+#[test]
+fn an_endless_event_or_reply_is_refused() {
+    let megabyte = "x".repeat(1 << 20);
+    let delta = format!("data: {{\"choices\":[{{\"delta\":{{\"content\":\"{megabyte}\"}}}}]}}\n\n");
+    let block = r#"data: {"type":"content_block_start","content_block":{"type":"text"}}"#
+        .to_owned()
+        + "\n\n";
+    for (api, chunk, limit) in [
+        (Api::OpenAiCompletions, &megabyte, "32 MiB"),
+        (Api::OpenAiCompletions, &delta, "64 MiB"),
+        (Api::AnthropicMessages, &block, "4096 parts"),
+    ] {
+        let failure = decode(api, std::iter::repeat(chunk.as_bytes())).unwrap_err();
+        assert!(failure.kind == Rejected && failure.message.contains(limit), "{failure:?}");
+    }
+}
