@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard};
 
 use omp_engine::UserError;
 use serde_json::Value;
 
+use crate::models;
 use crate::settings::{self, Layer, Registry, Setting, Settings};
 
 /// What the command line says about a run, apart from settings.
@@ -37,6 +38,7 @@ pub struct Environment {
     pub variables: BTreeMap<OsString, OsString>,
     pub options: Options,
     loaded: RwLock<Loaded>,
+    models: Mutex<models::Known>,
     pub(crate) clients: crate::http::Clients,
 }
 
@@ -93,6 +95,7 @@ impl Environment {
             variables,
             options,
             loaded: RwLock::default(),
+            models: Mutex::default(),
             clients: Default::default(),
         })
     }
@@ -105,7 +108,12 @@ impl Environment {
             loaded = Loaded::new(loaded.layers, true)?;
         }
         self.replace(loaded);
+        self.known_models().forget_files();
         Ok(())
+    }
+
+    pub(crate) fn known_models(&self) -> MutexGuard<'_, models::Known> {
+        self.models.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn loaded(&self) -> RwLockReadGuard<'_, Loaded> {
@@ -130,7 +138,7 @@ impl Environment {
 
     /// What is wrong with the files, short of stopping the run.
     pub fn warnings(&self) -> Vec<String> {
-        self.settings().warnings().to_vec()
+        [self.settings().warnings(), &self.model_warnings()].concat()
     }
 
     /// Writes to the user's file, and reloads. The value may be text as a person types it, such as `"8"`.

@@ -4,7 +4,10 @@ use omp_engine::ThinkingLevel;
 
 use crate::settings::{Area, Setting};
 
-pub const AREA: Area = Area::new("Models", &[&ROLES, &THINKING_LEVEL]);
+pub const AREA: Area = Area::new(
+    "Models",
+    &[&ROLES, &THINKING_LEVEL, &THINKING_BUDGETS, &DISABLED_PROVIDERS, &CATALOGUE_URL],
+);
 
 pub const ROLES: Setting<BTreeMap<String, String>> = Setting::new(
     "modelRoles",
@@ -18,3 +21,21 @@ pub const THINKING_LEVEL: Setting<ThinkingLevel> = Setting::new(
     "How hard a reasoning model thinks, unless its name or `--thinking` gives a level.",
 )
 .project_may_set();
+
+pub const THINKING_BUDGETS: Setting<BTreeMap<ThinkingLevel, u64>> = Setting::new(
+    "thinkingBudgets",
+    BTreeMap::new,
+    "Tokens of thinking for a level, on models that take a budget.",
+);
+
+pub const DISABLED_PROVIDERS: Setting<Vec<String>> = Setting::new(
+    "disabledProviders",
+    Vec::new,
+    "Providers that omp neither uses nor probes, even with a key.",
+);
+
+pub const CATALOGUE_URL: Setting<String> = Setting::new(
+    "models.catalogueUrl",
+    || "https://models.dev/api.json".to_owned(),
+    "Where `omp models refresh` gets its data, in the format of models.dev.",
+);

@@ -21,6 +21,7 @@ pub use layer::{Layer, Source};
 pub use registry::{AREAS, Area, Key, Registry, nearest};
 pub use resolve::Settings;
 pub(crate) use resolve::merge;
+pub(crate) use setting::in_plain_words;
 pub use setting::{Definition, Facts, Setting, Untrusted};
 pub(crate) use sources::read_layers;
 pub use sources::user_file;

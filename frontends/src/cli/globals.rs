@@ -1,6 +1,6 @@
 //! The flags that every subcommand takes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use omp_actors::{Environment, Options};
@@ -23,9 +23,17 @@ impl Globals {
 
     pub fn environment_with(&self, options: Options) -> Result<Arc<Environment>, UserError> {
         let options = Options { config_files: self.config.clone(), ..options };
-        let cwd = self.cwd.as_deref().unwrap_or(".".as_ref());
-        let environment = Environment::load(cwd, std::env::vars_os().collect(), options)?;
+        let environment = Environment::load(self.cwd(), std::env::vars_os().collect(), options)?;
         super::diagnostics::start(&environment);
         Ok(Arc::new(environment))
+    }
+
+    /// An environment for which no settings have been read.
+    pub fn folders(&self) -> Result<Environment, UserError> {
+        Environment::locate(self.cwd(), std::env::vars_os().collect(), Options::default())
+    }
+
+    fn cwd(&self) -> &Path {
+        self.cwd.as_deref().unwrap_or(".".as_ref())
     }
 }

@@ -1,8 +1,11 @@
 //! The command line. A new subcommand is one file, and one line in `subcommands!`.
 
+mod config;
 mod diagnostics;
 mod error;
 mod globals;
+mod login;
+mod models;
 mod replay;
 mod run;
 mod sessions;
@@ -36,6 +39,9 @@ macro_rules! subcommands {
 subcommands! {
     replay::Replay,
     sessions::Sessions,
+    config::Config,
+    models::Models,
+    login::Login,
 }
 
 /// A terminal coding agent whose session is a log

@@ -1,0 +1,210 @@
+//! The providers that work from a key alone. The order is the order of preference.
+
+use omp_engine::Api;
+
+use super::spec::DiscoveryKind;
+
+pub struct Builtin {
+    pub id: &'static str,
+    pub api: Api,
+    /// Empty where each customer has their own.
+    pub base_url: &'static str,
+    pub key_variable: &'static str,
+    pub url_variables: &'static [&'static str],
+    pub kind: Kind,
+    /// How the server differs from its protocol, as `compat` in `models.yml`.
+    pub compat: &'static str,
+}
+
+pub enum Kind {
+    Hosted {
+        /// The provider's name on models.dev.
+        listed_as: &'static str,
+        default_model: &'static str,
+    },
+    /// Needs no key.
+    Local(DiscoveryKind),
+}
+
+pub const BUILTIN: &[Builtin] = &[
+    Builtin {
+        id: "anthropic",
+        api: Api::AnthropicMessages,
+        base_url: "https://api.anthropic.com",
+        key_variable: "ANTHROPIC_API_KEY",
+        url_variables: &["ANTHROPIC_BASE_URL"],
+        kind: hosted("anthropic", "claude-opus-5-5"),
+        compat: "{}",
+    },
+    Builtin {
+        id: "openai",
+        api: Api::OpenAiResponses,
+        base_url: "https://api.openai.com/v1",
+        key_variable: "OPENAI_API_KEY",
+        url_variables: &["OPENAI_BASE_URL"],
+        kind: hosted("openai", "gpt-6.1-sol"),
+        compat: r#"{"supportsPromptCacheKey": true, "supportsStore": true, "supportsDeveloperRole": true,
+            "maxTokensField": "max_completion_tokens"}"#,
+    },
+    Builtin {
+        id: "google",
+        api: Api::Gemini,
+        base_url: "https://generativelanguage.googleapis.com/v1beta",
+        key_variable: "GEMINI_API_KEY",
+        url_variables: &["GEMINI_BASE_URL", "GOOGLE_BASE_URL"],
+        kind: hosted("google", "gemini-pro-latest"),
+        compat: "{}",
+    },
+    Builtin {
+        id: "azure",
+        api: Api::OpenAiResponses,
+        base_url: "",
+        key_variable: "AZURE_OPENAI_API_KEY",
+        url_variables: &["AZURE_OPENAI_BASE_URL", "AZURE_OPENAI_ENDPOINT"],
+        kind: hosted("azure", "gpt-6.1-sol"),
+        compat: r#"{"keyHeader": "api-key", "supportsPromptCacheKey": true, "supportsDeveloperRole": true,
+            "maxTokensField": "max_completion_tokens"}"#,
+    },
+    Builtin {
+        id: "openrouter",
+        api: Api::OpenAiCompletions,
+        base_url: "https://openrouter.ai/api/v1",
+        key_variable: "OPENROUTER_API_KEY",
+        url_variables: &["OPENROUTER_BASE_URL"],
+        kind: hosted("openrouter", "anthropic/claude-opus-5.5"),
+        compat: r#"{"thinkingFormat": "openrouter", "maxTokensField": "none"}"#,
+    },
+    Builtin {
+        id: "deepseek",
+        api: Api::OpenAiCompletions,
+        base_url: "https://api.deepseek.com",
+        key_variable: "DEEPSEEK_API_KEY",
+        url_variables: &["DEEPSEEK_BASE_URL"],
+        kind: hosted("deepseek", "deepseek-v4-pro"),
+        compat: r#"{"thinkingFormat": "deepseek", "thinking": {"levels": ["off", "low", "high", "max"]},
+            "reasoningContentField": "reasoning_content", "requiresReasoningContentForToolCalls": true,
+            "requiresAssistantContentForToolCalls": true}"#,
+    },
+    Builtin {
+        id: "xai",
+        api: Api::OpenAiResponses,
+        base_url: "https://api.x.ai/v1",
+        key_variable: "XAI_API_KEY",
+        url_variables: &["XAI_BASE_URL"],
+        kind: hosted("xai", "grok-4.7"),
+        compat: r#"{"supportsReasoningSummary": false}"#,
+    },
+    Builtin {
+        id: "moonshot",
+        api: Api::OpenAiCompletions,
+        base_url: "https://api.moonshot.ai/v1",
+        key_variable: "MOONSHOT_API_KEY",
+        url_variables: &["MOONSHOT_BASE_URL"],
+        kind: hosted("moonshotai", "kimi-k3.1-pro"),
+        compat: r#"{"reasoningContentField": "reasoning_content", "requiresReasoningContentForToolCalls": true}"#,
+    },
+    Builtin {
+        id: "zai",
+        api: Api::AnthropicMessages,
+        base_url: "https://api.z.ai/api/anthropic",
+        key_variable: "ZAI_API_KEY",
+        url_variables: &["ZAI_BASE_URL"],
+        kind: hosted("zai", "glm-5.3"),
+        compat: "{}",
+    },
+    Builtin {
+        id: "minimax",
+        api: Api::AnthropicMessages,
+        base_url: "https://api.minimax.io/anthropic",
+        key_variable: "MINIMAX_API_KEY",
+        url_variables: &["MINIMAX_BASE_URL"],
+        kind: hosted("minimax", "MiniMax-M3"),
+        compat: "{}",
+    },
+    Builtin {
+        id: "mistral",
+        api: Api::OpenAiCompletions,
+        base_url: "https://api.mistral.ai/v1",
+        key_variable: "MISTRAL_API_KEY",
+        url_variables: &["MISTRAL_BASE_URL"],
+        kind: hosted("mistral", "mistral-large-4"),
+        compat: r#"{"requiresMistralToolIds": true, "requiresToolResultName": true,
+            "requiresAssistantAfterToolResult": true, "requiresThinkingAsText": true}"#,
+    },
+    Builtin {
+        id: "groq",
+        api: Api::OpenAiCompletions,
+        base_url: "https://api.groq.com/openai/v1",
+        key_variable: "GROQ_API_KEY",
+        url_variables: &["GROQ_BASE_URL"],
+        kind: hosted("groq", "openai/gpt-oss-120b"),
+        compat: r#"{"reasoningContentField": "none", "maxTokensField": "none"}"#,
+    },
+    Builtin {
+        id: "cerebras",
+        api: Api::OpenAiCompletions,
+        base_url: "https://api.cerebras.ai/v1",
+        key_variable: "CEREBRAS_API_KEY",
+        url_variables: &["CEREBRAS_BASE_URL"],
+        kind: hosted("cerebras", "gpt-oss-120b"),
+        compat: r#"{"supportsUsageInStreaming": false, "maxTokensField": "max_completion_tokens"}"#,
+    },
+    Builtin {
+        id: "together",
+        api: Api::OpenAiCompletions,
+        base_url: "https://api.together.xyz/v1",
+        key_variable: "TOGETHER_API_KEY",
+        url_variables: &["TOGETHER_BASE_URL"],
+        kind: hosted("togetherai", "zai-org/GLM-5.3"),
+        compat: "{}",
+    },
+    Builtin {
+        id: "fireworks",
+        api: Api::OpenAiCompletions,
+        base_url: "https://api.fireworks.ai/inference/v1",
+        key_variable: "FIREWORKS_API_KEY",
+        url_variables: &["FIREWORKS_BASE_URL"],
+        kind: hosted("fireworks-ai", "accounts/fireworks/models/glm-5p3"),
+        compat: "{}",
+    },
+    Builtin {
+        id: "llama.cpp",
+        api: Api::OpenAiCompletions,
+        base_url: "http://127.0.0.1:8080",
+        key_variable: "LLAMA_CPP_API_KEY",
+        url_variables: &["LLAMA_CPP_BASE_URL"],
+        kind: Kind::Local(DiscoveryKind::LlamaCpp),
+        compat: r#"{"thinkingFormat": "qwen-chat-template"}"#,
+    },
+    Builtin {
+        id: "ollama",
+        api: Api::OpenAiCompletions,
+        base_url: "http://127.0.0.1:11434",
+        key_variable: "OLLAMA_API_KEY",
+        url_variables: &["OLLAMA_BASE_URL"],
+        kind: Kind::Local(DiscoveryKind::Ollama),
+        compat: "{}",
+    },
+    Builtin {
+        id: "lm-studio",
+        api: Api::OpenAiCompletions,
+        base_url: "http://127.0.0.1:1234",
+        key_variable: "LM_STUDIO_API_KEY",
+        url_variables: &["LM_STUDIO_BASE_URL"],
+        kind: Kind::Local(DiscoveryKind::LmStudio),
+        compat: "{}",
+    },
+    Builtin {
+        id: "vllm",
+        api: Api::OpenAiCompletions,
+        base_url: "http://127.0.0.1:8000",
+        key_variable: "VLLM_API_KEY",
+        url_variables: &["VLLM_BASE_URL"],
+        kind: Kind::Local(DiscoveryKind::ModelsList),
+        compat: r#"{"thinkingFormat": "qwen-chat-template"}"#,
+    },
+];
+
+const fn hosted(listed_as: &'static str, default_model: &'static str) -> Kind {
+    Kind::Hosted { listed_as, default_model }
+}
