@@ -158,6 +158,10 @@ impl Environment {
         self.reload()
     }
 
+    pub fn store(&self) -> omp_store::Store {
+        omp_store::Store::new(self.home.join("sessions"))
+    }
+
     /// A variable that is set, and not blank.
     pub fn variable(&self, name: &str) -> Option<&str> {
         self.variables

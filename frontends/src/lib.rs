@@ -3,4 +3,5 @@
 //! Invariant: frontends are peers. Each sends commands and folds events, and none holds a fact that the log lacks.
 
 pub mod cli;
+mod print;
 pub mod terminal;

@@ -10,6 +10,7 @@ use super::{Definition, Layer, file, merge};
 pub const AREAS: &[Area] = &[
     crate::models::settings::AREA,
     crate::model::settings::AREA,
+    crate::session::settings::AREA,
 ];
 
 pub struct Area {

@@ -44,8 +44,12 @@ impl CliError {
     }
 }
 
-/// One labelled message on stderr. The text may be a server's or a file's, so it cannot steer the terminal.
+/// One labelled message on stderr.
 pub fn say(label: &str, text: &str) {
-    let text = text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}");
-    let _ = writeln!(io::stderr(), "{label}: {text}");
+    let _ = writeln!(io::stderr(), "{label}: {}", harmless(text));
+}
+
+/// A server's, a model's or a file's text, which now cannot steer the terminal.
+pub fn harmless(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
 }

@@ -28,6 +28,11 @@ impl Globals {
         Ok(Arc::new(environment))
     }
 
+    /// The same flags, with this for `--cwd` if that was not given.
+    pub fn or_in(&self, cwd: PathBuf) -> Self {
+        Self { cwd: self.cwd.clone().or(Some(cwd)), ..self.clone() }
+    }
+
     /// An environment for which no settings have been read.
     pub fn folders(&self) -> Result<Environment, UserError> {
         Environment::locate(self.cwd(), std::env::vars_os().collect(), Options::default())

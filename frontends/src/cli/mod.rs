@@ -3,6 +3,7 @@
 mod config;
 mod diagnostics;
 mod error;
+mod first_message;
 mod globals;
 mod login;
 mod models;
@@ -14,7 +15,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-pub use error::{CliError, CliResult, say};
+pub use error::{CliError, CliResult, harmless, say};
 pub use globals::Globals;
 
 /// Each entry is a module, and its type of `clap::Args` with `async fn run(self, Globals) -> CliResult`. The type's doc

@@ -1,15 +1,122 @@
 //! `omp` with no subcommand: open a session, and hand it to a frontend.
 
-use omp_engine::UserError;
+use std::io::{IsTerminal, stdin, stdout};
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::{CliResult, Globals};
+use omp_actors::session::{Opening, Session};
+use omp_actors::{Environment, Options};
+use omp_engine::{Command, ThinkingLevel};
+
+use super::{CliResult, Globals, first_message, say};
+use crate::print;
 
 #[derive(clap::Args)]
-pub struct Run {}
+pub struct Run {
+    /// The first message. A word that starts with @ attaches that file
+    #[arg(value_name = "MESSAGE")]
+    words: Vec<String>,
+    /// Run without a terminal, and print the final reply. Piped input is added to the message
+    #[arg(short, long)]
+    print: bool,
+    /// Run without a terminal, in this form
+    #[arg(long, value_enum, ignore_case = true)]
+    mode: Option<Mode>,
+
+    /// Go on with the newest session of this folder
+    #[arg(short, long = "continue", group = "session", help_heading = "Session")]
+    continue_last: bool,
+    /// Go on with a session: an id, the start of one, or `last`
+    #[arg(short, long, value_name = "SESSION", group = "session", help_heading = "Session")]
+    resume: Option<Option<String>>,
+    /// Keep no record of this session
+    #[arg(long, group = "session", help_heading = "Session")]
+    no_session: bool,
+
+    /// The model: provider/id, part of a name, or @role
+    #[arg(long, help_heading = "Model")]
+    model: Option<String>,
+    /// How much the model thinks: off, minimal, low, medium, high, xhigh or max
+    #[arg(long, value_name = "LEVEL", help_heading = "Model")]
+    thinking: Option<ThinkingLevel>,
+    /// Replace omp's own system prompt with this text or file
+    #[arg(long, value_name = "TEXT", help_heading = "Model")]
+    system_prompt: Option<String>,
+    /// Add this text or file to the system prompt
+    #[arg(long, value_name = "TEXT", help_heading = "Model")]
+    append_system_prompt: Option<String>,
+
+    /// Offer the model only these tools
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Tools")]
+    tools: Option<Vec<String>>,
+    /// Offer the model no tools
+    #[arg(long, conflicts_with = "tools", help_heading = "Tools")]
+    no_tools: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Mode {
+    /// The final reply
+    Text,
+    /// Each event, as a line of JSON
+    Json,
+}
 
 impl Run {
     pub async fn run(self, globals: Globals) -> CliResult {
-        globals.environment()?;
-        Err(UserError::usage("name a subcommand").into())
+        let headless =
+            self.print || self.mode.is_some() || !stdin().is_terminal() || !stdout().is_terminal();
+        let (environment, opening) = self.locate(&globals, self.options(!headless))?;
+        let message = first_message::gather(&self.words, &environment)?;
+        let session = Session::open(environment, opening)?;
+        let result = async {
+            let printer = print::Printer::follow(&session, self.mode == Some(Mode::Json)).await?;
+            let chosen = session.choose_model(self.model.as_deref()).await;
+            session.environment().warnings().iter().for_each(|warning| say("warning", warning));
+            chosen?;
+            if let Some(level) = self.thinking {
+                session.send(Command::SetThinking { level }).await?;
+            }
+            printer.run(Command::Prompt { message, delivery: Default::default() }).await
+        };
+        let result = result.await;
+        let closed = session.close().await;
+        result.and(closed.map_err(Into::into))
+    }
+
+    fn options(&self, interactive: bool) -> Options {
+        Options {
+            tools: if self.no_tools { Some(Vec::new()) } else { self.tools.clone() },
+            system_prompt: self.system_prompt.clone(),
+            append_system_prompt: self.append_system_prompt.clone(),
+            interactive,
+            ..Options::default()
+        }
+    }
+
+    fn locate(
+        &self,
+        globals: &Globals,
+        options: Options,
+    ) -> CliResult<(Arc<Environment>, Opening)> {
+        let environment = globals.environment_with(options.clone())?;
+        let name = match &self.resume {
+            Some(Some(name)) => name,
+            Some(None) => "last",
+            None if self.continue_last => "last",
+            None if self.no_session => return Ok((environment, Opening::Unsaved)),
+            None => return Ok((environment, Opening::New)),
+        };
+        let folder = environment.store().find(name, &environment.cwd)?;
+        // The conversation is about the files of its own folder, so it goes on there unless `--cwd` moves it.
+        let elsewhere = folder
+            .meta()
+            .map(|meta| PathBuf::from(meta.cwd))
+            .filter(|cwd| *cwd != environment.cwd && cwd.is_dir());
+        let environment = match elsewhere {
+            Some(cwd) => globals.or_in(cwd).environment_with(options)?,
+            None => environment,
+        };
+        Ok((environment, Opening::Resume(folder)))
     }
 }

@@ -1,0 +1,214 @@
+//! The loop of a session: an input becomes events, the events go to the log, and then their effects begin.
+//!
+//! Invariant: it holds no rules and never blocks. The disk is the writer thread's.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler, Message, ResponseFuture};
+use omp_engine::rules::{self, Effect};
+use omp_engine::{CallId, Command, Event, Millis, Record, Report, Seq, Severity, State, UserError};
+use omp_store::{Lock, SessionFolder};
+use tokio::sync::oneshot;
+
+use super::Feed;
+use super::journal::{Committed, Journal};
+use super::workers::Workers;
+use crate::tools::Toolbox;
+use crate::{CallResult, Environment, Reported, Reporter, RunCall};
+
+/// Events that no effect waits for linger this long, so that those of a quick step share one write.
+const LINGER: Duration = Duration::from_millis(2);
+
+pub struct SessionActor {
+    environment: Arc<Environment>,
+    state: State,
+    journal: Journal,
+    workers: Workers,
+    /// Each with the position that must be on disk first. None overtakes another, so a stop follows its start.
+    held: VecDeque<(Seq, Effect)>,
+    /// Running calls that wait for the result of a call of their own.
+    waiting: HashMap<CallId, oneshot::Sender<CallResult>>,
+    lingering: bool,
+}
+
+impl SessionActor {
+    pub fn new(
+        environment: &Arc<Environment>,
+        toolbox: Arc<Toolbox>,
+        folder: &SessionFolder,
+        lock: Option<Lock>,
+        state: State,
+        address: Addr<Self>,
+    ) -> Self {
+        let journal =
+            Journal::new(folder.clone(), lock, state.seq, address.downgrade().recipient());
+        let reporter =
+            Reporter::new(address.clone().recipient(), address.recipient(), journal.written());
+        let workers = Workers::new(environment, toolbox, folder, reporter);
+        let (held, waiting) = Default::default();
+        Self {
+            environment: environment.clone(),
+            state,
+            journal,
+            workers,
+            held,
+            waiting,
+            lingering: false,
+        }
+    }
+
+    pub fn open(&mut self, warning: Option<String>, context: &mut Context<Self>) -> Arc<[Record]> {
+        let mut events = rules::open(
+            &self.state,
+            self.journal.folder().id(),
+            &self.environment.cwd.to_string_lossy(),
+        );
+        events.extend(warning.map(|text| Event::Noticed { severity: Severity::Warning, text }));
+        self.record(events, context);
+        self.journal.unwritten().into()
+    }
+
+    fn record(&mut self, events: Vec<Event>, context: &mut Context<Self>) {
+        if self.journal.failure().is_some() {
+            return;
+        }
+        let progress = rules::advance(&mut self.state, events, now());
+        let sync = progress.effects.iter().any(Effect::needs_sync);
+        let due = |effect: &Effect| if effect.needs_sync() { self.state.seq } else { 0 };
+        self.held.extend(progress.effects.into_iter().map(|effect| (due(&effect), effect)));
+        self.journal.add(progress.records);
+        if sync {
+            self.journal.write(Some(&self.state));
+        } else if !std::mem::replace(&mut self.lingering, true) {
+            context.run_later(LINGER, |session, _| {
+                session.lingering = false;
+                session.journal.write(None);
+            });
+        }
+        self.release();
+    }
+
+    fn release(&mut self) {
+        if self.journal.failure().is_some() {
+            self.held.clear();
+            self.waiting.clear();
+            return self.workers.stop_all();
+        }
+        let written = *self.journal.written().borrow();
+        while let Some((_, effect)) = self.held.pop_front_if(|(due, _)| *due <= written) {
+            if let Effect::Release(call) = effect {
+                self.hand_over_result(call);
+            }
+            self.workers.start(effect, &self.state);
+        }
+    }
+
+    fn hand_over_result(&mut self, id: CallId) {
+        if let Some(caller) = self.waiting.remove(&id)
+            && let Some(call) = self.state.call(id)
+            && let Some(outcome) = call.outcome()
+        {
+            let _ = caller.send(CallResult {
+                outcome,
+                text: call.output.clone(),
+                images: call.images().cloned().collect(),
+            });
+        }
+    }
+
+    fn check_log(&self) -> Result<(), UserError> {
+        self.journal.failure().cloned().map_or(Ok(()), Err)
+    }
+}
+
+fn now() -> Millis {
+    jiff::Timestamp::now().as_millisecond().try_into().unwrap_or(0)
+}
+
+impl Actor for SessionActor {
+    type Context = Context<Self>;
+}
+
+#[derive(Message)]
+#[rtype(result = "Result<(), UserError>")]
+pub struct Submit(pub Command);
+
+impl Handler<Submit> for SessionActor {
+    type Result = Result<(), UserError>;
+
+    fn handle(&mut self, Submit(command): Submit, context: &mut Context<Self>) -> Self::Result {
+        let events = rules::decide(&self.state, command, &*self.environment)?;
+        self.record(events, context);
+        self.check_log()
+    }
+}
+
+impl Handler<Reported> for SessionActor {
+    type Result = Seq;
+
+    fn handle(&mut self, Reported(report): Reported, context: &mut Context<Self>) -> Seq {
+        self.record(rules::accept(&self.state, report, &*self.environment), context);
+        self.state.seq
+    }
+}
+
+impl Handler<RunCall> for SessionActor {
+    type Result = ResponseFuture<Option<CallResult>>;
+
+    fn handle(
+        &mut self,
+        RunCall { parent, name, arguments }: RunCall,
+        context: &mut Context<Self>,
+    ) -> Self::Result {
+        let (caller, result) = oneshot::channel();
+        let events = rules::accept(
+            &self.state,
+            Report::Called { parent, name, arguments },
+            &*self.environment,
+        );
+        if !events.is_empty() && self.check_log().is_ok() {
+            self.waiting.insert(self.state.seq + 1, caller);
+            self.record(events, context);
+        }
+        Box::pin(async { result.await.ok() })
+    }
+}
+
+impl Handler<Committed> for SessionActor {
+    type Result = ();
+
+    fn handle(&mut self, Committed(result): Committed, _: &mut Context<Self>) {
+        self.journal.committed(result);
+        // Only now: nothing happens that the log could still forget.
+        self.release();
+    }
+}
+
+#[derive(Message)]
+#[rtype(result = "Result<Feed, UserError>")]
+pub struct Follow;
+
+impl Handler<Follow> for SessionActor {
+    type Result = Result<Feed, UserError>;
+
+    fn handle(&mut self, _: Follow, _: &mut Context<Self>) -> Self::Result {
+        self.check_log()?;
+        Ok(Feed::new(self.state.clone(), self.journal.folder().clone(), self.journal.subscribe()))
+    }
+}
+
+#[derive(Message)]
+#[rtype(result = "Result<(), UserError>")]
+pub struct Close;
+
+impl Handler<Close> for SessionActor {
+    type Result = Result<(), UserError>;
+
+    fn handle(&mut self, _: Close, context: &mut Context<Self>) -> Self::Result {
+        self.workers.stop_all();
+        context.stop();
+        self.journal.close(std::mem::take(&mut self.state))
+    }
+}

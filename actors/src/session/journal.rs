@@ -1,0 +1,149 @@
+//! The way of a record: to the log's writer and then, once it is committed, to every feed.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use actix::{Message, WeakRecipient};
+use omp_engine::{Event, Record, Seq, State, UserError};
+use omp_store::{Lock, Meta, SessionFolder, Writer};
+use tokio::sync::{broadcast, watch};
+
+/// Batches that a feed may be behind before it has to catch up from the log.
+const FEED_BACKLOG: usize = 256;
+
+pub type Published = Result<Arc<[Record]>, UserError>;
+
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct Committed(pub Result<Seq, UserError>);
+
+enum Log {
+    /// Nothing worth keeping has happened yet. Feeds get each record at once, and the log will get them later.
+    Dormant(Option<Lock>),
+    Writing(Writer),
+    Failed(UserError),
+}
+
+pub struct Journal {
+    folder: SessionFolder,
+    log: Log,
+    session: WeakRecipient<Committed>,
+    unwritten: Vec<Record>,
+    uncommitted: VecDeque<Arc<[Record]>>,
+    feeds: broadcast::Sender<Published>,
+    written: watch::Sender<Seq>,
+}
+
+impl Journal {
+    pub fn new(
+        folder: SessionFolder,
+        lock: Option<Lock>,
+        written: Seq,
+        session: WeakRecipient<Committed>,
+    ) -> Self {
+        Self {
+            folder,
+            log: Log::Dormant(lock),
+            session,
+            unwritten: Vec::new(),
+            uncommitted: VecDeque::new(),
+            feeds: broadcast::Sender::new(FEED_BACKLOG),
+            written: watch::Sender::new(written),
+        }
+    }
+
+    pub fn folder(&self) -> &SessionFolder {
+        &self.folder
+    }
+
+    pub fn unwritten(&self) -> &[Record] {
+        &self.unwritten
+    }
+
+    pub fn written(&self) -> watch::Receiver<Seq> {
+        self.written.subscribe()
+    }
+
+    pub fn subscribe(&self) -> broadcast::Receiver<Published> {
+        self.feeds.subscribe()
+    }
+
+    pub fn failure(&self) -> Option<&UserError> {
+        if let Log::Failed(error) = &self.log { Some(error) } else { None }
+    }
+
+    pub fn add(&mut self, records: Vec<Record>) {
+        if let Log::Dormant(lock) = &mut self.log {
+            if records.iter().any(|record| is_worth_keeping(&record.event)) {
+                let lock = lock.take();
+                self.wake(lock);
+            } else if let Some(last) = records.last() {
+                self.written.send_replace(last.seq);
+                let _ = self.feeds.send(Ok(records.as_slice().into()));
+            }
+        }
+        self.unwritten.extend(records);
+    }
+
+    /// With a state, the records are on the disk itself when they are committed, and not only safe from a crash.
+    pub fn write(&mut self, sync: Option<&State>) {
+        if let Log::Writing(writer) = &self.log
+            && !self.unwritten.is_empty()
+        {
+            let records: Arc<[Record]> = self.unwritten.drain(..).collect();
+            writer.append(records.clone(), sync.map(Meta::of));
+            self.uncommitted.push_back(records);
+        }
+    }
+
+    pub fn committed(&mut self, result: Result<Seq, UserError>) {
+        let seq = match result {
+            Ok(seq) => seq,
+            Err(error) => return self.fail(error),
+        };
+        while let Some(records) =
+            self.uncommitted.pop_front_if(|records| records.iter().all(|record| record.seq <= seq))
+        {
+            let _ = self.feeds.send(Ok(records));
+        }
+        self.written.send_modify(|written| *written = seq.max(*written));
+    }
+
+    /// Blocks until the writer has finished, which is soon: all that mattered was synced at the turn's end.
+    pub fn close(&mut self, state: State) -> Result<(), UserError> {
+        self.write(Some(&state));
+        match std::mem::replace(&mut self.log, Log::Dormant(None)) {
+            Log::Dormant(_) => Ok(()),
+            Log::Writing(writer) => {
+                writer.close(state);
+                Ok(())
+            }
+            Log::Failed(error) => Err(error),
+        }
+    }
+
+    fn wake(&mut self, lock: Option<Lock>) {
+        let session = self.session.clone();
+        let on_commit = move |result| {
+            session
+                .upgrade()
+                .into_iter()
+                .for_each(|to| to.do_send(Committed(Clone::clone(&result))))
+        };
+        match lock.map_or_else(|| self.folder.lock(), Ok) {
+            Ok(lock) => self.log = Log::Writing(Writer::start(lock, on_commit)),
+            Err(error) => self.fail(error),
+        }
+    }
+
+    fn fail(&mut self, error: UserError) {
+        let _ = self.feeds.send(Err(error.clone()));
+        // No producer waits for a log that will not move again.
+        self.written.send_replace(Seq::MAX);
+        self.log = Log::Failed(error);
+    }
+}
+
+fn is_worth_keeping(event: &Event) -> bool {
+    matches!(event, Event::MessageAdded { .. } | Event::CallIssued { .. } | Event::Renamed { .. })
+}

@@ -1,0 +1,150 @@
+//! The session actor, which alone decides and appends, and the handle that frontends hold.
+
+mod actor;
+mod feed;
+mod journal;
+mod policy;
+mod prepare;
+pub mod settings;
+mod workers;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix::{Actor, Addr, AsyncContext, MailboxError};
+use omp_engine::{Command, Record, State, UserError};
+use omp_store::SessionFolder;
+use tempfile::TempDir;
+
+pub use feed::Feed;
+
+use crate::Environment;
+use crate::models::settings::THINKING_LEVEL;
+use crate::tools::Toolbox;
+use actor::{Close, Follow, SessionActor, Submit};
+
+/// Longer than any tool's own escalation from a polite signal to SIGKILL.
+const WIND_DOWN: Duration = Duration::from_secs(10);
+
+pub enum Opening {
+    New,
+    Resume(SessionFolder),
+    /// Logged in a private temporary folder, which goes when the session closes.
+    Unsaved,
+}
+
+/// Commands in, events out.
+#[derive(Clone)]
+pub struct Session {
+    address: Addr<SessionActor>,
+    environment: Arc<Environment>,
+    folder: SessionFolder,
+    opened_with: Arc<[Record]>,
+    _scratch: Option<Arc<TempDir>>,
+}
+
+impl Session {
+    /// Nothing is logged until there is something worth keeping, so a session that is only looked at stays as it was.
+    pub fn open(environment: Arc<Environment>, opening: Opening) -> Result<Self, UserError> {
+        let toolbox = Arc::new(Toolbox::new(environment.clone())?);
+        let new_id = || uuid::Uuid::now_v7().to_string();
+        let mut torn_tail = None;
+        let (folder, lock, state, scratch) = match opening {
+            Opening::New => (environment.store().folder(&new_id()), None, State::default(), None),
+            Opening::Resume(folder) => {
+                // The lock comes first, so that nothing is appended between reading the log and writing to it.
+                let lock = folder.lock()?;
+                let state;
+                (state, torn_tail) = folder.load()?.resumable()?;
+                (folder, Some(lock), state, None)
+            }
+            Opening::Unsaved => {
+                let scratch = scratch_folder()?;
+                (
+                    SessionFolder::at(scratch.path().join(new_id())),
+                    None,
+                    State::default(),
+                    Some(Arc::new(scratch)),
+                )
+            }
+        };
+        let mut opened_with = Arc::default();
+        let address = SessionActor::create(|context| {
+            let mut actor =
+                SessionActor::new(&environment, toolbox, &folder, lock, state, context.address());
+            opened_with = actor.open(torn_tail, context);
+            actor
+        });
+        Ok(Self { address, environment, folder, opened_with, _scratch: scratch })
+    }
+
+    pub fn environment(&self) -> &Arc<Environment> {
+        &self.environment
+    }
+
+    pub fn folder(&self) -> &SessionFolder {
+        &self.folder
+    }
+
+    /// The events that opened the session in this process, which come before any feed.
+    pub fn opened_with(&self) -> &[Record] {
+        &self.opened_with
+    }
+
+    pub async fn send(&self, command: Command) -> Result<(), UserError> {
+        self.address.send(Submit(command)).await.map_err(gone)?
+    }
+
+    pub async fn follow(&self) -> Result<Feed, UserError> {
+        self.address.send(Follow).await.map_err(gone)?
+    }
+
+    /// Selects the model that `wanted` names or, without it, the session's own, else the default one, with
+    /// the thinking level that comes with it.
+    pub async fn choose_model(&self, wanted: Option<&str>) -> Result<(), UserError> {
+        let own = self.follow().await?.state().model.as_ref().map(|model| model.name());
+        let model = self.environment.choose_model(wanted.or(own.as_deref())).await?;
+        self.send(Command::SetModel { name: model.name() }).await?;
+        let level = match (&own, wanted) {
+            (Some(_), None) => None,
+            (Some(_), Some(_)) => self.environment.thinking_level_of(wanted),
+            (None, _) => self
+                .environment
+                .thinking_level_of(wanted)
+                .or_else(|| Some(self.environment.setting(&THINKING_LEVEL))),
+        };
+        match level {
+            Some(level) => self.send(Command::SetThinking { level }).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Stops what runs, waits for the log, and lets go of the session.
+    pub async fn close(&self) -> Result<(), UserError> {
+        let wound_down = async {
+            let mut feed = self.follow().await?;
+            self.send(Command::Cancel).await?;
+            feed.until(State::is_idle).await
+        };
+        // What does not stop in time is left open in the log, as after a crash.
+        let _ = tokio::time::timeout(WIND_DOWN, wound_down).await;
+        self.address.send(Close).await.map_err(gone)?
+    }
+}
+
+fn scratch_folder() -> Result<TempDir, UserError> {
+    use std::os::unix::fs::PermissionsExt;
+    tempfile::Builder::new()
+        .prefix("omp-")
+        .permissions(std::fs::Permissions::from_mode(0o700))
+        .tempdir()
+        .map_err(|error| {
+            UserError::new(format!("cannot make a temporary folder: {error}"))
+                .hint("set TMPDIR to one that you can write to")
+        })
+}
+
+fn gone(_: MailboxError) -> UserError {
+    UserError::new("the session has closed")
+        .hint("its log is whole: take it up again with `omp --continue`")
+}

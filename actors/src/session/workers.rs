@@ -1,0 +1,174 @@
+//! Each effect as a job for the actor whose work it is. A job's end comes back as a report, even if the actor panicked.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use omp_engine::rules::Effect;
+use omp_engine::{CallId, Failure, FailureKind, Model, Outcome, Report, Seq, State, UserError};
+use omp_store::SessionFolder;
+use tokio_util::sync::CancellationToken;
+
+use super::prepare::prepare;
+use crate::approval::{Gate, Permit, Review, Verdict};
+use crate::model::{ModelActor, Stream};
+use crate::tools::{Executor, Finished, Run, ToolError, Toolbox};
+use crate::{Environment, Reporter, Supervised};
+
+const PANICKED: &str = "omp itself failed at this step, which is a bug in omp";
+
+pub struct Workers {
+    environment: Arc<Environment>,
+    toolbox: Arc<Toolbox>,
+    reporter: Reporter,
+    model: Supervised<ModelActor>,
+    gate: Supervised<Gate>,
+    executor: Supervised<Executor>,
+    /// Covers the turn's preparation, streams and waits.
+    turn: CancellationToken,
+    running: HashMap<CallId, CancellationToken>,
+    permits: Rc<RefCell<HashMap<CallId, Permit>>>,
+}
+
+impl Workers {
+    pub fn new(
+        environment: &Arc<Environment>,
+        toolbox: Arc<Toolbox>,
+        folder: &SessionFolder,
+        reporter: Reporter,
+    ) -> Self {
+        let (tools, session) = (toolbox.clone(), folder.path().to_owned());
+        Self {
+            model: Supervised::new(environment, ModelActor::new),
+            gate: Supervised::new(environment, move |environment| {
+                Gate::new(environment, tools.clone())
+            }),
+            executor: Supervised::new(environment, move |environment| Executor {
+                environment,
+                session: session.clone(),
+            }),
+            environment: environment.clone(),
+            toolbox,
+            reporter,
+            turn: CancellationToken::new(),
+            running: HashMap::new(),
+            permits: Rc::default(),
+        }
+    }
+
+    pub fn start(&mut self, effect: Effect, state: &State) {
+        match effect {
+            Effect::Prepare { turn } => self.prepare(turn),
+            Effect::Stream { request, model, body } => self.stream(request, model, body),
+            Effect::Wait { retry, delay_ms } => self.spawn_for_turn(async move {
+                tokio::time::sleep(Duration::from_millis(delay_ms)).await;
+                Some(Report::RetryDue { retry })
+            }),
+            Effect::Halt => std::mem::take(&mut self.turn).cancel(),
+            Effect::Review(call) => self.review(call, state),
+            Effect::Run(call) => self.run(call, state),
+            Effect::Stop(call) => {
+                self.running.get(&call).into_iter().for_each(CancellationToken::cancel)
+            }
+            Effect::Release(call) => {
+                self.running.remove(&call);
+                self.permits.borrow_mut().retain(|call, _| state.open_calls.contains(call));
+            }
+            Effect::Conclude => {}
+        }
+    }
+
+    pub fn stop_all(&mut self) {
+        self.turn.cancel();
+        self.running.values().for_each(CancellationToken::cancel);
+    }
+
+    fn prepare(&self, turn: Seq) {
+        let setup = prepare(self.environment.clone(), self.toolbox.clone(), self.reporter.clone());
+        self.spawn_for_turn(async move {
+            let setup = AssertUnwindSafe(setup)
+                .catch_unwind()
+                .await
+                .unwrap_or_else(|_| Err(UserError::new(PANICKED)));
+            Some(Report::Prepared { turn, setup })
+        });
+    }
+
+    fn stream(&self, request: Seq, model: Arc<Model>, body: Vec<u8>) {
+        let (environment, actor) = (self.environment.clone(), self.model.address());
+        let (cancel, reporter) = (self.turn.clone(), self.reporter.clone());
+        let streamed = async move {
+            let endpoint = environment.endpoint(&model).await;
+            let endpoint =
+                endpoint.map_err(|error| Failure::new(FailureKind::Unauthorized, error.message))?;
+            let streamed =
+                actor.send(Stream { request, model, endpoint, body, cancel, reporter }).await;
+            streamed.unwrap_or_else(|_| Err(Failure::new(FailureKind::Rejected, PANICKED)))
+        };
+        self.spawn_for_turn(async move {
+            let failure = streamed.await.err()?;
+            Some(Report::RequestFailed { request, failure, jitter: fastrand::f64() })
+        });
+    }
+
+    fn review(&self, id: CallId, state: &State) {
+        let Some(call) = state.call(id) else { return };
+        let (name, arguments, answer) =
+            (call.name.clone(), call.arguments.clone(), call.answer.clone());
+        let verdict = self.gate.address().send(Review {
+            call: id,
+            caller: call.caller,
+            name,
+            arguments,
+            answer,
+        });
+        let permits = self.permits.clone();
+        self.spawn(async move {
+            Some(
+                match verdict.await.unwrap_or_else(|_| Verdict::Denial(ToolError::new(PANICKED))) {
+                    Verdict::Permit(permit, grant) => {
+                        permits.borrow_mut().insert(id, permit);
+                        Report::Approved { call: id, grant }
+                    }
+                    Verdict::Question(question) => Report::Questioned { call: id, question },
+                    Verdict::Denial(ToolError { outcome, text }) => {
+                        Report::Finished { call: id, outcome, text }
+                    }
+                },
+            )
+        });
+    }
+
+    fn run(&mut self, call: CallId, state: &State) {
+        let seen = state.seen.clone();
+        let (cancel, reporter) =
+            (self.running.entry(call).or_default().clone(), self.reporter.clone());
+        let permit = self.permits.borrow_mut().remove(&call);
+        let executor = self.executor.address();
+        self.spawn(async move {
+            let finished =
+                async { executor.send(Run { permit: permit?, cancel, reporter, seen }).await.ok() };
+            let Finished { outcome, text } = finished
+                .await
+                .unwrap_or_else(|| Finished { outcome: Outcome::Failed, text: PANICKED.into() });
+            Some(Report::Finished { call, outcome, text })
+        });
+    }
+
+    fn spawn_for_turn(&self, job: impl Future<Output = Option<Report>> + 'static) {
+        self.spawn(self.turn.clone().run_until_cancelled_owned(job).map(Option::flatten));
+    }
+
+    fn spawn(&self, job: impl Future<Output = Option<Report>> + 'static) {
+        let reporter = self.reporter.clone();
+        actix::spawn(async move {
+            if let Some(report) = job.await {
+                reporter.report(report).await;
+            }
+        });
+    }
+}

@@ -1,0 +1,42 @@
+//! The message that a run starts with: words, `@file`s and piped input.
+
+use std::io::{IsTerminal, stdin};
+
+use omp_actors::{Environment, attach, text_file};
+use omp_engine::{Message, UserError};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use super::say;
+
+const MOST_PIPED_BYTES: u64 = 16 << 20;
+const PATIENCE: Timespec = Timespec { tv_sec: 3, tv_nsec: 0 };
+
+pub fn gather(words: &[String], environment: &Environment) -> Result<Message, UserError> {
+    let mut message = Message::default();
+    let mut said = Vec::new();
+    for word in words {
+        // A quoted sentence may start with @ and be no path.
+        let is_path =
+            |path: &&str| !path.contains(char::is_whitespace) || environment.resolve(path).exists();
+        match word.strip_prefix('@').filter(|path| !path.is_empty()).filter(is_path) {
+            Some(path) => attach::file(&mut message, path, environment)?,
+            None => said.push(word.as_str()),
+        }
+    }
+    let texts = [said.join(" "), piped()?];
+    message.text =
+        texts.into_iter().filter(|text| !text.trim().is_empty()).collect::<Vec<_>>().join("\n\n");
+    Ok(message)
+}
+
+fn piped() -> Result<String, UserError> {
+    let stdin = stdin();
+    if stdin.is_terminal() {
+        return Ok(String::new());
+    }
+    // A slow command may be feeding the pipe, so we wait. But a caller that only forgot to close it should hear why.
+    if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&PATIENCE)) == Ok(0) {
+        say("note", "waiting for piped input to end; if there is none, run omp with `< /dev/null`");
+    }
+    text_file::read_from(stdin.lock(), "the piped input", MOST_PIPED_BYTES)
+}

@@ -1,0 +1,132 @@
+//! The headless frontend: one command, then the final reply or each event as JSON.
+//!
+//! Invariant: stdout holds the result and nothing else.
+
+mod signals;
+
+use std::io::{IsTerminal, Write, stdout};
+
+use omp_actors::session::{Feed, Session};
+use omp_engine::state::ReplyStatus;
+use omp_engine::{
+    Command, ErrorKind, Event, Outcome, Record, Seq, Severity, State, TurnEnd, UserError,
+};
+
+use crate::cli::{CliResult, harmless, say};
+pub use signals::Interruptions;
+
+pub struct Printer<'a> {
+    session: &'a Session,
+    feed: Feed,
+    json: bool,
+    /// The tools that needed an approval which nobody could give.
+    unapproved: Vec<String>,
+}
+
+impl<'a> Printer<'a> {
+    pub async fn follow(session: &'a Session, json: bool) -> CliResult<Self> {
+        Ok(Self { session, feed: session.follow().await?, json, unapproved: Vec::new() })
+    }
+
+    pub async fn run(mut self, command: Command) -> CliResult {
+        let mut interruptions = Interruptions::listen()?;
+        let before = self.feed.state().clone();
+        self.session.send(command).await?;
+        self.show(self.session.opened_with()).await?;
+        while self.feed.state().turns == before.turns || !self.feed.state().is_idle() {
+            tokio::select! {
+                records = self.feed.next() => match records? {
+                    Some(records) => self.show(&records).await?,
+                    None => break,
+                },
+                () = interruptions.next() => self.session.send(Command::Cancel).await?,
+            }
+        }
+        if !self.json {
+            print_reply(self.feed.state(), before.seq)?;
+        }
+        Ok(self.verdict()?)
+    }
+
+    async fn show(&mut self, records: &[Record]) -> CliResult {
+        records.iter().for_each(|record| self.remark_on(&record.event));
+        if self.json {
+            let mut lines = Vec::new();
+            for record in records {
+                serde_json::to_writer(&mut lines, record).map_err(std::io::Error::from)?;
+                lines.push(b'\n');
+            }
+            // Off the actors' thread: a reader that stalls must not stall the session.
+            let write = move || stdout().lock().write_all(&lines);
+            tokio::task::spawn_blocking(write).await.map_err(std::io::Error::from)??;
+        }
+        Ok(())
+    }
+
+    fn remark_on(&mut self, event: &Event) {
+        let state = self.feed.state();
+        match event {
+            Event::Noticed { severity: Severity::Info, text } => say("note", text),
+            Event::Noticed { severity: Severity::Warning, text } => say("warning", text),
+            Event::Noticed { severity: Severity::Error, text } => say("error", text),
+            Event::TurnEnded { end: TurnEnd::Crashed } => {
+                say("note", "the last turn of this session was cut off by a crash")
+            }
+            Event::RetryScheduled { attempt, of, delay_ms } => {
+                let cause = state.entries.iter().rev().find_map(|entry| {
+                    match &entry.block.as_reply()?.status {
+                        ReplyStatus::Failed(failure) => Some(failure.message.as_str()),
+                        ReplyStatus::Streaming | ReplyStatus::Ended(_) => None,
+                    }
+                });
+                let seconds = *delay_ms as f64 / 1000.0;
+                say(
+                    "warning",
+                    &format!(
+                        "{}; retry {attempt} of {of} in {seconds:.1} s",
+                        cause.unwrap_or_default()
+                    ),
+                );
+            }
+            Event::CallFinished { call, outcome: Outcome::Unapproved, .. } => {
+                let name = state.call(*call).map(|call| format!("`{}`", call.name));
+                self.unapproved.extend(name.filter(|name| !self.unapproved.contains(name)));
+            }
+            _ => {}
+        }
+    }
+
+    fn verdict(&self) -> Result<(), UserError> {
+        match &self.feed.state().last_end {
+            Some(TurnEnd::Done) if self.unapproved.is_empty() => Ok(()),
+            Some(TurnEnd::Done) => {
+                let message = format!(
+                    "{} needed an approval, and there was nobody to ask",
+                    self.unapproved.join(", ")
+                );
+                Err(UserError::of(ErrorKind::Unapproved, message).hint(
+                    "run omp in a terminal, or allow it with `--approval-mode` or `tools.approval`",
+                ))
+            }
+            Some(TurnEnd::Failed { error }) => Err(error.clone()),
+            Some(TurnEnd::Cancelled | TurnEnd::Crashed) | None => {
+                Err(UserError::of(ErrorKind::Interrupted, "interrupted")
+                    .hint("`omp --continue` goes on from here"))
+            }
+        }
+    }
+}
+
+/// A turn that failed or was stopped has no final reply. What it streamed is in the log.
+fn print_reply(state: &State, since: Seq) -> CliResult {
+    let mut this_run = state.entries.iter().rev().take_while(|entry| entry.seq > since);
+    let reply = this_run
+        .find_map(|entry| entry.block.as_reply())
+        .filter(|_| state.last_end == Some(TurnEnd::Done));
+    let text = reply.map(|reply| reply.text()).unwrap_or_default();
+    let text = if stdout().is_terminal() { harmless(&text) } else { text };
+    if !text.trim().is_empty() {
+        writeln!(stdout(), "{}", text.trim_end())?;
+    }
+    Ok(())
+}
