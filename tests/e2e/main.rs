@@ -3,6 +3,8 @@
 // A helper that cannot do its job fails its test.
 #![allow(clippy::unwrap_used)]
 
+mod interruptions;
+mod main_job;
 mod providers;
 
 use omp_test_support::{Reply, Scenario};
