@@ -48,7 +48,7 @@ impl<'a> Notebook<'a> {
         let mut cells: Vec<_> =
             parse(input).unwrap_or_default().cells.into_iter().map(unstarted).collect();
         let (mut running, mut from, mut json_lines) = (None, 0, 0);
-        for PlacedDisplay { offset, display } in &call.displays {
+        for PlacedDisplay { offset, display, .. } in &call.displays {
             let cell = running.and_then(|index| cells.get_mut(index));
             let text = call.output.get(from..*offset).unwrap_or_default();
             let lines = std::mem::take(&mut json_lines);

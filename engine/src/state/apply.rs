@@ -123,8 +123,11 @@ impl State {
                 self.change_call(*call, |call| call.progress.clone_from(text))
             }
             Event::CallDisplayed { call, display } => self.change_call(*call, |call| {
-                call.displays
-                    .push(PlacedDisplay { offset: call.output.len(), display: display.clone() });
+                call.displays.push(PlacedDisplay {
+                    seq: record.seq,
+                    offset: call.output.len(),
+                    display: display.clone(),
+                });
             }),
             Event::FileSeen { path, sighting, .. } => {
                 let known = Arc::make_mut(&mut self.seen).entry(path.clone());

@@ -176,6 +176,8 @@ pub enum CallStatus {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PlacedDisplay {
+    /// The event that showed it, which places it among the calls that this call made.
+    pub seq: Seq,
     /// How many bytes of output came before it.
     pub offset: usize,
     pub display: Display,

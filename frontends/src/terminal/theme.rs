@@ -91,6 +91,8 @@ pub struct Symbols {
     pub bullets: [&'static str; 2],
     pub horizontal: &'static str,
     pub vertical: &'static str,
+    /// Before a row that continues the one above.
+    pub continued: &'static str,
     /// Between the hunks of a diff.
     pub gap: &'static str,
     pub ellipsis: &'static str,
@@ -116,6 +118,7 @@ impl Symbols {
         bullets: ["•", "◦"],
         horizontal: "─",
         vertical: "│",
+        continued: "↪",
         gap: "⋮",
         ellipsis: "…",
         separator: " · ",
@@ -138,6 +141,7 @@ impl Symbols {
         bullets: ["-", "*"],
         horizontal: "-",
         vertical: "|",
+        continued: ">",
         gap: ":",
         ellipsis: "...",
         separator: " | ",

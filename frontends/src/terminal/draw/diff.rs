@@ -49,18 +49,11 @@ pub fn folded(hunks: &str, most: usize, look: &Look) -> Vec<Line> {
     lines
 }
 
-/// `+3 -1`, over all the diffs. Empty if there are none.
-pub fn tally<'a>(diffs: impl Iterator<Item = &'a str> + Clone, look: &Look) -> Line {
-    let mut tally = Line::default();
-    for (sign, style) in [('+', look.theme.added), ('-', look.theme.removed)] {
-        let lines =
-            diffs.clone().flat_map(str::lines).filter(|line| line.starts_with(sign)).count();
-        if lines > 0 {
-            tally.push(if tally.is_empty() { "" } else { " " }, Style::PLAIN);
-            tally.push(format!("{sign}{lines}"), style);
-        }
-    }
-    tally
+/// `+3 -1`, over all the diffs.
+pub fn counts<'a>(diffs: impl Iterator<Item = &'a str> + Clone) -> String {
+    let count =
+        |sign| diffs.clone().flat_map(str::lines).filter(|line| line.starts_with(sign)).count();
+    format!("+{} -{}", count('+'), count('-'))
 }
 
 fn rows(hunks: &str) -> impl Iterator<Item = Row<'_>> {
@@ -145,8 +138,13 @@ fn with_changes_marked(text: &str, other: &str, style: Style) -> Option<Line> {
     (2 * shared >= text.trim().len().max(other.trim().len())).then_some(line)
 }
 
-/// Unicode keeps `a.b` and `a:b` together as words, which in code are two names.
+/// Names and numbers, and each other grapheme by itself. Unicode's own words would keep `a.b` together.
 fn words(line: &str) -> Vec<&str> {
-    let pieces = line.split_word_bounds().flat_map(|word| word.split_inclusive(['.', ':']));
-    pieces.collect()
+    let is_name = |grapheme: &str| {
+        grapheme.starts_with(|first: char| first.is_alphanumeric() || first == '_')
+    };
+    let graphemes: Vec<_> = line.grapheme_indices(true).collect();
+    let runs = graphemes.chunk_by(|(_, one), (_, next)| is_name(one) && is_name(next));
+    runs.map(|run| &line[run[0].0..][..run.iter().map(|(_, grapheme)| grapheme.len()).sum()])
+        .collect()
 }

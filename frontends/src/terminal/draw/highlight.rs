@@ -23,7 +23,7 @@ type Pick = fn(&Theme) -> Style;
 /// The innermost scope that matches one of these decides, by the first that it matches.
 const RULES: [(&str, Pick); 11] = [
     ("comment", |theme| theme.syntax.comment),
-    ("entity.name.tag meta.mapping.key support.type.property-name", |theme| theme.syntax.function),
+    ("entity.name.tag support.type.property-name", |theme| theme.syntax.function),
     ("string markup.raw", |theme| theme.syntax.string),
     ("keyword.operator.word keyword.operator.logical.python", |theme| theme.syntax.keyword),
     ("keyword.operator meta.interpolation meta.template.expression", |_| Style::PLAIN),

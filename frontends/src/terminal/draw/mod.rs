@@ -4,6 +4,7 @@
 //! draws one block whole, and [`question`] an approval. Nothing here touches the terminal.
 
 mod arguments;
+mod body;
 mod call;
 mod diff;
 mod highlight;

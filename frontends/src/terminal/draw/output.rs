@@ -48,6 +48,20 @@ pub fn printed(output: &str, keep: Keep, style: Style, look: &Look) -> Vec<Line>
     fold(output.trim_start_matches(['\r', '\n']).trim_end(), keep, draw, |note| note, look)
 }
 
+/// The last lines of work under way. `progress` is the newest of what followed `printed_so_far`.
+pub fn under_way(printed_so_far: &str, progress: &str, style: Style, look: &Look) -> Vec<Line> {
+    let keep = Keep::glimpse(look);
+    if progress.is_empty() {
+        return printed(printed_so_far, keep, style, look);
+    }
+    let mut lines = printed(&[printed_so_far, progress].concat(), keep, style, look);
+    // Lines may lie between the two, so their number is not known.
+    if keep == Keep::Glimpse(lines.len().saturating_sub(1)) {
+        lines[0] = note("earlier lines", look);
+    }
+    lines
+}
+
 pub fn code(code: &str, language: &str, keep: Keep, look: &Look) -> Vec<Line> {
     let mut highlighter = Highlighter::new(language);
     let draw = |line: &str| {
@@ -86,8 +100,12 @@ pub fn fold(
 
 /// Stands for things that were left out.
 pub fn folded(number: usize, noun: &str, look: &Look) -> Line {
+    note(&count(number, noun), look)
+}
+
+fn note(left_out: &str, look: &Look) -> Line {
     let key = if look.expanded { "" } else { " (ctrl+o)" };
-    look.cut(look.muted(format!("{} {}{key}", look.theme.symbols.ellipsis, count(number, noun))))
+    look.cut(look.muted(format!("{} {left_out}{key}", look.theme.symbols.ellipsis)))
 }
 
 pub fn clipped<'a>(line: &'a str, bytes: usize, look: &Look) -> Cow<'a, str> {

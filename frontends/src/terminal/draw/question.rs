@@ -5,8 +5,8 @@
 use omp_engine::approval::Detail;
 use omp_engine::{CallId, State};
 
-use super::output::{self, Keep};
-use super::tools::Scene;
+use super::highlight::Highlighter;
+use super::tools::{self, Scene, Subject};
 use super::{Look, call, diff};
 use crate::terminal::text::{Line, Style, revealed};
 
@@ -16,13 +16,16 @@ pub fn question(state: &State, id: CallId, look: &Look) -> Vec<Line> {
     else {
         return Vec::new();
     };
-    let scene = Scene::new(state, call, 0);
+    let scene = Scene::new(state, id, call, 0);
     let diffs = question.details.iter().filter_map(|detail| match detail {
         Detail::Diff { hunks, .. } => Some(hunks.as_str()),
         _ => None,
     });
     let mark = Line::new(look.theme.symbols.question, look.theme.warning);
-    let heading = call::heading(&scene, mark, diff::tally(diffs, look), look);
+    // A command follows in full, so it is not also squeezed into the line.
+    let follows = call.name == "bash" && !question.details.is_empty();
+    let subject = if follows { Subject::Text(String::new()) } else { tools::subject(&scene) };
+    let heading = call::heading(mark, call, subject, call::tally(&diff::counts(diffs), look), look);
     let title = heading.to_string();
     let body = look.indented(call::INDENT, |look| {
         let alone = question.details.len() == 1;
@@ -30,7 +33,9 @@ pub fn question(state: &State, id: CallId, look: &Look) -> Vec<Line> {
         for detail in &question.details {
             lines.extend(draw(detail, alone, &title, &scene, look));
         }
-        lines.extend(question.reason.lines().flat_map(|line| look.muted(line).wrap(look.width)));
+        let mark = Line::new(look.theme.symbols.warning, look.theme.warning).padded(2);
+        let reason = question.reason.lines().map(Line::plain);
+        lines.extend(reason.flat_map(|line| line.hang(&mark, look.width)));
         lines
     });
     std::iter::once(heading).chain(body).collect()
@@ -52,9 +57,8 @@ fn draw(detail: &Detail, alone: bool, title: &str, scene: &Scene, look: &Look) -
             lines.flat_map(|line| line.chop(look.width)).collect()
         }
         Detail::Code { label, language, code } => {
-            let obvious = alone && scene.call.name == "bash";
-            [caption(label, !obvious), output::code(&revealed(code), language, Keep::All, look)]
-                .concat()
+            let obvious = scene.call.name == "bash";
+            [caption(label, !obvious), listing(&revealed(code), language, look)].concat()
         }
         Detail::Diff { path, hunks } => {
             let path = scene.relative(path);
@@ -64,4 +68,19 @@ fn draw(detail: &Detail, alone: bool, title: &str, scene: &Scene, look: &Look) -
             [caption(path, !obvious), diff::diff(&hunks, look)].concat()
         }
     }
+}
+
+/// The margin tells a new line from a wrapped one: in a shell, that is the difference between a command and a word.
+fn listing(code: &str, language: &str, look: &Look) -> Vec<Line> {
+    let symbols = look.theme.symbols;
+    let mut highlighter = Highlighter::new(language);
+    let rows = code.lines().flat_map(|line| {
+        highlighter
+            .line(line, &look.theme)
+            .chop(look.width.saturating_sub(2))
+            .into_iter()
+            .enumerate()
+    });
+    let margin = |index| look.muted(if index == 0 { symbols.vertical } else { symbols.continued });
+    rows.map(|(index, row)| margin(index).padded(2).then(&row)).collect()
 }

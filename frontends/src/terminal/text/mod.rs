@@ -98,6 +98,12 @@ impl Line {
         self.spans.into_iter().map(|span| Span { style: style.and(span.style), ..span }).collect()
     }
 
+    #[must_use]
+    pub fn uncolored(mut self) -> Self {
+        self.spans.iter_mut().for_each(|span| span.style.color = None);
+        self.spans.into_iter().collect()
+    }
+
     /// Fills the line with spaces up to `columns`.
     #[must_use]
     pub fn padded(self, columns: usize) -> Self {

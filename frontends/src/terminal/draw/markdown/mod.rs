@@ -144,7 +144,9 @@ impl Markdown {
         }
         let in_text = matches!(self.open, Open::Prose(_) | Open::Table { .. });
         if self.outline.depth() == 0 && !in_text && syntax::indent(rest) >= 4 {
-            self.open = Open::Indented;
+            if !matches!(std::mem::replace(&mut self.open, Open::Indented), Open::Indented) {
+                self.outline.space();
+            }
             return self.outline.code(Line::plain(syntax::unindent(rest, 4)), look, out);
         }
         if !self.continues(rest.trim_start(), depth == self.outline.depth(), look, out) {

@@ -128,7 +128,10 @@ impl Outline {
     }
 
     fn write(&mut self, line: Line, look: &Look, out: &mut Vec<Line>) {
-        let styled = |line: Line| if self.thinking { line.over(look.theme.thinking) } else { line };
+        // A colour that is also dimmed is too faint to read.
+        let styled = |line: Line| {
+            if self.thinking { line.uncolored().over(look.theme.thinking) } else { line }
+        };
         if let Some(within) = self.space.take().filter(|_| self.begun) {
             let quotes =
                 self.containers[..within].iter().rposition(|open| matches!(open, Container::Quote));

@@ -117,6 +117,42 @@ fn a_running_call_shows_its_last_lines_and_expands_to_all() {
 }
 
 #[test]
+fn a_commands_ending_is_said_once() {
+    let mut session = Session::new(40);
+    for (output, outcome, summary) in
+        [("[1]\n", Outcome::Succeeded, "exit 0"), ("[1]\n[exit 2]", Outcome::Failed, "exit 2")]
+    {
+        let own = session.call(Caller::User { shared: true }, "bash", json!({"command": "make"}));
+        session.print(own, output);
+        session.finish(own, outcome, summary);
+    }
+    assert_eq!(session.screen(), "✓ bash make\n  [1]\n\n✗ bash make  exit 2\n  [1]");
+}
+
+#[test]
+fn a_progress_bar_stands_under_what_was_printed() {
+    let mut session = Session::new(40);
+    let call = session.call(Caller::Model, "bash", json!({"command": "make"}));
+    session.print(call, "line 0\n");
+    session.apply(Event::CallProgressed { call, text: "40%".into() });
+    assert_eq!(session.screen(), "~~~\n⠋ bash make\n  line 0\n  40%");
+    session.apply(Event::CallProgressed { call, text: numbered(9) });
+    assert!(session.screen().contains("make\n  … earlier lines (ctrl+o)\n  line 5\n"));
+}
+
+#[test]
+fn a_long_diff_is_folded_and_keeps_the_tools_count() {
+    let mut session = Session::new(40);
+    let write = session.call(Caller::Model, "write", json!({"path": "new.txt"}));
+    let hunks = format!("@@ -0,0 +1,900 @@\n{}", "+a\n".repeat(50));
+    session.display(write, Display::Diff { path: "new.txt".into(), hunks });
+    session.finish(write, Outcome::Succeeded, "+900 -0");
+    let screen = session.screen();
+    assert!(screen.starts_with("✓ write new.txt  +900\n   1 + a\n"), "{screen}");
+    assert!(screen.ends_with("10 + a\n  … 40 more lines (ctrl+o)"), "{screen}");
+}
+
+#[test]
 fn a_call_is_named_while_its_arguments_stream() {
     let mut session = Session::replying(40);
     let kind = PartKind::Call { id: "1".into(), name: "write".into() };
@@ -169,10 +205,10 @@ fn cells_read_like_a_notebook() {
       ⠋ [1] load
       │ rows = tool.read(path='a.csv')
       │ len(rows)
+      ✓ read a.csv  12 lines
       12
       ○ [2] Python
       ○ [3] JavaScript
-      ✓ read a.csv  12 lines
     ");
 
     session.display(eval, Display::CellEnded { outcome: Outcome::Succeeded, millis: 1500 });
@@ -185,12 +221,12 @@ fn cells_read_like_a_notebook() {
       ✓ [1] load  1s
       │ rows = tool.read(path='a.csv')
       │ len(rows)
+      ✓ read a.csv  12 lines
       12
       ✗ [2] Python
       │ 1 / 0
       ZeroDivisionError: division by zero
       – [3] JavaScript
-      ✓ read a.csv  12 lines
     ");
 }
 
@@ -198,9 +234,12 @@ fn cells_read_like_a_notebook() {
 fn only_the_changed_words_of_a_line_stand_out() {
     let look = look(80);
     let marks = [look.theme.removed.reverse(), look.theme.added.reverse()];
-    let lines = diff(HUNKS, &look);
+    let lines = diff(
+        &format!("{HUNKS}-x = self.total.get(key)\n+x = self.sum.get(key)\n-one\n+another"),
+        &look,
+    );
     let marked = lines.iter().flat_map(Line::spans).filter(|span| marks.contains(&span.style));
-    assert_eq!(marked.map(|span| span.text()).collect::<Vec<_>>(), ["-", "+"]);
+    assert_eq!(marked.map(|span| span.text()).collect::<Vec<_>>(), ["-", "+", "total", "sum"]);
 }
 
 fn asking(name: &str, arguments: serde_json::Value, details: Vec<Detail>) -> Vec<Line> {
@@ -220,12 +259,11 @@ fn a_question_hides_nothing() {
         |code: String| Detail::Code { label: "command".into(), language: "bash".into(), code };
     let folder = Detail::Text { label: "in".into(), text: "/tmp".into() };
     assert_snapshot!(shown(&asking("bash", json!({"command": command}), vec![code(command.into()), folder]), 40), @r"
-    ? bash echo harmless␍␛[2Ktouch  a<U+202…
-      command
-      echo harmless␍␛[2Ktouch  a<U+202E>b<U+
-      200B> && echo that this goes on
+    ? bash
+      │ echo harmless␍␛[2Ktouch  a<U+202E>b<
+      ↪ U+200B> && echo that this goes on
       in: /tmp
-      It runs code.
+      ! It runs code.
     ");
 
     let edit = Detail::Diff { path: "src/calc.py".into(), hunks: HUNKS.into() };
@@ -238,7 +276,7 @@ fn a_question_hides_nothing() {
       98   def main():
       99 +     print('a line that is too lon
          + g for a narrow window')
-      It runs code.
+      ! It runs code.
     ");
 
     let long = asking("bash", json!({}), vec![code(numbered(300) + &"z".repeat(9000))]);

@@ -75,6 +75,7 @@ Setext
     ────────────────────────────────────────
 
     Setext
+
     indented code
 
     [1]: https://d.example

@@ -1,11 +1,11 @@
 //! An `eval` call as a notebook: each cell's code behind a bar, with what it printed below.
 
-use omp_engine::Outcome;
 use omp_engine::cells::{self, Notebook, NotebookCell, Piece, Progress};
+use omp_engine::{Display, Outcome, Seq};
 
 use super::{Scene, Subject};
 use crate::terminal::draw::output::{self, Keep};
-use crate::terminal::draw::{Look, call, count, duration, image, spinner};
+use crate::terminal::draw::{Look, body, call, count, duration, image, spinner};
 use crate::terminal::text::{Line, Style};
 
 const CODE_LINES: usize = 12;
@@ -26,11 +26,18 @@ pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
     let Notebook { cells, remarks } = Notebook::of(scene.string("input"), scene.call);
     let never_ran = cells.iter().all(|cell| cell.progress == Progress::NotStarted);
     if cells.is_empty() || (never_ran && scene.call.outcome().is_some()) {
-        return call::plain_body(scene, look);
+        return body::plain(scene, &scene.call.output, look);
     }
     // Until the call ends only one cell is open: the one that runs, or else the one being written.
     let current = cells.iter().rposition(|cell| cell.progress != Progress::NotStarted);
     let current = current.unwrap_or(cells.len() - 1);
+    let starts = scene
+        .call
+        .displays
+        .iter()
+        .filter(|placed| matches!(placed.display, Display::CellStarted { .. }));
+    let starts: Vec<_> = starts.map(|placed| placed.seq).collect();
+    let start = |index: usize| starts.get(index).copied().unwrap_or(Seq::MAX);
     let mut lines = Vec::new();
     for (index, cell) in cells.iter().enumerate() {
         if cells.len() > 1 {
@@ -42,6 +49,7 @@ pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
         };
         if open {
             lines.extend(code(cell, scene, look));
+            lines.extend(body::nested(scene, start(index)..start(index + 1), look));
             lines.extend(results(cell, scene, look));
         }
     }
@@ -79,12 +87,17 @@ fn code(cell: &NotebookCell, scene: &Scene, look: &Look) -> Vec<Line> {
 
 fn results(cell: &NotebookCell, scene: &Scene, look: &Look) -> Vec<Line> {
     let (keep, most) = match scene.call.outcome() {
+        None if !scene.call.progress.is_empty() => {
+            let printed = match cell.output.last() {
+                Some(Piece::Text(text)) => text,
+                _ => "",
+            };
+            return output::under_way(printed, &scene.call.progress, Style::PLAIN, look);
+        }
         None => (Keep::glimpse(look), 2),
         Some(_) if look.expanded => (Keep::All, usize::MAX),
-        Some(_) => (
-            Keep::Last(call::own_lines_or(OUTPUT_LINES, scene)),
-            call::own_lines_or(MOST_PIECES, scene),
-        ),
+        Some(_) if scene.is_own() => (Keep::Last(body::OWN_LINES), body::OWN_LINES),
+        Some(_) => (Keep::Last(OUTPUT_LINES), MOST_PIECES),
     };
     let left_out = cell.output.len().saturating_sub(most);
     let note = (left_out > 0).then(|| output::folded(left_out, "earlier result", look));

@@ -1,27 +1,36 @@
 //! What is particular to each tool's calls. A tool that is not named here shows its arguments, and the plain body.
 
+mod bash;
 mod eval;
 
 use omp_engine::state::Call;
-use omp_engine::{Caller, Millis, State};
+use omp_engine::{CallId, Caller, Display, Millis, State};
 use serde_json::Value;
 
 use super::arguments::{self, Arguments};
-use super::output::{self, Keep};
-use super::{Look, call, count};
+use super::{Look, body, count};
 use crate::terminal::text::Line;
 
 /// A call, with all that its look may depend on.
 pub struct Scene<'a> {
+    pub state: &'a State,
+    pub id: CallId,
     pub call: &'a Call,
     pub now: Millis,
     arguments: Arguments,
-    cwd: &'a str,
 }
 
 impl<'a> Scene<'a> {
-    pub fn new(state: &'a State, call: &'a Call, now: Millis) -> Self {
-        Self { call, now, arguments: arguments::of(call), cwd: &state.cwd }
+    pub fn new(state: &'a State, id: CallId, call: &'a Call, now: Millis) -> Self {
+        Self { state, id, call, now, arguments: arguments::of(call) }
+    }
+
+    /// The tool's own few words on the result.
+    pub fn summary(&self) -> Option<&'a str> {
+        self.call.displays.iter().rev().find_map(|placed| match &placed.display {
+            Display::Summary { text } => Some(text.as_str()),
+            _ => None,
+        })
     }
 
     pub fn is_own(&self) -> bool {
@@ -33,7 +42,8 @@ impl<'a> Scene<'a> {
     }
 
     pub fn relative<'p>(&self, path: &'p str) -> &'p str {
-        let within = path.strip_prefix(self.cwd).filter(|_| !self.cwd.is_empty());
+        let cwd = &self.state.cwd;
+        let within = path.strip_prefix(cwd).filter(|_| !cwd.is_empty());
         within
             .and_then(|rest| rest.strip_prefix('/'))
             .filter(|rest| !rest.is_empty())
@@ -74,9 +84,9 @@ pub fn subject(scene: &Scene) -> Subject {
 
 pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
     match scene.call.name.as_str() {
-        "bash" => bash(scene, look),
+        "bash" => bash::body(scene, look),
         "eval" => eval::body(scene, look),
-        _ => call::plain_body(scene, look),
+        _ => body::plain(scene, &scene.call.output, look),
     }
 }
 
@@ -90,21 +100,9 @@ fn read(scene: &Scene) -> Subject {
 
 fn search(scene: &Scene) -> Subject {
     Subject::Text(match scene.string("path") {
-        path if ["", ".", scene.cwd].contains(&path) => scene.string("pattern").into(),
+        path if ["", ".", &scene.state.cwd].contains(&path) => scene.string("pattern").into(),
         path => format!("{} in {}", scene.string("pattern"), scene.relative(path)),
     })
-}
-
-/// Expanded, a command that may not have fitted its line is shown whole.
-fn bash(scene: &Scene, look: &Look) -> Vec<Line> {
-    let command = scene.string("command").trim();
-    let long = command.contains('\n') || command.len() > look.width / 2;
-    let mut lines = Vec::new();
-    if long && look.expanded && scene.call.outcome().is_some() {
-        lines = output::code(command, "bash", Keep::All, look);
-    }
-    lines.extend(call::plain_body(scene, look));
-    lines
 }
 
 fn one_or_count(items: &[Value], fields: &[&str], noun: &str) -> Subject {
