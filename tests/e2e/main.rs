@@ -3,9 +3,14 @@
 // A helper that cannot do its job fails its test.
 #![allow(clippy::unwrap_used)]
 
+mod calling;
+mod editing;
 mod interruptions;
 mod main_job;
 mod providers;
+mod reading;
+mod searching;
+mod shell;
 
 use omp_test_support::{Reply, Scenario};
 

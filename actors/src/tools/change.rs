@@ -170,3 +170,30 @@ impl Changer {
         Ok(Saved { path: target.path, sighting, name: target.name, hunks, created })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::Options;
+    use crate::tools::edit::EditArgs;
+
+    #[test]
+    fn a_file_saved_while_the_question_was_open_is_left_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        let variables = [("HOME".into(), folder.path().into())].into();
+        let environment = Environment::load(folder.path(), variables, Options::default()).unwrap();
+        let arguments = json!({"path": "a", "edits": [{"old_text": "old", "new_text": "new"}]});
+        let edit: EditArgs = serde_json::from_value(arguments).unwrap();
+        let (changer, path) = (Changer::default(), folder.path().join("a"));
+
+        std::fs::write(&path, "old\n").unwrap();
+        let diff = Detail::Diff { path: "a".into(), hunks: "@@ -1 +1 @@\n-old\n+new\n".into() };
+        assert_eq!(changer.details(&edit, &environment), [diff]);
+        std::fs::write(&path, "gold\n").unwrap();
+        let refusal = changer.save(&edit, &environment, &Seen::new()).err().unwrap();
+        assert!(refusal.text.contains("has changed"));
+        assert_eq!(std::fs::read(&path).unwrap(), b"gold\n");
+    }
+}

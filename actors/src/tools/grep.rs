@@ -83,9 +83,8 @@ impl Tool for Grep {
 }
 
 fn search(args: &GrepArgs, walk: &Walk) -> Result<(String, String), ToolError> {
-    let spans_lines =
-        args.pattern.replace(r"\\", "").contains(r"\n") || args.pattern.contains('\n');
-    let matcher = matcher(args, spans_lines)?;
+    let (pattern, spans_lines) = with_any_line_ending(&args.pattern);
+    let matcher = matcher(&pattern, args.ignore_case, spans_lines)?;
     let limit = if args.limit == 0 { DEFAULT_LINES } else { args.limit.min(MOST_LINES) };
     let context = args.context.min(MOST_CONTEXT);
     let mut searchers = SearcherBuilder::new();
@@ -148,13 +147,35 @@ fn search(args: &GrepArgs, walk: &Walk) -> Result<(String, String), ToolError> {
     Ok((text + &walk.notes(*matches > 0)?, summary))
 }
 
-fn matcher(args: &GrepArgs, spans_lines: bool) -> Result<RegexMatcher, ToolError> {
-    if args.pattern.is_empty() {
+/// The pattern with each `\n` matching CRLF too, since `read` shows the two alike, and whether it had any.
+fn with_any_line_ending(pattern: &str) -> (String, bool) {
+    let pattern = pattern.replace('\n', r"\n");
+    let (mut widened, mut spans_lines) = (String::new(), false);
+    let (mut characters, mut classes) = (pattern.chars(), 0_u32);
+    while let Some(character) = characters.next() {
+        let escaped = if character == '\\' { characters.next() } else { None };
+        match (character, escaped) {
+            ('[', _) => classes += 1,
+            (']', _) => classes = classes.saturating_sub(1),
+            (_, Some('n')) => spans_lines = true,
+            _ => {}
+        }
+        if escaped == Some('n') && classes == 0 {
+            widened.push_str(r"(?:\r?\n)");
+        } else {
+            widened.extend(std::iter::once(character).chain(escaped));
+        }
+    }
+    (widened, spans_lines)
+}
+
+fn matcher(pattern: &str, ignore_case: bool, spans_lines: bool) -> Result<RegexMatcher, ToolError> {
+    if pattern.is_empty() {
         return Err(ToolError::new("`pattern` is empty. To list files, use `glob`."));
     }
     let mut builder = RegexMatcherBuilder::new();
-    builder.case_insensitive(args.ignore_case).multi_line(true).crlf(true);
-    builder.line_terminator((!spans_lines).then_some(b'\n')).build(&args.pattern).map_err(|error| {
+    builder.case_insensitive(ignore_case).multi_line(true).crlf(true);
+    builder.line_terminator((!spans_lines).then_some(b'\n')).build(pattern).map_err(|error| {
         ToolError::new(format!(
             "`pattern` is not a valid regular expression. To match ( [ {{ . * + ? | as text, put \\ before it.\n{error}"
         ))

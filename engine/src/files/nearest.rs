@@ -40,10 +40,11 @@ fn by_likeness(lines: &[&[u8]], quoted: &[&str]) -> Option<usize> {
     if longest.is_empty() {
         return None;
     }
-    let wanted = shortened(longest.as_bytes());
+    let start = |line: &[u8]| line.trim_ascii().chars().take(80).collect::<String>();
+    let wanted = start(longest.as_bytes());
     let likeness = |line: &&[u8]| match line.contains_str(longest) {
         true => 1.0,
-        false => strsim::sorensen_dice(&shortened(line), &wanted),
+        false => strsim::normalized_levenshtein(&start(line), &wanted),
     };
     let scores = lines.iter().take(MOST_COMPARED).map(likeness).enumerate();
     let (number, score) = scores.min_by(|(_, one), (_, other)| other.total_cmp(one))?;
