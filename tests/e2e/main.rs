@@ -6,6 +6,7 @@
 mod calling;
 mod editing;
 mod interruptions;
+mod log;
 mod main_job;
 mod providers;
 mod reading;

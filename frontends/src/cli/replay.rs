@@ -38,8 +38,7 @@ pub struct Replay {
 impl Replay {
     pub async fn run(self, globals: Globals) -> CliResult {
         let environment = globals.environment()?;
-        let folder = omp_store::Store::new(environment.home.join("sessions"))
-            .find(&self.session, &environment.cwd)?;
+        let folder = environment.store().find(&self.session, &environment.cwd)?;
         let mut out = BufWriter::new(io::stdout().lock());
         let shown = self.show(&folder, &mut out);
         out.flush()?;

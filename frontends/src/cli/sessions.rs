@@ -34,9 +34,8 @@ struct Row<'a> {
 impl Sessions {
     pub async fn run(self, globals: Globals) -> CliResult {
         let environment = globals.environment()?;
-        let (shown, elsewhere): (Vec<_>, Vec<_>) =
-            (omp_store::Store::new(environment.home.join("sessions")).try_list()?.into_iter())
-                .partition(|listing| self.all || Path::new(&listing.meta.cwd) == environment.cwd);
+        let (shown, elsewhere): (Vec<_>, Vec<_>) = (environment.store().try_list()?.into_iter())
+            .partition(|listing| self.all || Path::new(&listing.meta.cwd) == environment.cwd);
         let mut out = BufWriter::new(io::stdout().lock());
         if self.json {
             let rows =
