@@ -8,9 +8,11 @@ mod editing;
 mod interruptions;
 mod log;
 mod main_job;
+mod models;
 mod providers;
 mod reading;
 mod searching;
+mod settings;
 mod shell;
 
 use omp_test_support::{Reply, Scenario};

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::keys;
 use super::spec::{Cost, ModelSpec, ProviderSpec, ThinkingSpec};
-use crate::settings::{file, in_plain_words, merge, nearest};
+use crate::settings::{file, in_plain_words, merge, nearest, other_readings};
 
 /// Fields of oh-my-pi's that mean nothing here.
 const IDLE_FIELDS: &[&str] =
@@ -79,7 +79,14 @@ pub(super) fn checked_provider(
     if entry.is_null() {
         entry = Map::new().into();
     }
+    let address = (entry.as_object().into_iter().flatten())
+        .find(|(_, value)| value.as_str().is_some_and(|text| text.starts_with("http")))
+        .map(|(key, _)| key.clone());
     respell(&mut entry, fields::<ProviderSpec>(), place, warnings);
+    // Otherwise the key and the code would go to the built-in address, which the user meant to replace.
+    if let Some(key) = address.filter(|_| entry.get("baseUrl").is_none()) {
+        return Err(format!("{place}: the address must be in `baseUrl`, not `{key}`"));
+    }
     respell_part::<Compat>(&mut entry, "compat", place, warnings);
     let listed = entry.get_mut("models").and_then(Value::as_array_mut).into_iter().flatten();
     for (index, model) in listed.enumerate() {
@@ -95,8 +102,10 @@ pub(super) fn checked_provider(
     for (id, model) in overrides.into_iter().flatten() {
         checked_model(model, &format!("{place}.modelOverrides.{id}"), warnings)?;
     }
-    let spec: ProviderSpec = parse(&entry, place)?;
-    parse::<Compat>(&spec.compat.into(), &format!("{place}.compat"))?;
+    mend::<ProviderSpec>(&mut entry, place)?;
+    if let Some(compat) = entry.get_mut("compat") {
+        mend::<Compat>(compat, &format!("{place}.compat"))?;
+    }
     Ok(entry)
 }
 
@@ -109,7 +118,7 @@ fn checked_model(
     respell_part::<Compat>(model, "compat", place, warnings);
     respell_part::<ThinkingSpec>(model, "thinking", place, warnings);
     respell_part::<Cost>(model, "cost", place, warnings);
-    parse(model, place)
+    mend(model, place)
 }
 
 fn respell_part<T: DeserializeOwned>(
@@ -141,6 +150,30 @@ fn respell(value: &mut Value, known: &[&str], place: &str, warnings: &mut Vec<St
             }
         }
     }
+}
+
+/// As [`parse`], after rewriting the values that were plainly meant as another type, such as `"8192"`.
+fn mend<T: DeserializeOwned>(value: &mut Value, place: &str) -> Result<T, String> {
+    let fault = |value: &Value| {
+        let error = serde_path_to_error::deserialize::<_, T>(value).err()?;
+        let steps = error.path().iter().map(|step| step.to_string().replace(['[', ']'], ""));
+        Some(steps.map(|step| format!("/{step}")).collect::<String>())
+    };
+    while let Some(pointer) = fault(value) {
+        let readings = value.pointer(&pointer).map(other_readings).unwrap_or_default();
+        let mended = readings.into_iter().find_map(|reading| {
+            let mut mended = value.clone();
+            *mended.pointer_mut(&pointer)? = reading;
+            let is_past =
+                |next: String| next != pointer && !next.starts_with(&format!("{pointer}/"));
+            fault(&mended).is_none_or(is_past).then_some(mended)
+        });
+        match mended {
+            Some(mended) => *value = mended,
+            None => break,
+        }
+    }
+    parse(value, place)
 }
 
 pub(super) fn parse<T: DeserializeOwned>(value: &Value, place: &str) -> Result<T, String> {

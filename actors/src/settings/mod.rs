@@ -18,6 +18,7 @@ mod tests;
 
 pub(crate) use edit::save;
 pub use layer::{Layer, Source};
+pub(crate) use registry::other_readings;
 pub use registry::{AREAS, Area, Key, Registry, nearest};
 pub use resolve::Settings;
 pub(crate) use resolve::merge;

@@ -60,6 +60,17 @@ impl Registry {
         })
     }
 
+    /// Whether an unknown key is plainly a slip for a setting that guards something.
+    pub(super) fn is_slip_for_a_guard(self, unknown: &str) -> bool {
+        let unknown = unknown.to_lowercase();
+        let (parent, _) = unknown.rsplit_once('.').unwrap_or_default();
+        self.settings().filter(|setting| setting.facts().when_invalid.is_some()).any(|setting| {
+            let key = setting.key().to_lowercase();
+            let is_near = |typed: &str| strsim::osa_distance(typed, &key) <= 2;
+            is_near(&unknown) || is_near(parent) || key.ends_with(&format!(".{unknown}"))
+        })
+    }
+
     pub(super) fn suggestion(self, unknown: &str) -> String {
         let keys = || self.settings().map(Definition::key);
         let last_word = |key: &str| key.rsplit('.').next().map(str::to_lowercase);
@@ -130,7 +141,8 @@ impl Key {
     }
 }
 
-fn other_readings(value: &Value) -> Vec<Value> {
+/// What else a value may have been meant as, the likeliest first.
+pub(crate) fn other_readings(value: &Value) -> Vec<Value> {
     let text = match value {
         Value::String(text) => text.trim().to_owned(),
         Value::Bool(_) | Value::Number(_) => value.to_string(),

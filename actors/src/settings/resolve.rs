@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use omp_engine::{ErrorKind, UserError};
+use omp_engine::UserError;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -56,10 +56,15 @@ impl Settings {
         value: &Value,
     ) -> Result<Option<(Key, Value)>, UserError> {
         let Some(key) = registry.find(name) else {
-            if !matches!(source, Source::Inherited(_)) {
-                let suggestion = registry.suggestion(name);
-                self.warnings.push(format!("{source}: unknown setting `{name}`; {suggestion}"));
+            if matches!(source, Source::Inherited(_)) {
+                return Ok(None);
             }
+            let problem =
+                format!("{source}: unknown setting `{name}`; {}", registry.suggestion(name));
+            if registry.is_slip_for_a_guard(name) {
+                return Err(unsafe_to_ignore(problem));
+            }
+            self.warnings.push(problem);
             return Ok(None);
         };
         let problem = match key.accept(value) {
@@ -67,15 +72,14 @@ impl Settings {
             Err(reason) => format!("{source}: bad value for `{name}`: {reason}"),
         };
         if *source == Source::Flag {
-            return Err(UserError::of(ErrorKind::Usage, problem));
+            return Err(UserError::usage(problem));
         }
         let Some(strictest) = key.setting.facts().when_invalid else {
             self.warnings.push(format!("{problem}; it is ignored"));
             return Ok(None);
         };
         let Ok(strictest) = key.accept(&strictest(value)) else {
-            return Err(UserError::new(problem)
-                .hint("correct it; ignoring this setting could allow more than you meant"));
+            return Err(unsafe_to_ignore(problem));
         };
         self.warnings.push(format!("{problem}; taking it as {strictest}"));
         Ok(Some((key, strictest)))
@@ -146,6 +150,10 @@ impl Settings {
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
+}
+
+fn unsafe_to_ignore(problem: String) -> UserError {
+    UserError::new(problem).hint("correct it; ignoring it could allow more than you meant")
 }
 
 fn part<'a>(whole: &'a Value, key: &Key) -> &'a Value {

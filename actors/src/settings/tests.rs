@@ -115,10 +115,13 @@ fn a_bad_value_is_ignored_or_taken_strictly_and_always_named() {
 }
 
 #[test]
-fn a_bad_flag_or_a_guard_with_no_strict_reading_stops_the_run() {
+fn a_bad_flag_or_a_guard_that_cannot_be_read_stops_the_run() {
     let kind = |layer| Settings::resolve(HOUSE, &[layer], false).unwrap_err().kind;
     assert_eq!(kind(layer(Source::Flag, "house.front: opn")), ErrorKind::Usage);
-    assert_eq!(kind(user("house.rooms: [hall]")), ErrorKind::Failed);
+    for yaml in ["house.rooms: [hall]", "house.fornt: shut", "front: shut", "house.room.den: shut"]
+    {
+        assert_eq!(kind(user(yaml)), ErrorKind::Failed, "{yaml}");
+    }
 }
 
 #[test]
