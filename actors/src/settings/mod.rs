@@ -13,6 +13,7 @@ mod registry;
 mod resolve;
 mod setting;
 mod sources;
+pub mod terminal;
 #[cfg(test)]
 mod tests;
 

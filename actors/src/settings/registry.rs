@@ -11,6 +11,7 @@ pub const AREAS: &[Area] = &[
     crate::models::settings::AREA,
     crate::model::settings::AREA,
     crate::session::settings::AREA,
+    super::terminal::AREA,
 ];
 
 pub struct Area {

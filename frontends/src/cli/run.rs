@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use omp_actors::session::{Opening, Session};
+use omp_actors::settings::terminal::HIDE_THINKING;
 use omp_actors::{Environment, Options};
 use omp_engine::{Command, ThinkingLevel};
 
 use super::{CliResult, Globals, first_message, say};
-use crate::print;
+use crate::{print, terminal};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -39,6 +40,9 @@ pub struct Run {
     /// How much the model thinks: off, minimal, low, medium, high, xhigh or max
     #[arg(long, value_name = "LEVEL", help_heading = "Model")]
     thinking: Option<ThinkingLevel>,
+    /// Draw a pulse in place of the model's reasoning
+    #[arg(long, help_heading = "Model")]
+    hide_thinking: bool,
     /// Replace omp's own system prompt with this text or file
     #[arg(long, value_name = "TEXT", help_heading = "Model")]
     system_prompt: Option<String>,
@@ -66,7 +70,10 @@ impl Run {
     pub async fn run(self, globals: Globals) -> CliResult {
         let headless =
             self.print || self.mode.is_some() || !stdin().is_terminal() || !stdout().is_terminal();
-        let (environment, opening) = self.locate(&globals, self.options(!headless))?;
+        if !headless {
+            return self.in_terminal(&globals).await;
+        }
+        let (environment, opening) = self.locate(&globals, self.options(false))?;
         let message = first_message::gather(&self.words, &environment)?;
         let session = Session::open(environment, opening)?;
         let result = async {
@@ -84,12 +91,36 @@ impl Run {
         result.and(closed.map_err(Into::into))
     }
 
+    async fn in_terminal(mut self, globals: &Globals) -> CliResult {
+        loop {
+            let pick_session = self.resume.take_if(|name| name.is_none()).is_some();
+            let (environment, opening) = self.locate(globals, self.options(true))?;
+            let start = terminal::Start {
+                message: first_message::gather(&std::mem::take(&mut self.words), &environment)?,
+                model: self.model.take(),
+                thinking: self.thinking.take(),
+                pick_session,
+                unsaved: self.no_session,
+            };
+            let link = terminal::Link::to(Session::open(environment.clone(), opening)?).await?;
+            match terminal::run(environment, link, start).await? {
+                terminal::Exit::Quit => return Ok(()),
+                terminal::Exit::Resume(id) => self.resume = Some(Some(id)),
+            }
+        }
+    }
+
     fn options(&self, interactive: bool) -> Options {
         Options {
             tools: if self.no_tools { Some(Vec::new()) } else { self.tools.clone() },
             system_prompt: self.system_prompt.clone(),
             append_system_prompt: self.append_system_prompt.clone(),
             interactive,
+            overrides: self
+                .hide_thinking
+                .then(|| (HIDE_THINKING.key.to_owned(), true.into()))
+                .into_iter()
+                .collect(),
             ..Options::default()
         }
     }

@@ -39,10 +39,6 @@ impl History {
         self.entries.reverse();
     }
 
-    pub fn is_visiting(&self, draft: &str) -> bool {
-        self.visit.as_ref().is_some_and(|(back, _)| self.newest_first().nth(*back) == Some(draft))
-    }
-
     pub fn older(&mut self, draft: &str) -> Option<String> {
         let back = self.visit.as_ref().map_or(0, |(back, _)| back + 1);
         let entry = self.newest_first().nth(back)?.to_owned();

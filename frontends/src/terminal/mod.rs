@@ -1,12 +1,28 @@
 //! The terminal frontend.
+//!
+//! The [`app`] holds a replica of the session and turns keys into effects, with no I/O. The `rim` is the loop around
+//! it: it reads the [`tty`] and the [`link`], carries out the effects, and has [`screen`] write what changed. [`draw`]
+//! makes lines of the conversation, and [`editor`], [`panels`] and [`commands`] are what the user works with.
 
+pub mod app;
 pub mod chord;
+pub mod commands;
 pub mod draw;
 pub mod editor;
-pub mod files;
-pub mod fuzzy;
-pub mod history;
+mod external_editor;
+mod files;
+mod fuzzy;
+mod history;
+pub mod link;
+mod mentions;
+pub mod panels;
+mod rim;
 pub mod screen;
+pub mod signals;
 pub mod text;
 pub mod theme;
 pub mod tty;
+
+pub use app::{Exit, Start};
+pub use link::Link;
+pub use rim::run;

@@ -6,6 +6,7 @@ use std::sync::mpsc::{self, Receiver};
 
 use crossterm::terminal;
 use rustix::process::{Signal, kill_current_process_group};
+use rustix::termios::{LocalModes, tcgetattr, tcgetwinsize};
 
 /// Bracketed paste, focus reports, unambiguous keys (so that Shift+Enter differs from Enter), and the title saved.
 /// A terminal ignores those that it lacks, so it is never asked which it has.
@@ -50,6 +51,11 @@ impl Tty {
         self.write(TAKE)
     }
 
+    /// False once a shell has taken the terminal back, as it does when omp is stopped from outside.
+    pub fn is_raw(&self) -> bool {
+        tcgetattr(io::stdin()).is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ECHO))
+    }
+
     pub fn give_back(&mut self) {
         if std::mem::take(&mut self.taken) {
             // These fail only if the terminal is gone.
@@ -71,7 +77,7 @@ impl Tty {
     }
 
     pub fn size(&self) -> Size {
-        match rustix::termios::tcgetwinsize(io::stdout()) {
+        match tcgetwinsize(io::stdout()) {
             Ok(size) if size.ws_col > 0 && size.ws_row > 0 => {
                 Size { columns: size.ws_col.into(), rows: size.ws_row.into() }
             }

@@ -17,6 +17,7 @@ pub mod http;
 mod model;
 mod process;
 mod scenario;
+mod terminal;
 mod wait;
 
 pub use model::{
@@ -25,4 +26,5 @@ pub use model::{
 pub use process::{Run, Running};
 pub use scenario::{KEY, Scenario};
 pub use serde_json::{Value, json};
+pub use terminal::Terminal;
 pub use wait::{Gate, wait_for, wait_until};

@@ -1,0 +1,207 @@
+//! The approval prompt. It never takes the draft's place, so the two share the keyboard by these rules:
+//!
+//! - It has the focus only once it has been in sight for a moment, and nothing has been typed for a second.
+//! - Any key that is not its own goes to the draft, and takes the focus back. Enter is never its own.
+//! - An answer that allows something waits an instant. If another key follows, both were the start of a word.
+
+use crossterm::event::KeyEvent;
+use omp_engine::approval::{Answer, Question};
+use omp_engine::state::Call;
+use omp_engine::{CallId, Command, Millis};
+
+use super::App;
+use crate::terminal::panels::Ask;
+use crate::terminal::text::{Line, Style};
+use crate::terminal::{chord, draw};
+
+const QUIET_MS: Millis = 1000;
+const IN_SIGHT_MS: Millis = 400;
+const WORD_GAP_MS: Millis = 300;
+
+#[derive(Default)]
+pub struct Approval {
+    typed_at: Millis,
+    asked: Option<Asked>,
+}
+
+struct Asked {
+    call: CallId,
+    since: Millis,
+    /// An answer that may yet prove to be typing, with its key and the time at which it counts.
+    pending: Option<(Answer, KeyEvent, Millis)>,
+    answered: bool,
+    /// The rows of the details, for the width given. A long diff is too dear to draw for every key.
+    details: Option<(usize, Vec<Line>)>,
+    scroll: usize,
+    page: usize,
+}
+
+impl App {
+    pub(super) fn question(&self) -> Option<(CallId, &Call, &Question)> {
+        self.state.calls_under_way().find_map(|(id, call)| Some((id, call, call.question()?)))
+    }
+
+    pub(super) fn follow_questions(&mut self) {
+        let call = self.question().map(|(id, ..)| id);
+        if call != self.approval.asked.as_ref().map(|asked| asked.call) {
+            let since = self.now;
+            self.approval.asked = call.map(|call| Asked {
+                call,
+                since,
+                pending: None,
+                answered: false,
+                details: None,
+                scroll: 0,
+                page: 1,
+            });
+        }
+    }
+
+    fn focus_at(&self) -> Option<Millis> {
+        let asked =
+            self.approval.asked.as_ref().filter(|asked| !asked.answered && self.panel.is_none())?;
+        Some((asked.since + IN_SIGHT_MS).max(self.approval.typed_at + QUIET_MS))
+    }
+
+    pub(super) fn approval_has_focus(&self) -> bool {
+        self.focus_at().is_some_and(|at| at <= self.now)
+    }
+
+    pub(super) fn approval_due(&self) -> Option<Millis> {
+        let pending = self.approval.asked.as_ref()?.pending.as_ref().map(|(.., due)| *due);
+        pending.or(self.focus_at().filter(|at| *at > self.now))
+    }
+
+    pub(super) fn note_typing(&mut self) {
+        self.approval.typed_at = self.now;
+        if let Some((_, key, _)) =
+            self.approval.asked.as_mut().and_then(|asked| asked.pending.take())
+        {
+            self.draft_key(key);
+        }
+    }
+
+    /// False if the key is the draft's.
+    pub(super) fn approval_key(&mut self, key: KeyEvent) -> bool {
+        let (has_focus, has_draft, now) =
+            (self.approval_has_focus(), !self.draft.is_empty(), self.now);
+        let has_rule = self.question().is_some_and(|(.., question)| question.rule.is_some());
+        let Some(asked) = &mut self.approval.asked else { return false };
+        let is = |names| chord::is(key, names);
+        if asked.pending.is_some() {
+            // Many people follow `y` with Enter, and Esc thinks better of it.
+            asked.pending.take_if(|_| is("esc ctrl+c"));
+            return is("enter") && !has_draft;
+        }
+        let allow = |answer| Some((answer, key, now + WORD_GAP_MS));
+        match () {
+            () if is("pageup") => asked.scroll = asked.scroll.saturating_sub(asked.page),
+            () if is("pagedown") => asked.scroll += asked.page,
+            () if !has_focus => return false,
+            () if is("up") => asked.scroll = asked.scroll.saturating_sub(1),
+            () if is("down") => asked.scroll += 1,
+            () if is("y") => asked.pending = allow(Answer::Once),
+            () if is("a") && has_rule => asked.pending = allow(Answer::Session),
+            () if is("p") && has_rule => asked.pending = allow(Answer::Always),
+            () if is("n") => {
+                let call = asked.call;
+                let refuse =
+                    move |app: &mut App, reason| app.answer(call, Answer::Refuse { reason });
+                self.open(Ask::new("Refuse. What should the model do instead? (optional)", refuse));
+            }
+            () => return false,
+        }
+        true
+    }
+
+    pub(super) fn send_due_answer(&mut self) {
+        if let Some(asked) = &mut self.approval.asked
+            && let Some((answer, ..)) = asked.pending.take_if(|(.., due)| *due <= self.now)
+        {
+            let call = asked.call;
+            self.answer(call, answer);
+        }
+    }
+
+    fn answer(&mut self, call: CallId, answer: Answer) {
+        if let Some(asked) = self.approval.asked.as_mut().filter(|asked| asked.call == call) {
+            asked.answered = true;
+        }
+        self.send(Command::Answer { call, answer });
+    }
+
+    /// At most `height` rows, if that leaves one for the details.
+    pub(super) fn approval_rows(&mut self, height: usize) -> Vec<Line> {
+        let (theme, columns) = (self.look.theme, self.size.columns);
+        let Some(mut asked) = self.approval.asked.take() else { return Vec::new() };
+        let details = match (asked.details.take(), self.question()) {
+            (Some((width, rows)), _) if width == columns => rows,
+            (_, Some((call, ..))) => draw::question(&self.state, call, &self.look),
+            (_, None) => Vec::new(),
+        };
+        let chosen = asked.pending.as_ref().map(|(answer, ..)| answer.clone());
+        self.approval.asked = Some(asked);
+        let choices = self.choices(chosen);
+        let Some(asked) = &mut self.approval.asked else { return Vec::new() };
+
+        let room = height.saturating_sub(choices.len()).max(2);
+        asked.page = if details.len() > room { room - 1 } else { details.len() };
+        asked.scroll = asked.scroll.min(details.len() - asked.page);
+        let (first, last) = (asked.scroll, asked.scroll + asked.page);
+        let mut rows = details[first..last].to_vec();
+        if asked.page < details.len() {
+            let (up, down, separator) =
+                (theme.symbols.up, theme.symbols.down, theme.symbols.separator);
+            let place = format!(
+                "  rows {}-{last} of {}{separator}{up} {down} pgup pgdn",
+                first + 1,
+                details.len()
+            );
+            rows.push(Line::new(
+                place,
+                if last < details.len() { theme.warning } else { theme.muted },
+            ));
+        }
+        asked.details = Some((columns, details));
+        rows.extend(choices);
+        rows
+    }
+
+    fn choices(&self, chosen: Option<Answer>) -> Vec<Line> {
+        let (theme, columns) = (&self.look.theme, self.size.columns);
+        let rule = self.question().and_then(|(.., question)| question.rule.as_deref());
+        let (key_style, text_style) = if self.approval_has_focus() {
+            (theme.accent.bold(), Style::PLAIN)
+        } else {
+            (theme.muted, theme.muted)
+        };
+        let margin = Line::plain("  ");
+        let rule_rows = rule.map(|rule| {
+            Line::new("a and p allow ", theme.muted).with(rule, text_style).hang(&margin, columns)
+        });
+        let choices = [
+            Some(("y", "once", Some(Answer::Once))),
+            rule.map(|_| ("a", "this session", Some(Answer::Session))),
+            rule.map(|_| ("p", "always in this project", Some(Answer::Always))),
+            Some(("n", "refuse, say why", None)),
+            Some(("esc", "stop", None)),
+        ];
+        let mut rows = vec![margin.clone()];
+        for (key, text, answer) in choices.into_iter().flatten() {
+            let choice = Line::new(key, key_style).with(format!(" {text}"), text_style);
+            let choice = if answer.is_some() && answer == chosen {
+                choice.over(Style::PLAIN.reverse())
+            } else {
+                choice
+            };
+            match rows.last_mut() {
+                Some(row) if *row == margin => row.append(&choice),
+                Some(row) if row.width() + 3 + choice.width() <= columns => {
+                    row.append(&Line::plain("   ").then(&choice))
+                }
+                _ => rows.push(margin.clone().then(&choice)),
+            }
+        }
+        rule_rows.into_iter().flatten().chain(rows).collect()
+    }
+}

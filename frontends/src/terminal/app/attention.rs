@@ -1,0 +1,90 @@
+//! The terminal's title, and a notification when omp is done or waiting and the user seems to be elsewhere.
+
+use omp_actors::Environment;
+use omp_actors::settings::terminal::NOTIFY;
+use omp_engine::{Millis, TurnEnd};
+
+use super::App;
+use crate::terminal::text::harmless;
+
+/// In a terminal that does not report its focus, the user counts as away after this long without a key.
+const AWAY_AFTER_MS: Millis = 10_000;
+const MOST_TITLE_CHARACTERS: usize = 60;
+
+#[derive(Default)]
+pub struct Attention {
+    pub focused: Option<bool>,
+    activity: Activity,
+    title: String,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Activity {
+    #[default]
+    Fresh,
+    Working,
+    Waiting,
+    Ended(&'static str),
+}
+
+impl Attention {
+    pub fn reset(&mut self) {
+        self.activity = Activity::Fresh;
+    }
+}
+
+impl App {
+    /// Another program has had the terminal, so the title is no longer ours.
+    pub fn forget_title(&mut self) {
+        self.attention.title.clear();
+    }
+
+    /// The escape sequences for what has changed since the last call.
+    pub fn announcements(&mut self) -> String {
+        let before = self.attention.activity;
+        let activity = match &self.state.last_end {
+            _ if self.question().is_some() => Activity::Waiting,
+            _ if !self.state.is_idle() => Activity::Working,
+            _ if before == Activity::Fresh => Activity::Fresh,
+            Some(TurnEnd::Failed { .. }) => Activity::Ended("failed"),
+            Some(TurnEnd::Cancelled | TurnEnd::Crashed) => Activity::Ended("stopped"),
+            Some(TurnEnd::Done) | None => Activity::Ended("done"),
+        };
+        let folder = self.environment.cwd.file_name().unwrap_or_default().to_string_lossy();
+        let name = if self.state.title.is_empty() { &*folder } else { &self.state.title };
+        let name: String = harmless(name).chars().take(MOST_TITLE_CHARACTERS).collect();
+        let title = match activity {
+            Activity::Fresh => format!("omp: {name}"),
+            Activity::Working => format!("omp working: {name}"),
+            Activity::Waiting => format!("omp waiting: {name}"),
+            Activity::Ended(how) => format!("omp {how}: {name}"),
+        };
+
+        let mut out = String::new();
+        if title != self.attention.title {
+            out = format!("\x1b]2;{title}\x07");
+        }
+        let is_news =
+            activity != before && matches!(activity, Activity::Waiting | Activity::Ended(_));
+        let is_away = self
+            .attention
+            .focused
+            .map_or(self.now >= self.presses.at + AWAY_AFTER_MS, |focused| !focused);
+        if is_news && is_away && self.environment.setting(&NOTIFY) {
+            out += &notification(&self.environment, &title);
+        }
+        (self.attention.activity, self.attention.title) = (activity, title);
+        out
+    }
+}
+
+/// A desktop notification where the terminal is known to have them, else the bell.
+fn notification(environment: &Environment, text: &str) -> String {
+    match (environment.variable("TERM_PROGRAM"), environment.variable("TERM")) {
+        (Some("iTerm.app" | "WezTerm" | "ghostty"), _)
+        | (_, Some("xterm-kitty" | "xterm-ghostty" | "foot")) => {
+            format!("\x1b]9;{text}\x07")
+        }
+        _ => "\x07".to_owned(),
+    }
+}

@@ -1,0 +1,160 @@
+//! The list under the draft, for the `/command` or `@file` at the caret.
+//!
+//! Invariant: no key waits for files. At most one search is under way, and the next starts from the draft as it is then.
+
+use std::sync::Arc;
+
+use crossterm::event::KeyEvent;
+
+use super::App;
+use crate::terminal::files::{self, Files};
+use crate::terminal::panels::{Item, List};
+use crate::terminal::text::Line;
+use crate::terminal::{chord, commands, mentions};
+
+const MOST_ROWS: usize = 8;
+
+#[derive(Default)]
+pub struct Completion {
+    /// The word before the caret, with its `/` or `@`, and where in the draft it starts.
+    word: Option<(usize, String)>,
+    /// The word that `list` is for.
+    listed: String,
+    /// The values replace the word.
+    list: List<String>,
+    dismissed: bool,
+    /// Built anew for each mention, since files come and go.
+    files: Option<Arc<Files>>,
+    searching: bool,
+}
+
+impl App {
+    /// Brings the list up to date with the draft.
+    pub(super) fn complete(&mut self) {
+        let word = self.word_at_caret();
+        let completion = &mut self.completion;
+        if word == completion.word {
+            return;
+        }
+        let place = |word: &Option<(usize, String)>| {
+            word.as_ref().map(|(start, word)| (*start, word.starts_with('/')))
+        };
+        if place(&word) != place(&completion.word) {
+            *completion = Completion { searching: completion.searching, ..Completion::default() };
+        }
+        completion.word = word.clone();
+        match word {
+            Some((_, word)) if word.starts_with('/') => {
+                self.completion.list = List::new(commands::matching(self, &word[1..]));
+                self.completion.listed = word;
+            }
+            _ => self.search_files(),
+        }
+    }
+
+    pub(super) fn dismiss_completion(&mut self) {
+        self.completion.word = self.word_at_caret();
+        self.completion.dismissed = true;
+    }
+
+    fn word_at_caret(&self) -> Option<(usize, String)> {
+        let before = self.draft.before_caret();
+        let word = before.rsplit(char::is_whitespace).next()?;
+        let start = before.len() - word.len();
+        let is_command =
+            start == 0 && word.strip_prefix('/').is_some_and(|name| !name.contains('/'));
+        (is_command || word.starts_with('@')).then(|| (start, word.to_owned()))
+    }
+
+    fn search_files(&mut self) {
+        let Completion {
+            word: Some((start, word)),
+            listed,
+            files,
+            searching,
+            dismissed: false,
+            ..
+        } = &mut self.completion
+        else {
+            return;
+        };
+        if *searching || word == listed || !word.starts_with('@') {
+            return;
+        }
+        *searching = true;
+        let (start, word, mut files) = (*start, word.clone(), files.clone());
+        let query = word[1..].trim_matches('"').to_owned();
+        self.off_thread(
+            move |environment| {
+                let found =
+                    files::beside(&query, |path| environment.resolve(path)).unwrap_or_else(|| {
+                        files
+                            .get_or_insert_with(|| Arc::new(Files::under(&environment.cwd)))
+                            .search(&query)
+                    });
+                (found, files)
+            },
+            move |app, (found, files)| {
+                let completion = &mut app.completion;
+                completion.searching = false;
+                if completion
+                    .word
+                    .as_ref()
+                    .is_some_and(|(now, word)| *now == start && word.starts_with('@'))
+                {
+                    let items = found.iter().map(|path| Item::new(path, mentions::write(path)));
+                    (completion.list, completion.listed, completion.files) =
+                        (List::new(items), word, files);
+                }
+                app.search_files();
+            },
+        );
+    }
+
+    fn is_completing(&self) -> bool {
+        self.completion.word.is_some()
+            && !self.completion.dismissed
+            && !self.completion.list.is_empty()
+    }
+
+    pub(super) fn completion_key(&mut self, key: KeyEvent) -> bool {
+        if !self.is_completing() {
+            return false;
+        }
+        if chord::is(key, "esc") {
+            self.completion.dismissed = true;
+            return true;
+        }
+        if !chord::is(key, "tab enter") {
+            return self.completion.list.key(key);
+        }
+        let Completion { word: Some((_, word)), listed, list, .. } = &self.completion else {
+            return false;
+        };
+        let Some(chosen) =
+            list.selected().filter(|_| word == listed).map(|item| item.value.clone())
+        else {
+            // The list is for an earlier word. Enter means the draft as it stands.
+            return chord::is(key, "tab");
+        };
+        // Enter runs a command, and sends a draft whose last word is whole already.
+        let goes_on = chord::is(key, "enter") && (word.starts_with('/') || *word == chosen);
+        let space = if goes_on || chosen.ends_with('/') { "" } else { " " };
+        self.draft.replace_before_caret(word.len(), &format!("{chosen}{space}"));
+        !goes_on
+    }
+
+    pub(super) fn tab(&mut self) {
+        if !self.draft.open_chip() {
+            self.completion =
+                Completion { searching: self.completion.searching, ..Completion::default() };
+        }
+    }
+
+    pub(super) fn completion_rows(&self, height: usize) -> Vec<Line> {
+        if !self.is_completing() {
+            return Vec::new();
+        }
+        self.completion.list.rows(&self.look.theme, self.size.columns, height.min(MOST_ROWS))
+    }
+}

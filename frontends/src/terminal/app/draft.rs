@@ -1,0 +1,198 @@
+//! The draft: what it means, sending it, and the prompts before it.
+
+use crossterm::event::KeyEvent;
+use omp_engine::{Command, Delivery, Message, UserError};
+use serde_json::json;
+
+use super::App;
+use crate::terminal::panels::{Item, Picker};
+use crate::terminal::{chord, commands, history};
+
+const HISTORY_FILE: &str = "history.jsonl";
+
+#[derive(Debug, PartialEq)]
+pub enum Intent<'a> {
+    Prompt,
+    Slash { name: &'a str, arguments: &'a str },
+    Shell { command: &'a str, shared: bool },
+    Python { code: &'a str, shared: bool },
+}
+
+impl<'a> Intent<'a> {
+    /// A space before the prefix makes it plain text.
+    pub fn of(text: &'a str) -> Self {
+        let unshared = |prefix: char| {
+            let rest = text.strip_prefix(prefix)?;
+            Some(rest.strip_prefix(prefix).map_or((rest, true), |rest| (rest, false)))
+        };
+        // `$HOME is unset` and `$5 a month` are sentences, and `/etc/hosts` is a path.
+        let is_code = |(code, _): &(&str, bool)| {
+            !code.starts_with(|c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '{')
+        };
+        let (word, arguments) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+        if let Some((command, shared)) = unshared('!') {
+            Self::Shell { command: command.trim(), shared }
+        } else if let Some((code, shared)) = unshared('$').filter(is_code) {
+            Self::Python { code: code.trim(), shared }
+        } else if let Some(name) = word.strip_prefix('/').filter(|name| !name.contains(['/', '.']))
+        {
+            Self::Slash { name, arguments: arguments.trim() }
+        } else {
+            Self::Prompt
+        }
+    }
+}
+
+/// The draft that sends this text as a prompt.
+pub fn literal(text: &str) -> String {
+    format!("{}{text}", if Intent::of(text) == Intent::Prompt { "" } else { " " })
+}
+
+impl App {
+    pub(super) fn submit(&mut self, delivery: Delivery) {
+        // For terminals in which Shift+Enter is only Enter.
+        if self.draft.before_caret().ends_with('\\') {
+            return self.draft.replace_before_caret(1, "\n");
+        }
+        // What a chip holds is never a prefix.
+        let is_prompt = Intent::of(self.draft.typed()) == Intent::Prompt;
+        let text = if is_prompt { literal(&self.draft.text()) } else { self.draft.text() };
+        let run = |name: &str, arguments, shared| Command::Run {
+            name: name.to_owned(),
+            arguments,
+            shared,
+        };
+        let command = match Intent::of(&text) {
+            _ if text.trim().is_empty() => return,
+            Intent::Shell { command: "", .. } | Intent::Python { code: "", .. } => return,
+            Intent::Slash { name, arguments } => return self.run_slash(&text, name, arguments),
+            Intent::Shell { command, shared } => run("bash", json!({ "command": command }), shared),
+            Intent::Python { code, shared } => {
+                run("eval", json!({ "input": format!("*** Cell py\n{code}") }), shared)
+            }
+            Intent::Prompt => {
+                Command::Prompt { message: Message::from_user(text.trim()), delivery }
+            }
+        };
+        self.draft.reset("");
+        self.remember(&text);
+        self.send_or_hand_back(command, text);
+    }
+
+    pub(super) fn send_or_hand_back(&mut self, command: Command, draft: String) {
+        self.send_then(command, move |app, result| {
+            if let Err(error) = result {
+                app.draft.prepend(&draft);
+                app.fail(&error);
+            }
+        });
+    }
+
+    fn run_slash(&mut self, text: &str, name: &str, arguments: &str) {
+        match commands::find(name) {
+            Ok(command) => {
+                self.draft.reset("");
+                if !command.secret {
+                    self.history.add(text);
+                }
+                let result = (command.run)(self, arguments);
+                self.report(result);
+            }
+            Err(error) => self.fail(&error),
+        }
+    }
+
+    pub(super) fn paste_into_draft(&mut self, text: &str) {
+        // A pasted shell transcript or Markdown image is something to talk about.
+        if self.draft.is_empty() && (text.starts_with('$') || text.starts_with("![")) {
+            self.draft.insert(" ");
+        }
+        self.draft.paste(text);
+    }
+
+    /// It can be recalled in this run, but what was never sent is not stored.
+    pub(super) fn discard_draft(&mut self) {
+        self.history.add(&self.draft.text());
+        self.draft.set_text("");
+    }
+
+    fn remember(&mut self, text: &str) {
+        self.history.add(text);
+        if self.unsaved {
+            return;
+        }
+        let text = text.to_owned();
+        self.off_thread(
+            move |environment| {
+                let path = environment.home.join(HISTORY_FILE);
+                history::store(&path, &text).map_err(|error| {
+                    UserError::new(format!("cannot add to {}: {error}", path.display()))
+                })
+            },
+            App::report,
+        );
+    }
+
+    pub(super) fn load_history(&mut self) {
+        self.off_thread(
+            |environment| history::load(&environment.home.join(HISTORY_FILE)),
+            |app, stored| app.history.add_stored(stored),
+        );
+    }
+
+    /// For ↑ and ↓ at the edge of the draft.
+    pub(super) fn history_key(&mut self, key: KeyEvent) {
+        let entry = match key {
+            _ if chord::is(key, "up") => self.history.older(&self.draft.text()),
+            _ if chord::is(key, "down") => self.history.newer(),
+            _ => None,
+        };
+        if let Some(entry) = entry {
+            self.recall(&entry);
+        }
+    }
+
+    pub(super) fn search_history(&mut self) {
+        let item = |text: &str| {
+            Item::new(
+                text.split_whitespace().take(200).collect::<Vec<_>>().join(" "),
+                text.to_owned(),
+            )
+        };
+        let picker = Picker::new("Past prompts", |app, text: String| {
+            if !app.draft.is_empty() {
+                app.discard_draft();
+            }
+            app.recall(&text);
+        });
+        self.open(picker.items(self.history.newest_first().map(item)));
+    }
+
+    /// A long prompt returns as a chip.
+    fn recall(&mut self, text: &str) {
+        self.draft.set_text("");
+        if Intent::of(text) == Intent::Prompt {
+            self.draft.paste(text)
+        } else {
+            self.draft.insert(text)
+        }
+        self.dismiss_completion();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prefix_counts_only_where_it_cannot_be_prose() {
+        assert_eq!(Intent::of("! ls"), Intent::Shell { command: "ls", shared: true });
+        assert_eq!(Intent::of("!!ls"), Intent::Shell { command: "ls", shared: false });
+        assert_eq!(Intent::of("$$ X = 1"), Intent::Python { code: "X = 1", shared: false });
+        assert_eq!(Intent::of("/rename  a b "), Intent::Slash { name: "rename", arguments: "a b" });
+        for prose in ["$HOME is unset", "$5 a month", "/etc/hosts is wrong", " !important", "wow!"]
+        {
+            assert_eq!(Intent::of(prose), Intent::Prompt, "{prose}");
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! What the app asks of the world. It only makes these values; the rim carries them out.
+
+use std::rc::Rc;
+
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+use omp_actors::Environment;
+use omp_actors::session::Opening;
+use omp_engine::{Command, UserError};
+
+use super::App;
+use crate::terminal::link::Peer;
+
+/// What a finished job does to the app.
+pub type Update = Box<dyn FnOnce(&mut App)>;
+pub type Job = LocalBoxFuture<'static, Update>;
+pub type Then<T> = Box<dyn FnOnce(&mut App, T)>;
+pub type Errand = Box<dyn FnOnce(Rc<dyn Peer>) -> Job>;
+
+pub enum Effect {
+    /// Commands and errands reach the session one at a time, in order.
+    Send(Command, Then<Result<(), UserError>>),
+    Errand(Errand),
+    /// Runs beside everything else.
+    Spawn(Job),
+    /// Leave this session for another.
+    Open(Opening),
+    /// An escape sequence that draws nothing.
+    Write(String),
+    /// Give the terminal to a program until this returns.
+    Lend(Job),
+    ClearScreen,
+    Suspend,
+    Exit(Exit),
+}
+
+pub enum Exit {
+    Quit,
+    /// To a session that needs an environment of its own, such as one from another folder.
+    Resume(String),
+}
+
+pub fn update(change: impl FnOnce(&mut App) + 'static) -> Update {
+    Box::new(change)
+}
+
+impl App {
+    pub fn request(&mut self, effect: Effect) {
+        self.effects.push_back(effect);
+    }
+
+    /// A refusal is shown.
+    pub fn send(&mut self, command: Command) {
+        self.send_then(command, App::report);
+    }
+
+    pub fn send_then(
+        &mut self,
+        command: Command,
+        then: impl FnOnce(&mut App, Result<(), UserError>) + 'static,
+    ) {
+        self.request(Effect::Send(command, Box::new(then)));
+    }
+
+    pub fn spawn<T: 'static>(
+        &mut self,
+        work: impl Future<Output = T> + 'static,
+        then: impl FnOnce(&mut App, T) + 'static,
+    ) {
+        self.request(Effect::Spawn(
+            work.map(|result| update(|app| then(app, result))).boxed_local(),
+        ));
+    }
+
+    /// For work that blocks, such as reading files.
+    pub fn off_thread<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&Environment) -> T + Send + 'static,
+        then: impl FnOnce(&mut App, T) + 'static,
+    ) {
+        let environment = self.environment.clone();
+        self.spawn(
+            async { tokio::task::spawn_blocking(move || work(&environment)).await },
+            |app, result| match result {
+                Ok(result) => then(app, result),
+                Err(error) => app.fail(&UserError::new(format!("omp failed: {error}"))),
+            },
+        );
+    }
+}

@@ -1,0 +1,89 @@
+//! Who gets a key: a panel, else an approval that has the focus, the completions, the key table, the draft.
+
+use crossterm::event::{Event, KeyEvent, KeyEventKind};
+use omp_engine::Millis;
+
+use super::{App, keys};
+use crate::terminal::panels::{Flow, Panel, field_width};
+
+const TWICE_WITHIN_MS: Millis = 2000;
+
+#[derive(Default)]
+pub struct Presses {
+    /// The last key or paste, wherever it went.
+    pub at: Millis,
+    previous: Option<(KeyEvent, Millis)>,
+    current: Option<KeyEvent>,
+    /// A key that asked to be pressed again.
+    armed: bool,
+    was_armed: bool,
+}
+
+impl App {
+    pub fn input(&mut self, event: Event) {
+        match event {
+            Event::Key(key) if key.kind != KeyEventKind::Release => self.key(key),
+            Event::Paste(text) => self.paste(&text),
+            Event::FocusGained => self.attention.focused = Some(true),
+            Event::FocusLost => self.attention.focused = Some(false),
+            Event::Key(_) | Event::Mouse(_) | Event::Resize(..) => {}
+        }
+    }
+
+    /// True for the second press in a row of the key in hand. The first one shows `question`.
+    pub fn pressed_twice(&mut self, question: &str) -> bool {
+        let Presses { previous, current, was_armed, .. } = self.presses;
+        let again = was_armed
+            && previous
+                .is_some_and(|(key, at)| Some(key) == current && self.now < at + TWICE_WITHIN_MS);
+        if !again {
+            self.presses.armed = true;
+            self.hint = Some((question.to_owned(), self.now + TWICE_WITHIN_MS));
+        }
+        again
+    }
+
+    fn key(&mut self, key: KeyEvent) {
+        let Presses { at, current, armed, .. } = self.presses;
+        let previous = current.map(|key| (key, at));
+        self.presses =
+            Presses { at: self.now, previous, current: Some(key), armed: false, was_armed: armed };
+        self.hint = None;
+        if self.in_panel(|panel, app| panel.key(app, key)) {
+            self.note_typing();
+        } else if !self.approval_key(key) {
+            self.note_typing();
+            self.draft_key(key);
+        }
+    }
+
+    pub fn draft_key(&mut self, key: KeyEvent) {
+        let is_handled = self.completion_key(key) || keys::run(self, key);
+        if !is_handled && !self.draft.key(key, field_width(self.size.columns)) {
+            self.history_key(key);
+        }
+        self.complete();
+    }
+
+    fn paste(&mut self, text: &str) {
+        (self.presses.at, self.presses.current, self.hint) = (self.now, None, None);
+        self.note_typing();
+        let in_panel = self.in_panel(|panel, _| {
+            panel.paste(text);
+            Flow::Stay
+        });
+        if !in_panel {
+            self.paste_into_draft(text);
+            self.complete();
+        }
+    }
+
+    /// A panel that opens another one gives way to it.
+    fn in_panel(&mut self, handle: impl FnOnce(&mut dyn Panel, &mut App) -> Flow) -> bool {
+        let Some(mut panel) = self.panel.take() else { return false };
+        if handle(&mut *panel, self) == Flow::Stay && self.panel.is_none() {
+            self.panel = Some(panel);
+        }
+        true
+    }
+}

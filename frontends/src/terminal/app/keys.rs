@@ -1,0 +1,86 @@
+//! The key table, from which the help is also made. The first binding that applies wins; the rest goes to the editor.
+
+use crossterm::event::KeyEvent;
+use omp_engine::{Command, Delivery};
+
+use super::{App, Effect, Exit};
+use crate::terminal::panels::Sheet;
+use crate::terminal::{chord, commands, external_editor};
+
+pub struct Binding {
+    /// Names as [`chord::Chord::named`] reads them, with spaces between.
+    pub keys: &'static str,
+    pub about: &'static str,
+    applies: fn(&App) -> bool,
+    run: fn(&mut App),
+}
+
+const fn bind(keys: &'static str, about: &'static str, run: fn(&mut App)) -> Binding {
+    Binding { keys, about, applies: |_| true, run }
+}
+
+impl Binding {
+    const fn when(self, applies: fn(&App) -> bool) -> Self {
+        Self { applies, ..self }
+    }
+}
+
+#[rustfmt::skip]
+pub const BINDINGS: &[Binding] = &[
+    bind("enter", "Send. During a turn, steer it at its next step", |app| app.submit(Delivery::Steer)),
+    bind("alt+enter ctrl+enter ctrl+q", "Send. During a turn, queue for after it", |app| app.submit(Delivery::FollowUp)),
+    bind("shift+enter ctrl+j", "Start a new line", |app| app.draft.insert("\n")),
+    bind("esc", "Stop. Queued messages return to the draft", |app| app.send(Command::Cancel)).when(is_busy),
+    bind("alt+up", "Take a queued message back, to edit it", App::edit_queue),
+    bind("ctrl+c", "Clear the draft, else stop. Twice: quit", interrupt),
+    bind("ctrl+d", "Quit, on an empty draft", end_of_input).when(has_no_draft),
+    bind("tab", "Complete, or open the paste beside the caret", App::tab),
+    bind("ctrl+r", "Search past prompts", App::search_history),
+    bind("ctrl+g", "Edit the draft in $VISUAL or $EDITOR", external_editor::open),
+    bind("ctrl+p", "Choose the model", |app| commands::run_named(app, "model")),
+    bind("shift+tab", "Go to the next thinking level", commands::next_thinking_level),
+    bind("ctrl+t", "Hide or show thinking", App::toggle_thinking),
+    bind("ctrl+o", "Unfold or fold tool output", App::toggle_output),
+    bind("ctrl+l", "Clear the window", |app| app.request(Effect::ClearScreen)),
+    bind("ctrl+z", "Suspend", |app| app.request(Effect::Suspend)),
+    bind("?", "Show the keys, on an empty draft", |app| app.open(Sheet::of_keys())).when(has_no_draft),
+];
+
+/// What the start of a draft, or of a word, does.
+pub const PREFIXES: &[(&str, &str)] = &[
+    ("/", "Run one of omp's commands"),
+    ("@", "Attach a file"),
+    ("!", "Run a shell command. With !! the model does not see it"),
+    ("$", "Run Python. With $$ the model does not see it"),
+];
+
+pub(super) fn run(app: &mut App, key: KeyEvent) -> bool {
+    let binding =
+        BINDINGS.iter().find(|binding| chord::is(key, binding.keys) && (binding.applies)(app));
+    binding.inspect(|binding| (binding.run)(app)).is_some()
+}
+
+fn is_busy(app: &App) -> bool {
+    !app.state.is_idle()
+}
+
+fn has_no_draft(app: &App) -> bool {
+    app.draft.is_empty()
+}
+
+fn interrupt(app: &mut App) {
+    let is_stopping = app.state.turn.as_ref().is_some_and(|turn| turn.stopping.is_some());
+    if !app.draft.is_empty() {
+        app.discard_draft();
+    } else if is_busy(app) && !is_stopping {
+        app.send(Command::Cancel);
+    } else if app.pressed_twice("press ctrl+c again to quit") {
+        app.request(Effect::Exit(Exit::Quit));
+    }
+}
+
+fn end_of_input(app: &mut App) {
+    if !is_busy(app) || app.pressed_twice("press ctrl+d again to stop and quit") {
+        app.request(Effect::Exit(Exit::Quit));
+    }
+}

@@ -1,0 +1,154 @@
+//! The terminal's state, and what keys and records do to it. Each file adds one part.
+//!
+//! Invariant: no I/O and no clock. The rim sets `now` and `size`, and carries out the [`Effect`]s.
+
+mod approval;
+mod attention;
+mod completion;
+mod draft;
+mod effect;
+mod input;
+pub mod keys;
+mod queue;
+mod session;
+mod status;
+mod view;
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use omp_actors::Environment;
+use omp_engine::{Event, Millis, Record, Severity, State, UserError};
+
+pub use effect::{Effect, Errand, Exit, Job, Then, Update, update};
+pub use session::Start;
+pub use view::look;
+
+use super::draw::{self, Look, Transcript};
+use super::editor::Editor;
+use super::history::History;
+use super::panels::Panel;
+use super::text::Line;
+use super::tty::Size;
+
+const HINT_MS: Millis = 2500;
+
+pub struct App {
+    /// A replica, kept up by the same fold as the session's own.
+    pub state: State,
+    pub environment: Arc<Environment>,
+    pub now: Millis,
+    pub size: Size,
+    pub look: Look,
+    pub draft: Editor,
+    pub effects: VecDeque<Effect>,
+    /// Nothing of this run is kept on disk.
+    pub unsaved: bool,
+    /// In the draft's place, with all the keys.
+    panel: Option<Box<dyn Panel>>,
+    transcript: Transcript,
+    scrollback: view::Scrollback,
+    /// In the status line, until the time given or the next key.
+    hint: Option<(String, Millis)>,
+    history: History,
+    branch: Option<String>,
+    approval: approval::Approval,
+    attention: attention::Attention,
+    completion: completion::Completion,
+    presses: input::Presses,
+}
+
+impl App {
+    pub fn new(environment: Arc<Environment>, size: Size, now: Millis) -> Self {
+        Self {
+            state: State::default(),
+            look: look(&environment, size.columns),
+            environment,
+            now,
+            size,
+            draft: Editor::default(),
+            effects: VecDeque::new(),
+            unsaved: false,
+            panel: None,
+            transcript: Transcript::default(),
+            scrollback: Default::default(),
+            hint: None,
+            history: History::default(),
+            branch: None,
+            approval: Default::default(),
+            attention: Default::default(),
+            completion: Default::default(),
+            presses: Default::default(),
+        }
+    }
+
+    pub fn apply(&mut self, records: &[Record]) {
+        records.iter().for_each(|record| self.state.apply(record));
+        let happened =
+            |wanted: fn(&Event) -> bool| records.iter().any(|record| wanted(&record.event));
+        if happened(|event| matches!(event, Event::StopRequested { .. })) {
+            self.take_back_held();
+        }
+        if self.state.is_idle()
+            && happened(|event| {
+                matches!(event, Event::TurnEnded { .. } | Event::CallFinished { .. })
+            })
+        {
+            self.look_up_branch();
+        }
+        self.follow_questions();
+    }
+
+    /// Does what has come due.
+    pub fn tick(&mut self, now: Millis) {
+        self.now = now;
+        self.hint.take_if(|(_, until)| *until <= now);
+        self.send_due_answer();
+    }
+
+    /// When the screen will next change by itself. Never, while idle.
+    pub fn next_change(&self) -> Option<Millis> {
+        let hint = self.hint.as_ref().map(|(_, until)| *until);
+        let changes = [hint, self.approval_due(), self.status_due(), self.transcript_due()];
+        changes.into_iter().flatten().min()
+    }
+
+    pub fn open(&mut self, panel: impl Panel) {
+        self.panel = Some(Box::new(panel));
+    }
+
+    /// The open panel, if it is of this type.
+    pub fn panel<P: Panel>(&mut self) -> Option<&mut P> {
+        (self.panel.as_deref_mut()? as &mut dyn Any).downcast_mut()
+    }
+
+    /// A passing word in the status line.
+    pub fn hint(&mut self, text: impl Into<String>) {
+        self.hint = Some((text.into(), self.now + HINT_MS));
+    }
+
+    /// Lines for the user alone, as a paragraph of scrollback. They are no part of the session.
+    pub fn print(&mut self, lines: impl IntoIterator<Item = Line>) {
+        self.settle();
+        self.scrollback.paragraph(lines);
+    }
+
+    pub fn say(&mut self, text: &str) {
+        self.print(draw::notice(Severity::Info, text, &self.look));
+    }
+
+    pub fn warn(&mut self, text: &str) {
+        self.print(draw::notice(Severity::Warning, text, &self.look));
+    }
+
+    pub fn fail(&mut self, error: &UserError) {
+        self.print(draw::error(error, &self.look));
+    }
+
+    pub fn report(&mut self, result: Result<(), UserError>) {
+        if let Err(error) = result {
+            self.fail(&error);
+        }
+    }
+}

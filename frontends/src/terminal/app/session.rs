@@ -1,0 +1,119 @@
+//! Taking up a session, at the start and after `/new` or `/resume`.
+
+use futures_util::FutureExt;
+use omp_engine::{Command, Delivery, Message, State, ThinkingLevel, UserError};
+
+use super::{App, Effect, draft, update};
+use crate::terminal::commands;
+use crate::terminal::draw::Transcript;
+use crate::terminal::text::Line;
+
+/// How much of a resumed conversation is written out again.
+const RESUMED_ROWS: usize = 500;
+
+/// What the command line asked for.
+#[derive(Default)]
+pub struct Start {
+    pub model: Option<String>,
+    pub thinking: Option<ThinkingLevel>,
+    /// Sent at once, unless it is empty.
+    pub message: Message,
+    /// `--resume` with no name.
+    pub pick_session: bool,
+    /// `--no-session`.
+    pub unsaved: bool,
+}
+
+impl App {
+    pub fn start(&mut self, state: State, start: Start) {
+        self.unsaved = start.unsaved;
+        self.load_history();
+        self.look_up_branch();
+        if start.pick_session {
+            commands::run_named(self, "resume");
+        }
+        self.take_up(state, start);
+        // After the model is chosen, since that is what reads `models.yml`.
+        let warn =
+            |app: &mut App| app.environment.warnings().iter().for_each(|warning| app.warn(warning));
+        self.request(Effect::Errand(Box::new(move |_| async move { update(warn) }.boxed_local())));
+    }
+
+    /// A new session goes on with the model in use. An old one has its own.
+    pub fn switch_to(&mut self, state: State) {
+        self.settle();
+        let is_new = state.entries.is_empty();
+        if !self.state.entries.is_empty() || !is_new {
+            let name = if is_new { "new session" } else { &state.title };
+            let theme = self.look.theme;
+            let rule = |length| Line::new(theme.symbols.horizontal.repeat(length), theme.muted);
+            let heading = rule(2).with(format!(" {name} "), theme.strong).then(&rule(2));
+            self.print([heading.truncated(self.size.columns, theme.symbols.ellipsis)]);
+        }
+        let model = self.state.model.as_ref().filter(|_| is_new).map(|model| model.name());
+        let thinking = model.is_some().then_some(self.state.thinking);
+        self.take_up(state, Start { model, thinking, ..Start::default() });
+    }
+
+    fn take_up(&mut self, state: State, start: Start) {
+        let (transcript, lines) = Transcript::resume(&state, &self.look, RESUMED_ROWS);
+        self.scrollback.start_transcript(lines);
+        (self.state, self.transcript, self.approval) = (state, transcript, Default::default());
+        self.attention.reset();
+        self.follow_questions();
+        self.take_back_held();
+
+        // Commands wait behind this, so a prompt typed before the model is known still finds one.
+        let Start { model, thinking, message, .. } = start;
+        self.request(Effect::Errand(Box::new(move |peer| {
+            async move {
+                let chosen = peer.choose_model(model.as_deref()).await;
+                let thinks = match thinking {
+                    Some(level) => peer.send(Command::SetThinking { level }).await,
+                    None => Ok(()),
+                };
+                update(move |app| {
+                    app.report(thinks);
+                    app.model_chosen(chosen, model.is_some(), message);
+                })
+            }
+            .boxed_local()
+        })));
+    }
+
+    fn model_chosen(&mut self, chosen: Result<(), UserError>, was_named: bool, message: Message) {
+        let unsaid = message
+            .attachments
+            .iter()
+            .filter(|file| !message.text.contains(&format!("@{}", file.path)));
+        let words: Vec<_> = unsaid
+            .map(|file| crate::terminal::mentions::write(&file.path))
+            .chain([message.text.clone()])
+            .collect();
+        let as_draft = draft::literal(words.join(" ").trim());
+        match chosen {
+            Ok(()) if message.is_empty() => {}
+            Ok(()) => self.send_or_hand_back(
+                Command::Prompt { message, delivery: Delivery::Steer },
+                as_draft,
+            ),
+            Err(error) => {
+                if !as_draft.is_empty() {
+                    self.draft.prepend(&as_draft);
+                }
+                commands::first_start(self, error, was_named);
+            }
+        }
+    }
+
+    /// The last words, under the conversation.
+    pub fn farewell(&mut self) {
+        if !self.unsaved && !self.state.entries.is_empty() {
+            let line = Line::new(
+                format!("To go on: omp --resume {}", self.state.id),
+                self.look.theme.muted,
+            );
+            self.print([line]);
+        }
+    }
+}

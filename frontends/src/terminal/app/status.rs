@@ -1,0 +1,169 @@
+//! The status line. It drops its least useful fields rather than wrap.
+
+use std::path::Path;
+
+use omp_engine::state::Turn;
+use omp_engine::{Millis, ThinkingLevel};
+
+use super::App;
+use super::draft::Intent;
+use crate::terminal::draw;
+use crate::terminal::text::Line;
+
+/// From here on, the context's share is drawn as a warning.
+const NEARLY_FULL_PERCENT: u64 = 80;
+
+/// The lower its rank, the longer a field stays.
+type Field = (u8, Line);
+
+impl App {
+    pub(super) fn status_row(&self) -> Line {
+        let muted = |text: &str| Line::new(text, self.look.theme.muted);
+        let (fields, right) = match (&self.hint, self.advice(), &self.state.turn) {
+            (Some((hint, _)), ..) => (vec![(0, Line::plain(hint))], Line::default()),
+            (None, Some(advice), _) => (
+                advice.iter().zip(0..).map(|(text, rank)| (rank, muted(text))).collect(),
+                Line::default(),
+            ),
+            (None, None, Some(turn)) => (self.working(turn), self.context("").unwrap_or_default()),
+            (None, None, None) if !self.state.is_idle() => {
+                (vec![(0, Line::plain("running")), (1, muted("esc stop"))], Line::default())
+            }
+            (None, None, None) => {
+                (self.idle(), if self.draft.is_empty() { muted("? keys") } else { Line::default() })
+            }
+        };
+        self.fit(fields).spread(&right, self.size.columns)
+    }
+
+    /// The clock in the line changes once a second.
+    pub(super) fn status_due(&self) -> Option<Millis> {
+        let turn = self.state.turn.as_ref().filter(|_| self.question().is_none())?;
+        Some(self.now + 1000 - self.now.saturating_sub(turn.started_at) % 1000)
+    }
+
+    /// What Enter or Tab would do, where that might surprise.
+    fn advice(&self) -> Option<Vec<&'static str>> {
+        let sharing =
+            |shared| if shared { "the model sees the output" } else { "the model does not see it" };
+        Some(match Intent::of(self.draft.typed()) {
+            _ if self.approval_has_focus() => {
+                vec!["waiting for your answer", "other keys go to the draft"]
+            }
+            _ if self.question().is_some() => {
+                vec!["waiting for your answer", "its keys work when typing pauses"]
+            }
+            Intent::Shell { shared, .. } => vec!["enter runs this in the shell", sharing(shared)],
+            Intent::Python { shared, .. } => vec!["enter runs this in Python", sharing(shared)],
+            _ if self.draft.is_at_chip() => vec!["tab opens the paste", "backspace removes it"],
+            Intent::Prompt | Intent::Slash { .. } => return None,
+        })
+    }
+
+    fn working(&self, turn: &Turn) -> Vec<Field> {
+        let theme = &self.look.theme;
+        let muted = |rank, text: &str| (rank, Line::new(text, theme.muted));
+        if turn.stopping.is_some() {
+            return vec![(0, Line::plain("stopping"))];
+        }
+        let working =
+            format!("working {}", draw::duration(self.now.saturating_sub(turn.started_at)));
+        vec![
+            (0, Line::new(working, theme.accent)),
+            muted(1, "esc stop"),
+            muted(2, "enter steer"),
+            muted(3, "alt+enter queue"),
+        ]
+    }
+
+    fn idle(&self) -> Vec<Field> {
+        let muted = |rank, text: String| (rank, Line::new(text, self.look.theme.muted));
+        let (state, spent) = (&self.state, self.state.spent);
+        let reasons = state.model.as_ref().is_some_and(|model| model.reasoning)
+            && state.thinking != ThinkingLevel::Off;
+        let branch = self.branch.as_ref().map(|branch| format!(" ({branch})")).unwrap_or_default();
+        // A sum that lacks some prices is only a lower bound.
+        let cost =
+            format!("${:.2}{}", spent.dollars, if spent.unpriced_replies > 0 { "+" } else { "" });
+        let fields = [
+            state.model.as_ref().map(|model| muted(0, model.id.clone())),
+            reasons.then(|| muted(5, format!("thinking {}", state.thinking.name()))),
+            Some(muted(4, self.folder() + &branch)),
+            Some((2, self.approval_mode())),
+            self.context("context ").map(|context| (1, context)),
+            (spent.dollars > 0.0).then(|| muted(3, cost)),
+        ];
+        fields.into_iter().flatten().collect()
+    }
+
+    fn approval_mode(&self) -> Line {
+        Line::default()
+    }
+
+    fn context(&self, label: &str) -> Option<Line> {
+        let tokens = Some(self.state.context_tokens).filter(|tokens| *tokens > 0)?;
+        let percent =
+            tokens.saturating_mul(100).div_ceil(self.state.model.as_ref()?.context_window.max(1));
+        let style = if percent >= NEARLY_FULL_PERCENT {
+            self.look.theme.warning
+        } else {
+            self.look.theme.muted
+        };
+        Some(Line::new(format!("{label}{percent}%"), style))
+    }
+
+    /// A deep path would crowd out the other fields, so it gives way to its last part.
+    fn folder(&self) -> String {
+        let cwd = &self.environment.cwd;
+        let whole = self.short_path(cwd);
+        match cwd.file_name() {
+            Some(name) if whole.len() > self.size.columns / 4 => {
+                name.to_string_lossy().into_owned()
+            }
+            _ => whole,
+        }
+    }
+
+    pub fn short_path(&self, path: &Path) -> String {
+        match self.environment.variable("HOME").and_then(|home| path.strip_prefix(home).ok()) {
+            Some(rest) => Path::new("~").join(rest).components().as_path().display().to_string(),
+            None => path.display().to_string(),
+        }
+    }
+
+    fn fit(&self, mut fields: Vec<Field>) -> Line {
+        let theme = &self.look.theme;
+        fields.retain(|(_, field)| !field.is_empty());
+        loop {
+            let parts = fields.iter().map(|(_, field)| field.clone());
+            let line = parts
+                .reduce(|line, field| line.with(theme.symbols.separator, theme.muted).then(&field))
+                .unwrap_or_default();
+            match fields.iter().map(|(rank, _)| *rank).max() {
+                Some(last) if last > 0 && line.width() > self.size.columns => {
+                    fields.retain(|(rank, _)| *rank != last)
+                }
+                _ => return line.truncated(self.size.columns, theme.symbols.ellipsis),
+            }
+        }
+    }
+
+    pub(super) fn look_up_branch(&mut self) {
+        self.off_thread(
+            |environment| branch(&environment.workspace),
+            |app, branch| app.branch = branch,
+        );
+    }
+}
+
+/// From `HEAD`, which spares starting git. In a worktree, `.git` is a file that says where that is.
+fn branch(workspace: &Path) -> Option<String> {
+    let git = workspace.join(".git");
+    let elsewhere = std::fs::read_to_string(&git)
+        .ok()
+        .and_then(|text| Some(workspace.join(text.strip_prefix("gitdir:")?.trim())));
+    let head = std::fs::read_to_string(elsewhere.unwrap_or(git).join("HEAD")).ok()?;
+    let name = head.trim().strip_prefix("ref: refs/heads/").or_else(|| head.get(..7))?;
+    // A repository in the reftable format has a placeholder here.
+    (name != ".invalid").then(|| name.to_owned())
+}

@@ -1,0 +1,14 @@
+use super::{ALL, Slash};
+use crate::terminal::panels::{Sheet, table};
+
+pub const COMMAND: Slash = Slash {
+    aliases: &["hotkeys"],
+    key: "?",
+    ..Slash::new("help", "List the commands and the keys", |app, _| {
+        let (theme, columns) = (app.look.theme, app.size.columns);
+        let commands: Vec<_> = ALL.iter().map(|command| (command.usage(), command.about)).collect();
+        app.print(table(&commands, &theme, columns));
+        app.print(Sheet::of_keys().rows(&theme, columns));
+        Ok(())
+    })
+};

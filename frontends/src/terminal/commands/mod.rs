@@ -1,0 +1,134 @@
+//! Slash commands. A new one is a file with a `COMMAND`, and a line in `commands!`.
+
+use omp_actors::settings::nearest;
+use omp_engine::UserError;
+
+use super::app::App;
+use super::fuzzy;
+use super::panels::Item;
+
+macro_rules! commands {
+    ($($module:ident,)*) => {
+        pub const ALL: &[Slash] = &[$($module::COMMAND),*];
+    };
+}
+
+mod copy;
+mod help;
+mod login;
+mod model;
+mod new;
+mod quit;
+mod rename;
+mod resume;
+mod settings;
+mod thinking;
+
+// The most used come first.
+commands! {
+    model,
+    new,
+    resume,
+    thinking,
+    copy,
+    rename,
+    settings,
+    login,
+    help,
+    quit,
+}
+
+pub use login::first_start;
+pub use thinking::next_level as next_thinking_level;
+
+/// An error is shown to the user.
+pub type Run = fn(&mut App, arguments: &str) -> Result<(), UserError>;
+
+pub struct Slash {
+    pub name: &'static str,
+    /// As in the manual: `[NAME]`.
+    pub arguments: &'static str,
+    pub about: &'static str,
+    pub aliases: &'static [&'static str],
+    /// A key that does the same, for the list to mention.
+    pub key: &'static str,
+    /// What the command would change, as it is now.
+    pub value: fn(&App) -> String,
+    /// Its arguments stay out of the history.
+    pub secret: bool,
+    pub run: Run,
+}
+
+impl Slash {
+    pub const fn new(name: &'static str, about: &'static str, run: Run) -> Self {
+        Self {
+            name,
+            arguments: "",
+            about,
+            aliases: &[],
+            key: "",
+            value: |_| String::new(),
+            secret: false,
+            run,
+        }
+    }
+
+    pub fn usage(&self) -> String {
+        format!("/{} {}", self.name, self.arguments).trim_end().to_owned()
+    }
+
+    fn is_named(&self, name: &str) -> bool {
+        self.aliases.iter().chain([&self.name]).any(|known| known.eq_ignore_ascii_case(name))
+    }
+}
+
+pub fn find(name: &str) -> Result<&'static Slash, UserError> {
+    ALL.iter().find(|command| command.is_named(name)).ok_or_else(|| {
+        let hint = match nearest(name, ALL.iter().map(|command| command.name)) {
+            Some(near) => format!("did you mean `/{near}`?"),
+            None => "`/help` lists them. To send it as a message, put a space before it".to_owned(),
+        };
+        UserError::usage(format!("there is no command `/{name}`")).hint(hint)
+    })
+}
+
+pub fn run_named(app: &mut App, name: &str) {
+    let result = find(name).and_then(|command| (command.run)(app, ""));
+    app.report(result);
+}
+
+/// For completion: the command of that very name, then those that start so, by use, then looser matches.
+pub fn matching(app: &App, typed: &str) -> Vec<Item<String>> {
+    let names: Vec<_> = ALL.iter().map(|command| command.name).collect();
+    let loose = fuzzy::rank(typed, &names, |_| 0);
+    let closeness = |index: usize| match &ALL[index] {
+        command if command.is_named(typed) => Some(0),
+        command if command.name.starts_with(typed) => Some(1),
+        _ => loose.iter().position(|found| *found == index).map(|place| 2 + place),
+    };
+    let mut found: Vec<_> = ALL
+        .iter()
+        .enumerate()
+        .filter_map(|(index, command)| Some((closeness(index)?, command)))
+        .collect();
+    found.sort_by_key(|(closeness, _)| *closeness);
+    let item = |(_, command): (usize, &Slash)| {
+        let (name, value) = (format!("/{}", command.name), (command.value)(app));
+        let note: Vec<_> =
+            [value.as_str(), command.key].into_iter().filter(|part| !part.is_empty()).collect();
+        Item::new(&name, name.clone())
+            .about(command.about)
+            .note(note.join(app.look.theme.symbols.separator))
+    };
+    found.into_iter().map(item).collect()
+}
+
+/// Leaving a session would stop its work, which takes a key of its own.
+pub fn require_idle(app: &App) -> Result<(), UserError> {
+    match app.state.is_idle() {
+        true => Ok(()),
+        false => {
+            Err(UserError::new("omp is still working").hint("wait for it, or stop it with esc"))
+        }
+    }
+}

@@ -1,0 +1,150 @@
+use std::path::Path;
+use std::sync::Arc;
+
+use omp_actors::Environment;
+use omp_actors::session::Opening;
+use omp_engine::state::Block;
+use omp_engine::{Millis, State, TurnEnd, UserError};
+use omp_store::Listing;
+
+use super::{Slash, require_idle};
+use crate::terminal::app::{App, Effect, Exit};
+use crate::terminal::panels::{Item, Picker};
+
+pub const COMMAND: Slash =
+    Slash { arguments: "[SESSION]", ..Slash::new("resume", "Go on with an earlier session", run) };
+
+/// Older sessions are found by their titles.
+const MOST_READ: usize = 200;
+const MOST_CONTENT_BYTES: usize = 64 << 10;
+
+#[derive(Clone, PartialEq)]
+struct Id(String);
+
+/// What only the session's own log can tell.
+#[derive(Clone, Default)]
+struct Inside {
+    ending: &'static str,
+    /// In lower case.
+    content: Arc<str>,
+}
+
+fn run(app: &mut App, name: &str) -> Result<(), UserError> {
+    require_idle(app)?;
+    if name.is_empty() {
+        app.off_thread(
+            |environment| environment.store().try_list(),
+            |app, listed| match listed {
+                Ok(listings) => pick(app, listings),
+                Err(error) => app.fail(&error),
+            },
+        );
+    } else {
+        resume(app, name.to_owned());
+    }
+    Ok(())
+}
+
+fn resume(app: &mut App, name: String) {
+    let find = move |environment: &Environment| {
+        let folder = environment.store().find(&name, &environment.cwd)?;
+        Ok((
+            folder.meta().is_some_and(|meta| Path::new(&meta.cwd) != environment.cwd)
+                && !folder.is_live(),
+            folder,
+        ))
+    };
+    app.off_thread(find, |app, found| match found {
+        Ok((_, folder)) if folder.id() == app.state.id => app.hint("that is this session"),
+        Ok((true, folder)) => app.request(Effect::Exit(Exit::Resume(folder.id().to_owned()))),
+        Ok((false, folder)) => app.request(Effect::Open(Opening::Resume(folder))),
+        Err(error) => app.fail(&error),
+    });
+}
+
+/// The list opens at once, and learns what is inside the sessions while the user looks at it.
+fn pick(app: &mut App, mut listings: Vec<Listing>) {
+    listings.retain(|listing| listing.id != app.state.id);
+    let [here, all] = tabs(app, &listings, &[]);
+    app.open(
+        Picker::new("Resume", |app, Id(id)| resume(app, id))
+            .tab("this folder", here)
+            .tab("all", all),
+    );
+    app.off_thread(
+        move |environment| {
+            let insides: Vec<_> = listings
+                .iter()
+                .take(MOST_READ)
+                .map(|listing| inside(environment, listing))
+                .collect();
+            (listings, insides)
+        },
+        |app, (listings, insides)| {
+            let tabs = tabs(app, &listings, &insides);
+            if let Some(picker) = app.panel::<Picker<Id>>() {
+                tabs.into_iter().enumerate().for_each(|(tab, items)| picker.refill(tab, items));
+            }
+        },
+    );
+}
+
+fn tabs(app: &App, listings: &[Listing], insides: &[Inside]) -> [Vec<Item<Id>>; 2] {
+    let (mut here, mut all) = (Vec::new(), Vec::new());
+    for (index, Listing { id, live, meta, .. }) in listings.iter().enumerate() {
+        let Inside { ending, content } = insides.get(index).cloned().unwrap_or_default();
+        let age = age(app.now.saturating_sub(meta.updated_at));
+        let facts: Vec<_> = [if *live { "live" } else { ending }, &age]
+            .into_iter()
+            .filter(|fact| !fact.is_empty())
+            .collect();
+        let title = if meta.title.is_empty() { "(no title)" } else { &meta.title };
+        let item = Item {
+            content,
+            ..Item::new(title, Id(id.clone())).note(facts.join(app.look.theme.symbols.separator))
+        };
+        if Path::new(&meta.cwd) == app.environment.cwd {
+            here.push(item.clone().about(format!(
+                "{} turn{}",
+                meta.turns,
+                if meta.turns == 1 { "" } else { "s" }
+            )));
+        }
+        all.push(item.about(app.short_path(meta.cwd.as_ref())));
+    }
+    [here, all]
+}
+
+fn inside(environment: &Environment, listing: &Listing) -> Inside {
+    let Ok(State { turn, last_end, entries, .. }) =
+        environment.store().folder(&listing.id).load().map(|loaded| loaded.state)
+    else {
+        return Inside { ending: "unreadable", ..Inside::default() };
+    };
+    let ending = match (turn, last_end) {
+        (Some(_), _) | (_, Some(TurnEnd::Crashed)) => "crashed",
+        (_, Some(TurnEnd::Cancelled)) => "stopped",
+        (_, Some(TurnEnd::Failed { .. })) => "failed",
+        (_, Some(TurnEnd::Done) | None) => "",
+    };
+    // Prompts first: they are what people remember.
+    let prompts = entries.iter().filter_map(|entry| {
+        if let Block::Message(message) = &entry.block { Some(message.text.clone()) } else { None }
+    });
+    let replies = entries.iter().filter_map(|entry| Some(entry.block.as_reply()?.text()));
+    let mut content = listing.id.clone();
+    for text in prompts.chain(replies) {
+        let Some(room) = MOST_CONTENT_BYTES.checked_sub(content.len()) else { break };
+        content.extend(["\n", &text[..text.floor_char_boundary(room)].to_lowercase()]);
+    }
+    Inside { ending, content: content.into() }
+}
+
+fn age(millis: Millis) -> String {
+    match millis / 60_000 {
+        0 => "just now".to_owned(),
+        minutes @ ..60 => format!("{minutes}m ago"),
+        minutes @ ..2880 => format!("{}h ago", minutes / 60),
+        minutes => format!("{}d ago", minutes / 1440),
+    }
+}

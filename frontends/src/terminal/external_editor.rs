@@ -1,0 +1,56 @@
+//! The draft in the user's own editor.
+
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+
+use futures_util::FutureExt;
+use omp_actors::{Environment, text_file};
+use omp_engine::UserError;
+
+use super::app::{App, Effect, update};
+
+const MOST_BYTES: u64 = 32 << 20;
+
+pub fn open(app: &mut App) {
+    let (environment, draft) = (app.environment.clone(), app.draft.text());
+    let job = async move {
+        let edited = edit(&environment, &draft).await;
+        update(|app| match edited {
+            Ok(text) => app.draft.set_text(text.replace("\r\n", "\n").trim_end()),
+            Err(error) => app.fail(&error),
+        })
+    };
+    app.request(Effect::Lend(job.boxed_local()));
+}
+
+async fn edit(environment: &Environment, draft: &str) -> Result<String, UserError> {
+    let editor = ["VISUAL", "EDITOR"]
+        .into_iter()
+        .find_map(|name| environment.variable(name))
+        .unwrap_or("vi");
+    let failed = |cause: String| {
+        UserError::new(format!("`{editor}` {cause}"))
+            .hint("the draft is as it was; VISUAL or EDITOR names the editor")
+    };
+    let not_started = |error: io::Error| failed(format!("did not start: {error}"));
+    // A folder of its own, since editors write backups beside the file, and replace it when they save.
+    let private = std::fs::Permissions::from_mode(0o700);
+    let folder = tempfile::Builder::new()
+        .prefix("omp-")
+        .permissions(private)
+        .tempdir()
+        .map_err(not_started)?;
+    let path = folder.path().join("prompt.md");
+    std::fs::write(&path, draft).map_err(not_started)?;
+
+    // The variable is a shell command, as it is for git.
+    let mut shell = tokio::process::Command::new("sh");
+    shell
+        .args(["-c", &format!("{editor} \"$@\""), editor])
+        .arg(&path)
+        .current_dir(&environment.cwd);
+    match shell.kill_on_drop(true).status().await.map_err(not_started)? {
+        status if status.success() => text_file::read(&path, MOST_BYTES),
+        status => Err(failed(format!("ended with {status}"))),
+    }
+}

@@ -1,0 +1,89 @@
+//! A question with a typed answer.
+
+use crossterm::event::KeyEvent;
+
+use super::{Flow, Panel, field, field_width, legend};
+use crate::terminal::app::{App, Then, Update};
+use crate::terminal::chord;
+use crate::terminal::editor::Editor;
+use crate::terminal::screen::View;
+use crate::terminal::text::Line;
+use crate::terminal::theme::Theme;
+use crate::terminal::tty::Size;
+
+const MOST_ROWS: usize = 4;
+
+pub struct Ask {
+    question: String,
+    answer: Editor,
+    secret: bool,
+    on_answer: Option<Then<String>>,
+    on_cancel: Option<Update>,
+}
+
+impl Ask {
+    /// The answer is trimmed, and may be empty.
+    pub fn new(
+        question: impl Into<String>,
+        on_answer: impl FnOnce(&mut App, String) + 'static,
+    ) -> Self {
+        let on_answer = Some(Box::new(on_answer) as Then<String>);
+        Self {
+            question: question.into(),
+            answer: Editor::default(),
+            secret: false,
+            on_answer,
+            on_cancel: None,
+        }
+    }
+
+    #[must_use]
+    pub fn starting_with(self, text: &str) -> Self {
+        Self { answer: Editor::with_text(text), ..self }
+    }
+
+    /// The answer is never drawn.
+    #[must_use]
+    pub fn secret(self) -> Self {
+        Self { secret: true, ..self }
+    }
+
+    #[must_use]
+    pub fn on_cancel(self, on_cancel: impl FnOnce(&mut App) + 'static) -> Self {
+        Self { on_cancel: Some(Box::new(on_cancel)), ..self }
+    }
+}
+
+impl Panel for Ask {
+    fn key(&mut self, app: &mut App, key: KeyEvent) -> Flow {
+        if chord::is(key, "esc ctrl+c") {
+            self.on_cancel.take().into_iter().for_each(|cancel| cancel(app));
+        } else if chord::is(key, "enter") {
+            self.on_answer
+                .take()
+                .into_iter()
+                .for_each(|answer| answer(app, self.answer.text().trim().to_owned()));
+        } else {
+            self.answer.key(key, field_width(app.size.columns));
+            return Flow::Stay;
+        }
+        Flow::Close
+    }
+
+    fn paste(&mut self, text: &str) {
+        self.answer.paste(text.trim_end_matches(['\r', '\n']));
+    }
+
+    fn view(&self, theme: &Theme, room: Size) -> View {
+        let stars =
+            self.secret.then(|| Editor::with_text(&"*".repeat(self.answer.text().chars().count())));
+        let mut view = View::from(Line::new(&self.question, theme.strong).wrap(room.columns));
+        view.append(field(
+            stars.as_ref().unwrap_or(&self.answer),
+            theme,
+            Size { rows: MOST_ROWS, ..room },
+        ));
+        view.append(vec![legend(theme, &["enter confirm", "esc cancel"])]);
+        view
+    }
+}

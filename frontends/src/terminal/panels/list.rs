@@ -1,0 +1,153 @@
+//! Rows to choose from, for pickers and completion.
+
+use std::sync::Arc;
+
+use crossterm::event::KeyEvent;
+
+use crate::terminal::text::{Line, Style, width};
+use crate::terminal::theme::Theme;
+use crate::terminal::{chord, fuzzy};
+
+const PAGE: usize = 10;
+
+#[derive(Clone)]
+pub struct Item<T> {
+    pub label: String,
+    /// Beside the label, where there is room.
+    pub about: String,
+    /// At the right edge: a current value, a key, an age.
+    pub note: String,
+    /// More text to search, in lower case. It is not shown.
+    pub content: Arc<str>,
+    pub value: T,
+}
+
+impl<T> Item<T> {
+    pub fn new(label: impl Into<String>, value: T) -> Self {
+        Self {
+            label: label.into(),
+            about: String::new(),
+            note: String::new(),
+            content: Arc::default(),
+            value,
+        }
+    }
+
+    #[must_use]
+    pub fn about(self, about: impl Into<String>) -> Self {
+        Self { about: about.into(), ..self }
+    }
+
+    #[must_use]
+    pub fn note(self, note: impl Into<String>) -> Self {
+        Self { note: note.into(), ..self }
+    }
+}
+
+pub struct List<T> {
+    items: Vec<Item<T>>,
+    /// Positions in `items`.
+    shown: Vec<usize>,
+    /// A position in `shown`.
+    selected: usize,
+}
+
+impl<T> Default for List<T> {
+    fn default() -> Self {
+        Self::new([])
+    }
+}
+
+impl<T> List<T> {
+    pub fn new(items: impl IntoIterator<Item = Item<T>>) -> Self {
+        let items: Vec<_> = items.into_iter().collect();
+        Self { shown: (0..items.len()).collect(), items, selected: 0 }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.shown.is_empty()
+    }
+
+    /// The selected row's number, and how many there are.
+    pub fn place(&self) -> (usize, usize) {
+        (self.selected + 1, self.shown.len())
+    }
+
+    pub fn selected(&self) -> Option<&Item<T>> {
+        self.shown.get(self.selected).map(|&index| &self.items[index])
+    }
+
+    pub fn select(&mut self, wanted: impl Fn(&T) -> bool) -> bool {
+        let found = self.shown.iter().position(|&index| wanted(&self.items[index].value));
+        self.selected = found.unwrap_or(self.selected);
+        found.is_some()
+    }
+
+    /// Labels match fuzzily. After them come the items that hold every word somewhere else.
+    pub fn search(&mut self, query: &str) {
+        let labels: Vec<_> = self.items.iter().map(|item| item.label.as_str()).collect();
+        self.shown = fuzzy::rank(query, &labels, |_| 0);
+        self.selected = 0;
+
+        let mut unmatched = vec![true; self.items.len()];
+        self.shown.iter().for_each(|&index| unmatched[index] = false);
+        let query = query.to_lowercase();
+        let holds = |item: &Item<T>| {
+            let shown = format!("{} {} {}", item.label, item.about, item.note).to_lowercase();
+            query.split_whitespace().all(|word| shown.contains(word) || item.content.contains(word))
+        };
+        self.shown.extend(
+            (0..self.items.len()).filter(|&index| unmatched[index] && holds(&self.items[index])),
+        );
+    }
+
+    /// False if the key is not one that moves the selection.
+    pub fn key(&mut self, key: KeyEvent) -> bool {
+        let (at, last) = (self.selected, self.shown.len().saturating_sub(1));
+        self.selected = match key {
+            _ if chord::is(key, "up ctrl+p") => at.checked_sub(1).unwrap_or(last),
+            _ if chord::is(key, "down ctrl+n ctrl+r") => (at + 1) % (last + 1),
+            _ if chord::is(key, "pageup") => at.saturating_sub(PAGE),
+            _ if chord::is(key, "pagedown") => (at + PAGE).min(last),
+            _ => return false,
+        };
+        true
+    }
+
+    pub fn rows(&self, theme: &Theme, columns: usize, height: usize) -> Vec<Line> {
+        let first =
+            self.selected.saturating_sub(height / 2).min(self.shown.len().saturating_sub(height));
+        let visible = || {
+            self.shown
+                .iter()
+                .enumerate()
+                .skip(first)
+                .take(height)
+                .map(|(at, &index)| (at, &self.items[index]))
+        };
+        let described = visible().filter(|(_, item)| !item.about.is_empty());
+        let labels =
+            described.map(|(_, item)| width(&item.label)).max().unwrap_or(0).min(columns / 2);
+        let ellipsis = theme.symbols.ellipsis;
+        let row = |(at, item): (usize, &Item<T>)| {
+            let (mark, style) = if at == self.selected {
+                (theme.symbols.prompt, theme.accent.bold())
+            } else {
+                (" ", Style::PLAIN)
+            };
+            let label = Line::new(format!("{mark} {}", item.label), style);
+            let note = Line::new(&item.note, theme.muted)
+                .truncated((columns / 3).max(columns.saturating_sub(label.width() + 2)), ellipsis);
+            let room = columns.saturating_sub(if note.is_empty() { 0 } else { note.width() + 2 });
+            // A few letters of a description say nothing.
+            let has_about = !item.about.is_empty() && room >= label.width().max(labels) + 16;
+            let left = if has_about {
+                label.padded(labels + 2).with(format!("  {}", item.about), theme.muted)
+            } else {
+                label
+            };
+            left.truncated(room, ellipsis).spread(&note, columns)
+        };
+        visible().map(row).collect()
+    }
+}

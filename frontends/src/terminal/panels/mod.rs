@@ -1,0 +1,66 @@
+//! What can stand in the draft's place and take the keys: a picker, a question, a sheet to read.
+
+mod ask;
+mod list;
+mod picker;
+mod sheet;
+
+use std::any::Any;
+
+use crossterm::event::KeyEvent;
+
+pub use ask::Ask;
+pub use list::{Item, List};
+pub use picker::Picker;
+pub use sheet::{Sheet, table};
+
+use super::app::App;
+use super::editor::{Editor, Piece};
+use super::screen::View;
+use super::text::{Line, Style};
+use super::theme::Theme;
+use super::tty::Size;
+
+const MARGIN: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    Stay,
+    Close,
+}
+
+pub trait Panel: Any {
+    fn key(&mut self, app: &mut App, key: KeyEvent) -> Flow;
+    fn paste(&mut self, _text: &str) {}
+    fn view(&self, theme: &Theme, room: Size) -> View;
+}
+
+pub fn field_width(columns: usize) -> usize {
+    columns.saturating_sub(MARGIN).max(1)
+}
+
+/// An editor behind the prompt's mark. Where it is taller than the room, the rows around the caret.
+pub fn field(editor: &Editor, theme: &Theme, room: Size) -> View {
+    let layout = editor.layout(field_width(room.columns));
+    let (row, column) = layout.caret;
+    let first = row.saturating_sub(room.rows / 2).min(layout.rows.len().saturating_sub(room.rows));
+    let end = layout.rows.len().min(first + room.rows);
+    let draw = |index: usize| {
+        let is_cut = (index == first && first > 0) || (index + 1 == end && end < layout.rows.len());
+        let mark = match index {
+            _ if is_cut => Line::new(theme.symbols.gap, theme.muted),
+            0 => Line::new(theme.symbols.prompt, theme.accent),
+            _ => Line::default(),
+        };
+        let add = |line: Line, piece: &Piece| {
+            line.with(&piece.text, if piece.is_chip { theme.accent } else { Style::PLAIN })
+        };
+        layout.rows[index].iter().fold(mark.padded(MARGIN), add)
+    };
+    View { rows: (first..end).map(draw).collect(), caret: Some((row - first, MARGIN + column)) }
+}
+
+/// Keys and what they do, as one muted row.
+fn legend(theme: &Theme, keys: &[&str]) -> Line {
+    Line::new(keys.join(theme.symbols.separator), theme.muted)
+}

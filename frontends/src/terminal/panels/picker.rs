@@ -1,0 +1,183 @@
+//! A searchable list, with tabs if it is given several.
+
+use crossterm::event::KeyEvent;
+
+use super::{Flow, Item, List, Panel, field, field_width, legend};
+use crate::terminal::app::{App, Then, Update};
+use crate::terminal::chord;
+use crate::terminal::editor::Editor;
+use crate::terminal::screen::View;
+use crate::terminal::text::Line;
+use crate::terminal::theme::Theme;
+use crate::terminal::tty::Size;
+
+const MOST_ROWS: usize = 12;
+const MOST_ABOUT_ROWS: usize = 3;
+
+pub struct Picker<T> {
+    title: String,
+    tabs: Vec<(String, List<T>)>,
+    tab: usize,
+    query: Editor,
+    explains: bool,
+    on_pick: Option<Then<T>>,
+    on_cancel: Option<Update>,
+}
+
+impl<T> Picker<T> {
+    pub fn new(title: impl Into<String>, on_pick: impl FnOnce(&mut App, T) + 'static) -> Self {
+        let (title, on_pick) = (title.into(), Some(Box::new(on_pick) as Then<T>));
+        Self {
+            title,
+            tabs: Vec::new(),
+            tab: 0,
+            query: Editor::default(),
+            explains: false,
+            on_pick,
+            on_cancel: None,
+        }
+    }
+
+    #[must_use]
+    pub fn items(self, items: impl IntoIterator<Item = Item<T>>) -> Self {
+        self.tab("", items)
+    }
+
+    #[must_use]
+    pub fn tab(mut self, name: &str, items: impl IntoIterator<Item = Item<T>>) -> Self {
+        self.tabs.push((name.to_owned(), List::new(items)));
+        self
+    }
+
+    /// Starts on this item, in the first tab that has it.
+    #[must_use]
+    pub fn at(mut self, wanted: impl Fn(&T) -> bool) -> Self {
+        self.tab =
+            self.tabs.iter_mut().position(|(_, list)| list.select(&wanted)).unwrap_or(self.tab);
+        self
+    }
+
+    #[must_use]
+    pub fn query(mut self, query: &str) -> Self {
+        self.query.reset(query);
+        self.search();
+        self
+    }
+
+    /// Shows the whole description of the selected item under the list.
+    #[must_use]
+    pub fn explaining(self) -> Self {
+        Self { explains: true, ..self }
+    }
+
+    #[must_use]
+    pub fn on_cancel(self, on_cancel: impl FnOnce(&mut App) + 'static) -> Self {
+        Self { on_cancel: Some(Box::new(on_cancel)), ..self }
+    }
+
+    /// New items for a picker that is open. The search and the selection stay.
+    pub fn refill(&mut self, tab: usize, items: Vec<Item<T>>)
+    where
+        T: PartialEq,
+    {
+        let Some((_, list)) = self.tabs.get_mut(tab) else { return };
+        let old = std::mem::replace(list, List::new(items));
+        list.search(&self.query.text());
+        list.select(|value| old.selected().is_some_and(|item| item.value == *value));
+    }
+
+    /// A search that finds nothing in this tab moves on to one where it does.
+    fn search(&mut self) {
+        let query = self.query.text();
+        self.tabs.iter_mut().for_each(|(_, list)| list.search(&query));
+        if self.list().is_none_or(List::is_empty) {
+            self.tab = self.tabs.iter().position(|(_, list)| !list.is_empty()).unwrap_or(self.tab);
+        }
+    }
+
+    fn list(&self) -> Option<&List<T>> {
+        self.tabs.get(self.tab).map(|(_, list)| list)
+    }
+
+    fn heading(&self, theme: &Theme, columns: usize) -> Line {
+        let title = Line::new(&self.title, theme.strong);
+        let with_tabs = |from: usize| {
+            let named =
+                self.tabs.iter().enumerate().skip(from).filter(|(_, (name, _))| !name.is_empty());
+            named.fold(title.clone(), |line, (index, (name, _))| match index == self.tab {
+                true => line.with(" ", theme.muted).with(format!("[{name}]"), theme.accent.bold()),
+                false => line.with(format!("  {name} "), theme.muted),
+            })
+        };
+        let all = with_tabs(0);
+        if all.width() <= columns {
+            all
+        } else {
+            with_tabs(self.tab).truncated(columns, theme.symbols.ellipsis)
+        }
+    }
+}
+
+impl<T: Clone + 'static> Panel for Picker<T> {
+    fn key(&mut self, app: &mut App, key: KeyEvent) -> Flow {
+        let tabs = self.tabs.len().max(1);
+        let is = |names| chord::is(key, names);
+        if is("esc ctrl+c") {
+            self.on_cancel.take().into_iter().for_each(|cancel| cancel(app));
+            return Flow::Close;
+        } else if is("enter") {
+            let Some(value) = self.list().and_then(List::selected).map(|item| item.value.clone())
+            else {
+                return Flow::Stay;
+            };
+            if let Some(pick) = self.on_pick.take() {
+                pick(app, value);
+            }
+            return Flow::Close;
+        } else if is("tab") || (is("right") && self.query.is_empty()) {
+            self.tab = (self.tab + 1) % tabs;
+        } else if is("shift+tab") || (is("left") && self.query.is_empty()) {
+            self.tab = (self.tab + tabs - 1) % tabs;
+        } else if !self.tabs.get_mut(self.tab).is_some_and(|(_, list)| list.key(key))
+            && self.query.key(key, field_width(app.size.columns))
+        {
+            self.search();
+        }
+        Flow::Stay
+    }
+
+    fn paste(&mut self, text: &str) {
+        self.query.insert(&text.split_whitespace().take(32).collect::<Vec<_>>().join(" "));
+        self.search();
+    }
+
+    fn view(&self, theme: &Theme, room: Size) -> View {
+        let mut view = View::from(vec![self.heading(theme, room.columns)]);
+        view.append(field(&self.query, theme, Size { rows: 1, ..room }));
+        let tabs = (self.tabs.len() > 1).then_some("tab next list");
+        let keys: Vec<_> = ["enter choose", "esc close"].into_iter().chain(tabs).collect();
+        let Some(list) = self.list().filter(|list| !list.is_empty()) else {
+            let nothing =
+                if self.query.is_empty() { "  there are none" } else { "  nothing matches" };
+            view.append(vec![Line::new(nothing, theme.muted), legend(theme, &keys[1..])]);
+            return view;
+        };
+        let mut about = match list.selected().filter(|_| self.explains) {
+            Some(item) => Line::plain(&item.about).wrap(room.columns),
+            None => Vec::new(),
+        };
+        about.truncate(MOST_ABOUT_ROWS);
+        view.append(list.rows(
+            theme,
+            room.columns,
+            room.rows.saturating_sub(3 + about.len()).clamp(1, MOST_ROWS),
+        ));
+        view.append(about);
+        let (at, of) = list.place();
+        view.append(vec![
+            legend(theme, &keys)
+                .spread(&Line::new(format!("{at} of {of}"), theme.muted), room.columns),
+        ]);
+        view
+    }
+}

@@ -1,0 +1,303 @@
+//! The one loop that touches the world: it feeds the app keys, records and time, carries out its effects, and draws.
+//!
+//! Invariant: it sleeps until one of those arrives. An idle omp has no timer.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use crossterm::event::{Event, EventStream};
+use futures_util::future::OptionFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use omp_actors::Environment;
+use omp_actors::session::{Opening, Session};
+use omp_engine::{Command, ErrorKind, Millis, UserError};
+
+use super::app::{App, Effect, Errand, Exit, Job, Start, Then, update};
+use super::link::Link;
+use super::mentions;
+use super::screen::Screen;
+use super::signals::{Signalled, Signals};
+use super::tty::Tty;
+
+/// Keys are drawn at once. A stream is drawn this often at most.
+const FRAME_MS: Millis = 33;
+/// While a window is being dragged, its size as last reported is not its real one (tmux reports it every 250 ms), and
+/// a frame drawn for the wrong size would leave rows behind.
+const RESIZE_SETTLES_MS: Millis = 300;
+
+/// Returns when the user quits, the session ends or a signal says so. The session is closed in every case.
+pub async fn run(
+    environment: Arc<Environment>,
+    link: Link,
+    start: Start,
+) -> Result<Exit, UserError> {
+    let peer = link.peer.clone();
+    match Rim::open(environment, link, start) {
+        Ok(rim) => rim.run().await,
+        Err(error) => peer.close().await.and(Err(unusable(error))),
+    }
+}
+
+enum End {
+    Exit(Exit),
+    Failed(UserError),
+}
+
+impl From<io::Error> for End {
+    fn from(error: io::Error) -> Self {
+        Self::Failed(unusable(error))
+    }
+}
+
+struct Rim {
+    app: App,
+    link: Link,
+    tty: Tty,
+    screen: Screen,
+    /// Dropped while another program has the terminal, or it would read that one's keys.
+    input: Option<EventStream>,
+    signals: Signals,
+    errands: VecDeque<Errand>,
+    errand: Option<Job>,
+    jobs: FuturesUnordered<Job>,
+    drawn_at: Millis,
+    draw_at: Option<Millis>,
+    /// Only a key brings a frame before this.
+    resizing_until: Millis,
+}
+
+impl Rim {
+    fn open(environment: Arc<Environment>, mut link: Link, start: Start) -> io::Result<Self> {
+        let signals = Signals::listen()?;
+        let tty = Tty::open()?;
+        let screen = Screen::new(tty.size(), reflows(&environment));
+        let mut app = App::new(environment, tty.size(), now());
+        app.start(std::mem::take(&mut link.state), start);
+        let (errands, errand, jobs) = Default::default();
+        let input = Some(EventStream::new());
+        Ok(Self {
+            app,
+            link,
+            tty,
+            screen,
+            input,
+            signals,
+            errands,
+            errand,
+            jobs,
+            drawn_at: 0,
+            draw_at: Some(0),
+            resizing_until: 0,
+        })
+    }
+
+    async fn run(mut self) -> Result<Exit, UserError> {
+        let end = loop {
+            if let Err(end) = self.turn().await {
+                break end;
+            }
+        };
+        self.input = None;
+        let closed = self.close_session().await;
+        self.app.farewell();
+        // After a hang-up there is no terminal left to tidy.
+        let _ = self.erase_tail();
+        match end {
+            End::Exit(exit) => closed.map(|()| exit),
+            End::Failed(error) => Err(error),
+        }
+    }
+
+    async fn turn(&mut self) -> Result<(), End> {
+        if self.draw_at.is_some_and(|at| at <= self.app.now) {
+            self.draw()?;
+        }
+        while let Some(effect) = self.app.effects.pop_front() {
+            self.perform(effect).await?;
+        }
+        if self.errand.is_none() {
+            self.errand = self.errands.pop_front().map(|errand| errand(self.link.peer.clone()));
+        }
+
+        let alarm = self
+            .draw_at
+            .map(|at| tokio::time::sleep(Duration::from_millis(at.saturating_sub(now()))));
+        let input = self.input.get_or_insert_with(EventStream::new);
+        tokio::select! {
+            biased;
+            signalled = self.signals.next() => self.on_signal(signalled)?,
+            event = input.next() => self.on_input(event.ok_or(End::Exit(Exit::Quit))??),
+            Some(change) = OptionFuture::from(self.errand.as_mut()) => {
+                self.errand = None;
+                self.change(0, change);
+            }
+            Some(change) = self.jobs.next() => self.change(0, change),
+            Some(()) = OptionFuture::from(alarm) => self.change(0, |_| {}),
+            records = self.link.records.next() => {
+                let records = records.ok_or(End::Exit(Exit::Quit))?.map_err(End::Failed)?;
+                self.change(self.drawn_at + FRAME_MS, |app| app.apply(&records));
+            }
+        }
+        Ok(())
+    }
+
+    fn on_signal(&mut self, signalled: Signalled) -> Result<(), End> {
+        match signalled {
+            Signalled::End => {
+                return Err(End::Failed(UserError::of(ErrorKind::Interrupted, "ended by a signal")));
+            }
+            // A stop that omp saw coming has been dealt with.
+            Signalled::Continued if self.tty.is_raw() => {}
+            Signalled::Continued => {
+                self.tty.take()?;
+                self.screen.forget();
+                self.change(0, App::forget_title);
+            }
+        }
+        Ok(())
+    }
+
+    fn on_input(&mut self, event: Event) {
+        if matches!(event, Event::Resize(..)) {
+            self.resizing_until = now() + RESIZE_SETTLES_MS;
+            self.draw_at = None;
+        } else {
+            self.resizing_until = 0;
+        }
+        self.change(0, |app| app.input(event));
+    }
+
+    /// The screen shows the change at `draw_at`, or with an earlier frame.
+    fn change(&mut self, draw_at: Millis, change: impl FnOnce(&mut App)) {
+        self.app.tick(now());
+        change(&mut self.app);
+        self.draw_at =
+            Some(self.draw_at.unwrap_or(Millis::MAX).min(draw_at).max(self.resizing_until));
+    }
+
+    fn draw(&mut self) -> io::Result<()> {
+        let size = self.tty.size();
+        self.app.resize(size);
+        let settled = self.app.settled();
+        let frame = self.screen.frame(size, &settled, self.app.tail()) + &self.app.announcements();
+        (self.drawn_at, self.draw_at) = (self.app.now, self.app.next_change());
+        self.tty.write(&frame)
+    }
+
+    fn erase_tail(&mut self) -> io::Result<()> {
+        self.draw_at = Some(0);
+        self.app.forget_title();
+        let erased = self.screen.leave(self.tty.size(), &self.app.settled());
+        self.tty.write(&erased)
+    }
+
+    async fn perform(&mut self, effect: Effect) -> Result<(), End> {
+        match effect {
+            Effect::Send(command, then) => {
+                self.errands.push_back(delivery(self.app.environment.clone(), command, then))
+            }
+            Effect::Errand(errand) => self.errands.push_back(errand),
+            Effect::Spawn(job) => self.jobs.push(job),
+            Effect::Open(opening) => self.switch_session(opening).await,
+            Effect::Write(sequence) => self.tty.write(&sequence)?,
+            Effect::Lend(job) => {
+                self.erase_tail()?;
+                self.input = None;
+                self.tty.give_back();
+                let change = job.await;
+                self.tty.take()?;
+                self.signals.forget_interrupts().await;
+                self.change(0, change);
+            }
+            Effect::ClearScreen => {
+                self.erase_tail()?;
+                self.tty.write(&self.screen.clear(self.tty.size()))?;
+            }
+            Effect::Suspend => {
+                self.erase_tail()?;
+                self.tty.suspend()?;
+            }
+            Effect::Exit(exit) => return Err(End::Exit(exit)),
+        }
+        Ok(())
+    }
+
+    /// The old session stays if the new one cannot be opened.
+    async fn switch_session(&mut self, opening: Opening) {
+        let environment = self.app.environment.clone();
+        match async { Link::to(Session::open(environment, opening)?).await }.await {
+            Ok(mut link) => {
+                let closed = self.close_session().await;
+                self.app.report(closed);
+                self.app.switch_to(std::mem::take(&mut link.state));
+                self.link = link;
+            }
+            Err(error) => self.app.fail(&error),
+        }
+        self.change(0, |_| {});
+    }
+
+    /// What was sent reaches the session first, and what stopping it records is still drawn.
+    async fn close_session(&mut self) -> Result<(), UserError> {
+        let peer = self.link.peer.clone();
+        for errand in self
+            .errand
+            .take()
+            .into_iter()
+            .chain(self.errands.drain(..).map(|errand| errand(peer.clone())))
+        {
+            errand.await(&mut self.app);
+        }
+        let closed = peer.close().await;
+        while let Some(Some(Ok(records))) = self.link.records.next().now_or_never() {
+            self.app.apply(&records);
+        }
+        self.app.effects.retain(|effect| !matches!(effect, Effect::Send(..) | Effect::Errand(_)));
+        closed
+    }
+}
+
+/// The files that a prompt names are read as it is sent, so nothing sent after it overtakes it.
+fn delivery(
+    environment: Arc<Environment>,
+    mut command: Command,
+    then: Then<Result<(), UserError>>,
+) -> Errand {
+    Box::new(move |peer| {
+        async move {
+            let sent = async {
+                if let Command::Prompt { message, .. } = &mut command
+                    && message.text.contains('@')
+                {
+                    let mut whole = std::mem::take(message);
+                    let attach = move || mentions::attach(&mut whole, &environment).map(|()| whole);
+                    let attached = tokio::task::spawn_blocking(attach).await;
+                    *message = attached
+                        .map_err(|error| UserError::new(format!("omp failed: {error}")))??;
+                }
+                peer.send(command).await
+            };
+            let result = sent.await;
+            update(|app| then(app, result))
+        }
+        .boxed_local()
+    })
+}
+
+/// Most terminals wrap their rows anew when the window narrows. These few cut them.
+fn reflows(environment: &Environment) -> bool {
+    let term = environment.variable("TERM").unwrap_or_default();
+    let is_xterm = term.starts_with("xterm") && environment.variable("XTERM_VERSION").is_some();
+    !(is_xterm || term == "linux" || term.starts_with("st-") || term.starts_with("vt"))
+}
+
+fn unusable(error: io::Error) -> UserError {
+    UserError::new(format!("cannot use the terminal: {error}")).hint("`omp -p` runs without one")
+}
+
+fn now() -> Millis {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
+}

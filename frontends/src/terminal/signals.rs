@@ -1,0 +1,49 @@
+//! The signals that concern a terminal. SIGTSTP is not among them: see [`super::tty::Tty::suspend`].
+
+use std::io;
+
+use futures_util::FutureExt;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+pub enum Signalled {
+    End,
+    Continued,
+}
+
+pub struct Signals {
+    interrupt: Signal,
+    quit: Signal,
+    terminate: Signal,
+    hangup: Signal,
+    continued: Signal,
+}
+
+impl Signals {
+    pub fn listen() -> io::Result<Self> {
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            quit: signal(SignalKind::quit())?,
+            terminate: signal(SignalKind::terminate())?,
+            hangup: signal(SignalKind::hangup())?,
+            continued: signal(SignalKind::from_raw(rustix::process::Signal::CONT.as_raw()))?,
+        })
+    }
+
+    pub async fn next(&mut self) -> Signalled {
+        tokio::select! {
+            _ = self.interrupt.recv() => Signalled::End,
+            _ = self.quit.recv() => Signalled::End,
+            _ = self.terminate.recv() => Signalled::End,
+            _ = self.hangup.recv() => Signalled::End,
+            _ = self.continued.recv() => Signalled::Continued,
+        }
+    }
+
+    /// While another program had the terminal, Ctrl+C and Ctrl+\ were meant for that one.
+    pub async fn forget_interrupts(&mut self) {
+        // The runtime hears of signals between tasks.
+        tokio::task::yield_now().await;
+        self.interrupt.recv().now_or_never();
+        self.quit.recv().now_or_never();
+    }
+}
