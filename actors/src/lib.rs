@@ -10,8 +10,10 @@ pub mod approval;
 pub mod attach;
 mod environment;
 pub mod http;
+pub mod kernel;
 pub mod model;
 pub mod models;
+pub mod picture;
 pub mod process;
 mod prompt;
 mod reporter;
@@ -22,5 +24,5 @@ pub mod text_file;
 pub mod tools;
 
 pub use environment::{Environment, Options};
-pub use reporter::{CallResult, Reported, Reporter, RunCall};
+pub use reporter::{CallResult, Inspect, Reported, Reporter, RunCall};
 pub use supervised::Supervised;

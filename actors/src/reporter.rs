@@ -1,7 +1,7 @@
 //! A worker's line back to its session.
 
 use actix::{Message, Recipient};
-use omp_engine::{CallId, Image, Outcome, Report, Seq, Severity};
+use omp_engine::{CallId, Image, Outcome, Report, Seq, Severity, State};
 use tokio::sync::watch;
 
 /// How many events the log may be behind before producers wait for it.
@@ -21,6 +21,11 @@ pub struct RunCall {
     pub arguments: String,
 }
 
+/// Answered with the session's state, for a worker that needs a fact from the log.
+#[derive(Message)]
+#[rtype(result = "State")]
+pub struct Inspect;
+
 #[derive(Clone, Debug)]
 pub struct CallResult {
     pub outcome: Outcome,
@@ -32,6 +37,7 @@ pub struct CallResult {
 pub struct Reporter {
     reports: Recipient<Reported>,
     calls: Recipient<RunCall>,
+    states: Recipient<Inspect>,
     written: watch::Receiver<Seq>,
 }
 
@@ -39,9 +45,10 @@ impl Reporter {
     pub fn new(
         reports: Recipient<Reported>,
         calls: Recipient<RunCall>,
+        states: Recipient<Inspect>,
         written: watch::Receiver<Seq>,
     ) -> Self {
-        Self { reports, calls, written }
+        Self { reports, calls, states, written }
     }
 
     /// Returns once the session has the report and the log is not far behind. A closed session ignores it.
@@ -53,6 +60,11 @@ impl Reporter {
                 .wait_for(|written| written.saturating_add(MOST_UNWRITTEN) >= seq)
                 .await;
         }
+    }
+
+    /// A closed session's is empty.
+    pub async fn state(&self) -> State {
+        self.states.send(Inspect).await.unwrap_or_default()
     }
 
     pub async fn notice(&self, severity: Severity, text: impl Into<String>) {

@@ -22,6 +22,11 @@ impl<A: Actor<Context = Context<A>>> Supervised<A> {
         Self { make: Box::new(move || make(environment.clone())), address: Mutex::new(None) }
     }
 
+    /// Starts nothing.
+    pub fn running(&self) -> Option<Addr<A>> {
+        self.address.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
     pub fn address(&self) -> Addr<A> {
         let mut address = self.address.lock().unwrap_or_else(PoisonError::into_inner);
         address.take_if(|address| !address.connected());

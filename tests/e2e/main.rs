@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod calling;
+mod cells;
 mod editing;
 mod interruptions;
 mod log;

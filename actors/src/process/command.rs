@@ -60,6 +60,14 @@ impl<'a> Command<'a> {
         self
     }
 
+    /// Leaves out the environment's variables that are not `wanted`.
+    pub fn inheriting(mut self, wanted: impl Fn(&OsStr) -> bool) -> Self {
+        for name in self.environment.variables.keys().filter(|name| !wanted(name)) {
+            self.changed.entry(name.clone()).or_insert(None);
+        }
+        self
+    }
+
     pub fn cwd(self, cwd: impl Into<PathBuf>) -> Self {
         Self { cwd: cwd.into(), ..self }
     }

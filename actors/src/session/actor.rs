@@ -6,7 +6,10 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler, Message, ResponseFuture};
+use actix::{
+    Actor, ActorContext, Addr, AsyncContext, Context, Handler, Message, MessageResult,
+    ResponseFuture,
+};
 use omp_engine::rules::{self, Effect};
 use omp_engine::{CallId, Command, Event, Millis, Record, Report, Seq, Severity, State, UserError};
 use omp_store::{Lock, SessionFolder};
@@ -16,7 +19,7 @@ use super::Feed;
 use super::journal::{Committed, Journal};
 use super::workers::Workers;
 use crate::tools::Toolbox;
-use crate::{CallResult, Environment, Reported, Reporter, RunCall};
+use crate::{CallResult, Environment, Inspect, Reported, Reporter, RunCall};
 
 /// Events that no effect waits for linger this long, so that those of a quick step share one write.
 const LINGER: Duration = Duration::from_millis(2);
@@ -44,8 +47,12 @@ impl SessionActor {
     ) -> Self {
         let journal =
             Journal::new(folder.clone(), lock, state.seq, address.downgrade().recipient());
-        let reporter =
-            Reporter::new(address.clone().recipient(), address.recipient(), journal.written());
+        let reporter = Reporter::new(
+            address.clone().recipient(),
+            address.clone().recipient(),
+            address.recipient(),
+            journal.written(),
+        );
         let workers = Workers::new(environment, toolbox, folder, reporter);
         let (held, waiting) = Default::default();
         Self {
@@ -173,6 +180,14 @@ impl Handler<RunCall> for SessionActor {
             self.record(events, context);
         }
         Box::pin(async { result.await.ok() })
+    }
+}
+
+impl Handler<Inspect> for SessionActor {
+    type Result = MessageResult<Inspect>;
+
+    fn handle(&mut self, _: Inspect, _: &mut Context<Self>) -> Self::Result {
+        MessageResult(self.state.clone())
     }
 }
 

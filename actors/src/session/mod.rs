@@ -38,6 +38,7 @@ pub enum Opening {
 pub struct Session {
     address: Addr<SessionActor>,
     environment: Arc<Environment>,
+    toolbox: Arc<Toolbox>,
     folder: SessionFolder,
     opened_with: Arc<[Record]>,
     _scratch: Option<Arc<TempDir>>,
@@ -70,12 +71,18 @@ impl Session {
         };
         let mut opened_with = Arc::default();
         let address = SessionActor::create(|context| {
-            let mut actor =
-                SessionActor::new(&environment, toolbox, &folder, lock, state, context.address());
+            let mut actor = SessionActor::new(
+                &environment,
+                toolbox.clone(),
+                &folder,
+                lock,
+                state,
+                context.address(),
+            );
             opened_with = actor.open(torn_tail, context);
             actor
         });
-        Ok(Self { address, environment, folder, opened_with, _scratch: scratch })
+        Ok(Self { address, environment, toolbox, folder, opened_with, _scratch: scratch })
     }
 
     pub fn environment(&self) -> &Arc<Environment> {
@@ -128,6 +135,7 @@ impl Session {
         };
         // What does not stop in time is left open in the log, as after a crash.
         let _ = tokio::time::timeout(WIND_DOWN, wound_down).await;
+        self.toolbox.close().await;
         self.address.send(Close).await.map_err(gone)?
     }
 }

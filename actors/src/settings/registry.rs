@@ -12,6 +12,7 @@ pub const AREAS: &[Area] = &[
     crate::model::settings::AREA,
     crate::session::settings::AREA,
     super::terminal::AREA,
+    crate::kernel::settings::AREA,
 ];
 
 pub struct Area {

@@ -83,9 +83,14 @@ impl CallContext {
         self.reporter.report(Report::SawFile { call: self.call, path, sighting }).await;
     }
 
+    /// Reports what has been printed, without waiting for more.
+    pub async fn flush(&self) {
+        self.report(Output::take_printed).await;
+    }
+
     /// Runs another tool, through the gate.
     pub async fn call(&self, name: String, arguments: String) -> Option<CallResult> {
-        self.report(Output::take_printed).await;
+        self.flush().await;
         self.reporter.call(self.call, name, arguments).await
     }
 

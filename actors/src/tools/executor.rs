@@ -129,6 +129,14 @@ mod tests {
         }
     }
 
+    impl Handler<crate::Inspect> for Recorder {
+        type Result = actix::MessageResult<crate::Inspect>;
+
+        fn handle(&mut self, _: crate::Inspect, _: &mut Context<Self>) -> Self::Result {
+            actix::MessageResult(Default::default())
+        }
+    }
+
     impl Handler<RunCall> for Recorder {
         type Result = Option<crate::CallResult>;
         fn handle(&mut self, _: RunCall, _: &mut Context<Self>) -> Self::Result {
@@ -170,7 +178,12 @@ mod tests {
         let reports = Arc::default();
         let recorder = Recorder(Arc::clone(&reports)).start();
         let written = tokio::sync::watch::channel(0).1;
-        let reporter = Reporter::new(recorder.clone().recipient(), recorder.recipient(), written);
+        let reporter = Reporter::new(
+            recorder.clone().recipient(),
+            recorder.clone().recipient(),
+            recorder.recipient(),
+            written,
+        );
         let (session, cancel) = (folder.path().to_owned(), CancellationToken::new());
         let context =
             CallContext::new(1, environment.into(), session, cancel, reporter, Arc::default());

@@ -6,6 +6,7 @@ mod change;
 mod context;
 pub mod disk;
 mod edit;
+mod eval;
 mod executor;
 mod glob;
 mod grep;

@@ -70,6 +70,11 @@ pub trait Tool: Send + Sync + 'static {
         args: Self::Args,
         context: &CallContext,
     ) -> impl Future<Output = Result<(), ToolError>>;
+
+    /// The session is closing: the last chance to end gently what the tool keeps running between calls.
+    fn close(&self) -> impl Future<Output = ()> {
+        async {}
+    }
 }
 
 /// Any tool, including one that is defined at run time.
@@ -89,6 +94,9 @@ pub trait AnyTool: Send + Sync {
         arguments: Arguments,
         context: &'a CallContext,
     ) -> LocalBoxFuture<'a, Result<(), ToolError>>;
+    fn close(&self) -> LocalBoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
 }
 
 impl<T: Tool> AnyTool for T {
@@ -140,6 +148,10 @@ impl<T: Tool> AnyTool for T {
         context: &'a CallContext,
     ) -> LocalBoxFuture<'a, Result<(), ToolError>> {
         Box::pin(async move { Tool::run(self, parse::<T>(&arguments)?, context).await })
+    }
+
+    fn close(&self) -> LocalBoxFuture<'_, ()> {
+        Box::pin(Tool::close(self))
     }
 }
 

@@ -22,6 +22,7 @@ impl Toolbox {
             Arc::new(super::write::Write::default()),
             Arc::new(super::grep::Grep),
             Arc::new(super::glob::Glob),
+            Arc::new(super::eval::Eval::new(&environment)),
         ];
         let known: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
         match environment
@@ -35,6 +36,10 @@ impl Toolbox {
                 .hint(format!("use {}", known.join(", ")))),
             None => Ok(Self { environment, tools }),
         }
+    }
+
+    pub async fn close(&self) {
+        futures_util::future::join_all(self.tools.iter().map(|tool| tool.close())).await;
     }
 
     pub fn specs(&self) -> Vec<ToolSpec> {

@@ -3,6 +3,7 @@
 //! Invariant: no line is lost without a report. Each is a marker, blank, code of a cell, listed as stray, or covered
 //! by `aborted`.
 
+mod ending;
 mod header;
 mod legacy;
 mod marker;
@@ -17,6 +18,7 @@ use std::ops::RangeInclusive;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use ending::{Circumstances, Ending, Loss, Setback, waits_for_user};
 pub use legacy::{Listing, listings};
 pub use notebook::{Notebook, NotebookCell, Piece, Progress};
 pub use parse::parse;
@@ -64,6 +66,13 @@ pub struct Cell {
     /// `py`, `js` or `ts`, for highlighting.
     #[serde(skip)]
     pub syntax: &'static str,
+}
+
+impl Cell {
+    /// How long it may run, waiting for its kernel included.
+    pub fn limit_ms(&self) -> u64 {
+        self.timeout_ms.clamp(1000, 600_000)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]

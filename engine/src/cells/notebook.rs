@@ -86,7 +86,8 @@ impl<'a> Notebook<'a> {
 impl<'a> NotebookCell<'a> {
     fn add_text(&mut self, text: &'a str, json_lines: usize) {
         // In a call of several cells, the first line break ends the heading.
-        let text = text.strip_prefix('\n').filter(|_| self.output.is_empty()).unwrap_or(text);
+        let is_first = !self.output.iter().any(|piece| matches!(piece, Piece::Text(_)));
+        let text = text.strip_prefix('\n').filter(|_| is_first).unwrap_or(text);
         let (json, text) =
             text.split_at(text.split_inclusive('\n').take(json_lines).map(str::len).sum());
         self.output.extend((!json.is_empty()).then_some(Piece::Json(json)));

@@ -3,6 +3,7 @@
 mod config;
 mod diagnostics;
 mod error;
+mod eval;
 mod first_message;
 mod globals;
 mod login;
@@ -10,6 +11,7 @@ mod models;
 mod replay;
 mod run;
 mod sessions;
+mod setup;
 
 use std::process::ExitCode;
 
@@ -40,6 +42,8 @@ macro_rules! subcommands {
 subcommands! {
     replay::Replay,
     sessions::Sessions,
+    eval::Eval,
+    setup::Setup,
     config::Config,
     models::Models,
     login::Login,

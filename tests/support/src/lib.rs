@@ -13,6 +13,7 @@
 // A helper that cannot do its job fails the test, and a panic is how.
 #![allow(clippy::unwrap_used)]
 
+mod cells;
 pub mod http;
 mod model;
 mod process;
@@ -20,6 +21,7 @@ mod scenario;
 mod terminal;
 mod wait;
 
+pub use cells::evals;
 pub use model::{
     Protocol, Reply, Request, Said, ScriptedModel, calls, raw, refuses, says, signature_of, thinks,
 };

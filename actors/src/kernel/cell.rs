@@ -1,0 +1,135 @@
+//! One cell on a live interpreter, and stopping it.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::future::pending;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use omp_engine::cells::{Ending, Loss};
+use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::frames::{self, Bundle, Frame};
+use super::interpreter::{Backlog, Interpreter};
+use super::line::{Heard, Line};
+use crate::CallResult;
+use crate::process::{Child, Signal};
+
+/// Between SIGINT and SIGTERM.
+const TIME_TO_UNWIND: Duration = Duration::from_secs(3);
+/// For reading what a killed interpreter printed last.
+const LAST_WORDS: Duration = Duration::from_millis(500);
+
+pub enum CellEvent {
+    /// The cell has none of the variables of those before it.
+    Lost(Loss),
+    /// What threads and children printed since the last cell.
+    Earlier(String),
+    Output(Bytes),
+    Display(Bundle),
+    Status {
+        op: String,
+        text: String,
+    },
+    /// Dropping `result` fails the call.
+    Call {
+        name: String,
+        arguments: String,
+        result: oneshot::Sender<CallResult>,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Force {
+    None,
+    Interrupted,
+    Killed,
+}
+
+/// The interpreter is of no more use after an ending that loses its variables.
+pub(super) async fn run(
+    Interpreter { child, line, backlog }: &mut Interpreter,
+    code: &str,
+    interrupt: &CancellationToken,
+    events: &mpsc::Sender<CellEvent>,
+) -> Ending {
+    let (started, force) = (Notify::new(), Cell::new(Force::None));
+    let escalate = async {
+        interrupt.cancelled().await;
+        let ask = async {
+            started.notified().await;
+            force.set(Force::Interrupted);
+            child.signal(Signal::INT);
+            pending::<()>().await;
+        };
+        let _ = timeout(TIME_TO_UNWIND, ask).await;
+        force.set(Force::Killed);
+        child.terminate().await;
+        sleep(LAST_WORDS).await;
+    };
+    line.send(&frames::cell(code));
+    let ending = tokio::select! {
+        // The signal goes before the failures of the cell's calls, so the cell does not take one for a mishap and go on.
+        biased;
+        () = escalate => Ending::Killed,
+        ending = relay(child, line, backlog, &started, events) => ending,
+    };
+    match (force.get(), ending) {
+        (Force::None, ending) => ending,
+        (Force::Interrupted, Ending::Succeeded | Ending::Raised) => Ending::Interrupted,
+        (Force::Interrupted | Force::Killed, _) => Ending::Killed,
+    }
+}
+
+/// Waits whenever `events` is full, and then so does the cell.
+async fn relay(
+    child: &Child,
+    line: &mut Line,
+    backlog: &mut Backlog,
+    started: &Notify,
+    events: &mpsc::Sender<CellEvent>,
+) -> Ending {
+    let (mut results, mut unanswered) = (FuturesUnordered::new(), BTreeSet::new());
+    let mut has_started = false;
+    loop {
+        let heard = tokio::select! {
+            heard = line.next(child) => heard,
+            Some((id, result)) = results.next() => {
+                unanswered.remove(&id);
+                line.send(&frames::reply(id, result));
+                continue;
+            }
+        };
+        let event = match heard {
+            Heard::Exited(exit) => return Ending::Died(exit.to_string()),
+            Heard::Frame(Frame::Started) => {
+                has_started = true;
+                started.notify_one();
+                CellEvent::Earlier(backlog.take())
+            }
+            Heard::Frame(Frame::Done { failed }) => {
+                unanswered.into_iter().for_each(|id| line.send(&frames::reply(id, None)));
+                return if failed { Ending::Raised } else { Ending::Succeeded };
+            }
+            heard if !has_started => {
+                backlog.keep(heard, line);
+                continue;
+            }
+            Heard::Output(bytes) => CellEvent::Output(bytes),
+            Heard::Frame(Frame::Display { bundle }) => CellEvent::Display(bundle),
+            Heard::Frame(Frame::Status { op, text }) => CellEvent::Status { op, text },
+            Heard::Frame(Frame::Call { id, name, arguments }) => {
+                let (result, answer) = oneshot::channel();
+                unanswered.insert(id);
+                results.push(async move { (id, answer.await.ok()) });
+                CellEvent::Call { name, arguments, result }
+            }
+            Heard::Frame(Frame::Ready { .. }) => continue,
+        };
+        let _ = events.send(event).await;
+    }
+}

@@ -1,0 +1,161 @@
+//! A running interpreter: its start, its time between cells, and its end.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use omp_engine::UserError;
+use omp_engine::cells::Language;
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::frames::{self, Frame};
+use super::line::{Heard, Line};
+use super::{launch, runners};
+use crate::Environment;
+use crate::process::{Child, Exit};
+
+/// For flushing files and running `atexit`.
+const TIME_TO_EXIT: Duration = Duration::from_secs(1);
+const TIME_TO_ANSWER_A_PROBE: Duration = Duration::from_secs(30);
+/// A thread that floods between cells gets one read in this time.
+const IDLE_PACE: Duration = Duration::from_millis(5);
+const MOST_BACKLOG: usize = 8 * 1024;
+
+pub(super) struct Interpreter {
+    pub child: Child,
+    pub line: Line,
+    pub backlog: Backlog,
+}
+
+pub struct Probe {
+    pub program: PathBuf,
+    pub version: String,
+}
+
+/// Starts the interpreter that cells would get, and stops it again.
+pub async fn probe(language: Language, environment: &Environment) -> Result<Probe, UserError> {
+    let started = timeout(TIME_TO_ANSWER_A_PROBE, Interpreter::start(language, environment)).await;
+    let (interpreter, probe) = started.map_err(|_| {
+        UserError::new(format!("{} did not start in time", language.name()))
+            .hint(launch::remedy(language))
+    })??;
+    interpreter.shut_down().await;
+    Ok(probe)
+}
+
+impl Interpreter {
+    /// `python` may be Python 2, or a shim with nothing behind it, so each candidate has to prove itself.
+    pub async fn start(
+        language: Language,
+        environment: &Environment,
+    ) -> Result<(Self, Probe), UserError> {
+        let candidates = launch::candidates(language, environment)?;
+        let runner = runners::unpack(language, &environment.home)?;
+        let mut faults = Vec::new();
+        for program in candidates {
+            match Self::start_one(language, &program, &runner, environment).await {
+                Ok((interpreter, version)) => return Ok((interpreter, Probe { program, version })),
+                Err(fault) => {
+                    faults.push(format!("`{}` did not start: {fault}", program.display()))
+                }
+            }
+        }
+        Err(UserError::new(faults.join("\n")).hint(launch::remedy(language)))
+    }
+
+    async fn start_one(
+        language: Language,
+        program: &Path,
+        runner: &Path,
+        environment: &Environment,
+    ) -> Result<(Self, String), String> {
+        let (child, mut line) =
+            Line::open(|token| launch::command(language, program, runner, token, environment))
+                .map_err(|error| error.to_string())?;
+        let mut backlog = Backlog::default();
+        loop {
+            match line.next(&child).await {
+                Heard::Frame(Frame::Ready { version }) => {
+                    return Ok((Self { child, line, backlog }, version));
+                }
+                Heard::Exited(exit) => {
+                    return Err(format!("{} ({exit})", backlog.take().trim()).trim().to_owned());
+                }
+                heard => backlog.keep(heard, &mut line),
+            }
+        }
+    }
+
+    /// Goes on listening, or a server that a cell started would stall once it had filled the pipe with its log.
+    pub fn rest(mut self) -> Resting {
+        let wake = CancellationToken::new();
+        let guard = wake.clone().drop_guard();
+        let task = actix::spawn(async move {
+            let exit = wake.run_until_cancelled(self.listen(IDLE_PACE)).await;
+            let exit = exit.or_else(|| self.child.try_wait().ok().flatten());
+            (self, exit)
+        });
+        Resting { guard, task }
+    }
+
+    /// Asks, then insists. Whatever the cells started ends too.
+    pub async fn shut_down(mut self) {
+        self.line.hang_up();
+        if timeout(TIME_TO_EXIT, self.listen(Duration::ZERO)).await.is_err() {
+            self.child.terminate().await;
+        }
+    }
+
+    async fn listen(&mut self, pace: Duration) -> Exit {
+        loop {
+            match self.line.next(&self.child).await {
+                Heard::Exited(exit) => return exit,
+                heard => self.backlog.keep(heard, &mut self.line),
+            }
+            sleep(pace).await;
+        }
+    }
+}
+
+/// Dropping it kills the interpreter.
+pub(super) struct Resting {
+    guard: DropGuard,
+    task: JoinHandle<(Interpreter, Option<Exit>)>,
+}
+
+impl Resting {
+    /// With its exit, if it died meanwhile.
+    pub async fn wake(self) -> Option<(Interpreter, Option<Exit>)> {
+        drop(self.guard);
+        self.task.await.ok()
+    }
+}
+
+/// The end of what was printed while no cell ran.
+#[derive(Default)]
+pub(super) struct Backlog {
+    bytes: Vec<u8>,
+    dropped: usize,
+}
+
+impl Backlog {
+    pub fn keep(&mut self, heard: Heard, line: &mut Line) {
+        match heard {
+            Heard::Output(bytes) => self.bytes.extend_from_slice(&bytes),
+            Heard::Frame(Frame::Display { bundle }) => {
+                let text = bundle.into_text().unwrap_or_else(|| "[an image]".into());
+                self.bytes.extend_from_slice(format!("{text}\n").as_bytes());
+            }
+            Heard::Frame(Frame::Call { id, .. }) => line.send(&frames::reply(id, None)),
+            Heard::Frame(_) | Heard::Exited(_) => {}
+        }
+        self.dropped += self.bytes.drain(..self.bytes.len().saturating_sub(MOST_BACKLOG)).len();
+    }
+
+    pub fn take(&mut self) -> String {
+        let Self { bytes, dropped } = std::mem::take(self);
+        let text = String::from_utf8_lossy(&bytes);
+        if dropped > 0 { format!("[{dropped} bytes left out]\n{text}") } else { text.into() }
+    }
+}

@@ -1,0 +1,116 @@
+//! Which interpreter runs a language, and with which variables.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use omp_engine::UserError;
+use omp_engine::cells::Language;
+
+use super::settings;
+use crate::Environment;
+use crate::process::{Command, find_program};
+
+/// A cell gets these variables and no others, so it gets no API key. A name that ends in `_` is a prefix.
+const PASSED: &str = "PATH HOME USER LOGNAME SHELL LANG LC_ TZ TERM TERM_PROGRAM TERM_PROGRAM_VERSION \
+    TMPDIR TEMP TMP XDG_ PI_ SSH_AUTH_SOCK SSH_AGENT_PID LD_LIBRARY_PATH DYLD_LIBRARY_PATH \
+    CONDA_PREFIX CONDA_DEFAULT_ENV VIRTUAL_ENV PYTHONPATH PYTHONHOME PYTHONUSERBASE NODE_PATH \
+    PYENV_ROOT PYENV_VERSION ASDF_DIR ASDF_DATA_DIR VOLTA_HOME CUDA_VISIBLE_DEVICES OMP_NUM_THREADS \
+    HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy \
+    SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS PIP_";
+
+/// Node.js cannot move a descriptor, so a shell does for it what the Python runner does for itself.
+const MOVE_DESCRIPTORS: &str = r#"exec "$@" 3<&0 4>&1 </dev/null >&2"#;
+
+/// Fails if no cell of the language could start. Starts nothing.
+pub fn check(language: Language, environment: &Environment) -> Result<(), UserError> {
+    candidates(language, environment).map(drop)
+}
+
+/// The programs to try, in order. There is at least one. One that the user chose has no stand-in.
+pub(super) fn candidates(
+    language: Language,
+    environment: &Environment,
+) -> Result<Vec<PathBuf>, UserError> {
+    let (name, enabled) = (language.name(), settings::enabled(language));
+    if !environment.setting(enabled) {
+        return Err(UserError::new(format!("{name} cells are turned off"))
+            .hint(format!("the setting `{}` turns them on", enabled.key)));
+    }
+    let setting = settings::interpreter(language);
+    let chosen = environment.setting(setting);
+    if !chosen.is_empty() {
+        return find_program(&chosen, environment).map(|program| vec![program]).ok_or_else(|| {
+            UserError::new(format!("there is no program `{chosen}` to run {name} cells"))
+                .hint(format!("correct the setting `{}`", setting.key))
+        });
+    }
+    let names = match language {
+        Language::Python => match in_virtual_environment(environment) {
+            Some(python) => return Ok(vec![python]),
+            None => ["python", "python3"],
+        },
+        Language::Js => ["node", "bun"],
+    };
+    let found: Vec<_> = names.iter().filter_map(|name| find_program(name, environment)).collect();
+    if found.is_empty() {
+        let [first, second] = names;
+        return Err(UserError::new(format!("{name} cells need `{first}` or `{second}` on PATH"))
+            .hint(remedy(language)));
+    }
+    Ok(found)
+}
+
+pub(super) fn remedy(language: Language) -> String {
+    let needed = match language {
+        Language::Python => "Python 3.9 or later",
+        Language::Js => "Node.js or Bun",
+    };
+    format!(
+        "install {needed}, or name one in the setting `{}`",
+        settings::interpreter(language).key
+    )
+}
+
+fn in_virtual_environment(environment: &Environment) -> Option<PathBuf> {
+    let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].map(|name| environment.variable(name));
+    let projects = [&environment.cwd, &environment.workspace];
+    (active.into_iter().flatten().map(PathBuf::from))
+        .chain(projects.into_iter().flat_map(|root| [root.join(".venv"), root.join("venv")]))
+        .chain([environment.home.join("python-env")])
+        .find_map(|root| find_program(root.join("bin/python"), environment))
+}
+
+/// `token` is the middle of the mark that announces a frame.
+pub(super) fn command<'a>(
+    language: Language,
+    program: &Path,
+    runner: &Path,
+    token: &str,
+    environment: &'a Environment,
+) -> Command<'a> {
+    let command = match language {
+        Language::Python => Command::new(program, environment)
+            .args(["-u"])
+            .variables([("PYTHONUNBUFFERED", "1"), ("PYTHONIOENCODING", "utf-8:backslashreplace")])
+            .variables([("MPLBACKEND", "Agg")])
+            .variables(activation(program, environment).into_iter().flatten()),
+        Language::Js => Command::new("/bin/sh", environment)
+            .args(["-c", MOVE_DESCRIPTORS, "sh"])
+            .args([program]),
+    };
+    command.args([runner]).args([token]).inheriting(is_passed)
+}
+
+fn is_passed(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    PASSED.split(' ').any(|ours| ours == name || (ours.ends_with('_') && name.starts_with(ours)))
+}
+
+/// What a virtual environment's `activate` sets, so that `!pip` and `!pytest` are its own.
+fn activation(python: &Path, environment: &Environment) -> Option<[(&'static str, OsString); 2]> {
+    let bin = python.parent()?;
+    let root = bin.parent().filter(|root| root.join("pyvenv.cfg").exists())?;
+    let path = environment.variables.get(OsStr::new("PATH")).into_iter();
+    let folders = [bin.to_owned()].into_iter().chain(path.flat_map(std::env::split_paths));
+    Some([("VIRTUAL_ENV", root.into()), ("PATH", std::env::join_paths(folders).ok()?)])
+}

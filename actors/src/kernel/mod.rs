@@ -1,0 +1,21 @@
+//! The kernel actor: one interpreter for each language, started by its first cell.
+//!
+//! [`launch`] finds and starts an [`interpreter`] on one of the [`runners`], which speaks [`frames`] over a [`line`].
+//!
+//! Invariants: a cell is sent once and never again, whatever becomes of it. Whenever variables are lost, the next cell
+//! is told why.
+
+mod actor;
+mod cell;
+mod frames;
+mod interpreter;
+mod launch;
+mod line;
+mod runners;
+pub mod settings;
+
+pub use actor::{Kernel, RunCell, ShutDown};
+pub use cell::CellEvent;
+pub use frames::Bundle;
+pub use interpreter::{Probe, probe};
+pub use launch::check;

@@ -1,0 +1,80 @@
+// Running a cell as a console would: declarations last and may be repeated, and `await` works at the top.
+"use strict";
+
+const { withoutImports } = require("./imports.cjs");
+
+/** Bun's transpiler has a mode for this. */
+function bunEvaluator() {
+  const transpiler = new Bun.Transpiler({ loader: "ts", replMode: true, deadCodeElimination: false });
+  return async (code, filename) => {
+    const result = await require("node:vm").runInThisContext(transpiler.transformSync(code), { filename });
+    // The last expression comes in a wrapper, and what was returned does not.
+    return result && Object.getPrototypeOf(result) === null && "value" in result ? result.value : result;
+  };
+}
+
+/** V8 has one too, which only its inspector can reach. The session is within this process, and opens no port. */
+function nodeEvaluator() {
+  const session = new (require("node:inspector").Session)();
+  session.connect();
+  const post = (method, params) =>
+    new Promise((resolve, reject) => {
+      session.post(`Runtime.${method}`, params, (error, answer) => (error ? reject(error) : resolve(answer)));
+    });
+  const run = (expression) => post("evaluate", { expression, replMode: true, objectGroup: "cell" });
+  const fault = async (code) => (await run(`if (false) {${code}\n}`)).exceptionDetails?.exception.description;
+
+  async function localValue({ objectId, value, unserializableValue }) {
+    const holder = (await post("evaluate", { expression: "globalThis", objectGroup: "cell" })).result;
+    await post("callFunctionOn", {
+      objectId: holder.objectId,
+      functionDeclaration: "function (value) { this.__value = value; }",
+      arguments: [objectId ? { objectId } : { value, unserializableValue }],
+    });
+    await post("releaseObjectGroup", { objectGroup: "cell" });
+    const held = [globalThis.__value];
+    delete globalThis.__value;
+    return held;
+  }
+
+  async function runnable(code) {
+    if (!(await fault(code))) return code;
+    const script = withoutTypes(code);
+    const returns = async (text) => (await fault(text))?.includes("Illegal return");
+    if (!(await returns(script))) return script;
+    // A last `return` becomes the cell's value, which lets its declarations last.
+    const plain = script.replace(/^return\b(?![^]*^\w)/m, "      ");
+    return (await returns(plain)) ? `await (async () => {${script}\n})()` : plain;
+  }
+
+  return async (code, filename) => {
+    const { result, exceptionDetails } = await run(`${await runnable(code)}\n//# sourceURL=${filename}`);
+    const [value] = await localValue(exceptionDetails?.exception ?? result);
+    if (exceptionDetails) throw value;
+    return value;
+  };
+}
+
+/** Node.js can do this from 22.13 on. Code that is not TypeScript either keeps its own error. */
+function withoutTypes(code) {
+  const [opening, closing] = ["async () => {", "\n}"];
+  const { emitWarning } = process;
+  process.emitWarning = () => {};
+  try {
+    return require("node:module").stripTypeScriptTypes(opening + code + closing).slice(opening.length, -closing.length);
+  } catch {
+    return code;
+  } finally {
+    process.emitWarning = emitWarning;
+  }
+}
+
+const evaluator = process.versions.bun ? bunEvaluator() : nodeEvaluator();
+let cells = 0;
+
+/** The value of the last expression, awaited if it is a promise. */
+function evaluate(code) {
+  return evaluator(withoutImports(code.replace(/^#!.*/, "")), `cell-${++cells}`);
+}
+
+module.exports = { evaluate };

@@ -1,0 +1,158 @@
+//! How a cell can end, and what the model is then told about its variables.
+
+use std::collections::BTreeSet;
+
+use super::Language;
+use crate::{CallId, Caller, Display, Outcome, State, UserError};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Succeeded,
+    Raised,
+    /// Stopped, and its kernel lives.
+    Interrupted,
+    /// Stopped, at the cost of its kernel.
+    Killed,
+    /// Stopped while it waited for its kernel.
+    NotStarted,
+    /// The interpreter ended by itself, as the text says.
+    Died(String),
+    Unavailable(UserError),
+}
+
+/// Why a kernel has none of the variables of earlier cells.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Loss {
+    Resumed,
+    Reset,
+    PerCall,
+    Killed,
+    Died(String),
+}
+
+impl Loss {
+    pub fn notice(&self, language: Language) -> String {
+        let cause = match self {
+            Self::Resumed => "the session was resumed",
+            Self::Reset => "the last one was reset",
+            Self::PerCall => "python.kernelMode is per-call",
+            Self::Killed => "the last one was killed",
+            Self::Died(exit) => &format!("the last one died ({exit})"),
+        };
+        format!("[New {} kernel, since {cause}. Earlier variables are gone.]", language.name())
+    }
+}
+
+/// A cell that did not succeed, and so ended its call.
+pub struct Setback {
+    pub ending: Ending,
+    pub language: Language,
+    /// Counting from 0.
+    pub index: usize,
+    pub cells: usize,
+    /// The limit, if that and not the user stopped the cell.
+    pub timed_out_ms: Option<u64>,
+    /// Each cell has a kernel of its own.
+    pub is_single_use: bool,
+}
+
+impl Ending {
+    pub fn loss(&self) -> Option<Loss> {
+        match self {
+            Self::Killed => Some(Loss::Killed),
+            Self::Died(exit) => Some(Loss::Died(exit.clone())),
+            Self::Succeeded
+            | Self::Raised
+            | Self::Interrupted
+            | Self::NotStarted
+            | Self::Unavailable(_) => None,
+        }
+    }
+}
+
+impl Setback {
+    pub fn outcome(&self) -> Outcome {
+        let was_stopped =
+            matches!(self.ending, Ending::Interrupted | Ending::Killed | Ending::NotStarted);
+        if was_stopped && self.timed_out_ms.is_none() {
+            Outcome::Cancelled
+        } else {
+            Outcome::Failed
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let (number, cells, name) = (self.index + 1, self.cells, self.language.name());
+        let stopped = match self.timed_out_ms {
+            Some(limit) => {
+                format!("timed out after {} s (t: sets the limit)", limit as f64 / 1000.0)
+            }
+            None => "was cancelled".to_owned(),
+        };
+        let kept = match self.is_single_use {
+            true => "No variables are kept between cells.",
+            false => "Variables are kept.",
+        };
+        let what = match &self.ending {
+            Ending::Succeeded | Ending::Raised => format!("failed. {kept}"),
+            Ending::Interrupted => format!("{stopped}. {kept}"),
+            Ending::Killed => {
+                format!(
+                    "{stopped}, and the {name} kernel had to be killed. Its variables are gone."
+                )
+            }
+            Ending::NotStarted => format!("{stopped} before its kernel was free. It did not run."),
+            Ending::Died(exit) => format!(
+                "ended the {name} kernel ({exit}). Its variables are gone. The cell was not run again: \
+                 check its effects before you repeat it."
+            ),
+            Ending::Unavailable(error) => format!("did not run: {}.", error.with_hint()),
+        };
+        let later = match cells - number {
+            0 => String::new(),
+            1 => format!(" Cell {cells} did not run."),
+            _ => format!(" Cells {}-{cells} did not run.", number + 1),
+        };
+        let has_state = self.ending.loss().is_none() && !self.is_single_use;
+        let resend = match number > 1 && has_state {
+            true => format!(" Resend only from cell {number} on."),
+            false => String::new(),
+        };
+        let which =
+            if cells == 1 { "The cell".into() } else { format!("Cell {number} of {cells}") };
+        format!("[{which} {what}{later}{resend}]")
+    }
+}
+
+/// What the log says about an `eval` call that is starting.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Circumstances {
+    /// Its result joins the conversation.
+    pub model_hears: bool,
+    /// The languages of the session's earlier cells, in this process or another.
+    pub languages_used: BTreeSet<Language>,
+}
+
+impl Circumstances {
+    pub fn of(state: &State, call: CallId) -> Self {
+        let calls = state.entries.iter().filter_map(|entry| entry.block.as_call());
+        let languages =
+            calls.flat_map(|call| &call.displays).filter_map(|placed| match placed.display {
+                Display::CellStarted { language, .. } => Some(language),
+                _ => None,
+            });
+        let caller = state.call(call).map(|call| call.caller);
+        Self {
+            model_hears: matches!(caller, Some(Caller::Model | Caller::User { shared: true })),
+            languages_used: languages.collect(),
+        }
+    }
+}
+
+/// Whether a call that `parent` made waits for the user's answer. That time is not counted against a cell.
+pub fn waits_for_user(state: &State, parent: CallId) -> bool {
+    state.calls_under_way().any(|(id, call)| {
+        call.caller == Caller::Call { parent }
+            && (call.question().is_some() || (id > parent && waits_for_user(state, id)))
+    })
+}

@@ -1,0 +1,36 @@
+//! `omp setup`: which interpreters cells would get.
+
+use std::io::{Write, stdout};
+
+use omp_actors::kernel::{self, Probe, settings};
+use omp_engine::cells::Language;
+
+use super::{CliResult, Globals, harmless};
+
+/// Check that Python and JavaScript cells can run. Installs nothing
+#[derive(clap::Args)]
+pub struct Setup {}
+
+impl Setup {
+    pub async fn run(self, globals: Globals) -> CliResult {
+        let environment = globals.environment()?;
+        let mut verdict = Ok(());
+        for language in [Language::Python, Language::Js] {
+            let finding = match kernel::probe(language, &environment).await {
+                Ok(Probe { program, version }) => format!("{version} at {}", program.display()),
+                // JavaScript is an extra, and a language that is turned off is as the user wants it.
+                Err(error)
+                    if language == Language::Js || !environment.setting(&settings::PYTHON) =>
+                {
+                    format!("not available: {}", error.with_hint())
+                }
+                Err(error) => {
+                    verdict = Err(error.into());
+                    "not available".to_owned()
+                }
+            };
+            writeln!(stdout(), "{}: {}", language.name(), harmless(&finding))?;
+        }
+        verdict
+    }
+}
