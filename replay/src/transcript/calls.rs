@@ -44,7 +44,7 @@ pub fn grant(grant: &Grant) -> String {
     labelled(by, &grant.reason)
 }
 
-pub fn ending(outcome: Outcome, millis: Option<Millis>) -> String {
+fn ending(outcome: Outcome, millis: Option<Millis>) -> String {
     let ending = match outcome {
         Outcome::Succeeded => "succeeded",
         Outcome::Failed => "failed",
@@ -55,6 +55,16 @@ pub fn ending(outcome: Outcome, millis: Option<Millis>) -> String {
         Outcome::Unknown => return "has an unknown outcome".into(),
     };
     millis.map_or(ending.into(), |millis| format!("{ending} after {millis} ms"))
+}
+
+pub fn result(id: CallId, call: &Call, outcome: Outcome, at: Millis) -> String {
+    let took = call.started_at.map(|start| at.saturating_sub(start));
+    let summary = call.displays.iter().rev().find_map(|placed| match &placed.display {
+        Display::Summary { text } => Some(text.as_str()),
+        _ => None,
+    });
+    let result = format!("call {id}, {}, {}", call.name, ending(outcome, took));
+    labelled(&result, summary.unwrap_or_default())
 }
 
 pub fn output(page: &mut Page, call: &Call) {
@@ -70,7 +80,6 @@ pub fn output(page: &mut Page, call: &Call) {
 
 fn display(page: &mut Page, display: &Display) {
     match display {
-        Display::Summary { text } => page.remark(text),
         Display::Diff { path, hunks } => {
             page.remark(format_args!("changed {path}"));
             page.paragraph(hunks);
@@ -82,7 +91,7 @@ fn display(page: &mut Page, display: &Display) {
         }
         Display::CellEnded { outcome, millis } => page.remark(ending(*outcome, Some(*millis))),
         Display::Status { op, text } => page.remark(labelled(op, text)),
-        Display::Json { .. } => {}
+        Display::Summary { .. } | Display::Json { .. } => {}
     }
 }
 

@@ -118,9 +118,7 @@ impl Transcript {
                 }
                 self.shown_calls.retain(|shown| *shown != entry.seq);
                 let Some(outcome) = call.outcome() else { return };
-                let took = call.started_at.map(|at| self.state.updated_at.saturating_sub(at));
-                let ending = calls::ending(outcome, took);
-                self.heading(seq, format_args!("call {}, {}, {ending}", entry.seq, call.name));
+                self.heading(seq, calls::result(entry.seq, call, outcome, self.state.updated_at));
                 calls::output(&mut self.page, call);
             }
             Block::Notice { severity, text } => {

@@ -2,13 +2,13 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::PermissionsExt;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
 use omp_engine::Seq;
 
 use super::{Chunk, contain, sled_config};
-use crate::files::open_private;
 use crate::frame::Pieces;
 
 /// sled syncs twice when it opens a database, which costs nothing in memory. It also works when the disk is full.
@@ -56,12 +56,14 @@ impl Chunk {
 fn read_copy(file: &Path, pieces: &mut Pieces) -> io::Result<bool> {
     let mut private = tempfile::Builder::new();
     private.prefix("omp-").permissions(Permissions::from_mode(0o700));
-    let copy = private.tempdir_in(MEMORY_FOLDER).or_else(|_| private.tempdir())?;
-    io::copy(&mut File::open(file)?, &mut open_private(&copy.path().join("db"))?)?;
+    let folder = private.tempdir_in(MEMORY_FOLDER).or_else(|_| private.tempdir())?;
+    // The copy has no name, so not even a kill leaves a session's content behind. sled reaches it through a link.
+    let mut copy = tempfile::tempfile_in(&folder)?;
+    io::copy(&mut File::open(file)?, &mut copy)?;
+    symlink(format!("/dev/fd/{}", copy.as_raw_fd()), folder.path().join("db"))?;
     let read = contain(|| {
-        let db = sled_config(copy.path()).temporary(true).open()?;
-        // sled has the file open, so from here on not even a kill leaves the copy behind.
-        drop(copy);
+        let db = sled_config(folder.path()).temporary(true).open()?;
+        drop(folder);
         for value in db.iter().values() {
             pieces.add(&value?);
         }
@@ -70,5 +72,25 @@ fn read_copy(file: &Path, pieces: &mut Pieces) -> io::Result<bool> {
     match read {
         Err(error) if error.raw_os_error().is_some() => Err(error),
         read => Ok(read.is_ok()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::chunk::OpenChunk;
+    use crate::frame::{Body, Frame};
+
+    /// Salvage would hide it from every other test if sled's own reading stopped working.
+    #[test]
+    fn sled_itself_reads_a_sound_chunk() {
+        let session = tempfile::tempdir().unwrap();
+        let mut open = OpenChunk::create(session.path(), 1, &mut Default::default()).unwrap();
+        open.insert(&Frame { seqs: 1..4, body: Body::Inline(vec![7; 10_000]) }).unwrap();
+        open.flush().unwrap();
+
+        let mut pieces = Pieces::default();
+        assert!(read_copy(&session.path().join(open.chunk.file()), &mut pieces).unwrap());
+        assert_eq!(pieces.reach(1), 4);
     }
 }
