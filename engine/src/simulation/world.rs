@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::laws::Witness;
 use crate::approval::{Answer, Grant, Grantor, Question, ToolTier};
+use crate::files::Sighting;
 use crate::rules::{self, Effect, Policy, RetryPolicy};
 use crate::*;
 
@@ -235,6 +236,7 @@ impl World {
             Report::Printed { call, text: "output".into() },
             Report::Progressed { call, text: "glimpse".into() },
             Report::Displayed { call, display: Display::Image { image } },
+            Report::SawFile { call, path: "/a".into(), sighting: Sighting::whole(b"a") },
             Report::Called { parent: call, name: "read".into(), arguments: "{}".into() },
         ];
         reports.retain(|_| self.random.u8(0..4) == 0);

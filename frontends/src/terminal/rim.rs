@@ -147,7 +147,10 @@ impl Rim {
     fn on_signal(&mut self, signalled: Signalled) -> Result<(), End> {
         match signalled {
             Signalled::End => {
-                return Err(End::Failed(UserError::of(ErrorKind::Interrupted, "ended by a signal")));
+                return Err(End::Failed(UserError::of(
+                    ErrorKind::Interrupted,
+                    "ended by a signal",
+                )));
             }
             // A stop that omp saw coming has been dealt with.
             Signalled::Continued if self.tty.is_raw() => {}
