@@ -221,3 +221,30 @@ impl Provider<'_> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{Environment, Options};
+
+    #[actix::test]
+    async fn every_key_that_omp_could_send_is_a_credential() {
+        let home = tempfile::tempdir().unwrap();
+        let models = "
+providers:
+  a: {baseUrl: 'https://a.invalid', apiKey: '!echo printed', models: [m]}
+  b: {apiKey: OWN_KEY, headers: {x-team: blue, authorization: Bearer header}}
+  c: {apiKey: written, modelOverrides: {m: {headers: {x-token: nested}}}}
+  d: {apiKey: UNSET_KEY}
+";
+        std::fs::write(home.path().join("models.yml"), models).unwrap();
+        let variables = [("OMP_HOME", "."), ("XAI_API_KEY", "builtin"), ("OWN_KEY", "named")];
+        let variables = variables.map(|(name, value)| (name.into(), value.into())).into();
+        let environment = Environment::load(home.path(), variables, Options::default()).unwrap();
+        environment.save_key("groq", Some("saved")).unwrap();
+        environment.endpoint(&environment.find_model("a/m").unwrap()).await.unwrap();
+        assert_eq!(
+            environment.credentials(),
+            ["builtin", "header", "named", "nested", "printed", "saved", "written"]
+        );
+    }
+}
