@@ -12,6 +12,9 @@ pub const GLIMPSE: usize = 5;
 /// A line of output or code that is longer than this is cut, unless the look is expanded.
 const LONGEST_LINE_BYTES: usize = 400;
 
+/// In an output whose middle was not kept. A count of the lines that remain would pass for a count of all.
+const CUT: &str = " bytes) left out, from line ";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Keep {
     All,
@@ -45,7 +48,9 @@ pub fn printed(output: &str, keep: Keep, style: Style, look: &Look) -> Vec<Line>
         let line = Line::new(text::as_printed(&line).trim_end(), style);
         if let Keep::Glimpse(_) = keep { vec![look.cut(line)] } else { line.wrap(look.width) }
     };
-    fold(output.trim_start_matches(['\r', '\n']).trim_end(), keep, draw, |note| note, look)
+    let place_note =
+        |counted| if output.contains(CUT) { note("earlier lines", look) } else { counted };
+    fold(output.trim_start_matches(['\r', '\n']).trim_end(), keep, draw, place_note, look)
 }
 
 /// The last lines of work under way. `progress` is the newest of what followed `printed_so_far`.

@@ -141,6 +141,16 @@ fn a_progress_bar_stands_under_what_was_printed() {
 }
 
 #[test]
+fn the_lines_of_an_output_that_was_cut_are_not_miscounted() {
+    let mut session = Session::new(40);
+    let call = session.call(Caller::Model, "bash", json!({"command": "make"}));
+    session
+        .print(call, &format!("[900 lines (8100 bytes) left out, from line 1.]\n{}", numbered(20)));
+    session.finish(call, Outcome::Failed, "");
+    assert!(session.screen().starts_with("✗ bash make\n  … earlier lines (ctrl+o)\n  line 9\n"));
+}
+
+#[test]
 fn a_long_diff_is_folded_and_keeps_the_tools_count() {
     let mut session = Session::new(40);
     let write = session.call(Caller::Model, "write", json!({"path": "new.txt"}));
