@@ -47,6 +47,11 @@ pub enum Command {
     Rename {
         title: String,
     },
+    /// Replace the older conversation by a summary, which keeps `focus` above all.
+    Compact {
+        #[serde(default)]
+        focus: String,
+    },
 }
 
 /// A report about work that the session has since given up on is ignored.
@@ -68,6 +73,9 @@ pub enum Report {
     },
     RetryDue {
         retry: Seq,
+    },
+    TimeUp {
+        turn: Seq,
     },
     Approved {
         call: CallId,

@@ -124,6 +124,27 @@ pub enum Event {
     },
     RetryStarted,
 
+    /// The user asked for a compaction. With no turn under way, it is a turn of its own.
+    CompactionRequested {
+        focus: String,
+    },
+    /// Until it ends, requests ask for a summary of the entries before `keep_from`.
+    CompactionStarted {
+        keep_from: Seq,
+    },
+    /// The next request summarises the transcript up to this byte.
+    PieceChosen {
+        until: usize,
+    },
+    /// The last summary takes the place of what it summarises. It starts an epoch.
+    Compacted,
+    /// The server refused a request that should have fitted, so its window is taken to be this small.
+    WindowLowered {
+        tokens: u64,
+    },
+    /// The server refused a request for its bytes, so the conversation's images give way to notes. It starts an epoch.
+    ImagesDropped,
+
     /// A call that the model did not make. Its id is this event's `seq`.
     CallIssued {
         caller: Caller,

@@ -49,14 +49,23 @@ pub struct CallName<'a> {
 }
 
 pub fn of(state: &State) -> Vec<Item<'_>> {
+    before(state, Seq::MAX)
+}
+
+/// The part of the history that the entries before `limit` make.
+pub fn before(state: &State, limit: Seq) -> Vec<Item<'_>> {
     let mut history =
         History { state, items: Vec::new(), provider_ids: HashSet::new(), user_calls: Vec::new() };
-    for entry in &state.entries {
+    history.items.extend(
+        state.summary.as_deref().map(|text| Item::User { text: text.into(), images: Vec::new() }),
+    );
+    for entry in state.entries_before(limit) {
         match &entry.block {
             Block::Message(message) => {
                 history.add_user_calls_finished_before(entry.seq);
                 history.items.push(user_item(message));
             }
+            Block::Reply(reply) if reply.is_summary => {}
             Block::Reply(reply) => {
                 history.add_user_calls_finished_before(entry.seq);
                 history.add_reply(entry.seq, reply);
@@ -64,7 +73,10 @@ pub fn of(state: &State) -> Vec<Item<'_>> {
             Block::Call(call) if call.caller == (Caller::User { shared: true }) => {
                 history.user_calls.push(call)
             }
-            Block::Call(_) | Block::Notice { .. } | Block::CutShort(_) => {}
+            Block::Call(_)
+            | Block::Notice { .. }
+            | Block::CutShort(_)
+            | Block::Compacted { .. } => {}
         }
     }
     history.add_user_calls_finished_before(Seq::MAX);

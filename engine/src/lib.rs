@@ -12,6 +12,7 @@ mod call;
 pub mod cells;
 pub mod coerce;
 mod command;
+pub mod compaction;
 mod error;
 mod event;
 pub mod files;
@@ -25,6 +26,7 @@ pub mod rules;
 #[cfg(test)]
 mod simulation;
 pub mod state;
+pub mod window;
 pub mod wire;
 
 pub use call::{CallId, Caller, Display, Outcome, ToolSpec};

@@ -55,7 +55,15 @@ mod tests {
 
     fn reply(parts: &[Part], status: ReplyStatus) -> Reply {
         let (parts, usage) = (parts.to_vec(), Usage::default());
-        Reply { model: "a/b".into(), prices: None, request_bytes: 0, parts, status, usage }
+        Reply {
+            model: "a/b".into(),
+            prices: None,
+            is_summary: false,
+            request_bytes: 0,
+            parts,
+            status,
+            usage,
+        }
     }
 
     /// Also holds that these parts give no pulse once sealed, or with thinking shown.

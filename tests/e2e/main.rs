@@ -5,8 +5,10 @@
 
 mod calling;
 mod cells;
+mod compaction;
 mod editing;
 mod interruptions;
+mod limits;
 mod log;
 mod main_job;
 mod models;

@@ -81,7 +81,7 @@ impl SessionActor {
         if self.journal.failure().is_some() {
             return;
         }
-        let progress = rules::advance(&mut self.state, events, now());
+        let progress = rules::advance(&mut self.state, events, now(), &*self.environment);
         let sync = progress.effects.iter().any(Effect::needs_sync);
         let due = |effect: &Effect| if effect.needs_sync() { self.state.seq } else { 0 };
         self.held.extend(progress.effects.into_iter().map(|effect| (due(&effect), effect)));

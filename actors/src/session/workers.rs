@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use omp_engine::rules::Effect;
+use omp_engine::rules::{Effect, Policy};
 use omp_engine::{CallId, Failure, FailureKind, Model, Outcome, Report, Seq, State, UserError};
 use omp_store::SessionFolder;
 use tokio_util::sync::CancellationToken;
@@ -62,13 +62,17 @@ impl Workers {
 
     pub fn start(&mut self, effect: Effect, state: &State) {
         match effect {
-            Effect::Prepare { turn } => self.prepare(turn),
+            Effect::Prepare { turn } => {
+                self.prepare(turn);
+                if let Some(millis) = self.environment.limits().millis {
+                    self.report_after(millis, Report::TimeUp { turn });
+                }
+            }
             Effect::Stream { request, model, body } => self.stream(request, model, body),
-            Effect::Wait { retry, delay_ms } => self.spawn_for_turn(async move {
-                tokio::time::sleep(Duration::from_millis(delay_ms)).await;
-                Some(Report::RetryDue { retry })
-            }),
-            Effect::Halt => std::mem::take(&mut self.turn).cancel(),
+            Effect::Wait { retry, delay_ms } => {
+                self.report_after(delay_ms, Report::RetryDue { retry })
+            }
+            Effect::Halt | Effect::Conclude => std::mem::take(&mut self.turn).cancel(),
             Effect::Review(call) => self.review(call, state),
             Effect::Run(call) => self.run(call, state),
             Effect::Stop(call) => {
@@ -78,7 +82,6 @@ impl Workers {
                 self.running.remove(&call);
                 self.permits.borrow_mut().retain(|call, _| state.open_calls.contains(call));
             }
-            Effect::Conclude => {}
         }
     }
 
@@ -144,19 +147,26 @@ impl Workers {
     }
 
     fn run(&mut self, call: CallId, state: &State) {
-        let seen = state.seen.clone();
+        let state = state.clone();
         let (cancel, reporter) =
             (self.running.entry(call).or_default().clone(), self.reporter.clone());
         let permit = self.permits.borrow_mut().remove(&call);
         let executor = self.executor.address();
         self.spawn(async move {
-            let finished =
-                async { executor.send(Run { permit: permit?, cancel, reporter, seen }).await.ok() };
+            let finished = async {
+                executor.send(Run { permit: permit?, cancel, reporter, state }).await.ok()
+            };
             let Finished { outcome, text } = finished
                 .await
                 .unwrap_or_else(|| Finished { outcome: Outcome::Failed, text: PANICKED.into() });
             Some(Report::Finished { call, outcome, text })
         });
+    }
+
+    fn report_after(&self, millis: u64, report: Report) {
+        self.spawn_for_turn(
+            tokio::time::sleep(Duration::from_millis(millis)).map(|()| Some(report)),
+        );
     }
 
     fn spawn_for_turn(&self, job: impl Future<Output = Option<Report>> + 'static) {

@@ -120,7 +120,7 @@ impl Changer {
 
     pub async fn run(&self, change: impl Change, context: &CallContext) -> Result<(), ToolError> {
         let (changer, environment, seen) =
-            (self.clone(), context.environment.clone(), context.seen.clone());
+            (self.clone(), context.environment.clone(), context.state.seen.clone());
         let Saved { path, sighting, name, mut hunks, created } =
             blocking(move || changer.save(&change, &environment, &seen)).await?;
         context.saw(&path, sighting).await;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use omp_engine::files::{Seen, Sighting};
-use omp_engine::{CallId, Display, Report};
+use omp_engine::files::Sighting;
+use omp_engine::{CallId, Display, Report, State, window};
 use tokio::sync::{Mutex, Notify};
 use tokio_util::sync::CancellationToken;
 
@@ -24,8 +24,8 @@ pub struct CallContext {
     pub session: PathBuf,
     pub cancel: CancellationToken,
     pub reporter: Reporter,
-    /// What the model knew of files when the call began.
-    pub seen: Arc<Seen>,
+    /// The session as it was when the call began.
+    pub state: State,
     output: RefCell<Output>,
     printed: Notify,
     /// Held from taking text until the session has it, so that nothing overtakes it.
@@ -39,11 +39,11 @@ impl CallContext {
         session: PathBuf,
         cancel: CancellationToken,
         reporter: Reporter,
-        seen: Arc<Seen>,
+        state: State,
     ) -> Self {
-        let output = RefCell::new(Output::new(&session, call));
+        let output = RefCell::new(Output::new(&session, call, window::room_for_output(&state)));
         let (printed, reporting) = (Notify::new(), Mutex::new(()));
-        Self { call, environment, session, cancel, reporter, seen, output, printed, reporting }
+        Self { call, environment, session, cancel, reporter, state, output, printed, reporting }
     }
 
     /// Adds to what the caller receives, less terminal escapes and redrawn lines. The bytes need not end at a

@@ -8,8 +8,8 @@ use std::time::Duration;
 use actix::{Actor, Context, Handler, Message, ResponseFuture};
 use futures_util::FutureExt;
 use futures_util::future::join;
-use omp_engine::Outcome;
-use omp_engine::files::Seen;
+use omp_engine::{Outcome, State};
+
 use tokio_util::sync::CancellationToken;
 
 use super::{AnyTool, Arguments, CallContext, ToolError};
@@ -35,8 +35,7 @@ pub struct Run {
     pub permit: Permit,
     pub cancel: CancellationToken,
     pub reporter: Reporter,
-    /// `State::seen`.
-    pub seen: Arc<Seen>,
+    pub state: State,
 }
 
 pub struct Finished {
@@ -50,12 +49,12 @@ impl Handler<Run> for Executor {
 
     fn handle(
         &mut self,
-        Run { permit, cancel, reporter, seen }: Run,
+        Run { permit, cancel, reporter, state }: Run,
         _: &mut Context<Self>,
     ) -> Self::Result {
         let (call, tool, arguments) = permit.redeem();
         let (environment, session) = (self.environment.clone(), self.session.clone());
-        let context = CallContext::new(call, environment, session, cancel, reporter, seen);
+        let context = CallContext::new(call, environment, session, cancel, reporter, state);
         Box::pin(async move { execute(&*tool, arguments, context, GRACE).await })
     }
 }
@@ -186,7 +185,7 @@ mod tests {
         );
         let (session, cancel) = (folder.path().to_owned(), CancellationToken::new());
         let context =
-            CallContext::new(1, environment.into(), session, cancel, reporter, Arc::default());
+            CallContext::new(1, environment.into(), session, cancel, reporter, State::default());
         let finished = execute(&Steps, json!(steps), context, Duration::from_millis(1)).await;
         (reports.lock().unwrap().clone(), finished)
     }

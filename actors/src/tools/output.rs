@@ -34,14 +34,14 @@ enum Form {
 }
 
 impl Output {
-    pub fn new(session: &Path, call: CallId) -> Self {
+    pub fn new(session: &Path, call: CallId, room: usize) -> Self {
         Self {
             call,
             decoder: UTF_8.new_decoder_without_bom_handling(),
             escapes: Escapes::default(),
             within_line: false,
             redraws: Redraws::default(),
-            excerpt: Excerpt::default(),
+            excerpt: Excerpt::within(room),
             artifact: Artifact::new(artifact::path(session, call)),
             glimpse: String::new(),
             glimpses: 0,
@@ -148,7 +148,7 @@ mod tests {
 
     #[test]
     fn characters_survive_any_split_and_a_new_line_ends_what_was_unfinished() {
-        let mut output = Output::new(Path::new("unused"), 1);
+        let mut output = Output::new(Path::new("unused"), 1, usize::MAX);
         for byte in "\x1b[31m界\x1b[0m 1%\r界 2%".bytes().chain(*b"\xe7\x95") {
             output.print(&[byte]);
         }
@@ -162,7 +162,7 @@ mod tests {
     #[test]
     fn past_the_head_only_rare_glimpses_are_reported_and_the_artifact_has_it_all() {
         let session = tempfile::tempdir().unwrap();
-        let mut output = Output::new(session.path(), 4);
+        let mut output = Output::new(session.path(), 4, usize::MAX);
         let text: String = (0..30_000).map(|line| format!("{line}\n")).collect();
         output.print(text.as_bytes());
         assert!(output.take_printed().is_some());

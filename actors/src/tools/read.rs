@@ -7,6 +7,7 @@ use bstr::ByteSlice;
 use omp_engine::approval::{Detail, ToolTier};
 use omp_engine::files::{Document, Sighting, TextError};
 use omp_engine::output::counted;
+use omp_engine::window;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
@@ -62,8 +63,13 @@ impl Tool for Read {
                     ))
                 })?,
         };
-        let wanted =
-            Wanted { first: offset.max(1), lines: if limit == 0 { PAGE_LINES } else { limit } };
+        // A page and its footer must fit in one output, or the middle would be cut out of it.
+        let bytes = PAGE_BYTES.min(window::room_for_output(&context.state) / 6 * 5);
+        let wanted = Wanted {
+            first: offset.max(1),
+            lines: if limit == 0 { PAGE_LINES } else { limit },
+            bytes,
+        };
         let (cancel, is_artifact) = (context.cancel.clone(), call.is_some());
         let page = blocking(move || {
             let page = match is_artifact {
@@ -97,6 +103,7 @@ impl Tool for Read {
 struct Wanted {
     first: u64,
     lines: u64,
+    bytes: usize,
 }
 
 #[derive(Default)]
@@ -160,15 +167,15 @@ fn page_of(text: &[u8], wanted: Wanted) -> io::Result<Page> {
     Ok(Page { lines: Some(ByteSlice::lines(text).count() as u64), ..page(text, wanted)? })
 }
 
-fn page(mut source: impl BufRead, Wanted { first, lines }: Wanted) -> io::Result<Page> {
+fn page(mut source: impl BufRead, Wanted { first, lines, bytes }: Wanted) -> io::Result<Page> {
     let mut skipped = 0;
     while skipped + 1 < first && source.skip_until(b'\n')? > 0 {
         skipped += 1;
     }
     let mut page = Page { first: skipped + 1, last: skipped, ..Page::default() };
     while !source.fill_buf()?.is_empty() {
-        let (line, is_cut) = next_line(&mut source)?;
-        let is_full = !page.text.is_empty() && page.text.len() + line.len() > PAGE_BYTES;
+        let (line, is_cut) = next_line(&mut source, LONGEST_LINE.min(bytes))?;
+        let is_full = !page.text.is_empty() && page.text.len() + line.len() > bytes;
         if is_full || page.last - skipped == lines {
             page.more = true;
             break;
@@ -185,15 +192,15 @@ fn page(mut source: impl BufRead, Wanted { first, lines }: Wanted) -> io::Result
 }
 
 /// The line, and whether it was cut.
-fn next_line(source: &mut impl BufRead) -> io::Result<(String, bool)> {
+fn next_line(source: &mut impl BufRead, longest: usize) -> io::Result<(String, bool)> {
     let mut bytes = Vec::new();
-    source.take(LONGEST_LINE as u64).read_until(b'\n', &mut bytes)?;
+    source.take(longest as u64).read_until(b'\n', &mut bytes)?;
     let line = bytes.to_str_lossy();
     let rest = if bytes.ends_with(b"\n") { 0 } else { source.skip_until(b'\n')? };
     if rest == 0 {
         return Ok((line.into_owned(), false));
     }
-    let start = line[..line.floor_char_boundary(LONGEST_LINE)].trim_end_matches('\u{fffd}');
+    let start = line[..line.floor_char_boundary(longest)].trim_end_matches('\u{fffd}');
     Ok((
         format!("{start}[… {rest} more bytes in this line; use `grep` or `bash` to see them]\n"),
         true,

@@ -6,15 +6,15 @@ use std::time::Duration;
 use super::counted;
 use crate::CallId;
 
-const HEAD_BYTES: usize = 24 * 1024;
-const TAIL_BYTES: usize = 24 * 1024;
-/// An output up to this size reaches the caller uncut.
-pub const WHOLE_BYTES: usize = HEAD_BYTES + TAIL_BYTES;
+/// An output up to this size reaches the caller uncut, if the model's window has room for it.
+pub const WHOLE_BYTES: usize = 48 * 1024;
 /// How far a cut moves to fall between two lines.
 const LINE_REACH: usize = 1024;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Excerpt {
+    /// The most bytes of head and tail together.
+    whole: usize,
     /// The part of the head that has not been taken yet.
     fresh: String,
     head: Extent,
@@ -45,9 +45,14 @@ pub enum Kept {
 }
 
 impl Excerpt {
+    pub fn within(room: usize) -> Self {
+        let (fresh, head, all, tail) = Default::default();
+        Self { whole: room.min(WHOLE_BYTES), fresh, head, head_ends_line: false, all, tail }
+    }
+
     pub fn push(&mut self, mut text: &str) {
         if self.all.bytes == self.head.bytes {
-            let room = HEAD_BYTES - self.head.bytes as usize;
+            let room = self.whole / 2 - self.head.bytes as usize;
             let mut end = text.floor_char_boundary(room);
             if end < text.len() {
                 let near = text[..end].rfind('\n').filter(|at| end - at < LINE_REACH);
@@ -80,7 +85,7 @@ impl Excerpt {
     }
 
     pub fn is_cut(&self) -> bool {
-        self.all.bytes > WHOLE_BYTES as u64
+        self.all.bytes > self.whole as u64
     }
 
     /// All of the excerpt that has not been taken.
@@ -89,7 +94,7 @@ impl Excerpt {
         if !self.is_cut() {
             return text + &self.tail;
         }
-        let tail = last(&self.tail, TAIL_BYTES);
+        let tail = last(&self.tail, self.whole / 2);
         let mut shown = self.head;
         shown.add(tail);
         let lines = self.all.newlines - shown.newlines;
@@ -135,7 +140,7 @@ mod tests {
     use super::*;
 
     fn excerpt_of<'a>(pieces: impl IntoIterator<Item = &'a str>, kept: &Kept) -> String {
-        let (mut excerpt, mut text) = (Excerpt::default(), String::new());
+        let (mut excerpt, mut text) = (Excerpt::within(usize::MAX), String::new());
         for piece in pieces {
             excerpt.push(piece);
             text += &excerpt.take_head();
@@ -156,7 +161,7 @@ mod tests {
         let excerpt = excerpt_of([text.as_str()], &Kept::All);
         let marker = "000002457\n[45086 lines (450860 bytes) left out, from line 2458. \
                       Read artifact://7 for the whole output.]\n000047544\n";
-        assert!(excerpt.contains(marker), "{}", &excerpt[HEAD_BYTES - 30..HEAD_BYTES + 150]);
+        assert!(excerpt.contains(marker), "{}", &excerpt[WHOLE_BYTES / 2 - 30..][..180]);
         assert!(excerpt.starts_with("000000001\n") && excerpt.ends_with("000050000\n"));
     }
 

@@ -69,6 +69,17 @@ pub fn decide(
             .then_some(Event::ThinkingSelected { level })
             .into_iter()
             .collect()),
+        Command::Compact { .. }
+            if !state
+                .entries
+                .iter()
+                .any(|entry| entry.block.as_reply().is_some_and(|reply| !reply.is_summary)) =>
+        {
+            Err(UserError::new("there is nothing to compact yet"))
+        }
+        Command::Compact { focus } => {
+            Ok(vec![Event::CompactionRequested { focus: focus.trim().to_owned() }])
+        }
         Command::Rename { title } if title.trim().is_empty() => {
             Err(UserError::usage("the title is empty"))
         }

@@ -5,6 +5,7 @@
 
 mod commands;
 mod effect;
+mod guards;
 mod next;
 mod opening;
 mod remarks;
@@ -13,16 +14,24 @@ mod retry;
 
 pub use commands::decide;
 pub use effect::Effect;
+pub use guards::Limits;
 pub use opening::open;
 pub use reports::accept;
 pub use retry::RetryPolicy;
 
+use std::collections::VecDeque;
+
+use crate::compaction::CompactionPolicy;
 use crate::{Event, Millis, Model, Record, State, UserError};
 
 /// What the rules need to know of the user's settings.
 pub trait Policy {
     fn find_model(&self, name: &str) -> Result<Model, UserError>;
     fn retry(&self) -> RetryPolicy;
+    /// The model to go on with when this one's retries have run out.
+    fn fallback(&self, failed: &Model) -> Option<Model>;
+    fn compaction(&self) -> CompactionPolicy;
+    fn limits(&self) -> Limits;
 }
 
 /// What is to be logged, and then done.
@@ -32,12 +41,22 @@ pub struct Progress {
     pub effects: Vec<Effect>,
 }
 
-pub fn advance(state: &mut State, events: Vec<Event>, now: Millis) -> Progress {
+pub fn advance(
+    state: &mut State,
+    events: Vec<Event>,
+    now: Millis,
+    policy: &dyn Policy,
+) -> Progress {
     let mut progress = Progress::default();
-    let mut events = events.into_iter().map(|event| (event, None));
-    while let Some((event, effect)) = events.next().or_else(|| next::next(state)) {
+    let mut events = VecDeque::from(events);
+    while let Some((event, effect)) =
+        events.pop_front().map(|event| (event, None)).or_else(|| next::next(state, policy))
+    {
         let record = Record { seq: state.seq + 1, at: now.max(state.updated_at), event };
         state.apply(&record);
+        if let Event::ReplyEnded { stop, usage } = &record.event {
+            events.extend(remarks::on_reply(state, *stop, usage));
+        }
         progress.effects.extend(effect);
         progress.effects.extend(effect::of(state, &record.event));
         progress.records.push(record);

@@ -1,15 +1,15 @@
 //! The event that follows from the state alone, with no new input.
 
-use super::Effect;
+use super::{Effect, Policy, guards};
 use crate::state::{Call, CallStatus, Phase, Turn};
 use crate::wire::{self, Request};
-use crate::{CallId, Caller, Delivery, Event, Outcome, State, Stop, TurnEnd, Usage};
+use crate::{CallId, Caller, Delivery, Event, Outcome, State, Stop, TurnEnd, Usage, compaction};
 
 const MOST_PARALLEL_CALLS: usize = 32;
 
 /// Only a request comes with its effect, so that its body is encoded once.
-pub(super) fn next(state: &State) -> Option<(Event, Option<Effect>)> {
-    match next_for_calls(state).or_else(|| next_for_turn(state)) {
+pub(super) fn next(state: &State, policy: &dyn Policy) -> Option<(Event, Option<Effect>)> {
+    match next_for_calls(state).or_else(|| next_for_turn(state, policy)) {
         Some(event) => Some((event, None)),
         None => request(state),
     }
@@ -54,23 +54,34 @@ fn may_start(state: &State, id: CallId, call: &Call) -> bool {
     })
 }
 
-fn next_for_turn(state: &State) -> Option<Event> {
-    let deliver = |wanted: &dyn Fn(Delivery) -> bool| {
-        let queued = state.queue.iter().find(|queued| !queued.held && wanted(queued.delivery))?;
-        Some(Event::MessageDelivered { message: queued.seq })
-    };
-    let steer = || deliver(&|delivery| delivery == Delivery::Steer);
-    let Some(Turn { phase, stopping, .. }) = &state.turn else { return deliver(&|_| true) };
-    match (phase, stopping) {
+fn next_for_turn(state: &State, policy: &dyn Policy) -> Option<Event> {
+    let Some(turn) = &state.turn else { return deliver(state, |_| true) };
+    match (turn.phase, &turn.stopping) {
         (Phase::Streaming { .. }, Some(_)) => {
             Some(Event::ReplyEnded { stop: Stop::Interrupted, usage: Usage::default() })
         }
         _ if waits_for_calls(state) => None,
         (_, Some(end)) => Some(Event::TurnEnded { end: end.clone() }),
-        (Phase::Working, None) => steer(),
-        (Phase::Answered, None) => steer().or(Some(Event::TurnEnded { end: TurnEnd::Done })),
+        (Phase::Working, None) => steer(state, turn)
+            .or_else(|| guards::over_cost(state, turn, policy.limits()))
+            .or_else(|| turn.compaction.is_none().then(|| guards::repeating(state)).flatten())
+            .or_else(|| compaction::next(state, turn, policy.compaction())),
+        (Phase::Answered, None) => steer(state, turn)
+            .or_else(|| compaction::next(state, turn, policy.compaction()))
+            .or(Some(Event::TurnEnded { end: TurnEnd::Done })),
         (Phase::Preparing | Phase::Streaming { .. } | Phase::Retrying { .. }, None) => None,
     }
+}
+
+/// A message that comes during a compaction waits for its end.
+fn steer(state: &State, turn: &Turn) -> Option<Event> {
+    let listening = turn.prompted && turn.compaction.is_none();
+    deliver(state, |delivery| listening && delivery == Delivery::Steer)
+}
+
+fn deliver(state: &State, wanted: impl Fn(Delivery) -> bool) -> Option<Event> {
+    let queued = state.queue.iter().find(|queued| !queued.held && wanted(queued.delivery))?;
+    Some(Event::MessageDelivered { message: queued.seq })
 }
 
 fn waits_for_calls(state: &State) -> bool {

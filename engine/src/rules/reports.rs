@@ -1,8 +1,8 @@
 //! What a worker's report comes to. One that comes too late comes to nothing.
 
-use super::{Policy, remarks, retry};
+use super::{Policy, guards, retry};
 use crate::state::{Call, CallStatus, Phase};
-use crate::{CallId, Caller, Delta, Event, Report, Setup, State, TurnEnd};
+use crate::{CallId, Caller, Delta, Event, Report, Setup, State};
 
 pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> {
     let turn = state.turn.as_ref().filter(|turn| turn.stopping.is_none());
@@ -17,23 +17,26 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
                 Vec::new()
             }
             Ok(setup) => new_epoch(state, setup).into_iter().chain([Event::TurnPrepared]).collect(),
-            Err(error) => vec![Event::StopRequested { end: TurnEnd::Failed { error } }],
+            Err(error) => vec![guards::stop(error)],
         },
         Report::Streamed { request, .. } | Report::RequestFailed { request, .. }
             if state.live_request() != Some(request) =>
         {
             Vec::new()
         }
-        Report::Streamed { deltas, .. } => streamed(state, deltas),
+        Report::Streamed { deltas, .. } => deltas.into_iter().map(event_of).collect(),
         Report::RequestFailed { failure, jitter, .. } => {
-            let then = retry::after(state, &failure, jitter, policy.retry());
-            vec![Event::ReplyFailed { failure }, then]
+            let then = retry::after(state, &failure, jitter, policy);
+            [Event::ReplyFailed { failure }].into_iter().chain(then).collect()
         }
         Report::RetryDue { retry: due } => {
             let waiting = turn.is_some_and(
                 |turn| matches!(turn.phase, Phase::Retrying { retry, .. } if retry == due),
             );
             only_if(waiting, Event::RetryStarted)
+        }
+        Report::TimeUp { turn: seq } => {
+            only_if(turn.is_some_and(|turn| turn.seq == seq), guards::over_time())
         }
         Report::Approved { call, grant } => {
             only_if(reviewing(call), Event::CallApproved { call, grant })
@@ -70,20 +73,11 @@ fn new_epoch(state: &State, Setup { system, tools }: Setup) -> Option<Event> {
     (system.is_some() || tools.is_some()).then_some(Event::EpochStarted { system, tools })
 }
 
-fn streamed(state: &State, deltas: Vec<Delta>) -> Vec<Event> {
-    let mut events = Vec::with_capacity(deltas.len());
-    for delta in deltas {
-        match delta {
-            Delta::Started { part, kind } => events.push(Event::PartStarted { part, kind }),
-            Delta::Extended { part, text } => events.push(Event::PartExtended { part, text }),
-            Delta::Ended { part, signature } => events.push(Event::PartEnded { part, signature }),
-            Delta::Finished { stop, usage } => {
-                let remarks = remarks::on_reply(state, &events, stop, &usage);
-                events.push(Event::ReplyEnded { stop, usage });
-                events.extend(remarks);
-                break;
-            }
-        }
+fn event_of(delta: Delta) -> Event {
+    match delta {
+        Delta::Started { part, kind } => Event::PartStarted { part, kind },
+        Delta::Extended { part, text } => Event::PartExtended { part, text },
+        Delta::Ended { part, signature } => Event::PartEnded { part, signature },
+        Delta::Finished { stop, usage } => Event::ReplyEnded { stop, usage },
     }
-    events
 }

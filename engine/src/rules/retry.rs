@@ -1,6 +1,8 @@
 //! Whether a failed request is sent again, and when.
 
-use crate::{Event, Failure, FailureKind, State, TurnEnd, UserError};
+use super::{Policy, guards};
+use crate::window::Contents;
+use crate::{Event, Failure, FailureKind, Severity, State, UserError, compaction};
 
 const LONGEST_BACKOFF_MS: u64 = 8_000;
 
@@ -13,30 +15,61 @@ pub struct RetryPolicy {
 }
 
 /// `state` does not hold the failure yet.
-pub(super) fn after(state: &State, failure: &Failure, jitter: f64, policy: RetryPolicy) -> Event {
+pub(super) fn after(
+    state: &State,
+    failure: &Failure,
+    jitter: f64,
+    policy: &dyn Policy,
+) -> Vec<Event> {
+    let retries = policy.retry();
     let attempt = state.turn.as_ref().map_or(0, |turn| turn.failures) + 1;
-    let provider = state.model.as_ref().map_or("the provider", |model| &model.provider);
-    let retry = |delay_ms: u64| Event::RetryScheduled {
-        attempt,
-        of: policy.max_retries.max(attempt),
-        delay_ms,
+    let retry = |delay_ms: u64| {
+        vec![Event::RetryScheduled { attempt, of: retries.max_retries.max(attempt), delay_ms }]
     };
+    let wait = failure.retry_after_ms.unwrap_or(0);
+    let recovery = match failure.kind {
+        FailureKind::Transient
+            if attempt <= retries.max_retries && wait <= retries.max_delay_ms =>
+        {
+            Some(retry(backoff(attempt, jitter, retries).max(wait)))
+        }
+        FailureKind::Transient | FailureKind::Billing => fall_back(state, failure, policy),
+        FailureKind::Reasoning => (!state.epoch.reasoning_refused).then(|| retry(0)),
+        FailureKind::Overflow | FailureKind::TooLarge => {
+            compaction::after_refusal(state, failure, policy.compaction())
+        }
+        FailureKind::Unauthorized | FailureKind::Rejected => None,
+    };
+    recovery.unwrap_or_else(|| vec![guards::stop(explain(state, failure, attempt, retries))])
+}
+
+fn fall_back(state: &State, failure: &Failure, policy: &dyn Policy) -> Option<Vec<Event>> {
+    let failed = state.model.as_ref()?;
+    let model = Box::new(policy.fallback(failed)?);
+    let text =
+        format!("{} failed ({}). Going on with {}.", failed.name(), failure.message, model.name());
+    Some(vec![Event::Noticed { severity: Severity::Warning, text }, Event::ModelSelected { model }])
+}
+
+fn explain(state: &State, failure: &Failure, attempts: u32, retries: RetryPolicy) -> UserError {
+    let provider = state.model.as_ref().map_or("the provider", |model| &model.provider);
     let hint = match (failure.kind, failure.retry_after_ms) {
-        (FailureKind::Transient, Some(wait)) if wait > policy.max_delay_ms => {
+        (FailureKind::Transient, Some(wait)) if wait > retries.max_delay_ms => {
             format!(
                 "it asks for a wait of {} s: try again then, or with another model",
                 wait.div_ceil(1000)
             )
         }
-        (FailureKind::Transient, wait) if attempt <= policy.max_retries => {
-            return retry(backoff(attempt, jitter, policy).max(wait.unwrap_or(0)));
-        }
-        (FailureKind::Reasoning, _) if !state.epoch.reasoning_refused => return retry(0),
         (FailureKind::Transient, _) => {
-            format!("tried {attempt} times: try again later, or with another model")
+            format!("tried {attempts} times: try again later, or with another model")
         }
         (FailureKind::Overflow | FailureKind::TooLarge, _) => {
-            "start a new session, or choose a model with a larger window".to_owned()
+            let (fixed, all) = (Contents::fixed(state).tokens(), Contents::of(state).tokens());
+            format!(
+                "the system prompt and the tools take about {fixed} tokens, and the conversation {}: \
+                 shorten the larger, or choose a model with a larger window",
+                all - fixed
+            )
         }
         (FailureKind::Unauthorized, _) => {
             format!("check the key, or save another with `omp login {provider}`")
@@ -46,8 +79,7 @@ pub(super) fn after(state: &State, failure: &Failure, jitter: f64, policy: Retry
             format!("`omp replay {} --request {}` prints what was sent", state.id, state.requests)
         }
     };
-    let error = UserError::new(format!("{provider}: {}", failure.message)).hint(hint);
-    Event::StopRequested { end: TurnEnd::Failed { error } }
+    UserError::new(format!("{provider}: {}", failure.message)).hint(hint)
 }
 
 /// Doubles each time, less up to a quarter, so that many clients do not return together.

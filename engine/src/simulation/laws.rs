@@ -57,6 +57,10 @@ impl Witness {
             "the request is not derived from the log"
         );
         assert_sendable(&request.history);
+        if request.tools.is_empty() {
+            // A summary is asked for on the side.
+            return;
+        }
         let items: Vec<_> = request.history.iter().map(|item| format!("{item:?}")).collect();
         if let Some((epoch, earlier)) = self.last_request.replace((state.epoch.seq, items.clone()))
         {
@@ -88,7 +92,7 @@ impl Witness {
         let accounted_for = |record: &&Record| {
             matches!(
                 record.event,
-                Event::MessageAdded { .. }
+                Event::MessageAdded { message: crate::Message { author: crate::Author::User, .. } }
                     | Event::MessageDelivered { .. }
                     | Event::MessageWithdrawn { .. }
             )
@@ -102,8 +106,12 @@ pub fn a_crash_at_any_event_is_recovered_from(log: &[Record]) {
     for record in log {
         state.apply(record);
         let mut resumed = state.clone();
-        let progress =
-            rules::advance(&mut resumed, rules::open(&state, "session", "/work"), record.at);
+        let progress = rules::advance(
+            &mut resumed,
+            rules::open(&state, "session", "/work"),
+            record.at,
+            &super::world::Settings,
+        );
         let repeated = progress
             .effects
             .iter()

@@ -6,7 +6,8 @@ use serde_json::json;
 use super::laws::Witness;
 use crate::approval::{Answer, Grant, Grantor, Question, ToolTier};
 use crate::files::Sighting;
-use crate::rules::{self, Effect, Policy, RetryPolicy};
+use crate::compaction::CompactionPolicy;
+use crate::rules::{self, Effect, Limits, Policy, RetryPolicy};
 use crate::*;
 
 pub struct Settings;
@@ -20,6 +21,23 @@ impl Policy for Settings {
 
     fn retry(&self) -> RetryPolicy {
         RetryPolicy { max_retries: 2, base_delay_ms: 10, max_delay_ms: 1000 }
+    }
+
+    fn fallback(&self, failed: &Model) -> Option<Model> {
+        self.find_model(MODELS[0]).ok().filter(|model| model != failed)
+    }
+
+    fn compaction(&self) -> CompactionPolicy {
+        CompactionPolicy {
+            automatic: true,
+            threshold_tokens: Some(400),
+            threshold_percent: None,
+            keep_recent_tokens: 60,
+        }
+    }
+
+    fn limits(&self) -> Limits {
+        Limits::default()
     }
 }
 
@@ -87,7 +105,8 @@ impl World {
             3 => Command::SetModel { name: self.pick(MODELS).into() },
             4 => Command::SetThinking { level: self.pick(ThinkingLevel::ALL) },
             5 => Command::Rename { title: "named".into() },
-            6..10 if self.answer() => return,
+            6 => Command::Compact { focus: String::new() },
+            7..10 if self.answer() => return,
             _ => {
                 let message = Message::from_user(format!("message {}", self.state.seq));
                 Command::Prompt {
@@ -126,7 +145,7 @@ impl World {
 
     fn record(&mut self, events: Vec<Event>) {
         let (before, now) = (self.state.clone(), self.log.len() as Millis);
-        let progress = rules::advance(&mut self.state, events, now);
+        let progress = rules::advance(&mut self.state, events, now, &Settings);
         self.witness.check(before, &progress);
         self.log.extend(progress.records);
         for effect in progress.effects {
@@ -201,7 +220,7 @@ impl World {
         let stop = match self.random.u8(0..16) {
             0..3 => {
                 let failure = Failure::new(
-                    self.pick([Transient, Transient, Reasoning, Overflow, Billing]),
+                    self.pick([Transient, Transient, Reasoning, Overflow, TooLarge, Billing]),
                     "it failed",
                 );
                 return Report::RequestFailed { request, failure, jitter: self.random.f64() };

@@ -23,11 +23,13 @@ impl State {
             Event::SessionStarted { id, cwd, .. } => {
                 (self.id, self.cwd, self.started_at) = (id.clone(), cwd.clone(), record.at);
             }
-            Event::SessionResumed { cwd } => self.cwd.clone_from(cwd),
+            Event::SessionResumed { cwd } => (self.cwd, self.window_found) = (cwd.clone(), None),
             Event::Renamed { title } => self.title.clone_from(title),
             Event::ModelSelected { model } => {
                 self.model = Some(Arc::new((**model).clone()));
                 (self.epoch.seq, self.epoch.reasoning_refused) = (record.seq, false);
+                (self.counted_reply, self.window_found) = (None, None);
+                self.turn.iter_mut().for_each(|turn| turn.failures = 0);
             }
             Event::ThinkingSelected { level } => self.thinking = *level,
             Event::Noticed { severity, text } => {
@@ -74,6 +76,8 @@ impl State {
                 }
                 if let Some(tools) = tools {
                     self.epoch.tools = tools.as_slice().into();
+                    self.epoch.tools_bytes =
+                        serde_json::to_vec(tools).map_or(0, |json| json.len() as u64);
                 }
             }
             Event::RequestStarted { bytes, .. } => self.start_reply(*bytes),
@@ -94,6 +98,18 @@ impl State {
                     until: record.at.saturating_add(delay_ms),
                 });
             }
+
+            Event::CompactionRequested { focus } => self.ask_for_compaction(focus),
+            Event::CompactionStarted { keep_from } => self.start_compaction(*keep_from),
+            Event::PieceChosen { until } => {
+                self.compaction_mut().into_iter().for_each(|it| it.piece_end = Some(*until))
+            }
+            Event::Compacted => self.compact(),
+            Event::WindowLowered { tokens } => {
+                self.window_found = Some(*tokens);
+                self.compaction_mut().into_iter().for_each(|it| it.piece_end = None);
+            }
+            Event::ImagesDropped => self.drop_images(),
 
             Event::CallIssued { caller, name, arguments } => {
                 self.open_call(Call {
@@ -137,7 +153,7 @@ impl State {
         }
     }
 
-    fn push(&mut self, block: Block) {
+    pub(super) fn push(&mut self, block: Block) {
         self.entries.push(Arc::new(Entry { seq: self.seq, at: self.updated_at, block }));
     }
 
@@ -161,18 +177,25 @@ impl State {
         match &mut self.turn {
             Some(turn) if turn.phase == Phase::Answered => turn.phase = Phase::Working,
             Some(_) => {}
-            None => {
-                self.turns += 1;
-                self.turn = Some(Turn {
-                    seq: self.seq,
-                    started_at: self.updated_at,
-                    phase: Phase::Preparing,
-                    failures: 0,
-                    stopping: None,
-                    spent: Spent::default(),
-                });
-            }
+            None => self.start_turn(true),
         }
+    }
+
+    pub(super) fn start_turn(&mut self, prompted: bool) {
+        self.turns += u64::from(prompted);
+        self.turn = Some(Turn {
+            seq: self.seq,
+            started_at: self.updated_at,
+            phase: if prompted { Phase::Preparing } else { Phase::Answered },
+            failures: 0,
+            stopping: None,
+            spent: Spent::default(),
+            prompted,
+            compaction_asked: None,
+            compaction: None,
+            compactions: 0,
+            task: Vec::new(),
+        });
     }
 
     fn start_reply(&mut self, request_bytes: u64) {
@@ -181,6 +204,7 @@ impl State {
         self.push(Block::Reply(Reply {
             model: self.model.as_ref().map(|model| model.name()).unwrap_or_default().into(),
             prices: self.model.as_ref().and_then(|model| model.prices),
+            is_summary: self.turn.as_ref().is_some_and(|turn| turn.compaction.is_some()),
             request_bytes,
             parts: Vec::new(),
             status: ReplyStatus::Streaming,
@@ -228,26 +252,36 @@ impl State {
     }
 
     fn end_reply(&mut self, stop: Stop, usage: &Usage) {
+        let request = self.live_request();
         let Some(reply) = self.live_reply() else { return };
         (reply.status, reply.usage) = (ReplyStatus::Ended(stop), *usage);
-        let cost = usage.cost(reply.prices);
-        let calls: Vec<_> = reply.calls().collect();
-        let goes_on = stop == Stop::Paused || (stop.runs_calls() && !calls.is_empty());
+        let (cost, calls) = (usage.cost(reply.prices), reply.calls().collect::<Vec<_>>());
+        let notes = reply.is_summary.then(|| reply.text());
+        let runs_calls = stop.runs_calls() && notes.is_none();
+        let goes_on = stop == Stop::Paused || notes.is_some() || (runs_calls && !calls.is_empty());
         for call in calls {
-            if stop.runs_calls() {
+            if runs_calls {
                 self.change_call(call, |call| call.status = CallStatus::Waiting);
             } else {
                 self.finish_call(call, Outcome::Skipped, "");
             }
-        }
-        if usage.prompt() > 0 {
-            self.context_tokens = usage.prompt().saturating_add(usage.output);
         }
         self.spent.add(usage, cost);
         if let Some(turn) = &mut self.turn {
             turn.spent.add(usage, cost);
             (turn.phase, turn.failures) =
                 (if goes_on { Phase::Working } else { Phase::Answered }, 0);
+            if notes.is_none() {
+                turn.compactions = 0;
+            }
+        }
+        match notes {
+            Some(notes) => self.take_notes(notes),
+            None if usage.prompt() > 0 => {
+                (self.context_tokens, self.counted_reply) =
+                    (usage.prompt().saturating_add(usage.output), request);
+            }
+            None => {}
         }
     }
 

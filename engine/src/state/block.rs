@@ -32,6 +32,10 @@ pub enum Block {
     },
     /// A turn that ended otherwise than with an answer.
     CutShort(TurnEnd),
+    Compacted {
+        tokens_before: u64,
+        tokens_after: u64,
+    },
 }
 
 impl Block {
@@ -39,7 +43,9 @@ impl Block {
         match self {
             Self::Reply(reply) => reply.status == ReplyStatus::Streaming,
             Self::Call(call) => call.outcome().is_none(),
-            Self::Message(_) | Self::Notice { .. } | Self::CutShort(_) => false,
+            Self::Message(_) | Self::Notice { .. } | Self::CutShort(_) | Self::Compacted { .. } => {
+                false
+            }
         }
     }
 
@@ -57,6 +63,8 @@ pub struct Reply {
     /// `provider/id`.
     pub model: Arc<str>,
     pub prices: Option<Prices>,
+    /// It is a compaction's summary, and no part of the conversation.
+    pub is_summary: bool,
     pub request_bytes: u64,
     pub parts: Vec<Part>,
     pub status: ReplyStatus,

@@ -4,6 +4,7 @@
 
 mod apply;
 mod block;
+mod compact;
 
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use block::{
     Block, Call, CallStatus, Entry, Part, PartBody, PlacedDisplay, Reply, ReplyStatus,
 };
+pub use compact::Compaction;
 
 use crate::files::Seen;
 use crate::{
@@ -36,6 +38,8 @@ pub struct State {
     pub model: Option<Arc<Model>>,
     pub thinking: ThinkingLevel,
     pub epoch: Epoch,
+    /// What the conversation opens with, in place of the entries that compaction has dropped.
+    pub summary: Option<Arc<str>>,
     /// The conversation, in the order of `Entry::seq`.
     pub entries: Vec<Arc<Entry>>,
     pub queue: Vec<Queued>,
@@ -49,6 +53,10 @@ pub struct State {
     pub spent: Spent,
     /// How full the model's window was after the last reply, in tokens.
     pub context_tokens: u64,
+    /// The reply that `context_tokens` was counted for, while the count still holds.
+    pub counted_reply: Option<Seq>,
+    /// A smaller window than the model is said to have, which its server's refusals have shown.
+    pub window_found: Option<u64>,
 }
 
 /// A run of requests that each extend the one before.
@@ -58,6 +66,7 @@ pub struct Epoch {
     pub seq: Seq,
     pub system: Arc<str>,
     pub tools: Arc<[ToolSpec]>,
+    pub tools_bytes: u64,
     /// This model refused its own reasoning once, so it gets none back.
     pub reasoning_refused: bool,
 }
@@ -82,6 +91,15 @@ pub struct Turn {
     /// How the turn will end, once it has been told to stop.
     pub stopping: Option<TurnEnd>,
     pub spent: Spent,
+    /// A message began it, and not a request to compact.
+    pub prompted: bool,
+    /// The focus of a compaction that the user asked for, until it starts.
+    pub compaction_asked: Option<String>,
+    pub compaction: Option<Compaction>,
+    /// Compactions since the conversation's last reply.
+    pub compactions: u32,
+    /// What the user said in this turn, as far as compaction has dropped it.
+    pub task: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -139,6 +157,10 @@ impl State {
 
     pub fn entry(&self, seq: Seq) -> Option<&Entry> {
         Some(&self.entries[self.position(seq)?])
+    }
+
+    pub fn entries_before(&self, seq: Seq) -> &[Arc<Entry>] {
+        &self.entries[..self.entries.partition_point(|entry| entry.seq < seq)]
     }
 
     pub fn call(&self, id: CallId) -> Option<&Call> {

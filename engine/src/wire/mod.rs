@@ -32,7 +32,7 @@ pub use failure::Refusal;
 pub use target::Target;
 
 use crate::history::{self, Item};
-use crate::{Api, Model, State, ThinkingLevel, ToolSpec};
+use crate::{Api, Model, State, ThinkingLevel, ToolSpec, compaction, window};
 
 /// All that is particular to one protocol.
 struct Protocol {
@@ -72,6 +72,9 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     /// The request that the session would send next, if it has a model.
     pub fn next(state: &'a State) -> Option<Self> {
+        if let Some(compaction) = state.turn.as_ref().and_then(|turn| turn.compaction.as_ref()) {
+            return compaction::request(state, compaction);
+        }
         let model = state.model.as_deref()?;
         Some(Self {
             model,
@@ -79,7 +82,7 @@ impl<'a> Request<'a> {
             system: &state.epoch.system,
             tools: &state.epoch.tools,
             history: history::of(state),
-            max_tokens: model.max_tokens,
+            max_tokens: window::allowance(state, model.max_tokens),
             cache_key: &state.id,
         })
     }

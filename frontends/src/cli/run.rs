@@ -4,6 +4,7 @@ use std::io::{IsTerminal, stdin, stdout};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use omp_actors::session::settings::{MAX_COST, MAX_TIME};
 use omp_actors::session::{Opening, Session};
 use omp_actors::settings::terminal::HIDE_THINKING;
 use omp_actors::{Environment, Options};
@@ -49,6 +50,13 @@ pub struct Run {
     /// Add this text or file to the system prompt
     #[arg(long, value_name = "TEXT", help_heading = "Model")]
     append_system_prompt: Option<String>,
+
+    /// Stop a turn after this long, such as 600, 90s, 10m or 1h
+    #[arg(long, value_name = "TIME", value_parser = seconds, help_heading = "Limits")]
+    max_time: Option<u64>,
+    /// Stop a turn once it has cost this much
+    #[arg(long, value_name = "DOLLARS", value_parser = dollars, help_heading = "Limits")]
+    max_cost: Option<f64>,
 
     /// Offer the model only these tools
     #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Tools")]
@@ -111,15 +119,19 @@ impl Run {
     }
 
     fn options(&self, interactive: bool) -> Options {
+        let flags = [
+            (HIDE_THINKING.key, self.hide_thinking.then(|| true.into())),
+            (MAX_TIME.key, self.max_time.map(Into::into)),
+            (MAX_COST.key, self.max_cost.map(Into::into)),
+        ];
         Options {
             tools: if self.no_tools { Some(Vec::new()) } else { self.tools.clone() },
             system_prompt: self.system_prompt.clone(),
             append_system_prompt: self.append_system_prompt.clone(),
             interactive,
-            overrides: self
-                .hide_thinking
-                .then(|| (HIDE_THINKING.key.to_owned(), true.into()))
+            overrides: flags
                 .into_iter()
+                .filter_map(|(key, value)| Some((key.to_owned(), value?)))
                 .collect(),
             ..Options::default()
         }
@@ -150,4 +162,20 @@ impl Run {
         };
         Ok((environment, Opening::Resume(folder)))
     }
+}
+
+fn seconds(text: &str) -> Result<u64, &'static str> {
+    let span =
+        text.parse().or_else(|_| text.parse::<jiff::SignedDuration>().map(|span| span.as_secs()));
+    span.ok()
+        .and_then(|seconds: i64| seconds.try_into().ok())
+        .filter(|seconds| *seconds > 0)
+        .ok_or("give a second or more, as in 600, 90s, 10m or 1h")
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim_start_matches('$').parse::<f64>().ok();
+    amount
+        .filter(|dollars| dollars.is_finite() && *dollars > 0.0)
+        .ok_or("give an amount above zero, as in 2.50")
 }

@@ -83,6 +83,10 @@ impl Transcript {
                 }
             }
             Event::PartExtended { part, text } => self.extend_part(seq, *part, text),
+            Event::CompactionStarted { .. } => self.heading(seq, "compacting"),
+            Event::ImagesDropped => {
+                self.heading(seq, "the images were dropped: the request was too large")
+            }
             Event::RetryScheduled { attempt, of, delay_ms } => {
                 self.page.remark(format_args!("retry {attempt} of {of} in {delay_ms} ms"));
             }
@@ -129,6 +133,9 @@ impl Transcript {
                 };
                 self.heading(seq, label);
                 self.page.paragraph(text);
+            }
+            Block::Compacted { .. } => {
+                self.heading(seq, "the summary above replaced the older conversation")
             }
             Block::CutShort(end) => match end {
                 TurnEnd::Done => {}

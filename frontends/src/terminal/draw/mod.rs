@@ -20,7 +20,7 @@ mod tools;
 mod transcript;
 
 use omp_engine::state::{Block, Entry};
-use omp_engine::{Millis, State};
+use omp_engine::{Millis, Severity, State};
 
 pub use diff::diff;
 pub use image::Images;
@@ -73,10 +73,18 @@ impl Look {
 pub fn entry(state: &State, entry: &Entry, look: &Look, now: Millis) -> Vec<Line> {
     match &entry.block {
         Block::Message(message) => notes::message(message, look),
+        Block::Reply(summary) if summary.is_summary => notes::summary(summary, look),
         Block::Reply(whole) => reply::whole(whole, look, now),
         Block::Call(whole) => call::draw(state, entry.seq, whole, look, now),
         Block::Notice { severity, text } => notice(*severity, text, look),
         Block::CutShort(end) => notes::cut_short(end, look),
+        Block::Compacted { tokens_before, tokens_after } => notice(
+            Severity::Info,
+            &format!(
+                "Compacted the conversation from about {tokens_before} tokens to {tokens_after}."
+            ),
+            look,
+        ),
     }
 }
 

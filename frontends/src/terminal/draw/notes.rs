@@ -1,10 +1,10 @@
 //! The blocks that are neither reply nor call: messages, notices, and how a turn went wrong.
 
-use omp_engine::state::{Phase, ReplyStatus};
+use omp_engine::state::{Phase, Reply, ReplyStatus};
 use omp_engine::{Author, Failure, Message, Millis, Severity, State, TurnEnd, UserError};
 
 use super::output::{self, Keep};
-use super::{Look, count, duration, image};
+use super::{Look, count, duration, image, size};
 use crate::terminal::text::{Line, Style};
 
 /// A longer message is mostly a paste, and is folded.
@@ -59,6 +59,19 @@ pub fn cut_short(end: &TurnEnd, look: &Look) -> Vec<Line> {
         TurnEnd::Cancelled => stopped("Interrupted"),
         TurnEnd::Crashed => stopped("Interrupted: omp ended before this turn did"),
         TurnEnd::Failed { error: cause } => error(cause, look),
+    }
+}
+
+/// A compaction's summary is the model's reading, so it shows only when asked for.
+pub fn summary(reply: &Reply, look: &Look) -> Vec<Line> {
+    match reply.status {
+        ReplyStatus::Streaming => notice(
+            Severity::Info,
+            &format!("Compacting: {} of notes", size(reply.text().len())),
+            look,
+        ),
+        ReplyStatus::Ended(_) if look.expanded => notice(Severity::Info, &reply.text(), look),
+        ReplyStatus::Ended(_) | ReplyStatus::Failed(_) => Vec::new(),
     }
 }
 

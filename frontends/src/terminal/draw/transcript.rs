@@ -57,7 +57,8 @@ impl Transcript {
         self.settle_aside(state, look, &mut lines);
         for entry in self.ahead(state) {
             match &entry.block {
-                Block::Reply(reply) => {
+                Block::Reply(reply) if reply.is_summary && entry.block.is_live() => break,
+                Block::Reply(reply) if !reply.is_summary => {
                     let cursor = self.reply.get_or_insert_default();
                     let begun = cursor.has_begun();
                     let settled = cursor.settle(reply, look);
@@ -95,7 +96,7 @@ impl Transcript {
         let aside = self.aside.iter().filter_map(|&id| state.entry(id));
         for entry in self.ahead(state).chain(aside) {
             match &entry.block {
-                Block::Reply(reply) => {
+                Block::Reply(reply) if !reply.is_summary => {
                     let cursor = self.reply.as_ref().filter(|_| entry.seq == self.next);
                     let cursor = cursor.cloned().unwrap_or_default();
                     let kind = if cursor.has_begun() { Kind::Rest } else { Kind::Block };

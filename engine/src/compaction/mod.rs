@@ -1,0 +1,33 @@
+//! Compaction: a summary takes the place of the older part of the conversation.
+//!
+//! The summary is asked for through the same events as any reply, so it is retried, paid for, stopped and replayed like
+//! one. A history too long for one request is read in pieces, each with the summary so far.
+//!
+//! Invariant: the conversation changes only at `Compacted`. A compaction that fails or is stopped leaves it as it was.
+
+mod plan;
+mod request;
+
+pub(crate) use plan::{after_refusal, next};
+pub(crate) use request::{opening_message, request};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CompactionPolicy {
+    /// Whether omp compacts without being asked.
+    pub automatic: bool,
+    pub threshold_tokens: Option<u64>,
+    pub threshold_percent: Option<u64>,
+    /// About how much of the newest conversation stays word for word, in a window with room for it.
+    pub keep_recent_tokens: u64,
+}
+
+impl CompactionPolicy {
+    /// The tokens at which a window of this size is compacted.
+    pub fn threshold(&self, window: u64) -> u64 {
+        let reserve = (window / 100 * 15).max(16_384.min(window / 4));
+        let chosen = self
+            .threshold_tokens
+            .or(self.threshold_percent.map(|percent| (window / 100).saturating_mul(percent)));
+        chosen.unwrap_or(window - reserve).min(window)
+    }
+}

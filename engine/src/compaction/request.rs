@@ -1,0 +1,115 @@
+//! What is asked of the model that summarises, and what the conversation then opens with.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use crate::history::{self, Item, Part};
+use crate::state::Compaction;
+use crate::wire::Request;
+use crate::{State, ThinkingLevel, window};
+
+const INSTRUCTIONS: &str = include_str!("summarise.md");
+/// Of a call's arguments and of its result. The agent can read a file again, but nothing else recalls what was said.
+const MOST_CALL_BYTES: usize = 2_000;
+const LEAST_PIECE_BYTES: usize = 512;
+
+/// The most tokens of a summary.
+pub fn allowance(state: &State) -> u64 {
+    let most = state.model.as_ref().map_or(u64::MAX, |model| model.max_tokens);
+    (window::size(state) / 10).clamp(128, 8_192).min(most)
+}
+
+/// Where the next piece ends, in bytes of the transcript. `None` once all of it has been read.
+pub fn next_piece_end(state: &State, compaction: &Compaction) -> Option<usize> {
+    let transcript = transcript(state, compaction);
+    let besides = INSTRUCTIONS.len() + compaction.notes.len() + compaction.focus.len();
+    let room = window::bytes_for(window::size(state).saturating_sub(allowance(state)) / 10 * 9)
+        .saturating_sub(besides);
+    let end =
+        transcript.floor_char_boundary(compaction.read.saturating_add(room.max(LEAST_PIECE_BYTES)));
+    (end > compaction.read).then_some(end)
+}
+
+pub fn request<'a>(state: &'a State, compaction: &Compaction) -> Option<Request<'a>> {
+    let (transcript, allowance) = (transcript(state, compaction), allowance(state));
+    let mut text = String::new();
+    if !compaction.notes.is_empty() {
+        let notes = &compaction.notes;
+        let _ = write!(
+            text,
+            "Your notes on the conversation so far, to be carried into the new ones:\n<notes>\n{notes}\n</notes>\n\n"
+        );
+    }
+    let piece = transcript.get(compaction.read..compaction.piece_end?)?;
+    let _ = write!(
+        text,
+        "<conversation>\n{piece}</conversation>\n\nWrite the notes, in under {} words.",
+        allowance / 3
+    );
+    if !compaction.focus.is_empty() {
+        let _ = write!(text, " The user asks you to keep this above all: {}", compaction.focus);
+    }
+    Some(Request {
+        model: state.model.as_deref()?,
+        thinking: ThinkingLevel::Off,
+        system: INSTRUCTIONS,
+        tools: &[],
+        history: vec![Item::User { text: text.into(), images: Vec::new() }],
+        max_tokens: allowance,
+        cache_key: &state.id,
+    })
+}
+
+/// The notes, and word for word what they must not be trusted with. `task` is what the user said in the turn under way.
+pub fn opening_message(state: &State, notes: &str, task: &[String]) -> String {
+    let mut text = format!(
+        "The earlier conversation was replaced by these notes.\n<notes>\n{}\n</notes>",
+        notes.trim()
+    );
+    if !task.is_empty() {
+        let task = task.join("\n\n");
+        let task = clipped(&task, window::bytes_for(window::size(state) / 10));
+        let _ = write!(
+            text,
+            "\nThe request under way at that point, in the user's words:\n<request>\n{task}\n</request>"
+        );
+    }
+    text
+}
+
+fn transcript(state: &State, compaction: &Compaction) -> String {
+    let mut text = String::new();
+    let mut add = |who: &str, what: &str| {
+        let _ = writeln!(text, "[{who}]\n{}\n", what.trim());
+    };
+    for item in history::before(state, compaction.keep_from) {
+        match item {
+            Item::User { text, .. } => add("user", &text),
+            Item::Assistant(parts) => parts.iter().for_each(|part| match part {
+                Part::Text { text, .. } => add("agent", text),
+                Part::Call { name, arguments, .. } => {
+                    add(&format!("call {name}"), &clipped(arguments, MOST_CALL_BYTES))
+                }
+                Part::Thinking { .. } | Part::RedactedThinking { .. } => {}
+            }),
+            Item::Results(results) => results.iter().for_each(|result| {
+                add(
+                    if result.failed { "error" } else { "result" },
+                    &clipped(result.text, MOST_CALL_BYTES),
+                );
+            }),
+        }
+    }
+    text
+}
+
+fn clipped(text: &str, most_bytes: usize) -> Cow<'_, str> {
+    if text.len() <= most_bytes {
+        return text.into();
+    }
+    let (head, tail) = (
+        text.floor_char_boundary(most_bytes / 2),
+        text.ceil_char_boundary(text.len() - most_bytes / 2),
+    );
+    format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..]).into()
+}

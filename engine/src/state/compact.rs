@@ -1,0 +1,106 @@
+//! The part of the fold that shortens the conversation.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Block, Phase, State};
+use crate::{Attachment, Author, Display, Seq, compaction, window};
+
+const IMAGES_DROPPED: &str = "[An image was taken out here: it made the request too large.]";
+
+/// A summary in the making.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Compaction {
+    /// Entries from here on stay.
+    pub keep_from: Seq,
+    pub focus: String,
+    /// The summary of the first `read` bytes of the transcript.
+    pub notes: String,
+    pub read: usize,
+    /// Where the piece that is being summarised ends.
+    pub piece_end: Option<usize>,
+    /// What the turn goes back to.
+    pub then: Phase,
+}
+
+impl State {
+    pub(super) fn compaction_mut(&mut self) -> Option<&mut Compaction> {
+        self.turn.as_mut()?.compaction.as_mut()
+    }
+
+    pub(super) fn ask_for_compaction(&mut self, focus: &str) {
+        if self.turn.is_none() {
+            self.start_turn(false);
+        }
+        if let Some(turn) = &mut self.turn {
+            turn.compaction_asked = Some(focus.to_owned());
+        }
+    }
+
+    pub(super) fn start_compaction(&mut self, keep_from: Seq) {
+        let Some(turn) = &mut self.turn else { return };
+        let focus = turn.compaction_asked.take().unwrap_or_default();
+        let then = std::mem::replace(&mut turn.phase, Phase::Working);
+        turn.compaction = Some(Compaction {
+            keep_from,
+            focus,
+            notes: String::new(),
+            read: 0,
+            piece_end: None,
+            then,
+        });
+        (turn.compactions, turn.failures) = (turn.compactions + 1, 0);
+    }
+
+    pub(super) fn take_notes(&mut self, notes: String) {
+        if let Some(compaction) = self.compaction_mut()
+            && let Some(end) = compaction.piece_end.take()
+        {
+            (compaction.notes, compaction.read) = (notes, end);
+        }
+    }
+
+    pub(super) fn compact(&mut self) {
+        let tokens_before = window::used(self);
+        let Some(turn) = &mut self.turn else { return };
+        let Some(Compaction { keep_from, notes, then, .. }) = turn.compaction.take() else {
+            return;
+        };
+        let dropped = self.entries.extract_if(.., |entry| entry.seq < keep_from);
+        for entry in dropped {
+            match &entry.block {
+                Block::Message(said) if said.author == Author::User && entry.seq >= turn.seq => {
+                    turn.task.push(said.text.clone())
+                }
+                _ => {}
+            }
+        }
+        turn.phase = then;
+        let task = if then == Phase::Working { turn.task.clone() } else { Vec::new() };
+        self.summary = Some(compaction::opening_message(self, &notes, &task).into());
+        (self.epoch.seq, self.counted_reply) = (self.seq, None);
+        self.context_tokens = window::used(self);
+        self.push(Block::Compacted { tokens_before, tokens_after: self.context_tokens });
+    }
+
+    pub(super) fn drop_images(&mut self) {
+        (self.epoch.seq, self.counted_reply) = (self.seq, None);
+        for entry in &mut self.entries {
+            match &mut Arc::make_mut(entry).block {
+                Block::Message(message) if !message.images.is_empty() => {
+                    message.images.clear();
+                    message
+                        .attachments
+                        .push(Attachment { path: "image".into(), text: IMAGES_DROPPED.into() });
+                }
+                Block::Call(call) if call.images().next().is_some() => {
+                    call.displays.retain(|placed| !matches!(placed.display, Display::Image { .. }));
+                    call.output.extend(["\n", IMAGES_DROPPED]);
+                }
+                _ => {}
+            }
+        }
+    }
+}

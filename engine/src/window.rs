@@ -1,0 +1,139 @@
+//! How full the model's window is.
+//!
+//! Only the provider can count tokens. Its last count is the anchor, and what came since is estimated from its bytes.
+
+use std::sync::Arc;
+
+use crate::state::{Block, Entry, PartBody, ReplyStatus};
+use crate::{Caller, State};
+
+/// Code and JSON have three to four bytes a token. Each estimate errs on the side that is safe for its use.
+const DENSE: u64 = 3;
+const SPARSE: u64 = 4;
+/// Providers scale an image to about 1,500 tokens.
+const IMAGE_BYTES: u64 = 1_500 * DENSE;
+/// The roles, ids and brackets around a message or a call.
+const FRAME_BYTES: u64 = 48;
+const LEAST_ALLOWANCE: u64 = 256;
+
+/// What fills the window, in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Contents {
+    pub system: u64,
+    pub tools: u64,
+    pub summary: u64,
+    pub messages: u64,
+    pub replies: u64,
+    pub thinking: u64,
+    pub calls: u64,
+    pub images: u64,
+}
+
+impl Contents {
+    pub fn of(state: &State) -> Self {
+        let summary = state.summary.as_ref().map_or(0, |summary| summary.len() as u64);
+        let Self { system, tools, .. } = Self::fixed(state);
+        Self { system, tools, summary, ..Self::of_entries(state, &state.entries) }
+    }
+
+    /// What no compaction can shorten.
+    pub fn fixed(state: &State) -> Self {
+        Self {
+            system: state.epoch.system.len() as u64,
+            tools: state.epoch.tools_bytes,
+            ..Self::default()
+        }
+    }
+
+    pub fn of_entries(state: &State, entries: &[Arc<Entry>]) -> Self {
+        let mut contents = Self::default();
+        entries.iter().for_each(|entry| contents.add(entry, state));
+        contents
+    }
+
+    /// Each kind of content, by the name that users see.
+    pub fn by_kind(&self) -> [(&'static str, u64); 8] {
+        [
+            ("system prompt", self.system),
+            ("tool schemas", self.tools),
+            ("summary", self.summary),
+            ("your messages", self.messages),
+            ("replies", self.replies),
+            ("thinking", self.thinking),
+            ("tool calls", self.calls),
+            ("images", self.images),
+        ]
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.by_kind().iter().map(|(_, bytes)| bytes).sum()
+    }
+
+    /// At most, for usual text.
+    pub fn tokens(&self) -> u64 {
+        self.bytes() / DENSE
+    }
+
+    fn add(&mut self, entry: &Entry, state: &State) {
+        match &entry.block {
+            Block::Message(message) => {
+                self.messages += message.text_bytes() as u64 + FRAME_BYTES;
+                self.images += message.images.len() as u64 * IMAGE_BYTES;
+            }
+            Block::Reply(reply)
+                if !reply.is_summary && matches!(reply.status, ReplyStatus::Ended(_)) =>
+            {
+                for part in &reply.parts {
+                    match &part.body {
+                        PartBody::Text(text) => self.replies += text.len() as u64 + FRAME_BYTES,
+                        PartBody::Thinking(text) if entry.seq > state.epoch.seq => {
+                            self.thinking += text.len() as u64
+                        }
+                        PartBody::Thinking(_) | PartBody::RedactedThinking | PartBody::Call(_) => {}
+                    }
+                }
+            }
+            Block::Call(call)
+                if matches!(call.caller, Caller::Model | Caller::User { shared: true }) =>
+            {
+                self.calls += (call.arguments.len() + call.output.len()) as u64 + 2 * FRAME_BYTES;
+                self.images += call.images().count() as u64 * IMAGE_BYTES;
+            }
+            _ => {}
+        }
+    }
+}
+
+/// In tokens: what the model is said to have, or less if its server has refused less.
+pub fn size(state: &State) -> u64 {
+    let listed = state.model.as_ref().map_or(u64::MAX, |model| model.context_window);
+    state.window_found.map_or(listed, |found| found.min(listed))
+}
+
+/// The tokens that the conversation's next request would take.
+pub fn used(state: &State) -> u64 {
+    let whole = Contents::of(state);
+    let Some(counted) = state.counted_reply else { return whole.tokens() };
+    let since = &state.entries[state.entries.partition_point(|entry| entry.seq <= counted)..];
+    // A server that cut the prompt counts too few.
+    state
+        .context_tokens
+        .saturating_add(Contents::of_entries(state, since).tokens())
+        .max(whole.bytes() / SPARSE)
+}
+
+/// The reply's allowance counts towards the window too, so it is lowered to what is left.
+pub fn allowance(state: &State, wanted: u64) -> u64 {
+    let used = used(state);
+    wanted.min(size(state).saturating_sub(used.saturating_add(used / 32)).max(LEAST_ALLOWANCE))
+}
+
+/// How many bytes surely fit in so many tokens.
+pub fn bytes_for(tokens: u64) -> usize {
+    tokens.saturating_mul(DENSE).try_into().unwrap_or(usize::MAX)
+}
+
+/// The most bytes of one call's output that leave a small window room to work in.
+pub fn room_for_output(state: &State) -> usize {
+    bytes_for(size(state) / 4)
+}
