@@ -32,14 +32,18 @@ impl<'a> Printer<'a> {
         let mut interruptions = Interruptions::listen()?;
         let before = self.feed.state().clone();
         self.session.send(command).await?;
-        self.show(self.session.opened_with()).await?;
+        let mut unshown = self.session.opened_with().to_vec();
         while self.feed.state().turns == before.turns || !self.feed.state().is_idle() {
             tokio::select! {
                 records = self.feed.next() => match records? {
-                    Some(records) => self.show(&records).await?,
+                    Some(records) => unshown.extend_from_slice(&records),
                     None => break,
                 },
                 () = interruptions.next() => self.session.send(Command::Cancel).await?,
+            }
+            // Only the prompt wakes the log, and no event is printed that a crash could still lose.
+            if self.feed.state().turns > before.turns {
+                self.show(&std::mem::take(&mut unshown)).await?;
             }
         }
         if !self.json {
