@@ -52,12 +52,13 @@ fn both_streams_come_in_order_and_clean_and_then_the_exit_code() {
 
 #[test]
 fn a_command_that_cannot_start_says_why() {
-    let [empty, nul, nowhere, long] = scenario([]).results([
-        bash(" "),
-        bash("echo \0"),
-        ("bash", json!({"command": "true", "cwd": "absent"})),
-        bash(&format!("echo {}", "x".repeat(1_100_000))),
-    ]);
+    let [empty, nul, nowhere, long] =
+        scenario([]).with_models(json!({"contextWindow": 10_000_000})).results([
+            bash(" "),
+            bash("echo \0"),
+            ("bash", json!({"command": "true", "cwd": "absent"})),
+            bash(&format!("echo {}", "x".repeat(1_100_000))),
+        ]);
     assert_says(&empty, "it is empty");
     assert_says(&nul, "NUL");
     assert_says(&nowhere, "there is no folder");

@@ -5,8 +5,8 @@ use serde_json::json;
 
 use super::laws::Witness;
 use crate::approval::{Answer, Grant, Grantor, Question, ToolTier};
-use crate::files::Sighting;
 use crate::compaction::CompactionPolicy;
+use crate::files::Sighting;
 use crate::rules::{self, Effect, Limits, Policy, RetryPolicy};
 use crate::*;
 
@@ -108,7 +108,8 @@ impl World {
             6 => Command::Compact { focus: String::new() },
             7..10 if self.answer() => return,
             _ => {
-                let message = Message::from_user(format!("message {}", self.state.seq));
+                let mut message = Message::from_user(format!("message {}", self.state.seq));
+                message.images.extend((self.random.u8(0..6) == 0).then(image));
                 Command::Prompt {
                     message,
                     delivery: self.pick([Delivery::Steer, Delivery::FollowUp]),
@@ -250,11 +251,10 @@ impl World {
     }
 
     fn work(&mut self, call: CallId) -> Vec<Report> {
-        let image = Image { mime: "image/png".into(), base64: "AAAA".into() };
         let mut reports = vec![
             Report::Printed { call, text: "output".into() },
             Report::Progressed { call, text: "glimpse".into() },
-            Report::Displayed { call, display: Display::Image { image } },
+            Report::Displayed { call, display: Display::Image { image: image() } },
             Report::SawFile { call, path: "/a".into(), sighting: Sighting::whole(b"a") },
             Report::Called { parent: call, name: "read".into(), arguments: "{}".into() },
         ];
@@ -267,4 +267,8 @@ impl World {
     fn pick<T, const N: usize>(&mut self, choices: [T; N]) -> T {
         self.random.choice(choices).unwrap()
     }
+}
+
+fn image() -> Image {
+    Image { mime: "image/png".into(), base64: "AAAA".into() }
 }
