@@ -73,17 +73,22 @@ const OPENAI: &[Family] = &[
     (&["gpt-5-chat"], "{}"),
     (
         &["gpt-5-6", "gpt-6"],
-        r#"{"reasoning": true, "input": ["image"],
+        r#"{"reasoning": true, "input": ["image"], "compat": {"supportsGrammarTools": true},
             "thinking": {"levels": ["low", "medium", "high", "xhigh", "max"]}}"#,
     ),
     (
         &["gpt-5-2", "gpt-5-3", "gpt-5-4", "gpt-5-5"],
-        r#"{"reasoning": true, "input": ["image"], "thinking": {"levels": ["low", "medium", "high", "xhigh"]}}"#,
+        r#"{"reasoning": true, "input": ["image"], "compat": {"supportsGrammarTools": true},
+            "thinking": {"levels": ["low", "medium", "high", "xhigh"]}}"#,
     ),
-    (&["gpt-5-1"], r#"{"reasoning": true, "input": ["image"]}"#),
+    (
+        &["gpt-5-1"],
+        r#"{"reasoning": true, "input": ["image"], "compat": {"supportsGrammarTools": true}}"#,
+    ),
     (
         &["gpt-5"],
-        r#"{"reasoning": true, "input": ["image"], "thinking": {"levels": ["minimal", "low", "medium", "high"]}}"#,
+        r#"{"reasoning": true, "input": ["image"], "compat": {"supportsGrammarTools": true},
+            "thinking": {"levels": ["minimal", "low", "medium", "high"]}}"#,
     ),
 ];
 

@@ -173,13 +173,13 @@ fn stop(reason: &str) -> Result<Option<Stop>, Failure> {
     match reason {
         "" | "FINISH_REASON_UNSPECIFIED" => Ok(None),
         "STOP" => Ok(Some(Stop::Done)),
-        "MAX_TOKENS" => Ok(Some(Stop::Length)),
-        "SAFETY" | "RECITATION" | "PROHIBITED_CONTENT" | "BLOCKLIST" | "SPII" | "LANGUAGE" => {
-            Ok(Some(Stop::Filtered))
-        }
+        "MAX_TOKENS" | "CONTINUATION" => Ok(Some(Stop::Length)),
+        "SAFETY" | "RECITATION" | "PROHIBITED_CONTENT" | "BLOCKLIST" | "SPII" | "LANGUAGE"
+        | "ESCALATION" => Ok(Some(Stop::Filtered)),
         "MALFORMED_FUNCTION_CALL" | "MALFORMED_RESPONSE" | "OTHER" => {
             failed(FailureKind::Transient)
         }
+        "MISSING_THOUGHT_SIGNATURE" => failed(FailureKind::Reasoning),
         _ => failed(FailureKind::Rejected),
     }
 }
