@@ -12,6 +12,7 @@ mod limits;
 mod log;
 mod main_job;
 mod models;
+mod network;
 mod providers;
 mod reading;
 mod searching;

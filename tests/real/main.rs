@@ -1,1 +1,45 @@
+//! The program against real servers and packages, which the tests install in `omp-dev` under the user's cache.
 
+// A helper that cannot do its job fails its test.
+#![allow(clippy::unwrap_used)]
+
+mod llama;
+mod sdks;
+mod tls;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use omp_test_support::{Reply, Scenario};
+
+fn scenario(replies: impl IntoIterator<Item = Reply>) -> Scenario {
+    Scenario::new(env!("CARGO_BIN_EXE_omp"), replies)
+}
+
+/// A file in `tests/real`.
+fn file(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/real").join(path)
+}
+
+fn cache() -> PathBuf {
+    let chosen = std::env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty());
+    chosen
+        .map_or_else(|| std::env::home_dir().unwrap().join(".cache"), PathBuf::from)
+        .join("omp-dev")
+}
+
+/// Runs an installer or a server's script, for as long as it takes, and returns its stdout.
+#[track_caller]
+fn succeed(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    assert!(
+        output.status.success(),
+        "{command:?} failed:\n{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}

@@ -6,6 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
@@ -139,10 +140,16 @@ impl Running {
 
     /// Closes stdin and waits for the end.
     #[track_caller]
-    pub fn wait(mut self) -> Run {
+    pub fn wait(self) -> Run {
+        self.wait_up_to(DEADLINE)
+    }
+
+    /// For a run that needs more than a minute, such as one with a real model.
+    #[track_caller]
+    pub fn wait_up_to(mut self, limit: Duration) -> Run {
         drop(self.child.stdin.take());
         let closed = || self.stdout.reader.is_finished() && self.stderr.reader.is_finished();
-        let Some(status) = poll(DEADLINE, || self.child.try_wait().unwrap().filter(|_| closed()))
+        let Some(status) = poll(limit, || self.child.try_wait().unwrap().filter(|_| closed()))
         else {
             self.give_up("the end")
         };
