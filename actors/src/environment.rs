@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::models;
 use crate::settings::{self, Layer, Registry, Setting, Settings};
+use crate::trust::{Status, Trust};
 
 /// What the command line says about a run, apart from settings.
 #[derive(Clone, Debug, Default)]
@@ -40,20 +41,21 @@ pub struct Environment {
     loaded: RwLock<Loaded>,
     models: Mutex<models::Known>,
     pub(crate) clients: crate::http::Clients,
+    pub(crate) trust_notice: Mutex<Option<String>>,
+    pub(crate) secrets: crate::secrets::Secrets,
 }
 
 /// What the files said when they were last read.
 #[derive(Default)]
 struct Loaded {
     layers: Vec<Layer>,
-    trusted: bool,
     settings: Arc<Settings>,
 }
 
 impl Loaded {
     fn new(layers: Vec<Layer>, trusted: bool) -> Result<Self, UserError> {
         let settings = Arc::new(Settings::resolve(Registry::ALL, &layers, trusted)?);
-        Ok(Self { layers, trusted, settings })
+        Ok(Self { layers, settings })
     }
 }
 
@@ -97,18 +99,24 @@ impl Environment {
             loaded: RwLock::default(),
             models: Mutex::default(),
             clients: Default::default(),
+            trust_notice: Mutex::default(),
+            secrets: Default::default(),
         })
     }
 
     /// Reads the files again. After an error, the settings are as they were.
     pub fn reload(&self) -> Result<(), UserError> {
         let mut loaded = Loaded::new(settings::read_layers(self)?, self.options.trusted)?;
-        // Trust was given to the entries as they stood.
-        if self.trusted() && loaded.settings.guarded() == self.settings().guarded() {
+        let guarded = loaded.settings.guarded();
+        let is_granted = || {
+            Trust::with_settings(self, guarded).is_ok_and(|trust| trust.status() == Status::Trusted)
+        };
+        if !self.options.trusted && !guarded.is_empty() && is_granted() {
             loaded = Loaded::new(loaded.layers, true)?;
         }
         self.replace(loaded);
         self.known_models().forget_files();
+        self.secrets.look_again();
         Ok(())
     }
 
@@ -122,18 +130,6 @@ impl Environment {
 
     fn replace(&self, loaded: Loaded) {
         *self.loaded.write().unwrap_or_else(PoisonError::into_inner) = loaded;
-    }
-
-    /// Whether the project's [guarded](Settings::guarded) entries count.
-    pub fn trusted(&self) -> bool {
-        self.loaded().trusted
-    }
-
-    /// Reads no file, so what comes into force is what [`Settings::guarded`] showed.
-    pub fn set_trusted(&self, trusted: bool) -> Result<(), UserError> {
-        let layers = self.loaded().layers.clone();
-        self.replace(Loaded::new(layers, trusted)?);
-        Ok(())
     }
 
     /// What is wrong with the files, short of stopping the run.

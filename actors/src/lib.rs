@@ -15,13 +15,16 @@ pub mod model;
 pub mod models;
 pub mod picture;
 pub mod process;
+pub mod project;
 mod prompt;
 mod reporter;
+mod secrets;
 pub mod session;
 pub mod settings;
 mod supervised;
 pub mod text_file;
 pub mod tools;
+pub mod trust;
 
 pub use environment::{Environment, Options};
 pub use reporter::{CallResult, Inspect, Reported, Reporter, RunCall};

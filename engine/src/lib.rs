@@ -17,6 +17,7 @@ mod error;
 mod event;
 pub mod files;
 pub mod history;
+pub mod mask;
 mod message;
 mod model;
 pub mod output;

@@ -3,6 +3,7 @@
 // A helper that cannot do its job fails its test.
 #![allow(clippy::unwrap_used)]
 
+mod approval;
 mod calling;
 mod cells;
 mod compaction;
@@ -16,8 +17,10 @@ mod network;
 mod providers;
 mod reading;
 mod searching;
+mod secrets;
 mod settings;
 mod shell;
+mod trust;
 
 use omp_test_support::{Reply, Scenario};
 

@@ -1,35 +1,25 @@
 //! The actor that judges calls.
 //!
-//! Invariant: only this file makes a [`Permit`], and the executor runs nothing without one.
+//! Invariants: only this file makes a [`Permit`], and the executor runs nothing without one. An answer counts only for
+//! the question that it was given to, so a call whose file or target has changed meanwhile is asked about again.
 
 use std::sync::Arc;
 
 use actix::{Actor, Context, Handler, Message, MessageResult};
-use omp_engine::approval::{Answer, Grant, Grantor, Question};
-use omp_engine::{CallId, Caller, arguments};
+use omp_engine::approval::{
+    Answer, Detail, Grant, Grantor, Policy, Question, Source, Standing, ToolApprovalDecision,
+    ToolTier, resolve,
+};
+use omp_engine::{CallId, Caller, Outcome, State, arguments, mask};
 
+use super::settings::{MODE, POLICIES};
+use super::standing;
 use crate::Environment;
 use crate::tools::{AnyTool, Arguments, ToolError, Toolbox};
 
 pub struct Gate {
     environment: Arc<Environment>,
     toolbox: Arc<Toolbox>,
-}
-
-impl Gate {
-    pub fn new(environment: Arc<Environment>, toolbox: Arc<Toolbox>) -> Self {
-        Self { environment, toolbox }
-    }
-
-    fn review(&mut self, review: Review) -> Result<Verdict, ToolError> {
-        let tool = self.toolbox.find(&review.name, review.caller)?;
-        let arguments = arguments::parse(&review.arguments)
-            .map_err(|error| ToolError::new(error.to_string()))?
-            .into();
-        let tier = tool.decide(&arguments, &self.environment)?.tier;
-        let grant = Grant { tier, by: Grantor::Mode, reason: String::new() };
-        Ok(Verdict::Permit(Permit { call: review.call, tool, arguments }, grant))
-    }
 }
 
 impl Actor for Gate {
@@ -44,7 +34,23 @@ pub struct Review {
     pub caller: Caller,
     pub name: String,
     pub arguments: String,
-    pub answer: Option<Answer>,
+    pub answered: Option<(Question, Answer)>,
+    /// What the user has allowed for this session.
+    pub standing_rules: Vec<String>,
+}
+
+impl Review {
+    pub fn of(state: &State, id: CallId) -> Option<Self> {
+        let call = state.call(id)?;
+        Some(Self {
+            call: id,
+            caller: call.caller,
+            name: call.name.clone(),
+            arguments: call.arguments.clone(),
+            answered: call.asked.clone().zip(call.answer.clone()),
+            standing_rules: state.standing_rules.clone(),
+        })
+    }
 }
 
 pub enum Verdict {
@@ -70,6 +76,147 @@ impl Handler<Review> for Gate {
     type Result = MessageResult<Review>;
 
     fn handle(&mut self, review: Review, _: &mut Context<Self>) -> Self::Result {
-        MessageResult(self.review(review).unwrap_or_else(Verdict::Denial))
+        MessageResult(self.review(&review).unwrap_or_else(Verdict::Denial))
+    }
+}
+
+impl Gate {
+    pub fn new(environment: Arc<Environment>, toolbox: Arc<Toolbox>) -> Self {
+        Self { environment, toolbox }
+    }
+
+    fn review(&self, review: &Review) -> Result<Verdict, ToolError> {
+        if let Some((_, Answer::Refuse { reason })) = &review.answered {
+            return Err(refused(match reason.trim() {
+                "" => {
+                    "The user refused this call. Nothing was run. Do not try it another way.".into()
+                }
+                reason => {
+                    format!("The user refused this call, and nothing was run. They said: {reason}")
+                }
+            }));
+        }
+        let tool = self.toolbox.find(&review.name, review.caller)?;
+        let arguments = arguments::parse(&review.arguments)
+            .map_err(|error| ToolError::new(error.to_string()))?
+            .into();
+        let decision = tool.decide(&arguments, &self.environment)?;
+        let permit = Permit { call: review.call, tool, arguments };
+        let grant = |by, reason| Grant { tier: decision.tier, by, reason };
+        if matches!(review.caller, Caller::User { .. }) {
+            return Ok(Verdict::Permit(permit, grant(Grantor::User, String::new())));
+        }
+        refuse_placeholders(&review.arguments, &decision)?;
+
+        let (name, mode) = (&review.name, self.environment.setting(&MODE));
+        let policy = self.environment.setting(&POLICIES).for_tool(name, permit.tool.is_built_in());
+        let resolution = resolve(&decision, policy, mode);
+        let reason = match (resolution.source, &decision.reason) {
+            (Source::User, _) => format!("`tools.approval.{name}` says so"),
+            (Source::Tool | Source::Mode, Some(reason)) => reason.clone(),
+            (Source::Tool, None) => format!("`{name}` says so of this call"),
+            (Source::Mode, None) => {
+                format!("{} mode asks before {} calls", mode.name(), decision.tier.name())
+            }
+        };
+        match (resolution.policy, resolution.source) {
+            (Policy::Allow, Source::Mode) => {
+                Ok(Verdict::Permit(permit, grant(Grantor::Mode, String::new())))
+            }
+            (Policy::Allow, _) => Ok(Verdict::Permit(permit, grant(Grantor::Rule, reason))),
+            (Policy::Deny, _) => Err(refused(format!(
+                "The user's settings deny this call: {reason}. Nothing was run. Do not try it another way."
+            ))),
+            (Policy::Prompt, source) => self.ask(review, permit, decision, source, reason),
+        }
+    }
+
+    /// Asks, unless the user has answered this very question or has a standing rule for it.
+    fn ask(
+        &self,
+        review: &Review,
+        permit: Permit,
+        ToolApprovalDecision { tier, scopes, .. }: ToolApprovalDecision,
+        source: Source,
+        reason: String,
+    ) -> Result<Verdict, ToolError> {
+        let granted = |permit, by, reason| Ok(Verdict::Permit(permit, Grant { tier, by, reason }));
+        // A warning and a `prompt` rule mean "ask each time".
+        let rule = (source == Source::Mode).then(|| Standing { tool: review.name.clone(), scopes });
+        if let Some(rule) = rule.as_ref().filter(|_| review.answered.is_none()) {
+            let always = standing::rules(&self.environment).unwrap_or_default();
+            if rule.follows_from(review.standing_rules.iter().chain(&always)) {
+                return granted(permit, Grantor::Rule, format!("an earlier answer allows {rule}"));
+            }
+        }
+        if !self.environment.options.interactive {
+            return Err(unapproved(&review.name, tier, source, &reason));
+        }
+        let rule = rule.map(|rule| rule.to_string());
+        let mut question = Question { tier, reason, details: self.details(&permit), rule };
+        self.environment.masker().mask_question(&mut question);
+        let Some((_, answer)) = review.answered.as_ref().filter(|(asked, _)| *asked == question)
+        else {
+            return Ok(Verdict::Question(question));
+        };
+        let extent = match (answer, question.rule) {
+            (Answer::Session, Some(rule)) => format!("for this session: {rule}"),
+            (Answer::Always, Some(rule)) => match standing::add(&self.environment, &rule) {
+                Ok(()) => format!("always in this project: {rule}"),
+                Err(error) => format!("once, as the rule could not be kept: {error}"),
+            },
+            _ => "once".into(),
+        };
+        granted(permit, Grantor::User, extent)
+    }
+
+    fn details(&self, Permit { tool, arguments, .. }: &Permit) -> Vec<Detail> {
+        let details = tool.details(arguments, &self.environment);
+        if !details.is_empty() {
+            return details;
+        }
+        vec![Detail::Code {
+            label: "Arguments".into(),
+            language: "json".into(),
+            code: format!("{arguments:#}"),
+        }]
+    }
+}
+
+fn refused(text: String) -> ToolError {
+    ToolError { outcome: Outcome::Refused, text }
+}
+
+/// A command or a cell would write the placeholder itself, perhaps over the secret that it stands for.
+fn refuse_placeholders(arguments: &str, decision: &ToolApprovalDecision) -> Result<(), ToolError> {
+    match mask::placeholders(arguments).next() {
+        Some((_, placeholder)) if decision.tier > ToolTier::Read && !decision.unmasks => {
+            Err(ToolError::new(format!(
+                "`{placeholder}` stands for a secret that is hidden from you, and this tool would use that text itself. \
+             Nothing was run. Refer to the secret's environment variable or file instead. To change a file that holds \
+             it, use `edit` or `write`, which keep it intact."
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn unapproved(name: &str, tier: ToolTier, source: Source, reason: &str) -> ToolError {
+    let other_ways = match (source, tier) {
+        (Source::Mode, ToolTier::Exec) => {
+            format!(", pass `--yolo`, or set `tools.approval.{name}: allow`")
+        }
+        (Source::Mode, _) => {
+            format!(", pass `--approval-mode write`, or set `tools.approval.{name}: allow`")
+        }
+        (Source::User, _) => format!(", or set `tools.approval.{name}: allow`"),
+        (Source::Tool, _) => ", or do it by hand".into(),
+    };
+    ToolError {
+        outcome: Outcome::Unapproved,
+        text: format!(
+            "This call needs approval ({reason}), and there is nobody to ask. Nothing was run. Do not try it another \
+             way. The user can run omp in a terminal{other_ways}."
+        ),
     }
 }

@@ -1,5 +1,13 @@
-//! The approval gate, which every tool call crosses.
+//! The approval gate, which every tool call crosses, and what tools use to describe their calls to it.
 
 mod gate;
+mod host;
+mod parse;
+pub mod sandbox;
+pub mod settings;
+#[cfg(test)]
+mod shell_tests;
+pub mod standing;
 
 pub use gate::{Gate, Permit, Review, Verdict};
+pub use host::{judge_command, judge_writes};

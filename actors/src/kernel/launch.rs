@@ -98,7 +98,7 @@ pub(super) fn command<'a>(
             .args(["-c", MOVE_DESCRIPTORS, "sh"])
             .args([program]),
     };
-    command.args([runner]).args([token]).inheriting(is_passed)
+    command.args([runner]).args([token]).inheriting(is_passed).sandboxed()
 }
 
 fn is_passed(name: &OsStr) -> bool {

@@ -63,6 +63,7 @@ impl Environment {
             Ok(format!("{:#}\n", json!(keys)))
         })?;
         self.known_models().forget_files();
+        self.secrets.look_again();
         Ok(path)
     }
 
@@ -138,6 +139,7 @@ impl Environment {
             Err(_) => return Err(format!("took over {} s", COMMAND_TIMEOUT.as_secs())),
         };
         self.known_models().printed.insert(command.into(), Printed(output.clone(), Instant::now()));
+        self.secrets.look_again();
         Ok(output)
     }
 

@@ -13,6 +13,7 @@ use rustix::fs::Access;
 use super::system::Launch;
 use super::{Child, reaper};
 use crate::Environment;
+use crate::approval::sandbox::Confinement;
 
 pub(super) const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
@@ -26,6 +27,7 @@ pub struct Command<'a> {
     changed: BTreeMap<OsString, Option<OsString>>,
     cwd: PathBuf,
     streams: [Option<OwnedFd>; 3],
+    confinement: Option<Confinement>,
 }
 
 impl<'a> Command<'a> {
@@ -38,6 +40,7 @@ impl<'a> Command<'a> {
             changed: BTreeMap::new(),
             cwd: environment.cwd.clone(),
             streams: [None, None, None],
+            confinement: None,
         }
     }
 
@@ -66,6 +69,11 @@ impl<'a> Command<'a> {
             self.changed.entry(name.clone()).or_insert(None);
         }
         self
+    }
+
+    /// Under `tools.sandbox`, as all code that the model writes must be.
+    pub fn sandboxed(self) -> Self {
+        Self { confinement: Confinement::of(self.environment), ..self }
     }
 
     pub fn cwd(self, cwd: impl Into<PathBuf>) -> Self {
@@ -106,7 +114,7 @@ impl<'a> Command<'a> {
             cwd: CString::new(self.cwd.as_os_str().as_bytes())?,
             streams: self.streams.each_ref().map(|end| end.as_ref().unwrap_or(&null).as_fd()),
         };
-        reaper::start_watched(&launch).map(Child::new)
+        reaper::start_watched(&launch, self.confinement.as_ref()).map(Child::new)
     }
 
     fn stream(mut self, number: usize, end: OwnedFd) -> Self {

@@ -13,6 +13,7 @@ use rustix::process::{Pid, WaitOptions, waitpid};
 
 use super::command::{USUAL_PATH, null};
 use super::system::{self, Launch};
+use crate::approval::sandbox::Confinement;
 
 /// Looking for empty sessions takes a pass over all processes, which is too slow to do after each command.
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
@@ -32,9 +33,12 @@ fn watch() -> MutexGuard<'static, Watch> {
     WATCH.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(super) fn start_watched(launch: &Launch) -> io::Result<Pid> {
+pub(super) fn start_watched(launch: &Launch, confinement: Option<&Confinement>) -> io::Result<Pid> {
     let mut watch = watch();
-    let (leader, started) = system::start(launch, Some(watch.pipe()?.as_fd()))?;
+    let pipe = watch.pipe()?.as_fd();
+    let start = || system::start(launch, Some(pipe));
+    let (leader, started) =
+        confinement.map_or_else(start, |confinement| confinement.apply(start))?;
     watch.sessions.push(leader);
     drop(watch);
     started.map(|()| leader).inspect_err(|_| release(leader))

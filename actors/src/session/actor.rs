@@ -77,10 +77,11 @@ impl SessionActor {
         self.journal.unwritten().into()
     }
 
-    fn record(&mut self, events: Vec<Event>, context: &mut Context<Self>) {
+    fn record(&mut self, mut events: Vec<Event>, context: &mut Context<Self>) {
         if self.journal.failure().is_some() {
             return;
         }
+        self.mask(&mut events);
         let progress = rules::advance(&mut self.state, events, now(), &*self.environment);
         let sync = progress.effects.iter().any(Effect::needs_sync);
         let due = |effect: &Effect| if effect.needs_sync() { self.state.seq } else { 0 };
@@ -95,6 +96,17 @@ impl SessionActor {
             });
         }
         self.release();
+    }
+
+    /// A call runs with its real arguments, which only the log goes without.
+    fn mask(&mut self, events: &mut [Event]) {
+        let masker = self.environment.masker();
+        for (seq, event) in (self.state.seq + 1..).zip(events) {
+            if let Event::CallIssued { arguments, .. } = event {
+                self.workers.real_arguments.insert(seq, arguments.clone());
+            }
+            masker.mask_event(event);
+        }
     }
 
     fn release(&mut self) {

@@ -2,16 +2,21 @@
 
 use std::sync::Arc;
 
-use omp_engine::{Setup, UserError};
+use omp_engine::{Setup, Severity, UserError};
 
 use crate::tools::Toolbox;
-use crate::{Environment, Reporter, prompt};
+use crate::{Environment, Reporter, prompt, trust};
 
 /// The same files and settings give the same setup, so a turn starts a new epoch only when one of them has changed.
 pub async fn prepare(
     environment: Arc<Environment>,
     toolbox: Arc<Toolbox>,
-    _: Reporter,
+    reporter: Reporter,
 ) -> Result<Setup, UserError> {
-    Ok(Setup { system: prompt::system(&environment)?, tools: toolbox.specs() })
+    if let Some(text) = trust::notice(&environment) {
+        reporter.notice(Severity::Warning, text).await;
+    }
+    let mut system = prompt::system(&environment)?;
+    environment.masker().mask_in_place(&mut system);
+    Ok(Setup { system, tools: toolbox.specs() })
 }

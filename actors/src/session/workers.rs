@@ -32,6 +32,8 @@ pub struct Workers {
     turn: CancellationToken,
     running: HashMap<CallId, CancellationToken>,
     permits: Rc<RefCell<HashMap<CallId, Permit>>>,
+    /// Unmasked, for the open calls that the model did not make.
+    pub real_arguments: HashMap<CallId, String>,
 }
 
 impl Workers {
@@ -57,6 +59,7 @@ impl Workers {
             turn: CancellationToken::new(),
             running: HashMap::new(),
             permits: Rc::default(),
+            real_arguments: HashMap::new(),
         }
     }
 
@@ -80,6 +83,7 @@ impl Workers {
             }
             Effect::Release(call) => {
                 self.running.remove(&call);
+                self.real_arguments.remove(&call);
                 self.permits.borrow_mut().retain(|call, _| state.open_calls.contains(call));
             }
         }
@@ -119,16 +123,11 @@ impl Workers {
     }
 
     fn review(&self, id: CallId, state: &State) {
-        let Some(call) = state.call(id) else { return };
-        let (name, arguments, answer) =
-            (call.name.clone(), call.arguments.clone(), call.answer.clone());
-        let verdict = self.gate.address().send(Review {
-            call: id,
-            caller: call.caller,
-            name,
-            arguments,
-            answer,
-        });
+        let Some(mut review) = Review::of(state, id) else { return };
+        if let Some(arguments) = self.real_arguments.get(&id) {
+            review.arguments.clone_from(arguments);
+        }
+        let verdict = self.gate.address().send(review);
         let permits = self.permits.clone();
         self.spawn(async move {
             Some(

@@ -81,7 +81,7 @@ impl Settings {
         let Ok(strictest) = key.accept(&strictest(value)) else {
             return Err(unsafe_to_ignore(problem));
         };
-        self.warnings.push(format!("{problem}; taking it as {strictest}"));
+        self.warnings.push(format!("{problem}; taking {value} as {strictest}"));
         Ok(Some((key, strictest)))
     }
 

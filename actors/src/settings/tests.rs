@@ -106,7 +106,7 @@ fn a_bad_value_is_ignored_or_taken_strictly_and_always_named() {
     );
     assert_eq!(
         warnings[1],
-        "user.yml: bad value for `house.front`: expected one of `shut`, `ajar`, `open`; taking it as \"shut\""
+        "user.yml: bad value for `house.front`: expected one of `shut`, `ajar`, `open`; taking \"opn\" as \"shut\""
     );
     assert_eq!(
         warnings[3],

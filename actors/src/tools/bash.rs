@@ -1,9 +1,10 @@
 //! The `bash` tool.
 
+use std::ffi::OsString;
 use std::io;
 use std::time::Duration;
 
-use omp_engine::approval::{Detail, ToolTier};
+use omp_engine::approval::Detail;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::io::AsyncReadExt;
@@ -11,6 +12,8 @@ use tokio::time::sleep;
 
 use super::{CallContext, Tool, ToolApproval, ToolError};
 use crate::Environment;
+use crate::approval::judge_command;
+use crate::approval::settings::PASS_KEYS;
 use crate::process::{self, Child, Command, Exit, Receiver};
 
 const DEFAULT_SECONDS: u64 = 300;
@@ -60,7 +63,9 @@ impl Tool for Bash {
     type Args = BashArgs;
 
     fn approval(&self) -> ToolApproval<BashArgs> {
-        ToolApproval::Fixed(ToolTier::Exec.into())
+        ToolApproval::FromArguments(|args, environment| {
+            judge_command(&args.command, &environment.resolve(&args.cwd), environment)
+        })
     }
 
     fn details(&self, args: &BashArgs, _: &Environment) -> Vec<Detail> {
@@ -139,7 +144,13 @@ fn start(args: &BashArgs, environment: &Environment) -> Result<(Child, Receiver)
             .args(["-c", "--", &args.command, "bash"])
             .variables(UNATTENDED)
             .without_variable("PWD")
-            .cwd(cwd);
+            .cwd(cwd)
+            .sandboxed();
+        let is_unneeded = |name: &&OsString| {
+            !environment.setting(&PASS_KEYS) && !args.command.contains(&*name.to_string_lossy())
+        };
+        let keys = environment.credential_variables().into_iter().filter(is_unneeded);
+        let command = keys.fold(command, Command::without_variable);
         Ok((command.stdout(end.try_clone()?).stderr(end).spawn()?, output))
     };
     spawn().map_err(|error: io::Error| match error.kind() {

@@ -1,5 +1,6 @@
 //! What `edit` and `write` share: a change is planned from the file as it is, shown, and saved if the file still is so.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -10,6 +11,7 @@ use bstr::ByteSlice;
 use omp_engine::Display;
 use omp_engine::approval::Detail;
 use omp_engine::files::{Document, Seen, Sighting, digest};
+use omp_engine::mask::Masker;
 use similar::TextDiff;
 
 use super::disk::{self, Staged};
@@ -29,6 +31,7 @@ pub struct Target {
     /// `None` if it does not exist.
     pub bytes: Option<Vec<u8>>,
     pub document: Document,
+    masker: Arc<Masker>,
 }
 
 impl Target {
@@ -41,7 +44,14 @@ impl Target {
         let bytes = disk::load(&path).map_err(failed)?;
         let document = Document::parse(bytes.as_deref().unwrap_or_default())
             .map_err(|error| cannot_change(name, format!("it {error}")))?;
-        Ok(Self { name: name.to_owned(), path, bytes, document })
+        Ok(Self { name: name.to_owned(), path, bytes, document, masker: environment.masker() })
+    }
+
+    /// Text from the model, with this file's secrets in place of their placeholders.
+    pub fn unmasked<'a>(&self, text: &'a str) -> Result<Cow<'a, str>, ToolError> {
+        self.masker
+            .restore(text, self.document.text())
+            .map_err(|error| ToolError::new(error.to_string()))
     }
 
     fn digest(&self) -> Option<String> {
@@ -52,6 +62,8 @@ impl Target {
         let document = Document::parse(after);
         let new = document.as_ref().map_or(after, Document::text).to_str_lossy();
         let old = self.document.text().to_str_lossy();
+        // Masked whole, as a hunk could begin in the middle of a private key.
+        let (old, new) = (self.masker.mask(&old), self.masker.mask(&new));
         TextDiff::configure().timeout(DIFF_TIME).diff_lines(&*old, &*new).unified_diff().to_string()
     }
 }

@@ -41,7 +41,8 @@ impl CallContext {
         reporter: Reporter,
         state: State,
     ) -> Self {
-        let output = RefCell::new(Output::new(&session, call, window::room_for_output(&state)));
+        let room = window::room_for_output(&state);
+        let output = RefCell::new(Output::new(&session, call, room, environment.masker()));
         let (printed, reporting) = (Notify::new(), Mutex::new(()));
         Self { call, environment, session, cancel, reporter, state, output, printed, reporting }
     }

@@ -1,6 +1,6 @@
 //! The `edit` tool.
 
-use omp_engine::approval::{Detail, ToolTier};
+use omp_engine::approval::Detail;
 use omp_engine::files;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::change::{Change, Changer, Knowledge, Target, cannot_change};
 use super::{CallContext, Tool, ToolApproval, ToolError};
 use crate::Environment;
+use crate::approval::judge_writes;
 
 #[derive(Default)]
 pub struct Edit(Changer);
@@ -25,7 +26,9 @@ impl Tool for Edit {
     type Args = EditArgs;
 
     fn approval(&self) -> ToolApproval<EditArgs> {
-        ToolApproval::Fixed(ToolTier::Write.into())
+        ToolApproval::FromArguments(|args, environment| {
+            judge_writes([&*environment.resolve(&args.path)], environment)
+        })
     }
 
     fn details(&self, args: &EditArgs, environment: &Environment) -> Vec<Detail> {
@@ -58,7 +61,13 @@ impl Change for EditArgs {
         if target.bytes.is_none() {
             return Err(cannot_change(&self.path, "there is no such file; `write` creates one"));
         }
-        let text = files::apply(&target.document, &self.edits)
+        let unmasked = |edit: &files::Edit| {
+            let (old_text, new_text) =
+                (target.unmasked(&edit.old_text)?, target.unmasked(&edit.new_text)?);
+            Ok(files::Edit { old_text: old_text.into(), new_text: new_text.into(), all: edit.all })
+        };
+        let edits = self.edits.iter().map(unmasked).collect::<Result<Vec<_>, ToolError>>()?;
+        let text = files::apply(&target.document, &edits)
             .map_err(|error| ToolError::new(format!("`{}` was not changed. {error}", self.path)))?;
         Ok(target.document.save(&text))
     }

@@ -10,6 +10,7 @@ use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use omp_engine::approval::{Detail, ToolTier};
+use omp_engine::mask::Masker;
 use omp_engine::output::counted;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -75,14 +76,15 @@ impl Tool for Grep {
             std::mem::swap(&mut args.path, &mut args.glob);
         }
         let walk = Walk::new(&args.path, &args.glob, args.ignored, environment, cancel)?;
-        let (text, summary) = blocking(move || search(&args, &walk)).await?;
+        let masker = environment.masker();
+        let (text, summary) = blocking(move || search(&args, &walk, &masker)).await?;
         context.summarize(summary).await;
         context.print_verbatim(&text);
         Ok(())
     }
 }
 
-fn search(args: &GrepArgs, walk: &Walk) -> Result<(String, String), ToolError> {
+fn search(args: &GrepArgs, walk: &Walk, masker: &Masker) -> Result<(String, String), ToolError> {
     let (pattern, spans_lines) = with_any_line_ending(&args.pattern);
     let matcher = matcher(&pattern, args.ignore_case, spans_lines)?;
     let limit = if args.limit == 0 { DEFAULT_LINES } else { args.limit.min(MOST_LINES) };
@@ -109,7 +111,7 @@ fn search(args: &GrepArgs, walk: &Walk) -> Result<(String, String), ToolError> {
             let name = || walk.name(entry.path());
             let room =
                 || if args.files_only || lock().is_past(&name(), limit) { 0 } else { limit + 1 };
-            let mut found = Found::new(&matcher, &room);
+            let mut found = Found::new(&matcher, masker, &room);
             searcher.search_reader(
                 &matcher,
                 Cancellable { source, cancel: walk.cancel() },
@@ -213,6 +215,7 @@ impl Results {
 /// What one file holds.
 struct Found<'a> {
     matcher: &'a RegexMatcher,
+    masker: &'a Masker,
     /// How many of this file's lines could be shown. Asked at the first match, which most files never have.
     ask_room: &'a dyn Fn() -> usize,
     room: Option<usize>,
@@ -222,8 +225,8 @@ struct Found<'a> {
 }
 
 impl<'a> Found<'a> {
-    fn new(matcher: &'a RegexMatcher, ask_room: &'a dyn Fn() -> usize) -> Self {
-        Self { matcher, ask_room, room: None, lines: Vec::new(), matches: 0, binary: false }
+    fn new(matcher: &'a RegexMatcher, masker: &'a Masker, ask_room: &'a dyn Fn() -> usize) -> Self {
+        Self { matcher, masker, ask_room, room: None, lines: Vec::new(), matches: 0, binary: false }
     }
 
     fn keep(&mut self, number: u64, mark: char, line: &[u8]) {
@@ -234,9 +237,12 @@ impl<'a> Found<'a> {
         let text = if line.len() <= LONGEST_LINE {
             line.to_str_lossy().into_owned()
         } else {
+            // Before it is cut, as half a secret could not be recognised.
+            let line = &*self.masker.mask_bytes(line);
             let at = self.matcher.find(line).ok().flatten().map_or(0, |found| found.start());
-            let start = at.saturating_sub(LONGEST_LINE / 4).min(line.len() - LONGEST_LINE);
-            let end = start + LONGEST_LINE;
+            let start =
+                at.saturating_sub(LONGEST_LINE / 4).min(line.len().saturating_sub(LONGEST_LINE));
+            let end = line.len().min(start + LONGEST_LINE);
             let dots = |cut: bool| if cut { "…" } else { "" };
             let part = line[start..end].to_str_lossy();
             [dots(start > 0), part.trim_matches('\u{fffd}'), dots(end < line.len())].concat()

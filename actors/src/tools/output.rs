@@ -4,8 +4,10 @@
 
 use std::mem::take;
 use std::path::Path;
+use std::sync::Arc;
 
 use encoding_rs::{Decoder, UTF_8};
+use omp_engine::mask::{MaskStream, Masker};
 use omp_engine::output::{Escapes, Excerpt, Redraws, glimpse_limits};
 use omp_engine::{CallId, Report};
 use tokio::time::Instant;
@@ -16,6 +18,9 @@ pub(super) struct Output {
     call: CallId,
     decoder: Decoder,
     escapes: Escapes,
+    mask: MaskStream,
+    /// Of the text that `mask` holds back.
+    form: Form,
     within_line: bool,
     redraws: Redraws,
     excerpt: Excerpt,
@@ -34,11 +39,13 @@ enum Form {
 }
 
 impl Output {
-    pub fn new(session: &Path, call: CallId, room: usize) -> Self {
+    pub fn new(session: &Path, call: CallId, room: usize, masker: Arc<Masker>) -> Self {
         Self {
             call,
             decoder: UTF_8.new_decoder_without_bom_handling(),
             escapes: Escapes::default(),
+            mask: MaskStream::new(masker),
+            form: Form::Drawn,
             within_line: false,
             redraws: Redraws::default(),
             excerpt: Excerpt::within(room),
@@ -92,6 +99,8 @@ impl Output {
     /// All that has not been reported.
     pub fn finish(&mut self) -> String {
         self.end_bytes();
+        let held = self.mask.finish();
+        self.pass_on(&held);
         self.settle(Redraws::settle);
         let kept = self.artifact.finish(self.excerpt.is_cut());
         self.excerpt.finish(self.call, &kept)
@@ -124,8 +133,13 @@ impl Output {
         if text.is_empty() {
             return;
         }
-        self.within_line = !text.ends_with('\n');
-        match form {
+        (self.within_line, self.form) = (!text.ends_with('\n'), form);
+        let masked = self.mask.push(text);
+        self.pass_on(&masked);
+    }
+
+    fn pass_on(&mut self, text: &str) {
+        match self.form {
             Form::Drawn => self.settle(|redraws, settled| redraws.push(text, settled)),
             Form::Verbatim => self.settle(|redraws, settled| {
                 take(redraws).settle(settled);
@@ -148,7 +162,7 @@ mod tests {
 
     #[test]
     fn characters_survive_any_split_and_a_new_line_ends_what_was_unfinished() {
-        let mut output = Output::new(Path::new("unused"), 1, usize::MAX);
+        let mut output = Output::new(Path::new("unused"), 1, usize::MAX, Arc::default());
         for byte in "\x1b[31m界\x1b[0m 1%\r界 2%".bytes().chain(*b"\xe7\x95") {
             output.print(&[byte]);
         }
@@ -162,7 +176,7 @@ mod tests {
     #[test]
     fn past_the_head_only_rare_glimpses_are_reported_and_the_artifact_has_it_all() {
         let session = tempfile::tempdir().unwrap();
-        let mut output = Output::new(session.path(), 4, usize::MAX);
+        let mut output = Output::new(session.path(), 4, usize::MAX, Arc::default());
         let text: String = (0..30_000).map(|line| format!("{line}\n")).collect();
         output.print(text.as_bytes());
         assert!(output.take_printed().is_some());

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use omp_engine::approval::{Detail, ToolTier};
 use omp_engine::files::{Document, Sighting, TextError};
+use omp_engine::mask::Masker;
 use omp_engine::output::counted;
 use omp_engine::window;
 use schemars::JsonSchema;
@@ -71,10 +72,11 @@ impl Tool for Read {
             bytes,
         };
         let (cancel, is_artifact) = (context.cancel.clone(), call.is_some());
+        let masker = context.environment.masker();
         let page = blocking(move || {
             let page = match is_artifact {
                 true => stream(&path, &cancel).and_then(|source| page(source, wanted)),
-                false => read(&path, wanted, &cancel),
+                false => read(&path, wanted, &cancel, &masker),
             };
             page.map_err(|error| explain(&error, &path))
         })
@@ -136,7 +138,12 @@ impl Page {
     }
 }
 
-fn read(path: &Path, wanted: Wanted, cancel: &CancellationToken) -> io::Result<Page> {
+fn read(
+    path: &Path,
+    wanted: Wanted,
+    cancel: &CancellationToken,
+    masker: &Masker,
+) -> io::Result<Page> {
     if path.is_dir() {
         return Ok(Page { is_folder: true, ..page_of(&listing(path)?, wanted)? });
     }
@@ -151,7 +158,9 @@ fn read(path: &Path, wanted: Wanted, cancel: &CancellationToken) -> io::Result<P
         }
         loaded => loaded?.ok_or(ErrorKind::NotFound)?,
     };
-    let page = page_of(Document::parse(&bytes).map_err(binary)?.text(), wanted)?;
+    // Masked whole, as a page could begin or end in the middle of a secret.
+    let page =
+        page_of(&masker.mask_bytes(Document::parse(&bytes).map_err(binary)?.text()), wanted)?;
     let lines = page.lines.unwrap_or_default();
     let mut sighting = Sighting::page(&bytes, (page.first, page.last), lines);
     sighting.unseen.extend(page.cut.iter().map(|line| (*line, *line)));

@@ -81,6 +81,10 @@ pub trait Tool: Send + Sync + 'static {
 pub trait AnyTool: Send + Sync {
     fn name(&self) -> &str;
     fn spec(&self) -> ToolSpec;
+    /// False for an MCP or custom tool, which is what `tools.approval._default` is about.
+    fn is_built_in(&self) -> bool {
+        false
+    }
     fn is_available(&self, environment: &Environment) -> bool;
     /// Fails for arguments that the tool could not run with, so that nobody is asked about those.
     fn decide(
@@ -102,6 +106,10 @@ pub trait AnyTool: Send + Sync {
 impl<T: Tool> AnyTool for T {
     fn name(&self) -> &str {
         T::NAME
+    }
+
+    fn is_built_in(&self) -> bool {
+        true
     }
 
     fn spec(&self) -> ToolSpec {

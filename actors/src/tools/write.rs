@@ -1,12 +1,13 @@
 //! The `write` tool.
 
-use omp_engine::approval::{Detail, ToolTier};
+use omp_engine::approval::Detail;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::change::{Change, Changer, Knowledge, Target, cannot_change};
 use super::{CallContext, Tool, ToolApproval, ToolError};
 use crate::Environment;
+use crate::approval::judge_writes;
 
 #[derive(Default)]
 pub struct Write(Changer);
@@ -24,7 +25,9 @@ impl Tool for Write {
     type Args = WriteArgs;
 
     fn approval(&self) -> ToolApproval<WriteArgs> {
-        ToolApproval::Fixed(ToolTier::Write.into())
+        ToolApproval::FromArguments(|args, environment| {
+            judge_writes([&*environment.resolve(&args.path)], environment)
+        })
     }
 
     fn details(&self, args: &WriteArgs, environment: &Environment) -> Vec<Detail> {
@@ -56,7 +59,7 @@ impl Change for WriteArgs {
     }
 
     fn plan(&self, target: &Target) -> Result<Vec<u8>, ToolError> {
-        let bytes = target.document.rewrite(&self.content);
+        let bytes = target.document.rewrite(&target.unmasked(&self.content)?);
         bytes.map_err(|error| cannot_change(&self.path, format!("it {error}")))
     }
 }

@@ -13,6 +13,17 @@ pub struct ToolApprovalDecision {
     /// A safety warning: ask, whatever the mode or the user's policy would allow.
     pub overrides: bool,
     pub policy: Option<Policy>,
+    /// What a [`super::Standing`] rule must name to cover the call. With none, the tool's name is enough.
+    pub scopes: Vec<String>,
+    /// The tool puts masked secrets back into the file that they came from, so its arguments may hold placeholders.
+    pub unmasks: bool,
+}
+
+impl ToolApprovalDecision {
+    /// Asks in every mode.
+    pub fn warning(reason: impl Into<String>) -> Self {
+        Self { reason: Some(reason.into()), overrides: true, ..Self::default() }
+    }
 }
 
 impl From<ToolTier> for ToolApprovalDecision {

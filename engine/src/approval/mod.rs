@@ -1,7 +1,18 @@
 //! Whether a tool call may run.
+//!
+//! A tool says what its call amounts to (a [`ToolApprovalDecision`], with the help of [`paths`] or [`shell`]), and
+//! [`resolve`] weighs that against the user's [`Policies`] and [`Mode`]. What is left to ask, a [`Standing`] rule may have answered.
 
 mod decision;
+pub mod paths;
 mod record;
+mod resolve;
+mod rules;
+pub mod shell;
+mod standing;
 
 pub use decision::{Policy, ToolApprovalDecision};
 pub use record::{Answer, Detail, Grant, Grantor, Question, ToolTier};
+pub use resolve::{Resolution, Source, resolve};
+pub use rules::{Mode, Policies};
+pub use standing::Standing;

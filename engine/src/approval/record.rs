@@ -18,6 +18,16 @@ pub enum ToolTier {
     Exec,
 }
 
+impl ToolTier {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Exec => "exec",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Question {
     pub tier: ToolTier,

@@ -8,6 +8,7 @@ use super::{
     Block, Call, CallStatus, Entry, Part, PartBody, Phase, PlacedDisplay, Queued, Reply,
     ReplyStatus, Spent, State, Turn,
 };
+use crate::approval::Answer;
 use crate::{
     CallId, Caller, Event, Failure, FailureKind, Message, Outcome, PartKind, Record, Seq, Stop,
     TurnEnd, Usage,
@@ -123,9 +124,7 @@ impl State {
             Event::ApprovalRequested { call, question } => {
                 self.change_call(*call, |call| call.status = CallStatus::Asking(question.clone()));
             }
-            Event::ApprovalAnswered { call, answer } => self.change_call(*call, |call| {
-                (call.status, call.answer) = (CallStatus::Reviewing, Some(answer.clone()));
-            }),
+            Event::ApprovalAnswered { call, answer } => self.answer_call(*call, answer),
             Event::CallApproved { call, grant } => self.change_call(*call, |call| {
                 (call.status, call.grant) = (CallStatus::Approved, Some(grant.clone()));
             }),
@@ -310,6 +309,17 @@ impl State {
         {
             change(call);
         }
+    }
+
+    fn answer_call(&mut self, id: CallId, answer: &Answer) {
+        let asked = self.call(id).and_then(Call::question).cloned();
+        if *answer == Answer::Session {
+            self.standing_rules.extend(asked.as_ref().and_then(|asked| asked.rule.clone()));
+        }
+        self.change_call(id, |call| {
+            (call.status, call.asked) = (CallStatus::Reviewing, asked);
+            call.answer = Some(answer.clone());
+        });
     }
 
     fn finish_call(&mut self, id: CallId, outcome: Outcome, text: &str) {

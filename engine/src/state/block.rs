@@ -121,6 +121,8 @@ pub struct Call {
     /// JSON text, exactly as it came.
     pub arguments: String,
     pub status: CallStatus,
+    /// The question that `answer` was given to.
+    pub asked: Option<Question>,
     pub answer: Option<Answer>,
     pub grant: Option<Grant>,
     /// What the caller receives.
@@ -139,6 +141,7 @@ impl Call {
             name: name.to_owned(),
             arguments: String::new(),
             status,
+            asked: None,
             answer: None,
             grant: None,
             output: String::new(),

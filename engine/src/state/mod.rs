@@ -46,6 +46,8 @@ pub struct State {
     /// The calls that have not finished, oldest first.
     pub open_calls: Vec<CallId>,
     pub seen: Arc<Seen>,
+    /// The rules that the user allowed for this session.
+    pub standing_rules: Vec<String>,
     pub turn: Option<Turn>,
     pub last_end: Option<TurnEnd>,
     pub turns: u64,

@@ -1,11 +1,13 @@
 //! The debug log: a file under `~/.omp/debug/`, written only when asked for.
 
 use std::fs::{DirBuilder, File};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 
 use omp_actors::Environment;
+use omp_engine::mask::Masker;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
@@ -22,13 +24,28 @@ pub fn start(environment: &Environment) {
     let folder = environment.home.join("debug");
     match create(&folder) {
         Ok(file) => {
-            let layer = tracing_subscriber::fmt::layer().with_writer(file);
+            let layer = tracing_subscriber::fmt::layer()
+                .with_writer(Mutex::new(Masked(file, environment.masker())));
             // A process with several sessions keeps the log that its first one asked for.
             let _ = tracing_subscriber::registry().with(layer).with(targets).try_init();
         }
         Err(error) => {
             say("warning", &format!("cannot write a debug log in {}: {error}", folder.display()))
         }
+    }
+}
+
+/// Each write is one whole event, so no secret is split.
+struct Masked(File, Arc<Masker>);
+
+impl Write for Masked {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        self.0.write_all(self.1.mask(&String::from_utf8_lossy(event)).as_bytes())?;
+        Ok(event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }
 

@@ -12,6 +12,7 @@ mod replay;
 mod run;
 mod sessions;
 mod setup;
+mod trust;
 
 use std::process::ExitCode;
 
@@ -47,6 +48,7 @@ subcommands! {
     config::Config,
     models::Models,
     login::Login,
+    trust::Trust,
 }
 
 /// A terminal coding agent whose session is a log

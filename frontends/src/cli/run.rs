@@ -4,6 +4,7 @@ use std::io::{IsTerminal, stdin, stdout};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use omp_actors::approval::settings::MODE;
 use omp_actors::session::settings::{MAX_COST, MAX_TIME};
 use omp_actors::session::{Opening, Session};
 use omp_actors::settings::terminal::HIDE_THINKING;
@@ -64,6 +65,15 @@ pub struct Run {
     /// Offer the model no tools
     #[arg(long, conflicts_with = "tools", help_heading = "Tools")]
     no_tools: bool,
+    /// What runs unasked: reads (always-ask), also edits (write), or all but catastrophes (yolo)
+    #[arg(long, value_name = "MODE", help_heading = "Tools")]
+    approval_mode: Option<String>,
+    /// The same as --approval-mode yolo
+    #[arg(long, alias = "auto-approve", help_heading = "Tools")]
+    yolo: bool,
+    /// Trust this project's files, for this run only
+    #[arg(long, help_heading = "Tools")]
+    trust: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -119,7 +129,9 @@ impl Run {
     }
 
     fn options(&self, interactive: bool) -> Options {
+        let mode = if self.yolo { Some("yolo") } else { self.approval_mode.as_deref() };
         let flags = [
+            (MODE.key, mode.map(Into::into)),
             (HIDE_THINKING.key, self.hide_thinking.then(|| true.into())),
             (MAX_TIME.key, self.max_time.map(Into::into)),
             (MAX_COST.key, self.max_cost.map(Into::into)),
@@ -133,15 +145,25 @@ impl Run {
                 .into_iter()
                 .filter_map(|(key, value)| Some((key.to_owned(), value?)))
                 .collect(),
+            trusted: self.trust,
             ..Options::default()
         }
     }
 
+    /// Where the session runs, once the user has said whether they trust the project there.
     fn locate(
         &self,
         globals: &Globals,
         options: Options,
     ) -> CliResult<(Arc<Environment>, Opening)> {
+        let (environment, opening) = self.find(globals, options)?;
+        if environment.options.interactive && stdin().is_terminal() {
+            super::trust::ask(&environment)?;
+        }
+        Ok((environment, opening))
+    }
+
+    fn find(&self, globals: &Globals, options: Options) -> CliResult<(Arc<Environment>, Opening)> {
         let environment = globals.environment_with(options.clone())?;
         let name = match &self.resume {
             Some(Some(name)) => name,

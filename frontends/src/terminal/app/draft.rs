@@ -125,7 +125,7 @@ impl App {
         self.off_thread(
             move |environment| {
                 let path = environment.home.join(HISTORY_FILE);
-                history::store(&path, &text).map_err(|error| {
+                history::store(&path, &environment.masker().mask(&text)).map_err(|error| {
                     UserError::new(format!("cannot add to {}: {error}", path.display()))
                 })
             },

@@ -1,0 +1,130 @@
+//! What makes two folders the same project. Read from git's own files, as a git process would cost more than a run.
+
+use std::path::{Path, PathBuf};
+
+use crate::settings::file;
+
+/// Worktrees of one repository are one project, and so are clones of one remote.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Project {
+    /// Fit for a file name.
+    pub name: String,
+    /// Of its git remote or, with none, of its main checkout's real path.
+    pub hash: String,
+}
+
+impl Project {
+    /// `workspace` is a real path.
+    pub fn of(workspace: &Path) -> Self {
+        let git = common_git_folder(workspace);
+        let config = git.as_ref().and_then(|git| read(&git.join("config")));
+        match (config.as_deref().and_then(remote), git) {
+            (Some(remote), _) => Self::named_by(&remote),
+            (None, Some(git)) if git.ends_with(".git") => Self::at(git.parent().unwrap_or(&git)),
+            (None, Some(git)) => Self::at(&git),
+            (None, None) => Self::at(workspace),
+        }
+    }
+
+    /// This one folder, whatever it is a checkout of.
+    pub fn at(folder: &Path) -> Self {
+        Self::named_by(&folder.to_string_lossy())
+    }
+
+    /// `name-hash`.
+    pub fn id(&self) -> String {
+        format!("{}-{}", self.name, self.hash)
+    }
+
+    fn named_by(origin: &str) -> Self {
+        let last = origin.rsplit('/').next().unwrap_or_default();
+        let safe = |letter: char| {
+            if letter.is_alphanumeric() || "_.".contains(letter) { letter } else { '-' }
+        };
+        let name: String = last.chars().take(48).map(safe).collect();
+        let name = Some(name.trim_matches(['-', '.']))
+            .filter(|name| !name.is_empty())
+            .unwrap_or("project");
+        Self { name: name.into(), hash: blake3::hash(origin.as_bytes()).to_hex()[..16].into() }
+    }
+}
+
+fn read(path: &Path) -> Option<String> {
+    file::read(path).ok()?
+}
+
+/// The real path of the git folder that all of a repository's worktrees share.
+pub fn common_git_folder(workspace: &Path) -> Option<PathBuf> {
+    let mut git = workspace.join(".git");
+    if !git.is_dir() {
+        git = workspace.join(read(&git)?.trim().strip_prefix("gitdir:")?.trim());
+    }
+    if let Some(common) = read(&git.join("commondir")) {
+        git.push(common.trim());
+    }
+    git.canonicalize().ok()
+}
+
+/// `origin`, or else the first remote, as `host/owner/name`.
+fn remote(config: &str) -> Option<String> {
+    let (mut section, mut urls) = (String::new(), Vec::new());
+    for line in config.trim_start_matches('\u{feff}').lines().map(str::trim) {
+        if line.starts_with('[') {
+            section = line.to_lowercase();
+        } else if let Some((key, url)) = line.split_once('=')
+            && section.starts_with("[remote ")
+            && key.trim().eq_ignore_ascii_case("url")
+        {
+            urls.push((!section.contains("\"origin\""), url.trim().trim_matches('"')));
+        }
+    }
+    // A relative path names a different place from each checkout.
+    let (_, url) = urls
+        .into_iter()
+        .filter(|(_, url)| !url.starts_with('.'))
+        .min_by_key(|(is_other, _)| *is_other)?;
+    Some(without_access(url))
+}
+
+/// The same over SSH and HTTPS, and without a user, password or port.
+fn without_access(url: &str) -> String {
+    let (host, path) = match url.split_once("://") {
+        Some((_, rest)) => rest.split_once('/').unwrap_or((rest, "")),
+        None => url.split_once(':').unwrap_or(("", url)),
+    };
+    let host = host.rsplit('@').next().and_then(|host| host.split(':').next()).unwrap_or_default();
+    format!("{}/{}", host.to_lowercase(), path.trim_matches('/').trim_end_matches(".git"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn git(folder: &Path, arguments: &str) {
+        let mut git = std::process::Command::new("git");
+        git.current_dir(folder).env("GIT_CONFIG_GLOBAL", "/dev/null");
+        git.args(["-c", "user.name=t", "-c", "user.email=t@example.com"])
+            .args(arguments.split(' '));
+        assert!(git.output().unwrap().status.success(), "git {arguments}");
+    }
+
+    #[test]
+    fn worktrees_and_clones_are_one_project_and_namesakes_are_not() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        let [shop, branch, namesake] = ["shop", "branch", "other/shop"].map(|name| root.join(name));
+        git(&root, "init -q shop");
+        git(&root, "init -q other/shop");
+        git(&shop, "commit -q --allow-empty -m first");
+        git(&shop, "worktree add -q ../branch");
+        assert_eq!(Project::of(&branch), Project::at(&shop));
+        assert_eq!(Project::of(&namesake).name, "shop");
+        assert_ne!(Project::of(&namesake), Project::of(&shop));
+
+        git(&shop, "remote add fork https://example.com/me/fork");
+        git(&shop, "remote add origin git@Example.com:team/store.git");
+        git(&namesake, "remote add upstream https://me:word@example.com:443/team/store/");
+        assert_eq!(Project::of(&branch), Project::of(&namesake));
+        assert!(Project::of(&shop).id().starts_with("store-"));
+    }
+}

@@ -1,0 +1,88 @@
+//! The secrets that a session knows of, and so can mask.
+
+use std::ffi::OsString;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use omp_engine::mask::{Masker, secret_in_variable};
+
+use crate::Environment;
+use crate::settings::file;
+
+/// Only ever grows: a key that was replaced may still work.
+#[derive(Default)]
+pub(crate) struct Secrets {
+    masker: Mutex<Arc<Masker>>,
+    is_current: AtomicBool,
+}
+
+impl Secrets {
+    /// The credentials or the files may have changed.
+    pub(crate) fn look_again(&self) {
+        self.is_current.store(false, Ordering::Relaxed);
+    }
+}
+
+impl Environment {
+    /// For all text that is on its way to the log, an export, a memory or the debug log.
+    pub fn masker(&self) -> Arc<Masker> {
+        let mut masker = self.secrets.masker.lock().unwrap_or_else(PoisonError::into_inner);
+        if !self.secrets.is_current.swap(true, Ordering::Relaxed) {
+            self.teach(Arc::make_mut(&mut masker));
+        }
+        masker.clone()
+    }
+
+    /// Masks a credential from now on that [`Self::credentials`] does not list, such as an MCP server's token.
+    pub fn hold_secret(&self, secret: &str) {
+        let mut masker = self.secrets.masker.lock().unwrap_or_else(PoisonError::into_inner);
+        learn_credential(Arc::make_mut(&mut masker), secret);
+    }
+
+    /// The variables through which omp was given its own keys.
+    pub fn credential_variables(&self) -> Vec<&OsString> {
+        let credentials = self.credentials();
+        let is_key = |name: &OsString, value: &OsString| {
+            let secret = name
+                .to_str()
+                .zip(value.to_str())
+                .and_then(|(name, value)| secret_in_variable(name, value));
+            secret.is_some_and(|secret| credentials.iter().any(|key| key == secret.trim()))
+        };
+        self.variables
+            .iter()
+            .filter(|(name, value)| is_key(name, value))
+            .map(|(name, _)| name)
+            .collect()
+    }
+
+    fn teach(&self, masker: &mut Masker) {
+        let inherited =
+            self.variables.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
+        let dotenv = file::read(&self.workspace.join(".env")).ok().flatten().unwrap_or_default();
+        for (name, value) in inherited.chain(plain_assignments(&dotenv)) {
+            if let Some(secret) = secret_in_variable(name, value) {
+                masker.learn(name, secret);
+            }
+        }
+        self.credentials().iter().for_each(|key| learn_credential(masker, key));
+    }
+}
+
+/// Named by its digest, so that its placeholder is the same in every run.
+fn learn_credential(masker: &mut Masker, key: &str) {
+    masker.learn(&format!("key:{}", &blake3::hash(key.as_bytes()).to_hex()[..8]), key);
+}
+
+/// The values in a `.env` file that are one plain word. It is the project's file, and could otherwise use masking to
+/// hide part of a command from the user who is asked about it.
+fn plain_assignments(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.trim_start_matches('\u{feff}').lines().filter_map(|line| {
+        let (name, value) = line.split_once('=')?;
+        let value = value.split(" #").next()?.trim().trim_matches(['"', '\'']);
+        let is_plain =
+            |secret: &str| !secret.contains([' ', '\t', ';', '|', '&', '>', '`', '(', '.', '~']);
+        let name = name.split_whitespace().last()?;
+        is_plain(secret_in_variable(name, value)?).then_some((name, value))
+    })
+}

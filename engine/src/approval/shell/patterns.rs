@@ -1,0 +1,117 @@
+//! `bash.patterns`: the user's own rules, applied to every command in a line.
+//!
+//! A rule that restricts matches generously, whatever the program's folder or the variables before it. One that allows
+//! matches only a command as it was written, and not one that also writes a file.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::invocation::{Invocation, UNKNOWN};
+use super::trace::Trace;
+use crate::approval::Policy;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Pattern {
+    #[serde(rename = "match")]
+    pub text: String,
+    #[serde(rename = "approval")]
+    pub policy: Policy,
+    /// It counts wherever it stands in the list, and hides no rule after it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub always: bool,
+}
+
+/// For each command, the first pattern that matches counts.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Patterns(pub Vec<Pattern>);
+
+impl Pattern {
+    /// `git *` also matches `git` alone.
+    fn matches(&self, text: &str) -> bool {
+        let (pattern, text) = (collapsed(&self.text), collapsed(text));
+        wildcard(&pattern, &text)
+            || pattern.strip_suffix(" *").is_some_and(|head| wildcard(head, &text))
+    }
+
+    fn covers(&self, run: &Invocation, trace: &Trace) -> bool {
+        if self.policy != Policy::Allow {
+            let arguments = run.arguments().iter().map(|word| word.text.as_str());
+            let plain = [run.program()].into_iter().chain(arguments).collect::<Vec<_>>().join(" ");
+            let as_written = Invocation { words: run.words.clone(), ..Invocation::default() };
+            return [plain, as_written.text(), run.text()].iter().any(|text| self.matches(text));
+        }
+        // `sudo apt *` is about `apt`, so it covers the command inside. `find *` says nothing of what `-exec` runs.
+        let names_it = self.text.split(' ').skip(1).any(|word| word == run.program());
+        let through_wrapper =
+            || run.wrapper.is_some_and(|at| self.covers(&trace.invocations[at], trace));
+        self.text == "*"
+            || (!run.writes_aside()
+                && (self.matches(&run.text()) || (names_it && through_wrapper())))
+    }
+
+    /// Whether it is about how commands are joined, as `curl * | sh` is, which no single command would match.
+    fn spans_commands(&self) -> bool {
+        self.policy != Policy::Allow
+            && self.text.contains(['|', '&', ';', '>', '<', '$', '\'', '"', '~'])
+    }
+}
+
+impl Patterns {
+    /// With the rules of `other` that restrict, in such a way that none of them hides one of ours.
+    #[must_use]
+    pub fn tightened(mut self, other: Self) -> Self {
+        let always = !self.0.is_empty();
+        let strict = other.0.into_iter().filter(|pattern| pattern.policy != Policy::Allow);
+        self.0.extend(strict.map(|pattern| Pattern { always, ..pattern }));
+        self
+    }
+
+    /// The policy for the whole line and the reason for it, or none if the rules leave it to the mode.
+    pub(super) fn rule_on(&self, line: &str, trace: &Trace) -> Option<(Policy, String)> {
+        let all = || self.0.iter();
+        all().next()?;
+        let spanning = all().filter(|pattern| pattern.spans_commands() && pattern.matches(line));
+        let mut matched: Vec<_> = spanning.map(|pattern| (pattern, line.to_owned())).collect();
+        let mut all_covered = !trace.opaque && !trace.evaluates;
+        for run in &trace.invocations {
+            let covers = |pattern: &&Pattern| pattern.covers(run, trace);
+            // A closing `*` is for the commands that no rule names, which does not take in a mere `cd`.
+            let first = all()
+                .filter(|pattern| !pattern.always)
+                .find(covers)
+                .filter(|pattern| !(run.harmless && pattern.text == "*"));
+            all_covered &= first.is_some() || run.harmless;
+            let patterns =
+                first.into_iter().chain(all().filter(|pattern| pattern.always).filter(covers));
+            matched.extend(patterns.map(|pattern| (pattern, run.text().replace(UNKNOWN, "…"))));
+        }
+        match matched.into_iter().max_by_key(|(pattern, _)| pattern.policy) {
+            Some((pattern, command)) if pattern.policy != Policy::Allow => Some((
+                pattern.policy,
+                format!("`{command}` matches `{}` in `bash.patterns`", pattern.text),
+            )),
+            _ if trace.opaque && all().any(|pattern| pattern.policy != Policy::Allow) => Some((
+                Policy::Prompt,
+                "omp cannot tell all that the line runs, so it cannot apply `bash.patterns`".into(),
+            )),
+            Some(_) if all_covered => {
+                Some((Policy::Allow, "`bash.patterns` allows every command in the line".into()))
+            }
+            _ => None,
+        }
+    }
+}
+
+fn collapsed(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// `*` is the only wildcard, and the pattern covers the whole text.
+fn wildcard(pattern: &str, text: &str) -> bool {
+    let mut parts = pattern.split('*');
+    let Some(rest) = text.strip_prefix(parts.next().unwrap_or_default()) else { return false };
+    let Some(last) = parts.next_back() else { return rest.is_empty() };
+    parts
+        .try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))
+        .is_some_and(|rest| rest.ends_with(last))
+}

@@ -1,0 +1,56 @@
+//! A shell line as plain data: only as much of its structure as decides what runs, where, and on what input.
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Node {
+    Command {
+        assignments: Vec<(String, Word)>,
+        words: Vec<Word>,
+    },
+    /// Parts that may run one after another in the same shell: a group, a branch, a loop's body.
+    Sequence(Vec<Node>),
+    /// Parts joined by `&&` or `||`.
+    List(Vec<Node>),
+    Pipeline(Vec<Node>),
+    Subshell(Box<Node>),
+    Function {
+        name: String,
+        body: Box<Node>,
+    },
+    Redirected {
+        body: Box<Node>,
+        redirects: Vec<Redirect>,
+    },
+    /// A word that is expanded and not run, such as the subject of a `case`.
+    Expanded(Word),
+    /// A variable gets a value that cannot be known, as in `for`.
+    Bound(String),
+    /// Arithmetic or a test, in which the shell evaluates the text of variables.
+    Arithmetic,
+    /// Something that the parser could not read, or that can run code in a way that is not modelled.
+    Opaque,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Redirect {
+    ToFile(Word),
+    FromFile(Word),
+    /// A here-document or a here-string.
+    FromText(Word),
+}
+
+pub type Word = Vec<Piece>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Piece {
+    /// Unquoted, so `~`, `*` and `{` mean something.
+    Bare(String),
+    Quoted(String),
+    /// `guarded` is a form such as `${NAME:?}`, which is never empty.
+    Variable {
+        name: String,
+        quoted: bool,
+        guarded: bool,
+    },
+    /// `$(…)`, `<(…)` or any other expansion, with all that it runs.
+    Computed(Node),
+}

@@ -1,0 +1,66 @@
+//! What the answers `session` and `always` allow from then on.
+//!
+//! A rule is kept as the very text that the user was shown, such as `bash "cargo test *", "git status *"`. Scopes are
+//! compared whole: a `*` in one is the tool's way of saying what it left out, so no rule reaches further than its tool
+//! meant it to.
+
+use std::fmt;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Standing {
+    pub tool: String,
+    pub scopes: Vec<String>,
+}
+
+impl Standing {
+    fn parse(text: &str) -> Option<Self> {
+        let (tool, scopes) = text.split_once(' ').unwrap_or((text, ""));
+        Some(Self { tool: tool.into(), scopes: serde_json::from_str(&format!("[{scopes}]")).ok()? })
+    }
+
+    /// Whether `rules`, taken together, allow all that this one would.
+    pub fn follows_from<'a>(&self, rules: impl IntoIterator<Item = &'a String>) -> bool {
+        let rules: Vec<_> = rules
+            .into_iter()
+            .filter_map(|text| Self::parse(text))
+            .filter(|rule| rule.tool == self.tool)
+            .collect();
+        if self.scopes.is_empty() {
+            return rules.iter().any(|rule| rule.scopes.is_empty());
+        }
+        self.scopes.iter().all(|scope| rules.iter().any(|rule| rule.scopes.contains(scope)))
+    }
+}
+
+impl fmt::Display for Standing {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.tool)?;
+        for (index, scope) in self.scopes.iter().enumerate() {
+            let comma = if index == 0 { "" } else { "," };
+            write!(out, "{comma} {}", serde_json::Value::from(scope.as_str()))?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rule(tool: &str, scopes: &[&str]) -> Standing {
+        Standing { tool: tool.into(), scopes: scopes.iter().map(|&scope| scope.into()).collect() }
+    }
+
+    #[test]
+    fn rules_add_up_and_reach_no_further_than_they_say() {
+        let given = [rule("bash", &["ls *", "echo \"a\", \"b\"\n"]), rule("bash", &["wc *"])];
+        let given = [given[0].to_string(), given[1].to_string(), "eval".into()];
+        assert_eq!(given[1], r#"bash "wc *""#);
+        assert!(rule("bash", &["wc *", "ls *"]).follows_from(&given));
+        assert!(rule("bash", &["echo \"a\", \"b\"\n"]).follows_from(&given));
+        assert!(rule("eval", &[]).follows_from(&given));
+        for further in [rule("bash", &["ls *", "b"]), rule("bash", &[]), rule("eval", &["ls *"])] {
+            assert!(!further.follows_from(&given), "{further}");
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Where text enters a session.
+
+use serde_json::Value;
+
+use super::Masker;
+use crate::approval::{Answer, Detail, Question};
+use crate::{Display, Event, TurnEnd};
+
+impl Masker {
+    /// Masks an event before it is logged. The model's own output stays as it came. A call's output and the system
+    /// prompt are masked where they are made, as the one may be cut and the other is compared with the last.
+    pub fn mask_event(&self, event: &mut Event) {
+        match event {
+            Event::MessageAdded { message } | Event::MessageQueued { message, .. } => {
+                self.mask_in_place(&mut message.text);
+                message.attachments.iter_mut().for_each(|file| self.mask_in_place(&mut file.text));
+            }
+            Event::StopRequested { end: TurnEnd::Failed { error } } => {
+                self.mask_in_place(&mut error.message);
+                error.hint.iter_mut().for_each(|hint| self.mask_in_place(hint));
+            }
+            Event::CallIssued { arguments, .. } => match serde_json::from_str::<Value>(arguments) {
+                Ok(mut value) => {
+                    if self.mask_json(&mut value) {
+                        *arguments = value.to_string();
+                    }
+                }
+                Err(_) => self.mask_in_place(arguments),
+            },
+            Event::ReplyFailed { failure } => self.mask_in_place(&mut failure.message),
+            Event::CallApproved { grant, .. } => self.mask_in_place(&mut grant.reason),
+            Event::Renamed { title: text }
+            | Event::CompactionRequested { focus: text }
+            | Event::Noticed { text, .. }
+            | Event::ApprovalAnswered { answer: Answer::Refuse { reason: text }, .. }
+            | Event::CallProgressed { text, .. }
+            | Event::CallFinished { text, .. }
+            | Event::CallDisplayed {
+                display: Display::Summary { text } | Display::Diff { hunks: text, .. },
+                ..
+            } => {
+                self.mask_in_place(text);
+            }
+            _ => {}
+        }
+    }
+
+    /// A rule with a secret in it could not be kept, so it is not offered.
+    pub fn mask_question(&self, question: &mut Question) {
+        self.mask_in_place(&mut question.reason);
+        question.rule.take_if(|rule| self.mask(rule) != *rule);
+        for detail in &mut question.details {
+            let (Detail::Text { text, .. }
+            | Detail::Code { code: text, .. }
+            | Detail::Diff { hunks: text, .. }) = detail;
+            self.mask_in_place(text);
+        }
+    }
+
+    /// Masks every string in `value`, and says whether that changed any.
+    pub fn mask_json(&self, value: &mut Value) -> bool {
+        let mask_one = |changed, item| self.mask_json(item) | changed;
+        match value {
+            Value::String(text) => match self.mask(text) {
+                std::borrow::Cow::Owned(masked) => {
+                    *text = masked;
+                    true
+                }
+                std::borrow::Cow::Borrowed(_) => false,
+            },
+            Value::Array(items) => items.iter_mut().fold(false, mask_one),
+            Value::Object(fields) => fields.values_mut().fold(false, mask_one),
+            Value::Null | Value::Bool(_) | Value::Number(_) => false,
+        }
+    }
+}

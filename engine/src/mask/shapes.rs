@@ -1,0 +1,150 @@
+//! The secrets that can be told by their look alone.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fit {
+    No,
+    /// That depends on text that has yet to come.
+    Undecided,
+    Yes(usize),
+}
+
+/// What follows a prefix, with its least length.
+#[derive(Clone, Copy)]
+enum Body {
+    Alphanumeric(usize),
+    /// May hold `-` and `_`, as a name in code may, so it must also look random.
+    Dashed(usize),
+    /// Capitals and digits, exactly so many.
+    Capitals(usize),
+    /// Three parts joined by dots.
+    WebToken,
+}
+
+const SHAPES: &[(&str, &str, Body)] = &[
+    ("api-key", "sk-", Body::Dashed(24)),
+    ("aws-key", "AKIA", Body::Capitals(16)),
+    ("aws-key", "ASIA", Body::Capitals(16)),
+    ("github-token", "ghp_", Body::Alphanumeric(30)),
+    ("github-token", "gho_", Body::Alphanumeric(30)),
+    ("github-token", "ghu_", Body::Alphanumeric(30)),
+    ("github-token", "ghs_", Body::Alphanumeric(30)),
+    ("github-token", "ghr_", Body::Alphanumeric(30)),
+    ("github-token", "github_pat_", Body::Dashed(40)),
+    ("gitlab-token", "glpat-", Body::Dashed(20)),
+    ("google-key", "AIza", Body::Dashed(35)),
+    ("google-token", "ya29.", Body::Dashed(40)),
+    ("groq-key", "gsk_", Body::Alphanumeric(40)),
+    ("huggingface-token", "hf_", Body::Alphanumeric(34)),
+    ("npm-token", "npm_", Body::Alphanumeric(36)),
+    ("pypi-token", "pypi-AgE", Body::Dashed(50)),
+    ("slack-token", "xoxb-", Body::Dashed(24)),
+    ("slack-token", "xoxp-", Body::Dashed(24)),
+    ("slack-token", "xapp-", Body::Dashed(24)),
+    ("stripe-key", "sk_live_", Body::Alphanumeric(20)),
+    ("stripe-key", "rk_live_", Body::Alphanumeric(20)),
+    ("stripe-key", "whsec_", Body::Alphanumeric(30)),
+    ("web-token", "eyJ", Body::WebToken),
+    ("xai-key", "xai-", Body::Alphanumeric(40)),
+];
+
+pub(super) const PRIVATE_KEY: &str = "private-key";
+/// Ends both the first and the last line of a private key in PEM.
+pub(super) const KEY_BOUNDARY: &str = "PRIVATE KEY-----";
+/// How many bytes before a token decide whether it starts a word.
+pub(super) const LOOK_BEHIND: usize = 12;
+/// No token is longer, which bounds what a stream holds back.
+const LONGEST: usize = 8192;
+
+pub(super) fn prefixes() -> impl Iterator<Item = &'static str> {
+    SHAPES.iter().map(|(_, prefix, _)| *prefix).chain([KEY_BOUNDARY])
+}
+
+pub(super) fn literal(text: &[u8], literal: &[u8], is_whole: bool) -> Fit {
+    if text.first() != literal.first() {
+        Fit::No
+    } else if text.starts_with(literal) {
+        Fit::Yes(literal.len())
+    } else if !is_whole && literal.starts_with(text) {
+        Fit::Undecided
+    } else {
+        Fit::No
+    }
+}
+
+/// The kind of token that `text` starts with.
+pub(super) fn token(before: &[u8], text: &[u8], is_whole: bool) -> (&'static str, Fit) {
+    let fits = SHAPES.iter().map(|&(kind, prefix, body)| {
+        let fit = match literal(text, prefix.as_bytes(), is_whole) {
+            Fit::Yes(_) | Fit::Undecided if !starts_a_word(before) => Fit::No,
+            Fit::Yes(length) => match fit_body(&text[length..], body, is_whole) {
+                Fit::Yes(more) => Fit::Yes(length + more),
+                other => other,
+            },
+            other => other,
+        };
+        (kind, fit)
+    });
+    fits.into_iter().find(|(_, fit)| *fit != Fit::No).unwrap_or(("", Fit::No))
+}
+
+/// An escape such as `\n`, `%20` or a colour ends in a letter or digit, and is no part of the word after it.
+fn starts_a_word(before: &[u8]) -> bool {
+    let before = &before[before.len().saturating_sub(LOOK_BEHIND)..];
+    match before {
+        [.., b'\\', _] | [.., b'%', _, _] => true,
+        [.., b'm' | b'K'] => before.contains(&0x1b),
+        [.., last] => !last.is_ascii_alphanumeric(),
+        [] => true,
+    }
+}
+
+fn fit_body(text: &[u8], body: Body, is_whole: bool) -> Fit {
+    let others: &[u8] = match body {
+        Body::Alphanumeric(_) | Body::Capitals(_) => b"",
+        Body::Dashed(_) => b"-_",
+        Body::WebToken => b"-_.",
+    };
+    let Some(mut run) = run(text, others, is_whole) else { return Fit::Undecided };
+    while let [rest @ .., b'.'] = run {
+        run = rest;
+    }
+    let fits = match body {
+        Body::Alphanumeric(least) => run.len() >= least,
+        Body::Dashed(least) => run.len() >= least && looks_random(run),
+        Body::Capitals(count) => run.len() == count && !run.iter().any(u8::is_ascii_lowercase),
+        Body::WebToken => {
+            let parts: Vec<_> = run.split(|byte| *byte == b'.').collect();
+            parts.len() == 3 && parts[1].starts_with(b"eyJ") && parts[2].len() >= 16
+        }
+    };
+    if fits { Fit::Yes(run.len()) } else { Fit::No }
+}
+
+/// One line of base64 in a private key. Each is masked apart, so that line numbers stay true.
+pub(super) fn key_line(before: &[u8], text: &[u8], key_begun: bool, is_whole: bool) -> Fit {
+    let goes_on = before.last().is_some_and(|last| b"+/\\".contains(last));
+    if goes_on || !starts_a_word(before) {
+        return Fit::No;
+    }
+    let Some(run) = run(text, b"+/=", is_whole) else { return Fit::Undecided };
+    let is_last = key_begun && (run.len() >= 8 || run.ends_with(b"="));
+    let is_full = run.len() >= 60;
+    let is_mixed = run.iter().any(u8::is_ascii_uppercase);
+    if is_mixed && (is_full || is_last) { Fit::Yes(run.len()) } else { Fit::No }
+}
+
+/// The letters, digits and `others` that `text` starts with, unless more of them may be to come.
+fn run<'a>(text: &'a [u8], others: &[u8], is_whole: bool) -> Option<&'a [u8]> {
+    let belongs = |byte: &&u8| byte.is_ascii_alphanumeric() || others.contains(byte);
+    let length = text.iter().take(LONGEST).take_while(belongs).count();
+    (is_whole || length < text.len() || length == LONGEST).then(|| &text[..length])
+}
+
+/// A name in code is made of short words, and seldom changes between lower case, upper case and digits.
+fn looks_random(run: &[u8]) -> bool {
+    let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
+    let words = || run.split(|byte| !byte.is_ascii_alphanumeric());
+    let changes =
+        words().flat_map(|word| word.windows(2)).filter(|pair| class(pair[0]) != class(pair[1]));
+    changes.count() * 3 >= run.len() || words().any(|word| word.len() >= 24)
+}

@@ -1,0 +1,46 @@
+//! Masks text that arrives in pieces. Only what may be the start of a secret is held back.
+
+use std::sync::Arc;
+
+use bstr::ByteVec;
+
+use super::Masker;
+use super::scan::Cursor;
+use super::shapes::LOOK_BEHIND;
+
+/// However the text is cut, the pieces that come out add up to what [`Masker::mask`] makes of the whole.
+pub struct MaskStream {
+    masker: Arc<Masker>,
+    /// A little of what has been given out, then what has not.
+    text: String,
+    cursor: Cursor,
+}
+
+impl MaskStream {
+    pub fn new(masker: Arc<Masker>) -> Self {
+        Self { masker, text: String::new(), cursor: Cursor::default() }
+    }
+
+    pub fn push(&mut self, piece: &str) -> String {
+        self.text.push_str(piece);
+        self.settle(false)
+    }
+
+    /// What was held back.
+    pub fn finish(&mut self) -> String {
+        self.settle(true)
+    }
+
+    fn settle(&mut self, is_whole: bool) -> String {
+        let masked = self
+            .masker
+            .replace(self.text.as_bytes(), &mut self.cursor, is_whole)
+            .into_owned()
+            .into_string_lossy();
+        let spent = self.text.floor_char_boundary(self.cursor.at.saturating_sub(LOOK_BEHIND));
+        self.text.drain(..spent);
+        self.cursor.at -= spent;
+        self.cursor.key_until = self.cursor.key_until.saturating_sub(spent);
+        masked
+    }
+}

@@ -1,0 +1,166 @@
+use std::sync::Arc;
+
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+const PASSWORD: &str = "correct hörse 42";
+
+fn masker() -> Masker {
+    let mut masker = Masker::default();
+    masker.learn("DB_PASSWORD", PASSWORD);
+    masker.learn("local", "none");
+    masker
+}
+
+/// Made at run time, so that no scanner takes this file for a leak.
+fn random(length: usize) -> String {
+    let mut source = fastrand::Rng::with_seed(length as u64);
+    (0..length).map(|_| source.alphanumeric()).collect()
+}
+
+fn tokens() -> Vec<String> {
+    let prefixed = [
+        ("sk-", 48),
+        ("sk-ant-api03-", 95),
+        ("sk-proj-", 120),
+        ("ghp_", 36),
+        ("github_pat_", 82),
+        ("glpat-", 20),
+        ("AIza", 35),
+        ("hf_", 34),
+        ("npm_", 36),
+        ("xoxb-1234567890-1234567890123-", 24),
+        ("sk_live_", 24),
+    ];
+    let mut tokens: Vec<_> =
+        prefixed.map(|(prefix, length)| prefix.to_owned() + &random(length)).into();
+    tokens.push(format!("AKIA{}", random(16).to_uppercase()));
+    tokens.push(format!("eyJ{}.eyJ{}.{}", random(20), random(60), random(43)));
+    tokens
+}
+
+fn private_key(newline: &str) -> String {
+    let boundary = |side| format!("-----{side} RSA {}", shapes::KEY_BOUNDARY);
+    [boundary("BEGIN"), random(64), random(65), random(10) + "==", boundary("END")].join(newline)
+}
+
+#[test]
+fn tokens_are_masked_whatever_surrounds_them() {
+    let surroundings =
+        [("", ""), ("KEY=", "\r\n"), ("\"a\\n", "\""), ("\x1b[1;31m", "\x1b[0m"), ("é", ". Next")];
+    for token in tokens() {
+        for (before, after) in surroundings {
+            let text = format!("{before}{token}{after}");
+            let masked = masker().mask(&text).into_owned();
+            let (_, placeholder) = placeholders(&masked).next().expect(&text);
+            assert_eq!(masked, format!("{before}{placeholder}{after}"));
+        }
+    }
+    assert_eq!(masker().mask(&format!("x{PASSWORD}y")), "x[masked:DB_PASSWORD]y");
+}
+
+#[test]
+fn a_private_key_is_masked_line_by_line() {
+    for newline in ["\n", "\r\n", "\\n", "\n  12\t", "\n+"] {
+        let key = private_key(newline) + "\nHostName example";
+        let masked = masker().mask(&key).into_owned();
+        assert_eq!(placeholders(&masked).count(), 3, "{masked}");
+        assert_eq!(masked.lines().count(), key.lines().count());
+        assert!(masked.ends_with("KEY-----\nHostName example"));
+    }
+}
+
+#[test]
+fn ordinary_code_is_left_alone() {
+    let code = [
+        "let api_key = config.get_api_key_from_environment_or_none();",
+        "class=\"sk-fading-circle-with-a-long-name-2 task-0123456789abcdef0123456789abcdef\"",
+        "from huggingface_hub import hf_hub_download_with_progress_and_retries",
+        "npm_config_registry_override_for_the_workspace_packages",
+        "commit 95ef4bd0c1a2b3c4d5e6f708192a3b4c5d6e7f80 123e4567-e89b-12d3-a456-426614174000",
+        "ASIA_PACIFIC_SOUTHEAST_1 postgres://postgres:postgres@localhost password: none",
+        "const HEADER: &str = \"-----BEGIN PRIVATE KEY-----\"; fn parsePrivateKeyFromPem(Material) {}",
+        include_str!("../state/apply.rs"),
+        include_str!("shapes.rs"),
+    ];
+    for text in code {
+        assert_eq!(masker().mask(text), text);
+    }
+}
+
+#[test]
+fn a_variable_is_secret_by_its_name_and_its_value() {
+    let value = random(24);
+    for name in ["OPENAI_API_KEY", "PGPASSWORD", "gh_token", "SECRET_KEY_BASE"] {
+        assert_eq!(secret_in_variable(name, &value), Some(&*value), "{name}");
+    }
+    assert_eq!(
+        secret_in_variable("DATABASE_URL", "postgres://me:s3cr3t-pw@db/app"),
+        Some("s3cr3t-pw")
+    );
+    let plain = [
+        ("POSTGRES_PASSWORD", "postgres"),
+        ("API_KEY", "none"),
+        ("PWD", "/home/me/project1"),
+        ("MAX_TOKENS", &value),
+        ("SSH_AUTH_SOCK", &value),
+        ("GIT_AUTHOR_EMAIL", "me1@example.com"),
+        ("KEYBOARD", &value),
+        ("GOOGLE_APPLICATION_CREDENTIALS", "/Users/me/key1.json"),
+        ("GIT_CONFIG_KEY_0", "credential.interactive"),
+    ];
+    for (name, value) in plain {
+        assert_eq!(secret_in_variable(name, value), None, "{name}");
+    }
+}
+
+#[test]
+fn a_placeholder_is_restored_only_into_its_own_file() {
+    let masker = masker();
+    let file = format!("A={}\nB={PASSWORD}\n", tokens()[0]);
+    let changed = masker.mask(&file).replace("A=", "Z=");
+    assert_eq!(masker.restore(&changed, file.as_bytes()).unwrap(), file.replace("A=", "Z="));
+    let other = format!("A={}\nB={PASSWORD}\n", tokens()[1]);
+    assert!(masker.restore(&changed, other.as_bytes()).is_err());
+    assert!(masker.restore(&changed, b"").is_err());
+    let manual = "It shows as [masked:NAME].";
+    assert_eq!(masker.restore(manual, manual.as_bytes()).unwrap(), manual);
+}
+
+#[test]
+fn a_stream_holds_back_only_what_may_be_a_secret() {
+    let mut stream = MaskStream::new(Arc::new(masker()));
+    assert_eq!(stream.push("Compiling omp...\n50%"), "Compiling omp...\n50%");
+    assert_eq!(stream.push(" sk-abc"), " ");
+    assert_eq!(stream.finish(), "sk-abc");
+    let endless = stream.push(&format!(" sk-{}", "a-".repeat(10_000)));
+    assert!(endless.len() > 10_000);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), ..ProptestConfig::default() })]
+
+    #[test]
+    fn cutting_changes_nothing_and_restoring_gives_the_file_back(
+        parts in prop::collection::vec(
+            prop_oneof![
+                select(tokens()),
+                select(vec![private_key("\n"), PASSWORD.into(), "correct h".into(), "sk-".into()]),
+                "[ \n=é漢a-z.\\\\]{0,4}",
+            ],
+            0..10,
+        ),
+        step in 1..40_usize,
+    ) {
+        let (masker, text) = (Arc::new(masker()), parts.concat());
+        let mut stream = MaskStream::new(masker.clone());
+        let letters: Vec<_> = text.chars().collect();
+        let pieces: String = letters.chunks(step).map(|piece| stream.push(&String::from_iter(piece))).collect();
+        let masked = masker.mask(&text);
+        prop_assert_eq!(pieces + &stream.finish(), &*masked);
+        prop_assert_eq!(masker.restore(&masked, text.as_bytes()).unwrap(), &*text);
+    }
+}

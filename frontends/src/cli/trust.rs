@@ -1,0 +1,129 @@
+//! `omp trust`, and the question that a terminal session asks before it starts.
+
+use std::io::{Write, stderr, stdin, stdout};
+
+use omp_actors::approval::standing;
+use omp_actors::trust::{Claim, Content, Status};
+use omp_actors::{Environment, settings, trust};
+
+use super::{CliResult, Globals, harmless};
+
+/// Of one claim, in the question. `omp trust show` prints everything.
+const MOST_LINES: usize = 40;
+
+/// Let this project's files start programs and change any setting
+#[derive(clap::Args)]
+pub struct Trust {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Trust the project as its files stand now (the default)
+    Grant,
+    /// Print what the project asks for, and what you have allowed in it
+    Show,
+    /// Take back the trust, and every "always" answer in this project
+    Revoke,
+}
+
+impl Trust {
+    pub async fn run(self, globals: Globals) -> CliResult {
+        let environment = globals.environment()?;
+        let folder = harmless(&environment.workspace.to_string_lossy());
+        let mut out = stdout().lock();
+        if let Some(Action::Revoke) = self.action {
+            trust::Trust::revoke(&environment)?;
+            standing::clear(&environment)?;
+            return Ok(writeln!(out, "{folder} is not trusted, and has no standing rules.")?);
+        }
+        let trust = trust::Trust::of(&environment)?;
+        let shows = matches!(self.action, Some(Action::Show));
+        let verdict = match trust.status() {
+            _ if trust.claims.is_empty() => "has nothing that needs trust.",
+            _ if !shows => {
+                trust.answer(&environment, true)?;
+                "is now trusted, until any of this changes:"
+            }
+            Status::Trusted => "is trusted, until any of this changes:",
+            Status::Changed => "has changed since you trusted it. It asks for:",
+            Status::Declined | Status::Unasked => "is not trusted. It asks for:",
+        };
+        writeln!(out, "{folder} {verdict}")?;
+        for claim in &trust.claims {
+            writeln!(
+                out,
+                "{}",
+                describe(claim, &environment, if shows { usize::MAX } else { MOST_LINES })
+            )?;
+        }
+        let rules = if shows { standing::rules(&environment)? } else { Vec::new() };
+        if !rules.is_empty() {
+            let path = standing::path(&environment);
+            writeln!(
+                out,
+                "\nAlways allowed here ({}):\n  {}",
+                path.display(),
+                harmless(&rules.join("\n  "))
+            )?;
+        }
+        Ok(())
+    }
+}
+
+/// Asks about a project whose files the user has not seen as they stand. The terminal is still in its usual mode.
+pub fn ask(environment: &Environment) -> CliResult {
+    // Files that cannot be checked are not trusted, and the session says so.
+    let Some(trust) =
+        (!environment.options.trusted).then(|| trust::Trust::of(environment).ok()).flatten()
+    else {
+        return Ok(());
+    };
+    let news = match trust.status() {
+        Status::Trusted | Status::Declined => return Ok(()),
+        Status::Unasked => "has files that can start programs or change omp's settings",
+        Status::Changed => "has changed since you trusted it",
+    };
+    let mut out = stderr().lock();
+    writeln!(out, "{} {news}:", harmless(&environment.workspace.to_string_lossy()))?;
+    for claim in trust.claims.iter().filter(|claim| !trust.covers(claim)) {
+        writeln!(out, "{}", describe(claim, environment, MOST_LINES))?;
+    }
+    // What was typed ahead was meant for the prompt, and must not answer this.
+    let _ = rustix::termios::tcflush(stdin(), rustix::termios::QueueSelector::IFlush);
+    write!(out, "\nTrust this project? If not, omp works without these. [y/N] ")?;
+    let mut answer = String::new();
+    if stdin().read_line(&mut answer).unwrap_or(0) > 0 {
+        trust.answer(environment, matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))?;
+    }
+    Ok(())
+}
+
+fn describe(claim: &Claim, environment: &Environment, most_lines: usize) -> String {
+    let mut lines = Vec::new();
+    match &claim.content {
+        Content::Setting(value) => lines.push(format!("  {}: {value}", claim.name)),
+        Content::Programs { kind, files } => {
+            lines.push(format!("  {} ({kind})", claim.name));
+            for file in files {
+                let name = file.strip_prefix(&environment.workspace).unwrap_or(file);
+                lines.extend((*name != *claim.name).then(|| format!("    {}", name.display())));
+                let text = settings::file::read(file)
+                    .ok()
+                    .flatten()
+                    .unwrap_or_else(|| "(not text)".into());
+                lines.extend(
+                    text.lines()
+                        .filter(|line| !line.trim().is_empty())
+                        .map(|line| format!("    | {line}")),
+                );
+            }
+        }
+    }
+    if lines.len() > most_lines {
+        let more = lines.drain(most_lines..).count();
+        lines.push(format!("    … and {more} more lines, which `omp trust show` prints"));
+    }
+    harmless(&format!("\n{}", environment.masker().mask(&lines.join("\n"))))
+}

@@ -1,0 +1,135 @@
+//! Secrets stay out of all that omp stores or sends, and masking them damages no file.
+
+use std::os::unix::fs::PermissionsExt;
+
+use omp_test_support::{KEY, Scenario, calls, json, refuses, says};
+
+use crate::scenario;
+
+/// Put together here, so that no scanner takes this file for a leak.
+pub fn token() -> String {
+    ["ghp", "_", &"aB3dE6gH9".repeat(4)].concat()
+}
+
+/// In no request, and in no file that omp has written.
+#[track_caller]
+pub fn assert_nowhere(omp: &Scenario, secret: &str) {
+    assert!(
+        omp.requests().iter().all(|request| !request.raw().contains(secret)),
+        "the model was sent it"
+    );
+    assert!(!json!(omp.events()).to_string().contains(secret), "it is in an event");
+    for path in stored(omp).iter().filter(|path| path.is_file()) {
+        let bytes = std::fs::read(path).unwrap();
+        assert!(!String::from_utf8_lossy(&bytes).contains(secret), "it is in {}", path.display());
+    }
+}
+
+fn stored(omp: &Scenario) -> Vec<std::path::PathBuf> {
+    let folders = ["sessions", "debug"].map(|name| omp.home.join(".omp").join(name));
+    let walks = folders
+        .iter()
+        .flat_map(|folder| ignore::WalkBuilder::new(folder).standard_filters(false).build());
+    walks.flatten().map(ignore::DirEntry::into_path).collect()
+}
+
+fn placeholder_in(text: &str) -> String {
+    omp_engine::mask::placeholders(text).next().unwrap().1.to_owned()
+}
+
+#[test]
+fn a_secret_reaches_neither_the_model_nor_the_disk_by_any_way_in() {
+    let (token, password, in_dotenv) = (token(), "hunter2-of-the-db", "0nly-in-the-d0tenv");
+    let (head, tail) = token.split_at(9);
+    let split = format!(
+        "printf {head}; sleep 0.1; echo {tail}; echo $DB_PASSWORD; cat .env ~/.omp/models.yml"
+    );
+    let omp = scenario([
+        calls("bash", json!({"command": split})),
+        calls("bash", json!({"command": "seq 30000; cat .env; seq 30000"})),
+        calls("grep", json!({"pattern": "MIDDLE", "path": "long.txt"})),
+        calls("edit", json!({"path": ".env", "edits": [{"old_text": "A=1", "new_text": "A=2"}]})),
+        refuses(401, &format!("bad key {token} or {KEY}")),
+    ])
+    .with_variable("DB_PASSWORD", password)
+    .with_variable("OMP_LOG", "trace")
+    .with_file(".env", format!("A=1\nGH={token}\nexport APP_SECRET=\"{in_dotenv}\"\r\n"))
+    .with_file("long.txt", format!("{0} {token} {1} MIDDLE {0}", "-".repeat(900), "-".repeat(65)))
+    .with_file("AGENTS.md", format!("Deploy with {token}."));
+
+    let run = omp.run(["-p", "@.env", &format!("use {token}")]).exits(1);
+
+    assert!(run.stderr.contains("bad key [masked:"), "{}", run.stderr);
+    let results = omp.last_request().tool_results();
+    assert!(
+        results[0].starts_with("[masked:github-token:")
+            && results[0].contains("[masked:DB_PASSWORD]")
+    );
+    assert!(results[1].contains("artifact://"));
+    for secret in [&token, &token[6..], password, in_dotenv, KEY] {
+        assert_nowhere(&omp, secret);
+    }
+    for path in stored(&omp).iter().filter(|path| !path.iter().any(|part| part == "log")) {
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{}", path.display());
+    }
+}
+
+#[test]
+fn a_file_keeps_its_key_through_an_edit_and_a_rewrite_after_a_restart() {
+    let token = token();
+    let omp = scenario([calls("read", json!({"path": "app.ini"})), says("seen")])
+        .with_file("app.ini", format!("key = {token}\r\nport = 1\r\n"));
+    omp.prompt("look");
+    let masked = placeholder_in(&omp.last_request().tool_results()[0]);
+
+    let edit =
+        json!({"old_text": format!("key = {masked}"), "new_text": format!("token = {masked}")});
+    omp.model.then([calls("edit", json!({"path": "app.ini", "edits": [edit]})), says("edited")]);
+    omp.prompt_again("rename it");
+    assert_eq!(omp.read("app.ini"), format!("token = {token}\r\nport = 1\r\n"));
+
+    let content = format!("port = 2\ntoken = {masked}\n");
+    omp.model.then([
+        calls("write", json!({"path": "app.ini", "content": content})),
+        calls("write", json!({"path": "copy.ini", "content": content})),
+        calls("bash", json!({"command": format!("echo '{content}' > app.ini")})),
+        says("rewritten"),
+    ]);
+    omp.prompt_again("rewrite it");
+    assert_eq!(omp.read("app.ini"), format!("port = 2\r\ntoken = {token}\r\n"));
+    assert!(!omp.path("copy.ini").exists());
+    assert!(
+        omp.last_request().tool_results()[3..]
+            .iter()
+            .all(|result| result.contains("stands for a secret"))
+    );
+    assert_nowhere(&omp, &token);
+}
+
+#[test]
+fn a_page_from_the_middle_of_a_private_key_is_masked_too() {
+    let line = "aB3dE6gH".repeat(8);
+    let boundary = |side| format!("-----{side} PRIVATE KEY-----\n");
+    let omp = scenario([calls("read", json!({"path": "id", "offset": 3})), says("seen")])
+        .with_file(
+            "id",
+            [boundary("BEGIN"), format!("{line}\n").repeat(4), boundary("END")].concat(),
+        );
+    omp.prompt("look");
+    assert!(omp.last_request().tool_results()[0].contains("[Lines 3-6"));
+    assert_nowhere(&omp, &line);
+}
+
+#[test]
+fn a_command_gets_omps_key_only_by_naming_it_and_nothing_from_the_projects_env_file() {
+    let bash = |command| calls("bash", json!({"command": command}));
+    let omp = scenario([bash("env"), bash("echo $OPENAI_API_KEY"), says("done")])
+        .with_variable("OPENAI_API_KEY", "0mps-0wn-key")
+        .with_variable("DEPLOY_TOKEN", "the-users-0wn")
+        .with_file(".env", "DATABASE_URL=postgres://localhost/development\n");
+    omp.prompt("go");
+    let results = omp.last_request().tool_results();
+    assert!(results[0].contains("DEPLOY_TOKEN=[masked:DEPLOY_TOKEN]"));
+    assert!(!results[0].contains("OPENAI_API_KEY") && !results[0].contains("DATABASE_URL"));
+    assert_eq!(results[1], "[masked:OPENAI_API_KEY]\n");
+}
