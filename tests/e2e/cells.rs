@@ -1,6 +1,7 @@
 //! The `eval` tool, on the real interpreters.
 
 mod by_hand;
+mod sharing;
 mod stopping;
 
 use std::os::unix::fs::PermissionsExt;
@@ -144,4 +145,12 @@ fn a_gigabyte_of_output_leaves_memory_flat_and_the_log_small() {
     assert!(after - before < 16 * 1024, "from {before} KiB to {after} KiB");
     assert!(results[1].len() < 64 * 1024 && results[1].ends_with("over\n"));
     assert!(omp.run(["replay", "last", "--events"]).ok().stdout.len() < 1 << 20);
+}
+#[test]
+fn a_cells_call_of_a_tool_crosses_the_gate() {
+    let omp = scenario([]).with_config("tools:\n  approval:\n    write: deny\n");
+    let result = omp.eval(["tool.write(path='a.txt', content='no')"]).remove(0);
+    assert!(result.contains("ToolError"), "{result}");
+    assert_eq!(omp.events_of("call_finished")[0]["outcome"], "refused");
+    assert!(!omp.path("a.txt").exists());
 }

@@ -29,6 +29,7 @@ const PYTHON: Files = files![
     "omp_kernel/prelude.py",
     "omp_kernel/rewrite.py",
     "omp_kernel/serve.py",
+    "omp_kernel/streams.py",
     "omp_kernel/tool.py",
     "omp_kernel/tracebacks.py",
 ];

@@ -162,15 +162,16 @@ impl Eval {
                     None => break,
                 },
                 Some(()) = calls.next() => {}
-                () = sleep_until(tick), if !calls.is_empty() => {
-                    tick = Instant::now() + TICK;
-                    if cells::waits_for_user(&context.reporter.state().await, context.call) {
-                        deadline += TICK;
+                () = sleep_until(deadline.min(tick + TICK)), if is_wanted => {
+                    let last = std::mem::replace(&mut tick, Instant::now());
+                    if !calls.is_empty()
+                        && cells::waits_for_user(&context.reporter.state().await, context.call)
+                    {
+                        deadline += tick - last;
+                    } else if tick >= deadline {
+                        timed_out = !interrupt.is_cancelled();
+                        interrupt.cancel();
                     }
-                }
-                () = sleep_until(deadline), if is_wanted => {
-                    timed_out = !interrupt.is_cancelled();
-                    interrupt.cancel();
                 }
                 () = interrupt.cancelled(), if is_wanted => {}
             }

@@ -48,10 +48,15 @@ function nodeEvaluator() {
   }
 
   return async (code, filename) => {
-    const { result, exceptionDetails } = await run(`${await runnable(code)}\n//# sourceURL=${filename}`);
+    const script = await runnable(code);
+    const { result, exceptionDetails } = await run(`${script}\n//# sourceURL=${filename}`);
     const [value] = await localValue(exceptionDetails?.exception ?? result);
-    if (exceptionDetails) throw value;
-    return value;
+    if (!exceptionDetails) return value;
+    // An error in the cell's own syntax has no frame to say where it is.
+    if (value instanceof SyntaxError && (await fault(script))) {
+      value.stack = `${value}\n    at ${filename}:${exceptionDetails.lineNumber + 1}`;
+    }
+    throw value;
   };
 }
 

@@ -12,6 +12,7 @@ import sys
 from _json import encode_basestring, make_scanner
 from _thread import allocate_lock
 
+from . import streams
 from .interrupts import interrupts
 
 TYPE_CHECKING = False
@@ -39,7 +40,8 @@ class Channel:
         self.is_forked = False
         self._mark = b"\xff" + sys.argv[1].encode() + b"\xfe"
         self._requests = os.fdopen(os.dup(0), "rb")
-        self._frames, self._output = os.dup(1), os.dup(2)
+        self._frames = streams.WholeWrites(os.dup(1), "w")
+        self._output = streams.WholeWrites(os.dup(2), "w")
         self._sending, self._reading = allocate_lock(), allocate_lock()
         self._inbox: dict[int, dict[str, Any]] = {}
         self._scan = make_scanner(_Decoding)  # type: ignore[arg-type]
@@ -51,16 +53,13 @@ class Channel:
 
     def send(self, kind: str, **fields: object) -> None:
         """A forked child sends nothing, since its frames could interleave with its parent's."""
-        flush_output()
+        streams.flush()
         if self.is_forked:
             return
-        frame = memoryview((_encode({"type": kind, **fields}) + "\n").encode(errors="replace"))
+        frame = (_encode({"type": kind, **fields}) + "\n").encode(errors="replace")
         with interrupts, self._sending:
-            # A child may have made the pipe, which it shares, non-blocking.
-            os.set_blocking(self._output, True)
-            os.write(self._output, self._mark)
-            while frame:
-                frame = frame[os.write(self._frames, frame) :]
+            self._output.write(self._mark)
+            self._frames.write(frame)
 
     def receive(self, wanted: int) -> dict[str, Any]:
         """Any thread may wait here. One reads at a time, for all."""
@@ -79,15 +78,6 @@ class Channel:
         with interrupts:
             message, _ = self._scan(self._requests.readline().decode(), 0)
             self._inbox[message["id"]] = message
-
-
-def flush_output() -> None:
-    """Ours are unbuffered, but a cell may have put its own streams in their place."""
-    for stream in (sys.stdout, sys.stderr):
-        try:
-            stream.flush()
-        except Exception:
-            continue
 
 
 def _encode(fields: Mapping[str, object]) -> str:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
-from . import prelude
-from .channel import flush_output, status
+from . import prelude, streams
+from .channel import status
 from .display import show_text
 from .execution import namespace, run
 from .imports import standard_library
@@ -185,7 +185,7 @@ def _capture(name: str, body: str) -> str | None:
                 os.dup2(file.fileno(), descriptor)
             run(body, "capture")
         finally:
-            flush_output()
+            streams.flush()
             for descriptor, original in saved.items():
                 os.dup2(original, descriptor)
                 os.close(original)

@@ -5,14 +5,15 @@ from __future__ import annotations
 import os
 import sys
 
-from . import execution, prelude
-from .channel import CELL, Closed, channel, flush_output
+from . import execution, prelude, streams
+from .channel import CELL, Closed, channel
 from .display import adapt_libraries, show, show_figures, show_text
 from .imports import standard_library
 from .interrupts import interrupts
 
 
 def serve() -> None:
+    streams.install()
     execution.install()
     prelude.install()
     adapt_libraries()
@@ -22,7 +23,7 @@ def serve() -> None:
         while True:
             failed = _run_cell(channel.receive(CELL)["code"])
             if channel.is_forked:
-                flush_output()
+                streams.flush()
                 os._exit(failed)
             channel.send("done", failed=failed)
     except Closed:
@@ -32,7 +33,7 @@ def serve() -> None:
 
 def _run_cell(code: str) -> bool:
     interrupts.listen()
-    _reopen_streams()
+    streams.reopen()
     try:
         try:
             interrupts.allowed = True
@@ -52,14 +53,6 @@ def _run_cell(code: str) -> bool:
         show_text(_describe(error))
         return True
     return False
-
-
-def _reopen_streams() -> None:
-    """`exit()` closes stdin, and a careless `with` closes the others."""
-    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
-        if getattr(getattr(sys, name), "closed", False):
-            mode = "w" if descriptor else "r"
-            setattr(sys, name, os.fdopen(descriptor, mode, 1, "utf-8", closefd=False))
 
 
 def _describe(error: BaseException) -> str:
