@@ -3,6 +3,7 @@
 // A helper that cannot do its job fails its test.
 #![allow(clippy::unwrap_used)]
 
+mod cells;
 mod llama;
 mod sdks;
 mod tls;

@@ -96,7 +96,9 @@ pub(super) fn command<'a>(
             .variables(activation(program, environment).into_iter().flatten()),
         Language::Js => Command::new("/bin/sh", environment)
             .args(["-c", MOVE_DESCRIPTORS, "sh"])
-            .args([program]),
+            .args([program])
+            // Bun would download any package that a cell names.
+            .args((program.file_stem() == Some("bun".as_ref())).then_some("--no-install")),
     };
     command.args([runner]).args([token]).inheriting(is_passed).sandboxed()
 }

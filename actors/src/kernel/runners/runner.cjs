@@ -6,10 +6,13 @@ const channel = require("./js/channel.cjs");
 const { evaluate } = require("./js/evaluate.cjs");
 const { prelude, show, showText } = require("./js/prelude.cjs");
 
+const RUNTIME = /[ (](node|native|internal):|runInThisContext/;
+
 /** An error with the user's own frames alone. */
 function describe(error) {
-  const ours = (line) => /^\s+at /.test(line) && (line.includes(__dirname) || /[ (](node|native):/.test(line));
-  const lines = inspect(error).split("\n");
+  const ours = (line) => /^\s+at /.test(line) && (line.includes(__dirname) || RUNTIME.test(line));
+  // Bun starts with the line that threw, as its transpiler wrote it.
+  const lines = inspect(error).replace(/^.*:\d+\n.*\n *\^+\n\n/, "").split("\n");
   return lines.flatMap((line) => (ours(line) ? (line.endsWith(" {") ? ["{"] : []) : [line])).join("\n");
 }
 
