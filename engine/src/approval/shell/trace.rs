@@ -141,16 +141,19 @@ impl Tracer<'_> {
     fn command(&mut self, assignments: &[(String, Word)], words: &[Word], context: &Context) {
         let words: Vec<_> =
             words.iter().flat_map(|word| self.fields(word, true, context)).collect();
+        // Before a program, they hold for that program alone.
+        let outer =
+            (!words.is_empty() && !assignments.is_empty()).then(|| self.scope.variables.clone());
         let mut texts = Vec::new();
         for (name, value) in assignments {
             let value = self.whole(value, context);
             texts.push(format!("{name}={}", value.text));
-            // Before a program, it is kept as well: that program may be a shell that expands it.
-            if words.is_empty() || self.shell.variable(name).is_none() {
-                self.scope.variables.insert(name.clone(), value);
-            }
+            self.scope.variables.insert(name.clone(), value);
         }
         self.invoke(texts, words, context);
+        if let Some(outer) = outer {
+            self.scope.variables = outer;
+        }
     }
 
     fn invoke(&mut self, assignments: Vec<String>, words: Vec<Argument>, context: &Context) {
