@@ -61,6 +61,10 @@ pub enum Report {
         turn: Seq,
         setup: Result<Setup, UserError>,
     },
+    /// News for the model that comes to light while a turn is prepared. It follows the prompt, so the prefix holds.
+    Briefed {
+        text: String,
+    },
     Streamed {
         request: Seq,
         deltas: Vec<Delta>,

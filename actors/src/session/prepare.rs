@@ -16,6 +16,7 @@ pub async fn prepare(
     if let Some(text) = trust::notice(&environment) {
         reporter.notice(Severity::Warning, text).await;
     }
+    toolbox.prepare(&reporter).await;
     let mut system = prompt::system(&environment)?;
     environment.masker().mask_in_place(&mut system);
     Ok(Setup { system, tools: toolbox.specs() })

@@ -12,6 +12,7 @@ mod glob;
 mod grep;
 mod output;
 mod read;
+mod source;
 mod tool;
 mod toolbox;
 mod walk;
@@ -19,5 +20,6 @@ mod write;
 
 pub use context::CallContext;
 pub use executor::{Executor, Finished, Run};
+pub use source::ToolSource;
 pub use tool::{AnyTool, Arguments, Tool, ToolApproval, ToolError, blocking};
 pub use toolbox::{Toolbox, current_name};

@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use omp_engine::{Caller, ToolSpec, UserError};
 
-use super::{AnyTool, ToolError};
-use crate::Environment;
+use super::{AnyTool, ToolError, ToolSource};
+use crate::{Environment, Reporter};
 
 pub struct Toolbox {
     environment: Arc<Environment>,
     /// In the order in which requests list them.
     tools: Vec<Arc<dyn AnyTool>>,
+    sources: Vec<Arc<dyn ToolSource>>,
 }
 
 impl Toolbox {
@@ -24,22 +26,27 @@ impl Toolbox {
             Arc::new(super::glob::Glob),
             Arc::new(super::eval::Eval::new(&environment)),
         ];
+        let sources: Vec<Arc<dyn ToolSource>> = vec![];
         let known: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
-        match environment
-            .options
-            .tools
-            .iter()
-            .flatten()
-            .find(|name| !known.contains(&current_name(name)))
-        {
+        let is_unknown = |name: &&String| {
+            !known.contains(&current_name(name))
+                && !sources.iter().any(|source| source.may_define(name))
+        };
+        match environment.options.tools.iter().flatten().find(is_unknown) {
             Some(name) => Err(UserError::usage(format!("unknown tool `{name}`"))
                 .hint(format!("use {}", known.join(", ")))),
-            None => Ok(Self { environment, tools }),
+            None => Ok(Self { environment, tools, sources }),
         }
     }
 
+    /// Settles which tools the coming turn has.
+    pub async fn prepare(&self, reporter: &Reporter) {
+        join_all(self.sources.iter().map(|source| source.prepare(reporter))).await;
+    }
+
     pub async fn close(&self) {
-        futures_util::future::join_all(self.tools.iter().map(|tool| tool.close())).await;
+        let sources = self.sources.iter().map(|source| source.close());
+        join_all(self.tools.iter().map(|tool| tool.close()).chain(sources)).await;
     }
 
     pub fn specs(&self) -> Vec<ToolSpec> {
@@ -48,12 +55,11 @@ impl Toolbox {
 
     /// The user may run any tool. The model, and calls on its behalf, only those that are offered.
     pub fn find(&self, name: &str, caller: Caller) -> Result<Arc<dyn AnyTool>, ToolError> {
-        let found = match caller {
-            Caller::User { .. } => self.tools.iter().find(|tool| tool.name() == name),
-            Caller::Model | Caller::Call { .. } => self.offered().find(|tool| tool.name() == name),
-        };
-        found.cloned().ok_or_else(|| {
-            let offered: Vec<_> = self.offered().map(|tool| tool.name()).collect();
+        let found = self.listed().find(|tool| tool.name() == name);
+        let found = found.or_else(|| self.sources.iter().find_map(|source| source.unlisted(name)));
+        let by_user = matches!(caller, Caller::User { .. });
+        found.filter(|tool| by_user || self.is_offered(&**tool)).ok_or_else(|| {
+            let offered: Vec<_> = self.offered().map(|tool| tool.name().to_owned()).collect();
             ToolError::new(format!(
                 "There is no tool `{name}`. The tools are: {}.",
                 offered.join(", ")
@@ -61,17 +67,22 @@ impl Toolbox {
         })
     }
 
-    fn offered(&self) -> impl Iterator<Item = &Arc<dyn AnyTool>> {
-        let chosen = |name: &str| {
-            self.environment
-                .options
-                .tools
-                .as_ref()
-                .is_none_or(|only| only.iter().any(|n| current_name(n) == name))
-        };
-        self.tools
-            .iter()
-            .filter(move |tool| chosen(tool.name()) && tool.is_available(&self.environment))
+    /// A tool that is defined at run time cannot take a built-in one's name.
+    fn listed(&self) -> impl Iterator<Item = Arc<dyn AnyTool>> {
+        let defined = self.sources.iter().flat_map(|source| source.listed());
+        let is_new =
+            |tool: &Arc<dyn AnyTool>| self.tools.iter().all(|own| own.name() != tool.name());
+        self.tools.iter().cloned().chain(defined.filter(is_new))
+    }
+
+    fn offered(&self) -> impl Iterator<Item = Arc<dyn AnyTool>> {
+        self.listed().filter(|tool| self.is_offered(&**tool))
+    }
+
+    fn is_offered(&self, tool: &dyn AnyTool) -> bool {
+        let chosen = self.environment.options.tools.as_ref();
+        chosen.is_none_or(|only| only.iter().any(|name| current_name(name) == tool.name()))
+            && tool.is_available(&self.environment)
     }
 }
 

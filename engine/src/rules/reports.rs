@@ -2,7 +2,7 @@
 
 use super::{Policy, guards, retry};
 use crate::state::{Call, CallStatus, Phase};
-use crate::{CallId, Caller, Delta, Event, Report, Setup, State};
+use crate::{CallId, Caller, Delta, Event, Message, Report, Setup, State};
 
 pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> {
     let turn = state.turn.as_ref().filter(|turn| turn.stopping.is_none());
@@ -19,6 +19,10 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
             Ok(setup) => new_epoch(state, setup).into_iter().chain([Event::TurnPrepared]).collect(),
             Err(error) => vec![guards::stop(error)],
         },
+        Report::Briefed { text } => only_if(
+            turn.is_some_and(|turn| turn.phase == Phase::Preparing),
+            Event::MessageAdded { message: Message::from_omp(text) },
+        ),
         Report::Streamed { request, .. } | Report::RequestFailed { request, .. }
             if state.live_request() != Some(request) =>
         {
