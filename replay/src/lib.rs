@@ -2,11 +2,16 @@
 //!
 //! Invariant: all of it comes from the engine's one fold, and none of it writes to the session.
 
+mod conversation;
+pub mod export;
+mod in_order;
 mod playback;
 mod requests;
 mod transcript;
 mod verify;
 
+pub use conversation::Conversation;
+pub use in_order::in_order;
 pub use playback::Playback;
 pub use requests::{Proof, RebuiltRequest, request};
 pub use transcript::Transcript;

@@ -8,6 +8,7 @@ mod calling;
 mod cells;
 mod compaction;
 mod editing;
+mod export;
 mod interruptions;
 mod limits;
 mod log;

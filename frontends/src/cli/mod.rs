@@ -4,6 +4,7 @@ mod config;
 mod diagnostics;
 mod error;
 mod eval;
+mod export;
 mod first_message;
 mod globals;
 mod login;
@@ -43,6 +44,7 @@ macro_rules! subcommands {
 subcommands! {
     replay::Replay,
     sessions::Sessions,
+    export::Export,
     eval::Eval,
     setup::Setup,
     config::Config,

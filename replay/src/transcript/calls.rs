@@ -44,7 +44,7 @@ pub fn grant(grant: &Grant) -> String {
     labelled(by, &grant.reason)
 }
 
-fn ending(outcome: Outcome, millis: Option<Millis>) -> String {
+pub fn ending(outcome: Outcome, millis: Option<Millis>) -> String {
     let ending = match outcome {
         Outcome::Succeeded => "succeeded",
         Outcome::Failed => "failed",

@@ -9,6 +9,7 @@ use omp_engine::{
     Author, CallId, Event, Message, Millis, Record, Seq, Severity, State, Stop, TurnEnd,
 };
 
+pub(crate) use self::calls::ending;
 use self::page::Page;
 
 /// Holds only the blocks that are live, so its memory does not grow with the log.
@@ -201,7 +202,7 @@ impl Transcript {
     }
 }
 
-fn time(at: Millis) -> String {
+pub(crate) fn time(at: Millis) -> String {
     let time = i64::try_from(at).ok().and_then(|at| jiff::Timestamp::from_millisecond(at).ok());
     time.unwrap_or_default().strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
 }

@@ -1,0 +1,154 @@
+//! `omp export`: sessions in a form for other programs and people.
+
+use std::fs::DirBuilder;
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use clap::builder::{PossibleValue, PossibleValuesParser};
+use omp_engine::UserError;
+use omp_engine::output::counted;
+use omp_replay::export::{Context, FORMATS, Format, Frame};
+use omp_replay::in_order;
+use omp_store::{Cause, Damage, SessionFolder};
+
+use super::{CliError, CliResult, Globals, say};
+
+/// Write a session out, or all of them
+#[derive(clap::Args)]
+pub struct Export {
+    /// An id, the start of one, or `last` for the newest in this folder
+    #[arg(default_value = "last")]
+    session: String,
+    /// Export the sessions of every folder, oldest first
+    #[arg(long, conflicts_with = "session")]
+    all: bool,
+    /// The form to write
+    #[arg(long, default_value = FORMATS[0].name, value_parser = formats(), ignore_case = true)]
+    format: String,
+    /// Write to this file. A folder, or a path that ends in /, gets one file a session
+    #[arg(short, long, value_name = "PATH")]
+    output: Option<PathBuf>,
+}
+
+fn formats() -> PossibleValuesParser {
+    FORMATS.iter().map(|format| PossibleValue::new(format.name).help(format.about)).into()
+}
+
+impl Export {
+    pub async fn run(self, globals: Globals) -> CliResult {
+        let environment = globals.environment()?;
+        let store = environment.store();
+        let sessions = if self.all {
+            store.try_list()?.iter().rev().map(|listing| store.folder(&listing.id)).collect()
+        } else {
+            vec![store.find(&self.session, &environment.cwd)?]
+        };
+        let masker = environment.masker();
+        let mut job = Job {
+            format: Format::named(&self.format).unwrap_or(&FORMATS[0]),
+            context: &Context { masker: &masker },
+            sessions: &sessions,
+            damage: Vec::new(),
+        };
+        let as_folder = self.output.as_ref().is_some_and(|to| to.to_string_lossy().ends_with('/'));
+        match self.output.map(|path| environment.resolve(path)) {
+            Some(path) if as_folder || path.is_dir() => job.fill(&path)?,
+            _ if self.all && job.format.frame.is_none() => {
+                let message = format!("`{}` holds one session a file", job.format.name);
+                return Err(UserError::usage(message).hint("name a folder: `-o exports/`").into());
+            }
+            Some(path) => write_file(&path, |out| job.write(out))?,
+            None => {
+                let mut out = BufWriter::new(io::stdout().lock());
+                job.write(&mut out)?;
+                out.flush()?;
+            }
+        }
+        judge(job.damage)
+    }
+}
+
+struct Job<'a> {
+    format: &'static Format,
+    context: &'a Context<'a>,
+    sessions: &'a [SessionFolder],
+    damage: Vec<Damage>,
+}
+
+impl Job<'_> {
+    fn write(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        let (format, context) = (self.format, self.context);
+        if let [session] = self.sessions {
+            self.damage.extend(format.write_framed(session, context, out)?);
+            return Ok(());
+        }
+        let render = |session: &SessionFolder| {
+            let mut bytes = Vec::new();
+            (format.write)(session, context, &mut bytes).map(|damage| (bytes, damage))
+        };
+        let Frame { before, between, after } = format.frame.unwrap_or_default();
+        let mut gap = "";
+        out.write_all(before.as_bytes())?;
+        in_order(self.sessions, render, |_, rendered| {
+            let (bytes, damage) = rendered?;
+            self.damage.extend(damage);
+            if !bytes.is_empty() {
+                out.write_all(std::mem::replace(&mut gap, between).as_bytes())?;
+            }
+            out.write_all(&bytes)
+        })?;
+        out.write_all(after.as_bytes())
+    }
+
+    fn fill(&mut self, folder: &Path) -> Result<(), UserError> {
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+        made.map_err(|error| unwritable(folder, &error))?;
+        let (format, context) = (self.format, self.context);
+        let write = |session: &SessionFolder| {
+            let path = folder.join(format!("{}.{}", session.id(), format.extension));
+            write_file(&path, |out| format.write_framed(session, context, out))
+        };
+        in_order(self.sessions, write, |_, damage| damage.map(|it| self.damage.extend(it)))?;
+        let files = counted(self.sessions.len() as u64, "file", "files");
+        say("note", &format!("wrote {files} in {}", folder.display()));
+        Ok(())
+    }
+}
+
+/// A file is private, and is replaced only by a whole one. A link, a pipe or a device is written through.
+fn write_file<T>(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<T>,
+) -> Result<T, UserError> {
+    let buffered = |file: &std::fs::File| {
+        let mut out = BufWriter::new(file);
+        write(&mut out).and_then(|result| out.flush().map(|()| result))
+    };
+    let written = || {
+        if path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
+            return buffered(&std::fs::File::create(path)?);
+        }
+        let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        let result = buffered(file.as_file())?;
+        file.persist(path)?;
+        Ok(result)
+    };
+    written().map_err(|error: io::Error| unwritable(path, &error.kind().into()))
+}
+
+fn unwritable(path: &Path, error: &io::Error) -> UserError {
+    UserError::new(format!("cannot write {}: {error}", path.display()))
+        .hint("check that its folder exists and can be written to")
+}
+
+/// All that could be read has been written. A torn tail loses nothing that was ever whole, so it is no failure.
+fn judge(damage: Vec<Damage>) -> CliResult {
+    let is_torn =
+        |it: &Damage| matches!(it, Damage { seq: 2.., cause: Cause::TornTail { .. }, .. });
+    let (torn, mut faults): (Vec<_>, Vec<_>) = damage.into_iter().partition(is_torn);
+    let last = faults.pop();
+    torn.iter().for_each(|damage| say("warning", &damage.to_string()));
+    faults.iter().for_each(|damage| say("error", &damage.to_string()));
+    last.map_or(Ok(()), |damage| Err(CliError::User(damage.into())))
+}

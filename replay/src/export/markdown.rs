@@ -1,0 +1,162 @@
+//! A transcript for people: what was said, and each call in a line or two.
+
+use std::io::{self, Write};
+
+use omp_engine::output::Escapes;
+use omp_engine::state::{Block, Call, Entry, ReplyStatus};
+use omp_engine::{Author, Caller, Display, Message, TurnEnd, arguments};
+use omp_store::{Damage, SessionFolder};
+use pulldown_cmark::{Event, Parser};
+
+use super::{Context, Format, Frame};
+use crate::Conversation;
+use crate::transcript::{ending, time};
+
+pub const FORMAT: Format = Format {
+    name: "markdown",
+    extension: "md",
+    about: "A transcript to read",
+    frame: Some(Frame { before: "", between: "\n---\n\n", after: "" }),
+    write,
+};
+
+const LONGEST_SUBJECT: usize = 160;
+
+fn write(
+    folder: &SessionFolder,
+    context: &Context,
+    out: &mut dyn Write,
+) -> io::Result<Option<Damage>> {
+    let (conversation, damage) = Conversation::read(folder);
+    let state = &conversation.state;
+    if state.seq == 0 {
+        return Ok(damage);
+    }
+    let mut print = |text: &str| {
+        let text = Escapes::default().strip(text).replace("\r\n", "\n");
+        let text = text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "");
+        out.write_all(context.masker.mask(&text).as_bytes())
+    };
+    let (id, started, cwd) = (&state.id, time(state.started_at), code(&state.cwd));
+    let title = if state.title.is_empty() { "(no title)" } else { &state.title };
+    print(&format!("# {}\n\nSession `{id}`, started {started} in {cwd}.\n", literal(title)))?;
+    let mut speaker = "";
+    for entry in conversation.entries() {
+        let Some((by, text)) = paragraph(entry, context) else { continue };
+        if by == "User" || (by != speaker && !by.is_empty()) {
+            print(&format!("\n## {by}, {}\n", time(entry.at)))?;
+            speaker = by;
+        }
+        print(&format!("\n{text}\n"))?;
+    }
+    Ok(damage)
+}
+
+/// Who is speaking, if anyone, and what they say.
+fn paragraph(entry: &Entry, context: &Context) -> Option<(&'static str, String)> {
+    let remark = |text: &str| Some(("", format!("*{}*", literal(text))));
+    match &entry.block {
+        Block::Message(message) if message.author == Author::User => Some(("User", said(message))),
+        Block::Reply(reply)
+            if !reply.is_summary && !matches!(reply.status, ReplyStatus::Failed(_)) =>
+        {
+            let text = reply.text();
+            (!text.trim().is_empty()).then(|| ("Assistant", contained(&text)))
+        }
+        Block::Call(call) => match call.caller {
+            Caller::Model => Some(("Assistant", called(call, context))),
+            Caller::User { shared: true } => Some(("User", called(call, context))),
+            Caller::User { shared: false } | Caller::Call { .. } => None,
+        },
+        Block::CutShort(TurnEnd::Cancelled) => remark("The turn was cancelled."),
+        Block::CutShort(TurnEnd::Crashed) => remark("The turn ended when omp died."),
+        Block::CutShort(TurnEnd::Failed { error }) => {
+            remark(&format!("The turn failed: {}", error.message))
+        }
+        _ => None,
+    }
+}
+
+fn said(message: &Message) -> String {
+    let files = message.attachments.iter().map(|file| format!("Attached {}.", code(&file.path)));
+    let images = message.images.iter().map(|_| "Attached an image.".to_owned());
+    [contained(&message.text)]
+        .into_iter()
+        .chain(files)
+        .chain(images)
+        .collect::<Vec<_>>()
+        .join("\n\n")
+}
+
+fn called(call: &Call, context: &Context) -> String {
+    let arguments = arguments::parse(&call.arguments).unwrap_or_default();
+    let subject = arguments.values().find_map(|value| value.as_str()).unwrap_or_default();
+    // Masked before it is cut, since half of a secret would not be known for one.
+    let subject = context.masker.mask(subject.trim());
+    let line = subject.lines().next().unwrap_or_default();
+    let line = &line[..line.floor_char_boundary(LONGEST_SUBJECT)];
+    let more = if line.len() < subject.len() { " …" } else { "" };
+    let outcome = call.outcome().map_or("had not finished".into(), |outcome| ending(outcome, None));
+    let mut text = format!("- {} {outcome}", code(format!("{} {line}{more}", call.name).trim()));
+    for placed in &call.displays {
+        if let Display::Diff { hunks, .. } = &placed.display {
+            let fence = "`".repeat(longest_backticks(hunks).max(2) + 1);
+            text += &format!("\n\n{fence}diff\n{}\n{fence}", hunks.trim_end());
+        }
+    }
+    text
+}
+
+/// Markdown as it was written, except that its HTML stays text and a code block that it leaves open is closed.
+fn contained(text: &str) -> String {
+    const AFTERWARDS: &str = "\n\nafterwards";
+    let text = text.trim_end();
+    let probe = format!("{text}{AFTERWARDS}");
+    let (mut result, mut copied, mut fence) = (String::new(), 0, None);
+    for (event, range) in Parser::new(&probe).into_offset_iter() {
+        let end = range.end.min(text.len());
+        match event {
+            Event::Html(_) | Event::InlineHtml(_) if copied <= range.start && range.start < end => {
+                result += &text[copied..range.start];
+                result += &text[range.start..end].replace('<', "&lt;");
+                copied = end;
+            }
+            Event::Start(pulldown_cmark::Tag::CodeBlock(_)) if range.end == probe.len() => {
+                let opening = probe[range].trim_start();
+                fence =
+                    Some(&opening[..opening.len() - opening.trim_start_matches(['`', '~']).len()]);
+            }
+            _ => {}
+        }
+    }
+    result += &text[copied..];
+    fence.map_or(result.clone(), |fence| format!("{result}\n{fence}"))
+}
+
+fn longest_backticks(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
+}
+
+fn code(text: &str) -> String {
+    let ticks = longest_backticks(text);
+    let (fence, pad) = ("`".repeat(ticks + 1), if ticks > 0 { " " } else { "" });
+    format!("{fence}{pad}{}{pad}{fence}", text.replace('\n', " "))
+}
+
+fn literal(text: &str) -> String {
+    let escaped = |c: char| "\\`*_[]<>&".contains(c).then_some('\\').into_iter().chain([c]);
+    text.trim().replace('\n', " ").chars().flat_map(escaped).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_was_said_cannot_swallow_the_rest_of_the_page() {
+        assert_eq!(contained("Use `<b>` or <b>this</b>."), "Use `<b>` or &lt;b>this&lt;/b>.");
+        assert_eq!(contained("<!-- never closed"), "&lt;!-- never closed");
+        assert_eq!(contained("Look:\n````rust\nfn cut("), "Look:\n````rust\nfn cut(\n````");
+        assert_eq!(contained("```\n<whole>\n```\n"), "```\n<whole>\n```");
+    }
+}

@@ -1,0 +1,60 @@
+//! A session in a form for others to read. A new format is one file, and one line in [`FORMATS`].
+
+mod markdown;
+
+use std::io::{self, Write};
+
+use omp_engine::mask::Masker;
+use omp_store::{Damage, SessionFolder};
+
+/// The first is the default.
+#[rustfmt::skip]
+pub const FORMATS: &[Format] = &[
+    markdown::FORMAT,
+];
+
+#[derive(Debug)]
+pub struct Format {
+    pub name: &'static str,
+    pub extension: &'static str,
+    /// A few words for `--help`.
+    pub about: &'static str,
+    /// How several sessions share one output. With none, each needs a file of its own.
+    pub frame: Option<Frame>,
+    /// Writes as much of one session as can be read, and returns the damage that ended the reading.
+    pub write: fn(&SessionFolder, &Context, &mut dyn Write) -> io::Result<Option<Damage>>,
+}
+
+/// What stands around the sessions of one output, be there one or many.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Frame {
+    pub before: &'static str,
+    pub between: &'static str,
+    pub after: &'static str,
+}
+
+/// What a format needs to know besides the log.
+pub struct Context<'a> {
+    /// The model's own words are logged as they came, so they are masked on the way out.
+    pub masker: &'a Masker,
+}
+
+impl Format {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        FORMATS.iter().find(|format| format.name.eq_ignore_ascii_case(name))
+    }
+
+    /// One session as a whole output.
+    pub fn write_framed(
+        &self,
+        folder: &SessionFolder,
+        context: &Context,
+        out: &mut dyn Write,
+    ) -> io::Result<Option<Damage>> {
+        let Frame { before, after, .. } = self.frame.unwrap_or_default();
+        out.write_all(before.as_bytes())?;
+        let damage = (self.write)(folder, context, out)?;
+        out.write_all(after.as_bytes())?;
+        Ok(damage)
+    }
+}
