@@ -2,6 +2,7 @@
 //!
 //! Invariant: one message is one attempt. Whether to try again is the engine's decision, and is logged.
 
+mod ask;
 mod endpoint;
 mod exchange;
 mod patience;
@@ -13,6 +14,7 @@ use actix::{Actor, Context, Handler, Message, ResponseFuture};
 use omp_engine::{Failure, FailureKind, Model, Report, Seq};
 use tokio_util::sync::CancellationToken;
 
+pub use ask::{Answer, Ask};
 pub use endpoint::Endpoint;
 pub use exchange::Exchange;
 

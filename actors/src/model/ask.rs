@@ -1,0 +1,59 @@
+//! One question to a model, outside any session's conversation.
+
+use omp_engine::history::Item;
+use omp_engine::wire::Request;
+use omp_engine::{Delta, Failure, FailureKind, Model, PartKind, Stop, ThinkingLevel, Usage};
+
+use super::Exchange;
+use crate::Environment;
+
+pub struct Ask<'a> {
+    pub model: &'a Model,
+    pub thinking: ThinkingLevel,
+    pub system: &'a str,
+    pub text: &'a str,
+    /// Lowered to the model's own limit.
+    pub max_tokens: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Answer {
+    /// Without the model's thinking.
+    pub text: String,
+    pub stop: Stop,
+    pub usage: Usage,
+}
+
+impl Ask<'_> {
+    /// One attempt, which is not logged. Dropping the future abandons it.
+    pub async fn send(self, environment: &Environment) -> Result<Answer, Failure> {
+        let Self { model, thinking, system, text, max_tokens } = self;
+        let request = Request {
+            model,
+            thinking,
+            system,
+            tools: &[],
+            history: vec![Item::User { text: text.into(), images: Vec::new() }],
+            max_tokens: max_tokens.min(model.max_tokens),
+            cache_key: "omp",
+        };
+        let endpoint = environment.endpoint(model).await;
+        let endpoint =
+            endpoint.map_err(|error| Failure::new(FailureKind::Unauthorized, error.message))?;
+        let mut exchange = Exchange::open(environment, model, endpoint, request.encode()).await?;
+        let (mut text, mut text_parts) = (String::new(), Vec::new());
+        while let Some(deltas) = exchange.next().await? {
+            for delta in deltas {
+                match delta {
+                    Delta::Started { part, kind: PartKind::Text } => text_parts.push(part),
+                    Delta::Extended { part, text: more } if text_parts.contains(&part) => {
+                        text += &more
+                    }
+                    Delta::Finished { stop, usage } => return Ok(Answer { text, stop, usage }),
+                    Delta::Started { .. } | Delta::Extended { .. } | Delta::Ended { .. } => {}
+                }
+            }
+        }
+        Err(Failure::new(FailureKind::Transient, "the reply did not end"))
+    }
+}
