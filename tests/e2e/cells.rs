@@ -146,3 +146,12 @@ fn a_gigabyte_of_output_leaves_memory_flat_and_the_log_small() {
     assert!(results[1].len() < 64 * 1024 && results[1].ends_with("over\n"));
     assert!(omp.run(["replay", "last", "--events"]).ok().stdout.len() < 1 << 20);
 }
+
+#[test]
+fn a_cells_call_of_a_tool_crosses_the_gate() {
+    let omp = scenario([]).with_config("tools:\n  approval:\n    write: deny\n");
+    let result = omp.eval(["tool.write(path='a.txt', content='no')"]).remove(0);
+    assert!(result.contains("ToolError"), "{result}");
+    assert_eq!(omp.events_of("call_finished")[0]["outcome"], "refused");
+    assert!(!omp.path("a.txt").exists());
+}

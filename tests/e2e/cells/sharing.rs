@@ -70,3 +70,26 @@ async fn a_reset_leaves_other_sessions_alone_and_reaches_a_model_that_did_not_se
     session.close().await.unwrap();
     other.close().await.unwrap();
 }
+
+#[actix::test]
+async fn a_cells_time_stands_still_while_its_call_waits_for_the_user() {
+    let omp = scenario([]).with_config("tools:\n  approval:\n    write: prompt\n");
+    let session = open(&omp);
+    eval(&session, "import json", true).await;
+    let cell =
+        start(&session, "*** Cell py t:3s\n_ = tool.write(path='a', content='yes')", true).await;
+    let asking =
+        |state: &State| state.calls_under_way().find_map(|(id, call)| call.question().map(|_| id));
+    let call = asking(&until(&session, |state| asking(state).is_some()).await).unwrap();
+    // The user takes longer than the cell may.
+    tokio::time::sleep(Duration::from_secs(4)).await;
+    session
+        .send(Command::Answer { call, answer: omp_engine::approval::Answer::Once })
+        .await
+        .unwrap();
+    assert_eq!(
+        (result(&session, cell).await.as_str(), omp.read("a").as_str()),
+        ("(no output)\n", "yes")
+    );
+    session.close().await.unwrap();
+}
