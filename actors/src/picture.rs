@@ -1,53 +1,221 @@
-//! An image that every provider takes. One that a provider refuses would fail each later request of its session.
+//! The one way in for images. One that a provider refuses would fail each later request of its session.
+//!
+//! Invariant: what comes out is a whole, upright PNG or JPEG within the limits of every provider, so that it outlives a
+//! change of model.
 
 use std::io::Cursor;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use image::{DynamicImage, ImageFormat, ImageResult};
+use image::codecs::jpeg::JpegEncoder;
+use image::metadata::Orientation;
+use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Rgb, RgbImage};
 use omp_engine::Image;
 
+/// Of an image as it arrives.
+pub const MOST_SOURCE_BYTES: u64 = 64 << 20;
+/// A small file can stand for gigabytes of pixels.
+const MOST_DECODED_BYTES: u64 = 512 << 20;
 const LONGEST_SIDE: u32 = 2000;
-/// 5 MB once in base64.
-const MOST_BYTES: usize = 3_750_000;
+/// Under 3 MB in base64.
+const MOST_BYTES: usize = 2 << 20;
+const JPEG_QUALITY: u8 = 85;
 
-/// Checks that the bytes are an image, and shrinks one that is too large. Slow enough for a blocking thread.
-pub fn fit(bytes: &[u8]) -> ImageResult<Image> {
-    let image = |format: ImageFormat, bytes: &[u8]| Image {
-        mime: format.to_mime_type().into(),
-        base64: BASE64_STANDARD.encode(bytes),
-    };
-    let format = image::guess_format(bytes)?;
-    let mut pixels = image::load_from_memory_with_format(bytes, format)?;
-    if pixels.width().max(pixels.height()) > LONGEST_SIDE {
-        pixels = pixels.thumbnail(LONGEST_SIDE, LONGEST_SIDE);
-    } else if bytes.len() <= MOST_BYTES {
-        return Ok(image(format, bytes));
-    }
-    let png = encode(&pixels, ImageFormat::Png)?;
-    if png.len() <= MOST_BYTES {
-        return Ok(image(ImageFormat::Png, &png));
-    }
-    Ok(image(ImageFormat::Jpeg, &encode(&pixels.into_rgb8().into(), ImageFormat::Jpeg)?))
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("it is not a PNG, JPEG, GIF or WebP image")]
+    Unknown,
+    #[error("it is over the limit of {} MiB", MOST_SOURCE_BYTES >> 20)]
+    TooManyBytes,
+    #[error("its pixels would take over {} MiB", MOST_DECODED_BYTES >> 20)]
+    TooManyPixels,
+    #[error("the image is damaged ({0})")]
+    Damaged(String),
 }
 
-fn encode(pixels: &DynamicImage, format: ImageFormat) -> ImageResult<Vec<u8>> {
-    let mut bytes = Cursor::new(Vec::new());
-    pixels.write_to(&mut bytes, format)?;
-    Ok(bytes.into_inner())
+impl From<ImageError> for Fault {
+    fn from(error: ImageError) -> Self {
+        match error {
+            ImageError::Limits(_) => Self::TooManyPixels,
+            error => Self::Damaged(error.to_string()),
+        }
+    }
+}
+
+pub struct Picture {
+    pub image: Image,
+    /// Width and height, upright.
+    pub size: (u32, u32),
+    pub original_size: (u32, u32),
+}
+
+impl Picture {
+    /// With the scale, since a model may be asked for positions in the original.
+    pub fn dimensions(&self) -> String {
+        let [size, original] = [self.size, self.original_size].map(|(x, y)| format!("{x}x{y}"));
+        if size == original { size } else { format!("{original}, shown at {size}") }
+    }
+}
+
+/// Going by its first bytes, as names lie.
+pub fn is_image(start: &[u8]) -> bool {
+    image::guess_format(start).is_ok_and(|format| format.reading_enabled())
+}
+
+/// [`fit`] for an image in base64, on a thread that may block.
+pub async fn admit(base64: String) -> Result<Picture, Fault> {
+    let work = move || {
+        let mut base64 = base64.into_bytes();
+        base64.retain(|byte| !byte.is_ascii_whitespace());
+        fit(&BASE64_STANDARD.decode(base64).map_err(|error| Fault::Damaged(error.to_string()))?)
+    };
+    tokio::task::spawn_blocking(work).await.map_err(|error| Fault::Damaged(error.to_string()))?
+}
+
+/// It blocks. An image that needs no change keeps its bytes. Of an animation, the first frame stays.
+pub fn fit(bytes: &[u8]) -> Result<Picture, Fault> {
+    if bytes.len() as u64 > MOST_SOURCE_BYTES {
+        return Err(Fault::TooManyBytes);
+    }
+    let format = image::guess_format(bytes).ok().filter(ImageFormat::reading_enabled);
+    let format = format.ok_or(Fault::Unknown)?;
+    let mut decoder = ImageReader::with_format(Cursor::new(bytes), format).into_decoder()?;
+    if decoder.total_bytes() > MOST_DECODED_BYTES {
+        return Err(Fault::TooManyPixels);
+    }
+    let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
+    let mut pixels = DynamicImage::from_decoder(decoder)?;
+    pixels.apply_orientation(orientation);
+
+    let original_size = (pixels.width(), pixels.height());
+    let picture = |pixels: &DynamicImage, format: ImageFormat, bytes: &[u8]| Picture {
+        image: Image { mime: format.to_mime_type().into(), base64: BASE64_STANDARD.encode(bytes) },
+        size: (pixels.width(), pixels.height()),
+        original_size,
+    };
+    let longest_side = |pixels: &DynamicImage| pixels.width().max(pixels.height());
+    if longest_side(&pixels) > LONGEST_SIDE {
+        pixels = pixels.thumbnail(LONGEST_SIDE, LONGEST_SIDE);
+    } else if orientation == Orientation::NoTransforms && is_sendable(bytes, format) {
+        return Ok(picture(&pixels, format, bytes));
+    }
+    // Text and lines stay sharp in a PNG, but a photograph only grows.
+    if format != ImageFormat::Jpeg {
+        let mut png = Vec::new();
+        pixels.write_to(Cursor::new(&mut png), ImageFormat::Png)?;
+        if png.len() <= MOST_BYTES {
+            return Ok(picture(&pixels, ImageFormat::Png, &png));
+        }
+    }
+    pixels = on_white(pixels).into();
+    loop {
+        let mut jpeg = Vec::new();
+        pixels.write_with_encoder(JpegEncoder::new_with_quality(&mut jpeg, JPEG_QUALITY))?;
+        if jpeg.len() <= MOST_BYTES {
+            return Ok(picture(&pixels, ImageFormat::Jpeg, &jpeg));
+        }
+        let side = longest_side(&pixels) / 4 * 3;
+        pixels = pixels.thumbnail(side, side);
+    }
+}
+
+/// Our decoders forgive a missing end, which a provider's may not. Not every provider takes the other formats.
+fn is_sendable(bytes: &[u8], format: ImageFormat) -> bool {
+    let is_whole = match format {
+        ImageFormat::Png => bytes.ends_with(b"IEND\xae\x42\x60\x82"),
+        ImageFormat::Jpeg => bytes.ends_with(b"\xff\xd9"),
+        _ => false,
+    };
+    is_whole && bytes.len() <= MOST_BYTES
+}
+
+/// JPEG has no transparency, and what is drawn on a clear ground is mostly black.
+fn on_white(pixels: DynamicImage) -> RgbImage {
+    if !pixels.color().has_alpha() {
+        return pixels.into_rgb8();
+    }
+    let pixels = pixels.into_rgba8();
+    RgbImage::from_fn(pixels.width(), pixels.height(), |x, y| {
+        let [red, green, blue, alpha] = pixels.get_pixel(x, y).0.map(u32::from);
+        Rgb([red, green, blue].map(|colour| (255 - (255 - colour) * alpha / 255) as u8))
+    })
 }
 
 #[cfg(test)]
 mod tests {
+    use image::ImageEncoder;
+
     use super::*;
 
+    fn encoded(pixels: DynamicImage, format: ImageFormat) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        pixels.write_to(Cursor::new(&mut bytes), format).unwrap();
+        bytes
+    }
+
+    fn blank(width: u32, format: ImageFormat) -> Vec<u8> {
+        encoded(DynamicImage::new_rgb8(width, 9), format)
+    }
+
+    fn sent(bytes: &[u8]) -> Vec<u8> {
+        BASE64_STANDARD.decode(fit(bytes).unwrap().image.base64).unwrap()
+    }
+
     #[test]
-    fn a_small_image_stays_as_it_is_a_large_one_shrinks_and_a_broken_one_is_refused() {
-        let png = |width| encode(&DynamicImage::new_rgb8(width, 8), ImageFormat::Png).unwrap();
-        let fitted = |bytes: &[u8]| BASE64_STANDARD.decode(fit(bytes).unwrap().base64).unwrap();
-        assert_eq!(fitted(&png(20)), png(20));
-        let shrunk = image::load_from_memory(&fitted(&png(4000))).unwrap();
-        assert_eq!((shrunk.width(), shrunk.height()), (2000, 4));
-        assert!(fit(&png(20)[..40]).is_err());
+    fn a_small_image_keeps_its_bytes_and_a_wide_one_shrinks() {
+        for format in [ImageFormat::Png, ImageFormat::Jpeg] {
+            assert_eq!(sent(&blank(20, format)), blank(20, format));
+            let wide = fit(&blank(9000, format)).unwrap();
+            assert_eq!(wide.dimensions(), "9000x9, shown at 2000x2");
+            assert_eq!(wide.image.mime, format.to_mime_type());
+        }
+    }
+
+    #[test]
+    fn formats_that_some_providers_refuse_become_png() {
+        for format in [ImageFormat::Gif, ImageFormat::WebP] {
+            assert_eq!(fit(&blank(20, format)).unwrap().image.mime, "image/png");
+        }
+        assert!(!is_image(b"BMW and P1 begin like bitmaps"));
+    }
+
+    #[test]
+    fn a_heavy_image_becomes_a_jpeg_on_white() {
+        let mut noise = vec![0; 800 * 800 * 4];
+        fastrand::Rng::with_seed(1).fill(&mut noise);
+        noise[..800 * 16 * 4].fill(0);
+        let pixels = image::RgbaImage::from_raw(800, 800, noise).unwrap();
+        let jpeg = sent(&encoded(pixels.into(), ImageFormat::Png));
+        assert!(is_sendable(&jpeg, ImageFormat::Jpeg));
+        assert_eq!(image::load_from_memory(&jpeg).unwrap().into_rgb8()[(0, 0)], Rgb([255; 3]));
+    }
+
+    #[test]
+    fn a_photograph_taken_sideways_is_turned_upright() {
+        let rotated = b"MM\0\x2a\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0";
+        let mut jpeg = Vec::new();
+        let mut encoder = JpegEncoder::new(&mut jpeg);
+        encoder.set_exif_metadata(rotated.into()).unwrap();
+        DynamicImage::new_rgb8(20, 9).write_with_encoder(encoder).unwrap();
+        let upright = image::load_from_memory(&sent(&jpeg)).unwrap();
+        assert_eq!((upright.width(), upright.height()), (9, 20));
+    }
+
+    #[test]
+    fn an_image_cut_at_any_byte_is_refused_or_made_whole() {
+        for format in [ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::Gif, ImageFormat::WebP] {
+            let whole = blank(9, format);
+            for cut in (0..whole.len()).map(|end| &whole[..end]).filter(|cut| fit(cut).is_ok()) {
+                let sent = sent(cut);
+                assert!(is_sendable(&sent, image::guess_format(&sent).unwrap()));
+            }
+        }
+    }
+
+    #[test]
+    fn a_small_file_that_claims_gigabytes_is_not_decoded() {
+        let mut gif = blank(9, ImageFormat::Gif);
+        gif[6..10].fill(0xff);
+        assert!(matches!(fit(&gif), Err(Fault::TooManyPixels)));
     }
 }

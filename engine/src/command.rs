@@ -78,6 +78,10 @@ pub enum Report {
     RetryDue {
         retry: Seq,
     },
+    /// It counts towards the session, and towards the turn under way.
+    Spent(crate::state::SideCost),
+    /// A title for a session that has not been given one.
+    Titled(String),
     TimeUp {
         turn: Seq,
     },

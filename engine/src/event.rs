@@ -123,6 +123,9 @@ pub enum Event {
         delay_ms: u64,
     },
     RetryStarted,
+    CostAdded {
+        cost: crate::state::SideCost,
+    },
 
     /// The user asked for a compaction. With no turn under way, it is a turn of its own.
     CompactionRequested {
@@ -142,8 +145,10 @@ pub enum Event {
     WindowLowered {
         tokens: u64,
     },
-    /// The server refused a request for its bytes, so the conversation's images give way to notes. It starts an epoch.
-    ImagesDropped,
+    /// The images of the entries before this one give way to notes, as a request cannot hold them. It starts an epoch.
+    ImagesDropped {
+        before: Seq,
+    },
 
     /// A call that the model did not make. Its id is this event's `seq`.
     CallIssued {

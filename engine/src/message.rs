@@ -42,11 +42,24 @@ pub enum Author {
     Omp,
 }
 
-/// A text file named with `@`, as it was when the message was sent.
+/// A file named with `@`, as it was when the message was sent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Attachment {
     pub path: String,
     pub text: String,
+}
+
+impl Attachment {
+    const IMAGE: &str = "[An attached image: ";
+
+    /// The name and the size of one of the message's images.
+    pub fn of_image(path: &str, dimensions: &str) -> Self {
+        Self { path: path.to_owned(), text: format!("{}{dimensions}]", Self::IMAGE) }
+    }
+
+    pub fn image_dimensions(&self) -> Option<&str> {
+        self.text.strip_prefix(Self::IMAGE)?.strip_suffix(']').filter(|size| !size.contains('\n'))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -4,8 +4,8 @@
 
 use std::sync::Arc;
 
+use crate::State;
 use crate::state::{Block, Entry, PartBody, ReplyStatus};
-use crate::{Caller, State};
 
 /// Code and JSON have three to four bytes a token. Each estimate errs on the side that is safe for its use.
 const DENSE: u64 = 3;
@@ -75,10 +75,12 @@ impl Contents {
     }
 
     fn add(&mut self, entry: &Entry, state: &State) {
+        let sees = state.model.as_ref().is_some_and(|model| model.vision);
+        let image_bytes = if sees { IMAGE_BYTES } else { FRAME_BYTES };
         match &entry.block {
             Block::Message(message) => {
                 self.messages += message.text_bytes() as u64 + FRAME_BYTES;
-                self.images += message.images.len() as u64 * IMAGE_BYTES;
+                self.images += message.images.len() as u64 * image_bytes;
             }
             Block::Reply(reply)
                 if !reply.is_summary && matches!(reply.status, ReplyStatus::Ended(_)) =>
@@ -93,11 +95,9 @@ impl Contents {
                     }
                 }
             }
-            Block::Call(call)
-                if matches!(call.caller, Caller::Model | Caller::User { shared: true }) =>
-            {
+            Block::Call(call) if call.is_sent() => {
                 self.calls += (call.arguments.len() + call.output.len()) as u64 + 2 * FRAME_BYTES;
-                self.images += call.images().count() as u64 * IMAGE_BYTES;
+                self.images += call.images().count() as u64 * image_bytes;
             }
             _ => {}
         }

@@ -145,5 +145,11 @@ impl Journal {
 }
 
 fn is_worth_keeping(event: &Event) -> bool {
-    matches!(event, Event::MessageAdded { .. } | Event::CallIssued { .. } | Event::Renamed { .. })
+    matches!(
+        event,
+        Event::MessageAdded { .. }
+            | Event::CallIssued { .. }
+            | Event::Renamed { .. }
+            | Event::CompactionRequested { .. }
+    )
 }

@@ -98,7 +98,10 @@ impl Session {
         &self.opened_with
     }
 
-    pub async fn send(&self, command: Command) -> Result<(), UserError> {
+    pub async fn send(&self, mut command: Command) -> Result<(), UserError> {
+        if let Command::Prompt { message, .. } = &mut command {
+            crate::attach::check_images(message).await?;
+        }
         self.address.send(Submit(command)).await.map_err(gone)?
     }
 

@@ -74,6 +74,19 @@ impl CallContext {
         self.reporter.report(Report::Displayed { call: self.call, display }).await;
     }
 
+    /// Shows the model an image from outside, fitted to what providers take. False if a note had to take its place.
+    pub async fn show_image(&self, base64: String) -> bool {
+        match crate::picture::admit(base64).await {
+            Ok(picture) => self.display(Display::Image { image: picture.image }).await,
+            Err(fault) => {
+                self.start_line();
+                self.print(format!("[An image could not be shown: {fault}.]\n")).await;
+                return false;
+            }
+        }
+        true
+    }
+
     pub async fn summarize(&self, text: impl Into<String>) {
         self.display(Display::Summary { text: text.into() }).await;
     }

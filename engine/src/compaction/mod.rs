@@ -5,6 +5,7 @@
 //!
 //! Invariant: the conversation changes only at `Compacted`. A compaction that fails or is stopped leaves it as it was.
 
+pub(crate) mod images;
 mod plan;
 mod request;
 

@@ -3,7 +3,7 @@
 use super::{CompactionPolicy, request};
 use crate::state::{Block, Compaction, Phase, ReplyStatus, Turn};
 use crate::window::{self, Contents};
-use crate::{Event, Failure, FailureKind, Seq, State};
+use crate::{Event, Seq, State};
 
 /// Compactions that one request may cause before its turn fails, so that none becomes a paid loop.
 const MOST_TRIES: u32 = 3;
@@ -48,19 +48,12 @@ fn when_full(state: &State, policy: CompactionPolicy) -> Option<Seq> {
 }
 
 /// The events that make a refused request fit, if any can. `state` does not hold the failure yet.
-pub fn after_refusal(
-    state: &State,
-    failure: &Failure,
-    policy: CompactionPolicy,
-) -> Option<Vec<Event>> {
+pub fn after_refusal(state: &State, policy: CompactionPolicy) -> Option<Vec<Event>> {
     let (turn, size) = (state.turn.as_ref()?, window::size(state));
     if turn.compaction.is_some() {
         let piece = state.last_reply()?.request_bytes / window::bytes_for(1) as u64;
         return (turn.failures < MOST_HALVINGS)
             .then(|| vec![Event::WindowLowered { tokens: size.min(piece * 3 / 2) / 2 }]);
-    }
-    if failure.kind == FailureKind::TooLarge && Contents::of(state).images > 0 {
-        return Some(vec![Event::ImagesDropped]);
     }
     if !policy.automatic || turn.compactions >= MOST_TRIES {
         return None;
@@ -84,7 +77,7 @@ fn usual_keep(state: &State, policy: CompactionPolicy) -> u64 {
     policy.keep_recent_tokens.min(room / 4).max(if last_step <= room { last_step } else { 0 })
 }
 
-fn is_said(reply: &crate::state::Reply) -> bool {
+pub(super) fn is_said(reply: &crate::state::Reply) -> bool {
     !reply.is_summary && matches!(reply.status, ReplyStatus::Ended(_))
 }
 

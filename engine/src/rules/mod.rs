@@ -54,9 +54,7 @@ pub fn advance(
     {
         let record = Record { seq: state.seq + 1, at: now.max(state.updated_at), event };
         state.apply(&record);
-        if let Event::ReplyEnded { stop, usage } = &record.event {
-            events.extend(remarks::on_reply(state, *stop, usage));
-        }
+        events.extend(remarks::on(state, &record.event));
         progress.effects.extend(effect);
         progress.effects.extend(effect::of(state, &record.event));
         progress.records.push(record);

@@ -65,6 +65,7 @@ fn next_for_turn(state: &State, policy: &dyn Policy) -> Option<Event> {
         (Phase::Working, None) => steer(state, turn)
             .or_else(|| guards::over_cost(state, turn, policy.limits()))
             .or_else(|| turn.compaction.is_none().then(|| guards::repeating(state)).flatten())
+            .or_else(|| compaction::images::when_too_many(state))
             .or_else(|| compaction::next(state, turn, policy.compaction())),
         (Phase::Answered, None) => steer(state, turn)
             .or_else(|| compaction::next(state, turn, policy.compaction()))

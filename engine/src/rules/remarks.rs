@@ -1,4 +1,4 @@
-//! What the user should hear about a reply that came with status 200 and is still not what it seems.
+//! What the user should hear about things that went through, and are still not what they seem.
 
 use super::guards;
 use crate::state::Block;
@@ -10,10 +10,33 @@ const SUSPECT_BYTES_A_TOKEN: u64 = 8;
 const LEAST_SUSPECT_BYTES: u64 = 16_000;
 const PROMPT_CUT: &str = "The server may have cut the prompt";
 
-/// For a state whose last event ended a reply.
-pub(super) fn on_reply(state: &State, stop: Stop, usage: &Usage) -> Vec<Event> {
+/// `state` already holds `event`.
+pub(super) fn on(state: &State, event: &Event) -> Vec<Event> {
+    match event {
+        Event::ReplyEnded { stop, usage } => on_reply(state, *stop, usage),
+        Event::MessageAdded { message } | Event::MessageQueued { message, .. }
+            if !message.images.is_empty() =>
+        {
+            let blind = state.model.iter().filter(|model| !model.vision);
+            let text =
+                |name| format!("{name} cannot see images, so it gets a note in their place.");
+            blind.map(|model| warning(text(model.name()))).collect()
+        }
+        Event::ImagesDropped { .. } => {
+            vec![warning(
+                "The request could not hold its images, so some gave way to notes.".into(),
+            )]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn warning(text: String) -> Event {
+    Event::Noticed { severity: Severity::Warning, text }
+}
+
+fn on_reply(state: &State, stop: Stop, usage: &Usage) -> Vec<Event> {
     let Some(reply) = state.last_reply() else { return Vec::new() };
-    let warning = |text: String| Event::Noticed { severity: Severity::Warning, text };
     let failure = |message: &str, hint: &str| guards::stop(UserError::new(message).hint(hint));
     let on_stop = match stop {
         Stop::Interrupted => None,

@@ -39,6 +39,8 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
             );
             only_if(waiting, Event::RetryStarted)
         }
+        Report::Spent(cost) => vec![Event::CostAdded { cost }],
+        Report::Titled(title) => only_if(!state.named, Event::Renamed { title }),
         Report::TimeUp { turn: seq } => {
             only_if(turn.is_some_and(|turn| turn.seq == seq), guards::over_time())
         }

@@ -21,6 +21,11 @@ pub(super) fn after(
     jitter: f64,
     policy: &dyn Policy,
 ) -> Vec<Event> {
+    if blames_images(failure)
+        && let Some(dropped) = compaction::images::drop_some(state)
+    {
+        return vec![dropped];
+    }
     let retries = policy.retry();
     let attempt = state.turn.as_ref().map_or(0, |turn| turn.failures) + 1;
     let retry = |delay_ms: u64| {
@@ -36,11 +41,18 @@ pub(super) fn after(
         FailureKind::Transient | FailureKind::Billing => fall_back(state, failure, policy),
         FailureKind::Reasoning => (!state.epoch.reasoning_refused).then(|| retry(0)),
         FailureKind::Overflow | FailureKind::TooLarge => {
-            compaction::after_refusal(state, failure, policy.compaction())
+            compaction::after_refusal(state, policy.compaction())
         }
         FailureKind::Unauthorized | FailureKind::Rejected => None,
     };
     recovery.unwrap_or_else(|| vec![guards::stop(explain(state, failure, attempt, retries))])
+}
+
+/// Too many bytes, too many images, one that the server cannot read, or a model that is wrongly said to see.
+fn blames_images(failure: &Failure) -> bool {
+    failure.kind == FailureKind::TooLarge
+        || (failure.kind == FailureKind::Rejected
+            && failure.message.to_lowercase().contains("image"))
 }
 
 fn fall_back(state: &State, failure: &Failure, policy: &dyn Policy) -> Option<Vec<Event>> {

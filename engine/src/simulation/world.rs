@@ -256,6 +256,12 @@ impl World {
             Report::Progressed { call, text: "glimpse".into() },
             Report::Displayed { call, display: Display::Image { image: image() } },
             Report::SawFile { call, path: "/a".into(), sighting: Sighting::whole(b"a") },
+            Report::Spent(state::SideCost {
+                purpose: "subagent".into(),
+                model: "simulated/other".into(),
+                spent: state::Spent::on(&Usage { input: 5, ..Usage::default() }, None),
+                session: Some("child".into()),
+            }),
             Report::Called { parent: call, name: "read".into(), arguments: "{}".into() },
         ];
         reports.retain(|_| self.random.u8(0..4) == 0);

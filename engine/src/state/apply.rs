@@ -25,7 +25,7 @@ impl State {
                 (self.id, self.cwd, self.started_at) = (id.clone(), cwd.clone(), record.at);
             }
             Event::SessionResumed { cwd } => (self.cwd, self.window_found) = (cwd.clone(), None),
-            Event::Renamed { title } => self.title.clone_from(title),
+            Event::Renamed { title } => (self.title, self.named) = (title.clone(), true),
             Event::ModelSelected { model } => {
                 self.model = Some(Arc::new((**model).clone()));
                 (self.epoch.seq, self.epoch.reasoning_refused) = (record.seq, false);
@@ -81,6 +81,7 @@ impl State {
                         serde_json::to_vec(tools).map_or(0, |json| json.len() as u64);
                 }
             }
+            Event::CostAdded { cost } => self.spend_on_the_side(cost),
             Event::RequestStarted { bytes, .. } => self.start_reply(*bytes),
             Event::PartStarted { kind, .. } => self.start_part(kind),
             Event::PartExtended { part, text } => self.extend_part(*part, text),
@@ -110,7 +111,7 @@ impl State {
                 self.window_found = Some(*tokens);
                 self.compaction_mut().into_iter().for_each(|it| it.piece_end = None);
             }
-            Event::ImagesDropped => self.drop_images(),
+            Event::ImagesDropped { before } => self.drop_images(*before),
 
             Event::CallIssued { caller, name, arguments } => {
                 self.open_call(Call {
@@ -254,7 +255,8 @@ impl State {
         let request = self.live_request();
         let Some(reply) = self.live_reply() else { return };
         (reply.status, reply.usage) = (ReplyStatus::Ended(stop), *usage);
-        let (cost, calls) = (usage.cost(reply.prices), reply.calls().collect::<Vec<_>>());
+        let (model, spent) = (reply.model.clone(), Spent::on(usage, reply.prices));
+        let calls: Vec<_> = reply.calls().collect();
         let notes = reply.is_summary.then(|| reply.text());
         let runs_calls = stop.runs_calls() && notes.is_none();
         let goes_on = stop == Stop::Paused || notes.is_some() || (runs_calls && !calls.is_empty());
@@ -265,9 +267,8 @@ impl State {
                 self.finish_call(call, Outcome::Skipped, "");
             }
         }
-        self.spent.add(usage, cost);
+        self.spend(None, &model, spent);
         if let Some(turn) = &mut self.turn {
-            turn.spent.add(usage, cost);
             (turn.phase, turn.failures) =
                 (if goes_on { Phase::Working } else { Phase::Answered }, 0);
             if notes.is_none() {

@@ -151,6 +151,11 @@ impl Call {
         }
     }
 
+    /// Whether it is part of the conversation that the model is sent.
+    pub fn is_sent(&self) -> bool {
+        matches!(self.caller, Caller::Model | Caller::User { shared: true })
+    }
+
     pub fn outcome(&self) -> Option<Outcome> {
         if let CallStatus::Finished { outcome, .. } = self.status { Some(outcome) } else { None }
     }

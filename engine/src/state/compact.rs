@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Block, Phase, State};
-use crate::{Attachment, Author, Display, Seq, compaction, window};
+use crate::{Author, Display, Seq, compaction, window};
 
-const IMAGES_DROPPED: &str = "[An image was taken out here: it made the request too large.]";
+const IMAGES_DROPPED: &str = "[An image was taken out here: the request could not hold it.]";
 
 /// A summary in the making.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -85,17 +85,15 @@ impl State {
         self.push(Block::Compacted { tokens_before, tokens_after: self.context_tokens });
     }
 
-    pub(super) fn drop_images(&mut self) {
+    pub(super) fn drop_images(&mut self, before: Seq) {
         (self.epoch.seq, self.counted_reply) = (self.seq, None);
-        for entry in &mut self.entries {
+        for entry in self.entries.iter_mut().take_while(|entry| entry.seq < before) {
             match &mut Arc::make_mut(entry).block {
                 Block::Message(message) if !message.images.is_empty() => {
                     message.images.clear();
-                    message
-                        .attachments
-                        .push(Attachment { path: "image".into(), text: IMAGES_DROPPED.into() });
+                    message.text.extend(["\n", IMAGES_DROPPED]);
                 }
-                Block::Call(call) if call.images().next().is_some() => {
+                Block::Call(call) if call.is_sent() && call.images().next().is_some() => {
                     call.displays.retain(|placed| !matches!(placed.display, Display::Image { .. }));
                     call.output.extend(["\n", IMAGES_DROPPED]);
                 }

@@ -5,6 +5,7 @@
 mod apply;
 mod block;
 mod compact;
+mod ledger;
 
 use std::sync::Arc;
 
@@ -15,11 +16,11 @@ pub use block::{
     Block, Call, CallStatus, Entry, Part, PartBody, PlacedDisplay, Reply, ReplyStatus,
 };
 pub use compact::Compaction;
+pub use ledger::{Ledger, Period, SideCost, Spent};
 
 use crate::files::Seen;
 use crate::{
-    CallId, Caller, Delivery, Message, Millis, Model, Record, Seq, ThinkingLevel, ToolSpec,
-    TurnEnd, Usage,
+    CallId, Caller, Delivery, Message, Millis, Model, Record, Seq, ThinkingLevel, ToolSpec, TurnEnd,
 };
 
 /// Raised whenever the same events would fold into another state, which makes cached states stale.
@@ -31,8 +32,10 @@ pub struct State {
     pub seq: Seq,
     pub id: String,
     pub cwd: String,
-    /// The name that the user gave it or, until then, the start of the first prompt.
+    /// The name that it was given or, until then, the start of the first prompt.
     pub title: String,
+    /// The title is more than the start of the first prompt.
+    pub named: bool,
     pub started_at: Millis,
     pub updated_at: Millis,
     pub model: Option<Arc<Model>>,
@@ -53,6 +56,7 @@ pub struct State {
     pub turns: u64,
     pub requests: u64,
     pub spent: Spent,
+    pub ledger: Arc<Ledger>,
     /// How full the model's window was after the last reply, in tokens.
     pub context_tokens: u64,
     /// The reply that `context_tokens` was counted for, while the count still holds.
@@ -121,26 +125,6 @@ pub enum Phase {
     },
     /// The model has had the last word.
     Answered,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Spent {
-    pub tokens: Usage,
-    /// The cost of the replies whose price is known.
-    pub dollars: f64,
-    pub unpriced_replies: u64,
-}
-
-impl Spent {
-    fn add(&mut self, usage: &Usage, cost: Option<f64>) {
-        let tokens = &mut self.tokens;
-        tokens.input = tokens.input.saturating_add(usage.input);
-        tokens.output = tokens.output.saturating_add(usage.output);
-        tokens.cache_read = tokens.cache_read.saturating_add(usage.cache_read);
-        tokens.cache_write = tokens.cache_write.saturating_add(usage.cache_write);
-        self.dollars += cost.unwrap_or(0.0);
-        self.unpriced_replies += u64::from(cost.is_none());
-    }
 }
 
 impl State {

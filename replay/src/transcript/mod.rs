@@ -85,9 +85,6 @@ impl Transcript {
             }
             Event::PartExtended { part, text } => self.extend_part(seq, *part, text),
             Event::CompactionStarted { .. } => self.heading(seq, "compacting"),
-            Event::ImagesDropped => {
-                self.heading(seq, "the images were dropped: the request was too large")
-            }
             Event::RetryScheduled { attempt, of, delay_ms } => {
                 self.page.remark(format_args!("retry {attempt} of {of} in {delay_ms} ms"));
             }

@@ -4,15 +4,12 @@
 
 use std::time::Instant;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use omp_engine::cells::{Cell, Language, Notebook};
 use omp_engine::output::counted;
 use omp_engine::{Display, Outcome};
 
 use crate::kernel::{Bundle, CellEvent};
-use crate::picture;
-use crate::tools::{CallContext, blocking};
+use crate::tools::CallContext;
 
 const MOST_IMAGES: u64 = 16;
 const MOST_STATUS_LINES: u64 = 200;
@@ -120,14 +117,7 @@ impl<'a> Page<'a> {
         if self.images > MOST_IMAGES {
             return;
         }
-        let fit = move || {
-            let bytes = BASE64_STANDARD.decode(base64).map_err(|error| error.to_string())?;
-            picture::fit(&bytes).map_err(|error| error.to_string())
-        };
-        match blocking(fit).await {
-            Ok(image) => self.context.display(Display::Image { image }).await,
-            Err(fault) => self.line(&format!("[An image could not be shown: {fault}.]")).await,
-        }
+        self.has_text |= !self.context.show_image(base64).await;
     }
 
     async fn show_json(&mut self, json: &str) {

@@ -23,7 +23,8 @@ pub fn message(message: &Message, look: &Look) -> Vec<Line> {
     let mut lines = marked(mark, &message.text, style, Keep::first(most, look), look);
     lines.extend(look.indented(2, |look| {
         let files = message.attachments.iter().map(|file| {
-            let length = count(file.text.lines().count(), "line");
+            let lines = || count(file.text.lines().count(), "line");
+            let length = file.image_dimensions().map_or_else(lines, str::to_owned);
             look.cut(look.muted(format!("@{}  {length}", file.path)))
         });
         files.chain(message.images.iter().map(|picture| image::draw(picture, look))).collect()

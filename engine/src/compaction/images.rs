@@ -1,0 +1,37 @@
+//! When images give way to notes: first those that the model has seen, and the others only if that is not enough.
+
+use std::sync::Arc;
+
+use super::plan::is_said;
+use crate::state::{Block, Entry};
+use crate::{Event, Image, State};
+
+/// Within what Anthropic, OpenAI and Gemini take in one request. A stricter server says so.
+const MOST_IMAGES: usize = 100;
+const MOST_BASE64_BYTES: usize = 16 << 20;
+
+pub fn when_too_many(state: &State) -> Option<Event> {
+    let (count, bytes) = images(&state.entries)
+        .fold((0, 0), |(count, bytes), image| (count + 1, bytes + image.base64.len()));
+    (count > MOST_IMAGES || bytes > MOST_BASE64_BYTES).then(|| drop_some(state))?
+}
+
+/// `None` if the request has no images to drop.
+pub fn drop_some(state: &State) -> Option<Event> {
+    let summarising = state.turn.as_ref().is_some_and(|turn| turn.compaction.is_some());
+    if summarising || !state.model.as_ref()?.vision {
+        return None;
+    }
+    let last_said = state.entries.iter().rfind(|entry| entry.block.as_reply().is_some_and(is_said));
+    let mut cuts = last_said.map(|entry| entry.seq).into_iter().chain([state.seq + 1]);
+    let before = cuts.find(|cut| images(state.entries_before(*cut)).next().is_some())?;
+    Some(Event::ImagesDropped { before })
+}
+
+fn images(entries: &[Arc<Entry>]) -> impl Iterator<Item = &Image> {
+    entries.iter().flat_map(|entry| {
+        let of_message = if let Block::Message(said) = &entry.block { &*said.images } else { &[] };
+        let call = entry.block.as_call().filter(|call| call.is_sent());
+        of_message.iter().chain(call.into_iter().flat_map(|call| call.images()))
+    })
+}
