@@ -21,6 +21,7 @@ mod searching;
 mod secrets;
 mod settings;
 mod shell;
+mod terminal;
 mod trust;
 
 use omp_test_support::{Reply, Scenario};

@@ -45,6 +45,18 @@ fn parse_saved(path: &Path, text: &str) -> Result<BTreeMap<String, String>, User
     }
 }
 
+fn checked(typed: &str) -> Result<&str, UserError> {
+    let key = typed.trim().trim_matches(['"', '\'']);
+    let problem = match key {
+        "" => "no key was given",
+        _ if !key.chars().all(|c| c.is_ascii_graphic()) => {
+            "that is not a key: it has a space, a line break or a character outside ASCII"
+        }
+        _ => return Ok(key),
+    };
+    Err(UserError::usage(problem).hint("paste the key alone; nothing was saved"))
+}
+
 impl Environment {
     pub async fn endpoint(&self, model: &Model) -> Result<Endpoint, UserError> {
         let provider = self.provider(&model.provider)?;
@@ -53,6 +65,7 @@ impl Environment {
 
     /// Saves a provider's key or, with `None`, forgets it. Returns the file's path.
     pub fn save_key(&self, provider: &str, key: Option<&str>) -> Result<PathBuf, UserError> {
+        let key = key.map(checked).transpose()?;
         let path = saved_path(&self.home);
         file::update(&path, |text| {
             let mut keys = parse_saved(&path, text)?;

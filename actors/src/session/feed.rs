@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use omp_engine::{Record, State, UserError};
+use omp_engine::{Record, Seq, State, UserError};
 use omp_store::SessionFolder;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
@@ -15,6 +15,12 @@ const CATCH_UP_STEP: usize = 16_384;
 /// The session never waits for a feed. One that is not read in time catches up from the log.
 pub struct Feed {
     state: State,
+    tail: Tail,
+}
+
+/// The records that follow a state, for a frontend that keeps the copy itself.
+pub struct Tail {
+    seq: Seq,
     folder: SessionFolder,
     published: Receiver<Published>,
     /// A batch that came after a gap.
@@ -23,7 +29,7 @@ pub struct Feed {
 
 impl Feed {
     pub(super) fn new(state: State, folder: SessionFolder, published: Receiver<Published>) -> Self {
-        Self { state, folder, published, ahead: None }
+        Self { tail: Tail { seq: state.seq, folder, published, ahead: None }, state }
     }
 
     pub fn state(&self) -> &State {
@@ -32,8 +38,31 @@ impl Feed {
 
     /// The next records, which [`Feed::state`] then holds, or `None` once the session has closed. Safe to cancel.
     pub async fn next(&mut self) -> Result<Option<Arc<[Record]>>, UserError> {
+        let records = self.tail.next().await?;
+        records
+            .iter()
+            .flat_map(|records| records.iter())
+            .for_each(|record| self.state.apply(record));
+        Ok(records)
+    }
+
+    pub async fn until(&mut self, holds: impl Fn(&State) -> bool) -> Result<(), UserError> {
+        while !holds(&self.state) {
+            self.next().await?.ok_or_else(|| UserError::new("the session has closed"))?;
+        }
+        Ok(())
+    }
+
+    pub fn into_parts(self) -> (State, Tail) {
+        (self.state, self.tail)
+    }
+}
+
+impl Tail {
+    /// `None` once the session has closed. Safe to cancel.
+    pub async fn next(&mut self) -> Result<Option<Arc<[Record]>>, UserError> {
         loop {
-            let wanted = self.state.seq + 1;
+            let wanted = self.seq + 1;
             let Some(batch) = &self.ahead else {
                 match self.published.recv().await {
                     Ok(published) => self.ahead = Some(published?),
@@ -53,20 +82,13 @@ impl Feed {
                     continue;
                 }
             };
-            records.iter().for_each(|record| self.state.apply(record));
+            self.seq = records.last().map_or(self.seq, |record| record.seq);
             return Ok(Some(records));
         }
     }
 
-    pub async fn until(&mut self, holds: impl Fn(&State) -> bool) -> Result<(), UserError> {
-        while !holds(&self.state) {
-            self.next().await?.ok_or_else(|| UserError::new("the session has closed"))?;
-        }
-        Ok(())
-    }
-
     async fn read_log(&self, missed: usize) -> Result<Arc<[Record]>, UserError> {
-        let (folder, from) = (self.folder.clone(), self.state.seq + 1);
+        let (folder, from) = (self.folder.clone(), self.seq + 1);
         let read = move || {
             folder.records(from).take(missed.min(CATCH_UP_STEP)).map_while(Result::ok).collect()
         };

@@ -16,7 +16,7 @@ use omp_engine::{Command, Record, State, UserError};
 use omp_store::SessionFolder;
 use tempfile::TempDir;
 
-pub use feed::Feed;
+pub use feed::{Feed, Tail};
 
 use crate::Environment;
 use crate::models::settings::THINKING_LEVEL;

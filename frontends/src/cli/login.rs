@@ -39,24 +39,12 @@ impl Login {
         } else {
             text_file::read_from(io::stdin(), "the key on stdin", MAX_KEY_BYTES)?
         };
-        let path = environment.save_key(id, Some(checked(&typed)?))?;
+        let path = environment.save_key(id, Some(&typed))?;
         if provider.has_key_in_file() {
             say("warning", &format!("models.yml gives {id} an `apiKey`, which is used instead"));
         }
         Ok(writeln!(io::stdout(), "Saved the key for {id} in {}.", path.display())?)
     }
-}
-
-fn checked(typed: &str) -> Result<&str, UserError> {
-    let key = typed.trim().trim_matches(['"', '\'']);
-    let problem = match key {
-        "" => "no key was given",
-        _ if !key.chars().all(|c| c.is_ascii_graphic()) => {
-            "that is not a key: it has a space, a line break or a character outside ASCII"
-        }
-        _ => return Ok(key),
-    };
-    Err(UserError::usage(problem).hint("paste the key alone; nothing was saved"))
 }
 
 fn ask_provider(environment: &Environment) -> CliResult<String> {

@@ -3,7 +3,10 @@
 use std::fs::{DirBuilder, File};
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use omp_actors::Environment;
+use omp_engine::UserError;
 
 const MOST_ENTRIES: usize = 2000;
 /// A longer prompt can be recalled until omp ends, and is in its session's log.
@@ -54,6 +57,17 @@ impl History {
     }
 }
 
+pub fn file(environment: &Environment) -> PathBuf {
+    environment.home.join("history.jsonl")
+}
+
+/// With its secrets masked.
+pub fn keep(environment: &Environment, text: &str) -> Result<(), UserError> {
+    let path = file(environment);
+    store(&path, &environment.masker().mask(text))
+        .map_err(|error| UserError::new(format!("cannot add to {}: {error}", path.display())))
+}
+
 /// A line that was torn by a crash is passed over.
 pub fn load(path: &Path) -> Vec<String> {
     let bytes = std::fs::read(path).unwrap_or_default();
@@ -63,7 +77,7 @@ pub fn load(path: &Path) -> Vec<String> {
         .collect()
 }
 
-pub fn store(path: &Path, text: &str) -> io::Result<()> {
+fn store(path: &Path, text: &str) -> io::Result<()> {
     if text.len() > MOST_STORED_BYTES {
         return Ok(());
     }

@@ -29,10 +29,9 @@ pub trait Peer {
 
 impl Link {
     pub async fn to(session: Session) -> Result<Self, UserError> {
-        let feed = session.follow().await?;
-        let state = feed.state().clone();
-        let records = stream::try_unfold(feed, async |mut feed| {
-            Ok(feed.next().await?.map(|records| (records, feed)))
+        let (state, tail) = session.follow().await?.into_parts();
+        let records = stream::try_unfold(tail, async |mut tail| {
+            Ok(tail.next().await?.map(|records| (records, tail)))
         });
         Ok(Self { state, records: records.boxed_local(), peer: Rc::new(session) })
     }

@@ -17,10 +17,10 @@ use omp_engine::{Command, ErrorKind, Millis, UserError};
 
 use super::app::{App, Effect, Errand, Exit, Job, Start, Then, update};
 use super::link::Link;
-use super::mentions;
 use super::screen::Screen;
 use super::signals::{Signalled, Signals};
 use super::tty::Tty;
+use super::{history, mentions};
 
 /// Keys are drawn at once. A stream is drawn this often at most.
 const FRAME_MS: Millis = 33;
@@ -44,6 +44,12 @@ pub async fn run(
 enum End {
     Exit(Exit),
     Failed(UserError),
+}
+
+impl End {
+    fn by_signal() -> Self {
+        Self::Failed(UserError::of(ErrorKind::Interrupted, "ended by a signal"))
+    }
 }
 
 impl From<io::Error> for End {
@@ -102,6 +108,10 @@ impl Rim {
         };
         self.input = None;
         let closed = self.close_session().await;
+        if !self.app.draft.is_empty() && !self.app.unsaved {
+            let kept = history::keep(&self.app.environment, &self.app.draft.text());
+            self.app.report(kept);
+        }
         self.app.farewell();
         // After a hang-up there is no terminal left to tidy.
         let _ = self.erase_tail();
@@ -135,10 +145,10 @@ impl Rim {
                 self.change(0, change);
             }
             Some(change) = self.jobs.next() => self.change(0, change),
-            Some(()) = OptionFuture::from(alarm) => self.change(0, |_| {}),
+            Some(()) = OptionFuture::from(alarm) => self.change(0, App::tick),
             records = self.link.records.next() => {
                 let records = records.ok_or(End::Exit(Exit::Quit))?.map_err(End::Failed)?;
-                self.change(self.drawn_at + FRAME_MS, |app| app.apply(&records));
+                self.change(self.drawn_at.min(now()) + FRAME_MS, |app| app.apply(&records));
             }
         }
         Ok(())
@@ -146,12 +156,7 @@ impl Rim {
 
     fn on_signal(&mut self, signalled: Signalled) -> Result<(), End> {
         match signalled {
-            Signalled::End => {
-                return Err(End::Failed(UserError::of(
-                    ErrorKind::Interrupted,
-                    "ended by a signal",
-                )));
-            }
+            Signalled::End => return Err(End::by_signal()),
             // A stop that omp saw coming has been dealt with.
             Signalled::Continued if self.tty.is_raw() => {}
             Signalled::Continued => {
@@ -175,7 +180,7 @@ impl Rim {
 
     /// The screen shows the change at `draw_at`, or with an earlier frame.
     fn change(&mut self, draw_at: Millis, change: impl FnOnce(&mut App)) {
-        self.app.tick(now());
+        self.app.now = now();
         change(&mut self.app);
         self.draw_at =
             Some(self.draw_at.unwrap_or(Millis::MAX).min(draw_at).max(self.resizing_until));
@@ -210,7 +215,10 @@ impl Rim {
                 self.erase_tail()?;
                 self.input = None;
                 self.tty.give_back();
-                let change = job.await;
+                let change = tokio::select! {
+                    change = job => change,
+                    () = self.signals.ended_from_outside() => return Err(End::by_signal()),
+                };
                 self.tty.take()?;
                 self.signals.forget_interrupts().await;
                 self.change(0, change);

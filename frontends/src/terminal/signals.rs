@@ -39,6 +39,13 @@ impl Signals {
         }
     }
 
+    pub async fn ended_from_outside(&mut self) {
+        tokio::select! {
+            _ = self.terminate.recv() => {}
+            _ = self.hangup.recv() => {}
+        }
+    }
+
     /// While another program had the terminal, Ctrl+C and Ctrl+\ were meant for that one.
     pub async fn forget_interrupts(&mut self) {
         // The runtime hears of signals between tasks.

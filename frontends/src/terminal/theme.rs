@@ -79,6 +79,8 @@ impl Default for Theme {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Symbols {
     pub prompt: &'static str,
+    /// Beside the selected row of a list.
+    pub pointer: &'static str,
     pub success: &'static str,
     pub failure: &'static str,
     pub warning: &'static str,
@@ -107,6 +109,7 @@ pub struct Symbols {
 impl Symbols {
     pub const UNICODE: Self = Self {
         prompt: ">",
+        pointer: "▸",
         success: "✓",
         failure: "✗",
         warning: "!",
@@ -130,6 +133,7 @@ impl Symbols {
 
     pub const ASCII: Self = Self {
         prompt: ">",
+        pointer: "*",
         success: "+",
         failure: "x",
         warning: "!",

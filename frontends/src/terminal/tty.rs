@@ -5,12 +5,14 @@ use std::panic::PanicHookInfo;
 use std::sync::mpsc::{self, Receiver};
 
 use crossterm::terminal;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
 use rustix::process::{Signal, kill_current_process_group};
 use rustix::termios::{LocalModes, tcgetattr, tcgetwinsize};
 
 /// Bracketed paste, focus reports, unambiguous keys (so that Shift+Enter differs from Enter), and the title saved.
 /// A terminal ignores those that it lacks, so it is never asked which it has.
-const TAKE: &str = "\x1b[?2004h\x1b[?1004h\x1b[>1u\x1b[22;2t";
+const TAKE: &str = "\x1b[?2004h\x1b[?1004h\x1b[>5u\x1b[22;2t";
 /// The reverse, after ending whatever a frame might have left unfinished.
 const GIVE_BACK: &str = "\x1b[?2026l\x1b[0m\x1b[?25h\x1b[23;2t\x1b[<u\x1b[?1004l\x1b[?2004l";
 const MOST_PANICS: usize = 16;
@@ -90,7 +92,7 @@ impl Drop for Tty {
     fn drop(&mut self) {
         self.give_back();
         for report in self.panics.try_iter() {
-            let _ = write!(io::stderr(), "\n{report}");
+            let _ = write!(io::stderr(), "\n\x1b[J{report}");
         }
     }
 }
@@ -105,7 +107,14 @@ struct Unbuffered;
 
 impl Write for Unbuffered {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        Ok(rustix::io::write(io::stdout(), bytes)?)
+        let stdout = io::stdout();
+        // An earlier program may have left the terminal non-blocking.
+        loop {
+            match rustix::io::write(&stdout, bytes) {
+                Err(Errno::AGAIN) => poll(&mut [PollFd::new(&stdout, PollFlags::OUT)], None)?,
+                written => return Ok(written?),
+            };
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -155,7 +155,7 @@ impl Terminal {
             && !screen.bracketed_paste()
             && !screen.hide_cursor()
             && !screen.alternate_screen()
-            && is_undone("\x1b[>1u", "\x1b[<u")
+            && is_undone("\x1b[>5u", "\x1b[<u")
             && is_undone("\x1b[?1004h", "\x1b[?1004l")
     }
 

@@ -2,7 +2,7 @@
 //!
 //! - It has the focus only once it has been in sight for a moment, and nothing has been typed for a second.
 //! - Any key that is not its own goes to the draft, and takes the focus back. Enter is never its own.
-//! - An answer that allows something waits an instant. If another key follows, both were the start of a word.
+//! - An answer waits an instant, or a second if there is a draft. If another key follows, both were the start of a word.
 
 use crossterm::event::KeyEvent;
 use omp_engine::approval::{Answer, Question};
@@ -11,12 +11,16 @@ use omp_engine::{CallId, Command, Millis};
 
 use super::App;
 use crate::terminal::panels::Ask;
-use crate::terminal::text::{Line, Style};
+use crate::terminal::text::{Line, Style, revealed};
 use crate::terminal::{chord, draw};
 
 const QUIET_MS: Millis = 1000;
 const IN_SIGHT_MS: Millis = 400;
 const WORD_GAP_MS: Millis = 300;
+/// A longer rule scrolls with the details.
+const MOST_RULE_ROWS: usize = 3;
+
+const REFUSE: Answer = Answer::Refuse { reason: String::new() };
 
 #[derive(Default)]
 pub struct Approval {
@@ -30,8 +34,8 @@ struct Asked {
     /// An answer that may yet prove to be typing, with its key and the time at which it counts.
     pending: Option<(Answer, KeyEvent, Millis)>,
     answered: bool,
-    /// The rows of the details, for the width given. A long diff is too dear to draw for every key.
-    details: Option<(usize, Vec<Line>)>,
+    /// The rows of the details, in the look given. A long diff is too dear to draw for every key.
+    details: Option<(draw::Look, Vec<Line>)>,
     scroll: usize,
     page: usize,
 }
@@ -93,22 +97,18 @@ impl App {
             asked.pending.take_if(|_| is("esc ctrl+c"));
             return is("enter") && !has_draft;
         }
-        let allow = |answer| Some((answer, key, now + WORD_GAP_MS));
+        let choose =
+            |answer| Some((answer, key, now + if has_draft { QUIET_MS } else { WORD_GAP_MS }));
         match () {
             () if is("pageup") => asked.scroll = asked.scroll.saturating_sub(asked.page),
             () if is("pagedown") => asked.scroll += asked.page,
             () if !has_focus => return false,
             () if is("up") => asked.scroll = asked.scroll.saturating_sub(1),
             () if is("down") => asked.scroll += 1,
-            () if is("y") => asked.pending = allow(Answer::Once),
-            () if is("a") && has_rule => asked.pending = allow(Answer::Session),
-            () if is("p") && has_rule => asked.pending = allow(Answer::Always),
-            () if is("n") => {
-                let call = asked.call;
-                let refuse =
-                    move |app: &mut App, reason| app.answer(call, Answer::Refuse { reason });
-                self.open(Ask::new("Refuse. What should the model do instead? (optional)", refuse));
-            }
+            () if is("y") => asked.pending = choose(Answer::Once),
+            () if is("a") && has_rule => asked.pending = choose(Answer::Session),
+            () if is("p") && has_rule => asked.pending = choose(Answer::Always),
+            () if is("n") => asked.pending = choose(REFUSE),
             () => return false,
         }
         true
@@ -119,7 +119,13 @@ impl App {
             && let Some((answer, ..)) = asked.pending.take_if(|(.., due)| *due <= self.now)
         {
             let call = asked.call;
-            self.answer(call, answer);
+            if answer == REFUSE {
+                let refuse =
+                    move |app: &mut App, reason| app.answer(call, Answer::Refuse { reason });
+                self.open(Ask::new("Refuse. What should the model do instead? (optional)", refuse));
+            } else {
+                self.answer(call, answer);
+            }
         }
     }
 
@@ -132,17 +138,16 @@ impl App {
 
     /// At most `height` rows, if that leaves one for the details.
     pub(super) fn approval_rows(&mut self, height: usize) -> Vec<Line> {
-        let (theme, columns) = (self.look.theme, self.size.columns);
-        let Some(mut asked) = self.approval.asked.take() else { return Vec::new() };
-        let details = match (asked.details.take(), self.question()) {
-            (Some((width, rows)), _) if width == columns => rows,
-            (_, Some((call, ..))) => draw::question(&self.state, call, &self.look),
-            (_, None) => Vec::new(),
-        };
-        let chosen = asked.pending.as_ref().map(|(answer, ..)| answer.clone());
-        self.approval.asked = Some(asked);
-        let choices = self.choices(chosen);
+        let theme = self.look.theme;
+        let mut choices = self.rule_rows();
+        let long_rule =
+            if choices.len() > MOST_RULE_ROWS { std::mem::take(&mut choices) } else { Vec::new() };
+        choices.extend(self.choices());
         let Some(asked) = &mut self.approval.asked else { return Vec::new() };
+        let details = match asked.details.take() {
+            Some((look, rows)) if look == self.look => rows,
+            _ => [draw::question(&self.state, asked.call, &self.look), long_rule].concat(),
+        };
 
         let room = height.saturating_sub(choices.len()).max(2);
         asked.page = if details.len() > room { room - 1 } else { details.len() };
@@ -162,12 +167,22 @@ impl App {
                 if last < details.len() { theme.warning } else { theme.muted },
             ));
         }
-        asked.details = Some((columns, details));
+        asked.details = Some((self.look, details));
         rows.extend(choices);
         rows
     }
 
-    fn choices(&self, chosen: Option<Answer>) -> Vec<Line> {
+    fn rule_rows(&self) -> Vec<Line> {
+        let rule = self.question().and_then(|(.., question)| question.rule.as_deref());
+        let line = rule.map(|rule| {
+            Line::new("a and p allow: ", self.look.theme.muted).with(revealed(rule), Style::PLAIN)
+        });
+        line.map(|line| line.hang(&Line::plain("  "), self.size.columns)).unwrap_or_default()
+    }
+
+    fn choices(&self) -> Vec<Line> {
+        let pending = self.approval.asked.as_ref().and_then(|asked| asked.pending.as_ref());
+        let chosen = pending.map(|(answer, ..)| answer.clone());
         let (theme, columns) = (&self.look.theme, self.size.columns);
         let rule = self.question().and_then(|(.., question)| question.rule.as_deref());
         let (key_style, text_style) = if self.approval_has_focus() {
@@ -176,14 +191,11 @@ impl App {
             (theme.muted, theme.muted)
         };
         let margin = Line::plain("  ");
-        let rule_rows = rule.map(|rule| {
-            Line::new("a and p allow ", theme.muted).with(rule, text_style).hang(&margin, columns)
-        });
         let choices = [
             Some(("y", "once", Some(Answer::Once))),
             rule.map(|_| ("a", "this session", Some(Answer::Session))),
-            rule.map(|_| ("p", "always in this project", Some(Answer::Always))),
-            Some(("n", "refuse, say why", None)),
+            rule.map(|_| ("p", "this project", Some(Answer::Always))),
+            Some(("n", "refuse, say why", Some(REFUSE))),
             Some(("esc", "stop", None)),
         ];
         let mut rows = vec![margin.clone()];
@@ -202,6 +214,6 @@ impl App {
                 _ => rows.push(margin.clone().then(&choice)),
             }
         }
-        rule_rows.into_iter().flatten().chain(rows).collect()
+        rows
     }
 }

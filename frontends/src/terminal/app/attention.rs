@@ -15,6 +15,8 @@ const MOST_TITLE_CHARACTERS: usize = 60;
 pub struct Attention {
     pub focused: Option<bool>,
     activity: Activity,
+    /// A whole turn can pass between two frames.
+    turns: u64,
     title: String,
 }
 
@@ -28,8 +30,8 @@ enum Activity {
 }
 
 impl Attention {
-    pub fn reset(&mut self) {
-        self.activity = Activity::Fresh;
+    pub fn reset(&mut self, turns: u64) {
+        (self.activity, self.turns) = (Activity::Fresh, turns);
     }
 }
 
@@ -41,7 +43,9 @@ impl App {
 
     /// The escape sequences for what has changed since the last call.
     pub fn announcements(&mut self) -> String {
-        let before = self.attention.activity;
+        let is_new_turn =
+            std::mem::replace(&mut self.attention.turns, self.state.turns) != self.state.turns;
+        let before = if is_new_turn { Activity::Working } else { self.attention.activity };
         let activity = match &self.state.last_end {
             _ if self.question().is_some() => Activity::Waiting,
             _ if !self.state.is_idle() => Activity::Working,

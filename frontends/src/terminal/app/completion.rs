@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crossterm::event::KeyEvent;
 
 use super::App;
+use super::draft::Intent;
 use crate::terminal::files::{self, Files};
 use crate::terminal::panels::{Item, List};
 use crate::terminal::text::Line;
@@ -63,7 +64,9 @@ impl App {
         let start = before.len() - word.len();
         let is_command =
             start == 0 && word.strip_prefix('/').is_some_and(|name| !name.contains('/'));
-        (is_command || word.starts_with('@')).then(|| (start, word.to_owned()))
+        // In a command or in Python, `@` is that language's.
+        let is_mention = word.starts_with('@') && Intent::of(before) == Intent::Prompt;
+        (is_command || is_mention).then(|| (start, word.to_owned()))
     }
 
     fn search_files(&mut self) {

@@ -1,14 +1,17 @@
 //! The draft: what it means, sending it, and the prompts before it.
 
 use crossterm::event::KeyEvent;
-use omp_engine::{Command, Delivery, Message, UserError};
+use omp_engine::{Command, Delivery, Message};
 use serde_json::json;
 
 use super::App;
 use crate::terminal::panels::{Item, Picker};
 use crate::terminal::{chord, commands, history};
 
-const HISTORY_FILE: &str = "history.jsonl";
+const MOST_WORDS_SEARCHED: usize = 200;
+
+#[derive(Clone, PartialEq)]
+struct Past(String);
 
 #[derive(Debug, PartialEq)]
 pub enum Intent<'a> {
@@ -27,7 +30,11 @@ impl<'a> Intent<'a> {
         };
         // `$HOME is unset` and `$5 a month` are sentences, and `/etc/hosts` is a path.
         let is_code = |(code, _): &(&str, bool)| {
-            !code.starts_with(|c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '{')
+            let after_amount =
+                code.trim_start_matches(|c: char| c.is_ascii_digit() || ".,".contains(c));
+            let is_price = after_amount.len() < code.len()
+                && after_amount.trim_start().starts_with(char::is_alphabetic);
+            !is_price && !code.starts_with(|c: char| c.is_ascii_uppercase() || c == '{')
         };
         let (word, arguments) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
         if let Some((command, shared)) = unshared('!') {
@@ -108,6 +115,7 @@ impl App {
             self.draft.insert(" ");
         }
         self.draft.paste(text);
+        self.dismiss_completion();
     }
 
     /// It can be recalled in this run, but what was never sent is not stored.
@@ -122,21 +130,20 @@ impl App {
             return;
         }
         let text = text.to_owned();
-        self.off_thread(
-            move |environment| {
-                let path = environment.home.join(HISTORY_FILE);
-                history::store(&path, &environment.masker().mask(&text)).map_err(|error| {
-                    UserError::new(format!("cannot add to {}: {error}", path.display()))
-                })
-            },
-            App::report,
-        );
+        self.off_thread(move |environment| history::keep(environment, &text), App::report);
     }
 
     pub(super) fn load_history(&mut self) {
         self.off_thread(
-            |environment| history::load(&environment.home.join(HISTORY_FILE)),
-            |app, stored| app.history.add_stored(stored),
+            |environment| history::load(&history::file(environment)),
+            |app, stored| {
+                app.history.add_stored(stored);
+                // Ctrl+R may have come first.
+                let items = app.panel::<Picker<Past>>().is_some().then(|| app.past_prompts());
+                if let (Some(items), Some(picker)) = (items, app.panel::<Picker<Past>>()) {
+                    picker.refill(0, items);
+                }
+            },
         );
     }
 
@@ -153,19 +160,21 @@ impl App {
     }
 
     pub(super) fn search_history(&mut self) {
-        let item = |text: &str| {
-            Item::new(
-                text.split_whitespace().take(200).collect::<Vec<_>>().join(" "),
-                text.to_owned(),
-            )
-        };
-        let picker = Picker::new("Past prompts", |app, text: String| {
+        let picker = Picker::new("Past prompts", |app, Past(text)| {
             if !app.draft.is_empty() {
                 app.discard_draft();
             }
             app.recall(&text);
         });
-        self.open(picker.items(self.history.newest_first().map(item)));
+        self.open(picker.items(self.past_prompts()));
+    }
+
+    fn past_prompts(&self) -> Vec<Item<Past>> {
+        let item = |text: &str| {
+            let words: Vec<_> = text.split_whitespace().take(MOST_WORDS_SEARCHED).collect();
+            Item::new(words.join(" "), Past(text.to_owned()))
+        };
+        self.history.newest_first().map(item).collect()
     }
 
     /// A long prompt returns as a chip.
@@ -190,6 +199,7 @@ mod tests {
         assert_eq!(Intent::of("!!ls"), Intent::Shell { command: "ls", shared: false });
         assert_eq!(Intent::of("$$ X = 1"), Intent::Python { code: "X = 1", shared: false });
         assert_eq!(Intent::of("/rename  a b "), Intent::Slash { name: "rename", arguments: "a b" });
+        assert_eq!(Intent::of("$2 ** 10"), Intent::Python { code: "2 ** 10", shared: true });
         for prose in ["$HOME is unset", "$5 a month", "/etc/hosts is wrong", " !important", "wow!"]
         {
             assert_eq!(Intent::of(prose), Intent::Prompt, "{prose}");

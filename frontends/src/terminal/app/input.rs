@@ -74,7 +74,6 @@ impl App {
         });
         if !in_panel {
             self.paste_into_draft(text);
-            self.complete();
         }
     }
 

@@ -12,6 +12,8 @@ pub mod keys;
 mod queue;
 mod session;
 mod status;
+#[cfg(test)]
+mod tests;
 mod view;
 
 use std::any::Any;
@@ -100,10 +102,9 @@ impl App {
         self.follow_questions();
     }
 
-    /// Does what has come due.
-    pub fn tick(&mut self, now: Millis) {
-        self.now = now;
-        self.hint.take_if(|(_, until)| *until <= now);
+    /// Does what has come due. Keys that are waiting go first, since one may take an answer back.
+    pub fn tick(&mut self) {
+        self.hint.take_if(|(_, until)| *until <= self.now);
         self.send_due_answer();
     }
 

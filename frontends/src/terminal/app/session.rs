@@ -59,7 +59,7 @@ impl App {
         let (transcript, lines) = Transcript::resume(&state, &self.look, RESUMED_ROWS);
         self.scrollback.start_transcript(lines);
         (self.state, self.transcript, self.approval) = (state, transcript, Default::default());
-        self.attention.reset();
+        self.attention.reset(self.state.turns);
         self.follow_questions();
         self.take_back_held();
 

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use omp_actors::approval::settings::MODE;
+use omp_engine::approval::Mode;
 use omp_engine::state::Turn;
 use omp_engine::{Millis, ThinkingLevel};
 
@@ -91,13 +93,18 @@ impl App {
             Some(muted(4, self.folder() + &branch)),
             Some((2, self.approval_mode())),
             self.context("context ").map(|context| (1, context)),
-            (spent.dollars > 0.0).then(|| muted(3, cost)),
+            (spent.dollars >= 0.005).then(|| muted(3, cost)),
         ];
         fields.into_iter().flatten().collect()
     }
 
     fn approval_mode(&self) -> Line {
-        Line::default()
+        let text = match self.environment.setting(&MODE) {
+            Mode::AlwaysAsk => "asks: write, exec",
+            Mode::Write => "asks: exec",
+            Mode::Yolo => "yolo",
+        };
+        Line::new(text, self.look.theme.muted)
     }
 
     fn context(&self, label: &str) -> Option<Line> {

@@ -47,7 +47,8 @@ fn providers(app: &App, title: &str) -> Result<Picker<String>, UserError> {
         Item::new(&provider.id, provider.id.clone()).note(note)
     };
     let all = app.environment.providers()?;
-    let keyed = all.iter().filter(|provider| provider.is_hosted() || provider.is_set_up());
+    let keyed =
+        all.iter().filter(|provider| provider.is_hosted() || provider.key_variable().is_none());
     Ok(Picker::new(title, ask_for_key).items(keyed.map(item)))
 }
 
@@ -61,11 +62,19 @@ fn ask_for_key(app: &mut App, provider: String) {
             |app, saved| match saved {
                 Ok(path) => {
                     app.say(&format!("The key is saved in {}.", app.short_path(&path)));
+                    if app.environment.provider(&provider).is_ok_and(|own| own.has_key_in_file()) {
+                        app.warn(&format!(
+                            "models.yml gives {provider} an `apiKey`, which is used instead."
+                        ));
+                    }
                     if app.state.model.is_none() {
                         model::select(app, provider);
                     }
                 }
-                Err(error) => app.fail(&error),
+                Err(error) => {
+                    app.fail(&error);
+                    ask_for_key(app, provider);
+                }
             },
         );
     };

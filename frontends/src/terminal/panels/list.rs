@@ -9,6 +9,8 @@ use crate::terminal::theme::Theme;
 use crate::terminal::{chord, fuzzy};
 
 const PAGE: usize = 10;
+/// In a narrower window, a description would be only a few letters.
+const COLUMNS_FOR_ABOUT: usize = 60;
 
 #[derive(Clone)]
 pub struct Item<T> {
@@ -131,7 +133,7 @@ impl<T> List<T> {
         let ellipsis = theme.symbols.ellipsis;
         let row = |(at, item): (usize, &Item<T>)| {
             let (mark, style) = if at == self.selected {
-                (theme.symbols.prompt, theme.accent.bold())
+                (theme.symbols.pointer, theme.accent.bold())
             } else {
                 (" ", Style::PLAIN)
             };
@@ -139,8 +141,7 @@ impl<T> List<T> {
             let note = Line::new(&item.note, theme.muted)
                 .truncated((columns / 3).max(columns.saturating_sub(label.width() + 2)), ellipsis);
             let room = columns.saturating_sub(if note.is_empty() { 0 } else { note.width() + 2 });
-            // A few letters of a description say nothing.
-            let has_about = !item.about.is_empty() && room >= label.width().max(labels) + 16;
+            let has_about = !item.about.is_empty() && columns >= COLUMNS_FOR_ABOUT;
             let left = if has_about {
                 label.padded(labels + 2).with(format!("  {}", item.about), theme.muted)
             } else {

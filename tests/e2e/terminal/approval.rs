@@ -1,0 +1,81 @@
+use omp_test_support::{Gate, Scenario, Terminal, calls, json, says};
+
+use super::{answered, until_draft};
+use crate::scenario;
+
+/// In the status line once the question has the focus.
+const FOCUSED: &str = "other keys go to the draft";
+
+fn asking(omp: &Scenario) -> Terminal {
+    omp.terminal(["--approval-mode", "always-ask", "go"])
+}
+
+#[test]
+fn keys_meant_for_the_draft_approve_nothing() {
+    let gate = Gate::new();
+    let omp = scenario([
+        says("Wait.").waits(&gate).calls("bash", json!({"command": "touch ran"})),
+        says("Done."),
+    ]);
+    let terminal = asking(&omp);
+    terminal.until("Wait.").send("also tr");
+    gate.open();
+    until_draft(terminal.until("y once").send("y a py "), "also try a py");
+    // Even after a pause, a word is not an answer, and Enter sends the draft.
+    terminal.until("(draft kept)").send("yes\r").until("next step   also try a py yes");
+    terminal.until(FOCUSED).send("\r x").until(">  x").until("(draft kept)");
+    assert!(omp.events_of("approval_answered").is_empty() && !omp.path("ran").exists());
+
+    terminal.send("y").until("Done.");
+    until_draft(&terminal, " x");
+    assert!(omp.path("ran").exists());
+}
+
+#[test]
+fn a_refusal_tells_the_model_why() {
+    let omp =
+        scenario([calls("write", json!({"path": "a.txt", "content": "x\n"})), says("Understood.")]);
+    let terminal = asking(&omp);
+    insta::assert_snapshot!(terminal.until(FOCUSED).screen(), @r#"
+    > go
+
+    ? write a.txt  +1
+      1 + x
+      ! always-ask mode asks before write calls
+      a and p allow: write "files in the workspace"
+      y once   a this session   p this project   n refuse, say why   esc stop
+
+    ────────────────────────────────────────────────────────────────────────────────
+    >
+    waiting for your answer · other keys go to the draft
+    "#);
+    answered(terminal.send("n").until("Refuse.").enter("put it in docs"), "Understood.");
+    assert!(
+        omp.last_request().tool_results()[0].contains("put it in docs")
+            && !omp.path("a.txt").exists()
+    );
+}
+
+#[test]
+fn all_of_a_long_command_can_be_read_by_scrolling() {
+    let command: Vec<_> = (1..=60).map(|number| format!("echo step-{number}.")).collect();
+    let omp = scenario([calls("bash", json!({"command": command.join("\n")}))]);
+    let terminal = asking(&omp);
+    terminal.until(FOCUSED).until("step-2.");
+    let mut read = terminal.screen();
+    while !read.contains("step-60.") {
+        let before = terminal.screen();
+        read += &terminal.send("\x1b[6~").until_screen("the next page", |screen| screen != before);
+    }
+    assert!(command.iter().all(|line| read.contains(line)));
+    assert!(terminal.everything().matches("step-30.").count() <= 1);
+}
+
+#[test]
+fn an_answer_for_the_session_is_not_asked_for_again() {
+    let write = |path: &str| calls("write", json!({"path": path, "content": "x"}));
+    let omp = scenario([write("a.txt"), write("b.txt"), says("Both written.")]);
+    let terminal = asking(&omp);
+    answered(terminal.until(FOCUSED).send("a\r"), "Both written.");
+    assert_eq!(omp.events_of("approval_requested").len(), 1);
+}

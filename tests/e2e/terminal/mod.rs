@@ -1,0 +1,46 @@
+//! The terminal frontend, in a pseudo-terminal and through an emulator.
+
+mod approval;
+mod commands;
+mod conversation;
+mod drawing;
+mod editing;
+mod modes;
+mod pulse;
+
+use omp_test_support::Terminal;
+
+/// In the status line while nothing runs and the draft is empty.
+const IDLE: &str = "? keys";
+
+/// Waits for `text` and for the turn to be over.
+#[track_caller]
+fn answered(terminal: &Terminal, text: &str) {
+    terminal.until_screen(text, |screen| screen.contains(text) && screen.contains(IDLE));
+}
+
+/// What stands between the rule and the status line.
+fn draft(screen: &str) -> String {
+    let rows: Vec<_> =
+        screen.lines().rev().skip(1).take_while(|row| !row.starts_with('─')).collect();
+    rows.into_iter()
+        .rev()
+        .map(|row| row.get(2..).unwrap_or_default())
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+#[track_caller]
+fn until_draft(terminal: &Terminal, text: &str) {
+    terminal.until_screen(text, |screen| draft(screen) == text);
+}
+
+/// Without the durations that calls show on a slow machine.
+fn untimed(screen: &str) -> String {
+    let is_duration =
+        |text: &str| text.strip_suffix('s').is_some_and(|seconds| seconds.parse::<u8>().is_ok());
+    let rows = screen.lines().map(|row| {
+        row.rsplit_once(" · ").filter(|(_, end)| is_duration(end)).map_or(row, |(rest, _)| rest)
+    });
+    rows.collect::<Vec<_>>().join("\n")
+}

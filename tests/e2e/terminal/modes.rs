@@ -1,0 +1,109 @@
+//! However omp stops, the terminal is as it found it.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use futures_util::{FutureExt, StreamExt, stream};
+use omp::terminal::link::{Link, Peer, Sent};
+use omp_actors::{Environment, Options};
+use omp_engine::{Command, State};
+use omp_test_support::{Terminal, calls, json, says, wait_until};
+use rustix::process::Signal;
+
+use super::{answered, until_draft};
+use crate::scenario;
+
+#[test]
+fn quitting_restores_the_terminal_and_says_how_to_go_on() {
+    let omp = scenario([says("Hello.")]);
+    let mut terminal = omp.terminal(["hi"]);
+    answered(&terminal, "Hello.");
+    assert!(!terminal.is_restored());
+    terminal.send("\x03").until("ctrl+c again").send("\x03\x03");
+    assert_eq!(terminal.wait(), 0);
+    assert!(terminal.is_restored());
+    let id = omp.events()[0]["id"].as_str().unwrap().to_owned();
+    assert_eq!(terminal.screen(), format!("> hi\n\nHello.\n\nTo go on: omp --resume {id}"));
+}
+
+#[test]
+fn a_signal_stops_the_turn_and_restores_the_terminal() {
+    for signal in [Signal::TERM, Signal::HUP, Signal::INT] {
+        let omp = scenario([says("Half said").stalls()]);
+        let mut terminal = omp.terminal(["go"]);
+        terminal.until("Half said").send("not sent yet").until("not sent yet").signal(signal);
+        assert_eq!(terminal.wait(), 130);
+        assert!(terminal.is_restored() && terminal.screen().contains("Half said"));
+        assert_eq!(omp.events_of("turn_ended")[0]["end"]["outcome"], "cancelled");
+        assert_eq!(omp.read(omp.home.join(".omp/history.jsonl")), "\"not sent yet\"\n");
+    }
+}
+
+#[test]
+fn ctrl_z_really_stops_after_a_tool_has_run_and_fg_brings_the_draft_back() {
+    let omp = scenario([calls("bash", json!({"command": "true"})), says("Ran.")])
+        .with_variable("PS1", "shell: ");
+    let mut shell = omp.program("sh");
+    shell.arg("-i");
+    let terminal = Terminal::start(shell, 80, 24);
+    terminal.until("shell:").enter(&format!("'{}' --yolo go", env!("CARGO_BIN_EXE_omp")));
+    answered(&terminal, "Ran.");
+
+    terminal.send("half a dr\x1a").until("Stopped").until_gone("half a dr");
+    assert!(!terminal.emulated().bracketed_paste() && !terminal.emulated().hide_cursor());
+    assert!(terminal.output().rfind("\x1b[<u") > terminal.output().rfind("\x1b[>5u"));
+    terminal.enter("echo $((40+2))").until("\n42").enter("fg");
+    until_draft(terminal.until("half a dr").send("aft"), "half a draft");
+    wait_until("raw mode", || !terminal.is_restored());
+    assert_eq!(terminal.everything().matches("Ran.").count(), 1);
+}
+
+/// The product has no way to be made to panic. So this test runs itself again in a pseudo-terminal, and there gives
+/// the real frontend a session that does.
+#[test]
+fn a_panic_restores_the_terminal_before_it_is_reported() {
+    const INSIDE: &str = "INSIDE_THE_PSEUDO_TERMINAL";
+    if std::env::var_os(INSIDE).is_some() {
+        return run_on_a_session_that_panics();
+    }
+    let omp = scenario([]).with_variable(INSIDE, "1");
+    let mut itself = omp.program(std::env::current_exe().unwrap());
+    itself.args(["a_panic_restores_the_terminal_before_it_is_reported", "--nocapture"]);
+    let mut terminal = Terminal::start(itself, 80, 40);
+    terminal.until("───").enter("boom");
+    assert_ne!(terminal.wait(), 0);
+    assert!(terminal.is_restored());
+    let screen = terminal.screen();
+    assert!(
+        screen.contains("\nomp panicked at") && screen.contains("\nthe session broke\n"),
+        "{screen}"
+    );
+}
+
+fn run_on_a_session_that_panics() {
+    struct Broken;
+
+    impl Peer for Broken {
+        fn send(&self, _: Command) -> Sent<'_> {
+            panic!("the session broke")
+        }
+
+        fn choose_model<'a>(&'a self, _: Option<&'a str>) -> Sent<'a> {
+            self.close()
+        }
+
+        fn close(&self) -> Sent<'_> {
+            async { Ok(()) }.boxed_local()
+        }
+    }
+
+    let environment =
+        Environment::load(".".as_ref(), std::env::vars_os().collect(), Options::default());
+    let link = Link {
+        state: State::default(),
+        records: stream::pending().boxed_local(),
+        peer: Rc::new(Broken),
+    };
+    let run = omp::terminal::run(Arc::new(environment.unwrap()), link, Default::default());
+    actix::System::new().block_on(run).unwrap();
+}
