@@ -80,7 +80,7 @@ impl Masker {
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         match self.mask_bytes(text.as_bytes()) {
             Cow::Borrowed(_) => text.into(),
-            Cow::Owned(masked) => masked.into_string_lossy().into(),
+            Cow::Owned(masked) => as_text(masked).into(),
         }
     }
 
@@ -106,4 +106,9 @@ impl Masker {
         let rest = &text[from..cursor.at];
         if masked.is_empty() { rest.into() } else { [&masked, rest].concat().into() }
     }
+}
+
+/// Text stays UTF-8 when it is masked, as a secret begins and ends with a whole character.
+fn as_text(masked: Vec<u8>) -> String {
+    String::from_utf8(masked).unwrap_or_else(|error| error.into_bytes().into_string_lossy())
 }

@@ -19,18 +19,25 @@ impl Default for Sieve {
 
 impl Sieve {
     pub(super) fn add(&mut self, start: &[u8]) {
-        self.0[Self::slot(start)] = true;
+        self.0[Self::slot(start[0], start[1], start[2])] = true;
     }
 
     /// The first position from `at` on where a secret may start. The last two bytes always may.
+    /// A bare loop, as every byte of output passes it, in unoptimised builds too.
     fn next(&self, text: &[u8], at: usize) -> usize {
-        let found = text[at..].windows(3).position(|start| self.0[Self::slot(start)]);
-        found.map_or(at.max(text.len().saturating_sub(2)), |offset| at + offset)
+        let (table, mut rest) = (&*self.0, &text[at..]);
+        while let [first, second, third, ..] = *rest
+            && !table[Self::slot(first, second, third)]
+            && let [_, after @ ..] = rest
+        {
+            rest = after;
+        }
+        text.len() - rest.len()
     }
 
     #[inline(always)]
-    fn slot(start: &[u8]) -> usize {
-        let start = start[0] as u32 | (start[1] as u32) << 8 | (start[2] as u32) << 16;
+    fn slot(first: u8, second: u8, third: u8) -> usize {
+        let start = first as u32 | (second as u32) << 8 | (third as u32) << 16;
         (start.wrapping_mul(0x9E37_79B1) >> 19) as usize
     }
 }

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use bstr::ByteVec;
-
 use super::Masker;
 use super::scan::Cursor;
 use super::shapes::LOOK_BEHIND;
@@ -32,11 +30,8 @@ impl MaskStream {
     }
 
     fn settle(&mut self, is_whole: bool) -> String {
-        let masked = self
-            .masker
-            .replace(self.text.as_bytes(), &mut self.cursor, is_whole)
-            .into_owned()
-            .into_string_lossy();
+        let masked = self.masker.replace(self.text.as_bytes(), &mut self.cursor, is_whole);
+        let masked = super::as_text(masked.into_owned());
         let spent = self.text.floor_char_boundary(self.cursor.at.saturating_sub(LOOK_BEHIND));
         self.text.drain(..spent);
         self.cursor.at -= spent;
