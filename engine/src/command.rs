@@ -47,6 +47,10 @@ pub enum Command {
     Rename {
         title: String,
     },
+    /// Go back to just before a message or a reply, named by its entry's `seq`. Files stay as they are.
+    Rewind {
+        before: Seq,
+    },
     /// Replace the older conversation by a summary, which keeps `focus` above all.
     Compact {
         #[serde(default)]

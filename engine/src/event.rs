@@ -41,6 +41,14 @@ pub enum Event {
     SessionResumed {
         cwd: String,
     },
+    /// The events so far were copied from another session. From here on this one has an id of its own.
+    SessionForked {
+        id: String,
+    },
+    /// The entries from `before` on leave the conversation. Their events stay in the log. It starts an epoch.
+    Rewound {
+        before: Seq,
+    },
     Renamed {
         title: String,
     },

@@ -23,6 +23,7 @@ mod model;
 pub mod output;
 pub mod pulse;
 mod reply;
+pub mod rpc;
 pub mod rules;
 #[cfg(test)]
 mod simulation;

@@ -4,4 +4,5 @@
 
 pub mod cli;
 mod print;
+mod rpc;
 pub mod terminal;

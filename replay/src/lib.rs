@@ -2,6 +2,7 @@
 //!
 //! Invariant: all of it comes from the engine's one fold, and none of it writes to the session.
 
+mod branch;
 mod conversation;
 pub mod export;
 mod in_order;
@@ -10,9 +11,10 @@ mod requests;
 mod transcript;
 mod verify;
 
+pub use branch::current_branch;
 pub use conversation::Conversation;
 pub use in_order::in_order;
-pub use playback::Playback;
+pub use playback::{Playback, no_such_event};
 pub use requests::{Proof, RebuiltRequest, request};
 pub use transcript::Transcript;
 pub use verify::{Verification, verify};

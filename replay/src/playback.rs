@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use omp_engine::{Record, Seq};
+use omp_engine::{Record, Seq, UserError};
 use omp_store::{Damage, Records, SessionFolder, Stamp};
 
 const POLL: Duration = Duration::from_millis(40);
@@ -55,6 +55,12 @@ impl Playback {
         }
         false
     }
+}
+
+/// For a log that ends with the event `last`.
+pub fn no_such_event(folder: &SessionFolder, wanted: Seq, last: Seq) -> UserError {
+    UserError::new(format!("session {} has no event {wanted}", folder.id()))
+        .hint(format!("choose one from 1 to {last}"))
 }
 
 impl Iterator for Playback {

@@ -71,5 +71,5 @@ fn refusal(folder: &SessionFolder) -> UserError {
     let pid = owner.ok().and_then(|pid| pid.trim().parse::<u32>().ok());
     let process = pid.map_or("another omp".to_owned(), |pid| format!("another omp (pid {pid})"));
     UserError::new(format!("session {id} is open in {process}"))
-        .hint(format!("close it there first, or watch it with `omp replay {id} --follow`"))
+        .hint(format!("join it with `omp attach {id}`, or branch it with `omp fork {id}`"))
 }

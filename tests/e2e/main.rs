@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod approval;
+mod branches;
 mod calling;
 mod cells;
 mod compaction;
@@ -17,6 +18,7 @@ mod models;
 mod network;
 mod providers;
 mod reading;
+mod rpc;
 mod searching;
 mod secrets;
 mod settings;

@@ -14,9 +14,11 @@ use omp_engine::rules::{self, Effect};
 use omp_engine::{CallId, Command, Event, Millis, Record, Report, Seq, Severity, State, UserError};
 use omp_store::{Lock, SessionFolder};
 use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
 
 use super::Feed;
 use super::journal::{Committed, Journal};
+use super::socket::Socket;
 use super::workers::Workers;
 use crate::tools::Toolbox;
 use crate::{CallResult, Environment, Inspect, Reported, Reporter, RunCall};
@@ -34,6 +36,8 @@ pub struct SessionActor {
     /// Running calls that wait for the result of a call of their own.
     waiting: HashMap<CallId, oneshot::Sender<CallResult>>,
     lingering: bool,
+    /// Bound once the session's folder is locked. A session that cannot bind one runs without.
+    socket: Option<std::io::Result<Socket>>,
 }
 
 impl SessionActor {
@@ -63,6 +67,7 @@ impl SessionActor {
             held,
             waiting,
             lingering: false,
+            socket: None,
         }
     }
 
@@ -94,6 +99,10 @@ impl SessionActor {
                 session.lingering = false;
                 session.journal.write(None);
             });
+        }
+        if self.socket.is_none() && self.journal.is_locked() {
+            let bound = Socket::serve(self.journal.folder(), context.address());
+            self.socket = Some(bound.inspect_err(|error| tracing::warn!(%error, "no socket")));
         }
         self.release();
     }
@@ -142,7 +151,7 @@ impl SessionActor {
     }
 }
 
-fn now() -> Millis {
+pub(super) fn now() -> Millis {
     jiff::Timestamp::now().as_millisecond().try_into().unwrap_or(0)
 }
 
@@ -226,16 +235,18 @@ impl Handler<Follow> for SessionActor {
     }
 }
 
+/// Also returns the task that takes leave of the socket's clients.
 #[derive(Message)]
-#[rtype(result = "Result<(), UserError>")]
+#[rtype(result = "(Result<(), UserError>, Option<JoinHandle<()>>)")]
 pub struct Close;
 
 impl Handler<Close> for SessionActor {
-    type Result = Result<(), UserError>;
+    type Result = MessageResult<Close>;
 
     fn handle(&mut self, _: Close, context: &mut Context<Self>) -> Self::Result {
         self.workers.stop_all();
         context.stop();
-        self.journal.close(std::mem::take(&mut self.state))
+        let clients_told = self.socket.take().and_then(Result::ok).map(Socket::close);
+        MessageResult((self.journal.close(std::mem::take(&mut self.state)), clients_told))
     }
 }

@@ -68,6 +68,10 @@ impl Journal {
         self.feeds.subscribe()
     }
 
+    pub fn is_locked(&self) -> bool {
+        matches!(self.log, Log::Dormant(Some(_)) | Log::Writing(_))
+    }
+
     pub fn failure(&self) -> Option<&UserError> {
         if let Log::Failed(error) = &self.log { Some(error) } else { None }
     }
@@ -151,5 +155,6 @@ fn is_worth_keeping(event: &Event) -> bool {
             | Event::CallIssued { .. }
             | Event::Renamed { .. }
             | Event::CompactionRequested { .. }
+            | Event::Rewound { .. }
     )
 }

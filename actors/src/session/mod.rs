@@ -1,22 +1,30 @@
 //! The session actor, which alone decides and appends, and the handle that frontends hold.
 
 mod actor;
+mod connection;
 mod feed;
+mod fork;
 mod journal;
 mod policy;
 mod prepare;
+mod remote;
 pub mod settings;
+mod socket;
 mod workers;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Actor, Addr, AsyncContext, MailboxError};
+use futures_util::future::OptionFuture;
 use omp_engine::{Command, Record, State, UserError};
 use omp_store::SessionFolder;
 use tempfile::TempDir;
+use tokio::io::{AsyncBufRead, AsyncWrite};
 
 pub use feed::{Feed, Tail};
+pub use fork::{Fork, fork};
+pub use remote::{Attached, Remote};
 
 use crate::Environment;
 use crate::models::settings::THINKING_LEVEL;
@@ -33,7 +41,7 @@ pub enum Opening {
     Unsaved,
 }
 
-/// Commands in, events out.
+/// Commands in, events out. While it holds its folder's lock, it also serves them on a socket there.
 #[derive(Clone)]
 pub struct Session {
     address: Addr<SessionActor>,
@@ -98,15 +106,22 @@ impl Session {
         &self.opened_with
     }
 
-    pub async fn send(&self, mut command: Command) -> Result<(), UserError> {
-        if let Command::Prompt { message, .. } = &mut command {
-            crate::attach::check_images(message).await?;
-        }
-        self.address.send(Submit(command)).await.map_err(gone)?
+    pub async fn send(&self, command: Command) -> Result<(), UserError> {
+        submit(&self.address, command).await
     }
 
     pub async fn follow(&self) -> Result<Feed, UserError> {
         self.address.send(Follow).await.map_err(gone)?
+    }
+
+    /// Speaks the RPC protocol until the session closes or, after the input's end, comes to rest. The inner error
+    /// is the one that the client was told.
+    pub async fn serve(
+        &self,
+        input: impl AsyncBufRead,
+        output: impl AsyncWrite,
+    ) -> std::io::Result<Result<(), UserError>> {
+        connection::serve(self.address.clone(), input, output).await
     }
 
     /// Selects the model that `wanted` names or, without it, the session's own, else the default one, with
@@ -139,8 +154,18 @@ impl Session {
         // What does not stop in time is left open in the log, as after a crash.
         let _ = tokio::time::timeout(WIND_DOWN, wound_down).await;
         self.toolbox.close().await;
-        self.address.send(Close).await.map_err(gone)?
+        let (closed, clients_told) = self.address.send(Close).await.map_err(gone)?;
+        OptionFuture::from(clients_told).await;
+        closed
     }
+}
+
+/// The one way in, for a handle and for a connection.
+async fn submit(session: &Addr<SessionActor>, mut command: Command) -> Result<(), UserError> {
+    if let Command::Prompt { message, .. } = &mut command {
+        crate::attach::check_images(message).await?;
+    }
+    session.send(Submit(command)).await.map_err(gone)?
 }
 
 fn scratch_folder() -> Result<TempDir, UserError> {

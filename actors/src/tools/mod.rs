@@ -1,6 +1,6 @@
 //! The tool executor, and the tools. A new tool is one file and one line in [`Toolbox::new`].
 
-mod artifact;
+pub(crate) mod artifact;
 mod bash;
 mod change;
 mod context;

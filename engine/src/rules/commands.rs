@@ -43,6 +43,7 @@ pub fn decide(
             Ok(vec![Event::MessageWithdrawn { message }])
         }
         Command::Withdraw { .. } => Err(UserError::new("that message is no longer waiting")),
+        Command::Rewind { before } => super::rewind::decide(state, before),
         Command::Cancel => Ok(cancel(state)),
         Command::Answer { call, answer }
             if state.call(call).is_some_and(|call| call.question().is_some()) =>

@@ -11,13 +11,15 @@ mod opening;
 mod remarks;
 mod reports;
 mod retry;
+mod rewind;
 
 pub use commands::decide;
 pub use effect::Effect;
 pub use guards::Limits;
-pub use opening::open;
+pub use opening::{fork, open};
 pub use reports::accept;
 pub use retry::RetryPolicy;
+pub use rewind::rewind_point;
 
 use std::collections::VecDeque;
 

@@ -1,4 +1,4 @@
-//! The first events of each process that holds a session.
+//! The first events of each process that holds a session, and of a fork.
 
 use super::next::skip;
 use crate::state::CallStatus;
@@ -6,6 +6,8 @@ use crate::{Event, FORMAT_VERSION, Outcome, State, TurnEnd};
 
 const OUTCOME_UNKNOWN: &str = "\n[Interrupted: omp stopped while this call ran, so its outcome is unknown. \
                                It was not run again. Check its effects before you repeat it.]";
+const FORKED_MEANWHILE: &str = "\n[Interrupted: the conversation was forked while this call ran, so its \
+                                outcome is unknown. Check its effects before you repeat it.]";
 
 /// Starts a new session, or closes all that the last owner of an old one left open. Nothing is run again.
 pub fn open(state: &State, id: &str, cwd: &str) -> Vec<Event> {
@@ -16,19 +18,28 @@ pub fn open(state: &State, id: &str, cwd: &str) -> Vec<Event> {
             cwd: cwd.to_owned(),
         }];
     }
-    let mut events = vec![Event::SessionResumed { cwd: cwd.to_owned() }];
+    let resumed = Event::SessionResumed { cwd: cwd.to_owned() };
+    take_over(state, resumed, OUTCOME_UNKNOWN, TurnEnd::Crashed)
+}
+
+/// What follows the events that a fork has from its parent, whose fold is `state`.
+pub fn fork(state: &State, id: &str) -> Vec<Event> {
+    let forked = Event::SessionForked { id: id.to_owned() };
+    take_over(state, forked, FORKED_MEANWHILE, TurnEnd::Cancelled)
+}
+
+fn take_over(state: &State, first: Event, unknown: &str, end: TurnEnd) -> Vec<Event> {
+    let mut events = vec![first];
     events.extend(state.calls_under_way().filter_map(|(id, call)| match call.status {
-        CallStatus::Running => Some(Event::CallFinished {
-            call: id,
-            outcome: Outcome::Unknown,
-            text: OUTCOME_UNKNOWN.into(),
-        }),
+        CallStatus::Running => {
+            Some(Event::CallFinished { call: id, outcome: Outcome::Unknown, text: unknown.into() })
+        }
         // These go with their reply.
         CallStatus::Streaming => None,
         _ => Some(skip(id)),
     }));
     if !state.is_idle() {
-        events.push(Event::StopRequested { end: TurnEnd::Crashed });
+        events.push(Event::StopRequested { end });
     }
     events
 }

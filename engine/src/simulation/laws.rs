@@ -122,6 +122,14 @@ pub fn a_crash_at_any_event_is_recovered_from(log: &[Record]) {
     }
 }
 
+/// But for the reasoning, which a new epoch leaves out.
+pub fn assert_rewound_to(state: &State, then: &State) {
+    let then = State { epoch: state.epoch.clone(), ..then.clone() };
+    assert_eq!(history::of(state), history::of(&then), "a rewind missed its mark");
+    let is_known = |(path, sighting)| then.seen.get(path) == Some(sighting);
+    assert!(state.seen.iter().all(is_known), "a file that the model never saw counts as seen");
+}
+
 fn assert_sendable(history: &[Item]) {
     let (mut unanswered, mut ids) = (Vec::new(), HashSet::new());
     for item in history {

@@ -67,7 +67,9 @@ impl World {
 
     pub fn step(&mut self) {
         match self.random.u8(0..100) {
+            0 if self.random.bool() => self.record_fork(),
             0 => self.crash(),
+            1..20 if self.state.is_idle() && self.random.u8(0..4) == 0 => self.rewind(),
             1..20 => self.act_as_user(),
             _ if self.jobs.is_empty() => self.act_as_user(),
             _ => self.report(),
@@ -89,6 +91,18 @@ impl World {
         self.jobs.clear();
         self.state = State::fold(&self.log);
         self.record(rules::open(&self.state, "session", "/work"));
+    }
+
+    fn record_fork(&mut self) {
+        self.jobs.clear();
+        self.record(rules::fork(&self.state, &format!("fork {}", self.state.seq)));
+    }
+
+    fn rewind(&mut self) {
+        let then = State::fold(&self.log[..self.random.usize(1..=self.log.len())]);
+        let Some(before) = rules::rewind_point(&self.state, &then) else { return };
+        self.command(Command::Rewind { before });
+        super::laws::assert_rewound_to(&self.state, &then);
     }
 
     fn act_as_user(&mut self) {

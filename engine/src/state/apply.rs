@@ -26,6 +26,11 @@ impl State {
             }
             Event::SessionResumed { cwd } => (self.cwd, self.window_found) = (cwd.clone(), None),
             Event::Renamed { title } => (self.title, self.named) = (title.clone(), true),
+            Event::SessionForked { id } => {
+                let from = std::mem::replace(&mut self.id, id.clone());
+                self.forked = Some(super::Forked { from, at: record.seq.saturating_sub(1) });
+            }
+            Event::Rewound { before } => self.rewind(*before),
             Event::ModelSelected { model } => {
                 self.model = Some(Arc::new((**model).clone()));
                 (self.epoch.seq, self.epoch.reasoning_refused) = (record.seq, false);
@@ -145,10 +150,7 @@ impl State {
                     display: display.clone(),
                 });
             }),
-            Event::FileSeen { path, sighting, .. } => {
-                let known = Arc::make_mut(&mut self.seen).entry(path.clone());
-                known.and_modify(|known| known.add(sighting)).or_insert_with(|| sighting.clone());
-            }
+            Event::FileSeen { call, path, sighting } => self.see_file(*call, path, sighting),
             Event::CallFinished { call, outcome, text } => self.finish_call(*call, *outcome, text),
         }
     }
@@ -304,7 +306,7 @@ impl State {
         self.push(Block::Call(Box::new(call)));
     }
 
-    fn change_call(&mut self, id: CallId, change: impl FnOnce(&mut Call)) {
+    pub(super) fn change_call(&mut self, id: CallId, change: impl FnOnce(&mut Call)) {
         if self.open_calls.contains(&id)
             && let Some(Block::Call(call)) = self.block_mut(id)
         {

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::approval::{Answer, Grant, Question};
+use crate::files::Sighting;
 use crate::{
     CallId, Caller, Display, Failure, Image, Message, Millis, Outcome, Prices, Seq, Severity, Stop,
     TurnEnd, Usage,
@@ -130,6 +131,9 @@ pub struct Call {
     /// The newest glimpse of work under way, until the call finishes.
     pub progress: String,
     pub displays: Vec<PlacedDisplay>,
+    /// What it showed the model of files, which a rewind past it takes back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<(String, Sighting)>,
     pub started_at: Option<Millis>,
 }
 
@@ -147,6 +151,7 @@ impl Call {
             output: String::new(),
             progress: String::new(),
             displays: Vec::new(),
+            files: Vec::new(),
             started_at: None,
         }
     }

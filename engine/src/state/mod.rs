@@ -6,7 +6,9 @@ mod apply;
 mod block;
 mod compact;
 mod ledger;
+mod rewind;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -31,6 +33,9 @@ pub struct State {
     /// The last event applied.
     pub seq: Seq,
     pub id: String,
+    pub forked: Option<Forked>,
+    /// The events that rewinds have left behind.
+    pub abandoned: Vec<Range<Seq>>,
     pub cwd: String,
     /// The name that it was given or, until then, the start of the first prompt.
     pub title: String,
@@ -63,6 +68,15 @@ pub struct State {
     pub counted_reply: Option<Seq>,
     /// A smaller window than the model is said to have, which its server's refusals have shown.
     pub window_found: Option<u64>,
+}
+
+/// Where a fork's own events begin.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Forked {
+    /// The parent's id.
+    pub from: String,
+    /// The last event that the two share.
+    pub at: Seq,
 }
 
 /// A run of requests that each extend the one before.

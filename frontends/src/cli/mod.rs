@@ -6,6 +6,7 @@ mod error;
 mod eval;
 mod export;
 mod first_message;
+mod fork;
 mod globals;
 mod login;
 mod models;
@@ -43,6 +44,7 @@ macro_rules! subcommands {
 
 subcommands! {
     replay::Replay,
+    fork::Fork,
     sessions::Sessions,
     export::Export,
     eval::Eval,

@@ -100,10 +100,7 @@ impl Replay {
 
     fn judge(&self, folder: &SessionFolder, ending: Result<Seq, Damage>) -> Result<(), UserError> {
         match (ending, self.at) {
-            (Ok(last), Some(at)) if last < at => {
-                Err(UserError::new(format!("session {} has no event {at}", folder.id()))
-                    .hint(format!("choose one from 1 to {last}")))
-            }
+            (Ok(last), Some(at)) if last < at => Err(omp_replay::no_such_event(folder, at, last)),
             (Ok(_), _) => Ok(()),
             (Err(damage @ Damage { seq: 2.., cause: Cause::TornTail { .. }, .. }), None) => {
                 say("warning", &damage.to_string());

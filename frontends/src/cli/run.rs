@@ -9,10 +9,10 @@ use omp_actors::session::settings::{MAX_COST, MAX_TIME};
 use omp_actors::session::{Opening, Session};
 use omp_actors::settings::terminal::HIDE_THINKING;
 use omp_actors::{Environment, Options};
-use omp_engine::{Command, ThinkingLevel};
+use omp_engine::{Command, ThinkingLevel, UserError};
 
 use super::{CliResult, Globals, first_message, say};
-use crate::{print, terminal};
+use crate::{print, rpc, terminal};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -82,6 +82,8 @@ enum Mode {
     Text,
     /// Each event, as a line of JSON
     Json,
+    /// As json, and read commands from stdin
+    Rpc,
 }
 
 impl Run {
@@ -91,22 +93,46 @@ impl Run {
         if !headless {
             return self.in_terminal(&globals).await;
         }
+        if self.mode == Some(Mode::Rpc) {
+            return self.over_rpc(&globals).await;
+        }
         let (environment, opening) = self.locate(&globals, self.options(false))?;
         let message = first_message::gather(&self.words, &environment)?;
         let session = Session::open(environment, opening)?;
         let result = async {
             let printer = print::Printer::follow(&session, self.mode == Some(Mode::Json)).await?;
-            let chosen = session.choose_model(self.model.as_deref()).await;
-            session.environment().warnings().iter().for_each(|warning| say("warning", warning));
-            chosen?;
-            if let Some(level) = self.thinking {
-                session.send(Command::SetThinking { level }).await?;
-            }
+            self.choose_model(&session).await?;
             printer.run(Command::Prompt { message, delivery: Default::default() }).await
         };
         let result = result.await;
         let closed = session.close().await;
         result.and(closed.map_err(Into::into))
+    }
+
+    async fn over_rpc(&self, globals: &Globals) -> CliResult {
+        if !self.words.is_empty() {
+            let hint = r#"send it on stdin, as {"type":"prompt","text":"…"}"#;
+            return Err(UserError::usage("`--mode rpc` takes no message").hint(hint).into());
+        }
+        let (environment, opening) = self.locate(globals, self.options(true))?;
+        let session = Session::open(environment, opening)?;
+        let result = async {
+            self.choose_model(&session).await?;
+            rpc::run(&session).await
+        };
+        let result = result.await;
+        let closed = session.close().await;
+        result.and(closed.map_err(Into::into))
+    }
+
+    async fn choose_model(&self, session: &Session) -> Result<(), UserError> {
+        let chosen = session.choose_model(self.model.as_deref()).await;
+        session.environment().warnings().iter().for_each(|warning| say("warning", warning));
+        chosen?;
+        match self.thinking {
+            Some(level) => session.send(Command::SetThinking { level }).await,
+            None => Ok(()),
+        }
     }
 
     async fn in_terminal(mut self, globals: &Globals) -> CliResult {

@@ -73,6 +73,9 @@ impl Transcript {
             Event::SessionResumed { cwd } => {
                 self.heading(seq, format_args!("resumed in {cwd}, {}", time(at)));
             }
+            Event::SessionForked { id } => {
+                self.heading(seq, format_args!("forked as session {id}, {}", time(at)));
+            }
             Event::Renamed { title } => self.heading(seq, format_args!("renamed: {title}")),
             Event::ModelSelected { model } => {
                 self.heading(seq, format_args!("model {}", model.name()));

@@ -1,0 +1,109 @@
+//! The socket of a live session: `socket` in its folder, which only its user can enter.
+//!
+//! Invariant: only the holder of the session's lock binds or removes it, so one that it finds there is stale.
+
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use actix::Addr;
+use omp_store::SessionFolder;
+use tokio::io::BufReader;
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::oneshot;
+use tokio::task::{JoinHandle, JoinSet};
+
+use super::actor::SessionActor;
+use super::connection;
+
+const NAME: &str = "socket";
+const MOST_CLIENTS: usize = 64;
+/// How long a closing session waits for its clients to take the last lines.
+const FAREWELL: Duration = Duration::from_millis(300);
+/// After `accept` has failed, as it does while the process is out of descriptors.
+const PAUSE: Duration = Duration::from_millis(200);
+
+pub struct Socket {
+    path: PathBuf,
+    closing: oneshot::Sender<()>,
+    server: JoinHandle<()>,
+}
+
+impl Socket {
+    pub fn serve(folder: &SessionFolder, session: Addr<SessionActor>) -> io::Result<Self> {
+        let path = folder.path().join(NAME);
+        let _ = fs::remove_file(&path);
+        let listener = by_short_path(folder, |path| UnixListener::bind(path))?;
+        fs::set_permissions(&path, Permissions::from_mode(0o600))?;
+        let (closing, closed) = oneshot::channel();
+        Ok(Self { path, closing, server: actix::spawn(accept(listener, session, closed)) })
+    }
+
+    /// The handle is done once every client has been told, or has had its chance.
+    pub fn close(self) -> JoinHandle<()> {
+        let _ = fs::remove_file(&self.path);
+        drop(self.closing);
+        self.server
+    }
+}
+
+async fn accept(
+    listener: UnixListener,
+    session: Addr<SessionActor>,
+    mut closed: oneshot::Receiver<()>,
+) {
+    let mut clients = JoinSet::new();
+    loop {
+        tokio::select! {
+            _ = &mut closed => break,
+            Some(_) = clients.join_next() => {}
+            accepted = listener.accept(), if clients.len() < MOST_CLIENTS => match accepted {
+                Ok((stream, _)) if is_own_user(&stream) => {
+                    let (input, output) = stream.into_split();
+                    let input = BufReader::new(input);
+                    clients.spawn_local(connection::serve(session.clone(), input, output));
+                }
+                Ok(_) => {}
+                Err(_) => tokio::time::sleep(PAUSE).await,
+            },
+        }
+    }
+    let all_told = async { while clients.join_next().await.is_some() {} };
+    let _ = tokio::time::timeout(FAREWELL, all_told).await;
+}
+
+/// The modes say the same, but a copy or a mount may not have kept them.
+fn is_own_user(stream: &UnixStream) -> bool {
+    stream.peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw())
+}
+
+pub async fn connect(folder: &SessionFolder) -> io::Result<UnixStream> {
+    let folder = folder.clone();
+    let connect =
+        move || by_short_path(&folder, |path| std::os::unix::net::UnixStream::connect(path));
+    let stream = tokio::task::spawn_blocking(connect).await??;
+    stream.set_nonblocking(true)?;
+    UnixStream::from_std(stream)
+}
+
+/// A socket's address holds about 100 bytes. A longer path is reached through a link that lasts for the one call.
+fn by_short_path<T>(
+    folder: &SessionFolder,
+    open: impl FnOnce(&Path) -> io::Result<T>,
+) -> io::Result<T> {
+    let path = folder.path().join(NAME);
+    if SocketAddr::from_pathname(&path).is_ok() {
+        return open(&path);
+    }
+    // Not TMPDIR, which can be as long.
+    let private = tempfile::Builder::new()
+        .prefix("omp-")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in("/tmp")?;
+    let link = private.path().join("session");
+    std::os::unix::fs::symlink(folder.path(), &link)?;
+    open(&link.join(NAME))
+}

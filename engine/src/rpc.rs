@@ -1,0 +1,147 @@
+//! The protocol of `--mode rpc` and of a live session's socket: one JSON object a line, both ways. See `docs/rpc.md`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Command, Record, State, UserError};
+
+/// Raised when a line comes to mean something else. New types and fields do not raise it.
+pub const PROTOCOL_VERSION: u32 = 1;
+
+/// Room for the largest message, with its escapes and images.
+pub const MOST_LINE_BYTES: usize = 64 << 20;
+
+/// A line to omp.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Input {
+    /// Any value. The response repeats it.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub id: Value,
+    #[serde(flatten)]
+    pub command: Command,
+}
+
+/// A line from omp.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Output {
+    Record(Record),
+    Control(Control),
+}
+
+/// A line about the connection. It is no part of the log, and has no `seq`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Control {
+    /// The first line.
+    Ready(Box<Ready>),
+    /// One for each line that was sent, in the same order.
+    Response {
+        #[serde(default, skip_serializing_if = "Value::is_null")]
+        id: Value,
+        ok: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        error: Option<UserError>,
+    },
+    /// The last line. A connection that ends without it has lost the session's owner.
+    Closed {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        error: Option<UserError>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Ready {
+    pub protocol: u32,
+    /// The version of the fold that made `state`.
+    pub fold: u32,
+    /// The records that follow start at `state.seq + 1`.
+    pub state: State,
+}
+
+impl Control {
+    pub fn ready(state: State) -> Self {
+        let fold = crate::state::FOLD_VERSION;
+        Self::Ready(Box::new(Ready { protocol: PROTOCOL_VERSION, fold, state }))
+    }
+
+    pub fn response(id: Value, result: Result<(), UserError>) -> Self {
+        Self::Response { id, ok: result.is_ok(), error: result.err() }
+    }
+}
+
+/// A line's id, which even a bad command may have, and its command. `None` for a blank line.
+pub fn parse(line: &[u8]) -> Option<(Value, Result<Command, UserError>)> {
+    let refusal = |reason: String| {
+        Err(UserError::usage(reason)
+            .hint(r#"send one command a line, such as {"type":"prompt","text":"hello"}"#))
+    };
+    if line.len() > MOST_LINE_BYTES {
+        let message = format!("the line is over the limit of {} MiB", MOST_LINE_BYTES >> 20);
+        let hint = "put the text in a file, and ask omp to read that";
+        return Some((Value::Null, Err(UserError::usage(message).hint(hint))));
+    }
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
+    if line.is_empty() {
+        return None;
+    }
+    Some(match serde_json::from_slice(line) {
+        Ok(Value::Object(mut fields)) => {
+            let id = fields.shift_remove("id").unwrap_or_default();
+            let command = serde_json::from_value(fields.into());
+            (id, command.or_else(|error| refusal(format!("that is no command: {error}"))))
+        }
+        Ok(_) => (Value::Null, refusal("the line is not a JSON object".into())),
+        Err(error) => (Value::Null, refusal(format!("the line is not JSON: {error}"))),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// A line of omp's RPC protocol, in either direction.
+    #[derive(JsonSchema)]
+    #[schemars(untagged, title = "omp RPC")]
+    #[expect(dead_code, reason = "only its schema is wanted")]
+    enum Line {
+        Input(Box<Input>),
+        Output(Box<Output>),
+    }
+
+    #[test]
+    fn the_published_schema_is_that_of_the_types() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/rpc.schema.json");
+        let schema = format!("{:#}\n", schemars::schema_for!(Line).to_value());
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(path, &schema).unwrap();
+        }
+        assert!(
+            std::fs::read_to_string(path).unwrap() == schema,
+            "docs/rpc.schema.json is stale: run `UPDATE_DOCS=1 cargo test -p omp-engine rpc`"
+        );
+    }
+
+    #[test]
+    fn a_line_means_the_same_with_a_bom_or_a_carriage_return() {
+        let clean = parse(br#"{"id":7,"type":"cancel"}"#);
+        assert_eq!(clean, Some((json!(7), Ok(Command::Cancel))));
+        assert_eq!(parse("\u{feff}{\"id\":7,\"type\":\"cancel\"}\r\n".as_bytes()), clean);
+        assert_eq!(parse(b" \r\n"), None);
+    }
+
+    #[test]
+    fn the_protocol_takes_no_name_that_a_command_or_an_event_has() {
+        let variants = |schema: schemars::Schema| schema.to_value()["oneOf"].take();
+        let commands = variants(schemars::schema_for!(Command));
+        assert!(commands.as_array().unwrap().iter().all(|it| it["properties"]["id"].is_null()));
+        let events = variants(schemars::schema_for!(crate::Event));
+        for event in events.as_array().unwrap() {
+            let name = event["properties"]["type"]["const"].as_str().unwrap();
+            assert!(!["ready", "response", "closed"].contains(&name));
+        }
+    }
+}

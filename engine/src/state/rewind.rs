@@ -1,0 +1,55 @@
+//! The part of the fold that takes the conversation back.
+
+use std::sync::Arc;
+
+use super::{Block, Entry, State};
+use crate::files::Sighting;
+use crate::{CallId, Seq, Severity, window};
+
+impl State {
+    /// False for an event that a rewind has left behind.
+    pub fn is_on_branch(&self, seq: Seq) -> bool {
+        !self.abandoned.iter().any(|branch| branch.contains(&seq))
+    }
+
+    /// What was spent stays spent, and the model, the title and the standing approvals stay as they are.
+    pub(super) fn rewind(&mut self, before: Seq) {
+        if !self.is_idle() {
+            return;
+        }
+        let dropped = self.entries.split_off(self.entries_before(before).len());
+        self.forget_files(&dropped);
+        self.abandoned.push(before..self.seq);
+        (self.epoch.seq, self.counted_reply, self.last_end) = (self.seq, None, None);
+        self.context_tokens = window::used(self);
+        let text = format!(
+            "Went back to before event {before}. `omp replay` has what followed, and can fork from it."
+        );
+        self.push(Block::Notice { severity: Severity::Info, text });
+    }
+
+    pub(super) fn see_file(&mut self, call: CallId, path: &str, sighting: &Sighting) {
+        self.add_sighting(path, sighting);
+        self.change_call(call, |call| call.files.push((path.to_owned(), sighting.clone())));
+    }
+
+    fn add_sighting(&mut self, path: &str, sighting: &Sighting) {
+        let known = Arc::make_mut(&mut self.seen).entry(path.to_owned());
+        known.and_modify(|known| known.add(sighting)).or_insert_with(|| sighting.clone());
+    }
+
+    /// Of a file that the dropped calls saw, the model now knows only what the remaining ones did.
+    fn forget_files(&mut self, dropped: &[Arc<Entry>]) {
+        let seen = Arc::make_mut(&mut self.seen);
+        let forgotten: Vec<_> =
+            sightings(dropped).filter_map(|(path, _)| Some(seen.remove_entry(path)?.0)).collect();
+        let remaining = self.entries.clone();
+        for (path, sighting) in sightings(&remaining).filter(|(path, _)| forgotten.contains(path)) {
+            self.add_sighting(path, sighting);
+        }
+    }
+}
+
+fn sightings(entries: &[Arc<Entry>]) -> impl Iterator<Item = &(String, Sighting)> {
+    entries.iter().filter_map(|entry| entry.block.as_call()).flat_map(|call| &call.files)
+}

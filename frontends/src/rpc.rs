@@ -1,0 +1,26 @@
+//! `--mode rpc`: the session's own protocol, on stdin and stdout.
+
+use std::pin::pin;
+
+use omp_actors::session::Session;
+use omp_engine::{ErrorKind, UserError};
+use tokio::io::{BufReader, stdin, stdout};
+
+use crate::cli::CliResult;
+use crate::print::Interruptions;
+
+/// Returns once stdin has ended and the session has come to rest, or at a signal.
+pub async fn run(session: &Session) -> CliResult {
+    let mut interruptions = Interruptions::listen()?;
+    let mut served = pin!(session.serve(BufReader::with_capacity(1 << 16, stdin()), stdout()));
+    tokio::select! {
+        ending = &mut served => return Ok(ending??),
+        () = interruptions.next() => {}
+    }
+    // The client still hears how its turn ended, unless a second signal says not to wait.
+    tokio::select! {
+        _ = async { tokio::join!(session.close(), served) } => {}
+        () = interruptions.next() => {}
+    }
+    Err(UserError::of(ErrorKind::Interrupted, "interrupted").into())
+}
