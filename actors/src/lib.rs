@@ -8,6 +8,7 @@
 
 pub mod approval;
 pub mod attach;
+pub mod definitions;
 mod environment;
 pub mod http;
 pub mod kernel;

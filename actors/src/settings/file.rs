@@ -53,7 +53,7 @@ pub(crate) fn keys_of(path: &Path, text: &str) -> Result<Map<String, Value>, Use
 }
 
 /// An error names the line but does not quote it, as it may hold a key.
-pub(super) fn parse_yaml(text: &str) -> Result<Value, String> {
+pub(crate) fn parse_yaml(text: &str) -> Result<Value, String> {
     // `off` and `no` are words here, not booleans, and `007` is not 7.
     let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true, with_snippet: false };
     serde_saphyr::from_str_with_options(text.trim_start_matches('\u{feff}'), options)

@@ -1,0 +1,83 @@
+//! What people define in Markdown files, such as agents, skills and commands: where the files are, and what they say.
+
+mod document;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+pub use document::Document;
+
+use crate::Environment;
+
+/// omp's own folder, then the one that agents share, then Claude Code's.
+const FOLDERS: [&str; 3] = [".omp", ".agents", ".claude"];
+
+/// The folders named `kind` that may hold definitions, the weightiest first: the working folder's, the workspace's, then
+/// the user's. They need not exist.
+pub fn folders(environment: &Environment, kind: &str) -> Vec<PathBuf> {
+    let Environment { home, cwd, workspace, .. } = environment;
+    let projects =
+        [cwd, workspace].into_iter().flat_map(|root| FOLDERS.map(|name| root.join(name)));
+    let shared = environment.variable("HOME").into_iter();
+    let shared = shared.flat_map(|user| FOLDERS[1..].iter().map(|name| Path::new(user).join(name)));
+    let mut folders = Vec::new();
+    for folder in projects.chain([home.clone(), home.join("agent")]).chain(shared) {
+        let folder = folder.join(kind);
+        if !folders.contains(&folder) {
+            folders.push(folder);
+        }
+    }
+    folders
+}
+
+/// Each `<kind>/<name>.md`, by its name in lower case.
+pub fn files(environment: &Environment, kind: &str) -> BTreeMap<String, PathBuf> {
+    find(environment, kind, |path| {
+        let is_markdown = path.extension()?.eq_ignore_ascii_case("md") && path.is_file();
+        is_markdown.then_some((path.file_stem()?.to_str()?.to_owned(), path.to_owned()))
+    })
+}
+
+/// Of two definitions with one name, the weightier folder's counts. `definition` gives the name and the file that an
+/// entry of a folder stands for.
+pub fn find(
+    environment: &Environment,
+    kind: &str,
+    definition: impl Fn(&Path) -> Option<(String, PathBuf)>,
+) -> BTreeMap<String, PathBuf> {
+    let mut found = BTreeMap::new();
+    for folder in folders(environment, kind) {
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        let shown = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+        let mut paths: Vec<_> = shown.map(|entry| entry.path()).collect();
+        paths.sort();
+        for (name, file) in paths.iter().filter_map(|path| definition(path)) {
+            found.entry(name.to_lowercase()).or_insert(file);
+        }
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Options;
+
+    #[test]
+    fn the_project_outweighs_the_user_and_omp_outweighs_other_agents() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        let winners = ["work/.omp/agents/a.md", "work/.claude/agents/B.MD", ".agents/agents/c.md"];
+        let losers = ["work/.agents/agents/a.md", ".omp/agents/b.md", ".claude/agents/c.md"];
+        let others = ["work/.omp/agents/notes.txt", "work/.omp/agents/._a.md"];
+        for path in winners.iter().chain(&losers).chain(&others).map(|path| root.join(path)) {
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, "").unwrap();
+        }
+        let variables = BTreeMap::from([("HOME".into(), root.clone().into())]);
+        let environment = Environment::locate(&root.join("work"), variables, Options::default());
+        let found = files(&environment.unwrap(), "agents");
+        assert_eq!(found.keys().collect::<Vec<_>>(), ["a", "b", "c"]);
+        assert_eq!(found.into_values().collect::<Vec<_>>(), winners.map(|path| root.join(path)));
+    }
+}
