@@ -139,7 +139,7 @@ def tool_loop(agent: Agent, server: ModelServer, turns: int = 100) -> Trial:
 def long_stream(agent: Agent, server: ModelServer) -> Trial:
     """One reply of 50,000 deltas, sent as fast as the agent takes them."""
     script(server, lambda _: [Text(markdown(200_000) + END)])
-    return lambda: dict(zip(("ms", "MiB"), run(agent, server)))
+    return lambda: dict(zip(("ms", "MiB"), run(agent, server), strict=True))
 
 
 def resume(agent: Agent, server: ModelServer, turns: int = 40, calls: int = 10) -> Trial:
@@ -155,7 +155,7 @@ def resume(agent: Agent, server: ModelServer, turns: int = 40, calls: int = 10) 
     script(server, grow)
     run(agent, server)
     script(server, lambda request: [Text(END if len(request.results) == turns * calls else "history is missing")])
-    return lambda: dict(zip(("ms", "MiB"), run(agent, server, "and now?", resume=True)))
+    return lambda: dict(zip(("ms", "MiB"), run(agent, server, "and now?", resume=True), strict=True))
 
 
 def python_cells(agent: Agent, server: ModelServer, turns: int = 50) -> Trial:
