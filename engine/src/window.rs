@@ -125,7 +125,11 @@ pub fn used(state: &State) -> u64 {
 /// The reply's allowance counts towards the window too, so it is lowered to what is left.
 pub fn allowance(state: &State, wanted: u64) -> u64 {
     let used = used(state);
-    wanted.min(size(state).saturating_sub(used.saturating_add(used / 32)).max(LEAST_ALLOWANCE))
+    let left = size(state).saturating_sub(used);
+    // What the provider has not counted yet may be much denser than we think.
+    let counted = state.counted_reply.map_or(0, |_| state.context_tokens);
+    let doubt = used / 32 + used.saturating_sub(counted) / 2;
+    wanted.min((left - doubt.min(left / 2)).max(LEAST_ALLOWANCE))
 }
 
 /// How many bytes surely fit in so many tokens.

@@ -3,6 +3,7 @@
 //! Invariant: frontends are peers. Each sends commands and folds events, and none holds a fact that the log lacks.
 
 pub mod cli;
+mod figures;
 mod print;
 mod rpc;
 pub mod terminal;

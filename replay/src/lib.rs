@@ -8,6 +8,7 @@ pub mod export;
 mod in_order;
 mod playback;
 mod requests;
+mod stats;
 mod transcript;
 mod verify;
 
@@ -16,5 +17,6 @@ pub use conversation::Conversation;
 pub use in_order::in_order;
 pub use playback::{Playback, no_such_event};
 pub use requests::{Proof, RebuiltRequest, request};
+pub use stats::Stats;
 pub use transcript::Transcript;
 pub use verify::{Verification, verify};

@@ -5,6 +5,7 @@
 //!
 //! Invariant: `log/` and `blobs/` are the truth, and no reader ever changes them. All else is a cache.
 
+mod accounts;
 mod blob;
 mod catalog;
 mod chunk;

@@ -137,6 +137,17 @@ fn a_request_that_never_fits_fails_after_three_tries_and_names_the_cause() {
 }
 
 #[test]
+fn a_message_far_over_the_window_costs_no_summary_and_the_next_one_works() {
+    let omp = reader(scenario([]).with_models(json!({"contextWindow": 100_000})), 100_000, 0);
+    omp.write("huge.log", "a line of a log\n".repeat(200_000));
+    omp.prompt(&"first question ".repeat(3_000));
+    omp.run(["-c", "-p", "@huge.log"]).exits(1);
+    assert!(summaries(&omp).is_empty());
+    assert_eq!(omp.prompt_again("never mind"), "done\n");
+    assert!(summaries(&omp).len() <= 2);
+}
+
+#[test]
 fn the_replys_allowance_is_lowered_to_what_the_window_has_left() {
     let omp = scenario([says("one").tokens(62_000, 10), says("two")])
         .speaking(Protocol::Messages)

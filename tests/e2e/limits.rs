@@ -52,3 +52,12 @@ fn the_fallback_chain_is_walked_once_when_the_retries_run_out() {
     use Protocol::*;
     assert_eq!(tried, [Chat, Chat, Messages, Messages, Gemini, Gemini, Gemini]);
 }
+
+#[test]
+fn the_fallback_chain_passes_over_a_model_without_a_key() {
+    let config = "retry: {maxRetries: 0, fallbackChains: {default: [anthropic, scripted/gemini]}}";
+    let omp = scenario([refuses(503, "down"), says("here")]).with_config(config);
+    let nowhere = omp.model.url() + "/anthropic";
+    let omp = omp.with_variable("ANTHROPIC_BASE_URL", nowhere);
+    assert_eq!(omp.prompt("go"), "here\n");
+}

@@ -63,3 +63,21 @@ fn a_real_model_reads_a_file_and_answers_from_it_on_three_protocols() {
         omp.run(["replay", "last", "--verify"]).ok();
     }
 }
+
+#[test]
+fn a_small_window_is_found_and_a_real_overflow_is_recovered_from() {
+    let llama = Llama::start(&[("OMP_DEV_LLAMA_CTX", "1024")]);
+    let omp = scenario([]).unconfigured().with_variable("LLAMA_CPP_BASE_URL", &llama.url);
+    // Each of these bytes is a token, so they take three times the room that omp expects.
+    for (session, pair) in [(None, "1 "), (Some("--continue"), "2 ")] {
+        let prompt = format!("The code is {}. Reply with the word OK.", pair.repeat(280));
+        let options = ["-p", &prompt, "--no-tools", "--system-prompt", "Be brief."];
+        omp.spawn(options.into_iter().chain(session)).wait_up_to(PATIENCE).ok();
+    }
+    let log = omp.run(["replay", "last"]);
+    assert_eq!(omp.events_of("model_selected")[0]["model"]["context_window"], 1024);
+    let failures = omp.events_of("reply_failed");
+    assert!(failures.iter().any(|failed| failed["failure"]["kind"] == "overflow"), "{log}");
+    assert!(!omp.events_of("compacted").is_empty(), "{log}");
+    omp.run(["replay", "last", "--verify"]).ok();
+}

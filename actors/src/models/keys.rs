@@ -198,7 +198,7 @@ impl Provider<'_> {
         saved.or_else(|| self.environment.variable(self.key_variable()?).map(str::to_owned))
     }
 
-    pub(super) fn require_key(&self) -> Result<(), UserError> {
+    pub(crate) fn require_key(&self) -> Result<(), UserError> {
         match self.key_variable() {
             Some(variable) if self.needs_key() && !self.has_key() => {
                 Err(UserError::new(format!("there is no key for {}", self.id))

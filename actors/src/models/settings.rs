@@ -6,13 +6,26 @@ use crate::settings::{Area, Setting};
 
 pub const AREA: Area = Area::new(
     "Models",
-    &[&ROLES, &THINKING_LEVEL, &THINKING_BUDGETS, &DISABLED_PROVIDERS, &CATALOGUE_URL],
+    &[
+        &ROLES,
+        &CYCLE_ORDER,
+        &THINKING_LEVEL,
+        &THINKING_BUDGETS,
+        &DISABLED_PROVIDERS,
+        &CATALOGUE_URL,
+    ],
 );
 
 pub const ROLES: Setting<BTreeMap<String, String>> = Setting::new(
     "modelRoles",
     BTreeMap::new,
     "The model for each role (`default`, `smol`, `slow`, `plan`, `task`), as `provider/id` or `provider/id:level`.",
+);
+
+pub const CYCLE_ORDER: Setting<Vec<String>> = Setting::new(
+    "cycleOrder",
+    || ["smol", "default", "slow"].map(String::from).into(),
+    "The roles whose models alt+p goes through.",
 );
 
 pub const THINKING_LEVEL: Setting<ThinkingLevel> = Setting::new(

@@ -10,6 +10,7 @@ mod prepare;
 mod remote;
 pub mod settings;
 mod socket;
+mod title;
 mod workers;
 
 use std::sync::Arc;

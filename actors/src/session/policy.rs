@@ -27,7 +27,9 @@ impl Policy for Environment {
             .iter()
             .rposition(|model| model.name() == failed.name())
             .map_or(0, |last| last + 1);
-        chain.into_iter().nth(tried)
+        let has_key =
+            |model: &Model| self.provider(&model.provider).is_ok_and(|it| it.require_key().is_ok());
+        chain.into_iter().skip(tried).find(has_key)
     }
 
     fn compaction(&self) -> CompactionPolicy {

@@ -10,7 +10,7 @@ use std::{fmt, io};
 use bstr::ByteSlice;
 use omp_engine::Display;
 use omp_engine::approval::Detail;
-use omp_engine::files::{Document, Seen, Sighting, digest};
+use omp_engine::files::{Document, Ipynb, Seen, Sighting, digest};
 use omp_engine::mask::Masker;
 use similar::TextDiff;
 
@@ -52,6 +52,17 @@ impl Target {
         self.masker
             .restore(text, self.document.text())
             .map_err(|error| ToolError::new(error.to_string()))
+    }
+
+    pub fn notebook(&self) -> Option<Ipynb<'_>> {
+        Ipynb::parse(&self.path, self.document.text())
+    }
+
+    /// The notebook's bytes, with these cells in the form that `read` gives.
+    pub fn with_cells(&self, notebook: &Ipynb, cells: &str) -> Result<Vec<u8>, ToolError> {
+        let json = notebook.with_text(cells);
+        let json = json.map_err(|error| cannot_change(&self.name, format!("it {error}")))?;
+        Ok(self.document.save(json.as_bytes()))
     }
 
     fn digest(&self) -> Option<String> {

@@ -67,8 +67,19 @@ impl Change for EditArgs {
             Ok(files::Edit { old_text: old_text.into(), new_text: new_text.into(), all: edit.all })
         };
         let edits = self.edits.iter().map(unmasked).collect::<Result<Vec<_>, ToolError>>()?;
-        let text = files::apply(&target.document, &edits)
-            .map_err(|error| ToolError::new(format!("`{}` was not changed. {error}", self.path)))?;
-        Ok(target.document.save(&text))
+        let unchanged = |error| ToolError::new(format!("`{}` was not changed. {error}", self.path));
+        let saved = files::apply(&target.document, &edits).map(|text| target.document.save(&text));
+        let Some(notebook) = target.notebook() else { return saved.map_err(unchanged) };
+        let cells = files::Document::parse(notebook.text().as_bytes()).map_err(Into::into);
+        match cells.and_then(|cells| files::apply(&cells, &edits)) {
+            Ok(cells) => target.with_cells(&notebook, &String::from_utf8_lossy(&cells)),
+            // The edits may quote the JSON itself, as `grep` shows it.
+            Err(error) => saved.ok().filter(|bytes| is_json(bytes)).ok_or_else(|| unchanged(error)),
+        }
     }
+}
+
+fn is_json(bytes: &[u8]) -> bool {
+    files::Document::parse(bytes)
+        .is_ok_and(|file| serde_json::from_slice::<serde::de::IgnoredAny>(file.text()).is_ok())
 }

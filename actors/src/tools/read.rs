@@ -5,17 +5,18 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use omp_engine::approval::{Detail, ToolTier};
-use omp_engine::files::{Document, Sighting, TextError};
+use omp_engine::files::{Document, Ipynb, Sighting, TextError};
 use omp_engine::mask::Masker;
 use omp_engine::output::counted;
-use omp_engine::window;
+use omp_engine::{Display, window};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use super::walk::Cancellable;
 use super::{CallContext, Tool, ToolApproval, ToolError, artifact, blocking, disk};
-use crate::Environment;
+use crate::picture::{self, Picture};
+use crate::{Environment, attach};
 
 const PAGE_LINES: u64 = 2000;
 /// Enough under the limit on a call's output that a page is never cut again.
@@ -24,7 +25,7 @@ const LONGEST_LINE: usize = 16 * 1024;
 
 pub struct Read;
 
-/// Read a text file, a folder's entries or an `artifact://` handle. Long ones come in pages.
+/// Read a text file, an image, a notebook's cells, a folder's entries or an `artifact://` handle. Long ones come in pages.
 #[derive(Deserialize, JsonSchema)]
 pub struct ReadArgs {
     #[serde(alias = "file_path")]
@@ -87,6 +88,13 @@ impl Tool for Read {
         let mut page =
             page.map_err(|why| ToolError::new(format!("Cannot read `{name}`: {why}.")))?;
 
+        if let Some(picture) = page.picture {
+            let dimensions = picture.dimensions();
+            context.print_verbatim(&format!("[An image: {dimensions}.]"));
+            context.summarize(dimensions).await;
+            context.display(Display::Image { image: picture.image }).await;
+            return Ok(());
+        }
         if let Some((path, sighting)) = page.sighting.take() {
             context.saw(&path, sighting).await;
         }
@@ -119,6 +127,8 @@ struct Page {
     /// Not counted in a file that is too large to load.
     lines: Option<u64>,
     is_folder: bool,
+    /// In place of all else.
+    picture: Option<Picture>,
     sighting: Option<(PathBuf, Sighting)>,
 }
 
@@ -147,6 +157,10 @@ fn read(
     if path.is_dir() {
         return Ok(Page { is_folder: true, ..page_of(&listing(path)?, wanted)? });
     }
+    if let Some(bytes) = attach::image_bytes(path)? {
+        let picture = picture::fit(&bytes).map_err(io::Error::other)?;
+        return Ok(Page { picture: Some(picture), ..Page::default() });
+    }
     let binary = |error: TextError| io::Error::other(format!("it {error}"));
     let bytes = match disk::load(path) {
         Err(error) if error.kind() == ErrorKind::FileTooLarge => {
@@ -158,9 +172,11 @@ fn read(
         }
         loaded => loaded?.ok_or(ErrorKind::NotFound)?,
     };
+    let document = Document::parse(&bytes).map_err(binary)?;
+    let cells = Ipynb::parse(path, document.text()).map(|notebook| notebook.text());
+    let text = cells.as_ref().map_or(document.text(), String::as_bytes);
     // Masked whole, as a page could begin or end in the middle of a secret.
-    let page =
-        page_of(&masker.mask_bytes(Document::parse(&bytes).map_err(binary)?.text()), wanted)?;
+    let page = page_of(&masker.mask_bytes(text), wanted)?;
     let lines = page.lines.unwrap_or_default();
     let mut sighting = Sighting::page(&bytes, (page.first, page.last), lines);
     sighting.unseen.extend(page.cut.iter().map(|line| (*line, *line)));

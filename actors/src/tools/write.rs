@@ -59,7 +59,12 @@ impl Change for WriteArgs {
     }
 
     fn plan(&self, target: &Target) -> Result<Vec<u8>, ToolError> {
-        let bytes = target.document.rewrite(&target.unmasked(&self.content)?);
+        let content = target.unmasked(&self.content)?;
+        let is_json = content.trim_start().starts_with('{');
+        if let Some(notebook) = target.notebook().filter(|_| !is_json) {
+            return target.with_cells(&notebook, &content);
+        }
+        let bytes = target.document.rewrite(&content);
         bytes.map_err(|error| cannot_change(&self.path, format!("it {error}")))
     }
 }

@@ -9,6 +9,8 @@ use crate::{Event, Seq, State};
 const MOST_TRIES: u32 = 3;
 /// Times that a piece is halved for a server whose window is smaller than it is said to be.
 const MOST_HALVINGS: u32 = 6;
+/// More than any real text has.
+const MOST_BYTES_A_TOKEN: u64 = 6;
 
 /// For a turn that is between requests. `None` leaves the next move to the turn itself.
 pub fn next(state: &State, turn: &Turn, policy: CompactionPolicy) -> Option<Event> {
@@ -37,7 +39,7 @@ fn go_on(state: &State, compaction: &Compaction) -> Option<Event> {
 
 fn when_full(state: &State, policy: CompactionPolicy) -> Option<Seq> {
     let threshold = policy.threshold(window::size(state));
-    if window::used(state) <= threshold {
+    if window::used(state) <= threshold || is_hopeless(state) {
         return None;
     }
     // Where the prompt and the tools fill the window by themselves, a summary at every step would gain nothing.
@@ -55,7 +57,7 @@ pub fn after_refusal(state: &State, policy: CompactionPolicy) -> Option<Vec<Even
         return (turn.failures < MOST_HALVINGS)
             .then(|| vec![Event::WindowLowered { tokens: size.min(piece * 3 / 2) / 2 }]);
     }
-    if !policy.automatic || turn.compactions >= MOST_TRIES {
+    if !policy.automatic || turn.compactions >= MOST_TRIES || is_hopeless(state) {
         return None;
     }
     let keep = if turn.compactions == 0 { usual_keep(state, policy) } else { 0 };
@@ -65,6 +67,13 @@ pub fn after_refusal(state: &State, policy: CompactionPolicy) -> Option<Vec<Even
     let lowered = Some(window::used(state) / 10 * 9).filter(|tokens| *tokens < size);
     let lowered = lowered.map(|tokens| Event::WindowLowered { tokens });
     Some(lowered.into_iter().chain([Event::CompactionStarted { keep_from }]).collect())
+}
+
+/// What must stay is too long by itself, so a summary would cost money and the conversation's words for nothing.
+fn is_hopeless(state: &State) -> bool {
+    let summarised = state.entries_before(cut_anywhere(state, 0).unwrap_or(0)).len();
+    let staying = Contents::of_entries(state, &state.entries[summarised..]).bytes();
+    (staying + Contents::fixed(state).bytes()) / MOST_BYTES_A_TOKEN > window::size(state)
 }
 
 /// A quarter of the room, but the last step if it fits at all: the model has not read its results yet.

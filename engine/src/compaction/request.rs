@@ -11,6 +11,8 @@ use crate::{State, ThinkingLevel, window};
 const INSTRUCTIONS: &str = include_str!("summarise.md");
 /// Of a call's arguments and of its result. The agent can read a file again, but nothing else recalls what was said.
 const MOST_CALL_BYTES: usize = 2_000;
+/// A huge paste or file would be paid for piece by piece, only to come out as a line of notes.
+const MOST_MESSAGE_BYTES: usize = 256 * 1024;
 const LEAST_PIECE_BYTES: usize = 512;
 
 /// The most tokens of a summary.
@@ -84,7 +86,7 @@ fn transcript(state: &State, compaction: &Compaction) -> String {
     };
     for item in history::before(state, compaction.keep_from) {
         match item {
-            Item::User { text, .. } => add("user", &text),
+            Item::User { text, .. } => add("user", &clipped(&text, MOST_MESSAGE_BYTES)),
             Item::Assistant(parts) => parts.iter().for_each(|part| match part {
                 Part::Text { text, .. } => add("agent", text),
                 Part::Call { name, arguments, .. } => {

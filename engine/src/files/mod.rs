@@ -5,10 +5,12 @@
 
 mod document;
 mod edit;
+mod ipynb;
 mod nearest;
 mod sighting;
 
 pub use document::{Document, TextError};
 pub use edit::{Edit, EditError, apply};
+pub use ipynb::{Ipynb, NoHeading};
 pub use nearest::nearest;
 pub use sighting::{Seen, Sighting, digest};

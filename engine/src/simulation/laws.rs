@@ -130,7 +130,7 @@ pub fn assert_rewound_to(state: &State, then: &State) {
     assert!(state.seen.iter().all(is_known), "a file that the model never saw counts as seen");
 }
 
-fn assert_sendable(history: &[Item]) {
+pub fn assert_sendable(history: &[Item]) {
     let (mut unanswered, mut ids) = (Vec::new(), HashSet::new());
     for item in history {
         let answered: Vec<_> = if let Item::Results(results) = item {

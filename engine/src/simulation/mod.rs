@@ -2,6 +2,7 @@
 //! step. `OMP_SIMULATIONS=100000 cargo test --release -p omp-engine simulation` runs more of them.
 
 mod laws;
+mod long_run;
 mod world;
 
 use world::World;

@@ -41,7 +41,7 @@ impl Policy for Settings {
     }
 }
 
-const MODELS: [&str; 5] =
+pub const MODELS: [&str; 5] =
     ["anthropic-messages", "openai-completions", "openai-responses", "google-generative-ai", "?"];
 
 pub struct World {

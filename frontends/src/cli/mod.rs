@@ -14,6 +14,7 @@ mod replay;
 mod run;
 mod sessions;
 mod setup;
+mod stats;
 mod trust;
 
 use std::process::ExitCode;
@@ -47,6 +48,7 @@ subcommands! {
     fork::Fork,
     sessions::Sessions,
     export::Export,
+    stats::Stats,
     eval::Eval,
     setup::Setup,
     config::Config,

@@ -29,6 +29,7 @@ pub trait Peer {
 
 impl Link {
     pub async fn to(session: Session) -> Result<Self, UserError> {
+        session.title_in_time();
         let (state, tail) = session.follow().await?.into_parts();
         let records = stream::try_unfold(tail, async |mut tail| {
             Ok(tail.next().await?.map(|records| (records, tail)))

@@ -93,6 +93,7 @@ pub struct Symbols {
     pub bullets: [&'static str; 2],
     pub horizontal: &'static str,
     pub vertical: &'static str,
+    pub bar: &'static str,
     /// Before a row that continues the one above.
     pub continued: &'static str,
     /// Between the hunks of a diff.
@@ -121,6 +122,7 @@ impl Symbols {
         bullets: ["•", "◦"],
         horizontal: "─",
         vertical: "│",
+        bar: "█",
         continued: "↪",
         gap: "⋮",
         ellipsis: "…",
@@ -145,6 +147,7 @@ impl Symbols {
         bullets: ["-", "*"],
         horizontal: "-",
         vertical: "|",
+        bar: "#",
         continued: ">",
         gap: ":",
         ellipsis: "...",

@@ -5,6 +5,7 @@ mod commands;
 mod conversation;
 mod drawing;
 mod editing;
+mod long_sessions;
 mod modes;
 mod pulse;
 

@@ -110,6 +110,13 @@ impl App {
     }
 
     pub(super) fn paste_into_draft(&mut self, text: &str) {
+        if Intent::of(self.draft.typed()) == Intent::Prompt
+            && let Some(mentions) = crate::terminal::mentions::of_dropped_images(text)
+        {
+            let in_word = self.draft.before_caret().ends_with(|c: char| !c.is_whitespace());
+            let gap = if in_word { " " } else { "" };
+            return self.draft.insert(&format!("{gap}{mentions}"));
+        }
         // A pasted shell transcript or Markdown image is something to talk about.
         if self.draft.is_empty() && (text.starts_with('$') || text.starts_with("![")) {
             self.draft.insert(" ");

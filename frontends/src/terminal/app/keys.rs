@@ -38,6 +38,7 @@ pub const BINDINGS: &[Binding] = &[
     bind("ctrl+r", "Search past prompts", App::search_history),
     bind("ctrl+g", "Edit the draft in $VISUAL or $EDITOR", external_editor::open),
     bind("ctrl+p", "Choose the model", |app| commands::run_named(app, "model")),
+    bind("alt+p", "Go to the next role's model, for this session", commands::next_role),
     bind("shift+tab", "Go to the next thinking level", commands::next_thinking_level),
     bind("ctrl+t", "Hide or show thinking", App::toggle_thinking),
     bind("ctrl+o", "Unfold or fold tool output", App::toggle_output),

@@ -84,16 +84,13 @@ impl App {
         let reasons = state.model.as_ref().is_some_and(|model| model.reasoning)
             && state.thinking != ThinkingLevel::Off;
         let branch = self.branch.as_ref().map(|branch| format!(" ({branch})")).unwrap_or_default();
-        // A sum that lacks some prices is only a lower bound.
-        let cost =
-            format!("${:.2}{}", spent.dollars, if spent.unpriced_replies > 0 { "+" } else { "" });
         let fields = [
             state.model.as_ref().map(|model| muted(0, model.id.clone())),
             reasons.then(|| muted(5, format!("thinking {}", state.thinking.name()))),
             Some(muted(4, self.folder() + &branch)),
             Some((2, self.approval_mode())),
             self.context("context ").map(|context| (1, context)),
-            (spent.dollars >= 0.005).then(|| muted(3, cost)),
+            (spent.dollars >= 0.005).then(|| muted(3, crate::figures::cost(&spent))),
         ];
         fields.into_iter().flatten().collect()
     }
@@ -110,7 +107,7 @@ impl App {
     fn context(&self, label: &str) -> Option<Line> {
         let tokens = Some(self.state.context_tokens).filter(|tokens| *tokens > 0)?;
         let percent =
-            tokens.saturating_mul(100).div_ceil(self.state.model.as_ref()?.context_window.max(1));
+            tokens.saturating_mul(100).div_ceil(omp_engine::window::size(&self.state).max(1));
         let style = if percent >= NEARLY_FULL_PERCENT {
             self.look.theme.warning
         } else {

@@ -13,6 +13,8 @@ macro_rules! commands {
     };
 }
 
+mod compact;
+mod context;
 mod copy;
 mod help;
 mod login;
@@ -23,6 +25,7 @@ mod rename;
 mod resume;
 mod settings;
 mod thinking;
+mod usage;
 
 // The most used come first.
 commands! {
@@ -30,6 +33,9 @@ commands! {
     new,
     resume,
     thinking,
+    compact,
+    context,
+    usage,
     copy,
     rename,
     settings,
@@ -39,6 +45,7 @@ commands! {
 }
 
 pub use login::first_start;
+pub use model::next_role;
 pub use thinking::next_level as next_thinking_level;
 
 /// An error is shown to the user.

@@ -1,5 +1,6 @@
 use futures_util::FutureExt;
 use omp_actors::Environment;
+use omp_actors::models::settings::CYCLE_ORDER;
 use omp_engine::{Model, UserError};
 
 use super::Slash;
@@ -57,6 +58,32 @@ pub fn select(app: &mut App, name: String) {
             let chosen = chosen.await;
             update(|app| match chosen {
                 Ok(name) => app.say(&format!("The model is now {name}.")),
+                Err(error) => app.fail(&error),
+            })
+        }
+        .boxed_local()
+    })));
+}
+
+/// For this session only. Roles that share a model count as one.
+pub fn next_role(app: &mut App) {
+    let mut roles: Vec<(String, String)> = Vec::new();
+    for role in app.environment.setting(&CYCLE_ORDER).iter().map(|role| format!("@{role}")) {
+        let name = app.environment.find_model(&role).map(|model| model.name());
+        let name = name.ok().filter(|name| roles.iter().all(|(_, other)| other != name));
+        roles.extend(name.map(|name| (role, name)));
+    }
+    let current = app.state.model.as_ref().map(|model| model.name()).unwrap_or_default();
+    let after = roles.iter().position(|(_, name)| *name == current).map_or(0, |at| at + 1);
+    let next = roles.into_iter().cycle().nth(after).filter(|(_, name)| *name != current);
+    let Some((role, name)) = next else {
+        return app.hint("no other role has a model: set modelRoles.smol or modelRoles.slow");
+    };
+    app.request(Effect::Errand(Box::new(move |peer| {
+        async move {
+            let chosen = peer.choose_model(Some(&role)).await;
+            update(move |app| match chosen {
+                Ok(()) => app.hint(format!("model {name}")),
                 Err(error) => app.fail(&error),
             })
         }

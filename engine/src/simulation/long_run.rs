@@ -1,0 +1,148 @@
+//! A session of days in a small window: the rules and the real codecs, against a server that counts.
+
+use fastrand::Rng;
+use serde_json::json;
+
+use super::laws::assert_sendable;
+use super::world::{MODELS, Settings};
+use crate::approval::{Grant, Grantor, ToolTier};
+use crate::compaction::CompactionPolicy;
+use crate::rules::{self, Effect, Limits, Policy, RetryPolicy};
+use crate::wire::Request;
+use crate::*;
+
+const TURNS: u64 = 2_000;
+const WINDOW: u64 = 32_000;
+/// Denser than most code.
+const BYTES_A_TOKEN: f64 = 3.2;
+
+struct Defaults;
+
+impl Policy for Defaults {
+    fn find_model(&self, name: &str) -> Result<Model, UserError> {
+        Ok(Model { context_window: WINDOW, ..Settings.find_model(name)? })
+    }
+
+    fn retry(&self) -> RetryPolicy {
+        Settings.retry()
+    }
+
+    fn fallback(&self, _: &Model) -> Option<Model> {
+        None
+    }
+
+    fn compaction(&self) -> CompactionPolicy {
+        CompactionPolicy {
+            threshold_tokens: None,
+            keep_recent_tokens: 20_000,
+            ..Settings.compaction()
+        }
+    }
+
+    fn limits(&self) -> Limits {
+        Limits::default()
+    }
+}
+
+struct Run {
+    state: State,
+    random: Rng,
+    task: String,
+    compactions: u64,
+}
+
+impl Run {
+    fn command(&mut self, command: Command) {
+        self.record(rules::decide(&self.state, command, &Defaults).unwrap());
+    }
+
+    fn record(&mut self, events: Vec<Event>) {
+        let now = self.state.turns * 30_000;
+        let progress = rules::advance(&mut self.state, events, now, &Defaults);
+        let compacted = progress.records.iter().filter(|it| it.event == Event::Compacted);
+        self.compactions += compacted.count() as u64;
+        for effect in progress.effects {
+            if let Some(report) = self.work(effect) {
+                self.record(rules::accept(&self.state, report, &Defaults));
+            }
+        }
+    }
+
+    fn work(&mut self, effect: Effect) -> Option<Report> {
+        Some(match effect {
+            Effect::Prepare { turn } => {
+                let tools = vec![ToolSpec {
+                    name: "read".into(),
+                    description: "words ".repeat(500),
+                    parameters: json!({"type": "object", "properties": {}}),
+                    grammar: None,
+                    parallel: true,
+                }];
+                Report::Prepared { turn, setup: Ok(Setup { system: "rules ".repeat(500), tools }) }
+            }
+            Effect::Stream { request, body, .. } => {
+                Report::Streamed { request, deltas: self.reply(&body) }
+            }
+            Effect::Review(call) => {
+                let grant = Grant { tier: ToolTier::Read, by: Grantor::Mode, reason: "".into() };
+                Report::Approved { call, grant }
+            }
+            Effect::Run(call) => {
+                let most = window::room_for_output(&self.state) / 16;
+                let text = "let x = \"text\";\n".repeat(self.random.usize(..most));
+                Report::Finished { call, outcome: Outcome::Succeeded, text }
+            }
+            _ => return None,
+        })
+    }
+
+    fn reply(&mut self, body: &[u8]) -> Vec<Delta> {
+        let input = (body.len() as f64 / BYTES_A_TOKEN) as u64;
+        assert!(input < WINDOW, "turn {} sent {input} tokens", self.state.turns);
+        let mut before = self.state.clone();
+        before.entries.pop();
+        let request = Request::next(&before).unwrap();
+        assert_sendable(&request.history);
+        assert!(input + request.max_tokens <= WINDOW, "{input} + {} tokens", request.max_tokens);
+
+        let is_summary = request.tools.is_empty();
+        let knows_task = request.history.iter().any(
+            |item| matches!(item, history::Item::User { text, .. } if text.contains(&self.task)),
+        );
+        assert!(is_summary || knows_task, "`{}` was lost", self.task);
+        let (kind, text) = match self.random.u8(..4) {
+            _ if is_summary => (PartKind::Text, "notes ".repeat(400)),
+            0 => (PartKind::Call { id: "call".into(), name: "read".into() }, "{}".into()),
+            _ => (PartKind::Text, "words ".repeat(self.random.usize(1..100))),
+        };
+        let output = (text.len() as f64 / BYTES_A_TOKEN) as u64;
+        vec![
+            Delta::Started { part: 0, kind },
+            Delta::Extended { part: 0, text },
+            Delta::Ended { part: 0, signature: None },
+            Delta::Finished {
+                stop: Stop::Done,
+                usage: Usage { input, output, ..Usage::default() },
+            },
+        ]
+    }
+}
+
+#[test]
+fn two_thousand_turns_stay_inside_a_small_window_and_the_state_stays_flat() {
+    let (state, task, compactions) = Default::default();
+    let mut run = Run { state, random: Rng::with_seed(0), task, compactions };
+    run.record(rules::open(&run.state, "session", "/work"));
+    for turn in 0..TURNS {
+        run.command(Command::SetModel { name: MODELS[turn as usize / 125 % 4].into() });
+        run.task = format!("task {turn}.");
+        let message = Message::from_user(&run.task);
+        run.command(Command::Prompt { message, delivery: Delivery::Steer });
+        assert!(run.state.is_idle() && run.state.last_end == Some(TurnEnd::Done));
+        if turn % 20 == 0 {
+            let bytes = serde_json::to_vec(&run.state).unwrap().len() as u64;
+            assert!(bytes < 5 * WINDOW, "after {turn} turns the state takes {bytes} bytes");
+        }
+    }
+    assert!((50..TURNS / 5).contains(&run.compactions), "{} compactions", run.compactions);
+}
