@@ -26,6 +26,7 @@ mod supervised;
 pub mod text_file;
 pub mod tools;
 pub mod trust;
+pub mod undo;
 
 pub use environment::{Environment, Options};
 pub use reporter::{CallResult, Inspect, Reported, Reporter, RunCall};

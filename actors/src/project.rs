@@ -53,12 +53,18 @@ fn read(path: &Path) -> Option<String> {
     file::read(path).ok()?
 }
 
+/// The git folder of this one worktree.
+pub fn own_git_folder(workspace: &Path) -> Option<PathBuf> {
+    let git = workspace.join(".git");
+    if git.is_dir() {
+        return Some(git);
+    }
+    Some(workspace.join(read(&git)?.trim().strip_prefix("gitdir:")?.trim()))
+}
+
 /// The real path of the git folder that all of a repository's worktrees share.
 pub fn common_git_folder(workspace: &Path) -> Option<PathBuf> {
-    let mut git = workspace.join(".git");
-    if !git.is_dir() {
-        git = workspace.join(read(&git)?.trim().strip_prefix("gitdir:")?.trim());
-    }
+    let mut git = own_git_folder(workspace)?;
     if let Some(common) = read(&git.join("commondir")) {
         git.push(common.trim());
     }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::approval::{Answer, Grant, Question};
 use crate::files::Sighting;
+use crate::undo::{Restoration, Snapshot};
 use crate::{
     CallId, Delivery, Delta, Display, Failure, Message, Outcome, Seq, Severity, ThinkingLevel,
     ToolSpec, UserError,
@@ -51,6 +52,10 @@ pub enum Command {
     Rewind {
         before: Seq,
     },
+    /// The frontend has put files back.
+    NoteRestored {
+        restoration: Restoration,
+    },
     /// Replace the older conversation by a summary, which keeps `focus` above all.
     Compact {
         #[serde(default)]
@@ -78,6 +83,10 @@ pub enum Report {
         request: Seq,
         failure: Failure,
         jitter: f64,
+    },
+    Snapshotted {
+        request: Seq,
+        result: Result<Snapshot, String>,
     },
     RetryDue {
         retry: Seq,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::approval::{Answer, Grant, Question};
 use crate::files::Sighting;
+use crate::undo::{Restoration, Snapshot};
 use crate::{
     CallId, Caller, Delivery, Display, Failure, Message, Model, Outcome, PartKind, Stop,
     ThinkingLevel, ToolSpec, Usage,
@@ -156,6 +157,18 @@ pub enum Event {
     /// The images of the entries before this one give way to notes, as a request cannot hold them. It starts an epoch.
     ImagesDropped {
         before: Seq,
+    },
+
+    /// The turn's first changing call, or its end, waits for a snapshot of the workspace.
+    SnapshotStarted,
+    SnapshotTaken {
+        snapshot: Snapshot,
+    },
+    SnapshotFailed {
+        reason: String,
+    },
+    FilesRestored {
+        restoration: Restoration,
     },
 
     /// A call that the model did not make. Its id is this event's `seq`.

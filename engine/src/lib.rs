@@ -28,6 +28,7 @@ pub mod rules;
 #[cfg(test)]
 mod simulation;
 pub mod state;
+pub mod undo;
 pub mod window;
 pub mod wire;
 

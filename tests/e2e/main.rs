@@ -28,6 +28,7 @@ mod settings;
 mod shell;
 mod terminal;
 mod trust;
+mod undo;
 
 use omp_test_support::{Reply, Scenario};
 

@@ -156,5 +156,6 @@ fn is_worth_keeping(event: &Event) -> bool {
             | Event::Renamed { .. }
             | Event::CompactionRequested { .. }
             | Event::Rewound { .. }
+            | Event::FilesRestored { .. }
     )
 }

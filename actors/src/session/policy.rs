@@ -43,6 +43,10 @@ impl Policy for Environment {
         }
     }
 
+    fn takes_snapshots(&self) -> bool {
+        self.setting(&crate::undo::settings::ENABLED)
+    }
+
     fn limits(&self) -> Limits {
         Limits {
             dollars: Some(self.setting(&MAX_COST)).filter(|dollars| *dollars > 0.0),

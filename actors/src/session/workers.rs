@@ -76,6 +76,9 @@ impl Workers {
                 self.report_after(delay_ms, Report::RetryDue { retry })
             }
             Effect::Halt | Effect::Conclude => std::mem::take(&mut self.turn).cancel(),
+            Effect::Snapshot { request } => {
+                self.spawn(crate::undo::take_snapshot(self.environment.clone(), request).map(Some))
+            }
             Effect::Review(call) => self.review(call, state),
             Effect::Run(call) => self.run(call, state),
             Effect::Stop(call) => {

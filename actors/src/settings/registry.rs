@@ -13,6 +13,7 @@ pub const AREAS: &[Area] = &[
     crate::session::settings::AREA,
     super::terminal::AREA,
     crate::kernel::settings::AREA,
+    crate::undo::settings::AREA,
     crate::approval::settings::AREA,
 ];
 

@@ -81,6 +81,7 @@ pub fn decide(
         Command::Compact { focus } => {
             Ok(vec![Event::CompactionRequested { focus: focus.trim().to_owned() }])
         }
+        Command::NoteRestored { restoration } => crate::undo::rules::note(state, restoration),
         Command::Rename { title } if title.trim().is_empty() => {
             Err(UserError::usage("the title is empty"))
         }

@@ -34,6 +34,9 @@ pub trait Policy {
     fn fallback(&self, failed: &Model) -> Option<Model>;
     fn compaction(&self) -> CompactionPolicy;
     fn limits(&self) -> Limits;
+    fn takes_snapshots(&self) -> bool {
+        false
+    }
 }
 
 /// What is to be logged, and then done.

@@ -2,6 +2,7 @@
 
 use super::{Effect, Policy, guards};
 use crate::state::{Call, CallStatus, Phase, Turn};
+use crate::undo::rules as undo;
 use crate::wire::{self, Request};
 use crate::{CallId, Caller, Delivery, Event, Outcome, State, Stop, TurnEnd, Usage, compaction};
 
@@ -9,7 +10,7 @@ const MOST_PARALLEL_CALLS: usize = 32;
 
 /// Only a request comes with its effect, so that its body is encoded once.
 pub(super) fn next(state: &State, policy: &dyn Policy) -> Option<(Event, Option<Effect>)> {
-    match next_for_calls(state).or_else(|| next_for_turn(state, policy)) {
+    match next_for_calls(state, policy).or_else(|| next_for_turn(state, policy)) {
         Some(event) => Some((event, None)),
         None => request(state),
     }
@@ -23,14 +24,14 @@ pub(super) fn skip(call: CallId) -> Event {
     }
 }
 
-fn next_for_calls(state: &State) -> Option<Event> {
+fn next_for_calls(state: &State, policy: &dyn Policy) -> Option<Event> {
     state.calls_under_way().find_map(|(id, call)| match call.status {
         CallStatus::Streaming | CallStatus::Running | CallStatus::Finished { .. } => None,
         _ if is_unwanted(state, id, call) => Some(skip(id)),
         CallStatus::Waiting => {
             may_start(state, id, call).then_some(Event::CallSubmitted { call: id })
         }
-        CallStatus::Approved => Some(Event::CallStarted { call: id }),
+        CallStatus::Approved => undo::start_call(state, id, policy),
         CallStatus::Reviewing | CallStatus::Asking(_) => None,
     })
 }
@@ -61,7 +62,7 @@ fn next_for_turn(state: &State, policy: &dyn Policy) -> Option<Event> {
             Some(Event::ReplyEnded { stop: Stop::Interrupted, usage: Usage::default() })
         }
         _ if waits_for_calls(state) => None,
-        (_, Some(end)) => Some(Event::TurnEnded { end: end.clone() }),
+        (_, Some(end)) => undo::end_turn(state, end.clone()),
         (Phase::Working, None) => steer(state, turn)
             .or_else(|| guards::over_cost(state, turn, policy.limits()))
             .or_else(|| turn.compaction.is_none().then(|| guards::repeating(state)).flatten())
@@ -69,7 +70,7 @@ fn next_for_turn(state: &State, policy: &dyn Policy) -> Option<Event> {
             .or_else(|| compaction::next(state, turn, policy.compaction())),
         (Phase::Answered, None) => steer(state, turn)
             .or_else(|| compaction::next(state, turn, policy.compaction()))
-            .or(Some(Event::TurnEnded { end: TurnEnd::Done })),
+            .or_else(|| undo::end_turn(state, TurnEnd::Done)),
         (Phase::Preparing | Phase::Streaming { .. } | Phase::Retrying { .. }, None) => None,
     }
 }
@@ -90,7 +91,8 @@ fn waits_for_calls(state: &State) -> bool {
 }
 
 fn request(state: &State) -> Option<(Event, Option<Effect>)> {
-    if state.turn.as_ref()?.phase != Phase::Working || waits_for_calls(state) {
+    let turn = state.turn.as_ref()?;
+    if turn.phase != Phase::Working || turn.stopping.is_some() || waits_for_calls(state) {
         return None;
     }
     let body = Request::next(state)?.encode();

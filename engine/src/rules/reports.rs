@@ -44,6 +44,9 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
         Report::TimeUp { turn: seq } => {
             only_if(turn.is_some_and(|turn| turn.seq == seq), guards::over_time())
         }
+        Report::Snapshotted { request, result } => {
+            crate::undo::rules::accept(state, request, result)
+        }
         Report::Approved { call, grant } => {
             only_if(reviewing(call), Event::CallApproved { call, grant })
         }

@@ -8,6 +8,7 @@ use crate::approval::{Answer, Grant, Grantor, Question, ToolTier};
 use crate::compaction::CompactionPolicy;
 use crate::files::Sighting;
 use crate::rules::{self, Effect, Limits, Policy, RetryPolicy};
+use crate::undo::{Restoration, Snapshot};
 use crate::*;
 
 pub struct Settings;
@@ -17,6 +18,10 @@ impl Policy for Settings {
         let api =
             serde_json::from_value(name.into()).map_err(|_| UserError::usage("unknown model"))?;
         Ok(Model { reasoning: true, vision: true, ..Model::new("simulated", name, api) })
+    }
+
+    fn takes_snapshots(&self) -> bool {
+        true
     }
 
     fn retry(&self) -> RetryPolicy {
@@ -118,6 +123,10 @@ impl World {
             },
             3 => Command::SetModel { name: self.pick(MODELS).into() },
             4 => Command::SetThinking { level: self.pick(ThinkingLevel::ALL) },
+            5 if self.random.bool() => {
+                let (before, paths) = (self.snapshot(), vec!["a".into()]);
+                Command::NoteRestored { restoration: Restoration { before, after: None, paths } }
+            }
             5 => Command::Rename { title: "named".into() },
             6 => Command::Compact { focus: String::new() },
             7..10 if self.answer() => return,
@@ -175,10 +184,18 @@ impl World {
             Effect::Prepare { turn } => vec![Report::Prepared { turn, setup: self.setup() }],
             Effect::Stream { request, .. } => self.reply(request),
             Effect::Wait { retry, .. } => vec![Report::RetryDue { retry }],
+            Effect::Snapshot { request } => {
+                let result = self.pick([Ok(self.snapshot()), Err("the disk is full".into())]);
+                vec![Report::Snapshotted { request, result }]
+            }
             Effect::Review(call) => vec![self.verdict(call)],
             Effect::Run(call) => self.work(call),
             Effect::Halt | Effect::Stop(_) | Effect::Release(_) | Effect::Conclude => Vec::new(),
         }
+    }
+
+    fn snapshot(&self) -> Snapshot {
+        Snapshot { root: "/work".into(), tree: self.state.seq.to_string() }
     }
 
     fn setup(&mut self) -> Result<Setup, UserError> {

@@ -20,6 +20,7 @@ impl State {
     pub fn apply(&mut self, record: &Record) {
         self.seq = record.seq;
         self.updated_at = record.at;
+        self.track_files(record);
         match &record.event {
             Event::SessionStarted { id, cwd, .. } => {
                 (self.id, self.cwd, self.started_at) = (id.clone(), cwd.clone(), record.at);
@@ -118,6 +119,11 @@ impl State {
             }
             Event::ImagesDropped { before } => self.drop_images(*before),
 
+            Event::SnapshotStarted
+            | Event::SnapshotTaken { .. }
+            | Event::SnapshotFailed { .. }
+            | Event::FilesRestored { .. } => {}
+
             Event::CallIssued { caller, name, arguments } => {
                 self.open_call(Call {
                     arguments: arguments.clone(),
@@ -155,7 +161,7 @@ impl State {
         }
     }
 
-    pub(super) fn push(&mut self, block: Block) {
+    pub(crate) fn push(&mut self, block: Block) {
         self.entries.push(Arc::new(Entry { seq: self.seq, at: self.updated_at, block }));
     }
 

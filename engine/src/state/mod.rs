@@ -21,6 +21,7 @@ pub use compact::Compaction;
 pub use ledger::{Ledger, Period, SideCost, Spent};
 
 use crate::files::Seen;
+use crate::undo::Changes;
 use crate::{
     CallId, Caller, Delivery, Message, Millis, Model, Record, Seq, ThinkingLevel, ToolSpec, TurnEnd,
 };
@@ -54,6 +55,7 @@ pub struct State {
     /// The calls that have not finished, oldest first.
     pub open_calls: Vec<CallId>,
     pub seen: Arc<Seen>,
+    pub undo: Changes,
     /// The rules that the user allowed for this session.
     pub standing_rules: Vec<String>,
     pub turn: Option<Turn>,

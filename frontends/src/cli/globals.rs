@@ -33,6 +33,11 @@ impl Globals {
         Self { cwd: self.cwd.clone().or(Some(cwd)), ..self.clone() }
     }
 
+    /// The same flags, with this for `--cwd`.
+    pub fn within(self, cwd: PathBuf) -> Self {
+        Self { cwd: Some(cwd), ..self }
+    }
+
     /// An environment for which no settings have been read.
     pub fn folders(&self) -> Result<Environment, UserError> {
         Environment::locate(self.cwd(), std::env::vars_os().collect(), Options::default())

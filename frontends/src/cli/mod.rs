@@ -1,6 +1,7 @@
 //! The command line. A new subcommand is one file, and one line in `subcommands!`.
 
 mod config;
+mod confirm;
 mod diagnostics;
 mod error;
 mod eval;
@@ -16,6 +17,7 @@ mod sessions;
 mod setup;
 mod stats;
 mod trust;
+pub(crate) mod undo;
 
 use std::process::ExitCode;
 
@@ -49,6 +51,7 @@ subcommands! {
     sessions::Sessions,
     export::Export,
     stats::Stats,
+    undo::Undo,
     eval::Eval,
     setup::Setup,
     config::Config,

@@ -159,6 +159,7 @@ impl Run {
         let flags = [
             (MODE.key, mode.map(Into::into)),
             (HIDE_THINKING.key, self.hide_thinking.then(|| true.into())),
+            (omp_actors::undo::settings::ENABLED.key, self.no_session.then(|| false.into())),
             (MAX_TIME.key, self.max_time.map(Into::into)),
             (MAX_COST.key, self.max_cost.map(Into::into)),
         ];

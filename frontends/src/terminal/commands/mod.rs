@@ -25,6 +25,7 @@ mod rename;
 mod resume;
 mod settings;
 mod thinking;
+mod undo;
 mod usage;
 
 // The most used come first.
@@ -32,6 +33,7 @@ commands! {
     model,
     new,
     resume,
+    undo,
     thinking,
     compact,
     context,

@@ -1,0 +1,109 @@
+//! `omp undo`: files as they were before the last turn that changed any, or at an event.
+
+use std::io::{Write, stdout};
+use std::path::PathBuf;
+
+use omp_actors::session::{Opening, Session};
+use omp_actors::undo::{self, Plan, Restored};
+use omp_engine::{Seq, UserError};
+
+use super::confirm::confirm;
+use super::{CliResult, Globals, harmless, say};
+
+/// Put files back as they were before the last turn that changed any
+#[derive(clap::Args)]
+pub struct Undo {
+    /// An id, the start of one, or `last` for the newest in this folder
+    #[arg(default_value = "last")]
+    session: String,
+    /// Go back to this event instead, over any number of turns
+    #[arg(long, value_name = "SEQ", value_parser = clap::value_parser!(u64).range(1..))]
+    at: Option<Seq>,
+    /// Also put back the files that were changed since. This too can be undone
+    #[arg(long)]
+    force: bool,
+    /// Do it without asking
+    #[arg(short, long)]
+    yes: bool,
+}
+
+impl Undo {
+    pub async fn run(self, globals: Globals) -> CliResult {
+        let here = globals.folders()?;
+        let folder = here.store().find(&self.session, &here.cwd)?;
+        if folder.is_live() {
+            return Err(UserError::new(format!("session {} is open", folder.id()))
+                .hint("use `/undo` there, or close it first")
+                .into());
+        }
+        let meta = folder.meta().unwrap_or_default();
+        // Opening the session anywhere else would move it.
+        let own = Some(PathBuf::from(meta.cwd)).filter(|cwd| cwd.is_dir());
+        let environment = globals.within(own.unwrap_or(here.cwd)).environment()?;
+        let session = Session::open(environment, Opening::Resume(folder))?;
+        let undone = self.undo_in(&session).await;
+        let closed = session.close().await;
+        undone.and(closed.map_err(Into::into))
+    }
+
+    async fn undo_in(&self, session: &Session) -> CliResult {
+        let (environment, feed) = (session.environment(), session.follow().await?);
+        let state = feed.state();
+        let last = session.opened_with().first().map_or(state.seq, |opening| opening.seq - 1);
+        if let Some(at) = self.at.filter(|at| *at > last) {
+            return Err(UserError::new(format!("session {} has no event {at}", state.id))
+                .hint(format!("choose one from 1 to {last}"))
+                .into());
+        }
+        let plan = undo::plan(environment, state, self.at)?;
+        let plan = if self.force { plan.forced() } else { plan };
+        print_preview(&plan)?;
+        let (files, disputed) = (plan.undone().count(), plan.disputed());
+        if files == 0 && disputed == 0 {
+            say("note", "there is nothing to undo");
+            return Ok(());
+        }
+        if files > 0 {
+            confirm(&format!("Put back {}?", count(files)), self.yes)?;
+            let Restored { files, command, failures } = plan.apply(environment)?;
+            if let Some(command) = command {
+                session.send(command).await?;
+                writeln!(
+                    stdout(),
+                    "Put back {}. Another `omp undo` takes that back.",
+                    count(files)
+                )?;
+            }
+            if !failures.is_empty() {
+                failures.iter().for_each(|failure| say("error", failure));
+                let message = format!("{} could not be put back", count(failures.len()));
+                return Err(UserError::new(message).into());
+            }
+        }
+        if disputed > 0 {
+            let left = format!("left {} alone that may hold your own changes", count(disputed));
+            let from = state.undo.since(self.at).first().map_or(1, |span| span.seq - 1);
+            let force = format!("`omp undo {} --at {from} --force` overrides that", self.session);
+            match files {
+                0 => return Err(UserError::new(left).hint(force).into()),
+                _ => say("warning", &format!("{left}; {force}")),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn print_preview(plan: &Plan) -> CliResult {
+    let mut out = stdout().lock();
+    if !plan.subject.is_empty() {
+        writeln!(out, "To undo {}:", harmless(&plan.subject))?;
+    }
+    for (verb, file) in plan.rows.iter().map(undo::Row::describe) {
+        writeln!(out, "  {verb:11}  {}", harmless(&file).replace('\n', "\u{fffd}"))?;
+    }
+    Ok(plan.notes.iter().try_for_each(|note| writeln!(out, "{}", harmless(note)))?)
+}
+
+pub fn count(files: usize) -> String {
+    format!("{files} file{}", if files == 1 { "" } else { "s" })
+}

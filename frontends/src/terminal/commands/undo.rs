@@ -1,0 +1,69 @@
+use omp_actors::undo::{self, Plan, Restored, Row};
+use omp_engine::UserError;
+
+use super::{Slash, require_idle};
+use crate::cli::undo::count;
+use crate::terminal::app::App;
+use crate::terminal::panels::{Item, Picker, table};
+
+pub const COMMAND: Slash = Slash::new("undo", "Put back the files that the last turn changed", run);
+
+const MOST_SHOWN: usize = 200;
+
+fn run(app: &mut App, _: &str) -> Result<(), UserError> {
+    require_idle(app)?;
+    let state = app.state.clone();
+    app.off_thread(
+        move |environment| undo::plan(environment, &state, None),
+        |app, plan| match plan {
+            Ok(plan) => offer(app, plan),
+            Err(error) => app.fail(&error),
+        },
+    );
+    Ok(())
+}
+
+fn offer(app: &mut App, plan: Plan) {
+    if !plan.subject.is_empty() {
+        let mut rows: Vec<_> = plan.rows.iter().take(MOST_SHOWN).map(Row::describe).collect();
+        let more = plan.rows.len() - rows.len();
+        rows.extend((more > 0).then(|| ("and", format!("{more} more"))));
+        app.say(&format!("To undo {}:", plan.subject));
+        app.print(table(&rows, &app.look.theme, app.size.columns));
+        plan.notes.iter().for_each(|note| app.say(note));
+    }
+    let (files, disputed) = (plan.undone().count(), plan.disputed());
+    if files + disputed == 0 {
+        return app.hint("there is nothing to undo");
+    }
+    let choices = [
+        (files > 0).then(|| Item::new(format!("Put back {}", count(files)), Some(false))),
+        Some(Item::new("Leave everything as it is", None)),
+        (disputed > 0).then(|| {
+            Item::new(format!("Put back {}", count(files + disputed)), Some(true))
+                .about("also those changed since")
+        }),
+    ];
+    let chosen = move |app: &mut App, forced: Option<bool>| match (forced, require_idle(app)) {
+        (None, _) => {}
+        (Some(forced), Ok(())) => apply(app, if forced { plan.forced() } else { plan }),
+        (_, Err(error)) => app.fail(&error),
+    };
+    app.open(Picker::new("Undo", chosen).items(choices.into_iter().flatten()));
+}
+
+fn apply(app: &mut App, plan: Plan) {
+    app.off_thread(
+        move |environment| plan.apply(environment),
+        |app, restored| match restored {
+            Ok(Restored { command, failures, .. }) => {
+                failures.iter().for_each(|failure| app.warn(failure));
+                if let Some(command) = command {
+                    app.send(command);
+                    app.hint("/undo takes that back");
+                }
+            }
+            Err(error) => app.fail(&error),
+        },
+    );
+}
