@@ -9,6 +9,7 @@ mod in_order;
 mod playback;
 mod requests;
 mod stats;
+mod timeline;
 mod transcript;
 mod verify;
 
@@ -16,7 +17,8 @@ pub use branch::current_branch;
 pub use conversation::Conversation;
 pub use in_order::in_order;
 pub use playback::{Playback, no_such_event};
-pub use requests::{Proof, RebuiltRequest, request};
+pub use requests::{Proof, RebuiltRequest, rebuild, request};
 pub use stats::Stats;
+pub use timeline::{Direction, Mark, Timeline};
 pub use transcript::Transcript;
 pub use verify::{Verification, verify};

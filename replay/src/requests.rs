@@ -1,7 +1,7 @@
 //! Past model requests, derived again from the state before each.
 
 use omp_engine::wire::{self, CODEC_VERSION, Request};
-use omp_engine::{Event, Seq, State, UserError};
+use omp_engine::{Event, Record, Seq, State, UserError};
 use omp_store::SessionFolder;
 
 #[derive(Debug)]
@@ -28,12 +28,10 @@ pub fn request(folder: &SessionFolder, number: u64) -> Result<RebuiltRequest, Us
     let mut state = State::default();
     for record in folder.records(1) {
         let record = record?;
-        if let Event::RequestStarted { codec, digest, .. } = &record.event
-            && state.requests + 1 == number
+        if state.requests + 1 == number
+            && let Some(request) = rebuild(&state, &record)
         {
-            let body = body(&state);
-            let proof = prove(*codec, digest, || wire::digest(&body));
-            return Ok(RebuiltRequest { seq: record.seq, body, proof });
+            return Ok(request);
         }
         state.apply(&record);
     }
@@ -42,6 +40,14 @@ pub fn request(folder: &SessionFolder, number: u64) -> Result<RebuiltRequest, Us
         0 => "it has made none".to_owned(),
         last => format!("choose one from 1 to {last}"),
     }))
+}
+
+/// The request that `record` started, if it started one. `before` is the state without it.
+pub fn rebuild(before: &State, record: &Record) -> Option<RebuiltRequest> {
+    let Event::RequestStarted { codec, digest, .. } = &record.event else { return None };
+    let body = body(before);
+    let proof = prove(*codec, digest, || wire::digest(&body));
+    Some(RebuiltRequest { seq: record.seq, body, proof })
 }
 
 pub(crate) fn body(before: &State) -> Vec<u8> {

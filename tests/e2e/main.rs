@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod approval;
+mod attach;
 mod branches;
 mod calling;
 mod cells;
@@ -19,9 +20,11 @@ mod main_job;
 mod models;
 mod network;
 mod notebooks;
+mod one_view;
 mod providers;
 mod reading;
 mod rpc;
+mod scrubber;
 mod searching;
 mod secrets;
 mod settings;

@@ -250,3 +250,14 @@ fn an_approval_that_is_asked_after_the_input_has_ended_stops_the_run() {
     assert_eq!(run.events().pop().unwrap()["error"]["kind"], "unapproved");
     assert!(!omp.path("made").exists() && replayed(&omp).is_idle());
 }
+
+#[test]
+fn a_client_too_many_is_told_so() {
+    let omp = scenario([says("Hello.")]);
+    let mut running = omp.converse(RPC);
+    turn(&mut running, "hello");
+    let folder = folder_of(&omp, &running);
+    let _clients: Vec<_> = (0..64).map(|_| Client::connect(&folder)).collect();
+    let mut terminal = omp_test_support::Terminal::start(omp.command(["attach"]), 120, 24);
+    assert!(terminal.wait() == 1 && terminal.screen().contains("64 clients are attached"));
+}

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use actix::{Message, WeakRecipient};
 use omp_engine::{Event, Record, Seq, State, UserError};
@@ -32,6 +33,8 @@ pub struct Journal {
     uncommitted: VecDeque<Arc<[Record]>>,
     feeds: broadcast::Sender<Published>,
     written: watch::Sender<Seq>,
+    /// The writer's own word on that, for the last commit, whose message comes too late.
+    stored: Arc<AtomicU64>,
 }
 
 impl Journal {
@@ -49,6 +52,7 @@ impl Journal {
             uncommitted: VecDeque::new(),
             feeds: broadcast::Sender::new(FEED_BACKLOG),
             written: watch::Sender::new(written),
+            stored: Arc::default(),
         }
     }
 
@@ -120,6 +124,7 @@ impl Journal {
             Log::Dormant(_) => Ok(()),
             Log::Writing(writer) => {
                 writer.close(state);
+                self.committed(Ok(self.stored.load(Ordering::Acquire)));
                 Ok(())
             }
             Log::Failed(error) => Err(error),
@@ -127,12 +132,10 @@ impl Journal {
     }
 
     fn wake(&mut self, lock: Option<Lock>) {
-        let session = self.session.clone();
-        let on_commit = move |result| {
-            session
-                .upgrade()
-                .into_iter()
-                .for_each(|to| to.do_send(Committed(Clone::clone(&result))))
+        let (session, stored) = (self.session.clone(), self.stored.clone());
+        let on_commit = move |result: Result<Seq, UserError>| {
+            result.iter().for_each(|seq| stored.store(*seq, Ordering::Release));
+            session.upgrade().into_iter().for_each(|to| to.do_send(Committed(result.clone())))
         };
         match lock.map_or_else(|| self.folder.lock(), Ok) {
             Ok(lock) => self.log = Log::Writing(Writer::start(lock, on_commit)),

@@ -3,13 +3,15 @@
 //! Invariant: only the holder of the session's lock binds or removes it, so one that it finds there is stale.
 
 use std::fs::{self, Permissions};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use actix::Addr;
+use omp_engine::UserError;
+use omp_engine::rpc::Control;
 use omp_store::SessionFolder;
 use tokio::io::BufReader;
 use tokio::net::{UnixListener, UnixStream};
@@ -60,19 +62,29 @@ async fn accept(
         tokio::select! {
             _ = &mut closed => break,
             Some(_) = clients.join_next() => {}
-            accepted = listener.accept(), if clients.len() < MOST_CLIENTS => match accepted {
-                Ok((stream, _)) if is_own_user(&stream) => {
+            accepted = listener.accept() => match accepted {
+                Ok((stream, _)) if !is_own_user(&stream) => {}
+                Ok((stream, _)) if clients.len() >= MOST_CLIENTS => turn_away(stream),
+                Ok((stream, _)) => {
                     let (input, output) = stream.into_split();
                     let input = BufReader::new(input);
                     clients.spawn_local(connection::serve(session.clone(), input, output));
                 }
-                Ok(_) => {}
                 Err(_) => tokio::time::sleep(PAUSE).await,
             },
         }
     }
     let all_told = async { while clients.join_next().await.is_some() {} };
     let _ = tokio::time::timeout(FAREWELL, all_told).await;
+}
+
+fn turn_away(stream: UnixStream) {
+    let error =
+        UserError::new(format!("{MOST_CLIENTS} clients are attached to the session already"));
+    let last = Control::Closed { error: Some(error.hint("close one of them")) };
+    let line = format!("{}\n", serde_json::json!(last));
+    // A new socket has room for one line.
+    let _ = stream.into_std().and_then(|mut stream| stream.write_all(line.as_bytes()));
 }
 
 /// The modes say the same, but a copy or a mount may not have kept them.

@@ -19,7 +19,7 @@ pub use guards::Limits;
 pub use opening::{fork, open};
 pub use reports::accept;
 pub use retry::RetryPolicy;
-pub use rewind::rewind_point;
+pub use rewind::{is_same_conversation, rewind_point};
 
 use std::collections::VecDeque;
 

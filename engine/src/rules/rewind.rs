@@ -1,5 +1,7 @@
 //! Where a session can go back to in place. Anywhere else takes a fork.
 
+use std::sync::Arc;
+
 use crate::state::{Block, Entry};
 use crate::{Event, Seq, State, UserError};
 
@@ -21,15 +23,20 @@ pub(super) fn decide(state: &State, before: Seq) -> Result<Vec<Event>, UserError
 
 /// The `before` of a rewind that makes the conversation of `now` exactly that of `then`, if there is one.
 pub fn rewind_point(now: &State, then: &State) -> Option<Seq> {
-    fn conversation(entries: &[std::sync::Arc<Entry>]) -> impl Iterator<Item = &Entry> {
-        let said = |entry: &&Entry| begins_a_step(entry) || entry.block.as_call().is_some();
-        entries.iter().map(|entry| &**entry).filter(said)
-    }
     let before = now.entries.iter().find(|entry| entry.seq > then.seq && begins_a_step(entry))?.seq;
     let is_exact = !is_summarised(now, then.seq)
         && now.summary == then.summary
         && conversation(now.entries_before(before)).eq(conversation(&then.entries));
     is_exact.then_some(before)
+}
+
+/// Whether the two differ at most in what was said to the user alone.
+pub fn is_same_conversation(now: &State, then: &State) -> bool {
+    now.summary == then.summary && conversation(&now.entries).eq(conversation(&then.entries))
+}
+
+fn conversation(entries: &[Arc<Entry>]) -> impl Iterator<Item = &Arc<Entry>> {
+    entries.iter().filter(|entry| begins_a_step(entry) || entry.block.as_call().is_some())
 }
 
 fn is_summarised(state: &State, seq: Seq) -> bool {

@@ -27,10 +27,7 @@ impl State {
             }
             Event::SessionResumed { cwd } => (self.cwd, self.window_found) = (cwd.clone(), None),
             Event::Renamed { title } => (self.title, self.named) = (title.clone(), true),
-            Event::SessionForked { id } => {
-                let from = std::mem::replace(&mut self.id, id.clone());
-                self.forked = Some(super::Forked { from, at: record.seq.saturating_sub(1) });
-            }
+            Event::SessionForked { id } => self.fork(id),
             Event::Rewound { before } => self.rewind(*before),
             Event::ModelSelected { model } => {
                 self.model = Some(Arc::new((**model).clone()));

@@ -1,15 +1,26 @@
-//! The part of the fold that takes the conversation back.
+//! The part of the fold that branches: forks and rewinds.
 
 use std::sync::Arc;
 
-use super::{Block, Entry, State};
+use super::{Block, Entry, Forked, State};
 use crate::files::Sighting;
 use crate::{CallId, Seq, Severity, window};
+
+/// So that a list of sessions tells a fork from its parent.
+const FORK_MARK: &str = " (fork)";
 
 impl State {
     /// False for an event that a rewind has left behind.
     pub fn is_on_branch(&self, seq: Seq) -> bool {
         !self.abandoned.iter().any(|branch| branch.contains(&seq))
+    }
+
+    pub(super) fn fork(&mut self, id: &str) {
+        let from = std::mem::replace(&mut self.id, id.to_owned());
+        self.forked = Some(Forked { from, at: self.seq.saturating_sub(1) });
+        if !self.title.is_empty() && !self.title.ends_with(FORK_MARK) {
+            self.title.push_str(FORK_MARK);
+        }
     }
 
     /// What was spent stays spent, and the model, the title and the standing approvals stay as they are.

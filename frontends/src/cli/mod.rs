@@ -1,5 +1,6 @@
 //! The command line. A new subcommand is one file, and one line in `subcommands!`.
 
+mod attach;
 mod config;
 mod confirm;
 mod diagnostics;
@@ -13,6 +14,7 @@ mod login;
 mod models;
 mod replay;
 mod run;
+mod scrub;
 mod sessions;
 mod setup;
 mod stats;
@@ -47,6 +49,7 @@ macro_rules! subcommands {
 
 subcommands! {
     replay::Replay,
+    attach::Attach,
     fork::Fork,
     sessions::Sessions,
     export::Export,

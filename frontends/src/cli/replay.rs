@@ -1,6 +1,6 @@
-//! `omp replay`: a session's log as a transcript, as events, as a state or as a request.
+//! `omp replay`: a session's log in the scrubber, or as a transcript, as events, as a state or as a request.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 
 use omp_engine::{Record, Seq, State, UserError};
 use omp_replay::{Playback, Proof, Transcript, Verification};
@@ -15,12 +15,15 @@ pub struct Replay {
     /// An id, the start of one, or `last` for the newest in this folder
     #[arg(default_value = "last")]
     session: String,
-    /// Stop after this event
+    /// Stop after this event, or open the scrubber there
     #[arg(long, value_name = "SEQ", value_parser = clap::value_parser!(u64).range(1..))]
     at: Option<Seq>,
     /// Go on until the session closes
     #[arg(long)]
     follow: bool,
+    /// Print the transcript even on a terminal, where the scrubber would open
+    #[arg(long, group = "view")]
+    plain: bool,
     /// Print each event as a line of JSON
     #[arg(long, group = "view")]
     events: bool,
@@ -39,6 +42,11 @@ impl Replay {
     pub async fn run(self, globals: Globals) -> CliResult {
         let environment = globals.environment()?;
         let folder = environment.store().find(&self.session, &environment.cwd)?;
+        let prints = self.plain || self.follow || self.events || self.state || self.verify;
+        let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
+        if has_terminal && !prints && self.request.is_none() {
+            return super::scrub::run(globals, environment, folder, self.at).await;
+        }
         let mut out = BufWriter::new(io::stdout().lock());
         let shown = self.show(&folder, &mut out);
         out.flush()?;

@@ -14,8 +14,10 @@ use omp_engine::{Command, ThinkingLevel, UserError};
 use super::{CliResult, Globals, first_message, say};
 use crate::{print, rpc, terminal};
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Run {
+    #[arg(skip)]
+    draft: String,
     /// The first message. A word that starts with @ attaches that file
     #[arg(value_name = "MESSAGE")]
     words: Vec<String>,
@@ -87,6 +89,11 @@ enum Mode {
 }
 
 impl Run {
+    /// As `omp --resume`, with some text waiting to be edited.
+    pub(super) fn resuming(session: String, draft: String) -> Self {
+        Self { resume: Some(Some(session)), draft, ..Self::default() }
+    }
+
     pub async fn run(self, globals: Globals) -> CliResult {
         let headless =
             self.print || self.mode.is_some() || !stdin().is_terminal() || !stdout().is_terminal();
@@ -143,10 +150,11 @@ impl Run {
                 message: first_message::gather(&std::mem::take(&mut self.words), &environment)?,
                 model: self.model.take(),
                 thinking: self.thinking.take(),
+                draft: std::mem::take(&mut self.draft),
                 pick_session,
                 unsaved: self.no_session,
             };
-            let link = terminal::Link::to(Session::open(environment.clone(), opening)?).await?;
+            let link = terminal::Link::open(environment.clone(), opening).await?;
             match terminal::run(environment, link, start).await? {
                 terminal::Exit::Quit => return Ok(()),
                 terminal::Exit::Resume(id) => self.resume = Some(Some(id)),
@@ -154,7 +162,7 @@ impl Run {
         }
     }
 
-    fn options(&self, interactive: bool) -> Options {
+    pub(super) fn options(&self, interactive: bool) -> Options {
         let mode = if self.yolo { Some("yolo") } else { self.approval_mode.as_deref() };
         let flags = [
             (MODE.key, mode.map(Into::into)),

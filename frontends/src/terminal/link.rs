@@ -6,8 +6,10 @@ use std::sync::Arc;
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::{self, LocalBoxStream};
 use futures_util::{FutureExt, StreamExt};
-use omp_actors::session::Session;
+use omp_actors::Environment;
+use omp_actors::session::{Attached, Opening, Remote, Session};
 use omp_engine::{Command, Record, State, UserError};
+use omp_store::SessionFolder;
 
 pub type Sent<'a> = LocalBoxFuture<'a, Result<(), UserError>>;
 
@@ -18,6 +20,23 @@ pub struct Link {
     pub peer: Rc<dyn Peer>,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    /// The session runs in this process, and ends with it.
+    #[default]
+    Owner,
+    Guest,
+    /// A guest that sends nothing.
+    Watcher,
+}
+
+/// What the terminal is to its session, and where that keeps its log.
+#[derive(Clone, Debug, Default)]
+pub struct Seat {
+    pub role: Role,
+    pub folder: Option<SessionFolder>,
+}
+
 /// The session's end of a link, in this process or another.
 pub trait Peer {
     fn send(&self, command: Command) -> Sent<'_>;
@@ -25,9 +44,28 @@ pub trait Peer {
     fn choose_model<'a>(&'a self, wanted: Option<&'a str>) -> Sent<'a>;
     /// The terminal is done with the session.
     fn close(&self) -> Sent<'_>;
+
+    fn seat(&self) -> Seat {
+        Seat::default()
+    }
 }
 
 impl Link {
+    /// A session has one owner, so resuming a live one attaches to it.
+    pub async fn open(environment: Arc<Environment>, opening: Opening) -> Result<Self, UserError> {
+        match opening {
+            Opening::Resume(folder) if folder.is_live() => Self::attach(folder, Role::Guest).await,
+            opening => Self::to(Session::open(environment, opening)?).await,
+        }
+    }
+
+    pub async fn attach(folder: SessionFolder, role: Role) -> Result<Self, UserError> {
+        let Attached { state, mut records, remote } = Remote::attach(&folder).await?;
+        let records = stream::poll_fn(move |context| records.poll_recv(context)).boxed_local();
+        let seat = Seat { role, folder: Some(folder) };
+        Ok(Self { state, records, peer: Rc::new(Visit { remote, seat }) })
+    }
+
     pub async fn to(session: Session) -> Result<Self, UserError> {
         session.title_in_time();
         let (state, tail) = session.follow().await?.into_parts();
@@ -49,5 +87,51 @@ impl Peer for Session {
 
     fn close(&self) -> Sent<'_> {
         Session::close(self).boxed_local()
+    }
+
+    fn seat(&self) -> Seat {
+        Seat { role: Role::Owner, folder: Some(self.folder().clone()) }
+    }
+}
+
+struct Visit {
+    remote: Remote,
+    seat: Seat,
+}
+
+impl Peer for Visit {
+    fn send(&self, command: Command) -> Sent<'_> {
+        async {
+            self.seat.require_voice()?;
+            self.remote.send(command).await
+        }
+        .boxed_local()
+    }
+
+    /// The owner has chosen one already.
+    fn choose_model<'a>(&'a self, wanted: Option<&'a str>) -> Sent<'a> {
+        match wanted {
+            Some(name) => self.send(Command::SetModel { name: name.to_owned() }),
+            None => async { Ok(()) }.boxed_local(),
+        }
+    }
+
+    /// Leaving stops nothing.
+    fn close(&self) -> Sent<'_> {
+        async { Ok(()) }.boxed_local()
+    }
+
+    fn seat(&self) -> Seat {
+        self.seat.clone()
+    }
+}
+
+impl Seat {
+    pub fn require_voice(&self) -> Result<(), UserError> {
+        match self.role {
+            Role::Owner | Role::Guest => Ok(()),
+            Role::Watcher => Err(UserError::new("this terminal only watches")
+                .hint("`omp attach` without `--watch` takes part")),
+        }
     }
 }

@@ -18,6 +18,7 @@ mod mentions;
 pub mod panels;
 mod rim;
 pub mod screen;
+pub mod scrubber;
 pub mod signals;
 pub mod text;
 pub mod theme;

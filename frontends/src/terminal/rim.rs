@@ -12,7 +12,7 @@ use futures_util::future::OptionFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use omp_actors::Environment;
-use omp_actors::session::{Opening, Session};
+use omp_actors::session::Opening;
 use omp_engine::{Command, ErrorKind, Millis, UserError};
 
 use super::app::{App, Effect, Errand, Exit, Job, Start, Then, update};
@@ -81,6 +81,7 @@ impl Rim {
         let tty = Tty::open()?;
         let screen = Screen::new(tty.size(), reflows(&environment));
         let mut app = App::new(environment, tty.size(), now());
+        app.seat = link.peer.seat();
         app.start(std::mem::take(&mut link.state), start);
         let (errands, errand, jobs) = Default::default();
         let input = Some(EventStream::new());
@@ -147,7 +148,10 @@ impl Rim {
             Some(change) = self.jobs.next() => self.change(0, change),
             Some(()) = OptionFuture::from(alarm) => self.change(0, App::tick),
             records = self.link.records.next() => {
-                let records = records.ok_or(End::Exit(Exit::Quit))?.map_err(End::Failed)?;
+                let Some(records) = records.transpose().map_err(End::Failed)? else {
+                    self.app.session_ended();
+                    return Err(End::Exit(Exit::Quit));
+                };
                 self.change(self.drawn_at.min(now()) + FRAME_MS, |app| app.apply(&records));
             }
         }
@@ -239,10 +243,11 @@ impl Rim {
     /// The old session stays if the new one cannot be opened.
     async fn switch_session(&mut self, opening: Opening) {
         let environment = self.app.environment.clone();
-        match async { Link::to(Session::open(environment, opening)?).await }.await {
+        match Link::open(environment, opening).await {
             Ok(mut link) => {
                 let closed = self.close_session().await;
                 self.app.report(closed);
+                self.app.seat = link.peer.seat();
                 self.app.switch_to(std::mem::take(&mut link.state));
                 self.link = link;
             }
@@ -305,7 +310,7 @@ fn reflows(environment: &Environment) -> bool {
     !(is_xterm || term == "linux" || term.starts_with("st-") || term.starts_with("vt"))
 }
 
-fn unusable(error: io::Error) -> UserError {
+pub(super) fn unusable(error: io::Error) -> UserError {
     UserError::new(format!("cannot use the terminal: {error}")).hint("`omp -p` runs without one")
 }
 

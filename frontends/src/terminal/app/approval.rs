@@ -62,6 +62,9 @@ impl App {
     }
 
     fn focus_at(&self) -> Option<Millis> {
+        if self.only_watches() {
+            return None;
+        }
         let asked =
             self.approval.asked.as_ref().filter(|asked| !asked.answered && self.panel.is_none())?;
         Some((asked.since + IN_SIGHT_MS).max(self.approval.typed_at + QUIET_MS))
@@ -142,7 +145,7 @@ impl App {
         let mut choices = self.rule_rows();
         let long_rule =
             if choices.len() > MOST_RULE_ROWS { std::mem::take(&mut choices) } else { Vec::new() };
-        choices.extend(self.choices());
+        choices.extend(self.choices().into_iter().filter(|_| !self.only_watches()));
         let Some(asked) = &mut self.approval.asked else { return Vec::new() };
         let details = match asked.details.take() {
             Some((look, rows)) if look == self.look => rows,

@@ -59,6 +59,7 @@ impl App {
         command: Command,
         then: impl FnOnce(&mut App, Result<(), UserError>) + 'static,
     ) {
+        self.stopped_here |= command == Command::Cancel && !self.only_watches();
         self.request(Effect::Send(command, Box::new(then)));
     }
 

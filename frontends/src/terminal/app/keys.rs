@@ -31,6 +31,7 @@ pub const BINDINGS: &[Binding] = &[
     bind("alt+enter ctrl+enter ctrl+q", "Send. During a turn, queue for after it", |app| app.submit(Delivery::FollowUp)),
     bind("shift+enter ctrl+j", "Start a new line", |app| app.draft.insert("\n")),
     bind("esc", "Stop. Queued messages return to the draft", |app| app.send(Command::Cancel)).when(is_busy),
+    bind("esc", "Twice, while nothing runs: go back, as /rewind does", go_back).when(has_no_draft),
     bind("alt+up", "Take a queued message back, to edit it", App::edit_queue),
     bind("ctrl+c", "Clear the draft, else stop. Twice: quit", interrupt),
     bind("ctrl+d", "Quit, on an empty draft", end_of_input).when(has_no_draft),
@@ -62,11 +63,18 @@ pub(super) fn run(app: &mut App, key: KeyEvent) -> bool {
 }
 
 fn is_busy(app: &App) -> bool {
-    !app.state.is_idle()
+    !app.state.is_idle() && !app.only_watches()
 }
 
 fn has_no_draft(app: &App) -> bool {
     app.draft.is_empty()
+}
+
+fn go_back(app: &mut App) {
+    if app.state.turns > 0 && !app.only_watches() && app.pressed_twice("press esc again to go back")
+    {
+        commands::run_named(app, "rewind");
+    }
 }
 
 fn interrupt(app: &mut App) {
@@ -81,7 +89,11 @@ fn interrupt(app: &mut App) {
 }
 
 fn end_of_input(app: &mut App) {
-    if !is_busy(app) || app.pressed_twice("press ctrl+d again to stop and quit") {
+    // A guest leaves the work running.
+    if !is_busy(app)
+        || !app.owns_session()
+        || app.pressed_twice("press ctrl+d again to stop and quit")
+    {
         app.request(Effect::Exit(Exit::Quit));
     }
 }

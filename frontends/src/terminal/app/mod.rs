@@ -14,6 +14,7 @@ mod session;
 mod status;
 #[cfg(test)]
 mod tests;
+mod travel;
 mod view;
 
 use std::any::Any;
@@ -21,7 +22,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use omp_actors::Environment;
-use omp_engine::{Event, Millis, Record, Severity, State, UserError};
+use omp_engine::{Event, Millis, Record, Severity, State, TurnEnd, UserError};
 
 pub use effect::{Effect, Errand, Exit, Job, Then, Update, update};
 pub use session::Start;
@@ -30,6 +31,7 @@ pub use view::look;
 use super::draw::{self, Look, Transcript};
 use super::editor::Editor;
 use super::history::History;
+use super::link::{Role, Seat};
 use super::panels::Panel;
 use super::text::Line;
 use super::tty::Size;
@@ -47,6 +49,9 @@ pub struct App {
     pub effects: VecDeque<Effect>,
     /// Nothing of this run is kept on disk.
     pub unsaved: bool,
+    pub seat: Seat,
+    /// The last stop was asked for in this terminal.
+    stopped_here: bool,
     /// In the draft's place, with all the keys.
     panel: Option<Box<dyn Panel>>,
     transcript: Transcript,
@@ -72,6 +77,8 @@ impl App {
             draft: Editor::default(),
             effects: VecDeque::new(),
             unsaved: false,
+            seat: Seat::default(),
+            stopped_here: false,
             panel: None,
             transcript: Transcript::default(),
             scrollback: Default::default(),
@@ -90,7 +97,15 @@ impl App {
         let happened =
             |wanted: fn(&Event) -> bool| records.iter().any(|record| wanted(&record.event));
         if happened(|event| matches!(event, Event::StopRequested { .. })) {
-            self.take_back_held();
+            // With several terminals, the queue returns to the one that pressed Esc, or else to the owner's.
+            let cancelled =
+                happened(|event| *event == Event::StopRequested { end: TurnEnd::Cancelled });
+            if std::mem::take(&mut self.stopped_here) || (!cancelled && self.owns_session()) {
+                self.take_back_held();
+            }
+        }
+        if happened(|event| matches!(event, Event::Rewound { .. })) {
+            self.draw_after_rewind();
         }
         if self.state.is_idle()
             && happened(|event| {
@@ -113,6 +128,14 @@ impl App {
         let hint = self.hint.as_ref().map(|(_, until)| *until);
         let changes = [hint, self.approval_due(), self.status_due(), self.transcript_due()];
         changes.into_iter().flatten().min()
+    }
+
+    pub fn owns_session(&self) -> bool {
+        self.seat.role == Role::Owner
+    }
+
+    pub fn only_watches(&self) -> bool {
+        self.seat.role == Role::Watcher
     }
 
     pub fn open(&mut self, panel: impl Panel) {

@@ -1,11 +1,12 @@
 //! Taking up a session, at the start and after `/new` or `/resume`.
 
 use futures_util::FutureExt;
-use omp_engine::{Command, Delivery, Message, State, ThinkingLevel, UserError};
+use omp_engine::{Command, Delivery, Message, Severity, State, ThinkingLevel, UserError};
 
 use super::{App, Effect, draft, update};
 use crate::terminal::commands;
-use crate::terminal::draw::Transcript;
+use crate::terminal::draw::{self, Transcript};
+use crate::terminal::link::Role;
 use crate::terminal::text::Line;
 
 /// How much of a resumed conversation is written out again.
@@ -18,6 +19,8 @@ pub struct Start {
     pub thinking: Option<ThinkingLevel>,
     /// Sent at once, unless it is empty.
     pub message: Message,
+    /// Put in the draft, and not sent.
+    pub draft: String,
     /// `--resume` with no name.
     pub pick_session: bool,
     /// `--no-session`.
@@ -27,6 +30,7 @@ pub struct Start {
 impl App {
     pub fn start(&mut self, state: State, start: Start) {
         self.unsaved = start.unsaved;
+        self.offer(&start.draft);
         self.load_history();
         self.look_up_branch();
         if start.pick_session {
@@ -45,23 +49,54 @@ impl App {
         let is_new = state.entries.is_empty();
         if !self.state.entries.is_empty() || !is_new {
             let name = if is_new { "new session" } else { &state.title };
-            let theme = self.look.theme;
-            let rule = |length| Line::new(theme.symbols.horizontal.repeat(length), theme.muted);
-            let heading = rule(2).with(format!(" {name} "), theme.strong).then(&rule(2));
-            self.print([heading.truncated(self.size.columns, theme.symbols.ellipsis)]);
+            self.head(name);
         }
         let model = self.state.model.as_ref().filter(|_| is_new).map(|model| model.name());
         let thinking = model.is_some().then_some(self.state.thinking);
         self.take_up(state, Start { model, thinking, ..Start::default() });
     }
 
+    fn head(&mut self, name: &str) {
+        let theme = self.look.theme;
+        let rule = Line::new(theme.symbols.horizontal.repeat(2), theme.muted);
+        let heading = rule.clone().with(format!(" {name} "), theme.strong).then(&rule);
+        self.scrollback.paragraph([heading.truncated(self.size.columns, theme.symbols.ellipsis)]);
+    }
+
+    /// Scrollback cannot be taken back, so the conversation's new end is written under it.
+    pub(super) fn draw_after_rewind(&mut self) {
+        self.head("rewound");
+        let (transcript, lines) = Transcript::resume(&self.state, &self.look, self.size.rows);
+        self.scrollback.start_transcript(lines);
+        self.transcript = transcript;
+    }
+
+    pub fn session_ended(&mut self) {
+        if !self.owns_session() {
+            self.say("The session's owner has closed it.");
+        }
+    }
+
     fn take_up(&mut self, state: State, start: Start) {
         let (transcript, lines) = Transcript::resume(&state, &self.look, RESUMED_ROWS);
+        // Before the conversation, so that it does not cut into a reply that is streaming.
+        let arrival = match self.seat.role {
+            Role::Owner => None,
+            Role::Guest => Some(
+                "This session is live in another omp, so this one has attached to it. That one's settings hold. Ctrl+D leaves.",
+            ),
+            Role::Watcher => Some("Watching a live session. Ctrl+D leaves."),
+        };
+        if let Some(text) = arrival {
+            self.scrollback.paragraph(draw::notice(Severity::Info, text, &self.look));
+        }
         self.scrollback.start_transcript(lines);
         (self.state, self.transcript, self.approval) = (state, transcript, Default::default());
         self.attention.reset(self.state.turns);
         self.follow_questions();
-        self.take_back_held();
+        if self.owns_session() {
+            self.take_back_held();
+        }
 
         // Commands wait behind this, so a prompt typed before the model is known still finds one.
         let Start { model, thinking, message, .. } = start;

@@ -49,6 +49,9 @@ impl App {
         let sharing =
             |shared| if shared { "the model sees the output" } else { "the model does not see it" };
         Some(match Intent::of(self.draft.typed()) {
+            _ if self.only_watches() && self.question().is_some() => {
+                vec!["watching", "the session waits for an answer"]
+            }
             _ if self.approval_has_focus() => {
                 vec!["waiting for your answer", "other keys go to the draft"]
             }
@@ -70,6 +73,9 @@ impl App {
         }
         let working =
             format!("working {}", draw::duration(self.now.saturating_sub(turn.started_at)));
+        if self.only_watches() {
+            return vec![(0, Line::new(working, theme.accent)), muted(1, "watching")];
+        }
         vec![
             (0, Line::new(working, theme.accent)),
             muted(1, "esc stop"),
@@ -97,6 +103,9 @@ impl App {
 
     fn approval_mode(&self) -> Line {
         let text = match self.environment.setting(&MODE) {
+            // The mode that counts is the owner's.
+            _ if self.only_watches() => "watching",
+            _ if !self.owns_session() => "attached",
             Mode::AlwaysAsk => "asks: write, exec",
             Mode::Write => "asks: exec",
             Mode::Yolo => "yolo",

@@ -16,6 +16,7 @@ macro_rules! commands {
 mod compact;
 mod context;
 mod copy;
+mod fork;
 mod help;
 mod login;
 mod model;
@@ -23,6 +24,7 @@ mod new;
 mod quit;
 mod rename;
 mod resume;
+mod rewind;
 mod settings;
 mod thinking;
 mod undo;
@@ -34,6 +36,8 @@ commands! {
     new,
     resume,
     undo,
+    rewind,
+    fork,
     thinking,
     compact,
     context,

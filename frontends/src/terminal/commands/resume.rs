@@ -48,11 +48,7 @@ fn run(app: &mut App, name: &str) -> Result<(), UserError> {
 fn resume(app: &mut App, name: String) {
     let find = move |environment: &Environment| {
         let folder = environment.store().find(&name, &environment.cwd)?;
-        Ok((
-            folder.meta().is_some_and(|meta| Path::new(&meta.cwd) != environment.cwd)
-                && !folder.is_live(),
-            folder,
-        ))
+        Ok((folder.meta().is_some_and(|meta| Path::new(&meta.cwd) != environment.cwd), folder))
     };
     app.off_thread(find, |app, found| match found {
         Ok((_, folder)) if folder.id() == app.state.id => app.hint("that is this session"),

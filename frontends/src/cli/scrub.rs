@@ -1,0 +1,54 @@
+//! `omp replay` on a terminal: the scrubber, and then what was chosen in it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use omp_actors::Environment;
+use omp_actors::session::{self, Opening};
+use omp_actors::undo::{Plan, Restored};
+use omp_engine::Seq;
+use omp_store::SessionFolder;
+
+use super::run::Run;
+use super::undo::count;
+use super::{CliResult, Globals, say};
+use crate::terminal::Link;
+use crate::terminal::app::look;
+use crate::terminal::scrubber::{self, Purpose};
+
+pub async fn run(
+    globals: Globals,
+    environment: Arc<Environment>,
+    folder: SessionFolder,
+    at: Option<Seq>,
+) -> CliResult {
+    let look = look(&environment, 0);
+    let chosen = scrubber::run(environment.clone(), folder.clone(), at, Purpose::Replay, look);
+    let Some(mut choice) = chosen.await? else { return Ok(()) };
+    if let Some(plan) = choice.files.take() {
+        restore(&globals, &folder, plan).await?;
+    }
+    let Some(then) = &choice.then else { return Ok(()) };
+    let fork = session::fork(&environment, &folder, Some(then.seq))?;
+    say("note", &format!("forked session {} after event {}", folder.id(), fork.at));
+    Run::resuming(fork.folder.id().to_owned(), choice.fork_draft().to_owned()).run(globals).await
+}
+
+/// The session that made the changes gets the record of it, whoever owns it.
+async fn restore(globals: &Globals, folder: &SessionFolder, plan: Plan) -> CliResult {
+    // Opening the session anywhere else would move it.
+    let own = folder.meta().map(|meta| PathBuf::from(meta.cwd)).filter(|cwd| cwd.is_dir());
+    let environment =
+        own.map_or(globals.clone(), |cwd| globals.clone().within(cwd)).environment()?;
+    let link = Link::open(environment.clone(), Opening::Resume(folder.clone())).await?;
+    let restored = async {
+        let Restored { files, command, failures } = plan.apply(&environment)?;
+        failures.iter().for_each(|failure| say("warning", failure));
+        let Some(command) = command else { return Ok(()) };
+        let id = folder.id();
+        say("note", &format!("put back {}; `omp undo {id}` takes that back", count(files)));
+        link.peer.send(command).await
+    };
+    let restored = restored.await;
+    Ok(restored.and(link.peer.close().await)?)
+}

@@ -1,0 +1,111 @@
+//! Going back: lending the terminal to the scrubber, and carrying out what is chosen there.
+
+use futures_util::FutureExt;
+use omp_actors::session::{self, Opening};
+use omp_actors::undo::Restored;
+use omp_engine::{Command, Seq, State, UserError, rules};
+use omp_store::SessionFolder;
+
+use super::{App, Effect, draft, update};
+use crate::cli::undo::count;
+use crate::terminal::commands::require_idle;
+use crate::terminal::scrubber::{self, Choice, Purpose};
+
+impl App {
+    pub fn travel(&mut self, purpose: Purpose) -> Result<(), UserError> {
+        self.seat.require_voice().and(require_idle(self))?;
+        let folder = self.seat.folder.clone().filter(|_| self.state.turns > 0);
+        let folder = folder.ok_or_else(|| UserError::new("there is nothing to go back to yet"))?;
+        let chosen =
+            scrubber::run(self.environment.clone(), folder.clone(), None, purpose, self.look);
+        let carry_out = move |app: &mut App, chosen| match chosen {
+            Ok(Some(choice)) => app.restore_files(choice, purpose, folder),
+            Ok(None) => {}
+            Err(error) => app.fail(&error),
+        };
+        let job = chosen.map(move |chosen| update(move |app| carry_out(app, chosen)));
+        self.request(Effect::Lend(job.boxed_local()));
+        Ok(())
+    }
+
+    /// The files go first, so that this session has the record of it, and the conversation stays if they cannot.
+    fn restore_files(&mut self, mut choice: Choice, purpose: Purpose, folder: SessionFolder) {
+        let Some(plan) = choice.files.take() else {
+            let changed = |then: &State| !self.state.undo.since(Some(then.seq)).is_empty();
+            if choice.then.as_ref().is_some_and(changed) {
+                self.say(
+                    "The files keep the changes made since then. `r` in /rewind puts them back.",
+                );
+            }
+            return self.go_on_from(choice, purpose, folder);
+        };
+        self.off_thread(
+            move |environment| plan.apply(environment),
+            move |app, restored| match restored {
+                Ok(Restored { files, command, failures }) => {
+                    failures.iter().for_each(|failure| app.warn(failure));
+                    app.say(&format!(
+                        "Put back {}. /undo in this session takes that back.",
+                        count(files)
+                    ));
+                    command.into_iter().for_each(|command| app.send(command));
+                    app.go_on_from(choice, purpose, folder);
+                }
+                Err(error) => app.fail(&error),
+            },
+        );
+    }
+
+    fn go_on_from(&mut self, choice: Choice, purpose: Purpose, folder: SessionFolder) {
+        let Some(then) = &choice.then else { return };
+        let at = then.seq;
+        match rules::rewind_point(&self.state, then) {
+            _ if purpose != Purpose::Rewind => self.fork(choice, at, folder, ""),
+            Some(before) => {
+                self.send_then(Command::Rewind { before }, move |app, result| match result {
+                    Ok(()) => app.offer(&choice.draft),
+                    Err(error) => app.fail(&error),
+                })
+            }
+            None if rules::is_same_conversation(&self.state, then) => {
+                self.offer(&choice.draft);
+                self.hint("the conversation is there already")
+            }
+            None => {
+                let reason = match () {
+                    () if !self.state.is_on_branch(at) => "is on an abandoned branch",
+                    () if then.summary != self.state.summary => "is before a compaction",
+                    () => "is within a step",
+                };
+                self.fork(choice, at, folder, &format!("That point {reason}, so it takes a fork. "))
+            }
+        }
+    }
+
+    fn fork(&mut self, choice: Choice, at: Seq, parent: SessionFolder, why: &str) {
+        if self.unsaved {
+            let error =
+                UserError::new(format!("{why}A session that is not saved cannot be forked"));
+            return self.fail(&error.hint("start omp without `--no-session`"));
+        }
+        let id = parent.id();
+        let news = format!("{why}Forked after event {at}. The original: omp --resume {id}");
+        self.off_thread(
+            move |environment| session::fork(environment, &parent, Some(at)),
+            move |app, forked| match forked {
+                Ok(fork) => {
+                    app.say(&news);
+                    app.offer(choice.fork_draft());
+                    app.request(Effect::Open(Opening::Resume(fork.folder)));
+                }
+                Err(error) => app.fail(&error),
+            },
+        );
+    }
+
+    pub(super) fn offer(&mut self, prompt: &str) {
+        if !prompt.is_empty() {
+            self.draft.prepend(&draft::literal(prompt));
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The files that have changed since the position, and the question before they are put back.
+
+use crossterm::event::KeyEvent;
+use omp_actors::undo::{Plan, Row};
+use omp_engine::{Seq, State, UserError};
+
+use super::{Mode, Scrubber};
+use crate::cli::undo::count;
+use crate::terminal::chord;
+use crate::terminal::panels::table;
+use crate::terminal::text::{Line, Style};
+
+/// The positions that have the same files: the first change after them, whether they are inside it, and the last.
+pub type Era = (Seq, bool, Seq);
+
+/// What differs in an era. Working it out takes a snapshot, so the rim does that beside the keys.
+pub type Comparison = (Era, Result<Plan, UserError>);
+
+impl Scrubber {
+    /// What to compare next: the era, the session's newest state, and the event.
+    pub(super) fn wanted_comparison(&self) -> Option<(Era, State, Seq)> {
+        let era = self.era().filter(|_| self.plan().is_none() && !self.is_at_work())?;
+        Some((era, self.timeline.end().clone(), self.target()))
+    }
+
+    /// `conversation` is whether that goes back too.
+    pub(super) fn ask_to_restore(&mut self, conversation: bool) -> Result<(), UserError> {
+        self.player.pause();
+        match self.era() {
+            None if conversation => return self.choose(true, None),
+            None => return Err(UserError::new("omp has changed no file since this point")),
+            Some(_) if self.is_at_work() => {
+                return Err(UserError::new("the session is still working in those files"));
+            }
+            Some(_) => self.mode = Mode::Confirming { conversation },
+        }
+        Ok(())
+    }
+
+    pub(super) fn confirm(&mut self, key: KeyEvent, conversation: bool) -> Result<(), UserError> {
+        match self.plan().and_then(|plan| plan.as_ref().ok()).cloned() {
+            _ if chord::is(key, "n q esc ctrl+c") => self.mode = Mode::Moving,
+            Some(plan) if chord::is(key, "y") => self.choose(conversation, Some(plan))?,
+            Some(plan) if chord::is(key, "a") && plan.disputed() > 0 => {
+                self.choose(conversation, Some(plan.forced()))?
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn changed_files(&self) -> Line {
+        let theme = &self.look.theme;
+        let label = Line::new("files changed since here: ", theme.muted);
+        match self.plan() {
+            Some(Ok(plan)) if !plan.rows.is_empty() => {
+                let name = |row: &Row| match row.is_undone() {
+                    true => row.describe().1.replace("  ", " "),
+                    false => format!("{} ({})", row.verdict.path, row.describe().0),
+                };
+                let names: Vec<_> = plan.rows.iter().take(self.size.columns).map(name).collect();
+                label.with(names.join(", "), Style::PLAIN)
+            }
+            Some(Err(error)) => Line::new(&error.message, theme.muted),
+            None if self.wanted_comparison().is_some() => label,
+            Some(Ok(_)) | None => Line::default(),
+        }
+    }
+
+    /// The preview, in at most `room` rows, and its keys.
+    pub(super) fn preview(&self, room: usize) -> (Vec<Line>, String) {
+        let (look, back) = (&self.look, "n back");
+        let plan = match self.plan() {
+            None => return (vec![Line::new("Comparing the files", look.theme.muted)], back.into()),
+            Some(Err(error)) => return (crate::terminal::draw::error(error, look), back.into()),
+            Some(Ok(plan)) => plan,
+        };
+        let mut rows = vec![Line::new(format!("To undo {}:", plan.subject), look.theme.strong)];
+        let shown = room.saturating_sub(2 + plan.notes.len());
+        let mut files: Vec<_> = plan.rows.iter().take(shown).map(Row::describe).collect();
+        let more = plan.rows.len() - files.len();
+        files.extend((more > 0).then(|| ("and", format!("{more} more"))));
+        rows.extend(table(&files, &look.theme, self.size.columns));
+        rows.extend(plan.notes.iter().map(|note| Line::new(note, look.theme.muted)));
+        let also = if plan.disputed() > 0 { "  a also those changed since" } else { "" };
+        (rows, format!("y put back {}{also}  {back}", count(plan.undone().count())))
+    }
+
+    fn era(&self) -> Option<Era> {
+        let at = self.target();
+        let spans = self.timeline.end().undo.since(Some(at));
+        let (first, last) = (spans.first()?, spans.last()?);
+        Some((first.seq, first.changing.is_some_and(|(start, _)| start < at), last.seq))
+    }
+
+    fn plan(&self) -> Option<&Result<Plan, UserError>> {
+        let (era, plan) = self.comparison.as_ref()?;
+        (Some(*era) == self.era()).then_some(plan)
+    }
+
+    fn is_at_work(&self) -> bool {
+        self.is_live && !self.timeline.end().is_idle()
+    }
+}

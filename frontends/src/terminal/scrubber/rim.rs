@@ -1,0 +1,168 @@
+//! The loop around the scrubber, on the terminal's alternate screen.
+
+use std::fmt::Write;
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossterm::event::{Event, EventStream, KeyEventKind};
+use futures_util::StreamExt;
+use futures_util::future::OptionFuture;
+use omp_actors::{Environment, undo};
+use omp_engine::{ErrorKind, Millis, Seq, UserError};
+use omp_replay::Timeline;
+use omp_store::SessionFolder;
+
+use super::{Choice, Outcome, Purpose, Scrubber, prompts};
+use crate::terminal::chord;
+use crate::terminal::draw::Look;
+use crate::terminal::rim::unusable;
+use crate::terminal::screen::View;
+use crate::terminal::signals::{Signalled, Signals};
+use crate::terminal::text::Line;
+use crate::terminal::tty::Tty;
+
+const FRAME: Duration = Duration::from_millis(33);
+const LIVE_POLL: Duration = Duration::from_millis(250);
+
+/// Starts at the event `at`, or else where the purpose calls for. `None` if the user left without choosing.
+pub async fn run(
+    environment: Arc<Environment>,
+    folder: SessionFolder,
+    at: Option<Seq>,
+    purpose: Purpose,
+    look: Look,
+) -> Result<Option<Choice>, UserError> {
+    let mut signals = Signals::listen().map_err(unusable)?;
+    let mut window = Window::open().map_err(unusable)?;
+    let mut input = EventStream::new();
+    let is_live = folder.is_live();
+    let mut opening = tokio::task::spawn_blocking(move || open(&folder, at, purpose));
+    let _ = window.draw(vec![Line::new("Reading the log", look.theme.muted)].into());
+    let mut typed_ahead = Vec::new();
+    let timeline = loop {
+        tokio::select! {
+            opened = &mut opening => break opened.map_err(|error| unusable(error.into()))??,
+            Signalled::End = signals.next() => return Err(signalled()),
+            event = input.next() => match event {
+                Some(Ok(Event::Key(key))) if chord::is(key, "q esc ctrl+c") => return Ok(None),
+                Some(Ok(event)) => typed_ahead.push(event),
+                Some(Err(_)) | None => return Ok(None),
+            },
+        }
+    };
+
+    let mut input = futures_util::stream::iter(typed_ahead).map(Ok).chain(input);
+    let mut scrubber =
+        Scrubber { is_live, ..Scrubber::new(timeline, purpose, look, window.tty.size()) };
+    let mut comparing = None;
+    let (began, mut poll) = (Instant::now(), tokio::time::interval(LIVE_POLL));
+    poll.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    loop {
+        match scrubber.outcome.take() {
+            Some(Outcome::Left) => return Ok(None),
+            Some(Outcome::Chose(choice)) => return Ok(Some(*choice)),
+            None => window.draw(scrubber.view(window.tty.size())).map_err(unusable)?,
+        }
+        if comparing.is_none()
+            && let Some((era, end, at)) = scrubber.wanted_comparison()
+        {
+            let environment = environment.clone();
+            let compare = move || (era, undo::plan(&environment, &end, Some(at)));
+            comparing = Some(tokio::task::spawn_blocking(compare));
+        }
+        let frame = scrubber.player.clock().map(|_| tokio::time::sleep(FRAME));
+        let event = tokio::select! {
+            signalled = signals.next() => match signalled {
+                Signalled::End => return Err(self::signalled()),
+                Signalled::Continued if window.tty.is_raw() => None,
+                Signalled::Continued => window.take(Tty::take).map(|()| None).map_err(unusable)?,
+            },
+            event = input.next() => Some(event.ok_or_else(signalled)?.map_err(unusable)?),
+            Some(()) = OptionFuture::from(frame) => None,
+            _ = poll.tick(), if scrubber.is_live => scrubber.refresh().map(|()| None)?,
+            Some(compared) = OptionFuture::from(comparing.as_mut()) => {
+                scrubber.comparison = Some(compared.map_err(|error| unusable(error.into()))?);
+                comparing = None;
+                None
+            }
+        };
+        scrubber.tick(began.elapsed().as_millis() as Millis);
+        match event {
+            Some(Event::Key(key)) if chord::is(key, "ctrl+z") => {
+                scrubber.player.pause();
+                window.take(Tty::suspend).map_err(unusable)?
+            }
+            Some(Event::Key(key)) if key.kind != KeyEventKind::Release => scrubber.key(key),
+            Some(Event::Paste(text)) => scrubber.paste(&text),
+            Some(Event::Resize(..)) => window.shown.clear(),
+            _ => {}
+        }
+    }
+}
+
+fn open(folder: &SessionFolder, at: Option<Seq>, purpose: Purpose) -> Result<Timeline, UserError> {
+    let mut timeline = Timeline::open(folder)?;
+    let last = timeline.end().seq;
+    let last_prompt = prompts(&timeline).next_back().filter(|_| purpose == Purpose::Rewind);
+    match at.or(last_prompt) {
+        Some(at) if at > last => Err(match timeline.damage() {
+            Some(damage) => damage.clone().into(),
+            None => omp_replay::no_such_event(folder, at, last),
+        }),
+        at => timeline.seek(at.unwrap_or(last)).map(|()| timeline),
+    }
+}
+
+fn signalled() -> UserError {
+    UserError::of(ErrorKind::Interrupted, "ended by a signal")
+}
+
+/// Dropping it brings back the screen as it was.
+struct Window {
+    tty: Tty,
+    shown: Vec<Line>,
+}
+
+const ENTER: &str = "\x1b[?1049h\x1b[2J";
+const LEAVE: &str = "\x1b[?1049l";
+
+impl Window {
+    fn open() -> io::Result<Self> {
+        let window = Self { tty: Tty::open()?, shown: Vec::new() };
+        window.tty.write(ENTER).map(|()| window)
+    }
+
+    /// The terminal's modes belong to the main screen, so they are changed there.
+    fn take(&mut self, change: fn(&mut Tty) -> io::Result<()>) -> io::Result<()> {
+        self.tty.write(LEAVE)?;
+        change(&mut self.tty)?;
+        self.shown.clear();
+        self.tty.write(ENTER)
+    }
+
+    /// Only the rows that have changed.
+    fn draw(&mut self, view: View) -> io::Result<()> {
+        if view.rows == self.shown && view.caret.is_none() {
+            return Ok(());
+        }
+        let mut frame = String::from("\x1b[?2026h\x1b[?25l");
+        for (index, row) in view.rows.iter().enumerate() {
+            if self.shown.get(index) != Some(row) {
+                let _ = write!(frame, "\x1b[{};1H\x1b[2K", index + 1);
+                row.write_ansi(&mut frame);
+            }
+        }
+        if let Some((row, column)) = view.caret {
+            let _ = write!(frame, "\x1b[{};{}H\x1b[?25h", row + 1, column + 1);
+        }
+        self.shown = view.rows;
+        self.tty.write(&(frame + "\x1b[?2026l"))
+    }
+}
+
+impl Drop for Window {
+    fn drop(&mut self) {
+        let _ = self.tty.write(LEAVE);
+    }
+}

@@ -1,0 +1,129 @@
+//! The scrubber's screen: a heading, the conversation, the inspector, the track and a line of keys.
+
+use omp_replay::Mark;
+
+use super::{Mode, Purpose, Scrubber, inspector, moment, track};
+use crate::terminal::panels::field;
+use crate::terminal::screen::View;
+use crate::terminal::text::{Line, Style};
+use crate::terminal::theme::Symbols;
+use crate::terminal::tty::Size;
+
+impl Scrubber {
+    /// Exactly the window's rows, none wider than it.
+    pub fn view(&mut self, size: Size) -> View {
+        (self.size, self.look.width) = (size, size.columns);
+        let foot = self.foot();
+        let room = size.rows.saturating_sub(1 + foot.rows.len());
+        let mut body = match &self.mode {
+            Mode::Reading(lines, first) => lines.iter().skip(*first).take(room).cloned().collect(),
+            Mode::Confirming { .. } => self.preview(room).0,
+            Mode::Moving | Mode::Searching(_) => self.conversation(room),
+        };
+        body.resize(room, Line::default());
+        let mut view = View::from([vec![self.heading()], body].concat());
+        view.append(foot);
+        let rows = view.rows.into_iter().take(size.rows);
+        let cut = |row: Line| row.truncated(size.columns, self.look.theme.symbols.ellipsis);
+        View { rows: rows.map(cut).collect(), ..view }
+    }
+
+    fn conversation(&mut self, room: usize) -> Vec<Line> {
+        let state = self.timeline.state();
+        let now = self.player.clock().unwrap_or(state.updated_at);
+        let mut rows = moment::last_rows(state, &self.look, now, room + self.scroll);
+        self.scroll = self.scroll.min(rows.len().saturating_sub(room));
+        rows.truncate(rows.len() - self.scroll);
+        rows.split_off(rows.len().saturating_sub(room))
+    }
+
+    fn heading(&self) -> Line {
+        let (theme, state, end) = (&self.look.theme, self.timeline.state(), self.timeline.end());
+        let turns = self.timeline.marks().iter().filter(|(_, mark)| *mark == Mark::Prompt).count();
+        let pace = if self.player.clock().is_some() { "playing " } else { "" };
+        let place = [
+            (!end.is_on_branch(state.seq)).then(|| "abandoned branch".to_owned()),
+            Some(format!("turn {}/{turns}", state.turns)),
+            Some(format!("event {}/{}", state.seq, end.seq)),
+            Some(format!("{pace}{}x", self.player.speed())),
+        ];
+        let place: Vec<_> = place.into_iter().flatten().collect();
+        let place = Line::plain(place.join(theme.symbols.separator) + " ");
+        let name = match self.purpose {
+            Purpose::Replay => " replay",
+            Purpose::Fork => " fork",
+            Purpose::Rewind => " rewind",
+        };
+        let room = self.size.columns.saturating_sub(place.width());
+        let title = Line::new(name, theme.strong)
+            .then(&Line::plain(format!("{}{}", theme.symbols.separator, end.title)));
+        let title = title.truncated(room.saturating_sub(2), theme.symbols.ellipsis);
+        title.padded(room).then(&place).over(Style::PLAIN.reverse())
+    }
+
+    fn foot(&self) -> View {
+        let (theme, columns) = (&self.look.theme, self.size.columns);
+        if let Mode::Reading(lines, first) = &self.mode {
+            let place = Line::new(format!("row {}/{}", first + 1, lines.len()), theme.muted);
+            let keys = Line::new("arrows, pageup and pagedown scroll  q back", theme.muted);
+            return vec![keys.spread(&place, columns)].into();
+        }
+        if let Mode::Confirming { .. } = self.mode {
+            return vec![Line::new(self.preview(0).1, theme.accent)].into();
+        }
+        let mut rows = track::rows(&self.timeline, theme, columns);
+        if self.inspecting {
+            rows.extend(inspector::rows(&self.timeline, &self.look));
+        }
+        let mut foot = View::from(rows);
+        match (&self.mode, &self.remark) {
+            (Mode::Searching(editor), _) => {
+                foot.append(vec![Line::new("Search for some text, or #NUMBER", theme.muted)]);
+                foot.append(field(editor, theme, Size { columns, rows: 1 }));
+            }
+            (_, Some(remark)) => {
+                foot.append(vec![Line::new(remark, theme.warning), self.legend()]);
+            }
+            (_, None) => foot.append(vec![self.situation(), self.legend()]),
+        }
+        foot
+    }
+
+    fn situation(&self) -> Line {
+        let (theme, name) = (&self.look.theme, inspector::event(&self.timeline).0);
+        let room = self.size.columns.saturating_sub(name.len() + 2);
+        let files = self.changed_files().truncated(room, theme.symbols.ellipsis);
+        files.spread(&Line::new(name, theme.muted), self.size.columns)
+    }
+
+    /// The last keys are dropped first, but for the way to the others.
+    fn legend(&self) -> Line {
+        let is_ascii = *self.look.theme.symbols == Symbols::ASCII;
+        let [event, turn] =
+            if is_ascii { ["h l event", "k j turn"] } else { ["←→ event", "↑↓ turn"] };
+        let play = if self.player.clock().is_some() { "space pause" } else { "space play" };
+        let enter = match (self.purpose, self.prompt_in_hand()) {
+            (Purpose::Rewind, Some(_)) => "enter go back, edit",
+            (Purpose::Rewind, None) => "enter go back",
+            (Purpose::Replay | Purpose::Fork, Some(_)) => "enter fork, edit",
+            (Purpose::Replay | Purpose::Fork, None) => "enter fork",
+        };
+        let mut keys = match self.purpose {
+            Purpose::Replay => {
+                vec![event, turn, play, "i inspect", enter, "r with files", "/ search", "f failure"]
+            }
+            Purpose::Fork | Purpose::Rewind => {
+                vec![turn, enter, "r with files", "u files only", event, "/ search"]
+            }
+        };
+        loop {
+            let line = Line::new(
+                [&keys[..], &["? keys", "q quit"]].concat().join("  "),
+                self.look.theme.muted,
+            );
+            if line.width() <= self.size.columns || keys.pop().is_none() {
+                return line;
+            }
+        }
+    }
+}
