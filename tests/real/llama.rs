@@ -69,8 +69,8 @@ fn a_small_window_is_found_and_a_real_overflow_is_recovered_from() {
     let llama = Llama::start(&[("OMP_DEV_LLAMA_CTX", "1024")]);
     let omp = scenario([]).unconfigured().with_variable("LLAMA_CPP_BASE_URL", &llama.url);
     // Each of these bytes is a token, so they take three times the room that omp expects.
-    for (session, pair) in [(None, "1 "), (Some("--continue"), "2 ")] {
-        let prompt = format!("The code is {}. Reply with the word OK.", pair.repeat(280));
+    for (session, pairs) in [(None, 200), (Some("--continue"), 330)] {
+        let prompt = format!("The code is {}. Reply with the word OK.", "1 ".repeat(pairs));
         let options = ["-p", &prompt, "--no-tools", "--system-prompt", "Be brief."];
         omp.spawn(options.into_iter().chain(session)).wait_up_to(PATIENCE).ok();
     }

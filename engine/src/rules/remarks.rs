@@ -44,12 +44,13 @@ fn on_reply(state: &State, stop: Stop, usage: &Usage) -> Vec<Event> {
             "the provider's filter ended the reply",
             "reword it, or try another model",
         )),
-        _ if reply.is_summary => reply.text().trim().is_empty().then(|| {
-            failure(
-                "the model's summary was empty, so nothing was compacted",
-                "try again, or with another model",
-            )
-        }),
+        _ if reply.is_summary && reply.text().trim().is_empty() => Some(failure(
+            "the model's summary was empty, so nothing was compacted",
+            "try again, or with another model",
+        )),
+        Stop::Length if reply.is_summary => {
+            Some(warning("The summary was cut at its limit, so it may lack its end.".into()))
+        }
         Stop::Length => Some(warning("The model's output limit cut this reply.".into())),
         Stop::Done if reply.parts.is_empty() => {
             Some(warning("The model sent an empty reply.".into()))
