@@ -57,9 +57,10 @@ impl Picture {
     }
 }
 
-/// Going by its first bytes, as names lie.
+/// Going by its first bytes, as names lie. A text can begin with `GIF89a` too.
 pub fn is_image(start: &[u8]) -> bool {
-    image::guess_format(start).is_ok_and(|format| format.reading_enabled())
+    let is_text = start.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace());
+    !is_text && image::guess_format(start).is_ok_and(|format| format.reading_enabled())
 }
 
 /// [`fit`] for an image in base64, on a thread that may block.
@@ -176,7 +177,7 @@ mod tests {
         for format in [ImageFormat::Gif, ImageFormat::WebP] {
             assert_eq!(fit(&blank(20, format)).unwrap().image.mime, "image/png");
         }
-        assert!(!is_image(b"BMW and P1 begin like bitmaps"));
+        assert!(!is_image("BMW für alle".as_bytes()) && !is_image(b"GIF89a is a format"));
     }
 
     #[test]

@@ -95,3 +95,15 @@ fn more_images_than_any_provider_takes_are_never_sent() {
     omp.run(["-c", "-p", "@a.png", "@a.png"]).ok();
     assert_eq!(omp.requests().iter().map(images).collect::<Vec<_>>(), [99, 2]);
 }
+
+#[test]
+fn a_clients_broken_image_is_refused_before_it_joins_the_session() {
+    let omp = scenario([says("ok")]);
+    let mut client = omp.converse(["--mode", "rpc"]);
+    let images = json!([{"mime": "image/png", "base64": "AAAA"}]);
+    client.send(json!({"type": "prompt", "text": "look", "images": images}));
+    client.until_output("cannot attach image 1");
+    client.send(json!({"type": "prompt", "text": "never mind"}));
+    client.until("turn_ended");
+    assert_eq!(omp.last_request().history(), [Said::User("never mind".into())]);
+}

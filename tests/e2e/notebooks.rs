@@ -21,13 +21,15 @@ fn what_read_shows_can_be_quoted_in_an_edit_however_the_file_was_saved() {
         let edit = |old: &str, new: &str| {
             ("edit", json!({"path": "a.ipynb", "edits": [{"old_text": old, "new_text": new}]}))
         };
-        let [read, _, _, broken] = omp.results([
+        let [read, _, _, broken, output] = omp.results([
             ("read", json!({"path": "a.ipynb"})),
             edit("a = \"hi\"\nprint(a)", "a = \"ho\"\nprint(a)"),
             edit("\"kernel\": \"old\"", "\"kernel\": \"new\""),
             edit("\"metadata\": {", ""),
+            edit("#> hi", "#> ho"),
         ]);
         assert_eq!(read, "# %% [code] cell 1\na = \"hi\"\nprint(a)\n# %% [output]\n#> hi\n");
+        assert_says(&output, "only the sources");
         assert_says(&broken, "was not changed");
         assert_eq!(omp.read("a.ipynb"), saved.replace("\\\"hi", "\\\"ho").replace("old", "new"));
     }

@@ -72,7 +72,12 @@ impl Change for EditArgs {
         let Some(notebook) = target.notebook() else { return saved.map_err(unchanged) };
         let cells = files::Document::parse(notebook.text().as_bytes()).map_err(Into::into);
         match cells.and_then(|cells| files::apply(&cells, &edits)) {
-            Ok(cells) => target.with_cells(&notebook, &String::from_utf8_lossy(&cells)),
+            Ok(cells) => match target.with_cells(&notebook, &String::from_utf8_lossy(&cells))? {
+                same if target.bytes.as_ref() == Some(&same) => {
+                    Err(cannot_change(&self.path, "only the sources of its cells can be edited"))
+                }
+                bytes => Ok(bytes),
+            },
             // The edits may quote the JSON itself, as `grep` shows it.
             Err(error) => saved.ok().filter(|bytes| is_json(bytes)).ok_or_else(|| unchanged(error)),
         }

@@ -1,4 +1,4 @@
-//! A session of days in a small window: the rules and the real codecs, against a server that counts.
+//! A session of days in one window: the rules and the real codecs, against a server that counts.
 
 use fastrand::Rng;
 use serde_json::json;
@@ -11,16 +11,16 @@ use crate::rules::{self, Effect, Limits, Policy, RetryPolicy};
 use crate::wire::Request;
 use crate::*;
 
-const TURNS: u64 = 2_000;
-const WINDOW: u64 = 32_000;
 /// Denser than most code.
 const BYTES_A_TOKEN: f64 = 3.2;
 
-struct Defaults;
+struct Defaults {
+    window: u64,
+}
 
 impl Policy for Defaults {
     fn find_model(&self, name: &str) -> Result<Model, UserError> {
-        Ok(Model { context_window: WINDOW, ..Settings.find_model(name)? })
+        Ok(Model { context_window: self.window, ..Settings.find_model(name)? })
     }
 
     fn retry(&self) -> RetryPolicy {
@@ -45,6 +45,7 @@ impl Policy for Defaults {
 }
 
 struct Run {
+    policy: Defaults,
     state: State,
     random: Rng,
     task: String,
@@ -53,17 +54,17 @@ struct Run {
 
 impl Run {
     fn command(&mut self, command: Command) {
-        self.record(rules::decide(&self.state, command, &Defaults).unwrap());
+        self.record(rules::decide(&self.state, command, &self.policy).unwrap());
     }
 
     fn record(&mut self, events: Vec<Event>) {
         let now = self.state.turns * 30_000;
-        let progress = rules::advance(&mut self.state, events, now, &Defaults);
+        let progress = rules::advance(&mut self.state, events, now, &self.policy);
         let compacted = progress.records.iter().filter(|it| it.event == Event::Compacted);
         self.compactions += compacted.count() as u64;
         for effect in progress.effects {
             if let Some(report) = self.work(effect) {
-                self.record(rules::accept(&self.state, report, &Defaults));
+                self.record(rules::accept(&self.state, report, &self.policy));
             }
         }
     }
@@ -97,13 +98,13 @@ impl Run {
     }
 
     fn reply(&mut self, body: &[u8]) -> Vec<Delta> {
+        let window = self.policy.window;
         let input = (body.len() as f64 / BYTES_A_TOKEN) as u64;
-        assert!(input < WINDOW, "turn {} sent {input} tokens", self.state.turns);
         let mut before = self.state.clone();
         before.entries.pop();
         let request = Request::next(&before).unwrap();
         assert_sendable(&request.history);
-        assert!(input + request.max_tokens <= WINDOW, "{input} + {} tokens", request.max_tokens);
+        assert!(input + request.max_tokens <= window, "{input} + {} tokens", request.max_tokens);
 
         let is_summary = request.tools.is_empty();
         let knows_task = request.history.iter().any(
@@ -128,21 +129,34 @@ impl Run {
     }
 }
 
-#[test]
-fn two_thousand_turns_stay_inside_a_small_window_and_the_state_stays_flat() {
+/// Returns how often it compacted.
+fn run(turns: u64, window: u64) -> u64 {
     let (state, task, compactions) = Default::default();
-    let mut run = Run { state, random: Rng::with_seed(0), task, compactions };
+    let mut run =
+        Run { policy: Defaults { window }, state, random: Rng::with_seed(0), task, compactions };
     run.record(rules::open(&run.state, "session", "/work"));
-    for turn in 0..TURNS {
-        run.command(Command::SetModel { name: MODELS[turn as usize / 125 % 4].into() });
+    for turn in 0..turns {
+        run.command(Command::SetModel { name: MODELS[(turn * 16 / turns) as usize % 4].into() });
         run.task = format!("task {turn}.");
         let message = Message::from_user(&run.task);
         run.command(Command::Prompt { message, delivery: Delivery::Steer });
         assert!(run.state.is_idle() && run.state.last_end == Some(TurnEnd::Done));
         if turn % 20 == 0 {
             let bytes = serde_json::to_vec(&run.state).unwrap().len() as u64;
-            assert!(bytes < 5 * WINDOW, "after {turn} turns the state takes {bytes} bytes");
+            assert!(bytes < 5 * window, "after {turn} turns the state takes {bytes} bytes");
         }
     }
-    assert!((50..TURNS / 5).contains(&run.compactions), "{} compactions", run.compactions);
+    run.compactions
+}
+
+#[test]
+fn two_thousand_turns_stay_inside_the_window_and_the_state_stays_flat() {
+    let compactions = run(2_000, 32_000);
+    assert!((50..400).contains(&compactions), "{compactions} compactions");
+}
+
+#[test]
+fn a_tiny_window_and_a_huge_one_are_compacted_alike() {
+    assert!(run(100, 8_000) > 5);
+    assert!(run(40, 1_000_000) > 0);
 }
