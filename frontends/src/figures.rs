@@ -18,7 +18,7 @@ pub fn cost(spent: &Spent) -> String {
     let more = if spent.unpriced_replies > 0 { "+" } else { "" };
     match spent.dollars {
         0.0 if spent.unpriced_replies > 0 => "unknown".to_owned(),
-        dollars if dollars > 0.0 && dollars < 0.1 => format!("${dollars:.4}{more}"),
+        dollars if dollars > 0.0 && dollars < 0.01 => format!("${dollars:.4}{more}"),
         dollars => format!("${dollars:.2}{more}"),
     }
 }
