@@ -105,3 +105,21 @@ fn attaching_to_what_is_not_live_says_what_to_do() {
     let mut terminal = Terminal::start(omp.command(["attach", "last"]), 120, 24);
     assert!(terminal.wait() == 1 && terminal.screen().contains("is not live"));
 }
+
+#[test]
+fn an_attacher_draws_only_the_end_of_a_huge_reply_and_then_all_that_follows() {
+    let gate = Gate::new();
+    let lines =
+        |name: &str, count| (0..count).map(|it| format!("{name}{it}\n")).collect::<String>();
+    let begun = says(&format!("```\n{}", lines("early", 5000))).in_deltas_of(9999).waits(&gate);
+    let omp = scenario([begun.says(&lines("late", 1500))]);
+    let mut owner = omp.converse(RPC);
+    owner.send(json!({"type": "prompt", "text": "go"}));
+    owner.until_output("4999");
+    let guest = omp.terminal(["attach"]);
+    guest.until("early4999");
+    gate.open();
+    let all = guest.until("late1499").everything();
+    assert!(all.contains("earlier lines: `omp replay` shows them") && !all.contains("early100\n"));
+    assert!(all.contains(&(lines("early", 5000)[45_000..].to_owned() + &lines("late", 1500))));
+}

@@ -22,7 +22,7 @@ fn only_session(omp: &Scenario) -> (String, PathBuf) {
     (folder.file_name().unwrap().to_str().unwrap().to_owned(), folder.clone())
 }
 
-fn prompts(omp: &Scenario) -> Vec<String> {
+pub fn prompts(omp: &Scenario) -> Vec<String> {
     let history = omp.last_request().history().into_iter();
     history.filter_map(|said| if let Said::User(text) = said { Some(text) } else { None }).collect()
 }

@@ -1,17 +1,13 @@
 //! The scrubber in a pseudo-terminal: `omp replay`, `/rewind`, `/fork` and Esc Esc.
 
-use omp_test_support::{Gate, Said, Scenario, calls, json, says, thinks};
+use omp_test_support::{Gate, Scenario, calls, json, says, thinks};
 
+use crate::branches::prompts;
 use crate::scenario;
 
 const LEFT: &str = "\x1b[D";
 const UP: &str = "\x1b[A";
 const MOVING: &str = "q quit";
-
-fn prompts(omp: &Scenario) -> Vec<String> {
-    let history = omp.last_request().history().into_iter();
-    history.filter_map(|said| if let Said::User(text) = said { Some(text) } else { None }).collect()
-}
 
 fn sessions(omp: &Scenario) -> usize {
     omp.run(["sessions", "--json"]).ok().json().as_array().unwrap().len()

@@ -7,6 +7,7 @@ mod arguments;
 mod body;
 mod call;
 mod diff;
+mod ending;
 mod highlight;
 mod image;
 mod markdown;

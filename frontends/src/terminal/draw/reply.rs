@@ -4,7 +4,7 @@ use omp_engine::state::{PartBody, Reply, ReplyStatus};
 use omp_engine::{Millis, pulse};
 
 use super::markdown::Markdown;
-use super::{Look, notes};
+use super::{Look, ending, notes};
 use crate::terminal::text::Line;
 
 pub fn whole(reply: &Reply, look: &Look, now: Millis) -> Vec<Line> {
@@ -34,6 +34,11 @@ impl ReplyCursor {
 
     /// The lines that have become final. For a sealed reply, that is all that remain.
     pub fn settle(&mut self, reply: &Reply, look: &Look) -> Vec<Line> {
+        self.settle_last(reply, look, None)
+    }
+
+    /// With `rows`, a part far longer than that starts near its end.
+    pub fn settle_last(&mut self, reply: &Reply, look: &Look, rows: Option<usize>) -> Vec<Line> {
         let mut lines = Vec::new();
         self.taken.resize(reply.parts.len(), 0);
         for (index, part) in reply.parts.iter().enumerate() {
@@ -46,7 +51,7 @@ impl ReplyCursor {
             if thinking && look.hide_thinking {
                 continue;
             }
-            let new = text.get(self.taken[index]..).unwrap_or_default();
+            let mut new = text.get(self.taken[index]..).unwrap_or_default();
             if self.open.as_ref().is_none_or(|open| open.index != index) {
                 let last_word = reply.parts.len() == 1 && reply.status != ReplyStatus::Streaming;
                 let worth_showing = pulse::is_substantial(new) || (last_word && !thinking);
@@ -54,7 +59,18 @@ impl ReplyCursor {
                     continue;
                 }
                 self.close(look, &mut lines);
-                let markdown = Markdown::new(thinking, self.begun || !lines.is_empty());
+                let start = rows.and_then(|rows| ending::start(new, look.width, rows));
+                if start.is_some() {
+                    let ellipsis = look.theme.symbols.ellipsis;
+                    let note = format!("{ellipsis} earlier lines: `omp replay` shows them");
+                    lines.extend((self.begun || !lines.is_empty()).then(Line::default));
+                    lines.extend(look.muted(note).wrap(look.width));
+                }
+                let mut markdown = Markdown::new(thinking, self.begun || !lines.is_empty());
+                if let Some((cut, fence)) = start {
+                    markdown.feed(fence, look, &mut lines);
+                    new = &new[cut..];
+                }
                 self.open = Some(OpenPart { index, thinking, markdown });
             }
             if let Some(open) = &mut self.open {

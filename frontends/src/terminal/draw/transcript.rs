@@ -3,7 +3,7 @@
 //! Invariant: each line settles once, and a frame's work follows what is new, not the size of the session or of a
 //! reply.
 
-use omp_engine::state::{Block, CallStatus, Entry, Phase};
+use omp_engine::state::{Block, CallStatus, Entry, Part, PartBody, Phase};
 use omp_engine::{CallId, Caller, Millis, Seq, State, pulse};
 
 use super::reply::ReplyCursor;
@@ -35,7 +35,7 @@ impl Transcript {
         let (mut left, mut transcript) = (rows, Self::new());
         let before = state.entries.iter().rposition(|entry| {
             let enough = left == 0 && entry.seq < oldest_live;
-            left = left.saturating_sub(rough_height(entry, look));
+            left = left.saturating_sub(rough_height(entry, look, left));
             enough
         });
         let mut lines = Vec::new();
@@ -46,13 +46,17 @@ impl Transcript {
             let note = look.muted(format!("{ellipsis} {earlier}: `omp replay` shows them"));
             transcript.page.add(Kind::Block, note.wrap(look.width), &mut lines);
         }
-        lines.extend(transcript.settle(state, look));
+        lines.extend(transcript.settle_last(state, look, Some(rows)));
         (transcript, lines)
     }
 
     /// The lines that have become final since the last call. Prose and code may be wider than the look: the terminal
     /// breaks them, so they are copied whole.
     pub fn settle(&mut self, state: &State, look: &Look) -> Vec<Line> {
+        self.settle_last(state, look, None)
+    }
+
+    fn settle_last(&mut self, state: &State, look: &Look, rows: Option<usize>) -> Vec<Line> {
         let mut lines = Vec::new();
         self.settle_aside(state, look, &mut lines);
         for entry in self.ahead(state) {
@@ -61,7 +65,7 @@ impl Transcript {
                 Block::Reply(reply) if !reply.is_summary => {
                     let cursor = self.reply.get_or_insert_default();
                     let begun = cursor.has_begun();
-                    let settled = cursor.settle(reply, look);
+                    let settled = cursor.settle_last(reply, look, rows);
                     self.page.add(
                         if begun { Kind::Rest } else { Kind::Block },
                         settled,
@@ -149,12 +153,21 @@ impl Transcript {
     }
 }
 
-/// Cheap enough to ask of entries that may not be drawn.
-fn rough_height(entry: &Entry, look: &Look) -> usize {
-    let rows = |text: &str| text.lines().map(|line| line.len() / look.width.max(1) + 1).sum();
+/// Cheap enough to ask of entries that may not be drawn. It stops counting a text's lines at `most`.
+fn rough_height(entry: &Entry, look: &Look, most: usize) -> usize {
+    let rows = |text: &str| -> usize {
+        text.lines().take(most).map(|line| line.len() / look.width.max(1) + 1).sum()
+    };
     match &entry.block {
         Block::Message(message) => notes::MESSAGE_LINES.min(rows(&message.text)) + 1,
-        Block::Reply(reply) => rows(&reply.text()),
+        Block::Reply(reply) => {
+            let height = |part: &Part| match &part.body {
+                PartBody::Text(text) => rows(text),
+                PartBody::Thinking(text) if !look.hide_thinking => rows(text),
+                _ => 0,
+            };
+            reply.parts.iter().map(height).sum()
+        }
         _ => 1,
     }
 }
