@@ -42,6 +42,7 @@ pub struct Environment {
     models: Mutex<models::Known>,
     pub(crate) clients: crate::http::Clients,
     pub(crate) trust_notice: Mutex<Option<String>>,
+    pub(crate) memory: crate::memory::Shared,
     pub(crate) secrets: crate::secrets::Secrets,
 }
 
@@ -88,8 +89,7 @@ impl Environment {
                 UserError::new("HOME is not set, so omp has nowhere to keep sessions")
                     .hint("set HOME or OMP_HOME")
             })?;
-        let workspace =
-            cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&cwd).to_owned();
+        let workspace = crate::project::workspace_of(&cwd).to_owned();
         Ok(Self {
             home,
             cwd,
@@ -100,6 +100,7 @@ impl Environment {
             models: Mutex::default(),
             clients: Default::default(),
             trust_notice: Mutex::default(),
+            memory: Default::default(),
             secrets: Default::default(),
         })
     }
@@ -175,8 +176,14 @@ impl Environment {
         self.settings().get(setting)
     }
 
-    /// A path as a person or a model writes it: absolute, under `~`, or relative to the working folder.
+    /// A path as a person or a model writes it: absolute, under `~` or `memory://root`, or relative to the working
+    /// folder.
     pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
+        if let Ok(rest) = path.as_ref().strip_prefix("memory://root") {
+            return self
+                .memory_folder(&crate::project::Project::of(&self.workspace).id())
+                .join(rest);
+        }
         match (path.as_ref().strip_prefix("~"), self.variable("HOME")) {
             (Ok(rest), Some(home)) => Path::new(home).join(rest),
             _ => self.cwd.join(path),

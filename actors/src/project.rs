@@ -18,12 +18,26 @@ impl Project {
     pub fn of(workspace: &Path) -> Self {
         let git = common_git_folder(workspace);
         let config = git.as_ref().and_then(|git| read(&git.join("config")));
-        match (config.as_deref().and_then(remote), git) {
-            (Some(remote), _) => Self::named_by(&remote),
-            (None, Some(git)) if git.ends_with(".git") => Self::at(git.parent().unwrap_or(&git)),
-            (None, Some(git)) => Self::at(&git),
-            (None, None) => Self::at(workspace),
+        match config.as_deref().and_then(remote) {
+            Some(remote) => Self::named_by(&remote),
+            None => Self::without_remote(workspace, git),
         }
+    }
+
+    fn without_remote(workspace: &Path, git: Option<PathBuf>) -> Self {
+        match git {
+            Some(git) if git.ends_with(".git") => Self::at(git.parent().unwrap_or(&git)),
+            Some(git) => Self::at(&git),
+            None => Self::at(workspace),
+        }
+    }
+
+    /// Today's id of the project that a session in `cwd` recorded, which changes when a repository gains a remote.
+    pub fn now(recorded: &str, cwd: &Path) -> String {
+        let workspace = workspace_of(cwd);
+        let is_there = recorded.is_empty()
+            || recorded == Self::without_remote(workspace, common_git_folder(workspace)).id();
+        if is_there { Self::of(workspace).id() } else { recorded.to_owned() }
     }
 
     /// This one folder, whatever it is a checkout of.
@@ -47,6 +61,11 @@ impl Project {
             .unwrap_or("project");
         Self { name: name.into(), hash: blake3::hash(origin.as_bytes()).to_hex()[..16].into() }
     }
+}
+
+/// The root of the repository that holds `cwd` or, outside one, `cwd`.
+pub fn workspace_of(cwd: &Path) -> &Path {
+    cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(cwd)
 }
 
 fn read(path: &Path) -> Option<String> {

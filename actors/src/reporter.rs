@@ -67,6 +67,12 @@ impl Reporter {
         self.states.send(Inspect).await.unwrap_or_default()
     }
 
+    /// Returns once the log holds all that has happened so far.
+    pub async fn until_written(&self) {
+        let seq = self.state().await.seq;
+        let _ = self.written.clone().wait_for(|written| *written >= seq).await;
+    }
+
     pub async fn notice(&self, severity: Severity, text: impl Into<String>) {
         self.report(Report::Noticed { severity, text: text.into() }).await;
     }

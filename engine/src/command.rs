@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::approval::{Answer, Grant, Question};
 use crate::files::Sighting;
+use crate::memory::Note;
 use crate::undo::{Restoration, Snapshot};
 use crate::{
     CallId, Delivery, Delta, Display, Failure, Message, Outcome, Seq, Severity, ThinkingLevel,
@@ -45,6 +46,11 @@ pub enum Command {
     SetThinking {
         level: ThinkingLevel,
     },
+    /// Take up the backend that the settings name. With `clear`, the next turn recalls afresh.
+    RefreshMemory {
+        #[serde(default)]
+        clear: bool,
+    },
     Rename {
         title: String,
     },
@@ -73,6 +79,15 @@ pub enum Report {
     /// News for the model that comes to light while a turn is prepared. It follows the prompt, so the prefix holds.
     Briefed {
         text: String,
+    },
+    Recalled {
+        turn: Seq,
+        text: String,
+        complete: bool,
+    },
+    Noted {
+        call: CallId,
+        notes: Vec<Note>,
     },
     Streamed {
         request: Seq,

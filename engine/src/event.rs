@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::approval::{Answer, Grant, Question};
 use crate::files::Sighting;
+use crate::memory::{Choice, Note};
 use crate::undo::{Restoration, Snapshot};
 use crate::{
     CallId, Caller, Delivery, Display, Failure, Message, Model, Outcome, PartKind, Stop,
@@ -37,10 +38,15 @@ pub enum Event {
         format: u32,
         id: String,
         cwd: String,
+        /// The identity that worktrees and clones share. Empty if it is not known.
+        #[serde(default)]
+        project: String,
     },
     /// Another process took the session up. Nothing that lived in the last one (a kernel, a job) is left.
     SessionResumed {
         cwd: String,
+        #[serde(default)]
+        project: String,
     },
     /// The events so far were copied from another session. From here on this one has an id of its own.
     SessionForked {
@@ -169,6 +175,23 @@ pub enum Event {
     },
     FilesRestored {
         restoration: Restoration,
+    },
+
+    /// In force from the turn under way, or else from the next. Another backend starts with a clear memory.
+    MemorySelected {
+        #[serde(flatten)]
+        choice: Choice,
+    },
+    /// The first since memory was cleared is its section of the system prompt. A later one joins the conversation.
+    MemoryRecalled {
+        text: String,
+        /// No recall is owed any more.
+        complete: bool,
+    },
+    /// The next turn recalls afresh.
+    MemoryCleared,
+    NoteRetained {
+        note: Note,
     },
 
     /// A call that the model did not make. Its id is this event's `seq`.

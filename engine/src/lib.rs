@@ -18,6 +18,7 @@ mod event;
 pub mod files;
 pub mod history;
 pub mod mask;
+pub mod memory;
 mod message;
 mod model;
 pub mod output;

@@ -6,6 +6,7 @@ mod branch;
 mod conversation;
 pub mod export;
 mod in_order;
+pub mod memory;
 mod playback;
 mod requests;
 mod stats;

@@ -15,7 +15,12 @@ const MINUTE: Millis = 60_000;
 fn save(store: &Store, id: &str, costs: &[(Millis, Option<&str>, f64)]) {
     let folder = store.folder(id);
     let mut state = folder.load().map_or_else(|_| State::default(), |loaded| loaded.state);
-    let start = Event::SessionStarted { format: FORMAT_VERSION, id: id.into(), cwd: "/p".into() };
+    let start = Event::SessionStarted {
+        format: FORMAT_VERSION,
+        id: id.into(),
+        cwd: "/p".into(),
+        project: String::new(),
+    };
     let costs = costs.iter().map(|&(at, session, dollars)| {
         let (spent, session) = (Spent { dollars, ..Spent::default() }, session.map(Into::into));
         let cost = SideCost { purpose: "any".into(), model: "a/b".into(), spent, session };

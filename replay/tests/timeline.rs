@@ -25,7 +25,12 @@ fn turn(prompt: &str, deltas: impl IntoIterator<Item = (u32, String)>) -> Vec<Ev
 }
 
 fn numbered(events: impl IntoIterator<Item = Event>) -> Vec<Record> {
-    let start = Event::SessionStarted { format: FORMAT_VERSION, id: "s".into(), cwd: "/".into() };
+    let start = Event::SessionStarted {
+        format: FORMAT_VERSION,
+        id: "s".into(),
+        cwd: "/".into(),
+        project: String::new(),
+    };
     let events = (1..).zip([start].into_iter().chain(events));
     events.map(|(seq, event)| Record { seq, at: seq * 10, event }).collect()
 }

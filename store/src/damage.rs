@@ -30,6 +30,13 @@ pub enum Cause {
     NewerFormat { format: u32 },
 }
 
+impl Damage {
+    /// Only the end is missing, as after a crash, and all that came before is whole.
+    pub fn is_torn_tail(&self) -> bool {
+        self.seq > 1 && matches!(self.cause, Cause::TornTail { .. })
+    }
+}
+
 impl From<Damage> for UserError {
     fn from(damage: Damage) -> Self {
         let (session, last) = (&damage.session, damage.seq.saturating_sub(1));

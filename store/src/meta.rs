@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use omp_engine::memory::Backend;
 use omp_engine::state::FOLD_VERSION;
 use omp_engine::{Millis, Seq, State};
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,9 @@ pub struct Meta {
     pub started_at: Millis,
     pub updated_at: Millis,
     pub turns: u64,
+    pub projects: Vec<String>,
+    /// The backends that have been in force, so that only the logs which may owe them something are opened.
+    pub memory: Vec<Backend>,
 }
 
 impl Meta {
@@ -32,6 +36,8 @@ impl Meta {
             started_at: state.started_at,
             updated_at: state.updated_at,
             turns: state.turns,
+            projects: state.projects.clone(),
+            memory: state.memory.used.clone(),
         }
     }
 }

@@ -48,5 +48,5 @@ fn all_sessions_go_into_one_output_in_order_or_each_into_its_own_file() {
     }
 
     let nowhere = omp.run(["export", "last", "-o", "absent/page.md"]).exits(1);
-    assert!(nowhere.stderr.contains("/project/absent/page.md"), "{nowhere}");
+    assert!(nowhere.stderr.contains("/project/absent/page.md: No such file"), "{nowhere}");
 }

@@ -17,6 +17,7 @@ mod interruptions;
 mod limits;
 mod log;
 mod main_job;
+mod memory;
 mod models;
 mod network;
 mod notebooks;

@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod cells;
+mod hindsight;
 mod llama;
 mod sdks;
 mod tls;

@@ -20,6 +20,8 @@ use super::Feed;
 use super::journal::{Committed, Journal};
 use super::socket::Socket;
 use super::workers::Workers;
+use crate::memory::Memory;
+use crate::project::Project;
 use crate::tools::Toolbox;
 use crate::{CallResult, Environment, Inspect, Reported, Reporter, RunCall};
 
@@ -76,10 +78,15 @@ impl SessionActor {
             &self.state,
             self.journal.folder().id(),
             &self.environment.cwd.to_string_lossy(),
+            Project::of(&self.environment.workspace).id(),
         );
         events.extend(warning.map(|text| Event::Noticed { severity: Severity::Warning, text }));
         self.record(events, context);
         self.journal.unwritten().into()
+    }
+
+    pub fn memory(&self) -> Arc<Memory> {
+        self.workers.memory.clone()
     }
 
     fn record(&mut self, mut events: Vec<Event>, context: &mut Context<Self>) {

@@ -16,7 +16,7 @@ mod workers;
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix::{Actor, Addr, AsyncContext, MailboxError};
+use actix::{Addr, AsyncContext, Context, MailboxError};
 use futures_util::future::OptionFuture;
 use omp_engine::{Command, Record, State, UserError};
 use omp_store::SessionFolder;
@@ -28,6 +28,7 @@ pub use fork::{Fork, fork};
 pub use remote::{Attached, Remote};
 
 use crate::Environment;
+use crate::memory::{Memory, News};
 use crate::models::settings::THINKING_LEVEL;
 use crate::tools::Toolbox;
 use actor::{Close, Follow, SessionActor, Submit};
@@ -48,6 +49,7 @@ pub struct Session {
     address: Addr<SessionActor>,
     environment: Arc<Environment>,
     toolbox: Arc<Toolbox>,
+    memory: Arc<Memory>,
     folder: SessionFolder,
     opened_with: Arc<[Record]>,
     _scratch: Option<Arc<TempDir>>,
@@ -78,20 +80,19 @@ impl Session {
                 )
             }
         };
-        let mut opened_with = Arc::default();
-        let address = SessionActor::create(|context| {
-            let mut actor = SessionActor::new(
-                &environment,
-                toolbox.clone(),
-                &folder,
-                lock,
-                state,
-                context.address(),
-            );
-            opened_with = actor.open(torn_tail, context);
-            actor
-        });
-        Ok(Self { address, environment, toolbox, folder, opened_with, _scratch: scratch })
+        let mut context = Context::new();
+        let mut actor = SessionActor::new(
+            &environment,
+            toolbox.clone(),
+            &folder,
+            lock,
+            state,
+            context.address(),
+        );
+        let (opened_with, memory) = (actor.open(torn_tail, &mut context), actor.memory());
+        let address = context.run(actor);
+        memory.hear(News::Opened);
+        Ok(Self { address, environment, toolbox, memory, folder, opened_with, _scratch: scratch })
     }
 
     pub fn environment(&self) -> &Arc<Environment> {
@@ -154,7 +155,7 @@ impl Session {
         };
         // What does not stop in time is left open in the log, as after a crash.
         let _ = tokio::time::timeout(WIND_DOWN, wound_down).await;
-        self.toolbox.close().await;
+        tokio::join!(self.toolbox.close(), self.memory.close());
         let (closed, clients_told) = self.address.send(Close).await.map_err(gone)?;
         OptionFuture::from(clients_told).await;
         closed

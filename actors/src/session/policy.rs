@@ -1,6 +1,7 @@
 //! The settings that the rules go by.
 
 use omp_engine::compaction::CompactionPolicy;
+use omp_engine::memory::Choice;
 use omp_engine::rules::{Limits, Policy, RetryPolicy};
 use omp_engine::{Model, UserError};
 
@@ -45,6 +46,10 @@ impl Policy for Environment {
 
     fn takes_snapshots(&self) -> bool {
         self.setting(&crate::undo::settings::ENABLED)
+    }
+
+    fn memory(&self) -> Choice {
+        self.memory_choice()
     }
 
     fn limits(&self) -> Limits {

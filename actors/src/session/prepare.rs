@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use omp_engine::{Setup, Severity, UserError};
 
+use crate::memory::Memory;
 use crate::tools::Toolbox;
 use crate::{Environment, Reporter, prompt, trust};
 
@@ -11,13 +12,15 @@ use crate::{Environment, Reporter, prompt, trust};
 pub async fn prepare(
     environment: Arc<Environment>,
     toolbox: Arc<Toolbox>,
+    memory: Arc<Memory>,
     reporter: Reporter,
 ) -> Result<Setup, UserError> {
     if let Some(text) = trust::notice(&environment) {
         reporter.notice(Severity::Warning, text).await;
     }
-    toolbox.prepare(&reporter).await;
+    let ((), remembered) = tokio::join!(toolbox.prepare(&reporter), memory.prompt());
     let mut system = prompt::system(&environment)?;
+    system.extend(remembered.iter().flat_map(|section| ["\n\n", section]));
     environment.masker().mask_in_place(&mut system);
     Ok(Setup { system, tools: toolbox.specs() })
 }

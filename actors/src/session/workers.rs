@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::prepare::prepare;
 use crate::approval::{Gate, Permit, Review, Verdict};
+use crate::memory::{Memory, News};
 use crate::model::{ModelActor, Stream};
 use crate::tools::{Executor, Finished, Run, ToolError, Toolbox};
 use crate::{Environment, Reporter, Supervised};
@@ -26,6 +27,7 @@ pub struct Workers {
     toolbox: Arc<Toolbox>,
     reporter: Reporter,
     model: Supervised<ModelActor>,
+    pub memory: Arc<Memory>,
     gate: Supervised<Gate>,
     executor: Supervised<Executor>,
     /// Covers the turn's preparation, streams and waits.
@@ -46,6 +48,7 @@ impl Workers {
         let (tools, session) = (toolbox.clone(), folder.path().to_owned());
         Self {
             model: Supervised::new(environment, ModelActor::new),
+            memory: Arc::new(Memory::new(environment, folder, reporter.clone())),
             gate: Supervised::new(environment, move |environment| {
                 Gate::new(environment, tools.clone())
             }),
@@ -75,7 +78,12 @@ impl Workers {
             Effect::Wait { retry, delay_ms } => {
                 self.report_after(delay_ms, Report::RetryDue { retry })
             }
-            Effect::Halt | Effect::Conclude => std::mem::take(&mut self.turn).cancel(),
+            Effect::Halt => std::mem::take(&mut self.turn).cancel(),
+            Effect::Conclude => {
+                std::mem::take(&mut self.turn).cancel();
+                self.memory.hear(News::TurnEnded);
+            }
+            Effect::Retain => self.memory.hear(News::NoteSaved),
             Effect::Snapshot { request } => {
                 self.spawn(crate::undo::take_snapshot(self.environment.clone(), request).map(Some))
             }
@@ -98,7 +106,12 @@ impl Workers {
     }
 
     fn prepare(&self, turn: Seq) {
-        let setup = prepare(self.environment.clone(), self.toolbox.clone(), self.reporter.clone());
+        let setup = prepare(
+            self.environment.clone(),
+            self.toolbox.clone(),
+            self.memory.clone(),
+            self.reporter.clone(),
+        );
         self.spawn_for_turn(async move {
             let setup = AssertUnwindSafe(setup)
                 .catch_unwind()

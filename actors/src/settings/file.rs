@@ -85,12 +85,12 @@ pub fn replace(path: &Path, text: &str) -> Result<(), UserError> {
     write().map_err(|error| unsaved(path, &error))
 }
 
-fn unsaved(path: &Path, error: &io::Error) -> UserError {
+pub(crate) fn unsaved(path: &Path, error: &io::Error) -> UserError {
     UserError::new(format!("cannot save {}: {error}", path.display()))
         .hint("check that its folder can be written to, and that the disk has room")
 }
 
-fn private_parent(path: &Path) -> io::Result<&Path> {
+pub(crate) fn private_parent(path: &Path) -> io::Result<&Path> {
     let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     Ok(folder)

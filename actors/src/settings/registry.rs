@@ -14,6 +14,7 @@ pub const AREAS: &[Area] = &[
     super::terminal::AREA,
     crate::kernel::settings::AREA,
     crate::undo::settings::AREA,
+    crate::memory::settings::AREA,
     crate::approval::settings::AREA,
 ];
 

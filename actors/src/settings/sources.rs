@@ -45,6 +45,8 @@ pub(crate) fn read_layers(environment: &Environment) -> Result<Vec<Layer>, UserE
         })?;
         add(Source::Extra(path), tree);
     }
+    crate::memory::settings::adopt_older_forms(environment, &mut layers);
+    let mut add = |source, tree| layers.push(Layer::new(Registry::ALL, source, tree));
     for setting in Registry::ALL.settings() {
         if let Some(name) = setting.facts().variable
             && let Some(text) = environment.variable(name)

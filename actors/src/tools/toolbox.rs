@@ -25,6 +25,9 @@ impl Toolbox {
             Arc::new(super::grep::Grep),
             Arc::new(super::glob::Glob),
             Arc::new(super::eval::Eval::new(&environment)),
+            Arc::new(crate::memory::hindsight::tools::Retain),
+            Arc::new(crate::memory::hindsight::tools::Recall),
+            Arc::new(crate::memory::hindsight::tools::Reflect),
         ];
         let sources: Vec<Arc<dyn ToolSource>> = vec![];
         let known: Vec<_> = tools.iter().map(|tool| tool.name()).collect();

@@ -29,7 +29,12 @@ impl Masker {
             },
             Event::ReplyFailed { failure } => self.mask_in_place(&mut failure.message),
             Event::CallApproved { grant, .. } => self.mask_in_place(&mut grant.reason),
+            Event::NoteRetained { note } => {
+                self.mask_in_place(&mut note.content);
+                self.mask_in_place(&mut note.context);
+            }
             Event::Renamed { title: text }
+            | Event::MemoryRecalled { text, .. }
             | Event::CompactionRequested { focus: text }
             | Event::Noticed { text, .. }
             | Event::ApprovalAnswered { answer: Answer::Refuse { reason: text }, .. }

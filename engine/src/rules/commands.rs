@@ -82,6 +82,10 @@ pub fn decide(
             Ok(vec![Event::CompactionRequested { focus: focus.trim().to_owned() }])
         }
         Command::NoteRestored { restoration } => crate::undo::rules::note(state, restoration),
+        Command::RefreshMemory { clear } => {
+            let cleared = (clear && state.memory.prompt.is_some()).then_some(Event::MemoryCleared);
+            Ok(cleared.into_iter().chain(state.memory.switch_to(policy.memory())).collect())
+        }
         Command::Rename { title } if title.trim().is_empty() => {
             Err(UserError::usage("the title is empty"))
         }

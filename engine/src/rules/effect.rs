@@ -30,6 +30,8 @@ pub enum Effect {
     Stop(CallId),
     /// The call is over: hand its result to whoever waits for it.
     Release(CallId),
+    /// The log has a note for long-term memory.
+    Retain,
     /// The turn is over.
     Conclude,
 }
@@ -45,7 +47,7 @@ impl Effect {
             | Self::Snapshot { .. }
             | Self::Review(_)
             | Self::Stop(_) => false,
-            Self::Release(_) => false,
+            Self::Release(_) | Self::Retain => false,
         }
     }
 }
@@ -71,6 +73,7 @@ pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
             effects.push(Effect::Halt);
             effects
         }
+        Event::NoteRetained { .. } => vec![Effect::Retain],
         Event::TurnEnded { .. } => vec![Effect::Conclude],
         Event::RetryScheduled { delay_ms, .. } => {
             vec![Effect::Wait { retry: state.seq, delay_ms: *delay_ms }]

@@ -24,6 +24,7 @@ pub use rewind::{is_same_conversation, rewind_point};
 use std::collections::VecDeque;
 
 use crate::compaction::CompactionPolicy;
+use crate::memory::Choice;
 use crate::{Event, Millis, Model, Record, State, UserError};
 
 /// What the rules need to know of the user's settings.
@@ -36,6 +37,9 @@ pub trait Policy {
     fn limits(&self) -> Limits;
     fn takes_snapshots(&self) -> bool {
         false
+    }
+    fn memory(&self) -> Choice {
+        Choice::default()
     }
 }
 

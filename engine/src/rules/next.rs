@@ -71,7 +71,8 @@ fn next_for_turn(state: &State, policy: &dyn Policy) -> Option<Event> {
         (Phase::Answered, None) => steer(state, turn)
             .or_else(|| compaction::next(state, turn, policy.compaction()))
             .or_else(|| undo::end_turn(state, TurnEnd::Done)),
-        (Phase::Preparing | Phase::Streaming { .. } | Phase::Retrying { .. }, None) => None,
+        (Phase::Preparing, None) => state.memory.switch_to(policy.memory()),
+        (Phase::Streaming { .. } | Phase::Retrying { .. }, None) => None,
     }
 }
 

@@ -23,6 +23,14 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
             turn.is_some_and(|turn| turn.phase == Phase::Preparing),
             Event::MessageAdded { message: Message::from_omp(text) },
         ),
+        Report::Recalled { turn: seq, text, complete } => only_if(
+            turn.is_some_and(|turn| turn.seq == seq && turn.phase == Phase::Preparing),
+            Event::MemoryRecalled { text, complete },
+        ),
+        Report::Noted { call, notes } => {
+            let notes = notes.into_iter().filter(|_| running(call));
+            notes.map(|note| Event::NoteRetained { note }).collect()
+        }
         Report::Streamed { request, .. } | Report::RequestFailed { request, .. }
             if state.live_request() != Some(request) =>
         {

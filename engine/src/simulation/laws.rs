@@ -108,7 +108,7 @@ pub fn a_crash_at_any_event_is_recovered_from(log: &[Record]) {
         let mut resumed = state.clone();
         let progress = rules::advance(
             &mut resumed,
-            rules::open(&state, "session", "/work"),
+            rules::open(&state, "session", "/work", "work".into()),
             record.at,
             &super::world::Settings,
         );

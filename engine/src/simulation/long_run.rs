@@ -134,7 +134,7 @@ fn run(turns: u64, window: u64) -> u64 {
     let (state, task, compactions) = Default::default();
     let mut run =
         Run { policy: Defaults { window }, state, random: Rng::with_seed(0), task, compactions };
-    run.record(rules::open(&run.state, "session", "/work"));
+    run.record(rules::open(&run.state, "session", "/work", "work".into()));
     for turn in 0..turns {
         run.command(Command::SetModel { name: MODELS[(turn * 16 / turns) as usize % 4].into() });
         run.task = format!("task {turn}.");

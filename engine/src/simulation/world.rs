@@ -44,6 +44,10 @@ impl Policy for Settings {
     fn limits(&self) -> Limits {
         Limits::default()
     }
+
+    fn memory(&self) -> memory::Choice {
+        memory::Choice { backend: memory::Backend::Hindsight, automatic: true }
+    }
 }
 
 pub const MODELS: [&str; 5] =
@@ -65,7 +69,7 @@ impl World {
         let (log, state, jobs, witness) = Default::default();
         let mut world =
             Self { log, state, random: Rng::with_seed(seed), jobs, witness, tired: false };
-        world.record(rules::open(&world.state, "session", "/work"));
+        world.record(rules::open(&world.state, "session", "/work", "work".into()));
         world.command(Command::SetModel { name: MODELS[seed as usize % 4].into() });
         world
     }
@@ -95,7 +99,7 @@ impl World {
     fn crash(&mut self) {
         self.jobs.clear();
         self.state = State::fold(&self.log);
-        self.record(rules::open(&self.state, "session", "/work"));
+        self.record(rules::open(&self.state, "session", "/work", "work".into()));
     }
 
     fn record_fork(&mut self) {
@@ -127,6 +131,7 @@ impl World {
                 let (before, paths) = (self.snapshot(), vec!["a".into()]);
                 Command::NoteRestored { restoration: Restoration { before, after: None, paths } }
             }
+            5 if self.random.bool() => Command::RefreshMemory { clear: true },
             5 => Command::Rename { title: "named".into() },
             6 => Command::Compact { focus: String::new() },
             7..10 if self.answer() => return,
@@ -181,7 +186,18 @@ impl World {
 
     fn reports_of(&mut self, effect: Effect) -> Vec<Report> {
         match effect {
-            Effect::Prepare { turn } => vec![Report::Prepared { turn, setup: self.setup() }],
+            Effect::Prepare { turn } => {
+                let recalled = (self.random.u8(0..4) == 0).then(|| Report::Recalled {
+                    turn,
+                    text: "a memory".into(),
+                    complete: true,
+                });
+                recalled
+                    .into_iter()
+                    .chain([Report::Prepared { turn, setup: self.setup() }])
+                    .collect()
+            }
+            Effect::Retain => Vec::new(),
             Effect::Stream { request, .. } => self.reply(request),
             Effect::Wait { retry, .. } => vec![Report::RetryDue { retry }],
             Effect::Snapshot { request } => {
@@ -293,6 +309,10 @@ impl World {
                 spent: state::Spent::on(&Usage { input: 5, ..Usage::default() }, None),
                 session: Some("child".into()),
             }),
+            Report::Noted {
+                call,
+                notes: vec![memory::Note { content: "a note".into(), context: String::new() }],
+            },
             Report::Called { parent: call, name: "read".into(), arguments: "{}".into() },
         ];
         reports.retain(|_| self.random.u8(0..4) == 0);

@@ -22,10 +22,14 @@ impl State {
         self.updated_at = record.at;
         self.track_files(record);
         match &record.event {
-            Event::SessionStarted { id, cwd, .. } => {
+            Event::SessionStarted { id, cwd, project, .. } => {
+                self.enter_project(project);
                 (self.id, self.cwd, self.started_at) = (id.clone(), cwd.clone(), record.at);
             }
-            Event::SessionResumed { cwd } => (self.cwd, self.window_found) = (cwd.clone(), None),
+            Event::SessionResumed { cwd, project } => {
+                self.enter_project(project);
+                (self.cwd, self.window_found) = (cwd.clone(), None);
+            }
             Event::Renamed { title } => (self.title, self.named) = (title.clone(), true),
             Event::SessionForked { id } => self.fork(id),
             Event::Rewound { before } => self.rewind(*before),
@@ -121,6 +125,13 @@ impl State {
             | Event::SnapshotFailed { .. }
             | Event::FilesRestored { .. } => {}
 
+            Event::MemorySelected { choice } => self.memory.select(*choice),
+            Event::MemoryRecalled { text, complete } => {
+                self.memory.recall(text, *complete).into_iter().for_each(|news| self.push(news))
+            }
+            Event::MemoryCleared => self.memory.clear(),
+            Event::NoteRetained { .. } => self.memory.take_note(),
+
             Event::CallIssued { caller, name, arguments } => {
                 self.open_call(Call {
                     arguments: arguments.clone(),
@@ -165,6 +176,13 @@ impl State {
     fn block_mut(&mut self, seq: Seq) -> Option<&mut Block> {
         let position = self.position(seq)?;
         Some(&mut Arc::make_mut(&mut self.entries[position]).block)
+    }
+
+    fn enter_project(&mut self, project: &String) {
+        if !self.projects.contains(project) {
+            self.projects.push(project.clone());
+            self.memory.recalled = false;
+        }
     }
 
     fn enter(&mut self, phase: Phase) {

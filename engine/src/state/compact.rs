@@ -79,6 +79,8 @@ impl State {
         }
         turn.phase = then;
         let task = if then == Phase::Working { turn.task.clone() } else { Vec::new() };
+        // The work has moved on since the first prompt, so the next one asks memory again.
+        self.memory.recalled = false;
         self.summary = Some(compaction::opening_message(self, &notes, &task).into());
         (self.epoch.seq, self.counted_reply) = (self.seq, None);
         self.context_tokens = window::used(self);

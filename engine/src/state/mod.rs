@@ -21,6 +21,7 @@ pub use compact::Compaction;
 pub use ledger::{Ledger, Period, SideCost, Spent};
 
 use crate::files::Seen;
+use crate::memory::Memory;
 use crate::undo::Changes;
 use crate::{
     CallId, Caller, Delivery, Message, Millis, Model, Record, Seq, ThinkingLevel, ToolSpec, TurnEnd,
@@ -38,6 +39,9 @@ pub struct State {
     /// The events that rewinds have left behind.
     pub abandoned: Vec<Range<Seq>>,
     pub cwd: String,
+    /// Every project that it has run in, which is mostly one.
+    pub projects: Vec<String>,
+    pub memory: Memory,
     /// The name that it was given or, until then, the start of the first prompt.
     pub title: String,
     /// The title is more than the start of the first prompt.

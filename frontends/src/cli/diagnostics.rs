@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use omp_actors::Environment;
+use omp_actors::memory::settings::DEBUG;
 use omp_engine::mask::Masker;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -14,7 +15,8 @@ use tracing_subscriber::prelude::*;
 use super::say;
 
 pub fn start(environment: &Environment) {
-    let Some(filter) = environment.variable("OMP_LOG") else { return };
+    let of_memory = || environment.setting(&DEBUG).then_some("omp_actors::memory=debug");
+    let Some(filter) = environment.variable("OMP_LOG").or_else(of_memory) else { return };
     let targets = match filter.parse::<Targets>() {
         Ok(targets) => targets,
         Err(error) => {

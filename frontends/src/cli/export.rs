@@ -4,13 +4,17 @@ use std::fs::DirBuilder;
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::builder::{PossibleValue, PossibleValuesParser};
+use omp_actors::memory::Scope;
+use omp_actors::memory::hindsight::upload;
 use omp_engine::UserError;
 use omp_engine::output::counted;
 use omp_replay::export::{Context, FORMATS, Format, Frame};
 use omp_replay::in_order;
-use omp_store::{Cause, Damage, SessionFolder};
+use omp_replay::memory::Origin;
+use omp_store::{Damage, SessionFolder};
 
 use super::{CliError, CliResult, Globals, say};
 
@@ -29,6 +33,9 @@ pub struct Export {
     /// Write to this file. A folder, or a path that ends in /, gets one file a session
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
+    /// Send it to Hindsight, and wait until it is stored
+    #[arg(long, conflicts_with = "output")]
+    retain: bool,
 }
 
 fn formats() -> PossibleValuesParser {
@@ -44,16 +51,28 @@ impl Export {
         } else {
             vec![store.find(&self.session, &environment.cwd)?]
         };
-        let masker = environment.masker();
-        let mut job = Job {
-            format: Format::named(&self.format).unwrap_or(&FORMATS[0]),
-            context: &Context { masker: &masker },
-            sessions: &sessions,
-            damage: Vec::new(),
+        let (format, scope) =
+            (Format::named(&self.format).unwrap_or(&FORMATS[0]), Scope::of(&environment));
+        if self.retain {
+            return retain(format, &scope, &sessions).await;
+        }
+        let as_folder = self.output.as_ref().is_some_and(|to| {
+            to.to_string_lossy().ends_with('/') || environment.resolve(to).is_dir()
+        });
+        // One body goes to one bank, where another project's turns would be a leak.
+        let only_bank = (self.all && !as_folder).then(|| scope.bank().id);
+        let has_left_out = AtomicBool::new(false);
+        let bank = |origin: &Origin| {
+            let bank = scope.bank_for(origin);
+            let is_foreign = only_bank.as_ref().is_some_and(|only| *only != bank.id);
+            has_left_out.fetch_or(is_foreign, Ordering::Relaxed);
+            (!is_foreign).then_some(bank)
         };
-        let as_folder = self.output.as_ref().is_some_and(|to| to.to_string_lossy().ends_with('/'));
+        let (masker, retention) = (environment.masker(), environment.retention());
+        let context = &Context { masker: &masker, retention: &retention, bank: &bank };
+        let mut job = Job { format, context, sessions: &sessions, damage: Vec::new() };
         match self.output.map(|path| environment.resolve(path)) {
-            Some(path) if as_folder || path.is_dir() => job.fill(&path)?,
+            Some(path) if as_folder => job.fill(&path)?,
             _ if self.all && job.format.frame.is_none() => {
                 let message = format!("`{}` holds one session a file", job.format.name);
                 return Err(UserError::usage(message).hint("name a folder: `-o exports/`").into());
@@ -65,8 +84,29 @@ impl Export {
                 out.flush()?;
             }
         }
+        if has_left_out.load(Ordering::Relaxed) {
+            say(
+                "note",
+                "other projects have banks of their own, so their sessions are left out; `--retain` sends each to its own",
+            );
+        }
         judge(job.damage)
     }
+}
+
+async fn retain(format: &Format, scope: &Scope, sessions: &[SessionFolder]) -> CliResult {
+    if format.name != "hindsight" {
+        return Err(UserError::usage(format!("Hindsight does not take `{}`", format.name))
+            .hint("leave out `--format`")
+            .into());
+    }
+    let uploaded = upload(scope, sessions, |_, _| true, &super::memory::show_progress).await?;
+    writeln!(
+        io::stdout(),
+        "Hindsight has stored {}.",
+        counted(uploaded.documents as u64, "document", "documents")
+    )?;
+    judge(uploaded.damage)
 }
 
 struct Job<'a> {
@@ -129,12 +169,13 @@ fn write_file<T>(
         if path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
             return buffered(&std::fs::File::create(path)?);
         }
-        let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        // Made real first, so that an absent folder is not reported by the name of a temporary file.
+        let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path).canonicalize()?)?;
         let result = buffered(file.as_file())?;
         file.persist(path)?;
         Ok(result)
     };
-    written().map_err(|error: io::Error| unwritable(path, &error.kind().into()))
+    written().map_err(|error: io::Error| unwritable(path, &error))
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> UserError {
@@ -144,9 +185,7 @@ fn unwritable(path: &Path, error: &io::Error) -> UserError {
 
 /// All that could be read has been written. A torn tail loses nothing that was ever whole, so it is no failure.
 fn judge(damage: Vec<Damage>) -> CliResult {
-    let is_torn =
-        |it: &Damage| matches!(it, Damage { seq: 2.., cause: Cause::TornTail { .. }, .. });
-    let (torn, mut faults): (Vec<_>, Vec<_>) = damage.into_iter().partition(is_torn);
+    let (torn, mut faults): (Vec<_>, Vec<_>) = damage.into_iter().partition(Damage::is_torn_tail);
     let last = faults.pop();
     torn.iter().for_each(|damage| say("warning", &damage.to_string()));
     faults.iter().for_each(|damage| say("error", &damage.to_string()));

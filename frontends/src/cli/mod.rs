@@ -11,6 +11,7 @@ mod first_message;
 mod fork;
 mod globals;
 mod login;
+pub(crate) mod memory;
 mod models;
 mod replay;
 mod run;
@@ -53,6 +54,7 @@ subcommands! {
     fork::Fork,
     sessions::Sessions,
     export::Export,
+    memory::Memory,
     stats::Stats,
     undo::Undo,
     eval::Eval,

@@ -113,6 +113,7 @@ impl Run {
         };
         let result = result.await;
         let closed = session.close().await;
+        say_parting_warnings(session.environment());
         result.and(closed.map_err(Into::into))
     }
 
@@ -129,6 +130,7 @@ impl Run {
         };
         let result = result.await;
         let closed = session.close().await;
+        say_parting_warnings(session.environment());
         result.and(closed.map_err(Into::into))
     }
 
@@ -155,7 +157,9 @@ impl Run {
                 unsaved: self.no_session,
             };
             let link = terminal::Link::open(environment.clone(), opening).await?;
-            match terminal::run(environment, link, start).await? {
+            let exit = terminal::run(environment.clone(), link, start).await;
+            say_parting_warnings(&environment);
+            match exit? {
                 terminal::Exit::Quit => return Ok(()),
                 terminal::Exit::Resume(id) => self.resume = Some(Some(id)),
             }
@@ -235,4 +239,8 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
     amount
         .filter(|dollars| dollars.is_finite() && *dollars > 0.0)
         .ok_or("give an amount above zero, as in 2.50")
+}
+
+fn say_parting_warnings(environment: &Environment) {
+    environment.take_parting_warnings().iter().for_each(|warning| say("warning", warning));
 }

@@ -1,15 +1,20 @@
 //! A session in a form for others to read. A new format is one file, and one line in [`FORMATS`].
 
+mod hindsight;
 mod markdown;
 
 use std::io::{self, Write};
 
 use omp_engine::mask::Masker;
+use omp_engine::memory::Bank;
 use omp_store::{Damage, SessionFolder};
+
+use crate::memory::{Origin, Retention};
 
 /// The first is the default.
 #[rustfmt::skip]
 pub const FORMATS: &[Format] = &[
+    hindsight::FORMAT,
     markdown::FORMAT,
 ];
 
@@ -37,6 +42,9 @@ pub struct Frame {
 pub struct Context<'a> {
     /// The model's own words are logged as they came, so they are masked on the way out.
     pub masker: &'a Masker,
+    pub retention: &'a Retention,
+    /// The bank for what was said there. With none, that is left out.
+    pub bank: &'a (dyn Fn(&Origin) -> Option<Bank> + Sync),
 }
 
 impl Format {

@@ -70,7 +70,7 @@ impl Transcript {
             Event::SessionStarted { id, cwd, .. } => {
                 self.heading(seq, format_args!("session {id} started in {cwd}, {}", time(at)));
             }
-            Event::SessionResumed { cwd } => {
+            Event::SessionResumed { cwd, .. } => {
                 self.heading(seq, format_args!("resumed in {cwd}, {}", time(at)));
             }
             Event::SessionForked { id } => {
@@ -80,6 +80,17 @@ impl Transcript {
             Event::ModelSelected { model } => {
                 self.heading(seq, format_args!("model {}", model.name()));
             }
+            Event::MemorySelected { choice } => {
+                self.heading(seq, format!("memory {:?}", choice.backend).to_lowercase());
+            }
+            // A later one is a message, and is shown as one.
+            Event::MemoryRecalled { text, .. }
+                if self.state.memory.prompt.is_none() && !text.is_empty() =>
+            {
+                self.heading(seq, "from memory, in the system prompt");
+                self.page.paragraph(text);
+            }
+            Event::MemoryCleared => self.heading(seq, "memory cleared"),
             Event::MessageWithdrawn { message } => {
                 let queued = self.state.queue.iter().find(|queued| queued.seq == *message);
                 if let Some(queued) = queued.cloned() {

@@ -177,7 +177,12 @@ fn a_newer_format_is_refused_by_name_and_left_untouched() {
     let home = home();
     let mut run = Run::from_state(&home.folder, State::default());
     let format = FORMAT_VERSION + 1;
-    run.sync([Event::SessionStarted { format, id: "one".into(), cwd: "/".into() }]);
+    run.sync([Event::SessionStarted {
+        format,
+        id: "one".into(),
+        cwd: "/".into(),
+        project: String::new(),
+    }]);
     drop(run);
 
     let before = contents(&home.folder);

@@ -35,7 +35,12 @@ impl Run {
     pub fn start_in(folder: &SessionFolder, cwd: &str) -> Self {
         let mut run = Self::from_state(folder, State::default());
         let (id, cwd) = (folder.id().into(), cwd.into());
-        run.sync([Event::SessionStarted { format: FORMAT_VERSION, id, cwd }]);
+        run.sync([Event::SessionStarted {
+            format: FORMAT_VERSION,
+            id,
+            cwd,
+            project: String::new(),
+        }]);
         run
     }
 

@@ -16,7 +16,7 @@ const IDLE: &str = "? keys";
 
 /// Waits for `text` and for the turn to be over.
 #[track_caller]
-fn answered(terminal: &Terminal, text: &str) {
+pub fn answered(terminal: &Terminal, text: &str) {
     terminal.until_screen(text, |screen| screen.contains(text) && screen.contains(IDLE));
 }
 

@@ -19,6 +19,7 @@ mod copy;
 mod fork;
 mod help;
 mod login;
+mod memory;
 mod model;
 mod new;
 mod quit;
@@ -45,6 +46,7 @@ commands! {
     copy,
     rename,
     settings,
+    memory,
     login,
     help,
     quit,

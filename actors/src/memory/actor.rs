@@ -1,0 +1,213 @@
+//! The memory actor of one session, and the handle through which the session reaches it.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix::{Actor, Context, Handler, Message, ResponseFuture};
+use omp_engine::memory::Backend;
+use omp_engine::{Report, State};
+use omp_store::SessionFolder;
+use tokio_util::sync::CancellationToken;
+
+use super::hindsight::{Courier, Recaller};
+use super::watch::Watch;
+use super::{Scope, local};
+use crate::{Environment, Reporter, Supervised};
+
+/// Notes wait this long for others to go with them, unless their turn ends first.
+const NOTES_GATHER: Duration = Duration::from_secs(5);
+
+/// With the backend `off`, the actor never starts.
+pub struct Memory {
+    environment: Arc<Environment>,
+    reporter: Reporter,
+    actor: Supervised<MemoryActor>,
+}
+
+impl Memory {
+    pub fn new(environment: &Arc<Environment>, folder: &SessionFolder, reporter: Reporter) -> Self {
+        let (session, to_session) = (folder.clone(), reporter.clone());
+        let actor = Supervised::new(environment, move |environment| MemoryActor {
+            watch: Rc::new(Watch::new(Scope::of(&environment), to_session.clone())),
+            session: session.clone(),
+            running: Running::Off,
+            stop: CancellationToken::new(),
+        });
+        Self { environment: environment.clone(), reporter, actor }
+    }
+
+    fn is_needed(&self) -> bool {
+        self.environment.memory_backend() != Backend::Off || self.actor.running().is_some()
+    }
+
+    pub fn hear(&self, news: News) {
+        if self.is_needed() {
+            self.actor.address().do_send(news);
+        }
+    }
+
+    /// Memory's section of the system prompt, for the turn that is being prepared.
+    pub async fn prompt(&self) -> Option<Arc<str>> {
+        if !self.is_needed() {
+            return None;
+        }
+        let state = self.reporter.state().await;
+        let (turn, cancel) = (state.turn.as_ref()?.seq, CancellationToken::new());
+        let (is_settled, was_complete) = (state.memory.prompt.is_some(), state.memory.recalled);
+        // Esc drops this future, and the actor's wait must end with it.
+        let _waiting = cancel.clone().drop_guard();
+        if let Ok(Some((text, complete))) =
+            self.actor.address().send(Recall { state, cancel }).await
+            && (!is_settled || !text.is_empty() || complete != was_complete)
+        {
+            self.reporter.report(Report::Recalled { turn, text, complete }).await;
+        }
+        self.reporter.state().await.memory.prompt.filter(|prompt| !prompt.is_empty())
+    }
+
+    /// Sends what is left, if that is quick. The log holds whatever is not.
+    pub async fn close(&self) {
+        if self.is_needed() {
+            let _ = self.actor.address().send(Close).await;
+        }
+    }
+}
+
+#[derive(Clone, Copy, Message)]
+#[rtype(result = "()")]
+pub enum News {
+    Opened,
+    TurnEnded,
+    NoteSaved,
+}
+
+/// Answered with what the model is to be told, and whether no recall is owed any more.
+#[derive(Message)]
+#[rtype(result = "Option<(String, bool)>")]
+struct Recall {
+    state: State,
+    cancel: CancellationToken,
+}
+
+#[derive(Message)]
+#[rtype(result = "()")]
+struct Close;
+
+struct MemoryActor {
+    watch: Rc<Watch>,
+    session: SessionFolder,
+    running: Running,
+    /// Ends all that the running backend does.
+    stop: CancellationToken,
+}
+
+#[derive(Clone)]
+enum Running {
+    Off,
+    Local,
+    Hindsight(Rc<Recaller>, Rc<Courier>),
+}
+
+impl MemoryActor {
+    /// Stops the old backend and starts the new one, if the settings have changed.
+    fn follow_settings(&mut self) {
+        let wanted = self.watch.scope.environment.memory_backend();
+        if let (Backend::Off, Running::Off)
+        | (Backend::Local, Running::Local)
+        | (Backend::Hindsight, Running::Hindsight(..)) = (wanted, &self.running)
+        {
+            return;
+        }
+        std::mem::take(&mut self.stop).cancel();
+        let watch = self.watch.clone();
+        self.running = match wanted {
+            Backend::Off => Running::Off,
+            Backend::Local if !watch.scope.keeps(&self.session) => Running::Local,
+            Backend::Local => {
+                self.spawn(async move {
+                    if let Err(error) = local::catch_up(&watch.scope).await {
+                        watch.failed(error).await;
+                    }
+                });
+                Running::Local
+            }
+            Backend::Hindsight => {
+                let courier = Rc::new(Courier::new(watch.clone(), self.session.clone()));
+                self.spawn(courier.clone().deliver());
+                Running::Hindsight(Rc::new(Recaller::new(watch, self.stop.clone())), courier)
+            }
+        };
+    }
+
+    fn spawn(&self, work: impl Future<Output = ()> + 'static) {
+        actix::spawn(self.stop.clone().run_until_cancelled_owned(work));
+    }
+}
+
+impl Actor for MemoryActor {
+    type Context = Context<Self>;
+}
+
+impl Drop for MemoryActor {
+    fn drop(&mut self) {
+        self.stop.cancel();
+    }
+}
+
+impl Handler<News> for MemoryActor {
+    type Result = ();
+
+    fn handle(&mut self, news: News, _: &mut Context<Self>) {
+        self.follow_settings();
+        let Running::Hindsight(_, courier) = self.running.clone() else { return };
+        match news {
+            News::TurnEnded if courier.count_turn() => self.spawn(courier.deliver()),
+            News::NoteSaved if courier.count_note() => self.spawn(async {
+                tokio::time::sleep(NOTES_GATHER).await;
+                courier.deliver().await;
+            }),
+            News::Opened | News::TurnEnded | News::NoteSaved => {}
+        }
+    }
+}
+
+impl Handler<Recall> for MemoryActor {
+    type Result = ResponseFuture<Option<(String, bool)>>;
+
+    fn handle(&mut self, Recall { state, cancel }: Recall, _: &mut Context<Self>) -> Self::Result {
+        self.follow_settings();
+        let (running, watch) = (self.running.clone(), self.watch.clone());
+        Box::pin(async move {
+            match (running, state.memory.choice.backend) {
+                (Running::Local, Backend::Local) => match local::block(&watch.scope, &state) {
+                    Ok(text) => Some((text, true)),
+                    Err(error) => {
+                        watch.failed(error).await;
+                        Some((String::new(), true))
+                    }
+                },
+                (Running::Hindsight(recaller, _), Backend::Hindsight) => {
+                    cancel.run_until_cancelled(recaller.recall(&state)).await
+                }
+                _ => None,
+            }
+        })
+    }
+}
+
+impl Handler<Close> for MemoryActor {
+    type Result = ResponseFuture<()>;
+
+    fn handle(&mut self, _: Close, _: &mut Context<Self>) -> Self::Result {
+        self.follow_settings();
+        self.watch.is_closing.set(true);
+        let (running, stop) = (self.running.clone(), self.stop.clone());
+        Box::pin(async move {
+            if let Running::Hindsight(_, courier) = running {
+                courier.finish().await;
+            }
+            stop.cancel();
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! `view`, `status`, `clear` and `rebuild`, for `/memory` and `omp memory` alike. Each returns what to tell the user.
+
+use omp_engine::memory::Backend;
+use omp_engine::output::counted;
+use omp_engine::{State, UserError};
+use omp_replay::in_order;
+use omp_replay::memory::Diary;
+use omp_store::Listing;
+
+use super::hindsight::{self, Server};
+use super::settings::{API_URL, BACKEND};
+use super::{Progress, Scope, local};
+use crate::tools::blocking;
+
+const IS_OFF: &str =
+    "Memory is off, so nothing was done. Set `memory.backend` to `local` or `hindsight`.";
+
+/// What `session` is told or, with none, what a session would be or the newest one was.
+pub async fn view(scope: &Scope, session: Option<State>) -> Result<String, UserError> {
+    let backend = scope.environment.memory_backend();
+    let prompt_of = move |state: State| {
+        state.memory.prompt.filter(|it| state.memory.choice.backend == backend && !it.is_empty())
+    };
+    let scope = scope.clone();
+    let shown = match (backend, session.and_then(prompt_of)) {
+        (Backend::Off, _) => return Ok(IS_OFF.into()),
+        (_, Some(prompt)) => prompt.to_string(),
+        (Backend::Local, None) => local::block(&scope, &State::default())?,
+        (Backend::Hindsight, None) => {
+            let newest = move || {
+                let sessions = scope.sessions()?;
+                let mut used = sessions.iter().filter(|it| it.meta.memory.contains(&backend));
+                Ok::<_, UserError>(used.find_map(|listing| {
+                    let state = scope.environment.store().folder(&listing.id).load().ok()?.state;
+                    Some(format!("Session {} was told:\n\n{}", listing.short_id, prompt_of(state)?))
+                }))
+            };
+            blocking(newest).await?.unwrap_or_default()
+        }
+    };
+    Ok(if shown.is_empty() {
+        "Memory is empty: nothing goes into the prompt yet.".into()
+    } else {
+        shown
+    })
+}
+
+pub async fn status(scope: &Scope) -> Result<String, UserError> {
+    let mut rows = match scope.environment.memory_backend() {
+        Backend::Off if scope.environment.setting(&BACKEND) == Backend::Hindsight => {
+            return Ok(format!("backend:    off, since `{}` is empty", API_URL.key));
+        }
+        Backend::Off => return Ok("backend:    off".into()),
+        Backend::Local => local::status(scope).await?,
+        Backend::Hindsight => hindsight::status(scope).await?,
+    };
+    rows.insert(1, ("project", scope.project.to_string()));
+    rows.push(("last error", scope.last_error().unwrap_or("none".into())));
+    let rows = rows.iter().map(|(name, value)| format!("{:12}{value}", format!("{name}:")));
+    Ok(rows.collect::<Vec<_>>().join("\n"))
+}
+
+pub async fn clear(scope: &Scope) -> Result<String, UserError> {
+    let said = match scope.environment.memory_backend() {
+        Backend::Off => return Ok(IS_OFF.into()),
+        Backend::Local => {
+            let cleared = scope.clone();
+            blocking(move || local::clear(&cleared)).await?;
+            format!(
+                "Deleted {}. `omp memory rebuild` makes it again from the logs.",
+                scope.folder().display()
+            )
+        }
+        Backend::Hindsight => {
+            let server = Server::new(scope.clone());
+            let sent = match hindsight::deliver_project(&server, true).await {
+                Ok(_) => "What was due has been sent".to_owned(),
+                Err(error) => format!("What is due stays in the logs for later ({error})"),
+            };
+            let bank = scope.bank().id;
+            format!(
+                "{sent}, and the next prompt recalls afresh. The server keeps its data: to erase that, delete the bank `{bank}` there."
+            )
+        }
+    };
+    scope.forget_error();
+    Ok(said)
+}
+
+/// The project's sessions with turns that were not recorded for the backend in force, and so need the user's consent.
+pub async fn unconsented(scope: &Scope) -> Result<Vec<Listing>, UserError> {
+    let (scope, backend) = (scope.clone(), scope.environment.memory_backend());
+    if backend == Backend::Off {
+        return Ok(Vec::new());
+    }
+    blocking(move || {
+        let has_such_turns = |listing: &Listing| {
+            if !listing.meta.memory.contains(&backend) {
+                return listing.meta.turns > 0;
+            }
+            let (diary, _) =
+                Diary::read(&scope.environment.store().folder(&listing.id), !listing.live);
+            diary.turns().any(|(origin, choice)| !choice.feeds(backend) && scope.holds(origin))
+        };
+        let mut found = Vec::new();
+        in_order(&scope.sessions()?, has_such_turns, |listing, has| {
+            found.extend(has.then(|| listing.clone()));
+            Ok::<_, UserError>(())
+        })?;
+        Ok(found)
+    })
+    .await
+}
+
+/// Makes the project's memories again from its logs. `consented` are the ids of sessions to take in whole.
+pub async fn rebuild(
+    scope: &Scope,
+    consented: Vec<String>,
+    progress: Progress<'_>,
+) -> Result<String, UserError> {
+    let rebuilt = match scope.environment.memory_backend() {
+        Backend::Off => return Ok(IS_OFF.into()),
+        Backend::Local => local::rebuild(scope, &consented, progress).await.map(|read| {
+            let read = counted(read as u64, "session", "sessions");
+            format!("Read {read}. {} is up to date.", scope.folder().display())
+        }),
+        Backend::Hindsight => hindsight::rebuild(scope, consented, progress).await.map(|stored| {
+            let stored = counted(stored as u64, "document", "documents");
+            format!("The bank `{}` has {stored} from this project's logs.", scope.bank().id)
+        }),
+    };
+    rebuilt.inspect(|_| scope.forget_error()).inspect_err(|error| scope.note_error(error))
+}

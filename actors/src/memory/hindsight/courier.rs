@@ -1,0 +1,91 @@
+//! When one session delivers: at launch, every few turns, after a note and at its close.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use omp_engine::UserError;
+use omp_store::SessionFolder;
+use tokio::sync::Mutex;
+
+use super::Server;
+use super::outbox::{Reading, deliver, deliver_project};
+use crate::memory::settings::{RETAIN_EVERY, WAIT};
+use crate::memory::watch::Watch;
+
+pub struct Courier {
+    watch: Rc<Watch>,
+    session: SessionFolder,
+    turns_ended: Cell<usize>,
+    /// The count of turns at which the log is worth reading again. The log alone says what is due.
+    due_at: Cell<usize>,
+    has_notes: Cell<bool>,
+    /// Whether the project's earlier sessions are all delivered. Held for the length of a round.
+    is_caught_up: Mutex<bool>,
+    is_round_waiting: Cell<bool>,
+}
+
+impl Courier {
+    pub fn new(watch: Rc<Watch>, session: SessionFolder) -> Self {
+        let (turns_ended, due_at, has_notes, is_caught_up, is_round_waiting) = Default::default();
+        Self { watch, session, turns_ended, due_at, has_notes, is_caught_up, is_round_waiting }
+    }
+
+    /// Whether a round is called for.
+    pub fn count_turn(&self) -> bool {
+        self.turns_ended.update(|turns| turns + 1);
+        self.turns_ended.get() >= self.due_at.get() || self.has_notes.get()
+    }
+
+    /// Whether it is the first since the last round.
+    pub fn count_note(&self) -> bool {
+        !self.has_notes.replace(true)
+    }
+
+    pub async fn deliver(self: Rc<Self>) {
+        // One that waits already will see all that this one would.
+        if !self.is_round_waiting.replace(true) {
+            self.round(Reading::Own).await;
+        }
+    }
+
+    pub async fn finish(&self) {
+        let server = Server::new(self.watch.scope.clone());
+        let wait = server.setting(&WAIT);
+        let round = tokio::time::timeout(Duration::from_millis(wait), self.round(Reading::OwnLast));
+        if !self.watch.is_slow.get() && round.await.is_err() {
+            self.watch.failed(server.silence(wait, &WAIT)).await;
+        }
+    }
+
+    async fn round(&self, reading: Reading) {
+        let mut is_caught_up = self.is_caught_up.lock().await;
+        self.is_round_waiting.set(false);
+        self.has_notes.set(false);
+        match self.send(reading, &mut is_caught_up).await {
+            Ok(0) => {}
+            Ok(_) => self.watch.recovered(),
+            Err(error) => {
+                self.due_at.set(0);
+                self.watch.failed(error).await;
+            }
+        }
+    }
+
+    async fn send(&self, reading: Reading, is_caught_up: &mut bool) -> Result<usize, UserError> {
+        let server = Server::new(self.watch.scope.clone());
+        let turns_ended = self.turns_ended.get();
+        self.watch.reporter.until_written().await;
+        let own = deliver(&server, &self.session, reading).await;
+        if let Ok(delivered) = &own {
+            let due_in = delivered.due_in.unwrap_or(server.setting(&RETAIN_EVERY).get());
+            self.due_at.set(turns_ended.saturating_add(due_in));
+        }
+        let mut documents = 0;
+        if !*is_caught_up && own.as_ref().err().is_none_or(|fault| fault.is_about_content()) {
+            documents = deliver_project(&server, false).await?;
+            *is_caught_up = true;
+        }
+        Ok(documents + own?.documents)
+    }
+}

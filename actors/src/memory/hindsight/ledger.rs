@@ -1,0 +1,78 @@
+//! `retained`, in a session's folder: how much of the log Hindsight has. Without it, all is sent again, to no harm.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+
+use omp_engine::Seq;
+use omp_replay::memory::Marks;
+use omp_store::SessionFolder;
+use serde::{Deserialize, Serialize};
+
+use super::server::Operation;
+
+const NAME: &str = "retained";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Account {
+    pub sent: Marks,
+    /// `sent`, as it was when the server had last stored all of it.
+    pub stored: Marks,
+    /// What lies between the two.
+    pub operations: Vec<Operation>,
+    /// While the log ends at this event, there is nothing more to send.
+    pub settled: Seq,
+}
+
+impl Account {
+    /// A look that takes no lock.
+    pub fn of(session: &SessionFolder, project: &str) -> Self {
+        accounts(session).remove(project).unwrap_or_default()
+    }
+}
+
+/// By project, since a session can be resumed in another.
+fn accounts(session: &SessionFolder) -> BTreeMap<String, Account> {
+    let bytes = std::fs::read(session.path().join(NAME)).unwrap_or_default();
+    serde_json::from_slice(&bytes).unwrap_or_default()
+}
+
+/// Held from reading a log until the server has what was read, so that an older text never replaces a newer one.
+pub struct Ledger {
+    file: File,
+    session: SessionFolder,
+}
+
+impl Ledger {
+    /// `None` if the session is not on disk or, unless `waits`, if another has it in hand.
+    pub fn lock(session: &SessionFolder, waits: bool) -> Option<Self> {
+        let mut options = File::options();
+        options.write(true).create(true).truncate(false).mode(0o600);
+        let file = options.open(session.path().join(NAME)).ok()?;
+        let is_locked = if waits { file.lock().is_ok() } else { file.try_lock().is_ok() };
+        is_locked.then(|| Self { file, session: session.clone() })
+    }
+
+    pub fn write(&self, project: &str, account: &Account) {
+        let mut accounts = accounts(&self.session);
+        if accounts.insert(project.to_owned(), account.clone()).as_ref() == Some(account) {
+            return;
+        }
+        let write = || -> io::Result<()> {
+            let bytes = serde_json::to_vec(&accounts)?;
+            self.file.write_all_at(&bytes, 0)?;
+            self.file.set_len(bytes.len() as u64)
+        };
+        if let Err(error) = write() {
+            tracing::warn!(%error, "a ledger was not written");
+        }
+    }
+}
+
+impl Drop for Ledger {
+    /// Closing would not do: a child between its fork and its exec shares the file.
+    fn drop(&mut self) {
+        let _ = self.file.unlock();
+    }
+}

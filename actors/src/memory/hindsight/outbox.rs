@@ -1,0 +1,203 @@
+//! Sending what a log says is due, and finding the logs that have some.
+
+use std::time::Duration;
+
+use omp_engine::memory::Backend;
+use omp_engine::output::counted;
+use omp_engine::{Seq, UserError};
+use omp_replay::memory::{Diary, Item, Marks};
+use omp_store::{Listing, SessionFolder};
+use reqwest::StatusCode;
+
+use super::ledger::{Account, Ledger};
+use super::server::{Fate, Fault, Server, unless_absent};
+use crate::memory::Scope;
+use crate::memory::settings::WAIT;
+use crate::tools::blocking;
+
+/// Where a session stands when its log is read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reading {
+    /// It is this process's, and goes on.
+    Own,
+    /// It is this process's, and is closing.
+    OwnLast,
+    Other,
+}
+
+#[derive(Default)]
+pub struct Delivered {
+    pub documents: usize,
+    /// How many more turns it takes until something is due again, if some are waiting.
+    pub due_in: Option<usize>,
+}
+
+/// What one log has for the server.
+#[derive(Default)]
+struct Due {
+    items: Vec<Item>,
+    /// After each item.
+    marks: Vec<Marks>,
+    due_in: Option<usize>,
+    /// Where the log ends, if the session is over.
+    end: Option<Seq>,
+}
+
+fn read_due(server: &Server, session: &SessionFolder, reading: Reading, sent: Marks) -> Due {
+    let Scope { environment, .. } = &server.scope;
+    let may_be_over =
+        reading == Reading::OwnLast || (reading == Reading::Other && !session.is_live());
+    let (diary, damage) = Diary::read(session, may_be_over);
+    // A damaged log may read shorter than what the server has of it, which must not be replaced by less.
+    let is_shrunk = damage.is_some() && sent.reach() > diary.seq;
+    let mut due = Due { end: may_be_over.then_some(diary.seq), ..Due::default() };
+    let is_saved = server.scope.keeps(session);
+    let (retention, masker, mut marks) = (environment.retention(), environment.masker(), sent);
+    for document in diary.documents(&retention) {
+        if is_shrunk || !server.scope.holds(document.origin) || !(is_saved || document.is_note()) {
+            continue;
+        }
+        match document.due_in(sent) {
+            Some(0) => {
+                marks = document.marks_after(marks);
+                if let Some(item) = document.item(&server.bank, &masker) {
+                    due.items.push(item);
+                    due.marks.push(marks);
+                }
+            }
+            waiting => due.due_in = due.due_in.or(waiting),
+        }
+    }
+    due
+}
+
+/// Learns what became of the queued requests. What was not stored is due again, and the reason is returned.
+async fn confirm(server: &Server, account: &mut Account) -> Result<Option<UserError>, Fault> {
+    while let Some(operation) = account.operations.first() {
+        let failure = match server.fate(operation).await? {
+            Fate::Working => return Ok(None),
+            Fate::Stored => {
+                account.operations.remove(0);
+                continue;
+            }
+            Fate::Forgotten => None,
+            Fate::Failed(error) => Some(error),
+        };
+        *account = Account { sent: account.stored, stored: account.stored, ..Account::default() };
+        return Ok(failure);
+    }
+    account.stored = account.sent;
+    Ok(None)
+}
+
+pub async fn deliver(
+    server: &Server,
+    session: &SessionFolder,
+    reading: Reading,
+) -> Result<Delivered, Fault> {
+    let locked = session.clone();
+    let Some(ledger) = blocking(move || Ledger::lock(&locked, reading != Reading::Other)).await
+    else {
+        return Ok(Delivered::default());
+    };
+    let project = &*server.scope.project;
+    let mut account = Account::of(session, project);
+    let failure = confirm(server, &mut account).await?;
+    ledger.write(project, &account);
+
+    let (reader, log, sent) = (server.clone(), session.clone(), account.sent);
+    let due = blocking(move || read_due(&reader, &log, reading, sent)).await;
+    let mut documents = 0;
+    while documents < due.items.len() {
+        server.brief().await;
+        // A switch to another backend stops the very next upload.
+        if server.scope.environment.memory_backend() != Backend::Hindsight {
+            return Ok(Delivered::default());
+        }
+        let batch = Server::batch_of(&due.items[documents..]);
+        account.operations.extend(server.retain(batch).await?);
+        documents += batch.len();
+        account.sent = due.marks[documents - 1];
+        ledger.write(project, &account);
+    }
+    account.settled = due.end.unwrap_or(account.settled);
+    ledger.write(project, &account);
+    match failure {
+        Some(error) => Err(Fault { status: Some(StatusCode::UNPROCESSABLE_ENTITY), error }),
+        None => Ok(Delivered { documents, due_in: due.due_in }),
+    }
+}
+
+/// The project's sessions that may have something to send or to confirm, oldest first. No log is opened.
+async fn unsettled(scope: &Scope) -> Result<Vec<(SessionFolder, bool)>, UserError> {
+    let scope = scope.clone();
+    let open_account = move || {
+        let unsettled = |Listing { id, live, meta, .. }: Listing| {
+            let session = scope.environment.store().folder(&id);
+            let account = meta
+                .memory
+                .contains(&Backend::Hindsight)
+                .then(|| Account::of(&session, &scope.project))?;
+            (meta.seq > account.settled || !account.operations.is_empty())
+                .then_some((session, live))
+        };
+        Ok(scope.sessions()?.into_iter().rev().filter_map(unsettled).collect())
+    };
+    blocking(open_account).await
+}
+
+/// Returns how many documents were sent. A session that the server refuses does not hold up the others.
+pub async fn deliver_project(server: &Server, with_live: bool) -> Result<usize, UserError> {
+    let (mut documents, mut refusal) = (0, None);
+    for (session, live) in unsettled(&server.scope).await? {
+        if live && !with_live {
+            continue;
+        }
+        match deliver(server, &session, Reading::Other).await {
+            Ok(delivered) => documents += delivered.documents,
+            Err(fault) if fault.is_about_content() => refusal = Some(fault.error),
+            Err(fault) => return Err(fault.error),
+        }
+    }
+    refusal.map_or(Ok(documents), Err)
+}
+
+/// Asks the server what it has stored, and sends nothing.
+pub async fn status(scope: &Scope) -> Result<Vec<(&'static str, String)>, UserError> {
+    let server = Server::new(scope.clone());
+    let probe = server.get::<serde_json::Value>(&["operations"], &[("limit", "1")]);
+    let wait = server.setting(&WAIT);
+    let health = match tokio::time::timeout(Duration::from_millis(wait), probe).await {
+        Ok(answer) => unless_absent(answer).map(drop).map_err(|fault| fault.error),
+        Err(_) => Err(server.silence(wait, &WAIT)),
+    };
+    let (mut unsent, mut queued) = (0, 0);
+    for (session, _) in unsettled(scope).await? {
+        let mut account = Account::of(&session, &scope.project);
+        if health.is_ok() {
+            confirm(&server, &mut account).await?;
+        }
+        queued += u64::from(!account.operations.is_empty());
+        let reader = server.clone();
+        let due = blocking(move || read_due(&reader, &session, Reading::Other, account.sent)).await;
+        unsent += u64::from(!due.items.is_empty() || due.due_in.is_some());
+    }
+    let pending = [(unsent, "to send"), (queued, "sent and not yet stored")]
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, state)| format!("{} {state}", counted(count, "session", "sessions")))
+        .reduce(|one, other| format!("{one}, {other}"));
+    let tag = server.bank.tag.as_ref().map(|tag| format!(", with the tag {tag}"));
+    Ok(vec![
+        ("backend", "hindsight".into()),
+        (
+            "server",
+            health.map_or_else(
+                |error| error.with_hint(),
+                |()| format!("{} answers", server.address()),
+            ),
+        ),
+        ("bank", format!("{}{}", server.bank.id, tag.unwrap_or_default())),
+        ("pending", pending.unwrap_or("nothing".into())),
+    ])
+}

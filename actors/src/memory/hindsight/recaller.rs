@@ -1,0 +1,132 @@
+//! What one session asks the server before a turn. A slow answer is not waited for: it is told at a later turn.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+use futures_util::future::{LocalBoxFuture, Shared};
+use omp_engine::memory::blocks::{self, Fact, MentalModel};
+use omp_engine::{State, memory};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::{Server, models};
+use crate::memory::settings::*;
+use crate::memory::watch::Watch;
+
+/// Mental models are worth less of a wait than the facts are: this share of it.
+const MODELS_SHARE: f64 = 0.3;
+
+/// A request that goes on by itself. `None` is a failure.
+type Errand<T> = Shared<LocalBoxFuture<'static, Option<T>>>;
+
+pub struct Recaller {
+    watch: Rc<Watch>,
+    stop: CancellationToken,
+    facts: RefCell<Option<Errand<Vec<Fact>>>>,
+    models: RefCell<Option<Errand<Vec<MentalModel>>>>,
+    models_asked_at: Cell<Option<Instant>>,
+}
+
+impl Recaller {
+    pub fn new(watch: Rc<Watch>, stop: CancellationToken) -> Self {
+        let (facts, models, models_asked_at) = Default::default();
+        Self { watch, stop, facts, models, models_asked_at }
+    }
+
+    /// What the model is to be told, and whether no recall is owed any more.
+    pub async fn recall(&self, state: &State) -> (String, bool) {
+        let server = Server::new(self.watch.scope.clone());
+        let wait = if self.watch.is_slow.get() { 0 } else { server.setting(&WAIT) };
+        let (models, facts) =
+            tokio::join!(self.models(&server, state, wait), self.facts(&server, state, wait));
+        let told = [
+            blocks::mental_models(state, &models, server.setting(&MODELS_CHARACTERS)),
+            blocks::facts(
+                state,
+                facts.as_deref().unwrap_or_default(),
+                server.setting(&RECALL_TOKENS),
+            ),
+        ];
+        (blocks::hindsight(state, told), facts.is_some())
+    }
+
+    /// `None` while they are still owed.
+    async fn facts(&self, server: &Server, state: &State, wait: u64) -> Option<Vec<Fact>> {
+        if state.memory.recalled || !server.setting(&AUTO_RECALL) {
+            return Some(Vec::new());
+        }
+        let earlier = self.facts.take().filter(|errand| errand.peek() != Some(&None));
+        let errand = match earlier {
+            Some(errand) => errand,
+            None => {
+                let most = usize::try_from(server.setting(&RECALL_QUERY)).unwrap_or(0);
+                let query = memory::query(state, server.setting(&RECALL_TURNS), most)?;
+                let (server, watch) = (server.clone(), self.watch.clone());
+                self.start(async move {
+                    let facts = server.recall(&query).await;
+                    match &facts {
+                        Ok(_) => watch.recovered(),
+                        Err(fault) => watch.failed(fault.error.clone()).await,
+                    }
+                    facts.ok()
+                })
+            }
+        };
+        self.facts.replace(Some(errand.clone()));
+        // It stays set if Esc ends the wait.
+        let was_slow = self.watch.is_slow.replace(true);
+        let Ok(facts) = timeout(Duration::from_millis(wait), errand).await else {
+            if !was_slow {
+                self.watch.failed(server.silence(wait, &WAIT)).await;
+            }
+            return None;
+        };
+        self.watch.is_slow.set(false);
+        self.facts.take();
+        facts
+    }
+
+    async fn models(&self, server: &Server, state: &State, wait: u64) -> Vec<MentalModel> {
+        if !server.setting(&MODELS) {
+            return Vec::new();
+        }
+        let is_first = state.memory.prompt.is_none();
+        let interval = Duration::from_millis(server.setting(&MODELS_INTERVAL));
+        let is_stale = self.models_asked_at.get().is_none_or(|at| at.elapsed() >= interval);
+        let fetched = self.models.borrow_mut().take_if(|errand| errand.peek().is_some());
+        let fetched = fetched.and_then(|errand| errand.peek().cloned());
+        if (is_first || is_stale || fetched == Some(None)) && self.models.borrow().is_none() {
+            self.models_asked_at.set(Some(Instant::now()));
+            let (server, stop) = (server.clone(), self.stop.clone());
+            self.models.replace(Some(self.start(async move {
+                let models = models::list(&server).await.ok()?;
+                if server.setting(&MODELS_SEED) {
+                    let known = models.clone();
+                    let seeded = async move { models::seed(&server, &known).await };
+                    actix::spawn(stop.run_until_cancelled_owned(seeded));
+                }
+                Some(models)
+            })));
+        }
+        let asked = self.models.borrow().clone().filter(|_| is_first);
+        let fresh = match asked {
+            Some(errand) => {
+                timeout(Duration::from_millis(wait).mul_f64(MODELS_SHARE), errand).await.ok()
+            }
+            None => None,
+        };
+        fresh.or(fetched).flatten().unwrap_or_default()
+    }
+
+    fn start<T: Clone + 'static>(
+        &self,
+        work: impl Future<Output = Option<T>> + 'static,
+    ) -> Errand<T> {
+        let work = self.stop.clone().run_until_cancelled_owned(work).map(Option::flatten);
+        let errand = work.boxed_local().shared();
+        actix::spawn(errand.clone());
+        errand
+    }
+}

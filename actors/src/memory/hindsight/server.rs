@@ -1,0 +1,314 @@
+//! Hindsight's HTTP API, for one bank. Nothing here tries again: the log keeps what a failure leaves undone.
+
+use std::sync::PoisonError;
+use std::time::{Duration, Instant};
+
+use omp_engine::UserError;
+use omp_engine::memory::Bank;
+use omp_engine::memory::blocks::Fact;
+use omp_engine::memory::text::first_characters;
+use omp_replay::memory::Item;
+use reqwest::{Method, Response, StatusCode, Url};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::http;
+use crate::memory::Scope;
+use crate::memory::settings::*;
+use crate::settings::Setting;
+
+const MOST_REPLY_BYTES: usize = 32 << 20;
+const LONGEST_DETAIL: usize = 300;
+/// A proxy or the hosted service may refuse a much larger request. One item is never split.
+const BATCH_BYTES: usize = 1 << 20;
+const BATCH_ITEMS: usize = 100;
+
+#[derive(Clone)]
+pub struct Server {
+    pub scope: Scope,
+    pub bank: Bank,
+}
+
+/// A retain that the server has queued.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Operation {
+    pub bank: String,
+    pub id: String,
+}
+
+pub enum Fate {
+    Working,
+    Stored,
+    /// The server does not know of it, as after the loss of its database.
+    Forgotten,
+    Failed(UserError),
+}
+
+#[derive(Clone, Debug)]
+pub struct Fault {
+    /// Absent when no answer came.
+    pub status: Option<StatusCode>,
+    pub error: UserError,
+}
+
+impl Fault {
+    /// It was this request that the server would not take, and another may pass.
+    pub fn is_about_content(&self) -> bool {
+        self.status.is_some_and(|status| matches!(status.as_u16(), 400 | 413 | 422))
+    }
+}
+
+impl From<UserError> for Fault {
+    fn from(error: UserError) -> Self {
+        Self { status: None, error }
+    }
+}
+
+impl From<Fault> for UserError {
+    fn from(fault: Fault) -> Self {
+        fault.error
+    }
+}
+
+/// A bank does not exist until something is written to it, so a 404 mostly means "nothing yet".
+pub fn unless_absent<T>(result: Result<T, Fault>) -> Result<Option<T>, Fault> {
+    match result {
+        Err(Fault { status: Some(StatusCode::NOT_FOUND), .. }) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+impl Server {
+    pub fn new(scope: Scope) -> Self {
+        Self { bank: scope.bank(), scope }
+    }
+
+    pub fn setting<T: DeserializeOwned>(&self, setting: &Setting<T>) -> T {
+        self.scope.environment.setting(setting)
+    }
+
+    /// Without a path or a password.
+    pub fn address(&self) -> String {
+        self.url(&[]).map_or("an invalid address".into(), |url| url.origin().ascii_serialization())
+    }
+
+    pub async fn recall(&self, query: &str) -> Result<Vec<Fact>, Fault> {
+        #[derive(Deserialize)]
+        struct Reply {
+            results: Vec<Fact>,
+        }
+        let mut body = self.search(query);
+        body["max_tokens"] = self.setting(&RECALL_TOKENS).into();
+        if let types @ [_, ..] = self.setting(&RECALL_TYPES).as_slice() {
+            body["types"] = types.into();
+        }
+        let reply = self.post::<Reply>(&["memories", "recall"], &body, &RECALL_TIMEOUT).await;
+        Ok(unless_absent(reply)?.map(|reply| reply.results).unwrap_or_default())
+    }
+
+    pub async fn reflect(&self, query: &str) -> Result<String, Fault> {
+        self.brief().await;
+        let reply: Value = self.post(&["reflect"], &self.search(query), &REFLECT_TIMEOUT).await?;
+        Ok(reply["text"].as_str().unwrap_or_default().to_owned())
+    }
+
+    fn search(&self, query: &str) -> Value {
+        let query = self.scope.environment.masker().mask(query).into_owned();
+        let mut body = json!({"query": query, "budget": self.setting(&RECALL_BUDGET)});
+        if let Some(tag) = &self.bank.tag {
+            (body["tags"], body["tags_match"]) = (json!([tag]), "any".into());
+        }
+        body
+    }
+
+    /// The first items, as many as make one request.
+    pub fn batch_of(items: &[Item]) -> &[Item] {
+        let mut bytes = 0;
+        let fits = |item: &&Item| {
+            bytes += item.content.len();
+            bytes <= BATCH_BYTES
+        };
+        let count = items.iter().take(BATCH_ITEMS).take_while(fits).count();
+        &items[..count.max(1).min(items.len())]
+    }
+
+    pub async fn retain(&self, items: &[Item]) -> Result<Vec<Operation>, Fault> {
+        #[derive(Deserialize)]
+        struct Reply {
+            success: bool,
+            operation_id: Option<String>,
+            operation_ids: Option<Vec<String>>,
+        }
+        let body = json!({"items": items, "async": true, "operation_id": uuid::Uuid::now_v7().to_string()});
+        let reply: Reply = self.post(&["memories"], &body, &RETAIN_TIMEOUT).await?;
+        if !reply.success {
+            return Err(UserError::new("Hindsight did not accept what was sent").into());
+        }
+        let ids = reply.operation_ids.unwrap_or(reply.operation_id.into_iter().collect());
+        Ok(ids.into_iter().map(|id| Operation { bank: self.bank.id.clone(), id }).collect())
+    }
+
+    pub async fn fate(&self, operation: &Operation) -> Result<Fate, Fault> {
+        let bank = Bank { id: operation.bank.clone(), tag: None };
+        let server = Self { bank, scope: self.scope.clone() };
+        let reply: Value = unless_absent(server.get(&["operations", &operation.id], &[]).await)?
+            .unwrap_or_default();
+        Ok(match reply["status"].as_str() {
+            Some("completed") => Fate::Stored,
+            Some("not_found") | None => Fate::Forgotten,
+            Some(status @ ("failed" | "cancelled")) => {
+                let why = self.fit_to_show(reply["error_message"].as_str().unwrap_or(status));
+                let error =
+                    UserError::new(format!("Hindsight could not store what was sent: {why}"));
+                Fate::Failed(error.hint("look at the server's log"))
+            }
+            Some(_) => Fate::Working,
+        })
+    }
+
+    /// Gives the bank its missions, once. After a failure the next retain or reflection tries again.
+    pub async fn brief(&self) {
+        let missions = [("reflect_mission", BANK_MISSION), ("retain_mission", RETAIN_MISSION)]
+            .map(|(name, setting)| (name, self.setting(&setting)));
+        let body: Value =
+            missions.into_iter().filter(|(_, text)| !text.trim().is_empty()).collect();
+        let briefed =
+            || self.scope.environment.memory.briefed.lock().unwrap_or_else(PoisonError::into_inner);
+        let briefing = format!("{} {body}", self.bank.id);
+        if body == json!({}) || briefed().contains(&briefing) {
+            return;
+        }
+        if self.request::<Value>(Method::PUT, &[], &[], Some(&body), &REQUEST_TIMEOUT).await.is_ok()
+        {
+            briefed().push(briefing);
+        }
+    }
+
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &[(&str, &str)],
+    ) -> Result<T, Fault> {
+        self.request(Method::GET, path, query, None, &REQUEST_TIMEOUT).await
+    }
+
+    pub async fn post<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        body: &Value,
+        deadline: &Setting<u64>,
+    ) -> Result<T, Fault> {
+        self.request(Method::POST, path, &[], Some(body), deadline).await
+    }
+
+    pub async fn request<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &[&str],
+        query: &[(&str, &str)],
+        body: Option<&Value>,
+        deadline: &Setting<u64>,
+    ) -> Result<T, Fault> {
+        let mut url = self.url(path)?;
+        if !query.is_empty() {
+            url.query_pairs_mut().extend_pairs(query);
+        }
+        let mut request = self.scope.environment.http(&url)?.request(method.clone(), url.clone());
+        if let token = self.setting(&API_TOKEN).trim()
+            && !token.is_empty()
+        {
+            request = request.bearer_auth(token);
+        }
+        if let Some(body) = body {
+            request = request.json(body);
+        }
+        let (began, millis) = (Instant::now(), self.setting(deadline));
+        let exchange = async { read(request.send().await?).await };
+        let outcome = tokio::time::timeout(Duration::from_millis(millis), exchange).await;
+        let status = outcome.iter().flatten().map(|(status, _)| status.as_u16()).next();
+        tracing::debug!(%method, path = url.path(), status, took = ?began.elapsed(), "Hindsight");
+        let (status, bytes) =
+            outcome.map_err(|_| self.silence(millis, deadline))?.map_err(|error| {
+                UserError::new(format!(
+                    "cannot reach Hindsight at {}: {}",
+                    self.address(),
+                    http::cause(error)
+                ))
+                .hint(format!("start it, or correct `{}`", API_URL.key))
+            })?;
+        if !status.is_success() {
+            return Err(Fault { status: Some(status), error: self.refusal(status, &bytes) });
+        }
+        serde_json::from_slice(&bytes).map_err(|_| {
+            let message =
+                format!("the server at {} does not answer as Hindsight does", self.address());
+            UserError::new(message).hint(format!("check `{}`", API_URL.key)).into()
+        })
+    }
+
+    pub fn silence(&self, millis: u64, deadline: &Setting<u64>) -> UserError {
+        let seconds = millis as f64 / 1000.0;
+        UserError::new(format!("Hindsight at {} did not answer within {seconds} s", self.address()))
+            .hint(format!("check it, or raise `{}`", deadline.key))
+    }
+
+    fn url(&self, path: &[&str]) -> Result<Url, UserError> {
+        let invalid = || {
+            UserError::new(format!("`{}` is not a web address", API_URL.key))
+                .hint("write it as `http://localhost:8888`")
+        };
+        let url = Url::parse(self.setting(&API_URL).trim()).ok();
+        let mut url =
+            url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(invalid)?;
+        let mut steps = url.path_segments_mut().map_err(|()| invalid())?;
+        steps.pop_if_empty().extend(["v1", "default", "banks", &self.bank.id]).extend(path);
+        drop(steps);
+        Ok(url)
+    }
+
+    fn refusal(&self, status: StatusCode, body: &[u8]) -> UserError {
+        let json: Value = serde_json::from_slice(body).unwrap_or_default();
+        let detail = match (&json["detail"], &json["message"]) {
+            // Each entry also repeats the input, which may be a whole transcript.
+            (Value::Array(faults), _) => {
+                let named =
+                    faults.iter().map(|fault| format!("{} at {}", fault["msg"], fault["loc"]));
+                named.collect::<Vec<_>>().join(", ")
+            }
+            (Value::String(text), _) | (_, Value::String(text)) => text.clone(),
+            _ => String::from_utf8_lossy(body).into_owned(),
+        };
+        let hint = match status.as_u16() {
+            401 | 403 => format!("check `{}`, or HINDSIGHT_API_TOKEN", API_TOKEN.key),
+            300..=399 | 404 | 405 => format!("check `{}`", API_URL.key),
+            _ => "look at the server's log".to_owned(),
+        };
+        let message =
+            format!("Hindsight answered {}: {}", status.as_u16(), self.fit_to_show(&detail));
+        UserError::new(message).hint(hint)
+    }
+
+    fn fit_to_show(&self, text: &str) -> String {
+        let words = self
+            .scope
+            .environment
+            .masker()
+            .mask(text)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
+        first_characters(&words, LONGEST_DETAIL).to_owned()
+    }
+}
+
+/// A body past the limit is cut, and then fails to parse.
+async fn read(mut response: Response) -> reqwest::Result<(StatusCode, Vec<u8>)> {
+    let mut bytes = Vec::new();
+    while bytes.len() < MOST_REPLY_BYTES
+        && let Some(chunk) = response.chunk().await?
+    {
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok((response.status(), bytes))
+}

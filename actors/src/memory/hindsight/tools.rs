@@ -1,0 +1,154 @@
+//! The `retain`, `recall` and `reflect` tools.
+
+use omp_engine::approval::ToolTier;
+use omp_engine::memory::text::{confined, has_words};
+use omp_engine::memory::{Backend, Note, blocks};
+use omp_engine::output::counted;
+use omp_engine::{Report, UserError};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Server;
+use super::server::Fault;
+use crate::Environment;
+use crate::memory::settings::RECALL_TOKENS;
+use crate::memory::{Scope, now};
+use crate::tools::{CallContext, Tool, ToolApproval, ToolError};
+
+fn is_in_force(environment: &Environment) -> bool {
+    environment.memory_backend() == Backend::Hindsight
+}
+
+/// The user may run a tool that is not offered, and the backend may be switched in mid-turn.
+fn server(context: &CallContext) -> Result<Server, ToolError> {
+    match is_in_force(&context.environment) {
+        true => Ok(Server::new(Scope::of(&context.environment))),
+        false => {
+            Err(ToolError::new("Memory is not available: `memory.backend` is not `hindsight`."))
+        }
+    }
+}
+
+async fn answer<T>(
+    query: &str,
+    asked: impl Future<Output = Result<T, Fault>>,
+    context: &CallContext,
+) -> Result<T, ToolError> {
+    if !has_words(query) {
+        return Err(ToolError::new("The query has no words."));
+    }
+    let answer = context.cancel.run_until_cancelled(asked).await;
+    let answer = answer.ok_or_else(|| ToolError::cancelled("Cancelled by the user."))?;
+    answer.map_err(|fault| ToolError::new(format!("{}. Go on without it.", UserError::from(fault))))
+}
+
+pub struct Retain;
+
+/// Save lasting facts, such as decisions and preferences, to long-term memory. Each must make sense alone.
+#[derive(Deserialize, JsonSchema)]
+pub struct RetainArgs {
+    pub items: Vec<Note>,
+}
+
+impl Tool for Retain {
+    const NAME: &'static str = "retain";
+    const PARALLEL: bool = true;
+    type Args = RetainArgs;
+
+    fn is_available(&self, environment: &Environment) -> bool {
+        is_in_force(environment)
+    }
+
+    fn approval(&self) -> ToolApproval<RetainArgs> {
+        ToolApproval::Fixed(ToolTier::Read.into())
+    }
+
+    /// The log is the outbox, so a note is safe as soon as it is there.
+    async fn run(
+        &self,
+        RetainArgs { items }: RetainArgs,
+        context: &CallContext,
+    ) -> Result<(), ToolError> {
+        server(context)?;
+        if items.is_empty() || items.iter().any(|note| !has_words(&note.content)) {
+            return Err(ToolError::new(
+                "Give one item or more, each with `content`. Nothing was saved.",
+            ));
+        }
+        let count = counted(items.len() as u64, "memory", "memories");
+        context.reporter.report(Report::Noted { call: context.call, notes: items }).await;
+        context.summarize("queued").await;
+        context.print(format!("Queued {count}.")).await;
+        Ok(())
+    }
+}
+
+pub struct Recall;
+
+/// Search long-term memory for facts from earlier sessions.
+#[derive(Deserialize, JsonSchema)]
+pub struct RecallArgs {
+    /// In plain words, the important ones first.
+    pub query: String,
+}
+
+impl Tool for Recall {
+    const NAME: &'static str = "recall";
+    const PARALLEL: bool = true;
+    type Args = RecallArgs;
+
+    fn is_available(&self, environment: &Environment) -> bool {
+        is_in_force(environment)
+    }
+
+    fn approval(&self) -> ToolApproval<RecallArgs> {
+        ToolApproval::Fixed(ToolTier::Read.into())
+    }
+
+    async fn run(
+        &self,
+        RecallArgs { query }: RecallArgs,
+        context: &CallContext,
+    ) -> Result<(), ToolError> {
+        let server = server(context)?;
+        let facts = answer(&query, server.recall(&query), context).await?;
+        context.summarize(counted(facts.len() as u64, "memory", "memories")).await;
+        context.print(blocks::found(&facts, server.setting(&RECALL_TOKENS), now())).await;
+        Ok(())
+    }
+}
+
+pub struct Reflect;
+
+/// Have long-term memory answer a question from all that it holds. Slower than `recall`.
+#[derive(Deserialize, JsonSchema)]
+pub struct ReflectArgs {
+    pub query: String,
+    /// What the answer is for.
+    #[serde(default)]
+    pub context: String,
+}
+
+impl Tool for Reflect {
+    const NAME: &'static str = "reflect";
+    const PARALLEL: bool = true;
+    type Args = ReflectArgs;
+
+    fn is_available(&self, environment: &Environment) -> bool {
+        is_in_force(environment)
+    }
+
+    fn approval(&self) -> ToolApproval<ReflectArgs> {
+        ToolApproval::Fixed(ToolTier::Read.into())
+    }
+
+    async fn run(&self, args: ReflectArgs, context: &CallContext) -> Result<(), ToolError> {
+        // The server's own field for the context is deprecated.
+        let query = format!("{}\n\n{}", args.query, args.context);
+        let text = answer(&args.query, server(context)?.reflect(query.trim()), context).await?;
+        context
+            .print(if has_words(&text) { confined(&text) } else { "Memory has no answer.".into() })
+            .await;
+        Ok(())
+    }
+}

@@ -1,0 +1,161 @@
+//! Sending whole sessions because the user said so, whatever has been sent before, and waiting until they are stored.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use omp_engine::UserError;
+use omp_engine::memory::Bank;
+use omp_replay::in_order;
+use omp_replay::memory::{Diary, Document, Item};
+use omp_store::{Damage, SessionFolder};
+
+use super::ledger::{Account, Ledger};
+use super::server::{Fate, Operation, Server};
+use crate::memory::settings::RETAIN_TIMEOUT;
+use crate::memory::{Progress, Scope};
+use crate::tools::blocking;
+
+const SESSIONS_AT_ONCE: usize = 16;
+const POLL: Duration = Duration::from_millis(200);
+
+#[derive(Default)]
+pub struct Uploaded {
+    pub documents: usize,
+    /// Of the sessions that could be read only in part.
+    pub damage: Vec<Damage>,
+}
+
+/// Each document goes to the bank of its own project.
+pub async fn upload(
+    scope: &Scope,
+    sessions: &[SessionFolder],
+    wanted: impl Fn(&SessionFolder, &Document) -> bool + Send + Sync + 'static,
+    progress: Progress<'_>,
+) -> Result<Uploaded, UserError> {
+    let (wanted, mut uploaded, mut done) = (Arc::new(wanted), Uploaded::default(), 0);
+    let backend = scope.environment.memory_backend();
+    for some in sessions.chunks(SESSIONS_AT_ONCE) {
+        progress(done, sessions.len());
+        let (reader, logs, wanted) = (scope.clone(), some.to_vec(), wanted.clone());
+        let Parcel { banks, accounts, damage } =
+            blocking(move || pack(&reader, &logs, &*wanted)).await;
+        for (id, items) in banks {
+            let server = Server { scope: scope.clone(), bank: Bank { id, tag: None } };
+            server.brief().await;
+            let mut rest = items.as_slice();
+            while let batch @ [_, ..] = Server::batch_of(rest) {
+                if scope.environment.memory_backend() != backend {
+                    return Err(UserError::new(
+                        "the backend was switched, so the rest was not sent",
+                    ));
+                }
+                for operation in server.retain(batch).await? {
+                    until_stored(&server, &operation, batch.len()).await?;
+                }
+                rest = &rest[batch.len()..];
+            }
+            uploaded.documents += items.len();
+        }
+        for (ledger, account) in accounts {
+            ledger.write(&scope.project, &account);
+        }
+        uploaded.damage.extend(damage);
+        done += some.len();
+    }
+    progress(done, sessions.len());
+    Ok(uploaded)
+}
+
+#[derive(Default)]
+struct Parcel {
+    banks: BTreeMap<String, Vec<Item>>,
+    /// As they will stand once the items are stored.
+    accounts: Vec<(Ledger, Account)>,
+    damage: Vec<Damage>,
+}
+
+fn pack(
+    scope: &Scope,
+    sessions: &[SessionFolder],
+    wanted: &(dyn Fn(&SessionFolder, &Document) -> bool + Sync),
+) -> Parcel {
+    let (retention, masker) = (scope.environment.retention(), scope.environment.masker());
+    // Always in one order, so that two uploads cannot wait for each other.
+    let mut sessions = sessions.to_vec();
+    sessions.sort_by(|one, other| one.id().cmp(other.id()));
+    let locked: Vec<_> = sessions.iter().map(|session| Ledger::lock(session, true)).collect();
+    let mut ledgers = locked.into_iter();
+    let mut parcel = Parcel::default();
+    let read = |session: &SessionFolder| {
+        let is_over = !session.is_live();
+        (Diary::read(session, is_over), is_over)
+    };
+    let packed = in_order(&sessions, read, |session, ((diary, damage), is_over)| {
+        let mut account =
+            Account { settled: if is_over { diary.seq } else { 0 }, ..Account::default() };
+        for document in diary.documents(&retention).iter().filter(|it| wanted(session, it)) {
+            let bank = scope.bank_for(document.origin);
+            let item = document.item(&bank, &masker);
+            parcel.banks.entry(bank.id).or_default().extend(item);
+            if scope.holds(document.origin) {
+                account.sent = document.marks_after(account.sent);
+            }
+        }
+        account.stored = account.sent;
+        parcel.accounts.extend(ledgers.next().flatten().map(|ledger| (ledger, account)));
+        parcel.damage.extend(damage);
+        Ok::<_, std::convert::Infallible>(())
+    });
+    let Ok(()) = packed;
+    parcel
+}
+
+async fn until_stored(
+    server: &Server,
+    operation: &Operation,
+    items: usize,
+) -> Result<(), UserError> {
+    let (began, millis) =
+        (Instant::now(), server.setting(&RETAIN_TIMEOUT).saturating_mul(items as u64 + 1));
+    while began.elapsed() < Duration::from_millis(millis) {
+        tokio::time::sleep(POLL).await;
+        match server.fate(operation).await? {
+            Fate::Working => {}
+            Fate::Stored => return Ok(()),
+            Fate::Failed(error) => return Err(error),
+            Fate::Forgotten => {
+                return Err(
+                    UserError::new("Hindsight has lost what was sent").hint("run this again")
+                );
+            }
+        }
+    }
+    Err(UserError::new(format!("Hindsight has not stored what was sent after {} s", millis / 1000))
+        .hint(format!(
+            "raise `{}` and run this again, which adds nothing twice",
+            RETAIN_TIMEOUT.key
+        )))
+}
+
+/// Returns how many documents the project's logs come to.
+pub async fn rebuild(
+    scope: &Scope,
+    consented: Vec<String>,
+    progress: Progress<'_>,
+) -> Result<usize, UserError> {
+    let (lister, own, store) = (scope.clone(), scope.clone(), scope.environment.store());
+    let listings = blocking(move || lister.sessions()).await?;
+    let sessions: Vec<_> = listings.iter().rev().map(|listing| store.folder(&listing.id)).collect();
+    let wanted = move |session: &SessionFolder, document: &Document| {
+        (document.automatic || consented.iter().any(|id| id == session.id()))
+            && own.holds(document.origin)
+    };
+    let Uploaded { documents, damage } = upload(scope, &sessions, wanted, progress).await?;
+    match damage.into_iter().find(|damage| !damage.is_torn_tail()) {
+        Some(damage) => {
+            Err(UserError::new(format!("all that could be read is stored, but {damage}")))
+        }
+        None => Ok(documents),
+    }
+}

@@ -1,0 +1,175 @@
+//! The model's work: one request for each session, then one for the project.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use futures_util::{StreamExt, stream};
+use omp_engine::memory::summaries::{CONSOLIDATE_PROMPT, Consolidation, EXTRACT_PROMPT, Extract};
+use omp_engine::memory::text::{CHARACTERS_A_TOKEN, shortened};
+use omp_engine::memory::{Backend, Choice};
+use omp_engine::{Millis, Model, ThinkingLevel, UserError};
+use omp_replay::memory::Diary;
+use omp_store::Listing;
+
+use super::files::{self, Extracts, Material, Stored};
+use super::{Lock, cleared_at};
+use crate::memory::settings::{CONCURRENCY, INPUT_TOKENS, MOST_EXTRACTS, WINDOW_SHARE};
+use crate::memory::{Progress, Scope};
+use crate::model::Ask;
+use crate::tools::blocking;
+
+const RAW_TOKENS: usize = 20_000;
+const SUMMARIES_TOKENS: usize = 12_000;
+const CONSOLIDATION_TOKENS: u64 = 8_192;
+
+pub struct Job {
+    pub listing: Listing,
+    pub consented: bool,
+}
+
+pub struct Run {
+    pub scope: Scope,
+    /// The project's, newest first.
+    pub sessions: Vec<Listing>,
+    pub extracts: Extracts,
+    pub cleared_at: Millis,
+    pub(super) _lock: Lock,
+}
+
+impl Run {
+    /// One session's failure holds up no other, nor the consolidation of those that were read.
+    pub async fn work(mut self, jobs: Vec<Job>, progress: Progress<'_>) -> Result<(), UserError> {
+        let is_removed = |id: &String, _: &mut Stored| self.sessions.iter().all(|it| it.id != *id);
+        for (id, _) in self.extracts.extract_if(.., is_removed).collect::<Vec<_>>() {
+            self.save(move |folder| files::save_extract(folder, &id, None)).await?;
+        }
+        let mut failure = None;
+        if !jobs.is_empty() {
+            let model = self.scope.environment.choose_model(None).await?;
+            let at_once = self.scope.environment.setting(&CONCURRENCY).max(1);
+            let extracted = stream::iter(&jobs).map(|job| self.extract(&model, job));
+            let mut extracted = extracted.buffer_unordered(at_once).enumerate();
+            progress(0, jobs.len());
+            while let Some((done, result)) = extracted.next().await {
+                failure = failure.or(result.err());
+                progress(done + 1, jobs.len());
+            }
+        }
+        self.consolidate().await.and(failure.map_or(Ok(()), Err))
+    }
+
+    /// False once the backend has been switched or the memory cleared.
+    fn is_wanted(&self) -> bool {
+        self.scope.environment.memory_backend() == Backend::Local
+            && cleared_at(&self.scope) == self.cleared_at
+    }
+
+    async fn save<T: Default + Send + 'static>(
+        &self,
+        write: impl FnOnce(&Path) -> Result<T, UserError> + Send + 'static,
+    ) -> Result<T, UserError> {
+        let folder = self.scope.folder();
+        if self.is_wanted() { blocking(move || write(&folder)).await } else { Ok(T::default()) }
+    }
+
+    /// The characters of `tokens`, or of as many as the model has room for.
+    fn room(&self, model: &Model, tokens: usize) -> usize {
+        let share =
+            model.context_window as f64 * self.scope.environment.setting(&WINDOW_SHARE).min(1.0);
+        tokens.min(share as usize).saturating_mul(CHARACTERS_A_TOKEN)
+    }
+
+    async fn ask(&self, ask: Ask<'_>) -> Result<String, UserError> {
+        let name = ask.model.name();
+        let answer = ask.send(&self.scope.environment).await;
+        answer
+            .map(|answer| answer.text)
+            .map_err(|failure| UserError::new(format!("{name}: {}", failure.message)))
+    }
+
+    async fn extract(
+        &self,
+        model: &Model,
+        Job { listing, consented }: &Job,
+    ) -> Result<(), UserError> {
+        let mut stored = self.extracts.get(&listing.id).cloned().unwrap_or_default();
+        let (id, seq, consented) = (listing.id.clone(), listing.meta.seq, *consented);
+        let (scope, room) =
+            (self.scope.clone(), self.room(model, self.scope.environment.setting(&INPUT_TOKENS)));
+        let session = scope.environment.store().folder(&id);
+        // Consent covers the turns that there were when it was given.
+        stored.consented_until = if consented { seq } else { stored.consented_until };
+        let consented_until = stored.consented_until;
+        let text = blocking(move || {
+            let wanted =
+                |first, choice: Choice| first <= consented_until || choice.feeds(Backend::Local);
+            let (diary, _) = Diary::read(&session, !session.is_live());
+            diary.rollout(|origin| scope.holds(origin), wanted, room, &scope.environment.masker())
+        });
+        let text = text.await;
+        let mut extract = Some(Extract::default());
+        if !text.is_empty() && self.is_wanted() {
+            let max_tokens = (model.context_window / 5).clamp(1_024, 4_096);
+            let ask = Ask {
+                model,
+                thinking: ThinkingLevel::Low,
+                system: EXTRACT_PROMPT,
+                text: &text,
+                max_tokens,
+            };
+            extract = Extract::parse(&self.ask(ask).await?);
+        }
+        let is_usable = extract.is_some();
+        match extract {
+            Some(mut extract) => {
+                let masker = self.scope.environment.masker();
+                let texts = [&mut extract.raw_memory, &mut extract.rollout_summary].into_iter();
+                texts.chain(&mut extract.rollout_slug).for_each(|text| masker.mask_in_place(text));
+                (stored.extract, stored.seq, stored.updated_at) =
+                    (extract, seq, listing.meta.updated_at);
+            }
+            None => stored.failures = (seq, stored.failures_at(seq) + 1),
+        }
+        self.save(move |folder| files::save_extract(folder, &id, Some(&stored))).await?;
+        if is_usable {
+            Ok(())
+        } else {
+            Err(unusable(model, &format!("extract of session {}", listing.short_id)))
+        }
+    }
+
+    async fn consolidate(&self) -> Result<(), UserError> {
+        let environment = &self.scope.environment;
+        let most = environment.setting(&MOST_EXTRACTS);
+        let due = self.save(move |folder| {
+            let material = Material::of(&files::extracts(folder), most);
+            Ok(material.save(folder)?.then(|| Arc::new(material)))
+        });
+        let Some(material) = due.await? else { return Ok(()) };
+        let model = &environment.choose_model(Some("@smol")).await?;
+        let room = self.room(model, RAW_TOKENS + SUMMARIES_TOKENS);
+        let raw_room = room * RAW_TOKENS / (RAW_TOKENS + SUMMARIES_TOKENS);
+        let summaries: Vec<_> = material.summaries.iter().map(|(_, text)| text.as_str()).collect();
+        let text = format!(
+            "# Notes\n\n{}\n# Summaries\n\n{}",
+            shortened(&material.raw, raw_room),
+            shortened(&summaries.join("\n"), room - raw_room)
+        );
+        let (thinking, max_tokens) = (ThinkingLevel::Medium, CONSOLIDATION_TOKENS);
+        let reply = self
+            .ask(Ask { model, thinking, system: CONSOLIDATE_PROMPT, text: &text, max_tokens })
+            .await?;
+        let consolidation =
+            Consolidation::parse(&reply).ok_or_else(|| unusable(model, "consolidation"))?;
+        let masker = environment.masker();
+        self.save(move |folder| {
+            material.save_consolidation(folder, &consolidation, |text| masker.mask(text).into())
+        })
+        .await
+    }
+}
+
+fn unusable(model: &Model, what: &str) -> UserError {
+    UserError::new(format!("{} gave no usable {what}, so the earlier one stays", model.name()))
+        .hint("if that goes on, choose another model in `modelRoles`")
+}

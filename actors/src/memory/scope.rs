@@ -1,0 +1,102 @@
+//! The project whose memory is in question: its sessions, its bank and its files.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use omp_engine::UserError;
+use omp_engine::memory::Bank;
+use omp_engine::memory::text::to_the_minute;
+use omp_replay::memory::Origin;
+use omp_store::{Listing, SessionFolder};
+
+use super::settings::{BANK_ID, BANK_PREFIX, PROJECT, SCOPING};
+use crate::Environment;
+use crate::project::Project;
+use crate::settings::{Source, file};
+
+#[derive(Clone)]
+pub struct Scope {
+    pub environment: Arc<Environment>,
+    pub project: Arc<str>,
+}
+
+impl Scope {
+    pub fn of(environment: &Arc<Environment>) -> Self {
+        let project = Project::of(&environment.workspace).id().into();
+        Self { environment: environment.clone(), project }
+    }
+
+    fn project_at(&self, recorded: &str, cwd: &str) -> String {
+        if *recorded == *self.project {
+            recorded.to_owned()
+        } else {
+            Project::now(recorded, Path::new(cwd))
+        }
+    }
+
+    pub fn holds(&self, origin: &Origin) -> bool {
+        self.project_at(&origin.project, &origin.cwd) == *self.project
+    }
+
+    /// False for a session whose log goes when it closes.
+    pub(super) fn keeps(&self, session: &SessionFolder) -> bool {
+        self.environment.store().folder(session.id()) == *session
+    }
+
+    /// Newest first. No log is opened.
+    pub fn sessions(&self) -> Result<Vec<Listing>, UserError> {
+        let mut listings = self.environment.store().try_list()?;
+        listings.retain(|Listing { meta, .. }| {
+            meta.projects.iter().any(|project| self.project_at(project, &meta.cwd) == *self.project)
+        });
+        Ok(listings)
+    }
+
+    pub fn bank(&self) -> Bank {
+        self.bank_of(&self.project)
+    }
+
+    /// The bank of any project's turns, by this environment's settings.
+    pub fn bank_for(&self, origin: &Origin) -> Bank {
+        self.bank_of(&self.project_at(&origin.project, &origin.cwd))
+    }
+
+    fn bank_of(&self, project: &str) -> Bank {
+        let settings = self.environment.settings();
+        let [prefix, id, name] =
+            [BANK_PREFIX, BANK_ID, PROJECT].map(|it| settings.get(&it).trim().to_owned());
+        let id = if id.is_empty() { (BANK_ID.default)() } else { id };
+        let base = if prefix.is_empty() { id } else { format!("{prefix}-{id}") };
+        // A name from one project's file is no name for another project.
+        let is_foreign = *project != *self.project
+            && matches!(settings.source(PROJECT.key), Some(Source::Project(_)));
+        Bank::new(
+            &base,
+            settings.get(&SCOPING),
+            if name.is_empty() || is_foreign { project } else { &name },
+        )
+    }
+
+    /// What the `local` backend has made.
+    pub fn folder(&self) -> PathBuf {
+        self.environment.memory_folder(&self.project)
+    }
+
+    /// A file about the project's memory that is no part of it.
+    pub(super) fn record(&self, name: &str) -> PathBuf {
+        self.environment.home.join("memory").join(&*self.project).join(name)
+    }
+
+    pub(super) fn note_error(&self, error: &UserError) {
+        let text = format!("{}: {}", to_the_minute(super::now()), error.message);
+        let _ = file::replace(&self.record("error"), &self.environment.masker().mask(&text));
+    }
+
+    pub(super) fn last_error(&self) -> Option<String> {
+        file::read(&self.record("error")).ok()?
+    }
+
+    pub(super) fn forget_error(&self) {
+        let _ = std::fs::remove_file(self.record("error"));
+    }
+}

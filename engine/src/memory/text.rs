@@ -1,0 +1,78 @@
+//! Text on its way into memory, or out of it.
+
+use std::borrow::Cow;
+
+use crate::Millis;
+use crate::output::Escapes;
+
+/// The elements in which recalled text reaches a model, from omp or from other Hindsight clients.
+const ELEMENTS: [&str; 4] =
+    ["memories", "mental_models", "hindsight_memories", "relevant_memories"];
+pub const CHARACTERS_A_TOKEN: usize = 4;
+
+/// What was said, without colour codes and without recalled text, which would otherwise feed on itself.
+pub fn own_words(text: &str) -> String {
+    let mut text = Escapes::default().strip(text).into_owned();
+    if text.contains("</") {
+        for name in ELEMENTS {
+            text = without_element(&text, name);
+        }
+    }
+    text.trim().to_owned()
+}
+
+fn without_element(mut text: &str, name: &str) -> String {
+    let (opening, closing) = (format!("<{name}>"), format!("</{name}>"));
+    let mut kept = String::new();
+    while let Some((before, rest)) = text.split_once(&opening)
+        && let Some((_, after)) = rest.split_once(&closing)
+    {
+        kept += before;
+        text = after;
+    }
+    kept + text
+}
+
+pub fn has_words(text: &str) -> bool {
+    text.chars().any(char::is_alphanumeric)
+}
+
+/// Recalled text that can neither close its block nor open another.
+pub fn confined(text: &str) -> String {
+    let text = Escapes::default().strip(text.trim());
+    let mut pieces = text.split('<');
+    let mut confined = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let name = piece.trim_start_matches(|c: char| !c.is_alphanumeric());
+        let begins = |element: &&str| {
+            name.get(..element.len()).is_some_and(|start| start.eq_ignore_ascii_case(element))
+        };
+        confined += if ELEMENTS.iter().any(begins) { "&lt;" } else { "<" };
+        confined += piece;
+    }
+    confined
+}
+
+pub fn first_characters(text: &str, count: usize) -> &str {
+    text.char_indices().nth(count).map_or(text, |(end, _)| &text[..end])
+}
+
+/// Text that is too long keeps its first three fifths and its last two, around a marker.
+pub fn shortened(text: &str, characters: usize) -> Cow<'_, str> {
+    let excess = text.chars().count().saturating_sub(characters);
+    if excess == 0 {
+        return text.into();
+    }
+    let head = first_characters(text, characters / 5 * 3);
+    let rest = &text[head.len()..];
+    let tail = &rest[first_characters(rest, excess).len()..];
+    format!("{head}\n[… {excess} characters left out …]\n{tail}").into()
+}
+
+pub fn timestamp(at: Millis) -> jiff::Timestamp {
+    jiff::Timestamp::from_millisecond(at.cast_signed()).unwrap_or_default()
+}
+
+pub fn to_the_minute(at: Millis) -> String {
+    timestamp(at).strftime("%Y-%m-%d %H:%M UTC").to_string()
+}

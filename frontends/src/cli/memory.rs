@@ -1,0 +1,211 @@
+//! `omp memory`, and the words that `/memory` shares with it.
+
+use std::io::{IsTerminal, Write, stderr, stdin, stdout};
+
+use omp_actors::memory::hindsight::{Server, models};
+use omp_actors::memory::{Scope, commands};
+use omp_engine::memory::Backend;
+use omp_engine::memory::blocks::MentalModel;
+use omp_engine::memory::text::to_the_minute;
+use omp_engine::output::counted;
+use omp_engine::{State, UserError};
+use omp_store::Listing;
+
+use super::{CliResult, Globals, harmless, say};
+
+const BAR_WIDTH: usize = 24;
+
+/// Look at this project's memory, clear it, or make it again from the logs
+#[derive(clap::Parser)]
+pub struct Memory {
+    #[command(subcommand)]
+    pub action: Option<Action>,
+}
+
+#[derive(Clone, Default, clap::Subcommand)]
+pub enum Action {
+    /// Show what memory adds to the prompt (the default)
+    #[default]
+    View,
+    /// Show the backend, the bank, what is pending and the last error
+    Status,
+    /// Make the memories again from every session of this project
+    #[command(alias = "enqueue")]
+    Rebuild {
+        /// Take in the sessions that were not recorded for this backend, without asking
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// Delete the local files. A Hindsight server keeps its data
+    #[command(alias = "reset")]
+    Clear {
+        /// Taken for scripts' sake: nothing is asked, since `rebuild` brings it all back
+        #[arg(short, long, hide = true)]
+        yes: bool,
+    },
+    /// Hindsight's mental models
+    Mm {
+        #[command(subcommand)]
+        action: Option<ModelAction>,
+    },
+}
+
+#[derive(Clone, Default, clap::Subcommand)]
+pub enum ModelAction {
+    /// List this project's (the default)
+    #[default]
+    List,
+    /// Print one
+    Show { id: String },
+    /// Print how one has changed
+    History { id: String },
+    /// Have the server write one again, or all that it keeps current
+    Refresh { id: Option<String> },
+    /// Create the usual ones that are missing
+    Seed,
+    /// Fetch them again for the next prompt
+    Reload,
+    /// Delete one from the server
+    #[command(alias = "remove")]
+    Delete { id: String },
+}
+
+impl Memory {
+    pub async fn run(self, globals: Globals) -> CliResult {
+        let environment = globals.environment()?;
+        environment.settings().warnings().iter().for_each(|warning| say("warning", warning));
+        let scope = Scope::of(&environment);
+        let said = match self.action.unwrap_or_default() {
+            Action::Rebuild { yes } => {
+                let sessions = commands::unconsented(&scope).await?;
+                let agrees = sessions.is_empty() || ask(&question(&scope, &sessions), yes)?;
+                let consented = sessions.into_iter().filter(|_| agrees).map(|it| it.id).collect();
+                commands::rebuild(&scope, consented, &show_progress).await?
+            }
+            action => action.perform(&scope, None).await?,
+        };
+        Ok(writeln!(stdout(), "{}", harmless(&said))?)
+    }
+}
+
+impl Action {
+    /// A rebuild that comes this way asks nothing, and takes in only what needs no consent.
+    pub async fn perform(self, scope: &Scope, session: Option<State>) -> Result<String, UserError> {
+        match self {
+            Self::View => commands::view(scope, session).await,
+            Self::Status => commands::status(scope).await,
+            Self::Rebuild { .. } => commands::rebuild(scope, Vec::new(), &|_, _| {}).await,
+            Self::Clear { .. } => commands::clear(scope).await,
+            Self::Mm { .. } if scope.environment.memory_backend() != Backend::Hindsight => {
+                Err(UserError::new("only Hindsight has mental models")
+                    .hint("set `memory.backend` to `hindsight`"))
+            }
+            Self::Mm { action } => {
+                action.unwrap_or_default().perform(&Server::new(scope.clone())).await
+            }
+        }
+    }
+}
+
+impl ModelAction {
+    async fn perform(self, server: &Server) -> Result<String, UserError> {
+        let (lines, otherwise) = match self {
+            Self::List | Self::Reload => {
+                let row = |model: MentalModel| {
+                    let refreshed = model.last_refreshed_at.unwrap_or("never".into());
+                    format!("{}  {}, refreshed {refreshed}", model.id, model.name)
+                };
+                (
+                    models::list(server).await?.into_iter().map(row).collect(),
+                    "There are no mental models yet.",
+                )
+            }
+            Self::Show { id } => {
+                let content = models::find(server, &id).await?.content;
+                (Vec::from_iter(content.filter(|it| !it.trim().is_empty())), "It is still empty.")
+            }
+            Self::History { id } => (
+                models::history(server, &models::find(server, &id).await?).await?,
+                "It has not changed yet.",
+            ),
+            Self::Refresh { id } => {
+                let mut chosen = match &id {
+                    Some(id) => vec![models::find(server, id).await?],
+                    None => models::list(server).await?,
+                };
+                chosen.retain(|model| {
+                    id.is_some() || model.trigger["refresh_after_consolidation"] == true
+                });
+                for model in &chosen {
+                    models::refresh(server, model).await?;
+                }
+                (
+                    chosen.iter().map(|it| format!("Refreshing {}.", it.id)).collect(),
+                    "There is none to refresh.",
+                )
+            }
+            Self::Seed => {
+                let created = models::seed(server, &models::list(server).await?).await?;
+                (created.iter().map(|id| format!("Created {id}.")).collect(), "None is missing.")
+            }
+            Self::Delete { id } => {
+                models::delete(server, &models::find(server, &id).await?).await?;
+                (vec![format!("Deleted {id}.")], "")
+            }
+        };
+        Ok(if lines.is_empty() {
+            otherwise.to_owned()
+        } else {
+            lines.join("\n").trim_end().to_owned()
+        })
+    }
+}
+
+/// The sessions that need consent, and what would become of them.
+pub fn question(scope: &Scope, sessions: &[Listing]) -> String {
+    let row = |Listing { short_id, meta, .. }: &Listing| {
+        format!("\n  {short_id}  {}  {}", to_the_minute(meta.updated_at), meta.title)
+    };
+    let reader = match scope.environment.memory_backend() {
+        Backend::Hindsight => Server::new(scope.clone()).address(),
+        Backend::Local | Backend::Off => "the default model".to_owned(),
+    };
+    format!(
+        "{} had turns that were not recorded for this memory, as when it was off:{}\nTaking those in sends them to {reader}.",
+        counted(sessions.len() as u64, "session", "sessions"),
+        sessions.iter().map(row).collect::<String>()
+    )
+}
+
+fn ask(question: &str, yes: bool) -> CliResult<bool> {
+    writeln!(stderr(), "{}", harmless(question))?;
+    if yes {
+        return Ok(true);
+    }
+    if !stdin().is_terminal() {
+        say("note", "they are left out; `--yes` takes them in");
+        return Ok(false);
+    }
+    write!(stderr(), "Take them in? [y/N] ")?;
+    let mut answer = String::new();
+    stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+pub fn progress_bar(done: usize, total: usize) -> String {
+    let filled = "#".repeat(BAR_WIDTH * done / total.max(1));
+    format!("[{filled:-<BAR_WIDTH$}] {done}/{total} sessions")
+}
+
+/// A terminal has one line redrawn, and anything else gets a line for each tenth.
+pub fn show_progress(done: usize, total: usize) {
+    let bar = progress_bar(done, total);
+    let _ = match stderr().is_terminal() {
+        _ if done == 0 && total == 0 => Ok(()),
+        true => write!(stderr(), "\r{bar}{}", if done == total { "\n" } else { "" }),
+        false if done > 0 && done * 10 / total > (done - 1) * 10 / total => {
+            writeln!(stderr(), "{bar}")
+        }
+        false => Ok(()),
+    };
+}

@@ -1,0 +1,34 @@
+//! A body that Hindsight's retain endpoint takes as it is, with the very items that live retention sends.
+
+use std::io::{self, Write};
+
+use omp_store::{Damage, SessionFolder};
+
+use super::{Context, Format, Frame};
+use crate::memory::Diary;
+
+pub const FORMAT: Format = Format {
+    name: "hindsight",
+    extension: "json",
+    about: "A body for Hindsight's retain endpoint",
+    frame: Some(Frame { before: "{\"items\":[\n", between: BETWEEN, after: "\n]}\n" }),
+    write,
+};
+
+const BETWEEN: &str = ",\n";
+
+fn write(
+    folder: &SessionFolder,
+    context: &Context,
+    out: &mut dyn Write,
+) -> io::Result<Option<Damage>> {
+    let (diary, damage) = Diary::read(folder, !folder.is_live());
+    let documents = diary.documents(context.retention);
+    let items = (documents.iter())
+        .filter_map(|document| document.item(&(context.bank)(document.origin)?, context.masker));
+    for (index, item) in items.enumerate() {
+        out.write_all(if index == 0 { b"" } else { BETWEEN.as_bytes() })?;
+        serde_json::to_writer(&mut *out, &item)?;
+    }
+    Ok(damage)
+}

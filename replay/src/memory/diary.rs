@@ -1,0 +1,216 @@
+//! A session by turns, each with the project and the backend that it was recorded under.
+
+use std::sync::Arc;
+
+use omp_engine::mask::Masker;
+use omp_engine::memory::text::{has_words, own_words, shortened};
+use omp_engine::memory::{Choice, Note};
+use omp_engine::state::{Block, Call, Entry, ReplyStatus};
+use omp_engine::{Author, Caller, Event, Millis, Record, Seq};
+use omp_store::{Damage, SessionFolder};
+
+use crate::Conversation;
+
+/// The tools whose results say something of the project.
+const TELLING_TOOLS: [&str; 4] = ["bash", "eval", "read", "grep"];
+const LONGEST_RESULT: usize = 32_000;
+/// Results that would have to be shorter than this are left out.
+const SHORTEST_RESULT: usize = 120;
+
+#[derive(Debug, Default)]
+pub struct Diary {
+    pub id: String,
+    /// The last event read.
+    pub seq: Seq,
+    pub(super) turns: Vec<Turn>,
+    pub(super) notes: Vec<SavedNote>,
+}
+
+/// Where something was said.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    /// As it was known then. Empty if the log does not say.
+    pub project: Arc<str>,
+    pub cwd: Arc<str>,
+}
+
+#[derive(Debug)]
+pub(super) struct Turn {
+    pub first: Seq,
+    /// Its last event, not counting those with which a later process closed it.
+    pub last: Seq,
+    pub at: Millis,
+    pub origin: Origin,
+    pub choice: Choice,
+    /// No other turn followed it in its process.
+    pub ends_run: bool,
+    entries: Vec<Arc<Entry>>,
+}
+
+#[derive(Debug)]
+pub(super) struct SavedNote {
+    /// Where it was saved, so that a fork has it under the same id as its parent.
+    pub session: String,
+    pub seq: Seq,
+    pub at: Millis,
+    pub origin: Origin,
+    pub note: Note,
+}
+
+impl Diary {
+    /// Unless the session `is_over`, a turn under way is left out.
+    pub fn read(folder: &SessionFolder, is_over: bool) -> (Self, Option<Damage>) {
+        let mut damage = None;
+        let records = folder.records(1).map_while(|it| it.map_err(|it| damage = Some(it)).ok());
+        (Self::of(records, is_over), damage)
+    }
+
+    pub fn of(records: impl IntoIterator<Item = Record>, is_over: bool) -> Self {
+        let (mut diary, mut conversation, mut origin) = <(Self, Conversation, Origin)>::default();
+        for record in records {
+            let running = conversation.state.turn.as_ref().map(|turn| turn.seq);
+            conversation.push(&record);
+            diary.follow(record, running, &conversation, &mut origin);
+        }
+        let state = &conversation.state;
+        (diary.id, diary.seq) = (state.id.clone(), state.seq);
+        if is_over {
+            diary.end_run();
+        } else if let Some(running) = &state.turn {
+            diary.turns.pop_if(|turn| turn.first == running.seq && !turn.ends_run);
+        }
+        let mut entries = conversation.entries().peekable();
+        for turn in &mut diary.turns {
+            while let Some(entry) = entries.next_if(|entry| entry.seq <= turn.last) {
+                turn.entries.extend((entry.seq >= turn.first).then(|| entry.clone()));
+            }
+        }
+        // Those are the turns that a rewind has left behind.
+        diary.turns.retain(|turn| !turn.entries.is_empty());
+        diary
+    }
+
+    /// `running` is the turn that was under way before the record, which `conversation` now holds.
+    fn follow(
+        &mut self,
+        Record { seq, at, event }: Record,
+        running: Option<Seq>,
+        conversation: &Conversation,
+        origin: &mut Origin,
+    ) {
+        let state = &conversation.state;
+        match event {
+            Event::SessionStarted { cwd, project, .. } | Event::SessionResumed { cwd, project } => {
+                *origin = Origin { project: project.into(), cwd: cwd.into() };
+                self.end_run();
+            }
+            // The parent gives memory the turns that the two share.
+            Event::SessionForked { .. } => {
+                self.turns.iter_mut().for_each(|turn| turn.choice.automatic = false);
+                self.end_run();
+            }
+            Event::NoteRetained { note } => {
+                let (session, origin) = (state.id.clone(), origin.clone());
+                self.notes.push(SavedNote { session, seq, at, origin, note });
+            }
+            _ => {}
+        }
+        let choice = state.memory.choice;
+        if state.turn.as_ref().is_some_and(|turn| turn.seq == seq && turn.prompted) {
+            let (origin, entries) = (origin.clone(), Vec::new());
+            self.turns.push(Turn {
+                first: seq,
+                last: seq,
+                at,
+                origin,
+                choice,
+                ends_run: false,
+                entries,
+            });
+        } else if let Some(turn) = self.turns.last_mut()
+            && running == Some(turn.first)
+            && !turn.ends_run
+        {
+            (turn.last, turn.choice) = (seq, choice);
+        }
+    }
+
+    fn end_run(&mut self) {
+        self.turns.last_mut().into_iter().for_each(|turn| turn.ends_run = true);
+    }
+
+    /// Where each turn was said, and under which backend.
+    pub fn turns(&self) -> impl Iterator<Item = (&Origin, Choice)> {
+        self.turns.iter().map(|turn| (&turn.origin, turn.choice))
+    }
+
+    /// What the `local` backend reads of the turns that are `wanted` (by their first event), within about `characters`.
+    ///
+    /// Notes and the conversation come first, and the results of tools share the room that is left.
+    pub fn rollout(
+        &self,
+        is_ours: impl Fn(&Origin) -> bool,
+        wanted: impl Fn(Seq, Choice) -> bool,
+        characters: usize,
+        masker: &Masker,
+    ) -> String {
+        let turns = self
+            .turns
+            .iter()
+            .filter(|turn| wanted(turn.first, turn.choice) && is_ours(&turn.origin));
+        let blocks: Vec<_> = turns.flat_map(|turn| &turn.entries).map(|it| &it.block).collect();
+        let notes: Vec<_> = (self.notes.iter().filter(|saved| is_ours(&saved.origin)))
+            .map(|saved| format!("saved note: {}", masker.mask(&saved.note.content)))
+            .collect();
+        let speech: Vec<_> = (blocks.iter())
+            .map(|block| spoken(block, masker).map(|(role, text)| format!("{role}: {text}")))
+            .collect();
+        let taken: usize = speech.iter().flatten().chain(&notes).map(String::len).sum();
+        let results = blocks.iter().filter_map(|block| telling_call(block)).count();
+        let share = (characters.saturating_sub(taken) / results.max(1)).min(LONGEST_RESULT);
+        let result = |block: &Block| {
+            let call = telling_call(block).filter(|_| share >= SHORTEST_RESULT)?;
+            let text = format!("{} {}\n{}", call.name, call.arguments, own_words(&call.output));
+            Some(format!("tool: {}", shortened(&masker.mask(&text), share - SHORTEST_RESULT / 2)))
+        };
+        let parts = speech
+            .into_iter()
+            .zip(blocks)
+            .filter_map(|(said, block)| said.or_else(|| result(block)));
+        let conversation = parts.collect::<Vec<_>>().join("\n\n");
+        let notes = shortened(&notes.join("\n\n"), characters / 2).into_owned();
+        let conversation =
+            shortened(&conversation, characters.saturating_sub(notes.chars().count()));
+        format!("{conversation}\n\n{notes}").trim().to_owned()
+    }
+}
+
+impl Turn {
+    /// The text of the user and of the model, by role.
+    pub fn speech(&self, masker: &Masker) -> impl Iterator<Item = (&'static str, String)> {
+        self.entries.iter().filter_map(|entry| spoken(&entry.block, masker))
+    }
+}
+
+fn spoken(block: &Block, masker: &Masker) -> Option<(&'static str, String)> {
+    let (role, mut text) = match block {
+        Block::Message(said) if said.author == Author::User => ("user", own_words(&said.text)),
+        Block::Reply(reply)
+            if !reply.is_summary && !matches!(reply.status, ReplyStatus::Failed(_)) =>
+        {
+            ("assistant", own_words(&reply.text()))
+        }
+        _ => return None,
+    };
+    masker.mask_in_place(&mut text);
+    has_words(&text).then_some((role, text))
+}
+
+/// A reading of memory's own files is left out, or memory would feed on itself.
+fn telling_call(block: &Block) -> Option<&Call> {
+    block.as_call().filter(|call| {
+        call.caller == Caller::Model
+            && TELLING_TOOLS.contains(&call.name.as_str())
+            && !["memory://", "agent/memories/"].iter().any(|own| call.arguments.contains(own))
+    })
+}
