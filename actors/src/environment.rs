@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::models;
 use crate::settings::{self, Layer, Registry, Setting, Settings};
+use crate::subagents::{Agents, Subagent};
 use crate::trust::{Status, Trust};
 
 /// What the command line says about a run, apart from settings.
@@ -38,12 +39,14 @@ pub struct Environment {
     pub workspace: PathBuf,
     pub variables: BTreeMap<OsString, OsString>,
     pub options: Options,
-    loaded: RwLock<Loaded>,
-    models: Mutex<models::Known>,
-    pub(crate) clients: crate::http::Clients,
-    pub(crate) trust_notice: Mutex<Option<String>>,
-    pub(crate) memory: crate::memory::Shared,
-    pub(crate) secrets: crate::secrets::Secrets,
+    /// Present when the session is a subagent. It shares all that follows with its parent.
+    pub subagent: Option<Subagent>,
+    loaded: Arc<RwLock<Loaded>>,
+    models: Arc<Mutex<models::Known>>,
+    pub(crate) clients: Arc<crate::http::Clients>,
+    pub(crate) trust_notice: Arc<Mutex<Option<String>>>,
+    pub(crate) memory: Arc<crate::memory::Shared>,
+    pub(crate) secrets: Arc<crate::secrets::Secrets>,
 }
 
 /// What the files said when they were last read.
@@ -96,13 +99,32 @@ impl Environment {
             workspace,
             variables,
             options,
-            loaded: RwLock::default(),
-            models: Mutex::default(),
+            subagent: None,
+            loaded: Arc::default(),
+            models: Arc::default(),
             clients: Default::default(),
-            trust_notice: Mutex::default(),
             memory: Default::default(),
+            trust_notice: Arc::default(),
             secrets: Default::default(),
         })
+    }
+
+    /// For a subagent of this environment's session. A change of settings holds for both at once.
+    pub(crate) fn below(&self, subagent: Subagent) -> Self {
+        Self {
+            home: self.home.clone(),
+            cwd: self.cwd.clone(),
+            workspace: self.workspace.clone(),
+            variables: self.variables.clone(),
+            options: self.options.clone(),
+            subagent: Some(subagent),
+            loaded: self.loaded.clone(),
+            models: self.models.clone(),
+            clients: self.clients.clone(),
+            trust_notice: self.trust_notice.clone(),
+            memory: self.memory.clone(),
+            secrets: self.secrets.clone(),
+        }
     }
 
     /// Reads the files again. After an error, the settings are as they were.
@@ -135,7 +157,8 @@ impl Environment {
 
     /// What is wrong with the files, short of stopping the run.
     pub fn warnings(&self) -> Vec<String> {
-        [self.settings().warnings(), &self.model_warnings()].concat()
+        let agents: Vec<_> = Agents::faults(self).iter().map(UserError::with_hint).collect();
+        [self.settings().warnings(), &self.model_warnings(), &agents].concat()
     }
 
     /// Writes to the user's file, and reloads. The value may be text as a person types it, such as `"8"`.

@@ -23,6 +23,7 @@ mod reporter;
 mod secrets;
 pub mod session;
 pub mod settings;
+pub mod subagents;
 mod supervised;
 pub mod text_file;
 pub mod tools;
@@ -30,5 +31,5 @@ pub mod trust;
 pub mod undo;
 
 pub use environment::{Environment, Options};
-pub use reporter::{CallResult, Inspect, Reported, Reporter, RunCall};
+pub use reporter::{CallResult, Inspect, Pose, Reported, Reporter, RunCall};
 pub use supervised::Supervised;

@@ -1,8 +1,10 @@
 //! A worker's line back to its session.
 
 use actix::{Message, Recipient};
+use omp_engine::approval::{Answer, Question};
 use omp_engine::{CallId, Image, Outcome, Report, Seq, Severity, State};
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 /// How many events the log may be behind before producers wait for it.
 const MOST_UNWRITTEN: Seq = 64;
@@ -19,6 +21,16 @@ pub struct RunCall {
     pub parent: CallId,
     pub name: String,
     pub arguments: String,
+}
+
+/// A running call has a question for the user, about a call of this name and these arguments. Answered with `None` if
+/// the question is dropped first.
+#[derive(Message)]
+#[rtype(result = "Option<Answer>")]
+pub struct Pose {
+    pub about: RunCall,
+    pub question: Question,
+    pub retracted: CancellationToken,
 }
 
 /// Answered with the session's state, for a worker that needs a fact from the log.
@@ -38,6 +50,7 @@ pub struct Reporter {
     reports: Recipient<Reported>,
     calls: Recipient<RunCall>,
     states: Recipient<Inspect>,
+    questions: Option<Recipient<Pose>>,
     written: watch::Receiver<Seq>,
 }
 
@@ -48,7 +61,13 @@ impl Reporter {
         states: Recipient<Inspect>,
         written: watch::Receiver<Seq>,
     ) -> Self {
-        Self { reports, calls, states, written }
+        Self { reports, calls, states, questions: None, written }
+    }
+
+    /// Without this, no question gets an answer.
+    #[must_use]
+    pub fn asking(self, questions: Recipient<Pose>) -> Self {
+        Self { questions: Some(questions), ..self }
     }
 
     /// Returns once the session has the report and the log is not far behind. A closed session ignores it.
@@ -75,6 +94,19 @@ impl Reporter {
 
     pub async fn notice(&self, severity: Severity, text: impl Into<String>) {
         self.report(Report::Noticed { severity, text: text.into() }).await;
+    }
+
+    /// Dropping the future takes the question back.
+    pub async fn pose(
+        &self,
+        parent: CallId,
+        name: String,
+        arguments: String,
+        question: Question,
+    ) -> Option<Answer> {
+        let (about, retracted) = (RunCall { parent, name, arguments }, CancellationToken::new());
+        let _retracts = retracted.clone().drop_guard();
+        self.questions.as_ref()?.send(Pose { about, question, retracted }).await.ok().flatten()
     }
 
     /// Runs a tool for `parent`, through the gate like any other call.

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::cells::Language;
+use crate::todo::Todo;
 use crate::{Image, Seq};
 
 /// The `seq` of the event that opened the call.
@@ -85,6 +86,22 @@ pub enum Display {
     Status {
         op: String,
         text: String,
+    },
+    /// The whole of the todo list, from now on.
+    Todos {
+        items: Vec<Todo>,
+    },
+    /// `number` is the task's place in the call, from 1. The artifact of this event's `seq` will hold its report.
+    SubagentStarted {
+        number: u32,
+        session: String,
+        agent: String,
+        title: String,
+    },
+    SubagentEnded {
+        number: u32,
+        outcome: Outcome,
+        summary: String,
     },
     /// The next `lines` lines of output are one JSON value.
     Json {

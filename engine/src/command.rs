@@ -5,7 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::approval::{Answer, Grant, Question};
 use crate::files::Sighting;
+use crate::jobs::{JobEnd, JobId};
 use crate::memory::Note;
+use crate::planning::PlanMode;
+use crate::subagents::Parent;
 use crate::undo::{Restoration, Snapshot};
 use crate::{
     CallId, Delivery, Delta, Display, Failure, Message, Outcome, Seq, Severity, ThinkingLevel,
@@ -51,6 +54,11 @@ pub enum Command {
         #[serde(default)]
         clear: bool,
     },
+    SetPlanMode {
+        mode: PlanMode,
+    },
+    /// Let the running shell commands go on as jobs.
+    Detach,
     Rename {
         title: String,
     },
@@ -126,6 +134,27 @@ pub enum Report {
         parent: CallId,
         name: String,
         arguments: String,
+    },
+    /// A running call has a question for the user or, without one, had nobody to put it to.
+    Posed {
+        parent: CallId,
+        name: String,
+        arguments: String,
+        question: Option<Question>,
+    },
+    /// The question that this call stands for needs no answer any more.
+    Retracted {
+        call: CallId,
+    },
+    Adopted(Parent),
+    JobStarted {
+        call: CallId,
+        command: String,
+    },
+    JobEnded {
+        job: JobId,
+        end: JobEnd,
+        output: String,
     },
     Printed {
         call: CallId,

@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::approval::{Answer, Grant, Question};
 use crate::files::Sighting;
+use crate::jobs::{JobEnd, JobId};
 use crate::memory::{Choice, Note};
+use crate::planning::PlanMode;
+use crate::subagents::Parent;
 use crate::undo::{Restoration, Snapshot};
 use crate::{
     CallId, Caller, Delivery, Display, Failure, Message, Model, Outcome, PartKind, Stop,
@@ -56,6 +59,13 @@ pub enum Event {
     Rewound {
         before: Seq,
     },
+    /// The session is a subagent.
+    SessionAdopted {
+        parent: Parent,
+    },
+    PlanModeSet {
+        mode: PlanMode,
+    },
     Renamed {
         title: String,
     },
@@ -86,6 +96,10 @@ pub enum Event {
     /// A message joined the conversation without waiting. With no turn under way, it starts one.
     MessageAdded {
         message: Message,
+    },
+    /// A message from omp on all that the model had yet to hear: jobs that ended, and plan mode. It may start a turn.
+    NewsTold {
+        text: String,
     },
     /// The system prompt and the tools are settled, so the turn's first request can go.
     TurnPrepared,
@@ -200,6 +214,13 @@ pub enum Event {
         name: String,
         arguments: String,
     },
+    /// A running call has a question for the user, about a call of this name and these arguments. It opens a call that
+    /// only waits for the answer, and whose id is this event's `seq`.
+    QuestionOpened {
+        parent: CallId,
+        name: String,
+        arguments: String,
+    },
     /// The call went to the approval gate.
     CallSubmitted {
         call: CallId,
@@ -238,6 +259,22 @@ pub enum Event {
         call: CallId,
         path: String,
         sighting: Sighting,
+    },
+    /// The user wants the running command to go on as a job.
+    DetachRequested {
+        call: CallId,
+    },
+    /// The call's command goes on in the background. The job's id is this event's `seq`.
+    JobStarted {
+        call: CallId,
+        command: String,
+    },
+    /// `output` is the last of what the model has not read.
+    JobEnded {
+        job: JobId,
+        end: JobEnd,
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        output: String,
     },
     /// The caller receives all that was printed, then `text`.
     CallFinished {

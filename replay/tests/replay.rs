@@ -81,7 +81,7 @@ fn a_transcript_shows_thinking_calls_and_who_allowed_them() {
     let call = log.part(2, bash(), &[r#"{"command":"ls","#, r#""timeout":5}"#]);
     log.end_reply(Stop::Done);
     let (tier, reason) = (ToolTier::Exec, "it runs a command".into());
-    let question = Question { tier, reason, details: Vec::new(), rule: None };
+    let question = Question { choices: None, tier, reason, details: Vec::new(), rule: None };
     log.add(Event::ApprovalRequested { call, question });
     log.add(Event::ApprovalAnswered { call, answer: Answer::Once });
     let grant = Grant { tier, by: Grantor::User, reason: String::new() };

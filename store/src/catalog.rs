@@ -54,7 +54,7 @@ impl Store {
         Ok(listings)
     }
 
-    /// `name` is an id, a unique prefix of one, or `last`: the newest session in `cwd`.
+    /// `name` is an id, a unique prefix of one, or `last`: the newest session in `cwd` that is no subagent.
     pub fn find(&self, name: &str, cwd: &Path) -> Result<SessionFolder, UserError> {
         let prefix = name.trim().to_ascii_lowercase();
         if prefix == "last" {
@@ -93,7 +93,8 @@ impl Store {
             if newest.as_ref().is_some_and(|(updated, _)| written + FILE_TIME_SLACK < *updated) {
                 break;
             }
-            let Some(meta) = folder.meta().filter(|meta| Path::new(&meta.cwd) == cwd) else {
+            let is_own = |meta: &Meta| Path::new(&meta.cwd) == cwd && meta.parent.is_none();
+            let Some(meta) = folder.meta().filter(is_own) else {
                 continue;
             };
             let updated = SystemTime::UNIX_EPOCH + Duration::from_millis(meta.updated_at);

@@ -24,6 +24,8 @@ pub struct Meta {
     pub projects: Vec<String>,
     /// The backends that have been in force, so that only the logs which may owe them something are opened.
     pub memory: Vec<Backend>,
+    /// The session whose subagent this one is.
+    pub parent: Option<String>,
 }
 
 impl Meta {
@@ -38,6 +40,7 @@ impl Meta {
             turns: state.turns,
             projects: state.projects.clone(),
             memory: state.memory.used.clone(),
+            parent: state.parent.as_ref().map(|parent| parent.session.clone()),
         }
     }
 }

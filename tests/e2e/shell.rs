@@ -9,7 +9,7 @@ use crate::calling::{Calling, assert_says};
 use crate::scenario;
 
 /// Writes `pids` once there is a child, one that ignores TERM, and one in a process group of its own.
-const FAMILY: &str = "echo started
+pub const FAMILY: &str = "echo started
     sleep 600 & a=$!
     trap '' TERM; sleep 600 & b=$!; trap - TERM
     set -m; sleep 600 & set +m
@@ -19,18 +19,18 @@ fn bash(command: &str) -> (&'static str, Value) {
     ("bash", json!({"command": command}))
 }
 
-fn pids(omp: &Scenario) -> Vec<i32> {
+pub fn pids(omp: &Scenario) -> Vec<i32> {
     let text = wait_for("the command to start", || std::fs::read_to_string(omp.path("pids")).ok());
     text.split_whitespace().map(|pid| pid.parse().unwrap()).collect()
 }
 
 /// A zombie has ended too: in a container, nothing may be there to wait for it.
-fn is_alive(omp: &Scenario, pid: i32) -> bool {
+pub fn is_alive(omp: &Scenario, pid: i32) -> bool {
     let state = omp.start(omp.program("ps").args(["-o", "stat=", "-p", &pid.to_string()])).wait();
     state.stdout.trim().starts_with(|state| state != 'Z')
 }
 
-fn wait_until_gone(omp: &Scenario, pids: &[i32]) {
+pub fn wait_until_gone(omp: &Scenario, pids: &[i32]) {
     wait_until("the processes to end", || pids.iter().all(|pid| !is_alive(omp, *pid)));
 }
 

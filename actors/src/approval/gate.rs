@@ -10,7 +10,7 @@ use omp_engine::approval::{
     Answer, Detail, Grant, Grantor, Policy, Question, Source, Standing, ToolApprovalDecision,
     ToolTier, resolve,
 };
-use omp_engine::{CallId, Caller, Outcome, State, arguments, mask};
+use omp_engine::{CallId, Caller, Outcome, State, arguments, mask, planning};
 
 use super::settings::{MODE, POLICIES};
 use super::standing;
@@ -37,6 +37,10 @@ pub struct Review {
     pub answered: Option<(Question, Answer)>,
     /// What the user has allowed for this session.
     pub standing_rules: Vec<String>,
+    /// Plan mode is on, here or in a session above.
+    pub planning: bool,
+    /// The session is a subagent that may only read, or is below one.
+    pub reads_only: bool,
 }
 
 impl Review {
@@ -49,6 +53,8 @@ impl Review {
             arguments: call.arguments.clone(),
             answered: call.asked.clone().zip(call.answer.clone()),
             standing_rules: state.standing_rules.clone(),
+            planning: state.planning.is_on(),
+            reads_only: false,
         })
     }
 }
@@ -106,6 +112,7 @@ impl Gate {
         if matches!(review.caller, Caller::User { .. }) {
             return Ok(Verdict::Permit(permit, grant(Grantor::User, String::new())));
         }
+        refuse_changes(review, &decision)?;
         refuse_placeholders(&review.arguments, &decision)?;
 
         let (name, mode) = (&review.name, self.environment.setting(&MODE));
@@ -153,7 +160,8 @@ impl Gate {
             return Err(unapproved(&review.name, tier, source, &reason));
         }
         let rule = rule.map(|rule| rule.to_string());
-        let mut question = Question { tier, reason, details: self.details(&permit), rule };
+        let mut question =
+            Question { tier, reason, details: self.details(&permit), rule, choices: None };
         self.environment.masker().mask_question(&mut question);
         let Some((_, answer)) = review.answered.as_ref().filter(|(asked, _)| *asked == question)
         else {
@@ -185,6 +193,20 @@ impl Gate {
 
 fn refused(text: String) -> ToolError {
     ToolError { outcome: Outcome::Refused, text }
+}
+
+/// No mode, rule or earlier answer lifts this.
+fn refuse_changes(review: &Review, decision: &ToolApprovalDecision) -> Result<(), ToolError> {
+    let why = match review {
+        _ if planning::changes_nothing(decision) => return Ok(()),
+        Review { reads_only: true, .. } => "This agent may only read",
+        Review { planning: true, .. } => "Plan mode is on until the user accepts a plan",
+        Review { .. } => return Ok(()),
+    };
+    Err(refused(format!(
+        "{why}, and this call could change something. Nothing was run. Do not try it another way: \
+         read and search, and say what should be done."
+    )))
 }
 
 /// A command or a cell would write the placeholder itself, perhaps over the secret that it stands for.

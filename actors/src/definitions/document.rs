@@ -28,11 +28,11 @@ impl Document {
     }
 
     pub fn parse(text: &str) -> Result<Self, String> {
-        let text = text.trim();
+        let text = text.trim().replace("\r\n", "\n").replace('\r', "\n");
         let is_fence = |line: &str| line.trim_end() == "---";
         let mut lines = text.lines();
         if !lines.next().is_some_and(is_fence) {
-            return Ok(Self { keys: BTreeMap::new(), body: text.to_owned() });
+            return Ok(Self { keys: BTreeMap::new(), body: text.clone() });
         }
         let mut entries: Vec<String> = Vec::new();
         loop {
@@ -116,6 +116,18 @@ mod tests {
         assert_eq!(document.text("note").unwrap(), "two lines");
         assert_eq!((document.flag("hide"), document.text("model")), (true, None));
         assert_eq!(document.body, "Do it.\n\n---\nWell.");
+    }
+
+    #[test]
+    fn any_line_ending_will_do() {
+        for end in ["\r", "\r\n"] {
+            let document =
+                Document::parse(&["---", "tools: read", "---", "Do it."].join(end)).unwrap();
+            assert_eq!(
+                (document.text("tools").unwrap(), document.body),
+                ("read".into(), "Do it.".into())
+            );
+        }
     }
 
     #[test]

@@ -37,8 +37,10 @@ impl Memory {
         Self { environment: environment.clone(), reporter, actor }
     }
 
+    /// A subagent is told what it needs by its parent, whose log has its report.
     fn is_needed(&self) -> bool {
-        self.environment.memory_backend() != Backend::Off || self.actor.running().is_some()
+        self.environment.subagent.is_none()
+            && (self.environment.memory_backend() != Backend::Off || self.actor.running().is_some())
     }
 
     pub fn hear(&self, news: News) {

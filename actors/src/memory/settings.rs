@@ -272,7 +272,7 @@ impl Environment {
             Backend::Local => true,
             Backend::Hindsight => self.setting(&AUTO_RETAIN),
         };
-        Choice { backend, automatic }
+        Choice { backend, automatic: automatic && self.subagent.is_none() }
     }
 
     pub fn retention(&self) -> Retention {

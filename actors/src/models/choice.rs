@@ -94,6 +94,11 @@ impl Environment {
         provider.model(&model.id)
     }
 
+    /// Whether `modelRoles` gives this role a model of its own.
+    pub fn has_role(&self, role: &str) -> bool {
+        self.setting(&ROLES).keys().any(|name| name.eq_ignore_ascii_case(role))
+    }
+
     /// The level that comes with a name (or with the default model): its `:level`, else the model's `defaultLevel`.
     pub fn thinking_level_of(&self, wanted: Option<&str>) -> Option<ThinkingLevel> {
         let wanted = Wanted::parse(wanted, &self.setting(&ROLES)).ok()?;

@@ -40,6 +40,7 @@ pub fn system(environment: &Environment) -> Result<String, UserError> {
     if let Some(given) = &options.append_system_prompt {
         let _ = write!(prompt, "\n\n{}", text_or_file(given, environment)?.trim_end());
     }
+    prompt.extend(environment.subagent.as_ref().map(|subagent| subagent.instructions()));
     Ok(prompt)
 }
 

@@ -10,7 +10,9 @@ use actix::{
     Actor, ActorContext, Addr, AsyncContext, Context, Handler, Message, MessageResult,
     ResponseFuture,
 };
+use omp_engine::approval::Answer;
 use omp_engine::rules::{self, Effect};
+use omp_engine::state::Call;
 use omp_engine::{CallId, Command, Event, Millis, Record, Report, Seq, Severity, State, UserError};
 use omp_store::{Lock, SessionFolder};
 use tokio::sync::oneshot;
@@ -23,7 +25,7 @@ use super::workers::Workers;
 use crate::memory::Memory;
 use crate::project::Project;
 use crate::tools::Toolbox;
-use crate::{CallResult, Environment, Inspect, Reported, Reporter, RunCall};
+use crate::{CallResult, Environment, Inspect, Pose, Reported, Reporter, RunCall};
 
 /// Events that no effect waits for linger this long, so that those of a quick step share one write.
 const LINGER: Duration = Duration::from_millis(2);
@@ -35,8 +37,8 @@ pub struct SessionActor {
     workers: Workers,
     /// Each with the position that must be on disk first. None overtakes another, so a stop follows its start.
     held: VecDeque<(Seq, Effect)>,
-    /// Running calls that wait for the result of a call of their own.
-    waiting: HashMap<CallId, oneshot::Sender<CallResult>>,
+    /// Running calls that wait for the end of a call of their own.
+    waiting: HashMap<CallId, oneshot::Sender<Call>>,
     lingering: bool,
     /// Bound once the session's folder is locked. A session that cannot bind one runs without.
     socket: Option<std::io::Result<Socket>>,
@@ -56,9 +58,10 @@ impl SessionActor {
         let reporter = Reporter::new(
             address.clone().recipient(),
             address.clone().recipient(),
-            address.recipient(),
+            address.clone().recipient(),
             journal.written(),
-        );
+        )
+        .asking(address.recipient());
         let workers = Workers::new(environment, toolbox, folder, reporter);
         let (held, waiting) = Default::default();
         Self {
@@ -143,14 +146,24 @@ impl SessionActor {
     fn hand_over_result(&mut self, id: CallId) {
         if let Some(caller) = self.waiting.remove(&id)
             && let Some(call) = self.state.call(id)
-            && let Some(outcome) = call.outcome()
         {
-            let _ = caller.send(CallResult {
-                outcome,
-                text: call.output.clone(),
-                images: call.images().cloned().collect(),
-            });
+            let _ = caller.send(call.clone());
         }
+    }
+
+    /// Accepts a report that opens a call. If it comes too late, the receiver gets nothing.
+    fn open_call(
+        &mut self,
+        report: Report,
+        context: &mut Context<Self>,
+    ) -> oneshot::Receiver<Call> {
+        let (caller, finished) = oneshot::channel();
+        let events = rules::accept(&self.state, report, &*self.environment);
+        if !events.is_empty() && self.check_log().is_ok() {
+            self.waiting.insert(self.state.seq + 1, caller);
+            self.record(events, context);
+        }
+        finished
     }
 
     fn check_log(&self) -> Result<(), UserError> {
@@ -197,17 +210,30 @@ impl Handler<RunCall> for SessionActor {
         RunCall { parent, name, arguments }: RunCall,
         context: &mut Context<Self>,
     ) -> Self::Result {
-        let (caller, result) = oneshot::channel();
-        let events = rules::accept(
-            &self.state,
-            Report::Called { parent, name, arguments },
-            &*self.environment,
-        );
-        if !events.is_empty() && self.check_log().is_ok() {
-            self.waiting.insert(self.state.seq + 1, caller);
-            self.record(events, context);
-        }
-        Box::pin(async { result.await.ok() })
+        let finished = self.open_call(Report::Called { parent, name, arguments }, context);
+        Box::pin(async {
+            let call = finished.await.ok()?;
+            let images = call.images().cloned().collect();
+            Some(CallResult { outcome: call.outcome()?, text: call.output, images })
+        })
+    }
+}
+
+impl Handler<Pose> for SessionActor {
+    type Result = ResponseFuture<Option<Answer>>;
+
+    fn handle(&mut self, pose: Pose, context: &mut Context<Self>) -> Self::Result {
+        let Pose { about: RunCall { parent, name, arguments }, question, retracted } = pose;
+        let (call, session) = (self.state.seq + 1, context.address());
+        let posed = Report::Posed { parent, name, arguments, question: Some(question) };
+        let finished = self.open_call(posed, context);
+        Box::pin(async move {
+            let Some(finished) = retracted.run_until_cancelled(finished).await else {
+                session.do_send(Reported(Report::Retracted { call }));
+                return None;
+            };
+            finished.ok()?.answer
+        })
     }
 }
 

@@ -112,6 +112,11 @@ impl Session {
         submit(&self.address, command).await
     }
 
+    /// Records whose subagent the session is.
+    pub(crate) async fn adopt(&self, parent: omp_engine::subagents::Parent) {
+        let _ = self.address.send(crate::Reported(omp_engine::Report::Adopted(parent))).await;
+    }
+
     pub async fn follow(&self) -> Result<Feed, UserError> {
         self.address.send(Follow).await.map_err(gone)?
     }

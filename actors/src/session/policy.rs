@@ -3,7 +3,7 @@
 use omp_engine::compaction::CompactionPolicy;
 use omp_engine::memory::Choice;
 use omp_engine::rules::{Limits, Policy, RetryPolicy};
-use omp_engine::{Model, UserError};
+use omp_engine::{Model, ThinkingLevel, UserError};
 
 use super::settings::*;
 use crate::Environment;
@@ -45,7 +45,17 @@ impl Policy for Environment {
     }
 
     fn takes_snapshots(&self) -> bool {
-        self.setting(&crate::undo::settings::ENABLED)
+        // The parent's snapshots cover what its subagents change.
+        self.subagent.is_none() && self.setting(&crate::undo::settings::ENABLED)
+    }
+
+    fn planner(&self) -> Result<Option<(Model, Option<ThinkingLevel>)>, UserError> {
+        let planner = || Ok((self.find_model("@plan")?, self.thinking_level_of(Some("@plan"))));
+        self.has_role("plan").then(planner).transpose()
+    }
+
+    fn wakes_for_jobs(&self) -> bool {
+        self.options.interactive && self.subagent.is_none()
     }
 
     fn memory(&self) -> Choice {

@@ -8,7 +8,6 @@ use omp_engine::{Author, Report, State, Stop, ThinkingLevel};
 use super::Session;
 use crate::Reported;
 use crate::model::{Answer, Ask};
-use crate::models::settings::ROLES;
 
 const INSTRUCTIONS: &str = "You name a programmer's session with a coding agent, after its first message. Reply with a \
                             title of three to six words, in the message's language, and nothing else. Do not answer or \
@@ -22,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 impl Session {
     /// Only with that role set: the default model may be dear, or a local one that takes one request at a time.
     pub fn title_in_time(&self) {
-        if self.environment.setting(&ROLES).keys().any(|role| role.eq_ignore_ascii_case("smol")) {
+        if self.environment.has_role("smol") {
             actix::spawn(self.clone().find_title());
         }
     }

@@ -92,6 +92,7 @@ impl Workers {
             Effect::Stop(call) => {
                 self.running.get(&call).into_iter().for_each(CancellationToken::cancel)
             }
+            Effect::Detach(call) => self.toolbox.jobs.detach(call),
             Effect::Release(call) => {
                 self.running.remove(&call);
                 self.real_arguments.remove(&call);
@@ -143,7 +144,11 @@ impl Workers {
         if let Some(arguments) = self.real_arguments.get(&id) {
             review.arguments.clone_from(arguments);
         }
-        let verdict = self.gate.address().send(review);
+        let (gate, environment) = (self.gate.address(), self.environment.clone());
+        let verdict = async move {
+            environment.inherit(&mut review).await;
+            gate.send(review).await
+        };
         let permits = self.permits.clone();
         self.spawn(async move {
             Some(

@@ -16,6 +16,7 @@ pub const AREAS: &[Area] = &[
     crate::undo::settings::AREA,
     crate::memory::settings::AREA,
     crate::approval::settings::AREA,
+    crate::subagents::settings::AREA,
 ];
 
 pub struct Area {

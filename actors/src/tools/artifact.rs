@@ -44,10 +44,16 @@ impl Artifact {
     }
 
     pub fn finish(&mut self, needed: bool) -> Kept {
-        if needed && !self.unwritten.is_empty() {
-            self.write();
+        if needed {
+            self.flush();
         }
         self.stopped.take().map_or(Kept::All, |why| Kept::First { bytes: self.written, why })
+    }
+
+    pub fn flush(&mut self) {
+        if !self.unwritten.is_empty() {
+            self.write();
+        }
     }
 
     fn write(&mut self) {

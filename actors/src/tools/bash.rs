@@ -2,25 +2,24 @@
 
 use std::ffi::OsString;
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use omp_engine::approval::Detail;
+use omp_engine::rules::Policy;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::io::AsyncReadExt;
-use tokio::time::sleep;
 
+use super::jobs::Jobs;
+use super::running::{Ending, Running};
 use super::{CallContext, Tool, ToolApproval, ToolError};
 use crate::Environment;
 use crate::approval::judge_command;
 use crate::approval::settings::PASS_KEYS;
-use crate::process::{self, Child, Command, Exit, Receiver};
+use crate::process::{self, Command, Exit};
 
 const DEFAULT_SECONDS: u64 = 300;
 const MOST_SECONDS: u64 = 3600;
-/// How long output may still come after the shell has ended, as from `> >(tee log)`.
-const LINGER: Duration = Duration::from_millis(200);
-const CHUNK_BYTES: usize = 64 * 1024;
 
 /// Nobody is there to answer, whatever the user has set for their own terminal.
 const UNATTENDED: [(&str, &str); 16] = [
@@ -43,7 +42,7 @@ const UNATTENDED: [(&str, &str); 16] = [
     ("PYTHONUNBUFFERED", "1"),
 ];
 
-pub struct Bash;
+pub struct Bash(pub Arc<Jobs>);
 
 /// Run a command in a new bash, with no terminal and no input. Returns stdout and stderr together.
 #[derive(Deserialize, JsonSchema)]
@@ -56,6 +55,9 @@ pub struct BashArgs {
     /// Folder to run in.
     #[serde(default, alias = "workdir")]
     pub cwd: String,
+    /// Return at once, with a job that has no time limit unless you give one. You are told when it ends.
+    #[serde(default, alias = "async", alias = "run_in_background")]
+    pub background: bool,
 }
 
 impl Tool for Bash {
@@ -75,56 +77,73 @@ impl Tool for Bash {
         if !args.cwd.is_empty() {
             details.push(Detail::Text { label: "In".into(), text: args.cwd.clone() });
         }
+        if args.background {
+            details.push(Detail::Text { label: "As".into(), text: "a background job".into() });
+        }
         details
     }
 
     async fn run(&self, args: BashArgs, context: &CallContext) -> Result<(), ToolError> {
-        let (child, mut output) = start(&args, &context.environment)?;
+        if args.background {
+            self.0.check_room()?;
+            let running = start(&args, &context.environment)?;
+            let limit = (args.timeout > 0).then(|| Duration::from_secs(args.timeout));
+            return self.leave(args.command, running, limit, "Started", context).await;
+        }
+        let mut running = start(&args, &context.environment)?;
         let seconds =
             if args.timeout == 0 { DEFAULT_SECONDS } else { args.timeout.min(MOST_SECONDS) };
-        let ending = async {
-            let ending = tokio::select! {
-                biased;
-                exit = child.wait() => return exit.map(Ending::Exited),
-                () = context.cancel.cancelled() => Ending::Cancelled,
-                () = sleep(Duration::from_secs(seconds)) => Ending::TimedOut,
-            };
-            child.terminate().await;
-            Ok(ending)
+        let print = async |bytes: &[u8]| context.print(bytes).await;
+        let ending = tokio::select! {
+            biased;
+            ending = running.follow(&context.cancel, Some(Duration::from_secs(seconds)), &print) => ending,
+            () = self.0.detached(context.call) => {
+                let how = "The user sent this command to the background";
+                return self.leave(args.command, running, None, how, context).await;
+            }
         };
-        let ending = copy_until(ending, &mut output, context)
-            .await
+        let ending = ending
             .map_err(|error| ToolError::new(format!("Lost track of the command: {error}.")))?;
-        child.spare();
-        finish_reading(output, context).await;
-
-        let (summary, result) = match ending {
-            Ending::Exited(exit @ Exit::Code(0)) => (exit.to_string(), Ok(())),
-            Ending::Exited(exit) => (exit.to_string(), Err(ToolError::new(format!("[{exit}]")))),
-            Ending::Cancelled => {
-                let text = "[Cancelled: the command was stopped, and its output is cut short.]";
-                ("cancelled".into(), Err(ToolError::cancelled(text)))
-            }
-            Ending::TimedOut => {
-                let text = format!(
-                    "[Timed out after {seconds} s: the command was stopped, and its output is cut short. Give a \
-                     longer `timeout` if it needs one.]"
-                );
-                (format!("timed out after {seconds} s"), Err(ToolError::new(text)))
-            }
-        };
-        context.summarize(summary).await;
-        result
+        running.finish(&print).await;
+        context.summarize(ending.to_string()).await;
+        match ending {
+            Ending::Exited(Exit::Code(0)) => Ok(()),
+            Ending::Exited(exit) => Err(ToolError::new(format!("[{exit}]"))),
+            Ending::Cancelled => Err(ToolError::cancelled(
+                "[Cancelled: the command was stopped, and its output is cut short.]",
+            )),
+            Ending::TimedOut(_) => Err(ToolError::new(format!(
+                "[Timed out after {seconds} s: the command was stopped, and its output is cut short. Give a \
+                 longer `timeout` if it needs one.]"
+            ))),
+        }
     }
 }
 
-enum Ending {
-    Exited(Exit),
-    Cancelled,
-    TimedOut,
+impl Bash {
+    async fn leave(
+        &self,
+        command: String,
+        running: Running,
+        limit: Option<Duration>,
+        how: &str,
+        context: &CallContext,
+    ) -> Result<(), ToolError> {
+        let id = self.0.adopt(command, running, limit, context).await?;
+        let then = match context.environment.wakes_for_jobs() {
+            true => "You will be told when it ends",
+            false => {
+                "It is stopped when you give your final reply, so wait for it if you need its result"
+            }
+        };
+        context.start_line();
+        context.print(format!("[{how} as job {id}. {then}.]")).await;
+        context.summarize(format!("job {id}")).await;
+        Ok(())
+    }
 }
 
-fn start(args: &BashArgs, environment: &Environment) -> Result<(Child, Receiver), ToolError> {
+fn start(args: &BashArgs, environment: &Environment) -> Result<Running, ToolError> {
     let refused = |why: String| ToolError::new(format!("The command was not run: {why}."));
     let cwd = environment.resolve(&args.cwd);
     if args.command.trim().is_empty() {
@@ -151,7 +170,7 @@ fn start(args: &BashArgs, environment: &Environment) -> Result<(Child, Receiver)
         };
         let keys = environment.credential_variables().into_iter().filter(is_unneeded);
         let command = keys.fold(command, Command::without_variable);
-        Ok((command.stdout(end.try_clone()?).stderr(end).spawn()?, output))
+        Ok(Running { child: command.stdout(end.try_clone()?).stderr(end).spawn()?, output })
     };
     spawn().map_err(|error: io::Error| match error.kind() {
         io::ErrorKind::ArgumentListTooLong => {
@@ -159,45 +178,4 @@ fn start(args: &BashArgs, environment: &Environment) -> Result<(Child, Receiver)
         }
         _ => refused(error.to_string()),
     })
-}
-
-async fn copy_until<T>(
-    end: impl Future<Output = T>,
-    output: &mut Receiver,
-    context: &CallContext,
-) -> T {
-    let copy_then_wait = async {
-        copy(output, context).await;
-        std::future::pending().await
-    };
-    tokio::select! {
-        biased;
-        ended = end => ended,
-        never = copy_then_wait => never,
-    }
-}
-
-/// Loses nothing when it is dropped.
-async fn copy(output: &mut Receiver, context: &CallContext) {
-    let mut chunk = Vec::with_capacity(CHUNK_BYTES);
-    while let Ok(1..) = output.read_buf(&mut chunk).await {
-        context.print(&chunk).await;
-        chunk.clear();
-    }
-}
-
-/// What the command left running may hold the pipe open for ever.
-async fn finish_reading(mut output: Receiver, context: &CallContext) {
-    tokio::select! {
-        biased;
-        () = sleep(LINGER) => context.print(process::read_waiting(&output)).await,
-        () = copy(&mut output, context) => return,
-    }
-    // Closing the pipe would kill it at its next print. The pause keeps a flood from costing omp a core.
-    tokio::spawn(async move {
-        let mut chunk = vec![0; CHUNK_BYTES];
-        while let Ok(1..) = output.read(&mut chunk).await {
-            sleep(Duration::from_millis(10)).await;
-        }
-    });
 }

@@ -15,16 +15,20 @@ use serde::Deserialize;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 
-use super::{CallContext, Tool, ToolError};
+use super::{CallContext, Tool, ToolError, artifact};
 use crate::kernel::settings::{JS, KERNEL_MODE, KernelMode, PYTHON};
 use crate::kernel::{self, CellEvent, Kernel, RunCell, ShutDown};
-use crate::{CallResult, Environment, Supervised};
+use crate::{CallResult, Environment, Supervised, text_file};
 use page::Page;
 
 /// A cell that makes more calls at once waits.
 const MOST_CALLS: usize = 64;
 /// How finely the clock is stopped while one of a cell's calls waits for the user.
 const TICK: Duration = Duration::from_millis(100);
+
+/// What the helper `output()` asks for. It is no tool, and no tool can have this name.
+const OUTPUT: &str = "omp.output";
+const MOST_OUTPUT_BYTES: u64 = 8 << 20;
 
 const ABORTED: &str =
     "The input was aborted, so the cell that was open, and any after it, did not run. Resend them.";
@@ -33,7 +37,7 @@ pub struct Eval {
     kernel: Supervised<Kernel>,
 }
 
-/// Run Python or JavaScript cells in order. Variables persist between cells and calls. The last expression is shown; top-level await works. Python has %pip and !cmd, and shows matplotlib figures. Helpers (await them in js): display(v), read(path), write(path, text), tool.<name>({args}).
+/// Run Python or JavaScript cells in order. Variables persist between cells and calls. The last expression is shown; top-level await works. Python has %pip and !cmd, and shows matplotlib figures. Helpers (await them in js): display(v), read(path), write(path, text), output(artifact), tool.<name>({args}).
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
     /// Each cell is a line `*** Cell <py|js>:"title" [t:30s] [rst]`, then its code. t is the time limit (at most 10m); rst restarts that kernel first.
@@ -186,13 +190,28 @@ async fn call_for_cell(
     arguments: String,
     result: oneshot::Sender<CallResult>,
 ) {
-    let finished = if name == Eval::NAME {
-        let text = "A cell cannot call eval, which would wait for that very cell.".into();
-        Some(CallResult { outcome: Outcome::Failed, text, images: Vec::new() })
-    } else {
-        context.reporter.call(context.call, name, arguments).await
+    let answer = |outcome, text| Some(CallResult { outcome, text, images: Vec::new() });
+    let finished = match name.as_str() {
+        Eval::NAME => answer(
+            Outcome::Failed,
+            "A cell cannot call eval, which would wait for that very cell.".into(),
+        ),
+        OUTPUT => match read_artifact(&arguments, context) {
+            Ok(text) => answer(Outcome::Succeeded, text),
+            Err(text) => answer(Outcome::Failed, text),
+        },
+        _ => context.reporter.call(context.call, name, arguments).await,
     };
     if let Some(finished) = finished {
         let _ = result.send(finished);
     }
+}
+
+fn read_artifact(arguments: &str, context: &CallContext) -> Result<String, String> {
+    let arguments: serde_json::Value = serde_json::from_str(arguments).unwrap_or_default();
+    let name = arguments["id"].as_str().unwrap_or_default().trim_start_matches("artifact://");
+    let path = name.parse().ok().map(|id| artifact::path(&context.session, id));
+    let path =
+        path.filter(|path| path.is_file()).ok_or(format!("There is no artifact://{name}."))?;
+    text_file::read(&path, MOST_OUTPUT_BYTES).map_err(|error| error.message)
 }

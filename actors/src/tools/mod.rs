@@ -1,6 +1,7 @@
 //! The tool executor, and the tools. A new tool is one file and one line in [`Toolbox::new`].
 
 pub(crate) mod artifact;
+mod ask;
 mod bash;
 mod change;
 mod context;
@@ -10,9 +11,14 @@ mod eval;
 mod executor;
 mod glob;
 mod grep;
+mod job;
+mod jobs;
 mod output;
 mod read;
+mod running;
 mod source;
+mod task;
+mod todo;
 mod tool;
 mod toolbox;
 mod walk;

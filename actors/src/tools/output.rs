@@ -98,12 +98,26 @@ impl Output {
 
     /// All that has not been reported.
     pub fn finish(&mut self) -> String {
+        self.settle_all();
+        let kept = self.artifact.finish(self.excerpt.is_cut());
+        self.excerpt.finish(self.call, &kept)
+    }
+
+    /// Nothing more will be printed.
+    pub fn settle_all(&mut self) {
         self.end_bytes();
         let held = self.mask.finish();
         self.pass_on(&held);
         self.settle(Redraws::settle);
-        let kept = self.artifact.finish(self.excerpt.is_cut());
-        self.excerpt.finish(self.call, &kept)
+    }
+
+    /// For an output without a head: the last of what followed the first `read` bytes, and how many there are in all.
+    /// The artifact then holds them too.
+    pub fn since(&mut self, read: u64, most_bytes: usize) -> (String, u64) {
+        self.settle(Redraws::pause);
+        self.artifact.flush();
+        let total = self.excerpt.bytes();
+        (self.excerpt.latest(most_bytes.min((total - read) as usize)).to_owned(), total)
     }
 
     fn current_glimpse(&self) -> String {

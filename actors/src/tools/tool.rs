@@ -55,6 +55,11 @@ pub trait Tool: Send + Sync + 'static {
         true
     }
 
+    /// What the doc comment of its arguments cannot say, because it depends on the user's files.
+    fn more_description(&self) -> String {
+        String::new()
+    }
+
     fn approval(&self) -> ToolApproval<Self::Args> {
         ToolApproval::Fixed(ToolTier::Exec.into())
     }
@@ -121,7 +126,8 @@ impl<T: Tool> AnyTool for T {
                 .as_ref()
                 .and_then(Value::as_str)
                 .unwrap_or_default()
-                .to_owned(),
+                .to_owned()
+                + &self.more_description(),
             parameters: parameters.to_value(),
             grammar: T::GRAMMAR.map(str::to_owned),
             parallel: T::PARALLEL,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use omp_engine::{Caller, ToolSpec, UserError};
 
+use super::jobs::Jobs;
 use super::{AnyTool, ToolError, ToolSource};
 use crate::{Environment, Reporter};
 
@@ -13,13 +14,19 @@ pub struct Toolbox {
     /// In the order in which requests list them.
     tools: Vec<Arc<dyn AnyTool>>,
     sources: Vec<Arc<dyn ToolSource>>,
+    pub(crate) jobs: Arc<Jobs>,
 }
 
 impl Toolbox {
     pub fn new(environment: Arc<Environment>) -> Result<Self, UserError> {
+        let sources: Vec<Arc<dyn ToolSource>> = match &environment.subagent {
+            Some(subagent) => subagent.sources(),
+            None => vec![],
+        };
+        let jobs = Arc::<Jobs>::default();
         let tools: Vec<Arc<dyn AnyTool>> = vec![
             Arc::new(super::read::Read),
-            Arc::new(super::bash::Bash),
+            Arc::new(super::bash::Bash(jobs.clone())),
             Arc::new(super::edit::Edit::default()),
             Arc::new(super::write::Write::default()),
             Arc::new(super::grep::Grep),
@@ -28,8 +35,11 @@ impl Toolbox {
             Arc::new(crate::memory::hindsight::tools::Retain),
             Arc::new(crate::memory::hindsight::tools::Recall),
             Arc::new(crate::memory::hindsight::tools::Reflect),
+            Arc::new(super::job::JobControl(jobs.clone())),
+            Arc::new(super::task::Task::new(&environment, &sources)),
+            Arc::new(super::todo::TodoList),
+            Arc::new(super::ask::Ask),
         ];
-        let sources: Vec<Arc<dyn ToolSource>> = vec![];
         let known: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
         let is_unknown = |name: &&String| {
             !known.contains(&current_name(name))
@@ -38,7 +48,7 @@ impl Toolbox {
         match environment.options.tools.iter().flatten().find(is_unknown) {
             Some(name) => Err(UserError::usage(format!("unknown tool `{name}`"))
                 .hint(format!("use {}", known.join(", ")))),
-            None => Ok(Self { environment, tools, sources }),
+            None => Ok(Self { environment, tools, sources, jobs }),
         }
     }
 
@@ -86,14 +96,16 @@ impl Toolbox {
         let chosen = self.environment.options.tools.as_ref();
         chosen.is_none_or(|only| only.iter().any(|name| current_name(name) == tool.name()))
             && tool.is_available(&self.environment)
+            && self.environment.agent_may_use(tool.name())
     }
 }
 
-/// Two tools had other names in oh-my-pi, which people's scripts and settings still use.
+/// Some tools had other names in oh-my-pi, which people's scripts and settings still use.
 pub fn current_name(name: &str) -> &str {
     match name {
         "search" => "grep",
         "find" => "glob",
+        "todo_write" => "todo",
         name => name,
     }
 }

@@ -17,6 +17,8 @@ pub struct ToolApprovalDecision {
     pub scopes: Vec<String>,
     /// The tool puts masked secrets back into the file that they came from, so its arguments may hold placeholders.
     pub unmasks: bool,
+    /// The call does nothing but start others, each of which crosses the gate.
+    pub delegates: bool,
 }
 
 impl ToolApprovalDecision {

@@ -38,6 +38,9 @@ pub struct Question {
     /// What the answers `session` and `always` would allow from now on. Without one, they are not offered.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule: Option<String>,
+    /// Present when it is no approval but the model's own question, which `reason` holds. Any text may be the reply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub choices: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -67,6 +70,10 @@ pub enum Answer {
     Session,
     /// The question's rule, in this project from now on.
     Always,
+    /// To a question with `choices`: one of them, or the user's own words.
+    Reply {
+        text: String,
+    },
     /// The model is told the reason.
     Refuse {
         #[serde(default)]

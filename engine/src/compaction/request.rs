@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use crate::history::{self, Item, Part};
 use crate::state::Compaction;
+use crate::todo::{self, Todo};
 use crate::wire::Request;
 use crate::{State, ThinkingLevel, window};
 
@@ -75,6 +76,12 @@ pub fn opening_message(state: &State, notes: &str, task: &[String]) -> String {
             text,
             "\nThe request under way at that point, in the user's words:\n<request>\n{task}\n</request>"
         );
+    }
+    if state.todos().iter().any(Todo::is_open) {
+        let _ = write!(text, "\nYour todo list:\n{}", todo::checklist(state.todos()));
+    }
+    for job in state.running_jobs().filter(|job| !job.private) {
+        let _ = write!(text, "\nJob {} (`{}`) is still running.", job.id, job.title);
     }
     text
 }

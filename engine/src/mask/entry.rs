@@ -19,14 +19,16 @@ impl Masker {
                 self.mask_in_place(&mut error.message);
                 error.hint.iter_mut().for_each(|hint| self.mask_in_place(hint));
             }
-            Event::CallIssued { arguments, .. } => match serde_json::from_str::<Value>(arguments) {
-                Ok(mut value) => {
-                    if self.mask_json(&mut value) {
-                        *arguments = value.to_string();
+            Event::CallIssued { arguments, .. } | Event::QuestionOpened { arguments, .. } => {
+                match serde_json::from_str::<Value>(arguments) {
+                    Ok(mut value) => {
+                        if self.mask_json(&mut value) {
+                            *arguments = value.to_string();
+                        }
                     }
+                    Err(_) => self.mask_in_place(arguments),
                 }
-                Err(_) => self.mask_in_place(arguments),
-            },
+            }
             Event::ReplyFailed { failure } => self.mask_in_place(&mut failure.message),
             Event::CallApproved { grant, .. } => self.mask_in_place(&mut grant.reason),
             Event::NoteRetained { note } => {
@@ -37,7 +39,11 @@ impl Masker {
             | Event::MemoryRecalled { text, .. }
             | Event::CompactionRequested { focus: text }
             | Event::Noticed { text, .. }
-            | Event::ApprovalAnswered { answer: Answer::Refuse { reason: text }, .. }
+            | Event::ApprovalAnswered {
+                answer: Answer::Refuse { reason: text } | Answer::Reply { text },
+                ..
+            }
+            | Event::JobStarted { command: text, .. }
             | Event::CallProgressed { text, .. }
             | Event::CallFinished { text, .. }
             | Event::CallDisplayed {
@@ -53,6 +59,7 @@ impl Masker {
     /// A rule with a secret in it could not be kept, so it is not offered.
     pub fn mask_question(&self, question: &mut Question) {
         self.mask_in_place(&mut question.reason);
+        question.choices.iter_mut().flatten().for_each(|choice| self.mask_in_place(choice));
         question.rule.take_if(|rule| self.mask(rule) != *rule);
         for detail in &mut question.details {
             let (Detail::Text { text, .. }

@@ -84,6 +84,10 @@ impl Excerpt {
         last(&self.tail, bytes)
     }
 
+    pub fn bytes(&self) -> u64 {
+        self.all.bytes
+    }
+
     pub fn is_cut(&self) -> bool {
         self.all.bytes > self.whole as u64
     }

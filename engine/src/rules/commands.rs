@@ -1,7 +1,7 @@
 //! What a frontend's command comes to.
 
-use super::Policy;
 use super::next::skip;
+use super::{Policy, questions};
 use crate::state::CallStatus;
 use crate::{Caller, Command, Event, State, TurnEnd, UserError};
 
@@ -45,14 +45,9 @@ pub fn decide(
         Command::Withdraw { .. } => Err(UserError::new("that message is no longer waiting")),
         Command::Rewind { before } => super::rewind::decide(state, before),
         Command::Cancel => Ok(cancel(state)),
-        Command::Answer { call, answer }
-            if state.call(call).is_some_and(|call| call.question().is_some()) =>
-        {
-            Ok(vec![Event::ApprovalAnswered { call, answer }])
-        }
-        Command::Answer { call, .. } => {
-            Err(UserError::new(format!("call {call} is not waiting for an answer")))
-        }
+        Command::Answer { call, answer } => Ok(vec![questions::answer(state, call, answer)?]),
+        Command::SetPlanMode { mode } => crate::planning::decide(state, mode, policy),
+        Command::Detach => crate::jobs::detach(state),
         Command::Run { name, arguments, shared } => Ok(vec![Event::CallIssued {
             caller: Caller::User { shared },
             name,

@@ -28,6 +28,8 @@ pub enum Effect {
     Review(CallId),
     Run(CallId),
     Stop(CallId),
+    /// Let the running command go on as a job.
+    Detach(CallId),
     /// The call is over: hand its result to whoever waits for it.
     Release(CallId),
     /// The log has a note for long-term memory.
@@ -47,7 +49,7 @@ impl Effect {
             | Self::Snapshot { .. }
             | Self::Review(_)
             | Self::Stop(_) => false,
-            Self::Release(_) | Self::Retain => false,
+            Self::Detach(_) | Self::Release(_) | Self::Retain => false,
         }
     }
 }
@@ -63,7 +65,7 @@ pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
             .collect::<Vec<_>>()
     };
     match event {
-        Event::MessageAdded { .. } | Event::MessageDelivered { .. } => {
+        Event::MessageAdded { .. } | Event::MessageDelivered { .. } | Event::NewsTold { .. } => {
             let started = state.turn.as_ref().filter(|turn| turn.seq == state.seq);
             started.map(|turn| Effect::Prepare { turn: turn.seq }).into_iter().collect()
         }
@@ -78,6 +80,12 @@ pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
         Event::RetryScheduled { delay_ms, .. } => {
             vec![Effect::Wait { retry: state.seq, delay_ms: *delay_ms }]
         }
+        Event::ApprovalAnswered { call, .. }
+            if state.call(*call).is_some_and(|call| call.is_question) =>
+        {
+            Vec::new()
+        }
+        Event::DetachRequested { call } => vec![Effect::Detach(*call)],
         Event::CallSubmitted { call } | Event::ApprovalAnswered { call, .. } => {
             vec![Effect::Review(*call)]
         }

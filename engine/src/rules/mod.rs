@@ -6,8 +6,10 @@
 mod commands;
 mod effect;
 mod guards;
+mod news;
 mod next;
 mod opening;
+mod questions;
 mod remarks;
 mod reports;
 mod retry;
@@ -25,7 +27,7 @@ use std::collections::VecDeque;
 
 use crate::compaction::CompactionPolicy;
 use crate::memory::Choice;
-use crate::{Event, Millis, Model, Record, State, UserError};
+use crate::{Event, Millis, Model, Record, State, ThinkingLevel, UserError};
 
 /// What the rules need to know of the user's settings.
 pub trait Policy {
@@ -40,6 +42,14 @@ pub trait Policy {
     }
     fn memory(&self) -> Choice {
         Choice::default()
+    }
+    /// The model of the `plan` role, if that is set, and the thinking level that comes with it.
+    fn planner(&self) -> Result<Option<(Model, Option<ThinkingLevel>)>, UserError> {
+        Ok(None)
+    }
+    /// Whether a job that finishes between turns starts one.
+    fn wakes_for_jobs(&self) -> bool {
+        true
     }
 }
 

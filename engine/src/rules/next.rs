@@ -1,6 +1,6 @@
 //! The event that follows from the state alone, with no new input.
 
-use super::{Effect, Policy, guards};
+use super::{Effect, Policy, guards, news, questions};
 use crate::state::{Call, CallStatus, Phase, Turn};
 use crate::undo::rules as undo;
 use crate::wire::{self, Request};
@@ -32,7 +32,8 @@ fn next_for_calls(state: &State, policy: &dyn Policy) -> Option<Event> {
             may_start(state, id, call).then_some(Event::CallSubmitted { call: id })
         }
         CallStatus::Approved => undo::start_call(state, id, policy),
-        CallStatus::Reviewing | CallStatus::Asking(_) => None,
+        CallStatus::Reviewing => questions::finish(id, call),
+        CallStatus::Asking(_) => None,
     })
 }
 
@@ -56,7 +57,9 @@ fn may_start(state: &State, id: CallId, call: &Call) -> bool {
 }
 
 fn next_for_turn(state: &State, policy: &dyn Policy) -> Option<Event> {
-    let Some(turn) = &state.turn else { return deliver(state, |_| true) };
+    let Some(turn) = &state.turn else {
+        return deliver(state, |_| true).or_else(|| news::between_turns(state, policy));
+    };
     match (turn.phase, &turn.stopping) {
         (Phase::Streaming { .. }, Some(_)) => {
             Some(Event::ReplyEnded { stop: Stop::Interrupted, usage: Usage::default() })
@@ -67,8 +70,10 @@ fn next_for_turn(state: &State, policy: &dyn Policy) -> Option<Event> {
             .or_else(|| guards::over_cost(state, turn, policy.limits()))
             .or_else(|| turn.compaction.is_none().then(|| guards::repeating(state)).flatten())
             .or_else(|| compaction::images::when_too_many(state))
-            .or_else(|| compaction::next(state, turn, policy.compaction())),
+            .or_else(|| compaction::next(state, turn, policy.compaction()))
+            .or_else(|| news::during(state, turn)),
         (Phase::Answered, None) => steer(state, turn)
+            .or_else(|| news::during(state, turn))
             .or_else(|| compaction::next(state, turn, policy.compaction()))
             .or_else(|| undo::end_turn(state, TurnEnd::Done)),
         (Phase::Preparing, None) => state.memory.switch_to(policy.memory()),

@@ -39,6 +39,7 @@ fn take_over(state: &State, first: Event, unknown: &str, end: TurnEnd) -> Vec<Ev
         CallStatus::Streaming => None,
         _ => Some(skip(id)),
     }));
+    events.extend(crate::jobs::lost(state));
     if !state.is_idle() {
         events.push(Event::StopRequested { end });
     }

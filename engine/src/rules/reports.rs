@@ -1,6 +1,6 @@
 //! What a worker's report comes to. One that comes too late comes to nothing.
 
-use super::{Policy, guards, retry};
+use super::{Policy, guards, questions, retry};
 use crate::state::{Call, CallStatus, Phase};
 use crate::{CallId, Caller, Delta, Event, Message, Report, Setup, State};
 
@@ -64,6 +64,23 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
         Report::Called { parent, name, arguments } => only_if(
             running(parent),
             Event::CallIssued { caller: Caller::Call { parent }, name, arguments },
+        ),
+        Report::Posed { parent, .. } if !running(parent) => Vec::new(),
+        Report::Posed { parent, name, arguments, question } => {
+            questions::pose(state, Event::QuestionOpened { parent, name, arguments }, question)
+                .into()
+        }
+        Report::Retracted { call } => only_if(
+            state.call(call).is_some_and(|call| call.is_question && call.question().is_some()),
+            super::next::skip(call),
+        ),
+        Report::Adopted(parent) => vec![Event::SessionAdopted { parent }],
+        Report::JobStarted { call, command } => {
+            only_if(running(call), Event::JobStarted { call, command })
+        }
+        Report::JobEnded { job, end, output } => only_if(
+            state.job(job).is_some_and(|job| job.is_running()),
+            Event::JobEnded { job, end, output },
         ),
         Report::Printed { call, text } => only_if(running(call), Event::CallPrinted { call, text }),
         Report::Progressed { call, text } => {

@@ -74,6 +74,7 @@ impl Witness {
     fn check_start(&mut self, state: &State, id: CallId) {
         let call = state.call(id).unwrap();
         assert_eq!(call.status, CallStatus::Approved, "a call ran without crossing the gate");
+        assert!(!call.is_question, "a question was run");
         assert!(self.started.insert(id), "a call ran twice");
         let beside =
             state.calls_under_way().filter(|(_, other)| other.status == CallStatus::Running);
@@ -118,6 +119,7 @@ pub fn a_crash_at_any_event_is_recovered_from(log: &[Record]) {
             .find(|effect| matches!(effect, Effect::Run(_) | Effect::Stream { .. }));
         assert_eq!(repeated, None, "resuming at {} repeats an effect", record.seq);
         assert!(resumed.is_idle(), "resuming at {} hangs", record.seq);
+        assert_eq!(resumed.running_jobs().count(), 0, "a job outlived its process");
         assert_sendable(&history::of(&resumed));
     }
 }

@@ -7,7 +7,10 @@ use super::laws::Witness;
 use crate::approval::{Answer, Grant, Grantor, Question, ToolTier};
 use crate::compaction::CompactionPolicy;
 use crate::files::Sighting;
+use crate::jobs::JobEnd;
+use crate::planning::PlanMode;
 use crate::rules::{self, Effect, Limits, Policy, RetryPolicy};
+use crate::subagents::Parent;
 use crate::undo::{Restoration, Snapshot};
 use crate::*;
 
@@ -115,7 +118,7 @@ impl World {
     }
 
     fn act_as_user(&mut self) {
-        let command = match self.random.u8(0..14) {
+        let command = match self.random.u8(0..16) {
             0 => Command::Cancel,
             1 => Command::Withdraw {
                 message: self.state.queue.first().map_or(0, |queued| queued.seq),
@@ -134,6 +137,10 @@ impl World {
             5 if self.random.bool() => Command::RefreshMemory { clear: true },
             5 => Command::Rename { title: "named".into() },
             6 => Command::Compact { focus: String::new() },
+            14 => Command::SetPlanMode {
+                mode: self.pick([PlanMode::On, PlanMode::Off, PlanMode::Accepted]),
+            },
+            15 => Command::Detach,
             7..10 if self.answer() => return,
             _ => {
                 let mut message = Message::from_user(format!("message {}", self.state.seq));
@@ -176,6 +183,12 @@ impl World {
         let (before, now) = (self.state.clone(), self.log.len() as Millis);
         let progress = rules::advance(&mut self.state, events, now, &Settings);
         self.witness.check(before, &progress);
+        for started in
+            progress.records.iter().filter(|it| matches!(it.event, Event::JobStarted { .. }))
+        {
+            let end = self.pick([JobEnd::Stopped, JobEnd::Finished { status: "exit 0".into() }]);
+            self.jobs.push(vec![Report::JobEnded { job: started.seq, end, output: String::new() }]);
+        }
         self.log.extend(progress.records);
         for effect in progress.effects {
             let mut reports = self.reports_of(effect);
@@ -206,6 +219,7 @@ impl World {
             }
             Effect::Review(call) => vec![self.verdict(call)],
             Effect::Run(call) => self.work(call),
+            Effect::Detach(call) => vec![Report::JobStarted { call, command: "serve".into() }],
             Effect::Halt | Effect::Stop(_) | Effect::Release(_) | Effect::Conclude => Vec::new(),
         }
     }
@@ -285,11 +299,7 @@ impl World {
         let refusal = Report::Finished { call, outcome: Outcome::Refused, text: String::new() };
         match (self.state.call(call).and_then(|call| call.answer.as_ref()), self.random.u8(0..6)) {
             (Some(Answer::Refuse { .. }), _) | (None, 0) => refusal,
-            (None, 1) => {
-                let question =
-                    Question { tier, reason: String::new(), details: Vec::new(), rule: None };
-                Report::Questioned { call, question }
-            }
+            (None, 1) => Report::Questioned { call, question: question() },
             _ => Report::Approved {
                 call,
                 grant: Grant { tier, by: Grantor::Mode, reason: String::new() },
@@ -314,6 +324,14 @@ impl World {
                 notes: vec![memory::Note { content: "a note".into(), context: String::new() }],
             },
             Report::Called { parent: call, name: "read".into(), arguments: "{}".into() },
+            Report::Posed {
+                parent: call,
+                name: "bash".into(),
+                arguments: "{}".into(),
+                question: self.random.bool().then(question),
+            },
+            Report::JobStarted { call, command: "build".into() },
+            Report::Adopted(Parent { session: "other".into(), call: 1, agent: "task".into() }),
         ];
         reports.retain(|_| self.random.u8(0..4) == 0);
         let outcome = self.pick([Outcome::Succeeded, Outcome::Failed]);
@@ -328,4 +346,9 @@ impl World {
 
 fn image() -> Image {
     Image { mime: "image/png".into(), base64: "AAAA".into() }
+}
+
+fn question() -> Question {
+    let (reason, details, rule, choices) = Default::default();
+    Question { tier: ToolTier::Exec, reason, details, rule, choices }
 }

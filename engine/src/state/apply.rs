@@ -10,8 +10,8 @@ use super::{
 };
 use crate::approval::Answer;
 use crate::{
-    CallId, Caller, Event, Failure, FailureKind, Message, Outcome, PartKind, Record, Seq, Stop,
-    TurnEnd, Usage,
+    CallId, Caller, Display, Event, Failure, FailureKind, Message, Outcome, PartKind, Record, Seq,
+    Stop, TurnEnd, Usage,
 };
 
 const TITLE_CHARACTERS: usize = 80;
@@ -33,6 +33,8 @@ impl State {
             Event::Renamed { title } => (self.title, self.named) = (title.clone(), true),
             Event::SessionForked { id } => self.fork(id),
             Event::Rewound { before } => self.rewind(*before),
+            Event::SessionAdopted { parent } => self.parent = Some(parent.clone()),
+            Event::PlanModeSet { mode } => self.set_plan_mode(*mode),
             Event::ModelSelected { model } => {
                 self.model = Some(Arc::new((**model).clone()));
                 (self.epoch.seq, self.epoch.reasoning_refused) = (record.seq, false);
@@ -63,6 +65,11 @@ impl State {
                 }
             }
             Event::MessageAdded { message } => self.add_message(message.clone()),
+            Event::NewsTold { text } => {
+                self.planning.note_told(record.seq);
+                self.note_jobs_told();
+                self.add_message(Message::from_omp(text));
+            }
             Event::TurnPrepared | Event::RetryStarted => self.enter(Phase::Working),
             Event::StopRequested { end } => {
                 self.queue.iter_mut().for_each(|queued| queued.held = true);
@@ -138,6 +145,11 @@ impl State {
                     ..Call::new(*caller, name, CallStatus::Waiting)
                 });
             }
+            Event::QuestionOpened { parent, name, arguments } => self.open_call(Call {
+                arguments: arguments.clone(),
+                is_question: true,
+                ..Call::new(Caller::Call { parent: *parent }, name, CallStatus::Reviewing)
+            }),
             Event::CallSubmitted { call } => {
                 self.change_call(*call, |call| call.status = CallStatus::Reviewing)
             }
@@ -157,13 +169,10 @@ impl State {
             Event::CallProgressed { call, text } => {
                 self.change_call(*call, |call| call.progress.clone_from(text))
             }
-            Event::CallDisplayed { call, display } => self.change_call(*call, |call| {
-                call.displays.push(PlacedDisplay {
-                    seq: record.seq,
-                    offset: call.output.len(),
-                    display: display.clone(),
-                });
-            }),
+            Event::CallDisplayed { call, display } => self.display(*call, display),
+            Event::DetachRequested { .. } => {}
+            Event::JobStarted { call, command } => self.start_job(*call, command),
+            Event::JobEnded { job, end, output } => self.end_job(*job, end, output),
             Event::FileSeen { call, path, sighting } => self.see_file(*call, path, sighting),
             Event::CallFinished { call, outcome, text } => self.finish_call(*call, *outcome, text),
         }
@@ -333,6 +342,15 @@ impl State {
         {
             change(call);
         }
+    }
+
+    fn display(&mut self, id: CallId, display: &Display) {
+        let seq = self.seq;
+        self.todo_calls.extend(matches!(display, Display::Todos { .. }).then_some(id));
+        self.change_call(id, |call| {
+            let (offset, display) = (call.output.len(), display.clone());
+            call.displays.push(PlacedDisplay { seq, offset, display });
+        });
     }
 
     fn answer_call(&mut self, id: CallId, answer: &Answer) {

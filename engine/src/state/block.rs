@@ -122,6 +122,9 @@ pub struct Call {
     /// JSON text, exactly as it came.
     pub arguments: String,
     pub status: CallStatus,
+    /// It stands for a question of its caller's, and never runs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_question: bool,
     /// The question that `answer` was given to.
     pub asked: Option<Question>,
     pub answer: Option<Answer>,
@@ -145,6 +148,7 @@ impl Call {
             name: name.to_owned(),
             arguments: String::new(),
             status,
+            is_question: false,
             asked: None,
             answer: None,
             grant: None,

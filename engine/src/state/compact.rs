@@ -64,6 +64,7 @@ impl State {
 
     pub(super) fn compact(&mut self) {
         let tokens_before = window::used(self);
+        self.keep_todos();
         let Some(turn) = &mut self.turn else { return };
         let Some(Compaction { keep_from, notes, then, .. }) = turn.compaction.take() else {
             return;

@@ -21,7 +21,11 @@ pub use compact::Compaction;
 pub use ledger::{Ledger, Period, SideCost, Spent};
 
 use crate::files::Seen;
+use crate::jobs::Job;
 use crate::memory::Memory;
+use crate::planning::Planning;
+use crate::subagents::Parent;
+use crate::todo::Todo;
 use crate::undo::Changes;
 use crate::{
     CallId, Caller, Delivery, Message, Millis, Model, Record, Seq, ThinkingLevel, ToolSpec, TurnEnd,
@@ -35,6 +39,8 @@ pub struct State {
     /// The last event applied.
     pub seq: Seq,
     pub id: String,
+    /// Present in a subagent.
+    pub parent: Option<Parent>,
     pub forked: Option<Forked>,
     /// The events that rewinds have left behind.
     pub abandoned: Vec<Range<Seq>>,
@@ -62,6 +68,13 @@ pub struct State {
     pub undo: Changes,
     /// The rules that the user allowed for this session.
     pub standing_rules: Vec<String>,
+    pub planning: Planning,
+    /// The todo list as it stood at the last compaction. [`State::todos`] gives the present one.
+    pub summarised_todos: Arc<[Todo]>,
+    /// The calls that have written the todo list since, oldest first.
+    pub todo_calls: Vec<CallId>,
+    /// Those that run, and the last that have ended.
+    pub jobs: Vec<Job>,
     pub turn: Option<Turn>,
     pub last_end: Option<TurnEnd>,
     pub turns: u64,

@@ -16,6 +16,7 @@ impl State {
     }
 
     pub(super) fn fork(&mut self, id: &str) {
+        self.parent = None;
         let from = std::mem::replace(&mut self.id, id.to_owned());
         self.forked = Some(Forked { from, at: self.seq.saturating_sub(1) });
         if !self.title.is_empty() && !self.title.ends_with(FORK_MARK) {

@@ -9,6 +9,7 @@ use omp_actors::session::settings::{MAX_COST, MAX_TIME};
 use omp_actors::session::{Opening, Session};
 use omp_actors::settings::terminal::HIDE_THINKING;
 use omp_actors::{Environment, Options};
+use omp_engine::planning::PlanMode;
 use omp_engine::{Command, ThinkingLevel, UserError};
 
 use super::{CliResult, Globals, first_message, say};
@@ -73,6 +74,12 @@ pub struct Run {
     /// The same as --approval-mode yolo
     #[arg(long, alias = "auto-approve", help_heading = "Tools")]
     yolo: bool,
+    /// Let the model change nothing until you accept its plan
+    #[arg(long, help_heading = "Tools")]
+    plan_mode: bool,
+    /// End a resumed session's plan mode, accepting its plan
+    #[arg(long, conflicts_with = "plan_mode", help_heading = "Tools")]
+    accept_plan: bool,
     /// Trust this project's files, for this run only
     #[arg(long, help_heading = "Tools")]
     trust: bool,
@@ -138,10 +145,17 @@ impl Run {
         let chosen = session.choose_model(self.model.as_deref()).await;
         session.environment().warnings().iter().for_each(|warning| say("warning", warning));
         chosen?;
-        match self.thinking {
-            Some(level) => session.send(Command::SetThinking { level }).await,
+        if let Some(level) = self.thinking {
+            session.send(Command::SetThinking { level }).await?;
+        }
+        match self.plan_mode() {
+            Some(mode) => session.send(Command::SetPlanMode { mode }).await,
             None => Ok(()),
         }
+    }
+
+    fn plan_mode(&self) -> Option<PlanMode> {
+        self.plan_mode.then_some(PlanMode::On).or(self.accept_plan.then_some(PlanMode::Accepted))
     }
 
     async fn in_terminal(mut self, globals: &Globals) -> CliResult {
@@ -152,11 +166,13 @@ impl Run {
                 message: first_message::gather(&std::mem::take(&mut self.words), &environment)?,
                 model: self.model.take(),
                 thinking: self.thinking.take(),
+                plan_mode: self.plan_mode(),
                 draft: std::mem::take(&mut self.draft),
                 pick_session,
                 unsaved: self.no_session,
             };
             let link = terminal::Link::open(environment.clone(), opening).await?;
+            (self.plan_mode, self.accept_plan) = (false, false);
             let exit = terminal::run(environment.clone(), link, start).await;
             say_parting_warnings(&environment);
             match exit? {

@@ -18,6 +18,9 @@ pub struct Sessions {
     /// List those of every folder
     #[arg(long)]
     all: bool,
+    /// List subagents too
+    #[arg(long)]
+    subagents: bool,
     /// Print a JSON array
     #[arg(long)]
     json: bool,
@@ -35,6 +38,7 @@ impl Sessions {
     pub async fn run(self, globals: Globals) -> CliResult {
         let environment = globals.environment()?;
         let (shown, elsewhere): (Vec<_>, Vec<_>) = (environment.store().try_list()?.into_iter())
+            .filter(|listing| self.subagents || listing.meta.parent.is_none())
             .partition(|listing| self.all || Path::new(&listing.meta.cwd) == environment.cwd);
         let mut out = BufWriter::new(io::stdout().lock());
         if self.json {
@@ -64,7 +68,8 @@ impl Sessions {
             };
             let title = if meta.title.is_empty() { "(no title)" } else { &meta.title };
             let place = if self.all { format!("  ({})", meta.cwd) } else { String::new() };
-            let row = format!("{short_id:id_width$}  {when:16}  {title}{place}");
+            let kind = if meta.parent.is_some() { "subagent: " } else { "" };
+            let row = format!("{short_id:id_width$}  {when:16}  {kind}{title}{place}");
             writeln!(out, "{}", harmless(&row))?;
         }
         Ok(())

@@ -46,6 +46,12 @@ impl<'a> Printer<'a> {
                 self.show(&std::mem::take(&mut unshown)).await?;
             }
         }
+        for job in self.feed.state().running_jobs() {
+            say(
+                "note",
+                &format!("job {} (`{}`) is stopped, as the run is over", job.id, job.title),
+            );
+        }
         if !self.json {
             print_reply(self.feed.state(), before.seq)?;
         }

@@ -4,6 +4,8 @@ use std::io::{self, Write};
 
 use omp_engine::output::Escapes;
 use omp_engine::state::{Block, Call, Entry, ReplyStatus};
+use omp_engine::subagents::{self, Child};
+use omp_engine::todo::{self, Todo};
 use omp_engine::{Author, Caller, Display, Message, TurnEnd, arguments};
 use omp_store::{Damage, SessionFolder};
 use pulldown_cmark::{Event, Parser};
@@ -103,6 +105,21 @@ fn called(call: &Call, context: &Context) -> String {
             let fence = "`".repeat(longest_backticks(hunks).max(2) + 1);
             text += &format!("\n\n{fence}diff\n{}\n{fence}", hunks.trim_end());
         }
+    }
+    for Child { agent, title, session, end, .. } in subagents::children(call) {
+        let end = end.map_or("had not finished".into(), |(outcome, _)| ending(outcome, None));
+        text += &format!(
+            "\n  - {} {} {end}, in session {}",
+            code(agent),
+            literal(title),
+            code(session)
+        );
+    }
+    let inert = |item: &Todo| Todo { text: literal(&item.text), ..*item };
+    let items: Vec<_> = todo::written_by(call).into_iter().flatten().map(inert).collect();
+    text.extend(todo::checklist(&items).lines().flat_map(|line| ["\n  ", line]));
+    if call.name == "ask" {
+        text.extend(call.output.lines().map(|line| format!("\n  - {}", literal(line))));
     }
     text
 }

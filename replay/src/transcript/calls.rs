@@ -11,6 +11,7 @@ pub fn opening(page: &mut Page, id: CallId, call: &Call) {
     let by = match call.caller {
         Caller::Model => String::new(),
         Caller::User { .. } => ", by the user".to_owned(),
+        Caller::Call { parent } if call.is_question => format!(", asked about by call {parent}"),
         Caller::Call { parent } => format!(", by call {parent}"),
     };
     page.heading(id, format_args!("call {}{by}", call.name));
@@ -31,6 +32,7 @@ pub fn answer(answer: &Answer) -> String {
         Answer::Once => "the user said yes, this once".into(),
         Answer::Session => "the user said yes, for this session".into(),
         Answer::Always => "the user said yes, always".into(),
+        Answer::Reply { text } => labelled("the user replied", text),
         Answer::Refuse { reason } => labelled("the user said no", reason),
     }
 }
@@ -63,7 +65,9 @@ pub fn result(id: CallId, call: &Call, outcome: Outcome, at: Millis) -> String {
         Display::Summary { text } => Some(text.as_str()),
         _ => None,
     });
-    let result = format!("call {id}, {}, {}", call.name, ending(outcome, took));
+    let is_answered = call.is_question && outcome == Outcome::Succeeded;
+    let ending = if is_answered { "was answered".into() } else { ending(outcome, took) };
+    let result = format!("call {id}, {}, {ending}", call.name);
     labelled(&result, summary.unwrap_or_default())
 }
 
@@ -91,6 +95,13 @@ fn display(page: &mut Page, display: &Display) {
         }
         Display::CellEnded { outcome, millis } => page.remark(ending(*outcome, Some(*millis))),
         Display::Status { op, text } => page.remark(labelled(op, text)),
+        Display::Todos { items } => page.paragraph(&omp_engine::todo::checklist(items)),
+        Display::SubagentStarted { number, session, agent, title } => {
+            page.remark(format_args!("subagent {number} ({agent}) is session {session}: {title}"))
+        }
+        Display::SubagentEnded { number, outcome, summary } => {
+            page.remark(format_args!("subagent {number} {}: {summary}", ending(*outcome, None)))
+        }
         Display::Summary { .. } | Display::Json { .. } => {}
     }
 }

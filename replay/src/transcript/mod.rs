@@ -3,6 +3,7 @@
 mod calls;
 mod page;
 
+use omp_engine::planning::PlanMode;
 use omp_engine::state::ReplyStatus::{Ended, Failed, Streaming};
 use omp_engine::state::{Block, Entry, PartBody};
 use omp_engine::{
@@ -76,6 +77,20 @@ impl Transcript {
             Event::SessionForked { id } => {
                 self.heading(seq, format_args!("forked as session {id}, {}", time(at)));
             }
+            Event::SessionAdopted { parent } => {
+                self.heading(seq, format_args!("a subagent of session {}", parent.session))
+            }
+            Event::PlanModeSet { mode } => self.heading(
+                seq,
+                match mode {
+                    PlanMode::On => "plan mode is on",
+                    PlanMode::Off => "plan mode is off",
+                    PlanMode::Accepted => "the user accepted the plan",
+                },
+            ),
+            Event::JobEnded { job, end, .. } => {
+                self.heading(seq, format_args!("job {job} ended: {}", end.words()))
+            }
             Event::Renamed { title } => self.heading(seq, format_args!("renamed: {title}")),
             Event::ModelSelected { model } => {
                 self.heading(seq, format_args!("model {}", model.name()));
@@ -103,7 +118,8 @@ impl Transcript {
                 self.page.remark(format_args!("retry {attempt} of {of} in {delay_ms} ms"));
             }
             Event::ApprovalRequested { call, question } => {
-                self.remark_on(*call, format!("needs approval: {}", question.reason));
+                let wants = if question.choices.is_some() { "asks" } else { "needs approval" };
+                self.remark_on(*call, format!("{wants}: {}", question.reason));
             }
             Event::ApprovalAnswered { call, answer } => {
                 self.remark_on(*call, calls::answer(answer))

@@ -8,6 +8,7 @@ mod editing;
 mod long_sessions;
 mod modes;
 mod pulse;
+mod working;
 
 use omp_test_support::Terminal;
 

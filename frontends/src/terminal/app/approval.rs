@@ -10,6 +10,7 @@ use omp_engine::state::Call;
 use omp_engine::{CallId, Command, Millis};
 
 use super::App;
+use crate::terminal::editor::is_typing;
 use crate::terminal::panels::Ask;
 use crate::terminal::text::{Line, Style, revealed};
 use crate::terminal::{chord, draw};
@@ -21,6 +22,7 @@ const WORD_GAP_MS: Millis = 300;
 const MOST_RULE_ROWS: usize = 3;
 
 const REFUSE: Answer = Answer::Refuse { reason: String::new() };
+const OWN_WORDS: Answer = Answer::Reply { text: String::new() };
 
 #[derive(Default)]
 pub struct Approval {
@@ -93,6 +95,7 @@ impl App {
         let (has_focus, has_draft, now) =
             (self.approval_has_focus(), !self.draft.is_empty(), self.now);
         let has_rule = self.question().is_some_and(|(.., question)| question.rule.is_some());
+        let options = self.question().and_then(|(.., question)| question.choices.clone());
         let Some(asked) = &mut self.approval.asked else { return false };
         let is = |names| chord::is(key, names);
         if asked.pending.is_some() {
@@ -108,6 +111,13 @@ impl App {
             () if !has_focus => return false,
             () if is("up") => asked.scroll = asked.scroll.saturating_sub(1),
             () if is("down") => asked.scroll += 1,
+            () if options.is_some() && is("t") => asked.pending = choose(OWN_WORDS),
+            () if options.is_some() => {
+                let digit = is_typing(key).and_then(|key| key.to_digit(10)?.checked_sub(1));
+                let option = digit.and_then(|index| options?.into_iter().nth(index as usize));
+                let Some(text) = option else { return false };
+                asked.pending = choose(Answer::Reply { text });
+            }
             () if is("y") => asked.pending = choose(Answer::Once),
             () if is("a") && has_rule => asked.pending = choose(Answer::Session),
             () if is("p") && has_rule => asked.pending = choose(Answer::Always),
@@ -126,6 +136,9 @@ impl App {
                 let refuse =
                     move |app: &mut App, reason| app.answer(call, Answer::Refuse { reason });
                 self.open(Ask::new("Refuse. What should the model do instead? (optional)", refuse));
+            } else if answer == OWN_WORDS {
+                let reply = move |app: &mut App, text| app.answer(call, Answer::Reply { text });
+                self.open(Ask::new("Your answer. With none, the model decides", reply));
             } else {
                 self.answer(call, answer);
             }
@@ -193,12 +206,21 @@ impl App {
         } else {
             (theme.muted, theme.muted)
         };
-        let margin = Line::plain("  ");
+        let options = self.question().and_then(|(.., question)| question.choices.as_deref());
+        let option_rows = (1..).zip(options.unwrap_or_default()).flat_map(|(number, text)| {
+            let is_chosen = matches!(&chosen, Some(Answer::Reply { text: reply }) if reply == text);
+            let style = if is_chosen { text_style.reverse() } else { text_style };
+            Line::new(text, style).hang(&Line::new(format!("  {number} "), key_style), columns)
+        });
+        let (approves, margin) = (options.is_none(), Line::plain("  "));
         let choices = [
-            Some(("y", "once", Some(Answer::Once))),
+            approves.then_some(("y", "once", Some(Answer::Once))),
             rule.map(|_| ("a", "this session", Some(Answer::Session))),
             rule.map(|_| ("p", "this project", Some(Answer::Always))),
-            Some(("n", "refuse, say why", Some(REFUSE))),
+            Some(match approves {
+                true => ("n", "refuse, say why", Some(REFUSE)),
+                false => ("t", "type an answer", Some(OWN_WORDS)),
+            }),
             Some(("esc", "stop", None)),
         ];
         let mut rows = vec![margin.clone()];
@@ -217,6 +239,6 @@ impl App {
                 _ => rows.push(margin.clone().then(&choice)),
             }
         }
-        rows
+        option_rows.chain(rows).collect()
     }
 }

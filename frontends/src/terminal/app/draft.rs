@@ -86,7 +86,7 @@ impl App {
         self.send_or_hand_back(command, text);
     }
 
-    pub(super) fn send_or_hand_back(&mut self, command: Command, draft: String) {
+    pub fn send_or_hand_back(&mut self, command: Command, draft: String) {
         self.send_then(command, move |app, result| {
             if let Err(error) = result {
                 app.draft.prepend(&draft);

@@ -43,6 +43,7 @@ pub const BINDINGS: &[Binding] = &[
     bind("shift+tab", "Go to the next thinking level", commands::next_thinking_level),
     bind("ctrl+t", "Hide or show thinking", App::toggle_thinking),
     bind("ctrl+o", "Unfold or fold tool output", App::toggle_output),
+    bind("ctrl+b", "Background the running command. On an empty draft, list jobs", commands::detach_or_list).when(is_for_jobs),
     bind("ctrl+l", "Clear the window", |app| app.request(Effect::ClearScreen)),
     bind("ctrl+z", "Suspend", |app| app.request(Effect::Suspend)),
     bind("?", "Show the keys, on an empty draft", |app| app.open(Sheet::of_keys())).when(has_no_draft),
@@ -75,6 +76,11 @@ fn go_back(app: &mut App) {
     {
         commands::run_named(app, "rewind");
     }
+}
+
+/// Otherwise Ctrl+B moves the caret.
+fn is_for_jobs(app: &App) -> bool {
+    has_no_draft(app) || app.state.foreground_commands().next().is_some()
 }
 
 fn interrupt(app: &mut App) {

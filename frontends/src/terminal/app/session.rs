@@ -1,6 +1,7 @@
 //! Taking up a session, at the start and after `/new` or `/resume`.
 
 use futures_util::FutureExt;
+use omp_engine::planning::PlanMode;
 use omp_engine::{Command, Delivery, Message, Severity, State, ThinkingLevel, UserError};
 
 use super::{App, Effect, draft, update};
@@ -17,6 +18,7 @@ const RESUMED_ROWS: usize = 500;
 pub struct Start {
     pub model: Option<String>,
     pub thinking: Option<ThinkingLevel>,
+    pub plan_mode: Option<PlanMode>,
     /// Sent at once, unless it is empty.
     pub message: Message,
     /// Put in the draft, and not sent.
@@ -99,7 +101,7 @@ impl App {
         }
 
         // Commands wait behind this, so a prompt typed before the model is known still finds one.
-        let Start { model, thinking, message, .. } = start;
+        let Start { model, thinking, plan_mode, message, .. } = start;
         self.request(Effect::Errand(Box::new(move |peer| {
             async move {
                 let chosen = peer.choose_model(model.as_deref()).await;
@@ -107,9 +109,20 @@ impl App {
                     Some(level) => peer.send(Command::SetThinking { level }).await,
                     None => Ok(()),
                 };
+                let plans = match plan_mode {
+                    Some(mode) => peer.send(Command::SetPlanMode { mode }).await,
+                    None => Ok(()),
+                };
                 update(move |app| {
                     app.report(thinks);
-                    app.model_chosen(chosen, model.is_some(), message);
+                    match plans {
+                        // A message that was meant for plan mode must not go without it.
+                        Err(error) if chosen.is_ok() => {
+                            app.draft.prepend(&draft::literal(&message.text));
+                            app.fail(&error);
+                        }
+                        _ => app.model_chosen(chosen, model.is_some(), message),
+                    }
                 })
             }
             .boxed_local()

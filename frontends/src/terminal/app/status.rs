@@ -4,7 +4,8 @@ use std::path::Path;
 
 use omp_actors::approval::settings::MODE;
 use omp_engine::approval::Mode;
-use omp_engine::state::Turn;
+use omp_engine::output::counted;
+use omp_engine::state::{Call, Turn};
 use omp_engine::{Millis, ThinkingLevel};
 
 use super::App;
@@ -15,13 +16,15 @@ use crate::terminal::text::Line;
 /// From here on, the context's share is drawn as a warning.
 const NEARLY_FULL_PERCENT: u64 = 80;
 
+const LONG_COMMAND_MS: Millis = 3000;
+
 /// The lower its rank, the longer a field stays.
 type Field = (u8, Line);
 
 impl App {
     pub(super) fn status_row(&self) -> Line {
         let muted = |text: &str| Line::new(text, self.look.theme.muted);
-        let (fields, right) = match (&self.hint, self.advice(), &self.state.turn) {
+        let (mut fields, right) = match (&self.hint, self.advice(), &self.state.turn) {
             (Some((hint, _)), ..) => (vec![(0, Line::plain(hint))], Line::default()),
             (None, Some(advice), _) => (
                 advice.iter().zip(0..).map(|(text, rank)| (rank, muted(text))).collect(),
@@ -35,6 +38,10 @@ impl App {
                 (self.idle(), if self.draft.is_empty() { muted("? keys") } else { Line::default() })
             }
         };
+        if self.hint.is_none() && self.advice().is_none() {
+            let after_first = fields.len().min(1);
+            fields.splice(after_first..after_first, self.modes());
+        }
         self.fit(fields).spread(&right, self.size.columns)
     }
 
@@ -63,6 +70,23 @@ impl App {
             _ if self.draft.is_at_chip() => vec!["tab opens the paste", "backspace removes it"],
             Intent::Prompt | Intent::Slash { .. } => return None,
         })
+    }
+
+    /// What holds besides the turn: plan mode, and commands in the background.
+    fn modes(&self) -> Vec<Field> {
+        let (state, theme) = (&self.state, &self.look.theme);
+        let (planning, jobs) = (state.planning.is_on(), state.running_jobs().count() as u64);
+        let has_plan = planning && state.is_idle() && state.last_reply().is_some();
+        let is_long =
+            |call: &Call| call.started_at.is_some_and(|at| at + LONG_COMMAND_MS <= self.now);
+        let may_detach = state.foreground_commands().filter_map(|id| state.call(id)).any(is_long);
+        let fields = [
+            planning.then(|| (0, Line::new("plan mode", theme.warning))),
+            has_plan.then(|| (1, Line::new("/plan accept", theme.muted))),
+            (jobs > 0).then(|| (1, Line::new(counted(jobs, "job", "jobs"), theme.accent))),
+            may_detach.then(|| (2, Line::new("ctrl+b background", theme.muted))),
+        ];
+        fields.into_iter().flatten().collect()
     }
 
     fn working(&self, turn: &Turn) -> Vec<Field> {

@@ -22,6 +22,7 @@ fn ask(app: &mut App) {
         code: "make install".into(),
     };
     let question = Question {
+        choices: None,
         tier: ToolTier::Exec,
         reason: "It runs a program.".into(),
         details: vec![detail],

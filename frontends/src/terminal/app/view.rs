@@ -3,6 +3,7 @@
 use omp_actors::Environment;
 use omp_actors::settings::terminal::{HIDE_THINKING, IMAGES, SYMBOLS, SymbolPreset};
 use omp_engine::Millis;
+use omp_engine::todo::Todo;
 
 use super::App;
 use crate::terminal::draw::{self, Images, Look};
@@ -11,6 +12,8 @@ use crate::terminal::screen::View;
 use crate::terminal::text::Line;
 use crate::terminal::theme::Theme;
 use crate::terminal::tty::Size;
+
+const MOST_TODO_ROWS: usize = 6;
 
 /// The look that the settings and the terminal call for.
 pub fn look(environment: &Environment, columns: usize) -> Look {
@@ -75,6 +78,7 @@ impl App {
         let controls = self.controls();
         let mut queue = self.queue_rows();
         queue.truncate(self.size.rows / 4);
+        queue.splice(..0, self.todo_rows());
         let room = self.size.rows.saturating_sub(controls.rows.len() + queue.len());
         let question = self.approval_rows(room.saturating_sub(2));
         let mut rows = self.transcript.live(&self.state, &self.look, self.now);
@@ -87,6 +91,18 @@ impl App {
         let mut tail = View::from(rows);
         tail.append(controls);
         tail
+    }
+
+    /// While something on the list is open, and nothing else needs the room.
+    fn todo_rows(&self) -> Vec<Line> {
+        let items = self.state.todos();
+        let is_wanted =
+            items.iter().any(Todo::is_open) && self.panel.is_none() && self.question().is_none();
+        draw::todos(
+            items,
+            if is_wanted { MOST_TODO_ROWS.min(self.size.rows / 4) } else { 0 },
+            &self.look,
+        )
     }
 
     /// The rule, and under it a panel, or else the draft and the status line.

@@ -13,15 +13,18 @@ macro_rules! commands {
     };
 }
 
+mod agents;
 mod compact;
 mod context;
 mod copy;
 mod fork;
 mod help;
+mod jobs;
 mod login;
 mod memory;
 mod model;
 mod new;
+mod plan;
 mod quit;
 mod rename;
 mod resume;
@@ -39,11 +42,14 @@ commands! {
     undo,
     rewind,
     fork,
+    plan,
     thinking,
     compact,
     context,
     usage,
     copy,
+    jobs,
+    agents,
     rename,
     settings,
     memory,
@@ -52,6 +58,7 @@ commands! {
     quit,
 }
 
+pub use jobs::detach_or_list;
 pub use login::first_start;
 pub use model::next_role;
 pub use thinking::next_level as next_thinking_level;

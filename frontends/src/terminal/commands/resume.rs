@@ -60,7 +60,7 @@ fn resume(app: &mut App, name: String) {
 
 /// The list opens at once, and learns what is inside the sessions while the user looks at it.
 fn pick(app: &mut App, mut listings: Vec<Listing>) {
-    listings.retain(|listing| listing.id != app.state.id);
+    listings.retain(|listing| listing.id != app.state.id && listing.meta.parent.is_none());
     let [here, all] = tabs(app, &listings, &[]);
     app.open(
         Picker::new("Resume", |app, Id(id)| resume(app, id))

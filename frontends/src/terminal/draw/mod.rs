@@ -17,6 +17,7 @@ mod question;
 mod reply;
 #[cfg(test)]
 mod tests;
+mod todos;
 mod tools;
 mod transcript;
 
@@ -28,6 +29,7 @@ pub use image::Images;
 pub use markdown::markdown;
 pub use notes::{error, notice};
 pub use question::question;
+pub use todos::todos;
 pub use transcript::Transcript;
 
 use super::text::Line;

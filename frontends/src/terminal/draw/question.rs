@@ -16,6 +16,14 @@ pub fn question(state: &State, id: CallId, look: &Look) -> Vec<Line> {
     else {
         return Vec::new();
     };
+    if question.choices.is_some() {
+        let mut mark = Line::new(look.theme.symbols.question, look.theme.warning).padded(2);
+        let hang = |line| {
+            Line::new(line, look.theme.strong)
+                .hang(&std::mem::replace(&mut mark, Line::plain("  ")), look.width)
+        };
+        return question.reason.lines().flat_map(hang).collect();
+    }
     let scene = Scene::new(state, id, call, 0);
     let diffs = question.details.iter().filter_map(|detail| match detail {
         Detail::Diff { hunks, .. } => Some(hunks.as_str()),

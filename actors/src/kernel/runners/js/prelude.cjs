@@ -124,11 +124,19 @@ async function callTool(name, args = {}) {
   return images.length > 0 ? { text, images } : text;
 }
 
+async function output(...ids) {
+  const { offset = 1, limit = Infinity } = typeof ids.at(-1) === "object" ? ids.pop() : {};
+  const wholes = await Promise.all(ids.map((id) => callTool("omp.output", { id: String(id) })));
+  const texts = wholes.map((whole) => whole.split(/(?<=\n)/).slice(Math.max(offset, 1) - 1).slice(0, limit).join(""));
+  status("output", `${ids.join(", ")}, ${texts.join("").length} characters`);
+  return texts.length === 1 ? texts[0] : texts;
+}
+
 // With a `then`, it would pass for a promise.
 const isToolName = (name) => typeof name === "string" && name !== "then";
 const tool = new Proxy({}, { get: (_, name) => (isToolName(name) ? (args) => callTool(name, args) : undefined) });
 
 const [write, append] = [saver("write", "w"), saver("append", "a")];
-const prelude = { display, read, write, append, tree, diff, env, sort, uniq, counter, tool, ToolError };
+const prelude = { display, read, write, append, tree, diff, env, sort, uniq, counter, output, tool, ToolError };
 
 module.exports = { prelude, show, showText };

@@ -98,6 +98,14 @@ def counter(
     return sorted(pairs, key=lambda pair: pair[0], reverse=reverse)[:limit]
 
 
+def output(*ids: int | str, offset: int = 1, limit: int | None = None) -> str | list[str]:
+    """The text of an artifact, such as a subagent's report. With several ids, a list."""
+    wholes = [str(tool["omp.output"](id=str(name))) for name in ids]
+    texts = ["".join(whole.splitlines(True)[max(offset, 1) - 1 :][:limit]) for whole in wholes]
+    status("output", f"{', '.join(map(str, ids))}, {sum(map(len, texts))} characters")
+    return texts[0] if len(texts) == 1 else texts
+
+
 def save(op: str, path: Path, text: str, mode: str) -> None:
     # Encoded first, so that text that cannot be written does not cost the file its contents.
     data, target = text.encode(), os.path.expanduser(path)
@@ -112,7 +120,7 @@ def _lines(path: Path) -> list[str]:
         return file.readlines()
 
 
-_FUNCTIONS = (display, read, write, append, tree, diff, env, sort, uniq, counter, ToolError)
+_FUNCTIONS = (display, read, write, append, tree, diff, env, sort, uniq, counter, output, ToolError)
 NAMES: dict[str, object] = {"tool": tool, **{helper.__name__: helper for helper in _FUNCTIONS}}
 
 

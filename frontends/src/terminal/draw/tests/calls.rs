@@ -255,8 +255,13 @@ fn only_the_changed_words_of_a_line_stand_out() {
 fn asking(name: &str, arguments: serde_json::Value, details: Vec<Detail>) -> Vec<Line> {
     let mut session = Session::new(40);
     let call = session.call(Caller::Model, name, arguments);
-    let asked =
-        Question { tier: ToolTier::Exec, reason: "It runs code.".into(), details, rule: None };
+    let asked = Question {
+        choices: None,
+        tier: ToolTier::Exec,
+        reason: "It runs code.".into(),
+        details,
+        rule: None,
+    };
     session.apply(Event::ApprovalRequested { call, question: asked });
     assert_eq!((session.live(), session.next_frame()), (Vec::new(), None));
     question(&session.state, call, &session.look)

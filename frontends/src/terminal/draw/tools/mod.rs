@@ -2,14 +2,17 @@
 
 mod bash;
 mod eval;
+mod task;
 
 use omp_engine::state::Call;
-use omp_engine::{CallId, Caller, Display, Millis, State};
+use omp_engine::todo::{self, Todo};
+use omp_engine::{CallId, Caller, Display, Millis, Outcome, State};
 use serde_json::Value;
 
 use super::arguments::{self, Arguments};
+use super::output::{self, Keep};
 use super::{Look, body, count};
-use crate::terminal::text::Line;
+use crate::terminal::text::{Line, Style};
 
 /// A call, with all that its look may depend on.
 pub struct Scene<'a> {
@@ -78,6 +81,8 @@ pub fn subject(scene: &Scene) -> Subject {
         "eval" => eval::subject(scene),
         "retain" => one_or_count(scene.list("items"), &["content"], "item"),
         "task" => one_or_count(scene.list("tasks"), &["description", "assignment"], "task"),
+        "todo" | "ask" => Subject::Text(String::new()),
+        "job" => job(scene),
         _ => listed(&scene.arguments),
     }
 }
@@ -86,6 +91,10 @@ pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
     match scene.call.name.as_str() {
         "bash" => bash::body(scene, look),
         "eval" => eval::body(scene, look),
+        "task" => task::body(scene, look),
+        "todo" if scene.call.outcome() == Some(Outcome::Succeeded) => todo_list(scene, look),
+        // Its questions are drawn as they are asked, and then with their answers.
+        "ask" => output::printed(&scene.call.output, Keep::All, Style::PLAIN, look),
         _ => body::plain(scene, &scene.call.output, look),
     }
 }
@@ -96,6 +105,20 @@ fn read(scene: &Scene) -> Subject {
         Some(line @ 2..) => format!("{path}:{line}"),
         _ => path.into(),
     })
+}
+
+fn job(scene: &Scene) -> Subject {
+    let id = scene.arguments.get("id").and_then(Value::as_u64);
+    let title =
+        id.and_then(|id| scene.state.job(id)).map(|job| format!(" {} {}", job.id, job.title));
+    Subject::Text(format!("{}{}", scene.string("action"), title.unwrap_or_default()))
+}
+
+/// An open list stands above the draft. A finished one goes to scrollback.
+fn todo_list(scene: &Scene, look: &Look) -> Vec<Line> {
+    let items = todo::written_by(scene.call).unwrap_or_default();
+    let is_shown = look.expanded || !items.iter().any(Todo::is_open);
+    if is_shown { super::todos(items, usize::MAX, look) } else { Vec::new() }
 }
 
 fn search(scene: &Scene) -> Subject {

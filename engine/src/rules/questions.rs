@@ -1,0 +1,43 @@
+//! Questions that a running call puts to the user: the model's own, and those of subagents.
+//!
+//! Each is a call of its own, so that every frontend shows and answers it as it does an approval, and no answer can reach
+//! a later question. Invariant: such a call never goes to the gate and never runs. Its answer finishes it.
+
+use crate::approval::{Answer, Question};
+use crate::state::Call;
+use crate::{CallId, Event, Outcome, State, UserError};
+
+/// Without a `question`, it is one that there was nobody to ask.
+pub(super) fn pose(state: &State, opening: Event, question: Option<Question>) -> [Event; 2] {
+    let call = state.seq + 1;
+    let then = match question {
+        Some(question) => Event::ApprovalRequested { call, question },
+        None => Event::CallFinished { call, outcome: Outcome::Unapproved, text: String::new() },
+    };
+    [opening, then]
+}
+
+pub(super) fn answer(state: &State, call: CallId, answer: Answer) -> Result<Event, UserError> {
+    let Some(question) = state.call(call).and_then(Call::question) else {
+        return Err(UserError::new(format!("call {call} is not waiting for an answer")));
+    };
+    match (&answer, question.choices.is_some()) {
+        (Answer::Reply { .. }, false) => {
+            Err(UserError::usage(format!("call {call} needs an approval"))
+                .hint("answer with `once`, `session`, `always` or `refuse`"))
+        }
+        (Answer::Once | Answer::Session | Answer::Always, true) => {
+            Err(UserError::usage(format!("call {call} is a question, and no approval"))
+                .hint("answer with `reply` and its text, or with `refuse`"))
+        }
+        _ => Ok(Event::ApprovalAnswered { call, answer }),
+    }
+}
+
+pub(super) fn finish(id: CallId, call: &Call) -> Option<Event> {
+    let outcome = match call.answer.as_ref().filter(|_| call.is_question)? {
+        Answer::Refuse { .. } => Outcome::Refused,
+        _ => Outcome::Succeeded,
+    };
+    Some(Event::CallFinished { call: id, outcome, text: String::new() })
+}

@@ -1,0 +1,67 @@
+//! How a session and its subagents are linked in their logs.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::state::Call;
+use crate::{CallId, Display, Outcome, Seq};
+
+/// In a subagent's log.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Parent {
+    pub session: String,
+    /// The `task` call that started the subagent.
+    pub call: CallId,
+    pub agent: String,
+}
+
+/// One subagent, as its parent's call shows it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Child<'a> {
+    /// Its task's place in the call, from 1.
+    pub number: u32,
+    pub session: &'a str,
+    pub agent: &'a str,
+    pub title: &'a str,
+    /// The artifact that holds its whole report, once it has ended.
+    pub report: Seq,
+    /// With a few words on what it took.
+    pub end: Option<(Outcome, &'a str)>,
+    /// What it is doing.
+    pub activity: &'a str,
+}
+
+/// Those that the call has started, in the order of its tasks.
+pub fn children(call: &Call) -> Vec<Child<'_>> {
+    let mut children = Vec::new();
+    for placed in &call.displays {
+        match &placed.display {
+            Display::SubagentStarted { number, session, agent, title } => children.push(Child {
+                number: *number,
+                session,
+                agent,
+                title,
+                report: placed.seq,
+                end: None,
+                activity: activity(&call.progress, *number),
+            }),
+            Display::SubagentEnded { number, outcome, summary } => {
+                let ended = children.iter_mut().find(|child| child.number == *number);
+                ended.into_iter().for_each(|child| child.end = Some((*outcome, summary)));
+            }
+            _ => {}
+        }
+    }
+    children.sort_by_key(|child| child.number);
+    children
+}
+
+/// A `task` call's progress has one such line for each subagent at work.
+pub fn progress_line(number: u32, activity: &str) -> String {
+    format!("{number}. {activity}\n")
+}
+
+fn activity(progress: &str, number: u32) -> &str {
+    let label = format!("{number}. ");
+    progress.lines().find_map(|line| line.strip_prefix(&label)).unwrap_or_default()
+}

@@ -1,0 +1,73 @@
+//! The model's list of what it has to do.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::state::Call;
+use crate::{Display, State};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Todo {
+    #[serde(alias = "content")]
+    pub text: String,
+    #[serde(default)]
+    pub status: Status,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "TodoStatus")]
+pub enum Status {
+    #[default]
+    Pending,
+    InProgress,
+    #[serde(alias = "completed")]
+    Done,
+    #[serde(alias = "abandoned", alias = "cancelled")]
+    Dropped,
+}
+
+impl Todo {
+    pub fn is_open(&self) -> bool {
+        matches!(self.status, Status::Pending | Status::InProgress)
+    }
+}
+
+impl State {
+    /// A rewind takes the list back with the calls that wrote it.
+    pub fn todos(&self) -> &[Todo] {
+        let written = self.todo_calls.iter().rev().find_map(|id| written_by(self.call(*id)?));
+        written.unwrap_or(&self.summarised_todos)
+    }
+
+    /// Before a compaction drops the calls.
+    pub(crate) fn keep_todos(&mut self) {
+        self.summarised_todos = self.todos().into();
+        self.todo_calls.clear();
+    }
+}
+
+/// The list that a call wrote, if it wrote one.
+pub fn written_by(call: &Call) -> Option<&[Todo]> {
+    call.displays.iter().rev().find_map(|placed| match &placed.display {
+        Display::Todos { items } => Some(items.as_slice()),
+        _ => None,
+    })
+}
+
+/// `1 of 3 done`. What was dropped does not count.
+pub fn tally(items: &[Todo]) -> String {
+    let done = items.iter().filter(|item| item.status == Status::Done).count();
+    format!("{done} of {} done", done + items.iter().filter(|item| item.is_open()).count())
+}
+
+/// As Markdown, one item a line.
+pub fn checklist(items: &[Todo]) -> String {
+    let line = |Todo { text, status }: &Todo| match status {
+        Status::Pending => format!("- [ ] {text}"),
+        Status::InProgress => format!("- [ ] {text} (in progress)"),
+        Status::Done => format!("- [x] {text}"),
+        Status::Dropped => format!("- [x] {text} (dropped)"),
+    };
+    items.iter().map(line).collect::<Vec<_>>().join("\n")
+}

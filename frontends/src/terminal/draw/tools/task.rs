@@ -1,0 +1,57 @@
+//! Subagents: a line each, with what it is doing or how it ended.
+
+use omp_engine::Outcome;
+use omp_engine::subagents::{self, Child};
+
+use super::Scene;
+use crate::terminal::draw::output::{self, Keep};
+use crate::terminal::draw::{Look, body, call, count, spinner};
+use crate::terminal::text::{Line, Style};
+
+const MOST_LIVE_ROWS: usize = 10;
+
+pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
+    let (call, mut children) = (scene.call, subagents::children(scene.call));
+    if children.is_empty() {
+        return body::plain(scene, &call.output, look);
+    }
+    let mut unshown = scene.list("tasks").len().saturating_sub(children.len());
+    if call.outcome().is_none() && children.len() > MOST_LIVE_ROWS {
+        children.sort_by_key(|child| child.end.is_some());
+        unshown += children.split_off(MOST_LIVE_ROWS).len();
+    }
+    let mut lines: Vec<_> = children.iter().map(|child| row(scene, child, look)).collect();
+    if unshown > 0 && call.outcome().is_none() {
+        lines.push(look.muted(format!("and {}", count(unshown, "more task"))));
+    }
+    let has_failed = |child: &Child| matches!(child.end, Some((Outcome::Failed, _)));
+    if call.outcome().is_some() && look.expanded {
+        lines.extend(output::printed(&call.output, Keep::All, look.theme.muted, look));
+    } else if call.outcome().is_some() && children.iter().any(has_failed) {
+        lines.extend(failures(&call.output).flat_map(|why| Line::plain(why).wrap(look.width)));
+    }
+    lines
+}
+
+fn row(scene: &Scene, child: &Child, look: &Look) -> Line {
+    let theme = &look.theme;
+    let (mark, facts) = match (child.end, scene.call.outcome()) {
+        (Some((outcome, summary)), _) => (call::outcome_mark(outcome, look), summary),
+        (None, Some(_)) => (call::outcome_mark(Outcome::Unknown, look), "cut off"),
+        (None, None) => (Line::new(spinner(theme, scene.now), theme.accent), child.activity),
+    };
+    let title = Line::plain(child.title).truncated(look.width / 2, theme.symbols.ellipsis);
+    let line = mark.with(format!(" {} ", child.agent), theme.strong).then(&title);
+    look.cut(line.with("  ", Style::PLAIN).with(facts, theme.muted))
+}
+
+/// In a failed subagent's section, omp's first remark says why.
+fn failures(output: &str) -> impl Iterator<Item = &str> {
+    let failed =
+        |section: &&str| section.lines().next().is_some_and(|line| line.ends_with(": failed"));
+    output.split("\n\n## ").filter(failed).filter_map(|section| {
+        let mut remarks =
+            section.lines().filter_map(|line| line.strip_prefix('[')?.strip_suffix(']'));
+        remarks.find(|remark| !remark.contains("artifact://"))
+    })
+}
