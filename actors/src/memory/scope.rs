@@ -43,11 +43,15 @@ impl Scope {
         self.environment.store().folder(session.id()) == *session
     }
 
-    /// Newest first. No log is opened.
+    /// Newest first, without subagents, whose parents have their reports. No log is opened.
     pub fn sessions(&self) -> Result<Vec<Listing>, UserError> {
         let mut listings = self.environment.store().try_list()?;
         listings.retain(|Listing { meta, .. }| {
-            meta.projects.iter().any(|project| self.project_at(project, &meta.cwd) == *self.project)
+            meta.parent.is_none()
+                && meta
+                    .projects
+                    .iter()
+                    .any(|project| self.project_at(project, &meta.cwd) == *self.project)
         });
         Ok(listings)
     }
