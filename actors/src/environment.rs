@@ -28,6 +28,8 @@ pub struct Options {
     pub overrides: Vec<(String, Value)>,
     /// The project is trusted for this run, whatever its files say.
     pub trusted: bool,
+    /// An editor's MCP servers, as entries of `mcp.json`.
+    pub mcp_servers: serde_json::Map<String, Value>,
 }
 
 pub struct Environment {
@@ -47,6 +49,9 @@ pub struct Environment {
     pub(crate) trust_notice: Arc<Mutex<Option<String>>>,
     pub(crate) memory: Arc<crate::memory::Shared>,
     pub(crate) secrets: Arc<crate::secrets::Secrets>,
+    /// What [`Environment::override_setting`] has set.
+    pub(crate) overridden: Arc<Mutex<BTreeMap<String, Value>>>,
+    pub(crate) mcp: crate::mcp::Shared,
 }
 
 /// What the files said when they were last read.
@@ -102,6 +107,8 @@ impl Environment {
             subagent: None,
             loaded: Arc::default(),
             models: Arc::default(),
+            overridden: Arc::default(),
+            mcp: Default::default(),
             clients: Default::default(),
             memory: Default::default(),
             trust_notice: Arc::default(),
@@ -120,6 +127,8 @@ impl Environment {
             subagent: Some(subagent),
             loaded: self.loaded.clone(),
             models: self.models.clone(),
+            overridden: self.overridden.clone(),
+            mcp: self.mcp.clone(),
             clients: self.clients.clone(),
             trust_notice: self.trust_notice.clone(),
             memory: self.memory.clone(),
@@ -164,11 +173,16 @@ impl Environment {
     /// Writes to the user's file, and reloads. The value may be text as a person types it, such as `"8"`.
     pub fn save_setting(&self, key: &str, value: impl Into<Value>) -> Result<(), UserError> {
         let key = Registry::ALL.require(key)?;
-        let value = key.accept(&value.into()).map_err(|reason| {
-            UserError::usage(format!("bad value for `{}`: {reason}", key.name()))
-                .hint("`omp config list` describes each setting")
-        })?;
+        let value = accept(&key, &value.into())?;
         settings::save(&settings::user_file(&self.home), &key, Some(&value))?;
+        self.reload()
+    }
+
+    /// Sets a key for this environment alone, above every file and flag. Nothing is saved.
+    pub fn override_setting(&self, key: &str, value: impl Into<Value>) -> Result<(), UserError> {
+        let key = Registry::ALL.require(key)?;
+        let value = accept(&key, &value.into())?;
+        self.overridden.lock().unwrap_or_else(PoisonError::into_inner).insert(key.name(), value);
         self.reload()
     }
 
@@ -212,4 +226,11 @@ impl Environment {
             _ => self.cwd.join(path),
         }
     }
+}
+
+fn accept(key: &settings::Key, value: &Value) -> Result<Value, UserError> {
+    key.accept(value).map_err(|reason| {
+        UserError::usage(format!("bad value for `{}`: {reason}", key.name()))
+            .hint("`omp config list` describes each setting")
+    })
 }

@@ -12,6 +12,7 @@ pub mod definitions;
 mod environment;
 pub mod http;
 pub mod kernel;
+pub mod mcp;
 pub mod memory;
 pub mod model;
 pub mod models;

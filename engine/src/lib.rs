@@ -19,6 +19,7 @@ pub mod files;
 pub mod history;
 pub mod jobs;
 pub mod mask;
+pub mod mcp;
 pub mod memory;
 mod message;
 mod model;

@@ -23,6 +23,14 @@ impl Message {
         Self { text: text.into(), author: Author::Omp, ..Self::default() }
     }
 
+    /// For a message that takes the place of `typed`, as a command's text does.
+    #[must_use]
+    pub fn with_files_of(mut self, typed: Self) -> Self {
+        self.attachments.extend(typed.attachments);
+        self.images.extend(typed.images);
+        self
+    }
+
     pub fn text_bytes(&self) -> usize {
         self.text.len()
             + self.attachments.iter().map(|attachment| attachment.text.len()).sum::<usize>()

@@ -2,6 +2,7 @@
 //!
 //! Invariant: frontends are peers. Each sends commands and folds events, and none holds a fact that the log lacks.
 
+mod acp;
 pub mod cli;
 mod figures;
 mod print;

@@ -6,6 +6,7 @@
 mod cells;
 mod hindsight;
 mod llama;
+mod protocols;
 mod sdks;
 mod tls;
 

@@ -97,7 +97,7 @@ pub(crate) fn private_parent(path: &Path) -> io::Result<&Path> {
 }
 
 /// A file of its own, since a lock on the one that is replaced would go with it.
-fn lock(path: &Path) -> io::Result<File> {
+pub(crate) fn lock(path: &Path) -> io::Result<File> {
     let name = format!(".{}.lock", path.file_name().unwrap_or_default().display());
     let path = private_parent(path)?.join(name);
     let file = File::options().create(true).append(true).mode(0o600).open(path)?;

@@ -15,6 +15,7 @@ pub const AREAS: &[Area] = &[
     crate::kernel::settings::AREA,
     crate::undo::settings::AREA,
     crate::memory::settings::AREA,
+    crate::mcp::settings::AREA,
     crate::approval::settings::AREA,
     crate::subagents::settings::AREA,
 ];

@@ -1,6 +1,7 @@
 //! Where settings come from, and in which order.
 
 use std::path::{Path, PathBuf};
+use std::sync::PoisonError;
 
 use omp_engine::UserError;
 use serde_json::{Map, Value};
@@ -55,8 +56,10 @@ pub(crate) fn read_layers(environment: &Environment) -> Result<Vec<Layer>, UserE
             add(Source::Variable(name), tree);
         }
     }
-    if !options.overrides.is_empty() {
-        add(Source::Flag, options.overrides.iter().cloned().collect());
+    let overridden = environment.overridden.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let flags: Map<_, _> = options.overrides.iter().cloned().chain(overridden).collect();
+    if !flags.is_empty() {
+        add(Source::Flag, flags);
     }
     Ok(layers)
 }

@@ -21,7 +21,7 @@ impl Toolbox {
     pub fn new(environment: Arc<Environment>) -> Result<Self, UserError> {
         let sources: Vec<Arc<dyn ToolSource>> = match &environment.subagent {
             Some(subagent) => subagent.sources(),
-            None => vec![],
+            None => vec![Arc::new(crate::mcp::Source::new(&environment))],
         };
         let jobs = Arc::<Jobs>::default();
         let tools: Vec<Arc<dyn AnyTool>> = vec![
@@ -94,7 +94,10 @@ impl Toolbox {
 
     fn is_offered(&self, tool: &dyn AnyTool) -> bool {
         let chosen = self.environment.options.tools.as_ref();
-        chosen.is_none_or(|only| only.iter().any(|name| current_name(name) == tool.name()))
+        // `mcp` stands for every `mcp__…` too.
+        let family = tool.name().split("__").next().unwrap_or_default();
+        let is_named = |name: &String| [tool.name(), family].contains(&current_name(name));
+        chosen.is_none_or(|only| only.iter().any(is_named))
             && tool.is_available(&self.environment)
             && self.environment.agent_may_use(tool.name())
     }

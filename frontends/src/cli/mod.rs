@@ -1,5 +1,6 @@
 //! The command line. A new subcommand is one file, and one line in `subcommands!`.
 
+mod acp;
 mod attach;
 mod config;
 mod confirm;
@@ -11,6 +12,7 @@ mod first_message;
 mod fork;
 mod globals;
 mod login;
+mod mcp;
 pub(crate) mod memory;
 mod models;
 mod replay;
@@ -62,6 +64,8 @@ subcommands! {
     config::Config,
     models::Models,
     login::Login,
+    mcp::Mcp,
+    acp::Acp,
     trust::Trust,
 }
 

@@ -116,6 +116,10 @@ impl Run {
         let result = async {
             let printer = print::Printer::follow(&session, self.mode == Some(Mode::Json)).await?;
             self.choose_model(&session).await?;
+            let message = match session.environment().mcp().expand(&message.text).await? {
+                Some(expanded) => expanded.with_files_of(message),
+                None => message,
+            };
             printer.run(Command::Prompt { message, delivery: Default::default() }).await
         };
         let result = result.await;

@@ -105,6 +105,11 @@ impl App {
                 let result = (command.run)(self, arguments);
                 self.report(result);
             }
+            Err(unknown) if name.contains(':') => {
+                self.draft.reset("");
+                self.history.add(text);
+                commands::mcp::send_prompt(self, text, unknown);
+            }
             Err(error) => self.fail(&error),
         }
     }

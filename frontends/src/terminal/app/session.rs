@@ -35,6 +35,7 @@ impl App {
         self.offer(&start.draft);
         self.load_history();
         self.look_up_branch();
+        commands::mcp::start_servers(self);
         if start.pick_session {
             commands::run_named(self, "resume");
         }

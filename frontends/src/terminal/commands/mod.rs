@@ -21,6 +21,7 @@ mod fork;
 mod help;
 mod jobs;
 mod login;
+pub mod mcp;
 mod memory;
 mod model;
 mod new;
@@ -53,6 +54,7 @@ commands! {
     rename,
     settings,
     memory,
+    mcp,
     login,
     help,
     quit,
@@ -142,7 +144,7 @@ pub fn matching(app: &App, typed: &str) -> Vec<Item<String>> {
             .about(command.about)
             .note(note.join(app.look.theme.symbols.separator))
     };
-    found.into_iter().map(item).collect()
+    found.into_iter().map(item).chain(mcp::matching_prompts(app, typed)).collect()
 }
 
 /// Leaving a session would stop its work, which takes a key of its own.

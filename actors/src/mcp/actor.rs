@@ -1,0 +1,99 @@
+//! The actor that makes the running servers match the configured ones.
+//!
+//! Invariant: a server's old processes are gone before its new ones start.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use actix::{Actor, Context, Handler, Message, ResponseFuture};
+use futures_util::future::join_all;
+use tokio::task::JoinHandle;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::cache;
+use super::config::Entry;
+use super::server::{Board, Keeper, Server, name_tools};
+use crate::Environment;
+
+pub struct McpActor {
+    environment: Arc<Environment>,
+    board: Board,
+    /// By the server's name. A task stays here after it is stopped, for its successor to wait on.
+    tasks: HashMap<String, JoinHandle<()>>,
+    /// Dropping one stops its task.
+    running: HashMap<String, DropGuard>,
+}
+
+impl McpActor {
+    pub(super) fn new(environment: Arc<Environment>, board: Board) -> Self {
+        Self { environment, board, tasks: HashMap::new(), running: HashMap::new() }
+    }
+
+    fn launch(&mut self, entry: Entry) -> Server {
+        let catalogue = cache::load(&entry, &self.environment);
+        let (server, stop) = (Server::new(entry, catalogue), CancellationToken::new());
+        let keeper = Keeper {
+            environment: self.environment.clone(),
+            board: self.board.clone(),
+            entry: server.entry.clone(),
+            wake: server.wake.clone(),
+            stop: stop.clone(),
+        };
+        let predecessor = self.tasks.remove(server.name());
+        let task = actix::spawn(async move {
+            join_all(predecessor).await;
+            keeper.run().await;
+        });
+        self.tasks.insert(server.name().into(), task);
+        self.running.insert(server.name().into(), stop.drop_guard());
+        server
+    }
+}
+
+impl Actor for McpActor {
+    type Context = Context<Self>;
+}
+
+/// From now on these servers run, and no others. One that runs as configured is left alone, unless it is to `restart`.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct Configure {
+    pub entries: Vec<Entry>,
+    pub restart: Vec<String>,
+}
+
+impl Handler<Configure> for McpActor {
+    type Result = ();
+
+    fn handle(&mut self, Configure { entries, restart }: Configure, _: &mut Context<Self>) {
+        let before = self.board.borrow().clone();
+        self.running.retain(|name, _| entries.iter().any(|entry| entry.name == *name));
+        let server = |entry: Entry| {
+            let is_alive = self.tasks.get(&entry.name).is_some_and(|task| !task.is_finished());
+            let same = before.iter().find(|server| *server.entry == entry);
+            match same.filter(|_| is_alive && !restart.contains(&entry.name)) {
+                Some(server) => server.clone(),
+                None => self.launch(entry),
+            }
+        };
+        let mut servers: Vec<_> = entries.into_iter().map(server).collect();
+        name_tools(&mut servers);
+        self.board.send_replace(servers);
+    }
+}
+
+/// Answered when every server has gone.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct Stop;
+
+impl Handler<Stop> for McpActor {
+    type Result = ResponseFuture<()>;
+
+    fn handle(&mut self, _: Stop, _: &mut Context<Self>) -> Self::Result {
+        self.running.clear();
+        self.board.send_replace(Vec::new());
+        let gone = join_all(std::mem::take(&mut self.tasks).into_values());
+        Box::pin(async move { drop(gone.await) })
+    }
+}

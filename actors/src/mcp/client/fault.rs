@@ -1,0 +1,132 @@
+//! What went wrong, by what follows from it.
+
+use std::error::Error;
+use std::io;
+use std::time::Duration;
+
+use omp_engine::mcp::brief;
+use rmcp::ServiceError;
+use rmcp::service::ClientInitializeError;
+use rmcp::transport::DynamicTransportError;
+use rmcp::transport::streamable_http_client::StreamableHttpError;
+
+type HttpError = StreamableHttpError<reqwest::Error>;
+
+const LONGEST: usize = 1000;
+
+#[derive(Clone, Debug)]
+pub enum Fault {
+    /// The request cannot have been acted on, so it may be sent again.
+    Undelivered(String),
+    /// The connection went, and the request may have been acted on.
+    Lost(String),
+    TimedOut(Duration),
+    /// The server answered with an error.
+    Refused(String),
+    NeedsLogin,
+    /// Trying again would change nothing.
+    Unusable(String),
+}
+
+impl Fault {
+    pub(super) fn closed() -> Self {
+        Self::Lost("it closed the connection".into())
+    }
+
+    pub fn describe(&self, server: &str) -> String {
+        match self {
+            Self::Undelivered(reason)
+            | Self::Lost(reason)
+            | Self::Refused(reason)
+            | Self::Unusable(reason) => brief(reason, LONGEST),
+            Self::TimedOut(limit) => format!(
+                "it gave no answer in {} s, the limit that its `timeout` sets",
+                limit.as_secs_f64()
+            ),
+            Self::NeedsLogin => {
+                format!("it refuses access; run `omp mcp login {server}`, or correct its `headers`")
+            }
+        }
+    }
+
+    /// Whether reconnecting unasked is worth it.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Undelivered(_) | Self::Lost(_) | Self::Refused(_))
+    }
+
+    pub(super) fn ends_connection(&self) -> bool {
+        matches!(self, Self::Undelivered(_) | Self::Lost(_) | Self::NeedsLogin)
+    }
+
+    /// Adds what a program's own end says about the fault.
+    pub(super) fn explained(self, by: String) -> Self {
+        match self {
+            Self::Undelivered(_) | Self::Lost(_) => Self::Lost(by),
+            other => other,
+        }
+    }
+}
+
+impl From<ServiceError> for Fault {
+    fn from(error: ServiceError) -> Self {
+        match error {
+            ServiceError::McpError(error) => refusal(error.code.0, &error.message),
+            ServiceError::Timeout { timeout } => Self::TimedOut(timeout),
+            ServiceError::TransportClosed => Self::closed(),
+            ServiceError::ResponseTooLarge { max_line_length } => too_large(max_line_length),
+            _ if error.is_authorization_required() => Self::NeedsLogin,
+            ServiceError::TransportSend(error) => of_transport(&error),
+            error => Self::Unusable(error.to_string()),
+        }
+    }
+}
+
+impl From<ClientInitializeError> for Fault {
+    fn from(error: ClientInitializeError) -> Self {
+        match error {
+            _ if error.is_authorization_required() => Self::NeedsLogin,
+            ClientInitializeError::TransportError { error, .. } => of_transport(&error),
+            ClientInitializeError::ConnectionClosed(_) => Self::closed(),
+            ClientInitializeError::JsonRpcError(error) => refusal(error.code.0, &error.message),
+            error => Self::Unusable(format!("it does not speak MCP: {error}")),
+        }
+    }
+}
+
+/// Many servers answer a session that they have forgotten with this error, and not with the 404 of the protocol.
+fn refusal(code: i32, message: &str) -> Fault {
+    let reason = format!("{message} (error {code})");
+    let lower = message.to_lowercase();
+    let is_forgotten = lower.starts_with("bad request")
+        && (lower.contains("session id") || lower.contains("not initialized"));
+    if is_forgotten { Fault::Undelivered(reason) } else { Fault::Refused(reason) }
+}
+
+fn too_large(bytes: usize) -> Fault {
+    Fault::Unusable(format!("its answer is over the limit of {} MiB", bytes >> 20))
+}
+
+fn of_transport(error: &DynamicTransportError) -> Fault {
+    // Only the innermost error, as the others repeat the URL, which may hold a secret.
+    let cause = |error: &(dyn Error + 'static)| {
+        let chain = std::iter::successors(Some(error), |&error| error.source());
+        chain.last().unwrap_or(error).to_string()
+    };
+    if let Some(error) = error.error.downcast_ref::<io::Error>() {
+        // A message counts once its last byte, the line's end, is written.
+        return Fault::Undelivered(error.to_string());
+    }
+    match error.error.downcast_ref::<HttpError>() {
+        Some(HttpError::Client(error)) if error.is_connect() => Fault::Undelivered(cause(error)),
+        Some(HttpError::Client(error)) => Fault::Lost(cause(error)),
+        Some(HttpError::InsufficientScope(_)) => Fault::NeedsLogin,
+        Some(HttpError::ResponseBodyTooLarge { max_size }) => too_large(*max_size),
+        Some(HttpError::UnexpectedServerResponse(said)) if said.starts_with("HTTP 401") => {
+            Fault::NeedsLogin
+        }
+        Some(HttpError::UnexpectedServerResponse(said)) if said.starts_with("HTTP 400") => {
+            Fault::Undelivered(said.to_string())
+        }
+        _ => Fault::Lost(error.error.to_string()),
+    }
+}

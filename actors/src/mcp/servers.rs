@@ -1,0 +1,207 @@
+//! The handle on an environment's servers.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Duration;
+
+use omp_engine::UserError;
+use omp_engine::mcp::listing;
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::actor::{Configure, McpActor, Stop};
+use super::client::{Client, Fault};
+use super::config::{self, Entry};
+use super::server::{Board, Server, Status};
+use crate::{Environment, Supervised};
+
+const INQUEST: Duration = Duration::from_secs(1);
+
+/// Where an environment finds its servers. A clone finds the same ones, as a subagent's should.
+#[derive(Clone, Default)]
+pub struct Shared(Arc<Mutex<Weak<Servers>>>);
+
+impl Environment {
+    /// False when `--tools` or `--no-tools` leaves all MCP tools out.
+    pub fn wants_mcp(&self) -> bool {
+        let chosen = self.options.tools.as_ref();
+        chosen.is_none_or(|chosen| chosen.iter().any(|name| listing::is_mcp(name)))
+    }
+
+    /// Starts nothing.
+    pub fn mcp(self: &Arc<Self>) -> Arc<Servers> {
+        let mut shared = self.mcp.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let servers = shared.upgrade().unwrap_or_else(|| Arc::new(Servers::new(self)));
+        *shared = Arc::downgrade(&servers);
+        servers
+    }
+}
+
+pub struct Servers {
+    environment: Arc<Environment>,
+    actor: Supervised<McpActor>,
+    board: Board,
+    /// The sessions that are open. The servers stop with the last.
+    sessions: AtomicUsize,
+    warnings: Mutex<Warnings>,
+}
+
+#[derive(Default)]
+struct Warnings {
+    problems: Vec<String>,
+    /// The problems, and the names of the servers that are down, of which the user has heard.
+    told: BTreeSet<String>,
+}
+
+impl Servers {
+    fn new(environment: &Arc<Environment>) -> Self {
+        let board = Board::default();
+        let actors = board.clone();
+        Self {
+            environment: environment.clone(),
+            actor: Supervised::new(environment, move |it| McpActor::new(it, actors.clone())),
+            board,
+            sessions: AtomicUsize::new(0),
+            warnings: Mutex::default(),
+        }
+    }
+
+    /// Reads the files, starts what is new, changed or named in `restart`, and stops what is gone. It waits for none.
+    pub async fn refresh(&self, restart: Vec<String>) {
+        let config::Configured { mut entries, problems, .. } = config::load(&self.environment);
+        entries.retain(|entry| entry.config.enabled);
+        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).problems = problems;
+        self.run_only(entries, restart).await;
+    }
+
+    pub async fn run_only(&self, entries: Vec<Entry>, restart: Vec<String>) {
+        if !entries.is_empty() || self.actor.running().is_some() {
+            let _ = self.actor.address().send(Configure { entries, restart }).await;
+        }
+    }
+
+    pub fn all(&self) -> Vec<Server> {
+        self.board.borrow().clone()
+    }
+
+    /// Returns when no server that is `awaited` is at its first attempt, which its timeout bounds.
+    pub async fn started(&self, awaited: impl Fn(&Server) -> bool) {
+        let is_ready = |server: &Server| server.status != Status::Starting || !awaited(server);
+        let _ = self.board.subscribe().wait_for(|servers| servers.iter().all(is_ready)).await;
+    }
+
+    /// What has gone wrong since this was last asked. A server that stays down is named once.
+    pub fn take_warnings(&self) -> Vec<String> {
+        let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        let down = self.all().into_iter().filter_map(|server| match &server.status {
+            Status::Down(_) => Some((server.name().to_owned(), unavailable(&server))),
+            Status::Starting | Status::Connected => None,
+        });
+        let problems = warnings.problems.iter().map(|text| (text.clone(), text.clone()));
+        let now: Vec<_> = problems.chain(down).collect();
+        let told =
+            std::mem::replace(&mut warnings.told, now.iter().map(|(key, _)| key.clone()).collect());
+        now.into_iter().filter(|(key, _)| !told.contains(key)).map(|(_, text)| text).collect()
+    }
+
+    pub async fn stop(&self) {
+        if let Some(actor) = self.actor.running() {
+            let _ = actor.send(Stop).await;
+        }
+    }
+
+    pub(super) fn join(&self) {
+        self.sessions.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub(super) async fn leave(&self) {
+        if self.sessions.fetch_sub(1, Ordering::Relaxed) == 1 {
+            self.stop().await;
+        }
+    }
+
+    /// Waits for the server to connect if need be. Dropping the future tells the server to stop.
+    pub async fn request(
+        &self,
+        server: &str,
+        method: &str,
+        parameters: Value,
+        progress: Option<watch::Sender<String>>,
+    ) -> Result<Value, UserError> {
+        self.with_client(server, async |client| {
+            client.request(method, parameters.clone(), progress.clone()).await
+        })
+        .await
+    }
+
+    pub(super) async fn with_client<T>(
+        &self,
+        server: &str,
+        work: impl AsyncFn(&Client) -> Result<T, Fault>,
+    ) -> Result<T, UserError> {
+        let mut result = work(&self.client(server).await?).await;
+        if let Err(Fault::Undelivered(_)) = result {
+            result = work(&self.client(server).await?).await;
+        }
+        if let Err(Fault::Lost(reason)) = &mut result
+            && let Some(cause) = self.why_down(server).await
+        {
+            *reason = cause;
+        }
+        result.map_err(|fault| {
+            let error =
+                UserError::new(format!("MCP server `{server}`: {}", fault.describe(server)));
+            match fault {
+                Fault::TimedOut(_) | Fault::Lost(_) => error
+                    .hint("it may have done the work all the same, so check before trying again"),
+                _ => error,
+            }
+        })
+    }
+
+    /// A request sees only that its connection went. The keeper learns how the program ended, a moment later.
+    async fn why_down(&self, name: &str) -> Option<String> {
+        let reason =
+            |servers: &Vec<Server>| match &servers.iter().find(|it| it.name() == name)?.status {
+                Status::Down(reason) => Some(reason.clone()),
+                Status::Starting | Status::Connected => None,
+            };
+        let mut board = self.board.subscribe();
+        let down = tokio::time::timeout(INQUEST, board.wait_for(|it| reason(it).is_some()));
+        reason(&*down.await.ok()?.ok()?)
+    }
+
+    /// A server that is down gets one more attempt, at once.
+    async fn client(&self, name: &str) -> Result<Client, UserError> {
+        let (mut board, mut woken_at) = (self.board.subscribe(), None);
+        loop {
+            let server = board.borrow_and_update().iter().find(|it| it.name() == name).cloned();
+            let server =
+                server.ok_or_else(|| UserError::new(format!("there is no MCP server `{name}`")))?;
+            if let Some(client) = server.client.as_ref().filter(|client| client.is_open()) {
+                return Ok(client.clone());
+            }
+            match woken_at {
+                Some(attempts) if server.attempts > attempts => {
+                    return Err(UserError::new(unavailable(&server)));
+                }
+                Some(_) => {}
+                None if server.status == Status::Starting => woken_at = Some(server.attempts),
+                None => {
+                    woken_at = Some(server.attempts);
+                    server.wake.notify_one();
+                }
+            }
+            let _ = board.changed().await;
+        }
+    }
+}
+
+fn unavailable(server: &Server) -> String {
+    let reason = match &server.status {
+        Status::Down(reason) => reason,
+        Status::Starting | Status::Connected => "it went as soon as it had started",
+    };
+    format!("MCP server `{}` is not connected: {reason}", server.name())
+}

@@ -1,0 +1,156 @@
+//! One of a server's tools.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::LocalBoxFuture;
+use omp_engine::approval::{Detail, Policy, ToolApprovalDecision, ToolTier};
+use omp_engine::mcp::content::{self, Piece};
+use omp_engine::mcp::names;
+use omp_engine::{Display, Report, ToolSpec, UserError};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use super::Servers;
+use crate::approval::settings::POLICIES;
+use crate::tools::{AnyTool, Arguments, CallContext, ToolError};
+use crate::{Environment, picture};
+
+const BETWEEN_GLIMPSES: Duration = Duration::from_millis(200);
+const MOST_IMAGES: usize = 20;
+
+/// The spec may be an old one from the log, so the tool is found by its name at each call.
+pub struct McpTool {
+    pub servers: Arc<Servers>,
+    pub spec: ToolSpec,
+}
+
+/// A tool as its server knows it.
+struct Target {
+    server: String,
+    tool: String,
+}
+
+impl McpTool {
+    pub fn unlisted(servers: &Arc<Servers>, name: &str) -> Option<Self> {
+        let (description, parameters, grammar) = Default::default();
+        let spec =
+            ToolSpec { name: name.into(), description, parameters, grammar, parallel: false };
+        Some(Self { servers: servers.clone(), spec }).filter(|tool| tool.target().is_ok())
+    }
+
+    fn target(&self) -> Result<Target, ToolError> {
+        let found = self.servers.all().iter().find_map(|server| {
+            let (_, tool) = server.offer().tools().find(|(name, _)| **name == self.spec.name)?;
+            Some(Target { server: server.name().into(), tool: tool.name.clone() })
+        });
+        found.ok_or_else(|| {
+            ToolError::new(format!(
+                "No MCP server has `{}` now. Search with the `mcp` tool, which waits for servers that are starting.",
+                self.spec.name
+            ))
+        })
+    }
+
+    async fn call(&self, arguments: Arguments, context: &CallContext) -> Result<(), ToolError> {
+        let Target { server, tool } = self.target()?;
+        let (progress, mut glimpses) = watch::channel(String::new());
+        let parameters = json!({"name": tool, "arguments": arguments});
+        let show_progress = async {
+            while glimpses.changed().await.is_ok() {
+                let text = glimpses.borrow_and_update().clone();
+                context.reporter.report(Report::Progressed { call: context.call, text }).await;
+                tokio::time::sleep(BETWEEN_GLIMPSES).await;
+            }
+            std::future::pending().await
+        };
+        let request = self.servers.request(&server, "tools/call", parameters, Some(progress));
+        let result: Value = tokio::select! {
+            result = unless_cancelled(request, context) => result?,
+            never = show_progress => never,
+        };
+        show(content::of_call(&result), context).await;
+        if result["isError"] == true { Err(ToolError::new("")) } else { Ok(()) }
+    }
+}
+
+impl AnyTool for McpTool {
+    fn name(&self) -> &str {
+        &self.spec.name
+    }
+
+    fn spec(&self) -> ToolSpec {
+        self.spec.clone()
+    }
+
+    fn is_available(&self, _: &Environment) -> bool {
+        true
+    }
+
+    /// The tier is `write` whatever the server says of its own tool.
+    fn decide(
+        &self,
+        _: &Arguments,
+        environment: &Environment,
+    ) -> Result<ToolApprovalDecision, ToolError> {
+        let Target { server, tool } = self.target()?;
+        let policies = environment.setting(&POLICIES);
+        let restriction = |name: String| {
+            let policy = policies.for_tool(&name, true).filter(|it| *it != Policy::Allow)?;
+            (name != self.spec.name).then(|| (policy, format!("`tools.approval.{name}` says so")))
+        };
+        let (policy, reason) =
+            names::former(&server, &tool).into_iter().filter_map(restriction).max().unzip();
+        Ok(ToolApprovalDecision { policy, reason, ..ToolTier::Write.into() })
+    }
+
+    fn details(&self, arguments: &Arguments, _: &Environment) -> Vec<Detail> {
+        let Ok(Target { server, tool }) = self.target() else { return Vec::new() };
+        let code = format!("{arguments:#}");
+        vec![
+            Detail::Text { label: "Server".into(), text: server },
+            Detail::Text { label: "Tool".into(), text: tool },
+            Detail::Code { label: "Arguments".into(), language: "json".into(), code },
+        ]
+    }
+
+    fn run<'a>(
+        &'a self,
+        arguments: Arguments,
+        context: &'a CallContext,
+    ) -> LocalBoxFuture<'a, Result<(), ToolError>> {
+        Box::pin(self.call(arguments, context))
+    }
+}
+
+pub(super) async fn unless_cancelled<T>(
+    request: impl Future<Output = Result<T, UserError>>,
+    context: &CallContext,
+) -> Result<T, ToolError> {
+    match context.cancel.run_until_cancelled(request).await {
+        Some(result) => result.map_err(|error| ToolError::new(error.with_hint())),
+        None => {
+            Err(ToolError::cancelled("[Cancelled. The server may have done part of the work.]"))
+        }
+    }
+}
+
+pub(super) async fn show(pieces: Vec<Piece>, context: &CallContext) {
+    let mut images = 0;
+    for piece in pieces {
+        context.start_line();
+        match piece {
+            Piece::Text(text) => context.print_verbatim(&text),
+            Piece::Image(_) if images == MOST_IMAGES => {
+                context.print(format!("[An image is left out: {MOST_IMAGES} is the limit.]")).await;
+            }
+            Piece::Image(base64) => match picture::admit(base64).await {
+                Ok(picture) => {
+                    images += 1;
+                    context.display(Display::Image { image: picture.image }).await;
+                }
+                Err(fault) => context.print(format!("[An image is left out: {fault}.]")).await,
+            },
+        }
+    }
+}

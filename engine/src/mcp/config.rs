@@ -1,0 +1,264 @@
+//! `mcp.json`, as omp and other agents write it. Keys match in any letter case, and unknown ones are another agent's.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+/// The second is VS Code's.
+const SERVER_KEYS: [&str; 2] = ["mcpServers", "servers"];
+const MOST_SERVERS: usize = 256;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ServerConfig {
+    pub transport: Transport,
+    /// 0 is no limit.
+    pub timeout_ms: Option<u64>,
+    pub enabled: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub enum Transport {
+    Stdio(Program),
+    Http(Remote),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Program {
+    pub command: String,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub cwd: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Remote {
+    pub url: String,
+    pub headers: BTreeMap<String, String>,
+    pub oauth: OAuth,
+}
+
+/// Only for an authorisation server that does not register clients by itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct OAuth {
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    pub redirect_uri: Option<String>,
+    pub callback_port: Option<u16>,
+    pub callback_path: Option<String>,
+}
+
+pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// A file whose top level is sound. Its entries are checked one by one, so that a bad one costs only itself.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ConfigFile {
+    top: Map<String, Value>,
+    servers_key: String,
+    pub servers: Map<String, Value>,
+    pub disabled: Vec<String>,
+}
+
+impl ConfigFile {
+    /// An error names a place and quotes nothing, as the file may hold a token.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let text = text.trim_start_matches('\u{feff}');
+        let top = match serde_json::from_str(if text.trim().is_empty() { "{}" } else { text }) {
+            Ok(Value::Object(top)) => top,
+            Ok(_) => return Err(r#"expected an object, as in {"mcpServers": {…}}"#.into()),
+            Err(error) => return Err(error.to_string()),
+        };
+        let fields = Fields { object: &top, variables: &|_| None };
+        let disabled = fields.list("disabledServers")?;
+        let is_stray = |value: &Value| value.as_object().is_some_and(|object| !object.is_empty());
+        let (servers_key, servers) = match SERVER_KEYS.iter().find_map(|key| fields.entry(key)) {
+            Some((key, Value::Object(servers))) => (key.clone(), servers.clone()),
+            Some((key, _)) => {
+                return Err(format!("`{key}` must be an object, with a key a server"));
+            }
+            None if top.values().any(is_stray) => {
+                return Err("its servers must be under `mcpServers`".into());
+            }
+            None => (SERVER_KEYS[0].into(), Map::new()),
+        };
+        if servers.len() > MOST_SERVERS {
+            return Err(format!("it has over {MOST_SERVERS} servers"));
+        }
+        Ok(Self { top, servers_key, servers, disabled })
+    }
+
+    /// With all that omp does not read kept as it was.
+    pub fn into_text(mut self) -> String {
+        self.top.insert(self.servers_key, self.servers.into());
+        format!("{:#}\n", Value::from(self.top))
+    }
+}
+
+impl ServerConfig {
+    pub fn parse(entry: &Value, variables: Variables) -> Result<Self, String> {
+        let object = entry.as_object().ok_or("expected an object with `command` or `url`")?;
+        let fields = Fields { object, variables };
+        let kind = fields.text("type")?.map(|kind| kind.to_lowercase().replace(['-', '_'], ""));
+        let transport = match (kind.as_deref(), fields.text("command")?, fields.text("url")?) {
+            (None, Some(_), Some(_)) => {
+                return Err("it has both `command` and `url`, and no `type` to choose".into());
+            }
+            (None | Some("stdio"), Some(command), _) => Transport::Stdio(Program {
+                command,
+                args: fields.list("args")?,
+                env: fields.table("env")?,
+                cwd: fields.text("cwd")?,
+            }),
+            (None | Some("http" | "streamablehttp" | "sse"), _, Some(url)) => {
+                let (headers, oauth) = (fields.table("headers")?, fields.oauth()?);
+                Transport::Http(Remote { url, headers, oauth })
+            }
+            (None, ..) => return Err("it needs `command` or `url`".into()),
+            (Some("stdio"), ..) => return Err("it needs `command`".into()),
+            (Some("http" | "streamablehttp" | "sse"), ..) => return Err("it needs `url`".into()),
+            (Some(_), ..) => return Err("`type` must be `stdio` or `http`".into()),
+        };
+        let enabled = fields.parsed("enabled", "true or false")?.unwrap_or(true)
+            && !fields.parsed("disabled", "true or false")?.unwrap_or(false);
+        let timeout_ms = fields.parsed("timeout", "a whole number of milliseconds")?;
+        Ok(Self { transport, timeout_ms, enabled })
+    }
+}
+
+struct Fields<'a> {
+    object: &'a Map<String, Value>,
+    variables: Variables<'a>,
+}
+
+impl Fields<'_> {
+    fn entry(&self, name: &str) -> Option<(&String, &Value)> {
+        self.object.iter().find(|(key, value)| key.eq_ignore_ascii_case(name) && !value.is_null())
+    }
+
+    fn scalar(&self, value: &Value) -> Option<String> {
+        match value {
+            Value::String(text) => Some(expand(text, self.variables)),
+            Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+            Value::Null | Value::Array(_) | Value::Object(_) => None,
+        }
+    }
+
+    fn read<T>(
+        &self,
+        name: &str,
+        expected: &str,
+        read: impl FnOnce(&Value) -> Option<T>,
+    ) -> Result<Option<T>, String> {
+        let read = |(_, value): (_, &Value)| {
+            read(value).ok_or_else(|| format!("`{name}` must be {expected}"))
+        };
+        self.entry(name).map(read).transpose()
+    }
+
+    fn text(&self, name: &str) -> Result<Option<String>, String> {
+        let text = self.read(name, "a string", |value| self.scalar(value))?;
+        Ok(text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()))
+    }
+
+    fn parsed<T: std::str::FromStr>(&self, name: &str, kind: &str) -> Result<Option<T>, String> {
+        self.read(name, kind, |value| self.scalar(value)?.trim().to_lowercase().parse().ok())
+    }
+
+    fn list(&self, name: &str) -> Result<Vec<String>, String> {
+        let read = |value: &Value| value.as_array()?.iter().map(|item| self.scalar(item)).collect();
+        Ok(self.read(name, "a list of strings", read)?.unwrap_or_default())
+    }
+
+    fn table(&self, name: &str) -> Result<BTreeMap<String, String>, String> {
+        let pair = |(key, value): (&String, &Value)| Some((key.clone(), self.scalar(value)?));
+        let read = |value: &Value| value.as_object()?.iter().map(pair).collect();
+        Ok(self.read(name, "an object of strings", read)?.unwrap_or_default())
+    }
+
+    /// oh-my-pi keeps a client's id and secret under `auth` too.
+    fn oauth(&self) -> Result<OAuth, String> {
+        let sections = ["oauth", "auth"].iter().filter_map(|name| self.entry(name)?.1.as_object());
+        let mut object = Map::new();
+        for (key, value) in sections.flatten() {
+            object.entry(key).or_insert_with(|| value.clone());
+        }
+        let fields = Fields { object: &object, variables: self.variables };
+        Ok(OAuth {
+            client_id: fields.text("clientId")?,
+            client_secret: fields.text("clientSecret")?,
+            redirect_uri: fields.text("redirectUri")?,
+            callback_port: fields.parsed("callbackPort", "a port number")?,
+            callback_path: fields.text("callbackPath")?,
+        })
+    }
+}
+
+/// `${VAR}` and `${VAR:-default}`. An unset one with no default stays as written, and a value is not expanded again.
+fn expand(text: &str, variables: Variables) -> String {
+    let (mut expanded, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once("${")
+        && let Some((inside, after)) = after.split_once('}')
+    {
+        let value = match inside.split_once(":-") {
+            Some((name, default)) => {
+                variables(name).filter(|value| !value.is_empty()).or(Some(default.into()))
+            }
+            None => variables(inside),
+        };
+        expanded.extend([before, &value.unwrap_or_else(|| format!("${{{inside}}}"))]);
+        rest = after;
+    }
+    expanded + rest
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn parse(entry: Value) -> Result<ServerConfig, String> {
+        ServerConfig::parse(&entry, &|name| (name == "SET").then(|| "${OTHER:-x}".into()))
+    }
+
+    #[test]
+    fn variables_expand_once_and_an_unset_one_stays() {
+        let args = ["${SET}", "${UNSET}", "a${UNSET:-b}c${UNSET:-}", "$SET ${", "${SET:-no}"];
+        let config = parse(json!({"command": "run", "args": args})).unwrap();
+        let Transport::Stdio(program) = config.transport else { panic!("not stdio") };
+        assert_eq!(program.args, ["${OTHER:-x}", "${UNSET}", "abc", "$SET ${", "${OTHER:-x}"]);
+    }
+
+    #[test]
+    fn an_entry_as_people_write_it_is_the_same_as_a_clean_one() {
+        let clean =
+            json!({"command": "run", "env": {"PORT": "80"}, "timeout": 5, "enabled": false});
+        let loose = json!({
+            "Type": "STDIO", "Command": " run ", "ENV": {"PORT": 80}, "timeout": "5", "disabled": true,
+            "args": null, "autoApprove": [],
+        });
+        assert_eq!(parse(loose).unwrap(), parse(clean).unwrap());
+    }
+
+    #[test]
+    fn a_bad_entry_names_its_field() {
+        for (entry, error) in [
+            (json!({}), "it needs `command` or `url`"),
+            (json!({"type": "http", "command": "run"}), "it needs `url`"),
+            (json!({"type": "ws", "url": "ws://x"}), "`type` must be `stdio` or `http`"),
+            (json!({"command": "run", "args": "-v"}), "`args` must be a list of strings"),
+            (json!({"command": "run", "enabled": "no"}), "`enabled` must be true or false"),
+        ] {
+            assert_eq!(parse(entry).unwrap_err(), error);
+        }
+    }
+
+    #[test]
+    fn a_rewritten_file_keeps_what_other_agents_put_there() {
+        let mut file = ConfigFile::parse("\u{feff}{\"inputs\": [1],\r\n\"servers\": {}}").unwrap();
+        file.servers.insert("a".into(), json!({"command": "run"}));
+        let saved: Value = serde_json::from_str(&file.into_text()).unwrap();
+        assert_eq!(saved, json!({"inputs": [1], "servers": {"a": {"command": "run"}}}));
+        assert!(ConfigFile::parse(r#"{"a": {"command": "run"}}"#).is_err());
+    }
+}

@@ -1,0 +1,166 @@
+//! A call, and a question about one, in the protocol's terms.
+
+use std::path::{Path, PathBuf};
+
+use agent_client_protocol::v1::schema::{self as acp, PermissionOptionKind, ToolKind};
+use omp_engine::approval::{Answer, Detail, Question};
+use omp_engine::mcp::brief;
+use omp_engine::state::{Call, CallStatus};
+use omp_engine::{CallId, Command, Display, Image, Outcome, State, arguments};
+use serde_json::Value;
+
+/// Starts the id of an option that answers the model's own question.
+const REPLY: &str = "reply:";
+
+pub fn announcement(state: &State, id: CallId, call: &Call) -> acp::ToolCall {
+    let input = Value::from(arguments::parse(&call.arguments).unwrap_or_default());
+    let (kind, subject) = match call.name.as_str() {
+        "read" => (ToolKind::Read, "path"),
+        "write" | "edit" | "apply_patch" => (ToolKind::Edit, "path"),
+        "grep" | "glob" => (ToolKind::Search, "pattern"),
+        "bash" | "eval" => (ToolKind::Execute, "command"),
+        "fetch" => (ToolKind::Fetch, "url"),
+        "web_search" => (ToolKind::Fetch, "query"),
+        "todo" | "task" => (ToolKind::Think, ""),
+        _ => (ToolKind::Other, "query"),
+    };
+    let title =
+        format!("{} {}", call.name, brief(input[subject].as_str().unwrap_or_default(), 200));
+    let file = input["path"].as_str().filter(|path| subject == "path" && !path.contains("://"));
+    let line = input["offset"].as_u64().and_then(|line| u32::try_from(line).ok());
+    let location = file.map(|path| acp::ToolCallLocation::new(absolute(state, path)).line(line));
+    acp::ToolCall::new(id.to_string(), title.trim_end())
+        .name(call.name.clone())
+        .kind(kind)
+        .status(status(call))
+        .content(content(state, call))
+        .locations(Vec::from_iter(location))
+        .raw_input(input)
+}
+
+pub fn progress(state: &State, id: CallId, call: &Call) -> acp::ToolCallUpdate {
+    let fields =
+        acp::ToolCallUpdateFields::new().status(status(call)).content(content(state, call));
+    acp::ToolCallUpdate::new(id.to_string(), fields)
+}
+
+pub fn permission(
+    session: &acp::SessionId,
+    state: &State,
+    id: CallId,
+    call: &Call,
+    question: &Question,
+) -> acp::RequestPermissionRequest {
+    if let Some(choices) = &question.choices {
+        let choice = |choice: &String| {
+            acp::PermissionOption::new(
+                format!("{REPLY}{choice}"),
+                choice,
+                PermissionOptionKind::AllowOnce,
+            )
+        };
+        let pass =
+            acp::PermissionOption::new("refuse", "You decide", PermissionOptionKind::RejectOnce);
+        let about = announcement(state, id, call).content(vec![text(question.reason.clone())]);
+        let options = choices.iter().map(choice).chain([pass]).collect();
+        return acp::RequestPermissionRequest::new(session.clone(), about.into(), options);
+    }
+    let detail = |detail: &Detail| match detail {
+        Detail::Text { label, text: value } => {
+            vec![text(format!("{label}:\n{}", fenced("", value)))]
+        }
+        Detail::Code { label, language, code } => {
+            vec![text(format!("{label}:\n{}", fenced(language, code)))]
+        }
+        Detail::Diff { path, hunks } => diffs(&absolute(state, path), hunks),
+    };
+    let why = text(format!("omp asks because {}.", question.reason));
+    let content = [why].into_iter().chain(question.details.iter().flat_map(detail)).collect();
+    let mut options =
+        vec![acp::PermissionOption::new("once", "Allow", PermissionOptionKind::AllowOnce)];
+    if let Some(rule) = &question.rule {
+        let standing = [("session", "for this session"), ("always", "always in this project")];
+        options.extend(standing.map(|(id, extent)| {
+            let name = format!("Allow {rule} {extent}");
+            acp::PermissionOption::new(id, name, PermissionOptionKind::AllowAlways)
+        }));
+    }
+    options.push(acp::PermissionOption::new("refuse", "Refuse", PermissionOptionKind::RejectOnce));
+    let about = announcement(state, id, call).content(content);
+    acp::RequestPermissionRequest::new(session.clone(), about.into(), options)
+}
+
+/// Anything but a choice that allows is a refusal, an error from the editor too.
+pub fn answer(call: CallId, response: Option<acp::RequestPermissionResponse>) -> Command {
+    let chosen = match response.map(|response| response.outcome) {
+        Some(acp::RequestPermissionOutcome::Cancelled) => return Command::Cancel,
+        Some(acp::RequestPermissionOutcome::Selected(chosen)) => chosen.option_id.to_string(),
+        _ => String::new(),
+    };
+    let answer = match chosen.as_str() {
+        "once" => Answer::Once,
+        "session" => Answer::Session,
+        "always" => Answer::Always,
+        other => match other.strip_prefix(REPLY) {
+            Some(text) => Answer::Reply { text: text.into() },
+            None => Answer::Refuse { reason: String::new() },
+        },
+    };
+    Command::Answer { call, answer }
+}
+
+pub fn image(image: &Image) -> acp::ContentBlock {
+    acp::ContentBlock::Image(acp::ImageContent::new(&image.base64, &image.mime))
+}
+
+fn status(call: &Call) -> acp::ToolCallStatus {
+    match call.status {
+        CallStatus::Running => acp::ToolCallStatus::InProgress,
+        CallStatus::Finished { outcome: Outcome::Succeeded, .. } => acp::ToolCallStatus::Completed,
+        CallStatus::Finished { .. } => acp::ToolCallStatus::Failed,
+        _ => acp::ToolCallStatus::Pending,
+    }
+}
+
+fn content(state: &State, call: &Call) -> Vec<acp::ToolCallContent> {
+    let displays = call.displays.iter().flat_map(|placed| match &placed.display {
+        Display::Diff { path, hunks } => diffs(&absolute(state, path), hunks),
+        Display::Image { image: shown } => vec![image(shown).into()],
+        _ => Vec::new(),
+    });
+    let texts = [&call.output, &call.progress].into_iter().filter(|text| !text.trim().is_empty());
+    displays.chain(texts.map(|output| text(fenced("", output)))).collect()
+}
+
+/// One a hunk: the log holds what changed and the lines around it, not the whole file.
+fn diffs(path: &Path, hunks: &str) -> Vec<acp::ToolCallContent> {
+    let mut sides: Vec<(Option<String>, String)> = Vec::new();
+    for line in hunks.split_inclusive('\n') {
+        match (line.split_at_checked(1), sides.last_mut()) {
+            (Some(("@", _)), _) => {
+                sides.push(((!line.starts_with("@@ -0,0 ")).then(String::new), String::new()))
+            }
+            (Some((sign @ (" " | "-" | "+"), line)), Some((old, new))) => {
+                old.iter_mut().filter(|_| sign != "+").for_each(|old| old.push_str(line));
+                new.push_str(if sign == "-" { "" } else { line });
+            }
+            _ => {}
+        }
+    }
+    sides.into_iter().map(|(old, new)| acp::Diff::new(path, new).old_text(old).into()).collect()
+}
+
+fn absolute(state: &State, path: &str) -> PathBuf {
+    Path::new(&state.cwd).join(path)
+}
+
+fn text(text: String) -> acp::ToolCallContent {
+    acp::ContentBlock::Text(acp::TextContent::new(text)).into()
+}
+
+/// Editors draw Markdown, and nothing in the text may end its block.
+fn fenced(language: &str, text: &str) -> String {
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(3.max(longest_run + 1));
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
+}

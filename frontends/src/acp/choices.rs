@@ -1,0 +1,76 @@
+//! What an editor's menus can change: the approval mode, the model and its thinking. None of it is saved as a default.
+
+use agent_client_protocol::v1::schema::{self as acp, SessionConfigOptionCategory as Category};
+use omp_actors::Environment;
+use omp_actors::approval::settings::MODE as APPROVAL_MODE;
+use omp_actors::session::Session;
+use omp_actors::settings::Source;
+use omp_engine::approval::Mode;
+use omp_engine::{Command, State, ThinkingLevel, UserError};
+
+pub const MODE: &str = "mode";
+const MODEL: &str = "model";
+const THINKING: &str = "thinking";
+
+/// People expect an editor to ask before a command runs, so `yolo` counts only if they chose it.
+pub fn ask_unless_told_otherwise(environment: &Environment) -> Result<(), UserError> {
+    let is_chosen = match environment.settings().source(APPROVAL_MODE.key) {
+        Some(Source::Project(_)) => environment.is_trusted(),
+        source => source.is_some(),
+    };
+    if is_chosen || environment.setting(&APPROVAL_MODE) != Mode::Yolo {
+        return Ok(());
+    }
+    environment.override_setting(APPROVAL_MODE.key, Mode::Write.name())
+}
+
+fn describe(mode: Mode) -> (&'static str, &'static str) {
+    match mode {
+        Mode::AlwaysAsk => ("Always ask", "Asks before each edit and each command"),
+        Mode::Write => ("Write", "Edits the workspace, and asks before each command"),
+        Mode::Yolo => ("Yolo", "Asks only before a catastrophe"),
+    }
+}
+
+pub fn modes(environment: &Environment) -> acp::SessionModeState {
+    let offered = Mode::ALL.map(|mode| {
+        let (name, about) = describe(mode);
+        acp::SessionMode::new(mode.name(), name).description(about)
+    });
+    acp::SessionModeState::new(environment.setting(&APPROVAL_MODE).name(), offered.into())
+}
+
+pub fn all(environment: &Environment, state: &State) -> Vec<acp::SessionConfigOption> {
+    let plain = |name: &str| acp::SessionConfigSelectOption::new(name.to_owned(), name);
+    let modes = Vec::from(Mode::ALL.map(|mode| {
+        let (name, about) = describe(mode);
+        acp::SessionConfigSelectOption::new(mode.name(), name).description(about)
+    }));
+    let model = state.model.as_ref().map(|model| model.name()).unwrap_or_default();
+    let available = environment.available_models().unwrap_or_default();
+    let others = available.iter().map(|other| other.name()).filter(|name| *name != model);
+    let models: Vec<_> = [model.clone()].into_iter().chain(others).map(|it| plain(&it)).collect();
+    let levels = Vec::from(ThinkingLevel::ALL.map(|level| plain(level.name())));
+    let mode = environment.setting(&APPROVAL_MODE).name();
+    vec![
+        acp::SessionConfigOption::select(MODE, "Mode", mode, modes).category(Category::Mode),
+        acp::SessionConfigOption::select(MODEL, "Model", model, models).category(Category::Model),
+        acp::SessionConfigOption::select(THINKING, "Thinking", state.thinking.name(), levels)
+            .category(Category::ThoughtLevel),
+    ]
+}
+
+/// Gives all the choices as they then stand.
+pub async fn choose(
+    session: &Session,
+    choice: &str,
+    value: &str,
+) -> Result<Vec<acp::SessionConfigOption>, UserError> {
+    match choice {
+        MODE => session.environment().override_setting(APPROVAL_MODE.key, value)?,
+        MODEL => session.choose_model(Some(value)).await?,
+        THINKING => session.send(Command::SetThinking { level: value.parse()? }).await?,
+        _ => return Err(UserError::usage(format!("there is no option `{choice}`"))),
+    }
+    Ok(all(session.environment(), session.follow().await?.state()))
+}

@@ -1,0 +1,237 @@
+//! One session, between its feed and the editor.
+
+use std::collections::HashMap;
+
+use agent_client_protocol::v1::schema as acp;
+use futures_util::future::{AbortHandle, Abortable, LocalBoxFuture, abortable};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use omp_actors::session::{Feed, Session};
+use omp_engine::approval::Question;
+use omp_engine::state::ReplyStatus;
+use omp_engine::{CallId, Command, Delivery, Seq, State, Stop, TurnEnd, UserError};
+use serde_json::json;
+use tokio::sync::mpsc;
+
+use super::editor::{Editor, Reply};
+use super::updates::{self, Shown};
+use super::{calls, choices, prompt};
+use crate::cli::say;
+
+pub enum Order {
+    /// Answer the request that opened the session.
+    Greet {
+        shows_history: bool,
+        reply: Reply,
+    },
+    Prompt(Vec<acp::ContentBlock>, Reply),
+    Choose {
+        choice: String,
+        value: String,
+        reply: Reply,
+    },
+    Cancel,
+    Close(Reply),
+}
+
+impl Order {
+    pub fn into_reply(self) -> Option<Reply> {
+        match self {
+            Self::Greet { reply, .. } | Self::Choose { reply, .. } => Some(reply),
+            Self::Prompt(_, reply) | Self::Close(reply) => Some(reply),
+            Self::Cancel => None,
+        }
+    }
+}
+
+pub struct Conversation<'a> {
+    session: Session,
+    id: acp::SessionId,
+    editor: &'a Editor,
+    feed: Feed,
+    shown: Shown,
+    /// Each is answered when the session is idle, at this position or later.
+    prompts: Vec<(Seq, Reply)>,
+    asked: HashMap<CallId, (Question, AbortHandle)>,
+    answers: FuturesUnordered<Abortable<LocalBoxFuture<'static, Command>>>,
+    /// For the start of the next reply, as the protocol has no place for them between turns.
+    warnings: Vec<String>,
+}
+
+impl<'a> Conversation<'a> {
+    /// Returns when the session has closed.
+    pub async fn hold(
+        session: Session,
+        model: Option<String>,
+        editor: &'a Editor,
+        mut orders: mpsc::Receiver<Order>,
+    ) {
+        let ended = async {
+            session.choose_model(model.as_deref()).await?;
+            session.title_in_time();
+            let feed = session.follow().await?;
+            let conversation = Conversation {
+                id: session.folder().id().to_owned().into(),
+                shown: Shown::after(feed.state()),
+                warnings: session.environment().warnings(),
+                session: session.clone(),
+                editor,
+                feed,
+                prompts: Vec::new(),
+                asked: HashMap::new(),
+                answers: FuturesUnordered::new(),
+            };
+            conversation.run(&mut orders).await
+        };
+        let ended = ended.await;
+        orders.close();
+        let closed = session.close().await;
+        let error = ended.as_ref().err().cloned();
+        let error = error.unwrap_or_else(|| UserError::new("the session has closed"));
+        while let Some(order) = orders.recv().await {
+            order.into_reply().into_iter().for_each(|it| it.send::<()>(Err(error.clone())));
+        }
+        match (ended, closed) {
+            (Ok(Some(reply)), closed) => reply.send(closed.map(|()| json!({}))),
+            (_, Err(error)) => say("error", &error.with_hint()),
+            (_, Ok(())) => {}
+        }
+    }
+
+    /// Gives the request to close, if that is what ended it.
+    async fn run(mut self, orders: &mut mpsc::Receiver<Order>) -> Result<Option<Reply>, UserError> {
+        let servers = self.session.environment().mcp();
+        servers.refresh(Vec::new()).await;
+        let mut started = Box::pin(servers.started(|_| true).fuse());
+        let ended = loop {
+            let next = async {
+                self.editor.caught_up().await;
+                self.feed.next().await
+            };
+            tokio::select! {
+                biased;
+                order = orders.recv() => match order {
+                    Some(Order::Close(reply)) => break Ok(Some(reply)),
+                    Some(order) => self.obey(order).await,
+                    None => break Ok(None),
+                },
+                Some(answer) = self.answers.next() => if let Ok(command) = answer {
+                    // It is refused if the call has just been stopped.
+                    let _ = self.session.send(command).await;
+                },
+                records = next => match records {
+                    Ok(Some(_)) => self.follow().await,
+                    ended => break ended.map(|_| None),
+                },
+                () = &mut started => self.offer_commands(),
+            }
+        };
+        for (_, reply) in self.prompts {
+            let cancelled = acp::PromptResponse::new(acp::StopReason::Cancelled);
+            reply.send(ended.as_ref().map(|_| cancelled).map_err(Clone::clone));
+        }
+        ended
+    }
+
+    async fn obey(&mut self, order: Order) {
+        match order {
+            Order::Greet { shows_history, reply } => {
+                let state = self.feed.state();
+                if shows_history {
+                    updates::history(state).into_iter().for_each(|update| self.update(update));
+                }
+                let environment = self.session.environment();
+                let greeting = acp::NewSessionResponse::new(self.id.clone())
+                    .modes(choices::modes(environment))
+                    .config_options(choices::all(environment, state));
+                reply.send(Ok(greeting));
+            }
+            Order::Prompt(blocks, reply) => match self.submit(blocks).await {
+                Ok(position) => self.prompts.push((position, reply)),
+                Err(error) => reply.send::<()>(Err(error)),
+            },
+            Order::Choose { choice, value, reply } => {
+                let chosen = choices::choose(&self.session, &choice, &value).await;
+                if let Ok(all) = &chosen
+                    && choice == choices::MODE
+                {
+                    let (mode, all) = (acp::CurrentModeUpdate::new(value), all.clone());
+                    self.update(acp::SessionUpdate::CurrentModeUpdate(mode));
+                    self.update(acp::SessionUpdate::ConfigOptionUpdate(
+                        acp::ConfigOptionUpdate::new(all),
+                    ));
+                }
+                reply.send(chosen.map(acp::SetSessionConfigOptionResponse::new));
+            }
+            Order::Cancel | Order::Close(_) => drop(self.session.send(Command::Cancel).await),
+        }
+    }
+
+    async fn submit(&mut self, blocks: Vec<acp::ContentBlock>) -> Result<Seq, UserError> {
+        let message = prompt::message(blocks, self.session.environment()).await?;
+        self.session.send(Command::Prompt { message, delivery: Delivery::Steer }).await?;
+        for warning in std::mem::take(&mut self.warnings) {
+            self.update(updates::remark("Warning", &warning));
+        }
+        Ok(self.session.follow().await?.state().seq)
+    }
+
+    async fn follow(&mut self) {
+        self.shown.catch_up(self.feed.state()).into_iter().for_each(|update| self.update(update));
+        self.ask();
+        let state = self.feed.state();
+        if state.is_idle() {
+            // The editor has its own copy of a message that a cancelled turn never read.
+            for queued in &state.queue {
+                let _ = self.session.send(Command::Withdraw { message: queued.seq }).await;
+            }
+            for (_, reply) in self.prompts.extract_if(.., |(position, _)| *position <= state.seq) {
+                reply.send(stop_reason(state).map(acp::PromptResponse::new));
+            }
+        }
+    }
+
+    /// Puts each new question to the editor, and withdraws those that no longer stand.
+    fn ask(&mut self) {
+        let state = self.feed.state();
+        self.asked.retain(|id, (question, asking)| {
+            let stands = state.call(*id).and_then(|call| call.question()) == Some(question);
+            if !stands {
+                asking.abort();
+            }
+            stands
+        });
+        for (id, call) in state.calls_under_way() {
+            let Some(question) = call.question().filter(|_| !self.asked.contains_key(&id)) else {
+                continue;
+            };
+            let response = self.editor.ask(calls::permission(&self.id, state, id, call, question));
+            let answer = response.map(move |response| calls::answer(id, response.ok()));
+            let (answer, asking) = abortable(answer.boxed_local());
+            self.answers.push(answer);
+            self.asked.insert(id, (question.clone(), asking));
+        }
+    }
+
+    fn offer_commands(&self) {
+        let commands = prompt::commands(self.session.environment());
+        if !commands.is_empty() {
+            let commands = acp::AvailableCommandsUpdate::new(commands);
+            self.update(acp::SessionUpdate::AvailableCommandsUpdate(commands));
+        }
+    }
+
+    fn update(&self, update: acp::SessionUpdate) {
+        self.editor.update(&self.id, update);
+    }
+}
+
+fn stop_reason(state: &State) -> Result<acp::StopReason, UserError> {
+    let stopped = |stop| state.last_reply().is_some_and(|it| it.status == ReplyStatus::Ended(stop));
+    match &state.last_end {
+        Some(TurnEnd::Failed { error }) => Err(error.clone()),
+        Some(TurnEnd::Done) if stopped(Stop::Length) => Ok(acp::StopReason::MaxTokens),
+        Some(TurnEnd::Done) => Ok(acp::StopReason::EndTurn),
+        Some(TurnEnd::Cancelled | TurnEnd::Crashed) | None => Ok(acp::StopReason::Cancelled),
+    }
+}

@@ -1,0 +1,114 @@
+//! The connection. The SDK's handlers must be `Send` and sessions are not, so the handlers only pass messages on.
+
+use std::io;
+use std::sync::Arc;
+
+use agent_client_protocol::v1::{ConnectionTo, Responder, schema as acp};
+use agent_client_protocol::{
+    Agent, Client, Error, ErrorCode, Lines, on_receive_notification, on_receive_request,
+};
+use futures_util::{TryStreamExt, sink};
+use omp_engine::{ErrorKind, UserError};
+use serde::Serialize;
+use serde_json::json;
+use tokio::io::AsyncWriteExt;
+use tokio::sync::{mpsc, watch};
+use tokio_util::codec::{FramedRead, LinesCodec};
+
+const LONGEST_LINE: usize = 128 << 20;
+/// With this many updates unwritten, sessions stop reading their feeds, and catch up from the log later.
+const MOST_UNWRITTEN: usize = 256;
+
+pub enum Incoming {
+    Request(Box<acp::ClientRequest>, Reply),
+    Cancel(acp::SessionId),
+}
+
+pub struct Reply(Box<Responder>);
+
+impl Reply {
+    pub fn send<T: Serialize>(self, result: Result<T, UserError>) {
+        let refusal = |error: UserError| {
+            let is_usage = error.kind == ErrorKind::Usage;
+            let code = if is_usage { ErrorCode::INVALID_PARAMS } else { ErrorCode::INTERNAL_ERROR };
+            Error::new(code, error.with_hint())
+        };
+        let _ = self.0.respond_with_result(result.map(|answer| json!(answer)).map_err(refusal));
+    }
+
+    pub fn unsupported(self) {
+        let _ = self.0.respond_with_error(Error::method_not_found());
+    }
+}
+
+/// What is sent to an editor that has gone is dropped.
+pub struct Editor {
+    connection: ConnectionTo<Client>,
+    unwritten: Arc<watch::Sender<usize>>,
+}
+
+impl Editor {
+    pub fn update(&self, session: &acp::SessionId, update: acp::SessionUpdate) {
+        let notification = acp::SessionNotification::new(session.clone(), update);
+        if self.connection.send_notification(notification).is_ok() {
+            self.unwritten.send_modify(|count| *count += 1);
+        }
+    }
+
+    pub fn ask(
+        &self,
+        request: acp::RequestPermissionRequest,
+    ) -> impl Future<Output = Result<acp::RequestPermissionResponse, Error>> + use<> {
+        self.connection.send_request(request).block_task()
+    }
+
+    pub async fn caught_up(&self) {
+        let _ = self.unwritten.subscribe().wait_for(|count| *count < MOST_UNWRITTEN).await;
+    }
+
+    pub async fn gone(&self) {
+        self.connection.incoming_closed().await;
+    }
+}
+
+pub async fn connect(
+    serve: impl AsyncFnOnce(Editor, mpsc::Receiver<Incoming>),
+) -> Result<(), UserError> {
+    let unwritten = Arc::new(watch::Sender::new(0_usize));
+    let output = (tokio::io::stdout(), unwritten.clone());
+    let output = sink::unfold(output, async |(mut stdout, unwritten), line: String| {
+        stdout.write_all((line + "\n").as_bytes()).await?;
+        stdout.flush().await?;
+        unwritten.send_modify(|count| *count = count.saturating_sub(1));
+        Ok::<_, io::Error>((stdout, unwritten))
+    });
+    let input = FramedRead::new(tokio::io::stdin(), LinesCodec::new_with_max_length(LONGEST_LINE))
+        .map_err(io::Error::other)
+        .try_filter(|line| std::future::ready(!line.trim().is_empty()));
+
+    let (requests, incoming) = mpsc::channel(16);
+    let cancellations = requests.clone();
+    let served = Agent
+        .v1()
+        .on_receive_request(
+            async move |request: acp::ClientRequest, responder: Responder, _| {
+                let _ = requests
+                    .send(Incoming::Request(Box::new(request), Reply(responder.into())))
+                    .await;
+                Ok(())
+            },
+            on_receive_request!(),
+        )
+        .on_receive_notification(
+            async move |cancel: acp::CancelNotification, _| {
+                let _ = cancellations.send(Incoming::Cancel(cancel.session_id)).await;
+                Ok(())
+            },
+            on_receive_notification!(),
+        )
+        .connect_with(Lines::new(Box::pin(output), input), async |connection| {
+            serve(Editor { connection, unwritten }, incoming).await;
+            Ok(())
+        });
+    served.await.map_err(|error| UserError::new(format!("the editor's connection failed: {error}")))
+}

@@ -1,0 +1,86 @@
+//! An editor's prompt, as a message.
+
+use std::sync::Arc;
+
+use agent_client_protocol::v1::schema::{self as acp, ContentBlock, EmbeddedResourceResource};
+use omp_actors::{Environment, attach};
+use omp_engine::{Attachment, Image, Message, UserError};
+
+pub async fn message(
+    blocks: Vec<ContentBlock>,
+    environment: &Arc<Environment>,
+) -> Result<Message, UserError> {
+    let reading = environment.clone();
+    let message = omp_actors::tools::blocking(move || gather(blocks, &reading)).await?;
+    Ok(match environment.mcp().expand(&message.text).await? {
+        Some(expanded) => expanded.with_files_of(message),
+        None => message,
+    })
+}
+
+pub fn commands(environment: &Arc<Environment>) -> Vec<acp::AvailableCommand> {
+    let command = |prompt: omp_actors::mcp::PromptCommand| {
+        let hint = Some(prompt.arguments).filter(|hint| !hint.is_empty());
+        let input = hint.map(acp::UnstructuredCommandInput::new);
+        acp::AvailableCommand::new(prompt.name, prompt.about)
+            .input(input.map(acp::AvailableCommandInput::Unstructured))
+    };
+    environment.mcp().prompts().into_iter().map(command).collect()
+}
+
+/// A mention stands where the editor put it, and its file is attached.
+fn gather(blocks: Vec<ContentBlock>, environment: &Environment) -> Result<Message, UserError> {
+    let mut message = Message::default();
+    let mut follows_text = false;
+    for block in blocks {
+        let is_text = matches!(block, ContentBlock::Text(_));
+        if std::mem::replace(&mut follows_text, is_text) && is_text {
+            message.text.push('\n');
+        }
+        match block {
+            ContentBlock::Text(block) => message.text.push_str(&block.text),
+            ContentBlock::Image(block) => {
+                message.images.push(Image { mime: block.mime_type, base64: block.data })
+            }
+            ContentBlock::ResourceLink(link) => {
+                let path = mention(&mut message, &link.uri, environment);
+                // The model can look into a folder or a large file itself.
+                if link.uri.starts_with("file:") {
+                    let _ = attach::file(&mut message, &path, environment);
+                }
+            }
+            ContentBlock::Resource(block) => match block.resource {
+                EmbeddedResourceResource::TextResourceContents(file) => {
+                    let path = mention(&mut message, &file.uri, environment);
+                    message.attachments.push(Attachment { path, text: file.text });
+                }
+                EmbeddedResourceResource::BlobResourceContents(file) => {
+                    mention(&mut message, &file.uri, environment);
+                    let mime = file.mime_type.filter(|mime| mime.starts_with("image/"));
+                    message.images.extend(mime.map(|mime| Image { mime, base64: file.blob }));
+                }
+                _ => return Err(unsupported()),
+            },
+            _ => return Err(unsupported()),
+        }
+    }
+    Ok(message)
+}
+
+/// Gives the name that it wrote: a file's path with its selection, if any, or else the URI.
+fn mention(message: &mut Message, uri: &str, environment: &Environment) -> String {
+    let as_path = || {
+        let url = url::Url::parse(uri).ok().filter(|url| url.scheme() == "file")?;
+        let path = url.to_file_path().ok()?;
+        let lines = url.fragment().map(|lines| format!("#{lines}")).unwrap_or_default();
+        Some(format!("{}{lines}", path.strip_prefix(&environment.cwd).unwrap_or(&path).display()))
+    };
+    let name = as_path().unwrap_or_else(|| uri.to_owned());
+    let is_apart = message.text.is_empty() || message.text.ends_with(char::is_whitespace);
+    message.text.push_str(&format!("{}`{name}`", if is_apart { "" } else { " " }));
+    name
+}
+
+fn unsupported() -> UserError {
+    UserError::usage("a prompt can hold text, images and files, and this has something else")
+}
