@@ -7,6 +7,7 @@
 //! [`Environment`].
 
 pub mod approval;
+pub mod archive;
 pub mod attach;
 pub mod definitions;
 mod environment;

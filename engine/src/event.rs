@@ -66,6 +66,10 @@ pub enum Event {
     PlanModeSet {
         mode: PlanMode,
     },
+    /// The events so far came from a file, which anyone may have written. It starts an epoch.
+    SessionImported {
+        id: String,
+    },
     Renamed {
         title: String,
     },

@@ -5,10 +5,12 @@
 mod branch;
 mod conversation;
 pub mod export;
+pub mod import;
 mod in_order;
 pub mod memory;
 mod playback;
 mod requests;
+pub mod search;
 mod stats;
 mod timeline;
 mod transcript;

@@ -32,6 +32,10 @@ impl Store {
         Self { folder: sessions_folder }
     }
 
+    pub(crate) fn path(&self) -> &Path {
+        &self.folder
+    }
+
     pub fn folder(&self, id: &str) -> SessionFolder {
         SessionFolder::at(self.folder.join(id))
     }
@@ -67,6 +71,10 @@ impl Store {
         }
         match ids.as_slice() {
             [id] if self.folder(id).meta().is_some() => Ok(self.folder(id)),
+            [] if name.ends_with(".jsonl") => {
+                Err(UserError::new(format!("`{name}` names a file, which can only be read"))
+                    .hint(format!("`omp import {name}` makes a session of it")))
+            }
             [] | [_] => Err(UserError::new(format!("there is no session `{name}`"))
                 .hint("run `omp sessions --all` to list them")),
             _ => {

@@ -2,18 +2,35 @@
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use omp_engine::state::FOLD_VERSION;
 use omp_engine::{FORMAT_VERSION, Seq, State, UserError};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tempfile::TempDir;
 
 use crate::chunk::Chunk;
-use crate::{Cause, Damage, Lock, Meta, Records, Stamp, damage, lock, meta, snapshot};
+use crate::{Cause, Damage, Lock, Meta, Records, Stamp, damage, files, lock, meta, snapshot};
+
+/// The folder of a session's outputs that were cut, one file a call.
+pub const ARTIFACTS: &str = "artifacts";
 
 /// It need not exist yet.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct SessionFolder {
     path: PathBuf,
+    /// Holds a session that is in no store.
+    workshop: Option<Arc<TempDir>>,
 }
+
+impl PartialEq for SessionFolder {
+    fn eq(&self, other: &Self) -> bool {
+        self.path == other.path
+    }
+}
+
+impl Eq for SessionFolder {}
 
 /// The fold of all that can be read of a log.
 #[derive(Debug)]
@@ -41,7 +58,31 @@ impl Loaded {
 
 impl SessionFolder {
     pub fn at(path: PathBuf) -> Self {
-        Self { path }
+        Self { path, workshop: None }
+    }
+
+    pub(crate) fn within(workshop: TempDir, id: &str) -> Self {
+        Self { path: workshop.path().join(id), workshop: Some(Arc::new(workshop)) }
+    }
+
+    /// It stands for a file that is being read, or for a draft.
+    pub fn is_temporary(&self) -> bool {
+        self.workshop.is_some()
+    }
+
+    pub fn artifacts(&self) -> PathBuf {
+        self.path.join(ARTIFACTS)
+    }
+
+    /// `None` if it is absent or spoiled.
+    pub fn read_cache<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        files::read_checked(&self.path.join(name))
+    }
+
+    pub fn write_cache(&self, name: &str, value: &impl Serialize) {
+        if let Err(error) = files::write_checked(&self.path.join(name), value) {
+            tracing::warn!(%error, name, "a session's cache was not written");
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -129,7 +170,7 @@ impl SessionFolder {
             .hint("run `omp sessions --all` to list the others")
     }
 
-    pub(crate) fn cannot_write(&self, error: &io::Error) -> UserError {
+    pub fn cannot_write(&self, error: &io::Error) -> UserError {
         let hint = match error.kind() {
             ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
                 "make room on that disk, then go on; what was saved before is safe"

@@ -10,6 +10,7 @@ mod blob;
 mod catalog;
 mod chunk;
 mod damage;
+mod draft;
 mod files;
 mod folder;
 mod frame;
@@ -21,8 +22,9 @@ mod writer;
 
 pub use catalog::{Listing, Store};
 pub use damage::{Cause, Damage};
+pub use draft::Draft;
 pub use files::Stamp;
-pub use folder::{Loaded, SessionFolder};
+pub use folder::{ARTIFACTS, Loaded, SessionFolder};
 pub use lock::Lock;
 pub use meta::Meta;
 pub use reader::Records;

@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod approval;
+mod archive;
 mod attach;
 mod branches;
 mod calling;
@@ -12,8 +13,10 @@ mod compaction;
 mod cost;
 mod editing;
 mod editors;
+mod example;
 mod export;
 mod images;
+mod imports;
 mod interruptions;
 mod jobs;
 mod limits;

@@ -7,6 +7,7 @@ mod cells;
 mod hindsight;
 mod llama;
 mod protocols;
+mod page;
 mod sdks;
 mod tls;
 

@@ -134,7 +134,11 @@ impl Session {
     /// Selects the model that `wanted` names or, without it, the session's own, else the default one, with
     /// the thinking level that comes with it.
     pub async fn choose_model(&self, wanted: Option<&str>) -> Result<(), UserError> {
-        let own = self.follow().await?.state().model.as_ref().map(|model| model.name());
+        let feed = self.follow().await?;
+        let is_usable = |name: &String| {
+            !feed.state().has_foreign_model || self.environment.find_model(name).is_ok()
+        };
+        let own = feed.state().model.as_ref().map(|model| model.name()).filter(is_usable);
         let model = self.environment.choose_model(wanted.or(own.as_deref())).await?;
         self.send(Command::SetModel { name: model.name() }).await?;
         let level = match (&own, wanted) {

@@ -10,14 +10,12 @@ use std::path::{Path, PathBuf};
 use omp_engine::CallId;
 use omp_engine::output::Kept;
 
-pub const FOLDER: &str = "artifacts";
-
 const MOST_BYTES: u64 = 256 << 20;
 const BATCH_BYTES: usize = 32 * 1024;
 
 /// Where `artifact://<call>` is.
 pub fn path(session: &Path, call: CallId) -> PathBuf {
-    session.join(FOLDER).join(call.to_string())
+    session.join(omp_store::ARTIFACTS).join(call.to_string())
 }
 
 pub struct Artifact {

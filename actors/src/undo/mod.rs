@@ -8,6 +8,7 @@
 
 mod borrow;
 mod plan;
+mod prune;
 mod restore;
 pub mod settings;
 mod snapshot;

@@ -27,7 +27,7 @@ pub const OMISSIONS: [Omission; 3] = [Omission::Ignored, Omission::Oversized, Om
 const WORTH_BORROWING: u64 = 16 << 20;
 const USUAL_MODES: [u32; 4] = [0o644, 0o664, 0o755, 0o775];
 
-/// The newest snapshot's tree, then a stamp and a path for each of its entries, each ending in NUL.
+/// The newest snapshot's tree with a hash of its `modes`, then a stamp and a path for each of its entries, each ending in NUL.
 const INDEX: &str = "stamps";
 
 impl Vault {
@@ -41,10 +41,6 @@ impl Vault {
             tree => tree,
         };
         Ok(Snapshot { root: self.root.to_string_lossy().into_owned(), tree: tree? })
-    }
-
-    pub(super) fn newest_tree(&self) -> Option<String> {
-        read_index(&fs::read(self.folder.join(INDEX)).ok()?).map(|(tree, _)| tree.to_owned())
     }
 
     fn store(&self, walk: &Walk, index: &[u8], started: Timestamp) -> io::Result<String> {
@@ -137,6 +133,10 @@ impl Vault {
     pub(super) fn place(&self, path: &[u8]) -> PathBuf {
         self.root.join(OsStr::from_bytes(path))
     }
+}
+
+pub fn newest_tree(vault: &Path) -> Option<String> {
+    read_index(&fs::read(vault.join(INDEX)).ok()?).map(|(tree, _)| tree.to_owned())
 }
 
 fn read_index(index: &[u8]) -> Option<(&str, HashMap<&BStr, u64>)> {

@@ -3,7 +3,6 @@
 //! git is only a store of objects here. It never sees the work tree, a setting or a variable of the user's, so no
 //! filter, hook or monitor can run. Objects are only added, so any number of processes can share it.
 
-use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
@@ -33,8 +32,8 @@ pub struct Vault {
     pub(super) omp_home: PathBuf,
     pub(super) user_home: Option<PathBuf>,
     git: PathBuf,
-    /// Shared by all who use the vault. [`Self::keep_only`] takes it alone.
-    lock: File,
+    /// Shared by all who use the vault. Pruning takes it alone.
+    pub(super) lock: File,
 }
 
 impl Vault {
@@ -48,9 +47,12 @@ impl Vault {
     }
 
     pub fn open(environment: &Environment, root: &Path) -> io::Result<Self> {
+        Self::at(environment, Self::folder_for(environment, root), root)
+    }
+
+    pub(super) fn at(environment: &Environment, folder: PathBuf, root: &Path) -> io::Result<Self> {
         let git = find_program("git", environment)
             .ok_or_else(|| io::Error::other("git is not installed"))?;
-        let folder = Self::folder_for(environment, root);
         let lock = create(&folder).map_err(|error| {
             io::Error::other(format!("{} cannot be written: {error}", folder.display()))
         })?;
@@ -79,27 +81,6 @@ impl Vault {
         let mut child = self.git(&["cat-file", "--batch"]).stderr(Stdio::null()).spawn()?;
         let answers = child.stdout.take().map(BufReader::new).ok_or(io::ErrorKind::BrokenPipe)?;
         Ok(Objects { child, answers })
-    }
-
-    /// Deletes all that neither these trees nor the newest snapshot need. Does nothing while the vault is in use.
-    pub fn keep_only(&self, trees: &BTreeSet<String>) -> io::Result<()> {
-        if self.lock.try_lock().is_err() {
-            return Ok(());
-        }
-        let mut objects = self.objects()?;
-        let newest = self.newest_tree();
-        let mut refs = String::new();
-        for tree in trees.iter().chain(&newest).collect::<BTreeSet<_>>() {
-            if is_id(tree) && objects.read(tree)?.is_some() {
-                refs += &format!("{tree} refs/kept/{tree}\n");
-            }
-        }
-        private_file(&self.folder.join("packed-refs")).and_then(|mut file| {
-            file.set_len(0)?;
-            file.write_all(refs.as_bytes())
-        })?;
-        exchange(&mut self.git(&["repack", "-a", "-d", "-n", "-q"]), |_| Ok(()))?;
-        exchange(&mut self.git(&["prune", "--expire=now"]), |_| Ok(())).map(drop)
     }
 }
 

@@ -102,6 +102,9 @@ impl World {
     fn crash(&mut self) {
         self.jobs.clear();
         self.state = State::fold(&self.log);
+        if self.state.is_idle() && self.random.bool() {
+            self.record(vec![Event::SessionImported { id: "session".into() }]);
+        }
         self.record(rules::open(&self.state, "session", "/work", "work".into()));
     }
 

@@ -32,11 +32,15 @@ impl State {
             }
             Event::Renamed { title } => (self.title, self.named) = (title.clone(), true),
             Event::SessionForked { id } => self.fork(id),
+            Event::SessionImported { id } => {
+                (self.id, self.forked, self.standing_rules) = (id.clone(), None, Vec::new());
+                (self.epoch.seq, self.has_foreign_model, self.parent) = (record.seq, true, None);
+            }
             Event::Rewound { before } => self.rewind(*before),
             Event::SessionAdopted { parent } => self.parent = Some(parent.clone()),
             Event::PlanModeSet { mode } => self.set_plan_mode(*mode),
             Event::ModelSelected { model } => {
-                self.model = Some(Arc::new((**model).clone()));
+                (self.model, self.has_foreign_model) = (Some(Arc::new((**model).clone())), false);
                 (self.epoch.seq, self.epoch.reasoning_refused) = (record.seq, false);
                 (self.counted_reply, self.window_found) = (None, None);
                 self.turn.iter_mut().for_each(|turn| turn.failures = 0);

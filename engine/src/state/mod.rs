@@ -55,6 +55,8 @@ pub struct State {
     pub started_at: Millis,
     pub updated_at: Millis,
     pub model: Option<Arc<Model>>,
+    /// The model came with an import, and may be unknown here.
+    pub has_foreign_model: bool,
     pub thinking: ThinkingLevel,
     pub epoch: Epoch,
     /// What the conversation opens with, in place of the entries that compaction has dropped.

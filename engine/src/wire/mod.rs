@@ -55,6 +55,8 @@ fn protocol(api: Api) -> &'static Protocol {
 
 /// Raised whenever the same state would give other bytes. A digest from another version cannot be checked.
 pub const CODEC_VERSION: u32 = 1;
+/// The codec of a request that another agent sent, or whose history was masked afterwards.
+pub const UNCHECKABLE: u32 = 0;
 
 /// All that the bytes of a request depend on.
 #[derive(Clone, Debug)]

@@ -16,12 +16,13 @@ use omp_replay::in_order;
 use omp_replay::memory::Origin;
 use omp_store::{Damage, SessionFolder};
 
+use super::source::session_to_read;
 use super::{CliError, CliResult, Globals, say};
 
 /// Write a session out, or all of them
 #[derive(clap::Args)]
 pub struct Export {
-    /// An id, the start of one, or `last` for the newest in this folder
+    /// An id, the start of one, `last` for the newest in this folder, or a .jsonl file
     #[arg(default_value = "last")]
     session: String,
     /// Export the sessions of every folder, oldest first
@@ -49,7 +50,7 @@ impl Export {
         let sessions = if self.all {
             store.try_list()?.iter().rev().map(|listing| store.folder(&listing.id)).collect()
         } else {
-            vec![store.find(&self.session, &environment.cwd)?]
+            vec![session_to_read(&environment, &self.session)?]
         };
         let (format, scope) =
             (Format::named(&self.format).unwrap_or(&FORMATS[0]), Scope::of(&environment));

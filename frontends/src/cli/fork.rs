@@ -5,12 +5,13 @@ use std::io::{IsTerminal, Write, stderr, stdout};
 use omp_actors::session;
 use omp_engine::Seq;
 
+use super::source::session_to_read;
 use super::{CliResult, Globals, say};
 
 /// Start a new session from any point of another, and print its id
 #[derive(clap::Args)]
 pub struct Fork {
-    /// An id, the start of one, or `last` for the newest in this folder
+    /// An id, the start of one, `last` for the newest in this folder, or a .jsonl file
     #[arg(default_value = "last")]
     session: String,
     /// Keep the events up to this one, and not all of them
@@ -21,7 +22,7 @@ pub struct Fork {
 impl Fork {
     pub async fn run(self, globals: Globals) -> CliResult {
         let environment = globals.environment()?;
-        let parent = environment.store().find(&self.session, &environment.cwd)?;
+        let parent = session_to_read(&environment, &self.session)?;
         let fork = session::fork(&environment, &parent, self.at)?;
         if let Some(damage) = fork.damage {
             say("warning", &format!("{damage}; the fork has the events up to {}", fork.at));

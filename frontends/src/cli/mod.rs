@@ -10,7 +10,9 @@ mod eval;
 mod export;
 mod first_message;
 mod fork;
+mod gc;
 mod globals;
+mod import;
 mod login;
 mod mcp;
 pub(crate) mod memory;
@@ -20,6 +22,7 @@ mod run;
 mod scrub;
 mod sessions;
 mod setup;
+mod source;
 mod stats;
 mod trust;
 pub(crate) mod undo;
@@ -58,7 +61,9 @@ subcommands! {
     export::Export,
     memory::Memory,
     stats::Stats,
+    import::Import,
     undo::Undo,
+    gc::Gc,
     eval::Eval,
     setup::Setup,
     config::Config,

@@ -6,13 +6,14 @@ use omp_engine::{Record, Seq, State, UserError};
 use omp_replay::{Playback, Proof, Transcript, Verification};
 use omp_store::{Cause, Damage, SessionFolder};
 
+use super::source::session_to_read;
 use super::{CliResult, Globals, say};
 use crate::terminal::text::harmless;
 
 /// Show what happened in a session, without running any of it again
 #[derive(clap::Args)]
 pub struct Replay {
-    /// An id, the start of one, or `last` for the newest in this folder
+    /// An id, the start of one, `last` for the newest in this folder, or a .jsonl file
     #[arg(default_value = "last")]
     session: String,
     /// Stop after this event, or open the scrubber there
@@ -41,7 +42,7 @@ pub struct Replay {
 impl Replay {
     pub async fn run(self, globals: Globals) -> CliResult {
         let environment = globals.environment()?;
-        let folder = environment.store().find(&self.session, &environment.cwd)?;
+        let folder = session_to_read(&environment, &self.session)?;
         let prints = self.plain || self.follow || self.events || self.state || self.verify;
         let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
         if has_terminal && !prints && self.request.is_none() {
@@ -139,9 +140,14 @@ fn print_request(folder: &SessionFolder, number: u64, out: &mut impl Write) -> C
         Proof::Matches => {}
         Proof::NotCheckable { codec } => say(
             "warning",
-            &format!(
-                "another version of omp (codec {codec}) sent this request; its bytes may differ"
-            ),
+            &match codec {
+                omp_engine::wire::UNCHECKABLE => {
+                    "this request was imported or masked; its bytes differ".into()
+                }
+                _ => format!(
+                    "another version of omp (codec {codec}) sent this request; its bytes may differ"
+                ),
+            },
         ),
         Proof::Differs => return Err(differs(number, request.seq).into()),
     }
@@ -170,7 +176,10 @@ fn print_verification(
     let verdict = if faults.is_empty() { "ok" } else { "not ok" };
     write!(out, "{verdict}: events read: {events}, requests that match: {matching_requests}")?;
     if uncheckable_requests > 0 {
-        write!(out, ", not checkable (from another codec version): {uncheckable_requests}")?;
+        write!(
+            out,
+            ", not checkable (imported, masked or from another codec version): {uncheckable_requests}"
+        )?;
     }
     writeln!(out)?;
     out.flush()?;

@@ -1,10 +1,14 @@
 //! `omp sessions`: the sessions that can be resumed or replayed.
 
+mod remove;
+mod search;
+
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use omp_actors::Environment;
 use omp_store::{Listing, Meta};
 use serde::Serialize;
 
@@ -16,14 +20,34 @@ use crate::terminal::text::harmless;
 #[derive(clap::Args)]
 pub struct Sessions {
     /// List those of every folder
-    #[arg(long)]
+    #[arg(long, global = true)]
     all: bool,
     /// List subagents too
     #[arg(long)]
     subagents: bool,
     /// Print a JSON array
-    #[arg(long)]
+    #[arg(long, global = true)]
     json: bool,
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Find the sessions, of any folder, whose prompts, replies or calls hold a text
+    Search {
+        #[arg(required = true, value_name = "TEXT")]
+        words: Vec<String>,
+    },
+    /// Delete sessions for good
+    Rm {
+        /// An id, the start of one, or `last` for the newest in this folder
+        #[arg(required = true, value_name = "SESSION")]
+        sessions: Vec<String>,
+        /// Do it without asking
+        #[arg(short, long)]
+        yes: bool,
+    },
 }
 
 #[derive(Serialize)]
@@ -34,19 +58,36 @@ struct Row<'a> {
     meta: &'a Meta,
 }
 
+impl<'a> Row<'a> {
+    fn of(Listing { id, live, meta, .. }: &'a Listing) -> Self {
+        Self { id, live: *live, meta }
+    }
+}
+
 impl Sessions {
     pub async fn run(self, globals: Globals) -> CliResult {
         let environment = globals.environment()?;
+        match &self.action {
+            Some(Action::Search { words }) => {
+                search::run(&environment, &words.join(" "), self.json)
+            }
+            Some(Action::Rm { sessions, yes }) => remove::run(&environment, sessions, *yes),
+            None => self.list(&environment),
+        }
+    }
+
+    fn list(&self, environment: &Environment) -> CliResult {
         let (shown, elsewhere): (Vec<_>, Vec<_>) = (environment.store().try_list()?.into_iter())
             .filter(|listing| self.subagents || listing.meta.parent.is_none())
             .partition(|listing| self.all || Path::new(&listing.meta.cwd) == environment.cwd);
         let mut out = BufWriter::new(io::stdout().lock());
         if self.json {
-            let rows =
-                shown.iter().map(|Listing { id, live, meta, .. }| Row { id, live: *live, meta });
-            print_json(&rows.collect::<Vec<_>>(), &mut out)?;
+            print_json(&shown.iter().map(Row::of).collect::<Vec<_>>(), &mut out)?;
         } else if !shown.is_empty() {
-            self.print_table(&shown, &mut out)?;
+            let table = Table::for_listings(&shown);
+            shown
+                .iter()
+                .try_for_each(|listing| writeln!(out, "{}", table.row(listing, self.all)))?;
         } else if elsewhere.is_empty() {
             say("note", "there are no sessions yet; run `omp` to start one");
         } else {
@@ -54,24 +95,30 @@ impl Sessions {
         }
         Ok(out.flush()?)
     }
+}
 
-    fn print_table(&self, listings: &[Listing], out: &mut impl Write) -> io::Result<()> {
-        let zone = TimeZone::system();
-        let id_width = listings.iter().map(|listing| listing.short_id.len()).max().unwrap_or(0);
-        for Listing { short_id, live, meta, .. } in listings {
-            let time =
-                Timestamp::from_millisecond(meta.updated_at.cast_signed()).unwrap_or_default();
-            let when = match (live, meta.seq) {
-                (true, _) => "live".to_owned(),
-                (false, 0) => "unreadable".to_owned(),
-                (false, _) => zone.to_datetime(time).strftime("%Y-%m-%d %H:%M").to_string(),
-            };
-            let title = if meta.title.is_empty() { "(no title)" } else { &meta.title };
-            let place = if self.all { format!("  ({})", meta.cwd) } else { String::new() };
-            let kind = if meta.parent.is_some() { "subagent: " } else { "" };
-            let row = format!("{short_id:id_width$}  {when:16}  {kind}{title}{place}");
-            writeln!(out, "{}", harmless(&row))?;
-        }
-        Ok(())
+struct Table {
+    zone: TimeZone,
+    id_width: usize,
+}
+
+impl Table {
+    fn for_listings<'a>(listings: impl IntoIterator<Item = &'a Listing>) -> Self {
+        let id_width = listings.into_iter().map(|listing| listing.short_id.len()).max();
+        Self { zone: TimeZone::system(), id_width: id_width.unwrap_or(0) }
+    }
+
+    fn row(&self, Listing { short_id, live, meta, .. }: &Listing, with_folder: bool) -> String {
+        let time = Timestamp::from_millisecond(meta.updated_at.cast_signed()).unwrap_or_default();
+        let when = match (live, meta.seq) {
+            (true, _) => "live".to_owned(),
+            (false, 0) => "unreadable".to_owned(),
+            (false, _) => self.zone.to_datetime(time).strftime("%Y-%m-%d %H:%M").to_string(),
+        };
+        let title = if meta.title.is_empty() { "(no title)" } else { &meta.title };
+        let place = if with_folder { format!("  ({})", meta.cwd) } else { String::new() };
+        let kind = if meta.parent.is_some() { "subagent: " } else { "" };
+        let id_width = self.id_width;
+        harmless(&format!("{short_id:id_width$}  {when:16}  {kind}{title}{place}")).to_string()
     }
 }

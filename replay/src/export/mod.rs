@@ -1,6 +1,8 @@
 //! A session in a form for others to read. A new format is one file, and one line in [`FORMATS`].
 
 mod hindsight;
+mod html;
+mod jsonl;
 mod markdown;
 
 use std::io::{self, Write};
@@ -9,6 +11,8 @@ use omp_engine::mask::Masker;
 use omp_engine::memory::Bank;
 use omp_store::{Damage, SessionFolder};
 
+pub use jsonl::Artifact;
+
 use crate::memory::{Origin, Retention};
 
 /// The first is the default.
@@ -16,6 +20,8 @@ use crate::memory::{Origin, Retention};
 pub const FORMATS: &[Format] = &[
     hindsight::FORMAT,
     markdown::FORMAT,
+    html::FORMAT,
+    jsonl::FORMAT,
 ];
 
 #[derive(Debug)]

@@ -3,8 +3,8 @@ use std::sync::Arc;
 
 use omp_actors::Environment;
 use omp_actors::session::Opening;
-use omp_engine::state::Block;
-use omp_engine::{Millis, State, TurnEnd, UserError};
+use omp_engine::{Millis, TurnEnd, UserError};
+use omp_replay::search::{Passage, Speaker, Words};
 use omp_store::Listing;
 
 use super::{Slash, require_idle};
@@ -112,24 +112,19 @@ fn tabs(app: &App, listings: &[Listing], insides: &[Inside]) -> [Vec<Item<Id>>; 
 }
 
 fn inside(environment: &Environment, listing: &Listing) -> Inside {
-    let Ok(State { turn, last_end, entries, .. }) =
-        environment.store().folder(&listing.id).load().map(|loaded| loaded.state)
-    else {
-        return Inside { ending: "unreadable", ..Inside::default() };
-    };
-    let ending = match (turn, last_end) {
-        (Some(_), _) | (_, Some(TurnEnd::Crashed)) => "crashed",
-        (_, Some(TurnEnd::Cancelled)) => "stopped",
-        (_, Some(TurnEnd::Failed { .. })) => "failed",
-        (_, Some(TurnEnd::Done) | None) => "",
+    let folder = environment.store().folder(&listing.id);
+    let (Words { mut passages, last_end }, damage) = Words::of(&folder, listing);
+    let ending = match last_end {
+        _ if damage.is_some() && passages.is_empty() => "unreadable",
+        Some(TurnEnd::Crashed) => "crashed",
+        Some(TurnEnd::Cancelled) => "stopped",
+        Some(TurnEnd::Failed { .. }) => "failed",
+        Some(TurnEnd::Done) | None => "",
     };
     // Prompts first: they are what people remember.
-    let prompts = entries.iter().filter_map(|entry| {
-        if let Block::Message(message) = &entry.block { Some(message.text.clone()) } else { None }
-    });
-    let replies = entries.iter().filter_map(|entry| Some(entry.block.as_reply()?.text()));
+    passages.sort_by_key(|passage| passage.by);
     let mut content = listing.id.clone();
-    for text in prompts.chain(replies) {
+    for Passage { text, .. } in passages.into_iter().take_while(|it| it.by != Speaker::Tool) {
         let Some(room) = MOST_CONTENT_BYTES.checked_sub(content.len()) else { break };
         content.extend(["\n", &text[..text.floor_char_boundary(room)].to_lowercase()]);
     }

@@ -27,6 +27,9 @@ impl Scrubber {
     pub(super) fn ask_to_restore(&mut self, conversation: bool) -> Result<(), UserError> {
         self.player.pause();
         match self.era() {
+            None if self.timeline.folder().is_temporary() => {
+                return Err(UserError::new("a session file holds no snapshots of files"));
+            }
             None if conversation => return self.choose(true, None),
             None => return Err(UserError::new("omp has changed no file since this point")),
             Some(_) if self.is_at_work() => {
@@ -89,7 +92,9 @@ impl Scrubber {
     fn era(&self) -> Option<Era> {
         let at = self.target();
         let spans = self.timeline.end().undo.since(Some(at));
-        let (first, last) = (spans.first()?, spans.last()?);
+        // A session that is read from a file has no log in which to record an undo.
+        let first = spans.first().filter(|_| !self.timeline.folder().is_temporary())?;
+        let last = spans.last()?;
         Some((first.seq, first.changing.is_some_and(|(start, _)| start < at), last.seq))
     }
 

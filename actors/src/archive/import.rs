@@ -1,0 +1,122 @@
+//! A session file as a session: for good, or only while it is read.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use omp_engine::{Event, Record, UserError};
+use omp_replay::import::{Artifact, Contents, Surroundings};
+use omp_store::{Draft, SessionFolder};
+
+use crate::tools::artifact;
+use crate::{Environment, text_file};
+
+const MOST_FILE_BYTES: u64 = 1 << 30;
+const LONGEST_ID: usize = 64;
+
+pub struct Opened {
+    /// For a file, a temporary folder that goes with the last copy of this value.
+    pub folder: SessionFolder,
+    pub warnings: Vec<String>,
+}
+
+pub struct Imported {
+    pub folder: SessionFolder,
+    /// False if this very file had been imported before.
+    pub is_new: bool,
+    pub warnings: Vec<String>,
+}
+
+/// The one way from a `SESSION` to something to read: an id, the start of one, `last`, or the path of a session file.
+pub fn open(environment: &Environment, name: &str) -> Result<Opened, UserError> {
+    let path = environment.resolve(name);
+    if !name.contains(['/', '.']) {
+        match environment.store().find(name, &environment.cwd) {
+            Err(_) if path.is_file() => {}
+            found => return Ok(Opened { folder: found?, warnings: Vec::new() }),
+        }
+    }
+    let (contents, _) = read(environment, &path)?;
+    let is_plain = |letter: &char| letter.is_ascii_alphanumeric() || *letter == '-';
+    let id: String = contents.id().chars().filter(is_plain).take(LONGEST_ID).collect();
+    let draft = Draft::temporary(if id.is_empty() { "session" } else { &id })?;
+    let Contents { records, artifacts, warnings } = contents;
+    Ok(Opened { folder: fill(draft, records, &artifacts)?, warnings })
+}
+
+/// The id comes from the file's text, so importing a folder twice makes no doubles.
+pub fn import(environment: &Environment, path: &Path) -> Result<Imported, UserError> {
+    let (contents, hash) = read(environment, path)?;
+    let random = std::array::from_fn(|index| hash.as_bytes()[index]);
+    let id = uuid::Builder::from_unix_timestamp_millis(contents.started_at(), &random);
+    let (id, store) = (id.into_uuid().to_string(), environment.store());
+    if store.folder(&id).meta().is_some() {
+        return Ok(Imported { folder: store.folder(&id), is_new: false, warnings: Vec::new() });
+    }
+    let Contents { mut records, artifacts, warnings } = contents;
+    let (seq, at) = records.last().map_or((1, 0), |last| (last.seq + 1, last.at));
+    records.push(Record { seq, at, event: Event::SessionImported { id: id.clone() } });
+    let draft = fill(store.draft(&id)?, records, &artifacts)?;
+    Ok(Imported { folder: store.publish(&draft)?, is_new: true, warnings })
+}
+
+/// A file stands for itself, and a folder for the `.jsonl` files in it and in the folders directly inside.
+///
+/// Deeper ones are the transcripts of oh-my-pi's subagents.
+pub fn session_files(path: &Path) -> Result<Vec<PathBuf>, UserError> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let is_session = |path: &Path| {
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl"))
+            && !path.parent().is_some_and(|folder| folder.with_added_extension("jsonl").is_file())
+    };
+    let mut walk = ignore::WalkBuilder::new(path);
+    walk.standard_filters(false).max_depth(Some(2)).sort_by_file_name(Ord::cmp);
+    let found = walk.build().flatten().map(ignore::DirEntry::into_path);
+    let files: Vec<_> = found.filter(|path| is_session(path) && path.is_file()).collect();
+    if files.is_empty() {
+        return Err(UserError::new(format!("`{}` holds no .jsonl files", path.display()))
+            .hint("oh-my-pi's are in ~/.omp/agent/sessions, and pi's in ~/.pi/agent/sessions"));
+    }
+    Ok(files)
+}
+
+fn read(environment: &Environment, path: &Path) -> Result<(Contents, blake3::Hash), UserError> {
+    let name = format!("`{}`", path.strip_prefix(&environment.cwd).unwrap_or(path).display());
+    if fs::metadata(path).is_ok_and(|file| file.len() > MOST_FILE_BYTES) {
+        return Err(UserError::new(format!("{name} is over the limit of 1 GiB"))
+            .hint("to move a session of omp's own, copy its folder"));
+    }
+    let text = text_file::read(path, MOST_FILE_BYTES)?;
+    // oh-my-pi keeps `blobs` beside `sessions/<folder>`.
+    let blob = |hash: &str| {
+        let beside = path.ancestors().skip(1).take(4).map(|folder| folder.join("blobs"));
+        let folders = beside.chain([environment.home.join("agent/blobs")]);
+        let is_hash = hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
+        folders.filter(|_| is_hash).find_map(|folder| fs::read(folder.join(hash)).ok())
+    };
+    let surroundings = Surroundings { masker: &environment.masker(), blob: &blob };
+    let contents = omp_replay::import::read(&text, &name, &surroundings)?;
+    Ok((contents, blake3::hash(text.trim().as_bytes())))
+}
+
+fn fill(
+    mut draft: Draft,
+    records: Vec<Record>,
+    artifacts: &[Artifact],
+) -> Result<SessionFolder, UserError> {
+    records.into_iter().try_for_each(|record| draft.push(record))?;
+    let folder = draft.finish()?;
+    let append = |Artifact { call, text }: &Artifact| {
+        DirBuilder::new().recursive(true).mode(0o700).create(folder.artifacts())?;
+        let path = artifact::path(folder.path(), *call);
+        File::options().append(true).create(true).mode(0o600).open(path)?.write_all(text.as_bytes())
+    };
+    artifacts
+        .iter()
+        .try_for_each(append)
+        .map_err(|error: io::Error| folder.cannot_write(&error))?;
+    Ok(folder)
+}

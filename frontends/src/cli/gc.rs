@@ -1,0 +1,72 @@
+//! `omp gc`: says what could be deleted, and deletes it if told to.
+
+use std::io::{IsTerminal, Write, stdin, stdout};
+use std::time::Duration;
+
+use omp_actors::Environment;
+use omp_actors::archive::{self, Chore};
+use omp_engine::UserError;
+
+use super::confirm::confirm;
+use super::{CliResult, Globals, harmless, say};
+
+const DAY: Duration = Duration::from_secs(86_400);
+
+/// Free the room that unneeded snapshots take, after a preview
+#[derive(clap::Args)]
+pub struct Gc {
+    /// Also delete the sessions that have not been used for this many days
+    #[arg(long, value_name = "DAYS")]
+    older_than: Option<u32>,
+    /// Do it without asking
+    #[arg(short, long)]
+    yes: bool,
+}
+
+impl Gc {
+    pub async fn run(self, globals: Globals) -> CliResult {
+        let environment = globals.folders()?;
+        let chores = archive::chores(&environment, self.older_than.map(|days| DAY * days))?;
+        if chores.is_empty() {
+            say("note", "there is nothing to clear up");
+            return Ok(());
+        }
+        for chore in &chores {
+            let size = megabytes(chore.bytes(&environment));
+            writeln!(stdout(), "{size:>10}  {}", harmless(&describe(chore, &environment)))?;
+        }
+        if !self.yes && !stdin().is_terminal() {
+            say("note", "nothing was deleted; add `--yes` to go ahead");
+            return Ok(());
+        }
+        confirm("Go ahead?", self.yes)?;
+        // Sessions may have gone on while the question waited, and need snapshots that they did not need then.
+        let previewed: Vec<_> = chores.iter().map(|chore| chore.folder(&environment)).collect();
+        let mut chores = archive::chores(&environment, self.older_than.map(|days| DAY * days))?;
+        chores.retain(|chore| previewed.contains(&chore.folder(&environment)));
+        let mut freed = 0;
+        for chore in &chores {
+            let before = chore.bytes(&environment);
+            chore
+                .run(&environment)
+                .map_err(|error: UserError| error.hint("run `omp gc` again later"))?;
+            freed += before.saturating_sub(chore.bytes(&environment));
+        }
+        Ok(writeln!(stdout(), "Freed {}.", megabytes(freed))?)
+    }
+}
+
+fn describe(chore: &Chore, environment: &Environment) -> String {
+    let folder = chore.folder(environment);
+    let name = folder.strip_prefix(&environment.home).unwrap_or(&folder).display();
+    match chore {
+        Chore::DeleteSession(it) => format!("delete session {}: {}", it.short_id, it.meta.title),
+        Chore::DeleteLeftover(_) => format!("delete {name}, which a killed omp left"),
+        Chore::DeleteSnapshots(_) => format!("delete {name}, which no session needs"),
+        Chore::PruneSnapshots(..) => format!("shrink {name} to what sessions need"),
+    }
+}
+
+fn megabytes(bytes: u64) -> String {
+    format!("{:.1} MB", bytes as f64 / 1e6)
+}

@@ -1,0 +1,49 @@
+//! `omp import`: session files as sessions of this user's.
+
+use std::io::{Write, stdout};
+use std::path::PathBuf;
+
+use omp_actors::archive::{self, Imported};
+use omp_engine::UserError;
+
+use super::{CliResult, Globals, say};
+
+/// Read in a JSONL export, or a session of oh-my-pi or pi, and print its id
+#[derive(clap::Args)]
+pub struct Import {
+    /// A session file, or a folder of them such as ~/.pi/agent/sessions
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+impl Import {
+    pub async fn run(self, globals: Globals) -> CliResult {
+        let environment = globals.environment()?;
+        let mut files = Vec::new();
+        for path in &self.paths {
+            files.extend(archive::session_files(&environment.resolve(path))?);
+        }
+        let mut failed = 0;
+        for file in &files {
+            match archive::import(&environment, file) {
+                Ok(Imported { folder, is_new, warnings }) => {
+                    warnings.iter().for_each(|warning| say("warning", warning));
+                    if !is_new {
+                        say("note", &format!("`{}` was imported before", file.display()));
+                    }
+                    writeln!(stdout(), "{}", folder.id())?;
+                }
+                Err(error) if files.len() == 1 => return Err(error.into()),
+                Err(error) => {
+                    say("error", &error.message);
+                    failed += 1;
+                }
+            }
+        }
+        if failed > 0 {
+            let message = format!("{failed} of {} files could not be imported", files.len());
+            return Err(UserError::new(message).hint("the others were").into());
+        }
+        Ok(())
+    }
+}

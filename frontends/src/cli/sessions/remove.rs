@@ -1,0 +1,38 @@
+//! `omp sessions rm`.
+
+use std::collections::VecDeque;
+use std::io::{Write, stdout};
+
+use omp_actors::Environment;
+use omp_engine::UserError;
+use omp_engine::output::counted;
+
+use crate::cli::CliResult;
+use crate::cli::confirm::confirm;
+use crate::terminal::text::harmless;
+
+/// A session takes its subagents with it. One name that is wrong or live stops it before any session is deleted.
+pub fn run(environment: &Environment, names: &[String], yes: bool) -> CliResult {
+    let (store, mut folders) = (environment.store(), Vec::new());
+    let named = names.iter().map(|name| store.find(name, &environment.cwd));
+    let (mut wanted, listings) = (named.collect::<Result<VecDeque<_>, _>>()?, store.try_list()?);
+    while let Some(folder) = wanted.pop_front() {
+        if folder.is_live() {
+            let error = UserError::new(format!("session {} is live", folder.id()));
+            return Err(error.hint("close it first").into());
+        }
+        if !folders.contains(&folder) {
+            let own = listings.iter().filter(|it| it.meta.parent.as_deref() == Some(folder.id()));
+            wanted.extend(own.map(|subagent| store.folder(&subagent.id)));
+            folders.push(folder);
+        }
+    }
+    for folder in &folders {
+        let title = folder.meta().unwrap_or_default().title;
+        writeln!(stdout(), "{}  {}", folder.id(), harmless(&title))?;
+    }
+    let sessions = counted(folders.len() as u64, "session", "sessions");
+    confirm(&format!("Delete {sessions} for good?"), yes)?;
+    folders.iter().try_for_each(|folder| store.remove(folder))?;
+    Ok(writeln!(stdout(), "Deleted {sessions}.")?)
+}

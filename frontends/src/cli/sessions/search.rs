@@ -1,0 +1,49 @@
+//! `omp sessions search`.
+
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use omp_actors::Environment;
+use omp_replay::search::{Hit, Passage, search};
+use serde::Serialize;
+
+use super::{Row, Table};
+use crate::cli::replay::print_json;
+use crate::cli::{CliResult, say};
+use crate::terminal::text::harmless;
+
+#[derive(Serialize)]
+struct HitRow<'a> {
+    #[serde(flatten)]
+    session: Row<'a>,
+    matches: usize,
+    excerpt: &'a Option<Passage>,
+}
+
+pub fn run(environment: &Environment, phrase: &str, json: bool) -> CliResult {
+    let found = search(&environment.store(), phrase)?;
+    found.damage.iter().for_each(|damage| say("warning", &damage.to_string()));
+    let mut out = BufWriter::new(io::stdout().lock());
+    if json {
+        let rows = found.hits.iter().map(|Hit { listing, matches, excerpt }| HitRow {
+            session: Row::of(listing),
+            matches: *matches,
+            excerpt,
+        });
+        print_json(&rows.collect::<Vec<_>>(), &mut out)?;
+    } else if found.hits.is_empty() {
+        say("note", &format!("no session has `{phrase}`"));
+    } else {
+        let table = Table::for_listings(found.hits.iter().map(|hit| &hit.listing));
+        for Hit { listing, matches, excerpt } in &found.hits {
+            let is_elsewhere = Path::new(&listing.meta.cwd) != environment.cwd;
+            writeln!(out, "{}", table.row(listing, is_elsewhere))?;
+            if let Some(Passage { seq, text, .. }) = excerpt {
+                let more =
+                    if *matches > 1 { format!("  (+{})", matches - 1) } else { String::new() };
+                writeln!(out, "  [{seq}] {}{more}", harmless(text))?;
+            }
+        }
+    }
+    Ok(out.flush()?)
+}

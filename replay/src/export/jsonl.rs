@@ -1,0 +1,166 @@
+//! Every event as a line of JSON, then the whole outputs that were cut. `omp import` reads it back.
+//!
+//! Invariant: where masking finds nothing, each line is the event exactly as it was logged.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::sync::Arc;
+
+use omp_engine::mask::{MaskStream, Masker};
+use omp_engine::wire::UNCHECKABLE;
+use omp_engine::{CallId, Event, Record};
+use omp_store::{Damage, SessionFolder};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Context, Format};
+
+pub const FORMAT: Format = Format {
+    name: "jsonl",
+    extension: "jsonl",
+    about: "Every event, for `omp import` and `omp replay`",
+    frame: None,
+    write,
+};
+
+const PIECE_BYTES: u64 = 1 << 20;
+/// Random text, in which a secret's shape could turn up by chance.
+const OPAQUE: [&str; 2] = ["base64", "digest"];
+
+/// The next piece of `artifact://<call>`.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename = "artifact")]
+pub struct Artifact {
+    pub call: CallId,
+    pub text: String,
+}
+
+fn write(
+    folder: &SessionFolder,
+    context: &Context,
+    out: &mut dyn Write,
+) -> io::Result<Option<Damage>> {
+    let mut lines = Lines { out, masker: context.masker, altered: false };
+    // A secret can span deltas, so a reply is held back until it is whole.
+    let (mut held, mut in_reply, mut damage) = (Vec::new(), false, None);
+    for record in folder.records(1) {
+        let Ok(record) = record.map_err(|found| damage = Some(found)) else { break };
+        match record.event {
+            Event::RequestStarted { .. } => in_reply = true,
+            Event::ReplyEnded { .. } | Event::ReplyFailed { .. } => in_reply = false,
+            _ => {}
+        }
+        held.push(record);
+        if !in_reply {
+            lines.records(&mut held)?;
+        }
+    }
+    lines.records(&mut held)?;
+    lines.artifacts(folder)?;
+    Ok(damage)
+}
+
+struct Lines<'a> {
+    out: &'a mut dyn Write,
+    masker: &'a Masker,
+    /// Masking has changed the history, so it no longer gives the later requests.
+    altered: bool,
+}
+
+impl Lines<'_> {
+    fn records(&mut self, records: &mut Vec<Record>) -> io::Result<()> {
+        let has_altered_parts = mask_parts(records, self.masker);
+        for mut record in records.drain(..) {
+            match &mut record.event {
+                Event::RequestStarted { codec, digest, .. } if self.altered => {
+                    (*codec, *digest) = (UNCHECKABLE, String::new());
+                }
+                _ => {}
+            }
+            if matches!(record.event, Event::PartExtended { .. } | Event::PartEnded { .. }) {
+                self.line(&record)?;
+            } else {
+                let mut value = serde_json::to_value(&record)?;
+                self.altered |= mask_fields(&mut value, self.masker);
+                self.line(&value)?;
+            }
+        }
+        self.altered |= has_altered_parts;
+        Ok(())
+    }
+
+    fn artifacts(&mut self, folder: &SessionFolder) -> io::Result<()> {
+        let files = fs::read_dir(folder.artifacts()).into_iter().flatten().flatten();
+        let numbered =
+            files.filter_map(|it| Some((it.file_name().to_str()?.parse().ok()?, it.path())));
+        for (call, path) in numbered.collect::<BTreeMap<CallId, _>>() {
+            let mut file = BufReader::new(File::open(path)?);
+            let mut stream = MaskStream::new(Arc::new(self.masker.clone()));
+            while !file.fill_buf()?.is_empty() {
+                let mut piece = Vec::new();
+                file.by_ref().take(PIECE_BYTES).read_to_end(&mut piece)?;
+                // On to the end of the character.
+                while let Some(&byte @ 0x80..0xc0) = file.fill_buf()?.first() {
+                    piece.push(byte);
+                    file.consume(1);
+                }
+                let mut text = stream.push(&String::from_utf8_lossy(&piece));
+                if file.fill_buf()?.is_empty() {
+                    text += &stream.finish();
+                }
+                self.line(&Artifact { call, text })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn line(&mut self, value: &impl Serialize) -> io::Result<()> {
+        serde_json::to_writer(&mut *self.out, value)?;
+        self.out.write_all(b"\n")
+    }
+}
+
+/// A part with a secret gets its whole masked text in its first delta, and loses its signature, which may repeat it.
+fn mask_parts(reply: &mut [Record], masker: &Masker) -> bool {
+    let mut texts: BTreeMap<u32, String> = BTreeMap::new();
+    for record in &*reply {
+        if let Event::PartExtended { part, text } = &record.event {
+            texts.entry(*part).or_default().push_str(text);
+        }
+    }
+    texts.retain(|_, text| mask_text(text, masker));
+    for record in reply {
+        match &mut record.event {
+            Event::PartExtended { part, text } => {
+                texts.get_mut(part).into_iter().for_each(|whole| *text = std::mem::take(whole));
+            }
+            Event::PartEnded { part, signature } if texts.contains_key(part) => *signature = None,
+            _ => {}
+        }
+    }
+    !texts.is_empty()
+}
+
+/// In a call's arguments, an escape could hide where a secret starts.
+fn mask_text(text: &mut String, masker: &Masker) -> bool {
+    let masked = match serde_json::from_str::<Value>(text) {
+        Ok(mut value @ Value::Object(_)) => masker.mask_json(&mut value).then(|| value.to_string()),
+        _ => None,
+    };
+    let masked = masker.mask(masked.as_deref().unwrap_or(text)).into_owned();
+    std::mem::replace(text, masked) != *text
+}
+
+fn mask_fields(value: &mut Value, masker: &Masker) -> bool {
+    let mask_one = |changed, item| mask_fields(item, masker) | changed;
+    match value {
+        Value::Object(fields) => {
+            let plain = fields.iter_mut().filter(|(name, _)| !OPAQUE.contains(&name.as_str()));
+            plain.map(|(_, field)| field).fold(false, mask_one)
+        }
+        Value::Array(items) => items.iter_mut().fold(false, mask_one),
+        Value::String(text) => mask_text(text, masker),
+        _ => false,
+    }
+}

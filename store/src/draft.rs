@@ -1,0 +1,134 @@
+//! A session that is written in one go, as a fork or an import is.
+//!
+//! Invariant: it is out of sight until it is whole, so a failure or a kill leaves no half of a session.
+
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver};
+
+use omp_engine::{Record, Seq, State, UserError};
+use tempfile::TempDir;
+
+use crate::files::{self, UnsyncedFolders};
+use crate::{SessionFolder, Store, Writer};
+
+const WORKSHOP: &str = "omp-draft-";
+/// Small enough that a frame of deltas needs no blob.
+const FRAME_RECORDS: usize = 256;
+/// Records that are handed to the writer before it is waited for.
+const MOST_AHEAD: Seq = 64 * FRAME_RECORDS as Seq;
+
+pub struct Draft {
+    state: State,
+    frame: Vec<Record>,
+    writer: Writer,
+    commits: Receiver<Result<Seq, UserError>>,
+    written: Seq,
+    folder: SessionFolder,
+}
+
+impl Store {
+    pub fn draft(&self, id: &str) -> Result<Draft, UserError> {
+        Draft::start(self.new_workshop().map_err(|error| self.folder(id).cannot_write(&error))?, id)
+    }
+
+    /// Moves a finished draft into the store.
+    pub fn publish(&self, draft: &SessionFolder) -> Result<SessionFolder, UserError> {
+        let folder = self.folder(draft.id());
+        let publish = || {
+            let mut unsynced = UnsyncedFolders::default();
+            unsynced.create(self.path())?;
+            fs::rename(draft.path(), folder.path())?;
+            unsynced.add(self.path());
+            unsynced.sync()
+        };
+        publish().map_err(|error| folder.cannot_write(&error))?;
+        Ok(folder)
+    }
+
+    /// A live session is refused. The session is gone at once, even if deleting its files is cut short.
+    pub fn remove(&self, folder: &SessionFolder) -> Result<(), UserError> {
+        let _lock = crate::Lock::take(folder)?;
+        let remove = || {
+            let workshop = self.new_workshop()?;
+            fs::rename(folder.path(), workshop.path().join(folder.id()))?;
+            workshop.close()
+        };
+        remove().map_err(|error| {
+            UserError::new(format!("cannot delete {}: {error}", folder.path().display()))
+                .hint("check that folder's permissions")
+        })
+    }
+
+    /// The folders of drafts and of removals under way, or of those that a kill cut short.
+    pub fn workshops(&self) -> Vec<PathBuf> {
+        let names = files::names_in(self.home()).unwrap_or_default().into_iter();
+        names.filter(|name| name.starts_with(WORKSHOP)).map(|name| self.home().join(name)).collect()
+    }
+
+    fn new_workshop(&self) -> io::Result<TempDir> {
+        UnsyncedFolders::default().create(self.home())?;
+        private_folder(self.home())
+    }
+
+    /// Beside the sessions: out of their list, and in reach of a rename.
+    fn home(&self) -> &Path {
+        self.path().parent().unwrap_or(self.path())
+    }
+}
+
+fn private_folder(within: &Path) -> io::Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(WORKSHOP).permissions(Permissions::from_mode(0o700)).tempdir_in(within)
+}
+
+impl Draft {
+    /// One that is only to be read, and never published.
+    pub fn temporary(id: &str) -> Result<Self, UserError> {
+        let workshop = private_folder(&std::env::temp_dir()).map_err(|error| {
+            UserError::new(format!("cannot make a temporary folder: {error}"))
+                .hint("set TMPDIR to one that you can write to")
+        })?;
+        Self::start(workshop, id)
+    }
+
+    fn start(workshop: TempDir, id: &str) -> Result<Self, UserError> {
+        let folder = SessionFolder::within(workshop, id);
+        let (commit, commits) = mpsc::channel();
+        let writer = Writer::start(folder.lock()?, move |result| drop(commit.send(result)));
+        Ok(Self { state: State::default(), frame: Vec::new(), writer, commits, written: 0, folder })
+    }
+
+    pub fn folder(&self) -> &SessionFolder {
+        &self.folder
+    }
+
+    /// The fold of the records so far.
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    pub fn push(&mut self, record: Record) -> Result<(), UserError> {
+        self.state.apply(&record);
+        self.frame.push(record);
+        if self.frame.len() == FRAME_RECORDS {
+            self.writer.append(self.frame.drain(..).collect(), None);
+            while self.written.saturating_add(MOST_AHEAD) < self.state.seq {
+                self.written = self.commits.recv().unwrap_or(Ok(Seq::MAX))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The folder is deleted with the last copy of this value, unless it is [published](Store::publish).
+    pub fn finish(self) -> Result<SessionFolder, UserError> {
+        if !self.frame.is_empty() {
+            self.writer.append(self.frame.into(), None);
+        }
+        self.writer.close(self.state);
+        self.commits.try_iter().last().transpose()?;
+        Ok(self.folder)
+    }
+}
