@@ -6,8 +6,8 @@
 mod cells;
 mod hindsight;
 mod llama;
-mod protocols;
 mod page;
+mod protocols;
 mod sdks;
 mod tls;
 
