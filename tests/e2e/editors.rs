@@ -218,3 +218,22 @@ fn a_bad_request_gets_an_error_that_names_the_cause_and_the_connection_goes_on()
     }
     editor.omp.wait().ok();
 }
+
+#[test]
+fn the_models_question_offers_its_options_and_its_todo_list_is_the_plan() {
+    let question = json!({"questions": [{"question": "Which one?", "options": ["red", "blue"]}]});
+    let todo = json!({"items": [{"text": "Paint it", "status": "in_progress"}]});
+    let done = json!({"items": [{"text": "Paint it", "status": "done"}]});
+    let omp =
+        scenario([calls("todo", todo).calls("ask", question), calls("todo", done), says("ok")]);
+    let mut editor = Editor::start(&omp);
+    let session = editor.open(&omp.project, json!([]));
+    let turn = editor.prompt(&session, "go");
+    let asked = editor.permit("Which one?", choose("reply:blue"));
+    assert_eq!(asked["options"][1]["optionId"], "reply:blue");
+    editor.response(turn);
+    assert_says(&omp.last_request().tool_results()[1], "A: blue");
+    let plans = editor.updates("plan");
+    let statuses: Vec<_> = plans.iter().map(|plan| &plan["entries"][0]["status"]).collect();
+    assert_eq!(statuses, ["in_progress", "completed"]);
+}
