@@ -2,7 +2,7 @@
 
 use omp_engine::cells::{Listing, Notebook, Piece, Progress, listings};
 use omp_engine::state::{Call, CallStatus};
-use omp_engine::{Caller, Display, Outcome, arguments};
+use omp_engine::{Caller, Display, Outcome, arguments, todo};
 use serde_json::{Map, Value};
 
 use super::{Part, Words, image};
@@ -33,8 +33,9 @@ pub fn view(call: &Call, words: Words) -> CallView {
     let is_shown = has_diff || !cells.is_empty() || call.images().next().is_some();
 
     let parts = if cells.is_empty() {
-        // The line and the diff say these already.
-        arguments.retain(|_, value| !has_diff && value.as_str() != Some(&subject));
+        // The line, the diff and the todo list say these already.
+        let is_said = has_diff || todo::written_by(call).is_some();
+        arguments.retain(|_, value| !is_said && value.as_str() != Some(&subject));
         let asked = arguments.iter().flat_map(|(name, value)| argument(name, value, words));
         asked.chain(output(call, words)).collect()
     } else {
@@ -64,6 +65,9 @@ fn result(call: &Call) -> String {
     let CallStatus::Finished { outcome, at, .. } = call.status else {
         return "had not finished".into();
     };
+    if call.is_question && outcome == Outcome::Succeeded {
+        return "asked about, and answered".into();
+    }
     let summary = call.displays.iter().rev().find_map(|placed| match &placed.display {
         Display::Summary { text } => Some(text.clone()),
         _ => None,
@@ -101,6 +105,10 @@ fn output(call: &Call, words: Words) -> Vec<Part> {
     let shown = call.displays.iter().filter_map(|placed| match &placed.display {
         Display::Diff { path, hunks } => Some(diff(path, hunks, words)),
         Display::Image { image: it } => Some(image(it)),
+        Display::Todos { items } => text(&todo::checklist(items), words),
+        Display::SubagentStarted { number, session, agent, title } => Some(Part::Label(
+            words.clean(&format!("{number}. {title} ({agent}), in session {session}")),
+        )),
         _ => None,
     });
     let mut parts: Vec<_> = shown.collect();
