@@ -52,6 +52,7 @@ pub struct Environment {
     /// What [`Environment::override_setting`] has set.
     pub(crate) overridden: Arc<Mutex<BTreeMap<String, Value>>>,
     pub(crate) mcp: crate::mcp::Shared,
+    pub(crate) language_servers: Arc<crate::lsp::Servers>,
 }
 
 /// What the files said when they were last read.
@@ -112,6 +113,7 @@ impl Environment {
             clients: Default::default(),
             memory: Default::default(),
             trust_notice: Arc::default(),
+            language_servers: Arc::default(),
             secrets: Default::default(),
         })
     }
@@ -130,6 +132,7 @@ impl Environment {
             overridden: self.overridden.clone(),
             mcp: self.mcp.clone(),
             clients: self.clients.clone(),
+            language_servers: self.language_servers.clone(),
             trust_notice: self.trust_notice.clone(),
             memory: self.memory.clone(),
             secrets: self.secrets.clone(),

@@ -5,12 +5,12 @@
 //! key or body reaches a host that it was not meant for.
 
 use std::error::Error;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use omp_engine::UserError;
-use reqwest::{Certificate, Client, NoProxy, Proxy, Url, redirect};
+use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, Url, redirect};
 
 use crate::Environment;
 use crate::model::settings::CA_FILE;
@@ -31,8 +31,20 @@ impl Environment {
         if let Some(client) = slot.get() {
             return Ok(client.clone());
         }
-        let client = self.build_client(tls, proxy)?;
+        let client = self.build_client(tls, proxy, |builder| builder)?;
         Ok(slot.get_or_init(|| client).clone())
+    }
+
+    /// A client for one request, which follows no redirect and, short of a proxy, connects only to `addresses`.
+    pub fn http_pinned(&self, url: &Url, addresses: &[SocketAddr]) -> Result<Client, UserError> {
+        self.build_client(url.scheme() == "https", self.proxy_for(url), |builder| {
+            let host = url.host_str().unwrap_or_default();
+            builder.redirect(redirect::Policy::none()).resolve_to_addrs(host, addresses)
+        })
+    }
+
+    pub fn has_proxy_for(&self, url: &Url) -> bool {
+        self.proxy_for(url).is_some()
     }
 
     /// The variable that names the proxy, and its value.
@@ -46,7 +58,12 @@ impl Environment {
         names.find_map(|name| Some((name, self.variable(name)?))).filter(|_| !is_loopback(url))
     }
 
-    fn build_client(&self, tls: bool, proxy: Option<(&str, &str)>) -> Result<Client, UserError> {
+    fn build_client(
+        &self,
+        tls: bool,
+        proxy: Option<(&str, &str)>,
+        adjust: impl FnOnce(ClientBuilder) -> ClientBuilder,
+    ) -> Result<Client, UserError> {
         // An error means that it is installed already.
         #[expect(
             deprecated,
@@ -72,7 +89,7 @@ impl Environment {
         } else {
             builder.tls_certs_only([])
         };
-        builder.build().map_err(|error| {
+        adjust(builder).build().map_err(|error| {
             UserError::new(format!("cannot set up TLS: {}", cause(error))).hint(format!(
                 "install the system's CA certificates, or name a PEM file in `{}`",
                 CA_FILE.key

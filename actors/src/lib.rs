@@ -13,6 +13,7 @@ pub mod definitions;
 mod environment;
 pub mod http;
 pub mod kernel;
+mod lsp;
 pub mod mcp;
 pub mod memory;
 pub mod model;
@@ -31,6 +32,7 @@ pub mod text_file;
 pub mod tools;
 pub mod trust;
 pub mod undo;
+mod web;
 
 pub use environment::{Environment, Options};
 pub use reporter::{CallResult, Inspect, Pose, Reported, Reporter, RunCall};

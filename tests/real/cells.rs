@@ -1,28 +1,12 @@
 //! Cells with real packages, and on other interpreters than the machine's own.
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use omp_engine::cells::{GRAMMAR, parse};
 use omp_test_support::{Said, Scenario, Value, json};
 
-use crate::{cache, file, scenario, succeed};
-
-/// A folder of the cache that `install` has filled, now or earlier, for this very `recipe`.
-fn installed(name: &str, recipe: &str, install: impl FnOnce(&Path)) -> PathBuf {
-    let cache = cache();
-    std::fs::create_dir_all(&cache).unwrap();
-    let lock = File::create(cache.join(format!("{name}.lock"))).unwrap();
-    lock.lock().unwrap();
-    let (folder, stamp) = (cache.join(name), cache.join(name).join("recipe"));
-    if !std::fs::read_to_string(&stamp).is_ok_and(|found| found == recipe) {
-        let _ = std::fs::remove_dir_all(&folder);
-        install(&folder);
-        std::fs::write(stamp, recipe).unwrap();
-    }
-    folder
-}
+use crate::{file, installed, scenario, succeed};
 
 fn analysis_environment() -> PathBuf {
     installed("analysis", include_str!("cells/requirements.txt"), |folder| {

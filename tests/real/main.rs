@@ -5,12 +5,14 @@
 
 mod cells;
 mod hindsight;
+mod languages;
 mod llama;
 mod page;
 mod protocols;
 mod sdks;
 mod tls;
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -30,6 +32,21 @@ fn cache() -> PathBuf {
     chosen
         .map_or_else(|| std::env::home_dir().unwrap().join(".cache"), PathBuf::from)
         .join("omp-dev")
+}
+
+/// A folder of the cache that `install` has filled, now or earlier, for this very `recipe`.
+fn installed(name: &str, recipe: &str, install: impl FnOnce(&Path)) -> PathBuf {
+    let cache = cache();
+    std::fs::create_dir_all(&cache).unwrap();
+    let lock = File::create(cache.join(format!("{name}.lock"))).unwrap();
+    lock.lock().unwrap();
+    let (folder, stamp) = (cache.join(name), cache.join(name).join("recipe"));
+    if !std::fs::read_to_string(&stamp).is_ok_and(|found| found == recipe) {
+        let _ = std::fs::remove_dir_all(&folder);
+        install(&folder);
+        std::fs::write(stamp, recipe).unwrap();
+    }
+    folder
 }
 
 /// Runs an installer or a server's script, for as long as it takes, and returns its stdout.

@@ -69,6 +69,7 @@ impl Workers {
     pub fn start(&mut self, effect: Effect, state: &State) {
         match effect {
             Effect::Prepare { turn } => {
+                self.toolbox.suit(state.model.as_deref());
                 self.prepare(turn);
                 if let Some(millis) = self.environment.limits().millis {
                     self.report_after(millis, Report::TimeUp { turn });

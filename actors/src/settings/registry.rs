@@ -12,6 +12,8 @@ pub const AREAS: &[Area] = &[
     crate::model::settings::AREA,
     crate::session::settings::AREA,
     super::terminal::AREA,
+    crate::tools::settings::AREA,
+    crate::web::settings::AREA,
     crate::kernel::settings::AREA,
     crate::undo::settings::AREA,
     crate::memory::settings::AREA,

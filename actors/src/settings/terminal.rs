@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Area, Setting};
 
-pub const AREA: Area = Area::new("Terminal", &[&HIDE_THINKING, &SYMBOLS, &IMAGES, &NOTIFY]);
+pub const AREA: Area =
+    Area::new("Terminal", &[&HIDE_THINKING, &SYMBOLS, &IMAGES, &DIAGRAMS, &NOTIFY]);
 
 pub const HIDE_THINKING: Setting<bool> =
     Setting::new("hideThinkingBlock", || false, "Draw a pulse in place of the model's reasoning.")
@@ -22,6 +23,10 @@ pub const IMAGES: Setting<bool> = Setting::new(
     || true,
     "Draw images in a terminal that can. Otherwise they are named.",
 );
+
+pub const DIAGRAMS: Setting<bool> =
+    Setting::new("tui.renderMermaid", || true, "Draw the Mermaid fences in replies as diagrams.")
+        .project_may_set();
 
 pub const NOTIFY: Setting<bool> = Setting::new(
     "terminal.notify",

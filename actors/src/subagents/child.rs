@@ -108,6 +108,7 @@ impl<'a> Child<'a> {
         if let Some(worktree) = worktree {
             (environment.cwd, environment.workspace) =
                 (worktree.cwd.clone(), worktree.root.clone());
+            environment.language_servers = Default::default();
             // Trust goes by path, and the project's hooks must hold in its copy too.
             environment.options.trusted = parent.is_trusted();
         }

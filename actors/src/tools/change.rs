@@ -1,25 +1,20 @@
-//! What `edit` and `write` share: a change is planned from the file as it is, shown, and saved if the file still is so.
+//! A file that a tool is to change, and what the model knows of it.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
 use bstr::ByteSlice;
-use omp_engine::Display;
-use omp_engine::approval::Detail;
-use omp_engine::files::{Document, Ipynb, Seen, Sighting, digest};
+use omp_engine::files::{Document, Ipynb, Seen, digest};
 use omp_engine::mask::Masker;
 use similar::TextDiff;
 
-use super::disk::{self, Staged};
-use super::{CallContext, ToolError, blocking};
+use super::changer::{Desk, Plan, Step};
+use super::{ToolError, disk};
 use crate::Environment;
 
-/// A longer diff is cut before it goes into the log. The one in a question never is.
-const MOST_DIFF_BYTES: usize = 256 * 1024;
 /// After this a diff is still right, but may not be the shortest.
 const DIFF_TIME: Duration = Duration::from_millis(200);
 
@@ -65,11 +60,21 @@ impl Target {
         Ok(self.document.save(json.as_bytes()))
     }
 
-    fn digest(&self) -> Option<String> {
+    /// As [`Self::with_cells`], for an edit, which must make a difference.
+    pub fn with_edited_cells(&self, notebook: &Ipynb, cells: &[u8]) -> Result<Vec<u8>, ToolError> {
+        match self.with_cells(notebook, &cells.to_str_lossy())? {
+            same if self.bytes.as_ref() == Some(&same) => {
+                Err(cannot_change(&self.name, "only the sources of its cells can be edited"))
+            }
+            bytes => Ok(bytes),
+        }
+    }
+
+    pub fn digest(&self) -> Option<String> {
         self.bytes.as_deref().map(digest)
     }
 
-    fn hunks(&self, after: &[u8]) -> String {
+    pub fn hunks(&self, after: &[u8]) -> String {
         let document = Document::parse(after);
         let new = document.as_ref().map_or(after, Document::text).to_str_lossy();
         let old = self.document.text().to_str_lossy();
@@ -95,7 +100,7 @@ pub enum Knowledge {
 }
 
 impl Knowledge {
-    fn of(target: &Target, seen: &Seen) -> Self {
+    pub fn of(target: &Target, seen: &Seen) -> Self {
         match (seen.get(&*target.path.to_string_lossy()), target.digest()) {
             _ if target.document.text().is_empty() => Self::Whole,
             (None, _) => Self::None,
@@ -103,6 +108,16 @@ impl Knowledge {
             (Some(sighting), _) => {
                 sighting.unseen.first().map_or(Self::Whole, |(line, _)| Self::Partial(*line))
             }
+        }
+    }
+
+    /// Why the model may not replace or delete the file, to follow its name.
+    pub fn shortfall(self) -> Option<String> {
+        match self {
+            Self::Whole => None,
+            Self::None => Some("already exists, and you have not read it".into()),
+            Self::Stale => Some("has changed since you last saw it".into()),
+            Self::Partial(line) => Some(format!("has lines that you have not read, from {line}")),
         }
     }
 }
@@ -116,107 +131,10 @@ pub trait Change: Send + 'static {
     fn plan(&self, target: &Target) -> Result<Vec<u8>, ToolError>;
 }
 
-/// Remembers each file as it was when the user was asked about it, since the answer holds for that file alone.
-#[derive(Clone, Default)]
-pub struct Changer {
-    asked: Arc<Mutex<HashMap<PathBuf, Option<String>>>>,
-}
-
-struct Saved {
-    path: PathBuf,
-    sighting: Sighting,
-    name: String,
-    hunks: String,
-    created: bool,
-}
-
-impl Changer {
-    pub fn details(&self, change: &impl Change, environment: &Environment) -> Vec<Detail> {
-        let hunks = Target::load(change.path(), environment).and_then(|target| {
-            let mut asked = self.asked.lock().unwrap_or_else(PoisonError::into_inner);
-            asked.insert(target.path.clone(), target.digest());
-            Ok(target.hunks(&change.plan(&target)?))
-        });
-        let path = change.path().to_owned();
-        hunks.map(|hunks| vec![Detail::Diff { path, hunks }]).unwrap_or_default()
-    }
-
-    pub async fn run(&self, change: impl Change, context: &CallContext) -> Result<(), ToolError> {
-        let (changer, environment, seen) =
-            (self.clone(), context.environment.clone(), context.state.seen.clone());
-        let Saved { path, sighting, name, mut hunks, created } =
-            blocking(move || changer.save(&change, &environment, &seen)).await?;
-        context.saw(&path, sighting).await;
-
-        let count = |sign| hunks.lines().filter(|line| line.starts_with(sign)).count();
-        let counts = format!("+{} -{}", count('+'), count('-'));
-        let verb = if created { "Created" } else { "Changed" };
-        let said = format!("{verb} `{name}` ({counts}).");
-        if hunks.len() > MOST_DIFF_BYTES {
-            let whole_lines = hunks.as_bytes()[..MOST_DIFF_BYTES].rfind_byte(b'\n');
-            hunks.truncate(whole_lines.map_or(0, |at| at + 1));
-            hunks.push_str("\\ The rest of the diff is left out\n");
-        }
-        if !hunks.is_empty() {
-            context.display(Display::Diff { path: name, hunks }).await;
-        }
-        context.summarize(counts).await;
-        context.print(said).await;
-        Ok(())
-    }
-
-    fn save(
-        &self,
-        change: &impl Change,
-        environment: &Environment,
-        seen: &Seen,
-    ) -> Result<Saved, ToolError> {
-        let target = Target::load(change.path(), environment)?;
-        let asked = self.asked.lock().unwrap_or_else(PoisonError::into_inner).remove(&target.path);
-        let knowledge = Knowledge::of(&target, seen);
-        // Where the model has seen the file, that sighting already tells whether it has changed.
-        let moved_on = asked.is_some_and(|then| then != target.digest())
-            && (matches!(knowledge, Knowledge::None) || target.document.text().is_empty());
-        change.check(&target, if moved_on { Knowledge::Stale } else { knowledge })?;
-
-        let after = change.plan(&target)?;
-        if target.bytes.as_ref() != Some(&after) {
-            Staged::new(&target.path, target.bytes.as_deref(), &after)
-                .and_then(Staged::commit)
-                .map_err(|error| cannot_change(&target.name, error))?;
-        }
-        let sighting = match knowledge {
-            Knowledge::Whole => Sighting::whole(&after),
-            _ => Sighting::page(&after, (1, 0), after.lines().count() as u64),
-        };
-        let (hunks, created) = (target.hunks(&after), target.bytes.is_none());
-        Ok(Saved { path: target.path, sighting, name: target.name, hunks, created })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::Options;
-    use crate::tools::edit::EditArgs;
-
-    #[test]
-    fn a_file_saved_while_the_question_was_open_is_left_alone() {
-        let folder = tempfile::tempdir().unwrap();
-        let variables = [("HOME".into(), folder.path().into())].into();
-        let environment = Environment::load(folder.path(), variables, Options::default()).unwrap();
-        let arguments = json!({"path": "a", "edits": [{"old_text": "old", "new_text": "new"}]});
-        let edit: EditArgs = serde_json::from_value(arguments).unwrap();
-        let (changer, path) = (Changer::default(), folder.path().join("a"));
-
-        std::fs::write(&path, "old\n").unwrap();
-        let diff = Detail::Diff { path: "a".into(), hunks: "@@ -1 +1 @@\n-old\n+new\n".into() };
-        assert_eq!(changer.details(&edit, &environment), [diff]);
-        std::fs::write(&path, "gold\n").unwrap();
-        let refusal = changer.save(&edit, &environment, &Seen::new()).err().unwrap();
-        assert!(refusal.text.contains("has changed"));
-        assert_eq!(std::fs::read(&path).unwrap(), b"gold\n");
+impl<C: Change> Plan for C {
+    fn steps(&self, desk: &Desk) -> Result<Vec<Step>, ToolError> {
+        let (target, knowledge) = desk.open(self.path())?;
+        self.check(&target, knowledge)?;
+        Ok(vec![Step { after: Some(self.plan(&target)?), target, knowledge, destination: None }])
     }
 }

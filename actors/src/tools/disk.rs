@@ -1,16 +1,16 @@
 //! Reading and replacing the user's files without harming them.
 //!
-//! A change is [`Staged`] and then committed. Nearly all that can fail does so while staging, so a change to several
-//! files stages each before it commits any.
+//! A change is [`Staged`] and then committed. Nearly all that can fail does so while staging, so [`replace_all`] stages
+//! each file before it commits any.
 
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::fs::{Access, XattrFlags};
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 /// The largest file that is loaded whole, and so the largest that can be changed.
 pub const MOST_BYTES: u64 = 16 << 20;
@@ -71,6 +71,77 @@ pub fn load(path: &Path) -> io::Result<Option<Vec<u8>>> {
     Ok(Some(bytes))
 }
 
+/// One file's change, where `None` is no file. `path` and `before` are as for [`Staged::new`].
+pub struct Replacement<'a> {
+    pub path: &'a Path,
+    pub before: Option<&'a [u8]>,
+    pub after: Option<&'a [u8]>,
+    /// The file whose mode a new one takes.
+    pub like: Option<&'a Path>,
+}
+
+/// Makes all the changes or none. The error comes with the path that it is about.
+pub fn replace_all<'a>(changes: &[Replacement<'a>]) -> Result<(), (&'a Path, io::Error)> {
+    let created = changes.iter().filter(|change| change.before.is_none());
+    let missing =
+        |change: &Replacement<'a>| change.path.ancestors().skip(1).take_while(|it| !it.exists());
+    let new_folders: Vec<_> = created.flat_map(missing).collect();
+    commit_all(changes).inspect_err(|_| new_folders.iter().for_each(|it| _ = fs::remove_dir(it)))
+}
+
+fn commit_all<'a>(changes: &[Replacement<'a>]) -> Result<(), (&'a Path, io::Error)> {
+    let stage = |&Replacement { path, before, after, like }: &Replacement<'a>| {
+        let staged = after.map(|after| Staged::like(like, path, before, after));
+        staged.transpose().map_err(|error| (path, error))
+    };
+    let staged = changes.iter().map(stage).collect::<Result<Vec<_>, _>>()?;
+    let mut made = Vec::new();
+    for (change, staged) in changes.iter().zip(staged) {
+        let committed =
+            staged.map_or_else(|| set_aside(change).map(Some), |it| it.commit().map(|()| None));
+        match committed {
+            Ok(aside) => made.push((change, aside)),
+            Err(mut error) => {
+                for (change, aside) in made.into_iter().rev() {
+                    if let Err(cause) = take_back(change, aside) {
+                        let stuck = change.path.display();
+                        error =
+                            io::Error::other(format!("{error}; `{stuck}` stays changed: {cause}"));
+                    }
+                }
+                return Err((change.path, error));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Deletes a file by giving it a temporary name, under which it lasts until the result is dropped.
+fn set_aside(change: &Replacement) -> io::Result<TempPath> {
+    let aside = temporary(change.path.parent().unwrap_or(change.path), 0o600)?.into_temp_path();
+    let _turn = take_turn(change.path, change.before)?;
+    fs::rename(change.path, &aside).map(|()| aside)
+}
+
+fn take_back(change: &Replacement, aside: Option<TempPath>) -> io::Result<()> {
+    match (aside, change.before) {
+        (Some(aside), _) => aside.persist_noclobber(change.path).map_err(|failure| failure.error),
+        (None, Some(before)) => Staged::new(change.path, change.after, before)?.commit(),
+        (None, None) => {
+            take_turn(change.path, change.after).and_then(|_turn| fs::remove_file(change.path))
+        }
+    }
+}
+
+/// Fails if the file is no longer as it was loaded.
+fn take_turn(path: &Path, expected: Option<&[u8]>) -> io::Result<MutexGuard<'static, ()>> {
+    let turn = COMMITTING.lock().unwrap_or_else(PoisonError::into_inner);
+    if load(path)?.as_deref() != expected {
+        return Err(io::Error::other("another program has just changed it; read it again"));
+    }
+    Ok(turn)
+}
+
 /// New content that is ready to take a file's place. Dropping it leaves the file as it was.
 pub struct Staged<'a> {
     path: &'a Path,
@@ -83,12 +154,25 @@ pub struct Staged<'a> {
 impl<'a> Staged<'a> {
     /// `path` is a [`real_path`], and `before` is what [`load`] gave for it.
     pub fn new(path: &'a Path, before: Option<&'a [u8]>, after: &'a [u8]) -> io::Result<Self> {
+        Self::like(None, path, before, after)
+    }
+
+    fn like(
+        model: Option<&Path>,
+        path: &'a Path,
+        before: Option<&'a [u8]>,
+        after: &'a [u8],
+    ) -> io::Result<Self> {
         let folder = path.parent().unwrap_or(path);
         let mut replacement = match before {
             Some(_) => twin(path, folder)?,
             None => {
                 fs::create_dir_all(folder)?;
-                Some(temporary(folder, 0o666)?)
+                let file = temporary(folder, 0o666)?;
+                if let Some(model) = model {
+                    file.as_file().set_permissions(model.metadata()?.permissions())?;
+                }
+                Some(file)
             }
         };
         if let Some(file) = replacement.as_mut().map(NamedTempFile::as_file_mut) {
@@ -103,10 +187,7 @@ impl<'a> Staged<'a> {
 
     /// Fails, and changes nothing, if the file is no longer as it was loaded.
     pub fn commit(self) -> io::Result<()> {
-        let _turn = COMMITTING.lock().unwrap_or_else(PoisonError::into_inner);
-        if load(self.path)?.as_deref() != self.before {
-            return Err(io::Error::other("another program has just changed it; read it again"));
-        }
+        let _turn = take_turn(self.path, self.before)?;
         match self.replacement.map(|file| file.persist(self.path).map_err(|failure| failure.error))
         {
             // A file that is mounted by itself, as in a container, cannot be renamed over.
@@ -178,6 +259,22 @@ mod tests {
         assert!(staged.commit().is_err());
         assert_eq!(fs::read(&path).unwrap(), b"theirs");
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn when_the_last_file_has_moved_on_the_others_are_put_back() {
+        let folder = tempfile::tempdir().unwrap();
+        let paths = ["changed", "deleted", "new/made", "late"].map(|name| folder.path().join(name));
+        let (old, new) = (Some(&b"old"[..]), Some(&b"new"[..]));
+        let files = [(&paths[0], "old"), (&paths[1], "old"), (&paths[3], "theirs")];
+        files.iter().for_each(|(path, text)| fs::write(path, text).unwrap());
+        let changes = paths.iter().zip([(old, new), (old, None), (None, new), (old, new)]);
+        let changes: Vec<_> = changes
+            .map(|(path, (before, after))| Replacement { path, before, after, like: None })
+            .collect();
+        assert_eq!(replace_all(&changes).unwrap_err().0, paths[3]);
+        files.iter().for_each(|(path, text)| assert_eq!(fs::read_to_string(path).unwrap(), *text));
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 3);
     }
 
     #[test]

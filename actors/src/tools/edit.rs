@@ -5,7 +5,8 @@ use omp_engine::files;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::change::{Change, Changer, Knowledge, Target, cannot_change};
+use super::change::{Change, Knowledge, Target, cannot_change};
+use super::changer::Changer;
 use super::{CallContext, Tool, ToolApproval, ToolError};
 use crate::Environment;
 use crate::approval::judge_writes;
@@ -72,12 +73,7 @@ impl Change for EditArgs {
         let Some(notebook) = target.notebook() else { return saved.map_err(unchanged) };
         let cells = files::Document::parse(notebook.text().as_bytes()).map_err(Into::into);
         match cells.and_then(|cells| files::apply(&cells, &edits)) {
-            Ok(cells) => match target.with_cells(&notebook, &String::from_utf8_lossy(&cells))? {
-                same if target.bytes.as_ref() == Some(&same) => {
-                    Err(cannot_change(&self.path, "only the sources of its cells can be edited"))
-                }
-                bytes => Ok(bytes),
-            },
+            Ok(cells) => target.with_edited_cells(&notebook, &cells),
             // The edits may quote the JSON itself, as `grep` shows it.
             Err(error) => saved.ok().filter(|bytes| is_json(bytes)).ok_or_else(|| unchanged(error)),
         }

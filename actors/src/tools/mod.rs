@@ -1,27 +1,34 @@
 //! The tool executor, and the tools. A new tool is one file and one line in [`Toolbox::new`].
 
+mod apply_patch;
 pub(crate) mod artifact;
 mod ask;
 mod bash;
 mod change;
+mod changer;
 mod context;
 pub mod disk;
 mod edit;
 mod eval;
 mod executor;
+mod fetch;
 mod glob;
 mod grep;
 mod job;
 mod jobs;
+mod lsp;
 mod output;
 mod read;
+mod render_mermaid;
 mod running;
+pub(crate) mod settings;
 mod source;
 mod task;
 mod todo;
 mod tool;
 mod toolbox;
 mod walk;
+mod web_search;
 mod write;
 
 pub use context::CallContext;

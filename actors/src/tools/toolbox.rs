@@ -1,11 +1,13 @@
 //! A session's tools.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::future::join_all;
-use omp_engine::{Caller, ToolSpec, UserError};
+use omp_engine::{Caller, Model, ToolSpec, UserError};
 
 use super::jobs::Jobs;
+use super::settings::EDIT_MODE;
 use super::{AnyTool, ToolError, ToolSource};
 use crate::{Environment, Reporter};
 
@@ -15,6 +17,8 @@ pub struct Toolbox {
     tools: Vec<Arc<dyn AnyTool>>,
     sources: Vec<Arc<dyn ToolSource>>,
     pub(crate) jobs: Arc<Jobs>,
+    /// Requests list `apply_patch` in place of `edit`. Either may be called, as the history may show both.
+    patches: AtomicBool,
 }
 
 impl Toolbox {
@@ -28,9 +32,14 @@ impl Toolbox {
             Arc::new(super::read::Read),
             Arc::new(super::bash::Bash(jobs.clone())),
             Arc::new(super::edit::Edit::default()),
+            Arc::new(super::apply_patch::ApplyPatch::default()),
             Arc::new(super::write::Write::default()),
             Arc::new(super::grep::Grep),
             Arc::new(super::glob::Glob),
+            Arc::new(super::lsp::Lsp::default()),
+            Arc::new(super::fetch::Fetch::default()),
+            Arc::new(super::web_search::WebSearch),
+            Arc::new(super::render_mermaid::RenderMermaid),
             Arc::new(super::eval::Eval::new(&environment)),
             Arc::new(crate::memory::hindsight::tools::Retain),
             Arc::new(crate::memory::hindsight::tools::Recall),
@@ -48,8 +57,12 @@ impl Toolbox {
         match environment.options.tools.iter().flatten().find(is_unknown) {
             Some(name) => Err(UserError::usage(format!("unknown tool `{name}`"))
                 .hint(format!("use {}", known.join(", ")))),
-            None => Ok(Self { environment, tools, sources, jobs }),
+            None => Ok(Self { environment, tools, sources, jobs, patches: AtomicBool::default() }),
         }
+    }
+
+    pub fn suit(&self, model: Option<&Model>) {
+        self.patches.store(self.environment.setting(&EDIT_MODE).patches(model), Ordering::Relaxed);
     }
 
     /// Settles which tools the coming turn has.
@@ -89,7 +102,16 @@ impl Toolbox {
     }
 
     fn offered(&self) -> impl Iterator<Item = Arc<dyn AnyTool>> {
-        self.listed().filter(|tool| self.is_offered(&**tool))
+        let (preferred, other) = match self.patches.load(Ordering::Relaxed) {
+            true => ("apply_patch", "edit"),
+            false => ("edit", "apply_patch"),
+        };
+        // `--tools` or an agent's definition may allow only the other.
+        let has_preferred =
+            self.tools.iter().any(|tool| tool.name() == preferred && self.is_offered(&**tool));
+        let passed_over = has_preferred.then_some(other);
+        self.listed()
+            .filter(move |tool| Some(tool.name()) != passed_over && self.is_offered(&**tool))
     }
 
     fn is_offered(&self, tool: &dyn AnyTool) -> bool {

@@ -4,7 +4,8 @@ use omp_engine::approval::Detail;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::change::{Change, Changer, Knowledge, Target, cannot_change};
+use super::change::{Change, Knowledge, Target, cannot_change};
+use super::changer::Changer;
 use super::{CallContext, Tool, ToolApproval, ToolError};
 use crate::Environment;
 use crate::approval::judge_writes;
@@ -12,7 +13,7 @@ use crate::approval::judge_writes;
 #[derive(Default)]
 pub struct Write(Changer);
 
-/// Create a file and its folders, or replace a file that you have read. Prefer `edit` for changing part of one.
+/// Create a file and its folders, or replace a file that you have read. Prefer editing for a change to part of one.
 #[derive(Deserialize, JsonSchema)]
 pub struct WriteArgs {
     #[serde(alias = "file_path")]
@@ -45,15 +46,10 @@ impl Change for WriteArgs {
     }
 
     fn check(&self, target: &Target, knowledge: Knowledge) -> Result<(), ToolError> {
-        let why = match knowledge {
-            _ if target.document.text() == self.content.as_bytes() => return Ok(()),
-            Knowledge::Whole => return Ok(()),
-            Knowledge::None => "already exists, and you have not read it".into(),
-            Knowledge::Stale => "has changed since you last saw it".into(),
-            Knowledge::Partial(line) => format!("has lines that you have not read, from {line}"),
-        };
+        let differs = target.document.text() != self.content.as_bytes();
+        let Some(why) = knowledge.shortfall().filter(|_| differs) else { return Ok(()) };
         Err(ToolError::new(format!(
-            "`{}` {why}, so nothing was written. Read it first, or use `edit`.",
+            "`{}` {why}, so nothing was written. Read it first, or edit it.",
             self.path
         )))
     }

@@ -1,7 +1,7 @@
 //! A frame: the lines that are final, and the tail that is drawn again.
 
 use omp_actors::Environment;
-use omp_actors::settings::terminal::{HIDE_THINKING, IMAGES, SYMBOLS, SymbolPreset};
+use omp_actors::settings::terminal::{DIAGRAMS, HIDE_THINKING, IMAGES, SYMBOLS, SymbolPreset};
 use omp_engine::Millis;
 use omp_engine::todo::Todo;
 
@@ -24,7 +24,13 @@ pub fn look(environment: &Environment, columns: usize) -> Look {
     );
     let images =
         if environment.setting(&IMAGES) { Images::detect(variable) } else { Images::Labels };
-    Look { hide_thinking: environment.setting(&HIDE_THINKING), images, ..Look::new(columns, theme) }
+    let diagrams = environment.setting(&DIAGRAMS);
+    Look {
+        hide_thinking: environment.setting(&HIDE_THINKING),
+        images,
+        diagrams,
+        ..Look::new(columns, theme)
+    }
 }
 
 /// Lines on their way to scrollback, from the transcript and from the terminal itself.

@@ -47,11 +47,20 @@ pub struct Look {
     /// Show what is otherwise folded, such as the output of a call that succeeded.
     pub expanded: bool,
     pub images: Images,
+    /// Draw Mermaid fences.
+    pub diagrams: bool,
 }
 
 impl Look {
     pub fn new(width: usize, theme: Theme) -> Self {
-        Self { width, theme, hide_thinking: false, expanded: false, images: Images::Labels }
+        Self {
+            width,
+            theme,
+            hide_thinking: false,
+            expanded: false,
+            images: Images::Labels,
+            diagrams: true,
+        }
     }
 
     /// Draws something `columns` further in.

@@ -7,11 +7,13 @@
 //! Invariant: the lines depend on the text alone, not on how it was split into deltas, and what is held back is
 //! bounded.
 
+mod diagram;
 mod leaf;
 mod outline;
 mod syntax;
 mod table;
 
+use omp_engine::diagram::MOST_SOURCE_BYTES;
 use outline::Outline;
 use syntax::Fence;
 
@@ -55,6 +57,8 @@ enum Open {
         head: usize,
     },
     Fenced(Fence, Box<Highlighter>),
+    /// Mermaid source, which waits for the end of its fence.
+    Diagram(Fence, String),
     Indented,
 }
 
@@ -94,7 +98,8 @@ impl Markdown {
 
     /// Finishes text that is still arriving, in the way that it will most likely go on, so that no mark flashes by.
     pub fn preview(mut self, look: &Look, out: &mut Vec<Line>) {
-        let marks = if let Open::Fenced(..) = self.open { "`~" } else { "`~#*_-+=>|:" };
+        let marks =
+            if let Open::Fenced(..) | Open::Diagram(..) = self.open { "`~" } else { "`~#*_-+=>|:" };
         if self
             .partial
             .chars()
@@ -127,6 +132,20 @@ impl Markdown {
 
     fn line(&mut self, line: &str, look: &Look, out: &mut Vec<Line>) {
         let (depth, rest) = self.outline.follow(line);
+        if let Open::Diagram(fence, source) = &mut self.open
+            && !self.outline.has_quote_from(depth)
+        {
+            if fence.is_closed_by(rest) {
+                diagram::draw(source, &mut self.outline, look, out);
+                source.clear();
+                return self.close(look, out);
+            }
+            if source.len() + rest.len() < MOST_SOURCE_BYTES {
+                return source.extend([syntax::unindent(rest, fence.indent), "\n"]);
+            }
+            diagram::as_source(source, &mut self.outline, look, out);
+            self.open = Open::Fenced(*fence, Box::new(Highlighter::new("")));
+        }
         // Models often fail to indent the code in a list item, so only the end of a quote ends a fence early.
         if let Open::Fenced(fence, highlighter) = &mut self.open
             && !self.outline.has_quote_from(depth)
@@ -201,7 +220,11 @@ impl Markdown {
         if let Some((fence, language)) = Fence::opened_by(line) {
             self.outline.space();
             let language = if self.outline.is_thinking() { "" } else { language };
-            self.open = Open::Fenced(fence, Box::new(Highlighter::new(language)));
+            self.open = if look.diagrams && language.eq_ignore_ascii_case("mermaid") {
+                Open::Diagram(fence, String::new())
+            } else {
+                Open::Fenced(fence, Box::new(Highlighter::new(language)))
+            };
         } else if line.trim().is_empty() {
             self.outline.prose(Line::default(), look, out);
         } else if syntax::opens_block(line.trim_start()) {
@@ -216,6 +239,11 @@ impl Markdown {
             Open::Nothing => {}
             Open::Prose(source) | Open::Table { source, .. } => {
                 leaf::draw(&source, &mut self.outline, look, out)
+            }
+            // Its fence has not ended, so there may be more to it than a picture would show.
+            Open::Diagram(_, source) => {
+                diagram::as_source(&source, &mut self.outline, look, out);
+                self.outline.space();
             }
             Open::Fenced(..) | Open::Indented => self.outline.space(),
         }

@@ -168,3 +168,15 @@ fn without_colour_or_unicode_none_is_written() {
 fn an_escape_cannot_be_smuggled_in_as_an_entity() {
     assert_eq!(drawn("a&#27;[2J [b](c&#7;)\n```\n\x1b[H\n```", 40), "a␛[2J b (c␇)\n\n␛[H");
 }
+
+#[test]
+fn a_mermaid_fence_is_a_picture_only_when_it_is_whole_sound_and_fits() {
+    let drawn = |text: &str, look: Look| shown(&crate::terminal::draw::markdown(text, &look), 40);
+    let fence = "```mermaid\ngraph LR\nA --> B\n```\nAfter.";
+    assert_eq!(drawn(fence, look(40)), "┌───┐    ┌───┐\n│ A │───►│ B │\n└───┘    └───┘\n\nAfter.");
+    let source = "graph LR\nA --> B\n\nAfter.";
+    assert_eq!(drawn(fence, Look { diagrams: false, ..look(40) }), source);
+    assert!(drawn(fence, look(4)).starts_with("graph LR\nA --> B"));
+    assert_eq!(drawn(&fence.replace("-->", "->"), look(40)), source.replace("-->", "->"));
+    assert_eq!(drawn("```mermaid\ngraph LR\nA --> B\n", look(40)), "graph LR\nA --> B");
+}

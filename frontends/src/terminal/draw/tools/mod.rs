@@ -1,6 +1,7 @@
 //! What is particular to each tool's calls. A tool that is not named here shows its arguments, and the plain body.
 
 mod bash;
+mod changes;
 mod eval;
 mod task;
 
@@ -76,6 +77,11 @@ pub fn subject(scene: &Scene) -> Subject {
     match scene.call.name.as_str() {
         "read" => read(scene),
         "write" | "edit" => Subject::Path(scene.relative(scene.string("path")).into()),
+        "apply_patch" => changes::patched(scene),
+        "lsp" => lsp(scene),
+        "fetch" => Subject::Text(scene.string("url").into()),
+        "web_search" => Subject::Text(scene.string("query").into()),
+        "render_mermaid" => Subject::Text(scene.string("mermaid").into()),
         "bash" => Subject::Text(scene.string("command").into()),
         "grep" | "glob" => search(scene),
         "eval" => eval::subject(scene),
@@ -89,6 +95,11 @@ pub fn subject(scene: &Scene) -> Subject {
 
 pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
     match scene.call.name.as_str() {
+        "write" | "edit" | "apply_patch" | "lsp" => changes::body(scene, look),
+        "render_mermaid" if scene.call.outcome() == Some(Outcome::Succeeded) => {
+            // A picture that is wrapped means nothing.
+            scene.call.output.lines().map(|row| look.cut(Line::plain(row))).collect()
+        }
         "bash" => bash::body(scene, look),
         "eval" => eval::body(scene, look),
         "task" => task::body(scene, look),
@@ -119,6 +130,15 @@ fn todo_list(scene: &Scene, look: &Look) -> Vec<Line> {
     let items = todo::written_by(scene.call).unwrap_or_default();
     let is_shown = look.expanded || !items.iter().any(Todo::is_open);
     if is_shown { super::todos(items, usize::MAX, look) } else { Vec::new() }
+}
+
+fn lsp(scene: &Scene) -> Subject {
+    let (action, path) = (scene.string("action"), scene.relative(scene.string("path")));
+    Subject::Text(match (scene.string("symbol"), scene.string("new_name")) {
+        ("", _) => format!("{action} {path}"),
+        (symbol, "") => format!("{action} {symbol} in {path}"),
+        (symbol, new_name) => format!("{action} {symbol} to {new_name} in {path}"),
+    })
 }
 
 fn search(scene: &Scene) -> Subject {

@@ -1,0 +1,108 @@
+//! Which language servers there are, and which of them are here.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::settings::SERVERS;
+use crate::Environment;
+use crate::process::find_program;
+
+const KNOWN: &str = include_str!("known.json");
+const PROJECT_FOLDERS: [&str; 2] = ["node_modules/.bin", ".venv/bin"];
+
+/// In the settings, what a known server's entry leaves out stays as it is.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Definition {
+    pub command: Vec<String>,
+    /// The protocol's name for the language, by a file's extension.
+    pub extensions: BTreeMap<String, String>,
+    /// Files that show a project to be the server's. With none, every project is.
+    pub markers: Vec<String>,
+    pub initialization_options: Value,
+    /// What the server is told when it asks for its configuration.
+    pub settings: Value,
+    pub disabled: bool,
+}
+
+impl Definition {
+    fn over(self, known: Self) -> Self {
+        fn either<T: Default + PartialEq>(own: T, known: T) -> T {
+            if own == T::default() { known } else { own }
+        }
+        Self {
+            command: either(self.command, known.command),
+            extensions: either(self.extensions, known.extensions),
+            markers: either(self.markers, known.markers),
+            initialization_options: either(
+                self.initialization_options,
+                known.initialization_options,
+            ),
+            ..self
+        }
+    }
+
+    pub fn language_of(&self, path: &Path) -> Option<&str> {
+        let extension = path.extension()?;
+        let mut languages = self.extensions.iter();
+        let found = languages
+            .find(|(known, _)| extension.eq_ignore_ascii_case(known.trim_start_matches('.')));
+        found.map(|(_, language)| &**language)
+    }
+
+    /// The workspace or else the working folder, if it has a marker.
+    pub fn root<'a>(&self, environment: &'a Environment) -> Option<&'a Path> {
+        let below = Some(&*environment.cwd).filter(|cwd| *cwd != environment.workspace);
+        let has_marker = |folder: &&Path| {
+            self.markers.is_empty()
+                || self.markers.iter().any(|marker| folder.join(marker).exists())
+        };
+        std::iter::once(&*environment.workspace).chain(below).find(has_marker)
+    }
+
+    /// The project's own copy, if the project is trusted, before the one on `PATH`.
+    pub fn program(&self, environment: &Environment) -> Option<PathBuf> {
+        let (name, root) =
+            (self.command.first()?, self.root(environment).unwrap_or(&environment.workspace));
+        let mut folders = PROJECT_FOLDERS.iter().filter(|_| !name.contains('/'));
+        let own =
+            folders.find_map(|folder| find_program(root.join(folder).join(name), environment));
+        own.filter(|_| environment.is_trusted()).or_else(|| find_program(name, environment))
+    }
+}
+
+/// By name, in order of preference: the user's before the known ones.
+pub fn definitions(environment: &Environment) -> Vec<(String, Definition)> {
+    let mut known: serde_json::Map<String, Value> = serde_json::from_str(KNOWN).unwrap_or_default();
+    let read = |entry: Value| Definition::deserialize(entry).unwrap_or_default();
+    let mut all = Vec::new();
+    for (name, own) in environment.setting(&SERVERS) {
+        let merged = own.over(known.shift_remove(&name).map(read).unwrap_or_default());
+        all.push((name, merged));
+    }
+    all.extend(known.into_iter().map(|(name, entry)| (name, read(entry))));
+    all.retain(|(_, definition)| !definition.disabled);
+    all
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_known_server_has_a_command_extensions_and_markers() {
+        for server in
+            serde_json::from_str::<BTreeMap<String, Definition>>(KNOWN).unwrap().into_values()
+        {
+            assert!(
+                !server.command.is_empty()
+                    && !server.extensions.is_empty()
+                    && !server.markers.is_empty()
+            );
+        }
+    }
+}

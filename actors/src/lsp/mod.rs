@@ -1,0 +1,179 @@
+//! Language servers, each started at its first use and kept until its environment goes.
+//!
+//! Invariant: only a call of the `lsp` tool starts one, since a server may run the project's code. Errors here are
+//! sentences for the model.
+
+mod catalogue;
+mod connection;
+mod diagnostics;
+mod server;
+pub mod settings;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+use bstr::ByteSlice;
+pub use catalogue::Definition;
+use futures_util::future::join_all;
+use omp_engine::files::Document;
+use omp_engine::lsp::new_errors;
+pub use server::{Server, path_of, read, uri_of};
+
+use crate::Environment;
+
+/// How long a change's result waits for its errors.
+const NEWS_WAIT: Duration = Duration::from_secs(3);
+const MOST_NEW_ERRORS: usize = 20;
+
+#[derive(Default)]
+pub struct Servers {
+    any_here: OnceLock<bool>,
+    /// Those that a permitted call has used.
+    used: Mutex<Vec<Arc<Slot>>>,
+}
+
+pub struct Slot {
+    pub name: String,
+    definition: Definition,
+    /// Held for a whole question, so that the server's view of the files stays as the asker left it.
+    server: tokio::sync::Mutex<Option<Server>>,
+}
+
+fn used(environment: &Environment) -> MutexGuard<'_, Vec<Arc<Slot>>> {
+    environment.language_servers.used.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Whether the project has a server's marker and that server is installed. It is settled once, so that the list of
+/// tools holds still.
+pub fn is_any_here(environment: &Environment) -> bool {
+    *environment.language_servers.any_here.get_or_init(|| {
+        let is_here =
+            |it: &Definition| it.root(environment).is_some() && it.program(environment).is_some();
+        catalogue::definitions(environment).iter().any(|(_, definition)| is_here(definition))
+    })
+}
+
+impl Slot {
+    pub fn for_file(path: &Path, environment: &Environment) -> Result<Arc<Self>, String> {
+        if let Some(slot) =
+            used(environment).iter().find(|it| it.definition.language_of(path).is_some())
+        {
+            return Ok(slot.clone());
+        }
+        let mut fitting = catalogue::definitions(environment);
+        fitting.retain(|(_, definition)| definition.language_of(path).is_some());
+        let Some(index) = fitting.iter().position(|(_, it)| it.program(environment).is_some())
+        else {
+            return Err(match fitting.first().and_then(|(_, it)| it.command.first()) {
+                Some(program) => format!(
+                    "This file needs the language server `{program}`, which is not installed."
+                ),
+                None => {
+                    "`path` must be a source file, and no language server is known for this one."
+                        .into()
+                }
+            });
+        };
+        let (name, definition) = fitting.swap_remove(index);
+        Ok(Arc::new(Self { name, definition, server: Default::default() }))
+    }
+
+    pub fn has_been_used(&self, environment: &Environment) -> bool {
+        used(environment).iter().any(|slot| slot.name == self.name)
+    }
+
+    /// The program and its arguments.
+    pub fn command_line(&self, environment: &Environment) -> String {
+        let program = self.definition.program(environment).unwrap_or_default();
+        format!("{} {}", program.display(), self.definition.command[1..].join(" "))
+            .trim_end()
+            .into()
+    }
+
+    /// Runs `ask` on the server, which is started if it is not running. One that dies, or whose question is dropped
+    /// halfway, is started anew for the next.
+    pub async fn with<T>(
+        self: &Arc<Self>,
+        environment: &Environment,
+        ask: impl AsyncFnOnce(&mut Server) -> Result<T, String>,
+    ) -> Result<T, String> {
+        if !self.has_been_used(environment) {
+            used(environment).push(self.clone());
+        }
+        let mut place = self.server.lock().await;
+        let mut server = match place.take().filter(Server::is_running) {
+            Some(server) => server,
+            None => Server::start(&self.name, &self.definition, environment).await?,
+        };
+        let answer = ask(&mut server).await;
+        *place = Some(server);
+        answer
+    }
+
+    async fn new_errors(&self, revisions: &[&Revision<'_>]) -> Result<Vec<String>, String> {
+        let mut place = self.server.lock().await;
+        let Some(server) = place.as_mut().filter(|server| server.is_running()) else {
+            return Ok(Vec::new());
+        };
+        server.catch_up(|path| revisions.iter().all(|revision| revision.path != path)).await?;
+        for Revision { path, before, .. } in revisions {
+            server.show(path, before.to_str_lossy().into_owned()).await?;
+        }
+        let mut earlier = Vec::new();
+        for revision in revisions {
+            earlier.push(server.diagnostics(revision.path).await?);
+        }
+        for Revision { path, after, .. } in revisions {
+            let text =
+                Document::parse(after).unwrap_or_default().text().to_str_lossy().into_owned();
+            server.show(path, text).await?;
+        }
+        let mut lines = Vec::new();
+        for (revision, earlier) in revisions.iter().zip(earlier) {
+            let errors = new_errors(&earlier, server.diagnostics(revision.path).await?);
+            lines.extend(errors.iter().map(|error| error.describe(revision.name)));
+        }
+        Ok(lines)
+    }
+}
+
+/// A file that has just been saved.
+pub struct Revision<'a> {
+    pub name: &'a str,
+    pub path: &'a Path,
+    /// Its earlier text.
+    pub before: &'a [u8],
+    /// Its bytes now.
+    pub after: &'a [u8],
+}
+
+/// Lines for a change's result, on the errors that it brought.
+pub async fn news(revisions: Vec<Revision<'_>>, environment: &Environment) -> Vec<String> {
+    let slots = used(environment).clone();
+    let from_one = async |slot: &Arc<Slot>| {
+        let own: Vec<_> =
+            revisions.iter().filter(|it| slot.definition.language_of(it.path).is_some()).collect();
+        if own.is_empty() || !environment.setting(&settings::ON_EDIT) {
+            return Vec::new();
+        }
+        match tokio::time::timeout(NEWS_WAIT, slot.new_errors(&own)).await {
+            Ok(Ok(errors)) if errors.is_empty() => errors,
+            Ok(Ok(errors)) => {
+                let more = errors.len().saturating_sub(MOST_NEW_ERRORS);
+                let more = (more > 0).then(|| format!("[{more} more.]"));
+                let heading = format!("New errors, by {}:", slot.name);
+                [heading]
+                    .into_iter()
+                    .chain(errors.into_iter().take(MOST_NEW_ERRORS))
+                    .chain(more)
+                    .collect()
+            }
+            _ => vec![format!(
+                "[{} has not checked this change. `lsp` gives its diagnostics.]",
+                slot.name
+            )],
+        }
+    };
+    join_all(slots.iter().map(from_one)).await.concat()
+}

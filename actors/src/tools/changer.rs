@@ -1,0 +1,217 @@
+//! What every tool that changes files shares: a change is planned from the files as they are, shown, and saved if they
+//! still are so.
+//!
+//! Invariant: a change to several files lands whole or not at all.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use bstr::ByteSlice;
+use omp_engine::Display;
+use omp_engine::approval::Detail;
+use omp_engine::files::{Seen, Sighting};
+
+use super::change::{Knowledge, Target, cannot_change};
+use super::disk::{self, Replacement};
+use super::{CallContext, ToolError, blocking};
+use crate::Environment;
+use crate::lsp::{self, Revision};
+
+/// A longer diff is cut before it goes into the log. The one in a question never is.
+const MOST_DIFF_BYTES: usize = 256 * 1024;
+
+pub trait Plan: Send + 'static {
+    fn steps(&self, desk: &Desk) -> Result<Vec<Step>, ToolError>;
+}
+
+/// One file's part in a change.
+pub struct Step {
+    pub target: Target,
+    pub knowledge: Knowledge,
+    /// `None` deletes the file.
+    pub after: Option<Vec<u8>>,
+    /// Where the file moves to. Nothing is there yet.
+    pub destination: Option<Target>,
+}
+
+impl Step {
+    /// The file as it is called afterwards.
+    fn place(&self) -> &Target {
+        self.destination.as_ref().unwrap_or(&self.target)
+    }
+
+    fn hunks(&self) -> String {
+        self.target.hunks(self.after.as_deref().unwrap_or_default())
+    }
+
+    /// A moved file is in its new place before it leaves the old one.
+    fn replacements(&self) -> Vec<Replacement<'_>> {
+        let (path, before, after) =
+            (&*self.target.path, self.target.bytes.as_deref(), self.after.as_deref());
+        match &self.destination {
+            Some(destination) => vec![
+                Replacement { path: &destination.path, before: None, after, like: Some(path) },
+                Replacement { path, before, after: None, like: None },
+            ],
+            None if before == after => vec![],
+            None => vec![Replacement { path, before, after, like: None }],
+        }
+    }
+
+    fn deed(&self) -> String {
+        let name = &self.target.name;
+        match (&self.destination, &self.target.bytes, &self.after) {
+            (Some(destination), ..) => format!("Moved `{name}` to `{}`", destination.name),
+            (_, None, _) => format!("Created `{name}`"),
+            (.., None) => format!("Deleted `{name}`"),
+            _ => format!("Changed `{name}`"),
+        }
+    }
+
+    fn sighting(&self) -> Option<Sighting> {
+        self.after.as_deref().map(|after| match self.knowledge {
+            Knowledge::Whole => Sighting::whole(after),
+            _ => Sighting::page(after, (1, 0), after.lines().count() as u64),
+        })
+    }
+}
+
+/// Where a plan gets its files.
+pub struct Desk<'a> {
+    pub environment: &'a Environment,
+    changer: &'a Changer,
+    /// `None` while the change is only being shown.
+    seen: Option<&'a Seen>,
+}
+
+impl Desk<'_> {
+    pub fn open(&self, name: &str) -> Result<(Target, Knowledge), ToolError> {
+        let target = Target::load(name, self.environment)?;
+        let mut asked = self.changer.asked.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(seen) = self.seen else {
+            asked.insert(target.path.clone(), target.digest());
+            return Ok((target, Knowledge::Whole));
+        };
+        let knowledge = Knowledge::of(&target, seen);
+        // Where the model has seen the file, that sighting already tells whether it has changed.
+        let moved_on = asked.remove(&target.path).is_some_and(|then| then != target.digest())
+            && (matches!(knowledge, Knowledge::None) || target.document.text().is_empty());
+        Ok((target, if moved_on { Knowledge::Stale } else { knowledge }))
+    }
+}
+
+/// Remembers each file as it was when the user was asked about it, since the answer holds for that file alone.
+#[derive(Clone, Default)]
+pub struct Changer {
+    asked: Arc<Mutex<HashMap<PathBuf, Option<String>>>>,
+}
+
+impl Changer {
+    pub fn details(&self, plan: &impl Plan, environment: &Environment) -> Vec<Detail> {
+        let steps = plan.steps(&Desk { environment, changer: self, seen: None });
+        let mut details = Vec::new();
+        for step in steps.unwrap_or_default() {
+            let (name, place) = (&step.target.name, step.place().name.clone());
+            let note = |label: &str, text| Detail::Text { label: label.into(), text };
+            details.extend(step.after.is_none().then(|| note("Delete", name.clone())));
+            details.extend(
+                step.destination.is_some().then(|| note("Move", format!("{name} to {place}"))),
+            );
+            details.push(Detail::Diff { path: place, hunks: step.hunks() });
+        }
+        details
+    }
+
+    pub async fn run(&self, plan: impl Plan, context: &CallContext) -> Result<(), ToolError> {
+        let (changer, environment, seen) =
+            (self.clone(), context.environment.clone(), context.state.seen.clone());
+        let saved = blocking(move || changer.save(&plan, &environment, &seen)).await?;
+        let (mut total, mut said) = ((0, 0), Vec::new());
+        for (step, hunks) in &saved {
+            if let Some(sighting) = step.sighting() {
+                context.saw(&step.place().path, sighting).await;
+            }
+            let count = |sign| hunks.lines().filter(|line| line.starts_with(sign)).count();
+            let (added, removed) = (count('+'), count('-'));
+            total = (total.0 + added, total.1 + removed);
+            said.push(format!("{} (+{added} -{removed}).", step.deed()));
+            if !hunks.is_empty() {
+                let path = step.place().name.clone();
+                context.display(Display::Diff { path, hunks: bounded(hunks) }).await;
+            }
+        }
+        context.summarize(format!("+{} -{}", total.0, total.1)).await;
+        context.print(said.join("\n")).await;
+
+        let revisions = saved.iter().filter_map(|(step, _)| {
+            let Target { name, path, .. } = step.place();
+            Some(Revision {
+                name,
+                path,
+                before: step.target.document.text(),
+                after: step.after.as_deref()?,
+            })
+        });
+        let news = lsp::news(revisions.collect(), &context.environment);
+        for line in context.cancel.run_until_cancelled(news).await.unwrap_or_default() {
+            context.print(format!("\n{line}")).await;
+        }
+        Ok(())
+    }
+
+    /// Each step with its hunks.
+    fn save(
+        &self,
+        plan: &impl Plan,
+        environment: &Environment,
+        seen: &Seen,
+    ) -> Result<Vec<(Step, String)>, ToolError> {
+        let steps = plan.steps(&Desk { environment, changer: self, seen: Some(seen) })?;
+        let targets =
+            || steps.iter().flat_map(|step| step.destination.iter().chain([&step.target]));
+        let mut paths = HashSet::new();
+        if let Some(twice) = targets().find(|target| !paths.insert(&target.path)) {
+            return Err(cannot_change(&twice.name, "the call names it twice; join the two parts"));
+        }
+        let replacements: Vec<_> = steps.iter().flat_map(Step::replacements).collect();
+        disk::replace_all(&replacements).map_err(|(path, error)| {
+            cannot_change(targets().find(|it| it.path == path).map_or("", |it| &it.name), error)
+        })?;
+        let hunks: Vec<_> = steps.iter().map(Step::hunks).collect();
+        Ok(steps.into_iter().zip(hunks).collect())
+    }
+}
+
+fn bounded(hunks: &str) -> String {
+    let Some(fitting) = hunks.as_bytes().get(..MOST_DIFF_BYTES) else { return hunks.into() };
+    let whole_lines = fitting.rfind_byte(b'\n').map_or(0, |at| at + 1);
+    format!("{}\\ The rest of the diff is left out\n", &hunks[..whole_lines])
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::Options;
+    use crate::tools::edit::EditArgs;
+
+    #[test]
+    fn a_file_saved_while_the_question_was_open_is_left_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        let variables = [("HOME".into(), folder.path().into())].into();
+        let environment = Environment::load(folder.path(), variables, Options::default()).unwrap();
+        let arguments = json!({"path": "a", "edits": [{"old_text": "old", "new_text": "new"}]});
+        let edit: EditArgs = serde_json::from_value(arguments).unwrap();
+        let (changer, path) = (Changer::default(), folder.path().join("a"));
+
+        std::fs::write(&path, "old\n").unwrap();
+        let diff = Detail::Diff { path: "a".into(), hunks: "@@ -1 +1 @@\n-old\n+new\n".into() };
+        assert_eq!(changer.details(&edit, &environment), [diff]);
+        std::fs::write(&path, "gold\n").unwrap();
+        let refusal = changer.save(&edit, &environment, &Seen::new()).err().unwrap();
+        assert!(refusal.text.contains("has changed"));
+        assert_eq!(std::fs::read(&path).unwrap(), b"gold\n");
+    }
+}

@@ -1,0 +1,238 @@
+//! The `lsp` tool.
+
+mod listing;
+mod rename;
+
+use std::path::Path;
+use std::time::Duration;
+
+use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
+use omp_engine::lsp::{Spot, hover_text, locate};
+use omp_engine::output::counted;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::changer::Changer;
+use super::{CallContext, Tool, ToolApproval, ToolError, blocking, disk};
+use crate::Environment;
+use crate::approval::judge_writes;
+use crate::lsp::settings::{ENABLED, TIMEOUT};
+use crate::lsp::{self, Server, Slot, uri_of};
+use rename::Rename;
+
+const MOST_LINES: usize = 300;
+
+#[derive(Default)]
+pub struct Lsp(Changer);
+
+/// Ask the file's language server. `symbols` outlines the file or, given `symbol`, searches the project. `definition`, `references`, `hover` and `rename` need `line` and `symbol`. Once used, it also reports the errors that edits bring.
+#[derive(Deserialize, JsonSchema)]
+pub struct LspArgs {
+    action: Action,
+    #[serde(alias = "file")]
+    path: String,
+    #[serde(default)]
+    line: usize,
+    /// A name on that line; `name#2` for its second occurrence.
+    #[serde(default, alias = "query")]
+    symbol: String,
+    #[serde(default)]
+    new_name: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Action {
+    Diagnostics,
+    Definition,
+    References,
+    Hover,
+    Symbols,
+    Rename,
+}
+
+impl Tool for Lsp {
+    const NAME: &'static str = "lsp";
+    type Args = LspArgs;
+
+    fn is_available(&self, environment: &Environment) -> bool {
+        environment.setting(&ENABLED) && lsp::is_any_here(environment)
+    }
+
+    fn approval(&self) -> ToolApproval<LspArgs> {
+        ToolApproval::FromArguments(decide)
+    }
+
+    fn details(&self, args: &LspArgs, environment: &Environment) -> Vec<Detail> {
+        let server = Slot::for_file(&real(args, environment), environment)
+            .map(|slot| slot.command_line(environment));
+        let line = if args.line == 0 { String::new() } else { format!(":{}", args.line) };
+        let fields = [
+            ("Action", format!("{:?}", args.action).to_lowercase()),
+            ("File", format!("{}{line}", args.path)),
+            ("Symbol", args.symbol.clone()),
+            ("New name", args.new_name.clone()),
+            ("Server", server.unwrap_or_default()),
+        ];
+        let given = fields.into_iter().filter(|(_, text)| !text.is_empty());
+        given.map(|(label, text)| Detail::Text { label: label.into(), text }).collect()
+    }
+
+    async fn run(&self, args: LspArgs, context: &CallContext) -> Result<(), ToolError> {
+        let (environment, path) = (&context.environment, real(&args, &context.environment));
+        let text = lsp::read(&path)
+            .map_err(|why| ToolError::new(format!("Cannot read `{}`: {why}.", args.path)))?;
+        let slot = Slot::for_file(&path, environment).map_err(ToolError::new)?;
+        let spot = spot(&args, &text).map_err(ToolError::new)?;
+        let limit = Duration::from_secs(environment.setting(&TIMEOUT).into());
+        let asking = slot.with(environment, async |server| {
+            server.catch_up(|_| true).await?;
+            let is_new = !server.is_open(&path);
+            server.show(&path, text.clone()).await?;
+            // Only a server that has checked a file is sure to have loaded the project around it.
+            if is_new && args.action != Action::Diagnostics {
+                let _ = tokio::time::timeout(limit / 4, server.diagnostics(&path)).await;
+            }
+            let at_rest = server.comes_to_rest(limit / 2).await?;
+            Ok((ask(server, &args, &path, spot.as_ref()).await?, at_rest))
+        });
+        let name = &slot.name;
+        let (answer, at_rest) = match context
+            .cancel
+            .run_until_cancelled(tokio::time::timeout(limit, asking))
+            .await
+        {
+            None => return Err(ToolError::cancelled("[Cancelled.]")),
+            Some(Ok(answer)) => answer.map_err(ToolError::new)?,
+            Some(Err(_)) => {
+                let seconds = limit.as_secs();
+                return Err(ToolError::new(format!(
+                    "The language server {name} did not answer within {seconds} s (`lsp.timeout`), and was stopped."
+                )));
+            }
+        };
+
+        match spot.filter(|_| args.action == Action::Rename) {
+            Some(_) if !at_rest => Err(ToolError::new(format!(
+                "{name} is still indexing, and could miss some uses. Try again."
+            ))),
+            Some(spot) => self.0.run(Rename::new(&answer, spot.name, &path)?, context).await,
+            None => {
+                report(args.action, answer, context).await?;
+                if !at_rest {
+                    context
+                        .print(format!("\n[{name} is still indexing, so this may be incomplete.]"))
+                        .await;
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+fn real(args: &LspArgs, environment: &Environment) -> std::path::PathBuf {
+    let path = environment.resolve(&args.path);
+    disk::real_path(&path).unwrap_or(path)
+}
+
+/// A server loads the project's plugins, build scripts and interpreters, so to start one is to run code.
+fn decide(args: &LspArgs, environment: &Environment) -> ToolApprovalDecision {
+    let path = real(args, environment);
+    let mut decision = match args.action {
+        Action::Rename => {
+            ToolApprovalDecision { unmasks: false, ..judge_writes([&*path], environment) }
+        }
+        _ => ToolTier::Read.into(),
+    };
+    if let Some(slot) =
+        Slot::for_file(&path, environment).ok().filter(|slot| !slot.has_been_used(environment))
+    {
+        decision.tier = ToolTier::Exec;
+        decision
+            .reason
+            .get_or_insert(format!("it starts {}, which may run this project's code", slot.name));
+        decision.scopes.push(slot.name.clone());
+    }
+    decision
+}
+
+fn spot<'a>(args: &'a LspArgs, text: &str) -> Result<Option<Spot<'a>>, String> {
+    if matches!(args.action, Action::Diagnostics | Action::Symbols) {
+        return Ok(None);
+    }
+    let (symbol, spot) = (&args.symbol, locate(text, args.line, &args.symbol)?);
+    match args.action {
+        Action::Rename if args.new_name.trim().is_empty() => {
+            Err("`rename` needs `new_name`.".into())
+        }
+        Action::Rename if spot.has_twin => {
+            Err(format!("`{symbol}` is on that line more than once. Say which, as `{symbol}#1`."))
+        }
+        _ => Ok(Some(spot)),
+    }
+}
+
+async fn ask(
+    server: &mut Server,
+    args: &LspArgs,
+    path: &Path,
+    spot: Option<&Spot<'_>>,
+) -> Result<Value, String> {
+    let mut params = json!({"textDocument": {"uri": uri_of(path)}});
+    if let Some(spot) = spot {
+        params["position"] = json!(spot.position);
+    }
+    let method = match args.action {
+        Action::Diagnostics => {
+            return Ok(server
+                .diagnostics(path)
+                .await?
+                .iter()
+                .map(|it| it.describe(&args.path))
+                .collect());
+        }
+        Action::Definition => "textDocument/definition",
+        Action::Hover => "textDocument/hover",
+        Action::References => {
+            params["context"] = json!({"includeDeclaration": true});
+            "textDocument/references"
+        }
+        Action::Rename => {
+            params["newName"] = args.new_name.trim().into();
+            "textDocument/rename"
+        }
+        Action::Symbols if args.symbol.is_empty() => "textDocument/documentSymbol",
+        Action::Symbols => {
+            params = json!({"query": args.symbol});
+            "workspace/symbol"
+        }
+    };
+    server.request(method, params).await
+}
+
+async fn report(action: Action, answer: Value, context: &CallContext) -> Result<(), ToolError> {
+    let cwd = context.environment.cwd.clone();
+    let (lines, one, many) = match action {
+        Action::Hover => {
+            let text = hover_text(&answer["contents"]);
+            context
+                .print(if text.is_empty() { "The server has nothing to say of it." } else { &text })
+                .await;
+            return Ok(());
+        }
+        Action::Diagnostics => (Vec::deserialize(answer), "problem", "problems"),
+        Action::Symbols => (listing::symbols(answer, &cwd), "symbol", "symbols"),
+        _ => (blocking(move || listing::places(answer, &cwd)).await, "place", "places"),
+    };
+    let mut lines = lines
+        .map_err(|error| ToolError::new(format!("The server's answer cannot be read: {error}.")))?;
+    let count = lines.len();
+    context.summarize(counted(count as u64, one, many)).await;
+    lines.truncate(MOST_LINES);
+    lines.extend(
+        (count > MOST_LINES).then(|| format!("[The first {MOST_LINES} of {count} {many}.]")),
+    );
+    context.print(if count == 0 { format!("No {many} found.") } else { lines.join("\n") }).await;
+    Ok(())
+}

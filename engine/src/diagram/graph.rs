@@ -1,0 +1,102 @@
+//! Boxes and the edges between them, whichever kind of source they came from.
+
+use super::canvas::{Head, Shape, Stroke};
+use super::layout::Layout;
+use super::{DiagramError, Options, routes};
+
+pub const MOST_NODES: usize = 60;
+pub const MOST_EDGES: usize = 100;
+
+#[derive(Default)]
+pub struct Graph {
+    pub direction: Direction,
+    pub nodes: Vec<Node>,
+    pub edges: Vec<Edge>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Direction {
+    pub sideways: bool,
+    pub backwards: bool,
+}
+
+impl Direction {
+    pub fn named(name: &str) -> Option<Self> {
+        let (sideways, backwards) = match name {
+            "" | "TD" | "TB" => (false, false),
+            "BT" => (false, true),
+            "LR" => (true, false),
+            "RL" => (true, true),
+            _ => return None,
+        };
+        Some(Self { sideways, backwards })
+    }
+}
+
+pub struct Node {
+    id: String,
+    pub label: Vec<String>,
+    pub shape: Shape,
+}
+
+#[derive(Clone)]
+pub struct Edge {
+    pub from: usize,
+    pub to: usize,
+    pub label: String,
+    pub stroke: Stroke,
+    /// At `from`, and at `to`.
+    pub heads: [Head; 2],
+}
+
+impl Graph {
+    /// The index of the node with this id, which is added if it is new.
+    pub fn node(&mut self, id: &str, shape: Shape) -> usize {
+        self.nodes.iter().position(|node| node.id == id).unwrap_or_else(|| {
+            self.nodes.push(Node { id: id.into(), label: vec![id.into()], shape });
+            self.nodes.len() - 1
+        })
+    }
+
+    /// A graph that is too wide when it runs sideways is drawn downwards, which means the same.
+    pub fn draw(&self, options: Options) -> Result<Vec<String>, DiagramError> {
+        if self.nodes.len() > MOST_NODES || self.edges.len() > MOST_EDGES {
+            return Err(DiagramError::TooLarge);
+        }
+        let drawn = |direction| routes::draw(self, &Layout::of(self, direction), options);
+        match drawn(self.direction) {
+            Err(DiagramError::TooWide { .. }) if self.direction.sideways => {
+                drawn(Direction::default())
+            }
+            drawn => drawn,
+        }
+    }
+
+    /// Each node's distance from the start, such that every edge joins two ranks. An edge that closes a cycle leads
+    /// back up.
+    pub fn ranks(&self) -> Vec<usize> {
+        let (mut seen, mut order) = (vec![false; self.nodes.len()], Vec::new());
+        (0..self.nodes.len()).for_each(|node| self.visit(node, &mut seen, &mut order));
+        order.reverse();
+        let joins = |one, other| {
+            self.edges
+                .iter()
+                .any(|edge| [(one, other), (other, one)].contains(&(edge.from, edge.to)))
+        };
+        let mut ranks = vec![0; self.nodes.len()];
+        for (index, &node) in order.iter().enumerate() {
+            let above = order[..index].iter().filter(|&&earlier| joins(earlier, node));
+            ranks[node] = above.map(|&earlier| ranks[earlier] + 1).max().unwrap_or(0);
+        }
+        ranks
+    }
+
+    fn visit(&self, node: usize, seen: &mut [bool], finished: &mut Vec<usize>) {
+        if !std::mem::replace(&mut seen[node], true) {
+            for edge in self.edges.iter().filter(|edge| edge.from == node) {
+                self.visit(edge.to, seen, finished);
+            }
+            finished.push(node);
+        }
+    }
+}

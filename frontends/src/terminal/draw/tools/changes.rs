@@ -1,0 +1,36 @@
+//! The calls that change files.
+
+use omp_engine::{Outcome, patch};
+
+use super::{Scene, Subject};
+use crate::terminal::draw::output::{self, Keep};
+use crate::terminal::draw::{Look, body, count};
+use crate::terminal::text::Line;
+
+const REMARK_LINES: usize = 6;
+
+pub fn patched(scene: &Scene) -> Subject {
+    match patch::paths(scene.string("input")).collect::<Vec<_>>()[..] {
+        [] => Subject::Text(String::new()),
+        [only] => Subject::Path(scene.relative(only).into()),
+        ref several => Subject::Text(count(several.len(), "file")),
+    }
+}
+
+/// The diffs, and then what they do not show: a move, a deletion, or the errors that the change brought.
+pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
+    let call = scene.call;
+    let mut lines = body::plain(scene, &call.output, look);
+    if call.outcome() == Some(Outcome::Succeeded) && body::diffs(call).next().is_some() {
+        let is_shown = |line: &&str| line.starts_with("Changed `") || line.starts_with("Created `");
+        let remarks: String =
+            call.output.split_inclusive('\n').filter(|line| !is_shown(line)).collect();
+        lines.extend(output::printed(
+            &remarks,
+            Keep::first(REMARK_LINES, look),
+            look.theme.warning,
+            look,
+        ));
+    }
+    lines
+}

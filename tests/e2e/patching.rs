@@ -1,0 +1,121 @@
+//! The `apply_patch` tool.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use omp_test_support::{Protocol, Scenario, Value, calls, json, says};
+
+use crate::calling::{Calling, assert_says};
+use crate::scenario;
+
+fn patch(body: &str) -> (&'static str, Value) {
+    ("apply_patch", json!({"input": format!("*** Begin Patch\n{body}\n*** End Patch")}))
+}
+
+fn read(path: &str) -> (&'static str, Value) {
+    ("read", json!({"path": path}))
+}
+
+fn patching() -> Scenario {
+    scenario([]).with_config("edit.mode: apply_patch")
+}
+
+#[test]
+fn it_takes_the_place_of_edit_by_the_setting_or_for_openais_models() {
+    let editors = |config, id| {
+        let model = json!({"id": id, "api": Protocol::Responses.api(), "compat": {"supportsGrammarTools": true}});
+        let omp = scenario([says("ok")]).with_config(config);
+        let provider =
+            json!({"baseUrl": omp.model.url() + "/v1", "apiKey": "none", "models": [model]});
+        omp.write_home(".omp/models.yml", json!({"providers": {"scripted": provider}}).to_string());
+        omp.run(["--model", &format!("scripted/{id}"), "-p", "hi"]).ok();
+        let request = omp.last_request();
+        assert_eq!(
+            request.raw().contains("start: \\\"*** Begin Patch"),
+            request.tool("apply_patch").is_some()
+        );
+        ["edit", "apply_patch"].map(|name| request.tool(name).is_some())
+    };
+    assert_eq!(editors("", "other"), [true, false]);
+    assert_eq!(editors("", "gpt-5"), [false, true]);
+    assert_eq!(editors("edit.mode: replace", "gpt-5"), [true, false]);
+    assert_eq!(editors("edit.mode: apply_patch", "other"), [false, true]);
+}
+
+#[test]
+fn one_patch_changes_adds_moves_and_deletes_and_each_file_keeps_its_form() {
+    let omp = patching()
+        .with_file("a", "\u{feff}foo\r\nbar")
+        .with_file("run", "old\n")
+        .with_file("gone", "x\n");
+    fs::set_permissions(omp.path("run"), Permissions::from_mode(0o700)).unwrap();
+    let body = "*** Update File: a\n@@\n-foo\n+FOO\n*** Add File: new/b\n+b\n\
+                *** Update File: run\n*** Move to: bin/run\n@@\n-old\n+new\n*** Delete File: gone";
+    let [_, result] = omp.results([read("gone"), patch(body)]);
+    assert_eq!(
+        result,
+        "Changed `a` (+1 -1).\nCreated `new/b` (+1 -0).\nMoved `run` to `bin/run` (+1 -1).\nDeleted `gone` (+0 -1)."
+    );
+    assert_eq!(
+        ["a", "new/b", "bin/run"].map(|path| omp.read(path)),
+        ["\u{feff}FOO\r\nbar", "b\n", "new\n"]
+    );
+    assert_eq!(omp.path("bin/run").metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    assert_eq!(fs::read_dir(&omp.project).unwrap().count(), 3);
+}
+
+#[test]
+fn a_patch_with_one_bad_part_changes_no_file() {
+    let omp = patching()
+        .with_file("a", "a\n")
+        .with_file("b", "b\n")
+        .with_file("stale", "1\n")
+        .with_file("locked", "l\n");
+    fs::set_permissions(omp.path("locked"), Permissions::from_mode(0o444)).unwrap();
+    symlink("b", omp.path("link")).unwrap();
+    omp.results([read("stale")]);
+    omp.write("stale", "1\n2\n");
+    let faults = [
+        ("*** Update File: b\n-c\n+d", "hunk 1 are not in the file"),
+        ("*** Update File: stale\n-1\n+3", "has changed since you last saw it"),
+        ("*** Update File: locked\n-l\n+m", "read-only"),
+        ("*** Update File: ./a\n-a\n+z", "names it twice"),
+        ("*** Update File: b\n*** Move to: stale", "it exists"),
+        ("*** Update File: none\n+a", "no such file"),
+        ("*** Add File: b\n+new", "you have not read it"),
+        ("*** Delete File: b", "you have not read it"),
+        ("*** Delete File: link", "it is a link"),
+        ("*** Update File: b\nb", "Line 8 of the patch"),
+    ];
+    let good = "*** Add File: new/c\n+c\n*** Update File: a\n-a\n+A";
+    let results = omp.results(faults.map(|(fault, _)| patch(&format!("{good}\n{fault}"))));
+    results.iter().zip(faults).for_each(|(result, (_, wanted))| assert_says(result, wanted));
+    assert_eq!(["a", "b", "stale"].map(|path| omp.read(path)), ["a\n", "b\n", "1\n2\n"]);
+    assert_eq!(fs::read_dir(&omp.project).unwrap().count(), 5);
+}
+
+#[test]
+fn the_gate_judges_every_path_and_heeds_what_is_said_of_edit() {
+    let (tool, moved_out) = patch("*** Add File: b\n+b\n*** Update File: a\n*** Move to: ../a");
+    let omp = scenario([calls(tool, moved_out), says("ok")]).with_file("a", "a\n");
+    omp.run(["--approval-mode", "write", "-p", "go"]).exits(3);
+    let omp = omp.with_config("tools.approval: {edit: deny}");
+    assert_says(&omp.results([patch("*** Add File: b\n+b")])[0], "settings deny");
+    assert!(omp.path("a").exists() && !omp.path("b").exists());
+}
+
+#[test]
+fn a_masked_secret_goes_back_into_its_own_file_alone() {
+    let secret = "s3cret-0123456789";
+    let omp =
+        patching().with_variable("SHOP_TOKEN", secret).with_file("a", format!("x={secret}\n"));
+    let [shown] = omp.results([read("a")]);
+    let masked = shown.trim().strip_prefix("x=").unwrap();
+    assert_ne!(masked, secret);
+    omp.results([
+        patch(&format!("*** Update File: a\n-x={masked}\n+y={masked}")),
+        patch(&format!("*** Add File: b\n+{masked}")),
+    ]);
+    assert_eq!(omp.read("a"), format!("y={secret}\n"));
+    assert!(!omp.path("b").exists());
+}
