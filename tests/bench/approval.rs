@@ -1,4 +1,4 @@
-//! The cost of judging a command, and the rate of masking: `cargo bench -p omp-actors --bench approval`.
+//! The cost of judging a command, and the rate of masking: `cargo bench -- approval`.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -32,7 +32,7 @@ fn median(runs: usize, mut work: impl FnMut()) -> Duration {
     times[runs / 2]
 }
 
-fn main() -> Result<(), Box<dyn Error>> {
+pub fn run() -> Result<(), Box<dyn Error>> {
     let root = tempfile::tempdir()?;
     let (home, project) = (root.path().join("home"), root.path().join("project"));
     std::fs::create_dir_all(home.join(".omp"))?;

@@ -1,7 +1,4 @@
-//! Listing and searching many sessions, from exec to exit: `cargo bench --bench catalog [-- SESSIONS]`.
-
-// A helper that cannot do its job fails the run.
-#![allow(clippy::unwrap_used)]
+//! Listing and searching many sessions, from exec to exit: `cargo bench -- catalog [SESSIONS]`.
 
 use std::time::{Duration, Instant};
 
@@ -13,8 +10,8 @@ const TURNS: usize = 10;
 const ROUNDS: usize = 15;
 const PHRASE: &str = "flux capacitor";
 
-fn main() {
-    let sessions: usize = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(1000);
+pub fn run() {
+    let sessions: usize = crate::size().unwrap_or(1000);
     let source: String =
         (0..100).map(|line| format!("let value_{line} = compute({line});\n")).collect();
     let omp = Scenario::new(env!("CARGO_BIN_EXE_omp"), []).with_file("a.rs", source);

@@ -1,8 +1,6 @@
 //! Time and peak memory of `omp export --all` over 1,000 sessions of 20 turns, and over a tenth of them.
 //!
-//! `cargo bench --bench export [-- SESSIONS]`
-
-#![allow(clippy::unwrap_used)]
+//! `cargo bench -- export [SESSIONS]`
 
 use omp_engine::{Event, Record, State};
 use omp_store::{Store, Writer};
@@ -15,8 +13,8 @@ start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True)
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)";
 
-fn main() {
-    let count: usize = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(1_000);
+pub fn run() {
+    let count: usize = crate::size().unwrap_or(1_000);
     let turn = |_| [calls("read", json!({"path": "code.rs"})), says(&"words ".repeat(100))];
     let omp = Scenario::new(env!("CARGO_BIN_EXE_omp"), (0..TURNS).flat_map(turn))
         .with_file("code.rs", "let x = \"some text\";\n".repeat(50));

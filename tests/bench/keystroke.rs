@@ -1,8 +1,6 @@
 //! From a key to the frame that shows it, in a session of 10,000 messages and while `@` searches 100,000 files.
 //!
-//! `cargo bench --bench keystroke`
-
-#![allow(clippy::unwrap_used)]
+//! `cargo bench -- keystroke`
 
 use std::time::{Duration, Instant};
 
@@ -16,7 +14,7 @@ const ROUNDS: usize = 10;
 /// A very fast typist.
 const BETWEEN_KEYS: Duration = Duration::from_millis(30);
 
-fn main() {
+pub fn run() {
     let omp = Scenario::new(env!("CARGO_BIN_EXE_omp"), [says("Hello.")]);
     omp.prompt("hello");
     lengthen_session(&omp);

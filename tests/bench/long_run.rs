@@ -1,8 +1,6 @@
 //! Time and memory a turn over 2,000 turns in a 32,000-token window, and `omp stats` over as many sessions.
 //!
-//! `cargo bench --bench long_run [-- COUNT]`
-
-#![allow(clippy::unwrap_used)]
+//! `cargo bench -- long_run [COUNT]`
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
@@ -14,8 +12,8 @@ use omp_test_support::{Scenario, calls, json, says};
 const WINDOW: u64 = 32_000;
 const STRETCHES: usize = 10;
 
-fn main() {
-    let count = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(2_000);
+pub fn run() {
+    let count = crate::size().unwrap_or(2_000);
     turns(count);
     stats(count);
 }

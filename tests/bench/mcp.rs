@@ -1,8 +1,6 @@
 //! What ten MCP servers add before the first frame, and what a call costs above the server's own time.
 //!
-//! `cargo bench --bench mcp [-- ROUNDS]`
-
-#![allow(clippy::unwrap_used)]
+//! `cargo bench -- mcp [ROUNDS]`
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
@@ -15,8 +13,8 @@ use omp_test_support::{Reply, Scenario, Value, json, says};
 const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/e2e/mcp/server.py");
 const CALLS_A_ROUND: usize = 20;
 
-fn main() {
-    let rounds = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(50);
+pub fn run() {
+    let rounds = crate::size().unwrap_or(50);
     let scenarios = [0, 10].map(with_servers);
     let frames: Vec<_> = (0..rounds).map(|_| scenarios.each_ref().map(first_frame)).collect();
     let [none, ten] = [0, 1].map(|which| median(frames.iter().map(|pair| pair[which])));

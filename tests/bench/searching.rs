@@ -1,4 +1,4 @@
-//! `grep` and `glob` beside ripgrep on a real tree: `cargo bench -p omp --bench searching -- FOLDER [RUNS]`.
+//! `grep` and `glob` beside ripgrep on a real tree: `cargo bench -- searching FOLDER [RUNS]`.
 //!
 //! omp's time is that of a whole call in an open session, from the command to the logged result. ripgrep's is that of
 //! its process. Both cover hidden and ignored files, run in turns on a warm cache, and must list the same number.
@@ -51,10 +51,12 @@ fn ripgrep(tree: &Path, arguments: &[&str]) -> Fallible<(Duration, usize)> {
 }
 
 #[actix::main]
-async fn main() -> Fallible<()> {
-    let mut arguments = std::env::args().skip(1).filter(|argument| argument != "--bench");
+pub async fn run() -> Fallible<()> {
+    let mut arguments = crate::words().skip(1);
     let Some(tree) = arguments.next() else {
-        println!("searching: name a folder of 50,000 files or more after `--`");
+        println!(
+            "searching: name a folder of 50,000 files or more after `cargo bench -- searching`"
+        );
         return Ok(());
     };
     let runs = arguments.next().map_or(Ok(9), |runs| runs.parse::<usize>())?.max(1);

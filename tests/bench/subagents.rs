@@ -1,8 +1,6 @@
 //! What each of 32 subagents adds to omp's resident memory, while all of them are in their second request.
 //!
-//! `cargo bench --bench subagents`
-
-#![allow(clippy::unwrap_used)]
+//! `cargo bench -- subagents`
 
 use std::time::Instant;
 
@@ -10,7 +8,7 @@ use omp_test_support::{Gate, Scenario, calls, json, says, wait_until};
 
 const SUBAGENTS: usize = 32;
 
-fn main() {
+pub fn run() {
     let omp = Scenario::new(env!("CARGO_BIN_EXE_omp"), [])
         .with_file("a.txt", "A line of text.\n".repeat(200));
     let (alone, together) = (Gate::new(), Gate::new());

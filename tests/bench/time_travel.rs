@@ -1,8 +1,6 @@
 //! Folding a log of 1,000,000 deltas, a scrubber step anywhere in it, and attaching to a live session.
 //!
-//! `cargo bench --bench time_travel`, or with `-- DELTAS` for another size.
-
-#![allow(clippy::unwrap_used)]
+//! `cargo bench -- time_travel`, or with a number for another size.
 
 use std::time::{Duration, Instant};
 
@@ -22,8 +20,8 @@ const RUNS: usize = 5;
 const ANSWER: &str = "The **adder** subtracts, so `add(2, 2)` gives zero and every caller is wrong.\n\n\
                       - change the sign\n- run the tests\n\n```rust\nfn add(a: i32, b: i32) -> i32 {\n    a + b\n}\n```\n\n";
 
-fn main() {
-    let deltas = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(1_000_000);
+pub fn run() {
+    let deltas = crate::size().unwrap_or(1_000_000);
     for replies in [(deltas / 1000).max(1), 1] {
         println!("{deltas} deltas in {replies} replies");
         let omp = Scenario::new(env!("CARGO_BIN_EXE_omp"), [says("Hello.")]);
