@@ -3,12 +3,18 @@
 use std::io::{self, Read};
 use std::path::Path;
 
+use omp_engine::instructions::mentions::Mention;
 use omp_engine::{Attachment, Message, UserError};
 
 use crate::picture::{self, Fault};
 use crate::{Environment, text_file};
 
 const MOST_BYTES: u64 = 4 << 20;
+
+/// The file that a mention in a prompt means, as it is written there.
+pub fn named_by<'a>(mention: Mention<'a>, environment: &Environment) -> Option<&'a str> {
+    mention.readings().into_iter().find(|path| environment.resolve(path).is_file())
+}
 
 /// `path` is as the user wrote it, without the `@`. It blocks.
 pub fn file(message: &mut Message, path: &str, environment: &Environment) -> Result<(), UserError> {

@@ -53,6 +53,7 @@ pub struct Environment {
     pub(crate) overridden: Arc<Mutex<BTreeMap<String, Value>>>,
     pub(crate) mcp: crate::mcp::Shared,
     pub(crate) language_servers: Arc<crate::lsp::Servers>,
+    pub(crate) warned: Arc<crate::reporter::Warned>,
 }
 
 /// What the files said when they were last read.
@@ -114,6 +115,7 @@ impl Environment {
             memory: Default::default(),
             trust_notice: Arc::default(),
             language_servers: Arc::default(),
+            warned: Default::default(),
             secrets: Default::default(),
         })
     }
@@ -135,6 +137,7 @@ impl Environment {
             language_servers: self.language_servers.clone(),
             trust_notice: self.trust_notice.clone(),
             memory: self.memory.clone(),
+            warned: self.warned.clone(),
             secrets: self.secrets.clone(),
         }
     }

@@ -20,6 +20,7 @@ pub mod model;
 pub mod models;
 pub mod picture;
 pub mod process;
+mod programs;
 pub mod project;
 mod prompt;
 mod reporter;

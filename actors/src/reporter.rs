@@ -1,13 +1,34 @@
 //! A worker's line back to its session.
 
+use std::collections::HashSet;
+use std::sync::{Mutex, PoisonError};
+
 use actix::{Message, Recipient};
 use omp_engine::approval::{Answer, Question};
 use omp_engine::{CallId, Image, Outcome, Report, Seq, Severity, State};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::Environment;
+
 /// How many events the log may be behind before producers wait for it.
 const MOST_UNWRITTEN: Seq = 64;
+const MOST_WARNINGS_AT_ONCE: usize = 20;
+const MOST_WARNINGS_KEPT: usize = 10_000;
+
+/// The warnings that the user has had.
+#[derive(Default)]
+pub(crate) struct Warned(Mutex<HashSet<String>>);
+
+impl Warned {
+    fn is_news(&self, warning: &str) -> bool {
+        let mut given = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if given.len() >= MOST_WARNINGS_KEPT {
+            given.clear();
+        }
+        given.insert(warning.to_owned())
+    }
+}
 
 /// Answered with the session's position after the report.
 #[derive(Message)]
@@ -73,12 +94,12 @@ impl Reporter {
     /// Returns once the session has the report and the log is not far behind. A closed session ignores it.
     pub async fn report(&self, report: Report) {
         if let Ok(seq) = self.reports.send(Reported(report)).await {
-            let _ = self
-                .written
-                .clone()
-                .wait_for(|written| written.saturating_add(MOST_UNWRITTEN) >= seq)
-                .await;
+            self.until_committed(seq.saturating_sub(MOST_UNWRITTEN)).await;
         }
+    }
+
+    pub async fn until_committed(&self, seq: Seq) {
+        let _ = self.written.clone().wait_for(|written| *written >= seq).await;
     }
 
     /// A closed session's is empty.
@@ -89,7 +110,7 @@ impl Reporter {
     /// Returns once the log holds all that has happened so far.
     pub async fn until_written(&self) {
         let seq = self.state().await.seq;
-        let _ = self.written.clone().wait_for(|written| *written >= seq).await;
+        self.until_committed(seq).await;
     }
 
     pub async fn notice(&self, severity: Severity, text: impl Into<String>) {
@@ -107,6 +128,18 @@ impl Reporter {
         let (about, retracted) = (RunCall { parent, name, arguments }, CancellationToken::new());
         let _retracts = retracted.clone().drop_guard();
         self.questions.as_ref()?.send(Pose { about, question, retracted }).await.ok().flatten()
+    }
+
+    /// For faults that each turn would find again. Of a flood, the rest wait for the next time.
+    pub async fn warn_once(
+        &self,
+        environment: &Environment,
+        warnings: impl IntoIterator<Item = String>,
+    ) {
+        let news = warnings.into_iter().filter(|warning| environment.warned.is_news(warning));
+        for warning in news.take(MOST_WARNINGS_AT_ONCE) {
+            self.notice(Severity::Warning, warning).await;
+        }
     }
 
     /// Runs a tool for `parent`, through the gate like any other call.

@@ -121,6 +121,16 @@ pub enum Report {
     TimeUp {
         turn: Seq,
     },
+    Rewritten {
+        call: CallId,
+        by: String,
+        arguments: String,
+    },
+    /// A hook has something for the model to know about an open call.
+    Advised {
+        call: CallId,
+        text: String,
+    },
     Approved {
         call: CallId,
         grant: Grant,

@@ -229,6 +229,12 @@ pub enum Event {
     CallSubmitted {
         call: CallId,
     },
+    /// The hook `by` gave the call other arguments, which the gate judges in their turn.
+    CallRewritten {
+        call: CallId,
+        by: String,
+        arguments: String,
+    },
     ApprovalRequested {
         call: CallId,
         question: Question,

@@ -126,7 +126,7 @@ impl<'a> History<'a> {
                         Part::Call {
                             id,
                             name: sendable_name(call),
-                            arguments: arguments::sendable(&call.arguments),
+                            arguments: arguments::sendable(call.callers_arguments()),
                             signature,
                         }
                     })

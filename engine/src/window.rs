@@ -96,7 +96,8 @@ impl Contents {
                 }
             }
             Block::Call(call) if call.is_sent() => {
-                self.calls += (call.arguments.len() + call.output.len()) as u64 + 2 * FRAME_BYTES;
+                self.calls +=
+                    (call.callers_arguments().len() + call.output.len()) as u64 + 2 * FRAME_BYTES;
                 self.images += call.images().count() as u64 * image_bytes;
             }
             _ => {}

@@ -27,7 +27,7 @@ impl Actor for Gate {
 }
 
 /// A call that was questioned comes back with the answer.
-#[derive(Message)]
+#[derive(Clone, Message)]
 #[rtype(result = "Verdict")]
 pub struct Review {
     pub call: CallId,

@@ -133,6 +133,7 @@ mod tests {
     #[test]
     fn front_matter_is_optional_and_must_end() {
         assert_eq!(Document::parse("Just text.\n").unwrap().body, "Just text.");
+        assert_eq!(Document::parse("---\ra: b\r---\rText.").unwrap().body, "Text.");
         assert!(Document::parse("---\ntools: read\nDo it.").unwrap_err().contains("closing"));
     }
 }

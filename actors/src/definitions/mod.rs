@@ -1,11 +1,17 @@
 //! What people define in Markdown files, such as agents, skills and commands: where the files are, and what they say.
 
+pub mod commands;
 mod document;
+mod library;
+mod reach;
+pub mod settings;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use document::Document;
+pub use library::{Definition, Library};
+pub use reach::{Owner, imports};
 
 use crate::Environment;
 
@@ -15,19 +21,26 @@ const FOLDERS: [&str; 3] = [".omp", ".agents", ".claude"];
 /// The folders named `kind` that may hold definitions, the weightiest first: the working folder's, the workspace's, then
 /// the user's. They need not exist.
 pub fn folders(environment: &Environment, kind: &str) -> Vec<PathBuf> {
-    let Environment { home, cwd, workspace, .. } = environment;
+    roots(environment).into_iter().map(|root| root.join(kind)).collect()
+}
+
+fn roots(environment: &Environment) -> Vec<PathBuf> {
+    let Environment { cwd, workspace, .. } = environment;
     let projects =
         [cwd, workspace].into_iter().flat_map(|root| FOLDERS.map(|name| root.join(name)));
-    let shared = environment.variable("HOME").into_iter();
-    let shared = shared.flat_map(|user| FOLDERS[1..].iter().map(|name| Path::new(user).join(name)));
-    let mut folders = Vec::new();
-    for folder in projects.chain([home.clone(), home.join("agent")]).chain(shared) {
-        let folder = folder.join(kind);
-        if !folders.contains(&folder) {
-            folders.push(folder);
+    let mut roots = Vec::new();
+    for root in projects.chain(users_folders(environment)) {
+        if !roots.contains(&root) {
+            roots.push(root);
         }
     }
-    folders
+    roots
+}
+
+fn users_folders(environment: &Environment) -> Vec<PathBuf> {
+    let shared = environment.variable("HOME").into_iter();
+    let shared = shared.flat_map(|user| FOLDERS[1..].iter().map(|name| Path::new(user).join(name)));
+    [environment.home.clone(), environment.home.join("agent")].into_iter().chain(shared).collect()
 }
 
 /// Each `<kind>/<name>.md`, by its name in lower case.

@@ -3,24 +3,31 @@
 //! Invariant: no clock, and nothing else that changes by itself. A changed prompt loses the provider's cache.
 
 mod context_files;
+mod instructions;
 
 use std::fmt::Write;
 
 use omp_engine::UserError;
 
+use crate::definitions::Owner;
 use crate::{Environment, text_file};
+use instructions::Instructions;
 
 const DEFAULT: &str = include_str!("system.md");
 const MOST_BYTES: u64 = 1 << 20;
 
-pub fn system(environment: &Environment) -> Result<String, UserError> {
+/// What is left out of it, and why, joins `warnings`.
+pub fn system(environment: &Environment, warnings: &mut Vec<String>) -> Result<String, UserError> {
     let options = &environment.options;
-    let mut prompt =
-        match (&options.system_prompt, context_files::custom_system_prompt(environment)) {
-            (Some(given), _) => text_or_file(given, environment)?,
-            (None, Some(file)) => text_file::read(&file, MOST_BYTES)?,
-            (None, None) => DEFAULT.to_owned(),
-        };
+    let custom = context_files::custom_system_prompt(environment).filter(|file| {
+        let admitted = Owner::of(file, environment).admit(file, environment);
+        admitted.map_err(|warning| warnings.push(warning)).is_ok()
+    });
+    let mut prompt = match (&options.system_prompt, custom) {
+        (Some(given), _) => text_or_file(given, environment)?,
+        (None, Some(file)) => text_file::read(&file, MOST_BYTES)?,
+        (None, None) => DEFAULT.to_owned(),
+    };
     prompt.truncate(prompt.trim_end().len());
     let _ = write!(
         prompt,
@@ -28,15 +35,7 @@ pub fn system(environment: &Environment) -> Result<String, UserError> {
         environment.cwd.display(),
         std::env::consts::OS
     );
-    let files = context_files::find(environment);
-    if !files.is_empty() {
-        prompt.push_str("\n\nFollow these instructions from the user and the project. Where they differ, the later wins.");
-    }
-    for file in files {
-        let text = text_file::read(&file, MOST_BYTES)?;
-        let _ =
-            write!(prompt, "\n\n<instructions path={file:?}>\n{}\n</instructions>", text.trim());
-    }
+    prompt.push_str(&Instructions::gather(environment, warnings)?);
     if let Some(given) = &options.append_system_prompt {
         let _ = write!(prompt, "\n\n{}", text_or_file(given, environment)?.trim_end());
     }

@@ -101,6 +101,7 @@ impl SessionActor {
         let sync = progress.effects.iter().any(Effect::needs_sync);
         let due = |effect: &Effect| if effect.needs_sync() { self.state.seq } else { 0 };
         self.held.extend(progress.effects.into_iter().map(|effect| (due(&effect), effect)));
+        self.workers.watchers.show(&progress.records, &self.state);
         self.journal.add(progress.records);
         if sync {
             self.journal.write(Some(&self.state));
@@ -121,9 +122,11 @@ impl SessionActor {
     fn mask(&mut self, events: &mut [Event]) {
         let masker = self.environment.masker();
         for (seq, event) in (self.state.seq + 1..).zip(events) {
-            if let Event::CallIssued { arguments, .. } = event {
-                self.workers.real_arguments.insert(seq, arguments.clone());
-            }
+            self.workers.real_arguments.extend(match &*event {
+                Event::CallIssued { arguments, .. } => Some((seq, arguments.clone())),
+                Event::CallRewritten { call, arguments, .. } => Some((*call, arguments.clone())),
+                _ => None,
+            });
             masker.mask_event(event);
         }
     }
@@ -242,6 +245,19 @@ impl Handler<Inspect> for SessionActor {
 
     fn handle(&mut self, _: Inspect, _: &mut Context<Self>) -> Self::Result {
         MessageResult(self.state.clone())
+    }
+}
+
+/// Answered when the hooks that watch the log have caught up, with whether any had run.
+#[derive(Message)]
+#[rtype(result = "bool")]
+pub struct FinishHooks;
+
+impl Handler<FinishHooks> for SessionActor {
+    type Result = ResponseFuture<bool>;
+
+    fn handle(&mut self, _: FinishHooks, _: &mut Context<Self>) -> Self::Result {
+        Box::pin(self.workers.watchers.finish())
     }
 }
 

@@ -31,7 +31,7 @@ use crate::Environment;
 use crate::memory::{Memory, News};
 use crate::models::settings::THINKING_LEVEL;
 use crate::tools::Toolbox;
-use actor::{Close, Follow, SessionActor, Submit};
+use actor::{Close, FinishHooks, Follow, SessionActor, Submit};
 
 /// Longer than any tool's own escalation from a polite signal to SIGKILL.
 const WIND_DOWN: Duration = Duration::from_secs(10);
@@ -155,6 +155,11 @@ impl Session {
         }
     }
 
+    /// Waits for the hooks that watch the log to catch up, and says whether any had run.
+    pub async fn finish_hooks(&self) -> bool {
+        self.address.send(FinishHooks).await.unwrap_or_default()
+    }
+
     /// Stops what runs, waits for the log, and lets go of the session.
     pub async fn close(&self) -> Result<(), UserError> {
         let wound_down = async {
@@ -164,7 +169,7 @@ impl Session {
         };
         // What does not stop in time is left open in the log, as after a crash.
         let _ = tokio::time::timeout(WIND_DOWN, wound_down).await;
-        tokio::join!(self.toolbox.close(), self.memory.close());
+        tokio::join!(self.finish_hooks(), self.toolbox.close(), self.memory.close());
         let (closed, clients_told) = self.address.send(Close).await.map_err(gone)?;
         OptionFuture::from(clients_told).await;
         closed

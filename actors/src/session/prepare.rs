@@ -19,7 +19,9 @@ pub async fn prepare(
         reporter.notice(Severity::Warning, text).await;
     }
     let ((), remembered) = tokio::join!(toolbox.prepare(&reporter), memory.prompt());
-    let mut system = prompt::system(&environment)?;
+    let mut warnings = Vec::new();
+    let mut system = prompt::system(&environment, &mut warnings)?;
+    reporter.warn_once(&environment, warnings).await;
     system.extend(remembered.iter().flat_map(|section| ["\n\n", section]));
     environment.masker().mask_in_place(&mut system);
     Ok(Setup { system, tools: toolbox.specs() })

@@ -11,12 +11,13 @@ use futures_util::FutureExt;
 use omp_engine::rules::{Effect, Policy};
 use omp_engine::{CallId, Failure, FailureKind, Model, Outcome, Report, Seq, State, UserError};
 use omp_store::SessionFolder;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::prepare::prepare;
 use crate::approval::{Gate, Permit, Review, Verdict};
 use crate::memory::{Memory, News};
 use crate::model::{ModelActor, Stream};
+use crate::programs::{HookedCall, Watchers};
 use crate::tools::{Executor, Finished, Run, ToolError, Toolbox};
 use crate::{Environment, Reporter, Supervised};
 
@@ -33,8 +34,11 @@ pub struct Workers {
     /// Covers the turn's preparation, streams and waits.
     turn: CancellationToken,
     running: HashMap<CallId, CancellationToken>,
+    /// Dropping one stops the hooks that its call waits for.
+    reviews: HashMap<CallId, DropGuard>,
+    pub watchers: Watchers,
     permits: Rc<RefCell<HashMap<CallId, Permit>>>,
-    /// Unmasked, for the open calls that the model did not make.
+    /// Unmasked, for the open calls that the model did not make, or that a hook rewrote.
     pub real_arguments: HashMap<CallId, String>,
 }
 
@@ -56,11 +60,13 @@ impl Workers {
                 environment,
                 session: session.clone(),
             }),
+            watchers: Watchers::new(toolbox.hooks.clone(), reporter.clone()),
             environment: environment.clone(),
             toolbox,
             reporter,
             turn: CancellationToken::new(),
             running: HashMap::new(),
+            reviews: HashMap::new(),
             permits: Rc::default(),
             real_arguments: HashMap::new(),
         }
@@ -96,6 +102,7 @@ impl Workers {
             Effect::Detach(call) => self.toolbox.jobs.detach(call),
             Effect::Release(call) => {
                 self.running.remove(&call);
+                self.reviews.remove(&call);
                 self.real_arguments.remove(&call);
                 self.permits.borrow_mut().retain(|call, _| state.open_calls.contains(call));
             }
@@ -104,6 +111,7 @@ impl Workers {
 
     pub fn stop_all(&mut self) {
         self.turn.cancel();
+        self.reviews.clear();
         self.running.values().for_each(CancellationToken::cancel);
     }
 
@@ -140,20 +148,23 @@ impl Workers {
         });
     }
 
-    fn review(&self, id: CallId, state: &State) {
+    fn review(&mut self, id: CallId, state: &State) {
         let Some(mut review) = Review::of(state, id) else { return };
         if let Some(arguments) = self.real_arguments.get(&id) {
             review.arguments.clone_from(arguments);
         }
+        let Some(call) = HookedCall::new(id, state, &self.toolbox, &self.reporter) else { return };
+        let released = CancellationToken::new();
+        self.reviews.insert(id, released.clone().drop_guard());
         let (gate, environment) = (self.gate.address(), self.environment.clone());
-        let verdict = async move {
+        let verdict = released.run_until_cancelled_owned(async move {
             environment.inherit(&mut review).await;
-            gate.send(review).await
-        };
+            call.review(review, gate).await
+        });
         let permits = self.permits.clone();
         self.spawn(async move {
             Some(
-                match verdict.await.unwrap_or_else(|_| Verdict::Denial(ToolError::new(PANICKED))) {
+                match verdict.await?.unwrap_or_else(|| Verdict::Denial(ToolError::new(PANICKED))) {
                     Verdict::Permit(permit, grant) => {
                         permits.borrow_mut().insert(id, permit);
                         Report::Approved { call: id, grant }
@@ -173,9 +184,13 @@ impl Workers {
             (self.running.entry(call).or_default().clone(), self.reporter.clone());
         let permit = self.permits.borrow_mut().remove(&call);
         let executor = self.executor.address();
+        let hooked = HookedCall::new(call, &state, &self.toolbox, &reporter);
         self.spawn(async move {
             let finished = async {
-                executor.send(Run { permit: permit?, cancel, reporter, state }).await.ok()
+                let run = Run { permit: permit?, cancel: cancel.clone(), reporter, state };
+                let mut finished = executor.send(run).await.ok()?;
+                hooked?.follow(&mut finished, &cancel).await;
+                Some(finished)
             };
             let Finished { outcome, text } = finished
                 .await

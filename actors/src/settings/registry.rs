@@ -20,6 +20,7 @@ pub const AREAS: &[Area] = &[
     crate::mcp::settings::AREA,
     crate::approval::settings::AREA,
     crate::subagents::settings::AREA,
+    crate::definitions::settings::AREA,
 ];
 
 pub struct Area {

@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::walk::Cancellable;
 use super::{CallContext, Tool, ToolApproval, ToolError, artifact, blocking, disk};
+use crate::definitions::Library;
 use crate::picture::{self, Picture};
 use crate::{Environment, attach};
 
@@ -55,7 +56,8 @@ impl Tool for Read {
         let ReadArgs { path: name, offset, limit } = args;
         let call = name.strip_prefix("artifact://");
         let path = match call {
-            None => context.environment.resolve(&name),
+            None => Library::locate(&name, &context.environment)
+.unwrap_or_else(|| context.environment.resolve(&name)),
             Some(call) => (call.trim_end_matches('.').parse().ok())
                 .map(|call| artifact::path(&context.session, call))
                 .filter(|path| path.exists())

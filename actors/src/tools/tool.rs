@@ -98,6 +98,10 @@ pub trait AnyTool: Send + Sync {
         environment: &Environment,
     ) -> Result<ToolApprovalDecision, ToolError>;
     fn details(&self, arguments: &Arguments, environment: &Environment) -> Vec<Detail>;
+    /// The arguments as the tool would take them, under the names and types of its schema. A hook looks for no others.
+    fn plain(&self, arguments: Arguments) -> Arguments {
+        arguments
+    }
     fn run<'a>(
         &'a self,
         arguments: Arguments,
@@ -156,6 +160,19 @@ impl<T: Tool> AnyTool for T {
             .unwrap_or_default()
     }
 
+    fn plain(&self, mut arguments: Arguments) -> Arguments {
+        let schema = schema_of::<T::Args>().to_value();
+        for name in schema["properties"].as_object().into_iter().flat_map(|names| names.keys()) {
+            if let Some(alias) = alias_of::<T>(name, &arguments)
+                && let Some(value) = arguments.as_object_mut().and_then(|all| all.remove(&alias))
+            {
+                arguments[name] = value;
+            }
+        }
+        let _ = coerce(&mut arguments, &schema, T::NAME);
+        arguments
+    }
+
     fn run<'a>(
         &'a self,
         arguments: Arguments,
@@ -178,6 +195,17 @@ fn parse<T: Tool>(arguments: &Arguments) -> Result<T::Args, ToolError> {
     serde::Deserialize::deserialize(arguments).or_else(loosely).map_err(|error| {
         ToolError::new(format!("Bad arguments for `{}`: {error}. Nothing was run.", T::NAME))
     })
+}
+
+/// The other key under which `arguments` give the parameter `name`. Only the parser knows a parameter's aliases, and it
+/// tells by refusing both names together.
+fn alias_of<T: Tool>(name: &str, arguments: &Arguments) -> Option<String> {
+    let given = arguments.as_object().filter(|given| !given.contains_key(name))?;
+    let is_alias = |(key, value): &(&String, &Value)| {
+        let both = serde_json::json!({ *key: value, name: value });
+        parse::<T>(&both).is_err_and(|error| error.text.contains("duplicate field"))
+    };
+    given.iter().find(is_alias).map(|(key, _)| key.clone())
 }
 
 /// Does slow work off the actors' thread. A panic there is the caller's.

@@ -9,6 +9,7 @@ use omp_engine::{Caller, Model, ToolSpec, UserError};
 use super::jobs::Jobs;
 use super::settings::EDIT_MODE;
 use super::{AnyTool, ToolError, ToolSource};
+use crate::programs::{CustomTools, Hooks};
 use crate::{Environment, Reporter};
 
 pub struct Toolbox {
@@ -19,13 +20,15 @@ pub struct Toolbox {
     pub(crate) jobs: Arc<Jobs>,
     /// Requests list `apply_patch` in place of `edit`. Either may be called, as the history may show both.
     patches: AtomicBool,
+    pub(crate) hooks: Arc<Hooks>,
 }
 
 impl Toolbox {
     pub fn new(environment: Arc<Environment>) -> Result<Self, UserError> {
+        let custom = Arc::new(CustomTools::new(&environment));
         let sources: Vec<Arc<dyn ToolSource>> = match &environment.subagent {
             Some(subagent) => subagent.sources(),
-            None => vec![Arc::new(crate::mcp::Source::new(&environment))],
+            None => vec![custom.clone(), Arc::new(crate::mcp::Source::new(&environment))],
         };
         let jobs = Arc::<Jobs>::default();
         let tools: Vec<Arc<dyn AnyTool>> = vec![
@@ -50,6 +53,7 @@ impl Toolbox {
             Arc::new(super::ask::Ask),
         ];
         let known: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
+        custom.reserve(&known);
         let is_unknown = |name: &&String| {
             !known.contains(&current_name(name))
                 && !sources.iter().any(|source| source.may_define(name))
@@ -57,7 +61,14 @@ impl Toolbox {
         match environment.options.tools.iter().flatten().find(is_unknown) {
             Some(name) => Err(UserError::usage(format!("unknown tool `{name}`"))
                 .hint(format!("use {}", known.join(", ")))),
-            None => Ok(Self { environment, tools, sources, jobs, patches: AtomicBool::default() }),
+            None => Ok(Self {
+                hooks: Arc::new(Hooks::new(&environment)),
+                environment,
+                tools,
+                sources,
+                jobs,
+                patches: AtomicBool::default(),
+            }),
         }
     }
 
@@ -65,9 +76,10 @@ impl Toolbox {
         self.patches.store(self.environment.setting(&EDIT_MODE).patches(model), Ordering::Relaxed);
     }
 
-    /// Settles which tools the coming turn has.
+    /// Settles which tools and hooks the coming turn has.
     pub async fn prepare(&self, reporter: &Reporter) {
         join_all(self.sources.iter().map(|source| source.prepare(reporter))).await;
+        self.hooks.start_turn(reporter).await;
     }
 
     pub async fn close(&self) {

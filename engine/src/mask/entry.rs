@@ -19,7 +19,9 @@ impl Masker {
                 self.mask_in_place(&mut error.message);
                 error.hint.iter_mut().for_each(|hint| self.mask_in_place(hint));
             }
-            Event::CallIssued { arguments, .. } | Event::QuestionOpened { arguments, .. } => {
+            Event::CallIssued { arguments, .. }
+            | Event::QuestionOpened { arguments, .. }
+            | Event::CallRewritten { arguments, .. } => {
                 match serde_json::from_str::<Value>(arguments) {
                     Ok(mut value) => {
                         if self.mask_json(&mut value) {

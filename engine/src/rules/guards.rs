@@ -54,7 +54,7 @@ pub(super) fn repeating(state: &State) -> Option<Event> {
     let warned = since_prompt
         .clone()
         .take_while(|block| block.as_reply().is_none())
-        .any(|block| matches!(block, Block::Message(_)));
+        .any(|block| matches!(block, Block::Message(said) if said.text == WARNING));
     let mut steps =
         since_prompt.filter_map(Block::as_reply).filter(|reply| reply.calls().next().is_some());
     let last = failures(state, steps.next()?)?;

@@ -3,6 +3,7 @@
 //! [`decide`], [`accept`] and [`open`] turn an input into events, and change nothing. [`advance`] applies them, then
 //! all that follows from them, and returns the effects as values.
 
+mod advice;
 mod commands;
 mod effect;
 mod guards;

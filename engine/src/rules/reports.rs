@@ -55,6 +55,12 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
         Report::Snapshotted { request, result } => {
             crate::undo::rules::accept(state, request, result)
         }
+        Report::Rewritten { call, by, arguments } => {
+            only_if(reviewing(call), Event::CallRewritten { call, by, arguments })
+        }
+        Report::Advised { call, text } => {
+            super::advice::on(state, call, text).into_iter().collect()
+        }
         Report::Approved { call, grant } => {
             only_if(reviewing(call), Event::CallApproved { call, grant })
         }

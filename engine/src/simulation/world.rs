@@ -220,7 +220,7 @@ impl World {
                 let result = self.pick([Ok(self.snapshot()), Err("the disk is full".into())]);
                 vec![Report::Snapshotted { request, result }]
             }
-            Effect::Review(call) => vec![self.verdict(call)],
+            Effect::Review(call) => [self.hooks(call), vec![self.verdict(call)]].concat(),
             Effect::Run(call) => self.work(call),
             Effect::Detach(call) => vec![Report::JobStarted { call, command: "serve".into() }],
             Effect::Halt | Effect::Stop(_) | Effect::Release(_) | Effect::Conclude => Vec::new(),
@@ -297,6 +297,15 @@ impl World {
         Report::Streamed { request, deltas: vec![Delta::Finished { stop, usage }] }
     }
 
+    fn hooks(&mut self, call: CallId) -> Vec<Report> {
+        let mut reports = vec![
+            Report::Rewritten { call, by: "hook".into(), arguments: r#"{"b":1}"#.into() },
+            Report::Advised { call, text: "advice".into() },
+        ];
+        reports.retain(|_| self.random.u8(0..8) == 0);
+        reports
+    }
+
     fn verdict(&mut self, call: CallId) -> Report {
         let tier = ToolTier::Exec;
         let refusal = Report::Finished { call, outcome: Outcome::Refused, text: String::new() };
@@ -314,6 +323,7 @@ impl World {
         let mut reports = vec![
             Report::Printed { call, text: "output".into() },
             Report::Progressed { call, text: "glimpse".into() },
+            Report::Advised { call, text: "remark".into() },
             Report::Displayed { call, display: Display::Image { image: image() } },
             Report::SawFile { call, path: "/a".into(), sighting: Sighting::whole(b"a") },
             Report::Spent(state::SideCost {

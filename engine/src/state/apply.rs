@@ -157,6 +157,9 @@ impl State {
             Event::CallSubmitted { call } => {
                 self.change_call(*call, |call| call.status = CallStatus::Reviewing)
             }
+            Event::CallRewritten { call, arguments, .. } => {
+                self.change_call(*call, |call| call.rewrite(arguments))
+            }
             Event::ApprovalRequested { call, question } => {
                 self.change_call(*call, |call| call.status = CallStatus::Asking(question.clone()));
             }

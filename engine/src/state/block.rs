@@ -119,8 +119,10 @@ pub struct Call {
     pub caller: Caller,
     pub provider_id: String,
     pub name: String,
-    /// JSON text, exactly as it came.
+    /// JSON text, exactly as it came from the caller or, after a rewrite, from the hook.
     pub arguments: String,
+    /// The caller's own arguments, if a hook replaced them.
+    pub replaced_arguments: Option<String>,
     pub status: CallStatus,
     /// It stands for a question of its caller's, and never runs.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -147,6 +149,7 @@ impl Call {
             provider_id: String::new(),
             name: name.to_owned(),
             arguments: String::new(),
+            replaced_arguments: None,
             status,
             is_question: false,
             asked: None,
@@ -158,6 +161,16 @@ impl Call {
             files: Vec::new(),
             started_at: None,
         }
+    }
+
+    pub(super) fn rewrite(&mut self, arguments: &str) {
+        let replaced = std::mem::replace(&mut self.arguments, arguments.to_owned());
+        self.replaced_arguments.get_or_insert(replaced);
+    }
+
+    /// The model is sent its reply as it gave it, whatever a hook made of the call.
+    pub fn callers_arguments(&self) -> &str {
+        self.replaced_arguments.as_ref().unwrap_or(&self.arguments)
     }
 
     /// Whether it is part of the conversation that the model is sent.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use agent_client_protocol::v1::schema::{self as acp, ContentBlock, EmbeddedResourceResource};
+use omp_actors::definitions::commands as defined;
 use omp_actors::{Environment, attach};
 use omp_engine::{Attachment, Image, Message, UserError};
 
@@ -11,21 +12,30 @@ pub async fn message(
     environment: &Arc<Environment>,
 ) -> Result<Message, UserError> {
     let reading = environment.clone();
-    let message = omp_actors::tools::blocking(move || gather(blocks, &reading)).await?;
-    Ok(match environment.mcp().expand(&message.text).await? {
+    let read = move || -> Result<_, UserError> {
+        let message = gather(blocks, &reading)?;
+        Ok((defined::expand(&message.text, &reading)?, message))
+    };
+    let (mut expanded, message) = omp_actors::tools::blocking(read).await?;
+    if expanded.is_none() {
+        expanded = environment.mcp().expand(&message.text).await?;
+    }
+    Ok(match expanded {
         Some(expanded) => expanded.with_files_of(message),
         None => message,
     })
 }
 
 pub fn commands(environment: &Arc<Environment>) -> Vec<acp::AvailableCommand> {
-    let command = |prompt: omp_actors::mcp::PromptCommand| {
-        let hint = Some(prompt.arguments).filter(|hint| !hint.is_empty());
+    let command = |(name, arguments, about): (String, String, String)| {
+        let hint = Some(arguments).filter(|hint| !hint.is_empty());
         let input = hint.map(acp::UnstructuredCommandInput::new);
-        acp::AvailableCommand::new(prompt.name, prompt.about)
+        acp::AvailableCommand::new(name, about)
             .input(input.map(acp::AvailableCommandInput::Unstructured))
     };
-    environment.mcp().prompts().into_iter().map(command).collect()
+    let files = defined::list(environment).into_iter().map(|it| (it.name, it.arguments, it.about));
+    let prompts = environment.mcp().prompts().into_iter();
+    files.chain(prompts.map(|it| (it.name, it.arguments, it.about))).map(command).collect()
 }
 
 /// A mention stands where the editor put it, and its file is attached.

@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, stdin};
 
+use omp_actors::definitions::commands;
 use omp_actors::{Environment, attach, text_file};
 use omp_engine::{Message, UserError};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -23,7 +24,14 @@ pub fn gather(words: &[String], environment: &Environment) -> Result<Message, Us
             None => said.push(word.as_str()),
         }
     }
-    let texts = [said.join(" "), piped()?];
+    let mut said = said.join(" ");
+    // Before piped input is added, which is no argument of the command's.
+    if let Some(expanded) = commands::expand(&said, environment)? {
+        said = expanded.text;
+        message.attachments.extend(expanded.attachments);
+        message.images.extend(expanded.images);
+    }
+    let texts = [said, piped()?];
     message.text =
         texts.into_iter().filter(|text| !text.trim().is_empty()).collect::<Vec<_>>().join("\n\n");
     Ok(message)

@@ -2,6 +2,7 @@
 
 mod acp;
 mod attach;
+mod completions;
 mod config;
 mod confirm;
 mod diagnostics;
@@ -14,6 +15,7 @@ mod gc;
 mod globals;
 mod import;
 mod login;
+mod man;
 mod mcp;
 pub(crate) mod memory;
 mod models;
@@ -29,7 +31,7 @@ pub(crate) mod undo;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 pub use error::{CliError, CliResult, harmless, say};
 pub use globals::Globals;
@@ -72,6 +74,8 @@ subcommands! {
     mcp::Mcp,
     acp::Acp,
     trust::Trust,
+    completions::Completions,
+    man::Man,
 }
 
 /// A terminal coding agent whose session is a log
@@ -84,6 +88,11 @@ struct Cli {
     globals: Globals,
     #[command(subcommand)]
     subcommand: Option<Subcommand>,
+}
+
+/// What the parser, the help, the completions, the man pages and `docs/cli.md` are all made from.
+pub fn definition() -> clap::Command {
+    Cli::command()
 }
 
 pub fn main() -> ExitCode {

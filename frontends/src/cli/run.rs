@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use omp_actors::approval::settings::MODE;
+use omp_actors::definitions::settings::{EXTENSIONS, RULES, SKILLS};
 use omp_actors::session::settings::{MAX_COST, MAX_TIME};
 use omp_actors::session::{Opening, Session};
 use omp_actors::settings::terminal::HIDE_THINKING;
@@ -54,6 +55,12 @@ pub struct Run {
     /// Add this text or file to the system prompt
     #[arg(long, value_name = "TEXT", help_heading = "Model")]
     append_system_prompt: Option<String>,
+    /// Leave out all skills
+    #[arg(long, help_heading = "Model")]
+    no_skills: bool,
+    /// Leave out all rules
+    #[arg(long, help_heading = "Model")]
+    no_rules: bool,
 
     /// Stop a turn after this long, such as 600, 90s, 10m or 1h
     #[arg(long, value_name = "TIME", value_parser = seconds, help_heading = "Limits")]
@@ -68,6 +75,9 @@ pub struct Run {
     /// Offer the model no tools
     #[arg(long, conflicts_with = "tools", help_heading = "Tools")]
     no_tools: bool,
+    /// Run no hooks, and offer no custom tools
+    #[arg(long, help_heading = "Tools")]
+    no_extensions: bool,
     /// What runs unasked: reads (always-ask), also edits (write), or all but catastrophes (yolo)
     #[arg(long, value_name = "MODE", help_heading = "Tools")]
     approval_mode: Option<String>,
@@ -192,6 +202,9 @@ impl Run {
             (MODE.key, mode.map(Into::into)),
             (HIDE_THINKING.key, self.hide_thinking.then(|| true.into())),
             (omp_actors::undo::settings::ENABLED.key, self.no_session.then(|| false.into())),
+            (SKILLS.key, self.no_skills.then(|| false.into())),
+            (RULES.key, self.no_rules.then(|| false.into())),
+            (EXTENSIONS.key, self.no_extensions.then(|| false.into())),
             (MAX_TIME.key, self.max_time.map(Into::into)),
             (MAX_COST.key, self.max_cost.map(Into::into)),
         ];

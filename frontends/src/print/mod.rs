@@ -55,7 +55,24 @@ impl<'a> Printer<'a> {
         if !self.json {
             print_reply(self.feed.state(), before.seq)?;
         }
+        tokio::select! {
+            shown = self.show_what_hooks_say() => shown?,
+            () = interruptions.next() => {}
+        }
         Ok(self.verdict()?)
+    }
+
+    /// A hook that watches the end of the turn can only speak, or fail, after it.
+    async fn show_what_hooks_say(&mut self) -> CliResult {
+        if self.session.finish_hooks().await {
+            let end = self.session.follow().await?.state().seq;
+            while self.feed.state().seq < end
+                && let Some(records) = self.feed.next().await?
+            {
+                self.show(&records).await?;
+            }
+        }
+        Ok(())
     }
 
     async fn show(&mut self, records: &[Record]) -> CliResult {

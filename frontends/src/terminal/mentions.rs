@@ -1,9 +1,9 @@
 //! `@path` and `@"a path"` in a prompt.
 
 use omp_actors::{Environment, attach};
+use omp_engine::instructions::mentions::in_prompt;
 use omp_engine::{Message, UserError};
 
-const CLOSING_MARKS: [char; 10] = ['.', ',', ';', ':', '!', '?', ')', ']', '\'', '`'];
 const IMAGE_EXTENSIONS: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
 const MOST_DROPPED_BYTES: usize = 16_384;
 
@@ -35,11 +35,8 @@ pub fn of_dropped_images(pasted: &str) -> Option<String> {
 /// Attaches each file that the text names. Any other `@word`, such as a decorator or a folder, is only text.
 pub fn attach(message: &mut Message, environment: &Environment) -> Result<(), UserError> {
     let text = message.text.clone();
-    for word in words(&text) {
-        // A line number or the end of a sentence may follow the name.
-        let bare = word.trim_end_matches(CLOSING_MARKS);
-        let readings = [word, bare, bare.split(':').next().unwrap_or(bare)];
-        let path = readings.into_iter().find(|path| environment.resolve(path).is_file());
+    for mention in in_prompt(&text) {
+        let path = attach::named_by(mention, environment);
         if let Some(path) =
             path.filter(|path| message.attachments.iter().all(|attached| attached.path != *path))
         {
@@ -49,18 +46,6 @@ pub fn attach(message: &mut Message, environment: &Environment) -> Result<(), Us
         }
     }
     Ok(())
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    let starts_word =
-        |at: &usize| text[..*at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '(');
-    text.match_indices('@').map(|(at, _)| at).filter(starts_word).filter_map(|at| {
-        let rest = &text[at + 1..];
-        match rest.strip_prefix('"') {
-            Some(quoted) => quoted.split(['"', '\n']).next(),
-            None => rest.split(char::is_whitespace).next(),
-        }
-    })
 }
 
 #[cfg(test)]
@@ -76,11 +61,5 @@ mod tests {
         for text in ["", "# /a.png", "see /a.png", "/a.rs", "logo.png", "https://a.test/b.png"] {
             assert_eq!(of_dropped_images(text), None, "{text}");
         }
-    }
-
-    #[test]
-    fn a_mention_starts_a_word_and_may_be_quoted() {
-        let text = format!("@a.rs, me@example.com (@b) and {}", write("my notes.md"));
-        assert_eq!(words(&text).collect::<Vec<_>>(), ["a.rs,", "b)", "my notes.md"]);
     }
 }

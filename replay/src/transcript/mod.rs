@@ -117,6 +117,9 @@ impl Transcript {
             Event::RetryScheduled { attempt, of, delay_ms } => {
                 self.page.remark(format_args!("retry {attempt} of {of} in {delay_ms} ms"));
             }
+            Event::CallRewritten { call, by, arguments } => {
+                self.remark_on(*call, format!("rewritten by the hook {by}: {arguments}"));
+            }
             Event::ApprovalRequested { call, question } => {
                 let wants = if question.choices.is_some() { "asks" } else { "needs approval" };
                 self.remark_on(*call, format!("{wants}: {}", question.reason));

@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use crossterm::event::KeyEvent;
+use omp_actors::definitions::commands::Listed;
 
 use super::App;
 use super::draft::Intent;
@@ -27,6 +28,8 @@ pub struct Completion {
     /// Built anew for each mention, since files come and go.
     files: Option<Arc<Files>>,
     searching: bool,
+    /// The commands that files define, looked up anew for each `/`. Empty until they have come.
+    defined: Option<Vec<Listed>>,
 }
 
 impl App {
@@ -45,12 +48,26 @@ impl App {
         }
         completion.word = word.clone();
         match word {
-            Some((_, word)) if word.starts_with('/') => {
-                self.completion.list = List::new(commands::matching(self, &word[1..]));
-                self.completion.listed = word;
-            }
+            Some((_, word)) if word.starts_with('/') => self.list_commands(word),
             _ => self.search_files(),
         }
+    }
+
+    fn list_commands(&mut self, word: String) {
+        if self.completion.defined.is_none() {
+            commands::defined::look_up(self, |app, defined| {
+                let word = app.completion.word.clone().map(|(_, word)| word);
+                if let Some(word) = word.filter(|word| word.starts_with('/') && !defined.is_empty())
+                {
+                    app.completion.defined = Some(defined);
+                    app.list_commands(word);
+                }
+            });
+        }
+        let own = commands::matching(self, &word[1..]);
+        let defined = self.completion.defined.get_or_insert_default();
+        self.completion.list = List::new(commands::defined::among(own, defined, &word[1..]));
+        self.completion.listed = word;
     }
 
     pub(super) fn dismiss_completion(&mut self) {

@@ -1,7 +1,9 @@
 //! The draft: what it means, sending it, and the prompts before it.
 
 use crossterm::event::KeyEvent;
-use omp_engine::{Command, Delivery, Message};
+use omp_actors::definitions::commands::expand;
+use omp_engine::instructions::template::invocation;
+use omp_engine::{Command, Delivery, Message, UserError};
 use serde_json::json;
 
 use super::App;
@@ -36,14 +38,12 @@ impl<'a> Intent<'a> {
                 && after_amount.trim_start().starts_with(char::is_alphabetic);
             !is_price && !code.starts_with(|c: char| c.is_ascii_uppercase() || c == '{')
         };
-        let (word, arguments) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
         if let Some((command, shared)) = unshared('!') {
             Self::Shell { command: command.trim(), shared }
         } else if let Some((code, shared)) = unshared('$').filter(is_code) {
             Self::Python { code: code.trim(), shared }
-        } else if let Some(name) = word.strip_prefix('/').filter(|name| !name.contains(['/', '.']))
-        {
-            Self::Slash { name, arguments: arguments.trim() }
+        } else if let Some((name, arguments)) = invocation(text) {
+            Self::Slash { name, arguments }
         } else {
             Self::Prompt
         }
@@ -72,6 +72,9 @@ impl App {
         let command = match Intent::of(&text) {
             _ if text.trim().is_empty() => return,
             Intent::Shell { command: "", .. } | Intent::Python { code: "", .. } => return,
+            Intent::Slash { name, .. } if commands::find(name).is_err() => {
+                return self.run_defined(text.clone(), delivery);
+            }
             Intent::Slash { name, arguments } => return self.run_slash(&text, name, arguments),
             Intent::Shell { command, shared } => run("bash", json!({ "command": command }), shared),
             Intent::Python { code, shared } => {
@@ -112,6 +115,24 @@ impl App {
             }
             Err(error) => self.fail(&error),
         }
+    }
+
+    /// A command that is not omp's own may be a file's.
+    fn run_defined(&mut self, text: String, delivery: Delivery) {
+        self.draft.reset("");
+        let typed = text.clone();
+        let then = move |app: &mut Self, expanded: Result<Option<Message>, UserError>| {
+            if let Ok(Some(message)) = expanded {
+                app.remember(&text);
+                return app.send_or_hand_back(Command::Prompt { message, delivery }, text);
+            }
+            app.draft.prepend(&text);
+            match (expanded, invocation(&text)) {
+                (Ok(_), Some((name, arguments))) => app.run_slash(&text, name, arguments),
+                (expanded, _) => app.report(expanded.map(drop)),
+            }
+        };
+        self.off_thread(move |environment| expand(&typed, environment), then);
     }
 
     pub(super) fn paste_into_draft(&mut self, text: &str) {

@@ -1,3 +1,5 @@
+use omp_actors::definitions::commands::Listed;
+
 use super::{ALL, Slash};
 use crate::terminal::panels::{Sheet, table};
 
@@ -9,6 +11,14 @@ pub const COMMAND: Slash = Slash {
         let commands: Vec<_> = ALL.iter().map(|command| (command.usage(), command.about)).collect();
         app.print(table(&commands, &theme, columns));
         app.print(Sheet::of_keys().rows(&theme, columns));
+        super::defined::look_up(app, |app, defined| {
+            let usage =
+                |it: &Listed| format!("/{} {}", it.name, it.arguments).trim_end().to_owned();
+            let rows: Vec<_> = defined.iter().map(|it| (usage(it), &it.about)).collect();
+            if !rows.is_empty() {
+                app.print(table(&rows, &app.look.theme, app.size.columns));
+            }
+        });
         Ok(())
     })
 };

@@ -17,6 +17,7 @@ mod agents;
 mod compact;
 mod context;
 mod copy;
+pub mod defined;
 mod fork;
 mod help;
 mod jobs;

@@ -1,0 +1,178 @@
+//! Skills, rules and commands, read from their folders.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use globset::Glob;
+use omp_engine::instructions::one_line;
+
+use super::settings::{IGNORED_SKILLS, RULES, SKILLS};
+use super::{Document, Owner};
+use crate::Environment;
+
+const MOST_OF_A_KIND: usize = 500;
+/// Of folders within a kind's folder, which also ends a loop of links.
+const MOST_DEPTH: usize = 3;
+const MOST_FOLDERS: usize = 2000;
+const NAME_CHARACTERS: usize = 100;
+
+#[derive(Clone, Debug)]
+pub struct Definition {
+    pub path: PathBuf,
+    pub owner: Owner,
+    pub document: Document,
+}
+
+impl Definition {
+    /// Its `description` or, without one, its first line.
+    pub fn about(&self, most_characters: usize) -> String {
+        let first = self.document.body.lines().next().unwrap_or_default().trim_start_matches('#');
+        one_line(self.document.text("description").as_deref().unwrap_or(first), most_characters)
+    }
+}
+
+/// By name. A file that cannot be used is left out, and named in `warnings`.
+#[derive(Debug, Default)]
+pub struct Library {
+    pub found: BTreeMap<String, Definition>,
+    /// Each with the name that its file would have had.
+    pub warnings: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Layout {
+    /// `<name>/SKILL.md`.
+    Skills,
+    /// `<name>.md`.
+    Files,
+}
+
+impl Library {
+    pub fn of_skills(environment: &Environment) -> Self {
+        if !environment.setting(&SKILLS) {
+            return Self::default();
+        }
+        let mut skills = Self::load(environment, &["skills"], Layout::Skills);
+        for pattern in environment.setting(&IGNORED_SKILLS) {
+            let Ok(glob) = Glob::new(&pattern.to_lowercase()) else {
+                let warning = format!("`{pattern}` in `{}` is not a glob", IGNORED_SKILLS.key);
+                skills.warnings.push((String::new(), warning));
+                continue;
+            };
+            let ignored = glob.compile_matcher();
+            skills.found.retain(|name, _| !ignored.is_match(name));
+            skills.warnings.retain(|(name, _)| !ignored.is_match(name));
+        }
+        skills
+    }
+
+    pub fn of_rules(environment: &Environment) -> Self {
+        let kinds: &[_] = if environment.setting(&RULES) { &["rules"] } else { &[] };
+        Self::load(environment, kinds, Layout::Files)
+    }
+
+    pub fn of_commands(environment: &Environment) -> Self {
+        Self::load(environment, &["commands", "prompts"], Layout::Files)
+    }
+
+    /// The file that `skill://name`, `skill://name/path` or `rule://name` stands for.
+    pub fn locate(address: &str, environment: &Environment) -> Option<PathBuf> {
+        let (library, rest) = match address.split_once("://")? {
+            ("skill", rest) => (Self::of_skills(environment), rest),
+            ("rule", rest) => (Self::of_rules(environment), rest),
+            _ => return None,
+        };
+        let (name, beside) = rest.split_once('/').unwrap_or((rest, ""));
+        let path = &library.found.get(&name.to_lowercase())?.path;
+        Some(if beside.is_empty() { path.clone() } else { path.with_file_name(beside) })
+    }
+
+    fn load(environment: &Environment, kinds: &[&str], layout: Layout) -> Self {
+        let mut walk = Walk { layout, files: Vec::new(), folders_left: MOST_FOLDERS };
+        for root in super::roots(environment) {
+            kinds.iter().for_each(|kind| walk.visit(&root.join(kind), &[]));
+        }
+        let mut library = Self::default();
+        if let Some((_, path)) = walk.files.get(MOST_OF_A_KIND) {
+            let warning = format!(
+                "there are over {MOST_OF_A_KIND} {}, so those from `{}` on are left out",
+                kinds[0],
+                path.display()
+            );
+            library.warnings.push((String::new(), warning));
+        }
+        for (name, path) in walk.files.into_iter().take(MOST_OF_A_KIND) {
+            let name = plain_name(&name);
+            match read(path, environment) {
+                Ok(definition) => {
+                    let own = definition.document.text("name").filter(|_| layout == Layout::Skills);
+                    let name = own.map_or(name, |own| plain_name(&own));
+                    // A broken file is not stood in for by another of its name, which would say something else.
+                    if library.warnings.iter().all(|(broken, _)| *broken != name) {
+                        library.found.entry(name).or_insert(definition);
+                    }
+                }
+                Err(_) if library.found.contains_key(&name) => {}
+                Err(warning) => library.warnings.push((name, warning)),
+            }
+        }
+        library
+    }
+}
+
+fn read(path: PathBuf, environment: &Environment) -> Result<Definition, String> {
+    let owner = Owner::of(&path, environment);
+    owner.admit(&path, environment)?;
+    let document = Document::read(&path).map_err(|error| error.with_hint())?;
+    if document.body.is_empty() {
+        return Err(format!(
+            "`{}` has no text for the model; write it, or remove the file",
+            path.display()
+        ));
+    }
+    Ok(Definition { path, owner, document })
+}
+
+/// One that can be typed after `/`.
+fn plain_name(name: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "-_:".contains(c);
+    let letters = name.chars().take(NAME_CHARACTERS).map(|c| if is_plain(c) { c } else { '-' });
+    letters.collect::<String>().to_lowercase()
+}
+
+struct Walk {
+    layout: Layout,
+    /// With their names, the weightiest first.
+    files: Vec<(String, PathBuf)>,
+    folders_left: usize,
+}
+
+impl Walk {
+    /// `within` names the folders between the kind's own and this one.
+    fn visit(&mut self, folder: &Path, within: &[&str]) {
+        let Some(left) = self.folders_left.checked_sub(1) else { return };
+        self.folders_left = left;
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        let mut names: Vec<_> =
+            entries.filter_map(|it| it.file_name().into_string().ok()).collect();
+        names.retain(|name| !name.starts_with('.'));
+        names.sort();
+        if self.layout == Layout::Skills
+            && let Some(name) = within.last()
+            && let Some(file) = names.iter().find(|file| file.eq_ignore_ascii_case("SKILL.md"))
+            && folder.join(file).is_file()
+        {
+            return self.files.push(((*name).to_owned(), folder.join(file)));
+        }
+        for name in &names {
+            let path = folder.join(name);
+            let (stem, extension) = name.rsplit_once('.').unwrap_or_default();
+            let is_markdown = matches!(&*extension.to_lowercase(), "md" | "mdc");
+            if self.layout == Layout::Files && is_markdown && path.is_file() {
+                self.files.push(([within, &[stem]].concat().join(":"), path));
+            } else if within.len() < MOST_DEPTH && path.is_dir() {
+                self.visit(&path, &[within, &[name]].concat());
+            }
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! What a hook has to say about a call.
+
+use crate::state::Block;
+use crate::{CallId, Event, Message, Severity, State};
+
+/// The call is still open, so the model's next request has not gone, and will end with this.
+pub(super) fn on(state: &State, call: CallId, text: String) -> Option<Event> {
+    if !state.open_calls.contains(&call) {
+        return None;
+    }
+    // A cell may make the same call a thousand times.
+    let blocks = state.entries.iter().rev().map(|entry| &entry.block);
+    let is_repeat = blocks
+        .take_while(|block| block.as_reply().is_none())
+        .any(|block| matches!(block, Block::Message(Message { text: said, .. }) if *said == text));
+    let is_heard = state.turn.as_ref().is_some_and(|turn| turn.stopping.is_none())
+        && state.belongs_to_turn(call);
+    match is_heard {
+        true => (!is_repeat).then(|| Event::MessageAdded { message: Message::from_omp(text) }),
+        false => Some(Event::Noticed { severity: Severity::Info, text }),
+    }
+}

@@ -1,0 +1,30 @@
+//! The commands and skills that files define.
+
+use omp_actors::definitions::commands::{self, Listed};
+
+use crate::terminal::app::App;
+use crate::terminal::fuzzy;
+use crate::terminal::panels::Item;
+
+/// Without those whose names omp's own commands have.
+pub fn look_up(app: &mut App, then: impl FnOnce(&mut App, Vec<Listed>) + 'static) {
+    app.off_thread(commands::list, |app, mut listed| {
+        listed.retain(|command| super::find(&command.name).is_err());
+        then(app, listed);
+    });
+}
+
+/// Adds them to omp's own: the one of that very name first, and those that start so before looser matches.
+pub fn among(mut items: Vec<Item<String>>, defined: &[Listed], typed: &str) -> Vec<Item<String>> {
+    let names: Vec<_> = defined.iter().map(|command| command.name.as_str()).collect();
+    let item = |index: usize| {
+        let (command, name) = (&defined[index], format!("/{}", names[index]));
+        Item::new(&name, name.clone()).about(&command.about).note(&command.arguments)
+    };
+    items.extend(fuzzy::rank(typed, &names, |_| 0).into_iter().map(item));
+    let (is_own, word) = (super::find(typed).is_ok(), format!("/{}", typed.to_lowercase()));
+    if !is_own {
+        items.sort_by_key(|item| (item.value != word, !item.value.starts_with(&word)));
+    }
+    items
+}
