@@ -155,3 +155,14 @@ fn a_cells_call_of_a_tool_crosses_the_gate() {
     assert_eq!(omp.events_of("call_finished")[0]["outcome"], "refused");
     assert!(!omp.path("a.txt").exists());
 }
+
+#[test]
+fn a_flood_in_one_cell_costs_no_other_cell_its_output() {
+    let flood = "*** Cell py\nfor row in range(20000): print('row', row)\n";
+    let input = format!("{flood}*** Cell py\nprint('between')\n{flood}1 / 0");
+    let omp = scenario([]);
+    let result = omp.eval([&*input]).remove(0);
+    assert!(result.contains("row 19999\n\n[2/3]\nbetween\n\n[3/3]\nrow 0\n"), "{result}");
+    assert!(result.len() < 49 << 10 && result.matches("left out").count() == 2);
+    assert!(result.contains("ZeroDivisionError: division by zero\n[Cell 3 of 3 failed."));
+}

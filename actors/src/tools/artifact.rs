@@ -45,7 +45,7 @@ impl Artifact {
         if needed {
             self.flush();
         }
-        self.stopped.take().map_or(Kept::All, |why| Kept::First { bytes: self.written, why })
+        self.stopped.clone().map_or(Kept::All, |why| Kept::First { bytes: self.written, why })
     }
 
     pub fn flush(&mut self) {

@@ -66,6 +66,16 @@ impl CallContext {
         self.output.borrow_mut().start_line();
     }
 
+    /// What is printed next is cut apart from what came before, and leaves room for `later` such parts.
+    pub fn next_part(&self, later: usize) {
+        self.output.borrow_mut().next_part(later);
+    }
+
+    /// Whether a display would now stand earlier in the text than where it belongs.
+    pub fn is_past_head(&self) -> bool {
+        self.output.borrow().is_past_head()
+    }
+
     pub async fn display(&self, display: Display) {
         // A summary has no place within the text, so it need not cost the text a report of its own.
         if !matches!(display, Display::Summary { .. }) {

@@ -74,6 +74,18 @@ impl Output {
         }
     }
 
+    /// See [`Excerpt::next_part`].
+    pub fn next_part(&mut self, later: usize) {
+        self.settle(Redraws::pause);
+        let kept = self.artifact.finish(self.excerpt.is_cut());
+        self.excerpt.next_part(later, self.call, &kept);
+        self.next_glimpse = Instant::now();
+    }
+
+    pub fn is_past_head(&self) -> bool {
+        self.excerpt.is_past_head()
+    }
+
     /// What the head has gained.
     pub fn take_printed(&mut self) -> Option<Report> {
         self.settle(Redraws::pause);

@@ -1,4 +1,5 @@
-//! The head and the tail of an output, and a marker for what lay between.
+//! The head and the tail of an output, and a marker for what lay between. An output in parts, such as cells, has
+//! these for each part, within one allowance.
 
 use std::mem::take;
 use std::time::Duration;
@@ -10,11 +11,19 @@ use crate::CallId;
 pub const WHOLE_BYTES: usize = 48 * 1024;
 /// How far a cut moves to fall between two lines.
 const LINE_REACH: usize = 1024;
+/// What a part leaves for each one that is still to come, and the least that any gets.
+const RESERVED_BYTES: usize = 8 * 1024;
+const LEAST_PART_BYTES: usize = 512;
 
 #[derive(Debug)]
 pub struct Excerpt {
-    /// The most bytes of head and tail together.
+    /// The most bytes of this part's head and tail together.
     whole: usize,
+    /// What this part and the later ones may take.
+    left: usize,
+    /// Of the parts before this one.
+    earlier: Extent,
+    was_cut: bool,
     /// The part of the head that has not been taken yet.
     fresh: String,
     head: Extent,
@@ -46,12 +55,29 @@ pub enum Kept {
 
 impl Excerpt {
     pub fn within(room: usize) -> Self {
-        let (fresh, head, all, tail) = Default::default();
-        Self { whole: room.min(WHOLE_BYTES), fresh, head, head_ends_line: false, all, tail }
+        let (earlier, was_cut, fresh, head, head_ends_line, all, tail) = Default::default();
+        let whole = room.min(WHOLE_BYTES);
+        Self { whole, left: whole, earlier, was_cut, fresh, head, head_ends_line, all, tail }
+    }
+
+    /// Ends a part, so that all of its excerpt can be taken, and begins one that leaves room for `later` more.
+    pub fn next_part(&mut self, later: usize, call: CallId, kept: &Kept) {
+        let left = self.left.saturating_sub(self.all.bytes.min(self.whole as u64) as usize);
+        let reserved = later * RESERVED_BYTES.min(left / (later + 1));
+        let earlier =
+            Extent { bytes: self.bytes(), newlines: self.earlier.newlines + self.all.newlines };
+        *self = Self {
+            whole: (left - reserved).max(LEAST_PART_BYTES),
+            left,
+            earlier,
+            was_cut: self.is_cut(),
+            fresh: self.finish(call, kept),
+            ..Self::within(0)
+        };
     }
 
     pub fn push(&mut self, mut text: &str) {
-        if self.all.bytes == self.head.bytes {
+        if !self.is_past_head() {
             let room = self.whole / 2 - self.head.bytes as usize;
             let mut end = text.floor_char_boundary(room);
             if end < text.len() {
@@ -85,17 +111,26 @@ impl Excerpt {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.all.bytes
+        self.earlier.bytes + self.all.bytes
     }
 
     pub fn is_cut(&self) -> bool {
+        self.was_cut || self.is_part_cut()
+    }
+
+    /// What is pushed now cannot be taken until the part ends.
+    pub fn is_past_head(&self) -> bool {
+        self.all.bytes > self.head.bytes
+    }
+
+    fn is_part_cut(&self) -> bool {
         self.all.bytes > self.whole as u64
     }
 
     /// All of the excerpt that has not been taken.
     pub fn finish(&mut self, call: CallId, kept: &Kept) -> String {
         let mut text = self.take_head();
-        if !self.is_cut() {
+        if !self.is_part_cut() {
             return text + &self.tail;
         }
         let tail = last(&self.tail, self.whole / 2);
@@ -107,7 +142,7 @@ impl Excerpt {
             Kept::First { bytes: 0, why } => format!("The whole output could not be kept: {why}"),
             Kept::First { bytes, why } => format!(
                 "artifact://{call} holds only the first {bytes} of {} bytes: {why}",
-                self.all.bytes
+                self.bytes()
             ),
         };
         if !self.head_ends_line {
@@ -117,7 +152,7 @@ impl Excerpt {
             "{text}[{} ({} bytes) left out, from line {}. {whole}.]\n{tail}",
             counted(lines.max(1), "line", "lines"),
             self.all.bytes - shown.bytes,
-            self.head.newlines + 1,
+            self.earlier.newlines + self.head.newlines + 1,
         )
     }
 }
@@ -176,5 +211,24 @@ mod tests {
         let excerpt = excerpt_of(std::iter::repeat_n(piece.as_str(), 100), &kept);
         assert!(excerpt.len() < WHOLE_BYTES + 200);
         assert!(excerpt.contains("holds only the first 10 of 299800 bytes: the disk is full.]\n"));
+    }
+
+    #[test]
+    fn each_part_keeps_its_own_head_and_tail_within_one_allowance() {
+        let flood: String = (1..=50_000).map(|line| format!("{line:09}\n")).collect();
+        let mut excerpt = Excerpt::within(usize::MAX);
+        let parts = [(2, &*flood), (1, "small\n"), (0, &*flood)].map(|(later, text)| {
+            excerpt.next_part(later, 7, &Kept::All);
+            excerpt.push(text);
+            excerpt.next_part(0, 7, &Kept::All);
+            excerpt.take_head()
+        });
+        assert_eq!(parts[1], "small\n");
+        for part in [&parts[0], &parts[2]] {
+            assert!(part.starts_with("000000001\n") && part.ends_with("000050000\n"));
+        }
+        let (head, _) = parts[2].split_once('[').unwrap();
+        assert!(parts[2].contains(&format!("from line {}.", 50_002 + head.lines().count())));
+        assert!(excerpt.is_cut() && parts.concat().len() < WHOLE_BYTES + 200);
     }
 }

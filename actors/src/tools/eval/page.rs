@@ -37,6 +37,7 @@ impl<'a> Page<'a> {
 
     pub async fn start_cell(&mut self, index: usize, Cell { language, title, .. }: &Cell) {
         (self.language, self.started, self.has_text) = (*language, Instant::now(), false);
+        self.context.next_part(self.cells - index - 1);
         if self.cells > 1 {
             let gap = if index > 0 { "\n" } else { "" };
             let title = title.as_deref().unwrap_or_default();
@@ -53,6 +54,7 @@ impl<'a> Page<'a> {
         if self.has_text {
             self.context.start_line();
         }
+        self.context.next_part(0);
         let millis = self.started.elapsed().as_millis() as u64;
         self.context.display(Display::CellEnded { outcome, millis }).await;
         if self.cells > 1 && !self.has_text && outcome == Outcome::Succeeded {
@@ -125,7 +127,7 @@ impl<'a> Page<'a> {
         self.line(&format!("display[{}]:", self.json_values)).await;
         let cut = json.char_indices().nth(MOST_JSON_CHARACTERS).map(|(at, _)| at);
         let shown = &json[..cut.unwrap_or(json.len())];
-        if self.json_values <= MOST_MARKED_JSON {
+        if self.json_values <= MOST_MARKED_JSON && !self.context.is_past_head() {
             self.context.display(Display::Json { lines: shown.lines().count() as u32 }).await;
         }
         self.line(shown).await;
