@@ -43,6 +43,19 @@ impl Loss {
     }
 }
 
+/// Where a remark goes on to tell the model what to do.
+const RESEND: &str = " Resend ";
+const CHECK: &str = " The cell was not run again";
+
+/// A remark after a call's cells, as people are shown it: without its brackets, or its advice to the model.
+pub fn without_advice(remark: &str) -> &str {
+    let Some(remark) = remark.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) else {
+        return remark;
+    };
+    let advice = [RESEND, CHECK].into_iter().filter_map(|start| remark.find(start)).min();
+    &remark[..advice.unwrap_or(remark.len())]
+}
+
 /// A cell that did not succeed, and so ended its call.
 pub struct Setback {
     pub ending: Ending,
@@ -103,7 +116,7 @@ impl Setback {
             }
             Ending::NotStarted => format!("{stopped} before its kernel was free. It did not run."),
             Ending::Died(exit) => format!(
-                "ended the {name} kernel ({exit}). Its variables are gone. The cell was not run again: \
+                "ended the {name} kernel ({exit}). Its variables are gone.{CHECK}: \
                  check its effects before you repeat it."
             ),
             Ending::Unavailable(error) => format!("did not run: {}.", error.with_hint()),
@@ -115,7 +128,7 @@ impl Setback {
         };
         let has_state = self.ending.loss().is_none() && !self.is_single_use;
         let resend = match number > 1 && has_state {
-            true => format!(" Resend only from cell {number} on."),
+            true => format!("{RESEND}only from cell {number} on."),
             false => String::new(),
         };
         let which =

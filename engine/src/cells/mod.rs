@@ -18,7 +18,7 @@ use std::ops::RangeInclusive;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use ending::{Circumstances, Ending, Loss, Setback, waits_for_user};
+pub use ending::{Circumstances, Ending, Loss, Setback, waits_for_user, without_advice};
 pub use legacy::{Listing, listings};
 pub use notebook::{Notebook, NotebookCell, Piece, Progress};
 pub use parse::parse;

@@ -180,3 +180,24 @@ fn a_notebook_gives_each_cell_its_own_output() {
     assert_eq!(cells[1].progress, Progress::Ended { outcome: Outcome::Failed, millis: 3 });
     assert_eq!((cells[2].progress, remarks), (Progress::NotStarted, "Cell 2 failed."));
 }
+
+#[test]
+fn people_are_told_what_happened_and_not_what_the_model_should_do() {
+    let shown = |ending| {
+        let (language, timed_out_ms) = (Language::Python, None);
+        let setback = super::Setback {
+            ending,
+            language,
+            index: 1,
+            cells: 2,
+            timed_out_ms,
+            is_single_use: false,
+        };
+        super::without_advice(&setback.text()).to_owned()
+    };
+    assert_eq!(shown(super::Ending::Raised), "Cell 2 of 2 failed. Variables are kept.");
+    assert_eq!(
+        shown(super::Ending::Died("exit 3".into())),
+        "Cell 2 of 2 ended the Python kernel (exit 3). Its variables are gone."
+    );
+}

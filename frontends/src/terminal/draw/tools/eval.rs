@@ -53,7 +53,8 @@ pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
             lines.extend(results(cell, scene, look));
         }
     }
-    lines.extend(output::printed(remarks, Keep::last(OUTPUT_LINES, look), look.theme.muted, look));
+    let remarks = remarks.lines().map(cells::without_advice).collect::<Vec<_>>().join("\n");
+    lines.extend(output::printed(&remarks, Keep::last(OUTPUT_LINES, look), look.theme.muted, look));
     lines
 }
 
