@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::width;
 
-const TAB_STOP: usize = 4;
+pub(super) const TAB_STOP: usize = 4;
 
 /// The text as one line: tabs and line feeds become spaces, and every other control, bidirectional ones too, becomes
 /// a sign that names it.

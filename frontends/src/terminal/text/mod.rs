@@ -52,7 +52,11 @@ pub struct Line {
     spans: Vec<Span>,
     /// The escape sequence that draws an image after the text.
     picture: Option<String>,
+    /// So many of the terminal's tab stops of spaces begin the first span, and are written as tabs.
+    tabs: usize,
 }
+
+const TERMINAL_TAB_COLUMNS: usize = 8;
 
 impl Line {
     pub fn new(text: impl AsRef<str>, style: Style) -> Self {
@@ -136,8 +140,10 @@ impl Line {
 
     /// Appends the line, with no line ending. It expects the plain style and leaves it in force.
     pub fn write_ansi(&self, out: &mut String) {
+        out.extend(std::iter::repeat_n('\t', self.tabs));
+        let mut written = self.tabs * TERMINAL_TAB_COLUMNS;
         for span in &self.spans {
-            span.style.write_ansi(&span.text, out);
+            span.style.write_ansi(&span.text[std::mem::take(&mut written)..], out);
         }
         out.extend(self.picture.as_deref());
     }

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::{Line, Style, grapheme_width, width};
+use super::harmless::TAB_STOP;
+use super::{Line, Style, TERMINAL_TAB_COLUMNS, grapheme_width, width};
 
 impl Line {
     /// Rows of at most `columns`, broken between words where that is possible. There is always one.
@@ -41,6 +42,19 @@ impl Line {
             flowed.append(&if gap_follows { row.padded(columns) } else { row });
         }
         flowed
+    }
+
+    /// For a line made from `source`: the tabs that indent it reach the terminal as tabs, so that a copy can have them.
+    /// A terminal does not wrap tabs, so they stay spaces if they would reach its edge.
+    #[must_use]
+    pub fn with_tabs_of(self, source: &str, columns: usize) -> Self {
+        let tabs = source.bytes().take_while(|&byte| byte == b'\t').count();
+        let indent = tabs * TERMINAL_TAB_COLUMNS;
+        if tabs == 0 || indent >= columns {
+            return self;
+        }
+        Self { tabs, ..Self::default().padded(indent) }
+            .then(&self.slice(tabs * TAB_STOP..usize::MAX))
     }
 
     /// At most `columns` wide, ending in `ellipsis` if anything was cut.

@@ -25,10 +25,11 @@ pub fn draw(source: &str, outline: &mut Outline, look: &Look, out: &mut Vec<Line
 
 /// `None` for what is best shown as it was written: HTML, and the definition of a link, which the parser swallows.
 fn parsed(source: &str, columns: usize, look: &Look) -> Option<Drawn> {
-    let mut events = Parser::new_ext(source, OPTIONS);
-    if events.reference_definitions().iter().next().is_some() {
+    let parser = Parser::new_ext(source, OPTIONS);
+    if parser.reference_definitions().iter().next().is_some() {
         return None;
     }
+    let mut events = parser.into_offset_iter().map(|(event, at)| keep_name(event, &source[at]));
     let (theme, mut drawn) = (&look.theme, Drawn::new());
     while let Some(event) = events.next() {
         let (space_before, lines, space_after) = match event {
@@ -58,7 +59,20 @@ fn parsed(source: &str, columns: usize, look: &Look) -> Option<Drawn> {
     Some(drawn)
 }
 
-fn rows(events: &mut Parser, look: &Look) -> Vec<Vec<Vec<Line>>> {
+/// `__init__` is a name, though Markdown takes it for a bold word.
+fn keep_name<'a>(event: Event<'a>, source: &str) -> Event<'a> {
+    let is_of_name = |character: char| character.is_ascii_alphanumeric() || character == '_';
+    match event {
+        Event::Start(Tag::Strong) | Event::End(TagEnd::Strong)
+            if source.chars().all(is_of_name) =>
+        {
+            Event::Text("__".into())
+        }
+        event => event,
+    }
+}
+
+fn rows<'a>(events: &mut impl Iterator<Item = Event<'a>>, look: &Look) -> Vec<Vec<Vec<Line>>> {
     let (mut rows, mut row) = (Vec::new(), Vec::new());
     while let Some(event) = events.next() {
         match event {
@@ -75,7 +89,7 @@ fn rows(events: &mut Parser, look: &Look) -> Vec<Vec<Vec<Line>>> {
 }
 
 /// Reads to the end of the element that has just started.
-fn inline(events: &mut Parser, base: Style, look: &Look) -> Vec<Line> {
+fn inline<'a>(events: &mut impl Iterator<Item = Event<'a>>, base: Style, look: &Look) -> Vec<Line> {
     let theme = &look.theme;
     let (mut lines, mut line) = (Vec::new(), Line::default());
     let (mut style, mut outer) = (base, Vec::new());

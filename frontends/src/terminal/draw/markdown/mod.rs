@@ -153,7 +153,8 @@ impl Markdown {
             if fence.is_closed_by(rest) {
                 return self.close(look, out);
             }
-            let code = highlighter.line(syntax::unindent(rest, fence.indent), &look.theme);
+            let source = syntax::unindent(rest, fence.indent);
+            let code = highlighter.line(source, &look.theme).with_tabs_of(source, look.width);
             return self.outline.code(code, look, out);
         }
         if rest.trim().is_empty() {

@@ -180,3 +180,19 @@ fn a_mermaid_fence_is_a_picture_only_when_it_is_whole_sound_and_fits() {
     assert_eq!(drawn(&fence.replace("-->", "->"), look(40)), source.replace("-->", "->"));
     assert_eq!(drawn("```mermaid\ngraph LR\nA --> B\n", look(40)), "graph LR\nA --> B");
 }
+
+#[test]
+fn the_tabs_that_indent_code_reach_the_terminal_as_tabs() {
+    let lines = markdown("```\nall:\n\tcc x.c\n\t\t\t\t\tdeep\n```", &look(40));
+    let written: Vec<_> = lines.iter().map(Line::to_ansi).collect();
+    assert_eq!(written, ["all:", "\tcc x.c", &format!("{:20}deep", "")]);
+    assert_eq!(lines[1].width(), 14);
+    let recipe = &markdown("```make\nall:\n\tcc x.c\n```", &look(40))[1];
+    assert!(recipe.to_ansi().starts_with('\t') && recipe.to_string() == "        cc x.c");
+}
+
+#[test]
+fn a_name_between_double_underscores_keeps_them() {
+    let lines = markdown("See __init__.py, __two words__ and **this**.", &look(80));
+    assert_eq!(lines[0].to_string(), "See __init__.py, two words and this.");
+}
