@@ -64,9 +64,9 @@ fn undo_previews_reverts_only_the_turn_and_leaves_a_conflict_alone() {
     assert_eq!(
         rows,
         [
-            "  restore      a.txt  +1 -0",
-            "  bring back   sub/c.txt  +0 -1",
-            "  delete       sub/new/e.txt  +1 -0",
+            "  restore      a.txt  +0 -1",
+            "  bring back   sub/c.txt  +1 -0",
+            "  delete       sub/new/e.txt  +0 -1",
             "  conflict     b.txt  changed since, so it is left alone",
         ]
     );

@@ -45,7 +45,8 @@ impl Row {
     /// What happens to the file, and its path with what more there is to say.
     pub fn describe(&self) -> (&'static str, String) {
         let Verdict { path, fate, wanted, present, .. } = &self.verdict;
-        let lines = self.lines.map(|(added, removed)| format!("+{added} -{removed}"));
+        // Undoing adds what the turn removed.
+        let lines = self.lines.map(|(added, removed)| format!("+{removed} -{added}"));
         let lines = lines.unwrap_or_default();
         let (verb, remark) = match (fate, wanted, present) {
             (Fate::Undo, Version::Absent, _) => ("delete", &*lines),

@@ -57,9 +57,10 @@ impl Scrubber {
         let label = Line::new("files changed since here: ", theme.muted);
         match self.plan() {
             Some(Ok(plan)) if !plan.rows.is_empty() => {
-                let name = |row: &Row| match row.is_undone() {
-                    true => row.describe().1.replace("  ", " "),
-                    false => format!("{} ({})", row.verdict.path, row.describe().0),
+                let name = |row: &Row| match (&row.verdict.path, row.lines) {
+                    (path, _) if !row.is_undone() => format!("{path} ({})", row.describe().0),
+                    (path, Some((added, removed))) => format!("{path} +{added} -{removed}"),
+                    (path, None) => path.to_string(),
                 };
                 let names: Vec<_> = plan.rows.iter().take(self.size.columns).map(name).collect();
                 label.with(names.join(", "), Style::PLAIN)

@@ -6,7 +6,8 @@ use omp_replay::Direction::{Backward, Forward};
 
 use super::{Mode, Outcome, Scrubber, inspector};
 use crate::terminal::chord;
-use crate::terminal::text::{Line, Style};
+use crate::terminal::panels::table;
+use crate::terminal::text::Line;
 
 /// A leap crosses this share of the session.
 const LEAPS: u64 = 50;
@@ -134,9 +135,8 @@ impl Scrubber {
     }
 
     fn read_keys(&mut self) -> Result<(), UserError> {
-        let accent = self.look.theme.accent;
-        self.read(BINDINGS.iter().map(|(names, about, _)| {
-            Line::new(names.replace(' ', ", "), accent).padded(18).with(about, Style::PLAIN)
-        }))
+        let keys: Vec<_> =
+            BINDINGS.iter().map(|(names, about, _)| (names.replace(' ', ", "), about)).collect();
+        self.read(table(&keys, &self.look.theme, self.size.columns))
     }
 }

@@ -65,7 +65,7 @@ impl Scrubber {
         let (theme, columns) = (&self.look.theme, self.size.columns);
         if let Mode::Reading(lines, first) = &self.mode {
             let place = Line::new(format!("row {}/{}", first + 1, lines.len()), theme.muted);
-            let keys = Line::new("arrows, pageup and pagedown scroll  q back", theme.muted);
+            let keys = Line::new("q back  arrows and page keys scroll", theme.muted);
             return vec![keys.spread(&place, columns)].into();
         }
         if let Mode::Confirming { .. } = self.mode {
@@ -113,7 +113,7 @@ impl Scrubber {
                 vec![event, turn, play, "i inspect", enter, "r with files", "/ search", "f failure"]
             }
             Purpose::Fork | Purpose::Rewind => {
-                vec![turn, enter, "r with files", "u files only", event, "/ search"]
+                vec![enter, turn, "r with files", "u files only", event, "/ search"]
             }
         };
         loop {
