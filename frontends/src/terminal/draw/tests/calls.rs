@@ -151,6 +151,16 @@ fn the_lines_of_an_output_that_was_cut_are_not_miscounted() {
 }
 
 #[test]
+fn a_command_cut_off_by_a_crash_shows_its_output_and_not_the_note_for_the_model() {
+    let mut session = Session::new(40);
+    let call = session.call(Caller::Model, "bash", json!({"command": "make"}));
+    session.print(call, "so far\n\n[Interrupted: check its effects.]");
+    session.finish(call, Outcome::Unknown, "");
+    let screen = session.screen();
+    assert!(screen.contains("outcome unknown\n  so far") && !screen.contains('['), "{screen}");
+}
+
+#[test]
 fn a_long_diff_is_folded_and_keeps_the_tools_count() {
     let mut session = Session::new(40);
     let write = session.call(Caller::Model, "write", json!({"path": "new.txt"}));

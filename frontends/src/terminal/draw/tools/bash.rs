@@ -23,8 +23,10 @@ pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
 fn without_ending<'a>(scene: &Scene<'a>) -> &'a str {
     let output = scene.call.output.trim_end();
     let (before, last) = output.rsplit_once('\n').unwrap_or(("", output));
-    let ended_badly = matches!(scene.call.outcome(), Some(Outcome::Failed | Outcome::Cancelled));
-    let said =
-        ended_badly && scene.summary().is_some() && last.starts_with('[') && last.ends_with(']');
+    let has_ending = match scene.call.outcome() {
+        Some(Outcome::Failed | Outcome::Cancelled) => scene.summary().is_some(),
+        outcome => outcome == Some(Outcome::Unknown),
+    };
+    let said = has_ending && last.starts_with('[') && last.ends_with(']');
     if said { before } else { &scene.call.output }
 }
