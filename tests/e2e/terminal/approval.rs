@@ -79,3 +79,16 @@ fn an_answer_for_the_session_is_not_asked_for_again() {
     answered(terminal.until(FOCUSED).send("a\r"), "Both written.");
     assert_eq!(omp.events_of("approval_requested").len(), 1);
 }
+
+#[test]
+fn a_file_saved_while_the_question_is_open_is_left_alone() {
+    let edit = json!({"path": "a", "edits": [{"old_text": "old", "new_text": "new"}]});
+    let omp = scenario([calls("read", json!({"path": "a"})).calls("edit", edit), says("Done.")])
+        .with_file("a", "old\n");
+    let terminal = asking(&omp);
+    terminal.until(FOCUSED);
+    omp.write("a", "mine\nold\n");
+    terminal.send("y").until("mine").until(FOCUSED).send("y").until("Done.");
+    assert!(omp.last_request().tool_results()[1].contains("has changed since you last saw it"));
+    assert_eq!(omp.read("a"), "mine\nold\n");
+}

@@ -32,6 +32,8 @@ pub struct Approval {
 
 struct Asked {
     call: CallId,
+    /// A call is asked about again if its file changes while the user decides.
+    question: Question,
     since: Millis,
     /// An answer that may yet prove to be typing, with its key and the time at which it counts.
     pending: Option<(Answer, KeyEvent, Millis)>,
@@ -48,11 +50,12 @@ impl App {
     }
 
     pub(super) fn follow_questions(&mut self) {
-        let call = self.question().map(|(id, ..)| id);
-        if call != self.approval.asked.as_ref().map(|asked| asked.call) {
+        let open = self.question().map(|(call, _, question)| (call, question));
+        if open != self.approval.asked.as_ref().map(|asked| (asked.call, &asked.question)) {
             let since = self.now;
-            self.approval.asked = call.map(|call| Asked {
+            self.approval.asked = open.map(|(call, question)| Asked {
                 call,
+                question: question.clone(),
                 since,
                 pending: None,
                 answered: false,
