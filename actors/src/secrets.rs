@@ -6,8 +6,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use omp_engine::mask::{Masker, secret_in_variable};
 
-use crate::Environment;
-use crate::settings::file;
+use crate::{Environment, text_file};
+
+const DOTENV_FILES: [&str; 4] = [".env", ".env.local", ".env.development", ".env.production"];
+const MOST_DOTENV_BYTES: u64 = 4 << 20;
 
 /// Only ever grows: a key that was replaced may still work.
 #[derive(Default)]
@@ -59,11 +61,16 @@ impl Environment {
     fn teach(&self, masker: &mut Masker) {
         let inherited =
             self.variables.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
-        let dotenv = file::read(&self.workspace.join(".env")).ok().flatten().unwrap_or_default();
-        for (name, value) in inherited.chain(plain_assignments(&dotenv)) {
+        for (name, value) in inherited {
             if let Some(secret) = secret_in_variable(name, value) {
                 masker.learn(name, secret);
             }
+        }
+        let folders = self.cwd.ancestors().take_while(|folder| folder.starts_with(&self.workspace));
+        let paths = folders.flat_map(|folder| DOTENV_FILES.map(|name| folder.join(name)));
+        for path in paths.filter(|path| path.is_file()) {
+            let text = text_file::read(&path, MOST_DOTENV_BYTES).unwrap_or_default();
+            secrets_in_dotenv(&text).for_each(|(name, secret)| masker.learn(name, secret));
         }
         self.credentials().iter().for_each(|key| learn_credential(masker, key));
     }
@@ -74,15 +81,16 @@ fn learn_credential(masker: &mut Masker, key: &str) {
     masker.learn(&format!("key:{}", &blake3::hash(key.as_bytes()).to_hex()[..8]), key);
 }
 
-/// The values in a `.env` file that are one plain word. It is the project's file, and could otherwise use masking to
-/// hide part of a command from the user who is asked about it.
-fn plain_assignments(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    text.trim_start_matches('\u{feff}').lines().filter_map(|line| {
+/// A `.env` file is the project's, and could use masking to hide part of a command from the user who is asked about it.
+/// So a value is masked in pieces, and the spaces and shell punctuation between them stay in sight.
+fn secrets_in_dotenv(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    let secrets = text.lines().filter_map(|line| {
         let (name, value) = line.split_once('=')?;
         let value = value.split(" #").next()?.trim().trim_matches(['"', '\'']);
-        let is_plain =
-            |secret: &str| !secret.contains([' ', '\t', ';', '|', '&', '>', '`', '(', '.', '~']);
         let name = name.split_whitespace().last()?;
-        is_plain(secret_in_variable(name, value)?).then_some((name, value))
+        Some((name, secret_in_variable(name, value)?))
+    });
+    secrets.flat_map(|(name, secret)| {
+        secret.split([' ', '\t', ';', '|', '&', '>', '`', '(']).map(move |piece| (name, piece))
     })
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use omp_test_support::{Scenario, Value, json};
+use omp_test_support::{Scenario, Value, json, says};
 
 use crate::calling::{Calling, assert_says};
 use crate::scenario;
@@ -107,6 +107,26 @@ fn what_the_user_saved_since_the_read_stays_even_after_a_resume() {
 
     omp.results([read("a"), edit("a", "limit = 5", "limit = 2")]);
     assert_eq!(omp.read("a"), saved.replace('5', "2"));
+}
+
+#[test]
+fn after_its_own_formatter_the_model_may_edit_but_not_overwrite() {
+    let omp = scenario([]).with_file("a", "one  \ntwo\n");
+    let format = ("bash", json!({"command": "printf 'one\\ntwo\\nthree\\n' > a"}));
+    let [_, _, written, edited] =
+        omp.results([read("a"), format, write("a", "new"), edit("a", "two", "2")]);
+    assert_says(&written, "has changed since you last saw it");
+    assert_eq!(edited, "Changed `a` (+1 -1).");
+    assert_eq!(omp.read("a"), "one\n2\nthree\n");
+}
+
+#[test]
+fn a_file_that_came_with_the_message_counts_as_read_until_it_changes() {
+    let omp = scenario([says("Seen.")]).with_file("a", "one\r\n").with_file("b", "two\n");
+    omp.run(["-p", "@a", "@b", "look"]).ok();
+    omp.write("b", "mine\n");
+    omp.results([write("a", "1\n"), write("b", "2\n")]);
+    assert_eq!([omp.read("a"), omp.read("b")], ["1\r\n", "mine\n"]);
 }
 
 #[test]

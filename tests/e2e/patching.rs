@@ -119,3 +119,13 @@ fn a_masked_secret_goes_back_into_its_own_file_alone() {
     assert_eq!(omp.read("a"), format!("y={secret}\n"));
     assert!(!omp.path("b").exists());
 }
+
+#[test]
+fn a_miss_shows_no_line_of_a_private_key() {
+    let (line, boundary) = ("aB3dE6gH".repeat(8), |side| format!("-----{side} PRIVATE KEY-----\n"));
+    let key = [boundary("BEGIN"), format!("{line}\n").repeat(4), boundary("END")].concat();
+    let omp = patching().with_file("a", key + "port = 1\n");
+    let [missed] = omp.results([patch("*** Update File: a\n@@\n-port = 2\n+port = 3")]);
+    assert_says(&missed, "[masked:private-key");
+    assert!(!missed.contains(&line), "{missed}");
+}

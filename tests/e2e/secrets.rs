@@ -4,6 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use omp_test_support::{KEY, Scenario, calls, json, refuses, says};
 
+use crate::calling::Calling;
 use crate::scenario;
 
 /// Put together here, so that no scanner takes this file for a leak.
@@ -107,17 +108,49 @@ fn a_file_keeps_its_key_through_an_edit_and_a_rewrite_after_a_restart() {
 }
 
 #[test]
-fn a_page_from_the_middle_of_a_private_key_is_masked_too() {
+fn lines_from_the_middle_of_a_private_key_are_masked_too() {
     let line = "aB3dE6gH".repeat(8);
+    let other = "Zz9".repeat(21) + "\n";
     let boundary = |side| format!("-----{side} PRIVATE KEY-----\n");
-    let omp = scenario([calls("read", json!({"path": "id", "offset": 3})), says("seen")])
-        .with_file(
-            "id",
-            [boundary("BEGIN"), format!("{line}\n").repeat(4), boundary("END")].concat(),
-        );
+    let near_miss = json!({"old_text": format!("{}?", &line[..40]), "new_text": ""});
+    let reply = calls("read", json!({"path": "id", "offset": 3}))
+        .calls("grep", json!({"pattern": "aB3"}))
+        .calls("edit", json!({"path": "id", "edits": [near_miss]}));
+    let omp = scenario([reply, says("seen")]).with_file(
+        "id",
+        [boundary("BEGIN"), other.repeat(4), format!("{line}\n"), boundary("END")].concat(),
+    );
     omp.prompt("look");
-    assert!(omp.last_request().tool_results()[0].contains("[Lines 3-6"));
+    let results = omp.last_request().tool_results();
+    assert!(
+        results[0].contains("[Lines 3-7") && results[1].starts_with("id:6:[masked:private-key")
+    );
     assert_nowhere(&omp, &line);
+}
+
+#[test]
+fn the_secrets_of_every_env_file_are_masked_and_its_shell_punctuation_stays_in_sight() {
+    let omp = scenario([calls("bash", json!({"command": "cat ../.env .env.local"})), says("seen")])
+        .in_repository()
+        .with_file(
+            ".env",
+            b"# caf\xE9\nMAIL_KEY=SG.a8Xk2LmQ.7Yt~R4nB\nCACHE_KEY=user_profile_cache\n",
+        )
+        .with_file("app/.env.local", "SECRET_KEY='9x!k2v@8q^w;1m+e7*p0z'\n");
+    omp.run(["--cwd", "app", "-p", "look"]).ok();
+    insta::assert_snapshot!(omp.last_request().tool_results()[0], @r"
+    # caf�
+    MAIL_KEY=[masked:MAIL_KEY]
+    CACHE_KEY=user_profile_cache
+    SECRET_KEY='[masked:SECRET_KEY];[masked:SECRET_KEY:2]'
+    ");
+}
+
+#[test]
+fn an_env_file_that_a_command_has_just_made_is_masked_too() {
+    let make = json!({"command": "echo APP_SECRET=$RANDOM-x$RANDOM-y$RANDOM > .env"});
+    let [_, shown] = scenario([]).results([("bash", make), ("read", json!({"path": ".env"}))]);
+    assert_eq!(shown, "APP_SECRET=[masked:APP_SECRET]\n");
 }
 
 #[test]

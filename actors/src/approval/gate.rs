@@ -102,6 +102,10 @@ impl Gate {
                 }
             }));
         }
+        // An earlier call of this turn may have written the file that this one is about to show.
+        if review.arguments.contains(".env") {
+            self.environment.secrets.look_again();
+        }
         let tool = self.toolbox.find(&review.name, review.caller)?;
         let arguments = arguments::parse(&review.arguments)
             .map_err(|error| ToolError::new(error.to_string()))?

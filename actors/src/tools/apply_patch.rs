@@ -1,10 +1,11 @@
 //! The `apply_patch` tool.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 
 use omp_engine::approval::Detail;
-use omp_engine::files::Document;
-use omp_engine::patch::{self, Action, FilePatch, Hunk};
+use omp_engine::files::{self, Document};
+use omp_engine::patch::{self, Action, FilePatch, Hunk, HunkError, Mark};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -108,8 +109,8 @@ fn step(file: &FilePatch, desk: &Desk) -> Result<Step, ToolError> {
     Ok(Step { target, knowledge, after, destination })
 }
 
-fn updated(target: &Target, hunks: &[Hunk]) -> Result<Vec<u8>, ToolError> {
-    let mut hunks = hunks.to_vec();
+fn updated(target: &Target, given: &[Hunk]) -> Result<Vec<u8>, ToolError> {
+    let mut hunks = given.to_vec();
     for hunk in &mut hunks {
         for anchor in &mut hunk.anchors {
             *anchor = target.unmasked(anchor)?.into_owned();
@@ -120,12 +121,24 @@ fn updated(target: &Target, hunks: &[Hunk]) -> Result<Vec<u8>, ToolError> {
             hunk.lines.extend(lines.split('\n').map(|line| (mark, line.to_owned())));
         }
     }
+    let apply = |document: &Document| {
+        patch::apply(document, &hunks).map_err(|mut error| {
+            if let HunkError::Missing { hunk, help, .. } = &mut error
+                && let Cow::Owned(masked) = target.masked(document.text())
+            {
+                let quoted = given[*hunk - 1].lines.iter().filter(|(mark, _)| *mark != Mark::Added);
+                let quoted: Vec<_> = quoted.map(|(_, line)| line.as_str()).collect();
+                *help = files::help(&masked, &quoted.join("\n"));
+            }
+            error
+        })
+    };
     let failed = |error| ToolError::new(format!("In `{}`: {error}", target.name));
     let Some(notebook) = target.notebook().filter(|_| !hunks.is_empty()) else {
-        let text = patch::apply(&target.document, &hunks).map_err(failed)?;
+        let text = apply(&target.document).map_err(failed)?;
         return Ok(target.document.save(&text));
     };
     let cells = Document::parse(notebook.text().as_bytes()).map_err(Into::into);
-    let cells = cells.and_then(|cells| patch::apply(&cells, &hunks)).map_err(failed)?;
+    let cells = cells.and_then(|cells| apply(&cells)).map_err(failed)?;
     target.with_edited_cells(&notebook, &cells)
 }

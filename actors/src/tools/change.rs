@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 use std::{fmt, io};
 
 use bstr::ByteSlice;
-use omp_engine::files::{Document, Ipynb, Seen, digest};
+use omp_engine::files::{Document, Ipynb, digest};
 use omp_engine::mask::Masker;
+use omp_engine::{Millis, State};
 use similar::TextDiff;
 
 use super::changer::{Desk, Plan, Step};
@@ -47,6 +48,16 @@ impl Target {
         self.masker
             .restore(text, self.document.text())
             .map_err(|error| ToolError::new(error.to_string()))
+    }
+
+    /// Masked whole, as a few lines could begin in the middle of a private key.
+    pub fn masked<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
+        self.masker.mask_bytes(text)
+    }
+
+    fn changed_at(&self) -> Option<Millis> {
+        let time = self.path.metadata().ok()?.modified().ok()?;
+        time.duration_since(UNIX_EPOCH).ok()?.as_millis().try_into().ok()
     }
 
     pub fn notebook(&self) -> Option<Ipynb<'_>> {
@@ -94,20 +105,27 @@ pub enum Knowledge {
     None,
     /// It has changed since the model saw it.
     Stale,
+    /// So it has, but by a command of the model's own, such as a formatter.
+    Reworked,
     /// The model has not seen the line with this number.
     Partial(u64),
     Whole,
 }
 
 impl Knowledge {
-    pub fn of(target: &Target, seen: &Seen) -> Self {
-        match (seen.get(&*target.path.to_string_lossy()), target.digest()) {
+    pub fn of(target: &Target, state: &State) -> Self {
+        match (state.seen.get(&*target.path.to_string_lossy()), target.digest()) {
             _ if target.document.text().is_empty() => Self::Whole,
-            (None, _) => Self::None,
-            (Some(sighting), now) if now.as_ref() != Some(&sighting.digest) => Self::Stale,
-            (Some(sighting), _) => {
-                sighting.unseen.first().map_or(Self::Whole, |(line, _)| Self::Partial(*line))
+            (Some(sighting), Some(now)) if now == sighting.digest && sighting.unseen.is_empty() => {
+                Self::Whole
             }
+            _ if state.has_attached(&target.masked(target.document.text())) => Self::Whole,
+            (None, _) => Self::None,
+            (Some(sighting), Some(now)) if now == sighting.digest => {
+                Self::Partial(sighting.unseen[0].0)
+            }
+            _ if target.changed_at().is_some_and(|at| state.ran_a_command_at(at)) => Self::Reworked,
+            _ => Self::Stale,
         }
     }
 
@@ -116,7 +134,7 @@ impl Knowledge {
         match self {
             Self::Whole => None,
             Self::None => Some("already exists, and you have not read it".into()),
-            Self::Stale => Some("has changed since you last saw it".into()),
+            Self::Stale | Self::Reworked => Some("has changed since you last saw it".into()),
             Self::Partial(line) => Some(format!("has lines that you have not read, from {line}")),
         }
     }

@@ -8,9 +8,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bstr::ByteSlice;
-use omp_engine::Display;
 use omp_engine::approval::Detail;
-use omp_engine::files::{Seen, Sighting};
+use omp_engine::files::Sighting;
+use omp_engine::{Display, State};
 
 use super::change::{Knowledge, Target, cannot_change};
 use super::disk::{self, Replacement};
@@ -82,18 +82,18 @@ pub struct Desk<'a> {
     pub environment: &'a Environment,
     changer: &'a Changer,
     /// `None` while the change is only being shown.
-    seen: Option<&'a Seen>,
+    state: Option<&'a State>,
 }
 
 impl Desk<'_> {
     pub fn open(&self, name: &str) -> Result<(Target, Knowledge), ToolError> {
         let target = Target::load(name, self.environment)?;
         let mut asked = self.changer.asked.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some(seen) = self.seen else {
+        let Some(state) = self.state else {
             asked.insert(target.path.clone(), target.digest());
             return Ok((target, Knowledge::Whole));
         };
-        let knowledge = Knowledge::of(&target, seen);
+        let knowledge = Knowledge::of(&target, state);
         // Where the model has seen the file, that sighting already tells whether it has changed.
         let moved_on = asked.remove(&target.path).is_some_and(|then| then != target.digest())
             && (matches!(knowledge, Knowledge::None) || target.document.text().is_empty());
@@ -109,7 +109,7 @@ pub struct Changer {
 
 impl Changer {
     pub fn details(&self, plan: &impl Plan, environment: &Environment) -> Vec<Detail> {
-        let steps = plan.steps(&Desk { environment, changer: self, seen: None });
+        let steps = plan.steps(&Desk { environment, changer: self, state: None });
         let mut details = Vec::new();
         for step in steps.unwrap_or_default() {
             let (name, place) = (&step.target.name, step.place().name.clone());
@@ -124,9 +124,9 @@ impl Changer {
     }
 
     pub async fn run(&self, plan: impl Plan, context: &CallContext) -> Result<(), ToolError> {
-        let (changer, environment, seen) =
-            (self.clone(), context.environment.clone(), context.state.seen.clone());
-        let saved = blocking(move || changer.save(&plan, &environment, &seen)).await?;
+        let (changer, environment, state) =
+            (self.clone(), context.environment.clone(), context.state.clone());
+        let saved = blocking(move || changer.save(&plan, &environment, &state)).await?;
         let (mut total, mut said) = ((0, 0), Vec::new());
         for (step, hunks) in &saved {
             if let Some(sighting) = step.sighting() {
@@ -165,9 +165,9 @@ impl Changer {
         &self,
         plan: &impl Plan,
         environment: &Environment,
-        seen: &Seen,
+        state: &State,
     ) -> Result<Vec<(Step, String)>, ToolError> {
-        let steps = plan.steps(&Desk { environment, changer: self, seen: Some(seen) })?;
+        let steps = plan.steps(&Desk { environment, changer: self, state: Some(state) })?;
         let targets =
             || steps.iter().flat_map(|step| step.destination.iter().chain([&step.target]));
         let mut paths = HashSet::new();
@@ -210,7 +210,7 @@ mod tests {
         let diff = Detail::Diff { path: "a".into(), hunks: "@@ -1 +1 @@\n-old\n+new\n".into() };
         assert_eq!(changer.details(&edit, &environment), [diff]);
         std::fs::write(&path, "gold\n").unwrap();
-        let refusal = changer.save(&edit, &environment, &Seen::new()).err().unwrap();
+        let refusal = changer.save(&edit, &environment, &State::default()).err().unwrap();
         assert!(refusal.text.contains("has changed"));
         assert_eq!(std::fs::read(&path).unwrap(), b"gold\n");
     }

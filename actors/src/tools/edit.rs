@@ -1,5 +1,7 @@
 //! The `edit` tool.
 
+use std::borrow::Cow;
+
 use omp_engine::approval::Detail;
 use omp_engine::files;
 use schemars::JsonSchema;
@@ -50,7 +52,8 @@ impl Change for EditArgs {
     fn check(&self, target: &Target, knowledge: Knowledge) -> Result<(), ToolError> {
         let Knowledge::Stale = knowledge else { return Ok(()) };
         let quoted = self.edits.first().map_or("", |edit| &edit.old_text);
-        let lines = files::nearest(target.document.text(), quoted).unwrap_or_default();
+        let lines =
+            files::nearest(&target.masked(target.document.text()), quoted).unwrap_or_default();
         let text = format!(
             "`{}` has changed since you last saw it, so nothing was edited. Read it again first. {lines}",
             self.path
@@ -69,10 +72,20 @@ impl Change for EditArgs {
         };
         let edits = self.edits.iter().map(unmasked).collect::<Result<Vec<_>, ToolError>>()?;
         let unchanged = |error| ToolError::new(format!("`{}` was not changed. {error}", self.path));
-        let saved = files::apply(&target.document, &edits).map(|text| target.document.save(&text));
+        let apply = |document: &files::Document| {
+            files::apply(document, &edits).map_err(|mut error| {
+                if let files::EditError::Missing { edit, help } = &mut error
+                    && let Cow::Owned(masked) = target.masked(document.text())
+                {
+                    *help = files::help(&masked, &self.edits[*edit - 1].old_text);
+                }
+                error
+            })
+        };
+        let saved = apply(&target.document).map(|text| target.document.save(&text));
         let Some(notebook) = target.notebook() else { return saved.map_err(unchanged) };
         let cells = files::Document::parse(notebook.text().as_bytes()).map_err(Into::into);
-        match cells.and_then(|cells| files::apply(&cells, &edits)) {
+        match cells.and_then(|cells| apply(&cells)) {
             Ok(cells) => target.with_edited_cells(&notebook, &cells),
             // The edits may quote the JSON itself, as `grep` shows it.
             Err(error) => saved.ok().filter(|bytes| is_json(bytes)).ok_or_else(|| unchanged(error)),

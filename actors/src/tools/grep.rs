@@ -1,8 +1,10 @@
 //! The `grep` tool.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use bstr::ByteSlice;
@@ -10,7 +12,8 @@ use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use omp_engine::approval::{Detail, ToolTier};
-use omp_engine::mask::Masker;
+use omp_engine::files::Document;
+use omp_engine::mask::{self, Masker};
 use omp_engine::output::counted;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -111,7 +114,7 @@ fn search(args: &GrepArgs, walk: &Walk, masker: &Masker) -> Result<(String, Stri
             let name = || walk.name(entry.path());
             let room =
                 || if args.files_only || lock().is_past(&name(), limit) { 0 } else { limit + 1 };
-            let mut found = Found::new(&matcher, masker, &room);
+            let mut found = Found::new(entry.path(), &matcher, masker, &room);
             searcher.search_reader(
                 &matcher,
                 Cancellable { source, cancel: walk.cancel() },
@@ -214,6 +217,9 @@ impl Results {
 
 /// What one file holds.
 struct Found<'a> {
+    path: &'a Path,
+    /// Read only for a line that may be part of a private key, which nothing but the lines above it can tell.
+    masked_lines: OnceCell<BTreeMap<u64, Vec<u8>>>,
     matcher: &'a RegexMatcher,
     masker: &'a Masker,
     /// How many of this file's lines could be shown. Asked at the first match, which most files never have.
@@ -225,8 +231,23 @@ struct Found<'a> {
 }
 
 impl<'a> Found<'a> {
-    fn new(matcher: &'a RegexMatcher, masker: &'a Masker, ask_room: &'a dyn Fn() -> usize) -> Self {
-        Self { matcher, masker, ask_room, room: None, lines: Vec::new(), matches: 0, binary: false }
+    fn new(
+        path: &'a Path,
+        matcher: &'a RegexMatcher,
+        masker: &'a Masker,
+        ask_room: &'a dyn Fn() -> usize,
+    ) -> Self {
+        Self {
+            path,
+            masked_lines: OnceCell::new(),
+            matcher,
+            masker,
+            ask_room,
+            room: None,
+            lines: Vec::new(),
+            matches: 0,
+            binary: false,
+        }
     }
 
     fn keep(&mut self, number: u64, mark: char, line: &[u8]) {
@@ -234,6 +255,9 @@ impl<'a> Found<'a> {
             return;
         }
         let line = line.lines().next().unwrap_or_default();
+        let masked = mask::may_be_in_a_key(line)
+            .then(|| self.masked_lines.get_or_init(|| masked_lines(self.path, self.masker)));
+        let line = masked.and_then(|lines| lines.get(&number)).map_or(line, Vec::as_slice);
         let text = if line.len() <= LONGEST_LINE {
             line.to_str_lossy().into_owned()
         } else {
@@ -249,6 +273,17 @@ impl<'a> Found<'a> {
         };
         self.lines.push(format!("{mark}{number}{mark}{text}"));
     }
+}
+
+/// The lines of a file that masking changes, by number.
+fn masked_lines(path: &Path, masker: &Masker) -> BTreeMap<u64, Vec<u8>> {
+    let bytes = disk::load(path).ok().flatten().unwrap_or_default();
+    let document = Document::parse(&bytes);
+    let text = document.as_ref().map_or(&*bytes, Document::text);
+    let masked = masker.mask_bytes(text);
+    let pairs = (1..).zip(text.lines().zip(masked.lines()));
+    let changed = pairs.filter(|(_, (line, masked))| line != masked);
+    changed.map(|(number, (_, masked))| (number, masked.to_vec())).collect()
 }
 
 impl Sink for Found<'_> {

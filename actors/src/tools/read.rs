@@ -262,6 +262,9 @@ fn explain(error: &io::Error, path: &Path) -> String {
         .filter(|(distance, _)| *distance <= 2.min(wanted.len() / 3) && !path.is_symlink())
         .min();
     match alike {
+        Some((0, name)) if name.contains('\u{fffd}') => {
+            "its name is not UTF-8; reach it with `bash` and a wildcard".into()
+        }
         Some((_, name)) => format!("there is no such file, but its folder has `{name}`"),
         None => "there is no such file; `glob` finds files by name".into(),
     }

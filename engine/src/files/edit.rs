@@ -121,7 +121,8 @@ fn find(text: &[u8], edit: &Edit, number: usize) -> Result<Vec<Range<usize>>, Ed
     }
 }
 
-fn help(text: &[u8], old: &str) -> String {
+/// What to tell the model about a quotation that is not in `text`.
+pub fn help(text: &[u8], old: &str) -> String {
     if old.strip_suffix('\n').is_some_and(|old| !old.is_empty() && text.ends_with_str(old)) {
         return "The file does not end in a newline, so leave that out.".into();
     }

@@ -10,7 +10,7 @@ mod nearest;
 mod sighting;
 
 pub use document::{Document, TextError};
-pub use edit::{Edit, EditError, apply};
+pub use edit::{Edit, EditError, apply, help};
 pub use ipynb::{Ipynb, NoHeading};
 pub use nearest::nearest;
 pub use sighting::{Seen, Sighting, digest};

@@ -5,6 +5,14 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::state::{Block, CallStatus};
+use crate::{Caller, Millis, Outcome, State};
+
+/// The tools that change files without saying which.
+const COMMANDS: [&str; 3] = ["bash", "eval", "task"];
+/// A file's time comes from a clock that can be this far behind.
+const FILE_CLOCK_LAG: Millis = 10;
+
 /// By real path.
 pub type Seen = BTreeMap<String, Sighting>;
 
@@ -41,6 +49,27 @@ impl Sighting {
             next.unseen.iter().map(|theirs| (ours.0.max(theirs.0), ours.1.min(theirs.1)))
         });
         self.unseen = in_both.filter(is_stretch).collect();
+    }
+}
+
+impl State {
+    /// Whether one of the model's own commands was running at this file time.
+    pub fn ran_a_command_at(&self, time: Millis) -> bool {
+        self.entries.iter().rev().filter_map(|entry| entry.block.as_call()).any(|call| {
+            COMMANDS.contains(&&*call.name)
+                && !matches!(call.caller, Caller::User { .. })
+                && call.started_at.is_some_and(|start| start <= time + FILE_CLOCK_LAG)
+                && matches!(call.status, CallStatus::Finished { at, outcome, .. }
+                    if time <= at && outcome != Outcome::Unknown)
+        })
+    }
+
+    /// Whether a file with this very text came with a message.
+    pub fn has_attached(&self, text: &[u8]) -> bool {
+        self.entries.iter().rev().any(|entry| {
+            matches!(&entry.block, Block::Message(message)
+                if message.attachments.iter().any(|file| file.text.as_bytes() == text))
+        })
     }
 }
 

@@ -18,6 +18,7 @@ use std::borrow::Cow;
 use bstr::ByteVec;
 
 pub use restore::{ForeignPlaceholder, placeholders};
+pub use shapes::may_be_in_a_key;
 pub use stream::MaskStream;
 pub use variables::secret_in_variable;
 

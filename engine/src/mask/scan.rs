@@ -97,7 +97,7 @@ impl Masker {
                     let digest = blake3::hash(&rest[..length]).to_hex();
                     return found(length, format!("{OPENING}{kind}:{}]", &digest[..8]));
                 }
-                Fit::No => match shapes::literal(rest, shapes::KEY_BOUNDARY.as_bytes(), is_whole) {
+                Fit::No => match shapes::key_boundary(rest, is_whole) {
                     Fit::Undecided => return None,
                     Fit::No => cursor.at += 1,
                     Fit::Yes(length) => {

@@ -50,8 +50,10 @@ const SHAPES: &[(&str, &str, Body)] = &[
 pub(super) const PRIVATE_KEY: &str = "private-key";
 /// Ends both the first and the last line of a private key in PEM.
 pub(super) const KEY_BOUNDARY: &str = "PRIVATE KEY-----";
+const PGP_KEY_BOUNDARY: &str = "PRIVATE KEY BLOCK-----";
 /// How many bytes before a token decide whether it starts a word.
 pub(super) const LOOK_BEHIND: usize = 12;
+const FULL_KEY_LINE: usize = 60;
 /// No token is longer, which bounds what a stream holds back.
 const LONGEST: usize = 8192;
 
@@ -69,6 +71,20 @@ pub(super) fn literal(text: &[u8], literal: &[u8], is_whole: bool) -> Fit {
     } else {
         Fit::No
     }
+}
+
+pub(super) fn key_boundary(text: &[u8], is_whole: bool) -> Fit {
+    match literal(text, KEY_BOUNDARY.as_bytes(), is_whole) {
+        Fit::No => literal(text, PGP_KEY_BOUNDARY.as_bytes(), is_whole),
+        fit => fit,
+    }
+}
+
+/// Whether a line would be masked if it stood in a private key.
+pub fn may_be_in_a_key(line: &[u8]) -> bool {
+    let line = line.trim_ascii();
+    let mut runs = line.split(|byte| !byte.is_ascii_alphanumeric() && !b"+/=".contains(byte));
+    runs.any(|run| run.len() >= FULL_KEY_LINE || run.len() == line.len() && run.len() >= 4)
 }
 
 /// The kind of token that `text` starts with.
@@ -128,7 +144,7 @@ pub(super) fn key_line(before: &[u8], text: &[u8], key_begun: bool, is_whole: bo
     }
     let Some(run) = run(text, b"+/=", is_whole) else { return Fit::Undecided };
     let is_last = key_begun && (run.len() >= 8 || run.ends_with(b"="));
-    let is_full = run.len() >= 60;
+    let is_full = run.len() >= FULL_KEY_LINE;
     let is_mixed = run.iter().any(u8::is_ascii_uppercase);
     if is_mixed && (is_full || is_last) { Fit::Yes(run.len()) } else { Fit::No }
 }
@@ -141,7 +157,7 @@ fn run<'a>(text: &'a [u8], others: &[u8], is_whole: bool) -> Option<&'a [u8]> {
 }
 
 /// A name in code is made of short words, and seldom changes between lower case, upper case and digits.
-fn looks_random(run: &[u8]) -> bool {
+pub(super) fn looks_random(run: &[u8]) -> bool {
     let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
     let words = || run.split(|byte| !byte.is_ascii_alphanumeric());
     let changes =

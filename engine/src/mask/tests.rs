@@ -74,6 +74,16 @@ fn a_private_key_is_masked_line_by_line() {
 }
 
 #[test]
+fn a_pgp_key_is_masked_and_a_certificate_is_not() {
+    let block = |kind| format!("-----BEGIN {kind}-----\n\n{}\n-----END {kind}-----", random(64));
+    let count = |kind| placeholders(&masker().mask(&block(kind))).count();
+    assert_eq!(
+        ["PGP PRIVATE KEY BLOCK", "PGP PUBLIC KEY BLOCK", "CERTIFICATE"].map(count),
+        [1, 0, 0]
+    );
+}
+
+#[test]
 fn ordinary_code_is_left_alone() {
     let code = [
         "let api_key = config.get_api_key_from_environment_or_none();",
@@ -101,6 +111,16 @@ fn a_variable_is_secret_by_its_name_and_its_value() {
         secret_in_variable("DATABASE_URL", "postgres://me:s3cr3t-pw@db/app"),
         Some("s3cr3t-pw")
     );
+    let secret = [
+        ("DB_PASSWORD", "correct-horse-battery"),
+        ("SERVICE_API_KEY", "summer-2031"),
+        ("LICENCE_KEY", "123e4567-e89b-12d3-a456-426614174000"),
+        ("BASIC_AUTH", "me:s3cr3t-pw"),
+        ("HOOK_SECRET", &format!("https://example.com/hooks/{value}")),
+    ];
+    for (name, value) in secret {
+        assert_eq!(secret_in_variable(name, value), Some(value), "{name}");
+    }
     let plain = [
         ("POSTGRES_PASSWORD", "postgres"),
         ("API_KEY", "none"),
@@ -111,6 +131,17 @@ fn a_variable_is_secret_by_its_name_and_its_value() {
         ("KEYBOARD", &value),
         ("GOOGLE_APPLICATION_CREDENTIALS", "/Users/me/key1.json"),
         ("GIT_CONFIG_KEY_0", "credential.interactive"),
+        ("CACHE_KEY", "user_profile_cache"),
+        ("STORAGE_KEY", "shoppingCartContents"),
+        ("SSH_KEY", "id_ed25519"),
+        ("AUTH_STRATEGY", "oauth2-pkce"),
+        ("AUTH_SERVER", "https://auth.example.com:8443/v1"),
+        ("PASSWORD_RESET_PAGE", "https://example.com/reset"),
+        ("SECRET_KEY", "your-secret-key-here"),
+        ("API_TOKEN", "${DEPLOY_TOKEN}"),
+        ("API_TOKEN", "$DEPLOY_TOKEN"),
+        ("API_TOKEN", "<paste it here>"),
+        ("DATABASE_URL", "postgres://app:${DB_PASSWORD}@db/app"),
     ];
     for (name, value) in plain {
         assert_eq!(secret_in_variable(name, value), None, "{name}");

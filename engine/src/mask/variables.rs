@@ -1,6 +1,14 @@
 //! Which values are worth masking. One that is also an ordinary word would be masked all through the user's code.
 
-const SECRET_WORDS: &[&str] = &["KEY", "PASS", "PAT", "PWD", "AUTH", "CREDENTIAL", "CREDENTIALS"];
+use super::shapes::looks_random;
+
+const SECRET_WORDS: &[&str] = &["PASS", "PWD"];
+/// These name much besides secrets, as in `CACHE_KEY` or `AUTH_STRATEGY`, so the value must look like one too.
+const DOUBTFUL_WORDS: &[&str] = &["KEY", "PAT", "AUTH", "CREDENTIAL", "CREDENTIALS"];
+/// With one of these, there is no doubt.
+const KINDS_OF_KEY: &[&str] = &["API", "ACCESS", "ENCRYPTION", "MASTER", "SIGNING"];
+/// A template's values, which are in the project's code and docs as well.
+const TEMPLATE_WORDS: &[&str] = &["your", "changeme", "example", "placeholder", "replace"];
 /// These count at the end of a longer word too, as in `PGPASSWORD`.
 const SECRET_ENDINGS: &[&str] = &["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY"];
 /// A name that ends in one of these says where or what the secret is.
@@ -22,21 +30,45 @@ pub fn secret_in_variable<'a>(name: &str, value: &'a str) -> Option<&'a str> {
         .strip_prefix('/')
         .and_then(|rest| rest.split('/').next());
     let is_path = folder.is_some_and(|folder| !folder.chars().skip(1).any(char::is_uppercase));
-    let whole = (is_secret_name(name) && !is_path).then_some(value);
-    whole.or_else(in_url).filter(|secret| could_be_secret(secret))
+    let whole = (holds_a_secret(name, value) && !is_path).then_some(value);
+    whole.or_else(in_url).filter(|secret| could_be_secret(secret) && !is_stand_in(secret))
 }
 
-fn is_secret_name(name: &str) -> bool {
+fn holds_a_secret(name: &str, value: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let words: Vec<_> = name.split(['_', '-']).collect();
     let is_secret = |word: &&str| {
         SECRET_WORDS.contains(word) || SECRET_ENDINGS.iter().any(|end| word.ends_with(end))
     };
-    words.iter().any(is_secret)
+    let has = |listed: &[&str]| words.iter().any(|word| listed.contains(word));
+    let is_sure = words.iter().any(is_secret) || words.contains(&"KEY") && has(KINDS_OF_KEY);
+    let is_innocent = is_made_of_words(value) && (!is_sure || value.contains("://"));
+    (is_sure || has(DOUBTFUL_WORDS))
+        && !is_innocent
         && !words.contains(&"PUBLIC")
         && !words.last().is_some_and(|last| ABOUT_A_SECRET.contains(last))
         // Holds the name of one of git's settings.
         && !name.starts_with("GIT_CONFIG_KEY")
+}
+
+/// As `user_cache`, `id_ed25519` and `https://auth.example.com/v1` are.
+fn is_made_of_words(value: &str) -> bool {
+    let is_word = |word: &str| {
+        let letters = word.trim_end_matches(|letter: char| letter.is_ascii_digit());
+        letters.chars().all(char::is_alphabetic) && word.len() - letters.len() <= 5
+    };
+    value.split(['_', '-', '.', '/', ':']).all(is_word) && !looks_random(value.as_bytes())
+}
+
+/// A reference to a secret that is kept elsewhere, or a blank to fill in.
+fn is_stand_in(value: &str) -> bool {
+    let is_variable =
+        |name: &str| name.chars().all(|letter| letter.is_ascii_uppercase() || letter == '_');
+    let is_between = |(start, end)| value.starts_with(start) && value.ends_with(end);
+    let is_template = |word: &str| TEMPLATE_WORDS.contains(&&*word.to_ascii_lowercase());
+    [("${", '}'), ("$(", ')'), ("{{", '}'), ("<", '>')].into_iter().any(is_between)
+        || value.strip_prefix('$').is_some_and(is_variable)
+        || is_made_of_words(value) && value.split(['_', '-']).any(is_template)
 }
 
 pub(super) fn could_be_secret(value: &str) -> bool {
