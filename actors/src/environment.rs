@@ -88,6 +88,10 @@ impl Environment {
         options: Options,
     ) -> Result<Self, UserError> {
         let cwd = cwd.canonicalize().map_err(|error| {
+            if cwd == Path::new(".") {
+                return UserError::usage(format!("the current folder is gone or closed: {error}"))
+                    .hint("`cd` to another, or name one with `--cwd`");
+            }
             UserError::usage(format!("cannot work in `{}`: {error}", cwd.display()))
                 .hint("name a folder that exists")
         })?;

@@ -62,7 +62,7 @@ impl Store {
     pub fn find(&self, name: &str, cwd: &Path) -> Result<SessionFolder, UserError> {
         let prefix = name.trim().to_ascii_lowercase();
         if prefix == "last" {
-            return self.last_in(cwd);
+            return self.last_in(cwd, |_| true);
         }
         let mut ids = self.ids()?;
         ids.retain(|id| !prefix.is_empty() && id.starts_with(&prefix));
@@ -86,8 +86,13 @@ impl Store {
         }
     }
 
+    /// As `last`, but passes over a session that never had a model, such as one of `omp eval`.
+    pub fn last_conversation(&self, cwd: &Path) -> Result<SessionFolder, UserError> {
+        self.last_in(cwd, |meta| meta.model.is_some() || meta.turns > 0)
+    }
+
     /// A session's `meta` is written after its last event, so only the most recently written ones need be read.
-    fn last_in(&self, cwd: &Path) -> Result<SessionFolder, UserError> {
+    fn last_in(&self, cwd: &Path, counts: fn(&Meta) -> bool) -> Result<SessionFolder, UserError> {
         let now = SystemTime::now();
         let with_time = |id: String| {
             let folder = self.folder(&id);
@@ -101,7 +106,7 @@ impl Store {
             if newest.as_ref().is_some_and(|(updated, _)| written + FILE_TIME_SLACK < *updated) {
                 break;
             }
-            let is_own = |meta: &Meta| Path::new(&meta.cwd) == cwd && meta.parent.is_none();
+            let is_own = |meta: &Meta| meta.is_in(cwd) && counts(meta) && meta.parent.is_none();
             let Some(meta) = folder.meta().filter(is_own) else {
                 continue;
             };

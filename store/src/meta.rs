@@ -29,6 +29,11 @@ pub struct Meta {
 }
 
 impl Meta {
+    /// The log keeps a folder as text, also one whose name is not UTF-8.
+    pub fn is_in(&self, folder: &Path) -> bool {
+        Path::new(&self.cwd) == Path::new(&*folder.to_string_lossy())
+    }
+
     pub fn of(state: &State) -> Self {
         Self {
             seq: state.seq,

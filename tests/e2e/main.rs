@@ -9,6 +9,7 @@ mod attach;
 mod branches;
 mod calling;
 mod cells;
+mod command_line;
 mod compaction;
 mod cost;
 mod diagrams;

@@ -1,7 +1,7 @@
 //! `omp attach`: the terminal frontend, on a session that another process owns.
 
 use std::io::{IsTerminal, stdin, stdout};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use omp_actors::Environment;
 use omp_engine::UserError;
@@ -50,7 +50,7 @@ impl Attach {
 fn live_session(here: &Environment) -> Result<SessionFolder, UserError> {
     let mut live = here.store().try_list()?;
     live.retain(|listing| listing.live);
-    match (live.iter().find(|listing| Path::new(&listing.meta.cwd) == here.cwd), live.as_slice()) {
+    match (live.iter().find(|listing| listing.meta.is_in(&here.cwd)), live.as_slice()) {
         (Some(listing), _) | (None, [listing]) => Ok(here.store().folder(&listing.id)),
         (None, []) => Err(UserError::new("no session is live").hint(
             "a new one is from its first prompt on; `omp --continue` goes on with an old one",

@@ -1,5 +1,6 @@
 //! The flags that every subcommand takes.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,6 +18,16 @@ pub struct Globals {
 }
 
 impl Globals {
+    /// The arguments from the first that is none of these flags.
+    pub(super) fn skip(arguments: &[OsString]) -> &[OsString] {
+        let first = arguments.first().map(|word| word.to_string_lossy()).unwrap_or_default();
+        let (flag, length) = first.split_once('=').map_or((&*first, 2), |(flag, _)| (flag, 1));
+        match flag {
+            "--cwd" | "--config" => Self::skip(arguments.get(length..).unwrap_or_default()),
+            _ => arguments,
+        }
+    }
+
     pub fn environment(&self) -> Result<Arc<Environment>, UserError> {
         self.environment_with(Options::default())
     }

@@ -1,6 +1,7 @@
 //! The command line. A new subcommand is one file, and one line in `subcommands!`.
 
 mod acp;
+mod arguments;
 mod attach;
 mod completions;
 mod config;
@@ -31,7 +32,7 @@ pub(crate) mod undo;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 
 pub use error::{CliError, CliResult, harmless, say};
 pub use globals::Globals;
@@ -79,7 +80,7 @@ subcommands! {
 }
 
 /// A terminal coding agent whose session is a log
-#[derive(Parser)]
+#[derive(clap::Parser)]
 #[command(name = "omp", version, disable_help_subcommand = true)]
 struct Cli {
     #[command(flatten)]
@@ -96,7 +97,7 @@ pub fn definition() -> clap::Command {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { run, globals, subcommand } = Cli::parse();
+    let Cli { run, globals, subcommand } = arguments::parse();
     let system = actix::System::new();
     let result = system.block_on(async {
         match subcommand {

@@ -111,9 +111,16 @@ impl Run {
         Self { resume: Some(Some(session)), draft, ..Self::default() }
     }
 
+    pub(super) fn prints(&self) -> bool {
+        self.print || self.mode.is_some()
+    }
+
+    pub(super) fn first_word(&self) -> Option<&String> {
+        self.words.first()
+    }
+
     pub async fn run(self, globals: Globals) -> CliResult {
-        let headless =
-            self.print || self.mode.is_some() || !stdin().is_terminal() || !stdout().is_terminal();
+        let headless = self.prints() || !stdin().is_terminal() || !stdout().is_terminal();
         if !headless {
             return self.in_terminal(&globals).await;
         }
@@ -237,14 +244,14 @@ impl Run {
 
     fn find(&self, globals: &Globals, options: Options) -> CliResult<(Arc<Environment>, Opening)> {
         let environment = globals.environment_with(options.clone())?;
-        let name = match &self.resume {
-            Some(Some(name)) => name,
-            Some(None) => "last",
-            None if self.continue_last => "last",
+        let (store, cwd) = (environment.store(), &environment.cwd);
+        let folder = match &self.resume {
+            Some(Some(name)) => store.find(name, cwd)?,
+            Some(None) => store.last_conversation(cwd)?,
+            None if self.continue_last => store.last_conversation(cwd)?,
             None if self.no_session => return Ok((environment, Opening::Unsaved)),
             None => return Ok((environment, Opening::New)),
         };
-        let folder = environment.store().find(name, &environment.cwd)?;
         // The conversation is about the files of its own folder, so it goes on there unless `--cwd` moves it.
         let elsewhere = folder
             .meta()

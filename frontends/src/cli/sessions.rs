@@ -4,7 +4,6 @@ mod remove;
 mod search;
 
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -79,7 +78,7 @@ impl Sessions {
     fn list(&self, environment: &Environment) -> CliResult {
         let (shown, elsewhere): (Vec<_>, Vec<_>) = (environment.store().try_list()?.into_iter())
             .filter(|listing| self.subagents || listing.meta.parent.is_none())
-            .partition(|listing| self.all || Path::new(&listing.meta.cwd) == environment.cwd);
+            .partition(|listing| self.all || listing.meta.is_in(&environment.cwd));
         let mut out = BufWriter::new(io::stdout().lock());
         if self.json {
             print_json(&shown.iter().map(Row::of).collect::<Vec<_>>(), &mut out)?;

@@ -4,6 +4,7 @@
 
 mod signals;
 
+use std::io::ErrorKind::BrokenPipe;
 use std::io::{IsTerminal, Write, stdout};
 
 use omp_actors::session::{Feed, Session};
@@ -85,7 +86,14 @@ impl<'a> Printer<'a> {
             }
             // Off the actors' thread: a reader that stalls must not stall the session.
             let write = move || stdout().lock().write_all(&lines);
-            tokio::task::spawn_blocking(write).await.map_err(std::io::Error::from)??;
+            let written = tokio::task::spawn_blocking(write).await.map_err(std::io::Error::from)?;
+            match written {
+                // The reader may have all it wants, but the work is not done.
+                Err(error) if error.kind() == BrokenPipe && !self.feed.state().is_idle() => {
+                    return Err(interrupted("stdout was closed, so the turn was stopped").into());
+                }
+                written => written?,
+            }
         }
         Ok(())
     }
@@ -136,12 +144,13 @@ impl<'a> Printer<'a> {
                 ))
             }
             Some(TurnEnd::Failed { error }) => Err(error.clone()),
-            Some(TurnEnd::Cancelled | TurnEnd::Crashed) | None => {
-                Err(UserError::of(ErrorKind::Interrupted, "interrupted")
-                    .hint("`omp --continue` goes on from here"))
-            }
+            Some(TurnEnd::Cancelled | TurnEnd::Crashed) | None => Err(interrupted("interrupted")),
         }
     }
+}
+
+fn interrupted(message: &str) -> UserError {
+    UserError::of(ErrorKind::Interrupted, message).hint("`omp --continue` goes on from here")
 }
 
 /// A turn that failed or was stopped has no final reply. What it streamed is in the log.

@@ -1,4 +1,3 @@
-use std::path::Path;
 use std::sync::Arc;
 
 use omp_actors::Environment;
@@ -48,7 +47,7 @@ fn run(app: &mut App, name: &str) -> Result<(), UserError> {
 fn resume(app: &mut App, name: String) {
     let find = move |environment: &Environment| {
         let folder = environment.store().find(&name, &environment.cwd)?;
-        Ok((folder.meta().is_some_and(|meta| Path::new(&meta.cwd) != environment.cwd), folder))
+        Ok((folder.meta().is_some_and(|meta| !meta.is_in(&environment.cwd)), folder))
     };
     app.off_thread(find, |app, found| match found {
         Ok((_, folder)) if folder.id() == app.state.id => app.hint("that is this session"),
@@ -99,7 +98,7 @@ fn tabs(app: &App, listings: &[Listing], insides: &[Inside]) -> [Vec<Item<Id>>; 
             content,
             ..Item::new(title, Id(id.clone())).note(facts.join(app.look.theme.symbols.separator))
         };
-        if Path::new(&meta.cwd) == app.environment.cwd {
+        if meta.is_in(&app.environment.cwd) {
             here.push(item.clone().about(format!(
                 "{} turn{}",
                 meta.turns,
