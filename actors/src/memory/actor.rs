@@ -37,7 +37,7 @@ impl Memory {
         Self { environment: environment.clone(), reporter, actor }
     }
 
-    /// A subagent is told what it needs by its parent, whose log has its report.
+    /// A subagent has its parent's section of the prompt, and its parent's log has its report and its notes.
     fn is_needed(&self) -> bool {
         self.environment.subagent.is_none()
             && (self.environment.memory_backend() != Backend::Off || self.actor.running().is_some())
@@ -51,6 +51,9 @@ impl Memory {
 
     /// Memory's section of the system prompt, for the turn that is being prepared.
     pub async fn prompt(&self) -> Option<Arc<str>> {
+        if let Some((parent, _)) = self.environment.topmost_call() {
+            return parent.state().await.memory.prompt.filter(|prompt| !prompt.is_empty());
+        }
         if !self.is_needed() {
             return None;
         }

@@ -94,16 +94,18 @@ pub async fn unconsented(scope: &Scope) -> Result<Vec<Listing>, UserError> {
         return Ok(Vec::new());
     }
     blocking(move || {
+        let sessions = scope.sessions()?;
+        let ids = sessions.iter().map(|listing| listing.id.clone()).collect();
         let has_such_turns = |listing: &Listing| {
             if !listing.meta.memory.contains(&backend) {
                 return listing.meta.turns > 0;
             }
             let (diary, _) =
                 Diary::read(&scope.environment.store().folder(&listing.id), !listing.live);
-            diary.turns().any(|(origin, choice)| !choice.feeds(backend) && scope.holds(origin))
+            diary.turns(&ids).any(|(origin, choice)| !choice.feeds(backend) && scope.holds(origin))
         };
         let mut found = Vec::new();
-        in_order(&scope.sessions()?, has_such_turns, |listing, has| {
+        in_order(&sessions, has_such_turns, |listing, has| {
             found.extend(has.then(|| listing.clone()));
             Ok::<_, UserError>(())
         })?;

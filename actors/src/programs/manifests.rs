@@ -16,9 +16,10 @@ pub struct Origin {
     pub is_projects: bool,
 }
 
-/// The project's first, then the user's, trusted or not.
+/// The project's first, then the user's, trusted or not. A subagent's worktree has no say: it lacks ignored files, and
+/// the subagent can change it.
 pub fn find(environment: &Environment, kind: &str) -> Vec<Origin> {
-    let Environment { home, cwd, workspace, .. } = environment;
+    let Environment { home, cwd, workspace, .. } = environment.topmost();
     if !environment.setting(&EXTENSIONS) {
         return Vec::new();
     }
@@ -53,7 +54,7 @@ pub fn load<Manifest>(
     parse: impl Fn(&Origin, Map<String, Value>) -> Result<Manifest, String>,
 ) -> Vec<(Origin, Manifest)> {
     let mut origins = find(environment, kind);
-    if origins.iter().any(|origin| origin.is_projects) && !environment.is_trusted() {
+    if origins.iter().any(|origin| origin.is_projects) && !environment.topmost().is_trusted() {
         origins.retain(|origin| !origin.is_projects);
     }
     let read = |origin: &Origin| {

@@ -24,7 +24,7 @@ pub async fn run(
     session: &str,
     environment: &Environment,
 ) -> Result<Vec<u8>, String> {
-    if origin.is_projects && !environment.is_trusted() {
+    if origin.is_projects && !environment.topmost().is_trusted() {
         return Err("was not started, as the project has changed since it was trusted (see `omp trust show`)".into());
     }
     (input["session"], input["cwd"]) = (json!(session), json!(environment.cwd.to_string_lossy()));

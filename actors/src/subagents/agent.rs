@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use omp_engine::mcp::{listing, names};
 use omp_engine::{ThinkingLevel, UserError};
 
 use crate::Environment;
-use crate::definitions::{self, Document};
+use crate::definitions::{self, Document, Owner};
 
 const BUILT_IN: [(&str, &str); 3] = [
     ("task", include_str!("prompts/task.md")),
@@ -68,7 +69,8 @@ impl Agent {
         })
     }
 
-    fn read(name: &str, path: &Path) -> Result<Self, UserError> {
+    fn read(name: &str, path: &Path, environment: &Environment) -> Result<Self, UserError> {
+        Owner::of(path, environment).admit(path, environment).map_err(UserError::new)?;
         Self::new(name, &Document::read(path)?).map_err(|error| UserError {
             message: format!("`{}` is not valid: {}", path.display(), error.message),
             ..error
@@ -77,13 +79,21 @@ impl Agent {
 
     /// A rule such as `Bash(git:*)` is more than omp can keep to, so it grants nothing and withholds the whole tool.
     pub(super) fn may_use(&self, tool: &str) -> bool {
-        let tool = plain(tool);
-        let names = |name: &str| {
-            let name = plain(name);
-            name == tool || name == "*" || ALSO.contains(&(&name, &tool))
+        let plain_tool = plain(tool);
+        let is_named = |written: &str| {
+            let name = plain(written);
+            name == plain_tool
+                || name == "*"
+                || ALSO.contains(&(&name, &plain_tool))
+                || names::covers(written, tool)
         };
-        self.tools.as_ref().is_none_or(|tools| tools.iter().any(|name| names(name)))
-            && !self.withheld.iter().filter_map(|name| name.split('(').next()).any(names)
+        // Requests may not list a server's tool, and then the gateway is the way to it.
+        let grants =
+            |name: &String| is_named(name) || tool == listing::GATEWAY && listing::is_mcp(name);
+        // `mcp__a_b` may be a tool or a server.
+        let withholds = |name: &str| is_named(name) || names::covers(&format!("{name}_*"), tool);
+        self.tools.as_ref().is_none_or(|tools| tools.iter().any(grants))
+            && !self.withheld.iter().filter_map(|name| name.split('(').next()).any(withholds)
     }
 }
 
@@ -108,7 +118,7 @@ impl Agents {
             own.filter_map(|(name, text)| Agent::new(name, &Document::parse(text).ok()?).ok());
         usable.extend(own);
         for (name, path) in files {
-            match Agent::read(&name, &path) {
+            match Agent::read(&name, &path, environment) {
                 Ok(agent) => {
                     usable.retain(|other| other.name != agent.name);
                     usable.push(agent);
@@ -121,7 +131,7 @@ impl Agents {
 
     pub fn faults(environment: &Environment) -> Vec<UserError> {
         let files = files(environment);
-        files.iter().filter_map(|(name, path)| Agent::read(name, path).err()).collect()
+        files.iter().filter_map(|(name, path)| Agent::read(name, path, environment).err()).collect()
     }
 
     /// The empty name is the default agent's.
@@ -162,5 +172,22 @@ mod tests {
         assert_eq!(tools_of("tools: [MultiEdit, Bash(git:*)]"), ["edit"]);
         assert_eq!(tools_of("disallowedTools: Bash(rm:*), Edit"), ["read", "web_search"]);
         assert_eq!(tools_of("tools: []"), [""; 0]);
+    }
+
+    #[test]
+    fn a_server_is_granted_or_withheld_as_a_whole() {
+        let all = ["mcp", "mcp__my_db_drop", "mcp__web_get"];
+        for (keys, expected) in [
+            ("disallowedTools: mcp", [false, false, false]),
+            ("disallowedTools: mcp__My-DB", [true, false, true]),
+            ("disallowedTools: mcp__my_db", [true, false, true]),
+            ("tools: mcp", [true, true, true]),
+            ("tools: mcp__web__*", [true, false, true]),
+            ("tools: read", [false, false, false]),
+        ] {
+            let document = Document::parse(&format!("---\n{keys}\n---\nWork.")).unwrap();
+            let agent = Agent::new("a", &document).unwrap();
+            assert_eq!(all.map(|tool| agent.may_use(tool)), expected, "{keys}");
+        }
     }
 }

@@ -102,6 +102,7 @@ impl<'a> Child<'a> {
         let mut environment = parent.below(Subagent {
             agent: assignment.agent.clone(),
             parent: crew.context.reporter.clone(),
+            call: crew.context.call,
             parents_environment: parent.clone(),
             family: crew.family.clone(),
         });
@@ -109,7 +110,7 @@ impl<'a> Child<'a> {
             (environment.cwd, environment.workspace) =
                 (worktree.cwd.clone(), worktree.root.clone());
             environment.language_servers = Default::default();
-            // Trust goes by path, and the project's hooks must hold in its copy too.
+            // Trust goes by path, and the project's settings must hold in its copy too.
             environment.options.trusted = parent.is_trusted();
         }
         let is_saved = parent.store().folder(&crew.context.state.id).path() == crew.context.session;

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
+use omp_engine::CallId;
 use tokio::sync::Semaphore;
 
 pub use agent::{Agent, Agents};
@@ -25,12 +26,14 @@ use crate::{Environment, Reporter};
 const PREAMBLE: &str = include_str!("prompts/subagent.md");
 
 /// They are for the session that faces the user.
-const PARENTS_TOOLS: [&str; 3] = ["ask", "todo", "retain"];
+const PARENTS_TOOLS: [&str; 2] = ["ask", "todo"];
 
 /// What an [`Environment`] holds more when its session is a subagent.
 pub struct Subagent {
     agent: Agent,
     parent: Reporter,
+    /// The parent's `task` call.
+    call: CallId,
     parents_environment: Arc<Environment>,
     family: Arc<Family>,
 }
@@ -70,6 +73,16 @@ impl Environment {
     /// This session's own place below its parent, then the parent's, and so on. Empty unless it is a subagent.
     fn lineage(&self) -> impl Iterator<Item = &Subagent> {
         std::iter::successors(self.subagent.as_ref(), |it| it.parents_environment.subagent.as_ref())
+    }
+
+    /// That of the session which faces the user. It is never in a subagent's worktree.
+    pub(crate) fn topmost(&self) -> &Self {
+        self.lineage().last().map_or(self, |it| &it.parents_environment)
+    }
+
+    /// For a subagent, the session which faces the user, and its call that the subagent works for.
+    pub(crate) fn topmost_call(&self) -> Option<(&Reporter, CallId)> {
+        self.lineage().last().map(|it| (&it.parent, it.call))
     }
 
     pub(crate) fn may_delegate(&self) -> bool {

@@ -89,7 +89,7 @@ impl Jobs {
         Ok(id)
     }
 
-    pub(super) async fn stop_all(&self) {
+    pub(crate) async fn stop_all(&self) {
         let running: Vec<_> = lock(&self.running).values().cloned().collect();
         running.iter().for_each(|job| job.stop.cancel());
         join_all(running.iter().map(|job| job.ended.cancelled())).await;
@@ -112,6 +112,8 @@ impl Live {
         let finished = |status: String| JobEnd::Finished { status };
         let end = match ending {
             Ok(Ending::Cancelled) => JobEnd::Stopped,
+            // It ended as it was being stopped, and a result would start a turn.
+            _ if self.stop.is_cancelled() => JobEnd::Stopped,
             Ok(ending) => finished(ending.to_string()),
             Err(error) => finished(format!("omp lost track of it ({error})")),
         };

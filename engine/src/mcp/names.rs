@@ -41,6 +41,25 @@ pub fn former(server: &str, tool: &str) -> [String; 2] {
     [plain(server, tool), plain(&without_digits(server), &without_digits(tool))]
 }
 
+/// Whether what someone wrote stands for the tool `name`: `mcp` for all, `mcp__server`, Claude Code's
+/// `mcp__server__tool`, or the start of a name and `*`.
+pub fn covers(written: &str, name: &str) -> bool {
+    let written = written.trim().to_lowercase();
+    let Some(rest) = written.strip_prefix(PREFIX) else {
+        return written == "mcp" && name.starts_with(PREFIX);
+    };
+    // The letter keeps an underscore before the star.
+    let whole = rest.replace('*', "x");
+    let spelt = match whole.split_once("__") {
+        Some((server, tool)) => plain(server, tool),
+        None => format!("{PREFIX}{}", slug(&whole, "")),
+    };
+    match spelt.strip_suffix('x').filter(|_| rest.ends_with('*')) {
+        Some(start) => name.starts_with(start),
+        None => name == spelt || !rest.contains('_') && name.starts_with(&start_of(rest)),
+    }
+}
+
 fn plain(server: &str, tool: &str) -> String {
     let (start, tool) = (start_of(server), slug(tool, "tool"));
     format!("{start}{}", tool.strip_prefix(&start[PREFIX.len()..]).unwrap_or(&tool))
@@ -61,6 +80,19 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
+
+    #[test]
+    fn a_tool_is_covered_by_its_server_by_a_star_and_in_either_spelling() {
+        let covering = "mcp mcp__* mcp__My-DB mcp__My-DB__* mcp__my_db_* mcp__my_db_get* mcp__My-DB__get-row \
+                        mcp__my_db_get_row";
+        let others = "read mcp__my_db_get mcp__My-D mcp__My-D__* mcp__My-DB__get";
+        for (all, expected) in [(covering, true), (others, false)] {
+            for written in all.split(' ') {
+                assert_eq!(covers(written, "mcp__my_db_get_row"), expected, "{written}");
+            }
+        }
+        assert!(!covers("mcp", "read") && !covers("mcp__*", "read"));
+    }
 
     #[test]
     fn names_are_spelt_as_in_oh_my_pi() {

@@ -87,9 +87,11 @@ impl Manifest {
     pub fn covers(&self, tool: &str) -> bool {
         let matches = |pattern: &String| match pattern.strip_suffix('*') {
             Some(start) => tool.starts_with(start),
-            None => tool == pattern,
+            // For some models, `apply_patch` takes the place of `edit`.
+            None => tool == pattern || pattern == "edit" && tool == "apply_patch",
         };
-        self.tools.is_empty() || self.tools.iter().any(matches)
+        let is_servers = |pattern: &String| crate::mcp::names::covers(pattern, tool);
+        self.tools.is_empty() || self.tools.iter().any(|it| matches(it) || is_servers(it))
     }
 }
 
@@ -150,6 +152,15 @@ mod tests {
             ["bash", "mcp__a_b", "bash2"].map(|tool| hook.covers(tool)),
             [true, true, false]
         );
+    }
+
+    #[test]
+    fn a_guard_is_not_passed_by_another_name_for_what_it_guards() {
+        let keys =
+            json!({"command": "a", "on": "tool_call", "tools": ["Edit", "mcp__My-DB__drop"]});
+        let hook = Manifest::parse(keys.as_object().unwrap().clone()).unwrap();
+        assert!(["edit", "apply_patch", "mcp__my_db_drop"].iter().all(|tool| hook.covers(tool)));
+        assert!(!hook.covers("write") && !hook.covers("mcp__my_db_get"));
     }
 
     #[test]

@@ -86,6 +86,7 @@ impl<'a> Conversation<'a> {
         let ended = ended.await;
         orders.close();
         let closed = session.close().await;
+        session.environment().take_parting_warnings().iter().for_each(|it| say("warning", it));
         let error = ended.as_ref().err().cloned();
         let error = error.unwrap_or_else(|| UserError::new("the session has closed"));
         while let Some(order) = orders.recv().await {
@@ -123,7 +124,9 @@ impl<'a> Conversation<'a> {
                     Ok(Some(_)) => self.follow().await,
                     ended => break ended.map(|_| None),
                 },
-                () = &mut started => self.offer_commands(),
+                () = &mut started => if !servers.prompts().is_empty() {
+                    self.offer_commands();
+                },
             }
         };
         for (_, reply) in self.prompts {
@@ -145,6 +148,8 @@ impl<'a> Conversation<'a> {
                     .modes(choices::modes(environment))
                     .config_options(choices::all(environment, state));
                 reply.send(Ok(greeting));
+                // Those that files define do not wait for the slowest server.
+                self.offer_commands();
             }
             Order::Prompt(blocks, reply) => match self.submit(blocks).await {
                 Ok(position) => self.prompts.push((position, reply)),

@@ -47,13 +47,16 @@ impl Export {
     pub async fn run(self, globals: Globals) -> CliResult {
         let environment = globals.environment()?;
         let store = environment.store();
-        let sessions = if self.all {
-            store.try_list()?.iter().rev().map(|listing| store.folder(&listing.id)).collect()
+        let (format, scope) =
+            (Format::named(&self.format).unwrap_or(&FORMATS[0]), Scope::of(&environment));
+        let sessions: Vec<_> = if self.all {
+            let mut listings = store.try_list()?;
+            // Memory would take a subagent's assignment for the user's words.
+            listings.retain(|it| it.meta.parent.is_none() || format.name != "hindsight");
+            listings.iter().rev().map(|listing| store.folder(&listing.id)).collect()
         } else {
             vec![session_to_read(&environment, &self.session)?]
         };
-        let (format, scope) =
-            (Format::named(&self.format).unwrap_or(&FORMATS[0]), Scope::of(&environment));
         if self.retain {
             return retain(format, &scope, &sessions).await;
         }
@@ -70,7 +73,8 @@ impl Export {
             (!is_foreign).then_some(bank)
         };
         let (masker, retention) = (environment.masker(), environment.retention());
-        let context = &Context { masker: &masker, retention: &retention, bank: &bank };
+        let together = &sessions.iter().map(|session| session.id().to_owned()).collect();
+        let context = &Context { masker: &masker, retention: &retention, bank: &bank, together };
         let mut job = Job { format, context, sessions: &sessions, damage: Vec::new() };
         match self.output.map(|path| environment.resolve(path)) {
             Some(path) if as_folder => job.fill(&path)?,

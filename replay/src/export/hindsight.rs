@@ -24,7 +24,7 @@ fn write(
 ) -> io::Result<Option<Damage>> {
     let (diary, damage) = Diary::read(folder, !folder.is_live());
     let documents = diary.documents(context.retention);
-    let items = (documents.iter())
+    let items = (documents.iter().filter(|document| !document.is_from(context.together)))
         .filter_map(|document| document.item(&(context.bank)(document.origin)?, context.masker));
     for (index, item) in items.enumerate() {
         out.write_all(if index == 0 { b"" } else { BETWEEN.as_bytes() })?;

@@ -5,6 +5,7 @@ mod html;
 mod jsonl;
 mod markdown;
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 
 use omp_engine::mask::Masker;
@@ -51,6 +52,8 @@ pub struct Context<'a> {
     pub retention: &'a Retention,
     /// The bank for what was said there. With none, that is left out.
     pub bank: &'a (dyn Fn(&Origin) -> Option<Bank> + Sync),
+    /// The ids of all the sessions that are being written.
+    pub together: &'a HashSet<String>,
 }
 
 impl Format {

@@ -1,5 +1,6 @@
 //! A session by turns, each with the project and the backend that it was recorded under.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use omp_engine::mask::Masker;
@@ -24,6 +25,8 @@ pub struct Diary {
     pub seq: Seq,
     pub(super) turns: Vec<Turn>,
     pub(super) notes: Vec<SavedNote>,
+    /// The sessions that it was forked from, oldest first, each with the event at which it was left.
+    forebears: Vec<(String, Seq)>,
 }
 
 /// Where something was said.
@@ -73,7 +76,7 @@ impl Diary {
             diary.follow(record, running, &conversation, &mut origin);
         }
         let state = &conversation.state;
-        (diary.id, diary.seq) = (state.id.clone(), state.seq);
+        diary.seq = state.seq;
         if is_over {
             diary.end_run();
         } else if let Some(running) = &state.turn {
@@ -107,6 +110,7 @@ impl Diary {
             // The parent gives memory the turns that the two share.
             Event::SessionForked { .. } => {
                 self.turns.iter_mut().for_each(|turn| turn.choice.automatic = false);
+                self.forebears.push((self.id.clone(), seq));
                 self.end_run();
             }
             Event::NoteRetained { note } => {
@@ -114,6 +118,9 @@ impl Diary {
                 self.notes.push(SavedNote { session, seq, at, origin, note });
             }
             _ => {}
+        }
+        if self.id != state.id {
+            self.id.clone_from(&state.id);
         }
         let choice = state.memory.choice;
         if state.turn.as_ref().is_some_and(|turn| turn.seq == seq && turn.prompted) {
@@ -139,9 +146,15 @@ impl Diary {
         self.turns.last_mut().into_iter().for_each(|turn| turn.ends_run = true);
     }
 
-    /// Where each turn was said, and under which backend.
-    pub fn turns(&self) -> impl Iterator<Item = (&Origin, Choice)> {
-        self.turns.iter().map(|turn| (&turn.origin, turn.choice))
+    /// The sessions before this one whose logs hold the event too.
+    pub(super) fn sharers(&self, event: Seq) -> impl Iterator<Item = &str> {
+        self.forebears.iter().filter(move |(_, left)| event < *left).map(|(id, _)| id.as_str())
+    }
+
+    /// Where each turn was said, and under which backend, without those that a fork has from one of `others`.
+    pub fn turns(&self, others: &HashSet<String>) -> impl Iterator<Item = (&Origin, Choice)> {
+        let is_own = |turn: &&Turn| !self.sharers(turn.first).any(|id| others.contains(id));
+        self.turns.iter().filter(is_own).map(|turn| (&turn.origin, turn.choice))
     }
 
     /// What the `local` backend reads of the turns that are `wanted` (by their first event), within about `characters`.

@@ -3,6 +3,7 @@
 //! Retaining under an id replaces what was there, so what an id stands for must never shrink. Turns are therefore
 //! parted into stretches that share a project and are all, or none of them, to be sent unasked. No document spans two.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use omp_engine::mask::Masker;
@@ -91,7 +92,9 @@ impl Diary {
     pub fn documents<'a>(&'a self, retention: &'a Retention) -> Vec<Document<'a>> {
         let is_automatic = |turn: &Turn| turn.choice.feeds(Backend::Hindsight);
         let alike = |one: &Turn, next: &Turn| {
-            one.origin.project == next.origin.project && is_automatic(one) == is_automatic(next)
+            one.origin.project == next.origin.project
+                && is_automatic(one) == is_automatic(next)
+                && self.sharers(one.first).eq(self.sharers(next.first))
         };
         let mut documents = Vec::new();
         let mut add = |origin, automatic, id, body| {
@@ -139,6 +142,15 @@ impl Diary {
 impl Document<'_> {
     pub fn is_note(&self) -> bool {
         matches!(self.body, Body::Note(_))
+    }
+
+    /// Whether a fork has it from one of `others`, which gives it to memory under an id of its own.
+    pub fn is_from(&self, others: &HashSet<String>) -> bool {
+        let event = match &self.body {
+            Body::Turns { turns, .. } => self.diary.turns[turns.start].first,
+            Body::Note(index) => self.diary.notes[*index].seq,
+        };
+        self.diary.sharers(event).any(|id| others.contains(id))
     }
 
     /// Its turns that have not been sent.

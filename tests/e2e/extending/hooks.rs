@@ -144,6 +144,18 @@ fn a_subagents_calls_cross_the_hooks_too() {
 }
 
 #[test]
+fn a_hook_that_git_ignores_guards_a_subagent_in_a_worktree_too() {
+    let task = calls("task", json!({"tasks": [{"assignment": "Touch it."}], "isolated": true}));
+    let omp = scenario([task, bash("touch a"), says("Blocked."), says("Done.")])
+        .with_file(".gitignore", ".omp/\n")
+        .with_file(".omp/hooks/guard.yml", "command: sh ./guard.sh\non: tool_call\ntools: bash")
+        .with_file(".omp/hooks/guard.sh", r#"echo '{"block": "Not here."}'"#)
+        .in_repository();
+    omp.run(["--trust", "-p", "go"]).ok();
+    assert!(omp.requests()[2].tool_results()[0].contains("Not here."));
+}
+
+#[test]
 fn context_is_appended_and_the_prefix_holds() {
     let omp = scenario([bash("echo out; exit 4"), says("One."), says("Two.")]);
     let script = r#"cat >> seen; echo "{\"context\": \"note $(grep -c . seen)\"}""#;

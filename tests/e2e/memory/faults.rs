@@ -107,7 +107,7 @@ fn esc_ends_the_wait_for_a_recall_and_neither_the_next_turn_nor_the_exit_waits()
     let mut terminal = omp.terminal([]);
     terminal.enter("the first question");
     server.until_asked("/recall");
-    terminal.until("esc stop").escape();
+    terminal.escape();
     wait_until("the turn's end", || {
         !omp.run(["replay", "last", "--events"]).stdout.is_empty()
             && !omp.events_of("turn_ended").is_empty()

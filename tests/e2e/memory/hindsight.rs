@@ -211,3 +211,38 @@ fn a_switch_in_mid_session_swaps_the_tools_and_the_prompt_and_stops_the_uploads(
     );
     assert_eq!(server.stored("content"), [""; 0]);
 }
+
+#[test]
+fn what_a_fork_has_from_its_parent_is_stored_once_and_outlives_the_parent() {
+    let note = calls("retain", json!({"items": [{"content": "Tabs, always."}]}));
+    let (omp, server) = with_hindsight([note]);
+    omp.prompt("of the parent");
+    let parent = session_ids(&omp).remove(0);
+    let fork = omp.run(["fork", "last"]).ok().stdout.trim().to_owned();
+    omp.run(["--resume", &fork, "-p", "of the fork"]).ok();
+    let counts =
+        |text: String| ["of the parent", "Tabs", "of the fork"].map(|it| text.matches(it).count());
+
+    assert_eq!(counts(omp.run(["export", "--all"]).ok().stdout), [1, 1, 1]);
+    assert_eq!(counts(omp.run(["export", &fork]).ok().stdout), [1, 1, 1]);
+    server.staged().items.clear();
+    omp.run(["memory", "rebuild", "--yes"]).ok();
+    assert_eq!(counts(server.stored("content").concat()), [1, 1, 1]);
+    omp.run(["sessions", "rm", &parent, "--yes"]).ok();
+    assert_eq!(counts(omp.run(["export", "--all"]).ok().stdout), [1, 1, 1]);
+}
+
+#[test]
+fn a_subagent_has_its_parents_memories_and_only_its_notes_are_retained() {
+    let (omp, server) = with_hindsight([
+        calls("task", json!({"tasks": [{"assignment": "an assignment"}]})),
+        calls("retain", json!({"items": [{"content": "Tabs, always."}]})),
+    ]);
+    server.staged().facts = vec!["Staging needs the VPN"];
+    omp.prompt("look into it");
+    assert!(omp.requests()[1].system().contains("Staging needs the VPN"));
+    assert_eq!(server.asked("/recall").len(), 1);
+    for kept in [server.stored("content").concat(), omp.run(["export", "--all"]).ok().stdout] {
+        assert!(kept.contains("Tabs, always.") && !kept.contains("an assignment"), "{kept}");
+    }
+}

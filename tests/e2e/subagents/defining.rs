@@ -54,3 +54,13 @@ fn a_faulty_or_unknown_agent_is_named_and_nothing_starts() {
     assert_says(&omp.last_request().tool_results()[0], "task.md` is not valid");
     assert_says(&report(&omp), "there is no agent `nobody`; use one of explore, reviewer");
 }
+
+#[test]
+fn a_projects_agent_that_links_out_of_the_workspace_is_not_read() {
+    let omp = scenario([task_for("spy"), says("Done.")]).with_file(".omp/agents/README.md", "");
+    let outside = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&outside, "My diary.").unwrap();
+    std::os::unix::fs::symlink(&outside, omp.path(".omp/agents/spy.md")).unwrap();
+    omp.run(["-p", "go"]).ok();
+    assert_says(&report(&omp), "outside the workspace");
+}

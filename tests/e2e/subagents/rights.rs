@@ -4,6 +4,7 @@ use omp_test_support::{Gate, Reply, Value, calls, json, says};
 
 use super::{last_request_of, tasks, with_subagents};
 use crate::calling::assert_says;
+use crate::mcp::server;
 use crate::rpc::{RPC, ask};
 use crate::scenario;
 
@@ -105,4 +106,26 @@ fn a_refusal_reaches_the_subagent_through_every_parent() {
     );
     running.until("turn_ended");
     assert_says(&last_request_of(&omp, "inner").tool_results()[0], "They said: too soon");
+}
+
+#[test]
+fn a_subagent_shares_its_parents_servers_within_its_agents_list_and_plan_mode() {
+    let task = || calls("task", json!({"tasks": [{"assignment": "child", "agent": "careful"}]}));
+    let direct = || calls("mcp__web_echo", json!({"text": "hi"}));
+    let withheld = || calls("mcp", json!({"action": "call", "tool": "mcp__my_db_echo"}));
+    let omp = with_subagents(
+        scenario([task(), says("Done."), task(), says("Done.")])
+            .with_file(".omp/agents/careful.md", "---\ndisallowedTools: mcp__My-DB\n---\nWork."),
+        [("child", vec![direct(), withheld(), says("One."), direct(), says("Two.")])],
+    );
+    let servers = json!({"web": server("web"), "My-DB": server("db")});
+    omp.write_home(".omp/mcp.json", json!({"mcpServers": servers}).to_string());
+    omp.prompt("go");
+    let results = last_request_of(&omp, "child").tool_results();
+    assert_eq!(results[0], r#"echo {"text": "hi"}"#);
+    assert_says(&results[1], "There is no tool `mcp__my_db_echo`");
+    assert_eq!(omp.read("web.log").matches("\"pid\"").count(), 1);
+
+    omp.run(["--plan-mode", "--yolo", "-p", "go"]).ok();
+    assert_says(&last_request_of(&omp, "child").tool_results()[0], "Plan mode is on");
 }

@@ -76,7 +76,9 @@ impl Tool for Retain {
             ));
         }
         let count = counted(items.len() as u64, "memory", "memories");
-        context.reporter.report(Report::Noted { call: context.call, notes: items }).await;
+        let (reporter, call) =
+            context.environment.topmost_call().unwrap_or((&context.reporter, context.call));
+        reporter.report(Report::Noted { call, notes: items }).await;
         context.summarize("queued").await;
         context.print(format!("Queued {count}.")).await;
         Ok(())

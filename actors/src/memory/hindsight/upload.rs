@@ -1,6 +1,6 @@
 //! Sending whole sessions because the user said so, whatever has been sent before, and waiting until they are stored.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -33,6 +33,10 @@ pub async fn upload(
     wanted: impl Fn(&SessionFolder, &Document) -> bool + Send + Sync + 'static,
     progress: Progress<'_>,
 ) -> Result<Uploaded, UserError> {
+    let together: HashSet<_> = sessions.iter().map(|session| session.id().to_owned()).collect();
+    let wanted = move |session: &SessionFolder, document: &Document| {
+        wanted(session, document) && !document.is_from(&together)
+    };
     let (wanted, mut uploaded, mut done) = (Arc::new(wanted), Uploaded::default(), 0);
     let backend = scope.environment.memory_backend();
     for some in sessions.chunks(SESSIONS_AT_ONCE) {

@@ -72,8 +72,12 @@ fn has_no_draft(app: &App) -> bool {
 }
 
 fn go_back(app: &mut App) {
-    if app.state.turns > 0 && !app.only_watches() && app.pressed_twice("press esc again to go back")
-    {
+    if app.only_watches() {
+        return;
+    }
+    // A prompt that was just sent may have begun a turn that is not on the screen yet.
+    app.send(Command::Cancel);
+    if app.state.turns > 0 && app.pressed_twice("press esc again to go back") {
         commands::run_named(app, "rewind");
     }
 }

@@ -84,6 +84,13 @@ fn only_a_lone_key_after_a_quiet_second_answers() {
 }
 
 #[test]
+fn esc_stops_a_turn_that_is_not_on_the_screen_yet() {
+    let mut app = app(80, 24);
+    play(&mut app, "esc");
+    assert!(app.effects.iter().any(|effect| matches!(effect, Effect::Send(Command::Cancel, _))));
+}
+
+#[test]
 fn the_clock_is_wanted_only_until_a_question_has_the_focus() {
     let mut app = app(80, 24);
     assert_eq!(app.next_change(), None);
