@@ -255,3 +255,24 @@ fn memory_is_neither_recalled_for_a_subagent_nor_made_from_it() {
     assert!(!sent.iter().any(|body| body.contains("errand")), "{sent:?}");
     assert_eq!(state(&omp, &children(&omp)[0])["memory"]["choice"]["automatic"], false);
 }
+
+#[test]
+fn a_terminal_attaches_to_a_subagent_steers_it_and_sees_it_end() {
+    let gate = Gate::new();
+    let omp = with_subagents(
+        scenario([tasks(["child"]), says("Done.")]),
+        [("child", vec![says("Half of").waits(&gate).says(" it."), says("Steered.")])],
+    );
+    let running = omp.spawn(["--mode", "json", "go"]);
+    gate.wait_until_reached();
+    let started = running.until_event(|event| event["display"]["kind"] == "subagent_started");
+    let guest = omp.terminal(["attach", started["display"]["session"].as_str().unwrap()]);
+    guest.until("Half of").enter("turn left");
+    wait_until("the message to be queued", || {
+        state(&omp, &children(&omp)[0])["queue"] != json!([])
+    });
+    gate.open();
+    running.wait().ok();
+    assert_says(&report(&omp), "Steered.");
+    guest.until("Steered.").until("closed it");
+}
