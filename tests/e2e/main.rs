@@ -45,6 +45,7 @@ mod settings;
 mod shell;
 mod subagents;
 mod terminal;
+mod torture;
 mod trust;
 mod undo;
 mod web;
