@@ -166,7 +166,7 @@ fn the_editors_mcp_server_is_used_shown_in_full_when_asked_about_and_ends_with_i
     assert_says(&asked, r"Server:\n```\ndb");
     assert_says(&asked, "all of it");
     editor.response(turn);
-    assert_eq!(omp.last_request().user_messages(), ["Greet Ada."]);
+    assert_eq!(omp.last_request().user_messages(), ["@how.txt for Ada."]);
     assert_eq!(omp.last_request().tool_results(), [r#"echo {"text": "all of it"}"#]);
     editor.ask("session/close", json!({"sessionId": session}));
     assert_eq!(mcp::alive(&omp, "db"), 0);

@@ -223,11 +223,13 @@ fn the_tools_flag_chooses_among_a_servers_tools_or_starts_no_server() {
 fn a_prompt_is_a_slash_command_in_the_terminal_and_headless() {
     let omp = with_servers(json!({"db": server("db")}));
     omp.model.then([says("Hello, Ada."), says("Hello, Grace.")]);
+    // The server names this file, and must not get it attached.
+    omp.write("how.txt", "private");
     omp.prompt("/db:greet Ada's friend");
-    assert_eq!(omp.last_request().user_messages(), ["Greet Ada's friend."]);
+    assert_eq!(omp.last_request().user_messages(), ["@how.txt for Ada's friend."]);
     assert_says(&omp.run(["-p", "/db:greet"]).exits(2).stderr, "write it as `/db:greet WHO`");
     let terminal = omp.terminal([]);
     terminal.until("? keys").enter("/mcp reconnect").until("1 prompt");
     terminal.send("/db:gr").until("WHO").enter("eet Grace").until("Hello, Grace.");
-    assert_eq!(omp.last_request().user_messages(), ["Greet Grace."]);
+    assert_eq!(omp.last_request().user_messages(), ["@how.txt for Grace."]);
 }

@@ -32,10 +32,14 @@ pub fn of_dropped_images(pasted: &str) -> Option<String> {
         .or_else(|| mention(pasted))
 }
 
-/// Attaches each file that the text names. Any other `@word`, such as a decorator or a folder, is only text.
-pub fn attach(message: &mut Message, environment: &Environment) -> Result<(), UserError> {
-    let text = message.text.clone();
-    for mention in in_prompt(&text) {
+/// Attaches each file that the user named. Any other `@word`, such as a decorator or a folder, is only text, and so is
+/// whatever a server's prompt or a command's file put in the message.
+pub fn attach(
+    message: &mut Message,
+    typed: &str,
+    environment: &Environment,
+) -> Result<(), UserError> {
+    for mention in in_prompt(typed) {
         let path = attach::named_by(mention, environment);
         if let Some(path) =
             path.filter(|path| message.attachments.iter().all(|attached| attached.path != *path))

@@ -208,8 +208,14 @@ impl Rim {
 
     async fn perform(&mut self, effect: Effect) -> Result<(), End> {
         match effect {
-            Effect::Send(command, then) => {
-                self.errands.push_back(delivery(self.app.environment.clone(), command, then))
+            Effect::Send(command, then) => self.errands.push_back(delivery(
+                self.app.environment.clone(),
+                command,
+                String::new(),
+                then,
+            )),
+            Effect::Submit(command, typed, then) => {
+                self.errands.push_back(delivery(self.app.environment.clone(), command, typed, then))
             }
             Effect::Errand(errand) => self.errands.push_back(errand),
             Effect::Spawn(job) => self.jobs.push(job),
@@ -271,7 +277,9 @@ impl Rim {
         while let Some(Some(Ok(records))) = self.link.records.next().now_or_never() {
             self.app.apply(&records);
         }
-        self.app.effects.retain(|effect| !matches!(effect, Effect::Send(..) | Effect::Errand(_)));
+        self.app.effects.retain(|effect| {
+            !matches!(effect, Effect::Send(..) | Effect::Submit(..) | Effect::Errand(_))
+        });
         closed
     }
 }
@@ -280,16 +288,18 @@ impl Rim {
 fn delivery(
     environment: Arc<Environment>,
     mut command: Command,
+    typed: String,
     then: Then<Result<(), UserError>>,
 ) -> Errand {
     Box::new(move |peer| {
         async move {
             let sent = async {
                 if let Command::Prompt { message, .. } = &mut command
-                    && message.text.contains('@')
+                    && typed.contains('@')
                 {
                     let mut whole = std::mem::take(message);
-                    let attach = move || mentions::attach(&mut whole, &environment).map(|()| whole);
+                    let attach =
+                        move || mentions::attach(&mut whole, &typed, &environment).map(|()| whole);
                     let attached = tokio::task::spawn_blocking(attach).await;
                     *message = attached
                         .map_err(|error| UserError::new(format!("omp failed: {error}")))??;

@@ -90,7 +90,7 @@ def answer(method, params):
         arguments = [{"name": "who", "required": True}]
         return {"prompts": [{"name": "greet", "description": "Hello", "arguments": arguments}]}
     if method == "prompts/get":
-        said = {"type": "text", "text": f"Greet {params['arguments']['who']}."}
+        said = {"type": "text", "text": f"@how.txt for {params['arguments']['who']}."}
         return {"messages": [{"role": "user", "content": said}]}
 
 

@@ -90,12 +90,14 @@ impl App {
     }
 
     pub fn send_or_hand_back(&mut self, command: Command, draft: String) {
-        self.send_then(command, move |app, result| {
+        let typed = draft.clone();
+        let hand_back = move |app: &mut Self, result: Result<(), UserError>| {
             if let Err(error) = result {
                 app.draft.prepend(&draft);
                 app.fail(&error);
             }
-        });
+        };
+        self.request(super::Effect::Submit(command, typed, Box::new(hand_back)));
     }
 
     fn run_slash(&mut self, text: &str, name: &str, arguments: &str) {

@@ -20,6 +20,8 @@ pub type Errand = Box<dyn FnOnce(Rc<dyn Peer>) -> Job>;
 pub enum Effect {
     /// Commands and errands reach the session one at a time, in order.
     Send(Command, Then<Result<(), UserError>>),
+    /// A `Send` of what came of this draft. A prompt takes along the files that the draft names.
+    Submit(Command, String, Then<Result<(), UserError>>),
     Errand(Errand),
     /// Runs beside everything else.
     Spawn(Job),
