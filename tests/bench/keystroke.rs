@@ -63,7 +63,8 @@ fn type_out(terminal: &Terminal, text: &str, found: &str) -> Vec<Duration> {
         terminal.send(&text[end - 1..end]);
         while !terminal.output()[written..].replace('\r', "\x1b").contains(&shown) {
             assert!(start.elapsed() < Duration::from_secs(60), "the key was never drawn");
-            std::thread::yield_now();
+            // Spinning would take a core from the program that is being timed.
+            std::thread::sleep(Duration::from_micros(50));
         }
         start.elapsed()
     };
