@@ -123,3 +123,14 @@ fn an_attacher_draws_only_the_end_of_a_huge_reply_and_then_all_that_follows() {
     assert!(all.contains("earlier lines: `omp replay` shows them") && !all.contains("early100\n"));
     assert!(all.contains(&(lines("early", 5000)[45_000..].to_owned() + &lines("late", 1500))));
 }
+
+#[test]
+fn a_watcher_cannot_put_files_back() {
+    let omp = scenario([calls("bash", json!({"command": "touch made"})), says("It is made.")]);
+    let owner = omp.terminal([]);
+    owner.until("? keys").enter("make it").until("It is made.");
+
+    let watcher = omp.terminal(["attach", "--watch"]);
+    watcher.until("It is made.").enter("/undo").until("this terminal only watches");
+    assert!(omp.path("made").exists());
+}

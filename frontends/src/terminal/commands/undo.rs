@@ -11,7 +11,7 @@ pub const COMMAND: Slash = Slash::new("undo", "Put back the files that the last 
 const MOST_SHOWN: usize = 200;
 
 fn run(app: &mut App, _: &str) -> Result<(), UserError> {
-    require_idle(app)?;
+    app.seat.require_voice().and(require_idle(app))?;
     let state = app.state.clone();
     app.off_thread(
         move |environment| undo::plan(environment, &state, None),
