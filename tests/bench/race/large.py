@@ -1,0 +1,124 @@
+#!/usr/bin/env python3
+"""Times omp alone on inputs far larger than usual, from exec to exit. Each runs once, and is checked.
+
+large.py            all of them; from the project's root
+large.py crowd      some of them
+"""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+sys.dont_write_bytecode = True
+from agents import Agent
+from model_server import Call, ModelServer, Reply, Request, Text
+from race import END, Terminal, check, populate, run, script, stage
+
+Rows = Iterator[tuple[str, str]]
+
+
+def measured(agent: Agent, server: ModelServer, resume: bool = False) -> str:
+    wall, memory = run(agent, server, resume=resume)
+    return f"{wall:,.0f} ms, {memory:.0f} MiB"
+
+
+def one_call(agent: Agent, server: ModelServer, call: Call, expected: str) -> str:
+    def respond(request: Request) -> Reply:
+        if not request.results:
+            return [call]
+        return [Text(END if expected in request.results[-1] else request.results[-1][-200:])]
+
+    script(server, respond)
+    return measured(agent, server)
+
+
+def command(agent: Agent, *arguments: str) -> str:
+    start = time.monotonic()
+    subprocess.run([*agent.program, *arguments], cwd=agent.project, env=agent.env, check=True, capture_output=True)
+    return f"{(time.monotonic() - start) * 1000:,.0f} ms"
+
+
+def edit(path: str, old: str) -> Call:
+    return Call("edit", {"path": path, "edits": [{"old_text": old, "new_text": "changed"}]})
+
+
+def repository(agent: Agent, server: ModelServer) -> Rows:
+    (agent.project / "a.txt").write_text("one\ntwo\n")
+    populate(agent, 50_000)
+    script(server, lambda _: [Text(END)])
+    yield "50,000 files: one prompt", measured(agent, server)
+    yield "50,000 files: the first edit ever", one_call(agent, server, edit("a.txt", "one"), "a.txt")
+    yield "50,000 files: a later edit", one_call(agent, server, edit("a.txt", "two"), "a.txt")
+    yield "50,000 files: `omp undo`", command(agent, "undo", "--yes")
+    check((agent.project / "a.txt").read_text() == "changed\ntwo\n", "the edit was not undone")
+
+
+def files(agent: Agent, server: ModelServer) -> Rows:
+    (agent.project / "long.txt").write_text("".join(f"line {n:044}\n" for n in range(1_000_000)))
+    (agent.project / "wide.txt").write_text("word " * 1_000_000 + "end\n")
+    last_page = Call("read", {"path": "long.txt", "offset": 999_990})
+    yield "A 50 MB file: `read` its end", one_call(agent, server, last_page, "999999")
+    yield "A 50 MB file: `edit` a line", one_call(agent, server, edit("long.txt", "0999999"), "long.txt")
+    yield "A 5 MB line: `read`", one_call(agent, server, Call("read", {"path": "wide.txt"}), "more bytes")
+    yield "A 5 MB line: `edit`", one_call(agent, server, edit("wide.txt", "end"), "wide.txt")
+    for size, text in (("2 B", "yes | head -c 2"), ("200 MB", "yes | head -c 200000000")):
+        yield f"A command that prints {size}", one_call(agent, server, Call("bash", {"command": text}), "y")
+
+
+def screen(agent: Agent, server: ModelServer) -> Rows:
+    code = "".join(f'    let value_{n} = source.get("key", {n})?;\n' for n in range(23_000))
+    script(server, lambda _: [Text(f"```rust\n{code}```\n\n{END}", chunk=64)])
+    with Terminal(agent) as terminal:
+        terminal.await_input()
+        start = time.monotonic()
+        with open(terminal.fd, "wb", closefd=False) as keys:
+            keys.write(f"\x1b[200~{code}\x1b[201~".encode())
+        check(terminal.pump(60, lambda: terminal.shows("lines")), "the paste was never drawn")
+        yield "A 1 MB paste, until it is drawn", f"{(time.monotonic() - start) * 1000:,.0f} ms"
+        terminal.pump(1)
+        before, _ = terminal.usage()
+        with open(terminal.fd, "wb", closefd=False) as keys:
+            keys.write(b"\r")
+        check(terminal.pump(120, lambda: terminal.shows(END)), "the reply's end was never drawn")
+        after, memory = terminal.usage()
+        yield "A 1 MB code block, streamed and drawn", f"{after - before:,.0f} ms of CPU, {memory:.0f} MiB"
+
+
+def resumes(agent: Agent, server: ModelServer) -> Rows:
+    script(server, lambda _: [Text(END)])
+    for count in range(500):
+        run(agent, server, resume=count > 0)
+    yield "The 500th resume of a session", measured(agent, server, resume=True)
+    yield "`omp replay` of that session", command(agent, "replay", "last")
+
+
+def crowd(agent: Agent, server: ModelServer) -> Rows:
+    script(server, lambda _: [Text(END)])
+
+    def prompt(_: int) -> str:
+        return command(agent, "--model", "bench/scripted", "-p", "go")
+
+    with ThreadPoolExecutor(50) as pool:
+        start = time.monotonic()
+        list(pool.map(prompt, range(50)))
+        yield "50 processes at once, until the last ends", f"{(time.monotonic() - start) * 1000:,.0f} ms"
+        list(pool.map(prompt, range(4_950)))
+    listing = subprocess.check_output([*agent.program, "sessions", "--json"], cwd=agent.project, env=agent.env)
+    check(len(json.loads(listing)) == 5_000, "a session is missing")
+    yield "5,000 sessions: `omp sessions`", command(agent, "sessions")
+    yield "5,000 sessions: `--continue`", measured(agent, server, resume=True)
+
+
+CASES: list[Callable[[Agent, ModelServer], Rows]] = [repository, files, screen, resumes, crowd]
+
+if __name__ == "__main__":
+    for case in CASES:
+        if case.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            with stage("ours") as (agent, server):
+                for name, figure in case(agent, server):
+                    print(f"| {name} | {figure} |", flush=True)
