@@ -85,6 +85,9 @@ impl Journal {
             if records.iter().any(|record| is_worth_keeping(&record.event)) {
                 let lock = lock.take();
                 self.wake(lock);
+                // At once, so that the writer makes its chunk while the first request is being prepared.
+                self.unwritten.extend(records);
+                return self.write(None);
             } else if let Some(last) = records.last() {
                 self.written.send_replace(last.seq);
                 let _ = self.feeds.send(Ok(records.as_slice().into()));

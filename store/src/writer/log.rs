@@ -47,8 +47,9 @@ impl Log {
         (self.wants_sync, self.meta) = (true, meta.or(self.meta.take()));
     }
 
-    pub fn wants_sync(&self) -> bool {
-        self.wants_sync
+    /// A chunk takes as long to make as several syncs, so the first records do not wait for more.
+    pub fn is_urgent(&self) -> bool {
+        self.wants_sync || self.chunk.is_none()
     }
 
     /// `None` if this writer has had nothing to write yet.

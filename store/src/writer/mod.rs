@@ -15,6 +15,10 @@ use crate::{Lock, Meta};
 /// How long records that nothing waits for are held back. A sync mostly follows at once, and then one write does.
 const LINGER: Duration = Duration::from_millis(2);
 
+/// sled syncs once more as it closes. All is on disk by then, and a process cannot exit in the middle of a sync, so one
+/// that is about to exit is let go first.
+const BEFORE_CLOSING: Duration = Duration::from_millis(50);
+
 enum Job {
     Append(Arc<[Record]>, Option<Meta>),
     Close(Option<Box<State>>),
@@ -41,7 +45,7 @@ impl Writer {
         std::thread::spawn(move || {
             let last_chunk = serve(Log::new(lock), &inbox, on_commit);
             drop(finishing);
-            // sled syncs once more as it closes, and nobody need wait for that.
+            std::thread::sleep(BEFORE_CLOSING);
             last_chunk.into_iter().for_each(OpenChunk::close);
         });
         Self { jobs, finished }
@@ -94,10 +98,7 @@ fn gather(log: &mut Log, inbox: &Receiver<Job>) -> Option<Job> {
             log.want_sync(sync);
         }
         let left = deadline.checked_duration_since(Instant::now())?;
-        job = if log.wants_sync() {
-            inbox.try_recv().ok()?
-        } else {
-            inbox.recv_timeout(left).ok()?
-        };
+        job =
+            if log.is_urgent() { inbox.try_recv().ok()? } else { inbox.recv_timeout(left).ok()? };
     }
 }

@@ -63,9 +63,13 @@ def files(agent: Agent, server: ModelServer) -> Rows:
     (agent.project / "wide.txt").write_text("word " * 1_000_000 + "end\n")
     last_page = Call("read", {"path": "long.txt", "offset": 999_990})
     yield "A 50 MB file: `read` its end", one_call(agent, server, last_page, "999999")
-    yield "A 50 MB file: `edit` a line", one_call(agent, server, edit("long.txt", "0999999"), "long.txt")
+    yield (
+        "A 50 MB file: `edit`, which refuses it",
+        one_call(agent, server, edit("long.txt", "0999999"), "over the limit"),
+    )
     yield "A 5 MB line: `read`", one_call(agent, server, Call("read", {"path": "wide.txt"}), "more bytes")
     yield "A 5 MB line: `edit`", one_call(agent, server, edit("wide.txt", "end"), "wide.txt")
+    check((agent.project / "wide.txt").read_text().endswith("changed\n"), "the line was not edited")
     for size, text in (("2 B", "yes | head -c 2"), ("200 MB", "yes | head -c 200000000")):
         yield f"A command that prints {size}", one_call(agent, server, Call("bash", {"command": text}), "y")
 
