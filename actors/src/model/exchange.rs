@@ -13,7 +13,7 @@ use super::patience::Patience;
 use super::settings::CA_FILE;
 use crate::{Environment, http};
 
-const BETWEEN_BATCHES: Duration = Duration::from_millis(30);
+const BETWEEN_BATCHES: Duration = Duration::from_millis(40);
 /// For what may or may not follow: the usage after a stop reason, the end of a body after its terminal event.
 const GRACE: Duration = Duration::from_secs(2);
 const LONGEST_ERROR_BODY: usize = 64 << 10;
@@ -53,7 +53,7 @@ impl Exchange {
         })
     }
 
-    /// The first deltas as soon as they come, then those of every 30 ms. `None` after the batch that ends the reply.
+    /// The first deltas as soon as they come, then those of every 40 ms. `None` after the batch that ends the reply.
     pub async fn next(&mut self) -> Result<Option<Vec<Delta>>, Failure> {
         if let Err(failure) = self.gather().await {
             (self.response, self.failure) = (None, Some(masked(failure, &self.endpoint)));
