@@ -14,6 +14,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod cells;
+pub mod fuzz;
 pub mod http;
 mod model;
 mod process;
