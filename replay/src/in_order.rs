@@ -2,8 +2,7 @@
 
 use std::sync::mpsc;
 
-/// Opening a chunk waits on sled's own threads about as long as it computes, so this is more than the cores.
-const THREADS: usize = 8;
+const MOST_THREADS: usize = 8;
 
 /// Hands `take` each result in the order of `items`. At most two results a thread are held at a time.
 pub fn in_order<T: Sync, R: Send, E>(
@@ -11,14 +10,15 @@ pub fn in_order<T: Sync, R: Send, E>(
     work: impl Fn(&T) -> R + Sync,
     mut take: impl FnMut(&T, R) -> Result<(), E>,
 ) -> Result<(), E> {
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
     std::thread::scope(|scope| {
         let lane = |first: usize| {
             let (results, lane) = mpsc::sync_channel(1);
-            let (mut share, work) = (items.iter().skip(first).step_by(THREADS), &work);
+            let (mut share, work) = (items.iter().skip(first).step_by(threads), &work);
             scope.spawn(move || share.try_for_each(|item| results.send(work(item)).ok()));
             lane
         };
-        let lanes: Vec<_> = (0..THREADS.min(items.len())).map(lane).collect();
+        let lanes: Vec<_> = (0..threads.min(items.len())).map(lane).collect();
         // A lane ends early only by a panic, which the scope passes on.
         let results = lanes.iter().cycle().map_while(|lane| lane.recv().ok());
         items.iter().zip(results).try_for_each(|(item, result)| take(item, result))

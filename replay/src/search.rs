@@ -1,6 +1,6 @@
 //! Finding sessions by what was said in them.
 //!
-//! Opening a log takes milliseconds, which a thousand sessions make too many. So each closed session's words are cached.
+//! A log is mostly deltas, thinking and sled's spare copies, so each closed session's words are cached.
 
 use omp_engine::state::{Block, Entry, FOLD_VERSION};
 use omp_engine::{Author, Seq, TurnEnd, UserError, arguments};

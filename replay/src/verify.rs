@@ -22,7 +22,7 @@ pub struct Verification {
 /// Trusts no cache.
 pub fn verify(folder: &SessionFolder) -> Verification {
     let (mut found, mut state) = (Verification::default(), State::default());
-    let mut records = folder.records(1);
+    let mut records = folder.records(1).audited();
     let outcome = records.try_for_each(|record| {
         let record = record?;
         if let Event::RequestStarted { codec, digest, .. } = &record.event {

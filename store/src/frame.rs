@@ -88,7 +88,7 @@ pub struct Pieces {
 }
 
 impl Pieces {
-    /// Takes in the piece at the start of `bytes`, if a sound one is there.
+    /// Takes in the piece at the start of `bytes`, if a sound and new one is there.
     pub fn add(&mut self, bytes: &[u8]) -> Option<()> {
         let (expected, checked) = bytes.strip_prefix(MAGIC)?.split_first_chunk()?;
         let (format, rest) = checked.split_first_chunk()?;
@@ -97,15 +97,18 @@ impl Pieces {
         let (events, rest) = rest.split_first_chunk()?;
         let (&[index, of], rest) = rest.split_first_chunk()?;
         let (payload, after) = rest.split_at_checked(u16::from_be_bytes(*length).into())?;
-        (checksum(&checked[..checked.len() - after.len()]) == *expected).then(|| {
+        let key = (Seq::from_be_bytes(*first), index);
+        // sled's file has most values more than once.
+        let is_new = !self.pieces.contains_key(&key);
+        (is_new && checksum(&checked[..checked.len() - after.len()]) == *expected).then(|| {
             self.format = self.format.max(u16::from_be_bytes(*format).into());
             let piece = Piece { events: u32::from_be_bytes(*events), of, payload: payload.into() };
-            self.pieces.insert((Seq::from_be_bytes(*first), index), piece);
+            self.pieces.insert(key, piece);
         })
     }
 
     /// Takes in every sound piece in the raw bytes of a sled file.
-    pub fn salvage(&mut self, file: &[u8]) {
+    pub fn scan(&mut self, file: &[u8]) {
         for start in memchr::memmem::find_iter(file, MAGIC) {
             self.add(&file[start..]);
         }

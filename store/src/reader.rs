@@ -22,7 +22,8 @@ pub struct Records {
     decoded: std::vec::IntoIter<Record>,
     /// What to report once the chunks run out.
     last_word: Option<Cause>,
-    salvaged: Vec<String>,
+    /// Present in an audit.
+    salvaged: Option<Vec<String>>,
 }
 
 #[derive(Debug)]
@@ -72,13 +73,19 @@ impl Records {
             current: None,
             decoded: Vec::new().into_iter(),
             last_word,
-            salvaged: Vec::new(),
+            salvaged: None,
         }
     }
 
-    /// The damaged files met so far from which every event could still be recovered.
+    /// Also has sled check each chunk, which finds damage that has cost no event.
+    #[must_use]
+    pub fn audited(self) -> Self {
+        Self { salvaged: Some(Vec::new()), ..self }
+    }
+
+    /// The damaged files that an audit has met so far, from which every event could still be recovered.
     pub fn salvaged(&self) -> &[String] {
-        &self.salvaged
+        self.salvaged.as_deref().unwrap_or_default()
     }
 
     fn next_frame(&mut self) -> Result<Option<Vec<Record>>, Cause> {
@@ -119,15 +126,18 @@ impl Records {
         let mark = chunk.mark(session);
         refuse_newer(mark.map_or(0, |mark| mark.format))?;
         let promised = following.or(mark.map(|mark| mark.seq + 1));
-        let contents = chunk
+        let pieces = chunk
             .read(session, promised)
             .map_err(|error| Cause::Unreadable { file: chunk.file(), reason: error.to_string() })?;
-        let pieces = contents.pieces;
         refuse_newer(pieces.format)?;
         // A tail that was torn off before the next chunk began has had its notice.
         let settled = mark.is_some_and(|mark| promised <= Some(mark.seq));
-        if contents.damaged && !settled && promised <= Some(pieces.reach(chunk.first)) {
-            self.salvaged.push(chunk.file());
+        if let Some((salvaged, end)) = self.salvaged.as_mut().zip(promised)
+            && !settled
+            && end <= pieces.reach(chunk.first)
+            && chunk.is_spoiled(session, end)
+        {
+            salvaged.push(chunk.file());
         }
         Ok(Some(Reading { chunk, mark, pieces }))
     }

@@ -13,8 +13,10 @@ use crate::blob;
 use crate::chunk::Chunk;
 use crate::files::{self, Stamp};
 
-/// Writing this much of a snapshot takes about as long as opening one chunk.
-const BYTES_WORTH_A_CHUNK: u64 = 4 << 20;
+/// Opening a chunk takes about as long as reading this much of one.
+const CHUNK_BYTES: u64 = 32 << 10;
+/// A snapshot is left as it is while it is this many times larger than the log after it.
+const WORTH_KEEPING: u64 = 4;
 
 #[derive(Serialize, Deserialize)]
 struct Snapshot {
@@ -45,19 +47,19 @@ pub fn refresh(session: &Path, state: State) -> io::Result<()> {
         let stamp = Stamp::of(&session.join(&file));
         (file, stamp)
     };
-    let mut sources: Vec<_> =
-        Chunk::list(session)?.into_iter().map(Chunk::file).map(stamped).collect();
+    let chunks = Chunk::list(session)?.into_iter().map(Chunk::file);
+    let blobs = files::names_in(&session.join(blob::FOLDER))?;
+    let blobs = blobs.iter().map(|name| format!("{}/{name}", blob::FOLDER));
+    let sources: Vec<_> = chunks.chain(blobs).map(stamped).collect();
     if let Some(old) = Stamp::of(&path(session)) {
         let stamps = sources.iter().filter_map(|(_, stamp)| *stamp);
-        let newer_chunks = stamps.filter(|stamp| stamp.modified >= old.modified).count() as u64;
-        if old.bytes > newer_chunks * BYTES_WORTH_A_CHUNK {
+        let newer = stamps.filter(|stamp| stamp.modified >= old.modified);
+        if old.bytes > WORTH_KEEPING * newer.map(|stamp| CHUNK_BYTES + stamp.bytes).sum::<u64>() {
             return Ok(());
         }
         // Not truncated or renamed over, either of which makes ext4 write the new bytes out at once.
         discard(session);
     }
-    let blobs = files::names_in(&session.join(blob::FOLDER))?;
-    sources.extend(blobs.iter().map(|name| stamped(format!("{}/{name}", blob::FOLDER))));
     let snapshot = Snapshot { format: FORMAT_VERSION, fold: FOLD_VERSION, sources, state };
     files::write_checked(&path(session), &snapshot).inspect_err(|_| discard(session))
 }

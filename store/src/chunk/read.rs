@@ -1,4 +1,7 @@
-//! Reads a chunk, live or closed, through a private copy.
+//! Reads a chunk, live or closed.
+//!
+//! sled keeps values as they are, so the pieces are picked straight out of its file. That is several times faster than
+//! opening a copy, and one bad byte, over which sled gives up a whole database, costs one piece at most.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
@@ -13,42 +16,32 @@ use crate::frame::Pieces;
 
 /// sled syncs twice when it opens a database, which costs nothing in memory. It also works when the disk is full.
 const MEMORY_FOLDER: &str = "/dev/shm";
-/// A copy taken while the writer moves a node can lack it.
+/// A reading that crosses the writer's moving of a node can lack it.
 const ATTEMPTS: usize = 5;
-
-pub struct Contents {
-    pub pieces: Pieces,
-    /// sled could not give all that the chunk must hold.
-    pub damaged: bool,
-}
 
 impl Chunk {
     /// All the pieces that can be had. `promised` is the seq that they must reach, if that is known.
-    pub fn read(self, session: &Path, promised: Option<Seq>) -> io::Result<Contents> {
-        let file = session.join(self.file());
-        let suffices =
-            |pieces: &Pieces| promised.is_some_and(|end| pieces.reach(self.first) >= end);
+    pub fn read(self, session: &Path, promised: Option<Seq>) -> io::Result<Pieces> {
         let mut pieces = Pieces::default();
         for _ in 0..ATTEMPTS {
-            let before = self.stamp(session);
-            let opened = read_copy(&file, &mut pieces);
-            let is_still = || self.stamp(session) == before;
-            if matches!(opened, Ok(true)) && suffices(&pieces) && is_still() {
-                break;
-            }
-            // One bad byte makes sled give up a whole database, while the pieces in it are as good as ever.
-            match fs::read(&file) {
+            match fs::read(session.join(self.file())) {
                 Err(error) if error.kind() == ErrorKind::NotFound => break,
-                bytes => pieces.salvage(&bytes?),
+                bytes => pieces.scan(&bytes?),
             }
-            if is_still() {
-                return Ok(Contents { pieces, damaged: opened.is_ok() && promised.is_some() });
-            }
-            if promised.is_none() || suffices(&pieces) {
+            let reach = pieces.reach(self.first);
+            if promised <= Some(reach) && !pieces.has_frames_after(reach) {
                 break;
             }
         }
-        Ok(Contents { pieces, damaged: false })
+        Ok(pieces)
+    }
+
+    /// Whether sled, with its own checksums, fails to give the events before `end` from a file that nobody is writing.
+    pub fn is_spoiled(self, session: &Path, end: Seq) -> bool {
+        let (before, mut pieces) = (self.stamp(session), Pieces::default());
+        read_copy(&session.join(self.file()), &mut pieces).is_ok_and(|finished| {
+            !(finished && pieces.reach(self.first) >= end) && self.stamp(session) == before
+        })
     }
 }
 
@@ -81,7 +74,7 @@ mod tests {
     use crate::chunk::OpenChunk;
     use crate::frame::{Body, Frame};
 
-    /// Salvage would hide it from every other test if sled's own reading stopped working.
+    /// A copy that cannot be made says nothing, so no other test would notice if sled's own reading stopped working.
     #[test]
     fn sled_itself_reads_a_sound_chunk() {
         let session = tempfile::tempdir().unwrap();

@@ -113,7 +113,7 @@ fn no_flip_or_cut_changes_an_event_or_shortens_history_in_silence() {
         let first_lost = (records.len() < all.len()).then_some(records.len() as u64 + 1);
         assert_eq!(damage.map(|damage| damage.seq), first_lost, "round {round}");
 
-        let mut again = home.folder.records(1);
+        let mut again = home.folder.records(1).audited();
         again.by_ref().for_each(drop);
         named += usize::from(first_lost.is_some());
         salvaged += again.salvaged().len();
