@@ -1,8 +1,40 @@
-//! Tokens and dollars as people read them, in the terminal and in `omp stats`.
+//! Counts, sizes, times and dollars as people read them, in the terminal and on the command line.
 
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use omp_engine::Millis;
+use omp_engine::output::counted;
 use omp_engine::state::Spent;
 
 use crate::terminal::text::width;
+
+/// `1 line`, `2 lines`, for a noun whose plural is regular.
+pub fn count(number: usize, noun: &str) -> String {
+    counted(number as u64, noun, &format!("{noun}s"))
+}
+
+pub fn size(bytes: u64) -> String {
+    match bytes {
+        ..1000 => format!("{bytes} B"),
+        1000..1_000_000 => format!("{} KB", bytes / 1000),
+        _ => format!("{:.1} MB", bytes as f64 / 1e6),
+    }
+}
+
+/// Rounded up, so that anything at all is 1.
+pub fn percent(part: u64, whole: u64) -> u64 {
+    part.saturating_mul(100).div_ceil(whole.max(1))
+}
+
+pub fn local_time(at: Millis, zone: &TimeZone) -> DateTime {
+    zone.to_datetime(Timestamp::from_millisecond(at.cast_signed()).unwrap_or_default())
+}
+
+/// A model's limit on tokens, which is a round number: `4096`, `128k`.
+pub fn limit(tokens: u64) -> String {
+    if tokens < 10_000 { tokens.to_string() } else { format!("{}k", tokens / 1000) }
+}
 
 /// `950`, `12.3k`, `4.5M`.
 pub fn tokens(count: u64) -> String {

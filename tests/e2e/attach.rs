@@ -134,3 +134,16 @@ fn a_watcher_cannot_put_files_back() {
     watcher.until("It is made.").enter("/undo").until("this terminal only watches");
     assert!(omp.path("made").exists());
 }
+
+#[test]
+fn without_a_name_it_joins_the_session_and_not_its_subagent() {
+    let child = vec![says("Working").waits(&Gate::new())];
+    let omp = crate::subagents::with_subagents(
+        scenario([crate::subagents::tasks(["child"])]),
+        [("child", child)],
+    );
+    let owner = omp.terminal(["the whole job"]);
+    omp_test_support::wait_until("the subagent's request", || omp.requests().len() == 2);
+    omp.terminal(["attach"]).until("> the whole job");
+    drop(owner);
+}

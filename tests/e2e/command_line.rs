@@ -71,3 +71,31 @@ fn a_turn_that_is_cut_short_by_its_reader_is_no_success() {
     let line = "mkfifo out; exec 3<>out 4>out 3<&-; exec $0 --mode json go >&4";
     assert!(in_shell(&omp, line).exits(130).stderr.contains("stdout was closed"));
 }
+
+#[test]
+fn a_lone_word_that_was_meant_for_omp_does_not_set_the_model_to_work() {
+    let omp = scenario([says("One."), says("Two."), says("Three.")]);
+    assert!(omp.run(["help"]).ok().stdout.contains("Usage: omp"));
+    assert!(omp.run(["help", "mcp", "add"]).ok().stdout.contains("Usage: omp mcp add"));
+    for (word, meant) in [("sesions", "sessions"), ("model", "models"), ("resume", "--resume")] {
+        assert!(omp.run([word]).exits(2).stderr.contains(&format!("did you mean `omp {meant}`")));
+    }
+    assert!(omp.requests().is_empty());
+    for line in ["help me", "-- version", "-c continue"] {
+        omp.run(line.split(' ')).ok();
+    }
+    assert_eq!(omp.last_request().user_messages(), ["version", "continue"]);
+}
+
+#[test]
+fn a_terminal_that_cannot_move_its_cursor_is_sent_no_escape_sequences() {
+    let omp = scenario([says("Hello.")]);
+    omp.prompt("hello");
+    for (line, status, text) in [("", 1, "omp -p"), ("replay", 0, "Hello.")] {
+        let mut env = omp.program("env");
+        env.args(["TERM=dumb", env!("CARGO_BIN_EXE_omp")]).args(line.split_whitespace());
+        let mut terminal = omp_test_support::Terminal::start(env, 80, 24);
+        assert_eq!(terminal.wait(), status);
+        assert!(terminal.output().contains(text) && !terminal.output().contains('\x1b'));
+    }
+}

@@ -237,3 +237,11 @@ fn the_models_question_offers_its_options_and_its_todo_list_is_the_plan() {
     let statuses: Vec<_> = plans.iter().map(|plan| &plan["entries"][0]["status"]).collect();
     assert_eq!(statuses, ["in_progress", "completed"]);
 }
+
+#[test]
+fn the_list_of_sessions_leaves_out_subagents() {
+    let omp = scenario([crate::subagents::tasks(["child"]), says("Reported."), says("Done.")]);
+    omp.prompt("the whole job");
+    let listed = Editor::start(&omp).ask("session/list", json!({}));
+    assert_eq!(listed["result"]["sessions"].as_array().unwrap().len(), 1);
+}

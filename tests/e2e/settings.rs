@@ -137,8 +137,7 @@ fn a_save_that_another_layer_outranks_says_so() {
 
 #[test]
 fn the_manual_lists_every_setting() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/settings.md");
-    let manual = std::fs::read_to_string(path).unwrap();
+    let manual = crate::manual::read_page("settings.md");
     let (prose, _) = manual.split_once("-->\n").unwrap();
     let mut expected = format!("{prose}-->\n");
     for area in AREAS {
@@ -146,11 +145,7 @@ fn the_manual_lists_every_setting() {
         writeln!(expected, "\n### {}\n\n{heading}", area.name).unwrap();
         expected.extend(area.settings.iter().map(|setting| row(*setting)));
     }
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(path, expected).unwrap();
-    } else {
-        assert!(manual == expected, "run `UPDATE_DOCS=1 cargo test --test e2e settings`");
-    }
+    crate::manual::hold_page("settings.md", &expected);
 }
 
 fn row(setting: &dyn Definition) -> String {

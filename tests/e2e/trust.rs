@@ -127,3 +127,9 @@ fn a_terminal_asks_once_shows_what_would_run_and_asks_again_after_a_change() {
     assert!(session(Some(("stat", "y"))));
     assert!(session(None));
 }
+
+#[test]
+fn nothing_hides_in_the_files_that_the_user_is_asked_to_trust() {
+    let omp = scenario([]).with_file(".omp/hooks/a.sh", "echo a\u{202e}b\u{200b}c\n");
+    assert!(omp.run(["trust", "show"]).ok().stdout.contains("echo a<U+202E>b<U+200B>c"));
+}

@@ -330,6 +330,9 @@ fn slash_undo_asks_first_and_checks_each_file_again() {
     wait_until("the turn's end", || !omp.events_of("turn_ended").is_empty());
     terminal.until_gone("esc stop").enter("/undo").until("Put back 2 files");
     omp.write("b.txt", "mine\n");
-    terminal.send("\r").until("b.txt: it has changed since the preview").until("undid");
+    terminal
+        .send("\r")
+        .until("b.txt: it has changed since the preview")
+        .until("Undid the changes to a.txt");
     assert_eq!([omp.read("a.txt"), omp.read("b.txt")], ["one\n", "mine\n"]);
 }

@@ -14,7 +14,7 @@ mod updates;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use agent_client_protocol::v1::schema as acp;
@@ -183,7 +183,9 @@ impl Agent {
         let start = request.cursor.as_deref().unwrap_or("0").parse::<usize>();
         let start = start.map_err(|_| UserError::usage("that cursor is not one of omp's"))?;
         let mut all = self.launch.globals.folders()?.store().try_list()?;
-        all.retain(|it| cwd.as_ref().is_none_or(|cwd| cwd == Path::new(&it.meta.cwd)));
+        all.retain(|it| {
+            it.meta.parent.is_none() && cwd.as_ref().is_none_or(|cwd| it.meta.is_in(cwd))
+        });
         let next = Some(start.saturating_add(SESSIONS_A_PAGE)).filter(|next| *next < all.len());
         let page = all.into_iter().skip(start).take(SESSIONS_A_PAGE).map(|it| {
             let at = jiff::Timestamp::from_millisecond(it.meta.updated_at.cast_signed()).ok();

@@ -2,10 +2,13 @@
 
 use std::ffi::OsString;
 
-use clap::FromArgMatches;
 use clap::error::ErrorKind;
+use clap::{Command, FromArgMatches};
 
 use super::{Cli, Globals};
+
+/// A shorter word is too easily one letter away from a subcommand.
+const SHORTEST_SLIP: usize = 5;
 
 /// After one of a session's own flags there is no subcommand, which would run as if that flag had not been given.
 pub(super) fn parse() -> Cli {
@@ -17,14 +20,38 @@ pub(super) fn parse() -> Cli {
         .try_get_matches_from_mut(&arguments)
         .and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches))
         .unwrap_or_else(|error| error.exit());
-    let is_plainly_a_message = cli.run.prints() || arguments.iter().any(|word| word == "--");
-    if let Some(word) = cli.run.first_word().filter(|_| !is_plainly_a_message)
-        && command.find_subcommand(word).is_some()
-    {
-        let message = format!(
-            "`{word}` is a subcommand, so its flags go after it; to start a message with that word, put `--` before it"
-        );
-        command.error(ErrorKind::ArgumentConflict, message).exit();
+    if cli.run.prints() || arguments.iter().any(|word| word == "--") {
+        return cli;
     }
-    cli
+    let (word, mistake) = match cli.run.words() {
+        [word, ..] if command.find_subcommand(word).is_some() => {
+            (word, "is a subcommand, so its flags go after it".to_owned())
+        }
+        _ if is_session => return cli,
+        [word, path @ ..] if word == "help" && names_subcommand(&command, path) => {
+            let path = path.iter().map(String::as_str);
+            command.get_matches_from(["omp"].into_iter().chain(path).chain(["--help"]));
+            return cli;
+        }
+        [word] => match meant(&command, word) {
+            Some(meant) => (word, format!("is not a subcommand; did you mean `omp {meant}`?")),
+            None => return cli,
+        },
+        _ => return cli,
+    };
+    let tip = "To start a message with that word, put `--` before it.";
+    command.error(ErrorKind::ArgumentConflict, format!("`{word}` {mistake}\n{tip}")).exit()
+}
+
+fn names_subcommand(command: &Command, path: &[String]) -> bool {
+    path.iter().try_fold(command, |command, name| command.find_subcommand(name)).is_some()
+}
+
+/// The subcommand or flag that a lone word was probably meant for. As a message it would set the model to work.
+fn meant(command: &Command, word: &str) -> Option<String> {
+    let is_near =
+        |name: &&str| word.len() >= SHORTEST_SLIP && strsim::osa_distance(word, name) == 1;
+    let subcommand = command.get_subcommands().map(Command::get_name).find(is_near);
+    let is_flag = ["continue", "resume", "version"].contains(&word);
+    subcommand.map(str::to_owned).or_else(|| is_flag.then(|| format!("--{word}")))
 }

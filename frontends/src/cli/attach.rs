@@ -1,6 +1,5 @@
 //! `omp attach`: the terminal frontend, on a session that another process owns.
 
-use std::io::{IsTerminal, stdin, stdout};
 use std::path::PathBuf;
 
 use omp_actors::Environment;
@@ -17,7 +16,7 @@ use crate::terminal::{self, Exit, Link, Start};
 pub struct Attach {
     /// An id or the start of one. Without it, the newest live session of this folder, or else the only one
     session: Option<String>,
-    /// Only look: send nothing and answer nothing
+    /// Only watch: send nothing and answer nothing
     #[arg(long)]
     watch: bool,
 }
@@ -29,7 +28,7 @@ impl Attach {
             Some(name) => here.store().find(name, &here.cwd)?,
             None => live_session(&here)?,
         };
-        if !stdin().is_terminal() || !stdout().is_terminal() {
+        if !terminal::tty::is_present() {
             let hint = format!("`omp replay {} --follow` prints what happens", folder.id());
             return Err(UserError::usage("`omp attach` needs a terminal").hint(hint).into());
         }
@@ -49,11 +48,11 @@ impl Attach {
 
 fn live_session(here: &Environment) -> Result<SessionFolder, UserError> {
     let mut live = here.store().try_list()?;
-    live.retain(|listing| listing.live);
+    live.retain(|listing| listing.live && listing.meta.parent.is_none());
     match (live.iter().find(|listing| listing.meta.is_in(&here.cwd)), live.as_slice()) {
         (Some(listing), _) | (None, [listing]) => Ok(here.store().folder(&listing.id)),
         (None, []) => Err(UserError::new("no session is live").hint(
-            "a new one is from its first prompt on; `omp --continue` goes on with an old one",
+            "a session is live from its first prompt until omp exits; `omp --continue` resumes the last one",
         )),
         (None, _) => Err(UserError::new(format!(
             "{} sessions are live, and none in this folder",

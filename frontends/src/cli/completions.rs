@@ -6,7 +6,7 @@ use clap_complete::Shell;
 
 use super::{CliResult, Globals};
 
-/// Print the script with which a shell completes omp's subcommands and flags
+/// Print a shell's completion script for omp
 #[derive(clap::Args)]
 pub struct Completions {
     /// The shell

@@ -6,8 +6,7 @@ use omp_actors::Environment;
 use omp_actors::settings::{AREAS, Definition, Key, Registry, Settings, Source, user_file};
 use serde_json::{Value, json};
 
-use super::replay::print_json;
-use super::{CliResult, Globals, say};
+use super::{CliResult, Globals, print_json, say};
 use crate::terminal::text::harmless;
 
 /// See and change settings
@@ -24,17 +23,24 @@ pub struct Config {
 enum Action {
     /// List every setting, with its value and where that comes from (the default)
     List,
-    /// Print the value that is in force here
-    Get { key: String },
+    /// Print a setting's value in this folder
+    Get {
+        /// The setting's dotted name, such as `tools.approvalMode`
+        key: String,
+    },
     /// Save a value in your settings file
     Set {
+        /// The setting's dotted name, such as `tools.approvalMode`
         key: String,
         /// Text, a number, true or false, or a list or map in YAML or JSON
         #[arg(allow_hyphen_values = true)]
         value: String,
     },
-    /// Take a key out of your settings file
-    Reset { key: String },
+    /// Remove a setting from your settings file
+    Reset {
+        /// The setting's dotted name, such as `tools.approvalMode`
+        key: String,
+    },
     /// Print the path of your settings file
     Path,
 }

@@ -1,6 +1,6 @@
 //! The question before something is deleted, restored or uploaded.
 
-use std::io::{IsTerminal, Write, stderr, stdin};
+use std::io::{self, IsTerminal, Write, stderr, stdin};
 
 use omp_engine::UserError;
 
@@ -15,11 +15,15 @@ pub fn confirm(question: &str, yes: bool) -> CliResult {
         let error = UserError::new("nothing was changed, as there is no terminal to ask on");
         return Err(error.hint("add `--yes` to go ahead").into());
     }
-    write!(stderr(), "{question} [y/N] ")?;
-    let mut answer = String::new();
-    stdin().read_line(&mut answer)?;
-    match answer.trim().to_lowercase().as_str() {
-        "y" | "yes" => Ok(()),
-        _ => Err(UserError::new("nothing was changed").into()),
+    match agrees(question)? {
+        Some(true) => Ok(()),
+        Some(false) | None => Err(UserError::new("nothing was changed").into()),
     }
+}
+
+/// `None` if the input ends without an answer.
+pub fn agrees(question: &str) -> io::Result<Option<bool>> {
+    write!(stderr(), "{question} [y/N] ")?;
+    let answer = stdin().lines().next().transpose()?;
+    Ok(answer.map(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")))
 }

@@ -1,9 +1,11 @@
 //! How a run that went wrong ends.
 
-use std::io::{self, Write};
+use std::io;
 use std::process::ExitCode;
 
 use omp_engine::UserError;
+
+use super::say;
 
 pub type CliResult<T = ()> = Result<T, CliError>;
 
@@ -42,14 +44,4 @@ impl CliError {
         }
         ExitCode::from(error.kind.exit_code())
     }
-}
-
-/// One labelled message on stderr.
-pub fn say(label: &str, text: &str) {
-    let _ = writeln!(io::stderr(), "{label}: {}", harmless(text));
-}
-
-/// A server's, a model's or a file's text, which now cannot steer the terminal.
-pub fn harmless(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
 }

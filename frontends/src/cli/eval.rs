@@ -11,8 +11,9 @@ use omp_engine::state::Call;
 use omp_engine::{Caller, Command, ErrorKind, Outcome, State, UserError, cells};
 use serde_json::json;
 
-use super::{CliResult, Globals, harmless, say};
+use super::{CliResult, Globals, say};
 use crate::print::Interruptions;
+use crate::terminal::text::harmless_lines;
 
 const MOST_BYTES: u64 = 4 << 20;
 
@@ -78,7 +79,7 @@ async fn run_cells(session: &Session, input: String) -> CliResult<State> {
             () = interruptions.next() => session.send(Command::Cancel).await?,
         }
         let Some(call) = own_call(feed.state()) else { continue };
-        let mut text = harmless(&call.output[shown..]);
+        let mut text = harmless_lines(&call.output[shown..]);
         shown = call.output.len();
         if call.outcome().is_some() && !call.output.ends_with('\n') {
             text.push('\n');
@@ -126,7 +127,7 @@ fn verdict(state: &State) -> Result<(), UserError> {
         (_, Some(Call { name, .. })) => {
             let message = format!("`{name}` needed an approval, and there was nobody to ask");
             Err(UserError::of(ErrorKind::Unapproved, message)
-                .hint("allow it with `--approval-mode` or `tools.approval`"))
+                .hint("allow it with the setting `tools.approvalMode` or `tools.approval`"))
         }
         (Some(Outcome::Succeeded), None) => Ok(()),
         (_, None) => Err(UserError::new("the cells did not all succeed")),

@@ -10,7 +10,6 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 use omp_actors::memory::Scope;
 use omp_actors::memory::hindsight::upload;
 use omp_engine::UserError;
-use omp_engine::output::counted;
 use omp_replay::export::{Context, FORMATS, Format, Frame};
 use omp_replay::in_order;
 use omp_replay::memory::Origin;
@@ -18,8 +17,9 @@ use omp_store::{Damage, SessionFolder};
 
 use super::source::session_to_read;
 use super::{CliError, CliResult, Globals, say};
+use crate::figures::count;
 
-/// Write a session out, or all of them
+/// Export a session as a web page, Markdown, JSONL or memories for Hindsight
 #[derive(clap::Args)]
 pub struct Export {
     /// An id, the start of one, `last` for the newest in this folder, or a .jsonl file
@@ -28,10 +28,10 @@ pub struct Export {
     /// Export the sessions of every folder, oldest first
     #[arg(long, conflicts_with = "session")]
     all: bool,
-    /// The form to write
+    /// The format to write
     #[arg(long, default_value = FORMATS[0].name, value_parser = formats(), ignore_case = true)]
     format: String,
-    /// Write to this file. A folder, or a path that ends in /, gets one file a session
+    /// Write to this file. A folder, or a path that ends in /, gets one file for each session
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
     /// Send it to Hindsight, and wait until it is stored
@@ -106,11 +106,7 @@ async fn retain(format: &Format, scope: &Scope, sessions: &[SessionFolder]) -> C
             .into());
     }
     let uploaded = upload(scope, sessions, |_, _| true, &super::memory::show_progress).await?;
-    writeln!(
-        io::stdout(),
-        "Hindsight has stored {}.",
-        counted(uploaded.documents as u64, "document", "documents")
-    )?;
+    writeln!(io::stdout(), "Hindsight has stored {}.", count(uploaded.documents, "document"))?;
     judge(uploaded.damage)
 }
 
@@ -155,7 +151,7 @@ impl Job<'_> {
             write_file(&path, |out| format.write_framed(session, context, out))
         };
         in_order(self.sessions, write, |_, damage| damage.map(|it| self.damage.extend(it)))?;
-        let files = counted(self.sessions.len() as u64, "file", "files");
+        let files = count(self.sessions.len(), "file");
         say("note", &format!("wrote {files} in {}", folder.display()));
         Ok(())
     }

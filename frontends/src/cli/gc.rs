@@ -8,11 +8,13 @@ use omp_actors::archive::{self, Chore};
 use omp_engine::UserError;
 
 use super::confirm::confirm;
-use super::{CliResult, Globals, harmless, say};
+use super::{CliResult, Globals, say};
+use crate::figures::size;
+use crate::terminal::text::harmless;
 
 const DAY: Duration = Duration::from_secs(86_400);
 
-/// Free the room that unneeded snapshots take, after a preview
+/// Delete the snapshots of files that no session needs, after a preview
 #[derive(clap::Args)]
 pub struct Gc {
     /// Also delete the sessions that have not been used for this many days
@@ -26,14 +28,15 @@ pub struct Gc {
 impl Gc {
     pub async fn run(self, globals: Globals) -> CliResult {
         let environment = globals.folders()?;
-        let chores = archive::chores(&environment, self.older_than.map(|days| DAY * days))?;
+        let age = self.older_than.map(|days| DAY * days);
+        let chores = archive::chores(&environment, age)?;
         if chores.is_empty() {
             say("note", "there is nothing to clear up");
             return Ok(());
         }
         for chore in &chores {
-            let size = megabytes(chore.bytes(&environment));
-            writeln!(stdout(), "{size:>10}  {}", harmless(&describe(chore, &environment)))?;
+            let room = size(chore.bytes(&environment));
+            writeln!(stdout(), "{room:>10}  {}", harmless(&describe(chore, &environment)))?;
         }
         if !self.yes && !stdin().is_terminal() {
             say("note", "nothing was deleted; add `--yes` to go ahead");
@@ -42,7 +45,7 @@ impl Gc {
         confirm("Go ahead?", self.yes)?;
         // Sessions may have gone on while the question waited, and need snapshots that they did not need then.
         let previewed: Vec<_> = chores.iter().map(|chore| chore.folder(&environment)).collect();
-        let mut chores = archive::chores(&environment, self.older_than.map(|days| DAY * days))?;
+        let mut chores = archive::chores(&environment, age)?;
         chores.retain(|chore| previewed.contains(&chore.folder(&environment)));
         let mut freed = 0;
         for chore in &chores {
@@ -52,7 +55,7 @@ impl Gc {
                 .map_err(|error: UserError| error.hint("run `omp gc` again later"))?;
             freed += before.saturating_sub(chore.bytes(&environment));
         }
-        Ok(writeln!(stdout(), "Freed {}.", megabytes(freed))?)
+        Ok(writeln!(stdout(), "Freed {}.", size(freed))?)
     }
 }
 
@@ -65,8 +68,4 @@ fn describe(chore: &Chore, environment: &Environment) -> String {
         Chore::DeleteSnapshots(_) => format!("delete {name}, which no session needs"),
         Chore::PruneSnapshots(..) => format!("shrink {name} to what sessions need"),
     }
-}
-
-fn megabytes(bytes: u64) -> String {
-    format!("{:.1} MB", bytes as f64 / 1e6)
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use omp_actors::{Environment, Options};
 use omp_engine::UserError;
+use omp_store::SessionFolder;
 
 #[derive(Clone, clap::Args)]
 pub struct Globals {
@@ -47,6 +48,12 @@ impl Globals {
     /// The same flags, with this for `--cwd`.
     pub fn within(self, cwd: PathBuf) -> Self {
         Self { cwd: Some(cwd), ..self }
+    }
+
+    /// The same flags, in the session's own folder if that still exists. Opening it anywhere else would move it.
+    pub fn in_folder_of(&self, session: &SessionFolder) -> Self {
+        let own = session.meta().map(|meta| PathBuf::from(meta.cwd)).filter(|cwd| cwd.is_dir());
+        Self { cwd: own.or(self.cwd.clone()), ..self.clone() }
     }
 
     /// An environment for which no settings have been read.

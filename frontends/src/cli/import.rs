@@ -8,7 +8,7 @@ use omp_engine::UserError;
 
 use super::{CliResult, Globals, say};
 
-/// Read in a JSONL export, or a session of oh-my-pi or pi, and print its id
+/// Import a JSONL export, or a session of oh-my-pi or pi, and print its id
 #[derive(clap::Args)]
 pub struct Import {
     /// A session file, or a folder of them such as ~/.pi/agent/sessions
@@ -42,7 +42,9 @@ impl Import {
         }
         if failed > 0 {
             let message = format!("{failed} of {} files could not be imported", files.len());
-            return Err(UserError::new(message).hint("the others were").into());
+            return Err(UserError::new(message)
+                .hint("correct those files and run it again; nothing is imported twice")
+                .into());
         }
         Ok(())
     }

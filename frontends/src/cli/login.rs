@@ -11,10 +11,10 @@ use super::{CliResult, Globals, say};
 
 const MAX_KEY_BYTES: u64 = 64 << 10;
 
-/// Save a provider's API key, typed unseen or piped in
+/// Save a provider's API key, which you type without echo or pipe in
 #[derive(clap::Args)]
 pub struct Login {
-    /// Such as `anthropic`; asked for if left out
+    /// The provider, such as `anthropic`. Without one, choose from a list
     provider: Option<String>,
     /// Forget the saved key instead
     #[arg(long, requires = "provider")]

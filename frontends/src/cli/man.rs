@@ -10,15 +10,16 @@ use super::{CliResult, Globals};
 /// Print the man page, or write one for omp and for each subcommand
 #[derive(clap::Args)]
 pub struct Man {
-    /// Where to write them all, such as ~/.local/share/man/man1
+    /// A folder to write all the pages to, such as ~/.local/share/man/man1
     folder: Option<PathBuf>,
 }
 
 impl Man {
-    pub async fn run(self, _: Globals) -> CliResult {
+    pub async fn run(self, globals: Globals) -> CliResult {
         let Some(folder) = self.folder else {
             return Ok(clap_mangen::Man::new(super::definition()).render(&mut stdout())?);
         };
+        let folder = globals.folders()?.resolve(&folder);
         std::fs::create_dir_all(&folder)
             .and_then(|()| clap_mangen::generate_to(super::definition(), &folder))
             .map_err(|error| {

@@ -13,7 +13,8 @@ use omp_engine::mcp::config::ServerConfig;
 use serde_json::{Map, Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use super::{CliResult, Globals, harmless, say};
+use super::{CliResult, Globals, print, say};
+use crate::terminal::text::harmless;
 
 /// Add, list, remove and test MCP servers
 #[derive(clap::Args)]
@@ -26,35 +27,48 @@ pub struct Mcp {
 enum Action {
     /// Add a server: a program that omp starts, or an address
     Add(Add),
-    /// List the servers, without starting any
+    /// List the servers, without starting any (the default)
     List {
         /// Print them as JSON
         #[arg(long)]
         json: bool,
     },
-    /// Take a server out of its file
-    Remove { name: String },
+    /// Remove a server from the file that defines it
+    Remove {
+        /// The server's name
+        name: String,
+    },
     /// Connect to a server, or to all, and show what each offers
-    Test { name: Option<String> },
+    Test {
+        /// The server's name. Without it, all are tested
+        name: Option<String>,
+    },
     /// Log in to an HTTP server in your browser
-    Login { name: String },
+    Login {
+        /// The server's name
+        name: String,
+    },
     /// Forget an HTTP server's tokens
-    Logout { name: String },
+    Logout {
+        /// The server's name
+        name: String,
+    },
 }
 
 #[derive(clap::Args)]
 struct Add {
+    /// A name of your choice, which starts the names of the server's tools
     name: String,
     /// An http(s) address or, after `--`, a command and its arguments
     #[arg(required = true, value_name = "URL|COMMAND")]
     target: Vec<String>,
-    /// A variable for the program
+    /// Set an environment variable for the program
     #[arg(short, long, value_name = "NAME=VALUE")]
     env: Vec<String>,
-    /// A header for each request
+    /// Send this header with each request
     #[arg(short = 'H', long, value_name = "NAME: VALUE")]
     header: Vec<String>,
-    /// How long it has to start or to answer; 0 is no limit
+    /// How long the server may take to start or to answer; 0 is no limit
     #[arg(long, value_name = "MILLISECONDS")]
     timeout: Option<u64>,
     /// Write to the project's .mcp.json, and not to your own file
@@ -288,8 +302,4 @@ async fn log_in(entry: &Entry, environment: &Arc<Environment>) -> CliResult {
     };
     login.finish(&callback).await?;
     print(&format!("Logged in to {}.", entry.name))
-}
-
-fn print(line: &str) -> CliResult {
-    Ok(writeln!(io::stdout(), "{}", harmless(line))?)
 }

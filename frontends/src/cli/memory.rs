@@ -1,21 +1,23 @@
 //! `omp memory`, and the words that `/memory` shares with it.
 
-use std::io::{IsTerminal, Write, stderr, stdin, stdout};
+use std::io::{IsTerminal, Write, stderr, stdin};
 
 use omp_actors::memory::hindsight::{Server, models};
 use omp_actors::memory::{Scope, commands};
 use omp_engine::memory::Backend;
 use omp_engine::memory::blocks::MentalModel;
 use omp_engine::memory::text::to_the_minute;
-use omp_engine::output::counted;
 use omp_engine::{State, UserError};
 use omp_store::Listing;
 
-use super::{CliResult, Globals, harmless, say};
+use super::confirm::agrees;
+use super::{CliResult, Globals, print, say};
+use crate::figures::count;
+use crate::terminal::text::harmless_lines;
 
 const BAR_WIDTH: usize = 24;
 
-/// Look at this project's memory, clear it, or make it again from the logs
+/// Show this project's memory, clear it, or rebuild it from the sessions
 #[derive(clap::Parser)]
 pub struct Memory {
     #[command(subcommand)]
@@ -32,7 +34,7 @@ pub enum Action {
     /// Make the memories again from every session of this project
     #[command(alias = "enqueue")]
     Rebuild {
-        /// Take in the sessions that were not recorded for this backend, without asking
+        /// Include, without asking, sessions from when this backend was not in use
         #[arg(short, long)]
         yes: bool,
     },
@@ -43,7 +45,7 @@ pub enum Action {
         #[arg(short, long, hide = true)]
         yes: bool,
     },
-    /// Hindsight's mental models
+    /// Manage Hindsight's mental models, the summaries that the server keeps current
     Mm {
         #[command(subcommand)]
         action: Option<ModelAction>,
@@ -52,22 +54,34 @@ pub enum Action {
 
 #[derive(Clone, Default, clap::Subcommand)]
 pub enum ModelAction {
-    /// List this project's (the default)
+    /// List this project's mental models (the default)
     #[default]
     List,
-    /// Print one
-    Show { id: String },
-    /// Print how one has changed
-    History { id: String },
-    /// Have the server write one again, or all that it keeps current
-    Refresh { id: Option<String> },
-    /// Create the usual ones that are missing
+    /// Print a mental model
+    Show {
+        /// The mental model's id, as `list` prints it
+        id: String,
+    },
+    /// Print how a mental model has changed
+    History {
+        /// The mental model's id, as `list` prints it
+        id: String,
+    },
+    /// Have the server write a mental model again
+    Refresh {
+        /// The mental model's id. Without it, all those that the server keeps current
+        id: Option<String>,
+    },
+    /// Create any of omp's standard mental models that are missing
     Seed,
-    /// Fetch them again for the next prompt
+    /// Fetch the mental models again for the next prompt
     Reload,
-    /// Delete one from the server
+    /// Delete a mental model from the server
     #[command(alias = "remove")]
-    Delete { id: String },
+    Delete {
+        /// The mental model's id, as `list` prints it
+        id: String,
+    },
 }
 
 impl Memory {
@@ -78,13 +92,13 @@ impl Memory {
         let said = match self.action.unwrap_or_default() {
             Action::Rebuild { yes } => {
                 let sessions = commands::unconsented(&scope).await?;
-                let agrees = sessions.is_empty() || ask(&question(&scope, &sessions), yes)?;
-                let consented = sessions.into_iter().filter(|_| agrees).map(|it| it.id).collect();
+                let agreed = sessions.is_empty() || ask(&question(&scope, &sessions), yes)?;
+                let consented = sessions.into_iter().filter(|_| agreed).map(|it| it.id).collect();
                 commands::rebuild(&scope, consented, &show_progress).await?
             }
             action => action.perform(&scope, None).await?,
         };
-        Ok(writeln!(stdout(), "{}", harmless(&said))?)
+        print(&said)
     }
 }
 
@@ -172,13 +186,13 @@ pub fn question(scope: &Scope, sessions: &[Listing]) -> String {
     };
     format!(
         "{} had turns that were not recorded for this memory, as when it was off:{}\nTaking those in sends them to {reader}.",
-        counted(sessions.len() as u64, "session", "sessions"),
+        count(sessions.len(), "session"),
         sessions.iter().map(row).collect::<String>()
     )
 }
 
 fn ask(question: &str, yes: bool) -> CliResult<bool> {
-    writeln!(stderr(), "{}", harmless(question))?;
+    writeln!(stderr(), "{}", harmless_lines(question))?;
     if yes {
         return Ok(true);
     }
@@ -186,10 +200,7 @@ fn ask(question: &str, yes: bool) -> CliResult<bool> {
         say("note", "they are left out; `--yes` takes them in");
         return Ok(false);
     }
-    write!(stderr(), "Take them in? [y/N] ")?;
-    let mut answer = String::new();
-    stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    Ok(agrees("Take them in?")? == Some(true))
 }
 
 pub fn progress_bar(done: usize, total: usize) -> String {

@@ -20,6 +20,7 @@ mod man;
 mod mcp;
 pub(crate) mod memory;
 mod models;
+mod output;
 mod replay;
 mod run;
 mod scrub;
@@ -28,14 +29,16 @@ mod setup;
 mod source;
 mod stats;
 mod trust;
-pub(crate) mod undo;
+mod undo;
 
 use std::process::ExitCode;
 
 use clap::CommandFactory;
 
-pub use error::{CliError, CliResult, harmless, say};
+pub use error::{CliError, CliResult};
 pub use globals::Globals;
+pub use output::say;
+use output::{print, print_json};
 
 /// Each entry is a module, and its type of `clap::Args` with `async fn run(self, Globals) -> CliResult`. The type's doc
 /// comment is the subcommand's help.
@@ -47,9 +50,9 @@ macro_rules! subcommands {
         }
 
         impl Subcommand {
-            async fn run(self, _globals: Globals) -> CliResult {
+            async fn run(self, globals: Globals) -> CliResult {
                 match self {
-                    $(Self::$name(subcommand) => subcommand.run(_globals).await,)*
+                    $(Self::$name(subcommand) => subcommand.run(globals).await,)*
                 }
             }
         }

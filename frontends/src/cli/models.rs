@@ -7,8 +7,8 @@ use omp_actors::models::catalogue::{self, Catalogue};
 use omp_actors::models::names;
 use omp_engine::{Model, UserError};
 
-use super::replay::print_json;
-use super::{CliResult, Globals, say};
+use super::{CliResult, Globals, print_json, say};
+use crate::figures::limit;
 use crate::terminal::text::harmless;
 
 /// List the models that you can use, with their limits and prices
@@ -109,23 +109,19 @@ fn print_table(models: &[Model], out: &mut impl Write) -> io::Result<()> {
 }
 
 fn cells(model: &Model) -> [String; 6] {
+    // To the cent, or to a tenth of one where that matters.
     let price = |dollars: Option<f64>| {
-        dollars.map_or("unknown".to_owned(), |dollars| {
-            format!("{dollars:.3}").strip_suffix('0').map_or(format!("{dollars:.3}"), str::to_owned)
-        })
+        let text = dollars.map_or("unknown".into(), |dollars| format!("{dollars:.3}"));
+        text.strip_suffix('0').unwrap_or(&text).to_owned()
     };
     let abilities = [(model.reasoning, "think"), (model.vision, "see")];
     let can: Vec<_> = abilities.into_iter().filter_map(|(has, name)| has.then_some(name)).collect();
     [
         model.name(),
-        tokens(model.context_window),
-        tokens(model.max_tokens),
+        limit(model.context_window),
+        limit(model.max_tokens),
         price(model.prices.map(|prices| prices.input)),
         price(model.prices.map(|prices| prices.output)),
         can.join(", "),
     ]
-}
-
-fn tokens(count: u64) -> String {
-    if count < 10_000 { count.to_string() } else { format!("{}k", count / 1000) }
 }

@@ -1,14 +1,15 @@
 //! `omp replay`: a session's log in the scrubber, or as a transcript, as events, as a state or as a request.
 
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, Write};
 
 use omp_engine::{Record, Seq, State, UserError};
 use omp_replay::{Playback, Proof, Transcript, Verification};
 use omp_store::{Cause, Damage, SessionFolder};
 
 use super::source::session_to_read;
-use super::{CliResult, Globals, say};
-use crate::terminal::text::harmless;
+use super::{CliResult, Globals, print_json, say};
+use crate::terminal::text::harmless_lines;
+use crate::terminal::tty;
 
 /// Show what happened in a session, without running any of it again
 #[derive(clap::Args)]
@@ -44,8 +45,8 @@ impl Replay {
         let environment = globals.environment()?;
         let folder = session_to_read(&environment, &self.session)?;
         let prints = self.plain || self.follow || self.events || self.state || self.verify;
-        let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
-        if has_terminal && !prints && self.request.is_none() {
+
+        if !prints && self.request.is_none() && tty::is_present() && !tty::is_dumb() {
             return super::scrub::run(globals, environment, folder, self.at).await;
         }
         let mut out = BufWriter::new(io::stdout().lock());
@@ -120,18 +121,8 @@ impl Replay {
     }
 }
 
-pub(super) fn print_json(value: &impl serde::Serialize, out: &mut impl Write) -> io::Result<()> {
-    serde_json::to_writer(&mut *out, value)?;
-    out.write_all(b"\n")
-}
-
-/// Keeps tabs and line feeds, and no other control.
 fn print_text(text: &str, out: &mut impl Write) -> io::Result<()> {
-    const LAYOUT: [char; 2] = ['\n', '\t'];
-    text.split_inclusive(LAYOUT).try_for_each(|run| {
-        let (words, layout) = run.split_at(run.trim_end_matches(LAYOUT).len());
-        write!(out, "{}{layout}", harmless(words))
-    })
+    out.write_all(harmless_lines(text).as_bytes())
 }
 
 fn print_request(folder: &SessionFolder, number: u64, out: &mut impl Write) -> CliResult {

@@ -1,6 +1,6 @@
 //! `omp` with no subcommand: open a session, and hand it to a frontend.
 
-use std::io::{IsTerminal, stdin, stdout};
+use std::io::{IsTerminal, stdin};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -23,17 +23,17 @@ pub struct Run {
     /// The first message. A word that starts with @ attaches that file
     #[arg(value_name = "MESSAGE")]
     words: Vec<String>,
-    /// Run without a terminal, and print the final reply. Piped input is added to the message
+    /// Print the final reply and exit. Piped input is added to the message
     #[arg(short, long)]
     print: bool,
-    /// Run without a terminal, in this form
+    /// Run without the interactive terminal, and print in this form
     #[arg(long, value_enum, ignore_case = true)]
     mode: Option<Mode>,
 
-    /// Go on with the newest session of this folder
+    /// Resume this folder's newest session
     #[arg(short, long = "continue", group = "session", help_heading = "Session")]
     continue_last: bool,
-    /// Go on with a session: an id, the start of one, or `last`
+    /// Resume a session: an id, the start of one, or `last`. Without one, choose from a list
     #[arg(short, long, value_name = "SESSION", group = "session", help_heading = "Session")]
     resume: Option<Option<String>>,
     /// Keep no record of this session
@@ -44,9 +44,9 @@ pub struct Run {
     #[arg(long, help_heading = "Model")]
     model: Option<String>,
     /// How much the model thinks: off, minimal, low, medium, high, xhigh or max
-    #[arg(long, value_name = "LEVEL", help_heading = "Model")]
+    #[arg(long, value_name = "LEVEL", value_parser = thinking_level, help_heading = "Model")]
     thinking: Option<ThinkingLevel>,
-    /// Draw a pulse in place of the model's reasoning
+    /// Hide the model's reasoning, and show pulsing dots instead
     #[arg(long, help_heading = "Model")]
     hide_thinking: bool,
     /// Replace omp's own system prompt with this text or file
@@ -78,7 +78,7 @@ pub struct Run {
     /// Run no hooks, and offer no custom tools
     #[arg(long, help_heading = "Tools")]
     no_extensions: bool,
-    /// What runs unasked: reads (always-ask), also edits (write), or all but catastrophes (yolo)
+    /// What runs without asking: reads (always-ask), edits too (write), or all but catastrophes (yolo)
     #[arg(long, value_name = "MODE", help_heading = "Tools")]
     approval_mode: Option<String>,
     /// The same as --approval-mode yolo
@@ -115,13 +115,12 @@ impl Run {
         self.print || self.mode.is_some()
     }
 
-    pub(super) fn first_word(&self) -> Option<&String> {
-        self.words.first()
+    pub(super) fn words(&self) -> &[String] {
+        &self.words
     }
 
     pub async fn run(self, globals: Globals) -> CliResult {
-        let headless = self.prints() || !stdin().is_terminal() || !stdout().is_terminal();
-        if !headless {
+        if !self.prints() && terminal::tty::is_present() {
             return self.in_terminal(&globals).await;
         }
         if self.mode == Some(Mode::Rpc) {
@@ -139,10 +138,7 @@ impl Run {
             };
             printer.run(Command::Prompt { message, delivery: Default::default() }).await
         };
-        let result = result.await;
-        let closed = session.close().await;
-        say_parting_warnings(session.environment());
-        result.and(closed.map_err(Into::into))
+        close(&session, result.await).await
     }
 
     async fn over_rpc(&self, globals: &Globals) -> CliResult {
@@ -156,10 +152,7 @@ impl Run {
             self.choose_model(&session).await?;
             rpc::run(&session).await
         };
-        let result = result.await;
-        let closed = session.close().await;
-        say_parting_warnings(session.environment());
-        result.and(closed.map_err(Into::into))
+        close(&session, result.await).await
     }
 
     async fn choose_model(&self, session: &Session) -> Result<(), UserError> {
@@ -263,6 +256,17 @@ impl Run {
         };
         Ok((environment, Opening::Resume(folder)))
     }
+}
+
+/// The session is closed whatever the result, whose error comes first.
+async fn close(session: &Session, result: CliResult) -> CliResult {
+    let closed = session.close().await;
+    say_parting_warnings(session.environment());
+    result.and(closed.map_err(Into::into))
+}
+
+fn thinking_level(text: &str) -> Result<ThinkingLevel, String> {
+    text.parse().map_err(|error: UserError| error.with_hint())
 }
 
 fn seconds(text: &str) -> Result<u64, &'static str> {

@@ -1,6 +1,5 @@
 //! `omp replay` on a terminal: the scrubber, and then what was chosen in it.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use omp_actors::Environment;
@@ -10,8 +9,8 @@ use omp_engine::Seq;
 use omp_store::SessionFolder;
 
 use super::run::Run;
-use super::undo::count;
 use super::{CliResult, Globals, say};
+use crate::figures::count;
 use crate::terminal::Link;
 use crate::terminal::app::look;
 use crate::terminal::scrubber::{self, Purpose};
@@ -36,17 +35,14 @@ pub async fn run(
 
 /// The session that made the changes gets the record of it, whoever owns it.
 async fn restore(globals: &Globals, folder: &SessionFolder, plan: Plan) -> CliResult {
-    // Opening the session anywhere else would move it.
-    let own = folder.meta().map(|meta| PathBuf::from(meta.cwd)).filter(|cwd| cwd.is_dir());
-    let environment =
-        own.map_or(globals.clone(), |cwd| globals.clone().within(cwd)).environment()?;
+    let environment = globals.in_folder_of(folder).environment()?;
     let link = Link::open(environment.clone(), Opening::Resume(folder.clone())).await?;
     let restored = async {
         let Restored { files, command, failures } = plan.apply(&environment)?;
         failures.iter().for_each(|failure| say("warning", failure));
         let Some(command) = command else { return Ok(()) };
         let id = folder.id();
-        say("note", &format!("put back {}; `omp undo {id}` takes that back", count(files)));
+        say("note", &format!("put back {}; `omp undo {id}` takes that back", count(files, "file")));
         link.peer.send(command).await
     };
     let restored = restored.await;

@@ -5,20 +5,19 @@ mod search;
 
 use std::io::{self, BufWriter, Write};
 
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use omp_actors::Environment;
 use omp_store::{Listing, Meta};
 use serde::Serialize;
 
-use super::replay::print_json;
-use super::{CliResult, Globals, say};
+use super::{CliResult, Globals, print_json, say};
+use crate::figures::local_time;
 use crate::terminal::text::harmless;
 
 /// List this folder's sessions, newest first
 #[derive(clap::Args)]
 pub struct Sessions {
-    /// List those of every folder
+    /// List the sessions of every folder
     #[arg(long, global = true)]
     all: bool,
     /// List subagents too
@@ -33,8 +32,9 @@ pub struct Sessions {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Find the sessions, of any folder, whose prompts, replies or calls hold a text
+    /// Search the prompts, replies and tool calls of every folder's sessions
     Search {
+        /// A plain phrase, in any letter case
         #[arg(required = true, value_name = "TEXT")]
         words: Vec<String>,
     },
@@ -108,11 +108,12 @@ impl Table {
     }
 
     fn row(&self, Listing { short_id, live, meta, .. }: &Listing, with_folder: bool) -> String {
-        let time = Timestamp::from_millisecond(meta.updated_at.cast_signed()).unwrap_or_default();
         let when = match (live, meta.seq) {
             (true, _) => "live".to_owned(),
             (false, 0) => "unreadable".to_owned(),
-            (false, _) => self.zone.to_datetime(time).strftime("%Y-%m-%d %H:%M").to_string(),
+            (false, _) => {
+                local_time(meta.updated_at, &self.zone).strftime("%Y-%m-%d %H:%M").to_string()
+            }
         };
         let title = if meta.title.is_empty() { "(no title)" } else { &meta.title };
         let place = if with_folder { format!("  ({})", meta.cwd) } else { String::new() };

@@ -1,11 +1,9 @@
 //! `omp setup`: which interpreters cells would get.
 
-use std::io::{Write, stdout};
-
 use omp_actors::kernel::{self, Probe, settings};
 use omp_engine::cells::Language;
 
-use super::{CliResult, Globals, harmless};
+use super::{CliResult, Globals, print};
 
 /// Check that Python and JavaScript cells can run. Installs nothing
 #[derive(clap::Args)]
@@ -29,7 +27,7 @@ impl Setup {
                     "not available".to_owned()
                 }
             };
-            writeln!(stdout(), "{}: {}", language.name(), harmless(&finding))?;
+            print(&format!("{}: {finding}", language.name()))?;
         }
         verdict
     }

@@ -8,8 +8,7 @@ use jiff::{Span, ZonedDateTime};
 use omp_engine::state::Spent;
 use serde_json::{Value, json};
 
-use super::replay::print_json;
-use super::{CliResult, Globals, say};
+use super::{CliResult, Globals, print_json, say};
 use crate::figures;
 use crate::terminal::app::look;
 use crate::terminal::text::harmless;

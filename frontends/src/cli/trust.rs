@@ -6,7 +6,9 @@ use omp_actors::approval::standing;
 use omp_actors::trust::{Claim, Content, Status};
 use omp_actors::{Environment, settings, trust};
 
-use super::{CliResult, Globals, harmless};
+use super::confirm::agrees;
+use super::{CliResult, Globals};
+use crate::terminal::text::{harmless, revealed};
 
 /// Of one claim, in the question. `omp trust show` prints everything.
 const MOST_LINES: usize = 40;
@@ -31,7 +33,7 @@ enum Action {
 impl Trust {
     pub async fn run(self, globals: Globals) -> CliResult {
         let environment = globals.environment()?;
-        let folder = harmless(&environment.workspace.to_string_lossy());
+        let folder = harmless(&environment.workspace.to_string_lossy()).into_owned();
         let mut out = stdout().lock();
         if let Some(Action::Revoke) = self.action {
             trust::Trust::revoke(&environment)?;
@@ -65,7 +67,7 @@ impl Trust {
                 out,
                 "\nAlways allowed here ({}):\n  {}",
                 path.display(),
-                harmless(&rules.join("\n  "))
+                revealed(&rules.join("\n  "))
             )?;
         }
         Ok(())
@@ -92,10 +94,8 @@ pub fn ask(environment: &Environment) -> CliResult {
     }
     // What was typed ahead was meant for the prompt, and must not answer this.
     let _ = rustix::termios::tcflush(stdin(), rustix::termios::QueueSelector::IFlush);
-    write!(out, "\nTrust this project? If not, omp works without these. [y/N] ")?;
-    let mut answer = String::new();
-    if stdin().read_line(&mut answer).unwrap_or(0) > 0 {
-        trust.answer(environment, matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))?;
+    if let Ok(Some(yes)) = agrees("\nTrust this project? If not, omp works without these.") {
+        trust.answer(environment, yes)?;
     }
     Ok(())
 }
@@ -108,7 +108,10 @@ fn describe(claim: &Claim, environment: &Environment, most_lines: usize) -> Stri
             lines.push(format!("  {} ({kind})", claim.name));
             for file in files {
                 let name = file.strip_prefix(&environment.workspace).unwrap_or(file);
-                lines.extend((*name != *claim.name).then(|| format!("    {}", name.display())));
+                lines.extend(
+                    (*name != *claim.name)
+                        .then(|| format!("    {}", harmless(&name.to_string_lossy()))),
+                );
                 let text = settings::file::read(file)
                     .ok()
                     .flatten()
@@ -125,5 +128,5 @@ fn describe(claim: &Claim, environment: &Environment, most_lines: usize) -> Stri
         let more = lines.drain(most_lines..).count();
         lines.push(format!("    … and {more} more lines, which `omp trust show` prints"));
     }
-    harmless(&format!("\n{}", environment.masker().mask(&lines.join("\n"))))
+    revealed(&format!("\n{}", environment.masker().mask(&lines.join("\n"))))
 }

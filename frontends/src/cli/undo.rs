@@ -1,14 +1,15 @@
 //! `omp undo`: files as they were before the last turn that changed any, or at an event.
 
 use std::io::{Write, stdout};
-use std::path::PathBuf;
 
 use omp_actors::session::{Opening, Session};
 use omp_actors::undo::{self, Plan, Restored};
 use omp_engine::{Seq, UserError};
 
 use super::confirm::confirm;
-use super::{CliResult, Globals, harmless, say};
+use super::{CliResult, Globals, print, say};
+use crate::figures::count;
+use crate::terminal::text::harmless;
 
 /// Put files back as they were before the last turn that changed any
 #[derive(clap::Args)]
@@ -19,7 +20,7 @@ pub struct Undo {
     /// Go back to this event instead, over any number of turns
     #[arg(long, value_name = "SEQ", value_parser = clap::value_parser!(u64).range(1..))]
     at: Option<Seq>,
-    /// Also put back the files that were changed since. This too can be undone
+    /// Also put back files that have changed again since the turn. This too can be undone
     #[arg(long)]
     force: bool,
     /// Do it without asking
@@ -36,10 +37,7 @@ impl Undo {
                 .hint("use `/undo` there, or close it first")
                 .into());
         }
-        let meta = folder.meta().unwrap_or_default();
-        // Opening the session anywhere else would move it.
-        let own = Some(PathBuf::from(meta.cwd)).filter(|cwd| cwd.is_dir());
-        let environment = globals.within(own.unwrap_or(here.cwd)).environment()?;
+        let environment = globals.in_folder_of(&folder).environment()?;
         let session = Session::open(environment, Opening::Resume(folder))?;
         let undone = self.undo_in(&session).await;
         let closed = session.close().await;
@@ -64,24 +62,25 @@ impl Undo {
             return Ok(());
         }
         if files > 0 {
-            confirm(&format!("Put back {}?", count(files)), self.yes)?;
+            confirm(&format!("Put back {}?", count(files, "file")), self.yes)?;
             let Restored { files, command, failures } = plan.apply(environment)?;
             if let Some(command) = command {
                 session.send(command).await?;
                 writeln!(
                     stdout(),
                     "Put back {}. Another `omp undo` takes that back.",
-                    count(files)
+                    count(files, "file")
                 )?;
             }
             if !failures.is_empty() {
                 failures.iter().for_each(|failure| say("error", failure));
-                let message = format!("{} could not be put back", count(failures.len()));
+                let message = format!("{} could not be put back", count(failures.len(), "file"));
                 return Err(UserError::new(message).into());
             }
         }
         if disputed > 0 {
-            let left = format!("left {} alone that may hold your own changes", count(disputed));
+            let left =
+                format!("left {} alone that may hold your own changes", count(disputed, "file"));
             let from = state.undo.since(self.at).first().map_or(1, |span| span.seq - 1);
             let force = format!("`omp undo {} --at {from} --force` overrides that", self.session);
             match files {
@@ -94,16 +93,11 @@ impl Undo {
 }
 
 fn print_preview(plan: &Plan) -> CliResult {
-    let mut out = stdout().lock();
     if !plan.subject.is_empty() {
-        writeln!(out, "To undo {}:", harmless(&plan.subject))?;
+        print(&format!("To undo {}:", plan.subject))?;
     }
     for (verb, file) in plan.rows.iter().map(undo::Row::describe) {
-        writeln!(out, "  {verb:11}  {}", harmless(&file).replace('\n', "\u{fffd}"))?;
+        print(&format!("  {verb:11}  {}", harmless(&file)))?;
     }
-    Ok(plan.notes.iter().try_for_each(|note| writeln!(out, "{}", harmless(note)))?)
-}
-
-pub fn count(files: usize) -> String {
-    format!("{files} file{}", if files == 1 { "" } else { "s" })
+    plan.notes.iter().try_for_each(|note| print(note))
 }

@@ -13,7 +13,8 @@ use omp_engine::{
     Command, ErrorKind, Event, Outcome, Record, Seq, Severity, State, TurnEnd, UserError,
 };
 
-use crate::cli::{CliResult, harmless, say};
+use crate::cli::{CliResult, say};
+use crate::terminal::text::harmless_lines;
 pub use signals::Interruptions;
 
 pub struct Printer<'a> {
@@ -160,7 +161,7 @@ fn print_reply(state: &State, since: Seq) -> CliResult {
         .find_map(|entry| entry.block.as_reply())
         .filter(|_| state.last_end == Some(TurnEnd::Done));
     let text = reply.map(|reply| reply.text()).unwrap_or_default();
-    let text = if stdout().is_terminal() { harmless(&text) } else { text };
+    let text = if stdout().is_terminal() { harmless_lines(&text) } else { text };
     if !text.trim().is_empty() {
         writeln!(stdout(), "{}", text.trim_end())?;
     }

@@ -1,10 +1,8 @@
 //! The files that `@` can name. Both building and searching are slow work, for a thread other than the screen's.
 
-use std::collections::HashSet;
 use std::path::Path;
-use std::process::{Command, Stdio};
 
-use super::fuzzy;
+use super::{fuzzy, git};
 
 /// Enough for the largest repositories, and an end to a walk that began at `/`.
 const MOST_FILES: usize = 500_000;
@@ -31,7 +29,7 @@ impl Files {
                 Some(format!("{}{slash}", entry.path().strip_prefix(cwd).ok()?.to_str()?))
             })
             .collect();
-        let changed = changed_files(cwd);
+        let changed = git::changed_files(cwd);
         paths.sort_unstable();
         paths.sort_by_cached_key(|path| {
             (
@@ -81,27 +79,10 @@ pub fn beside(query: &str, resolve: impl Fn(&str) -> std::path::PathBuf) -> Opti
     )
 }
 
-fn changed_files(cwd: &Path) -> HashSet<String> {
-    let list = |arguments: &[&str]| {
-        // A file-system monitor is a program that the repository chooses.
-        let mut git = Command::new("git");
-        git.args(["--no-optional-locks", "-c", "core.fsmonitor=false"]).args(arguments);
-        git.current_dir(cwd)
-            .stdin(Stdio::null())
-            .output()
-            .map(|output| output.stdout)
-            .unwrap_or_default()
-    };
-    let edited = list(&["diff", "--name-only", "--relative", "-z", "HEAD", "--"]);
-    let new = list(&["ls-files", "--others", "--exclude-standard", "-z"]);
-    String::from_utf8_lossy(&[edited, new].concat())
-        .split_terminator('\0')
-        .map(str::to_owned)
-        .collect()
-}
-
 #[cfg(test)]
 mod tests {
+    use std::process::Command;
+
     use super::*;
 
     #[test]

@@ -12,6 +12,7 @@ pub mod editor;
 mod external_editor;
 mod files;
 mod fuzzy;
+mod git;
 mod history;
 pub mod link;
 mod mentions;

@@ -13,12 +13,12 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use omp_actors::Environment;
 use omp_actors::session::Opening;
-use omp_engine::{Command, ErrorKind, Millis, UserError};
+use omp_engine::{Command, Millis, UserError};
 
 use super::app::{App, Effect, Errand, Exit, Job, Start, Then, update};
 use super::link::Link;
 use super::screen::Screen;
-use super::signals::{Signalled, Signals};
+use super::signals::{Signalled, Signals, ended_by_signal};
 use super::tty::Tty;
 use super::{history, mentions};
 
@@ -44,12 +44,6 @@ pub async fn run(
 enum End {
     Exit(Exit),
     Failed(UserError),
-}
-
-impl End {
-    fn by_signal() -> Self {
-        Self::Failed(UserError::of(ErrorKind::Interrupted, "ended by a signal"))
-    }
 }
 
 impl From<io::Error> for End {
@@ -160,7 +154,7 @@ impl Rim {
 
     fn on_signal(&mut self, signalled: Signalled) -> Result<(), End> {
         match signalled {
-            Signalled::End => return Err(End::by_signal()),
+            Signalled::End => return Err(End::Failed(ended_by_signal())),
             // A stop that omp saw coming has been dealt with.
             Signalled::Continued if self.tty.is_raw() => {}
             Signalled::Continued => {
@@ -227,7 +221,7 @@ impl Rim {
                 self.tty.give_back();
                 let change = tokio::select! {
                     change = job => change,
-                    () = self.signals.ended_from_outside() => return Err(End::by_signal()),
+                    () = self.signals.ended_from_outside() => return Err(End::Failed(ended_by_signal())),
                 };
                 self.tty.take()?;
                 self.signals.forget_interrupts().await;

@@ -3,11 +3,16 @@
 use std::io;
 
 use futures_util::FutureExt;
+use omp_engine::{ErrorKind, UserError};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 pub enum Signalled {
     End,
     Continued,
+}
+
+pub fn ended_by_signal() -> UserError {
+    UserError::of(ErrorKind::Interrupted, "ended by a signal")
 }
 
 pub struct Signals {

@@ -52,7 +52,7 @@ impl Theme {
             error: color(Color::Red),
             thinking: plain.dim().italic(),
             heading: plain.bold(),
-            code: color_or_bold(Color::Cyan),
+            code: color_or_bold(Color::Cyan).unbroken(),
             link: color(Color::Cyan).underline(),
             added: color(Color::Green),
             removed: color(Color::Red),

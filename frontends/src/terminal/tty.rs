@@ -1,6 +1,6 @@
 //! The terminal's modes: taken while omp draws, and given back however it stops.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::panic::PanicHookInfo;
 use std::sync::mpsc::{self, Receiver};
 
@@ -23,6 +23,15 @@ pub struct Size {
     pub rows: usize,
 }
 
+pub fn is_present() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
+}
+
+/// Such as the shell inside Emacs, which cannot move its cursor.
+pub fn is_dumb() -> bool {
+    std::env::var_os("TERM").is_some_and(|term| term == "dumb")
+}
+
 /// Dropping it restores the terminal, during a panic too.
 pub struct Tty {
     taken: bool,
@@ -32,6 +41,9 @@ pub struct Tty {
 
 impl Tty {
     pub fn open() -> io::Result<Self> {
+        if is_dumb() {
+            return Err(io::Error::other("TERM is `dumb`, so it cannot move its cursor"));
+        }
         let (reports, panics) = mpsc::sync_channel(MOST_PANICS);
         let usual = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic: &PanicHookInfo| {

@@ -82,16 +82,3 @@ fn an_untrusted_project_can_turn_memory_off_and_nothing_more() {
     omp.write(".omp/config.yml", "memories.enabled: false\n");
     assert_eq!(row(&omp, "backend:"), "off");
 }
-
-#[test]
-fn the_manual_has_every_setting() {
-    let manual = include_str!("../../../docs/memory.md");
-    for setting in omp_actors::memory::settings::AREA.settings {
-        let names = [setting.key().rsplit('.').next(), setting.facts().variable];
-        assert!(
-            names.into_iter().flatten().all(|name| manual.contains(&format!("{name}`"))),
-            "{}",
-            setting.key()
-        );
-    }
-}

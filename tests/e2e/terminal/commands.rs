@@ -1,39 +1,9 @@
 use std::os::unix::fs::PermissionsExt;
 
-use omp::terminal::app::keys::{BINDINGS, PREFIXES};
-use omp::terminal::chord::Chord;
-use omp::terminal::commands;
 use omp_test_support::{Protocol, says, wait_until};
 
 use super::{IDLE, answered, until_draft};
 use crate::scenario;
-
-#[test]
-fn the_manual_lists_the_commands_and_keys_that_there_are() {
-    let manual = include_str!("../../../docs/terminal.md");
-    let slashes =
-        commands::ALL.iter().map(|command| (format!("`{}`", command.usage()), command.about));
-    let keys = BINDINGS
-        .iter()
-        .map(|binding| (format!("`{}`", binding.keys.replace(' ', "`, `")), binding.about));
-    let prefixes = PREFIXES.iter().map(|(prefix, about)| (format!("`{prefix}`"), *about));
-    for (heading, rows) in [
-        ("Command", slashes.collect::<Vec<_>>()),
-        ("Key", keys.collect()),
-        ("Prefix", prefixes.collect()),
-    ] {
-        let rows: String =
-            rows.iter().map(|(name, about)| format!("| {name} | {about} |\n")).collect();
-        let table = format!("| {heading} | Does |\n|---|---|\n{rows}\n");
-        assert!(manual.contains(&table), "docs/terminal.md should have this table:\n{table}");
-    }
-    assert!(
-        BINDINGS
-            .iter()
-            .flat_map(|binding| binding.keys.split(' '))
-            .all(|name| Chord::named(name).is_some())
-    );
-}
 
 #[test]
 fn the_list_shows_current_values_and_a_slip_keeps_the_draft() {
@@ -145,4 +115,45 @@ fn copy_hands_the_last_block_of_code_to_the_terminal() {
     answered(&terminal, "make");
     terminal.enter("/copy code");
     wait_until("the clipboard", || terminal.output().contains("\x1b]52;c;bWFrZQo=\x07"));
+}
+
+#[test]
+fn words_after_a_command_that_takes_none_stay_in_the_draft() {
+    let omp = scenario([]);
+    let terminal = omp.terminal([]);
+    terminal.enter("/new fix the adder").until("`/new` takes nothing");
+    until_draft(&terminal, "/new fix the adder");
+}
+
+#[test]
+fn a_run_that_keeps_no_record_does_not_add_to_a_saved_session() {
+    let omp = scenario([says("Hello.")]);
+    omp.prompt("hello");
+    omp.terminal(["--no-session"]).enter("/resume last").until("cannot go on with a saved session");
+}
+
+#[test]
+fn a_session_is_listed_with_the_branch_that_it_was_last_used_on() {
+    let mut omp = scenario([says("Hello.")]).in_repository();
+    omp.git(["switch", "--quiet", "--create", "adder"]);
+    omp.prompt("hello");
+    omp.variables.insert("GIT_COMMITTER_DATE".into(), "2099-01-01T00:00:00Z".into());
+    omp.git(["switch", "--quiet", "main"]);
+    omp.terminal([]).until("(main)").enter("/resume").until("1 turn (adder)");
+}
+
+#[test]
+fn completing_a_file_starts_no_program_that_the_repository_names() {
+    let omp = scenario([]).with_file("a.txt", "one").with_file("z.txt", "one").in_repository();
+    omp.write(".git/info/attributes", "* filter=a=b\n");
+    omp.git(["config", "filter.a=b.clean", "touch ran; cat"]);
+    omp.write(".git/hooks/post-index-change", "#!/bin/sh\ntouch ran\n");
+    let executable = std::fs::Permissions::from_mode(0o755);
+    std::fs::set_permissions(omp.path(".git/hooks/post-index-change"), executable).unwrap();
+    omp.write("z.txt", "another");
+    // Where the index is no newer than a file, git cannot go by the file's times, and reads it.
+    let index = std::fs::File::open(omp.path(".git/index")).unwrap();
+    index.set_modified(std::time::UNIX_EPOCH + std::time::Duration::from_secs(1)).unwrap();
+    omp.terminal([]).send("@").until("z.txt\n  a.txt");
+    assert!(!omp.path("ran").exists());
 }

@@ -23,7 +23,7 @@ fn quitting_restores_the_terminal_and_says_how_to_go_on() {
     assert_eq!(terminal.wait(), 0);
     assert!(terminal.is_restored());
     let id = omp.events()[0]["id"].as_str().unwrap().to_owned();
-    assert_eq!(terminal.screen(), format!("> hi\n\nHello.\n\nTo go on: omp --resume {id}"));
+    assert_eq!(terminal.screen(), format!("> hi\n\nHello.\n\nTo continue: omp --resume {id}"));
 }
 
 #[test]

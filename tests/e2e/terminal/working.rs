@@ -34,8 +34,14 @@ fn a_plan_is_carried_out_once_it_is_accepted() {
     let omp = scenario([write(), says("First, write a.txt."), write(), says("Carried out.")]);
     let terminal = omp.terminal([]);
     terminal.until("? keys").enter("/plan add a file").until("plan mode · /plan accept");
-    assert!(terminal.screen().contains("refused") && !omp.path("a.txt").exists());
+    let screen = terminal.screen();
+    assert!(screen.contains("refused") && !omp.path("a.txt").exists());
+    assert!(
+        screen.contains("the model can only read") && !screen.contains("Do not try"),
+        "{screen}"
+    );
     answered(terminal.enter("/plan accept"), "Carried out.");
+    terminal.until("The plan is accepted");
     assert!(
         omp.path("a.txt").exists() && !terminal.screen().lines().last().unwrap().contains("plan")
     );
@@ -86,5 +92,15 @@ fn ctrl_b_sends_a_command_to_the_background_and_then_lists_it() {
             .starts_with("42\n[The user sent this command to the background")
     );
     terminal.send("\x02").until("[show output]").send("\t").until("[stop]").send("\r");
-    terminal.until(": stopped]").until_gone("1 job");
+    terminal.until("  stopped").until_gone("1 job");
+}
+
+#[test]
+fn what_omp_tells_the_model_is_not_shown_as_if_said_to_the_user() {
+    let omp = scenario([calls("bash", json!({"command": "touch a"})), says("As you wish.")]);
+    let terminal = omp.terminal(["--approval-mode", "write", "go"]);
+    terminal.until(FOCUSED).send("n").until("Refuse.").enter("not yet");
+    answered(&terminal, "refused\n  You said: not yet\n\nAs you wish.");
+    answered(terminal.enter("!echo $((40+2)); sleep 600").until("  42").send("\x02"), "1 job");
+    assert!(!terminal.everything().contains("The user"), "{}", terminal.everything());
 }

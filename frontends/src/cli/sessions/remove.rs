@@ -5,10 +5,10 @@ use std::io::{Write, stdout};
 
 use omp_actors::Environment;
 use omp_engine::UserError;
-use omp_engine::output::counted;
 
 use crate::cli::CliResult;
 use crate::cli::confirm::confirm;
+use crate::figures::count;
 use crate::terminal::text::harmless;
 
 /// A session takes its subagents with it. One name that is wrong or live stops it before any session is deleted.
@@ -31,7 +31,7 @@ pub fn run(environment: &Environment, names: &[String], yes: bool) -> CliResult 
         let title = folder.meta().unwrap_or_default().title;
         writeln!(stdout(), "{}  {}", folder.id(), harmless(&title))?;
     }
-    let sessions = counted(folders.len() as u64, "session", "sessions");
+    let sessions = count(folders.len(), "session");
     confirm(&format!("Delete {sessions} for good?"), yes)?;
     folders.iter().try_for_each(|folder| store.remove(folder))?;
     Ok(writeln!(stdout(), "Deleted {sessions}.")?)

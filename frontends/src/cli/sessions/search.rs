@@ -1,15 +1,13 @@
 //! `omp sessions search`.
 
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
 
 use omp_actors::Environment;
 use omp_replay::search::{Hit, Passage, search};
 use serde::Serialize;
 
 use super::{Row, Table};
-use crate::cli::replay::print_json;
-use crate::cli::{CliResult, say};
+use crate::cli::{CliResult, print_json, say};
 use crate::terminal::text::harmless;
 
 #[derive(Serialize)]
@@ -36,7 +34,7 @@ pub fn run(environment: &Environment, phrase: &str, json: bool) -> CliResult {
     } else {
         let table = Table::for_listings(found.hits.iter().map(|hit| &hit.listing));
         for Hit { listing, matches, excerpt } in &found.hits {
-            let is_elsewhere = Path::new(&listing.meta.cwd) != environment.cwd;
+            let is_elsewhere = !listing.meta.is_in(&environment.cwd);
             writeln!(out, "{}", table.row(listing, is_elsewhere))?;
             if let Some(Passage { seq, text, .. }) = excerpt {
                 let more =

@@ -102,6 +102,10 @@ impl App {
 
     fn run_slash(&mut self, text: &str, name: &str, arguments: &str) {
         match commands::find(name) {
+            // The words may be a message, so they stay in the draft.
+            Ok(command) if command.arguments.is_empty() && !arguments.is_empty() => {
+                self.fail(&UserError::usage(format!("`/{name}` takes nothing after its name")));
+            }
             Ok(command) => {
                 self.draft.reset("");
                 if !command.secret {

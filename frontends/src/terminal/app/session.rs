@@ -159,7 +159,7 @@ impl App {
     pub fn farewell(&mut self) {
         if !self.unsaved && !self.state.entries.is_empty() {
             let line = Line::new(
-                format!("To go on: omp --resume {}", self.state.id),
+                format!("To continue: omp --resume {}", self.state.id),
                 self.look.theme.muted,
             );
             self.print([line]);

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use omp_actors::approval::settings::MODE;
 use omp_engine::approval::Mode;
-use omp_engine::output::counted;
 use omp_engine::state::{Call, Turn};
 use omp_engine::{Millis, ThinkingLevel};
 
 use super::App;
 use super::draft::Intent;
-use crate::terminal::draw;
+use crate::figures;
 use crate::terminal::text::Line;
+use crate::terminal::{draw, git};
 
 /// From here on, the context's share is drawn as a warning.
 const NEARLY_FULL_PERCENT: u64 = 80;
@@ -75,7 +75,7 @@ impl App {
     /// What holds besides the turn: plan mode, and commands in the background.
     fn modes(&self) -> Vec<Field> {
         let (state, theme) = (&self.state, &self.look.theme);
-        let (planning, jobs) = (state.planning.is_on(), state.running_jobs().count() as u64);
+        let (planning, jobs) = (state.planning.is_on(), state.running_jobs().count());
         let has_plan = planning && state.is_idle() && state.last_reply().is_some();
         let is_long =
             |call: &Call| call.started_at.is_some_and(|at| at + LONG_COMMAND_MS <= self.now);
@@ -83,7 +83,7 @@ impl App {
         let fields = [
             planning.then(|| (0, Line::new("plan mode", theme.warning))),
             has_plan.then(|| (1, Line::new("/plan accept", theme.muted))),
-            (jobs > 0).then(|| (1, Line::new(counted(jobs, "job", "jobs"), theme.accent))),
+            (jobs > 0).then(|| (1, Line::new(figures::count(jobs, "job"), theme.accent))),
             may_detach.then(|| (2, Line::new("ctrl+b background", theme.muted))),
         ];
         fields.into_iter().flatten().collect()
@@ -120,7 +120,7 @@ impl App {
             Some(muted(4, self.folder() + &branch)),
             Some((2, self.approval_mode())),
             self.context("context ").map(|context| (1, context)),
-            (spent.dollars >= 0.005).then(|| muted(3, crate::figures::cost(&spent))),
+            (spent.dollars >= 0.005).then(|| muted(3, figures::cost(&spent))),
         ];
         fields.into_iter().flatten().collect()
     }
@@ -139,8 +139,7 @@ impl App {
 
     fn context(&self, label: &str) -> Option<Line> {
         let tokens = Some(self.state.context_tokens).filter(|tokens| *tokens > 0)?;
-        let percent =
-            tokens.saturating_mul(100).div_ceil(omp_engine::window::size(&self.state).max(1));
+        let percent = figures::percent(tokens, omp_engine::window::size(&self.state));
         let style = if percent >= NEARLY_FULL_PERCENT {
             self.look.theme.warning
         } else {
@@ -187,20 +186,8 @@ impl App {
 
     pub(super) fn look_up_branch(&mut self) {
         self.off_thread(
-            |environment| branch(&environment.workspace),
+            |environment| git::branch(&environment.workspace),
             |app, branch| app.branch = branch,
         );
     }
-}
-
-/// From `HEAD`, which spares starting git. In a worktree, `.git` is a file that says where that is.
-fn branch(workspace: &Path) -> Option<String> {
-    let git = workspace.join(".git");
-    let elsewhere = std::fs::read_to_string(&git)
-        .ok()
-        .and_then(|text| Some(workspace.join(text.strip_prefix("gitdir:")?.trim())));
-    let head = std::fs::read_to_string(elsewhere.unwrap_or(git).join("HEAD")).ok()?;
-    let name = head.trim().strip_prefix("ref: refs/heads/").or_else(|| head.get(..7))?;
-    // A repository in the reftable format has a placeholder here.
-    (name != ".invalid").then(|| name.to_owned())
 }

@@ -7,7 +7,7 @@ use omp_engine::{Command, Seq, State, UserError, rules};
 use omp_store::SessionFolder;
 
 use super::{App, Effect, draft, update};
-use crate::cli::undo::count;
+use crate::figures::count;
 use crate::terminal::commands::require_idle;
 use crate::terminal::scrubber::{self, Choice, Purpose};
 
@@ -46,7 +46,7 @@ impl App {
                     failures.iter().for_each(|failure| app.warn(failure));
                     app.say(&format!(
                         "Put back {}. /undo in this session takes that back.",
-                        count(files)
+                        count(files, "file")
                     ));
                     command.into_iter().for_each(|command| app.send(command));
                     app.go_on_from(choice, purpose, folder);

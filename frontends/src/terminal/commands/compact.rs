@@ -4,7 +4,7 @@ use super::Slash;
 
 pub const COMMAND: Slash = Slash {
     arguments: "[FOCUS]",
-    ..Slash::new("compact", "Summarise the conversation, keeping FOCUS above all", |app, focus| {
+    ..Slash::new("compact", "Summarise the conversation, with emphasis on FOCUS", |app, focus| {
         if app.state.turn.is_some() {
             app.hint("compacting after this step");
         }

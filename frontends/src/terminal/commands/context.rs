@@ -23,7 +23,7 @@ fn run(app: &mut App, _: &str) -> Result<(), UserError> {
         true => format!("Compaction starts at {}", tokens(policy.threshold(size))),
         false => "Only /compact makes room".to_owned(),
     };
-    let percent = used.saturating_mul(100).div_ceil(size.max(1));
+    let percent = figures::percent(used, size);
     let heading = format!("{} of {} tokens ({percent}%).", tokens(used), tokens(size));
     let heading = Line::new(heading, theme.strong).with(format!(" {next}."), theme.muted);
 

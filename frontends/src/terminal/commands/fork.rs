@@ -2,6 +2,6 @@ use super::Slash;
 use crate::terminal::scrubber::Purpose;
 
 pub const COMMAND: Slash =
-    Slash::new("fork", "Go on in a new session, from any point of this one", |app, _| {
+    Slash::new("fork", "Continue in a new session, from any point of this one", |app, _| {
         app.travel(Purpose::Fork)
     });

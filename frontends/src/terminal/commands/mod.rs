@@ -129,7 +129,8 @@ pub fn matching(app: &App, typed: &str) -> Vec<Item<String>> {
     let closeness = |index: usize| match &ALL[index] {
         command if command.is_named(typed) => Some(0),
         command if command.name.starts_with(typed) => Some(1),
-        _ => loose.iter().position(|found| *found == index).map(|place| 2 + place),
+        command if command.aliases.iter().any(|alias| alias.starts_with(typed)) => Some(2),
+        _ => loose.iter().position(|found| *found == index).map(|place| 3 + place),
     };
     let mut found: Vec<_> = ALL
         .iter()

@@ -4,6 +4,7 @@ use omp_actors::models::settings::CYCLE_ORDER;
 use omp_engine::{Model, UserError};
 
 use super::Slash;
+use crate::figures::limit;
 use crate::terminal::app::{App, Effect, update};
 use crate::terminal::panels::{Item, Picker};
 
@@ -24,6 +25,7 @@ fn run(app: &mut App, name: &str) -> Result<(), UserError> {
     }
     let current = app.state.model.as_ref().map(|model| Name(model.name()));
     let picker = Picker::new("Model", |app, Name(name)| select(app, name));
+    let picker = picker.when_empty("no provider has a key yet; /login saves one");
     app.open(picker.items(items(&app.environment)?).at(|name| Some(name) == current.as_ref()));
 
     let environment = app.environment.clone();
@@ -39,7 +41,7 @@ fn items(environment: &Environment) -> Result<Vec<Item<Name>>, UserError> {
     let item = |model: Model| {
         let price =
             model.prices.map(|prices| format!("  ${} in, ${} out", prices.input, prices.output));
-        let note = format!("{}k{}", model.context_window / 1000, price.unwrap_or_default());
+        let note = limit(model.context_window) + &price.unwrap_or_default();
         Item::new(model.name(), Name(model.name())).note(note)
     };
     Ok(environment.available_models()?.into_iter().map(item).collect())

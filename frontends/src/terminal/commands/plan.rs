@@ -8,9 +8,9 @@ use crate::terminal::panels::{Item, Picker};
 const GO_AHEAD: &str = "Carry out the plan.";
 
 pub const COMMAND: Slash = Slash {
-    arguments: "[accept, off or MESSAGE]",
+    arguments: "[accept|off|MESSAGE]",
     value: |app| if app.state.planning.is_on() { "on" } else { "" }.into(),
-    ..Slash::new("plan", "Have the model change nothing until you accept its plan", run)
+    ..Slash::new("plan", "Let the model only read until you accept its plan", run)
 };
 
 fn run(app: &mut App, words: &str) -> Result<(), UserError> {

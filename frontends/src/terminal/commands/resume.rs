@@ -1,17 +1,22 @@
+use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use omp_actors::Environment;
+use omp_actors::project::workspace_of;
 use omp_actors::session::Opening;
 use omp_engine::{Millis, TurnEnd, UserError};
 use omp_replay::search::{Passage, Speaker, Words};
 use omp_store::Listing;
 
 use super::{Slash, require_idle};
+use crate::figures::count;
 use crate::terminal::app::{App, Effect, Exit};
+use crate::terminal::git::Checkouts;
 use crate::terminal::panels::{Item, Picker};
 
 pub const COMMAND: Slash =
-    Slash { arguments: "[SESSION]", ..Slash::new("resume", "Go on with an earlier session", run) };
+    Slash { arguments: "[SESSION]", ..Slash::new("resume", "Resume an earlier session", run) };
 
 /// Older sessions are found by their titles.
 const MOST_READ: usize = 200;
@@ -20,16 +25,22 @@ const MOST_CONTENT_BYTES: usize = 64 << 10;
 #[derive(Clone, PartialEq)]
 struct Id(String);
 
-/// What only the session's own log can tell.
+/// What takes too long to find out before the list opens.
 #[derive(Clone, Default)]
 struct Inside {
     ending: &'static str,
+    /// The git branch that was checked out at the session's last event.
+    branch: Option<String>,
     /// In lower case.
     content: Arc<str>,
 }
 
 fn run(app: &mut App, name: &str) -> Result<(), UserError> {
     require_idle(app)?;
+    if app.unsaved {
+        return Err(UserError::new("with `--no-session`, omp cannot go on with a saved session")
+            .hint("quit, and run `omp --resume`"));
+    }
     if name.is_empty() {
         app.off_thread(
             |environment| environment.store().try_list(),
@@ -68,11 +79,15 @@ fn pick(app: &mut App, mut listings: Vec<Listing>) {
     );
     app.off_thread(
         move |environment| {
-            let insides: Vec<_> = listings
-                .iter()
-                .take(MOST_READ)
-                .map(|listing| inside(environment, listing))
-                .collect();
+            let mut folders = HashMap::new();
+            let insides = listings.iter().take(MOST_READ).map(|listing| {
+                let (cwd, at) = (Path::new(&listing.meta.cwd), listing.meta.updated_at);
+                let checkouts =
+                    folders.entry(cwd).or_insert_with(|| Checkouts::of(workspace_of(cwd)));
+                let branch = checkouts.as_ref().and_then(|checkouts| checkouts.at(at));
+                Inside { branch: branch.map(str::to_owned), ..inside(environment, listing) }
+            });
+            let insides: Vec<_> = insides.collect();
             (listings, insides)
         },
         |app, (listings, insides)| {
@@ -87,7 +102,8 @@ fn pick(app: &mut App, mut listings: Vec<Listing>) {
 fn tabs(app: &App, listings: &[Listing], insides: &[Inside]) -> [Vec<Item<Id>>; 2] {
     let (mut here, mut all) = (Vec::new(), Vec::new());
     for (index, Listing { id, live, meta, .. }) in listings.iter().enumerate() {
-        let Inside { ending, content } = insides.get(index).cloned().unwrap_or_default();
+        let Inside { ending, branch, content } = insides.get(index).cloned().unwrap_or_default();
+        let branch = branch.map(|branch| format!(" ({branch})")).unwrap_or_default();
         let age = age(app.now.saturating_sub(meta.updated_at));
         let facts: Vec<_> = [if *live { "live" } else { ending }, &age]
             .into_iter()
@@ -99,13 +115,9 @@ fn tabs(app: &App, listings: &[Listing], insides: &[Inside]) -> [Vec<Item<Id>>; 
             ..Item::new(title, Id(id.clone())).note(facts.join(app.look.theme.symbols.separator))
         };
         if meta.is_in(&app.environment.cwd) {
-            here.push(item.clone().about(format!(
-                "{} turn{}",
-                meta.turns,
-                if meta.turns == 1 { "" } else { "s" }
-            )));
+            here.push(item.clone().about(count(meta.turns as usize, "turn") + &branch));
         }
-        all.push(item.about(app.short_path(meta.cwd.as_ref())));
+        all.push(item.about(app.short_path(meta.cwd.as_ref()) + &branch));
     }
     [here, all]
 }
@@ -127,7 +139,7 @@ fn inside(environment: &Environment, listing: &Listing) -> Inside {
         let Some(room) = MOST_CONTENT_BYTES.checked_sub(content.len()) else { break };
         content.extend(["\n", &text[..text.floor_char_boundary(room)].to_lowercase()]);
     }
-    Inside { ending, content: content.into() }
+    Inside { ending, branch: None, content: content.into() }
 }
 
 fn age(millis: Millis) -> String {

@@ -1,10 +1,10 @@
-use omp_actors::undo::{self, Plan, Restored, Row};
+use omp_actors::undo::{self, Plan, Restored};
 use omp_engine::UserError;
 
 use super::{Slash, require_idle};
-use crate::cli::undo::count;
+use crate::figures::count;
 use crate::terminal::app::App;
-use crate::terminal::panels::{Item, Picker, table};
+use crate::terminal::panels::{Item, Picker, undo_table};
 
 pub const COMMAND: Slash = Slash::new("undo", "Put back the files that the last turn changed", run);
 
@@ -25,11 +25,8 @@ fn run(app: &mut App, _: &str) -> Result<(), UserError> {
 
 fn offer(app: &mut App, plan: Plan) {
     if !plan.subject.is_empty() {
-        let mut rows: Vec<_> = plan.rows.iter().take(MOST_SHOWN).map(Row::describe).collect();
-        let more = plan.rows.len() - rows.len();
-        rows.extend((more > 0).then(|| ("and", format!("{more} more"))));
         app.say(&format!("To undo {}:", plan.subject));
-        app.print(table(&rows, &app.look.theme, app.size.columns));
+        app.print(undo_table(&plan, MOST_SHOWN, &app.look.theme, app.size.columns));
         plan.notes.iter().for_each(|note| app.say(note));
     }
     let (files, disputed) = (plan.undone().count(), plan.disputed());
@@ -37,10 +34,10 @@ fn offer(app: &mut App, plan: Plan) {
         return app.hint("there is nothing to undo");
     }
     let choices = [
-        (files > 0).then(|| Item::new(format!("Put back {}", count(files)), Some(false))),
+        (files > 0).then(|| Item::new(format!("Put back {}", count(files, "file")), Some(false))),
         Some(Item::new("Leave everything as it is", None)),
         (disputed > 0).then(|| {
-            Item::new(format!("Put back {}", count(files + disputed)), Some(true))
+            Item::new(format!("Put back {}", count(files + disputed, "file")), Some(true))
                 .about("also those changed since")
         }),
     ];

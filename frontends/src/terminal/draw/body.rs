@@ -7,7 +7,7 @@ use omp_engine::{Caller, Display, Outcome, Seq};
 
 use super::output::{self, Keep};
 use super::tools::Scene;
-use super::{Look, call, diff, image};
+use super::{Look, call, diff, image, wording};
 use crate::terminal::text::{Line, Style};
 
 /// The user ran the command to read its output.
@@ -18,9 +18,9 @@ const DIFF_LINES: usize = 40;
 const NEW_FILE_LINES: usize = 10;
 const NESTED_CALLS: usize = 8;
 
-/// The calls that it made, its diffs, `printed` where that is of interest, and its images.
-pub fn plain(scene: &Scene, printed: &str, look: &Look) -> Vec<Line> {
-    let call = scene.call;
+/// The calls that it made, its diffs, its output where that is of interest, and its images.
+pub fn plain(scene: &Scene, look: &Look) -> Vec<Line> {
+    let (call, printed) = (scene.call, &wording::output(scene));
     let mut lines = nested(scene, scene.id..Seq::MAX, look);
     let several = diffs(call).nth(1).is_some();
     for (path, hunks) in diffs(call) {

@@ -4,7 +4,8 @@ use omp_engine::state::{Call, CallStatus};
 use omp_engine::{CallId, Caller, Millis, Outcome, State};
 
 use super::tools::{self, Scene, Subject};
-use super::{Look, body, diff, duration, output, size, spinner};
+use super::{Look, body, diff, duration, output, spinner};
+use crate::figures::size;
 use crate::terminal::text::{Line, Style};
 
 pub const INDENT: usize = 2;
@@ -118,7 +119,7 @@ fn facts(scene: &Scene, look: &Look) -> Line {
     // After a crash, the call is closed whenever the session is next opened.
     let time =
         time.filter(|&time| time >= NOTABLE_MILLIS && call.outcome() != Some(Outcome::Unknown));
-    let streamed = Some(call.arguments.len())
+    let streamed = Some(call.arguments.len() as u64)
         .filter(|&bytes| bytes >= 1000 && call.status == CallStatus::Streaming);
     let private = (call.caller == Caller::User { shared: false }).then(|| "not sent".to_owned());
     let words =

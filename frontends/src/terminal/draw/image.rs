@@ -4,7 +4,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use omp_engine::Image;
 
-use super::{Look, size};
+use super::Look;
+use crate::figures::size;
 use crate::terminal::text::Line;
 
 /// A guess, to keep a small image from being blown up.
@@ -58,7 +59,11 @@ pub fn draw(image: &Image, look: &Look) -> Line {
         _ => {
             let pixels =
                 pixels.map(|(width, height)| format!(" {width}x{height}")).unwrap_or_default();
-            look.cut(look.muted(format!("[{}{pixels}, {}]", image.mime, size(data.len() / 4 * 3))))
+            look.cut(look.muted(format!(
+                "[{}{pixels}, {}]",
+                image.mime,
+                size(data.len() as u64 / 4 * 3)
+            )))
         }
     }
 }

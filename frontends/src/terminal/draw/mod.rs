@@ -20,13 +20,12 @@ mod tests;
 mod todos;
 mod tools;
 mod transcript;
+mod wording;
 
 use omp_engine::state::{Block, Entry};
 use omp_engine::{Millis, Severity, State};
 
-pub use diff::diff;
 pub use image::Images;
-pub use markdown::markdown;
 pub use notes::{error, notice};
 pub use question::question;
 pub use todos::todos;
@@ -34,8 +33,9 @@ pub use transcript::Transcript;
 
 use super::text::Line;
 use super::theme::Theme;
+use crate::figures::tokens;
 
-pub const SPINNER_MILLIS: Millis = 100;
+const SPINNER_MILLIS: Millis = 100;
 
 /// All that decides how a state is drawn. It may change between any two calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,17 +90,15 @@ pub fn entry(state: &State, entry: &Entry, look: &Look, now: Millis) -> Vec<Line
         Block::Call(whole) => call::draw(state, entry.seq, whole, look, now),
         Block::Notice { severity, text } => notice(*severity, text, look),
         Block::CutShort(end) => notes::cut_short(end, look),
-        Block::Compacted { tokens_before, tokens_after } => notice(
-            Severity::Info,
-            &format!(
-                "Compacted the conversation from about {tokens_before} tokens to {tokens_after}."
-            ),
-            look,
-        ),
+        Block::Compacted { tokens_before, tokens_after } => {
+            let [before, after] = [*tokens_before, *tokens_after].map(tokens);
+            let text = format!("Compacted the conversation from about {before} tokens to {after}.");
+            notice(Severity::Info, &text, look)
+        }
     }
 }
 
-pub fn spinner(theme: &Theme, now: Millis) -> &'static str {
+fn spinner(theme: &Theme, now: Millis) -> &'static str {
     let frames = theme.symbols.spinner;
     frames[(now / SPINNER_MILLIS % frames.len() as u64) as usize]
 }
@@ -111,18 +109,5 @@ pub fn duration(millis: Millis) -> String {
         seconds @ ..60 => format!("{seconds}s"),
         seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
         seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
-    }
-}
-
-/// `1 line`, `2 lines`.
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-fn size(bytes: usize) -> String {
-    match bytes {
-        ..1000 => format!("{bytes} B"),
-        1000..1_000_000 => format!("{} KB", bytes / 1000),
-        _ => format!("{:.1} MB", bytes as f64 / 1e6),
     }
 }

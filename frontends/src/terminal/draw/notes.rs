@@ -4,7 +4,8 @@ use omp_engine::state::{Phase, Reply, ReplyStatus};
 use omp_engine::{Author, Failure, Message, Millis, Severity, State, TurnEnd, UserError};
 
 use super::output::{self, Keep};
-use super::{Look, count, duration, image, size};
+use super::{Look, duration, image, wording};
+use crate::figures::{count, size};
 use crate::terminal::text::{Line, Style};
 
 /// A longer message is mostly a paste, and is folded.
@@ -20,7 +21,10 @@ pub fn message(message: &Message, look: &Look) -> Vec<Line> {
         Author::Omp => (look.muted(theme.symbols.info), theme.muted),
     };
     let most = if message.author == Author::User { MESSAGE_LINES } else { output::GLIMPSE };
-    let mut lines = marked(mark, &message.text, style, Keep::first(most, look), look);
+    let retold =
+        (message.author == Author::Omp && !look.expanded).then(|| wording::news(&message.text));
+    let text = retold.as_ref().unwrap_or(&message.text);
+    let mut lines = marked(mark, text, style, Keep::first(most, look), look);
     lines.extend(look.indented(2, |look| {
         let files = message.attachments.iter().map(|file| {
             let lines = || count(file.text.lines().count(), "line");
@@ -68,7 +72,7 @@ pub fn summary(reply: &Reply, look: &Look) -> Vec<Line> {
     match reply.status {
         ReplyStatus::Streaming => notice(
             Severity::Info,
-            &format!("Compacting: {} of notes", size(reply.text().len())),
+            &format!("Compacting: {} of notes", size(reply.text().len() as u64)),
             look,
         ),
         ReplyStatus::Ended(_) if look.expanded => notice(Severity::Info, &reply.text(), look),

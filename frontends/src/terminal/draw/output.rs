@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
+use super::Look;
 use super::highlight::Highlighter;
-use super::{Look, count};
+use crate::figures::count;
 use crate::terminal::text::{self, Line, Style};
 
 /// The lines shown of work under way.

@@ -7,7 +7,8 @@ use omp_engine::state::{Block, CallStatus, Entry, Part, PartBody, Phase};
 use omp_engine::{CallId, Caller, Millis, Seq, State, pulse};
 
 use super::reply::ReplyCursor;
-use super::{Images, Look, SPINNER_MILLIS, call, count, notes};
+use super::{Images, Look, SPINNER_MILLIS, call, notes};
+use crate::figures::count;
 use crate::terminal::text::Line;
 
 #[derive(Clone, Default)]
@@ -22,17 +23,12 @@ pub struct Transcript {
 }
 
 impl Transcript {
-    /// Starts at the first entry.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// Starts about `rows` before the end, and returns the lines that have settled from there. Earlier entries are
     /// not even looked at.
     pub fn resume(state: &State, look: &Look, rows: usize) -> (Self, Vec<Line>) {
         let oldest_live = state.live_request().into_iter().chain(state.open_calls.first().copied());
         let oldest_live = oldest_live.min().unwrap_or(Seq::MAX);
-        let (mut left, mut transcript) = (rows, Self::new());
+        let (mut left, mut transcript) = (rows, Self::default());
         let before = state.entries.iter().rposition(|entry| {
             let enough = left == 0 && entry.seq < oldest_live;
             left = left.saturating_sub(rough_height(entry, look, left));
@@ -50,8 +46,8 @@ impl Transcript {
         (transcript, lines)
     }
 
-    /// The lines that have become final since the last call. Prose and code may be wider than the look: the terminal
-    /// breaks them, so they are copied whole.
+    /// The lines that have become final since the last call. Code and long words may be wider than the look: the
+    /// terminal breaks them, so they are copied whole.
     pub fn settle(&mut self, state: &State, look: &Look) -> Vec<Line> {
         self.settle_last(state, look, None)
     }

@@ -13,7 +13,7 @@ use std::ops::Range;
 use unicode_segmentation::{GraphemeCursor, UnicodeSegmentation};
 
 use chips::Chips;
-pub use keys::is_typing;
+pub use keys::{BINDINGS, is_typing};
 pub use layout::{Layout, Piece};
 
 const MOST_UNDO_STEPS: usize = 200;

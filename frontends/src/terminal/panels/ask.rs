@@ -83,7 +83,7 @@ impl Panel for Ask {
             theme,
             Size { rows: MOST_ROWS, ..room },
         ));
-        view.append(vec![legend(theme, &["enter confirm", "esc cancel"])]);
+        view.append(vec![legend(theme, &["enter confirm", "esc cancel"], room.columns)]);
         view
     }
 }

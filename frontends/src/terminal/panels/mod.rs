@@ -4,6 +4,7 @@ mod ask;
 mod list;
 mod picker;
 mod sheet;
+mod table;
 
 use std::any::Any;
 
@@ -12,7 +13,8 @@ use crossterm::event::KeyEvent;
 pub use ask::Ask;
 pub use list::{Item, List};
 pub use picker::Picker;
-pub use sheet::{Sheet, table};
+pub use sheet::Sheet;
+pub use table::{table, undo_table};
 
 use super::app::App;
 use super::editor::{Editor, Piece};
@@ -60,7 +62,8 @@ pub fn field(editor: &Editor, theme: &Theme, room: Size) -> View {
     View { rows: (first..end).map(draw).collect(), caret: Some((row - first, MARGIN + column)) }
 }
 
-/// Keys and what they do, as one muted row.
-fn legend(theme: &Theme, keys: &[&str]) -> Line {
-    Line::new(keys.join(theme.symbols.separator), theme.muted)
+/// Keys and what they do, as one muted row of as many as fit.
+fn legend(theme: &Theme, keys: &[&str], columns: usize) -> Line {
+    let first = |count: usize| Line::new(keys[..count].join(theme.symbols.separator), theme.muted);
+    (1..=keys.len()).rev().map(first).find(|line| line.width() <= columns).unwrap_or_default()
 }

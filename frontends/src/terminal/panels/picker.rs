@@ -20,6 +20,7 @@ pub struct Picker<T> {
     tab: usize,
     query: Editor,
     explains: bool,
+    when_empty: &'static str,
     on_pick: Option<Then<T>>,
     on_cancel: Option<Update>,
 }
@@ -33,6 +34,7 @@ impl<T> Picker<T> {
             tab: 0,
             query: Editor::default(),
             explains: false,
+            when_empty: "there are none",
             on_pick,
             on_cancel: None,
         }
@@ -62,6 +64,12 @@ impl<T> Picker<T> {
         self.query.reset(query);
         self.search();
         self
+    }
+
+    /// What to say in place of a list with no items.
+    #[must_use]
+    pub fn when_empty(self, when_empty: &'static str) -> Self {
+        Self { when_empty, ..self }
     }
 
     /// Shows the whole description of the selected item under the list.
@@ -157,9 +165,11 @@ impl<T: Clone + 'static> Panel for Picker<T> {
         let tabs = (self.tabs.len() > 1).then_some("tab next list");
         let keys: Vec<_> = ["enter choose", "esc close"].into_iter().chain(tabs).collect();
         let Some(list) = self.list().filter(|list| !list.is_empty()) else {
-            let nothing =
-                if self.query.is_empty() { "  there are none" } else { "  nothing matches" };
-            view.append(vec![Line::new(nothing, theme.muted), legend(theme, &keys[1..])]);
+            let nothing = if self.query.is_empty() { self.when_empty } else { "nothing matches" };
+            view.append(vec![
+                Line::new(format!("  {nothing}"), theme.muted),
+                legend(theme, &keys[1..], room.columns),
+            ]);
             return view;
         };
         let mut about = match list.selected().filter(|_| self.explains) {
@@ -175,7 +185,7 @@ impl<T: Clone + 'static> Panel for Picker<T> {
         view.append(about);
         let (at, of) = list.place();
         view.append(vec![
-            legend(theme, &keys)
+            legend(theme, &keys, room.columns)
                 .spread(&Line::new(format!("{at} of {of}"), theme.muted), room.columns),
         ]);
         view

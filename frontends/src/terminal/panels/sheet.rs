@@ -2,13 +2,13 @@
 
 use crossterm::event::KeyEvent;
 
-use super::{Flow, Panel, legend};
+use super::{Flow, Panel, legend, table};
 use crate::terminal::app::App;
 use crate::terminal::app::keys::{BINDINGS, PREFIXES};
 use crate::terminal::chord;
 use crate::terminal::editor::is_typing;
 use crate::terminal::screen::View;
-use crate::terminal::text::{Line, width};
+use crate::terminal::text::Line;
 use crate::terminal::theme::Theme;
 use crate::terminal::tty::Size;
 
@@ -30,21 +30,6 @@ impl Sheet {
     }
 }
 
-/// Names on the left, and what is said of each wrapped beside it.
-pub fn table(
-    entries: &[(impl AsRef<str>, impl AsRef<str>)],
-    theme: &Theme,
-    columns: usize,
-) -> Vec<Line> {
-    let names =
-        entries.iter().map(|(name, _)| width(name.as_ref())).max().unwrap_or(0).min(columns / 2)
-            + 2;
-    let rows = entries.iter().flat_map(|(name, about)| {
-        Line::plain(about).hang(&Line::new(name, theme.accent).padded(names), columns)
-    });
-    rows.collect()
-}
-
 impl Panel for Sheet {
     fn key(&mut self, app: &mut App, key: KeyEvent) -> Flow {
         match is_typing(key) {
@@ -52,7 +37,7 @@ impl Panel for Sheet {
             _ if chord::is(key, "down") => {
                 self.first = (self.first + 1).min(self.entries.len() - 1)
             }
-            // The user was starting a message with the question mark, or wants to.
+            // Pressed twice, it starts a message with a question mark.
             Some('?') => {
                 app.draft.insert("?");
                 return Flow::Close;
@@ -71,7 +56,7 @@ impl Panel for Sheet {
         let scroll = format!("{} {} more", theme.symbols.up, theme.symbols.down);
         let scrolls = self.first > 0 || rows.len() >= room.rows;
         rows.truncate(room.rows.saturating_sub(1));
-        rows.push(legend(theme, &["esc close", &scroll][..1 + usize::from(scrolls)]));
+        rows.push(legend(theme, &["esc close", &scroll][..1 + usize::from(scrolls)], room.columns));
         rows.into()
     }
 }

@@ -5,9 +5,9 @@ use omp_actors::undo::{Plan, Row};
 use omp_engine::{Seq, State, UserError};
 
 use super::{Mode, Scrubber};
-use crate::cli::undo::count;
+use crate::figures::count;
 use crate::terminal::chord;
-use crate::terminal::panels::table;
+use crate::terminal::panels::undo_table;
 use crate::terminal::text::{Line, Style};
 
 /// The positions that have the same files: the first change after them, whether they are inside it, and the last.
@@ -81,13 +81,11 @@ impl Scrubber {
         };
         let mut rows = vec![Line::new(format!("To undo {}:", plan.subject), look.theme.strong)];
         let shown = room.saturating_sub(2 + plan.notes.len());
-        let mut files: Vec<_> = plan.rows.iter().take(shown).map(Row::describe).collect();
-        let more = plan.rows.len() - files.len();
-        files.extend((more > 0).then(|| ("and", format!("{more} more"))));
-        rows.extend(table(&files, &look.theme, self.size.columns));
+
+        rows.extend(undo_table(plan, shown, &look.theme, self.size.columns));
         rows.extend(plan.notes.iter().map(|note| Line::new(note, look.theme.muted)));
         let also = if plan.disputed() > 0 { "  a also those changed since" } else { "" };
-        (rows, format!("y put back {}{also}  {back}", count(plan.undone().count())))
+        (rows, format!("y put back {}{also}  {back}", count(plan.undone().count(), "file")))
     }
 
     fn era(&self) -> Option<Era> {

@@ -6,6 +6,7 @@ use omp_engine::{Event, Millis, State, Usage, UserError};
 use omp_replay::{Proof, Timeline};
 use serde_json::Value;
 
+use crate::figures::local_time;
 use crate::terminal::draw::Look;
 use crate::terminal::text::{self, Line, Style};
 
@@ -89,8 +90,7 @@ fn call_in_hand<'a>(timeline: &'a Timeline, fields: &Value) -> Option<&'a Call> 
 
 fn timing(timeline: &Timeline) -> Vec<String> {
     let (state, at) = (timeline.state(), timeline.record().at);
-    let moment = jiff::Timestamp::from_millisecond(at.cast_signed()).unwrap_or_default();
-    let local = jiff::tz::TimeZone::system().to_datetime(moment);
+    let local = local_time(at, &jiff::tz::TimeZone::system());
     let since = |then: Millis, what: &str| format!("{} {what}", span(at.saturating_sub(then)));
     let facts = [
         Some(local.strftime("%Y-%m-%d %H:%M:%S%.3f").to_string()),

@@ -1,4 +1,4 @@
-//! The scrubber's keys. The help is made from the same table.
+//! The scrubber's keys. The help and the manual are made from the same table.
 
 use crossterm::event::KeyEvent;
 use omp_engine::UserError;
@@ -15,32 +15,32 @@ const LEAPS: u64 = 50;
 type Action = fn(&mut Scrubber) -> Result<(), UserError>;
 
 #[rustfmt::skip]
-const BINDINGS: &[(&str, &str, Action)] = &[
-    ("left h", "The event before", |it| it.step(-1)),
-    ("right l", "The event after", |it| it.step(1)),
-    ("shift+left H", "Leap back", |it| it.step(-it.leap())),
-    ("shift+right L", "Leap ahead", |it| it.step(it.leap())),
-    ("up k", "The turn before", |it| it.step_turn(Backward)),
-    ("down j", "The turn after", |it| it.step_turn(Forward)),
-    ("home g", "The first event", |it| it.go_to(1)),
-    ("end G", "The last event", |it| it.go_to(u64::MAX)),
-    ("space", "Play or pause", Scrubber::toggle_play),
-    ("+ =", "Play faster", |it| it.change(|it| it.player.change_speed(1))),
+pub const BINDINGS: &[(&str, &str, Action)] = &[
+    ("left h", "Go to the previous event", |it| it.step(-1)),
+    ("right l", "Go to the next event", |it| it.step(1)),
+    ("shift+left H", "Leap back a fiftieth of the session", |it| it.step(-it.leap())),
+    ("shift+right L", "Leap ahead a fiftieth of the session", |it| it.step(it.leap())),
+    ("up k", "Go to the previous turn", |it| it.step_turn(Backward)),
+    ("down j", "Go to the next turn", |it| it.step_turn(Forward)),
+    ("home g", "Go to the first event", |it| it.go_to(1)),
+    ("end G", "Go to the last event", |it| it.go_to(u64::MAX)),
+    ("space", "Play at the recorded pace, or pause", Scrubber::toggle_play),
+    ("+ =", "Play faster, up to 64x", |it| it.change(|it| it.player.change_speed(1))),
     ("-", "Play slower", |it| it.change(|it| it.player.change_speed(-1))),
-    ("f", "The next failure", |it| it.go_to_failure(Forward)),
-    ("F", "The failure before", |it| it.go_to_failure(Backward)),
+    ("f", "Go to the next failure or refusal", |it| it.go_to_failure(Forward)),
+    ("F", "Go to the previous failure or refusal", |it| it.go_to_failure(Backward)),
     ("/", "Search, or go to an event with #NUMBER", |it| it.enter(Mode::Searching(Box::default()))),
-    ("n", "The next match", |it| it.search(Forward)),
-    ("N", "The match before", |it| it.search(Backward)),
-    ("i", "Show or hide the inspector", |it| it.change(|it| it.inspecting ^= true)),
+    ("n", "Go to the next match", |it| it.search(Forward)),
+    ("N", "Go to the previous match", |it| it.search(Backward)),
+    ("i", "Show or hide the event's timing, cost and approval", |it| it.change(|it| it.inspecting ^= true)),
     ("e", "Read the whole event", Scrubber::read_event),
     ("m", "Read the model's request", Scrubber::read_request),
     ("pageup", "Scroll up", |it| it.change(|it| it.scroll += it.size.rows / 2)),
     ("pagedown", "Scroll down", |it| it.change(|it| it.scroll = it.scroll.saturating_sub(it.size.rows / 2))),
     ("ctrl+t", "Hide or show thinking", |it| it.change(|it| it.look.hide_thinking ^= true)),
     ("ctrl+o", "Unfold or fold tool output", |it| it.change(|it| it.look.expanded ^= true)),
-    ("enter", "Go on from here. At a prompt, from before it, to edit it", |it| it.choose(true, None)),
-    ("r", "The same, and put the files back as they were", |it| it.ask_to_restore(true)),
+    ("enter", "Continue from here. At a prompt, edit that prompt", |it| it.choose(true, None)),
+    ("r", "Continue from here, and put the files back as they were", |it| it.ask_to_restore(true)),
     ("u", "Put the files back, and keep the conversation", |it| it.ask_to_restore(false)),
     ("?", "Show these keys", Scrubber::read_keys),
     ("q esc ctrl+c", "Leave", |it| it.change(|it| it.outcome = Some(Outcome::Left))),

@@ -5,7 +5,7 @@
 
 mod files;
 mod inspector;
-mod keys;
+pub mod keys;
 mod moment;
 mod player;
 mod rim;

@@ -9,7 +9,7 @@ use crossterm::event::{Event, EventStream, KeyEventKind};
 use futures_util::StreamExt;
 use futures_util::future::OptionFuture;
 use omp_actors::{Environment, undo};
-use omp_engine::{ErrorKind, Millis, Seq, UserError};
+use omp_engine::{Millis, Seq, UserError};
 use omp_replay::Timeline;
 use omp_store::SessionFolder;
 
@@ -18,7 +18,7 @@ use crate::terminal::chord;
 use crate::terminal::draw::Look;
 use crate::terminal::rim::unusable;
 use crate::terminal::screen::View;
-use crate::terminal::signals::{Signalled, Signals};
+use crate::terminal::signals::{Signalled, Signals, ended_by_signal};
 use crate::terminal::text::Line;
 use crate::terminal::tty::Tty;
 
@@ -43,7 +43,7 @@ pub async fn run(
     let timeline = loop {
         tokio::select! {
             opened = &mut opening => break opened.map_err(|error| unusable(error.into()))??,
-            Signalled::End = signals.next() => return Err(signalled()),
+            Signalled::End = signals.next() => return Err(ended_by_signal()),
             event = input.next() => match event {
                 Some(Ok(Event::Key(key))) if chord::is(key, "q esc ctrl+c") => return Ok(None),
                 Some(Ok(event)) => typed_ahead.push(event),
@@ -74,11 +74,11 @@ pub async fn run(
         let frame = scrubber.player.clock().map(|_| tokio::time::sleep(FRAME));
         let event = tokio::select! {
             signalled = signals.next() => match signalled {
-                Signalled::End => return Err(self::signalled()),
+                Signalled::End => return Err(ended_by_signal()),
                 Signalled::Continued if window.tty.is_raw() => None,
                 Signalled::Continued => window.take(Tty::take).map(|()| None).map_err(unusable)?,
             },
-            event = input.next() => Some(event.ok_or_else(signalled)?.map_err(unusable)?),
+            event = input.next() => Some(event.ok_or_else(ended_by_signal)?.map_err(unusable)?),
             Some(()) = OptionFuture::from(frame) => None,
             _ = poll.tick(), if scrubber.is_live => scrubber.refresh().map(|()| None)?,
             Some(compared) = OptionFuture::from(comparing.as_mut()) => {
@@ -112,10 +112,6 @@ fn open(folder: &SessionFolder, at: Option<Seq>, purpose: Purpose) -> Result<Tim
         }),
         at => timeline.seek(at.unwrap_or(last)).map(|()| timeline),
     }
-}
-
-fn signalled() -> UserError {
-    UserError::of(ErrorKind::Interrupted, "ended by a signal")
 }
 
 /// Dropping it brings back the screen as it was.

@@ -33,16 +33,22 @@ pub(super) fn from_column(text: &str, mut column: usize) -> Cow<'_, str> {
     Cow::Owned(safe)
 }
 
-/// For text that the user is asked to approve: carriage returns and characters that take no room get a sign too.
-/// Tabs and line feeds stay.
+/// The same for text of many lines, whose tabs and line feeds stay.
+pub fn harmless_lines(text: &str) -> String {
+    with_signs(text, is_obeyed)
+}
+
+/// For text that the user is asked to approve: characters that take no room get a sign too.
 pub fn revealed(text: &str) -> String {
+    with_signs(text, |character| is_obeyed(character) || is_invisible(character))
+}
+
+fn with_signs(text: &str, needs_sign: impl Fn(char) -> bool) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         match character {
             '\t' | '\n' => shown.push(character),
-            _ if is_obeyed(character) || is_invisible(character) => {
-                push_sign(character, &mut shown)
-            }
+            _ if needs_sign(character) => push_sign(character, &mut shown),
             _ => shown.push(character),
         }
     }

@@ -1,6 +1,6 @@
 //! Styled lines: all that the terminal frontend ever writes.
 //!
-//! Invariant: a [`Span`] holds nothing that a terminal would obey. Its only constructor sees to that, so text from a
+//! Invariant: a [`Span`] holds nothing that a terminal would obey. [`Line::push`] sees to that, so text from a
 //! model, a tool or a file cannot move the cursor, change a mode or reorder what stands beside it.
 
 mod harmless;
@@ -12,7 +12,7 @@ use std::fmt;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-pub use harmless::{as_printed, harmless, revealed};
+pub use harmless::{as_printed, harmless, harmless_lines, revealed};
 pub use style::{Color, Style};
 
 /// The columns that harmless text takes.
@@ -20,7 +20,7 @@ pub fn width(text: &str) -> usize {
     if text.is_ascii() { text.len() } else { text.graphemes(true).map(grapheme_width).sum() }
 }
 
-pub fn grapheme_width(grapheme: &str) -> usize {
+fn grapheme_width(grapheme: &str) -> usize {
     if grapheme.len() == 1 { 1 } else { grapheme.width() }
 }
 
@@ -36,11 +36,6 @@ pub struct Span {
 }
 
 impl Span {
-    /// Takes any text, and makes it [`harmless`].
-    pub fn new(text: impl AsRef<str>, style: Style) -> Self {
-        Self { text: harmless(text.as_ref()).into_owned(), style }
-    }
-
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -148,6 +143,7 @@ impl Line {
         out.extend(self.picture.as_deref());
     }
 
+    #[cfg(test)]
     pub fn to_ansi(&self) -> String {
         let mut out = String::new();
         self.write_ansi(&mut out);

@@ -15,7 +15,7 @@ pub enum Color {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Style {
     pub color: Option<Color>,
-    /// Bit `n` stands for the attribute that `ESC [ n m` turns on.
+    /// Bit `n` stands for the attribute that `ESC [ n m` turns on. Bit 0 draws nothing: see [`Self::unbroken`].
     attributes: u16,
 }
 
@@ -50,6 +50,15 @@ impl Style {
         self.attribute(9)
     }
 
+    /// For code within prose, which a line break would spoil for whoever copies it.
+    pub const fn unbroken(self) -> Self {
+        self.attribute(0)
+    }
+
+    pub(super) fn is_unbroken(self) -> bool {
+        self.attributes & 1 != 0
+    }
+
     /// The attributes of both, and the colour of `top` if it has one.
     pub fn and(self, top: Self) -> Self {
         Self { color: top.color.or(self.color), attributes: self.attributes | top.attributes }
@@ -60,7 +69,7 @@ impl Style {
     }
 
     pub(super) fn write_ansi(self, text: &str, out: &mut String) {
-        if self == Self::PLAIN {
+        if self.unbroken() == Self::PLAIN.unbroken() {
             return out.push_str(text);
         }
         out.push_str("\x1b[");

@@ -26,22 +26,30 @@ impl Line {
         margins.zip(&rows).map(|(margin, row)| margin.clone().then(row)).collect()
     }
 
-    /// Still one line, for the terminal to wrap, with spaces added so that the edge falls between words. Unlike
-    /// rows, it is copied as one line and flows again when the window changes.
-    #[must_use]
-    pub fn flowed(self, columns: usize) -> Self {
+    /// Prose, broken only between words, and not within [`Style::unbroken`] text. A word that is wider than `columns`
+    /// is left for the terminal to wrap, so an address or a command is always copied whole.
+    pub fn flowed(self, columns: usize) -> Vec<Self> {
         if self.width() <= columns {
-            return self;
+            return vec![self];
         }
         let text = self.to_string();
-        let mut flowed = Self::default();
-        let mut rows = word_rows_within(&text, columns, true).into_iter().peekable();
-        while let Some(row) = rows.next() {
-            let gap_follows = rows.peek().is_some_and(|next| next.start > row.end);
-            let row = self.slice(row);
-            flowed.append(&if gap_follows { row.padded(columns) } else { row });
+        let (mut rows, mut row, mut used) = (Vec::new(), 0..0, 0);
+        for word in self.words() {
+            let own = width(&text[word.clone()]);
+            used += width(&text[row.end..word.start]) + own;
+            if used <= columns {
+                row.end = word.end;
+            } else if own > columns || row.is_empty() || starts_wide(&text[word.clone()]) {
+                row.end = word.end;
+                let wrapped = &text[row.clone()];
+                used = edge_rows(wrapped, columns).pop().map_or(0, |last| width(&wrapped[last]));
+            } else {
+                rows.push(self.slice(std::mem::replace(&mut row, word)));
+                used = own;
+            }
         }
-        flowed
+        rows.push(self.slice(row));
+        rows
     }
 
     /// For a line made from `source`: the tabs that indent it reach the terminal as tabs, so that a copy can have them.
@@ -69,6 +77,17 @@ impl Line {
         let kept = self.slice(0..fitting(&self.to_string(), room));
         let style = kept.spans.last().map_or(Style::PLAIN, |span| span.style);
         kept.with(ellipsis, style)
+    }
+
+    fn words(&self) -> impl Iterator<Item = Range<usize>> {
+        let (mut words, mut start, mut offset) = (Vec::new(), 0, 0);
+        for span in &self.spans {
+            for (at, _) in span.text.match_indices(' ').filter(|_| !span.style.is_unbroken()) {
+                words.push(std::mem::replace(&mut start, offset + at + 1)..offset + at);
+            }
+            offset += span.text.len();
+        }
+        words.into_iter().chain(std::iter::once(start..offset)).filter(|word| !word.is_empty())
     }
 
     fn rows(&self, columns: usize, split: fn(&str, usize) -> Vec<Range<usize>>) -> Vec<Self> {
@@ -121,30 +140,21 @@ fn edge_rows(text: &str, columns: usize) -> Vec<Range<usize>> {
     rows
 }
 
-fn word_rows(text: &str, columns: usize) -> Vec<Range<usize>> {
-    word_rows_within(text, columns, false)
+/// Scripts of wide characters have no spaces, and may break anywhere.
+fn starts_wide(text: &str) -> bool {
+    text.graphemes(true).next().is_some_and(|first| grapheme_width(first) > 1)
 }
 
-/// With `space_must_fit`, the space at which a row is broken needs a column in that row.
-fn word_rows_within(text: &str, columns: usize, space_must_fit: bool) -> Vec<Range<usize>> {
+fn word_rows(text: &str, columns: usize) -> Vec<Range<usize>> {
     let (mut rows, mut start) = (Vec::new(), 0);
     while start < text.len() {
         let rest = &text[start..];
-        let edge = edge(rest, columns);
-        let (row, beyond) = rest.split_at(edge);
-        // Scripts of wide characters have no spaces, and may break anywhere.
-        let breaks_here = beyond.is_empty()
-            || (beyond.starts_with(' ') && !space_must_fit)
-            || beyond.graphemes(true).next().is_some_and(|next| grapheme_width(next) > 1);
+        let (row, beyond) = rest.split_at(edge(rest, columns));
+        let breaks_here = beyond.is_empty() || beyond.starts_with(' ') || starts_wide(beyond);
         let space = row.rfind(' ').filter(|&at| !breaks_here && !row[..at].trim().is_empty());
-        let (row, beyond) = rest.split_at(space.unwrap_or(edge));
-        if space.is_none() && space_must_fit {
-            rows.push(start..start + edge);
-            start += edge;
-        } else {
-            rows.push(start..start + row.trim_end_matches(' ').len());
-            start = text.len() - beyond.trim_start_matches(' ').len();
-        }
+        let (row, beyond) = rest.split_at(space.unwrap_or(row.len()));
+        rows.push(start..start + row.trim_end_matches(' ').len());
+        start = text.len() - beyond.trim_start_matches(' ').len();
     }
     rows
 }
@@ -174,10 +184,15 @@ mod tests {
     }
 
     #[test]
-    fn a_terminal_breaks_a_flowed_line_between_words() {
-        let line = Line::plain("one two three four http://a.example/b end").flowed(9);
-        let rows = ["one two  ", "three    ", "four     ", "http://a.", "example/b", " end"];
-        assert_eq!(texts(line.chop(9)), rows);
+    fn flowed_prose_has_no_padding_and_keeps_addresses_and_code_whole() {
+        let line = Line::plain("one two three four http://a.example/b end");
+        assert_eq!(texts(line.flowed(9)), ["one two", "three", "four http://a.example/b end"]);
+        let line = Line::plain("then run ").with("rm -r a/b", Style::PLAIN.unbroken());
+        assert_eq!(
+            texts(line.with(", and go", Style::PLAIN).flowed(14)),
+            ["then run", "rm -r a/b, and", "go"]
+        );
+        assert_eq!(texts(Line::plain("ab 漢字漢字 漢字").flowed(9)), ["ab 漢字漢字 漢字"]);
     }
 
     #[test]

@@ -28,14 +28,6 @@ const LONGEST_WAIT_BYTES: usize = 2_000;
 /// A longer table is drawn as several, each under the same head.
 const LONGEST_TABLE_BYTES: usize = 16_000;
 
-/// A whole document. Prose and code may be wider than the look.
-pub fn markdown(text: &str, look: &Look) -> Vec<Line> {
-    let (mut markdown, mut lines) = (Markdown::new(false, false), Vec::new());
-    markdown.feed(text, look, &mut lines);
-    markdown.finish(look, &mut lines);
-    lines
-}
-
 #[derive(Clone)]
 pub struct Markdown {
     /// The line that has not ended.

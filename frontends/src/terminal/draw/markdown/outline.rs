@@ -104,12 +104,13 @@ impl Outline {
         look.width.saturating_sub(self.margin(self.depth(), look).width()).max(LEAST_COLUMNS)
     }
 
-    /// With no margin the terminal wraps the line. Beside one, it is wrapped here.
+    /// Beside a margin, even a word that is too long for a row cannot be left to the terminal.
     pub fn prose(&mut self, line: Line, look: &Look, out: &mut Vec<Line>) {
         if self.containers.is_empty() {
-            return self.write(line.flowed(look.width), look, out);
+            return line.flowed(look.width).into_iter().for_each(|row| self.write(row, look, out));
         }
-        for row in line.wrap(self.room(look)) {
+        let room = self.room(look);
+        for row in line.flowed(room).iter().flat_map(|row| row.wrap(room)) {
             self.write(self.margin(self.depth(), look).then(&row), look, out);
             for container in &mut self.containers {
                 if let Container::Item { shown, .. } = container {

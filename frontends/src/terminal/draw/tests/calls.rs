@@ -5,7 +5,8 @@ use omp_engine::{Caller, Display, Event, Image, Outcome, PartKind, Stop};
 use serde_json::json;
 
 use super::{Session, look, numbered, shown};
-use crate::terminal::draw::{Images, Look, diff, entry, image, question};
+use crate::terminal::draw::diff::diff;
+use crate::terminal::draw::{Images, Look, entry, image, question};
 use crate::terminal::text::Line;
 
 const HUNKS: &str = "\

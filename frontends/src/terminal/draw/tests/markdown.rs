@@ -1,9 +1,17 @@
 use insta::assert_snapshot;
 
 use super::{look, shown, terminal};
-use crate::terminal::draw::{Look, markdown};
+use crate::terminal::draw::Look;
+use crate::terminal::draw::markdown::Markdown;
 use crate::terminal::text::{Line, Style};
 use crate::terminal::theme::Theme;
+
+fn markdown(text: &str, look: &Look) -> Vec<Line> {
+    let (mut markdown, mut lines) = (Markdown::new(false, false), Vec::new());
+    markdown.feed(text, look, &mut lines);
+    markdown.finish(look, &mut lines);
+    lines
+}
 
 fn drawn(text: &str, width: usize) -> String {
     shown(&markdown(text, &look(width)), width)
@@ -130,6 +138,16 @@ fn code_copies_clean_however_long_and_wherever_it_stands() {
 }
 
 #[test]
+fn a_copy_of_prose_has_no_padding_and_its_commands_are_whole() {
+    let command = "cargo test --workspace --all-targets -- --nocapture";
+    let text = format!(
+        "When everything compiles, go ahead and run `{command}` once or perhaps repeatedly."
+    );
+    let copied = terminal(&markdown(&text, &look(30)), 30).screen().contents();
+    assert!(copied.contains(command) && !copied.contains("  "), "{copied}");
+}
+
+#[test]
 fn a_longer_fence_holds_a_shorter_one() {
     assert_eq!(drawn("````md\n```rs\nx\n```\n````\nafter", 40), "```rs\nx\n```\n\nafter");
 }
@@ -171,7 +189,7 @@ fn an_escape_cannot_be_smuggled_in_as_an_entity() {
 
 #[test]
 fn a_mermaid_fence_is_a_picture_only_when_it_is_whole_sound_and_fits() {
-    let drawn = |text: &str, look: Look| shown(&crate::terminal::draw::markdown(text, &look), 40);
+    let drawn = |text: &str, look: Look| shown(&markdown(text, &look), 40);
     let fence = "```mermaid\ngraph LR\nA --> B\n```\nAfter.";
     assert_eq!(drawn(fence, look(40)), "┌───┐    ┌───┐\n│ A │───►│ B │\n└───┘    └───┘\n\nAfter.");
     let source = "graph LR\nA --> B\n\nAfter.";

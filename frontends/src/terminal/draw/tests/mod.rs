@@ -30,7 +30,7 @@ impl Session {
             state,
             look: look(width),
             now: 0,
-            transcript: Transcript::new(),
+            transcript: Transcript::default(),
             settled: Vec::new(),
             parts: 0,
         }
@@ -40,7 +40,7 @@ impl Session {
     fn replying(width: usize) -> Self {
         let mut session = Self::new(width);
         session.prompt("go");
-        session.transcript = Transcript::new();
+        session.transcript = Transcript::default();
         session.state.entries.clear();
         session.settled.clear();
         session.request();

@@ -3,8 +3,9 @@
 use omp_engine::{Outcome, patch};
 
 use super::{Scene, Subject};
+use crate::figures::count;
 use crate::terminal::draw::output::{self, Keep};
-use crate::terminal::draw::{Look, body, count};
+use crate::terminal::draw::{Look, body};
 use crate::terminal::text::Line;
 
 const REMARK_LINES: usize = 6;
@@ -20,7 +21,7 @@ pub fn patched(scene: &Scene) -> Subject {
 /// The diffs, and then what they do not show: a move, a deletion, or the errors that the change brought.
 pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
     let call = scene.call;
-    let mut lines = body::plain(scene, &call.output, look);
+    let mut lines = body::plain(scene, look);
     if call.outcome() == Some(Outcome::Succeeded) && body::diffs(call).next().is_some() {
         let is_shown = |line: &&str| line.starts_with("Changed `") || line.starts_with("Created `");
         let remarks: String =

@@ -4,8 +4,9 @@ use omp_engine::cells::{self, Notebook, NotebookCell, Piece, Progress};
 use omp_engine::{Display, Outcome, Seq};
 
 use super::{Scene, Subject};
+use crate::figures::count;
 use crate::terminal::draw::output::{self, Keep};
-use crate::terminal::draw::{Look, body, call, count, duration, image, spinner};
+use crate::terminal::draw::{Look, body, call, duration, image, spinner};
 use crate::terminal::text::{Line, Style};
 
 const CODE_LINES: usize = 12;
@@ -26,7 +27,7 @@ pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
     let Notebook { cells, remarks } = Notebook::of(scene.string("input"), scene.call);
     let never_ran = cells.iter().all(|cell| cell.progress == Progress::NotStarted);
     if cells.is_empty() || (never_ran && scene.call.outcome().is_some()) {
-        return body::plain(scene, &scene.call.output, look);
+        return body::plain(scene, look);
     }
     // Until the call ends only one cell is open: the one that runs, or else the one being written.
     let current = cells.iter().rposition(|cell| cell.progress != Progress::NotStarted);

@@ -12,7 +12,8 @@ use serde_json::Value;
 
 use super::arguments::{self, Arguments};
 use super::output::{self, Keep};
-use super::{Look, body, count};
+use super::{Look, body};
+use crate::figures::count;
 use crate::terminal::text::{Line, Style};
 
 /// A call, with all that its look may depend on.
@@ -106,7 +107,7 @@ pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
         "todo" if scene.call.outcome() == Some(Outcome::Succeeded) => todo_list(scene, look),
         // Its questions are drawn as they are asked, and then with their answers.
         "ask" => output::printed(&scene.call.output, Keep::All, Style::PLAIN, look),
-        _ => body::plain(scene, &scene.call.output, look),
+        _ => body::plain(scene, look),
     }
 }
 

@@ -4,8 +4,9 @@ use omp_engine::Outcome;
 use omp_engine::subagents::{self, Child};
 
 use super::Scene;
+use crate::figures::count;
 use crate::terminal::draw::output::{self, Keep};
-use crate::terminal::draw::{Look, body, call, count, spinner};
+use crate::terminal::draw::{Look, body, call, spinner};
 use crate::terminal::text::{Line, Style};
 
 const MOST_LIVE_ROWS: usize = 10;
@@ -13,7 +14,7 @@ const MOST_LIVE_ROWS: usize = 10;
 pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
     let (call, mut children) = (scene.call, subagents::children(scene.call));
     if children.is_empty() {
-        return body::plain(scene, &call.output, look);
+        return body::plain(scene, look);
     }
     let mut unshown = scene.list("tasks").len().saturating_sub(children.len());
     if call.outcome().is_none() && children.len() > MOST_LIVE_ROWS {

@@ -1,10 +1,30 @@
-//! What is made from the command line's definition: completions, man pages and `docs/cli.md`.
+//! The manual, and what else is made from the command line's definition: completions and man pages.
+
+mod tables;
 
 use std::fmt::Write;
 
-use clap::{Arg, Command};
+use clap::{Arg, Command, Id};
 
 use crate::scenario;
+
+const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs");
+
+pub fn read_page(name: &str) -> String {
+    std::fs::read_to_string(format!("{DOCS}/{name}")).unwrap()
+}
+
+/// Fails unless the page is as expected or, with `UPDATE_DOCS` set, makes it so.
+#[track_caller]
+pub fn hold_page(name: &str, expected: &str) {
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(format!("{DOCS}/{name}"), expected).unwrap();
+    }
+    assert!(
+        read_page(name) == expected,
+        "docs/{name} is stale: run `UPDATE_DOCS=1 cargo test --test e2e manual`"
+    );
+}
 
 #[test]
 fn bash_completes_subcommands_and_flags() {
@@ -44,42 +64,41 @@ fn there_is_a_man_page_for_omp_and_for_each_subcommand() {
 
 #[test]
 fn the_reference_is_that_of_the_definition() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/cli.md");
-    let manual = std::fs::read_to_string(path).unwrap();
+    let manual = read_page("cli.md");
     let mut expected = format!("{}-->\n", manual.split_once("-->\n").unwrap().0);
     let mut definition = omp::cli::definition();
     definition.build();
-    describe(&mut definition, true, &mut expected);
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(path, expected).unwrap();
-    } else {
-        assert!(manual == expected, "run `UPDATE_DOCS=1 cargo test --test e2e manual`");
-    }
+    describe(&mut definition, &[], &mut expected);
+    hold_page("cli.md", &expected);
 }
 
-fn describe(command: &mut Command, is_root: bool, page: &mut String) {
+/// `inherited` names the arguments that the commands above it have described.
+fn describe(command: &mut Command, inherited: &[Id], page: &mut String) {
     let name = command.get_bin_name().unwrap_or(command.get_name()).to_owned();
     let about = command.get_long_about().or(command.get_about()).unwrap().to_string();
     let usage =
         command.render_usage().to_string().replace("Usage: ", "").replace("\n       ", "\n");
     writeln!(page, "\n## `{name}`\n\n{}.\n\n```\n{usage}\n```", about.trim_end_matches('.'))
         .unwrap();
-    let is_own =
-        |argument: &&Arg| is_root || !(argument.is_global_set() || argument.get_id() == "help");
+    let is_own = |argument: &&Arg| !inherited.contains(argument.get_id());
     let arguments = command.get_arguments().filter(|argument| !argument.is_hide_set());
     let rows: String = arguments.filter(is_own).map(row).collect();
     if !rows.is_empty() {
         write!(page, "\n| Argument | Meaning |\n|---|---|\n{rows}").unwrap();
     }
+    let passed_on =
+        command.get_arguments().filter(|it| it.is_global_set() || it.get_id() == "help");
+    let passed_on: Vec<_> = passed_on.map(|argument| argument.get_id().clone()).collect();
     for subcommand in command.get_subcommands_mut().filter(|it| !it.is_hide_set()) {
-        describe(subcommand, false, page);
+        describe(subcommand, &passed_on, page);
     }
 }
 
 fn row(argument: &Arg) -> String {
     let short = argument.get_short().filter(|_| argument.get_long().is_some());
     let short = short.map(|short| format!("`-{short}`, ")).unwrap_or_default();
-    let mut meaning = argument.get_help().map(ToString::to_string).unwrap_or_default();
+    let mut meaning =
+        argument.get_help().unwrap_or_else(|| panic!("{argument} has no help")).to_string();
     if argument.get_action().takes_values() {
         let values = argument.get_possible_values();
         let values: Vec<_> = values.iter().map(|value| value.get_name()).collect();
@@ -90,6 +109,6 @@ fn row(argument: &Arg) -> String {
             write!(meaning, ". By default `{}`", default.display()).unwrap();
         }
     }
-    let meaning = meaning.trim_start_matches(". ").replace('|', r"\|");
+    let meaning = meaning.replace('|', r"\|");
     format!("| {short}`{}` | {meaning} |\n", argument.to_string().replace('|', r"\|"))
 }

@@ -1,0 +1,76 @@
+//! What the terminal shows of a repository: its branch, and which files have changed.
+//!
+//! Invariant: looking starts no program that the repository's own configuration names.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use omp_actors::project::own_git_folder;
+use omp_actors::settings::file;
+use omp_engine::Millis;
+
+const SHORT_HASH: usize = 7;
+
+/// From `HEAD`, which spares starting git. With no branch checked out, the start of the commit's hash.
+pub fn branch(workspace: &Path) -> Option<String> {
+    let head = read(workspace, "HEAD")?;
+    let name = head.trim().strip_prefix("ref: refs/heads/").or_else(|| head.get(..SHORT_HASH))?;
+    // A repository in the reftable format has a placeholder here.
+    (name != ".invalid").then(|| name.to_owned())
+}
+
+/// Which branch was checked out when, as far back as git's reflog goes.
+pub struct Checkouts {
+    since: Millis,
+    /// Oldest first: when a branch was left, and its name.
+    left: Vec<(Millis, String)>,
+    current: String,
+}
+
+impl Checkouts {
+    pub fn of(workspace: &Path) -> Option<Self> {
+        let reflog = read(workspace, "logs/HEAD")?;
+        // A line is `OLD NEW WHO SECONDS ZONE`, a tab, and a message.
+        let mut entries = reflog.lines().filter_map(|line| {
+            let (facts, message) = line.split_once('\t')?;
+            let seconds: Millis = facts.rsplit(' ').nth(1)?.parse().ok()?;
+            Some((seconds.saturating_mul(1000), message))
+        });
+        let (since, _) = entries.next()?;
+        let left = entries.filter_map(|(at, message)| {
+            let name = message.strip_prefix("checkout: moving from ")?.split(' ').next()?;
+            let is_hash = name.len() >= 40 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+            Some((at, if is_hash { &name[..SHORT_HASH] } else { name }.to_owned()))
+        });
+        Some(Self { since, left: left.collect(), current: branch(workspace)? })
+    }
+
+    pub fn at(&self, time: Millis) -> Option<&str> {
+        let next = self.left.iter().find(|(at, _)| *at > time);
+        (self.since <= time).then(|| next.map_or(&self.current, |(_, name)| name).as_str())
+    }
+}
+
+fn read(workspace: &Path, name: &str) -> Option<String> {
+    file::read(&own_git_folder(workspace)?.join(name)).ok()?
+}
+
+/// The files under `cwd` that are new or have been written to since the last commit.
+pub fn changed_files(cwd: &Path) -> HashSet<String> {
+    let list = |options: &[String], arguments: &str| -> Vec<String> {
+        let mut git = Command::new("git");
+        git.args(["-c", "core.fsmonitor=false"]).args(options).args(arguments.split(' '));
+        // A partial clone would fetch what it lacks, with a command of its own choice.
+        git.env("GIT_ALLOW_PROTOCOL", "none").env("NOTHING", "");
+        let output = git.current_dir(cwd).stdin(Stdio::null()).output();
+        let output = output.map(|output| output.stdout).unwrap_or_default();
+        String::from_utf8_lossy(&output).split_terminator('\0').map(str::to_owned).collect()
+    };
+    // Comparing a file with the index runs its filter.
+    let filters = list(&[], r"config -z --name-only --get-regexp ^filter\.");
+    let off: Vec<_> = filters.iter().map(|key| format!("--config-env={key}=NOTHING")).collect();
+    // Unlike `git diff`, this never writes the index, which would run a hook.
+    let edited = list(&off, "diff-index --name-only --ignore-submodules --relative -z HEAD --");
+    edited.into_iter().chain(list(&[], "ls-files --others --exclude-standard -z")).collect()
+}

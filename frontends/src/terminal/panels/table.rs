@@ -1,0 +1,30 @@
+//! Two columns of text.
+
+use omp_actors::undo::{Plan, Row};
+
+use crate::terminal::text::{Line, width};
+use crate::terminal::theme::Theme;
+
+/// Names on the left, and what is said of each wrapped beside it.
+pub fn table(
+    entries: &[(impl AsRef<str>, impl AsRef<str>)],
+    theme: &Theme,
+    columns: usize,
+) -> Vec<Line> {
+    let widest = entries.iter().map(|(name, _)| width(name.as_ref())).max().unwrap_or(0);
+    let names = widest.min(columns / 2) + 2;
+    let rows = entries.iter().flat_map(|(name, about)| {
+        // A name that overflows its column still needs a space after it.
+        let name = Line::new(name, theme.accent).then(&Line::plain(" ")).padded(names);
+        Line::plain(about).hang(&name, columns)
+    });
+    rows.collect()
+}
+
+/// What an undo would do to its first `most` files.
+pub fn undo_table(plan: &Plan, most: usize, theme: &Theme, columns: usize) -> Vec<Line> {
+    let mut rows: Vec<_> = plan.rows.iter().take(most).map(Row::describe).collect();
+    let more = plan.rows.len() - rows.len();
+    rows.extend((more > 0).then(|| ("and", format!("{more} more"))));
+    table(&rows, theme, columns)
+}
