@@ -1,5 +1,6 @@
 //! The manual, and what else is made from the command line's definition: completions and man pages.
 
+mod prose;
 mod tables;
 
 use std::fmt::Write;
