@@ -54,6 +54,8 @@ pub struct Environment {
     pub(crate) mcp: crate::mcp::Shared,
     pub(crate) language_servers: Arc<crate::lsp::Servers>,
     pub(crate) warned: Arc<crate::reporter::Warned>,
+    /// The rules with a `condition`, as this session's turn found them.
+    pub(crate) triggers: Mutex<Arc<[crate::definitions::Trigger]>>,
 }
 
 /// What the files said when they were last read.
@@ -121,6 +123,7 @@ impl Environment {
             language_servers: Arc::default(),
             warned: Default::default(),
             secrets: Default::default(),
+            triggers: Mutex::default(),
         })
     }
 
@@ -143,6 +146,7 @@ impl Environment {
             memory: self.memory.clone(),
             warned: self.warned.clone(),
             secrets: self.secrets.clone(),
+            triggers: Mutex::default(),
         }
     }
 
@@ -200,6 +204,16 @@ impl Environment {
     pub fn reset_setting(&self, key: &str) -> Result<(), UserError> {
         settings::save(&settings::user_file(&self.home), &Registry::ALL.require(key)?, None)?;
         self.reload()
+    }
+
+    /// The folders that may hold a project's own files: the workspace's root, then the working folder.
+    pub(crate) fn project_folders(&self) -> impl DoubleEndedIterator<Item = &PathBuf> {
+        [&self.workspace].into_iter().chain((self.cwd != self.workspace).then_some(&self.cwd))
+    }
+
+    /// Run in the home folder, the project's `.omp` is the user's own.
+    pub(crate) fn is_home(&self, folder: &Path) -> bool {
+        folder.canonicalize().is_ok_and(|real| self.home.canonicalize().is_ok_and(|it| it == real))
     }
 
     pub fn store(&self) -> omp_store::Store {

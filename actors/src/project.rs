@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::settings::file;
+use crate::text_file::Text;
+
+const MOST_BYTES: u64 = 4 << 20;
 
 /// Worktrees of one repository are one project, and so are clones of one remote.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,7 +71,7 @@ pub fn workspace_of(cwd: &Path) -> &Path {
 }
 
 fn read(path: &Path) -> Option<String> {
-    file::read(path).ok()?
+    Text::found(path, MOST_BYTES).ok()?.map(Text::lossy)
 }
 
 /// The git folder of this one worktree.
@@ -93,7 +95,7 @@ pub fn common_git_folder(workspace: &Path) -> Option<PathBuf> {
 /// `origin`, or else the first remote, as `host/owner/name`.
 fn remote(config: &str) -> Option<String> {
     let (mut section, mut urls) = (String::new(), Vec::new());
-    for line in config.trim_start_matches('\u{feff}').lines().map(str::trim) {
+    for line in config.lines().map(str::trim) {
         if line.starts_with('[') {
             section = line.to_lowercase();
         } else if let Some((key, url)) = line.split_once('=')

@@ -33,6 +33,8 @@ mod models;
 mod network;
 mod notebooks;
 mod one_view;
+mod ordinary_files;
+mod outsized_files;
 mod patching;
 mod planning;
 mod providers;

@@ -89,7 +89,7 @@ fn a_file_that_does_not_parse_stops_the_run_and_is_never_overwritten() {
 fn a_projects_file_that_never_ends_is_refused() {
     let omp = scenario([]).with_file(".omp/other", "");
     std::os::unix::fs::symlink("/dev/zero", omp.path(".omp/config.yml")).unwrap();
-    assert!(omp.run(["config"]).exits(1).stderr.contains("larger than 4 MiB"));
+    assert!(omp.run(["config"]).exits(1).stderr.contains("or a device, not a file"));
 }
 
 #[test]

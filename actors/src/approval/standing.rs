@@ -14,7 +14,7 @@ pub fn path(environment: &Environment) -> PathBuf {
 
 pub fn rules(environment: &Environment) -> Result<Vec<String>, UserError> {
     let text = file::read(&path(environment))?.unwrap_or_default();
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let lines = text.lines().map(str::trim);
     Ok(lines.filter(|line| !line.is_empty()).map(String::from).collect())
 }
 

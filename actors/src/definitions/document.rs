@@ -6,10 +6,12 @@ use std::path::Path;
 use omp_engine::UserError;
 use serde_json::Value;
 
-use crate::settings::file::parse_yaml;
-use crate::text_file;
+use crate::settings::yaml;
+use crate::text_file::Text;
 
 const MOST_BYTES: u64 = 1 << 20;
+const MOST_KEYS: usize = 200;
+const QUOTES: [char; 4] = ['"', '\'', '“', '”'];
 
 /// Keys match whatever their letter case, hyphens and underscores: `thinkingLevel` is `thinking-level`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,7 +23,8 @@ pub struct Document {
 
 impl Document {
     pub fn read(path: &Path) -> Result<Self, UserError> {
-        Self::parse(&text_file::read(path, MOST_BYTES)?).map_err(|reason| {
+        let text = Text::found(path, MOST_BYTES)?.map(Text::exact).transpose()?;
+        Self::parse(&text.unwrap_or_default()).map_err(|reason| {
             UserError::new(format!("`{}` is not valid: {reason}", path.display()))
                 .hint("open it with `---`, lines of `key: value`, and `---` again")
         })
@@ -37,10 +40,15 @@ impl Document {
         let mut entries: Vec<String> = Vec::new();
         loop {
             let line = lines.next().ok_or("its front matter has no closing `---`")?;
+            // YAML knows only plain spaces, and an entry that it refuses would be taken as text.
+            let line = line.replace('\u{a0}', " ").replace('\t', "  ");
+            if entries.len() > MOST_KEYS {
+                return Err(format!("its front matter has over {MOST_KEYS} keys"));
+            }
             match entries.last_mut() {
-                _ if is_fence(line) => break,
-                _ if key_of(line).is_some() => entries.push(line.to_owned()),
-                Some(entry) => entry.extend(["\n", line]),
+                _ if is_fence(&line) => break,
+                _ if key_of(&line).is_some() => entries.push(line),
+                Some(entry) => entry.extend(["\n", &line]),
                 None if line.trim().is_empty() || line.starts_with('#') => {}
                 None => return Err("its front matter does not begin with a key".into()),
             }
@@ -62,7 +70,15 @@ impl Document {
     pub fn list(&self, key: &str) -> Option<Vec<String>> {
         let mut items: Vec<_> = match self.get(key)? {
             Value::Array(items) => items.iter().map(text_of).collect(),
-            other => text_of(other).split(',').map(|item| item.trim().to_owned()).collect(),
+            other => {
+                // A list that YAML refuses, such as `[Bash(git:*), *.rs]`, comes as text.
+                let text = text_of(other);
+                let inside = text.strip_prefix('[').map(|rest| rest.trim_end_matches(']'));
+                let item = |item: &str| {
+                    item.trim().trim_start_matches("- ").trim_matches(QUOTES).to_owned()
+                };
+                inside.unwrap_or(&text).split([',', '\n']).map(item).collect()
+            }
         };
         items.retain(|item| !item.is_empty());
         Some(items)
@@ -75,7 +91,7 @@ impl Document {
 
 fn key_of(line: &str) -> Option<(&str, &str)> {
     let (key, rest) = line.split_once(':')?;
-    let key = key.trim_end().trim_matches(['"', '\'']);
+    let key = key.trim_end().trim_matches(QUOTES);
     let is_word = key.chars().all(|letter| letter.is_alphanumeric() || "-_".contains(letter));
     (is_word && key.starts_with(char::is_alphabetic)).then_some((key, rest))
 }
@@ -83,9 +99,12 @@ fn key_of(line: &str) -> Option<(&str, &str)> {
 /// Files in the wild hold values that YAML forbids, such as `description: Use when: …` and `globs: *.rs`. Those are text.
 fn read_entry(entry: &str) -> Option<(String, Value)> {
     let (key, rest) = key_of(entry)?;
-    let value = match parse_yaml(entry) {
+    let value = match yaml::parse_without_aliases(entry) {
         Ok(Value::Object(keys)) if keys.len() == 1 => keys.into_values().next()?,
-        _ => rest.trim().into(),
+        _ => {
+            let text = rest.trim();
+            text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(text).into()
+        }
     };
     Some((plain(key), value))
 }
@@ -116,6 +135,16 @@ mod tests {
         assert_eq!(document.text("note").unwrap(), "two lines");
         assert_eq!((document.flag("hide"), document.text("model")), (true, None));
         assert_eq!(document.body, "Do it.\n\n---\nWell.");
+    }
+
+    #[test]
+    fn a_list_that_yaml_refuses_keeps_its_items() {
+        for list in
+            ["\n\t- a\n\t- *b", "\n\u{a0}\u{a0}- a\n\u{a0}\u{a0}- '*b'", " [a, *b]", " “a”, “*b”"]
+        {
+            let document = Document::parse(&format!("---\ntools:{list}\n---")).unwrap();
+            assert_eq!(document.list("tools").unwrap(), ["a", "*b"], "{list}");
+        }
     }
 
     #[test]

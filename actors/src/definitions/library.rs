@@ -29,6 +29,12 @@ impl Definition {
         let first = self.document.body.lines().next().unwrap_or_default().trim_start_matches('#');
         one_line(self.document.text("description").as_deref().unwrap_or(first), most_characters)
     }
+
+    /// The files that a rule is about.
+    pub fn globs(&self) -> Option<Vec<String>> {
+        let mut lists = ["globs", "paths"].into_iter().filter_map(|key| self.document.list(key));
+        lists.find(|list| !list.is_empty())
+    }
 }
 
 /// By name. A file that cannot be used is left out, and named in `warnings`.
@@ -88,15 +94,22 @@ impl Library {
     }
 
     fn load(environment: &Environment, kinds: &[&str], layout: Layout) -> Self {
-        let mut walk = Walk { layout, files: Vec::new(), folders_left: MOST_FOLDERS };
+        let mut walk =
+            Walk { layout, files: Vec::new(), folders_left: MOST_FOLDERS, unvisited: None };
         for root in super::roots(environment) {
             kinds.iter().for_each(|kind| walk.visit(&root.join(kind), &[]));
         }
         let mut library = Self::default();
-        if let Some((_, path)) = walk.files.get(MOST_OF_A_KIND) {
+        let beyond = match walk.files.get(MOST_OF_A_KIND) {
+            Some((_, path)) => Some((format!("{MOST_OF_A_KIND} {}", kinds[0]), path)),
+            None => walk
+                .unvisited
+                .as_ref()
+                .map(|path| (format!("{MOST_FOLDERS} folders of {}", kinds[0]), path)),
+        };
+        if let Some((limit, path)) = beyond {
             let warning = format!(
-                "there are over {MOST_OF_A_KIND} {}, so those from `{}` on are left out",
-                kinds[0],
+                "there are over {limit}, so those from `{}` on are left out",
                 path.display()
             );
             library.warnings.push((String::new(), warning));
@@ -145,22 +158,22 @@ struct Walk {
     /// With their names, the weightiest first.
     files: Vec<(String, PathBuf)>,
     folders_left: usize,
+    /// The first folder past that limit.
+    unvisited: Option<PathBuf>,
 }
 
 impl Walk {
     /// `within` names the folders between the kind's own and this one.
     fn visit(&mut self, folder: &Path, within: &[&str]) {
-        let Some(left) = self.folders_left.checked_sub(1) else { return };
+        let Some(left) = self.folders_left.checked_sub(1) else {
+            self.unvisited.get_or_insert_with(|| folder.to_owned());
+            return;
+        };
         self.folders_left = left;
-        let entries = folder.read_dir().into_iter().flatten().flatten();
-        let mut names: Vec<_> =
-            entries.filter_map(|it| it.file_name().into_string().ok()).collect();
-        names.retain(|name| !name.starts_with('.'));
-        names.sort();
+        let names = super::names_in(folder);
         if self.layout == Layout::Skills
             && let Some(name) = within.last()
             && let Some(file) = names.iter().find(|file| file.eq_ignore_ascii_case("SKILL.md"))
-            && folder.join(file).is_file()
         {
             return self.files.push(((*name).to_owned(), folder.join(file)));
         }
@@ -168,7 +181,7 @@ impl Walk {
             let path = folder.join(name);
             let (stem, extension) = name.rsplit_once('.').unwrap_or_default();
             let is_markdown = matches!(&*extension.to_lowercase(), "md" | "mdc");
-            if self.layout == Layout::Files && is_markdown && path.is_file() {
+            if self.layout == Layout::Files && is_markdown && !path.is_dir() {
                 self.files.push(([within, &[stem]].concat().join(":"), path));
             } else if within.len() < MOST_DEPTH && path.is_dir() {
                 self.visit(&path, &[within, &[name]].concat());

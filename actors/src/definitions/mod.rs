@@ -5,6 +5,7 @@ mod document;
 mod library;
 mod reach;
 pub mod settings;
+mod triggers;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,22 +13,18 @@ use std::path::{Path, PathBuf};
 pub use document::Document;
 pub use library::{Definition, Library};
 pub use reach::{Owner, imports};
+pub(crate) use triggers::Trigger;
 
 use crate::Environment;
 
 /// omp's own folder, then the one that agents share, then Claude Code's.
 const FOLDERS: [&str; 3] = [".omp", ".agents", ".claude"];
 
-/// The folders named `kind` that may hold definitions, the weightiest first: the working folder's, the workspace's, then
-/// the user's. They need not exist.
-pub fn folders(environment: &Environment, kind: &str) -> Vec<PathBuf> {
-    roots(environment).into_iter().map(|root| root.join(kind)).collect()
-}
-
+/// The folders that may hold definitions, the weightiest first: the working folder's, the workspace's, then the user's.
+/// They need not exist.
 fn roots(environment: &Environment) -> Vec<PathBuf> {
-    let Environment { cwd, workspace, .. } = environment;
     let projects =
-        [cwd, workspace].into_iter().flat_map(|root| FOLDERS.map(|name| root.join(name)));
+        environment.project_folders().rev().flat_map(|root| FOLDERS.map(|name| root.join(name)));
     let mut roots = Vec::new();
     for root in projects.chain(users_folders(environment)) {
         if !roots.contains(&root) {
@@ -43,32 +40,27 @@ fn users_folders(environment: &Environment) -> Vec<PathBuf> {
     [environment.home.clone(), environment.home.join("agent")].into_iter().chain(shared).collect()
 }
 
-/// Each `<kind>/<name>.md`, by its name in lower case.
+/// Each `<kind>/<name>.md`, by its name in lower case. Of two with one name, the weightier folder's counts.
 pub fn files(environment: &Environment, kind: &str) -> BTreeMap<String, PathBuf> {
-    find(environment, kind, |path| {
-        let is_markdown = path.extension()?.eq_ignore_ascii_case("md") && path.is_file();
-        is_markdown.then_some((path.file_stem()?.to_str()?.to_owned(), path.to_owned()))
-    })
-}
-
-/// Of two definitions with one name, the weightier folder's counts. `definition` gives the name and the file that an
-/// entry of a folder stands for.
-pub fn find(
-    environment: &Environment,
-    kind: &str,
-    definition: impl Fn(&Path) -> Option<(String, PathBuf)>,
-) -> BTreeMap<String, PathBuf> {
     let mut found = BTreeMap::new();
-    for folder in folders(environment, kind) {
-        let entries = folder.read_dir().into_iter().flatten().flatten();
-        let shown = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-        let mut paths: Vec<_> = shown.map(|entry| entry.path()).collect();
-        paths.sort();
-        for (name, file) in paths.iter().filter_map(|path| definition(path)) {
-            found.entry(name.to_lowercase()).or_insert(file);
+    for folder in roots(environment).into_iter().map(|root| root.join(kind)) {
+        for name in names_in(&folder) {
+            let (lower, path) = (name.to_lowercase(), folder.join(name));
+            if let Some(stem) = lower.strip_suffix(".md").filter(|_| !path.is_dir()) {
+                found.entry(stem.to_owned()).or_insert(path);
+            }
         }
     }
     found
+}
+
+/// In order, and without the hidden ones.
+pub(crate) fn names_in(folder: &Path) -> Vec<String> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let mut names: Vec<_> = entries.filter_map(|it| it.file_name().into_string().ok()).collect();
+    names.retain(|name| !name.starts_with('.'));
+    names.sort();
+    names
 }
 
 #[cfg(test)]

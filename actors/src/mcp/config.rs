@@ -119,12 +119,10 @@ pub fn inherited_file(environment: &Environment) -> PathBuf {
 
 /// Lowest first. A project's must also be in `trust::claims`.
 pub fn files(environment: &Environment) -> Vec<Origin> {
-    let Environment { cwd, workspace, .. } = environment;
     let own = user_file(environment);
-    let folders = [workspace].into_iter().chain((cwd != workspace).then_some(cwd));
-    let in_project = folders
+    let in_project = environment
+        .project_folders()
         .flat_map(|folder| [folder.join(".mcp.json"), folder.join(".omp/mcp.json")])
-        // Run in the home folder, the project's `.omp` is the user's own.
         .filter(|path| path.exists() && path.canonicalize().ok() != own.canonicalize().ok())
         .filter(|_| environment.setting(&PROJECT_CONFIG));
     let users = [inherited_file(environment), own.clone()];
@@ -172,7 +170,7 @@ pub fn load(environment: &Environment) -> Configured {
 
 /// A missing file has no servers.
 pub fn read(path: &Path) -> Result<ConfigFile, UserError> {
-    parse(path, &file::read(path)?.unwrap_or_default())
+    parse(path, &file::read_expected(path)?.unwrap_or_default())
 }
 
 /// Changes a file's servers, and nothing else in it.
@@ -183,19 +181,15 @@ pub fn edit(
     let changed = |text: &str| {
         let mut file = parse(path, text)?;
         change(&mut file.servers)?;
-        Ok(file.into_text())
+        file.rewrite(text).map_err(|reason| file::invalid(path, text, &reason))
     };
     if path.ends_with(".mcp.json") {
-        // A lock file would be litter in the project.
-        file::replace(path, &changed(&file::read(path)?.unwrap_or_default())?)
+        file::update_unlocked(path, changed)
     } else {
         file::update(path, changed)
     }
 }
 
 fn parse(path: &Path, text: &str) -> Result<ConfigFile, UserError> {
-    ConfigFile::parse(text).map_err(|reason| {
-        UserError::new(format!("{} is not valid: {reason}", path.display()))
-            .hint("correct the file; omp has not changed it")
-    })
+    ConfigFile::parse(text).map_err(|reason| file::invalid(path, text, &reason))
 }

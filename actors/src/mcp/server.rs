@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use omp_engine::mcp::listing::Offer;
 use omp_engine::mcp::{Catalogue, names};
+use omp_engine::output::counted;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -69,9 +70,7 @@ impl Server {
 
     /// Such as `connected: 3 tools, 1 prompt`, or why not.
     pub fn summary(&self) -> String {
-        let count = |count: usize, noun: &str| {
-            format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-        };
+        let count = |count: usize, noun: &str| counted(count as u64, noun, &format!("{noun}s"));
         match (&self.status, &self.catalogue) {
             (Status::Connected, Some(catalogue)) => {
                 let parts = [

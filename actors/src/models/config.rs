@@ -10,7 +10,10 @@ use serde_json::{Map, Value};
 
 use super::keys;
 use super::spec::{Cost, ModelSpec, ProviderSpec, ThinkingSpec};
-use crate::settings::{file, in_plain_words, merge, nearest, other_readings};
+use crate::settings::{in_plain_words, merge, nearest, other_readings, yaml};
+
+const MOST_PROVIDERS: usize = 256;
+const MOST_MODELS: usize = 2000;
 
 /// Fields of oh-my-pi's that mean nothing here.
 const IDLE_FIELDS: &[&str] =
@@ -20,6 +23,7 @@ const IDLE_FIELDS: &[&str] =
 pub(super) struct Config {
     /// In the order of the files.
     pub providers: Vec<(String, Result<ProviderSpec, UserError>)>,
+    /// By the provider, in lower case.
     pub saved_keys: BTreeMap<String, String>,
     pub warnings: Vec<String>,
 }
@@ -31,7 +35,7 @@ impl Config {
         for (name, is_own) in [("models.yml", true), ("agent/models.yml", false)] {
             let path = home.join(name);
             let mut found = Vec::new();
-            for (id, entry) in providers_in(&path, &mut found)? {
+            for (id, entry) in providers_in(&path, is_own, &mut found)? {
                 let place = format!("{}: providers.{id}", path.display());
                 let entry = checked_provider(entry, &place, &mut found).map_err(|problem| {
                     found.push(problem.clone());
@@ -59,10 +63,19 @@ impl Config {
     }
 }
 
-fn providers_in(path: &Path, warnings: &mut Vec<String>) -> Result<Map<String, Value>, UserError> {
-    let mut tree = Value::Object(file::read_yaml(path)?.unwrap_or_default());
+fn providers_in(
+    path: &Path,
+    is_own: bool,
+    warnings: &mut Vec<String>,
+) -> Result<Map<String, Value>, UserError> {
+    let read = if is_own { yaml::read_expected } else { yaml::read };
+    let mut tree = Value::Object(read(path)?.unwrap_or_default());
     respell(&mut tree, &["providers"], &path.display().to_string(), warnings);
     match tree["providers"].take() {
+        Value::Object(providers) if providers.len() > MOST_PROVIDERS => Err(UserError::new(
+            format!("{} is over the limit of {MOST_PROVIDERS} providers", path.display()),
+        )
+        .hint("keep those that you use")),
         Value::Object(providers) => Ok(providers),
         Value::Null => Ok(Map::new()),
         _ => Err(UserError::new(format!("{}: `providers` is not a map", path.display()))
@@ -90,6 +103,9 @@ pub(super) fn checked_provider(
     respell_part::<Compat>(&mut entry, "compat", place, warnings);
     let listed = entry.get_mut("models").and_then(Value::as_array_mut).into_iter().flatten();
     for (index, model) in listed.enumerate() {
+        if index == MOST_MODELS {
+            return Err(format!("{place}.models is over the limit of {MOST_MODELS} models"));
+        }
         if let Some(id) = model.as_str() {
             *model = serde_json::json!({"id": id});
         }

@@ -20,7 +20,7 @@ use crate::settings::{Registry, file};
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 /// Commands often print tokens that expire.
 const COMMAND_LIFE: Duration = Duration::from_secs(300);
-const MAX_KEY_BYTES: u64 = 64 << 10;
+const MOST_KEY_BYTES: u64 = 64 << 10;
 
 /// What a `!command` printed, and when.
 pub(super) struct Printed(String, Instant);
@@ -31,11 +31,12 @@ fn saved_path(home: &Path) -> PathBuf {
 
 pub(super) fn read_saved(home: &Path) -> Result<BTreeMap<String, String>, UserError> {
     let path = saved_path(home);
-    parse_saved(&path, &file::read(&path)?.unwrap_or_default())
+    let saved = parse_saved(&path, &file::read(&path)?.unwrap_or_default())?;
+    Ok(saved.into_iter().map(|(id, key)| (id.to_lowercase(), key.trim().to_owned())).collect())
 }
 
 fn parse_saved(path: &Path, text: &str) -> Result<BTreeMap<String, String>, UserError> {
-    match text.trim_start_matches('\u{feff}').trim_end() {
+    match text.trim_end() {
         "" => Ok(BTreeMap::new()),
         // Serde's own message could quote a key.
         text => serde_json::from_str(text).map_err(|error| {
@@ -46,7 +47,7 @@ fn parse_saved(path: &Path, text: &str) -> Result<BTreeMap<String, String>, User
 }
 
 fn checked(typed: &str) -> Result<&str, UserError> {
-    let key = typed.trim().trim_matches(['"', '\'']);
+    let key = typed.trim().trim_matches(['"', '\'', '“', '”']);
     let problem = match key {
         "" => "no key was given",
         _ if !key.chars().all(|c| c.is_ascii_graphic()) => {
@@ -69,10 +70,8 @@ impl Environment {
         let path = saved_path(&self.home);
         file::update(&path, |text| {
             let mut keys = parse_saved(&path, text)?;
-            match key {
-                Some(key) => keys.insert(provider.to_owned(), key.to_owned()),
-                None => keys.remove(provider),
-            };
+            keys.retain(|id, _| !id.eq_ignore_ascii_case(provider));
+            keys.extend(key.map(|key| (provider.to_owned(), key.to_owned())));
             Ok(format!("{:#}\n", json!(keys)))
         })?;
         self.known_models().forget_files();
@@ -162,7 +161,7 @@ impl Environment {
         let shell = Command::new("/bin/sh", self).args(["-c", command]).cwd(&self.home);
         let child = shell.stdout(theirs).spawn()?;
         let mut output = String::new();
-        ours.take(MAX_KEY_BYTES).read_to_string(&mut output).await?;
+        ours.take(MOST_KEY_BYTES).read_to_string(&mut output).await?;
         Ok((child.wait().await?, output.trim().to_owned()))
     }
 }
@@ -194,7 +193,8 @@ impl Provider<'_> {
     }
 
     fn stored_key(&self) -> Option<String> {
-        let saved = self.environment.models_config().ok()?.saved_keys.get(&self.id).cloned();
+        let saved =
+            self.environment.models_config().ok()?.saved_keys.get(&self.id.to_lowercase()).cloned();
         saved.or_else(|| self.environment.variable(self.key_variable()?).map(str::to_owned))
     }
 

@@ -48,6 +48,9 @@ impl HookedCall {
 
     /// The gate's verdict on the call as its hooks leave it. `None` if the gate has failed.
     pub async fn review(self, mut review: Review, gate: Addr<Gate>) -> Option<Verdict> {
+        if let Some(text) = self.objection(&review).await {
+            return Some(Verdict::Denial(ToolError { outcome: Outcome::Refused, text }));
+        }
         let guards = self.hooks(Moment::ToolCall);
         // An answer is about a call that the hooks have seen already.
         if !guards.is_empty() && review.answered.is_none() {
@@ -85,6 +88,27 @@ impl HookedCall {
             if let Some(Ok(answer)) = cancel.run_until_cancelled(asked).await {
                 self.advise(answer.context).await;
             }
+        }
+    }
+
+    /// Why the call is refused before any hook or the gate sees it.
+    async fn objection(&self, review: &Review) -> Option<String> {
+        match (self.caller, self.toolbox.hooks.fault()) {
+            (Caller::User { .. }, _) => None,
+            (_, Some(fault)) => Some(format!("Nothing was run: {}", fault.with_hint())),
+            (Caller::Model, None) if review.answered.is_none() => {
+                let environment = &self.toolbox.hooks.environment;
+                let triggers = environment.triggers();
+                if triggers.is_empty() {
+                    return None;
+                }
+                let (input, state) = (self.input(&review.arguments), self.reporter.state().await);
+                let due = triggers.iter().filter(|it| {
+                    it.matches(&self.tool, &input["arguments"]) && !it.is_known_at(self.id, &state)
+                });
+                due.map(|trigger| trigger.refusal()).reduce(|all, next| all + "\n\n" + &next)
+            }
+            (Caller::Model | Caller::Call { .. }, None) => None,
         }
     }
 

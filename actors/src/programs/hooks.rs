@@ -1,16 +1,21 @@
 //! A session's hooks, and those that run as a turn starts.
+//!
+//! Invariant: a manifest that cannot be used may be a guard's, so while there is one the model does nothing.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use omp_engine::programs::hook::{Answer, Manifest, Moment};
 use omp_engine::state::Block;
-use omp_engine::{Report, Severity};
+use omp_engine::{Report, Severity, UserError};
 use serde_json::{Value, json};
 
 use super::manifests::{self, Origin};
 use super::program;
+use crate::settings::nearest;
 use crate::{Environment, Reporter};
+
+type Loaded = Result<Vec<Arc<Hook>>, UserError>;
 
 pub(super) struct Hook {
     pub origin: Origin,
@@ -20,7 +25,7 @@ pub(super) struct Hook {
 pub struct Hooks {
     pub(super) environment: Arc<Environment>,
     /// Read as each turn starts, and before that only if a call needs them.
-    loaded: Mutex<Option<Vec<Arc<Hook>>>>,
+    loaded: Mutex<Option<Loaded>>,
     has_started: AtomicBool,
 }
 
@@ -31,10 +36,15 @@ impl Hooks {
     }
 
     /// What these hooks add follows the prompt, so the requests' prefix holds.
-    pub async fn start_turn(&self, reporter: &Reporter) {
-        let mut warnings = Vec::new();
-        *self.loaded() = Some(self.load(&mut warnings));
-        reporter.warn_once(&self.environment, warnings).await;
+    pub async fn start_turn(
+        &self,
+        tools: impl FnOnce() -> Vec<String>,
+        reporter: &Reporter,
+    ) -> Result<(), UserError> {
+        let hooks = self.loaded().insert(self.load()).clone()?;
+        if !hooks.is_empty() {
+            reporter.warn_once(&self.environment, misspelled(&hooks, &tools())).await;
+        }
         let is_first = !self.has_started.load(Ordering::Relaxed);
         for moment in
             is_first.then_some(Moment::SessionStart).into_iter().chain([Moment::TurnStart])
@@ -54,6 +64,7 @@ impl Hooks {
             }
             self.has_started.store(true, Ordering::Relaxed);
         }
+        Ok(())
     }
 
     pub(super) fn is_loaded(&self) -> bool {
@@ -63,8 +74,12 @@ impl Hooks {
     /// The project's come first, so the user's have the last word.
     pub(super) fn at(&self, moment: Moment) -> Vec<Arc<Hook>> {
         let mut loaded = self.loaded();
-        let all = loaded.get_or_insert_with(|| self.load(&mut Vec::new()));
-        all.iter().filter(|hook| hook.manifest.on.contains(&moment)).cloned().collect()
+        let all = loaded.get_or_insert_with(|| self.load()).iter().flatten();
+        all.filter(|hook| hook.manifest.on.contains(&moment)).cloned().collect()
+    }
+
+    pub(super) fn fault(&self) -> Option<UserError> {
+        self.loaded().get_or_insert_with(|| self.load()).as_ref().err().cloned()
     }
 
     /// Runs a hook, and tells the user its notice or its fault. The context comes back under the hook's name.
@@ -98,13 +113,34 @@ impl Hooks {
         answer.map(|answer| Answer { context: answer.context.map(signed), ..answer })
     }
 
-    fn load(&self, warnings: &mut Vec<String>) -> Vec<Arc<Hook>> {
-        let parse = |_: &Origin, keys| Manifest::parse(keys);
-        let hooks = manifests::load(&self.environment, "hooks", warnings, parse);
-        hooks.into_iter().map(|(origin, manifest)| Arc::new(Hook { origin, manifest })).collect()
+    fn load(&self) -> Loaded {
+        let hook = |(origin, manifest)| Arc::new(Hook { origin, manifest });
+        let all = manifests::load(&self.environment, "hooks", |_, keys| Manifest::parse(keys));
+        all.into_iter().map(|loaded| loaded.map(hook)).collect::<Loaded>().map_err(|fault| {
+            fault.hint("a hook may be a guard, so omp does not go on without it: correct or remove the file, or pass `--no-extensions`")
+        })
     }
 
-    fn loaded(&self) -> MutexGuard<'_, Option<Vec<Arc<Hook>>>> {
+    fn loaded(&self) -> MutexGuard<'_, Option<Loaded>> {
         self.loaded.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Only a near miss is named: the user's hook may be about a custom tool that another project has.
+fn misspelled(hooks: &[Arc<Hook>], tools: &[String]) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for Hook { origin, manifest } in hooks.iter().map(Arc::as_ref) {
+        for written in
+            manifest.tools.iter().filter(|it| !it.contains('*') && !it.starts_with("mcp"))
+        {
+            let meant = nearest(written, tools.iter().map(String::as_str));
+            if let Some(meant) = meant.filter(|meant| !manifest.covers(meant)) {
+                let hook = origin.path.display();
+                warnings.push(format!(
+                    "the hook {hook} names `{written}`, which is no tool; did you mean `{meant}`?"
+                ));
+            }
+        }
+    }
+    warnings
 }

@@ -43,7 +43,15 @@ impl CustomTools {
             true => Err(format!("omp has a tool `{name}` of its own")),
             false => Manifest::parse(name, keys),
         };
-        let mut tools = manifests::load(&self.environment, KIND, warnings, parse);
+        let mut tools = Vec::new();
+        for loaded in manifests::load(&self.environment, KIND, parse) {
+            match loaded {
+                Ok(tool) => tools.push(tool),
+                Err(fault) => {
+                    warnings.push(format!("{fault}; it is left out until you correct it"))
+                }
+            }
+        }
         // Of two with one name, the first found stays.
         tools.sort_by(|(one, _), (other, _)| one.name.cmp(&other.name));
         tools.dedup_by(|(one, _), (other, _)| one.name == other.name);

@@ -8,8 +8,8 @@ use omp_engine::UserError;
 use omp_engine::instructions::one_line;
 
 use super::{MOST_BYTES, context_files};
-use crate::definitions::{self, Definition, Library, Owner};
-use crate::{Environment, text_file};
+use crate::Environment;
+use crate::definitions::{self, Definition, Library, Owner, Trigger};
 
 const MOST_IMPORT_DEPTH: usize = 5;
 const MOST_FILES: usize = 200;
@@ -37,12 +37,14 @@ impl<'a> Instructions<'a> {
         for file in context_files::find(environment) {
             let owner = Owner::of(&file, environment);
             if all.is_new(&file, owner) {
-                all.add(&file, &text_file::read(&file, MOST_BYTES)?, owner, 0);
+                let text = super::read(&file, all.warnings)?;
+                all.add(&file, &text, owner, 0);
             }
         }
         let rules = all.open(Library::of_rules(environment));
-        let (mut always, on_demand): (Vec<_>, _) =
+        let (mut always, on_demand): (Vec<_>, Vec<_>) =
             rules.partition(|(_, rule)| applies_always(rule));
+        environment.set_triggers(Trigger::all_of(&on_demand, all.warnings));
         always.sort_by_key(|(_, rule)| rule.owner == Owner::Project);
         for (_, Definition { path, owner, document }) in always {
             if all.is_new(&path, owner) && all.fits(&path, &document.body) {
@@ -66,6 +68,9 @@ impl<'a> Instructions<'a> {
     }
 
     fn add(&mut self, path: &Path, text: &str, owner: Owner, depth: usize) {
+        if text.trim().is_empty() {
+            return;
+        }
         if self.text.is_empty() {
             self.text.push_str("\n\nFollow these instructions from the user and the project. Where they differ, the later wins.");
         }
@@ -86,7 +91,7 @@ impl<'a> Instructions<'a> {
             }
         } else if self.is_new(path, owner) {
             let read = match path.is_file() {
-                true => text_file::read(path, MOST_BYTES).map_err(|error| error.with_hint()),
+                true => super::read(path, self.warnings).map_err(|error| error.with_hint()),
                 false => Err(format!("`{}` is imported, and is not a file", path.display())),
             };
             match read {
@@ -136,7 +141,7 @@ impl<'a> Instructions<'a> {
             let (path, about) = (&definition.path, definition.about(ABOUT_CHARACTERS));
             let path = path.strip_prefix(&self.environment.cwd).unwrap_or(path).display();
             let _ = write!(self.text, "\n- {name} ({path}): {about}");
-            if let Some(globs) = globs(&definition) {
+            if let Some(globs) = definition.globs() {
                 let _ = write!(self.text, " For {}", one_line(&globs.join(", "), ABOUT_CHARACTERS));
             }
         }
@@ -148,10 +153,6 @@ fn applies_always(rule: &Definition) -> bool {
     let has = |key| rule.document.text(key).is_some();
     match has("alwaysApply") {
         true => rule.document.flag("alwaysApply"),
-        false => globs(rule).is_none() && !has("description") && !has("condition"),
+        false => rule.globs().is_none() && !has("description") && !has("condition"),
     }
-}
-
-fn globs(Definition { document, .. }: &Definition) -> Option<Vec<String>> {
-    ["globs", "paths"].into_iter().filter_map(|key| document.list(key)).find(|it| !it.is_empty())
 }

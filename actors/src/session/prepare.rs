@@ -18,7 +18,8 @@ pub async fn prepare(
     if let Some(text) = trust::notice(&environment) {
         reporter.notice(Severity::Warning, text).await;
     }
-    let ((), remembered) = tokio::join!(toolbox.prepare(&reporter), memory.prompt());
+    let (prepared, remembered) = tokio::join!(toolbox.prepare(&reporter), memory.prompt());
+    prepared?;
     let mut warnings = Vec::new();
     let mut system = prompt::system(&environment, &mut warnings)?;
     reporter.warn_once(&environment, warnings).await;

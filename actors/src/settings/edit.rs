@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use yaml_edit::{Document, Mapping, YamlFile, YamlNode};
 
 use super::registry::below;
-use super::{Key, file};
+use super::{Key, file, yaml};
 
 /// Sets a key, or with `None` removes it.
 pub(crate) fn save(path: &Path, key: &Key, value: Option<&Value>) -> Result<(), UserError> {
@@ -21,17 +21,13 @@ pub(super) fn edited(
     value: Option<&Value>,
 ) -> Result<String, UserError> {
     let name = key.name();
-    let mut expected = leaves(file::keys_of(path, text)?);
+    let mut expected = leaves(yaml::keys_of(path, text)?);
     expected.retain(|leaf, _| !belongs_to(leaf, key));
     expected.extend(leaves(Map::from_iter(value.map(|value| (name.clone(), value.clone())))));
 
-    let plain = text.trim_start_matches('\u{feff}');
-    let mark = &text[..text.len() - plain.len()];
-    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    rewrite(&plain.replace("\r\n", "\n"), key, value)
-        .map(|new| format!("{mark}{}", new.replace('\n', newline)))
+    rewrite(text, key, value)
         // The editor's work is checked by the reader: an anchor or a merge key can make an edit reach further.
-        .filter(|new| file::keys_of(path, new).is_ok_and(|keys| leaves(keys) == expected))
+        .filter(|new| yaml::keys_of(path, new).is_ok_and(|keys| leaves(keys) == expected))
         .ok_or_else(|| {
             let file = path.display();
             UserError::new(format!("cannot change `{name}` in {file} and keep the rest as it is"))
@@ -124,8 +120,8 @@ fn children(mapping: &Mapping) -> Vec<(String, YamlNode)> {
     mapping.iter().filter_map(|(key, node)| Some((key.as_scalar()?.as_string(), node))).collect()
 }
 
-fn node_of(yaml: &str) -> Option<YamlNode> {
-    format!("value: {yaml}").parse::<Document>().ok()?.get("value")
+fn node_of(text: &str) -> Option<YamlNode> {
+    format!("value: {text}").parse::<Document>().ok()?.get("value")
 }
 
 /// Nested lines that give `path` its value.
@@ -141,7 +137,7 @@ fn inline(value: &Value) -> String {
     let is_plain = |text: &&str| {
         text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:".contains(c))
             && text.starts_with(char::is_alphabetic)
-            && file::parse_yaml(text).as_ref() == Ok(value)
+            && yaml::parse(text).as_ref() == Ok(value)
     };
     value.as_str().filter(is_plain).map_or_else(|| value.to_string(), str::to_owned)
 }

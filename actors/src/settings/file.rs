@@ -1,83 +1,105 @@
 //! Small files that people edit and omp rewrites: reading them, and replacing them safely.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use omp_engine::UserError;
-use serde_json::{Map, Value};
 
-const MAX_MIB: u64 = 4;
+use crate::text_file::Text;
 
-/// The text of a file, with its byte order mark if it has one. `None` when there is no such file.
+const MOST_BYTES: u64 = 4 << 20;
+
+/// `None` when there is no such file.
 pub fn read(path: &Path) -> Result<Option<String>, UserError> {
-    let unreadable = |reason: String| {
-        UserError::new(format!("cannot read {}: {reason}", path.display()))
-            .hint("correct the file, or move it away")
-    };
-    // Without `NONBLOCK`, opening a named pipe that a repository has linked to would wait for ever.
-    let flags = rustix::fs::OFlags::NONBLOCK.bits().cast_signed();
-    let file = match File::options().read(true).custom_flags(flags).open(path) {
-        Ok(file) => file,
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            return Ok(None);
+    match Text::found(path, MOST_BYTES) {
+        Err(_) if path.canonicalize().is_ok_and(|real| real == Path::new("/dev/null")) => {
+            Ok(Some(String::new()))
         }
-        Err(error) => return Err(unreadable(error.to_string())),
-    };
-    let mut bytes = Vec::new();
-    file.take((MAX_MIB << 20) + 1)
-        .read_to_end(&mut bytes)
-        .map_err(|error| unreadable(error.to_string()))?;
-    if bytes.len() as u64 > MAX_MIB << 20 {
-        return Err(unreadable(format!("it is larger than {MAX_MIB} MiB")));
-    }
-    String::from_utf8(bytes).map(Some).map_err(|_| unreadable("it is not saved as UTF-8".into()))
-}
-
-/// The keys of a YAML file. `None` when there is no such file.
-pub fn read_yaml(path: &Path) -> Result<Option<Map<String, Value>>, UserError> {
-    read(path)?.map(|text| keys_of(path, &text)).transpose()
-}
-
-pub(crate) fn keys_of(path: &Path, text: &str) -> Result<Map<String, Value>, UserError> {
-    let invalid = |reason: &str| {
-        UserError::new(format!("{} is not valid: {reason}", path.display()))
-            .hint("correct the file; omp has not changed it")
-    };
-    match parse_yaml(text).map_err(|reason| invalid(&reason))? {
-        Value::Object(keys) => Ok(keys),
-        Value::Null => Ok(Map::new()),
-        _ => Err(invalid("expected lines of `key: value`, from line 1")),
+        found => found?.map(Text::exact).transpose(),
     }
 }
 
-/// An error names the line but does not quote it, as it may hold a key.
-pub(crate) fn parse_yaml(text: &str) -> Result<Value, String> {
-    // `off` and `no` are words here, not booleans, and `007` is not 7.
-    let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true, with_snippet: false };
-    serde_saphyr::from_str_with_options(text.trim_start_matches('\u{feff}'), options)
-        .map_err(|error| error.render_with_formatter(&serde_saphyr::UserMessageFormatter))
+/// As [`read`], but a `Config.yml`, `config.yaml` or `config.yml.txt` in the place of `config.yml` is an error: its
+/// writer believes that it counts.
+pub(crate) fn read_expected(path: &Path) -> Result<Option<String>, UserError> {
+    if let Some(text) = read(path)? {
+        return Ok(Some(text));
+    }
+    let right = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_meant = |name: &String| {
+        *name != right
+            && name.to_lowercase().trim_end_matches(".txt").replace(".yaml", ".yml") == right
+    };
+    let beside = path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten();
+    match beside.filter_map(|entry| entry.ok()?.file_name().into_string().ok()).find(is_meant) {
+        Some(name) => Err(UserError::new(format!(
+            "omp reads `{right}`, not {}",
+            path.with_file_name(name).display()
+        ))
+        .hint("rename it")),
+        None => Ok(None),
+    }
+}
+
+/// A parser's `reason`, and the slip that is likely behind it, which may be hard to see in an editor.
+pub(crate) fn invalid(path: &Path, text: &str, reason: &str) -> UserError {
+    let is_yaml = path.extension().is_none_or(|end| end != "json");
+    let slip = |line: &str| {
+        let (content, is_odd_space) =
+            (line.trim_start(), |c: char| c.is_whitespace() && !c.is_ascii());
+        Some(match () {
+            _ if content.starts_with(['#', '/']) => return None,
+            _ if line.contains(is_odd_space) => "has a no-break or wide space, not a plain one",
+            _ if line.contains(['“', '”']) => "has curly quotes, not straight ones",
+            _ if is_yaml && line[..line.len() - content.len()].contains('\t') => {
+                "is indented with a tab, not spaces"
+            }
+            _ if is_yaml && line.contains(": !") => {
+                "has a value that starts with `!`, which needs quotes"
+            }
+            _ => return None,
+        })
+    };
+    let found = text.lines().zip(1..).find_map(|(line, number)| Some((number, slip(line)?)));
+    let slip = found.map(|(number, slip)| format!(" (line {number} {slip})")).unwrap_or_default();
+    UserError::new(format!("{} is not valid: {reason}{slip}", path.display()))
+        .hint("correct the file; omp has not changed it")
 }
 
 /// Replaces a file by `change(its text)`, atomically and privately, while other omp processes wait their turn. A
-/// missing file reads as empty, and a symbolic link stays one.
+/// missing file reads as empty, a symbolic link stays one, and the encoding and line ends stay as they were.
 pub fn update(
     path: &Path,
     change: impl FnOnce(&str) -> Result<String, UserError>,
 ) -> Result<(), UserError> {
     let _lock = lock(path).map_err(|error| unsaved(path, &error))?;
-    let old = read(path)?.unwrap_or_default();
+    update_unlocked(path, change)
+}
+
+/// For a file in a project, where a lock file would be litter.
+pub(crate) fn update_unlocked(
+    path: &Path,
+    change: impl FnOnce(&str) -> Result<String, UserError>,
+) -> Result<(), UserError> {
+    let found = Text::found(path, MOST_BYTES)?;
+    let form = found.as_ref().map(|text| text.form).unwrap_or_default();
+    let old = found.map(Text::exact).transpose()?.unwrap_or_default();
     let new = change(&old)?;
-    if new == old { Ok(()) } else { replace(path, &new) }
+    if new == old { Ok(()) } else { replace_bytes(path, &form.encode(&new)) }
 }
 
 /// Writes a whole file, atomically and privately.
 pub fn replace(path: &Path, text: &str) -> Result<(), UserError> {
+    replace_bytes(path, text.as_bytes())
+}
+
+fn replace_bytes(path: &Path, bytes: &[u8]) -> Result<(), UserError> {
     let write = || {
         let target = link_target(path);
         let mut file = tempfile::NamedTempFile::new_in(private_parent(&target)?)?;
-        file.write_all(text.as_bytes())?;
+        file.write_all(bytes)?;
         file.as_file().sync_all()?;
         file.persist(&target)?;
         Ok(())
@@ -107,8 +129,8 @@ pub(crate) fn lock(path: &Path) -> io::Result<File> {
 
 /// Unlike `canonicalize`, follows a link whose target is yet to be made.
 fn link_target(path: &Path) -> PathBuf {
-    const MAX_LINKS: usize = 40;
+    const MOST_LINKS: usize = 40;
     let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
     let chain = std::iter::successors(Some(path.to_owned()), follow);
-    chain.take(MAX_LINKS).last().unwrap_or_default()
+    chain.take(MOST_LINKS).last().unwrap_or_default()
 }

@@ -16,6 +16,7 @@ mod sources;
 pub mod terminal;
 #[cfg(test)]
 mod tests;
+pub(crate) mod yaml;
 
 pub(crate) use edit::save;
 pub use layer::{Layer, Source};

@@ -3,7 +3,7 @@
 use omp_engine::UserError;
 use serde_json::Value;
 
-use super::{Definition, Layer, file, merge};
+use super::{Definition, Layer, merge, yaml};
 
 /// One line an area, in the order of the manual.
 #[rustfmt::skip]
@@ -77,7 +77,11 @@ impl Registry {
         self.settings().filter(|setting| setting.facts().when_invalid.is_some()).any(|setting| {
             let key = setting.key().to_lowercase();
             let is_near = |typed: &str| strsim::osa_distance(typed, &key) <= 2;
-            is_near(&unknown) || is_near(parent) || key.ends_with(&format!(".{unknown}"))
+            // The last is a section with text in it, as `approvalMode:write` is without its space.
+            is_near(&unknown)
+                || is_near(parent)
+                || key.ends_with(&format!(".{unknown}"))
+                || key.starts_with(&format!("{unknown}."))
         })
     }
 
@@ -164,7 +168,7 @@ pub(crate) fn other_readings(value: &Value) -> Vec<Value> {
         "0" | "false" | "no" | "off" => vec![Value::Bool(false), "off".into()],
         _ => Vec::new(),
     };
-    let parsed = file::parse_yaml(&text).ok().filter(|parsed| !parsed.is_null());
+    let parsed = yaml::parse_without_aliases(&text).ok().filter(|parsed| !parsed.is_null());
     let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
     let list = (!text.starts_with(['[', '{'])).then(|| items.collect());
     [text.as_str().into(), lower.into()]

@@ -8,6 +8,8 @@ use serde_json::Value;
 
 use super::{Definition, Key, Layer, Registry, Setting, Source, Untrusted};
 
+const MOST_KEYS: usize = 2000;
+
 #[derive(Debug, Default)]
 pub struct Settings {
     /// By setting, where a layer has had a say.
@@ -23,6 +25,10 @@ impl Settings {
     pub fn resolve(registry: Registry, layers: &[Layer], trusted: bool) -> Result<Self, UserError> {
         let mut settings = Self::default();
         for layer in layers {
+            if layer.entries.len() > MOST_KEYS {
+                let problem = format!("{} is over the limit of {MOST_KEYS} keys", layer.source);
+                return Err(UserError::new(problem).hint("check that it is a file of settings"));
+            }
             settings.warnings.extend_from_slice(&layer.warnings);
             let mut by_setting = BTreeMap::<&str, Vec<(Key, Value)>>::new();
             for (name, value) in &layer.entries {

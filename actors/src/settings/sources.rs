@@ -6,7 +6,7 @@ use std::sync::PoisonError;
 use omp_engine::UserError;
 use serde_json::{Map, Value};
 
-use super::{Layer, Registry, Source, file};
+use super::{Layer, Registry, Source, yaml};
 use crate::Environment;
 
 /// The one settings file that omp writes.
@@ -16,31 +16,29 @@ pub fn user_file(home: &Path) -> PathBuf {
 
 /// From low to high.
 pub(crate) fn read_layers(environment: &Environment) -> Result<Vec<Layer>, UserError> {
-    let Environment { home, cwd, workspace, options, .. } = environment;
+    let Environment { home, options, .. } = environment;
     let mut layers = Vec::new();
     let mut add = |source, tree| layers.push(Layer::new(Registry::ALL, source, tree));
 
     for path in ["agent/config.yml", "agent/config.yaml"].map(|name| home.join(name)) {
-        if let Some(tree) = file::read_yaml(&path)? {
+        if let Some(tree) = yaml::read(&path)? {
             add(Source::Inherited(path), tree);
             break;
         }
     }
-    if let Some(tree) = file::read_yaml(&user_file(home))? {
+    if let Some(tree) = yaml::read_expected(&user_file(home))? {
         add(Source::User(user_file(home)), tree);
     }
-    for folder in [workspace].into_iter().chain((cwd != workspace).then_some(cwd)) {
-        let folder = folder.join(".omp");
+    for folder in environment.project_folders().map(|folder| folder.join(".omp")) {
         let path = folder.join("config.yml");
-        // Run in the home folder, the project's file would be the user's own.
-        if let Some(tree) = file::read_yaml(&path)?
-            && folder.canonicalize().ok() != home.canonicalize().ok()
+        if let Some(tree) = yaml::read_expected(&path)?
+            && !environment.is_home(&folder)
         {
             add(Source::Project(path), tree);
         }
     }
     for path in options.config_files.iter().map(|path| environment.resolve(path)) {
-        let tree = file::read_yaml(&path)?.ok_or_else(|| {
+        let tree = yaml::read(&path)?.ok_or_else(|| {
             UserError::usage(format!("there is no settings file {}", path.display()))
                 .hint("check the path after `--config`")
         })?;

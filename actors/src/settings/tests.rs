@@ -46,8 +46,8 @@ fn shut_more(
     user
 }
 
-fn layer(source: Source, yaml: &str) -> Layer {
-    Layer::new(HOUSE, source, file::keys_of(Path::new("file"), yaml).unwrap())
+fn layer(source: Source, text: &str) -> Layer {
+    Layer::new(HOUSE, source, yaml::keys_of(Path::new("file"), text).unwrap())
 }
 
 fn user(yaml: &str) -> Layer {
@@ -67,7 +67,7 @@ fn every_spelling_of_a_key_and_its_value_means_the_same() {
     for yaml in [
         "house:\n  floors: 3",
         "house.floors: 3",
-        "\u{feff}House:\r\n\r\n  FLOORS: '3'\r\n",
+        "House:\r\n\r\n  FLOORS: '3'\r\n",
         r#"{"house": {"floors": 3}}"#,
         "house: {storeys: 3}",
     ] {
@@ -118,8 +118,13 @@ fn a_bad_value_is_ignored_or_taken_strictly_and_always_named() {
 fn a_bad_flag_or_a_guard_that_cannot_be_read_stops_the_run() {
     let kind = |layer| Settings::resolve(HOUSE, &[layer], false).unwrap_err().kind;
     assert_eq!(kind(layer(Source::Flag, "house.front: opn")), ErrorKind::Usage);
-    for yaml in ["house.rooms: [hall]", "house.fornt: shut", "front: shut", "house.room.den: shut"]
-    {
+    for yaml in [
+        "house.rooms: [hall]",
+        "house.fornt: shut",
+        "front: shut",
+        "house.room.den: shut",
+        "house:\n  front:shut",
+    ] {
         assert_eq!(kind(user(yaml)), ErrorKind::Failed, "{yaml}");
     }
 }
@@ -185,7 +190,6 @@ fn setting_a_key_changes_nothing_else() {
     );
     set("lit: true", "lit: true\nhouse:\n  floors: 3\n");
     set("house:\nlit: true\n", "house:\n  floors: 3\nlit: true\n");
-    set("\u{feff}lit: true\r\n", "\u{feff}lit: true\r\nhouse:\r\n  floors: 3\r\n");
     set("house.floors: 1\nHouse:\n  floors: 2\n", "house.floors: 3\n");
     set("{\"lit\": true}\n", "{\"lit\": true, \"house\": {\"floors\":3}}\n");
     check_edit(

@@ -17,6 +17,7 @@ const BUILT_IN: [(&str, &str); 3] = [
 
 /// Each is paid for in every request.
 const MOST_DESCRIPTION_BYTES: usize = 300;
+const MOST_AGENTS: usize = 500;
 
 /// A name in an agent's file, as [`plain`] spells it, and a tool that it also stands for.
 const ALSO: [(&str, &str); 8] = [
@@ -93,7 +94,13 @@ impl Agent {
         // `mcp__a_b` may be a tool or a server.
         let withholds = |name: &str| is_named(name) || names::covers(&format!("{name}_*"), tool);
         self.tools.as_ref().is_none_or(|tools| tools.iter().any(grants))
-            && !self.withheld.iter().filter_map(|name| name.split('(').next()).any(withholds)
+            && !self
+                .withheld
+                .iter()
+                .flat_map(|rules| rules.split(')'))
+                .filter_map(|rule| rule.split('(').next())
+                .flat_map(str::split_whitespace)
+                .any(withholds)
     }
 }
 
@@ -117,8 +124,8 @@ impl Agents {
         let own =
             own.filter_map(|(name, text)| Agent::new(name, &Document::parse(text).ok()?).ok());
         usable.extend(own);
-        for (name, path) in files {
-            match Agent::read(&name, &path, environment) {
+        for (name, agent) in read_all(files, environment) {
+            match agent {
                 Ok(agent) => {
                     usable.retain(|other| other.name != agent.name);
                     usable.push(agent);
@@ -130,8 +137,7 @@ impl Agents {
     }
 
     pub fn faults(environment: &Environment) -> Vec<UserError> {
-        let files = files(environment);
-        files.iter().filter_map(|(name, path)| Agent::read(name, path, environment).err()).collect()
+        read_all(files(environment), environment).filter_map(|(_, agent)| agent.err()).collect()
     }
 
     /// The empty name is the default agent's.
@@ -147,6 +153,22 @@ impl Agents {
                 .hint(format!("use one of {}", names.join(", ")))
         })
     }
+}
+
+/// The first file past the limit is faulty, and stands for the rest.
+fn read_all(
+    files: BTreeMap<String, PathBuf>,
+    environment: &Environment,
+) -> impl Iterator<Item = (String, Result<Agent, UserError>)> {
+    files.into_iter().zip(0..=MOST_AGENTS).map(|((name, path), count)| {
+        let agent = match count {
+            MOST_AGENTS => Err(UserError::new(format!(
+                "there are over {MOST_AGENTS} agents, so those from `{name}` on are left out"
+            ))),
+            _ => Agent::read(&name, &path, environment),
+        };
+        (name, agent)
+    })
 }
 
 fn files(environment: &Environment) -> BTreeMap<String, PathBuf> {
@@ -171,6 +193,7 @@ mod tests {
         assert_eq!(tools_of("tools: Read, WebSearch, Bash"), ["read", "bash", "job", "web_search"]);
         assert_eq!(tools_of("tools: [MultiEdit, Bash(git:*)]"), ["edit"]);
         assert_eq!(tools_of("disallowedTools: Bash(rm:*), Edit"), ["read", "web_search"]);
+        assert_eq!(tools_of("disallowedTools: Bash(git read) Edit"), ["read", "web_search"]);
         assert_eq!(tools_of("tools: []"), [""; 0]);
     }
 

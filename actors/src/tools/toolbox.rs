@@ -77,9 +77,10 @@ impl Toolbox {
     }
 
     /// Settles which tools and hooks the coming turn has.
-    pub async fn prepare(&self, reporter: &Reporter) {
+    pub async fn prepare(&self, reporter: &Reporter) -> Result<(), UserError> {
         join_all(self.sources.iter().map(|source| source.prepare(reporter))).await;
-        self.hooks.start_turn(reporter).await;
+        let names = || self.listed().map(|tool| tool.name().to_owned()).collect();
+        self.hooks.start_turn(names, reporter).await
     }
 
     pub async fn close(&self) {

@@ -47,16 +47,13 @@ pub(super) fn find(
     environment: &Environment,
     settings: &BTreeMap<String, Value>,
 ) -> Result<Vec<Claim>, UserError> {
-    let Environment { home, cwd, workspace, .. } = environment;
+    let workspace = &environment.workspace;
     let mut claims = Vec::new();
-    for folder in [workspace].into_iter().chain((cwd != workspace).then_some(cwd)) {
+    for folder in environment.project_folders() {
         for (name, kind) in PROGRAMS {
             let path = folder.join(name);
-            // Run in the home folder, the project's `.omp` is the user's own.
-            let is_users = || {
-                name.starts_with(".omp/")
-                    && folder.join(".omp").canonicalize().ok() == home.canonicalize().ok()
-            };
+            let is_users =
+                || name.starts_with(".omp/") && environment.is_home(&folder.join(".omp"));
             if !path.exists() || is_users() {
                 continue;
             }
@@ -88,11 +85,6 @@ fn contents(root: &Path) -> io::Result<(Vec<PathBuf>, String)> {
         .build();
     for (count, entry) in walk.enumerate() {
         let entry = entry.map_err(io::Error::other)?;
-        if count > MOST_FILES || room == 0 {
-            return Err(io::Error::other(format!(
-                "it holds over {MOST_FILES} files or {MOST_MIB} MiB"
-            )));
-        }
         if entry.file_type().is_some_and(|kind| kind.is_file()) {
             let mut one = blake3::Hasher::new();
             room -= io::copy(&mut File::open(entry.path())?.take(room), &mut one)?;
@@ -101,9 +93,11 @@ fn contents(root: &Path) -> io::Result<(Vec<PathBuf>, String)> {
                 .update(one.finalize().as_bytes());
             files.push(entry.into_path());
         }
-    }
-    if room == 0 {
-        return Err(io::Error::other(format!("it holds over {MOST_MIB} MiB")));
+        if count > MOST_FILES || room == 0 {
+            return Err(io::Error::other(format!(
+                "it holds over {MOST_FILES} files or {MOST_MIB} MiB"
+            )));
+        }
     }
     Ok((files, all.finalize().to_string()))
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -53,7 +55,6 @@ pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 /// A file whose top level is sound. Its entries are checked one by one, so that a bad one costs only itself.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ConfigFile {
-    top: Map<String, Value>,
     servers_key: String,
     pub servers: Map<String, Value>,
     pub disabled: Vec<String>,
@@ -62,9 +63,9 @@ pub struct ConfigFile {
 impl ConfigFile {
     /// An error names a place and quotes nothing, as the file may hold a token.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let text = text.trim_start_matches('\u{feff}');
-        let top = match serde_json::from_str(if text.trim().is_empty() { "{}" } else { text }) {
+        let top = match jsonc_parser::parse_to_serde_value(text, &syntax()) {
             Ok(Value::Object(top)) => top,
+            Ok(Value::Null) => Map::new(),
             Ok(_) => return Err(r#"expected an object, as in {"mcpServers": {…}}"#.into()),
             Err(error) => return Err(error.to_string()),
         };
@@ -84,13 +85,53 @@ impl ConfigFile {
         if servers.len() > MOST_SERVERS {
             return Err(format!("it has over {MOST_SERVERS} servers"));
         }
-        Ok(Self { top, servers_key, servers, disabled })
+        Ok(Self { servers_key, servers, disabled })
     }
 
-    /// With all that omp does not read kept as it was.
-    pub fn into_text(mut self) -> String {
-        self.top.insert(self.servers_key, self.servers.into());
-        format!("{:#}\n", Value::from(self.top))
+    /// `text`, which this was parsed from, with the servers that have been added or removed since. The rest stays as
+    /// it was written, comments too.
+    pub fn rewrite(&self, text: &str) -> Result<String, String> {
+        let root = CstRootNode::parse(text, &syntax()).map_err(|error| error.to_string())?;
+        let written = root.object_value_or_set().object_value_or_set(&self.servers_key);
+        for entry in written.properties() {
+            if entry.decoded_name().is_some_and(|name| !self.servers.contains_key(&name)) {
+                entry.remove();
+            }
+        }
+        for (name, entry) in self.servers.iter().filter(|(name, _)| written.get(name).is_none()) {
+            written.append(name, to_insert(entry));
+        }
+        let new = root.to_string();
+        // As when `mcpServers` stands twice: the editor takes the first, and the reader the last.
+        match Self::parse(&new)?.servers == self.servers {
+            true => Ok(new),
+            false => Err(format!("`{}` is there more than once", self.servers_key)),
+        }
+    }
+}
+
+/// Editors allow comments and trailing commas in their own `mcp.json`.
+fn syntax() -> ParseOptions {
+    ParseOptions {
+        allow_missing_commas: false,
+        // `"C:\Users"` would lose its backslash.
+        allow_extended_string_escapes: false,
+        // A key in curly quotes would pass for a word.
+        allow_loose_object_property_names: false,
+        ..ParseOptions::default()
+    }
+}
+
+fn to_insert(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => (*flag).into(),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => text.into(),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(to_insert).collect()),
+        Value::Object(entries) => CstInputValue::Object(
+            entries.iter().map(|(key, value)| (key.clone(), to_insert(value))).collect(),
+        ),
     }
 }
 
@@ -255,10 +296,17 @@ mod tests {
 
     #[test]
     fn a_rewritten_file_keeps_what_other_agents_put_there() {
-        let mut file = ConfigFile::parse("\u{feff}{\"inputs\": [1],\r\n\"servers\": {}}").unwrap();
-        file.servers.insert("a".into(), json!({"command": "run"}));
-        let saved: Value = serde_json::from_str(&file.into_text()).unwrap();
-        assert_eq!(saved, json!({"inputs": [1], "servers": {"a": {"command": "run"}}}));
+        let text = "{\n\t\"inputs\": [1], // theirs\n\t\"servers\": {\n\t\t\"old\": {},\n\t},\n}\n";
+        let mut file = ConfigFile::parse(text).unwrap();
+        file.servers = Map::from_iter([("a".into(), json!({"command": "run"}))]);
+        let saved = file.rewrite(text).unwrap();
+        assert!(
+            saved.starts_with("{\n\t\"inputs\": [1], // theirs\n\t\"servers\": {\n\t\t\"a\": {"),
+            "{saved}"
+        );
+        assert_eq!(ConfigFile::parse(&saved).unwrap(), file);
+        assert!(file.rewrite(r#"{"servers": {}, "servers": {}}"#).is_err());
+        assert!(ConfigFile::parse(r#"{"servers": {"a": {"cwd": "C:\Users"}}}"#).is_err());
         assert!(ConfigFile::parse(r#"{"a": {"command": "run"}}"#).is_err());
     }
 }

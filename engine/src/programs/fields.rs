@@ -36,10 +36,12 @@ impl Fields {
         serde_json::from_value(value).map_err(|error| format!("`{key}`: {error}"))
     }
 
-    /// A list of names, or a text with commas between them, in lower case.
+    /// A list of names, or a text with commas or spaces between them, in lower case.
     pub fn names(&mut self, key: &'static str) -> Result<Vec<String>, String> {
-        let names = self.list(key, |text| Some(text.split(',').map(Into::into).collect()))?;
-        Ok(names.iter().map(|name| name.trim().to_lowercase()).collect())
+        let texts = self.list(key, |text| Some(vec![text.into()]))?;
+        let names =
+            texts.iter().flat_map(|text| text.split([',', '|'])).flat_map(str::split_whitespace);
+        Ok(names.map(str::to_lowercase).collect())
     }
 
     fn list(

@@ -67,7 +67,7 @@ pub struct Manifest {
     pub launch: Launch,
     pub on: Vec<Moment>,
     /// With none, every tool. A final `*` stands for any ending.
-    tools: Vec<String>,
+    pub tools: Vec<String>,
 }
 
 impl Manifest {
@@ -145,7 +145,7 @@ mod tests {
     #[test]
     fn a_manifest_takes_lists_or_texts_in_any_letter_case() {
         let listed = json!({"command": ["a b", 5], "on": ["tool_call", "compacted"], "tools": ["bash", "mcp__*"]});
-        let written = json!({"Command": "'a b' 5", "timeout": "30", "ON": "Tool_Call, compacted", "tools": "Bash,mcp__*"});
+        let written = json!({"Command": "'a b' 5", "timeout": "30", "ON": "Tool_Call, compacted", "tools": "Bash mcp__*,"});
         let hook = manifest(listed).unwrap();
         assert_eq!(manifest(written).unwrap(), hook);
         assert_eq!(

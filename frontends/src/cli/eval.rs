@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use omp_actors::session::{Opening, Session};
-use omp_actors::text_file;
+use omp_actors::text_file::Text;
 use omp_engine::state::Call;
 use omp_engine::{Caller, Command, ErrorKind, Outcome, State, UserError, cells};
 use serde_json::json;
@@ -38,8 +38,8 @@ impl Eval {
         let environment = globals.environment()?;
         let file = self.file.as_deref().filter(|file| *file != Path::new("-"));
         let input = match file {
-            Some(file) => text_file::read(&environment.resolve(file), MOST_BYTES)?,
-            None => text_file::read_from(stdin().lock(), "stdin", MOST_BYTES)?,
+            Some(file) => Text::named(&environment.resolve(file), MOST_BYTES)?.exact()?,
+            None => Text::from_reader(stdin().lock(), "stdin", MOST_BYTES)?.exact()?,
         };
         let name = file.map_or("stdin".into(), Path::to_string_lossy);
         let parsed =

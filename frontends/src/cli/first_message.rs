@@ -3,7 +3,8 @@
 use std::io::{IsTerminal, stdin};
 
 use omp_actors::definitions::commands;
-use omp_actors::{Environment, attach, text_file};
+use omp_actors::text_file::Text;
+use omp_actors::{Environment, attach};
 use omp_engine::{Message, UserError};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -31,6 +32,15 @@ pub fn gather(words: &[String], environment: &Environment) -> Result<Message, Us
         message.attachments.extend(expanded.attachments);
         message.images.extend(expanded.images);
     }
+    for file in message.attachments.iter().filter(|file| file.text.contains('\u{fffd}')) {
+        say(
+            "warning",
+            &format!(
+                "`{}` has bytes that are not UTF-8, which the model sees as \u{fffd}",
+                file.path
+            ),
+        );
+    }
     let texts = [said, piped()?];
     message.text =
         texts.into_iter().filter(|text| !text.trim().is_empty()).collect::<Vec<_>>().join("\n\n");
@@ -46,5 +56,7 @@ fn piped() -> Result<String, UserError> {
     if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&PATIENCE)) == Ok(0) {
         say("note", "waiting for piped input to end; if there is none, run omp with `< /dev/null`");
     }
-    text_file::read_from(stdin.lock(), "the piped input", MOST_PIPED_BYTES)
+    let text = Text::from_reader(stdin.lock(), "the piped input", MOST_PIPED_BYTES)?;
+    text.damage().inspect(|damage| say("warning", &damage.with_hint()));
+    Ok(text.lossy())
 }

@@ -186,7 +186,6 @@ fn a_watcher_hears_each_event_in_order_and_its_failure_is_told() {
     install(&omp, "hooks/log", "on: [reply_ended, turn_ended]", "cat >> seen");
     install(&omp, "hooks/says", "on: turn_ended", r#"echo '{"notice": "Over."}'"#);
     install(&omp, "hooks/sick", "on: turn_ended", "exit 2");
-    omp.write_home(".omp/hooks/slip.yml", "command: sh\non: turn_end");
     let run = omp.run(["-p", "go"]).ok();
 
     let seen = inputs(&omp, "seen");
@@ -195,8 +194,8 @@ fn a_watcher_hears_each_event_in_order_and_its_failure_is_told() {
         ["reply_ended", "reply_ended", "turn_ended"]
     );
     assert_eq!(seen[2]["end"]["outcome"], "done");
-    assert_eq!((run.stdout.as_str(), run.stderr.lines().count()), ("Done.\n", 3));
-    for part in ["note: says: Over.", "sick.yml failed (exit 2)", "`turn_end` is not one of"] {
+    assert_eq!((run.stdout.as_str(), run.stderr.lines().count()), ("Done.\n", 2));
+    for part in ["note: says: Over.", "sick.yml failed (exit 2)"] {
         assert!(run.stderr.contains(part), "{}", run.stderr);
     }
 }
@@ -267,4 +266,17 @@ fn a_project_can_neither_replace_nor_turn_off_the_users_hook() {
     omp.write(".omp/config.yml", "extensions.enabled: false");
     omp.prompt("go");
     assert!(!omp.path("a").exists());
+}
+
+#[test]
+fn while_a_manifest_cannot_be_read_the_model_and_cells_do_nothing() {
+    let omp = scenario([says("Done.")]);
+    install(&omp, "hooks/guard", "on: tool_call\ntool: bash", "");
+    let stderr = omp.run(["-p", "go"]).exits(1).stderr;
+    assert!(stderr.contains("guard.yml is not valid: `tool` is not one of"), "{stderr}");
+    assert!(stderr.contains("--no-extensions") && omp.requests().is_empty(), "{stderr}");
+
+    let cell = omp.run_with_input(["eval"], "*** Cell py\ntool.write(path='a', content='')\n");
+    assert!(cell.to_string().contains("guard.yml") && !omp.path("a").exists(), "{cell}");
+    omp.run(["--no-extensions", "-p", "go"]).ok();
 }

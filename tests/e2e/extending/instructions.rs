@@ -147,3 +147,22 @@ fn a_projects_instructions_bring_in_nothing_from_outside_unless_allowed() {
     omp.write_home(".omp/config.yml", "context.allowedPaths: ['~/a.md']");
     assert_eq!(system(&omp, &[]).0.matches("Private.").count(), 1);
 }
+
+#[test]
+fn a_rule_with_a_condition_stops_the_calls_that_meet_it_until_the_model_has_read_it() {
+    let file = |path: &str| json!({"path": path, "content": "a.unwrap()"});
+    let unaware = calls("write", file("src/a.rs"))
+        .calls("write", file("src/b.rs"))
+        .calls("write", file("notes.md"));
+    let again = calls("write", file("src/a.rs"));
+    let omp = with_examples([unaware, says("Read."), again, says("Done.")]);
+    omp.write(".omp/rules/broken.md", "---\ncondition: a(\n---\nText.");
+    let stderr = omp.run(["-p", "go"]).ok().stderr;
+    assert!(stderr.contains("broken.md` watches no call: `a(` is not a regular"), "{stderr}");
+    let results = omp.last_request().tool_results();
+    assert!(results[..2].iter().all(|it| it.ends_with("Outside tests, return the error.")));
+    assert!(!omp.path("src").exists() && omp.path("notes.md").exists());
+
+    omp.prompt_again("go on");
+    assert!(omp.path("src/a.rs").exists());
+}

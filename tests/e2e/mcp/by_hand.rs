@@ -29,7 +29,8 @@ fn servers_are_added_listed_and_removed_and_the_rest_of_the_file_stays() {
     let omp = scenario([]);
     let before =
         json!({"$schema": "kept", "mcpServers": {"off": {"command": "x", "enabled": false}}});
-    omp.write_home(".omp/mcp.json", format!("\u{feff}{before:#}").replace('\n', "\r\n"));
+    let before = format!("\u{feff}{before:#}").replace('\n', "\r\n");
+    omp.write_home(".omp/mcp.json", &before);
     omp.run(["mcp", "add", "db", "-e", "A=b", "--", "python3", SERVER, "db", "--tools", "a,b"])
         .ok();
     assert_says(&omp.run(["mcp", "add", "db", "other"]).exits(1).stderr, "omp mcp remove db");
@@ -48,13 +49,13 @@ fn servers_are_added_listed_and_removed_and_the_rest_of_the_file_stays() {
     omp.run(["mcp", "remove", "web"]).ok();
     omp.run(["mcp", "remove", "db"]).ok();
     omp.run(["mcp", "remove", "db"]).exits(2);
-    assert_eq!(omp.read(omp.home.join(".omp/mcp.json")), format!("{before:#}\n"));
+    assert_eq!(omp.read(omp.home.join(".omp/mcp.json")), before);
 }
 
 #[test]
 fn a_malformed_file_is_never_rewritten() {
     let omp = scenario([]);
-    omp.write_home(".omp/mcp.json", "{\n  // mine\n}");
-    assert_says(&omp.run(["mcp", "add", "db", "run"]).exits(1).stderr, "at line 2");
-    assert_eq!(omp.read(omp.home.join(".omp/mcp.json")), "{\n  // mine\n}");
+    omp.write_home(".omp/mcp.json", "{\n  mine\n}");
+    assert_says(&omp.run(["mcp", "add", "db", "run"]).exits(1).stderr, "on line 2");
+    assert_eq!(omp.read(omp.home.join(".omp/mcp.json")), "{\n  mine\n}");
 }

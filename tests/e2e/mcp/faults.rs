@@ -28,7 +28,7 @@ fn each_broken_server_or_file_is_named_once_and_the_rest_works() {
     let run = omp.run(["-p", "go"]).ok();
     assert_eq!(omp.last_request().tool_results(), ["echo {}"]);
     insta::assert_snapshot!(run.stderr.replace(omp.home.to_str().unwrap(), "~"), @r"
-    warning: ~/.omp/agent/mcp.json is not valid: key must be a string at line 1 column 17; its MCP servers are left out
+    warning: ~/.omp/agent/mcp.json is not valid: Unexpected token in object on line 1 column 17; its MCP servers are left out
     warning: MCP server `malformed` in ~/.omp/mcp.json is left out: `args` must be a list of strings
     warning: MCP server `crashing` is not connected: it ended (exit 1) after saying: DATABASE_URL is not set
     warning: MCP server `missing` is not connected: there is no program `no-such-program` to run
