@@ -97,7 +97,7 @@ impl Environment {
         })
     }
 
-    fn extra_certificates(&self) -> Result<Vec<Certificate>, UserError> {
+    pub(crate) fn extra_certificates(&self) -> Result<Vec<Certificate>, UserError> {
         let configured = self.setting(&CA_FILE);
         let variables =
             ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"].map(|name| (name, self.variable(name)));

@@ -1,5 +1,6 @@
 //! The protocol, on the official SDK. JSON goes in and out, so that none of the SDK's types leave this module.
 
+mod authority;
 mod connection;
 mod fault;
 pub mod oauth;

@@ -17,8 +17,8 @@ use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 
-use super::Fault;
 use super::connection::url_of;
+use super::{Fault, authority};
 use crate::Environment;
 use crate::mcp::config::Entry;
 use crate::settings::file;
@@ -46,9 +46,8 @@ impl Login {
         request.client_id = remote.oauth.client_id.clone();
         request.client_secret = remote.oauth.client_secret.clone();
         request.challenge = challenge(&url, entry, environment).await?;
-        let mut manager = manager(remote, environment).await.map_err(failed)?;
-        let found = manager.resolve_metadata_from_challenge(request.challenge.as_deref()).await;
-        manager.set_metadata(found.map_err(failed)?.metadata);
+        let manager =
+            manager(remote, request.challenge.as_deref(), environment).await.map_err(failed)?;
         let session = AuthorizationSession::new(manager, request).await.map_err(|(_, error)| {
             failed(error).hint("if the server does not register clients, give it `oauth.clientId`")
         })?;
@@ -103,7 +102,7 @@ pub(super) async fn resume(
         return Ok(None);
     }
     let resumed = async {
-        let mut manager = manager(remote, environment).await?;
+        let mut manager = manager(remote, None, environment).await?;
         if !manager.initialize_from_store().await? {
             return Ok(None);
         }
@@ -121,9 +120,12 @@ pub(super) async fn resume(
 
 async fn manager(
     remote: &Remote,
+    challenge: Option<&str>,
     environment: &Arc<Environment>,
 ) -> Result<AuthorizationManager, AuthError> {
-    let mut manager = AuthorizationManager::new_allowing_private_addresses(&remote.url).await?;
+    let url =
+        Url::parse(&remote.url).map_err(|error| AuthError::InternalError(error.to_string()))?;
+    let mut manager = authority::discover(url, challenge, environment).await?;
     manager.set_credential_store(Tokens::of(remote, environment));
     Ok(manager)
 }
