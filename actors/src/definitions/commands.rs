@@ -1,9 +1,12 @@
 //! The slash commands that Markdown files define: `/name` for a command, and `/skill:name` for a skill.
 
+use std::sync::Arc;
+
 use omp_engine::instructions::{mentions, one_line, template};
 use omp_engine::{Attachment, Message, UserError};
 
 use super::{Definition, Library};
+use crate::tools::blocking;
 use crate::{Environment, attach};
 
 const SKILL: &str = "skill:";
@@ -53,6 +56,25 @@ pub fn expand(text: &str, environment: &Environment) -> Result<Option<Message>, 
             .hint(format!("write it in `.omp/skills/{name}/SKILL.md`"))
     })?;
     Ok(Some(skill(name, &found, typed)))
+}
+
+/// A client's message, with a file's command or an MCP server's prompt in the place of its name.
+pub async fn expanded(
+    typed: Message,
+    environment: &Arc<Environment>,
+) -> Result<Message, UserError> {
+    if !typed.text.starts_with('/') {
+        return Ok(typed);
+    }
+    let (text, reading) = (typed.text.clone(), environment.clone());
+    let found = match blocking(move || expand(&text, &reading)).await? {
+        None => environment.mcp().expand(&typed.text).await?,
+        found => found,
+    };
+    Ok(match found {
+        Some(found) => found.with_files_of(typed),
+        None => typed,
+    })
 }
 
 /// A broken file is an error, and so is a name that is one slip away from a file's.

@@ -4,16 +4,19 @@
 
 use std::io;
 use std::pin::pin;
+use std::sync::Arc;
 
 use actix::Addr;
 use omp_engine::rpc::{self, Control, MOST_LINE_BYTES};
-use omp_engine::{ErrorKind, Seq, State, UserError};
+use omp_engine::{Command, ErrorKind, Seq, State, UserError};
 use serde::Serialize;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 
 use super::actor::{Follow, SessionActor};
 use super::{gone, submit};
+use crate::Environment;
+use crate::definitions::commands;
 
 /// Responses that a client may leave unread before its commands wait too.
 const UNREAD_RESPONSES: usize = 1024;
@@ -25,16 +28,18 @@ enum Heard {
 }
 
 /// Returns when the session closes or, once the input has ended, when the work that it set going has. The inner
-/// error is the one that the client was told.
+/// error is the one that the client was told. With `defining`, a prompt that names one of its commands is expanded; a
+/// client of the socket has done that itself.
 pub async fn serve(
     session: Addr<SessionActor>,
+    defining: Option<Arc<Environment>>,
     input: impl AsyncBufRead,
     output: impl AsyncWrite,
 ) -> io::Result<Result<(), UserError>> {
     let mut output = pin!(output);
     let (responses, heard) = mpsc::channel(UNREAD_RESPONSES);
     let listening = async {
-        listen(&session, input, responses).await;
+        listen(&session, defining, input, responses).await;
         std::future::pending().await
     };
     let ending = match session.send(Follow).await.map_err(gone).flatten() {
@@ -48,11 +53,24 @@ pub async fn serve(
     Ok(ending)
 }
 
-async fn listen(session: &Addr<SessionActor>, input: impl AsyncBufRead, to: mpsc::Sender<Heard>) {
+async fn listen(
+    session: &Addr<SessionActor>,
+    defining: Option<Arc<Environment>>,
+    input: impl AsyncBufRead,
+    to: mpsc::Sender<Heard>,
+) {
     let mut input = pin!(input);
     while let Ok(Some(line)) = read_line(&mut input).await {
         let Some((id, command)) = rpc::parse(&line) else { continue };
-        let result = async { submit(session, command?).await }.await;
+        let obey = async {
+            let mut command = command?;
+            if let (Command::Prompt { message, .. }, Some(environment)) = (&mut command, &defining)
+            {
+                *message = commands::expanded(std::mem::take(message), environment).await?;
+            }
+            submit(session, command).await
+        };
+        let result = obey.await;
         let _ = to.send(Heard::Response(Control::response(id, result))).await;
     }
     if let Ok(Ok(feed)) = session.send(Follow).await {

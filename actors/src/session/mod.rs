@@ -128,7 +128,7 @@ impl Session {
         input: impl AsyncBufRead,
         output: impl AsyncWrite,
     ) -> std::io::Result<Result<(), UserError>> {
-        connection::serve(self.address.clone(), input, output).await
+        connection::serve(self.address.clone(), Some(self.environment.clone()), input, output).await
     }
 
     /// Selects the model that `wanted` names or, without it, the session's own, else the default one, with

@@ -68,7 +68,7 @@ async fn accept(
                 Ok((stream, _)) => {
                     let (input, output) = stream.into_split();
                     let input = BufReader::new(input);
-                    clients.spawn_local(connection::serve(session.clone(), input, output));
+                    clients.spawn_local(connection::serve(session.clone(), None, input, output));
                 }
                 Err(_) => tokio::time::sleep(PAUSE).await,
             },

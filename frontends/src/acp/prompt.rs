@@ -12,18 +12,8 @@ pub async fn message(
     environment: &Arc<Environment>,
 ) -> Result<Message, UserError> {
     let reading = environment.clone();
-    let read = move || -> Result<_, UserError> {
-        let message = gather(blocks, &reading)?;
-        Ok((defined::expand(&message.text, &reading)?, message))
-    };
-    let (mut expanded, message) = omp_actors::tools::blocking(read).await?;
-    if expanded.is_none() {
-        expanded = environment.mcp().expand(&message.text).await?;
-    }
-    Ok(match expanded {
-        Some(expanded) => expanded.with_files_of(message),
-        None => message,
-    })
+    let typed = omp_actors::tools::blocking(move || gather(blocks, &reading)).await?;
+    defined::expanded(typed, environment).await
 }
 
 pub fn commands(environment: &Arc<Environment>) -> Vec<acp::AvailableCommand> {

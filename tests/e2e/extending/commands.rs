@@ -1,4 +1,4 @@
-use omp_test_support::says;
+use omp_test_support::{json, says};
 
 use super::with_examples;
 use crate::scenario;
@@ -58,4 +58,15 @@ fn the_terminal_lists_completes_and_sends_them() {
         .until("Released.");
     assert!(omp.last_request().user_messages()[1].contains("Move the changelog"));
     terminal.enter("/explian a.rs").until("did you mean `/explain`?");
+}
+
+#[test]
+fn a_prompt_over_rpc_may_name_a_command() {
+    let omp = with_examples([says("Explained.")]).with_file("a.rs", "fn a() {}");
+    let lines = ["/explian a.rs", "/explain a.rs me"]
+        .map(|text| format!("{}\n", json!({"type": "prompt", "text": text})));
+    let run = omp.run_with_input(["--mode", "rpc"], lines.concat()).ok();
+    assert!(run.stdout.contains("did you mean `/explain`?"), "{run}");
+    let sent = "Explain @a.rs to this reader: me\n\n<file path=\"a.rs\">\nfn a() {}\n</file>";
+    assert_eq!(omp.last_request().user_messages(), [sent]);
 }
