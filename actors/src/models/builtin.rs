@@ -205,6 +205,16 @@ pub const BUILTIN: &[Builtin] = &[
     },
 ];
 
+/// By provider, a model that names a session for a small part of a cent.
+pub const SMALL_MODELS: &[(&str, &str)] = &[
+    ("anthropic", "claude-haiku-5-5"),
+    ("openai", "gpt-6-luna"),
+    ("google", "gemini-flash-lite-latest"),
+    ("deepseek", "deepseek-flash"),
+    ("zai", "glm-5.3-flash"),
+    ("mistral", "mistral-small-latest"),
+];
+
 const fn hosted(listed_as: &'static str, default_model: &'static str) -> Kind {
     Kind::Hosted { listed_as, default_model }
 }

@@ -165,5 +165,8 @@ mod tests {
                 assert!(catalogue.get(builtin.id, default_model).is_some(), "{default_model}");
             }
         }
+        for (provider, id) in crate::models::builtin::SMALL_MODELS {
+            assert!(catalogue.get(provider, id).is_some(), "{id}");
+        }
     }
 }

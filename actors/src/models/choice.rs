@@ -7,10 +7,10 @@ use futures_util::future::join_all;
 use omp_engine::{Model, ThinkingLevel, UserError};
 
 use super::Provider;
-use super::builtin::BUILTIN;
+use super::builtin::{BUILTIN, SMALL_MODELS};
 use super::config::Config;
 use super::names::{self, Wanted};
-use super::settings::{DISABLED_PROVIDERS, ROLES};
+use super::settings::{DISABLED_PROVIDERS, ROLES, TITLES};
 use crate::Environment;
 use crate::settings::nearest;
 
@@ -97,6 +97,21 @@ impl Environment {
     /// Whether `modelRoles` gives this role a model of its own.
     pub fn has_role(&self, role: &str) -> bool {
         self.setting(&ROLES).keys().any(|name| name.eq_ignore_ascii_case(role))
+    }
+
+    /// The name of the model that titles a session with this provider: the role `smol`, else the provider's own small
+    /// model. Never the session's model, which may be dear, or a local one that takes one request at a time.
+    pub(crate) fn title_model(&self, provider: &str) -> Option<String> {
+        if !self.setting(&TITLES) {
+            return None;
+        }
+        if self.has_role("smol") {
+            return Some("@smol".into());
+        }
+        let (_, small) = SMALL_MODELS.iter().find(|(id, _)| *id == provider)?;
+        // A gateway has models of its own.
+        let is_direct = self.provider(provider).is_ok_and(|it| it.own_url().is_none());
+        is_direct.then(|| format!("{provider}/{small}"))
     }
 
     /// The level that comes with a name (or with the default model): its `:level`, else the model's `defaultLevel`.
@@ -230,4 +245,23 @@ fn unknown(typed: &str, similar: Option<&String>) -> UserError {
         Some(name) => format!("did you mean `{name}`? `omp models` lists them"),
         None => "run `omp models` to list them".to_owned(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Environment, Options};
+
+    #[test]
+    fn a_title_comes_from_the_role_or_from_the_sessions_own_provider() {
+        let home = tempfile::tempdir().unwrap();
+        let variables = [("OMP_HOME", "."), ("OPENAI_BASE_URL", "https://gateway.invalid")];
+        let variables = variables.map(|(name, value)| (name.into(), value.into())).into();
+        let environment = Environment::load(home.path(), variables, Options::default()).unwrap();
+        let titlers = || ["anthropic", "openai", "ollama"].map(|id| environment.title_model(id));
+        assert_eq!(titlers(), [Some("anthropic/claude-haiku-5-5".into()), None, None]);
+        environment.override_setting("modelRoles.smol", "a/b").unwrap();
+        assert_eq!(titlers(), ["@smol"; 3].map(|name| Some(name.into())));
+        environment.override_setting("models.titles", false).unwrap();
+        assert_eq!(titlers(), [None, None, None]);
+    }
 }

@@ -12,6 +12,7 @@ pub const AREA: Area = Area::new(
         &THINKING_LEVEL,
         &THINKING_BUDGETS,
         &DISABLED_PROVIDERS,
+        &TITLES,
         &CATALOGUE_URL,
     ],
 );
@@ -45,6 +46,12 @@ pub const DISABLED_PROVIDERS: Setting<Vec<String>> = Setting::new(
     "disabledProviders",
     Vec::new,
     "Providers that omp neither uses nor probes, even with a key.",
+);
+
+pub const TITLES: Setting<bool> = Setting::new(
+    "models.titles",
+    || true,
+    "Ask a small model for each session's title, in the terminal and in an editor.",
 );
 
 pub const CATALOGUE_URL: Setting<String> = Setting::new(

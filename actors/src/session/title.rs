@@ -1,4 +1,4 @@
-//! A title for a session, from the `smol` role. Nothing waits for it, and if it fails the old title stays.
+//! A title for a session, from a small model. Nothing waits for it, and if it fails the old title stays.
 
 use std::time::Duration;
 
@@ -19,11 +19,8 @@ const MOST_CHARACTERS: usize = 80;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 impl Session {
-    /// Only with that role set: the default model may be dear, or a local one that takes one request at a time.
     pub fn title_in_time(&self) {
-        if self.environment.has_role("smol") {
-            actix::spawn(self.clone().find_title());
-        }
+        actix::spawn(self.clone().find_title());
     }
 
     async fn find_title(self) -> Option<()> {
@@ -34,9 +31,10 @@ impl Session {
         let requests = feed.state().requests;
         feed.until(|state| state.named || state.requests > requests).await.ok()?;
         let text = first_prompt(feed.state()).filter(|_| !feed.state().named)?;
+        let name = environment.title_model(&feed.state().model.as_ref()?.provider)?;
         drop(feed);
 
-        let model = environment.choose_model(Some("@smol")).await.ok()?;
+        let model = environment.choose_model(Some(&name)).await.ok()?;
         let ask = Ask {
             model: &model,
             thinking: ThinkingLevel::Off,
