@@ -105,6 +105,8 @@ fn javascript_and_typescript_run_on_bun_and_on_a_new_node() {
     {
         using("js", program.clone()).check_cells("js", include_str!("../cases/js-cells.txt"));
         let typed = "*** Cell ts\nconst n: number = await 6;\nn * 7";
-        assert_eq!(using("js", program).eval([typed]), ["42\n"]);
+        let omp = using("js", program).with_file(".env", "DATABASE_URL=live\n");
+        let results = omp.eval([typed, "*** Cell js\n'DATABASE_URL' in process.env"]);
+        assert_eq!(results, ["42\n", "false\n"]);
     }
 }

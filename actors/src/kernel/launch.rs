@@ -21,6 +21,9 @@ const PASSED: &str = "PATH HOME USER LOGNAME SHELL LANG LC_ TZ TERM TERM_PROGRAM
 /// Node.js cannot move a descriptor, so a shell does for it what the Python runner does for itself.
 const MOVE_DESCRIPTORS: &str = r#"exec "$@" 3<&0 4>&1 </dev/null >&2"#;
 
+/// Bun would download any package that a cell names, and load the project's `.env`.
+const BUN_OPTIONS: [&str; 2] = ["--no-install", "--env-file=/dev/null"];
+
 /// Fails if no cell of the language could start. Starts nothing.
 pub fn check(language: Language, environment: &Environment) -> Result<(), UserError> {
     candidates(language, environment).map(drop)
@@ -97,8 +100,7 @@ pub(super) fn command<'a>(
         Language::Js => Command::new("/bin/sh", environment)
             .args(["-c", MOVE_DESCRIPTORS, "sh"])
             .args([program])
-            // Bun would download any package that a cell names.
-            .args((program.file_stem() == Some("bun".as_ref())).then_some("--no-install")),
+            .args(BUN_OPTIONS.into_iter().filter(|_| program.file_stem() == Some("bun".as_ref()))),
     };
     command.args([runner]).args([token]).inheriting(is_passed).sandboxed()
 }
