@@ -82,7 +82,10 @@ impl Environment {
                     .hint("write it as `http://host:port`")
             })?;
             let exceptions = self.variable("no_proxy").or(self.variable("NO_PROXY"));
-            builder = builder.proxy(proxy.no_proxy(exceptions.and_then(NoProxy::from_string)));
+            // People also write `*.example.com`, which would match nothing.
+            let exceptions =
+                exceptions.and_then(|all| NoProxy::from_string(&all.replace("*.", ".")));
+            builder = builder.proxy(proxy.no_proxy(exceptions));
         }
         builder = if tls || proxy.is_some_and(|(_, address)| address.starts_with("https:")) {
             builder.tls_certs_merge(self.extra_certificates()?)
@@ -127,7 +130,7 @@ pub fn cause(error: reqwest::Error) -> String {
     chain.last().unwrap_or(&error).to_string()
 }
 
-pub fn is_loopback(url: &Url) -> bool {
+fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     match host.trim_matches(['[', ']']).parse::<IpAddr>() {
         Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
@@ -139,4 +142,53 @@ fn within_origin(attempt: redirect::Attempt) -> redirect::Action {
     let earlier = attempt.previous();
     let same_origin = earlier.first().is_some_and(|first| first.origin() == attempt.url().origin());
     if same_origin && earlier.len() <= MOST_REDIRECTS { attempt.follow() } else { attempt.stop() }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+
+    use super::*;
+    use crate::Options;
+
+    fn server_that_says(name: &'static str) -> SocketAddr {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+                write!(stream, "HTTP/1.0 200 OK\r\n\r\n{name}").unwrap();
+            }
+        });
+        address
+    }
+
+    #[actix::test]
+    async fn the_hosts_in_no_proxy_are_reached_directly_and_no_others() {
+        let (host, proxy) = (server_that_says("host"), server_that_says("proxy"));
+        let url = Url::parse(&format!("http://api.corp.invalid:{}/", host.port())).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        for (name, exceptions, expected) in [
+            ("NO_PROXY", "", "proxy"),
+            ("NO_PROXY", "api.corp.invalid", "host"),
+            ("no_proxy", "localhost, .corp.invalid", "host"),
+            ("NO_PROXY", "10.0.0.0/8,CORP.invalid", "host"),
+            ("NO_PROXY", "*", "host"),
+            ("NO_PROXY", "*.corp.invalid", "host"),
+            ("NO_PROXY", "orp.invalid,other.corp.invalid", "proxy"),
+        ] {
+            let variables = [
+                ("HOME".into(), folder.path().into()),
+                ("HTTP_PROXY".into(), format!("http://{proxy}").into()),
+                (name.into(), exceptions.into()),
+            ];
+            let environment =
+                Environment::load(folder.path(), variables.into(), Options::default()).unwrap();
+            // The name is pinned to the test's own server, so it is never looked up.
+            let client = environment.http_pinned(&url, &[host]).unwrap();
+            let answer = client.get(url.clone()).send().await.unwrap().text().await.unwrap();
+            assert_eq!(answer, expected, "{name}={exceptions}");
+        }
+    }
 }
