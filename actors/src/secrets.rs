@@ -86,11 +86,27 @@ fn learn_credential(masker: &mut Masker, key: &str) {
 fn secrets_in_dotenv(text: &str) -> impl Iterator<Item = (&str, &str)> {
     let secrets = text.lines().filter_map(|line| {
         let (name, value) = line.split_once('=')?;
-        let value = value.split(" #").next()?.trim().trim_matches(['"', '\'']);
+        let quoted = |quote| Some(value.trim().strip_prefix(quote)?.split_once(quote)?.0);
+        let bare = value.split(" #").next()?.trim().trim_matches(['"', '\'']);
+        // Within quotes, ` #` starts no comment.
+        let quoted = ['"', '\''].into_iter().find_map(quoted);
+        let value = quoted.filter(|quoted| quoted.len() > bare.len()).unwrap_or(bare);
         let name = name.split_whitespace().last()?;
         Some((name, secret_in_variable(name, value)?))
     });
     secrets.flat_map(|(name, secret)| {
         secret.split([' ', '\t', ';', '|', '&', '>', '`', '(']).map(move |piece| (name, piece))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_comment_is_no_part_of_a_secret_and_a_hash_within_quotes_is() {
+        let text = "A_TOKEN=first-s3cret # a note\nB_TOKEN='head-s3cret #tail-s3cret' # it's mine";
+        let secrets: Vec<_> = secrets_in_dotenv(text).map(|(_, secret)| secret).collect();
+        assert_eq!(secrets, ["first-s3cret", "head-s3cret", "#tail-s3cret"]);
+    }
 }
