@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::settings::SANDBOX;
-use crate::Environment;
+use crate::{Environment, process};
 
 /// In rising order of strictness.
 #[derive(
@@ -37,7 +37,7 @@ impl Confinement {
     /// Runs `start` so that any process that it starts is confined, or fails without running it.
     pub fn apply<T: Send>(&self, start: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
         let confined = || {
-            self.restrict_thread().map_err(|cause| {
+            process::confine_thread(&self.0).map_err(|cause| {
                 io::Error::other(format!(
                     "`tools.sandbox` is `workspace`, which this system cannot enforce ({cause}); it needs Linux 6.2 \
                      or later with Landlock on, or else set `tools.sandbox: off`"
@@ -47,38 +47,5 @@ impl Confinement {
         };
         std::thread::scope(|scope| scope.spawn(confined).join())
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    }
-
-    #[cfg(target_os = "linux")]
-    fn restrict_thread(&self) -> Result<(), landlock::RulesetError> {
-        use landlock::{
-            ABI, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
-            path_beneath_rules,
-        };
-        /// Writing to these changes no file. Shared memory is how Python's `multiprocessing` makes its locks.
-        const DEVICES: &[&str] = &[
-            "/dev/null",
-            "/dev/zero",
-            "/dev/full",
-            "/dev/tty",
-            "/dev/ptmx",
-            "/dev/pts",
-            "/dev/shm",
-        ];
-        // The first version that also covers truncating a file.
-        let writes = AccessFs::from_write(ABI::V3);
-        Ruleset::default()
-            .set_compatibility(CompatLevel::HardRequirement)
-            .handle_access(writes)?
-            .create()?
-            .add_rules(path_beneath_rules(&self.0, writes))?
-            .add_rules(path_beneath_rules(DEVICES, writes))?
-            .restrict_self()
-            .map(drop)
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    fn restrict_thread(&self) -> Result<(), String> {
-        Err(format!("only Linux can keep writes within {}", self.0[0].display()))
     }
 }

@@ -8,6 +8,7 @@ use std::ffi::{CString, c_char, c_int};
 use std::io::{self, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::path::PathBuf;
 use std::ptr;
 
 use rustix::process::Pid;
@@ -123,6 +124,33 @@ fn set_up(Prepared { launch, reaper, .. }: &Prepared) -> io::Result<()> {
         }
     }
     Ok(rustix::process::chdir(launch.cwd.as_c_str())?)
+}
+
+/// From now on, this thread and all that it starts can write only in `folders`.
+#[cfg(target_os = "linux")]
+pub(crate) fn confine_thread(folders: &[PathBuf]) -> Result<(), landlock::RulesetError> {
+    use landlock::{
+        ABI, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
+        path_beneath_rules,
+    };
+    /// Writing to these changes no file. Shared memory is how Python's `multiprocessing` makes its locks.
+    const DEVICES: &[&str] =
+        &["/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/shm"];
+    // The first version that also covers truncating a file.
+    let writes = AccessFs::from_write(ABI::V3);
+    Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(writes)?
+        .create()?
+        .add_rules(path_beneath_rules(folders, writes))?
+        .add_rules(path_beneath_rules(DEVICES, writes))?
+        .restrict_self()
+        .map(drop)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn confine_thread(_: &[PathBuf]) -> Result<(), &'static str> {
+    Err("it is not Linux")
 }
 
 /// The living processes of these sessions, each with its session.
