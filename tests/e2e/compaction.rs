@@ -4,6 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use omp_test_support::{Protocol, Reply, Request, Scenario, calls, json, refuses, says};
 
+use crate::calling::Calling;
+use crate::rpc::{RPC, ask, turn};
 use crate::scenario;
 
 const TOO_LONG: &str = "prompt is too long";
@@ -157,4 +159,32 @@ fn the_replys_allowance_is_lowered_to_what_the_window_has_left() {
     let allowances: Vec<_> =
         omp.requests().iter().map(|request| request.body["max_tokens"].as_u64().unwrap()).collect();
     assert!(allowances[0] == 55_000 && (50_000..54_990).contains(&allowances[1]), "{allowances:?}");
+}
+
+#[test]
+fn old_output_stays_as_it_was_sent_for_as_long_as_the_window_holds_it() {
+    let omp = reader(scenario([]).with_models(json!({"contextWindow": 400_000})), 400_000, 20);
+    omp.prompt("read on");
+    let requests = omp.requests();
+    assert!(requests.len() == 21 && tokens(&requests[20]) > 200_000);
+    assert!(requests.windows(2).all(|pair| pair[1].extends(&pair[0])));
+}
+
+#[test]
+fn neither_a_compaction_nor_a_resume_stores_an_image_or_a_long_result_again() {
+    let omp = scenario([]).with_file("long.txt", "payload\n".repeat(2_000));
+    omp.write("shot.png", crate::images::picture(20, image::ImageFormat::Png));
+    omp.results(["long.txt", "shot.png"].map(|path| ("read", json!({"path": path}))));
+    omp.model.respond_with(|request| Some(says(if is_summary(request) { "NOTES" } else { "ok" })));
+    // First they are among what is kept, and then among what is summarised.
+    for kept in [5_000, 5_000, 1, 1] {
+        omp.write_home(".omp/config.yml", format!("compaction.keepRecentTokens: {kept}"));
+        let mut running = omp.converse(RPC.into_iter().chain(["--continue"]));
+        turn(&mut running, "more");
+        ask(&mut running, json!({"type": "compact"}));
+        running.wait().ok();
+    }
+    let log = omp.run(["replay", "last", "--events"]).ok().stdout;
+    assert_eq!(omp.events_of("compacted").len(), 4);
+    assert_eq!([log.matches("payload").count(), log.matches("iVBOR").count()], [2_000, 1]);
 }

@@ -1,6 +1,7 @@
 //! Commands in the background.
 
 use omp_test_support::{Reply, Request, Scenario, calls, json, says};
+use rustix::process::Signal;
 
 use crate::calling::assert_says;
 use crate::rpc::{RPC, ask, turn};
@@ -121,4 +122,18 @@ fn a_private_command_stays_private_in_the_background() {
     running.until("job_ended");
     turn(&mut running, "any jobs?");
     assert!(!omp.last_request().raw().contains(UNTIL_GO));
+}
+
+#[test]
+fn a_job_and_a_kernel_end_with_omp_when_it_is_told_to_end() {
+    for signal in [Signal::TERM, Signal::HUP] {
+        let cell = omp_test_support::evals("import os\nwrite('kernel', str(os.getpid()))");
+        let omp = scenario([background(&format!("{FAMILY}; wait")), cell, says("Wait").stalls()]);
+        let running = omp.spawn(["-p", "go"]);
+        omp.model.until_request(3);
+        let all = [pids(&omp), vec![omp.read("kernel").parse().unwrap()]].concat();
+        assert!(all.iter().all(|pid| crate::shell::is_alive(&omp, *pid)));
+        running.signal(signal);
+        wait_until_gone(&omp, &all);
+    }
 }

@@ -166,3 +166,30 @@ fn a_command_gets_omps_key_only_by_naming_it_and_nothing_from_the_projects_env_f
     assert!(!results[0].contains("OPENAI_API_KEY") && !results[0].contains("DATABASE_URL"));
     assert_eq!(results[1], "[masked:OPENAI_API_KEY]\n");
 }
+
+#[test]
+fn no_child_has_the_projects_env_file_in_its_variables_or_a_secret_on_its_command_line() {
+    // Other tests' processes are listed too, so these secrets are this one's own.
+    let (in_prompt, in_variable) = (token().replace('9', "7"), "0nly-in-this-variable");
+    let look = "ps -A -ww -o args >> lines; env >> variables; echo >> looks";
+    let cell = format!(
+        "*** Cell py\n!{look}\n*** Cell js\nrequire('child_process').execSync('{look}'); 0"
+    );
+    let omp = scenario([
+        calls("bash", json!({"command": look})).calls("eval", json!({"input": cell})),
+        says("Done."),
+    ])
+    .with_variable("DEPLOY_TOKEN", in_variable)
+    .with_file(".env", "DATABASE_URL=live\n");
+    omp.write_home(".omp/hooks/look.yml", "command: sh ./look.sh\non: turn_start\n");
+    omp.write_home(".omp/hooks/look.sh", look);
+    let server =
+        json!({"command": "sh", "args": ["-c", look], "env": {"TOKEN": "${DEPLOY_TOKEN}"}});
+    omp.write_home(".omp/mcp.json", json!({"mcpServers": {"look": server}}).to_string());
+    omp.run_with_input(["-p", "use this"], &in_prompt).ok();
+
+    let seen = |name| String::from_utf8_lossy(&std::fs::read(omp.path(name)).unwrap()).into_owned();
+    assert!(seen("looks").len() >= 5 && seen("variables").contains(in_variable));
+    assert!(!seen("variables").contains("DATABASE_URL"));
+    assert!(!seen("lines").contains(&in_prompt) && !seen("lines").contains(in_variable));
+}

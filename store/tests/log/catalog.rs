@@ -1,7 +1,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::support::{Home, Run, home, note};
+use crate::support::{Home, Run, chunk_files, home, note};
 
 fn with_sessions(sessions: &[(&str, &str, u64)]) -> Home {
     let home = home();
@@ -58,4 +58,18 @@ fn a_name_that_fits_no_session_or_several_is_an_error() {
         "2 sessions start with `019b`; give more of the id, such as 019b0000-aa2, 019b0000-aa1"
     );
     assert_eq!(home.store.list().len(), 3);
+}
+
+#[test]
+fn listing_reads_no_log() {
+    let home = home();
+    Run::start(&home.folder).close();
+    let listed = home.store.list();
+    // Zeros, with the length and the time kept: only reading the file would show them.
+    let chunk = &chunk_files(&home.folder)[0];
+    let before = chunk.metadata().unwrap();
+    fs::write(chunk, vec![0; before.len() as usize]).unwrap();
+    fs::File::open(chunk).unwrap().set_modified(before.modified().unwrap()).unwrap();
+    fs::remove_file(home.folder.path().join("snapshot")).unwrap();
+    assert!(listed.len() == 1 && home.store.list() == listed);
 }

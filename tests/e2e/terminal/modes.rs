@@ -107,3 +107,28 @@ fn run_on_a_session_that_panics() {
     let run = omp::terminal::run(Arc::new(environment.unwrap()), link, Default::default());
     actix::System::new().block_on(run).unwrap();
 }
+
+#[test]
+fn closing_the_window_in_the_first_turn_ends_omp_and_keeps_the_session() {
+    let omp = scenario([says("Halfway").stalls()]).with_variable("TERM", "xterm");
+    let window = "import os, pty, sys
+pid, window = pty.fork()
+if pid == 0: os.execv('/bin/sh', ['sh', '-c', 'stty rows 24 cols 80; exec \"$0\" first words', sys.argv[1]])
+seen = b''
+while b'Halfway' not in seen: seen += os.read(window, 4096)
+os.close(window)
+os.waitpid(pid, 0)";
+    omp.start(omp.program("python3").args(["-c", window, env!("CARGO_BIN_EXE_omp")])).wait().ok();
+    assert_eq!(omp.run(["sessions", "--json"]).ok().json()[0]["title"], "first words");
+    assert!(omp.run(["replay", "last"]).ok().stdout.contains("Halfway"));
+}
+
+#[test]
+fn a_full_disk_is_shown_at_once() {
+    let omp = scenario([says(&"x ".repeat(100_000)).in_deltas_of(200_000).stalls()]);
+    let mut limited = omp.program("sh");
+    limited.args(["-c", r#"trap '' XFSZ; ulimit -f 100; exec "$0" go"#, env!("CARGO_BIN_EXE_omp")]);
+    let mut terminal = Terminal::start(limited, 80, 24);
+    terminal.until("cannot write the session's log");
+    assert!(terminal.wait() == 1 && terminal.is_restored());
+}
