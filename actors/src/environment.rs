@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::models;
 use crate::settings::{self, Layer, Registry, Setting, Settings};
 use crate::subagents::{Agents, Subagent};
+use crate::tools::names;
 use crate::trust::{Status, Trust};
 
 /// What the command line says about a run, apart from settings.
@@ -245,10 +246,11 @@ impl Environment {
                 .memory_folder(&crate::project::Project::of(&self.workspace).id())
                 .join(rest);
         }
-        match (path.as_ref().strip_prefix("~"), self.variable("HOME")) {
+        let typed = match (path.as_ref().strip_prefix("~"), self.variable("HOME")) {
             (Ok(rest), Some(home)) => Path::new(home).join(rest),
-            _ => self.cwd.join(path),
-        }
+            _ => self.cwd.join(&path),
+        };
+        if names::has_lookalikes(path.as_ref()) { names::as_spelt(&typed) } else { typed }
     }
 }
 

@@ -56,13 +56,15 @@ fn both_tools_keep_the_form_that_a_file_was_saved_in() {
 #[test]
 fn a_latin_1_file_keeps_its_bytes() {
     let omp = scenario([]).with_file("a", b"caf\xE9\nfoo\n");
-    let [shown, _, quoted, rewritten] = omp.results([
+    let [shown, _, quoted, rewritten, converted] = omp.results([
         read("a"),
         edit("a", "foo", "bar"),
         edit("a", "caf\u{fffd}", "caf\u{fffd}s"),
         write("a", "caf\u{fffd}\nbaz\n"),
+        write("a", "café\nbaz\n"),
     ]);
-    assert_eq!(shown, "caf\u{fffd}\nfoo\n");
+    assert!(shown.starts_with("caf\u{fffd}\nfoo\n[The file is not UTF-8"), "{shown}");
+    assert_says(&converted, "is not UTF-8");
     assert_says(&quoted, "is not UTF-8");
     assert_says(&rewritten, "is not UTF-8");
     assert_eq!(fs::read(omp.path("a")).unwrap(), b"caf\xE9\nbar\n");

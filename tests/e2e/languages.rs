@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use omp_test_support::{Scenario, Value, calls, json, says};
 
 use crate::calling::{Calling, assert_says};
+use crate::rpc::RPC;
 use crate::scenario;
 
 fn toy(timeout: u32) -> Scenario {
@@ -86,4 +87,44 @@ fn a_rename_that_reaches_out_of_the_workspace_changes_nothing() {
     let omp = toy(60).with_file("../outside.toy", "old\n");
     assert_says(&omp.results([lsp("rename", 1, "old")])[0], "outside the workspace");
     assert!(omp.read("a.toy").starts_with("old") && omp.read("../outside.toy") == "old\n");
+}
+
+#[test]
+fn the_question_about_a_rename_shows_the_diff_of_every_file() {
+    let (omp, (tool, arguments)) = (toy(60), lsp("rename", 1, "old"));
+    omp.write("b.toy", "\u{feff}old\r\nend");
+    let rename = || calls(tool, arguments.clone());
+    omp.model.then([rename(), rename(), says("Done.")]);
+    let mut session = omp.converse(RPC.into_iter().chain(["--approval-mode", "always-ask"]));
+    session.send(json!({"type": "prompt", "text": "go"}));
+    let mut seq = 0;
+    let [start, refused, allowed] = ["once", "refuse", "once"].map(|choice| {
+        let asked = session
+            .until_event(|it| it["type"] == "approval_requested" && it["seq"].as_u64() > Some(seq));
+        seq = asked["seq"].as_u64().unwrap();
+        assert!(omp.read("a.toy").starts_with("old"));
+        session
+            .send(json!({"type": "answer", "call": asked["call"], "answer": {"choice": choice}}));
+        asked["question"].clone()
+    });
+    session.until("turn_ended");
+    assert_eq!([&start["tier"], &allowed["tier"]], ["exec", "write"]);
+    let hunks = "@@ -1,2 +1,2 @@\n-old\n+new\n end\n\\ No newline at end of file\n";
+    assert_eq!(allowed["details"][0]["path"], "a.toy");
+    assert_eq!(allowed["details"][1], json!({"kind": "diff", "path": "b.toy", "hunks": hunks}));
+    assert_eq!(refused, allowed);
+    let results = omp.last_request().tool_results();
+    assert_says(&results[0], "The user refused");
+    assert_eq!(results[1], "Changed `a.toy` (+1 -1).\nChanged `b.toy` (+1 -1).");
+    assert_eq!(omp.read("b.toy"), "\u{feff}new\r\nend");
+}
+
+#[test]
+fn only_the_server_supplies_a_renames_edits() {
+    let (omp, (tool, mut arguments)) = (toy(60), lsp("rename", 1, "old"));
+    let at = json!({"line": 0, "character": 0});
+    let insertion = json!({"range": {"start": at, "end": at}, "newText": "more"});
+    arguments["edits"] = json!({"old_name": "old", "files": {"a.toy": [insertion]}});
+    assert_says(&omp.result(tool, arguments), "takes no `edits`");
+    assert!(omp.read("a.toy").starts_with("old"));
 }

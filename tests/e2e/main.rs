@@ -40,6 +40,7 @@ mod planning;
 mod providers;
 mod reading;
 mod rpc;
+mod saved_forms;
 mod scrubber;
 mod searching;
 mod secrets;

@@ -129,3 +129,50 @@ fn a_miss_shows_no_line_of_a_private_key() {
     assert_says(&missed, "[masked:private-key");
     assert!(!missed.contains(&line), "{missed}");
 }
+
+/// Leaves a session that died after its patch had changed `a` and deleted `gone`, and before the other two files.
+fn half_patched() -> Scenario {
+    let linked = "x\n".repeat(300_000) + "last\n";
+    let omp = patching().with_file("a", "a\n").with_file("gone", "").with_file("linked", linked);
+    // A file with a second name is written in place, which a limit on the size of files turns into a crash.
+    fs::hard_link(omp.path("linked"), omp.home.join("second")).unwrap();
+    omp.results([("bash", json!({"command": "true"}))]);
+    let (tool, arguments) = patch(
+        "*** Update File: a\n-a\n+A\n*** Delete File: gone\n\
+         *** Update File: linked\n-last\n+LAST\n*** Add File: new\n+new",
+    );
+    omp.model.then([calls(tool, arguments)]);
+    let limited = r#"ulimit -c 0; ulimit -f 500; exec "$0" -c -p patch"#;
+    let run = omp.start(omp.program("sh").args(["-c", limited, env!("CARGO_BIN_EXE_omp")])).wait();
+    assert!(run.code > 128 && omp.read("a") == "A\n" && !omp.path("new").exists(), "{run}");
+    omp
+}
+
+#[test]
+fn after_a_crash_between_two_files_the_model_and_the_user_are_told_which_were_changed() {
+    let omp = half_patched();
+    omp.model.then([says("I see.")]);
+    let account = "Done: change `a`, delete `gone`. Not done: change `linked`, create `new`.";
+    assert_says(&omp.run(["-c", "-p", "go on"]).ok().stderr, account);
+    assert_says(omp.last_request().tool_results().last().unwrap(), account);
+    assert_eq!(fs::read_dir(&omp.project).unwrap().count(), 2);
+}
+
+#[test]
+fn undo_takes_back_a_patch_that_a_crash_cut_off() {
+    let omp = half_patched();
+    let undone = omp.run(["undo", "--yes"]).ok();
+    assert!(!undone.stdout.contains("unsure"), "{undone}");
+    assert_eq!([omp.read("a"), omp.read("gone")], ["a\n", ""]);
+    assert_eq!(fs::read_dir(&omp.project).unwrap().count(), 3);
+}
+
+#[test]
+fn a_patch_may_have_more_files_than_can_be_open_at_once() {
+    let files: Vec<_> = (0..100).map(|number| format!("*** Add File: {number}\n+x")).collect();
+    let (tool, arguments) = patch(&files.join("\n"));
+    let omp = scenario([calls(tool, arguments), says("ok")]);
+    let limited = r#"ulimit -n 64; exec "$0" -p go"#;
+    omp.start(omp.program("sh").args(["-c", limited, env!("CARGO_BIN_EXE_omp")])).wait().ok();
+    assert_eq!(fs::read_dir(&omp.project).unwrap().count(), 100);
+}

@@ -16,7 +16,7 @@ use std::time::Duration;
 use bstr::ByteSlice;
 pub use catalogue::Definition;
 use futures_util::future::join_all;
-use omp_engine::files::Document;
+use omp_engine::files::text_of;
 use omp_engine::lsp::new_errors;
 pub use server::{Server, path_of, read, uri_of};
 
@@ -125,8 +125,7 @@ impl Slot {
             earlier.push(server.diagnostics(revision.path).await?);
         }
         for Revision { path, after, .. } in revisions {
-            let text =
-                Document::parse(after).unwrap_or_default().text().to_str_lossy().into_owned();
+            let text = text_of(after).unwrap_or_default().to_str_lossy().into_owned();
             server.show(path, text).await?;
         }
         let mut lines = Vec::new();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use bstr::ByteSlice;
-use omp_engine::files::Document;
+use omp_engine::files::text_of;
 use reqwest::Url;
 use serde_json::{Value, json};
 
@@ -44,8 +44,8 @@ pub fn path_of(uri: &str) -> Option<PathBuf> {
 pub fn read(path: &Path) -> Result<String, String> {
     let bytes =
         disk::load(path).map_err(|error| error.to_string())?.ok_or("there is no such file")?;
-    let document = Document::parse(&bytes).map_err(|error| format!("it {error}"))?;
-    Ok(document.text().to_str_lossy().into_owned())
+    let text = text_of(&bytes).map_err(|error| format!("it {error}"))?;
+    Ok(text.to_str_lossy().into_owned())
 }
 
 impl Server {

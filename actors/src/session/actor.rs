@@ -24,7 +24,7 @@ use super::socket::Socket;
 use super::workers::Workers;
 use crate::memory::Memory;
 use crate::project::Project;
-use crate::tools::Toolbox;
+use crate::tools::{Intent, Toolbox};
 use crate::{CallResult, Environment, Inspect, Pose, Reported, Reporter, RunCall};
 
 /// Events that no effect waits for linger this long, so that those of a quick step share one write.
@@ -83,6 +83,7 @@ impl SessionActor {
             &self.environment.cwd.to_string_lossy(),
             Project::of(&self.environment.workspace).id(),
         );
+        Intent::explain(&mut events, self.journal.folder().path());
         events.extend(warning.map(|text| Event::Noticed { severity: Severity::Warning, text }));
         self.record(events, context);
         self.journal.unwritten().into()

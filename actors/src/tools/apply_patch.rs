@@ -9,8 +9,7 @@ use omp_engine::patch::{self, Action, FilePatch, Hunk, HunkError, Mark};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::change::{Knowledge, Target, cannot_change};
-use super::changer::{Changer, Desk, Plan, Step};
+use super::change::{Changer, Desk, Knowledge, Plan, Step, Target, cannot_change};
 use super::{CallContext, Tool, ToolApproval, ToolError};
 use crate::Environment;
 use crate::approval::judge_writes;
@@ -87,8 +86,8 @@ fn step(file: &FilePatch, desk: &Desk) -> Result<Step, ToolError> {
         return Err(cannot_change(name, "it is a link; move or delete it with `bash`"));
     }
     let after = match (&file.action, knowledge.shortfall()) {
-        (Action::Delete | Action::Update { .. }, _) if target.bytes.is_none() => {
-            return Err(cannot_change(name, "there is no such file"));
+        (Action::Delete | Action::Update { .. }, _) if !target.exists => {
+            return Err(target.missing("`glob` finds files by name"));
         }
         // A file that was never read may be edited: the context shows that the model knows that part.
         (Action::Update { hunks, .. }, _) if !matches!(knowledge, Knowledge::Stale) => {
@@ -103,7 +102,7 @@ fn step(file: &FilePatch, desk: &Desk) -> Result<Step, ToolError> {
     };
     let destination =
         destination(file).map(|name| Target::load(name, desk.environment)).transpose()?;
-    if let Some(taken) = destination.as_ref().filter(|destination| destination.bytes.is_some()) {
+    if let Some(taken) = destination.as_ref().filter(|destination| destination.exists) {
         return Err(cannot_change(&taken.name, "it exists, so nothing can be moved there"));
     }
     Ok(Step { target, knowledge, after, destination })
@@ -136,9 +135,9 @@ fn updated(target: &Target, given: &[Hunk]) -> Result<Vec<u8>, ToolError> {
     let failed = |error| ToolError::new(format!("In `{}`: {error}", target.name));
     let Some(notebook) = target.notebook().filter(|_| !hunks.is_empty()) else {
         let text = apply(&target.document).map_err(failed)?;
-        return Ok(target.document.save(&text));
+        return Ok(target.document.save(text));
     };
-    let cells = Document::parse(notebook.text().as_bytes()).map_err(Into::into);
+    let cells = Document::parse(notebook.text().into_bytes()).map_err(Into::into);
     let cells = cells.and_then(|cells| apply(&cells)).map_err(failed)?;
     target.with_edited_cells(&notebook, &cells)
 }

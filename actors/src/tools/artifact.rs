@@ -62,7 +62,7 @@ impl Artifact {
     fn append(&mut self) -> io::Result<()> {
         let file = match &mut self.file {
             Some(file) => file,
-            none => none.insert(create(&self.path)?),
+            none => none.insert(create_private(&self.path)?),
         };
         let fits = self.unwritten.floor_char_boundary((MOST_BYTES - self.written) as usize);
         file.write_all(&self.unwritten.as_bytes()[..fits])?;
@@ -74,7 +74,7 @@ impl Artifact {
     }
 }
 
-fn create(path: &Path) -> io::Result<File> {
+pub(super) fn create_private(path: &Path) -> io::Result<File> {
     DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
     File::options().write(true).create(true).truncate(true).mode(0o600).open(path)
 }

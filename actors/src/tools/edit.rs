@@ -7,8 +7,7 @@ use omp_engine::files;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::change::{Change, Knowledge, Target, cannot_change};
-use super::changer::Changer;
+use super::change::{Change, Changer, Knowledge, Target};
 use super::{CallContext, Tool, ToolApproval, ToolError};
 use crate::Environment;
 use crate::approval::judge_writes;
@@ -62,8 +61,8 @@ impl Change for EditArgs {
     }
 
     fn plan(&self, target: &Target) -> Result<Vec<u8>, ToolError> {
-        if target.bytes.is_none() {
-            return Err(cannot_change(&self.path, "there is no such file; `write` creates one"));
+        if !target.exists {
+            return Err(target.missing("`write` creates one"));
         }
         let unmasked = |edit: &files::Edit| {
             let (old_text, new_text) =
@@ -82,9 +81,9 @@ impl Change for EditArgs {
                 error
             })
         };
-        let saved = apply(&target.document).map(|text| target.document.save(&text));
+        let saved = apply(&target.document).map(|text| target.document.save(text));
         let Some(notebook) = target.notebook() else { return saved.map_err(unchanged) };
-        let cells = files::Document::parse(notebook.text().as_bytes()).map_err(Into::into);
+        let cells = files::Document::parse(notebook.text().into_bytes()).map_err(Into::into);
         match cells.and_then(|cells| apply(&cells)) {
             Ok(cells) => target.with_edited_cells(&notebook, &cells),
             // The edits may quote the JSON itself, as `grep` shows it.
@@ -94,6 +93,6 @@ impl Change for EditArgs {
 }
 
 fn is_json(bytes: &[u8]) -> bool {
-    files::Document::parse(bytes)
-        .is_ok_and(|file| serde_json::from_slice::<serde::de::IgnoredAny>(file.text()).is_ok())
+    files::text_of(bytes)
+        .is_ok_and(|text| serde_json::from_slice::<serde::de::IgnoredAny>(&text).is_ok())
 }

@@ -1,19 +1,18 @@
 //! The `grep` tool.
 
-use std::cell::OnceCell;
+mod found;
+mod pattern;
+
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use bstr::ByteSlice;
-use grep_matcher::Matcher;
-use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use grep_searcher::{BinaryDetection, SearcherBuilder};
 use omp_engine::approval::{Detail, ToolTier};
-use omp_engine::files::Document;
-use omp_engine::mask::{self, Masker};
+use omp_engine::files::{Document, TextError};
+use omp_engine::mask::Masker;
 use omp_engine::output::counted;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -21,11 +20,11 @@ use serde::Deserialize;
 use super::walk::{self, Cancellable, Walk};
 use super::{CallContext, Tool, ToolApproval, ToolError, blocking, disk};
 use crate::Environment;
+use found::Found;
 
 const DEFAULT_LINES: usize = 200;
 const MOST_LINES: usize = 10_000;
 const MOST_CONTEXT: usize = 50;
-const LONGEST_LINE: usize = 400;
 /// For one line or, with a pattern that spans lines, one file.
 const MOST_BUFFERED: usize = 64 << 20;
 
@@ -88,8 +87,7 @@ impl Tool for Grep {
 }
 
 fn search(args: &GrepArgs, walk: &Walk, masker: &Masker) -> Result<(String, String), ToolError> {
-    let (pattern, spans_lines) = with_any_line_ending(&args.pattern);
-    let matcher = matcher(&pattern, args.ignore_case, spans_lines)?;
+    let (matcher, spans_lines) = pattern::compile(&args.pattern, args.ignore_case)?;
     let limit = if args.limit == 0 { DEFAULT_LINES } else { args.limit.min(MOST_LINES) };
     let context = args.context.min(MOST_CONTEXT);
     let mut searchers = SearcherBuilder::new();
@@ -120,9 +118,21 @@ fn search(args: &GrepArgs, walk: &Walk, masker: &Masker) -> Result<(String, Stri
                 Cancellable { source, cancel: walk.cancel() },
                 &mut found,
             )?;
+            if found.has_lone_cr
+                && let Some(document) = load(entry.path())
+            {
+                found = Found::new(entry.path(), &matcher, masker, &room);
+                searcher.search_slice(&matcher, document.text(), &mut found)?;
+            }
+            let is_foreign = || load(entry.path()).is_some_and(|document| !document.is_utf8());
             match found {
                 Found { binary: true, .. } if named => {
-                    return Err(io::Error::other("it is a binary file"));
+                    return Err(io::Error::other(format!("it {}", TextError::Binary)));
+                }
+                Found { binary: false, matches: 0, .. }
+                    if !args.pattern.is_ascii() && is_foreign() =>
+                {
+                    return Err(io::Error::other("it is not UTF-8, so only ASCII is found in it"));
                 }
                 Found { binary: true, .. } | Found { matches: 0, .. } => {}
                 Found { matches, .. } if args.files_only => {
@@ -152,39 +162,8 @@ fn search(args: &GrepArgs, walk: &Walk, masker: &Masker) -> Result<(String, Stri
     Ok((text + &walk.notes(*matches > 0)?, summary))
 }
 
-/// The pattern with each `\n` matching CRLF too, since `read` shows the two alike, and whether it had any.
-fn with_any_line_ending(pattern: &str) -> (String, bool) {
-    let pattern = pattern.replace('\n', r"\n");
-    let (mut widened, mut spans_lines) = (String::new(), false);
-    let (mut characters, mut classes) = (pattern.chars(), 0_u32);
-    while let Some(character) = characters.next() {
-        let escaped = if character == '\\' { characters.next() } else { None };
-        match (character, escaped) {
-            ('[', _) => classes += 1,
-            (']', _) => classes = classes.saturating_sub(1),
-            (_, Some('n')) => spans_lines = true,
-            _ => {}
-        }
-        if escaped == Some('n') && classes == 0 {
-            widened.push_str(r"(?:\r?\n)");
-        } else {
-            widened.extend(std::iter::once(character).chain(escaped));
-        }
-    }
-    (widened, spans_lines)
-}
-
-fn matcher(pattern: &str, ignore_case: bool, spans_lines: bool) -> Result<RegexMatcher, ToolError> {
-    if pattern.is_empty() {
-        return Err(ToolError::new("`pattern` is empty. To list files, use `glob`."));
-    }
-    let mut builder = RegexMatcherBuilder::new();
-    builder.case_insensitive(ignore_case).multi_line(true).crlf(true);
-    builder.line_terminator((!spans_lines).then_some(b'\n')).build(pattern).map_err(|error| {
-        ToolError::new(format!(
-            "`pattern` is not a valid regular expression. To match ( [ {{ . * + ? | as text, put \\ before it.\n{error}"
-        ))
-    })
+fn load(path: &Path) -> Option<Document> {
+    Document::parse(disk::load(path).ok()??).ok()
 }
 
 /// The first lines in the order of their paths, whichever thread finds them first, and counts of all.
@@ -212,98 +191,5 @@ impl Results {
         {
             self.lines -= last.remove().len();
         }
-    }
-}
-
-/// What one file holds.
-struct Found<'a> {
-    path: &'a Path,
-    /// Read only for a line that may be part of a private key, which nothing but the lines above it can tell.
-    masked_lines: OnceCell<BTreeMap<u64, Vec<u8>>>,
-    matcher: &'a RegexMatcher,
-    masker: &'a Masker,
-    /// How many of this file's lines could be shown. Asked at the first match, which most files never have.
-    ask_room: &'a dyn Fn() -> usize,
-    room: Option<usize>,
-    lines: Vec<String>,
-    matches: u64,
-    binary: bool,
-}
-
-impl<'a> Found<'a> {
-    fn new(
-        path: &'a Path,
-        matcher: &'a RegexMatcher,
-        masker: &'a Masker,
-        ask_room: &'a dyn Fn() -> usize,
-    ) -> Self {
-        Self {
-            path,
-            masked_lines: OnceCell::new(),
-            matcher,
-            masker,
-            ask_room,
-            room: None,
-            lines: Vec::new(),
-            matches: 0,
-            binary: false,
-        }
-    }
-
-    fn keep(&mut self, number: u64, mark: char, line: &[u8]) {
-        if self.lines.len() >= *self.room.get_or_insert_with(self.ask_room) {
-            return;
-        }
-        let line = line.lines().next().unwrap_or_default();
-        let masked = mask::may_be_in_a_key(line)
-            .then(|| self.masked_lines.get_or_init(|| masked_lines(self.path, self.masker)));
-        let line = masked.and_then(|lines| lines.get(&number)).map_or(line, Vec::as_slice);
-        let text = if line.len() <= LONGEST_LINE {
-            line.to_str_lossy().into_owned()
-        } else {
-            // Before it is cut, as half a secret could not be recognised.
-            let line = &*self.masker.mask_bytes(line);
-            let at = self.matcher.find(line).ok().flatten().map_or(0, |found| found.start());
-            let start =
-                at.saturating_sub(LONGEST_LINE / 4).min(line.len().saturating_sub(LONGEST_LINE));
-            let end = line.len().min(start + LONGEST_LINE);
-            let dots = |cut: bool| if cut { "…" } else { "" };
-            let part = line[start..end].to_str_lossy();
-            [dots(start > 0), part.trim_matches('\u{fffd}'), dots(end < line.len())].concat()
-        };
-        self.lines.push(format!("{mark}{number}{mark}{text}"));
-    }
-}
-
-/// The lines of a file that masking changes, by number.
-fn masked_lines(path: &Path, masker: &Masker) -> BTreeMap<u64, Vec<u8>> {
-    let bytes = disk::load(path).ok().flatten().unwrap_or_default();
-    let document = Document::parse(&bytes);
-    let text = document.as_ref().map_or(&*bytes, Document::text);
-    let masked = masker.mask_bytes(text);
-    let pairs = (1..).zip(text.lines().zip(masked.lines()));
-    let changed = pairs.filter(|(_, (line, masked))| line != masked);
-    changed.map(|(number, (_, masked))| (number, masked.to_vec())).collect()
-}
-
-impl Sink for Found<'_> {
-    type Error = io::Error;
-
-    fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
-        self.matches += 1;
-        for (number, line) in (found.line_number().unwrap_or_default()..).zip(found.lines()) {
-            self.keep(number, ':', line);
-        }
-        Ok(true)
-    }
-
-    fn context(&mut self, _: &Searcher, around: &SinkContext<'_>) -> io::Result<bool> {
-        self.keep(around.line_number().unwrap_or_default(), '-', around.bytes());
-        Ok(true)
-    }
-
-    fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
-        self.binary = true;
-        Ok(false)
     }
 }

@@ -9,14 +9,14 @@ use std::time::Duration;
 use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
 use omp_engine::lsp::{Spot, hover_text, locate};
 use omp_engine::output::counted;
+use omp_engine::{Caller, Outcome};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::changer::Changer;
+use super::change::Changer;
 use super::{CallContext, Tool, ToolApproval, ToolError, blocking, disk};
 use crate::Environment;
-use crate::approval::judge_writes;
 use crate::lsp::settings::{ENABLED, TIMEOUT};
 use crate::lsp::{self, Server, Slot, uri_of};
 use rename::Rename;
@@ -39,6 +39,11 @@ pub struct LspArgs {
     symbol: String,
     #[serde(default)]
     new_name: String,
+    /// What the server answered to a `rename`, which then calls the tool again with it: only now are the files and the
+    /// diff known, for the gate to judge and the user to see.
+    #[serde(default)]
+    #[schemars(skip)]
+    edits: Option<Rename>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -65,6 +70,9 @@ impl Tool for Lsp {
     }
 
     fn details(&self, args: &LspArgs, environment: &Environment) -> Vec<Detail> {
+        if let Some(rename) = &args.edits {
+            return self.0.details(rename, environment);
+        }
         let server = Slot::for_file(&real(args, environment), environment)
             .map(|slot| slot.command_line(environment));
         let line = if args.line == 0 { String::new() } else { format!(":{}", args.line) };
@@ -79,7 +87,13 @@ impl Tool for Lsp {
         given.map(|(label, text)| Detail::Text { label: label.into(), text }).collect()
     }
 
-    async fn run(&self, args: LspArgs, context: &CallContext) -> Result<(), ToolError> {
+    async fn run(&self, mut args: LspArgs, context: &CallContext) -> Result<(), ToolError> {
+        if let Some(rename) = args.edits.take() {
+            return match is_called_by_itself(context) {
+                true => self.0.run(rename, context).await,
+                false => Err(ToolError::new("`lsp` takes no `edits`. Nothing was run.")),
+            };
+        }
         let (environment, path) = (&context.environment, real(&args, &context.environment));
         let text = lsp::read(&path)
             .map_err(|why| ToolError::new(format!("Cannot read `{}`: {why}.", args.path)))?;
@@ -117,7 +131,10 @@ impl Tool for Lsp {
             Some(_) if !at_rest => Err(ToolError::new(format!(
                 "{name} is still indexing, and could miss some uses. Try again."
             ))),
-            Some(spot) => self.0.run(Rename::new(&answer, spot.name, &path)?, context).await,
+            Some(spot) => {
+                let rename = Rename::new(&answer, spot.name, &path, environment)?;
+                carry_out(rename, &args, context).await
+            }
             None => {
                 report(args.action, answer, context).await?;
                 if !at_rest {
@@ -131,6 +148,25 @@ impl Tool for Lsp {
     }
 }
 
+async fn carry_out(rename: Rename, args: &LspArgs, context: &CallContext) -> Result<(), ToolError> {
+    let LspArgs { path, symbol, new_name, .. } = args;
+    let arguments = json!({"action": "rename", "path": path, "symbol": symbol, "new_name": new_name, "edits": rename});
+    let result = context.call(<Lsp as Tool>::NAME.into(), arguments.to_string()).await;
+    match result.map(|result| (result.outcome, result.text)) {
+        Some((Outcome::Succeeded, text)) => context.print_verbatim(&text),
+        Some((Outcome::Cancelled | Outcome::Skipped, _)) | None => {
+            return Err(ToolError::cancelled("[Cancelled.]"));
+        }
+        Some((_, text)) => return Err(ToolError::new(text)),
+    }
+    Ok(())
+}
+
+fn is_called_by_itself(CallContext { state, call, .. }: &CallContext) -> bool {
+    matches!(state.call(*call).map(|call| call.caller), Some(Caller::Call { parent })
+        if state.call(parent).is_some_and(|parent| parent.name == <Lsp as Tool>::NAME))
+}
+
 fn real(args: &LspArgs, environment: &Environment) -> std::path::PathBuf {
     let path = environment.resolve(&args.path);
     disk::real_path(&path).unwrap_or(path)
@@ -138,20 +174,17 @@ fn real(args: &LspArgs, environment: &Environment) -> std::path::PathBuf {
 
 /// A server loads the project's plugins, build scripts and interpreters, so to start one is to run code.
 fn decide(args: &LspArgs, environment: &Environment) -> ToolApprovalDecision {
-    let path = real(args, environment);
-    let mut decision = match args.action {
-        Action::Rename => {
-            ToolApprovalDecision { unmasks: false, ..judge_writes([&*path], environment) }
-        }
-        _ => ToolTier::Read.into(),
-    };
+    if let Some(rename) = &args.edits {
+        return rename.judge(environment);
+    }
+    let (path, mut decision) =
+        (real(args, environment), ToolApprovalDecision::from(ToolTier::Read));
     if let Some(slot) =
         Slot::for_file(&path, environment).ok().filter(|slot| !slot.has_been_used(environment))
     {
         decision.tier = ToolTier::Exec;
-        decision
-            .reason
-            .get_or_insert(format!("it starts {}, which may run this project's code", slot.name));
+        decision.reason =
+            Some(format!("it starts {}, which may run this project's code", slot.name));
         decision.scopes.push(slot.name.clone());
     }
     decision

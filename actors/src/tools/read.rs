@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use omp_engine::approval::{Detail, ToolTier};
-use omp_engine::files::{Document, Ipynb, Sighting, TextError};
+use omp_engine::files::{Document, Ipynb, Sighting};
 use omp_engine::mask::Masker;
 use omp_engine::output::counted;
 use omp_engine::{Display, window};
@@ -14,7 +14,7 @@ use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use super::walk::Cancellable;
-use super::{CallContext, Tool, ToolApproval, ToolError, artifact, blocking, disk};
+use super::{CallContext, Tool, ToolApproval, ToolError, artifact, blocking, disk, names};
 use crate::definitions::Library;
 use crate::picture::{self, Picture};
 use crate::{Environment, attach};
@@ -23,6 +23,7 @@ const PAGE_LINES: u64 = 2000;
 /// Enough under the limit on a call's output that a page is never cut again.
 const PAGE_BYTES: usize = 40 * 1024;
 const LONGEST_LINE: usize = 16 * 1024;
+const GARBLED: &str = "[The file is not UTF-8: \u{fffd} stands for its bytes outside ASCII.]";
 
 pub struct Read;
 
@@ -54,18 +55,12 @@ impl Tool for Read {
 
     async fn run(&self, args: ReadArgs, context: &CallContext) -> Result<(), ToolError> {
         let ReadArgs { path: name, offset, limit } = args;
-        let call = name.strip_prefix("artifact://");
-        let path = match call {
-            None => Library::locate(&name, &context.environment)
-.unwrap_or_else(|| context.environment.resolve(&name)),
-            Some(call) => (call.trim_end_matches('.').parse().ok())
-                .map(|call| artifact::path(&context.session, call))
-                .filter(|path| path.exists())
-                .ok_or_else(|| {
-                    ToolError::new(format!(
-                        "There is no `{name}`. Only an output that was cut has a handle, which it names."
-                    ))
-                })?,
+        let (path, is_artifact) = match name.strip_prefix("artifact://") {
+            Some(call) => (find_artifact(call, &context.session)?, true),
+            None => {
+                let defined = Library::locate(&name, &context.environment);
+                (defined.unwrap_or_else(|| context.environment.resolve(&name)), false)
+            }
         };
         // A page and its footer must fit in one output, or the middle would be cut out of it.
         let bytes = PAGE_BYTES.min(window::room_for_output(&context.state) / 6 * 5);
@@ -74,14 +69,16 @@ impl Tool for Read {
             lines: if limit == 0 { PAGE_LINES } else { limit },
             bytes,
         };
-        let (cancel, is_artifact) = (context.cancel.clone(), call.is_some());
-        let masker = context.environment.masker();
+        let (cancel, masker) = (context.cancel.clone(), context.environment.masker());
         let page = blocking(move || {
             let page = match is_artifact {
                 true => stream(&path, &cancel).and_then(|source| page(source, wanted)),
                 false => read(&path, wanted, &cancel, &masker),
             };
-            page.map_err(|error| explain(&error, &path))
+            page.map_err(|error| match error.kind() {
+                ErrorKind::NotFound => names::no_such_file(&path, "`glob` finds files by name"),
+                _ => error.to_string(),
+            })
         })
         .await;
         if context.cancel.is_cancelled() {
@@ -103,12 +100,20 @@ impl Tool for Read {
         let (one, many) = if page.is_folder { ("entry", "entries") } else { ("line", "lines") };
         context.summarize(counted(page.last + 1 - page.first, one, many)).await;
         context.print_verbatim(&page.text);
-        if let Some(footer) = page.footer() {
+        for footer in page.footer().into_iter().chain(page.is_garbled.then(|| GARBLED.into())) {
             context.start_line();
             context.print_verbatim(&footer);
         }
         Ok(())
     }
+}
+
+fn find_artifact(call: &str, session: &Path) -> Result<PathBuf, ToolError> {
+    let path = call.trim_end_matches('.').parse().map(|call| artifact::path(session, call));
+    path.ok().filter(|path| path.exists()).ok_or_else(|| {
+        let advice = "Only an output that was cut has a handle, which it names.";
+        ToolError::new(format!("There is no `artifact://{call}`. {advice}"))
+    })
 }
 
 #[derive(Clone, Copy)]
@@ -129,6 +134,8 @@ struct Page {
     /// Not counted in a file that is too large to load.
     lines: Option<u64>,
     is_folder: bool,
+    /// It shows bytes that are not UTF-8.
+    is_garbled: bool,
     /// In place of all else.
     picture: Option<Picture>,
     sighting: Option<(PathBuf, Sighting)>,
@@ -163,27 +170,33 @@ fn read(
         let picture = picture::fit(&bytes).map_err(io::Error::other)?;
         return Ok(Page { picture: Some(picture), ..Page::default() });
     }
-    let binary = |error: TextError| io::Error::other(format!("it {error}"));
     let bytes = match disk::load(path) {
         Err(error) if error.kind() == ErrorKind::FileTooLarge => {
-            let mut source = stream(path, cancel)?;
-            if source.fill_buf()?.contains(&0) {
-                return Err(binary(TextError::Binary));
-            }
-            return page(source, wanted);
+            return page_of_large(stream(path, cancel)?, wanted);
         }
         loaded => loaded?.ok_or(ErrorKind::NotFound)?,
     };
-    let document = Document::parse(&bytes).map_err(binary)?;
+    let document =
+        Document::parse(bytes).map_err(|error| io::Error::other(format!("it {error}")))?;
     let cells = Ipynb::parse(path, document.text()).map(|notebook| notebook.text());
     let text = cells.as_ref().map_or(document.text(), String::as_bytes);
     // Masked whole, as a page could begin or end in the middle of a secret.
     let page = page_of(&masker.mask_bytes(text), wanted)?;
     let lines = page.lines.unwrap_or_default();
-    let mut sighting = Sighting::page(&bytes, (page.first, page.last), lines);
+    let mut sighting = Sighting::page(document.bytes(), (page.first, page.last), lines);
     sighting.unseen.extend(page.cut.iter().map(|line| (*line, *line)));
     sighting.unseen.sort_unstable();
-    Ok(Page { sighting: Some((disk::real_path(path)?, sighting)), ..page })
+    let is_garbled = page.text.contains('\u{fffd}') && !document.is_utf8();
+    Ok(Page { sighting: Some((disk::real_path(path)?, sighting)), is_garbled, ..page })
+}
+
+/// Of a file that is too large to be a [`Document`].
+fn page_of_large(mut source: impl BufRead, wanted: Wanted) -> io::Result<Page> {
+    if source.fill_buf()?.contains(&0) {
+        return Err(io::Error::other("it is a binary file, or UTF-16 and too large"));
+    }
+    let page = page(source, wanted)?;
+    Ok(Page { text: page.text.trim_start_matches('\u{feff}').replace("\r\n", "\n"), ..page })
 }
 
 fn stream(path: &Path, cancel: &CancellationToken) -> io::Result<impl BufRead> {
@@ -247,25 +260,4 @@ fn listing(folder: &Path) -> io::Result<Vec<u8>> {
     }
     lines.sort_unstable();
     Ok(lines.concat().into_bytes())
-}
-
-fn explain(error: &io::Error, path: &Path) -> String {
-    if error.kind() != ErrorKind::NotFound {
-        return error.to_string();
-    }
-    let wanted = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let siblings = path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten();
-    let alike = siblings
-        .flatten()
-        .map(|entry| entry.file_name().to_string_lossy().into_owned())
-        .map(|name| (strsim::damerau_levenshtein(&name.to_lowercase(), &wanted), name))
-        .filter(|(distance, _)| *distance <= 2.min(wanted.len() / 3) && !path.is_symlink())
-        .min();
-    match alike {
-        Some((0, name)) if name.contains('\u{fffd}') => {
-            "its name is not UTF-8; reach it with `bash` and a wildcard".into()
-        }
-        Some((_, name)) => format!("there is no such file, but its folder has `{name}`"),
-        None => "there is no such file; `glob` finds files by name".into(),
-    }
 }

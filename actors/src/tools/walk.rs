@@ -2,15 +2,17 @@
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use globset::{GlobBuilder, GlobSet};
+use globset::{ErrorKind, GlobBuilder, GlobSet};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use omp_engine::approval::Detail;
+use omp_engine::files::accents;
 use omp_engine::output::counted;
 use tokio_util::sync::CancellationToken;
 
-use super::ToolError;
+use super::{ToolError, names};
 use crate::Environment;
 
 const MOST_THREADS: usize = 12;
@@ -21,11 +23,14 @@ pub struct Walk {
     filter: Option<Filter>,
     ignored: bool,
     cancel: CancellationToken,
+    has_met_a_file: AtomicBool,
     /// How many places could not be searched, and the reason for the first by name.
     failures: Mutex<(u64, Option<String>)>,
 }
 
+#[derive(Clone)]
 struct Filter {
+    text: String,
     glob: GlobSet,
     /// It has no `/`, so it is for names at any depth.
     by_name: bool,
@@ -42,8 +47,9 @@ impl Walk {
         environment: &Environment,
         cancel: CancellationToken,
     ) -> Result<Self, ToolError> {
-        let mut root = environment.resolve(path);
+        let root = environment.resolve(path);
         if let Err(error) = root.metadata() {
+            let error = names::near_miss(&root).unwrap_or_else(|| error.to_string());
             return Err(ToolError::new(format!("Cannot search `{path}`: {error}.")));
         }
         let (negated, glob) = glob.strip_prefix('!').map_or((false, glob), |glob| (true, glob));
@@ -52,21 +58,27 @@ impl Walk {
         let plain = glob.find(['*', '?', '[', '{', '\\']).map_or(glob, |at| &glob[..at]);
         let deepest = plain.rfind('/').filter(|_| !negated).map_or(0, |at| at + 1);
         let (folder, rest) = glob.split_at(deepest);
-        root =
-            if folder.starts_with("~/") { environment.resolve(folder) } else { root.join(folder) };
+        let root = environment.resolve(if folder.starts_with("~/") {
+            folder.into()
+        } else {
+            Path::new(path).join(folder)
+        });
 
-        let compiled =
-            GlobBuilder::new(rest).literal_separator(true).empty_alternates(true).build();
-        let set =
-            compiled.and_then(|glob| GlobSet::builder().add(glob).build()).map_err(|error| {
-                ToolError::new(format!("`{glob}` is not a valid glob: {}.", error.kind()))
-            })?;
+        let set = compile(rest, false).map_err(|error| {
+            ToolError::new(format!("`{glob}` is not a valid glob: {}.", error.kind()))
+        })?;
         Ok(Self {
             root: root.components().collect(),
             cwd: environment.cwd.clone(),
-            filter: (!rest.is_empty()).then_some(Filter { glob: set, by_name, negated }),
+            filter: (!rest.is_empty()).then_some(Filter {
+                text: rest.into(),
+                glob: set,
+                by_name,
+                negated,
+            }),
             ignored,
             cancel,
+            has_met_a_file: AtomicBool::default(),
             failures: Mutex::default(),
         })
     }
@@ -94,6 +106,10 @@ impl Walk {
                 match entry {
                     _ if self.cancel.is_cancelled() => return WalkState::Quit,
                     Ok(entry) if self.covers(&entry) => {
+                        // Not stored each time, or the threads would fight over it.
+                        if !self.has_met_a_file.load(Ordering::Relaxed) {
+                            self.has_met_a_file.store(true, Ordering::Relaxed);
+                        }
                         if let Err(error) = visitor(&entry) {
                             self.fail(format!("{}: {error}", self.name(entry.path())));
                         }
@@ -125,6 +141,8 @@ impl Walk {
             let covers_all = self.ignored || !self.root.is_dir();
             notes +=
                 if covers_all { "No matches.\n" } else { "No matches outside ignored files.\n" };
+            let hint = names::near_miss(&self.root).or_else(|| self.in_another_case());
+            notes.extend(hint.map(|hint| format!("[Perhaps a slip: {hint}.]\n")));
         }
         if let (count, Some(first)) = &*self.failures.lock().unwrap_or_else(PoisonError::into_inner)
         {
@@ -133,8 +151,33 @@ impl Walk {
         Ok(notes)
     }
 
+    /// For a glob that fits no file, the first that it would fit in any letter case.
+    fn in_another_case(&self) -> Option<String> {
+        let filter =
+            self.filter.as_ref().filter(|_| !self.has_met_a_file.load(Ordering::Relaxed))?;
+        let walk = Self {
+            root: self.root.clone(),
+            cwd: self.cwd.clone(),
+            filter: Some(Filter { glob: compile(&filter.text, true).ok()?, ..filter.clone() }),
+            ignored: self.ignored,
+            cancel: self.cancel.clone(),
+            has_met_a_file: AtomicBool::default(),
+            failures: Mutex::default(),
+        };
+        let first = Mutex::new(None);
+        walk.visit(|| {
+            |entry| {
+                let first = &mut *first.lock().unwrap_or_else(PoisonError::into_inner);
+                *first = first.take().into_iter().chain([self.name(entry.path())]).min();
+                Ok(())
+            }
+        });
+        let first = first.into_inner().unwrap_or_else(PoisonError::into_inner)?;
+        Some(format!("in another letter case the glob matches `{first}`"))
+    }
+
     fn covers(&self, entry: &DirEntry) -> bool {
-        let matches = |Filter { glob, by_name, negated }: &Filter| {
+        let matches = |Filter { glob, by_name, negated, .. }: &Filter| {
             let whole = || entry.path().strip_prefix(&self.root).unwrap_or(entry.path());
             glob.is_match(if *by_name { entry.file_name().as_ref() } else { whole() }) != *negated
         };
@@ -147,6 +190,27 @@ impl Walk {
         *count += 1;
         *first = first.take().into_iter().chain([reason]).min();
     }
+}
+
+/// It matches however a name's accents are spelt, and takes `app/[id]/*` for a folder of that name too.
+fn compile(glob: &str, ignore_case: bool) -> Result<GlobSet, globset::Error> {
+    let build = |spelling: &str| {
+        let mut glob = GlobBuilder::new(spelling);
+        glob.literal_separator(true).empty_alternates(true).case_insensitive(ignore_case).build()
+    };
+    let mut set = GlobSet::builder();
+    match build(glob) {
+        // `[post-id]` can only be a name.
+        Err(error) if matches!(error.kind(), ErrorKind::InvalidRange(..)) => {}
+        built => _ = set.add(built?),
+    }
+    let literal = glob.replace(r"\[", "[").replace('[', r"\[");
+    let mut others = vec![accents::composed(&literal), accents::decomposed(&literal)];
+    others.retain(|other| other != glob);
+    for other in others {
+        set.add(build(&other)?);
+    }
+    set.build()
 }
 
 /// Ends the reading of even one huge file soon after a cancellation.

@@ -4,8 +4,7 @@ use omp_engine::approval::Detail;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::change::{Change, Knowledge, Target, cannot_change};
-use super::changer::Changer;
+use super::change::{Change, Changer, Knowledge, Target, cannot_change};
 use super::{CallContext, Tool, ToolApproval, ToolError};
 use crate::Environment;
 use crate::approval::judge_writes;

@@ -14,6 +14,7 @@ use similar::{ChangeTag, TextDiff};
 use super::Vault;
 use super::snapshot::{OMISSIONS, SUBMODULE};
 use super::vault::{Objects, exchange, is_id};
+use crate::tools::Intent;
 
 const MOST_COUNTED: usize = 100;
 const DIFF_TIME: Duration = Duration::from_millis(20);
@@ -133,7 +134,12 @@ pub fn plan(
 
     let row =
         |verdict: Verdict| Row { tree: trees[verdict.stretch].1.clone(), lines: None, verdict };
-    let verdicts = reckon(&stretches, |path| changed_at(&vault.place(path)));
+    let intents = Intent::all(environment.store().folder(&state.id).path());
+    let verdicts = reckon(&stretches, |path| match vault.place(path) {
+        // The turn made this change, though after its last event.
+        place if intents.iter().any(|intent| intent.accounts_for(&place)) => Some(0),
+        place => changed_at(&place),
+    });
     let mut rows: Vec<_> = verdicts.into_iter().map(row).collect();
     rows.sort_by_key(|row| (!row.is_undone(), !row.is_disputed()));
     for row in rows.iter_mut().take(MOST_COUNTED) {

@@ -1,5 +1,6 @@
 //! A file's bytes as text, and back.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, VecDeque};
 
 use bstr::ByteSlice;
@@ -8,7 +9,7 @@ const UTF8_BOM: &[u8] = b"\xEF\xBB\xBF";
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TextError {
-    #[error("is a binary file, not text")]
+    #[error("is a binary file, or UTF-16 without a BOM")]
     Binary,
     #[error(
         "is not UTF-8, so the new text would damage it. Keep to ASCII and leave out the characters shown as \
@@ -19,8 +20,9 @@ pub enum TextError {
 
 #[derive(Debug, Default)]
 pub struct Document {
-    /// UTF-8, or whatever 8-bit encoding the file is in.
-    text: Vec<u8>,
+    bytes: Vec<u8>,
+    /// UTF-8, or whatever 8-bit encoding the file is in. `None` where it is the bytes themselves.
+    text: Option<Vec<u8>>,
     encoding: Encoding,
     endings: Endings,
 }
@@ -43,55 +45,39 @@ enum Endings {
 }
 
 impl Document {
-    pub fn parse(bytes: &[u8]) -> Result<Self, TextError> {
-        let (encoding, raw) = match bytes {
-            [0xFF, 0xFE, rest @ ..] => {
-                (Encoding::Utf16(u16::to_le_bytes), utf16(rest, u16::from_le_bytes)?)
-            }
-            [0xFE, 0xFF, rest @ ..] => {
-                (Encoding::Utf16(u16::to_be_bytes), utf16(rest, u16::from_be_bytes)?)
-            }
-            [0xEF, 0xBB, 0xBF, rest @ ..] => (Encoding::Utf8WithBom, rest.to_vec()),
-            _ => (Encoding::Bytes, bytes.to_vec()),
-        };
-        if raw.contains(&0) {
-            return Err(TextError::Binary);
-        }
-        let (endings, text) = if !raw.contains(&b'\r') {
-            (Endings::Lf, raw)
-        } else if !raw.contains(&b'\n') {
-            (Endings::All(b"\r"), raw.replace("\r", "\n"))
-        } else {
-            let crlf: Vec<_> = raw.find_iter("\n").map(|at| raw[..at].ends_with(b"\r")).collect();
-            let mixed = crlf.contains(&false);
-            (
-                if mixed { Endings::Mixed(crlf) } else { Endings::All(b"\r\n") },
-                raw.replace("\r\n", "\n"),
-            )
-        };
-        Ok(Self { text, encoding, endings })
+    pub fn parse<'a>(bytes: impl Into<Cow<'a, [u8]>>) -> Result<Self, TextError> {
+        let bytes = bytes.into().into_owned();
+        let (text, encoding, endings) = decode(&bytes)?;
+        let is_plain = matches!((&encoding, &endings), (Encoding::Bytes, Endings::Lf));
+        let text = (!is_plain).then(|| text.into_owned());
+        Ok(Self { bytes, text, encoding, endings })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
     }
 
     pub fn text(&self) -> &[u8] {
-        &self.text
+        self.text.as_ref().unwrap_or(&self.bytes)
     }
 
     pub fn is_utf8(&self) -> bool {
-        self.text.is_utf8()
+        str::from_utf8(self.text()).is_ok()
     }
 
     /// The bytes of this file, were `text` its text.
-    pub fn save(&self, text: &[u8]) -> Vec<u8> {
+    pub fn save<'a>(&self, text: impl Into<Cow<'a, [u8]>>) -> Vec<u8> {
+        let text = text.into();
         self.encode(match &self.endings {
-            Endings::Lf => text.to_vec(),
+            Endings::Lf => text.into_owned(),
             Endings::All(ending) => text.replace("\n", ending),
-            Endings::Mixed(crlf) => self.with_mixed_endings(crlf, text),
+            Endings::Mixed(crlf) => self.with_mixed_endings(crlf, &text),
         })
     }
 
     /// As [`Self::save`], for a text written anew. One that spells out its own line endings keeps them.
     pub fn rewrite(&self, content: &str) -> Result<Vec<u8>, TextError> {
-        if content.contains('\u{fffd}') && !self.is_utf8() {
+        if !content.is_ascii() && !self.is_utf8() {
             return Err(TextError::OtherEncoding);
         }
         let content = match self.encoding {
@@ -116,7 +102,7 @@ impl Document {
 
     /// A line that was there before keeps its ending. A new one takes that of the line whose place it has.
     fn with_mixed_endings(&self, crlf: &[bool], text: &[u8]) -> Vec<u8> {
-        let old: Vec<_> = self.text.lines_with_terminator().collect();
+        let old: Vec<_> = self.text().lines_with_terminator().collect();
         let new: Vec<_> = text.lines_with_terminator().collect();
         let was_crlf = |line: usize| crlf[line.min(crlf.len() - 1)];
         let same = |(old, new): &(&&[u8], &&[u8])| old == new;
@@ -142,6 +128,39 @@ impl Document {
         }
         raw
     }
+}
+
+/// What [`Document::text`] would be, for bytes that are not to be saved again.
+pub fn text_of(bytes: &[u8]) -> Result<Cow<'_, [u8]>, TextError> {
+    decode(bytes).map(|(text, ..)| text)
+}
+
+fn decode(bytes: &[u8]) -> Result<(Cow<'_, [u8]>, Encoding, Endings), TextError> {
+    let (encoding, raw): (_, Cow<[u8]>) = match bytes {
+        [0xFF, 0xFE, rest @ ..] => {
+            (Encoding::Utf16(u16::to_le_bytes), utf16(rest, u16::from_le_bytes)?.into())
+        }
+        [0xFE, 0xFF, rest @ ..] => {
+            (Encoding::Utf16(u16::to_be_bytes), utf16(rest, u16::from_be_bytes)?.into())
+        }
+        [0xEF, 0xBB, 0xBF, rest @ ..] => (Encoding::Utf8WithBom, rest.into()),
+        _ => (Encoding::Bytes, bytes.into()),
+    };
+    let has = |byte| raw.find_byte(byte).is_some();
+    if has(0) {
+        return Err(TextError::Binary);
+    }
+    let (endings, text) = if !has(b'\r') {
+        (Endings::Lf, raw)
+    } else if !has(b'\n') {
+        (Endings::All(b"\r"), raw.replace("\r", "\n").into())
+    } else {
+        let crlf: Vec<_> = raw.find_iter("\n").map(|at| raw[..at].ends_with(b"\r")).collect();
+        let endings =
+            if crlf.contains(&false) { Endings::Mixed(crlf) } else { Endings::All(b"\r\n") };
+        (endings, raw.replace("\r\n", "\n").into())
+    };
+    Ok((text, encoding, endings))
 }
 
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Vec<u8>, TextError> {

@@ -1,6 +1,6 @@
 //! Replacing text by quoting it.
 //!
-//! Invariant: only an exact match is changed. A near one is shown, and never guessed at.
+//! Invariant: only an exact match is changed, however its accents are spelt. A near one is shown, and never guessed at.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use memchr::memmem::Finder;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Document, TextError, nearest};
+use super::{Document, TextError, accents, nearest};
 
 const MOST_PLACES_NAMED: usize = 8;
 /// How much one call may add to a file.
@@ -25,6 +25,18 @@ pub struct Edit {
     /// Replace every occurrence.
     #[serde(default, alias = "replace_all")]
     pub all: bool,
+}
+
+impl Edit {
+    /// With line ends and accents as `text` has them.
+    fn spelt_as(&self, text: &[u8]) -> Self {
+        let [old, new] = [&self.old_text, &self.new_text].map(|it| it.replace("\r\n", "\n"));
+        let (old_text, new_text) = match accents::other_spelling(text, &old) {
+            Some(spell) => (spell(&old), spell(&new)),
+            None => (old, new),
+        };
+        Self { old_text, new_text, all: self.all }
+    }
 }
 
 /// Edits are numbered from 1.
@@ -61,9 +73,9 @@ pub fn apply(document: &Document, edits: &[Edit]) -> Result<Vec<u8>, EditError> 
         return Err(EditError::NoEdits);
     }
     let (text, is_utf8) = (document.text(), document.is_utf8());
-    let new_texts: Vec<_> = edits.iter().map(|edit| edit.new_text.replace("\r\n", "\n")).collect();
+    let edits: Vec<_> = edits.iter().map(|edit| edit.spelt_as(text)).collect();
     let mut places = Vec::new();
-    for (number, edit) in (1..).zip(edits) {
+    for (number, edit) in (1..).zip(&edits) {
         let found = find(text, edit, number);
         // Text that is found as UTF-8 shows the file to be UTF-8 with a stray byte.
         let fits = match &found {
@@ -77,14 +89,14 @@ pub fn apply(document: &Document, edits: &[Edit]) -> Result<Vec<u8>, EditError> 
     }
     places.sort_by_key(|(place, _)| place.start);
 
-    let mut changed = Vec::with_capacity(text.len());
+    let mut changed = Vec::with_capacity(text.len() + edits[0].new_text.len());
     let (mut done, mut previous) = (0, 0);
     for (place, number) in places {
         if place.start < done {
             return Err(EditError::Overlap(previous.min(number), previous.max(number)));
         }
         changed.extend(&text[done..place.start]);
-        changed.extend(new_texts[number - 1].as_bytes());
+        changed.extend(edits[number - 1].new_text.as_bytes());
         if changed.len() > text.len() + MOST_GROWTH {
             return Err(EditError::TooLarge);
         }
@@ -95,20 +107,22 @@ pub fn apply(document: &Document, edits: &[Edit]) -> Result<Vec<u8>, EditError> 
 }
 
 fn find(text: &[u8], edit: &Edit, number: usize) -> Result<Vec<Range<usize>>, EditError> {
-    let old = edit.old_text.replace("\r\n", "\n");
+    let old = &edit.old_text;
     if old.is_empty() && !text.is_empty() {
         return Err(EditError::NothingQuoted(number));
     }
-    let finder = Finder::new(&old);
+    let finder = Finder::new(old);
+    let is_whole = |start: &usize| !accents::is_within_letter(text, start + old.len());
     let starts: Vec<_> = if edit.all {
-        finder.find_iter(text).collect()
+        finder.find_iter(text).filter(is_whole).collect()
     } else {
         // A second match may begin inside the first.
         let next = |start: &usize| Some(start + 1 + finder.find(text.get(start + 1..)?)?);
-        std::iter::successors(finder.find(text), next).take(MOST_PLACES_NAMED + 1).collect()
+        let starts = std::iter::successors(finder.find(text), next);
+        starts.filter(is_whole).take(MOST_PLACES_NAMED + 1).collect()
     };
     match starts.len() {
-        0 => Err(EditError::Missing { edit: number, help: help(text, &old) }),
+        0 => Err(EditError::Missing { edit: number, help: help(text, old) }),
         2.. if !edit.all => {
             let line = |start: &usize| (text[..*start].find_iter("\n").count() + 1).to_string();
             let mut lines: Vec<_> = starts.iter().map(line).collect();
@@ -143,7 +157,7 @@ mod tests {
             all: old.starts_with("all:"),
         };
         let document = Document::parse(file)?;
-        Ok(document.save(&apply(&document, &edits.iter().map(edit).collect::<Vec<_>>())?))
+        Ok(document.save(apply(&document, &edits.iter().map(edit).collect::<Vec<_>>())?))
     }
 
     #[track_caller]
@@ -183,7 +197,23 @@ mod tests {
             assert_eq!(edited(b"caf\xE9 foo", &[edit]), Err(TextError::OtherEncoding.into()));
         }
         let latin = Document::parse(b"caf\xE9").unwrap();
-        assert_eq!(latin.rewrite("caf\u{fffd}!"), Err(TextError::OtherEncoding));
+        for content in ["caf\u{fffd}!", "café!"] {
+            assert_eq!(latin.rewrite(content), Err(TextError::OtherEncoding));
+        }
+    }
+
+    #[test]
+    fn a_quotation_fits_however_accents_are_spelt_and_never_half_a_letter() {
+        let (apart, joined) = ("cafe\u{301} 1", "café 1");
+        check(apart.as_bytes(), &[(joined, "café 2")], "cafe\u{301} 2".as_bytes());
+        check(joined.as_bytes(), &[(apart, "cafe\u{301} 2")], "café 2".as_bytes());
+        check("cafe\u{301} cafe".as_bytes(), &[("cafe", "tea")], "cafe\u{301} tea".as_bytes());
+    }
+
+    #[test]
+    fn a_miss_names_a_character_that_cannot_be_seen() {
+        let error = edited("total:\u{a0}100\n".as_bytes(), &[("total: 100", "")]).unwrap_err();
+        assert!(error.to_string().contains("U+00A0"), "{error}");
     }
 
     #[test]

@@ -3,13 +3,14 @@
 //! The model works on a [`Document`]'s text, which has no BOM and ends its lines with `\n`. Saving puts back what was
 //! taken out, so all that a change does not touch stays as it was, byte for byte.
 
+pub mod accents;
 mod document;
 mod edit;
 mod ipynb;
 mod nearest;
 mod sighting;
 
-pub use document::{Document, TextError};
+pub use document::{Document, TextError, text_of};
 pub use edit::{Edit, EditError, apply, help};
 pub use ipynb::{Ipynb, NoHeading};
 pub use nearest::nearest;

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use bstr::ByteSlice;
+use unicode_width::UnicodeWidthChar;
 
 const AROUND: usize = 2;
 const MOST_LINES: usize = 40;
@@ -14,12 +15,23 @@ const MOST_COMPARED: usize = 20_000;
 /// The lines of `text` that are most like `quoted`, under a heading that numbers them.
 pub fn nearest(text: &[u8], quoted: &str) -> Option<String> {
     let lines: Vec<_> = text.lines().collect();
+    let is_overlooked = |character: &char| is_unseen(*character) && !quoted.contains(*character);
     let quoted: Vec<_> = quoted.lines().map(str::trim).take(MOST_LINES).collect();
     let start = by_equal_lines(&lines, &quoted).or_else(|| by_likeness(&lines, &quoted))?;
     let (first, end) =
         (start.saturating_sub(AROUND), lines.len().min(start + quoted.len() + AROUND));
     let shown: Vec<_> = lines[first..end].iter().map(|line| shortened(line)).collect();
-    Some(format!("Lines {}-{end} are now:\n{}", first + 1, shown.join("\n")))
+    let shown = shown.join("\n");
+    let remark = shown.chars().find(is_overlooked).map(|character| {
+        format!("\n[They hold U+{:04X}, which is easy to miss.]", u32::from(character))
+    });
+    Some(format!("Lines {}-{end} are now:\n{shown}{}", first + 1, remark.unwrap_or_default()))
+}
+
+/// It passes for a space, or takes no room.
+fn is_unseen(character: char) -> bool {
+    character == '\r'
+        || !character.is_ascii() && (character.is_whitespace() || character.width() == Some(0))
 }
 
 /// Each line that is also in the quotation votes, by its length, for where the quotation would start.

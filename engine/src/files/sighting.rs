@@ -64,12 +64,13 @@ impl State {
         })
     }
 
-    /// Whether a file with this very text came with a message.
-    pub fn has_attached(&self, text: &[u8]) -> bool {
-        self.entries.iter().rev().any(|entry| {
-            matches!(&entry.block, Block::Message(message)
-                if message.attachments.iter().any(|file| file.text.as_bytes() == text))
-        })
+    /// The text of each file that came with a message.
+    pub fn attached(&self) -> impl Iterator<Item = &str> {
+        let messages = self.entries.iter().filter_map(|entry| match &entry.block {
+            Block::Message(message) => Some(message),
+            _ => None,
+        });
+        messages.flat_map(|message| &message.attachments).map(|file| &*file.text)
     }
 }
 

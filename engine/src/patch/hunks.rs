@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 
 use super::{Hunk, Mark};
-use crate::files::{Document, TextError, nearest};
+use crate::files::{Document, TextError, accents, nearest};
 
 const MOST_PLACES_NAMED: usize = 8;
 
@@ -28,10 +28,11 @@ pub enum HunkError {
 pub fn apply(document: &Document, hunks: &[Hunk]) -> Result<Vec<u8>, HunkError> {
     let (text, is_utf8) = (document.text(), document.is_utf8());
     let lines: Vec<_> = text.lines().collect();
+    let hunks: Vec<_> = hunks.iter().map(|hunk| spelt_as(text, hunk.clone())).collect();
     let mut removed = vec![false; lines.len()];
     let mut added_before = vec![Vec::new(); lines.len() + 1];
     let mut at = 0;
-    for (number, hunk) in (1..).zip(hunks) {
+    for (number, hunk) in (1..).zip(&hunks) {
         if !is_utf8 && hunk.lines.iter().any(|(_, line)| !line.is_ascii()) {
             return Err(TextError::OtherEncoding.into());
         }
@@ -60,6 +61,17 @@ pub fn apply(document: &Document, hunks: &[Hunk]) -> Result<Vec<u8>, HunkError> 
         changed.pop();
     }
     Ok(changed)
+}
+
+/// With accents as `text` has them.
+fn spelt_as(text: &[u8], mut hunk: Hunk) -> Hunk {
+    let quoted = hunk.lines.iter().filter(|(mark, _)| *mark != Mark::Added).map(|(_, line)| line);
+    let mut quoted = quoted.chain(&hunk.anchors);
+    if let Some(spell) = quoted.find_map(|line| accents::other_spelling(text, line.trim_end())) {
+        let lines = hunk.lines.iter_mut().map(|(_, line)| line);
+        lines.chain(&mut hunk.anchors).for_each(|line| *line = spell(line));
+    }
+    hunk
 }
 
 /// The index of the hunk's first line. `previous` is where the hunk before it ended.

@@ -7,7 +7,7 @@ fn patched(file: impl AsRef<[u8]>, hunks: &str) -> Result<Vec<u8>, String> {
     let files = parse(&patch).map_err(|error| error.to_string())?;
     let Action::Update { hunks, .. } = &files[0].action else { panic!("{files:?}") };
     let document = Document::parse(file.as_ref()).unwrap();
-    Ok(document.save(&apply(&document, hunks).map_err(|error| error.to_string())?))
+    Ok(document.save(apply(&document, hunks).map_err(|error| error.to_string())?))
 }
 
 const TWINS: &str = "class A:\n  def f():\n    pass\nclass B:\n  def f():\n    pass\n";
@@ -22,6 +22,7 @@ fn a_hunk_lands_in_its_place_and_all_else_stays() {
         ("a\r\nb\nc\r\n", "-b\n+B", "a\r\nB\nc\r\n"),
         ("a\nb", " b\n+c", "a\nb\nc"),
         ("a  \nb\n", " a\n-b\n+界", "a  \n界\n"),
+        ("e\u{301}\no\u{308} 1\n", " é\n-ö 1\n+ö 2", "e\u{301}\no\u{308} 2\n"),
         ("a\n\nb\n", " a\n\n-b", "a\n\n"),
         ("x\ny\nx\n", "-x\n+z\n*** End of File", "x\ny\nz\n"),
         ("a\nb\n", "+c", "a\nb\nc\n"),

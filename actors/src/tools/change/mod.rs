@@ -1,22 +1,30 @@
 //! What every tool that changes files shares: a change is planned from the files as they are, shown, and saved if they
 //! still are so.
 //!
-//! Invariant: a change to several files lands whole or not at all.
+//! Invariant: a change to several files lands whole or not at all. If a crash cuts it off, its [`Intent`] tells how far it
+//! came.
 
-use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+mod diff;
+mod intent;
+mod replace;
+mod target;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bstr::ByteSlice;
+pub use intent::Intent;
 use omp_engine::approval::Detail;
 use omp_engine::files::Sighting;
 use omp_engine::{Display, State};
+pub use target::{Change, Knowledge, Target, cannot_change};
 
-use super::change::{Knowledge, Target, cannot_change};
-use super::disk::{self, Replacement};
 use super::{CallContext, ToolError, blocking};
 use crate::Environment;
 use crate::lsp::{self, Revision};
+use diff::Diff;
+use replace::{Replacement, replace_all};
 
 /// A longer diff is cut before it goes into the log. The one in a question never is.
 const MOST_DIFF_BYTES: usize = 256 * 1024;
@@ -41,14 +49,14 @@ impl Step {
         self.destination.as_ref().unwrap_or(&self.target)
     }
 
-    fn hunks(&self) -> String {
-        self.target.hunks(self.after.as_deref().unwrap_or_default())
+    fn diff(&self, most_bytes: usize) -> Diff {
+        self.target.diff(self.after.as_deref().unwrap_or_default(), most_bytes)
     }
 
     /// A moved file is in its new place before it leaves the old one.
     fn replacements(&self) -> Vec<Replacement<'_>> {
         let (path, before, after) =
-            (&*self.target.path, self.target.bytes.as_deref(), self.after.as_deref());
+            (&*self.target.path, self.target.bytes(), self.after.as_deref());
         match &self.destination {
             Some(destination) => vec![
                 Replacement { path: &destination.path, before: None, after, like: Some(path) },
@@ -61,7 +69,7 @@ impl Step {
 
     fn deed(&self) -> String {
         let name = &self.target.name;
-        match (&self.destination, &self.target.bytes, &self.after) {
+        match (&self.destination, self.target.bytes(), &self.after) {
             (Some(destination), ..) => format!("Moved `{name}` to `{}`", destination.name),
             (_, None, _) => format!("Created `{name}`"),
             (.., None) => format!("Deleted `{name}`"),
@@ -118,7 +126,7 @@ impl Changer {
             details.extend(
                 step.destination.is_some().then(|| note("Move", format!("{name} to {place}"))),
             );
-            details.push(Detail::Diff { path: place, hunks: step.hunks() });
+            details.push(Detail::Diff { path: place, hunks: step.diff(usize::MAX).hunks });
         }
         details
     }
@@ -126,23 +134,29 @@ impl Changer {
     pub async fn run(&self, plan: impl Plan, context: &CallContext) -> Result<(), ToolError> {
         let (changer, environment, state) =
             (self.clone(), context.environment.clone(), context.state.clone());
-        let saved = blocking(move || changer.save(&plan, &environment, &state)).await?;
+        let intent = Intent::path(&context.session, context.call);
+        let (saved, intent) =
+            blocking(move || (changer.save(&plan, &environment, &state, &intent), intent)).await;
+        let saved = saved.inspect_err(|_| _ = std::fs::remove_file(&intent))?;
         let (mut total, mut said) = ((0, 0), Vec::new());
-        for (step, hunks) in &saved {
+        for (step, Diff { hunks, added, removed }) in &saved {
             if let Some(sighting) = step.sighting() {
                 context.saw(&step.place().path, sighting).await;
             }
-            let count = |sign| hunks.lines().filter(|line| line.starts_with(sign)).count();
-            let (added, removed) = (count('+'), count('-'));
             total = (total.0 + added, total.1 + removed);
             said.push(format!("{} (+{added} -{removed}).", step.deed()));
             if !hunks.is_empty() {
                 let path = step.place().name.clone();
-                context.display(Display::Diff { path, hunks: bounded(hunks) }).await;
+                context.display(Display::Diff { path, hunks: hunks.clone() }).await;
             }
         }
         context.summarize(format!("+{} -{}", total.0, total.1)).await;
         context.print(said.join("\n")).await;
+        if intent.exists() {
+            context.flush().await;
+            context.reporter.until_written().await;
+            let _ = std::fs::remove_file(intent);
+        }
 
         let revisions = saved.iter().filter_map(|(step, _)| {
             let Target { name, path, .. } = step.place();
@@ -160,33 +174,36 @@ impl Changer {
         Ok(())
     }
 
-    /// Each step with its hunks.
+    /// Each step with its diff. If there is more than one file, an [`Intent`] is left at `intent`.
     fn save(
         &self,
         plan: &impl Plan,
         environment: &Environment,
         state: &State,
-    ) -> Result<Vec<(Step, String)>, ToolError> {
+        intent: &Path,
+    ) -> Result<Vec<(Step, Diff)>, ToolError> {
         let steps = plan.steps(&Desk { environment, changer: self, state: Some(state) })?;
         let targets =
             || steps.iter().flat_map(|step| step.destination.iter().chain([&step.target]));
-        let mut paths = HashSet::new();
-        if let Some(twice) = targets().find(|target| !paths.insert(&target.path)) {
+        let mut names = HashMap::new();
+        if let Some(twice) = targets().find(|it| names.insert(&*it.path, &*it.name).is_some()) {
             return Err(cannot_change(&twice.name, "the call names it twice; join the two parts"));
         }
-        let replacements: Vec<_> = steps.iter().flat_map(Step::replacements).collect();
-        disk::replace_all(&replacements).map_err(|(path, error)| {
-            cannot_change(targets().find(|it| it.path == path).map_or("", |it| &it.name), error)
-        })?;
-        let hunks: Vec<_> = steps.iter().map(Step::hunks).collect();
-        Ok(steps.into_iter().zip(hunks).collect())
+        let changes: Vec<_> = steps.iter().flat_map(Step::replacements).collect();
+        let prefix = format!(".omp-{:08x}", fastrand::u32(..));
+        if changes.len() > 1 {
+            let named = changes.iter().map(|change| (names[change.path], change));
+            Intent::new(named, &prefix).write(intent).map_err(|error| {
+                ToolError::new(format!(
+                    "No file was changed. The session's folder cannot be written: {error}."
+                ))
+            })?;
+        }
+        replace_all(&changes, &prefix)
+            .map_err(|(path, error)| cannot_change(names[path], error))?;
+        let diffs: Vec<_> = steps.iter().map(|step| step.diff(MOST_DIFF_BYTES)).collect();
+        Ok(steps.into_iter().zip(diffs).collect())
     }
-}
-
-fn bounded(hunks: &str) -> String {
-    let Some(fitting) = hunks.as_bytes().get(..MOST_DIFF_BYTES) else { return hunks.into() };
-    let whole_lines = fitting.rfind_byte(b'\n').map_or(0, |at| at + 1);
-    format!("{}\\ The rest of the diff is left out\n", &hunks[..whole_lines])
 }
 
 #[cfg(test)]
@@ -210,7 +227,10 @@ mod tests {
         let diff = Detail::Diff { path: "a".into(), hunks: "@@ -1 +1 @@\n-old\n+new\n".into() };
         assert_eq!(changer.details(&edit, &environment), [diff]);
         std::fs::write(&path, "gold\n").unwrap();
-        let refusal = changer.save(&edit, &environment, &State::default()).err().unwrap();
+        let refusal = changer
+            .save(&edit, &environment, &State::default(), Path::new("unused"))
+            .err()
+            .unwrap();
         assert!(refusal.text.contains("has changed"));
         assert_eq!(std::fs::read(&path).unwrap(), b"gold\n");
     }

@@ -1,31 +1,28 @@
 //! A file that a tool is to change, and what the model knows of it.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 use std::{fmt, io};
 
 use bstr::ByteSlice;
-use omp_engine::files::{Document, Ipynb, digest};
+use omp_engine::files::{Document, Ipynb, digest, text_of};
 use omp_engine::mask::Masker;
 use omp_engine::{Millis, State};
-use similar::TextDiff;
 
-use super::changer::{Desk, Plan, Step};
-use super::{ToolError, disk};
+use super::diff::Diff;
+use super::{Desk, Plan, Step};
 use crate::Environment;
-
-/// After this a diff is still right, but may not be the shortest.
-const DIFF_TIME: Duration = Duration::from_millis(200);
+use crate::tools::{ToolError, disk, names};
 
 /// A file that is to be changed, as it is now.
 pub struct Target {
     /// As the call wrote it.
     pub name: String,
     pub path: PathBuf,
-    /// `None` if it does not exist.
-    pub bytes: Option<Vec<u8>>,
+    pub exists: bool,
     pub document: Document,
     masker: Arc<Masker>,
 }
@@ -38,9 +35,19 @@ impl Target {
         let failed = |error: io::Error| cannot_change(name, error);
         let path = disk::real_path(&environment.resolve(name)).map_err(failed)?;
         let bytes = disk::load(&path).map_err(failed)?;
-        let document = Document::parse(bytes.as_deref().unwrap_or_default())
+        let exists = bytes.is_some();
+        let document = Document::parse(bytes.unwrap_or_default())
             .map_err(|error| cannot_change(name, format!("it {error}")))?;
-        Ok(Self { name: name.to_owned(), path, bytes, document, masker: environment.masker() })
+        Ok(Self { name: name.to_owned(), path, exists, document, masker: environment.masker() })
+    }
+
+    pub fn bytes(&self) -> Option<&[u8]> {
+        self.exists.then(|| self.document.bytes())
+    }
+
+    /// The error for a file that does not exist. `advice` is for one that has no near namesake either.
+    pub fn missing(&self, advice: &str) -> ToolError {
+        cannot_change(&self.name, names::no_such_file(&self.path, advice))
     }
 
     /// Text from the model, with this file's secrets in place of their placeholders.
@@ -74,7 +81,7 @@ impl Target {
     /// As [`Self::with_cells`], for an edit, which must make a difference.
     pub fn with_edited_cells(&self, notebook: &Ipynb, cells: &[u8]) -> Result<Vec<u8>, ToolError> {
         match self.with_cells(notebook, &cells.to_str_lossy())? {
-            same if self.bytes.as_ref() == Some(&same) => {
+            same if self.bytes() == Some(&*same) => {
                 Err(cannot_change(&self.name, "only the sources of its cells can be edited"))
             }
             bytes => Ok(bytes),
@@ -82,16 +89,13 @@ impl Target {
     }
 
     pub fn digest(&self) -> Option<String> {
-        self.bytes.as_deref().map(digest)
+        self.bytes().map(digest)
     }
 
-    pub fn hunks(&self, after: &[u8]) -> String {
-        let document = Document::parse(after);
-        let new = document.as_ref().map_or(after, Document::text).to_str_lossy();
-        let old = self.document.text().to_str_lossy();
-        // Masked whole, as a hunk could begin in the middle of a private key.
-        let (old, new) = (self.masker.mask(&old), self.masker.mask(&new));
-        TextDiff::configure().timeout(DIFF_TIME).diff_lines(&*old, &*new).unified_diff().to_string()
+    pub(super) fn diff(&self, after: &[u8], most_bytes: usize) -> Diff {
+        let new = text_of(after).unwrap_or(after.into());
+        let (old, new) = (self.masked(self.document.text()), self.masked(&new));
+        Diff::new(&old.to_str_lossy(), &new.to_str_lossy(), most_bytes)
     }
 }
 
@@ -114,16 +118,15 @@ pub enum Knowledge {
 
 impl Knowledge {
     pub fn of(target: &Target, state: &State) -> Self {
-        match (state.seen.get(&*target.path.to_string_lossy()), target.digest()) {
+        let sighting = state.seen.get(&*target.path.to_string_lossy());
+        let current = sighting.filter(|it| target.digest().is_some_and(|now| now == it.digest));
+        let masked = LazyCell::new(|| target.masked(target.document.text()));
+        match current.map(|sighting| sighting.unseen.first()) {
             _ if target.document.text().is_empty() => Self::Whole,
-            (Some(sighting), Some(now)) if now == sighting.digest && sighting.unseen.is_empty() => {
-                Self::Whole
-            }
-            _ if state.has_attached(&target.masked(target.document.text())) => Self::Whole,
-            (None, _) => Self::None,
-            (Some(sighting), Some(now)) if now == sighting.digest => {
-                Self::Partial(sighting.unseen[0].0)
-            }
+            Some(None) => Self::Whole,
+            _ if state.attached().any(|text| text.as_bytes() == &**masked) => Self::Whole,
+            Some(Some((line, _))) => Self::Partial(*line),
+            None if sighting.is_none() => Self::None,
             _ if target.changed_at().is_some_and(|at| state.ran_a_command_at(at)) => Self::Reworked,
             _ => Self::Stale,
         }
