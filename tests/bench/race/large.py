@@ -3,11 +3,15 @@
 
 large.py            all of them; from the project's root
 large.py crowd      some of them
+
+The repository is a clone of $OMP_BENCH_REPOSITORY, or else 50,000 made-up files.
 """
 
 from __future__ import annotations
 
 import json
+import os
+import shutil
 import subprocess
 import sys
 import time
@@ -48,13 +52,28 @@ def edit(path: str, old: str) -> Call:
 
 
 def repository(agent: Agent, server: ModelServer) -> Rows:
+    if source := os.environ.get("OMP_BENCH_REPOSITORY"):
+        shutil.rmtree(agent.project)
+        subprocess.run(["git", "clone", "-q", source, agent.project], check=True)
+    else:
+        populate(agent, 50_000)
     (agent.project / "a.txt").write_text("one\ntwo\n")
-    populate(agent, 50_000)
+    (agent.project / "sought/after").mkdir(parents=True)
+    (agent.project / "sought/after/needle.txt").touch()
+    os.sync()
     script(server, lambda _: [Text(END)])
-    yield "50,000 files: one prompt", measured(agent, server)
-    yield "50,000 files: the first edit ever", one_call(agent, server, edit("a.txt", "one"), "a.txt")
-    yield "50,000 files: a later edit", one_call(agent, server, edit("a.txt", "two"), "a.txt")
-    yield "50,000 files: `omp undo`", command(agent, "undo", "--yes")
+    yield "The repository: one prompt", measured(agent, server)
+    start = time.monotonic()
+    with Terminal(agent) as terminal:
+        terminal.await_input()
+        yield "The repository: ready for typing", f"{(time.monotonic() - start) * 1000:,.0f} ms"
+        start = time.monotonic()
+        os.write(terminal.fd, b" @needle.t")
+        check(terminal.pump(60, lambda: terminal.shows("sought")), "the file was never offered")
+        yield "The repository: `@` offers a file", f"{(time.monotonic() - start) * 1000:,.0f} ms"
+    yield "The repository: the first edit ever", one_call(agent, server, edit("a.txt", "one"), "a.txt")
+    yield "The repository: a later edit", one_call(agent, server, edit("a.txt", "two"), "a.txt")
+    yield "The repository: `omp undo`", command(agent, "undo", "--yes")
     check((agent.project / "a.txt").read_text() == "changed\ntwo\n", "the edit was not undone")
 
 
