@@ -210,6 +210,15 @@ fn files_of_a_nested_repository_are_covered_even_if_it_has_no_commit() {
 }
 
 #[test]
+fn a_file_hundreds_of_folders_deep_is_covered() {
+    let path = format!("{}c.txt", "d/".repeat(400));
+    let omp = project().in_repository().with_file(&path, "three\n");
+    turn(&omp, "go", &format!("echo x > {path}"));
+    undo(&omp);
+    assert_eq!(omp.read(&path), "three\n");
+}
+
+#[test]
 fn a_snapshot_that_failed_was_off_or_is_gone_is_never_replaced_by_an_older_one() {
     let omp = project();
     let refuses = |cause: &str| {

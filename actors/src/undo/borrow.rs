@@ -2,7 +2,7 @@
 //!
 //! Objects are borrowed by hard links, so they take no room, and outlast `git gc` and the loss of `.git` itself.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -95,11 +95,14 @@ impl Vault {
                 link(&name)?;
             }
         }
-        for blob in blobs {
-            let name = Path::new(&blob[..2]).join(&blob[2..]);
-            if from.join(&name).exists() {
-                DirBuilder::new().recursive(true).mode(0o700).create(to.join(&blob[..2]))?;
-                link(&name)?;
+        let blobs: HashSet<_> = blobs.collect();
+        for start in (0..=u8::MAX).map(|byte| format!("{byte:02x}")) {
+            let Ok(loose) = fs::read_dir(from.join(&start)) else { continue };
+            DirBuilder::new().recursive(true).mode(0o700).create(to.join(&start))?;
+            for rest in loose.flatten().map(|object| object.file_name()) {
+                if blobs.contains(format!("{start}{}", rest.display()).as_str()) {
+                    link(&Path::new(&start).join(rest))?;
+                }
             }
         }
         Ok(())

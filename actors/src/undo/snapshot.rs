@@ -47,7 +47,7 @@ impl Vault {
         let (base, mut gone) =
             read_index(index).map_or_else(Default::default, |(tree, stamps)| (Some(tree), stamps));
         let changed: Vec<_> = (walk.entries.iter())
-            .filter(|entry| gone.remove(entry.path.as_bstr()) != Some(entry.stamp()))
+            .filter(|entry| gone.remove(entry.path.as_bstr()) != Some(entry.stamp))
             .collect();
         let modes = modes(walk);
         let heading = |tree: &str| format!("{tree}{}\0", blake3::hash(&modes));
@@ -71,7 +71,7 @@ impl Vault {
         }
         if bytes_without(&borrowed) > walk.limits.new_bytes {
             let most = walk.limits.new_bytes >> 20;
-            return Err(walk.too_large(&format!("has more than {most} MiB to copy")));
+            return Err(self.too_large(&format!("has more than {most} MiB to copy")));
         }
 
         let mut import = self.git(&["fast-import", "--quiet", "--done", "--depth=0"]);
@@ -94,7 +94,7 @@ impl Vault {
 
         let mut index = heading(tree).into_bytes();
         for entry in &walk.entries {
-            let stamp = if may_change_unseen(entry, started) { 0 } else { entry.stamp() };
+            let stamp = if may_change_unseen(entry, started) { 0 } else { entry.stamp };
             write!(index, "{stamp:016x}")?;
             index.push_str(&entry.path);
             index.push(0);
@@ -127,7 +127,11 @@ impl Vault {
             },
         };
         let digit = OMISSIONS.iter().position(|known| *known == why).unwrap_or(0) + 1;
-        order(out, &format!("M {SUBMODULE:o} {digit}{:039x}", entry.stamp()), path)
+        order(out, &format!("M {SUBMODULE:o} {digit}{:039x}", entry.stamp), path)
+    }
+
+    pub(super) fn too_large(&self, how: &str) -> io::Error {
+        io::Error::other(format!("{} {how}", self.root.display()))
     }
 
     pub(super) fn place(&self, path: &[u8]) -> PathBuf {
@@ -146,7 +150,8 @@ fn read_index(index: &[u8]) -> Option<(&str, HashMap<&BStr, u64>)> {
         let (stamp, path) = record.split_at_checked(16)?;
         Some((path.as_bstr(), u64::from_str_radix(stamp.to_str().ok()?, 16).ok()?))
     });
-    Some((tree, stamps.collect::<Option<_>>()?))
+    // A map that grows hashes every path again and again.
+    Some((tree, stamps.collect::<Option<Vec<_>>>()?.into_iter().collect()))
 }
 
 /// File times move in ticks, so a second write within the tick of the first leaves the stamp as it was.
