@@ -20,17 +20,10 @@ pub struct Files {
 
 impl Files {
     pub fn under(cwd: &Path) -> Self {
-        let mut walk = ignore::WalkBuilder::new(cwd);
-        walk.hidden(false).require_git(false).filter_entry(|entry| entry.file_name() != ".git");
-        let entries = walk.build().flatten().filter(|entry| entry.depth() > 0).take(MOST_FILES);
-        let mut paths: Vec<_> = entries
-            .filter_map(|entry| {
-                let slash = if entry.file_type()?.is_dir() { "/" } else { "" };
-                Some(format!("{}{slash}", entry.path().strip_prefix(cwd).ok()?.to_str()?))
-            })
-            .collect();
-        let changed = git::changed_files(cwd);
-        paths.sort_unstable();
+        let (mut paths, changed) = std::thread::scope(|scope| {
+            let changed = scope.spawn(|| git::changed_files(cwd));
+            (all_files(cwd), changed.join().unwrap_or_default())
+        });
         paths.sort_by_cached_key(|path| {
             (
                 !changed.contains(path),
@@ -77,6 +70,20 @@ pub fn beside(query: &str, resolve: impl Fn(&str) -> std::path::PathBuf) -> Opti
             .map(|name| format!("{folder}{name}"))
             .collect(),
     )
+}
+
+fn all_files(cwd: &Path) -> Vec<String> {
+    let mut walk = ignore::WalkBuilder::new(cwd);
+    walk.hidden(false).require_git(false).filter_entry(|entry| entry.file_name() != ".git");
+    let entries = walk.build().flatten().filter(|entry| entry.depth() > 0).take(MOST_FILES);
+    let mut paths: Vec<_> = entries
+        .filter_map(|entry| {
+            let slash = if entry.file_type()?.is_dir() { "/" } else { "" };
+            Some(format!("{}{slash}", entry.path().strip_prefix(cwd).ok()?.to_str()?))
+        })
+        .collect();
+    paths.sort_unstable();
+    paths
 }
 
 #[cfg(test)]
