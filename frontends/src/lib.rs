@@ -5,6 +5,7 @@
 mod acp;
 pub mod cli;
 mod figures;
+mod interruptions;
 mod print;
 mod rpc;
 pub mod terminal;

@@ -7,7 +7,7 @@ use omp_engine::{ErrorKind, UserError};
 use tokio::io::{BufReader, stdin, stdout};
 
 use crate::cli::CliResult;
-use crate::print::Interruptions;
+use crate::interruptions::Interruptions;
 
 /// Returns once stdin has ended and the session has come to rest, or at a signal.
 pub async fn run(session: &Session) -> CliResult {

@@ -26,7 +26,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::cli::Globals;
-use crate::print::Interruptions;
+use crate::interruptions::Interruptions;
 use conversation::{Conversation, Order};
 use editor::{Editor, Incoming, Reply};
 

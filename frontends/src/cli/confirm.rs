@@ -25,5 +25,8 @@ pub fn confirm(question: &str, yes: bool) -> CliResult {
 pub fn agrees(question: &str) -> io::Result<Option<bool>> {
     write!(stderr(), "{question} [y/N] ")?;
     let answer = stdin().lines().next().transpose()?;
+    if answer.is_none() {
+        writeln!(stderr())?;
+    }
     Ok(answer.map(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")))
 }

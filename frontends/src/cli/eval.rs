@@ -1,6 +1,6 @@
 //! `omp eval`: cells by hand, through a session and its gate like any other call.
 
-use std::io::{self, Write, stdin, stdout};
+use std::io::{self, IsTerminal, Write, stdin, stdout};
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
@@ -12,7 +12,7 @@ use omp_engine::{Caller, Command, ErrorKind, Outcome, State, UserError, cells};
 use serde_json::json;
 
 use super::{CliResult, Globals, say};
-use crate::print::Interruptions;
+use crate::interruptions::Interruptions;
 use crate::terminal::text::harmless_lines;
 
 const MOST_BYTES: u64 = 4 << 20;
@@ -37,6 +37,9 @@ impl Eval {
     pub async fn run(self, globals: Globals) -> CliResult {
         let environment = globals.environment()?;
         let file = self.file.as_deref().filter(|file| *file != Path::new("-"));
+        if file.is_none() && stdin().is_terminal() {
+            say("note", "type or paste the cells, then press Ctrl+D on an empty line");
+        }
         let input = match file {
             Some(file) => Text::named(&environment.resolve(file), MOST_BYTES)?.exact()?,
             None => Text::from_reader(stdin().lock(), "stdin", MOST_BYTES)?.exact()?,

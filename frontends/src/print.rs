@@ -2,8 +2,6 @@
 //!
 //! Invariant: stdout holds the result and nothing else.
 
-mod signals;
-
 use std::io::ErrorKind::BrokenPipe;
 use std::io::{IsTerminal, Write, stdout};
 
@@ -14,8 +12,8 @@ use omp_engine::{
 };
 
 use crate::cli::{CliResult, say};
+use crate::interruptions::Interruptions;
 use crate::terminal::text::harmless_lines;
-pub use signals::Interruptions;
 
 pub struct Printer<'a> {
     session: &'a Session,
