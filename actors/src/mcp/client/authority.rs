@@ -9,7 +9,7 @@ use std::time::Duration;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, Url, redirect};
 use rmcp::transport::OAuthAddressPolicy;
-use rmcp::transport::auth::{AuthError, AuthorizationManager};
+use rmcp::transport::auth::{AuthError, AuthorizationManager, AuthorizationMetadata};
 
 use crate::Environment;
 
@@ -35,12 +35,17 @@ pub async fn discover(
     manager.with_client(client.build()?)?;
 
     let metadata = manager.resolve_metadata_from_challenge(challenge).await?.metadata;
-    let is_allowed = |address: &String| Url::parse(address).is_ok_and(|it| policy.allows_url(&it));
-    if !metadata.registration_endpoint.iter().chain([&metadata.token_endpoint]).all(is_allowed) {
+    if !is_allowed(&metadata, policy) {
         return Err(AuthError::MetadataError("it names an address that is not allowed".into()));
     }
     manager.set_metadata(metadata);
     Ok(manager)
+}
+
+/// An address that is written as a number never reaches the resolver.
+fn is_allowed(metadata: &AuthorizationMetadata, policy: OAuthAddressPolicy) -> bool {
+    let mut addresses = metadata.registration_endpoint.iter().chain([&metadata.token_endpoint]);
+    addresses.all(|address| Url::parse(address).is_ok_and(|url| policy.allows_url(&url)))
 }
 
 struct Allowed(OAuthAddressPolicy);
@@ -56,5 +61,21 @@ impl Resolve for Allowed {
                 false => Ok(Box::new(allowed.into_iter()) as Addrs),
             }
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[actix::test]
+    async fn a_remote_server_cannot_send_omp_to_its_own_machine() {
+        let policy = |server| OAuthAddressPolicy::new(&Url::parse(server).unwrap());
+        let (remote, local) = (policy("https://mcp.invalid"), policy("http://localhost"));
+        let mut metadata = AuthorizationMetadata::default();
+        metadata.token_endpoint = "http://127.0.0.1/token".into();
+        assert!(is_allowed(&metadata, local) && !is_allowed(&metadata, remote));
+        let resolve = |policy| Allowed(policy).resolve("localhost".parse().unwrap());
+        assert!(resolve(local).await.is_ok() && resolve(remote).await.is_err());
     }
 }
