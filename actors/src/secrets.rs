@@ -69,7 +69,7 @@ impl Environment {
         let folders = self.cwd.ancestors().take_while(|folder| folder.starts_with(&self.workspace));
         let paths = folders.flat_map(|folder| DOTENV_FILES.map(|name| folder.join(name)));
         for path in paths.filter(|path| path.is_file()) {
-            let text = text_file::read(&path, MOST_DOTENV_BYTES).unwrap_or_default();
+            let text = text_file::salvage(&path, MOST_DOTENV_BYTES);
             secrets_in_dotenv(&text).for_each(|(name, secret)| masker.learn(name, secret));
         }
         self.credentials().iter().for_each(|key| learn_credential(masker, key));

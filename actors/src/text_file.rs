@@ -40,6 +40,14 @@ pub fn read_from(source: impl Read, name: &str, most_bytes: u64) -> Result<Strin
     Text::from_reader(source, name, most_bytes).map(Text::lossy)
 }
 
+/// Whatever text the start of a regular file holds, for finding secrets in one that would otherwise be refused.
+/// PowerShell's `>>` leaves a file half in UTF-8 and half in UTF-16.
+pub(crate) fn salvage(path: &Path, most_bytes: u64) -> String {
+    let mut bytes = Vec::new();
+    let _ = disk::open(path).and_then(|file| file.take(most_bytes).read_to_end(&mut bytes));
+    UTF_8.decode(&bytes).0.replace('\0', "").replace('\r', "\n")
+}
+
 impl Text {
     /// A file that the user named, which may be a pipe such as `<(git diff)`.
     pub fn named(path: &Path, most_bytes: u64) -> Result<Self, UserError> {

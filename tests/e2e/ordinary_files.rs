@@ -162,3 +162,12 @@ fn an_empty_file_of_instructions_is_as_none() {
     omp.prompt("go");
     assert_eq!(omp.requests()[1].system(), omp.requests()[0].system());
 }
+
+#[test]
+fn a_dotenv_file_in_two_encodings_still_has_its_secrets_masked() {
+    let appended = utf16("API_TOKEN=t0ken-value-99887\r\n", u16::to_le_bytes);
+    let content = [b"DB_PASSWORD=sup3r-s3cret-value\n", &appended[2..]].concat();
+    let omp = scenario([says("Done.")]).with_file(".env", content);
+    omp.prompt("sup3r-s3cret-value t0ken-value-99887");
+    assert_eq!(omp.last_request().user_messages(), ["[masked:DB_PASSWORD] [masked:API_TOKEN]"]);
+}
