@@ -142,6 +142,10 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         signature: Option<String>,
     },
+    /// The provider's count of a reply that is still under way. It is what the reply costs if it never ends.
+    UsageReported {
+        usage: Usage,
+    },
     ReplyEnded {
         stop: Stop,
         usage: Usage,
@@ -174,7 +178,7 @@ pub enum Event {
     },
     /// The last summary takes the place of what it summarises. It starts an epoch.
     Compacted,
-    /// The server refused a request that should have fitted, so its window is taken to be this small.
+    /// The server refused a request that should have fitted. For the rest of the turn, its window is taken to be this small.
     WindowLowered {
         tokens: u64,
     },

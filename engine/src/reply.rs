@@ -22,6 +22,10 @@ pub enum Delta {
         part: u32,
         signature: Option<String>,
     },
+    /// The tokens so far, of a reply that has not ended.
+    Counted {
+        usage: Usage,
+    },
     /// The reply is whole. Nothing follows.
     Finished {
         stop: Stop,
@@ -73,11 +77,14 @@ pub struct Failure {
     /// How long the server asked us to wait.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_after_ms: Option<u64>,
+    /// The size of the model's window in tokens, where an overflow names it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window: Option<u64>,
 }
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), retry_after_ms: None }
+        Self { kind, message: message.into(), retry_after_ms: None, window: None }
     }
 }
 

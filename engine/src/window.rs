@@ -108,7 +108,8 @@ impl Contents {
 /// In tokens: what the model is said to have, or less if its server has refused less.
 pub fn size(state: &State) -> u64 {
     let listed = state.model.as_ref().map_or(u64::MAX, |model| model.context_window);
-    state.window_found.map_or(listed, |found| found.min(listed))
+    let guessed = state.turn.as_ref().and_then(|turn| turn.window_guessed);
+    state.window_found.into_iter().chain(guessed).fold(listed, u64::min)
 }
 
 /// The tokens that the conversation's next request would take.

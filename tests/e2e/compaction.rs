@@ -188,3 +188,31 @@ fn neither_a_compaction_nor_a_resume_stores_an_image_or_a_long_result_again() {
     assert_eq!(omp.events_of("compacted").len(), 4);
     assert_eq!([log.matches("payload").count(), log.matches("iVBOR").count()], [2_000, 1]);
 }
+
+#[test]
+fn one_overflow_lowers_the_window_only_for_its_turn_unless_the_server_names_a_size() {
+    let allowance_after = |complaint| {
+        let omp = scenario([
+            says("one"),
+            refuses(400, complaint),
+            says("NOTES"),
+            says("two"),
+            says("three"),
+        ])
+        .speaking(Protocol::Messages)
+        .with_models(json!({"contextWindow": 200_000, "maxTokens": 50_000}));
+        omp.prompt("first");
+        let mut running = omp.converse(["-c", "--mode", "rpc"]);
+        for (text, turn) in [("second", 1), ("third", 2)] {
+            running.send(json!({"type": "prompt", "text": text}));
+            let ends = || running.events().iter().filter(|it| it["type"] == "turn_ended").count();
+            omp_test_support::wait_until("the turn's end", || ends() == turn);
+        }
+        omp.last_request().body["max_tokens"].as_u64().unwrap()
+    };
+    assert_eq!(allowance_after("prompt is too long"), 50_000);
+    assert!(
+        (20_000..32_000)
+            .contains(&allowance_after("prompt is too long: 40000 tokens > 32000 maximum"))
+    );
+}

@@ -66,3 +66,24 @@ fn what_a_fork_shares_with_its_parent_counts_once_even_when_the_parent_is_gone()
     std::fs::remove_dir_all(omp.home.join(".omp/sessions").join(parent)).unwrap();
     assert_eq!(stats(&omp)["total"]["dollars"], 1.5);
 }
+
+#[test]
+fn a_reply_that_fails_or_is_stopped_or_dies_with_omp_costs_what_was_counted_of_it() {
+    let half = || says("half").stalls();
+    let omp = priced([says("half").hangs_up(), half(), half()]).speaking(Protocol::Messages);
+    let running = omp.spawn(["--mode", "json", "go"]);
+    omp.model.until_request(2);
+    let retry = running.until("retry_started")["seq"].as_u64();
+    running.until_event(|event| event["type"] == "usage_reported" && event["seq"].as_u64() > retry);
+    running.interrupt();
+    assert_eq!(stats(&omp)["total"]["tokens"]["input"], 40_000);
+
+    let running = omp.spawn(["-c", "--mode", "json", "again"]);
+    running.until("usage_reported");
+    running.kill();
+    omp.model.then([says("ok").tokens(1, 1)]);
+    omp.prompt_again("once more");
+    let total = &stats(&omp)["total"];
+    assert_eq!(total["tokens"]["input"], 60_001);
+    assert!(total["dollars"].as_f64().unwrap() > 3.0 * 0.28, "{total}");
+}

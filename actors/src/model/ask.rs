@@ -50,7 +50,10 @@ impl Ask<'_> {
                         text += &more
                     }
                     Delta::Finished { stop, usage } => return Ok(Answer { text, stop, usage }),
-                    Delta::Started { .. } | Delta::Extended { .. } | Delta::Ended { .. } => {}
+                    Delta::Started { .. }
+                    | Delta::Extended { .. }
+                    | Delta::Ended { .. }
+                    | Delta::Counted { .. } => {}
                 }
             }
         }

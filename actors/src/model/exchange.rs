@@ -57,6 +57,7 @@ impl Exchange {
     pub async fn next(&mut self) -> Result<Option<Vec<Delta>>, Failure> {
         if let Err(failure) = self.gather().await {
             (self.response, self.failure) = (None, Some(masked(failure, &self.endpoint)));
+            self.decoder.give_up();
         }
         if let Some(response) = self.response.take_if(|_| self.decoder.is_finished()) {
             // A connection can be used again only once its body has been read to the end.

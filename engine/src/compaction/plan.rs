@@ -3,7 +3,7 @@
 use super::{CompactionPolicy, request};
 use crate::state::{Block, Compaction, Phase, ReplyStatus, Turn};
 use crate::window::{self, Contents};
-use crate::{Event, Seq, State};
+use crate::{Event, Failure, Seq, State};
 
 /// Compactions that one request may cause before its turn fails, so that none becomes a paid loop.
 const MOST_TRIES: u32 = 3;
@@ -50,7 +50,11 @@ fn when_full(state: &State, policy: CompactionPolicy) -> Option<Seq> {
 }
 
 /// The events that make a refused request fit, if any can. `state` does not hold the failure yet.
-pub fn after_refusal(state: &State, policy: CompactionPolicy) -> Option<Vec<Event>> {
+pub fn after_refusal(
+    state: &State,
+    failure: &Failure,
+    policy: CompactionPolicy,
+) -> Option<Vec<Event>> {
     let (turn, size) = (state.turn.as_ref()?, window::size(state));
     if turn.compaction.is_some() {
         let piece = state.last_reply()?.request_bytes / window::bytes_for(1) as u64;
@@ -64,7 +68,8 @@ pub fn after_refusal(state: &State, policy: CompactionPolicy) -> Option<Vec<Even
     let again = || state.summary.as_ref().and(cut_anywhere(state, 0));
     let keep_from = cut(state, keep).or_else(|| cut(state, 0)).or_else(again)?;
     // The request was too long by the server's count, whatever ours says.
-    let lowered = Some(window::used(state) / 10 * 9).filter(|tokens| *tokens < size);
+    let lowered = Some(window::used(state) / 10 * 9)
+        .filter(|tokens| failure.window.is_none() && *tokens < size);
     let lowered = lowered.map(|tokens| Event::WindowLowered { tokens });
     Some(lowered.into_iter().chain([Event::CompactionStarted { keep_from }]).collect())
 }

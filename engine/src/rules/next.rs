@@ -4,7 +4,7 @@ use super::{Effect, Policy, guards, news, questions};
 use crate::state::{Call, CallStatus, Phase, Turn};
 use crate::undo::rules as undo;
 use crate::wire::{self, Request};
-use crate::{CallId, Caller, Delivery, Event, Outcome, State, Stop, TurnEnd, Usage, compaction};
+use crate::{CallId, Caller, Delivery, Event, Outcome, State, Stop, TurnEnd, compaction};
 
 const MOST_PARALLEL_CALLS: usize = 32;
 
@@ -62,7 +62,8 @@ fn next_for_turn(state: &State, policy: &dyn Policy) -> Option<Event> {
     };
     match (turn.phase, &turn.stopping) {
         (Phase::Streaming { .. }, Some(_)) => {
-            Some(Event::ReplyEnded { stop: Stop::Interrupted, usage: Usage::default() })
+            let usage = state.last_reply().map(|reply| reply.usage).unwrap_or_default();
+            Some(Event::ReplyEnded { stop: Stop::Interrupted, usage })
         }
         _ if waits_for_calls(state) => None,
         (_, Some(end)) => undo::end_turn(state, end.clone()),

@@ -57,7 +57,8 @@ fn on_reply(state: &State, stop: Stop, usage: &Usage) -> Vec<Event> {
         }
         Stop::Done | Stop::Paused => None,
     };
-    let cut = if reply.is_summary { None } else { prompt_cut(state, usage.prompt()) };
+    let is_counted = !reply.is_summary && stop != Stop::Interrupted;
+    let cut = is_counted.then(|| prompt_cut(state, usage.prompt())).flatten();
     cut.map(warning).into_iter().chain(on_stop).collect()
 }
 

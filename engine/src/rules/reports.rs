@@ -118,6 +118,7 @@ fn event_of(delta: Delta) -> Event {
         Delta::Started { part, kind } => Event::PartStarted { part, kind },
         Delta::Extended { part, text } => Event::PartExtended { part, text },
         Delta::Ended { part, signature } => Event::PartEnded { part, signature },
+        Delta::Counted { usage } => Event::UsageReported { usage },
         Delta::Finished { stop, usage } => Event::ReplyEnded { stop, usage },
     }
 }

@@ -1,6 +1,7 @@
 //! Whether a failed request is sent again, and when.
 
 use super::{Policy, guards};
+use crate::output::counted;
 use crate::window::Contents;
 use crate::{Event, Failure, FailureKind, Severity, State, UserError, compaction};
 
@@ -41,7 +42,7 @@ pub(super) fn after(
         FailureKind::Transient | FailureKind::Billing => fall_back(state, failure, policy),
         FailureKind::Reasoning => (!state.epoch.reasoning_refused).then(|| retry(0)),
         FailureKind::Overflow | FailureKind::TooLarge => {
-            compaction::after_refusal(state, policy.compaction())
+            compaction::after_refusal(state, failure, policy.compaction())
         }
         FailureKind::Unauthorized | FailureKind::Rejected => None,
     };
@@ -73,7 +74,8 @@ fn explain(state: &State, failure: &Failure, attempts: u32, retries: RetryPolicy
             )
         }
         (FailureKind::Transient, _) => {
-            format!("tried {attempts} times: try again later, or with another model")
+            let times = counted(attempts.into(), "time", "times");
+            format!("tried {times}: try again later, or with another model")
         }
         (FailureKind::Overflow | FailureKind::TooLarge, _) => {
             let (fixed, all) = (Contents::fixed(state).tokens(), Contents::of(state).tokens());

@@ -43,7 +43,9 @@ impl State {
                 (self.model, self.has_foreign_model) = (Some(Arc::new((**model).clone())), false);
                 (self.epoch.seq, self.epoch.reasoning_refused) = (record.seq, false);
                 (self.counted_reply, self.window_found) = (None, None);
-                self.turn.iter_mut().for_each(|turn| turn.failures = 0);
+                if let Some(turn) = &mut self.turn {
+                    (turn.failures, turn.window_guessed) = (0, None);
+                }
             }
             Event::ThinkingSelected { level } => self.thinking = *level,
             Event::Noticed { severity, text } => {
@@ -108,6 +110,9 @@ impl State {
                     (part.ended, part.signature) = (true, signature.clone());
                 }
             }
+            Event::UsageReported { usage } => {
+                self.live_reply().into_iter().for_each(|reply| reply.usage = *usage)
+            }
             Event::ReplyEnded { stop, usage } => self.end_reply(*stop, usage),
             Event::ReplyFailed { failure } => self.fail_reply(failure),
             &Event::RetryScheduled { attempt, of, delay_ms } => {
@@ -126,7 +131,7 @@ impl State {
             }
             Event::Compacted => self.compact(),
             Event::WindowLowered { tokens } => {
-                self.window_found = Some(*tokens);
+                self.turn.iter_mut().for_each(|turn| turn.window_guessed = Some(*tokens));
                 self.compaction_mut().into_iter().for_each(|it| it.piece_end = None);
             }
             Event::ImagesDropped { before } => self.drop_images(*before),
@@ -233,6 +238,7 @@ impl State {
             compaction_asked: None,
             compaction: None,
             compactions: 0,
+            window_guessed: None,
             task: Vec::new(),
         });
     }
@@ -316,7 +322,8 @@ impl State {
         }
         match notes {
             Some(notes) => self.take_notes(notes),
-            None if usage.prompt() > 0 => {
+            // The count of an interrupted reply lacks the last of its output.
+            None if usage.prompt() > 0 && stop != Stop::Interrupted => {
                 (self.context_tokens, self.counted_reply) =
                     (usage.prompt().saturating_add(usage.output), request);
             }
@@ -327,9 +334,14 @@ impl State {
     fn fail_reply(&mut self, failure: &Failure) {
         let Some(reply) = self.live_reply() else { return };
         reply.status = ReplyStatus::Failed(failure.clone());
+        let (model, usage, prices) = (reply.model.clone(), reply.usage, reply.prices);
         for call in reply.calls().collect::<Vec<_>>() {
             self.finish_call(call, Outcome::Skipped, "");
         }
+        if usage != Usage::default() {
+            self.spend(None, &model, Spent::on(&usage, prices));
+        }
+        self.window_found = failure.window.or(self.window_found);
         if failure.kind == FailureKind::Reasoning {
             (self.epoch.seq, self.epoch.reasoning_refused) = (self.seq, true);
         }

@@ -87,7 +87,7 @@ pub struct State {
     pub context_tokens: u64,
     /// The reply that `context_tokens` was counted for, while the count still holds.
     pub counted_reply: Option<Seq>,
-    /// A smaller window than the model is said to have, which its server's refusals have shown.
+    /// The size of the window, as the model's server has named it in a refusal.
     pub window_found: Option<u64>,
 }
 
@@ -139,6 +139,9 @@ pub struct Turn {
     pub compaction: Option<Compaction>,
     /// Compactions since the conversation's last reply.
     pub compactions: u32,
+    /// A size for the window, made up after a refusal that named none. One dense paste can cause that, so it ends with
+    /// the turn.
+    pub window_guessed: Option<u64>,
     /// What the user said in this turn, as far as compaction has dropped it.
     pub task: Vec<String>,
 }

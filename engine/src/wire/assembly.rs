@@ -12,6 +12,8 @@ const MOST_PARTS: usize = 4_096;
 pub(super) struct Assembly {
     pub deltas: Vec<Delta>,
     pub usage: Usage,
+    /// The usage that has been passed on.
+    told: Usage,
     /// Why the reply ends, once the server has said. The terminal event may still be to come.
     pub stop: Option<Stop>,
     pub finished: bool,
@@ -50,6 +52,22 @@ impl Assembly {
             self.size += 1 + signature.as_ref().map_or(0, String::len);
             self.deltas.push(Delta::Ended { part, signature });
         }
+    }
+
+    /// Passes on the usage so far, unless that is known.
+    pub fn tell_usage(&mut self) {
+        if std::mem::replace(&mut self.told, self.usage) != self.usage {
+            self.deltas.push(Delta::Counted { usage: self.usage });
+        }
+    }
+
+    /// The prompt's count is told in case the reply is stopped. Some servers count the output anew in every event,
+    /// which would double the log.
+    pub fn take(&mut self) -> Vec<Delta> {
+        if !self.finished && self.stop.is_none() && self.usage.prompt() != self.told.prompt() {
+            self.tell_usage();
+        }
+        std::mem::take(&mut self.deltas)
     }
 
     pub fn is_empty(&self) -> bool {

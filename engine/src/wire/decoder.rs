@@ -64,7 +64,12 @@ impl Decoder {
     }
 
     pub fn take(&mut self) -> Vec<Delta> {
-        std::mem::take(&mut self.reply.deltas)
+        self.reply.take()
+    }
+
+    /// The reply has failed, here or on its way. What the server had counted of it becomes the last delta.
+    pub fn give_up(&mut self) {
+        self.reply.tell_usage();
     }
 
     pub fn has_deltas(&self) -> bool {

@@ -37,6 +37,17 @@ const OVERFLOW: &[&str] = &[
     "greater than the context length",
     "exceeded model token limit",
 ];
+/// In such a complaint, the size of the window follows one of these.
+const BEFORE_WINDOW: &[&str] = &[
+    "maximum context length is",
+    "maximum prompt length is",
+    "available context size",
+    "tokens allowed",
+    "model token limit",
+    " > ",
+];
+/// A smaller number is about something else.
+const LEAST_WINDOW: u64 = 256;
 const REASONING: &[&str] = &[
     "signature*thinking",
     "signature*thought",
@@ -132,12 +143,13 @@ fn classify(http_status: Option<u16>, body: &str, wait: Option<u64>) -> Failure 
     let retry_after_ms = wait.or_else(|| wait_in(&text));
     let kind = kind(status, &text, retry_after_ms.is_some());
     let said = brief(&explanation(error).unwrap_or_else(|| body.to_owned()));
+    let window = (kind == FailureKind::Overflow).then(|| window_in(error, &said)).flatten();
     let message = match http_status {
         Some(status) if said.is_empty() => format!("HTTP {status}"),
         Some(status) => format!("{said} (HTTP {status})"),
         None => said,
     };
-    Failure { kind, message, retry_after_ms }
+    Failure { kind, message, retry_after_ms, window }
 }
 
 fn kind(status: Option<u16>, text: &str, has_wait: bool) -> FailureKind {
@@ -173,6 +185,16 @@ fn explanation(error: &Value) -> Option<String> {
         "" => message.to_owned(),
         cause => format!("{message}: {cause}"),
     })
+}
+
+fn window_in(error: &Value, message: &str) -> Option<u64> {
+    let message = message.to_lowercase().replace(',', "");
+    let after = |lead: &&str| {
+        let rest = message.split_once(lead)?.1.trim_start_matches([' ', ':', '(']);
+        rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    };
+    let named = error["n_ctx"].as_u64().or_else(|| BEFORE_WINDOW.iter().find_map(after));
+    named.filter(|tokens| *tokens >= LEAST_WINDOW)
 }
 
 /// From `"retryDelay": "34.07s"`, `try again in 1m17.3s` or `retry after 6 seconds`.

@@ -168,6 +168,9 @@ impl Log<'_> {
             Some("length") => (ended(Stop::Length), TurnEnd::Done),
             _ => (ended(Stop::Done), TurnEnd::Done),
         };
+        if matches!(event, Event::ReplyFailed { .. }) && usage != Usage::default() {
+            self.add(Event::UsageReported { usage });
+        }
         self.add(event);
     }
 

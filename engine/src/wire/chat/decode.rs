@@ -68,11 +68,14 @@ impl Reader for Chunks {
             return Ok(Flow::Over);
         }
         let chunk: Chunk = parse(data)?;
+        let mut choice = chunk.choices.into_iter().flatten().next();
+        if let Some(counts) = chunk.usage.or_else(|| choice.as_mut()?.usage.take()) {
+            reply.usage = usage(&counts);
+        }
         if chunk.error.is_some() {
             return Err(failure::in_stream(data));
         }
-        let mut counts = chunk.usage;
-        if let Some(choice) = chunk.choices.into_iter().flatten().next() {
+        if let Some(choice) = choice {
             if let Some(error) = choice.error {
                 return Err(failure::in_stream(&error.to_string()));
             }
@@ -80,10 +83,6 @@ impl Reader for Chunks {
                 self.change(change, reply)?;
             }
             reply.stop = stop(text(&choice.finish_reason))?.or(reply.stop);
-            counts = counts.or(choice.usage);
-        }
-        if let Some(counts) = counts {
-            reply.usage = usage(&counts);
         }
         Ok(Flow::More)
     }

@@ -178,6 +178,7 @@ impl Events {
         response: &Response,
         reply: &mut Assembly,
     ) -> Result<(), Failure> {
+        reply.usage = usage(&response.usage);
         if !response.error.is_null() {
             return Err(failure::in_stream(&response.error.to_string()));
         }
@@ -192,7 +193,6 @@ impl Events {
                 self.finish_item(Some(index), whole, reply);
             }
         }
-        reply.usage = usage(&response.usage);
         reply.stop = Some(match string(&response.incomplete_details["reason"]) {
             "content_filter" => Stop::Filtered,
             _ if end == "incomplete" || response.status == "incomplete" => Stop::Length,

@@ -2,8 +2,8 @@ use super::{APIS, decode, events};
 use crate::FailureKind::{
     Billing, Overflow, Reasoning, Rejected, TooLarge, Transient, Unauthorized,
 };
-use crate::wire::Refusal;
-use crate::{Api, Failure};
+use crate::wire::{Decoder, Refusal};
+use crate::{Api, Delta, Failure, Usage};
 
 /// Friday, 1 January 2027, at midnight.
 const NOW: u64 = 1_798_761_600_000;
@@ -131,5 +131,53 @@ fn an_endless_event_or_reply_is_refused() {
     ] {
         let failure = decode(api, std::iter::repeat(chunk.as_bytes())).unwrap_err();
         assert!(failure.kind == Rejected && failure.message.contains(limit), "{failure:?}");
+    }
+}
+
+#[test]
+fn an_overflow_that_names_the_window_is_believed() {
+    for (body, window) in [
+        ("prompt is too long: 210000 tokens > 200000 maximum", Some(200_000)),
+        (
+            "input length and `max_tokens` exceed context limit: 199000 + 8192 > 200000, decrease",
+            Some(200_000),
+        ),
+        (
+            "This model's maximum context length is 8,192 tokens. However, you requested 9000",
+            Some(8_192),
+        ),
+        (
+            "The input token count (9999) exceeds the maximum number of tokens allowed (4096).",
+            Some(4_096),
+        ),
+        (
+            r#"{"error":{"message":"it exceeds the available context size","n_ctx":2048}}"#,
+            Some(2_048),
+        ),
+        ("Your input exceeds the context window of this model.", None),
+        ("prompt is too long: 3 > 2 messages", None),
+        ("max_tokens: 99999 > 64000, which is the maximum", None),
+    ] {
+        assert_eq!(refusal(400, &[], body).window, window, "{body}");
+    }
+}
+
+#[test]
+fn what_was_counted_of_a_reply_that_fails_is_passed_on() {
+    let streams = [
+        r#"{"type":"message_start","message":{"usage":{"input_tokens":50,"output_tokens":3}}}"#,
+        r#"{"choices":[{"finish_reason":"error"}],"usage":{"prompt_tokens":50,"completion_tokens":3}}"#,
+        r#"{"type":"response.failed","response":{"usage":{"input_tokens":50,"output_tokens":3}}}"#,
+        r#"{"candidates":[{"finishReason":"OTHER"}],"usageMetadata":{"promptTokenCount":50,"candidatesTokenCount":3}}"#,
+    ];
+    for (api, data) in APIS.into_iter().zip(streams) {
+        let mut decoder = Decoder::new(api);
+        decoder
+            .feed(format!("data: {data}\n\n").as_bytes())
+            .and_then(|()| decoder.end())
+            .unwrap_err();
+        decoder.give_up();
+        let usage = Usage { input: 50, output: 3, ..Usage::default() };
+        assert_eq!(decoder.take(), [Delta::Counted { usage }], "{api:?}");
     }
 }

@@ -66,6 +66,7 @@ fn decode<'a>(api: Api, chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<De
             Delta::Ended { part, signature } => {
                 assert_eq!(parts[part as usize].signature.replace(signature), None)
             }
+            Delta::Counted { .. } => {}
             Delta::Finished { .. } => panic!("finished twice"),
         }
     }
