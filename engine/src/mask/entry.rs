@@ -45,16 +45,66 @@ impl Masker {
                 answer: Answer::Refuse { reason: text } | Answer::Reply { text },
                 ..
             }
+            | Event::SnapshotFailed { reason: text }
             | Event::JobStarted { command: text, .. }
             | Event::CallProgressed { text, .. }
             | Event::CallFinished { text, .. }
             | Event::CallDisplayed {
-                display: Display::Summary { text } | Display::Diff { hunks: text, .. },
+                display:
+                    Display::Summary { text }
+                    | Display::Status { text, .. }
+                    | Display::Diff { hunks: text, .. },
                 ..
             } => {
                 self.mask_in_place(text);
             }
-            _ => {}
+            // Masked where they are made, or made of what is masked.
+            Event::EpochStarted { .. }
+            | Event::ApprovalRequested { .. }
+            | Event::CallPrinted { .. }
+            | Event::JobEnded { .. }
+            | Event::NewsTold { .. }
+            | Event::TurnEnded { .. } => {}
+            // The model's own.
+            Event::PartStarted { .. }
+            | Event::PartExtended { .. }
+            | Event::PartEnded { .. }
+            | Event::CallDisplayed { .. } => {}
+            // Numbers, names and paths.
+            Event::SessionStarted { .. }
+            | Event::SessionResumed { .. }
+            | Event::SessionForked { .. }
+            | Event::SessionAdopted { .. }
+            | Event::SessionImported { .. }
+            | Event::Rewound { .. }
+            | Event::PlanModeSet { .. }
+            | Event::ModelSelected { .. }
+            | Event::ThinkingSelected { .. }
+            | Event::MessageWithdrawn { .. }
+            | Event::MessageDelivered { .. }
+            | Event::TurnPrepared
+            | Event::StopRequested { .. }
+            | Event::RequestStarted { .. }
+            | Event::UsageReported { .. }
+            | Event::ReplyEnded { .. }
+            | Event::RetryScheduled { .. }
+            | Event::RetryStarted
+            | Event::CostAdded { .. }
+            | Event::CompactionStarted { .. }
+            | Event::PieceChosen { .. }
+            | Event::Compacted
+            | Event::WindowLowered { .. }
+            | Event::ImagesDropped { .. }
+            | Event::SnapshotStarted
+            | Event::SnapshotTaken { .. }
+            | Event::FilesRestored { .. }
+            | Event::MemorySelected { .. }
+            | Event::MemoryCleared
+            | Event::CallSubmitted { .. }
+            | Event::ApprovalAnswered { .. }
+            | Event::CallStarted { .. }
+            | Event::FileSeen { .. }
+            | Event::DetachRequested { .. } => {}
         }
     }
 

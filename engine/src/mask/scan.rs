@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use super::shapes::{self, Fit};
+use super::shapes::{self, Fit, PRIVATE_KEY};
 use super::{Masker, OPENING};
 
 /// How far apart the lines of a private key may be. A tool may put a line number or a file's name between them.
 const KEY_LINE_GAP: usize = 160;
+/// What lies beyond a bare key's line is sifted again, and this bounds it.
+const LONGEST_SKIP: usize = 4096;
 
 #[derive(Clone)]
 pub(super) struct Sieve(Box<[bool; 1 << 13]>);
@@ -47,9 +49,34 @@ pub(super) struct Cursor {
     /// All before this is settled.
     pub at: usize,
     /// A line of a private key may start before this.
-    pub key_until: usize,
-    /// A line of that key has been seen, so a short last one may follow.
-    pub key_begun: bool,
+    key_until: usize,
+    key: Key,
+    /// Before this, lines of base64 belong to a certificate or the like.
+    public_until: usize,
+}
+
+/// What has been seen of the private key that the cursor is in.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Key {
+    #[default]
+    Header,
+    /// And a line, so a short last one may follow.
+    Begun,
+    /// Lines alone.
+    Bare,
+}
+
+impl Cursor {
+    /// For a text that has lost its first `bytes`.
+    pub(super) fn shift(&mut self, bytes: usize) {
+        for position in [&mut self.at, &mut self.key_until, &mut self.public_until] {
+            *position = position.saturating_sub(bytes);
+        }
+    }
+
+    fn is_in_key(&self) -> bool {
+        self.at < self.key_until
+    }
 }
 
 impl Masker {
@@ -61,9 +88,7 @@ impl Masker {
         is_whole: bool,
     ) -> Option<(Range<usize>, String)> {
         loop {
-            if cursor.at >= cursor.key_until {
-                cursor.at = self.sieve.next(text, cursor.at);
-            }
+            let bare = if cursor.is_in_key() { Fit::No } else { self.skip(text, cursor, is_whole) };
             let start = cursor.at;
             if start == text.len() {
                 return None;
@@ -80,34 +105,66 @@ impl Masker {
                     }
                 }
             }
-            let (mut kind, mut fit) = shapes::token(before, rest, is_whole);
-            if fit == Fit::No && start < cursor.key_until {
-                (kind, fit) = (
-                    shapes::PRIVATE_KEY,
-                    shapes::key_line(before, rest, cursor.key_begun, is_whole),
-                );
-            }
+            let (kind, fit) = match (shapes::token(before, rest, is_whole), cursor.key) {
+                ((_, Fit::No), _) if !cursor.is_in_key() => (PRIVATE_KEY, bare),
+                ((_, Fit::No), Key::Bare) => {
+                    (PRIVATE_KEY, shapes::bare_key_goes_on(before, rest, is_whole))
+                }
+                ((_, Fit::No), key) => {
+                    (PRIVATE_KEY, shapes::key_line(before, rest, key == Key::Begun, is_whole))
+                }
+                (token, _) => token,
+            };
             match fit {
                 Fit::Undecided => return None,
+                Fit::No => pass(rest, cursor, is_whole)?,
+                Fit::Yes(_)
+                    if kind == PRIVATE_KEY
+                        && !cursor.is_in_key()
+                        && start < cursor.public_until =>
+                {
+                    (cursor.at, cursor.public_until) = (start + 1, start + KEY_LINE_GAP);
+                }
                 Fit::Yes(length) => {
-                    cursor.at += length;
-                    if kind == shapes::PRIVATE_KEY {
-                        (cursor.key_until, cursor.key_begun) = (cursor.at + KEY_LINE_GAP, true);
+                    if kind == PRIVATE_KEY {
+                        let is_bare = !cursor.is_in_key() || cursor.key == Key::Bare;
+                        cursor.key = if is_bare { Key::Bare } else { Key::Begun };
+                        cursor.key_until = start + length + KEY_LINE_GAP;
                     }
+                    cursor.at += length;
                     let digest = blake3::hash(&rest[..length]).to_hex();
                     return found(length, format!("{OPENING}{kind}:{}]", &digest[..8]));
                 }
-                Fit::No => match shapes::key_boundary(rest, is_whole) {
-                    Fit::Undecided => return None,
-                    Fit::No => cursor.at += 1,
-                    Fit::Yes(length) => {
-                        cursor.at += length;
-                        let ends_a_key = cursor.key_begun && start < cursor.key_until;
-                        let gap = if ends_a_key { 0 } else { KEY_LINE_GAP };
-                        (cursor.key_until, cursor.key_begun) = (cursor.at + gap, false);
-                    }
-                },
             }
         }
     }
+
+    /// Moves on to where a secret may start, and says whether that is a line of a key that has no header.
+    fn skip(&self, text: &[u8], cursor: &mut Cursor, is_whole: bool) -> Fit {
+        let next = self.sieve.next(&text[..text.len().min(cursor.at + LONGEST_SKIP)], cursor.at);
+        let fit;
+        (cursor.at, fit) =
+            shapes::bare_key_line(text, cursor.at..=next, is_whole).unwrap_or((next, Fit::No));
+        fit
+    }
+}
+
+/// Moves past what is no secret, and takes note if it frames one. `None` if that depends on text to come.
+fn pass(rest: &[u8], cursor: &mut Cursor, is_whole: bool) -> Option<()> {
+    let is = |word: &str| shapes::literal(rest, word.as_bytes(), is_whole);
+    match (shapes::key_boundary(rest, is_whole), is(shapes::BLOCK_BEGINS), is(shapes::BLOCK_ENDS)) {
+        (Fit::Undecided, ..) | (_, Fit::Undecided, _) | (.., Fit::Undecided) => return None,
+        (Fit::Yes(length), ..) => {
+            let ends_a_key = cursor.key == Key::Begun && cursor.is_in_key();
+            cursor.at += length;
+            let gap = if ends_a_key { 0 } else { KEY_LINE_GAP };
+            (cursor.key_until, cursor.key, cursor.public_until) = (cursor.at + gap, Key::Header, 0);
+            return Some(());
+        }
+        (_, Fit::Yes(_), _) => cursor.public_until = cursor.at + KEY_LINE_GAP,
+        (.., Fit::Yes(_)) => cursor.public_until = 0,
+        _ => {}
+    }
+    cursor.at += 1;
+    Some(())
 }

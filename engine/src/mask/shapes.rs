@@ -1,5 +1,7 @@
 //! The secrets that can be told by their look alone.
 
+use std::ops::RangeInclusive;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Fit {
     No,
@@ -51,14 +53,21 @@ pub(super) const PRIVATE_KEY: &str = "private-key";
 /// Ends both the first and the last line of a private key in PEM.
 pub(super) const KEY_BOUNDARY: &str = "PRIVATE KEY-----";
 const PGP_KEY_BOUNDARY: &str = "PRIVATE KEY BLOCK-----";
-/// How many bytes before a token decide whether it starts a word.
-pub(super) const LOOK_BEHIND: usize = 12;
+/// How many bytes before a secret decide whether it is one.
+pub(super) const LOOK_BEHIND: usize = BARE_LEAD + 1;
 const FULL_KEY_LINE: usize = 60;
+/// The lines of PEM and PGP, and those of OpenSSH. `base64` itself writes 76 characters.
+const KEY_LINE_WIDTHS: [usize; 2] = [64, 70];
+/// So much of a bare key's first line stays in sight. Else a stream would have to hold back every word that starts a line.
+pub(super) const BARE_LEAD: usize = 12;
+/// The lines between these two are no bare key, as their header says what they are.
+pub(super) const BLOCK_BEGINS: &str = "BEGIN ";
+pub(super) const BLOCK_ENDS: &str = "END ";
 /// No token is longer, which bounds what a stream holds back.
 const LONGEST: usize = 8192;
 
 pub(super) fn prefixes() -> impl Iterator<Item = &'static str> {
-    SHAPES.iter().map(|(_, prefix, _)| *prefix).chain([KEY_BOUNDARY])
+    SHAPES.iter().map(|(_, prefix, _)| *prefix).chain([KEY_BOUNDARY, BLOCK_BEGINS, BLOCK_ENDS])
 }
 
 pub(super) fn literal(text: &[u8], literal: &[u8], is_whole: bool) -> Fit {
@@ -83,7 +92,7 @@ pub(super) fn key_boundary(text: &[u8], is_whole: bool) -> Fit {
 /// Whether a line would be masked if it stood in a private key.
 pub fn may_be_in_a_key(line: &[u8]) -> bool {
     let line = line.trim_ascii();
-    let mut runs = line.split(|byte| !byte.is_ascii_alphanumeric() && !b"+/=".contains(byte));
+    let mut runs = line.split(|byte| !is_base64(byte));
     runs.any(|run| run.len() >= FULL_KEY_LINE || run.len() == line.len() && run.len() >= 4)
 }
 
@@ -147,6 +156,56 @@ pub(super) fn key_line(before: &[u8], text: &[u8], key_begun: bool, is_whole: bo
     let is_full = run.len() >= FULL_KEY_LINE;
     let is_mixed = run.iter().any(u8::is_ascii_uppercase);
     if is_mixed && (is_full || is_last) { Fit::Yes(run.len()) } else { Fit::No }
+}
+
+/// The next line that looks like one of a key without its header, as `tail` prints it: where its lead ends, which is
+/// in `within`, and how it goes on.
+pub(super) fn bare_key_line(
+    text: &[u8],
+    within: RangeInclusive<usize>,
+    is_whole: bool,
+) -> Option<(usize, Fit)> {
+    let (from, widest) = (*within.start(), KEY_LINE_WIDTHS[1]);
+    let reach = text.len().min(within.end() + widest);
+    let ends = memchr::memchr2_iter(b'\n', b'\r', &text[from..reach]).map(|at| from + at);
+    ends.chain((reach == text.len()).then_some(reach)).find_map(|end| {
+        let width =
+            text[..end].iter().rev().take(widest + 1).take_while(|it| is_base64(it)).count();
+        let (before, line) = text[..end].split_at(end - width);
+        let lead_end = before.len() + BARE_LEAD;
+        let is_mixed =
+            || line.iter().any(u8::is_ascii_uppercase) && line.iter().any(u8::is_ascii_lowercase);
+        match width {
+            _ if width <= BARE_LEAD || width > widest => None,
+            _ if !within.contains(&lead_end) || !starts_a_line(before) => None,
+            _ if end == text.len() && !is_whole => Some((lead_end, Fit::Undecided)),
+            _ if !KEY_LINE_WIDTHS.contains(&width) || !is_mixed() => None,
+            _ => Some((lead_end, Fit::Yes(width - BARE_LEAD))),
+        }
+    })
+}
+
+/// With nothing but a look to go by, only a line that holds nothing else is taken for more of the key.
+pub(super) fn bare_key_goes_on(before: &[u8], text: &[u8], is_whole: bool) -> Fit {
+    let Some(run) = starts_a_line(before).then(|| run(text, b"+/=", is_whole)) else {
+        return Fit::No;
+    };
+    match run.map(|run| (run, text.get(run.len()))) {
+        None => Fit::Undecided,
+        Some((run, None | Some(b'\n' | b'\r'))) if run.len() % 2 == 0 => {
+            key_line(before, run, true, true)
+        }
+        Some(_) => Fit::No,
+    }
+}
+
+/// Or follows a line's number, as `cat -n` and `grep -n` print it.
+fn starts_a_line(before: &[u8]) -> bool {
+    before.last().is_none_or(|last| b"\n\t:".contains(last))
+}
+
+fn is_base64(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"+/=".contains(byte)
 }
 
 /// The letters, digits and `others` that `text` starts with, unless more of them may be to come.

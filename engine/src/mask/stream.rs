@@ -34,8 +34,7 @@ impl MaskStream {
         let masked = super::as_text(masked.into_owned());
         let spent = self.text.floor_char_boundary(self.cursor.at.saturating_sub(LOOK_BEHIND));
         self.text.drain(..spent);
-        self.cursor.at -= spent;
-        self.cursor.key_until = self.cursor.key_until.saturating_sub(spent);
+        self.cursor.shift(spent);
         masked
     }
 }

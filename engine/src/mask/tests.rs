@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use omp_test_support::fuzz::fuzz;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
@@ -81,6 +82,50 @@ fn a_pgp_key_is_masked_and_a_certificate_is_not() {
         ["PGP PRIVATE KEY BLOCK", "PGP PUBLIC KEY BLOCK", "CERTIFICATE"].map(count),
         [1, 0, 0]
     );
+}
+
+/// Different lines of base64, each as wide as `width`.
+fn key_body(width: usize) -> Vec<String> {
+    let all = random(4 * width + 22) + "==";
+    all.as_bytes().chunks(width).map(|line| str::from_utf8(line).unwrap().into()).collect()
+}
+
+#[test]
+fn the_lines_of_a_key_are_masked_without_their_header() {
+    let footer = format!("-----END {}", shapes::KEY_BOUNDARY);
+    let certificate = format!(
+        "-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n",
+        key_body(64).join("\n")
+    );
+    assert_eq!(masker().mask(&certificate), certificate);
+    for (width, newline) in [(64, "\n"), (70, "\r\n"), (64, "\n  12\t"), (70, "\nkey:7:")] {
+        for (before, after) in
+            [("", ""), ("$ tail key\n", &*footer), (&*certificate, "Permission denied (PublicKey)")]
+        {
+            let body = key_body(width);
+            let masked =
+                masker().mask(&format!("{before}{}\n{after}", body.join(newline))).into_owned();
+            assert_eq!(placeholders(&masked).count(), body.len(), "{masked}");
+            assert!(masked.starts_with(&format!("{before}{}[masked:private-key:", &body[0][..12])));
+            assert!(masked.ends_with(&format!("]\n{after}")), "{masked}");
+        }
+    }
+}
+
+#[test]
+fn other_long_lines_are_not_taken_for_a_key() {
+    let hash = blake3::hash(b"").to_hex().to_string();
+    let lines = [
+        hash.to_uppercase(),
+        hash,
+        key_body(76).join("\n"),
+        format!("sha384-{}", random(64)),
+        format!("{} a.txt", random(64)),
+    ];
+    for text in lines {
+        assert_eq!(masker().mask(&text), text);
+    }
+    assert_eq!(MaskStream::new(Arc::new(masker())).push("one\nDownloading"), "one\nDownloading");
 }
 
 #[test]
@@ -194,4 +239,34 @@ proptest! {
         prop_assert_eq!(pieces + &stream.finish(), &*masked);
         prop_assert_eq!(masker.restore(&masked, text.as_bytes()).unwrap(), &*text);
     }
+}
+
+#[test]
+fn fuzzed_text_is_masked_alike_however_it_is_cut_and_can_be_restored() {
+    let certificate = format!(
+        "-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n",
+        key_body(64).join("\n")
+    );
+    let samples = [
+        tokens().join("\n"),
+        private_key("\n"),
+        private_key("\\n"),
+        key_body(70).join("\n"),
+        certificate,
+        format!("A={PASSWORD}\nB=\"{PASSWORD}\"\n"),
+    ];
+    let masker = Arc::new(masker());
+    fuzz(400, &samples, |case| {
+        let (text, mut stream) = (case.text(), MaskStream::new(masker.clone()));
+        let masked = masker.mask(&text);
+        let pieces: String = case.text_pieces().iter().map(|piece| stream.push(piece)).collect();
+        assert_eq!(pieces + &stream.finish(), masked);
+        assert_eq!(masked.lines().count(), text.lines().count());
+        assert_eq!(masker.restore(&masked, text.as_bytes()).unwrap(), text);
+        assert!(!masked.contains(PASSWORD));
+        assert_eq!(
+            String::from_utf8_lossy(&masker.mask_bytes(&case.bytes)).lines().count(),
+            text.lines().count()
+        );
+    });
 }
