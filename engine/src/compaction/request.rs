@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use crate::history::{self, Item, Part};
+use crate::output::counted;
 use crate::state::Compaction;
 use crate::todo::{self, Todo};
 use crate::wire::Request;
@@ -120,5 +121,6 @@ fn clipped(text: &str, most_bytes: usize) -> Cow<'_, str> {
         text.floor_char_boundary(most_bytes / 2),
         text.ceil_char_boundary(text.len() - most_bytes / 2),
     );
-    format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..]).into()
+    let gap = counted((tail - head) as u64, "byte", "bytes");
+    format!("{}\n[{gap} left out]\n{}", &text[..head], &text[tail..]).into()
 }

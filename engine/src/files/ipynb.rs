@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::digest;
-use crate::output::Escapes;
+use crate::output::{Escapes, counted};
 
 const KINDS: [&str; 3] = ["code", "markdown", "raw"];
 const OUTPUT: &str = "# %% [output]";
@@ -70,7 +70,8 @@ impl<'a> Ipynb<'a> {
                 text.extend([OUTPUT, "\n"]);
                 text.extend(shown.lines().flat_map(|line| ["#> ", line, "\n"]));
                 if shown.len() < output.len() {
-                    let _ = writeln!(text, "#> [{} more bytes]", output.len() - shown.len());
+                    let rest = (output.len() - shown.len()) as u64;
+                    let _ = writeln!(text, "#> [{}]", counted(rest, "more byte", "more bytes"));
                 }
             }
         }

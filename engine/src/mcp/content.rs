@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::output::counted;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Piece {
     Text(String),
@@ -85,8 +87,8 @@ fn resource(contents: &Value) -> Piece {
 
 fn left_out(block: &Value, base64: &str) -> Piece {
     let kind = block["mimeType"].as_str().unwrap_or("binary data");
-    let bytes = base64.trim_end_matches('=').len() * 3 / 4;
-    Piece::Text(format!("[{bytes} bytes of {kind}, which cannot be shown]"))
+    let bytes = counted(base64.trim_end_matches('=').len() as u64 * 3 / 4, "byte", "bytes");
+    Piece::Text(format!("[{bytes} of {kind}, which cannot be shown]"))
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::Millis;
-use crate::output::Escapes;
+use crate::output::{Escapes, counted};
 
 /// The elements in which recalled text reaches a model, from omp or from other Hindsight clients.
 const ELEMENTS: [&str; 4] =
@@ -66,7 +66,8 @@ pub fn shortened(text: &str, characters: usize) -> Cow<'_, str> {
     let head = first_characters(text, characters / 5 * 3);
     let rest = &text[head.len()..];
     let tail = &rest[first_characters(rest, excess).len()..];
-    format!("{head}\n[… {excess} characters left out …]\n{tail}").into()
+    let excess = counted(excess as u64, "character", "characters");
+    format!("{head}\n[… {excess} left out …]\n{tail}").into()
 }
 
 pub fn timestamp(at: Millis) -> jiff::Timestamp {

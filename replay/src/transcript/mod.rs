@@ -3,6 +3,7 @@
 mod calls;
 mod page;
 
+use omp_engine::output::counted;
 use omp_engine::planning::PlanMode;
 use omp_engine::state::ReplyStatus::{Ended, Failed, Streaming};
 use omp_engine::state::{Block, Entry, PartBody};
@@ -193,8 +194,8 @@ impl Transcript {
         self.heading(seq, format_args!("{author}{fate}"));
         self.page.paragraph(&message.text);
         for attachment in &message.attachments {
-            let (path, bytes) = (&attachment.path, attachment.text.len());
-            self.page.remark(format_args!("attached {path}, {bytes} bytes"));
+            let size = counted(attachment.text.len() as u64, "byte", "bytes");
+            self.page.remark(format_args!("attached {}, {size}", attachment.path));
         }
         for image in &message.images {
             self.page.remark(format_args!("attached an image, {}", image.mime));

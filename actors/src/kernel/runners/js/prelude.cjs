@@ -10,6 +10,8 @@ const { call, send } = require("./channel.cjs");
 const [MOST_TEXT, MOST_JSON, MOST_BYTES] = [1_000_000, 10_000, 16_000_000];
 
 const status = (op, text) => send("status", { op, text: text.slice(0, 300) });
+const counted = (count, one, many) => `${count} ${count === 1 ? one : many}`;
+const sizeOf = (text) => counted(text.length, "character", "characters");
 const expand = (path) => String(path).replace(/^~(?=\/|$)/, process.env.HOME ?? "~");
 const linesOf = (text) => (text === "" ? [] : text.replace(/\r?\n$/, "").split(/\r?\n/));
 
@@ -52,14 +54,14 @@ function display(...values) {
 async function read(path, { offset = 1, limit } = {}) {
   const lines = new TextDecoder().decode(await fs.readFile(expand(path))).split(/(?<=\n)/);
   const text = lines.slice(Math.max(offset, 1) - 1).slice(0, limit).join("");
-  status("read", `${path}, ${text.length} characters`);
+  status("read", `${path}, ${sizeOf(text)}`);
   return text;
 }
 
 const saver = (op, flag) => async (path, text) => {
   await fs.mkdir(paths.dirname(expand(path)), { recursive: true });
   await fs.writeFile(expand(path), text, { flag });
-  status(op, `${path}, ${text.length} characters`);
+  status(op, `${path}, ${sizeOf(text)}`);
 };
 
 async function tree(path = ".", { maxDepth = 3, showHidden = false } = {}) {
@@ -73,7 +75,7 @@ async function tree(path = ".", { maxDepth = 3, showHidden = false } = {}) {
     }
   }
   await walk(expand(path), 1);
-  status("tree", `${path}, ${lines.length} entries`);
+  status("tree", `${path}, ${counted(lines.length, "entry", "entries")}`);
   return [paths.join(path, "/"), ...lines].join("\n");
 }
 
@@ -87,7 +89,7 @@ async function diff(a, b) {
 }
 
 function env(key, value) {
-  status("env", key ?? `${Object.keys(process.env).length} variables`);
+  status("env", key ?? counted(Object.keys(process.env).length, "variable", "variables"));
   if (value !== undefined) process.env[key] = String(value);
   return key === undefined ? { ...process.env } : process.env[key];
 }
@@ -128,7 +130,7 @@ async function output(...ids) {
   const { offset = 1, limit = Infinity } = typeof ids.at(-1) === "object" ? ids.pop() : {};
   const wholes = await Promise.all(ids.map((id) => callTool("omp.output", { id: String(id) })));
   const texts = wholes.map((whole) => whole.split(/(?<=\n)/).slice(Math.max(offset, 1) - 1).slice(0, limit).join(""));
-  status("output", `${ids.join(", ")}, ${texts.join("").length} characters`);
+  status("output", `${ids.join(", ")}, ${sizeOf(texts.join(""))}`);
   return texts.length === 1 ? texts[0] : texts;
 }
 

@@ -92,6 +92,10 @@ def _encode(fields: Mapping[str, object]) -> str:
 channel = Channel()
 
 
+def counted(count: int, one: str, many: str) -> str:
+    return f"{count} {one if count == 1 else many}"
+
+
 def status(op: str, text: str) -> None:
     """A line for the screen, which the model does not see."""
     channel.send("status", op=op, text=text[:300])

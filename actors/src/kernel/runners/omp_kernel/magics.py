@@ -6,7 +6,7 @@ import os
 import sys
 
 from . import prelude, streams
-from .channel import status
+from .channel import counted, status
 from .display import show_text
 from .execution import namespace, run
 from .imports import standard_library
@@ -100,7 +100,7 @@ def _where(op: str) -> str:
 
 def _ls(rest: str) -> list[str]:
     names = sorted(os.listdir(_path(rest) or "."))
-    status("ls", f"{rest or '.'}, {len(names)} entries")
+    status("ls", f"{rest or '.'}, {counted(len(names), 'entry', 'entries')}")
     return names
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from .channel import status
+from .channel import counted, status
 from .display import display
 from .execution import namespace
 from .imports import standard_library
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def read(path: Path, offset: int = 1, limit: int | None = None) -> str:
     """A file's text, from line `offset` and for at most `limit` lines."""
     text = "".join(_lines(path)[max(offset, 1) - 1 :][:limit])
-    status("read", f"{path}, {len(text)} characters")
+    status("read", f"{path}, {_size(text)}")
     return text
 
 
@@ -46,7 +46,7 @@ def tree(path: Path = ".", max_depth: int = 3, show_hidden: bool = False) -> str
                 yield from walk(entry.path, depth + 1)
 
     lines = list(walk(os.path.expanduser(path), 1))
-    status("tree", f"{path}, {len(lines)} entries")
+    status("tree", f"{path}, {counted(len(lines), 'entry', 'entries')}")
     return "\n".join([os.path.join(path, ""), *lines])
 
 
@@ -64,7 +64,7 @@ def diff(a: Path, b: Path) -> str:
 
 def env(key: str | None = None, value: object = None) -> dict[str, str] | str | None:
     """All variables, or one, which is first set if there is a `value`."""
-    status("env", key or f"{len(os.environ)} variables")
+    status("env", key or counted(len(os.environ), "variable", "variables"))
     if key is None:
         return dict(sorted(os.environ.items()))
     if value is not None:
@@ -102,7 +102,7 @@ def output(*ids: int | str, offset: int = 1, limit: int | None = None) -> str | 
     """The text of an artifact, such as a subagent's report. With several ids, a list."""
     wholes = [str(tool["omp.output"](id=str(name))) for name in ids]
     texts = ["".join(whole.splitlines(True)[max(offset, 1) - 1 :][:limit]) for whole in wholes]
-    status("output", f"{', '.join(map(str, ids))}, {sum(map(len, texts))} characters")
+    status("output", f"{', '.join(map(str, ids))}, {_size(*texts)}")
     return texts[0] if len(texts) == 1 else texts
 
 
@@ -112,7 +112,11 @@ def save(op: str, path: Path, text: str, mode: str) -> None:
     os.makedirs(os.path.dirname(target) or ".", exist_ok=True)
     with open(target, mode) as file:
         file.write(data)
-    status(op, f"{path}, {len(text)} characters")
+    status(op, f"{path}, {_size(text)}")
+
+
+def _size(*texts: str) -> str:
+    return counted(sum(map(len, texts)), "character", "characters")
 
 
 def _lines(path: Path) -> list[str]:
