@@ -299,6 +299,18 @@ pub enum Event {
     },
 }
 
+impl Event {
+    /// The id that it gives the session, if it gives one.
+    pub fn session_id(&self) -> Option<&str> {
+        match self {
+            Self::SessionStarted { id, .. }
+            | Self::SessionForked { id }
+            | Self::SessionImported { id } => Some(id),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {

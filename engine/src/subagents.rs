@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::state::Call;
-use crate::{CallId, Display, Outcome, Seq};
+use crate::{CallId, Display, Event, Outcome, Seq};
 
 /// In a subagent's log.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -54,6 +54,16 @@ pub fn children(call: &Call) -> Vec<Child<'_>> {
     }
     children.sort_by_key(|child| child.number);
     children
+}
+
+/// The session of the subagent that the event starts, if it starts one.
+pub fn started_by(event: &Event) -> Option<&str> {
+    match event {
+        Event::CallDisplayed { display: Display::SubagentStarted { session, .. }, .. } => {
+            Some(session)
+        }
+        _ => None,
+    }
 }
 
 /// A `task` call's progress has one such line for each subagent at work.

@@ -65,6 +65,13 @@ impl SessionFolder {
         Self { path: workshop.path().join(id), workshop: Some(Arc::new(workshop)) }
     }
 
+    /// The session of this id in the same place, unless that could be no session's id.
+    pub fn sibling(&self, id: &str) -> Option<Self> {
+        let is_id = !id.is_empty()
+            && id.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-');
+        is_id.then(|| Self { path: self.path.with_file_name(id), workshop: self.workshop.clone() })
+    }
+
     /// It stands for a file that is being read, or for a draft.
     pub fn is_temporary(&self) -> bool {
         self.workshop.is_some()

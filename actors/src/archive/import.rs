@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use omp_engine::{Event, Record, UserError};
+use omp_engine::{Record, UserError};
 use omp_replay::import::{Artifact, Contents, Surroundings};
 use omp_store::{Draft, SessionFolder};
 
@@ -41,24 +41,41 @@ pub fn open(environment: &Environment, name: &str) -> Result<Opened, UserError> 
     let is_plain = |letter: &char| letter.is_ascii_alphanumeric() || *letter == '-';
     let id: String = contents.id().chars().filter(is_plain).take(LONGEST_ID).collect();
     let draft = Draft::temporary(if id.is_empty() { "session" } else { &id })?;
-    let Contents { records, artifacts, warnings } = contents;
-    Ok(Opened { folder: fill(draft, records, &artifacts)?, warnings })
+    let Contents { records, artifacts, subagents, warnings } = contents;
+    let folder = fill(draft, records, &artifacts)?;
+    // Beside it, where an export looks for them.
+    for (id, Contents { records, artifacts, .. }) in subagents {
+        if let Some(place) = folder.sibling(&id).filter(|place| place.id() != folder.id()) {
+            let subagent = fill(Draft::temporary(&id)?, records, &artifacts)?;
+            fs::rename(subagent.path(), place.path())
+                .map_err(|error| place.cannot_write(&error))?;
+        }
+    }
+    Ok(Opened { folder, warnings })
 }
 
-/// The id comes from the file's text, so importing a folder twice makes no doubles.
+/// The ids come from the file's text, so importing a folder twice makes no doubles.
 pub fn import(environment: &Environment, path: &Path) -> Result<Imported, UserError> {
-    let (contents, hash) = read(environment, path)?;
-    let random = std::array::from_fn(|index| hash.as_bytes()[index]);
-    let id = uuid::Builder::from_unix_timestamp_millis(contents.started_at(), &random);
-    let (id, store) = (id.into_uuid().to_string(), environment.store());
-    if store.folder(&id).meta().is_some() {
-        return Ok(Imported { folder: store.folder(&id), is_new: false, warnings: Vec::new() });
+    let ((contents, hash), store) = (read(environment, path)?, environment.store());
+    let sessions = contents.imported(|session, subagent| {
+        let hash = blake3::keyed_hash(hash.as_bytes(), subagent.as_bytes());
+        let random = std::array::from_fn(|index| hash.as_bytes()[index]);
+        let id = uuid::Builder::from_unix_timestamp_millis(session.started_at(), &random);
+        id.into_uuid().to_string()
+    });
+    let folder = store.folder(&sessions[0].0);
+    if folder.meta().is_some() {
+        return Ok(Imported { folder, is_new: false, warnings: Vec::new() });
     }
-    let Contents { mut records, artifacts, warnings } = contents;
-    let (seq, at) = records.last().map_or((1, 0), |last| (last.seq + 1, last.at));
-    records.push(Record { seq, at, event: Event::SessionImported { id: id.clone() } });
-    let draft = fill(store.draft(&id)?, records, &artifacts)?;
-    Ok(Imported { folder: store.publish(&draft)?, is_new: true, warnings })
+    let mut warnings = Vec::new();
+    // The main one comes last, so an import that was cut short can be run again.
+    for (id, contents) in
+        sessions.into_iter().rev().filter(|(id, _)| store.folder(id).meta().is_none())
+    {
+        store.publish(&fill(store.draft(&id)?, contents.records, &contents.artifacts)?)?;
+        warnings.extend(contents.warnings);
+    }
+    Ok(Imported { folder, is_new: true, warnings })
 }
 
 /// A file stands for itself, and a folder for the `.jsonl` files in it and in the folders directly inside.

@@ -51,8 +51,9 @@ impl Export {
             (Format::named(&self.format).unwrap_or(&FORMATS[0]), Scope::of(&environment));
         let sessions: Vec<_> = if self.all {
             let mut listings = store.try_list()?;
-            // Memory would take a subagent's assignment for the user's words.
-            listings.retain(|it| it.meta.parent.is_none() || format.name != "hindsight");
+            // Memory would take a subagent's assignment for the user's words, and JSONL has it in its parent's file.
+            let has_subagents_apart = !["hindsight", "jsonl"].contains(&format.name);
+            listings.retain(|it| it.meta.parent.is_none() || has_subagents_apart);
             listings.iter().rev().map(|listing| store.folder(&listing.id)).collect()
         } else {
             vec![session_to_read(&environment, &self.session)?]

@@ -1,13 +1,15 @@
-//! Every event as a line of JSON, then the whole outputs that were cut. `omp import` reads it back.
+//! Every event as a line of JSON, then the whole outputs that were cut, then each subagent likewise. `omp import` reads
+//! it back.
 //!
 //! Invariant: where masking finds nothing, each line is the event exactly as it was logged.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::sync::Arc;
 
 use omp_engine::mask::{MaskStream, Masker};
+use omp_engine::subagents;
 use omp_engine::wire::UNCHECKABLE;
 use omp_engine::{CallId, Event, Record};
 use omp_store::{Damage, SessionFolder};
@@ -36,16 +38,46 @@ pub struct Artifact {
     pub text: String,
 }
 
+/// The lines that follow are those of a subagent, which an earlier event knows by this id.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename = "subagent")]
+pub struct SubagentHeading {
+    pub session: String,
+}
+
 fn write(
     folder: &SessionFolder,
     context: &Context,
     out: &mut dyn Write,
 ) -> io::Result<Option<Damage>> {
-    let mut lines = Lines { out, masker: context.masker, altered: false };
+    let (mut waiting, mut written) = (VecDeque::from([folder.clone()]), HashSet::new());
+    let mut damage = None;
+    while let Some(session) = waiting.pop_front() {
+        if !written.insert(session.id().to_owned()) {
+            continue;
+        }
+        let mut lines = Lines { out, masker: context.masker, altered: false };
+        if session.id() != folder.id() {
+            lines.line(&SubagentHeading { session: session.id().into() })?;
+        }
+        damage = damage.or(write_session(&session, &mut lines, &mut waiting)?);
+    }
+    Ok(damage)
+}
+
+fn write_session(
+    folder: &SessionFolder,
+    lines: &mut Lines,
+    subagents: &mut VecDeque<SessionFolder>,
+) -> io::Result<Option<Damage>> {
+    // A fork's subagents may be those of a session that it was before.
+    let (mut own_ids, mut started) = (Vec::new(), Vec::new());
     // A secret can span deltas, so a reply is held back until it is whole.
     let (mut held, mut in_reply, mut damage) = (Vec::new(), false, None);
     for record in folder.records(1) {
         let Ok(record) = record.map_err(|found| damage = Some(found)) else { break };
+        own_ids.extend(record.event.session_id().map(str::to_owned));
+        started.extend(subagents::started_by(&record.event).and_then(|id| folder.sibling(id)));
         match record.event {
             Event::RequestStarted { .. } => in_reply = true,
             Event::ReplyEnded { .. } | Event::ReplyFailed { .. } => in_reply = false,
@@ -58,6 +90,11 @@ fn write(
     }
     lines.records(&mut held)?;
     lines.artifacts(folder)?;
+    // An imported log could name any session.
+    let parent = |child: &SessionFolder| child.meta()?.parent;
+    subagents.extend(
+        started.into_iter().filter(|child| parent(child).is_some_and(|id| own_ids.contains(&id))),
+    );
     Ok(damage)
 }
 

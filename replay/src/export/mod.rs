@@ -12,7 +12,7 @@ use omp_engine::mask::Masker;
 use omp_engine::memory::Bank;
 use omp_store::{Damage, SessionFolder};
 
-pub use jsonl::Artifact;
+pub use jsonl::{Artifact, SubagentHeading};
 
 use crate::memory::{Origin, Retention};
 

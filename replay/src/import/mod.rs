@@ -4,11 +4,12 @@
 //! over, with a warning.
 
 mod diff;
+mod ours;
 mod peer;
 mod tree;
 
 use omp_engine::mask::Masker;
-use omp_engine::{Event, FORMAT_VERSION, Millis, Record, UserError, arguments};
+use omp_engine::{Millis, Record, UserError, arguments};
 use serde_json::Value;
 
 pub use crate::export::Artifact;
@@ -19,6 +20,8 @@ pub struct Contents {
     /// Starts with `session_started`, and counts from 1 without a gap.
     pub records: Vec<Record>,
     pub artifacts: Vec<Artifact>,
+    /// Each by the id that its parent knows it by, and after that parent. Their own subagents are in this list too.
+    pub subagents: Vec<(String, Contents)>,
     pub warnings: Vec<String>,
 }
 
@@ -29,13 +32,7 @@ impl Contents {
 
     /// The session's id in the file.
     pub fn id(&self) -> &str {
-        let mut ids = self.records.iter().rev().filter_map(|record| match &record.event {
-            Event::SessionStarted { id, .. }
-            | Event::SessionForked { id }
-            | Event::SessionImported { id } => Some(id.as_str()),
-            _ => None,
-        });
-        ids.next().unwrap_or_default()
+        self.records.iter().rev().find_map(|record| record.event.session_id()).unwrap_or_default()
     }
 }
 
@@ -74,43 +71,11 @@ pub fn read(text: &str, name: &str, surroundings: &Surroundings) -> Result<Conte
     let mut lines = lines.peekable();
     let mut contents = match lines.peek().and_then(|first| first.as_ref().ok()?.1["type"].as_str())
     {
-        Some("session_started") => ours(lines, name)?,
+        Some("session_started") => ours::read(lines, name)?,
         Some("session" | "title") => peer::convert(tree::read(lines, name)?, surroundings),
         _ => return Err(no_session(name)),
     };
     contents.warnings.extend(torn);
-    Ok(contents)
-}
-
-fn ours(lines: impl Iterator<Item = Line>, name: &str) -> Result<Contents, UserError> {
-    let mut contents = Contents::default();
-    for line in lines {
-        let (number, value) = line?;
-        let unknown = |error: serde_json::Error| {
-            let reason = error.to_string();
-            let reason = reason.split(", expected one of").next().unwrap_or_default();
-            bad_line(name, number, &format!("is no event that this omp knows: {reason}"))
-        };
-        if value["type"] == "artifact" {
-            contents.artifacts.push(serde_json::from_value(value).map_err(unknown)?);
-            continue;
-        }
-        let record: Record = serde_json::from_value(value).map_err(unknown)?;
-        let due = contents.records.len() as u64 + 1;
-        match record.event {
-            Event::SessionStarted { format, .. } if format > FORMAT_VERSION => {
-                let message = format!(
-                    "a newer omp wrote {name}: it is in format {format}, and this omp reads format {FORMAT_VERSION}"
-                );
-                return Err(UserError::new(message).hint("upgrade omp to open it"));
-            }
-            _ if record.seq != due => {
-                let fault = format!("holds event {}, where event {due} is due", record.seq);
-                return Err(bad_line(name, number, &fault));
-            }
-            _ => contents.records.push(record),
-        }
-    }
     Ok(contents)
 }
 

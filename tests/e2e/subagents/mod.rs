@@ -276,3 +276,38 @@ fn a_terminal_attaches_to_a_subagent_steers_it_and_sees_it_end() {
     assert_says(&report(&omp), "Steered.");
     guest.until("Steered.").until("closed it");
 }
+
+#[test]
+fn a_jsonl_export_takes_its_subagents_along_and_an_import_links_them_anew() {
+    let omp = with_subagents(
+        scenario([tasks(["one", "two"]), says("Both done.")]),
+        [("one", vec![says("First report.")]), ("two", vec![says("Second report.")])],
+    );
+    omp.prompt("go");
+    omp.run(["export", "--all", "--format", "jsonl", "-o", "out/"]).ok();
+    assert_eq!(std::fs::read_dir(omp.path("out")).unwrap().count(), 1);
+    let jsonl =
+        |omp: &Scenario, session| omp.run(["export", session, "--format", "jsonl"]).ok().stdout;
+    let file = jsonl(&omp, "last");
+
+    // Twice, as the second file holds two ids for each session.
+    let last = (0..2).fold(file, |file, _| {
+        let elsewhere = scenario([]).with_file("a.jsonl", &file);
+        assert_eq!(jsonl(&elsewhere, "a.jsonl"), file);
+        let parent = elsewhere.run(["import", "a.jsonl"]).ok().stdout.trim().to_owned();
+        elsewhere.run(["import", "a.jsonl"]).ok();
+        assert_eq!(std::fs::read_dir(elsewhere.home.join(".omp/sessions")).unwrap().count(), 3);
+        let events = elsewhere.run(["replay", &parent, "--events"]).ok().events();
+        let started = events.iter().filter_map(|event| event["display"]["session"].as_str());
+        let transcripts: String = started
+            .map(|child| {
+                assert_eq!(state(&elsewhere, child)["parent"]["session"], parent);
+                elsewhere.run(["replay", child, "--verify"]).ok();
+                elsewhere.run(["replay", child]).ok().stdout
+            })
+            .collect();
+        assert!(transcripts.contains("First report.") && transcripts.contains("Second report."));
+        elsewhere.run(["export", &parent, "--format", "jsonl"]).ok().stdout
+    });
+    assert_eq!(last.matches(r#"{"type":"subagent","#).count(), 2);
+}
