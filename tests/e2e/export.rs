@@ -50,3 +50,13 @@ fn all_sessions_go_into_one_output_in_order_or_each_into_its_own_file() {
     let nowhere = omp.run(["export", "last", "-o", "absent/page.md"]).exits(1);
     assert!(nowhere.stderr.contains("/project/absent/page.md: No such file"), "{nowhere}");
 }
+
+#[test]
+fn a_secret_that_markdown_would_escape_is_masked_first() {
+    let body = "aB3".repeat(12);
+    let todo = calls("todo", json!({"items": [{"text": format!("Revoke ghp_{body}")}]}));
+    let omp = scenario([todo, says("Done.")]);
+    omp.prompt("plan it");
+    let page = omp.run(["export", "last", "--format", "markdown"]).ok().stdout;
+    assert!(page.contains("Revoke") && !page.contains(&body), "{page}");
+}

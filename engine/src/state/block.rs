@@ -186,6 +186,14 @@ impl Call {
         if let CallStatus::Asking(question) = &self.status { Some(question) } else { None }
     }
 
+    /// The tool's own few words on the result.
+    pub fn summary(&self) -> Option<&str> {
+        self.displays.iter().rev().find_map(|placed| match &placed.display {
+            Display::Summary { text } => Some(text.as_str()),
+            _ => None,
+        })
+    }
+
     pub fn images(&self) -> impl Iterator<Item = &Image> {
         self.displays.iter().filter_map(|placed| match &placed.display {
             Display::Image { image } => Some(image),

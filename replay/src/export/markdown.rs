@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 
-use omp_engine::output::Escapes;
 use omp_engine::state::{Block, Call, Entry, ReplyStatus};
 use omp_engine::subagents::{self, Child};
 use omp_engine::todo::{self, Todo};
@@ -34,14 +33,13 @@ fn write(
     if state.seq == 0 {
         return Ok(damage);
     }
-    let mut print = |text: &str| {
-        let text = Escapes::default().strip(text).replace("\r\n", "\n");
-        let text = text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "");
-        out.write_all(context.masker.mask(&text).as_bytes())
-    };
+    let mut print = |text: &str| out.write_all(context.clean(text).as_bytes());
     let (id, started, cwd) = (&state.id, time(state.started_at), code(&state.cwd));
     let title = if state.title.is_empty() { "(no title)" } else { &state.title };
-    print(&format!("# {}\n\nSession `{id}`, started {started} in {cwd}.\n", literal(title)))?;
+    print(&format!(
+        "# {}\n\nSession `{id}`, started {started} in {cwd}.\n",
+        literal(title, context)
+    ))?;
     let mut speaker = "";
     for entry in conversation.entries() {
         let Some((by, text)) = paragraph(entry, context) else { continue };
@@ -56,14 +54,16 @@ fn write(
 
 /// Who is speaking, if anyone, and what they say.
 fn paragraph(entry: &Entry, context: &Context) -> Option<(&'static str, String)> {
-    let remark = |text: &str| Some(("", format!("*{}*", literal(text))));
+    let remark = |text: &str| Some(("", format!("*{}*", literal(text, context))));
     match &entry.block {
-        Block::Message(message) if message.author == Author::User => Some(("User", said(message))),
+        Block::Message(message) if message.author == Author::User => {
+            Some(("User", said(message, context)))
+        }
         Block::Reply(reply)
             if !reply.is_summary && !matches!(reply.status, ReplyStatus::Failed(_)) =>
         {
             let text = reply.text();
-            (!text.trim().is_empty()).then(|| ("Assistant", contained(&text)))
+            (!text.trim().is_empty()).then(|| ("Assistant", contained(&context.clean(&text))))
         }
         Block::Call(call) => match call.caller {
             Caller::Model => Some(("Assistant", called(call, context))),
@@ -79,10 +79,10 @@ fn paragraph(entry: &Entry, context: &Context) -> Option<(&'static str, String)>
     }
 }
 
-fn said(message: &Message) -> String {
+fn said(message: &Message, context: &Context) -> String {
     let files = message.attachments.iter().map(|file| format!("Attached {}.", code(&file.path)));
     let images = message.images.iter().map(|_| "Attached an image.".to_owned());
-    [contained(&message.text)]
+    [contained(&context.clean(&message.text))]
         .into_iter()
         .chain(files)
         .chain(images)
@@ -93,8 +93,7 @@ fn said(message: &Message) -> String {
 fn called(call: &Call, context: &Context) -> String {
     let arguments = arguments::parse(&call.arguments).unwrap_or_default();
     let subject = arguments.values().find_map(|value| value.as_str()).unwrap_or_default();
-    // Masked before it is cut, since half of a secret would not be known for one.
-    let subject = context.masker.mask(subject.trim());
+    let subject = context.clean(subject.trim());
     let line = subject.lines().next().unwrap_or_default();
     let line = &line[..line.floor_char_boundary(LONGEST_SUBJECT)];
     let more = if line.len() < subject.len() { " …" } else { "" };
@@ -111,15 +110,15 @@ fn called(call: &Call, context: &Context) -> String {
         text += &format!(
             "\n  - {} {} {end}, in session {}",
             code(agent),
-            literal(title),
+            literal(title, context),
             code(session)
         );
     }
-    let inert = |item: &Todo| Todo { text: literal(&item.text), ..*item };
+    let inert = |item: &Todo| Todo { text: literal(&item.text, context), ..*item };
     let items: Vec<_> = todo::written_by(call).into_iter().flatten().map(inert).collect();
     text.extend(todo::checklist(&items).lines().flat_map(|line| ["\n  ", line]));
     if call.name == "ask" {
-        text.extend(call.output.lines().map(|line| format!("\n  - {}", literal(line))));
+        text.extend(call.output.lines().map(|line| format!("\n  - {}", literal(line, context))));
     }
     text
 }
@@ -147,7 +146,8 @@ fn contained(text: &str) -> String {
         }
     }
     result += &text[copied..];
-    fence.map_or(result.clone(), |fence| format!("{result}\n{fence}"))
+    result.extend(fence.into_iter().flat_map(|fence| ["\n", fence]));
+    result
 }
 
 fn longest_backticks(text: &str) -> usize {
@@ -160,9 +160,9 @@ fn code(text: &str) -> String {
     format!("{fence}{pad}{}{pad}{fence}", text.replace('\n', " "))
 }
 
-fn literal(text: &str) -> String {
+fn literal(text: &str, context: &Context) -> String {
     let escaped = |c: char| "\\`*_[]<>&".contains(c).then_some('\\').into_iter().chain([c]);
-    text.trim().replace('\n', " ").chars().flat_map(escaped).collect()
+    context.clean(text).trim().replace('\n', " ").chars().flat_map(escaped).collect()
 }
 
 #[cfg(test)]

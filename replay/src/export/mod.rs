@@ -10,6 +10,7 @@ use std::io::{self, Write};
 
 use omp_engine::mask::Masker;
 use omp_engine::memory::Bank;
+use omp_engine::output::Escapes;
 use omp_store::{Damage, SessionFolder};
 
 pub use jsonl::{Artifact, SubagentHeading};
@@ -54,6 +55,16 @@ pub struct Context<'a> {
     pub bank: &'a (dyn Fn(&Origin) -> Option<Bank> + Sync),
     /// The ids of all the sessions that are being written.
     pub together: &'a HashSet<String>,
+}
+
+impl Context<'_> {
+    /// Text for people: masked, and without control characters. It must come before any cutting or escaping, which
+    /// would make a secret unrecognisable.
+    fn clean(&self, text: &str) -> String {
+        let text = Escapes::default().strip(text).replace("\r\n", "\n");
+        let text = text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "");
+        self.masker.mask(&text).into_owned()
+    }
 }
 
 impl Format {

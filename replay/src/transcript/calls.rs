@@ -61,14 +61,10 @@ pub fn ending(outcome: Outcome, millis: Option<Millis>) -> String {
 
 pub fn result(id: CallId, call: &Call, outcome: Outcome, at: Millis) -> String {
     let took = call.started_at.map(|start| at.saturating_sub(start));
-    let summary = call.displays.iter().rev().find_map(|placed| match &placed.display {
-        Display::Summary { text } => Some(text.as_str()),
-        _ => None,
-    });
     let is_answered = call.is_question && outcome == Outcome::Succeeded;
     let ending = if is_answered { "was answered".into() } else { ending(outcome, took) };
     let result = format!("call {id}, {}, {ending}", call.name);
-    labelled(&result, summary.unwrap_or_default())
+    labelled(&result, call.summary().unwrap_or_default())
 }
 
 pub fn output(page: &mut Page, call: &Call) {

@@ -68,12 +68,10 @@ fn result(call: &Call) -> String {
     if call.is_question && outcome == Outcome::Succeeded {
         return "asked about, and answered".into();
     }
-    let summary = call.displays.iter().rev().find_map(|placed| match &placed.display {
-        Display::Summary { text } => Some(text.clone()),
-        _ => None,
-    });
-    let summary =
-        summary.or_else(|| (outcome != Outcome::Succeeded).then(|| ending(outcome, None)));
+    let summary = call
+        .summary()
+        .map(str::to_owned)
+        .or_else(|| (outcome != Outcome::Succeeded).then(|| ending(outcome, None)));
     let took = call.started_at.map(|start| at.saturating_sub(start)).filter(|took| *took >= 1000);
     summary.into_iter().chain(took.map(duration)).collect::<Vec<_>>().join(" · ")
 }
@@ -84,7 +82,7 @@ fn duration(millis: u64) -> String {
 
 fn argument(name: &str, value: &Value, words: Words) -> Vec<Part> {
     let mut value = value.clone();
-    words.0.mask_json(&mut value);
+    words.0.masker.mask_json(&mut value);
     let (syntax, text) = match value {
         Value::String(text) => (if name == "command" { "sh" } else { "" }, text),
         other => ("json", format!("{other:#}")),

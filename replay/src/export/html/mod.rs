@@ -10,8 +10,7 @@ use std::io::{self, Write};
 
 use askama::Template;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use omp_engine::mask::Masker;
-use omp_engine::output::{Escapes, counted};
+use omp_engine::output::counted;
 use omp_engine::state::{Block, Entry, PartBody, Reply, ReplyStatus};
 use omp_engine::{Author, Image, Message, Seq, Severity, State, Stop, TurnEnd};
 use omp_store::{Damage, SessionFolder};
@@ -87,7 +86,7 @@ fn write(
     mut out: &mut dyn Write,
 ) -> io::Result<Option<Damage>> {
     let (conversation, damage) = Conversation::read(folder);
-    let (state, words) = (&conversation.state, Words(context.masker));
+    let (state, words) = (&conversation.state, Words(context));
     if state.seq == 0 {
         return Ok(damage);
     }
@@ -116,7 +115,7 @@ fn facts(state: &State) -> Vec<String> {
     let (spent, mut facts) = (&state.spent, vec![time(state.started_at), state.cwd.clone()]);
     facts.extend(state.model.iter().map(|model| model.name()));
     facts.push(counted(state.turns, "turn", "turns"));
-    let tokens = spent.tokens.prompt().saturating_add(spent.tokens.output);
+    let tokens = spent.all_tokens();
     facts.extend((tokens > 0).then(|| counted(tokens, "token", "tokens")));
     let least = if spent.unpriced_replies > 0 { "at least " } else { "" };
     facts.extend((spent.dollars > 0.0).then(|| format!("{least}${:.2}", spent.dollars)));
@@ -125,16 +124,13 @@ fn facts(state: &State) -> Vec<String> {
 
 /// Every string on the page passes through this.
 #[derive(Clone, Copy)]
-struct Words<'a>(&'a Masker);
+struct Words<'a>(&'a Context<'a>);
 
 impl Words<'_> {
     fn clean(self, text: &str) -> String {
-        let text = Escapes::default().strip(text).replace("\r\n", "\n");
-        let text = text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "");
-        self.0.mask(&text).into_owned()
+        self.0.clean(text)
     }
 
-    /// Masked before it is cut, since half of a secret would not be known for one.
     fn label(self, text: &str) -> String {
         let text = self.clean(text);
         text.trim().lines().next().unwrap_or_default().chars().take(LABEL_CHARACTERS).collect()
