@@ -2,7 +2,6 @@
 //!
 //! Invariant: all of it comes from the engine's one fold, and none of it writes to the session.
 
-mod branch;
 mod conversation;
 pub mod export;
 pub mod import;
@@ -16,7 +15,6 @@ mod timeline;
 mod transcript;
 mod verify;
 
-pub use branch::current_branch;
 pub use conversation::Conversation;
 pub use in_order::in_order;
 pub use playback::{Playback, no_such_event};

@@ -6,10 +6,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use omp_engine::UserError;
+use omp_engine::memory::text::timestamp;
 use omp_engine::state::{Period, Spent};
 use omp_store::{Listing, Store};
 
@@ -49,8 +49,7 @@ impl Stats {
         for Account { holder, periods } in best.into_values() {
             let project = projects.entry(&holder.meta.cwd).or_insert_with_key(|cwd| project(cwd));
             for Period { from, model, spent } in periods {
-                let time = Timestamp::from_millisecond(from.cast_signed()).unwrap_or_default();
-                let day = zone.to_datetime(time).date();
+                let day = zone.to_datetime(timestamp(from)).date();
                 if day >= since {
                     stats.total += spent;
                     *stats.days.entry(day).or_default() += spent;

@@ -131,7 +131,8 @@ fn a_rewind_leaves_a_branch_that_can_be_replayed_and_forked() {
     omp.run(["replay", "--verify"]).ok();
     let transcript = omp.run(["replay"]).ok().stdout;
     assert!(transcript.contains("A dead end.") && transcript.contains("Went back"), "{transcript}");
-    let current = omp_replay::current_branch(&folder).unwrap().map(|record| record.unwrap().seq);
+    let end = folder.load().unwrap().state;
+    let current = (1..=end.seq).filter(|seq| end.is_on_branch(*seq));
     assert!(current.eq((1..two).chain(rewound..=omp.events().len() as u64)));
     omp.run(["--resume", &fork(&omp, "last", Some(rewound - 1)), "-p", "four"]).ok();
     assert_eq!(prompts(&omp), ["one", "two", "four"]);

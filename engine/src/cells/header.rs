@@ -61,10 +61,10 @@ pub(super) struct Token<'a> {
 pub(super) fn tokens(mut text: &str) -> impl Iterator<Item = Token<'_>> {
     std::iter::from_fn(move || {
         text = Some(text.trim_start()).filter(|text| !text.is_empty())?;
-        let is_key = |key: &&str| {
-            !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
-        };
-        let key = text.split_once(':').map(|(key, _)| key).filter(is_key);
+        let after =
+            text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "_-".contains(c));
+        let key = Some(&text[..text.len() - after.len()])
+            .filter(|key| !key.is_empty() && after.starts_with(':'));
         let rest = &text[key.map_or(0, |key| key.len() + 1)..];
         let quote = rest.chars().next().filter(|first| matches!(first, '"' | '\''));
         let (value, rest) = match quote {

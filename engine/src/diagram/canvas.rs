@@ -40,11 +40,27 @@ pub struct Canvas {
     options: Options,
     /// By row, then column.
     cells: BTreeMap<(i32, i32), Cell>,
+    /// The first and the last column of all that was to be drawn.
+    span: Option<(i32, i32)>,
 }
 
 impl Canvas {
     pub fn new(options: Options) -> Self {
-        Self { options, cells: BTreeMap::new() }
+        Self { options, cells: BTreeMap::new(), span: None }
+    }
+
+    /// Takes in these columns. Once the picture is too wide it is only measured, as a little source can stand for
+    /// millions of cells.
+    fn makes_room(&mut self, columns: impl IntoIterator<Item = i32>) -> bool {
+        for x in columns {
+            let (left, right) = self.span.get_or_insert((x, x));
+            (*left, *right) = (x.min(*left), x.max(*right));
+        }
+        self.needed() <= self.options.columns
+    }
+
+    fn needed(&self) -> usize {
+        self.span.map_or(0, |(left, right)| (right - left + 1) as usize)
     }
 
     fn glyph(&self, unicode: &str, ascii: &str, index: usize) -> char {
@@ -57,16 +73,19 @@ impl Canvas {
 
     /// Covers what is under it.
     pub fn text(&mut self, (x, y): Point, text: &str) {
-        for covered in x..x + width(text) {
-            self.cells.remove(&(y, covered));
-        }
-        if width(text) > 0 {
+        if width(text) > 0 && self.makes_room([x, x + width(text) - 1]) {
+            for covered in x..x + width(text) {
+                self.cells.remove(&(y, covered));
+            }
             self.cells.insert((y, x), Cell::Text(text.into()));
         }
     }
 
     /// An outline between two opposite corners, which leaves what is inside.
     pub fn frame(&mut self, (left, top): Point, (right, bottom): Point, shape: Shape) {
+        if !self.makes_room([left, right]) {
+            return;
+        }
         let (unicode, ascii) = match shape {
             Shape::Square => ("┌┐└┘─│", "++++-|"),
             Shape::Round => ("╭╮╰╯─│", "..''-|"),
@@ -84,6 +103,9 @@ impl Canvas {
     pub fn boxed(&mut self, from: Point, to: Point, shape: Shape, lines: &[String]) {
         let (left, right) = (from.0.min(to.0), from.0.max(to.0));
         let (top, bottom) = (from.1.min(to.1), from.1.max(to.1));
+        if !self.makes_room([left, right]) {
+            return;
+        }
         for (x, y) in (left..right).flat_map(|x| (top..bottom).map(move |y| (x, y))) {
             self.cells.remove(&(y, x));
         }
@@ -100,6 +122,9 @@ impl Canvas {
         stroke: Stroke,
         heads: [Head; 2],
     ) -> Result<(), DiagramError> {
+        if !self.makes_room(corners.iter().map(|(x, _)| *x)) {
+            return Ok(());
+        }
         let (mut path, mut at) = (vec![corners[0]], corners[0]);
         for corner in corners {
             while at != *corner {
@@ -157,9 +182,13 @@ impl Canvas {
     }
 
     pub fn finish(self) -> Result<Vec<String>, DiagramError> {
+        let (needed, columns) = (self.needed(), self.options.columns);
+        if needed > columns {
+            return Err(DiagramError::TooWide { needed, columns });
+        }
         let left = self.cells.keys().map(|(_, x)| *x).min().ok_or(DiagramError::Empty)?;
         let top = self.cells.keys().next().map_or(0, |(y, _)| *y);
-        let (mut rows, mut needed) = (Vec::<(String, i32)>::new(), 0);
+        let mut rows = Vec::<(String, i32)>::new();
         for (&(y, x), cell) in &self.cells {
             let text = match cell {
                 Cell::Straight { vertical, stroke } => {
@@ -174,11 +203,6 @@ impl Canvas {
             let gap = usize::try_from(x - *end).map_err(|_| DiagramError::Tangled)?;
             row.extend([" ".repeat(gap).as_str(), &text]);
             *end = x + width(&text);
-            needed = needed.max((*end - left) as usize);
-        }
-        let columns = self.options.columns;
-        if needed > columns {
-            return Err(DiagramError::TooWide { needed, columns });
         }
         Ok(rows.into_iter().map(|(row, _)| row.trim_end().to_owned()).collect())
     }

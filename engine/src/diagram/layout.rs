@@ -170,11 +170,14 @@ impl Layout {
     /// Puts a layer's items as near to their `wanted` starts as their order allows: those that collide move as one.
     fn settle(&mut self, layer: usize, wanted: impl Fn(&Self, &Item) -> i32) {
         let gap = if self.direction.sideways { 1 } else { 3 };
+        let product = |one: i32, other: i32| i64::from(one) * i64::from(other);
         let (mut offsets, mut packed) = (Vec::new(), 0);
         let mut blocks: Vec<(i32, i32)> = Vec::new();
         for item in self.layers[layer].iter().map(|&item| &self.items[item]) {
             let (mut sum, mut count) = (wanted(self, item) - packed, 1);
-            while let Some(last) = blocks.pop_if(|last| last.0 * count > sum * last.1) {
+            while let Some(last) =
+                blocks.pop_if(|last| product(last.0, count) > product(sum, last.1))
+            {
                 (sum, count) = (sum + last.0, count + last.1);
             }
             blocks.push((sum, count));

@@ -115,3 +115,33 @@ fn any_flowchart_reads_back_as_its_source() {
         assert_eq!(found, edges, "{source}\n{}", rows.join("\n"));
     }
 }
+
+#[test]
+fn a_long_label_on_a_hundred_edges_is_refused_before_it_is_drawn() {
+    let names = |letter| (0..10).map(|it| format!("{letter}{it}")).collect::<Vec<_>>().join(" & ");
+    let source = format!("graph TD\n{} -->|{}| {}", names('a'), "x".repeat(7_800), names('b'));
+    assert!(matches!(draw(&source, WIDE), Err(DiagramError::TooWide { needed: 780_000.., .. })));
+}
+
+#[test]
+fn fuzzed_source_gives_a_picture_that_fits_or_none() {
+    let samples = [
+        "flowchart TD\nA([Start]) --> B{Passes?}\nB -->|yes| C[出荷]\nB -- no --> D[\"Fix<br>it\"]\nD -.-> B\nD ==> D",
+        "graph LR\nA & B <--> C & D((d)) --x E[/e/]:::c\nE -. a #quot;b .-> A; style A fill:#fff\nC --o F{{f}} --- A",
+        "stateDiagram-v2\ndirection RL\nstate \"Long\" as A\nstate C <<choice>>\n[*] --> A\nA --> C: go\nC --> C\nC --> [*]\nA: more",
+        "sequenceDiagram\nautonumber\nactor U as 利用者\nU->>+API: GET /a\nalt cached\nAPI-->>U: 304\nelse\nloop\n\
+         API->>API: think\nend\nU-xDB: never\nend\nNote over API,DB: warm\nNote left of U: hm<br>so",
+    ];
+    omp_test_support::fuzz::fuzz(1_500, &samples, |case| {
+        let options = Options { ascii: case.random.bool(), columns: case.random.usize(20..200) };
+        let source = case.text();
+        let picture = draw(&source, options);
+        assert_eq!(draw(&source.replace('\n', "\r\n"), options), picture);
+        for row in picture.unwrap_or_default() {
+            assert!(!row.contains(char::is_control), "{row:?}");
+            // A joiner or a variation selector can change the width of its neighbour.
+            let has_marks = row.chars().any(|letter| width(&letter.to_string()) == 0);
+            assert!(has_marks || width(&row) as usize <= options.columns, "{row:?}");
+        }
+    });
+}

@@ -11,8 +11,8 @@ use serde_json::ser::{PrettyFormatter, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::digest;
 use crate::output::{Escapes, counted};
+use crate::wire::digest;
 
 const KINDS: [&str; 3] = ["code", "markdown", "raw"];
 const OUTPUT: &str = "# %% [output]";

@@ -14,4 +14,4 @@ pub use document::{Document, TextError, text_of};
 pub use edit::{Edit, EditError, apply, help};
 pub use ipynb::{Ipynb, NoHeading};
 pub use nearest::nearest;
-pub use sighting::{Seen, Sighting, digest};
+pub use sighting::{Seen, Sighting};

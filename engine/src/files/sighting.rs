@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::state::{Block, CallStatus};
+use crate::wire::digest;
 use crate::{Caller, Millis, Outcome, State};
 
 /// The tools that change files without saying which.
@@ -23,10 +24,6 @@ pub struct Sighting {
     /// The first and the last line of each stretch that the model was not shown, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unseen: Vec<(u64, u64)>,
-}
-
-pub fn digest(bytes: &[u8]) -> String {
-    blake3::hash(bytes).to_hex()[..32].to_owned()
 }
 
 impl Sighting {
@@ -48,7 +45,9 @@ impl Sighting {
         let in_both = self.unseen.iter().flat_map(|ours| {
             next.unseen.iter().map(|theirs| (ours.0.max(theirs.0), ours.1.min(theirs.1)))
         });
-        self.unseen = in_both.filter(is_stretch).collect();
+        // Stretches that do not overlap give no more than this. Those of an imported log could double with each event.
+        let most = self.unseen.len() + next.unseen.len();
+        self.unseen = in_both.filter(is_stretch).take(most).collect();
     }
 }
 

@@ -7,6 +7,7 @@ use crate::{Caller, Command, Event, State, TurnEnd, UserError};
 
 /// Generous for people and scripts, and a bound on what a runaway client can pile up.
 const MOST_QUEUED: usize = 256;
+const MOST_OPEN_CALLS: usize = 256;
 const MOST_MESSAGE_BYTES: usize = 32 << 20;
 
 pub fn decide(
@@ -48,6 +49,10 @@ pub fn decide(
         Command::Answer { call, answer } => Ok(vec![questions::answer(state, call, answer)?]),
         Command::SetPlanMode { mode } => crate::planning::decide(state, mode, policy),
         Command::Detach => crate::jobs::detach(state),
+        Command::Run { .. } if state.open_calls.len() >= MOST_OPEN_CALLS => {
+            Err(UserError::new(format!("{MOST_OPEN_CALLS} calls are waiting already"))
+                .hint("wait for them to end, or stop them"))
+        }
         Command::Run { name, arguments, shared } => Ok(vec![Event::CallIssued {
             caller: Caller::User { shared },
             name,

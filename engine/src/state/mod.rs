@@ -196,11 +196,12 @@ impl State {
     }
 
     /// Whether the model made the call, itself or through other calls. The user's own calls outlive a turn.
-    pub fn belongs_to_turn(&self, id: CallId) -> bool {
-        match self.call(id).map(|call| call.caller) {
-            Some(Caller::Model) => true,
-            Some(Caller::Call { parent }) => parent < id && self.belongs_to_turn(parent),
-            Some(Caller::User { .. }) | None => false,
+    pub fn belongs_to_turn(&self, mut id: CallId) -> bool {
+        loop {
+            match self.call(id).map(|call| call.caller) {
+                Some(Caller::Call { parent }) if parent < id => id = parent,
+                caller => return caller == Some(Caller::Model),
+            }
         }
     }
 

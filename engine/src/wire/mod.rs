@@ -94,7 +94,7 @@ impl<'a> Request<'a> {
     }
 }
 
-/// What the log keeps of a request's body.
+/// What the log keeps of a request's body, or of a file.
 pub fn digest(body: &[u8]) -> String {
     blake3::hash(body).to_hex()[..32].to_owned()
 }

@@ -3,6 +3,7 @@
 mod calls;
 mod page;
 
+use omp_engine::memory::text::timestamp;
 use omp_engine::output::counted;
 use omp_engine::planning::PlanMode;
 use omp_engine::state::ReplyStatus::{Ended, Failed, Streaming};
@@ -234,6 +235,5 @@ impl Transcript {
 }
 
 pub(crate) fn time(at: Millis) -> String {
-    let time = i64::try_from(at).ok().and_then(|at| jiff::Timestamp::from_millisecond(at).ok());
-    time.unwrap_or_default().strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
+    timestamp(at).strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
 }
