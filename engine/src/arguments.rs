@@ -82,4 +82,23 @@ mod tests {
         }
         assert_eq!(sendable(r#"{"b": 1, "a": 2}"#), r#"{"b": 1, "a": 2}"#);
     }
+
+    #[test]
+    fn fuzzed_arguments_are_sent_back_as_they_were_read_and_a_cut_is_never_whole() {
+        let samples = [
+            r#"{"path":"é\ud83d\ude00\ud83d\\u","edits":[{"old_text":"a\n","all":true}],"limit":2.5}"#,
+        ];
+        omp_test_support::fuzz::fuzz(2_000, &samples, |case| {
+            let cut = case.random.usize(..=case.bytes.len());
+            let text = case.text();
+            let sent = sendable(&text);
+            serde_json::from_str::<serde::de::IgnoredAny>(&sent).unwrap();
+            assert!(sent.trim_start().starts_with('{') && without_lone_surrogates(&sent) == sent);
+            if let Ok(arguments) = parse(&text) {
+                assert_eq!(parse(&sent), Ok(arguments));
+                let start = text[..text.floor_char_boundary(cut)].trim();
+                assert!(start.is_empty() || start == text.trim() || parse(start).is_err());
+            }
+        });
+    }
 }

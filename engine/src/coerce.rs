@@ -72,4 +72,22 @@ mod tests {
         assert_eq!(coerced(json!({"limit": "", "edits": null})), Ok(json!({})));
         assert_eq!(coerced(json!({"limit": "ten"})), Err("`limit` must be of type integer".into()));
     }
+
+    #[test]
+    fn fuzzed_arguments_come_out_of_the_declared_types_and_then_stay() {
+        let samples = [
+            r#"{"limit":"2.5","edits":[{"text":5,"all":"TRUE"},"{\"text\":\"a\",\"all\":0}"]}"#,
+            r#"{"limit":7,"edits":"{\"text\":\"\",\"all\":\"\"}"}"#,
+        ];
+        omp_test_support::fuzz::fuzz(2_000, &samples, |case| {
+            let Ok(loose) = crate::arguments::parse(&case.text()) else { return };
+            let Ok(strict) = coerced(loose.into()) else { return };
+            assert!(strict.get("limit").is_none_or(|limit| limit.is_i64() || limit.is_u64()));
+            for edit in strict.get("edits").into_iter().flat_map(|it| it.as_array().unwrap()) {
+                assert!(edit.get("text").is_none_or(Value::is_string));
+                assert!(edit.get("all").is_none_or(Value::is_boolean));
+            }
+            assert_eq!(coerced(strict.clone()), Ok(strict));
+        });
+    }
 }

@@ -108,6 +108,34 @@ fn no_input_panics_and_no_line_is_lost_without_a_report() {
     assert!(in_cells > 1000 && stray > 1000, "{in_cells} and {stray}");
 }
 
+#[test]
+fn fuzzed_input_reads_alike_with_any_line_ends_and_can_be_written_out_again() {
+    let inputs = cases().into_iter().map(|case| case["input"].as_str().unwrap().to_owned());
+    let older = [
+        "*** Begin TS\n*** Title: one\n*** Reset\na\n*** End TS",
+        "===== js:\"one\" t:5s =====\nb",
+    ];
+    let samples: Vec<_> = inputs.chain(older.map(String::from)).collect();
+    omp_test_support::fuzz::fuzz(3_000, &samples, |case| {
+        let input = parse::with_plain_line_ends(&case.text());
+        assert!(listings(&input).iter().map(|cell| cell.code.len()).sum::<usize>() <= input.len());
+        assert_eq!(parse(&format!("\u{feff}{}", input.replace('\n', "\r\n"))), parse(&input));
+        let Ok(Parsed { cells, .. }) = parse(&input) else { return };
+        assert!(cells.iter().all(|cell| input.contains(&cell.code)), "code was changed");
+        // Where a star begins a line of code, its neighbours decide whether it is a marker.
+        if cells.iter().all(|cell| cell.code.lines().all(|line| !line.starts_with('*'))) {
+            let written = |Cell { syntax, timeout_ms, reset, code, .. }: &Cell| {
+                format!("*** Cell {syntax} t:{timeout_ms}ms rst:{reset}\n{code}\n*** End\n")
+            };
+            let again = parse(&cells.iter().map(written).collect::<String>()).unwrap().cells;
+            assert_eq!(
+                again,
+                cells.into_iter().map(|cell| Cell { title: None, ..cell }).collect::<Vec<_>>()
+            );
+        }
+    });
+}
+
 fn shown(input: &str) -> Vec<String> {
     let show = |Listing { syntax, title, attributes, code }| {
         format!("{syntax} «{}» {attributes:?} {code}", title.unwrap_or_default())

@@ -241,4 +241,44 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn a_fuzzed_file_saves_as_it_was_and_an_edit_changes_only_what_it_quotes() {
+        let text = "fn 世界() {\n\tgo();\n}\n\nfn other() {\n\tgo();\n}";
+        let wide =
+            [0xFEFF].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect();
+        let samples: [Vec<u8>; 5] = [
+            text.into(),
+            format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
+            text.replacen('\n', "\r\n", 2).into(),
+            b"caf\xE9\rfoo\r".into(),
+            wide,
+        ];
+        omp_test_support::fuzz::fuzz(2_000, &samples, |case| {
+            let Ok(document) = Document::parse(&case.bytes) else { return };
+            let text = document.text();
+            assert_eq!(document.save(text).as_bstr(), case.bytes.as_bstr());
+            let start = case.random.usize(..=text.len());
+            let end = case.random.usize(start..=text.len().min(start + 30));
+            let old_text = text[start..end].to_str_lossy().replace("\r\n", "\n");
+            let edit = Edit {
+                old_text: old_text.clone(),
+                new_text: "<\n>".into(),
+                all: case.random.bool(),
+            };
+            match apply(&document, &[edit]) {
+                Ok(changed) => {
+                    assert_eq!(changed.as_bstr(), text.replace(&old_text, "<\n>").as_bstr());
+                    let saved = Document::parse(&document.save(&changed)).unwrap();
+                    // A lone carriage return that comes to stand before a line's end joins it.
+                    assert!(
+                        changed.contains(&b'\r')
+                            || saved.text().ends_with(&changed)
+                            || changed.starts_with(b"\xEF\xBB\xBF")
+                    );
+                }
+                Err(error) => assert!(error.to_string().len() < 100_000),
+            }
+        });
+    }
 }

@@ -300,4 +300,32 @@ mod tests {
         assert!(notebook(&SAVED[..200]).is_none());
         assert!(Ipynb::parse("a.json".as_ref(), SAVED.as_bytes()).is_none());
     }
+
+    #[test]
+    fn a_fuzzed_notebook_loses_nothing_on_its_way_through_text() {
+        let compact = serde_json::from_str::<Value>(SAVED).unwrap().to_string();
+        omp_test_support::fuzz::fuzz(1_000, &[SAVED, &compact], |case| {
+            let json = case.text();
+            let Some(before) = notebook(&json) else { return };
+            let saved = before.with_text(&before.text()).unwrap();
+            let cells = |notebook: Ipynb| {
+                notebook.cells.iter().map(|cell| cell.json.to_owned()).collect::<Vec<_>>()
+            };
+            assert_eq!(cells(notebook(&saved).unwrap()), cells(before));
+        });
+    }
+
+    #[test]
+    fn fuzzed_text_becomes_a_notebook_with_just_those_sources() {
+        let before = notebook(SAVED).unwrap();
+        omp_test_support::fuzz::fuzz(1_000, &[before.text()], |case| {
+            let text = case.text().replace('\r', "");
+            let Ok(saved) = before.with_text(&text) else { return };
+            let (after, wanted) = (notebook(&saved).unwrap(), sections(&text).unwrap());
+            let wanted = wanted
+                .iter()
+                .map(|it| (it.kind, it.source.strip_suffix('\n').unwrap_or(&it.source)));
+            assert!(after.cells.iter().map(|cell| (&*cell.kind, &*cell.source)).eq(wanted));
+        });
+    }
 }

@@ -15,3 +15,29 @@ pub use redraws::Redraws;
 pub fn counted(count: u64, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_output_comes_out_plain_and_bounded_however_it_is_cut() {
+        let samples = [
+            "\x1b[1;31m红\x1b(B\x1b[m \x1b]8;;http://a\x1b\\link\x1b[2K\x1b[1G\n 10%\r100%\r\nspin |\x08/\nend",
+        ];
+        omp_test_support::fuzz::fuzz(1_000, &samples, |case| {
+            let (mut escapes, mut redraws, mut plain) =
+                (Escapes::default(), Redraws::default(), String::new());
+            let mut excerpt = Excerpt::within(1024);
+            for piece in case.text_pieces() {
+                let (piece, mut settled) = (escapes.strip(&piece), String::new());
+                plain += &piece;
+                redraws.push(&piece, &mut settled);
+                excerpt.push(&settled);
+            }
+            assert_eq!(plain, Escapes::default().strip(&case.text()));
+            let shown = excerpt.finish(1, &Kept::All);
+            assert!(shown.len() < 1200 && !shown.contains(['\x1b', '\r', '\x08']), "{shown:?}");
+        });
+    }
+}

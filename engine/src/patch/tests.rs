@@ -86,3 +86,71 @@ fn only_openais_hosted_models_patch_natively() {
     assert!(["gpt-5.2", "openai/gpt-4.1", "o3", "codex-mini-latest"].into_iter().all(is_native));
     assert!(!["gpt-oss-20b", "claude-opus-4", "olmo-3"].into_iter().any(is_native));
 }
+
+#[test]
+fn a_fuzzed_patch_changes_just_the_lines_that_it_marks() {
+    let samples = [
+        "@@ class B\n@@ def f():\n-    pass\n+    go\n*** End of File",
+        "*** Move to: b\n@@ -1 +1 @@\n class A:\n+  x = 1\n   def f():\n@@\n-class B:\n+class 界:",
+        "+last\n\n*** Add File: c\n+x\n*** Delete File: d",
+    ]
+    .map(|rest| format!("*** Begin Patch\n*** Update File: a\n{rest}\n*** End Patch\n"));
+    let document = Document::parse(TWINS.as_bytes()).unwrap();
+    omp_test_support::fuzz::fuzz(3_000, &samples, |case| {
+        let patch = case.text().replace('\r', "");
+        assert_eq!(parse(&patch.replace('\n', "\r\n")), parse(&patch));
+        let Ok(files) = parse(&patch) else { return };
+        assert!(
+            files.iter().map(|file| &*file.path).eq(paths(&patch)),
+            "the gate is told of other files"
+        );
+        for file in files {
+            let Action::Update { hunks, .. } = file.action else { continue };
+            let Ok(changed) = apply(&document, &hunks) else { continue };
+            let marked = |wanted| {
+                hunks
+                    .iter()
+                    .flat_map(|hunk| &hunk.lines)
+                    .filter(move |(mark, _)| *mark == wanted)
+                    .map(|(_, line)| &**line)
+            };
+            let sorted = |lines: &mut dyn Iterator<Item = &str>| {
+                let mut lines: Vec<_> =
+                    lines.map(|line| line.trim_ascii_end().to_owned()).collect();
+                lines.sort();
+                lines
+            };
+            assert_eq!(
+                sorted(&mut str::from_utf8(&changed).unwrap().lines().chain(marked(Mark::Removed))),
+                sorted(&mut TWINS.lines().chain(marked(Mark::Added)))
+            );
+        }
+    });
+}
+
+#[test]
+fn the_diff_to_a_fuzzed_file_gives_that_file_or_is_refused() {
+    omp_test_support::fuzz::fuzz(1_000, &[TWINS], |case| {
+        let wanted = case.text().replace('\r', "");
+        let (old, new): (Vec<_>, Vec<_>) = (TWINS.lines().collect(), wanted.lines().collect());
+        let before = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
+        let ends = old[before..].iter().rev().zip(new[before..].iter().rev());
+        let after = old.len() - ends.take_while(|(old, new)| old == new).count();
+        let context = case.random.usize(1..4);
+        let stretches = [
+            (' ', &old[before.saturating_sub(context)..before]),
+            ('-', &old[before..after]),
+            ('+', &new[before..new.len() + after - old.len()]),
+            (' ', &old[after..old.len().min(after + context)]),
+        ];
+        let lines = stretches
+            .iter()
+            .flat_map(|(mark, lines)| lines.iter().map(move |line| format!("{mark}{line}\n")));
+        match patched(TWINS, &lines.collect::<String>()) {
+            Ok(result) => {
+                assert_eq!(String::from_utf8(result).unwrap().lines().collect::<Vec<_>>(), new)
+            }
+            Err(error) => assert!(error.contains("fits at lines") || old == new, "{error}"),
+        }
+    });
+}

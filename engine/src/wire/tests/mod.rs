@@ -1,4 +1,5 @@
 mod failures;
+mod fuzzed;
 mod recorded;
 mod replies;
 mod requests;

@@ -27,7 +27,7 @@ fn fixture(name: &str) -> String {
     .unwrap()
 }
 
-fn recordings() -> impl Iterator<Item = (Api, String)> {
+pub fn recordings() -> impl Iterator<Item = (Api, String)> {
     SERVED
         .into_iter()
         .flat_map(|(api, name)| CASES.map(|case| (api, fixture(&format!("{name}-{case}.sse")))))
@@ -87,25 +87,6 @@ fn a_reply_that_is_cut_anywhere_is_whole_or_is_tried_again() {
                     assert_eq!(failure.kind, FailureKind::Transient, "at {cut}: {failure:?}")
                 }
             }
-        }
-    }
-}
-
-#[test]
-fn damaged_bytes_never_cause_a_panic_or_deltas_out_of_order() {
-    let mut random = fastrand::Rng::with_seed(11);
-    for (api, stream) in recordings() {
-        let frames: Vec<_> = stream.split_inclusive("\n\n").collect();
-        for _ in 0..20 {
-            let mut shuffled: Vec<_> =
-                frames.iter().flat_map(|frame| vec![*frame; random.usize(0..3)]).collect();
-            shuffled.push("\n");
-            let last = shuffled.len() - 1;
-            shuffled.swap(random.usize(..=last), random.usize(..=last));
-            let mut bytes = shuffled.concat().into_bytes();
-            let at = random.usize(..bytes.len());
-            bytes[at] = random.u8(..);
-            let _ = decode(api, [bytes.as_slice()]);
         }
     }
 }

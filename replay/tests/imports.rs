@@ -1,0 +1,117 @@
+//! Damaged session files: each is refused with a reason, or can be read, exported and imported again.
+
+#![allow(clippy::unwrap_used)]
+
+use std::collections::HashSet;
+
+use omp_engine::mask::Masker;
+use omp_engine::memory::{Bank, Scoping};
+use omp_engine::wire::Request;
+use omp_engine::{Event, Record, State};
+use omp_replay::Transcript;
+use omp_replay::export::{Context, FORMATS};
+use omp_replay::import::{self, Contents, Surroundings};
+use omp_replay::memory::{Mode, Retention};
+use omp_store::Draft;
+use omp_test_support::fuzz::{Case, fuzz};
+use serde_json::{Value, json};
+
+const PEERS: [&str; 2] = ["oh-my-pi", "pi"];
+
+fn fixture(name: &str) -> String {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/sessions");
+    std::fs::read_to_string(format!("{folder}/{name}.jsonl")).unwrap()
+}
+
+fn read(text: &str) -> Option<Contents> {
+    let surroundings = Surroundings { masker: &Masker::default(), blob: &|_| Some(vec![0]) };
+    let read = import::read(text, "the file", &surroundings);
+    read.map_err(|error| assert!(error.message.contains("the file") && error.hint.is_some())).ok()
+}
+
+fn ours() -> Vec<String> {
+    let lines = |records: Vec<Record>| {
+        records.iter().map(|record| format!("{}\n", json!(record))).collect()
+    };
+    let converted = PEERS.map(|name| lines(read(&fixture(name)).unwrap().records));
+    converted.into_iter().chain([fixture("simulated")]).collect()
+}
+
+/// Without the lines that are no events, and numbered anew, or few files would get past the reader.
+fn mended(case: &Case) -> String {
+    let text = case.text();
+    let records = text.lines().filter_map(|line| serde_json::from_str(line).ok());
+    (1..)
+        .zip(records)
+        .map(|(seq, record)| format!("{}\n", json!(Record { seq, ..record })))
+        .collect()
+}
+
+fn check(contents: Contents) -> State {
+    assert!(matches!(contents.records[0].event, Event::SessionStarted { .. }));
+    assert!(contents.records.iter().zip(1..).all(|(record, seq)| record.seq == seq));
+    let mut transcript = Transcript::default();
+    let text: String = contents.records.iter().map(|record| transcript.push(record)).collect();
+    for line in (text + &transcript.finish()).split('\n').filter(|line| !line.is_empty()) {
+        assert!(line.starts_with(['[', '(', ' ']), "{line:?} could pass for the transcript's own");
+    }
+    let state = State::fold(&contents.records);
+    if let Some(request) = Request::next(&state) {
+        serde_json::from_slice::<serde::de::IgnoredAny>(&request.encode()).unwrap();
+    }
+    state
+}
+
+#[test]
+fn a_fuzzed_file_of_a_peer_becomes_a_session_at_rest() {
+    fuzz(300, &PEERS.map(fixture), |case| {
+        let state = read(&case.text()).map(check);
+        assert!(state.is_none_or(|state| state.is_idle()));
+    });
+}
+
+#[test]
+fn a_fuzzed_export_can_be_read() {
+    fuzz(150, &ours(), |case| {
+        for text in [case.text().into_owned(), mended(case)] {
+            read(&text).map(check);
+        }
+    });
+}
+
+#[test]
+fn a_fuzzed_export_can_be_written_in_every_format_and_its_jsonl_loses_nothing() {
+    let retention = Retention {
+        mode: Mode::LastTurn,
+        every_turns: 2,
+        overlap_turns: 1,
+        context: String::new(),
+    };
+    let context = Context {
+        masker: &Masker::default(),
+        retention: &retention,
+        bank: &|_| Some(Bank::new("bank", Scoping::Global, "")),
+        together: &HashSet::new(),
+    };
+    fuzz(20, &ours(), |case| {
+        let Some(Contents { records, .. }) = read(&mended(case)) else { return };
+        let mut draft = Draft::temporary("session").unwrap();
+        records.iter().for_each(|record| draft.push(record.clone()).unwrap());
+        let folder = draft.finish().unwrap();
+        for format in FORMATS {
+            let mut bytes = Vec::new();
+            assert_eq!(format.write_framed(&folder, &context, &mut bytes).unwrap(), None);
+            let text = String::from_utf8(bytes).unwrap();
+            match format.name {
+                "jsonl" => {
+                    assert!(text.contains("[masked:") || read(&text).unwrap().records == records)
+                }
+                "hindsight" => {
+                    assert!(serde_json::from_str::<Value>(&text).unwrap()["items"].is_array())
+                }
+                "html" => assert_eq!(text.matches("<script").count(), 1),
+                _ => assert!(!text.contains(|c: char| c.is_control() && !"\n\t".contains(c))),
+            }
+        }
+    });
+}
