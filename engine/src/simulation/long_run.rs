@@ -3,49 +3,18 @@
 use fastrand::Rng;
 use serde_json::json;
 
-use super::laws::assert_sendable;
-use super::world::{MODELS, Settings};
+use super::recovery::{assert_sendable, opening};
+use super::settings::{MODELS, Settings};
 use crate::approval::{Grant, Grantor, ToolTier};
-use crate::compaction::CompactionPolicy;
-use crate::rules::{self, Effect, Limits, Policy, RetryPolicy};
+use crate::rules::{self, Effect};
 use crate::wire::Request;
 use crate::*;
 
 /// Denser than most code.
 const BYTES_A_TOKEN: f64 = 3.2;
 
-struct Defaults {
-    window: u64,
-}
-
-impl Policy for Defaults {
-    fn find_model(&self, name: &str) -> Result<Model, UserError> {
-        Ok(Model { context_window: self.window, ..Settings.find_model(name)? })
-    }
-
-    fn retry(&self) -> RetryPolicy {
-        Settings.retry()
-    }
-
-    fn fallback(&self, _: &Model) -> Option<Model> {
-        None
-    }
-
-    fn compaction(&self) -> CompactionPolicy {
-        CompactionPolicy {
-            threshold_tokens: None,
-            keep_recent_tokens: 20_000,
-            ..Settings.compaction()
-        }
-    }
-
-    fn limits(&self) -> Limits {
-        Limits::default()
-    }
-}
-
 struct Run {
-    policy: Defaults,
+    policy: Settings,
     state: State,
     random: Rng,
     task: String,
@@ -132,9 +101,14 @@ impl Run {
 /// Returns how often it compacted.
 fn run(turns: u64, window: u64) -> u64 {
     let (state, task, compactions) = Default::default();
-    let mut run =
-        Run { policy: Defaults { window }, state, random: Rng::with_seed(0), task, compactions };
-    run.record(rules::open(&run.state, "session", "/work", "work".into()));
+    let mut run = Run {
+        policy: Settings { window, ..Settings::default() },
+        state,
+        random: Rng::with_seed(0),
+        task,
+        compactions,
+    };
+    run.record(opening(&run.state));
     for turn in 0..turns {
         run.command(Command::SetModel { name: MODELS[(turn * 16 / turns) as usize % 4].into() });
         run.task = format!("task {turn}.");

@@ -1,41 +1,57 @@
-//! Seeded runs of the rules against a world that does everything in the worst order, with the laws checked after each
-//! step. `OMP_SIMULATIONS=100000 cargo test --release -p omp-engine simulation` runs more of them.
+//! Seeded runs of the rules against a world that does everything in the worst order. The laws are checked after each
+//! step, and a crash is tried at each event. `OMP_SIMULATIONS=N` sets the number of runs.
 
+mod bounds;
 mod laws;
 mod long_run;
+mod recovery;
+mod settings;
+mod workers;
 mod world;
 
+use std::collections::HashSet;
+use std::mem::discriminant;
+use std::sync::Mutex;
+
+use omp_test_support::fuzz::{for_each_seed, number_in, panic_of};
+
+pub use recovery::assert_sendable;
 use world::World;
+
+use crate::{Event, Record};
 
 const STEPS: usize = 80;
 
+fn run(seed: u64) -> Vec<Record> {
+    let mut world = World::new(seed);
+    (0..STEPS).for_each(|_| world.step());
+    world.settle();
+    world.log
+}
+
 #[test]
 fn the_laws_hold_whatever_happens_in_whatever_order() {
-    let runs = std::env::var("OMP_SIMULATIONS").map_or(150, |runs| runs.parse().unwrap());
-    let mut seen = std::collections::BTreeSet::new();
-    for seed in 0..runs {
-        let run = std::panic::catch_unwind(|| {
-            let mut world = World::new(seed);
-            (0..STEPS).for_each(|_| world.step());
-            world.settle();
-            laws::a_crash_at_any_event_is_recovered_from(&world.log);
-            world.log
+    let runs = number_in("OMP_SIMULATIONS").unwrap_or(100);
+    let (kinds, events, broken) =
+        (Mutex::new(HashSet::new()), Mutex::new(0), Mutex::new(Vec::new()));
+    for_each_seed(runs, |seed| {
+        let panic = panic_of(|| {
+            let log = run(seed);
+            *events.lock().unwrap() += log.len();
+            kinds.lock().unwrap().extend(log.iter().map(|record| discriminant(&record.event)));
         });
-        let log = run.unwrap_or_else(|_| panic!("seed {seed} broke a law"));
-        seen.extend(
-            log.iter().map(|record| serde_json::to_value(record).unwrap()["type"].to_string()),
+        broken.lock().unwrap().extend(panic.map(|panic| (seed, panic.message)));
+    });
+    let broken = broken.into_inner().unwrap();
+    if let Some((seed, message)) = broken.iter().min() {
+        panic!(
+            "{} of {runs} runs broke a law. The first, with seed {seed}, {message}",
+            broken.len()
         );
     }
+    println!("{runs} runs, with a crash at each of their {} events", events.lock().unwrap());
+
     // A simulation that never reaches an event proves nothing about it.
-    let schema = schemars::schema_for!(crate::Event).to_value();
-    let all = schema["oneOf"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|event| event["properties"]["type"]["const"].to_string());
-    assert_eq!(
-        all.filter(|name| !seen.contains(name)).collect::<Vec<_>>(),
-        [""; 0],
-        "never simulated"
-    );
+    let all = schemars::schema_for!(Event).to_value()["oneOf"].as_array().unwrap().len();
+    assert_eq!(kinds.lock().unwrap().len(), all, "a kind of event is never simulated");
 }

@@ -1,0 +1,101 @@
+//! The user's settings, which differ from run to run.
+
+use fastrand::Rng;
+
+use crate::compaction::CompactionPolicy;
+use crate::memory::{Backend, Choice};
+use crate::rules::{Limits, Policy, RetryPolicy};
+use crate::{Model, Prices, ThinkingLevel, UserError};
+
+pub const MODELS: [&str; 5] =
+    ["anthropic-messages", "openai-completions", "openai-responses", "google-generative-ai", "?"];
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub window: u64,
+    pub compaction: CompactionPolicy,
+    pub limits: Limits,
+    pub takes_snapshots: bool,
+    pub has_planner: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            window: 128_000,
+            compaction: CompactionPolicy {
+                automatic: true,
+                threshold_tokens: None,
+                threshold_percent: None,
+                keep_recent_tokens: 20_000,
+            },
+            limits: Limits::default(),
+            takes_snapshots: true,
+            has_planner: false,
+        }
+    }
+}
+
+impl Settings {
+    /// Small enough for a few steps to reach each limit.
+    pub fn random(random: &mut Rng) -> Self {
+        let mut mostly = || random.u8(..4) > 0;
+        Self {
+            window: if mostly() { 128_000 } else { 600 },
+            compaction: CompactionPolicy {
+                automatic: mostly(),
+                threshold_tokens: mostly().then_some(400),
+                threshold_percent: None,
+                keep_recent_tokens: 60,
+            },
+            limits: Limits {
+                dollars: (!mostly()).then_some(0.03),
+                millis: (!mostly()).then_some(1),
+            },
+            takes_snapshots: mostly(),
+            has_planner: mostly(),
+        }
+    }
+}
+
+impl Policy for Settings {
+    fn find_model(&self, name: &str) -> Result<Model, UserError> {
+        let api =
+            serde_json::from_value(name.into()).map_err(|_| UserError::usage("unknown model"))?;
+        Ok(Model {
+            context_window: self.window,
+            reasoning: true,
+            vision: name != MODELS[1],
+            prices: (name != MODELS[3]).then(|| Prices { input: 100.0, ..Prices::default() }),
+            ..Model::new("simulated", name, api)
+        })
+    }
+
+    fn retry(&self) -> RetryPolicy {
+        RetryPolicy { max_retries: 2, base_delay_ms: 10, max_delay_ms: 1000 }
+    }
+
+    fn fallback(&self, failed: &Model) -> Option<Model> {
+        self.find_model(MODELS[0]).ok().filter(|model| model != failed)
+    }
+
+    fn compaction(&self) -> CompactionPolicy {
+        self.compaction
+    }
+
+    fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    fn takes_snapshots(&self) -> bool {
+        self.takes_snapshots
+    }
+
+    fn memory(&self) -> Choice {
+        Choice { backend: Backend::Hindsight, automatic: true }
+    }
+
+    fn planner(&self) -> Result<Option<(Model, Option<ThinkingLevel>)>, UserError> {
+        Ok(self.has_planner.then_some((self.find_model(MODELS[2])?, Some(ThinkingLevel::Max))))
+    }
+}
