@@ -15,3 +15,5 @@ pub use edit::{Edit, EditError, apply, help};
 pub use ipynb::{Ipynb, NoHeading};
 pub use nearest::nearest;
 pub use sighting::{Seen, Sighting};
+
+pub use crate::wire::digest;
