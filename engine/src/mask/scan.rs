@@ -53,6 +53,8 @@ pub(super) struct Cursor {
     key: Key,
     /// Before this, lines of base64 belong to a certificate or the like.
     public_until: usize,
+    /// No token starts before this.
+    plain_until: usize,
 }
 
 /// What has been seen of the private key that the cursor is in.
@@ -69,7 +71,8 @@ enum Key {
 impl Cursor {
     /// For a text that has lost its first `bytes`.
     pub(super) fn shift(&mut self, bytes: usize) {
-        for position in [&mut self.at, &mut self.key_until, &mut self.public_until] {
+        let Self { at, key_until, public_until, plain_until, key: _ } = self;
+        for position in [at, key_until, public_until, plain_until] {
             *position = position.saturating_sub(bytes);
         }
     }
@@ -105,7 +108,10 @@ impl Masker {
                     }
                 }
             }
-            let (kind, fit) = match (shapes::token(before, rest, is_whole), cursor.key) {
+            let (kind, fit) = match (
+                shapes::token(before, rest, is_whole, &mut cursor.plain_until),
+                cursor.key,
+            ) {
                 ((_, Fit::No), _) if !cursor.is_in_key() => (PRIVATE_KEY, bare),
                 ((_, Fit::No), Key::Bare) => {
                     (PRIVATE_KEY, shapes::bare_key_goes_on(before, rest, is_whole))

@@ -65,6 +65,8 @@ pub(super) const BLOCK_BEGINS: &str = "BEGIN ";
 pub(super) const BLOCK_ENDS: &str = "END ";
 /// No token is longer, which bounds what a stream holds back.
 const LONGEST: usize = 8192;
+/// A run this long is read once, and not again for each prefix in it.
+const LONG_RUN: usize = 256;
 
 pub(super) fn prefixes() -> impl Iterator<Item = &'static str> {
     SHAPES.iter().map(|(_, prefix, _)| *prefix).chain([KEY_BOUNDARY, BLOCK_BEGINS, BLOCK_ENDS])
@@ -96,14 +98,27 @@ pub fn may_be_in_a_key(line: &[u8]) -> bool {
     runs.any(|run| run.len() >= FULL_KEY_LINE || run.len() == line.len() && run.len() >= 4)
 }
 
-/// The kind of token that `text` starts with.
-pub(super) fn token(before: &[u8], text: &[u8], is_whole: bool) -> (&'static str, Fit) {
+/// The kind of token that `text` starts with. None starts before `plain_until`, which a long run that is none moves on.
+pub(super) fn token(
+    before: &[u8],
+    text: &[u8],
+    is_whole: bool,
+    plain_until: &mut usize,
+) -> (&'static str, Fit) {
+    if before.len() < *plain_until {
+        return ("", Fit::No);
+    }
     let fits = SHAPES.iter().map(|&(kind, prefix, body)| {
         let fit = match literal(text, prefix.as_bytes(), is_whole) {
             Fit::Yes(_) | Fit::Undecided if !starts_a_word(before) => Fit::No,
             Fit::Yes(length) => match fit_body(&text[length..], body, is_whole) {
-                Fit::Yes(more) => Fit::Yes(length + more),
-                other => other,
+                None => Fit::Undecided,
+                Some(Ok(more)) => Fit::Yes(length + more),
+                Some(Err(..LONG_RUN)) => Fit::No,
+                Some(Err(more)) => {
+                    *plain_until = before.len() + length + more;
+                    Fit::No
+                }
             },
             other => other,
         };
@@ -123,13 +138,14 @@ fn starts_a_word(before: &[u8]) -> bool {
     }
 }
 
-fn fit_body(text: &[u8], body: Body, is_whole: bool) -> Fit {
+/// The length of the run that is the body, or that fails to be. `None` if more of it may come.
+fn fit_body(text: &[u8], body: Body, is_whole: bool) -> Option<Result<usize, usize>> {
     let others: &[u8] = match body {
         Body::Alphanumeric(_) | Body::Capitals(_) => b"",
         Body::Dashed(_) => b"-_",
         Body::WebToken => b"-_.",
     };
-    let Some(mut run) = run(text, others, is_whole) else { return Fit::Undecided };
+    let mut run = run(text, others, is_whole)?;
     while let [rest @ .., b'.'] = run {
         run = rest;
     }
@@ -142,7 +158,7 @@ fn fit_body(text: &[u8], body: Body, is_whole: bool) -> Fit {
             parts.len() == 3 && parts[1].starts_with(b"eyJ") && parts[2].len() >= 16
         }
     };
-    if fits { Fit::Yes(run.len()) } else { Fit::No }
+    Some(if fits { Ok(run.len()) } else { Err(run.len()) })
 }
 
 /// One line of base64 in a private key. Each is masked apart, so that line numbers stay true.

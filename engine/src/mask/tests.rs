@@ -216,6 +216,15 @@ fn a_stream_holds_back_only_what_may_be_a_secret() {
     assert!(endless.len() > 10_000);
 }
 
+#[test]
+fn a_flood_of_prefixes_is_read_once_and_hides_no_token_after_it() {
+    for prefix in ["sk-", "eyJ."] {
+        let flood = prefix.repeat(100_000);
+        let masked = masker().mask(&format!("{flood} {}", tokens()[0])).into_owned();
+        assert!(masked.starts_with(&format!("{flood} [masked:api-key:")));
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), ..ProptestConfig::default() })]
 

@@ -20,7 +20,9 @@ use fastrand::Rng;
 
 pub use mutate::mutate;
 
-const MOST_SHRINKING_TRIES: usize = 2_000;
+/// Roughly, so that a long input is not fed a byte at a time.
+const MOST_PIECES: usize = 200;
+const SHRINKING_TIME: Duration = Duration::from_secs(5);
 
 pub struct Case {
     pub bytes: Vec<u8>,
@@ -47,7 +49,7 @@ impl Case {
 
     fn cuts(&self, length: usize) -> Vec<usize> {
         let mut random = self.random.clone();
-        let longest = 1 << random.u32(..12);
+        let longest = (length / MOST_PIECES).max(1 << random.u32(..12));
         let next = |at: &usize| (*at < length).then(|| length.min(at + random.usize(1..=longest)));
         std::iter::successors(Some(0), next).collect()
     }
@@ -132,7 +134,8 @@ pub fn panic_of(work: impl FnOnce()) -> Option<Panic> {
 /// Takes out ever shorter stretches, as long as what is left still `fails`.
 fn shrink(mut bytes: Vec<u8>, fails: impl Fn(&[u8]) -> bool) -> Vec<u8> {
     let (mut stretch, mut at) = (bytes.len().div_ceil(2), 0);
-    for _ in 0..MOST_SHRINKING_TRIES {
+    let start = Instant::now();
+    while start.elapsed() < SHRINKING_TIME {
         if at >= bytes.len() {
             (stretch, at) = (stretch / 2, 0);
         }
