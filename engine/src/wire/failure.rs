@@ -115,6 +115,11 @@ pub(super) fn in_stream(data: &str) -> Failure {
     classify(None, data, None)
 }
 
+/// The server gave a `reason` for the reply's end that is no good one.
+pub(super) fn bad_ending(kind: FailureKind, reason: &str) -> Failure {
+    Failure::new(kind, brief(&format!("the server ended the reply with `{reason}`")))
+}
+
 pub(super) fn unreadable(data: &str, error: &serde_json::Error) -> Failure {
     Failure::new(FailureKind::Transient, brief(&format!("{UNREADABLE} ({error}): {data}")))
 }

@@ -184,10 +184,7 @@ fn stop(reason: &str) -> Result<Option<Stop>, Failure> {
         "length" | "max_tokens" | "model_length" => Some(Stop::Length),
         "content_filter" => Some(Stop::Filtered),
         "error" | "network_error" | "insufficient_system_resource" => {
-            return Err(Failure::new(
-                FailureKind::Transient,
-                format!("the server ended the reply with `{reason}`"),
-            ));
+            return Err(failure::bad_ending(FailureKind::Transient, reason));
         }
         _ => Some(Stop::Done),
     })

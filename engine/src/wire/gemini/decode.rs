@@ -168,8 +168,7 @@ impl Counts {
 }
 
 fn stop(reason: &str) -> Result<Option<Stop>, Failure> {
-    let failed =
-        |kind| Err(Failure::new(kind, format!("the server ended the reply with `{reason}`")));
+    let failed = |kind| Err(failure::bad_ending(kind, reason));
     match reason {
         "" | "FINISH_REASON_UNSPECIFIED" => Ok(None),
         "STOP" => Ok(Some(Stop::Done)),

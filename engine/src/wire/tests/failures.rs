@@ -79,6 +79,8 @@ fn a_message_is_the_servers_own_on_one_short_line() {
     );
     assert_eq!(message(r#"{"error":"model not found"}"#), "model not found (HTTP 400)");
     assert_eq!(message(""), "HTTP 400");
+    let ending = events(Api::Gemini, r#"{"candidates":[{"finishReason":"A\nB"}]}"#).unwrap_err();
+    assert_eq!(ending.message, "the server ended the reply with `A B`");
     assert!(message(&"word ".repeat(9_000)).len() < 700);
     assert!(message(&"请求过长".repeat(200)).starts_with("请求过长"));
 }
