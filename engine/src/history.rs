@@ -61,6 +61,7 @@ pub fn before(state: &State, limit: Seq) -> Vec<Item<'_>> {
     );
     for entry in state.entries_before(limit) {
         match &entry.block {
+            Block::Message(message) if message.is_empty() => {}
             Block::Message(message) => {
                 history.add_user_calls_finished_before(entry.seq);
                 history.items.push(user_item(message));

@@ -37,14 +37,17 @@ fn ours() -> Vec<String> {
     converted.into_iter().chain([fixture("simulated")]).collect()
 }
 
-/// Without the lines that are no events, and numbered anew, or few files would get past the reader.
+/// Without the lines that would be refused, and numbered anew, or few files would get past the reader.
 fn mended(case: &Case) -> String {
     let text = case.text();
     let records = text.lines().filter_map(|line| serde_json::from_str(line).ok());
-    (1..)
-        .zip(records)
-        .map(|(seq, record)| format!("{}\n", json!(Record { seq, ..record })))
-        .collect()
+    let mut state = State::default();
+    let line = |record: Record| {
+        let record = Record { seq: state.seq + 1, ..record };
+        state.admits(&record.event).then(|| state.apply(&record))?;
+        Some(format!("{}\n", json!(record)))
+    };
+    records.filter_map(line).collect()
 }
 
 fn check(contents: Contents) -> State {
@@ -55,11 +58,40 @@ fn check(contents: Contents) -> State {
     for line in (text + &transcript.finish()).split('\n').filter(|line| !line.is_empty()) {
         assert!(line.starts_with(['[', '(', ' ']), "{line:?} could pass for the transcript's own");
     }
-    let state = State::fold(&contents.records);
+    let mut state = State::default();
+    for record in &contents.records {
+        assert!(state.admits(&record.event), "its own export would be refused");
+        state.apply(record);
+    }
     if let Some(request) = Request::next(&state) {
         serde_json::from_slice::<serde::de::IgnoredAny>(&request.encode()).unwrap();
     }
     state
+}
+
+#[test]
+fn an_event_that_would_leave_a_reply_open_for_good_is_refused_by_its_line() {
+    let start = json!({"type": "session_started", "format": 1, "id": "a", "cwd": "/"});
+    let prompt = json!({"type": "message_added", "message": {"text": "go"}});
+    let request = json!({"type": "request_started", "codec": 0, "digest": "", "bytes": 0});
+    let compaction = json!({"type": "compaction_started", "keep_from": 1});
+    for events in
+        [vec![&start, &request], vec![&start, &start], vec![&start, &prompt, &request, &compaction]]
+    {
+        let line = |(seq, event): (u64, &&Value)| {
+            format!("{{\"seq\":{seq},\"at\":0,{}\n", &event.to_string()[1..])
+        };
+        let text: String = (1..).zip(&events).map(line).collect();
+        let surroundings = Surroundings { masker: &Masker::default(), blob: &|_| None };
+        let error = import::read(&text, "it", &surroundings).unwrap_err();
+        assert_eq!(
+            error.message,
+            format!(
+                "line {} of it holds an event that cannot follow those before it",
+                events.len()
+            )
+        );
+    }
 }
 
 #[test]

@@ -9,10 +9,13 @@ use crate::files::Sighting;
 use crate::rules::{self, Effect};
 use crate::*;
 
+/// Without the events that an import would refuse.
 fn after(events: impl IntoIterator<Item = Event>) -> State {
     let mut state = State::default();
-    for (seq, event) in (1..).zip(opening(&state).into_iter().chain(events)) {
-        state.apply(&Record { seq, at: 0, event });
+    for event in opening(&state).into_iter().chain(events) {
+        if state.admits(&event) {
+            state.apply(&Record { seq: state.seq + 1, at: 0, event });
+        }
     }
     state
 }
@@ -72,6 +75,11 @@ fn an_imported_chain_of_calls_overflows_no_stack() {
         arguments: String::new(),
     };
     assert!(!after((1..100_000).map(issued)).belongs_to_turn(100_000));
+}
+
+#[test]
+fn an_imported_message_that_is_empty_is_not_sent() {
+    assert_eq!(history::of(&after([Event::MessageAdded { message: Message::default() }])), []);
 }
 
 #[test]

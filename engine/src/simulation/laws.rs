@@ -109,7 +109,9 @@ impl Witness {
     }
 
     fn check_is_new(&mut self, record: &Record, line: &str) {
-        let follows = record.seq == self.copy.seq + 1 && record.at >= self.copy.updated_at;
+        let follows = record.seq == self.copy.seq + 1
+            && record.at >= self.copy.updated_at
+            && self.copy.admits(&record.event);
         assert!(follows, "law 3: {line} does not follow the last event");
         assert!(line.len() <= LARGEST_EVENT, "law 3: {line} is too large to be new");
         for quoted in line.split(PROMPT).skip(1) {

@@ -6,6 +6,7 @@ mod apply;
 mod block;
 mod compact;
 mod ledger;
+mod order;
 mod rewind;
 
 use std::ops::Range;

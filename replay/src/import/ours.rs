@@ -3,13 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use omp_engine::subagents::{self, Parent};
-use omp_engine::{Display, Event, FORMAT_VERSION, Record, UserError};
+use omp_engine::{Display, Event, FORMAT_VERSION, Record, State, UserError};
 
 use super::{Contents, Line, bad_line};
 use crate::export::SubagentHeading;
 
 pub fn read(lines: impl Iterator<Item = Line>, name: &str) -> Result<Contents, UserError> {
-    let (mut whole, mut awaited) = (Contents::default(), HashSet::new());
+    let (mut whole, mut state, mut awaited) =
+        (Contents::default(), State::default(), HashSet::new());
     for line in lines {
         let (number, value) = line?;
         let unknown = |error: serde_json::Error| {
@@ -27,6 +28,7 @@ pub fn read(lines: impl Iterator<Item = Line>, name: &str) -> Result<Contents, U
                 ));
             }
             whole.subagents.push((session, Contents::default()));
+            state = State::default();
             continue;
         }
         let contents = match whole.subagents.last_mut() {
@@ -38,7 +40,7 @@ pub fn read(lines: impl Iterator<Item = Line>, name: &str) -> Result<Contents, U
             continue;
         }
         let record: Record = serde_json::from_value(value).map_err(unknown)?;
-        let due = contents.records.len() as u64 + 1;
+        let due = state.seq + 1;
         match record.event {
             Event::SessionStarted { format, .. } if format > FORMAT_VERSION => {
                 let message = format!(
@@ -50,15 +52,16 @@ pub fn read(lines: impl Iterator<Item = Line>, name: &str) -> Result<Contents, U
                 let fault = format!("holds event {}, where event {due} is due", record.seq);
                 return Err(bad_line(name, number, &fault));
             }
-            _ if matches!(record.event, Event::SessionStarted { .. }) != (due == 1) => {
+            _ if !state.admits(&record.event) => {
                 return Err(bad_line(
                     name,
                     number,
-                    "is out of place: a session starts once, with its first event",
+                    "holds an event that cannot follow those before it",
                 ));
             }
             _ => {
                 awaited.extend(subagents::started_by(&record.event).map(str::to_owned));
+                state.apply(&record);
                 contents.records.push(record);
             }
         }
