@@ -34,8 +34,14 @@ const PYTHON: Files = files![
     "omp_kernel/tracebacks.py",
 ];
 
-const JS: Files =
-    files!["runner.cjs", "js/channel.cjs", "js/evaluate.cjs", "js/imports.cjs", "js/prelude.cjs",];
+const JS: Files = files![
+    "runner.cjs",
+    "js/channel.cjs",
+    "js/evaluate.cjs",
+    "js/imports.cjs",
+    "js/interrupts.cjs",
+    "js/prelude.cjs",
+];
 
 /// The script to run. A file that is missing or not as it should be is written anew.
 pub(super) fn unpack(language: Language, home: &Path) -> Result<PathBuf, UserError> {

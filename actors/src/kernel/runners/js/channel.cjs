@@ -47,10 +47,9 @@ const waiting = new Map();
 const survive = () => {};
 let lastCall = CELL;
 
-/**
- * A promise cannot be stopped, so SIGINT ends the kernel, unless the cell waits for a tool. Then omp fails the call,
- * and the cell can unwind.
- */
+const waitsForTool = () => waiting.size > 0;
+
+/** The kernel outlives a SIGINT meanwhile, on Bun too: omp fails the call, and the cell can unwind. */
 async function call(name, args) {
   const id = ++lastCall;
   if (waiting.size === 0) process.on("SIGINT", survive);
@@ -78,4 +77,4 @@ function listen(onCell, onClose) {
   });
 }
 
-module.exports = { call, listen, send };
+module.exports = { call, listen, send, waitsForTool };

@@ -15,14 +15,26 @@ function bunEvaluator() {
 
 /** V8 has one too, which only its inspector can reach. The session is within this process, and opens no port. */
 function nodeEvaluator() {
+  const { breakable, interruptible } = require("./interrupts.cjs");
   const session = new (require("node:inspector").Session)();
   session.connect();
-  const post = (method, params) =>
-    new Promise((resolve, reject) => {
-      session.post(`Runtime.${method}`, params, (error, answer) => (error ? reject(error) : resolve(answer)));
-    });
-  const run = (expression) => post("evaluate", { expression, replMode: true, objectGroup: "cell" });
+  async function post(method, params, guard = (work) => work()) {
+    let settle;
+    const answered = new Promise((resolve) => (settle = resolve));
+    guard(() => session.post(`Runtime.${method}`, params, (...results) => settle(results)));
+    const [error, answer] = await answered;
+    if (error) throw error;
+    return answer;
+  }
+  const run = (expression, guard) => post("evaluate", { expression, replMode: true, objectGroup: "cell" }, guard);
   const fault = async (code) => (await run(`if (false) {${code}\n}`)).exceptionDetails?.exception.description;
+
+  /** V8 would answer for a cell that was given up in the middle of collecting it, which crashes Node.js. */
+  function abandon(error) {
+    session.disconnect();
+    session.connect();
+    throw error;
+  }
 
   async function localValue({ objectId, value, unserializableValue }) {
     const holder = (await post("evaluate", { expression: "globalThis", objectGroup: "cell" })).result;
@@ -49,7 +61,8 @@ function nodeEvaluator() {
 
   return async (code, filename) => {
     const script = await runnable(code);
-    const { result, exceptionDetails } = await run(`${script}\n//# sourceURL=${filename}`);
+    const named = `${script}\n//# sourceURL=${filename}`;
+    const { result, exceptionDetails } = await interruptible(() => run(named, breakable)).catch(abandon);
     const [value] = await localValue(exceptionDetails?.exception ?? result);
     if (!exceptionDetails) return value;
     // An error in the cell's own syntax has no frame to say where it is.
