@@ -38,3 +38,7 @@ mod web;
 pub use environment::{Environment, Options};
 pub use reporter::{CallResult, Inspect, Pose, Reported, Reporter, RunCall};
 pub use supervised::Supervised;
+
+fn now() -> omp_engine::Millis {
+    jiff::Timestamp::now().as_millisecond().try_into().unwrap_or(0)
+}

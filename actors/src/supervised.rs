@@ -1,10 +1,19 @@
 //! An actor that starts at first need, and again after a panic.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use actix::{Actor, Addr, Context};
+use futures_util::FutureExt;
 
 use crate::Environment;
+
+pub const PANICKED: &str = "omp itself failed at this step, which is a bug in omp";
+
+/// `None` if the work panicked.
+pub async fn contained<T>(work: impl Future<Output = T>) -> Option<T> {
+    AssertUnwindSafe(work).catch_unwind().await.ok()
+}
 
 /// actix's own `Supervisor` does not restart after a panic: the address closes for good, and the job in hand fails
 /// with a `MailboxError`. This gives the next job a new actor.
@@ -24,12 +33,33 @@ impl<A: Actor<Context = Context<A>>> Supervised<A> {
 
     /// Starts nothing.
     pub fn running(&self) -> Option<Addr<A>> {
-        self.address.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.current().clone()
     }
 
     pub fn address(&self) -> Addr<A> {
-        let mut address = self.address.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut address = self.current();
         address.take_if(|address| !address.connected());
         address.get_or_insert_with(|| (self.make)().start()).clone()
+    }
+
+    /// A panic in the future that a handler has returned leaves the actor running, in a state that nobody planned.
+    pub fn retire(&self) {
+        self.current().take();
+    }
+
+    fn current(&self) -> MutexGuard<'_, Option<Addr<A>>> {
+        self.address.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(test)]
+impl<A: Actor<Context = Context<A>>> Supervised<A> {
+    /// Puts an actor in place that takes its jobs in, does none, and panics when the guard is dropped.
+    pub fn doom(&self) -> tokio_util::sync::DropGuard {
+        let (moment, mut context) = (tokio_util::sync::CancellationToken::new(), Context::new());
+        let panics = moment.clone().cancelled_owned().map(|()| panic!("the actor broke"));
+        actix::AsyncContext::wait(&mut context, actix::fut::wrap_future(panics));
+        *self.current() = Some(context.run((self.make)()));
+        moment.drop_guard()
     }
 }

@@ -2,17 +2,14 @@
 //!
 //! Invariant: it is out of sight until it is whole, so a failure or a kill leaves no half of a session.
 
-use std::fs::{self, Permissions};
-use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
+use std::{fs, io};
 
 use omp_engine::{Record, Seq, State, UserError};
-use tempfile::TempDir;
 
 use crate::files::{self, UnsyncedFolders};
-use crate::{SessionFolder, Store, Writer};
+use crate::{Scratch, SessionFolder, Store, Writer};
 
 const WORKSHOP: &str = "omp-draft-";
 /// Small enough that a frame of deltas needs no blob.
@@ -68,9 +65,9 @@ impl Store {
         names.filter(|name| name.starts_with(WORKSHOP)).map(|name| self.home().join(name)).collect()
     }
 
-    fn new_workshop(&self) -> io::Result<TempDir> {
+    fn new_workshop(&self) -> io::Result<Scratch> {
         UnsyncedFolders::default().create(self.home())?;
-        private_folder(self.home())
+        Scratch::named(WORKSHOP, self.home())
     }
 
     /// Beside the sessions: out of their list, and in reach of a rename.
@@ -79,22 +76,13 @@ impl Store {
     }
 }
 
-fn private_folder(within: &Path) -> io::Result<TempDir> {
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(WORKSHOP).permissions(Permissions::from_mode(0o700)).tempdir_in(within)
-}
-
 impl Draft {
     /// One that is only to be read, and never published.
     pub fn temporary(id: &str) -> Result<Self, UserError> {
-        let workshop = private_folder(&std::env::temp_dir()).map_err(|error| {
-            UserError::new(format!("cannot make a temporary folder: {error}"))
-                .hint("set TMPDIR to one that you can write to")
-        })?;
-        Self::start(workshop, id)
+        Self::start(Scratch::new()?, id)
     }
 
-    fn start(workshop: TempDir, id: &str) -> Result<Self, UserError> {
+    fn start(workshop: Scratch, id: &str) -> Result<Self, UserError> {
         let folder = SessionFolder::within(workshop, id);
         let (commit, commits) = mpsc::channel();
         let writer = Writer::start(folder.lock()?, move |result| drop(commit.send(result)));

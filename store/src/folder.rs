@@ -8,10 +8,11 @@ use omp_engine::state::FOLD_VERSION;
 use omp_engine::{FORMAT_VERSION, Seq, State, UserError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tempfile::TempDir;
 
 use crate::chunk::Chunk;
-use crate::{Cause, Damage, Lock, Meta, Records, Stamp, damage, files, lock, meta, snapshot};
+use crate::{
+    Cause, Damage, Lock, Meta, Records, Scratch, Stamp, damage, files, lock, meta, snapshot,
+};
 
 /// The folder of a session's outputs that were cut, one file a call.
 pub const ARTIFACTS: &str = "artifacts";
@@ -21,7 +22,7 @@ pub const ARTIFACTS: &str = "artifacts";
 pub struct SessionFolder {
     path: PathBuf,
     /// Holds a session that is in no store.
-    workshop: Option<Arc<TempDir>>,
+    workshop: Option<Arc<Scratch>>,
 }
 
 impl PartialEq for SessionFolder {
@@ -61,7 +62,7 @@ impl SessionFolder {
         Self { path, workshop: None }
     }
 
-    pub(crate) fn within(workshop: TempDir, id: &str) -> Self {
+    pub(crate) fn within(workshop: Scratch, id: &str) -> Self {
         Self { path: workshop.path().join(id), workshop: Some(Arc::new(workshop)) }
     }
 

@@ -18,6 +18,8 @@ const HEADER_BYTES: usize = 30;
 pub const PIECE_BYTES: usize = 4096 - HEADER_BYTES;
 /// A larger frame goes to a blob.
 pub const MOST_INLINE_BYTES: usize = 64 << 10;
+/// Decoding recurses. The deepest that an event can hold is a tool's schema, which as JSON has at most 128 levels.
+const MOST_NESTING: usize = 200;
 
 #[derive(Debug)]
 pub struct Frame {
@@ -39,6 +41,7 @@ pub fn encode(records: &[Record]) -> Result<Vec<u8>, rmp_serde::encode::Error> {
 
 pub fn decode(bytes: &[u8], seqs: Range<Seq>) -> Result<Vec<Record>, String> {
     let mut decoder = rmp_serde::Deserializer::from_read_ref(bytes);
+    decoder.set_max_depth(MOST_NESTING);
     seqs.map(|seq| match Record::deserialize(&mut decoder) {
         Ok(record) if record.seq == seq => Ok(record),
         Ok(record) => Err(format!("event {} stands in the place of event {seq}", record.seq)),

@@ -17,6 +17,7 @@ mod frame;
 mod lock;
 mod meta;
 mod reader;
+mod scratch;
 mod snapshot;
 mod writer;
 
@@ -25,7 +26,8 @@ pub use damage::{Cause, Damage};
 pub use draft::Draft;
 pub use files::Stamp;
 pub use folder::{ARTIFACTS, Loaded, SessionFolder};
-pub use lock::Lock;
+pub use lock::{Lock, LockedFile};
 pub use meta::Meta;
 pub use reader::Records;
+pub use scratch::Scratch;
 pub use writer::Writer;

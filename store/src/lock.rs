@@ -15,50 +15,63 @@ use crate::files::{self, UnsyncedFolders};
 const LOCK: &str = "lock";
 const OWNER: &str = "owner";
 
+/// A private file, open for writing, that no other process can lock until this is dropped.
+#[derive(Debug)]
+pub struct LockedFile(pub File);
+
+impl LockedFile {
+    /// `None` if another has it, and this one is not to wait.
+    pub fn open(path: &Path, waits: bool) -> io::Result<Option<Self>> {
+        let file = files::open_private(path)?;
+        match if waits { file.lock().map_err(TryLockError::Error) } else { file.try_lock() } {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+}
+
+impl Drop for LockedFile {
+    /// Closing would not do: a child between its fork and its exec shares the file.
+    fn drop(&mut self) {
+        self.0.unlock().ok();
+    }
+}
+
 /// The right to append to a session.
 #[derive(Debug)]
 pub struct Lock {
     pub(crate) folder: SessionFolder,
     pub(crate) unsynced: UnsyncedFolders,
-    files: [File; 2],
+    _files: [LockedFile; 2],
 }
 
 impl Lock {
     pub(crate) fn take(folder: &SessionFolder) -> Result<Self, UserError> {
-        match Self::try_take(folder) {
-            Ok(lock) => Ok(lock),
-            Err(TryLockError::WouldBlock) => Err(refusal(folder)),
-            Err(TryLockError::Error(error)) => Err(folder.cannot_write(&error)),
-        }
+        let lock = Self::try_take(folder).map_err(|error| folder.cannot_write(&error))?;
+        lock.ok_or_else(|| refusal(folder))
     }
 
-    fn try_take(folder: &SessionFolder) -> Result<Self, TryLockError> {
+    fn try_take(folder: &SessionFolder) -> io::Result<Option<Self>> {
         let mut unsynced = UnsyncedFolders::default();
-        unsynced.create(folder.path()).map_err(TryLockError::Error)?;
-        let lock = files::open_private(&folder.path().join(LOCK)).map_err(TryLockError::Error)?;
-        lock.try_lock()?;
-        let owner = announce(folder.path()).map_err(TryLockError::Error)?;
-        Ok(Self { folder: folder.clone(), unsynced, files: [owner, lock] })
-    }
-
-    pub fn folder(&self) -> &SessionFolder {
-        &self.folder
-    }
-}
-
-impl Drop for Lock {
-    /// Closing would not do: a child between its fork and its exec shares the files.
-    fn drop(&mut self) {
-        self.files.iter().for_each(|file| drop(file.unlock()));
+        unsynced.create(folder.path())?;
+        let Some(lock) = LockedFile::open(&folder.path().join(LOCK), false)? else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            folder: folder.clone(),
+            unsynced,
+            _files: [announce(folder.path())?, lock],
+        }))
     }
 }
 
-fn announce(session: &Path) -> io::Result<File> {
+fn announce(session: &Path) -> io::Result<LockedFile> {
     let mut owner = files::open_private(&session.join(OWNER))?;
     // Padded, so that one write replaces any earlier number.
     owner.write_all(format!("{:<10}\n", std::process::id()).as_bytes())?;
     owner.lock()?;
-    Ok(owner)
+    Ok(LockedFile(owner))
 }
 
 pub fn is_held(session: &Path) -> bool {

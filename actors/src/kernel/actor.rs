@@ -14,6 +14,10 @@ use super::cell::{self, CellEvent};
 use super::interpreter::{Interpreter, Resting};
 use super::settings::{KERNEL_MODE, KernelMode};
 use crate::Environment;
+use crate::supervised::contained;
+
+/// In the place of an interpreter's exit status.
+pub const BY_A_PANIC: &str = "through a bug in omp";
 
 pub struct Kernel {
     environment: Arc<Environment>,
@@ -55,10 +59,13 @@ impl Handler<RunCell> for Kernel {
         let slot = self.slots.entry(job.cell.language).or_insert_with(first).clone();
         let environment = self.environment.clone();
         Box::pin(async move {
-            match job.interrupt.run_until_cancelled(slot.lock()).await {
-                Some(mut slot) => slot.run(&job, &environment).await,
-                None => Ending::NotStarted,
-            }
+            let Some(mut slot) = job.interrupt.run_until_cancelled(slot.lock()).await else {
+                return Ending::NotStarted;
+            };
+            contained(slot.run(&job, &environment)).await.unwrap_or_else(|| {
+                slot.lose(Loss::Died(BY_A_PANIC.into()));
+                Ending::Died(BY_A_PANIC.into())
+            })
         })
     }
 }
@@ -138,5 +145,35 @@ impl Slot {
 
     fn lose(&mut self, loss: Loss) {
         (self.untold, self.untold_to_model) = (Some(loss.clone()), Some(loss));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use omp_test_support::Scenario;
+
+    use super::*;
+    use crate::{Options, Supervised};
+
+    #[actix::test]
+    async fn after_a_panic_the_next_cell_has_a_new_kernel_and_is_told_so() {
+        let omp = Scenario::new("omp", []);
+        let environment =
+            Environment::load(&omp.project, omp.variables.clone(), Options::default());
+        let kernel = Supervised::new(&environment.unwrap().into(), Kernel::new);
+        let (language, (events, mut heard)) = (Language::Python, mpsc::channel(16));
+        let (title, code) = (None, "1".into());
+        let cell = Cell { language, title, code, timeout_ms: 0, reset: false, syntax: "py" };
+        let job = || RunCell {
+            cell: cell.clone(),
+            circumstances: Circumstances { model_hears: true, languages_used: [language].into() },
+            interrupt: CancellationToken::new(),
+            events: events.clone(),
+        };
+
+        drop(kernel.doom());
+        assert!(kernel.address().send(job()).await.is_err());
+        assert_eq!(kernel.address().send(job()).await.unwrap(), Ending::Succeeded);
+        assert!(matches!(heard.try_recv(), Ok(CellEvent::Lost(_))));
     }
 }

@@ -13,9 +13,10 @@ use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::braid::Heard;
 use super::frames::{self, Bundle, Frame};
 use super::interpreter::{Backlog, Interpreter};
-use super::line::{Heard, Line};
+use super::line::Line;
 use crate::CallResult;
 use crate::process::{Child, Signal};
 

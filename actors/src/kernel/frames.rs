@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::CallResult;
+use crate::web::markdown;
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -51,7 +52,7 @@ pub struct Bundle {
 impl Bundle {
     /// The best of the forms that are text.
     pub fn into_text(self) -> Option<String> {
-        let from_html = || self.html.map(|html| htmd::convert(&html).unwrap_or(html));
+        let from_html = || self.html.map(|html| markdown::from_html(&html).unwrap_or(html));
         self.markdown.or(self.plain).or(self.json).or_else(from_html)
     }
 }

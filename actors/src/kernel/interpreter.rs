@@ -9,8 +9,9 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::braid::Heard;
 use super::frames::{self, Frame};
-use super::line::{Heard, Line};
+use super::line::Line;
 use super::{launch, runners};
 use crate::Environment;
 use crate::process::{Child, Exit};

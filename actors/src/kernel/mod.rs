@@ -6,6 +6,7 @@
 //! is told why.
 
 mod actor;
+mod braid;
 mod cell;
 mod frames;
 mod interpreter;
@@ -14,7 +15,7 @@ mod line;
 mod runners;
 pub mod settings;
 
-pub use actor::{Kernel, RunCell, ShutDown};
+pub use actor::{BY_A_PANIC, Kernel, RunCell, ShutDown};
 pub use cell::CellEvent;
 pub use frames::Bundle;
 pub use interpreter::{Probe, probe};

@@ -14,6 +14,7 @@ use super::actor::{Configure, McpActor, Stop};
 use super::client::{Client, Fault};
 use super::config::{self, Entry};
 use super::server::{Board, Server, Status};
+use crate::supervised::PANICKED;
 use crate::{Environment, Supervised};
 
 const INQUEST: Duration = Duration::from_secs(1);
@@ -76,8 +77,13 @@ impl Servers {
     }
 
     pub async fn run_only(&self, entries: Vec<Entry>, restart: Vec<String>) {
-        if !entries.is_empty() || self.actor.running().is_some() {
-            let _ = self.actor.address().send(Configure { entries, restart }).await;
+        if (!entries.is_empty() || self.actor.running().is_some())
+            && self.actor.address().send(Configure { entries, restart }).await.is_err()
+        {
+            // The servers have stopped with their actor, so nothing may wait for one.
+            self.board.send_replace(Vec::new());
+            let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+            warnings.problems.push(format!("The MCP servers were not started: {PANICKED}"));
         }
     }
 
@@ -204,4 +210,26 @@ fn unavailable(server: &Server) -> String {
         Status::Starting | Status::Connected => "it went as soon as it had started",
     };
     format!("MCP server `{}` is not connected: {reason}", server.name())
+}
+
+#[cfg(test)]
+mod tests {
+    use omp_test_support::Scenario;
+
+    use super::*;
+
+    #[actix::test]
+    async fn a_panic_costs_a_warning_and_the_next_refresh_starts_the_servers() {
+        let omp = Scenario::new("omp", []);
+        omp.write_home(".omp/mcp.json", r#"{"mcpServers": {"quiet": {"command": "cat"}}}"#);
+        let environment =
+            Environment::load(&omp.project, omp.variables.clone(), Default::default());
+        let servers = Arc::new(environment.unwrap()).mcp();
+
+        drop(servers.actor.doom());
+        servers.refresh(Vec::new()).await;
+        assert!(servers.take_warnings()[0].contains(PANICKED) && servers.all().is_empty());
+        servers.refresh(Vec::new()).await;
+        assert_eq!(servers.all().len(), 1);
+    }
 }

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use actix::{Actor, Context, Handler, Message, ResponseFuture};
 use omp_engine::memory::Backend;
-use omp_engine::{Report, State};
+use omp_engine::{Report, Severity, State};
 use omp_store::SessionFolder;
 use tokio_util::sync::CancellationToken;
 
 use super::hindsight::{Courier, Recaller};
 use super::watch::Watch;
 use super::{Scope, local};
+use crate::supervised::PANICKED;
 use crate::{Environment, Reporter, Supervised};
 
 /// Notes wait this long for others to go with them, unless their turn ends first.
@@ -62,11 +63,17 @@ impl Memory {
         let (is_settled, was_complete) = (state.memory.prompt.is_some(), state.memory.recalled);
         // Esc drops this future, and the actor's wait must end with it.
         let _waiting = cancel.clone().drop_guard();
-        if let Ok(Some((text, complete))) =
-            self.actor.address().send(Recall { state, cancel }).await
-            && (!is_settled || !text.is_empty() || complete != was_complete)
-        {
-            self.reporter.report(Report::Recalled { turn, text, complete }).await;
+        match self.actor.address().send(Recall { state, cancel }).await {
+            Ok(Some((text, complete)))
+                if !is_settled || !text.is_empty() || complete != was_complete =>
+            {
+                self.reporter.report(Report::Recalled { turn, text, complete }).await
+            }
+            Ok(_) => {}
+            Err(_) => {
+                self.actor.retire();
+                self.reporter.notice(Severity::Warning, format!("Memory: {PANICKED}.")).await;
+            }
         }
         self.reporter.state().await.memory.prompt.filter(|prompt| !prompt.is_empty())
     }
@@ -131,7 +138,7 @@ impl MemoryActor {
             Backend::Local if !watch.scope.keeps(&self.session) => Running::Local,
             Backend::Local => {
                 self.spawn(async move {
-                    if let Err(error) = local::catch_up(&watch.scope).await {
+                    if let Err(error) = local::catch_up(&watch.scope, false).await {
                         watch.failed(error).await;
                     }
                 });
@@ -214,5 +221,12 @@ impl Handler<Close> for MemoryActor {
             }
             stop.cancel();
         })
+    }
+}
+
+#[cfg(test)]
+impl Memory {
+    pub fn doom(&self) -> tokio_util::sync::DropGuard {
+        self.actor.doom()
     }
 }

@@ -12,6 +12,7 @@ pub mod settings;
 mod watch;
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 pub use actor::{Memory, News};
@@ -27,6 +28,8 @@ pub type Progress<'a> = &'a dyn Fn(usize, usize);
 pub(crate) struct Shared {
     /// The banks that have been given their mission.
     briefed: Mutex<Vec<String>>,
+    /// `local` has begun work for a model, and has not got to its end.
+    is_unfinished: AtomicBool,
     parting_warnings: Mutex<Vec<String>>,
 }
 
@@ -35,13 +38,14 @@ impl Environment {
         self.home.join("agent/memories").join(project)
     }
 
+    /// Whether closing cut the `local` backend's work short, so that [`commands::catch_up`] has some to do.
+    pub fn take_unfinished_memory(&self) -> bool {
+        self.memory.is_unfinished.swap(false, Ordering::Relaxed)
+    }
+
     /// What went wrong with memory when no frontend was listening any more.
     pub fn take_parting_warnings(&self) -> Vec<String> {
         let warnings = self.memory.parting_warnings.lock();
         std::mem::take(&mut warnings.unwrap_or_else(PoisonError::into_inner))
     }
-}
-
-fn now() -> omp_engine::Millis {
-    jiff::Timestamp::now().as_millisecond().unsigned_abs()
 }

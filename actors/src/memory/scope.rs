@@ -92,7 +92,7 @@ impl Scope {
     }
 
     pub(super) fn note_error(&self, error: &UserError) {
-        let text = format!("{}: {}", to_the_minute(super::now()), error.message);
+        let text = format!("{}: {}", to_the_minute(crate::now()), error.message);
         let _ = file::replace(&self.record("error"), &self.environment.masker().mask(&text));
     }
 

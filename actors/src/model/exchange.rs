@@ -148,7 +148,7 @@ async fn refused(response: Response) -> Failure {
         headers: &headers,
         body: &String::from_utf8_lossy(&body),
     };
-    let mut failure = refusal.failure(jiff::Timestamp::now().as_millisecond().unsigned_abs());
+    let mut failure = refusal.failure(crate::now());
     if status == 404 {
         failure.message += &format!(" at {}", address(&url));
     }

@@ -18,6 +18,7 @@ pub use ask::{Answer, Ask};
 pub use endpoint::Endpoint;
 pub use exchange::Exchange;
 
+use crate::supervised::PANICKED;
 use crate::{Environment, Reporter};
 
 /// The reply comes as [`Report::Streamed`], the last of which ends in `Delta::Finished`. A cancelled job is `Ok`.
@@ -56,9 +57,7 @@ impl Handler<Stream> for ModelActor {
         // system call, as it would on the actors' local set.
         let task = tokio::spawn(work);
         Box::pin(async move {
-            let outcome = task
-                .await
-                .map_err(|error| Failure::new(FailureKind::Rejected, error.to_string()))?;
+            let outcome = task.await.map_err(|_| Failure::new(FailureKind::Rejected, PANICKED))?;
             outcome.unwrap_or(Ok(()))
         })
     }

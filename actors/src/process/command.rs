@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
 
-use super::system::Launch;
+use super::system::{self, Launch};
 use super::{Child, reaper};
 use crate::Environment;
 use crate::approval::sandbox::Confinement;
@@ -93,6 +93,16 @@ impl<'a> Command<'a> {
     }
 
     pub fn spawn(self) -> io::Result<Child> {
+        self.launch(|launch| reaper::start_watched(launch, self.confinement.as_ref()))
+            .map(Child::new)
+    }
+
+    /// For a program that is meant to outlive omp, such as a browser. The reaper does not hear of it.
+    pub fn detach(self) -> io::Result<()> {
+        self.launch(|launch| system::start(launch, None)?.1)
+    }
+
+    fn launch<T>(&self, start: impl FnOnce(&Launch) -> io::Result<T>) -> io::Result<T> {
         let program = find_program(&self.program, self.environment).ok_or_else(|| {
             let message = format!("there is no program `{}` to run", self.program.display());
             io::Error::new(io::ErrorKind::NotFound, message)
@@ -114,7 +124,7 @@ impl<'a> Command<'a> {
             cwd: CString::new(self.cwd.as_os_str().as_bytes())?,
             streams: self.streams.each_ref().map(|end| end.as_ref().unwrap_or(&null).as_fd()),
         };
-        reaper::start_watched(&launch, self.confinement.as_ref()).map(Child::new)
+        start(&launch)
     }
 
     fn stream(mut self, number: usize, end: OwnedFd) -> Self {

@@ -17,6 +17,7 @@ use std::os::fd::OwnedFd;
 pub use child::{Child, Exit};
 pub use command::{Command, find_program};
 pub use rustix::process::Signal;
+pub use system::OPENER;
 pub(crate) use system::confine_thread;
 pub use tokio::net::unix::pipe::{Receiver, Sender};
 

@@ -16,7 +16,7 @@ use super::system::{self, Launch};
 use crate::approval::sandbox::Confinement;
 
 /// Looking for empty sessions takes a pass over all processes, which is too slow to do after each command.
-const SWEEP_EVERY: Duration = Duration::from_secs(1);
+const SWEEP_AFTER: Duration = Duration::from_secs(1);
 
 static WATCH: Mutex<Watch> =
     Mutex::new(Watch { reaper: None, sessions: Vec::new(), released: Vec::new(), sweeping: false });
@@ -53,18 +53,20 @@ pub(super) fn release(leader: Pid) {
     }
 }
 
+/// A session that is not empty yet is looked at again after the next release, so an idle omp has no timer.
 fn sweep() {
     loop {
-        std::thread::sleep(SWEEP_EVERY);
-        let mut empty = watch().released.clone();
-        let members = system::members(&empty);
-        empty.retain(|leader| members.iter().all(|(_, session)| session != leader));
+        std::thread::sleep(SWEEP_AFTER);
+        let released = watch().released.clone();
+        let members = system::members(&released);
 
         let mut watch = watch();
-        for leader in empty {
-            watch.forget(leader);
+        watch.sweeping = watch.released.len() > released.len();
+        for leader in released {
+            if members.iter().all(|(_, session)| *session != leader) {
+                watch.forget(leader);
+            }
         }
-        watch.sweeping = !watch.released.is_empty();
         if !watch.sweeping {
             return;
         }

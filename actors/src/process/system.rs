@@ -1,4 +1,4 @@
-//! The system calls that the standard library does not offer.
+//! All that differs between Linux and macOS, and the system calls that the standard library does not offer.
 //!
 //! `posix_spawn` cannot have a child register itself, so omp could die between starting a child and telling the reaper.
 //! `fork` can, but copies the page tables for every command. On Linux this makes the call that is inside `posix_spawn`.
@@ -12,6 +12,9 @@ use std::path::PathBuf;
 use std::ptr;
 
 use rustix::process::Pid;
+
+/// The program that shows a web address in the user's browser.
+pub const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
 
 pub(super) struct Launch<'a> {
     /// The first is the program's path.

@@ -13,7 +13,7 @@ use actix::{
 use omp_engine::approval::Answer;
 use omp_engine::rules::{self, Effect};
 use omp_engine::state::Call;
-use omp_engine::{CallId, Command, Event, Millis, Record, Report, Seq, Severity, State, UserError};
+use omp_engine::{CallId, Command, Event, Record, Report, Seq, Severity, State, UserError};
 use omp_store::{Lock, SessionFolder};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
@@ -25,7 +25,7 @@ use super::workers::Workers;
 use crate::memory::Memory;
 use crate::project::Project;
 use crate::tools::{Intent, Toolbox};
-use crate::{CallResult, Environment, Inspect, Pose, Reported, Reporter, RunCall};
+use crate::{CallResult, Environment, Inspect, Pose, Reported, Reporter, RunCall, now};
 
 /// Events that no effect waits for linger this long, so that those of a quick step share one write.
 const LINGER: Duration = Duration::from_millis(2);
@@ -34,7 +34,7 @@ pub struct SessionActor {
     environment: Arc<Environment>,
     state: State,
     journal: Journal,
-    workers: Workers,
+    pub(super) workers: Workers,
     /// Each with the position that must be on disk first. None overtakes another, so a stop follows its start.
     held: VecDeque<(Seq, Effect)>,
     /// Running calls that wait for the end of a call of their own.
@@ -173,10 +173,6 @@ impl SessionActor {
     fn check_log(&self) -> Result<(), UserError> {
         self.journal.failure().cloned().map_or(Ok(()), Err)
     }
-}
-
-pub(super) fn now() -> Millis {
-    jiff::Timestamp::now().as_millisecond().try_into().unwrap_or(0)
 }
 
 impl Actor for SessionActor {

@@ -6,9 +6,8 @@ use std::{fs, io};
 use omp_engine::{Event, Seq, UserError, rules};
 use omp_store::{Cause, Damage, Draft, SessionFolder};
 
-use super::actor::now;
-use crate::Environment;
 use crate::tools::artifact;
+use crate::{Environment, now};
 
 pub struct Fork {
     pub folder: SessionFolder,

@@ -5,6 +5,8 @@ mod connection;
 mod feed;
 mod fork;
 mod journal;
+#[cfg(test)]
+mod panics;
 mod policy;
 mod prepare;
 mod remote;
@@ -19,8 +21,7 @@ use std::time::Duration;
 use actix::{Addr, AsyncContext, Context, MailboxError};
 use futures_util::future::OptionFuture;
 use omp_engine::{Command, Record, State, UserError};
-use omp_store::SessionFolder;
-use tempfile::TempDir;
+use omp_store::{Scratch, SessionFolder};
 use tokio::io::{AsyncBufRead, AsyncWrite};
 
 pub use feed::{Feed, Tail};
@@ -52,7 +53,7 @@ pub struct Session {
     memory: Arc<Memory>,
     folder: SessionFolder,
     opened_with: Arc<[Record]>,
-    _scratch: Option<Arc<TempDir>>,
+    _scratch: Option<Arc<Scratch>>,
 }
 
 impl Session {
@@ -71,13 +72,9 @@ impl Session {
                 (folder, Some(lock), state, None)
             }
             Opening::Unsaved => {
-                let scratch = scratch_folder()?;
-                (
-                    SessionFolder::at(scratch.path().join(new_id())),
-                    None,
-                    State::default(),
-                    Some(Arc::new(scratch)),
-                )
+                let scratch = Scratch::new()?;
+                let folder = SessionFolder::at(scratch.path().join(new_id()));
+                (folder, None, State::default(), Some(Arc::new(scratch)))
             }
         };
         let mut context = Context::new();
@@ -184,18 +181,6 @@ async fn submit(session: &Addr<SessionActor>, mut command: Command) -> Result<()
         crate::attach::check_images(message).await?;
     }
     session.send(Submit(command)).await.map_err(gone)?
-}
-
-fn scratch_folder() -> Result<TempDir, UserError> {
-    use std::os::unix::fs::PermissionsExt;
-    tempfile::Builder::new()
-        .prefix("omp-")
-        .permissions(std::fs::Permissions::from_mode(0o700))
-        .tempdir()
-        .map_err(|error| {
-            UserError::new(format!("cannot make a temporary folder: {error}"))
-                .hint("set TMPDIR to one that you can write to")
-        })
 }
 
 fn gone(_: MailboxError) -> UserError {

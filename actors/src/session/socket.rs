@@ -12,7 +12,7 @@ use std::time::Duration;
 use actix::Addr;
 use omp_engine::UserError;
 use omp_engine::rpc::Control;
-use omp_store::SessionFolder;
+use omp_store::{Scratch, SessionFolder};
 use tokio::io::BufReader;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::oneshot;
@@ -111,10 +111,7 @@ fn by_short_path<T>(
         return open(&path);
     }
     // Not TMPDIR, which can be as long.
-    let private = tempfile::Builder::new()
-        .prefix("omp-")
-        .permissions(Permissions::from_mode(0o700))
-        .tempdir_in("/tmp")?;
+    let private = Scratch::within("/tmp".as_ref())?;
     let link = private.path().join("session");
     std::os::unix::fs::symlink(folder.path(), &link)?;
     open(&link.join(NAME))

@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::panic::AssertUnwindSafe;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,19 +17,18 @@ use crate::approval::{Gate, Permit, Review, Verdict};
 use crate::memory::{Memory, News};
 use crate::model::{ModelActor, Stream};
 use crate::programs::{HookedCall, Watchers};
+use crate::supervised::{PANICKED, contained};
 use crate::tools::{Executor, Finished, Run, ToolError, Toolbox};
 use crate::{Environment, Reporter, Supervised};
-
-const PANICKED: &str = "omp itself failed at this step, which is a bug in omp";
 
 pub struct Workers {
     environment: Arc<Environment>,
     toolbox: Arc<Toolbox>,
     reporter: Reporter,
-    model: Supervised<ModelActor>,
+    pub model: Supervised<ModelActor>,
     pub memory: Arc<Memory>,
-    gate: Supervised<Gate>,
-    executor: Supervised<Executor>,
+    pub gate: Supervised<Gate>,
+    pub executor: Supervised<Executor>,
     /// Covers the turn's preparation, streams and waits.
     turn: CancellationToken,
     running: HashMap<CallId, CancellationToken>,
@@ -123,10 +121,7 @@ impl Workers {
             self.reporter.clone(),
         );
         self.spawn_for_turn(async move {
-            let setup = AssertUnwindSafe(setup)
-                .catch_unwind()
-                .await
-                .unwrap_or_else(|_| Err(UserError::new(PANICKED)));
+            let setup = contained(setup).await.unwrap_or_else(|| Err(UserError::new(PANICKED)));
             Some(Report::Prepared { turn, setup })
         });
     }
@@ -134,16 +129,18 @@ impl Workers {
     fn stream(&self, request: Seq, model: Arc<Model>, body: Vec<u8>) {
         let (environment, actor) = (self.environment.clone(), self.model.address());
         let (cancel, reporter) = (self.turn.clone(), self.reporter.clone());
-        let streamed = async move {
-            let endpoint = environment.endpoint(&model).await;
-            let endpoint =
-                endpoint.map_err(|error| Failure::new(FailureKind::Unauthorized, error.message))?;
-            let streamed =
-                actor.send(Stream { request, model, endpoint, body, cancel, reporter }).await;
-            streamed.unwrap_or_else(|_| Err(Failure::new(FailureKind::Rejected, PANICKED)))
-        };
+        let streamed = contained(async move {
+            let endpoint = match environment.endpoint(&model).await {
+                Ok(endpoint) => endpoint,
+                Err(error) => {
+                    return Some(Err(Failure::new(FailureKind::Unauthorized, error.message)));
+                }
+            };
+            actor.send(Stream { request, model, endpoint, body, cancel, reporter }).await.ok()
+        });
         self.spawn_for_turn(async move {
-            let failure = streamed.await.err()?;
+            let panicked = || Err(Failure::new(FailureKind::Rejected, PANICKED));
+            let failure = streamed.await.flatten().unwrap_or_else(panicked).err()?;
             Some(Report::RequestFailed { request, failure, jitter: fastrand::f64() })
         });
     }
@@ -157,24 +154,23 @@ impl Workers {
         let released = CancellationToken::new();
         self.reviews.insert(id, released.clone().drop_guard());
         let (gate, environment) = (self.gate.address(), self.environment.clone());
-        let verdict = released.run_until_cancelled_owned(async move {
+        let verdict = released.run_until_cancelled_owned(contained(async move {
             environment.inherit(&mut review).await;
             call.review(review, gate).await
-        });
+        }));
         let permits = self.permits.clone();
         self.spawn(async move {
-            Some(
-                match verdict.await?.unwrap_or_else(|| Verdict::Denial(ToolError::new(PANICKED))) {
-                    Verdict::Permit(permit, grant) => {
-                        permits.borrow_mut().insert(id, permit);
-                        Report::Approved { call: id, grant }
-                    }
-                    Verdict::Question(question) => Report::Questioned { call: id, question },
-                    Verdict::Denial(ToolError { outcome, text }) => {
-                        Report::Finished { call: id, outcome, text }
-                    }
-                },
-            )
+            let panicked = || Verdict::Denial(ToolError::new(PANICKED));
+            Some(match verdict.await?.flatten().unwrap_or_else(panicked) {
+                Verdict::Permit(permit, grant) => {
+                    permits.borrow_mut().insert(id, permit);
+                    Report::Approved { call: id, grant }
+                }
+                Verdict::Question(question) => Report::Questioned { call: id, question },
+                Verdict::Denial(ToolError { outcome, text }) => {
+                    Report::Finished { call: id, outcome, text }
+                }
+            })
         });
     }
 
@@ -192,8 +188,9 @@ impl Workers {
                 hooked?.follow(&mut finished, &cancel).await;
                 Some(finished)
             };
-            let Finished { outcome, text } = finished
+            let Finished { outcome, text } = contained(finished)
                 .await
+                .flatten()
                 .unwrap_or_else(|| Finished { outcome: Outcome::Failed, text: PANICKED.into() });
             Some(Report::Finished { call, outcome, text })
         });
@@ -216,5 +213,12 @@ impl Workers {
                 reporter.report(report).await;
             }
         });
+    }
+}
+
+impl Drop for Workers {
+    /// Even if the session itself panics, nothing goes on that no log would hear of.
+    fn drop(&mut self) {
+        self.stop_all();
     }
 }

@@ -180,7 +180,7 @@ impl Eval {
                 () = interrupt.cancelled(), if is_wanted => {}
             }
         }
-        (ending.await.unwrap_or_else(|_| Ending::Died("through a bug in omp".into())), timed_out)
+        (ending.await.unwrap_or_else(|_| Ending::Died(kernel::BY_A_PANIC.into())), timed_out)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Getting pages and search results. An error here is a sentence for the model.
 
-mod markdown;
+pub mod markdown;
 mod page;
 mod search;
 pub mod settings;

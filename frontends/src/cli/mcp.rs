@@ -1,7 +1,6 @@
 //! `omp mcp`: the servers in `mcp.json`.
 
 use std::io::{self, IsTerminal, Write};
-use std::process::Stdio;
 use std::sync::Arc;
 
 use omp_actors::mcp::config::{self, Entry};
@@ -274,18 +273,9 @@ async fn log_in(entry: &Entry, environment: &Arc<Environment>) -> CliResult {
         "Open this page to log in. If your browser is on another machine, paste here the address that it ends at.\n{}",
         harmless(login.address())
     )?;
-    let opener = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
-    let opener =
-        process::find_program(environment.variable("BROWSER").unwrap_or(opener), environment);
-    if let Some(opener) = opener.filter(|_| io::stdin().is_terminal()) {
-        // Not one of omp's children: the browser outlives it.
-        let mut opener = std::process::Command::new(opener);
-        opener
-            .arg(login.address())
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        let _ = opener.spawn();
+    if io::stdin().is_terminal() {
+        let opener = environment.variable("BROWSER").unwrap_or(process::OPENER);
+        let _ = process::Command::new(opener, environment).args([login.address()]).detach();
     }
     let mut pasted = BufReader::new(tokio::io::stdin()).lines();
     let pasted = async {

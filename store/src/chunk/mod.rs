@@ -1,6 +1,7 @@
 //! A chunk is one sled database under `log/`, written by one process and never opened in place again: opening rewrites
 //! a database, and destroys whatever follows a damaged spot.
 
+mod guard;
 mod read;
 mod write;
 
@@ -84,26 +85,4 @@ impl Chunk {
 
 fn sled_config(folder: &Path) -> sled::Config {
     sled::Config::new().path(folder).cache_capacity(1 << 20).flush_every_ms(None)
-}
-
-/// sled panics on much of the damage that it meets. This turns that into an error, with no message printed.
-fn contain<T>(work: impl FnOnce() -> sled::Result<T>) -> io::Result<T> {
-    use std::cell::Cell;
-    use std::panic::{self, AssertUnwindSafe};
-
-    thread_local!(static CONTAINED: Cell<bool> = const { Cell::new(false) });
-    static QUIET_HOOK: std::sync::Once = std::sync::Once::new();
-    QUIET_HOOK.call_once(|| {
-        let report = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !CONTAINED.get() {
-                report(panic);
-            }
-        }));
-    });
-
-    CONTAINED.set(true);
-    let result = panic::catch_unwind(AssertUnwindSafe(work));
-    CONTAINED.set(false);
-    result.map_err(|_| io::Error::other("sled panicked"))?.map_err(io::Error::from)
 }

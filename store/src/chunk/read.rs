@@ -3,15 +3,17 @@
 //! sled keeps values as they are, so the pieces are picked straight out of its file. That is several times faster than
 //! opening a copy, and one bad byte, over which sled gives up a whole database, costs one piece at most.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use omp_engine::Seq;
 
-use super::{Chunk, contain, sled_config};
+use super::guard::in_sled;
+use super::{Chunk, sled_config};
+use crate::Scratch;
 use crate::frame::Pieces;
 
 /// sled syncs twice when it opens a database, which costs nothing in memory. It also works when the disk is full.
@@ -47,14 +49,14 @@ impl Chunk {
 
 /// Whether sled could read the copy to its end. An error says nothing about the chunk.
 fn read_copy(file: &Path, pieces: &mut Pieces) -> io::Result<bool> {
-    let mut private = tempfile::Builder::new();
-    private.prefix("omp-").permissions(Permissions::from_mode(0o700));
-    let folder = private.tempdir_in(MEMORY_FOLDER).or_else(|_| private.tempdir())?;
+    Scratch::delete_leftovers(MEMORY_FOLDER.as_ref());
+    let folder = Scratch::within(MEMORY_FOLDER.as_ref()).or_else(|_| Scratch::new());
+    let folder = folder.map_err(io::Error::other)?;
     // The copy has no name, so not even a kill leaves a session's content behind. sled reaches it through a link.
-    let mut copy = tempfile::tempfile_in(&folder)?;
+    let mut copy = tempfile::tempfile_in(folder.path())?;
     io::copy(&mut File::open(file)?, &mut copy)?;
     symlink(format!("/dev/fd/{}", copy.as_raw_fd()), folder.path().join("db"))?;
-    let read = contain(|| {
+    let read = in_sled(|| {
         let db = sled_config(folder.path()).temporary(true).open()?;
         drop(folder);
         for value in db.iter().values() {

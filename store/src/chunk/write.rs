@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use omp_engine::{FORMAT_VERSION, Seq};
 
-use super::{Chunk, Mark, contain, sled_config};
+use super::guard::{in_sled, lull};
+use super::{Chunk, Mark, sled_config};
 use crate::files::{self, UnsyncedFolders};
 use crate::frame::Frame;
 
@@ -38,7 +39,7 @@ impl OpenChunk {
         folders.create(&folder.join("blobs"))?;
         files::open_private(&folder.join("conf"))?;
         let file = files::open_private(&folder.join("db"))?;
-        let db = contain(|| sled_config(&folder).open())?;
+        let db = in_sled(|| sled_config(&folder).open())?;
         Ok(Self { chunk, session: session.to_owned(), db, file, bytes: 0 })
     }
 
@@ -49,14 +50,14 @@ impl OpenChunk {
     pub fn insert(&mut self, frame: &Frame) -> io::Result<()> {
         for (key, value) in frame.pieces() {
             self.bytes += value.len() + VALUE_OVERHEAD;
-            contain(|| self.db.insert(key, value))?;
+            in_sled(|| self.db.insert(key, value))?;
         }
         Ok(())
     }
 
     /// What was inserted now survives a kill.
     pub fn flush(&self) -> io::Result<()> {
-        contain(|| self.db.flush()).map(drop)
+        in_sled(|| self.db.flush()).map(drop)
     }
 
     /// What was flushed, which ends with `seq`, now survives a power cut.
@@ -67,8 +68,13 @@ impl OpenChunk {
         files::write_checked(&self.chunk.mark_path(&self.session), &mark)
     }
 
+    /// Whether sled's threads now sleep until the next write. All must have been flushed.
+    pub fn rest(&self) -> bool {
+        lull(&self.db)
+    }
+
     pub fn close(self) {
-        let closed = contain(|| {
+        let closed = in_sled(|| {
             drop(self.db);
             Ok(())
         });

@@ -65,6 +65,11 @@ impl Log {
         self.failure.clone().map(Err).or((self.flushed > 0).then_some(Ok(self.flushed)))
     }
 
+    /// Whether nothing is left that would wake an idle process.
+    pub fn rest(&self) -> bool {
+        self.chunk.as_ref().is_none_or(OpenChunk::rest)
+    }
+
     /// Unlocks, and returns the chunk that is still to be closed.
     pub fn finish(self, state: Option<State>) -> Option<OpenChunk> {
         if let Some(state) = state.filter(|state| self.chunk.is_some() && state.seq == self.synced)

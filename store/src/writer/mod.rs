@@ -3,7 +3,7 @@
 mod log;
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use omp_engine::{Record, Seq, State, UserError};
@@ -18,6 +18,8 @@ const LINGER: Duration = Duration::from_millis(2);
 /// sled syncs once more as it closes. All is on disk by then, and a process cannot exit in the middle of a sync, so one
 /// that is about to exit is let go first.
 const BEFORE_CLOSING: Duration = Duration::from_millis(50);
+
+const BEFORE_RESTING: Duration = Duration::from_secs(1);
 
 enum Job {
     Append(Arc<[Record]>, Option<Meta>),
@@ -89,7 +91,7 @@ fn serve(
 
 /// Hands the log one group of appends. Returns the job that cut the group short, if one did.
 fn gather(log: &mut Log, inbox: &Receiver<Job>) -> Option<Job> {
-    let mut job = inbox.recv().unwrap_or(Job::Close(None));
+    let mut job = next_job(log, inbox).unwrap_or(Job::Close(None));
     let deadline = Instant::now() + LINGER;
     loop {
         let Job::Append(records, sync) = job else { return Some(job) };
@@ -100,5 +102,16 @@ fn gather(log: &mut Log, inbox: &Receiver<Job>) -> Option<Job> {
         let left = deadline.checked_duration_since(Instant::now())?;
         job =
             if log.is_urgent() { inbox.try_recv().ok()? } else { inbox.recv_timeout(left).ok()? };
+    }
+}
+
+/// `None` once the writer's handle is gone.
+fn next_job(log: &Log, inbox: &Receiver<Job>) -> Option<Job> {
+    loop {
+        match inbox.recv_timeout(BEFORE_RESTING) {
+            Err(RecvTimeoutError::Timeout) if log.rest() => return inbox.recv().ok(),
+            Err(RecvTimeoutError::Timeout) => {}
+            job => return job.ok(),
+        }
     }
 }

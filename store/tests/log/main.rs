@@ -4,6 +4,7 @@
 
 mod catalog;
 mod damage;
+mod fuzz;
 mod round_trip;
 mod support;
 mod writers;

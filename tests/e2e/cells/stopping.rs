@@ -37,6 +37,35 @@ fn a_loop_is_interrupted_and_its_variables_are_kept() {
 }
 
 #[test]
+fn javascript_that_loops_or_sleeps_is_interrupted_for_good_and_its_variables_are_kept() {
+    let results = scenario([]).eval([
+        "*** Cell js\nlet rounds = 0; const sleep = (ms) => new Promise((go) => setTimeout(go, ms))",
+        "*** Cell js t:1s\nwhile (true) rounds++",
+        "*** Cell js t:1s\nwhile (true) { await sleep(1); rounds++ }",
+        "*** Cell js\nconst before = rounds; await sleep(50); [before > 0, rounds - before]",
+    ]);
+    for result in &results[1..3] {
+        assert!(result.starts_with("Error: interrupted\n"), "{result}");
+        assert!(result.ends_with("Variables are kept.]"), "{result}");
+    }
+    assert_eq!(results[3], "[ true, 0 ]\n");
+}
+
+#[test]
+fn interrupted_javascript_that_could_still_go_on_is_killed() {
+    let zips = "*** Cell js t:1s\nconst gzip = require('util').promisify(require('zlib').gzip)\n\
+                while (true) await gzip('text')";
+    let result = scenario([]).eval(["*** Cell js\n1", zips]).remove(1);
+    assert!(result.ends_with("had to be killed. Its variables are gone.]"), "{result}");
+}
+
+#[test]
+fn a_value_whose_html_is_nested_without_end_does_not_bring_omp_down() {
+    let cell = "class Deep:\n    def _repr_html_(self): return '<span>' * 20000\nDeep()";
+    assert!(scenario([]).eval([cell])[0].starts_with("<span><span>"));
+}
+
+#[test]
 fn a_cell_that_ignores_signals_is_killed_with_its_children() {
     let omp = scenario([]);
     let results = omp.eval([

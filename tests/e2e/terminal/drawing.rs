@@ -115,17 +115,16 @@ fn no_color_leaves_no_colour() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn no_thread_of_omps_own_wakes_while_it_is_idle() {
-    let omp = scenario([says("Done.")]);
+fn no_thread_wakes_while_omp_is_idle() {
+    let lingers = omp_test_support::calls("bash", serde_json::json!({"command": "sleep 600 &"}));
+    let omp = scenario([lingers, says("Done."), says("Awake.")]);
     let terminal = omp.terminal(["go"]);
     terminal.until("Done.").until(IDLE);
     let switches = || -> Vec<String> {
         let threads = std::fs::read_dir(format!("/proc/{}/task", terminal.id())).unwrap();
         let statuses = threads
             .flat_map(|thread| std::fs::read_to_string(thread.unwrap().path().join("status")));
-        // sled's pool polls once a second, and has no way to be stopped.
         statuses
-            .filter(|status| !status.contains("sled-io"))
             .flat_map(|status| {
                 status.lines().find(|line| line.starts_with("voluntary")).map(str::to_owned)
             })
@@ -137,4 +136,5 @@ fn no_thread_of_omps_own_wakes_while_it_is_idle() {
         std::thread::sleep(std::time::Duration::from_secs(2));
         before == switches()
     });
+    terminal.enter("again").until("Awake.");
 }

@@ -1,13 +1,12 @@
 //! `retained`, in a session's folder: how much of the log Hindsight has. Without it, all is sent again, to no harm.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 
 use omp_engine::Seq;
 use omp_replay::memory::Marks;
-use omp_store::SessionFolder;
+use omp_store::{LockedFile, SessionFolder};
 use serde::{Deserialize, Serialize};
 
 use super::server::Operation;
@@ -40,18 +39,15 @@ fn accounts(session: &SessionFolder) -> BTreeMap<String, Account> {
 
 /// Held from reading a log until the server has what was read, so that an older text never replaces a newer one.
 pub struct Ledger {
-    file: File,
+    file: LockedFile,
     session: SessionFolder,
 }
 
 impl Ledger {
     /// `None` if the session is not on disk or, unless `waits`, if another has it in hand.
     pub fn lock(session: &SessionFolder, waits: bool) -> Option<Self> {
-        let mut options = File::options();
-        options.write(true).create(true).truncate(false).mode(0o600);
-        let file = options.open(session.path().join(NAME)).ok()?;
-        let is_locked = if waits { file.lock().is_ok() } else { file.try_lock().is_ok() };
-        is_locked.then(|| Self { file, session: session.clone() })
+        let file = LockedFile::open(&session.path().join(NAME), waits).ok()??;
+        Some(Self { file, session: session.clone() })
     }
 
     pub fn write(&self, project: &str, account: &Account) {
@@ -61,18 +57,11 @@ impl Ledger {
         }
         let write = || -> io::Result<()> {
             let bytes = serde_json::to_vec(&accounts)?;
-            self.file.write_all_at(&bytes, 0)?;
-            self.file.set_len(bytes.len() as u64)
+            self.file.0.write_all_at(&bytes, 0)?;
+            self.file.0.set_len(bytes.len() as u64)
         };
         if let Err(error) = write() {
             tracing::warn!(%error, "a ledger was not written");
         }
-    }
-}
-
-impl Drop for Ledger {
-    /// Closing would not do: a child between its fork and its exec shares the file.
-    fn drop(&mut self) {
-        let _ = self.file.unlock();
     }
 }

@@ -10,10 +10,10 @@ use serde::Deserialize;
 
 use super::Server;
 use super::server::Fault;
-use crate::Environment;
+use crate::memory::Scope;
 use crate::memory::settings::RECALL_TOKENS;
-use crate::memory::{Scope, now};
 use crate::tools::{CallContext, Tool, ToolApproval, ToolError};
+use crate::{Environment, now};
 
 fn is_in_force(environment: &Environment) -> bool {
     environment.memory_backend() == Backend::Hindsight

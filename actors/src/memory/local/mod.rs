@@ -5,21 +5,18 @@
 mod files;
 mod phases;
 
-use std::fs::File;
-use std::os::unix::fs::OpenOptionsExt;
-
 use omp_engine::memory::{Backend, blocks};
 use omp_engine::output::counted;
 use omp_engine::{Millis, State, UserError};
-use omp_store::Listing;
+use omp_store::{Listing, LockedFile};
 
 use self::files::{Extracts, SUMMARY, Stored};
 use self::phases::{Job, Run};
 use super::settings::{MAX_AGE, MIN_IDLE, MOST_A_LAUNCH, SCAN_LIMIT, SUMMARY_TOKENS};
-use super::{Progress, Scope, now};
+use super::{Progress, Scope};
 use crate::settings::file;
-use crate::text_file;
 use crate::tools::blocking;
+use crate::{now, text_file};
 
 const HOUR: f64 = 3_600_000.0;
 const TRIES: u32 = 3;
@@ -34,9 +31,9 @@ pub fn block(scope: &Scope, state: &State) -> Result<String, UserError> {
     Ok(blocks::local(state, &summary, scope.environment.setting(&SUMMARY_TOKENS)))
 }
 
-/// What a launch does, unless another process is at it.
-pub async fn catch_up(scope: &Scope) -> Result<(), UserError> {
-    let Some(run) = begin(scope, false).await? else { return Ok(()) };
+/// What a launch does. Unless it `waits`, it does nothing while another process is at it.
+pub async fn catch_up(scope: &Scope, waits: bool) -> Result<(), UserError> {
+    let Some(run) = begin(scope, waits).await? else { return Ok(()) };
     let environment = &scope.environment;
     let hours_idle =
         |listing: &Listing| now().saturating_sub(listing.meta.updated_at) as f64 / HOUR;
@@ -109,28 +106,16 @@ pub async fn status(scope: &Scope) -> Result<Vec<(&'static str, String)>, UserEr
     .await
 }
 
-/// The kernel holds it, so it ends with its process and needs no lease.
-struct Lock(File);
-
-impl Drop for Lock {
-    /// Closing would not do: a child between its fork and its exec shares the file.
-    fn drop(&mut self) {
-        let _ = self.0.unlock();
-    }
-}
-
 /// `None` if another process has the lock, and this one is not to wait for it.
 async fn begin(scope: &Scope, waits: bool) -> Result<Option<Run>, UserError> {
     let scope = scope.clone();
     blocking(move || {
         let path = scope.record("lock");
-        let open = file::private_parent(&path)
-            .and_then(|_| File::options().create(true).append(true).mode(0o600).open(&path));
-        let lock = open.map_err(|error| file::unsaved(&path, &error))?;
-        if !(if waits { lock.lock().is_ok() } else { lock.try_lock().is_ok() }) {
+        let lock = file::private_parent(&path).and_then(|_| LockedFile::open(&path, waits));
+        let Some(lock) = lock.map_err(|error| file::unsaved(&path, &error))? else {
             return Ok(None);
-        }
-        let (lock, sessions) = (Lock(lock), scope.sessions()?);
+        };
+        let sessions = scope.sessions()?;
         let (extracts, cleared_at) = (files::extracts(&scope.folder()), cleared_at(&scope));
         Ok(Some(Run { scope, sessions, extracts, cleared_at, _lock: lock }))
     })

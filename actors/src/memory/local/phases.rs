@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use futures_util::{StreamExt, stream};
 use omp_engine::memory::summaries::{CONSOLIDATE_PROMPT, Consolidation, EXTRACT_PROMPT, Extract};
@@ -9,10 +10,10 @@ use omp_engine::memory::text::{CHARACTERS_A_TOKEN, shortened};
 use omp_engine::memory::{Backend, Choice};
 use omp_engine::{Millis, Model, ThinkingLevel, UserError};
 use omp_replay::memory::Diary;
-use omp_store::Listing;
+use omp_store::{Listing, LockedFile};
 
+use super::cleared_at;
 use super::files::{self, Extracts, Material, Stored};
-use super::{Lock, cleared_at};
 use crate::memory::settings::{CONCURRENCY, INPUT_TOKENS, MOST_EXTRACTS, WINDOW_SHARE};
 use crate::memory::{Progress, Scope};
 use crate::model::Ask;
@@ -33,18 +34,33 @@ pub struct Run {
     pub sessions: Vec<Listing>,
     pub extracts: Extracts,
     pub cleared_at: Millis,
-    pub(super) _lock: Lock,
+    pub _lock: LockedFile,
 }
 
 impl Run {
-    /// One session's failure holds up no other, nor the consolidation of those that were read.
     pub async fn work(mut self, jobs: Vec<Job>, progress: Progress<'_>) -> Result<(), UserError> {
+        let result = self.both_phases(jobs, progress).await;
+        self.note_unfinished(false);
+        result
+    }
+
+    fn note_unfinished(&self, is_unfinished: bool) {
+        self.scope.environment.memory.is_unfinished.store(is_unfinished, Ordering::Relaxed);
+    }
+
+    /// One session's failure holds up no other, nor the consolidation of those that were read.
+    async fn both_phases(
+        &mut self,
+        jobs: Vec<Job>,
+        progress: Progress<'_>,
+    ) -> Result<(), UserError> {
         let is_removed = |id: &String, _: &mut Stored| self.sessions.iter().all(|it| it.id != *id);
         for (id, _) in self.extracts.extract_if(.., is_removed).collect::<Vec<_>>() {
             self.save(move |folder| files::save_extract(folder, &id, None)).await?;
         }
         let mut failure = None;
         if !jobs.is_empty() {
+            self.note_unfinished(true);
             let model = self.scope.environment.choose_model(None).await?;
             let at_once = self.scope.environment.setting(&CONCURRENCY).max(1);
             let extracted = stream::iter(&jobs).map(|job| self.extract(&model, job));
@@ -146,6 +162,7 @@ impl Run {
             Ok(material.save(folder)?.then(|| Arc::new(material)))
         });
         let Some(material) = due.await? else { return Ok(()) };
+        self.note_unfinished(true);
         let model = &environment.choose_model(Some("@smol")).await?;
         let room = self.room(model, RAW_TOKENS + SUMMARIES_TOKENS);
         let raw_room = room * RAW_TOKENS / (RAW_TOKENS + SUMMARIES_TOKENS);
