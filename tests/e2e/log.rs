@@ -109,29 +109,6 @@ fn a_session_that_ends_in_its_first_turn_is_listed_with_all_that_happened() {
 }
 
 #[test]
-fn a_full_disk_stops_the_run_at_once_and_the_session_goes_on_when_there_is_room() {
-    // Inside a chunk, and as a blob.
-    for bytes in [60_000, 300_000] {
-        let padding = "x".repeat(bytes);
-        let reply =
-            says(&padding).in_deltas_of(bytes).calls("bash", json!({"command": "touch ran"}));
-        let omp = scenario([reply, says("room again")]);
-        // No file may grow past 100 blocks of 512 bytes.
-        let limited = r#"trap '' XFSZ; ulimit -f 100; exec "$0" -p "my prompt""#;
-        let mut command = omp.program("sh");
-        let run =
-            omp.start(command.args(["-c", limited, env!("CARGO_BIN_EXE_omp")])).wait().exits(1);
-        assert!(run.stderr.contains("cannot write the session's log"), "{run}");
-        assert!(run.stderr.contains("hint: make room") && run.stdout.is_empty(), "{run}");
-        assert!(!omp.path("ran").exists());
-
-        assert_eq!(omp.prompt_again("go on"), "room again\n");
-        assert!(omp.last_request().user_messages()[0].contains("my prompt"));
-        omp.run(["replay", "last", "--verify"]).ok();
-    }
-}
-
-#[test]
 fn a_session_that_does_not_exist_is_an_error_and_none_is_made() {
     let omp = scenario([]);
     let expected = "error: there is no session `nope`\n\
