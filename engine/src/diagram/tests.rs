@@ -136,7 +136,8 @@ fn fuzzed_source_gives_a_picture_that_fits_or_none() {
         let options = Options { ascii: case.random.bool(), columns: case.random.usize(20..200) };
         let source = case.text();
         let picture = draw(&source, options);
-        assert_eq!(draw(&source.replace('\n', "\r\n"), options), picture);
+        let on_windows = source.replace('\n', "\r\n");
+        assert!(on_windows.len() > MOST_SOURCE_BYTES || draw(&on_windows, options) == picture);
         for row in picture.unwrap_or_default() {
             assert!(!row.contains(char::is_control), "{row:?}");
             // A joiner or a variation selector can change the width of its neighbour.

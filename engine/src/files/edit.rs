@@ -260,7 +260,7 @@ mod tests {
             assert_eq!(document.save(text).as_bstr(), case.bytes.as_bstr());
             let start = case.random.usize(..=text.len());
             let end = case.random.usize(start..=text.len().min(start + 30));
-            let old_text = text[start..end].to_str_lossy().replace("\r\n", "\n");
+            let old_text = text[start..end].to_str_lossy().replace('\r', "");
             let edit = Edit {
                 old_text: old_text.clone(),
                 new_text: "<\n>".into(),

@@ -208,7 +208,9 @@ pub(super) fn bare_key_goes_on(before: &[u8], text: &[u8], is_whole: bool) -> Fi
     };
     match run.map(|run| (run, text.get(run.len()))) {
         None => Fit::Undecided,
-        Some((run, None | Some(b'\n' | b'\r'))) if run.len() % 2 == 0 => {
+        Some((run, None | Some(b'\n' | b'\r')))
+            if run.len() % 2 == 0 && run.len() <= KEY_LINE_WIDTHS[1] =>
+        {
             key_line(before, run, true, true)
         }
         Some(_) => Fit::No,

@@ -125,6 +125,8 @@ fn other_long_lines_are_not_taken_for_a_key() {
     for text in lines {
         assert_eq!(masker().mask(&text), text);
     }
+    let wider = random(76);
+    assert!(masker().mask(&format!("{}\n{wider}", random(64))).ends_with(&wider));
     assert_eq!(MaskStream::new(Arc::new(masker())).push("one\nDownloading"), "one\nDownloading");
 }
 
