@@ -81,10 +81,17 @@ impl Assembly {
     }
 
     pub fn check_limits(&self) -> Result<(), Failure> {
-        let limit = match self {
-            Self { size, .. } if *size > LARGEST_REPLY => format!("{} MiB", LARGEST_REPLY >> 20),
-            Self { ended, .. } if ended.len() > MOST_PARTS => format!("{MOST_PARTS} parts"),
-            _ => return Ok(()),
+        self.check_limits_with(self.ended.len())
+    }
+
+    /// For a reader that knows of more `parts` than have started.
+    pub fn check_limits_with(&self, parts: usize) -> Result<(), Failure> {
+        let limit = if self.size > LARGEST_REPLY {
+            format!("{} MiB", LARGEST_REPLY >> 20)
+        } else if parts > MOST_PARTS {
+            format!("{MOST_PARTS} parts")
+        } else {
+            return Ok(());
         };
         Err(Failure::new(FailureKind::Rejected, format!("the reply grew past {limit}")))
     }

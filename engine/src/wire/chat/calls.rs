@@ -8,6 +8,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Signature;
+use crate::Failure;
 use crate::wire::assembly::Assembly;
 use crate::wire::json::{Text, text};
 
@@ -44,14 +45,14 @@ struct Call {
 }
 
 impl Calls {
-    pub fn add(&mut self, fragment: Fragment, reply: &mut Assembly) {
+    pub fn add(&mut self, fragment: Fragment, reply: &mut Assembly) -> Result<(), Failure> {
         let function = fragment.function.unwrap_or_default();
         let (id, name) = (text(&fragment.id), text(&function.name));
         let arguments = function.arguments.map_or(Cow::Borrowed(""), |raw| {
             Text::from_raw(raw).map_or(raw.get().into(), |text| text.0)
         });
         let position = self.continued(fragment.index, id, name, &arguments).unwrap_or_else(|| {
-            reply.size += size_of::<Call>();
+            reply.size += 1;
             self.0.push(Call { index: fragment.index, ..Call::default() });
             self.0.len() - 1
         });
@@ -70,6 +71,7 @@ impl Calls {
             None if name.is_empty() => reply.size += arguments.len(),
             None => _ = call.start(name, reply),
         }
+        reply.check_limits_with(self.0.len())
     }
 
     /// The call that a fragment belongs to, unless it opens a new one.

@@ -123,7 +123,7 @@ impl Chunks {
         for fragment in change.tool_calls.into_iter().flatten() {
             self.tags.flush(|voice, more| self.prose.say(voice, more, reply));
             self.prose.end(Vec::new(), reply);
-            self.calls.add(fragment, reply);
+            self.calls.add(fragment, reply)?;
         }
         Ok(())
     }

@@ -183,3 +183,11 @@ fn what_was_counted_of_a_reply_that_fails_is_passed_on() {
         assert_eq!(decoder.take(), [Delta::Counted { usage }], "{api:?}");
     }
 }
+
+#[test]
+fn calls_that_never_get_a_name_count_towards_the_limit_on_parts() {
+    let calls: Vec<_> = (0..5_000).map(|index| serde_json::json!({"index": index})).collect();
+    let chunk = serde_json::json!({"choices": [{"delta": {"tool_calls": calls}}]});
+    let failure = events(Api::OpenAiCompletions, &chunk.to_string()).unwrap_err();
+    assert_eq!(failure.message, "the reply grew past 4096 parts");
+}
