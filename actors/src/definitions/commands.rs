@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use omp_engine::instructions::{mentions, one_line, template};
+use omp_engine::instructions::{mentions, template};
+use omp_engine::output::one_line;
 use omp_engine::{Attachment, Message, UserError};
 
 use super::{Definition, Library};

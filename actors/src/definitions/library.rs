@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use globset::Glob;
-use omp_engine::instructions::one_line;
+use omp_engine::output::one_line;
 
 use super::settings::{IGNORED_SKILLS, RULES, SKILLS};
 use super::{Document, Owner};

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use futures_util::future::LocalBoxFuture;
 use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
-use omp_engine::mcp::{brief, content, listing};
+use omp_engine::mcp::{content, listing};
+use omp_engine::output::one_line;
 use omp_engine::{Display, Outcome, ToolSpec};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -96,7 +97,7 @@ impl Gateway {
             lines.push(if rank < MOST_IN_FULL {
                 format!("{name}: {}\nArguments: {}\n", tool.description, tool.schema)
             } else {
-                format!("{name}: {}", brief(&tool.description, 100))
+                format!("{name}: {}", one_line(&tool.description, 100))
             });
         }
         match found.len() {

@@ -1,7 +1,8 @@
 //! The servers' prompts, as slash commands.
 
+use omp_engine::mcp::Prompt;
 use omp_engine::mcp::content::{self, Piece};
-use omp_engine::mcp::{Prompt, brief};
+use omp_engine::output::one_line;
 use omp_engine::{Message, UserError};
 use serde_json::json;
 
@@ -27,7 +28,7 @@ impl Servers {
             commands.extend(prompts.map(|prompt| PromptCommand {
                 name: prompt.command(server.name()),
                 arguments: prompt.usage(),
-                about: brief(prompt.description.as_deref().unwrap_or_default(), 200),
+                about: one_line(prompt.description.as_deref().unwrap_or_default(), 200),
                 server: server.name().into(),
                 prompt: prompt.clone(),
             }));

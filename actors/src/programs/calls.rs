@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use actix::Addr;
-use omp_engine::instructions::one_line;
+use omp_engine::output::one_line;
 use omp_engine::programs::hook::{Answer, Moment};
 use omp_engine::{CallId, Caller, Outcome, Report, State, arguments};
 use serde_json::{Value, json};

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use futures_util::future::LocalBoxFuture;
 use omp_engine::ToolSpec;
 use omp_engine::approval::{Detail, ToolApprovalDecision};
-use omp_engine::instructions::one_line;
+use omp_engine::output::one_line;
 use omp_engine::programs::tool::{Answer, Manifest};
 use serde_json::{Value, json};
 

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use omp_engine::UserError;
-use omp_engine::instructions::one_line;
+use omp_engine::output::one_line;
 
 use super::{MOST_BYTES, context_files};
 use crate::Environment;

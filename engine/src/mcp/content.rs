@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::output::counted;
+use crate::output::{counted, one_line};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Piece {
@@ -46,7 +46,7 @@ pub fn of_prompt(result: &Value) -> Vec<Piece> {
 /// An entry of `resources/list` or `resources/templates/list`, or a link to one.
 pub fn describe_resource(entry: &Value) -> String {
     let said = ["uri", "uriTemplate", "name", "description"].map(|key| entry[key].as_str());
-    super::brief(&said.into_iter().flatten().collect::<Vec<_>>().join(" | "), 2000)
+    one_line(&said.into_iter().flatten().collect::<Vec<_>>().join(" | "), 2000)
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

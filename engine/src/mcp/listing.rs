@@ -5,7 +5,8 @@
 
 use serde_json::json;
 
-use super::{Catalogue, Tool, brief, names, schema};
+use super::{Catalogue, Tool, names, schema};
+use crate::output::one_line;
 use crate::state::Block;
 use crate::{Author, State, ToolSpec};
 
@@ -149,7 +150,7 @@ fn roster(listed: &[ToolSpec], offers: &[Offer]) -> String {
         let parts = [
             enumerate(unlisted.map(|(name, _)| name.as_str()).collect()),
             catalogue.has_resources.then(|| "resources".into()),
-            Some(brief(&catalogue.instructions, LONGEST_INSTRUCTIONS))
+            Some(one_line(&catalogue.instructions, LONGEST_INSTRUCTIONS))
                 .filter(|advice| !advice.is_empty())
                 .map(|advice| format!("the server advises: {advice}")),
         ];

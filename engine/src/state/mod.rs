@@ -7,6 +7,7 @@ mod block;
 mod compact;
 mod ledger;
 mod order;
+mod reply;
 mod rewind;
 
 use std::ops::Range;

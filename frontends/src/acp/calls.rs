@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use agent_client_protocol::v1::schema::{self as acp, PermissionOptionKind, ToolKind};
 use omp_engine::approval::{Answer, Detail, Question};
-use omp_engine::mcp::brief;
+use omp_engine::output::one_line;
 use omp_engine::state::{Call, CallStatus};
 use omp_engine::{CallId, Command, Display, Image, Outcome, State, arguments};
 use serde_json::Value;
@@ -25,7 +25,7 @@ pub fn announcement(state: &State, id: CallId, call: &Call) -> acp::ToolCall {
         _ => (ToolKind::Other, "query"),
     };
     let title =
-        format!("{} {}", call.name, brief(input[subject].as_str().unwrap_or_default(), 200));
+        format!("{} {}", call.name, one_line(input[subject].as_str().unwrap_or_default(), 200));
     let file = input["path"].as_str().filter(|path| subject == "path" && !path.contains("://"));
     let line = input["offset"].as_u64().and_then(|line| u32::try_from(line).ok());
     let location = file.map(|path| acp::ToolCallLocation::new(absolute(state, path)).line(line));

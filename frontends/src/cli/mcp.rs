@@ -7,8 +7,8 @@ use omp_actors::mcp::config::{self, Entry};
 use omp_actors::mcp::{Login, Status, log_out};
 use omp_actors::{Environment, process};
 use omp_engine::UserError;
-use omp_engine::mcp::brief;
 use omp_engine::mcp::config::ServerConfig;
+use omp_engine::output::one_line;
 use serde_json::{Map, Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
@@ -253,7 +253,7 @@ async fn test(environment: &Arc<Environment>, name: Option<&str>) -> CliResult {
         failures += usize::from(server.status != Status::Connected);
         if name.is_some() && server.status == Status::Connected {
             for (name, tool) in server.offer().tools() {
-                print(format!("  {name}  {}", brief(&tool.description, 70)).trim_end())?;
+                print(format!("  {name}  {}", one_line(&tool.description, 70)).trim_end())?;
             }
             for prompt in &prompts {
                 print(format!("  /{} {}", prompt.name, prompt.arguments).trim_end())?;

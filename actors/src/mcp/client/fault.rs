@@ -4,7 +4,7 @@ use std::error::Error;
 use std::io;
 use std::time::Duration;
 
-use omp_engine::mcp::brief;
+use omp_engine::output::one_line;
 use rmcp::ServiceError;
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
@@ -38,7 +38,7 @@ impl Fault {
             Self::Undelivered(reason)
             | Self::Lost(reason)
             | Self::Refused(reason)
-            | Self::Unusable(reason) => brief(reason, LONGEST),
+            | Self::Unusable(reason) => one_line(reason, LONGEST),
             Self::TimedOut(limit) => format!(
                 "it gave no answer in {} s, the limit that its `timeout` sets",
                 limit.as_secs_f64()

@@ -10,7 +10,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use omp_engine::mcp::{Catalogue, Prompt, Tool, brief};
+use omp_engine::mcp::{Catalogue, Prompt, Tool};
+use omp_engine::output::one_line;
 use rmcp::model::{
     CancelledNotificationParam, ClientCapabilities, ClientConfig, ClientRequest, CustomRequest,
     Implementation, ProgressNotificationParam, ProgressToken, ProtocolVersion, RequestId,
@@ -183,7 +184,7 @@ impl ClientHandler for Listener {
         if let Some(progress) = self.0.progress().get(&news.progress_token) {
             let total = news.total.map(|total| format!(" of {total}")).unwrap_or_default();
             let text = news.message.unwrap_or_else(|| format!("{}{total}", news.progress));
-            progress.send_replace(brief(&text, 200));
+            progress.send_replace(one_line(&text, 200));
         }
     }
 
