@@ -269,7 +269,7 @@ mod tests {
             match apply(&document, &[edit]) {
                 Ok(changed) => {
                     assert_eq!(changed.as_bstr(), text.replace(&old_text, "<\n>").as_bstr());
-                    let saved = Document::parse(&document.save(&changed)).unwrap();
+                    let saved = Document::parse(document.save(&changed)).unwrap();
                     // A lone carriage return that comes to stand before a line's end joins it.
                     assert!(
                         changed.contains(&b'\r')
