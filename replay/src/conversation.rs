@@ -1,4 +1,6 @@
 //! All that was said in a session, including what compaction has taken out of the state.
+//!
+//! Each entry is handed over once no event can change it, so that a reader need hold no more than it wants of them.
 
 use std::sync::Arc;
 
@@ -6,29 +8,17 @@ use omp_engine::state::Entry;
 use omp_engine::{Event, Record, State};
 use omp_store::{Damage, SessionFolder};
 
-#[derive(Clone, Debug, Default)]
-pub struct Conversation {
-    pub state: State,
-    compacted: Vec<Arc<Entry>>,
+/// Gives `take` every entry that can be read, oldest first. Returns the last state, and the damage that came after it.
+pub fn read(folder: &SessionFolder, mut take: impl FnMut(&Arc<Entry>)) -> (State, Option<Damage>) {
+    let mut state = State::default();
+    let read = folder.records(1).try_for_each(|it| it.map(|it| apply(&mut state, &it, &mut take)));
+    state.entries.iter().for_each(take);
+    (state, read.err())
 }
 
-impl Conversation {
-    /// As much as can be read, and the damage that ended the reading.
-    pub fn read(folder: &SessionFolder) -> (Self, Option<Damage>) {
-        let mut conversation = Self::default();
-        let read = folder.records(1).try_for_each(|record| record.map(|it| conversation.push(&it)));
-        (conversation, read.err())
-    }
-
-    pub fn push(&mut self, record: &Record) {
-        let before = (record.event == Event::Compacted).then(|| self.state.entries.clone());
-        self.state.apply(record);
-        let dropped = before.into_iter().flatten();
-        self.compacted.extend(dropped.filter(|entry| self.state.entry(entry.seq).is_none()));
-    }
-
-    /// Oldest first.
-    pub fn entries(&self) -> impl Iterator<Item = &Arc<Entry>> {
-        self.compacted.iter().chain(&self.state.entries)
-    }
+/// Gives `take` the entries that the record compacts away.
+pub fn apply(state: &mut State, record: &Record, take: impl FnMut(&Arc<Entry>)) {
+    let before = (record.event == Event::Compacted).then(|| state.entries.clone());
+    state.apply(record);
+    before.iter().flatten().filter(|entry| state.entry(entry.seq).is_none()).for_each(take);
 }

@@ -15,7 +15,6 @@ mod timeline;
 mod transcript;
 mod verify;
 
-pub use conversation::Conversation;
 pub use in_order::in_order;
 pub use playback::{Playback, no_such_event};
 pub use requests::{Proof, RebuiltRequest, rebuild, request};

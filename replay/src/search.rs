@@ -9,7 +9,7 @@ use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Conversation, in_order};
+use crate::{conversation, in_order};
 
 const CACHE: &str = "transcript";
 /// Of an excerpt, on either side of the match.
@@ -46,20 +46,18 @@ impl Words {
             Some((cached, words)) if cached == key && !listing.live => return (words, None),
             _ => {}
         }
-        let (conversation, damage) = Conversation::read(folder);
-        let words = Self::folded(&conversation);
+        let (words, damage) = Self::folded(folder);
         if damage.is_none() && !listing.live {
             folder.write_cache(CACHE, &(key, &words));
         }
         (words, damage)
     }
 
-    pub fn folded(conversation: &Conversation) -> Self {
-        let state = &conversation.state;
-        Self {
-            passages: conversation.entries().filter_map(|entry| passage(entry)).collect(),
-            last_end: state.turn.as_ref().map(|_| TurnEnd::Crashed).or(state.last_end.clone()),
-        }
+    pub fn folded(folder: &SessionFolder) -> (Self, Option<Damage>) {
+        let mut passages = Vec::new();
+        let (state, damage) = conversation::read(folder, |entry| passages.extend(passage(entry)));
+        let last_end = state.turn.map(|_| TurnEnd::Crashed).or(state.last_end);
+        (Self { passages, last_end }, damage)
     }
 }
 

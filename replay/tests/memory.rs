@@ -5,7 +5,7 @@
 use omp_engine::mask::Masker;
 use omp_engine::memory::{Backend, Bank, Choice};
 use omp_engine::{Event, FORMAT_VERSION, Message, PartKind, Record, Stop, TurnEnd, Usage};
-use omp_replay::memory::{Diary, Item, Marks, Mode, Retention};
+use omp_replay::memory::{Calls, Diary, Item, Marks, Mode, Retention};
 
 struct Log {
     records: Vec<Record>,
@@ -56,7 +56,7 @@ impl Log {
     }
 
     fn deliver(&mut self, is_over: bool) -> Vec<Item> {
-        let (diary, before) = (Diary::of(self.records.clone(), is_over), self.sent);
+        let (diary, before) = (Diary::of(self.records.clone(), is_over, Calls::LeftOut), self.sent);
         let (bank, mut items) = (Bank { id: "omp".into(), tag: None }, Vec::new());
         for document in
             diary.documents(&self.retention).iter().filter(|it| it.due_in(before) == Some(0))

@@ -3,7 +3,6 @@
 use std::fs;
 use std::path::PathBuf;
 
-use omp_replay::Conversation;
 use omp_replay::search::Words;
 use omp_store::Store;
 use omp_test_support::{Gate, Scenario, Value, calls, json, says};
@@ -66,7 +65,7 @@ fn the_cached_transcript_is_the_fold_and_spares_the_log() {
     found(&omp, "one");
     let listing = store(&omp).list().remove(0);
     let folder = store(&omp).folder(&listing.id);
-    let folded = Words::folded(&Conversation::read(&folder).0);
+    let (folded, _) = Words::folded(&folder);
     assert_eq!(folded.passages.len(), 3);
 
     fs::write(folder.path().join("transcript"), "spoiled").unwrap();

@@ -4,7 +4,7 @@ use omp_engine::memory::Backend;
 use omp_engine::output::counted;
 use omp_engine::{State, UserError};
 use omp_replay::in_order;
-use omp_replay::memory::Diary;
+use omp_replay::memory::{Calls, Diary};
 use omp_store::Listing;
 
 use super::hindsight::{self, Server};
@@ -108,8 +108,11 @@ pub async fn unconsented(scope: &Scope) -> Result<Vec<Listing>, UserError> {
             if !listing.meta.memory.contains(&backend) {
                 return listing.meta.turns > 0;
             }
-            let (diary, _) =
-                Diary::read(&scope.environment.store().folder(&listing.id), !listing.live);
+            let (diary, _) = Diary::read(
+                &scope.environment.store().folder(&listing.id),
+                !listing.live,
+                Calls::LeftOut,
+            );
             diary.turns(&ids).any(|(origin, choice)| !choice.feeds(backend) && scope.holds(origin))
         };
         let mut found = Vec::new();

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use omp_store::{Damage, SessionFolder};
 
 use super::{Context, Format, Frame};
-use crate::memory::Diary;
+use crate::memory::{Calls, Diary};
 
 pub const FORMAT: Format = Format {
     name: "hindsight",
@@ -22,7 +22,7 @@ fn write(
     context: &Context,
     out: &mut dyn Write,
 ) -> io::Result<Option<Damage>> {
-    let (diary, damage) = Diary::read(folder, !folder.is_live());
+    let (diary, damage) = Diary::read(folder, !folder.is_live(), Calls::LeftOut);
     let documents = diary.documents(context.retention);
     let items = (documents.iter().filter(|document| !document.is_from(context.together)))
         .filter_map(|document| document.item(&(context.bank)(document.origin)?, context.masker));

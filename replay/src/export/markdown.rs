@@ -10,7 +10,7 @@ use omp_store::{Damage, SessionFolder};
 use pulldown_cmark::{Event, Parser};
 
 use super::{Context, Format, Frame};
-use crate::Conversation;
+use crate::conversation;
 use crate::transcript::{ending, time};
 
 pub const FORMAT: Format = Format {
@@ -28,26 +28,21 @@ fn write(
     context: &Context,
     out: &mut dyn Write,
 ) -> io::Result<Option<Damage>> {
-    let (conversation, damage) = Conversation::read(folder);
-    let state = &conversation.state;
-    if state.seq == 0 {
-        return Ok(damage);
-    }
-    let mut print = |text: &str| out.write_all(context.clean(text).as_bytes());
-    let (id, started, cwd) = (&state.id, time(state.started_at), code(&state.cwd));
-    let title = if state.title.is_empty() { "(no title)" } else { &state.title };
-    print(&format!(
-        "# {}\n\nSession `{id}`, started {started} in {cwd}.\n",
-        literal(title, context)
-    ))?;
-    let mut speaker = "";
-    for entry in conversation.entries() {
-        let Some((by, text)) = paragraph(entry, context) else { continue };
+    let (mut body, mut speaker) = (String::new(), "");
+    let (state, damage) = conversation::read(folder, |entry| {
+        let Some((by, text)) = paragraph(entry, context) else { return };
         if by == "User" || (by != speaker && !by.is_empty()) {
-            print(&format!("\n## {by}, {}\n", time(entry.at)))?;
+            body += &format!("\n## {by}, {}\n", time(entry.at));
             speaker = by;
         }
-        print(&format!("\n{text}\n"))?;
+        body += &context.clean(&format!("\n{text}\n"));
+    });
+    if state.seq > 0 {
+        let (id, started, cwd) = (&state.id, time(state.started_at), code(&state.cwd));
+        let title = if state.title.is_empty() { "(no title)" } else { &state.title };
+        let title = literal(title, context);
+        let heading = format!("# {title}\n\nSession `{id}`, started {started} in {cwd}.\n");
+        write!(out, "{}{body}", context.clean(&heading))?;
     }
     Ok(damage)
 }

@@ -7,10 +7,10 @@ use omp_engine::mask::Masker;
 use omp_engine::memory::text::{has_words, own_words, shortened};
 use omp_engine::memory::{Choice, Note};
 use omp_engine::state::{Block, Call, Entry, ReplyStatus};
-use omp_engine::{Author, Caller, Event, Millis, Record, Seq};
+use omp_engine::{Author, Caller, Event, Millis, Record, Seq, State};
 use omp_store::{Damage, SessionFolder};
 
-use crate::Conversation;
+use crate::conversation;
 
 /// The tools whose results say something of the project.
 const TELLING_TOOLS: [&str; 4] = ["bash", "eval", "read", "grep"];
@@ -27,6 +27,13 @@ pub struct Diary {
     pub(super) notes: Vec<SavedNote>,
     /// The sessions that it was forked from, oldest first, each with the event at which it was left.
     forebears: Vec<(String, Seq)>,
+}
+
+/// Calls are most of a session's bytes, and only [`Diary::rollout`] has a use for them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Calls {
+    Kept,
+    LeftOut,
 }
 
 /// Where something was said.
@@ -62,30 +69,36 @@ pub(super) struct SavedNote {
 
 impl Diary {
     /// Unless the session `is_over`, a turn under way is left out.
-    pub fn read(folder: &SessionFolder, is_over: bool) -> (Self, Option<Damage>) {
+    pub fn read(folder: &SessionFolder, is_over: bool, calls: Calls) -> (Self, Option<Damage>) {
         let mut damage = None;
         let records = folder.records(1).map_while(|it| it.map_err(|it| damage = Some(it)).ok());
-        (Self::of(records, is_over), damage)
+        (Self::of(records, is_over, calls), damage)
     }
 
-    pub fn of(records: impl IntoIterator<Item = Record>, is_over: bool) -> Self {
-        let (mut diary, mut conversation, mut origin) = <(Self, Conversation, Origin)>::default();
+    pub fn of(records: impl IntoIterator<Item = Record>, is_over: bool, calls: Calls) -> Self {
+        let (mut diary, mut state, mut origin) = <(Self, State, Origin)>::default();
+        let mut entries = Vec::new();
+        let mut keep = |entry: &Arc<Entry>| {
+            if calls == Calls::Kept || entry.block.as_call().is_none() {
+                entries.push(entry.clone());
+            }
+        };
         for record in records {
-            let running = conversation.state.turn.as_ref().map(|turn| turn.seq);
-            conversation.push(&record);
-            diary.follow(record, running, &conversation, &mut origin);
+            let running = state.turn.as_ref().map(|turn| turn.seq);
+            conversation::apply(&mut state, &record, &mut keep);
+            diary.follow(record, running, &state, &mut origin);
         }
-        let state = &conversation.state;
+        state.entries.iter().for_each(keep);
         diary.seq = state.seq;
         if is_over {
             diary.end_run();
         } else if let Some(running) = &state.turn {
             diary.turns.pop_if(|turn| turn.first == running.seq && !turn.ends_run);
         }
-        let mut entries = conversation.entries().peekable();
+        let mut entries = entries.into_iter().peekable();
         for turn in &mut diary.turns {
             while let Some(entry) = entries.next_if(|entry| entry.seq <= turn.last) {
-                turn.entries.extend((entry.seq >= turn.first).then(|| entry.clone()));
+                turn.entries.extend((entry.seq >= turn.first).then_some(entry));
             }
         }
         // Those are the turns that a rewind has left behind.
@@ -93,15 +106,14 @@ impl Diary {
         diary
     }
 
-    /// `running` is the turn that was under way before the record, which `conversation` now holds.
+    /// `running` is the turn that was under way before the record, which `state` now holds.
     fn follow(
         &mut self,
         Record { seq, at, event }: Record,
         running: Option<Seq>,
-        conversation: &Conversation,
+        state: &State,
         origin: &mut Origin,
     ) {
-        let state = &conversation.state;
         match event {
             Event::SessionStarted { cwd, project, .. } | Event::SessionResumed { cwd, project } => {
                 *origin = Origin { project: project.into(), cwd: cwd.into() };

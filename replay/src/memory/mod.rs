@@ -5,5 +5,5 @@
 mod diary;
 mod documents;
 
-pub use diary::{Diary, Origin};
+pub use diary::{Calls, Diary, Origin};
 pub use documents::{Document, Item, Marks, Mode, Retention};

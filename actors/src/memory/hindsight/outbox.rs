@@ -5,7 +5,7 @@ use std::time::Duration;
 use omp_engine::memory::Backend;
 use omp_engine::output::counted;
 use omp_engine::{Seq, UserError};
-use omp_replay::memory::{Diary, Item, Marks};
+use omp_replay::memory::{Calls, Diary, Item, Marks};
 use omp_store::{Listing, SessionFolder};
 use reqwest::StatusCode;
 
@@ -47,7 +47,7 @@ fn read_due(server: &Server, session: &SessionFolder, reading: Reading, sent: Ma
     let Scope { environment, .. } = &server.scope;
     let may_be_over =
         reading == Reading::OwnLast || (reading == Reading::Other && !session.is_live());
-    let (diary, damage) = Diary::read(session, may_be_over);
+    let (diary, damage) = Diary::read(session, may_be_over, Calls::LeftOut);
     // A damaged log may read shorter than what the server has of it, which must not be replaced by less.
     let is_shrunk = damage.is_some() && sent.reach() > diary.seq;
     let mut due = Due { end: may_be_over.then_some(diary.seq), ..Due::default() };

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use omp_engine::UserError;
 use omp_engine::memory::Bank;
 use omp_replay::in_order;
-use omp_replay::memory::{Diary, Document, Item};
+use omp_replay::memory::{Calls, Diary, Document, Item};
 use omp_store::{Damage, SessionFolder};
 
 use super::ledger::{Account, Ledger};
@@ -93,7 +93,7 @@ fn pack(
     let mut parcel = Parcel::default();
     let read = |session: &SessionFolder| {
         let is_over = !session.is_live();
-        (Diary::read(session, is_over), is_over)
+        (Diary::read(session, is_over, Calls::LeftOut), is_over)
     };
     let packed = in_order(&sessions, read, |session, ((diary, damage), is_over)| {
         let mut account =

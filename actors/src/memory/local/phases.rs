@@ -9,7 +9,7 @@ use omp_engine::memory::summaries::{CONSOLIDATE_PROMPT, Consolidation, EXTRACT_P
 use omp_engine::memory::text::{CHARACTERS_A_TOKEN, shortened};
 use omp_engine::memory::{Backend, Choice};
 use omp_engine::{Millis, Model, ThinkingLevel, UserError};
-use omp_replay::memory::Diary;
+use omp_replay::memory::{Calls, Diary};
 use omp_store::{Listing, LockedFile};
 
 use super::cleared_at;
@@ -119,7 +119,7 @@ impl Run {
         let text = blocking(move || {
             let wanted =
                 |first, choice: Choice| first <= consented_until || choice.feeds(Backend::Local);
-            let (diary, _) = Diary::read(&session, !session.is_live());
+            let (diary, _) = Diary::read(&session, !session.is_live(), Calls::Kept);
             diary.rollout(|origin| scope.holds(origin), wanted, room, &scope.environment.masker())
         });
         let text = text.await;

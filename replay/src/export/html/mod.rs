@@ -17,7 +17,7 @@ use omp_store::{Damage, SessionFolder};
 use sha2::{Digest, Sha256};
 
 use super::{Context, Format};
-use crate::Conversation;
+use crate::conversation;
 use crate::transcript::time;
 
 pub const FORMAT: Format = Format {
@@ -85,16 +85,13 @@ fn write(
     context: &Context,
     mut out: &mut dyn Write,
 ) -> io::Result<Option<Damage>> {
-    let (conversation, damage) = Conversation::read(folder);
-    let (state, words) = (&conversation.state, Words(context));
+    let (words, mut items) = (Words(context), Vec::new());
+    let (state, damage) = conversation::read(folder, |entry| {
+        items.extend(words.items(entry).into_iter().map(|item| (entry.seq, item)));
+    });
     if state.seq == 0 {
         return Ok(damage);
     }
-    let items_of = |entry: &std::sync::Arc<Entry>| {
-        let seq = entry.seq;
-        words.items(entry).into_iter().map(move |item| (seq, item))
-    };
-    let mut items: Vec<_> = conversation.entries().flat_map(items_of).collect();
     items.extend(
         damage.iter().map(|damage| (damage.seq, words.remark("error", &damage.to_string()))),
     );
@@ -106,7 +103,7 @@ fn write(
         hash(SCRIPT)
     );
     let title = words.clean(if state.title.is_empty() { "(no title)" } else { &state.title });
-    let facts = facts(state).iter().map(|fact| words.clean(fact)).collect();
+    let facts = facts(&state).iter().map(|fact| words.clean(fact)).collect();
     Page { policy, title, facts, items }.write_into(&mut out)?;
     Ok(damage)
 }
