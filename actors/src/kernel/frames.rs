@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 use crate::CallResult;
 use crate::web::markdown;
 
+const MOST_OPEN_TAGS: i32 = 1_000;
+
 #[derive(Debug, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub(super) enum Frame {
@@ -52,9 +54,18 @@ pub struct Bundle {
 impl Bundle {
     /// The best of the forms that are text.
     pub fn into_text(self) -> Option<String> {
-        let from_html = || self.html.map(|html| markdown::from_html(&html).unwrap_or(html));
+        let from_html = || self.html.map(|html| as_markdown(&html).unwrap_or(html));
         self.markdown.or(self.plain).or(self.json).or_else(from_html)
     }
+}
+
+/// Parsing takes time with the square of the tags that are open at once, and here it would hold up every actor.
+fn as_markdown(html: &str) -> Option<String> {
+    let mut tags = html.split('<').map(|tag| if tag.starts_with('/') { -1 } else { 1 });
+    tags.try_fold(0, |open, change| {
+        Some((open + change).max(0)).filter(|it| *it < MOST_OPEN_TAGS)
+    })?;
+    markdown::from_html(html).ok()
 }
 
 pub(super) fn cell(code: &str) -> Value {

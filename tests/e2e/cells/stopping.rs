@@ -60,9 +60,11 @@ fn interrupted_javascript_that_could_still_go_on_is_killed() {
 }
 
 #[test]
-fn a_value_whose_html_is_nested_without_end_does_not_bring_omp_down() {
-    let cell = "class Deep:\n    def _repr_html_(self): return '<span>' * 20000\nDeep()";
-    assert!(scenario([]).eval([cell])[0].starts_with("<span><span>"));
+fn a_value_whose_html_is_nested_without_end_is_shown_as_it_is() {
+    let cell =
+        |depth| format!("class Deep:\n  def _repr_html_(_): return '<div>' * {depth}\nDeep()");
+    let results = scenario([]).eval([cell(900).as_str(), &cell(190_000)]);
+    assert!(results.iter().all(|result| result.starts_with("<div><div>")));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use omp_test_support::{Gate, calls, json, says};
 
-use super::{IDLE, answered, untimed};
+use super::{answered, untimed};
 use crate::scenario;
 
 fn paragraphs(numbers: std::ops::Range<usize>) -> String {
@@ -116,10 +116,10 @@ fn no_color_leaves_no_colour() {
 #[cfg(target_os = "linux")]
 #[test]
 fn no_thread_wakes_while_omp_is_idle() {
-    let lingers = omp_test_support::calls("bash", serde_json::json!({"command": "sleep 600 &"}));
+    let lingers = calls("bash", json!({"command": "sleep 600 &"}));
     let omp = scenario([lingers, says("Done."), says("Awake.")]);
     let terminal = omp.terminal(["go"]);
-    terminal.until("Done.").until(IDLE);
+    terminal.until("Done.").until(super::IDLE);
     let switches = || -> Vec<String> {
         let threads = std::fs::read_dir(format!("/proc/{}/task", terminal.id())).unwrap();
         let statuses = threads
