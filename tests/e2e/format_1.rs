@@ -10,7 +10,7 @@ use omp_test_support::{Protocol, Scenario, Value, json, says};
 use crate::scenario;
 
 const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/format-1");
-const KINDS_OF_EVENT: usize = 59;
+const KINDS_OF_EVENT: usize = 60;
 
 fn recorded() -> Vec<Value> {
     let lines = fs::read_to_string(format!("{FIXTURE}/events.jsonl")).unwrap();
