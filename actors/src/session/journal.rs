@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use actix::{Message, WeakRecipient};
 use omp_engine::{Event, Record, Seq, State, UserError};
@@ -34,7 +33,7 @@ pub struct Journal {
     feeds: broadcast::Sender<Published>,
     written: watch::Sender<Seq>,
     /// The writer's own word on that, for the last commit, whose message comes too late.
-    stored: Arc<AtomicU64>,
+    last_commit: watch::Sender<Result<Seq, UserError>>,
 }
 
 impl Journal {
@@ -52,7 +51,7 @@ impl Journal {
             uncommitted: VecDeque::new(),
             feeds: broadcast::Sender::new(FEED_BACKLOG),
             written: watch::Sender::new(written),
-            stored: Arc::default(),
+            last_commit: watch::Sender::new(Ok(written)),
         }
     }
 
@@ -127,17 +126,18 @@ impl Journal {
             Log::Dormant(_) => Ok(()),
             Log::Writing(writer) => {
                 writer.close(state);
-                self.committed(Ok(self.stored.load(Ordering::Acquire)));
-                Ok(())
+                let last = self.last_commit.borrow().clone();
+                self.committed(last.clone());
+                last.map(drop)
             }
             Log::Failed(error) => Err(error),
         }
     }
 
     fn wake(&mut self, lock: Option<Lock>) {
-        let (session, stored) = (self.session.clone(), self.stored.clone());
+        let (session, last_commit) = (self.session.clone(), self.last_commit.clone());
         let on_commit = move |result: Result<Seq, UserError>| {
-            result.iter().for_each(|seq| stored.store(*seq, Ordering::Release));
+            drop(last_commit.send_replace(result.clone()));
             session.upgrade().into_iter().for_each(|to| to.do_send(Committed(result.clone())))
         };
         match lock.map_or_else(|| self.folder.lock(), Ok) {
@@ -164,4 +164,28 @@ fn is_worth_keeping(event: &Event) -> bool {
             | Event::Rewound { .. }
             | Event::FilesRestored { .. }
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use actix::{AsyncContext, Context};
+
+    use super::*;
+    use crate::session::actor::SessionActor;
+
+    #[test]
+    fn a_write_that_fails_while_the_session_closes_is_an_error() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("log"), "in the way").unwrap();
+        let session = Context::<SessionActor>::new().address().downgrade().recipient();
+        let mut journal = Journal::new(SessionFolder::at(folder.path().into()), None, 0, session);
+        let event = Event::MessageAdded { message: omp_engine::Message::from_user("hello") };
+        let records = vec![Record { seq: 1, at: 0, event }];
+        let state = State::fold(&records);
+
+        journal.add(records);
+        assert!(
+            journal.close(state).unwrap_err().message.contains("cannot write the session's log")
+        );
+    }
 }
