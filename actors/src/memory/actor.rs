@@ -138,7 +138,7 @@ impl MemoryActor {
             Backend::Local if !watch.scope.keeps(&self.session) => Running::Local,
             Backend::Local => {
                 self.spawn(async move {
-                    if let Err(error) = local::catch_up(&watch.scope, false).await {
+                    if let Err(error) = local::catch_up(&watch.scope).await {
                         watch.failed(error).await;
                     }
                 });

@@ -87,14 +87,6 @@ pub async fn clear(scope: &Scope) -> Result<String, UserError> {
     Ok(said)
 }
 
-/// Does what a launch would under `local`, once any other process has finished.
-pub async fn catch_up(scope: &Scope) -> Result<(), UserError> {
-    if scope.environment.memory_backend() != Backend::Local {
-        return Ok(());
-    }
-    local::catch_up(scope, true).await.inspect_err(|error| scope.note_error(error))
-}
-
 /// The project's sessions with turns that were not recorded for the backend in force, and so need the user's consent.
 pub async fn unconsented(scope: &Scope) -> Result<Vec<Listing>, UserError> {
     let (scope, backend) = (scope.clone(), scope.environment.memory_backend());

@@ -12,7 +12,6 @@ pub mod settings;
 mod watch;
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 pub use actor::{Memory, News};
@@ -28,19 +27,12 @@ pub type Progress<'a> = &'a dyn Fn(usize, usize);
 pub(crate) struct Shared {
     /// The banks that have been given their mission.
     briefed: Mutex<Vec<String>>,
-    /// `local` has begun work for a model, and has not got to its end.
-    is_unfinished: AtomicBool,
     parting_warnings: Mutex<Vec<String>>,
 }
 
 impl Environment {
     pub(crate) fn memory_folder(&self, project: &str) -> PathBuf {
         self.home.join("agent/memories").join(project)
-    }
-
-    /// Whether closing cut the `local` backend's work short, so that [`commands::catch_up`] has some to do.
-    pub fn take_unfinished_memory(&self) -> bool {
-        self.memory.is_unfinished.swap(false, Ordering::Relaxed)
     }
 
     /// What went wrong with memory when no frontend was listening any more.

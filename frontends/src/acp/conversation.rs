@@ -86,7 +86,7 @@ impl<'a> Conversation<'a> {
         let ended = ended.await;
         orders.close();
         let closed = session.close().await;
-        crate::cli::memory::part(session.environment());
+        session.environment().take_parting_warnings().iter().for_each(|it| say("warning", it));
         let error = ended.as_ref().err().cloned();
         let error = error.unwrap_or_else(|| UserError::new("the session has closed"));
         while let Some(order) = orders.recv().await {

@@ -4,7 +4,6 @@ use std::io::{IsTerminal, Write, stderr, stdin};
 
 use omp_actors::memory::hindsight::{Server, models};
 use omp_actors::memory::{Scope, commands};
-use omp_actors::{Environment, process};
 use omp_engine::memory::Backend;
 use omp_engine::memory::blocks::MentalModel;
 use omp_engine::memory::text::to_the_minute;
@@ -46,9 +45,6 @@ pub enum Action {
         #[arg(short, long, hide = true)]
         yes: bool,
     },
-    /// Finish what an exit cut short
-    #[command(hide = true)]
-    CatchUp,
     /// Manage Hindsight's mental models, the summaries that the server keeps current
     Mm {
         #[command(subcommand)]
@@ -114,7 +110,6 @@ impl Action {
             Self::Status => commands::status(scope).await,
             Self::Rebuild { .. } => commands::rebuild(scope, Vec::new(), &|_, _| {}).await,
             Self::Clear { .. } => commands::clear(scope).await,
-            Self::CatchUp => commands::catch_up(scope).await.map(|()| "Caught up.".into()),
             Self::Mm { .. } if scope.environment.memory_backend() != Backend::Hindsight => {
                 Err(UserError::new("only Hindsight has mental models")
                     .hint("set `memory.backend` to `hindsight`"))
@@ -178,24 +173,6 @@ impl ModelAction {
             lines.join("\n").trim_end().to_owned()
         })
     }
-}
-
-/// Follows a session's close. A run can be over long before its summaries are, so those go to a process of their own.
-pub fn part(environment: &Environment) {
-    environment.take_parting_warnings().iter().for_each(|warning| say("warning", warning));
-    if environment.take_unfinished_memory()
-        && let Err(error) = hand_over(environment)
-    {
-        say("warning", &format!("memory's summaries wait for the next launch: {error}"));
-    }
-}
-
-fn hand_over(environment: &Environment) -> std::io::Result<()> {
-    let mut omp = process::Command::new(std::env::current_exe()?, environment);
-    for file in &environment.options.config_files {
-        omp = omp.args(["--config"]).args([environment.resolve(file)]);
-    }
-    omp.args(["memory", "catch-up"]).detach()
 }
 
 /// The sessions that need consent, and what would become of them.

@@ -13,7 +13,7 @@ use omp_actors::{Environment, Options};
 use omp_engine::planning::PlanMode;
 use omp_engine::{Command, ThinkingLevel, UserError};
 
-use super::{CliResult, Globals, first_message, memory, say};
+use super::{CliResult, Globals, first_message, say};
 use crate::{print, rpc, terminal};
 
 #[derive(Default, clap::Args)]
@@ -188,7 +188,7 @@ impl Run {
             let link = terminal::Link::open(environment.clone(), opening).await?;
             (self.plan_mode, self.accept_plan) = (false, false);
             let exit = terminal::run(environment.clone(), link, start).await;
-            memory::part(&environment);
+            say_parting_warnings(&environment);
             match exit? {
                 terminal::Exit::Quit => return Ok(()),
                 terminal::Exit::Resume(id) => self.resume = Some(Some(id)),
@@ -261,7 +261,7 @@ impl Run {
 /// The session is closed whatever the result, whose error comes first.
 async fn close(session: &Session, result: CliResult) -> CliResult {
     let closed = session.close().await;
-    memory::part(session.environment());
+    say_parting_warnings(session.environment());
     result.and(closed.map_err(Into::into))
 }
 
@@ -283,4 +283,8 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
     amount
         .filter(|dollars| dollars.is_finite() && *dollars > 0.0)
         .ok_or("give an amount above zero, as in 2.50")
+}
+
+fn say_parting_warnings(environment: &Environment) {
+    environment.take_parting_warnings().iter().for_each(|warning| say("warning", warning));
 }

@@ -81,25 +81,15 @@ fn launches_summarise_each_past_session_once_between_them_and_the_next_prompt_ha
 }
 
 #[test]
-fn a_slow_summary_delays_neither_a_prompt_nor_the_exit_and_is_finished_afterwards() {
-    let (answer, extract) = (Gate::new(), Gate::new());
-    let omp = scenario([says("Fine."), says("Answered.").waits(&answer)]).with_config(LOCAL);
+fn a_summary_that_hangs_delays_neither_a_prompt_nor_the_exit() {
+    let gate = Gate::new();
+    let omp = scenario([says("Fine."), says("Answered.").waits(&gate)]).with_config(AT_ONCE);
     omp.prompt("the first session");
-    let slow = says(r#"{"rollout_summary": "A talk.", "raw_memory": "postgres"}"#).waits(&extract);
-    omp.model.respond_with(move |request| match is_extract(request) {
-        true => Some(slow.clone()),
-        false => is_consolidation(request).then(|| consolidation("use-postgres")),
-    });
-    omp.write("more.yml", AT_ONCE);
-    let running = omp.spawn(["--config", "more.yml", "-p", "the second session"]);
-    extract.wait_until_reached();
-    answer.open();
-    assert_eq!(running.wait().to_string(), "Answered.\n[exit 0]");
-
-    extract.open();
-    let folder = folder(&omp);
-    wait_until("the consolidation", || folder.join(".consolidated").exists());
-    assert!(omp.run(["memory"]).ok().stdout.contains("use-postgres"));
+    omp.model.respond_with(|request| is_extract(request).then(|| says("{").stalls()));
+    let running = omp.spawn(["-p", "the second session"]);
+    wait_until("the extract's request", || count(&omp, is_extract) == 1);
+    gate.open();
+    assert_eq!(running.wait().ok().stdout, "Answered.\n");
 }
 
 #[test]

@@ -31,9 +31,9 @@ pub fn block(scope: &Scope, state: &State) -> Result<String, UserError> {
     Ok(blocks::local(state, &summary, scope.environment.setting(&SUMMARY_TOKENS)))
 }
 
-/// What a launch does. Unless it `waits`, it does nothing while another process is at it.
-pub async fn catch_up(scope: &Scope, waits: bool) -> Result<(), UserError> {
-    let Some(run) = begin(scope, waits).await? else { return Ok(()) };
+/// What a launch does, unless another process is at it.
+pub async fn catch_up(scope: &Scope) -> Result<(), UserError> {
+    let Some(run) = begin(scope, false).await? else { return Ok(()) };
     let environment = &scope.environment;
     let hours_idle =
         |listing: &Listing| now().saturating_sub(listing.meta.updated_at) as f64 / HOUR;

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use futures_util::{StreamExt, stream};
 use omp_engine::memory::summaries::{CONSOLIDATE_PROMPT, Consolidation, EXTRACT_PROMPT, Extract};
@@ -38,29 +37,14 @@ pub struct Run {
 }
 
 impl Run {
-    pub async fn work(mut self, jobs: Vec<Job>, progress: Progress<'_>) -> Result<(), UserError> {
-        let result = self.both_phases(jobs, progress).await;
-        self.note_unfinished(false);
-        result
-    }
-
-    fn note_unfinished(&self, is_unfinished: bool) {
-        self.scope.environment.memory.is_unfinished.store(is_unfinished, Ordering::Relaxed);
-    }
-
     /// One session's failure holds up no other, nor the consolidation of those that were read.
-    async fn both_phases(
-        &mut self,
-        jobs: Vec<Job>,
-        progress: Progress<'_>,
-    ) -> Result<(), UserError> {
+    pub async fn work(mut self, jobs: Vec<Job>, progress: Progress<'_>) -> Result<(), UserError> {
         let is_removed = |id: &String, _: &mut Stored| self.sessions.iter().all(|it| it.id != *id);
         for (id, _) in self.extracts.extract_if(.., is_removed).collect::<Vec<_>>() {
             self.save(move |folder| files::save_extract(folder, &id, None)).await?;
         }
         let mut failure = None;
         if !jobs.is_empty() {
-            self.note_unfinished(true);
             let model = self.scope.environment.choose_model(None).await?;
             let at_once = self.scope.environment.setting(&CONCURRENCY).max(1);
             let extracted = stream::iter(&jobs).map(|job| self.extract(&model, job));
@@ -162,7 +146,6 @@ impl Run {
             Ok(material.save(folder)?.then(|| Arc::new(material)))
         });
         let Some(material) = due.await? else { return Ok(()) };
-        self.note_unfinished(true);
         let model = &environment.choose_model(Some("@smol")).await?;
         let room = self.room(model, RAW_TOKENS + SUMMARIES_TOKENS);
         let raw_room = room * RAW_TOKENS / (RAW_TOKENS + SUMMARIES_TOKENS);
