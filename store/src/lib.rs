@@ -22,6 +22,7 @@ mod snapshot;
 mod writer;
 
 pub use catalog::{Listing, Store};
+pub use chunk::start_pool_with;
 pub use damage::{Cause, Damage};
 pub use draft::Draft;
 pub use files::Stamp;

@@ -194,3 +194,19 @@ fn the_page_on_the_log_format_describes_every_event() {
         assert!(page.contains(&format!("| `{name}` |")), "add `{name}` to docs/log-format.md");
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_threads_that_write_the_log_are_scheduled_like_all_the_others() {
+    let settings = "for t in /proc/$PPID/task/*; do \
+        echo $(cut -c 1-4 $t/comm) $(grep Cpus_allowed: $t/status) $(cut -d ' ' -f 41 $t/stat); done";
+    let omp = scenario([calls("bash", json!({"command": settings})), says("done")]);
+    omp.prompt("go");
+    let threads = omp.last_request().tool_results().concat();
+    let lasting =
+        threads.lines().filter(|line| line.starts_with("sled") || line.starts_with("omp"));
+    let mut settings: Vec<_> = lasting.filter_map(|line| Some(line.split_once(' ')?.1)).collect();
+    assert!(settings.len() > 7, "{threads}");
+    settings.dedup();
+    assert_eq!(settings.len(), 1, "{threads}");
+}

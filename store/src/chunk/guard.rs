@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::io;
 use std::panic::{self, AssertUnwindSafe};
 use std::pin::pin;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once, OnceLock, PoisonError};
 use std::task::{Context, Wake, Waker};
 
 const POOL_THREADS: usize = 7;
@@ -17,6 +17,7 @@ const MOST_FLUSHES: usize = 100;
 
 static POOL: Mutex<Pool> = Mutex::new(Pool { callers: 0, lulled: 0 });
 static WANTED: Condvar = Condvar::new();
+static STARTER: OnceLock<fn(&mut dyn FnMut())> = OnceLock::new();
 
 thread_local!(static IS_INSIDE: Cell<bool> = const { Cell::new(false) });
 
@@ -29,6 +30,21 @@ struct Pool {
 
 fn pool() -> MutexGuard<'static, Pool> {
     POOL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The first database starts the pool, whose threads spin until the last of them has been made. Each one that takes
+/// the core from their maker costs a time slice, so `starter` is to run its argument without letting them.
+pub fn start_pool_with(starter: fn(&mut dyn FnMut())) {
+    STARTER.get_or_init(|| starter);
+}
+
+pub fn open(config: &sled::Config) -> io::Result<sled::Db> {
+    static FIRST: Once = Once::new();
+    let (open, mut opened) = (|| in_sled(|| config.open()), None);
+    if let Some(starter) = STARTER.get() {
+        FIRST.call_once(|| starter(&mut || opened = Some(open())));
+    }
+    opened.unwrap_or_else(open)
 }
 
 /// sled panics on much of the damage that it meets. That is an error here, with no message printed.

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use omp_engine::Seq;
 use serde::{Deserialize, Serialize};
 
+pub use guard::start_pool_with;
 pub use write::OpenChunk;
 
 use crate::files::{self, Stamp};

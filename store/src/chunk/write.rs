@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use omp_engine::{FORMAT_VERSION, Seq};
 
-use super::guard::{in_sled, lull};
+use super::guard::{self, in_sled, lull};
 use super::{Chunk, Mark, sled_config};
 use crate::files::{self, UnsyncedFolders};
 use crate::frame::Frame;
@@ -39,7 +39,7 @@ impl OpenChunk {
         folders.create(&folder.join("blobs"))?;
         files::open_private(&folder.join("conf"))?;
         let file = files::open_private(&folder.join("db"))?;
-        let db = in_sled(|| sled_config(&folder).open())?;
+        let db = guard::open(&sled_config(&folder))?;
         Ok(Self { chunk, session: session.to_owned(), db, file, bytes: 0 })
     }
 
