@@ -1,4 +1,4 @@
-//! Frames too large for sled, in files named by their hash.
+//! Frames that do not go into sled, in files named by their hash.
 
 use std::fs;
 use std::io::{self, ErrorKind, Write};

@@ -11,13 +11,12 @@ use serde::Deserialize;
 
 use crate::files::checksum;
 
-/// 0xC1 occurs in no UTF-8 text, so nothing that a session says can pass for a piece.
+/// 0xC1 occurs in no UTF-8 text, but it does in the length that comes before one. See [`fits_inline`].
 const MAGIC: &[u8; 4] = b"\xC1omp";
 const HEADER_BYTES: usize = 30;
 /// With larger values sled moves nodes to files of its own, which it never syncs.
 pub const PIECE_BYTES: usize = 4096 - HEADER_BYTES;
-/// A larger frame goes to a blob.
-pub const MOST_INLINE_BYTES: usize = 64 << 10;
+const MOST_INLINE_BYTES: usize = 64 << 10;
 /// Decoding recurses. The deepest that an event can hold is a tool's schema, which as JSON has at most 128 levels.
 const MOST_NESTING: usize = 200;
 
@@ -37,6 +36,11 @@ pub fn encode(records: &[Record]) -> Result<Vec<u8>, rmp_serde::encode::Error> {
     let mut bytes = Vec::new();
     records.iter().try_for_each(|record| rmp_serde::encode::write_named(&mut bytes, record))?;
     Ok(bytes)
+}
+
+/// Any other frame goes to a blob, so nothing that a session says can pass for a piece.
+pub fn fits_inline(bytes: &[u8]) -> bool {
+    bytes.len() <= MOST_INLINE_BYTES && memchr::memmem::find(bytes, MAGIC).is_none()
 }
 
 pub fn decode(bytes: &[u8], seqs: Range<Seq>) -> Result<Vec<Record>, String> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use omp_engine::{Record, Seq, State, UserError};
 
 use crate::chunk::OpenChunk;
-use crate::frame::{self, Body, Frame, MOST_INLINE_BYTES, PIECE_BYTES};
+use crate::frame::{self, Body, Frame, PIECE_BYTES};
 use crate::{Lock, Meta, blob, meta, snapshot};
 
 pub struct Log {
@@ -84,10 +84,10 @@ impl Log {
         let mut written = self.flushed;
         for (seqs, bytes) in self.frames()? {
             let (first, session) = (seqs.start, self.lock.folder.path());
-            let body = if bytes.len() > MOST_INLINE_BYTES {
-                Body::Blob(blob::write(session, &bytes)?)
-            } else {
+            let body = if frame::fits_inline(&bytes) {
                 Body::Inline(bytes)
+            } else {
+                Body::Blob(blob::write(session, &bytes)?)
             };
             if self.chunk.as_ref().is_some_and(OpenChunk::is_full) {
                 self.store(written, true)?;

@@ -149,3 +149,21 @@ fn every_file_and_folder_is_private() {
         assert_eq!(mode, if path.is_dir() { 0o700 } else { 0o600 }, "{}", path.display());
     }
 }
+
+#[test]
+fn a_text_that_would_pass_for_a_piece_is_only_text() {
+    // MessagePack puts C1 before a text of 193 bytes. This one goes on as a sound piece of format 2.
+    let forge = |filler: u32| {
+        let checked = format!("\0\x02\0\0{filler:014}");
+        let sum = blake3::hash(checked.as_bytes());
+        Some(format!("omp{}{checked:-<182}", str::from_utf8(&sum.as_bytes()[..8]).ok()?))
+    };
+    let text = (0..).find_map(forge).unwrap();
+    assert_eq!(text.len(), 0xC1);
+
+    let home = home();
+    let mut run = Run::start(&home.folder);
+    run.sync([note(text)]);
+    let records = run.close();
+    assert_eq!(read(&home.folder), (records, None));
+}
