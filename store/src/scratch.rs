@@ -13,6 +13,8 @@ use tempfile::TempDir;
 use crate::files;
 
 const PREFIX: &str = "omp-scratch-";
+/// People name folders with that prefix too, but not with exactly this many letters and digits after it.
+const RANDOM_LETTERS: usize = 17;
 
 #[derive(Debug)]
 pub struct Scratch {
@@ -36,7 +38,7 @@ impl Scratch {
 
     pub(crate) fn delete_leftovers(place: &Path) {
         let names = files::names_in(place).unwrap_or_default();
-        for name in names.iter().filter(|name| name.starts_with(PREFIX)) {
+        for name in names.iter().filter(|name| is_ours(name)) {
             let folder = place.join(name);
             if let Ok(lock) = open_folder(&folder)
                 && lock.try_lock().is_ok()
@@ -48,7 +50,10 @@ impl Scratch {
 
     pub(crate) fn named(prefix: &str, place: &Path) -> io::Result<Self> {
         let mut builder = tempfile::Builder::new();
-        builder.prefix(prefix).permissions(Permissions::from_mode(0o700));
+        builder
+            .prefix(prefix)
+            .rand_bytes(RANDOM_LETTERS)
+            .permissions(Permissions::from_mode(0o700));
         loop {
             let folder = builder.tempdir_in(place)?;
             // Where folders cannot be locked, as on NFS, none is taken for a leftover either.
@@ -69,6 +74,12 @@ impl Scratch {
     }
 }
 
+fn is_ours(name: &str) -> bool {
+    name.strip_prefix(PREFIX).is_some_and(|random| {
+        random.len() == RANDOM_LETTERS && random.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    })
+}
+
 /// Fails for anything else, such as a named pipe, whose opening would block.
 fn open_folder(path: &Path) -> io::Result<File> {
     File::open(path.join("."))
@@ -82,13 +93,15 @@ mod tests {
     fn what_a_kill_left_is_deleted_and_nothing_else_is() {
         let place = tempfile::tempdir().unwrap();
         let in_use = Scratch::within(place.path()).unwrap();
-        let [left, foreign] = ["omp-scratch-left", "omp-other"].map(|it| place.path().join(it));
+        let left = Scratch::within(place.path()).unwrap().folder.keep();
+        // As `mktemp -d omp-scratch-XXXXXX` names one.
+        let foreign = place.path().join("omp-scratch-q3Zr7a");
         fs::create_dir_all(left.join("blobs")).unwrap();
         fs::create_dir(&foreign).unwrap();
 
         Scratch::delete_leftovers(place.path());
         assert!(!left.exists() && foreign.exists() && in_use.path().exists());
         drop(in_use);
-        assert_eq!(files::names_in(place.path()).unwrap(), ["omp-other"]);
+        assert_eq!(files::names_in(place.path()).unwrap(), ["omp-scratch-q3Zr7a"]);
     }
 }
