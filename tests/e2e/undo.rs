@@ -182,6 +182,7 @@ fn ignored_and_oversized_files_are_reported_and_never_deleted() {
         .with_file("huge", vec![0; 11 << 20]);
     omp.model.then([
         writes("cache/deep/new", "new"),
+        writes("cache/notes of 2024 at last", "new"),
         shell("echo cache/ > .gitignore; echo B=2 >> .env; echo small > huge"),
         says("done"),
     ]);
@@ -191,6 +192,7 @@ fn ignored_and_oversized_files_are_reported_and_never_deleted() {
         "not covered  .env  ignored",
         "not covered  huge  over 10 MiB",
         "cache/deep/new is ignored",
+        "cache/notes of 2024 at last is ignored",
     ] {
         assert!(undone.stdout.contains(line), "{undone}");
     }

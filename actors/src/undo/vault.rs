@@ -144,7 +144,8 @@ impl Objects {
         questions.write_all(format!("{name}\n").as_bytes())?;
         let mut header = String::new();
         self.answers.read_line(&mut header)?;
-        let size = header.split_whitespace().nth(2).and_then(|size| size.parse::<usize>().ok());
+        // For a missing object it repeats the name, which may have any words, and ends in `missing`.
+        let size = header.split_whitespace().last().and_then(|size| size.parse::<usize>().ok());
         let Some(size) = size else { return Ok(None) };
         let mut bytes = vec![0; size + 1];
         self.answers.read_exact(&mut bytes)?;
