@@ -81,8 +81,10 @@ fn a_reply_that_fails_or_is_stopped_or_dies_with_omp_costs_what_was_counted_of_i
     let running = omp.spawn(["-c", "--mode", "json", "again"]);
     running.until("usage_reported");
     running.kill();
+    let parent = omp.events()[0]["id"].as_str().unwrap().to_owned();
+    omp.run(["fork", &parent]).ok();
     omp.model.then([says("ok").tokens(1, 1)]);
-    omp.prompt_again("once more");
+    omp.run(["--resume", &parent, "-p", "once more"]).ok();
     let total = &stats(&omp)["total"];
     assert_eq!(total["tokens"]["input"], 60_001);
     assert!(total["dollars"].as_f64().unwrap() > 3.0 * 0.28, "{total}");

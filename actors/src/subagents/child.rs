@@ -11,8 +11,8 @@ use omp_engine::rules::Policy;
 use omp_engine::state::{Call, CallStatus, Phase, SideCost, Spent};
 use omp_engine::subagents::Parent;
 use omp_engine::{
-    CallId, Command, Display, ErrorKind, Event, Message, Outcome, Report, Severity, State, TurnEnd,
-    UserError, arguments,
+    CallId, Command, Display, ErrorKind, Event, Message, Model, Outcome, Report, Severity, State,
+    TurnEnd, Usage, UserError, arguments,
 };
 
 use super::worktree::Worktree;
@@ -67,6 +67,8 @@ pub(super) struct Child<'a> {
     assignment: &'a Assignment,
     session: Session,
     calls: u64,
+    /// The model of its last request, and what has been counted of the reply.
+    reply: (Option<Arc<Model>>, Usage),
     is_closed: bool,
 }
 
@@ -116,7 +118,8 @@ impl<'a> Child<'a> {
         let is_saved = parent.store().folder(&crew.context.state.id).path() == crew.context.session;
         let opening = if is_saved { Opening::New } else { Opening::Unsaved };
         let session = Session::open(Arc::new(environment), opening)?;
-        Ok(Self { crew, number, assignment, session, calls: 0, is_closed: false })
+        let reply = Default::default();
+        Ok(Self { crew, number, assignment, session, calls: 0, reply, is_closed: false })
     }
 
     async fn work(&mut self) -> Ended {
@@ -238,10 +241,11 @@ impl<'a> Child<'a> {
         let context = self.crew.context;
         match event {
             Event::CallStarted { .. } => self.calls += 1,
-            Event::ReplyEnded { usage, .. } if *usage != Default::default() => {
-                let Some(model) = &state.model else { return };
-                self.charge(model.name(), Spent::on(usage, model.prices), &state.id).await;
-            }
+            // Not at the failure, by when a fallback may have taken the model's place.
+            Event::RequestStarted { .. } => self.reply = (state.model.clone(), Usage::default()),
+            Event::UsageReported { usage } => self.reply.1 = *usage,
+            Event::ReplyEnded { usage, .. } => self.charge_reply(usage, &state.id).await,
+            Event::ReplyFailed { .. } => self.charge_reply(&self.reply.1, &state.id).await,
             Event::CostAdded { cost } => {
                 let session = cost.session.as_ref().unwrap_or(&state.id);
                 self.charge(cost.model.clone(), cost.spent, session).await;
@@ -252,6 +256,12 @@ impl<'a> Child<'a> {
                 context.reporter.report(posed).await;
             }
             _ => {}
+        }
+    }
+
+    async fn charge_reply(&self, usage: &Usage, session: &str) {
+        if let Some(model) = self.reply.0.as_ref().filter(|_| *usage != Usage::default()) {
+            self.charge(model.name(), Spent::on(usage, model.prices), session).await;
         }
     }
 

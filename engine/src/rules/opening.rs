@@ -2,7 +2,7 @@
 
 use super::next::skip;
 use crate::state::CallStatus;
-use crate::{Event, FORMAT_VERSION, Outcome, State, TurnEnd};
+use crate::{Event, FORMAT_VERSION, Outcome, State, TurnEnd, Usage};
 
 const OUTCOME_UNKNOWN: &str = "\n[Interrupted: omp stopped while this call ran, so its outcome is unknown. \
                                It was not run again. Check its effects before you repeat it.]";
@@ -26,7 +26,12 @@ pub fn open(state: &State, id: &str, cwd: &str, project: String) -> Vec<Event> {
 /// What follows the events that a fork has from its parent, whose fold is `state`.
 pub fn fork(state: &State, id: &str) -> Vec<Event> {
     let forked = Event::SessionForked { id: id.to_owned() };
-    take_over(state, forked, FORKED_MEANWHILE, TurnEnd::Cancelled)
+    let mut events = take_over(state, forked, FORKED_MEANWHILE, TurnEnd::Cancelled);
+    // The parent pays for a reply that is under way.
+    if state.live_request().is_some() {
+        events.insert(1, Event::UsageReported { usage: Usage::default() });
+    }
+    events
 }
 
 fn take_over(state: &State, first: Event, unknown: &str, end: TurnEnd) -> Vec<Event> {

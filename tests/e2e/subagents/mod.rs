@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 
 use omp_test_support::{
-    Gate, Reply, Request, Scenario, Value, calls, evals, json, refuses, says, wait_until,
+    Gate, Protocol, Reply, Request, Scenario, Value, calls, evals, json, refuses, says, wait_until,
 };
 
 use crate::calling::assert_says;
@@ -150,6 +150,15 @@ fn the_cost_covers_the_subagents_once_and_survives_a_resume() {
         (&spent["dollars"], &spent["tokens"]["cache_read"]),
         (&json!(9.0), &json!(6_000_000))
     );
+}
+
+#[test]
+fn the_cost_covers_what_was_counted_of_a_subagents_failed_reply() {
+    let replies = vec![says("half").hangs_up().tokens(1_000, 0), says("Found.").tokens(100, 0)];
+    let parent = scenario([tasks(["a"]), says("Done.")].map(|reply| reply.tokens(10, 0)));
+    let omp = with_subagents(parent.speaking(Protocol::Messages), [("a", replies)]);
+    omp.prompt("go");
+    assert_eq!(state(&omp, "last")["spent"]["tokens"]["input"], 1_120);
 }
 
 #[test]
