@@ -103,10 +103,8 @@ impl SessionActor {
         let due = |effect: &Effect| if effect.needs_sync() { self.state.seq } else { 0 };
         self.held.extend(progress.effects.into_iter().map(|effect| (due(&effect), effect)));
         self.workers.watchers.show(&progress.records, &self.state);
-        self.journal.add(progress.records);
-        if sync {
-            self.journal.write(Some(&self.state));
-        } else if !std::mem::replace(&mut self.lingering, true) {
+        self.journal.add(progress.records, sync.then_some(&self.state));
+        if !sync && !std::mem::replace(&mut self.lingering, true) {
             context.run_later(LINGER, |session, _| {
                 session.lingering = false;
                 session.journal.write(None);

@@ -79,20 +79,24 @@ impl Journal {
         if let Log::Failed(error) = &self.log { Some(error) } else { None }
     }
 
-    pub fn add(&mut self, records: Vec<Record>) {
+    /// With `sync`, they are [written](Self::write) at once.
+    pub fn add(&mut self, records: Vec<Record>, sync: Option<&State>) {
         if let Log::Dormant(lock) = &mut self.log {
             if records.iter().any(|record| is_worth_keeping(&record.event)) {
                 let lock = lock.take();
                 self.wake(lock);
                 // At once, so that the writer makes its chunk while the first request is being prepared.
                 self.unwritten.extend(records);
-                return self.write(None);
+                return self.write(sync);
             } else if let Some(last) = records.last() {
                 self.written.send_replace(last.seq);
                 let _ = self.feeds.send(Ok(records.as_slice().into()));
             }
         }
         self.unwritten.extend(records);
+        if sync.is_some() {
+            self.write(sync);
+        }
     }
 
     /// With a state, the records are on the disk itself when they are committed, and not only safe from a crash.
@@ -174,17 +178,33 @@ mod tests {
     use super::*;
     use crate::session::actor::SessionActor;
 
+    fn dormant(folder: &std::path::Path) -> (Journal, Vec<Record>, State) {
+        let session = Context::<SessionActor>::new().address().downgrade().recipient();
+        let event = Event::MessageAdded { message: omp_engine::Message::from_user("hello") };
+        let records = vec![Record { seq: 1, at: 0, event }];
+        let state = State::fold(&records);
+        (Journal::new(SessionFolder::at(folder.into()), None, 0, session), records, state)
+    }
+
+    /// As when a resumed session starts with a compaction, whose request follows at once.
+    #[actix::test]
+    async fn the_records_that_wake_the_log_are_synced_if_an_effect_waits_for_them() {
+        let folder = tempfile::tempdir().unwrap();
+        let (mut journal, records, state) = dormant(folder.path());
+        let mut commits = journal.last_commit.subscribe();
+
+        journal.add(records, Some(&state));
+        commits.changed().await.unwrap();
+        assert!(folder.path().join("log/000000000001/mark").exists());
+    }
+
     #[test]
     fn a_write_that_fails_while_the_session_closes_is_an_error() {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("log"), "in the way").unwrap();
-        let session = Context::<SessionActor>::new().address().downgrade().recipient();
-        let mut journal = Journal::new(SessionFolder::at(folder.path().into()), None, 0, session);
-        let event = Event::MessageAdded { message: omp_engine::Message::from_user("hello") };
-        let records = vec![Record { seq: 1, at: 0, event }];
-        let state = State::fold(&records);
+        let (mut journal, records, state) = dormant(folder.path());
 
-        journal.add(records);
+        journal.add(records, None);
         assert!(
             journal.close(state).unwrap_err().message.contains("cannot write the session's log")
         );
