@@ -189,16 +189,24 @@ pub(super) fn bare_key_line(
             text[..end].iter().rev().take(widest + 1).take_while(|it| is_base64(it)).count();
         let (before, line) = text[..end].split_at(end - width);
         let lead_end = before.len() + BARE_LEAD;
-        let is_mixed =
-            || line.iter().any(u8::is_ascii_uppercase) && line.iter().any(u8::is_ascii_lowercase);
         match width {
             _ if width <= BARE_LEAD || width > widest => None,
             _ if !within.contains(&lead_end) || !starts_a_line(before) => None,
             _ if end == text.len() && !is_whole => Some((lead_end, Fit::Undecided)),
-            _ if !KEY_LINE_WIDTHS.contains(&width) || !is_mixed() => None,
+            _ if !KEY_LINE_WIDTHS.contains(&width) || !looks_encoded(line) => None,
             _ => Some((lead_end, Fit::Yes(width - BARE_LEAD))),
         }
     })
+}
+
+/// A path or a long name is made of words, which have few capitals and long runs of small letters. In random base64 two
+/// characters in five are capitals, and one pair in six is of small letters.
+fn looks_encoded(line: &[u8]) -> bool {
+    let capitals = line.iter().filter(|it| it.is_ascii_uppercase()).count();
+    let small_pairs = line.windows(2).filter(|it| it.iter().all(u8::is_ascii_lowercase)).count();
+    line.iter().any(u8::is_ascii_lowercase)
+        && capitals * 8 >= line.len()
+        && small_pairs * 7 < line.len() * 3
 }
 
 /// With nothing but a look to go by, only a line that holds nothing else is taken for more of the key.

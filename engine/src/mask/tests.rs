@@ -131,6 +131,21 @@ fn other_long_lines_are_not_taken_for_a_key() {
 }
 
 #[test]
+fn a_path_or_a_name_as_wide_as_a_keys_line_is_left_alone() {
+    for long in [
+        "/Users/alice/Documents/Projects/storefront/services/billing/internal/handlers",
+        "src/main/java/com/example/Billing/Invoices/Templates/Monthly/Drafts/Dockerfile",
+        "TestCheckoutRejectsExpiredCardsWhenTheCustomerHasAnotherPaymentMethodSaved",
+        "Digest=3a7bd3e2360a3d29eea436fcfb7e44c735d117c42d1c1835420b6b9942dd4f1b",
+    ] {
+        for width in [64, 70] {
+            let text = format!("{0}\nMakefile\n\t{0}\n", &long[..width]);
+            assert_eq!(masker().mask(&text), text);
+        }
+    }
+}
+
+#[test]
 fn ordinary_code_is_left_alone() {
     let code = [
         "let api_key = config.get_api_key_from_environment_or_none();",
