@@ -99,18 +99,20 @@ impl Environment {
         self.setting(&ROLES).keys().any(|name| name.eq_ignore_ascii_case(role))
     }
 
-    /// The name of the model that titles a session with this provider: the role `smol`, else the provider's own small
+    /// The name of the model that titles a session with this one: the role `smol`, else the provider's own small
     /// model. Never the session's model, which may be dear, or a local one that takes one request at a time.
-    pub(crate) fn title_model(&self, provider: &str) -> Option<String> {
+    pub(crate) fn title_model(&self, provider: &str, id: &str) -> Option<String> {
         if !self.setting(&TITLES) {
             return None;
         }
         if self.has_role("smol") {
             return Some("@smol".into());
         }
-        let (_, small) = SMALL_MODELS.iter().find(|(id, _)| *id == provider)?;
-        // A gateway has models of its own.
-        let is_direct = self.provider(provider).is_ok_and(|it| it.own_url().is_none());
+        let (_, small) = SMALL_MODELS.iter().find(|(name, _)| *name == provider)?;
+        // A prompt that goes to a gateway or a local server must not reach the provider itself.
+        let entry = self.provider(provider).ok()?;
+        let is_direct =
+            entry.own_url().is_none() && entry.declared_spec(id).ok()?.base_url.is_none();
         is_direct.then(|| format!("{provider}/{small}"))
     }
 
@@ -254,10 +256,14 @@ mod tests {
     #[test]
     fn a_title_comes_from_the_role_or_from_the_sessions_own_provider() {
         let home = tempfile::tempdir().unwrap();
+        let models = "providers: {anthropic: {models: [{id: own, baseUrl: 'http://own.invalid'}]}}";
+        std::fs::write(home.path().join("models.yml"), models).unwrap();
         let variables = [("OMP_HOME", "."), ("OPENAI_BASE_URL", "https://gateway.invalid")];
         let variables = variables.map(|(name, value)| (name.into(), value.into())).into();
         let environment = Environment::load(home.path(), variables, Options::default()).unwrap();
-        let titlers = || ["anthropic", "openai", "ollama"].map(|id| environment.title_model(id));
+        let titlers =
+            || ["anthropic", "openai", "ollama"].map(|id| environment.title_model(id, "any"));
+        assert_eq!(environment.title_model("anthropic", "own"), None);
         assert_eq!(titlers(), [Some("anthropic/claude-haiku-5-5".into()), None, None]);
         environment.override_setting("modelRoles.smol", "a/b").unwrap();
         assert_eq!(titlers(), ["@smol"; 3].map(|name| Some(name.into())));

@@ -31,7 +31,11 @@ impl Session {
         let requests = feed.state().requests;
         feed.until(|state| state.named || state.requests > requests).await.ok()?;
         let text = first_prompt(feed.state()).filter(|_| !feed.state().named)?;
-        let name = environment.title_model(&feed.state().model.as_ref()?.provider)?;
+        let name = feed
+            .state()
+            .model
+            .as_ref()
+            .and_then(|own| environment.title_model(&own.provider, &own.id))?;
         drop(feed);
 
         let model = environment.choose_model(Some(&name)).await.ok()?;
