@@ -184,7 +184,7 @@ pub fn edit(
         file.rewrite(text).map_err(|reason| file::invalid(path, text, &reason))
     };
     if path.ends_with(".mcp.json") {
-        file::update_unlocked(path, changed)
+        file::update_shared(path, changed)
     } else {
         file::update(path, changed)
     }

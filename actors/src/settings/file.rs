@@ -1,6 +1,6 @@
 //! Small files that people edit and omp rewrites: reading them, and replacing them safely.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -75,31 +75,40 @@ pub fn update(
     change: impl FnOnce(&str) -> Result<String, UserError>,
 ) -> Result<(), UserError> {
     let _lock = lock(path).map_err(|error| unsaved(path, &error))?;
-    update_unlocked(path, change)
+    rewrite(path, None, change)
 }
 
-/// For a file in a project, where a lock file would be litter.
-pub(crate) fn update_unlocked(
+/// For a file in a project, where a lock file would be litter. Others may read it too, so it keeps its mode.
+pub(crate) fn update_shared(
     path: &Path,
+    change: impl FnOnce(&str) -> Result<String, UserError>,
+) -> Result<(), UserError> {
+    rewrite(path, path.metadata().ok().map(|found| found.permissions()), change)
+}
+
+fn rewrite(
+    path: &Path,
+    mode: Option<Permissions>,
     change: impl FnOnce(&str) -> Result<String, UserError>,
 ) -> Result<(), UserError> {
     let found = Text::found(path, MOST_BYTES)?;
     let form = found.as_ref().map(|text| text.form).unwrap_or_default();
     let old = found.map(Text::exact).transpose()?.unwrap_or_default();
     let new = change(&old)?;
-    if new == old { Ok(()) } else { replace_bytes(path, &form.encode(&new)) }
+    if new == old { Ok(()) } else { replace_bytes(path, &form.encode(&new), mode) }
 }
 
 /// Writes a whole file, atomically and privately.
 pub fn replace(path: &Path, text: &str) -> Result<(), UserError> {
-    replace_bytes(path, text.as_bytes())
+    replace_bytes(path, text.as_bytes(), None)
 }
 
-fn replace_bytes(path: &Path, bytes: &[u8]) -> Result<(), UserError> {
+fn replace_bytes(path: &Path, bytes: &[u8], mode: Option<Permissions>) -> Result<(), UserError> {
     let write = || {
         let target = link_target(path);
         let mut file = tempfile::NamedTempFile::new_in(private_parent(&target)?)?;
         file.write_all(bytes)?;
+        mode.map(|mode| file.as_file().set_permissions(mode)).transpose()?;
         file.as_file().sync_all()?;
         file.persist(&target)?;
         Ok(())

@@ -1,5 +1,8 @@
 //! `omp mcp`, and the manual's example.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
 use omp_test_support::json;
 
 use super::SERVER;
@@ -50,6 +53,14 @@ fn servers_are_added_listed_and_removed_and_the_rest_of_the_file_stays() {
     omp.run(["mcp", "remove", "db"]).ok();
     omp.run(["mcp", "remove", "db"]).exits(2);
     assert_eq!(omp.read(omp.home.join(".omp/mcp.json")), before);
+}
+
+#[test]
+fn a_projects_file_keeps_its_mode() {
+    let omp = scenario([]).with_file(".mcp.json", "{}");
+    fs::set_permissions(omp.path(".mcp.json"), Permissions::from_mode(0o664)).unwrap();
+    omp.run(["mcp", "add", "--project", "db", "run"]).ok();
+    assert_eq!(omp.path(".mcp.json").metadata().unwrap().permissions().mode() & 0o777, 0o664);
 }
 
 #[test]
