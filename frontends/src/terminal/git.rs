@@ -3,6 +3,8 @@
 //! Invariant: looking starts no program that the repository's own configuration names.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -58,19 +60,22 @@ fn read(workspace: &Path, name: &str) -> Option<String> {
 
 /// The files under `cwd` that are new or have been written to since the last commit.
 pub fn changed_files(cwd: &Path) -> HashSet<String> {
-    let list = |options: &[String], arguments: &str| -> Vec<String> {
+    let list = |options: &[OsString], arguments: &str| -> Vec<Vec<u8>> {
         let mut git = Command::new("git");
         git.args(["-c", "core.fsmonitor=false"]).args(options).args(arguments.split(' '));
         // A partial clone would fetch what it lacks, with a command of its own choice.
         git.env("GIT_ALLOW_PROTOCOL", "none").env("NOTHING", "");
         let output = git.current_dir(cwd).stdin(Stdio::null()).output();
         let output = output.map(|output| output.stdout).unwrap_or_default();
-        String::from_utf8_lossy(&output).split_terminator('\0').map(str::to_owned).collect()
+        output.split(|byte| *byte == 0).filter(|item| !item.is_empty()).map(Vec::from).collect()
     };
-    // Comparing a file with the index runs its filter.
+    // Comparing a file with the index runs its filter, whose name need not be UTF-8.
     let filters = list(&[], r"config -z --name-only --get-regexp ^filter\.");
-    let off: Vec<_> = filters.iter().map(|key| format!("--config-env={key}=NOTHING")).collect();
+    let off =
+        |key: &Vec<u8>| OsString::from_vec([b"--config-env=", &key[..], b"=NOTHING"].concat());
+    let off: Vec<_> = filters.iter().map(off).collect();
     // Unlike `git diff`, this never writes the index, which would run a hook.
     let edited = list(&off, "diff-index --name-only --ignore-submodules --relative -z HEAD --");
-    edited.into_iter().chain(list(&[], "ls-files --others --exclude-standard -z")).collect()
+    let new = list(&[], "ls-files --others --exclude-standard -z");
+    edited.iter().chain(&new).map(|name| String::from_utf8_lossy(name).into_owned()).collect()
 }

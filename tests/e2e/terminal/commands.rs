@@ -144,9 +144,12 @@ fn a_session_is_listed_with_the_branch_that_it_was_last_used_on() {
 
 #[test]
 fn completing_a_file_starts_no_program_that_the_repository_names() {
-    let omp = scenario([]).with_file("a.txt", "one").with_file("z.txt", "one").in_repository();
-    omp.write(".git/info/attributes", "* filter=a=b\n");
+    let omp = scenario([]).with_file("a.txt", "one").with_file("b.txt", "one");
+    let omp = omp.with_file("z.txt", "one").in_repository();
+    omp.write(".git/info/attributes", b"* filter=a=b\nb.txt filter=caf\xE9\n");
     omp.git(["config", "filter.a=b.clean", "touch ran; cat"]);
+    omp.git(["config", "include.path", "latin"]);
+    omp.write(".git/latin", b"[filter \"caf\xE9\"]\nclean = \"touch ran; cat\"\n");
     omp.write(".git/hooks/post-index-change", "#!/bin/sh\ntouch ran\n");
     let executable = std::fs::Permissions::from_mode(0o755);
     std::fs::set_permissions(omp.path(".git/hooks/post-index-change"), executable).unwrap();
