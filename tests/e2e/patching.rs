@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use omp_test_support::{Protocol, Scenario, Value, calls, json, says};
+use omp_test_support::{Protocol, Reply, Scenario, Value, calls, json, says};
 
 use crate::calling::{Calling, assert_says};
 use crate::scenario;
@@ -130,8 +130,15 @@ fn a_miss_shows_no_line_of_a_private_key() {
     assert!(!missed.contains(&line), "{missed}");
 }
 
+/// Goes on with the session until it writes a large file.
+fn crash(omp: &Scenario) {
+    let limited = r#"ulimit -c 0; ulimit -f 500; exec "$0" -c -p change"#;
+    let run = omp.start(omp.program("sh").args(["-c", limited, env!("CARGO_BIN_EXE_omp")])).wait();
+    assert!(run.code > 128, "{run}");
+}
+
 /// Leaves a session that died after its patch had changed `a` and deleted `gone`, and before the other two files.
-fn half_patched() -> Scenario {
+fn half_patched(before: Option<Reply>) -> Scenario {
     let linked = "x\n".repeat(300_000) + "last\n";
     let omp = patching().with_file("a", "a\n").with_file("gone", "").with_file("linked", linked);
     // A file with a second name is written in place, which a limit on the size of files turns into a crash.
@@ -141,16 +148,15 @@ fn half_patched() -> Scenario {
         "*** Update File: a\n-a\n+A\n*** Delete File: gone\n\
          *** Update File: linked\n-last\n+LAST\n*** Add File: new\n+new",
     );
-    omp.model.then([calls(tool, arguments)]);
-    let limited = r#"ulimit -c 0; ulimit -f 500; exec "$0" -c -p patch"#;
-    let run = omp.start(omp.program("sh").args(["-c", limited, env!("CARGO_BIN_EXE_omp")])).wait();
-    assert!(run.code > 128 && omp.read("a") == "A\n" && !omp.path("new").exists(), "{run}");
+    omp.model.then(before.into_iter().chain([calls(tool, arguments)]));
+    crash(&omp);
+    assert!(omp.read("a") == "A\n" && !omp.path("new").exists());
     omp
 }
 
 #[test]
 fn after_a_crash_between_two_files_the_model_and_the_user_are_told_which_were_changed() {
-    let omp = half_patched();
+    let omp = half_patched(None);
     omp.model.then([says("I see.")]);
     let account = "Done: change `a`, delete `gone`. Not done: change `linked`, create `new`.";
     assert_says(&omp.run(["-c", "-p", "go on"]).ok().stderr, account);
@@ -160,11 +166,28 @@ fn after_a_crash_between_two_files_the_model_and_the_user_are_told_which_were_ch
 
 #[test]
 fn undo_takes_back_a_patch_that_a_crash_cut_off() {
-    let omp = half_patched();
-    let undone = omp.run(["undo", "--yes"]).ok();
-    assert!(!undone.stdout.contains("unsure"), "{undone}");
-    assert_eq!([omp.read("a"), omp.read("gone")], ["a\n", ""]);
-    assert_eq!(fs::read_dir(&omp.project).unwrap().count(), 3);
+    for before in [None, Some(calls("task", json!({"tasks": [{"assignment": "Patch it."}]})))] {
+        let omp = half_patched(before);
+        let undone = omp.run(["undo", "--yes"]).ok();
+        assert!(!undone.stdout.contains("unsure"), "{undone}");
+        assert_eq!([omp.read("a"), omp.read("gone")], ["a\n", ""]);
+        assert_eq!(fs::read_dir(&omp.project).unwrap().count(), 3);
+    }
+}
+
+#[test]
+fn a_resume_removes_what_a_crash_left_of_a_change_to_one_file() {
+    let edit = json!({"path": "a", "edits": [{"old_text": "last", "new_text": "LAST"}]});
+    for (tool, arguments) in [("edit", edit), patch("*** Update File: a\n-last\n+LAST")] {
+        let omp = patching().with_file("a", "x\n".repeat(300_000) + "last\n");
+        let files = || fs::read_dir(&omp.project).unwrap().count();
+        omp.results([("bash", json!({"command": "true"}))]);
+        omp.model.then([calls(tool, arguments), says("I see.")]);
+        crash(&omp);
+        assert_eq!(files(), 2);
+        omp.prompt_again("go on");
+        assert!(files() == 1 && omp.read("a").ends_with("last\n"));
+    }
 }
 
 #[test]

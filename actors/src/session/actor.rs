@@ -83,7 +83,7 @@ impl SessionActor {
             &self.environment.cwd.to_string_lossy(),
             Project::of(&self.environment.workspace).id(),
         );
-        Intent::explain(&mut events, self.journal.folder().path());
+        Intent::explain(&mut events, self.journal.folder().path(), &self.state, &self.environment);
         events.extend(warning.map(|text| Event::Noticed { severity: Severity::Warning, text }));
         self.record(events, context);
         self.journal.unwritten().into()

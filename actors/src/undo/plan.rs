@@ -134,7 +134,7 @@ pub fn plan(
 
     let row =
         |verdict: Verdict| Row { tree: trees[verdict.stretch].1.clone(), lines: None, verdict };
-    let intents = Intent::all(environment.store().folder(&state.id).path());
+    let intents = Intent::all(state, environment);
     let verdicts = reckon(&stretches, |path| match vault.place(path) {
         // The turn made this change, though after its last event.
         place if intents.iter().any(|intent| intent.accounts_for(&place)) => Some(0),

@@ -10,10 +10,12 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use omp_engine::files::digest;
-use omp_engine::{CallId, Event, Outcome, Severity};
+use omp_engine::state::Call;
+use omp_engine::{CallId, Event, Outcome, Severity, State, arguments, patch, subagents};
 use serde::{Deserialize, Serialize};
 
 use super::replace::Replacement;
+use crate::Environment;
 use crate::tools::{artifact, disk};
 
 const FILE_PREFIX: &str = "intent-";
@@ -46,6 +48,11 @@ impl Intent {
         session.join(format!("{FILE_PREFIX}{call}"))
     }
 
+    /// How the temporary files of the call with this [`Self::path`] are named, so that a resume can find them.
+    pub(super) fn prefix(path: &Path) -> String {
+        format!(".omp-{}", &digest(path.as_os_str().as_encoded_bytes())[..8])
+    }
+
     /// Each change comes with the name that the call gave its file.
     pub(super) fn new<'a>(
         changes: impl Iterator<Item = (&'a str, &'a Replacement<'a>)>,
@@ -70,9 +77,13 @@ impl Intent {
         serde_json::from_slice(&fs::read(path).ok()?).ok()
     }
 
-    /// Those that crashes have left in a session's folder.
-    pub fn all(session: &Path) -> Vec<Self> {
-        let paths = paths_in(session).filter(|path| is_named(path, FILE_PREFIX));
+    /// Those that crashes have left in the folders of a session and of its subagents.
+    pub fn all(state: &State, environment: &Environment) -> Vec<Self> {
+        let calls = state.entries.iter().filter_map(|entry| entry.block.as_call());
+        let sessions = calls.flat_map(subagents::children).map(|child| child.session);
+        let paths = (sessions.chain([&*state.id]))
+            .flat_map(|id| paths_in(environment.store().folder(id).path()))
+            .filter(|path| is_named(path, FILE_PREFIX));
         paths.filter_map(|path| Self::read(&path)).collect()
     }
 
@@ -82,17 +93,28 @@ impl Intent {
             || self.files.iter().any(|file| file.path == path && file.fate() == Fate::Done)
     }
 
-    /// Adds to the events of a resume how far each change that was cut off has come, for the model and for the user.
-    pub fn explain(events: &mut Vec<Event>, session: &Path) {
+    /// Adds to the events of a resume how far each change that was cut off has come, for the model and for the user,
+    /// and removes its temporary files.
+    pub fn explain(
+        events: &mut Vec<Event>,
+        session: &Path,
+        state: &State,
+        environment: &Environment,
+    ) {
         let mut notices = Vec::new();
         for event in events.iter_mut() {
-            if let Event::CallFinished { call, outcome: Outcome::Unknown, text } = event
-                && let Some(intent) = Self::read(&Self::path(session, *call))
-            {
-                intent.tidy();
+            let Event::CallFinished { call, outcome: Outcome::Unknown, text } = event else {
+                continue;
+            };
+            let path = Self::path(session, *call);
+            if let Some(intent) = Self::read(&path) {
+                tidy(intent.files.iter().map(|file| Path::new(&file.path)), &intent.prefix);
                 let account = intent.account();
                 *text = format!("\n[Interrupted: {account} It was not run again.]");
                 notices.push(Event::Noticed { severity: Severity::Warning, text: account });
+            } else {
+                let file = state.call(*call).and_then(|call| only_file(call, environment));
+                tidy(file.as_deref().into_iter(), &Self::prefix(&path));
             }
         }
         events.extend(notices);
@@ -114,13 +136,6 @@ impl Intent {
         }
         text
     }
-
-    fn tidy(&self) {
-        let folders: BTreeSet<_> =
-            self.files.iter().filter_map(|file| Path::new(&file.path).parent()).collect();
-        let litter = folders.into_iter().flat_map(paths_in).filter(|it| is_named(it, &self.prefix));
-        litter.for_each(|path| _ = fs::remove_file(path));
-    }
 }
 
 impl Intended {
@@ -140,6 +155,24 @@ impl Intended {
         };
         format!("{verb} `{}`", self.name)
     }
+}
+
+/// A change to one file has no intent, which would cost each edit a sync, so its call tells where it was.
+fn only_file(call: &Call, environment: &Environment) -> Option<PathBuf> {
+    let arguments = arguments::parse(&call.arguments).ok()?;
+    let text = |names: [&str; 2]| names.iter().find_map(|name| arguments.get(*name)?.as_str());
+    let name = match &*call.name {
+        "edit" | "write" => text(["path", "file_path"])?,
+        "apply_patch" => patch::paths(text(["input", "patch"])?).next()?,
+        _ => return None,
+    };
+    disk::real_path(&environment.resolve(name)).ok()
+}
+
+fn tidy<'a>(files: impl Iterator<Item = &'a Path>, prefix: &str) {
+    let folders: BTreeSet<_> = files.filter_map(Path::parent).collect();
+    let litter = folders.into_iter().flat_map(paths_in).filter(|it| is_named(it, prefix));
+    litter.for_each(|path| _ = fs::remove_file(path));
 }
 
 fn paths_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -190,7 +190,7 @@ impl Changer {
             return Err(cannot_change(&twice.name, "the call names it twice; join the two parts"));
         }
         let changes: Vec<_> = steps.iter().flat_map(Step::replacements).collect();
-        let prefix = format!(".omp-{:08x}", fastrand::u32(..));
+        let prefix = Intent::prefix(intent);
         if changes.len() > 1 {
             let named = changes.iter().map(|change| (names[change.path], change));
             Intent::new(named, &prefix).write(intent).map_err(|error| {
