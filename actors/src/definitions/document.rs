@@ -77,7 +77,14 @@ impl Document {
                 let item = |item: &str| {
                     item.trim().trim_start_matches("- ").trim_matches(QUOTES).to_owned()
                 };
-                inside.unwrap_or(&text).split([',', '\n']).map(item).collect()
+                // The comma in `*.{ts,tsx}` is the glob's own.
+                let mut braces = 0_u32;
+                let is_between = |letter| {
+                    braces =
+                        (braces + u32::from(letter == '{')).saturating_sub((letter == '}').into());
+                    letter == '\n' || letter == ',' && braces == 0
+                };
+                inside.unwrap_or(&text).split(is_between).map(item).collect()
             }
         };
         items.retain(|item| !item.is_empty());

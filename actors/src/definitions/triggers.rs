@@ -5,6 +5,7 @@
 use std::sync::{Arc, PoisonError};
 
 use globset::{Glob, GlobMatcher};
+use omp_engine::patch::{self, Action, FilePatch, Mark};
 use omp_engine::{CallId, Outcome, State};
 use regex::Regex;
 use serde_json::Value;
@@ -56,8 +57,32 @@ impl Trigger {
     }
 
     pub fn matches(&self, tool: &str, arguments: &Value) -> bool {
-        self.scopes.iter().any(|scope| scope.covers(tool, arguments["path"].as_str()))
-            && self.is_met_in(arguments)
+        if tool == "apply_patch" {
+            let files = patch::parse(arguments["input"].as_str().unwrap_or_default());
+            return files.iter().flatten().any(|file| self.matches_patch(file));
+        }
+        self.watches(tool, arguments["path"].as_str()) && self.is_met_in(arguments)
+    }
+
+    /// For some models `apply_patch` takes the place of `edit`, and it makes their new files too.
+    fn matches_patch(&self, FilePatch { path, action }: &FilePatch) -> bool {
+        let watches = |tool| self.watches(tool, Some(path));
+        let added = match action {
+            Action::Add { content } => content.clone(),
+            Action::Delete => String::new(),
+            Action::Update { hunks, .. } => {
+                let lines = hunks.iter().flat_map(|hunk| &hunk.lines);
+                let added = lines.filter(|(mark, _)| *mark == Mark::Added);
+                added.flat_map(|(_, line)| [line, "\n"]).collect()
+            }
+        };
+        let is_new = matches!(action, Action::Add { .. });
+        (watches("apply_patch") || watches("edit") || is_new && watches("write"))
+            && self.is_met_in(&[path.clone(), added].into())
+    }
+
+    fn watches(&self, tool: &str, path: Option<&str>) -> bool {
+        self.scopes.iter().any(|scope| scope.covers(tool, path))
     }
 
     fn is_met_in(&self, value: &Value) -> bool {
@@ -110,7 +135,7 @@ impl Scope {
 
     fn covers(&self, tool: &str, path: Option<&str>) -> bool {
         let is_on_path = |glob: &GlobMatcher| path.is_some_and(|path| glob.is_match(path));
-        self.tool.as_ref().is_none_or(|own| own == tool)
+        self.tool.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(tool))
             && (self.paths.is_empty() || self.paths.iter().any(is_on_path))
     }
 }

@@ -166,3 +166,21 @@ fn a_rule_with_a_condition_stops_the_calls_that_meet_it_until_the_model_has_read
     omp.prompt_again("go on");
     assert!(omp.path("src/a.rs").exists());
 }
+
+#[test]
+fn a_rule_about_edits_watches_what_a_patch_adds_to_its_files() {
+    let patch = |body: &str| {
+        calls("apply_patch", json!({"input": format!("*** Begin Patch\n{body}\n*** End Patch")}))
+    };
+    let harmless = patch("*** Update File: a.tsx\n-old: any\n+new\n*** Add File: b.md\n+b: any");
+    let omp = scenario([harmless, patch("*** Update File: a.tsx\n-new\n+new: any"), says("Read.")])
+        .with_config("edit.mode: apply_patch")
+        .with_file("a.tsx", "old: any\n")
+        .with_file(
+            ".omp/rules/types.md",
+            "---\ncondition: ': any'\nscope: tool:edit(*.{ts,tsx}), tool:bash\n---\nName the type.",
+        );
+    assert_eq!(omp.run(["-p", "go"]).ok().stderr, "");
+    assert!(omp.last_request().tool_results()[1].ends_with("Name the type."));
+    assert_eq!(omp.read("a.tsx"), "new\n");
+}
