@@ -170,7 +170,7 @@ impl Walk {
             return;
         };
         self.folders_left = left;
-        let names = super::names_in(folder);
+        let names = super::names_in(folder).unwrap_or_default();
         if self.layout == Layout::Skills
             && let Some(name) = within.last()
             && let Some(file) = names.iter().find(|file| file.eq_ignore_ascii_case("SKILL.md"))

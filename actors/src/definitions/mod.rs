@@ -8,6 +8,7 @@ pub mod settings;
 mod triggers;
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 
 pub use document::Document;
@@ -44,7 +45,7 @@ fn users_folders(environment: &Environment) -> Vec<PathBuf> {
 pub fn files(environment: &Environment, kind: &str) -> BTreeMap<String, PathBuf> {
     let mut found = BTreeMap::new();
     for folder in roots(environment).into_iter().map(|root| root.join(kind)) {
-        for name in names_in(&folder) {
+        for name in names_in(&folder).unwrap_or_default() {
             let (lower, path) = (name.to_lowercase(), folder.join(name));
             if let Some(stem) = lower.strip_suffix(".md").filter(|_| !path.is_dir()) {
                 found.entry(stem.to_owned()).or_insert(path);
@@ -55,12 +56,12 @@ pub fn files(environment: &Environment, kind: &str) -> BTreeMap<String, PathBuf>
 }
 
 /// In order, and without the hidden ones.
-pub(crate) fn names_in(folder: &Path) -> Vec<String> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
+pub(crate) fn names_in(folder: &Path) -> io::Result<Vec<String>> {
+    let entries = folder.read_dir()?.flatten();
     let mut names: Vec<_> = entries.filter_map(|it| it.file_name().into_string().ok()).collect();
     names.retain(|name| !name.starts_with('.'));
     names.sort();
-    names
+    Ok(names)
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! A session's hooks, and those that run as a turn starts.
 //!
-//! Invariant: a manifest that cannot be used may be a guard's, so while there is one the model does nothing.
+//! Invariant: a manifest that cannot be used may be a guard's, so while there is one the model does nothing. So it is
+//! with a guard whose trust a change to the project has ended, until the user has answered anew.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -115,8 +116,21 @@ impl Hooks {
 
     fn load(&self) -> Loaded {
         let hook = |(origin, manifest)| Arc::new(Hook { origin, manifest });
-        let all = manifests::load(&self.environment, "hooks", |_, keys| Manifest::parse(keys));
-        all.into_iter().map(|loaded| loaded.map(hook)).collect::<Loaded>().map_err(|fault| {
+        let parse = |_: &Origin, keys| Manifest::parse(keys);
+        let manifests::Loaded { admitted, untrusted } =
+            manifests::load(&self.environment, "hooks", parse);
+        let may_guard = |origin: &&Origin| {
+            manifests::read(origin, parse).map_or(true, |it| it.on.contains(&Moment::ToolCall))
+        };
+        if !untrusted.is_empty()
+            && self.environment.topmost().has_lapsed_hooks()
+            && let Some(guard) = untrusted.iter().find(may_guard)
+        {
+            let guard = guard.path.display();
+            return Err(UserError::new(format!("the hook {guard} cannot guard calls, as this project has changed since you trusted it"))
+                .hint("see `omp trust show`, then run `omp trust`, or `omp trust revoke` to work without its hooks"));
+        }
+        admitted.into_iter().map(|loaded| loaded.map(hook)).collect::<Loaded>().map_err(|fault| {
             fault.hint("a hook may be a guard, so omp does not go on without it: correct or remove the file, or pass `--no-extensions`")
         })
     }

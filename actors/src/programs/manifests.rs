@@ -1,5 +1,6 @@
 //! Where manifests are: `<kind>/<name>.yml`, in omp's own folders alone, since trust covers no others.
 
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use omp_engine::UserError;
@@ -20,8 +21,8 @@ pub struct Origin {
 }
 
 /// The project's first, then the user's, trusted or not. A subagent's worktree has no say: it lacks ignored files, and
-/// the subagent can change it.
-pub fn find(environment: &Environment, kind: &str) -> Vec<Origin> {
+/// the subagent can change it. An error stands for a folder that cannot be read.
+pub fn find(environment: &Environment, kind: &str) -> Vec<Result<Origin, UserError>> {
     if !environment.setting(&EXTENSIONS) {
         return Vec::new();
     }
@@ -30,13 +31,27 @@ pub fn find(environment: &Environment, kind: &str) -> Vec<Origin> {
     let users = [(topmost.home.clone(), false), (topmost.home.join("agent"), false)];
     for (root, is_projects) in projects.chain(users) {
         let folder = root.join(kind);
-        let files = definitions::names_in(&folder);
+        let files = match definitions::names_in(&folder) {
+            Ok(files) => files,
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                continue;
+            }
+            Err(error) => {
+                found.push(Err(UserError::new(format!(
+                    "cannot read {}: {error}",
+                    folder.display()
+                ))));
+                continue;
+            }
+        };
         if files.is_empty() || is_projects && topmost.is_home(&root) {
             continue;
         }
         let origin =
             |file| Some(Origin { name: name_of(file)?, path: folder.join(file), is_projects });
-        found.extend(files.iter().map(String::as_str).filter_map(origin));
+        found.extend(files.iter().map(String::as_str).filter_map(origin).map(Ok));
     }
     found
 }
@@ -48,28 +63,41 @@ fn name_of(file: &str) -> Option<String> {
     file.strip_suffix(".yml").or(file.strip_suffix(".yaml")).map(str::to_owned)
 }
 
-/// Each of those that may run, or what is wrong with it.
+pub struct Loaded<Manifest> {
+    /// Each of those that may run, or what is wrong with it.
+    pub admitted: Vec<Result<(Origin, Manifest), UserError>>,
+    pub untrusted: Vec<Origin>,
+}
+
 pub fn load<Manifest>(
     environment: &Environment,
     kind: &str,
     parse: impl Fn(&Origin, Map<String, Value>) -> Result<Manifest, String>,
-) -> Vec<Result<(Origin, Manifest), UserError>> {
-    let mut origins = find(environment, kind);
-    if origins.iter().any(|origin| origin.is_projects) && !environment.topmost().is_trusted() {
-        origins.retain(|origin| !origin.is_projects);
+) -> Loaded<Manifest> {
+    let (mut origins, mut untrusted) = (find(environment, kind), Vec::new());
+    let is_projects = |found: &Result<Origin, _>| found.as_ref().is_ok_and(|it| it.is_projects);
+    if origins.iter().any(is_projects) && !environment.topmost().is_trusted() {
+        untrusted.extend(origins.extract_if(.., |found| is_projects(found)).flatten());
     }
-    let read = |(origin, count): (Origin, usize)| {
-        let path = origin.path.display();
+    let admit = |(found, count): (Result<Origin, UserError>, usize)| {
+        let origin = found?;
         if count == MOST_OF_A_KIND {
+            let path = origin.path.display();
             return Err(UserError::new(format!(
                 "{path} is past the limit of {MOST_OF_A_KIND} {kind}"
             )));
         }
-        let keys = yaml::read(&origin.path)?.ok_or("it links to nothing".to_owned());
-        match keys.and_then(|keys| parse(&origin, keys)) {
-            Ok(manifest) => Ok((origin, manifest)),
-            Err(reason) => Err(UserError::new(format!("{path} is not valid: {reason}"))),
-        }
+        read(&origin, &parse).map(|manifest| (origin, manifest))
     };
-    origins.into_iter().zip(0..=MOST_OF_A_KIND).map(read).collect()
+    Loaded { admitted: origins.into_iter().zip(0..=MOST_OF_A_KIND).map(admit).collect(), untrusted }
+}
+
+pub fn read<Manifest>(
+    origin: &Origin,
+    parse: impl Fn(&Origin, Map<String, Value>) -> Result<Manifest, String>,
+) -> Result<Manifest, UserError> {
+    let keys = yaml::read(&origin.path)?.ok_or("it links to nothing".to_owned());
+    keys.and_then(|keys| parse(origin, keys)).map_err(|reason| {
+        UserError::new(format!("{} is not valid: {reason}", origin.path.display()))
+    })
 }

@@ -44,7 +44,7 @@ impl CustomTools {
             false => Manifest::parse(name, keys),
         };
         let mut tools = Vec::new();
-        for loaded in manifests::load(&self.environment, KIND, parse) {
+        for loaded in manifests::load(&self.environment, KIND, parse).admitted {
             match loaded {
                 Ok(tool) => tools.push(tool),
                 Err(fault) => {
@@ -74,7 +74,7 @@ impl ToolSource for CustomTools {
     }
 
     fn may_define(&self, name: &str) -> bool {
-        manifests::find(&self.environment, KIND).iter().any(|origin| origin.name == name)
+        manifests::find(&self.environment, KIND).iter().flatten().any(|origin| origin.name == name)
     }
 }
 

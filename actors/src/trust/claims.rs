@@ -16,9 +16,11 @@ use crate::Environment;
 const PROGRAMS: &[(&str, &str)] = &[
     (".mcp.json", "MCP servers"),
     (".omp/mcp.json", "MCP servers"),
-    (".omp/hooks", "hooks"),
+    (HOOKS, "hooks"),
     (".omp/tools", "custom tools"),
 ];
+
+pub(super) const HOOKS: &str = ".omp/hooks";
 
 const MOST_FILES: usize = 10_000;
 const MOST_MIB: u64 = 256;

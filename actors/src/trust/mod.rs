@@ -110,6 +110,13 @@ impl Environment {
     pub fn is_trusted(&self) -> bool {
         self.options.trusted || Trust::of(self).is_ok_and(|trust| trust.status() == Status::Trusted)
     }
+
+    /// Whether the user trusted this project's hooks, and has not been asked since the project changed.
+    pub(crate) fn has_lapsed_hooks(&self) -> bool {
+        let answers = Answers::read(&file::read(&path(self)).ok().flatten().unwrap_or_default());
+        answers.trusted.keys().any(|name| name.ends_with(claims::HOOKS))
+            && Trust::of(self).map_or(true, |trust| trust.status() == Status::Changed)
+    }
 }
 
 /// What to tell the user if some of the project's programs are left out for want of trust, unless they were told last time.

@@ -240,8 +240,36 @@ fn a_fresh_clone_starts_no_hook_or_tool_until_it_is_trusted_as_it_stands() {
     assert_eq!(starts(&[]), (true, false));
     assert_eq!(starts(&["--no-extensions"]), (false, false));
     omp.write(".omp/hooks/helper.sh", "");
+    assert!(omp.run(["-p", "go"]).exits(1).stderr.contains("omp trust"));
+    assert!(!omp.path("marker.omp").exists());
+    omp.run(["trust", "revoke"]).ok();
     assert_eq!(starts(&[]), (false, true));
     assert!(!omp.path("marker.claude").exists() && !omp.path("marker.agents").exists());
+}
+
+#[test]
+fn a_change_that_ends_the_trust_does_not_lift_the_projects_guard() {
+    let omp = scenario([bash("touch a"), says("Blocked."), says("Done.")]);
+    omp.write(".omp/hooks/guard.yml", "command: 'false'\non: tool_call");
+    omp.run(["trust"]).ok();
+    omp.write(".mcp.json", "{}");
+    let stderr = omp.run(["-p", "go"]).exits(1).stderr;
+    assert!(stderr.contains("guard.yml cannot guard") && omp.requests().is_empty(), "{stderr}");
+    omp.run(["trust"]).ok();
+    omp.run(["-p", "go"]).ok();
+    assert!(!omp.path("a").exists());
+
+    omp.write(".omp/hooks/guard.yml", "command: 'false'\non: turn_ended");
+    assert!(omp.run(["-p", "go"]).ok().stderr.contains("has changed since you trusted it"));
+}
+
+#[test]
+fn a_folder_of_hooks_that_cannot_be_read_is_not_an_empty_one() {
+    let omp = scenario([]);
+    // Unlike a mode, a link to itself stops root too.
+    std::os::unix::fs::symlink("hooks", omp.home.join(".omp/hooks")).unwrap();
+    let stderr = omp.run(["-p", "go"]).exits(1).stderr;
+    assert!(stderr.contains("cannot read") && stderr.contains(".omp/hooks"), "{stderr}");
 }
 
 #[test]
