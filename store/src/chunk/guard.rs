@@ -32,19 +32,19 @@ fn pool() -> MutexGuard<'static, Pool> {
     POOL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The first database starts the pool, whose threads spin until the last of them has been made. Each one that takes
+/// The first flush starts the pool, whose threads spin until the last of them has been made. Each one that takes
 /// the core from their maker costs a time slice, so `starter` is to run its argument without letting them.
 pub fn start_pool_with(starter: fn(&mut dyn FnMut())) {
     STARTER.get_or_init(|| starter);
 }
 
-pub fn open(config: &sled::Config) -> io::Result<sled::Db> {
+pub fn flush(db: &sled::Db) -> io::Result<()> {
     static FIRST: Once = Once::new();
-    let (open, mut opened) = (|| in_sled(|| config.open()), None);
+    let (flush, mut flushed) = (|| in_sled(|| db.flush()).map(drop), None);
     if let Some(starter) = STARTER.get() {
-        FIRST.call_once(|| starter(&mut || opened = Some(open())));
+        FIRST.call_once(|| starter(&mut || flushed = Some(flush())));
     }
-    opened.unwrap_or_else(open)
+    flushed.unwrap_or_else(flush)
 }
 
 /// sled panics on much of the damage that it meets. That is an error here, with no message printed.

@@ -39,7 +39,7 @@ impl OpenChunk {
         folders.create(&folder.join("blobs"))?;
         files::open_private(&folder.join("conf"))?;
         let file = files::open_private(&folder.join("db"))?;
-        let db = guard::open(&sled_config(&folder))?;
+        let db = in_sled(|| sled_config(&folder).open())?;
         Ok(Self { chunk, session: session.to_owned(), db, file, bytes: 0 })
     }
 
@@ -57,7 +57,7 @@ impl OpenChunk {
 
     /// What was inserted now survives a kill.
     pub fn flush(&self) -> io::Result<()> {
-        in_sled(|| self.db.flush()).map(drop)
+        guard::flush(&self.db)
     }
 
     /// What was flushed, which ends with `seq`, now survives a power cut.
