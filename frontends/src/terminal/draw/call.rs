@@ -99,7 +99,7 @@ pub fn outcome_mark(outcome: Outcome, look: &Look) -> Line {
 fn facts(scene: &Scene, look: &Look) -> Line {
     let call = scene.call;
     let hunks = body::diffs(call).map(|(_, hunks)| hunks);
-    let (tally, summary) = match scene.summary() {
+    let (tally, summary) = match scene.call.summary() {
         // The tool's own count also covers what a long diff leaves out.
         Some(counts) if counts.starts_with('+') => (tally(counts, look), None),
         // The mark says as much.

@@ -39,7 +39,7 @@ pub fn news(text: &str) -> String {
 pub fn output<'a>(scene: &Scene<'a>) -> Cow<'a, str> {
     let (call, whole) = (scene.call, scene.call.output.as_str());
     let (before, last) = whole.trim_end().rsplit_once('\n').unwrap_or(("", whole.trim_end()));
-    let has_ending = match (call.outcome(), call.name.as_str(), scene.summary()) {
+    let has_ending = match (call.outcome(), call.name.as_str(), call.summary()) {
         (Some(Outcome::Refused | Outcome::Unapproved), ..) => {
             return match &call.answer {
                 Some(Answer::Refuse { reason }) if reason.is_empty() => "".into(),

@@ -7,7 +7,7 @@ mod task;
 
 use omp_engine::state::Call;
 use omp_engine::todo::{self, Todo};
-use omp_engine::{CallId, Caller, Display, Millis, Outcome, State};
+use omp_engine::{CallId, Caller, Millis, Outcome, State};
 use serde_json::Value;
 
 use super::arguments::{self, Arguments};
@@ -28,14 +28,6 @@ pub struct Scene<'a> {
 impl<'a> Scene<'a> {
     pub fn new(state: &'a State, id: CallId, call: &'a Call, now: Millis) -> Self {
         Self { state, id, call, now, arguments: arguments::of(call) }
-    }
-
-    /// The tool's own few words on the result.
-    pub fn summary(&self) -> Option<&'a str> {
-        self.call.displays.iter().rev().find_map(|placed| match &placed.display {
-            Display::Summary { text } => Some(text.as_str()),
-            _ => None,
-        })
     }
 
     pub fn is_own(&self) -> bool {
