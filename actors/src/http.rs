@@ -49,13 +49,32 @@ impl Environment {
 
     /// The variable that names the proxy, and its value.
     fn proxy_for(&self, url: &Url) -> Option<(&'static str, &str)> {
-        let own = if url.scheme() == "https" {
-            ["https_proxy", "HTTPS_PROXY"]
-        } else {
-            ["http_proxy", "HTTP_PROXY"]
-        };
+        self.proxy_variable(url.scheme() == "https").filter(|_| !is_loopback(url))
+    }
+
+    fn proxy_variable(&self, tls: bool) -> Option<(&'static str, &str)> {
+        let own = if tls { ["https_proxy", "HTTPS_PROXY"] } else { ["http_proxy", "HTTP_PROXY"] };
         let mut names = own.into_iter().chain(["all_proxy", "ALL_PROXY"]);
-        names.find_map(|name| Some((name, self.variable(name)?))).filter(|_| !is_loopback(url))
+        names.find_map(|name| Some((name, self.variable(name)?)))
+    }
+
+    /// For a client whose addresses are not known beforehand.
+    pub(crate) fn proxies(&self) -> Result<Vec<Proxy>, UserError> {
+        let of_scheme = |tls| Some(self.proxy(tls, self.proxy_variable(tls)?));
+        [false, true].into_iter().filter_map(of_scheme).collect()
+    }
+
+    fn proxy(&self, tls: bool, (name, address): (&str, &str)) -> Result<Proxy, UserError> {
+        let proxy = if tls { Proxy::https(address) } else { Proxy::http(address) };
+        // The value may hold a password, so it is not repeated.
+        let proxy = proxy.map_err(|_| {
+            UserError::new(format!("{name} is not a proxy's address"))
+                .hint("write it as `http://host:port`")
+        })?;
+        let named = self.variable("no_proxy").or(self.variable("NO_PROXY")).unwrap_or_default();
+        // People also write `*.example.com`, which would match nothing.
+        let exceptions = format!("{},localhost,127.0.0.0/8,::1", named.replace("*.", "."));
+        Ok(proxy.no_proxy(NoProxy::from_string(&exceptions)))
     }
 
     fn build_client(
@@ -75,17 +94,8 @@ impl Environment {
             .connect_timeout(CONNECT_TIMEOUT)
             .redirect(redirect::Policy::custom(within_origin))
             .no_proxy();
-        if let Some((name, address)) = proxy {
-            // The value may hold a password, so it is not repeated.
-            let proxy = Proxy::all(address).map_err(|_| {
-                UserError::new(format!("{name} is not a proxy's address"))
-                    .hint("write it as `http://host:port`")
-            })?;
-            let exceptions = self.variable("no_proxy").or(self.variable("NO_PROXY"));
-            // People also write `*.example.com`, which would match nothing.
-            let exceptions =
-                exceptions.and_then(|all| NoProxy::from_string(&all.replace("*.", ".")));
-            builder = builder.proxy(proxy.no_proxy(exceptions));
+        if let Some(proxy) = proxy {
+            builder = builder.proxy(self.proxy(tls, proxy)?);
         }
         builder = if tls || proxy.is_some_and(|(_, address)| address.starts_with("https:")) {
             builder.tls_certs_merge(self.extra_certificates()?)

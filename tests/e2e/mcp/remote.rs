@@ -233,3 +233,17 @@ fn a_login_that_is_denied_or_comes_back_with_another_state_keeps_nothing() {
     assert_eq!(remote.state().tokens, 0);
     omp.run(["mcp", "test"]).exits(1);
 }
+
+#[test]
+fn a_login_goes_through_the_proxy_unless_its_server_is_local() {
+    let (remote, proxy) = (Remote::start(true), Remote::start(true));
+    let behind = |url: &str| {
+        with_servers(json!({"web": {"url": url}})).with_variable("HTTP_PROXY", proxy.server.url())
+    };
+    log_in(&behind(&remote.url()), |state| format!("code=granted&state={state}")).ok();
+    assert!(proxy.state().requests.is_empty());
+
+    behind("http://mcp.invalid/mcp").run(["mcp", "login", "web"]);
+    let is_discovery = |it: &HttpRequest| it.path.starts_with("http://mcp.invalid/.well-known/");
+    assert!(proxy.state().requests.iter().any(is_discovery));
+}

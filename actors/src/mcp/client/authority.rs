@@ -6,8 +6,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use omp_engine::UserError;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::{Client, Url, redirect};
+use reqwest::{Client, ClientBuilder, Url, redirect};
 use rmcp::transport::OAuthAddressPolicy;
 use rmcp::transport::auth::{AuthError, AuthorizationManager, AuthorizationMetadata};
 
@@ -22,11 +23,14 @@ pub async fn discover(
     environment: &Environment,
 ) -> Result<AuthorizationManager, AuthError> {
     let policy = OAuthAddressPolicy::new(&server).allowing_private_addresses();
-    let certificates = environment.extra_certificates();
-    let mut client = Client::builder()
+    let unusable = |error: UserError| AuthError::InternalError(error.with_hint());
+    let client = Client::builder()
         .timeout(TIMEOUT)
         .redirect(redirect::Policy::none())
-        .tls_certs_merge(certificates.map_err(|it| AuthError::InternalError(it.with_hint()))?);
+        .tls_certs_merge(environment.extra_certificates().map_err(unusable)?)
+        .no_proxy();
+    let proxies = environment.proxies().map_err(unusable)?;
+    let mut client = proxies.into_iter().fold(client, ClientBuilder::proxy);
     // A proxy resolves the names itself, and its own may well be `localhost`.
     if !environment.has_proxy_for(&server) {
         client = client.dns_resolver(Arc::new(Allowed(policy)));
