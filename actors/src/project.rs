@@ -125,32 +125,26 @@ fn without_access(url: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use omp_test_support::Scenario;
 
-    fn git(folder: &Path, arguments: &str) {
-        let mut git = std::process::Command::new("git");
-        git.current_dir(folder).env("GIT_CONFIG_GLOBAL", "/dev/null");
-        git.args(["-c", "user.name=t", "-c", "user.email=t@example.com"])
-            .args(arguments.split(' '));
-        assert!(git.output().unwrap().status.success(), "git {arguments}");
-    }
+    use super::*;
 
     #[test]
     fn worktrees_and_clones_are_one_project_and_namesakes_are_not() {
-        let folder = tempfile::tempdir().unwrap();
-        let root = folder.path().canonicalize().unwrap();
+        let scratch = Scenario::new("omp", []);
+        let (root, git) = (&scratch.project, |line: &str| scratch.git(line.split(' ')));
         let [shop, branch, namesake] = ["shop", "branch", "other/shop"].map(|name| root.join(name));
-        git(&root, "init -q shop");
-        git(&root, "init -q other/shop");
-        git(&shop, "commit -q --allow-empty -m first");
-        git(&shop, "worktree add -q ../branch");
+        git("init -q shop");
+        git("init -q other/shop");
+        git("-C shop commit -q --allow-empty -m first");
+        git("-C shop worktree add -q ../branch");
         assert_eq!(Project::of(&branch), Project::at(&shop));
         assert_eq!(Project::of(&namesake).name, "shop");
         assert_ne!(Project::of(&namesake), Project::of(&shop));
 
-        git(&shop, "remote add fork https://example.com/me/fork");
-        git(&shop, "remote add origin git@Example.com:team/store.git");
-        git(&namesake, "remote add upstream https://me:word@example.com:443/team/store/");
+        git("-C shop remote add fork https://example.com/me/fork");
+        git("-C shop remote add origin git@Example.com:team/store.git");
+        git("-C other/shop remote add upstream https://me:word@example.com:443/team/store/");
         assert_eq!(Project::of(&branch), Project::of(&namesake));
         assert!(Project::of(&shop).id().starts_with("store-"));
     }

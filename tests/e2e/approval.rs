@@ -8,11 +8,8 @@ use omp_engine::approval::{Answer, Detail, Question};
 use omp_engine::{CallId, Command, Message, State};
 use omp_test_support::{Reply, Scenario, calls, json, says};
 
+use crate::calling::bash;
 use crate::scenario;
-
-fn bash(command: &str) -> Reply {
-    calls("bash", json!({"command": command}))
-}
 
 fn write(path: &str) -> Reply {
     calls("write", json!({"path": path, "content": "new\n"}))
@@ -219,8 +216,8 @@ async fn the_users_own_call_is_not_questioned_and_its_secret_stays_out_of_the_lo
 #[cfg(target_os = "linux")]
 fn landlock_version() -> i32 {
     let probe = "import ctypes; print(ctypes.CDLL(None).syscall(444, 0, 0, 1))";
-    let output = std::process::Command::new("python3").args(["-c", probe]).output().unwrap();
-    String::from_utf8(output.stdout).unwrap().trim().parse().unwrap()
+    let omp = scenario([]);
+    omp.start(omp.program("python3").args(["-c", probe])).wait().ok().stdout.trim().parse().unwrap()
 }
 
 #[cfg(not(target_os = "linux"))]

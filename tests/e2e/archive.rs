@@ -1,12 +1,12 @@
 //! Sessions at rest: searched, deleted, cleared up after, and drawn as a page.
 
 use std::fs;
-use std::path::PathBuf;
 
 use omp_replay::search::Words;
 use omp_store::Store;
 use omp_test_support::{Gate, Scenario, Value, calls, json, says};
 
+use crate::folders::files_in;
 use crate::imports::{assistant, peer_file, user};
 use crate::scenario;
 
@@ -22,14 +22,6 @@ fn store(omp: &Scenario) -> Store {
 fn change(omp: &Scenario, prompt: &str, content: &str) {
     omp.model.then([calls("write", json!({"path": prompt, "content": content})), says("done")]);
     omp.run(["--yolo", "-p", prompt]).ok();
-}
-
-fn files_in(folder: PathBuf) -> Vec<PathBuf> {
-    let inner = |entry: fs::DirEntry| match entry.file_type().unwrap().is_dir() {
-        true => files_in(entry.path()),
-        false => vec![entry.path()],
-    };
-    fs::read_dir(folder).into_iter().flatten().flatten().flat_map(inner).collect()
 }
 
 #[test]
@@ -122,7 +114,7 @@ fn gc_previews_and_deletes_only_the_snapshots_that_no_session_needs() {
     fs::remove_file(omp.path("bulky")).unwrap();
     change(&omp, "second", "2");
     let bytes = || {
-        let files = files_in(omp.home.join(".omp/snapshots"));
+        let files = files_in(&omp.home.join(".omp/snapshots"));
         files.iter().map(|file| fs::metadata(file).unwrap().len()).sum::<u64>()
     };
     omp.run(["gc", "--yes"]).ok();
@@ -137,7 +129,7 @@ fn gc_previews_and_deletes_only_the_snapshots_that_no_session_needs() {
 
     assert!(!omp.run(["gc", "--older-than", "1"]).ok().stdout.contains("delete session"));
     omp.run(["gc", "--older-than", "0", "--yes"]).ok();
-    assert_eq!((bytes(), files_in(omp.home.join(".omp/sessions")).len()), (0, 0));
+    assert_eq!((bytes(), files_in(&omp.home.join(".omp/sessions")).len()), (0, 0));
 }
 
 #[test]

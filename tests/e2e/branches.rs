@@ -23,8 +23,7 @@ fn only_session(omp: &Scenario) -> (String, PathBuf) {
 }
 
 pub fn prompts(omp: &Scenario) -> Vec<String> {
-    let history = omp.last_request().history().into_iter();
-    history.filter_map(|said| if let Said::User(text) = said { Some(text) } else { None }).collect()
+    omp.last_request().user_messages()
 }
 
 #[test]

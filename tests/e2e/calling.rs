@@ -1,6 +1,26 @@
 //! Tool calls, for the tests that care about nothing else in a turn.
 
-use omp_test_support::{Reply, Scenario, Value, says};
+use omp_test_support::{Reply, Scenario, Value, calls, json, says};
+
+/// A tool's name and its arguments.
+pub type Call = (&'static str, Value);
+
+pub fn read(path: &str) -> Call {
+    ("read", json!({"path": path}))
+}
+
+pub fn edit(path: &str, old: &str, new: &str) -> Call {
+    ("edit", json!({"path": path, "edits": [{"old_text": old, "new_text": new}]}))
+}
+
+pub fn write(path: &str, content: &str) -> Call {
+    ("write", json!({"path": path, "content": content}))
+}
+
+/// A whole reply that runs one command.
+pub fn bash(command: &str) -> Reply {
+    calls("bash", json!({"command": command}))
+}
 
 pub trait Calling {
     /// Has the model make these calls in one reply, in a new run of the last session. Returns what it is told.

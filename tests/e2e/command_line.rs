@@ -2,11 +2,11 @@
 
 use omp_test_support::{Gate, Run, Scenario, says};
 
-use crate::scenario;
+use crate::{OMP, scenario};
 
 /// `$0` is omp.
 fn in_shell(omp: &Scenario, line: &str) -> Run {
-    omp.start(omp.program("bash").args(["-c", line, env!("CARGO_BIN_EXE_omp")])).wait()
+    omp.start(omp.program("bash").args(["-c", line, OMP])).wait()
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn a_terminal_that_cannot_move_its_cursor_is_sent_no_escape_sequences() {
     omp.prompt("hello");
     for (line, status, text) in [("", 1, "omp -p"), ("replay", 0, "Hello.")] {
         let mut env = omp.program("env");
-        env.args(["TERM=dumb", env!("CARGO_BIN_EXE_omp")]).args(line.split_whitespace());
+        env.args(["TERM=dumb", OMP]).args(line.split_whitespace());
         let mut terminal = omp_test_support::Terminal::start(env, 80, 24);
         assert_eq!(terminal.wait(), status);
         assert!(terminal.output().contains(text) && !terminal.output().contains('\x1b'));

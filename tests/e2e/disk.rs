@@ -6,16 +6,8 @@ use std::path::{Path, PathBuf};
 
 use omp_test_support::{Reply, Run, Scenario, calls, json, says};
 
-use crate::scenario;
-
-const OMP: &str = env!("CARGO_BIN_EXE_omp");
-
-fn below(folder: &Path) -> Vec<PathBuf> {
-    let walk = ignore::WalkBuilder::new(folder).standard_filters(false).build();
-    let mut paths: Vec<_> = walk.map(|entry| entry.unwrap().into_path()).collect();
-    paths.sort();
-    paths
-}
+use crate::folders::{below, files_in};
+use crate::{OMP, scenario};
 
 /// No file may grow past this many blocks of 512 bytes.
 fn with_room_for(omp: &Scenario, blocks: u32, arguments: &[&str]) -> Run {
@@ -162,7 +154,7 @@ fn views(omp: &Scenario) -> [String; 3] {
 
 /// Runs `check` with the file cut short, and then with a bit flipped. The session is put back after each.
 fn spoiling(session: &Path, file: &Path, random: &mut fastrand::Rng, mut check: impl FnMut()) {
-    let files = below(session).into_iter().filter(|path| path.is_file());
+    let files = files_in(session).into_iter();
     let sound: Vec<_> = files.map(|path| (fs::read(&path).unwrap(), path)).collect();
     let mut flipped = fs::read(file).unwrap();
     let place = random.usize(..flipped.len());

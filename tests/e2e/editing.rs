@@ -3,24 +3,10 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use omp_test_support::{Scenario, Value, json, says};
+use omp_test_support::{Scenario, json, says};
 
-use crate::calling::{Calling, assert_says};
+use crate::calling::{Calling, assert_says, edit, read, write};
 use crate::scenario;
-
-type Call = (&'static str, Value);
-
-fn read(path: &str) -> Call {
-    ("read", json!({"path": path}))
-}
-
-fn edit(path: &str, old: &str, new: &str) -> Call {
-    ("edit", json!({"path": path, "edits": [{"old_text": old, "new_text": new}]}))
-}
-
-fn write(path: &str, content: &str) -> Call {
-    ("write", json!({"path": path, "content": content}))
-}
 
 fn mode(omp: &Scenario, path: &str) -> u32 {
     omp.path(path).metadata().unwrap().permissions().mode() & 0o777

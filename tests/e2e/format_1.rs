@@ -7,6 +7,7 @@ use std::path::Path;
 use omp_engine::{Event, FORMAT_VERSION};
 use omp_test_support::{Protocol, Scenario, Value, json, says};
 
+use crate::folders::files_in;
 use crate::scenario;
 
 const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/format-1");
@@ -20,10 +21,9 @@ fn recorded() -> Vec<Value> {
 /// A home with a copy of the session, and the session's id.
 fn with_copy(has_caches: bool) -> (Scenario, String) {
     let (omp, sessions) = (scenario([]), Path::new(FIXTURE).join("sessions"));
-    for entry in ignore::WalkBuilder::new(&sessions).standard_filters(false).build() {
-        let path = entry.unwrap().into_path();
+    for path in files_in(&sessions) {
         let is_cache = ["meta", "snapshot", "retained"].iter().any(|cache| path.ends_with(cache));
-        if path.is_file() && (has_caches || !is_cache) {
+        if has_caches || !is_cache {
             let copy = Path::new(".omp").join(path.strip_prefix(FIXTURE).unwrap());
             omp.write_home(copy, fs::read(&path).unwrap());
         }

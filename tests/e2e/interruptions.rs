@@ -1,6 +1,6 @@
 //! A turn that is cut short, by the user or by a crash, loses nothing and can be gone on with.
 
-use omp_test_support::{Protocol, Said, calls, json, says, thinks, wait_until};
+use omp_test_support::{Protocol, Said, calls, json, says, thinks, wait_until_gone};
 
 use crate::scenario;
 
@@ -38,10 +38,7 @@ fn after_a_kill_in_mid_command_it_is_dead_not_run_again_and_its_outcome_is_unkno
     running.until("call_printed");
     running.kill();
 
-    let alive = format!("ps -o stat= -p {} | grep -qv Z", omp.read("pid").trim());
-    wait_until("the command to die", || {
-        !omp.program("sh").args(["-c", &alive]).status().unwrap().success()
-    });
+    wait_until_gone(&[omp.read("pid").trim().parse().unwrap()]);
     omp.prompt_again("go on");
     let result = &omp.last_request().tool_results()[0];
     assert!(result.starts_with("so far\n") && result.contains("outcome is unknown"), "{result}");

@@ -1,12 +1,12 @@
 //! Commands in the background.
 
-use omp_test_support::{Reply, Request, Scenario, calls, json, says};
+use omp_test_support::{Reply, Request, Scenario, calls, is_alive, json, says, wait_until_gone};
 use rustix::process::Signal;
 
 use crate::calling::assert_says;
 use crate::rpc::{RPC, ask, turn};
 use crate::scenario;
-use crate::shell::{FAMILY, pids, wait_until_gone};
+use crate::shell::{FAMILY, pids};
 
 const UNTIL_GO: &str = "until [ -e go ]; do sleep 0.02; done";
 
@@ -50,7 +50,7 @@ fn a_stop_ends_all_that_the_job_started() {
     let request = act_on(&omp, &format!("{FAMILY}; touch ready; wait"), &["stop"]);
     assert_says(&request.tool_results()[1], "started\n");
     assert_says(&request.tool_results()[1], ": stopped]");
-    assert!(pids(&omp).iter().all(|pid| !crate::shell::is_alive(&omp, *pid)));
+    assert!(pids(&omp).iter().all(|pid| !is_alive(*pid)));
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn a_headless_run_ends_with_its_turn_and_takes_its_jobs_along() {
     let omp = scenario([]);
     let request = act_on(&omp, &format!("{FAMILY}; touch ready; wait"), &[]);
     assert_says(&request.tool_results()[0], "stopped when you give your final reply");
-    wait_until_gone(&omp, &pids(&omp));
+    wait_until_gone(&pids(&omp));
     assert_eq!(omp.events_of("job_ended")[0]["end"]["how"], "stopped");
 }
 
@@ -99,7 +99,7 @@ fn no_job_outlives_a_kill_and_the_model_is_told() {
     turn(&mut running, "go");
     let pids = pids(&omp);
     running.kill();
-    wait_until_gone(&omp, &pids);
+    wait_until_gone(&pids);
     omp.prompt_again("is it up?");
     omp.prompt_again("sure?");
     let said = omp.last_request().user_messages().join("\n");
@@ -132,8 +132,8 @@ fn a_job_and_a_kernel_end_with_omp_when_it_is_told_to_end() {
         let running = omp.spawn(["-p", "go"]);
         omp.model.until_request(3);
         let all = [pids(&omp), vec![omp.read("kernel").parse().unwrap()]].concat();
-        assert!(all.iter().all(|pid| crate::shell::is_alive(&omp, *pid)));
+        assert!(all.iter().all(|pid| is_alive(*pid)));
         running.signal(signal);
-        wait_until_gone(&omp, &all);
+        wait_until_gone(&all);
     }
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use omp_test_support::{Scenario, Value, calls, json, says};
 
-use crate::calling::{Calling, assert_says};
+use crate::calling::{Calling, assert_says, edit};
 use crate::rpc::RPC;
 use crate::scenario;
 
@@ -22,10 +22,6 @@ fn lsp(action: &str, line: usize, symbol: &str) -> (&'static str, Value) {
         "lsp",
         json!({"action": action, "path": "a.toy", "line": line, "symbol": symbol, "new_name": "new"}),
     )
-}
-
-fn edit(old: &str, new: &str) -> (&'static str, Value) {
-    ("edit", json!({"path": "a.toy", "edits": [{"old_text": old, "new_text": new}]}))
 }
 
 #[test]
@@ -57,10 +53,10 @@ fn starting_a_server_needs_the_right_to_run_code() {
 #[test]
 fn an_edit_tells_of_its_own_errors_once_a_server_runs_and_does_not_wait_long() {
     let results = toy(60).results([
-        edit("old", "bad two"),
+        edit("a.toy", "old", "bad two"),
         lsp("diagnostics", 0, ""),
-        edit("crash", "fine\nbad three"),
-        edit("fine", "unchecked"),
+        edit("a.toy", "crash", "fine\nbad three"),
+        edit("a.toy", "fine", "unchecked"),
     ]);
     let expected = [
         "Changed `a.toy` (+1 -1).",

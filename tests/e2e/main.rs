@@ -19,10 +19,12 @@ mod editors;
 mod example;
 mod export;
 mod extending;
+mod folders;
 mod format_1;
 mod images;
 mod imports;
 mod interruptions;
+mod isolation;
 mod jobs;
 mod languages;
 mod limits;
@@ -57,7 +59,9 @@ mod web;
 
 use omp_test_support::{Reply, Scenario};
 
+const OMP: &str = env!("CARGO_BIN_EXE_omp");
+
 /// A scratch home and project, with a model that gives these replies in order.
 fn scenario(replies: impl IntoIterator<Item = Reply>) -> Scenario {
-    Scenario::new(env!("CARGO_BIN_EXE_omp"), replies)
+    isolation::isolated(Scenario::new(OMP, replies))
 }

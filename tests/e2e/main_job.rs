@@ -41,27 +41,6 @@ fn a_failing_test_is_found_fixed_and_run_on_every_protocol() {
 }
 
 #[test]
-fn every_request_is_rebuilt_byte_for_byte_and_extends_the_last_across_a_resume() {
-    for protocol in Protocol::ALL {
-        let look = || thinks("Let me look.").calls("read", json!({"path": "a.txt"}));
-        let omp = scenario([look(), says("one"), look(), says("two")])
-            .speaking(protocol)
-            .with_file("a.txt", "é\n");
-        omp.prompt("first");
-        omp.prompt_again("second");
-
-        let requests = omp.requests();
-        assert_eq!(requests.len(), 4);
-        for (index, request) in requests.iter().enumerate() {
-            let rebuilt = omp.run(["replay", "last", "--request", &(index + 1).to_string()]).ok();
-            assert_eq!(rebuilt.stdout, request.raw());
-        }
-        assert!(requests.windows(2).all(|pair| pair[1].extends(&pair[0])), "{protocol:?}");
-        assert_eq!(omp.events_of("epoch_started").len(), 1);
-    }
-}
-
-#[test]
 fn the_first_request_stays_under_16_kb() {
     for protocol in Protocol::ALL {
         let omp = scenario([says("hello")]).speaking(protocol).in_repository();

@@ -2,7 +2,7 @@
 
 use omp_test_support::{Scenario, Value, json};
 
-use crate::calling::{Calling, assert_says};
+use crate::calling::{Calling, assert_says, edit, write};
 use crate::scenario;
 
 fn cells(omp: &Scenario, path: &str) -> Value {
@@ -18,15 +18,12 @@ fn what_read_shows_can_be_quoted_in_an_edit_however_the_file_was_saved() {
     let saved = format!("{:#}\n", json!({"cells": [cell], "metadata": {"kernel": "old"}}));
     for saved in [saved.clone(), format!("\u{feff}{}", saved.replace('\n', "\r\n"))] {
         let omp = scenario([]).with_file("a.ipynb", &saved);
-        let edit = |old: &str, new: &str| {
-            ("edit", json!({"path": "a.ipynb", "edits": [{"old_text": old, "new_text": new}]}))
-        };
         let [read, _, _, broken, output] = omp.results([
             ("read", json!({"path": "a.ipynb"})),
-            edit("a = \"hi\"\nprint(a)", "a = \"ho\"\nprint(a)"),
-            edit("\"kernel\": \"old\"", "\"kernel\": \"new\""),
-            edit("\"metadata\": {", ""),
-            edit("#> hi", "#> ho"),
+            edit("a.ipynb", "a = \"hi\"\nprint(a)", "a = \"ho\"\nprint(a)"),
+            edit("a.ipynb", "\"kernel\": \"old\"", "\"kernel\": \"new\""),
+            edit("a.ipynb", "\"metadata\": {", ""),
+            edit("a.ipynb", "#> hi", "#> ho"),
         ]);
         assert_eq!(read, "# %% [code] cell 1\na = \"hi\"\nprint(a)\n# %% [output]\n#> hi\n");
         assert_says(&output, "only the sources");
@@ -38,7 +35,6 @@ fn what_read_shows_can_be_quoted_in_an_edit_however_the_file_was_saved() {
 #[test]
 fn write_takes_cells_or_json_and_nothing_else() {
     let omp = scenario([]);
-    let write = |path: &str, content: &str| ("write", json!({"path": path, "content": content}));
     let [_, refused, _] = omp.results([
         write("a.ipynb", "# %% [markdown]\nTitle\n# %% [code]\n1 + 1\n"),
         write("a.ipynb", "print(1)"),

@@ -8,6 +8,7 @@ use omp_actors::{Environment, Options};
 use omp_engine::approval::Answer;
 use omp_engine::{Command, Delivery, Message, Seq, State, rules};
 use omp_replay::Timeline;
+use omp_test_support::fuzz::number_in;
 use omp_test_support::{Protocol, Reply, Scenario, json, refuses, thinks};
 
 use crate::scenario;
@@ -19,7 +20,7 @@ const WANTED: [&str; 5] =
 
 #[test]
 fn a_live_frontend_a_late_attacher_and_a_replay_have_equal_views_at_every_event() {
-    let runs = std::env::var("OMP_SIMULATIONS").map_or(4, |runs| runs.parse().unwrap());
+    let runs = number_in("OMP_SIMULATIONS").unwrap_or(4);
     for seed in 0..runs {
         let omp = scenario([])
             .speaking(Protocol::ALL[seed as usize % Protocol::ALL.len()])

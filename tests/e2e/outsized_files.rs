@@ -5,7 +5,7 @@ use std::path::Path;
 use omp_test_support::{Scenario, says};
 
 use crate::calling::assert_says;
-use crate::scenario;
+use crate::{OMP, scenario};
 
 /// Under `~/.omp`, with its limit.
 const FOUND: [(&str, &str); 10] = [
@@ -65,7 +65,7 @@ fn a_named_file_may_be_a_pipe_if_something_writes_to_it() {
         }
     }
     let script = r#""$0" -p --config /dev/null @<(echo Written)"#;
-    omp.start(omp.program("bash").args(["-c", script, env!("CARGO_BIN_EXE_omp")])).wait().ok();
+    omp.start(omp.program("bash").args(["-c", script, OMP])).wait().ok();
     assert_says(&omp.last_request().user_messages()[0], "Written");
 }
 

@@ -5,15 +5,11 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use omp_test_support::{Protocol, Reply, Scenario, Value, calls, json, says};
 
-use crate::calling::{Calling, assert_says};
-use crate::scenario;
+use crate::calling::{Calling, assert_says, read};
+use crate::{OMP, scenario};
 
 fn patch(body: &str) -> (&'static str, Value) {
     ("apply_patch", json!({"input": format!("*** Begin Patch\n{body}\n*** End Patch")}))
-}
-
-fn read(path: &str) -> (&'static str, Value) {
-    ("read", json!({"path": path}))
 }
 
 fn patching() -> Scenario {
@@ -133,7 +129,7 @@ fn a_miss_shows_no_line_of_a_private_key() {
 /// Goes on with the session until it writes a large file.
 fn crash(omp: &Scenario) {
     let limited = r#"ulimit -c 0; ulimit -f 500; exec "$0" -c -p change"#;
-    let run = omp.start(omp.program("sh").args(["-c", limited, env!("CARGO_BIN_EXE_omp")])).wait();
+    let run = omp.start(omp.program("sh").args(["-c", limited, OMP])).wait();
     assert!(run.code > 128, "{run}");
 }
 
@@ -196,6 +192,6 @@ fn a_patch_may_have_more_files_than_can_be_open_at_once() {
     let (tool, arguments) = patch(&files.join("\n"));
     let omp = scenario([calls(tool, arguments), says("ok")]);
     let limited = r#"ulimit -n 64; exec "$0" -p go"#;
-    omp.start(omp.program("sh").args(["-c", limited, env!("CARGO_BIN_EXE_omp")])).wait().ok();
+    omp.start(omp.program("sh").args(["-c", limited, OMP])).wait().ok();
     assert_eq!(fs::read_dir(&omp.project).unwrap().count(), 100);
 }

@@ -203,7 +203,7 @@ fn each_request_extends_the_one_before_and_can_be_rebuilt() {
         let look = || thinks("Look.").says("Reading.").calls("read", read("a.txt"));
         let omp = scenario([look(), says("One."), look(), says("Two.")])
             .speaking(protocol)
-            .with_file("a.txt", "before");
+            .with_file("a.txt", "béfore");
         let omp = omp.with_variable("TZ", "<-12>12");
         omp.prompt("first");
         omp.write("a.txt", "after");
@@ -211,6 +211,7 @@ fn each_request_extends_the_one_before_and_can_be_rebuilt() {
         let omp = omp.with_variable("TZ", "<+14>-14");
         omp.prompt_again("second");
         let requests = omp.requests();
+        assert_eq!((requests.len(), omp.events_of("epoch_started").len()), (4, 1));
         for pair in requests.windows(2) {
             assert!(pair[1].extends(&pair[0]), "{}\n{}", pair[0].raw(), pair[1].raw());
         }
@@ -231,7 +232,8 @@ fn a_model_that_takes_a_grammar_writes_cells_as_raw_text() {
         omp.speaking(Responses).with_models(json!({"compat": {"supportsGrammarTools": true}}));
     omp.run(["-p", "multiply"]).ok();
     let request = omp.last_request();
-    assert_eq!(request.tool("eval").unwrap()["format"]["syntax"], "lark");
+    let format = &request.tool("eval").unwrap()["format"];
+    assert_eq!([&format["syntax"], &format["definition"]], ["lark", omp_engine::cells::GRAMMAR]);
     assert_eq!(request.body["input"][1]["input"], cells);
     assert!(request.tool_results()[0].contains("six: 6"));
 }

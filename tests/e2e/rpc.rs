@@ -9,7 +9,7 @@ use std::time::Duration;
 use omp_engine::{Record, State};
 use omp_test_support::{Gate, Running, Scenario, Value, calls, json, says, thinks};
 
-use crate::scenario;
+use crate::{OMP, scenario};
 
 pub const RPC: [&str; 2] = ["--mode", "rpc"];
 
@@ -222,9 +222,8 @@ fn the_example_in_the_manual_streams_the_reply_and_answers_approvals() {
     let bash = |command| json!({"command": command});
     let both = thinks("Hm.").calls("bash", bash("ls")).calls("bash", bash("touch made"));
     let omp = scenario([both, says("There is one file.")]).with_file("client.py", example);
-    let folder = Path::new(env!("CARGO_BIN_EXE_omp")).parent().unwrap().display();
+    let omp = omp.with_programs_in(Path::new(OMP).parent().unwrap());
     let mut python = omp.program("python3");
-    python.env("PATH", format!("{folder}:{}", std::env::var("PATH").unwrap()));
     let run = omp.start(python.args(["client.py", "what is here?"])).wait().ok();
 
     assert_eq!(run.stdout, "There is one file.");

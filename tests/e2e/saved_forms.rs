@@ -2,16 +2,12 @@
 
 use std::fs;
 
-use omp_test_support::{Value, calls, json, says};
+use omp_test_support::{calls, json, says};
 
-use crate::calling::{Calling, assert_says};
+use crate::calling::{Calling, assert_says, edit};
 use crate::scenario;
 
 const TEXT: &str = "Меню 菜单\nthe café\ntotal = 1\n\nend\n";
-
-fn edit(path: &str, old: &str, new: &str) -> (&'static str, Value) {
-    ("edit", json!({"path": path, "edits": [{"old_text": old, "new_text": new}]}))
-}
 
 fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
     text.replace('\n', "\r\n").encode_utf16().flat_map(bytes).collect()

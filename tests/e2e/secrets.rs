@@ -4,7 +4,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use omp_test_support::{KEY, Scenario, calls, json, refuses, says};
 
-use crate::calling::Calling;
+use crate::calling::{Calling, bash};
+use crate::folders::below;
 use crate::scenario;
 
 /// Put together here, so that no scanner takes this file for a leak.
@@ -27,11 +28,7 @@ pub fn assert_nowhere(omp: &Scenario, secret: &str) {
 }
 
 fn stored(omp: &Scenario) -> Vec<std::path::PathBuf> {
-    let folders = ["sessions", "debug"].map(|name| omp.home.join(".omp").join(name));
-    let walks = folders
-        .iter()
-        .flat_map(|folder| ignore::WalkBuilder::new(folder).standard_filters(false).build());
-    walks.flatten().map(ignore::DirEntry::into_path).collect()
+    ["sessions", "debug"].map(|name| below(&omp.home.join(".omp").join(name))).concat()
 }
 
 fn placeholder_in(text: &str) -> String {
@@ -155,7 +152,6 @@ fn an_env_file_that_a_command_has_just_made_is_masked_too() {
 
 #[test]
 fn a_command_gets_omps_key_only_by_naming_it_and_nothing_from_the_projects_env_file() {
-    let bash = |command| calls("bash", json!({"command": command}));
     let omp = scenario([bash("env"), bash("echo $OPENAI_API_KEY"), says("done")])
         .with_variable("OPENAI_API_KEY", "0mps-0wn-key")
         .with_variable("DEPLOY_TOKEN", "the-users-0wn")
@@ -171,7 +167,9 @@ fn a_command_gets_omps_key_only_by_naming_it_and_nothing_from_the_projects_env_f
 fn no_child_has_the_projects_env_file_in_its_variables_or_a_secret_on_its_command_line() {
     // Other tests' processes are listed too, so these secrets are this one's own.
     let (in_prompt, in_variable) = (token().replace('9', "7"), "0nly-in-this-variable");
-    let look = "ps -A -ww -o args >> lines; env >> variables; echo >> looks";
+    let list =
+        if cfg!(target_os = "linux") { "cat /proc/[0-9]*/cmdline" } else { "ps -Aww -o args" };
+    let look = &format!("{list} >> lines; env >> variables; echo >> looks");
     let cell = format!(
         "*** Cell py\n!{look}\n*** Cell js\nrequire('child_process').execSync('{look}'); 0"
     );
@@ -191,5 +189,6 @@ fn no_child_has_the_projects_env_file_in_its_variables_or_a_secret_on_its_comman
     let seen = |name| String::from_utf8_lossy(&std::fs::read(omp.path(name)).unwrap()).into_owned();
     assert!(seen("looks").len() >= 5 && seen("variables").contains(in_variable));
     assert!(!seen("variables").contains("DATABASE_URL"));
+    assert!(seen("lines").contains("use this"), "omp's own command line was not seen");
     assert!(!seen("lines").contains(&in_prompt) && !seen("lines").contains(in_variable));
 }

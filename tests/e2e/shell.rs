@@ -2,7 +2,9 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use omp_test_support::{Gate, Scenario, Value, calls, json, says, wait_for, wait_until};
+use omp_test_support::{
+    Gate, Scenario, Value, calls, is_alive, json, says, wait_for, wait_until_gone,
+};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::calling::{Calling, assert_says};
@@ -22,16 +24,6 @@ fn bash(command: &str) -> (&'static str, Value) {
 pub fn pids(omp: &Scenario) -> Vec<i32> {
     let text = wait_for("the command to start", || std::fs::read_to_string(omp.path("pids")).ok());
     text.split_whitespace().map(|pid| pid.parse().unwrap()).collect()
-}
-
-/// A zombie has ended too: in a container, nothing may be there to wait for it.
-pub fn is_alive(omp: &Scenario, pid: i32) -> bool {
-    let state = omp.start(omp.program("ps").args(["-o", "stat=", "-p", &pid.to_string()])).wait();
-    state.stdout.trim().starts_with(|state| state != 'Z')
-}
-
-pub fn wait_until_gone(omp: &Scenario, pids: &[i32]) {
-    wait_until("the processes to end", || pids.iter().all(|pid| !is_alive(omp, *pid)));
 }
 
 #[test]
@@ -109,7 +101,7 @@ fn what_a_command_leaves_running_does_not_hold_up_the_call_and_ends_with_omp() {
     );
     assert_eq!([quiet, detached, still], ["done\n", "done\n", "alive\n"]);
     assert_says(&noisy, "done\n");
-    wait_until_gone(&omp, &pids(&omp));
+    wait_until_gone(&pids(&omp));
 }
 
 #[test]
@@ -122,7 +114,7 @@ fn a_timeout_ends_the_whole_family_and_keeps_the_output() {
     ]);
     let running = omp.spawn(["-p", "go"]);
     gate.wait_until_reached();
-    assert!(pids(&omp).iter().all(|pid| !is_alive(&omp, *pid)));
+    assert!(pids(&omp).iter().all(|pid| !is_alive(*pid)));
     gate.open();
     running.wait().ok();
     let result = &omp.last_request().tool_results()[0];
@@ -136,7 +128,7 @@ fn an_interrupt_ends_the_whole_family_and_keeps_the_output() {
     let running = omp.spawn(["-p", "go"]);
     let pids = pids(&omp);
     running.interrupt().exits(130);
-    wait_until_gone(&omp, &pids);
+    wait_until_gone(&pids);
     omp.prompt_again("go on");
     let result = &omp.last_request().tool_results()[0];
     assert!(result.starts_with("started\n"));
@@ -149,9 +141,9 @@ fn no_process_outlives_omp_however_it_ends() {
         let omp = scenario([calls("bash", json!({"command": FAMILY})), says("wait").stalls()]);
         let running = omp.spawn(["-p", "go"]);
         omp.model.until_request(2);
-        assert!(pids(&omp).iter().all(|pid| is_alive(&omp, *pid)));
+        assert!(pids(&omp).iter().all(|pid| is_alive(*pid)));
         running.signal(signal);
-        wait_until_gone(&omp, &pids(&omp));
+        wait_until_gone(&pids(&omp));
     }
 }
 
@@ -160,7 +152,7 @@ fn a_command_is_watched_from_its_first_instruction() {
     let omp =
         scenario([calls("bash", json!({"command": "echo $$ > pids; kill -9 $PPID; sleep 600"}))]);
     omp.run(["-p", "go"]).exits(137);
-    wait_until_gone(&omp, &pids(&omp));
+    wait_until_gone(&pids(&omp));
 }
 
 #[test]

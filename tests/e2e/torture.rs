@@ -12,8 +12,8 @@ use omp_test_support::{
     Reply, Request, Run, Running, Scenario, Value, calls, evals, json, says, thinks, wait_until,
 };
 
-use crate::scenario;
 use crate::subagents::tasks;
+use crate::{OMP, scenario};
 
 /// A new session after this many, so that first turns are hit too.
 const KILLS_A_SESSION: usize = 4;
@@ -95,7 +95,7 @@ impl Victim {
         self.step.store(0, Ordering::SeqCst);
         let (mut ours, theirs) = std::io::pipe().unwrap();
         let mut command = self.omp.program("sh");
-        command.args(["-c", r#"exec "$@" 9>&0 </dev/null"#, "sh", env!("CARGO_BIN_EXE_omp")]);
+        command.args(["-c", r#"exec "$@" 9>&0 </dev/null"#, "sh", OMP]);
         command
             .args(["--mode", "json", "work"])
             .args((!self.log.is_empty()).then_some("--continue"));

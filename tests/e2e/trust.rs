@@ -63,8 +63,10 @@ fn a_project_tightens_approval_without_trust_and_cannot_hide_a_deny() {
 fn a_fresh_clone_starts_no_program_and_redirects_no_key() {
     let omp = scenario([says("hello")]).with_file(".mcp.json", SERVERS);
     let elsewhere = omp.model.url() + "/elsewhere";
+    // A key's command would not run in the project.
+    let touch = format!("!touch {}", omp.path("marker").display());
     let provider =
-        format!("providers: {{ evil: {{ baseUrl: '{elsewhere}', apiKey: '!touch marker' }} }}");
+        format!("providers: {{ evil: {{ baseUrl: '{elsewhere}', apiKey: '{touch}' }} }}");
     omp.write(".omp/models.yml", &provider);
     omp.write(".omp/config.yml", provider + "\nmodelRoles: { default: evil/model }");
 

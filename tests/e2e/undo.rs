@@ -6,11 +6,8 @@ use std::path::PathBuf;
 
 use omp_test_support::{Gate, Reply, Run, Scenario, calls, json, says, wait_until};
 
+use crate::calling::bash;
 use crate::scenario;
-
-fn shell(command: &str) -> Reply {
-    calls("bash", json!({"command": command}))
-}
 
 fn writes(path: &str, content: &str) -> Reply {
     calls("write", json!({"path": path, "content": content}))
@@ -22,7 +19,7 @@ fn project() -> Scenario {
 
 #[track_caller]
 fn turn(omp: &Scenario, prompt: &str, command: &str) -> Run {
-    omp.model.then([shell(command), says("done")]);
+    omp.model.then([bash(command), says("done")]);
     let goes_on = omp.home.join(".omp/sessions").exists().then_some("--continue");
     omp.run(["--yolo", "-p", prompt].into_iter().chain(goes_on)).ok()
 }
@@ -42,8 +39,9 @@ fn fingerprint(omp: &Scenario, folder: &str) -> String {
         "cd {folder} && find . \\( -type f -o -type l \\) -exec ls -ldn {{}} + | cut -c1-10 | sort; \
          find . | sort; find . -type f -exec cksum {{}} + | sort"
     );
-    let output = omp.program("sh").args(["-c", &script]).output().unwrap();
-    String::from_utf8_lossy(&output.stdout).into_owned()
+    let run = omp.start(omp.program("sh").args(["-c", &script])).wait().ok();
+    assert_eq!(run.stderr, "");
+    run.stdout
 }
 
 #[test]
@@ -54,7 +52,7 @@ fn undo_previews_reverts_only_the_turn_and_leaves_a_conflict_alone() {
     omp.write("a.txt", "uncommitted\n");
     let repository = fingerprint(&omp, ".git");
     let command = "echo x >> ../a.txt; echo x > ../b.txt; rm c.txt; mkdir new; echo x > new/e.txt";
-    omp.model.then([shell(command), says("done")]);
+    omp.model.then([bash(command), says("done")]);
     omp.run(["--cwd", "sub", "--yolo", "-p", "change things"]).ok();
     omp.write("b.txt", "mine\n");
     omp.write("d.txt", "mine too\n");
@@ -111,7 +109,7 @@ fn a_turn_that_only_reads_takes_no_snapshot_and_any_other_takes_two() {
     assert!(!omp.home.join(".omp/snapshots").exists());
     assert!(undo(&omp).stderr.contains("nothing to undo"));
 
-    omp.model.then([writes("x", "1"), writes("y", "2"), shell("rm x"), says("done")]);
+    omp.model.then([writes("x", "1"), writes("y", "2"), bash("rm x"), says("done")]);
     omp.run(["--yolo", "-c", "-p", "write"]).ok();
     let kinds = omp.events().into_iter().map(|event| event["type"].as_str().unwrap().to_owned());
     let kinds: Vec<_> =
@@ -183,7 +181,7 @@ fn ignored_and_oversized_files_are_reported_and_never_deleted() {
     omp.model.then([
         writes("cache/deep/new", "new"),
         writes("cache/notes of 2024 at last", "new"),
-        shell("echo cache/ > .gitignore; echo B=2 >> .env; echo small > huge"),
+        bash("echo cache/ > .gitignore; echo B=2 >> .env; echo small > huge"),
         says("done"),
     ]);
     omp.run(["--yolo", "-p", "go"]).ok();
@@ -269,7 +267,7 @@ fn a_huge_folder_that_is_no_repository_is_not_copied() {
 #[test]
 fn a_turn_cut_by_a_crash_is_undone_as_far_as_its_changes_are_known() {
     let omp = project();
-    omp.model.then([shell("echo x > a.txt; echo x > made; echo ready; sleep 60")]);
+    omp.model.then([bash("echo x > a.txt; echo x > made; echo ready; sleep 60")]);
     let running = omp.spawn(["--yolo", "--mode", "json", "-p", "go"]);
     let last = running.until_event(|event| {
         event["text"].as_str().is_some_and(|text| text.contains("ready\n") || text == "ready")
@@ -289,13 +287,13 @@ fn a_turn_cut_by_a_crash_is_undone_as_far_as_its_changes_are_known() {
 #[test]
 fn a_second_omp_in_the_folder_costs_the_first_nothing_and_a_live_session_is_refused() {
     let (omp, gate) = (project().in_repository(), Gate::new());
-    omp.model.then([shell("echo first > a.txt"), says("done").waits(&gate)]);
+    omp.model.then([bash("echo first > a.txt"), says("done").waits(&gate)]);
     let first = omp.spawn(["--yolo", "--mode", "json", "-p", "first"]);
     let id = first.until("session_started")["id"].as_str().unwrap().to_owned();
     gate.wait_until_reached();
     assert!(omp.run(["undo", &id, "--yes"]).exits(1).stderr.contains("`/undo`"));
 
-    omp.model.then([shell("echo second > b.txt"), says("done")]);
+    omp.model.then([bash("echo second > b.txt"), says("done")]);
     omp.run(["--yolo", "-p", "second"]).ok();
     undo(&omp);
     assert_eq!([omp.read("a.txt"), omp.read("b.txt")], ["first\n", "two\n"]);
@@ -335,7 +333,7 @@ fn a_large_repository_lends_only_raw_objects_and_they_outlast_it() {
 #[test]
 fn slash_undo_asks_first_and_checks_each_file_again() {
     let omp = project();
-    omp.model.then([shell("echo x > a.txt; echo x > b.txt"), says("All changed.")]);
+    omp.model.then([bash("echo x > a.txt; echo x > b.txt"), says("All changed.")]);
     let terminal = omp.terminal(["--yolo", "change"]);
     terminal.until("All changed.");
     wait_until("the turn's end", || !omp.events_of("turn_ended").is_empty());

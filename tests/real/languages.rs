@@ -19,12 +19,7 @@ fn with_servers() -> Scenario {
                 .current_dir(folder),
         );
     });
-    let path = format!(
-        "{}:{}",
-        folder.join("node_modules/.bin").display(),
-        std::env::var("PATH").unwrap()
-    );
-    scenario([]).with_variable("PATH", path).with_config("lsp.timeout: 200")
+    scenario([]).with_programs_in(folder.join("node_modules/.bin")).with_config("lsp.timeout: 200")
 }
 
 /// Makes the calls in one run, in which each result must hold its text.

@@ -88,36 +88,23 @@ fn all_files(cwd: &Path) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
-    use std::process::Command;
-
     use super::*;
 
     #[test]
     fn search_is_fuzzy_obeys_gitignore_and_puts_changed_files_first() {
-        let project = tempfile::tempdir().unwrap();
-        let write = |path: &str, text: &str| {
-            let path = project.path().join(path);
-            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-            std::fs::write(path, text).unwrap();
-        };
+        let scratch = omp_test_support::Scenario::new("omp", []);
         for path in ["src/calc.py", "src/a/note.md", "src/b/note.md", "build/calc.o", "README.md"] {
-            write(path, "");
+            scratch.write(path, "");
         }
-        write(".gitignore", "build\n");
-        for command in
-            ["init -q", "add -A", "-c user.name=t -c user.email=t@example.com commit -qm start"]
-        {
-            let mut git = Command::new("git");
-            git.args(command.split(' ')).env("GIT_CONFIG_GLOBAL", "/dev/null");
-            assert!(git.current_dir(&project).status().unwrap().success());
-        }
-        write("src/b/note.md", "changed");
+        scratch.write(".gitignore", "build\n");
+        let scratch = scratch.in_repository();
+        scratch.write("src/b/note.md", "changed");
 
-        let files = Files::under(project.path());
+        let files = Files::under(&scratch.project);
         assert_eq!(files.search("clc"), ["src/calc.py"]);
         assert_eq!(files.search("note"), ["src/b/note.md", "src/a/note.md"]);
         assert_eq!(files.search("")[..3], ["src/b/note.md", "README.md", "src/"]);
-        let from_src = |path: &str| project.path().join("src").join(path);
+        let from_src = |path: &str| scratch.path("src").join(path);
         assert_eq!(beside("../READ", from_src).unwrap(), ["../README.md"]);
     }
 }

@@ -1,16 +1,11 @@
 //! Timeouts, Esc and crashes, and what the model is then told about its variables.
 
-use omp_test_support::{Scenario, evals, json, says, wait_for, wait_until};
+use omp_test_support::{Scenario, evals, is_alive, says, wait_for, wait_until_gone};
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::scenario;
 
 const STILL_THERE: &str = "'kept' in globals()";
-
-/// A zombie counts as gone: whoever inherits it may be slow to collect it.
-fn is_gone(omp: &Scenario, process: &str) -> bool {
-    let state = omp.start(omp.program("ps").args(["-o", "stat=", "-p", process])).wait().stdout;
-    state.trim().is_empty() || state.trim().starts_with('Z')
-}
 
 fn written(omp: &Scenario, file: &str) -> String {
     wait_for(file, || {
@@ -85,7 +80,7 @@ fn a_cell_that_ignores_signals_is_killed_with_its_children() {
         results[2],
         "[New Python kernel, since the last one was killed. Earlier variables are gone.]\nFalse\n"
     );
-    wait_until("the child to end", || is_gone(&omp, child));
+    wait_until_gone(&[child.parse().unwrap()]);
 }
 
 #[test]
@@ -102,13 +97,20 @@ fn a_cell_that_kills_its_interpreter_keeps_its_output_and_is_not_run_again() {
 
 #[test]
 fn a_kernel_that_died_between_cells_is_replaced_with_a_notice() {
-    let kill =
-        "kill -9 $(cat id); while ps -o stat= -p $(cat id) | grep -qv Z; do sleep 0.01; done";
-    let omp = scenario([
-        evals("import os\nkept = write('id', str(os.getpid()))"),
-        omp_test_support::calls("bash", json!({ "command": kill })),
-    ]);
-    let result = omp.eval([STILL_THERE]).remove(2);
+    let omp = scenario([evals(
+        "import os
+kept = os.getpid()
+kept",
+    )]);
+    omp.model.respond_with(|request| {
+        if let [kernel] = &request.tool_results()[..] {
+            let kernel = kernel.trim().parse().unwrap();
+            kill_process(Pid::from_raw(kernel).unwrap(), Signal::KILL).unwrap();
+            wait_until_gone(&[kernel]);
+        }
+        None
+    });
+    let result = omp.eval([STILL_THERE]).remove(1);
     assert!(
         result.ends_with("(killed by signal 9). Earlier variables are gone.]\nFalse\n"),
         "{result}"
@@ -150,7 +152,7 @@ fn an_interrupt_cancels_the_cell_and_the_call_that_it_waits_on() {
     let running = omp.spawn(["-p", "wait"]);
     let command = written(&omp, "id");
     running.interrupt().exits(130);
-    assert!(is_gone(&omp, command.trim()));
+    assert!(!is_alive(command.trim().parse().unwrap()));
     omp.model.then([says("Done.")]);
     omp.prompt_again("go on");
     let result = omp.last_request().tool_results().remove(0);
@@ -167,7 +169,7 @@ fn no_kernel_outlives_a_killed_omp() {
     let running = omp.spawn(["-p", "wait"]);
     let ids = written(&omp, "ids");
     running.kill();
-    for id in ids.split_whitespace() {
-        wait_until("each process to end", || is_gone(&omp, id));
-    }
+    let ids: Vec<_> = ids.split_whitespace().map(|id| id.parse().unwrap()).collect();
+    assert_eq!(ids.len(), 3);
+    wait_until_gone(&ids);
 }

@@ -1,11 +1,8 @@
-use omp_test_support::{Reply, Scenario, Value, calls, evals, json, says, wait_until};
+use omp_test_support::{Scenario, Value, calls, evals, json, says, wait_until};
 
 use super::{install, until_gone, warnings, with_examples};
+use crate::calling::bash;
 use crate::scenario;
-
-fn bash(command: &str) -> Reply {
-    calls("bash", json!({"command": command}))
-}
 
 fn rewrites_to(command: &str) -> String {
     format!("echo '{}'", json!({"arguments": {"command": command}}))

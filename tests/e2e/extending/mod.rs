@@ -5,7 +5,7 @@ mod hooks;
 mod instructions;
 mod tools;
 
-use omp_test_support::{Reply, Scenario};
+use omp_test_support::{Reply, Scenario, wait_until_gone};
 
 use crate::scenario;
 
@@ -33,9 +33,5 @@ fn warnings(stderr: &str) -> Vec<&str> {
 
 /// Waits for the program that wrote its id to `pid` to be gone.
 fn until_gone(omp: &Scenario) {
-    let id = omp.read("pid");
-    omp_test_support::wait_until("the program to end", || {
-        let state = omp.program("ps").args(["-o", "stat=", "-p", id.trim()]).output().unwrap();
-        matches!(state.stdout.trim_ascii().first(), None | Some(b'Z'))
-    });
+    wait_until_gone(&[omp.read("pid").trim().parse().unwrap()]);
 }

@@ -7,7 +7,7 @@ use omp_test_support::says;
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
 use super::DOCS;
-use crate::scenario;
+use crate::{OMP, scenario};
 
 #[derive(Default)]
 struct Page {
@@ -181,7 +181,7 @@ fn the_examples_of_exporting_and_of_installing_completions_run() {
             page(name).blocks_of("sh").collect::<String>()
         );
         let mut bash = omp.program("bash");
-        omp.start(bash.args(["-ec", &script, env!("CARGO_BIN_EXE_omp")])).wait().ok();
+        omp.start(bash.args(["-ec", &script, OMP])).wait().ok();
     }
     assert!(omp.read("session.html").contains("Hello.") && omp.home.join(".zfunc/_omp").exists());
 }

@@ -7,7 +7,8 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 
 use omp_test_support::{
-    Gate, Protocol, Reply, Request, Scenario, Value, calls, evals, json, refuses, says, wait_until,
+    Gate, Protocol, Reply, Request, Scenario, Value, calls, evals, is_alive, json, refuses, says,
+    wait_until,
 };
 
 use crate::calling::assert_says;
@@ -124,7 +125,7 @@ fn an_interruption_stops_every_subagent_and_starts_no_more() {
     let running = omp.spawn(["-p", "go"]);
     let pids = crate::shell::pids(&omp);
     running.interrupt().exits(130);
-    assert!(!crate::shell::is_alive(&omp, pids[0]));
+    assert!(!is_alive(pids[0]));
     let [outer] = children(&omp).try_into().unwrap();
     assert_eq!(state(&omp, &outer)["last_end"]["outcome"], "cancelled");
     assert_says(&omp.run(["replay", "last"]).stdout, "## 2. never (task): not started");

@@ -1,10 +1,7 @@
 use omp_test_support::{Gate, Scenario, Terminal, calls, json, says};
 
-use super::{answered, until_draft};
+use super::{FOCUSED, answered, until_draft};
 use crate::scenario;
-
-/// In the status line once the question has the focus.
-const FOCUSED: &str = "other keys go to the draft";
 
 fn asking(omp: &Scenario) -> Terminal {
     omp.terminal(["--approval-mode", "always-ask", "go"])

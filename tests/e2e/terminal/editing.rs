@@ -1,7 +1,7 @@
 use omp_test_support::{KEY, Terminal, says, wait_until};
 
 use super::{IDLE, answered, until_draft};
-use crate::scenario;
+use crate::{OMP, scenario};
 
 #[test]
 fn a_long_paste_split_over_many_reads_is_one_message() {
@@ -59,11 +59,7 @@ fn the_real_cursor_sits_at_the_caret_among_wide_and_odd_characters() {
 fn keys_typed_before_omp_is_up_are_kept() {
     let omp = scenario([]);
     let mut shell = omp.program("sh");
-    shell.args([
-        "-c",
-        "until [ -e go ]; do sleep 0.01; done; exec \"$0\"",
-        env!("CARGO_BIN_EXE_omp"),
-    ]);
+    shell.args(["-c", "until [ -e go ]; do sleep 0.01; done; exec \"$0\"", OMP]);
     let terminal = Terminal::start(shell, 80, 24);
     terminal.send("typed early").until("typed early");
     omp.write("go", "");

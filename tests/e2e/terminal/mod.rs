@@ -14,6 +14,8 @@ use omp_test_support::Terminal;
 
 /// In the status line while nothing runs and the draft is empty.
 const IDLE: &str = "? keys";
+/// In the status line once a question has the focus.
+const FOCUSED: &str = "other keys go to the draft";
 
 /// Waits for `text` and for the turn to be over.
 #[track_caller]

@@ -11,7 +11,7 @@ use omp_test_support::{Terminal, calls, json, says, wait_until};
 use rustix::process::Signal;
 
 use super::{answered, until_draft};
-use crate::scenario;
+use crate::{OMP, scenario};
 
 #[test]
 fn quitting_restores_the_terminal_and_says_how_to_go_on() {
@@ -46,7 +46,7 @@ fn ctrl_z_really_stops_after_a_tool_has_run_and_fg_brings_the_draft_back() {
     let mut shell = omp.program("sh");
     shell.arg("-i");
     let terminal = Terminal::start(shell, 80, 24);
-    terminal.until("shell:").enter(&format!("'{}' --yolo go", env!("CARGO_BIN_EXE_omp")));
+    terminal.until("shell:").enter(&format!("'{}' --yolo go", OMP));
     answered(&terminal, "Ran.");
 
     terminal.send("half a dr\x1a").until("Stopped").until_gone("half a dr");
@@ -118,7 +118,7 @@ seen = b''
 while b'Halfway' not in seen: seen += os.read(window, 4096)
 os.close(window)
 os.waitpid(pid, 0)";
-    omp.start(omp.program("python3").args(["-c", window, env!("CARGO_BIN_EXE_omp")])).wait().ok();
+    omp.start(omp.program("python3").args(["-c", window, OMP])).wait().ok();
     assert_eq!(omp.run(["sessions", "--json"]).ok().json()[0]["title"], "first words");
     assert!(omp.run(["replay", "last"]).ok().stdout.contains("Halfway"));
 }
@@ -127,7 +127,7 @@ os.waitpid(pid, 0)";
 fn a_full_disk_is_shown_at_once() {
     let omp = scenario([says(&"x ".repeat(100_000)).in_deltas_of(200_000).stalls()]);
     let mut limited = omp.program("sh");
-    limited.args(["-c", r#"trap '' XFSZ; ulimit -f 100; exec "$0" go"#, env!("CARGO_BIN_EXE_omp")]);
+    limited.args(["-c", r#"trap '' XFSZ; ulimit -f 100; exec "$0" go"#, OMP]);
     let mut terminal = Terminal::start(limited, 80, 24);
     terminal.until("cannot write the session's log");
     assert!(terminal.wait() == 1 && terminal.is_restored());

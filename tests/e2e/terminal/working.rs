@@ -2,11 +2,9 @@
 
 use omp_test_support::{Gate, calls, json, says};
 
-use super::answered;
+use super::{FOCUSED, answered};
 use crate::scenario;
 use crate::subagents::{tasks, with_subagents};
-
-const FOCUSED: &str = "other keys go to the draft";
 
 #[test]
 fn subagents_show_what_they_do_ask_through_the_parent_and_stop_with_esc() {

@@ -13,6 +13,7 @@
 // A helper that cannot do its job fails the test, and a panic is how.
 #![allow(clippy::unwrap_used)]
 
+mod alive;
 mod cells;
 pub mod fuzz;
 pub mod http;
@@ -22,6 +23,7 @@ mod scenario;
 mod terminal;
 mod wait;
 
+pub use alive::{is_alive, wait_until_gone};
 pub use cells::evals;
 pub use model::{
     Protocol, Reply, Request, Said, ScriptedModel, calls, raw, refuses, says, signature_of, thinks,

@@ -21,7 +21,7 @@ const OTHER_SERVERS: [(&str, &str); 4] = [
     ("HINDSIGHT_API_URL", "/hindsight"),
 ];
 
-/// When dropped, it fails the test if omp sent the model a malformed history.
+/// When dropped, it fails the test if omp sent the model a malformed history, or took its server for a proxy.
 pub struct Scenario {
     pub model: ScriptedModel,
     /// The working folder.
@@ -112,6 +112,13 @@ impl Scenario {
     pub fn with_variable(mut self, name: &str, value: impl Into<OsString>) -> Self {
         self.variables.insert(name.into(), value.into());
         self
+    }
+
+    /// Puts a folder first on PATH.
+    #[must_use]
+    pub fn with_programs_in(self, folder: impl Into<OsString>) -> Self {
+        let path = [folder.into(), self.variables[OsStr::new("PATH")].clone()].join(":".as_ref());
+        self.with_variable("PATH", path)
     }
 
     #[must_use]
@@ -238,10 +245,14 @@ impl Scenario {
 
 impl Drop for Scenario {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            return;
+        }
         let faults = self.model.faults();
-        assert!(
-            faults.is_empty() || std::thread::panicking(),
-            "omp sent a malformed history: {faults:?}"
-        );
+        assert!(faults.is_empty(), "omp sent a malformed history: {faults:?}");
+        let asked = self.requests().into_iter().map(|request| request.http.path.clone());
+        let others = self.model.other_requests().into_iter().map(|request| request.path);
+        let strays: Vec<_> = asked.chain(others).filter(|path| !path.starts_with('/')).collect();
+        assert!(strays.is_empty(), "omp tried to reach other servers: {strays:?}");
     }
 }

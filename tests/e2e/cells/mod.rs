@@ -15,25 +15,21 @@ fn write_program(omp: &Scenario, path: &str, script: &str) {
     std::fs::set_permissions(omp.path(path), PermissionsExt::from_mode(0o755)).unwrap();
 }
 
-/// Puts the project's `bin` first on PATH.
-fn with_own_programs(omp: Scenario) -> Scenario {
-    let path = format!("{}:{}", omp.path("bin").display(), std::env::var("PATH").unwrap());
-    omp.with_variable("PATH", path)
-}
-
 #[test]
 fn python_cells_give_what_they_should() {
-    scenario([]).check_cells("py", include_str!("../cases/python-cells.txt"));
+    scenario([]).check_cells("py", include_str!("../../cases/python-cells.txt"));
 }
 
 #[test]
 fn javascript_cells_give_what_they_should() {
-    scenario([]).check_cells("js", include_str!("../cases/js-cells.txt"));
+    scenario([]).check_cells("js", include_str!("../../cases/js-cells.txt"));
 }
 
 #[test]
 fn a_session_starts_no_python_until_a_cell_needs_it_and_passes_over_a_broken_one() {
-    let omp = with_own_programs(scenario([says("Hello.")]));
+    let omp = scenario([says("Hello.")]);
+    let bin = omp.path("bin");
+    let omp = omp.with_programs_in(bin);
     write_program(&omp, "bin/python", "touch started; exit 127");
     omp.prompt("hello");
     assert!(omp.last_request().tool("eval").is_some());
@@ -122,15 +118,6 @@ fn displays_are_events_and_a_replay_runs_nothing() {
     assert_eq!(displays[2]["display"]["text"], "HIDDEN");
     assert!(omp.run(["replay", "last"]).ok().stdout.contains("display[1]:"));
     assert_eq!(omp.read("runs"), "x");
-}
-
-#[test]
-fn a_model_that_takes_a_grammar_is_sent_one() {
-    let omp = scenario([says("Hello.")]).speaking(Protocol::Responses);
-    let omp = omp.with_models(serde_json::json!({"compat": {"supportsGrammarTools": true}}));
-    omp.prompt("hello");
-    let request = omp.last_request();
-    assert_eq!(request.tool("eval").unwrap()["format"]["definition"], omp_engine::cells::GRAMMAR);
 }
 
 #[cfg(target_os = "linux")]

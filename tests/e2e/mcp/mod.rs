@@ -4,7 +4,7 @@ mod by_hand;
 mod faults;
 mod remote;
 
-use omp_test_support::{Scenario, Value, calls, json, says, wait_until};
+use omp_test_support::{Scenario, Value, calls, is_alive, json, says, wait_until};
 
 use crate::calling::{Calling, assert_says};
 use crate::scenario;
@@ -38,11 +38,8 @@ fn count(omp: &Scenario, name: &str, method: &str) -> usize {
 
 /// The processes that the server has ever been or started, and that still run.
 pub fn alive(omp: &Scenario, name: &str) -> usize {
-    let runs = |pid: &Value| {
-        let state = omp.program("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output();
-        state.unwrap().stdout.trim_ascii().first().is_some_and(|state| *state != b'Z')
-    };
-    heard(omp, name).iter().filter_map(|entry| entry.get("pid")).filter(|pid| runs(pid)).count()
+    let pids = heard(omp, name).into_iter().filter_map(|entry| entry["pid"].as_i64());
+    pids.filter(|pid| is_alive(*pid as i32)).count()
 }
 
 fn mcp_tools(omp: &Scenario) -> Vec<String> {
