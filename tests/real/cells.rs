@@ -6,14 +6,10 @@ use std::process::Command;
 use omp_engine::cells::{GRAMMAR, parse};
 use omp_test_support::{Said, Scenario, Value, json};
 
-use crate::{file, installed, scenario, succeed};
+use crate::{file, installed, python_with, scenario, succeed};
 
 fn analysis_environment() -> PathBuf {
-    installed("analysis", include_str!("cells/requirements.txt"), |folder| {
-        succeed(Command::new("python3").args(["-m", "venv"]).arg(folder));
-        let requirements = file("cells/requirements.txt");
-        succeed(Command::new(folder.join("bin/pip")).args(["install", "-r"]).arg(requirements));
-    })
+    python_with("analysis", "cells/requirements.txt")
 }
 
 fn from_conda_forge(package: &str) -> PathBuf {

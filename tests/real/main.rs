@@ -49,6 +49,15 @@ fn installed(name: &str, recipe: &str, install: impl FnOnce(&Path)) -> PathBuf {
     folder
 }
 
+/// A virtual environment with the packages that a file in `tests/real` lists.
+fn python_with(name: &str, requirements: &str) -> PathBuf {
+    let requirements = file(requirements);
+    installed(name, &std::fs::read_to_string(&requirements).unwrap(), |folder| {
+        succeed(Command::new("python3").args(["-m", "venv"]).arg(folder));
+        succeed(Command::new(folder.join("bin/pip")).args(["install", "-r"]).arg(&requirements));
+    })
+}
+
 /// Runs an installer or a server's script, for as long as it takes, and returns its stdout.
 #[track_caller]
 fn succeed(command: &mut Command) -> String {

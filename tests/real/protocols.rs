@@ -1,27 +1,28 @@
 //! MCP and ACP, against the packages that their makers publish.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
 use omp_test_support::{Running, Scenario, Value, calls, json, says, thinks, wait_until};
 
-use crate::{cache, file, free_port, scenario, succeed};
+use crate::{file, free_port, installed, scenario, succeed};
 
 /// A copy of `tests/real/node`, with its packages installed.
 static NODE: LazyLock<PathBuf> = LazyLock::new(|| {
-    let folder = cache().join("node");
-    std::fs::create_dir_all(&folder).unwrap();
-    for entry in std::fs::read_dir(file("node")).unwrap().map(Result::unwrap) {
-        std::fs::copy(entry.path(), folder.join(entry.file_name())).unwrap();
-    }
-    let (lock, installed) =
-        (folder.join("package-lock.json"), folder.join("node_modules/.installed"));
-    if std::fs::read(&installed).ok() != std::fs::read(&lock).ok() {
+    let copy_into = |folder: &Path| {
+        std::fs::create_dir_all(folder).unwrap();
+        for entry in std::fs::read_dir(file("node")).unwrap().map(Result::unwrap) {
+            std::fs::copy(entry.path(), folder.join(entry.file_name())).unwrap();
+        }
+    };
+    let folder = installed("node", include_str!("node/package-lock.json"), |folder| {
+        copy_into(folder);
         let install = ["ci", "--ignore-scripts", "--no-audit", "--no-fund"];
-        succeed(Command::new("npm").args(install).current_dir(&folder));
-        std::fs::copy(lock, installed).unwrap();
-    }
+        succeed(Command::new("npm").args(install).current_dir(folder));
+    });
+    // The scripts may have changed since.
+    copy_into(&folder);
     folder
 });
 

@@ -9,18 +9,13 @@ use omp_engine::{Image, Model, ThinkingLevel};
 use omp_test_support::Protocol::{self, Chat, Gemini, Messages, Responses};
 use omp_test_support::{Value, json, says, thinks};
 
-use crate::{cache, file, scenario, succeed};
+use crate::{file, python_with, scenario, succeed};
 
 const ONE_PIXEL: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 
 /// The faults of each body.
 fn check(bodies: &[(Protocol, Value)]) -> Vec<Vec<String>> {
-    let venv = cache().join("sdks");
-    if !venv.join("bin/pip").exists() {
-        succeed(Command::new("python3").args(["-m", "venv"]).arg(&venv));
-    }
-    let install = ["install", "--quiet", "--disable-pip-version-check", "--requirement"];
-    succeed(Command::new(venv.join("bin/pip")).args(install).arg(file("sdks/requirements.txt")));
+    let venv = python_with("sdks", "sdks/requirements.txt");
     let cases: Value = bodies
         .iter()
         .map(|(protocol, body)| json!({"api": protocol.api(), "body": body}))
