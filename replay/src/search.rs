@@ -12,6 +12,8 @@ use serde_json::Value;
 use crate::{conversation, in_order};
 
 const CACHE: &str = "transcript";
+/// More words than this come mostly from tools, and their cache would be nearly as large as the log.
+const MOST_CACHED_BYTES: usize = 2 << 20;
 /// Of an excerpt, on either side of the match.
 const CONTEXT_BYTES: usize = 40;
 
@@ -40,24 +42,31 @@ pub enum Speaker {
 
 impl Words {
     /// From the cache if it is of this very event and fold, else from as much of the log as can be read.
-    pub fn of(folder: &SessionFolder, listing: &Listing) -> (Self, Option<Damage>) {
+    ///
+    /// A very long session has no cache, and may leave out the passages that are not `wanted`.
+    pub fn of(
+        folder: &SessionFolder,
+        listing: &Listing,
+        wanted: impl Fn(&Passage) -> bool,
+    ) -> (Self, Option<Damage>) {
         let key = (FOLD_VERSION, listing.meta.seq);
         match folder.read_cache::<((u32, Seq), Self)>(CACHE) {
             Some((cached, words)) if cached == key && !listing.live => return (words, None),
             _ => {}
         }
-        let (words, damage) = Self::folded(folder);
-        if damage.is_none() && !listing.live {
+        let (mut passages, mut bytes) = (Vec::new(), 0);
+        let (state, damage) = conversation::read(folder, |entry| {
+            passages.extend(passage(entry).filter(|passage| {
+                bytes += passage.text.len();
+                bytes <= MOST_CACHED_BYTES || wanted(passage)
+            }));
+        });
+        let last_end = state.turn.map(|_| TurnEnd::Crashed).or(state.last_end);
+        let words = Self { passages, last_end };
+        if damage.is_none() && !listing.live && bytes <= MOST_CACHED_BYTES {
             folder.write_cache(CACHE, &(key, &words));
         }
         (words, damage)
-    }
-
-    pub fn folded(folder: &SessionFolder) -> (Self, Option<Damage>) {
-        let mut passages = Vec::new();
-        let (state, damage) = conversation::read(folder, |entry| passages.extend(passage(entry)));
-        let last_end = state.turn.map(|_| TurnEnd::Crashed).or(state.last_end);
-        (Self { passages, last_end }, damage)
     }
 }
 
@@ -111,9 +120,9 @@ pub fn search(store: &Store, phrase: &str) -> Result<Found, UserError> {
         UserError::usage("the text to search for is empty or too long").hint("give a few words")
     })?;
     let look = |listing: &Listing| {
-        let (words, damage) = Words::of(&store.folder(&listing.id), listing);
-        let matching: Vec<_> =
-            words.passages.iter().filter(|it| pattern.is_match(&it.text)).collect();
+        let matches = |passage: &Passage| pattern.is_match(&passage.text);
+        let (words, damage) = Words::of(&store.folder(&listing.id), listing, matches);
+        let matching: Vec<_> = words.passages.iter().filter(|it| matches(it)).collect();
         let best = matching.iter().min_by_key(|passage| passage.by);
         let hit = (best.is_some() || pattern.is_match(&listing.meta.title)).then(|| Hit {
             listing: listing.clone(),

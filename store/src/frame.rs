@@ -55,8 +55,8 @@ pub fn decode(bytes: &[u8], seqs: Range<Seq>) -> Result<Vec<Record>, String> {
 }
 
 impl Frame {
-    /// The keys and values to store.
-    pub fn pieces(&self) -> impl Iterator<Item = (Vec<u8>, Vec<u8>)> {
+    /// The values to store.
+    pub fn pieces(&self) -> impl Iterator<Item = Vec<u8>> {
         let (bytes, of) = match &self.body {
             Body::Inline(bytes) => (&bytes[..], bytes.len().div_ceil(PIECE_BYTES) as u8),
             Body::Blob(hash) => (&hash.as_bytes()[..], 0),
@@ -73,7 +73,7 @@ impl Frame {
                 payload,
             ]
             .concat();
-            ([&first[..], &[index]].concat(), [&MAGIC[..], &checksum(&checked), &checked].concat())
+            [&MAGIC[..], &checksum(&checked), &checked].concat()
         })
     }
 }
@@ -105,7 +105,7 @@ impl Pieces {
         let (&[index, of], rest) = rest.split_first_chunk()?;
         let (payload, after) = rest.split_at_checked(u16::from_be_bytes(*length).into())?;
         let key = (Seq::from_be_bytes(*first), index);
-        // sled's file has most values more than once.
+        // A second reading, or sled's moving of a node, shows a piece again.
         let is_new = !self.pieces.contains_key(&key);
         (is_new && checksum(&checked[..checked.len() - after.len()]) == *expected).then(|| {
             self.format = self.format.max(u16::from_be_bytes(*format).into());

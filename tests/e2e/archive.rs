@@ -57,13 +57,27 @@ fn the_cached_transcript_is_the_fold_and_spares_the_log() {
     found(&omp, "one");
     let listing = store(&omp).list().remove(0);
     let folder = store(&omp).folder(&listing.id);
-    let (folded, _) = Words::folded(&folder);
-    assert_eq!(folded.passages.len(), 3);
+    let words = || Words::of(&folder, &listing, |_| true);
+    let (cached, _) = words();
+    assert_eq!(cached.passages.len(), 3);
 
     fs::write(folder.path().join("transcript"), "spoiled").unwrap();
-    assert_eq!(Words::of(&folder, &listing), (folded.clone(), None));
+    assert_eq!(words(), (cached.clone(), None));
     fs::remove_dir_all(folder.path().join("log")).unwrap();
-    assert_eq!(Words::of(&folder, &listing), (folded, None));
+    assert_eq!(words(), (cached, None));
+}
+
+#[test]
+fn a_session_too_long_for_a_cache_is_searched_to_its_end() {
+    let long = says(&"filler ".repeat(320_000)).in_deltas_of(100_000);
+    let omp = scenario([long, says("the needle")]).with_models(json!({"contextWindow": 9_000_000}));
+    omp.prompt("first");
+    omp.run(["--continue", "-p", "second"]).ok();
+    for word in ["first", "needle"] {
+        assert!(omp.run(["sessions", "search", word]).ok().stdout.contains(word));
+    }
+    let folder = store(&omp).folder(&store(&omp).list()[0].id);
+    assert!(!folder.path().join("transcript").exists());
 }
 
 #[test]

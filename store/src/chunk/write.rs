@@ -15,6 +15,9 @@ use crate::frame::Frame;
 const FULL_BYTES: usize = 4 << 20;
 /// About what sled adds to a value.
 const VALUE_OVERHEAD: usize = 100;
+/// sled writes a node's values again whenever it splits, which it does past 16 keys. So keys are put in this far ahead,
+/// with no value, and a piece goes to a node that will never split again. That halves the log.
+const KEYS_AHEAD: u32 = 18;
 
 pub struct OpenChunk {
     pub chunk: Chunk,
@@ -23,6 +26,8 @@ pub struct OpenChunk {
     /// A second handle to sled's file, since sled's own flush is not a sync.
     file: File,
     bytes: usize,
+    pieces: u32,
+    keys: u32,
 }
 
 impl OpenChunk {
@@ -40,7 +45,7 @@ impl OpenChunk {
         files::open_private(&folder.join("conf"))?;
         let file = files::open_private(&folder.join("db"))?;
         let db = in_sled(|| sled_config(&folder).open())?;
-        Ok(Self { chunk, session: session.to_owned(), db, file, bytes: 0 })
+        Ok(Self { chunk, session: session.to_owned(), db, file, bytes: 0, pieces: 0, keys: 0 })
     }
 
     pub fn is_full(&self) -> bool {
@@ -48,9 +53,14 @@ impl OpenChunk {
     }
 
     pub fn insert(&mut self, frame: &Frame) -> io::Result<()> {
-        for (key, value) in frame.pieces() {
-            self.bytes += value.len() + VALUE_OVERHEAD;
-            in_sled(|| self.db.insert(key, value))?;
+        for piece in frame.pieces() {
+            while self.keys <= self.pieces + KEYS_AHEAD {
+                in_sled(|| self.db.insert(self.keys.to_be_bytes(), &[]))?;
+                self.keys += 1;
+            }
+            self.bytes += piece.len() + VALUE_OVERHEAD;
+            in_sled(|| self.db.insert(self.pieces.to_be_bytes(), piece))?;
+            self.pieces += 1;
         }
         Ok(())
     }

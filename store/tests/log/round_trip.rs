@@ -137,6 +137,20 @@ fn a_resume_adds_a_few_blocks_to_the_disk() {
 }
 
 #[test]
+fn a_log_takes_little_more_than_its_text_and_200_bytes_an_event() {
+    for (events, bytes) in [(3_000, 12), (1_000, 500), (300, 10_000)] {
+        let home = home();
+        let mut run = Run::start(&home.folder);
+        (0..events)
+            .for_each(|_| run.sync([Event::PartExtended { part: 0, text: "x".repeat(bytes) }]));
+        let used: u64 =
+            walk(home.folder.path()).iter().map(|p| p.metadata().unwrap().blocks()).sum();
+        let each = used as usize * 512 / events;
+        assert!(each < bytes * 5 / 4 + 200, "{each} bytes for each event of {bytes}");
+    }
+}
+
+#[test]
 fn every_file_and_folder_is_private() {
     let home = home();
     let mut run = Run::start(&home.folder);

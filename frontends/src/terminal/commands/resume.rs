@@ -124,7 +124,8 @@ fn tabs(app: &App, listings: &[Listing], insides: &[Inside]) -> [Vec<Item<Id>>; 
 
 fn inside(environment: &Environment, listing: &Listing) -> Inside {
     let folder = environment.store().folder(&listing.id);
-    let (Words { mut passages, last_end }, damage) = Words::of(&folder, listing);
+    let is_spoken = |passage: &Passage| passage.by != Speaker::Tool;
+    let (Words { mut passages, last_end }, damage) = Words::of(&folder, listing, is_spoken);
     let ending = match last_end {
         _ if damage.is_some() && passages.is_empty() => "unreadable",
         Some(TurnEnd::Crashed) => "crashed",
@@ -135,7 +136,7 @@ fn inside(environment: &Environment, listing: &Listing) -> Inside {
     // Prompts first: they are what people remember.
     passages.sort_by_key(|passage| passage.by);
     let mut content = listing.id.clone();
-    for Passage { text, .. } in passages.into_iter().take_while(|it| it.by != Speaker::Tool) {
+    for Passage { text, .. } in passages.into_iter().take_while(is_spoken) {
         let Some(room) = MOST_CONTENT_BYTES.checked_sub(content.len()) else { break };
         content.extend(["\n", &text[..text.floor_char_boundary(room)].to_lowercase()]);
     }
