@@ -11,10 +11,8 @@ use super::{Chunk, Mark, sled_config};
 use crate::files::{self, UnsyncedFolders};
 use crate::frame::Frame;
 
-/// A reader copies a whole chunk and holds it in memory, so this bounds both.
-const FULL_BYTES: usize = 4 << 20;
-/// About what sled adds to a value.
-const VALUE_OVERHEAD: usize = 100;
+/// Up to 4 MiB, which a reader holds in memory. With more keys, each costs more of sled's index.
+const FULL_PIECES: u32 = 1024;
 /// sled writes a node's values again whenever it splits, which it does past 16 keys. So keys are put in this far ahead,
 /// with no value, and a piece goes to a node that will never split again. That halves the log.
 const KEYS_AHEAD: u32 = 18;
@@ -25,7 +23,6 @@ pub struct OpenChunk {
     db: sled::Db,
     /// A second handle to sled's file, since sled's own flush is not a sync.
     file: File,
-    bytes: usize,
     pieces: u32,
     keys: u32,
 }
@@ -45,11 +42,11 @@ impl OpenChunk {
         files::open_private(&folder.join("conf"))?;
         let file = files::open_private(&folder.join("db"))?;
         let db = in_sled(|| sled_config(&folder).open())?;
-        Ok(Self { chunk, session: session.to_owned(), db, file, bytes: 0, pieces: 0, keys: 0 })
+        Ok(Self { chunk, session: session.to_owned(), db, file, pieces: 0, keys: 0 })
     }
 
     pub fn is_full(&self) -> bool {
-        self.bytes >= FULL_BYTES
+        self.pieces >= FULL_PIECES
     }
 
     pub fn insert(&mut self, frame: &Frame) -> io::Result<()> {
@@ -58,7 +55,6 @@ impl OpenChunk {
                 in_sled(|| self.db.insert(self.keys.to_be_bytes(), &[]))?;
                 self.keys += 1;
             }
-            self.bytes += piece.len() + VALUE_OVERHEAD;
             in_sled(|| self.db.insert(self.pieces.to_be_bytes(), piece))?;
             self.pieces += 1;
         }

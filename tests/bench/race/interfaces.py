@@ -17,7 +17,6 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 
@@ -128,8 +127,9 @@ def output(agent: Agent, *arguments: str) -> Iterator[Json]:
         yield from map(json.loads, omp.stdout)
 
 
-def disk(agent: Agent, folder: Path) -> str:
-    """The blocks of the whole folder, caches too, beside 3x its content plus 200 bytes an event."""
+def disk(agent: Agent) -> str:
+    """The blocks of the last session's folder, caches too, beside 3x its content plus 200 bytes an event."""
+    folder = max((agent.home / ".omp/sessions").iterdir())
     content = events = 0
     for event in output(agent, "replay", "--events"):
         said = (event.get(field) for field in ("text", "arguments", "system"))
@@ -144,7 +144,7 @@ def on_a_session(agent: Agent, server: ModelServer, megabytes: int) -> Rows:
     populate(agent)
     grow(agent, server, megabytes)
     [folder] = (agent.home / ".omp/sessions").iterdir()
-    yield "On disk, of what is allowed", disk(agent, folder)
+    yield "On disk, of what is allowed", disk(agent)
     yield "`sessions search`, first", timed(agent, "sessions", "search", END, then=END, repeat=False)
     yield "`sessions search`, again", timed(agent, "sessions", "search", END, then=END)
     yield "`sessions`", timed(agent, "sessions", then=folder.name[:8])

@@ -20,14 +20,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 sys.dont_write_bytecode = True
 from agents import Agent
+from interfaces import disk
 from model_server import Call, ModelServer, Reply, Request, Text
-from race import END, Terminal, check, populate, run, script, stage
+from race import END, Terminal, check, long_stream, markdown, populate, resume, run, script, stage, tool_loop
 
 Rows = Iterator[tuple[str, str]]
 
 
-def measured(agent: Agent, server: ModelServer, resume: bool = False) -> str:
-    wall, memory = run(agent, server, resume=resume)
+def measured(agent: Agent, server: ModelServer, again: bool = False) -> str:
+    wall, memory = run(agent, server, resume=again)
     return f"{wall:,.0f} ms, {memory:.0f} MiB"
 
 
@@ -116,8 +117,24 @@ def resumes(agent: Agent, server: ModelServer) -> Rows:
     script(server, lambda _: [Text(END)])
     for count in range(500):
         run(agent, server, resume=count > 0)
-    yield "The 500th resume of a session", measured(agent, server, resume=True)
+    yield "The 500th resume of a session", measured(agent, server, again=True)
     yield "`omp replay` of that session", command(agent, "replay", "last")
+    yield "That session on disk", disk(agent)
+
+
+def space(agent: Agent, server: ModelServer) -> Rows:
+    def slow_reply(agent: Agent, server: ModelServer) -> Callable[[], object]:
+        script(server, lambda _: [Text(markdown(12_000), chunk=12, pace=0.045), Text(END)])
+        return lambda: run(agent, server)
+
+    for name, work in (
+        ("100 small steps", tool_loop),
+        ("A reply of 50,000 deltas", long_stream),
+        ("A slow reply, each delta an event", slow_reply),
+        ("A session of 3 MB, never compacted", resume),
+    ):
+        work(agent, server)()
+        yield f"{name}, on disk", disk(agent)
 
 
 def crowd(agent: Agent, server: ModelServer) -> Rows:
@@ -134,10 +151,10 @@ def crowd(agent: Agent, server: ModelServer) -> Rows:
     listing = subprocess.check_output([*agent.program, "sessions", "--json"], cwd=agent.project, env=agent.env)
     check(len(json.loads(listing)) == 5_000, "a session is missing")
     yield "5,000 sessions: `omp sessions`", command(agent, "sessions")
-    yield "5,000 sessions: `--continue`", measured(agent, server, resume=True)
+    yield "5,000 sessions: `--continue`", measured(agent, server, again=True)
 
 
-CASES: list[Callable[[Agent, ModelServer], Rows]] = [repository, files, screen, resumes, crowd]
+CASES: list[Callable[[Agent, ModelServer], Rows]] = [repository, files, screen, resumes, space, crowd]
 
 if __name__ == "__main__":
     for case in CASES:
