@@ -1,6 +1,10 @@
 /* Made by tests/bench/race/startup_order.py. */
 SECTIONS {
 .text.usual : {
+*crt*.o(.text)
+*libblake3*:*(.text .text.*)
+*libcompiler_builtins*:*(.text .text.*)
+*(.text.main .text.*crc32fast*)
 /* To answer */
 *(
 .text*._RINvMNt*4core3stre18trim_start_matchesReE*14rustc_demangle*
@@ -2374,6 +2378,8 @@ SECTIONS {
 .text*._ZN10rayon_core4join12join_context28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text*._ZN10rayon_core5latch9LockLatch14wait_and_reset17h*
 .text*._ZN10rayon_core5sleep5Sleep16wake_any_threads17h*
+.text*._ZN10rayon_core5sleep5Sleep20wake_specific_thread17h*
+.text*._ZN10rayon_core5sleep5Sleep5sleep17h*
 .text*._ZN10rayon_core8registry12WorkerThread15wait_until_cold17h*
 .text*._ZN10rayon_core8registry8Registry3new17h*
 .text*._ZN10rayon_core8registry8Registry6inject17h*
@@ -2882,6 +2888,7 @@ SECTIONS {
 .text*._ZN83_$LT$hashbrown..map..HashMap$LT$K$C$V$C$S$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
 .text*._ZN83_$LT$memchr..memmem..FindIter$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
 .text*._ZN83_$LT$rayon_core..job..StackJob$LT$L$C$F$C$R$GT$$u20$as$u20$rayon_core..job..Job$GT$7execute17h*
+.text*._ZN84_$LT$serde_saphyr..de..key_nodes..KeyFingerprint$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
 .text*._ZN85_$LT$regex_syntax..hir..literal..Literal$u20$as$u20$core..convert..From$LT$u8$GT$$GT$4from17h*
 .text*._ZN85_$LT$tokio..net..unix..pipe..Receiver$u20$as$u20$tokio..io..async_read..AsyncRead$GT$9poll_read17h*
 .text*._ZN86_$LT$tokio..sync..batch_semaphore..Acquire$u20$as$u20$core..future..future..Future$GT$4poll17h*
@@ -3145,6 +3152,7 @@ SECTIONS {
 .text*._ZN4core3ptr136drop_in_place$LT$omp..terminal..rim..delivery..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text*._ZN4core3ptr145drop_in_place$LT$alloc..vec..Vec$LT$$LP$pulldown_cmark..strings..CowStr$C$core..option..Option$LT$pulldown_cmark..strings..CowStr$GT$$RP$$GT$$GT$17h*
 .text*._ZN4core3ptr147drop_in_place$LT$alloc..vec..Vec$LT$$LP$omp..terminal..text..style..Style$C$core..option..Option$LT$pulldown_cmark..strings..CowStr$GT$$RP$$GT$$GT$17h*
+.text*._ZN4core3ptr154drop_in_place$LT$core..result..Result$LT$alloc..vec..Vec$LT$omp_actors..definitions..commands..Listed$GT$$C$tokio..runtime..task..error..JoinError$GT$$GT$17h*
 .text*._ZN4core3ptr156drop_in_place$LT$alloc..boxed..Box$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..array..Channel$LT$crossterm..event..stream..Task$GT$$GT$$GT$$GT$17h*
 .text*._ZN4core3ptr157drop_in_place$LT$omp..terminal..app..session..$LT$impl$u20$omp..terminal..app..App$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text*._ZN4core3ptr164drop_in_place$LT$$u5b$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$u5d$$GT$17h*

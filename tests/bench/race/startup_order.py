@@ -11,14 +11,23 @@ from __future__ import annotations
 
 import os
 import re
+import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
 sys.dont_write_bytecode = True
-from agents import Agent, shell_call
+from agents import Agent, Ours, shell_call
 from model_server import Call, ModelServer, Reply, Request, Text, Thinking
 from race import END, Terminal, check, markdown, populate, run, script, stage
+
+# What is not Rust, and what chooses its code by the processor, which valgrind shows an older one of.
+ALWAYS = [
+    "*crt*.o(.text)",
+    "*libblake3*:*(.text .text.*)",
+    "*libcompiler_builtins*:*(.text .text.*)",
+    "*(.text.main .text.*crc32fast*)",
+]
 
 
 def answer(agent: Agent, server: ModelServer) -> None:
@@ -59,13 +68,20 @@ def functions(use: Callable[[Agent, ModelServer], None]) -> set[str]:
         agent.program = [*profiler, f"--callgrind-out-file={agent.home}/%p.calls", *agent.program]
         use(agent, server)
         calls = "".join(file.read_text() for file in agent.home.glob("*.calls"))
-    names = re.findall(r"^c?fn=\(\d+\) (_ZN\S+17h|_R\w+)", calls, re.M)
-    check(len(names) > 1000, "the program has no symbols")
-    return {re.sub(r"Cs[0-9A-Za-z]+_", "*", name) for name in names}
+    ran = set(re.findall(r"^c?fn=\(\d+\) ([^'\n]+)", calls, re.M))
+    # Functions with the same code are merged, and any of their names may be that of the section.
+    symbols = [
+        line.split()
+        for line in subprocess.check_output(["nm", "--defined-only", *Ours.program], text=True).splitlines()
+    ]
+    addresses = {address for address, _, name in symbols if name in ran}
+    check(len(addresses) > 1000, "the program has no symbols")
+    names = (name for address, _, name in symbols if address in addresses and name.startswith(("_ZN", "_R")))
+    return {re.sub(r"Cs[0-9A-Za-z]+_", "*", re.sub(r"(?<=17h)[0-9a-f]{16}E.*|\.\d+$", "", name)) for name in names}
 
 
 if __name__ == "__main__":
-    lines = ["/* Made by tests/bench/race/startup_order.py. */", "SECTIONS {", ".text.usual : {"]
+    lines = ["/* Made by tests/bench/race/startup_order.py. */", "SECTIONS {", ".text.usual : {", *ALWAYS]
     placed: set[str] = set()
     for use in (answer, work, converse):
         new = functions(use) - placed
