@@ -136,6 +136,7 @@ SECTIONS {
 .text*._RNvXs1Y_Nt*3std4pathNtB6_9ComponentNtNt*4core3cmp9PartialEq2eq*
 .text*._RNvXs1_Nt*5alloc7raw_vecINtB5_6RawVechENtNtNt*4core3ops4drop4Drop4drop*5gimli*
 .text*._RNvXs1b_Nt*3std4pathNtB6_7DisplayNtNt*4core3fmt7Display3fmt*
+.text*._RNvXs1i_Nt*4core3fmtReNtB6_7Display3fmt*14rustc_demangle*
 .text*._RNvXs2_NtNt*3std4hash6randomNtB5_13DefaultHasherNtNt*4core4hash6Hasher5write*
 .text*._RNvXs2_NtNt*4core3net6parserNtNtB7_7ip_addr8Ipv4AddrNtNtNtB9_3str6traits7FromStr8from_str*
 .text*._RNvXs2_NtNt*4core3num7dec2fltdNtNtNtB9_3str6traits7FromStr8from_str*
@@ -529,7 +530,6 @@ SECTIONS {
 .text*._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$12remove_entry17h*
 .text*._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$3get17h*
 .text*._ZN12clap_builder4util9any_value8AnyValue3new17h*
-.text*._ZN12clap_builder6output8textwrap4wrap17h*
 .text*._ZN12clap_builder6parser11arg_matcher10ArgMatcher10add_val_to17h*
 .text*._ZN12clap_builder6parser11arg_matcher10ArgMatcher21fill_in_global_values17h*
 .text*._ZN12clap_builder6parser11arg_matcher10ArgMatcher5entry17h*
@@ -637,6 +637,7 @@ SECTIONS {
 .text*._ZN12serde_saphyr2de9key_nodes18capture_node_inner17h*
 .text*._ZN12serde_saphyr2de9key_nodes22canonical_node_key_tag17h*
 .text*._ZN12serde_saphyr2de9key_nodes7KeyNode11fingerprint17h*
+.text*._ZN130_$LT$clap_builder..builder..value_parser..OsStringValueParser$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
 .text*._ZN130_$LT$hyper_util..client..legacy..connect..http..HttpConnector$LT$R$GT$$u20$as$u20$tower_service..Service$LT$http..uri..Uri$GT$$GT$4call17h*
 .text*._ZN130_$LT$hyper_util..client..legacy..connect..http..HttpConnector$LT$R$GT$$u20$as$u20$tower_service..Service$LT$http..uri..Uri$GT$$GT$4call28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text*._ZN132_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$$RF$T$C$core..slice..iter..Iter$LT$T$GT$$GT$$GT$11spec_extend17h*
@@ -1491,6 +1492,7 @@ SECTIONS {
 .text*._ZN4http7request7Builder8and_then17h*
 .text*._ZN4idna5uts465Uts4617process_innermost17h*
 .text*._ZN4jiff9timestamp9Timestamp3now17h*
+.text*._ZN4rmcp5model4meta17RequestMetaObject3new17h*
 .text*._ZN4sled10threadpool10init_queue17h*
 .text*._ZN4sled10threadpool16spawn_new_thread17h*
 .text*._ZN4sled10threadpool5Queue4send17h*
@@ -1502,8 +1504,10 @@ SECTIONS {
 .text*._ZN4sled3arc12Arc$LT$T$GT$3new17h*
 .text*._ZN4sled3arc12Arc$LT$T$GT$8make_mut17h*
 .text*._ZN4sled3lru3Lru8accessed17h*
+.text*._ZN4sled4node4Node12parent_split17h*
 .text*._ZN4sled4node4Node15index_next_node17h*
 .text*._ZN4sled4node4Node5apply17h*
+.text*._ZN4sled4tree4Tree10split_node17h*
 .text*._ZN4sled4tree4Tree12insert_inner17h*
 .text*._ZN4sled4tree4Tree12view_for_key17h*
 .text*._ZN4sled4tree4Tree12view_for_pid17h*
@@ -1515,6 +1519,7 @@ SECTIONS {
 .text*._ZN4sled6config5Inner9normalize17h*
 .text*._ZN4sled6config6Config12global_error17h*
 .text*._ZN4sled6config6Config4open17h*
+.text*._ZN4sled6prefix6decode17h*
 .text*._ZN4sled7oneshot16OneShot$LT$T$GT$4pair17h*
 .text*._ZN4sled7oneshot22OneShotFiller$LT$T$GT$4fill17h*
 .text*._ZN4sled9pagecache11reservation11Reservation5flush17h*
@@ -1527,6 +1532,7 @@ SECTIONS {
 .text*._ZN4sled9pagecache5iobuf5flush17h*
 .text*._ZN4sled9pagecache5iobuf6IoBufs12write_to_log17h*
 .text*._ZN4sled9pagecache5iobuf6IoBufs15sa_mark_replace17h*
+.text*._ZN4sled9pagecache7segment14SegmentCleaner3pop17h*
 .text*._ZN4sled9pagecache7segment17SegmentAccountant10segment_id17h*
 .text*._ZN4sled9pagecache7segment17SegmentAccountant12mark_replace17h*
 .text*._ZN4sled9pagecache7segment17SegmentAccountant30possibly_clean_or_free_segment17h*
@@ -1541,6 +1547,7 @@ SECTIONS {
 .text*._ZN4sled9pagecache9PageCache16cas_root_in_meta17h*
 .text*._ZN4sled9pagecache9PageCache3get17h*
 .text*._ZN4sled9pagecache9PageCache4link17h*
+.text*._ZN4sled9pagecache9PageCache7replace17h*
 .text*._ZN4sled9pagecache9PageCache8cas_page17h*
 .text*._ZN4sled9pagecache9PageCache8get_meta17h*
 .text*._ZN4sled9pagecache9PageCache9get_idgen17h*
@@ -1808,6 +1815,7 @@ SECTIONS {
 .text*._ZN66_$LT$http..uri..scheme..Scheme$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
 .text*._ZN66_$LT$omp_engine..reply..PartKind$u20$as$u20$core..clone..Clone$GT$5clone17h*
 .text*._ZN66_$LT$reqwest..redirect..PolicyKind$u20$as$u20$core..fmt..Debug$GT$3fmt17h*
+.text*._ZN66_$LT$sled..ivec..IVec$u20$as$u20$core..cmp..PartialEq$LT$T$GT$$GT$2eq17h*
 .text*._ZN66_$LT$smallvec..Drain$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
 .text*._ZN67_$LT$hyper..body..chan..Sender$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
@@ -1933,7 +1941,6 @@ SECTIONS {
 .text*._ZN7socket23sys10setsockopt17h*
 .text*._ZN7socket26socket6Socket7connect17h*
 .text*._ZN80_$LT$crossbeam_epoch..collector..Collector$u20$as$u20$core..default..Default$GT$7default17h*
-.text*._ZN80_$LT$serde_core..de..impls..StringVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
 .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17h*
 .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed17h*
 .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h*
@@ -1951,7 +1958,6 @@ SECTIONS {
 .text*._ZN82_$LT$serde_json..value..ser..Serializer$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_map17h*
 .text*._ZN82_$LT$serde_json..value..ser..Serializer$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_seq17h*
 .text*._ZN82_$LT$tokio..sync..mpsc..chan..Tx$LT$T$C$S$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text*._ZN83_$LT$indexmap..map..IndexMap$LT$K$C$V$C$S$GT$$u20$as$u20$core..default..Default$GT$7default17h*
 .text*._ZN83_$LT$serde_saphyr..de..live_events..LiveEvents$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text*._ZN83_$LT$tokio..sync..broadcast..Receiver$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text*._ZN84_$LT$hyper_util..client..legacy..timer..Timer$u20$as$u20$hyper..rt..timer..Timer$GT$11sleep_until17h*
@@ -2018,7 +2024,6 @@ SECTIONS {
 .text*._ZN8indexmap5inner17Core$LT$K$C$V$GT$10push_entry17h*
 .text*._ZN8indexmap5inner17Core$LT$K$C$V$GT$11insert_full17h*
 .text*._ZN8indexmap5inner17Core$LT$K$C$V$GT$13insert_unique17h*
-.text*._ZN8indexmap5inner17Core$LT$K$C$V$GT$18swap_remove_finish17h*
 .text*._ZN8indexmap5inner17Core$LT$K$C$V$GT$7reserve17h*
 .text*._ZN8indexmap5inner5entry58_$LT$impl$u20$indexmap..map..entry..Entry$LT$K$C$V$GT$$GT$3new17h*
 .text*._ZN8schemars17json_schema_impls10primitives55_$LT$impl$u20$schemars..JsonSchema$u20$for$u20$bool$GT$11json_schema17h*
@@ -2134,7 +2139,6 @@ SECTIONS {
 .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$13remove_tagged17h*
 .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h*
 .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$16with_capacity_in17h*
-.text*._ZN9hashbrown5table22HashTable$LT$T$C$A$GT$10find_entry17h*
 .text*._ZN9omp_store4lock4Lock4take17h*
 .text*._ZN9omp_store4meta4Meta2of17h*
 .text*._ZN9omp_store4meta4Meta5is_in17h*
@@ -2180,7 +2184,6 @@ SECTIONS {
 .text*._RNvMNtNt*3std6thread6scopedNtB2_9ScopeData29decrement_num_running_threads*
 .text*._RNvMNtNt*4core4char7methodsc13is_whitespace*
 .text*._RNvMNtNtNt*3std3sys2fd4unixNtB2_8FileDesc11read_to_end*
-.text*._RNvMNtNtNtNt*3std3sys4sync5mutex5futexNtB2_5Mutex14lock_contended*
 .text*._RNvMNtNtNtNt*3std3sys4sync7condvar5futexNtB2_7Condvar4wait*
 .text*._RNvMNtNtNtNt*3std3sys7process4unix4unixNtNtB4_6common7Command5spawn*
 .text*._RNvMs0_NtNt*3std3ffi6os_strNtB5_8OsString17into_boxed_os_str*
@@ -2240,6 +2243,7 @@ SECTIONS {
 .text*._ZN105_$LT$regex_automata..meta..strategy..ReverseInner$u20$as$u20$regex_automata..meta..strategy..Strategy$GT$12create_cache17h*
 .text*._ZN105_$LT$regex_automata..meta..strategy..ReverseInner$u20$as$u20$regex_automata..meta..strategy..Strategy$GT$12search_slots17h*
 .text*._ZN106_$LT$core..iter..adapters..GenericShunt$LT$I$C$R$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold17h*
+.text*._ZN106_$LT$core..iter..adapters..chain..Chain$LT$A$C$B$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$3nth17h*
 .text*._ZN106_$LT$core..iter..adapters..chain..Chain$LT$A$C$B$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold17h*
 .text*._ZN106_$LT$core..iter..adapters..chain..Chain$LT$A$C$B$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint17h*
 .text*._ZN108_$LT$rustls..crypto..signer..SingleCertAndKey$u20$as$u20$rustls..client..client_conn..ResolvesClientCert$GT$9has_certs17h*
@@ -2378,8 +2382,6 @@ SECTIONS {
 .text*._ZN10rayon_core4join12join_context28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text*._ZN10rayon_core5latch9LockLatch14wait_and_reset17h*
 .text*._ZN10rayon_core5sleep5Sleep16wake_any_threads17h*
-.text*._ZN10rayon_core5sleep5Sleep20wake_specific_thread17h*
-.text*._ZN10rayon_core5sleep5Sleep5sleep17h*
 .text*._ZN10rayon_core8registry12WorkerThread15wait_until_cold17h*
 .text*._ZN10rayon_core8registry8Registry3new17h*
 .text*._ZN10rayon_core8registry8Registry6inject17h*
@@ -2491,7 +2493,6 @@ SECTIONS {
 .text*._ZN12regex_syntax3hir9translate11TranslatorI9set_flags17h*
 .text*._ZN12regex_syntax3hir9translate11ascii_class17h*
 .text*._ZN12regex_syntax3hir9translate8HirFrame11unwrap_expr17h*
-.text*._ZN130_$LT$clap_builder..builder..value_parser..OsStringValueParser$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
 .text*._ZN137_$LT$aho_corasick..packed..teddy..builder..x86_64..SlimAVX2$LT$4_usize$GT$$u20$as$u20$aho_corasick..packed..teddy..builder..SearcherT$GT$4find17h*
 .text*._ZN14regex_automata3dfa11determinize6Config3run17h*
 .text*._ZN14regex_automata3dfa11determinize6Runner13add_one_start17h*
@@ -2799,9 +2800,9 @@ SECTIONS {
 .text*._ZN4core4iter6traits8iterator8Iterator3nth17h*
 .text*._ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$13sort_unstable17h*
 .text*._ZN4core5slice5index5range17h*
-.text*._ZN4sled9pagecache7segment14SegmentCleaner3pop17h*
-.text*._ZN4sled9pagecache9PageCache7replace17h*
+.text*._ZN4sled6prefix8reencode17h*
 .text*._ZN51_$LT$blake3..Hash$u20$as$u20$core..fmt..Display$GT$3fmt17h*
+.text*._ZN51_$LT$sled..ivec..IVec$u20$as$u20$core..cmp..Ord$GT$3cmp17h*
 .text*._ZN52_$LT$std..path..Path$u20$as$u20$core..hash..Hash$GT$4hash17h*
 .text*._ZN54_$LT$T$u20$as$u20$omp_actors..tools..tool..AnyTool$GT$11is_built_in17h*
 .text*._ZN54_$LT$T$u20$as$u20$omp_actors..tools..tool..AnyTool$GT$3run17h*
@@ -2880,7 +2881,6 @@ SECTIONS {
 .text*._ZN7similar5udiff17UnifiedHunkHeader3new17h*
 .text*._ZN80_$LT$crossbeam_deque..deque..Inner$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text*._ZN80_$LT$tokio..sync..notify..NotifyWaitersList$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text*._ZN81_$LT$std..thread..lifecycle..Packet$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text*._ZN82_$LT$bstr..ext_slice..Fields$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
 .text*._ZN82_$LT$std..io..Lines$LT$B$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
 .text*._ZN82_$LT$std..io..buffered..bufreader..BufReader$LT$R$GT$$u20$as$u20$std..io..Read$GT$11read_to_end17h*
@@ -2888,8 +2888,8 @@ SECTIONS {
 .text*._ZN83_$LT$hashbrown..map..HashMap$LT$K$C$V$C$S$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
 .text*._ZN83_$LT$memchr..memmem..FindIter$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
 .text*._ZN83_$LT$rayon_core..job..StackJob$LT$L$C$F$C$R$GT$$u20$as$u20$rayon_core..job..Job$GT$7execute17h*
-.text*._ZN84_$LT$serde_saphyr..de..key_nodes..KeyFingerprint$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
 .text*._ZN85_$LT$regex_syntax..hir..literal..Literal$u20$as$u20$core..convert..From$LT$u8$GT$$GT$4from17h*
+.text*._ZN85_$LT$std..io..buffered..bufreader..BufReader$LT$R$GT$$u20$as$u20$std..io..BufRead$GT$8fill_buf17h*
 .text*._ZN85_$LT$tokio..net..unix..pipe..Receiver$u20$as$u20$tokio..io..async_read..AsyncRead$GT$9poll_read17h*
 .text*._ZN86_$LT$tokio..sync..batch_semaphore..Acquire$u20$as$u20$core..future..future..Future$GT$4poll17h*
 .text*._ZN87_$LT$omp_actors..approval..host..Host$u20$as$u20$omp_engine..approval..shell..Shell$GT$5parse17h*
@@ -2917,6 +2917,7 @@ SECTIONS {
 *(
 .text*._RINvMNt*4core5sliceSh11copy_withinINtNtNtB5_3ops5range14RangeInclusivejEE*11miniz_oxide*
 .text*._RINvNtNt*4core5slice5index5rangeINtNtNtB6_3ops5range14RangeInclusivejEE*11miniz_oxide*
+.text*._RNvMNtNtNtNt*3std3sys4sync5mutex5futexNtB2_5Mutex14lock_contended*
 .text*._RNvMs0_NtNtNtNt*3std2os4unix3net6streamNtB5_10UnixStream15set_nonblocking*
 .text*._RNvNtNtNt*4core7unicode12unicode_data9uppercase6lookup*
 .text*._RNvXs3_NtNtNtNt*3std2os4unix3net6streamNtB5_10UnixStreamNtNtBd_2io5Write5write*
@@ -2925,7 +2926,6 @@ SECTIONS {
 .text*._ZN100_$LT$unicode_segmentation..grapheme..Graphemes$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
 .text*._ZN101_$LT$pulldown_cmark..parse..OffsetIter$LT$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
 .text*._ZN105_$LT$syntect..parsing..syntax_definition..MatchIter$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
-.text*._ZN106_$LT$core..iter..adapters..chain..Chain$LT$A$C$B$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$3nth17h*
 .text*._ZN10omp_actors11definitions8commands4list17h*
 .text*._ZN10omp_actors3mcp7prompts51_$LT$impl$u20$omp_actors..mcp..servers..Servers$GT$7prompts17h*
 .text*._ZN10omp_actors3mcp7servers7Servers8run_only28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -3141,6 +3141,7 @@ SECTIONS {
 .text*._ZN4core3ptr102drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$omp..terminal..editor..layout..Cell$GT$$GT$$GT$17h*
 .text*._ZN4core3ptr103drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$omp..terminal..editor..layout..Piece$GT$$GT$$GT$17h*
 .text*._ZN4core3ptr106drop_in_place$LT$alloc..vec..Vec$LT$omp..terminal..panels..list..Item$LT$alloc..string..String$GT$$GT$$GT$17h*
+.text*._ZN4core3ptr106drop_in_place$LT$sled..oneshot..OneShot$LT$core..result..Result$LT$usize$C$sled..result..Error$GT$$GT$$GT$17h*
 .text*._ZN4core3ptr107drop_in_place$LT$omp..terminal..rim..delivery..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text*._ZN4core3ptr112drop_in_place$LT$core..option..Option$LT$$LP$syntect..parsing..regex..Region$C$alloc..string..String$RP$$GT$$GT$17h*
 .text*._ZN4core3ptr112drop_in_place$LT$core..result..Result$LT$omp..terminal..app..effect..Exit$C$omp_engine..error..UserError$GT$$GT$17h*
@@ -3152,7 +3153,6 @@ SECTIONS {
 .text*._ZN4core3ptr136drop_in_place$LT$omp..terminal..rim..delivery..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text*._ZN4core3ptr145drop_in_place$LT$alloc..vec..Vec$LT$$LP$pulldown_cmark..strings..CowStr$C$core..option..Option$LT$pulldown_cmark..strings..CowStr$GT$$RP$$GT$$GT$17h*
 .text*._ZN4core3ptr147drop_in_place$LT$alloc..vec..Vec$LT$$LP$omp..terminal..text..style..Style$C$core..option..Option$LT$pulldown_cmark..strings..CowStr$GT$$RP$$GT$$GT$17h*
-.text*._ZN4core3ptr154drop_in_place$LT$core..result..Result$LT$alloc..vec..Vec$LT$omp_actors..definitions..commands..Listed$GT$$C$tokio..runtime..task..error..JoinError$GT$$GT$17h*
 .text*._ZN4core3ptr156drop_in_place$LT$alloc..boxed..Box$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..array..Channel$LT$crossterm..event..stream..Task$GT$$GT$$GT$$GT$17h*
 .text*._ZN4core3ptr157drop_in_place$LT$omp..terminal..app..session..$LT$impl$u20$omp..terminal..app..App$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text*._ZN4core3ptr164drop_in_place$LT$$u5b$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$u5d$$GT$17h*
@@ -3259,11 +3259,6 @@ SECTIONS {
 .text*._ZN4core5slice4sort6stable14driftsort_main17h*
 .text*._ZN4core5slice4sort6stable5drift4sort17h*
 .text*._ZN4core6result19Result$LT$T$C$E$GT$3map17h*
-.text*._ZN4sled4node4Node12parent_split17h*
-.text*._ZN4sled4tree4Tree10split_node17h*
-.text*._ZN4sled6prefix6decode17h*
-.text*._ZN4sled6prefix8reencode17h*
-.text*._ZN51_$LT$sled..ivec..IVec$u20$as$u20$core..cmp..Ord$GT$3cmp17h*
 .text*._ZN54_$LT$str$u20$as$u20$unicode_width..UnicodeWidthStr$GT$5width17h*
 .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$6resize17h*
 .text*._ZN5alloc3vec6splice55_$LT$impl$u20$alloc..vec..drain..Drain$LT$T$C$A$GT$$GT$4fill17h*

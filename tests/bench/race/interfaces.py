@@ -151,7 +151,7 @@ def on_a_session(agent: Agent, server: ModelServer, megabytes: int) -> Rows:
     yield "`stats`", timed(agent, "stats", then="scripted")
     yield "`replay`, plain", timed(agent, "replay", then=END)
     yield "`replay --events`", timed(agent, "replay", "--events", then="turn_ended")
-    yield "`replay --state`", timed(agent, "replay", "--state", then=END)
+    yield "`replay --state`", timed(agent, "replay", "--state", then='"entries"')
     yield "`replay --request 1`", timed(agent, "replay", "--request", "1", then="messages")
     yield "`replay --verify`", timed(agent, "replay", "--verify", then="ok: ")
     for form in ("hindsight", "markdown", "html", "jsonl"):
