@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// A log that starts with a higher number is refused, untouched.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 /// An event's position in its session: 1, 2, 3…
 pub type Seq = u64;
