@@ -3,6 +3,7 @@
 //! Invariants: only this file makes a [`Permit`], and the executor runs nothing without one. An answer counts only for
 //! the question that it was given to, so a call whose file or target has changed meanwhile is asked about again.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use actix::{Actor, Context, Handler, Message, MessageResult};
@@ -70,9 +71,15 @@ pub struct Permit {
     call: CallId,
     tool: Arc<dyn AnyTool>,
     arguments: Arguments,
+    destroys: Vec<PathBuf>,
 }
 
 impl Permit {
+    /// What must be saved before the call runs, as in [`ToolApprovalDecision::destroys`].
+    pub fn destroys(&self) -> &[PathBuf] {
+        &self.destroys
+    }
+
     pub(crate) fn redeem(self) -> (CallId, Arc<dyn AnyTool>, Arguments) {
         (self.call, self.tool, self.arguments)
     }
@@ -111,7 +118,8 @@ impl Gate {
             .map_err(|error| ToolError::new(error.to_string()))?
             .into();
         let decision = tool.decide(&arguments, &self.environment)?;
-        let permit = Permit { call: review.call, tool, arguments };
+        let permit =
+            Permit { call: review.call, tool, arguments, destroys: decision.destroys.clone() };
         let grant = |by, reason| Grant { tier: decision.tier, by, reason };
         if matches!(review.caller, Caller::User { .. }) {
             return Ok(Verdict::Permit(permit, grant(Grantor::User, String::new())));

@@ -1,5 +1,7 @@
 //! What a tool says about one of its own calls.
 
+use std::path::PathBuf;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +21,9 @@ pub struct ToolApprovalDecision {
     pub unmasks: bool,
     /// The call does nothing but start others, each of which crosses the gate.
     pub delegates: bool,
+    /// The existing files, links and folders that the call can be seen to delete, replace or change in place, which are
+    /// saved before it runs. The paths are real and absolute. Build output, caches and temporary files are left out.
+    pub destroys: Vec<PathBuf>,
 }
 
 impl ToolApprovalDecision {
