@@ -54,6 +54,7 @@ pub struct Environment {
     pub(crate) overridden: Arc<Mutex<BTreeMap<String, Value>>>,
     pub(crate) mcp: crate::mcp::Shared,
     pub(crate) language_servers: Arc<crate::lsp::Servers>,
+    pub(crate) packer: Arc<crate::undo::Packer>,
     pub(crate) warned: Arc<crate::reporter::Warned>,
     /// The rules with a `condition`, as this session's turn found them.
     pub(crate) triggers: Mutex<Arc<[crate::definitions::Trigger]>>,
@@ -122,6 +123,7 @@ impl Environment {
             memory: Default::default(),
             trust_notice: Arc::default(),
             language_servers: Arc::default(),
+            packer: Arc::default(),
             warned: Default::default(),
             secrets: Default::default(),
             triggers: Mutex::default(),
@@ -145,6 +147,7 @@ impl Environment {
             language_servers: self.language_servers.clone(),
             trust_notice: self.trust_notice.clone(),
             memory: self.memory.clone(),
+            packer: Arc::default(),
             warned: self.warned.clone(),
             secrets: self.secrets.clone(),
             triggers: Mutex::default(),

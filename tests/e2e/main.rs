@@ -50,6 +50,7 @@ mod searching;
 mod secrets;
 mod settings;
 mod shell;
+mod snapshot_store;
 mod subagents;
 mod terminal;
 mod torture;

@@ -11,7 +11,7 @@ use omp_engine::UserError;
 use omp_store::{Listing, Loaded};
 
 use crate::Environment;
-use crate::undo::Vault;
+use crate::undo::{LastUse, Vault};
 
 /// Anything younger may belong to a process that is only starting.
 const ABANDONED: Duration = Duration::from_secs(3600);
@@ -22,9 +22,9 @@ pub enum Chore {
     /// Half of a session that a kill left behind.
     DeleteLeftover(PathBuf),
     /// No session has a snapshot in it.
-    DeleteSnapshots(PathBuf),
+    DeleteSnapshots(PathBuf, LastUse),
     /// Sessions need only these trees of it.
-    PruneSnapshots(PathBuf, BTreeSet<String>),
+    PruneSnapshots(PathBuf, LastUse, BTreeSet<String>),
 }
 
 /// With `older_than`, sessions that have not been used for that long go too.
@@ -38,6 +38,8 @@ pub fn chores(
         let used = SystemTime::UNIX_EPOCH + Duration::from_millis(meta.updated_at);
         !live && meta.seq > 0 && older_than.is_some_and(|limit| age(used) >= limit)
     };
+    let vaults = folders_in(&Vault::shelf(environment));
+    let last_uses = vaults.map(|folder| (folder.clone(), LastUse::of(&folder))).collect();
     let listings = store.try_list()?;
     let is_leftover = |path: &PathBuf| {
         let changed = fs::metadata(path).and_then(|folder| folder.modified());
@@ -46,12 +48,12 @@ pub fn chores(
     let leftovers = store.workshops().into_iter().filter(is_leftover).map(Chore::DeleteLeftover);
     let (expired, kept): (Vec<_>, Vec<_>) = listings.into_iter().partition(is_expired);
     let expired = expired.into_iter().map(|listing| Chore::DeleteSession(listing.into()));
-    Ok(expired.chain(leftovers).chain(snapshot_chores(environment, &kept)).collect())
+    Ok(expired.chain(leftovers).chain(snapshot_chores(environment, &last_uses, &kept)).collect())
 }
 
-fn snapshot_chores(environment: &Environment, sessions: &[Listing]) -> Vec<Chore> {
+fn snapshot_chores(environment: &Environment, last_uses: &BTreeMap<PathBuf, LastUse>, sessions: &[Listing]) -> Vec<Chore> {
     let mut vaults: BTreeMap<_, BTreeSet<String>> =
-        folders_in(&Vault::shelf(environment)).map(|folder| (folder, BTreeSet::new())).collect();
+        last_uses.keys().map(|folder| (folder.clone(), BTreeSet::new())).collect();
     for Listing { id, live, meta, .. } in sessions {
         if vaults.is_empty() {
             break;
@@ -75,11 +77,13 @@ fn snapshot_chores(environment: &Environment, sessions: &[Listing]) -> Vec<Chore
             needed.into_iter().for_each(|trees| trees.extend([snapshot.tree.clone()]));
         }
     }
-    let chore = |(folder, trees): (PathBuf, BTreeSet<String>)| match trees.is_empty() {
-        true => Some(Chore::DeleteSnapshots(folder)),
-        false => {
-            (!Vault::is_pruned(&folder, &trees)).then_some(Chore::PruneSnapshots(folder, trees))
+    let chore = |(folder, trees): (PathBuf, BTreeSet<String>)| {
+        let last_use = *last_uses.get(&folder)?;
+        if trees.is_empty() {
+            return Some(Chore::DeleteSnapshots(folder, last_use));
         }
+        let is_pruned = Vault::is_pruned(&folder, &trees);
+        (!is_pruned).then_some(Chore::PruneSnapshots(folder, last_use, trees))
     };
     vaults.into_iter().filter_map(chore).collect()
 }
@@ -94,8 +98,8 @@ impl Chore {
         match self {
             Self::DeleteSession(listing) => environment.store().folder(&listing.id).path().into(),
             Self::DeleteLeftover(folder)
-            | Self::DeleteSnapshots(folder)
-            | Self::PruneSnapshots(folder, _) => folder.clone(),
+            | Self::DeleteSnapshots(folder, _)
+            | Self::PruneSnapshots(folder, ..) => folder.clone(),
         }
     }
 
@@ -111,8 +115,8 @@ impl Chore {
         let done = match self {
             Self::DeleteSession(listing) => return store.remove(&store.folder(&listing.id)),
             Self::DeleteLeftover(_) => fs::remove_dir_all(&folder),
-            Self::DeleteSnapshots(_) => Vault::delete(&folder),
-            Self::PruneSnapshots(_, trees) => Vault::prune(environment, &folder, trees),
+            Self::DeleteSnapshots(_, last_use) => Vault::delete(&folder, *last_use),
+            Self::PruneSnapshots(_, last_use, trees) => Vault::prune(environment, &folder, *last_use, trees),
         };
         done.map_err(|error: io::Error| {
             UserError::new(format!("cannot clear up {}: {error}", folder.display()))

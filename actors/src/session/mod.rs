@@ -168,7 +168,8 @@ impl Session {
         let wound_down = tokio::time::timeout(WIND_DOWN, wound_down);
         // Jobs are stopped first, since the result of one would start another turn.
         let _ = tokio::join!(biased; self.toolbox.jobs.stop_all(), wound_down);
-        tokio::join!(self.finish_hooks(), self.toolbox.close(), self.memory.close());
+        let packed = self.environment.packer.close(&self.environment);
+        tokio::join!(self.finish_hooks(), self.toolbox.close(), self.memory.close(), packed);
         let (closed, clients_told) = self.address.send(Close).await.map_err(gone)?;
         OptionFuture::from(clients_told).await;
         closed

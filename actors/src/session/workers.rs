@@ -87,6 +87,8 @@ impl Workers {
             Effect::Conclude => {
                 std::mem::take(&mut self.turn).cancel();
                 self.memory.hear(News::TurnEnded);
+                let environment = self.environment.clone();
+                actix::spawn(async move { environment.packer.pack(&environment).await });
             }
             Effect::Retain => self.memory.hear(News::NoteSaved),
             Effect::Snapshot { request } => {

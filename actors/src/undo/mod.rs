@@ -7,6 +7,8 @@
 //! its very bytes.
 
 mod borrow;
+mod object_files;
+mod pack;
 mod plan;
 mod prune;
 mod restore;
@@ -19,6 +21,8 @@ use std::sync::Arc;
 
 use omp_engine::{Report, Seq};
 
+pub(crate) use pack::Packer;
+pub use prune::LastUse;
 pub use plan::{Plan, Row, plan};
 pub use restore::Restored;
 pub use vault::Vault;

@@ -4,20 +4,43 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
+use std::time::SystemTime;
 
 use super::Vault;
 use super::snapshot::newest_tree;
-use super::vault::{exchange, is_id, replace};
+use super::vault::{LOCK, SCRATCH, exchange, is_id, private_file, replace};
 use crate::Environment;
 
 /// The trees that the last pruning was told to keep, one a line.
 const KEPT: &str = "kept";
 
-impl Vault {
-    pub fn delete(folder: &Path) -> io::Result<()> {
-        let lock = File::create(folder.join("lock"))?;
+/// When a vault was last opened. Taken before the sessions are read, it shows whether one can have needed more since.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LastUse(Option<SystemTime>);
+
+impl LastUse {
+    pub fn of(folder: &Path) -> Self {
+        Self(fs::metadata(folder.join(LOCK)).and_then(|lock| lock.modified()).ok())
+    }
+
+    /// Takes the vault's lock alone, unless the vault is open or has been opened since.
+    fn lock(self, folder: &Path) -> io::Result<File> {
+        let was_unused = Self::of(folder) == self;
+        let lock = private_file(&folder.join(LOCK))?;
         lock.try_lock().map_err(|_| in_use())?;
-        fs::remove_dir_all(folder)
+        let is_unused = was_unused && (self.0.is_none() || Self::of(folder) == self);
+        if is_unused { Ok(lock) } else { Err(in_use()) }
+    }
+}
+
+impl Vault {
+    /// Deletes a vault that nobody has opened since `last_use`.
+    pub fn delete(folder: &Path, last_use: LastUse) -> io::Result<()> {
+        let _alone = last_use.lock(folder)?;
+        // Renaming it first means that no process finds half of a vault.
+        let bin = tempfile::tempdir_in(folder.parent().unwrap_or(folder))?;
+        fs::rename(folder, bin.path().join("vault"))?;
+        bin.close()
     }
 
     pub fn is_pruned(folder: &Path, trees: &BTreeSet<String>) -> bool {
@@ -28,10 +51,13 @@ impl Vault {
     pub fn prune(
         environment: &Environment,
         folder: &Path,
+        last_use: LastUse,
         trees: &BTreeSet<String>,
     ) -> io::Result<()> {
-        let vault = Self::at(environment, folder.to_owned(), folder)?;
-        vault.lock.try_lock().map_err(|_| in_use())?;
+        let vault = Self::holding(last_use.lock(folder)?, environment, folder.to_owned(), folder)?;
+        if folder.join(SCRATCH).exists() {
+            fs::remove_dir_all(folder.join(SCRATCH))?;
+        }
         let (mut objects, kept, mut refs) =
             (vault.objects()?, to_keep(folder, trees), String::new());
         for tree in kept.lines() {
@@ -53,5 +79,5 @@ fn to_keep(folder: &Path, trees: &BTreeSet<String>) -> String {
 }
 
 fn in_use() -> io::Error {
-    io::Error::other("another omp is using it")
+    io::Error::new(io::ErrorKind::ResourceBusy, "another omp is using it")
 }

@@ -16,7 +16,7 @@ use jiff::{SignedDuration, Timestamp};
 use omp_engine::undo::{Omission, Snapshot};
 
 use super::Vault;
-use super::vault::{exchange, is_id, replace};
+use super::vault::{is_id, replace};
 use super::walk::{Entry, MOST_FILE_BYTES, Walk};
 
 pub const SUBMODULE: u32 = 0o160000;
@@ -74,8 +74,8 @@ impl Vault {
             return Err(self.too_large(&format!("has more than {most} MiB to copy")));
         }
 
-        let mut import = self.git(&["fast-import", "--quiet", "--done", "--depth=0"]);
-        let answer = exchange(&mut import, |out| {
+        let import = ["fast-import", "--quiet", "--done", "--depth=0"];
+        let answer = self.write_objects(&import, |out| {
             out.write_all(b"commit refs/heads/none\ncommitter <> 0 +0000\ndata 0\n")?;
             if let Some(base) = base {
                 writeln!(out, "M 040000 {base} \"\"")?;

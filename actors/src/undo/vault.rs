@@ -1,17 +1,25 @@
 //! One workspace's private git directory.
 //!
 //! git is only a store of objects here. It never sees the work tree, a setting or a variable of the user's, so no
-//! filter, hook or monitor can run. Objects are only added, so any number of processes can share it.
+//! filter, hook or monitor can run.
+//!
+//! Any number of processes can share it, and none waits for another. Each git writes into a scratch folder of its own,
+//! whose files are then renamed into place. Only `omp gc` takes objects away, while it has the vault to itself.
 
-use std::fs::{self, DirBuilder, File};
+use std::ffi::OsStr;
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use bstr::ByteSlice;
 
+use super::Packer;
+use super::object_files::{create_private_folder, link_all, move_all};
 use crate::Environment;
 use crate::process::find_program;
 use crate::project::Project;
@@ -26,14 +34,23 @@ const SETTINGS: [&str; 7] = [
     "repack.writeBitmaps=false",
 ];
 
+/// Its time of modification says when the vault was last opened.
+pub(super) const LOCK: &str = "lock";
+/// The folder of the scratch folders.
+pub(super) const SCRATCH: &str = "scratch";
+/// A scratch folder of this age belongs to a process that was killed.
+const ABANDONED: Duration = Duration::from_secs(86_400);
+
+/// An open store of snapshots.
 pub struct Vault {
     pub(super) root: PathBuf,
     pub(super) folder: PathBuf,
     pub(super) omp_home: PathBuf,
     pub(super) user_home: Option<PathBuf>,
     git: PathBuf,
+    packer: Arc<Packer>,
     /// Shared by all who use the vault. Pruning takes it alone.
-    pub(super) lock: File,
+    _lock: File,
 }
 
 impl Vault {
@@ -51,30 +68,105 @@ impl Vault {
     }
 
     pub(super) fn at(environment: &Environment, folder: PathBuf, root: &Path) -> io::Result<Self> {
-        let git = find_program("git", environment)
-            .ok_or_else(|| io::Error::other("git is not installed"))?;
-        let lock = create(&folder).map_err(|error| {
+        let lock = enter(&folder).map_err(|error| {
             io::Error::other(format!("{} cannot be written: {error}", folder.display()))
         })?;
-        lock.lock_shared()?;
+        Self::holding(lock, environment, folder, root)
+    }
+
+    /// The vault whose lock the caller has taken.
+    pub(super) fn holding(
+        lock: File,
+        environment: &Environment,
+        folder: PathBuf,
+        root: &Path,
+    ) -> io::Result<Self> {
+        let git = find_program("git", environment)
+            .ok_or_else(|| io::Error::other("git is not installed"))?;
         Ok(Self {
             root: root.to_owned(),
             folder,
             omp_home: environment.home.canonicalize()?,
             user_home: environment.variable("HOME").map(Into::into),
             git,
-            lock,
+            packer: environment.packer.clone(),
+            _lock: lock,
         })
+    }
+
+    /// Makes the snapshots whose recorded root is `earlier` readable here, as is needed once a project has moved.
+    ///
+    /// Their own vault stays, so a snapshot's root always names a vault that holds it.
+    pub fn adopt(&self, environment: &Environment, earlier: &Path) -> io::Result<()> {
+        let folder = Self::folder_for(environment, earlier);
+        if folder == self.folder || !folder.exists() {
+            return Ok(());
+        }
+        let other = Self::at(environment, folder, earlier)?;
+        let unpacked = other.packing_lock()?;
+        unpacked.lock()?;
+        link_all(&other.folder.join("objects"), &self.folder.join("objects"))
     }
 
     pub(super) fn git(&self, arguments: &[&str]) -> Command {
         let mut git = Command::new(&self.git);
-        git.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(arguments);
-        git.env_clear().env("GIT_DIR", &self.folder).env("GIT_CONFIG_NOSYSTEM", "1");
+        git.args(git_arguments(arguments)).env_clear().envs(self.variables(None));
         // A group of its own keeps Ctrl+C from it. It ends with its pipes, so it cannot outlive omp for long.
         git.current_dir(&self.folder).process_group(0);
         git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         git
+    }
+
+    /// All of git's variables. With a scratch folder, git reads the vault and writes there.
+    pub(super) fn variables<'a>(
+        &'a self,
+        scratch: Option<&'a Path>,
+    ) -> Vec<(&'static str, &'a OsStr)> {
+        let mut variables =
+            vec![("GIT_DIR", self.folder.as_os_str()), ("GIT_CONFIG_NOSYSTEM", "1".as_ref())];
+        if let Some(scratch) = scratch {
+            variables.push(("GIT_OBJECT_DIRECTORY", scratch.as_os_str()));
+            // It is relative to the vault, whose path may hold the list's separator.
+            variables.push(("GIT_ALTERNATE_OBJECT_DIRECTORIES", "objects".as_ref()));
+        }
+        variables
+    }
+
+    /// Runs a git command that adds objects, as [`exchange`] does. Two that wrote the same pack in place would collide.
+    pub(super) fn write_objects(
+        &self,
+        arguments: &[&str],
+        feed: impl FnOnce(&mut BufWriter<ChildStdin>) -> io::Result<()> + Send,
+    ) -> io::Result<Vec<u8>> {
+        let scratch = self.scratch()?;
+        let output = exchange(self.git(arguments).envs(self.variables(Some(scratch.path()))), feed)?;
+        move_all(scratch.path(), &self.folder.join("objects"))?;
+        self.packer.note_growth(self.folder.clone());
+        Ok(output)
+    }
+
+    /// An empty folder of objects, which goes when it is dropped.
+    pub(super) fn scratch(&self) -> io::Result<tempfile::TempDir> {
+        let all = self.folder.join(SCRATCH);
+        create_private_folder(&all)?;
+        let scratch = tempfile::tempdir_in(all)?;
+        create_private_folder(&scratch.path().join("pack"))?;
+        Ok(scratch)
+    }
+
+    pub(super) fn remove_abandoned_scratch(&self) -> io::Result<()> {
+        for entry in fs::read_dir(self.folder.join(SCRATCH))?.flatten() {
+            let changed = entry.metadata().and_then(|metadata| metadata.modified());
+            if changed.is_ok_and(|changed| changed.elapsed().is_ok_and(|age| age > ABANDONED)) {
+                fs::remove_dir_all(entry.path())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The file that whoever packs the vault has locked.
+    pub(super) fn packing_lock(&self) -> io::Result<File> {
+        private_file(&self.folder.join("packing"))
     }
 
     pub(super) fn objects(&self) -> io::Result<Objects> {
@@ -84,17 +176,39 @@ impl Vault {
     }
 }
 
-fn create(folder: &Path) -> io::Result<File> {
-    if !folder.join("HEAD").exists() {
-        for inner in ["objects/pack", "refs"] {
-            DirBuilder::new().recursive(true).mode(0o700).create(folder.join(inner))?;
-        }
-        replace(&folder.join("HEAD"), b"ref: refs/heads/none\n")?;
-    }
-    private_file(&folder.join("lock"))
+/// A git command's arguments, after the settings that every vault has.
+pub(super) fn git_arguments<'a>(arguments: &[&'a str]) -> Vec<&'a str> {
+    let settings = SETTINGS.into_iter().flat_map(|setting| ["-c", setting]);
+    settings.chain(arguments.iter().copied()).collect()
 }
 
-fn private_file(path: &Path) -> io::Result<File> {
+/// Takes a share of the vault's lock, and makes the vault if there is none.
+fn enter(folder: &Path) -> io::Result<File> {
+    let path = folder.join(LOCK);
+    let lock = loop {
+        create_private_folder(folder)?;
+        let lock = match private_file(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound && !folder.exists() => continue,
+            lock => lock?,
+        };
+        lock.lock_shared()?;
+        // `omp gc` may have deleted the vault while this process waited.
+        let held = lock.metadata()?.ino();
+        if fs::metadata(&path).is_ok_and(|found| found.ino() == held) {
+            break lock;
+        }
+    };
+    lock.set_modified(SystemTime::now())?;
+    // Git takes a folder for a repository once it has a `HEAD`, so that comes last.
+    if !folder.join("HEAD").exists() {
+        create_private_folder(&folder.join("objects/pack"))?;
+        create_private_folder(&folder.join("refs"))?;
+        replace(&folder.join("HEAD"), b"ref: refs/heads/none\n")?;
+    }
+    Ok(lock)
+}
+
+pub(super) fn private_file(path: &Path) -> io::Result<File> {
     File::options().write(true).create(true).truncate(false).mode(0o600).open(path)
 }
 

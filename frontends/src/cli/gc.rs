@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use omp_actors::Environment;
 use omp_actors::archive::{self, Chore};
-use omp_engine::UserError;
 
 use super::confirm::confirm;
 use super::{CliResult, Globals, say};
@@ -13,6 +12,7 @@ use crate::figures::size;
 use crate::terminal::text::harmless;
 
 const DAY: Duration = Duration::from_secs(86_400);
+const LATER: &str = "run `omp gc` again later";
 
 /// Delete the snapshots of files that no session needs, after a preview
 #[derive(clap::Args)]
@@ -47,15 +47,21 @@ impl Gc {
         let previewed: Vec<_> = chores.iter().map(|chore| chore.folder(&environment)).collect();
         let mut chores = archive::chores(&environment, age)?;
         chores.retain(|chore| previewed.contains(&chore.folder(&environment)));
-        let mut freed = 0;
+        let (mut freed, mut failures) = (0, Vec::new());
         for chore in &chores {
             let before = chore.bytes(&environment);
-            chore
-                .run(&environment)
-                .map_err(|error: UserError| error.hint("run `omp gc` again later"))?;
+            // A store that is in use does not keep the others from being cleared up. A session that
+            // stays needs its snapshots, though.
+            match (chore.run(&environment), chore) {
+                (Err(error), Chore::DeleteSession(_)) => return Err(error.hint(LATER).into()),
+                (done, _) => failures.extend(done.err()),
+            }
             freed += before.saturating_sub(chore.bytes(&environment));
         }
-        Ok(writeln!(stdout(), "Freed {}.", size(freed))?)
+        writeln!(stdout(), "Freed {}.", size(freed))?;
+        let Some(last) = failures.pop() else { return Ok(()) };
+        failures.iter().for_each(|failure| say("error", &failure.message));
+        Err(last.hint(LATER).into())
     }
 }
 
@@ -65,7 +71,7 @@ fn describe(chore: &Chore, environment: &Environment) -> String {
     match chore {
         Chore::DeleteSession(it) => format!("delete session {}: {}", it.short_id, it.meta.title),
         Chore::DeleteLeftover(_) => format!("delete {name}, which a killed omp left"),
-        Chore::DeleteSnapshots(_) => format!("delete {name}, which no session needs"),
+        Chore::DeleteSnapshots(..) => format!("delete {name}, which no session needs"),
         Chore::PruneSnapshots(..) => format!("shrink {name} to what sessions need"),
     }
 }
