@@ -9,6 +9,7 @@ use omp_engine::UserError;
 use serde_json::Value;
 
 use crate::models;
+use crate::repository::LOCATION_VARIABLES;
 use crate::settings::{self, Layer, Registry, Setting, Settings};
 use crate::subagents::{Agents, Subagent};
 use crate::tools::names;
@@ -55,6 +56,7 @@ pub struct Environment {
     pub(crate) mcp: crate::mcp::Shared,
     pub(crate) language_servers: Arc<crate::lsp::Servers>,
     pub(crate) packer: Arc<crate::undo::Packer>,
+    pub(crate) session_safeguards: Arc<crate::approval::safeguards::SessionSafeguards>,
     pub(crate) warned: Arc<crate::reporter::Warned>,
     /// The rules with a `condition`, as this session's turn found them.
     pub(crate) triggers: Mutex<Arc<[crate::definitions::Trigger]>>,
@@ -88,9 +90,10 @@ impl Environment {
     /// The folders alone: no file is read, so every setting has its default.
     pub fn locate(
         cwd: &Path,
-        variables: BTreeMap<OsString, OsString>,
+        mut variables: BTreeMap<OsString, OsString>,
         options: Options,
     ) -> Result<Self, UserError> {
+        variables.retain(|name, _| LOCATION_VARIABLES.iter().all(|location| name != location));
         let cwd = cwd.canonicalize().map_err(|error| {
             if cwd == Path::new(".") {
                 return UserError::usage(format!("the current folder is gone or closed: {error}"))
@@ -124,6 +127,7 @@ impl Environment {
             trust_notice: Arc::default(),
             language_servers: Arc::default(),
             packer: Arc::default(),
+            session_safeguards: Arc::default(),
             warned: Default::default(),
             secrets: Default::default(),
             triggers: Mutex::default(),
@@ -132,13 +136,22 @@ impl Environment {
 
     /// For a subagent of this environment's session. A change of settings holds for both at once.
     pub(crate) fn below(&self, subagent: Subagent) -> Self {
+        Self { subagent: Some(subagent), packer: Arc::default(), ..self.shared() }
+    }
+
+    /// For a session that is no subagent. A frontend may open several with one environment, each with its own safeguards.
+    pub(crate) fn for_session(&self) -> Self {
+        Self { session_safeguards: Arc::default(), ..self.shared() }
+    }
+
+    fn shared(&self) -> Self {
         Self {
             home: self.home.clone(),
             cwd: self.cwd.clone(),
             workspace: self.workspace.clone(),
             variables: self.variables.clone(),
             options: self.options.clone(),
-            subagent: Some(subagent),
+            subagent: None,
             loaded: self.loaded.clone(),
             models: self.models.clone(),
             overridden: self.overridden.clone(),
@@ -147,7 +160,8 @@ impl Environment {
             language_servers: self.language_servers.clone(),
             trust_notice: self.trust_notice.clone(),
             memory: self.memory.clone(),
-            packer: Arc::default(),
+            packer: self.packer.clone(),
+            session_safeguards: self.session_safeguards.clone(),
             warned: self.warned.clone(),
             secrets: self.secrets.clone(),
             triggers: Mutex::default(),

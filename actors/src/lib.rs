@@ -24,6 +24,7 @@ mod programs;
 pub mod project;
 mod prompt;
 mod reporter;
+pub mod repository;
 mod secrets;
 pub mod session;
 pub mod settings;

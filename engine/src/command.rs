@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::approval::{Answer, Grant, Question};
+use crate::approval::{Answer, Grant, Mode, Question};
 use crate::files::Sighting;
 use crate::jobs::{JobEnd, JobId};
 use crate::memory::Note;
@@ -53,6 +53,11 @@ pub enum Command {
     RefreshMemory {
         #[serde(default)]
         clear: bool,
+    },
+    /// Change what runs unasked, for this session alone.
+    // No command lifts the sandbox, since a process inside it can reach the session's socket.
+    SetApprovalMode {
+        mode: Mode,
     },
     SetPlanMode {
         mode: PlanMode,

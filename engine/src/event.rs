@@ -5,7 +5,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::approval::{Answer, Grant, Question};
+use crate::approval::{Answer, Grant, Question, Safeguards};
 use crate::files::Sighting;
 use crate::jobs::{JobEnd, JobId};
 use crate::memory::{Choice, Note};
@@ -62,6 +62,10 @@ pub enum Event {
     /// The session is a subagent.
     SessionAdopted {
         parent: Parent,
+    },
+    /// The approval mode and the sandbox from here on. Whoever opens the session next starts from them.
+    SafeguardsSet {
+        safeguards: Safeguards,
     },
     PlanModeSet {
         mode: PlanMode,

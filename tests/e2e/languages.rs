@@ -26,7 +26,11 @@ fn lsp(action: &str, line: usize, symbol: &str) -> (&'static str, Value) {
 
 #[test]
 fn it_is_offered_for_a_project_whose_server_is_installed_and_may_run() {
-    let omp = scenario([]).with_variable("PATH", "/nowhere").with_file("package.json", "{}");
+    let omp = scenario([]).with_file("package.json", "{}").in_repository();
+    let git = omp.start(omp.program("sh").args(["-c", "command -v git"])).wait().ok().stdout;
+    std::os::unix::fs::symlink(git.trim(), omp.home.join("git")).unwrap();
+    let only_git = omp.home.clone();
+    let omp = omp.with_variable("PATH", only_git);
     let is_offered = |flags: &[&str]| {
         omp.model.then([says("hi")]);
         omp.run(flags.iter().copied().chain(["-p", "hi"])).ok();

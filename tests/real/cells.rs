@@ -102,6 +102,8 @@ fn javascript_and_typescript_run_on_bun_and_on_a_new_node() {
         using("js", program.clone()).check_cells("js", include_str!("../cases/js-cells.txt"));
         let typed = "*** Cell ts\nconst n: number = await 6;\nn * 7";
         let omp = using("js", program).with_file(".env", "DATABASE_URL=live\n");
+        omp.write("bunfig.toml", "preload = ['./preload.js']");
+        omp.write("preload.js", "process.env.DATABASE_URL = 'preloaded'");
         let results = omp.eval([typed, "*** Cell js\n'DATABASE_URL' in process.env"]);
         assert_eq!(results, ["42\n", "false\n"]);
     }

@@ -13,7 +13,7 @@ use omp_engine::approval::{
 };
 use omp_engine::{CallId, Caller, Outcome, State, arguments, mask, planning};
 
-use super::settings::{MODE, POLICIES};
+use super::settings::POLICIES;
 use super::standing;
 use crate::Environment;
 use crate::tools::{AnyTool, Arguments, ToolError, Toolbox};
@@ -127,7 +127,7 @@ impl Gate {
         refuse_changes(review, &decision)?;
         refuse_placeholders(&review.arguments, &decision)?;
 
-        let (name, mode) = (&review.name, self.environment.setting(&MODE));
+        let (name, mode) = (&review.name, self.environment.safeguards().mode);
         let policy = self.environment.setting(&POLICIES).for_tool(name, permit.tool.is_built_in());
         let resolution = resolve(&decision, policy, mode);
         let reason = match (resolution.source, &decision.reason) {

@@ -3,6 +3,7 @@
 mod gate;
 mod host;
 mod parse;
+pub(crate) mod safeguards;
 pub mod sandbox;
 pub mod settings;
 #[cfg(test)]

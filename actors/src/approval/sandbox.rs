@@ -5,22 +5,9 @@
 
 use std::io;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use omp_engine::approval::Sandbox;
 
-use super::settings::SANDBOX;
 use crate::{Environment, process};
-
-/// In rising order of strictness.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "kebab-case")]
-pub enum Sandbox {
-    #[default]
-    Off,
-    Workspace,
-}
 
 /// The folders in which a child may write.
 #[derive(Clone, Debug)]
@@ -30,7 +17,7 @@ impl Confinement {
     /// None while the sandbox is off.
     pub fn of(environment: &Environment) -> Option<Self> {
         let temporary = environment.variable("TMPDIR").unwrap_or("/tmp");
-        (environment.setting(&SANDBOX) == Sandbox::Workspace)
+        (environment.safeguards().sandbox == Sandbox::Workspace)
             .then(|| Self(vec![environment.workspace.clone(), temporary.into()]))
     }
 
@@ -40,7 +27,7 @@ impl Confinement {
             process::confine_thread(&self.0).map_err(|cause| {
                 io::Error::other(format!(
                     "`tools.sandbox` is `workspace`, which this system cannot enforce ({cause}); it needs Linux 6.2 \
-                     or later with Landlock on, or else set `tools.sandbox: off`"
+                     or later with Landlock on, or else pass `--sandbox off`"
                 ))
             })?;
             start()

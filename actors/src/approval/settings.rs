@@ -1,9 +1,8 @@
 use omp_engine::approval::shell::Patterns;
-use omp_engine::approval::{Mode, Policies, Policy};
+use omp_engine::approval::{Mode, Policies, Policy, Sandbox};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::sandbox::Sandbox;
 use crate::settings::{Area, Layer, Setting};
 
 pub const AREA: Area =

@@ -51,7 +51,11 @@ pub fn chores(
     Ok(expired.chain(leftovers).chain(snapshot_chores(environment, &last_uses, &kept)).collect())
 }
 
-fn snapshot_chores(environment: &Environment, last_uses: &BTreeMap<PathBuf, LastUse>, sessions: &[Listing]) -> Vec<Chore> {
+fn snapshot_chores(
+    environment: &Environment,
+    last_uses: &BTreeMap<PathBuf, LastUse>,
+    sessions: &[Listing],
+) -> Vec<Chore> {
     let mut vaults: BTreeMap<_, BTreeSet<String>> =
         last_uses.keys().map(|folder| (folder.clone(), BTreeSet::new())).collect();
     for Listing { id, live, meta, .. } in sessions {
@@ -116,7 +120,9 @@ impl Chore {
             Self::DeleteSession(listing) => return store.remove(&store.folder(&listing.id)),
             Self::DeleteLeftover(_) => fs::remove_dir_all(&folder),
             Self::DeleteSnapshots(_, last_use) => Vault::delete(&folder, *last_use),
-            Self::PruneSnapshots(_, last_use, trees) => Vault::prune(environment, &folder, *last_use, trees),
+            Self::PruneSnapshots(_, last_use, trees) => {
+                Vault::prune(environment, &folder, *last_use, trees)
+            }
         };
         done.map_err(|error: io::Error| {
             UserError::new(format!("cannot clear up {}: {error}", folder.display()))

@@ -11,7 +11,7 @@ use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::cell::{self, CellEvent};
-use super::interpreter::{Interpreter, Resting};
+use super::interpreter::{Interpreter, Probe, Resting};
 use super::settings::{KERNEL_MODE, KernelMode};
 use crate::Environment;
 use crate::supervised::contained;
@@ -112,7 +112,13 @@ impl Slot {
         let mut interpreter = match kept {
             Some(interpreter) => interpreter,
             None => match start.await {
-                Some(Ok((interpreter, _))) => interpreter,
+                Some(Ok((interpreter, Probe { program, passed_over, .. }))) => {
+                    for reason in passed_over {
+                        let program = program.clone();
+                        let _ = events.send(CellEvent::PassedOver { reason, program }).await;
+                    }
+                    interpreter
+                }
                 Some(Err(error)) => return Ending::Unavailable(error),
                 None => return Ending::NotStarted,
             },

@@ -30,6 +30,11 @@ pub enum CellEvent {
     Lost(Loss),
     /// What threads and children printed since the last cell.
     Earlier(String),
+    /// The kernel runs on `program`, and not in the project's virtual environment.
+    PassedOver {
+        reason: String,
+        program: std::path::PathBuf,
+    },
     Output(Bytes),
     Display(Bundle),
     Status {

@@ -11,6 +11,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::braid::Heard;
 use super::frames::{self, Frame};
+use super::launch::Candidate;
 use super::line::Line;
 use super::{launch, runners};
 use crate::Environment;
@@ -32,6 +33,8 @@ pub(super) struct Interpreter {
 pub struct Probe {
     pub program: PathBuf,
     pub version: String,
+    /// For each virtual environment of the project that was not used, why not.
+    pub passed_over: Vec<String>,
 }
 
 /// Starts the interpreter that cells would get, and stops it again.
@@ -53,14 +56,21 @@ impl Interpreter {
     ) -> Result<(Self, Probe), UserError> {
         let candidates = launch::candidates(language, environment)?;
         let runner = runners::unpack(language, &environment.home)?;
-        let mut faults = Vec::new();
-        for program in candidates {
-            match Self::start_one(language, &program, &runner, environment).await {
-                Ok((interpreter, version)) => return Ok((interpreter, Probe { program, version })),
-                Err(fault) => {
-                    faults.push(format!("`{}` did not start: {fault}", program.display()))
+        let (mut faults, mut passed_over) = (Vec::new(), Vec::new());
+        for Candidate { program, packages } in candidates {
+            let name = program.display();
+            let fault = if packages.as_ref().is_some_and(|it| !environment.trusts_packages(it)) {
+                format!("`{name}` may have come with the project, so it needs `omp trust`")
+            } else {
+                match Self::start_one(language, &program, &runner, environment).await {
+                    Ok((interpreter, version)) => {
+                        return Ok((interpreter, Probe { program, version, passed_over }));
+                    }
+                    Err(fault) => format!("`{name}` did not start: {fault}"),
                 }
-            }
+            };
+            passed_over.extend(packages.map(|_| fault.clone()));
+            faults.push(fault);
         }
         Err(UserError::new(faults.join("\n")).hint(launch::remedy(language)))
     }

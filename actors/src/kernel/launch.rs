@@ -9,6 +9,7 @@ use omp_engine::cells::Language;
 use super::settings;
 use crate::Environment;
 use crate::process::{Command, find_program};
+use crate::trust::installed::VIRTUAL_ENVIRONMENTS;
 
 /// A cell gets these variables and no others, so it gets no API key. A name that ends in `_` is a prefix.
 const PASSED: &str = "PATH HOME USER LOGNAME SHELL LANG LC_ TZ TERM TERM_PROGRAM TERM_PROGRAM_VERSION \
@@ -21,8 +22,21 @@ const PASSED: &str = "PATH HOME USER LOGNAME SHELL LANG LC_ TZ TERM TERM_PROGRAM
 /// Node.js cannot move a descriptor, so a shell does for it what the Python runner does for itself.
 const MOVE_DESCRIPTORS: &str = r#"exec "$@" 3<&0 4>&1 </dev/null >&2"#;
 
-/// Bun would download any package that a cell names, and load the project's `.env`.
-const BUN_OPTIONS: [&str; 2] = ["--no-install", "--env-file=/dev/null"];
+/// Bun would download any package that a cell names, load the project's `.env`, and run what its `bunfig.toml` preloads.
+const BUN_OPTIONS: [&str; 3] = ["--no-install", "--env-file=/dev/null", "--config=/dev/null"];
+
+/// A program that may be able to run a language's cells.
+pub(super) struct Candidate {
+    pub program: PathBuf,
+    /// The project's virtual environment that it is in, which may need trust.
+    pub packages: Option<PathBuf>,
+}
+
+impl From<PathBuf> for Candidate {
+    fn from(program: PathBuf) -> Self {
+        Self { program, packages: None }
+    }
+}
 
 /// Fails if no cell of the language could start. Starts nothing.
 pub fn check(language: Language, environment: &Environment) -> Result<(), UserError> {
@@ -33,7 +47,7 @@ pub fn check(language: Language, environment: &Environment) -> Result<(), UserEr
 pub(super) fn candidates(
     language: Language,
     environment: &Environment,
-) -> Result<Vec<PathBuf>, UserError> {
+) -> Result<Vec<Candidate>, UserError> {
     let (name, enabled) = (language.name(), settings::enabled(language));
     if !environment.setting(enabled) {
         return Err(UserError::new(format!("{name} cells are turned off"))
@@ -42,19 +56,18 @@ pub(super) fn candidates(
     let setting = settings::interpreter(language);
     let chosen = environment.setting(setting);
     if !chosen.is_empty() {
-        return find_program(&chosen, environment).map(|program| vec![program]).ok_or_else(|| {
-            UserError::new(format!("there is no program `{chosen}` to run {name} cells"))
-                .hint(format!("correct the setting `{}`", setting.key))
-        });
+        return find_program(&chosen, environment).map(|program| vec![program.into()]).ok_or_else(
+            || {
+                UserError::new(format!("there is no program `{chosen}` to run {name} cells"))
+                    .hint(format!("correct the setting `{}`", setting.key))
+            },
+        );
     }
-    let names = match language {
-        Language::Python => match in_virtual_environment(environment) {
-            Some(python) => return Ok(vec![python]),
-            None => ["python", "python3"],
-        },
-        Language::Js => ["node", "bun"],
+    let (mut found, names) = match language {
+        Language::Python => (in_virtual_environments(environment), ["python", "python3"]),
+        Language::Js => (Vec::new(), ["node", "bun"]),
     };
-    let found: Vec<_> = names.iter().filter_map(|name| find_program(name, environment)).collect();
+    found.extend(names.iter().filter_map(|name| find_program(name, environment)).map(Into::into));
     if found.is_empty() {
         let [first, second] = names;
         return Err(UserError::new(format!("{name} cells need `{first}` or `{second}` on PATH"))
@@ -74,13 +87,26 @@ pub(super) fn remedy(language: Language) -> String {
     )
 }
 
-fn in_virtual_environment(environment: &Environment) -> Option<PathBuf> {
+fn in_virtual_environments(environment: &Environment) -> Vec<Candidate> {
+    let python = |root: &Path| find_program(root.join("bin/python"), environment);
     let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].map(|name| environment.variable(name));
-    let projects = [&environment.cwd, &environment.workspace];
-    (active.into_iter().flatten().map(PathBuf::from))
-        .chain(projects.into_iter().flat_map(|root| [root.join(".venv"), root.join("venv")]))
-        .chain([environment.home.join("python-env")])
-        .find_map(|root| find_program(root.join("bin/python"), environment))
+    let active = active.into_iter().flatten().filter_map(|root| python(root.as_ref()));
+    let folders = environment.project_folders().rev();
+    let own = folders.flat_map(|folder| VIRTUAL_ENVIRONMENTS.map(|name| folder.join(name)));
+    let own =
+        own.filter_map(|root| Some(Candidate { program: python(&root)?, packages: Some(root) }));
+    let shared = python(&environment.home.join("python-env"));
+    active.map(Into::into).chain(own).chain(shared.map(Into::into)).collect()
+}
+
+/// `PYTHONPATH` as Python starts with it, and as the runner sets it once its own imports are done.
+///
+/// An empty or relative entry would let a module in the working folder stand in for `sitecustomize` or a standard one.
+fn python_paths(environment: &Environment) -> Option<[(&'static str, OsString); 2]> {
+    let whole = environment.variables.get(OsStr::new("PYTHONPATH"))?;
+    let absolute = std::env::split_paths(whole).filter(|folder| folder.is_absolute());
+    let absolute = std::env::join_paths(absolute).unwrap_or_default();
+    Some([("PYTHONPATH", absolute), ("OMP_PYTHONPATH", whole.clone())])
 }
 
 /// `token` is the middle of the mark that announces a frame.
@@ -96,6 +122,7 @@ pub(super) fn command<'a>(
             .args(["-u"])
             .variables([("PYTHONUNBUFFERED", "1"), ("PYTHONIOENCODING", "utf-8:backslashreplace")])
             .variables([("MPLBACKEND", "Agg")])
+            .variables(python_paths(environment).into_iter().flatten())
             .variables(activation(program, environment).into_iter().flatten()),
         Language::Js => Command::new("/bin/sh", environment)
             .args(["-c", MOVE_DESCRIPTORS, "sh"])

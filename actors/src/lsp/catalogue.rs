@@ -10,9 +10,11 @@ use serde_json::Value;
 use super::settings::SERVERS;
 use crate::Environment;
 use crate::process::find_program;
+use crate::trust::installed::NODE_PACKAGES;
 
 const KNOWN: &str = include_str!("known.json");
-const PROJECT_FOLDERS: [&str; 2] = ["node_modules/.bin", ".venv/bin"];
+/// A project's folders of packages, each with the folder of its programs.
+const PROJECT_FOLDERS: [(&str, &str); 2] = [("node_modules", ".bin"), (".venv", "bin")];
 
 /// In the settings, what a known server's entry leaves out stays as it is.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -64,14 +66,27 @@ impl Definition {
         std::iter::once(&*environment.workspace).chain(below).find(has_marker)
     }
 
-    /// The project's own copy, if the project is trusted, before the one on `PATH`.
+    /// The project's own copy, if it and the project are trusted, before the one on `PATH`.
     pub fn program(&self, environment: &Environment) -> Option<PathBuf> {
         let (name, root) =
             (self.command.first()?, self.root(environment).unwrap_or(&environment.workspace));
         let mut folders = PROJECT_FOLDERS.iter().filter(|_| !name.contains('/'));
-        let own =
-            folders.find_map(|folder| find_program(root.join(folder).join(name), environment));
+        let own = folders.find_map(|(packages, programs)| {
+            let packages = root.join(packages);
+            let program = find_program(packages.join(programs).join(name), environment)?;
+            environment.trusts_packages(&packages).then_some(program)
+        });
         own.filter(|_| environment.is_trusted()).or_else(|| find_program(name, environment))
+    }
+
+    /// A folder that is not trusted, and whose code the server would load even if it came from `PATH`.
+    pub fn untrusted_packages(&self, environment: &Environment) -> Option<&'static str> {
+        let loads_typescript = self.extensions.values().any(|language| language == "typescript");
+        let root = self.root(environment).unwrap_or(&environment.workspace);
+        NODE_PACKAGES.into_iter().filter(|_| loads_typescript).find(|name| {
+            let packages = root.join(name);
+            packages.join("typescript").exists() && !environment.trusts_packages(&packages)
+        })
     }
 }
 

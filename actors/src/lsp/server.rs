@@ -57,6 +57,12 @@ impl Server {
         let root = definition.root(environment).unwrap_or(&environment.workspace).to_owned();
         let program =
             definition.program(environment).ok_or(format!("{name} is no longer installed."))?;
+        if let Some(folder) = definition.untrusted_packages(environment) {
+            return Err(format!(
+                "{name} was not started, as it would run code from `{folder}`, which may have come with the \
+                 project. The user can allow that with `omp trust`."
+            ));
+        }
         let credentials = environment.credential_variables();
         let command = Command::new(program, environment)
             .args(&definition.command[1..])

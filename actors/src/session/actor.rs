@@ -77,6 +77,7 @@ impl SessionActor {
     }
 
     pub fn open(&mut self, warning: Option<String>, context: &mut Context<Self>) -> Arc<[Record]> {
+        self.environment.open_safeguards(self.state.safeguards);
         let mut events = rules::open(
             &self.state,
             self.journal.folder().id(),
@@ -98,7 +99,11 @@ impl SessionActor {
             return;
         }
         self.mask(&mut events);
+        let logged = self.state.safeguards;
         let progress = rules::advance(&mut self.state, events, now(), &*self.environment);
+        if self.state.safeguards != logged {
+            self.environment.adopt_safeguards(self.state.safeguards);
+        }
         let sync = progress.effects.iter().any(Effect::needs_sync);
         let due = |effect: &Effect| if effect.needs_sync() { self.state.seq } else { 0 };
         self.held.extend(progress.effects.into_iter().map(|effect| (due(&effect), effect)));
@@ -113,6 +118,11 @@ impl SessionActor {
         if self.socket.is_none() && self.journal.is_locked() {
             let bound = Socket::serve(self.journal.folder(), context.address());
             self.socket = Some(bound.inspect_err(|error| tracing::warn!(%error, "no socket")));
+        }
+        // Opening the session, or a change of settings, may have put others in force than the log has.
+        let safeguards = self.environment.safeguards();
+        if safeguards != self.state.safeguards {
+            self.record(vec![Event::SafeguardsSet { safeguards }], context);
         }
         self.release();
     }

@@ -59,6 +59,10 @@ pub struct Session {
 impl Session {
     /// Nothing is logged until there is something worth keeping, so a session that is only looked at stays as it was.
     pub fn open(environment: Arc<Environment>, opening: Opening) -> Result<Self, UserError> {
+        let environment = match environment.subagent {
+            Some(_) => environment,
+            None => Arc::new(environment.for_session()),
+        };
         let toolbox = Arc::new(Toolbox::new(environment.clone())?);
         let new_id = || uuid::Uuid::now_v7().to_string();
         let mut torn_tail = None;

@@ -41,8 +41,13 @@ pub struct Claim {
 
 #[derive(Clone, Debug)]
 pub enum Content {
-    Programs { kind: &'static str, files: Vec<PathBuf> },
+    Programs {
+        kind: &'static str,
+        files: Vec<PathBuf>,
+    },
     Setting(Value),
+    /// A folder of installed packages that the user is not known to have made.
+    Packages,
 }
 
 pub(super) fn find(

@@ -5,6 +5,7 @@
 //! Invariant: trust covers content, not names. Once any of it differs, none of it counts until the user has seen it.
 
 mod claims;
+pub(crate) mod installed;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -56,6 +57,20 @@ impl Trust {
         let claims = claims::find(environment, guarded)?;
         let saved = if claims.is_empty() { None } else { file::read(&path(environment))? };
         Ok(Self { claims, answers: Answers::read(&saved.unwrap_or_default()) })
+    }
+
+    /// As [`Self::of`], and also the folders of packages that came with the project, which takes git to find out.
+    pub fn with_packages(environment: &Environment) -> Result<Self, UserError> {
+        let mut claims = claims::find(environment, environment.settings().guarded())?;
+        claims.extend(installed::claims(environment));
+        let saved = file::read(&path(environment))?;
+        Ok(Self { claims, answers: Answers::read(&saved.unwrap_or_default()) })
+    }
+
+    fn has_answered_yes(environment: &Environment, claim: &Claim) -> bool {
+        let saved = file::read(&path(environment)).ok().flatten();
+        Self { claims: Vec::new(), answers: Answers::read(&saved.unwrap_or_default()) }
+            .covers(claim)
     }
 
     pub fn status(&self) -> Status {

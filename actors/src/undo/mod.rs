@@ -22,10 +22,11 @@ use std::sync::Arc;
 use omp_engine::{Report, Seq};
 
 pub(crate) use pack::Packer;
-pub use prune::LastUse;
 pub use plan::{Plan, Row, plan};
+pub use prune::LastUse;
 pub use restore::Restored;
 pub use vault::Vault;
+pub(crate) use vault::exchange;
 
 use crate::Environment;
 

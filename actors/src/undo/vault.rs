@@ -139,7 +139,8 @@ impl Vault {
         feed: impl FnOnce(&mut BufWriter<ChildStdin>) -> io::Result<()> + Send,
     ) -> io::Result<Vec<u8>> {
         let scratch = self.scratch()?;
-        let output = exchange(self.git(arguments).envs(self.variables(Some(scratch.path()))), feed)?;
+        let output =
+            exchange(self.git(arguments).envs(self.variables(Some(scratch.path()))), feed)?;
         move_all(scratch.path(), &self.folder.join("objects"))?;
         self.packer.note_growth(self.folder.clone());
         Ok(output)
@@ -226,7 +227,7 @@ pub(super) fn is_id(text: &str) -> bool {
 }
 
 /// Runs git to its end, and returns its output.
-pub(super) fn exchange(
+pub(crate) fn exchange(
     git: &mut Command,
     feed: impl FnOnce(&mut BufWriter<ChildStdin>) -> io::Result<()> + Send,
 ) -> io::Result<Vec<u8>> {

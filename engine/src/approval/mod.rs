@@ -8,6 +8,7 @@ pub mod paths;
 mod record;
 mod resolve;
 mod rules;
+mod safeguards;
 pub mod shell;
 mod standing;
 
@@ -15,4 +16,5 @@ pub use decision::{Policy, ToolApprovalDecision};
 pub use record::{Answer, Detail, Grant, Grantor, Question, ToolTier};
 pub use resolve::{Resolution, Source, resolve};
 pub use rules::{Mode, Policies};
+pub use safeguards::{Safeguards, Sandbox};
 pub use standing::Standing;

@@ -77,6 +77,7 @@ impl Masker {
             | Event::SessionAdopted { .. }
             | Event::SessionImported { .. }
             | Event::Rewound { .. }
+            | Event::SafeguardsSet { .. }
             | Event::PlanModeSet { .. }
             | Event::ModelSelected { .. }
             | Event::ThinkingSelected { .. }

@@ -2,6 +2,7 @@
 
 use super::next::skip;
 use super::{Policy, questions};
+use crate::approval::Safeguards;
 use crate::state::CallStatus;
 use crate::{Caller, Command, Event, State, TurnEnd, UserError};
 
@@ -47,6 +48,10 @@ pub fn decide(
         Command::Rewind { before } => super::rewind::decide(state, before),
         Command::Cancel => Ok(cancel(state)),
         Command::Answer { call, answer } => Ok(vec![questions::answer(state, call, answer)?]),
+        Command::SetApprovalMode { mode } if mode == state.safeguards.mode => Ok(Vec::new()),
+        Command::SetApprovalMode { mode } => {
+            Ok(vec![Event::SafeguardsSet { safeguards: Safeguards { mode, ..state.safeguards } }])
+        }
         Command::SetPlanMode { mode } => crate::planning::decide(state, mode, policy),
         Command::Detach => crate::jobs::detach(state),
         Command::Run { .. } if state.open_calls.len() >= MOST_OPEN_CALLS => {

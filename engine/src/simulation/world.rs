@@ -8,6 +8,7 @@ use super::recovery;
 use super::settings::{MODELS, Settings};
 use super::workers::image;
 use crate::approval::Answer;
+use crate::approval::Mode;
 use crate::planning::PlanMode;
 use crate::rules::{self, Effect};
 use crate::undo::Restoration;
@@ -142,6 +143,7 @@ impl World {
                 shared: self.random.bool(),
             },
             3 => Command::SetModel { name: self.pick(MODELS).into() },
+            4 if self.random.bool() => Command::SetApprovalMode { mode: self.pick(Mode::ALL) },
             4 => Command::SetThinking { level: self.pick(ThinkingLevel::ALL) },
             5 if self.random.bool() => {
                 let (before, paths) = (self.snapshot(), vec!["a".into()]);

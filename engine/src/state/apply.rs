@@ -32,6 +32,7 @@ impl State {
             }
             Event::Rewound { before } => self.rewind(*before),
             Event::SessionAdopted { parent } => self.parent = Some(parent.clone()),
+            Event::SafeguardsSet { safeguards } => self.safeguards = *safeguards,
             Event::PlanModeSet { mode } => self.set_plan_mode(*mode),
             Event::ModelSelected { model } => {
                 (self.model, self.has_foreign_model) = (Some(Arc::new((**model).clone())), false);

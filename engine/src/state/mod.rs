@@ -22,6 +22,7 @@ pub use block::{
 pub use compact::Compaction;
 pub use ledger::{Ledger, Period, SideCost, Spent};
 
+use crate::approval::Safeguards;
 use crate::files::Seen;
 use crate::jobs::Job;
 use crate::memory::Memory;
@@ -72,6 +73,9 @@ pub struct State {
     pub undo: Changes,
     /// The rules that the user allowed for this session.
     pub standing_rules: Vec<String>,
+    /// A state that an earlier version cached has none, and neither has its log.
+    #[serde(default)]
+    pub safeguards: Safeguards,
     pub planning: Planning,
     /// The todo list as it stood at the last compaction. [`State::todos`] gives the present one.
     pub summarised_todos: Arc<[Todo]>,

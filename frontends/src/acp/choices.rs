@@ -32,12 +32,19 @@ fn describe(mode: Mode) -> (&'static str, &'static str) {
     }
 }
 
+fn mode_named(name: &str) -> Result<Mode, UserError> {
+    Mode::ALL.into_iter().find(|mode| mode.name() == name).ok_or_else(|| {
+        UserError::usage(format!("there is no mode `{name}`"))
+            .hint(format!("choose one of {}", Mode::ALL.map(Mode::name).join(", ")))
+    })
+}
+
 pub fn modes(environment: &Environment) -> acp::SessionModeState {
     let offered = Mode::ALL.map(|mode| {
         let (name, about) = describe(mode);
         acp::SessionMode::new(mode.name(), name).description(about)
     });
-    acp::SessionModeState::new(environment.setting(&APPROVAL_MODE).name(), offered.into())
+    acp::SessionModeState::new(environment.safeguards().mode.name(), offered.into())
 }
 
 pub fn all(environment: &Environment, state: &State) -> Vec<acp::SessionConfigOption> {
@@ -51,7 +58,7 @@ pub fn all(environment: &Environment, state: &State) -> Vec<acp::SessionConfigOp
     let others = available.iter().map(|other| other.name()).filter(|name| *name != model);
     let models: Vec<_> = [model.clone()].into_iter().chain(others).map(|it| plain(&it)).collect();
     let levels = Vec::from(ThinkingLevel::ALL.map(|level| plain(level.name())));
-    let mode = environment.setting(&APPROVAL_MODE).name();
+    let mode = environment.safeguards().mode.name();
     vec![
         acp::SessionConfigOption::select(MODE, "Mode", mode, modes).category(Category::Mode),
         acp::SessionConfigOption::select(MODEL, "Model", model, models).category(Category::Model),
@@ -67,7 +74,7 @@ pub async fn choose(
     value: &str,
 ) -> Result<Vec<acp::SessionConfigOption>, UserError> {
     match choice {
-        MODE => session.environment().override_setting(APPROVAL_MODE.key, value)?,
+        MODE => session.send(Command::SetApprovalMode { mode: mode_named(value)? }).await?,
         MODEL => session.choose_model(Some(value)).await?,
         THINKING => session.send(Command::SetThinking { level: value.parse()? }).await?,
         _ => return Err(UserError::usage(format!("there is no option `{choice}`"))),

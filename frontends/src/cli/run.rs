@@ -4,7 +4,7 @@ use std::io::{IsTerminal, stdin};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use omp_actors::approval::settings::MODE;
+use omp_actors::approval::settings::{MODE, SANDBOX};
 use omp_actors::definitions::settings::{EXTENSIONS, RULES, SKILLS};
 use omp_actors::session::settings::{MAX_COST, MAX_TIME};
 use omp_actors::session::{Opening, Session};
@@ -84,6 +84,9 @@ pub struct Run {
     /// The same as --approval-mode yolo
     #[arg(long, alias = "auto-approve", help_heading = "Tools")]
     yolo: bool,
+    /// Where commands and cells may write: only in the workspace (workspace), or anywhere (off)
+    #[arg(long, value_name = "WHERE", help_heading = "Tools")]
+    sandbox: Option<String>,
     /// Let the model change nothing until you accept its plan
     #[arg(long, help_heading = "Tools")]
     plan_mode: bool,
@@ -200,6 +203,7 @@ impl Run {
         let mode = if self.yolo { Some("yolo") } else { self.approval_mode.as_deref() };
         let flags = [
             (MODE.key, mode.map(Into::into)),
+            (SANDBOX.key, self.sandbox.as_deref().map(Into::into)),
             (HIDE_THINKING.key, self.hide_thinking.then(|| true.into())),
             (omp_actors::undo::settings::ENABLED.key, self.no_session.then(|| false.into())),
             (SKILLS.key, self.no_skills.then(|| false.into())),

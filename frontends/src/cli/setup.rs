@@ -3,7 +3,7 @@
 use omp_actors::kernel::{self, Probe, settings};
 use omp_engine::cells::Language;
 
-use super::{CliResult, Globals, print};
+use super::{CliResult, Globals, print, say};
 
 /// Check that Python and JavaScript cells can run. Installs nothing
 #[derive(clap::Args)]
@@ -15,7 +15,10 @@ impl Setup {
         let mut verdict = Ok(());
         for language in [Language::Python, Language::Js] {
             let finding = match kernel::probe(language, &environment).await {
-                Ok(Probe { program, version }) => format!("{version} at {}", program.display()),
+                Ok(Probe { program, version, passed_over }) => {
+                    passed_over.iter().for_each(|reason| say("warning", reason));
+                    format!("{version} at {}", program.display())
+                }
                 // JavaScript is an extra, and a language that is turned off is as the user wants it.
                 Err(error)
                     if language == Language::Js || !environment.setting(&settings::PYTHON) =>

@@ -40,7 +40,7 @@ impl Trust {
             standing::clear(&environment)?;
             return Ok(writeln!(out, "{folder} is not trusted, and has no standing rules.")?);
         }
-        let trust = trust::Trust::of(&environment)?;
+        let trust = trust::Trust::with_packages(&environment)?;
         let shows = matches!(self.action, Some(Action::Show));
         let verdict = match trust.status() {
             _ if trust.claims.is_empty() => "has nothing that needs trust.",
@@ -104,6 +104,9 @@ fn describe(claim: &Claim, environment: &Environment, most_lines: usize) -> Stri
     let mut lines = Vec::new();
     match &claim.content {
         Content::Setting(value) => lines.push(format!("  {}: {value}", claim.name)),
+        Content::Packages => {
+            lines.push(format!("  {} (programs for cells and language servers)", claim.name));
+        }
         Content::Programs { kind, files } => {
             lines.push(format!("  {} ({kind})", claim.name));
             for file in files {

@@ -9,6 +9,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use omp_actors::project::own_git_folder;
+use omp_actors::repository::LOCATION_VARIABLES;
 use omp_actors::settings::file;
 use omp_engine::Millis;
 
@@ -63,6 +64,9 @@ pub fn changed_files(cwd: &Path) -> HashSet<String> {
     let list = |options: &[OsString], arguments: &str| -> Vec<Vec<u8>> {
         let mut git = Command::new("git");
         git.args(["-c", "core.fsmonitor=false"]).args(options).args(arguments.split(' '));
+        for name in LOCATION_VARIABLES {
+            git.env_remove(name);
+        }
         // A partial clone would fetch what it lacks, with a command of its own choice.
         git.env("GIT_ALLOW_PROTOCOL", "none").env("NOTHING", "");
         let output = git.current_dir(cwd).stdin(Stdio::null()).output();

@@ -3,6 +3,7 @@
 mod calls;
 mod page;
 
+use omp_engine::approval::Sandbox;
 use omp_engine::memory::text::timestamp;
 use omp_engine::output::counted;
 use omp_engine::planning::PlanMode;
@@ -81,6 +82,13 @@ impl Transcript {
             }
             Event::SessionAdopted { parent } => {
                 self.heading(seq, format_args!("a subagent of session {}", parent.session))
+            }
+            Event::SafeguardsSet { safeguards } => {
+                let place = match safeguards.sandbox {
+                    Sandbox::Off => "",
+                    Sandbox::Workspace => ", in the sandbox",
+                };
+                self.heading(seq, format_args!("approval mode {}{place}", safeguards.mode.name()));
             }
             Event::PlanModeSet { mode } => self.heading(
                 seq,

@@ -76,6 +76,9 @@ impl<'a> Page<'a> {
     pub async fn show(&mut self, event: CellEvent) {
         match event {
             CellEvent::Lost(loss) => self.line(&loss.notice(self.language)).await,
+            CellEvent::PassedOver { reason, program } => {
+                self.line(&format!("[{reason}. Cells run on `{}`.]", program.display())).await;
+            }
             CellEvent::Earlier(text) if !text.trim().is_empty() => {
                 let text = text.trim_end();
                 self.line(&format!("[Printed before this cell:]\n{text}\n[This cell:]")).await;

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use omp_actors::approval::settings::MODE;
 use omp_engine::approval::Mode;
 use omp_engine::state::{Call, Turn};
 use omp_engine::{Millis, ThinkingLevel};
@@ -126,8 +125,7 @@ impl App {
     }
 
     fn approval_mode(&self) -> Line {
-        let text = match self.environment.setting(&MODE) {
-            // The mode that counts is the owner's.
+        let text = match self.state.safeguards.mode {
             _ if self.only_watches() => "watching",
             _ if !self.owns_session() => "attached",
             Mode::AlwaysAsk => "asks: write, exec",

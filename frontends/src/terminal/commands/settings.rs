@@ -1,7 +1,8 @@
 //! One tab for each area of the settings registry, so a new setting appears here by itself.
 
+use omp_actors::approval::settings::MODE;
 use omp_actors::settings::{AREAS, Definition, Registry, Source};
-use omp_engine::UserError;
+use omp_engine::{Command, UserError};
 use serde_json::Value;
 
 use super::Slash;
@@ -115,6 +116,9 @@ fn save(app: &mut App, key: String, value: String) {
             }
         },
         move |app, saved: Result<(), UserError>| {
+            if saved.is_ok() && key == MODE.key && app.owns_session() {
+                app.send(Command::SetApprovalMode { mode: app.environment.setting(&MODE) });
+            }
             app.report(saved);
             app.restyle(&key);
             match app.environment.settings().source(&key) {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _ast
+import os
 import sys
 
 from .imports import after_import, standard_library
@@ -27,6 +28,11 @@ def install() -> None:
     sys.modules["__main__"] = main
     sys.argv[:] = [""]
     sys.path[0] = ""
+    # omp held back the relative entries, which could have hidden a module that the runner needs.
+    if whole := os.environ.pop("OMP_PYTHONPATH", ""):
+        os.environ["PYTHONPATH"] = whole
+        entries = [os.path.abspath(entry) for entry in whole.split(os.pathsep)]
+        sys.path[1:] = entries + [entry for entry in sys.path[1:] if entry not in entries]
     after_import("linecache", lambda module: getattr(module, "cache", {}).update(_sources))
 
 

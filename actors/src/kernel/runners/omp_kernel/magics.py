@@ -73,7 +73,12 @@ def _pip(rest: str) -> None:
         from importlib import invalidate_caches, metadata
 
     before = {(found.metadata["Name"], found.version) for found in metadata.distributions()}
-    code = subprocess.call([sys.executable, "-m", "pip", *shlex.split(rest)])
+    # With `-m` or a relative PYTHONPATH, a `pip.py` in the working folder would run instead.
+    absolute = filter(os.path.isabs, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    variables = {**os.environ, "PYTHONPATH": os.pathsep.join(absolute)}
+    start = "import sys; sys.path[:] = filter(None, sys.path); import runpy; "
+    start += "runpy.run_module('pip', run_name='__main__', alter_sys=True)"
+    code = subprocess.call([sys.executable, "-c", start, *shlex.split(rest)], env=variables)
     invalidate_caches()
     fresh = {
         file.parts[0].partition(".")[0]
