@@ -9,7 +9,7 @@ use memchr::memmem::Finder;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Document, TextError, accents, nearest};
+use super::{Document, TextError, accents, multibyte, nearest};
 
 const MOST_PLACES_NAMED: usize = 8;
 /// How much one call may add to a file.
@@ -59,6 +59,11 @@ pub enum EditError {
         "Edits {0} and {1} overlap. Each is matched against the file as it was, so join them into one."
     )]
     Overlap(usize, usize),
+    #[error(
+        "The file is not UTF-8, and edit {edit} matches at line {line} in what may be part of a letter. Quote text that \
+         begins elsewhere, or convert the file first with `iconv`."
+    )]
+    WithinLetter { edit: usize, line: usize },
     #[error("The file {0}.")]
     Text(#[from] TextError),
     #[error("The edits would add more than {} MiB.", MOST_GROWTH >> 20)]
@@ -77,15 +82,19 @@ pub fn apply(document: &Document, edits: &[Edit]) -> Result<Vec<u8>, EditError> 
     let mut places = Vec::new();
     for (number, edit) in (1..).zip(&edits) {
         let found = find(text, edit, number);
-        // Text that is found as UTF-8 shows the file to be UTF-8 with a stray byte.
-        let fits = match &found {
-            Ok(_) => edit.new_text.is_ascii() || !edit.old_text.is_ascii(),
+        let fits = || match &found {
+            Ok(_) if edit.old_text.is_ascii() => edit.new_text.is_ascii(),
+            Ok(_) => multibyte::is_mostly_utf8(text),
             Err(_) => edit.old_text.is_ascii(),
         };
-        if !is_utf8 && (!fits || edit.new_text.contains('\u{fffd}')) {
+        if !is_utf8 && (!fits() || edit.new_text.contains('\u{fffd}')) {
             return Err(TextError::OtherEncoding.into());
         }
-        places.extend(found?.into_iter().map(|place| (place, number)));
+        let found = found?;
+        if let Some(start) = multibyte::first_within_letter(text, is_utf8, &found) {
+            return Err(EditError::WithinLetter { edit: number, line: line_at(text, start) });
+        }
+        places.extend(found.into_iter().map(|place| (place, number)));
     }
     places.sort_by_key(|(place, _)| place.start);
 
@@ -124,7 +133,7 @@ fn find(text: &[u8], edit: &Edit, number: usize) -> Result<Vec<Range<usize>>, Ed
     match starts.len() {
         0 => Err(EditError::Missing { edit: number, help: help(text, old) }),
         2.. if !edit.all => {
-            let line = |start: &usize| (text[..*start].find_iter("\n").count() + 1).to_string();
+            let line = |start: &usize| line_at(text, *start).to_string();
             let mut lines: Vec<_> = starts.iter().map(line).collect();
             if let Some(last) = lines.get_mut(MOST_PLACES_NAMED) {
                 *last = "…".into();
@@ -133,6 +142,10 @@ fn find(text: &[u8], edit: &Edit, number: usize) -> Result<Vec<Range<usize>>, Ed
         }
         _ => Ok(starts.into_iter().map(|start| start..start + old.len()).collect()),
     }
+}
+
+fn line_at(text: &[u8], offset: usize) -> usize {
+    text[..offset].find_iter("\n").count() + 1
 }
 
 /// What to tell the model about a quotation that is not in `text`.
@@ -200,6 +213,35 @@ mod tests {
         for content in ["caf\u{fffd}!", "café!"] {
             assert_eq!(latin.rewrite(content), Err(TextError::OtherEncoding));
         }
+    }
+
+    #[test]
+    fn no_edit_lands_inside_a_letter_of_a_legacy_encoding() {
+        use encoding_rs::{BIG5, EUC_JP, EUC_KR, GB18030, GBK, ISO_2022_JP, SHIFT_JIS};
+        let mut random = fastrand::Rng::with_seed(1);
+        let pieces: Vec<_> = "ソ表能ｱア功許丂茅갂똠é😀\\\\@A|_15 \n".chars().collect();
+        for encoding in [SHIFT_JIS, GBK, GB18030, BIG5, EUC_JP, EUC_KR, ISO_2022_JP] {
+            let mut made = 0;
+            for _ in 0..3_000 {
+                let text: String = (0..8).filter_map(|_| random.choice(&pieces)).collect();
+                let file = encoding.encode(&text).0;
+                let old = char::from(file[random.usize(..file.len())] & 0x7F).to_string();
+                let Ok(after) = edited(&file, &[(&format!("all:{old}"), "<>")]) else { continue };
+                let decoded = |bytes| encoding.decode_without_bom_handling(bytes).0;
+                assert_eq!(decoded(&after), decoded(&file).replace(&old, "<>"), "{encoding:?}");
+                made += 1;
+            }
+            assert!(made > 500, "only {made} edits of {encoding:?} were made");
+        }
+    }
+
+    #[test]
+    fn an_edit_beside_a_legacy_letter_is_made_and_one_inside_it_names_the_line() {
+        check(b"\x83\x5Cx = 1 \x82\xA0y", &[("x = 1", "z"), ("y", "w")], b"\x83\x5Cz \x82\xA0w");
+        let inside = edited(b"a\\b\n\x83\x5C\n", &[("all:\\", "/")]);
+        assert_eq!(inside, Err(EditError::WithinLetter { edit: 1, line: 2 }));
+        let by_chance = edited(b"\xD6\xD0\xCE\xC4 \xC3\xA9", &[("é", "è")]);
+        assert_eq!(by_chance, Err(TextError::OtherEncoding.into()));
     }
 
     #[test]

@@ -7,6 +7,7 @@ pub mod accents;
 mod document;
 mod edit;
 mod ipynb;
+mod multibyte;
 mod nearest;
 mod sighting;
 
