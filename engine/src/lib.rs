@@ -48,7 +48,7 @@ pub use call::{CallId, Caller, Display, Outcome, ToolSpec};
 pub use command::{Command, Report, Setup};
 pub use error::{ErrorKind, UserError};
 pub use event::{Event, FORMAT_VERSION, Millis, Record, Seq, Severity, TurnEnd};
-pub use message::{Attachment, Author, Delivery, Image, Message};
+pub use message::{Attachment, Author, Delivery, Image, Message, Topic};
 pub use model::{Api, Model, Prices, ThinkingLevel, Usage};
 pub use reply::{Delta, Failure, FailureKind, PartKind, Stop};
 pub use state::State;

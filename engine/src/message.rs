@@ -8,6 +8,9 @@ pub struct Message {
     pub text: String,
     #[serde(default)]
     pub author: Author,
+    /// What a message from omp is about, where a rule needs to know.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub topic: Option<Topic>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -48,6 +51,14 @@ pub enum Author {
     User,
     /// News from omp itself, such as the end of a background job.
     Omp,
+}
+
+/// The subject of a message from omp.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Topic {
+    /// The model keeps making the same calls, with the same results.
+    Repetition,
 }
 
 /// A file named with `@`, as it was when the message was sent.

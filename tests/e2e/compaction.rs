@@ -22,17 +22,19 @@ fn summaries(omp: &Scenario) -> Vec<Request> {
     omp.requests().into_iter().filter(is_summary).collect()
 }
 
-/// A server with a real window, whose model reads a file `steps` times and then says `done`.
+/// A server with a real window, whose model reads `steps` pages of a file and then says `done`.
 fn reader(omp: Scenario, window: u64, steps: usize) -> Scenario {
     let taken = AtomicUsize::new(0);
     omp.model.respond_with(move |request| {
         let reply = match tokens(request) {
             tokens if tokens > window => return Some(refuses(400, TOO_LONG)),
             _ if is_summary(request) => says("NOTES"),
-            _ if taken.fetch_add(1, Ordering::Relaxed) < steps => {
-                calls("read", json!({"path": "long.txt"}))
-            }
-            _ => says("done"),
+            _ => match taken.fetch_add(1, Ordering::Relaxed) {
+                step if step < steps => {
+                    calls("read", json!({"path": "long.txt", "offset": step + 1}))
+                }
+                _ => says("done"),
+            },
         };
         Some(reply.tokens(tokens(request), 10))
     });

@@ -42,7 +42,8 @@ fn on_a_disk_that_is_full_at_the_start_nothing_is_sent_and_all_can_be_read() {
 #[test]
 fn wherever_the_disk_fills_in_a_turn_all_that_was_shown_is_there_to_resume() {
     let omp = scenario([]).with_config("undo.enabled: false");
-    let step = says(&"word ".repeat(400)).calls("bash", json!({"command": "echo >> ran"}));
+    let step =
+        says(&"word ".repeat(400)).calls("bash", json!({"command": "echo >> ran; wc -c ran"}));
     omp.model.respond_with(move |request| match request.user_messages().pop()?.as_str() {
         "work" => Some(step.clone()),
         _ => Some(says("Room again.")),

@@ -96,7 +96,8 @@ fn text_is_shown_while_the_rest_is_still_to_come() {
 
 #[test]
 fn deltas_are_joined_and_the_connection_is_used_again() {
-    let mut script = vec![calls("bash", json!({"command": "true"})); 10];
+    let step = |number| calls("bash", json!({"command": format!("echo {number}")}));
+    let mut script: Vec<_> = (0..10).map(step).collect();
     script.push(says(&"x".repeat(5_000)).in_deltas_of(1));
     let omp = scenario(script);
     assert_eq!(omp.run(["-p", "go"]).ok().stdout.len(), 5_001);

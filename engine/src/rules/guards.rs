@@ -1,12 +1,12 @@
 //! What stops a turn that the model would carry on with.
 
-use crate::state::{Block, Reply, Turn};
-use crate::{Author, Event, Message, Outcome, State, TurnEnd, UserError};
+use crate::state::{Repeats, Turn};
+use crate::{Event, Message, State, Topic, TurnEnd, UserError};
 
-const WARN_AT_REPEAT: usize = 3;
-const STOP_AT_REPEAT: usize = 6;
-const WARNING: &str = "The same call has now failed the same way three times. Do not send it again: find the cause, \
-                       try another way, or tell the user what blocks you.";
+/// How often a step may come with nothing new in between before the model is told. At twice that it is stopped.
+const MAX_FAILURES: u32 = 3;
+const MAX_REPEATS: u32 = 5;
+const MAX_POLLS: u32 = 30;
 
 /// What one turn may take.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -47,37 +47,33 @@ pub(super) fn over_time() -> Event {
     )
 }
 
-pub(super) fn repeating(state: &State) -> Option<Event> {
-    let since_prompt = state.entries.iter().rev().map(|entry| &entry.block);
-    let since_prompt = since_prompt
-        .take_while(|block| !matches!(block, Block::Message(said) if said.author == Author::User));
-    let warned = since_prompt
-        .clone()
-        .take_while(|block| block.as_reply().is_none())
-        .any(|block| matches!(block, Block::Message(said) if said.text == WARNING));
-    let mut steps =
-        since_prompt.filter_map(Block::as_reply).filter(|reply| reply.calls().next().is_some());
-    let last = failures(state, steps.next()?)?;
-    match 1 + steps.take_while(|reply| failures(state, reply).as_ref() == Some(&last)).count() {
-        WARN_AT_REPEAT if !warned => {
-            Some(Event::MessageAdded { message: Message::from_omp(WARNING) })
-        }
-        STOP_AT_REPEAT.. => Some(stop(
-            UserError::new(format!(
-                "the model sent the same failing `{}` call {STOP_AT_REPEAT} times",
-                last[0][0]
-            ))
-            .hint("tell it what to do instead, or try another model"),
-        )),
-        _ => None,
+/// Tells a model that goes round in circles, and stops one that goes on after it was told.
+pub(super) fn repeating(state: &State, repeats: &Repeats) -> Option<Event> {
+    let limit = if repeats.polls {
+        MAX_POLLS
+    } else if repeats.failed {
+        MAX_FAILURES
+    } else {
+        MAX_REPEATS
+    };
+    let times = repeats.times;
+    if times < limit || (repeats.warned && times < 2 * limit) {
+        return None;
     }
-}
-
-/// The name, arguments and output of each of a reply's calls, if all of them failed.
-fn failures<'a>(state: &'a State, reply: &Reply) -> Option<Vec<[&'a str; 3]>> {
-    let failed = |id| state.call(id).filter(|call| call.outcome() != Some(Outcome::Succeeded));
-    reply
-        .calls()
-        .map(|id| failed(id).map(|call| [&*call.name, &*call.arguments, &*call.output]))
-        .collect()
+    let name = &state.call(state.last_reply()?.calls().next()?)?.name;
+    let what = match repeats.cycle_length() {
+        1 if repeats.failed => format!("the same failing `{name}` call {times} times"),
+        1 => format!("the same `{name}` call {times} times, with the same result"),
+        steps => format!("the same {steps} steps {times} times over, with the same results"),
+    };
+    if repeats.warned {
+        let error = UserError::new(format!("the model sent {what}"));
+        return Some(stop(error.hint("tell it what to do instead, or try another model")));
+    }
+    let text = format!(
+        "You have sent {what}. The turn will be stopped if that goes on: find the cause, try another way, or tell the \
+         user what blocks you. To wait for something, use one command that ends when it happens."
+    );
+    let message = Message { topic: Some(Topic::Repetition), ..Message::from_omp(text) };
+    Some(Event::MessageAdded { message })
 }

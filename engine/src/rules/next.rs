@@ -4,9 +4,12 @@ use super::{Effect, Policy, guards, news, questions};
 use crate::state::{Call, CallStatus, Phase, Turn};
 use crate::undo::rules as undo;
 use crate::wire::{self, Request};
-use crate::{CallId, Caller, Delivery, Event, Outcome, State, Stop, TurnEnd, compaction};
+use crate::{
+    CallId, Caller, Delivery, Event, Outcome, State, Stop, TurnEnd, arguments, compaction,
+};
 
 const MOST_PARALLEL_CALLS: usize = 32;
+const DUPLICATE: &str = "[This call arrived twice in one reply, so this copy was not run. The first one's result holds.]";
 
 /// Only a request comes with its effect, so that its body is encoded once.
 pub(super) fn next(state: &State, policy: &dyn Policy) -> Option<(Event, Option<Effect>)> {
@@ -28,9 +31,13 @@ fn next_for_calls(state: &State, policy: &dyn Policy) -> Option<Event> {
     state.calls_under_way().find_map(|(id, call)| match call.status {
         CallStatus::Streaming | CallStatus::Running | CallStatus::Finished { .. } => None,
         _ if is_unwanted(state, id, call) => Some(skip(id)),
-        CallStatus::Waiting => {
-            may_start(state, id, call).then_some(Event::CallSubmitted { call: id })
-        }
+        CallStatus::Waiting if !may_start(state, id, call) => None,
+        CallStatus::Waiting if is_duplicate(state, id, call) => Some(Event::CallFinished {
+            call: id,
+            outcome: Outcome::Skipped,
+            text: DUPLICATE.into(),
+        }),
+        CallStatus::Waiting => Some(Event::CallSubmitted { call: id }),
         CallStatus::Approved => undo::start_call(state, id, policy),
         CallStatus::Reviewing => questions::finish(id, call),
         CallStatus::Asking(_) => None,
@@ -43,6 +50,23 @@ fn is_unwanted(state: &State, id: CallId, call: &Call) -> bool {
     orphaned
         || (state.turn.as_ref().is_some_and(|turn| turn.stopping.is_some())
             && state.belongs_to_turn(id))
+}
+
+/// Whether the server streamed a call of this reply a second time. An id alone does not tell, as some servers give
+/// every call the same one, or none. So the last call with that id must also be equal to this one.
+fn is_duplicate(state: &State, id: CallId, call: &Call) -> bool {
+    if call.caller != Caller::Model {
+        return false;
+    }
+    let earlier = state.entries_before(id).iter().rev().map(|entry| &entry.block);
+    let namesake = earlier
+        .take_while(|block| block.as_reply().is_none())
+        .filter_map(|block| block.as_call())
+        .find(|other| other.caller == Caller::Model && other.provider_id == call.provider_id);
+    let parsed = |call: &Call| arguments::parse(call.callers_arguments()).ok();
+    namesake.is_some_and(|other| {
+        other.name == call.name && parsed(call).is_some_and(|own| parsed(other) == Some(own))
+    })
 }
 
 /// One caller's calls take turns, except that a run of parallel ones goes together.
@@ -69,7 +93,9 @@ fn next_for_turn(state: &State, policy: &dyn Policy) -> Option<Event> {
         (_, Some(end)) => undo::end_turn(state, end.clone()),
         (Phase::Working, None) => steer(state, turn)
             .or_else(|| guards::over_cost(state, turn, policy.limits()))
-            .or_else(|| turn.compaction.is_none().then(|| guards::repeating(state)).flatten())
+            .or_else(|| {
+                turn.compaction.is_none().then(|| guards::repeating(state, &turn.repeats)).flatten()
+            })
             .or_else(|| compaction::images::when_too_many(state))
             .or_else(|| compaction::next(state, turn, policy.compaction()))
             .or_else(|| news::during(state, turn)),

@@ -50,9 +50,9 @@ fn a_runaway_client_is_refused() {
 fn a_wide_batch_of_calls_starts_a_few_at_a_time() {
     let (name, description, parameters, grammar) = ("read".into(), String::new(), json!({}), None);
     let tools = Some(vec![ToolSpec { name, description, parameters, grammar, parallel: true }]);
-    let call = |part| Event::PartStarted {
+    let call = |part: u32| Event::PartStarted {
         part,
-        kind: PartKind::Call { id: String::new(), name: "read".into() },
+        kind: PartKind::Call { id: part.to_string(), name: "read".into() },
     };
     let (mut state, settings) = (in_a_turn(), Settings::default());
     rules::advance(

@@ -181,7 +181,10 @@ impl State {
             Event::JobStarted { call, command } => self.start_job(*call, command),
             Event::JobEnded { job, end, output } => self.end_job(*job, end, output),
             Event::FileSeen { call, path, sighting } => self.see_file(*call, path, sighting),
-            Event::CallFinished { call, outcome, text } => self.finish_call(*call, *outcome, text),
+            Event::CallFinished { call, outcome, text } => {
+                self.finish_call(*call, *outcome, text);
+                self.count_step(*call);
+            }
         }
     }
 
@@ -212,6 +215,9 @@ impl State {
             let first_line = message.text.trim().lines().next().unwrap_or_default();
             self.title = first_line.chars().take(TITLE_CHARACTERS).collect();
         }
+        if let Some(turn) = &mut self.turn {
+            turn.repeats.note_message(&message);
+        }
         self.push(Block::Message(message));
         match &mut self.turn {
             Some(turn) if turn.phase == Phase::Answered => turn.phase = Phase::Working,
@@ -235,6 +241,7 @@ impl State {
             compactions: 0,
             window_guessed: None,
             task: Vec::new(),
+            repeats: Default::default(),
         });
     }
 

@@ -7,6 +7,7 @@ mod block;
 mod compact;
 mod ledger;
 mod order;
+mod repeats;
 mod reply;
 mod rewind;
 
@@ -21,6 +22,7 @@ pub use block::{
 };
 pub use compact::Compaction;
 pub use ledger::{Ledger, Period, SideCost, Spent};
+pub use repeats::Repeats;
 
 use crate::approval::Safeguards;
 use crate::files::Seen;
@@ -150,6 +152,8 @@ pub struct Turn {
     pub window_guessed: Option<u64>,
     /// What the user said in this turn, as far as compaction has dropped it.
     pub task: Vec<String>,
+    #[serde(default)]
+    pub repeats: Repeats,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

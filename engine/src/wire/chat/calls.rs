@@ -65,6 +65,10 @@ impl Calls {
             reply.size += extra.to_string().len();
             call.extra_content = Some(extra);
         }
+        // Some servers end a call with all of its arguments once more.
+        if name.is_empty() && arguments == call.arguments && is_whole(&arguments) {
+            return reply.check_limits_with(self.0.len());
+        }
         call.arguments.push_str(&arguments);
         match call.part {
             Some(part) => reply.extend(part, &arguments),
@@ -88,10 +92,7 @@ impl Calls {
         let position = by_id.or_else(|| self.0.iter().rposition(at_index))?;
         let call = &self.0[position];
         let other_id = !id.is_empty() && !call.id.is_empty() && call.id != id;
-        let starts_again = || {
-            arguments.starts_with('{')
-                && serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok()
-        };
+        let starts_again = || arguments.starts_with('{') && is_whole(&call.arguments);
         let opens = !name.is_empty() && call.part.is_some() && (other_id || starts_again());
         (!opens).then_some(position)
     }
@@ -108,6 +109,10 @@ impl Calls {
             reply.end(part, signature.stored());
         }
     }
+}
+
+fn is_whole(arguments: &str) -> bool {
+    serde_json::from_str::<IgnoredAny>(arguments).is_ok()
 }
 
 impl Call {
