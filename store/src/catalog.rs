@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use omp_engine::UserError;
 
-use crate::{Meta, SessionFolder, Stamp, files, meta};
+use crate::{Meta, SessionFolder, Stamp, files, meta, recency};
 
 const SHORTEST_ID: usize = 8;
 const MOST_CANDIDATES_NAMED: usize = 5;
@@ -37,10 +37,10 @@ impl Store {
     }
 
     pub fn folder(&self, id: &str) -> SessionFolder {
-        SessionFolder::at(self.folder.join(id))
+        SessionFolder::in_store(self.folder.join(id), self.home().join(recency::FILE))
     }
 
-    /// Newest first.
+    /// The one that was used last comes first.
     pub fn list(&self) -> Vec<Listing> {
         self.try_list().unwrap_or_default()
     }
@@ -50,12 +50,13 @@ impl Store {
         let ids = self.ids()?;
         let listing = |(position, id): (usize, &String)| {
             let folder = self.folder(id);
-            let (meta, live) = (folder.meta()?, folder.is_live());
-            Some(Listing { id: id.clone(), short_id: short_id(&ids, position), live, meta })
+            let (meta, used_at) = folder.meta_and_use()?;
+            let (short_id, live) = (short_id(&ids, position), folder.is_live());
+            Some((used_at, Listing { id: id.clone(), short_id, live, meta }))
         };
         let mut listings: Vec<_> = ids.iter().enumerate().rev().filter_map(listing).collect();
-        listings.sort_by_key(|listing| Reverse(listing.meta.updated_at));
-        Ok(listings)
+        listings.sort_by_key(|(used_at, _)| Reverse(*used_at));
+        Ok(listings.into_iter().map(|(_, listing)| listing).collect())
     }
 
     /// `name` is an id, a unique prefix of one, or `last`: the newest session in `cwd` that is no subagent.
@@ -91,12 +92,15 @@ impl Store {
         self.last_in(cwd, |meta| meta.model.is_some() || meta.turns > 0)
     }
 
-    /// A session's `meta` is written after its last event, so only the most recently written ones need be read.
+    /// A session's `meta` has the time of its last use as its file time, so only the latest ones need be read.
     fn last_in(&self, cwd: &Path, counts: fn(&Meta) -> bool) -> Result<SessionFolder, UserError> {
-        let now = SystemTime::now();
         let with_time = |id: String| {
             let folder = self.folder(&id);
-            (Stamp::of(&meta::path(folder.path())).map_or(now, |stamp| stamp.modified), folder)
+            (
+                Stamp::of(&meta::path(folder.path()))
+                    .map_or(meta::time(u64::MAX), |stamp| stamp.modified),
+                folder,
+            )
         };
         let mut folders: Vec<_> = self.ids()?.into_iter().map(with_time).collect();
         folders.sort_by_key(|(written, _)| *written);
@@ -107,10 +111,10 @@ impl Store {
                 break;
             }
             let is_own = |meta: &Meta| meta.is_in(cwd) && counts(meta) && meta.parent.is_none();
-            let Some(meta) = folder.meta().filter(is_own) else {
+            let Some((_, used_at)) = folder.meta_and_use().filter(|(meta, _)| is_own(meta)) else {
                 continue;
             };
-            let updated = SystemTime::UNIX_EPOCH + Duration::from_millis(meta.updated_at);
+            let updated = meta::time(used_at);
             if newest.as_ref().is_none_or(|(at, other)| (updated, folder.id()) > (*at, other.id()))
             {
                 newest = Some((updated, folder));

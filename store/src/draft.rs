@@ -42,6 +42,10 @@ impl Store {
             unsynced.sync()
         };
         publish().map_err(|error| folder.cannot_write(&error))?;
+        if let Some(stored) = crate::meta::read(folder.path()) {
+            let used_at = folder.next_use(stored.used_at);
+            crate::meta::write(folder.path(), stored.chunk, stored.meta, used_at);
+        }
         Ok(folder)
     }
 
@@ -71,7 +75,7 @@ impl Store {
     }
 
     /// Beside the sessions: out of their list, and in reach of a rename.
-    fn home(&self) -> &Path {
+    pub(crate) fn home(&self) -> &Path {
         self.path().parent().unwrap_or(self.path())
     }
 }

@@ -73,13 +73,15 @@ impl Stamp {
 ///
 /// There is no rename and no sync, which would cost more than the log's own. A reader that meets half a write sees a
 /// wrong checksum, and does without the file.
-pub fn write_checked(path: &Path, value: &impl Serialize) -> io::Result<()> {
+pub fn write_checked(path: &Path, value: &impl Serialize) -> io::Result<File> {
     let mut bytes = vec![0; 16];
     rmp_serde::encode::write_named(&mut bytes, value).map_err(io::Error::other)?;
     let (header, body) = bytes.split_at_mut(16);
     header[..8].copy_from_slice(&checksum(body));
     header[8..].copy_from_slice(&(body.len() as u64).to_be_bytes());
-    open_private(path)?.write_all(&bytes)
+    let mut file = open_private(path)?;
+    file.write_all(&bytes)?;
+    Ok(file)
 }
 
 pub fn read_checked<T: DeserializeOwned>(path: &Path) -> Option<T> {

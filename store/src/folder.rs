@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use omp_engine::state::FOLD_VERSION;
-use omp_engine::{FORMAT_VERSION, Seq, State, UserError};
+use omp_engine::{FORMAT_VERSION, Millis, Seq, State, UserError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::chunk::Chunk;
 use crate::{
-    Cause, Damage, Lock, Meta, Records, Scratch, Stamp, damage, files, lock, meta, snapshot,
+    Cause, Damage, Lock, Meta, Records, Scratch, Stamp, damage, files, lock, meta, recency,
+    snapshot,
 };
 
 /// The folder of a session's outputs that were cut, one file a call.
@@ -23,6 +24,8 @@ pub struct SessionFolder {
     path: PathBuf,
     /// Holds a session that is in no store.
     workshop: Option<Arc<Scratch>>,
+    /// The [`recency`] file of the store that it is in.
+    recency: Option<PathBuf>,
 }
 
 impl PartialEq for SessionFolder {
@@ -59,18 +62,22 @@ impl Loaded {
 
 impl SessionFolder {
     pub fn at(path: PathBuf) -> Self {
-        Self { path, workshop: None }
+        Self { path, workshop: None, recency: None }
+    }
+
+    pub(crate) fn in_store(path: PathBuf, recency: PathBuf) -> Self {
+        Self { recency: Some(recency), ..Self::at(path) }
     }
 
     pub(crate) fn within(workshop: Scratch, id: &str) -> Self {
-        Self { path: workshop.path().join(id), workshop: Some(Arc::new(workshop)) }
+        Self { path: workshop.path().join(id), workshop: Some(Arc::new(workshop)), recency: None }
     }
 
     /// The session of this id in the same place, unless that could be no session's id.
     pub fn sibling(&self, id: &str) -> Option<Self> {
         let is_id = !id.is_empty()
             && id.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-');
-        is_id.then(|| Self { path: self.path.with_file_name(id), workshop: self.workshop.clone() })
+        is_id.then(|| Self { path: self.path.with_file_name(id), ..self.clone() })
     }
 
     /// It stands for a file that is being read, or for a draft.
@@ -151,22 +158,38 @@ impl SessionFolder {
 
     /// From the cache or else from the log. `None` if the folder holds no session.
     pub fn meta(&self) -> Option<Meta> {
+        self.meta_and_use().map(|(meta, _)| meta)
+    }
+
+    /// With the time that places it among the others by last use.
+    pub(crate) fn meta_and_use(&self) -> Option<(Meta, Millis)> {
         let stored = meta::read(&self.path);
+        let used_at = stored.as_ref().map_or(0, |stored| stored.used_at);
+        let with_use = |meta: Meta| {
+            let used_at = used_at.max(meta.updated_at);
+            (meta, used_at)
+        };
         if let Some(stored) = stored.as_ref().filter(|stored| stored.fold == FOLD_VERSION) {
-            return Some(stored.meta.clone());
+            return Some(with_use(stored.meta.clone()));
         }
         let newest = self.newest_chunk()?;
         match self.load() {
             Ok(Loaded { state, damage }) => {
+                let (meta, used_at) = with_use(Meta::of(&state));
                 if damage.is_none() && !self.is_live() {
-                    meta::write(&self.path, newest, Meta::of(&state));
+                    meta::write(&self.path, newest, meta.clone(), used_at);
                 }
-                Some(Meta::of(&state))
+                Some((meta, used_at))
             }
             Err(error) if error == self.has_no_events() => None,
             // It is listed all the same, and opening it says what is wrong.
-            Err(_) => Some(stored.map(|stored| stored.meta).unwrap_or_default()),
+            Err(_) => Some(with_use(stored.map(|stored| stored.meta).unwrap_or_default())),
         }
+    }
+
+    /// The time to record for a use whose last event was `at`.
+    pub(crate) fn next_use(&self, at: Millis) -> Millis {
+        self.recency.as_ref().and_then(|file| recency::next(file, at).ok()).unwrap_or(at)
     }
 
     fn newest_chunk(&self) -> Option<Chunk> {

@@ -17,6 +17,7 @@ mod frame;
 mod lock;
 mod meta;
 mod reader;
+mod recency;
 mod scratch;
 mod snapshot;
 mod writer;

@@ -1,6 +1,7 @@
 //! `meta`: what a list of sessions shows of each. It is a cache of the fold, written after every sync.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use omp_engine::memory::Backend;
 use omp_engine::state::FOLD_VERSION;
@@ -56,19 +57,28 @@ pub struct Stored {
     /// The newest chunk, whose loss nothing else would show.
     pub chunk: Chunk,
     pub meta: Meta,
+    /// Orders the sessions by their last use, as in [`crate::recency`]. It is the file's time too.
+    #[serde(default)]
+    pub used_at: Millis,
 }
 
 pub fn path(session: &Path) -> PathBuf {
     session.join("meta")
 }
 
+pub fn time(millis: Millis) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_millis(millis)
+}
+
 pub fn read(session: &Path) -> Option<Stored> {
     files::read_checked(&path(session))
 }
 
-pub fn write(session: &Path, chunk: Chunk, meta: Meta) {
-    let stored = Stored { fold: FOLD_VERSION, chunk, meta };
-    if let Err(error) = files::write_checked(&path(session), &stored) {
+pub fn write(session: &Path, chunk: Chunk, meta: Meta, used_at: Millis) {
+    let stored = Stored { fold: FOLD_VERSION, chunk, meta, used_at };
+    let written = files::write_checked(&path(session), &stored)
+        .and_then(|file| file.set_modified(time(used_at)));
+    if let Err(error) = written {
         tracing::warn!(%error, "a session's meta was not written");
     }
 }

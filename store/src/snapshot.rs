@@ -61,5 +61,5 @@ pub fn refresh(session: &Path, state: State) -> io::Result<()> {
         discard(session);
     }
     let snapshot = Snapshot { format: FORMAT_VERSION, fold: FOLD_VERSION, sources, state };
-    files::write_checked(&path(session), &snapshot).inspect_err(|_| discard(session))
+    files::write_checked(&path(session), &snapshot).map(drop).inspect_err(|_| discard(session))
 }

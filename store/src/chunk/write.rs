@@ -71,7 +71,7 @@ impl OpenChunk {
         self.file.sync_data()?;
         folders.sync()?;
         let mark = Mark { format: FORMAT_VERSION, seq, bytes: self.file.metadata()?.len() };
-        files::write_checked(&self.chunk.mark_path(&self.session), &mark)
+        files::write_checked(&self.chunk.mark_path(&self.session), &mark).map(drop)
     }
 
     /// Whether sled's threads now sleep until the next write. All must have been flushed.

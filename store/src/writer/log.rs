@@ -4,7 +4,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use omp_engine::{Record, Seq, State, UserError};
+use omp_engine::{Millis, Record, Seq, State, UserError};
 
 use crate::chunk::OpenChunk;
 use crate::frame::{self, Body, Frame, PIECE_BYTES};
@@ -20,6 +20,9 @@ pub struct Log {
     /// The last seq that this writer has flushed, and the last that it has synced. Both are 0 at first.
     flushed: Seq,
     synced: Seq,
+    /// The last seq that `meta` tells of, and the time of use that came with it.
+    listed: Seq,
+    used_at: Millis,
     failure: Option<UserError>,
 }
 
@@ -33,6 +36,8 @@ impl Log {
             meta: None,
             flushed: 0,
             synced: 0,
+            listed: 0,
+            used_at: 0,
             failure: None,
         }
     }
@@ -100,7 +105,12 @@ impl Log {
         if let Some(open) = self.chunk.as_ref().filter(|_| sync)
             && let Some(meta) = self.meta.take()
         {
-            meta::write(self.lock.folder.path(), open.chunk, meta);
+            // Closing a session with nothing new in it is no use of it.
+            if meta.seq != self.listed {
+                self.listed = meta.seq;
+                self.used_at = self.lock.folder.next_use(meta.updated_at);
+            }
+            meta::write(self.lock.folder.path(), open.chunk, meta, self.used_at);
         }
         Ok(())
     }

@@ -15,15 +15,15 @@ fn with_sessions(sessions: &[(&str, &str, u64)]) -> Home {
 }
 
 const SESSIONS: [(&str, &str, u64); 3] = [
-    ("019b0000-aa11-7000", "/a", 5_000),
     ("019b0000-aa22-7000", "/a", 4_000),
+    ("019b0000-aa11-7000", "/a", 5_000),
     ("019c0000-0000-7000", "/b", 6_000),
 ];
 
 #[test]
 fn sessions_are_listed_newest_first_under_prefixes_that_find_them() {
     let home = with_sessions(&SESSIONS);
-    let _live = home.store.folder(SESSIONS[0].0).lock().unwrap();
+    let _live = home.store.folder(SESSIONS[1].0).lock().unwrap();
     let listings = home.store.list();
     let shown: Vec<_> = listings.iter().map(|row| (row.short_id.as_str(), row.live)).collect();
     assert_eq!(shown, [("019c0000", false), ("019b0000-aa1", true), ("019b0000-aa2", false)]);
@@ -37,10 +37,19 @@ fn sessions_are_listed_newest_first_under_prefixes_that_find_them() {
 fn last_is_the_session_of_this_folder_that_was_used_last() {
     let home = with_sessions(&SESSIONS);
     let last = |cwd| home.store.find("last", Path::new(cwd)).map(|folder| folder.id().to_owned());
-    assert_eq!(last("/a").unwrap(), SESSIONS[0].0);
-    fs::remove_file(home.store.folder(SESSIONS[0].0).path().join("meta")).unwrap();
-    assert_eq!(last("/a").unwrap(), SESSIONS[0].0);
+    assert_eq!(last("/a").unwrap(), SESSIONS[1].0);
+    fs::remove_file(home.store.folder(SESSIONS[1].0).path().join("meta")).unwrap();
+    assert_eq!(last("/a").unwrap(), SESSIONS[1].0);
     assert_eq!(last("/c").unwrap_err().message, "there is no session in /c yet");
+}
+
+#[test]
+fn the_order_of_use_holds_after_the_clock_is_set_back() {
+    let hour = 3_600_000;
+    let home = with_sessions(&[("c", "/a", 9 * hour), ("b", "/a", 2 * hour), ("a", "/a", hour)]);
+    assert_eq!(home.store.find("last", Path::new("/a")).unwrap().id(), "a");
+    let listed: Vec<_> = home.store.list().into_iter().map(|listing| listing.id).collect();
+    assert_eq!(listed, ["a", "b", "c"]);
 }
 
 #[test]
