@@ -85,6 +85,7 @@ impl SessionActor {
             Project::of(&self.environment.workspace).id(),
         );
         Intent::explain(&mut events, self.journal.folder().path(), &self.state, &self.environment);
+        crate::subagents::name_abandoned_worktrees(&mut events, &self.state, &self.environment);
         events.extend(warning.map(|text| Event::Noticed { severity: Severity::Warning, text }));
         self.record(events, context);
         self.journal.unwritten().into()

@@ -1,5 +1,6 @@
 //! One subagent from start to end. Its parent is its frontend: commands in, events out.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
@@ -15,10 +16,11 @@ use omp_engine::{
     TurnEnd, Usage, UserError, arguments,
 };
 
-use super::worktree::Worktree;
+use super::worktree::{self, HandOver, Worktree};
 use super::{Assignment, Crew, Subagent};
 use crate::approval::standing;
 use crate::session::{Feed, Opening, Session};
+use crate::tools::CallContext;
 
 const MOST_ACTIVITY_BYTES: usize = 80;
 const WHILE_PLANNING: &str = "\n\nThe user has plan mode on, so every call that would change a file or run a command is \
@@ -69,28 +71,53 @@ pub(super) struct Child<'a> {
     calls: u64,
     /// The model of its last request, and what has been counted of the reply.
     reply: (Option<Arc<Model>>, Usage),
+    /// The files that it has changed with a file tool.
+    written: Vec<PathBuf>,
     is_closed: bool,
+}
+
+/// Names the worktree in the call's output if the call is abandoned before the work is handed over.
+struct Unfinished<'a> {
+    context: &'a CallContext,
+    worktree: Option<&'a Worktree>,
+}
+
+impl Drop for Unfinished<'_> {
+    fn drop(&mut self) {
+        if let Some(worktree) = self.worktree {
+            self.context.print_verbatim(&format!("[{}]\n", worktree::abandoned(&worktree.root)));
+        }
+    }
 }
 
 impl<'a> Child<'a> {
     pub async fn run(crew: &'a Crew<'a>, number: u32, assignment: &'a Assignment) -> Ended {
-        let environment = &crew.context.environment;
-        let worktree = match assignment.isolated {
-            true => match Worktree::create(environment).await {
-                Ok(worktree) => Some(worktree),
+        let context = crew.context;
+        let mut worktree = None;
+        if assignment.isolated {
+            match Worktree::create(&context.environment, &context.state.id, context.call, number)
+                .await
+            {
+                Ok(created) => worktree = Some(created),
                 Err(error) => return Ended::failed(error),
-            },
-            false => None,
-        };
-        let mut ended = match Self::open(crew, number, assignment, worktree.as_ref()) {
-            Ok(mut child) => child.work().await,
-            Err(error) => Ended::failed(error),
-        };
-        if let Some(worktree) = worktree {
-            let name = format!("{}-{number}.patch", crew.context.call);
-            let patch = crew.context.session.join("patches").join(name);
-            ended.remarks.push(worktree.hand_over(&patch).await);
+            }
         }
+        let mut unfinished = Unfinished { context, worktree: worktree.as_ref() };
+        let (mut ended, written) = match Self::open(crew, number, assignment, worktree.as_ref()) {
+            Ok(mut child) => (child.work().await, std::mem::take(&mut child.written)),
+            Err(error) => (Ended::failed(error), Vec::new()),
+        };
+        let Some(worktree) = &worktree else { return ended };
+        let file = context.session.join("patches").join(format!("{}-{number}.patch", context.call));
+        let HandOver { patch, kept } = worktree.hand_over(&file, written).await;
+        unfinished.worktree = None;
+        if let Some(kept) = &kept {
+            let text = format!("Subagent {number} ({}) has ended. {kept}", assignment.title);
+            context.reporter.notice(Severity::Warning, text).await;
+        } else if patch.is_none() {
+            ended.remarks.push("It changed no file in its worktree.".into());
+        }
+        ended.remarks.extend(patch.into_iter().chain(kept));
         ended
     }
 
@@ -119,7 +146,16 @@ impl<'a> Child<'a> {
         let opening = if is_saved { Opening::New } else { Opening::Unsaved };
         let session = Session::open(Arc::new(environment), opening)?;
         let reply = Default::default();
-        Ok(Self { crew, number, assignment, session, calls: 0, reply, is_closed: false })
+        Ok(Self {
+            crew,
+            number,
+            assignment,
+            session,
+            calls: 0,
+            reply,
+            written: Vec::new(),
+            is_closed: false,
+        })
     }
 
     async fn work(&mut self) -> Ended {
@@ -241,6 +277,12 @@ impl<'a> Child<'a> {
         let context = self.crew.context;
         match event {
             Event::CallStarted { .. } => self.calls += 1,
+            Event::FileSeen { call, path, .. }
+                if self.assignment.isolated
+                    && state.call(*call).is_none_or(|call| call.name != "read") =>
+            {
+                self.written.push(path.into());
+            }
             // Not at the failure, by when a fallback may have taken the model's place.
             Event::RequestStarted { .. } => self.reply = (state.model.clone(), Usage::default()),
             Event::UsageReported { usage } => self.reply.1 = *usage,

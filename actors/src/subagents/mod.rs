@@ -6,6 +6,7 @@
 mod agent;
 mod child;
 mod crew;
+mod leftovers;
 pub mod settings;
 mod worktree;
 
@@ -18,6 +19,7 @@ use tokio::sync::Semaphore;
 
 pub use agent::{Agent, Agents};
 pub(crate) use crew::{Assignment, Crew};
+pub(crate) use worktree::name_abandoned_worktrees;
 
 use crate::approval::Review;
 use crate::tools::{AnyTool, ToolSource};

@@ -1,7 +1,7 @@
 //! A copy of the workspace for one subagent, whose changes come back as a patch.
 //!
-//! Invariant: the user's files, index, branches and stash are never touched, and a worktree goes only once its patch
-//! is written.
+//! Invariant: the user's files, index, branches and stash are never touched, and a worktree goes only once all of
+//! its work is in a patch on disk.
 
 use std::ffi::OsString;
 use std::fs::DirBuilder;
@@ -10,12 +10,17 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use omp_engine::UserError;
+use omp_engine::{CallId, Event, Outcome, Severity, State, UserError};
 use tokio::io::AsyncReadExt;
 use tokio::sync::Mutex;
 
+use super::leftovers::Search;
 use crate::Environment;
 use crate::process::{self, Command, Exit};
+use crate::tools::blocking;
+
+const FOLDER: &str = "worktrees";
+const MAX_PATHS_NAMED: usize = 5;
 
 /// Nothing of the repository's own runs, and no identity is needed.
 const SETTINGS: [&str; 5] = [
@@ -40,19 +45,33 @@ pub(super) struct Worktree {
     base: String,
 }
 
+/// Where a subagent's work is, in words for the model and the user.
+pub(super) struct HandOver {
+    /// How to apply the patch, if there is one.
+    pub patch: Option<String>,
+    /// Why the worktree stays, if it holds work that is nowhere else.
+    pub kept: Option<String>,
+}
+
 impl Worktree {
     /// It has the uncommitted changes and the untracked files too, but not the ignored ones.
-    pub async fn create(environment: &Arc<Environment>) -> Result<Self, UserError> {
-        Self::try_create(environment).await.map_err(|error| {
+    pub async fn create(
+        environment: &Arc<Environment>,
+        session: &str,
+        call: CallId,
+        number: u32,
+    ) -> Result<Self, UserError> {
+        let name = format!("{}{number}", name_prefix(session, call));
+        Self::try_create(environment, &name).await.map_err(|error| {
             UserError::new(format!("cannot make a worktree: {error}"))
                 .hint("`isolated` needs git, and a repository with a commit")
         })
     }
 
-    async fn try_create(environment: &Arc<Environment>) -> io::Result<Self> {
-        let folder = environment.home.join("worktrees");
+    async fn try_create(environment: &Arc<Environment>, name: &str) -> io::Result<Self> {
+        let folder = environment.home.join(FOLDER);
         private_folder(&folder)?;
-        let root = folder.canonicalize()?.join(uuid::Uuid::now_v7().to_string());
+        let root = folder.canonicalize()?.join(name);
         let (scratch, workspace) = (tempfile::tempdir_in(&folder)?, &environment.workspace);
         let index = scratch.path().join("index");
         let here = async |arguments: &[&str]| git(environment, workspace, None, arguments).await;
@@ -72,33 +91,74 @@ impl Worktree {
         Ok(Self { environment: environment.clone(), root, cwd, base })
     }
 
-    /// Writes the patch, removes the worktree, and says where the changes are.
-    pub async fn hand_over(self, patch: &Path) -> String {
-        let quoted = |path: &Path| {
-            shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
+    /// Writes the patch, and removes the worktree if that holds all of its work. `written` are the files that the
+    /// subagent changed with a file tool.
+    pub async fn hand_over(&self, patch: &Path, written: Vec<PathBuf>) -> HandOver {
+        let workspace = &self.environment.workspace;
+        let kept = |why: String| {
+            let (root, workspace) = (quoted(&self.root), quoted(workspace));
+            format!(
+                "Its worktree {root} is kept, as {why}. To delete it: git -C {workspace} worktree remove --force {root}"
+            )
         };
         let changes = match self.write_patch(patch).await {
             Ok(changes) => changes,
             Err(error) => {
-                return format!(
-                    "Its changes stay in {}, as no patch could be made: {error}",
-                    quoted(&self.root)
-                );
+                let why = format!("no patch could be made ({error})");
+                return HandOver { patch: None, kept: Some(kept(why)) };
             }
         };
-        let (workspace, _alone) = (&self.environment.workspace, LIST.lock().await);
-        let remove = ["worktree", "remove", "--force", &self.root.to_string_lossy()];
-        if let Err(error) = git(&self.environment, workspace, None, &remove).await {
-            tracing::warn!(%error, "a worktree was not removed");
-        }
-        match changes.trim() {
-            "" => "It changed no file in its worktree.".into(),
-            changes => format!(
+        let patch = (!changes.is_empty()).then(|| {
+            format!(
                 "Its patch is not applied yet ({changes}). To apply it: git -C {} apply {}",
                 quoted(workspace),
                 quoted(patch)
-            ),
+            )
+        });
+        let why_kept = match self.left_out(written).await {
+            Ok(work) if work.is_empty() => None,
+            Ok(work) => Some(format!("no patch holds {}", work.join(", "))),
+            Err(error) => Some(format!("it could not be searched for other work ({error})")),
+        };
+        if why_kept.is_none() {
+            self.remove().await;
         }
+        HandOver { patch, kept: why_kept.map(kept) }
+    }
+
+    async fn remove(&self) {
+        let _alone = LIST.lock().await;
+        let remove = ["worktree", "remove", "--force", &self.root.to_string_lossy()];
+        if let Err(error) = git(&self.environment, &self.environment.workspace, None, &remove).await
+        {
+            tracing::warn!(%error, "a worktree was not removed");
+        }
+    }
+
+    /// Names the work that the patch lacks. The index must be as [`Self::write_patch`] left it.
+    async fn left_out(&self, written: Vec<PathBuf>) -> io::Result<Vec<String>> {
+        let there =
+            async |arguments: &[&str]| git(&self.environment, &self.root, None, arguments).await;
+        let search = Search::new(&self.root, &there(&["ls-files", "-z"]).await?, written);
+        let paths = blocking(move || search.run()).await?;
+        let name = |path: &PathBuf| {
+            let slash = if path.is_dir() { "/" } else { "" };
+            format!("`{}{slash}`", path.strip_prefix(&self.root).unwrap_or(path).display())
+        };
+        let mut work: Vec<_> = paths.iter().take(MAX_PATHS_NAMED).map(name).collect();
+        if paths.len() > MAX_PATHS_NAMED {
+            work.push(format!("{} more", paths.len() - MAX_PATHS_NAMED));
+        }
+
+        // The worktree's own reflog may be all that leads to a commit which it has since left.
+        let visited = there(&["rev-list", "--walk-reflogs", "HEAD", "--"]).await?;
+        let mut own_commits = vec!["rev-list", "--max-count=1", "HEAD"];
+        own_commits.extend(visited.lines());
+        own_commits.extend(["--not", &self.base, "--remotes", "--"]);
+        if !there(&own_commits).await?.is_empty() {
+            work.push("its commits".into());
+        }
+        Ok(work)
     }
 
     /// Returns git's count of the changes.
@@ -116,6 +176,41 @@ impl Worktree {
         }
         Ok(changes)
     }
+}
+
+/// How the names of a call's worktrees begin, so that a resume can find them.
+fn name_prefix(session: &str, call: CallId) -> String {
+    format!("{session}-{call}-")
+}
+
+/// The sentence that names the worktree of a subagent which never came to hand its work over.
+pub(super) fn abandoned(root: &Path) -> String {
+    format!("A subagent was cut off, and its work stays in the worktree {}", quoted(root))
+}
+
+/// Adds to the events of a resume where the subagents that a crash cut off had been working.
+pub(crate) fn name_abandoned_worktrees(
+    events: &mut Vec<Event>,
+    state: &State,
+    environment: &Environment,
+) {
+    let mut notices = Vec::new();
+    for event in events.iter_mut() {
+        let Event::CallFinished { call, outcome: Outcome::Unknown, text } = event else { continue };
+        let prefix = name_prefix(&state.id, *call);
+        for entry in environment.home.join(FOLDER).read_dir().into_iter().flatten().flatten() {
+            if entry.file_name().to_string_lossy().starts_with(&prefix) {
+                let account = abandoned(&entry.path());
+                *text += &format!("\n[{account}]");
+                notices.push(Event::Noticed { severity: Severity::Warning, text: account });
+            }
+        }
+    }
+    events.extend(notices);
+}
+
+fn quoted(path: &Path) -> String {
+    shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
 }
 
 fn private_folder(path: &Path) -> io::Result<()> {

@@ -2,6 +2,7 @@
 
 mod defining;
 mod rights;
+mod worktrees;
 
 use std::collections::HashMap;
 use std::sync::Mutex;

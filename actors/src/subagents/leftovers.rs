@@ -1,0 +1,86 @@
+//! The work in a worktree that git's index, and so a patch, does not hold.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// The names of build output, dependencies and caches, separated by spaces.
+const REBUILDABLE_NAMES: &str = "target build dist _build .build node_modules .venv venv __pycache__ .pytest_cache \
+    .mypy_cache .ruff_cache .tox .nox .cache .gradle .next .nuxt .svelte-kit .turbo .parcel-cache .dart_tool .zig-cache \
+    coverage htmlcov .coverage .eslintcache .DS_Store";
+const REBUILDABLE_EXTENSIONS: [&str; 6] = ["pyc", "pyo", "o", "class", "egg-info", "tsbuildinfo"];
+/// A folder that holds one of these says that a tool made it.
+const CACHE_MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+
+fn is_rebuildable(path: &Path) -> bool {
+    REBUILDABLE_NAMES.split(' ').any(|name| path.ends_with(name))
+        || path.extension().is_some_and(|own| REBUILDABLE_EXTENSIONS.iter().any(|it| own == *it))
+        || CACHE_MARKERS.iter().any(|marker| path.join(marker).exists())
+}
+
+/// A comparison of a worktree's files with its index. All paths are absolute.
+pub(super) struct Search {
+    root: PathBuf,
+    /// The files and the submodules of the index.
+    indexed: HashSet<PathBuf>,
+    /// The folders that hold any of those.
+    folders: HashSet<PathBuf>,
+    /// What the subagent wrote with a file tool, which is work wherever it lies.
+    written: Vec<PathBuf>,
+}
+
+impl Search {
+    /// `index` is what `git ls-files -z` prints.
+    pub fn new(root: &Path, index: &str, written: Vec<PathBuf>) -> Self {
+        let indexed: HashSet<_> =
+            index.split_terminator('\0').map(|name| root.join(name)).collect();
+        let folders =
+            indexed.iter().flat_map(|path| path.ancestors().skip(1)).map(PathBuf::from).collect();
+        Self { root: root.to_owned(), indexed, folders, written }
+    }
+
+    /// The outermost files and folders that hold such work: ignored files, submodules and nested repositories.
+    pub fn run(&self) -> io::Result<Vec<PathBuf>> {
+        let (mut found, mut folders) = (Vec::new(), vec![self.root.clone()]);
+        let own_link = self.root.join(".git");
+        while let Some(folder) = folders.pop() {
+            for entry in folder.read_dir()? {
+                let entry = entry?;
+                let (path, is_folder) = (entry.path(), entry.file_type()?.is_dir());
+                let is_left = if self.folders.contains(&path) {
+                    folders.push(path.clone());
+                    false
+                } else if self.indexed.contains(&path) {
+                    // Of a repository within this one, a patch holds only the name of a commit.
+                    is_folder && path.read_dir()?.next().is_some()
+                } else {
+                    path != own_link && self.holds_work(&path, is_folder)?
+                };
+                if is_left {
+                    found.push(path);
+                }
+            }
+        }
+        found.sort();
+        Ok(found)
+    }
+
+    fn holds_work(&self, path: &Path, is_folder: bool) -> io::Result<bool> {
+        if self.written.iter().any(|file| file.starts_with(path) && file.exists()) {
+            return Ok(true);
+        }
+        if is_rebuildable(path) {
+            return Ok(false);
+        }
+        if !is_folder {
+            return Ok(true);
+        }
+        for entry in path.read_dir()? {
+            let entry = entry?;
+            if self.holds_work(&entry.path(), entry.file_type()?.is_dir())? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
