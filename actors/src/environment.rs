@@ -14,6 +14,7 @@ use crate::settings::{self, Layer, Registry, Setting, Settings};
 use crate::subagents::{Agents, Subagent};
 use crate::tools::names;
 use crate::trust::{Status, Trust};
+use crate::working_folder::WorkingFolder;
 
 /// What the command line says about a run, apart from settings.
 #[derive(Clone, Debug, Default)]
@@ -47,6 +48,7 @@ pub struct Environment {
     pub subagent: Option<Subagent>,
     loaded: Arc<RwLock<Loaded>>,
     models: Arc<Mutex<models::Known>>,
+    pub(crate) working_folder: Arc<WorkingFolder>,
     pub(crate) clients: Arc<crate::http::Clients>,
     pub(crate) trust_notice: Arc<Mutex<Option<String>>>,
     pub(crate) memory: Arc<crate::memory::Shared>,
@@ -113,6 +115,7 @@ impl Environment {
         let workspace = crate::project::workspace_of(&cwd).to_owned();
         Ok(Self {
             home,
+            working_folder: Arc::new(WorkingFolder::open(&cwd)),
             cwd,
             workspace,
             variables,
@@ -156,6 +159,7 @@ impl Environment {
             models: self.models.clone(),
             overridden: self.overridden.clone(),
             mcp: self.mcp.clone(),
+            working_folder: self.working_folder.clone(),
             clients: self.clients.clone(),
             language_servers: self.language_servers.clone(),
             trust_notice: self.trust_notice.clone(),

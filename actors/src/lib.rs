@@ -9,6 +9,7 @@
 pub mod approval;
 pub mod archive;
 pub mod attach;
+mod awake;
 pub mod definitions;
 mod environment;
 pub mod http;
@@ -35,6 +36,7 @@ pub mod tools;
 pub mod trust;
 pub mod undo;
 mod web;
+mod working_folder;
 
 pub use environment::{Environment, Options};
 pub use reporter::{CallResult, Inspect, Pose, Reported, Reporter, RunCall};

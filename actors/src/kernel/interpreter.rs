@@ -39,7 +39,9 @@ pub struct Probe {
 
 /// Starts the interpreter that cells would get, and stops it again.
 pub async fn probe(language: Language, environment: &Environment) -> Result<Probe, UserError> {
-    let started = timeout(TIME_TO_ANSWER_A_PROBE, Interpreter::start(language, environment)).await;
+    let started =
+        crate::awake::timeout(TIME_TO_ANSWER_A_PROBE, Interpreter::start(language, environment))
+            .await;
     let (interpreter, probe) = started.map_err(|_| {
         UserError::new(format!("{} did not start in time", language.name()))
             .hint(launch::remedy(language))

@@ -37,11 +37,18 @@ impl Exchange {
         endpoint: Endpoint,
         body: Vec<u8>,
     ) -> Result<Self, Failure> {
-        let patience = Patience::new(environment);
-        let sent = timeout_at(patience.deadline(), send(environment, model, &endpoint, body)).await;
-        let response = sent
-            .map_err(|_| patience.exhausted())?
-            .map_err(|failure| masked(failure, &endpoint))?;
+        let mut patience = Patience::new(environment);
+        let response = {
+            let mut sending = pin!(send(environment, model, &endpoint, body));
+            loop {
+                if let Ok(sent) = timeout_at(patience.next_look(), &mut sending).await {
+                    break sent.map_err(|failure| masked(failure, &endpoint))?;
+                }
+                if patience.look() >= patience.deadline() {
+                    return Err(patience.exhausted());
+                }
+            }
+        };
         let decoder = Decoder::new(model.api);
         Ok(Self {
             endpoint,
@@ -72,7 +79,7 @@ impl Exchange {
 
     /// Reads until a batch is due or the reply is over.
     async fn gather(&mut self) -> Result<(), Failure> {
-        let mut alarm = pin!(sleep_until(self.wake_at()));
+        let mut alarm = pin!(sleep_until(self.wake_at().min(self.patience.next_look())));
         while let Some(response) = self.response.as_mut().filter(|_| !self.decoder.is_finished()) {
             tokio::select! {
                 // What has arrived comes first: the wait may have been ours, for the log.
@@ -85,16 +92,20 @@ impl Exchange {
                     Err(error) if !self.decoder.is_whole() => return Err(broken(error)),
                     Ok(None) | Err(_) => return self.decoder.end(),
                 },
-                () = &mut alarm => alarm.as_mut().reset(self.wake_at()),
+                () = &mut alarm => {}
             }
-            let (now, wake_at) = (Instant::now(), self.wake_at());
-            match now >= wake_at {
-                true if self.decoder.has_deltas() => break,
-                true if self.decoder.is_whole() => return self.decoder.end(),
-                true => return Err(self.patience.exhausted()),
-                // Moving the alarm costs more than a chunk does, so one that is too early is left to ring.
-                false if wake_at < alarm.deadline() => alarm.as_mut().reset(wake_at),
-                false => {}
+            if self.patience.look() >= self.wake_at() {
+                if self.decoder.has_deltas() {
+                    break;
+                } else if self.decoder.is_whole() {
+                    return self.decoder.end();
+                }
+                return Err(self.patience.exhausted());
+            }
+            // Moving the alarm costs more than a chunk does, so one that is too early is left to ring.
+            let ring_at = self.wake_at().min(self.patience.next_look());
+            if alarm.is_elapsed() || ring_at < alarm.deadline() {
+                alarm.as_mut().reset(ring_at);
             }
         }
         Ok(())

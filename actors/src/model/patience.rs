@@ -11,6 +11,8 @@ use crate::settings::Setting;
 
 /// Pings stretch the idle time by this factor, and no further.
 const WITH_PINGS: u32 = 2;
+/// The clock is looked at this often, so that a gap shows when omp was suspended.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(200);
 
 pub(super) struct Patience {
     first_event: Duration,
@@ -18,6 +20,7 @@ pub(super) struct Patience {
     progress: usize,
     pub progressed_at: Instant,
     heard_at: Instant,
+    looked_at: Instant,
 }
 
 impl Patience {
@@ -33,6 +36,7 @@ impl Patience {
             progress: 0,
             progressed_at: now,
             heard_at: now,
+            looked_at: now,
         }
     }
 
@@ -41,6 +45,23 @@ impl Patience {
         if std::mem::replace(&mut self.progress, progress) != progress {
             self.progressed_at = self.heard_at;
         }
+    }
+
+    /// When [`Self::look`] is next due.
+    pub fn next_look(&self) -> Instant {
+        self.deadline().min(self.looked_at + BETWEEN_LOOKS)
+    }
+
+    /// The time now. Any time in which omp was not listening is taken off the server's silence.
+    pub fn look(&mut self) -> Instant {
+        let now = Instant::now();
+        let absence = (now - self.looked_at).saturating_sub(BETWEEN_LOOKS);
+        if absence > BETWEEN_LOOKS {
+            self.progressed_at = now.min(self.progressed_at + absence);
+            self.heard_at = now.min(self.heard_at + absence);
+        }
+        self.looked_at = now;
+        now
     }
 
     pub fn deadline(&self) -> Instant {

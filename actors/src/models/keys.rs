@@ -143,7 +143,7 @@ impl Environment {
         {
             return Ok(output.clone());
         }
-        let output = match tokio::time::timeout(COMMAND_TIMEOUT, self.output_of(command)).await {
+        let output = match crate::awake::timeout(COMMAND_TIMEOUT, self.output_of(command)).await {
             Ok(Ok((Exit::Code(0), output))) if !output.is_empty() => output,
             Ok(Ok((Exit::Code(0), _))) => return Err("printed nothing".to_owned()),
             Ok(Ok((exit, _))) => return Err(format!("failed: {exit}")),

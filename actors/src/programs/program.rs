@@ -31,7 +31,7 @@ pub async fn run(
     input["subagent"] = environment.subagent.is_some().into();
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let exchange = exchange(command(origin, launch, environment), &input, &mut stdout, &mut stderr);
-    let fault = match tokio::time::timeout(launch.timeout, exchange).await {
+    let fault = match crate::awake::timeout(launch.timeout, exchange).await {
         Ok(Ok(Some(Exit::Code(0)))) => return Ok(stdout),
         Ok(Ok(Some(exit))) => format!("failed ({exit})"),
         Ok(Ok(None)) => format!("wrote over {MOST_OUTPUT_MIB} MiB, and was stopped"),

@@ -46,7 +46,7 @@ impl Session {
             text: &text,
             max_tokens: MOST_TOKENS,
         };
-        let answer = tokio::time::timeout(PATIENCE, ask.send(&environment)).await.ok()?;
+        let answer = crate::awake::timeout(PATIENCE, ask.send(&environment)).await.ok()?;
         let Answer { text, stop, usage } =
             answer.inspect_err(|failure| tracing::debug!(failure.message, "no title")).ok()?;
         let spent = Spent::on(&usage, model.prices);

@@ -76,7 +76,8 @@ impl Workers {
                 self.toolbox.suit(state.model.as_deref());
                 self.prepare(turn);
                 if let Some(millis) = self.environment.limits().millis {
-                    self.report_after(millis, Report::TimeUp { turn });
+                    let time_up = crate::awake::sleep(Duration::from_millis(millis));
+                    self.spawn_for_turn(time_up.map(move |()| Some(Report::TimeUp { turn })));
                 }
             }
             Effect::Stream { request, model, body } => self.stream(request, model, body),

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -143,9 +144,22 @@ impl Bash {
     }
 }
 
+/// The folder that a command goes to before all else, if it names that without regard to where it starts.
+fn folder_entered(command: &str, environment: &Environment) -> Option<PathBuf> {
+    let first = command.trim_start().split(['\n', ';']).next()?.split("&&").next()?;
+    let [program, folder] = <[String; 2]>::try_from(shlex::split(first)?).ok()?;
+    (program == "cd" && folder.starts_with(['/', '~'])).then(|| environment.resolve(folder))
+}
+
 fn start(args: &BashArgs, environment: &Environment) -> Result<Running, ToolError> {
     let refused = |why: String| ToolError::new(format!("The command was not run: {why}."));
-    let cwd = environment.resolve(&args.cwd);
+    let mut cwd = environment.resolve(&args.cwd);
+    // In any other folder, the command would act on files that the gate has not judged.
+    if !cwd.is_dir()
+        && let Some(entered) = folder_entered(&args.command, environment)
+    {
+        cwd = entered;
+    }
     if args.command.trim().is_empty() {
         return Err(refused("it is empty".into()));
     }

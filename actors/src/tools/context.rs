@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use omp_engine::files::Sighting;
-use omp_engine::{CallId, Display, Report, State, window};
+use omp_engine::{CallId, Caller, Display, Report, State, window};
 use tokio::sync::{Mutex, Notify};
 use tokio_util::sync::CancellationToken;
 
@@ -141,6 +141,17 @@ impl CallContext {
         if let Some(error) = error.filter(|error| !error.text.is_empty()) {
             output.start_line();
             output.print(error.text.as_bytes());
+        }
+        // What a cell's call returns is data, to which nothing is added.
+        let is_for_code = self
+            .state
+            .call(self.call)
+            .is_some_and(|call| matches!(call.caller, Caller::Call { .. }));
+        if (error.is_some() || !is_for_code)
+            && let Some(note) = self.environment.lost_folder_note()
+        {
+            output.start_line();
+            output.print(note.as_bytes());
         }
         output.finish()
     }

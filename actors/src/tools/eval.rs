@@ -25,6 +25,8 @@ use page::Page;
 const MOST_CALLS: usize = 64;
 /// How finely the clock is stopped while one of a cell's calls waits for the user.
 const TICK: Duration = Duration::from_millis(100);
+/// Ticks further apart show that omp was suspended, and that time does not count against the cell.
+const MAX_TICK_GAP: Duration = Duration::from_millis(500);
 
 /// What the helper `output()` asks for. It is no tool, and no tool can have this name.
 const OUTPUT: &str = "omp.output";
@@ -172,6 +174,8 @@ impl Eval {
                         && cells::waits_for_user(&context.reporter.state().await, context.call)
                     {
                         deadline += tick - last;
+                    } else if tick - last > MAX_TICK_GAP {
+                        deadline += tick - last - TICK;
                     } else if tick >= deadline {
                         timed_out = !interrupt.is_cancelled();
                         interrupt.cancel();

@@ -70,7 +70,7 @@ impl Tool for JobControl {
                 live.stop.cancel();
             }
             let seconds = if timeout == 0 { DEFAULT_SECONDS } else { timeout.min(MOST_SECONDS) };
-            let ended = tokio::time::timeout(Duration::from_secs(seconds), live.ended.cancelled());
+            let ended = crate::awake::timeout(Duration::from_secs(seconds), live.ended.cancelled());
             context.cancel.run_until_cancelled(ended).await;
         }
         context.print_verbatim(&match live {

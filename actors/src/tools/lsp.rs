@@ -106,7 +106,7 @@ impl Tool for Lsp {
             server.show(&path, text.clone()).await?;
             // Only a server that has checked a file is sure to have loaded the project around it.
             if is_new && args.action != Action::Diagnostics {
-                let _ = tokio::time::timeout(limit / 4, server.diagnostics(&path)).await;
+                let _ = crate::awake::timeout(limit / 4, server.diagnostics(&path)).await;
             }
             let at_rest = server.comes_to_rest(limit / 2).await?;
             Ok((ask(server, &args, &path, spot.as_ref()).await?, at_rest))
@@ -114,7 +114,7 @@ impl Tool for Lsp {
         let name = &slot.name;
         let (answer, at_rest) = match context
             .cancel
-            .run_until_cancelled(tokio::time::timeout(limit, asking))
+            .run_until_cancelled(crate::awake::timeout(limit, asking))
             .await
         {
             None => return Err(ToolError::cancelled("[Cancelled.]")),

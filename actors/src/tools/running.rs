@@ -7,6 +7,7 @@ use tokio::io::AsyncReadExt;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+use crate::awake;
 use crate::process::{self, Child, Exit, Receiver};
 
 /// How long output may still come after the shell has ended, as from `> >(tee log)`.
@@ -48,7 +49,7 @@ impl Running {
                 biased;
                 exit = child.wait() => return exit.map(Ending::Exited),
                 () = cancel.cancelled() => Ending::Cancelled,
-                () = sleep(limit) => Ending::TimedOut(limit),
+                () = awake::sleep(limit) => Ending::TimedOut(limit),
             };
             child.terminate().await;
             Ok(ending)

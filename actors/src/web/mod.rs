@@ -26,7 +26,7 @@ pub async fn bounded<T>(
     context: &CallContext,
 ) -> Result<T, ToolError> {
     let seconds = context.environment.setting(&settings::TIMEOUT);
-    let limited = tokio::time::timeout(Duration::from_secs(seconds.into()), work);
+    let limited = crate::awake::timeout(Duration::from_secs(seconds.into()), work);
     match context.cancel.run_until_cancelled(limited).await {
         None => Err(ToolError::cancelled("[Cancelled.]")),
         Some(Err(_)) => Err(ToolError::new(format!("No whole answer came within {seconds} s."))),

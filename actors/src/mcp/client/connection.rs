@@ -13,7 +13,6 @@ use rmcp::service::RunningService;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{AuthClient, StreamableHttpClientTransport};
 use rmcp::{RoleClient, ServiceExt};
-use tokio::time::timeout;
 use tokio_util::sync::DropGuard;
 
 use super::program::Running;
@@ -49,7 +48,9 @@ impl Connection {
             Ok((connection, catalogue))
         };
         let opened = match limit {
-            Some(limit) => timeout(limit, opening).await.unwrap_or(Err(Fault::TimedOut(limit))),
+            Some(limit) => {
+                crate::awake::timeout(limit, opening).await.unwrap_or(Err(Fault::TimedOut(limit)))
+            }
             None => opening.await,
         };
         match (opened, program) {

@@ -110,24 +110,33 @@ impl Client {
         progress: Option<watch::Sender<String>>,
     ) -> Result<Value, Fault> {
         let request = ClientRequest::CustomRequest(CustomRequest::new(method, Some(parameters)));
-        let options = self.timeout.map_or_else(PeerRequestOptions::no_options, |timeout| {
-            PeerRequestOptions::with_timeout(timeout)
-                .reset_timeout_on_progress()
-                .with_max_total_timeout(timeout.saturating_mul(MOST_TIMEOUTS))
-        });
+        let options = PeerRequestOptions::no_options();
         let Ok(handle) = self.peer.send_request_with_option(request, options).await else {
             return Err(self.note(Fault::Undelivered("the connection has closed".into())));
         };
         let token = handle.progress_token.clone();
-        self.inbox.progress().extend(progress.map(|progress| (token.clone(), progress)));
+        let progress = progress.unwrap_or_default();
+        let news = progress.subscribe();
+        self.inbox.progress().insert(token.clone(), progress);
         let mut pending = Pending { client: self, token, unanswered: Some(handle.id.clone()) };
         let result = tokio::select! {
             biased;
             result = handle.await_response() => result.map_err(Fault::from),
             () = self.inbox.broken.cancelled() => Err(Fault::closed()),
+            limit = self.overdue(news) => return Err(self.note(Fault::TimedOut(limit))),
         };
         pending.unanswered = None;
         result.map(|result| json!(result)).map_err(|fault| self.note(fault))
+    }
+
+    /// Ends when a request has taken too long, with the limit that it passed. Its `progress` renews the time.
+    async fn overdue(&self, mut progress: watch::Receiver<String>) -> Duration {
+        let Some(limit) = self.timeout else { return std::future::pending().await };
+        let total = limit.saturating_mul(MOST_TIMEOUTS);
+        let silence = async {
+            while let Ok(Ok(())) = crate::awake::timeout(limit, progress.changed()).await {}
+        };
+        crate::awake::timeout(total, silence).await.map_or(total, |()| limit)
     }
 
     fn note(&self, fault: Fault) -> Fault {

@@ -225,7 +225,7 @@ impl Server {
         }
         let (began, millis) = (Instant::now(), self.setting(deadline));
         let exchange = async { read(request.send().await?).await };
-        let outcome = tokio::time::timeout(Duration::from_millis(millis), exchange).await;
+        let outcome = crate::awake::timeout(Duration::from_millis(millis), exchange).await;
         let status = outcome.iter().flatten().map(|(status, _)| status.as_u16()).next();
         tracing::debug!(%method, path = url.path(), status, took = ?began.elapsed(), "Hindsight");
         let (status, bytes) =

@@ -6,6 +6,7 @@
 
 mod diff;
 mod intent;
+mod lock;
 mod replace;
 mod target;
 

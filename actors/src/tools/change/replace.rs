@@ -7,15 +7,15 @@ use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 
 use rustix::fs::{Access, XattrFlags};
 use tempfile::{NamedTempFile, TempPath};
 
+use super::lock::Locks;
 use crate::tools::disk;
 
-/// Sessions in one process take turns between checking a file and replacing it.
-static COMMITTING: Mutex<()> = Mutex::new(());
+/// A larger change locks one file at a time, as each lock takes a file descriptor.
+const MAX_LOCKED_FILES: usize = 24;
 
 /// One file's change, where `None` is no file.
 #[derive(Clone, Copy)]
@@ -48,13 +48,18 @@ fn commit_all<'a>(changes: &[Replacement<'a>], prefix: &str) -> Result<(), (&'a 
         Staged::new(*change, prefix).map_err(|error| (change.path, error))
     };
     let staged = changes.iter().map(stage).collect::<Result<Vec<_>, _>>()?;
+    let locks_all = changes.len() <= MAX_LOCKED_FILES;
+    let _all = Locks::take(changes.iter().map(|change| change.path).filter(|_| locks_all))?;
+    let lock_one = |path| Locks::take((!locks_all).then_some(path)).map_err(|(_, error)| error);
     let mut made = Vec::new();
     for (change, staged) in changes.iter().zip(staged) {
-        match staged.commit() {
+        match lock_one(change.path).and_then(|_held| staged.commit()) {
             Ok(aside) => made.push((change, aside)),
             Err(mut error) => {
                 for (change, aside) in made.into_iter().rev() {
-                    if let Err(cause) = take_back(*change, aside, prefix) {
+                    let undone =
+                        lock_one(change.path).and_then(|_held| take_back(*change, aside, prefix));
+                    if let Err(cause) = undone {
                         let stuck = change.path.display();
                         error =
                             io::Error::other(format!("{error}; `{stuck}` stays changed: {cause}"));
@@ -110,10 +115,9 @@ impl<'a> Staged<'a> {
     }
 
     /// Fails, and changes nothing, if the file is no longer as it was loaded. A deleted file lasts under another name
-    /// until the result is dropped.
+    /// until the result is dropped. The caller holds the file's [`Locks`].
     fn commit(self) -> io::Result<Option<TempPath>> {
         let Replacement { path, before, after, .. } = self.change;
-        let _turn = COMMITTING.lock().unwrap_or_else(PoisonError::into_inner);
         if disk::load(path)?.as_deref() != before {
             return Err(io::Error::other("another program has just changed it; read it again"));
         }
@@ -214,6 +218,36 @@ mod tests {
         assert_eq!(replace_all(&changes, ".").unwrap_err().0, paths[3]);
         files.iter().for_each(|(path, text)| assert_eq!(fs::read_to_string(path).unwrap(), *text));
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 3);
+    }
+
+    #[test]
+    fn writers_that_name_the_same_files_in_any_order_lose_no_change() {
+        let root = tempfile::tempdir().unwrap();
+        let paths = ["a/file", "b/file", "c/link"].map(|name| root.path().join(name));
+        for path in &paths {
+            fs::create_dir(path.parent().unwrap()).unwrap();
+        }
+        fs::write(&paths[0], "").unwrap();
+        fs::write(&paths[1], "").unwrap();
+        fs::hard_link(&paths[1], &paths[2]).unwrap();
+        let append = |pair: [usize; 2]| {
+            let old = pair.map(|index| fs::read(&paths[index]).unwrap());
+            let new = old.clone().map(|bytes| [bytes, b"x".into()].concat());
+            let changes = [0, 1].map(|side| Replacement {
+                path: &paths[pair[side]],
+                before: Some(&old[side]),
+                after: Some(&new[side]),
+                like: None,
+            });
+            replace_all(&changes, ".").is_ok()
+        };
+        let made: usize = std::thread::scope(|scope| {
+            let writers = [[0, 1], [1, 0], [2, 0]]
+                .map(|pair| scope.spawn(move || (0..40).filter(|_| append(pair)).count()));
+            writers.into_iter().map(|writer| writer.join().unwrap()).sum()
+        });
+        assert!(made > 0);
+        assert_eq!(paths.each_ref().map(|path| fs::read(path).unwrap().len()), [made; 3]);
     }
 
     #[test]

@@ -34,6 +34,9 @@ impl Target {
         }
         let failed = |error: io::Error| cannot_change(name, error);
         let path = disk::real_path(&environment.resolve(name)).map_err(failed)?;
+        if environment.lost_folder().is_some_and(|lost| path.starts_with(lost)) {
+            return Err(cannot_change(name, "its folder is gone, and is not made again unasked"));
+        }
         let bytes = disk::load(&path).map_err(failed)?;
         let exists = bytes.is_some();
         let document = Document::parse(bytes.unwrap_or_default())
