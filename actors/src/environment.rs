@@ -60,6 +60,8 @@ pub struct Environment {
     pub(crate) packer: Arc<crate::undo::Packer>,
     pub(crate) session_safeguards: Arc<crate::approval::safeguards::SessionSafeguards>,
     pub(crate) warned: Arc<crate::reporter::Warned>,
+    /// A subagent uses that of the session which faces the user, and not its own.
+    pub(crate) recorder: crate::undo::Recorder,
     /// The rules with a `condition`, as this session's turn found them.
     pub(crate) triggers: Mutex<Arc<[crate::definitions::Trigger]>>,
 }
@@ -132,6 +134,7 @@ impl Environment {
             packer: Arc::default(),
             session_safeguards: Arc::default(),
             warned: Default::default(),
+            recorder: Default::default(),
             secrets: Default::default(),
             triggers: Mutex::default(),
         })
@@ -167,6 +170,7 @@ impl Environment {
             packer: self.packer.clone(),
             session_safeguards: self.session_safeguards.clone(),
             warned: self.warned.clone(),
+            recorder: Default::default(),
             secrets: self.secrets.clone(),
             triggers: Mutex::default(),
         }

@@ -9,7 +9,7 @@ use crate::jobs::{JobEnd, JobId};
 use crate::memory::Note;
 use crate::planning::PlanMode;
 use crate::subagents::Parent;
-use crate::undo::{Restoration, Snapshot};
+use crate::undo::{Comparison, Restoration, Scope, Snapshot};
 use crate::{
     CallId, Delivery, Delta, Display, Failure, Message, Outcome, Seq, Severity, ThinkingLevel,
     ToolSpec, UserError,
@@ -112,9 +112,17 @@ pub enum Report {
         failure: Failure,
         jitter: f64,
     },
-    Snapshotted {
-        request: Seq,
-        result: Result<Snapshot, String>,
+    SnapshotTaken {
+        call: CallId,
+        scope: Scope,
+        snapshot: Snapshot,
+    },
+    SnapshotFailed {
+        reason: String,
+    },
+    FilesChanged {
+        call: CallId,
+        comparison: Comparison,
     },
     RetryDue {
         retry: Seq,

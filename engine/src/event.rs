@@ -11,7 +11,7 @@ use crate::jobs::{JobEnd, JobId};
 use crate::memory::{Choice, Note};
 use crate::planning::PlanMode;
 use crate::subagents::Parent;
-use crate::undo::{Restoration, Snapshot};
+use crate::undo::{Comparison, Restoration, Scope, Snapshot};
 use crate::{
     CallId, Caller, Delivery, Display, Failure, Message, Model, Outcome, PartKind, Stop,
     ThinkingLevel, ToolSpec, Usage,
@@ -191,10 +191,21 @@ pub enum Event {
         before: Seq,
     },
 
-    /// The turn's first changing call, or its end, waits for a snapshot of the workspace.
+    /// Only in log format 1: the turn's first changing call, or its end, waits for a snapshot of the workspace.
     SnapshotStarted,
+    /// The files that a call may change, as they are before it runs.
     SnapshotTaken {
         snapshot: Snapshot,
+        /// Absent in log format 1, whose snapshots stand around a whole turn.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        call: Option<CallId>,
+        #[serde(default, skip_serializing_if = "Scope::is_workspace")]
+        scope: Scope,
+    },
+    /// Files changed while the call ran.
+    FilesChanged {
+        call: CallId,
+        comparison: Comparison,
     },
     SnapshotFailed {
         reason: String,

@@ -27,10 +27,9 @@ const MOST_EVENTS: usize = 130;
 const EDITED_LINES: usize = 20_000;
 
 /// Each place, with the most microseconds from the event that shows it to the kill.
-const PLACES: [(&str, u64); 9] = [
+const PLACES: [(&str, u64); 8] = [
     ("start-up", 8_000),
     ("stream", 10_000),
-    ("snapshot", 5_000),
     ("bash", 15_000),
     ("edit", 2_000),
     ("eval", 60_000),
@@ -188,10 +187,9 @@ fn place_of(events: &[Value]) -> &str {
         ("compacted", _) => "between",
         (_, "compaction") => place,
         ("request_started", _) => "stream",
-        ("snapshot_started", _) => "snapshot",
         ("call_started", _) => tool_of(event, events).unwrap_or(place),
         ("call_finished", _) if tool_of(event, events).is_some() => "between",
-        ("message_added" | "reply_ended" | "snapshot_taken", _) => "between",
+        ("message_added" | "reply_ended", _) => "between",
         _ => place,
     })
 }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use omp_test_support::{Gate, Reply, Run, Scenario, calls, json, says, wait_until};
 
@@ -22,6 +23,23 @@ fn turn(omp: &Scenario, prompt: &str, command: &str) -> Run {
     omp.model.then([bash(command), says("done")]);
     let goes_on = omp.home.join(".omp/sessions").exists().then_some("--continue");
     omp.run(["--yolo", "-p", prompt].into_iter().chain(goes_on)).ok()
+}
+
+/// A turn whose command is in a script, so that omp cannot see beforehand what it will change.
+#[track_caller]
+fn unseen(omp: &Scenario, script: &str) -> Run {
+    omp.write_home("script", script);
+    turn(omp, "go", "sh ~/script")
+}
+
+/// Returns once the files that there are can be told by their times from any that come later.
+fn pass_a_file_time(omp: &Scenario) {
+    let now = || {
+        omp.write_home("clock", "");
+        fs::metadata(omp.home.join("clock")).unwrap().modified().unwrap()
+    };
+    let later = now() + Duration::from_millis(20);
+    wait_until("the file clock to move on", || now() > later);
 }
 
 #[track_caller]
@@ -102,20 +120,19 @@ fn an_undo_is_told_to_the_model_and_can_be_undone_even_when_forced() {
 }
 
 #[test]
-fn a_turn_that_only_reads_takes_no_snapshot_and_any_other_takes_two() {
+fn only_a_call_that_changes_files_is_recorded_as_doing_so() {
     let omp = project().in_repository();
     omp.model.then([calls("read", json!({"path": "a.txt"})), says("read")]);
     omp.prompt("look");
     assert!(!omp.home.join(".omp/snapshots").exists());
     assert!(undo(&omp).stderr.contains("nothing to undo"));
 
-    omp.model.then([writes("x", "1"), writes("y", "2"), bash("rm x"), says("done")]);
+    omp.model.then([writes("x", "1"), bash("sh -c :"), bash("ls"), bash("rm x"), says("done")]);
     omp.run(["--yolo", "-c", "-p", "write"]).ok();
-    let kinds = omp.events().into_iter().map(|event| event["type"].as_str().unwrap().to_owned());
-    let kinds: Vec<_> =
-        kinds.filter(|kind| kind == "snapshot_taken" || kind == "call_started").collect();
-    let (call, snapshot) = ("call_started", "snapshot_taken");
-    assert_eq!(kinds, [call, snapshot, call, call, call, snapshot]);
+    let calls = omp.events_of("call_started");
+    let changing: Vec<_> =
+        omp.events_of("files_changed").iter().map(|it| it["call"].clone()).collect();
+    assert_eq!(changing, [calls[1]["call"].clone(), calls[4]["call"].clone()]);
 }
 
 #[test]
@@ -143,6 +160,7 @@ fn bytes_modes_links_and_odd_names_come_back_exactly_and_no_git_setting_runs() {
         .with_file("turns/into/file", "deep")
         .with_file("turns-into-folder", "flat")
         .with_file("secret", "s")
+        .with_file("notes", "n")
         .with_file("run.sh", "true")
         .in_repository();
     let spy = format!("touch {}; cat", omp.home.join("ran").display());
@@ -160,9 +178,10 @@ fn bytes_modes_links_and_odd_names_come_back_exactly_and_no_git_setting_runs() {
     fs::set_permissions(omp.path("run.sh"), PermissionsExt::from_mode(0o755)).unwrap();
     symlink("crlf.txt", omp.path("link")).unwrap();
     fs::create_dir(omp.path("empty")).unwrap();
+    fs::create_dir(omp.path("gone")).unwrap();
     let before = fingerprint(&omp, ".");
 
-    let command = "echo > crlf.txt; rm -r binary odd* secret link turns turns-into-folder; chmod -x run.sh; \
+    let command = "echo > crlf.txt; chmod 600 notes; rmdir gone; mkdir made; rm -r binary odd* secret link turns turns-into-folder; chmod -x run.sh; \
                    echo > link; echo > turns; mkdir turns-into-folder; echo > turns-into-folder/x; echo > empty/x";
     turn(&omp, "wreck it", command);
     undo(&omp);
@@ -171,33 +190,161 @@ fn bytes_modes_links_and_odd_names_come_back_exactly_and_no_git_setting_runs() {
 }
 
 #[test]
-fn ignored_and_oversized_files_are_reported_and_never_deleted() {
+fn tracked_files_and_small_ignored_ones_are_covered_whatever_changes_them() {
     let omp = project()
-        .with_file(".gitignore", ".env\nout/\ncache/\n")
+        .with_file("huge", vec![0; 11 << 20])
+        .with_file("build/tracked", "t")
+        .in_repository()
+        .with_file(".gitignore", ".env\nbuild/\ndata/\n")
         .with_file(".env", "A=1\n")
+        .with_file("data/dev.db", "rows");
+    let before = fingerprint(&omp, ".");
+    unseen(&omp, "echo x > huge; echo x > build/tracked; mv .env .env.bak; rm -r data");
+    undo(&omp);
+    assert_eq!(fingerprint(&omp, "."), before);
+}
+
+#[test]
+fn build_output_and_large_untracked_files_are_reported_and_never_deleted() {
+    let omp = project()
+        .with_file(".gitignore", "out/\n")
         .with_file("out/kept", "kept")
-        .with_file("cache/deep/old", "old")
         .with_file("huge", vec![0; 11 << 20]);
-    omp.model.then([
-        writes("cache/deep/new", "new"),
-        writes("cache/notes of 2024 at last", "new"),
-        bash("echo cache/ > .gitignore; echo B=2 >> .env; echo small > huge"),
-        says("done"),
-    ]);
-    omp.run(["--yolo", "-p", "go"]).ok();
+    unseen(&omp, "echo > .gitignore; echo small > huge");
     let undone = undo(&omp);
-    for line in [
-        "not covered  .env  ignored",
-        "not covered  huge  over 10 MiB",
-        "cache/deep/new is ignored",
-        "cache/notes of 2024 at last is ignored",
-    ] {
+    for line in ["not covered  out  ignored", "not covered  huge  over 10 MiB"] {
         assert!(undone.stdout.contains(line), "{undone}");
     }
     assert_eq!(
-        [".gitignore", ".env", "out/kept", "huge"].map(|path| omp.read(path)),
-        [".env\nout/\ncache/\n", "A=1\nB=2\n", "kept", "small\n"]
+        [".gitignore", "out/kept", "huge"].map(|path| omp.read(path)),
+        ["out/\n", "kept", "small\n"]
     );
+}
+
+#[test]
+fn a_file_that_was_moved_out_of_what_no_snapshot_covers_is_not_deleted() {
+    let omp = project().with_file("node_modules/patched.js", "the only copy");
+    pass_a_file_time(&omp);
+    unseen(&omp, "mv node_modules/patched.js patched.js; mv a.txt c.txt; echo more >> c.txt");
+    assert!(undo(&omp).stdout.contains("last copy    patched.js"));
+    assert_eq!([omp.read("patched.js"), omp.read("a.txt")], ["the only copy", "one\n"]);
+    assert!(!omp.path("c.txt").exists());
+}
+
+#[test]
+fn what_a_file_tool_changes_is_undone_wherever_it_lies() {
+    let omp = project().with_file("node_modules/a/index.js", "old");
+    omp.write_home(".config/notes", "mine\n");
+    let reads = |path: &str| calls("read", json!({"path": path}));
+    omp.model.then([
+        reads("~/.config/notes"),
+        writes("~/.config/notes", "lost"),
+        writes("~/new/folder/file", "new"),
+        reads("node_modules/a/index.js"),
+        writes("node_modules/a/index.js", "new"),
+        says("done"),
+    ]);
+    omp.run(["--yolo", "-p", "go"]).ok();
+    undo(&omp);
+    assert_eq!(fs::read_to_string(omp.home.join(".config/notes")).unwrap(), "mine\n");
+    assert_eq!(omp.read("node_modules/a/index.js"), "old");
+    assert!(!omp.home.join("new").exists());
+}
+
+#[test]
+fn what_the_user_saves_between_calls_is_spared_given_back_or_named() {
+    let (omp, gate) = (project().with_file("c.txt", "three\n").in_repository(), Gate::new());
+    omp.model.then([
+        bash("sh -c 'echo model >> a.txt'"),
+        bash("for file in a.txt b.txt; do echo model | dd status=none oflag=append conv=notrunc of=$file; done")
+            .waits(&gate),
+        says("done"),
+    ]);
+    let running = omp.spawn(["--yolo", "-p", "go"]);
+    gate.wait_until_reached();
+    for path in ["a.txt", "b.txt", "c.txt", "new/mine.md"] {
+        omp.write(path, "user\n");
+    }
+    gate.open();
+    running.wait().ok();
+    assert!(undo(&omp).stdout.contains("conflict     a.txt"));
+    assert_eq!(
+        ["a.txt", "b.txt", "c.txt", "new/mine.md"].map(|path| omp.read(path)),
+        ["user\nmodel\n", "user\n", "user\n", "user\n"]
+    );
+}
+
+#[test]
+fn what_a_second_session_changes_during_a_command_is_spared() {
+    let omp = project().in_repository();
+    let waits = "echo first > a.txt; until [ -e ~/go ]; do sleep 0.02; done";
+    omp.model.then([bash(waits)]);
+    let first = omp.spawn(["--yolo", "--mode", "json", "-p", "first"]);
+    let id = first.until("session_started")["id"].as_str().unwrap().to_owned();
+    wait_until("the command", || omp.read("a.txt") == "first\n");
+    omp.model.then([writes("written", "2"), bash("touch touched"), says("done"), says("done")]);
+    omp.run(["--yolo", "-p", "second"]).ok();
+    omp.write_home("go", "");
+    first.wait().ok();
+
+    let undone = omp.run(["undo", &id, "--yes"]).ok();
+    assert!(!undone.stdout.contains("written"), "{undone}");
+    assert_eq!(["a.txt", "written", "touched"].map(|path| omp.read(path)), ["one\n", "2", ""]);
+}
+
+#[test]
+fn the_changes_of_subagents_and_cells_are_undone_with_the_turn() {
+    let omp = project().in_repository();
+    let before = fingerprint(&omp, ".");
+    let cell = "*** Cell py\nopen('b.txt', 'a').write('x')\ntool.write(path='c.txt', content='x')\nopen('c.txt', 'a').write('y')";
+    omp.model.then([
+        calls("task", json!({"tasks": [{"assignment": "change"}]})),
+        writes("new/x", "1"),
+        bash("echo x >> a.txt"),
+        says("changed"),
+        calls("eval", json!({"input": cell})),
+        says("done"),
+    ]);
+    omp.run(["--yolo", "-p", "go"]).ok();
+    assert_eq!(["a.txt", "c.txt"].map(|path| omp.read(path)), ["one\nx\n", "xy"]);
+    undo(&omp);
+    assert_eq!(fingerprint(&omp, "."), before);
+}
+
+#[test]
+fn yes_never_passes_over_a_turn_whose_commands_may_have_changed_what_omp_cannot_see() {
+    let omp = project();
+    turn(&omp, "good", "echo 1 > a.txt");
+    unseen(&omp, "echo x > ~/elsewhere");
+    let refused = omp.run(["undo", "--yes"]).exits(1);
+    assert!(refused.stderr.contains("--at") && refused.stderr.contains("\"good\""), "{refused}");
+    assert_eq!(omp.read("a.txt"), "1\n");
+}
+
+#[test]
+fn a_workspace_that_a_command_removed_is_brought_back() {
+    let omp = project();
+    unseen(&omp, &format!("rm -r {}", omp.project.display()));
+    let mut sessions = fs::read_dir(omp.home.join(".omp/sessions")).unwrap().flatten();
+    let id = sessions.find(|it| it.path().join("log").exists()).unwrap().file_name();
+    let undo = ["undo", id.to_str().unwrap(), "--yes"];
+    omp.start(omp.command(undo).current_dir(&omp.home)).wait().ok();
+    assert_eq!([omp.read("a.txt"), omp.read("b.txt")], ["one\n", "two\n"]);
+}
+
+#[test]
+fn undo_follows_a_project_that_has_moved_and_acts_on_no_other_folder() {
+    let omp = project().in_repository();
+    turn(&omp, "go", "rm a.txt");
+    let id = omp.events_of("session_started")[0]["id"].as_str().unwrap().to_owned();
+    let moved = omp.project.with_file_name("moved");
+    fs::rename(&omp.project, &moved).unwrap();
+    let undo_in =
+        |folder| omp.start(omp.command(["undo", &id, "--yes"]).current_dir(folder)).wait();
+    assert!(undo_in(&omp.home).exits(1).stderr.contains("new place"));
+    undo_in(&moved).ok();
+    assert_eq!(fs::read_to_string(moved.join("a.txt")).unwrap(), "one\n");
+    assert!(!omp.project.exists() && !omp.home.join("a.txt").exists());
 }
 
 #[test]
@@ -244,7 +391,7 @@ fn a_snapshot_that_failed_was_off_or_is_gone_is_never_replaced_by_an_older_one()
 
     fs::remove_dir_all(omp.home.join(".omp/snapshots")).unwrap();
     omp.write_home(".omp/snapshots", "in the way");
-    assert!(turn(&omp, "failed", "echo 3 > a.txt").stderr.contains("cannot be undone"));
+    assert!(turn(&omp, "failed", "touch c.txt").stderr.contains("cannot be undone"));
     refuses("cannot be written");
 
     omp.write_home(".omp/config.yml", "undo:\n  enabled: false\n");
@@ -258,9 +405,11 @@ fn a_huge_folder_that_is_no_repository_is_not_copied() {
     for number in 0..15 {
         fs::File::create(omp.path(format!("video{number}"))).unwrap().set_len(9 << 20).unwrap();
     }
-    let first = turn(&omp, "first", "echo 1 > a.txt");
+    let first = turn(&omp, "first", "touch c.txt");
     assert!(first.stderr.contains("has more than 128 MiB to copy"), "{first}");
-    assert_eq!(turn(&omp, "second", "echo 2 > a.txt").stderr, "");
+    omp.model.then([bash("touch d.txt"), writes("e.txt", "new"), says("done")]);
+    assert_eq!(omp.run(["--yolo", "-c", "-p", "second"]).ok().stderr, "");
+    assert!(undo(&omp).stdout.contains("may be missing") && !omp.path("e.txt").exists());
     assert_eq!(fs::read_dir(vault(&omp).join("objects/pack")).unwrap().count(), 0);
 }
 

@@ -19,6 +19,11 @@ pub fn judge_command(line: &str, folder: &Path, environment: &Environment) -> To
     shell::judge(line, folder, &environment.setting(&PATTERNS), &Host::new(environment))
 }
 
+/// Whether a line that starts in this folder can be seen to change no file.
+pub fn only_reads(line: &str, folder: &Path, environment: &Environment) -> bool {
+    shell::only_reads(line, folder, &Host::new(environment))
+}
+
 /// What a change to these absolute paths amounts to. The tool must pass its text through `Masker::restore`.
 pub fn judge_writes<'a>(
     paths: impl IntoIterator<Item = &'a Path>,

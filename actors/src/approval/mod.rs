@@ -11,4 +11,4 @@ mod shell_tests;
 pub mod standing;
 
 pub use gate::{Gate, Permit, Review, Verdict};
-pub use host::{judge_command, judge_writes};
+pub use host::{judge_command, judge_writes, only_reads};

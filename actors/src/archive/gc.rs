@@ -73,10 +73,7 @@ fn snapshot_chores(
                 vaults.remove(&Vault::folder_for(environment, root));
             }
         }
-        let spans = loaded.iter().flat_map(|Loaded { state, .. }| state.undo.spans());
-        for snapshot in
-            spans.flat_map(|span| [&span.before, &span.after]).filter_map(|it| it.taken())
-        {
+        for snapshot in loaded.iter().flat_map(|Loaded { state, .. }| state.undo.snapshots()) {
             let needed = vaults.get_mut(&Vault::folder_for(environment, snapshot.root.as_ref()));
             needed.into_iter().for_each(|trees| trees.extend([snapshot.tree.clone()]));
         }

@@ -16,6 +16,7 @@ use super::hooks::Hook;
 use crate::Reporter;
 use crate::approval::{Gate, Review, Verdict};
 use crate::tools::{Finished, ToolError, Toolbox};
+use crate::undo::{Reach, Recording};
 
 const QUOTED_CHARACTERS: usize = 2000;
 
@@ -83,11 +84,19 @@ impl HookedCall {
         let Some(call) = state.call(self.id) else { return };
         let mut input = self.input(&call.arguments);
         (input["outcome"], input["output"]) = (json!(finished.outcome), json!(call.output));
+        // What a hook changes, as a formatter does, is undone with the call.
+        let environment = &self.toolbox.hooks.environment;
+        let recording =
+            Recording::start(environment, &self.reporter, &state, self.id, Reach::Workspace, &[])
+                .await;
         for hook in hooks {
             let asked = self.ask(&hook, Moment::ToolResult, input.clone());
             if let Some(Ok(answer)) = cancel.run_until_cancelled(asked).await {
                 self.advise(answer.context).await;
             }
+        }
+        if let Ok(Some(recording)) = recording {
+            recording.finish().await;
         }
     }
 

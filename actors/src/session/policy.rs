@@ -44,11 +44,6 @@ impl Policy for Environment {
         }
     }
 
-    fn takes_snapshots(&self) -> bool {
-        // The parent's snapshots cover what its subagents change.
-        self.subagent.is_none() && self.setting(&crate::undo::settings::ENABLED)
-    }
-
     fn planner(&self) -> Result<Option<(Model, Option<ThinkingLevel>)>, UserError> {
         let planner = || Ok((self.find_model("@plan")?, self.thinking_level_of(Some("@plan"))));
         self.has_role("plan").then(planner).transpose()

@@ -87,14 +87,12 @@ impl Workers {
             Effect::Halt => std::mem::take(&mut self.turn).cancel(),
             Effect::Conclude => {
                 std::mem::take(&mut self.turn).cancel();
+                self.environment.recorder.end_turn();
                 self.memory.hear(News::TurnEnded);
                 let environment = self.environment.clone();
                 actix::spawn(async move { environment.packer.pack(&environment).await });
             }
             Effect::Retain => self.memory.hear(News::NoteSaved),
-            Effect::Snapshot { request } => {
-                self.spawn(crate::undo::take_snapshot(self.environment.clone(), request).map(Some))
-            }
             Effect::Review(call) => self.review(call, state),
             Effect::Run(call) => self.run(call, state),
             Effect::Stop(call) => {

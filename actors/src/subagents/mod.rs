@@ -40,6 +40,14 @@ pub struct Subagent {
     family: Arc<Family>,
 }
 
+impl Subagent {
+    /// Its parent, as the one that answers for its changes to files.
+    pub(crate) fn owner(&self) -> crate::undo::Owner {
+        let (environment, reporter) = (self.parents_environment.clone(), self.parent.clone());
+        crate::undo::Owner { environment, reporter, call: self.call }
+    }
+}
+
 /// What a session shares with all the subagents below it.
 pub(crate) struct Family {
     /// Servers and custom tools start once, however many subagents use them.

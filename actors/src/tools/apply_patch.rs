@@ -13,6 +13,7 @@ use super::change::{Changer, Desk, Knowledge, Plan, Step, Target, cannot_change}
 use super::{CallContext, Tool, ToolApproval, ToolError};
 use crate::Environment;
 use crate::approval::judge_writes;
+use crate::undo::Reach;
 
 #[derive(Default)]
 pub struct ApplyPatch(Changer);
@@ -52,6 +53,11 @@ impl Tool for ApplyPatch {
             let paths: Vec<_> = names.flatten().map(|name| environment.resolve(name)).collect();
             judge_writes(paths.iter().map(PathBuf::as_path), environment)
         })
+    }
+
+    fn reach(&self, args: &PatchArgs, environment: &Environment) -> Reach {
+        let names = args.input.0.iter().flat_map(|file| [Some(&file.path), destination(file)]);
+        Reach::files(names.flatten(), environment)
     }
 
     fn details(&self, args: &PatchArgs, environment: &Environment) -> Vec<Detail> {

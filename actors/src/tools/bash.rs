@@ -18,6 +18,7 @@ use crate::Environment;
 use crate::approval::judge_command;
 use crate::approval::settings::PASS_KEYS;
 use crate::process::{self, Command, Exit};
+use crate::undo::Reach;
 
 const DEFAULT_SECONDS: u64 = 300;
 const MOST_SECONDS: u64 = 3600;
@@ -69,6 +70,15 @@ impl Tool for Bash {
         ToolApproval::FromArguments(|args, environment| {
             judge_command(&args.command, &environment.resolve(&args.cwd), environment)
         })
+    }
+
+    fn reach(&self, args: &BashArgs, environment: &Environment) -> Reach {
+        if crate::approval::only_reads(&args.command, &environment.resolve(&args.cwd), environment)
+        {
+            Reach::Files(Vec::new())
+        } else {
+            Reach::Workspace
+        }
     }
 
     fn details(&self, args: &BashArgs, _: &Environment) -> Vec<Detail> {

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::ToolError;
 use super::output::Output;
+use crate::undo::{Reach, Recording};
 use crate::{CallResult, Environment, Reporter};
 
 /// What is printed within this time makes one report.
@@ -26,6 +27,7 @@ pub struct CallContext {
     pub reporter: Reporter,
     /// The session as it was when the call began.
     pub state: State,
+    recording: RefCell<Option<Recording>>,
     output: RefCell<Output>,
     printed: Notify,
     /// Held from taking text until the session has it, so that nothing overtakes it.
@@ -44,7 +46,42 @@ impl CallContext {
         let room = window::room_for_output(&state);
         let output = RefCell::new(Output::new(&session, call, room, environment.masker()));
         let (printed, reporting) = (Notify::new(), Mutex::new(()));
-        Self { call, environment, session, cancel, reporter, state, output, printed, reporting }
+        let recording = RefCell::default();
+        Self {
+            call,
+            environment,
+            session,
+            cancel,
+            reporter,
+            state,
+            recording,
+            output,
+            printed,
+            reporting,
+        }
+    }
+
+    /// Saves what the call may change. After an error the call must not run.
+    pub(super) async fn start_recording(
+        &self,
+        reach: Reach,
+        destroys: &[PathBuf],
+    ) -> Result<(), ToolError> {
+        let Self { environment, reporter, state, call, .. } = self;
+        let recording =
+            Recording::start(environment, reporter, state, *call, reach, destroys).await?;
+        self.recording.replace(recording);
+        if self.cancel.is_cancelled() {
+            return Err(ToolError::cancelled("[Cancelled before it began.]"));
+        }
+        Ok(())
+    }
+
+    /// Records what the call has changed. Whatever changes later is not the call's doing.
+    pub(super) async fn finish_recording(&self) {
+        if let Some(recording) = self.recording.take() {
+            recording.finish().await;
+        }
     }
 
     /// Adds to what the caller receives, less terminal escapes and redrawn lines. The bytes need not end at a

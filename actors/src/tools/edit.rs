@@ -11,6 +11,7 @@ use super::change::{Change, Changer, Knowledge, Target};
 use super::{CallContext, Tool, ToolApproval, ToolError};
 use crate::Environment;
 use crate::approval::judge_writes;
+use crate::undo::Reach;
 
 #[derive(Default)]
 pub struct Edit(Changer);
@@ -31,6 +32,10 @@ impl Tool for Edit {
         ToolApproval::FromArguments(|args, environment| {
             judge_writes([&*environment.resolve(&args.path)], environment)
         })
+    }
+
+    fn reach(&self, args: &EditArgs, environment: &Environment) -> Reach {
+        Reach::files([&args.path], environment)
     }
 
     fn details(&self, args: &EditArgs, environment: &Environment) -> Vec<Detail> {

@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{AnyTool, Arguments, CallContext, ToolError};
 use crate::approval::Permit;
+use crate::undo::Reach;
 use crate::{Environment, Reporter};
 
 /// How long a cancelled tool has to stop by itself.
@@ -52,23 +53,33 @@ impl Handler<Run> for Executor {
         Run { permit, cancel, reporter, state }: Run,
         _: &mut Context<Self>,
     ) -> Self::Result {
+        let destroys = permit.destroys().to_vec();
         let (call, tool, arguments) = permit.redeem();
         let (environment, session) = (self.environment.clone(), self.session.clone());
         let context = CallContext::new(call, environment, session, cancel, reporter, state);
-        Box::pin(async move { execute(&*tool, arguments, context, GRACE).await })
+        Box::pin(async move { execute(&*tool, arguments, &destroys, context, GRACE).await })
     }
 }
 
 async fn execute(
     tool: &dyn AnyTool,
     arguments: Arguments,
+    destroys: &[PathBuf],
     context: CallContext,
     grace: Duration,
 ) -> Finished {
     let over = CancellationToken::new();
     let work = async {
         let _ends_reporting = over.drop_guard_ref();
-        contained(tool, arguments, &context, grace).await
+        let reach = tool.reach(&arguments, &context.environment);
+        let names_its_files = reach != Reach::Workspace;
+        context.start_recording(reach, destroys).await?;
+        let result = contained(tool, arguments, &context, grace).await;
+        // A file tool finishes the recording itself, if it changes anything.
+        if !names_its_files {
+            context.finish_recording().await;
+        }
+        result
     };
     let ((), result) = join(context.keep_reporting(&over), work).await;
     let error = result.err();
@@ -186,7 +197,7 @@ mod tests {
         let (session, cancel) = (folder.path().to_owned(), CancellationToken::new());
         let context =
             CallContext::new(1, environment.into(), session, cancel, reporter, State::default());
-        let finished = execute(&Steps, json!(steps), context, Duration::from_millis(1)).await;
+        let finished = execute(&Steps, json!(steps), &[], context, Duration::from_millis(1)).await;
         (reports.lock().unwrap().clone(), finished)
     }
 

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::{CallContext, Tool, ToolApproval, ToolError, ToolSource};
 use crate::Environment;
 use crate::subagents::{Agents, Assignment, Crew, Family};
+use crate::undo::Reach;
 
 const MOST_TASKS: usize = 64;
 const MOST_TITLE_BYTES: usize = 80;
@@ -81,6 +82,11 @@ impl Tool for Task {
             };
             ToolApprovalDecision { delegates: !args.isolated, ..tier.into() }
         })
+    }
+
+    /// Each call of a subagent is recorded on its own.
+    fn reach(&self, _: &Args, _: &Environment) -> Reach {
+        Reach::Files(Vec::new())
     }
 
     fn details(&self, args: &Args, _: &Environment) -> Vec<Detail> {

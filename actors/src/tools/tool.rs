@@ -13,6 +13,7 @@ use tokio::task::JoinError;
 
 use super::CallContext;
 use crate::Environment;
+use crate::undo::Reach;
 
 /// Always a JSON object.
 pub type Arguments = Value;
@@ -64,6 +65,11 @@ pub trait Tool: Send + Sync + 'static {
         ToolApproval::Fixed(ToolTier::Exec.into())
     }
 
+    /// Which files a call above the read tier may change, so that undo can tell its changes from anybody else's.
+    fn reach(&self, _: &Self::Args, _: &Environment) -> Reach {
+        Reach::Workspace
+    }
+
     /// What the user is shown when asked. With none, that is the arguments as they came.
     fn details(&self, _: &Self::Args, _: &Environment) -> Vec<Detail> {
         Vec::new()
@@ -98,6 +104,10 @@ pub trait AnyTool: Send + Sync {
         environment: &Environment,
     ) -> Result<ToolApprovalDecision, ToolError>;
     fn details(&self, arguments: &Arguments, environment: &Environment) -> Vec<Detail>;
+    /// See [`Tool::reach`].
+    fn reach(&self, _: &Arguments, _: &Environment) -> Reach {
+        Reach::Workspace
+    }
     /// The arguments as the tool would take them, under the names and types of its schema. A hook looks for no others.
     fn plain(&self, arguments: Arguments) -> Arguments {
         arguments
@@ -158,6 +168,10 @@ impl<T: Tool> AnyTool for T {
         parse::<T>(arguments)
             .map(|args| Tool::details(self, &args, environment))
             .unwrap_or_default()
+    }
+
+    fn reach(&self, arguments: &Arguments, environment: &Environment) -> Reach {
+        parse::<T>(arguments).map_or(Reach::Workspace, |args| Tool::reach(self, &args, environment))
     }
 
     fn plain(&self, mut arguments: Arguments) -> Arguments {

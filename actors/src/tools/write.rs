@@ -8,6 +8,7 @@ use super::change::{Change, Changer, Knowledge, Target, cannot_change};
 use super::{CallContext, Tool, ToolApproval, ToolError};
 use crate::Environment;
 use crate::approval::judge_writes;
+use crate::undo::Reach;
 
 #[derive(Default)]
 pub struct Write(Changer);
@@ -28,6 +29,10 @@ impl Tool for Write {
         ToolApproval::FromArguments(|args, environment| {
             judge_writes([&*environment.resolve(&args.path)], environment)
         })
+    }
+
+    fn reach(&self, args: &WriteArgs, environment: &Environment) -> Reach {
+        Reach::files([&args.path], environment)
     }
 
     fn details(&self, args: &WriteArgs, environment: &Environment) -> Vec<Detail> {

@@ -2,52 +2,54 @@
 //!
 //! Objects are borrowed by hard links, so they take no room, and outlast `git gc` and the loss of `.git` itself.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
+use std::time::UNIX_EPOCH;
 
-use bstr::{BString, ByteSlice};
-use regex::bytes::Regex;
+use bstr::{BStr, BString, ByteSlice};
 
 use super::Vault;
 use super::vault::exchange;
-use super::walk::{Entry, Walk};
+use super::walk::{Entry, git_mode};
 use crate::project::{common_git_folder, own_git_folder};
 
-/// One entry of `git ls-files -z --stage --debug`.
-const STAGED: &str =
-    r"(?-u)([0-7]{6}) ([0-9a-f]{40}) 0\t([^\x00]+)\x00  (ctime: \S+\n  mtime: \S+)\n";
-
 impl Vault {
-    /// The blobs that hold exactly the bytes of these files. `None` where that cannot be known of any.
+    /// The blobs that hold exactly the bytes of the `wanted` files. `None` where that cannot be known of any.
     pub(super) fn borrow(
         &self,
-        walk: &Walk,
-        wanted: &[&Entry],
+        all: &BTreeMap<BString, Entry>,
+        wanted: &[(&BStr, Entry)],
     ) -> Option<HashMap<BString, String>> {
-        let common = common_git_folder(&self.root).filter(|git| !self.has_filters(walk, git))?;
+        let common = common_git_folder(&self.root).filter(|git| !self.has_filters(all, git))?;
         let index = own_git_folder(&self.root)?.join("index");
-        let indexed = fs::metadata(&index).ok()?;
-        let mut list = self.git(&["ls-files", "-z", "--stage", "--debug"]);
-        let listed = exchange(list.env("GIT_INDEX_FILE", index), |_| Ok(())).ok()?;
-
-        // A file written in the same tick as the index may differ from what its times say.
-        let settled = |entry: &&&Entry| {
-            let changed = (entry.metadata.ctime(), entry.metadata.ctime_nsec());
-            entry.omitted.is_none() && changed < (indexed.mtime(), indexed.mtime_nsec())
+        let indexed =
+            fs::metadata(&index).ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
+        let ask = |arguments: &[&str]| {
+            let mut git = self.git(arguments);
+            git.env("GIT_INDEX_FILE", &index).env("GIT_WORK_TREE", &self.root);
+            exchange(&mut git, |_| Ok(())).ok()
         };
-        let wanted: HashMap<_, _> =
-            wanted.iter().filter(settled).map(|entry| (&entry.path[..], *entry)).collect();
+        let staged = ask(&["ls-files", "-z", "--stage", "-v"])?;
+        let modified = ask(&["diff-files", "-z", "--name-only", "--ignore-submodules"])?;
+        let modified: HashSet<_> = modified.split_str("\0").collect();
+
+        // Git compares times in whole seconds, so a file that is younger than the index is not trusted.
+        let is_settled = |(path, entry): &&(&BStr, Entry)| {
+            let is_older = entry.changed.unsigned_abs() < indexed;
+            entry.is_kept_file() && is_older && !modified.contains(path.as_bytes())
+        };
+        let wanted: HashMap<_, _> = wanted.iter().filter(is_settled).copied().collect();
         let mut unchanged = Vec::new();
-        for staged in Regex::new(STAGED).ok()?.captures_iter(&listed) {
-            let (_, [mode, blob, path, times]) = staged.extract();
-            if let Some(entry) = wanted.get(path)
-                && mode == format!("{:o}", entry.git_mode()).as_bytes()
-                && times == times_of(entry).as_bytes()
+        for (facts, path) in staged.split_str("\0").filter_map(|it| it.split_once_str("\t")) {
+            // Any other tag than `H` marks a file that git does not look at, or that is being merged.
+            if let ["H", mode, blob, "0"] = facts.to_str().ok()?.split(' ').collect::<Vec<_>>()[..]
+                && let Some(entry) = wanted.get(path.as_bstr())
+                && u32::from_str_radix(mode, 8) == Ok(git_mode(entry.mode))
             {
-                unchanged.push((*entry, blob.to_str().ok()?));
+                unchanged.push(((path, entry.size), blob));
             }
         }
 
@@ -60,18 +62,18 @@ impl Vault {
         });
         let sizes = sizes.ok()?;
         let raw = (unchanged.iter().zip(sizes.lines()))
-            .filter(|((entry, _), size)| *size == entry.metadata.size().to_string().as_bytes());
-        Some(raw.map(|((entry, blob), _)| (entry.path.clone(), (*blob).to_owned())).collect())
+            .filter(|(((_, own), _), size)| *size == own.to_string().as_bytes());
+        Some(raw.map(|(((path, _), blob), _)| ((*path).into(), (*blob).to_owned())).collect())
     }
 
     /// Any filter but LFS could change a file's bytes and keep its size.
-    fn has_filters(&self, walk: &Walk, git: &Path) -> bool {
-        let in_tree = walk.entries.iter().filter(|entry| entry.path.ends_with(b".gitattributes"));
+    fn has_filters(&self, all: &BTreeMap<BString, Entry>, git: &Path) -> bool {
+        let in_tree = all.keys().filter(|path| path.ends_with(b".gitattributes"));
         let users = self
             .user_home
             .iter()
             .flat_map(|home| [home.join(".config/git/attributes"), home.join(".gitattributes")]);
-        let files = in_tree.map(|entry| self.place(&entry.path)).chain(users);
+        let files = in_tree.map(|path| self.place(path)).chain(users);
         let files = files.chain([git.join("info/attributes")]).filter(|file| file.is_file());
         files.filter_map(|file| fs::read(file).ok()).any(|rules| {
             rules.fields().any(|word| word.starts_with(b"filter=") && word != b"filter=lfs")
@@ -107,14 +109,4 @@ impl Vault {
         }
         Ok(())
     }
-}
-
-fn times_of(Entry { metadata: it, .. }: &Entry) -> String {
-    format!(
-        "ctime: {}:{}\n  mtime: {}:{}",
-        it.ctime(),
-        it.ctime_nsec(),
-        it.mtime(),
-        it.mtime_nsec()
-    )
 }

@@ -1,24 +1,32 @@
 //! What an undo would do, for a person to read before it is done.
 
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use bstr::{BStr, ByteSlice};
-use omp_engine::undo::{Difference, Fate, Hand, Omission, Span, Verdict, Version, reckon};
-use omp_engine::{Millis, Seq, State, UserError};
+use bstr::{BStr, BString};
+use omp_engine::undo::{
+    ChangeAuthor, FileChange, FileUndo, Omission, Span, Step, UndoAction, Version, plan_undo,
+};
+use omp_engine::{Seq, State, UserError};
 use similar::{ChangeTag, TextDiff};
 
 use super::Vault;
-use super::snapshot::{OMISSIONS, SUBMODULE};
-use super::vault::{Objects, exchange, is_id};
-use crate::tools::Intent;
+use super::coverage::MAX_FILE_BYTES;
+use super::differences::Reader;
+use super::history::{FILE_CLOCK_LAG, changes_of};
+use super::root::present_root;
+use super::vault::{Objects, is_id};
+use super::walk::folders_above;
+use crate::Environment;
 
-const MOST_COUNTED: usize = 100;
+const MAX_COUNTED: usize = 100;
 const DIFF_TIME: Duration = Duration::from_millis(20);
 
+/// What an undo would do.
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     /// Such as `the turn "fix the adder" (event 3)`. Empty if nothing has changed files since.
@@ -26,12 +34,15 @@ pub struct Plan {
     /// What will be undone comes first.
     pub rows: Vec<Row>,
     pub notes: Vec<String>,
+    /// The folders that come and go with the files of `rows`, and need no row of their own.
+    pub(super) folders: Vec<FileUndo>,
     pub(super) root: PathBuf,
 }
 
+/// One line of the preview.
 #[derive(Clone, Debug)]
 pub struct Row {
-    pub verdict: Verdict,
+    pub file: FileUndo,
     /// The lines added and removed since, where they were counted.
     pub lines: Option<(usize, usize)>,
     /// The snapshot that holds the wanted version.
@@ -40,32 +51,31 @@ pub struct Row {
 
 impl Row {
     pub fn is_undone(&self) -> bool {
-        self.verdict.fate == Fate::Undo
+        self.file.action == UndoAction::Undo
     }
 
     /// What happens to the file, and its path with what more there is to say.
     pub fn describe(&self) -> (&'static str, String) {
-        let Verdict { path, fate, wanted, present, .. } = &self.verdict;
+        let FileUndo { path, action, wanted, present, .. } = &self.file;
         // Undoing adds what the turn removed.
         let lines = self.lines.map(|(added, removed)| format!("+{removed} -{added}"));
         let lines = lines.unwrap_or_default();
-        let (verb, remark) = match (fate, wanted, present) {
-            (Fate::Undo, Version::Absent, _) => ("delete", &*lines),
-            (Fate::Undo, _, Version::Absent) => ("bring back", &*lines),
-            (Fate::Undo, ..) => ("restore", &*lines),
-            (Fate::Conflict, ..) => ("conflict", "changed since, so it is left alone"),
-            (Fate::Unsure, ..) => {
-                ("unsure", "may have changed after the turn, so it is left alone")
-            }
-            (Fate::NotCovered(Omission::Ignored), ..) => ("not covered", "ignored"),
-            (Fate::NotCovered(Omission::Oversized), ..) => ("not covered", "over 10 MiB"),
-            (Fate::NotCovered(Omission::Unreadable), ..) => ("not covered", "cannot be read"),
+        let (verb, remark) = match action {
+            UndoAction::Undo if *wanted == Version::Absent => ("delete", &*lines),
+            UndoAction::Undo if *present == Version::Absent => ("bring back", &*lines),
+            UndoAction::Undo => ("restore", &*lines),
+            UndoAction::Conflict => ("conflict", "changed since, so it is left alone"),
+            UndoAction::Unsure => ("unsure", "may be somebody else's change, so it is left alone"),
+            UndoAction::LastCopy => ("last copy", "was moved here, so it is left alone"),
+            UndoAction::NotCovered(Omission::Ignored) => ("not covered", "ignored"),
+            UndoAction::NotCovered(Omission::Oversized) => ("not covered", "over 10 MiB"),
+            UndoAction::NotCovered(Omission::Unreadable) => ("not covered", "cannot be read"),
         };
         (verb, format!("{path}  {remark}").trim_end().to_owned())
     }
 
     fn is_disputed(&self) -> bool {
-        matches!(self.verdict.fate, Fate::Conflict | Fate::Unsure)
+        matches!(self.file.action, UndoAction::Conflict | UndoAction::Unsure | UndoAction::LastCopy)
     }
 }
 
@@ -79,141 +89,177 @@ impl Plan {
         self.rows.iter().filter(|row| row.is_disputed()).count()
     }
 
+    /// How many changed files no snapshot holds.
+    pub fn not_covered(&self) -> usize {
+        self.rows.len() - self.undone().count() - self.disputed()
+    }
+
     /// With the files that somebody else may have changed. A snapshot keeps those changes too.
     #[must_use]
     pub fn forced(mut self) -> Self {
-        let disputed = self.rows.iter_mut().filter(|row| row.is_disputed());
-        disputed.for_each(|row| row.verdict.fate = Fate::Undo);
+        for row in self.rows.iter_mut().filter(|row| row.is_disputed()) {
+            row.file.action = UndoAction::Undo;
+        }
         self
     }
 }
 
-/// What differs since the event `at` or, without one, since before the last change. It changes no file.
-pub fn plan(
-    environment: &crate::Environment,
-    state: &State,
-    at: Option<Seq>,
-) -> Result<Plan, UserError> {
+/// What the session changed since the event `at` or, without one, in its last change. It changes no file.
+pub fn plan(environment: &Environment, state: &State, at: Option<Seq>) -> Result<Plan, UserError> {
     let spans = state.undo.since(at);
-    let (Some(first), Some(last)) = (spans.first(), spans.last()) else {
-        return Ok(Plan::default());
+    let Some(first) = spans.first() else { return Ok(Plan::default()) };
+    let mut notes = Vec::new();
+    for span in spans.iter().rev() {
+        let Some(reason) = span.gap() else { continue };
+        if span.steps().next().is_none() {
+            return Err(span.cannot(&format!("it has no snapshot, since {reason}")));
+        }
+        notes.push(format!("Some changes of {} may be missing, since {reason}.", span.name()));
+    }
+    if at.zip(first.changing).is_some_and(|(at, (start, _))| start < at) {
+        notes.push("That event is among a turn's changes, so the turn is undone whole.".into());
+    }
+    if let Some(later) = state.undo.passed_over().filter(|_| at.is_none()) {
+        let later = later.name();
+        notes.push(format!("omp saw no file change in {later}, so this undoes the change before."));
+    }
+    let subject = match spans.len() {
+        1 => first.name(),
+        _ => format!("{} and all changes since", first.name()),
     };
-    let root = &last.start()?.root;
-    // Each tree, with whose work follows it.
-    let mut trees = Vec::new();
-    for span in &spans {
-        let before = span.start()?;
-        if before.root != *root {
-            return Err(span.cannot(&format!("it worked in another folder, {}", before.root)));
-        }
-        match span.after.taken() {
-            Some(after) => {
-                trees.extend([(span, &before.tree, Hand::Omp), (span, &after.tree, Hand::User)])
-            }
-            None => trees.push((span, &before.tree, Hand::Either { until: span.until })),
-        }
-    }
 
-    let gone = |span: &Span| span.cannot("its snapshot is gone");
-    if !Vault::folder_for(environment, root.as_ref()).exists() {
-        return Err(gone(first));
-    }
+    let steps: Vec<_> = spans.iter().flat_map(|span| span.steps()).collect();
     let failed = |error: io::Error| first.cannot(&error.to_string());
-    let vault = Vault::open(environment, root.as_ref()).map_err(failed)?;
-    let mut objects = vault.objects().map_err(failed)?;
-    for (span, tree, _) in &trees {
-        if !is_id(tree) || objects.read(tree).map_err(failed)?.is_none() {
+    let vault = open_vault(environment, &spans)?;
+    let mut reader = Reader::new(&vault).map_err(failed)?;
+    let changes = changes_of(environment, state, &steps, &mut reader).map_err(failed)?;
+    let present = present_versions(&changes, &mut reader).map_err(failed)?;
+    let mut files =
+        plan_undo(&changes, |path| present.get(path).cloned().unwrap_or(Version::Absent));
+    spare_last_copies(&mut files, &steps, &vault);
+
+    let above: HashSet<BString> =
+        files.iter().flat_map(|file| folders_above(&file.path)).map(BString::from).collect();
+    let (mut rows, mut folders) = (Vec::new(), Vec::new());
+    for file in files {
+        match file.path.strip_suffix(b"/") {
+            Some(_) if file.action != UndoAction::Undo => {}
+            Some(name) if above.contains(BStr::new(name)) || name == b"." => folders.push(file),
+            Some(name) if file.wanted == Version::Absent && !is_empty(&vault.place(name)) => {}
+            _ => rows.push(Row { tree: steps[file.step].before.tree.clone(), lines: None, file }),
+        }
+    }
+    rows.sort_by_key(|row| (!row.is_undone(), !row.is_disputed()));
+    for row in rows.iter_mut().take(MAX_COUNTED) {
+        row.lines = count_lines(&mut reader.objects, &row.file);
+    }
+    Ok(Plan { subject, rows, notes, folders, root: vault.root.clone() })
+}
+
+/// The vault of the workspace's present folder, once it holds every snapshot of these spans.
+fn open_vault(environment: &Environment, spans: &[&Span]) -> Result<Vault, UserError> {
+    let steps = || spans.iter().flat_map(|span| span.steps().map(move |step| (*span, step)));
+    let gone = |span: &Span| span.cannot("its snapshot is gone");
+    let (last_span, last) = steps().last().ok_or_else(|| gone(spans[0]))?;
+    let failed = |error: io::Error| last_span.cannot(&error.to_string());
+    for (span, step) in steps() {
+        let is_sound = [&step.before].into_iter().chain(&step.after).all(|it| is_id(&it.tree));
+        if !is_sound || !Vault::folder_for(environment, step.before.root.as_ref()).exists() {
             return Err(gone(span));
         }
     }
-    let now = vault.snapshot().map_err(failed)?.tree;
-    let ends = trees.iter().skip(1).map(|(_, tree, _)| *tree).chain([&now]);
-    let stretches = (trees.iter().zip(ends))
-        .map(|((_, from, hand), to)| Ok((*hand, differences(&vault, from, to)?)));
-    let stretches: Vec<_> = stretches.collect::<io::Result<_>>().map_err(failed)?;
-
-    let row =
-        |verdict: Verdict| Row { tree: trees[verdict.stretch].1.clone(), lines: None, verdict };
-    let intents = Intent::all(state, environment);
-    let verdicts = reckon(&stretches, |path| match vault.place(path) {
-        // The turn made this change, though after its last event.
-        place if intents.iter().any(|intent| intent.accounts_for(&place)) => Some(0),
-        place => changed_at(&place),
-    });
-    let mut rows: Vec<_> = verdicts.into_iter().map(row).collect();
-    rows.sort_by_key(|row| (!row.is_undone(), !row.is_disputed()));
-    for row in rows.iter_mut().take(MOST_COUNTED) {
-        row.lines = count_lines(&mut objects, &row.verdict);
-    }
-
-    let subject = match spans.len() - 1 {
-        0 => first.name(),
-        _ => format!("{} and all changes since", first.name()),
-    };
-    let mut notes = unseen_writes(&vault, &spans, &rows, &now);
-    if at.zip(first.changing).is_some_and(|(at, (start, _))| start < at) {
-        notes.push("There is no snapshot from inside a turn, so that turn is undone whole.".into());
-    }
-    Ok(Plan { subject, rows, notes, root: vault.root.clone() })
-}
-
-fn differences(vault: &Vault, from: &str, to: &str) -> io::Result<Vec<Difference>> {
-    if from == to {
-        return Ok(Vec::new());
-    }
-    let arguments = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to];
-    let raw = exchange(&mut vault.git(&arguments), |_| Ok(()))?;
-    let fields: Vec<_> = raw.split_str("\0").collect();
-    let difference = |pair: &[&[u8]]| {
-        let path = pair[1].strip_prefix(b"files/")?.into();
-        let words: Vec<_> = pair[0].to_str().ok()?.trim_start_matches(':').split(' ').collect();
-        let [old_mode, new_mode, old, new, _] = words[..] else { return None };
-        Some(Difference { path, old: version(old_mode, old)?, new: version(new_mode, new)? })
-    };
-    Ok(fields.chunks_exact(2).filter_map(difference).collect())
-}
-
-fn version(mode: &str, id: &str) -> Option<Version> {
-    Some(match u32::from_str_radix(mode, 8).ok()? {
-        0 => Version::Absent,
-        SUBMODULE => {
-            Version::Omitted(*OMISSIONS.get(id.get(..1)?.parse::<usize>().ok()?.checked_sub(1)?)?)
+    let root = present_root(environment, last).map_err(failed)?;
+    let vault = Vault::open(environment, &root).map_err(failed)?;
+    let mut adopted = HashSet::from([&*root]);
+    for (span, step) in steps() {
+        let earlier = Path::new(&step.before.root);
+        if adopted.insert(earlier) {
+            if earlier.exists() {
+                return Err(
+                    span.cannot(&format!("it worked in another folder, {}", earlier.display()))
+                );
+            }
+            vault.adopt(environment, earlier).map_err(failed)?;
         }
-        mode => Version::Kept { mode, blob: id.to_owned() },
-    })
+    }
+    let mut objects = vault.objects().map_err(failed)?;
+    for (span, step) in steps() {
+        for snapshot in [&step.before].into_iter().chain(&step.after) {
+            objects.read(&snapshot.tree).map_err(failed)?.ok_or_else(|| gone(span))?;
+        }
+    }
+    Ok(vault)
 }
 
-/// For a file that is gone, the nearest folder tells: it changed then, or later.
-fn changed_at(place: &Path) -> Option<Millis> {
-    let metadata = place.ancestors().find_map(|place| fs::symlink_metadata(place).ok())?;
-    (metadata.ctime() * 1000 + metadata.ctime_nsec() / 1_000_000).try_into().ok()
+/// What is now at each changed path. Only those paths are looked at.
+fn present_versions(
+    changes: &[FileChange],
+    reader: &mut Reader,
+) -> io::Result<HashMap<BString, Version>> {
+    let is_omitted = |version: &Version| version.omission().is_some();
+    let covered = changes.iter().filter(|it| !is_omitted(&it.old) && !is_omitted(&it.new));
+    let paths: BTreeSet<_> = covered.map(|change| &change.path).collect();
+    let (mut files, mut present) = (Vec::new(), HashMap::new());
+    for path in paths {
+        let name = path.strip_suffix(b"/");
+        let place = reader.vault.place(name.unwrap_or(path));
+        let Ok(found) = fs::symlink_metadata(&place) else { continue };
+        if found.is_dir() && name.is_some() {
+            present.insert(path.clone(), Version::Folder { permissions: found.mode() & 0o7777 });
+        } else if !found.is_dir() && name.is_none() {
+            files.push(place);
+        }
+    }
+    let tree = reader.vault.save_only(&files)?.snapshot.tree;
+    present.extend(reader.files(&tree)?);
+    Ok(present)
 }
 
-fn count_lines(objects: &mut Objects, verdict: &Verdict) -> Option<(usize, usize)> {
+/// A file that is older than the command which seems to have made it was moved there. Unless the undo also restores
+/// where it came from, it may be the only copy.
+fn spare_last_copies(files: &mut [FileUndo], steps: &[&Step], vault: &Vault) {
+    let undone = || files.iter().filter(|file| file.action == UndoAction::Undo);
+    let restored: HashSet<_> = undone().filter_map(|it| blob(&it.wanted)).cloned().collect();
+    let brings_back =
+        undone().any(|it| it.present == Version::Absent && blob(&it.wanted).is_some());
+    for file in files.iter_mut().filter(|file| file.action == UndoAction::Undo) {
+        let step = steps[file.step];
+        let is_unique = blob(&file.present).is_some_and(|blob| !restored.contains(blob));
+        let Ok(found) = fs::symlink_metadata(vault.place(&file.path)) else { continue };
+        if !is_unique || found.nlink() > 1 || step.author == ChangeAuthor::Undo {
+            continue;
+        }
+        let started =
+            UNIX_EPOCH + Duration::from_millis(step.started.saturating_sub(FILE_CLOCK_LAG));
+        let is_older = |time: io::Result<SystemTime>| time.is_ok_and(|time| time < started);
+        let is_old = is_older(found.created().or_else(|_| found.modified()));
+        // One that was written to after its move no longer matches its source.
+        let may_lack_source = file.wanted == Version::Absent && !brings_back;
+        if is_old && (is_older(found.modified()) || may_lack_source) {
+            file.action = UndoAction::LastCopy;
+        }
+    }
+}
+
+fn blob(version: &Version) -> Option<&String> {
+    if let Version::Kept { blob, .. } = version { Some(blob) } else { None }
+}
+
+fn is_empty(folder: &Path) -> bool {
+    fs::read_dir(folder).is_ok_and(|mut listing| listing.next().is_none())
+}
+
+fn count_lines(objects: &mut Objects, file: &FileUndo) -> Option<(usize, usize)> {
     let mut text = |version: &Version| match version {
         Version::Absent => Some(String::new()),
-        Version::Kept { blob, .. } => String::from_utf8(objects.read(blob).ok()??).ok(),
-        Version::Omitted(_) => None,
+        Version::Kept { blob, .. } => {
+            let bytes = objects.read(blob).ok()??;
+            String::from_utf8(bytes).ok().filter(|text| text.len() as u64 <= MAX_FILE_BYTES)
+        }
+        Version::Folder { .. } | Version::Omitted(_) => None,
     };
-    let (old, new) = (text(&verdict.wanted)?, text(&verdict.present)?);
+    let (old, new) = (text(&file.wanted)?, text(&file.present)?);
     let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&old, &new);
     let count = |tag| diff.iter_all_changes().filter(|change| change.tag() == tag).count();
     Some((count(ChangeTag::Insert), count(ChangeTag::Delete)))
-}
-
-/// No snapshot looks into an ignored folder or beyond the workspace, but the log knows what the file tools wrote there.
-fn unseen_writes(vault: &Vault, spans: &[&Span], rows: &[Row], now: &str) -> Vec<String> {
-    let mut written: Vec<_> = spans.iter().flat_map(|span| &span.written).map(Path::new).collect();
-    written.sort_unstable();
-    written.dedup();
-    written.retain(|place| rows.iter().all(|row| vault.place(&row.verdict.path) != *place));
-    let Ok(mut objects) = vault.objects() else { return Vec::new() };
-    let note = |place: &Path| {
-        let shown = place.strip_prefix(&vault.root).unwrap_or(place);
-        let name = shown.to_str().filter(|name| !BStr::new(name).contains(&b'\n'))?;
-        let is_kept = objects.read(&format!("{now}:files/{name}")).ok()?.is_some();
-        let why = if shown.is_absolute() { "outside the workspace" } else { "ignored" };
-        (!is_kept && place.exists()).then(|| format!("{name} is {why}, and not covered."))
-    };
-    written.into_iter().filter_map(note).collect()
 }

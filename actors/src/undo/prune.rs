@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use super::Vault;
-use super::snapshot::newest_tree;
+use super::scanner::newest_tree;
 use super::vault::{LOCK, SCRATCH, exchange, is_id, private_file, replace};
 use crate::Environment;
 

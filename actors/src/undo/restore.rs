@@ -2,22 +2,25 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::fs::{self, Permissions};
-use std::io::{self, ErrorKind, Write};
+use std::fs::{self, Metadata, Permissions};
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
 
 use bstr::{BString, ByteSlice};
-use omp_engine::undo::{Restoration, Verdict, Version};
+use omp_engine::undo::{FileUndo, Restoration, Version};
 use omp_engine::{Command, UserError};
 
-use super::snapshot::{content, read_modes};
+use super::differences::Reader;
+use super::named::is_absence;
+use super::snapshot::content;
 use super::vault::Objects;
-use super::walk::{LINK, PROGRAM, git_mode};
+use super::walk::{LINK, PROGRAM, folders_above, git_mode};
 use super::{Plan, Vault};
 use crate::Environment;
 
+/// What an undo has done.
 #[derive(Debug, Default)]
 pub struct Restored {
     pub files: usize,
@@ -26,8 +29,6 @@ pub struct Restored {
     /// For each file that was left as it is after all, its path and why.
     pub failures: Vec<String>,
 }
-
-type Modes = HashMap<BString, u32>;
 
 impl Plan {
     pub fn apply(&self, environment: &Environment) -> Result<Restored, UserError> {
@@ -42,31 +43,60 @@ impl Plan {
 
     fn try_apply(&self, environment: &Environment) -> io::Result<Restored> {
         let vault = Vault::open(environment, &self.root)?;
-        let before = vault.snapshot()?;
-        let mut objects = vault.objects()?;
+        let place = |path: &BString| vault.place(path.strip_suffix(b"/").unwrap_or(path));
+        let places: Vec<_> = self.undone().map(|row| place(&row.file.path)).collect();
+        let before = vault.save_only(&places)?.snapshot;
+        let mut reader = Reader::new(&vault)?;
         let mut modes = HashMap::new();
         for row in self.undone() {
             if !modes.contains_key(&row.tree) {
-                let listed = object(&mut objects, &format!("{}:modes", row.tree))?;
-                modes.insert(&row.tree, read_modes(&listed));
+                modes.insert(&row.tree, reader.modes(&row.tree)?);
             }
         }
+
         // Deletions go first: they may free the name of a file or a folder.
         let mut rows: Vec<_> = self.undone().collect();
-        rows.sort_by_key(|row| row.verdict.wanted != Version::Absent);
+        rows.sort_by_key(|row| row.file.wanted != Version::Absent);
         let (mut paths, mut failures) = (Vec::new(), Vec::new());
         for row in rows {
-            let path = &row.verdict.path;
-            match put_back(&vault, &mut objects, &row.verdict, &modes[&row.tree], &environment.cwd)
-            {
+            let path = &row.file.path;
+            match put_back(&vault, &mut reader.objects, &row.file, &place(path)) {
                 Ok(()) => paths.push(path.to_string()),
                 Err(error) => failures.push(format!("{path}: {error}")),
             }
+            if row.file.wanted == Version::Absent {
+                remove_new_folders(&vault, path, &modes[&row.tree], &environment.cwd);
+            }
+        }
+        // The innermost come first, and all come last, since a folder's permissions may shut the way into it.
+        for folder in self.folders.iter().rev() {
+            if let (Version::Folder { permissions }, Ok(found)) =
+                (&folder.wanted, fs::symlink_metadata(place(&folder.path)))
+                && found.is_dir()
+                && let Err(error) =
+                    fs::set_permissions(place(&folder.path), Permissions::from_mode(*permissions))
+            {
+                failures.push(format!("{}: {error}", folder.path));
+            }
         }
         let files = paths.len();
-        let restoration = Restoration { before, after: vault.snapshot().ok(), paths };
+        let after = vault.save_only(&places).ok().map(|saved| saved.snapshot);
+        let restoration = Restoration { before, after, paths };
         let command = (files > 0).then_some(Command::NoteRestored { restoration });
         Ok(Restored { files, command, failures })
+    }
+}
+
+/// Removes the folders above a deleted file that are empty, and that the snapshot with these `modes` lacks.
+fn remove_new_folders(vault: &Vault, path: &[u8], modes: &HashMap<BString, u32>, cwd: &Path) {
+    for folder in folders_above(path).rev() {
+        let place = vault.place(folder);
+        let was_there = modes.contains_key(folder)
+            || modes.contains_key([folder, &b"/"[..]].concat().as_bstr())
+            || vault.root.starts_with(&place);
+        if was_there || place == cwd || fs::remove_dir(place).is_err() {
+            break;
+        }
     }
 }
 
@@ -77,62 +107,75 @@ fn object(objects: &mut Objects, name: &str) -> io::Result<Vec<u8>> {
 fn put_back(
     vault: &Vault,
     objects: &mut Objects,
-    Verdict { path, wanted, present, .. }: &Verdict,
-    modes: &Modes,
-    cwd: &Path,
+    FileUndo { path, wanted, present, .. }: &FileUndo,
+    place: &Path,
 ) -> io::Result<()> {
-    let place = vault.place(path);
-    let folders = || path.rfind_iter("/").map(|end| &path[..end]);
-    if folders().any(|folder| vault.place(folder).is_symlink()) {
+    if folders_above(path).any(|folder| vault.place(folder).is_symlink()) {
         return Err(io::Error::other("a folder above it has become a link"));
     }
-    let found = match fs::symlink_metadata(&place) {
-        Err(error) if error.kind() == ErrorKind::NotFound => None,
-        Ok(found) if found.is_dir() && *present == Version::Absent => {
-            fs::remove_dir(&place).map(|()| None)?
+    let found = match fs::symlink_metadata(place) {
+        Err(error) if is_absence(&error) => None,
+        Ok(found) if found.is_dir() && *present == Version::Absent && !path.ends_with(b"/") => {
+            fs::remove_dir(place).map(|()| None)?
         }
         found => Some(found?),
     };
     let is_as_planned = match (present, &found) {
         (Version::Absent, None) => true,
-        (Version::Kept { mode, blob }, Some(found)) if git_mode(found) == *mode => {
-            content(&place, found.is_symlink())? == object(objects, blob)?
+        (Version::Absent | Version::Folder { .. }, Some(found)) => found.is_dir(),
+        (Version::Kept { mode, blob, .. }, Some(found)) if git_mode(found.mode()) == *mode => {
+            content(place, found.is_symlink())? == object(objects, blob)?
         }
         _ => false,
     };
     if !is_as_planned {
         return Err(io::Error::other("it has changed since the preview"));
     }
+    match wanted {
+        Version::Absent if path.ends_with(b"/") => fs::remove_dir(place),
+        Version::Absent => fs::remove_file(place),
+        Version::Folder { permissions } => {
+            fs::create_dir_all(place)?;
+            fs::set_permissions(place, Permissions::from_mode(*permissions))
+        }
+        Version::Kept { mode, blob, permissions } => {
+            // Usual permissions stay as they are, unless they are what is to be undone.
+            let stays = matches!(present, Version::Kept { mode: now, permissions: None, .. } if now == mode);
+            let kept = found.as_ref().filter(|_| stays).map(|found| found.mode() & 0o7777);
+            write(place, &object(objects, blob)?, *mode, permissions.or(kept), found.as_ref())
+        }
+        Version::Omitted(_) => Err(io::Error::other("no snapshot holds it")),
+    }
+}
 
-    let Version::Kept { mode, blob } = wanted else {
-        fs::remove_file(&place)?;
-        let made = folders().take_while(|folder| !modes.contains_key(folder.as_bstr()));
-        let made = made.map(|folder| vault.place(folder)).take_while(|folder| folder != cwd);
-        // The first that holds something else ends it.
-        let _ = made.into_iter().try_for_each(fs::remove_dir);
-        return Ok(());
-    };
-    let (bytes, folder) = (object(objects, blob)?, place.parent().unwrap_or(&vault.root));
+/// Puts a file or a link in place in one step. Without `exact` permissions, the umask decides.
+fn write(
+    place: &Path,
+    bytes: &[u8],
+    mode: u32,
+    exact: Option<u32>,
+    replaced: Option<&Metadata>,
+) -> io::Result<()> {
+    let folder = place.parent().unwrap_or(place);
     fs::create_dir_all(folder)?;
     let mut temporary = tempfile::Builder::new();
-    if *mode == LINK {
-        let link = temporary.make_in(folder, |link| symlink(OsStr::from_bytes(&bytes), link))?;
-        return Ok(link.persist(&place)?);
+    if mode == LINK {
+        let link = temporary.make_in(folder, |link| symlink(OsStr::from_bytes(bytes), link))?;
+        return Ok(link.persist(place)?);
     }
-    let unchanged = found.as_ref().filter(|found| git_mode(found) == *mode);
-    let exact = modes.get(path).copied().or(unchanged.map(|found| found.mode() & 0o7777));
-    let usual = if *mode == PROGRAM { 0o777 } else { 0o666 };
+    let usual = if mode == PROGRAM { 0o777 } else { 0o666 };
     let permissions = Permissions::from_mode(exact.unwrap_or(usual));
     let mut file = temporary.permissions(permissions.clone()).tempfile_in(folder)?;
+    if let Some(replaced) = replaced {
+        // Only root may give a file away, and only root needs to.
+        let _ =
+            std::os::unix::fs::fchown(file.as_file(), Some(replaced.uid()), Some(replaced.gid()));
+    }
+    file.write_all(bytes)?;
     if exact.is_some() {
         // The umask has taken some away.
         file.as_file().set_permissions(permissions)?;
     }
-    if let Some(found) = &found {
-        // Only root may give a file away, and only root needs to.
-        let _ = std::os::unix::fs::fchown(file.as_file(), Some(found.uid()), Some(found.gid()));
-    }
-    file.write_all(&bytes)?;
-    file.persist(&place)?;
+    file.persist(place)?;
     Ok(())
 }

@@ -5,5 +5,5 @@ pub const AREA: Area = Area::new("Undo", &[&ENABLED]);
 pub const ENABLED: Setting<bool> = Setting::new(
     "undo.enabled",
     || true,
-    "Take a snapshot of the workspace before and after a turn that can change it.",
+    "Save files before a call can change them, so that the call can be undone.",
 );

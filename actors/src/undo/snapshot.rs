@@ -1,193 +1,167 @@
-//! Taking a snapshot: one walk and, only if something has changed, one `git fast-import`.
+//! Writing a snapshot, with one `git fast-import`.
 //!
-//! A snapshot is a tree with the workspace under `files`. What it omits is there as a submodule whose id holds the
-//! reason and a stamp. `modes` lists what git cannot hold: unusual permissions, and empty folders.
+//! A snapshot is a tree with the workspace's files under `files`, and any others under `outside`. What it omits is
+//! there as a submodule whose id holds the reason and a stamp. `modes` lists what git cannot hold: unusual permissions,
+//! and folders. `named` or `only` lists the paths that were saved beside the workspace, or without it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use bstr::{BStr, BString, ByteSlice, ByteVec};
-use jiff::{SignedDuration, Timestamp};
+use bstr::{BStr, BString, ByteSlice};
 use omp_engine::undo::{Omission, Snapshot};
 
 use super::Vault;
-use super::vault::{is_id, replace};
-use super::walk::{Entry, MOST_FILE_BYTES, Walk};
+use super::coverage::MAX_FILE_BYTES;
+use super::vault::is_id;
+use super::walk::{Entry, LINK, git_mode};
 
 pub const SUBMODULE: u32 = 0o160000;
 /// By the first digit of the submodule's id, from 1.
 pub const OMISSIONS: [Omission; 3] = [Omission::Ignored, Omission::Oversized, Omission::Unreadable];
+/// The tree of no files, which every git knows.
+pub const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 
-/// Less than this is copied sooner than the user's objects are borrowed.
-const WORTH_BORROWING: u64 = 16 << 20;
+pub const MODES: &str = "modes";
+pub const NAMED: &str = "named";
+pub const ONLY: &str = "only";
+
 const USUAL_MODES: [u32; 4] = [0o644, 0o664, 0o755, 0o775];
 
-/// The newest snapshot's tree with a hash of its `modes`, then a stamp and a path for each of its entries, each ending in NUL.
-const INDEX: &str = "stamps";
+/// How a new tree differs from the one that it builds on.
+#[derive(Default)]
+pub struct TreeEdit<'a> {
+    pub base: Option<&'a str>,
+    pub removed: Vec<&'a BStr>,
+    pub added: Vec<(&'a BStr, Entry)>,
+    /// The blobs that the store is known to have for some of `added`.
+    pub blobs: HashMap<BString, String>,
+    /// What stands beside the files, such as [`MODES`].
+    pub lists: Vec<(&'static str, Vec<u8>)>,
+}
+
+/// A tree that was written.
+pub struct Written {
+    pub tree: String,
+    /// The files that it omits after all.
+    pub unreadable: Vec<BString>,
+}
 
 impl Vault {
-    pub fn snapshot(&self) -> io::Result<Snapshot> {
-        let index = fs::read(self.folder.join(INDEX)).unwrap_or_default();
-        let started = Timestamp::now();
-        let walk = Walk::through(self)?;
-        let tree = match self.store(&walk, &index, started) {
-            // The tree that it builds on may be gone.
-            Err(_) if !index.is_empty() => self.store(&walk, b"", started),
-            tree => tree,
-        };
-        Ok(Snapshot { root: self.root.to_string_lossy().into_owned(), tree: tree? })
-    }
-
-    fn store(&self, walk: &Walk, index: &[u8], started: Timestamp) -> io::Result<String> {
-        let (base, mut gone) =
-            read_index(index).map_or_else(Default::default, |(tree, stamps)| (Some(tree), stamps));
-        let changed: Vec<_> = (walk.entries.iter())
-            .filter(|entry| gone.remove(entry.path.as_bstr()) != Some(entry.stamp))
-            .collect();
-        let modes = modes(walk);
-        let heading = |tree: &str| format!("{tree}{}\0", blake3::hash(&modes));
-        if let Some(base) = base
-            && changed.is_empty()
-            && gone.is_empty()
-            && index.starts_with(heading(base).as_bytes())
-            && self.holds(base)?
-        {
-            return Ok(base.to_owned());
-        }
-
-        let bytes_without = |borrowed: &HashMap<BString, String>| -> u64 {
-            let copied =
-                |entry: &&&Entry| entry.omitted.is_none() && !borrowed.contains_key(&entry.path);
-            changed.iter().filter(copied).map(|entry| entry.metadata.size()).sum()
-        };
-        let mut borrowed = HashMap::new();
-        if bytes_without(&borrowed) > WORTH_BORROWING {
-            borrowed = self.borrow(walk, &changed).unwrap_or_default();
-        }
-        if bytes_without(&borrowed) > walk.limits.new_bytes {
-            let most = walk.limits.new_bytes >> 20;
-            return Err(self.too_large(&format!("has more than {most} MiB to copy")));
-        }
-
+    pub(super) fn write_tree(&self, edit: &TreeEdit) -> io::Result<Written> {
+        let mut unreadable = Vec::new();
         let import = ["fast-import", "--quiet", "--done", "--depth=0"];
         let answer = self.write_objects(&import, |out| {
             out.write_all(b"commit refs/heads/none\ncommitter <> 0 +0000\ndata 0\n")?;
-            if let Some(base) = base {
+            if let Some(base) = edit.base {
                 writeln!(out, "M 040000 {base} \"\"")?;
             }
-            gone.keys().try_for_each(|path| order(out, "D", path))?;
-            for entry in &changed {
-                self.add(out, entry, borrowed.get(&entry.path))?;
+            for path in edit.removed.iter().filter(|path| !path.ends_with(b"/")) {
+                order(out, "D", path)?;
             }
-            out.write_all(b"M 100644 inline modes\n")?;
-            data(out, &modes)?;
+            for (path, entry) in edit.added.iter().filter(|(path, _)| !path.ends_with(b"/")) {
+                if let Some(why) = entry.omitted {
+                    omit(out, path, entry, why)?;
+                } else if let Some(blob) = edit.blobs.get(*path) {
+                    order(out, &format!("M {:o} {blob}", git_mode(entry.mode)), path)?;
+                } else if !self.copy(out, path, entry)? {
+                    omit(out, path, entry, Omission::Unreadable)?;
+                    unreadable.push((*path).into());
+                }
+            }
+            for (name, bytes) in &edit.lists {
+                writeln!(out, "M 100644 inline {name}")?;
+                data(out, bytes)?;
+            }
             // The reset leaves no ref behind, for two processes to contend for.
             out.write_all(b"ls \"\"\n\nreset refs/heads/none\n\ndone\n")
         })?;
         let tree = answer.fields().nth(2).and_then(|id| id.to_str().ok()).filter(|id| is_id(id));
         let tree = tree.ok_or_else(|| io::Error::other("git named no tree"))?;
+        Ok(Written { tree: tree.to_owned(), unreadable })
+    }
 
-        let mut index = heading(tree).into_bytes();
-        for entry in &walk.entries {
-            let stamp = if may_change_unseen(entry, started) { 0 } else { entry.stamp };
-            write!(index, "{stamp:016x}")?;
-            index.push_str(&entry.path);
-            index.push(0);
+    /// False if the file cannot be read. A large one never stands in memory whole.
+    fn copy(&self, out: &mut impl Write, path: &BStr, entry: &Entry) -> io::Result<bool> {
+        let (place, mode) = (self.place(path), git_mode(entry.mode));
+        let add = format!("M {mode:o} inline");
+        if entry.size > MAX_FILE_BYTES
+            && let Ok(file) = open(&place)
+        {
+            let size = file.metadata()?.len();
+            order(out, &add, path)?;
+            writeln!(out, "data {size}")?;
+            if io::copy(&mut file.take(size), out)? < size {
+                return Err(io::Error::other(format!("{path} shrank while it was being saved")));
+            }
+            return out.write_all(b"\n").map(|()| true);
         }
-        replace(&self.folder.join(INDEX), &index)?;
-        Ok(tree.to_owned())
+        match content(&place, mode == LINK) {
+            Ok(bytes) => order(out, &add, path).and_then(|()| data(out, &bytes))?,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => order(out, "D", path)?,
+            Err(_) => return Ok(false),
+        }
+        Ok(true)
     }
 
     /// Asks git only about a tree that is in a pack.
-    fn holds(&self, tree: &str) -> io::Result<bool> {
+    pub(super) fn holds(&self, tree: &str) -> io::Result<bool> {
         let loose = self.folder.join("objects").join(&tree[..2]).join(&tree[2..]);
         Ok(loose.exists() || self.objects()?.read(tree)?.is_some())
     }
 
-    fn add(&self, out: &mut impl Write, entry: &Entry, blob: Option<&String>) -> io::Result<()> {
-        let (path, mode) = (entry.path.as_bstr(), entry.git_mode());
-        let why = match (entry.omitted, blob) {
-            (Some(why), _) => why,
-            (None, Some(blob)) => return order(out, &format!("M {mode:o} {blob}"), path),
-            (None, None) => match content(&self.place(path), entry.metadata.is_symlink()) {
-                Ok(bytes) if bytes.len() as u64 > MOST_FILE_BYTES => Omission::Oversized,
-                Ok(bytes) => {
-                    order(out, &format!("M {mode:o} inline"), path)?;
-                    return data(out, &bytes);
-                }
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                    return order(out, "D", path);
-                }
-                Err(_) => Omission::Unreadable,
-            },
-        };
-        let digit = OMISSIONS.iter().position(|known| *known == why).unwrap_or(0) + 1;
-        order(out, &format!("M {SUBMODULE:o} {digit}{:039x}", entry.stamp), path)
+    pub(super) fn snapshot_of(&self, tree: String) -> Snapshot {
+        Snapshot { root: self.root.to_string_lossy().into_owned(), tree }
     }
 
     pub(super) fn too_large(&self, how: &str) -> io::Error {
         io::Error::other(format!("{} {how}", self.root.display()))
     }
 
+    /// Where the file with this path is.
     pub(super) fn place(&self, path: &[u8]) -> PathBuf {
         self.root.join(OsStr::from_bytes(path))
     }
+
+    /// The path of the file at this real place.
+    pub(super) fn path_of(&self, place: &Path) -> BString {
+        place.strip_prefix(&self.root).unwrap_or(place).as_os_str().as_bytes().into()
+    }
 }
 
-pub fn newest_tree(vault: &Path) -> Option<String> {
-    read_index(&fs::read(vault.join(INDEX)).ok()?).map(|(tree, _)| tree.to_owned())
+/// It may have become a link or a pipe since the walk.
+fn open(place: &Path) -> io::Result<File> {
+    File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(place)
 }
 
-fn read_index(index: &[u8]) -> Option<(&str, HashMap<&BStr, u64>)> {
-    let mut records = index.strip_suffix(b"\0")?.split_str("\0");
-    let tree = records.next()?.get(..40)?.to_str().ok().filter(|tree| is_id(tree))?;
-    let stamps = records.map(|record| {
-        let (stamp, path) = record.split_at_checked(16)?;
-        Some((path.as_bstr(), u64::from_str_radix(stamp.to_str().ok()?, 16).ok()?))
-    });
-    // A map that grows hashes every path again and again.
-    Some((tree, stamps.collect::<Option<Vec<_>>>()?.into_iter().collect()))
-}
-
-/// File times move in ticks, so a second write within the tick of the first leaves the stamp as it was.
-fn may_change_unseen(entry: &Entry, walked: Timestamp) -> bool {
-    let (seconds, nanos) = (entry.metadata.ctime(), entry.metadata.ctime_nsec());
-    let tick = SignedDuration::from_millis(if nanos == 0 { 2000 } else { 20 });
-    SignedDuration::new(seconds, nanos as i32) + tick > walked.as_duration()
-}
-
-/// A file's bytes, to just past the limit, or a link's target.
+/// A file's bytes, or a link's target.
 pub fn content(place: &Path, is_link: bool) -> io::Result<Vec<u8>> {
     if is_link {
         return Ok(fs::read_link(place)?.into_os_string().into_vec());
     }
     let mut bytes = Vec::new();
-    // It may have become a link or a pipe since the walk.
-    let file =
-        File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(place)?;
-    file.take(MOST_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    open(place)?.read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
-/// Four octal digits and a path for each, ending in NUL. An empty folder has the mode 0.
-fn modes(walk: &Walk) -> Vec<u8> {
-    let files = walk.entries.iter().filter(|it| it.omitted.is_none() && it.metadata.is_file());
-    let mut unusual: Vec<_> = files
-        .map(|entry| (&entry.path, entry.metadata.mode() & 0o777))
-        .filter(|(_, mode)| !USUAL_MODES.contains(mode))
-        .chain(walk.empty_folders.iter().map(|path| (path, 0)))
-        .collect();
-    unusual.sort_unstable();
-    let record =
-        |(path, mode): (&BString, u32)| [format!("{mode:04o}").as_bytes(), path, b"\0"].concat();
-    unusual.into_iter().flat_map(record).collect()
+/// Four octal digits and a path for each, ending in NUL.
+pub fn modes<'a>(entries: impl Iterator<Item = (&'a BString, &'a Entry)>) -> Vec<u8> {
+    let is_listed = |(path, entry): &(&BString, &Entry)| {
+        let is_file = entry.is_kept_file() && git_mode(entry.mode) != LINK;
+        path.ends_with(b"/") || (is_file && !USUAL_MODES.contains(&(entry.mode & 0o7777)))
+    };
+    let listed: BTreeMap<_, _> = entries.filter(is_listed).collect();
+    let record = |(path, entry): (&BString, &Entry)| {
+        [format!("{:04o}", entry.mode & 0o7777).as_bytes(), path, b"\0"].concat()
+    };
+    listed.into_iter().flat_map(record).collect()
 }
 
+/// Log format 1 lists only empty folders, with the mode 0 and without a `/`.
 pub fn read_modes(modes: &[u8]) -> HashMap<BString, u32> {
     let read = |record: &[u8]| {
         let (mode, path) = record.split_at_checked(4)?;
@@ -196,9 +170,41 @@ pub fn read_modes(modes: &[u8]) -> HashMap<BString, u32> {
     modes.split_str("\0").filter_map(read).collect()
 }
 
+/// Git takes no `.git` in a tree, so that name gets a `%`, as does each name that could be mistaken for the result.
+fn is_reserved(name: &[u8]) -> bool {
+    name.trim_end_with(|end| end == '%').eq_ignore_ascii_case(b".git")
+}
+
+/// Where a snapshot's tree has the file with this path.
+fn name_in_tree(path: &[u8]) -> Vec<u8> {
+    let mut name = Vec::from(if path.starts_with(b"/") { "outside" } else { "files" });
+    for part in path.split_str("/").filter(|part| !part.is_empty()) {
+        name.push(b'/');
+        name.extend(part);
+        name.extend(is_reserved(part).then_some(b'%'));
+    }
+    name
+}
+
+/// The path of the file that a snapshot's tree has under this name.
+pub fn path_in_tree(name: &[u8]) -> Option<BString> {
+    let path = name.strip_prefix(b"files/").or_else(|| name.strip_prefix(b"outside"))?;
+    let parts = path.split_str("/").map(|part| match part.strip_suffix(b"%") {
+        Some(plain) if is_reserved(part) => plain,
+        _ => part,
+    });
+    Some(bstr::join("/", parts).into())
+}
+
+fn omit(out: &mut impl Write, path: &BStr, entry: &Entry, why: Omission) -> io::Result<()> {
+    let digit = OMISSIONS.iter().position(|known| *known == why).unwrap_or(0) + 1;
+    order(out, &format!("M {SUBMODULE:o} {digit}{:039x}", entry.stamp), path)
+}
+
 fn order(out: &mut impl Write, verb: &str, path: &BStr) -> io::Result<()> {
-    let quoted = path.replace("\\", "\\\\").replace("\"", "\\\"").replace("\n", "\\n");
-    out.write_all(&[verb.as_bytes(), b" \"files/", &quoted, b"\"\n"].concat())
+    let name = name_in_tree(path);
+    let quoted = name.replace("\\", "\\\\").replace("\"", "\\\"").replace("\n", "\\n");
+    out.write_all(&[verb.as_bytes(), b" \"", &quoted, b"\"\n"].concat())
 }
 
 fn data(out: &mut impl Write, bytes: &[u8]) -> io::Result<()> {

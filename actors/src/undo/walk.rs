@@ -2,9 +2,10 @@
 //!
 //! Unlike a search, it also names what is ignored, and goes into nested repositories.
 
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, Metadata};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::io;
+use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -12,205 +13,308 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use bstr::{BString, ByteSlice};
+use bstr::{BStr, BString, ByteSlice};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use jiff::{SignedDuration, Timestamp};
 use omp_engine::undo::Omission;
-use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::Vault;
+use super::coverage::{
+    DEPENDENCY_FOLDERS, MAX_FILE_BYTES, Tracked, is_output_file, is_worth_keeping,
+};
+use super::watch::Watcher;
 use crate::project::common_git_folder;
 
-pub const MOST_FILE_BYTES: u64 = 10 << 20;
-
-const MOST_THREADS: usize = 8;
+const MAX_THREADS: usize = 8;
 /// For folders as deep as a path can name. Only what is used takes memory.
 const STACK_BYTES: usize = 64 << 20;
 
-/// A folder that is no repository seldom has ignore rules of its own.
-const USUALLY_IGNORED: [&str; 3] = ["node_modules/", ".venv/", "__pycache__/"];
+pub const LINK: u32 = 0o120000;
+pub const PROGRAM: u32 = 0o100755;
+/// The path of the workspace's own entry.
+pub const ROOT: &str = "./";
 
 /// Past these a snapshot fails, before anything is written.
+#[derive(Clone, Copy)]
 pub struct Limits {
-    pub entries: usize,
+    pub files: usize,
     pub new_bytes: u64,
     pub walk: Duration,
 }
 
 const IN_REPOSITORY: Limits =
-    Limits { entries: 250_000, new_bytes: 1 << 30, walk: Duration::from_secs(30) };
+    Limits { files: 250_000, new_bytes: 1 << 30, walk: Duration::from_secs(30) };
 /// It may be a whole home folder.
 const ELSEWHERE: Limits =
-    Limits { entries: 20_000, new_bytes: 128 << 20, walk: Duration::from_secs(3) };
+    Limits { files: 20_000, new_bytes: 128 << 20, walk: Duration::from_secs(3) };
 
+/// A file, a link or a folder as it was found.
+#[derive(Clone, Copy)]
 pub struct Entry {
-    pub path: BString,
-    pub metadata: Metadata,
-    pub omitted: Option<Omission>,
-    /// Changes whenever the entry does.
+    /// Its kind and permissions, as `stat` gives them.
+    pub mode: u32,
+    pub size: u64,
+    /// Its last change, since the Unix epoch.
+    pub changed: SignedDuration,
+    /// Changes whenever the entry does. It is 0 where that cannot be relied on.
     pub stamp: u64,
+    pub omitted: Option<Omission>,
+    pub is_ignored: bool,
 }
+
+/// Entries by their paths, which are as in [`omp_engine::undo::FileChange`]. Only a folder that was entered has a `/`.
+pub type Listing = Vec<(BString, Entry)>;
 
 impl Entry {
-    fn new(path: BString, metadata: Metadata, omitted: Option<Omission>) -> Self {
-        let it = &metadata;
-        let times = (it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec());
-        let facts = (omitted, it.mode(), it.size(), it.ino(), times);
-        let stamp = BuildHasherDefault::<DefaultHasher>::default().hash_one(facts);
-        Self { path, metadata, omitted, stamp }
+    /// `listed` is a moment before `metadata` was read.
+    pub fn new(metadata: &Metadata, omitted: Option<Omission>, listed: Timestamp) -> Self {
+        let changed = SignedDuration::new(metadata.ctime(), metadata.ctime_nsec() as i32);
+        // File times move in ticks, so a second write within the tick of the first leaves the stamp as it was.
+        let tick = SignedDuration::from_millis(if changed.subsec_nanos() == 0 { 2000 } else { 20 });
+        let stamp = match omitted {
+            None if metadata.is_dir() => metadata.mode().into(),
+            None if changed + tick > listed.as_duration() => 0,
+            _ => stamp(metadata, omitted),
+        };
+        let (mode, size) = (metadata.mode(), metadata.size());
+        Self { mode, size, changed, stamp, omitted, is_ignored: false }
     }
 
-    pub fn git_mode(&self) -> u32 {
-        git_mode(&self.metadata)
+    /// Whether a snapshot holds its bytes.
+    pub fn is_kept_file(&self) -> bool {
+        self.omitted.is_none() && self.mode & 0o170000 != 0o040000
     }
 }
 
-pub const LINK: u32 = 0o120000;
-pub const PROGRAM: u32 = 0o100755;
+/// A hash of all that tells one state of a file from another without reading it.
+pub fn stamp(it: &Metadata, omitted: Option<Omission>) -> u64 {
+    let times = (it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec());
+    let facts = (omitted, it.mode(), it.size(), it.ino(), times);
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(facts)
+}
 
-pub fn git_mode(metadata: &Metadata) -> u32 {
-    match metadata.mode() & 0o100 {
-        _ if metadata.is_symlink() => LINK,
+/// Git's mode for one that `stat` gives.
+pub fn git_mode(mode: u32) -> u32 {
+    match mode & 0o100 {
+        _ if mode & 0o170000 == LINK => LINK,
         0 => 0o100644,
         _ => PROGRAM,
     }
 }
 
-pub struct Walk {
-    pub entries: Vec<Entry>,
-    pub empty_folders: Vec<BString>,
-    pub limits: Limits,
+/// The folders above a path, outermost first and without their `/`.
+pub fn folders_above(path: &[u8]) -> impl DoubleEndedIterator<Item = &BStr> {
+    let ends = (1..path.len().saturating_sub(1)).filter(|end| path[*end] == b'/');
+    ends.map(|end| path[..end].as_bstr())
 }
 
-impl Walk {
-    pub fn through(vault: &Vault) -> io::Result<Self> {
+/// What the walks of one workspace share.
+pub struct Walker {
+    pub limits: Limits,
+    /// The rules that hold in every folder.
+    rules: Vec<Gitignore>,
+    tracked: Tracked,
+    pool: ThreadPool,
+}
+
+impl Walker {
+    pub fn new(vault: &Vault) -> io::Result<Self> {
         let root = &vault.root;
         let mut own = GitignoreBuilder::new(root);
         let git = common_git_folder(root);
-        match &git {
-            Some(git) => drop(own.add(git.join("info/exclude"))),
-            None => USUALLY_IGNORED.iter().for_each(|line| drop(own.add_line(None, line))),
+        if let Some(git) = &git {
+            own.add(git.join("info/exclude"));
+        } else {
+            // A folder that is no repository seldom has ignore rules of its own.
+            for folder in DEPENDENCY_FOLDERS {
+                own.add_line(None, &format!("{folder}/")).map_err(io::Error::other)?;
+            }
         }
         let is_project = git.is_some() && vault.user_home.as_ref() != Some(root);
         let (global, _) = GitignoreBuilder::new(root).build_global();
-        let rules: Vec<_> = [global].into_iter().chain(own.build()).collect();
-        let walker = Walker {
-            vault,
-            limits: if is_project { IN_REPOSITORY } else { ELSEWHERE },
-            started: Instant::now(),
-            seen: AtomicUsize::new(0),
-            entries: Mutex::default(),
-            empty_folders: Mutex::default(),
-        };
-        let threads = std::thread::available_parallelism()?.get().min(MOST_THREADS);
+        let threads = std::thread::available_parallelism()?.get().min(MAX_THREADS);
         let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build();
-        let (listing, rules) = (fs::read_dir(root)?, Vec::from_iter(&rules));
-        pool.map_err(io::Error::other)?.install(|| walker.folder(root, listing, b"", &rules))?;
         Ok(Self {
-            entries: walker.entries.into_inner().unwrap_or_else(PoisonError::into_inner),
-            empty_folders: walker
-                .empty_folders
-                .into_inner()
-                .unwrap_or_else(PoisonError::into_inner),
-            limits: walker.limits,
+            limits: if is_project { IN_REPOSITORY } else { ELSEWHERE },
+            rules: [global].into_iter().chain(own.build()).collect(),
+            tracked: Tracked::default(),
+            pool: pool.map_err(io::Error::other)?,
         })
+    }
+
+    /// Lists what is at and below these paths, none of which is below another. The empty path is the workspace.
+    pub fn list(
+        &self,
+        vault: &Vault,
+        paths: &BTreeSet<BString>,
+        watcher: Option<&Watcher>,
+    ) -> io::Result<Listing> {
+        let mut on_the_way: HashMap<BString, BTreeSet<&BStr>> = HashMap::new();
+        for path in paths.iter().filter(|path| !path.is_empty()) {
+            for path in folders_above(path).chain([path.as_bstr()]) {
+                let name = path.rfind_byte(b'/').map_or(0, |slash| slash + 1);
+                on_the_way.entry(path[..name].into()).or_default().insert(&path[name..]);
+            }
+        }
+        let walk = Walk {
+            walker: self,
+            vault,
+            watcher,
+            on_the_way,
+            started: Instant::now(),
+            listed: Timestamp::now(),
+            files: AtomicUsize::new(0),
+            found: Mutex::default(),
+        };
+        let metadata = match fs::metadata(&vault.root) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            metadata => metadata?,
+        };
+        let (root, rules) = (Entry::new(&metadata, None, walk.listed), Vec::from_iter(&self.rules));
+        self.pool.install(|| walk.folder(b"".as_bstr(), root, Keep::Usual, &rules))?;
+        Ok(walk.found.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
-struct Walker<'a> {
-    vault: &'a Vault,
-    limits: Limits,
-    started: Instant,
-    seen: AtomicUsize,
-    entries: Mutex<Vec<Entry>>,
-    empty_folders: Mutex<Vec<BString>>,
+/// Which of a folder's files are kept.
+#[derive(Clone, Copy, PartialEq)]
+enum Keep {
+    /// The ignore rules decide.
+    Usual,
+    /// All are ignored, and the small ones are kept.
+    Small,
+    /// All are ignored, and only what git tracks is kept.
+    Tracked,
 }
 
-impl Walker<'_> {
+struct Walk<'a> {
+    walker: &'a Walker,
+    vault: &'a Vault,
+    watcher: Option<&'a Watcher>,
+    /// The folders that the walk only passes through, each with the names to look at.
+    on_the_way: HashMap<BString, BTreeSet<&'a BStr>>,
+    started: Instant,
+    listed: Timestamp,
+    files: AtomicUsize,
+    found: Mutex<Listing>,
+}
+
+impl Walk<'_> {
     /// Of `outer_rules`, the nearest come last.
     fn folder(
         &self,
-        folder: &Path,
-        listing: fs::ReadDir,
-        prefix: &[u8],
+        path: &BStr,
+        own: Entry,
+        keep: Keep,
         outer_rules: &[&Gitignore],
     ) -> io::Result<()> {
+        let prefix =
+            BString::from(if path.is_empty() { vec![] } else { [path, &b"/"[..]].concat() });
+        let folder = self.vault.place(path);
+        let mut found = Listing::new();
+        let mut children = Vec::new();
+        if let Some(names) = self.on_the_way.get(&prefix) {
+            for name in names {
+                let path = BString::from([&prefix[..], name].concat());
+                children.push((fs::symlink_metadata(self.vault.place(&path)), path));
+            }
+        } else {
+            if let Some(watcher) = self.watcher {
+                watcher.watch(&folder, &prefix);
+            }
+            let listing = match fs::read_dir(&folder) {
+                Ok(listing) => listing,
+                Err(error) if path.is_empty() => return Err(error),
+                Err(_) => {
+                    self.add([(path.into(), Entry { omitted: Some(Omission::Unreadable), ..own })]);
+                    return Ok(());
+                }
+            };
+            found.push((if path.is_empty() { ROOT.into() } else { prefix.clone() }, own));
+            for child in listing {
+                let child = child?;
+                let name = child.file_name();
+                self.check_limits(!child.file_type().is_ok_and(|kind| kind.is_dir()))?;
+                if !name.eq_ignore_ascii_case(".git") {
+                    children
+                        .push((child.metadata(), [&prefix[..], name.as_bytes()].concat().into()));
+                }
+            }
+        }
+
         let ignore_file = folder.join(".gitignore");
         let own_rules = ignore_file.is_file().then(|| Gitignore::new(ignore_file).0);
         let rules: Vec<_> = outer_rules.iter().copied().chain(&own_rules).collect();
-        let (mut listing, mut entries) = (listing.peekable(), Vec::new());
-        if listing.peek().is_none() {
-            self.count_one()?;
-            add(&self.empty_folders, [prefix.trim_end_with(|end| end == '/').into()]);
-        }
-        for found in listing {
-            entries.extend(self.entry(&found?, prefix, &rules)?);
-        }
-        let is_open = |entry: &mut Entry| entry.omitted.is_none() && entry.metadata.is_dir();
-        let inner: Vec<_> = entries.extract_if(.., is_open).collect();
-        add(&self.entries, entries);
-        inner.into_par_iter().try_for_each(|entry| {
-            let place = self.vault.place(&entry.path);
-            let Ok(listing) = fs::read_dir(&place) else {
-                add(
-                    &self.entries,
-                    [Entry::new(entry.path, entry.metadata, Some(Omission::Unreadable))],
-                );
-                return Ok(());
+        let mut inner = Vec::new();
+        for (metadata, path) in children {
+            let place = self.vault.place(&path);
+            let metadata = match metadata {
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                Err(error) => {
+                    return Err(io::Error::other(format!("{}: {error}", place.display())));
+                }
+                Ok(metadata) if metadata.is_dir() && place == self.vault.omp_home => continue,
+                Ok(metadata) => metadata,
             };
-            self.folder(&place, listing, &[&entry.path[..], b"/"].concat(), &rules)
-        })
+            match self.judge(&place, &metadata, keep, &rules) {
+                (entry, Some(keep)) => inner.push((path, entry, keep)),
+                (entry, None) => found.push((path, entry)),
+            }
+        }
+        self.add(found);
+        inner
+            .into_par_iter()
+            .try_for_each(|(path, entry, keep)| self.folder(path.as_bstr(), entry, keep, &rules))
     }
 
-    fn entry(
+    /// The entry and, for a folder that is to be entered, what to keep of it.
+    fn judge(
         &self,
-        found: &fs::DirEntry,
-        prefix: &[u8],
+        place: &Path,
+        metadata: &Metadata,
+        keep: Keep,
         rules: &[&Gitignore],
-    ) -> io::Result<Option<Entry>> {
-        self.check_time()?;
-        let (name, place) = (found.file_name(), found.path());
-        if name.eq_ignore_ascii_case(".git") {
-            return Ok(None);
+    ) -> (Entry, Option<Keep>) {
+        let mut matches = rules.iter().rev().map(|rules| rules.matched(place, metadata.is_dir()));
+        let is_ignored = keep != Keep::Usual
+            || matches.find(|found| !found.is_none()).is_some_and(|found| found.is_ignore());
+        let is_tracked = || self.walker.tracked.has(self.vault, place);
+        let entry = |omitted| Entry { is_ignored, ..Entry::new(metadata, omitted, self.listed) };
+        if metadata.is_dir() {
+            let inside = if !is_ignored {
+                Some(Keep::Usual)
+            } else if keep != Keep::Tracked && is_worth_keeping(place) {
+                Some(Keep::Small)
+            } else {
+                is_tracked().then_some(Keep::Tracked)
+            };
+            return (entry(inside.is_none().then_some(Omission::Ignored)), inside);
         }
-        let metadata = match found.metadata() {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            Err(error) => return Err(io::Error::other(format!("{}: {error}", place.display()))),
-            Ok(metadata) if metadata.is_dir() && place == self.vault.omp_home => return Ok(None),
-            Ok(metadata) => metadata,
-        };
-        let path = BString::from([prefix, name.as_bytes()].concat());
-        let mut matches = rules.iter().rev().map(|rules| rules.matched(&place, metadata.is_dir()));
-        let omitted = if matches.find(|found| !found.is_none()).is_some_and(|it| it.is_ignore()) {
-            Some(Omission::Ignored)
-        } else if metadata.is_dir() {
-            return Ok(Some(Entry::new(path, metadata, None)));
-        } else if !metadata.is_file() && !metadata.is_symlink() {
+        let omitted = if !metadata.is_file() && !metadata.is_symlink() {
             Some(Omission::Unreadable)
+        } else if keep == Keep::Tracked || (is_ignored && is_output_file(place)) {
+            (!is_tracked()).then_some(Omission::Ignored)
         } else {
-            (metadata.size() > MOST_FILE_BYTES).then_some(Omission::Oversized)
+            (metadata.size() > MAX_FILE_BYTES && !is_tracked()).then_some(Omission::Oversized)
         };
-        self.count_one()?;
-        Ok(Some(Entry::new(path, metadata, omitted)))
+        (entry(omitted), None)
     }
 
-    fn count_one(&self) -> io::Result<()> {
-        let most = self.limits.entries;
-        if self.seen.fetch_add(1, Ordering::Relaxed) >= most {
-            return Err(self.vault.too_large(&format!("holds more than {most} files")));
+    fn check_limits(&self, is_file: bool) -> io::Result<()> {
+        let Limits { files, walk, .. } = self.walker.limits;
+        if is_file && self.files.fetch_add(1, Ordering::Relaxed) >= files {
+            return Err(self.vault.too_large(&format!("holds more than {files} files")));
+        }
+        if self.started.elapsed() > walk {
+            let seconds = walk.as_secs();
+            return Err(self.vault.too_large(&format!("takes more than {seconds} s to list")));
         }
         Ok(())
     }
 
-    fn check_time(&self) -> io::Result<()> {
-        if self.started.elapsed() > self.limits.walk {
-            let most = self.limits.walk.as_secs();
-            return Err(self.vault.too_large(&format!("takes more than {most} s to list")));
-        }
-        Ok(())
+    fn add(&self, entries: impl IntoIterator<Item = (BString, Entry)>) {
+        self.found.lock().unwrap_or_else(PoisonError::into_inner).extend(entries);
     }
-}
-
-fn add<T>(list: &Mutex<Vec<T>>, items: impl IntoIterator<Item = T>) {
-    list.lock().unwrap_or_else(PoisonError::into_inner).extend(items);
 }

@@ -98,6 +98,7 @@ impl Masker {
             | Event::ImagesDropped { .. }
             | Event::SnapshotStarted
             | Event::SnapshotTaken { .. }
+            | Event::FilesChanged { .. }
             | Event::FilesRestored { .. }
             | Event::MemorySelected { .. }
             | Event::MemoryCleared

@@ -22,9 +22,6 @@ pub enum Effect {
     },
     /// Give up the turn's preparation, stream or wait.
     Halt,
-    Snapshot {
-        request: Seq,
-    },
     Review(CallId),
     Run(CallId),
     Stop(CallId),
@@ -46,7 +43,6 @@ impl Effect {
             Self::Prepare { .. }
             | Self::Wait { .. }
             | Self::Halt
-            | Self::Snapshot { .. }
             | Self::Review(_)
             | Self::Stop(_) => false,
             Self::Detach(_) | Self::Release(_) | Self::Retain => false,
@@ -89,7 +85,6 @@ pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
         Event::CallSubmitted { call } | Event::ApprovalAnswered { call, .. } => {
             vec![Effect::Review(*call)]
         }
-        Event::SnapshotStarted => vec![Effect::Snapshot { request: state.seq }],
         Event::CallStarted { call } => vec![Effect::Run(*call)],
         Event::CallFinished { call, .. } => {
             let mut effects = stop_running(&|_, caller| caller == Caller::Call { parent: *call });

@@ -38,9 +38,6 @@ pub trait Policy {
     fn fallback(&self, failed: &Model) -> Option<Model>;
     fn compaction(&self) -> CompactionPolicy;
     fn limits(&self) -> Limits;
-    fn takes_snapshots(&self) -> bool {
-        false
-    }
     fn memory(&self) -> Choice {
         Choice::default()
     }

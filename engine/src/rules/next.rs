@@ -2,7 +2,6 @@
 
 use super::{Effect, Policy, guards, news, questions};
 use crate::state::{Call, CallStatus, Phase, Turn};
-use crate::undo::rules as undo;
 use crate::wire::{self, Request};
 use crate::{
     CallId, Caller, Delivery, Event, Outcome, State, Stop, TurnEnd, arguments, compaction,
@@ -13,7 +12,7 @@ const DUPLICATE: &str = "[This call arrived twice in one reply, so this copy was
 
 /// Only a request comes with its effect, so that its body is encoded once.
 pub(super) fn next(state: &State, policy: &dyn Policy) -> Option<(Event, Option<Effect>)> {
-    match next_for_calls(state, policy).or_else(|| next_for_turn(state, policy)) {
+    match next_for_calls(state).or_else(|| next_for_turn(state, policy)) {
         Some(event) => Some((event, None)),
         None => request(state),
     }
@@ -27,7 +26,7 @@ pub(super) fn skip(call: CallId) -> Event {
     }
 }
 
-fn next_for_calls(state: &State, policy: &dyn Policy) -> Option<Event> {
+fn next_for_calls(state: &State) -> Option<Event> {
     state.calls_under_way().find_map(|(id, call)| match call.status {
         CallStatus::Streaming | CallStatus::Running | CallStatus::Finished { .. } => None,
         _ if is_unwanted(state, id, call) => Some(skip(id)),
@@ -38,7 +37,7 @@ fn next_for_calls(state: &State, policy: &dyn Policy) -> Option<Event> {
             text: DUPLICATE.into(),
         }),
         CallStatus::Waiting => Some(Event::CallSubmitted { call: id }),
-        CallStatus::Approved => undo::start_call(state, id, policy),
+        CallStatus::Approved => Some(Event::CallStarted { call: id }),
         CallStatus::Reviewing => questions::finish(id, call),
         CallStatus::Asking(_) => None,
     })
@@ -90,7 +89,7 @@ fn next_for_turn(state: &State, policy: &dyn Policy) -> Option<Event> {
             Some(Event::ReplyEnded { stop: Stop::Interrupted, usage })
         }
         _ if waits_for_calls(state) => None,
-        (_, Some(end)) => undo::end_turn(state, end.clone()),
+        (_, Some(end)) => Some(Event::TurnEnded { end: end.clone() }),
         (Phase::Working, None) => steer(state, turn)
             .or_else(|| guards::over_cost(state, turn, policy.limits()))
             .or_else(|| {
@@ -102,7 +101,7 @@ fn next_for_turn(state: &State, policy: &dyn Policy) -> Option<Event> {
         (Phase::Answered, None) => steer(state, turn)
             .or_else(|| news::during(state, turn))
             .or_else(|| compaction::next(state, turn, policy.compaction()))
-            .or_else(|| undo::end_turn(state, TurnEnd::Done)),
+            .or(Some(Event::TurnEnded { end: TurnEnd::Done })),
         (Phase::Preparing, None) => state.memory.switch_to(policy.memory()),
         (Phase::Streaming { .. } | Phase::Retrying { .. }, None) => None,
     }

@@ -2,6 +2,7 @@
 
 use super::{Policy, guards, questions, retry};
 use crate::state::{Call, CallStatus, Phase};
+use crate::undo::rules::{may_change_files, note_failure};
 use crate::{CallId, Caller, Delta, Event, Message, Report, Setup, State};
 
 pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> {
@@ -52,9 +53,15 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
         Report::TimeUp { turn: seq } => {
             only_if(turn.is_some_and(|turn| turn.seq == seq), guards::over_time())
         }
-        Report::Snapshotted { request, result } => {
-            crate::undo::rules::accept(state, request, result)
-        }
+        Report::SnapshotTaken { call, scope, snapshot } => only_if(
+            running(call) && may_change_files(state, call),
+            Event::SnapshotTaken { snapshot, call: Some(call), scope },
+        ),
+        Report::SnapshotFailed { reason } => note_failure(state, reason),
+        Report::FilesChanged { call, comparison } => only_if(
+            running(call) && may_change_files(state, call),
+            Event::FilesChanged { call, comparison },
+        ),
         Report::Rewritten { call, by, arguments } => {
             only_if(reviewing(call), Event::CallRewritten { call, by, arguments })
         }

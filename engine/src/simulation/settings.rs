@@ -15,7 +15,6 @@ pub struct Settings {
     pub window: u64,
     pub compaction: CompactionPolicy,
     pub limits: Limits,
-    pub takes_snapshots: bool,
     pub has_planner: bool,
 }
 
@@ -30,7 +29,6 @@ impl Default for Settings {
                 keep_recent_tokens: 20_000,
             },
             limits: Limits::default(),
-            takes_snapshots: true,
             has_planner: false,
         }
     }
@@ -52,7 +50,6 @@ impl Settings {
                 dollars: (!mostly()).then_some(0.03),
                 millis: (!mostly()).then_some(1),
             },
-            takes_snapshots: mostly(),
             has_planner: mostly(),
         }
     }
@@ -85,10 +82,6 @@ impl Policy for Settings {
 
     fn limits(&self) -> Limits {
         self.limits
-    }
-
-    fn takes_snapshots(&self) -> bool {
-        self.takes_snapshots
     }
 
     fn memory(&self) -> Choice {

@@ -8,7 +8,7 @@ use crate::files::Sighting;
 use crate::jobs::JobEnd;
 use crate::rules::Effect;
 use crate::subagents::Parent;
-use crate::undo::Snapshot;
+use crate::undo::{Comparison, Scope, Snapshot};
 use crate::*;
 
 impl World {
@@ -53,10 +53,6 @@ impl World {
             }
             Effect::Stream { request, .. } => self.reply(request),
             Effect::Wait { retry, .. } => vec![Report::RetryDue { retry }],
-            Effect::Snapshot { request } => {
-                let result = self.pick([Ok(self.snapshot()), Err("the disk is full".into())]);
-                vec![Report::Snapshotted { request, result }]
-            }
             Effect::Review(call) => [self.hooks(call), vec![self.verdict(call)]].concat(),
             Effect::Run(call) => self.work(call),
             Effect::Detach(call) => vec![Report::JobStarted { call, command: "serve".into() }],
@@ -180,7 +176,15 @@ impl World {
     }
 
     fn work(&mut self, call: CallId) -> Vec<Report> {
+        let (scope, before) = (Scope::Workspace, self.snapshot());
+        let after = Snapshot { tree: "changed".into(), ..before.clone() };
         let reports = vec![
+            Report::SnapshotTaken { call, scope, snapshot: before.clone() },
+            Report::SnapshotFailed { reason: "the disk is full".into() },
+            Report::FilesChanged {
+                call,
+                comparison: Comparison { scope, started: 0, before, after },
+            },
             Report::Printed { call, text: "output".into() },
             Report::Progressed { call, text: "glimpse".into() },
             Report::Advised { call, text: "remark".into() },

@@ -134,6 +134,7 @@ impl State {
             Event::SnapshotStarted
             | Event::SnapshotTaken { .. }
             | Event::SnapshotFailed { .. }
+            | Event::FilesChanged { .. }
             | Event::FilesRestored { .. } => {}
 
             Event::MemorySelected { choice } => self.memory.select(*choice),

@@ -37,7 +37,7 @@ use crate::{
 };
 
 /// Raised whenever the same events would fold into another state, which makes cached states stale.
-pub const FOLD_VERSION: u32 = 2;
+pub const FOLD_VERSION: u32 = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct State {

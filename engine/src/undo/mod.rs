@@ -1,8 +1,9 @@
-//! Which snapshots stand around each change of the workspace, and what may be put back.
+//! Which snapshots stand around each call that changed files, and what may be put back.
 //!
 //! Invariant: a change without its own first snapshot cannot be undone. No other snapshot ever stands in for that one.
 
-mod reckon;
+mod authors;
+mod plan;
 pub(crate) mod rules;
 #[cfg(test)]
 mod tests;
@@ -13,16 +14,48 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use reckon::{Difference, Fate, Hand, Omission, Verdict, Version, reckon};
+pub use authors::{Evidence, FileChange, own_changes};
+pub use plan::{FileUndo, Omission, UndoAction, Version, plan_undo};
+pub use rules::may_change_files;
 
-use crate::{Millis, Seq, UserError};
+use crate::{CallId, Millis, Seq, UserError};
 
-/// The workspace at one moment. The bytes are in a private store, and never in the log.
+/// Some files at one moment. The bytes are in a private store, and never in the log.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Snapshot {
+    /// The workspace.
     pub root: String,
     /// A git tree.
     pub tree: String,
+}
+
+/// Which files a snapshot holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    /// The workspace, since a command may change any of it.
+    #[default]
+    Workspace,
+    /// The workspace, and the paths that the command can be seen to delete or replace.
+    WorkspaceAndNamed,
+    /// Only the files that a file tool names.
+    Named,
+}
+
+impl Scope {
+    pub(crate) fn is_workspace(&self) -> bool {
+        *self == Self::Workspace
+    }
+}
+
+/// The same files before and after a call, which differ.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Comparison {
+    pub scope: Scope,
+    /// When the first snapshot was begun.
+    pub started: Millis,
+    pub before: Snapshot,
+    pub after: Snapshot,
 }
 
 /// Files were put back.
@@ -31,25 +64,34 @@ pub struct Restoration {
     pub before: Snapshot,
     /// Absent if it could not be taken.
     pub after: Option<Snapshot>,
-    /// From the workspace's root.
+    /// From the workspace's root, or absolute for a file outside it.
     pub paths: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+/// What was at work between two snapshots.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Shot {
-    #[default]
-    Untaken,
-    /// Since this event.
-    UnderWay(Seq),
-    Taken(Snapshot),
-    Failed(String),
+pub enum ChangeAuthor {
+    /// A subagent's calls count as its `task` call.
+    Call(CallId),
+    /// The background job that this call left running, beside whoever else saved a file meanwhile.
+    Job(CallId),
+    /// A whole turn, which is all that log format 1 tells.
+    Turn,
+    Undo,
 }
 
-impl Shot {
-    pub fn taken(&self) -> Option<&Snapshot> {
-        if let Self::Taken(snapshot) = self { Some(snapshot) } else { None }
-    }
+/// The time between two snapshots of the same files.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Step {
+    pub author: ChangeAuthor,
+    pub scope: Scope,
+    pub started: Millis,
+    /// The last moment at which it is known to have been under way.
+    pub ended: Millis,
+    pub before: Snapshot,
+    /// Absent for a job, and for a call that still runs or was cut off.
+    pub after: Option<Snapshot>,
 }
 
 /// A turn that ran a call above the read tier, or an undo.
@@ -61,12 +103,18 @@ pub struct Span {
     pub prompt: Option<String>,
     /// The first and the last event between which files could change.
     pub changing: Option<(Seq, Seq)>,
-    /// The last moment at which it is known to have been under way.
-    pub until: Millis,
-    pub before: Shot,
-    pub after: Shot,
-    /// Real paths of the files that its tools say they wrote.
-    pub written: Vec<String>,
+    /// The steps that are over, in the order in which they ended. One that changed nothing is left out.
+    finished: Arc<Vec<Step>>,
+    /// The steps that are under way.
+    pub running: Vec<Step>,
+    /// The newest snapshot of the workspace alone. A command starts from it unless the log gives another.
+    pub workspace: Option<Snapshot>,
+    /// Whether a call ran that does not say which files it changes.
+    ran_commands: bool,
+    /// Whether any snapshot was taken.
+    pub is_recorded: bool,
+    /// Why a snapshot could not be taken.
+    pub failure: Option<String>,
 }
 
 impl Span {
@@ -77,39 +125,54 @@ impl Span {
         }
     }
 
-    /// The snapshot to go back to, or why there is none.
-    pub fn start(&self) -> Result<&Snapshot, UserError> {
-        let reason = match &self.before {
-            Shot::Taken(snapshot) => return Ok(snapshot),
-            Shot::Failed(reason) => reason,
-            Shot::Untaken | Shot::UnderWay(_) => "snapshots were off",
-        };
-        Err(self.cannot(&format!("it has no snapshot, since {reason}")))
+    /// The steps in which files may have changed.
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        let all = self.finished.iter().chain(&self.running);
+        all.filter(|step| step.after.as_ref() != Some(&step.before))
     }
 
+    /// Why some of its changes may have no snapshot.
+    pub fn gap(&self) -> Option<&str> {
+        self.failure.as_deref().or((!self.is_recorded).then_some("snapshots were off"))
+    }
+
+    /// The error for an undo that cannot start.
     pub fn cannot(&self, reason: &str) -> UserError {
         UserError::new(format!("cannot undo {}: {reason}", self.name()))
             .hint("no file was changed; `omp replay` shows what was done")
     }
 
-    fn changed_nothing(&self) -> bool {
-        self.before.taken().is_some() && self.before == self.after
+    fn may_have_changed_files(&self) -> bool {
+        self.changing.is_some() && (self.steps().next().is_some() || self.gap().is_some())
     }
 }
 
-/// Compaction and rewinding leave them whole, as they leave the files.
+/// A session's spans. Compaction and rewinding leave them whole, as they leave the files.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Changes {
     past: Arc<Vec<Span>>,
-    /// The present turn's.
     open: Option<Span>,
 }
 
 impl Changes {
+    fn all(&self) -> impl DoubleEndedIterator<Item = &Span> {
+        self.past.iter().chain(&self.open)
+    }
+
+    /// The span of the turn under way.
+    pub fn open(&self) -> Option<&Span> {
+        self.open.as_ref()
+    }
+
     /// Those in which files may have changed, oldest first.
     pub fn spans(&self) -> impl DoubleEndedIterator<Item = &Span> {
-        let all = self.past.iter().chain(&self.open);
-        all.filter(|span| span.changing.is_some() && !span.changed_nothing())
+        self.all().filter(|span| span.may_have_changed_files())
+    }
+
+    /// Every snapshot that an undo may need.
+    pub fn snapshots(&self) -> impl Iterator<Item = &Snapshot> {
+        let steps = self.spans().flat_map(Span::steps);
+        steps.flat_map(|step| [&step.before].into_iter().chain(&step.after))
     }
 
     /// What must be undone for the files to be as at that event or, without one, before the last change.
@@ -120,5 +183,11 @@ impl Changes {
             }
             None => self.spans().next_back().into_iter().collect(),
         }
+    }
+
+    /// The newest turn after the last change whose commands may have changed what no snapshot covers.
+    pub fn passed_over(&self) -> Option<&Span> {
+        let mut later = self.all().rev().take_while(|span| !span.may_have_changed_files());
+        later.find(|span| span.ran_commands)
     }
 }

@@ -3,43 +3,58 @@
 use std::sync::Arc;
 
 use super::rules::may_change_files;
-use super::{Restoration, Shot, Span};
+use super::{ChangeAuthor, Comparison, Restoration, Scope, Snapshot, Span, Step};
 use crate::state::Block;
-use crate::{Event, Message, Record, Seq, State};
+use crate::{CallId, Event, Message, Millis, Outcome, Record, Seq, State};
 
 const PROMPT_CHARACTERS: usize = 60;
-const MOST_WRITTEN: usize = 256;
-const MOST_NAMED: usize = 20;
+const MAX_NAMED: usize = 20;
 
 impl State {
     /// Sees each event before the rest of the fold does.
     pub(crate) fn track_files(&mut self, record: &Record) {
+        let (seq, at) = (record.seq, record.at);
         match &record.event {
-            Event::SnapshotStarted => *self.next_shot() = Shot::UnderWay(record.seq),
-            Event::SnapshotTaken { snapshot } => *self.next_shot() = Shot::Taken(snapshot.clone()),
-            Event::SnapshotFailed { reason } => *self.next_shot() = Shot::Failed(reason.clone()),
-            Event::CallStarted { call } if may_change_files(self, *call) => {
+            Event::SnapshotTaken { snapshot, call: Some(call), scope } => {
+                self.open_span().note_snapshot(*call, *scope, snapshot, at);
+            }
+            Event::SnapshotTaken { snapshot, call: None, .. } => {
+                self.open_span().note_turn_snapshot(snapshot, at);
+            }
+            Event::SnapshotFailed { reason } => {
                 let span = self.open_span();
-                let first = span.changing.map_or(record.seq, |(first, _)| first);
-                (span.changing, span.after) = (Some((first, Seq::MAX)), Shot::Untaken);
+                span.failure = Some(reason.clone());
+                span.cut_off();
             }
-            Event::CallFinished { call, .. } if may_change_files(self, *call) => {
-                let changing = self.undo.open.as_mut().and_then(|span| span.changing.as_mut());
-                changing.into_iter().for_each(|(_, last)| *last = record.seq);
+            Event::FilesChanged { call, comparison } => {
+                self.open_span().note_changes(*call, comparison, at);
             }
-            Event::FileSeen { call, path, .. } if may_change_files(self, *call) => {
-                let written = &mut self.open_span().written;
-                if written.len() < MOST_WRITTEN && !written.contains(path) {
-                    written.push(path.clone());
+            Event::CallStarted { call } if may_change_files(self, *call) => {
+                self.open_span().start_call(*call, seq, at);
+            }
+            Event::JobStarted { call, .. } if may_change_files(self, *call) => {
+                self.open_span().start_job(*call, at);
+            }
+            Event::JobEnded { job, .. } => {
+                let call = self.job(*job).map(|job| job.call);
+                if let (Some(call), Some(span)) = (call, &mut self.undo.open) {
+                    span.end_job(call, at);
+                }
+            }
+            Event::CallFinished { call, outcome, .. } if may_change_files(self, *call) => {
+                if let Some(span) = &mut self.undo.open {
+                    span.finish_call(*call, *outcome, seq);
                 }
             }
             Event::TurnEnded { .. }
             | Event::SessionResumed { .. }
             | Event::SessionForked { .. } => self.close_span(),
-            Event::FilesRestored { restoration } => self.note_restoration(restoration),
+            Event::FilesRestored { restoration } => self.note_restoration(restoration, at),
             _ => {}
         }
-        self.undo.open.iter_mut().for_each(|span| span.until = record.at);
+        for step in self.undo.open.iter_mut().flat_map(|span| &mut span.running) {
+            step.ended = at;
+        }
     }
 
     fn open_span(&mut self) -> &mut Span {
@@ -55,35 +70,111 @@ impl State {
         })
     }
 
-    fn next_shot(&mut self) -> &mut Shot {
-        let span = self.open_span();
-        if span.changing.is_some() { &mut span.after } else { &mut span.before }
-    }
-
     fn close_span(&mut self) {
         if let Some(mut span) = self.undo.open.take()
             && let Some((_, last)) = &mut span.changing
         {
             *last = self.seq.min(*last);
+            span.cut_off();
             Arc::make_mut(&mut self.undo.past).push(span);
         }
     }
 
     /// The model hears of it too, as it would otherwise build on work that is gone.
-    fn note_restoration(&mut self, Restoration { before, after, paths }: &Restoration) {
+    fn note_restoration(&mut self, Restoration { before, after, paths }: &Restoration, at: Millis) {
+        let step = Step::starting(ChangeAuthor::Undo, Scope::Named, before, at);
         Arc::make_mut(&mut self.undo.past).push(Span {
             seq: self.seq,
             changing: Some((self.seq, self.seq)),
-            until: self.updated_at,
-            before: Shot::Taken(before.clone()),
-            after: after.clone().map_or(Shot::Untaken, Shot::Taken),
+            finished: Arc::new(vec![Step { after: after.clone(), ..step }]),
+            is_recorded: true,
             ..Span::default()
         });
-        let mut named = paths[..paths.len().min(MOST_NAMED)].join(", ");
-        if paths.len() > MOST_NAMED {
-            named += &format!(" and {} more", paths.len() - MOST_NAMED);
+        let mut named = paths[..paths.len().min(MAX_NAMED)].join(", ");
+        if paths.len() > MAX_NAMED {
+            named += &format!(" and {} more", paths.len() - MAX_NAMED);
         }
         let news = format!("The user undid the changes to these files: {named}");
         self.push(Block::Message(Message::from_omp(news)));
+    }
+}
+
+impl Step {
+    fn starting(author: ChangeAuthor, scope: Scope, before: &Snapshot, at: Millis) -> Self {
+        Self { author, scope, started: at, ended: at, before: before.clone(), after: None }
+    }
+}
+
+impl Span {
+    fn start_call(&mut self, call: CallId, seq: Seq, at: Millis) {
+        let first = self.changing.map_or(seq, |(first, _)| first);
+        self.changing = Some((first, Seq::MAX));
+        // In log format 1, a turn could go on after the snapshot that was meant to be its last.
+        for step in &mut self.running {
+            step.after = None;
+        }
+        if let Some(before) = &self.workspace {
+            let author = ChangeAuthor::Call(call);
+            self.running.push(Step::starting(author, Scope::Workspace, before, at));
+        }
+    }
+
+    fn note_snapshot(&mut self, call: CallId, scope: Scope, snapshot: &Snapshot, at: Millis) {
+        let author = ChangeAuthor::Call(call);
+        self.running.retain(|step| step.author != author || step.scope != Scope::Workspace);
+        self.running.push(Step::starting(author, scope, snapshot, at));
+        self.is_recorded = true;
+        if scope != Scope::Named {
+            self.workspace = Some(snapshot.clone()).filter(|_| scope == Scope::Workspace);
+            self.ran_commands = true;
+        }
+    }
+
+    /// Log format 1 has one snapshot before a turn's first changing call, and one at its end.
+    fn note_turn_snapshot(&mut self, snapshot: &Snapshot, at: Millis) {
+        if self.changing.is_none() {
+            self.running = vec![Step::starting(ChangeAuthor::Turn, Scope::Workspace, snapshot, at)];
+            self.is_recorded = true;
+        } else if let Some(step) = self.running.first_mut() {
+            step.after = Some(snapshot.clone());
+        }
+    }
+
+    fn note_changes(&mut self, call: CallId, comparison: &Comparison, at: Millis) {
+        let Comparison { scope, started, before, after } = comparison.clone();
+        let author = ChangeAuthor::Call(call);
+        self.running.retain(|step| step.author != author || step.before != before);
+        if scope == Scope::Workspace {
+            self.workspace = Some(after.clone());
+        }
+        let step = Step { author, scope, started, ended: at, before, after: Some(after) };
+        Arc::make_mut(&mut self.finished).push(step);
+    }
+
+    fn start_job(&mut self, call: CallId, at: Millis) {
+        let of_call = self.running.iter().find(|step| step.author == ChangeAuthor::Call(call));
+        let job =
+            of_call.map(|it| Step::starting(ChangeAuthor::Job(call), it.scope, &it.before, at));
+        self.running.extend(job);
+    }
+
+    fn end_job(&mut self, call: CallId, at: Millis) {
+        let ended = self.running.extract_if(.., |step| step.author == ChangeAuthor::Job(call));
+        Arc::make_mut(&mut self.finished).extend(ended.map(|step| Step { ended: at, ..step }));
+    }
+
+    /// A call that came to its end without a word of changes made none.
+    fn finish_call(&mut self, call: CallId, outcome: Outcome, seq: Seq) {
+        if let Some((_, last)) = &mut self.changing {
+            *last = seq;
+        }
+        if outcome != Outcome::Unknown {
+            self.running.retain(|step| step.author != ChangeAuthor::Call(call));
+        }
+    }
+
+    /// No second snapshot will come for the steps that are under way.
+    fn cut_off(&mut self) {
+        Arc::make_mut(&mut self.finished).append(&mut self.running);
     }
 }

@@ -58,8 +58,21 @@ impl Undo {
         print_preview(&plan)?;
         let (files, disputed) = (plan.undone().count(), plan.disputed());
         if files == 0 && disputed == 0 {
+            if plan.not_covered() > 0 {
+                let lost = count(plan.not_covered(), "path");
+                let error =
+                    UserError::new(format!("cannot put back {lost} that no snapshot covers"));
+                return Err(error.hint("`--at` goes back further").into());
+            }
             say("note", "there is nothing to undo");
             return Ok(());
+        }
+        let from = state.undo.since(self.at).first().map_or(1, |span| span.seq - 1);
+        // Nobody reads the preview under `--yes`, and it may be the later turn that did harm.
+        if let Some(later) = state.undo.passed_over().filter(|_| self.yes && self.at.is_none()) {
+            let earlier =
+                format!("`omp undo {} --at {from}` undoes {}", self.session, plan.subject);
+            return Err(later.cannot("it changed no file that omp can see").hint(earlier).into());
         }
         if files > 0 {
             confirm(&format!("Put back {}?", count(files, "file")), self.yes)?;
@@ -79,9 +92,10 @@ impl Undo {
             }
         }
         if disputed > 0 {
-            let left =
-                format!("left {} alone that may hold your own changes", count(disputed, "file"));
-            let from = state.undo.since(self.at).first().map_or(1, |span| span.seq - 1);
+            let left = format!(
+                "left {} alone that may hold work other than the session's",
+                count(disputed, "file")
+            );
             let force = format!("`omp undo {} --at {from} --force` overrides that", self.session);
             match files {
                 0 => return Err(UserError::new(left).hint(force).into()),

@@ -87,6 +87,11 @@ impl Intent {
         paths.filter_map(|path| Self::read(&path)).collect()
     }
 
+    /// The temporary files that it has left.
+    pub fn leftovers(&self) -> Vec<PathBuf> {
+        temporary_files(self.files.iter().map(|file| Path::new(&file.path)), &self.prefix)
+    }
+
     /// Whether what is now at this real path, be it nothing, is this change's doing.
     pub fn accounts_for(&self, path: &Path) -> bool {
         is_named(path, &self.prefix)
@@ -170,9 +175,14 @@ fn only_file(call: &Call, environment: &Environment) -> Option<PathBuf> {
 }
 
 fn tidy<'a>(files: impl Iterator<Item = &'a Path>, prefix: &str) {
+    for path in temporary_files(files, prefix) {
+        let _ = fs::remove_file(path);
+    }
+}
+
+fn temporary_files<'a>(files: impl Iterator<Item = &'a Path>, prefix: &str) -> Vec<PathBuf> {
     let folders: BTreeSet<_> = files.filter_map(Path::parent).collect();
-    let litter = folders.into_iter().flat_map(paths_in).filter(|it| is_named(it, prefix));
-    litter.for_each(|path| _ = fs::remove_file(path));
+    folders.into_iter().flat_map(paths_in).filter(|it| is_named(it, prefix)).collect()
 }
 
 fn paths_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

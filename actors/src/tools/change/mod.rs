@@ -139,6 +139,7 @@ impl Changer {
         let (saved, intent) =
             blocking(move || (changer.save(&plan, &environment, &state, &intent), intent)).await;
         let saved = saved.inspect_err(|_| _ = std::fs::remove_file(&intent))?;
+        context.finish_recording().await;
         let (mut total, mut said) = ((0, 0), Vec::new());
         for (step, Diff { hunks, added, removed }) in &saved {
             if let Some(sighting) = step.sighting() {

@@ -6,6 +6,7 @@
 mod catastrophes;
 mod invocation;
 mod patterns;
+mod readers;
 mod scopes;
 mod syntax;
 mod trace;
@@ -14,6 +15,7 @@ mod wrappers;
 use std::path::Path;
 
 pub use patterns::{Pattern, Patterns};
+pub use readers::only_reads;
 pub use syntax::{Node, Piece, Redirect, Word};
 
 use super::paths::Places;

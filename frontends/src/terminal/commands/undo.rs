@@ -31,7 +31,12 @@ fn offer(app: &mut App, plan: Plan) {
     }
     let (files, disputed) = (plan.undone().count(), plan.disputed());
     if files + disputed == 0 {
-        return app.hint("there is nothing to undo");
+        let is_lost = plan.not_covered() > 0;
+        return app.hint(if is_lost {
+            "none of that can be put back"
+        } else {
+            "there is nothing to undo"
+        });
     }
     let choices = [
         (files > 0).then(|| Item::new(format!("Put back {}", count(files, "file")), Some(false))),

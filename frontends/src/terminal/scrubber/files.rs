@@ -57,7 +57,7 @@ impl Scrubber {
         let label = Line::new("files changed since here: ", theme.muted);
         match self.plan() {
             Some(Ok(plan)) if !plan.rows.is_empty() => {
-                let name = |row: &Row| match (&row.verdict.path, row.lines) {
+                let name = |row: &Row| match (&row.file.path, row.lines) {
                     (path, _) if !row.is_undone() => format!("{path} ({})", row.describe().0),
                     (path, Some((added, removed))) => format!("{path} +{added} -{removed}"),
                     (path, None) => path.to_string(),

@@ -1,0 +1,149 @@
+//! Snapshots of the paths that a call names, wherever they lie and whatever their size.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+
+use bstr::{BStr, BString, ByteSlice};
+use jiff::Timestamp;
+use omp_engine::undo::{Omission, Snapshot};
+
+use super::Vault;
+use super::coverage::{MAX_FILE_BYTES, is_cache};
+use super::scanner::Scanner;
+use super::snapshot::{EMPTY_TREE, MODES, NAMED, ONLY, TreeEdit, modes};
+use super::walk::{Entry, ROOT, folders_above};
+
+/// A snapshot that was to hold certain paths.
+pub struct Saved {
+    pub snapshot: Snapshot,
+    /// The files and folders among them that could not be read.
+    pub unreadable: Vec<BString>,
+}
+
+/// What is at some places and below them, and the folders above them.
+struct Found {
+    paths: BTreeSet<BString>,
+    entries: BTreeMap<BString, Entry>,
+    unreadable: Vec<BString>,
+}
+
+impl Found {
+    fn at(vault: &Vault, places: &[PathBuf]) -> Self {
+        let paths = places.iter().map(|place| vault.path_of(place)).collect();
+        let mut found = Self { paths, entries: BTreeMap::new(), unreadable: Vec::new() };
+        let listed = Timestamp::now();
+        let above: BTreeSet<_> = places.iter().flat_map(|it| it.ancestors().skip(1)).collect();
+        for folder in
+            above.into_iter().filter(|it| *it == vault.root || !vault.root.starts_with(it))
+        {
+            if let Some(metadata) = fs::symlink_metadata(folder).ok().filter(fs::Metadata::is_dir) {
+                found
+                    .entries
+                    .insert(folder_path(vault, folder), Entry::new(&metadata, None, listed));
+            }
+        }
+        let mut waiting = places.to_vec();
+        while let Some(place) = waiting.pop() {
+            match found.add(vault, &place, listed) {
+                Ok(inside) => waiting.extend(inside),
+                Err(error) if is_absence(&error) => {}
+                Err(_) => found.unreadable.push(vault.path_of(&place)),
+            }
+        }
+        found
+    }
+
+    /// Gives what is inside, for a folder.
+    fn add(&mut self, vault: &Vault, place: &Path, listed: Timestamp) -> io::Result<Vec<PathBuf>> {
+        let metadata = fs::symlink_metadata(place)?;
+        let kind = metadata.file_type();
+        let (mut path, mut omitted, mut inside) = (vault.path_of(place), None, Vec::new());
+        if kind.is_char_device() || place == vault.omp_home {
+            return Ok(inside);
+        } else if kind.is_dir() && place != vault.root && is_cache(place) {
+            omitted = Some(Omission::Ignored);
+        } else if kind.is_dir() {
+            path = folder_path(vault, place);
+            inside = fs::read_dir(place)?.map(|it| Ok(it?.path())).collect::<io::Result<_>>()?;
+        } else if !kind.is_file() && !kind.is_symlink() {
+            omitted = Some(Omission::Unreadable);
+        }
+        self.entries.insert(path, Entry::new(&metadata, omitted, listed));
+        Ok(inside)
+    }
+
+    /// Adds these entries to `edit`, and the list of the paths under `list`.
+    fn save<'a>(
+        &'a self,
+        vault: &Vault,
+        list: &'static str,
+        mut edit: TreeEdit<'a>,
+    ) -> io::Result<Saved> {
+        edit.added = self.entries.iter().map(|(path, entry)| (path.as_bstr(), *entry)).collect();
+        let paths = self.paths.iter().flat_map(|path| path.iter().chain(b"\0"));
+        edit.lists.push((list, paths.copied().collect()));
+        let written = vault.write_tree(&edit)?;
+        let unreadable = [&self.unreadable[..], &written.unreadable].concat();
+        Ok(Saved { snapshot: vault.snapshot_of(written.tree), unreadable })
+    }
+}
+
+/// Whether the error means that nothing is at the path.
+pub fn is_absence(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+fn folder_path(vault: &Vault, folder: &Path) -> BString {
+    let path = vault.path_of(folder);
+    if path.is_empty() { ROOT.into() } else { [&path, &b"/"[..]].concat().into() }
+}
+
+/// Whether a path is one of these, or below one. The empty path is the workspace.
+pub fn is_among(path: &BStr, named: &BTreeSet<BString>) -> bool {
+    let path = path.strip_suffix(b"/").unwrap_or(path).as_bstr();
+    let root = (!path.starts_with(b"/")).then_some("".into());
+    root.into_iter().chain(folders_above(path)).chain([path]).any(|it| named.contains(it))
+}
+
+impl Vault {
+    /// A snapshot of these real places alone.
+    pub(super) fn save_only(&self, places: &[PathBuf]) -> io::Result<Saved> {
+        if places.is_empty() {
+            let snapshot = self.snapshot_of(EMPTY_TREE.into());
+            return Ok(Saved { snapshot, unreadable: Vec::new() });
+        }
+        let found = Found::at(self, places);
+        let lists = vec![(MODES, modes(found.entries.iter()))];
+        found.save(self, ONLY, TreeEdit { lists, ..TreeEdit::default() })
+    }
+}
+
+impl Scanner {
+    /// A snapshot of the workspace, with whatever it lacks of these real places.
+    pub fn save_with(&mut self, places: &[PathBuf]) -> io::Result<Saved> {
+        let workspace = self.snapshot()?;
+        let mut found = Found::at(&self.vault, places);
+        found.entries.retain(|path, entry| match self.entries.get(path) {
+            // The workspace's snapshot may have had to leave a large or ignored file out.
+            Some(known) if known.omitted.is_none() => {
+                known.size > MAX_FILE_BYTES || known.is_ignored
+            }
+            // A cache that it has entered holds tracked files, which must stay.
+            _ => entry.omitted.is_none() || path.starts_with(b"/"),
+        });
+        // An omitted folder stands for all that is inside, which it no longer does once some of that is saved.
+        let is_omitted =
+            |path: &&BStr| self.entries.get(*path).is_some_and(|it| it.omitted.is_some());
+        let removed = found.paths.iter().flat_map(|path| folders_above(path)).filter(is_omitted);
+        let edit = TreeEdit {
+            base: Some(&workspace.tree),
+            removed: removed.collect(),
+            lists: vec![(MODES, modes(self.entries.iter().chain(&found.entries)))],
+            ..TreeEdit::default()
+        };
+        found.save(&self.vault, NAMED, edit)
+    }
+}

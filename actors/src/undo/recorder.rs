@@ -1,0 +1,243 @@
+//! The snapshots around a call, from which undo learns what that call changed.
+//!
+//! Invariant: what a call can be seen to destroy is saved, and the log says where, before the call runs. Otherwise the
+//! user is asked.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use jiff::Timestamp;
+use omp_engine::approval::{Answer, Detail, Question, ToolTier};
+use omp_engine::undo::{ChangeAuthor, Comparison, Scope, Snapshot, may_change_files};
+use omp_engine::{CallId, Millis, Outcome, Report, State};
+
+use super::Vault;
+use super::named::Saved;
+use super::scanner::Scanner;
+use super::settings::ENABLED;
+use crate::tools::{ToolError, blocking, disk};
+use crate::{Environment, Reporter};
+
+/// Which files a call may change.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// Any file in the workspace.
+    Workspace,
+    /// Only the files at these real paths, of which there may be none.
+    Files(Vec<PathBuf>),
+}
+
+impl Reach {
+    /// The files with these names, as a call gives them.
+    pub fn files<'a>(
+        names: impl IntoIterator<Item = &'a String>,
+        environment: &Environment,
+    ) -> Self {
+        let places = names.into_iter().map(|name| disk::real_path(&environment.resolve(name)));
+        Self::Files(places.flatten().filter(|place| !place.is_dir()).collect())
+    }
+}
+
+/// What the snapshots of one turn share, its subagents' included.
+#[derive(Default)]
+pub struct Recorder(Mutex<Turn>);
+
+#[derive(Default)]
+struct Turn {
+    scanner: Option<Scanner>,
+    /// Why the workspace has no snapshot. It is not walked again in this turn.
+    failure: Option<String>,
+}
+
+impl Recorder {
+    /// Lets go of the store and of the workspace's watches, so that the next turn starts with a walk.
+    pub fn end_turn(&self) {
+        let Ok(mut turn) = self.0.try_lock() else { return };
+        turn.failure = None;
+        if let Some(scanner) = turn.scanner.take() {
+            // The kernel takes some milliseconds to give watches up.
+            std::thread::spawn(move || drop(scanner));
+        }
+    }
+
+    /// The workspace's last snapshot, if it is known to hold still. It never blocks.
+    fn unchanged(&self) -> Option<Snapshot> {
+        self.0.try_lock().ok()?.scanner.as_mut()?.unchanged()
+    }
+
+    fn save(
+        &self,
+        environment: &Environment,
+        scope: Scope,
+        named: &[PathBuf],
+    ) -> io::Result<Saved> {
+        let open = || Vault::open(environment, &environment.workspace);
+        if scope == Scope::Named {
+            return open()?.save_only(named);
+        }
+        let mut turn = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(reason) = &turn.failure {
+            return Err(io::Error::other(reason.clone()));
+        }
+        let mut scanner = turn.scanner.take().map_or_else(|| open().map(Scanner::new), Ok)?;
+        let snapshot = scanner.snapshot().inspect_err(|it| turn.failure = Some(it.to_string()))?;
+        let scanner = turn.scanner.insert(scanner);
+        if scope == Scope::Workspace {
+            return Ok(Saved { snapshot, unreadable: Vec::new() });
+        }
+        scanner.save_with(named)
+    }
+}
+
+/// The session that faces the user, which answers for its subagents' changes, and its call that is at work.
+#[derive(Clone)]
+pub(crate) struct Owner {
+    pub environment: Arc<Environment>,
+    pub reporter: Reporter,
+    pub call: CallId,
+}
+
+impl Owner {
+    async fn save(&self, scope: Scope, named: &[PathBuf]) -> io::Result<Saved> {
+        let environment = self.environment.clone();
+        if scope == Scope::Workspace
+            && let Some(snapshot) = environment.recorder.unchanged()
+        {
+            return Ok(Saved { snapshot, unreadable: Vec::new() });
+        }
+        let named = named.to_vec();
+        blocking(move || environment.recorder.save(&environment, scope, &named)).await
+    }
+
+    async fn report_failure(&self, error: &io::Error) {
+        self.reporter.report(Report::SnapshotFailed { reason: error.to_string() }).await;
+    }
+}
+
+/// A call whose first snapshot has been taken.
+pub struct Recording {
+    owner: Owner,
+    scope: Scope,
+    named: Vec<PathBuf>,
+    started: Millis,
+    before: Snapshot,
+}
+
+impl Recording {
+    /// Saves what the call may change. `None` if there will be nothing to compare. After an error the call must not run.
+    pub async fn start(
+        environment: &Arc<Environment>,
+        reporter: &Reporter,
+        state: &State,
+        call: CallId,
+        reach: Reach,
+        destroys: &[PathBuf],
+    ) -> Result<Option<Self>, ToolError> {
+        let mut owner =
+            Owner { environment: environment.clone(), reporter: reporter.clone(), call };
+        while let Some(subagent) = &owner.environment.subagent {
+            owner = subagent.owner();
+        }
+        if !may_change_files(state, call) || !owner.environment.setting(&ENABLED) {
+            return Ok(None);
+        }
+        let (mut scope, mut named) = match reach {
+            Reach::Files(files) => (Scope::Named, [&files[..], destroys].concat()),
+            Reach::Workspace if destroys.is_empty() => (Scope::Workspace, Vec::new()),
+            Reach::Workspace => (Scope::WorkspaceAndNamed, destroys.to_vec()),
+        };
+        // An isolated subagent's worktree is a copy, whose changes go into a patch.
+        if environment.workspace != owner.environment.workspace {
+            scope = Scope::Named;
+            named.retain(|place| !place.starts_with(&environment.workspace));
+        }
+        named.sort_unstable();
+        named.dedup();
+        let span = state.undo.open().filter(|_| environment.subagent.is_none());
+        if scope == Scope::Named && named.is_empty() {
+            // A turn with no snapshot at all would look like one in which snapshots were off.
+            if environment.subagent.is_none() && !span.is_some_and(|span| span.is_recorded) {
+                let root = environment.workspace.to_string_lossy().into_owned();
+                let snapshot = Snapshot { root, tree: super::snapshot::EMPTY_TREE.into() };
+                reporter.report(Report::SnapshotTaken { call, scope, snapshot }).await;
+            }
+            return Ok(None);
+        }
+
+        let started = Timestamp::now().as_millisecond().try_into().unwrap_or_default();
+        let mut saved = owner.save(scope, &named).await;
+        if let (Err(error), Scope::WorkspaceAndNamed) = (&saved, scope) {
+            owner.report_failure(error).await;
+            scope = Scope::Named;
+            saved = owner.save(scope, &named).await;
+        }
+        let fault = match &saved {
+            Ok(saved) => saved.unreadable.first().map(|path| format!("{path} cannot be read")),
+            Err(error) => {
+                owner.report_failure(error).await;
+                Some(error.to_string())
+            }
+        };
+        if let Some(fault) = fault {
+            ask_to_go_on(reporter, state, call, destroys, &fault).await?;
+        }
+        let Ok(Saved { snapshot: before, .. }) = saved else { return Ok(None) };
+
+        let mut running = span.iter().flat_map(|span| &span.running);
+        if !running.any(|step| step.author == ChangeAuthor::Call(call) && step.before == before) {
+            let snapshot = before.clone();
+            owner
+                .reporter
+                .report(Report::SnapshotTaken { call: owner.call, scope, snapshot })
+                .await;
+            owner.reporter.until_written().await;
+        }
+        Ok(Some(Self { owner, scope, named, started, before }))
+    }
+
+    /// Takes the second snapshot, and tells the session if it differs from the first.
+    pub async fn finish(self) {
+        let Self { owner, scope, named, started, before } = self;
+        match owner.save(scope, &named).await {
+            Ok(Saved { snapshot: after, .. }) if after != before => {
+                let comparison = Comparison { scope, started, before, after };
+                owner.reporter.report(Report::FilesChanged { call: owner.call, comparison }).await;
+            }
+            Ok(_) => {}
+            Err(error) => owner.report_failure(&error).await,
+        }
+    }
+}
+
+/// Asks whether a call may destroy what could not be saved.
+async fn ask_to_go_on(
+    reporter: &Reporter,
+    state: &State,
+    id: CallId,
+    destroys: &[PathBuf],
+    fault: &str,
+) -> Result<(), ToolError> {
+    let at_risk = destroys.iter().filter(|place| place.symlink_metadata().is_ok());
+    let at_risk: Vec<_> = at_risk.map(|place| place.to_string_lossy()).collect();
+    let Some(call) = state.call(id).filter(|_| !at_risk.is_empty()) else { return Ok(()) };
+    let reason = format!("What this call deletes or replaces could not be saved, since {fault}");
+    let detail = |label: &str, text| Detail::Text { label: label.into(), text };
+    let question = Question {
+        tier: call.grant.as_ref().map_or(ToolTier::Exec, |grant| grant.tier),
+        reason: reason.clone(),
+        details: vec![
+            detail("Arguments", call.arguments.clone()),
+            detail("Not saved", at_risk.join("\n")),
+        ],
+        rule: None,
+        choices: None,
+    };
+    match reporter.pose(id, call.name.clone(), call.arguments.clone(), question).await {
+        Some(Answer::Once | Answer::Session | Answer::Always) => Ok(()),
+        _ => Err(ToolError {
+            outcome: Outcome::Refused,
+            text: format!("{reason}. The user has not allowed that, so nothing was run."),
+        }),
+    }
+}

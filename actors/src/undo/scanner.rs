@@ -1,0 +1,219 @@
+//! Snapshots of the whole workspace, each built on the one before.
+//!
+//! The first walks the workspace, and compares it with the stamps that the last process left. Later ones look only where
+//! the [`Watcher`] says. Git runs only if something has changed.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+
+use bstr::{BStr, BString, ByteSlice};
+use omp_engine::undo::{Omission, Snapshot};
+
+use super::Vault;
+use super::coverage::MAX_FILE_BYTES;
+use super::snapshot::{MODES, TreeEdit, modes};
+use super::vault::{is_id, replace};
+use super::walk::{Entry, Listing, Walker, folders_above};
+use super::watch::Watcher;
+
+/// Less than this is copied sooner than the user's objects are borrowed.
+const WORTH_BORROWING: u64 = 16 << 20;
+
+/// The tree of some process's first snapshot, then a stamp and a path for each of its entries, each ending in NUL.
+const INDEX: &str = "stamps";
+
+/// The workspace as its last snapshot found it.
+pub struct Scanner {
+    pub vault: Vault,
+    pub entries: BTreeMap<BString, Entry>,
+    /// The tree that holds `entries`.
+    tree: Option<String>,
+    walker: Option<Walker>,
+    watcher: Option<Watcher>,
+    /// What the watcher has named, and no snapshot has looked at.
+    changed: BTreeSet<BString>,
+}
+
+impl Scanner {
+    pub fn new(vault: Vault) -> Self {
+        let (entries, changed) = Default::default();
+        Self { vault, entries, tree: None, walker: None, watcher: None, changed }
+    }
+
+    /// The last snapshot, if the workspace is known to be as it was then. It never blocks.
+    pub fn unchanged(&mut self) -> Option<Snapshot> {
+        self.changed.append(&mut self.watcher.as_ref()?.take_changed());
+        let tree = self.tree.clone().filter(|_| self.changed.is_empty())?;
+        Some(self.vault.snapshot_of(tree))
+    }
+
+    pub fn snapshot(&mut self) -> io::Result<Snapshot> {
+        if let Some(snapshot) = self.unchanged() {
+            return Ok(snapshot);
+        }
+        let walker = self.walker.take().map_or_else(|| Walker::new(&self.vault), Ok)?;
+        let tree = match self.tree.take() {
+            // The store may have lost the tree that it builds on.
+            Some(base) => self.update(&walker, &base).or_else(|_| self.start(&walker)),
+            None => self.start(&walker),
+        };
+        self.walker = Some(walker);
+        self.watcher.take_if(|watcher| !watcher.is_complete() || self.entries.is_empty());
+        Ok(self.vault.snapshot_of(self.tree.insert(tree?).clone()))
+    }
+
+    fn start(&mut self, walker: &Walker) -> io::Result<String> {
+        let index = fs::read(self.vault.folder.join(INDEX)).unwrap_or_default();
+        self.watcher = Watcher::new(&self.vault.root);
+        self.changed.clear();
+        let found = walker.list(&self.vault, &everything(), self.watcher.as_ref())?;
+        self.entries = found.into_iter().collect();
+
+        let on_stored = match read_index(&index) {
+            Some((base, stamps)) => {
+                match self.store(walker, Some(base), stamps, self.entries.iter()) {
+                    Ok(None) if self.vault.holds(base)? => return Ok(base.to_owned()),
+                    // The store may have lost the tree that it builds on.
+                    tree => tree.ok().flatten(),
+                }
+            }
+            None => None,
+        };
+        let tree = match on_stored {
+            Some(tree) => tree,
+            None => {
+                self.store(walker, None, HashMap::new(), self.entries.iter())?.unwrap_or_default()
+            }
+        };
+        let mut index = format!("{tree}\0").into_bytes();
+        for (path, entry) in &self.entries {
+            write!(index, "{:016x}", entry.stamp)?;
+            index.extend_from_slice(path);
+            index.push(0);
+        }
+        replace(&self.vault.folder.join(INDEX), &index)?;
+        Ok(tree)
+    }
+
+    fn update(&mut self, walker: &Walker, base: &str) -> io::Result<String> {
+        let changed = std::mem::take(&mut self.changed);
+        let paths = if self.watcher.is_some() { self.to_revisit(&changed) } else { everything() };
+        let found: Listing = walker.list(&self.vault, &paths, self.watcher.as_ref())?;
+        let mut old = Vec::new();
+        for path in &paths {
+            if path.is_empty() {
+                old.extend(std::mem::take(&mut self.entries));
+                break;
+            }
+            // `0` is the byte after `/`.
+            let inside =
+                BString::from([path, &b"/"[..]].concat())..[path, &b"0"[..]].concat().into();
+            old.extend(self.entries.remove_entry(path));
+            old.extend(self.entries.extract_if(inside, |_, _| true));
+        }
+        self.entries.extend(found.iter().cloned());
+        let stamps = old.iter().map(|(path, entry)| (path.as_bstr(), entry.stamp)).collect();
+        let found = found.iter().map(|(path, entry)| (path, entry));
+        Ok(self.store(walker, Some(base), stamps, found)?.unwrap_or_else(|| base.to_owned()))
+    }
+
+    /// The paths to list again, none below another. An ignore file bears on its whole folder, and what is kept of an
+    /// ignored folder depends on all of it.
+    fn to_revisit(&self, changed: &BTreeSet<BString>) -> BTreeSet<BString> {
+        let is_ignored = |folder: &&BStr| {
+            let entered = BString::from([folder, &b"/"[..]].concat());
+            let entry = self.entries.get(&entered).or_else(|| self.entries.get(*folder));
+            entry.is_some_and(|entry| entry.is_ignored)
+        };
+        let mut paths = BTreeSet::new();
+        for path in changed {
+            let widened = match folders_above(path).find(is_ignored) {
+                Some(folder) => folder,
+                None if path == ".gitignore" => "".into(),
+                None => path.strip_suffix(b"/.gitignore").unwrap_or(path).as_bstr(),
+            };
+            if widened.is_empty() {
+                return everything();
+            }
+            paths.insert(widened);
+        }
+        let is_outermost = |path: &&&BStr| !folders_above(path).any(|above| paths.contains(above));
+        paths.iter().filter(is_outermost).map(|path| BString::from(*path)).collect()
+    }
+
+    /// Writes the tree in which `found` has taken the place of the entries that had `stamps`. `None` if that is `base`.
+    fn store<'a>(
+        &self,
+        walker: &Walker,
+        base: Option<&'a str>,
+        mut stamps: HashMap<&'a BStr, u64>,
+        found: impl Iterator<Item = (&'a BString, &'a Entry)>,
+    ) -> io::Result<Option<String>> {
+        let mut edit = TreeEdit { base, ..TreeEdit::default() };
+        for (path, entry) in found {
+            if stamps.remove(path.as_bstr()) != Some(entry.stamp) || entry.stamp == 0 {
+                edit.added.push((path.as_bstr(), *entry));
+            }
+        }
+        edit.removed = stamps.into_keys().collect();
+        if base.is_some() && edit.added.is_empty() && edit.removed.is_empty() {
+            return Ok(None);
+        }
+        if bytes_to_copy(&edit) > WORTH_BORROWING {
+            edit.blobs = self.vault.borrow(&self.entries, &edit.added).unwrap_or_default();
+        }
+        let limit = walker.limits.new_bytes;
+        if bytes_to_copy(&edit) > limit {
+            // Large and ignored files must not cost the rest their snapshot.
+            for (_, entry) in edit.added.iter_mut().filter(|it| !edit.blobs.contains_key(it.0)) {
+                if entry.size > MAX_FILE_BYTES {
+                    entry.omitted.get_or_insert(Omission::Oversized);
+                } else if entry.is_ignored {
+                    entry.omitted.get_or_insert(Omission::Ignored);
+                }
+            }
+        }
+        if bytes_to_copy(&edit) > limit {
+            return Err(self
+                .vault
+                .too_large(&format!("has more than {} MiB to copy", limit >> 20)));
+        }
+        edit.lists.push((MODES, modes(self.entries.iter())));
+        Ok(Some(self.vault.write_tree(&edit)?.tree))
+    }
+}
+
+impl Vault {
+    /// One snapshot of the whole workspace.
+    pub fn snapshot(self) -> io::Result<Snapshot> {
+        Scanner::new(self).snapshot()
+    }
+}
+
+fn everything() -> BTreeSet<BString> {
+    [BString::default()].into()
+}
+
+fn bytes_to_copy(edit: &TreeEdit) -> u64 {
+    let copied =
+        edit.added.iter().filter(|it| it.1.is_kept_file() && !edit.blobs.contains_key(it.0));
+    copied.map(|(_, entry)| entry.size).sum()
+}
+
+/// The tree that the next process's first snapshot builds on.
+pub fn newest_tree(vault: &Path) -> Option<String> {
+    read_index(&fs::read(vault.join(INDEX)).ok()?).map(|(tree, _)| tree.to_owned())
+}
+
+fn read_index(index: &[u8]) -> Option<(&str, HashMap<&BStr, u64>)> {
+    let mut records = index.strip_suffix(b"\0")?.split_str("\0");
+    let tree = records.next()?.get(..40)?.to_str().ok().filter(|tree| is_id(tree))?;
+    let stamps = records.map(|record| {
+        let (stamp, path) = record.split_at_checked(16)?;
+        Some((path.as_bstr(), u64::from_str_radix(stamp.to_str().ok()?, 16).ok()?))
+    });
+    // A map that grows hashes every path again and again.
+    Some((tree, stamps.collect::<Option<Vec<_>>>()?.into_iter().collect()))
+}
