@@ -5,6 +5,8 @@ use std::collections::{HashMap, VecDeque};
 
 use bstr::ByteSlice;
 
+use super::multibyte;
+
 const UTF8_BOM: &[u8] = b"\xEF\xBB\xBF";
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -62,7 +64,7 @@ impl Document {
     }
 
     pub fn is_utf8(&self) -> bool {
-        str::from_utf8(self.text()).is_ok()
+        str::from_utf8(self.text()).is_ok() && !multibyte::is_iso_2022(self.text())
     }
 
     /// The bytes of this file, were `text` its text.

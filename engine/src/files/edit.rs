@@ -91,7 +91,7 @@ pub fn apply(document: &Document, edits: &[Edit]) -> Result<Vec<u8>, EditError> 
             return Err(TextError::OtherEncoding.into());
         }
         let found = found?;
-        if let Some(start) = multibyte::first_within_letter(text, is_utf8, &found) {
+        if !is_utf8 && let Some(start) = multibyte::first_within_letter(text, &found) {
             return Err(EditError::WithinLetter { edit: number, line: line_at(text, start) });
         }
         places.extend(found.into_iter().map(|place| (place, number)));
@@ -240,6 +240,8 @@ mod tests {
         check(b"\x83\x5Cx = 1 \x82\xA0y", &[("x = 1", "z"), ("y", "w")], b"\x83\x5Cz \x82\xA0w");
         let inside = edited(b"a\\b\n\x83\x5C\n", &[("all:\\", "/")]);
         assert_eq!(inside, Err(EditError::WithinLetter { edit: 1, line: 2 }));
+        let shifted = edited(b"\x1B$B%=\x1B(B x", &[("x", "é")]);
+        assert_eq!(shifted, Err(TextError::OtherEncoding.into()));
         let by_chance = edited(b"\xD6\xD0\xCE\xC4 \xC3\xA9", &[("é", "è")]);
         assert_eq!(by_chance, Err(TextError::OtherEncoding.into()));
     }

@@ -10,14 +10,22 @@ use bstr::ByteSlice;
 const ESCAPE: u8 = 0x1B;
 const TO_ASCII: &[u8] = b"\x1B(B";
 
-/// The start of the first of `places` that may begin or end inside a letter.
-pub fn first_within_letter(text: &[u8], is_utf8: bool, places: &[Range<usize>]) -> Option<usize> {
-    let has_shifts = text.contains_str([ESCAPE, b'$']);
+/// The start of the first of `places` that may begin or end inside a letter, in text that is not UTF-8.
+pub fn first_within_letter(text: &[u8], places: &[Range<usize>]) -> Option<usize> {
+    let has_shifts = is_iso_2022(text);
     let is_unsafe = |place: &&Range<usize>| {
-        (has_shifts && (is_shifted(text, place.start) || is_shifted(text, place.end)))
-            || (!is_utf8 && splits_legacy_letter(text, place))
+        if has_shifts {
+            is_shifted(text, place.start) || is_shifted(text, place.end)
+        } else {
+            splits_legacy_letter(text, place)
+        }
     };
     places.iter().find(is_unsafe).map(|place| place.start)
+}
+
+/// Whether the text spells its letters with ASCII's bytes, after an escape. Such text would pass for UTF-8.
+pub fn is_iso_2022(text: &[u8]) -> bool {
+    text.contains_str([ESCAPE, b'$']) && text.is_ascii()
 }
 
 /// Whether the text is UTF-8 but for stray bytes. Text in another encoding has a few sequences that are valid by chance.
