@@ -9,6 +9,7 @@ mod export;
 mod keystroke;
 mod long_run;
 mod mcp;
+mod questions;
 mod searching;
 mod subagents;
 mod time_travel;
@@ -20,6 +21,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("keystroke", keystroke::run),
     ("long_run", long_run::run),
     ("mcp", mcp::run),
+    ("questions", || questions::run().unwrap()),
     ("searching", || searching::run().unwrap()),
     ("subagents", subagents::run),
     ("time_travel", time_travel::run),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use actix::{Actor, Context, Handler, Message, MessageResult};
 use omp_engine::approval::{
-    Answer, Detail, Grant, Grantor, Policy, Question, Source, Standing, ToolApprovalDecision,
+    Answer, Detail, Grant, Grantor, Loss, Policy, Question, Source, Standing, ToolApprovalDecision,
     ToolTier, resolve,
 };
 use omp_engine::{CallId, Caller, Outcome, State, arguments, mask, planning};
@@ -131,6 +131,7 @@ impl Gate {
         let policy = self.environment.setting(&POLICIES).for_tool(name, permit.tool.is_built_in());
         let resolution = resolve(&decision, policy, mode);
         let reason = match (resolution.source, &decision.reason) {
+            (Source::Loss, _) => reasons_for(&decision.losses),
             (Source::User, _) => format!("`tools.approval.{name}` says so"),
             (Source::Tool | Source::Mode, Some(reason)) => reason.clone(),
             (Source::Tool, None) => format!("`{name}` says so of this call"),
@@ -155,13 +156,14 @@ impl Gate {
         &self,
         review: &Review,
         permit: Permit,
-        ToolApprovalDecision { tier, scopes, .. }: ToolApprovalDecision,
+        decision: ToolApprovalDecision,
         source: Source,
         reason: String,
     ) -> Result<Verdict, ToolError> {
+        let tier = decision.tier;
         let granted = |permit, by, reason| Ok(Verdict::Permit(permit, Grant { tier, by, reason }));
-        // A warning and a `prompt` rule mean "ask each time".
-        let rule = (source == Source::Mode).then(|| Standing { tool: review.name.clone(), scopes });
+        let rule =
+            Standing::offered(&review.name, decision, source, self.environment.setting(&MODE));
         if let Some(rule) = rule.as_ref().filter(|_| review.answered.is_none()) {
             let always = standing::rules(&self.environment).unwrap_or_default();
             if rule.follows_from(review.standing_rules.iter().chain(&always)) {
@@ -201,6 +203,16 @@ impl Gate {
             code: format!("{arguments:#}"),
         }]
     }
+}
+
+/// The first few different reasons, as one sentence.
+fn reasons_for(losses: &[Loss]) -> String {
+    const MAX_SHOWN: usize = 5;
+    let mut reasons: Vec<_> = losses.iter().map(|loss| loss.reason.as_str()).collect();
+    reasons.dedup();
+    let more = if reasons.len() > MAX_SHOWN { "; and more" } else { "" };
+    reasons.truncate(MAX_SHOWN);
+    reasons.join("; ") + more
 }
 
 fn refused(text: String) -> ToolError {
@@ -243,7 +255,10 @@ fn unapproved(name: &str, tier: ToolTier, source: Source, reason: &str) -> ToolE
         (Source::Mode, _) => {
             format!(", pass `--approval-mode write`, or set `tools.approval.{name}: allow`")
         }
-        (Source::User, _) => format!(", or set `tools.approval.{name}: allow`"),
+        (Source::Loss, _) if name == "bash" => {
+            ", give the command an `allow` rule in `bash.patterns`, or set `tools.approval.bash: allow`".into()
+        }
+        (Source::User | Source::Loss, _) => format!(", or set `tools.approval.{name}: allow`"),
         (Source::Tool, _) => ", or do it by hand".into(),
     };
     ToolError {

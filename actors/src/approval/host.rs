@@ -1,15 +1,18 @@
 //! The file system and the shell, as the pure rules ask about them.
 
 use std::cell::OnceCell;
+use std::fs::{self, FileType};
 use std::path::{Path, PathBuf};
 
 use omp_engine::approval::ToolApprovalDecision;
-use omp_engine::approval::paths::{self, Places};
+use omp_engine::approval::paths::{self, Entry, Kind, Places};
 use omp_engine::approval::shell::{self, Node, Shell};
+use rustix::fs::Access;
 
 use super::settings::PATTERNS;
+use crate::process::find_program;
 use crate::tools::disk::real_path;
-use crate::{Environment, trust};
+use crate::{Environment, trust, undo};
 
 /// Files in omp's home that people keep elsewhere, among their dotfiles, and link to.
 const OFTEN_LINKED: &[&str] = &["config.yml", "models.yml", "mcp.json", "agent"];
@@ -32,15 +35,21 @@ pub fn judge_writes<'a>(
     paths::judge_writes(paths, &Host::new(environment))
 }
 
+/// What the code of cells amounts to, as far as the paths that it names tell.
+pub fn judge_code(code: &str, environment: &Environment) -> ToolApprovalDecision {
+    omp_engine::approval::judge_code(code, &environment.cwd, &Host::new(environment))
+}
+
 struct Host<'a> {
     environment: &'a Environment,
     /// Real paths, found only for a call that writes.
     own: OnceCell<Vec<PathBuf>>,
+    can_save: OnceCell<bool>,
 }
 
 impl<'a> Host<'a> {
     fn new(environment: &'a Environment) -> Self {
-        Self { environment, own: OnceCell::new() }
+        Self { environment, own: OnceCell::new(), can_save: OnceCell::new() }
     }
 
     fn find_own(&self) -> Vec<PathBuf> {
@@ -79,14 +88,53 @@ impl Places for Host<'_> {
             || lower.ancestors().any(is_projects)
             || own.iter().any(|own| path.starts_with(own) && !in_own_checkout(own))
     }
+
+    fn variable(&self, name: &str) -> Option<&str> {
+        self.environment.variable(name)
+    }
+
+    fn entry(&self, path: &Path) -> Option<Entry> {
+        let metadata = path.symlink_metadata().ok()?;
+        Some(Entry { kind: kind_of(metadata.file_type()), bytes: metadata.len() })
+    }
+
+    fn children(&self, folder: &Path) -> Option<Vec<(PathBuf, Kind)>> {
+        let child = |entry: fs::DirEntry| Some((entry.path(), kind_of(entry.file_type().ok()?)));
+        let mut children: Vec<_> = fs::read_dir(folder).ok()?.flatten().filter_map(child).collect();
+        children.sort_unstable();
+        Some(children)
+    }
+
+    fn is_readable(&self, path: &Path) -> bool {
+        rustix::fs::access(path, Access::READ_OK).is_ok()
+    }
+
+    fn can_save(&self) -> bool {
+        *self.can_save.get_or_init(|| {
+            self.environment.setting(&undo::settings::ENABLED)
+                && find_program("git", self.environment).is_some()
+        })
+    }
+
+    fn inspect(&self, folder: &Path, command: &[&str]) -> Option<String> {
+        super::inspect::output_of(command, folder, self.environment)
+    }
+}
+
+fn kind_of(file_type: FileType) -> Kind {
+    if file_type.is_symlink() {
+        Kind::Link
+    } else if file_type.is_dir() {
+        Kind::Folder
+    } else if file_type.is_file() {
+        Kind::File
+    } else {
+        Kind::Special
+    }
 }
 
 impl Shell for Host<'_> {
     fn parse(&self, line: &str) -> Node {
         super::parse::parse(line)
-    }
-
-    fn variable(&self, name: &str) -> Option<&str> {
-        self.environment.variable(name)
     }
 }

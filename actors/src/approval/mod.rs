@@ -2,6 +2,9 @@
 
 mod gate;
 mod host;
+mod inspect;
+#[cfg(test)]
+mod loss_tests;
 mod parse;
 pub(crate) mod safeguards;
 pub mod sandbox;
@@ -11,4 +14,5 @@ mod shell_tests;
 pub mod standing;
 
 pub use gate::{Gate, Permit, Review, Verdict};
-pub use host::{judge_command, judge_writes, only_reads};
+pub use host::{judge_code, judge_command, judge_writes, only_reads};
+pub use parse::parse;

@@ -11,6 +11,7 @@ use tree_sitter::{Node as Syntax, Parser};
 /// Keeps the recursion, here and in the rules, well within the stack.
 const DEEPEST: usize = 100;
 
+/// Reads a line of bash.
 pub fn parse(line: &str) -> Node {
     let mut parser = Parser::new();
     let ready = parser.set_language(&tree_sitter_bash::LANGUAGE.into());
@@ -64,10 +65,15 @@ impl<'a> Reader<'a> {
                 name: self.field_text(syntax, "name"),
                 body: Box::new(self.inside(syntax)),
             },
-            "for_statement" => Node::Sequence(vec![
-                Node::Bound(self.field_text(syntax, "variable")),
-                self.inside(syntax),
-            ]),
+            "for_statement" => Node::For {
+                name: self.field_text(syntax, "variable"),
+                values: fields(syntax, "value").into_iter().map(|value| self.word(value)).collect(),
+                body: Box::new(
+                    syntax
+                        .child_by_field_name("body")
+                        .map_or(Node::Opaque, |body| self.statement(body)),
+                ),
+            },
             "file_redirect" => {
                 let redirects = self.file_redirect(syntax).into_iter().collect();
                 Node::Redirected { body: Box::new(Node::Sequence(Vec::new())), redirects }
@@ -219,10 +225,14 @@ impl<'a> Reader<'a> {
         let operator = self.line.get(syntax.start_byte()..target.start_byte())?.trim();
         let is_descriptor =
             self.text(target).bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
-        match operator.contains('>') {
-            _ if operator.ends_with('&') && is_descriptor => None,
-            true => Some(Redirect::ToFile(self.word(target))),
-            false => Some(Redirect::FromFile(self.word(target))),
+        if operator.ends_with('&') && is_descriptor {
+            None
+        } else if operator.contains(">>") {
+            Some(Redirect::AppendToFile(self.word(target)))
+        } else if operator.contains('>') {
+            Some(Redirect::ToFile(self.word(target)))
+        } else {
+            Some(Redirect::FromFile(self.word(target)))
         }
     }
 

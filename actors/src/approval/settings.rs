@@ -11,7 +11,7 @@ pub const AREA: Area =
 pub const MODE: Setting<Mode> = Setting::new(
     "tools.approvalMode",
     Mode::default,
-    "What runs unasked: reads (`always-ask`), also edits in the workspace (`write`), or all but catastrophes (`yolo`).",
+    "What runs unasked: reads (`always-ask`), also edits in the workspace (`write`), or all but catastrophes and lasting losses (`yolo`).",
 )
 .project_may_tighten(Mode::min)
 .when_invalid(|_| Mode::AlwaysAsk.name().into());

@@ -9,19 +9,23 @@ use super::settings::{MODE, POLICIES};
 use super::{judge_command, judge_writes};
 use crate::{Environment, Options};
 
-struct Place {
-    environment: Environment,
+pub(super) struct Place {
+    pub environment: Environment,
     _root: TempDir,
 }
 
-fn place(config: &str) -> Place {
+pub(super) fn place(config: &str) -> Place {
     let root = tempfile::tempdir().unwrap();
     let (home, project) = (root.path().join("home"), root.path().join("home/code/project"));
     std::fs::create_dir_all(project.join(".git")).unwrap();
     std::fs::create_dir(home.join(".omp")).unwrap();
     std::fs::write(home.join(".omp/config.yml"), config).unwrap();
     std::os::unix::fs::symlink(&home, project.join("out")).unwrap();
-    let variables = BTreeMap::from([("HOME".into(), home.into())]);
+    let variables = BTreeMap::from([
+        ("HOME".into(), home.into()),
+        ("PATH".into(), std::env::var_os("PATH").unwrap()),
+        ("TMPDIR".into(), root.path().join("tmp").into()),
+    ]);
     Place {
         environment: Environment::load(&project, variables, Options::default()).unwrap(),
         _root: root,
@@ -29,13 +33,13 @@ fn place(config: &str) -> Place {
 }
 
 impl Place {
-    fn judge(&self, line: &str) -> ToolApprovalDecision {
+    pub fn judge(&self, line: &str) -> ToolApprovalDecision {
         judge_command(line, &self.environment.cwd, &self.environment)
     }
 
     /// One line a case, with `⏎` for a line break within it.
     #[track_caller]
-    fn expect(&self, mode: Mode, expected: Policy, lines: &str) {
+    pub fn expect(&self, mode: Mode, expected: Policy, lines: &str) {
         let lines = lines
             .lines()
             .map(|line| line.trim().replace('⏎', "\n"))

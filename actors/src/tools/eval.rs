@@ -15,7 +15,8 @@ use serde::Deserialize;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 
-use super::{CallContext, Tool, ToolError, artifact};
+use super::{CallContext, Tool, ToolApproval, ToolError, artifact};
+use crate::approval::judge_code;
 use crate::kernel::settings::{JS, KERNEL_MODE, KernelMode, PYTHON};
 use crate::kernel::{self, CellEvent, Kernel, RunCell, ShutDown};
 use crate::{CallResult, Environment, Supervised, text_file};
@@ -53,6 +54,10 @@ impl Tool for Eval {
 
     fn is_available(&self, environment: &Environment) -> bool {
         environment.setting(&PYTHON) || environment.setting(&JS)
+    }
+
+    fn approval(&self) -> ToolApproval<Args> {
+        ToolApproval::FromArguments(|args, environment| judge_code(&args.input, environment))
     }
 
     fn details(&self, args: &Args, _: &Environment) -> Vec<Detail> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::ToolTier;
+use super::{Loss, ToolTier};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ToolApprovalDecision {
@@ -24,6 +24,8 @@ pub struct ToolApprovalDecision {
     /// The existing files, links and folders that the call can be seen to delete, replace or change in place, which are
     /// saved before it runs. The paths are real and absolute. Build output, caches and temporary files are left out.
     pub destroys: Vec<PathBuf>,
+    /// What the call would destroy that cannot be saved. No mode allows that, but the user's own rules can.
+    pub losses: Vec<Loss>,
 }
 
 impl ToolApprovalDecision {

@@ -4,6 +4,7 @@
 //! [`resolve`] weighs that against the user's [`Policies`] and [`Mode`]. What is left to ask, a [`Standing`] rule may have answered.
 
 mod decision;
+mod losses;
 pub mod paths;
 mod record;
 mod resolve;
@@ -13,6 +14,7 @@ pub mod shell;
 mod standing;
 
 pub use decision::{Policy, ToolApprovalDecision};
+pub use losses::{Loss, judge_code};
 pub use record::{Answer, Detail, Grant, Grantor, Question, ToolTier};
 pub use resolve::{Resolution, Source, resolve};
 pub use rules::{Mode, Policies};

@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use super::losses::{Action, Loss, Survey};
 use super::{ToolApprovalDecision, ToolTier};
 
 /// What the rules need to know of the file system.
@@ -12,6 +13,33 @@ pub trait Places {
     fn real_path(&self, path: &Path) -> PathBuf;
     /// Whether the real `path` holds omp's own settings, keys or trust, or is a folder of them.
     fn is_omps_own(&self, path: &Path) -> bool;
+    /// A variable of omp's environment, unless it is unset or blank.
+    fn variable(&self, name: &str) -> Option<&str>;
+    /// What is at `path` itself, if anything is. A link is not followed.
+    fn entry(&self, path: &Path) -> Option<Entry>;
+    /// The paths in `folder`, in order, or none if it cannot be listed.
+    fn children(&self, folder: &Path) -> Option<Vec<(PathBuf, Kind)>>;
+    fn is_readable(&self, path: &Path) -> bool;
+    /// Whether undo is on and has what it needs.
+    fn can_save(&self) -> bool;
+    /// What `command` prints in `folder`, or none if it fails or is slow. The command must only read, as `git ls-files` does.
+    fn inspect(&self, folder: &Path, command: &[&str]) -> Option<String>;
+}
+
+/// What the rules need to know of one name in a folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub kind: Kind,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    File,
+    Folder,
+    Link,
+    /// A pipe, a socket or a device, which holds nothing to save.
+    Special,
 }
 
 /// The strictest decision of a change to all of `paths`, which are absolute.
@@ -20,10 +48,14 @@ pub fn judge_writes<'a>(
     places: &dyn Places,
 ) -> ToolApprovalDecision {
     let mut decision = ToolApprovalDecision { unmasks: true, ..ToolTier::Write.into() };
+    let mut survey = Survey::new(places);
     for path in paths {
         let real = places.real_path(path);
         if let Some(reason) = own_file_warning(&real, places) {
             return ToolApprovalDecision { unmasks: true, ..ToolApprovalDecision::warning(reason) };
+        }
+        if let Some(reason) = survey.add(&Action::Overwrite.on(&real)) {
+            decision.losses.push(Loss::new(reason, &real.to_string_lossy()));
         }
         let beyond = match real.strip_prefix(places.workspace()) {
             Err(_) => Some("outside the workspace"),
@@ -44,6 +76,7 @@ pub fn judge_writes<'a>(
             decision.scopes.push(scope);
         }
     }
+    decision.destroys = survey.finish();
     decision
 }
 

@@ -1,4 +1,4 @@
-//! The one resolution: what the tool says, then what the user says of the tool, then the mode.
+//! The one resolution: what the tool says, then what the user says of the tool, then any loss, then the mode.
 
 use super::{Mode, Policy, ToolApprovalDecision};
 
@@ -14,6 +14,8 @@ pub enum Source {
     Tool,
     /// `tools.approval`.
     User,
+    /// The call would destroy something that cannot be saved.
+    Loss,
     Mode,
 }
 
@@ -24,6 +26,7 @@ pub fn resolve(decision: &ToolApprovalDecision, user: Option<Policy>, mode: Mode
         (Some(policy), _) => (policy, Source::Tool),
         (None, _) if decision.overrides => (Policy::Prompt, Source::Tool),
         (None, Some(policy)) => (policy, Source::User),
+        (None, None) if !decision.losses.is_empty() => (Policy::Prompt, Source::Loss),
         (None, None) if decision.tier <= mode.limit() => (Policy::Allow, Source::Mode),
         (None, None) => (Policy::Prompt, Source::Mode),
     };
@@ -38,6 +41,7 @@ mod tests {
 
     use super::Policy::{Allow, Deny, Prompt};
     use super::*;
+    use crate::approval::Loss;
     use crate::approval::ToolTier::{self, Exec, Read, Write};
 
     const ANY: &[Option<Policy>] = &[None, Some(Allow), Some(Prompt), Some(Deny)];
@@ -51,8 +55,12 @@ mod tests {
             plain(TIERS).into_iter().map(decide).collect::<Vec<_>>()
         };
         let every = ANY.iter().flat_map(|&policy| [with(false, policy), with(true, policy)]);
+        let losses = vec![Loss::new("it is gone for good".into(), "rm x")];
+        let losing = ToolApprovalDecision { losses, ..Write.into() };
         let table = [
-            (plain(&[Read]), &[None][..], [Allow, Allow, Allow]),
+            (vec![losing.clone()], &[None][..], [Prompt; 3]),
+            (vec![losing], &[Some(Allow)], [Allow; 3]),
+            (plain(&[Read]), &[None], [Allow, Allow, Allow]),
             (plain(&[Write]), &[None], [Prompt, Allow, Allow]),
             (vec![Exec.into(), ToolApprovalDecision::default()], &[None], [Prompt, Prompt, Allow]),
             (plain(TIERS), &[Some(Allow)], [Allow; 3]),

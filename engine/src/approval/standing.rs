@@ -6,6 +6,8 @@
 
 use std::fmt;
 
+use super::{Mode, Source, ToolApprovalDecision};
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Standing {
     pub tool: String,
@@ -13,6 +15,28 @@ pub struct Standing {
 }
 
 impl Standing {
+    /// The rule that would answer a question about this call from now on. A warning and a `prompt` policy have none, as
+    /// they mean "ask each time".
+    ///
+    /// A loss has a scope of its own, so `git push *` does not take in a forced push. Where the mode would have asked
+    /// too, the rule needs both.
+    pub fn offered(
+        tool: &str,
+        decision: ToolApprovalDecision,
+        source: Source,
+        mode: Mode,
+    ) -> Option<Self> {
+        let mut scopes = match source {
+            Source::Tool | Source::User => return None,
+            Source::Loss if decision.tier <= mode.limit() => Vec::new(),
+            // The loss's scope alone would let in any call that has the same loss.
+            Source::Loss if decision.scopes.is_empty() => return None,
+            Source::Loss | Source::Mode => decision.scopes,
+        };
+        scopes.extend(decision.losses.into_iter().map(|loss| loss.scope));
+        Some(Self { tool: tool.into(), scopes })
+    }
+
     fn parse(text: &str) -> Option<Self> {
         let (tool, scopes) = text.split_once(' ').unwrap_or((text, ""));
         Some(Self { tool: tool.into(), scopes: serde_json::from_str(&format!("[{scopes}]")).ok()? })

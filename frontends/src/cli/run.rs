@@ -78,7 +78,7 @@ pub struct Run {
     /// Run no hooks, and offer no custom tools
     #[arg(long, help_heading = "Tools")]
     no_extensions: bool,
-    /// What runs without asking: reads (always-ask), edits too (write), or all but catastrophes (yolo)
+    /// What runs without asking: reads (always-ask), edits too (write), or all but catastrophes and lasting losses (yolo)
     #[arg(long, value_name = "MODE", help_heading = "Tools")]
     approval_mode: Option<String>,
     /// The same as --approval-mode yolo

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::invocation::{Argument, Invocation};
 use super::trace::Trace;
-use super::{Shell, wrappers};
+use super::{Shell, file_tools, wrappers};
 use crate::approval::paths::{normalized, own_file_warning};
 
 /// Nothing in these is a project's to delete.
@@ -55,7 +55,7 @@ pub fn find(trace: &Trace, shell: &dyn Shell) -> Option<String> {
     trace.invocations.iter().find_map(|run| {
         recursive_damage(run, shell)
             .or_else(|| by_program(run).map(String::from))
-            .or_else(|| run.written().iter().find_map(|path| by_target(path, shell)))
+            .or_else(|| file_tools::written(run).iter().find_map(|path| by_target(path, shell)))
     })
 }
 

@@ -6,6 +6,8 @@ use crate::approval::paths::normalized;
 
 /// Stands in an argument for a part that is only known once the line runs.
 pub const UNKNOWN: char = '\u{fffc}';
+/// Braces can multiply without end, so past this many words the rest stay as they are written.
+const MAX_ALTERNATIVES: usize = 1024;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Argument {
@@ -14,6 +16,15 @@ pub struct Argument {
     pub expands: bool,
     /// Part of it comes from the network.
     pub downloaded: bool,
+    /// It stands for each name that a command prints, which is at this position in the trace.
+    pub printed_by: Option<usize>,
+}
+
+/// A file that the shell opens for a command to write.
+#[derive(Clone, Debug)]
+pub struct Output {
+    pub file: Argument,
+    pub appends: bool,
 }
 
 impl Argument {
@@ -32,7 +43,7 @@ impl Argument {
     pub fn joined(arguments: &[Self]) -> Self {
         let texts: Vec<_> = arguments.iter().map(|argument| argument.text.as_str()).collect();
         let downloaded = arguments.iter().any(|argument| argument.downloaded);
-        Self { text: texts.join(" "), expands: false, downloaded }
+        Self { text: texts.join(" "), downloaded, ..Self::default() }
     }
 
     /// Absolute, if at least its start is known.
@@ -44,18 +55,33 @@ impl Argument {
         }
     }
 
-    /// `a/{b,c}` as `a/b` and `a/c`.
-    fn alternatives(&self) -> Vec<Self> {
-        let braces =
-            self.text.split_once('{').and_then(|(head, rest)| Some((head, rest.split_once('}')?)));
-        match braces {
-            Some((head, (choices, tail))) if self.expands && choices.contains(',') => {
-                let choose = |choice| Self { text: format!("{head}{choice}{tail}"), ..*self };
-                choices.split(',').map(choose).collect()
+    /// `a/{b,c}` as `a/b` and `a/c`, and `{1..3}` as `1`, `2` and `3`.
+    pub fn alternatives(&self) -> Vec<Self> {
+        let (mut done, mut pending) = (Vec::new(), vec![self.text.clone()]);
+        while let Some(text) = pending.pop() {
+            let has_room = self.expands && done.len() + pending.len() < MAX_ALTERNATIVES;
+            match has_room.then(|| expand_braces(&text)).flatten() {
+                Some(texts) => pending.extend(texts.into_iter().rev()),
+                None => done.push(Self { text, ..*self }),
             }
-            _ => vec![self.clone()],
         }
+        done
     }
+}
+
+/// `text` once for each choice in its first innermost braces, if those hold a list or a range of numbers.
+fn expand_braces(text: &str) -> Option<Vec<String>> {
+    let (start, tail) = text.split_once('}')?;
+    let (head, choices) = start.rsplit_once('{')?;
+    if choices.contains(',') {
+        return Some(choices.split(',').map(|choice| format!("{head}{choice}{tail}")).collect());
+    }
+    let (first, last) = choices.split_once("..")?;
+    let width = if first.starts_with('0') { first.len() } else { 0 };
+    let numbers = first.parse::<u32>().ok()?..=last.parse().ok()?;
+    let texts =
+        numbers.take(MAX_ALTERNATIVES).map(|number| format!("{head}{number:0width$}{tail}"));
+    Some(texts.collect::<Vec<_>>()).filter(|texts| texts.len() > 1)
 }
 
 #[derive(Clone, Debug, Default)]
@@ -67,8 +93,7 @@ pub struct Invocation {
     pub folder: Option<PathBuf>,
     /// What arrives on standard input.
     pub input: Argument,
-    /// The files that the shell opens for it to write.
-    pub redirects: Vec<Argument>,
+    pub redirects: Vec<Output>,
     /// The position in the trace of the program that starts it.
     pub wrapper: Option<usize>,
     /// Run through `sudo` or the like.
@@ -121,47 +146,17 @@ impl Invocation {
         alternatives.filter_map(|argument| argument.path(self.folder.as_deref())).collect()
     }
 
-    /// Whether it writes where no rule about its program would lead the user to expect it.
-    pub fn writes_aside(&self) -> bool {
-        let is_file = |target: &Argument| !is_harmless_device(&normalized(Path::new(&target.text)));
-        self.redirects.iter().any(is_file)
-            || (self.program() == "find"
-                && self.has(&["-delete", "-fprint", "-fprint0", "-fprintf", "-fls"]))
+    /// Its redirections, without those to `/dev/null` and the like.
+    pub fn output_files(&self) -> impl Iterator<Item = &Output> {
+        let is_device = |file: &Argument| is_harmless_device(&normalized(Path::new(&file.text)));
+        self.redirects.iter().filter(move |output| !is_device(&output.file))
     }
 
-    /// The files that it changes, as far as its redirections and the common file tools tell.
-    pub fn written(&self) -> Vec<PathBuf> {
-        let mut paths = self.paths(&self.redirects);
-        match self.program() {
-            "tee" | "truncate" | "shred" | "rm" | "unlink" | "sponge" => {
-                paths.extend(self.paths(self.operands()));
-            }
-            "sed" | "perl" if self.has_option(&['i'], "in-place") => {
-                paths.extend(self.paths(self.operands()));
-            }
-            "dd" => {
-                let outputs =
-                    self.operands().filter_map(|operand| operand.text.strip_prefix("of="));
-                paths.extend(self.paths(&outputs.map(Argument::of).collect::<Vec<_>>()));
-            }
-            "curl" | "wget" => {
-                let is_output = |word: &str| matches!(word, "-o" | "-O" | "--output");
-                let outputs = self.words.windows(2).filter(|pair| is_output(&pair[0].text));
-                paths.extend(self.paths(outputs.map(|pair| &pair[1])));
-            }
-            program @ ("cp" | "mv" | "ln" | "install" | "rsync") => {
-                let mut sources = self.paths(self.operands());
-                let target = sources.pop();
-                let names = sources.iter().filter_map(|source| source.file_name());
-                paths.extend(names.filter_map(|name| Some(target.as_ref()?.join(name))));
-                paths.extend(target);
-                if program == "mv" {
-                    paths.extend(sources);
-                }
-            }
-            _ => {}
-        }
-        paths
+    /// Whether it writes where no rule about its program would lead the user to expect it.
+    pub fn writes_aside(&self) -> bool {
+        self.output_files().next().is_some()
+            || (self.program() == "find"
+                && self.has(&["-delete", "-fprint", "-fprint0", "-fprintf", "-fls"]))
     }
 }
 

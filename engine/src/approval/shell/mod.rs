@@ -1,10 +1,13 @@
 //! What a shell line amounts to.
 //!
 //! The line is parsed elsewhere into [`Node`]s. [`trace`] follows it as a shell would, without running anything, and
-//! lists each program that it starts. [`catastrophes`] and [`patterns`] judge that list.
+//! lists each program that it starts. [`catastrophes`], [`destruction`] and [`patterns`] judge that list.
 
 mod catastrophes;
+mod destruction;
+mod file_tools;
 mod invocation;
+mod options;
 mod patterns;
 mod readers;
 mod scopes;
@@ -24,7 +27,6 @@ use super::{Policy, ToolApprovalDecision, ToolTier};
 /// What the rules need to know of the shell that will run the line.
 pub trait Shell: Places {
     fn parse(&self, line: &str) -> Node;
-    fn variable(&self, name: &str) -> Option<&str>;
 }
 
 /// `folder` is where the line starts, as an absolute path. The strictest outcome of any of its commands wins.
@@ -36,16 +38,18 @@ pub fn judge(
 ) -> ToolApprovalDecision {
     let trace = trace::of(line, folder, shell);
     let ruling = patterns.rule_on(line, &trace);
-    match (ruling, catastrophes::find(&trace, shell)) {
-        (Some((Policy::Deny, reason)), _) => by_rule(Policy::Deny, reason, ToolTier::Exec),
-        (_, Some(reason)) => ToolApprovalDecision::warning(reason),
+    let decision = match (ruling, catastrophes::find(&trace, shell)) {
+        (Some((Policy::Deny, reason)), _) => return by_rule(Policy::Deny, reason, ToolTier::Exec),
+        (_, Some(reason)) => return ToolApprovalDecision::warning(reason),
         (Some((Policy::Prompt, reason)), None) => by_rule(Policy::Prompt, reason, ToolTier::Exec),
         (Some((Policy::Allow, reason)), None) => by_rule(Policy::Allow, reason, ToolTier::Write),
         (None, None) => ToolApprovalDecision {
             scopes: scopes::of(line, folder, &trace, shell.workspace()),
             ..ToolTier::Exec.into()
         },
-    }
+    };
+    let (destroys, losses) = destruction::of(&trace, patterns, shell);
+    ToolApprovalDecision { destroys, losses, ..decision }
 }
 
 fn by_rule(policy: Policy, reason: String, tier: ToolTier) -> ToolApprovalDecision {

@@ -66,6 +66,12 @@ impl Patterns {
         self
     }
 
+    /// Whether the rule that counts for this one command allows it.
+    pub(super) fn allow(&self, run: &Invocation, trace: &Trace) -> bool {
+        let first = self.0.iter().find(|pattern| pattern.covers(run, trace));
+        first.is_some_and(|pattern| pattern.policy == Policy::Allow)
+    }
+
     /// The policy for the whole line and the reason for it, or none if the rules leave it to the mode.
     pub(super) fn rule_on(&self, line: &str, trace: &Trace) -> Option<(Policy, String)> {
         let all = || self.0.iter();

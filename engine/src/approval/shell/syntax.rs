@@ -22,8 +22,12 @@ pub enum Node {
     },
     /// A word that is expanded and not run, such as the subject of a `case`.
     Expanded(Word),
-    /// A variable gets a value that cannot be known, as in `for`.
-    Bound(String),
+    /// A `for` loop. With no `values`, it goes through the shell's own arguments.
+    For {
+        name: String,
+        values: Vec<Word>,
+        body: Box<Node>,
+    },
     /// Arithmetic or a test, in which the shell evaluates the text of variables.
     Arithmetic,
     /// Something that the parser could not read, or that can run code in a way that is not modelled.
@@ -33,6 +37,7 @@ pub enum Node {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Redirect {
     ToFile(Word),
+    AppendToFile(Word),
     FromFile(Word),
     /// A here-document or a here-string.
     FromText(Word),

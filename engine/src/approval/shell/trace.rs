@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::invocation::{Argument, Invocation, UNKNOWN};
+use super::invocation::{Argument, Invocation, Output, UNKNOWN};
+use super::options::Options;
 use super::wrappers::{self, Inner};
 use super::{Node, Piece, Redirect, Shell, Word};
 use crate::approval::paths::normalized;
@@ -12,6 +13,8 @@ use crate::approval::paths::normalized;
 const DEEPEST: usize = 16;
 const MOST_INVOCATIONS: usize = 5000;
 const MOST_EXPANDED_BYTES: usize = 16 << 20;
+/// A longer loop is followed once, with a value that is not known.
+const MAX_LOOP_VALUES: usize = 64;
 const SET_BY_THE_SHELL: &[&str] = &[
     "RANDOM", "OLDPWD", "UID", "EUID", "PPID", "HOSTNAME", "OSTYPE", "SECONDS", "REPLY", "OPTARG",
 ];
@@ -29,7 +32,7 @@ pub struct Trace {
 
 pub fn of(line: &str, folder: &Path, shell: &dyn Shell) -> Trace {
     let scope = Scope { folder: Some(normalized(folder)), ..Scope::default() };
-    let mut tracer = Tracer { shell, trace: Trace::default(), scope, expanded_bytes: 0 };
+    let mut tracer = Tracer { shell, trace: Trace::default(), scope, expanded_bytes: 0, rounds: 1 };
     tracer
         .follow(&shell.parse(line), &Context { input: Argument::unknown(), ..Context::default() });
     tracer.trace
@@ -48,7 +51,7 @@ struct Scope {
 #[derive(Clone, Default)]
 struct Context {
     input: Argument,
-    redirects: Vec<Argument>,
+    redirects: Vec<Output>,
     wrapper: Option<usize>,
     elevated: bool,
     depth: usize,
@@ -59,6 +62,8 @@ struct Tracer<'a> {
     trace: Trace,
     scope: Scope,
     expanded_bytes: usize,
+    /// How many times the loops around the current command go round, all told.
+    rounds: usize,
 }
 
 impl Tracer<'_> {
@@ -89,13 +94,16 @@ impl Tracer<'_> {
                 let mut context = context.clone();
                 for redirect in redirects {
                     match redirect {
-                        Redirect::ToFile(word) => {
-                            context.redirects.push(self.whole(word, &context))
+                        Redirect::ToFile(word) | Redirect::AppendToFile(word) => {
+                            let appends = matches!(redirect, Redirect::AppendToFile(_));
+                            let file = self.whole(word, &context);
+                            context.redirects.push(Output { file, appends });
                         }
                         Redirect::FromText(word) => context.input = self.whole(word, &context),
                         Redirect::FromFile(word) => {
-                            let downloaded = self.whole(word, &context).downloaded;
-                            context.input = Argument { downloaded, ..Argument::unknown() };
+                            let file = self.whole(word, &context);
+                            context.input =
+                                Argument { text: UNKNOWN.into(), expands: false, ..file };
                         }
                     }
                 }
@@ -106,13 +114,28 @@ impl Tracer<'_> {
                 }
             }
             Node::Expanded(word) => _ = self.whole(word, context),
-            Node::Bound(name) => {
-                self.trace.evaluates |= self.shell.variable(name).is_some();
-                self.scope.variables.insert(name.clone(), Argument::unknown());
-            }
+            Node::For { name, values, body } => self.for_loop(name, values, body, context),
             Node::Arithmetic => self.trace.evaluates = true,
             Node::Opaque => self.trace.opaque = true,
         }
+    }
+
+    /// Follows the body once for each value. A wildcard stays one value, and stands for all that it matches.
+    fn for_loop(&mut self, name: &str, values: &[Word], body: &Node, context: &Context) {
+        self.trace.evaluates |= self.shell.variable(name).is_some();
+        let mut values: Vec<_> =
+            values.iter().flat_map(|word| self.fields(word, true, context)).collect();
+        let rounds = self.rounds * values.len();
+        if rounds == 0 || rounds > MAX_LOOP_VALUES {
+            values = vec![Argument::unknown()];
+        }
+        let outer = self.rounds;
+        self.rounds *= values.len();
+        for value in values {
+            self.scope.variables.insert(name.into(), value);
+            self.follow(body, context);
+        }
+        self.rounds = outer;
     }
 
     /// Follows `node` in a subshell, and says what it prints.
@@ -125,15 +148,25 @@ impl Tracer<'_> {
             [only] if matches!(only.program(), "echo" | "printf") => {
                 let words = only.arguments();
                 let options = words.iter().take_while(|word| matches!(&*word.text, "-n" | "-e"));
-                Argument::joined(&words[options.count()..])
+                let printed = &words[options.count()..];
+                let expands = printed.iter().any(|word| word.expands);
+                Argument { expands, ..Argument::joined(printed) }
             }
             [only] if only.program() == "cat" && only.arguments().is_empty() => only.input.clone(),
             [only] if only.program() == "pwd" => self.variable("PWD", true),
+            [only] if only.text() == "git rev-parse --show-toplevel" => {
+                let is_top = |folder: &&Path| self.shell.entry(&folder.join(".git")).is_some();
+                let top = only.folder.as_deref().and_then(|folder| folder.ancestors().find(is_top));
+                top.map_or_else(Argument::unknown, |top| Argument::of(top.to_string_lossy()))
+            }
             _ => {
                 let downloads =
                     |run: &Invocation| matches!(run.program(), "curl" | "wget" | "fetch");
                 let downloaded = context.input.downloaded || invocations.iter().any(downloads);
-                Argument { downloaded, ..Argument::unknown() }
+                // The last stage of a pipeline prints its output, and not a command that the stage starts.
+                let last = invocations.iter().rposition(|run| run.wrapper == context.wrapper);
+                let printed_by = last.map(|at| before + at);
+                Argument { downloaded, printed_by, ..Argument::unknown() }
             }
         }
     }
@@ -142,17 +175,23 @@ impl Tracer<'_> {
         let words: Vec<_> =
             words.iter().flat_map(|word| self.fields(word, true, context)).collect();
         // Before a program, they hold for that program alone.
-        let outer =
-            (!words.is_empty() && !assignments.is_empty()).then(|| self.scope.variables.clone());
+        let lasts = words.is_empty();
+        let mut outer = Vec::new();
         let mut texts = Vec::new();
         for (name, value) in assignments {
             let value = self.whole(value, context);
             texts.push(format!("{name}={}", value.text));
-            self.scope.variables.insert(name.clone(), value);
+            outer.push((name, self.scope.variables.insert(name.clone(), value)));
         }
         self.invoke(texts, words, context);
-        if let Some(outer) = outer {
-            self.scope.variables = outer;
+        if lasts {
+            return;
+        }
+        for (name, value) in outer.into_iter().rev() {
+            match value {
+                Some(value) => self.scope.variables.insert(name.clone(), value),
+                None => self.scope.variables.remove(name),
+            };
         }
     }
 
@@ -171,7 +210,7 @@ impl Tracer<'_> {
             elevated: context.elevated,
             harmless: false,
         };
-        let inner = wrappers::inside(&invocation);
+        let inner = wrappers::inside(&invocation, self.trace.invocations.len());
         let stays_inside = self.change_scope(&invocation);
         invocation.harmless = (stays_inside || wrappers::is_transparent(&invocation))
             && invocation.assignments.is_empty()
@@ -253,7 +292,17 @@ impl Tracer<'_> {
             "export" | "local" | "declare" | "readonly" | "typeset" => {
                 invocation.operands().for_each(|operand| self.assign(operand));
             }
-            "source" | "." | "read" | "mapfile" | "readarray" | "getopts" | "let" => {
+            "read" => {
+                self.scope.sourced = true;
+                if let [name] =
+                    &Options::parse(invocation.arguments(), "-d -n -p -t -u").operands[..]
+                {
+                    let printed_by = invocation.input.printed_by;
+                    let line = Argument { printed_by, ..Argument::unknown() };
+                    self.scope.variables.insert(name.text.clone(), line);
+                }
+            }
+            "source" | "." | "mapfile" | "readarray" | "getopts" | "let" => {
                 self.scope.sourced = true
             }
             "printf" if invocation.has(&["-v"]) => self.scope.sourced = true,
@@ -328,6 +377,7 @@ impl Tracer<'_> {
                         field.text.push_str(part);
                         field.expands |= value.expands;
                         field.downloaded |= value.downloaded;
+                        field.printed_by = field.printed_by.or(value.printed_by);
                     }
                     None => fields.push(Argument { text: part.into(), ..value }),
                 }
@@ -337,7 +387,7 @@ impl Tracer<'_> {
     }
 
     fn bare(&self, text: &str, leads: bool) -> Argument {
-        let expands = text.contains(['*', '?', '{']);
+        let expands = text.contains(['*', '?', '{']) || (text.contains('[') && text != "[");
         let (head, tail) = text.split_at(text.find('/').unwrap_or(text.len()));
         let user = head.strip_prefix('~').filter(|_| leads);
         let text = match user {
@@ -348,7 +398,7 @@ impl Tracer<'_> {
             Some(user) => format!("/home/{user}{tail}"),
             None => text.into(),
         };
-        Argument { text, expands, downloaded: false }
+        Argument { text, expands, ..Argument::default() }
     }
 }
 

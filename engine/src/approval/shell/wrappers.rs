@@ -54,8 +54,15 @@ const INTERPRETERS: &[&str] = &["python", "perl", "ruby", "node", "php"];
 
 /// A shell or an interpreter, in whatever version.
 pub fn runs_code(program: &str) -> bool {
-    let name = program.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
-    SHELLS.contains(&name) || INTERPRETERS.contains(&name)
+    SHELLS.contains(&without_version(program)) || is_interpreter(program)
+}
+
+pub fn is_interpreter(program: &str) -> bool {
+    INTERPRETERS.contains(&without_version(program))
+}
+
+fn without_version(program: &str) -> &str {
+    program.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.')
 }
 
 /// Whether it does nothing but run what it wraps.
@@ -65,14 +72,15 @@ pub fn is_transparent(invocation: &Invocation) -> bool {
         && !(name == Some("time") && invocation.has_option(&['o'], "output"))
 }
 
-pub fn inside(invocation: &Invocation) -> Vec<Inner> {
+/// What `invocation`, which is at `position` in the trace, starts.
+pub fn inside(invocation: &Invocation, position: usize) -> Vec<Inner> {
     let arguments = invocation.arguments();
     let after = |options: &[&str]| {
         let position = arguments.iter().position(|word| options.contains(&word.text.as_str()))?;
         arguments.get(position + 1).cloned()
     };
     let inner = match invocation.program() {
-        "find" => return found_commands(invocation),
+        "find" => return found_commands(invocation, position),
         "eval" => Some(Inner::Script(Argument::joined(arguments))),
         "trap" => invocation.operands().next().cloned().map(Inner::Script),
         "source" | "." => arguments.first().map(|file| code_file(file, true)),
@@ -133,7 +141,11 @@ fn wrapped(wrapper: &Wrapper, invocation: &Invocation) -> Option<Inner> {
 }
 
 fn fill(word: &mut Argument, marker: &str, value: &Argument) {
-    word.text = word.text.replace(marker, value.text.trim());
+    if word.text.contains(marker) {
+        word.text = word.text.replace(marker, value.text.trim());
+        word.expands |= value.expands;
+        word.printed_by = value.printed_by;
+    }
 }
 
 fn split_options<'a>(
@@ -193,7 +205,7 @@ pub fn found_wholesale(find: &Invocation) -> Vec<Argument> {
         return Vec::new();
     }
     let everything =
-        |root: &str| Argument { text: format!("{root}/*"), expands: true, downloaded: false };
+        |root: &str| Argument { text: format!("{root}/*"), expands: true, ..Argument::default() };
     if roots.is_empty() {
         return vec![everything(".")];
     }
@@ -204,8 +216,9 @@ fn is_action(word: &str) -> bool {
     matches!(word, "-exec" | "-execdir" | "-ok" | "-okdir")
 }
 
-fn found_commands(find: &Invocation) -> Vec<Inner> {
+fn found_commands(find: &Invocation, position: usize) -> Vec<Inner> {
     let found = found_wholesale(find).into_iter().next().unwrap_or_else(Argument::unknown);
+    let found = Argument { printed_by: Some(position), ..found };
     let actions = find.arguments().split(|word| is_action(&word.text)).skip(1);
     let command = |action: &[Argument]| {
         let words = action.iter().take_while(|word| !matches!(&*word.text, ";" | "+"));

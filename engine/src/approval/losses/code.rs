@@ -1,0 +1,79 @@
+//! The paths that Python or JavaScript code deletes or writes over by name, as in `shutil.rmtree("data")`.
+//!
+//! The code is not parsed. Only a plain string that is the whole first argument of a well-known function counts.
+
+use std::path::{Path, PathBuf};
+
+use super::{Action, Loss, Survey, Target};
+use crate::approval::ToolApprovalDecision;
+use crate::approval::paths::Places;
+
+/// What cells amount to, when their relative paths start in `folder`.
+pub fn judge_code(code: &str, folder: &Path, places: &dyn Places) -> ToolApprovalDecision {
+    let mut decision = ToolApprovalDecision::default();
+    let targets = literal_targets(code, folder, places);
+    if targets.is_empty() {
+        return decision;
+    }
+    let mut survey = Survey::new(places);
+    for target in targets {
+        if let Some(reason) = survey.add(&target) {
+            decision.losses.push(Loss::new(reason, &target.path.to_string_lossy()));
+        }
+    }
+    decision.destroys = survey.finish();
+    decision
+}
+
+pub fn literal_targets(code: &str, folder: &Path, places: &dyn Places) -> Vec<Target> {
+    // After a change of folder, nobody can tell where a relative path leads.
+    let folder = Some(folder).filter(|_| !code.contains("chdir("));
+    let target_at = |(at, _)| {
+        let (before, after) = code.split_at(at);
+        let (text, rest) = string_literal(&after[1..])?;
+        let function = last_name(before);
+        if function == "expanduser" {
+            let outer = last_name(before.trim_end_matches(is_name_part).strip_suffix('(')?);
+            let path = Path::new(places.variable("HOME")?).join(text.strip_prefix("~/")?);
+            return Some(action_of(outer, rest.strip_prefix(')')?)?.on(path));
+        }
+        let path = if text.starts_with('/') { PathBuf::from(text) } else { folder?.join(text) };
+        let is_of_os = before.ends_with("os.remove");
+        Some(if is_of_os { Action::Unlink } else { action_of(function, rest)? }.on(path))
+    };
+    code.match_indices('(').filter_map(target_at).collect()
+}
+
+/// What a call of `function` does to its first argument. `rest` is the code after that argument.
+fn action_of(function: &str, rest: &str) -> Option<Action> {
+    let method = rest.strip_prefix(").").and_then(|rest| rest.split('(').next());
+    let mode = || Some(string_literal(rest.strip_prefix(',')?)?.0);
+    match (function, method) {
+        ("rmtree" | "rmSync" | "rm", _) => Some(Action::remove_all()),
+        ("unlink" | "unlinkSync", _) | ("Path", Some("unlink")) => Some(Action::Unlink),
+        ("writeFile" | "writeFileSync" | "truncate", _)
+        | ("Path", Some("write_text" | "write_bytes")) => Some(Action::Overwrite),
+        ("open", _) if mode()?.contains(['w', '+']) => Some(Action::Overwrite),
+        ("open", _) if mode()?.contains('a') => Some(Action::Append),
+        _ => None,
+    }
+}
+
+fn is_name_part(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '_' || letter == '.'
+}
+
+/// `rmtree`, of code that ends in `shutil.rmtree`.
+fn last_name(code: &str) -> &str {
+    code.rsplit(|letter| letter == '.' || !is_name_part(letter)).next().unwrap_or_default()
+}
+
+/// The string that `code` starts with, if it is a whole argument, and the code after it.
+fn string_literal(code: &str) -> Option<(&str, &str)> {
+    let code = code.trim_start();
+    let quote = code.chars().next().filter(|letter| matches!(letter, '"' | '\''))?;
+    let (text, rest) = code[1..].split_once(quote)?;
+    let rest = rest.trim_start();
+    (!text.is_empty() && !text.contains(['\\', '\n']) && rest.starts_with([',', ')']))
+        .then_some((text, rest))
+}

@@ -1,0 +1,187 @@
+//! Tells build output, caches and temporary files from the user's work, by their names and places.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use crate::approval::paths::{Kind, Places};
+
+const TEMPORARY_FOLDERS: &[&str] =
+    &["/tmp", "/var/tmp", "/dev/shm", "/private/tmp", "/private/var/tmp", "/private/var/folders"];
+/// Folders that tools fill and people do not, by the end of their paths.
+const CACHES: &[&str] = &[
+    "node_modules",
+    "bower_components",
+    "__pycache__",
+    "site-packages",
+    ".venv",
+    ".tox",
+    ".nox",
+    ".mypy_cache",
+    ".pytest_cache",
+    ".ruff_cache",
+    ".cache",
+    ".ccache",
+    ".next",
+    ".nuxt",
+    ".svelte-kit",
+    ".turbo",
+    ".parcel-cache",
+    ".pnpm-store",
+    ".npm",
+    ".dart_tool",
+    ".stack-work",
+    ".zig-cache",
+    "dist-newstyle",
+    "DerivedData",
+    "CMakeFiles",
+    ".terraform/providers",
+    ".terraform/modules",
+    ".cargo/registry",
+    ".cargo/git",
+    ".gradle/caches",
+    ".m2/repository",
+    ".nuget/packages",
+    ".yarn/cache",
+    "go/pkg/mod",
+    "Library/Caches",
+    "/var/cache",
+    "/var/lib/apt/lists",
+];
+/// A folder that holds one of these says that a tool made it.
+const CACHE_MARKERS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg"];
+/// In a project, these are nearly always build output.
+const OUTPUT_FOLDERS: &[&str] = &["target", "build", "dist", "_build", ".build"];
+/// In a project, these are often output or dependencies, but some people keep work in them.
+const DOUBTFUL_FOLDERS: &[&str] = &[
+    "out", "bin", "obj", "vendor", "deps", "Pods", "coverage", "htmlcov", "cache", "tmp", "temp",
+    "logs", ".gradle",
+];
+/// A folder outside the workspace is a project if it holds one of these.
+const PROJECT_MARKERS: &[&str] =
+    &[".git", "Cargo.toml", "package.json", "pyproject.toml", "go.mod", "pom.xml", "Makefile"];
+const DISPOSABLE_ENDINGS: &[&str] = &[".pyc", ".pyo", ".o", ".class", ".DS_Store"];
+const DOUBTFUL_ENDINGS: &[&str] = &[".log", ".tmp"];
+
+/// In falling order of the care that a path gets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Worth {
+    /// It is saved, or else asked about.
+    Precious,
+    /// It is saved if it is small, and its size is never a question.
+    Doubtful,
+    /// It is neither saved nor asked about.
+    Disposable,
+}
+
+/// Rates real paths, and remembers the folders that it has rated.
+pub struct Appraiser<'a> {
+    places: &'a dyn Places,
+    home: Option<PathBuf>,
+    temporary: Vec<PathBuf>,
+    contents: HashMap<PathBuf, Worth>,
+}
+
+impl<'a> Appraiser<'a> {
+    pub fn new(places: &'a dyn Places) -> Self {
+        let folder = |name| {
+            let path = places.variable(name).map(Path::new).filter(|path| path.is_absolute());
+            path.map(|path| places.real_path(path))
+        };
+        let temporary = TEMPORARY_FOLDERS.iter().map(PathBuf::from).chain(folder("TMPDIR"));
+        Self {
+            places,
+            home: folder("HOME"),
+            temporary: temporary.collect(),
+            contents: HashMap::new(),
+        }
+    }
+
+    /// The worth of `path`, given all that it lies in.
+    pub fn worth(&mut self, path: &Path, kind: Kind) -> Worth {
+        if self.is_temporary(path) {
+            return Worth::Disposable;
+        }
+        let around = path.parent().map_or(Worth::Precious, |parent| self.worth_inside(parent));
+        around.max(self.own_worth(path, kind))
+    }
+
+    /// The worth of `path` for what it is itself.
+    pub fn own_worth(&self, path: &Path, kind: Kind) -> Worth {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let ends = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
+        match kind {
+            // Snapshots hold whatever of it git does not ignore, so sources in such a folder are safe.
+            Kind::Folder if OUTPUT_FOLDERS.contains(&&*name) && self.is_in_workspace(path) => {
+                Worth::Disposable
+            }
+            Kind::Folder => self.folder_worth(path),
+            _ if ends(DISPOSABLE_ENDINGS) => Worth::Disposable,
+            _ if ends(DOUBTFUL_ENDINGS) => Worth::Doubtful,
+            _ => Worth::Precious,
+        }
+    }
+
+    fn worth_inside(&mut self, folder: &Path) -> Worth {
+        if let Some(worth) = self.contents.get(folder) {
+            return *worth;
+        }
+        let worth = match folder.parent() {
+            Some(parent) if !self.holds_the_user(folder) => {
+                self.worth_inside(parent).max(self.folder_worth(folder))
+            }
+            _ => Worth::Precious,
+        };
+        self.contents.insert(folder.to_owned(), worth);
+        worth
+    }
+
+    fn folder_worth(&self, folder: &Path) -> Worth {
+        if self.holds_the_user(folder) {
+            return Worth::Precious;
+        }
+        let holds = |folder: &Path, names: &[&str]| {
+            names.iter().any(|name| self.places.entry(&folder.join(name)).is_some())
+        };
+        let is_named = |names: &[&str]| names.iter().any(|name| folder.ends_with(name));
+        let is_in_project = || {
+            let parent = folder.parent().filter(|parent| Some(*parent) != self.home.as_deref());
+            parent.is_some_and(|parent| {
+                self.is_in_workspace(folder) || holds(parent, PROJECT_MARKERS)
+            })
+        };
+        if is_named(CACHES) || (holds(folder, CACHE_MARKERS) && !holds(folder, PROJECT_MARKERS)) {
+            Worth::Disposable
+        } else if (is_named(OUTPUT_FOLDERS) || is_named(DOUBTFUL_FOLDERS)) && is_in_project() {
+            Worth::Doubtful
+        } else {
+            Worth::Precious
+        }
+    }
+
+    /// Whether `path` lies within a workspace that is a project, rather than the whole home folder.
+    fn is_in_workspace(&self, path: &Path) -> bool {
+        let workspace = self.places.workspace();
+        path != workspace && path.starts_with(workspace) && self.home.as_deref() != Some(workspace)
+    }
+
+    fn users_folders(&self) -> impl Iterator<Item = &Path> {
+        [self.places.workspace()].into_iter().chain(self.home.as_deref())
+    }
+
+    fn holds_the_user(&self, folder: &Path) -> bool {
+        self.users_folders().any(|own| own.starts_with(folder))
+    }
+
+    /// Somebody who works in a temporary folder keeps work there, so what lies beside their workspace or their home is
+    /// not temporary.
+    fn is_temporary(&self, path: &Path) -> bool {
+        self.temporary.iter().any(|root| {
+            let Ok(inside) = path.strip_prefix(root) else { return false };
+            let mut own = self.users_folders().filter_map(|own| own.strip_prefix(root).ok());
+            !own.any(|own| {
+                let top = inside.iter().next();
+                own.iter().count() <= 1 || top.is_none() || top == own.iter().next()
+            })
+        })
+    }
+}

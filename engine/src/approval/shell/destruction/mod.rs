@@ -1,0 +1,136 @@
+//! What a traced line destroys.
+//!
+//! Invariant: the disk is looked at only for a command that can destroy something, so other lines cost no I/O.
+
+mod expand;
+mod find;
+mod git;
+mod remotes;
+mod transfer;
+
+use std::path::{Path, PathBuf};
+
+use super::file_tools::{self, Change};
+use super::invocation::{Invocation, UNKNOWN};
+use super::trace::Trace;
+use super::{Patterns, Shell, wrappers};
+use crate::approval::losses::{Action, Loss, Survey, Target, literal_targets};
+
+/// The most folder entries that are read to expand one line's wildcards, `find`s and copies.
+const MAX_ENTRIES: usize = 300_000;
+
+/// The paths to save before the line runs, and the losses that none of the user's `allow` patterns accepts.
+pub fn of(trace: &Trace, patterns: &Patterns, shell: &dyn Shell) -> (Vec<PathBuf>, Vec<Loss>) {
+    let mut inspector = Inspector {
+        shell,
+        trace,
+        survey: None,
+        entries_left: MAX_ENTRIES,
+        moved: Vec::new(),
+        reason: None,
+        alias_depth: 0,
+    };
+    let mut losses = Vec::new();
+    for run in &trace.invocations {
+        inspector.command(run);
+        if let Some(reason) = inspector.reason.take()
+            && !patterns.allow(run, trace)
+        {
+            let loss = Loss::new(reason, &subject(run, trace, shell.workspace()));
+            if !losses.contains(&loss) {
+                losses.push(loss);
+            }
+        }
+    }
+    (inspector.survey.map(Survey::finish).unwrap_or_default(), losses)
+}
+
+/// The command with all that decides what it destroys: what lists its files, where it writes, and where it runs.
+fn subject(run: &Invocation, trace: &Trace, workspace: &Path) -> String {
+    let mut text = run.text();
+    for output in run.output_files() {
+        text = format!("{text} > {}", output.file.text);
+    }
+    let mut lister = run.words.iter().find_map(|word| word.printed_by);
+    while let Some(source) = lister.and_then(|position| trace.invocations.get(position)) {
+        text = format!("{} | {text}", source.text());
+        lister = source.input.printed_by;
+    }
+    let text = text.replace(UNKNOWN, "…");
+    match run.folder.as_deref().map(|folder| folder.strip_prefix(workspace).unwrap_or(folder)) {
+        Some(folder) if folder.as_os_str().is_empty() => text,
+        Some(folder) => format!("{text} (in {})", folder.display()),
+        None => format!("{text} (in …)"),
+    }
+}
+
+/// Goes through the commands of one line in order.
+struct Inspector<'a> {
+    shell: &'a dyn Shell,
+    trace: &'a Trace,
+    /// It is made for the first target.
+    survey: Option<Survey<'a>>,
+    entries_left: usize,
+    /// What earlier commands have moved, and where to. It is lost if a later one deletes it there.
+    moved: Vec<(PathBuf, PathBuf)>,
+    /// The first reason to ask about the current command.
+    reason: Option<String>,
+    alias_depth: usize,
+}
+
+impl<'a> Inspector<'a> {
+    fn command(&mut self, run: &Invocation) {
+        for change in file_tools::changes(run) {
+            match change {
+                Change::Direct(file, action) => {
+                    for path in self.expand(&file, run) {
+                        self.destroy(&action.on(path));
+                    }
+                }
+                Change::Transfer(transfer) => self.transfer(&transfer, run),
+                Change::Unpack(unpack) => self.unpack(&unpack, run),
+            }
+        }
+        match (run.program(), &run.folder) {
+            ("git", _) => self.git(run),
+            ("gh" | "glab", _) => {
+                if let Some(reason) = remotes::forge_loss(run) {
+                    self.ask(reason.into());
+                }
+            }
+            ("find", Some(folder)) if run.has(&["-delete"]) => {
+                for name in self.found(run) {
+                    self.destroy(&Action::Unlink.on(folder.join(name)));
+                }
+            }
+            (program, Some(folder)) if wrappers::is_interpreter(program) => {
+                for code in run.arguments().iter().chain([&run.input]) {
+                    for target in literal_targets(&code.text, folder, self.shell) {
+                        self.destroy(&target);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn survey(&mut self) -> &mut Survey<'a> {
+        self.survey.get_or_insert_with(|| Survey::new(self.shell))
+    }
+
+    fn destroy(&mut self, target: &Target) {
+        if let Some(reason) = self.survey().add(target) {
+            self.ask(reason);
+        }
+        if matches!(target.action, Action::Unlink | Action::RemoveTree(_)) {
+            let gone = self.moved.extract_if(.., |(_, to)| to.starts_with(&target.path));
+            for (from, _) in gone.collect::<Vec<_>>() {
+                self.destroy(&target.action.on(from));
+            }
+        }
+    }
+
+    fn ask(&mut self, reason: String) {
+        self.reason.get_or_insert(reason);
+    }
+}

@@ -1,0 +1,144 @@
+//! How often the default mode asks about the shell commands of recorded Claude Code sessions:
+//! `cargo bench -- questions FOLDER`, where the folder holds the sessions' `.jsonl` files.
+//!
+//! No command is run, and the disk is not looked at. Each is judged on an imagined machine where its paths exist.
+
+use std::collections::{BTreeSet, HashSet};
+use std::error::Error;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use omp_engine::approval::paths::{Entry, Kind, Places, normalized};
+use omp_engine::approval::shell::{self, Node, Patterns, Shell};
+use omp_engine::approval::{Mode, Policy, resolve};
+use serde_json::Value;
+
+/// Names that the rules look for without the command having named them, and that a usual folder lacks.
+const PROBED: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg", "objects"];
+
+/// Every path exists. One with an extension is a file, and any other is a folder with a file in it. Any folder that a
+/// command is run in outside the workspace is another repository, and so is any folder there that is deleted.
+struct ImaginedMachine {
+    workspace: PathBuf,
+    home: PathBuf,
+}
+
+impl ImaginedMachine {
+    fn at(workspace: &str) -> Self {
+        Self { workspace: workspace.into(), home: Path::new(workspace).iter().take(3).collect() }
+    }
+
+    fn is_repository(&self, folder: &Path) -> bool {
+        folder == self.workspace || !folder.starts_with(&self.workspace)
+    }
+}
+
+impl Places for ImaginedMachine {
+    fn workspace(&self) -> &Path {
+        &self.workspace
+    }
+
+    fn real_path(&self, path: &Path) -> PathBuf {
+        normalized(path)
+    }
+
+    fn is_omps_own(&self, path: &Path) -> bool {
+        path.starts_with(self.home.join(".omp")) || path.ends_with(".mcp.json")
+    }
+
+    fn variable(&self, name: &str) -> Option<&str> {
+        self.home.to_str().filter(|_| name == "HOME")
+    }
+
+    fn entry(&self, path: &Path) -> Option<Entry> {
+        let is_missing = PROBED.iter().any(|name| path.ends_with(name))
+            || (path.ends_with(".git") && !self.is_repository(path.parent()?));
+        let kind = if path.extension().is_some() { Kind::File } else { Kind::Folder };
+        (!is_missing).then_some(Entry { kind, bytes: 1 << 20 })
+    }
+
+    fn children(&self, folder: &Path) -> Option<Vec<(PathBuf, Kind)>> {
+        let mut children = vec![(folder.join("work.txt"), Kind::File)];
+        if self.is_repository(folder) && !folder.ends_with(".git") {
+            children.push((folder.join(".git"), Kind::Folder));
+        }
+        Some(children)
+    }
+
+    fn is_readable(&self, _: &Path) -> bool {
+        true
+    }
+
+    fn can_save(&self) -> bool {
+        true
+    }
+
+    fn inspect(&self, _: &Path, command: &[&str]) -> Option<String> {
+        command.contains(&"ls-files").then(|| "work.txt\0".into())
+    }
+}
+
+impl Shell for ImaginedMachine {
+    fn parse(&self, line: &str) -> Node {
+        omp_actors::approval::parse(line)
+    }
+}
+
+/// A shell command, with the folder that its session began in and the one that it ran in.
+struct Recorded {
+    workspace: String,
+    folder: String,
+    line: String,
+}
+
+fn commands_of(session: &str) -> Vec<Recorded> {
+    let (mut commands, mut workspace, mut seen) = (Vec::new(), None, HashSet::new());
+    for record in session.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
+        let Some(folder) = record["cwd"].as_str() else { continue };
+        let workspace = workspace.get_or_insert_with(|| folder.to_owned());
+        for block in record["message"]["content"].as_array().into_iter().flatten() {
+            if block["name"] == "Bash"
+                && let Some(line) = block["input"]["command"].as_str()
+                && seen.insert(block["id"].to_string())
+            {
+                let workspace = workspace.clone();
+                commands.push(Recorded { workspace, folder: folder.into(), line: line.into() });
+            }
+        }
+    }
+    commands
+}
+
+pub fn run() -> Result<(), Box<dyn Error>> {
+    let Some(folder) = crate::words().nth(1) else {
+        println!("needs a folder of Claude Code sessions: cargo bench -- questions FOLDER");
+        return Ok(());
+    };
+    let files: BTreeSet<_> = fs::read_dir(&folder)?.flatten().map(|entry| entry.path()).collect();
+    let (mut total, mut saving, mut asked) = (0, 0, 0);
+    for file in files.iter().filter(|file| file.extension().is_some_and(|it| it == "jsonl")) {
+        for command in commands_of(&String::from_utf8_lossy(&fs::read(file)?)) {
+            let machine = ImaginedMachine::at(&command.workspace);
+            let decision = shell::judge(
+                &command.line,
+                command.folder.as_ref(),
+                &Patterns::default(),
+                &machine,
+            );
+            total += 1;
+            saving += usize::from(!decision.destroys.is_empty());
+            if resolve(&decision, None, Mode::default()).policy == Policy::Prompt {
+                asked += 1;
+                let loss = decision.losses.first().map(|loss| &loss.reason);
+                let reason = decision.reason.as_ref().or(loss).map_or("", String::as_str);
+                println!("{reason}\n    {:.300}", format!("{:?}", command.line));
+            }
+        }
+    }
+    if total == 0 {
+        return Err(format!("no `.jsonl` file in {folder} holds a shell command").into());
+    }
+    let share = 100.0 * f64::from(asked) / f64::from(total);
+    println!("{asked} of {total} commands ask ({share:.2}%), and {saving} have files saved first");
+    Ok(())
+}
