@@ -122,6 +122,39 @@ fn a_write_to_omps_own_settings_asks_even_in_yolo() {
     assert!(!omp.home.join(".omp/mcp.json").exists());
 }
 
+#[test]
+fn with_nobody_to_ask_history_stays_and_the_refusal_says_how_to_allow_its_loss() {
+    let omp = scenario([bash("rm -rf ./* ./.*"), says("done")]).with_file("a", "x").in_repository();
+    omp.run(["-p", "go"]).exits(3);
+    let result = &omp.last_request().tool_results()[0];
+    assert!(result.contains("git history") && result.contains("`bash.patterns`"), "{result}");
+    assert!(omp.path(".git/HEAD").exists() && omp.path("a").exists());
+
+    let omp = omp.with_config("bash.patterns: [{ match: rm -rf .git, approval: allow }]");
+    omp.model.then([bash("rm -rf .git && touch b"), says("done")]);
+    omp.run(["-p", "go"]).ok();
+    assert!(!omp.path(".git").exists());
+}
+
+#[actix::test]
+async fn a_rule_for_pushing_does_not_cover_a_forced_push_which_gets_a_rule_of_its_own() {
+    let pushes = ["git push ../remote.git HEAD:topic", "git push -f ../remote.git HEAD:topic"];
+    let omp = scenario([bash(pushes[0]), bash(pushes[1]), bash(pushes[1]), says("done")])
+        .with_config("tools.approvalMode: write")
+        .with_file("a", "x")
+        .in_repository();
+    omp.git(["init", "-q", "--bare", "../remote.git"]);
+    let mut user = User::opens(&omp, false).await;
+    assert_eq!(user.prompts().await.unwrap().rule.unwrap(), r#"bash "git push *""#);
+    let question = user.answers(Answer::Always).await.unwrap();
+    assert!(question.reason.contains("overwrite commits on a remote"), "{question:?}");
+    let rule = format!(r#"bash "git push *", "without undo: {}""#, pushes[1]);
+    assert_eq!(question.rule, Some(rule));
+    assert_eq!(user.answers(Answer::Session).await, None);
+    user.leaves().await;
+    assert_eq!(outcomes(&omp), ["succeeded"; 3]);
+}
+
 #[actix::test]
 async fn once_allows_one_call_and_a_refusal_reaches_the_model_with_its_reason() {
     let omp = scenario([bash("touch a"), bash("touch b"), says("done")])

@@ -163,7 +163,7 @@ impl Gate {
         let tier = decision.tier;
         let granted = |permit, by, reason| Ok(Verdict::Permit(permit, Grant { tier, by, reason }));
         let rule =
-            Standing::offered(&review.name, decision, source, self.environment.setting(&MODE));
+            Standing::offered(&review.name, decision, source, self.environment.safeguards().mode);
         if let Some(rule) = rule.as_ref().filter(|_| review.answered.is_none()) {
             let always = standing::rules(&self.environment).unwrap_or_default();
             if rule.follows_from(review.standing_rules.iter().chain(&always)) {

@@ -219,9 +219,10 @@ impl<'a> Survey<'a> {
                 is_whole = false;
             } else if name == ".git" {
                 is_whole = false;
-                // A `.git` file only points to a history that is kept elsewhere.
-                if *kind == Kind::Folder && self.obstacle.is_none() && !self.is_spare_clone(folder)
-                {
+                if *kind != Kind::Folder {
+                    // It only points to a history that is kept elsewhere.
+                    self.visit(child, *kind, is_optional, spared)?;
+                } else if self.obstacle.is_none() && !self.is_spare_clone(folder) {
                     self.note(lost_history(child));
                 }
             } else {

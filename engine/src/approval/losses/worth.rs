@@ -98,7 +98,11 @@ impl<'a> Appraiser<'a> {
 
     /// The worth of `path`, given all that it lies in.
     pub fn worth(&mut self, path: &Path, kind: Kind) -> Worth {
-        if self.is_temporary(path) {
+        // Snapshots hold whatever git does not ignore, so sources in a folder of such a name are safe.
+        let is_output = kind == Kind::Folder
+            && OUTPUT_FOLDERS.iter().any(|name| path.ends_with(name))
+            && self.is_in_workspace(path);
+        if is_output || self.is_temporary(path) {
             return Worth::Disposable;
         }
         let around = path.parent().map_or(Worth::Precious, |parent| self.worth_inside(parent));
@@ -110,10 +114,6 @@ impl<'a> Appraiser<'a> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let ends = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
         match kind {
-            // Snapshots hold whatever of it git does not ignore, so sources in such a folder are safe.
-            Kind::Folder if OUTPUT_FOLDERS.contains(&&*name) && self.is_in_workspace(path) => {
-                Worth::Disposable
-            }
             Kind::Folder => self.folder_worth(path),
             _ if ends(DISPOSABLE_ENDINGS) => Worth::Disposable,
             _ if ends(DOUBTFUL_ENDINGS) => Worth::Doubtful,

@@ -70,8 +70,19 @@ impl Tracer<'_> {
     fn follow(&mut self, node: &Node, context: &Context) {
         match node {
             Node::Command { assignments, words } => self.command(assignments, words, context),
-            Node::Sequence(parts) | Node::List(parts) => {
-                parts.iter().for_each(|part| self.follow(part, context))
+            Node::Sequence(parts) => {
+                for part in parts {
+                    let folder = self.scope.folder.clone();
+                    self.follow(part, context);
+                    if self.scope.folder != folder && self.goes_on_after_failed_cd() {
+                        self.scope.folder = folder;
+                    }
+                }
+            }
+            Node::List(parts) => {
+                for part in parts {
+                    self.follow(part, context);
+                }
             }
             Node::Pipeline(stages) => {
                 let mut context = context.clone();
@@ -118,6 +129,21 @@ impl Tracer<'_> {
             Node::Arithmetic => self.trace.evaluates = true,
             Node::Opaque => self.trace.opaque = true,
         }
+    }
+
+    /// Whether the line has moved to a missing folder, with nothing that would make the folder or stop the line. In
+    /// `cd typo; rm -rf *`, the second command runs where the line was before.
+    fn goes_on_after_failed_cd(&self) -> bool {
+        let Some(folder) = &self.scope.folder else { return false };
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        let prevents = |run: &Invocation| match run.program() {
+            "cd" | "pushd" | "rm" | "ls" | "echo" => false,
+            "set" | "exit" | "return" | "continue" => true,
+            _ => run.arguments().iter().any(|word| word.text.contains(&*name)),
+        };
+        !folder.to_string_lossy().contains('*')
+            && !self.trace.invocations.iter().any(prevents)
+            && self.shell.entry(folder).is_none()
     }
 
     /// Follows the body once for each value. A wildcard stays one value, and stands for all that it matches.
@@ -387,7 +413,15 @@ impl Tracer<'_> {
     }
 
     fn bare(&self, text: &str, leads: bool) -> Argument {
-        let expands = text.contains(['*', '?', '{']) || (text.contains('[') && text != "[");
+        // Bash also expands the `~` in a word that looks like an assignment, such as `of=~/disk`.
+        if leads
+            && let Some((name, path)) = text.split_once("=~/")
+            && name.chars().all(char::is_alphabetic)
+        {
+            let path = self.bare(&format!("~/{path}"), true);
+            return Argument { text: format!("{name}={}", path.text), ..path };
+        }
+        let expands = text.contains(['*', '?', '{', ']']);
         let (head, tail) = text.split_at(text.find('/').unwrap_or(text.len()));
         let user = head.strip_prefix('~').filter(|_| leads);
         let text = match user {

@@ -1,6 +1,6 @@
 //! What a traced line destroys.
 //!
-//! Invariant: the disk is looked at only for a command that can destroy something, so other lines cost no I/O.
+//! Invariant: the disk is looked at only for a command that can destroy something, or that may be a git alias.
 
 mod expand;
 mod find;
