@@ -30,8 +30,13 @@ pub fn present_root(environment: &Environment, last: &Step) -> io::Result<PathBu
     let places: Vec<_> = files.keys().filter(|path| !path.starts_with(b"/")).collect();
     let is_here = |path: &&&BString| here.join(path.to_path_lossy()).symlink_metadata().is_ok();
     let found = places.iter().filter(is_here).count();
+    let has_moved_here = if places.is_empty() {
+        here.parent() == recorded.parent() || here.file_name() == recorded.file_name()
+    } else {
+        found * 2 >= places.len()
+    };
     match left {
-        Some(_) if found * 2 >= places.len() => Ok(here.clone()),
+        Some(_) if has_moved_here => Ok(here.clone()),
         Some(_) => Err(io::Error::other(format!(
             "{} is gone; if it has moved, run `omp undo` in its new place",
             recorded.display()

@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use bstr::{BStr, BString, ByteSlice};
@@ -32,6 +33,8 @@ pub struct Scanner {
     tree: Option<String>,
     walker: Option<Walker>,
     watcher: Option<Watcher>,
+    /// The workspace's own inode. No watch tells of its removal while it is some process's working folder.
+    inode: Option<u64>,
     /// What the watcher has named, and no snapshot has looked at.
     changed: BTreeSet<BString>,
 }
@@ -39,11 +42,15 @@ pub struct Scanner {
 impl Scanner {
     pub fn new(vault: Vault) -> Self {
         let (entries, changed) = Default::default();
-        Self { vault, entries, tree: None, walker: None, watcher: None, changed }
+        Self { vault, entries, tree: None, walker: None, watcher: None, inode: None, changed }
     }
 
     /// The last snapshot, if the workspace is known to be as it was then. It never blocks.
     pub fn unchanged(&mut self) -> Option<Snapshot> {
+        let inode = fs::metadata(&self.vault.root).ok().map(|root| root.ino());
+        if std::mem::replace(&mut self.inode, inode) != inode {
+            self.changed = everything();
+        }
         self.changed.append(&mut self.watcher.as_ref()?.take_changed());
         let tree = self.tree.clone().filter(|_| self.changed.is_empty())?;
         Some(self.vault.snapshot_of(tree))
