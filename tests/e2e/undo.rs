@@ -207,17 +207,17 @@ fn tracked_files_and_small_ignored_ones_are_covered_whatever_changes_them() {
 #[test]
 fn build_output_and_large_untracked_files_are_reported_and_never_deleted() {
     let omp = project()
-        .with_file(".gitignore", "out/\n")
-        .with_file("out/kept", "kept")
+        .with_file(".gitignore", "dist/\n")
+        .with_file("dist/kept", "kept")
         .with_file("huge", vec![0; 11 << 20]);
     unseen(&omp, "echo > .gitignore; echo small > huge");
     let undone = undo(&omp);
-    for line in ["not covered  out  ignored", "not covered  huge  over 10 MiB"] {
+    for line in ["not covered  dist  ignored", "not covered  huge  over 10 MiB"] {
         assert!(undone.stdout.contains(line), "{undone}");
     }
     assert_eq!(
-        [".gitignore", "out/kept", "huge"].map(|path| omp.read(path)),
-        ["out/\n", "kept", "small\n"]
+        [".gitignore", "dist/kept", "huge"].map(|path| omp.read(path)),
+        ["dist/\n", "kept", "small\n"]
     );
 }
 
@@ -249,6 +249,30 @@ fn what_a_file_tool_changes_is_undone_wherever_it_lies() {
     assert_eq!(fs::read_to_string(omp.home.join(".config/notes")).unwrap(), "mine\n");
     assert_eq!(omp.read("node_modules/a/index.js"), "old");
     assert!(!omp.home.join("new").exists());
+}
+
+#[test]
+fn what_a_command_is_seen_to_destroy_comes_back_wherever_it_lies_and_whatever_its_size() {
+    let omp = project()
+        .with_file(".gitignore", "dump.sql\n")
+        .in_repository()
+        .with_file("dump.sql", vec![1; 11 << 20])
+        .with_file("data.csv", vec![2; 11 << 20]);
+    omp.write_home("own/.bashrc", "alias l=ls\n");
+    omp.write_home("own/sibling/private/key", "k");
+    let sibling = omp.home.join("own/sibling");
+    fs::create_dir(sibling.join("empty")).unwrap();
+    symlink("private/key", sibling.join("link")).unwrap();
+    for (path, mode) in [("private/key", 0o400), ("private", 0o700)] {
+        fs::set_permissions(sibling.join(path), PermissionsExt::from_mode(mode)).unwrap();
+    }
+    let state = || fingerprint(&omp, ".") + &fingerprint(&omp, "~/own");
+    let before = state();
+    turn(&omp, "slip", "echo > ~/own/.bashrc; rm -rf ~/own/sibling dump.sql; echo > data.csv");
+    assert!(!sibling.exists());
+    undo(&omp);
+    assert_eq!(state(), before);
+    assert_eq!(fs::metadata(sibling.join("private")).unwrap().mode() & 0o777, 0o700);
 }
 
 #[test]
@@ -393,6 +417,10 @@ fn a_snapshot_that_failed_was_off_or_is_gone_is_never_replaced_by_an_older_one()
     omp.write_home(".omp/snapshots", "in the way");
     assert!(turn(&omp, "failed", "touch c.txt").stderr.contains("cannot be undone"));
     refuses("cannot be written");
+    omp.model.then([bash("rm a.txt"), says("done")]);
+    let unsaved = omp.run(["--yolo", "-c", "-p", "unsaved"]);
+    assert!(omp.path("a.txt").exists(), "{unsaved}");
+    assert!(omp.last_request().tool_results().last().unwrap().contains("could not be saved"));
 
     omp.write_home(".omp/config.yml", "undo:\n  enabled: false\n");
     assert_eq!(turn(&omp, "off", "echo 4 > a.txt").stderr, "");

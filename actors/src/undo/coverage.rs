@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bstr::{BString, ByteSlice};
+use omp_engine::approval::worth::{CACHE_MARKERS, CACHES, OUTPUT_FOLDERS, PROJECT_MARKERS};
 
 use super::Vault;
 use super::vault::exchange;
@@ -20,11 +21,10 @@ pub const MAX_FILE_BYTES: u64 = 10 << 20;
 const MAX_IGNORED_ENTRIES: usize = 1000;
 const MAX_IGNORED_BYTES: u64 = 32 << 20;
 
-/// These hold nobody's own work, whether or not they are ignored.
+/// These count as ignored in a folder that is no repository.
 pub const DEPENDENCY_FOLDERS: [&str; 3] = ["node_modules", ".venv", "__pycache__"];
-/// These are output only where they are ignored.
-const OUTPUT_FOLDERS: &str = "target build _build dist out obj vendor coverage htmlcov Pods DerivedData .build \
-    .cache .dart_tool .gradle .next .nuxt .parcel-cache .svelte-kit .terraform .tox .turbo .zig-cache zig-out";
+/// These are output or dependencies where they are ignored.
+const IGNORED_OUTPUT_FOLDERS: &str = "obj vendor deps coverage htmlcov Pods .gradle zig-out";
 const OUTPUT_EXTENSIONS: &str = "a class d dll dylib exe log o obj pyc rlib so swp tsbuildinfo";
 
 fn is_listed(list: &str, name: Option<&OsStr>) -> bool {
@@ -33,12 +33,15 @@ fn is_listed(list: &str, name: Option<&OsStr>) -> bool {
 
 /// Whether a folder holds dependencies or says of itself that it is a cache.
 pub fn is_cache(folder: &Path) -> bool {
-    DEPENDENCY_FOLDERS.iter().any(|name| folder.ends_with(name))
-        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| folder.join(mark).exists())
+    let holds = |names: &[&str]| names.iter().any(|name| folder.join(name).exists());
+    CACHES.iter().any(|name| folder.ends_with(name))
+        || (holds(CACHE_MARKERS) && !holds(PROJECT_MARKERS))
 }
 
 fn is_output_folder(folder: &Path) -> bool {
-    is_listed(OUTPUT_FOLDERS, folder.file_name()) || is_cache(folder)
+    OUTPUT_FOLDERS.iter().any(|name| folder.ends_with(name))
+        || is_listed(IGNORED_OUTPUT_FOLDERS, folder.file_name())
+        || is_cache(folder)
 }
 
 /// Whether an ignored file is one that a build or a run makes again.

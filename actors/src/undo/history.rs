@@ -61,13 +61,14 @@ fn read_step(
     reader: &mut Reader,
     scanner: &mut Scanner,
 ) -> io::Result<Vec<FileChange>> {
-    let (named, has_workspace) = reader.named(&step.before.tree)?;
+    let (mut named, has_workspace) = reader.named(&step.before.tree)?;
     let places: Vec<_> = named.iter().map(|path| reader.vault.place(path)).collect();
     let after = match &step.after {
         Some(after) => after.clone(),
         None if has_workspace => scanner.save_with(&places)?.snapshot,
         None => reader.vault.save_only(&[&places, leftovers].concat())?.snapshot,
     };
+    named.extend(step.named.iter().map(|path| path.as_str().into()));
     let differences = reader.differences(&step.before.tree, &after.tree)?;
     let changes = differences.into_iter().map(|(path, (old, new))| {
         let evidence = match (step.author, step.scope) {

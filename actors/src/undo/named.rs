@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::{BStr, BString, ByteSlice};
 use jiff::Timestamp;
-use omp_engine::undo::{Omission, Snapshot};
+use omp_engine::undo::{Omission, Scope, Snapshot};
 
 use super::Vault;
 use super::coverage::{MAX_FILE_BYTES, is_cache};
@@ -19,21 +19,19 @@ use super::walk::{Entry, ROOT, folders_above};
 /// A snapshot that was to hold certain paths.
 pub struct Saved {
     pub snapshot: Snapshot,
-    /// The files and folders among them that could not be read.
-    pub unreadable: Vec<BString>,
+    pub scope: Scope,
 }
 
 /// What is at some places and below them, and the folders above them.
 struct Found {
     paths: BTreeSet<BString>,
     entries: BTreeMap<BString, Entry>,
-    unreadable: Vec<BString>,
 }
 
 impl Found {
     fn at(vault: &Vault, places: &[PathBuf]) -> Self {
         let paths = places.iter().map(|place| vault.path_of(place)).collect();
-        let mut found = Self { paths, entries: BTreeMap::new(), unreadable: Vec::new() };
+        let mut found = Self { paths, entries: BTreeMap::new() };
         let listed = Timestamp::now();
         let above: BTreeSet<_> = places.iter().flat_map(|it| it.ancestors().skip(1)).collect();
         for folder in
@@ -47,11 +45,8 @@ impl Found {
         }
         let mut waiting = places.to_vec();
         while let Some(place) = waiting.pop() {
-            match found.add(vault, &place, listed) {
-                Ok(inside) => waiting.extend(inside),
-                Err(error) if is_absence(&error) => {}
-                Err(_) => found.unreadable.push(vault.path_of(&place)),
-            }
+            // The gate has asked about a folder that cannot be read.
+            waiting.extend(found.add(vault, &place, listed).unwrap_or_default());
         }
         found
     }
@@ -85,9 +80,8 @@ impl Found {
         edit.added = self.entries.iter().map(|(path, entry)| (path.as_bstr(), *entry)).collect();
         let paths = self.paths.iter().flat_map(|path| path.iter().chain(b"\0"));
         edit.lists.push((list, paths.copied().collect()));
-        let written = vault.write_tree(&edit)?;
-        let unreadable = [&self.unreadable[..], &written.unreadable].concat();
-        Ok(Saved { snapshot: vault.snapshot_of(written.tree), unreadable })
+        let scope = if list == ONLY { Scope::Named } else { Scope::WorkspaceAndNamed };
+        Ok(Saved { snapshot: vault.snapshot_of(vault.write_tree(&edit)?), scope })
     }
 }
 
@@ -113,7 +107,7 @@ impl Vault {
     pub(super) fn save_only(&self, places: &[PathBuf]) -> io::Result<Saved> {
         if places.is_empty() {
             let snapshot = self.snapshot_of(EMPTY_TREE.into());
-            return Ok(Saved { snapshot, unreadable: Vec::new() });
+            return Ok(Saved { snapshot, scope: Scope::Named });
         }
         let found = Found::at(self, places);
         let lists = vec![(MODES, modes(found.entries.iter()))];
@@ -129,7 +123,7 @@ impl Scanner {
         found.entries.retain(|path, entry| match self.entries.get(path) {
             // The workspace's snapshot may have had to leave a large or ignored file out.
             Some(known) if known.omitted.is_none() => {
-                known.size > MAX_FILE_BYTES || known.is_ignored
+                known.is_kept_file() && (known.size > MAX_FILE_BYTES || known.is_ignored)
             }
             // A cache that it has entered holds tracked files, which must stay.
             _ => entry.omitted.is_none() || path.starts_with(b"/"),
@@ -138,9 +132,13 @@ impl Scanner {
         let is_omitted =
             |path: &&BStr| self.entries.get(*path).is_some_and(|it| it.omitted.is_some());
         let removed = found.paths.iter().flat_map(|path| folders_above(path)).filter(is_omitted);
+        let removed: Vec<_> = removed.collect();
+        if found.entries.is_empty() && removed.is_empty() {
+            return Ok(Saved { snapshot: workspace, scope: Scope::Workspace });
+        }
         let edit = TreeEdit {
             base: Some(&workspace.tree),
-            removed: removed.collect(),
+            removed,
             lists: vec![(MODES, modes(self.entries.iter().chain(&found.entries)))],
             ..TreeEdit::default()
         };

@@ -16,8 +16,12 @@ use super::Vault;
 use super::named::Saved;
 use super::scanner::Scanner;
 use super::settings::ENABLED;
+use crate::process::find_program;
 use crate::tools::{ToolError, blocking, disk};
 use crate::{Environment, Reporter};
+
+/// The log has no more of the paths that one command names.
+const MAX_NAMED: usize = 64;
 
 /// Which files a call may change.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,7 +88,7 @@ impl Recorder {
         let snapshot = scanner.snapshot().inspect_err(|it| turn.failure = Some(it.to_string()))?;
         let scanner = turn.scanner.insert(scanner);
         if scope == Scope::Workspace {
-            return Ok(Saved { snapshot, unreadable: Vec::new() });
+            return Ok(Saved { snapshot, scope });
         }
         scanner.save_with(named)
     }
@@ -104,7 +108,7 @@ impl Owner {
         if scope == Scope::Workspace
             && let Some(snapshot) = environment.recorder.unchanged()
         {
-            return Ok(Saved { snapshot, unreadable: Vec::new() });
+            return Ok(Saved { snapshot, scope });
         }
         let named = named.to_vec();
         blocking(move || environment.recorder.save(&environment, scope, &named)).await
@@ -172,24 +176,24 @@ impl Recording {
             scope = Scope::Named;
             saved = owner.save(scope, &named).await;
         }
-        let fault = match &saved {
-            Ok(saved) => saved.unreadable.first().map(|path| format!("{path} cannot be read")),
+        let Saved { snapshot: before, scope: held } = match saved {
+            Ok(saved) => saved,
             Err(error) => {
-                owner.report_failure(error).await;
-                Some(error.to_string())
+                owner.report_failure(&error).await;
+                // Without git, the gate has judged the call as one that cannot be undone.
+                if find_program("git", environment).is_some() {
+                    ask_to_go_on(reporter, state, call, destroys, &error).await?;
+                }
+                return Ok(None);
             }
         };
-        if let Some(fault) = fault {
-            ask_to_go_on(reporter, state, call, destroys, &fault).await?;
-        }
-        let Ok(Saved { snapshot: before, .. }) = saved else { return Ok(None) };
 
         let mut running = span.iter().flat_map(|span| &span.running);
         if !running.any(|step| step.author == ChangeAuthor::Call(call) && step.before == before) {
             let snapshot = before.clone();
             owner
                 .reporter
-                .report(Report::SnapshotTaken { call: owner.call, scope, snapshot })
+                .report(Report::SnapshotTaken { call: owner.call, scope: held, snapshot })
                 .await;
             owner.reporter.until_written().await;
         }
@@ -200,8 +204,13 @@ impl Recording {
     pub async fn finish(self) {
         let Self { owner, scope, named, started, before } = self;
         match owner.save(scope, &named).await {
-            Ok(Saved { snapshot: after, .. }) if after != before => {
-                let comparison = Comparison { scope, started, before, after };
+            Ok(Saved { snapshot: after, scope }) if after != before => {
+                let root = &owner.environment.workspace;
+                let inside =
+                    named.iter().filter_map(|place| place.strip_prefix(root).ok()?.to_str());
+                let named = inside.take(if scope == Scope::Named { 0 } else { MAX_NAMED });
+                let named = named.map(String::from).collect();
+                let comparison = Comparison { scope, started, named, before, after };
                 owner.reporter.report(Report::FilesChanged { call: owner.call, comparison }).await;
             }
             Ok(_) => {}
@@ -216,7 +225,7 @@ async fn ask_to_go_on(
     state: &State,
     id: CallId,
     destroys: &[PathBuf],
-    fault: &str,
+    fault: &io::Error,
 ) -> Result<(), ToolError> {
     let at_risk = destroys.iter().filter(|place| place.symlink_metadata().is_ok());
     let at_risk: Vec<_> = at_risk.map(|place| place.to_string_lossy()).collect();

@@ -188,7 +188,7 @@ impl Scanner {
                 .too_large(&format!("has more than {} MiB to copy", limit >> 20)));
         }
         edit.lists.push((MODES, modes(self.entries.iter())));
-        Ok(Some(self.vault.write_tree(&edit)?.tree))
+        Ok(Some(self.vault.write_tree(&edit)?))
     }
 }
 

@@ -44,16 +44,8 @@ pub struct TreeEdit<'a> {
     pub lists: Vec<(&'static str, Vec<u8>)>,
 }
 
-/// A tree that was written.
-pub struct Written {
-    pub tree: String,
-    /// The files that it omits after all.
-    pub unreadable: Vec<BString>,
-}
-
 impl Vault {
-    pub(super) fn write_tree(&self, edit: &TreeEdit) -> io::Result<Written> {
-        let mut unreadable = Vec::new();
+    pub(super) fn write_tree(&self, edit: &TreeEdit) -> io::Result<String> {
         let import = ["fast-import", "--quiet", "--done", "--depth=0"];
         let answer = self.write_objects(&import, |out| {
             out.write_all(b"commit refs/heads/none\ncommitter <> 0 +0000\ndata 0\n")?;
@@ -70,7 +62,6 @@ impl Vault {
                     order(out, &format!("M {:o} {blob}", git_mode(entry.mode)), path)?;
                 } else if !self.copy(out, path, entry)? {
                     omit(out, path, entry, Omission::Unreadable)?;
-                    unreadable.push((*path).into());
                 }
             }
             for (name, bytes) in &edit.lists {
@@ -82,7 +73,7 @@ impl Vault {
         })?;
         let tree = answer.fields().nth(2).and_then(|id| id.to_str().ok()).filter(|id| is_id(id));
         let tree = tree.ok_or_else(|| io::Error::other("git named no tree"))?;
-        Ok(Written { tree: tree.to_owned(), unreadable })
+        Ok(tree.to_owned())
     }
 
     /// False if the file cannot be read. A large one never stands in memory whole.

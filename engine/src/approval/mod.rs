@@ -14,7 +14,7 @@ pub mod shell;
 mod standing;
 
 pub use decision::{Policy, ToolApprovalDecision};
-pub use losses::{Loss, judge_code};
+pub use losses::{Loss, judge_code, worth};
 pub use record::{Answer, Detail, Grant, Grantor, Question, ToolTier};
 pub use resolve::{Resolution, Source, resolve};
 pub use rules::{Mode, Policies};

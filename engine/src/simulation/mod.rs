@@ -53,5 +53,7 @@ fn the_laws_hold_whatever_happens_in_whatever_order() {
 
     // A simulation that never reaches an event proves nothing about it.
     let all = schemars::schema_for!(Event).to_value()["oneOf"].as_array().unwrap().len();
+    let only_in_format_1 = [Event::SnapshotStarted].len();
+    let all = all - only_in_format_1;
     assert_eq!(kinds.lock().unwrap().len(), all, "a kind of event is never simulated");
 }

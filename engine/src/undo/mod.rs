@@ -36,7 +36,7 @@ pub enum Scope {
     /// The workspace, since a command may change any of it.
     #[default]
     Workspace,
-    /// The workspace, and the paths that the command can be seen to delete or replace.
+    /// The workspace, and what the command can be seen to delete or replace beyond it.
     WorkspaceAndNamed,
     /// Only the files that a file tool names.
     Named,
@@ -54,6 +54,9 @@ pub struct Comparison {
     pub scope: Scope,
     /// When the first snapshot was begun.
     pub started: Millis,
+    /// Some of the paths that a command was seen to delete or replace, which tell its changes from another session's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub named: Vec<String>,
     pub before: Snapshot,
     pub after: Snapshot,
 }
@@ -89,6 +92,8 @@ pub struct Step {
     pub started: Millis,
     /// The last moment at which it is known to have been under way.
     pub ended: Millis,
+    /// As in [`Comparison::named`].
+    pub named: Vec<String>,
     pub before: Snapshot,
     /// Absent for a job, and for a call that still runs or was cut off.
     pub after: Option<Snapshot>,

@@ -101,7 +101,15 @@ impl State {
 
 impl Step {
     fn starting(author: ChangeAuthor, scope: Scope, before: &Snapshot, at: Millis) -> Self {
-        Self { author, scope, started: at, ended: at, before: before.clone(), after: None }
+        Self {
+            author,
+            scope,
+            started: at,
+            ended: at,
+            named: Vec::new(),
+            before: before.clone(),
+            after: None,
+        }
     }
 }
 
@@ -141,13 +149,13 @@ impl Span {
     }
 
     fn note_changes(&mut self, call: CallId, comparison: &Comparison, at: Millis) {
-        let Comparison { scope, started, before, after } = comparison.clone();
+        let Comparison { scope, started, named, before, after } = comparison.clone();
         let author = ChangeAuthor::Call(call);
         self.running.retain(|step| step.author != author || step.before != before);
         if scope == Scope::Workspace {
             self.workspace = Some(after.clone());
         }
-        let step = Step { author, scope, started, ended: at, before, after: Some(after) };
+        let step = Step { author, scope, started, ended: at, named, before, after: Some(after) };
         Arc::make_mut(&mut self.finished).push(step);
     }
 

@@ -5,7 +5,7 @@
 
 mod code;
 mod survey;
-mod worth;
+pub mod worth;
 
 use std::path::{Path, PathBuf};
 

@@ -8,7 +8,7 @@ use crate::approval::paths::{Kind, Places};
 const TEMPORARY_FOLDERS: &[&str] =
     &["/tmp", "/var/tmp", "/dev/shm", "/private/tmp", "/private/var/tmp", "/private/var/folders"];
 /// Folders that tools fill and people do not, by the end of their paths.
-const CACHES: &[&str] = &[
+pub const CACHES: &[&str] = &[
     "node_modules",
     "bower_components",
     "__pycache__",
@@ -48,16 +48,16 @@ const CACHES: &[&str] = &[
     "/var/lib/apt/lists",
 ];
 /// A folder that holds one of these says that a tool made it.
-const CACHE_MARKERS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg"];
+pub const CACHE_MARKERS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg"];
 /// In a project, these are nearly always build output.
-const OUTPUT_FOLDERS: &[&str] = &["target", "build", "dist", "_build", ".build"];
+pub const OUTPUT_FOLDERS: &[&str] = &["target", "build", "dist", "_build", ".build"];
 /// In a project, these are often output or dependencies, but some people keep work in them.
 const DOUBTFUL_FOLDERS: &[&str] = &[
     "out", "bin", "obj", "vendor", "deps", "Pods", "coverage", "htmlcov", "cache", "tmp", "temp",
     "logs", ".gradle",
 ];
 /// A folder outside the workspace is a project if it holds one of these.
-const PROJECT_MARKERS: &[&str] =
+pub const PROJECT_MARKERS: &[&str] =
     &[".git", "Cargo.toml", "package.json", "pyproject.toml", "go.mod", "pom.xml", "Makefile"];
 const DISPOSABLE_ENDINGS: &[&str] = &[".pyc", ".pyo", ".o", ".class", ".DS_Store"];
 const DOUBTFUL_ENDINGS: &[&str] = &[".log", ".tmp"];
