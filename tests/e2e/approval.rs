@@ -136,6 +136,24 @@ fn with_nobody_to_ask_history_stays_and_the_refusal_says_how_to_allow_its_loss()
     assert!(!omp.path(".git").exists());
 }
 
+#[test]
+fn what_a_line_destroys_outside_the_snapshots_runs_unasked_and_is_undone() {
+    let line = "git clean -fdxq && find ~/notes -name '*.md' -delete && echo new > ~/.bashrc";
+    let omp =
+        scenario([bash(line), says("done")]).with_file(".gitignore", "data\n").in_repository();
+    let large = "x".repeat(11 << 20);
+    omp.write("data/large.csv", &large);
+    let [note, settings] = ["notes/a.md", ".bashrc"].map(|name| omp.home.join(name));
+    omp.write(&note, "a note");
+    omp.write(&settings, "old");
+    omp.prompt("go");
+    assert!(!omp.path("data").exists() && !note.exists());
+
+    omp.run(["undo", "--yes"]).ok();
+    assert_eq!([omp.read(note), omp.read(settings)], ["a note", "old"]);
+    assert!(omp.read("data/large.csv") == large);
+}
+
 #[actix::test]
 async fn a_rule_for_pushing_does_not_cover_a_forced_push_which_gets_a_rule_of_its_own() {
     let pushes = ["git push ../remote.git HEAD:topic", "git push -f ../remote.git HEAD:topic"];

@@ -130,7 +130,7 @@ impl Gate {
         let (name, mode) = (&review.name, self.environment.safeguards().mode);
         let policy = self.environment.setting(&POLICIES).for_tool(name, permit.tool.is_built_in());
         let resolution = resolve(&decision, policy, mode);
-        let reason = match (resolution.source, &decision.reason) {
+        let mut reason = match (resolution.source, &decision.reason) {
             (Source::Loss, _) => reasons_for(&decision.losses),
             (Source::User, _) => format!("`tools.approval.{name}` says so"),
             (Source::Tool | Source::Mode, Some(reason)) => reason.clone(),
@@ -139,6 +139,10 @@ impl Gate {
                 format!("{} mode asks before {} calls", mode.name(), decision.tier.name())
             }
         };
+        let asks_by_rule = resolution.policy == Policy::Prompt && resolution.source != Source::Loss;
+        if asks_by_rule && !decision.losses.is_empty() {
+            reason = format!("{reason}; {}", reasons_for(&decision.losses));
+        }
         match (resolution.policy, resolution.source) {
             (Policy::Allow, Source::Mode) => {
                 Ok(Verdict::Permit(permit, grant(Grantor::Mode, String::new())))

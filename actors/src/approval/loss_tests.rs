@@ -44,6 +44,8 @@ const SETUP: &str = r#"
     mkdir nested && echo x > nested/own.txt && start nested
     start ../sibling && start ~/../tmp/scratch && echo x > ../sibling/untracked.txt
     git clone -q ../sibling clone && git clone -q ../sibling ~/.cache/clone
+    git -c protocol.file.allow=always submodule add -q "$PWD/../sibling" module && echo x > module/mine
+    git config --global alias.loop '!git loop; git loop'
     git init -q --bare ~/remote.git
     git worktree add -q ~/tree && echo x > ~/tree/.env
     tar -cf ~/files.tar a.txt src/main.py

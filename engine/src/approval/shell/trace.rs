@@ -245,6 +245,7 @@ impl Tracer<'_> {
         let same_shell = matches!(program, "eval" | "command" | "builtin" | "time");
         let elevated =
             context.elevated || program == "su" || wrappers::ELEVATING.contains(&program);
+        let parameters = wrappers::parameters(&invocation).to_vec();
         let position = self.record(invocation);
         if inner.is_empty() {
             return;
@@ -256,6 +257,9 @@ impl Tracer<'_> {
             ..context.clone()
         };
         let outer = self.scope.clone();
+        for (number, value) in parameters.into_iter().enumerate() {
+            self.scope.variables.insert(number.to_string(), value);
+        }
         inner.into_iter().for_each(|inner| self.enter(inner, &context));
         if !same_shell {
             self.scope = outer;

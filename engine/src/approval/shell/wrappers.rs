@@ -50,6 +50,8 @@ const WRAPPERS: &[Wrapper] = &[
 
 pub const ELEVATING: &[&str] = &["sudo", "doas", "pkexec", "run0"];
 const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "ksh", "ash", "fish"];
+/// The short options of a shell that take a value, and the long ones.
+const SHELL_OPTIONS: (&str, &[&str]) = ("oO", &["rcfile", "init-file"]);
 const INTERPRETERS: &[&str] = &["python", "perl", "ruby", "node", "php"];
 
 /// A shell or an interpreter, in whatever version.
@@ -169,7 +171,7 @@ fn split_options<'a>(
 }
 
 fn shell_code(invocation: &Invocation) -> Option<Inner> {
-    let (options, rest) = split_options(invocation.arguments(), ("oO", &["rcfile", "init-file"]));
+    let (options, rest) = split_options(invocation.arguments(), SHELL_OPTIONS);
     let given = |letter: char| {
         options.iter().any(|option| {
             !option.text.starts_with("--")
@@ -183,6 +185,12 @@ fn shell_code(invocation: &Invocation) -> Option<Inner> {
         Some(file) if !given('s') => Some(code_file(file, true)),
         _ => Some(Inner::Input { is_shell: true }),
     }
+}
+
+/// What `$0`, `$1` and so on stand for in the code of `sh -c CODE NAME ARGUMENT…`.
+pub fn parameters(invocation: &Invocation) -> &[Argument] {
+    let (_, rest) = split_options(invocation.arguments(), SHELL_OPTIONS);
+    rest.get(1..).filter(|_| SHELLS.contains(&invocation.program())).unwrap_or_default()
 }
 
 fn code_file(file: &Argument, is_shell: bool) -> Inner {

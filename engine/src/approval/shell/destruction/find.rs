@@ -196,8 +196,10 @@ impl Inspector<'_> {
                 visit.evaluate(&test, true, self.shell);
             }
             let descends = kind == Kind::Folder && !visit.is_pruned && depth < parser.max_depth;
-            if descends && !self.survey().is_disposable(&path) {
-                for (child, kind) in self.children(&path) {
+            if descends && self.find_entries_left > 0 && !self.survey().is_disposable(&path) {
+                let children = self.shell.children(&path).unwrap_or_default();
+                self.find_entries_left = self.find_entries_left.saturating_sub(children.len() + 1);
+                for (child, kind) in children {
                     let name = printed.join(child.file_name().unwrap_or_default());
                     pending.push((child, name, kind, depth + 1));
                 }
@@ -206,7 +208,10 @@ impl Inspector<'_> {
                 names.push(printed);
             }
         }
-        if self.entries_left == 0 && !names.is_empty() && !self.are_all_disposable(&names, find) {
+        if self.find_entries_left == 0
+            && !names.is_empty()
+            && !self.are_all_disposable(&names, find)
+        {
             self.ask(
                 "it destroys what `find` selects among more files than omp looks through".into(),
             );

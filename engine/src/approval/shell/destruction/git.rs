@@ -11,7 +11,8 @@ use crate::approval::shell::invocation::{Argument, Invocation};
 use crate::approval::shell::options::Options;
 use crate::approval::shell::trace;
 
-const MAX_ALIAS_DEPTH: usize = 3;
+/// Aliases can lead to each other for ever.
+const MAX_INNER_LINES: usize = 32;
 /// Common subcommands that lose nothing. No alias can have their names, so none is looked up.
 const HARMLESS: &str = "add am apply archive bisect blame bundle cat-file check-ignore cherry cherry-pick clone config \
     count-objects describe diff diff-tree fetch for-each-ref format-patch fsck grep hash-object help init log ls-files \
@@ -74,6 +75,7 @@ enum Harm {
     Restores,
     RemovesWorktree,
     RemovesSubmodules,
+    RunsInSubmodules,
 }
 
 /// The outer none is for a subcommand that is not known, and so may be an alias.
@@ -104,6 +106,7 @@ fn harm_of(subcommand: &str, options: &Options) -> Option<Option<Harm>> {
         "rm" => (!options.has("--cached -n"), Harm::Restores),
         "clean" => (!options.has("-n"), Harm::Cleans),
         "worktree" => (verb == "remove", Harm::RemovesWorktree),
+        "submodule" if verb == "foreach" => (true, Harm::RunsInSubmodules),
         "submodule" => (verb == "deinit", Harm::RemovesSubmodules),
         _ => return HARMLESS.split(' ').any(|name| name == subcommand).then_some(None),
     };
@@ -114,7 +117,9 @@ impl Inspector<'_> {
     pub(super) fn git(&mut self, run: &Invocation) {
         let Some(git) = Git::of(run) else { return };
         if git.subcommand == "push" {
-            if let Some(reason) = remotes::push_loss(git.arguments) {
+            if let Some(reason) = remotes::push_loss(git.arguments)
+                && !self.is_rehearsal(&git)
+            {
                 self.ask(reason.into());
             }
             return;
@@ -165,16 +170,24 @@ impl Inspector<'_> {
             Harm::Discards | Harm::Rewrites | Harm::Restores => {}
             Harm::Cleans => self.clean(options, folder),
             Harm::RemovesSubmodules => {
-                let entries = self.files_in_git(folder, &["--stage"], &options.operands[1..]);
-                for entry in entries.unwrap_or_default() {
-                    if let Some((facts, name)) = entry.split_once('\t')
-                        && facts.starts_with("160000")
-                    {
-                        self.destroy(&Action::remove_all().on(folder.join(name)));
-                    }
+                for submodule in self.submodules(folder, &options.operands[1..]) {
+                    self.destroy(&Action::remove_all().on(submodule));
+                }
+            }
+            Harm::RunsInSubmodules => {
+                let words = git.arguments.iter().skip_while(|word| word.text != "foreach").skip(1);
+                let words: Vec<_> = words.skip_while(|word| word.text.starts_with('-')).cloned().collect();
+                for submodule in self.submodules(folder, &[]) {
+                    self.inner_line(&Argument::joined(&words).text, &submodule);
                 }
             }
         }
+    }
+
+    fn submodules(&self, folder: &Path, pathspecs: &[Argument]) -> Vec<PathBuf> {
+        let entries = self.files_in_git(folder, &["--stage"], pathspecs).unwrap_or_default();
+        let links = entries.iter().filter(|entry| entry.starts_with("160000"));
+        links.filter_map(|entry| Some(folder.join(entry.split_once('\t')?.1))).collect()
     }
 
     /// The top of the work tree, or the bare repository, that a command in the real `folder` acts on.
@@ -191,9 +204,27 @@ impl Inspector<'_> {
         folder.ancestors().find(|it| holds(it, ".git") || is_bare(it)).map(Path::to_owned)
     }
 
+    fn git_commands(&self) -> impl Iterator<Item = Git<'_>> {
+        self.trace.invocations.iter().filter(|run| run.program() == "git").filter_map(Git::of)
+    }
+
     fn makes_a_repository(&self) -> bool {
-        let commands = self.trace.invocations.iter().filter(|run| run.program() == "git");
-        commands.filter_map(Git::of).any(|git| matches!(git.subcommand, "init" | "clone"))
+        self.git_commands().any(|git| matches!(git.subcommand, "init" | "clone"))
+    }
+
+    /// Whether `push` runs in a temporary folder, in a line that makes a bare repository to push to.
+    fn is_rehearsal(&mut self, push: &Git<'_>) -> bool {
+        let makes_a_remote =
+            self.git_commands().any(|git| git.subcommand == "init" && git.run.has(&["--bare"]));
+        if !makes_a_remote {
+            return false;
+        }
+        let folders = self.expand(&push.folder, push.run);
+        if folders.is_empty() {
+            return self.trace.invocations.iter().any(|run| run.program() == "mktemp");
+        }
+        let shell = self.shell;
+        folders.iter().all(|folder| self.survey().is_disposable(&shell.real_path(folder)))
     }
 
     fn clean(&mut self, clean: &Options, folder: &Path) {
@@ -280,9 +311,6 @@ impl Inspector<'_> {
 
     /// Follows the subcommand's definition, if it is an alias.
     fn alias(&mut self, git: &Git<'_>) {
-        if self.alias_depth == MAX_ALIAS_DEPTH {
-            return;
-        }
         let key = format!("alias.{}", git.subcommand);
         let Some(folder) = self.expand(&git.folder, git.run).pop() else { return };
         let given = git.settings.iter().find_map(|it| it.strip_prefix(&key)?.strip_prefix('='));
@@ -294,15 +322,22 @@ impl Inspector<'_> {
             Some(script) => format!("{script} {arguments}"),
             None => format!("git {} {arguments}", definition.trim()),
         };
-        self.alias_depth += 1;
-        for mut run in trace::of(&line, &folder, self.shell).invocations {
-            // These are positions in the alias's own trace.
+        self.inner_line(&line, &folder);
+    }
+
+    /// Goes through a line that git itself runs in `folder`.
+    fn inner_line(&mut self, line: &str, folder: &Path) {
+        if self.inner_lines == MAX_INNER_LINES {
+            return;
+        }
+        self.inner_lines += 1;
+        for mut run in trace::of(line, folder, self.shell).invocations {
+            // These are positions in the inner line's own trace.
             for word in &mut run.words {
                 word.printed_by = None;
             }
             self.command(&run);
         }
-        self.alias_depth -= 1;
     }
 }
 

@@ -16,7 +16,7 @@ use super::trace::Trace;
 use super::{Patterns, Shell, wrappers};
 use crate::approval::losses::{Action, Loss, Survey, Target, literal_targets};
 
-/// The most folder entries that are read to expand one line's wildcards, `find`s and copies.
+/// The most folder entries that are read for one line's wildcards and copies, and again for its `find`s.
 const MAX_ENTRIES: usize = 300_000;
 
 /// The paths to save before the line runs, and the losses that none of the user's `allow` patterns accepts.
@@ -26,9 +26,10 @@ pub fn of(trace: &Trace, patterns: &Patterns, shell: &dyn Shell) -> (Vec<PathBuf
         trace,
         survey: None,
         entries_left: MAX_ENTRIES,
+        find_entries_left: MAX_ENTRIES,
         moved: Vec::new(),
         reason: None,
-        alias_depth: 0,
+        inner_lines: 0,
     };
     let mut losses = Vec::new();
     for run in &trace.invocations {
@@ -71,11 +72,13 @@ struct Inspector<'a> {
     /// It is made for the first target.
     survey: Option<Survey<'a>>,
     entries_left: usize,
+    find_entries_left: usize,
     /// What earlier commands have moved, and where to. It is lost if a later one deletes it there.
     moved: Vec<(PathBuf, PathBuf)>,
     /// The first reason to ask about the current command.
     reason: Option<String>,
-    alias_depth: usize,
+    /// How many lines have been followed that git would run, as for an alias.
+    inner_lines: usize,
 }
 
 impl<'a> Inspector<'a> {
