@@ -115,6 +115,7 @@ impl Environment {
                     .hint("set HOME or OMP_HOME")
             })?;
         let workspace = crate::project::workspace_of(&cwd).to_owned();
+        let secrets = crate::secrets::Secrets::new(&home).into();
         Ok(Self {
             home,
             working_folder: Arc::new(WorkingFolder::open(&cwd)),
@@ -135,7 +136,7 @@ impl Environment {
             session_safeguards: Arc::default(),
             warned: Default::default(),
             recorder: Default::default(),
-            secrets: Default::default(),
+            secrets,
             triggers: Mutex::default(),
         })
     }

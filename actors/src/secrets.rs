@@ -1,44 +1,71 @@
-//! The secrets that a session knows of, and so can mask.
+//! The secrets that a session knows of, and so can mask, and the files that they may be written to.
 
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use omp_engine::mask::{Masker, secret_in_variable};
+use omp_engine::mask::{Audience, Masker, Origin, secret_in_variable};
 
+use crate::repository::Repository;
+use crate::settings::file;
 use crate::{Environment, text_file};
 
 const DOTENV_FILES: [&str; 4] = [".env", ".env.local", ".env.development", ".env.production"];
-const MOST_DOTENV_BYTES: u64 = 4 << 20;
+const MAX_FILE_BYTES: u64 = 4 << 20;
+const DOCUMENT_EXTENSIONS: [&str; 5] = ["md", "mdx", "markdown", "rst", "adoc"];
+/// With one of these in its name, a file is there to be committed.
+const TEMPLATE_WORDS: [&str; 4] = ["example", "sample", "template", "dist"];
 
-/// Only ever grows: a key that was replaced may still work.
-#[derive(Default)]
+/// What a process masks. A key that was replaced may still work, so it stays masked.
 pub(crate) struct Secrets {
-    masker: Mutex<Arc<Masker>>,
+    masker: Arc<Masker>,
     is_current: AtomicBool,
+    /// The files that a resumed session had read, and whose secrets are yet to be learned again. It is held while the
+    /// masker learns, so that nobody masks with half of them.
+    unread: Mutex<Vec<PathBuf>>,
 }
 
 impl Secrets {
+    /// `home` is omp's own folder.
+    pub(crate) fn new(home: &Path) -> Self {
+        let path = home.join("mask-salt");
+        Self {
+            masker: Masker::with_salt(move || salt(&path)).into(),
+            is_current: AtomicBool::new(false),
+            unread: Mutex::default(),
+        }
+    }
+
     /// The credentials or the files may have changed.
     pub(crate) fn look_again(&self) {
         self.is_current.store(false, Ordering::Relaxed);
+    }
+
+    /// Learns the secrets of these files before anything more is masked. No secret is stored, so this is how a resumed
+    /// session knows what it had met.
+    pub(crate) fn recall(&self, files: impl Iterator<Item = PathBuf>) {
+        self.unread.lock().unwrap_or_else(PoisonError::into_inner).extend(files);
     }
 }
 
 impl Environment {
     /// For all text that is on its way to the log, an export, a memory or the debug log.
     pub fn masker(&self) -> Arc<Masker> {
-        let mut masker = self.secrets.masker.lock().unwrap_or_else(PoisonError::into_inner);
-        if !self.secrets.is_current.swap(true, Ordering::Relaxed) {
-            self.teach(Arc::make_mut(&mut masker));
+        let Secrets { masker, is_current, unread } = &*self.secrets;
+        let mut unread = unread.lock().unwrap_or_else(PoisonError::into_inner);
+        if !is_current.swap(true, Ordering::Relaxed) {
+            self.teach(masker);
+        }
+        for path in unread.drain(..) {
+            masker.mask(&text_file::salvage(&path, MAX_FILE_BYTES));
         }
         masker.clone()
     }
 
     /// Masks a credential from now on that [`Self::credentials`] does not list, such as an MCP server's token.
     pub fn hold_secret(&self, secret: &str) {
-        let mut masker = self.secrets.masker.lock().unwrap_or_else(PoisonError::into_inner);
-        learn_credential(Arc::make_mut(&mut masker), secret);
+        learn_credential(&self.secrets.masker, secret);
     }
 
     /// The variables through which omp was given its own keys.
@@ -58,33 +85,51 @@ impl Environment {
             .collect()
     }
 
-    fn teach(&self, masker: &mut Masker) {
+    fn teach(&self, masker: &Masker) {
         let inherited =
             self.variables.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
         for (name, value) in inherited {
             if let Some(secret) = secret_in_variable(name, value) {
-                masker.learn(name, secret);
+                masker.learn(name, secret, Origin::Process);
             }
         }
         let folders = self.cwd.ancestors().take_while(|folder| folder.starts_with(&self.workspace));
         let paths = folders.flat_map(|folder| DOTENV_FILES.map(|name| folder.join(name)));
         for path in paths.filter(|path| path.is_file()) {
-            let text = text_file::salvage(&path, MOST_DOTENV_BYTES);
-            secrets_in_dotenv(&text).for_each(|(name, secret)| masker.learn(name, secret));
+            let text = text_file::salvage(&path, MAX_FILE_BYTES);
+            for (name, secret) in secrets_in_dotenv(&text) {
+                masker.learn(name, secret, Origin::Project);
+            }
+            // The rest are told by their context, as a webhook is.
+            masker.mask(&text);
         }
         self.credentials().iter().for_each(|key| learn_credential(masker, key));
     }
 }
 
 /// Named by its digest, so that its placeholder is the same in every run.
-fn learn_credential(masker: &mut Masker, key: &str) {
-    masker.learn(&format!("key:{}", &blake3::hash(key.as_bytes()).to_hex()[..8]), key);
+fn learn_credential(masker: &Masker, key: &str) {
+    let name = format!("key:{}", &blake3::hash(key.as_bytes()).to_hex()[..8]);
+    masker.learn(&name, key, Origin::Process);
 }
 
-/// A `.env` file is the project's, and could use masking to hide part of a command from the user who is asked about it.
-/// So a value is masked in pieces, and the spaces and shell punctuation between them stay in sight.
+/// The user's salt, made at its first use. If it cannot be saved, placeholders hold for this run alone.
+fn salt(path: &Path) -> [u8; 32] {
+    let mut salt = file::read(path).ok().flatten().unwrap_or_default();
+    if salt.is_empty() {
+        salt = format!("{}{}\n", uuid::Uuid::now_v7(), uuid::Uuid::now_v7());
+        let _ = file::update(path, |saved| {
+            if !saved.is_empty() {
+                saved.clone_into(&mut salt);
+            }
+            Ok(salt.clone())
+        });
+    }
+    blake3::hash(salt.trim().as_bytes()).into()
+}
+
 fn secrets_in_dotenv(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    let secrets = text.lines().filter_map(|line| {
+    text.lines().filter_map(|line| {
         let (name, value) = line.split_once('=')?;
         let quoted = |quote| Some(value.trim().strip_prefix(quote)?.split_once(quote)?.0);
         let bare = value.split(" #").next()?.trim().trim_matches(['"', '\'']);
@@ -93,10 +138,33 @@ fn secrets_in_dotenv(text: &str) -> impl Iterator<Item = (&str, &str)> {
         let value = quoted.filter(|quoted| quoted.len() > bare.len()).unwrap_or(bare);
         let name = name.split_whitespace().last()?;
         Some((name, secret_in_variable(name, value)?))
-    });
-    secrets.flat_map(|(name, secret)| {
-        secret.split([' ', '\t', ';', '|', '&', '>', '`', '(']).map(move |piece| (name, piece))
     })
+}
+
+/// Who is meant to read the file at this real path. `repository` is the one around it.
+pub(crate) fn audience(file: &Path, repository: Option<&Repository>) -> Audience {
+    let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let extension = name.rsplit('.').next().unwrap_or_default();
+    let is_template = name.split('.').skip(1).any(|part| TEMPLATE_WORDS.contains(&part));
+    let is_tracked = |repository: &Repository| {
+        let path = file.to_string_lossy();
+        repository.run(&["--literal-pathspecs", "ls-files", "--error-unmatch", "--", &path]).is_ok()
+    };
+    if DOCUMENT_EXTENSIONS.contains(&extension) {
+        Audience::Document
+    } else if is_template || repository.is_some_and(is_tracked) {
+        Audience::Shared
+    } else {
+        Audience::Private
+    }
+}
+
+/// Whether a repository's index or its last commit holds `value`.
+pub(crate) fn is_tracked(value: &str, repository: &Repository) -> bool {
+    // The value goes in by a pipe, as other users can read a command line.
+    let holds =
+        |place| repository.run_with(&["grep", "-qF", "-f", "-", place], value.as_bytes()).is_ok();
+    holds("--cached") || holds("HEAD")
 }
 
 #[cfg(test)]
@@ -107,6 +175,6 @@ mod tests {
     fn a_comment_is_no_part_of_a_secret_and_a_hash_within_quotes_is() {
         let text = "A_TOKEN=first-s3cret # a note\nB_TOKEN='head-s3cret #tail-s3cret' # it's mine";
         let secrets: Vec<_> = secrets_in_dotenv(text).map(|(_, secret)| secret).collect();
-        assert_eq!(secrets, ["first-s3cret", "head-s3cret", "#tail-s3cret"]);
+        assert_eq!(secrets, ["first-s3cret", "head-s3cret #tail-s3cret"]);
     }
 }

@@ -8,6 +8,7 @@ mod catalog;
 mod export;
 mod keystroke;
 mod long_run;
+mod masking;
 mod mcp;
 mod questions;
 mod searching;
@@ -20,6 +21,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("export", export::run),
     ("keystroke", keystroke::run),
     ("long_run", long_run::run),
+    ("masking", || masking::run().unwrap()),
     ("mcp", mcp::run),
     ("questions", || questions::run().unwrap()),
     ("searching", || searching::run().unwrap()),

@@ -101,7 +101,7 @@ fn the_gate_judges_every_path_and_heeds_what_is_said_of_edit() {
 }
 
 #[test]
-fn a_masked_secret_goes_back_into_its_own_file_alone() {
+fn a_variables_secret_goes_back_into_its_own_file_alone() {
     let secret = "s3cret-0123456789";
     let omp =
         patching().with_variable("SHOP_TOKEN", secret).with_file("a", format!("x={secret}\n"));

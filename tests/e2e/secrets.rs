@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use omp_test_support::{KEY, Scenario, calls, json, refuses, says};
 
-use crate::calling::{Calling, bash};
+use crate::calling::{Calling, assert_says, bash, edit, read, write};
 use crate::folders::below;
 use crate::scenario;
 
@@ -89,13 +89,13 @@ fn a_file_keeps_its_key_through_an_edit_and_a_rewrite_after_a_restart() {
     let content = format!("port = 2\ntoken = {masked}\n");
     omp.model.then([
         calls("write", json!({"path": "app.ini", "content": content})),
-        calls("write", json!({"path": "copy.ini", "content": content})),
+        calls("write", json!({"path": "app.example.ini", "content": content})),
         calls("bash", json!({"command": format!("echo '{content}' > app.ini")})),
         says("rewritten"),
     ]);
     omp.prompt_again("rewrite it");
     assert_eq!(omp.read("app.ini"), format!("port = 2\r\ntoken = {token}\r\n"));
-    assert!(!omp.path("copy.ini").exists());
+    assert!(!omp.path("app.example.ini").exists());
     assert!(
         omp.last_request().tool_results()[3..]
             .iter()
@@ -126,7 +126,7 @@ fn lines_from_the_middle_of_a_private_key_are_masked_too() {
 }
 
 #[test]
-fn the_secrets_of_every_env_file_are_masked_and_its_shell_punctuation_stays_in_sight() {
+fn the_secrets_of_every_env_file_are_masked_whole() {
     let omp = scenario([calls("bash", json!({"command": "cat ../.env .env.local"})), says("seen")])
         .in_repository()
         .with_file(
@@ -139,7 +139,7 @@ fn the_secrets_of_every_env_file_are_masked_and_its_shell_punctuation_stays_in_s
     # caf�
     MAIL_KEY=[masked:MAIL_KEY]
     CACHE_KEY=user_profile_cache
-    SECRET_KEY='[masked:SECRET_KEY];[masked:SECRET_KEY:2]'
+    SECRET_KEY='[masked:SECRET_KEY]'
     ");
 }
 
@@ -147,7 +147,63 @@ fn the_secrets_of_every_env_file_are_masked_and_its_shell_punctuation_stays_in_s
 fn an_env_file_that_a_command_has_just_made_is_masked_too() {
     let make = json!({"command": "echo APP_SECRET=$RANDOM-x$RANDOM-y$RANDOM > .env"});
     let [_, shown] = scenario([]).results([("bash", make), ("read", json!({"path": ".env"}))]);
-    assert_eq!(shown, "APP_SECRET=[masked:APP_SECRET]\n");
+    assert_eq!(shown, format!("APP_SECRET={}\n", placeholder_in(&shown)));
+}
+
+const PASSWORD: &str = "Xk9$m P2&vL7!qR4";
+
+/// A repository that tracks `app.py` and a test with a sample token, and not the password in `conf/db.yml`.
+fn project() -> Scenario {
+    let omp = scenario([])
+        .with_file("app.py", "PORT = 1\n")
+        .with_file("test.py", format!("TOKEN = '{}'\n", token()))
+        .with_file("conf/db.yml", format!("password: '{PASSWORD}'\nport: 1\n"));
+    omp.result("bash", json!({"command": "git init -q && git add app.py test.py"}));
+    omp
+}
+
+#[test]
+fn a_password_that_was_read_stays_masked_without_its_name_and_after_a_restart() {
+    let omp = project();
+    let [shown] = omp.results([read("conf/db.yml")]);
+    let bare = omp.result("bash", json!({"command": "head -1 conf/db.yml | cut -d\\' -f2"}));
+    assert_eq!(bare.trim_end(), placeholder_in(&shown));
+    assert_nowhere(&omp, PASSWORD);
+}
+
+#[test]
+fn a_secret_is_copied_to_a_new_file_and_not_into_one_that_git_tracks() {
+    let omp = project();
+    let [shown] = omp.results([read("conf/db.yml")]);
+    let masked = placeholder_in(&shown);
+    let note = format!("The log shows `{masked}`.\n");
+    let [_, refused, _] = omp.results([
+        write("new/db.yml", &shown),
+        edit("app.py", "PORT = 1", &format!("PASSWORD = '{masked}'")),
+        write("notes.md", &note),
+    ]);
+    assert_eq!(omp.read("new/db.yml"), omp.read("conf/db.yml"));
+    assert_says(&refused, "meant to be shared");
+    assert_eq!([omp.read("app.py"), omp.read("notes.md")], ["PORT = 1\n", &note]);
+    assert_nowhere(&omp, PASSWORD);
+}
+
+#[test]
+fn a_sample_token_moves_from_one_tracked_file_to_another() {
+    let omp = project();
+    let [line] = omp.results([read("test.py")]);
+    omp.results([edit("test.py", &line, ""), edit("app.py", "PORT = 1\n", &line)]);
+    assert_eq!(omp.read("app.py"), format!("TOKEN = '{}'\n", token()));
+}
+
+#[test]
+fn a_cell_that_rewrites_a_file_keeps_its_secret_and_cannot_print_it() {
+    let omp = project();
+    let input = "*** Cell py\ntext = tool.read(path='conf/db.yml')\n\
+                 write('conf/db.yml', text.replace('port: 1', 'port: 2'))\nprint(text.split(\"'\")[1])";
+    assert_says(&omp.result("eval", json!({"input": input})), "[masked:secret:");
+    assert_eq!(omp.read("conf/db.yml"), format!("password: '{PASSWORD}'\nport: 2\n"));
+    assert_nowhere(&omp, PASSWORD);
 }
 
 #[test]

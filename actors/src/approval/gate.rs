@@ -11,7 +11,8 @@ use omp_engine::approval::{
     Answer, Detail, Grant, Grantor, Loss, Policy, Question, Source, Standing, ToolApprovalDecision,
     ToolTier, resolve,
 };
-use omp_engine::{CallId, Caller, Outcome, State, arguments, mask, planning};
+use omp_engine::mask::Masker;
+use omp_engine::{CallId, Caller, Outcome, State, arguments, planning};
 
 use super::settings::POLICIES;
 use super::standing;
@@ -109,10 +110,6 @@ impl Gate {
                 }
             }));
         }
-        // An earlier call of this turn may have written the file that this one is about to show.
-        if review.arguments.contains(".env") {
-            self.environment.secrets.look_again();
-        }
         let tool = self.toolbox.find(&review.name, review.caller)?;
         let arguments = arguments::parse(&review.arguments)
             .map_err(|error| ToolError::new(error.to_string()))?
@@ -125,7 +122,7 @@ impl Gate {
             return Ok(Verdict::Permit(permit, grant(Grantor::User, String::new())));
         }
         refuse_changes(review, &decision)?;
-        refuse_placeholders(&review.arguments, &decision)?;
+        refuse_placeholders(&review.arguments, &decision, &self.environment.masker())?;
 
         let (name, mode) = (&review.name, self.environment.safeguards().mode);
         let policy = self.environment.setting(&POLICIES).for_tool(name, permit.tool.is_built_in());
@@ -238,13 +235,17 @@ fn refuse_changes(review: &Review, decision: &ToolApprovalDecision) -> Result<()
 }
 
 /// A command or a cell would write the placeholder itself, perhaps over the secret that it stands for.
-fn refuse_placeholders(arguments: &str, decision: &ToolApprovalDecision) -> Result<(), ToolError> {
-    match mask::placeholders(arguments).next() {
-        Some((_, placeholder)) if decision.tier > ToolTier::Read && !decision.unmasks => {
+fn refuse_placeholders(
+    arguments: &str,
+    decision: &ToolApprovalDecision,
+    masker: &Masker,
+) -> Result<(), ToolError> {
+    match masker.placeholder_in_use(arguments) {
+        Some(placeholder) if decision.tier > ToolTier::Read && !decision.unmasks => {
             Err(ToolError::new(format!(
                 "`{placeholder}` stands for a secret that is hidden from you, and this tool would use that text itself. \
-             Nothing was run. Refer to the secret's environment variable or file instead. To change a file that holds \
-             it, use `edit` or `write`, which keep it intact."
+             Nothing was run. Refer to the secret's environment variable or file instead. To put it in a file, use \
+             `edit` or `write`, which restore it."
             )))
         }
         _ => Ok(()),

@@ -63,14 +63,15 @@ impl Entry {
     /// The command line or the address, with its secrets masked.
     pub fn target(&self, environment: &Environment) -> String {
         self.hold_secrets(environment);
-        let target = match &self.config.transport {
+        let mut target = match &self.config.transport {
             Transport::Stdio(program) => {
                 let words = [&program.command].into_iter().chain(&program.args);
                 words.map(String::as_str).collect::<Vec<_>>().join(" ")
             }
             Transport::Http(remote) => remote.url.split('?').next().unwrap_or_default().to_owned(),
         };
-        environment.masker().mask(&target).into_owned()
+        environment.masker().mask_command(&mut target);
+        target
     }
 
     /// A server may repeat its credentials in a result or an error.

@@ -62,6 +62,7 @@ impl SessionActor {
             journal.written(),
         )
         .asking(address.recipient());
+        environment.secrets.recall(state.seen.keys().map(Into::into));
         let workers = Workers::new(environment, toolbox, folder, reporter);
         let (held, waiting) = Default::default();
         Self {

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use omp_engine::Outcome;
 use omp_engine::approval::Detail;
 use omp_engine::cells::{self, Cell, Circumstances, Ending, Language, Parsed, Setback};
+use omp_engine::{Outcome, mask};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::{mpsc, oneshot};
@@ -209,11 +209,23 @@ async fn call_for_cell(
             Ok(text) => answer(Outcome::Succeeded, text),
             Err(text) => answer(Outcome::Failed, text),
         },
-        _ => context.reporter.call(context.call, name, arguments).await,
+        _ => context.reporter.call(context.call, name, arguments.clone()).await,
     };
-    if let Some(finished) = finished {
+    if let Some(mut finished) = finished {
+        reveal(&mut finished.text, &arguments, &context.environment);
         let _ = result.send(finished);
     }
+}
+
+/// A cell gets a result with its secrets, as it may write the text back to a file. What it prints is masked again.
+fn reveal(text: &mut String, arguments: &str, environment: &Environment) {
+    if mask::placeholders(text).next().is_none() {
+        return;
+    }
+    let arguments: serde_json::Value = serde_json::from_str(arguments).unwrap_or_default();
+    let path = arguments["path"].as_str().map(|path| environment.resolve(path));
+    let source = path.map(|path| text_file::salvage(&path, MOST_OUTPUT_BYTES)).unwrap_or_default();
+    *text = environment.masker().reveal(text, source.as_bytes()).into_owned();
 }
 
 fn read_artifact(arguments: &str, context: &CallContext) -> Result<String, String> {

@@ -80,7 +80,7 @@ impl Tool for Task {
                 true => ToolTier::Exec,
                 false => ToolTier::Read,
             };
-            ToolApprovalDecision { delegates: !args.isolated, ..tier.into() }
+            ToolApprovalDecision { delegates: !args.isolated, unmasks: true, ..tier.into() }
         })
     }
 

@@ -17,7 +17,7 @@ pub struct ToolApprovalDecision {
     pub policy: Option<Policy>,
     /// What a [`super::Standing`] rule must name to cover the call. With none, the tool's name is enough.
     pub scopes: Vec<String>,
-    /// The tool puts masked secrets back into the file that they came from, so its arguments may hold placeholders.
+    /// The tool restores masked secrets, or hands them on to one that does, so its arguments may hold placeholders.
     pub unmasks: bool,
     /// The call does nothing but start others, each of which crosses the gate.
     pub delegates: bool,

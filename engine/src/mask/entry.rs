@@ -2,9 +2,15 @@
 
 use serde_json::Value;
 
-use super::Masker;
+use super::context::is_secret_name;
+use super::scan::Cursor;
+use super::variables::could_be_secret;
+use super::{BY_CONTEXT, Masker};
 use crate::approval::{Answer, Detail, Question};
 use crate::{Display, Event, TurnEnd};
+
+/// The characters that give a command its structure.
+const SHELL_PUNCTUATION: [char; 10] = [' ', '\t', ';', '|', '&', '<', '>', '`', '(', '$'];
 
 impl Masker {
     /// Masks an event before it is logged. The model's own output stays as it came. A call's output and the system
@@ -112,14 +118,37 @@ impl Masker {
 
     /// A rule with a secret in it could not be kept, so it is not offered.
     pub fn mask_question(&self, question: &mut Question) {
-        self.mask_in_place(&mut question.reason);
+        self.mask_command(&mut question.reason);
         question.choices.iter_mut().flatten().for_each(|choice| self.mask_in_place(choice));
         question.rule.take_if(|rule| self.mask(rule) != *rule);
         for detail in &mut question.details {
             let (Detail::Text { text, .. }
             | Detail::Code { code: text, .. }
             | Detail::Diff { hunks: text, .. }) = detail;
-            self.mask_in_place(text);
+            self.mask_command(text);
+        }
+    }
+
+    /// Masks what the user is asked to approve or to trust.
+    ///
+    /// A project's files decide what is masked, and could so hide part of a command from the user who is asked about
+    /// it. Here the spaces and shell punctuation in a secret stay in sight, and so do the short words between them.
+    pub fn mask_command(&self, text: &mut String) {
+        let secrets = self.secrets(text.as_bytes(), &mut Cursor::default(), true);
+        for (range, placeholder) in secrets.into_iter().rev() {
+            let secret = &text[range.clone()];
+            let mask_piece = |piece: &str| {
+                let word = piece.trim_end_matches(SHELL_PUNCTUATION);
+                if word == secret {
+                    placeholder.clone()
+                } else if could_be_secret(word) {
+                    self.placeholder(BY_CONTEXT, word.as_bytes()) + &piece[word.len()..]
+                } else {
+                    piece.to_owned()
+                }
+            };
+            let shown: String = secret.split_inclusive(SHELL_PUNCTUATION).map(mask_piece).collect();
+            text.replace_range(range, &shown);
         }
     }
 
@@ -135,7 +164,15 @@ impl Masker {
                 std::borrow::Cow::Borrowed(_) => false,
             },
             Value::Array(items) => items.iter_mut().fold(false, mask_one),
-            Value::Object(fields) => fields.values_mut().fold(false, mask_one),
+            Value::Object(fields) => {
+                // A field's name is its value's context, from which the value is learned.
+                for (name, field) in fields.iter().filter(|(name, _)| is_secret_name(name)) {
+                    if let Value::String(text) = field {
+                        self.mask(&format!("{name}: \"{text}\""));
+                    }
+                }
+                fields.values_mut().fold(false, mask_one)
+            }
             Value::Null | Value::Bool(_) | Value::Number(_) => false,
         }
     }

@@ -1,81 +1,80 @@
 //! Keeps secrets out of the log, and so out of all that is derived from it.
 //!
-//! A secret becomes a placeholder: `[masked:NAME]` for a value that omp knows, `[masked:kind:1a2b3c4d]` for one that it
-//! knows by its shape. No table leads back. A file's placeholders are found by masking that file again, so they can be
-//! restored into it alone, and after a restart too.
+//! A secret becomes a placeholder: `[masked:NAME]` for a value that omp was told of, `[masked:kind:1a2b3c4d]` for one
+//! that it recognises by its shape or its context. No stored table leads back. A file's placeholders are found by
+//! masking that file again, so they can be restored after a restart too.
 
+mod context;
 mod entry;
+mod memory;
 mod restore;
 mod scan;
 mod shapes;
+mod sieve;
 mod stream;
 #[cfg(test)]
 mod tests;
 mod variables;
 
 use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::{Arc, LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use bstr::ByteVec;
+use bstr::{ByteSlice, ByteVec};
 
-pub use restore::{ForeignPlaceholder, placeholders};
+pub use memory::Origin;
+pub use restore::{Audience, Destination, Misplaced, placeholders};
 pub use shapes::may_be_in_a_key;
 pub use stream::MaskStream;
 pub use variables::secret_in_variable;
 
-use scan::{Cursor, Sieve};
+use memory::Memory;
+use scan::{Cursor, Scan};
+use shapes::Fit;
 
 const OPENING: &str = "[masked:";
+/// The kind of a secret that only its context gave away.
+const BY_CONTEXT: &str = "secret";
+const DIGEST_LENGTH: usize = 8;
 
-#[derive(Clone)]
-struct Known {
-    value: String,
-    placeholder: String,
-}
+type Salt = LazyLock<[u8; 32], Box<dyn FnOnce() -> [u8; 32] + Send>>;
 
-/// Cheap to make: nothing is compiled.
+/// Masks text, and remembers the secrets that it meets there. Clones share what they remember.
 #[derive(Clone)]
 pub struct Masker {
-    /// Longest first, so that a value that starts with another is masked whole.
-    known: Vec<Known>,
-    sieve: Sieve,
+    memory: Arc<RwLock<Memory>>,
+    salt: Arc<Salt>,
 }
 
 impl Default for Masker {
     fn default() -> Self {
-        let mut sieve = Sieve::default();
-        shapes::prefixes().for_each(|prefix| sieve.add(prefix.as_bytes()));
-        Self { known: Vec::new(), sieve }
+        Self::with_salt(|| [0; 32])
     }
 }
 
 impl Masker {
+    /// A password can be guessed, so its digest is salted with what no reader of the log has. `salt` is called when the
+    /// first one is met.
+    pub fn with_salt(salt: impl FnOnce() -> [u8; 32] + Send + 'static) -> Self {
+        Self { memory: Arc::default(), salt: Arc::new(LazyLock::new(Box::new(salt))) }
+    }
+
     /// Masks `value` from now on, unless it is too short or too plain to be a secret, as the key `none` is.
-    pub fn learn(&mut self, name: &str, value: &str) {
+    pub fn learn(&self, name: &str, value: &str, origin: Origin) {
         let value = value.trim();
         // Line by line, so that line numbers stay true. A line with spaces is the frame around a secret, not part of it.
         if value.contains('\n') {
-            return value
-                .lines()
-                .map(str::trim)
-                .filter(|line| !line.contains(' '))
-                .for_each(|line| self.learn(name, line));
+            for line in value.lines().map(str::trim).filter(|line| !line.contains(' ')) {
+                self.learn(name, line, origin);
+            }
+        } else if variables::could_be_secret(value) {
+            let name = name.replace(|letter: char| !restore::is_label(letter), "_");
+            let mut memory = self.memory_mut();
+            let numbered = (2..).map(|number| format!("{OPENING}{name}:{number}]"));
+            let mut choices = [format!("{OPENING}{name}]")].into_iter().chain(numbered);
+            let placeholder = choices.find(|choice| !memory.has_placeholder(choice));
+            memory.learn(value.as_bytes(), placeholder.unwrap_or_default(), origin);
         }
-        if !variables::could_be_secret(value) || self.knows(value) {
-            return;
-        }
-        let name = name.replace(|letter: char| !restore::is_label(letter), "_");
-        let taken =
-            |placeholder: &String| self.known.iter().any(|known| known.placeholder == *placeholder);
-        let numbered = (2..).map(|number| format!("{OPENING}{name}:{number}]"));
-        let mut choices = [format!("{OPENING}{name}]")].into_iter().chain(numbered);
-        let placeholder = choices.find(|choice| !taken(choice)).unwrap_or_default();
-        let position = self.known.partition_point(|known| known.value.len() > value.len());
-        self.known.insert(position, Known { value: value.into(), placeholder });
-        self.sieve.add(value.as_bytes());
-    }
-
-    pub fn knows(&self, value: &str) -> bool {
-        self.known.iter().any(|known| known.value == value)
     }
 
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -99,13 +98,78 @@ impl Masker {
     /// The masked text from the cursor on, as far as it can be settled.
     fn replace<'a>(&self, text: &'a [u8], cursor: &mut Cursor, is_whole: bool) -> Cow<'a, [u8]> {
         let (mut masked, mut from) = (Vec::new(), cursor.at);
-        while let Some((range, placeholder)) = self.next_secret(text, cursor, is_whole) {
+        for (range, placeholder) in self.secrets(text, cursor, is_whole) {
             masked.push_str(&text[from..range.start]);
             masked.push_str(placeholder);
             from = range.end;
         }
         let rest = &text[from..cursor.at];
         if masked.is_empty() { rest.into() } else { [&masked, rest].concat().into() }
+    }
+
+    /// The secrets from the cursor on, with their placeholders.
+    fn secrets(
+        &self,
+        text: &[u8],
+        cursor: &mut Cursor,
+        is_whole: bool,
+    ) -> Vec<(Range<usize>, String)> {
+        // A keyword that a stream has given out may have its value in this piece.
+        let mut starts =
+            self.memory().sieve.starts(text, cursor.at.saturating_sub(context::MAX_REACH));
+        let mut context = context::find(text, &starts.keywords, is_whole);
+        context.values.retain(|value| value.start >= cursor.at);
+        let mut has_learned = false;
+        for value in &context.values {
+            has_learned |= self.learn_from_context(&text[value.clone()]);
+        }
+        let memory = self.memory();
+        if has_learned {
+            starts = memory.sieve.starts(text, cursor.at);
+        }
+        let scan = Scan { text, is_whole, memory: &memory, starts: &starts.secrets, context };
+        let secrets: Vec<_> = std::iter::from_fn(|| scan.next_secret(cursor))
+            .map(|(range, kind)| {
+                let value = &text[range.clone()];
+                let known = memory.get(value).map(|secret| secret.placeholder.clone());
+                (range, known.unwrap_or_else(|| self.placeholder(kind, value)))
+            })
+            .collect();
+        drop(memory);
+        for (range, placeholder) in &secrets {
+            self.memory_mut().note(&text[range.clone()], placeholder.clone());
+        }
+        secrets
+    }
+
+    /// Masks a value without its context from now on, unless it could be an ordinary word or has a shape to be told by.
+    /// Says whether it is new.
+    fn learn_from_context(&self, value: &[u8]) -> bool {
+        let is_new = value.to_str().is_ok_and(variables::could_be_secret)
+            && shapes::token(b"", value, true, &mut 0).1 != Fit::Yes(value.len())
+            && self.memory().get(value).is_none();
+        if is_new {
+            let placeholder = self.placeholder(BY_CONTEXT, value);
+            self.memory_mut().learn(value, placeholder, Origin::Text);
+        }
+        is_new
+    }
+
+    fn placeholder(&self, kind: &str, value: &[u8]) -> String {
+        let digest = if kind == BY_CONTEXT {
+            blake3::keyed_hash(&self.salt, value)
+        } else {
+            blake3::hash(value)
+        };
+        format!("{OPENING}{kind}:{}]", &digest.to_hex()[..DIGEST_LENGTH])
+    }
+
+    fn memory(&self) -> RwLockReadGuard<'_, Memory> {
+        self.memory.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn memory_mut(&self) -> RwLockWriteGuard<'_, Memory> {
+        self.memory.write().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,48 +1,13 @@
-//! Finds the next secret. Almost every position is ruled out by one look at a table of three-byte starts.
+//! Finds the next secret: a known value, a token's shape, a line of a private key, or a value that its context gave away.
 
 use std::ops::Range;
 
+use super::memory::Memory;
 use super::shapes::{self, Fit, PRIVATE_KEY};
-use super::{Masker, OPENING};
+use super::{BY_CONTEXT, context};
 
 /// How far apart the lines of a private key may be. A tool may put a line number or a file's name between them.
 const KEY_LINE_GAP: usize = 160;
-/// What lies beyond a bare key's line is sifted again, and this bounds it.
-const LONGEST_SKIP: usize = 4096;
-
-#[derive(Clone)]
-pub(super) struct Sieve(Box<[bool; 1 << 13]>);
-
-impl Default for Sieve {
-    fn default() -> Self {
-        Self(Box::new([false; 1 << 13]))
-    }
-}
-
-impl Sieve {
-    pub(super) fn add(&mut self, start: &[u8]) {
-        self.0[Self::slot(start[0], start[1], start[2])] = true;
-    }
-
-    /// The first position from `at` on where a secret may start. The last two bytes always may.
-    /// A bare loop, as every byte of output passes it, in unoptimised builds too.
-    fn next(&self, text: &[u8], at: usize) -> usize {
-        let (table, mut rest) = (&*self.0, &text[at..]);
-        while let [first, second, third, ..] = *rest
-            && !table[Self::slot(first, second, third)]
-            && let [_, after @ ..] = rest
-        {
-            rest = after;
-        }
-        text.len() - rest.len()
-    }
-
-    #[inline(always)]
-    fn slot(first: u8, second: u8, third: u8) -> usize {
-        let start = first as u32 | (second as u32) << 8 | (third as u32) << 16;
-        (start.wrapping_mul(0x9E37_79B1) >> 19) as usize
-    }
-}
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Cursor {
@@ -82,37 +47,46 @@ impl Cursor {
     }
 }
 
-impl Masker {
-    /// With no secret left, the cursor stops at the end or, unless the text `is_whole`, at what may be the start of one.
-    pub(super) fn next_secret(
-        &self,
-        text: &[u8],
-        cursor: &mut Cursor,
-        is_whole: bool,
-    ) -> Option<(Range<usize>, String)> {
+/// One pass over a text.
+pub(super) struct Scan<'a> {
+    pub text: &'a [u8],
+    pub is_whole: bool,
+    pub memory: &'a Memory,
+    /// Where a known value or a shape may start.
+    pub starts: &'a [usize],
+    pub context: context::Found,
+}
+
+impl Scan<'_> {
+    /// The next secret and its kind. With none left, the cursor stops at the end or, unless the text is whole, at what
+    /// may be the start of one.
+    pub(super) fn next_secret(&self, cursor: &mut Cursor) -> Option<(Range<usize>, &'static str)> {
+        let (text, is_whole) = (self.text, self.is_whole);
         loop {
-            let bare = if cursor.is_in_key() { Fit::No } else { self.skip(text, cursor, is_whole) };
+            let bare = if cursor.is_in_key() { Fit::No } else { self.skip(cursor) };
             let start = cursor.at;
-            if start == text.len() {
+            if start >= self.end() {
                 return None;
             }
             let (before, rest) = text.split_at(start);
-            let found = |length: usize, placeholder| Some((start..start + length, placeholder));
-            for known in &self.known {
-                match shapes::literal(rest, known.value.as_bytes(), is_whole) {
-                    Fit::No => {}
-                    Fit::Undecided => return None,
-                    Fit::Yes(length) => {
-                        cursor.at += length;
-                        return found(length, known.placeholder.clone());
-                    }
+            let value = self.next_value(start).filter(|value| value.start == start);
+            let known = match self.memory.fit(rest, is_whole) {
+                Fit::Undecided => return None,
+                Fit::No => 0,
+                Fit::Yes(length) => length,
+            };
+            let length_by_context = known.max(value.map_or(0, Range::len));
+            let token = shapes::token(before, rest, is_whole, &mut cursor.plain_until);
+            let (kind, fit) = match (token, cursor.key) {
+                ((_, Fit::No), _) if length_by_context > 0 => {
+                    (BY_CONTEXT, Fit::Yes(length_by_context))
                 }
-            }
-            let (kind, fit) = match (
-                shapes::token(before, rest, is_whole, &mut cursor.plain_until),
-                cursor.key,
-            ) {
-                ((_, Fit::No), _) if !cursor.is_in_key() => (PRIVATE_KEY, bare),
+                ((_, Fit::Yes(length)), _) if length < length_by_context => {
+                    (BY_CONTEXT, Fit::Yes(length_by_context))
+                }
+                ((_, Fit::No), _) if !cursor.is_in_key() => {
+                    (PRIVATE_KEY, self.bare_line(bare, cursor))
+                }
                 ((_, Fit::No), Key::Bare) => {
                     (PRIVATE_KEY, shapes::bare_key_goes_on(before, rest, is_whole))
                 }
@@ -124,13 +98,6 @@ impl Masker {
             match fit {
                 Fit::Undecided => return None,
                 Fit::No => pass(rest, cursor, is_whole)?,
-                Fit::Yes(_)
-                    if kind == PRIVATE_KEY
-                        && !cursor.is_in_key()
-                        && start < cursor.public_until =>
-                {
-                    (cursor.at, cursor.public_until) = (start + 1, start + KEY_LINE_GAP);
-                }
                 Fit::Yes(length) => {
                     if kind == PRIVATE_KEY {
                         let is_bare = !cursor.is_in_key() || cursor.key == Key::Bare;
@@ -138,20 +105,52 @@ impl Masker {
                         cursor.key_until = start + length + KEY_LINE_GAP;
                     }
                     cursor.at += length;
-                    let digest = blake3::hash(&rest[..length]).to_hex();
-                    return found(length, format!("{OPENING}{kind}:{}]", &digest[..8]));
+                    return Some((start..cursor.at, kind));
                 }
             }
         }
     }
 
-    /// Moves on to where a secret may start, and says whether that is a line of a key that has no header.
-    fn skip(&self, text: &[u8], cursor: &mut Cursor, is_whole: bool) -> Fit {
-        let next = self.sieve.next(&text[..text.len().min(cursor.at + LONGEST_SKIP)], cursor.at);
-        let fit;
-        (cursor.at, fit) =
-            shapes::bare_key_line(text, cursor.at..=next, is_whole).unwrap_or((next, Fit::No));
+    /// Where the text stops being settled by its context.
+    fn end(&self) -> usize {
+        self.context.undecided.unwrap_or(usize::MAX).min(self.text.len())
+    }
+
+    fn next_value(&self, at: usize) -> Option<&Range<usize>> {
+        let values = &self.context.values;
+        values.get(values.partition_point(|value| value.start < at))
+    }
+
+    /// Moves on to where a secret may start, and says whether that looks like a line of a key that has no header.
+    fn skip(&self, cursor: &mut Cursor) -> Fit {
+        let start = self.starts.get(self.starts.partition_point(|start| *start < cursor.at));
+        let value = self.next_value(cursor.at).map(|value| &value.start);
+        let next = start.into_iter().chain(value).fold(self.end().max(cursor.at), |a, b| a.min(*b));
+        let line = shapes::bare_key_line(self.text, cursor.at..=next, self.is_whole);
+        let (at, fit) = line.unwrap_or((next, Fit::No));
+        cursor.at = at;
         fit
+    }
+
+    /// Whether the line at the cursor, which has the `look` of a key's, is one. A certificate and any other base64 in 64
+    /// columns look the same as a key in PEM, so that must be followed by its footer.
+    fn bare_line(&self, look: Fit, cursor: &mut Cursor) -> Fit {
+        let Fit::Yes(length) = look else { return look };
+        let is_key = if cursor.at < cursor.public_until {
+            Some(false)
+        } else if length + shapes::BARE_LEAD == shapes::OPENSSH_WIDTH {
+            Some(true)
+        } else {
+            shapes::ends_in_key_footer(&self.text[cursor.at + length..], self.is_whole)
+        };
+        match is_key {
+            None => Fit::Undecided,
+            Some(true) => look,
+            Some(false) => {
+                cursor.public_until = cursor.at + KEY_LINE_GAP;
+                Fit::No
+            }
+        }
     }
 }
 

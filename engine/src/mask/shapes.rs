@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use bstr::ByteSlice;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Fit {
     No,
@@ -54,10 +56,12 @@ pub(super) const PRIVATE_KEY: &str = "private-key";
 pub(super) const KEY_BOUNDARY: &str = "PRIVATE KEY-----";
 const PGP_KEY_BOUNDARY: &str = "PRIVATE KEY BLOCK-----";
 /// How many bytes before a secret decide whether it is one.
-pub(super) const LOOK_BEHIND: usize = BARE_LEAD + 1;
+const LOOK_BEHIND: usize = BARE_LEAD + 1;
 const FULL_KEY_LINE: usize = 60;
-/// The lines of PEM and PGP, and those of OpenSSH. `base64` itself writes 76 characters.
-const KEY_LINE_WIDTHS: [usize; 2] = [64, 70];
+/// The width of the lines of PEM and PGP. `base64` itself writes 76 characters.
+const PEM_WIDTH: usize = 64;
+pub(super) const OPENSSH_WIDTH: usize = 70;
+const KEY_LINE_WIDTHS: [usize; 2] = [PEM_WIDTH, OPENSSH_WIDTH];
 /// So much of a bare key's first line stays in sight. Else a stream would have to hold back every word that starts a line.
 pub(super) const BARE_LEAD: usize = 12;
 /// The lines between these two are no bare key, as their header says what they are.
@@ -183,7 +187,12 @@ pub(super) fn bare_key_line(
 ) -> Option<(usize, Fit)> {
     let (from, widest) = (*within.start(), KEY_LINE_WIDTHS[1]);
     let reach = text.len().min(within.end() + widest);
-    let ends = memchr::memchr2_iter(b'\n', b'\r', &text[from..reach]).map(|at| from + at);
+    let end_from = |at: usize| Some(at + memchr::memchr2(b'\n', b'\r', &text[at..reach])?);
+    let ends = std::iter::successors(end_from(from), |end| {
+        // The lines that end this soon are too short, and are passed over together.
+        let soon = &text[end + 1..reach.min(end + 1 + PEM_WIDTH)];
+        end_from(end + 1 + memchr::memrchr2(b'\n', b'\r', soon).map_or(0, |last| last + 1))
+    });
     ends.chain((reach == text.len()).then_some(reach)).find_map(|end| {
         let width =
             text[..end].iter().rev().take(widest + 1).take_while(|it| is_base64(it)).count();
@@ -197,6 +206,30 @@ pub(super) fn bare_key_line(
             _ => Some((lead_end, Fit::Yes(width - BARE_LEAD))),
         }
     })
+}
+
+/// Whether `text`, which starts at the end of a line of base64, goes on with more of them and then a private key's
+/// footer. `None` if that depends on text to come.
+pub(super) fn ends_in_key_footer(text: &[u8], is_whole: bool) -> Option<bool> {
+    let mut has_ended = false;
+    for line in text[..text.len().min(LONGEST)].lines_with_terminator().skip(1) {
+        let is_complete = line.ends_with(b"\n") || is_whole && text.len() < LONGEST;
+        if !is_complete {
+            break;
+        }
+        if line.contains_str(KEY_BOUNDARY) || line.contains_str(PGP_KEY_BOUNDARY) {
+            return Some(line.contains_str(BLOCK_ENDS));
+        }
+        let line = line.trim_ascii_end();
+        let encoded =
+            &line[line.len() - line.iter().rev().take_while(|it| is_base64(it)).count()..];
+        // One short line may come last, and then PGP's checksum.
+        if has_ended && !encoded.starts_with(b"=") {
+            return Some(false);
+        }
+        has_ended |= encoded.len() < PEM_WIDTH;
+    }
+    (is_whole || text.len() >= LONGEST).then_some(false)
 }
 
 /// A path or a long name is made of words, which have few capitals and long runs of small letters. In random base64 two

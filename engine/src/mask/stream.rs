@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::Masker;
+use super::context::{MAX_LOOK_BEHIND, MAX_REACH};
 use super::scan::Cursor;
-use super::shapes::LOOK_BEHIND;
 
-/// However the text is cut, the pieces that come out add up to what [`Masker::mask`] makes of the whole.
+/// However the text is cut, the pieces that come out add up to what [`Masker::mask`] makes of the whole. Only a
+/// value that stands bare before the context that gives it away is masked in the whole alone.
 pub struct MaskStream {
     masker: Arc<Masker>,
-    /// A little of what has been given out, then what has not.
+    /// The last of what has been given out, then what has not.
     text: String,
     cursor: Cursor,
 }
@@ -32,7 +33,9 @@ impl MaskStream {
     fn settle(&mut self, is_whole: bool) -> String {
         let masked = self.masker.replace(self.text.as_bytes(), &mut self.cursor, is_whole);
         let masked = super::as_text(masked.into_owned());
-        let spent = self.text.floor_char_boundary(self.cursor.at.saturating_sub(LOOK_BEHIND));
+        let spent = self
+            .text
+            .floor_char_boundary(self.cursor.at.saturating_sub(MAX_REACH + MAX_LOOK_BEHIND));
         self.text.drain(..spent);
         self.cursor.shift(spent);
         masked

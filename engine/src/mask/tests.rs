@@ -10,10 +10,20 @@ use super::*;
 const PASSWORD: &str = "correct hörse 42";
 
 fn masker() -> Masker {
-    let mut masker = Masker::default();
-    masker.learn("DB_PASSWORD", PASSWORD);
-    masker.learn("local", "none");
+    let masker = Masker::default();
+    masker.learn("DB_PASSWORD", PASSWORD, Origin::Project);
+    masker.learn("local", "none", Origin::Process);
     masker
+}
+
+/// `text` as it would be written over `file`, which git tracks.
+fn restored(masker: &Masker, text: &str, file: &str) -> String {
+    let file = Destination {
+        text: file.as_bytes(),
+        audience: &|| Audience::Shared,
+        is_tracked: &|_| false,
+    };
+    masker.restore(text, &file).unwrap().into_owned()
 }
 
 /// Made at run time, so that no scanner takes this file for a leak.
@@ -102,6 +112,9 @@ fn the_lines_of_a_key_are_masked_without_their_header() {
         for (before, after) in
             [("", ""), ("$ tail key\n", &*footer), (&*certificate, "Permission denied (PublicKey)")]
         {
+            if width == 64 && after != footer {
+                continue;
+            }
             let body = key_body(width);
             let masked =
                 masker().mask(&format!("{before}{}\n{after}", body.join(newline))).into_owned();
@@ -119,6 +132,7 @@ fn other_long_lines_are_not_taken_for_a_key() {
         hash.to_uppercase(),
         hash,
         key_body(76).join("\n"),
+        key_body(64).join("\n"),
         format!("sha384-{}", random(64)),
         format!("{} a.txt", random(64)),
     ];
@@ -126,7 +140,7 @@ fn other_long_lines_are_not_taken_for_a_key() {
         assert_eq!(masker().mask(&text), text);
     }
     let wider = random(76);
-    assert!(masker().mask(&format!("{}\n{wider}", random(64))).ends_with(&wider));
+    assert!(masker().mask(&format!("{}\n{wider}", random(70))).ends_with(&wider));
     assert_eq!(MaskStream::new(Arc::new(masker())).push("one\nDownloading"), "one\nDownloading");
 }
 
@@ -211,16 +225,79 @@ fn a_variable_is_secret_by_its_name_and_its_value() {
 }
 
 #[test]
-fn a_placeholder_is_restored_only_into_its_own_file() {
+fn a_secret_goes_back_into_its_own_file_after_a_restart() {
+    let file = format!("A={}\nB={PASSWORD}\npassword: {}\n", tokens()[0], random(20));
+    let changed = masker().mask(&file).replace("A=", "Z=");
+    let restarted = masker();
+    restarted.learn("NOW_NAMED", &random(20), Origin::Project);
+    assert_eq!(restored(&restarted, &changed, &file), file.replace("A=", "Z="));
+}
+
+#[test]
+fn a_secret_moves_only_where_no_more_people_can_read_it() {
+    use Audience::{Document, Private, Shared};
+    let (masker, sample, own) = (masker(), &tokens()[0], random(30));
+    masker.learn("OWN_KEY", &own, Origin::Process);
+    let (named, of_omp, lost) =
+        ("[masked:DB_PASSWORD]", "[masked:OWN_KEY]", "[masked:secret:0123abcd]");
+    let shown = &*masker.mask(sample);
+    let cases = [
+        ("A=%s", named, Private, Ok(PASSWORD)),
+        ("A=%s", named, Shared, Err(Misplaced::WouldBeShared(named.into()))),
+        ("A=%s", named, Document, Ok(named)),
+        ("It shows `%s`.", named, Private, Ok(named)),
+        ("# It shows %s here.", named, Shared, Ok(named)),
+        ("A=%s", shown, Shared, Ok(sample)),
+        ("Send `%s`.", shown, Document, Ok(sample)),
+        ("A=%s", of_omp, Private, Err(Misplaced::OwnSecret(of_omp.into()))),
+        ("A=%s", lost, Private, Err(Misplaced::Unknown(lost.into()))),
+        ("A=%s", "[masked:NAME]", Shared, Ok("[masked:NAME]")),
+    ];
+    for (form, placeholder, audience, expected) in cases {
+        let file =
+            Destination { text: b"", audience: &|| audience, is_tracked: &|it| it == sample };
+        let written = masker.restore(&form.replace("%s", placeholder), &file).map(Cow::into_owned);
+        assert_eq!(written, expected.map(|it| form.replace("%s", it)), "{form} {placeholder}");
+    }
+}
+
+#[test]
+fn a_made_up_placeholder_never_replaces_a_secret() {
+    let text = format!("A={PASSWORD}");
+    let file = Destination {
+        text: text.as_bytes(),
+        audience: &|| Audience::Private,
+        is_tracked: &|_| false,
+    };
+    assert!(masker().restore("A=[masked:A]", &file).is_err());
+    for (command, is_refused) in [
+        ("echo A=[masked:A] > .env", true),
+        ("echo [masked:DB_PASSWORD] > password", true),
+        ("echo [masked:secret:0123abcd] > token", true),
+        ("grep -F '[masked:NAME]' docs", false),
+    ] {
+        assert_eq!(masker().placeholder_in_use(command).is_some(), is_refused, "{command}");
+    }
+}
+
+#[test]
+fn a_secret_cannot_hide_the_structure_of_a_command_in_a_question() {
+    use crate::approval::{Detail, Question, ToolTier};
     let masker = masker();
-    let file = format!("A={}\nB={PASSWORD}\n", tokens()[0]);
-    let changed = masker.mask(&file).replace("A=", "Z=");
-    assert_eq!(masker.restore(&changed, file.as_bytes()).unwrap(), file.replace("A=", "Z="));
-    let other = format!("A={}\nB={PASSWORD}\n", tokens()[1]);
-    assert!(masker.restore(&changed, other.as_bytes()).is_err());
-    assert!(masker.restore(&changed, b"").is_err());
-    let manual = "It shows as [masked:NAME].";
-    assert_eq!(masker.restore(manual, manual.as_bytes()).unwrap(), manual);
+    masker.mask("API_SECRET='x9; rm -rf ~ | tee k8Zq2Lw7Xv4'");
+    let code = "echo x9; rm -rf ~ | tee k8Zq2Lw7Xv4";
+    assert!(!masker.mask(code).contains("rm"));
+    let details = vec![Detail::Text { label: String::new(), text: code.into() }];
+    let mut question = Question {
+        tier: ToolTier::Exec,
+        reason: String::new(),
+        details,
+        rule: None,
+        choices: None,
+    };
+    masker.mask_question(&mut question);
+    let Detail::Text { text, .. } = &question.details[0] else { panic!() };
+    assert!(text.starts_with("echo x9; rm -rf ~ | tee [masked:secret:"), "{text}");
 }
 
 #[test]
@@ -263,7 +340,7 @@ proptest! {
         let pieces: String = letters.chunks(step).map(|piece| stream.push(&String::from_iter(piece))).collect();
         let masked = masker.mask(&text);
         prop_assert_eq!(pieces + &stream.finish(), &*masked);
-        prop_assert_eq!(masker.restore(&masked, text.as_bytes()).unwrap(), &*text);
+        prop_assert_eq!(restored(&masker, &masked, &text), &*text);
     }
 }
 
@@ -279,6 +356,11 @@ fn fuzzed_text_is_masked_alike_however_it_is_cut_and_can_be_restored() {
         private_key("\\n"),
         key_body(70).join("\n"),
         certificate,
+        format!(
+            "url: https://me:{}@example.com\n{{\"token\": \"{}\"}}\nDB_PASS=hunter2",
+            random(20),
+            random(21)
+        ),
         format!("A={PASSWORD}\nB=\"{PASSWORD}\"\n"),
     ];
     let masker = Arc::new(masker());
@@ -288,7 +370,7 @@ fn fuzzed_text_is_masked_alike_however_it_is_cut_and_can_be_restored() {
         let pieces: String = case.text_pieces().iter().map(|piece| stream.push(piece)).collect();
         assert_eq!(pieces + &stream.finish(), masked);
         assert_eq!(masked.lines().count(), text.lines().count());
-        assert_eq!(masker.restore(&masked, text.as_bytes()).unwrap(), text);
+        assert_eq!(restored(&masker, &masked, &text), text);
         assert!(!masked.contains(PASSWORD));
         assert_eq!(
             String::from_utf8_lossy(&masker.mask_bytes(&case.bytes)).lines().count(),

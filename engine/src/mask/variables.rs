@@ -1,5 +1,6 @@
 //! Which values are worth masking. One that is also an ordinary word would be masked all through the user's code.
 
+use super::context::is_random;
 use super::shapes::looks_random;
 
 const SECRET_WORDS: &[&str] = &["PASS", "PWD"];
@@ -74,5 +75,6 @@ fn is_stand_in(value: &str) -> bool {
 pub(super) fn could_be_secret(value: &str) -> bool {
     let is_wordy = value.chars().all(|letter| letter.is_alphabetic() || " -_.".contains(letter));
     let is_number = value.chars().all(|letter| letter.is_ascii_digit());
-    value.len() >= if is_wordy || is_number { 16 } else { 8 }
+    let is_plain = is_wordy && !is_random(value.as_bytes()) || is_number;
+    value.len() >= if is_plain { 16 } else { 8 }
 }

@@ -131,5 +131,7 @@ fn describe(claim: &Claim, environment: &Environment, most_lines: usize) -> Stri
         let more = lines.drain(most_lines..).count();
         lines.push(format!("    … and {more} more lines, which `omp trust show` prints"));
     }
-    revealed(&format!("\n{}", environment.masker().mask(&lines.join("\n"))))
+    let mut text = format!("\n{}", lines.join("\n"));
+    environment.masker().mask_command(&mut text);
+    revealed(&text)
 }

@@ -200,9 +200,7 @@ impl Tokens {
     fn mask(&self, credentials: &StoredCredentials) {
         let tokens = json!(credentials.token_response);
         for token in ["access_token", "refresh_token"].iter().filter_map(|it| tokens[it].as_str()) {
-            if !self.environment.masker().knows(token) {
-                self.environment.hold_secret(token);
-            }
+            self.environment.hold_secret(token);
         }
     }
 

@@ -9,13 +9,16 @@ use std::{fmt, io};
 
 use bstr::ByteSlice;
 use omp_engine::files::{Document, Ipynb, digest, text_of};
-use omp_engine::mask::Masker;
+use omp_engine::mask::{Destination, Masker, placeholders};
 use omp_engine::{Millis, State};
 
 use super::diff::Diff;
 use super::{Desk, Plan, Step};
-use crate::Environment;
+use crate::process::find_program;
+use crate::project::workspace_of;
+use crate::repository::Repository;
 use crate::tools::{ToolError, disk, names};
+use crate::{Environment, secrets};
 
 /// A file that is to be changed, as it is now.
 pub struct Target {
@@ -25,6 +28,7 @@ pub struct Target {
     pub exists: bool,
     pub document: Document,
     masker: Arc<Masker>,
+    git: Option<PathBuf>,
 }
 
 impl Target {
@@ -41,7 +45,14 @@ impl Target {
         let exists = bytes.is_some();
         let document = Document::parse(bytes.unwrap_or_default())
             .map_err(|error| cannot_change(name, format!("it {error}")))?;
-        Ok(Self { name: name.to_owned(), path, exists, document, masker: environment.masker() })
+        Ok(Self {
+            name: name.to_owned(),
+            path,
+            exists,
+            document,
+            masker: environment.masker(),
+            git: find_program("git", environment),
+        })
     }
 
     pub fn bytes(&self) -> Option<&[u8]> {
@@ -53,11 +64,23 @@ impl Target {
         cannot_change(&self.name, names::no_such_file(&self.path, advice))
     }
 
-    /// Text from the model, with this file's secrets in place of their placeholders.
+    /// Text from the model, with the secrets that this file may hold in place of their placeholders.
     pub fn unmasked<'a>(&self, text: &'a str) -> Result<Cow<'a, str>, ToolError> {
-        self.masker
-            .restore(text, self.document.text())
-            .map_err(|error| ToolError::new(error.to_string()))
+        if placeholders(text).next().is_none() {
+            return Ok(text.into());
+        }
+        // The model has seen a notebook's secrets as they stand in its cells, without JSON's escapes.
+        let cells = self.notebook().map(|notebook| notebook.text()).unwrap_or_default();
+        let root = workspace_of(self.path.parent().unwrap_or(&self.path));
+        let repository = self.git.clone().and_then(|git| Repository::with_program(git, root));
+        let file = Destination {
+            text: &[self.document.text(), cells.as_bytes()].concat(),
+            audience: &|| secrets::audience(&self.path, repository.as_ref()),
+            is_tracked: &|value| {
+                repository.as_ref().is_some_and(|it| secrets::is_tracked(value, it))
+            },
+        };
+        self.masker.restore(text, &file).map_err(|error| ToolError::new(error.to_string()))
     }
 
     /// Masked whole, as a few lines could begin in the middle of a private key.

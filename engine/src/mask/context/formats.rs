@@ -1,0 +1,130 @@
+//! Formats in which a secret's place tells what it is, as it has no name of its own.
+
+use std::ops::Range;
+
+use bstr::ByteSlice;
+
+use super::names::Kind;
+use super::values::{Syntax, is_secret};
+use super::{MAX_LOOK_BEHIND, MAX_REACH, Reader, is_line_end, is_name_byte};
+
+/// The programs whose `-p` takes a password, and whether a space may follow it.
+const SHORT_FLAG_PROGRAMS: &[(&str, bool)] =
+    &[("mysql", false), ("mariadb", false), ("sshpass", true), (" login", true), ("mongo", true)];
+
+fn password(reader: &Reader, value: Range<usize>) -> Option<Vec<Range<usize>>> {
+    is_secret(reader.slice(&value), Kind::Password, Syntax::Setting).then(|| vec![value])
+}
+
+fn shell_word(reader: &Reader, start: usize) -> Range<usize> {
+    reader.quoted(start).unwrap_or_else(|| reader.word(start, b"\"'`;"))
+}
+
+/// As in `CREATE USER app IDENTIFIED BY '…'`.
+pub(super) fn sql_password(reader: &Reader, at: usize) -> Option<Vec<Range<usize>>> {
+    let quote = reader.after(at, "identified by ").filter(|at| reader.byte(*at) == b'\'')?;
+    password(reader, reader.quoted(quote)?)
+}
+
+/// As in `curl -u user:password`.
+pub(super) fn curl_password(reader: &Reader, at: usize) -> Option<Vec<Range<usize>>> {
+    reader.line_before(at).find("curl")?;
+    let word = shell_word(reader, reader.after_any(at, &[" -u ", " --user ", " --user="])?);
+    password(reader, word.start + reader.slice(&word).find_byte(b':')? + 1..word.end)
+}
+
+/// As in `mysql -pPASSWORD` and `docker login -p PASSWORD`.
+pub(super) fn short_flag_password(reader: &Reader, at: usize) -> Option<Vec<Range<usize>>> {
+    let command = reader.line_before(at).rsplit(|byte| b";|&".contains(byte)).next()?;
+    let (_, takes_space) = SHORT_FLAG_PROGRAMS.iter().find(|(it, _)| command.contains_str(it))?;
+    // `-P` and the `-p` of `docker run` take a port.
+    if reader.byte(at + 2) != b'p' || command.contains_str(" run ") {
+        return None;
+    }
+    let start = if *takes_space { reader.skip_blanks(at + 3) } else { at + 3 };
+    password(reader, shell_word(reader, start))
+}
+
+/// The last field of `host:port:database:user:password`, where `at` is the colon before the port.
+pub(super) fn pgpass_password(reader: &Reader, at: usize) -> Option<Vec<Range<usize>>> {
+    let port = at + 1..reader.skip(at + 1, 5, |byte| byte.is_ascii_digit() || byte == b'*');
+    let is_port = reader.slice(&port) == b"*"
+        || port.len() == 5
+        || port.len() == 4 && reader.byte(port.start) >= b'5';
+    let mut start = reader.after(port.end, ":").filter(|_| is_port)?;
+    for _ in ["database", "user"] {
+        let end = reader.skip(start, 64, |byte| is_name_byte(byte) || b"*@".contains(&byte));
+        start = reader.after(end, ":").filter(|_| end > start)?;
+    }
+    let value = reader.word(start, b"");
+    // With a line's number before it, as in `12:*:5432:app:me:…`, the fields are counted from the later colon.
+    let text = reader.slice(&value);
+    let has_fields = text.find_iter(":").count() > text.find_iter("\\:").count();
+    let is_last = is_line_end(reader.byte(value.end)) && !has_fields;
+    password(reader, value).filter(|_| is_last)
+}
+
+/// Every value under the `data` or `stringData` of a Kubernetes Secret, in YAML or in indented JSON.
+pub(super) fn kubernetes_secret(reader: &Reader, at: usize) -> Option<Vec<Range<usize>>> {
+    let mut line = reader.next_line(reader.after_any(at, &["data\": {", "data:"])?)?;
+    let before = reader.line_before(at);
+    let is_plain = before.ends_with(b"string");
+    let indent = before.strip_suffix(b"string").unwrap_or(before);
+    if indent.last().is_some_and(u8::is_ascii_alphabetic) {
+        return None;
+    }
+    let mut is_in_secret = false;
+    let mut values = Vec::new();
+    // `kubectl` prints the kind after the data.
+    while line - at < MAX_REACH {
+        let end = reader.skip(line, MAX_REACH, |_| true);
+        let text = reader.slice(&(line..end));
+        is_in_secret |= names_the_kind(text);
+        // A colon before the indent is that of a line's number.
+        let colon = text.find_iter(": ").find(|colon| *colon >= indent.len());
+        let Some((name, value)) = colon.map(|colon| (&text[..colon], &text[colon + 2..])) else {
+            if !text.ends_with(b"},") {
+                break;
+            }
+            let Some(next) = reader.next_line(end) else { break };
+            line = next;
+            continue;
+        };
+        let column = name
+            .strip_suffix(b"\"")
+            .unwrap_or(name)
+            .trim_end_with(|letter| letter.is_alphanumeric() || "_-.".contains(letter))
+            .len();
+        if column <= indent.len() + 1 {
+            break;
+        }
+        let unquoted = value.trim_start_with(|letter| "\"'".contains(letter));
+        let start = end - unquoted.len();
+        let unquoted = unquoted.trim_end_with(|letter| "\"', ".contains(letter));
+        let is_encoded =
+            unquoted.iter().all(|it| it.is_ascii_alphanumeric() || b"+/=".contains(it));
+        if is_plain || is_encoded {
+            reader.consider(start);
+        }
+        let is_hidden = if is_plain {
+            is_secret(unquoted, Kind::Password, Syntax::Quoted)
+        } else {
+            is_encoded && unquoted.len() >= 8
+        };
+        if is_hidden {
+            values.push(start..start + unquoted.len());
+        }
+        let Some(next) = reader.next_line(end) else { break };
+        line = next;
+    }
+    if values.is_empty() {
+        return None;
+    }
+    let earlier = &reader.text[at.saturating_sub(MAX_LOOK_BEHIND)..at];
+    let document = earlier.rsplit_str("apiVersion").next()?;
+    (is_in_secret || document.lines().any(names_the_kind)).then_some(values)
+}
+
+fn names_the_kind(line: &[u8]) -> bool {
+    line.trim_ascii_end().ends_with(b"kind: Secret") || line.contains_str("\"kind\": \"Secret\"")
+}

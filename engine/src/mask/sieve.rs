@@ -1,0 +1,70 @@
+//! Rules out almost every position of a text with one look at a table of three-byte starts.
+
+use super::{context, shapes};
+
+const SECRET: u8 = 1;
+const KEYWORD: u8 = 2;
+const SLOT_BITS: u32 = 14;
+
+pub(super) struct Sieve(Box<[u8; 1 << SLOT_BITS]>);
+
+/// The positions that are worth a closer look, in ascending order.
+#[derive(Default)]
+pub(super) struct Starts {
+    /// Of a known value or a shape. The last two bytes of a text are always among them.
+    pub secrets: Vec<usize>,
+    pub keywords: Vec<usize>,
+}
+
+impl Default for Sieve {
+    fn default() -> Self {
+        let mut sieve = Self(Box::new([0; 1 << SLOT_BITS]));
+        shapes::prefixes().for_each(|prefix| sieve.add_secret(prefix.as_bytes()));
+        context::keywords().for_each(|keyword| sieve.add(keyword.as_bytes(), KEYWORD));
+        sieve
+    }
+}
+
+impl Sieve {
+    pub(super) fn add_secret(&mut self, start: &[u8]) {
+        self.add(start, SECRET);
+    }
+
+    fn add(&mut self, start: &[u8], mark: u8) {
+        self.0[Self::slot(start[0], start[1], start[2])] |= mark;
+    }
+
+    /// A bare loop, as every byte of output passes it, in unoptimised builds too.
+    pub(super) fn starts(&self, text: &[u8], from: usize) -> Starts {
+        let (table, mut rest, mut starts) = (&*self.0, &text[from..], Starts::default());
+        while let [first, second, third, ..] = *rest
+            && let [_, after @ ..] = rest
+        {
+            let marks = table[Self::slot(first, second, third)];
+            if marks != 0 {
+                starts.add(text.len() - rest.len(), marks);
+            }
+            rest = after;
+        }
+        starts.secrets.extend(text.len() - rest.len()..text.len());
+        starts
+    }
+
+    #[inline(always)]
+    fn slot(first: u8, second: u8, third: u8) -> usize {
+        let start = first as u32 | (second as u32) << 8 | (third as u32) << 16;
+        (start.wrapping_mul(0x9E37_79B1) >> (32 - SLOT_BITS)) as usize
+    }
+}
+
+impl Starts {
+    #[cold]
+    fn add(&mut self, at: usize, marks: u8) {
+        if marks & SECRET != 0 {
+            self.secrets.push(at);
+        }
+        if marks & KEYWORD != 0 {
+            self.keywords.push(at);
+        }
+    }
+}
