@@ -76,3 +76,12 @@ pub fn spending(title: &str, rows: &[(String, Spent)]) -> Vec<String> {
     let heading = line(title, ["input", "cached", "output", "cost"]);
     [heading].into_iter().chain(rows.iter().map(row)).collect()
 }
+
+/// What an undo covers, as in `3 files and git's state`.
+pub fn extent(extent: omp_actors::undo::Extent) -> String {
+    match (extent.files, extent.git) {
+        (0, true) => "git's state".into(),
+        (files, true) => format!("{} and git's state", count(files, "file")),
+        (files, false) => count(files, "file"),
+    }
+}

@@ -6,6 +6,7 @@ use omp_replay::search::Words;
 use omp_store::Store;
 use omp_test_support::{Gate, Scenario, Value, calls, json, says};
 
+use crate::calling::bash;
 use crate::folders::files_in;
 use crate::imports::{assistant, peer_file, user};
 use crate::scenario;
@@ -19,8 +20,9 @@ fn store(omp: &Scenario) -> Store {
     Store::new(omp.home.join(".omp/sessions"))
 }
 
+/// Writes a file by a command, whose snapshots hold the whole workspace.
 fn change(omp: &Scenario, prompt: &str, content: &str) {
-    omp.model.then([calls("write", json!({"path": prompt, "content": content})), says("done")]);
+    omp.model.then([bash(&format!("echo {content} > {prompt}")), says("done")]);
     omp.run(["--yolo", "-p", prompt]).ok();
 }
 

@@ -60,6 +60,7 @@ mod terminal;
 mod torture;
 mod trust;
 mod undo;
+mod undo_git;
 mod web;
 
 use omp_test_support::{Reply, Scenario};

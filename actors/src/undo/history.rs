@@ -114,7 +114,7 @@ fn changed_at(place: &Path) -> Option<Millis> {
 }
 
 /// The steps that other sessions took in the same workspace at the same time as one of these.
-fn steps_of_others(environment: &Environment, state: &State, own: &[&Step]) -> Vec<Step> {
+pub fn steps_of_others(environment: &Environment, state: &State, own: &[&Step]) -> Vec<Step> {
     let store = environment.store();
     let may_overlap = |Listing { id, live, meta, .. }: &Listing| {
         *id != state.id

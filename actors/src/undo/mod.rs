@@ -9,6 +9,7 @@
 mod borrow;
 mod coverage;
 mod differences;
+mod git_state;
 mod history;
 mod named;
 mod object_files;
@@ -25,8 +26,9 @@ mod vault;
 mod walk;
 mod watch;
 
+pub use git_state::{GitPlan, GitRow};
 pub(crate) use pack::Packer;
-pub use plan::{Plan, Row, plan};
+pub use plan::{Extent, Plan, Row, plan};
 pub use prune::LastUse;
 pub use recorder::Reach;
 pub(crate) use recorder::{Owner, Recorder, Recording};

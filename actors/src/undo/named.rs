@@ -12,6 +12,7 @@ use omp_engine::undo::{Omission, Scope, Snapshot};
 
 use super::Vault;
 use super::coverage::{MAX_FILE_BYTES, is_cache};
+use super::git_state;
 use super::scanner::Scanner;
 use super::snapshot::{EMPTY_TREE, MODES, NAMED, ONLY, TreeEdit, modes};
 use super::walk::{Entry, ROOT, folders_above};
@@ -105,12 +106,22 @@ pub fn is_among(path: &BStr, named: &BTreeSet<BString>) -> bool {
 impl Vault {
     /// A snapshot of these real places alone.
     pub(super) fn save_only(&self, places: &[PathBuf]) -> io::Result<Saved> {
-        if places.is_empty() {
+        self.save_only_with(places, None)
+    }
+
+    /// As [`Self::save_only`], and with git's state if that is given.
+    pub(super) fn save_only_with(
+        &self,
+        places: &[PathBuf],
+        git: Option<Vec<u8>>,
+    ) -> io::Result<Saved> {
+        if places.is_empty() && git.is_none() {
             let snapshot = self.snapshot_of(EMPTY_TREE.into());
             return Ok(Saved { snapshot, scope: Scope::Named });
         }
         let found = Found::at(self, places);
-        let lists = vec![(MODES, modes(found.entries.iter()))];
+        let mut lists = vec![(MODES, modes(found.entries.iter()))];
+        lists.extend(git.map(|state| (git_state::FILE, state)));
         found.save(self, ONLY, TreeEdit { lists, ..TreeEdit::default() })
     }
 }

@@ -17,7 +17,8 @@ use similar::{ChangeTag, TextDiff};
 use super::Vault;
 use super::coverage::MAX_FILE_BYTES;
 use super::differences::Reader;
-use super::history::{FILE_CLOCK_LAG, changes_of};
+use super::git_state::{GitPlan, GitRow};
+use super::history::{FILE_CLOCK_LAG, changes_of, steps_of_others};
 use super::root::present_root;
 use super::vault::{Objects, is_id};
 use super::walk::folders_above;
@@ -33,10 +34,25 @@ pub struct Plan {
     pub subject: String,
     /// What will be undone comes first.
     pub rows: Vec<Row>,
+    pub git: GitPlan,
     pub notes: Vec<String>,
     /// The folders that come and go with the files of `rows`, and need no row of their own.
     pub(super) folders: Vec<FileUndo>,
     pub(super) root: PathBuf,
+}
+
+/// How much of a plan is meant.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Extent {
+    pub files: usize,
+    /// Some of git's own state too.
+    pub git: bool,
+}
+
+impl Extent {
+    pub fn is_empty(self) -> bool {
+        self == Self::default()
+    }
 }
 
 /// One line of the preview.
@@ -84,14 +100,26 @@ impl Plan {
         self.rows.iter().filter(|row| row.is_undone())
     }
 
-    /// How many files only [`Self::forced`] would undo.
-    pub fn disputed(&self) -> usize {
-        self.rows.iter().filter(|row| row.is_disputed()).count()
+    /// What the undo puts back.
+    pub fn extent(&self) -> Extent {
+        Extent { files: self.undone().count(), git: self.git.rows().iter().any(GitRow::is_undone) }
+    }
+
+    /// What only [`Self::forced`] would undo.
+    pub fn disputed(&self) -> Extent {
+        let files = self.rows.iter().filter(|row| row.is_disputed()).count();
+        Extent { files, git: self.git.rows().iter().any(GitRow::is_disputed) }
     }
 
     /// How many changed files no snapshot holds.
     pub fn not_covered(&self) -> usize {
-        self.rows.len() - self.undone().count() - self.disputed()
+        self.rows.iter().filter(|row| !row.is_undone() && !row.is_disputed()).count()
+    }
+
+    /// The preview, as [`Row::describe`] gives each line. Those about git come first.
+    pub fn preview(&self) -> Vec<(&'static str, String)> {
+        let git = self.git.rows();
+        git.iter().map(GitRow::describe).chain(self.rows.iter().map(Row::describe)).collect()
     }
 
     /// With the files that somebody else may have changed. A snapshot keeps those changes too.
@@ -100,6 +128,8 @@ impl Plan {
         for row in self.rows.iter_mut().filter(|row| row.is_disputed()) {
             row.file.action = UndoAction::Undo;
         }
+        self.git.force = true;
+        self.git.files_stay = false;
         self
     }
 }
@@ -153,7 +183,14 @@ pub fn plan(environment: &Environment, state: &State, at: Option<Seq>) -> Result
     for row in rows.iter_mut().take(MAX_COUNTED) {
         row.lines = count_lines(&mut reader.objects, &row.file);
     }
-    Ok(Plan { subject, rows, notes, folders, root: vault.root.clone() })
+    // A call that named something in `.git` has had it saved as files, and gets it back as files.
+    let mut git = GitPlan::default();
+    if !rows.iter().any(|row| row.file.path == ".git" || row.file.path.starts_with(b".git/")) {
+        let others = || steps_of_others(environment, state, &steps);
+        git = GitPlan::new(&vault, &steps, others).map_err(failed)?;
+        git.files_stay = rows.iter().any(Row::is_disputed);
+    }
+    Ok(Plan { subject, rows, git, notes, folders, root: vault.root.clone() })
 }
 
 /// The vault of the workspace's present folder, once it holds every snapshot of these spans.

@@ -7,8 +7,10 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use super::Vault;
+use super::git_state::pack_prefix;
+use super::object_files::ObjectFile;
 use super::scanner::newest_tree;
-use super::vault::{LOCK, SCRATCH, exchange, is_id, private_file, replace};
+use super::vault::{DROPPED, LOCK, Objects, SCRATCH, exchange, is_id, private_file, replace};
 use crate::Environment;
 
 /// The trees that the last pruning was told to keep, one a line.
@@ -68,8 +70,22 @@ impl Vault {
         replace(&folder.join("packed-refs"), refs.as_bytes())?;
         exchange(&mut vault.git(&["repack", "-a", "-d", "-n", "-q"]), |_| Ok(()))?;
         exchange(&mut vault.git(&["prune", "--expire=now"]), |_| Ok(()))?;
+        prune_dropped(&folder.join(DROPPED), &mut vault.objects()?, &kept)?;
         replace(&folder.join(KEPT), kept.as_bytes())
     }
+}
+
+fn prune_dropped(dropped: &Path, objects: &mut Objects, kept: &str) -> io::Result<()> {
+    let mut packs = ObjectFile::list(dropped)?;
+    for tree in kept.lines() {
+        if packs.is_empty() {
+            break;
+        }
+        if let Some(prefix) = pack_prefix(objects, tree)? {
+            packs.retain(|it| !matches!(it, ObjectFile::Pack(name) if name.starts_with(&prefix)));
+        }
+    }
+    packs.iter().try_for_each(|pack| pack.remove(dropped))
 }
 
 fn to_keep(folder: &Path, trees: &BTreeSet<String>) -> String {

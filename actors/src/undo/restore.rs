@@ -17,13 +17,13 @@ use super::named::is_absence;
 use super::snapshot::content;
 use super::vault::Objects;
 use super::walk::{LINK, PROGRAM, folders_above, git_mode};
-use super::{Plan, Vault};
+use super::{Extent, Plan, Vault, git_state};
 use crate::Environment;
 
 /// What an undo has done.
 #[derive(Debug, Default)]
 pub struct Restored {
-    pub files: usize,
+    pub extent: Extent,
     /// Send it to the session. That tells the model, and makes the undo one more change that can be undone.
     pub command: Option<Command>,
     /// For each file that was left as it is after all, its path and why.
@@ -32,7 +32,7 @@ pub struct Restored {
 
 impl Plan {
     pub fn apply(&self, environment: &Environment) -> Result<Restored, UserError> {
-        if self.undone().next().is_none() {
+        if self.extent().is_empty() {
             return Ok(Restored::default());
         }
         self.try_apply(environment).map_err(|error| {
@@ -45,7 +45,9 @@ impl Plan {
         let vault = Vault::open(environment, &self.root)?;
         let place = |path: &BString| vault.place(path.strip_suffix(b"/").unwrap_or(path));
         let places: Vec<_> = self.undone().map(|row| place(&row.file.path)).collect();
-        let before = vault.save_only(&places)?.snapshot;
+        let has_git = self.extent().git;
+        let git_before = has_git.then(|| git_state::record(&vault, None));
+        let before = vault.save_only_with(&places, git_before.clone())?.snapshot;
         let mut reader = Reader::new(&vault)?;
         let mut modes = HashMap::new();
         for row in self.undone() {
@@ -54,10 +56,19 @@ impl Plan {
             }
         }
 
+        // Git goes first, so that the files stay with their commit if it cannot go back.
+        let git_result = self.git.apply(&vault);
+        let git_after = has_git.then(|| git_state::record(&vault, Some(&before.tree)));
+        let (mut paths, mut failures) = (Vec::new(), Vec::new());
+        match git_result {
+            Err(error) if git_after == git_before => return Err(error),
+            Err(error) => failures.push(format!("git's state: {error}")),
+            Ok(()) => {}
+        }
+
         // Deletions go first: they may free the name of a file or a folder.
         let mut rows: Vec<_> = self.undone().collect();
         rows.sort_by_key(|row| row.file.wanted != Version::Absent);
-        let (mut paths, mut failures) = (Vec::new(), Vec::new());
         for row in rows {
             let path = &row.file.path;
             match put_back(&vault, &mut reader.objects, &row.file, &place(path)) {
@@ -79,11 +90,13 @@ impl Plan {
                 failures.push(format!("{}: {error}", folder.path));
             }
         }
-        let files = paths.len();
-        let after = vault.save_only(&places).ok().map(|saved| saved.snapshot);
-        let restoration = Restoration { before, after, paths };
-        let command = (files > 0).then_some(Command::NoteRestored { restoration });
-        Ok(Restored { files, command, failures })
+        let extent = Extent { files: paths.len(), git: has_git };
+        let after = vault.save_only_with(&places, git_after).ok().map(|saved| saved.snapshot);
+        let git = self.git.rows().into_iter().filter(|row| row.is_undone());
+        let git = git.map(|row| environment.masker().mask(&row.name).into_owned());
+        let restoration = Restoration { before, after, paths, git: git.collect() };
+        let command = (!extent.is_empty()).then_some(Command::NoteRestored { restoration });
+        Ok(Restored { extent, command, failures })
     }
 }
 

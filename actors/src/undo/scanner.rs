@@ -14,6 +14,7 @@ use omp_engine::undo::{Omission, Snapshot};
 
 use super::Vault;
 use super::coverage::MAX_FILE_BYTES;
+use super::git_state;
 use super::snapshot::{MODES, TreeEdit, modes};
 use super::vault::{is_id, replace};
 use super::walk::{Entry, Listing, Walker, folders_above};
@@ -22,8 +23,11 @@ use super::watch::Watcher;
 /// Less than this is copied sooner than the user's objects are borrowed.
 const WORTH_BORROWING: u64 = 16 << 20;
 
-/// The tree of some process's first snapshot, then a stamp and a path for each of its entries, each ending in NUL.
+/// The tree of some process's first snapshot with the stamp of git's state, then a stamp and a path for each of its entries, each ending in NUL.
 const INDEX: &str = "stamps";
+
+/// Starts every path that the watcher names in the repository's own folders, wherever those are.
+const GIT: &[u8] = b".git/";
 
 /// The workspace as its last snapshot found it.
 pub struct Scanner {
@@ -31,6 +35,8 @@ pub struct Scanner {
     pub entries: BTreeMap<BString, Entry>,
     /// The tree that holds `entries`.
     tree: Option<String>,
+    /// The stamp of git's state as `tree` holds it.
+    git_stamp: u64,
     walker: Option<Walker>,
     watcher: Option<Watcher>,
     /// The workspace's own inode. No watch tells of its removal while it is some process's working folder.
@@ -42,7 +48,16 @@ pub struct Scanner {
 impl Scanner {
     pub fn new(vault: Vault) -> Self {
         let (entries, changed) = Default::default();
-        Self { vault, entries, tree: None, walker: None, watcher: None, inode: None, changed }
+        Self {
+            vault,
+            entries,
+            tree: None,
+            git_stamp: 0,
+            walker: None,
+            watcher: None,
+            inode: None,
+            changed,
+        }
     }
 
     /// The last snapshot, if the workspace is known to be as it was then. It never blocks.
@@ -78,9 +93,14 @@ impl Scanner {
         let found = walker.list(&self.vault, &everything(), self.watcher.as_ref())?;
         self.entries = found.into_iter().collect();
 
+        self.git_stamp = self.stamp_git();
+        let git_since =
+            |stamp| (stamp != self.git_stamp).then(|| git_state::record(&self.vault, None));
+
         let on_stored = match read_index(&index) {
             Some((base, stamps)) => {
-                match self.store(walker, Some(base), stamps, self.entries.iter()) {
+                let git = git_since(stored_git_stamp(&index));
+                match self.store(walker, Some(base), stamps, self.entries.iter(), git) {
                     Ok(None) if self.vault.holds(base)? => return Ok(base.to_owned()),
                     // The store may have lost the tree that it builds on.
                     tree => tree.ok().flatten(),
@@ -90,11 +110,11 @@ impl Scanner {
         };
         let tree = match on_stored {
             Some(tree) => tree,
-            None => {
-                self.store(walker, None, HashMap::new(), self.entries.iter())?.unwrap_or_default()
-            }
+            None => self
+                .store(walker, None, HashMap::new(), self.entries.iter(), git_since(0))?
+                .unwrap_or_default(),
         };
-        let mut index = format!("{tree}\0").into_bytes();
+        let mut index = format!("{tree}{:016x}\0", self.git_stamp).into_bytes();
         for (path, entry) in &self.entries {
             write!(index, "{:016x}", entry.stamp)?;
             index.extend_from_slice(path);
@@ -105,7 +125,11 @@ impl Scanner {
     }
 
     fn update(&mut self, walker: &Walker, base: &str) -> io::Result<String> {
-        let changed = std::mem::take(&mut self.changed);
+        let mut changed = std::mem::take(&mut self.changed);
+        changed.retain(|path| path != ".git" && !path.starts_with(GIT));
+        let stamp = self.stamp_git();
+        let is_git_changed = std::mem::replace(&mut self.git_stamp, stamp) != stamp;
+        let git = is_git_changed.then(|| git_state::record(&self.vault, Some(base)));
         let paths = if self.watcher.is_some() { self.to_revisit(&changed) } else { everything() };
         let found: Listing = walker.list(&self.vault, &paths, self.watcher.as_ref())?;
         let mut old = Vec::new();
@@ -123,7 +147,16 @@ impl Scanner {
         self.entries.extend(found.iter().cloned());
         let stamps = old.iter().map(|(path, entry)| (path.as_bstr(), entry.stamp)).collect();
         let found = found.iter().map(|(path, entry)| (path, entry));
-        Ok(self.store(walker, Some(base), stamps, found)?.unwrap_or_else(|| base.to_owned()))
+        Ok(self.store(walker, Some(base), stamps, found, git)?.unwrap_or_else(|| base.to_owned()))
+    }
+
+    /// The stamp of git's state. From now on the watcher tells when that may have changed.
+    fn stamp_git(&self) -> u64 {
+        git_state::stamp(&self.vault, &|folder| {
+            if let Some(watcher) = &self.watcher {
+                watcher.watch(folder, GIT);
+            }
+        })
     }
 
     /// The paths to list again, none below another. An ignore file bears on its whole folder, and what is kept of an
@@ -151,12 +184,15 @@ impl Scanner {
     }
 
     /// Writes the tree in which `found` has taken the place of the entries that had `stamps`. `None` if that is `base`.
+    ///
+    /// `git` is git's state, if that may differ from the one in `base`.
     fn store<'a>(
         &self,
         walker: &Walker,
         base: Option<&'a str>,
         mut stamps: HashMap<&'a BStr, u64>,
         found: impl Iterator<Item = (&'a BString, &'a Entry)>,
+        git: Option<Vec<u8>>,
     ) -> io::Result<Option<String>> {
         let mut edit = TreeEdit { base, ..TreeEdit::default() };
         for (path, entry) in found {
@@ -165,7 +201,12 @@ impl Scanner {
             }
         }
         edit.removed = stamps.into_keys().collect();
-        if base.is_some() && edit.added.is_empty() && edit.removed.is_empty() {
+        edit.lists.extend(git.map(|state| (git_state::FILE, state)));
+        if base.is_some()
+            && edit.added.is_empty()
+            && edit.removed.is_empty()
+            && edit.lists.is_empty()
+        {
             return Ok(None);
         }
         if bytes_to_copy(&edit) > WORTH_BORROWING {
@@ -212,6 +253,11 @@ fn bytes_to_copy(edit: &TreeEdit) -> u64 {
 /// The tree that the next process's first snapshot builds on.
 pub fn newest_tree(vault: &Path) -> Option<String> {
     read_index(&fs::read(vault.join(INDEX)).ok()?).map(|(tree, _)| tree.to_owned())
+}
+
+fn stored_git_stamp(index: &[u8]) -> u64 {
+    let digits = index.get(40..56).and_then(|digits| digits.to_str().ok());
+    digits.and_then(|digits| u64::from_str_radix(digits, 16).ok()).unwrap_or(0)
 }
 
 fn read_index(index: &[u8]) -> Option<(&str, HashMap<&BStr, u64>)> {

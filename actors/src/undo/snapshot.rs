@@ -3,6 +3,7 @@
 //! A snapshot is a tree with the workspace's files under `files`, and any others under `outside`. What it omits is
 //! there as a submodule whose id holds the reason and a stamp. `modes` lists what git cannot hold: unusual permissions,
 //! and folders. `named` or `only` lists the paths that were saved beside the workspace, or without it.
+//! `git` holds the state of the workspace's repository.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;

@@ -23,6 +23,7 @@ use super::object_files::{create_private_folder, link_all, move_all};
 use crate::Environment;
 use crate::process::find_program;
 use crate::project::Project;
+use crate::repository::Repository;
 
 const SETTINGS: [&str; 7] = [
     "core.sharedRepository=0600",
@@ -38,6 +39,8 @@ const SETTINGS: [&str; 7] = [
 pub(super) const LOCK: &str = "lock";
 /// The folder of the scratch folders.
 pub(super) const SCRATCH: &str = "scratch";
+/// A folder of the repository's objects that calls left unreachable, in packs named for the states that need them.
+pub(super) const DROPPED: &str = "dropped";
 /// A scratch folder of this age belongs to a process that was killed.
 const ABANDONED: Duration = Duration::from_secs(86_400);
 
@@ -105,7 +108,13 @@ impl Vault {
         let other = Self::at(environment, folder, earlier)?;
         let unpacked = other.packing_lock()?;
         unpacked.lock()?;
-        link_all(&other.folder.join("objects"), &self.folder.join("objects"))
+        link_all(&other.folder.join("objects"), &self.folder.join("objects"))?;
+        link_all(&other.folder.join(DROPPED), &self.folder.join(DROPPED))
+    }
+
+    /// The repository whose work tree the workspace is, if it is one.
+    pub(super) fn repository(&self) -> Option<Repository> {
+        Repository::with_program(self.git.clone(), &self.root)
     }
 
     pub(super) fn git(&self, arguments: &[&str]) -> Command {

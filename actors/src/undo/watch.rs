@@ -79,7 +79,7 @@ mod platform {
                     _ => break,
                 };
                 match (prefixes.get(&event.wd()), event.file_name()) {
-                    (_, Some(name)) if name == c".git" => {}
+                    (Some(prefix), Some(name)) if name == c".git" && !prefix.is_empty() => {}
                     (Some(prefix), Some(name)) => {
                         changed.insert([&prefix[..], name.to_bytes()].concat().into());
                     }

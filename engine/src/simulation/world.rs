@@ -147,7 +147,9 @@ impl World {
             4 => Command::SetThinking { level: self.pick(ThinkingLevel::ALL) },
             5 if self.random.bool() => {
                 let (before, paths) = (self.snapshot(), vec!["a".into()]);
-                Command::NoteRestored { restoration: Restoration { before, after: None, paths } }
+                Command::NoteRestored {
+                    restoration: Restoration { before, after: None, paths, git: Vec::new() },
+                }
             }
             5 if self.random.bool() => Command::RefreshMemory { clear: true },
             5 => Command::Rename { title: "named".into() },

@@ -69,6 +69,9 @@ pub struct Restoration {
     pub after: Option<Snapshot>,
     /// From the workspace's root, or absolute for a file outside it.
     pub paths: Vec<String>,
+    /// The parts of git's own state that were put back too, such as `branch main`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub git: Vec<String>,
 }
 
 /// What was at work between two snapshots.

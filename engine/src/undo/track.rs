@@ -81,7 +81,11 @@ impl State {
     }
 
     /// The model hears of it too, as it would otherwise build on work that is gone.
-    fn note_restoration(&mut self, Restoration { before, after, paths }: &Restoration, at: Millis) {
+    fn note_restoration(
+        &mut self,
+        Restoration { before, after, paths, git }: &Restoration,
+        at: Millis,
+    ) {
         let step = Step::starting(ChangeAuthor::Undo, Scope::Named, before, at);
         Arc::make_mut(&mut self.undo.past).push(Span {
             seq: self.seq,
@@ -90,11 +94,18 @@ impl State {
             is_recorded: true,
             ..Span::default()
         });
-        let mut named = paths[..paths.len().min(MAX_NAMED)].join(", ");
-        if paths.len() > MAX_NAMED {
-            named += &format!(" and {} more", paths.len() - MAX_NAMED);
+        let named = |names: &[String]| match names.len().saturating_sub(MAX_NAMED) {
+            0 => names.join(", "),
+            more => format!("{} and {more} more", names[..MAX_NAMED].join(", ")),
+        };
+        let mut lines = Vec::new();
+        if !paths.is_empty() || git.is_empty() {
+            lines.push(format!("The user undid the changes to these files: {}", named(paths)));
         }
-        let news = format!("The user undid the changes to these files: {named}");
+        if !git.is_empty() {
+            lines.push(format!("The user undid the changes to these in git: {}", named(git)));
+        }
+        let news = lines.join("\n");
         self.push(Block::Message(Message::from_omp(news)));
     }
 }

@@ -10,7 +10,7 @@ use omp_store::SessionFolder;
 
 use super::run::Run;
 use super::{CliResult, Globals, say};
-use crate::figures::count;
+use crate::figures::extent;
 use crate::terminal::Link;
 use crate::terminal::app::look;
 use crate::terminal::scrubber::{self, Purpose};
@@ -38,11 +38,11 @@ async fn restore(globals: &Globals, folder: &SessionFolder, plan: Plan) -> CliRe
     let environment = globals.in_folder_of(folder).environment()?;
     let link = Link::open(environment.clone(), Opening::Resume(folder.clone())).await?;
     let restored = async {
-        let Restored { files, command, failures } = plan.apply(&environment)?;
+        let Restored { extent: restored, command, failures } = plan.apply(&environment)?;
         failures.iter().for_each(|failure| say("warning", failure));
         let Some(command) = command else { return Ok(()) };
         let id = folder.id();
-        say("note", &format!("put back {}; `omp undo {id}` takes that back", count(files, "file")));
+        say("note", &format!("put back {}; `omp undo {id}` takes that back", extent(restored)));
         link.peer.send(command).await
     };
     let restored = restored.await;

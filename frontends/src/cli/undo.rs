@@ -8,7 +8,7 @@ use omp_engine::{Seq, UserError};
 
 use super::confirm::confirm;
 use super::{CliResult, Globals, print, say};
-use crate::figures::count;
+use crate::figures::{count, extent};
 use crate::terminal::text::harmless;
 
 /// Put files back as they were before the last turn that changed any
@@ -56,8 +56,12 @@ impl Undo {
         let plan = undo::plan(environment, state, self.at)?;
         let plan = if self.force { plan.forced() } else { plan };
         print_preview(&plan)?;
-        let (files, disputed) = (plan.undone().count(), plan.disputed());
-        if files == 0 && disputed == 0 {
+        let (undone, disputed) = (plan.extent(), plan.disputed());
+        if undone.is_empty() && disputed.is_empty() {
+            if !plan.git.rows().is_empty() {
+                let error = UserError::new("cannot put back git's state");
+                return Err(error.hint("`--at` goes back further").into());
+            }
             if plan.not_covered() > 0 {
                 let lost = count(plan.not_covered(), "path");
                 let error =
@@ -74,15 +78,15 @@ impl Undo {
                 format!("`omp undo {} --at {from}` undoes {}", self.session, plan.subject);
             return Err(later.cannot("it changed no file that omp can see").hint(earlier).into());
         }
-        if files > 0 {
-            confirm(&format!("Put back {}?", count(files, "file")), self.yes)?;
-            let Restored { files, command, failures } = plan.apply(environment)?;
+        if !undone.is_empty() {
+            confirm(&format!("Put back {}?", extent(undone)), self.yes)?;
+            let Restored { extent: restored, command, failures } = plan.apply(environment)?;
             if let Some(command) = command {
                 session.send(command).await?;
                 writeln!(
                     stdout(),
                     "Put back {}. Another `omp undo` takes that back.",
-                    count(files, "file")
+                    extent(restored)
                 )?;
             }
             if !failures.is_empty() {
@@ -91,16 +95,16 @@ impl Undo {
                 return Err(UserError::new(message).into());
             }
         }
-        if disputed > 0 {
+        if !disputed.is_empty() {
             let left = format!(
                 "left {} alone that may hold work other than the session's",
-                count(disputed, "file")
+                extent(disputed)
             );
             let force = format!("`omp undo {} --at {from} --force` overrides that", self.session);
-            match files {
-                0 => return Err(UserError::new(left).hint(force).into()),
-                _ => say("warning", &format!("{left}; {force}")),
+            if undone.is_empty() {
+                return Err(UserError::new(left).hint(force).into());
             }
+            say("warning", &format!("{left}; {force}"));
         }
         Ok(())
     }
@@ -110,7 +114,7 @@ fn print_preview(plan: &Plan) -> CliResult {
     if !plan.subject.is_empty() {
         print(&format!("To undo {}:", plan.subject))?;
     }
-    for (verb, file) in plan.rows.iter().map(undo::Row::describe) {
+    for (verb, file) in plan.preview() {
         print(&format!("  {verb:11}  {}", harmless(&file)))?;
     }
     plan.notes.iter().try_for_each(|note| print(note))

@@ -7,7 +7,7 @@ use omp_engine::{Command, Seq, State, UserError, rules};
 use omp_store::SessionFolder;
 
 use super::{App, Effect, draft, update};
-use crate::figures::count;
+use crate::figures::extent;
 use crate::terminal::commands::require_idle;
 use crate::terminal::scrubber::{self, Choice, Purpose};
 
@@ -42,11 +42,11 @@ impl App {
         self.off_thread(
             move |environment| plan.apply(environment),
             move |app, restored| match restored {
-                Ok(Restored { files, command, failures }) => {
+                Ok(Restored { extent: restored, command, failures }) => {
                     failures.iter().for_each(|failure| app.warn(failure));
                     app.say(&format!(
                         "Put back {}. /undo in this session takes that back.",
-                        count(files, "file")
+                        extent(restored)
                     ));
                     command.into_iter().for_each(|command| app.send(command));
                     app.go_on_from(choice, purpose, folder);

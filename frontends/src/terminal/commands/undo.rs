@@ -2,7 +2,7 @@ use omp_actors::undo::{self, Plan, Restored};
 use omp_engine::UserError;
 
 use super::{Slash, require_idle};
-use crate::figures::count;
+use crate::figures::extent;
 use crate::terminal::app::App;
 use crate::terminal::panels::{Item, Picker, undo_table};
 
@@ -29,9 +29,9 @@ fn offer(app: &mut App, plan: Plan) {
         app.print(undo_table(&plan, MOST_SHOWN, &app.look.theme, app.size.columns));
         plan.notes.iter().for_each(|note| app.say(note));
     }
-    let (files, disputed) = (plan.undone().count(), plan.disputed());
-    if files + disputed == 0 {
-        let is_lost = plan.not_covered() > 0;
+    let (undone, disputed) = (plan.extent(), plan.disputed());
+    if undone.is_empty() && disputed.is_empty() {
+        let is_lost = !plan.preview().is_empty();
         return app.hint(if is_lost {
             "none of that can be put back"
         } else {
@@ -39,10 +39,11 @@ fn offer(app: &mut App, plan: Plan) {
         });
     }
     let choices = [
-        (files > 0).then(|| Item::new(format!("Put back {}", count(files, "file")), Some(false))),
+        (!undone.is_empty())
+            .then(|| Item::new(format!("Put back {}", extent(undone)), Some(false))),
         Some(Item::new("Leave everything as it is", None)),
-        (disputed > 0).then(|| {
-            Item::new(format!("Put back {}", count(files + disputed, "file")), Some(true))
+        (!disputed.is_empty()).then(|| {
+            Item::new(format!("Put back {}", extent(plan.clone().forced().extent())), Some(true))
                 .about("also those changed since")
         }),
     ];

@@ -1,6 +1,6 @@
 //! Two columns of text.
 
-use omp_actors::undo::{Plan, Row};
+use omp_actors::undo::Plan;
 
 use crate::terminal::text::{Line, width};
 use crate::terminal::theme::Theme;
@@ -23,8 +23,9 @@ pub fn table(
 
 /// What an undo would do to its first `most` files.
 pub fn undo_table(plan: &Plan, most: usize, theme: &Theme, columns: usize) -> Vec<Line> {
-    let mut rows: Vec<_> = plan.rows.iter().take(most).map(Row::describe).collect();
-    let more = plan.rows.len() - rows.len();
+    let mut rows = plan.preview();
+    let more = rows.len().saturating_sub(most);
+    rows.truncate(most);
     rows.extend((more > 0).then(|| ("and", format!("{more} more"))));
     table(&rows, theme, columns)
 }

@@ -5,7 +5,7 @@ use omp_actors::undo::{Plan, Row};
 use omp_engine::{Seq, State, UserError};
 
 use super::{Mode, Scrubber};
-use crate::figures::count;
+use crate::figures::extent;
 use crate::terminal::chord;
 use crate::terminal::panels::undo_table;
 use crate::terminal::text::{Line, Style};
@@ -44,7 +44,7 @@ impl Scrubber {
         match self.plan().and_then(|plan| plan.as_ref().ok()).cloned() {
             _ if chord::is(key, "n q esc ctrl+c") => self.mode = Mode::Moving,
             Some(plan) if chord::is(key, "y") => self.choose(conversation, Some(plan))?,
-            Some(plan) if chord::is(key, "a") && plan.disputed() > 0 => {
+            Some(plan) if chord::is(key, "a") && !plan.disputed().is_empty() => {
                 self.choose(conversation, Some(plan.forced()))?
             }
             _ => {}
@@ -84,8 +84,8 @@ impl Scrubber {
 
         rows.extend(undo_table(plan, shown, &look.theme, self.size.columns));
         rows.extend(plan.notes.iter().map(|note| Line::new(note, look.theme.muted)));
-        let also = if plan.disputed() > 0 { "  a also those changed since" } else { "" };
-        (rows, format!("y put back {}{also}  {back}", count(plan.undone().count(), "file")))
+        let also = if plan.disputed().is_empty() { "" } else { "  a also those changed since" };
+        (rows, format!("y put back {}{also}  {back}", extent(plan.extent())))
     }
 
     fn era(&self) -> Option<Era> {
