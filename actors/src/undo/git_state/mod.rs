@@ -1,6 +1,6 @@
 //! Git's own state in snapshots and in undo: `HEAD`, branches, tags, stashes, the index and an unfinished operation.
 //!
-//! A snapshot of the workspace holds the state as one file, which is read anew only when [`stamp`] has changed. A
+//! A snapshot of the workspace holds the state as one file, which is read anew only when [`stamp()`] has changed. A
 //! [`GitPlan`] compares those files around omp's calls, and puts back what the calls changed.
 
 mod compare;

@@ -133,6 +133,8 @@ impl Inspector<'_> {
         let options = Options::parse(git.arguments, valued);
         let harm = match harm_of(git.subcommand, &options) {
             Some(Some(harm)) => harm,
+            // It deletes old objects at once, before undo can copy those that the line has just dropped.
+            Some(None) if git.subcommand == "gc" && self.drops_a_ref() => Harm::Purges,
             Some(None) => return,
             None => return self.alias(&git),
         };
@@ -210,6 +212,13 @@ impl Inspector<'_> {
 
     fn makes_a_repository(&self) -> bool {
         self.git_commands().any(|git| matches!(git.subcommand, "init" | "clone"))
+    }
+
+    fn drops_a_ref(&self) -> bool {
+        self.git_commands().any(|git| {
+            let harm = harm_of(git.subcommand, &Options::parse(git.arguments, "")).flatten();
+            matches!(git.subcommand, "stash" | "branch" | "tag" | "update-ref") && harm.is_some()
+        })
     }
 
     /// Whether `push` runs in a temporary folder, in a line that makes a bare repository to push to.
