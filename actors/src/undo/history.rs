@@ -28,12 +28,14 @@ pub fn changes_of(
 ) -> io::Result<Vec<FileChange>> {
     let mut scanner = Scanner::new(Vault::open(environment, &reader.vault.root)?);
     let intents = Intent::all(state, environment);
-    let leftovers: Vec<_> = intents.iter().flat_map(Intent::leftovers).collect();
+    let mut leftovers: Vec<_> = intents.iter().flat_map(Intent::leftovers).collect();
     let mut seen = Vec::new();
     // From the last, since a step without a second snapshot ends where the next change of each file begins.
     for (number, step) in steps.iter().enumerate().rev() {
         let mut changes = read_step(step, number, &leftovers, reader, &mut scanner)?;
         if step.after.is_none() {
+            // A crash cuts several steps off at once, and only one may answer for these.
+            leftovers.clear();
             changes.retain_mut(|change| {
                 let place = reader.vault.place(&change.path);
                 let is_intended = intents.iter().any(|intent| intent.accounts_for(&place));

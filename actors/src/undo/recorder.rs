@@ -182,7 +182,7 @@ impl Recording {
                 owner.report_failure(&error).await;
                 // Without git, the gate has judged the call as one that cannot be undone.
                 if find_program("git", environment).is_some() {
-                    ask_to_go_on(reporter, state, call, destroys, &error).await?;
+                    ask_to_go_on(environment, reporter, state, call, destroys, &error).await?;
                 }
                 return Ok(None);
             }
@@ -221,6 +221,7 @@ impl Recording {
 
 /// Asks whether a call may destroy what could not be saved.
 async fn ask_to_go_on(
+    environment: &Environment,
     reporter: &Reporter,
     state: &State,
     id: CallId,
@@ -231,6 +232,10 @@ async fn ask_to_go_on(
     let at_risk: Vec<_> = at_risk.map(|place| place.to_string_lossy()).collect();
     let Some(call) = state.call(id).filter(|_| !at_risk.is_empty()) else { return Ok(()) };
     let reason = format!("What this call deletes or replaces could not be saved, since {fault}");
+    if !environment.options.interactive {
+        let text = format!("{reason}. There is nobody to ask, so nothing was run.");
+        return Err(ToolError { outcome: Outcome::Unapproved, text });
+    }
     let detail = |label: &str, text| Detail::Text { label: label.into(), text };
     let question = Question {
         tier: call.grant.as_ref().map_or(ToolTier::Exec, |grant| grant.tier),
