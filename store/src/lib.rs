@@ -3,7 +3,8 @@
 //! A [`Store`] finds and lists [`SessionFolder`]s. Anyone may read a folder's [`Records`], live or closed. Whoever
 //! holds its [`Lock`] appends through a [`Writer`]. `docs/log-format.md` describes the bytes.
 //!
-//! Invariant: `log/` and `blobs/` are the truth, and no reader ever changes them. All else is a cache.
+//! Invariant: `log/` and `blobs/` are the truth, and no reader ever changes them. The other files that this crate
+//! writes are caches. Tools keep files in the folder too, such as `artifacts/`, which cannot be made again.
 
 mod accounts;
 mod blob;
@@ -23,7 +24,7 @@ mod snapshot;
 mod writer;
 
 pub use catalog::{Listing, Store};
-pub use chunk::start_pool_with;
+pub use chunk::silence_caught_panics;
 pub use damage::{Cause, Damage};
 pub use draft::Draft;
 pub use files::Stamp;

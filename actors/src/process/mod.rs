@@ -18,7 +18,7 @@ pub use child::{Child, Exit};
 pub use command::{Command, find_program};
 pub use rustix::process::Signal;
 pub use system::OPENER;
-pub(crate) use system::{ahead_of_new_threads, confine_thread};
+pub(crate) use system::confine_thread;
 pub use tokio::net::unix::pipe::{Receiver, Sender};
 
 /// Our end, and the end for [`Command::stdout`] or [`Command::stderr`].

@@ -156,41 +156,6 @@ pub(crate) fn confine_thread(_: &[PathBuf]) -> Result<(), &'static str> {
     Err("it is not Linux")
 }
 
-/// Runs `work`, and keeps the threads that it starts off every core until it first waits.
-///
-/// They inherit one core and a policy that never preempts, and are given back the usual ones at the end.
-#[cfg(target_os = "linux")]
-pub(crate) fn ahead_of_new_threads(work: &mut dyn FnMut()) {
-    let size = size_of::<libc::cpu_set_t>();
-    // SAFETY: zeros are a valid value of both types, and each call is told the true size of a set.
-    unsafe {
-        let (mut usual, mut one, priority) = std::mem::zeroed();
-        let core = usize::try_from(libc::sched_getcpu()).unwrap_or(usize::MAX);
-        let is_usual = libc::sched_getscheduler(0) == libc::SCHED_OTHER
-            && libc::sched_getaffinity(0, size, &mut usual) == 0
-            && core < size * 8;
-        let Some(threads) = std::fs::read_dir("/proc/self/task").ok().filter(|_| is_usual) else {
-            return work();
-        };
-        if libc::sched_setscheduler(0, libc::SCHED_BATCH, &priority) == 0 {
-            libc::CPU_SET(core, &mut one);
-            libc::sched_setaffinity(0, size, &one);
-            // Waking starts a whole time slice.
-            std::thread::sleep(std::time::Duration::from_micros(1));
-        }
-        work();
-        for id in ids_in(threads).filter(|id| libc::sched_getscheduler(*id) == libc::SCHED_BATCH) {
-            libc::sched_setaffinity(id, size, &usual);
-            libc::sched_setscheduler(id, libc::SCHED_OTHER, &priority);
-        }
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn ahead_of_new_threads(work: &mut dyn FnMut()) {
-    work();
-}
-
 /// The living processes of these sessions, each with its session.
 pub(super) fn members(sessions: &[Pid]) -> Vec<(Pid, Pid)> {
     let with_session = |id: c_int| {
@@ -203,12 +168,8 @@ pub(super) fn members(sessions: &[Pid]) -> Vec<(Pid, Pid)> {
 
 #[cfg(target_os = "linux")]
 fn all_processes() -> Vec<c_int> {
-    std::fs::read_dir("/proc").into_iter().flat_map(ids_in).collect()
-}
-
-#[cfg(target_os = "linux")]
-fn ids_in(listing: std::fs::ReadDir) -> impl Iterator<Item = c_int> {
-    listing.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+    let Ok(listing) = std::fs::read_dir("/proc") else { return Vec::new() };
+    listing.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 
 #[cfg(target_os = "linux")]

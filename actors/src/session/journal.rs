@@ -144,7 +144,6 @@ impl Journal {
             drop(last_commit.send_replace(result.clone()));
             session.upgrade().into_iter().for_each(|to| to.do_send(Committed(result.clone())))
         };
-        omp_store::start_pool_with(crate::process::ahead_of_new_threads);
         match lock.map_or_else(|| self.folder.lock(), Ok) {
             Ok(lock) => self.log = Log::Writing(Writer::start(lock, on_commit)),
             Err(error) => self.fail(error),

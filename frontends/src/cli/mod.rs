@@ -100,6 +100,7 @@ pub fn definition() -> clap::Command {
 }
 
 pub fn main() -> ExitCode {
+    omp_store::silence_caught_panics();
     let Cli { run, globals, subcommand } = arguments::parse();
     let system = actix::System::new();
     let result = system.block_on(async {

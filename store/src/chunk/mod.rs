@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use omp_engine::Seq;
 use serde::{Deserialize, Serialize};
 
-pub use guard::start_pool_with;
+pub use guard::silence_caught_panics;
 pub use write::OpenChunk;
 
 use crate::files::{self, Stamp};

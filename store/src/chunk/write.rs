@@ -6,15 +6,18 @@ use std::path::{Path, PathBuf};
 
 use omp_engine::{FORMAT_VERSION, Seq};
 
-use super::guard::{self, in_sled, lull};
+use super::guard::in_sled;
 use super::{Chunk, Mark, sled_config};
 use crate::files::{self, UnsyncedFolders};
 use crate::frame::Frame;
 
 /// Up to 4 MiB, which a reader holds in memory. With more keys, each costs more of sled's index.
 const FULL_PIECES: u32 = 1024;
-/// sled writes a node's values again whenever it splits, which it does past 16 keys. So keys are put in this far ahead,
-/// with no value, and a piece goes to a node that will never split again. That halves the log.
+/// How far ahead of the pieces their keys are inserted, with no value.
+///
+/// sled writes a node's values again whenever it splits, which it does past 16 keys, so this way a piece goes to a node
+/// that will never split again. That halves the log. It also keeps every segment of the file in use: sled reuses a free
+/// segment without a real sync, so a power cut could then lose events that had been synced.
 const KEYS_AHEAD: u32 = 18;
 
 pub struct OpenChunk {
@@ -63,7 +66,7 @@ impl OpenChunk {
 
     /// What was inserted now survives a kill.
     pub fn flush(&self) -> io::Result<()> {
-        guard::flush(&self.db)
+        in_sled(|| self.db.flush()).map(drop)
     }
 
     /// What was flushed, which ends with `seq`, now survives a power cut.
@@ -72,11 +75,6 @@ impl OpenChunk {
         folders.sync()?;
         let mark = Mark { format: FORMAT_VERSION, seq, bytes: self.file.metadata()?.len() };
         files::write_checked(&self.chunk.mark_path(&self.session), &mark).map(drop)
-    }
-
-    /// Whether sled's threads now sleep until the next write. All must have been flushed.
-    pub fn rest(&self) -> bool {
-        lull(&self.db)
     }
 
     pub fn close(self) {
@@ -106,4 +104,46 @@ fn prepare_to_follow(session: &Path, previous: Chunk, first: Seq) -> io::Result<
         File::open(session.join(previous.file()))?.sync_data()?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::frame::{Body, PIECE_BYTES};
+
+    #[test]
+    fn no_byte_of_a_chunk_is_ever_overwritten() {
+        // Each shape is a frame's size, and how many frames go between two flushes.
+        for (bytes, between_flushes) in [(40, 16), (900, 64), (PIECE_BYTES, 37), (PIECE_BYTES, 500)]
+        {
+            let session = tempfile::tempdir().unwrap();
+            let mut open = OpenChunk::create(session.path(), 1, &mut Default::default()).unwrap();
+            let file = session.path().join(open.chunk.file());
+            let mut before = Vec::new();
+            let mut check = || {
+                let now = std::fs::read(&file).unwrap();
+                // A zero may be a gap that sled has yet to fill.
+                let is_kept = |(old, new): (&u8, &u8)| *old == 0 || old == new;
+                assert!(now.len() >= before.len(), "the file of {bytes}-byte frames shrank");
+                assert!(
+                    now.starts_with(&before) || before.iter().zip(&now).all(is_kept),
+                    "the file of {bytes}-byte frames was overwritten"
+                );
+                before = now;
+            };
+            for seq in 1.. {
+                let body = Body::Inline(vec![seq as u8 | 1; bytes]);
+                open.insert(&Frame { seqs: seq..seq + 1, body }).unwrap();
+                if open.is_full() {
+                    break;
+                }
+                if seq % between_flushes == 0 {
+                    open.flush().unwrap();
+                    check();
+                }
+            }
+            open.close();
+            check();
+        }
+    }
 }

@@ -52,11 +52,6 @@ impl Log {
         (self.wants_sync, self.meta) = (true, meta.or(self.meta.take()));
     }
 
-    /// A chunk takes as long to make as several syncs, so the first records do not wait for more.
-    pub fn is_urgent(&self) -> bool {
-        self.wants_sync || self.chunk.is_none()
-    }
-
     /// `None` if this writer has had nothing to write yet.
     pub fn commit(&mut self) -> Option<Result<Seq, UserError>> {
         let sync = std::mem::take(&mut self.wants_sync);
@@ -68,11 +63,6 @@ impl Log {
             });
         }
         self.failure.clone().map(Err).or((self.flushed > 0).then_some(Ok(self.flushed)))
-    }
-
-    /// Whether nothing is left that would wake an idle process.
-    pub fn rest(&self) -> bool {
-        self.chunk.as_ref().is_none_or(OpenChunk::rest)
     }
 
     /// Unlocks, and returns the chunk that is still to be closed.

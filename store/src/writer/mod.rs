@@ -3,8 +3,8 @@
 mod log;
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::time::{Duration, Instant};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
 
 use omp_engine::{Record, Seq, State, UserError};
 
@@ -12,14 +12,12 @@ use self::log::Log;
 use crate::chunk::OpenChunk;
 use crate::{Lock, Meta};
 
-/// How long records that nothing waits for are held back. A sync mostly follows at once, and then one write does.
-const LINGER: Duration = Duration::from_millis(2);
+/// The most appends that join a group, so that a fast producer still hears of commits.
+const MAX_GROUP: usize = 1024;
 
 /// sled syncs once more as it closes. All is on disk by then, and a process cannot exit in the middle of a sync, so one
 /// that is about to exit is let go first.
 const BEFORE_CLOSING: Duration = Duration::from_millis(50);
-
-const BEFORE_RESTING: Duration = Duration::from_secs(1);
 
 enum Job {
     Append(Arc<[Record]>, Option<Meta>),
@@ -89,29 +87,15 @@ fn serve(
     log.finish(state.map(|state| *state))
 }
 
-/// Hands the log one group of appends. Returns the job that cut the group short, if one did.
+/// Waits for a job, and hands the log the appends that have come by then. Returns the job that closes, if one came.
 fn gather(log: &mut Log, inbox: &Receiver<Job>) -> Option<Job> {
-    let mut job = next_job(log, inbox).unwrap_or(Job::Close(None));
-    let deadline = Instant::now() + LINGER;
-    loop {
+    let first = inbox.recv().unwrap_or(Job::Close(None));
+    for job in std::iter::once(first).chain(inbox.try_iter().take(MAX_GROUP)) {
         let Job::Append(records, sync) = job else { return Some(job) };
         log.push(records);
         if sync.is_some() {
             log.want_sync(sync);
         }
-        let left = deadline.checked_duration_since(Instant::now())?;
-        job =
-            if log.is_urgent() { inbox.try_recv().ok()? } else { inbox.recv_timeout(left).ok()? };
     }
-}
-
-/// `None` once the writer's handle is gone.
-fn next_job(log: &Log, inbox: &Receiver<Job>) -> Option<Job> {
-    loop {
-        match inbox.recv_timeout(BEFORE_RESTING) {
-            Err(RecvTimeoutError::Timeout) if log.rest() => return inbox.recv().ok(),
-            Err(RecvTimeoutError::Timeout) => {}
-            job => return job.ok(),
-        }
-    }
+    None
 }

@@ -46,17 +46,17 @@ WORDS = "event log actor replay kernel stream gate memory fold frame cursor tier
 END = "ENDOFREPLY"
 GOALS = {
     "one-shot, ms": 10,
-    "one-shot, MiB": 8,
+    "one-shot, MiB": 5,
     "tool-loop, ms a turn": 2.5,
     "long-stream, ms": 5,
-    "long-stream, MiB": 6,
+    "long-stream, MiB": 5,
     "resume, ms": 8,
     "resume, MiB": 5,
     "python-cells, first cell ms": 4,
     "python-cells, ms a cell": 5,
     "terminal-start, ms": 3,
     "terminal-stream, CPU ms": 10,
-    "terminal-stream, MiB": 5,
+    "terminal-stream, MiB": 4,
 }
 
 
