@@ -1,12 +1,10 @@
 //! An actor that starts at first need, and again after a panic.
 
+use parking_lot::{Mutex, MutexGuard};
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use actix::{Actor, Addr, Context};
 use futures_util::FutureExt;
-
-use crate::Environment;
 
 pub const PANICKED: &str = "omp itself failed at this step, which is a bug in omp";
 
@@ -23,12 +21,8 @@ pub struct Supervised<A: Actor> {
 }
 
 impl<A: Actor<Context = Context<A>>> Supervised<A> {
-    pub fn new(
-        environment: &Arc<Environment>,
-        make: impl Fn(Arc<Environment>) -> A + Send + Sync + 'static,
-    ) -> Self {
-        let environment = environment.clone();
-        Self { make: Box::new(move || make(environment.clone())), address: Mutex::new(None) }
+    pub fn new(make: impl Fn() -> A + Send + Sync + 'static) -> Self {
+        Self { make: Box::new(make), address: Mutex::new(None) }
     }
 
     /// Starts nothing.
@@ -48,7 +42,7 @@ impl<A: Actor<Context = Context<A>>> Supervised<A> {
     }
 
     fn current(&self) -> MutexGuard<'_, Option<Addr<A>>> {
-        self.address.lock().unwrap_or_else(PoisonError::into_inner)
+        self.address.lock()
     }
 }
 

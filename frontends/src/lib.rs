@@ -3,9 +3,13 @@
 //! Invariant: frontends are peers. Each sends commands and folds events, and none holds a fact that the log lacks.
 
 mod acp;
+pub mod archive;
 pub mod cli;
 mod figures;
 mod interruptions;
 mod print;
 mod rpc;
+mod settings;
 pub mod terminal;
+
+pub use settings::SETTINGS;

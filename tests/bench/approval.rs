@@ -5,10 +5,11 @@ use std::error::Error;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use omp_actors::approval::judge_command;
-use omp_actors::{Environment, Options};
+use omp_actors::session::Options;
+use omp_actors::session::Services;
 use omp_engine::approval::{Mode, resolve};
 use omp_engine::mask::MaskStream;
+use omp_tools::approval::judge_command;
 
 const COMMANDS: &[&str] = &[
     "cargo test",
@@ -43,11 +44,11 @@ pub fn run() -> Result<(), Box<dyn Error>> {
     };
     let variables: BTreeMap<_, _> =
         (0..10).map(secret).chain([("HOME".into(), home.into())]).collect();
-    let environment = Environment::load(&project, variables, Options::default())?;
+    let services = Services::load(&project, variables, Options::default(), omp::SETTINGS)?;
 
     let decide = |line| {
         _ = black_box(resolve(
-            &judge_command(line, &environment.cwd, &environment),
+            &judge_command(line, &services.host.workspace.cwd, &services.host.config),
             None,
             Mode::Yolo,
         ))
@@ -57,7 +58,10 @@ pub fn run() -> Result<(), Box<dyn Error>> {
         println!("{:>9.1?}  {line}", median(2001, || decide(line)));
     }
 
-    println!("{:>9.1?}  making the masker", median(1, || _ = black_box(environment.masker())));
+    println!(
+        "{:>9.1?}  making the masker",
+        median(1, || _ = black_box(services.host.secrets.masker()))
+    );
     let source = include_str!("../../engine/src/state/apply.rs");
     let token = format!("token=ghp_{}\n", "aB3dE6gH9".repeat(4));
     let random: String = (0..1 << 16).map(|_| fastrand::alphanumeric()).collect();
@@ -69,7 +73,7 @@ pub fn run() -> Result<(), Box<dyn Error>> {
     for (name, sample) in samples {
         let chunk = sample.repeat((64 << 10) / sample.len());
         let time = median(11, || {
-            let mut stream = MaskStream::new(environment.masker());
+            let mut stream = MaskStream::new(services.host.secrets.masker());
             (0..256).for_each(|_| _ = black_box(stream.push(&chunk)));
         });
         println!(

@@ -7,7 +7,8 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use omp_actors::{Environment, Options};
+use omp_actors::session::Options;
+use omp_actors::session::Services;
 use omp_test_support::{Reply, Scenario, Value, json, says};
 
 const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/e2e/mcp/server.py");
@@ -76,9 +77,9 @@ fn server_alone(omp: &Scenario, calls: usize) -> Duration {
 
 fn through_client(omp: &Scenario, calls: usize) -> Duration {
     actix::System::new().block_on(async {
-        let environment =
-            Environment::load(&omp.project, omp.variables.clone(), Options::default());
-        let (servers, mut times) = (Arc::new(environment.unwrap()).mcp(), Vec::new());
+        let services =
+            Services::load(&omp.project, omp.variables.clone(), Options::default(), omp::SETTINGS);
+        let (servers, mut times) = (Arc::new(services.unwrap()).mcp.clone(), Vec::new());
         servers.refresh(Vec::new()).await;
         for _ in 0..calls {
             let start = Instant::now();

@@ -80,7 +80,7 @@ impl Places for ImaginedMachine {
 
 impl Shell for ImaginedMachine {
     fn parse(&self, line: &str) -> Node {
-        omp_actors::approval::parse(line)
+        omp_tools::approval::parse(line)
     }
 }
 

@@ -8,8 +8,8 @@ use std::error::Error;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use omp_actors::session::{Opening, Session};
-use omp_actors::{Environment, Options};
+use omp_actors::session::Services;
+use omp_actors::session::{Opening, Options, Session};
 use omp_engine::state::Call;
 use omp_engine::{Command, Outcome, State};
 use serde_json::{Value, json};
@@ -63,7 +63,7 @@ pub async fn run() -> Fallible<()> {
     let (tree, home) = (Path::new(&tree), tempfile::tempdir()?);
     let variables = BTreeMap::from([("HOME".into(), home.path().into())]);
     let session = Session::open(
-        Environment::load(tree, variables, Options::default())?.into(),
+        Services::load(tree, variables, Options::default(), omp::SETTINGS)?.into(),
         Opening::Unsaved,
     )?;
     println!("{} files, median of {runs}", ripgrep(tree, &["--files"])?.1);

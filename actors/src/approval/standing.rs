@@ -3,29 +3,28 @@
 use std::path::PathBuf;
 
 use omp_engine::UserError;
+use omp_host::Workspace;
+use omp_host::project::Project;
+use omp_host::settings::file;
 
-use crate::Environment;
-use crate::project::Project;
-use crate::settings::file;
-
-pub fn path(environment: &Environment) -> PathBuf {
-    environment.home.join("approvals").join(Project::of(&environment.workspace).id())
+pub fn path(workspace: &Workspace) -> PathBuf {
+    workspace.home.join("approvals").join(Project::of(&workspace.root).id())
 }
 
-pub fn rules(environment: &Environment) -> Result<Vec<String>, UserError> {
-    let text = file::read(&path(environment))?.unwrap_or_default();
+pub fn rules(workspace: &Workspace) -> Result<Vec<String>, UserError> {
+    let text = file::read(&path(workspace))?.unwrap_or_default();
     let lines = text.lines().map(str::trim);
     Ok(lines.filter(|line| !line.is_empty()).map(String::from).collect())
 }
 
-pub(super) fn add(environment: &Environment, rule: &str) -> Result<(), UserError> {
-    file::update(&path(environment), |old| {
+pub(super) fn add(workspace: &Workspace, rule: &str) -> Result<(), UserError> {
+    file::update(&path(workspace), |old| {
         let others = old.lines().filter(|line| *line != rule);
         Ok(others.chain([rule]).flat_map(|line| [line, "\n"]).collect())
     })
 }
 
-pub fn clear(environment: &Environment) -> Result<(), UserError> {
-    let path = path(environment);
+pub fn clear(workspace: &Workspace) -> Result<(), UserError> {
+    let path = path(workspace);
     if path.exists() { file::replace(&path, "") } else { Ok(()) }
 }

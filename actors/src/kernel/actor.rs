@@ -2,32 +2,31 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use actix::{Actor, Context, Handler, Message, ResponseFuture};
 use futures_util::future::join_all;
 use omp_engine::cells::{Cell, Circumstances, Ending, Language, Loss};
+use omp_host::Host;
 use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::cell::{self, CellEvent};
 use super::interpreter::{Interpreter, Probe, Resting};
 use super::settings::{KERNEL_MODE, KernelMode};
-use crate::Environment;
 use crate::supervised::contained;
 
 /// In the place of an interpreter's exit status.
 pub const BY_A_PANIC: &str = "through a bug in omp";
 
 pub struct Kernel {
-    environment: Arc<Environment>,
+    host: Host,
     /// Cells of one language take turns, in the order in which they came.
     slots: BTreeMap<Language, Rc<Mutex<Slot>>>,
 }
 
 impl Kernel {
-    pub fn new(environment: Arc<Environment>) -> Self {
-        Self { environment, slots: BTreeMap::new() }
+    pub fn new(host: Host) -> Self {
+        Self { host, slots: BTreeMap::new() }
     }
 }
 
@@ -57,12 +56,12 @@ impl Handler<RunCell> for Kernel {
             Rc::new(Mutex::new(slot))
         };
         let slot = self.slots.entry(job.cell.language).or_insert_with(first).clone();
-        let environment = self.environment.clone();
+        let host = self.host.clone();
         Box::pin(async move {
             let Some(mut slot) = job.interrupt.run_until_cancelled(slot.lock()).await else {
                 return Ending::NotStarted;
             };
-            contained(slot.run(&job, &environment)).await.unwrap_or_else(|| {
+            contained(slot.run(&job, &host)).await.unwrap_or_else(|| {
                 slot.lose(Loss::Died(BY_A_PANIC.into()));
                 Ending::Died(BY_A_PANIC.into())
             })
@@ -100,7 +99,7 @@ struct Slot {
 }
 
 impl Slot {
-    async fn run(&mut self, job: &RunCell, environment: &Environment) -> Ending {
+    async fn run(&mut self, job: &RunCell, host: &Host) -> Ending {
         let RunCell { cell, circumstances, interrupt, events } = job;
         let kept = self.wake(job).await;
         let untold = self.untold.take();
@@ -108,7 +107,7 @@ impl Slot {
         if let Some(loss) = loss {
             let _ = events.send(CellEvent::Lost(loss)).await;
         }
-        let start = interrupt.run_until_cancelled(Interpreter::start(cell.language, environment));
+        let start = interrupt.run_until_cancelled(Interpreter::start(cell.language, &host.config));
         let mut interpreter = match kept {
             Some(interpreter) => interpreter,
             None => match start.await {
@@ -125,7 +124,7 @@ impl Slot {
         };
         let ending = cell::run(&mut interpreter, &cell.code, interrupt, events).await;
         let is_single_use = cell.language == Language::Python
-            && environment.setting(&KERNEL_MODE) == KernelMode::PerCall;
+            && host.config.get(&KERNEL_MODE) == KernelMode::PerCall;
         match ending.loss() {
             Some(loss) => self.lose(loss),
             None if is_single_use => {
@@ -159,14 +158,15 @@ mod tests {
     use omp_test_support::Scenario;
 
     use super::*;
-    use crate::{Options, Supervised};
+    use crate::supervised::Supervised;
+    use omp_host::{Config, Workspace};
 
     #[actix::test]
     async fn after_a_panic_the_next_cell_has_a_new_kernel_and_is_told_so() {
         let omp = Scenario::new("omp", []);
-        let environment =
-            Environment::load(&omp.project, omp.variables.clone(), Options::default());
-        let kernel = Supervised::new(&environment.unwrap().into(), Kernel::new);
+        let workspace = Workspace::locate(&omp.project, omp.variables.clone()).unwrap();
+        let host = Host::new(Config::with_defaults(workspace));
+        let kernel = Supervised::new(move || Kernel::new(host.clone()));
         let (language, (events, mut heard)) = (Language::Python, mpsc::channel(16));
         let (title, code) = (None, "1".into());
         let cell = Cell { language, title, code, timeout_ms: 0, reset: false, syntax: "py" };

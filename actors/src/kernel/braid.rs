@@ -5,9 +5,9 @@
 
 use bytes::{Buf, Bytes, BytesMut};
 use memchr::memmem;
+use omp_host::process::Exit;
 
 use super::frames::Frame;
-use crate::process::Exit;
 
 /// The runners keep well under this.
 const MOST_FRAME_BYTES: usize = 128 << 20;

@@ -9,6 +9,8 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use omp_engine::cells::{Ending, Loss};
+use omp_host::process::{Child, Signal};
+use omp_tools::CallResult;
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -17,8 +19,6 @@ use super::braid::Heard;
 use super::frames::{self, Bundle, Frame};
 use super::interpreter::{Backlog, Interpreter};
 use super::line::Line;
-use crate::CallResult;
-use crate::process::{Child, Signal};
 
 /// Between SIGINT and SIGTERM.
 const TIME_TO_UNWIND: Duration = Duration::from_secs(3);

@@ -1,11 +1,10 @@
 //! What omp and a runner say to each other, one JSON object a line.
 
 use omp_engine::Outcome;
+use omp_tools::CallResult;
+use omp_tools::web::markdown;
 use serde::Deserialize;
 use serde_json::{Value, json};
-
-use crate::CallResult;
-use crate::web::markdown;
 
 const MOST_OPEN_TAGS: i32 = 1_000;
 

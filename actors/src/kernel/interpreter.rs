@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use omp_engine::UserError;
 use omp_engine::cells::Language;
+use omp_host::Config;
+use omp_host::process::{Child, Exit};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::braid::Heard;
 use super::frames::{self, Frame};
-use super::launch::Candidate;
+use super::launch::{self, Candidate};
 use super::line::Line;
-use super::{launch, runners};
-use crate::Environment;
-use crate::process::{Child, Exit};
+use super::runners;
 
 /// For flushing files and running `atexit`.
 const TIME_TO_EXIT: Duration = Duration::from_secs(1);
@@ -38,9 +38,9 @@ pub struct Probe {
 }
 
 /// Starts the interpreter that cells would get, and stops it again.
-pub async fn probe(language: Language, environment: &Environment) -> Result<Probe, UserError> {
+pub async fn probe(language: Language, config: &Config) -> Result<Probe, UserError> {
     let started =
-        crate::awake::timeout(TIME_TO_ANSWER_A_PROBE, Interpreter::start(language, environment))
+        omp_host::awake::timeout(TIME_TO_ANSWER_A_PROBE, Interpreter::start(language, config))
             .await;
     let (interpreter, probe) = started.map_err(|_| {
         UserError::new(format!("{} did not start in time", language.name()))
@@ -52,19 +52,16 @@ pub async fn probe(language: Language, environment: &Environment) -> Result<Prob
 
 impl Interpreter {
     /// `python` may be Python 2, or a shim with nothing behind it, so each candidate has to prove itself.
-    pub async fn start(
-        language: Language,
-        environment: &Environment,
-    ) -> Result<(Self, Probe), UserError> {
-        let candidates = launch::candidates(language, environment)?;
-        let runner = runners::unpack(language, &environment.home)?;
+    pub async fn start(language: Language, config: &Config) -> Result<(Self, Probe), UserError> {
+        let candidates = launch::candidates(language, config)?;
+        let runner = runners::unpack(language, &config.workspace.home)?;
         let (mut faults, mut passed_over) = (Vec::new(), Vec::new());
         for Candidate { program, packages } in candidates {
             let name = program.display();
-            let fault = if packages.as_ref().is_some_and(|it| !environment.trusts_packages(it)) {
+            let fault = if packages.as_ref().is_some_and(|it| !config.trusts_packages(it)) {
                 format!("`{name}` may have come with the project, so it needs `omp trust`")
             } else {
-                match Self::start_one(language, &program, &runner, environment).await {
+                match Self::start_one(language, &program, &runner, config).await {
                     Ok((interpreter, version)) => {
                         return Ok((interpreter, Probe { program, version, passed_over }));
                     }
@@ -81,10 +78,10 @@ impl Interpreter {
         language: Language,
         program: &Path,
         runner: &Path,
-        environment: &Environment,
+        config: &Config,
     ) -> Result<(Self, String), String> {
         let (child, mut line) =
-            Line::open(|token| launch::command(language, program, runner, token, environment))
+            Line::open(|token| launch::command(language, program, runner, token, config))
                 .map_err(|error| error.to_string())?;
         let mut backlog = Backlog::default();
         loop {

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use omp_engine::UserError;
 use omp_engine::cells::Language;
+use omp_host::Config;
+use omp_host::process::{Command, find_program};
+use omp_host::trust::installed::VIRTUAL_ENVIRONMENTS;
 
 use super::settings;
-use crate::Environment;
-use crate::process::{Command, find_program};
-use crate::trust::installed::VIRTUAL_ENVIRONMENTS;
 
 /// A cell gets these variables and no others, so it gets no API key. A name that ends in `_` is a prefix.
 const PASSED: &str = "PATH HOME USER LOGNAME SHELL LANG LC_ TZ TERM TERM_PROGRAM TERM_PROGRAM_VERSION \
@@ -39,35 +39,34 @@ impl From<PathBuf> for Candidate {
 }
 
 /// Fails if no cell of the language could start. Starts nothing.
-pub fn check(language: Language, environment: &Environment) -> Result<(), UserError> {
-    candidates(language, environment).map(drop)
+pub fn check(language: Language, config: &Config) -> Result<(), UserError> {
+    candidates(language, config).map(drop)
 }
 
 /// The programs to try, in order. There is at least one. One that the user chose has no stand-in.
-pub(super) fn candidates(
-    language: Language,
-    environment: &Environment,
-) -> Result<Vec<Candidate>, UserError> {
+pub(super) fn candidates(language: Language, config: &Config) -> Result<Vec<Candidate>, UserError> {
     let (name, enabled) = (language.name(), settings::enabled(language));
-    if !environment.setting(enabled) {
+    if !config.get(enabled) {
         return Err(UserError::new(format!("{name} cells are turned off"))
             .hint(format!("the setting `{}` turns them on", enabled.key)));
     }
     let setting = settings::interpreter(language);
-    let chosen = environment.setting(setting);
+    let chosen = config.get(setting);
     if !chosen.is_empty() {
-        return find_program(&chosen, environment).map(|program| vec![program.into()]).ok_or_else(
-            || {
+        return find_program(&chosen, &config.workspace)
+            .map(|program| vec![program.into()])
+            .ok_or_else(|| {
                 UserError::new(format!("there is no program `{chosen}` to run {name} cells"))
                     .hint(format!("correct the setting `{}`", setting.key))
-            },
-        );
+            });
     }
     let (mut found, names) = match language {
-        Language::Python => (in_virtual_environments(environment), ["python", "python3"]),
+        Language::Python => (in_virtual_environments(config), ["python", "python3"]),
         Language::Js => (Vec::new(), ["node", "bun"]),
     };
-    found.extend(names.iter().filter_map(|name| find_program(name, environment)).map(Into::into));
+    found.extend(
+        names.iter().filter_map(|name| find_program(name, &config.workspace)).map(Into::into),
+    );
     if found.is_empty() {
         let [first, second] = names;
         return Err(UserError::new(format!("{name} cells need `{first}` or `{second}` on PATH"))
@@ -87,23 +86,23 @@ pub(super) fn remedy(language: Language) -> String {
     )
 }
 
-fn in_virtual_environments(environment: &Environment) -> Vec<Candidate> {
-    let python = |root: &Path| find_program(root.join("bin/python"), environment);
-    let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].map(|name| environment.variable(name));
+fn in_virtual_environments(config: &Config) -> Vec<Candidate> {
+    let python = |root: &Path| find_program(root.join("bin/python"), &config.workspace);
+    let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].map(|name| config.workspace.variable(name));
     let active = active.into_iter().flatten().filter_map(|root| python(root.as_ref()));
-    let folders = environment.project_folders().rev();
+    let folders = config.workspace.project_folders().rev();
     let own = folders.flat_map(|folder| VIRTUAL_ENVIRONMENTS.map(|name| folder.join(name)));
     let own =
         own.filter_map(|root| Some(Candidate { program: python(&root)?, packages: Some(root) }));
-    let shared = python(&environment.home.join("python-env"));
+    let shared = python(&config.workspace.home.join("python-env"));
     active.map(Into::into).chain(own).chain(shared.map(Into::into)).collect()
 }
 
 /// `PYTHONPATH` as Python starts with it, and as the runner sets it once its own imports are done.
 ///
 /// An empty or relative entry would let a module in the working folder stand in for `sitecustomize` or a standard one.
-fn python_paths(environment: &Environment) -> Option<[(&'static str, OsString); 2]> {
-    let whole = environment.variables.get(OsStr::new("PYTHONPATH"))?;
+fn python_paths(config: &Config) -> Option<[(&'static str, OsString); 2]> {
+    let whole = config.workspace.variables.get(OsStr::new("PYTHONPATH"))?;
     let absolute = std::env::split_paths(whole).filter(|folder| folder.is_absolute());
     let absolute = std::env::join_paths(absolute).unwrap_or_default();
     Some([("PYTHONPATH", absolute), ("OMP_PYTHONPATH", whole.clone())])
@@ -115,21 +114,25 @@ pub(super) fn command<'a>(
     program: &Path,
     runner: &Path,
     token: &str,
-    environment: &'a Environment,
+    config: &'a Config,
 ) -> Command<'a> {
     let command = match language {
-        Language::Python => Command::new(program, environment)
+        Language::Python => Command::new(program, &config.workspace)
             .args(["-u"])
             .variables([("PYTHONUNBUFFERED", "1"), ("PYTHONIOENCODING", "utf-8:backslashreplace")])
             .variables([("MPLBACKEND", "Agg")])
-            .variables(python_paths(environment).into_iter().flatten())
-            .variables(activation(program, environment).into_iter().flatten()),
-        Language::Js => Command::new("/bin/sh", environment)
+            .variables(python_paths(config).into_iter().flatten())
+            .variables(activation(program, config).into_iter().flatten()),
+        Language::Js => Command::new("/bin/sh", &config.workspace)
             .args(["-c", MOVE_DESCRIPTORS, "sh"])
             .args([program])
             .args(BUN_OPTIONS.into_iter().filter(|_| program.file_stem() == Some("bun".as_ref()))),
     };
-    command.args([runner]).args([token]).inheriting(is_passed).sandboxed()
+    command
+        .args([runner])
+        .args([token])
+        .inheriting(is_passed)
+        .sandboxed(config.safeguards().sandbox)
 }
 
 fn is_passed(name: &OsStr) -> bool {
@@ -138,10 +141,10 @@ fn is_passed(name: &OsStr) -> bool {
 }
 
 /// What a virtual environment's `activate` sets, so that `!pip` and `!pytest` are its own.
-fn activation(python: &Path, environment: &Environment) -> Option<[(&'static str, OsString); 2]> {
+fn activation(python: &Path, config: &Config) -> Option<[(&'static str, OsString); 2]> {
     let bin = python.parent()?;
     let root = bin.parent().filter(|root| root.join("pyvenv.cfg").exists())?;
-    let path = environment.variables.get(OsStr::new("PATH")).into_iter();
+    let path = config.workspace.variables.get(OsStr::new("PATH")).into_iter();
     let folders = [bin.to_owned()].into_iter().chain(path.flat_map(std::env::split_paths));
     Some([("VIRTUAL_ENV", root.into()), ("PATH", std::env::join_paths(folders).ok()?)])
 }

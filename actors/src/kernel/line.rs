@@ -3,11 +3,11 @@
 use std::io;
 
 use bytes::BytesMut;
+use omp_host::process::{self, Child, Command, Exit, Receiver, Sender, Signal};
 use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::braid::{Braid, Heard};
-use crate::process::{self, Child, Command, Exit, Receiver, Sender, Signal};
 
 const READ_BYTES: usize = 64 * 1024;
 

@@ -14,9 +14,11 @@ mod launch;
 mod line;
 mod runners;
 pub mod settings;
+mod tool;
 
 pub use actor::{BY_A_PANIC, Kernel, RunCell, ShutDown};
 pub use cell::CellEvent;
 pub use frames::Bundle;
 pub use interpreter::{Probe, probe};
 pub use launch::check;
+pub use tool::Eval;

@@ -1,8 +1,7 @@
 use omp_engine::cells::Language;
+use omp_host::settings::{Area, Setting};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::settings::{Area, Setting};
 
 pub const AREA: Area =
     Area::new("Cells", &[&PYTHON, &JS, &PYTHON_INTERPRETER, &KERNEL_MODE, &JS_INTERPRETER]);

@@ -3,20 +3,19 @@
 //! Invariant: a server's old processes are gone before its new ones start.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use actix::{Actor, Context, Handler, Message, ResponseFuture};
 use futures_util::future::join_all;
+use omp_host::Host;
+use omp_tools::mcp::cache;
+use omp_tools::mcp::config::Entry;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::cache;
-use super::config::Entry;
 use super::server::{Board, Keeper, Server, name_tools};
-use crate::Environment;
 
 pub struct McpActor {
-    environment: Arc<Environment>,
+    host: Host,
     board: Board,
     /// By the server's name. A task stays here after it is stopped, for its successor to wait on.
     tasks: HashMap<String, JoinHandle<()>>,
@@ -25,15 +24,15 @@ pub struct McpActor {
 }
 
 impl McpActor {
-    pub(super) fn new(environment: Arc<Environment>, board: Board) -> Self {
-        Self { environment, board, tasks: HashMap::new(), running: HashMap::new() }
+    pub(super) fn new(host: Host, board: Board) -> Self {
+        Self { host, board, tasks: HashMap::new(), running: HashMap::new() }
     }
 
     fn launch(&mut self, entry: Entry) -> Server {
-        let catalogue = cache::load(&entry, &self.environment);
+        let catalogue = cache::load(&entry, &self.host.workspace);
         let (server, stop) = (Server::new(entry, catalogue), CancellationToken::new());
         let keeper = Keeper {
-            environment: self.environment.clone(),
+            host: self.host.clone(),
             board: self.board.clone(),
             entry: server.entry.clone(),
             wake: server.wake.clone(),

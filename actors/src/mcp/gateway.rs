@@ -6,16 +6,15 @@ use std::sync::Arc;
 
 use futures_util::future::LocalBoxFuture;
 use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
-use omp_engine::mcp::{content, listing};
 use omp_engine::output::one_line;
 use omp_engine::{Display, Outcome, ToolSpec};
+use omp_tools::mcp::{content, listing};
+use omp_tools::{AnyTool, Arguments, CallContext, ToolError};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::tool::{McpTool, show, unless_cancelled};
 use super::{Server, Servers, Status};
-use crate::Environment;
-use crate::tools::{AnyTool, Arguments, CallContext, ToolError};
 
 const MOST_IN_FULL: usize = 5;
 const MOST_IN_BRIEF: usize = 100;
@@ -164,19 +163,15 @@ impl AnyTool for Gateway {
         true
     }
 
-    fn is_available(&self, _: &Environment) -> bool {
+    fn is_available(&self) -> bool {
         true
     }
 
-    fn decide(
-        &self,
-        arguments: &Arguments,
-        _: &Environment,
-    ) -> Result<ToolApprovalDecision, ToolError> {
+    fn decide(&self, arguments: &Arguments) -> Result<ToolApprovalDecision, ToolError> {
         Action::parse(arguments).map(|_| ToolTier::Read.into())
     }
 
-    fn details(&self, _: &Arguments, _: &Environment) -> Vec<Detail> {
+    fn details(&self, _: &Arguments) -> Vec<Detail> {
         Vec::new()
     }
 

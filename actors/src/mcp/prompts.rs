@@ -1,13 +1,13 @@
 //! The servers' prompts, as slash commands.
 
-use omp_engine::mcp::Prompt;
-use omp_engine::mcp::content::{self, Piece};
 use omp_engine::output::one_line;
 use omp_engine::{Message, UserError};
+use omp_tools::mcp::Prompt;
+use omp_tools::mcp::content::{self, Piece};
+use omp_tools::picture;
 use serde_json::json;
 
 use super::Servers;
-use crate::picture;
 
 #[derive(Clone, Debug)]
 pub struct PromptCommand {

@@ -3,17 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use omp_engine::mcp::listing::Offer;
-use omp_engine::mcp::{Catalogue, names};
 use omp_engine::output::counted;
+use omp_host::{Host, blocking};
+use omp_tools::mcp::client::{Client, Connection, Fault};
+use omp_tools::mcp::config::{Entry, Origin};
+use omp_tools::mcp::listing::Offer;
+use omp_tools::mcp::{Catalogue, cache, names};
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
-
-use super::cache;
-use super::client::{Client, Connection, Fault};
-use super::config::{Entry, Origin};
-use crate::Environment;
-use crate::tools::blocking;
 
 /// After the last, only a call or `/mcp reconnect` brings another attempt.
 const BACK_OFF_MS: [u64; 4] = [500, 1000, 2000, 4000];
@@ -98,7 +95,7 @@ pub(super) fn name_tools(servers: &mut [Server]) {
 }
 
 pub(super) struct Keeper {
-    pub environment: Arc<Environment>,
+    pub host: Host,
     pub board: Board,
     pub entry: Arc<Entry>,
     pub wake: Arc<Notify>,
@@ -108,7 +105,7 @@ pub(super) struct Keeper {
 impl Keeper {
     /// Returns once it has been stopped, and the server's processes are gone.
     pub async fn run(self) {
-        self.entry.hold_secrets(&self.environment);
+        self.entry.hold_secrets(&self.host.secrets);
         let mut failures = 0;
         while let Some(attempt) = self.stop.run_until_cancelled(self.connect()).await {
             let fault = match attempt {
@@ -139,10 +136,10 @@ impl Keeper {
     }
 
     async fn connect(&self) -> Result<(Connection, Catalogue), Fault> {
-        if matches!(self.entry.origin, Origin::Project(_)) && !self.environment.is_trusted() {
+        if matches!(self.entry.origin, Origin::Project(_)) && !self.host.config.is_trusted() {
             return Err(Fault::Unusable("this project has changed since you trusted it".into()));
         }
-        Connection::open(&self.entry, &self.environment).await
+        Connection::open(&self.entry, &self.host).await
     }
 
     async fn keep(&self, connection: &mut Connection, catalogue: Catalogue) -> Fault {
@@ -170,18 +167,19 @@ impl Keeper {
     }
 
     async fn remember(&self, catalogue: &Catalogue) {
-        let (entry, environment) = (self.entry.clone(), self.environment.clone());
+        let (entry, host) = (self.entry.clone(), self.host.clone());
         let catalogue = catalogue.clone();
         blocking(move || {
-            if cache::load(&entry, &environment).as_ref() != Some(&catalogue) {
-                cache::save(&entry, &environment, &catalogue);
+            if cache::load(&entry, &host.workspace).as_ref() != Some(&catalogue) {
+                cache::save(&entry, &host.workspace, &catalogue);
             }
         })
         .await;
     }
 
     fn mark_down(&self, fault: &Fault, attempts: u64) {
-        let reason = self.environment.masker().mask(&fault.describe(&self.entry.name)).into_owned();
+        let reason =
+            self.host.secrets.masker().mask(&fault.describe(&self.entry.name)).into_owned();
         self.publish(|server| {
             (server.status, server.client) = (Status::Down(reason), None);
             server.attempts += attempts;

@@ -1,46 +1,28 @@
-//! The handle on an environment's servers.
+//! The handle on a run's servers.
 
+use parking_lot::Mutex;
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
 use omp_engine::UserError;
-use omp_engine::mcp::listing;
-use serde_json::Value;
+use omp_host::Host;
+use omp_tools::mcp::client::{Client, Fault};
+use omp_tools::mcp::config::{self, Entry};
+use serde_json::{Map, Value};
 use tokio::sync::watch;
 
 use super::actor::{Configure, McpActor, Stop};
-use super::client::{Client, Fault};
-use super::config::{self, Entry};
 use super::server::{Board, Server, Status};
-use crate::supervised::PANICKED;
-use crate::{Environment, Supervised};
+use crate::supervised::{PANICKED, Supervised};
 
 const INQUEST: Duration = Duration::from_secs(1);
 
-/// Where an environment finds its servers. A clone finds the same ones, as a subagent's should.
-#[derive(Clone, Default)]
-pub struct Shared(Arc<Mutex<Weak<Servers>>>);
-
-impl Environment {
-    /// False when `--tools` or `--no-tools` leaves all MCP tools out.
-    pub fn wants_mcp(&self) -> bool {
-        let chosen = self.options.tools.as_ref();
-        chosen.is_none_or(|chosen| chosen.iter().any(|name| listing::is_mcp(name)))
-    }
-
-    /// Starts nothing.
-    pub fn mcp(self: &Arc<Self>) -> Arc<Servers> {
-        let mut shared = self.mcp.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let servers = shared.upgrade().unwrap_or_else(|| Arc::new(Servers::new(self)));
-        *shared = Arc::downgrade(&servers);
-        servers
-    }
-}
-
+/// The MCP servers of one run.
 pub struct Servers {
-    environment: Arc<Environment>,
+    pub(super) host: Host,
+    /// An editor's servers, as entries of `mcp.json`.
+    from_editor: Map<String, Value>,
     actor: Supervised<McpActor>,
     board: Board,
     /// The sessions that are open. The servers stop with the last.
@@ -56,23 +38,30 @@ struct Warnings {
 }
 
 impl Servers {
-    fn new(environment: &Arc<Environment>) -> Self {
+    /// Starts nothing.
+    pub fn new(host: Host, from_editor: Map<String, Value>) -> Self {
         let board = Board::default();
         let actors = board.clone();
         Self {
-            environment: environment.clone(),
-            actor: Supervised::new(environment, move |it| McpActor::new(it, actors.clone())),
+            host: host.clone(),
+            from_editor,
+            actor: Supervised::new(move || McpActor::new(host.clone(), actors.clone())),
             board,
             sessions: AtomicUsize::new(0),
             warnings: Mutex::default(),
         }
     }
 
+    /// The servers that the files and the editor name at this moment.
+    pub fn configured(&self) -> config::Configured {
+        config::load(&self.host.config, &self.from_editor)
+    }
+
     /// Reads the files, starts what is new, changed or named in `restart`, and stops what is gone. It waits for none.
     pub async fn refresh(&self, restart: Vec<String>) {
-        let config::Configured { mut entries, problems, .. } = config::load(&self.environment);
+        let config::Configured { mut entries, problems, .. } = self.configured();
         entries.retain(|entry| entry.config.enabled);
-        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).problems = problems;
+        self.warnings.lock().problems = problems;
         self.run_only(entries, restart).await;
     }
 
@@ -82,7 +71,7 @@ impl Servers {
         {
             // The servers have stopped with their actor, so nothing may wait for one.
             self.board.send_replace(Vec::new());
-            let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut warnings = self.warnings.lock();
             warnings.problems.push(format!("The MCP servers were not started: {PANICKED}"));
         }
     }
@@ -99,7 +88,7 @@ impl Servers {
 
     /// What has gone wrong since this was last asked. A server that stays down is named once.
     pub fn take_warnings(&self) -> Vec<String> {
-        let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut warnings = self.warnings.lock();
         let down = self.all().into_iter().filter_map(|server| match &server.status {
             Status::Down(_) => Some((server.name().to_owned(), unavailable(&server))),
             Status::Starting | Status::Connected => None,
@@ -217,14 +206,14 @@ mod tests {
     use omp_test_support::Scenario;
 
     use super::*;
+    use omp_host::{Config, Workspace};
 
     #[actix::test]
     async fn a_panic_costs_a_warning_and_the_next_refresh_starts_the_servers() {
         let omp = Scenario::new("omp", []);
         omp.write_home(".omp/mcp.json", r#"{"mcpServers": {"quiet": {"command": "cat"}}}"#);
-        let environment =
-            Environment::load(&omp.project, omp.variables.clone(), Default::default());
-        let servers = Arc::new(environment.unwrap()).mcp();
+        let workspace = Workspace::locate(&omp.project, omp.variables.clone()).unwrap();
+        let servers = Servers::new(Host::new(Config::with_defaults(workspace)), Map::new());
 
         drop(servers.actor.doom());
         servers.refresh(Vec::new()).await;

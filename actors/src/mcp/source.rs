@@ -1,36 +1,46 @@
 //! The servers' tools, as one session has them.
 
+use parking_lot::Mutex;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
-use omp_engine::mcp::listing::{self, GATEWAY};
 use omp_engine::{Report, Severity, ToolSpec};
+use omp_host::Config;
+use omp_tools::mcp::listing::{self, GATEWAY};
+use omp_tools::mcp::settings::MOST_LISTED;
+use omp_tools::{AnyTool, Reporter, ToolSource};
 
 use super::gateway::Gateway;
-use super::settings::MOST_LISTED;
 use super::tool::McpTool;
 use super::{Server, Servers};
-use crate::tools::{AnyTool, ToolSource};
-use crate::{Environment, Reporter};
 
 /// How long a person's first prompt waits for servers of which nothing is known.
 const PATIENCE: Duration = Duration::from_millis(250);
 
 pub struct Source {
-    environment: Arc<Environment>,
+    config: Config,
+    /// The only tools that the command line allows.
+    chosen: Option<Vec<String>>,
+    is_interactive: bool,
     servers: Arc<Servers>,
     listed: Mutex<Vec<Arc<dyn AnyTool>>>,
     is_open: AtomicBool,
 }
 
 impl Source {
-    pub fn new(environment: &Arc<Environment>) -> Self {
-        let servers = environment.mcp();
+    pub fn new(
+        servers: Arc<Servers>,
+        config: Config,
+        chosen: Option<Vec<String>>,
+        is_interactive: bool,
+    ) -> Self {
         servers.join();
         Self {
-            environment: environment.clone(),
+            config,
+            chosen,
+            is_interactive,
             servers,
             listed: Mutex::default(),
             is_open: AtomicBool::new(true),
@@ -38,12 +48,11 @@ impl Source {
     }
 
     async fn settle(&self, reporter: &Reporter) -> Vec<ToolSpec> {
-        let environment = &self.environment;
-        if !environment.wants_mcp() {
+        if !listing::is_wanted(self.chosen.as_deref()) {
             return Vec::new();
         }
         self.servers.refresh(Vec::new()).await;
-        if !environment.options.interactive {
+        if !self.is_interactive {
             self.servers.started(|_| true).await;
         } else if self.listed().is_empty() {
             let unknown = self.servers.started(|server| server.catalogue.is_none());
@@ -58,8 +67,8 @@ impl Source {
         }
         let (state, offers) =
             (reporter.state().await, Vec::from_iter(servers.iter().map(Server::offer)));
-        let chosen = environment.options.tools.as_deref().unwrap_or_default();
-        let most = environment.setting(&MOST_LISTED);
+        let chosen = self.chosen.as_deref().unwrap_or_default();
+        let most = self.config.get(&MOST_LISTED);
         let listed = listing::choose(&state, &offers, chosen, most);
         if let Some(text) = listing::news(&state, &listed, &offers) {
             reporter.report(Report::Briefed { text }).await;
@@ -79,12 +88,12 @@ impl ToolSource for Source {
         };
         Box::pin(async move {
             let listed = self.settle(reporter).await.into_iter().map(tool).collect();
-            *self.listed.lock().unwrap_or_else(PoisonError::into_inner) = listed;
+            *self.listed.lock() = listed;
         })
     }
 
     fn listed(&self) -> Vec<Arc<dyn AnyTool>> {
-        self.listed.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.listed.lock().clone()
     }
 
     fn unlisted(&self, name: &str) -> Option<Arc<dyn AnyTool>> {

@@ -5,16 +5,15 @@ use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 use omp_engine::approval::{Detail, Policy, ToolApprovalDecision, ToolTier};
-use omp_engine::mcp::content::{self, Piece};
-use omp_engine::mcp::names;
 use omp_engine::{Display, Report, ToolSpec, UserError};
+use omp_tools::approval::settings::POLICIES;
+use omp_tools::mcp::content::{self, Piece};
+use omp_tools::mcp::names;
+use omp_tools::{AnyTool, Arguments, CallContext, ToolError, picture};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::Servers;
-use crate::approval::settings::POLICIES;
-use crate::tools::{AnyTool, Arguments, CallContext, ToolError};
-use crate::{Environment, picture};
 
 const BETWEEN_GLIMPSES: Duration = Duration::from_millis(200);
 const MOST_IMAGES: usize = 20;
@@ -83,18 +82,14 @@ impl AnyTool for McpTool {
         self.spec.clone()
     }
 
-    fn is_available(&self, _: &Environment) -> bool {
+    fn is_available(&self) -> bool {
         true
     }
 
     /// The tier is `write` whatever the server says of its own tool.
-    fn decide(
-        &self,
-        _: &Arguments,
-        environment: &Environment,
-    ) -> Result<ToolApprovalDecision, ToolError> {
+    fn decide(&self, _: &Arguments) -> Result<ToolApprovalDecision, ToolError> {
         let Target { server, tool } = self.target()?;
-        let policies = environment.setting(&POLICIES);
+        let policies = self.servers.host.config.get(&POLICIES);
         let restriction = |name: String| {
             let policy = policies.for_tool(&name, true).filter(|it| *it != Policy::Allow)?;
             (name != self.spec.name).then(|| (policy, format!("`tools.approval.{name}` says so")))
@@ -104,7 +99,7 @@ impl AnyTool for McpTool {
         Ok(ToolApprovalDecision { policy, reason, ..ToolTier::Write.into() })
     }
 
-    fn details(&self, arguments: &Arguments, _: &Environment) -> Vec<Detail> {
+    fn details(&self, arguments: &Arguments) -> Vec<Detail> {
         let Ok(Target { server, tool }) = self.target() else { return Vec::new() };
         let code = format!("{arguments:#}");
         vec![

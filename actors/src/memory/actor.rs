@@ -1,5 +1,6 @@
 //! The memory actor of one session, and the handle through which the session reaches it.
 
+use super::Memories;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,40 +9,48 @@ use actix::{Actor, Context, Handler, Message, ResponseFuture};
 use omp_engine::memory::Backend;
 use omp_engine::{Report, Severity, State};
 use omp_store::SessionFolder;
+use omp_tools::Reporter;
 use tokio_util::sync::CancellationToken;
 
 use super::hindsight::{Courier, Recaller};
 use super::watch::Watch;
 use super::{Scope, local};
-use crate::supervised::PANICKED;
-use crate::{Environment, Reporter, Supervised};
+use crate::supervised::{PANICKED, Supervised};
 
 /// Notes wait this long for others to go with them, unless their turn ends first.
 const NOTES_GATHER: Duration = Duration::from_secs(5);
 
 /// With the backend `off`, the actor never starts.
 pub struct Memory {
-    environment: Arc<Environment>,
+    memories: Arc<Memories>,
+    /// For a subagent, the session that faces the user.
+    topmost: Option<Reporter>,
     reporter: Reporter,
     actor: Supervised<MemoryActor>,
 }
 
 impl Memory {
-    pub fn new(environment: &Arc<Environment>, folder: &SessionFolder, reporter: Reporter) -> Self {
+    pub fn new(
+        memories: Arc<Memories>,
+        topmost: Option<Reporter>,
+        folder: &SessionFolder,
+        reporter: Reporter,
+    ) -> Self {
         let (session, to_session) = (folder.clone(), reporter.clone());
-        let actor = Supervised::new(environment, move |environment| MemoryActor {
-            watch: Rc::new(Watch::new(Scope::of(&environment), to_session.clone())),
+        let shared = memories.clone();
+        let actor = Supervised::new(move || MemoryActor {
+            watch: Rc::new(Watch::new(Scope::of(&shared), to_session.clone())),
             session: session.clone(),
             running: Running::Off,
             stop: CancellationToken::new(),
         });
-        Self { environment: environment.clone(), reporter, actor }
+        Self { memories, topmost, reporter, actor }
     }
 
     /// A subagent has its parent's section of the prompt, and its parent's log has its report and its notes.
     fn is_needed(&self) -> bool {
-        self.environment.subagent.is_none()
-            && (self.environment.memory_backend() != Backend::Off || self.actor.running().is_some())
+        self.topmost.is_none()
+            && (self.memories.backend() != Backend::Off || self.actor.running().is_some())
     }
 
     pub fn hear(&self, news: News) {
@@ -52,7 +61,7 @@ impl Memory {
 
     /// Memory's section of the system prompt, for the turn that is being prepared.
     pub async fn prompt(&self) -> Option<Arc<str>> {
-        if let Some((parent, _)) = self.environment.topmost_call() {
+        if let Some(parent) = &self.topmost {
             return parent.state().await.memory.prompt.filter(|prompt| !prompt.is_empty());
         }
         if !self.is_needed() {
@@ -124,7 +133,7 @@ enum Running {
 impl MemoryActor {
     /// Stops the old backend and starts the new one, if the settings have changed.
     fn follow_settings(&mut self) {
-        let wanted = self.watch.scope.environment.memory_backend();
+        let wanted = self.watch.scope.memories.backend();
         if let (Backend::Off, Running::Off)
         | (Backend::Local, Running::Local)
         | (Backend::Hindsight, Running::Hindsight(..)) = (wanted, &self.running)

@@ -3,6 +3,7 @@
 use omp_engine::memory::Backend;
 use omp_engine::output::counted;
 use omp_engine::{State, UserError};
+use omp_host::blocking;
 use omp_replay::in_order;
 use omp_replay::memory::{Calls, Diary};
 use omp_store::Listing;
@@ -10,14 +11,13 @@ use omp_store::Listing;
 use super::hindsight::{self, Server};
 use super::settings::{API_URL, BACKEND};
 use super::{Progress, Scope, local};
-use crate::tools::blocking;
 
 const IS_OFF: &str =
     "Memory is off, so nothing was done. Set `memory.backend` to `local` or `hindsight`.";
 
 /// What `session` is told or, with none, what a session would be or the newest one was.
 pub async fn view(scope: &Scope, session: Option<State>) -> Result<String, UserError> {
-    let backend = scope.environment.memory_backend();
+    let backend = scope.memories.backend();
     let prompt_of = move |state: State| {
         state.memory.prompt.filter(|it| state.memory.choice.backend == backend && !it.is_empty())
     };
@@ -31,7 +31,7 @@ pub async fn view(scope: &Scope, session: Option<State>) -> Result<String, UserE
                 let sessions = scope.sessions()?;
                 let mut used = sessions.iter().filter(|it| it.meta.memory.contains(&backend));
                 Ok::<_, UserError>(used.find_map(|listing| {
-                    let state = scope.environment.store().folder(&listing.id).load().ok()?.state;
+                    let state = scope.host.workspace.store().folder(&listing.id).load().ok()?.state;
                     Some(format!("Session {} was told:\n\n{}", listing.short_id, prompt_of(state)?))
                 }))
             };
@@ -46,8 +46,8 @@ pub async fn view(scope: &Scope, session: Option<State>) -> Result<String, UserE
 }
 
 pub async fn status(scope: &Scope) -> Result<String, UserError> {
-    let mut rows = match scope.environment.memory_backend() {
-        Backend::Off if scope.environment.setting(&BACKEND) == Backend::Hindsight => {
+    let mut rows = match scope.memories.backend() {
+        Backend::Off if scope.host.config.get(&BACKEND) == Backend::Hindsight => {
             return Ok(format!("backend:    off, since `{}` is empty", API_URL.key));
         }
         Backend::Off => return Ok("backend:    off".into()),
@@ -61,7 +61,7 @@ pub async fn status(scope: &Scope) -> Result<String, UserError> {
 }
 
 pub async fn clear(scope: &Scope) -> Result<String, UserError> {
-    let said = match scope.environment.memory_backend() {
+    let said = match scope.memories.backend() {
         Backend::Off => return Ok(IS_OFF.into()),
         Backend::Local => {
             let cleared = scope.clone();
@@ -89,7 +89,7 @@ pub async fn clear(scope: &Scope) -> Result<String, UserError> {
 
 /// The project's sessions with turns that were not recorded for the backend in force, and so need the user's consent.
 pub async fn unconsented(scope: &Scope) -> Result<Vec<Listing>, UserError> {
-    let (scope, backend) = (scope.clone(), scope.environment.memory_backend());
+    let (scope, backend) = (scope.clone(), scope.memories.backend());
     if backend == Backend::Off {
         return Ok(Vec::new());
     }
@@ -101,7 +101,7 @@ pub async fn unconsented(scope: &Scope) -> Result<Vec<Listing>, UserError> {
                 return listing.meta.turns > 0;
             }
             let (diary, _) = Diary::read(
-                &scope.environment.store().folder(&listing.id),
+                &scope.host.workspace.store().folder(&listing.id),
                 !listing.live,
                 Calls::LeftOut,
             );
@@ -123,7 +123,7 @@ pub async fn rebuild(
     consented: Vec<String>,
     progress: Progress<'_>,
 ) -> Result<String, UserError> {
-    let rebuilt = match scope.environment.memory_backend() {
+    let rebuilt = match scope.memories.backend() {
         Backend::Off => return Ok(IS_OFF.into()),
         Backend::Local => local::rebuild(scope, &consented, progress).await.map(|read| {
             let read = counted(read as u64, "session", "sessions");

@@ -11,33 +11,39 @@ mod scope;
 pub mod settings;
 mod watch;
 
-use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use omp_engine::memory::Backend;
+use parking_lot::Mutex;
+
+use omp_host::Host;
 
 pub use actor::{Memory, News};
 pub use scope::Scope;
 
-use crate::Environment;
-
 /// Told how many of how many sessions are done.
 pub type Progress<'a> = &'a dyn Fn(usize, usize);
 
-/// What the sessions and tools of one environment share.
-#[derive(Default)]
-pub(crate) struct Shared {
+/// What the sessions and tools of one run share of memory.
+pub struct Memories {
+    pub host: Host,
+    /// Somebody sees the notices that come between turns.
+    is_interactive: bool,
     /// The banks that have been given their mission.
     briefed: Mutex<Vec<String>>,
     parting_warnings: Mutex<Vec<String>>,
 }
 
-impl Environment {
-    pub(crate) fn memory_folder(&self, project: &str) -> PathBuf {
-        self.home.join("agent/memories").join(project)
+impl Memories {
+    pub fn new(host: Host, is_interactive: bool) -> Self {
+        Self { host, is_interactive, briefed: Mutex::default(), parting_warnings: Mutex::default() }
+    }
+
+    /// The backend that is in force.
+    pub fn backend(&self) -> Backend {
+        settings::backend(&self.host.config)
     }
 
     /// What went wrong with memory when no frontend was listening any more.
     pub fn take_parting_warnings(&self) -> Vec<String> {
-        let warnings = self.memory.parting_warnings.lock();
-        std::mem::take(&mut warnings.unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.parting_warnings.lock())
     }
 }

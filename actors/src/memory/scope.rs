@@ -1,29 +1,32 @@
 //! The project whose memory is in question: its sessions, its bank and its files.
 
+use super::Memories;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use omp_engine::UserError;
 use omp_engine::memory::Bank;
 use omp_engine::memory::text::to_the_minute;
+use omp_host::Host;
+use omp_host::project::Project;
+use omp_host::settings::{Source, file};
 use omp_replay::memory::Origin;
 use omp_store::{Listing, SessionFolder};
 
 use super::settings::{BANK_ID, BANK_PREFIX, PROJECT, SCOPING};
-use crate::Environment;
-use crate::project::Project;
-use crate::settings::{Source, file};
 
 #[derive(Clone)]
 pub struct Scope {
-    pub environment: Arc<Environment>,
+    pub host: Host,
+    pub memories: Arc<Memories>,
     pub project: Arc<str>,
 }
 
 impl Scope {
-    pub fn of(environment: &Arc<Environment>) -> Self {
-        let project = Project::of(&environment.workspace).id().into();
-        Self { environment: environment.clone(), project }
+    pub fn of(memories: &Arc<Memories>) -> Self {
+        let host = memories.host.clone();
+        let project = Project::of(&host.workspace.root).id().into();
+        Self { host, memories: memories.clone(), project }
     }
 
     fn project_at(&self, recorded: &str, cwd: &str) -> String {
@@ -40,12 +43,12 @@ impl Scope {
 
     /// False for a session whose log goes when it closes.
     pub(super) fn keeps(&self, session: &SessionFolder) -> bool {
-        self.environment.store().folder(session.id()) == *session
+        self.host.workspace.store().folder(session.id()) == *session
     }
 
     /// Newest first, without subagents, whose parents have their reports. No log is opened.
     pub fn sessions(&self) -> Result<Vec<Listing>, UserError> {
-        let mut listings = self.environment.store().try_list()?;
+        let mut listings = self.host.workspace.store().try_list()?;
         listings.retain(|Listing { meta, .. }| {
             meta.parent.is_none()
                 && meta
@@ -60,13 +63,13 @@ impl Scope {
         self.bank_of(&self.project)
     }
 
-    /// The bank of any project's turns, by this environment's settings.
+    /// The bank of any project's turns, by the present settings.
     pub fn bank_for(&self, origin: &Origin) -> Bank {
         self.bank_of(&self.project_at(&origin.project, &origin.cwd))
     }
 
     fn bank_of(&self, project: &str) -> Bank {
-        let settings = self.environment.settings();
+        let settings = self.host.config.settings();
         let [prefix, id, name] =
             [BANK_PREFIX, BANK_ID, PROJECT].map(|it| settings.get(&it).trim().to_owned());
         let id = if id.is_empty() { (BANK_ID.default)() } else { id };
@@ -83,17 +86,17 @@ impl Scope {
 
     /// What the `local` backend has made.
     pub fn folder(&self) -> PathBuf {
-        self.environment.memory_folder(&self.project)
+        self.host.workspace.memory_folder(&self.project)
     }
 
     /// A file about the project's memory that is no part of it.
     pub(super) fn record(&self, name: &str) -> PathBuf {
-        self.environment.home.join("memory").join(&*self.project).join(name)
+        self.host.workspace.home.join("memory").join(&*self.project).join(name)
     }
 
     pub(super) fn note_error(&self, error: &UserError) {
-        let text = format!("{}: {}", to_the_minute(crate::now()), error.message);
-        let _ = file::replace(&self.record("error"), &self.environment.masker().mask(&text));
+        let text = format!("{}: {}", to_the_minute(omp_host::now()), error.message);
+        let _ = file::replace(&self.record("error"), &self.host.secrets.masker().mask(&text));
     }
 
     pub(super) fn last_error(&self) -> Option<String> {

@@ -1,16 +1,13 @@
 use std::num::NonZeroUsize;
 
 use omp_engine::memory::{Backend, Choice, Scoping};
+use omp_host::Config;
+use omp_host::settings::{Area, Setting};
 use omp_replay::memory::{Mode, Retention};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Environment;
-use crate::settings::{Area, Setting};
-
 mod older;
-
-pub(crate) use older::adopt_older_forms;
 
 #[rustfmt::skip]
 pub const AREA: Area = Area::new("Memory", &[
@@ -23,7 +20,8 @@ pub const AREA: Area = Area::new("Memory", &[
     &MAX_AGE, &MIN_IDLE, &MOST_A_LAUNCH, &SCAN_LIMIT, &CONCURRENCY, &INPUT_TOKENS, &WINDOW_SHARE,
     &MOST_EXTRACTS, &SUMMARY_TOKENS,
 ])
-.migrating(older::respell);
+.migrating(older::respell)
+.adopting(older::adopt_older_forms);
 
 pub const BACKEND: Setting<Backend> = Setting::new(
     "memory.backend",
@@ -257,30 +255,31 @@ pub const SUMMARY_TOKENS: Setting<usize> = Setting::new(
     "The most of `memory_summary.md` that goes into the prompt.",
 );
 
-impl Environment {
-    pub fn memory_backend(&self) -> Backend {
-        match self.setting(&BACKEND) {
-            Backend::Hindsight if self.setting(&API_URL).trim().is_empty() => Backend::Off,
-            backend => backend,
-        }
+/// The backend that is in force. Hindsight without an address counts as off.
+pub fn backend(config: &Config) -> Backend {
+    match config.get(&BACKEND) {
+        Backend::Hindsight if config.get(&API_URL).trim().is_empty() => Backend::Off,
+        backend => backend,
     }
+}
 
-    pub(crate) fn memory_choice(&self) -> Choice {
-        let backend = self.memory_backend();
-        let automatic = match backend {
-            Backend::Off => false,
-            Backend::Local => true,
-            Backend::Hindsight => self.setting(&AUTO_RETAIN),
-        };
-        Choice { backend, automatic: automatic && self.subagent.is_none() }
-    }
+/// What the log records of the settings.
+pub(crate) fn choice(config: &Config) -> Choice {
+    let backend = backend(config);
+    let automatic = match backend {
+        Backend::Off => false,
+        Backend::Local => true,
+        Backend::Hindsight => config.get(&AUTO_RETAIN),
+    };
+    Choice { backend, automatic }
+}
 
-    pub fn retention(&self) -> Retention {
-        Retention {
-            mode: self.setting(&RETAIN_MODE),
-            every_turns: self.setting(&RETAIN_EVERY).get(),
-            overlap_turns: self.setting(&RETAIN_OVERLAP),
-            context: self.setting(&RETAIN_CONTEXT),
-        }
+/// How turns are gathered into documents.
+pub fn retention(config: &Config) -> Retention {
+    Retention {
+        mode: config.get(&RETAIN_MODE),
+        every_turns: config.get(&RETAIN_EVERY).get(),
+        overlap_turns: config.get(&RETAIN_OVERLAP),
+        context: config.get(&RETAIN_CONTEXT),
     }
 }

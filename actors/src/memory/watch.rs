@@ -1,13 +1,12 @@
 //! How a session hears that memory has failed: once an outage, however many requests it spoils.
 
 use std::cell::Cell;
-use std::sync::PoisonError;
 
 use omp_engine::{Severity, UserError};
+use omp_host::blocking;
+use omp_tools::Reporter;
 
 use super::Scope;
-use crate::Reporter;
-use crate::tools::blocking;
 
 pub struct Watch {
     pub scope: Scope,
@@ -34,17 +33,15 @@ impl Watch {
         if !self.warned.replace(true) {
             let text =
                 format!("Memory: {}. Nothing is lost: omp will try again.", error.with_hint());
-            let environment = &self.scope.environment;
+            let memories = &self.scope.memories;
             // A headless run listens only while its turn lasts.
             let is_heard = !self.is_closing.get() && {
                 self.reporter.notice(Severity::Warning, &text).await;
-                environment.options.interactive || self.reporter.state().await.turn.is_some()
+                memories.is_interactive || self.reporter.state().await.turn.is_some()
             };
             if !is_heard {
-                let warnings = environment.memory.parting_warnings.lock();
-                warnings
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .push(environment.masker().mask(&text).into());
+                let text = self.scope.host.secrets.masker().mask(&text).into_owned();
+                memories.parting_warnings.lock().push(text);
             }
         }
         let scope = self.scope.clone();

@@ -3,9 +3,9 @@
 use omp_engine::history::Item;
 use omp_engine::wire::Request;
 use omp_engine::{Delta, Failure, FailureKind, Model, PartKind, Stop, ThinkingLevel, Usage};
+use omp_host::Providers;
 
 use super::Exchange;
-use crate::Environment;
 
 pub struct Ask<'a> {
     pub model: &'a Model,
@@ -26,7 +26,7 @@ pub struct Answer {
 
 impl Ask<'_> {
     /// One attempt, which is not logged. Dropping the future abandons it.
-    pub async fn send(self, environment: &Environment) -> Result<Answer, Failure> {
+    pub async fn send(self, providers: &Providers) -> Result<Answer, Failure> {
         let Self { model, thinking, system, text, max_tokens } = self;
         let request = Request {
             model,
@@ -37,10 +37,10 @@ impl Ask<'_> {
             max_tokens: max_tokens.min(model.max_tokens),
             cache_key: "omp",
         };
-        let endpoint = environment.endpoint(model).await;
+        let endpoint = providers.endpoint(model).await;
         let endpoint =
             endpoint.map_err(|error| Failure::new(FailureKind::Unauthorized, error.message))?;
-        let mut exchange = Exchange::open(environment, model, endpoint, request.encode()).await?;
+        let mut exchange = Exchange::open(providers, model, endpoint, request.encode()).await?;
         let (mut text, mut text_parts) = (String::new(), Vec::new());
         while let Some(deltas) = exchange.next().await? {
             for delta in deltas {

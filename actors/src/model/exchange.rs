@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use omp_engine::wire::{Decoder, Refusal};
 use omp_engine::{Delta, Failure, FailureKind, Model, UserError};
+use omp_host::Providers;
+use omp_host::http::{self, CA_FILE};
+use omp_host::providers::Endpoint;
 use reqwest::{Response, Url};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
-use super::Endpoint;
 use super::patience::Patience;
-use super::settings::CA_FILE;
-use crate::{Environment, http};
 
 const BETWEEN_BATCHES: Duration = Duration::from_millis(40);
 /// For what may or may not follow: the usage after a stop reason, the end of a body after its terminal event.
@@ -32,14 +32,14 @@ pub struct Exchange {
 
 impl Exchange {
     pub async fn open(
-        environment: &Environment,
+        providers: &Providers,
         model: &Model,
         endpoint: Endpoint,
         body: Vec<u8>,
     ) -> Result<Self, Failure> {
-        let mut patience = Patience::new(environment);
+        let mut patience = Patience::new(&providers.config);
         let response = {
-            let mut sending = pin!(send(environment, model, &endpoint, body));
+            let mut sending = pin!(send(providers, model, &endpoint, body));
             loop {
                 if let Ok(sent) = timeout_at(patience.next_look(), &mut sending).await {
                     break sent.map_err(|failure| masked(failure, &endpoint))?;
@@ -123,14 +123,14 @@ impl Exchange {
 }
 
 async fn send(
-    environment: &Environment,
+    providers: &Providers,
     model: &Model,
     endpoint: &Endpoint,
     body: Vec<u8>,
 ) -> Result<Response, Failure> {
     let misconfigured = |error: UserError| Failure::new(FailureKind::Rejected, error.with_hint());
     let (url, headers) = endpoint.target(model).map_err(misconfigured)?;
-    let client = environment.http(&url).map_err(misconfigured)?;
+    let client = providers.http.client(&url).map_err(misconfigured)?;
     let request = client.post(url.clone()).headers(headers).body(body);
     let response = request.send().await.map_err(|error| unreachable(&url, error))?;
     tracing::debug!(status = %response.status(), model = model.id, "the server answered");
@@ -159,7 +159,7 @@ async fn refused(response: Response) -> Failure {
         headers: &headers,
         body: &String::from_utf8_lossy(&body),
     };
-    let mut failure = refusal.failure(crate::now());
+    let mut failure = refusal.failure(omp_host::now());
     if status == 404 {
         failure.message += &format!(" at {}", address(&url));
     }

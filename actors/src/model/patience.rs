@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use omp_engine::{Failure, FailureKind};
+use omp_host::Config;
+use omp_host::settings::Setting;
 use tokio::time::Instant;
 
 use super::settings::{FIRST_EVENT_TIMEOUT, IDLE_TIMEOUT};
-use crate::Environment;
-use crate::settings::Setting;
 
 /// Pings stretch the idle time by this factor, and no further.
 const WITH_PINGS: u32 = 2;
@@ -24,8 +24,8 @@ pub(super) struct Patience {
 }
 
 impl Patience {
-    pub fn new(environment: &Environment) -> Self {
-        let span = |setting: &Setting<u32>| match environment.setting(setting) {
+    pub fn new(config: &Config) -> Self {
+        let span = |setting: &Setting<u32>| match config.get(setting) {
             0 => Duration::from_secs(u32::MAX.into()),
             seconds => Duration::from_secs(seconds.into()),
         };

@@ -1,4 +1,5 @@
-use crate::settings::{Area, Setting};
+use omp_host::http::CA_FILE;
+use omp_host::settings::{Area, Setting};
 
 pub const AREA: Area = Area::new("Network", &[&FIRST_EVENT_TIMEOUT, &IDLE_TIMEOUT, &CA_FILE]);
 
@@ -13,10 +14,4 @@ pub const IDLE_TIMEOUT: Setting<u32> = Setting::new(
     || 300,
     "How long a reply may fall silent (twice this, if the server pings) before the request is sent again. \
      0 waits for ever.",
-);
-
-pub const CA_FILE: Setting<Option<String>> = Setting::new(
-    "network.caFile",
-    || None,
-    "A PEM file of certificates to trust beside the system's, as `SSL_CERT_FILE` and `NODE_EXTRA_CA_CERTS` are.",
 );

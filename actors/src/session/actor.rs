@@ -2,10 +2,14 @@
 //!
 //! Invariant: it holds no rules and never blocks. The disk is the writer thread's.
 
+use super::mailbox::{Inspect, Pose, Reported, RunCall, SessionMailbox};
+use omp_tools::NestedCall;
+use omp_tools::shell::Jobs;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Services;
 use actix::{
     Actor, ActorContext, Addr, AsyncContext, Context, Handler, Message, MessageResult,
     ResponseFuture,
@@ -14,7 +18,11 @@ use omp_engine::approval::Answer;
 use omp_engine::rules::{self, Effect};
 use omp_engine::state::Call;
 use omp_engine::{CallId, Command, Event, Record, Report, Seq, Severity, State, UserError};
+use omp_host::now;
+use omp_host::project::Project;
 use omp_store::{Lock, SessionFolder};
+use omp_tools::files::Intent;
+use omp_tools::{CallResult, Reporter, Toolbox};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
@@ -23,15 +31,12 @@ use super::journal::{Committed, Journal};
 use super::socket::Socket;
 use super::workers::Workers;
 use crate::memory::Memory;
-use crate::project::Project;
-use crate::tools::{Intent, Toolbox};
-use crate::{CallResult, Environment, Inspect, Pose, Reported, Reporter, RunCall, now};
 
 /// Events that no effect waits for linger this long, so that those of a quick step share one write.
 const LINGER: Duration = Duration::from_millis(2);
 
 pub struct SessionActor {
-    environment: Arc<Environment>,
+    services: Arc<Services>,
     state: State,
     journal: Journal,
     pub(super) workers: Workers,
@@ -46,8 +51,9 @@ pub struct SessionActor {
 
 impl SessionActor {
     pub fn new(
-        environment: &Arc<Environment>,
+        services: &Arc<Services>,
         toolbox: Arc<Toolbox>,
+        jobs: Arc<Jobs>,
         folder: &SessionFolder,
         lock: Option<Lock>,
         state: State,
@@ -55,18 +61,13 @@ impl SessionActor {
     ) -> Self {
         let journal =
             Journal::new(folder.clone(), lock, state.seq, address.downgrade().recipient());
-        let reporter = Reporter::new(
-            address.clone().recipient(),
-            address.clone().recipient(),
-            address.clone().recipient(),
-            journal.written(),
-        )
-        .asking(address.recipient());
-        environment.secrets.recall(state.seen.keys().map(Into::into));
-        let workers = Workers::new(environment, toolbox, folder, reporter);
+        services.host.secrets.recall(state.seen.keys().map(Into::into));
+        let mailbox = Arc::new(SessionMailbox(address));
+        let reporter = Reporter::new(mailbox, journal.written(), services.warned.clone());
+        let workers = Workers::new(services, toolbox, jobs, folder, reporter);
         let (held, waiting) = Default::default();
         Self {
-            environment: environment.clone(),
+            services: services.clone(),
             state,
             journal,
             workers,
@@ -78,15 +79,32 @@ impl SessionActor {
     }
 
     pub fn open(&mut self, warning: Option<String>, context: &mut Context<Self>) -> Arc<[Record]> {
-        self.environment.open_safeguards(self.state.safeguards);
+        if !self.services.lineage.is_subagent() {
+            self.services.host.config.open_safeguards(self.state.safeguards);
+        }
         let mut events = rules::open(
             &self.state,
             self.journal.folder().id(),
-            &self.environment.cwd.to_string_lossy(),
-            Project::of(&self.environment.workspace).id(),
+            &self.services.host.workspace.cwd.to_string_lossy(),
+            Project::of(&self.services.host.workspace.root).id(),
         );
-        Intent::explain(&mut events, self.journal.folder().path(), &self.state, &self.environment);
-        crate::subagents::name_abandoned_worktrees(&mut events, &self.state, &self.environment);
+        Intent::explain(
+            &mut events,
+            self.journal.folder().path(),
+            &self.state,
+            &self.services.host.workspace,
+        );
+        Intent::explain(
+            &mut events,
+            self.journal.folder().path(),
+            &self.state,
+            &self.services.host.workspace,
+        );
+        super::subagents::name_abandoned_worktrees(
+            &mut events,
+            &self.state,
+            &self.services.host.workspace,
+        );
         events.extend(warning.map(|text| Event::Noticed { severity: Severity::Warning, text }));
         self.record(events, context);
         self.journal.unwritten().into()
@@ -102,9 +120,9 @@ impl SessionActor {
         }
         self.mask(&mut events);
         let logged = self.state.safeguards;
-        let progress = rules::advance(&mut self.state, events, now(), &*self.environment);
-        if self.state.safeguards != logged {
-            self.environment.adopt_safeguards(self.state.safeguards);
+        let progress = rules::advance(&mut self.state, events, now(), &*self.services);
+        if self.state.safeguards != logged && !self.services.lineage.is_subagent() {
+            self.services.host.config.adopt_safeguards(self.state.safeguards);
         }
         let sync = progress.effects.iter().any(Effect::needs_sync);
         let due = |effect: &Effect| if effect.needs_sync() { self.state.seq } else { 0 };
@@ -122,7 +140,7 @@ impl SessionActor {
             self.socket = Some(bound.inspect_err(|error| tracing::warn!(%error, "no socket")));
         }
         // Opening the session, or a change of settings, may have put others in force than the log has.
-        let safeguards = self.environment.safeguards();
+        let safeguards = self.services.host.config.safeguards();
         if safeguards != self.state.safeguards {
             self.record(vec![Event::SafeguardsSet { safeguards }], context);
         }
@@ -131,7 +149,7 @@ impl SessionActor {
 
     /// A call runs with its real arguments, which only the log goes without.
     fn mask(&mut self, events: &mut [Event]) {
-        let masker = self.environment.masker();
+        let masker = self.services.host.secrets.masker();
         for (seq, event) in (self.state.seq + 1..).zip(events) {
             self.workers.real_arguments.extend(match &*event {
                 Event::CallIssued { arguments, .. } => Some((seq, arguments.clone())),
@@ -172,7 +190,7 @@ impl SessionActor {
         context: &mut Context<Self>,
     ) -> oneshot::Receiver<Call> {
         let (caller, finished) = oneshot::channel();
-        let events = rules::accept(&self.state, report, &*self.environment);
+        let events = rules::accept(&self.state, report, &*self.services);
         if !events.is_empty() && self.check_log().is_ok() {
             self.waiting.insert(self.state.seq + 1, caller);
             self.record(events, context);
@@ -197,7 +215,7 @@ impl Handler<Submit> for SessionActor {
     type Result = Result<(), UserError>;
 
     fn handle(&mut self, Submit(command): Submit, context: &mut Context<Self>) -> Self::Result {
-        let events = rules::decide(&self.state, command, &*self.environment)?;
+        let events = rules::decide(&self.state, command, &*self.services)?;
         self.record(events, context);
         self.check_log()
     }
@@ -207,7 +225,7 @@ impl Handler<Reported> for SessionActor {
     type Result = Seq;
 
     fn handle(&mut self, Reported(report): Reported, context: &mut Context<Self>) -> Seq {
-        self.record(rules::accept(&self.state, report, &*self.environment), context);
+        self.record(rules::accept(&self.state, report, &*self.services), context);
         self.state.seq
     }
 }
@@ -217,7 +235,7 @@ impl Handler<RunCall> for SessionActor {
 
     fn handle(
         &mut self,
-        RunCall { parent, name, arguments }: RunCall,
+        RunCall(NestedCall { parent, name, arguments }): RunCall,
         context: &mut Context<Self>,
     ) -> Self::Result {
         let finished = self.open_call(Report::Called { parent, name, arguments }, context);
@@ -233,7 +251,7 @@ impl Handler<Pose> for SessionActor {
     type Result = ResponseFuture<Option<Answer>>;
 
     fn handle(&mut self, pose: Pose, context: &mut Context<Self>) -> Self::Result {
-        let Pose { about: RunCall { parent, name, arguments }, question, retracted } = pose;
+        let Pose { about: NestedCall { parent, name, arguments }, question, retracted } = pose;
         let (call, session) = (self.state.seq + 1, context.address());
         let posed = Report::Posed { parent, name, arguments, question: Some(question) };
         let finished = self.open_call(posed, context);

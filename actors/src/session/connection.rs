@@ -6,6 +6,7 @@ use std::io;
 use std::pin::pin;
 use std::sync::Arc;
 
+use super::Services;
 use actix::Addr;
 use omp_engine::rpc::{self, Control, MOST_LINE_BYTES};
 use omp_engine::{Command, ErrorKind, Seq, State, UserError};
@@ -15,8 +16,6 @@ use tokio::sync::mpsc;
 
 use super::actor::{Follow, SessionActor};
 use super::{gone, submit};
-use crate::Environment;
-use crate::definitions::commands;
 
 /// Responses that a client may leave unread before its commands wait too.
 const UNREAD_RESPONSES: usize = 1024;
@@ -32,7 +31,7 @@ enum Heard {
 /// client of the socket has done that itself.
 pub async fn serve(
     session: Addr<SessionActor>,
-    defining: Option<Arc<Environment>>,
+    defining: Option<Arc<Services>>,
     input: impl AsyncBufRead,
     output: impl AsyncWrite,
 ) -> io::Result<Result<(), UserError>> {
@@ -55,7 +54,7 @@ pub async fn serve(
 
 async fn listen(
     session: &Addr<SessionActor>,
-    defining: Option<Arc<Environment>>,
+    defining: Option<Arc<Services>>,
     input: impl AsyncBufRead,
     to: mpsc::Sender<Heard>,
 ) {
@@ -64,9 +63,8 @@ async fn listen(
         let Some((id, command)) = rpc::parse(&line) else { continue };
         let obey = async {
             let mut command = command?;
-            if let (Command::Prompt { message, .. }, Some(environment)) = (&mut command, &defining)
-            {
-                *message = commands::expanded(std::mem::take(message), environment).await?;
+            if let (Command::Prompt { message, .. }, Some(services)) = (&mut command, &defining) {
+                *message = services.expand(std::mem::take(message)).await?;
             }
             submit(session, command).await
         };

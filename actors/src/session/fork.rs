@@ -1,13 +1,13 @@
 //! A new session that begins as a copy of another, and owes it nothing afterwards.
 
+use super::Services;
 use std::os::unix::fs::DirBuilderExt;
 use std::{fs, io};
 
 use omp_engine::{Event, Seq, UserError, rules};
+use omp_host::now;
 use omp_store::{Cause, Damage, Draft, SessionFolder};
-
-use crate::tools::artifact;
-use crate::{Environment, now};
+use omp_tools::tool::artifact;
 
 pub struct Fork {
     pub folder: SessionFolder,
@@ -19,20 +19,20 @@ pub struct Fork {
 
 /// Forks after the event `at` or, without one, after the last that can be read. It blocks, and only reads `parent`.
 pub fn fork(
-    environment: &Environment,
+    services: &Services,
     parent: &SessionFolder,
     at: Option<Seq>,
 ) -> Result<Fork, UserError> {
-    let store = environment.store();
+    let store = services.host.workspace.store();
     let mut draft = store.draft(&uuid::Uuid::now_v7().to_string())?;
-    let (at, damage) = copy_log(environment, parent, &mut draft, at)?;
+    let (at, damage) = copy_log(services, parent, &mut draft, at)?;
     let draft = draft.finish()?;
     link_artifacts(parent, &draft, at).map_err(|error| draft.cannot_write(&error))?;
     Ok(Fork { folder: store.publish(&draft)?, at, damage })
 }
 
 fn copy_log(
-    environment: &Environment,
+    services: &Services,
     parent: &SessionFolder,
     fork: &mut Draft,
     at: Option<Seq>,
@@ -55,7 +55,7 @@ fn copy_log(
     }
     let imported = parent.is_temporary().then(|| Event::SessionImported { id: state.id.clone() });
     let events = imported.into_iter().chain(rules::fork(&state, fork.folder().id())).collect();
-    let closing = rules::advance(&mut state, events, now(), environment).records;
+    let closing = rules::advance(&mut state, events, now(), services).records;
     closing.into_iter().try_for_each(|record| fork.push(record))?;
     Ok((last, damage))
 }

@@ -4,35 +4,41 @@ mod actor;
 mod connection;
 mod feed;
 mod fork;
+mod hooked_call;
 mod journal;
+mod mailbox;
 #[cfg(test)]
 mod panics;
 mod policy;
 mod prepare;
 mod remote;
+mod services;
 pub mod settings;
 mod socket;
+pub mod subagents;
 mod title;
+mod tools;
 mod workers;
 
+use omp_tools::shell::Jobs;
 use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Addr, AsyncContext, Context, MailboxError};
 use futures_util::future::OptionFuture;
 use omp_engine::{Command, Record, State, UserError};
+use omp_host::providers::settings::THINKING_LEVEL;
 use omp_store::{Scratch, SessionFolder};
+use omp_tools::Toolbox;
 use tokio::io::{AsyncBufRead, AsyncWrite};
+
+use crate::memory::{Memory, News};
+use actor::{Close, FinishHooks, Follow, SessionActor, Submit};
 
 pub use feed::{Feed, Tail};
 pub use fork::{Fork, fork};
 pub use remote::{Attached, Remote};
-
-use crate::Environment;
-use crate::memory::{Memory, News};
-use crate::models::settings::THINKING_LEVEL;
-use crate::tools::Toolbox;
-use actor::{Close, FinishHooks, Follow, SessionActor, Submit};
+pub use services::{Options, Services};
 
 /// Longer than any tool's own escalation from a polite signal to SIGKILL.
 const WIND_DOWN: Duration = Duration::from_secs(10);
@@ -48,8 +54,9 @@ pub enum Opening {
 #[derive(Clone)]
 pub struct Session {
     address: Addr<SessionActor>,
-    environment: Arc<Environment>,
+    services: Arc<Services>,
     toolbox: Arc<Toolbox>,
+    jobs: Arc<Jobs>,
     memory: Arc<Memory>,
     folder: SessionFolder,
     opened_with: Arc<[Record]>,
@@ -58,16 +65,17 @@ pub struct Session {
 
 impl Session {
     /// Nothing is logged until there is something worth keeping, so a session that is only looked at stays as it was.
-    pub fn open(environment: Arc<Environment>, opening: Opening) -> Result<Self, UserError> {
-        let environment = match environment.subagent {
-            Some(_) => environment,
-            None => Arc::new(environment.for_session()),
-        };
-        let toolbox = Arc::new(Toolbox::new(environment.clone())?);
+    pub fn open(services: Arc<Services>, opening: Opening) -> Result<Self, UserError> {
+        let services =
+            if services.lineage.is_subagent() { services } else { services.for_session().into() };
+        let jobs = Arc::<Jobs>::default();
+        let toolbox = Arc::new(tools::toolbox(&services, &jobs)?);
         let new_id = || uuid::Uuid::now_v7().to_string();
         let mut torn_tail = None;
         let (folder, lock, state, scratch) = match opening {
-            Opening::New => (environment.store().folder(&new_id()), None, State::default(), None),
+            Opening::New => {
+                (services.host.workspace.store().folder(&new_id()), None, State::default(), None)
+            }
             Opening::Resume(folder) => {
                 // The lock comes first, so that nothing is appended between reading the log and writing to it.
                 let lock = folder.lock()?;
@@ -83,8 +91,9 @@ impl Session {
         };
         let mut context = Context::new();
         let mut actor = SessionActor::new(
-            &environment,
+            &services,
             toolbox.clone(),
+            jobs.clone(),
             &folder,
             lock,
             state,
@@ -93,11 +102,20 @@ impl Session {
         let (opened_with, memory) = (actor.open(torn_tail, &mut context), actor.memory());
         let address = context.run(actor);
         memory.hear(News::Opened);
-        Ok(Self { address, environment, toolbox, memory, folder, opened_with, _scratch: scratch })
+        Ok(Self {
+            address,
+            services,
+            toolbox,
+            jobs,
+            memory,
+            folder,
+            opened_with,
+            _scratch: scratch,
+        })
     }
 
-    pub fn environment(&self) -> &Arc<Environment> {
-        &self.environment
+    pub fn services(&self) -> &Arc<Services> {
+        &self.services
     }
 
     pub fn folder(&self) -> &SessionFolder {
@@ -115,7 +133,7 @@ impl Session {
 
     /// Records whose subagent the session is.
     pub(crate) async fn adopt(&self, parent: omp_engine::subagents::Parent) {
-        let _ = self.address.send(crate::Reported(omp_engine::Report::Adopted(parent))).await;
+        let _ = self.address.send(mailbox::Reported(omp_engine::Report::Adopted(parent))).await;
     }
 
     pub async fn follow(&self) -> Result<Feed, UserError> {
@@ -129,7 +147,7 @@ impl Session {
         input: impl AsyncBufRead,
         output: impl AsyncWrite,
     ) -> std::io::Result<Result<(), UserError>> {
-        connection::serve(self.address.clone(), Some(self.environment.clone()), input, output).await
+        connection::serve(self.address.clone(), Some(self.services.clone()), input, output).await
     }
 
     /// Selects the model that `wanted` names or, without it, the session's own, else the default one, with
@@ -137,18 +155,20 @@ impl Session {
     pub async fn choose_model(&self, wanted: Option<&str>) -> Result<(), UserError> {
         let feed = self.follow().await?;
         let is_usable = |name: &String| {
-            !feed.state().has_foreign_model || self.environment.find_model(name).is_ok()
+            !feed.state().has_foreign_model || self.services.host.providers.find_model(name).is_ok()
         };
         let own = feed.state().model.as_ref().map(|model| model.name()).filter(is_usable);
-        let model = self.environment.choose_model(wanted.or(own.as_deref())).await?;
+        let model = self.services.host.providers.choose_model(wanted.or(own.as_deref())).await?;
         self.send(Command::SetModel { name: model.name() }).await?;
         let level = match (&own, wanted) {
             (Some(_), None) => None,
-            (Some(_), Some(_)) => self.environment.thinking_level_of(wanted),
+            (Some(_), Some(_)) => self.services.host.providers.thinking_level_of(wanted),
             (None, _) => self
-                .environment
+                .services
+                .host
+                .providers
                 .thinking_level_of(wanted)
-                .or_else(|| Some(self.environment.setting(&THINKING_LEVEL))),
+                .or_else(|| Some(self.services.host.config.get(&THINKING_LEVEL))),
         };
         match level {
             Some(level) => self.send(Command::SetThinking { level }).await,
@@ -171,8 +191,8 @@ impl Session {
         // What does not stop in time is left open in the log, as after a crash.
         let wound_down = tokio::time::timeout(WIND_DOWN, wound_down);
         // Jobs are stopped first, since the result of one would start another turn.
-        let _ = tokio::join!(biased; self.toolbox.jobs.stop_all(), wound_down);
-        let packed = self.environment.packer.close(&self.environment);
+        let _ = tokio::join!(biased; self.jobs.stop_all(), wound_down);
+        let packed = self.services.recorder.close();
         tokio::join!(self.finish_hooks(), self.toolbox.close(), self.memory.close(), packed);
         let (closed, clients_told) = self.address.send(Close).await.map_err(gone)?;
         OptionFuture::from(clients_told).await;
@@ -183,7 +203,7 @@ impl Session {
 /// The one way in, for a handle and for a connection.
 async fn submit(session: &Addr<SessionActor>, mut command: Command) -> Result<(), UserError> {
     if let Command::Prompt { message, .. } = &mut command {
-        crate::attach::check_images(message).await?;
+        omp_tools::attach::check_images(message).await?;
     }
     session.send(Submit(command)).await.map_err(gone)?
 }

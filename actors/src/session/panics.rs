@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Services;
 use actix::{Context, Handler, Message, MessageResult};
 use omp_engine::{Command, Event, State, TurnEnd};
 use omp_test_support::{Reply, Scenario, calls, json, says};
@@ -9,9 +10,8 @@ use tokio_util::sync::DropGuard;
 
 use super::actor::SessionActor;
 use super::workers::Workers;
-use super::{Opening, Session};
+use super::{Opening, Options, Session};
 use crate::supervised::PANICKED;
-use crate::{Environment, Options};
 
 type Victim = fn(&Workers) -> DropGuard;
 /// Whether an event is the one that gives the victim its job.
@@ -30,8 +30,17 @@ impl Handler<Doom> for SessionActor {
 }
 
 async fn open(omp: &Scenario, opening: Opening) -> Session {
-    let environment = Environment::load(&omp.project, omp.variables.clone(), Options::default());
-    let session = Session::open(Arc::new(environment.unwrap()), opening).unwrap();
+    let services = Services::load(
+        &omp.project,
+        omp.variables.clone(),
+        Options::default(),
+        omp_host::settings::Registry(&[
+            crate::session::settings::AREA,
+            omp_host::providers::settings::AREA,
+            crate::memory::settings::AREA,
+        ]),
+    );
+    let session = Session::open(Arc::new(services.unwrap()), opening).unwrap();
     session.choose_model(None).await.unwrap();
     session
 }

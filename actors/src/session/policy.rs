@@ -1,35 +1,36 @@
 //! The settings that the rules go by.
 
+use super::Services;
 use omp_engine::compaction::CompactionPolicy;
 use omp_engine::memory::Choice;
 use omp_engine::rules::{Limits, Policy, RetryPolicy};
 use omp_engine::{Model, ThinkingLevel, UserError};
 
 use super::settings::*;
-use crate::Environment;
 
-impl Policy for Environment {
+impl Policy for Services {
     fn find_model(&self, name: &str) -> Result<Model, UserError> {
-        Environment::find_model(self, name)
+        self.host.providers.find_model(name)
     }
 
     fn retry(&self) -> RetryPolicy {
         RetryPolicy {
-            max_retries: self.setting(&MAX_RETRIES),
-            base_delay_ms: self.setting(&BASE_DELAY),
-            max_delay_ms: self.setting(&MAX_DELAY),
+            max_retries: self.host.config.get(&MAX_RETRIES),
+            base_delay_ms: self.host.config.get(&BASE_DELAY),
+            max_delay_ms: self.host.config.get(&MAX_DELAY),
         }
     }
 
     fn fallback(&self, failed: &Model) -> Option<Model> {
-        let names = self.setting(&FALLBACK_CHAINS).remove("default")?;
+        let names = self.host.config.get(&FALLBACK_CHAINS).remove("default")?;
         let chain: Vec<_> = names.iter().filter_map(|name| self.find_model(name).ok()).collect();
         let tried = chain
             .iter()
             .rposition(|model| model.name() == failed.name())
             .map_or(0, |last| last + 1);
-        let has_key =
-            |model: &Model| self.provider(&model.provider).is_ok_and(|it| it.require_key().is_ok());
+        let has_key = |model: &Model| {
+            self.host.providers.provider(&model.provider).is_ok_and(|it| it.require_key().is_ok())
+        };
         chain.into_iter().skip(tried).find(has_key)
     }
 
@@ -37,30 +38,34 @@ impl Policy for Environment {
         // oh-my-pi's files say "unset" with -1.
         let given = |value: i64| u64::try_from(value).ok().filter(|value| *value > 0);
         CompactionPolicy {
-            automatic: self.setting(&COMPACTION),
-            threshold_tokens: given(self.setting(&THRESHOLD_TOKENS)),
-            threshold_percent: given(self.setting(&THRESHOLD_PERCENT)),
-            keep_recent_tokens: self.setting(&KEEP_RECENT),
+            automatic: self.host.config.get(&COMPACTION),
+            threshold_tokens: given(self.host.config.get(&THRESHOLD_TOKENS)),
+            threshold_percent: given(self.host.config.get(&THRESHOLD_PERCENT)),
+            keep_recent_tokens: self.host.config.get(&KEEP_RECENT),
         }
     }
 
     fn planner(&self) -> Result<Option<(Model, Option<ThinkingLevel>)>, UserError> {
-        let planner = || Ok((self.find_model("@plan")?, self.thinking_level_of(Some("@plan"))));
-        self.has_role("plan").then(planner).transpose()
+        let planner = || {
+            Ok((self.find_model("@plan")?, self.host.providers.thinking_level_of(Some("@plan"))))
+        };
+        self.host.providers.has_role("plan").then(planner).transpose()
     }
 
     fn wakes_for_jobs(&self) -> bool {
-        self.options.interactive && self.subagent.is_none()
+        self.options.interactive && !self.lineage.is_subagent()
     }
 
     fn memory(&self) -> Choice {
-        self.memory_choice()
+        let choice = crate::memory::settings::choice(&self.host.config);
+        Choice { automatic: choice.automatic && !self.lineage.is_subagent(), ..choice }
     }
 
     fn limits(&self) -> Limits {
         Limits {
-            dollars: Some(self.setting(&MAX_COST)).filter(|dollars| *dollars > 0.0),
-            millis: Some(self.setting(&MAX_TIME).saturating_mul(1000)).filter(|millis| *millis > 0),
+            dollars: Some(self.host.config.get(&MAX_COST)).filter(|dollars| *dollars > 0.0),
+            millis: Some(self.host.config.get(&MAX_TIME).saturating_mul(1000))
+                .filter(|millis| *millis > 0),
         }
     }
 }

@@ -1,29 +1,39 @@
 //! What is gathered before a turn's first request.
 
+use super::Options;
+use omp_tools::instructions::{PromptOptions, SystemPrompt};
 use std::sync::Arc;
 
+use super::Services;
 use omp_engine::{Setup, Severity, UserError};
+use omp_tools::{Reporter, Toolbox, instructions};
 
 use crate::memory::Memory;
-use crate::tools::Toolbox;
-use crate::{Environment, Reporter, prompt, trust};
 
 /// The same files and settings give the same setup, so a turn starts a new epoch only when one of them has changed.
 pub async fn prepare(
-    environment: Arc<Environment>,
+    services: Arc<Services>,
     toolbox: Arc<Toolbox>,
     memory: Arc<Memory>,
     reporter: Reporter,
 ) -> Result<Setup, UserError> {
-    if let Some(text) = trust::notice(&environment) {
+    if let Some(text) = services.host.config.trust_notice() {
         reporter.notice(Severity::Warning, text).await;
     }
     let (prepared, remembered) = tokio::join!(toolbox.prepare(&reporter), memory.prompt());
     prepared?;
-    let mut warnings = Vec::new();
-    let mut system = prompt::system(&environment, &mut warnings)?;
-    reporter.warn_once(&environment, warnings).await;
+    let Options { tools, system_prompt, append_system_prompt, .. } = &services.options;
+    let options = PromptOptions {
+        replacement: system_prompt.as_deref(),
+        addition: append_system_prompt.as_deref(),
+        can_read: tools.as_ref().is_none_or(|only| only.iter().any(|name| name == "read")),
+    };
+    let SystemPrompt { text: mut system, triggers, warnings } =
+        instructions::system_prompt(&services.host.config, options)?;
+    toolbox.hooks.set_triggers(triggers);
+    reporter.warn_once(warnings).await;
+    system.extend(services.lineage.instructions());
     system.extend(remembered.iter().flat_map(|section| ["\n\n", section]));
-    environment.masker().mask_in_place(&mut system);
+    services.host.secrets.masker().mask_in_place(&mut system);
     Ok(Setup { system, tools: toolbox.specs() })
 }

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use crate::settings::{Area, Setting};
+use omp_host::settings::{Area, Setting};
 
 pub const AREA: Area = Area::new(
     "Turns",

@@ -6,7 +6,7 @@ use omp_engine::state::{Block, SideCost, Spent};
 use omp_engine::{Author, Report, State, Stop, ThinkingLevel};
 
 use super::Session;
-use crate::Reported;
+use super::mailbox::Reported;
 use crate::model::{Answer, Ask};
 
 const INSTRUCTIONS: &str = "You name a programmer's session with a coding agent, after its first message. Reply with a \
@@ -25,7 +25,7 @@ impl Session {
 
     async fn find_title(self) -> Option<()> {
         let mut feed = self.follow().await.ok()?;
-        let (address, environment) = (self.address.clone(), self.environment.clone());
+        let (address, services) = (self.address.clone(), self.services.clone());
         drop(self);
         // The turn's own request goes first.
         let requests = feed.state().requests;
@@ -35,10 +35,10 @@ impl Session {
             .state()
             .model
             .as_ref()
-            .and_then(|own| environment.title_model(&own.provider, &own.id))?;
+            .and_then(|own| services.host.providers.title_model(&own.provider, &own.id))?;
         drop(feed);
 
-        let model = environment.choose_model(Some(&name)).await.ok()?;
+        let model = services.host.providers.choose_model(Some(&name)).await.ok()?;
         let ask = Ask {
             model: &model,
             thinking: ThinkingLevel::Off,
@@ -46,7 +46,8 @@ impl Session {
             text: &text,
             max_tokens: MOST_TOKENS,
         };
-        let answer = crate::awake::timeout(PATIENCE, ask.send(&environment)).await.ok()?;
+        let answer =
+            omp_host::awake::timeout(PATIENCE, ask.send(&services.host.providers)).await.ok()?;
         let Answer { text, stop, usage } =
             answer.inspect_err(|failure| tracing::debug!(failure.message, "no title")).ok()?;
         let spent = Spent::on(&usage, model.prices);

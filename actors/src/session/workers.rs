@@ -1,29 +1,34 @@
 //! Each effect as a job for the actor whose work it is. A job's end comes back as a report, even if the actor panicked.
 
+use super::hooked_call::HookedCall;
+use omp_tools::settings::EDIT_MODE;
+use omp_tools::shell::Jobs;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Services;
 use futures_util::FutureExt;
 use omp_engine::rules::{Effect, Policy};
 use omp_engine::{CallId, Failure, FailureKind, Model, Outcome, Report, Seq, State, UserError};
 use omp_store::SessionFolder;
+use omp_tools::hooks::Watchers;
+use omp_tools::{Reporter, ToolError, Toolbox};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::prepare::prepare;
 use crate::approval::{Gate, Permit, Review, Verdict};
+use crate::executor::{Executor, Finished, Run};
 use crate::memory::{Memory, News};
 use crate::model::{ModelActor, Stream};
-use crate::programs::{HookedCall, Watchers};
-use crate::supervised::{PANICKED, contained};
-use crate::tools::{Executor, Finished, Run, ToolError, Toolbox};
-use crate::{Environment, Reporter, Supervised};
+use crate::supervised::{PANICKED, Supervised, contained};
 
 pub struct Workers {
-    environment: Arc<Environment>,
+    services: Arc<Services>,
     toolbox: Arc<Toolbox>,
+    jobs: Arc<Jobs>,
     reporter: Reporter,
     pub model: Supervised<ModelActor>,
     pub memory: Arc<Memory>,
@@ -42,24 +47,45 @@ pub struct Workers {
 
 impl Workers {
     pub fn new(
-        environment: &Arc<Environment>,
+        services: &Arc<Services>,
         toolbox: Arc<Toolbox>,
+        jobs: Arc<Jobs>,
         folder: &SessionFolder,
         reporter: Reporter,
     ) -> Self {
-        let (tools, session) = (toolbox.clone(), folder.path().to_owned());
-        Self {
-            model: Supervised::new(environment, ModelActor::new),
-            memory: Arc::new(Memory::new(environment, folder, reporter.clone())),
-            gate: Supervised::new(environment, move |environment| {
-                Gate::new(environment, tools.clone())
-            }),
-            executor: Supervised::new(environment, move |environment| Executor {
-                environment,
+        let host = &services.host;
+        let model = {
+            let providers = host.providers.clone();
+            Supervised::new(move || ModelActor::new(providers.clone()))
+        };
+        let gate = {
+            let (config, secrets, tools) =
+                (host.config.clone(), host.secrets.clone(), toolbox.clone());
+            let is_interactive = services.options.interactive;
+            Supervised::new(move || {
+                Gate::new(config.clone(), secrets.clone(), tools.clone(), is_interactive)
+            })
+        };
+        let executor = {
+            let host = host.clone();
+            let recorder = services.recorder.clone();
+            let session = folder.path().to_owned();
+            Supervised::new(move || Executor {
+                host: host.clone(),
+                recorder: recorder.clone(),
                 session: session.clone(),
-            }),
+            })
+        };
+        let topmost = services.lineage.topmost_call().map(|(reporter, _)| reporter);
+        Self {
+            model,
+            gate,
+            executor,
+            memory: Memory::new(services.memories.clone(), topmost, folder, reporter.clone())
+                .into(),
+            jobs,
             watchers: Watchers::new(toolbox.hooks.clone(), reporter.clone()),
-            environment: environment.clone(),
+            services: services.clone(),
             toolbox,
             reporter,
             turn: CancellationToken::new(),
@@ -73,10 +99,11 @@ impl Workers {
     pub fn start(&mut self, effect: Effect, state: &State) {
         match effect {
             Effect::Prepare { turn } => {
-                self.toolbox.suit(state.model.as_deref());
+                let edit_mode = self.services.host.config.get(&EDIT_MODE);
+                self.toolbox.prefer_patches(edit_mode.patches(state.model.as_deref()));
                 self.prepare(turn);
-                if let Some(millis) = self.environment.limits().millis {
-                    let time_up = crate::awake::sleep(Duration::from_millis(millis));
+                if let Some(millis) = self.services.limits().millis {
+                    let time_up = omp_host::awake::sleep(Duration::from_millis(millis));
                     self.spawn_for_turn(time_up.map(move |()| Some(Report::TimeUp { turn })));
                 }
             }
@@ -87,10 +114,8 @@ impl Workers {
             Effect::Halt => std::mem::take(&mut self.turn).cancel(),
             Effect::Conclude => {
                 std::mem::take(&mut self.turn).cancel();
-                self.environment.recorder.end_turn();
+                actix::spawn(self.services.recorder.end_turn());
                 self.memory.hear(News::TurnEnded);
-                let environment = self.environment.clone();
-                actix::spawn(async move { environment.packer.pack(&environment).await });
             }
             Effect::Retain => self.memory.hear(News::NoteSaved),
             Effect::Review(call) => self.review(call, state),
@@ -98,7 +123,7 @@ impl Workers {
             Effect::Stop(call) => {
                 self.running.get(&call).into_iter().for_each(CancellationToken::cancel)
             }
-            Effect::Detach(call) => self.toolbox.jobs.detach(call),
+            Effect::Detach(call) => self.jobs.detach(call),
             Effect::Release(call) => {
                 self.running.remove(&call);
                 self.reviews.remove(&call);
@@ -116,7 +141,7 @@ impl Workers {
 
     fn prepare(&self, turn: Seq) {
         let setup = prepare(
-            self.environment.clone(),
+            self.services.clone(),
             self.toolbox.clone(),
             self.memory.clone(),
             self.reporter.clone(),
@@ -128,10 +153,10 @@ impl Workers {
     }
 
     fn stream(&self, request: Seq, model: Arc<Model>, body: Vec<u8>) {
-        let (environment, actor) = (self.environment.clone(), self.model.address());
+        let (services, actor) = (self.services.clone(), self.model.address());
         let (cancel, reporter) = (self.turn.clone(), self.reporter.clone());
         let streamed = contained(async move {
-            let endpoint = match environment.endpoint(&model).await {
+            let endpoint = match services.host.providers.endpoint(&model).await {
                 Ok(endpoint) => endpoint,
                 Err(error) => {
                     return Some(Err(Failure::new(FailureKind::Unauthorized, error.message)));
@@ -154,9 +179,9 @@ impl Workers {
         let Some(call) = HookedCall::new(id, state, &self.toolbox, &self.reporter) else { return };
         let released = CancellationToken::new();
         self.reviews.insert(id, released.clone().drop_guard());
-        let (gate, environment) = (self.gate.address(), self.environment.clone());
+        let (gate, services) = (self.gate.address(), self.services.clone());
         let verdict = released.run_until_cancelled_owned(contained(async move {
-            environment.inherit(&mut review).await;
+            services.lineage.inherit(&mut review).await;
             call.review(review, gate).await
         }));
         let permits = self.permits.clone();
@@ -181,12 +206,13 @@ impl Workers {
             (self.running.entry(call).or_default().clone(), self.reporter.clone());
         let permit = self.permits.borrow_mut().remove(&call);
         let executor = self.executor.address();
+        let recorder = self.services.recorder.clone();
         let hooked = HookedCall::new(call, &state, &self.toolbox, &reporter);
         self.spawn(async move {
             let finished = async {
                 let run = Run { permit: permit?, cancel: cancel.clone(), reporter, state };
                 let mut finished = executor.send(run).await.ok()?;
-                hooked?.follow(&mut finished, &cancel).await;
+                hooked?.follow(&mut finished, &recorder, &cancel).await;
                 Some(finished)
             };
             let Finished { outcome, text } = contained(finished)

@@ -1,27 +1,28 @@
 //! What an editor's menus can change: the approval mode, the model and its thinking. None of it is saved as a default.
 
-use agent_client_protocol::v1::schema::{self as acp, SessionConfigOptionCategory as Category};
-use omp_actors::Environment;
-use omp_actors::approval::settings::MODE as APPROVAL_MODE;
+use agent_client_protocol::v1::schema as acp;
+use agent_client_protocol::v1::schema::SessionConfigOptionCategory as Category;
+use omp_actors::session::Services;
 use omp_actors::session::Session;
-use omp_actors::settings::Source;
 use omp_engine::approval::Mode;
 use omp_engine::{Command, State, ThinkingLevel, UserError};
+use omp_host::settings::Source;
+use omp_tools::approval::settings::MODE as APPROVAL_MODE;
 
 pub const MODE: &str = "mode";
 const MODEL: &str = "model";
 const THINKING: &str = "thinking";
 
 /// People expect an editor to ask before a command runs, so `yolo` counts only if they chose it.
-pub fn ask_unless_told_otherwise(environment: &Environment) -> Result<(), UserError> {
-    let is_chosen = match environment.settings().source(APPROVAL_MODE.key) {
-        Some(Source::Project(_)) => environment.is_trusted(),
+pub fn ask_unless_told_otherwise(services: &Services) -> Result<(), UserError> {
+    let is_chosen = match services.host.config.settings().source(APPROVAL_MODE.key) {
+        Some(Source::Project(_)) => services.host.config.is_trusted(),
         source => source.is_some(),
     };
-    if is_chosen || environment.setting(&APPROVAL_MODE) != Mode::Yolo {
+    if is_chosen || services.host.config.get(&APPROVAL_MODE) != Mode::Yolo {
         return Ok(());
     }
-    environment.override_setting(APPROVAL_MODE.key, Mode::Write.name())
+    services.host.config.set_override(APPROVAL_MODE.key, Mode::Write.name())
 }
 
 fn describe(mode: Mode) -> (&'static str, &'static str) {
@@ -39,26 +40,26 @@ fn mode_named(name: &str) -> Result<Mode, UserError> {
     })
 }
 
-pub fn modes(environment: &Environment) -> acp::SessionModeState {
+pub fn modes(services: &Services) -> acp::SessionModeState {
     let offered = Mode::ALL.map(|mode| {
         let (name, about) = describe(mode);
         acp::SessionMode::new(mode.name(), name).description(about)
     });
-    acp::SessionModeState::new(environment.safeguards().mode.name(), offered.into())
+    acp::SessionModeState::new(services.host.config.safeguards().mode.name(), offered.into())
 }
 
-pub fn all(environment: &Environment, state: &State) -> Vec<acp::SessionConfigOption> {
+pub fn all(services: &Services, state: &State) -> Vec<acp::SessionConfigOption> {
     let plain = |name: &str| acp::SessionConfigSelectOption::new(name.to_owned(), name);
     let modes = Vec::from(Mode::ALL.map(|mode| {
         let (name, about) = describe(mode);
         acp::SessionConfigSelectOption::new(mode.name(), name).description(about)
     }));
     let model = state.model.as_ref().map(|model| model.name()).unwrap_or_default();
-    let available = environment.available_models().unwrap_or_default();
+    let available = services.host.providers.available_models().unwrap_or_default();
     let others = available.iter().map(|other| other.name()).filter(|name| *name != model);
     let models: Vec<_> = [model.clone()].into_iter().chain(others).map(|it| plain(&it)).collect();
     let levels = Vec::from(ThinkingLevel::ALL.map(|level| plain(level.name())));
-    let mode = environment.safeguards().mode.name();
+    let mode = services.host.config.safeguards().mode.name();
     vec![
         acp::SessionConfigOption::select(MODE, "Mode", mode, modes).category(Category::Mode),
         acp::SessionConfigOption::select(MODEL, "Model", model, models).category(Category::Model),
@@ -79,5 +80,5 @@ pub async fn choose(
         THINKING => session.send(Command::SetThinking { level: value.parse()? }).await?,
         _ => return Err(UserError::usage(format!("there is no option `{choice}`"))),
     }
-    Ok(all(session.environment(), session.follow().await?.state()))
+    Ok(all(session.services(), session.follow().await?.state()))
 }

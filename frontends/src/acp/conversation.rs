@@ -73,7 +73,7 @@ impl<'a> Conversation<'a> {
             let conversation = Conversation {
                 id: session.folder().id().to_owned().into(),
                 shown: Shown::after(feed.state()),
-                warnings: session.environment().warnings(),
+                warnings: session.services().warnings(),
                 session: session.clone(),
                 editor,
                 feed,
@@ -86,7 +86,12 @@ impl<'a> Conversation<'a> {
         let ended = ended.await;
         orders.close();
         let closed = session.close().await;
-        session.environment().take_parting_warnings().iter().for_each(|it| say("warning", it));
+        session
+            .services()
+            .memories
+            .take_parting_warnings()
+            .iter()
+            .for_each(|it| say("warning", it));
         let error = ended.as_ref().err().cloned();
         let error = error.unwrap_or_else(|| UserError::new("the session has closed"));
         while let Some(order) = orders.recv().await {
@@ -101,7 +106,7 @@ impl<'a> Conversation<'a> {
 
     /// Gives the request to close, if that is what ended it.
     async fn run(mut self, orders: &mut mpsc::Receiver<Order>) -> Result<Option<Reply>, UserError> {
-        let servers = self.session.environment().mcp();
+        let servers = self.session.services().mcp.clone();
         servers.refresh(Vec::new()).await;
         let mut started = Box::pin(servers.started(|_| true).fuse());
         let ended = loop {
@@ -143,10 +148,10 @@ impl<'a> Conversation<'a> {
                 if shows_history {
                     updates::history(state).into_iter().for_each(|update| self.update(update));
                 }
-                let environment = self.session.environment();
+                let services = self.session.services();
                 let greeting = acp::NewSessionResponse::new(self.id.clone())
-                    .modes(choices::modes(environment))
-                    .config_options(choices::all(environment, state));
+                    .modes(choices::modes(services))
+                    .config_options(choices::all(services, state));
                 reply.send(Ok(greeting));
                 // Those that files define do not wait for the slowest server.
                 self.offer_commands();
@@ -173,7 +178,7 @@ impl<'a> Conversation<'a> {
     }
 
     async fn submit(&mut self, blocks: Vec<acp::ContentBlock>) -> Result<Seq, UserError> {
-        let message = prompt::message(blocks, self.session.environment()).await?;
+        let message = prompt::message(blocks, self.session.services()).await?;
         self.session.send(Command::Prompt { message, delivery: Delivery::Steer }).await?;
         for warning in std::mem::take(&mut self.warnings) {
             self.update(updates::remark("Warning", &warning));
@@ -219,7 +224,7 @@ impl<'a> Conversation<'a> {
     }
 
     fn offer_commands(&self) {
-        let commands = prompt::commands(self.session.environment());
+        let commands = prompt::commands(self.session.services());
         if !commands.is_empty() {
             let commands = acp::AvailableCommandsUpdate::new(commands);
             self.update(acp::SessionUpdate::AvailableCommandsUpdate(commands));

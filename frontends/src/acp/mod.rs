@@ -18,8 +18,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use agent_client_protocol::v1::schema as acp;
-use omp_actors::Options;
-use omp_actors::session::{Opening, Session};
+use omp_actors::session::{Opening, Options, Session};
 use omp_engine::UserError;
 use serde_json::{Map, Value, json};
 use tokio::sync::mpsc;
@@ -166,13 +165,15 @@ impl Agent {
         }
         let mcp_servers = servers.iter().map(mcp_entry).collect();
         let options = Options { mcp_servers, ..self.launch.options.clone() };
-        let environment = self.launch.globals.clone().within(cwd).environment_with(options)?;
-        choices::ask_unless_told_otherwise(&environment)?;
+        let services = self.launch.globals.clone().within(cwd).services_with(options)?;
+        choices::ask_unless_told_otherwise(&services)?;
         let opening = match id {
-            Some(id) => Opening::Resume(environment.store().find(&id.0, &environment.cwd)?),
+            Some(id) => Opening::Resume(
+                services.host.workspace.store().find(&id.0, &services.host.workspace.cwd)?,
+            ),
             None => Opening::New,
         };
-        Session::open(environment, opening)
+        Session::open(services, opening)
     }
 
     fn list(
@@ -182,7 +183,7 @@ impl Agent {
         let cwd = request.cwd.map(|cwd| cwd.canonicalize().unwrap_or(cwd));
         let start = request.cursor.as_deref().unwrap_or("0").parse::<usize>();
         let start = start.map_err(|_| UserError::usage("that cursor is not one of omp's"))?;
-        let mut all = self.launch.globals.folders()?.store().try_list()?;
+        let mut all = self.launch.globals.workspace()?.store().try_list()?;
         all.retain(|it| {
             it.meta.parent.is_none() && cwd.as_ref().is_none_or(|cwd| it.meta.is_in(cwd))
         });

@@ -2,34 +2,38 @@
 
 use std::sync::Arc;
 
-use agent_client_protocol::v1::schema::{self as acp, ContentBlock, EmbeddedResourceResource};
-use omp_actors::definitions::commands as defined;
-use omp_actors::{Environment, attach};
+use agent_client_protocol::v1::schema as acp;
+use agent_client_protocol::v1::schema::{ContentBlock, EmbeddedResourceResource};
+use omp_actors::session::Services;
 use omp_engine::{Attachment, Image, Message, UserError};
+use omp_tools::attach;
+use omp_tools::skills::commands as defined;
 
 pub async fn message(
     blocks: Vec<ContentBlock>,
-    environment: &Arc<Environment>,
+    services: &Arc<Services>,
 ) -> Result<Message, UserError> {
-    let reading = environment.clone();
-    let typed = omp_actors::tools::blocking(move || gather(blocks, &reading)).await?;
-    defined::expanded(typed, environment).await
+    let reading = services.clone();
+    let typed = omp_host::blocking(move || gather(blocks, &reading)).await?;
+    services.expand(typed).await
 }
 
-pub fn commands(environment: &Arc<Environment>) -> Vec<acp::AvailableCommand> {
+pub fn commands(services: &Arc<Services>) -> Vec<acp::AvailableCommand> {
     let command = |(name, arguments, about): (String, String, String)| {
         let hint = Some(arguments).filter(|hint| !hint.is_empty());
         let input = hint.map(acp::UnstructuredCommandInput::new);
         acp::AvailableCommand::new(name, about)
             .input(input.map(acp::AvailableCommandInput::Unstructured))
     };
-    let files = defined::list(environment).into_iter().map(|it| (it.name, it.arguments, it.about));
-    let prompts = environment.mcp().prompts().into_iter();
+    let files = defined::list(&services.host.config)
+        .into_iter()
+        .map(|it| (it.name, it.arguments, it.about));
+    let prompts = services.mcp.clone().prompts().into_iter();
     files.chain(prompts.map(|it| (it.name, it.arguments, it.about))).map(command).collect()
 }
 
 /// A mention stands where the editor put it, and its file is attached.
-fn gather(blocks: Vec<ContentBlock>, environment: &Environment) -> Result<Message, UserError> {
+fn gather(blocks: Vec<ContentBlock>, services: &Services) -> Result<Message, UserError> {
     let mut message = Message::default();
     let mut follows_text = false;
     for block in blocks {
@@ -43,19 +47,19 @@ fn gather(blocks: Vec<ContentBlock>, environment: &Environment) -> Result<Messag
                 message.images.push(Image { mime: block.mime_type, base64: block.data })
             }
             ContentBlock::ResourceLink(link) => {
-                let path = mention(&mut message, &link.uri, environment);
+                let path = mention(&mut message, &link.uri, services);
                 // The model can look into a folder or a large file itself.
                 if link.uri.starts_with("file:") {
-                    let _ = attach::file(&mut message, &path, environment);
+                    let _ = attach::file(&mut message, &path, &services.host.workspace);
                 }
             }
             ContentBlock::Resource(block) => match block.resource {
                 EmbeddedResourceResource::TextResourceContents(file) => {
-                    let path = mention(&mut message, &file.uri, environment);
+                    let path = mention(&mut message, &file.uri, services);
                     message.attachments.push(Attachment { path, text: file.text });
                 }
                 EmbeddedResourceResource::BlobResourceContents(file) => {
-                    mention(&mut message, &file.uri, environment);
+                    mention(&mut message, &file.uri, services);
                     let mime = file.mime_type.filter(|mime| mime.starts_with("image/"));
                     message.images.extend(mime.map(|mime| Image { mime, base64: file.blob }));
                 }
@@ -68,12 +72,15 @@ fn gather(blocks: Vec<ContentBlock>, environment: &Environment) -> Result<Messag
 }
 
 /// Gives the name that it wrote: a file's path with its selection, if any, or else the URI.
-fn mention(message: &mut Message, uri: &str, environment: &Environment) -> String {
+fn mention(message: &mut Message, uri: &str, services: &Services) -> String {
     let as_path = || {
         let url = url::Url::parse(uri).ok().filter(|url| url.scheme() == "file")?;
         let path = url.to_file_path().ok()?;
         let lines = url.fragment().map(|lines| format!("#{lines}")).unwrap_or_default();
-        Some(format!("{}{lines}", path.strip_prefix(&environment.cwd).unwrap_or(&path).display()))
+        Some(format!(
+            "{}{lines}",
+            path.strip_prefix(&services.host.workspace.cwd).unwrap_or(&path).display()
+        ))
     };
     let name = as_path().unwrap_or_else(|| uri.to_owned());
     let is_apart = message.text.is_empty() || message.text.ends_with(char::is_whitespace);

@@ -1,6 +1,7 @@
 //! `omp acp`.
 
-use omp_actors::Options;
+use omp_actors::session::Options;
+use omp_host::Flags;
 
 use super::{CliResult, Globals};
 use crate::acp;
@@ -21,10 +22,13 @@ pub struct Acp {
 
 impl Acp {
     pub async fn run(self, globals: Globals) -> CliResult {
-        let key = omp_actors::approval::settings::MODE.key;
+        let key = omp_tools::approval::settings::MODE.key;
         let overrides = Vec::from_iter(self.approval_mode.map(|mode| (key.into(), mode.into())));
-        let options =
-            Options { interactive: true, trusted: self.trust, overrides, ..Options::default() };
+        let options = Options {
+            interactive: true,
+            flags: Flags { trusted: self.trust, overrides, ..Flags::default() },
+            ..Options::default()
+        };
         Ok(acp::serve(acp::Launch { globals, options, model: self.model }).await?)
     }
 }

@@ -1,8 +1,8 @@
 //! `omp attach`: the terminal frontend, on a session that another process owns.
 
+use omp_host::Workspace;
 use std::path::PathBuf;
 
-use omp_actors::Environment;
 use omp_engine::UserError;
 use omp_store::SessionFolder;
 
@@ -23,7 +23,7 @@ pub struct Attach {
 
 impl Attach {
     pub async fn run(self, globals: Globals) -> CliResult {
-        let here = globals.folders()?;
+        let here = globals.workspace()?;
         let folder = match &self.session {
             Some(name) => here.store().find(name, &here.cwd)?,
             None => live_session(&here)?,
@@ -36,17 +36,16 @@ impl Attach {
             Link::attach(folder, if self.watch { Role::Watcher } else { Role::Guest }).await?;
         // Paths in the draft are about the session's files.
         let cwd = Some(PathBuf::from(&link.state.cwd)).filter(|cwd| cwd.is_dir());
-        let environment = globals
-            .or_in(cwd.unwrap_or(here.cwd))
-            .environment_with(Run::default().options(true))?;
-        match terminal::run(environment, link, Start::default()).await? {
+        let services =
+            globals.or_in(cwd.unwrap_or(here.cwd)).services_with(Run::default().options(true))?;
+        match terminal::run(services, link, Start::default()).await? {
             Exit::Quit => Ok(()),
             Exit::Resume(id) => Run::resuming(id, String::new()).run(globals).await,
         }
     }
 }
 
-fn live_session(here: &Environment) -> Result<SessionFolder, UserError> {
+fn live_session(here: &Workspace) -> Result<SessionFolder, UserError> {
     let mut live = here.store().try_list()?;
     live.retain(|listing| listing.live && listing.meta.parent.is_none());
     match (live.iter().find(|listing| listing.meta.is_in(&here.cwd)), live.as_slice()) {

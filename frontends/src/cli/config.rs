@@ -1,9 +1,10 @@
 //! `omp config`: see and change settings.
 
+use crate::SETTINGS;
 use std::io::{self, BufWriter, Write};
 
-use omp_actors::Environment;
-use omp_actors::settings::{AREAS, Definition, Key, Registry, Settings, Source, user_file};
+use omp_host::Host;
+use omp_host::settings::{Definition, Key, Settings, Source, user_file};
 use serde_json::{Value, json};
 
 use super::{CliResult, Globals, print_json, say};
@@ -51,46 +52,46 @@ impl Config {
         match self.action.unwrap_or(Action::List) {
             // Reads no settings, as one may be looking for the file because it is broken.
             Action::Path => {
-                let path = json!(user_file(&globals.folders()?.home).to_string_lossy());
+                let path = json!(user_file(&globals.workspace()?.home).to_string_lossy());
                 print_value(&path, self.json, &mut out)?;
             }
             Action::List => {
-                let settings = warned(&*globals.environment()?);
+                let settings = warned(&globals.host()?);
                 if self.json {
-                    let rows = Registry::ALL.settings().map(|setting| row(&settings, setting));
+                    let rows = SETTINGS.settings().map(|setting| row(&settings, setting));
                     print_json(&rows.collect::<Vec<_>>(), &mut out)?;
                 } else {
                     print_list(&settings, &mut out)?;
                 }
             }
             Action::Get { key } => {
-                let key = Registry::ALL.require(&key)?;
-                print_value(&warned(&*globals.environment()?).value_at(&key), self.json, &mut out)?;
+                let key = SETTINGS.require(&key)?;
+                print_value(&warned(&globals.host()?).value_at(&key), self.json, &mut out)?;
             }
             Action::Set { key, value } => {
-                let environment = globals.environment()?;
-                environment.save_setting(&key, value)?;
-                report(&environment, &Registry::ALL.require(&key)?, self.json, &mut out)?;
+                let host = globals.host()?;
+                host.config.save(&key, value)?;
+                report(&host, &SETTINGS.require(&key)?, self.json, &mut out)?;
             }
             Action::Reset { key } => {
-                let environment = globals.environment()?;
-                environment.reset_setting(&key)?;
-                report(&environment, &Registry::ALL.require(&key)?, self.json, &mut out)?;
+                let host = globals.host()?;
+                host.config.reset(&key)?;
+                report(&host, &SETTINGS.require(&key)?, self.json, &mut out)?;
             }
         }
         Ok(out.flush()?)
     }
 }
 
-fn warned(environment: &Environment) -> std::sync::Arc<Settings> {
-    let settings = environment.settings();
+fn warned(host: &Host) -> std::sync::Arc<Settings> {
+    let settings = host.config.settings();
     settings.warnings().iter().for_each(|warning| say("warning", warning));
     settings
 }
 
 /// What is in force after a change, which is not what was saved if another layer has the last word.
-fn report(environment: &Environment, key: &Key, json: bool, out: &mut impl Write) -> CliResult {
-    let (settings, name) = (warned(environment), key.name());
+fn report(host: &Host, key: &Key, json: bool, out: &mut impl Write) -> CliResult {
+    let (settings, name) = (warned(host), key.name());
     if let Some(source) = settings.source(&name).filter(|source| !matches!(source, Source::User(_)))
     {
         say("note", &format!("`{name}` has its value here from {source}"));
@@ -128,7 +129,7 @@ fn row(settings: &Settings, setting: &dyn Definition) -> Value {
 }
 
 fn print_list(settings: &Settings, out: &mut impl Write) -> io::Result<()> {
-    for (index, area) in AREAS.iter().enumerate() {
+    for (index, area) in SETTINGS.0.iter().enumerate() {
         writeln!(out, "{}{}", if index == 0 { "" } else { "\n" }, area.name)?;
         for &setting in area.settings {
             let value = shown(&concealed(setting, settings.value(setting)));

@@ -6,28 +6,28 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use omp_actors::Environment;
 use omp_actors::memory::settings::DEBUG;
 use omp_engine::mask::Masker;
+use omp_host::Host;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::say;
 
-pub fn start(environment: &Environment) {
-    let of_memory = || environment.setting(&DEBUG).then_some("omp_actors::memory=debug");
-    let Some(filter) = environment.variable("OMP_LOG").or_else(of_memory) else { return };
+pub fn start(host: &Host) {
+    let of_memory = || host.config.get(&DEBUG).then_some("omp_actors::memory=debug");
+    let Some(filter) = host.workspace.variable("OMP_LOG").or_else(of_memory) else { return };
     let targets = match filter.parse::<Targets>() {
         Ok(targets) => targets,
         Err(error) => {
             return say("warning", &format!("OMP_LOG is not a filter such as `debug`: {error}"));
         }
     };
-    let folder = environment.home.join("debug");
+    let folder = host.workspace.home.join("debug");
     match create(&folder) {
         Ok(file) => {
             let layer = tracing_subscriber::fmt::layer()
-                .with_writer(Mutex::new(Masked(file, environment.masker())));
+                .with_writer(Mutex::new(Masked(file, host.secrets.masker())));
             // A process with several sessions keeps the log that its first one asked for.
             let _ = tracing_subscriber::registry().with(layer).with(targets).try_init();
         }

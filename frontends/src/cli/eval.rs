@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use omp_actors::session::{Opening, Session};
-use omp_actors::text_file::Text;
 use omp_engine::state::Call;
 use omp_engine::{Caller, Command, ErrorKind, Outcome, State, UserError, cells};
+use omp_host::files::text_file::Text;
 use serde_json::json;
 
 use super::{CliResult, Globals, say};
@@ -35,13 +35,15 @@ pub struct Eval {
 
 impl Eval {
     pub async fn run(self, globals: Globals) -> CliResult {
-        let environment = globals.environment()?;
+        let services = globals.services()?;
         let file = self.file.as_deref().filter(|file| *file != Path::new("-"));
         if file.is_none() && stdin().is_terminal() {
             say("note", "type or paste the cells, then press Ctrl+D on an empty line");
         }
         let input = match file {
-            Some(file) => Text::named(&environment.resolve(file), MOST_BYTES)?.exact()?,
+            Some(file) => {
+                Text::named(&services.host.workspace.resolve(file), MOST_BYTES)?.exact()?
+            }
             None => Text::from_reader(stdin().lock(), "stdin", MOST_BYTES)?.exact()?,
         };
         let name = file.map_or("stdin".into(), Path::to_string_lossy);
@@ -53,12 +55,12 @@ impl Eval {
         }
 
         let opening = if self.no_session { Opening::Unsaved } else { Opening::New };
-        let session = Session::open(environment.clone(), opening)?;
+        let session = Session::open(services.clone(), opening)?;
         let result = async {
             session.send(Command::Rename { title: format!("omp eval {name}") }).await?;
             let state = run_cells(&session, input).await?;
             if let Some((folder, call)) = self.images.as_ref().zip(own_call(&state)) {
-                save_images(call, &environment.resolve(folder))?;
+                save_images(call, &services.host.workspace.resolve(folder))?;
             }
             Ok(verdict(&state)?)
         };

@@ -1,5 +1,6 @@
 //! `omp export`: sessions in a form for other programs and people.
 
+use omp_actors::memory::settings::retention;
 use std::fs::DirBuilder;
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::DirBuilderExt;
@@ -45,10 +46,10 @@ fn formats() -> PossibleValuesParser {
 
 impl Export {
     pub async fn run(self, globals: Globals) -> CliResult {
-        let environment = globals.environment()?;
-        let store = environment.store();
+        let services = globals.services()?;
+        let store = services.host.workspace.store();
         let (format, scope) =
-            (Format::named(&self.format).unwrap_or(&FORMATS[0]), Scope::of(&environment));
+            (Format::named(&self.format).unwrap_or(&FORMATS[0]), Scope::of(&services.memories));
         let sessions: Vec<_> = if self.all {
             let mut listings = store.try_list()?;
             // Memory would take a subagent's assignment for the user's words, and JSONL has it in its parent's file.
@@ -56,13 +57,13 @@ impl Export {
             listings.retain(|it| it.meta.parent.is_none() || has_subagents_apart);
             listings.iter().rev().map(|listing| store.folder(&listing.id)).collect()
         } else {
-            vec![session_to_read(&environment, &self.session)?]
+            vec![session_to_read(&services.host, &self.session)?]
         };
         if self.retain {
             return retain(format, &scope, &sessions).await;
         }
         let as_folder = self.output.as_ref().is_some_and(|to| {
-            to.to_string_lossy().ends_with('/') || environment.resolve(to).is_dir()
+            to.to_string_lossy().ends_with('/') || services.host.workspace.resolve(to).is_dir()
         });
         // One body goes to one bank, where another project's turns would be a leak.
         let only_bank = (self.all && !as_folder).then(|| scope.bank().id);
@@ -73,11 +74,12 @@ impl Export {
             has_left_out.fetch_or(is_foreign, Ordering::Relaxed);
             (!is_foreign).then_some(bank)
         };
-        let (masker, retention) = (environment.masker(), environment.retention());
+        let (masker, retention) =
+            (services.host.secrets.masker(), retention(&services.host.config));
         let together = &sessions.iter().map(|session| session.id().to_owned()).collect();
         let context = &Context { masker: &masker, retention: &retention, bank: &bank, together };
         let mut job = Job { format, context, sessions: &sessions, damage: Vec::new() };
-        match self.output.map(|path| environment.resolve(path)) {
+        match self.output.map(|path| services.host.workspace.resolve(path)) {
             Some(path) if as_folder => job.fill(&path)?,
             _ if self.all && job.format.frame.is_none() => {
                 let message = format!("`{}` holds one session a file", job.format.name);

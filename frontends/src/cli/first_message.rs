@@ -2,10 +2,11 @@
 
 use std::io::{IsTerminal, stdin};
 
-use omp_actors::definitions::commands;
-use omp_actors::text_file::Text;
-use omp_actors::{Environment, attach};
 use omp_engine::{Message, UserError};
+use omp_host::Host;
+use omp_host::files::text_file::Text;
+use omp_tools::attach;
+use omp_tools::skills::commands;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::say;
@@ -13,21 +14,22 @@ use super::say;
 const MOST_PIPED_BYTES: u64 = 16 << 20;
 const PATIENCE: Timespec = Timespec { tv_sec: 3, tv_nsec: 0 };
 
-pub fn gather(words: &[String], environment: &Environment) -> Result<Message, UserError> {
+pub fn gather(words: &[String], host: &Host) -> Result<Message, UserError> {
     let mut message = Message::default();
     let mut said = Vec::new();
     for word in words {
         // A quoted sentence may start with @ and be no path.
-        let is_path =
-            |path: &&str| !path.contains(char::is_whitespace) || environment.resolve(path).exists();
+        let is_path = |path: &&str| {
+            !path.contains(char::is_whitespace) || host.workspace.resolve(path).exists()
+        };
         match word.strip_prefix('@').filter(|path| !path.is_empty()).filter(is_path) {
-            Some(path) => attach::file(&mut message, path, environment)?,
+            Some(path) => attach::file(&mut message, path, &host.workspace)?,
             None => said.push(word.as_str()),
         }
     }
     let mut said = said.join(" ");
     // Before piped input is added, which is no argument of the command's.
-    if let Some(expanded) = commands::expand(&said, environment)? {
+    if let Some(expanded) = commands::expand(&said, &host.config)? {
         said = expanded.text;
         message.attachments.extend(expanded.attachments);
         message.images.extend(expanded.images);

@@ -21,9 +21,9 @@ pub struct Fork {
 
 impl Fork {
     pub async fn run(self, globals: Globals) -> CliResult {
-        let environment = globals.environment()?;
-        let parent = session_to_read(&environment, &self.session)?;
-        let fork = session::fork(&environment, &parent, self.at)?;
+        let services = globals.services()?;
+        let parent = session_to_read(&services.host, &self.session)?;
+        let fork = session::fork(&services, &parent, self.at)?;
         if let Some(damage) = fork.damage {
             say("warning", &format!("{damage}; the fork has the events up to {}", fork.at));
         }

@@ -3,11 +3,11 @@
 use std::io::{IsTerminal, Write, stdin, stdout};
 use std::time::Duration;
 
-use omp_actors::Environment;
-use omp_actors::archive::{self, Chore};
+use omp_host::Workspace;
 
 use super::confirm::confirm;
 use super::{CliResult, Globals, say};
+use crate::archive::{self, Chore};
 use crate::figures::size;
 use crate::terminal::text::harmless;
 
@@ -27,16 +27,16 @@ pub struct Gc {
 
 impl Gc {
     pub async fn run(self, globals: Globals) -> CliResult {
-        let environment = globals.folders()?;
+        let workspace = globals.workspace()?;
         let age = self.older_than.map(|days| DAY * days);
-        let chores = archive::chores(&environment, age)?;
+        let chores = archive::chores(&workspace, age)?;
         if chores.is_empty() {
             say("note", "there is nothing to clear up");
             return Ok(());
         }
         for chore in &chores {
-            let room = size(chore.bytes(&environment));
-            writeln!(stdout(), "{room:>10}  {}", harmless(&describe(chore, &environment)))?;
+            let room = size(chore.bytes(&workspace));
+            writeln!(stdout(), "{room:>10}  {}", harmless(&describe(chore, &workspace)))?;
         }
         if !self.yes && !stdin().is_terminal() {
             say("note", "nothing was deleted; add `--yes` to go ahead");
@@ -44,19 +44,19 @@ impl Gc {
         }
         confirm("Go ahead?", self.yes)?;
         // Sessions may have gone on while the question waited, and need snapshots that they did not need then.
-        let previewed: Vec<_> = chores.iter().map(|chore| chore.folder(&environment)).collect();
-        let mut chores = archive::chores(&environment, age)?;
-        chores.retain(|chore| previewed.contains(&chore.folder(&environment)));
+        let previewed: Vec<_> = chores.iter().map(|chore| chore.folder(&workspace)).collect();
+        let mut chores = archive::chores(&workspace, age)?;
+        chores.retain(|chore| previewed.contains(&chore.folder(&workspace)));
         let (mut freed, mut failures) = (0, Vec::new());
         for chore in &chores {
-            let before = chore.bytes(&environment);
+            let before = chore.bytes(&workspace);
             // A store that is in use does not keep the others from being cleared up. A session that
             // stays needs its snapshots, though.
-            match (chore.run(&environment), chore) {
+            match (chore.run(&workspace), chore) {
                 (Err(error), Chore::DeleteSession(_)) => return Err(error.hint(LATER).into()),
                 (done, _) => failures.extend(done.err()),
             }
-            freed += before.saturating_sub(chore.bytes(&environment));
+            freed += before.saturating_sub(chore.bytes(&workspace));
         }
         writeln!(stdout(), "Freed {}.", size(freed))?;
         let Some(last) = failures.pop() else { return Ok(()) };
@@ -65,9 +65,9 @@ impl Gc {
     }
 }
 
-fn describe(chore: &Chore, environment: &Environment) -> String {
-    let folder = chore.folder(environment);
-    let name = folder.strip_prefix(&environment.home).unwrap_or(&folder).display();
+fn describe(chore: &Chore, workspace: &Workspace) -> String {
+    let folder = chore.folder(workspace);
+    let name = folder.strip_prefix(&workspace.home).unwrap_or(&folder).display();
     match chore {
         Chore::DeleteSession(it) => format!("delete session {}: {}", it.short_id, it.meta.title),
         Chore::DeleteLeftover(_) => format!("delete {name}, which a killed omp left"),

@@ -1,10 +1,12 @@
 //! The flags that every subcommand takes.
 
+use omp_host::{Host, Workspace};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use omp_actors::{Environment, Options};
+use omp_actors::session::Options;
+use omp_actors::session::Services;
 use omp_engine::UserError;
 use omp_store::SessionFolder;
 
@@ -29,15 +31,20 @@ impl Globals {
         }
     }
 
-    pub fn environment(&self) -> Result<Arc<Environment>, UserError> {
-        self.environment_with(Options::default())
+    pub fn host(&self) -> Result<Host, UserError> {
+        Ok(self.services()?.host.clone())
     }
 
-    pub fn environment_with(&self, options: Options) -> Result<Arc<Environment>, UserError> {
-        let options = Options { config_files: self.config.clone(), ..options };
-        let environment = Environment::load(self.cwd(), std::env::vars_os().collect(), options)?;
-        super::diagnostics::start(&environment);
-        Ok(Arc::new(environment))
+    pub fn services(&self) -> Result<Arc<Services>, UserError> {
+        self.services_with(Options::default())
+    }
+
+    pub fn services_with(&self, mut options: Options) -> Result<Arc<Services>, UserError> {
+        options.flags.config_files.clone_from(&self.config);
+        let services =
+            Services::load(self.cwd(), std::env::vars_os().collect(), options, crate::SETTINGS)?;
+        super::diagnostics::start(&services.host);
+        Ok(Arc::new(services))
     }
 
     /// The same flags, with this for `--cwd` if that was not given.
@@ -56,9 +63,9 @@ impl Globals {
         Self { cwd: own.or(self.cwd.clone()), ..self.clone() }
     }
 
-    /// An environment for which no settings have been read.
-    pub fn folders(&self) -> Result<Environment, UserError> {
-        Environment::locate(self.cwd(), std::env::vars_os().collect(), Options::default())
+    /// The folders alone, for a command that reads no settings.
+    pub fn workspace(&self) -> Result<Workspace, UserError> {
+        Workspace::locate(self.cwd(), std::env::vars_os().collect())
     }
 
     fn cwd(&self) -> &Path {

@@ -3,10 +3,10 @@
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
-use omp_actors::archive::{self, Imported};
 use omp_engine::UserError;
 
 use super::{CliResult, Globals, say};
+use crate::archive::{self, Imported};
 
 /// Import a JSONL export, or a session of oh-my-pi or pi, and print its id
 #[derive(clap::Args)]
@@ -18,14 +18,14 @@ pub struct Import {
 
 impl Import {
     pub async fn run(self, globals: Globals) -> CliResult {
-        let environment = globals.environment()?;
+        let host = globals.host()?;
         let mut files = Vec::new();
         for path in &self.paths {
-            files.extend(archive::session_files(&environment.resolve(path))?);
+            files.extend(archive::session_files(&host.workspace.resolve(path))?);
         }
         let mut failed = 0;
         for file in &files {
-            match archive::import(&environment, file) {
+            match archive::import(&host, file) {
                 Ok(Imported { folder, is_new, warnings }) => {
                     warnings.iter().for_each(|warning| say("warning", warning));
                     if !is_new {

@@ -4,8 +4,9 @@ use std::io::{self, IsTerminal, Write};
 
 use crossterm::event::{self, Event, KeyCode, KeyEventKind, KeyModifiers};
 use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
-use omp_actors::{Environment, text_file};
 use omp_engine::{ErrorKind, UserError};
+use omp_host::Host;
+use omp_host::files::text_file;
 
 use super::{CliResult, Globals, say};
 
@@ -23,15 +24,15 @@ pub struct Login {
 
 impl Login {
     pub async fn run(self, globals: Globals) -> CliResult {
-        let environment = globals.environment()?;
+        let host = globals.host()?;
         let name = match self.provider {
             Some(name) => name,
-            None => ask_provider(&environment)?,
+            None => ask_provider(&host)?,
         };
-        let provider = environment.provider(&name)?;
+        let provider = host.providers.provider(&name)?;
         let id = &provider.id;
         if self.forget {
-            environment.save_key(id, None)?;
+            host.providers.save_key(id, None)?;
             return Ok(writeln!(io::stdout(), "No key is saved for {id} now.")?);
         }
         let typed = if io::stdin().is_terminal() {
@@ -39,7 +40,7 @@ impl Login {
         } else {
             text_file::read_from(io::stdin(), "the key on stdin", MAX_KEY_BYTES)?
         };
-        let path = environment.save_key(id, Some(&typed))?;
+        let path = host.providers.save_key(id, Some(&typed))?;
         if provider.has_key_in_file() {
             say("warning", &format!("models.yml gives {id} an `apiKey`, which is used instead"));
         }
@@ -47,8 +48,8 @@ impl Login {
     }
 }
 
-fn ask_provider(environment: &Environment) -> CliResult<String> {
-    let mut providers = environment.providers()?;
+fn ask_provider(host: &Host) -> CliResult<String> {
+    let mut providers = host.providers.all()?;
     providers.retain(|provider| provider.is_hosted() || provider.key_variable().is_none());
     if !io::stdin().is_terminal() {
         let ids: Vec<_> = providers.iter().map(|provider| provider.id.as_str()).collect();

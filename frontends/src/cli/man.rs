@@ -19,7 +19,7 @@ impl Man {
         let Some(folder) = self.folder else {
             return Ok(clap_mangen::Man::new(super::definition()).render(&mut stdout())?);
         };
-        let folder = globals.folders()?.resolve(&folder);
+        let folder = globals.workspace()?.resolve(&folder);
         std::fs::create_dir_all(&folder)
             .and_then(|()| clap_mangen::generate_to(super::definition(), &folder))
             .map_err(|error| {

@@ -3,12 +3,14 @@
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
 
-use omp_actors::mcp::config::{self, Entry};
-use omp_actors::mcp::{Login, Status, log_out};
-use omp_actors::{Environment, process};
+use omp_actors::mcp::Status;
+use omp_actors::session::Services;
 use omp_engine::UserError;
-use omp_engine::mcp::config::ServerConfig;
 use omp_engine::output::one_line;
+use omp_host::process;
+use omp_tools::mcp::client::oauth::{Login, log_out};
+use omp_tools::mcp::config::{self, Entry};
+use omp_tools::mcp::server_config::ServerConfig;
 use serde_json::{Map, Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
@@ -77,15 +79,15 @@ struct Add {
 
 impl Mcp {
     pub async fn run(self, globals: Globals) -> CliResult {
-        let environment = globals.environment()?;
+        let services = globals.services()?;
         match self.action.unwrap_or(Action::List { json: false }) {
-            Action::Add(add) => add.run(&environment),
-            Action::List { json } => list(&environment, json),
-            Action::Remove { name } => remove(&environment, &name),
-            Action::Test { name } => test(&environment, name.as_deref()).await,
-            Action::Login { name } => log_in(&find(&environment, &name)?, &environment).await,
+            Action::Add(add) => add.run(&services),
+            Action::List { json } => list(&services, json),
+            Action::Remove { name } => remove(&services, &name),
+            Action::Test { name } => test(&services, name.as_deref()).await,
+            Action::Login { name } => log_in(&find(&services, &name)?, &services).await,
             Action::Logout { name } => {
-                log_out(&find(&environment, &name)?, &environment)?;
+                log_out(&find(&services, &name)?, &services.host)?;
                 print(&format!("No tokens are kept for {name} now."))
             }
         }
@@ -93,18 +95,18 @@ impl Mcp {
 }
 
 impl Add {
-    fn run(self, environment: &Environment) -> CliResult {
+    fn run(self, services: &Services) -> CliResult {
         let (name, entry) = (&self.name, self.entry()?);
         let path = match self.project {
-            true => config::project_file(environment),
-            false => config::user_file(environment),
+            true => config::project_file(&services.host.config),
+            false => config::user_file(&services.host.config),
         };
         config::edit(&path, |servers| match servers.insert(name.clone(), entry) {
             None => Ok(()),
             Some(_) => Err(UserError::new(format!("{} has a server `{name}`", path.display()))
                 .hint(format!("choose another name, or run `omp mcp remove {name}` first"))),
         })?;
-        if self.project && !environment.is_trusted() {
+        if self.project && !services.host.config.is_trusted() {
             say("note", "the project's servers start once you have run `omp trust`");
         }
         print(&format!("Added {name} to {}. Try it with `omp mcp test {name}`.", path.display()))
@@ -154,14 +156,14 @@ fn pairs(given: &[String], separator: char, form: &str) -> Result<Map<String, Va
     given.iter().map(pair).collect()
 }
 
-fn load(environment: &Environment) -> config::Configured {
-    let configured = config::load(environment);
+fn load(services: &Services) -> config::Configured {
+    let configured = services.mcp.configured();
     configured.problems.iter().for_each(|problem| say("warning", problem));
     configured
 }
 
-fn find(environment: &Environment, name: &str) -> Result<Entry, UserError> {
-    let config::Configured { entries, untrusted, .. } = load(environment);
+fn find(services: &Services, name: &str) -> Result<Entry, UserError> {
+    let config::Configured { entries, untrusted, .. } = load(services);
     entries.into_iter().find(|entry| entry.name == name).ok_or_else(|| {
         match untrusted.iter().any(|entry| entry.name == name) {
             true => UserError::new(format!("`{name}` is this project's, which is not trusted"))
@@ -175,14 +177,14 @@ fn unknown(name: &str) -> UserError {
     UserError::usage(format!("there is no MCP server `{name}`")).hint("`omp mcp list` shows them")
 }
 
-fn list(environment: &Environment, as_json: bool) -> CliResult {
-    let config::Configured { entries, untrusted, .. } = load(environment);
+fn list(services: &Services, as_json: bool) -> CliResult {
+    let config::Configured { entries, untrusted, .. } = load(services);
     let state = |entry: &Entry| if entry.config.enabled { "enabled" } else { "disabled" };
     let all = entries.iter().map(|entry| (entry, state(entry)));
     let rows: Vec<_> = all
         .chain(untrusted.iter().map(|entry| (entry, "untrusted")))
         .map(|(entry, state)| {
-            (&entry.name, state, entry.target(environment), entry.origin.describe())
+            (&entry.name, state, entry.target(&services.host.secrets), entry.origin.describe())
         })
         .collect();
     if as_json {
@@ -199,13 +201,13 @@ fn list(environment: &Environment, as_json: bool) -> CliResult {
 }
 
 /// From the file whose entry counts, also if that entry is malformed.
-fn remove(environment: &Environment, name: &str) -> CliResult {
-    let (files, mut unreadable) = (config::files(environment), None);
+fn remove(services: &Services, name: &str) -> CliResult {
+    let (files, mut unreadable) = (config::files(&services.host.config), None);
     for path in files.iter().rev().filter_map(|origin| origin.path()) {
         match config::read(path) {
             Ok(file) if !file.servers.contains_key(name) => {}
-            Ok(_) if path == config::inherited_file(environment) => {
-                let own = config::user_file(environment);
+            Ok(_) if path == config::inherited_file(&services.host.config) => {
+                let own = config::user_file(&services.host.config);
                 let error = UserError::new(format!(
                     "`{name}` is in oh-my-pi's {}, which omp never changes",
                     path.display()
@@ -226,11 +228,11 @@ fn remove(environment: &Environment, name: &str) -> CliResult {
     Err(unreadable.unwrap_or_else(|| unknown(name)).into())
 }
 
-async fn test(environment: &Arc<Environment>, name: Option<&str>) -> CliResult {
+async fn test(services: &Arc<Services>, name: Option<&str>) -> CliResult {
     let (entries, mut failures) = match name {
-        Some(name) => (vec![find(environment, name)?], 0),
+        Some(name) => (vec![find(services, name)?], 0),
         None => {
-            let config::Configured { mut entries, untrusted, problems } = load(environment);
+            let config::Configured { mut entries, untrusted, problems } = load(services);
             entries.retain(|entry| entry.config.enabled);
             for Entry { name, .. } in untrusted {
                 say("note", &format!("`{name}` is left out until you run `omp trust`"));
@@ -243,7 +245,7 @@ async fn test(environment: &Arc<Environment>, name: Option<&str>) -> CliResult {
             .hint("add one with `omp mcp add`")
             .into());
     }
-    let servers = environment.mcp();
+    let servers = services.mcp.clone();
     servers.run_only(entries, Vec::new()).await;
     servers.started(|_| true).await;
     let (all, prompts) = (servers.all(), servers.prompts());
@@ -266,16 +268,18 @@ async fn test(environment: &Arc<Environment>, name: Option<&str>) -> CliResult {
     }
 }
 
-async fn log_in(entry: &Entry, environment: &Arc<Environment>) -> CliResult {
-    let login = Login::begin(entry, environment).await?;
+async fn log_in(entry: &Entry, services: &Arc<Services>) -> CliResult {
+    let login = Login::begin(entry, &services.host).await?;
     writeln!(
         io::stderr(),
         "Open this page to log in. If your browser is on another machine, paste here the address that it ends at.\n{}",
         harmless(login.address())
     )?;
     if io::stdin().is_terminal() {
-        let opener = environment.variable("BROWSER").unwrap_or(process::OPENER);
-        let _ = process::Command::new(opener, environment).args([login.address()]).detach();
+        let opener = services.host.workspace.variable("BROWSER").unwrap_or(process::OPENER);
+        let _ = process::Command::new(opener, &services.host.workspace)
+            .args([login.address()])
+            .detach();
     }
     let mut pasted = BufReader::new(tokio::io::stdin()).lines();
     let pasted = async {

@@ -86,9 +86,15 @@ pub enum ModelAction {
 
 impl Memory {
     pub async fn run(self, globals: Globals) -> CliResult {
-        let environment = globals.environment()?;
-        environment.settings().warnings().iter().for_each(|warning| say("warning", warning));
-        let scope = Scope::of(&environment);
+        let services = globals.services()?;
+        services
+            .host
+            .config
+            .settings()
+            .warnings()
+            .iter()
+            .for_each(|warning| say("warning", warning));
+        let scope = Scope::of(&services.memories);
         let said = match self.action.unwrap_or_default() {
             Action::Rebuild { yes } => {
                 let sessions = commands::unconsented(&scope).await?;
@@ -110,7 +116,7 @@ impl Action {
             Self::Status => commands::status(scope).await,
             Self::Rebuild { .. } => commands::rebuild(scope, Vec::new(), &|_, _| {}).await,
             Self::Clear { .. } => commands::clear(scope).await,
-            Self::Mm { .. } if scope.environment.memory_backend() != Backend::Hindsight => {
+            Self::Mm { .. } if scope.memories.backend() != Backend::Hindsight => {
                 Err(UserError::new("only Hindsight has mental models")
                     .hint("set `memory.backend` to `hindsight`"))
             }
@@ -180,7 +186,7 @@ pub fn question(scope: &Scope, sessions: &[Listing]) -> String {
     let row = |Listing { short_id, meta, .. }: &Listing| {
         format!("\n  {short_id}  {}  {}", to_the_minute(meta.updated_at), meta.title)
     };
-    let reader = match scope.environment.memory_backend() {
+    let reader = match scope.memories.backend() {
         Backend::Hindsight => Server::new(scope.clone()).address(),
         Backend::Local | Backend::Off => "the default model".to_owned(),
     };

@@ -2,10 +2,10 @@
 
 use std::io::{self, BufWriter, Write};
 
-use omp_actors::Environment;
-use omp_actors::models::catalogue::{self, Catalogue};
-use omp_actors::models::names;
+use omp_actors::session::Services;
 use omp_engine::{Model, UserError};
+use omp_host::providers::catalogue::{self, Catalogue};
+use omp_host::providers::names;
 
 use super::{CliResult, Globals, print_json, say};
 use crate::figures::limit;
@@ -35,23 +35,23 @@ enum Action {
 
 impl Models {
     pub async fn run(self, globals: Globals) -> CliResult {
-        let environment = globals.environment()?;
-        environment.warnings().iter().for_each(|warning| say("warning", warning));
+        let services = globals.services()?;
+        services.warnings().iter().for_each(|warning| say("warning", warning));
         if let Some(Action::Refresh) = self.action {
-            let count = catalogue::refresh(&environment).await?;
+            let count = catalogue::refresh(&services.host.providers).await?;
             return Ok(writeln!(io::stdout(), "The catalogue now has {count} models.")?);
         }
-        for failure in environment.discover_models().await? {
+        for failure in services.host.providers.discover_models().await? {
             say("warning", &failure.with_hint());
         }
-        let models = self.select(&environment)?;
+        let models = self.select(&services)?;
         let mut out = BufWriter::new(io::stdout().lock());
         if self.json {
             print_json(&models, &mut out)?;
         } else if !models.is_empty() {
             print_table(&models, &mut out)?;
             out.flush()?;
-            let date = Catalogue::open(&environment.home).origin().date;
+            let date = Catalogue::open(&services.host.workspace.home).origin().date;
             if models.iter().any(|model| model.prices.is_some()) {
                 say(
                     "note",
@@ -65,10 +65,10 @@ impl Models {
     }
 
     /// A search that finds nothing usable goes on to the rest of the catalogue, and then forgives slips.
-    fn select(&self, environment: &Environment) -> Result<Vec<Model>, UserError> {
+    fn select(&self, services: &Services) -> Result<Vec<Model>, UserError> {
         let pattern = self.pattern.join(" ");
-        let all = || environment.all_models();
-        let first = if self.all { all()? } else { environment.available_models()? };
+        let all = || services.host.providers.all_models();
+        let first = if self.all { all()? } else { services.host.providers.available_models()? };
         if pattern.trim().is_empty() {
             if first.is_empty() {
                 say(

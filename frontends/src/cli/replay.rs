@@ -42,12 +42,12 @@ pub struct Replay {
 
 impl Replay {
     pub async fn run(self, globals: Globals) -> CliResult {
-        let environment = globals.environment()?;
-        let folder = session_to_read(&environment, &self.session)?;
+        let services = globals.services()?;
+        let folder = session_to_read(&services.host, &self.session)?;
         let prints = self.plain || self.follow || self.events || self.state || self.verify;
 
         if !prints && self.request.is_none() && tty::is_present() && !tty::is_dumb() {
-            return super::scrub::run(globals, environment, folder, self.at).await;
+            return super::scrub::run(globals, services, folder, self.at).await;
         }
         let mut out = BufWriter::new(io::stdout().lock());
         let shown = self.show(&folder, &mut out);

@@ -1,19 +1,21 @@
 //! `omp` with no subcommand: open a session, and hand it to a frontend.
 
+use omp_host::Flags;
 use std::io::{IsTerminal, stdin};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use omp_actors::approval::settings::{MODE, SANDBOX};
-use omp_actors::definitions::settings::{EXTENSIONS, RULES, SKILLS};
+use omp_actors::session::Services;
 use omp_actors::session::settings::{MAX_COST, MAX_TIME};
-use omp_actors::session::{Opening, Session};
-use omp_actors::settings::terminal::HIDE_THINKING;
-use omp_actors::{Environment, Options};
+use omp_actors::session::{Opening, Options, Session};
 use omp_engine::planning::PlanMode;
 use omp_engine::{Command, ThinkingLevel, UserError};
+use omp_tools::approval::settings::MODE;
+use omp_tools::approval::settings::SANDBOX;
+use omp_tools::skills::settings::{EXTENSIONS, RULES, SKILLS};
 
 use super::{CliResult, Globals, first_message, say};
+use crate::terminal::settings::HIDE_THINKING;
 use crate::{print, rpc, terminal};
 
 #[derive(Default, clap::Args)]
@@ -129,13 +131,13 @@ impl Run {
         if self.mode == Some(Mode::Rpc) {
             return self.over_rpc(&globals).await;
         }
-        let (environment, opening) = self.locate(&globals, self.options(false))?;
-        let message = first_message::gather(&self.words, &environment)?;
-        let session = Session::open(environment, opening)?;
+        let (services, opening) = self.locate(&globals, self.options(false))?;
+        let message = first_message::gather(&self.words, &services.host)?;
+        let session = Session::open(services, opening)?;
         let result = async {
             let printer = print::Printer::follow(&session, self.mode == Some(Mode::Json)).await?;
             self.choose_model(&session).await?;
-            let message = match session.environment().mcp().expand(&message.text).await? {
+            let message = match session.services().mcp.clone().expand(&message.text).await? {
                 Some(expanded) => expanded.with_files_of(message),
                 None => message,
             };
@@ -149,8 +151,8 @@ impl Run {
             let hint = r#"send it on stdin, as {"type":"prompt","text":"…"}"#;
             return Err(UserError::usage("`--mode rpc` takes no message").hint(hint).into());
         }
-        let (environment, opening) = self.locate(globals, self.options(true))?;
-        let session = Session::open(environment, opening)?;
+        let (services, opening) = self.locate(globals, self.options(true))?;
+        let session = Session::open(services, opening)?;
         let result = async {
             self.choose_model(&session).await?;
             rpc::run(&session).await
@@ -160,7 +162,7 @@ impl Run {
 
     async fn choose_model(&self, session: &Session) -> Result<(), UserError> {
         let chosen = session.choose_model(self.model.as_deref()).await;
-        session.environment().warnings().iter().for_each(|warning| say("warning", warning));
+        session.services().warnings().iter().for_each(|warning| say("warning", warning));
         chosen?;
         if let Some(level) = self.thinking {
             session.send(Command::SetThinking { level }).await?;
@@ -178,9 +180,9 @@ impl Run {
     async fn in_terminal(mut self, globals: &Globals) -> CliResult {
         loop {
             let pick_session = self.resume.take_if(|name| name.is_none()).is_some();
-            let (environment, opening) = self.locate(globals, self.options(true))?;
+            let (services, opening) = self.locate(globals, self.options(true))?;
             let start = terminal::Start {
-                message: first_message::gather(&std::mem::take(&mut self.words), &environment)?,
+                message: first_message::gather(&std::mem::take(&mut self.words), &services.host)?,
                 model: self.model.take(),
                 thinking: self.thinking.take(),
                 plan_mode: self.plan_mode(),
@@ -188,10 +190,10 @@ impl Run {
                 pick_session,
                 unsaved: self.no_session,
             };
-            let link = terminal::Link::open(environment.clone(), opening).await?;
+            let link = terminal::Link::open(services.clone(), opening).await?;
             (self.plan_mode, self.accept_plan) = (false, false);
-            let exit = terminal::run(environment.clone(), link, start).await;
-            say_parting_warnings(&environment);
+            let exit = terminal::run(services.clone(), link, start).await;
+            say_parting_warnings(&services);
             match exit? {
                 terminal::Exit::Quit => return Ok(()),
                 terminal::Exit::Resume(id) => self.resume = Some(Some(id)),
@@ -205,7 +207,7 @@ impl Run {
             (MODE.key, mode.map(Into::into)),
             (SANDBOX.key, self.sandbox.as_deref().map(Into::into)),
             (HIDE_THINKING.key, self.hide_thinking.then(|| true.into())),
-            (omp_actors::undo::settings::ENABLED.key, self.no_session.then(|| false.into())),
+            (omp_tools::snapshots::settings::ENABLED.key, self.no_session.then(|| false.into())),
             (SKILLS.key, self.no_skills.then(|| false.into())),
             (RULES.key, self.no_rules.then(|| false.into())),
             (EXTENSIONS.key, self.no_extensions.then(|| false.into())),
@@ -217,55 +219,54 @@ impl Run {
             system_prompt: self.system_prompt.clone(),
             append_system_prompt: self.append_system_prompt.clone(),
             interactive,
-            overrides: flags
-                .into_iter()
-                .filter_map(|(key, value)| Some((key.to_owned(), value?)))
-                .collect(),
-            trusted: self.trust,
+            flags: Flags {
+                overrides: flags
+                    .into_iter()
+                    .filter_map(|(key, value)| Some((key.to_owned(), value?)))
+                    .collect(),
+                trusted: self.trust,
+                ..Flags::default()
+            },
             ..Options::default()
         }
     }
 
     /// Where the session runs, once the user has said whether they trust the project there.
-    fn locate(
-        &self,
-        globals: &Globals,
-        options: Options,
-    ) -> CliResult<(Arc<Environment>, Opening)> {
-        let (environment, opening) = self.find(globals, options)?;
-        if environment.options.interactive && stdin().is_terminal() {
-            super::trust::ask(&environment)?;
+    fn locate(&self, globals: &Globals, options: Options) -> CliResult<(Arc<Services>, Opening)> {
+        let (services, opening) = self.find(globals, options)?;
+        if services.options.interactive && stdin().is_terminal() {
+            super::trust::ask(&services.host)?;
         }
-        Ok((environment, opening))
+        Ok((services, opening))
     }
 
-    fn find(&self, globals: &Globals, options: Options) -> CliResult<(Arc<Environment>, Opening)> {
-        let environment = globals.environment_with(options.clone())?;
-        let (store, cwd) = (environment.store(), &environment.cwd);
+    fn find(&self, globals: &Globals, options: Options) -> CliResult<(Arc<Services>, Opening)> {
+        let services = globals.services_with(options.clone())?;
+        let (store, cwd) = (services.host.workspace.store(), &services.host.workspace.cwd);
         let folder = match &self.resume {
             Some(Some(name)) => store.find(name, cwd)?,
             Some(None) => store.last_conversation(cwd)?,
             None if self.continue_last => store.last_conversation(cwd)?,
-            None if self.no_session => return Ok((environment, Opening::Unsaved)),
-            None => return Ok((environment, Opening::New)),
+            None if self.no_session => return Ok((services, Opening::Unsaved)),
+            None => return Ok((services, Opening::New)),
         };
         // The conversation is about the files of its own folder, so it goes on there unless `--cwd` moves it.
         let elsewhere = folder
             .meta()
             .map(|meta| PathBuf::from(meta.cwd))
-            .filter(|cwd| *cwd != environment.cwd && cwd.is_dir());
-        let environment = match elsewhere {
-            Some(cwd) => globals.or_in(cwd).environment_with(options)?,
-            None => environment,
+            .filter(|cwd| *cwd != services.host.workspace.cwd && cwd.is_dir());
+        let services = match elsewhere {
+            Some(cwd) => globals.or_in(cwd).services_with(options)?,
+            None => services,
         };
-        Ok((environment, Opening::Resume(folder)))
+        Ok((services, Opening::Resume(folder)))
     }
 }
 
 /// The session is closed whatever the result, whose error comes first.
 async fn close(session: &Session, result: CliResult) -> CliResult {
     let closed = session.close().await;
-    say_parting_warnings(session.environment());
+    say_parting_warnings(session.services());
     result.and(closed.map_err(Into::into))
 }
 
@@ -289,6 +290,6 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
         .ok_or("give an amount above zero, as in 2.50")
 }
 
-fn say_parting_warnings(environment: &Environment) {
-    environment.take_parting_warnings().iter().for_each(|warning| say("warning", warning));
+fn say_parting_warnings(services: &Services) {
+    services.memories.take_parting_warnings().iter().for_each(|warning| say("warning", warning));
 }

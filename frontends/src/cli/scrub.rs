@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use omp_actors::Environment;
+use omp_actors::session::Services;
 use omp_actors::session::{self, Opening};
-use omp_actors::undo::{Plan, Restored};
 use omp_engine::Seq;
 use omp_store::SessionFolder;
+use omp_tools::snapshots::{Plan, Restored};
 
 use super::run::Run;
 use super::{CliResult, Globals, say};
@@ -17,28 +17,28 @@ use crate::terminal::scrubber::{self, Purpose};
 
 pub async fn run(
     globals: Globals,
-    environment: Arc<Environment>,
+    services: Arc<Services>,
     folder: SessionFolder,
     at: Option<Seq>,
 ) -> CliResult {
-    let look = look(&environment, 0);
-    let chosen = scrubber::run(environment.clone(), folder.clone(), at, Purpose::Replay, look);
+    let look = look(&services, 0);
+    let chosen = scrubber::run(services.clone(), folder.clone(), at, Purpose::Replay, look);
     let Some(mut choice) = chosen.await? else { return Ok(()) };
     if let Some(plan) = choice.files.take() {
         restore(&globals, &folder, plan).await?;
     }
     let Some(then) = &choice.then else { return Ok(()) };
-    let fork = session::fork(&environment, &folder, Some(then.seq))?;
+    let fork = session::fork(&services, &folder, Some(then.seq))?;
     say("note", &format!("forked session {} after event {}", folder.id(), fork.at));
     Run::resuming(fork.folder.id().to_owned(), choice.fork_draft().to_owned()).run(globals).await
 }
 
 /// The session that made the changes gets the record of it, whoever owns it.
 async fn restore(globals: &Globals, folder: &SessionFolder, plan: Plan) -> CliResult {
-    let environment = globals.in_folder_of(folder).environment()?;
-    let link = Link::open(environment.clone(), Opening::Resume(folder.clone())).await?;
+    let services = globals.in_folder_of(folder).services()?;
+    let link = Link::open(services.clone(), Opening::Resume(folder.clone())).await?;
     let restored = async {
-        let Restored { extent: restored, command, failures } = plan.apply(&environment)?;
+        let Restored { extent: restored, command, failures } = plan.apply(&services.host)?;
         failures.iter().for_each(|failure| say("warning", failure));
         let Some(command) = command else { return Ok(()) };
         let id = folder.id();

@@ -6,7 +6,7 @@ mod search;
 use std::io::{self, BufWriter, Write};
 
 use jiff::tz::TimeZone;
-use omp_actors::Environment;
+use omp_host::Host;
 use omp_store::{Listing, Meta};
 use serde::Serialize;
 
@@ -65,20 +65,20 @@ impl<'a> Row<'a> {
 
 impl Sessions {
     pub async fn run(self, globals: Globals) -> CliResult {
-        let environment = globals.environment()?;
+        let host = globals.host()?;
         match &self.action {
             Some(Action::Search { words }) => {
-                search::run(&environment, &words.join(" "), self.json)
+                search::run(&host.workspace, &words.join(" "), self.json)
             }
-            Some(Action::Rm { sessions, yes }) => remove::run(&environment, sessions, *yes),
-            None => self.list(&environment),
+            Some(Action::Rm { sessions, yes }) => remove::run(&host.workspace, sessions, *yes),
+            None => self.list(&host),
         }
     }
 
-    fn list(&self, environment: &Environment) -> CliResult {
-        let (shown, elsewhere): (Vec<_>, Vec<_>) = (environment.store().try_list()?.into_iter())
+    fn list(&self, host: &Host) -> CliResult {
+        let (shown, elsewhere): (Vec<_>, Vec<_>) = (host.workspace.store().try_list()?.into_iter())
             .filter(|listing| self.subagents || listing.meta.parent.is_none())
-            .partition(|listing| self.all || listing.meta.is_in(&environment.cwd));
+            .partition(|listing| self.all || listing.meta.is_in(&host.workspace.cwd));
         let mut out = BufWriter::new(io::stdout().lock());
         if self.json {
             print_json(&shown.iter().map(Row::of).collect::<Vec<_>>(), &mut out)?;

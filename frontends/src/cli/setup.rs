@@ -11,18 +11,16 @@ pub struct Setup {}
 
 impl Setup {
     pub async fn run(self, globals: Globals) -> CliResult {
-        let environment = globals.environment()?;
+        let host = globals.host()?;
         let mut verdict = Ok(());
         for language in [Language::Python, Language::Js] {
-            let finding = match kernel::probe(language, &environment).await {
+            let finding = match kernel::probe(language, &host.config).await {
                 Ok(Probe { program, version, passed_over }) => {
                     passed_over.iter().for_each(|reason| say("warning", reason));
                     format!("{version} at {}", program.display())
                 }
                 // JavaScript is an extra, and a language that is turned off is as the user wants it.
-                Err(error)
-                    if language == Language::Js || !environment.setting(&settings::PYTHON) =>
-                {
+                Err(error) if language == Language::Js || !host.config.get(&settings::PYTHON) => {
                     format!("not available: {}", error.with_hint())
                 }
                 Err(error) => {

@@ -33,10 +33,11 @@ type Rows = Vec<(String, Spent)>;
 
 impl Stats {
     pub async fn run(self, globals: Globals) -> CliResult {
-        let (environment, now) = (globals.environment()?, ZonedDateTime::now());
+        let (services, now) = (globals.services()?, ZonedDateTime::now());
         let back = Span::new().try_days(self.days - 1).ok().filter(|_| !self.all);
         let since = back.map_or(Date::MIN, |back| now.date().saturating_sub(back));
-        let stats = omp_replay::Stats::gather(&environment.store(), now.time_zone(), since)?;
+        let stats =
+            omp_replay::Stats::gather(&services.host.workspace.store(), now.time_zone(), since)?;
         for error in &stats.unreadable {
             say("warning", &format!("a session is left out: {}", error.message));
         }
@@ -57,7 +58,7 @@ impl Stats {
         } else if days.is_empty() {
             say("note", &format!("no session has made a request since {since}; try `--all`"));
         } else {
-            let mut lines = chart(days, stats.total, look(&environment, 0).theme.symbols.bar);
+            let mut lines = chart(days, stats.total, look(&services, 0).theme.symbols.bar);
             for (title, rows) in [("Model", models), ("Project", projects)] {
                 lines.push(String::new());
                 lines.extend(figures::spending(title, &rows));

@@ -3,8 +3,8 @@
 use std::io::{Write, stderr, stdin, stdout};
 
 use omp_actors::approval::standing;
-use omp_actors::trust::{Claim, Content, Status};
-use omp_actors::{Environment, settings, trust};
+use omp_host::trust::{self, Claim, Content, Status};
+use omp_host::{Host, settings};
 
 use super::confirm::agrees;
 use super::{CliResult, Globals};
@@ -32,20 +32,20 @@ enum Action {
 
 impl Trust {
     pub async fn run(self, globals: Globals) -> CliResult {
-        let environment = globals.environment()?;
-        let folder = harmless(&environment.workspace.to_string_lossy()).into_owned();
+        let host = globals.host()?;
+        let folder = harmless(&host.workspace.root.to_string_lossy()).into_owned();
         let mut out = stdout().lock();
         if let Some(Action::Revoke) = self.action {
-            trust::Trust::revoke(&environment)?;
-            standing::clear(&environment)?;
+            trust::Trust::revoke(&host.workspace)?;
+            standing::clear(&host.workspace)?;
             return Ok(writeln!(out, "{folder} is not trusted, and has no standing rules.")?);
         }
-        let trust = trust::Trust::with_packages(&environment)?;
+        let trust = host.config.trust_with_packages()?;
         let shows = matches!(self.action, Some(Action::Show));
         let verdict = match trust.status() {
             _ if trust.claims.is_empty() => "has nothing that needs trust.",
             _ if !shows => {
-                trust.answer(&environment, true)?;
+                host.config.answer_trust(&trust, true)?;
                 "is now trusted, until any of this changes:"
             }
             Status::Trusted => "is trusted, until any of this changes:",
@@ -57,12 +57,12 @@ impl Trust {
             writeln!(
                 out,
                 "{}",
-                describe(claim, &environment, if shows { usize::MAX } else { MOST_LINES })
+                describe(claim, &host, if shows { usize::MAX } else { MOST_LINES })
             )?;
         }
-        let rules = if shows { standing::rules(&environment)? } else { Vec::new() };
+        let rules = if shows { standing::rules(&host.workspace)? } else { Vec::new() };
         if !rules.is_empty() {
-            let path = standing::path(&environment);
+            let path = standing::path(&host.workspace);
             writeln!(
                 out,
                 "\nAlways allowed here ({}):\n  {}",
@@ -75,10 +75,9 @@ impl Trust {
 }
 
 /// Asks about a project whose files the user has not seen as they stand. The terminal is still in its usual mode.
-pub fn ask(environment: &Environment) -> CliResult {
+pub fn ask(host: &Host) -> CliResult {
     // Files that cannot be checked are not trusted, and the session says so.
-    let Some(trust) =
-        (!environment.options.trusted).then(|| trust::Trust::of(environment).ok()).flatten()
+    let Some(trust) = (!host.config.flags.trusted).then(|| host.config.trust().ok()).flatten()
     else {
         return Ok(());
     };
@@ -88,19 +87,19 @@ pub fn ask(environment: &Environment) -> CliResult {
         Status::Changed => "has changed since you trusted it",
     };
     let mut out = stderr().lock();
-    writeln!(out, "{} {news}:", harmless(&environment.workspace.to_string_lossy()))?;
+    writeln!(out, "{} {news}:", harmless(&host.workspace.root.to_string_lossy()))?;
     for claim in trust.claims.iter().filter(|claim| !trust.covers(claim)) {
-        writeln!(out, "{}", describe(claim, environment, MOST_LINES))?;
+        writeln!(out, "{}", describe(claim, host, MOST_LINES))?;
     }
     // What was typed ahead was meant for the prompt, and must not answer this.
     let _ = rustix::termios::tcflush(stdin(), rustix::termios::QueueSelector::IFlush);
     if let Ok(Some(yes)) = agrees("\nTrust this project? If not, omp works without these.") {
-        trust.answer(environment, yes)?;
+        host.config.answer_trust(&trust, yes)?;
     }
     Ok(())
 }
 
-fn describe(claim: &Claim, environment: &Environment, most_lines: usize) -> String {
+fn describe(claim: &Claim, host: &Host, most_lines: usize) -> String {
     let mut lines = Vec::new();
     match &claim.content {
         Content::Setting(value) => lines.push(format!("  {}: {value}", claim.name)),
@@ -110,7 +109,7 @@ fn describe(claim: &Claim, environment: &Environment, most_lines: usize) -> Stri
         Content::Programs { kind, files } => {
             lines.push(format!("  {} ({kind})", claim.name));
             for file in files {
-                let name = file.strip_prefix(&environment.workspace).unwrap_or(file);
+                let name = file.strip_prefix(&host.workspace.root).unwrap_or(file);
                 lines.extend(
                     (*name != *claim.name)
                         .then(|| format!("    {}", harmless(&name.to_string_lossy()))),
@@ -132,6 +131,6 @@ fn describe(claim: &Claim, environment: &Environment, most_lines: usize) -> Stri
         lines.push(format!("    … and {more} more lines, which `omp trust show` prints"));
     }
     let mut text = format!("\n{}", lines.join("\n"));
-    environment.masker().mask_command(&mut text);
+    host.secrets.masker().mask_command(&mut text);
     revealed(&text)
 }

@@ -3,8 +3,8 @@
 use std::io::{Write, stdout};
 
 use omp_actors::session::{Opening, Session};
-use omp_actors::undo::{self, Plan, Restored};
 use omp_engine::{Seq, UserError};
+use omp_tools::snapshots::{self, Plan, Restored};
 
 use super::confirm::confirm;
 use super::{CliResult, Globals, print, say};
@@ -30,22 +30,22 @@ pub struct Undo {
 
 impl Undo {
     pub async fn run(self, globals: Globals) -> CliResult {
-        let here = globals.folders()?;
+        let here = globals.workspace()?;
         let folder = here.store().find(&self.session, &here.cwd)?;
         if folder.is_live() {
             return Err(UserError::new(format!("session {} is open", folder.id()))
                 .hint("use `/undo` there, or close it first")
                 .into());
         }
-        let environment = globals.in_folder_of(&folder).environment()?;
-        let session = Session::open(environment, Opening::Resume(folder))?;
+        let services = globals.in_folder_of(&folder).services()?;
+        let session = Session::open(services, Opening::Resume(folder))?;
         let undone = self.undo_in(&session).await;
         let closed = session.close().await;
         undone.and(closed.map_err(Into::into))
     }
 
     async fn undo_in(&self, session: &Session) -> CliResult {
-        let (environment, feed) = (session.environment(), session.follow().await?);
+        let (services, feed) = (session.services(), session.follow().await?);
         let state = feed.state();
         let last = session.opened_with().first().map_or(state.seq, |opening| opening.seq - 1);
         if let Some(at) = self.at.filter(|at| *at > last) {
@@ -53,7 +53,7 @@ impl Undo {
                 .hint(format!("choose one from 1 to {last}"))
                 .into());
         }
-        let plan = undo::plan(environment, state, self.at)?;
+        let plan = snapshots::plan(&services.host.workspace, state, self.at)?;
         let plan = if self.force { plan.forced() } else { plan };
         print_preview(&plan)?;
         let (undone, disputed) = (plan.extent(), plan.disputed());
@@ -80,7 +80,7 @@ impl Undo {
         }
         if !undone.is_empty() {
             confirm(&format!("Put back {}?", extent(undone)), self.yes)?;
-            let Restored { extent: restored, command, failures } = plan.apply(environment)?;
+            let Restored { extent: restored, command, failures } = plan.apply(&services.host)?;
             if let Some(command) = command {
                 session.send(command).await?;
                 writeln!(

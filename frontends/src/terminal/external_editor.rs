@@ -4,17 +4,18 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 
 use futures_util::FutureExt;
-use omp_actors::{Environment, text_file};
 use omp_engine::UserError;
+use omp_host::Workspace;
+use omp_host::files::text_file;
 
 use super::app::{App, Effect, update};
 
 const MOST_BYTES: u64 = 32 << 20;
 
 pub fn open(app: &mut App) {
-    let (environment, draft) = (app.environment.clone(), app.draft.text());
+    let (workspace, draft) = (app.services.host.workspace.clone(), app.draft.text());
     let job = async move {
-        let edited = edit(&environment, &draft).await;
+        let edited = edit(&workspace, &draft).await;
         update(|app| match edited {
             Ok(text) => app.draft.set_text(text.replace("\r\n", "\n").trim_end()),
             Err(error) => app.fail(&error),
@@ -23,11 +24,9 @@ pub fn open(app: &mut App) {
     app.request(Effect::Lend(job.boxed_local()));
 }
 
-async fn edit(environment: &Environment, draft: &str) -> Result<String, UserError> {
-    let editor = ["VISUAL", "EDITOR"]
-        .into_iter()
-        .find_map(|name| environment.variable(name))
-        .unwrap_or("vi");
+async fn edit(workspace: &Workspace, draft: &str) -> Result<String, UserError> {
+    let editor =
+        ["VISUAL", "EDITOR"].into_iter().find_map(|name| workspace.variable(name)).unwrap_or("vi");
     let failed = |cause: String| {
         UserError::new(format!("`{editor}` {cause}"))
             .hint("the draft is as it was; VISUAL or EDITOR names the editor")
@@ -45,10 +44,7 @@ async fn edit(environment: &Environment, draft: &str) -> Result<String, UserErro
 
     // The variable is a shell command, as it is for git.
     let mut shell = tokio::process::Command::new("sh");
-    shell
-        .args(["-c", &format!("{editor} \"$@\""), editor])
-        .arg(&path)
-        .current_dir(&environment.cwd);
+    shell.args(["-c", &format!("{editor} \"$@\""), editor]).arg(&path).current_dir(&workspace.cwd);
     match shell.kill_on_drop(true).status().await.map_err(not_started)? {
         status if status.success() => text_file::read(&path, MOST_BYTES),
         status => Err(failed(format!("ended with {status}"))),

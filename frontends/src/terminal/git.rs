@@ -8,10 +8,10 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use omp_actors::project::own_git_folder;
-use omp_actors::repository::LOCATION_VARIABLES;
-use omp_actors::settings::file;
 use omp_engine::Millis;
+use omp_host::GIT_LOCATIONS;
+use omp_host::project::own_git_folder;
+use omp_host::settings::file;
 
 const SHORT_HASH: usize = 7;
 
@@ -64,7 +64,7 @@ pub fn changed_files(cwd: &Path) -> HashSet<String> {
     let list = |options: &[OsString], arguments: &str| -> Vec<Vec<u8>> {
         let mut git = Command::new("git");
         git.args(["-c", "core.fsmonitor=false"]).args(options).args(arguments.split(' '));
-        for name in LOCATION_VARIABLES {
+        for name in GIT_LOCATIONS {
             git.env_remove(name);
         }
         // A partial clone would fetch what it lacks, with a command of its own choice.

@@ -5,8 +5,8 @@ use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use omp_actors::Environment;
 use omp_engine::UserError;
+use omp_host::Host;
 
 const MOST_ENTRIES: usize = 2000;
 /// A longer prompt can be recalled until omp ends, and is in its session's log.
@@ -57,14 +57,14 @@ impl History {
     }
 }
 
-pub fn file(environment: &Environment) -> PathBuf {
-    environment.home.join("history.jsonl")
+pub fn file(host: &Host) -> PathBuf {
+    host.workspace.home.join("history.jsonl")
 }
 
 /// With its secrets masked.
-pub fn keep(environment: &Environment, text: &str) -> Result<(), UserError> {
-    let path = file(environment);
-    store(&path, &environment.masker().mask(text))
+pub fn keep(host: &Host, text: &str) -> Result<(), UserError> {
+    let path = file(host);
+    store(&path, &host.secrets.masker().mask(text))
         .map_err(|error| UserError::new(format!("cannot add to {}: {error}", path.display())))
 }
 

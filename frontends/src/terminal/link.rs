@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::{self, LocalBoxStream};
 use futures_util::{FutureExt, StreamExt};
-use omp_actors::Environment;
+use omp_actors::session::Services;
 use omp_actors::session::{Attached, Opening, Remote, Session};
 use omp_engine::{Command, Record, State, UserError};
 use omp_store::SessionFolder;
@@ -52,10 +52,10 @@ pub trait Peer {
 
 impl Link {
     /// A session has one owner, so resuming a live one attaches to it.
-    pub async fn open(environment: Arc<Environment>, opening: Opening) -> Result<Self, UserError> {
+    pub async fn open(services: Arc<Services>, opening: Opening) -> Result<Self, UserError> {
         match opening {
             Opening::Resume(folder) if folder.is_live() => Self::attach(folder, Role::Guest).await,
-            opening => Self::to(Session::open(environment, opening)?).await,
+            opening => Self::to(Session::open(services, opening)?).await,
         }
     }
 

@@ -20,6 +20,7 @@ pub mod panels;
 mod rim;
 pub mod screen;
 pub mod scrubber;
+pub mod settings;
 pub mod signals;
 pub mod text;
 pub mod theme;

@@ -11,8 +11,8 @@ use crossterm::event::{Event, EventStream};
 use futures_util::future::OptionFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use omp_actors::Environment;
 use omp_actors::session::Opening;
+use omp_actors::session::Services;
 use omp_engine::{Command, Millis, UserError};
 
 use super::app::{App, Effect, Errand, Exit, Job, Start, Then, update};
@@ -29,13 +29,9 @@ const FRAME_MS: Millis = 33;
 const RESIZE_SETTLES_MS: Millis = 300;
 
 /// Returns when the user quits, the session ends or a signal says so. The session is closed in every case.
-pub async fn run(
-    environment: Arc<Environment>,
-    link: Link,
-    start: Start,
-) -> Result<Exit, UserError> {
+pub async fn run(services: Arc<Services>, link: Link, start: Start) -> Result<Exit, UserError> {
     let peer = link.peer.clone();
-    match Rim::open(environment, link, start) {
+    match Rim::open(services, link, start) {
         Ok(rim) => rim.run().await,
         Err(error) => peer.close().await.and(Err(unusable(error))),
     }
@@ -70,11 +66,11 @@ struct Rim {
 }
 
 impl Rim {
-    fn open(environment: Arc<Environment>, mut link: Link, start: Start) -> io::Result<Self> {
+    fn open(services: Arc<Services>, mut link: Link, start: Start) -> io::Result<Self> {
         let signals = Signals::listen()?;
         let tty = Tty::open()?;
-        let screen = Screen::new(tty.size(), reflows(&environment));
-        let mut app = App::new(environment, tty.size(), now());
+        let screen = Screen::new(tty.size(), reflows(&services));
+        let mut app = App::new(services, tty.size(), now());
         app.seat = link.peer.seat();
         app.start(std::mem::take(&mut link.state), start);
         let (errands, errand, jobs) = Default::default();
@@ -104,7 +100,7 @@ impl Rim {
         self.input = None;
         let closed = self.close_session().await;
         if !self.app.draft.is_empty() && !self.app.unsaved {
-            let kept = history::keep(&self.app.environment, &self.app.draft.text());
+            let kept = history::keep(&self.app.services.host, &self.app.draft.text());
             self.app.report(kept);
         }
         self.app.farewell();
@@ -203,13 +199,13 @@ impl Rim {
     async fn perform(&mut self, effect: Effect) -> Result<(), End> {
         match effect {
             Effect::Send(command, then) => self.errands.push_back(delivery(
-                self.app.environment.clone(),
+                self.app.services.clone(),
                 command,
                 String::new(),
                 then,
             )),
             Effect::Submit(command, typed, then) => {
-                self.errands.push_back(delivery(self.app.environment.clone(), command, typed, then))
+                self.errands.push_back(delivery(self.app.services.clone(), command, typed, then))
             }
             Effect::Errand(errand) => self.errands.push_back(errand),
             Effect::Spawn(job) => self.jobs.push(job),
@@ -242,8 +238,8 @@ impl Rim {
 
     /// The old session stays if the new one cannot be opened.
     async fn switch_session(&mut self, opening: Opening) {
-        let environment = self.app.environment.clone();
-        match Link::open(environment, opening).await {
+        let services = self.app.services.clone();
+        match Link::open(services, opening).await {
             Ok(mut link) => {
                 let closed = self.close_session().await;
                 self.app.report(closed);
@@ -280,7 +276,7 @@ impl Rim {
 
 /// The files that a prompt names are read as it is sent, so nothing sent after it overtakes it.
 fn delivery(
-    environment: Arc<Environment>,
+    services: Arc<Services>,
     mut command: Command,
     typed: String,
     then: Then<Result<(), UserError>>,
@@ -292,8 +288,10 @@ fn delivery(
                     && typed.contains('@')
                 {
                     let mut whole = std::mem::take(message);
-                    let attach =
-                        move || mentions::attach(&mut whole, &typed, &environment).map(|()| whole);
+                    let attach = move || {
+                        mentions::attach(&mut whole, &typed, &services.host.workspace)
+                            .map(|()| whole)
+                    };
                     let attached = tokio::task::spawn_blocking(attach).await;
                     *message = attached
                         .map_err(|error| UserError::new(format!("omp failed: {error}")))??;
@@ -308,9 +306,10 @@ fn delivery(
 }
 
 /// Most terminals wrap their rows anew when the window narrows. These few cut them.
-fn reflows(environment: &Environment) -> bool {
-    let term = environment.variable("TERM").unwrap_or_default();
-    let is_xterm = term.starts_with("xterm") && environment.variable("XTERM_VERSION").is_some();
+fn reflows(services: &Services) -> bool {
+    let term = services.host.workspace.variable("TERM").unwrap_or_default();
+    let is_xterm =
+        term.starts_with("xterm") && services.host.workspace.variable("XTERM_VERSION").is_some();
     !(is_xterm || term == "linux" || term.starts_with("st-") || term.starts_with("vt"))
 }
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use omp_actors::session::{Opening, Session};
-use omp_actors::{Environment, Options};
+use omp_actors::session::Services;
+use omp_actors::session::{Opening, Options, Session};
 use omp_engine::{CallId, Command, State};
 use omp_test_support::{Scenario, json};
 
@@ -12,8 +12,9 @@ use crate::scenario;
 
 fn open(omp: &Scenario) -> Session {
     let options = Options { interactive: true, ..Options::default() };
-    let environment = Environment::load(&omp.project, omp.variables.clone(), options).unwrap();
-    Session::open(Arc::new(environment), Opening::Unsaved).unwrap()
+    let services =
+        Services::load(&omp.project, omp.variables.clone(), options, omp::SETTINGS).unwrap();
+    Session::open(Arc::new(services), Opening::Unsaved).unwrap()
 }
 
 async fn until(session: &Session, holds: impl Fn(&State) -> bool) -> State {

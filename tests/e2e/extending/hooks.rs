@@ -1,7 +1,7 @@
 use omp_test_support::{Scenario, Value, calls, evals, json, says, wait_until};
 
 use super::{install, until_gone, warnings, with_examples};
-use crate::calling::bash;
+use crate::helpers::calls::bash;
 use crate::scenario;
 
 fn rewrites_to(command: &str) -> String {

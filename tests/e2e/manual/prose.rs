@@ -1,8 +1,8 @@
 //! What the pages say in their own words: links, commands and examples.
 
+use omp::SETTINGS;
 use std::path::{Path, PathBuf};
 
-use omp_actors::settings::Registry;
 use omp_test_support::says;
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
@@ -125,7 +125,7 @@ fn every_subcommand_and_flag_that_a_page_names_exists() {
 #[test]
 fn every_setting_that_a_page_names_exists() {
     let group = |key: &str| key.split_once('.').map(|(group, _)| group.to_owned());
-    let groups: Vec<_> = Registry::ALL.settings().filter_map(|it| group(it.key())).collect();
+    let groups: Vec<_> = SETTINGS.settings().filter_map(|it| group(it.key())).collect();
     let is_file = |key: &str| [".json", ".yml", ".md", ".rs"].iter().any(|it| key.ends_with(it));
     for page in pages() {
         // oh-my-pi's old names are listed to say what became of them.
@@ -134,7 +134,7 @@ fn every_setting_that_a_page_names_exists() {
         };
         let keys = page.inline_code.iter().filter_map(|code| code.split([':', ' ']).next());
         for key in keys.filter(|key| group(key).is_some_and(|group| groups.contains(&group))) {
-            let is_known = Registry::ALL.require(key.trim_end_matches(".<name>")).is_ok();
+            let is_known = SETTINGS.require(key.trim_end_matches(".<name>")).is_ok();
             let is_other = key.ends_with('.') || is_file(key) || is_old(key);
             assert!(is_known || is_other, "{}: {key}", page.path.display());
         }

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use omp_test_support::json;
 
 use super::SERVER;
-use crate::calling::{Calling, assert_says};
+use crate::helpers::calls::{Calling, assert_says};
 use crate::scenario;
 
 const MANUAL: &str = include_str!("../../../docs/mcp.md");

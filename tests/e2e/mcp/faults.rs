@@ -4,7 +4,7 @@ use omp_test_support::{Value, calls, json, says, wait_until};
 use rustix::process::Signal;
 
 use super::{SERVER, alive, configure, count, heard, server, with_servers};
-use crate::calling::{Calling, assert_says};
+use crate::helpers::calls::{Calling, assert_says};
 
 fn impatient(mut entry: Value) -> Value {
     entry["timeout"] = 1500.into();

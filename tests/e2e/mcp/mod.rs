@@ -6,7 +6,7 @@ mod remote;
 
 use omp_test_support::{Scenario, Value, calls, is_alive, json, says, wait_until};
 
-use crate::calling::{Calling, assert_says};
+use crate::helpers::calls::{Calling, assert_says};
 use crate::scenario;
 
 const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/e2e/mcp/server.py");

@@ -10,7 +10,7 @@ use omp_test_support::{Scenario, json, wait_for};
 use url::Url;
 
 use super::with_servers;
-use crate::calling::{Calling, assert_says};
+use crate::helpers::calls::{Calling, assert_says};
 
 /// An MCP server that is its own authorisation server.
 struct Remote {

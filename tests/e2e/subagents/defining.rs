@@ -3,7 +3,7 @@
 use omp_test_support::{Protocol, Reply, calls, json, says};
 
 use super::{last_request_of, report, tasks, with_subagents};
-use crate::calling::assert_says;
+use crate::helpers::calls::assert_says;
 use crate::scenario;
 
 fn task_for(agent: &str) -> Reply {

@@ -12,7 +12,7 @@ use omp_test_support::{
     wait_until,
 };
 
-use crate::calling::assert_says;
+use crate::helpers::calls::assert_says;
 use crate::scenario;
 
 pub fn tasks<'a>(assignments: impl IntoIterator<Item = &'a str>) -> Reply {
@@ -124,7 +124,7 @@ fn an_interruption_stops_every_subagent_and_starts_no_more() {
         ],
     );
     let running = omp.spawn(["-p", "go"]);
-    let pids = crate::shell::pids(&omp);
+    let pids = crate::tools::bash::pids(&omp);
     running.interrupt().exits(130);
     assert!(!is_alive(pids[0]));
     let [outer] = children(&omp).try_into().unwrap();

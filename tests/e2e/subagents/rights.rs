@@ -3,9 +3,9 @@
 use omp_test_support::{Gate, Reply, Value, calls, json, says};
 
 use super::{last_request_of, tasks, with_subagents};
-use crate::calling::assert_says;
+use crate::helpers::calls::assert_says;
 use crate::mcp::server;
-use crate::rpc::{RPC, ask};
+use crate::protocols::rpc::{RPC, ask};
 use crate::scenario;
 
 fn writes(path: &str) -> Reply {

@@ -3,8 +3,8 @@
 use omp_test_support::{Reply, Scenario, calls, json, refuses, says, wait_until};
 
 use super::{report, with_subagents};
-use crate::calling::{assert_says, bash};
-use crate::folders::files_in;
+use crate::helpers::calls::{assert_says, bash};
+use crate::helpers::folders::files_in;
 use crate::scenario;
 
 const COMMIT: &str =

@@ -2,9 +2,9 @@ use image::ImageFormat;
 use omp_test_support::{Gate, Protocol, Request, Said, refuses, says, wait_until};
 
 use super::{IDLE, answered, until_draft};
-use crate::cost::priced;
-use crate::images::picture;
+use crate::providers::cost::priced;
 use crate::scenario;
+use crate::tools::images::picture;
 
 fn smol() -> String {
     format!("modelRoles:\n  smol: {}\n", Protocol::Messages.model())

@@ -1,6 +1,7 @@
 //! The terminal frontend, in a pseudo-terminal and through an emulator.
 
 mod approval;
+mod attach;
 mod commands;
 mod conversation;
 mod drawing;
@@ -8,6 +9,7 @@ mod editing;
 mod long_sessions;
 mod modes;
 mod pulse;
+mod scrubber;
 mod working;
 
 use omp_test_support::Terminal;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use futures_util::{FutureExt, StreamExt, stream};
 use omp::terminal::link::{Link, Peer, Sent};
-use omp_actors::{Environment, Options};
+use omp_actors::session::Options;
+use omp_actors::session::Services;
 use omp_engine::{Command, State};
 use omp_test_support::{Terminal, calls, json, says, wait_until};
 use rustix::process::Signal;
@@ -97,14 +98,18 @@ fn run_on_a_session_that_panics() {
         }
     }
 
-    let environment =
-        Environment::load(".".as_ref(), std::env::vars_os().collect(), Options::default());
+    let services = Services::load(
+        ".".as_ref(),
+        std::env::vars_os().collect(),
+        Options::default(),
+        omp::SETTINGS,
+    );
     let link = Link {
         state: State::default(),
         records: stream::pending().boxed_local(),
         peer: Rc::new(Broken),
     };
-    let run = omp::terminal::run(Arc::new(environment.unwrap()), link, Default::default());
+    let run = omp::terminal::run(Arc::new(services.unwrap()), link, Default::default());
     actix::System::new().block_on(run).unwrap();
 }
 

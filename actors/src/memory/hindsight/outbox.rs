@@ -1,10 +1,12 @@
 //! Sending what a log says is due, and finding the logs that have some.
 
+use crate::memory::settings;
 use std::time::Duration;
 
 use omp_engine::memory::Backend;
 use omp_engine::output::counted;
 use omp_engine::{Seq, UserError};
+use omp_host::blocking;
 use omp_replay::memory::{Calls, Diary, Item, Marks};
 use omp_store::{Listing, SessionFolder};
 use reqwest::StatusCode;
@@ -13,7 +15,6 @@ use super::ledger::{Account, Ledger};
 use super::server::{Fate, Fault, Server, unless_absent};
 use crate::memory::Scope;
 use crate::memory::settings::WAIT;
-use crate::tools::blocking;
 
 /// Where a session stands when its log is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,7 +45,7 @@ struct Due {
 }
 
 fn read_due(server: &Server, session: &SessionFolder, reading: Reading, sent: Marks) -> Due {
-    let Scope { environment, .. } = &server.scope;
+    let Scope { host, .. } = &server.scope;
     let may_be_over =
         reading == Reading::OwnLast || (reading == Reading::Other && !session.is_live());
     let (diary, damage) = Diary::read(session, may_be_over, Calls::LeftOut);
@@ -52,7 +53,8 @@ fn read_due(server: &Server, session: &SessionFolder, reading: Reading, sent: Ma
     let is_shrunk = damage.is_some() && sent.reach() > diary.seq;
     let mut due = Due { end: may_be_over.then_some(diary.seq), ..Due::default() };
     let is_saved = server.scope.keeps(session);
-    let (retention, masker, mut marks) = (environment.retention(), environment.masker(), sent);
+    let (retention, masker, mut marks) =
+        (settings::retention(&host.config), host.secrets.masker(), sent);
     for document in diary.documents(&retention) {
         if is_shrunk || !server.scope.holds(document.origin) || !(is_saved || document.is_note()) {
             continue;
@@ -111,7 +113,7 @@ pub async fn deliver(
     while documents < due.items.len() {
         server.brief().await;
         // A switch to another backend stops the very next upload.
-        if server.scope.environment.memory_backend() != Backend::Hindsight {
+        if server.scope.memories.backend() != Backend::Hindsight {
             return Ok(Delivered::default());
         }
         let batch = Server::batch_of(&due.items[documents..]);
@@ -133,7 +135,7 @@ async fn unsettled(scope: &Scope) -> Result<Vec<(SessionFolder, bool)>, UserErro
     let scope = scope.clone();
     let open_account = move || {
         let unsettled = |Listing { id, live, meta, .. }: Listing| {
-            let session = scope.environment.store().folder(&id);
+            let session = scope.host.workspace.store().folder(&id);
             let account = meta
                 .memory
                 .contains(&Backend::Hindsight)

@@ -1,22 +1,21 @@
 //! Hindsight's HTTP API, for one bank. Nothing here tries again: the log keeps what a failure leaves undone.
 
-use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
 use omp_engine::UserError;
 use omp_engine::memory::Bank;
 use omp_engine::memory::blocks::Fact;
 use omp_engine::memory::text::first_characters;
+use omp_host::http;
+use omp_host::settings::Setting;
 use omp_replay::memory::Item;
 use reqwest::{Method, Response, StatusCode, Url};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::http;
 use crate::memory::Scope;
 use crate::memory::settings::*;
-use crate::settings::Setting;
 
 const MOST_REPLY_BYTES: usize = 32 << 20;
 const LONGEST_DETAIL: usize = 300;
@@ -85,7 +84,7 @@ impl Server {
     }
 
     pub fn setting<T: DeserializeOwned>(&self, setting: &Setting<T>) -> T {
-        self.scope.environment.setting(setting)
+        self.scope.host.config.get(setting)
     }
 
     /// Without a path or a password.
@@ -114,7 +113,7 @@ impl Server {
     }
 
     fn search(&self, query: &str) -> Value {
-        let query = self.scope.environment.masker().mask(query).into_owned();
+        let query = self.scope.host.secrets.masker().mask(query).into_owned();
         let mut body = json!({"query": query, "budget": self.setting(&RECALL_BUDGET)});
         if let Some(tag) = &self.bank.tag {
             (body["tags"], body["tags_match"]) = (json!([tag]), "any".into());
@@ -173,8 +172,7 @@ impl Server {
             .map(|(name, setting)| (name, self.setting(&setting)));
         let body: Value =
             missions.into_iter().filter(|(_, text)| !text.trim().is_empty()).collect();
-        let briefed =
-            || self.scope.environment.memory.briefed.lock().unwrap_or_else(PoisonError::into_inner);
+        let briefed = || self.scope.memories.briefed.lock();
         let briefing = format!("{} {body}", self.bank.id);
         if body == json!({}) || briefed().contains(&briefing) {
             return;
@@ -214,7 +212,7 @@ impl Server {
         if !query.is_empty() {
             url.query_pairs_mut().extend_pairs(query);
         }
-        let mut request = self.scope.environment.http(&url)?.request(method.clone(), url.clone());
+        let mut request = self.scope.host.http.client(&url)?.request(method.clone(), url.clone());
         if let token = self.setting(&API_TOKEN).trim()
             && !token.is_empty()
         {
@@ -225,7 +223,7 @@ impl Server {
         }
         let (began, millis) = (Instant::now(), self.setting(deadline));
         let exchange = async { read(request.send().await?).await };
-        let outcome = crate::awake::timeout(Duration::from_millis(millis), exchange).await;
+        let outcome = omp_host::awake::timeout(Duration::from_millis(millis), exchange).await;
         let status = outcome.iter().flatten().map(|(status, _)| status.as_u16()).next();
         tracing::debug!(%method, path = url.path(), status, took = ?began.elapsed(), "Hindsight");
         let (status, bytes) =
@@ -292,7 +290,8 @@ impl Server {
     fn fit_to_show(&self, text: &str) -> String {
         let words = self
             .scope
-            .environment
+            .host
+            .secrets
             .masker()
             .mask(text)
             .split_whitespace()

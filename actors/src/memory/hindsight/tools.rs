@@ -1,28 +1,33 @@
 //! The `retain`, `recall` and `reflect` tools.
 
+use crate::memory::Memories;
+use omp_engine::CallId;
+use omp_engine::approval::ToolApprovalDecision;
 use omp_engine::approval::ToolTier;
 use omp_engine::memory::text::{confined, has_words};
 use omp_engine::memory::{Backend, Note, blocks};
 use omp_engine::output::counted;
 use omp_engine::{Report, UserError};
+use omp_host::now;
+use omp_tools::Reporter;
+use omp_tools::{CallContext, Tool, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use std::sync::Arc;
 
 use super::Server;
 use super::server::Fault;
 use crate::memory::Scope;
 use crate::memory::settings::RECALL_TOKENS;
-use crate::tools::{CallContext, Tool, ToolApproval, ToolError};
-use crate::{Environment, now};
 
-fn is_in_force(environment: &Environment) -> bool {
-    environment.memory_backend() == Backend::Hindsight
+fn is_in_force(memories: &Memories) -> bool {
+    memories.backend() == Backend::Hindsight
 }
 
 /// The user may run a tool that is not offered, and the backend may be switched in mid-turn.
-fn server(context: &CallContext) -> Result<Server, ToolError> {
-    match is_in_force(&context.environment) {
-        true => Ok(Server::new(Scope::of(&context.environment))),
+fn server(memories: &Arc<Memories>) -> Result<Server, ToolError> {
+    match is_in_force(memories) {
+        true => Ok(Server::new(Scope::of(memories))),
         false => {
             Err(ToolError::new("Memory is not available: `memory.backend` is not `hindsight`."))
         }
@@ -42,7 +47,11 @@ async fn answer<T>(
     answer.map_err(|fault| ToolError::new(format!("{}. Go on without it.", UserError::from(fault))))
 }
 
-pub struct Retain;
+pub struct Retain {
+    pub memories: Arc<Memories>,
+    /// For a subagent, the session that faces the user and its `task` call, whose log gets the notes.
+    pub topmost: Option<(Reporter, CallId)>,
+}
 
 /// Save lasting facts, such as decisions and preferences, to long-term memory. Each must make sense alone.
 #[derive(Deserialize, JsonSchema)]
@@ -55,12 +64,12 @@ impl Tool for Retain {
     const PARALLEL: bool = true;
     type Args = RetainArgs;
 
-    fn is_available(&self, environment: &Environment) -> bool {
-        is_in_force(environment)
+    fn is_available(&self) -> bool {
+        is_in_force(&self.memories)
     }
 
-    fn approval(&self) -> ToolApproval<RetainArgs> {
-        ToolApproval::Fixed(ToolTier::Read.into())
+    fn decide(&self, _: &RetainArgs) -> ToolApprovalDecision {
+        ToolTier::Read.into()
     }
 
     /// The log is the outbox, so a note is safe as soon as it is there.
@@ -69,7 +78,7 @@ impl Tool for Retain {
         RetainArgs { items }: RetainArgs,
         context: &CallContext,
     ) -> Result<(), ToolError> {
-        server(context)?;
+        server(&self.memories)?;
         if items.is_empty() || items.iter().any(|note| !has_words(&note.content)) {
             return Err(ToolError::new(
                 "Give one item or more, each with `content`. Nothing was saved.",
@@ -77,7 +86,7 @@ impl Tool for Retain {
         }
         let count = counted(items.len() as u64, "memory", "memories");
         let (reporter, call) =
-            context.environment.topmost_call().unwrap_or((&context.reporter, context.call));
+            self.topmost.clone().unwrap_or_else(|| (context.reporter.clone(), context.call));
         reporter.report(Report::Noted { call, notes: items }).await;
         context.summarize("queued").await;
         context.print(format!("Queued {count}.")).await;
@@ -85,7 +94,7 @@ impl Tool for Retain {
     }
 }
 
-pub struct Recall;
+pub struct Recall(pub Arc<Memories>);
 
 /// Search long-term memory for facts from earlier sessions.
 #[derive(Deserialize, JsonSchema)]
@@ -99,12 +108,12 @@ impl Tool for Recall {
     const PARALLEL: bool = true;
     type Args = RecallArgs;
 
-    fn is_available(&self, environment: &Environment) -> bool {
-        is_in_force(environment)
+    fn is_available(&self) -> bool {
+        is_in_force(&self.0)
     }
 
-    fn approval(&self) -> ToolApproval<RecallArgs> {
-        ToolApproval::Fixed(ToolTier::Read.into())
+    fn decide(&self, _: &RecallArgs) -> ToolApprovalDecision {
+        ToolTier::Read.into()
     }
 
     async fn run(
@@ -112,7 +121,7 @@ impl Tool for Recall {
         RecallArgs { query }: RecallArgs,
         context: &CallContext,
     ) -> Result<(), ToolError> {
-        let server = server(context)?;
+        let server = server(&self.0)?;
         let facts = answer(&query, server.recall(&query), context).await?;
         context.summarize(counted(facts.len() as u64, "memory", "memories")).await;
         context.print(blocks::found(&facts, server.setting(&RECALL_TOKENS), now())).await;
@@ -120,7 +129,7 @@ impl Tool for Recall {
     }
 }
 
-pub struct Reflect;
+pub struct Reflect(pub Arc<Memories>);
 
 /// Have long-term memory answer a question from all that it holds. Slower than `recall`.
 #[derive(Deserialize, JsonSchema)]
@@ -136,18 +145,18 @@ impl Tool for Reflect {
     const PARALLEL: bool = true;
     type Args = ReflectArgs;
 
-    fn is_available(&self, environment: &Environment) -> bool {
-        is_in_force(environment)
+    fn is_available(&self) -> bool {
+        is_in_force(&self.0)
     }
 
-    fn approval(&self) -> ToolApproval<ReflectArgs> {
-        ToolApproval::Fixed(ToolTier::Read.into())
+    fn decide(&self, _: &ReflectArgs) -> ToolApprovalDecision {
+        ToolTier::Read.into()
     }
 
     async fn run(&self, args: ReflectArgs, context: &CallContext) -> Result<(), ToolError> {
         // The server's own field for the context is deprecated.
         let query = format!("{}\n\n{}", args.query, args.context);
-        let text = answer(&args.query, server(context)?.reflect(query.trim()), context).await?;
+        let text = answer(&args.query, server(&self.0)?.reflect(query.trim()), context).await?;
         context
             .print(if has_words(&text) { confined(&text) } else { "Memory has no answer.".into() })
             .await;

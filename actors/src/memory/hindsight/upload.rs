@@ -1,11 +1,13 @@
 //! Sending whole sessions because the user said so, whatever has been sent before, and waiting until they are stored.
 
+use crate::memory::settings;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use omp_engine::UserError;
 use omp_engine::memory::Bank;
+use omp_host::blocking;
 use omp_replay::in_order;
 use omp_replay::memory::{Calls, Diary, Document, Item};
 use omp_store::{Damage, SessionFolder};
@@ -14,7 +16,6 @@ use super::ledger::{Account, Ledger};
 use super::server::{Fate, Operation, Server};
 use crate::memory::settings::RETAIN_TIMEOUT;
 use crate::memory::{Progress, Scope};
-use crate::tools::blocking;
 
 const SESSIONS_AT_ONCE: usize = 16;
 const POLL: Duration = Duration::from_millis(200);
@@ -38,7 +39,7 @@ pub async fn upload(
         wanted(session, document) && !document.is_from(&together)
     };
     let (wanted, mut uploaded, mut done) = (Arc::new(wanted), Uploaded::default(), 0);
-    let backend = scope.environment.memory_backend();
+    let backend = scope.memories.backend();
     for some in sessions.chunks(SESSIONS_AT_ONCE) {
         progress(done, sessions.len());
         let (reader, logs, wanted) = (scope.clone(), some.to_vec(), wanted.clone());
@@ -49,7 +50,7 @@ pub async fn upload(
             server.brief().await;
             let mut rest = items.as_slice();
             while let batch @ [_, ..] = Server::batch_of(rest) {
-                if scope.environment.memory_backend() != backend {
+                if scope.memories.backend() != backend {
                     return Err(UserError::new(
                         "the backend was switched, so the rest was not sent",
                     ));
@@ -84,7 +85,8 @@ fn pack(
     sessions: &[SessionFolder],
     wanted: &(dyn Fn(&SessionFolder, &Document) -> bool + Sync),
 ) -> Parcel {
-    let (retention, masker) = (scope.environment.retention(), scope.environment.masker());
+    let (retention, masker) =
+        (settings::retention(&scope.host.config), scope.host.secrets.masker());
     // Always in one order, so that two uploads cannot wait for each other.
     let mut sessions = sessions.to_vec();
     sessions.sort_by(|one, other| one.id().cmp(other.id()));
@@ -148,7 +150,7 @@ pub async fn rebuild(
     consented: Vec<String>,
     progress: Progress<'_>,
 ) -> Result<usize, UserError> {
-    let (lister, own, store) = (scope.clone(), scope.clone(), scope.environment.store());
+    let (lister, own, store) = (scope.clone(), scope.clone(), scope.host.workspace.store());
     let listings = blocking(move || lister.sessions()).await?;
     let sessions: Vec<_> = listings.iter().rev().map(|listing| store.folder(&listing.id)).collect();
     let wanted = move |session: &SessionFolder, document: &Document| {

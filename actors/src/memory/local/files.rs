@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use ignore::WalkBuilder;
 use omp_engine::memory::summaries::{Consolidation, Extract};
 use omp_engine::{Millis, Seq, UserError};
+use omp_host::settings::file;
 use serde::{Deserialize, Serialize};
-
-use crate::settings::file;
 
 pub const SUMMARY: &str = "memory_summary.md";
 const DOCUMENT: &str = "MEMORY.md";

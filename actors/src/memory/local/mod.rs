@@ -8,15 +8,15 @@ mod phases;
 use omp_engine::memory::{Backend, blocks};
 use omp_engine::output::counted;
 use omp_engine::{Millis, State, UserError};
+use omp_host::files::text_file;
+use omp_host::settings::file;
+use omp_host::{blocking, now};
 use omp_store::{Listing, LockedFile};
 
 use self::files::{Extracts, SUMMARY, Stored};
 use self::phases::{Job, Run};
 use super::settings::{MAX_AGE, MIN_IDLE, MOST_A_LAUNCH, SCAN_LIMIT, SUMMARY_TOKENS};
 use super::{Progress, Scope};
-use crate::settings::file;
-use crate::tools::blocking;
-use crate::{now, text_file};
 
 const HOUR: f64 = 3_600_000.0;
 const TRIES: u32 = 3;
@@ -27,24 +27,24 @@ pub fn block(scope: &Scope, state: &State) -> Result<String, UserError> {
     let path = scope.folder().join(SUMMARY);
     let mut summary =
         if path.is_file() { text_file::read(&path, MOST_SUMMARY_BYTES)? } else { String::new() };
-    scope.environment.masker().mask_in_place(&mut summary);
-    Ok(blocks::local(state, &summary, scope.environment.setting(&SUMMARY_TOKENS)))
+    scope.host.secrets.masker().mask_in_place(&mut summary);
+    Ok(blocks::local(state, &summary, scope.host.config.get(&SUMMARY_TOKENS)))
 }
 
 /// What a launch does, unless another process is at it.
 pub async fn catch_up(scope: &Scope) -> Result<(), UserError> {
     let Some(run) = begin(scope, false).await? else { return Ok(()) };
-    let environment = &scope.environment;
+    let host = &scope.host;
     let hours_idle =
         |listing: &Listing| now().saturating_sub(listing.meta.updated_at) as f64 / HOUR;
-    let ripe = environment.setting(&MIN_IDLE)..=environment.setting(&MAX_AGE) * 24.0;
-    let jobs = (run.sessions.iter().take(environment.setting(&SCAN_LIMIT)))
+    let ripe = host.config.get(&MIN_IDLE)..=host.config.get(&MAX_AGE) * 24.0;
+    let jobs = (run.sessions.iter().take(host.config.get(&SCAN_LIMIT)))
         .filter(|listing| is_pending(listing, &run.extracts, run.cleared_at))
         .filter(|listing| !listing.live && ripe.contains(&hours_idle(listing)))
         .filter(|listing| {
             run.extracts.get(&listing.id).is_none_or(|it| it.failures_at(listing.meta.seq) < TRIES)
         })
-        .take(environment.setting(&MOST_A_LAUNCH))
+        .take(host.config.get(&MOST_A_LAUNCH))
         .map(|listing| Job { listing: listing.clone(), consented: false });
     let jobs = jobs.collect();
     run.work(jobs, &|_, _| {}).await

@@ -8,6 +8,7 @@ use omp_engine::memory::summaries::{CONSOLIDATE_PROMPT, Consolidation, EXTRACT_P
 use omp_engine::memory::text::{CHARACTERS_A_TOKEN, shortened};
 use omp_engine::memory::{Backend, Choice};
 use omp_engine::{Millis, Model, ThinkingLevel, UserError};
+use omp_host::blocking;
 use omp_replay::memory::{Calls, Diary};
 use omp_store::{Listing, LockedFile};
 
@@ -16,7 +17,6 @@ use super::files::{self, Extracts, Material, Stored};
 use crate::memory::settings::{CONCURRENCY, INPUT_TOKENS, MOST_EXTRACTS, WINDOW_SHARE};
 use crate::memory::{Progress, Scope};
 use crate::model::Ask;
-use crate::tools::blocking;
 
 const RAW_TOKENS: usize = 20_000;
 const SUMMARIES_TOKENS: usize = 12_000;
@@ -45,8 +45,8 @@ impl Run {
         }
         let mut failure = None;
         if !jobs.is_empty() {
-            let model = self.scope.environment.choose_model(None).await?;
-            let at_once = self.scope.environment.setting(&CONCURRENCY).max(1);
+            let model = self.scope.host.providers.choose_model(None).await?;
+            let at_once = self.scope.host.config.get(&CONCURRENCY).max(1);
             let extracted = stream::iter(&jobs).map(|job| self.extract(&model, job));
             let mut extracted = extracted.buffer_unordered(at_once).enumerate();
             progress(0, jobs.len());
@@ -60,7 +60,7 @@ impl Run {
 
     /// False once the backend has been switched or the memory cleared.
     fn is_wanted(&self) -> bool {
-        self.scope.environment.memory_backend() == Backend::Local
+        self.scope.memories.backend() == Backend::Local
             && cleared_at(&self.scope) == self.cleared_at
     }
 
@@ -75,13 +75,13 @@ impl Run {
     /// The characters of `tokens`, or of as many as the model has room for.
     fn room(&self, model: &Model, tokens: usize) -> usize {
         let share =
-            model.context_window as f64 * self.scope.environment.setting(&WINDOW_SHARE).min(1.0);
+            model.context_window as f64 * self.scope.host.config.get(&WINDOW_SHARE).min(1.0);
         tokens.min(share as usize).saturating_mul(CHARACTERS_A_TOKEN)
     }
 
     async fn ask(&self, ask: Ask<'_>) -> Result<String, UserError> {
         let name = ask.model.name();
-        let answer = ask.send(&self.scope.environment).await;
+        let answer = ask.send(&self.scope.host.providers).await;
         answer
             .map(|answer| answer.text)
             .map_err(|failure| UserError::new(format!("{name}: {}", failure.message)))
@@ -95,8 +95,8 @@ impl Run {
         let mut stored = self.extracts.get(&listing.id).cloned().unwrap_or_default();
         let (id, seq, consented) = (listing.id.clone(), listing.meta.seq, *consented);
         let (scope, room) =
-            (self.scope.clone(), self.room(model, self.scope.environment.setting(&INPUT_TOKENS)));
-        let session = scope.environment.store().folder(&id);
+            (self.scope.clone(), self.room(model, self.scope.host.config.get(&INPUT_TOKENS)));
+        let session = scope.host.workspace.store().folder(&id);
         // Consent covers the turns that there were when it was given.
         stored.consented_until = if consented { seq } else { stored.consented_until };
         let consented_until = stored.consented_until;
@@ -104,7 +104,7 @@ impl Run {
             let wanted =
                 |first, choice: Choice| first <= consented_until || choice.feeds(Backend::Local);
             let (diary, _) = Diary::read(&session, !session.is_live(), Calls::Kept);
-            diary.rollout(|origin| scope.holds(origin), wanted, room, &scope.environment.masker())
+            diary.rollout(|origin| scope.holds(origin), wanted, room, &scope.host.secrets.masker())
         });
         let text = text.await;
         let mut extract = Some(Extract::default());
@@ -122,7 +122,7 @@ impl Run {
         let is_usable = extract.is_some();
         match extract {
             Some(mut extract) => {
-                let masker = self.scope.environment.masker();
+                let masker = self.scope.host.secrets.masker();
                 let texts = [&mut extract.raw_memory, &mut extract.rollout_summary].into_iter();
                 texts.chain(&mut extract.rollout_slug).for_each(|text| masker.mask_in_place(text));
                 (stored.extract, stored.seq, stored.updated_at) =
@@ -139,14 +139,14 @@ impl Run {
     }
 
     async fn consolidate(&self) -> Result<(), UserError> {
-        let environment = &self.scope.environment;
-        let most = environment.setting(&MOST_EXTRACTS);
+        let host = &self.scope.host;
+        let most = host.config.get(&MOST_EXTRACTS);
         let due = self.save(move |folder| {
             let material = Material::of(&files::extracts(folder), most);
             Ok(material.save(folder)?.then(|| Arc::new(material)))
         });
         let Some(material) = due.await? else { return Ok(()) };
-        let model = &environment.choose_model(Some("@smol")).await?;
+        let model = &host.providers.choose_model(Some("@smol")).await?;
         let room = self.room(model, RAW_TOKENS + SUMMARIES_TOKENS);
         let raw_room = room * RAW_TOKENS / (RAW_TOKENS + SUMMARIES_TOKENS);
         let summaries: Vec<_> = material.summaries.iter().map(|(_, text)| text.as_str()).collect();
@@ -161,7 +161,7 @@ impl Run {
             .await?;
         let consolidation =
             Consolidation::parse(&reply).ok_or_else(|| unusable(model, "consolidation"))?;
-        let masker = environment.masker();
+        let masker = host.secrets.masker();
         self.save(move |folder| {
             material.save_consolidation(folder, &consolidation, |text| masker.mask(text).into())
         })

@@ -2,11 +2,11 @@
 
 use std::ffi::OsStr;
 
+use omp_host::Workspace;
+use omp_host::settings::{self, Definition, Layer, Registry, Source, file};
 use serde_json::{Map, Value};
 
 use super::{AUTO_RECALL, AUTO_RETAIN, BACKEND, BANK_ID, DEBUG, SCOPING};
-use crate::Environment;
-use crate::settings::{self, Definition, Layer, Registry, Source, file};
 
 const OLD_SWITCH: &str = "memories.enabled";
 const DYNAMIC_BANK: &str = "HINDSIGHT_DYNAMIC_BANK_ID";
@@ -62,16 +62,20 @@ pub(super) fn respell(layer: &mut Layer) {
 }
 
 /// `layers` are those of the files. What is added ranks above them, and below the settings' own variables.
-pub(crate) fn adopt_older_forms(environment: &Environment, layers: &mut Vec<Layer>) {
-    adopt_old_switch(environment, layers);
-    let raw = |name: &str| environment.variables.get(OsStr::new(name)).and_then(|it| it.to_str());
+pub(super) fn adopt_older_forms(
+    registry: Registry,
+    workspace: &Workspace,
+    layers: &mut Vec<Layer>,
+) {
+    adopt_old_switch(registry, workspace, layers);
+    let raw = |name: &str| workspace.variables.get(OsStr::new(name)).and_then(|it| it.to_str());
     let scoping = layers.iter().rev().find_map(|layer| layer.get(SCOPING.key));
     let scoping = match raw(DYNAMIC_BANK).map(|dynamic| is_yes(&dynamic.into())) {
         Some(true) => Some("per-project"),
         Some(false) if scoping.is_some_and(|it| it == "per-project") => Some("per-project-tagged"),
         Some(false) | None => None,
     };
-    let agent = environment.variable(AGENT_NAME).filter(|name| *name != "omp");
+    let agent = workspace.variable(AGENT_NAME).filter(|name| *name != "omp");
     // Elsewhere an empty variable counts as not set. For these it has always meant no.
     let emptied = [AUTO_RECALL, AUTO_RETAIN, DEBUG].map(|switch| {
         let name = switch.facts().variable.unwrap_or_default();
@@ -81,25 +85,25 @@ pub(crate) fn adopt_older_forms(environment: &Environment, layers: &mut Vec<Laye
     for (name, key, value) in mapped.into_iter().chain(emptied) {
         layers.extend(value.map(|value| {
             let tree = Map::from_iter([(key.to_owned(), value.into())]);
-            Layer::new(Registry::ALL, Source::Variable(name), tree)
+            Layer::new(registry, Source::Variable(name), tree)
         }));
     }
 }
 
 /// `memories.enabled` becomes `memory.backend` in the user's file, once: a later choice, or none, then stands.
-fn adopt_old_switch(environment: &Environment, layers: &mut Vec<Layer>) {
+fn adopt_old_switch(registry: Registry, workspace: &Workspace, layers: &mut Vec<Layer>) {
     let switches = layers.iter_mut().filter_map(|layer| layer.remove(OLD_SWITCH));
     let Some(enabled) = switches.fold(None, |_, higher| Some(higher)) else { return };
-    let done = environment.home.join("memory/migrated");
+    let done = workspace.home.join("memory/migrated");
     if done.exists() {
         return;
     }
     let users = layers.iter().take_while(|layer| is_users(layer)).count();
-    let (path, backend) = (settings::user_file(&environment.home), backend_for(&enabled));
-    let mut layer = Layer::new(Registry::ALL, Source::User(path.clone()), Map::new());
+    let (path, backend) = (settings::user_file(&workspace.home), backend_for(&enabled));
+    let mut layer = Layer::new(registry, Source::User(path.clone()), Map::new());
     let mut saved = Ok(());
     if layers[..users].iter().all(|layer| layer.get(BACKEND.key).is_none()) {
-        let key = Registry::ALL.require(BACKEND.key);
+        let key = registry.require(BACKEND.key);
         saved = key.and_then(|key| settings::save(&path, &key, Some(&backend)));
         layer.set(BACKEND.key, backend);
     }

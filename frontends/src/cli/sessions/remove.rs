@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::io::{Write, stdout};
 
-use omp_actors::Environment;
 use omp_engine::UserError;
+use omp_host::Workspace;
 
 use crate::cli::CliResult;
 use crate::cli::confirm::confirm;
@@ -12,9 +12,9 @@ use crate::figures::count;
 use crate::terminal::text::harmless;
 
 /// A session takes its subagents with it. One name that is wrong or live stops it before any session is deleted.
-pub fn run(environment: &Environment, names: &[String], yes: bool) -> CliResult {
-    let (store, mut folders) = (environment.store(), Vec::new());
-    let named = names.iter().map(|name| store.find(name, &environment.cwd));
+pub fn run(workspace: &Workspace, names: &[String], yes: bool) -> CliResult {
+    let (store, mut folders) = (workspace.store(), Vec::new());
+    let named = names.iter().map(|name| store.find(name, &workspace.cwd));
     let (mut wanted, listings) = (named.collect::<Result<VecDeque<_>, _>>()?, store.try_list()?);
     while let Some(folder) = wanted.pop_front() {
         if folder.is_live() {

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 
-use omp_actors::Environment;
+use omp_host::Workspace;
 use omp_replay::search::{Hit, Passage, search};
 use serde::Serialize;
 
@@ -18,8 +18,8 @@ struct HitRow<'a> {
     excerpt: &'a Option<Passage>,
 }
 
-pub fn run(environment: &Environment, phrase: &str, json: bool) -> CliResult {
-    let found = search(&environment.store(), phrase)?;
+pub fn run(workspace: &Workspace, phrase: &str, json: bool) -> CliResult {
+    let found = search(&workspace.store(), phrase)?;
     found.damage.iter().for_each(|damage| say("warning", &damage.to_string()));
     let mut out = BufWriter::new(io::stdout().lock());
     if json {
@@ -34,7 +34,7 @@ pub fn run(environment: &Environment, phrase: &str, json: bool) -> CliResult {
     } else {
         let table = Table::for_listings(found.hits.iter().map(|hit| &hit.listing));
         for Hit { listing, matches, excerpt } in &found.hits {
-            let is_elsewhere = !listing.meta.is_in(&environment.cwd);
+            let is_elsewhere = !listing.meta.is_in(&workspace.cwd);
             writeln!(out, "{}", table.row(listing, is_elsewhere))?;
             if let Some(Passage { seq, text, .. }) = excerpt {
                 let more =

@@ -1,10 +1,10 @@
 //! The terminal's title, and a notification when omp is done or waiting and the user seems to be elsewhere.
 
-use omp_actors::Environment;
-use omp_actors::settings::terminal::NOTIFY;
+use omp_actors::session::Services;
 use omp_engine::{Millis, TurnEnd};
 
 use super::App;
+use crate::terminal::settings::NOTIFY;
 use crate::terminal::text::harmless;
 
 /// In a terminal that does not report its focus, the user counts as away after this long without a key.
@@ -54,7 +54,8 @@ impl App {
             Some(TurnEnd::Cancelled | TurnEnd::Crashed) => Activity::Ended("stopped"),
             Some(TurnEnd::Done) | None => Activity::Ended("done"),
         };
-        let folder = self.environment.cwd.file_name().unwrap_or_default().to_string_lossy();
+        let folder =
+            self.services.host.workspace.cwd.file_name().unwrap_or_default().to_string_lossy();
         let name = if self.state.title.is_empty() { &*folder } else { &self.state.title };
         let name: String = harmless(name).chars().take(MOST_TITLE_CHARACTERS).collect();
         let title = match activity {
@@ -74,8 +75,8 @@ impl App {
             .attention
             .focused
             .map_or(self.now >= self.presses.at + AWAY_AFTER_MS, |focused| !focused);
-        if is_news && is_away && self.environment.setting(&NOTIFY) {
-            out += &notification(&self.environment, &title);
+        if is_news && is_away && self.services.host.config.get(&NOTIFY) {
+            out += &notification(&self.services, &title);
         }
         (self.attention.activity, self.attention.title) = (activity, title);
         out
@@ -83,8 +84,11 @@ impl App {
 }
 
 /// A desktop notification where the terminal is known to have them, else the bell.
-fn notification(environment: &Environment, text: &str) -> String {
-    match (environment.variable("TERM_PROGRAM"), environment.variable("TERM")) {
+fn notification(services: &Services, text: &str) -> String {
+    match (
+        services.host.workspace.variable("TERM_PROGRAM"),
+        services.host.workspace.variable("TERM"),
+    ) {
         (Some("iTerm.app" | "WezTerm" | "ghostty"), _)
         | (_, Some("xterm-kitty" | "xterm-ghostty" | "foot")) => {
             format!("\x1b]9;{text}\x07")

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use crossterm::event::KeyEvent;
-use omp_actors::definitions::commands::Listed;
+use omp_tools::skills::commands::Listed;
 
 use super::App;
 use super::draft::Intent;
@@ -105,11 +105,13 @@ impl App {
         let (start, word, mut files) = (*start, word.clone(), files.clone());
         let query = word[1..].trim_matches('"').to_owned();
         self.off_thread(
-            move |environment| {
-                let found =
-                    files::beside(&query, |path| environment.resolve(path)).unwrap_or_else(|| {
+            move |services| {
+                let found = files::beside(&query, |path| services.host.workspace.resolve(path))
+                    .unwrap_or_else(|| {
                         files
-                            .get_or_insert_with(|| Arc::new(Files::under(&environment.cwd)))
+                            .get_or_insert_with(|| {
+                                Arc::new(Files::under(&services.host.workspace.cwd))
+                            })
                             .search(&query)
                     });
                 (found, files)

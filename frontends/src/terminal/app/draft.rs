@@ -1,9 +1,9 @@
 //! The draft: what it means, sending it, and the prompts before it.
 
 use crossterm::event::KeyEvent;
-use omp_actors::definitions::commands::expand;
-use omp_engine::instructions::template::invocation;
 use omp_engine::{Command, Delivery, Message, UserError};
+use omp_tools::skills::commands::expand;
+use omp_tools::skills::template::invocation;
 use serde_json::json;
 
 use super::App;
@@ -138,7 +138,7 @@ impl App {
                 (expanded, _) => app.report(expanded.map(drop)),
             }
         };
-        self.off_thread(move |environment| expand(&typed, environment), then);
+        self.off_thread(move |services| expand(&typed, &services.host.config), then);
     }
 
     pub(super) fn paste_into_draft(&mut self, text: &str) {
@@ -169,12 +169,12 @@ impl App {
             return;
         }
         let text = text.to_owned();
-        self.off_thread(move |environment| history::keep(environment, &text), App::report);
+        self.off_thread(move |services| history::keep(&services.host, &text), App::report);
     }
 
     pub(super) fn load_history(&mut self) {
         self.off_thread(
-            |environment| history::load(&history::file(environment)),
+            |services| history::load(&history::file(&services.host)),
             |app, stored| {
                 app.history.add_stored(stored);
                 // Ctrl+R may have come first.

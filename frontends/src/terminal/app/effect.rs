@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
-use omp_actors::Environment;
 use omp_actors::session::Opening;
+use omp_actors::session::Services;
 use omp_engine::{Command, UserError};
 
 use super::App;
@@ -78,12 +78,12 @@ impl App {
     /// For work that blocks, such as reading files.
     pub fn off_thread<T: Send + 'static>(
         &mut self,
-        work: impl FnOnce(&Environment) -> T + Send + 'static,
+        work: impl FnOnce(&Services) -> T + Send + 'static,
         then: impl FnOnce(&mut App, T) + 'static,
     ) {
-        let environment = self.environment.clone();
+        let services = self.services.clone();
         self.spawn(
-            async { tokio::task::spawn_blocking(move || work(&environment)).await },
+            async { tokio::task::spawn_blocking(move || work(&services)).await },
             |app, result| match result {
                 Ok(result) => then(app, result),
                 Err(error) => app.fail(&UserError::new(format!("omp failed: {error}"))),

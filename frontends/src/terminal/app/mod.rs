@@ -21,12 +21,8 @@ use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use omp_actors::Environment;
+use omp_actors::session::Services;
 use omp_engine::{Event, Millis, Record, Severity, State, TurnEnd, UserError};
-
-pub use effect::{Effect, Errand, Exit, Job, Then, Update, update};
-pub use session::Start;
-pub use view::look;
 
 use super::draw::{self, Look, Transcript};
 use super::editor::Editor;
@@ -36,12 +32,16 @@ use super::panels::Panel;
 use super::text::Line;
 use super::tty::Size;
 
+pub use effect::{Effect, Errand, Exit, Job, Then, Update, update};
+pub use session::Start;
+pub use view::look;
+
 const HINT_MS: Millis = 2500;
 
 pub struct App {
     /// A replica, kept up by the same fold as the session's own.
     pub state: State,
-    pub environment: Arc<Environment>,
+    pub services: Arc<Services>,
     pub now: Millis,
     pub size: Size,
     pub look: Look,
@@ -67,11 +67,11 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(environment: Arc<Environment>, size: Size, now: Millis) -> Self {
+    pub fn new(services: Arc<Services>, size: Size, now: Millis) -> Self {
         Self {
             state: State::default(),
-            look: look(&environment, size.columns),
-            environment,
+            look: look(&services, size.columns),
+            services,
             now,
             size,
             draft: Editor::default(),

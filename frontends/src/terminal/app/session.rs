@@ -42,7 +42,7 @@ impl App {
         self.take_up(state, start);
         // After the model is chosen, since that is what reads `models.yml`.
         let warn =
-            |app: &mut App| app.environment.warnings().iter().for_each(|warning| app.warn(warning));
+            |app: &mut App| app.services.warnings().iter().for_each(|warning| app.warn(warning));
         self.request(Effect::Errand(Box::new(move |_| async move { update(warn) }.boxed_local())));
     }
 

@@ -1,8 +1,9 @@
 //! The rules that depend on time or on the window's size, with a clock that the test turns.
 
-use omp_actors::Options;
+use omp_actors::session::Options;
 use omp_engine::approval::{Answer, Detail, Question, ToolTier};
 use omp_engine::{Caller, Command};
+use omp_host::{Config, Workspace};
 
 use super::*;
 use crate::terminal::chord::Chord;
@@ -10,8 +11,11 @@ use crate::terminal::screen::Screen;
 
 fn app(columns: usize, rows: usize) -> App {
     let variables = [("HOME".into(), "/nowhere".into())].into();
-    let environment = Environment::locate("/".as_ref(), variables, Options::default()).unwrap();
-    App::new(Arc::new(environment), Size { columns, rows }, 100_000)
+    let services = Services::new(
+        Config::with_defaults(Workspace::locate("/".as_ref(), variables).unwrap()),
+        Options::default(),
+    );
+    App::new(Arc::new(services), Size { columns, rows }, 100_000)
 }
 
 fn ask(app: &mut App) {

@@ -2,9 +2,9 @@
 
 use futures_util::FutureExt;
 use omp_actors::session::{self, Opening};
-use omp_actors::undo::Restored;
 use omp_engine::{Command, Seq, State, UserError, rules};
 use omp_store::SessionFolder;
+use omp_tools::snapshots::Restored;
 
 use super::{App, Effect, draft, update};
 use crate::figures::extent;
@@ -16,8 +16,7 @@ impl App {
         self.seat.require_voice().and(require_idle(self))?;
         let folder = self.seat.folder.clone().filter(|_| self.state.turns > 0);
         let folder = folder.ok_or_else(|| UserError::new("there is nothing to go back to yet"))?;
-        let chosen =
-            scrubber::run(self.environment.clone(), folder.clone(), None, purpose, self.look);
+        let chosen = scrubber::run(self.services.clone(), folder.clone(), None, purpose, self.look);
         let carry_out = move |app: &mut App, chosen| match chosen {
             Ok(Some(choice)) => app.restore_files(choice, purpose, folder),
             Ok(None) => {}
@@ -40,7 +39,7 @@ impl App {
             return self.go_on_from(choice, purpose, folder);
         };
         self.off_thread(
-            move |environment| plan.apply(environment),
+            move |services| plan.apply(&services.host),
             move |app, restored| match restored {
                 Ok(Restored { extent: restored, command, failures }) => {
                     failures.iter().for_each(|failure| app.warn(failure));
@@ -91,7 +90,7 @@ impl App {
         let id = parent.id();
         let news = format!("{why}Forked after event {at}. The original: omp --resume {id}");
         self.off_thread(
-            move |environment| session::fork(environment, &parent, Some(at)),
+            move |services| session::fork(services, &parent, Some(at)),
             move |app, forked| match forked {
                 Ok(fork) => {
                     app.say(&news);

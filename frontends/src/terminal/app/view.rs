@@ -1,7 +1,6 @@
 //! A frame: the lines that are final, and the tail that is drawn again.
 
-use omp_actors::Environment;
-use omp_actors::settings::terminal::{DIAGRAMS, HIDE_THINKING, IMAGES, SYMBOLS, SymbolPreset};
+use omp_actors::session::Services;
 use omp_engine::Millis;
 use omp_engine::todo::Todo;
 
@@ -9,6 +8,7 @@ use super::App;
 use crate::terminal::draw::{self, Images, Look};
 use crate::terminal::panels::field;
 use crate::terminal::screen::View;
+use crate::terminal::settings::{DIAGRAMS, HIDE_THINKING, IMAGES, SYMBOLS, SymbolPreset};
 use crate::terminal::text::Line;
 use crate::terminal::theme::Theme;
 use crate::terminal::tty::Size;
@@ -16,17 +16,17 @@ use crate::terminal::tty::Size;
 const MOST_TODO_ROWS: usize = 6;
 
 /// The look that the settings and the terminal call for.
-pub fn look(environment: &Environment, columns: usize) -> Look {
-    let variable = |name: &str| environment.variable(name).map(str::to_owned);
+pub fn look(services: &Services, columns: usize) -> Look {
+    let variable = |name: &str| services.host.workspace.variable(name).map(str::to_owned);
     let theme = Theme::new(
         variable("NO_COLOR").is_none(),
-        environment.setting(&SYMBOLS) == SymbolPreset::Ascii,
+        services.host.config.get(&SYMBOLS) == SymbolPreset::Ascii,
     );
     let images =
-        if environment.setting(&IMAGES) { Images::detect(variable) } else { Images::Labels };
-    let diagrams = environment.setting(&DIAGRAMS);
+        if services.host.config.get(&IMAGES) { Images::detect(variable) } else { Images::Labels };
+    let diagrams = services.host.config.get(&DIAGRAMS);
     Look {
-        hide_thinking: environment.setting(&HIDE_THINKING),
+        hide_thinking: services.host.config.get(&HIDE_THINKING),
         images,
         diagrams,
         ..Look::new(columns, theme)
@@ -146,7 +146,7 @@ impl App {
 
     /// After a change of settings. What a key has toggled stays, unless its own setting changed.
     pub fn restyle(&mut self, key: &str) {
-        let fresh = look(&self.environment, self.size.columns);
+        let fresh = look(&self.services, self.size.columns);
         let hide_thinking =
             if key == HIDE_THINKING.key { fresh.hide_thinking } else { self.look.hide_thinking };
         self.look = Look { hide_thinking, expanded: self.look.expanded, ..fresh };

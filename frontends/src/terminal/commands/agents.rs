@@ -1,14 +1,17 @@
-use omp_actors::subagents::Agents;
+use omp_actors::session::subagents::Agents;
 
 use super::Slash;
 use crate::terminal::panels::table;
 
 pub const COMMAND: Slash = Slash::new("agents", "List the kinds of subagent", |app, _| {
-    app.off_thread(Agents::find, |app, Agents { usable, faulty }| {
-        let entries: Vec<_> =
-            usable.iter().map(|agent| (&agent.name, &agent.description)).collect();
-        app.print(table(&entries, &app.look.theme, app.size.columns));
-        faulty.iter().for_each(|(_, error)| app.fail(error));
-    });
+    app.off_thread(
+        |services| Agents::find(&services.host.config),
+        |app, Agents { usable, faulty }| {
+            let entries: Vec<_> =
+                usable.iter().map(|agent| (&agent.name, &agent.description)).collect();
+            app.print(table(&entries, &app.look.theme, app.size.columns));
+            faulty.iter().for_each(|(_, error)| app.fail(error));
+        },
+    );
     Ok(())
 });

@@ -17,7 +17,7 @@ fn run(app: &mut App, _: &str) -> Result<(), UserError> {
         return Err(UserError::new("no model is selected").hint("choose one with `/model`"));
     }
     let (contents, used, size) = (Contents::of(state), window::used(state), window::size(state));
-    let policy = app.environment.compaction();
+    let policy = app.services.compaction();
     let next = match policy.automatic {
         _ if state.requests == 0 => "The system prompt and the tools join the first message".into(),
         true => format!("Compaction starts at {}", tokens(policy.threshold(size))),

@@ -2,7 +2,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use omp_actors::Environment;
+use omp_actors::session::Services;
 use omp_engine::UserError;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
@@ -37,7 +37,7 @@ fn run(app: &mut App, what: &str) -> Result<(), UserError> {
         }
     };
     app.off_thread(
-        move |environment| (through_program(environment, &text), text),
+        move |services| (through_program(services, &text), text),
         |app, (copied, text)| {
             if copied {
                 return app.hint("copied");
@@ -49,7 +49,7 @@ fn run(app: &mut App, what: &str) -> Result<(), UserError> {
     Ok(())
 }
 
-fn through_program(environment: &Environment, text: &str) -> bool {
+fn through_program(services: &Services, text: &str) -> bool {
     let copy = |words: &[&str]| {
         let mut command = Command::new(words[0]);
         command.args(&words[1..]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
@@ -58,7 +58,7 @@ fn through_program(environment: &Environment, text: &str) -> bool {
         Some(child.wait().ok()?.success() && written?.is_ok())
     };
     CLIPBOARDS.iter().any(|(variable, words)| {
-        environment.variable(variable).is_some() && copy(words) == Some(true)
+        services.host.workspace.variable(variable).is_some() && copy(words) == Some(true)
     })
 }
 

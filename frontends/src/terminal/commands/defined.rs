@@ -1,6 +1,6 @@
 //! The commands and skills that files define.
 
-use omp_actors::definitions::commands::{self, Listed};
+use omp_tools::skills::commands::{self, Listed};
 
 use crate::terminal::app::App;
 use crate::terminal::fuzzy;
@@ -8,10 +8,13 @@ use crate::terminal::panels::Item;
 
 /// Without those whose names omp's own commands have.
 pub fn look_up(app: &mut App, then: impl FnOnce(&mut App, Vec<Listed>) + 'static) {
-    app.off_thread(commands::list, |app, mut listed| {
-        listed.retain(|command| super::find(&command.name).is_err());
-        then(app, listed);
-    });
+    app.off_thread(
+        |services| commands::list(&services.host.config),
+        |app, mut listed| {
+            listed.retain(|command| super::find(&command.name).is_err());
+            then(app, listed);
+        },
+    );
 }
 
 /// Adds them to omp's own: the one of that very name first, and those that start so before looser matches.

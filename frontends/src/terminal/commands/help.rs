@@ -1,4 +1,4 @@
-use omp_actors::definitions::commands::Listed;
+use omp_tools::skills::commands::Listed;
 
 use super::{ALL, Slash};
 use crate::terminal::panels::{Sheet, table};

@@ -18,7 +18,7 @@ fn run(app: &mut App, arguments: &str) -> Result<(), UserError> {
         return Err(UserError::new("this session's MCP servers run in the omp that owns it")
             .hint("use `/mcp` there"));
     }
-    let servers = app.environment.mcp();
+    let servers = app.services.mcp.clone();
     let known: Vec<_> = servers.all().iter().map(|server| server.name().to_owned()).collect();
     let (action, name) = arguments.split_once(' ').unwrap_or((arguments, ""));
     let restart = match (action.to_lowercase().as_str(), name.trim()) {
@@ -46,8 +46,8 @@ fn run(app: &mut App, arguments: &str) -> Result<(), UserError> {
 }
 
 fn show(app: &mut App) {
-    let servers = app.environment.mcp();
-    let configured = omp_actors::mcp::config::load(&app.environment);
+    let servers = app.services.mcp.clone();
+    let configured = servers.configured();
     let mut rows: Vec<_> =
         servers.all().iter().map(|server| (server.name().to_owned(), server.summary())).collect();
     let disabled = configured.entries.into_iter().filter(|entry| !entry.config.enabled);
@@ -63,10 +63,12 @@ fn show(app: &mut App) {
 
 /// Connects in the background. Jobs first run after the first frame.
 pub fn start_servers(app: &mut App) {
-    if !app.environment.wants_mcp() || app.seat.role != Role::Owner {
+    if !omp_tools::mcp::listing::is_wanted(app.services.options.tools.as_deref())
+        || app.seat.role != Role::Owner
+    {
         return;
     }
-    let servers = app.environment.mcp();
+    let servers = app.services.mcp.clone();
     let started = async move {
         servers.refresh(Vec::new()).await;
         servers.started(|_| true).await;
@@ -76,7 +78,7 @@ pub fn start_servers(app: &mut App) {
 }
 
 pub(super) fn matching_prompts(app: &App, typed: &str) -> Vec<Item<String>> {
-    let prompts = app.environment.mcp().prompts();
+    let prompts = app.services.mcp.clone().prompts();
     let names: Vec<_> = prompts.iter().map(|prompt| prompt.name.as_str()).collect();
     let item = |index: usize| {
         let (prompt, name) = (&prompts[index], format!("/{}", names[index]));
@@ -87,7 +89,7 @@ pub(super) fn matching_prompts(app: &App, typed: &str) -> Vec<Item<String>> {
 
 /// Sends what `draft`, a `/server:prompt` with its arguments, stands for. After an error the draft is back.
 pub fn send_prompt(app: &mut App, draft: &str, unknown: UserError) {
-    let (servers, draft) = (app.environment.mcp(), draft.to_owned());
+    let (servers, draft) = (app.services.mcp.clone(), draft.to_owned());
     let typed = draft.clone();
     app.spawn(async move { servers.expand(&typed).await?.ok_or(unknown) }, |app, expanded| {
         match expanded {

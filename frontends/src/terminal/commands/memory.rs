@@ -10,7 +10,7 @@ use crate::terminal::panels::{Item, Picker};
 
 pub const COMMAND: Slash = Slash {
     arguments: "[ACTION]",
-    value: |app| format!("{:?}", app.environment.memory_backend()).to_lowercase(),
+    value: |app| format!("{:?}", app.services.memories.backend()).to_lowercase(),
     ..Slash::new("memory", "Look at the project's memory, clear it or rebuild it", run)
 };
 
@@ -24,7 +24,7 @@ fn run(app: &mut App, words: &str) -> Result<(), UserError> {
     let clear =
         matches!(action, Action::Clear { .. } | Action::Mm { action: Some(ModelAction::Reload) });
     app.send(Command::RefreshMemory { clear });
-    let (scope, state) = (Scope::of(&app.environment), app.state.clone());
+    let (scope, state) = (Scope::of(&app.services.memories), app.state.clone());
     match action {
         Action::Rebuild { yes } => app.spawn(
             async move { (commands::unconsented(&scope).await, scope) },

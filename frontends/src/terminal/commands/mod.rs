@@ -1,7 +1,7 @@
 //! Slash commands. A new one is a file with a `COMMAND`, and a line in `commands!`.
 
-use omp_actors::settings::nearest;
 use omp_engine::UserError;
+use omp_host::settings::nearest;
 
 use super::app::App;
 use super::fuzzy;

@@ -1,7 +1,7 @@
 use futures_util::FutureExt;
-use omp_actors::Environment;
-use omp_actors::models::settings::CYCLE_ORDER;
+use omp_actors::session::Services;
 use omp_engine::{Model, UserError};
+use omp_host::providers::settings::CYCLE_ORDER;
 
 use super::Slash;
 use crate::figures::limit;
@@ -26,36 +26,36 @@ fn run(app: &mut App, name: &str) -> Result<(), UserError> {
     let current = app.state.model.as_ref().map(|model| Name(model.name()));
     let picker = Picker::new("Model", |app, Name(name)| select(app, name));
     let picker = picker.when_empty("no provider has a key yet; /login saves one");
-    app.open(picker.items(items(&app.environment)?).at(|name| Some(name) == current.as_ref()));
+    app.open(picker.items(items(&app.services)?).at(|name| Some(name) == current.as_ref()));
 
-    let environment = app.environment.clone();
-    app.spawn(async move { environment.discover_models().await }, |app, _| {
-        if let (Ok(items), Some(picker)) = (items(&app.environment), app.panel::<Picker<Name>>()) {
+    let services = app.services.clone();
+    app.spawn(async move { services.host.providers.discover_models().await }, |app, _| {
+        if let (Ok(items), Some(picker)) = (items(&app.services), app.panel::<Picker<Name>>()) {
             picker.refill(0, items);
         }
     });
     Ok(())
 }
 
-fn items(environment: &Environment) -> Result<Vec<Item<Name>>, UserError> {
+fn items(services: &Services) -> Result<Vec<Item<Name>>, UserError> {
     let item = |model: Model| {
         let price =
             model.prices.map(|prices| format!("  ${} in, ${} out", prices.input, prices.output));
         let note = limit(model.context_window) + &price.unwrap_or_default();
         Item::new(model.name(), Name(model.name())).note(note)
     };
-    Ok(environment.available_models()?.into_iter().map(item).collect())
+    Ok(services.host.providers.available_models()?.into_iter().map(item).collect())
 }
 
 /// Also makes it the default.
 pub fn select(app: &mut App, name: String) {
-    let environment = app.environment.clone();
+    let services = app.services.clone();
     app.request(Effect::Errand(Box::new(move |peer| {
         async move {
             let chosen = async {
                 peer.choose_model(Some(&name)).await?;
-                let name = environment.find_model(&name)?.name();
-                environment.save_setting("modelRoles.default", name.as_str()).map(|()| name)
+                let name = services.host.providers.find_model(&name)?.name();
+                services.host.config.save("modelRoles.default", name.as_str()).map(|()| name)
             };
             let chosen = chosen.await;
             update(|app| match chosen {
@@ -70,8 +70,8 @@ pub fn select(app: &mut App, name: String) {
 /// For this session only. Roles that share a model count as one.
 pub fn next_role(app: &mut App) {
     let mut roles: Vec<(String, String)> = Vec::new();
-    for role in app.environment.setting(&CYCLE_ORDER).iter().map(|role| format!("@{role}")) {
-        let name = app.environment.find_model(&role).map(|model| model.name());
+    for role in app.services.host.config.get(&CYCLE_ORDER).iter().map(|role| format!("@{role}")) {
+        let name = app.services.host.providers.find_model(&role).map(|model| model.name());
         let name = name.ok().filter(|name| roles.iter().all(|(_, other)| other != name));
         roles.extend(name.map(|name| (role, name)));
     }

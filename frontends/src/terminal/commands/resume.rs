@@ -2,10 +2,10 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use omp_actors::Environment;
-use omp_actors::project::workspace_of;
 use omp_actors::session::Opening;
+use omp_actors::session::Services;
 use omp_engine::{Millis, TurnEnd, UserError};
+use omp_host::project::workspace_of;
 use omp_replay::search::{Passage, Speaker, Words};
 use omp_store::Listing;
 
@@ -43,7 +43,7 @@ fn run(app: &mut App, name: &str) -> Result<(), UserError> {
     }
     if name.is_empty() {
         app.off_thread(
-            |environment| environment.store().try_list(),
+            |services| services.host.workspace.store().try_list(),
             |app, listed| match listed {
                 Ok(listings) => pick(app, listings),
                 Err(error) => app.fail(&error),
@@ -56,9 +56,9 @@ fn run(app: &mut App, name: &str) -> Result<(), UserError> {
 }
 
 fn resume(app: &mut App, name: String) {
-    let find = move |environment: &Environment| {
-        let folder = environment.store().find(&name, &environment.cwd)?;
-        Ok((folder.meta().is_some_and(|meta| !meta.is_in(&environment.cwd)), folder))
+    let find = move |services: &Services| {
+        let folder = services.host.workspace.store().find(&name, &services.host.workspace.cwd)?;
+        Ok((folder.meta().is_some_and(|meta| !meta.is_in(&services.host.workspace.cwd)), folder))
     };
     app.off_thread(find, |app, found| match found {
         Ok((_, folder)) if folder.id() == app.state.id => app.hint("that is this session"),
@@ -78,14 +78,14 @@ fn pick(app: &mut App, mut listings: Vec<Listing>) {
             .tab("all", all),
     );
     app.off_thread(
-        move |environment| {
+        move |services| {
             let mut folders = HashMap::new();
             let insides = listings.iter().take(MOST_READ).map(|listing| {
                 let (cwd, at) = (Path::new(&listing.meta.cwd), listing.meta.updated_at);
                 let checkouts =
                     folders.entry(cwd).or_insert_with(|| Checkouts::of(workspace_of(cwd)));
                 let branch = checkouts.as_ref().and_then(|checkouts| checkouts.at(at));
-                Inside { branch: branch.map(str::to_owned), ..inside(environment, listing) }
+                Inside { branch: branch.map(str::to_owned), ..inside(services, listing) }
             });
             let insides: Vec<_> = insides.collect();
             (listings, insides)
@@ -114,7 +114,7 @@ fn tabs(app: &App, listings: &[Listing], insides: &[Inside]) -> [Vec<Item<Id>>; 
             content,
             ..Item::new(title, Id(id.clone())).note(facts.join(app.look.theme.symbols.separator))
         };
-        if meta.is_in(&app.environment.cwd) {
+        if meta.is_in(&app.services.host.workspace.cwd) {
             here.push(item.clone().about(count(meta.turns as usize, "turn") + &branch));
         }
         all.push(item.about(app.short_path(meta.cwd.as_ref()) + &branch));
@@ -122,8 +122,8 @@ fn tabs(app: &App, listings: &[Listing], insides: &[Inside]) -> [Vec<Item<Id>>; 
     [here, all]
 }
 
-fn inside(environment: &Environment, listing: &Listing) -> Inside {
-    let folder = environment.store().folder(&listing.id);
+fn inside(services: &Services, listing: &Listing) -> Inside {
+    let folder = services.host.workspace.store().folder(&listing.id);
     let is_spoken = |passage: &Passage| passage.by != Speaker::Tool;
     let (Words { mut passages, last_end }, damage) = Words::of(&folder, listing, is_spoken);
     let ending = match last_end {

@@ -1,8 +1,8 @@
 //! One tab for each area of the settings registry, so a new setting appears here by itself.
 
-use omp_actors::approval::settings::MODE;
-use omp_actors::settings::{AREAS, Definition, Registry, Source};
 use omp_engine::{Command, UserError};
+use omp_host::settings::{Definition, Source};
+use omp_tools::approval::settings::MODE;
 use serde_json::Value;
 
 use super::Slash;
@@ -38,10 +38,10 @@ fn picker(app: &App) -> Picker<Row> {
             );
         }
     });
-    let tab = |picker: Picker<Row>, area: &omp_actors::settings::Area| {
+    let tab = |picker: Picker<Row>, area: &omp_host::settings::Area| {
         picker.tab(area.name, area.settings.iter().flat_map(|setting| rows(app, *setting)))
     };
-    AREAS.iter().fold(picker.explaining(), tab)
+    app.services.host.config.registry.0.iter().fold(picker.explaining(), tab)
 }
 
 fn rows(app: &App, setting: &'static dyn Definition) -> Vec<Item<Row>> {
@@ -54,7 +54,7 @@ fn rows(app: &App, setting: &'static dyn Definition) -> Vec<Item<Row>> {
         };
         Item::new(&key, Row::Key(key.clone())).about(facts.about).note(note)
     };
-    match app.environment.settings().value(setting) {
+    match app.services.host.config.settings().value(setting) {
         Value::Object(entries) => {
             let add = Item::new(key, Row::NewEntry(key)).about(facts.about).note("add an entry");
             entries
@@ -76,11 +76,11 @@ fn reopen(app: &mut App, key: &str) {
 }
 
 fn edit(app: &mut App, name: String) {
-    let key = match Registry::ALL.require(&name) {
+    let key = match app.services.host.config.registry.require(&name) {
         Ok(key) => key,
         Err(error) => return app.fail(&error),
     };
-    let current = app.environment.settings().value_at(&key);
+    let current = app.services.host.config.settings().value_at(&key);
     if let Value::Bool(on) = current {
         return save(app, name, (!on).to_string());
     }
@@ -108,26 +108,31 @@ fn save(app: &mut App, key: String, value: String) {
     reopen(app, &key);
     let name = key.clone();
     app.off_thread(
-        move |environment| {
+        move |services| {
             if value.is_empty() {
-                environment.reset_setting(&name)
+                services.host.config.reset(&name)
             } else {
-                environment.save_setting(&name, value)
+                services.host.config.save(&name, value)
             }
         },
         move |app, saved: Result<(), UserError>| {
             if saved.is_ok() && key == MODE.key && app.owns_session() {
-                app.send(Command::SetApprovalMode { mode: app.environment.setting(&MODE) });
+                app.send(Command::SetApprovalMode { mode: app.services.host.config.get(&MODE) });
             }
             app.report(saved);
             app.restyle(&key);
-            match app.environment.settings().source(&key) {
+            match app.services.host.config.settings().source(&key) {
                 None | Some(Source::User(_) | Source::Inherited(_)) => {}
                 Some(source) => {
                     app.warn(&format!("`{key}` is still set by {source}, which ranks higher."))
                 }
             }
-            let tabs: Vec<Vec<_>> = AREAS
+            let tabs: Vec<Vec<_>> = app
+                .services
+                .host
+                .config
+                .registry
+                .0
                 .iter()
                 .map(|area| area.settings.iter().flat_map(|setting| rows(app, *setting)).collect())
                 .collect();

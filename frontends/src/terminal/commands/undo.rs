@@ -1,5 +1,5 @@
-use omp_actors::undo::{self, Plan, Restored};
 use omp_engine::UserError;
+use omp_tools::snapshots::{self, Plan, Restored};
 
 use super::{Slash, require_idle};
 use crate::figures::extent;
@@ -14,7 +14,7 @@ fn run(app: &mut App, _: &str) -> Result<(), UserError> {
     app.seat.require_voice().and(require_idle(app))?;
     let state = app.state.clone();
     app.off_thread(
-        move |environment| undo::plan(environment, &state, None),
+        move |services| snapshots::plan(&services.host.workspace, &state, None),
         |app, plan| match plan {
             Ok(plan) => offer(app, plan),
             Err(error) => app.fail(&error),
@@ -57,7 +57,7 @@ fn offer(app: &mut App, plan: Plan) {
 
 fn apply(app: &mut App, plan: Plan) {
     app.off_thread(
-        move |environment| plan.apply(environment),
+        move |services| plan.apply(&services.host),
         |app, restored| match restored {
             Ok(Restored { command, failures, .. }) => {
                 failures.iter().for_each(|failure| app.warn(failure));

@@ -1,6 +1,6 @@
 //! Two columns of text.
 
-use omp_actors::undo::Plan;
+use omp_tools::snapshots::Plan;
 
 use crate::terminal::text::{Line, width};
 use crate::terminal::theme::Theme;

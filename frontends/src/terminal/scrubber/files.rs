@@ -1,8 +1,8 @@
 //! The files that have changed since the position, and the question before they are put back.
 
 use crossterm::event::KeyEvent;
-use omp_actors::undo::{Plan, Row};
 use omp_engine::{Seq, State, UserError};
+use omp_tools::snapshots::{Plan, Row};
 
 use super::{Mode, Scrubber};
 use crate::figures::extent;

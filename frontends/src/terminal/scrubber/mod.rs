@@ -12,18 +12,18 @@ mod rim;
 mod track;
 mod view;
 
-use omp_actors::undo::Plan;
 use omp_engine::state::Block;
 use omp_engine::{Author, Millis, Seq, State, UserError};
 use omp_replay::{Direction, Mark, Timeline};
-
-pub use rim::run;
+use omp_tools::snapshots::Plan;
 
 use super::draw::Look;
 use super::editor::Editor;
 use super::text::Line;
 use super::tty::Size;
 use player::Player;
+
+pub use rim::run;
 
 /// What the scrubber was opened for, which decides where it starts and what Enter does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

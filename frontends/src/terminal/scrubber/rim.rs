@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 use crossterm::event::{Event, EventStream, KeyEventKind};
 use futures_util::StreamExt;
 use futures_util::future::OptionFuture;
-use omp_actors::{Environment, undo};
+use omp_actors::session::Services;
 use omp_engine::{Millis, Seq, UserError};
 use omp_replay::Timeline;
 use omp_store::SessionFolder;
+use omp_tools::snapshots;
 
 use super::{Choice, Outcome, Purpose, Scrubber, prompts};
 use crate::terminal::chord;
@@ -27,7 +28,7 @@ const LIVE_POLL: Duration = Duration::from_millis(250);
 
 /// Starts at the event `at`, or else where the purpose calls for. `None` if the user left without choosing.
 pub async fn run(
-    environment: Arc<Environment>,
+    services: Arc<Services>,
     folder: SessionFolder,
     at: Option<Seq>,
     purpose: Purpose,
@@ -67,8 +68,8 @@ pub async fn run(
         if comparing.is_none()
             && let Some((era, end, at)) = scrubber.wanted_comparison()
         {
-            let environment = environment.clone();
-            let compare = move || (era, undo::plan(&environment, &end, Some(at)));
+            let services = services.clone();
+            let compare = move || (era, snapshots::plan(&services.host.workspace, &end, Some(at)));
             comparing = Some(tokio::task::spawn_blocking(compare));
         }
         let frame = scrubber.player.clock().map(|_| tokio::time::sleep(FRAME));

@@ -1,6 +1,7 @@
 //! A Mermaid fence: its picture where one can be drawn and fits, and else its source.
 
-use omp_engine::diagram::{self, Options};
+use omp_diagram;
+use omp_diagram::Options;
 
 use super::outline::Outline;
 use crate::terminal::draw::Look;
@@ -8,7 +9,7 @@ use crate::terminal::text::Line;
 
 pub fn draw(source: &str, outline: &mut Outline, look: &Look, out: &mut Vec<Line>) {
     let options = Options { ascii: look.theme.symbols.vertical.is_ascii(), columns: look.width };
-    match diagram::draw(source, options) {
+    match omp_diagram::draw(source, options) {
         Ok(rows) => rows.iter().for_each(|row| outline.code(Line::plain(row), look, out)),
         Err(_) => as_source(source, outline, look, out),
     }

@@ -13,13 +13,13 @@ mod outline;
 mod syntax;
 mod table;
 
-use omp_engine::diagram::MOST_SOURCE_BYTES;
-use outline::Outline;
-use syntax::Fence;
+use omp_diagram::MOST_SOURCE_BYTES;
 
 use super::Look;
 use super::highlight::Highlighter;
 use crate::terminal::text::Line;
+use outline::Outline;
+use syntax::Fence;
 
 /// A longer line is broken, so that it can settle.
 const LONGEST_LINE_BYTES: usize = 8_000;

@@ -1,6 +1,7 @@
 //! The calls that change files.
 
-use omp_engine::{Outcome, patch};
+use omp_engine::Outcome;
+use omp_tools::document::patch;
 
 use super::{Scene, Subject};
 use crate::figures::count;

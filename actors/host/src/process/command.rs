@@ -1,0 +1,158 @@
+//! What to start.
+
+use omp_engine::approval::Sandbox;
+use std::collections::BTreeMap;
+use std::ffi::{CString, OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::Access;
+
+use super::sandbox::Confinement;
+use super::system::{self, Launch};
+use super::{Child, reaper};
+use crate::Workspace;
+
+pub(super) const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// Starts in the working folder, with the workspace's variables and no others. A stream that is not given is
+/// `/dev/null`.
+pub struct Command<'a> {
+    workspace: &'a Workspace,
+    program: OsString,
+    arguments: Vec<OsString>,
+    /// `None` removes a variable.
+    changed: BTreeMap<OsString, Option<OsString>>,
+    cwd: PathBuf,
+    streams: [Option<OwnedFd>; 3],
+    confinement: Option<Confinement>,
+}
+
+impl<'a> Command<'a> {
+    /// `program` is a path, or a name on the workspace's `PATH`.
+    pub fn new(program: impl Into<OsString>, workspace: &'a Workspace) -> Self {
+        Self {
+            workspace,
+            program: program.into(),
+            arguments: Vec::new(),
+            changed: BTreeMap::new(),
+            cwd: workspace.cwd.clone(),
+            streams: [None, None, None],
+            confinement: None,
+        }
+    }
+
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.arguments.extend(arguments.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn variables(
+        mut self,
+        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+    ) -> Self {
+        self.changed
+            .extend(variables.into_iter().map(|(name, value)| (name.into(), Some(value.into()))));
+        self
+    }
+
+    pub fn without_variable(mut self, name: impl Into<OsString>) -> Self {
+        self.changed.insert(name.into(), None);
+        self
+    }
+
+    pub fn without_variables(self, names: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        names.into_iter().fold(self, Self::without_variable)
+    }
+
+    /// Leaves out the workspace's variables that are not `wanted`.
+    pub fn inheriting(mut self, wanted: impl Fn(&OsStr) -> bool) -> Self {
+        for name in self.workspace.variables.keys().filter(|name| !wanted(name)) {
+            self.changed.entry(name.clone()).or_insert(None);
+        }
+        self
+    }
+
+    /// Under `tools.sandbox`, as all code that the model writes must be.
+    pub fn sandboxed(self, sandbox: Sandbox) -> Self {
+        Self { confinement: Confinement::of(sandbox, self.workspace), ..self }
+    }
+
+    pub fn cwd(self, cwd: impl Into<PathBuf>) -> Self {
+        Self { cwd: cwd.into(), ..self }
+    }
+
+    pub fn stdin(self, end: impl Into<OwnedFd>) -> Self {
+        self.stream(0, end.into())
+    }
+
+    pub fn stdout(self, end: impl Into<OwnedFd>) -> Self {
+        self.stream(1, end.into())
+    }
+
+    pub fn stderr(self, end: impl Into<OwnedFd>) -> Self {
+        self.stream(2, end.into())
+    }
+
+    pub fn spawn(self) -> io::Result<Child> {
+        self.launch(|launch| reaper::start_watched(launch, self.confinement.as_ref()))
+            .map(Child::new)
+    }
+
+    /// For a program that is meant to outlive omp, such as a browser. The reaper does not hear of it.
+    pub fn detach(self) -> io::Result<()> {
+        self.launch(|launch| system::start(launch, None)?.1)
+    }
+
+    fn launch<T>(&self, start: impl FnOnce(&Launch) -> io::Result<T>) -> io::Result<T> {
+        let program = find_program(&self.program, self.workspace).ok_or_else(|| {
+            let message = format!("there is no program `{}` to run", self.program.display());
+            io::Error::new(io::ErrorKind::NotFound, message)
+        })?;
+        let inherited =
+            self.workspace.variables.iter().filter(|(name, _)| !self.changed.contains_key(*name));
+        let added = self.changed.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
+        let variables = inherited
+            .chain(added)
+            .map(|(name, value)| CString::new([name.as_bytes(), b"=", value.as_bytes()].concat()));
+        // Python finds its virtual environment by the path that it was started under.
+        let arguments = std::iter::once(program.as_os_str())
+            .chain(self.arguments.iter().map(OsString::as_os_str))
+            .map(|argument| CString::new(argument.as_bytes()));
+        let null = null()?;
+        let launch = Launch {
+            arguments: arguments.collect::<Result<_, _>>()?,
+            variables: variables.collect::<Result<_, _>>()?,
+            cwd: CString::new(self.cwd.as_os_str().as_bytes())?,
+            streams: self.streams.each_ref().map(|end| end.as_ref().unwrap_or(&null).as_fd()),
+        };
+        start(&launch)
+    }
+
+    fn stream(mut self, number: usize, end: OwnedFd) -> Self {
+        self.streams[number] = Some(end);
+        self
+    }
+}
+
+/// A name is sought on the workspace's `PATH`. Relative entries are passed over: they would let a project's own files
+/// stand in for a program.
+pub fn find_program(program: impl AsRef<OsStr>, workspace: &Workspace) -> Option<PathBuf> {
+    let program = program.as_ref();
+    let runs = |path: &PathBuf| rustix::fs::access(path, Access::EXEC_OK).is_ok() && path.is_file();
+    if program.as_bytes().contains(&b'/') {
+        return Some(workspace.resolve(program)).filter(runs);
+    }
+    let path = workspace.variables.get(OsStr::new("PATH"));
+    std::env::split_paths(path.map_or(OsStr::new(USUAL_PATH), OsString::as_os_str))
+        .filter(|folder| folder.is_absolute())
+        .map(|folder| folder.join(Path::new(program)))
+        .find(runs)
+}
+
+pub(super) fn null() -> io::Result<OwnedFd> {
+    Ok(File::options().read(true).write(true).open("/dev/null")?.into())
+}

@@ -1,0 +1,45 @@
+//! Child processes, on Linux and macOS.
+//!
+//! A [`Command`] starts a [`Child`] as the leader of a session of its own. So it has no terminal to take keys from, and
+//! all that it starts can be found and signalled, also in other process groups.
+//!
+//! Invariants: a child is known to the reaper before its program runs. It is left a zombie until its session is empty,
+//! so an id that omp signals is never one that the system has given to another process.
+
+mod child;
+mod command;
+mod reaper;
+mod sandbox;
+mod system;
+
+use std::io;
+use std::os::fd::OwnedFd;
+
+pub use child::{Child, Exit};
+pub use command::{Command, find_program};
+pub use rustix::process::Signal;
+pub use system::OPENER;
+pub use tokio::net::unix::pipe::{Receiver, Sender};
+
+/// Our end, and the end for [`Command::stdout`] or [`Command::stderr`].
+pub fn output_pipe() -> io::Result<(Receiver, OwnedFd)> {
+    let (ours, theirs) = io::pipe()?;
+    Ok((Receiver::from_owned_fd(ours.into())?, theirs.into()))
+}
+
+/// Our end, and the end for [`Command::stdin`].
+pub fn input_pipe() -> io::Result<(Sender, OwnedFd)> {
+    let (theirs, ours) = io::pipe()?;
+    Ok((Sender::from_owned_fd(ours.into())?, theirs.into()))
+}
+
+/// What the pipe holds at this moment, whether or not the runtime has heard of it.
+pub fn read_waiting(pipe: &Receiver) -> Vec<u8> {
+    let mut bytes = vec![0; rustix::io::ioctl_fionread(pipe).unwrap_or(0) as usize];
+    let read = rustix::io::read(pipe, &mut bytes).unwrap_or(0);
+    bytes.truncate(read);
+    bytes
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,113 @@
+//! Sees to it that no child outlives omp.
+//!
+//! The reaper is one small shell for the whole process, started at first need. It reads the ids of sessions from a pipe
+//! whose other end only omp holds, so the pipe closes however omp ends.
+
+use parking_lot::{Mutex, MutexGuard};
+use std::ffi::CString;
+use std::io::{self, PipeWriter, Write};
+use std::os::fd::AsFd;
+use std::time::Duration;
+
+use rustix::process::{Pid, WaitOptions, waitpid};
+
+use super::command::{USUAL_PATH, null};
+use super::sandbox::Confinement;
+use super::system::{self, Launch};
+
+/// Looking for empty sessions takes a pass over all processes, which is too slow to do after each command.
+const SWEEP_AFTER: Duration = Duration::from_secs(1);
+
+static WATCH: Mutex<Watch> =
+    Mutex::new(Watch { reaper: None, sessions: Vec::new(), released: Vec::new(), sweeping: false });
+
+struct Watch {
+    reaper: Option<(Pid, PipeWriter)>,
+    sessions: Vec<Pid>,
+    /// Those of `sessions` that no `Child` stands for any longer.
+    released: Vec<Pid>,
+    sweeping: bool,
+}
+
+fn watch() -> MutexGuard<'static, Watch> {
+    WATCH.lock()
+}
+
+pub(super) fn start_watched(launch: &Launch, confinement: Option<&Confinement>) -> io::Result<Pid> {
+    let mut watch = watch();
+    let pipe = watch.pipe()?.as_fd();
+    let start = || system::start(launch, Some(pipe));
+    let (leader, started) =
+        confinement.map_or_else(start, |confinement| confinement.apply(start))?;
+    watch.sessions.push(leader);
+    drop(watch);
+    started.map(|()| leader).inspect_err(|_| release(leader))
+}
+
+/// Has the session forgotten once it is empty.
+pub(super) fn release(leader: Pid) {
+    let mut watch = watch();
+    watch.released.push(leader);
+    if !watch.sweeping {
+        watch.sweeping = std::thread::Builder::new().name("sweeper".into()).spawn(sweep).is_ok();
+    }
+}
+
+/// A session that is not empty yet is looked at again after the next release, so an idle omp has no timer.
+fn sweep() {
+    loop {
+        std::thread::sleep(SWEEP_AFTER);
+        let released = watch().released.clone();
+        let members = system::members(&released);
+
+        let mut watch = watch();
+        watch.sweeping = watch.released.len() > released.len();
+        for leader in released {
+            if members.iter().all(|(_, session)| *session != leader) {
+                watch.forget(leader);
+            }
+        }
+        if !watch.sweeping {
+            return;
+        }
+    }
+}
+
+impl Watch {
+    /// Starts the reaper if there is none, or if somebody has killed it.
+    fn pipe(&mut self) -> io::Result<&PipeWriter> {
+        self.reaper.take_if(|(id, _)| !matches!(waitpid(Some(*id), WaitOptions::NOHANG), Ok(None)));
+        let (_, pipe) = match &mut self.reaper {
+            Some(reaper) => reaper,
+            none => none.insert(start_reaper(&self.sessions)?),
+        };
+        Ok(pipe)
+    }
+
+    fn forget(&mut self, leader: Pid) {
+        if let Some((_, pipe)) = &mut self.reaper {
+            let _ = pipe.write_all(format!("- {leader}\n").as_bytes());
+        }
+        self.sessions.retain(|session| *session != leader);
+        if !matches!(waitpid(Some(leader), WaitOptions::NOHANG), Ok(None)) {
+            self.released.retain(|session| *session != leader);
+        }
+    }
+}
+
+fn start_reaper(sessions: &[Pid]) -> io::Result<(Pid, PipeWriter)> {
+    let ((input, mut pipe), null) = (io::pipe()?, null()?);
+    let script = CString::new(include_str!("reaper.sh"))?;
+    let launch = Launch {
+        arguments: vec![c"/bin/sh".into(), c"-c".into(), script],
+        variables: vec![CString::new(format!("PATH={USUAL_PATH}"))?],
+        cwd: c"/".into(),
+        streams: [input.as_fd(), null.as_fd(), null.as_fd()],
+    };
+    let (id, started) = system::start(&launch, None)?;
+    started?;
+    for leader in sessions {
+        pipe.write_all(format!("+ {leader}\n").as_bytes())?;
+    }
+    Ok((id, pipe))
+}

@@ -1,0 +1,63 @@
+//! Where a model is, and what lets us in. None of this goes into the log.
+
+use omp_engine::wire::Target;
+use omp_engine::{Model, UserError};
+use reqwest::Url;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+
+/// Anything shorter, such as `none`, is a placeholder, and masking it would garble the message.
+const SHORTEST_SECRET: usize = 8;
+
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Endpoint {
+    /// The protocol's path is added to this. A query, such as Azure's `api-version`, is kept.
+    pub base_url: String,
+    pub key: Option<String>,
+    /// These replace the protocol's own headers of the same name.
+    pub headers: Vec<(String, String)>,
+}
+
+impl Endpoint {
+    pub fn target(&self, model: &Model) -> Result<(Url, HeaderMap), UserError> {
+        let key = self.key.as_deref().map(str::trim).filter(|key| !key.is_empty());
+        let target = Target::new(model, &self.base_url, key);
+        let url =
+            Url::parse(&target.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or_else(|| {
+            UserError::new("its `baseUrl` is not a web address")
+                .hint("write it as `https://host/path`")
+        })?;
+        let own = target.headers.iter().map(|(name, value)| (*name, value));
+        let mut headers = HeaderMap::new();
+        for (name, value) in
+            own.chain(self.headers.iter().map(|(name, value)| (name.as_str(), value)))
+        {
+            let (Ok(parsed), Ok(mut value)) =
+                (HeaderName::try_from(name), HeaderValue::try_from(value.trim()))
+            else {
+                return Err(UserError::new(format!(
+                    "the header {name:?} has a character that HTTP does not allow"
+                ))
+                .hint("look for a line break in the key or in `headers`"));
+            };
+            value.set_sensitive(true);
+            headers.insert(parsed, value);
+        }
+        Ok((url, headers))
+    }
+
+    /// Servers repeat the key that they refuse, and what they say goes into the log.
+    pub fn mask(&self, text: &str) -> String {
+        let values = self.key.iter().chain(self.headers.iter().map(|(_, value)| value));
+        let secrets = values
+            .flat_map(|value| value.split_whitespace())
+            .filter(|word| word.len() >= SHORTEST_SECRET);
+        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "[hidden]"))
+    }
+}
+
+impl std::fmt::Debug for Endpoint {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Endpoint").field("base_url", &self.base_url).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,77 @@
+//! One JSON document over HTTP, within a time and a size.
+
+use std::time::Duration;
+
+use omp_engine::UserError;
+use reqwest::{Client, StatusCode, Url};
+use serde_json::Value;
+
+use crate::Http;
+use crate::http::cause;
+
+const MOST_MIB: usize = 64;
+
+pub(super) struct Fetcher {
+    client: Client,
+    headers: Vec<(String, String)>,
+}
+
+pub(super) struct Unfetched {
+    pub reason: String,
+    /// The server is there, but has no such document.
+    pub is_absent: bool,
+}
+
+impl From<reqwest::Error> for Unfetched {
+    fn from(error: reqwest::Error) -> Self {
+        Self { reason: cause(error), is_absent: false }
+    }
+}
+
+impl Fetcher {
+    /// For requests to the server of `url`.
+    pub fn new(http: &Http, url: &str, headers: Vec<(String, String)>) -> Result<Self, UserError> {
+        let url = Url::parse(url).map_err(|error| {
+            UserError::new(format!("`{url}` is not a URL: {error}"))
+                .hint("start it with https:// or http://")
+        })?;
+        Ok(Self { client: http.client(&url)?, headers })
+    }
+
+    /// A POST if there is a body, else a GET.
+    pub async fn json(
+        &self,
+        url: &str,
+        body: Option<Value>,
+        timeout: Duration,
+    ) -> Result<Value, Unfetched> {
+        let mut request = match body {
+            Some(body) => self.client.post(url).json(&body),
+            None => self.client.get(url),
+        };
+        for (name, value) in &self.headers {
+            request = request.header(name, value);
+        }
+        let mut response = request.timeout(timeout).send().await?;
+        let status = response.status();
+        if !status.is_success() {
+            let is_absent = matches!(
+                status,
+                StatusCode::NOT_FOUND
+                    | StatusCode::METHOD_NOT_ALLOWED
+                    | StatusCode::NOT_IMPLEMENTED
+            );
+            return Err(Unfetched { reason: format!("it answered {status}"), is_absent });
+        }
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await? {
+            bytes.extend_from_slice(&chunk);
+            if bytes.len() > MOST_MIB << 20 {
+                let reason = format!("its answer is larger than {MOST_MIB} MiB");
+                return Err(Unfetched { reason, is_absent: false });
+            }
+        }
+        serde_json::from_slice(&bytes)
+            .map_err(|_| Unfetched { reason: "its answer is not JSON".into(), is_absent: true })
+    }
+}

@@ -1,0 +1,78 @@
+//! Which models there are, where they are served and with which key.
+//!
+//! A [`Provider`] is a row of the built-in table, an entry of `models.yml`, or both. Its models come from that entry,
+//! from the catalogue and from what its server has listed. The way in is [`Providers`].
+//!
+//! Invariant: all of this is the user's own. No project's file can name a server or a key, and a key goes only to the
+//! provider that it was set for.
+
+mod builtin;
+pub mod catalogue;
+mod choice;
+mod discovery;
+mod endpoint;
+mod families;
+mod fetch;
+mod keys;
+mod models_file;
+pub mod names;
+mod provider;
+pub mod settings;
+mod spec;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use omp_engine::UserError;
+use parking_lot::Mutex;
+
+use crate::{Config, Http};
+use models_file::ModelsFile;
+
+pub use endpoint::Endpoint;
+pub use provider::Provider;
+
+/// The providers that the user can reach, with their models and keys.
+#[derive(Clone)]
+pub struct Providers {
+    pub config: Config,
+    pub http: Http,
+    known: Arc<Mutex<Known>>,
+}
+
+/// What has been learnt about providers so far.
+#[derive(Default)]
+struct Known {
+    /// Read at first need, with the revision at which that was.
+    file: Option<(u64, Arc<ModelsFile>)>,
+    /// The models that servers have listed, by provider.
+    discovered: BTreeMap<String, Vec<discovery::Served>>,
+    /// What each `!command` printed.
+    printed: BTreeMap<String, keys::Printed>,
+    /// How often a key has been saved or printed.
+    key_changes: u64,
+}
+
+impl Providers {
+    pub fn new(config: Config, http: Http) -> Self {
+        Self { config, http, known: Arc::default() }
+    }
+
+    /// A number that rises whenever the settings or the keys may have changed.
+    pub(crate) fn revision(&self) -> u64 {
+        self.config.revision() + self.known.lock().key_changes
+    }
+
+    fn models_file(&self) -> Result<Arc<ModelsFile>, UserError> {
+        let revision = self.revision();
+        let mut known = self.known.lock();
+        match &known.file {
+            Some((read_at, file)) if *read_at == revision => Ok(file.clone()),
+            _ => {
+                let file = Arc::new(ModelsFile::read(&self.config.workspace.home)?);
+                known.file = Some((revision, file.clone()));
+                Ok(file)
+            }
+        }
+    }
+}

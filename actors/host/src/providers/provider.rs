@@ -1,0 +1,212 @@
+//! One provider, and its models as all that is known of them adds up.
+
+use std::cell::OnceCell;
+use std::collections::HashSet;
+
+use omp_engine::{Api, Model, ThinkingLevel, UserError};
+use reqwest::Url;
+use serde_json::{Value, json};
+
+use super::Providers;
+use super::builtin::{Builtin, Kind};
+use super::catalogue::{Catalogue, Entry};
+use super::settings::THINKING_BUDGETS;
+use super::spec::{ApiName, DiscoveryKind, ModelSpec, ProviderSpec};
+use super::{families, models_file};
+use crate::settings::merge;
+
+pub struct Provider<'a> {
+    pub id: String,
+    pub(super) providers: &'a Providers,
+    pub(super) builtin: Option<&'static Builtin>,
+    /// Empty for a built-in provider that `models.yml` leaves alone.
+    pub(super) spec: ProviderSpec,
+    pub(super) catalogue: OnceCell<Catalogue>,
+}
+
+impl Provider<'_> {
+    pub fn key_variable(&self) -> Option<&'static str> {
+        Some(self.builtin?.key_variable)
+    }
+
+    /// A built-in provider on the internet, which is of no use without a key.
+    pub fn is_hosted(&self) -> bool {
+        self.builtin.is_some_and(|builtin| matches!(builtin.kind, Kind::Hosted { .. }))
+    }
+
+    /// The user has given it what it needs, so omp may choose it unasked.
+    pub fn is_set_up(&self) -> bool {
+        match self.builtin {
+            Some(_) if self.is_hosted() => self.has_key() || !self.needs_key(),
+            Some(_) => {
+                self.has_key() || self.spec.base_url.is_some() || !self.spec.models.is_empty()
+            }
+            None => true,
+        }
+    }
+
+    /// How to ask the server for its models, if that is how they are known.
+    pub(super) fn discovery(&self) -> Option<DiscoveryKind> {
+        let implied = match self.builtin.map(|builtin| &builtin.kind) {
+            Some(Kind::Local(kind)) => Some(*kind),
+            Some(Kind::Hosted { .. }) => None,
+            None => self.spec.models.is_empty().then_some(DiscoveryKind::ModelsList),
+        };
+        self.spec.discovery.map(|discovery| discovery.kind).or(implied)
+    }
+
+    /// The address that the user gave, in `models.yml` or a variable.
+    pub(super) fn own_url(&self) -> Option<&str> {
+        let mut variables = self.builtin.into_iter().flat_map(|builtin| builtin.url_variables);
+        (self.spec.base_url.as_deref())
+            .or_else(|| variables.find_map(|name| self.providers.config.workspace.variable(name)))
+    }
+
+    /// With the path that the server's makers leave out of the address that they show.
+    pub(super) fn base_url(&self, model: &ModelSpec) -> Result<String, UserError> {
+        let Self { id, builtin, .. } = self;
+        let place = match builtin.and_then(|builtin| builtin.url_variables.first()) {
+            Some(variable) => format!("set {variable}, or `providers.{id}.baseUrl` in models.yml,"),
+            None => format!("set `providers.{id}.baseUrl` in models.yml"),
+        };
+        let wrong = |what: &str| {
+            UserError::new(format!("the provider `{id}` has {what}"))
+                .hint(format!("{place} to an address that starts with https:// or http://"))
+        };
+        let listed = builtin.map(|builtin| builtin.base_url).filter(|url| !url.is_empty());
+        let text = (model.base_url.as_deref().or(self.own_url()).or(listed))
+            .ok_or_else(|| wrong("no address"))?;
+        let mut url = (Url::parse(text).ok())
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
+            .ok_or_else(|| wrong("an address that is not a URL"))?;
+        let is_local = self.discovery().is_some_and(|kind| kind != DiscoveryKind::ModelsList)
+            || builtin.is_some() && !self.is_hosted();
+        let path = url.path().trim_end_matches('/').to_owned();
+        match (self.api(model), path.as_str()) {
+            (Api::AnthropicMessages, _) => url.set_path(path.trim_end_matches("/v1")),
+            (_, "") if self.is_azure(model) => url.set_path("/openai/v1"),
+            _ if is_local && !path.ends_with("/v1") => url.set_path(&format!("{path}/v1")),
+            _ => url.set_path(&path),
+        }
+        Ok(url.as_str().trim_end_matches('/').to_owned())
+    }
+
+    fn is_azure(&self, model: &ModelSpec) -> bool {
+        self.id == "azure" || model.api.or(self.spec.api) == Some(ApiName::AzureOpenaiResponses)
+    }
+
+    fn api(&self, model: &ModelSpec) -> Api {
+        let named = model.api.or(self.spec.api).map(Api::from);
+        named.or(self.builtin.map(|builtin| builtin.api)).unwrap_or(Api::OpenAiCompletions)
+    }
+
+    fn catalogue(&self) -> Option<&Catalogue> {
+        let open = || {
+            self.catalogue.get_or_init(|| Catalogue::open(&self.providers.config.workspace.home))
+        };
+        self.is_hosted().then(open)
+    }
+
+    fn declared_ids(&self) -> impl Iterator<Item = &str> {
+        self.spec.models.iter().filter_map(|model| model["id"].as_str())
+    }
+
+    /// In order of preference: those of `models.yml`, those that the server has listed, then the catalogue's.
+    pub fn model_ids(&self) -> Vec<String> {
+        let served = self.served().into_iter().map(|served| served.id);
+        let listed = self.catalogue().into_iter().flat_map(|catalogue| catalogue.ids(&self.id));
+        let mut seen = HashSet::new();
+        let ids = self.declared_ids().map(str::to_owned).chain(served).chain(listed);
+        ids.filter(|id| seen.insert(id.clone())).collect()
+    }
+
+    /// Cheaper than looking through [`Self::model_ids`].
+    pub(super) fn lists(&self, id: &str) -> bool {
+        self.declared_ids().any(|declared| declared == id)
+            || self.catalogue().is_some_and(|catalogue| catalogue.get(&self.id, id).is_some())
+    }
+
+    pub(super) fn default_id(&self) -> Option<String> {
+        match self.builtin.map(|builtin| &builtin.kind) {
+            Some(Kind::Hosted { default_model, .. })
+                if self.spec.models.is_empty()
+                    && self.served().is_empty()
+                    && self.lists(default_model) =>
+            {
+                Some((*default_model).to_owned())
+            }
+            _ => self.model_ids().into_iter().next(),
+        }
+    }
+
+    /// What `models.yml` says of one model.
+    pub(super) fn declared(&self, id: &str) -> Value {
+        let mut traits = json!({"compat": self.spec.compat});
+        let entry = self.spec.models.iter().find(|model| model["id"] == id);
+        for layer in entry.into_iter().chain(self.spec.model_overrides.get(id)) {
+            merge(&mut traits, layer.clone());
+        }
+        traits
+    }
+
+    pub(super) fn declared_spec(&self, id: &str) -> Result<ModelSpec, UserError> {
+        self.typed(id, &self.declared(id))
+    }
+
+    fn typed(&self, id: &str, traits: &Value) -> Result<ModelSpec, UserError> {
+        models_file::parse(traits, &format!("{}/{id}", self.id)).map_err(UserError::new)
+    }
+
+    /// Any id will do, as a server may have models that no list knows of.
+    pub fn model(&self, id: &str) -> Result<Model, UserError> {
+        let declared = self.declared(id);
+        let own = self.typed(id, &declared)?;
+        let api = self.api(&own);
+
+        let server = self.builtin.and_then(|builtin| serde_json::from_str(builtin.compat).ok());
+        let mut traits = json!({"compat": server.unwrap_or_else(|| json!({}))});
+        if self.spec.auth_header || self.is_azure(&own) {
+            traits["compat"]["keyHeader"] =
+                if self.spec.auth_header { "bearer" } else { "api-key" }.into();
+        }
+        if let Some(family) = families::traits(api, id) {
+            merge(&mut traits, family);
+        }
+        if let Some(entry) = self.catalogue().and_then(|catalogue| catalogue.get(&self.id, id)) {
+            add_listing(&mut traits, entry, api);
+        }
+        if let Some(served) = self.served_as(id) {
+            merge(&mut traits, served.traits());
+        }
+        let budgets = self.providers.config.get(&THINKING_BUDGETS);
+        merge(&mut traits, json!({"thinking": {"budgets": budgets}}));
+        // `compat.thinking` is another place to say the same, and the user's word comes last in either.
+        if let Some(thinking) = declared["compat"].get("thinking") {
+            merge(&mut traits["thinking"], thinking.clone());
+        }
+        // A limit that was fitted to the listed window may not fit the user's.
+        if let Some((window, limit)) = own.context_window.zip(traits["maxTokens"].as_u64()) {
+            traits["maxTokens"] = limit.min(window.get().div_ceil(3)).into();
+        }
+        merge(&mut traits, declared);
+        Ok(self.typed(id, &traits)?.fill(Model::new(&self.id, id, api)))
+    }
+}
+
+fn add_listing(traits: &mut Value, mut entry: Entry, api: Api) {
+    merge(traits, entry.traits);
+    // The catalogue's levels are efforts, which on Messages are only part of how thinking is set.
+    if api == Api::AnthropicMessages || traits["reasoning"] == false {
+        return;
+    }
+    if entry.levels.is_empty() {
+        traits["compat"]["supportsReasoningEffort"] = false.into();
+        return;
+    }
+    // OpenAI's own format has no switch.
+    if entry.switch && traits["compat"]["thinkingFormat"].is_string() {
+        entry.levels.insert(0, ThinkingLevel::Off);
+        entry.levels.dedup();
+    }
+    traits["thinking"]["levels"] = json!(entry.levels);
+}

@@ -1,0 +1,145 @@
+//! Small files that people edit and omp rewrites: reading them, and replacing them safely.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use omp_engine::UserError;
+
+use crate::files::text_file::Text;
+
+const MOST_BYTES: u64 = 4 << 20;
+
+/// `None` when there is no such file.
+pub fn read(path: &Path) -> Result<Option<String>, UserError> {
+    match Text::found(path, MOST_BYTES) {
+        Err(_) if path.canonicalize().is_ok_and(|real| real == Path::new("/dev/null")) => {
+            Ok(Some(String::new()))
+        }
+        found => found?.map(Text::exact).transpose(),
+    }
+}
+
+/// As [`read`], but a `Config.yml`, `config.yaml` or `config.yml.txt` in the place of `config.yml` is an error: its
+/// writer believes that it counts.
+pub fn read_expected(path: &Path) -> Result<Option<String>, UserError> {
+    if let Some(text) = read(path)? {
+        return Ok(Some(text));
+    }
+    let right = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_meant = |name: &String| {
+        *name != right
+            && name.to_lowercase().trim_end_matches(".txt").replace(".yaml", ".yml") == right
+    };
+    let beside = path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten();
+    match beside.filter_map(|entry| entry.ok()?.file_name().into_string().ok()).find(is_meant) {
+        Some(name) => Err(UserError::new(format!(
+            "omp reads `{right}`, not {}",
+            path.with_file_name(name).display()
+        ))
+        .hint("rename it")),
+        None => Ok(None),
+    }
+}
+
+/// A parser's `reason`, and the slip that is likely behind it, which may be hard to see in an editor.
+pub fn invalid(path: &Path, text: &str, reason: &str) -> UserError {
+    let is_yaml = path.extension().is_none_or(|end| end != "json");
+    let slip = |line: &str| {
+        let (content, is_odd_space) =
+            (line.trim_start(), |c: char| c.is_whitespace() && !c.is_ascii());
+        Some(match () {
+            _ if content.starts_with(['#', '/']) => return None,
+            _ if line.contains(is_odd_space) => "has a no-break or wide space, not a plain one",
+            _ if line.contains(['“', '”']) => "has curly quotes, not straight ones",
+            _ if is_yaml && line[..line.len() - content.len()].contains('\t') => {
+                "is indented with a tab, not spaces"
+            }
+            _ if is_yaml && line.contains(": !") => {
+                "has a value that starts with `!`, which needs quotes"
+            }
+            _ => return None,
+        })
+    };
+    let found = text.lines().zip(1..).find_map(|(line, number)| Some((number, slip(line)?)));
+    let slip = found.map(|(number, slip)| format!(" (line {number} {slip})")).unwrap_or_default();
+    UserError::new(format!("{} is not valid: {reason}{slip}", path.display()))
+        .hint("correct the file; omp has not changed it")
+}
+
+/// Replaces a file by `change(its text)`, atomically and privately, while other omp processes wait their turn. A
+/// missing file reads as empty, a symbolic link stays one, and the encoding and line ends stay as they were.
+pub fn update(
+    path: &Path,
+    change: impl FnOnce(&str) -> Result<String, UserError>,
+) -> Result<(), UserError> {
+    let _lock = lock(path).map_err(|error| unsaved(path, &error))?;
+    rewrite(path, None, change)
+}
+
+/// For a file in a project, where a lock file would be litter. Others may read it too, so it keeps its mode.
+pub fn update_shared(
+    path: &Path,
+    change: impl FnOnce(&str) -> Result<String, UserError>,
+) -> Result<(), UserError> {
+    rewrite(path, path.metadata().ok().map(|found| found.permissions()), change)
+}
+
+fn rewrite(
+    path: &Path,
+    mode: Option<Permissions>,
+    change: impl FnOnce(&str) -> Result<String, UserError>,
+) -> Result<(), UserError> {
+    let found = Text::found(path, MOST_BYTES)?;
+    let form = found.as_ref().map(|text| text.form).unwrap_or_default();
+    let old = found.map(Text::exact).transpose()?.unwrap_or_default();
+    let new = change(&old)?;
+    if new == old { Ok(()) } else { replace_bytes(path, &form.encode(&new), mode) }
+}
+
+/// Writes a whole file, atomically and privately.
+pub fn replace(path: &Path, text: &str) -> Result<(), UserError> {
+    replace_bytes(path, text.as_bytes(), None)
+}
+
+fn replace_bytes(path: &Path, bytes: &[u8], mode: Option<Permissions>) -> Result<(), UserError> {
+    let write = || {
+        let target = link_target(path);
+        let mut file = tempfile::NamedTempFile::new_in(private_parent(&target)?)?;
+        file.write_all(bytes)?;
+        mode.map(|mode| file.as_file().set_permissions(mode)).transpose()?;
+        file.as_file().sync_all()?;
+        file.persist(&target)?;
+        Ok(())
+    };
+    write().map_err(|error| unsaved(path, &error))
+}
+
+pub fn unsaved(path: &Path, error: &io::Error) -> UserError {
+    UserError::new(format!("cannot save {}: {error}", path.display()))
+        .hint("check that its folder can be written to, and that the disk has room")
+}
+
+pub fn private_parent(path: &Path) -> io::Result<&Path> {
+    let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    Ok(folder)
+}
+
+/// A file of its own, since a lock on the one that is replaced would go with it.
+pub fn lock(path: &Path) -> io::Result<File> {
+    let name = format!(".{}.lock", path.file_name().unwrap_or_default().display());
+    let path = private_parent(path)?.join(name);
+    let file = File::options().create(true).append(true).mode(0o600).open(path)?;
+    file.lock()?;
+    Ok(file)
+}
+
+/// Unlike `canonicalize`, follows a link whose target is yet to be made.
+fn link_target(path: &Path) -> PathBuf {
+    const MOST_LINKS: usize = 40;
+    let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    let chain = std::iter::successors(Some(path.to_owned()), follow);
+    chain.take(MOST_LINKS).last().unwrap_or_default()
+}

@@ -1,0 +1,283 @@
+//! The actor that judges calls.
+//!
+//! Invariants: only this file makes a [`Permit`], and the executor runs nothing without one. An answer counts only for
+//! the question that it was given to, so a call whose file or target has changed meanwhile is asked about again.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use actix::{Actor, Context, Handler, Message, MessageResult};
+use omp_engine::approval::{
+    Answer, Detail, Grant, Grantor, Loss, Policy, Question, Source, Standing, ToolApprovalDecision,
+    ToolTier, resolve,
+};
+use omp_engine::mask::Masker;
+use omp_engine::{CallId, Caller, Outcome, State, arguments, planning};
+use omp_host::{Config, Secrets};
+use omp_tools::approval::settings::POLICIES;
+use omp_tools::{AnyTool, Arguments, ToolError, Toolbox};
+
+use super::standing;
+
+pub struct Gate {
+    config: Config,
+    secrets: Secrets,
+    toolbox: Arc<Toolbox>,
+    /// Somebody can answer questions.
+    is_interactive: bool,
+}
+
+impl Actor for Gate {
+    type Context = Context<Self>;
+}
+
+/// A call that was questioned comes back with the answer.
+#[derive(Clone, Message)]
+#[rtype(result = "Verdict")]
+pub struct Review {
+    pub call: CallId,
+    pub caller: Caller,
+    pub name: String,
+    pub arguments: String,
+    pub answered: Option<(Question, Answer)>,
+    /// What the user has allowed for this session.
+    pub standing_rules: Vec<String>,
+    /// Plan mode is on, here or in a session above.
+    pub planning: bool,
+    /// The session is a subagent that may only read, or is below one.
+    pub reads_only: bool,
+}
+
+impl Review {
+    pub fn of(state: &State, id: CallId) -> Option<Self> {
+        let call = state.call(id)?;
+        Some(Self {
+            call: id,
+            caller: call.caller,
+            name: call.name.clone(),
+            arguments: call.arguments.clone(),
+            answered: call.asked.clone().zip(call.answer.clone()),
+            standing_rules: state.standing_rules.clone(),
+            planning: state.planning.is_on(),
+            reads_only: false,
+        })
+    }
+}
+
+pub enum Verdict {
+    Permit(Permit, Grant),
+    Question(Question),
+    Denial(ToolError),
+}
+
+/// The right to run one call, with the arguments that were judged, once.
+pub struct Permit {
+    call: CallId,
+    tool: Arc<dyn AnyTool>,
+    arguments: Arguments,
+    destroys: Vec<PathBuf>,
+}
+
+impl Permit {
+    /// What must be saved before the call runs, as in [`ToolApprovalDecision::destroys`].
+    pub fn destroys(&self) -> &[PathBuf] {
+        &self.destroys
+    }
+
+    pub(crate) fn redeem(self) -> (CallId, Arc<dyn AnyTool>, Arguments) {
+        (self.call, self.tool, self.arguments)
+    }
+}
+
+impl Handler<Review> for Gate {
+    type Result = MessageResult<Review>;
+
+    fn handle(&mut self, review: Review, _: &mut Context<Self>) -> Self::Result {
+        MessageResult(self.review(&review).unwrap_or_else(Verdict::Denial))
+    }
+}
+
+impl Gate {
+    pub fn new(
+        config: Config,
+        secrets: Secrets,
+        toolbox: Arc<Toolbox>,
+        is_interactive: bool,
+    ) -> Self {
+        Self { config, secrets, toolbox, is_interactive }
+    }
+
+    fn review(&self, review: &Review) -> Result<Verdict, ToolError> {
+        if let Some((_, Answer::Refuse { reason })) = &review.answered {
+            return Err(refused(match reason.trim() {
+                "" => {
+                    "The user refused this call. Nothing was run. Do not try it another way.".into()
+                }
+                reason => {
+                    format!("The user refused this call, and nothing was run. They said: {reason}")
+                }
+            }));
+        }
+        let tool = self.toolbox.find(&review.name, review.caller)?;
+        let arguments = arguments::parse(&review.arguments)
+            .map_err(|error| ToolError::new(error.to_string()))?
+            .into();
+        let decision = tool.decide(&arguments)?;
+        let permit =
+            Permit { call: review.call, tool, arguments, destroys: decision.destroys.clone() };
+        let grant = |by, reason| Grant { tier: decision.tier, by, reason };
+        if matches!(review.caller, Caller::User { .. }) {
+            return Ok(Verdict::Permit(permit, grant(Grantor::User, String::new())));
+        }
+        refuse_changes(review, &decision)?;
+        refuse_placeholders(&review.arguments, &decision, &self.secrets.masker())?;
+
+        let (name, mode) = (&review.name, self.config.safeguards().mode);
+        let policy = self.config.get(&POLICIES).for_tool(name, permit.tool.is_built_in());
+        let resolution = resolve(&decision, policy, mode);
+        let mut reason = match (resolution.source, &decision.reason) {
+            (Source::Loss, _) => reasons_for(&decision.losses),
+            (Source::User, _) => format!("`tools.approval.{name}` says so"),
+            (Source::Tool | Source::Mode, Some(reason)) => reason.clone(),
+            (Source::Tool, None) => format!("`{name}` says so of this call"),
+            (Source::Mode, None) => {
+                format!("{} mode asks before {} calls", mode.name(), decision.tier.name())
+            }
+        };
+        let asks_by_rule = resolution.policy == Policy::Prompt && resolution.source != Source::Loss;
+        if asks_by_rule && !decision.losses.is_empty() {
+            reason = format!("{reason}; {}", reasons_for(&decision.losses));
+        }
+        match (resolution.policy, resolution.source) {
+            (Policy::Allow, Source::Mode) => {
+                Ok(Verdict::Permit(permit, grant(Grantor::Mode, String::new())))
+            }
+            (Policy::Allow, _) => Ok(Verdict::Permit(permit, grant(Grantor::Rule, reason))),
+            (Policy::Deny, _) => Err(refused(format!(
+                "The user's settings deny this call: {reason}. Nothing was run. Do not try it another way."
+            ))),
+            (Policy::Prompt, source) => self.ask(review, permit, decision, source, reason),
+        }
+    }
+
+    /// Asks, unless the user has answered this very question or has a standing rule for it.
+    fn ask(
+        &self,
+        review: &Review,
+        permit: Permit,
+        decision: ToolApprovalDecision,
+        source: Source,
+        reason: String,
+    ) -> Result<Verdict, ToolError> {
+        let tier = decision.tier;
+        let granted = |permit, by, reason| Ok(Verdict::Permit(permit, Grant { tier, by, reason }));
+        let rule = Standing::offered(&review.name, decision, source, self.config.safeguards().mode);
+        if let Some(rule) = rule.as_ref().filter(|_| review.answered.is_none()) {
+            let always = standing::rules(&self.config.workspace).unwrap_or_default();
+            if rule.follows_from(review.standing_rules.iter().chain(&always)) {
+                return granted(permit, Grantor::Rule, format!("an earlier answer allows {rule}"));
+            }
+        }
+        if !self.is_interactive {
+            return Err(unapproved(&review.name, tier, source, &reason));
+        }
+        let rule = rule.map(|rule| rule.to_string());
+        let mut question =
+            Question { tier, reason, details: self.details(&permit), rule, choices: None };
+        self.secrets.masker().mask_question(&mut question);
+        let Some((_, answer)) = review.answered.as_ref().filter(|(asked, _)| *asked == question)
+        else {
+            return Ok(Verdict::Question(question));
+        };
+        let extent = match (answer, question.rule) {
+            (Answer::Session, Some(rule)) => format!("for this session: {rule}"),
+            (Answer::Always, Some(rule)) => match standing::add(&self.config.workspace, &rule) {
+                Ok(()) => format!("always in this project: {rule}"),
+                Err(error) => format!("once, as the rule could not be kept: {error}"),
+            },
+            _ => "once".into(),
+        };
+        granted(permit, Grantor::User, extent)
+    }
+
+    fn details(&self, Permit { tool, arguments, .. }: &Permit) -> Vec<Detail> {
+        let details = tool.details(arguments);
+        if !details.is_empty() {
+            return details;
+        }
+        vec![Detail::Code {
+            label: "Arguments".into(),
+            language: "json".into(),
+            code: format!("{arguments:#}"),
+        }]
+    }
+}
+
+/// The first few different reasons, as one sentence.
+fn reasons_for(losses: &[Loss]) -> String {
+    const MAX_SHOWN: usize = 5;
+    let mut reasons: Vec<_> = losses.iter().map(|loss| loss.reason.as_str()).collect();
+    reasons.dedup();
+    let more = if reasons.len() > MAX_SHOWN { "; and more" } else { "" };
+    reasons.truncate(MAX_SHOWN);
+    reasons.join("; ") + more
+}
+
+fn refused(text: String) -> ToolError {
+    ToolError { outcome: Outcome::Refused, text }
+}
+
+/// No mode, rule or earlier answer lifts this.
+fn refuse_changes(review: &Review, decision: &ToolApprovalDecision) -> Result<(), ToolError> {
+    let why = match review {
+        _ if planning::changes_nothing(decision) => return Ok(()),
+        Review { reads_only: true, .. } => "This agent may only read",
+        Review { planning: true, .. } => "Plan mode is on until the user accepts a plan",
+        Review { .. } => return Ok(()),
+    };
+    Err(refused(format!(
+        "{why}, and this call could change something. Nothing was run. Do not try it another way: \
+         read and search, and say what should be done."
+    )))
+}
+
+/// A command or a cell would write the placeholder itself, perhaps over the secret that it stands for.
+fn refuse_placeholders(
+    arguments: &str,
+    decision: &ToolApprovalDecision,
+    masker: &Masker,
+) -> Result<(), ToolError> {
+    match masker.placeholder_in_use(arguments) {
+        Some(placeholder) if decision.tier > ToolTier::Read && !decision.unmasks => {
+            Err(ToolError::new(format!(
+                "`{placeholder}` stands for a secret that is hidden from you, and this tool would use that text itself. \
+             Nothing was run. Refer to the secret's environment variable or file instead. To put it in a file, use \
+             `edit` or `write`, which restore it."
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn unapproved(name: &str, tier: ToolTier, source: Source, reason: &str) -> ToolError {
+    let other_ways = match (source, tier) {
+        (Source::Mode, ToolTier::Exec) => {
+            format!(", pass `--yolo`, or set `tools.approval.{name}: allow`")
+        }
+        (Source::Mode, _) => {
+            format!(", pass `--approval-mode write`, or set `tools.approval.{name}: allow`")
+        }
+        (Source::Loss, _) if name == "bash" => {
+            ", give the command an `allow` rule in `bash.patterns`, or set `tools.approval.bash: allow`".into()
+        }
+        (Source::User | Source::Loss, _) => format!(", or set `tools.approval.{name}: allow`"),
+        (Source::Tool, _) => ", or do it by hand".into(),
+    };
+    ToolError {
+        outcome: Outcome::Unapproved,
+        text: format!(
+            "This call needs approval ({reason}), and there is nobody to ask. Nothing was run. Do not try it another \
+             way. The user can run omp in a terminal{other_ways}."
+        ),
+    }
+}

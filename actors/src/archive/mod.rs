@@ -1,7 +1,0 @@
-//! Sessions at rest: bringing files in, and clearing up. All of it blocks.
-
-mod gc;
-mod import;
-
-pub use gc::{Chore, chores};
-pub use import::{Imported, Opened, import, open, session_files};

@@ -1,0 +1,5 @@
+//! The executor, which runs the calls that the gate has permitted.
+
+mod actor;
+
+pub use actor::{Executor, Finished, Run};

@@ -1,0 +1,245 @@
+//! `eval`: cells, one after another, on the session's kernels.
+
+mod page;
+
+use omp_host::Host;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use omp_engine::approval::Detail;
+use omp_engine::approval::ToolApprovalDecision;
+use omp_engine::cells::{self, Cell, Circumstances, Ending, Language, Parsed, Setback};
+use omp_engine::{Outcome, mask};
+use omp_host::Config;
+use omp_host::files::text_file;
+use omp_tools::tool::artifact;
+use omp_tools::{CallContext, CallResult, Tool, ToolError};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, sleep_until};
+
+use crate::kernel::settings::{JS, KERNEL_MODE, KernelMode, PYTHON};
+use crate::kernel::{self, CellEvent, Kernel, RunCell, ShutDown};
+use crate::supervised::Supervised;
+use omp_tools::approval::judge_code;
+use page::Page;
+
+/// A cell that makes more calls at once waits.
+const MOST_CALLS: usize = 64;
+/// How finely the clock is stopped while one of a cell's calls waits for the user.
+const TICK: Duration = Duration::from_millis(100);
+/// Ticks further apart show that omp was suspended, and that time does not count against the cell.
+const MAX_TICK_GAP: Duration = Duration::from_millis(500);
+
+/// What the helper `output()` asks for. It is no tool, and no tool can have this name.
+const OUTPUT: &str = "omp.output";
+const MOST_OUTPUT_BYTES: u64 = 8 << 20;
+
+const ABORTED: &str =
+    "The input was aborted, so the cell that was open, and any after it, did not run. Resend them.";
+
+pub struct Eval {
+    config: Config,
+    kernel: Supervised<Kernel>,
+}
+
+/// Run Python or JavaScript cells in order. Variables persist between cells and calls. The last expression is shown; top-level await works. Python has %pip and !cmd, and shows matplotlib figures. Helpers (await them in js): display(v), read(path), write(path, text), output(artifact), tool.<name>({args}).
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
+    /// Each cell is a line `*** Cell <py|js>:"title" [t:30s] [rst]`, then its code. t is the time limit (at most 10m); rst restarts that kernel first.
+    input: String,
+}
+
+impl Tool for Eval {
+    const NAME: &'static str = "eval";
+    const GRAMMAR: Option<&'static str> = Some(cells::GRAMMAR);
+    type Args = Args;
+
+    fn is_available(&self) -> bool {
+        self.config.get(&PYTHON) || self.config.get(&JS)
+    }
+
+    fn decide(&self, args: &Args) -> ToolApprovalDecision {
+        judge_code(&args.input, &self.config)
+    }
+
+    fn details(&self, args: &Args) -> Vec<Detail> {
+        let detail = |(number, cell): (usize, Cell)| {
+            let title = cell.title.map(|title| format!(": {title}")).unwrap_or_default();
+            let reset = if cell.reset { ", in a new kernel" } else { "" };
+            let label = format!("Cell {number} ({}{reset}){title}", cell.language.name());
+            Detail::Code { label, language: cell.syntax.into(), code: cell.code }
+        };
+        (1..).zip(cells::parse(&args.input).unwrap_or_default().cells).map(detail).collect()
+    }
+
+    async fn run(&self, args: Args, context: &CallContext) -> Result<(), ToolError> {
+        let parsed = cells::parse(&args.input)
+            .map_err(|error| ToolError::new(format!("In the input, {error}. No cell was run.")))?;
+        check(&parsed, &self.config)?;
+        let mut page = Page::new(context, parsed.cells.len());
+        let result = self.run_cells(&parsed.cells, &mut page, context).await;
+        page.finish(result.is_ok()).await;
+        let remarks =
+            parsed.stray_report().into_iter().chain(parsed.aborted.then(|| ABORTED.into()));
+        for remark in remarks {
+            page.line(&format!("[{remark}]")).await;
+        }
+        result
+    }
+
+    async fn close(&self) {
+        if let Some(kernel) = self.kernel.running() {
+            let _ = kernel.send(ShutDown).await;
+        }
+    }
+}
+
+fn check(parsed: &Parsed, config: &Config) -> Result<(), ToolError> {
+    if parsed.cells.is_empty() {
+        return Err(ToolError::new(if parsed.aborted {
+            ABORTED
+        } else {
+            "The input has no cells."
+        }));
+    }
+    let checked = parsed.cells.iter().try_for_each(|cell| kernel::check(cell.language, config));
+    checked.map_err(|error| ToolError::new(format!("No cell was run: {}.", error.with_hint())))
+}
+
+impl Eval {
+    pub fn new(host: Host) -> Self {
+        Self {
+            config: host.config.clone(),
+            kernel: Supervised::new(move || Kernel::new(host.clone())),
+        }
+    }
+
+    async fn run_cells(
+        &self,
+        cells: &[Cell],
+        page: &mut Page<'_>,
+        context: &CallContext,
+    ) -> Result<(), ToolError> {
+        let circumstances = Circumstances::of(&context.reporter.state().await, context.call);
+        for (index, cell) in cells.iter().enumerate() {
+            page.start_cell(index, cell).await;
+            let (ending, timed_out) = self.run_cell(cell, &circumstances, page, context).await;
+            if ending == Ending::Succeeded {
+                page.end_cell(Outcome::Succeeded).await;
+                continue;
+            }
+            let setback = Setback {
+                ending,
+                language: cell.language,
+                index,
+                cells: cells.len(),
+                timed_out_ms: timed_out.then(|| cell.limit_ms()),
+                is_single_use: cell.language == Language::Python
+                    && context.config.get(&KERNEL_MODE) == KernelMode::PerCall,
+            };
+            page.end_cell(setback.outcome()).await;
+            return Err(ToolError { outcome: setback.outcome(), text: setback.text() });
+        }
+        Ok(())
+    }
+
+    /// With whether the cell's time ran out.
+    async fn run_cell(
+        &self,
+        cell: &Cell,
+        circumstances: &Circumstances,
+        page: &mut Page<'_>,
+        context: &CallContext,
+    ) -> (Ending, bool) {
+        let (interrupt, (events, mut heard)) = (context.cancel.child_token(), mpsc::channel(4));
+        let _stops_with_the_call = interrupt.drop_guard_ref();
+        let ending = self.kernel.address().send(RunCell {
+            cell: cell.clone(),
+            circumstances: circumstances.clone(),
+            interrupt: interrupt.clone(),
+            events,
+        });
+        let mut deadline = Instant::now() + Duration::from_millis(cell.limit_ms());
+        let (mut calls, mut tick, mut timed_out) = (FuturesUnordered::new(), Instant::now(), false);
+        loop {
+            let is_wanted = !interrupt.is_cancelled();
+            if !is_wanted {
+                calls.clear();
+            }
+            tokio::select! {
+                event = heard.recv(), if calls.len() < MOST_CALLS => match event {
+                    Some(CellEvent::Call { name, arguments, result }) => {
+                        // `context.call` would flush under a lock that the page needs meanwhile.
+                        context.flush().await;
+                        calls.push(call_for_cell(context, name, arguments, result));
+                    }
+                    Some(event) => page.show(event).await,
+                    None => break,
+                },
+                Some(()) = calls.next() => {}
+                () = sleep_until(deadline.min(tick + TICK)), if is_wanted => {
+                    let last = std::mem::replace(&mut tick, Instant::now());
+                    if !calls.is_empty()
+                        && cells::waits_for_user(&context.reporter.state().await, context.call)
+                    {
+                        deadline += tick - last;
+                    } else if tick - last > MAX_TICK_GAP {
+                        deadline += tick - last - TICK;
+                    } else if tick >= deadline {
+                        timed_out = !interrupt.is_cancelled();
+                        interrupt.cancel();
+                    }
+                }
+                () = interrupt.cancelled(), if is_wanted => {}
+            }
+        }
+        (ending.await.unwrap_or_else(|_| Ending::Died(kernel::BY_A_PANIC.into())), timed_out)
+    }
+}
+
+async fn call_for_cell(
+    context: &CallContext,
+    name: String,
+    arguments: String,
+    result: oneshot::Sender<CallResult>,
+) {
+    let answer = |outcome, text| Some(CallResult { outcome, text, images: Vec::new() });
+    let finished = match name.as_str() {
+        Eval::NAME => answer(
+            Outcome::Failed,
+            "A cell cannot call eval, which would wait for that very cell.".into(),
+        ),
+        OUTPUT => match read_artifact(&arguments, context) {
+            Ok(text) => answer(Outcome::Succeeded, text),
+            Err(text) => answer(Outcome::Failed, text),
+        },
+        _ => context.reporter.call(context.call, name, arguments.clone()).await,
+    };
+    if let Some(mut finished) = finished {
+        reveal(&mut finished.text, &arguments, context);
+        let _ = result.send(finished);
+    }
+}
+
+/// A cell gets a result with its secrets, as it may write the text back to a file. What it prints is masked again.
+fn reveal(text: &mut String, arguments: &str, context: &CallContext) {
+    if mask::placeholders(text).next().is_none() {
+        return;
+    }
+    let arguments: serde_json::Value = serde_json::from_str(arguments).unwrap_or_default();
+    let path = arguments["path"].as_str().map(|path| context.workspace.resolve(path));
+    let source = path.map(|path| text_file::salvage(&path, MOST_OUTPUT_BYTES)).unwrap_or_default();
+    *text = context.secrets.masker().reveal(text, source.as_bytes()).into_owned();
+}
+
+fn read_artifact(arguments: &str, context: &CallContext) -> Result<String, String> {
+    let arguments: serde_json::Value = serde_json::from_str(arguments).unwrap_or_default();
+    let name = arguments["id"].as_str().unwrap_or_default().trim_start_matches("artifact://");
+    let path = name.parse().ok().map(|id| artifact::path(&context.session, id));
+    let path =
+        path.filter(|path| path.is_file()).ok_or(format!("There is no artifact://{name}."))?;
+    text_file::read(&path, MOST_OUTPUT_BYTES).map_err(|error| error.message)
+}

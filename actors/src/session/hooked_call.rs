@@ -1,0 +1,200 @@
+//! The hooks around a call.
+//!
+//! Invariants: a hook can stop or change a call, and never allow one: the gate judges what the hooks leave. Every hook
+//! that guards a call has seen the arguments that it runs with.
+
+use std::sync::Arc;
+
+use actix::Addr;
+use omp_engine::output::one_line;
+use omp_engine::{CallId, Caller, Outcome, Report, State, arguments};
+use omp_tools::Reach;
+use omp_tools::hooks::Hook;
+use omp_tools::hooks::manifest::{Answer, Moment};
+use omp_tools::snapshots::{Recorder, Recording};
+use omp_tools::{Reporter, ToolError, Toolbox};
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use crate::approval::{Gate, Review, Verdict};
+use crate::executor::Finished;
+
+const QUOTED_CHARACTERS: usize = 2000;
+
+pub struct HookedCall {
+    id: CallId,
+    tool: String,
+    caller: Caller,
+    session: String,
+    toolbox: Arc<Toolbox>,
+    reporter: Reporter,
+}
+
+impl HookedCall {
+    pub fn new(
+        id: CallId,
+        state: &State,
+        toolbox: &Arc<Toolbox>,
+        reporter: &Reporter,
+    ) -> Option<Self> {
+        let call = state.call(id)?;
+        Some(Self {
+            id,
+            tool: call.name.clone(),
+            caller: call.caller,
+            session: state.id.clone(),
+            toolbox: toolbox.clone(),
+            reporter: reporter.clone(),
+        })
+    }
+
+    /// The gate's verdict on the call as its hooks leave it. `None` if the gate has failed.
+    pub async fn review(self, mut review: Review, gate: Addr<Gate>) -> Option<Verdict> {
+        if let Some(text) = self.objection(&review).await {
+            return Some(Verdict::Denial(ToolError { outcome: Outcome::Refused, text }));
+        }
+        let guards = self.hooks(Moment::ToolCall);
+        // An answer is about a call that the hooks have seen already.
+        if !guards.is_empty() && review.answered.is_none() {
+            match gate.send(review.clone()).await.ok()? {
+                // With nobody to ask, a rewrite may still make it a call that needs no asking.
+                Verdict::Denial(denial) if denial.outcome != Outcome::Unapproved => {
+                    return Some(Verdict::Denial(denial));
+                }
+                Verdict::Denial(_) | Verdict::Question(_) | Verdict::Permit(..) => {}
+            }
+            if let Err(text) = self.guard(&guards, &mut review.arguments).await {
+                return Some(Verdict::Denial(ToolError { outcome: Outcome::Refused, text }));
+            }
+        }
+        gate.send(review).await.ok()
+    }
+
+    /// Runs between a tool's end and its call's, so that what a hook adds is in time for the next request.
+    pub async fn follow(
+        self,
+        finished: &mut Finished,
+        recorder: &Recorder,
+        cancel: &CancellationToken,
+    ) {
+        let hooks = self.hooks(Moment::ToolResult);
+        if hooks.is_empty() {
+            return;
+        }
+        // The output is logged first, as a crash during a hook must not lose it.
+        if !finished.text.is_empty() {
+            let text = std::mem::take(&mut finished.text);
+            self.reporter.report(Report::Printed { call: self.id, text }).await;
+        }
+        let state = self.reporter.state().await;
+        let Some(call) = state.call(self.id) else { return };
+        let mut input = self.input(&call.arguments);
+        (input["outcome"], input["output"]) = (json!(finished.outcome), json!(call.output));
+        // What a hook changes, as a formatter does, is undone with the call.
+        let recording =
+            Recording::start(recorder, &self.reporter, &state, self.id, Reach::Workspace, &[])
+                .await;
+        for hook in hooks {
+            let asked = self.ask(&hook, Moment::ToolResult, input.clone());
+            if let Some(Ok(answer)) = cancel.run_until_cancelled(asked).await {
+                self.advise(answer.context).await;
+            }
+        }
+        if let Ok(Some(recording)) = recording {
+            recording.finish().await;
+        }
+    }
+
+    /// Why the call is refused before any hook or the gate sees it.
+    async fn objection(&self, review: &Review) -> Option<String> {
+        match (self.caller, self.toolbox.hooks.fault()) {
+            (Caller::User { .. }, _) => None,
+            (_, Some(fault)) => Some(format!("Nothing was run: {}", fault.with_hint())),
+            (Caller::Model, None) if review.answered.is_none() => {
+                let triggers = self.toolbox.hooks.triggers();
+                if triggers.is_empty() {
+                    return None;
+                }
+                let (input, state) = (self.input(&review.arguments), self.reporter.state().await);
+                let due = triggers.iter().filter(|it| {
+                    it.matches(&self.tool, &input["arguments"]) && !it.is_known_at(self.id, &state)
+                });
+                due.map(|trigger| trigger.refusal()).reduce(|all, next| all + "\n\n" + &next)
+            }
+            (Caller::Model | Caller::Call { .. }, None) => None,
+        }
+    }
+
+    /// An error says why the call is blocked.
+    async fn guard(&self, guards: &[Arc<Hook>], arguments: &mut String) -> Result<(), String> {
+        let (mut input, mut behind) = (self.input(arguments), 0);
+        for (place, hook) in guards.iter().enumerate() {
+            let answer = self.consult(hook, &input).await?;
+            if let Some(new) =
+                answer.arguments.map(Value::from).filter(|new| *new != input["arguments"])
+            {
+                *arguments = new.to_string();
+                (input, behind) = (self.input(arguments), place);
+                self.record_rewrite(&hook.origin.name, arguments).await;
+            }
+            self.advise(answer.context).await;
+        }
+        // These saw other arguments. Now they can only block, or two hooks could rewrite each other for ever.
+        for hook in &guards[..behind] {
+            self.consult(hook, &input).await?;
+        }
+        Ok(())
+    }
+
+    async fn consult(&self, hook: &Hook, input: &Value) -> Result<Answer, String> {
+        let name = &hook.origin.name;
+        match self.ask(hook, Moment::ToolCall, input.clone()).await {
+            Ok(Answer { block: Some(reason), context, .. }) => {
+                self.advise(context).await;
+                Err(format!("The hook `{name}` blocked this call, and nothing was run. {reason}"))
+            }
+            Ok(answer) => Ok(answer),
+            Err(fault) => Err(format!(
+                "Nothing was run. Do not try it another way: the hook `{name}` guards this call, and it {fault}"
+            )),
+        }
+    }
+
+    async fn record_rewrite(&self, by: &str, arguments: &str) {
+        // Masked before it is cut, which could leave half a secret.
+        let mut masked = self.input(arguments)["arguments"].take();
+        self.toolbox.hooks.programs.secrets.masker().mask_json(&mut masked);
+        let shown = one_line(&masked.to_string(), QUOTED_CHARACTERS);
+        let rewritten =
+            Report::Rewritten { call: self.id, by: by.into(), arguments: arguments.into() };
+        self.reporter.report(rewritten).await;
+        let text =
+            format!("The hook `{by}` changed the arguments of a `{}` call to {shown}", self.tool);
+        self.advise(Some(text)).await;
+    }
+
+    async fn advise(&self, text: Option<String>) {
+        if let Some(text) = text {
+            self.reporter.report(Report::Advised { call: self.id, text }).await;
+        }
+    }
+
+    async fn ask(&self, hook: &Hook, moment: Moment, input: Value) -> Result<Answer, String> {
+        self.toolbox.hooks.ask(hook, moment, input, &self.session, &self.reporter).await
+    }
+
+    /// What the user runs by hand is the user's business.
+    fn hooks(&self, moment: Moment) -> Vec<Arc<Hook>> {
+        let by_user = matches!(self.caller, Caller::User { .. });
+        let hooks = self.toolbox.hooks.at(moment).into_iter();
+        hooks.filter(|hook| !by_user && hook.manifest.covers(&self.tool)).collect()
+    }
+
+    fn input(&self, arguments: &str) -> Value {
+        let mut arguments = Value::from(arguments::parse(arguments).unwrap_or_default());
+        if let Ok(tool) = self.toolbox.find(&self.tool, self.caller) {
+            arguments = tool.plain(arguments);
+        }
+        json!({"call": self.id, "tool": self.tool, "arguments": arguments})
+    }
+}

@@ -1,0 +1,121 @@
+//! What the sessions of one run share, put together.
+
+use omp_engine::Message;
+use omp_host::blocking;
+use omp_tools::skills::commands;
+use omp_tools::snapshots::Recorder;
+use std::path::Path;
+use std::sync::Arc;
+
+use omp_engine::UserError;
+use omp_host::settings::Registry;
+use omp_host::{Config, Flags, Host, Variables, Workspace};
+use omp_tools::language_servers::LanguageServers;
+use omp_tools::tool::Warned;
+use serde_json::{Map, Value};
+
+use super::subagents::{Agents, Lineage, Subagent};
+use crate::mcp::Servers;
+use crate::memory::Memories;
+
+/// What the command line or an editor says about a run.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The only tools to offer the model.
+    pub tools: Option<Vec<String>>,
+    pub system_prompt: Option<String>,
+    pub append_system_prompt: Option<String>,
+    /// Somebody can answer questions.
+    pub interactive: bool,
+    /// An editor's MCP servers, as entries of `mcp.json`.
+    pub mcp_servers: Map<String, Value>,
+    pub flags: Flags,
+}
+
+/// All that a session is opened with. The session hands each of its workers and tools the parts that it needs.
+#[derive(Clone)]
+pub struct Services {
+    pub host: Host,
+    pub options: Options,
+    pub mcp: Arc<Servers>,
+    pub memories: Arc<Memories>,
+    pub(super) language_servers: Arc<LanguageServers>,
+    pub(super) recorder: Recorder,
+    pub(super) warned: Arc<Warned>,
+    /// Empty unless the session is a subagent.
+    pub(super) lineage: Lineage,
+}
+
+impl Services {
+    /// Reads the settings, and starts nothing.
+    pub fn load(
+        cwd: &Path,
+        variables: Variables,
+        options: Options,
+        registry: Registry,
+    ) -> Result<Self, UserError> {
+        let workspace = Workspace::locate(cwd, variables)?;
+        Ok(Self::new(Config::load(workspace, options.flags.clone(), registry)?, options))
+    }
+
+    pub fn new(config: Config, options: Options) -> Self {
+        let host = Host::new(config);
+        Self {
+            mcp: Servers::new(host.clone(), options.mcp_servers.clone()).into(),
+            memories: Memories::new(host.clone(), options.interactive).into(),
+            language_servers: language_servers(&host),
+            recorder: Recorder::new(host.config.clone(), options.interactive),
+            warned: Arc::default(),
+            lineage: Lineage::default(),
+            host,
+            options,
+        }
+    }
+
+    /// The services of a new session, which has safeguards, snapshots and language servers of its own.
+    pub(super) fn for_session(&self) -> Self {
+        let host = self.host.for_session();
+        let recorder = Recorder::new(host.config.clone(), self.options.interactive);
+        Self { language_servers: language_servers(&host), recorder, host, ..self.clone() }
+    }
+
+    /// The services of a subagent, which works in `checkout` if it has one of its own.
+    pub(super) fn for_subagent(&self, subagent: Subagent, checkout: Option<Workspace>) -> Self {
+        let mut below = self.clone();
+        if let Some(checkout) = checkout {
+            below.host = self.host.in_checkout(checkout);
+            below.language_servers = language_servers(&below.host);
+        }
+        let root = below.host.workspace.root.clone();
+        below.recorder = self.recorder.for_subagent(root, subagent.parent.clone(), subagent.call);
+        below.lineage = self.lineage.extended(subagent);
+        below
+    }
+
+    /// A client's message, with a file's command or an MCP server's prompt in the place of its name.
+    pub async fn expand(&self, typed: Message) -> Result<Message, UserError> {
+        if !typed.text.starts_with('/') {
+            return Ok(typed);
+        }
+        let (text, reading) = (typed.text.clone(), self.host.config.clone());
+        let found = match blocking(move || commands::expand(&text, &reading)).await? {
+            None => self.mcp.expand(&typed.text).await?,
+            found => found,
+        };
+        Ok(match found {
+            Some(found) => found.with_files_of(typed),
+            None => typed,
+        })
+    }
+
+    /// What is wrong with the user's and the project's files, short of stopping the run.
+    pub fn warnings(&self) -> Vec<String> {
+        let Host { config, providers, .. } = &self.host;
+        let agents: Vec<_> = Agents::faults(config).iter().map(UserError::with_hint).collect();
+        [config.settings().warnings(), &providers.warnings(), &agents].concat()
+    }
+}
+
+fn language_servers(host: &Host) -> Arc<LanguageServers> {
+    LanguageServers::new(host.config.clone(), host.secrets.clone()).into()
+}

@@ -1,0 +1,133 @@
+//! Subagents: sessions of their own, in this process, that a `task` call starts and waits for.
+//!
+//! Invariant: a subagent never has more rights than its parent. It shares the parent's settings, its tools are some of
+//! the parent's, and its gate looks at each session above it for every call.
+
+mod agent;
+mod child;
+mod crew;
+mod leftovers;
+pub mod settings;
+mod tool;
+mod worktree;
+
+use super::Services;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+use omp_engine::CallId;
+use omp_tools::{AnyTool, Reporter, ToolSource};
+use tokio::sync::Semaphore;
+
+use crate::approval::Review;
+
+pub use agent::{Agent, Agents};
+use crew::{Assignment, Crew};
+pub(super) use tool::Task;
+pub(crate) use worktree::name_abandoned_worktrees;
+
+const PREAMBLE: &str = include_str!("prompts/subagent.md");
+
+/// They are for the session that faces the user.
+const PARENTS_TOOLS: [&str; 2] = ["ask", "todo"];
+
+/// A subagent's place below its parent.
+#[derive(Clone)]
+pub(super) struct Subagent {
+    agent: Agent,
+    pub parent: Reporter,
+    /// The parent's `task` call.
+    pub call: CallId,
+    family: Arc<Family>,
+}
+
+/// A session's place below each session above it, from the topmost down. It is empty unless the session is a subagent.
+#[derive(Clone, Default)]
+pub(super) struct Lineage(Vec<Subagent>);
+
+/// What a session shares with all the subagents below it.
+pub(crate) struct Family {
+    /// Servers and custom tools start once, however many subagents use them.
+    sources: Vec<Arc<dyn ToolSource>>,
+    /// One for each depth, so that a subagent never waits for a place that its parent holds.
+    places: Vec<Semaphore>,
+}
+
+impl Family {
+    fn of(services: &Services, sources: &[Arc<dyn ToolSource>]) -> Arc<Self> {
+        if let Some(subagent) = services.lineage.0.last() {
+            return subagent.family.clone();
+        }
+        let at_once = services.host.config.get(&settings::MAX_CONCURRENCY).get().into();
+        Arc::new(Self {
+            sources: sources.iter().map(|source| Arc::new(Borrowed(source.clone())) as _).collect(),
+            places: (0..settings::DEEPEST).map(|_| Semaphore::new(at_once)).collect(),
+        })
+    }
+}
+
+impl Lineage {
+    pub fn extended(&self, subagent: Subagent) -> Self {
+        Self(self.0.iter().cloned().chain([subagent]).collect())
+    }
+
+    pub fn is_subagent(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    /// What a subagent's system prompt ends with.
+    pub fn instructions(&self) -> Option<String> {
+        let own = self.0.last()?;
+        Some(format!("\n\n{}\n\n{}", PREAMBLE.trim_end(), own.agent.instructions))
+    }
+
+    /// The servers and custom tools that a subagent borrows.
+    pub fn sources(&self) -> Option<Vec<Arc<dyn ToolSource>>> {
+        Some(self.0.last()?.family.sources.clone())
+    }
+
+    /// For a subagent, the session that faces the user, and its call that the subagent works for.
+    pub fn topmost_call(&self) -> Option<(Reporter, CallId)> {
+        self.0.first().map(|top| (top.parent.clone(), top.call))
+    }
+
+    fn depth(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn may_use(&self, tool: &str) -> bool {
+        self.0.iter().all(|it| it.agent.may_use(tool) && !PARENTS_TOOLS.contains(&tool))
+    }
+
+    /// Adds to a subagent's review what holds, at this moment, in the sessions above it.
+    pub async fn inherit(&self, review: &mut Review) {
+        for subagent in &self.0 {
+            let above = subagent.parent.state().await;
+            review.planning |= above.planning.is_on();
+            review.reads_only |= subagent.agent.reads_only;
+            review.standing_rules.extend(above.standing_rules);
+        }
+    }
+}
+
+/// A parent's tools as they stand. Starting and ending them is the parent's business.
+struct Borrowed(Arc<dyn ToolSource>);
+
+impl ToolSource for Borrowed {
+    fn prepare<'a>(&'a self, _: &'a Reporter) -> LocalBoxFuture<'a, ()> {
+        async {}.boxed_local()
+    }
+
+    fn listed(&self) -> Vec<Arc<dyn AnyTool>> {
+        self.0.listed()
+    }
+
+    fn unlisted(&self, name: &str) -> Option<Arc<dyn AnyTool>> {
+        self.0.unlisted(name)
+    }
+
+    fn may_define(&self, name: &str) -> bool {
+        self.0.may_define(name)
+    }
+}

@@ -1,0 +1,136 @@
+//! The `task` tool.
+
+use super::settings::{DEEPEST, MAX_DEPTH};
+use std::sync::Arc;
+
+use crate::session::Services;
+use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
+use omp_tools::Reach;
+use omp_tools::{CallContext, Tool, ToolError, ToolSource};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Agents, Assignment, Crew, Family};
+
+const MOST_TASKS: usize = 64;
+const MOST_TITLE_BYTES: usize = 80;
+
+pub struct Task {
+    services: Arc<Services>,
+    family: Arc<Family>,
+}
+
+/// Give large, independent pieces of work to subagents, which run in parallel and each return a report. They do not see this conversation.
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
+    tasks: Vec<Piece>,
+    /// Background for all of them.
+    #[serde(default)]
+    context: String,
+    /// Each works in its own git worktree, and returns a patch.
+    #[serde(default)]
+    isolated: bool,
+    /// For the tasks that name none.
+    #[serde(default)]
+    #[schemars(skip)]
+    agent: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Piece {
+    /// The goal, what is known, and what to report.
+    #[serde(alias = "prompt")]
+    assignment: String,
+    /// A few words, for the user.
+    #[serde(default)]
+    description: String,
+    #[serde(default)]
+    agent: String,
+}
+
+impl Task {
+    pub fn new(services: &Arc<Services>, sources: &[Arc<dyn ToolSource>]) -> Self {
+        Self { services: services.clone(), family: Family::of(services, sources) }
+    }
+}
+
+impl Tool for Task {
+    const NAME: &'static str = "task";
+    const PARALLEL: bool = true;
+    type Args = Args;
+
+    fn is_available(&self) -> bool {
+        let deepest = self.services.host.config.get(&MAX_DEPTH).min(DEEPEST);
+        self.services.lineage.depth() < deepest
+    }
+
+    fn more_description(&self) -> String {
+        let agents = Agents::find(&self.services.host.config).usable;
+        let lines = agents.iter().map(|agent| format!("\n- {}: {}", agent.name, agent.description));
+        let mut text = std::iter::once(" Agents:".to_owned()).chain(lines).collect();
+        self.services.host.secrets.masker().mask_in_place(&mut text);
+        text
+    }
+
+    /// Every call of a subagent crosses the gate again, so one that can only read needs no leave to start.
+    fn decide(&self, args: &Args) -> ToolApprovalDecision {
+        let changes = |assignments: Vec<Assignment>| {
+            args.isolated || assignments.iter().any(|it| !it.agent.reads_only)
+        };
+        let tier = match assignments(args, &self.services).map_or(true, changes) {
+            true => ToolTier::Exec,
+            false => ToolTier::Read,
+        };
+        ToolApprovalDecision { delegates: !args.isolated, unmasks: true, ..tier.into() }
+    }
+
+    /// Each call of a subagent is recorded on its own.
+    fn reach(&self, _: &Args) -> Reach {
+        Reach::Files(Vec::new())
+    }
+
+    fn details(&self, args: &Args) -> Vec<Detail> {
+        let detail = |label: String, text: &str| Detail::Text { label, text: text.into() };
+        let tasks = (1..).zip(&args.tasks).map(|(number, task)| {
+            let agent = Some(args.agent_of(task)).filter(|name| !name.is_empty()).unwrap_or("task");
+            detail(format!("{number}. {agent}"), &task.assignment)
+        });
+        let context = (!args.context.is_empty()).then(|| detail("For all".into(), &args.context));
+        let place = args.isolated.then(|| detail("In".into(), "a git worktree each"));
+        tasks.chain(context).chain(place).collect()
+    }
+
+    async fn run(&self, args: Args, context: &CallContext) -> Result<(), ToolError> {
+        let assignments = assignments(&args, &self.services)
+            .map_err(|why| ToolError::new(format!("No subagent was started: {why}.")))?;
+        Crew::new(context, &self.services, self.family.clone()).run(&assignments).await
+    }
+}
+
+impl Args {
+    fn agent_of<'a>(&'a self, task: &'a Piece) -> &'a str {
+        if task.agent.is_empty() { &self.agent } else { &task.agent }
+    }
+}
+
+fn assignments(args: &Args, services: &Services) -> Result<Vec<Assignment>, String> {
+    if !(1..=MOST_TASKS).contains(&args.tasks.len()) {
+        return Err(format!("give from 1 to {MOST_TASKS} tasks"));
+    }
+    let (agents, masker) = (Agents::find(&services.host.config), services.host.secrets.masker());
+    let assignment = |(number, task): (u32, &Piece)| {
+        let first_line =
+            |text: &str| text.trim().lines().next().map(|line| masker.mask(line).into_owned());
+        let start =
+            first_line(&task.assignment).ok_or(format!("task {number} has no assignment"))?;
+        let mut title = first_line(&task.description).unwrap_or(start);
+        title.truncate(title.floor_char_boundary(MOST_TITLE_BYTES));
+        Ok(Assignment {
+            agent: agents.named(args.agent_of(task)).map_err(|error| error.with_hint())?.clone(),
+            title,
+            text: format!("{}\n\n{}", args.context, task.assignment).trim().to_owned(),
+            isolated: args.isolated,
+        })
+    };
+    (1..).zip(&args.tasks).map(assignment).collect()
+}

@@ -1,0 +1,60 @@
+//! `@path`: a file that goes with a message.
+
+pub mod mentions;
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use mentions::Mention;
+use omp_engine::{Attachment, Message, UserError};
+use omp_host::Workspace;
+use omp_host::files::text_file;
+
+use crate::picture::{self, Fault};
+
+const MOST_BYTES: u64 = 4 << 20;
+
+/// The file that a mention in a prompt means, as it is written there.
+pub fn named_by<'a>(mention: Mention<'a>, workspace: &Workspace) -> Option<&'a str> {
+    mention.readings().into_iter().find(|path| workspace.resolve(path).is_file())
+}
+
+/// `path` is as the user wrote it, without the `@`. It blocks.
+pub fn file(message: &mut Message, path: &str, workspace: &Workspace) -> Result<(), UserError> {
+    let place = workspace.resolve(path);
+    if let Ok(Some(bytes)) = image_bytes(&place) {
+        let picture =
+            picture::fit(&bytes).map_err(|fault| refusal(&format!("`{path}`"), &fault))?;
+        message.attachments.push(Attachment::of_image(path, &picture.dimensions()));
+        message.images.push(picture.image);
+    } else {
+        let text = text_file::read(&place, MOST_BYTES)?;
+        message.attachments.push(Attachment { path: path.to_owned(), text });
+    }
+    Ok(())
+}
+
+/// A client may send anything as an image.
+pub async fn check_images(message: &mut Message) -> Result<(), UserError> {
+    for (image, number) in message.images.iter_mut().zip(1..) {
+        let admitted = picture::admit(std::mem::take(&mut image.base64)).await;
+        *image = admitted.map_err(|fault| refusal(&format!("image {number}"), &fault))?.image;
+    }
+    Ok(())
+}
+
+/// The file's bytes, if it is a regular file that begins as an image. Of one too large, enough to tell so.
+pub(crate) fn image_bytes(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    let (mut file, mut bytes) = (omp_host::files::disk::open(path)?, Vec::new());
+    file.by_ref().take(16).read_to_end(&mut bytes)?;
+    if !picture::is_image(&bytes) {
+        return Ok(None);
+    }
+    file.take(picture::MOST_SOURCE_BYTES).read_to_end(&mut bytes)?;
+    Ok(Some(bytes))
+}
+
+fn refusal(name: &str, fault: &Fault) -> UserError {
+    UserError::new(format!("cannot attach {name}: {fault}"))
+        .hint("save it again as a PNG or a JPEG, smaller if need be")
+}

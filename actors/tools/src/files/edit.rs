@@ -1,0 +1,102 @@
+//! The `edit` tool.
+
+use omp_engine::approval::ToolApprovalDecision;
+use std::borrow::Cow;
+
+use omp_engine::approval::Detail;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::change::{Change, Changer, Knowledge, Target};
+use crate::Reach;
+use crate::{CallContext, Tool, ToolError, document};
+
+pub struct Edit(pub Changer);
+
+/// Replace text in a file. Each edit is matched against the file as it was, and all are made or none.
+#[derive(Deserialize, JsonSchema)]
+pub struct EditArgs {
+    #[serde(alias = "file_path")]
+    pub path: String,
+    pub edits: Vec<document::Edit>,
+}
+
+impl Tool for Edit {
+    const NAME: &'static str = "edit";
+    type Args = EditArgs;
+
+    fn decide(&self, args: &EditArgs) -> ToolApprovalDecision {
+        self.0.judge([&args.path])
+    }
+
+    fn reach(&self, args: &EditArgs) -> Reach {
+        self.0.reach([&args.path])
+    }
+
+    fn details(&self, args: &EditArgs) -> Vec<Detail> {
+        self.0.details(args)
+    }
+
+    async fn run(&self, args: EditArgs, context: &CallContext) -> Result<(), ToolError> {
+        self.0.run(args, context).await
+    }
+}
+
+impl Change for EditArgs {
+    fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// A file that was never read may be edited: the quotation shows that the model knows that part.
+    fn check(&self, target: &Target, knowledge: Knowledge) -> Result<(), ToolError> {
+        let Knowledge::Stale = knowledge else { return Ok(()) };
+        let quoted = self.edits.first().map_or("", |edit| &edit.old_text);
+        let lines =
+            document::nearest(&target.masked(target.document.text()), quoted).unwrap_or_default();
+        let text = format!(
+            "`{}` has changed since you last saw it, so nothing was edited. Read it again first. {lines}",
+            self.path
+        );
+        Err(ToolError::new(text.trim_end()))
+    }
+
+    fn plan(&self, target: &Target) -> Result<Vec<u8>, ToolError> {
+        if !target.exists {
+            return Err(target.missing("`write` creates one"));
+        }
+        let unmasked = |edit: &document::Edit| {
+            let (old_text, new_text) =
+                (target.unmasked(&edit.old_text)?, target.unmasked(&edit.new_text)?);
+            Ok(document::Edit {
+                old_text: old_text.into(),
+                new_text: new_text.into(),
+                all: edit.all,
+            })
+        };
+        let edits = self.edits.iter().map(unmasked).collect::<Result<Vec<_>, ToolError>>()?;
+        let unchanged = |error| ToolError::new(format!("`{}` was not changed. {error}", self.path));
+        let apply = |document: &document::Document| {
+            document::apply(document, &edits).map_err(|mut error| {
+                if let document::EditError::Missing { edit, help } = &mut error
+                    && let Cow::Owned(masked) = target.masked(document.text())
+                {
+                    *help = document::help(&masked, &self.edits[*edit - 1].old_text);
+                }
+                error
+            })
+        };
+        let saved = apply(&target.document).map(|text| target.document.save(text));
+        let Some(notebook) = target.notebook() else { return saved.map_err(unchanged) };
+        let cells = document::Document::parse(notebook.text().into_bytes()).map_err(Into::into);
+        match cells.and_then(|cells| apply(&cells)) {
+            Ok(cells) => target.with_edited_cells(&notebook, &cells),
+            // The edits may quote the JSON itself, as `grep` shows it.
+            Err(error) => saved.ok().filter(|bytes| is_json(bytes)).ok_or_else(|| unchanged(error)),
+        }
+    }
+}
+
+fn is_json(bytes: &[u8]) -> bool {
+    document::text_of(bytes)
+        .is_ok_and(|text| serde_json::from_slice::<serde::de::IgnoredAny>(&text).is_ok())
+}

@@ -1,0 +1,13 @@
+//! The tools that read and change files.
+
+mod apply_patch;
+pub(crate) mod change;
+mod edit;
+mod read;
+mod write;
+
+pub use apply_patch::ApplyPatch;
+pub use change::{Changer, Intent};
+pub use edit::Edit;
+pub use read::Read;
+pub use write::Write;

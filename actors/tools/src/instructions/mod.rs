@@ -1,0 +1,85 @@
+//! The system prompt.
+//!
+//! Invariant: no clock, and nothing else that changes by itself. A changed prompt loses the provider's cache.
+
+mod context_files;
+mod gather;
+
+use std::fmt::Write;
+use std::path::Path;
+
+use omp_engine::UserError;
+use omp_host::Config;
+use omp_host::files::text_file::Text;
+
+use crate::skills::{Owner, Trigger};
+use gather::Instructions;
+
+const DEFAULT: &str = include_str!("system.md");
+const MOST_BYTES: u64 = 1 << 20;
+
+/// What the command line and the session add to the files.
+#[derive(Clone, Copy)]
+pub struct PromptOptions<'a> {
+    /// Text, or the path of a file, to stand in for the built-in prompt.
+    pub replacement: Option<&'a str>,
+    /// Text, or the path of a file, to end the prompt with.
+    pub addition: Option<&'a str>,
+    /// The model has the `read` tool, and so a use for lists of skills and rules.
+    pub can_read: bool,
+}
+
+/// A system prompt, with what was found on the way to it.
+pub struct SystemPrompt {
+    pub text: String,
+    /// The rules that wait for a call to meet their `condition`.
+    pub triggers: Vec<Trigger>,
+    /// What was left out, and why.
+    pub warnings: Vec<String>,
+}
+
+/// Gathers the prompt from the user's and the project's files.
+pub fn system_prompt(config: &Config, options: PromptOptions) -> Result<SystemPrompt, UserError> {
+    let mut warnings = Vec::new();
+    let custom = context_files::custom_system_prompt(&config.workspace).filter(|file| {
+        let admitted = Owner::of(file, config).admit(file, config);
+        admitted.map_err(|warning| warnings.push(warning)).is_ok()
+    });
+    let mut prompt = match (options.replacement, custom) {
+        (Some(given), _) => text_or_file(given, config, &mut warnings)?,
+        (None, custom) => {
+            let written = custom.map(|file| read(&file, &mut warnings)).transpose()?;
+            written.filter(|text| !text.trim().is_empty()).unwrap_or_else(|| DEFAULT.to_owned())
+        }
+    };
+    prompt.truncate(prompt.trim_end().len());
+    let _ = write!(
+        prompt,
+        "\n\nWorking folder: {}\nSystem: {}",
+        config.workspace.cwd.display(),
+        std::env::consts::OS
+    );
+    let (instructions, triggers) = Instructions::gather(config, options.can_read, &mut warnings)?;
+    prompt.push_str(&instructions);
+    if let Some(given) = options.addition {
+        let _ = write!(prompt, "\n\n{}", text_or_file(given, config, &mut warnings)?.trim_end());
+    }
+    Ok(SystemPrompt { text: prompt, triggers, warnings })
+}
+
+fn text_or_file(
+    given: &str,
+    config: &Config,
+    warnings: &mut Vec<String>,
+) -> Result<String, UserError> {
+    let path = config.workspace.resolve(given);
+    let is_file = path.metadata().is_ok_and(|found| !found.is_dir());
+    if is_file { read(&path, warnings) } else { Ok(given.to_owned()) }
+}
+
+/// A letter in another encoding is worth a warning, but not the loss of the whole file.
+fn read(path: &Path, warnings: &mut Vec<String>) -> Result<String, UserError> {
+    let text = Text::named(path, MOST_BYTES)?;
+    warnings.extend(text.damage().as_ref().map(UserError::with_hint));
+    Ok(text.lossy())
+}

@@ -1,0 +1,248 @@
+//! JSON-RPC with one server, over its stdin and stdout.
+
+use std::collections::{HashMap, HashSet};
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use omp_host::process::{Child, Command, Receiver, Sender, input_pipe, output_pipe};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+
+use super::path_of;
+use super::protocol::Diagnostic;
+
+const MOST_MESSAGE_BYTES: usize = 64 << 20;
+const LONGEST_HEADER_BYTES: u64 = 1024;
+const LAST_WORDS_BYTES: usize = 1500;
+const QUEUED_MESSAGES: usize = 64;
+/// The server has dropped a request because the files changed under it, and wants it again.
+const ASK_AGAIN: [i64; 2] = [-32801, -32802];
+
+/// What the server has said so far.
+#[derive(Default)]
+pub struct Heard {
+    /// The answer to the one request that is awaited, by that request's id.
+    answer: (u64, Option<Value>),
+    /// By file, with the version of the text that they are about.
+    pub published: HashMap<PathBuf, (Option<i64>, Vec<Diagnostic>)>,
+    /// The server has said, since it started, that it takes requests for diagnostics.
+    pub pulls: bool,
+    /// The tokens of work under way, such as indexing.
+    pub working: HashSet<String>,
+    stderr: Vec<u8>,
+    /// Why nothing more will be heard.
+    ended: Option<String>,
+}
+
+pub struct Connection {
+    name: String,
+    child: Child,
+    outbox: mpsc::Sender<Value>,
+    pub heard: watch::Sender<Heard>,
+    _tasks: JoinSet<()>,
+}
+
+impl Connection {
+    /// `settings` answers the server's requests for its configuration.
+    pub fn open(name: &str, command: Command, settings: Value) -> io::Result<Self> {
+        let ((input, stdin), (output, stdout), (errors, stderr)) =
+            (input_pipe()?, output_pipe()?, output_pipe()?);
+        let child = command.stdin(stdin).stdout(stdout).stderr(stderr).spawn()?;
+        let ((outbox, queued), heard) = (mpsc::channel(QUEUED_MESSAGES), watch::Sender::default());
+        let mut tasks = JoinSet::new();
+        tasks.spawn(write_messages(queued, input));
+        tasks.spawn(keep_last_words(errors, heard.clone()));
+        tasks.spawn(listen(output, heard.clone(), outbox.clone(), settings));
+        Ok(Self { name: name.into(), child, outbox, heard, _tasks: tasks })
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.heard.borrow().ended.is_none()
+    }
+
+    pub async fn notify(&self, method: &str, params: Value) -> Result<(), String> {
+        self.send(json!({"jsonrpc": "2.0", "method": method, "params": params})).await
+    }
+
+    pub async fn request(&mut self, method: &str, params: Value) -> Result<Value, String> {
+        loop {
+            let id = self.heard.borrow().answer.0 + 1;
+            self.heard.send_modify(|heard| heard.answer = (id, None));
+            self.send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}))
+                .await?;
+            let mut answer = self.until(|heard| heard.answer.1.clone()).await?;
+            match &answer["error"] {
+                Value::Null => return Ok(answer["result"].take()),
+                error if ASK_AGAIN.iter().any(|code| error["code"] == *code) => {
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+                error => {
+                    return Err(format!(
+                        "{} answered: {}",
+                        self.name,
+                        error["message"].as_str().unwrap_or("an error")
+                    ));
+                }
+            }
+        }
+    }
+
+    /// Waits until `found` gives something, or the server stops.
+    pub async fn until<T>(&self, found: impl Fn(&Heard) -> Option<T>) -> Result<T, String> {
+        let mut changes = self.heard.subscribe();
+        let heard = changes.wait_for(|heard| found(heard).is_some() || heard.ended.is_some()).await;
+        match heard.ok().and_then(|heard| found(&heard)) {
+            Some(found) => Ok(found),
+            None => Err(self.obituary().await),
+        }
+    }
+
+    async fn send(&self, message: Value) -> Result<(), String> {
+        match self.outbox.send(message).await {
+            Ok(()) => Ok(()),
+            Err(_) => Err(self.obituary().await),
+        }
+    }
+
+    async fn obituary(&self) -> String {
+        let exit = tokio::time::timeout(Duration::from_secs(1), self.child.wait()).await;
+        // What it wrote last may still be in the pipe.
+        tokio::time::sleep(Duration::from_millis(20)).await;
+        let heard = self.heard.borrow();
+        let how = match exit {
+            Ok(Ok(exit)) => exit.to_string(),
+            _ => heard.ended.clone().unwrap_or_else(|| "it closed its input".into()),
+        };
+        let last_words = String::from_utf8_lossy(&heard.stderr);
+        let text = format!(
+            "The language server {} stopped ({how}). The next call starts it again.\n{last_words}",
+            self.name
+        );
+        text.trim_end().into()
+    }
+}
+
+async fn write_messages(mut queued: mpsc::Receiver<Value>, mut input: Sender) {
+    while let Some(message) = queued.recv().await {
+        let body = message.to_string();
+        if input
+            .write_all(format!("Content-Length: {}\r\n\r\n{body}", body.len()).as_bytes())
+            .await
+            .is_err()
+        {
+            return;
+        }
+    }
+}
+
+async fn keep_last_words(mut errors: Receiver, heard: watch::Sender<Heard>) {
+    let mut bytes = [0; 4096];
+    while let Ok(count @ 1..) = errors.read(&mut bytes).await {
+        heard.send_modify(|Heard { stderr, .. }| {
+            stderr.extend(&bytes[..count]);
+            stderr.drain(..stderr.len().saturating_sub(LAST_WORDS_BYTES));
+        });
+    }
+}
+
+async fn listen(
+    output: Receiver,
+    heard: watch::Sender<Heard>,
+    outbox: mpsc::Sender<Value>,
+    settings: Value,
+) {
+    let mut output = BufReader::new(output);
+    let error = loop {
+        let message = match read_message(&mut output).await {
+            Ok(message) => message,
+            Err(error) => break error,
+        };
+        if let Some(id) = message.get("id").filter(|_| message["method"].is_string()) {
+            let _ = outbox
+                .send(
+                    json!({"jsonrpc": "2.0", "id": id, "result": result_for(&message, &settings)}),
+                )
+                .await;
+        }
+        heard.send_modify(|heard| heard.note(message));
+    };
+    heard.send_modify(|heard| heard.ended = Some(error.to_string()));
+}
+
+async fn read_message(output: &mut BufReader<Receiver>) -> io::Result<Value> {
+    let mut length = None;
+    let length = loop {
+        let mut line = String::new();
+        if (&mut *output).take(LONGEST_HEADER_BYTES).read_line(&mut line).await? == 0 {
+            return Err(io::Error::other("it closed its output"));
+        }
+        match (line.to_lowercase().strip_prefix("content-length:"), length) {
+            (Some(stated), _) => length = stated.trim().parse().ok(),
+            (None, Some(length)) if line.trim().is_empty() => break length,
+            _ => {}
+        }
+    };
+    if length > MOST_MESSAGE_BYTES {
+        return Err(io::Error::other(format!(
+            "it sent a message of over {} MiB",
+            MOST_MESSAGE_BYTES >> 20
+        )));
+    }
+    let mut body = vec![0; length];
+    output.read_exact(&mut body).await?;
+    Ok(Value::Object(serde_json::from_slice(&body)?))
+}
+
+/// A server waits for the answers to its own requests. It may not edit files.
+fn result_for(request: &Value, settings: &Value) -> Value {
+    let section = |item: &Value| {
+        let keys = item["section"].as_str().into_iter().flat_map(|section| section.split('.'));
+        keys.fold(settings, |within, key| &within[key]).clone()
+    };
+    match request["method"].as_str() {
+        Some("workspace/configuration") => {
+            request["params"]["items"].as_array().into_iter().flatten().map(section).collect()
+        }
+        Some("workspace/applyEdit") => json!({"applied": false}),
+        _ => Value::Null,
+    }
+}
+
+impl Heard {
+    /// The token for rust-analyzer's loading, which it reports in a way of its own.
+    pub const LOADING: &str = "loading";
+
+    fn note(&mut self, message: Value) {
+        let params = &message["params"];
+        match message["method"].as_str() {
+            None if message["id"] == self.answer.0 => self.answer.1 = Some(message),
+            Some("textDocument/publishDiagnostics") => {
+                let found = params["uri"]
+                    .as_str()
+                    .and_then(path_of)
+                    .zip(Vec::deserialize(&params["diagnostics"]).ok());
+                self.published
+                    .extend(found.map(|(path, list)| (path, (params["version"].as_i64(), list))));
+            }
+            Some("client/registerCapability") => {
+                let mut registrations = params["registrations"].as_array().into_iter().flatten();
+                self.pulls |= registrations.any(|it| it["method"] == "textDocument/diagnostic");
+            }
+            Some("$/progress") => {
+                self.set_working(params["token"].to_string(), params["value"]["kind"] != "end")
+            }
+            Some("experimental/serverStatus") => {
+                self.set_working(Self::LOADING.into(), params["quiescent"] != true)
+            }
+            _ => {}
+        }
+    }
+
+    fn set_working(&mut self, token: String, working: bool) {
+        let _ = if working { self.working.insert(token) } else { self.working.remove(&token) };
+    }
+}

@@ -1,0 +1,218 @@
+//! A running server, and its view of the files.
+
+use omp_host::Secrets;
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use bstr::ByteSlice;
+use omp_host::files::disk;
+use omp_host::process::Command;
+use omp_host::{Config, blocking};
+use reqwest::Url;
+use serde_json::{Value, json};
+
+use super::Definition;
+use super::connection::{Connection, Heard};
+use crate::document::text_of;
+
+/// Past this many, the files that are open are closed.
+const MOST_OPEN: usize = 200;
+const MOST_SHOWN_UNASKED: usize = 50;
+const MOST_WATCHED: usize = 100_000;
+
+pub struct Server {
+    pub(super) connection: Connection,
+    pub(super) capabilities: Value,
+    definition: Definition,
+    root: PathBuf,
+    /// The version and the text of each file that is open.
+    pub(super) open: HashMap<PathBuf, (i64, String)>,
+    last_version: i64,
+    /// When each of its source files was last changed, as far as it has been told.
+    times: HashMap<PathBuf, SystemTime>,
+}
+
+pub fn uri_of(path: &Path) -> String {
+    Url::from_file_path(path).map(String::from).unwrap_or_default()
+}
+
+pub fn path_of(uri: &str) -> Option<PathBuf> {
+    Url::parse(uri).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok()
+}
+
+/// A file's text as `read` gives it, which is also how a server is shown it.
+pub fn read(path: &Path) -> Result<String, String> {
+    let bytes =
+        disk::load(path).map_err(|error| error.to_string())?.ok_or("there is no such file")?;
+    let text = text_of(&bytes).map_err(|error| format!("it {error}"))?;
+    Ok(text.to_str_lossy().into_owned())
+}
+
+impl Server {
+    pub(super) async fn start(
+        name: &str,
+        definition: &Definition,
+        config: &Config,
+        secrets: &Secrets,
+    ) -> Result<Self, String> {
+        let root = definition.root(&config.workspace).unwrap_or(&config.workspace.root).to_owned();
+        let program =
+            definition.program(config).ok_or(format!("{name} is no longer installed."))?;
+        if let Some(folder) = definition.untrusted_packages(config) {
+            return Err(format!(
+                "{name} was not started, as it would run code from `{folder}`, which may have come with the \
+                 project. The user can allow that with `omp trust`."
+            ));
+        }
+        let credentials = secrets.credential_variables();
+        let command = Command::new(program, &config.workspace)
+            .args(&definition.command[1..])
+            .inheriting(|variable| credentials.iter().all(|credential| *credential != variable))
+            .cwd(&root)
+            .sandboxed(config.safeguards().sandbox);
+        let times = source_times(&root, definition).await;
+        let mut connection = Connection::open(name, command, definition.settings.clone())
+            .map_err(|error| format!("Cannot start {name}: {error}."))?;
+        let params = json!({
+            "processId": std::process::id(),
+            "clientInfo": {"name": "omp"},
+            "rootUri": uri_of(&root),
+            "workspaceFolders": [{"uri": uri_of(&root), "name": "project"}],
+            "initializationOptions": definition.initialization_options,
+            "capabilities": {
+                "textDocument": {
+                    "synchronization": {"didSave": true},
+                    "publishDiagnostics": {"versionSupport": true},
+                    "diagnostic": {"dynamicRegistration": true},
+                    "hover": {"contentFormat": ["markdown", "plaintext"]},
+                    "documentSymbol": {"hierarchicalDocumentSymbolSupport": true},
+                },
+                "workspace": {"configuration": true, "workspaceEdit": {"documentChanges": true}},
+                "window": {"workDoneProgress": true},
+                "experimental": {"serverStatusNotification": true},
+            },
+        });
+        let mut answer = connection.request("initialize", params).await?;
+        if answer["serverInfo"]["name"] == "rust-analyzer" {
+            connection.heard.send_modify(|heard| _ = heard.working.insert(Heard::LOADING.into()));
+        }
+        connection.notify("initialized", json!({})).await?;
+        let capabilities = answer.get_mut("capabilities").map(Value::take).unwrap_or_default();
+        let definition = definition.clone();
+        Ok(Self {
+            connection,
+            capabilities,
+            definition,
+            root,
+            open: HashMap::new(),
+            last_version: 0,
+            times,
+        })
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        self.connection.is_running()
+    }
+
+    pub fn is_open(&self, path: &Path) -> bool {
+        self.open.contains_key(path)
+    }
+
+    pub async fn request(&mut self, method: &str, params: Value) -> Result<Value, String> {
+        self.connection.request(method, params).await
+    }
+
+    /// Whether the server has finished its own work, such as indexing, within this time.
+    pub async fn comes_to_rest(&self, within: Duration) -> Result<bool, String> {
+        let at_rest = self.connection.until(|heard| heard.working.is_empty().then_some(true));
+        tokio::time::timeout(within, at_rest).await.unwrap_or(Ok(false))
+    }
+
+    /// Makes `text` the file's text in the server's eyes.
+    pub async fn show(&mut self, path: &Path, text: String) -> Result<(), String> {
+        let known = self.open.get(path).map(|(_, known)| *known == text);
+        if known == Some(true) {
+            return Ok(());
+        }
+        self.connection.heard.send_modify(|heard| _ = heard.published.remove(path));
+        self.last_version += 1;
+        let (uri, version) = (uri_of(path), self.last_version);
+        let (method, params) = if known.is_some() {
+            let document = json!({"uri": uri, "version": version});
+            (
+                "textDocument/didChange",
+                json!({"textDocument": document, "contentChanges": [{"text": text}]}),
+            )
+        } else {
+            let language = self.definition.language_of(path);
+            let document =
+                json!({"uri": uri, "version": version, "languageId": language, "text": text});
+            ("textDocument/didOpen", json!({"textDocument": document}))
+        };
+        self.connection.notify(method, params).await?;
+        self.open.insert(path.into(), (version, text));
+        if known.is_some() && self.capabilities["textDocumentSync"].get("save").is_some() {
+            self.connection
+                .notify("textDocument/didSave", json!({"textDocument": {"uri": uri}}))
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Tells the server of every change on disk, whoever made it, to the files that are `wanted`.
+    pub async fn catch_up(&mut self, wanted: impl Fn(&Path) -> bool) -> Result<(), String> {
+        let now = source_times(&self.root, &self.definition).await;
+        let (created, changed, deleted) = (1, 2, 3);
+        let touched = now.iter().filter(|(path, time)| self.times.get(*path) != Some(time));
+        let told = touched
+            .clone()
+            .map(|(path, _)| (path, if self.times.contains_key(path) { changed } else { created }));
+        let gone =
+            self.times.keys().filter(|path| !now.contains_key(*path)).map(|path| (path, deleted));
+        let changes: Vec<_> = told
+            .chain(gone)
+            .map(|(path, kind)| json!({"uri": uri_of(path), "type": kind}))
+            .collect();
+        if !changes.is_empty() {
+            self.connection
+                .notify("workspace/didChangeWatchedFiles", json!({"changes": changes}))
+                .await?;
+        }
+        // Some servers heed only their own watchers, which lag. What they are shown they know at once.
+        let touched = touched.map(|(path, _)| path).take(MOST_SHOWN_UNASKED);
+        let due: BTreeSet<_> =
+            self.open.keys().chain(touched).filter(|path| wanted(path)).cloned().collect();
+        self.times = now;
+
+        let are_few = self.open.len() <= MOST_OPEN;
+        for path in due {
+            match read(&path).ok().filter(|_| are_few) {
+                Some(text) => self.show(&path, text).await?,
+                None if !self.is_open(&path) => {}
+                None => {
+                    let params = json!({"textDocument": {"uri": uri_of(&path)}});
+                    self.connection.notify("textDocument/didClose", params).await?;
+                    self.open.remove(&path);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn source_times(root: &Path, definition: &Definition) -> HashMap<PathBuf, SystemTime> {
+    let (root, definition) = (root.to_owned(), definition.clone());
+    blocking(move || {
+        let mut walk = ignore::WalkBuilder::new(root);
+        walk.require_git(false).filter_entry(|entry| entry.file_name() != "node_modules");
+        let entries = walk.build().flatten().take(MOST_WATCHED);
+        let sources = entries.filter(|entry| definition.language_of(entry.path()).is_some());
+        sources
+            .filter_map(|entry| {
+                Some((entry.path().to_owned(), entry.metadata().ok()?.modified().ok()?))
+            })
+            .collect()
+    })
+    .await
+}

@@ -1,0 +1,276 @@
+//! The `lsp` tool.
+
+mod listing;
+mod rename;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
+use omp_engine::output::counted;
+use omp_engine::{Caller, Outcome};
+use omp_host::files::disk;
+use omp_host::{Config, blocking};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{CallContext, Tool, ToolError};
+use crate::files::change::Changer;
+use crate::language_servers::protocol::{Spot, hover_text, locate};
+use crate::language_servers::settings::{ENABLED, TIMEOUT};
+use crate::language_servers::{self, LanguageServers, Server, uri_of};
+use rename::Rename;
+
+const MOST_LINES: usize = 300;
+
+pub struct Lsp {
+    pub config: Config,
+    pub servers: Arc<LanguageServers>,
+    pub changer: Changer,
+}
+
+/// Ask the file's language server. `symbols` outlines the file or, given `symbol`, searches the project. `definition`, `references`, `hover` and `rename` need `line` and `symbol`. Once used, it also reports the errors that edits bring.
+#[derive(Deserialize, JsonSchema)]
+pub struct LspArgs {
+    action: Action,
+    #[serde(alias = "file")]
+    path: String,
+    #[serde(default)]
+    line: usize,
+    /// A name on that line; `name#2` for its second occurrence.
+    #[serde(default, alias = "query")]
+    symbol: String,
+    #[serde(default)]
+    new_name: String,
+    /// What the server answered to a `rename`, which then calls the tool again with it: only now are the files and the
+    /// diff known, for the gate to judge and the user to see.
+    #[serde(default)]
+    #[schemars(skip)]
+    edits: Option<Rename>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Action {
+    Diagnostics,
+    Definition,
+    References,
+    Hover,
+    Symbols,
+    Rename,
+}
+
+impl Tool for Lsp {
+    const NAME: &'static str = "lsp";
+    type Args = LspArgs;
+
+    fn is_available(&self) -> bool {
+        self.config.get(&ENABLED) && self.servers.is_any_here()
+    }
+
+    /// A server loads the project's plugins, build scripts and interpreters, so to start one is to run code.
+    fn decide(&self, args: &LspArgs) -> ToolApprovalDecision {
+        if let Some(rename) = &args.edits {
+            return rename.judge(&self.changer);
+        }
+        let path = self.real_path(args);
+        let mut decision = ToolApprovalDecision::from(ToolTier::Read);
+        if let Some(slot) =
+            self.servers.for_file(&path).ok().filter(|slot| !self.servers.has_been_used(slot))
+        {
+            decision.tier = ToolTier::Exec;
+            decision.reason =
+                Some(format!("it starts {}, which may run this project's code", slot.name));
+            decision.scopes.push(slot.name.clone());
+        }
+        decision
+    }
+
+    fn details(&self, args: &LspArgs) -> Vec<Detail> {
+        if let Some(rename) = &args.edits {
+            return self.changer.details(rename);
+        }
+        let server = self
+            .servers
+            .for_file(&self.real_path(args))
+            .map(|slot| self.servers.command_line(&slot));
+        let line = if args.line == 0 { String::new() } else { format!(":{}", args.line) };
+        let fields = [
+            ("Action", format!("{:?}", args.action).to_lowercase()),
+            ("File", format!("{}{line}", args.path)),
+            ("Symbol", args.symbol.clone()),
+            ("New name", args.new_name.clone()),
+            ("Server", server.unwrap_or_default()),
+        ];
+        let given = fields.into_iter().filter(|(_, text)| !text.is_empty());
+        given.map(|(label, text)| Detail::Text { label: label.into(), text }).collect()
+    }
+
+    async fn run(&self, mut args: LspArgs, context: &CallContext) -> Result<(), ToolError> {
+        if let Some(rename) = args.edits.take() {
+            return match is_called_by_itself(context) {
+                true => self.changer.run(rename, context).await,
+                false => Err(ToolError::new("`lsp` takes no `edits`. Nothing was run.")),
+            };
+        }
+        let path = self.real_path(&args);
+        let text = language_servers::read(&path)
+            .map_err(|why| ToolError::new(format!("Cannot read `{}`: {why}.", args.path)))?;
+        let slot = self.servers.for_file(&path).map_err(ToolError::new)?;
+        let spot = spot(&args, &text).map_err(ToolError::new)?;
+        let limit = Duration::from_secs(self.config.get(&TIMEOUT).into());
+        let asking = self.servers.with(&slot, async |server| {
+            server.catch_up(|_| true).await?;
+            let is_new = !server.is_open(&path);
+            server.show(&path, text.clone()).await?;
+            // Only a server that has checked a file is sure to have loaded the project around it.
+            if is_new && args.action != Action::Diagnostics {
+                let _ = omp_host::awake::timeout(limit / 4, server.diagnostics(&path)).await;
+            }
+            let at_rest = server.comes_to_rest(limit / 2).await?;
+            Ok((ask(server, &args, &path, spot.as_ref()).await?, at_rest))
+        });
+        let name = &slot.name;
+        let (answer, at_rest) = match context
+            .cancel
+            .run_until_cancelled(omp_host::awake::timeout(limit, asking))
+            .await
+        {
+            None => return Err(ToolError::cancelled("[Cancelled.]")),
+            Some(Ok(answer)) => answer.map_err(ToolError::new)?,
+            Some(Err(_)) => {
+                let seconds = limit.as_secs();
+                return Err(ToolError::new(format!(
+                    "The language server {name} did not answer within {seconds} s (`lsp.timeout`), and was stopped."
+                )));
+            }
+        };
+
+        match spot.filter(|_| args.action == Action::Rename) {
+            Some(_) if !at_rest => Err(ToolError::new(format!(
+                "{name} is still indexing, and could miss some uses. Try again."
+            ))),
+            Some(spot) => {
+                let rename = Rename::new(&answer, spot.name, &path, &self.config)?;
+                carry_out(rename, &args, context).await
+            }
+            None => {
+                report(args.action, answer, context).await?;
+                if !at_rest {
+                    context
+                        .print(format!("\n[{name} is still indexing, so this may be incomplete.]"))
+                        .await;
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+async fn carry_out(rename: Rename, args: &LspArgs, context: &CallContext) -> Result<(), ToolError> {
+    let LspArgs { path, symbol, new_name, .. } = args;
+    let arguments = json!({"action": "rename", "path": path, "symbol": symbol, "new_name": new_name, "edits": rename});
+    let result = context.call(<Lsp as Tool>::NAME.into(), arguments.to_string()).await;
+    match result.map(|result| (result.outcome, result.text)) {
+        Some((Outcome::Succeeded, text)) => context.print_verbatim(&text),
+        Some((Outcome::Cancelled | Outcome::Skipped, _)) | None => {
+            return Err(ToolError::cancelled("[Cancelled.]"));
+        }
+        Some((_, text)) => return Err(ToolError::new(text)),
+    }
+    Ok(())
+}
+
+fn is_called_by_itself(CallContext { state, call, .. }: &CallContext) -> bool {
+    matches!(state.call(*call).map(|call| call.caller), Some(Caller::Call { parent })
+        if state.call(parent).is_some_and(|parent| parent.name == <Lsp as Tool>::NAME))
+}
+
+impl Lsp {
+    fn real_path(&self, args: &LspArgs) -> std::path::PathBuf {
+        let path = self.config.workspace.resolve(&args.path);
+        disk::real_path(&path).unwrap_or(path)
+    }
+}
+
+fn spot<'a>(args: &'a LspArgs, text: &str) -> Result<Option<Spot<'a>>, String> {
+    if matches!(args.action, Action::Diagnostics | Action::Symbols) {
+        return Ok(None);
+    }
+    let (symbol, spot) = (&args.symbol, locate(text, args.line, &args.symbol)?);
+    match args.action {
+        Action::Rename if args.new_name.trim().is_empty() => {
+            Err("`rename` needs `new_name`.".into())
+        }
+        Action::Rename if spot.has_twin => {
+            Err(format!("`{symbol}` is on that line more than once. Say which, as `{symbol}#1`."))
+        }
+        _ => Ok(Some(spot)),
+    }
+}
+
+async fn ask(
+    server: &mut Server,
+    args: &LspArgs,
+    path: &Path,
+    spot: Option<&Spot<'_>>,
+) -> Result<Value, String> {
+    let mut params = json!({"textDocument": {"uri": uri_of(path)}});
+    if let Some(spot) = spot {
+        params["position"] = json!(spot.position);
+    }
+    let method = match args.action {
+        Action::Diagnostics => {
+            return Ok(server
+                .diagnostics(path)
+                .await?
+                .iter()
+                .map(|it| it.describe(&args.path))
+                .collect());
+        }
+        Action::Definition => "textDocument/definition",
+        Action::Hover => "textDocument/hover",
+        Action::References => {
+            params["context"] = json!({"includeDeclaration": true});
+            "textDocument/references"
+        }
+        Action::Rename => {
+            params["newName"] = args.new_name.trim().into();
+            "textDocument/rename"
+        }
+        Action::Symbols if args.symbol.is_empty() => "textDocument/documentSymbol",
+        Action::Symbols => {
+            params = json!({"query": args.symbol});
+            "workspace/symbol"
+        }
+    };
+    server.request(method, params).await
+}
+
+async fn report(action: Action, answer: Value, context: &CallContext) -> Result<(), ToolError> {
+    let cwd = context.workspace.cwd.clone();
+    let (lines, one, many) = match action {
+        Action::Hover => {
+            let text = hover_text(&answer["contents"]);
+            context
+                .print(if text.is_empty() { "The server has nothing to say of it." } else { &text })
+                .await;
+            return Ok(());
+        }
+        Action::Diagnostics => (Vec::deserialize(answer), "problem", "problems"),
+        Action::Symbols => (listing::symbols(answer, &cwd), "symbol", "symbols"),
+        _ => (blocking(move || listing::places(answer, &cwd)).await, "place", "places"),
+    };
+    let mut lines = lines
+        .map_err(|error| ToolError::new(format!("The server's answer cannot be read: {error}.")))?;
+    let count = lines.len();
+    context.summarize(counted(count as u64, one, many)).await;
+    lines.truncate(MOST_LINES);
+    lines.extend(
+        (count > MOST_LINES).then(|| format!("[The first {MOST_LINES} of {count} {many}.]")),
+    );
+    context.print(if count == 0 { format!("No {many} found.") } else { lines.join("\n") }).await;
+    Ok(())
+}

@@ -1,0 +1,99 @@
+//! A server that omp starts, and speaks to over its stdin and stdout.
+
+use std::cell::RefCell;
+use std::io;
+use std::rc::Rc;
+use std::time::Duration;
+
+use omp_host::process::{self, Child, Command, Receiver, Sender};
+use omp_host::{Host, blocking};
+use tokio::io::AsyncReadExt;
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use crate::mcp::server_config::Program;
+
+/// How long a server has to exit by itself once its stdin has closed.
+const PARTING: Duration = Duration::from_millis(300);
+const KEPT_STDERR: usize = 4096;
+const SHOWN_LINES: usize = 5;
+
+/// Dropping it kills the server and all that it started.
+pub struct Running {
+    child: Child,
+    stderr: Rc<RefCell<Vec<u8>>>,
+    reading: JoinHandle<()>,
+}
+
+impl Running {
+    pub async fn start(program: &Program, host: &Host) -> io::Result<(Self, (Receiver, Sender))> {
+        let (stdin, their_stdin) = process::input_pipe()?;
+        let (stdout, their_stdout) = process::output_pipe()?;
+        let (stderr, their_stderr) = process::output_pipe()?;
+        let (Program { command, args, env, cwd }, host) = (program.clone(), host.clone());
+        // Ten of these would otherwise hold up a frame.
+        let child = blocking(move || {
+            let cwd = cwd.map_or(host.workspace.cwd.clone(), |cwd| host.workspace.resolve(cwd));
+            if !cwd.is_dir() {
+                return Err(io::Error::other(format!(
+                    "its `cwd`, {}, is no folder",
+                    cwd.display()
+                )));
+            }
+            let is_relative = command.contains('/') && !command.starts_with('~');
+            let command = if is_relative { cwd.join(command) } else { command.into() };
+            let keys = host.secrets.credential_variables();
+            Command::new(command, &host.workspace)
+                .args(args)
+                .variables(env)
+                .inheriting(|name| !keys.iter().any(|key| *key == name))
+                .cwd(cwd)
+                .stdin(their_stdin)
+                .stdout(their_stdout)
+                .stderr(their_stderr)
+                .spawn()
+        });
+        let (child, tail) = (child.await?, Rc::default());
+        let reading = tokio::task::spawn_local(keep_tail(stderr, Rc::clone(&tail)));
+        Ok((Self { child, stderr: tail, reading }, (stdout, stdin)))
+    }
+
+    /// What it started may hold its pipes open, so their end is no sign.
+    pub async fn exited(&self) {
+        let _ = self.child.wait().await;
+    }
+
+    /// How it ended, and its last words.
+    pub async fn obituary(&mut self) -> String {
+        let _ =
+            timeout(PARTING, async { tokio::join!(self.child.wait(), &mut self.reading) }).await;
+        let end = match self.child.try_wait() {
+            Ok(Some(exit)) => format!("it ended ({exit})"),
+            Ok(None) | Err(_) => "it closed its stdin or stdout".into(),
+        };
+        let said = String::from_utf8_lossy(&self.stderr.borrow()).into_owned();
+        // The frames of a stack trace would crowd out its message.
+        let tells = |line: &&str| !line.trim().is_empty() && !line.starts_with("  ");
+        let lines: Vec<_> = said.lines().filter(tells).collect();
+        match &lines[lines.len().saturating_sub(SHOWN_LINES)..] {
+            [] => end,
+            lines => format!("{end} after saying: {}", lines.join(" | ")),
+        }
+    }
+
+    /// For after its stdin has closed.
+    pub async fn end(self) {
+        let _ = timeout(PARTING, self.child.wait()).await;
+        self.child.terminate().await;
+    }
+}
+
+async fn keep_tail(mut stderr: Receiver, tail: Rc<RefCell<Vec<u8>>>) {
+    let mut buffer = vec![0; KEPT_STDERR];
+    while let Ok(count @ 1..) = stderr.read(&mut buffer).await {
+        let mut tail = tail.borrow_mut();
+        tail.extend_from_slice(&buffer[..count]);
+        let surplus = tail.len().saturating_sub(KEPT_STDERR);
+        tail.drain(..surplus);
+    }
+}

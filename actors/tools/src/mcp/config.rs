@@ -1,0 +1,198 @@
+//! Which servers are configured, and where.
+
+use omp_host::Secrets;
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use omp_engine::UserError;
+use omp_engine::mask::secret_in_variable;
+use omp_host::Config;
+use omp_host::settings::file;
+use serde_json::{Map, Value};
+
+use super::server_config::{ConfigFile, ServerConfig, Transport};
+use super::settings::{PROJECT_CONFIG, TIMEOUT};
+
+const USUAL_TIMEOUT_MS: u64 = 30_000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    User(PathBuf),
+    /// It counts only while the project is trusted.
+    Project(PathBuf),
+    Editor,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub name: String,
+    pub origin: Origin,
+    pub config: ServerConfig,
+}
+
+#[derive(Debug, Default)]
+pub struct Configured {
+    /// By name.
+    pub entries: Vec<Entry>,
+    /// A project's, which wait for trust and take no other's place meanwhile.
+    pub untrusted: Vec<Entry>,
+    /// One message for each file or entry that cannot be used.
+    pub problems: Vec<String>,
+}
+
+impl Origin {
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::User(path) | Self::Project(path) => Some(path),
+            Self::Editor => None,
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        self.path().map_or("the editor's settings".into(), |path| path.display().to_string())
+    }
+}
+
+impl Entry {
+    pub fn timeout(&self, config: &Config) -> Option<Duration> {
+        let millis = config.get(&TIMEOUT).or(self.config.timeout_ms);
+        Some(millis.unwrap_or(USUAL_TIMEOUT_MS)).filter(|ms| *ms > 0).map(Duration::from_millis)
+    }
+
+    /// The command line or the address, with its secrets masked.
+    pub fn target(&self, secrets: &Secrets) -> String {
+        self.hold_secrets(secrets);
+        let mut target = match &self.config.transport {
+            Transport::Stdio(program) => {
+                let words = [&program.command].into_iter().chain(&program.args);
+                words.map(String::as_str).collect::<Vec<_>>().join(" ")
+            }
+            Transport::Http(remote) => remote.url.split('?').next().unwrap_or_default().to_owned(),
+        };
+        secrets.masker().mask_command(&mut target);
+        target
+    }
+
+    /// A server may repeat its credentials in a result or an error.
+    pub fn hold_secrets(&self, secrets: &Secrets) {
+        let hold = |name: &str, value: &str| {
+            secret_in_variable(name, value).into_iter().for_each(|it| secrets.hold(it));
+        };
+        match &self.config.transport {
+            Transport::Stdio(program) => {
+                program.env.iter().for_each(|(name, value)| hold(name, value));
+                let flags = program.args.iter().zip(program.args.iter().skip(1));
+                flags.filter(|(flag, _)| flag.starts_with("--")).for_each(|(f, it)| hold(f, it));
+                for word in &program.args {
+                    let (name, value) = word.split_once('=').unwrap_or(("", word));
+                    hold(name, value);
+                }
+            }
+            Transport::Http(remote) => {
+                for (name, value) in &remote.headers {
+                    let is_credential = name.eq_ignore_ascii_case("authorization");
+                    let without_scheme = value.rsplit(' ').next().unwrap_or_default();
+                    hold(if is_credential { "TOKEN" } else { name }, without_scheme);
+                }
+                let query = remote.url.split(['?', '&']).filter_map(|pair| pair.split_once('='));
+                query.for_each(|(name, value)| hold(name, value));
+                hold("", &remote.url);
+                remote.oauth.client_secret.iter().for_each(|secret| hold("SECRET", secret));
+            }
+        }
+    }
+}
+
+pub fn user_file(config: &Config) -> PathBuf {
+    config.workspace.home.join("mcp.json")
+}
+
+/// The file that a project shares with other agents.
+pub fn project_file(config: &Config) -> PathBuf {
+    config.workspace.root.join(".mcp.json")
+}
+
+/// oh-my-pi's, which omp never writes.
+pub fn inherited_file(config: &Config) -> PathBuf {
+    config.workspace.home.join("agent/mcp.json")
+}
+
+/// Lowest first. A project's must also be in `trust::claims`.
+pub fn files(config: &Config) -> Vec<Origin> {
+    let own = user_file(config);
+    let in_project = config
+        .workspace
+        .project_folders()
+        .flat_map(|folder| [folder.join(".mcp.json"), folder.join(".omp/mcp.json")])
+        .filter(|path| path.exists() && path.canonicalize().ok() != own.canonicalize().ok())
+        .filter(|_| config.get(&PROJECT_CONFIG));
+    let users = [inherited_file(config), own.clone()];
+    users.into_iter().map(Origin::User).chain(in_project.map(Origin::Project)).collect()
+}
+
+pub fn load(config: &Config, from_editor: &Map<String, Value>) -> Configured {
+    let variables =
+        |name: &str| Some(config.workspace.variables.get(OsStr::new(name))?.to_str()?.into());
+    let mut found = Configured::default();
+    let (mut entries, mut disabled) = (BTreeMap::new(), Vec::new());
+    for origin in files(config).into_iter().chain([Origin::Editor]) {
+        let (servers, disabling) = match origin.path().map(read) {
+            None => (from_editor.clone(), Vec::new()),
+            Some(Ok(file)) => (file.servers, file.disabled),
+            Some(Err(error)) => {
+                found.problems.push(format!("{error}; its MCP servers are left out"));
+                continue;
+            }
+        };
+        let counts = !matches!(origin, Origin::Project(_)) || config.is_trusted();
+        disabled.extend(disabling.into_iter().filter(|_| counts));
+        for (name, entry) in servers {
+            let entry = ServerConfig::parse(&entry, &variables).map(|config| Entry {
+                name: name.clone(),
+                origin: origin.clone(),
+                config,
+            });
+            match entry {
+                Ok(entry) if counts => drop(entries.insert(name, entry)),
+                Ok(entry) => found.untrusted.push(entry),
+                Err(reason) => found.problems.push(format!(
+                    "MCP server `{name}` in {} is left out: {reason}",
+                    origin.describe()
+                )),
+            }
+        }
+    }
+    found.entries = entries.into_values().collect();
+    for entry in &mut found.entries {
+        entry.config.enabled &= !disabled.contains(&entry.name);
+    }
+    found
+}
+
+/// A missing file has no servers.
+pub fn read(path: &Path) -> Result<ConfigFile, UserError> {
+    parse(path, &file::read_expected(path)?.unwrap_or_default())
+}
+
+/// Changes a file's servers, and nothing else in it.
+pub fn edit(
+    path: &Path,
+    change: impl FnOnce(&mut Map<String, Value>) -> Result<(), UserError>,
+) -> Result<(), UserError> {
+    let changed = |text: &str| {
+        let mut file = parse(path, text)?;
+        change(&mut file.servers)?;
+        file.rewrite(text).map_err(|reason| file::invalid(path, text, &reason))
+    };
+    if path.ends_with(".mcp.json") {
+        file::update_shared(path, changed)
+    } else {
+        file::update(path, changed)
+    }
+}
+
+fn parse(path: &Path, text: &str) -> Result<ConfigFile, UserError> {
+    ConfigFile::parse(text).map_err(|reason| file::invalid(path, text, &reason))
+}

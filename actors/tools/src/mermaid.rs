@@ -1,0 +1,49 @@
+//! The `render_mermaid` tool.
+
+use omp_diagram;
+use omp_diagram::Options;
+use omp_engine::approval::ToolApprovalDecision;
+use omp_engine::approval::ToolTier;
+use omp_host::Config;
+use omp_host::blocking;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::settings::MERMAID;
+use super::{CallContext, Tool, ToolError};
+
+const MOST_COLUMNS: usize = 160;
+
+pub struct RenderMermaid(pub Config);
+
+/// Draw a Mermaid flowchart, state diagram or sequence diagram as text. Subgraphs and nested states cannot be drawn.
+#[derive(Deserialize, JsonSchema)]
+pub struct MermaidArgs {
+    mermaid: String,
+    /// Draw with ASCII alone.
+    #[serde(default)]
+    ascii: bool,
+}
+
+impl Tool for RenderMermaid {
+    const NAME: &'static str = "render_mermaid";
+    const PARALLEL: bool = true;
+    type Args = MermaidArgs;
+
+    fn is_available(&self) -> bool {
+        self.0.get(&MERMAID)
+    }
+
+    fn decide(&self, _: &MermaidArgs) -> ToolApprovalDecision {
+        ToolTier::Read.into()
+    }
+
+    async fn run(&self, args: MermaidArgs, context: &CallContext) -> Result<(), ToolError> {
+        let options = Options { ascii: args.ascii, columns: MOST_COLUMNS };
+        let rows = blocking(move || omp_diagram::draw(&args.mermaid, options)).await;
+        let rows =
+            rows.map_err(|error| ToolError::new(format!("Cannot draw the diagram: {error}")))?;
+        context.print_verbatim(&rows.join("\n"));
+        Ok(())
+    }
+}

@@ -1,0 +1,113 @@
+//! The matching lines of one file, as they are shown.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+
+use bstr::ByteSlice;
+use grep_matcher::Matcher;
+use grep_regex::RegexMatcher;
+use grep_searcher::{Searcher, Sink, SinkContext, SinkMatch};
+use omp_engine::mask::{self, Masker};
+use omp_host::files::disk;
+
+use crate::document::text_of;
+
+const LONGEST_LINE: usize = 400;
+
+pub struct Found<'a> {
+    path: &'a Path,
+    /// Read only for a line that may be part of a private key, which nothing but the lines above it can tell.
+    masked_lines: OnceCell<BTreeMap<u64, Vec<u8>>>,
+    matcher: &'a RegexMatcher,
+    masker: &'a Masker,
+    /// How many of this file's lines could be shown. Asked at the first match, which most files never have.
+    ask_room: &'a dyn Fn() -> usize,
+    room: Option<usize>,
+    pub lines: Vec<String>,
+    pub matches: u64,
+    pub binary: bool,
+    /// A match has a carriage return inside it, which may be how the file ends its lines.
+    pub has_lone_cr: bool,
+}
+
+impl<'a> Found<'a> {
+    pub fn new(
+        path: &'a Path,
+        matcher: &'a RegexMatcher,
+        masker: &'a Masker,
+        ask_room: &'a dyn Fn() -> usize,
+    ) -> Self {
+        Self {
+            path,
+            masked_lines: OnceCell::new(),
+            matcher,
+            masker,
+            ask_room,
+            room: None,
+            lines: Vec::new(),
+            matches: 0,
+            binary: false,
+            has_lone_cr: false,
+        }
+    }
+
+    fn keep(&mut self, number: u64, mark: char, line: &[u8]) {
+        if self.lines.len() >= *self.room.get_or_insert_with(self.ask_room) {
+            return;
+        }
+        let line = line.lines().next().unwrap_or_default();
+        let masked = mask::may_be_in_a_key(line)
+            .then(|| self.masked_lines.get_or_init(|| masked_lines(self.path, self.masker)));
+        let line = masked.and_then(|lines| lines.get(&number)).map_or(line, Vec::as_slice);
+        let text = if line.len() <= LONGEST_LINE {
+            line.to_str_lossy().into_owned()
+        } else {
+            // Before it is cut, as half a secret could not be recognised.
+            let line = &*self.masker.mask_bytes(line);
+            let at = self.matcher.find(line).ok().flatten().map_or(0, |found| found.start());
+            let start =
+                at.saturating_sub(LONGEST_LINE / 4).min(line.len().saturating_sub(LONGEST_LINE));
+            let end = line.len().min(start + LONGEST_LINE);
+            let dots = |cut: bool| if cut { "…" } else { "" };
+            let part = line[start..end].to_str_lossy();
+            [dots(start > 0), part.trim_matches('\u{fffd}'), dots(end < line.len())].concat()
+        };
+        self.lines.push(format!("{mark}{number}{mark}{text}"));
+    }
+}
+
+/// The lines of a file that masking changes, by number.
+fn masked_lines(path: &Path, masker: &Masker) -> BTreeMap<u64, Vec<u8>> {
+    let bytes = disk::load(path).ok().flatten().unwrap_or_default();
+    let text = text_of(&bytes).unwrap_or(Cow::from(&bytes));
+    let masked = masker.mask_bytes(&text);
+    let pairs = (1..).zip(text.lines().zip(masked.lines()));
+    let changed = pairs.filter(|(_, (line, masked))| line != masked);
+    changed.map(|(number, (_, masked))| (number, masked.to_vec())).collect()
+}
+
+impl Sink for Found<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
+        self.matches += 1;
+        self.has_lone_cr |= found.bytes().lines().any(|line| line.find_byte(b'\r').is_some());
+        for (number, line) in (found.line_number().unwrap_or_default()..).zip(found.lines()) {
+            self.keep(number, ':', line);
+        }
+        Ok(true)
+    }
+
+    fn context(&mut self, _: &Searcher, around: &SinkContext<'_>) -> io::Result<bool> {
+        self.keep(around.line_number().unwrap_or_default(), '-', around.bytes());
+        Ok(true)
+    }
+
+    fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
+        self.binary = true;
+        Ok(false)
+    }
+}

@@ -1,0 +1,236 @@
+//! What `grep` and `glob` share: which files a search covers.
+
+use parking_lot::Mutex;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use globset::{ErrorKind, GlobBuilder, GlobSet};
+use ignore::{DirEntry, WalkBuilder, WalkState};
+use omp_engine::approval::Detail;
+use omp_engine::output::counted;
+use omp_host::Workspace;
+use omp_host::files::{accents, spelling};
+use tokio_util::sync::CancellationToken;
+
+use crate::ToolError;
+
+const MOST_THREADS: usize = 12;
+
+pub struct Walk {
+    root: PathBuf,
+    cwd: PathBuf,
+    filter: Option<Filter>,
+    ignored: bool,
+    cancel: CancellationToken,
+    has_met_a_file: AtomicBool,
+    /// How many places could not be searched, and the reason for the first by name.
+    failures: Mutex<(u64, Option<String>)>,
+}
+
+#[derive(Clone)]
+struct Filter {
+    text: String,
+    glob: GlobSet,
+    /// It has no `/`, so it is for names at any depth.
+    by_name: bool,
+    /// It began with `!`.
+    negated: bool,
+}
+
+impl Walk {
+    /// The files under `path` that match `glob`. Either may be empty.
+    pub fn new(
+        path: &str,
+        glob: &str,
+        ignored: bool,
+        workspace: &Workspace,
+        cancel: CancellationToken,
+    ) -> Result<Self, ToolError> {
+        let root = workspace.resolve(path);
+        if let Err(error) = root.metadata() {
+            let error = spelling::near_miss(&root).unwrap_or_else(|| error.to_string());
+            return Err(ToolError::new(format!("Cannot search `{path}`: {error}.")));
+        }
+        let (negated, glob) = glob.strip_prefix('!').map_or((false, glob), |glob| (true, glob));
+        let by_name = !glob.contains('/');
+        // The walk starts as deep as the glob allows, which may also be outside the folder, or in an ignored one.
+        let plain = glob.find(['*', '?', '[', '{', '\\']).map_or(glob, |at| &glob[..at]);
+        let deepest = plain.rfind('/').filter(|_| !negated).map_or(0, |at| at + 1);
+        let (folder, rest) = glob.split_at(deepest);
+        let root = workspace.resolve(if folder.starts_with("~/") {
+            folder.into()
+        } else {
+            Path::new(path).join(folder)
+        });
+
+        let set = compile(rest, false).map_err(|error| {
+            ToolError::new(format!("`{glob}` is not a valid glob: {}.", error.kind()))
+        })?;
+        Ok(Self {
+            root: root.components().collect(),
+            cwd: workspace.cwd.clone(),
+            filter: (!rest.is_empty()).then_some(Filter {
+                text: rest.into(),
+                glob: set,
+                by_name,
+                negated,
+            }),
+            ignored,
+            cancel,
+            has_met_a_file: AtomicBool::default(),
+            failures: Mutex::default(),
+        })
+    }
+
+    /// Each thread makes a visitor of its own, which gets all but folders, in no order. Links are not followed.
+    pub fn visit<'a, Visitor: FnMut(&DirEntry) -> io::Result<()> + Send + 'a>(
+        &'a self,
+        mut make_visitor: impl FnMut() -> Visitor,
+    ) {
+        if !self.root.exists() {
+            return;
+        }
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        let walk = WalkBuilder::new(&self.root)
+            .standard_filters(!self.ignored)
+            .hidden(false)
+            .require_git(self.root.ancestors().any(|folder| folder.join(".git").exists()))
+            .current_dir(&self.cwd)
+            .filter_entry(|entry| entry.file_name() != ".git")
+            .threads(threads.min(MOST_THREADS))
+            .build_parallel();
+        walk.run(|| {
+            let mut visitor = make_visitor();
+            Box::new(move |entry| {
+                match entry {
+                    _ if self.cancel.is_cancelled() => return WalkState::Quit,
+                    Ok(entry) if self.covers(&entry) => {
+                        // Not stored each time, or the threads would fight over it.
+                        if !self.has_met_a_file.load(Ordering::Relaxed) {
+                            self.has_met_a_file.store(true, Ordering::Relaxed);
+                        }
+                        if let Err(error) = visitor(&entry) {
+                            self.fail(format!("{}: {error}", self.name(entry.path())));
+                        }
+                    }
+                    Err(error) if error.is_io() => self.fail(error.to_string()),
+                    Ok(_) | Err(_) => {}
+                }
+                WalkState::Continue
+            })
+        });
+    }
+
+    /// Relative to the working folder, if it lies there.
+    pub fn name(&self, path: &Path) -> String {
+        path.strip_prefix(&self.cwd).unwrap_or(path).to_string_lossy().replace('\n', "\\n")
+    }
+
+    pub fn cancel(&self) -> &CancellationToken {
+        &self.cancel
+    }
+
+    /// What the results must end with so that they do not mislead.
+    pub fn notes(&self, found_any: bool) -> Result<String, ToolError> {
+        if self.cancel.is_cancelled() {
+            return Err(ToolError::cancelled("[Cancelled.]"));
+        }
+        let mut notes = String::new();
+        if !found_any {
+            let covers_all = self.ignored || !self.root.is_dir();
+            notes +=
+                if covers_all { "No matches.\n" } else { "No matches outside ignored files.\n" };
+            let hint = spelling::near_miss(&self.root).or_else(|| self.in_another_case());
+            notes.extend(hint.map(|hint| format!("[Perhaps a slip: {hint}.]\n")));
+        }
+        if let (count, Some(first)) = &*self.failures.lock() {
+            notes += &format!("[Could not search {}. {first}]\n", counted(*count, "path", "paths"));
+        }
+        Ok(notes)
+    }
+
+    /// For a glob that fits no file, the first that it would fit in any letter case.
+    fn in_another_case(&self) -> Option<String> {
+        let filter =
+            self.filter.as_ref().filter(|_| !self.has_met_a_file.load(Ordering::Relaxed))?;
+        let walk = Self {
+            root: self.root.clone(),
+            cwd: self.cwd.clone(),
+            filter: Some(Filter { glob: compile(&filter.text, true).ok()?, ..filter.clone() }),
+            ignored: self.ignored,
+            cancel: self.cancel.clone(),
+            has_met_a_file: AtomicBool::default(),
+            failures: Mutex::default(),
+        };
+        let first = Mutex::new(None);
+        walk.visit(|| {
+            |entry| {
+                let first = &mut *first.lock();
+                *first = first.take().into_iter().chain([self.name(entry.path())]).min();
+                Ok(())
+            }
+        });
+        let first = first.into_inner()?;
+        Some(format!("in another letter case the glob matches `{first}`"))
+    }
+
+    fn covers(&self, entry: &DirEntry) -> bool {
+        let matches = |Filter { glob, by_name, negated, .. }: &Filter| {
+            let whole = || entry.path().strip_prefix(&self.root).unwrap_or(entry.path());
+            glob.is_match(if *by_name { entry.file_name().as_ref() } else { whole() }) != *negated
+        };
+        entry.file_type().is_some_and(|kind| !kind.is_dir())
+            && self.filter.as_ref().is_none_or(matches)
+    }
+
+    fn fail(&self, reason: String) {
+        let (count, first) = &mut *self.failures.lock();
+        *count += 1;
+        *first = first.take().into_iter().chain([reason]).min();
+    }
+}
+
+/// It matches however a name's accents are spelt, and takes `app/[id]/*` for a folder of that name too.
+fn compile(glob: &str, ignore_case: bool) -> Result<GlobSet, globset::Error> {
+    let build = |spelling: &str| {
+        let mut glob = GlobBuilder::new(spelling);
+        glob.literal_separator(true).empty_alternates(true).case_insensitive(ignore_case).build()
+    };
+    let mut set = GlobSet::builder();
+    match build(glob) {
+        // `[post-id]` can only be a name.
+        Err(error) if matches!(error.kind(), ErrorKind::InvalidRange(..)) => {}
+        built => _ = set.add(built?),
+    }
+    let literal = glob.replace(r"\[", "[").replace('[', r"\[");
+    let mut others = vec![accents::composed(&literal), accents::decomposed(&literal)];
+    others.retain(|other| other != glob);
+    for other in others {
+        set.add(build(&other)?);
+    }
+    set.build()
+}
+
+/// Ends the reading of even one huge file soon after a cancellation.
+pub struct Cancellable<'a, Source> {
+    pub source: Source,
+    pub cancel: &'a CancellationToken,
+}
+
+impl<Source: Read> Read for Cancellable<'_, Source> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.cancel.is_cancelled() {
+            Err(io::Error::other("cancelled"))
+        } else {
+            self.source.read(buffer)
+        }
+    }
+}
+
+pub fn details(pattern: &str, path: &str, workspace: &Workspace) -> Vec<Detail> {
+    vec![
+        Detail::Text { label: "Pattern".into(), text: pattern.to_owned() },
+        Detail::Text { label: "In".into(), text: workspace.resolve(path).display().to_string() },
+    ]
+}

@@ -1,0 +1,212 @@
+//! The `bash` tool.
+
+use omp_engine::approval::ToolApprovalDecision;
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use omp_engine::approval::Detail;
+use omp_host::process::{self, Command, Exit};
+use omp_host::{Config, Workspace};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::jobs::Jobs;
+use super::running::{Ending, Running};
+use crate::Reach;
+use crate::approval::judge_command;
+use crate::approval::settings::PASS_KEYS;
+use crate::{CallContext, Tool, ToolError};
+
+const DEFAULT_SECONDS: u64 = 300;
+const MOST_SECONDS: u64 = 3600;
+
+/// Nobody is there to answer, whatever the user has set for their own terminal.
+const UNATTENDED: [(&str, &str); 16] = [
+    ("TERM", "dumb"),
+    ("NO_COLOR", "1"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("GH_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+    ("EDITOR", "true"),
+    ("VISUAL", "true"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_SEQUENCE_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_ASKPASS", ""),
+    ("GCM_INTERACTIVE", "never"),
+    ("SSH_ASKPASS_REQUIRE", "never"),
+    ("DEBIAN_FRONTEND", "noninteractive"),
+    // Python would hold stdout back, and so put it after stderr or lose it in a timeout.
+    ("PYTHONUNBUFFERED", "1"),
+];
+
+pub struct Bash {
+    pub config: Config,
+    pub jobs: Arc<Jobs>,
+    /// A job that ends between turns starts one.
+    pub wakes_for_jobs: bool,
+}
+
+/// Run a command in a new bash, with no terminal and no input. Returns stdout and stderr together.
+#[derive(Deserialize, JsonSchema)]
+pub struct BashArgs {
+    #[serde(alias = "cmd")]
+    pub command: String,
+    /// Seconds: 300 by default, 3600 at most.
+    #[serde(default)]
+    pub timeout: u64,
+    /// Folder to run in.
+    #[serde(default, alias = "workdir")]
+    pub cwd: String,
+    /// Return at once, with a job that has no time limit unless you give one. You are told when it ends.
+    #[serde(default, alias = "async", alias = "run_in_background")]
+    pub background: bool,
+}
+
+impl Tool for Bash {
+    const NAME: &'static str = "bash";
+    type Args = BashArgs;
+
+    fn decide(&self, args: &BashArgs) -> ToolApprovalDecision {
+        judge_command(&args.command, &self.config.workspace.resolve(&args.cwd), &self.config)
+    }
+
+    fn reach(&self, args: &BashArgs) -> Reach {
+        if crate::approval::only_reads(
+            &args.command,
+            &self.config.workspace.resolve(&args.cwd),
+            &self.config,
+        ) {
+            Reach::Files(Vec::new())
+        } else {
+            Reach::Workspace
+        }
+    }
+
+    fn details(&self, args: &BashArgs) -> Vec<Detail> {
+        let code = args.command.clone();
+        let mut details =
+            vec![Detail::Code { label: "Command".into(), language: "bash".into(), code }];
+        if !args.cwd.is_empty() {
+            details.push(Detail::Text { label: "In".into(), text: args.cwd.clone() });
+        }
+        if args.background {
+            details.push(Detail::Text { label: "As".into(), text: "a background job".into() });
+        }
+        details
+    }
+
+    async fn run(&self, args: BashArgs, context: &CallContext) -> Result<(), ToolError> {
+        if args.background {
+            self.jobs.check_room()?;
+            let running = start(&args, context)?;
+            let limit = (args.timeout > 0).then(|| Duration::from_secs(args.timeout));
+            return self.leave(args.command, running, limit, "Started", context).await;
+        }
+        let mut running = start(&args, context)?;
+        let seconds =
+            if args.timeout == 0 { DEFAULT_SECONDS } else { args.timeout.min(MOST_SECONDS) };
+        let print = async |bytes: &[u8]| context.print(bytes).await;
+        let ending = tokio::select! {
+            biased;
+            ending = running.follow(&context.cancel, Some(Duration::from_secs(seconds)), &print) => ending,
+            () = self.jobs.detached(context.call) => {
+                let how = "The user sent this command to the background";
+                return self.leave(args.command, running, None, how, context).await;
+            }
+        };
+        let ending = ending
+            .map_err(|error| ToolError::new(format!("Lost track of the command: {error}.")))?;
+        running.finish(&print).await;
+        context.summarize(ending.to_string()).await;
+        match ending {
+            Ending::Exited(Exit::Code(0)) => Ok(()),
+            Ending::Exited(exit) => Err(ToolError::new(format!("[{exit}]"))),
+            Ending::Cancelled => Err(ToolError::cancelled(
+                "[Cancelled: the command was stopped, and its output is cut short.]",
+            )),
+            Ending::TimedOut(_) => Err(ToolError::new(format!(
+                "[Timed out after {seconds} s: the command was stopped, and its output is cut short. Give a \
+                 longer `timeout` if it needs one.]"
+            ))),
+        }
+    }
+}
+
+impl Bash {
+    async fn leave(
+        &self,
+        command: String,
+        running: Running,
+        limit: Option<Duration>,
+        how: &str,
+        context: &CallContext,
+    ) -> Result<(), ToolError> {
+        let id = self.jobs.adopt(command, running, limit, context).await?;
+        let then = match self.wakes_for_jobs {
+            true => "You will be told when it ends",
+            false => {
+                "It is stopped when you give your final reply, so wait for it if you need its result"
+            }
+        };
+        context.start_line();
+        context.print(format!("[{how} as job {id}. {then}.]")).await;
+        context.summarize(format!("job {id}")).await;
+        Ok(())
+    }
+}
+
+/// The folder that a command goes to before all else, if it names that without regard to where it starts.
+fn folder_entered(command: &str, workspace: &Workspace) -> Option<PathBuf> {
+    let first = command.trim_start().split(['\n', ';']).next()?.split("&&").next()?;
+    let [program, folder] = <[String; 2]>::try_from(shlex::split(first)?).ok()?;
+    (program == "cd" && folder.starts_with(['/', '~'])).then(|| workspace.resolve(folder))
+}
+
+fn start(args: &BashArgs, context: &CallContext) -> Result<Running, ToolError> {
+    let CallContext { workspace, config, secrets, .. } = context;
+    let refused = |why: String| ToolError::new(format!("The command was not run: {why}."));
+    let mut cwd = workspace.resolve(&args.cwd);
+    // In any other folder, the command would act on files that the gate has not judged.
+    if !cwd.is_dir()
+        && let Some(entered) = folder_entered(&args.command, workspace)
+    {
+        cwd = entered;
+    }
+    if args.command.trim().is_empty() {
+        return Err(refused("it is empty".into()));
+    }
+    if args.command.contains('\0') {
+        return Err(refused("it holds a NUL character".into()));
+    }
+    if !cwd.is_dir() {
+        return Err(refused(format!("there is no folder `{}`", cwd.display())));
+    }
+    let spawn = || {
+        // One pipe for both streams keeps them in order.
+        let (output, end) = process::output_pipe()?;
+        let shell = process::find_program("bash", workspace).unwrap_or("/bin/sh".into());
+        let command = Command::new(shell, workspace)
+            .args(["-c", "--", &args.command, "bash"])
+            .variables(UNATTENDED)
+            .without_variable("PWD")
+            .cwd(cwd)
+            .sandboxed(config.safeguards().sandbox);
+        let is_unneeded = |name: &&OsString| {
+            !config.get(&PASS_KEYS) && !args.command.contains(&*name.to_string_lossy())
+        };
+        let keys = secrets.credential_variables().into_iter().filter(is_unneeded);
+        let command = command.without_variables(keys);
+        Ok(Running { child: command.stdout(end.try_clone()?).stderr(end).spawn()?, output })
+    };
+    spawn().map_err(|error: io::Error| match error.kind() {
+        io::ErrorKind::ArgumentListTooLong => {
+            refused("it is too long; `write` it to a file and run that".into())
+        }
+        _ => refused(error.to_string()),
+    })
+}

@@ -1,0 +1,113 @@
+//! The `job` tool.
+
+use omp_engine::approval::ToolApprovalDecision;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use omp_engine::Caller;
+use omp_engine::approval::ToolTier;
+use omp_engine::jobs::{Job, JobId};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::jobs::Jobs;
+use crate::tool::artifact;
+use crate::{CallContext, Tool, ToolError};
+
+const DEFAULT_SECONDS: u64 = 60;
+const MOST_SECONDS: u64 = 3600;
+const MOST_BYTES: usize = 16_000;
+
+pub struct JobControl(pub Arc<Jobs>);
+
+/// List background commands, read one's new output, wait for its end, or stop it.
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
+    action: Action,
+    id: Option<JobId>,
+    /// Seconds to wait: 60 by default.
+    #[serde(default)]
+    timeout: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Action {
+    List,
+    Read,
+    Wait,
+    #[serde(alias = "cancel", alias = "kill")]
+    Stop,
+}
+
+impl Tool for JobControl {
+    const NAME: &'static str = "job";
+    type Args = Args;
+
+    fn decide(&self, _: &Args) -> ToolApprovalDecision {
+        ToolTier::Read.into()
+    }
+
+    async fn run(
+        &self,
+        Args { action, id, timeout }: Args,
+        context: &CallContext,
+    ) -> Result<(), ToolError> {
+        let caller = context.state.call(context.call).map(|call| call.caller);
+        let by_user = matches!(caller, Some(Caller::User { .. }));
+        let known = || context.state.jobs.iter().filter(|job| by_user || !job.private);
+        if action == Action::List {
+            context.print_verbatim(&listing(known()));
+            return Ok(());
+        }
+        let id = known().map(|job| job.id).find(|known| Some(*known) == id).ok_or_else(|| {
+            ToolError::new(format!("Give the `id` of a job.\n{}", listing(known())))
+        })?;
+        let live = self.0.get(id);
+        if let Some(live) = live.as_ref().filter(|_| action != Action::Read) {
+            if action == Action::Stop {
+                live.stop.cancel();
+            }
+            let seconds = if timeout == 0 { DEFAULT_SECONDS } else { timeout.min(MOST_SECONDS) };
+            let ended =
+                omp_host::awake::timeout(Duration::from_secs(seconds), live.ended.cancelled());
+            context.cancel.run_until_cancelled(ended).await;
+        }
+        context.print_verbatim(&match live {
+            // The user's look takes nothing from the model.
+            Some(live) if !by_user => live.unread(MOST_BYTES),
+            live => {
+                live.iter().for_each(|live| live.flush());
+                last_of(&artifact::path(&context.session, id), id).unwrap_or_default()
+            }
+        });
+        let state = context.reporter.state().await;
+        let status = state.job(id).map_or("over", Job::status);
+        context.start_line();
+        context.print(format!("[Job {id}: {status}]")).await;
+        context.summarize(status).await;
+        if context.cancel.is_cancelled() { Err(ToolError::cancelled("")) } else { Ok(()) }
+    }
+
+    async fn close(&self) {
+        self.0.stop_all().await;
+    }
+}
+
+fn listing<'a>(jobs: impl Iterator<Item = &'a Job>) -> String {
+    let lines: String =
+        jobs.map(|job| format!("{}: `{}`, {}\n", job.id, job.title, job.status())).collect();
+    if lines.is_empty() { "There are no jobs.".into() } else { lines }
+}
+
+fn last_of(artifact: &Path, id: JobId) -> io::Result<String> {
+    let mut file = File::open(artifact)?;
+    let skipped =
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MOST_BYTES as u64)))?;
+    let mut bytes = Vec::new();
+    file.take(MOST_BYTES as u64).read_to_end(&mut bytes)?;
+    Ok(super::jobs::after_gap(skipped, &String::from_utf8_lossy(&bytes), id))
+}

@@ -1,0 +1,10 @@
+//! The shell, and the commands that go on in the background as jobs.
+
+mod bash;
+mod job;
+mod jobs;
+mod running;
+
+pub use bash::Bash;
+pub use job::JobControl;
+pub use jobs::Jobs;

@@ -1,0 +1,107 @@
+//! The slash commands that Markdown files define: `/name` for a command, and `/skill:name` for a skill.
+
+use omp_engine::output::one_line;
+use omp_engine::{Attachment, Message, UserError};
+use omp_host::Config;
+
+use super::{Definition, Library, template};
+use crate::attach::{self, mentions};
+
+const SKILL: &str = "skill:";
+const ABOUT_CHARACTERS: usize = 200;
+const MOST_ATTACHED: usize = 100;
+
+/// A command, for a list.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listed {
+    /// Without the slash.
+    pub name: String,
+    /// As in the manual: `FILE [LINE]`.
+    pub arguments: String,
+    pub about: String,
+}
+
+/// The commands, then the skills. It blocks.
+pub fn list(config: &Config) -> Vec<Listed> {
+    let listed = |prefix: &'static str, library: Library| {
+        library.found.into_iter().map(move |(name, definition)| {
+            // YAML reads `[file]` as a list.
+            let hint = definition.document.get("argumentHint").map(|hint| match hint.as_str() {
+                Some(hint) => hint.to_owned(),
+                None => hint.to_string().replace('"', ""),
+            });
+            Listed {
+                name: format!("{prefix}{name}"),
+                arguments: one_line(&hint.unwrap_or_default(), ABOUT_CHARACTERS),
+                about: definition.about(ABOUT_CHARACTERS),
+            }
+        })
+    };
+    let commands = listed("", Library::of_commands(config));
+    commands.chain(listed(SKILL, Library::of_skills(config))).collect()
+}
+
+/// The message that `/name arguments` stands for, or `None` if `text` names nothing that a file defines. It blocks.
+pub fn expand(text: &str, config: &Config) -> Result<Option<Message>, UserError> {
+    let Some((name, typed)) = template::invocation(text) else { return Ok(None) };
+    let name = name.to_lowercase();
+    let Some(name) = name.strip_prefix(SKILL) else {
+        let found = pick(Library::of_commands(config), "", &name)?;
+        return found.map(|found| command(&found, typed, config)).transpose();
+    };
+    let found = pick(Library::of_skills(config), SKILL, name)?.ok_or_else(|| {
+        UserError::usage(format!("there is no skill `{name}`"))
+            .hint(format!("write it in `.omp/skills/{name}/SKILL.md`"))
+    })?;
+    Ok(Some(skill(name, &found, typed)))
+}
+
+/// A broken file is an error, and so is a name that is one slip away from a file's.
+fn pick(mut library: Library, prefix: &str, name: &str) -> Result<Option<Definition>, UserError> {
+    if let Some(found) = library.found.remove(name) {
+        return Ok(Some(found));
+    }
+    if let Some((_, fault)) = library.warnings.iter().find(|(broken, _)| broken == name) {
+        return Err(UserError::new(fault));
+    }
+    match library.found.keys().find(|known| strsim::osa_distance(known, name) == 1) {
+        Some(near) => {
+            Err(UserError::usage(format!("there is no command `/{prefix}{name}`")).hint(format!(
+                "did you mean `/{prefix}{near}`? To send it as a message, put a space before it"
+            )))
+        }
+        None => Ok(None),
+    }
+}
+
+/// Attached, so that the screen shows what was asked and the model learns where the skill's other files are.
+fn skill(name: &str, Definition { path, document, .. }: &Definition, typed: &str) -> Message {
+    let text = document.body.replace("$ARGUMENTS", typed);
+    Message {
+        attachments: vec![Attachment { path: path.display().to_string(), text }],
+        ..Message::from_user(format!("Follow the attached skill, `{name}`. {typed}").trim_end())
+    }
+}
+
+/// Attaches the files that the template names, as in `@README.md` or `@$1`. One that the user named is the frontend's.
+fn command(
+    Definition { owner, document, .. }: &Definition,
+    typed: &str,
+    config: &Config,
+) -> Result<Message, UserError> {
+    let mut message = Message::from_user(template::fill(&document.body, typed));
+    let searched = template::fill(&document.body, &typed.replace('@', ""));
+    for path in
+        mentions::in_prompt(&searched).filter_map(|it| attach::named_by(it, &config.workspace))
+    {
+        owner.admit(&config.workspace.resolve(path), config).map_err(UserError::new)?;
+        if message.attachments.len() >= MOST_ATTACHED {
+            return Err(UserError::new(format!("the command names over {MOST_ATTACHED} files"))
+                .hint("leave out the @ of those that the model can read when it needs them"));
+        }
+        if message.attachments.iter().all(|attached| attached.path != path) {
+            attach::file(&mut message, path, &config.workspace)?;
+        }
+    }
+    Ok(message)
+}

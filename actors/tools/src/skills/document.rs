@@ -1,0 +1,174 @@
+//! A Markdown file that may open with keys between two `---` lines.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use omp_engine::UserError;
+use omp_host::files::text_file::Text;
+use omp_host::settings::yaml;
+use serde_json::Value;
+
+const MOST_BYTES: u64 = 1 << 20;
+const MOST_KEYS: usize = 200;
+const QUOTES: [char; 4] = ['"', '\'', '“', '”'];
+
+/// Keys match whatever their letter case, hyphens and underscores: `thinkingLevel` is `thinking-level`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Document {
+    keys: BTreeMap<String, Value>,
+    /// Without the blank space around it.
+    pub body: String,
+}
+
+impl Document {
+    pub fn read(path: &Path) -> Result<Self, UserError> {
+        let text = Text::found(path, MOST_BYTES)?.map(Text::exact).transpose()?;
+        Self::parse(&text.unwrap_or_default()).map_err(|reason| {
+            UserError::new(format!("`{}` is not valid: {reason}", path.display()))
+                .hint("open it with `---`, lines of `key: value`, and `---` again")
+        })
+    }
+
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let text = text.trim().replace("\r\n", "\n").replace('\r', "\n");
+        let is_fence = |line: &str| line.trim_end() == "---";
+        let mut lines = text.lines();
+        if !lines.next().is_some_and(is_fence) {
+            return Ok(Self { keys: BTreeMap::new(), body: text.clone() });
+        }
+        let mut entries: Vec<String> = Vec::new();
+        loop {
+            let line = lines.next().ok_or("its front matter has no closing `---`")?;
+            // YAML knows only plain spaces, and an entry that it refuses would be taken as text.
+            let line = line.replace('\u{a0}', " ").replace('\t', "  ");
+            if entries.len() > MOST_KEYS {
+                return Err(format!("its front matter has over {MOST_KEYS} keys"));
+            }
+            match entries.last_mut() {
+                _ if is_fence(&line) => break,
+                _ if key_of(&line).is_some() => entries.push(line),
+                Some(entry) => entry.extend(["\n", &line]),
+                None if line.trim().is_empty() || line.starts_with('#') => {}
+                None => return Err("its front matter does not begin with a key".into()),
+            }
+        }
+        let keys = entries.iter().filter_map(|entry| read_entry(entry)).collect();
+        Ok(Self { keys, body: lines.collect::<Vec<_>>().join("\n").trim().to_owned() })
+    }
+
+    /// `None` for a key that is absent or has no value.
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.keys.get(&plain(key)).filter(|value| !value.is_null())
+    }
+
+    pub fn text(&self, key: &str) -> Option<String> {
+        self.get(key).map(text_of).filter(|text| !text.is_empty())
+    }
+
+    /// A YAML list, or a text with commas between its items.
+    pub fn list(&self, key: &str) -> Option<Vec<String>> {
+        let mut items: Vec<_> = match self.get(key)? {
+            Value::Array(items) => items.iter().map(text_of).collect(),
+            other => {
+                // A list that YAML refuses, such as `[Bash(git:*), *.rs]`, comes as text.
+                let text = text_of(other);
+                let inside = text.strip_prefix('[').map(|rest| rest.trim_end_matches(']'));
+                let item = |item: &str| {
+                    item.trim().trim_start_matches("- ").trim_matches(QUOTES).to_owned()
+                };
+                // The comma in `*.{ts,tsx}` is the glob's own.
+                let mut braces = 0_u32;
+                let is_between = |letter| {
+                    braces =
+                        (braces + u32::from(letter == '{')).saturating_sub((letter == '}').into());
+                    letter == '\n' || letter == ',' && braces == 0
+                };
+                inside.unwrap_or(&text).split(is_between).map(item).collect()
+            }
+        };
+        items.retain(|item| !item.is_empty());
+        Some(items)
+    }
+
+    pub fn flag(&self, key: &str) -> bool {
+        self.text(key).is_some_and(|text| matches!(&*text.to_lowercase(), "true" | "yes" | "on"))
+    }
+}
+
+fn key_of(line: &str) -> Option<(&str, &str)> {
+    let (key, rest) = line.split_once(':')?;
+    let key = key.trim_end().trim_matches(QUOTES);
+    let is_word = key.chars().all(|letter| letter.is_alphanumeric() || "-_".contains(letter));
+    (is_word && key.starts_with(char::is_alphabetic)).then_some((key, rest))
+}
+
+/// Files in the wild hold values that YAML forbids, such as `description: Use when: …` and `globs: *.rs`. Those are text.
+fn read_entry(entry: &str) -> Option<(String, Value)> {
+    let (key, rest) = key_of(entry)?;
+    let value = match yaml::parse_without_aliases(entry) {
+        Ok(Value::Object(keys)) if keys.len() == 1 => keys.into_values().next()?,
+        _ => {
+            let text = rest.trim();
+            text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(text).into()
+        }
+    };
+    Some((plain(key), value))
+}
+
+fn plain(key: &str) -> String {
+    key.replace(['-', '_'], "").to_lowercase()
+}
+
+fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn front_matter_is_read_as_people_write_it() {
+        let document = Document::parse(
+            "\n--- \n# mine\nDescription: Use when: it fails\nthinking-level: high\nglobs: *.rs, *.md\n\
+             tools:\n- read\n- grep\nnote: >\n  two\n  lines\nhide: yes\nmodel:\n---\n\nDo it.\n\n---\nWell.\n",
+        )
+        .unwrap();
+        assert_eq!(document.text("description").unwrap(), "Use when: it fails");
+        assert_eq!(document.text("thinkingLevel").unwrap(), "high");
+        assert_eq!(document.list("globs").unwrap(), ["*.rs", "*.md"]);
+        assert_eq!(document.list("tools").unwrap(), ["read", "grep"]);
+        assert_eq!(document.text("note").unwrap(), "two lines");
+        assert_eq!((document.flag("hide"), document.text("model")), (true, None));
+        assert_eq!(document.body, "Do it.\n\n---\nWell.");
+    }
+
+    #[test]
+    fn a_list_that_yaml_refuses_keeps_its_items() {
+        for list in
+            ["\n\t- a\n\t- *b", "\n\u{a0}\u{a0}- a\n\u{a0}\u{a0}- '*b'", " [a, *b]", " “a”, “*b”"]
+        {
+            let document = Document::parse(&format!("---\ntools:{list}\n---")).unwrap();
+            assert_eq!(document.list("tools").unwrap(), ["a", "*b"], "{list}");
+        }
+    }
+
+    #[test]
+    fn any_line_ending_will_do() {
+        for end in ["\r", "\r\n"] {
+            let document =
+                Document::parse(&["---", "tools: read", "---", "Do it."].join(end)).unwrap();
+            assert_eq!(
+                (document.text("tools").unwrap(), document.body),
+                ("read".into(), "Do it.".into())
+            );
+        }
+    }
+
+    #[test]
+    fn front_matter_is_optional_and_must_end() {
+        assert_eq!(Document::parse("Just text.\n").unwrap().body, "Just text.");
+        assert_eq!(Document::parse("---\ra: b\r---\rText.").unwrap().body, "Text.");
+        assert!(Document::parse("---\ntools: read\nDo it.").unwrap_err().contains("closing"));
+    }
+}

@@ -1,0 +1,138 @@
+//! Rules with a `condition`: the first call that matches one is refused, and the model reads the rule in its place.
+//!
+//! Invariant: whether the model has had a rule is read from the log, so it holds across a resume and a rewind.
+
+use globset::{Glob, GlobMatcher};
+use omp_engine::{CallId, Outcome, State};
+use regex::Regex;
+use serde_json::Value;
+
+use super::Definition;
+use crate::document::patch::{self, Action, FilePatch, Mark};
+
+pub struct Trigger {
+    /// How its refusal begins.
+    heading: String,
+    text: String,
+    conditions: Vec<Regex>,
+    scopes: Vec<Scope>,
+}
+
+/// The calls that a rule watches: those of one tool or of any, on some paths or on any.
+struct Scope {
+    tool: Option<String>,
+    paths: Vec<GlobMatcher>,
+}
+
+impl Trigger {
+    pub fn all_of(rules: &[(String, Definition)], warnings: &mut Vec<String>) -> Vec<Self> {
+        let read = |(name, rule): &(String, Definition)| {
+            let warn = |fault| {
+                warnings
+                    .push(format!("the rule `{}` watches no call: {fault}", rule.path.display()));
+            };
+            Self::new(name, rule, rule.document.get("condition")?).map_err(warn).ok()
+        };
+        rules.iter().filter_map(read).collect()
+    }
+
+    fn new(name: &str, rule: &Definition, condition: &Value) -> Result<Self, String> {
+        let regex = |pattern: &Value| {
+            let pattern = pattern.as_str().ok_or("put its `condition` in single quotes")?;
+            Regex::new(pattern).map_err(|_| format!("`{pattern}` is not a regular expression"))
+        };
+        let patterns = condition.as_array().map_or(std::slice::from_ref(condition), Vec::as_slice);
+        let scopes = rule.document.list("scope").unwrap_or_else(|| vec!["tool".into()]);
+        let globs = rule.globs().unwrap_or_default();
+        let scopes = scopes.iter().filter_map(|scope| Scope::new(scope, &globs).transpose());
+        Ok(Self {
+            heading: format!("The rule `{name}` applies to this call, so nothing was run."),
+            text: rule.document.body.clone(),
+            conditions: patterns.iter().map(regex).collect::<Result<_, _>>()?,
+            scopes: scopes.collect::<Result<_, _>>()?,
+        })
+    }
+
+    pub fn matches(&self, tool: &str, arguments: &Value) -> bool {
+        if tool == "apply_patch" {
+            let files = patch::parse(arguments["input"].as_str().unwrap_or_default());
+            return files.iter().flatten().any(|file| self.matches_patch(file));
+        }
+        self.watches(tool, arguments["path"].as_str()) && self.is_met_in(arguments)
+    }
+
+    /// For some models `apply_patch` takes the place of `edit`, and it makes their new files too.
+    fn matches_patch(&self, FilePatch { path, action }: &FilePatch) -> bool {
+        let watches = |tool| self.watches(tool, Some(path));
+        let added = match action {
+            Action::Add { content } => content.clone(),
+            Action::Delete => String::new(),
+            Action::Update { hunks, .. } => {
+                let lines = hunks.iter().flat_map(|hunk| &hunk.lines);
+                let added = lines.filter(|(mark, _)| *mark == Mark::Added);
+                added.flat_map(|(_, line)| [line, "\n"]).collect()
+            }
+        };
+        let is_new = matches!(action, Action::Add { .. });
+        (watches("apply_patch") || watches("edit") || is_new && watches("write"))
+            && self.is_met_in(&[path.clone(), added].into())
+    }
+
+    fn watches(&self, tool: &str, path: Option<&str>) -> bool {
+        self.scopes.iter().any(|scope| scope.covers(tool, path))
+    }
+
+    fn is_met_in(&self, value: &Value) -> bool {
+        match value {
+            Value::String(text) => self.conditions.iter().any(|regex| regex.is_match(text)),
+            Value::Array(items) => items.iter().any(|item| self.is_met_in(item)),
+            // What an edit takes out is no breach.
+            Value::Object(fields) => {
+                fields.iter().any(|(name, field)| name != "old_text" && self.is_met_in(field))
+            }
+            Value::Null | Value::Bool(_) | Value::Number(_) => false,
+        }
+    }
+
+    /// Whether the model had read the rule when it made this call. The calls of one reply are all made unaware.
+    pub fn is_known_at(&self, call: CallId, state: &State) -> bool {
+        let earlier = state.entries_before(call).iter().rev().map(|entry| &entry.block);
+        let calls = earlier.skip_while(|block| block.as_reply().is_none());
+        calls.filter_map(|block| block.as_call()).any(|call| {
+            call.outcome() == Some(Outcome::Refused) && call.output.contains(&self.heading)
+        })
+    }
+
+    pub fn refusal(&self) -> String {
+        format!("{} Follow it, and make the call again.\n\n{}", self.heading, self.text)
+    }
+}
+
+impl Scope {
+    /// From `tool`, `tool:edit` or `tool:edit(*.rs)`. `None` for `text` and `thinking`, which are not watched.
+    fn new(written: &str, globs: &[String]) -> Result<Option<Self>, String> {
+        let (name, own) = written.split_once('(').unwrap_or((written, ""));
+        let name = name.trim().to_lowercase();
+        let tool = match name.split_once(':') {
+            Some(("tool", tool)) => Some(tool.trim().to_owned()),
+            None if name == "tool" => None,
+            None if name == "text" || name == "thinking" => return Ok(None),
+            _ => return Err(format!("`{written}` is not a scope such as `tool:edit(*.rs)`")),
+        };
+        let own = own.strip_suffix(')').map(|glob| vec![glob.to_owned()]);
+        // A call's path may be absolute, or start at any folder.
+        let matcher = |glob: &String| match Glob::new(&format!("**/{glob}")) {
+            Ok(glob) => Ok(glob.compile_matcher()),
+            Err(_) => Err(format!("`{glob}` is not a glob")),
+        };
+        let paths =
+            own.as_deref().unwrap_or(globs).iter().map(matcher).collect::<Result<_, _>>()?;
+        Ok(Some(Self { tool, paths }))
+    }
+
+    fn covers(&self, tool: &str, path: Option<&str>) -> bool {
+        let is_on_path = |glob: &GlobMatcher| path.is_some_and(|path| glob.is_match(path));
+        self.tool.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(tool))
+            && (self.paths.is_empty() || self.paths.iter().any(is_on_path))
+    }
+}

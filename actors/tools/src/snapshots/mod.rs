@@ -1,0 +1,35 @@
+//! Snapshots of the files that calls change, and putting files back from them.
+//!
+//! A [`Recording`] stands around each call that may change files. [`plan`] says what an undo would do. [`Plan::apply`]
+//! changes the files, and gives the command that tells the session so. Those two block, so call them off the actors'
+//! thread. `docs/undo.md` describes the store.
+//!
+//! Invariant: a file is overwritten or deleted only while a snapshot holds its very bytes.
+
+mod borrow;
+mod coverage;
+mod differences;
+mod git_state;
+mod history;
+mod named;
+mod object_files;
+mod pack;
+mod plan;
+mod prune;
+mod recorder;
+mod restore;
+mod root;
+mod scanner;
+pub mod settings;
+mod snapshot;
+mod vault;
+mod walk;
+mod watch;
+
+pub use git_state::{GitPlan, GitRow};
+use pack::Packer;
+pub use plan::{Extent, Plan, Row, plan};
+pub use prune::LastUse;
+pub use recorder::{Recorder, Recording};
+pub use restore::Restored;
+pub use vault::Vault;

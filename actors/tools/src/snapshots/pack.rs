@@ -1,0 +1,247 @@
+//! Packing a vault between turns, so that the versions of a file are stored as their differences.
+//!
+//! A round packs what is new, together with earlier packs of about its size. So its work is in proportion to what the
+//! turns wrote, and not to the size of the vault.
+//!
+//! Invariant: a file is deleted only once all of its objects are on disk in another. Others go on reading and writing.
+
+use omp_host::repository::exchange;
+use parking_lot::Mutex;
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bstr::{BStr, ByteSlice};
+use omp_host::Workspace;
+use omp_host::process::{Command, Exit};
+use tokio_util::sync::CancellationToken;
+
+use super::Vault;
+use super::object_files::{ObjectFile, move_all};
+use super::vault::git_arguments;
+
+/// A round is due at this many new bytes besides the largest new file, of which one copy is needed anyway.
+const DUE_BYTES: u64 = 12 << 20;
+/// Or at this many new files, each of which takes a block of the disk.
+const DUE_FILES: usize = 1000;
+/// Or at this many new packs, each of which every git process opens.
+const DUE_PACKS: usize = 24;
+/// What one round takes on. A file of over half of it is never packed, as no second version would fit beside it.
+const MAX_ROUND_BYTES: u64 = 128 << 20;
+/// How long a session that closes waits for the round under way.
+const MAX_CLOSING_WAIT: Duration = Duration::from_secs(5);
+/// Starts the name of a pack that a round wrote. Git's own start with `pack`, and hold whole files.
+const PACKED: &str = "deltas";
+
+/// Packs the vaults that a session has written to.
+#[derive(Default)]
+pub(crate) struct Packer {
+    grown: Mutex<BTreeSet<PathBuf>>,
+    /// Held during a round.
+    round: tokio::sync::Mutex<()>,
+    /// Ends the rounds that a closing session has given up on.
+    closing: Mutex<CancellationToken>,
+}
+
+impl Packer {
+    /// Notes that objects were added to the vault in this folder.
+    pub(super) fn note_growth(&self, folder: PathBuf) {
+        self.grown.lock().insert(folder);
+    }
+
+    /// Runs the rounds that are due, after any that is under way. A failure only leaves the vault larger.
+    pub async fn pack(&self, workspace: &Arc<Workspace>) {
+        let overdue = self.closing.lock().clone();
+        let _alone = self.round.lock().await;
+        let grown = std::mem::take(&mut *self.grown.lock());
+        for folder in grown {
+            if let Some(Err(error)) = overdue.run_until_cancelled(round(workspace, folder)).await {
+                tracing::warn!(%error, "the snapshots were not packed");
+            }
+        }
+    }
+
+    /// As [`Self::pack`], but ends git if that takes long.
+    pub async fn close(&self, workspace: &Arc<Workspace>) {
+        let _ = tokio::time::timeout(MAX_CLOSING_WAIT, self.pack(workspace)).await;
+        std::mem::take(&mut *self.closing.lock()).cancel();
+    }
+}
+
+async fn round(workspace: &Arc<Workspace>, folder: PathBuf) -> io::Result<()> {
+    let shared = workspace.clone();
+    let begin = move || Round::begin(Vault::at(&shared, folder.clone(), &folder)?);
+    let Some(round) = tokio::task::spawn_blocking(begin).await?? else { return Ok(()) };
+    round.write(workspace).await?;
+    tokio::task::spawn_blocking(move || round.finish()).await?
+}
+
+/// One packing, from the choice of its files to their deletion.
+struct Round {
+    vault: Vault,
+    files: Vec<ObjectFile>,
+    /// Holds the list of objects, and then the new pack.
+    scratch: tempfile::TempDir,
+    _alone: File,
+}
+
+impl Round {
+    /// `None` if no round is due, or another process is at it.
+    fn begin(vault: Vault) -> io::Result<Option<Self>> {
+        let alone = vault.packing_lock()?;
+        if alone.try_lock().is_err() {
+            return Ok(None);
+        }
+        let mut pieces = pieces(&vault)?;
+        if !is_due(&pieces) {
+            return Ok(None);
+        }
+        weigh_unpacked(&vault, &mut pieces)?;
+        let files = choose(pieces);
+        if files.len() < 2 {
+            return Ok(None);
+        }
+        let mut ids = String::new();
+        for file in &files {
+            ids.extend(ids_in(&vault, file)?.into_iter().map(|id| id + "\n"));
+        }
+        let scratch = vault.scratch()?;
+        fs::write(scratch.path().join("ids"), ids)?;
+        Ok(Some(Self { vault, files, scratch, _alone: alone }))
+    }
+
+    /// Git may work for seconds without touching a pipe, so it runs as a child that cannot outlive omp.
+    async fn write(&self, workspace: &Workspace) -> io::Result<()> {
+        let scratch = self.scratch.path();
+        let options = ["pack-objects", "-q", "--delta-base-offset", "--threads=1", "--window=4"];
+        let git = Command::new("git", workspace)
+            .args(git_arguments(&options))
+            .args([scratch.join("pack").join(PACKED)])
+            .inheriting(|_| false)
+            .variables(self.vault.variables(Some(scratch)))
+            .cwd(&self.vault.folder)
+            .stdin(File::open(scratch.join("ids"))?);
+        match git.spawn()?.wait().await? {
+            Exit::Code(0) => Ok(()),
+            exit => Err(io::Error::other(format!("git failed ({exit})"))),
+        }
+    }
+
+    fn finish(self) -> io::Result<()> {
+        let objects = self.vault.folder.join("objects");
+        let written = ObjectFile::list(self.scratch.path())?;
+        move_all(self.scratch.path(), &objects)?;
+        File::open(objects.join("pack"))?.sync_all()?;
+        let mut replaced = self.files.iter().filter(|file| !written.contains(file));
+        replaced.try_for_each(|file| file.remove(&objects))?;
+        self.vault.remove_abandoned_scratch()
+    }
+}
+
+/// A file that a round may take.
+#[derive(Debug)]
+struct Piece {
+    file: ObjectFile,
+    bytes: u64,
+}
+
+impl Piece {
+    fn is_new(&self) -> bool {
+        !matches!(&self.file, ObjectFile::Pack(name) if name.starts_with(PACKED))
+    }
+}
+
+/// Leaves out what is a hard link into a repository or another vault, as that takes no room.
+fn pieces(vault: &Vault) -> io::Result<Vec<Piece>> {
+    let objects = vault.folder.join("objects");
+    let piece = |file: ObjectFile| {
+        let metadata = fs::metadata(objects.join(file.data())).ok()?;
+        let fits = metadata.nlink() == 1 && metadata.size() <= MAX_ROUND_BYTES / 2;
+        fits.then_some(Piece { file, bytes: metadata.size() })
+    };
+    Ok(ObjectFile::list(&objects)?.into_iter().filter_map(piece).collect())
+}
+
+/// Gives each loose object the size that it has uncompressed, since git's time goes by that.
+fn weigh_unpacked(vault: &Vault, pieces: &mut [Piece]) -> io::Result<()> {
+    let loose: Vec<_> = (pieces.iter_mut())
+        .filter_map(|Piece { file, bytes }| match file {
+            ObjectFile::Loose(id) => Some((&*id, bytes)),
+            ObjectFile::Pack(_) => None,
+        })
+        .collect();
+    let mut measure = vault.git(&["cat-file", "--buffer", "--batch-check=%(objectsize)"]);
+    let sizes =
+        exchange(&mut measure, |out| loose.iter().try_for_each(|(id, _)| writeln!(out, "{id}")))?;
+    for ((_, bytes), size) in loose.into_iter().zip(sizes.lines()) {
+        // A damaged object has no size, and would fail every round that took it.
+        *bytes = size.to_str_lossy().parse().unwrap_or(u64::MAX);
+    }
+    Ok(())
+}
+
+fn ids_in(vault: &Vault, file: &ObjectFile) -> io::Result<Vec<String>> {
+    if let ObjectFile::Loose(id) = file {
+        return Ok(vec![id.clone()]);
+    }
+    let index = fs::read(vault.folder.join("objects").join(file.index().unwrap_or_default()))?;
+    let listed = exchange(&mut vault.git(&["show-index"]), |out| out.write_all(&index))?;
+    let ids = listed.lines().filter_map(|line| line.fields().nth(1));
+    Ok(ids.map(|id| BStr::new(id).to_string()).collect())
+}
+
+fn is_due(pieces: &[Piece]) -> bool {
+    let new: Vec<_> = pieces.iter().filter(|piece| piece.is_new()).collect();
+    let sizes = || new.iter().map(|piece| piece.bytes);
+    let packs = new.iter().filter(|piece| matches!(piece.file, ObjectFile::Pack(_))).count();
+    sizes().sum::<u64>() - sizes().max().unwrap_or(0) >= DUE_BYTES
+        || new.len() >= DUE_FILES
+        || packs >= DUE_PACKS
+}
+
+/// The files of one round: the new ones that fit, and each earlier pack of at most twice the size of all before it.
+fn choose(mut pieces: Vec<Piece>) -> Vec<ObjectFile> {
+    pieces.retain(|piece| piece.bytes <= MAX_ROUND_BYTES / 2);
+    pieces.sort_by_key(|piece| (!piece.is_new(), piece.bytes));
+    let (mut chosen, mut total) = (Vec::new(), 0);
+    for piece in pieces {
+        // An earlier pack is mostly copied, which is quick, so it has room of its own.
+        let room = if piece.is_new() { MAX_ROUND_BYTES - total } else { 2 * total };
+        if piece.bytes <= room && total <= 2 * MAX_ROUND_BYTES {
+            total += piece.bytes;
+            chosen.push(piece.file);
+        }
+    }
+    chosen
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn loose(name: &str, mib: u64) -> Piece {
+        Piece { file: ObjectFile::Loose(name.into()), bytes: mib << 20 }
+    }
+
+    fn pack(name: &str, mib: u64) -> Piece {
+        Piece { file: ObjectFile::Pack(name.into()), bytes: mib << 20 }
+    }
+
+    #[test]
+    fn a_first_snapshot_and_earlier_rounds_make_no_round_due() {
+        assert!(!is_due(&[pack("pack-first", 60), loose("a", 1), pack("deltas-1", 50)]));
+        assert!(is_due(&[loose("a", 8), loose("b", 8), loose("c", 8)]));
+    }
+
+    #[test]
+    fn a_round_takes_what_is_new_up_to_its_limit_and_no_much_larger_pack() {
+        let small = choose(vec![pack("deltas-1", 60), pack("deltas-2", 8), loose("a", 8)]);
+        assert_eq!(small, [loose("a", 8).file, pack("deltas-2", 8).file]);
+        let backlog = (0..100).map(|number| loose(&number.to_string(), 8));
+        assert_eq!(choose(backlog.chain([loose("huge", 900)]).collect()).len(), 16);
+    }
+}

@@ -1,0 +1,283 @@
+//! The snapshots around a call, from which undo learns what that call changed.
+//!
+//! Invariant: what a call can be seen to destroy is saved, and the log says where, before the call runs. Otherwise the
+//! user is asked.
+
+use parking_lot::Mutex;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use omp_engine::approval::{Answer, Detail, Question, ToolTier};
+use omp_engine::undo::{ChangeAuthor, Comparison, Scope, Snapshot, may_change_files};
+use omp_engine::{CallId, Millis, Outcome, Report, State};
+use omp_host::process::find_program;
+use omp_host::{Config, blocking, now};
+
+use super::Vault;
+use super::named::Saved;
+use super::pack::Packer;
+use super::scanner::Scanner;
+use super::settings::ENABLED;
+use crate::{Reach, Reporter, ToolError};
+
+/// The log has no more of the paths that one command names.
+const MAX_NAMED: usize = 64;
+
+/// Takes the snapshots around the calls of one session.
+#[derive(Clone)]
+pub struct Recorder {
+    /// The root of the folder that the session works in.
+    root: PathBuf,
+    /// For a subagent, the session that faces the user, which answers for its changes, and the call that it works for.
+    topmost: Option<(Reporter, CallId)>,
+    shared: Arc<Shared>,
+}
+
+/// What a session that faces the user shares with its subagents.
+struct Shared {
+    config: Config,
+    /// Somebody can answer questions.
+    is_interactive: bool,
+    turn: Mutex<Turn>,
+    packer: Arc<Packer>,
+}
+
+#[derive(Default)]
+struct Turn {
+    scanner: Option<Scanner>,
+    /// Why the workspace has no snapshot. It is not walked again in this turn.
+    failure: Option<String>,
+}
+
+impl Recorder {
+    pub fn new(config: Config, is_interactive: bool) -> Self {
+        let root = config.workspace.root.clone();
+        let shared =
+            Shared { config, is_interactive, turn: Mutex::default(), packer: Arc::default() };
+        Self { root, topmost: None, shared: shared.into() }
+    }
+
+    /// The recorder of a subagent that works in `root` for this session's `call`.
+    pub fn for_subagent(&self, root: PathBuf, reporter: Reporter, call: CallId) -> Self {
+        let topmost = self.topmost.clone().or(Some((reporter, call)));
+        Self { root, topmost, shared: self.shared.clone() }
+    }
+
+    /// Ends the session's turn, and gives the work of packing what it has stored.
+    pub fn end_turn(&self) -> impl Future<Output = ()> + use<> {
+        let own = self.topmost.is_none().then(|| self.shared.clone());
+        if let Some(shared) = &own {
+            shared.end_turn();
+        }
+        async move {
+            if let Some(shared) = own {
+                shared.packer.pack(&shared.config.workspace).await;
+            }
+        }
+    }
+
+    /// Waits a short while for the packing that is due.
+    pub async fn close(&self) {
+        if self.topmost.is_none() {
+            self.shared.packer.close(&self.shared.config.workspace).await;
+        }
+    }
+}
+
+impl Shared {
+    /// Lets go of the store and of the workspace's watches, so that the next turn starts with a walk.
+    fn end_turn(&self) {
+        let Some(mut turn) = self.turn.try_lock() else { return };
+        turn.failure = None;
+        if let Some(scanner) = turn.scanner.take() {
+            // The kernel takes some milliseconds to give watches up.
+            std::thread::spawn(move || drop(scanner));
+        }
+    }
+
+    /// The workspace's last snapshot, if it is known to hold still. It never blocks.
+    fn unchanged(&self) -> Option<Snapshot> {
+        self.turn.try_lock()?.scanner.as_mut()?.unchanged()
+    }
+
+    fn save(&self, scope: Scope, named: &[PathBuf]) -> io::Result<Saved> {
+        let workspace = &self.config.workspace;
+        let open = || {
+            Vault::open(workspace, &workspace.root)
+                .map(|vault| vault.packed_by(self.packer.clone()))
+        };
+        if scope == Scope::Named {
+            return open()?.save_only(named);
+        }
+        let mut turn = self.turn.lock();
+        if let Some(reason) = &turn.failure {
+            return Err(io::Error::other(reason.clone()));
+        }
+        let mut scanner = turn.scanner.take().map_or_else(|| open().map(Scanner::new), Ok)?;
+        let snapshot = scanner.snapshot().inspect_err(|it| turn.failure = Some(it.to_string()))?;
+        let scanner = turn.scanner.insert(scanner);
+        if scope == Scope::Workspace {
+            return Ok(Saved { snapshot, scope });
+        }
+        scanner.save_with(named)
+    }
+}
+
+/// The session that faces the user, which answers for its subagents' changes, and its call that is at work.
+struct Owner {
+    shared: Arc<Shared>,
+    reporter: Reporter,
+    call: CallId,
+}
+
+impl Owner {
+    async fn save(&self, scope: Scope, named: &[PathBuf]) -> io::Result<Saved> {
+        let shared = self.shared.clone();
+        if scope == Scope::Workspace
+            && let Some(snapshot) = shared.unchanged()
+        {
+            return Ok(Saved { snapshot, scope });
+        }
+        let named = named.to_vec();
+        blocking(move || shared.save(scope, &named)).await
+    }
+
+    async fn report_failure(&self, error: &io::Error) {
+        self.reporter.report(Report::SnapshotFailed { reason: error.to_string() }).await;
+    }
+}
+
+/// A call whose first snapshot has been taken.
+pub struct Recording {
+    owner: Owner,
+    scope: Scope,
+    named: Vec<PathBuf>,
+    started: Millis,
+    before: Snapshot,
+}
+
+impl Recording {
+    /// Saves what the call may change. `None` if there will be nothing to compare. After an error the call must not run.
+    pub async fn start(
+        recorder: &Recorder,
+        reporter: &Reporter,
+        state: &State,
+        call: CallId,
+        reach: Reach,
+        destroys: &[PathBuf],
+    ) -> Result<Option<Self>, ToolError> {
+        let (topmost, its_call) = recorder.topmost.clone().unwrap_or((reporter.clone(), call));
+        let owner = Owner { shared: recorder.shared.clone(), reporter: topmost, call: its_call };
+        if !may_change_files(state, call) || !owner.shared.config.get(&ENABLED) {
+            return Ok(None);
+        }
+        let (mut scope, mut named) = match reach {
+            Reach::Files(files) => (Scope::Named, [&files[..], destroys].concat()),
+            Reach::Workspace if destroys.is_empty() => (Scope::Workspace, Vec::new()),
+            Reach::Workspace => (Scope::WorkspaceAndNamed, destroys.to_vec()),
+        };
+        // An isolated subagent's worktree is a copy, whose changes go into a patch.
+        if recorder.root != owner.shared.config.workspace.root {
+            scope = Scope::Named;
+            named.retain(|place| !place.starts_with(&recorder.root));
+        }
+        named.sort_unstable();
+        named.dedup();
+        let span = state.undo.open().filter(|_| recorder.topmost.is_none());
+        if scope == Scope::Named && named.is_empty() {
+            // A turn with no snapshot at all would look like one in which snapshots were off.
+            if recorder.topmost.is_none() && !span.is_some_and(|span| span.is_recorded) {
+                let root = recorder.root.to_string_lossy().into_owned();
+                let snapshot = Snapshot { root, tree: super::snapshot::EMPTY_TREE.into() };
+                reporter.report(Report::SnapshotTaken { call, scope, snapshot }).await;
+            }
+            return Ok(None);
+        }
+
+        let started = now();
+        let mut saved = owner.save(scope, &named).await;
+        if let (Err(error), Scope::WorkspaceAndNamed) = (&saved, scope) {
+            owner.report_failure(error).await;
+            scope = Scope::Named;
+            saved = owner.save(scope, &named).await;
+        }
+        let Saved { snapshot: before, scope: held } = match saved {
+            Ok(saved) => saved,
+            Err(error) => {
+                owner.report_failure(&error).await;
+                // Without git, the gate has judged the call as one that cannot be undone.
+                if find_program("git", &owner.shared.config.workspace).is_some() {
+                    ask_to_go_on(recorder, reporter, state, call, destroys, &error).await?;
+                }
+                return Ok(None);
+            }
+        };
+
+        let mut running = span.iter().flat_map(|span| &span.running);
+        if !running.any(|step| step.author == ChangeAuthor::Call(call) && step.before == before) {
+            let snapshot = before.clone();
+            owner
+                .reporter
+                .report(Report::SnapshotTaken { call: owner.call, scope: held, snapshot })
+                .await;
+            owner.reporter.until_written().await;
+        }
+        Ok(Some(Self { owner, scope, named, started, before }))
+    }
+
+    /// Takes the second snapshot, and tells the session if it differs from the first.
+    pub async fn finish(self) {
+        let Self { owner, scope, named, started, before } = self;
+        match owner.save(scope, &named).await {
+            Ok(Saved { snapshot: after, scope }) if after != before => {
+                let root = &owner.shared.config.workspace.root;
+                let inside =
+                    named.iter().filter_map(|place| place.strip_prefix(root).ok()?.to_str());
+                let named = inside.take(if scope == Scope::Named { 0 } else { MAX_NAMED });
+                let named = named.map(String::from).collect();
+                let comparison = Comparison { scope, started, named, before, after };
+                owner.reporter.report(Report::FilesChanged { call: owner.call, comparison }).await;
+            }
+            Ok(_) => {}
+            Err(error) => owner.report_failure(&error).await,
+        }
+    }
+}
+
+/// Asks whether a call may destroy what could not be saved.
+async fn ask_to_go_on(
+    recorder: &Recorder,
+    reporter: &Reporter,
+    state: &State,
+    id: CallId,
+    destroys: &[PathBuf],
+    fault: &io::Error,
+) -> Result<(), ToolError> {
+    let at_risk = destroys.iter().filter(|place| place.symlink_metadata().is_ok());
+    let at_risk: Vec<_> = at_risk.map(|place| place.to_string_lossy()).collect();
+    let Some(call) = state.call(id).filter(|_| !at_risk.is_empty()) else { return Ok(()) };
+    let reason = format!("What this call deletes or replaces could not be saved, since {fault}");
+    if !recorder.shared.is_interactive {
+        let text = format!("{reason}. There is nobody to ask, so nothing was run.");
+        return Err(ToolError { outcome: Outcome::Unapproved, text });
+    }
+    let detail = |label: &str, text| Detail::Text { label: label.into(), text };
+    let question = Question {
+        tier: call.grant.as_ref().map_or(ToolTier::Exec, |grant| grant.tier),
+        reason: reason.clone(),
+        details: vec![
+            detail("Arguments", call.arguments.clone()),
+            detail("Not saved", at_risk.join("\n")),
+        ],
+        rule: None,
+        choices: None,
+    };
+    match reporter.ask(id, call.name.clone(), call.arguments.clone(), question).await {
+        Some(Answer::Once | Answer::Session | Answer::Always) => Ok(()),
+        _ => Err(ToolError {
+            outcome: Outcome::Refused,
+            text: format!("{reason}. The user has not allowed that, so nothing was run."),
+        }),
+    }
+}

@@ -1,0 +1,195 @@
+//! Carrying out a plan. Time has passed since its preview, so each file is checked again just before it is touched.
+
+use omp_host::Host;
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::fs::{self, Metadata, Permissions};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::path::Path;
+
+use bstr::{BString, ByteSlice};
+use omp_engine::undo::{FileUndo, Restoration, Version};
+use omp_engine::{Command, UserError};
+
+use super::differences::Reader;
+use super::named::is_absence;
+use super::snapshot::content;
+use super::vault::Objects;
+use super::walk::{LINK, PROGRAM, folders_above, git_mode};
+use super::{Extent, Plan, Vault, git_state};
+
+/// What an undo has done.
+#[derive(Debug, Default)]
+pub struct Restored {
+    pub extent: Extent,
+    /// Send it to the session. That tells the model, and makes the undo one more change that can be undone.
+    pub command: Option<Command>,
+    /// For each file that was left as it is after all, its path and why.
+    pub failures: Vec<String>,
+}
+
+impl Plan {
+    pub fn apply(&self, host: &Host) -> Result<Restored, UserError> {
+        if self.extent().is_empty() {
+            return Ok(Restored::default());
+        }
+        self.try_apply(host).map_err(|error| {
+            UserError::new(format!("cannot undo {}: {error}", self.subject))
+                .hint("no file was changed")
+        })
+    }
+
+    fn try_apply(&self, host: &Host) -> io::Result<Restored> {
+        let workspace = &*host.workspace;
+        let vault = Vault::open(workspace, &self.root)?;
+        let place = |path: &BString| vault.place(path.strip_suffix(b"/").unwrap_or(path));
+        let places: Vec<_> = self.undone().map(|row| place(&row.file.path)).collect();
+        let has_git = self.extent().git;
+        let git_before = has_git.then(|| git_state::record(&vault, None));
+        let before = vault.save_only_with(&places, git_before.clone())?.snapshot;
+        let mut reader = Reader::new(&vault)?;
+        let mut modes = HashMap::new();
+        for row in self.undone() {
+            if !modes.contains_key(&row.tree) {
+                modes.insert(&row.tree, reader.modes(&row.tree)?);
+            }
+        }
+
+        // Git goes first, so that the files stay with their commit if it cannot go back.
+        let git_result = self.git.apply(&vault);
+        let git_after = has_git.then(|| git_state::record(&vault, Some(&before.tree)));
+        let (mut paths, mut failures) = (Vec::new(), Vec::new());
+        match git_result {
+            Err(error) if git_after == git_before => return Err(error),
+            Err(error) => failures.push(format!("git's state: {error}")),
+            Ok(()) => {}
+        }
+
+        // Deletions go first: they may free the name of a file or a folder.
+        let mut rows: Vec<_> = self.undone().collect();
+        rows.sort_by_key(|row| row.file.wanted != Version::Absent);
+        for row in rows {
+            let path = &row.file.path;
+            match put_back(&vault, &mut reader.objects, &row.file, &place(path)) {
+                Ok(()) => paths.push(path.to_string()),
+                Err(error) => failures.push(format!("{path}: {error}")),
+            }
+            if row.file.wanted == Version::Absent {
+                remove_new_folders(&vault, path, &modes[&row.tree], &workspace.cwd);
+            }
+        }
+        // The innermost come first, and all come last, since a folder's permissions may shut the way into it.
+        for folder in self.folders.iter().rev() {
+            if let (Version::Folder { permissions }, Ok(found)) =
+                (&folder.wanted, fs::symlink_metadata(place(&folder.path)))
+                && found.is_dir()
+                && let Err(error) =
+                    fs::set_permissions(place(&folder.path), Permissions::from_mode(*permissions))
+            {
+                failures.push(format!("{}: {error}", folder.path));
+            }
+        }
+        let extent = Extent { files: paths.len(), git: has_git };
+        let after = vault.save_only_with(&places, git_after).ok().map(|saved| saved.snapshot);
+        let git = self.git.rows().into_iter().filter(|row| row.is_undone());
+        let git = git.map(|row| host.secrets.masker().mask(&row.name).into_owned());
+        let restoration = Restoration { before, after, paths, git: git.collect() };
+        let command = (!extent.is_empty()).then_some(Command::NoteRestored { restoration });
+        Ok(Restored { extent, command, failures })
+    }
+}
+
+/// Removes the folders above a deleted file that are empty, and that the snapshot with these `modes` lacks.
+fn remove_new_folders(vault: &Vault, path: &[u8], modes: &HashMap<BString, u32>, cwd: &Path) {
+    for folder in folders_above(path).rev() {
+        let place = vault.place(folder);
+        let was_there = modes.contains_key(folder)
+            || modes.contains_key([folder, &b"/"[..]].concat().as_bstr())
+            || vault.root.starts_with(&place);
+        if was_there || place == cwd || fs::remove_dir(place).is_err() {
+            break;
+        }
+    }
+}
+
+fn object(objects: &mut Objects, name: &str) -> io::Result<Vec<u8>> {
+    objects.read(name)?.ok_or_else(|| io::Error::other("its snapshot is damaged"))
+}
+
+fn put_back(
+    vault: &Vault,
+    objects: &mut Objects,
+    FileUndo { path, wanted, present, .. }: &FileUndo,
+    place: &Path,
+) -> io::Result<()> {
+    if folders_above(path).any(|folder| vault.place(folder).is_symlink()) {
+        return Err(io::Error::other("a folder above it has become a link"));
+    }
+    let found = match fs::symlink_metadata(place) {
+        Err(error) if is_absence(&error) => None,
+        Ok(found) if found.is_dir() && *present == Version::Absent && !path.ends_with(b"/") => {
+            fs::remove_dir(place).map(|()| None)?
+        }
+        found => Some(found?),
+    };
+    let is_as_planned = match (present, &found) {
+        (Version::Absent, None) => true,
+        (Version::Absent | Version::Folder { .. }, Some(found)) => found.is_dir(),
+        (Version::Kept { mode, blob, .. }, Some(found)) if git_mode(found.mode()) == *mode => {
+            content(place, found.is_symlink())? == object(objects, blob)?
+        }
+        _ => false,
+    };
+    if !is_as_planned {
+        return Err(io::Error::other("it has changed since the preview"));
+    }
+    match wanted {
+        Version::Absent if path.ends_with(b"/") => fs::remove_dir(place),
+        Version::Absent => fs::remove_file(place),
+        Version::Folder { permissions } => {
+            fs::create_dir_all(place)?;
+            fs::set_permissions(place, Permissions::from_mode(*permissions))
+        }
+        Version::Kept { mode, blob, permissions } => {
+            // Usual permissions stay as they are, unless they are what is to be undone.
+            let stays = matches!(present, Version::Kept { mode: now, permissions: None, .. } if now == mode);
+            let kept = found.as_ref().filter(|_| stays).map(|found| found.mode() & 0o7777);
+            write(place, &object(objects, blob)?, *mode, permissions.or(kept), found.as_ref())
+        }
+        Version::Omitted(_) => Err(io::Error::other("no snapshot holds it")),
+    }
+}
+
+/// Puts a file or a link in place in one step. Without `exact` permissions, the umask decides.
+fn write(
+    place: &Path,
+    bytes: &[u8],
+    mode: u32,
+    exact: Option<u32>,
+    replaced: Option<&Metadata>,
+) -> io::Result<()> {
+    let folder = place.parent().unwrap_or(place);
+    fs::create_dir_all(folder)?;
+    let mut temporary = tempfile::Builder::new();
+    if mode == LINK {
+        let link = temporary.make_in(folder, |link| symlink(OsStr::from_bytes(bytes), link))?;
+        return Ok(link.persist(place)?);
+    }
+    let usual = if mode == PROGRAM { 0o777 } else { 0o666 };
+    let permissions = Permissions::from_mode(exact.unwrap_or(usual));
+    let mut file = temporary.permissions(permissions.clone()).tempfile_in(folder)?;
+    if let Some(replaced) = replaced {
+        // Only root may give a file away, and only root needs to.
+        let _ =
+            std::os::unix::fs::fchown(file.as_file(), Some(replaced.uid()), Some(replaced.gid()));
+    }
+    file.write_all(bytes)?;
+    if exact.is_some() {
+        // The umask has taken some away.
+        file.as_file().set_permissions(permissions)?;
+    }
+    file.persist(place)?;
+    Ok(())
+}

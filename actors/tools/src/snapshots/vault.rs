@@ -1,0 +1,271 @@
+//! One workspace's private git directory.
+//!
+//! git is only a store of objects here. It never sees the work tree, a setting or a variable of the user's, so no
+//! filter, hook or monitor can run.
+//!
+//! Any number of processes can share it, and none waits for another. Each git writes into a scratch folder of its own,
+//! whose files are then renamed into place. Only `omp gc` takes objects away, while it has the vault to itself.
+
+use omp_host::repository::exchange;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use omp_host::Workspace;
+use omp_host::process::find_program;
+use omp_host::project::Project;
+use omp_host::repository::Repository;
+
+use super::Packer;
+use super::object_files::{create_private_folder, link_all, move_all};
+
+const SETTINGS: [&str; 7] = [
+    "core.sharedRepository=0600",
+    "core.compression=1",
+    "core.fsync=objects",
+    "core.fsyncMethod=batch",
+    "core.protectNTFS=false",
+    "core.protectHFS=false",
+    "repack.writeBitmaps=false",
+];
+
+/// Its time of modification says when the vault was last opened.
+pub(super) const LOCK: &str = "lock";
+/// The folder of the scratch folders.
+pub(super) const SCRATCH: &str = "scratch";
+/// A folder of the repository's objects that calls left unreachable, in packs named for the states that need them.
+pub(super) const DROPPED: &str = "dropped";
+/// A scratch folder of this age belongs to a process that was killed.
+const ABANDONED: Duration = Duration::from_secs(86_400);
+
+/// An open store of snapshots.
+pub struct Vault {
+    pub(super) root: PathBuf,
+    pub(super) folder: PathBuf,
+    pub(super) omp_home: PathBuf,
+    pub(super) user_home: Option<PathBuf>,
+    git: PathBuf,
+    packer: Arc<Packer>,
+    /// Shared by all who use the vault. Pruning takes it alone.
+    _lock: File,
+}
+
+impl Vault {
+    /// The folder that holds every workspace's.
+    pub fn shelf(workspace: &Workspace) -> PathBuf {
+        workspace.home.join("snapshots")
+    }
+
+    pub fn folder_for(workspace: &Workspace, root: &Path) -> PathBuf {
+        Self::shelf(workspace).join(Project::at(root).id())
+    }
+
+    pub fn open(workspace: &Workspace, root: &Path) -> io::Result<Self> {
+        Self::at(workspace, Self::folder_for(workspace, root), root)
+    }
+
+    /// Has `packer` told when the vault grows.
+    pub(super) fn packed_by(self, packer: Arc<Packer>) -> Self {
+        Self { packer, ..self }
+    }
+
+    pub(super) fn at(workspace: &Workspace, folder: PathBuf, root: &Path) -> io::Result<Self> {
+        let lock = enter(&folder).map_err(|error| {
+            io::Error::other(format!("{} cannot be written: {error}", folder.display()))
+        })?;
+        Self::holding(lock, workspace, folder, root)
+    }
+
+    /// The vault whose lock the caller has taken.
+    pub(super) fn holding(
+        lock: File,
+        workspace: &Workspace,
+        folder: PathBuf,
+        root: &Path,
+    ) -> io::Result<Self> {
+        let git = find_program("git", workspace)
+            .ok_or_else(|| io::Error::other("git is not installed"))?;
+        Ok(Self {
+            root: root.to_owned(),
+            folder,
+            omp_home: workspace.home.canonicalize()?,
+            user_home: workspace.variable("HOME").map(Into::into),
+            git,
+            packer: Arc::default(),
+            _lock: lock,
+        })
+    }
+
+    /// Makes the snapshots whose recorded root is `earlier` readable here, as is needed once a project has moved.
+    ///
+    /// Their own vault stays, so a snapshot's root always names a vault that holds it.
+    pub fn adopt(&self, workspace: &Workspace, earlier: &Path) -> io::Result<()> {
+        let folder = Self::folder_for(workspace, earlier);
+        if folder == self.folder || !folder.exists() {
+            return Ok(());
+        }
+        let other = Self::at(workspace, folder, earlier)?;
+        let unpacked = other.packing_lock()?;
+        unpacked.lock()?;
+        link_all(&other.folder.join("objects"), &self.folder.join("objects"))?;
+        link_all(&other.folder.join(DROPPED), &self.folder.join(DROPPED))
+    }
+
+    /// The repository whose work tree the workspace is, if it is one.
+    pub(super) fn repository(&self) -> Option<Repository> {
+        Repository::with_program(self.git.clone(), &self.root)
+    }
+
+    pub(super) fn git(&self, arguments: &[&str]) -> Command {
+        let mut git = Command::new(&self.git);
+        git.args(git_arguments(arguments)).env_clear().envs(self.variables(None));
+        // A group of its own keeps Ctrl+C from it. It ends with its pipes, so it cannot outlive omp for long.
+        git.current_dir(&self.folder).process_group(0);
+        git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        git
+    }
+
+    /// All of git's variables. With a scratch folder, git reads the vault and writes there.
+    pub(super) fn variables<'a>(
+        &'a self,
+        scratch: Option<&'a Path>,
+    ) -> Vec<(&'static str, &'a OsStr)> {
+        let mut variables =
+            vec![("GIT_DIR", self.folder.as_os_str()), ("GIT_CONFIG_NOSYSTEM", "1".as_ref())];
+        if let Some(scratch) = scratch {
+            variables.push(("GIT_OBJECT_DIRECTORY", scratch.as_os_str()));
+            // It is relative to the vault, whose path may hold the list's separator.
+            variables.push(("GIT_ALTERNATE_OBJECT_DIRECTORIES", "objects".as_ref()));
+        }
+        variables
+    }
+
+    /// Runs a git command that adds objects, as [`exchange`] does. Two that wrote the same pack in place would collide.
+    pub(super) fn write_objects(
+        &self,
+        arguments: &[&str],
+        feed: impl FnOnce(&mut BufWriter<ChildStdin>) -> io::Result<()> + Send,
+    ) -> io::Result<Vec<u8>> {
+        let scratch = self.scratch()?;
+        let output =
+            exchange(self.git(arguments).envs(self.variables(Some(scratch.path()))), feed)?;
+        move_all(scratch.path(), &self.folder.join("objects"))?;
+        self.packer.note_growth(self.folder.clone());
+        Ok(output)
+    }
+
+    /// An empty folder of objects, which goes when it is dropped.
+    pub(super) fn scratch(&self) -> io::Result<tempfile::TempDir> {
+        let all = self.folder.join(SCRATCH);
+        create_private_folder(&all)?;
+        let scratch = tempfile::tempdir_in(all)?;
+        create_private_folder(&scratch.path().join("pack"))?;
+        Ok(scratch)
+    }
+
+    pub(super) fn remove_abandoned_scratch(&self) -> io::Result<()> {
+        for entry in fs::read_dir(self.folder.join(SCRATCH))?.flatten() {
+            let changed = entry.metadata().and_then(|metadata| metadata.modified());
+            if changed.is_ok_and(|changed| changed.elapsed().is_ok_and(|age| age > ABANDONED)) {
+                fs::remove_dir_all(entry.path())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The file that whoever packs the vault has locked.
+    pub(super) fn packing_lock(&self) -> io::Result<File> {
+        private_file(&self.folder.join("packing"))
+    }
+
+    pub(super) fn objects(&self) -> io::Result<Objects> {
+        let mut child = self.git(&["cat-file", "--batch"]).stderr(Stdio::null()).spawn()?;
+        let answers = child.stdout.take().map(BufReader::new).ok_or(io::ErrorKind::BrokenPipe)?;
+        Ok(Objects { child, answers })
+    }
+}
+
+/// A git command's arguments, after the settings that every vault has.
+pub(super) fn git_arguments<'a>(arguments: &[&'a str]) -> Vec<&'a str> {
+    let settings = SETTINGS.into_iter().flat_map(|setting| ["-c", setting]);
+    settings.chain(arguments.iter().copied()).collect()
+}
+
+/// Takes a share of the vault's lock, and makes the vault if there is none.
+fn enter(folder: &Path) -> io::Result<File> {
+    let path = folder.join(LOCK);
+    let lock = loop {
+        create_private_folder(folder)?;
+        let lock = match private_file(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound && !folder.exists() => continue,
+            lock => lock?,
+        };
+        lock.lock_shared()?;
+        // `omp gc` may have deleted the vault while this process waited.
+        let held = lock.metadata()?.ino();
+        if fs::metadata(&path).is_ok_and(|found| found.ino() == held) {
+            break lock;
+        }
+    };
+    lock.set_modified(SystemTime::now())?;
+    // Git takes a folder for a repository once it has a `HEAD`, so that comes last.
+    if !folder.join("HEAD").exists() {
+        create_private_folder(&folder.join("objects/pack"))?;
+        create_private_folder(&folder.join("refs"))?;
+        replace(&folder.join("HEAD"), b"ref: refs/heads/none\n")?;
+    }
+    Ok(lock)
+}
+
+pub(super) fn private_file(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(false).mode(0o600).open(path)
+}
+
+/// Others see the old bytes or the new, and never a part.
+pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    fs::write(&file, bytes)?;
+    file.persist(path)?;
+    Ok(())
+}
+
+/// Ids come from logs, and a log may have been imported.
+pub(super) fn is_id(text: &str) -> bool {
+    text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Reads objects one at a time, through one process.
+pub(super) struct Objects {
+    child: Child,
+    answers: BufReader<ChildStdout>,
+}
+
+impl Objects {
+    /// `None` if the vault lacks it.
+    pub fn read(&mut self, name: &str) -> io::Result<Option<Vec<u8>>> {
+        let questions = self.child.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
+        questions.write_all(format!("{name}\n").as_bytes())?;
+        let mut header = String::new();
+        self.answers.read_line(&mut header)?;
+        // For a missing object it repeats the name, which may have any words, and ends in `missing`.
+        let size = header.split_whitespace().last().and_then(|size| size.parse::<usize>().ok());
+        let Some(size) = size else { return Ok(None) };
+        let mut bytes = vec![0; size + 1];
+        self.answers.read_exact(&mut bytes)?;
+        bytes.pop();
+        Ok(Some(bytes))
+    }
+}
+
+impl Drop for Objects {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

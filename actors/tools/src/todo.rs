@@ -1,0 +1,49 @@
+//! The `todo` tool.
+
+use omp_engine::Display;
+use omp_engine::approval::ToolApprovalDecision;
+use omp_engine::approval::ToolTier;
+use omp_engine::todo::{self, Todo};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{CallContext, Tool, ToolError};
+
+const MOST_ITEMS: usize = 100;
+const MOST_ITEM_BYTES: usize = 500;
+
+pub struct TodoList;
+
+/// Replace your todo list, which the user sees. Use it for work of three steps or more, and keep it true as you go.
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
+    #[serde(alias = "todos")]
+    items: Vec<Todo>,
+}
+
+impl Tool for TodoList {
+    const NAME: &'static str = "todo";
+    type Args = Args;
+
+    fn decide(&self, _: &Args) -> ToolApprovalDecision {
+        ToolTier::Read.into()
+    }
+
+    async fn run(&self, Args { mut items }: Args, context: &CallContext) -> Result<(), ToolError> {
+        let fits = |item: &Todo| (1..=MOST_ITEM_BYTES).contains(&item.text.trim().len());
+        if items.len() > MOST_ITEMS || !items.iter().all(fits) {
+            return Err(ToolError::new(format!(
+                "The list was not changed: give at most {MOST_ITEMS} items, each of 1 to {MOST_ITEM_BYTES} bytes."
+            )));
+        }
+        let masker = context.secrets.masker();
+        for Todo { text, .. } in &mut items {
+            *text = masker.mask(text).split_whitespace().collect::<Vec<_>>().join(" ");
+        }
+        let tally = if items.is_empty() { "cleared".into() } else { todo::tally(&items) };
+        context.display(Display::Todos { items }).await;
+        context.print(format!("Todo list: {tally}.")).await;
+        context.summarize(tally).await;
+        Ok(())
+    }
+}

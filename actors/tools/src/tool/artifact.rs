@@ -1,0 +1,97 @@
+//! The whole of an output that was cut, in a file of the session's folder.
+//!
+//! Invariant: the file is a prefix of the output. After one piece could not be written, no later one is.
+
+use std::fs::{DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use omp_engine::CallId;
+use omp_engine::output::Kept;
+
+const MOST_BYTES: u64 = 256 << 20;
+const BATCH_BYTES: usize = 32 * 1024;
+
+/// Where `artifact://<call>` is.
+pub fn path(session: &Path, call: CallId) -> PathBuf {
+    session.join(omp_store::ARTIFACTS).join(call.to_string())
+}
+
+pub struct Artifact {
+    path: PathBuf,
+    file: Option<File>,
+    unwritten: String,
+    written: u64,
+    stopped: Option<String>,
+}
+
+impl Artifact {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, file: None, unwritten: String::new(), written: 0, stopped: None }
+    }
+
+    /// Nothing touches the disk until the artifact is `needed`.
+    pub fn push(&mut self, text: &str, needed: bool) {
+        if self.stopped.is_none() {
+            self.unwritten.push_str(text);
+        }
+        if needed && self.unwritten.len() >= BATCH_BYTES {
+            self.write();
+        }
+    }
+
+    pub fn finish(&mut self, needed: bool) -> Kept {
+        if needed {
+            self.flush();
+        }
+        self.stopped.clone().map_or(Kept::All, |why| Kept::First { bytes: self.written, why })
+    }
+
+    pub fn flush(&mut self) {
+        if !self.unwritten.is_empty() {
+            self.write();
+        }
+    }
+
+    fn write(&mut self) {
+        self.stopped = self.append().err().map(|error| error.to_string());
+        self.unwritten.clear();
+    }
+
+    fn append(&mut self) -> io::Result<()> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(create_private(&self.path)?),
+        };
+        let fits = self.unwritten.floor_char_boundary((MOST_BYTES - self.written) as usize);
+        file.write_all(&self.unwritten.as_bytes()[..fits])?;
+        self.written += fits as u64;
+        if fits < self.unwritten.len() {
+            return Err(io::Error::other(format!("the limit is {} MiB", MOST_BYTES >> 20)));
+        }
+        Ok(())
+    }
+}
+
+pub fn create_private(path: &Path) -> io::Result<File> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
+    File::options().write(true).create(true).truncate(true).mode(0o600).open(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_is_written_after_the_limit_and_the_limit_is_named() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut artifact = Artifact::new(path(folder.path(), 1));
+        artifact.written = MOST_BYTES - 4;
+        artifact.push(&"界".repeat(BATCH_BYTES), true);
+        artifact.push("a", true);
+        let why = "the limit is 256 MiB".to_owned();
+        assert_eq!(artifact.finish(true), Kept::First { bytes: MOST_BYTES - 1, why });
+        assert_eq!(std::fs::read_to_string(path(folder.path(), 1)).unwrap(), "界");
+    }
+}

@@ -1,0 +1,237 @@
+//! What a tool is.
+
+pub mod artifact;
+pub(crate) mod coerce;
+mod context;
+pub(crate) mod output;
+mod reporter;
+mod source;
+
+use coerce::coerce;
+use futures_util::future::LocalBoxFuture;
+use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
+use omp_engine::{Outcome, ToolSpec};
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use std::path::PathBuf;
+
+pub use context::CallContext;
+pub use reporter::{CallResult, Mailbox, NestedCall, Reporter, Warned};
+pub use source::ToolSource;
+
+/// Always a JSON object.
+pub type Arguments = Value;
+
+/// The text follows whatever the call printed, and tells the model what to do next.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ToolError {
+    pub outcome: Outcome,
+    pub text: String,
+}
+
+impl ToolError {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { outcome: Outcome::Failed, text: text.into() }
+    }
+
+    pub fn cancelled(text: impl Into<String>) -> Self {
+        Self { outcome: Outcome::Cancelled, text: text.into() }
+    }
+}
+
+/// Which files a call may change.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// Any file in the workspace.
+    Workspace,
+    /// Only the files at these real paths, of which there may be none.
+    Files(Vec<PathBuf>),
+}
+
+/// A tool whose arguments are a Rust type. That one type is its parser, its schema and, through its doc comments, the
+/// text that the model reads.
+pub trait Tool: Send + Sync + 'static {
+    const NAME: &'static str;
+    /// See [`ToolSpec::parallel`].
+    const PARALLEL: bool = false;
+    /// See [`ToolSpec::grammar`].
+    const GRAMMAR: Option<&'static str> = None;
+    type Args: DeserializeOwned + JsonSchema;
+
+    /// A tool that cannot work here is not offered.
+    fn is_available(&self) -> bool {
+        true
+    }
+
+    /// What the doc comment of its arguments cannot say, because it depends on the user's files.
+    fn more_description(&self) -> String {
+        String::new()
+    }
+
+    /// What the gate is told about a call.
+    fn decide(&self, _: &Self::Args) -> ToolApprovalDecision {
+        ToolTier::Exec.into()
+    }
+
+    /// Which files a call above the read tier may change, so that undo can tell its changes from anybody else's.
+    fn reach(&self, _: &Self::Args) -> Reach {
+        Reach::Workspace
+    }
+
+    /// What the user is shown when asked. With none, that is the arguments as they came.
+    fn details(&self, _: &Self::Args) -> Vec<Detail> {
+        Vec::new()
+    }
+
+    /// Runs on the actors' thread, so anything slow goes to a blocking one. It must return soon after it is cancelled.
+    fn run(
+        &self,
+        args: Self::Args,
+        context: &CallContext,
+    ) -> impl Future<Output = Result<(), ToolError>>;
+
+    /// The session is closing: the last chance to end gently what the tool keeps running between calls.
+    fn close(&self) -> impl Future<Output = ()> {
+        async {}
+    }
+}
+
+/// Any tool, including one that is defined at run time.
+pub trait AnyTool: Send + Sync {
+    fn name(&self) -> &str;
+    fn spec(&self) -> ToolSpec;
+    /// False for an MCP or custom tool, which is what `tools.approval._default` is about.
+    fn is_built_in(&self) -> bool {
+        false
+    }
+    fn is_available(&self) -> bool;
+    /// Fails for arguments that the tool could not run with, so that nobody is asked about those.
+    fn decide(&self, arguments: &Arguments) -> Result<ToolApprovalDecision, ToolError>;
+    fn details(&self, arguments: &Arguments) -> Vec<Detail>;
+    /// See [`Tool::reach`].
+    fn reach(&self, _: &Arguments) -> Reach {
+        Reach::Workspace
+    }
+    /// The arguments as the tool would take them, under the names and types of its schema. A hook looks for no others.
+    fn plain(&self, arguments: Arguments) -> Arguments {
+        arguments
+    }
+    fn run<'a>(
+        &'a self,
+        arguments: Arguments,
+        context: &'a CallContext,
+    ) -> LocalBoxFuture<'a, Result<(), ToolError>>;
+    fn close(&self) -> LocalBoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
+}
+
+impl<T: Tool> AnyTool for T {
+    fn name(&self) -> &str {
+        T::NAME
+    }
+
+    fn is_built_in(&self) -> bool {
+        true
+    }
+
+    fn spec(&self) -> ToolSpec {
+        let mut parameters = schema_of::<T::Args>();
+        let description = parameters.remove("description");
+        ToolSpec {
+            name: T::NAME.to_owned(),
+            description: description
+                .as_ref()
+                .and_then(Value::as_str)
+                .unwrap_or_default()
+                .to_owned()
+                + &self.more_description(),
+            parameters: parameters.to_value(),
+            grammar: T::GRAMMAR.map(str::to_owned),
+            parallel: T::PARALLEL,
+        }
+    }
+
+    fn is_available(&self) -> bool {
+        Tool::is_available(self)
+    }
+
+    fn decide(&self, arguments: &Arguments) -> Result<ToolApprovalDecision, ToolError> {
+        Ok(Tool::decide(self, &parse::<T>(arguments)?))
+    }
+
+    fn details(&self, arguments: &Arguments) -> Vec<Detail> {
+        parse::<T>(arguments).map(|args| Tool::details(self, &args)).unwrap_or_default()
+    }
+
+    fn reach(&self, arguments: &Arguments) -> Reach {
+        parse::<T>(arguments).map_or(Reach::Workspace, |args| Tool::reach(self, &args))
+    }
+
+    fn plain(&self, mut arguments: Arguments) -> Arguments {
+        let schema = schema_of::<T::Args>().to_value();
+        for name in schema["properties"].as_object().into_iter().flat_map(|names| names.keys()) {
+            if let Some(alias) = alias_of::<T>(name, &arguments)
+                && let Some(value) = arguments.as_object_mut().and_then(|all| all.remove(&alias))
+            {
+                arguments[name] = value;
+            }
+        }
+        let _ = coerce(&mut arguments, &schema, T::NAME);
+        arguments
+    }
+
+    fn run<'a>(
+        &'a self,
+        arguments: Arguments,
+        context: &'a CallContext,
+    ) -> LocalBoxFuture<'a, Result<(), ToolError>> {
+        Box::pin(async move { Tool::run(self, parse::<T>(&arguments)?, context).await })
+    }
+
+    fn close(&self) -> LocalBoxFuture<'_, ()> {
+        Box::pin(Tool::close(self))
+    }
+}
+
+fn parse<T: Tool>(arguments: &Arguments) -> Result<T::Args, ToolError> {
+    let loosely = |_| {
+        let mut arguments = arguments.clone();
+        coerce(&mut arguments, schema_of::<T::Args>().as_value(), T::NAME)?;
+        serde_json::from_value(arguments).map_err(|error| error.to_string())
+    };
+    serde::Deserialize::deserialize(arguments).or_else(loosely).map_err(|error| {
+        ToolError::new(format!("Bad arguments for `{}`: {error}. Nothing was run.", T::NAME))
+    })
+}
+
+/// The other key under which `arguments` give the parameter `name`. Only the parser knows a parameter's aliases, and it
+/// tells by refusing both names together.
+fn alias_of<T: Tool>(name: &str, arguments: &Arguments) -> Option<String> {
+    let given = arguments.as_object().filter(|given| !given.contains_key(name))?;
+    let is_alias = |(key, value): &(&String, &Value)| {
+        let both = serde_json::json!({ *key: value, name: value });
+        parse::<T>(&both).is_err_and(|error| error.text.contains("duplicate field"))
+    };
+    given.iter().find(is_alias).map(|(key, _)| key.clone())
+}
+
+/// The small subset of JSON Schema that every provider takes. Each byte is paid for in every request.
+fn schema_of<Args: JsonSchema>() -> schemars::Schema {
+    let plain = RecursiveTransform(|schema: &mut schemars::Schema| {
+        for noise in ["title", "format", "minimum", "default"] {
+            schema.remove(noise);
+        }
+        // Being left out of `required` says "optional" already, and some servers refuse a list of types.
+        if let Some(Value::Array(types)) = schema.get("type") {
+            schema.insert("type".into(), types[0].clone());
+        }
+    });
+    let settings = SchemaSettings::draft07().with(|settings| {
+        (settings.meta_schema, settings.inline_subschemas) = (None, true);
+    });
+    settings.with_transform(plain).into_generator().into_root_schema_for::<Args>()
+}

@@ -1,0 +1,221 @@
+//! All that one call prints, from bytes to bounded reports.
+//!
+//! Invariant: text reaches the log and the artifact only through [`Output::admit`].
+
+use std::mem::take;
+use std::path::Path;
+use std::sync::Arc;
+
+use encoding_rs::{Decoder, UTF_8};
+use omp_engine::mask::{MaskStream, Masker};
+use omp_engine::output::{Escapes, Excerpt, Redraws, glimpse_limits};
+use omp_engine::{CallId, Report};
+use tokio::time::Instant;
+
+use super::artifact::{self, Artifact};
+
+pub(crate) struct Output {
+    call: CallId,
+    decoder: Decoder,
+    escapes: Escapes,
+    mask: MaskStream,
+    /// Of the text that `mask` holds back.
+    form: Form,
+    within_line: bool,
+    redraws: Redraws,
+    excerpt: Excerpt,
+    artifact: Artifact,
+    /// The last glimpse that was reported, how many there were, and when the next may go.
+    glimpse: String,
+    glimpses: u32,
+    next_glimpse: Instant,
+}
+
+#[derive(Clone, Copy)]
+enum Form {
+    /// Meant for a terminal.
+    Drawn,
+    Verbatim,
+}
+
+impl Output {
+    pub fn new(session: &Path, call: CallId, room: usize, masker: Arc<Masker>) -> Self {
+        Self {
+            call,
+            decoder: UTF_8.new_decoder_without_bom_handling(),
+            escapes: Escapes::default(),
+            mask: MaskStream::new(masker),
+            form: Form::Drawn,
+            within_line: false,
+            redraws: Redraws::default(),
+            excerpt: Excerpt::within(room),
+            artifact: Artifact::new(artifact::path(session, call)),
+            glimpse: String::new(),
+            glimpses: 0,
+            next_glimpse: Instant::now(),
+        }
+    }
+
+    pub fn print(&mut self, bytes: &[u8]) {
+        for piece in bytes.chunks(64 * 1024) {
+            self.decode(piece, false);
+        }
+    }
+
+    pub fn print_verbatim(&mut self, text: &str) {
+        self.admit(text, Form::Verbatim);
+    }
+
+    /// Ends whatever was left unfinished: a character, an escape, a line.
+    pub fn start_line(&mut self) {
+        self.end_bytes();
+        if self.within_line {
+            self.admit("\n", Form::Drawn);
+        }
+    }
+
+    /// See [`Excerpt::next_part`].
+    pub fn next_part(&mut self, later: usize) {
+        self.settle(Redraws::pause);
+        let kept = self.artifact.finish(self.excerpt.is_cut());
+        self.excerpt.next_part(later, self.call, &kept);
+        self.next_glimpse = Instant::now();
+    }
+
+    pub fn is_past_head(&self) -> bool {
+        self.excerpt.is_past_head()
+    }
+
+    /// What the head has gained.
+    pub fn take_printed(&mut self) -> Option<Report> {
+        self.settle(Redraws::pause);
+        let text = self.excerpt.take_head();
+        (!text.is_empty()).then_some(Report::Printed { call: self.call, text })
+    }
+
+    pub fn has_new_glimpse(&self) -> bool {
+        self.current_glimpse() != self.glimpse
+    }
+
+    pub fn take_glimpse(&mut self) -> Option<Report> {
+        let now = Instant::now();
+        if now < self.next_glimpse || !self.has_new_glimpse() {
+            return None;
+        }
+        self.next_glimpse = now + glimpse_limits(self.glimpses).1;
+        self.glimpses += 1;
+        self.glimpse = self.current_glimpse();
+        Some(Report::Progressed { call: self.call, text: self.glimpse.clone() })
+    }
+
+    /// All that has not been reported.
+    pub fn finish(&mut self) -> String {
+        self.settle_all();
+        let kept = self.artifact.finish(self.excerpt.is_cut());
+        self.excerpt.finish(self.call, &kept)
+    }
+
+    /// Nothing more will be printed.
+    pub fn settle_all(&mut self) {
+        self.end_bytes();
+        let held = self.mask.finish();
+        self.pass_on(&held);
+        self.settle(Redraws::settle);
+    }
+
+    /// For an output without a head: the last of what followed the first `read` bytes, and how many there are in all.
+    /// The artifact then holds them too.
+    pub fn since(&mut self, read: u64, most_bytes: usize) -> (String, u64) {
+        self.settle(Redraws::pause);
+        self.artifact.flush();
+        let total = self.excerpt.bytes();
+        (self.excerpt.latest(most_bytes.min((total - read) as usize)).to_owned(), total)
+    }
+
+    fn current_glimpse(&self) -> String {
+        let (bytes, _) = glimpse_limits(self.glimpses);
+        let bar = self.redraws.held();
+        let bar = &bar[..bar.floor_char_boundary(bytes)];
+        [self.excerpt.latest(bytes - bar.len()), bar].concat()
+    }
+
+    fn end_bytes(&mut self) {
+        self.decode(&[], true);
+        (self.decoder, self.escapes) =
+            (UTF_8.new_decoder_without_bom_handling(), Escapes::default());
+    }
+
+    fn decode(&mut self, bytes: &[u8], last: bool) {
+        let room = self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default();
+        let mut text = String::with_capacity(room);
+        let _ = self.decoder.decode_to_string(bytes, &mut text, last);
+        let plain = self.escapes.strip(&text);
+        self.admit(&plain, Form::Drawn);
+    }
+
+    /// The one way in, for whole characters without escapes. Whatever must change text before the log, a glimpse or the
+    /// artifact has it belongs here.
+    fn admit(&mut self, text: &str, form: Form) {
+        if text.is_empty() {
+            return;
+        }
+        (self.within_line, self.form) = (!text.ends_with('\n'), form);
+        let masked = self.mask.push(text);
+        self.pass_on(&masked);
+    }
+
+    fn pass_on(&mut self, text: &str) {
+        match self.form {
+            Form::Drawn => self.settle(|redraws, settled| redraws.push(text, settled)),
+            Form::Verbatim => self.settle(|redraws, settled| {
+                take(redraws).settle(settled);
+                settled.push_str(text);
+            }),
+        }
+    }
+
+    fn settle(&mut self, step: impl FnOnce(&mut Redraws, &mut String)) {
+        let mut settled = String::new();
+        step(&mut self.redraws, &mut settled);
+        self.excerpt.push(&settled);
+        self.artifact.push(&settled, self.excerpt.is_cut());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn characters_survive_any_split_and_a_new_line_ends_what_was_unfinished() {
+        let mut output = Output::new(Path::new("unused"), 1, usize::MAX, Arc::default());
+        for byte in "\x1b[31m界\x1b[0m 1%\r界 2%".bytes().chain(*b"\xe7\x95") {
+            output.print(&[byte]);
+        }
+        output.start_line();
+        output.print(b"\x1b]");
+        output.start_line();
+        output.print(b"failed");
+        assert_eq!(output.finish(), "界 2%\u{fffd}\nfailed");
+    }
+
+    #[test]
+    fn past_the_head_only_rare_glimpses_are_reported_and_the_artifact_has_it_all() {
+        let session = tempfile::tempdir().unwrap();
+        let mut output = Output::new(session.path(), 4, usize::MAX, Arc::default());
+        let text: String = (0..30_000).map(|line| format!("{line}\n")).collect();
+        output.print(text.as_bytes());
+        assert!(output.take_printed().is_some());
+        let Some(Report::Progressed { text: glimpse, .. }) = output.take_glimpse() else {
+            panic!("no glimpse");
+        };
+        assert!(glimpse.len() <= 1024 && glimpse.ends_with("29999\n"));
+        assert!(!output.has_new_glimpse());
+
+        output.print(b"end");
+        assert_eq!(output.take_printed(), None);
+        assert!(output.finish().ends_with("29999\nend"));
+        let kept = std::fs::read_to_string(artifact::path(session.path(), 4)).unwrap();
+        assert_eq!(kept, text + "end");
+    }
+}

@@ -1,0 +1,105 @@
+//! A session's tools.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use futures_util::future::join_all;
+use omp_engine::{Caller, ToolSpec, UserError};
+
+use crate::hooks::Hooks;
+use crate::{AnyTool, Reporter, ToolError, ToolSource};
+
+/// Says whether a session may offer the tool of this name.
+pub type Filter = Box<dyn Fn(&str) -> bool + Send + Sync>;
+
+/// The tools of one session, and the hooks around their calls.
+pub struct Toolbox {
+    /// In the order in which requests list them.
+    tools: Vec<Arc<dyn AnyTool>>,
+    sources: Vec<Arc<dyn ToolSource>>,
+    is_allowed: Filter,
+    /// Requests list `apply_patch` in place of `edit`. Either may be called, as the history may show both.
+    patches: AtomicBool,
+    pub hooks: Arc<Hooks>,
+}
+
+impl Toolbox {
+    pub fn new(
+        tools: Vec<Arc<dyn AnyTool>>,
+        sources: Vec<Arc<dyn ToolSource>>,
+        is_allowed: Filter,
+        hooks: Hooks,
+    ) -> Self {
+        Self { tools, sources, is_allowed, patches: AtomicBool::default(), hooks: hooks.into() }
+    }
+
+    /// Chooses between `apply_patch` and `edit` for the requests to come.
+    pub fn prefer_patches(&self, patches: bool) {
+        self.patches.store(patches, Ordering::Relaxed);
+    }
+
+    /// Settles which tools and hooks the coming turn has.
+    pub async fn prepare(&self, reporter: &Reporter) -> Result<(), UserError> {
+        join_all(self.sources.iter().map(|source| source.prepare(reporter))).await;
+        let names = || self.listed().map(|tool| tool.name().to_owned()).collect();
+        self.hooks.start_turn(names, reporter).await
+    }
+
+    pub async fn close(&self) {
+        let sources = self.sources.iter().map(|source| source.close());
+        join_all(self.tools.iter().map(|tool| tool.close()).chain(sources)).await;
+    }
+
+    pub fn specs(&self) -> Vec<ToolSpec> {
+        self.offered().map(|tool| tool.spec()).collect()
+    }
+
+    /// The user may run any tool. The model, and calls on its behalf, only those that are offered.
+    pub fn find(&self, name: &str, caller: Caller) -> Result<Arc<dyn AnyTool>, ToolError> {
+        let found = self.listed().find(|tool| tool.name() == name);
+        let found = found.or_else(|| self.sources.iter().find_map(|source| source.unlisted(name)));
+        let by_user = matches!(caller, Caller::User { .. });
+        found.filter(|tool| by_user || self.is_offered(&**tool)).ok_or_else(|| {
+            let offered: Vec<_> = self.offered().map(|tool| tool.name().to_owned()).collect();
+            ToolError::new(format!(
+                "There is no tool `{name}`. The tools are: {}.",
+                offered.join(", ")
+            ))
+        })
+    }
+
+    /// A tool that is defined at run time cannot take a built-in one's name.
+    fn listed(&self) -> impl Iterator<Item = Arc<dyn AnyTool>> {
+        let defined = self.sources.iter().flat_map(|source| source.listed());
+        let is_new =
+            |tool: &Arc<dyn AnyTool>| self.tools.iter().all(|own| own.name() != tool.name());
+        self.tools.iter().cloned().chain(defined.filter(is_new))
+    }
+
+    fn offered(&self) -> impl Iterator<Item = Arc<dyn AnyTool>> {
+        let (preferred, other) = match self.patches.load(Ordering::Relaxed) {
+            true => ("apply_patch", "edit"),
+            false => ("edit", "apply_patch"),
+        };
+        // `--tools` or an agent's definition may allow only the other.
+        let has_preferred =
+            self.tools.iter().any(|tool| tool.name() == preferred && self.is_offered(&**tool));
+        let passed_over = has_preferred.then_some(other);
+        self.listed()
+            .filter(move |tool| Some(tool.name()) != passed_over && self.is_offered(&**tool))
+    }
+
+    fn is_offered(&self, tool: &dyn AnyTool) -> bool {
+        tool.is_available() && (self.is_allowed)(tool.name())
+    }
+}
+
+/// Some tools had other names in oh-my-pi, which people's scripts and settings still use.
+pub fn current_name(name: &str) -> &str {
+    match name {
+        "search" => "grep",
+        "find" => "glob",
+        "todo_write" => "todo",
+        name => name,
+    }
+}

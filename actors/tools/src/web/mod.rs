@@ -1,0 +1,59 @@
+//! Getting pages and search results. An error here is a sentence for the model.
+
+mod fetch;
+pub mod markdown;
+mod page;
+mod pages;
+mod reach;
+mod search;
+pub mod settings;
+mod web_search;
+
+use std::time::Duration;
+
+use omp_host::http::cause;
+use reqwest::{Response, Url};
+
+use crate::{CallContext, ToolError};
+
+pub use fetch::Fetch;
+pub use page::{Document, get};
+use reach::Reach;
+pub use search::{Recency, Service};
+pub use web_search::WebSearch;
+
+const MOST_BYTES: usize = 10 << 20;
+
+pub fn is_http(url: &Url) -> bool {
+    ["http", "https"].contains(&url.scheme())
+}
+
+/// Gives up at the time limit, and on Esc.
+pub async fn bounded<T>(
+    work: impl Future<Output = Result<T, String>>,
+    context: &CallContext,
+) -> Result<T, ToolError> {
+    let seconds = context.config.get(&settings::TIMEOUT);
+    let limited = omp_host::awake::timeout(Duration::from_secs(seconds.into()), work);
+    match context.cancel.run_until_cancelled(limited).await {
+        None => Err(ToolError::cancelled("[Cancelled.]")),
+        Some(Err(_)) => Err(ToolError::new(format!("No whole answer came within {seconds} s."))),
+        Some(Ok(result)) => result.map_err(ToolError::new),
+    }
+}
+
+async fn body(mut response: Response) -> Result<Vec<u8>, String> {
+    let too_large = || format!("The answer is over the limit of {} MiB.", MOST_BYTES >> 20);
+    if response.content_length().is_some_and(|length| length > MOST_BYTES as u64) {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::new();
+    let broken = |error| format!("The answer broke off: {}.", cause(error));
+    while let Some(chunk) = response.chunk().await.map_err(broken)? {
+        bytes.extend(chunk);
+        if bytes.len() > MOST_BYTES {
+            return Err(too_large());
+        }
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,67 @@
+//! The `web_search` tool.
+
+use omp_engine::approval::ToolApprovalDecision;
+use omp_engine::approval::{Detail, ToolTier};
+use omp_engine::output::counted;
+use omp_host::{Config, Http};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::web::{self, Recency, Service};
+use crate::{CallContext, Tool, ToolError};
+
+const DEFAULT_RESULTS: usize = 8;
+const MOST_RESULTS: usize = 20;
+
+pub struct WebSearch {
+    pub config: Config,
+    pub http: Http,
+}
+
+/// Search the web. Gives each result's title, URL and an excerpt.
+#[derive(Deserialize, JsonSchema)]
+pub struct SearchArgs {
+    query: String,
+    #[serde(default)]
+    recency: Recency,
+    /// 8 by default.
+    #[serde(default)]
+    limit: usize,
+}
+
+impl Tool for WebSearch {
+    const NAME: &'static str = "web_search";
+    const PARALLEL: bool = true;
+    type Args = SearchArgs;
+
+    fn is_available(&self) -> bool {
+        Service::configured(&self.config).is_some()
+    }
+
+    fn decide(&self, _: &SearchArgs) -> ToolApprovalDecision {
+        ToolTier::Read.into()
+    }
+
+    fn details(&self, args: &SearchArgs) -> Vec<Detail> {
+        vec![Detail::Text { label: "Query".into(), text: args.query.clone() }]
+    }
+
+    async fn run(&self, args: SearchArgs, context: &CallContext) -> Result<(), ToolError> {
+        let service = Service::configured(&self.config).ok_or_else(|| {
+            ToolError::new("No search service is set up. Set BRAVE_API_KEY or `searxng.endpoint`.")
+        })?;
+        if args.query.trim().is_empty() {
+            return Err(ToolError::new("`query` is empty."));
+        }
+        let limit = if args.limit == 0 { DEFAULT_RESULTS } else { args.limit.min(MOST_RESULTS) };
+        let searching = service.search(&args.query, args.recency, limit, &self.config, &self.http);
+        let hits = web::bounded(searching, context).await?;
+        context.summarize(counted(hits.len() as u64, "result", "results")).await;
+        let listed: Vec<_> =
+            (1..).zip(hits).map(|(number, hit)| format!("{number}. {hit}")).collect();
+        context
+            .print(if listed.is_empty() { "No results.".into() } else { listed.join("\n\n") })
+            .await;
+        Ok(())
+    }
+}

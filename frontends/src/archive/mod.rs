@@ -1,0 +1,7 @@
+//! Sessions at rest: bringing files in, and clearing up. All of it blocks.
+
+mod gc;
+mod import;
+
+pub use gc::{Chore, chores};
+pub use import::{Imported, import, open, session_files};

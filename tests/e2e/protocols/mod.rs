@@ -1,0 +1,4 @@
+//! The protocols that programs and editors speak.
+
+pub mod acp;
+pub mod rpc;

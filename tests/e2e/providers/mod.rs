@@ -1,0 +1,6 @@
+//! Choosing a model, and talking to its server.
+
+pub mod cost;
+pub mod model_choice;
+pub mod network_faults;
+pub mod requests;

@@ -1,0 +1,16 @@
+//! A session from its first turn to its export: the log, and what is done with it.
+
+pub mod compaction;
+pub mod disk_faults;
+pub mod export;
+pub mod fork_and_rewind;
+pub mod format_1;
+pub mod import;
+pub mod interruptions;
+pub mod log;
+pub mod recorded_example;
+pub mod repeated_calls;
+pub mod same_state;
+pub mod search_and_gc;
+pub mod torture;
+pub mod turn_limits;

@@ -1,0 +1,524 @@
+//! Undo of files, against real git and a real shell.
+
+use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use omp_test_support::{Gate, Reply, Run, Scenario, calls, json, says, wait_until};
+
+use crate::helpers::calls::bash;
+use crate::scenario;
+
+fn writes(path: &str, content: &str) -> Reply {
+    calls("write", json!({"path": path, "content": content}))
+}
+
+fn project() -> Scenario {
+    scenario([]).with_file("a.txt", "one\n").with_file("b.txt", "two\n")
+}
+
+#[track_caller]
+fn turn(omp: &Scenario, prompt: &str, command: &str) -> Run {
+    omp.model.then([bash(command), says("done")]);
+    let goes_on = omp.home.join(".omp/sessions").exists().then_some("--continue");
+    omp.run(["--yolo", "-p", prompt].into_iter().chain(goes_on)).ok()
+}
+
+/// A turn whose command is in a script, so that omp cannot see beforehand what it will change.
+#[track_caller]
+fn unseen(omp: &Scenario, script: &str) -> Run {
+    omp.write_home("script", script);
+    turn(omp, "go", "sh ~/script")
+}
+
+/// Returns once the files that there are can be told by their times from any that come later.
+fn pass_a_file_time(omp: &Scenario) {
+    let now = || {
+        omp.write_home("clock", "");
+        fs::metadata(omp.home.join("clock")).unwrap().modified().unwrap()
+    };
+    let later = now() + Duration::from_millis(20);
+    wait_until("the file clock to move on", || now() > later);
+}
+
+#[track_caller]
+fn undo(omp: &Scenario) -> Run {
+    omp.run(["undo", "--yes"]).ok()
+}
+
+fn vault(omp: &Scenario) -> PathBuf {
+    fs::read_dir(omp.home.join(".omp/snapshots")).unwrap().next().unwrap().unwrap().path()
+}
+
+/// Every file's name, mode and bytes.
+fn fingerprint(omp: &Scenario, folder: &str) -> String {
+    let script = format!(
+        "cd {folder} && find . \\( -type f -o -type l \\) -exec ls -ldn {{}} + | cut -c1-10 | sort; \
+         find . | sort; find . -type f -exec cksum {{}} + | sort"
+    );
+    let run = omp.start(omp.program("sh").args(["-c", &script])).wait().ok();
+    assert_eq!(run.stderr, "");
+    run.stdout
+}
+
+#[test]
+fn undo_previews_reverts_only_the_turn_and_leaves_a_conflict_alone() {
+    let omp = project().with_file("sub/c.txt", "three\n").with_file("d.txt", "4\n").in_repository();
+    omp.write("d.txt", "staged\n");
+    omp.git(["add", "d.txt"]);
+    omp.write("a.txt", "uncommitted\n");
+    let repository = fingerprint(&omp, ".git");
+    let command = "echo x >> ../a.txt; echo x > ../b.txt; rm c.txt; mkdir new; echo x > new/e.txt";
+    omp.model.then([bash(command), says("done")]);
+    omp.run(["--cwd", "sub", "--yolo", "-p", "change things"]).ok();
+    omp.write("b.txt", "mine\n");
+    omp.write("d.txt", "mine too\n");
+
+    let preview = omp.run(["--cwd", "sub", "undo"]).exits(1);
+    let rows: Vec<_> = preview.stdout.lines().skip(1).collect();
+    assert_eq!(
+        rows,
+        [
+            "  restore      a.txt  +0 -1",
+            "  bring back   sub/c.txt  +1 -0",
+            "  delete       sub/new/e.txt  +0 -1",
+            "  conflict     b.txt  changed since, so it is left alone",
+        ]
+    );
+    assert!(preview.stderr.contains("--yes") && omp.path("sub/new/e.txt").exists(), "{preview}");
+
+    omp.run(["--cwd", "sub", "undo", "--yes"]).ok();
+    assert_eq!(
+        ["a.txt", "b.txt", "sub/c.txt", "d.txt"].map(|path| omp.read(path)),
+        ["uncommitted\n", "mine\n", "three\n", "mine too\n"]
+    );
+    assert!(!omp.path("sub/new").exists());
+    assert_eq!(fingerprint(&omp, ".git"), repository);
+}
+
+#[test]
+fn an_undo_is_told_to_the_model_and_can_be_undone_even_when_forced() {
+    let omp = project();
+    turn(&omp, "change", "echo new > a.txt");
+    omp.write("a.txt", "mine\n");
+    assert!(omp.run(["undo", "--yes"]).exits(1).stderr.contains("--force"));
+    omp.run(["undo", "--yes", "--force"]).ok();
+    assert_eq!(omp.read("a.txt"), "one\n");
+    undo(&omp);
+    assert_eq!(omp.read("a.txt"), "mine\n");
+
+    omp.model.then([says("noted")]);
+    omp.prompt_again("go on");
+    assert!(
+        omp.last_request()
+            .user_messages()
+            .concat()
+            .contains("undid the changes to these files: a.txt")
+    );
+    omp.run(["replay", "last", "--verify"]).ok();
+}
+
+#[test]
+fn only_a_call_that_changes_files_is_recorded_as_doing_so() {
+    let omp = project().in_repository();
+    omp.model.then([calls("read", json!({"path": "a.txt"})), says("read")]);
+    omp.prompt("look");
+    assert!(!omp.home.join(".omp/snapshots").exists());
+    assert!(undo(&omp).stderr.contains("nothing to undo"));
+
+    omp.model.then([writes("x", "1"), bash("sh -c :"), bash("ls"), bash("rm x"), says("done")]);
+    omp.run(["--yolo", "-c", "-p", "write"]).ok();
+    let calls = omp.events_of("call_started");
+    let changing: Vec<_> =
+        omp.events_of("files_changed").iter().map(|it| it["call"].clone()).collect();
+    assert_eq!(changing, [calls[1]["call"].clone(), calls[4]["call"].clone()]);
+}
+
+#[test]
+fn at_goes_back_over_several_turns_and_plain_undo_passes_over_those_that_changed_nothing() {
+    let omp = project();
+    turn(&omp, "first", "echo 1 > a.txt");
+    turn(&omp, "second", "echo 2 > a.txt; echo 2 > b.txt");
+    turn(&omp, "third", "echo 3 > a.txt");
+    turn(&omp, "look", "cat a.txt");
+    assert!(undo(&omp).stdout.contains("\"third\""));
+    assert_eq!(omp.read("a.txt"), "2\n");
+
+    let end_of_first = omp.events_of("turn_ended")[0]["seq"].to_string();
+    omp.run(["undo", "last", "--at", &end_of_first, "--yes"]).ok();
+    assert_eq!([omp.read("a.txt"), omp.read("b.txt")], ["1\n", "two\n"]);
+    assert!(omp.run(["undo", "--at", "9999"]).exits(1).stderr.contains("no event 9999"));
+}
+
+#[test]
+fn bytes_modes_links_and_odd_names_come_back_exactly_and_no_git_setting_runs() {
+    let omp = scenario([])
+        .with_file("crlf.txt", "a\r\nb\n")
+        .with_file("binary", [0, 255, 13, 10])
+        .with_file("odd \"name\"\\\né", "odd")
+        .with_file("turns/into/file", "deep")
+        .with_file("turns-into-folder", "flat")
+        .with_file("secret", "s")
+        .with_file("notes", "n")
+        .with_file("run.sh", "true")
+        .in_repository();
+    let spy = format!("touch {}; cat", omp.home.join("ran").display());
+    for (key, value) in [
+        ("filter.spy.clean", &*spy),
+        ("filter.spy.smudge", &spy),
+        ("core.fsmonitor", &spy),
+        ("core.autocrlf", "true"),
+    ] {
+        omp.git(["config", key, value]);
+        omp.git(["config", "--global", key, value]);
+    }
+    omp.write(".gitattributes", "* text=auto eol=lf filter=spy\n");
+    fs::set_permissions(omp.path("secret"), PermissionsExt::from_mode(0o600)).unwrap();
+    fs::set_permissions(omp.path("run.sh"), PermissionsExt::from_mode(0o755)).unwrap();
+    symlink("crlf.txt", omp.path("link")).unwrap();
+    fs::create_dir(omp.path("empty")).unwrap();
+    fs::create_dir(omp.path("gone")).unwrap();
+    let before = fingerprint(&omp, ".");
+
+    let command = "echo > crlf.txt; chmod 600 notes; rmdir gone; mkdir made; rm -r binary odd* secret link turns turns-into-folder; chmod -x run.sh; \
+                   echo > link; echo > turns; mkdir turns-into-folder; echo > turns-into-folder/x; echo > empty/x";
+    turn(&omp, "wreck it", command);
+    undo(&omp);
+    assert_eq!(fingerprint(&omp, "."), before);
+    assert!(!omp.home.join("ran").exists());
+}
+
+#[test]
+fn tracked_files_and_small_ignored_ones_are_covered_whatever_changes_them() {
+    let omp = project()
+        .with_file("huge", vec![0; 11 << 20])
+        .with_file("build/tracked", "t")
+        .in_repository()
+        .with_file(".gitignore", ".env\nbuild/\ndata/\n")
+        .with_file(".env", "A=1\n")
+        .with_file("data/dev.db", "rows");
+    let before = fingerprint(&omp, ".");
+    unseen(&omp, "echo x > huge; echo x > build/tracked; mv .env .env.bak; rm -r data");
+    undo(&omp);
+    assert_eq!(fingerprint(&omp, "."), before);
+}
+
+#[test]
+fn build_output_and_large_untracked_files_are_reported_and_never_deleted() {
+    let omp = project()
+        .with_file(".gitignore", "dist/\n")
+        .with_file("dist/kept", "kept")
+        .with_file("huge", vec![0; 11 << 20]);
+    unseen(&omp, "echo > .gitignore; echo small > huge");
+    let undone = undo(&omp);
+    for line in ["not covered  dist  ignored", "not covered  huge  over 10 MiB"] {
+        assert!(undone.stdout.contains(line), "{undone}");
+    }
+    assert_eq!(
+        [".gitignore", "dist/kept", "huge"].map(|path| omp.read(path)),
+        ["dist/\n", "kept", "small\n"]
+    );
+}
+
+#[test]
+fn a_file_that_was_moved_out_of_what_no_snapshot_covers_is_not_deleted() {
+    let omp = project().with_file("node_modules/patched.js", "the only copy");
+    pass_a_file_time(&omp);
+    unseen(&omp, "mv node_modules/patched.js patched.js; mv a.txt c.txt; echo more >> c.txt");
+    assert!(undo(&omp).stdout.contains("last copy    patched.js"));
+    assert_eq!([omp.read("patched.js"), omp.read("a.txt")], ["the only copy", "one\n"]);
+    assert!(!omp.path("c.txt").exists());
+}
+
+#[test]
+fn what_a_file_tool_changes_is_undone_wherever_it_lies() {
+    let omp = project().with_file("node_modules/a/index.js", "old");
+    omp.write_home(".config/notes", "mine\n");
+    let reads = |path: &str| calls("read", json!({"path": path}));
+    omp.model.then([
+        reads("~/.config/notes"),
+        writes("~/.config/notes", "lost"),
+        writes("~/new/folder/file", "new"),
+        reads("node_modules/a/index.js"),
+        writes("node_modules/a/index.js", "new"),
+        says("done"),
+    ]);
+    omp.run(["--yolo", "-p", "go"]).ok();
+    undo(&omp);
+    assert_eq!(fs::read_to_string(omp.home.join(".config/notes")).unwrap(), "mine\n");
+    assert_eq!(omp.read("node_modules/a/index.js"), "old");
+    assert!(!omp.home.join("new").exists());
+}
+
+#[test]
+fn what_a_command_is_seen_to_destroy_comes_back_wherever_it_lies_and_whatever_its_size() {
+    let omp = project()
+        .with_file(".gitignore", "dump.sql\n")
+        .in_repository()
+        .with_file("dump.sql", vec![1; 11 << 20])
+        .with_file("data.csv", vec![2; 11 << 20]);
+    omp.write_home("own/.bashrc", "alias l=ls\n");
+    omp.write_home("own/sibling/private/key", "k");
+    let sibling = omp.home.join("own/sibling");
+    fs::create_dir(sibling.join("empty")).unwrap();
+    symlink("private/key", sibling.join("link")).unwrap();
+    for (path, mode) in [("private/key", 0o400), ("private", 0o700)] {
+        fs::set_permissions(sibling.join(path), PermissionsExt::from_mode(mode)).unwrap();
+    }
+    let state = || fingerprint(&omp, ".") + &fingerprint(&omp, "~/own");
+    let before = state();
+    turn(&omp, "slip", "echo > ~/own/.bashrc; rm -rf ~/own/sibling dump.sql; echo > data.csv");
+    assert!(!sibling.exists());
+    undo(&omp);
+    assert_eq!(state(), before);
+    assert_eq!(fs::metadata(sibling.join("private")).unwrap().mode() & 0o777, 0o700);
+}
+
+#[test]
+fn what_the_user_saves_between_calls_is_spared_given_back_or_named() {
+    let (omp, gate) = (project().with_file("c.txt", "three\n").in_repository(), Gate::new());
+    omp.model.then([
+        bash("sh -c 'echo model >> a.txt'"),
+        bash("for file in a.txt b.txt; do echo model | dd status=none oflag=append conv=notrunc of=$file; done")
+            .waits(&gate),
+        says("done"),
+    ]);
+    let running = omp.spawn(["--yolo", "-p", "go"]);
+    gate.wait_until_reached();
+    for path in ["a.txt", "b.txt", "c.txt", "new/mine.md"] {
+        omp.write(path, "user\n");
+    }
+    gate.open();
+    running.wait().ok();
+    assert!(undo(&omp).stdout.contains("conflict     a.txt"));
+    assert_eq!(
+        ["a.txt", "b.txt", "c.txt", "new/mine.md"].map(|path| omp.read(path)),
+        ["user\nmodel\n", "user\n", "user\n", "user\n"]
+    );
+}
+
+#[test]
+fn what_a_second_session_changes_during_a_command_is_spared() {
+    let omp = project().in_repository();
+    let waits = "echo first > a.txt; until [ -e ~/go ]; do sleep 0.02; done";
+    omp.model.then([bash(waits)]);
+    let first = omp.spawn(["--yolo", "--mode", "json", "-p", "first"]);
+    let id = first.until("session_started")["id"].as_str().unwrap().to_owned();
+    wait_until("the command", || omp.read("a.txt") == "first\n");
+    omp.model.then([writes("written", "2"), bash("touch touched"), says("done"), says("done")]);
+    omp.run(["--yolo", "-p", "second"]).ok();
+    omp.write_home("go", "");
+    first.wait().ok();
+
+    let undone = omp.run(["undo", &id, "--yes"]).ok();
+    assert!(!undone.stdout.contains("written"), "{undone}");
+    assert_eq!(["a.txt", "written", "touched"].map(|path| omp.read(path)), ["one\n", "2", ""]);
+}
+
+#[test]
+fn the_changes_of_subagents_and_cells_are_undone_with_the_turn() {
+    let omp = project().in_repository();
+    let before = fingerprint(&omp, ".");
+    let cell = "*** Cell py\nopen('b.txt', 'a').write('x')\ntool.write(path='c.txt', content='x')\nopen('c.txt', 'a').write('y')";
+    omp.model.then([
+        calls("task", json!({"tasks": [{"assignment": "change"}]})),
+        writes("new/x", "1"),
+        bash("echo x >> a.txt"),
+        says("changed"),
+        calls("eval", json!({"input": cell})),
+        says("done"),
+    ]);
+    omp.run(["--yolo", "-p", "go"]).ok();
+    assert_eq!(["a.txt", "c.txt"].map(|path| omp.read(path)), ["one\nx\n", "xy"]);
+    undo(&omp);
+    assert_eq!(fingerprint(&omp, "."), before);
+}
+
+#[test]
+fn yes_never_passes_over_a_turn_whose_commands_may_have_changed_what_omp_cannot_see() {
+    let omp = project();
+    turn(&omp, "good", "echo 1 > a.txt");
+    unseen(&omp, "echo x > ~/elsewhere");
+    let refused = omp.run(["undo", "--yes"]).exits(1);
+    assert!(refused.stderr.contains("--at") && refused.stderr.contains("\"good\""), "{refused}");
+    assert_eq!(omp.read("a.txt"), "1\n");
+}
+
+#[test]
+fn a_workspace_that_a_command_removed_is_brought_back() {
+    let omp = project();
+    unseen(&omp, &format!("rm -r {}", omp.project.display()));
+    let mut sessions = fs::read_dir(omp.home.join(".omp/sessions")).unwrap().flatten();
+    let id = sessions.find(|it| it.path().join("log").exists()).unwrap().file_name();
+    let undo = ["undo", id.to_str().unwrap(), "--yes"];
+    omp.start(omp.command(undo).current_dir(&omp.home)).wait().ok();
+    assert_eq!([omp.read("a.txt"), omp.read("b.txt")], ["one\n", "two\n"]);
+}
+
+#[test]
+fn undo_follows_a_project_that_has_moved_and_acts_on_no_other_folder() {
+    let omp = project().in_repository();
+    turn(&omp, "go", "rm a.txt");
+    let id = omp.events_of("session_started")[0]["id"].as_str().unwrap().to_owned();
+    let moved = omp.project.with_file_name("moved");
+    fs::rename(&omp.project, &moved).unwrap();
+    let undo_in =
+        |folder| omp.start(omp.command(["undo", &id, "--yes"]).current_dir(folder)).wait();
+    assert!(undo_in(&omp.home).exits(1).stderr.contains("new place"));
+    undo_in(&moved).ok();
+    assert_eq!(fs::read_to_string(moved.join("a.txt")).unwrap(), "one\n");
+    assert!(!omp.project.exists() && !omp.home.join("a.txt").exists());
+}
+
+#[test]
+fn files_of_a_nested_repository_are_covered_even_if_it_has_no_commit() {
+    let omp = project().in_repository().with_file("inner/c.txt", "three\n");
+    omp.git(["init", "--quiet", "inner"]);
+    turn(&omp, "go", "echo x > inner/c.txt; echo x > a.txt");
+    undo(&omp);
+    assert_eq!([omp.read("inner/c.txt"), omp.read("a.txt")], ["three\n", "one\n"]);
+}
+
+#[test]
+fn a_file_hundreds_of_folders_deep_is_covered() {
+    let path = format!("{}c.txt", "d/".repeat(400));
+    let omp = project().in_repository().with_file(&path, "three\n");
+    turn(&omp, "go", &format!("echo x > {path}"));
+    undo(&omp);
+    assert_eq!(omp.read(&path), "three\n");
+}
+
+#[test]
+fn a_snapshot_that_failed_was_off_or_is_gone_is_never_replaced_by_an_older_one() {
+    let omp = project();
+    let refuses = |cause: &str| {
+        let before = fingerprint(&omp, ".");
+        for arguments in [&["undo", "--yes"][..], &["undo", "--yes", "--at", "1"]] {
+            let refused = omp.run(arguments.iter().copied()).exits(1);
+            assert!(
+                refused.stderr.contains("cannot undo") && refused.stderr.contains(cause),
+                "{refused}"
+            );
+        }
+        assert_eq!(fingerprint(&omp, "."), before);
+    };
+    turn(&omp, "covered", "echo 1 > a.txt");
+    fs::remove_dir_all(vault(&omp).join("objects")).unwrap();
+    fs::create_dir_all(vault(&omp).join("objects/pack")).unwrap();
+    refuses("its snapshot is gone");
+
+    // The store heals, though what it last knew of the files still holds.
+    turn(&omp, "healed", "echo 2 > b.txt");
+    undo(&omp);
+    assert_eq!(omp.read("b.txt"), "two\n");
+
+    fs::remove_dir_all(omp.home.join(".omp/snapshots")).unwrap();
+    omp.write_home(".omp/snapshots", "in the way");
+    assert!(turn(&omp, "failed", "touch c.txt").stderr.contains("cannot be undone"));
+    refuses("cannot be written");
+    omp.model.then([bash("rm a.txt"), says("done")]);
+    let unsaved = omp.run(["--yolo", "-c", "-p", "unsaved"]);
+    assert!(omp.path("a.txt").exists(), "{unsaved}");
+    assert!(omp.last_request().tool_results().last().unwrap().contains("could not be saved"));
+
+    omp.write_home(".omp/config.yml", "undo:\n  enabled: false\n");
+    assert_eq!(turn(&omp, "off", "echo 4 > a.txt").stderr, "");
+    refuses("snapshots were off");
+}
+
+#[test]
+fn a_huge_folder_that_is_no_repository_is_not_copied() {
+    let omp = project();
+    for number in 0..15 {
+        fs::File::create(omp.path(format!("video{number}"))).unwrap().set_len(9 << 20).unwrap();
+    }
+    let first = turn(&omp, "first", "touch c.txt");
+    assert!(first.stderr.contains("has more than 128 MiB to copy"), "{first}");
+    omp.model.then([bash("touch d.txt"), writes("e.txt", "new"), says("done")]);
+    assert_eq!(omp.run(["--yolo", "-c", "-p", "second"]).ok().stderr, "");
+    assert!(undo(&omp).stdout.contains("may be missing") && !omp.path("e.txt").exists());
+    assert_eq!(fs::read_dir(vault(&omp).join("objects/pack")).unwrap().count(), 0);
+}
+
+#[test]
+fn a_turn_cut_by_a_crash_is_undone_as_far_as_its_changes_are_known() {
+    let omp = project();
+    omp.model.then([bash("echo x > a.txt; echo x > made; echo ready; sleep 60")]);
+    let running = omp.spawn(["--yolo", "--mode", "json", "-p", "go"]);
+    let last = running.until_event(|event| {
+        event["text"].as_str().is_some_and(|text| text.contains("ready\n") || text == "ready")
+    });
+    running.kill();
+    wait_until("the file clock to pass the crash", || {
+        omp.write("b.txt", "mine\n");
+        let written = fs::metadata(omp.path("b.txt")).unwrap();
+        written.ctime() > last["at"].as_i64().unwrap() / 1000 + 1
+    });
+    let undone = undo(&omp);
+    assert!(undone.stdout.contains("unsure       b.txt"), "{undone}");
+    assert_eq!([omp.read("a.txt"), omp.read("b.txt")], ["one\n", "mine\n"]);
+    assert!(!omp.path("made").exists());
+}
+
+#[test]
+fn a_second_omp_in_the_folder_costs_the_first_nothing_and_a_live_session_is_refused() {
+    let (omp, gate) = (project().in_repository(), Gate::new());
+    omp.model.then([bash("echo first > a.txt"), says("done").waits(&gate)]);
+    let first = omp.spawn(["--yolo", "--mode", "json", "-p", "first"]);
+    let id = first.until("session_started")["id"].as_str().unwrap().to_owned();
+    gate.wait_until_reached();
+    assert!(omp.run(["undo", &id, "--yes"]).exits(1).stderr.contains("`/undo`"));
+
+    omp.model.then([bash("echo second > b.txt"), says("done")]);
+    omp.run(["--yolo", "-p", "second"]).ok();
+    undo(&omp);
+    assert_eq!([omp.read("a.txt"), omp.read("b.txt")], ["first\n", "two\n"]);
+    gate.open();
+    first.wait().ok();
+    omp.run(["undo", &id, "--yes"]).ok();
+    assert_eq!(omp.read("a.txt"), "one\n");
+}
+
+#[test]
+fn a_large_repository_lends_only_raw_objects_and_they_outlast_it() {
+    let omp = project().with_file(".gitattributes", "*.txt text\n").with_file("crlf.txt", "a\r\n");
+    (0..3).for_each(|number| omp.write(format!("big{number}"), vec![number; 6 << 20]));
+    let omp = omp.in_repository();
+    // An index tells nothing of files that are as young as itself.
+    wait_until("the index to be the youngest", || {
+        omp.git(["update-index", "--force-write-index"]);
+        let time = |path: &str| fs::metadata(omp.path(path)).unwrap().modified().unwrap();
+        time(".git/index") > time("big2")
+    });
+    omp.write("a.txt", "ONE\n");
+    let blob = omp.git(["rev-parse", "HEAD:big0"]);
+    let object = format!("objects/{}/{}", &blob[..2], blob[2..].trim());
+    let inode = fs::metadata(omp.path(".git").join(&object)).unwrap().ino();
+
+    turn(&omp, "clear", "rm big* *.txt");
+    assert_eq!(fs::metadata(vault(&omp).join(&object)).unwrap().ino(), inode);
+    fs::remove_dir_all(omp.path(".git")).unwrap();
+    undo(&omp);
+    assert_eq!(
+        ["a.txt", "b.txt", "crlf.txt"].map(|path| omp.read(path)),
+        ["ONE\n", "two\n", "a\r\n"]
+    );
+    assert!(fs::read(omp.path("big1")).unwrap() == vec![1; 6 << 20]);
+}
+
+#[test]
+fn slash_undo_asks_first_and_checks_each_file_again() {
+    let omp = project();
+    omp.model.then([bash("echo x > a.txt; echo x > b.txt"), says("All changed.")]);
+    let terminal = omp.terminal(["--yolo", "change"]);
+    terminal.until("All changed.");
+    wait_until("the turn's end", || !omp.events_of("turn_ended").is_empty());
+    terminal.until_gone("esc stop").enter("/undo").until("Put back 2 files");
+    omp.write("b.txt", "mine\n");
+    terminal
+        .send("\r")
+        .until("b.txt: it has changed since the preview")
+        .until("Undid the changes to a.txt");
+    assert_eq!([omp.read("a.txt"), omp.read("b.txt")], ["one\n", "mine\n"]);
+}

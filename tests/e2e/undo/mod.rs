@@ -1,0 +1,5 @@
+//! Taking back what a session did.
+
+pub mod files;
+pub mod git_state;
+pub mod snapshot_store;
