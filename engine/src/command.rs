@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::approval::{Answer, Grant, Mode, Question};
-use crate::files::Sighting;
+use crate::files::FileView;
 use crate::jobs::{JobEnd, JobId};
 use crate::memory::Note;
 use crate::planning::PlanMode;
@@ -159,7 +159,7 @@ pub enum Report {
         arguments: String,
     },
     /// A running call has a question for the user or, without one, had nobody to put it to.
-    Posed {
+    AskedUser {
         parent: CallId,
         name: String,
         arguments: String,
@@ -194,7 +194,7 @@ pub enum Report {
     SawFile {
         call: CallId,
         path: String,
-        sighting: Sighting,
+        sighting: FileView,
     },
     /// From the tool, or from the gate for a call that may not run.
     Finished {

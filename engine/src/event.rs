@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::approval::{Answer, Grant, Question, Safeguards};
-use crate::files::Sighting;
+use crate::files::FileView;
 use crate::jobs::{JobEnd, JobId};
 use crate::memory::{Choice, Note};
 use crate::planning::PlanMode;
@@ -287,7 +287,7 @@ pub enum Event {
     FileSeen {
         call: CallId,
         path: String,
-        sighting: Sighting,
+        sighting: FileView,
     },
     /// The user wants the running command to go on as a job.
     DetachRequested {

@@ -15,10 +15,10 @@ const COMMANDS: [&str; 3] = ["bash", "eval", "task"];
 const FILE_CLOCK_LAG: Millis = 10;
 
 /// By real path.
-pub type Seen = BTreeMap<String, Sighting>;
+pub type Seen = BTreeMap<String, FileView>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Sighting {
+pub struct FileView {
     /// Of the file's bytes at the time.
     pub digest: String,
     /// The first and the last line of each stretch that the model was not shown, in order.
@@ -26,7 +26,7 @@ pub struct Sighting {
     pub unseen: Vec<(u64, u64)>,
 }
 
-impl Sighting {
+impl FileView {
     pub fn whole(bytes: &[u8]) -> Self {
         Self { digest: digest(bytes), unseen: Vec::new() }
     }
@@ -83,12 +83,12 @@ mod tests {
 
     #[test]
     fn pages_add_up_in_any_order_until_the_file_changes() {
-        let mut sighting = Sighting::page(b"old", (4, 6), 9);
-        sighting.add(&Sighting::page(b"old", (7, 9), 9));
+        let mut sighting = FileView::page(b"old", (4, 6), 9);
+        sighting.add(&FileView::page(b"old", (7, 9), 9));
         assert_eq!(sighting.unseen, [(1, 3)]);
-        sighting.add(&Sighting::page(b"old", (1, 5), 9));
-        assert_eq!(sighting, Sighting::whole(b"old"));
-        sighting.add(&Sighting::page(b"new", (1, 5), 9));
+        sighting.add(&FileView::page(b"old", (1, 5), 9));
+        assert_eq!(sighting, FileView::whole(b"old"));
+        sighting.add(&FileView::page(b"new", (1, 5), 9));
         assert_eq!(sighting.unseen, [(6, 9)]);
     }
 }

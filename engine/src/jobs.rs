@@ -9,8 +9,8 @@ use crate::state::CallStatus;
 use crate::{CallId, Event, Millis, Seq, State, UserError};
 
 /// Of those that have ended and been told of.
-const MOST_REMEMBERED: usize = 20;
-const MOST_TITLE_BYTES: usize = 200;
+const MAX_REMEMBERED: usize = 20;
+const MAX_TITLE_BYTES: usize = 200;
 
 /// The `seq` of the event that started the job. Its output is that artifact.
 pub type JobId = Seq;
@@ -79,7 +79,7 @@ impl State {
     pub(crate) fn start_job(&mut self, call: CallId, command: &str) {
         let is_shared = self.call(call).is_some_and(|call| call.is_sent());
         let line = command.trim().lines().next().unwrap_or_default();
-        let line = &line[..line.floor_char_boundary(MOST_TITLE_BYTES)];
+        let line = &line[..line.floor_char_boundary(MAX_TITLE_BYTES)];
         self.jobs.push(Job {
             id: self.seq,
             call,
@@ -90,7 +90,7 @@ impl State {
             news: None,
         });
         let is_over = |job: &Job| !job.is_running() && job.news.is_none();
-        if self.jobs.iter().filter(|job| is_over(job)).count() > MOST_REMEMBERED {
+        if self.jobs.iter().filter(|job| is_over(job)).count() > MAX_REMEMBERED {
             self.jobs.extract_if(.., |job| is_over(job)).next();
         }
     }

@@ -10,7 +10,7 @@ use crate::{Command, Record, State, UserError};
 pub const PROTOCOL_VERSION: u32 = 1;
 
 /// Room for the largest message, with its escapes and images.
-pub const MOST_LINE_BYTES: usize = 64 << 20;
+pub const MAX_LINE_BYTES: usize = 64 << 20;
 
 /// A line to omp.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -77,8 +77,8 @@ pub fn parse(line: &[u8]) -> Option<(Value, Result<Command, UserError>)> {
         Err(UserError::usage(reason)
             .hint(r#"send one command a line, such as {"type":"prompt","text":"hello"}"#))
     };
-    if line.len() > MOST_LINE_BYTES {
-        let message = format!("the line is over the limit of {} MiB", MOST_LINE_BYTES >> 20);
+    if line.len() > MAX_LINE_BYTES {
+        let message = format!("the line is over the limit of {} MiB", MAX_LINE_BYTES >> 20);
         let hint = "put the text in a file, and ask omp to read that";
         return Some((Value::Null, Err(UserError::usage(message).hint(hint))));
     }

@@ -14,7 +14,7 @@ const SPARSE: u64 = 4;
 const IMAGE_BYTES: u64 = 1_500 * DENSE;
 /// The roles, ids and brackets around a message or a call.
 const FRAME_BYTES: u64 = 48;
-const LEAST_ALLOWANCE: u64 = 256;
+const MIN_ALLOWANCE: u64 = 256;
 
 /// What fills the window, in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -131,7 +131,7 @@ pub fn allowance(state: &State, wanted: u64) -> u64 {
     // What the provider has not counted yet may be much denser than we think.
     let counted = state.counted_reply.map_or(0, |_| state.context_tokens);
     let doubt = used / 32 + used.saturating_sub(counted) / 2;
-    wanted.min((left - doubt.min(left / 2)).max(LEAST_ALLOWANCE))
+    wanted.min((left - doubt.min(left / 2)).max(MIN_ALLOWANCE))
 }
 
 /// How many bytes surely fit in so many tokens.

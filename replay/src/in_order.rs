@@ -2,7 +2,7 @@
 
 use std::sync::mpsc;
 
-const MOST_THREADS: usize = 8;
+const MAX_THREADS: usize = 8;
 
 /// Hands `take` each result in the order of `items`. At most two results a thread are held at a time.
 pub fn in_order<T: Sync, R: Send, E>(
@@ -10,7 +10,7 @@ pub fn in_order<T: Sync, R: Send, E>(
     work: impl Fn(&T) -> R + Sync,
     mut take: impl FnMut(&T, R) -> Result<(), E>,
 ) -> Result<(), E> {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     std::thread::scope(|scope| {
         let lane = |first: usize| {
             let (results, lane) = mpsc::sync_channel(1);

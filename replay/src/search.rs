@@ -13,7 +13,7 @@ use crate::{conversation, in_order};
 
 const CACHE: &str = "transcript";
 /// More words than this come mostly from tools, and their cache would be nearly as large as the log.
-const MOST_CACHED_BYTES: usize = 2 << 20;
+const MAX_CACHED_BYTES: usize = 2 << 20;
 /// Of an excerpt, on either side of the match.
 const CONTEXT_BYTES: usize = 40;
 
@@ -58,12 +58,12 @@ impl Words {
         let (state, damage) = conversation::read(folder, |entry| {
             passages.extend(passage(entry).filter(|passage| {
                 bytes += passage.text.len();
-                bytes <= MOST_CACHED_BYTES || wanted(passage)
+                bytes <= MAX_CACHED_BYTES || wanted(passage)
             }));
         });
         let last_end = state.turn.map(|_| TurnEnd::Crashed).or(state.last_end);
         let words = Self { passages, last_end };
-        if damage.is_none() && !listing.live && bytes <= MOST_CACHED_BYTES {
+        if damage.is_none() && !listing.live && bytes <= MAX_CACHED_BYTES {
             folder.write_cache(CACHE, &(key, &words));
         }
         (words, damage)

@@ -34,7 +34,7 @@ function colour(code) {
   code.append(text.slice(copied));
 }
 
-const MOST_MATCHES = 5000;
+const MAX_MATCHES = 5000;
 let [matches, current] = [[], 0];
 
 // A match may run over several nodes, as one in coloured code does.
@@ -57,7 +57,7 @@ function find() {
   const pattern = new RegExp(search.value.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "gi");
   matches = [];
   for (const block of search.value ? all("main > :not(header)") : []) {
-    if (matches.length < MOST_MATCHES) matches = matches.concat([...rangesIn(block, pattern)].slice(0, MOST_MATCHES));
+    if (matches.length < MAX_MATCHES) matches = matches.concat([...rangesIn(block, pattern)].slice(0, MAX_MATCHES));
   }
   CSS.highlights?.set("found", new Highlight(...matches));
   go(0);

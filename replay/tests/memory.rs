@@ -5,7 +5,7 @@
 use omp_engine::mask::Masker;
 use omp_engine::memory::{Backend, Bank, Choice};
 use omp_engine::{Event, FORMAT_VERSION, Message, PartKind, Record, Stop, TurnEnd, Usage};
-use omp_replay::memory::{Calls, Diary, Item, Marks, Mode, Retention};
+use omp_replay::memory::{Calls, Item, Marks, Mode, Retention, TurnLog};
 
 struct Log {
     records: Vec<Record>,
@@ -56,10 +56,11 @@ impl Log {
     }
 
     fn deliver(&mut self, is_over: bool) -> Vec<Item> {
-        let (diary, before) = (Diary::of(self.records.clone(), is_over, Calls::LeftOut), self.sent);
+        let (turn_log, before) =
+            (TurnLog::of(self.records.clone(), is_over, Calls::LeftOut), self.sent);
         let (bank, mut items) = (Bank { id: "omp".into(), tag: None }, Vec::new());
         for document in
-            diary.documents(&self.retention).iter().filter(|it| it.due_in(before) == Some(0))
+            turn_log.documents(&self.retention).iter().filter(|it| it.due_in(before) == Some(0))
         {
             self.sent = document.marks_after(self.sent);
             items.extend(document.item(&bank, &Masker::default()));

@@ -9,7 +9,7 @@ use omp_engine::UserError;
 use crate::{Meta, SessionFolder, Stamp, files, meta, recency};
 
 const SHORTEST_ID: usize = 8;
-const MOST_CANDIDATES_NAMED: usize = 5;
+const MAX_CANDIDATES_NAMED: usize = 5;
 /// File times can be this much coarser than the clock.
 const FILE_TIME_SLACK: Duration = Duration::from_secs(2);
 
@@ -79,7 +79,7 @@ impl Store {
             [] | [_] => Err(UserError::new(format!("there is no session `{name}`"))
                 .hint("run `omp sessions --all` to list them")),
             _ => {
-                let newest = (0..ids.len()).rev().take(MOST_CANDIDATES_NAMED);
+                let newest = (0..ids.len()).rev().take(MAX_CANDIDATES_NAMED);
                 let named: Vec<_> = newest.map(|position| short_id(&ids, position)).collect();
                 Err(UserError::new(format!("{} sessions start with `{name}`", ids.len()))
                     .hint(format!("give more of the id, such as {}", named.join(", "))))

@@ -15,7 +15,7 @@ const WORKSHOP: &str = "omp-draft-";
 /// Small enough that a frame of deltas needs no blob.
 const FRAME_RECORDS: usize = 256;
 /// Records that are handed to the writer before it is waited for.
-const MOST_AHEAD: Seq = 64 * FRAME_RECORDS as Seq;
+const MAX_AHEAD: Seq = 64 * FRAME_RECORDS as Seq;
 
 pub struct Draft {
     state: State,
@@ -107,7 +107,7 @@ impl Draft {
         self.frame.push(record);
         if self.frame.len() == FRAME_RECORDS {
             self.writer.append(self.frame.drain(..).collect(), None);
-            while self.written.saturating_add(MOST_AHEAD) < self.state.seq {
+            while self.written.saturating_add(MAX_AHEAD) < self.state.seq {
                 self.written = self.commits.recv().unwrap_or(Ok(Seq::MAX))?;
             }
         }

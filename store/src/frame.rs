@@ -16,9 +16,9 @@ const MAGIC: &[u8; 4] = b"\xC1omp";
 const HEADER_BYTES: usize = 30;
 /// With larger values sled moves nodes to files of its own, which it never syncs.
 pub const PIECE_BYTES: usize = 4096 - HEADER_BYTES;
-const MOST_INLINE_BYTES: usize = 64 << 10;
+const MAX_INLINE_BYTES: usize = 64 << 10;
 /// Decoding recurses. The deepest that an event can hold is a tool's schema, which as JSON has at most 128 levels.
-const MOST_NESTING: usize = 200;
+const MAX_NESTING: usize = 200;
 
 #[derive(Debug)]
 pub struct Frame {
@@ -40,12 +40,12 @@ pub fn encode(records: &[Record]) -> Result<Vec<u8>, rmp_serde::encode::Error> {
 
 /// Any other frame goes to a blob, so nothing that a session says can pass for a piece.
 pub fn fits_inline(bytes: &[u8]) -> bool {
-    bytes.len() <= MOST_INLINE_BYTES && memchr::memmem::find(bytes, MAGIC).is_none()
+    bytes.len() <= MAX_INLINE_BYTES && memchr::memmem::find(bytes, MAGIC).is_none()
 }
 
 pub fn decode(bytes: &[u8], seqs: Range<Seq>) -> Result<Vec<Record>, String> {
     let mut decoder = rmp_serde::Deserializer::from_read_ref(bytes);
-    decoder.set_max_depth(MOST_NESTING);
+    decoder.set_max_depth(MAX_NESTING);
     seqs.map(|seq| match Record::deserialize(&mut decoder) {
         Ok(record) if record.seq == seq => Ok(record),
         Ok(record) => Err(format!("event {} stands in the place of event {seq}", record.seq)),

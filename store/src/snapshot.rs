@@ -19,7 +19,7 @@ const CHUNK_BYTES: u64 = 32 << 10;
 const WORTH_KEEPING: u64 = 4;
 
 #[derive(Serialize, Deserialize)]
-struct Snapshot {
+struct CachedState {
     format: u32,
     fold: u32,
     sources: Vec<(String, Option<Stamp>)>,
@@ -31,7 +31,7 @@ fn path(session: &Path) -> PathBuf {
 }
 
 pub fn read(session: &Path) -> Option<State> {
-    let Snapshot { format, fold, sources, state } = files::read_checked(&path(session))?;
+    let CachedState { format, fold, sources, state } = files::read_checked(&path(session))?;
     let unchanged = sources.iter().all(|(file, stamp)| Stamp::of(&session.join(file)) == *stamp);
     (format == FORMAT_VERSION && fold == FOLD_VERSION && unchanged).then_some(state)
 }
@@ -60,6 +60,6 @@ pub fn refresh(session: &Path, state: State) -> io::Result<()> {
         // Not truncated or renamed over, either of which makes ext4 write the new bytes out at once.
         discard(session);
     }
-    let snapshot = Snapshot { format: FORMAT_VERSION, fold: FOLD_VERSION, sources, state };
+    let snapshot = CachedState { format: FORMAT_VERSION, fold: FOLD_VERSION, sources, state };
     files::write_checked(&path(session), &snapshot).map(drop).inspect_err(|_| discard(session))
 }

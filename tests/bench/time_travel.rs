@@ -5,7 +5,7 @@
 use std::time::{Duration, Instant};
 
 use crossterm::event::KeyCode;
-use omp::terminal::draw::Look;
+use omp::terminal::draw::RenderOptions;
 use omp::terminal::scrubber::{Purpose, Scrubber};
 use omp::terminal::theme::Theme;
 use omp::terminal::tty::Size;
@@ -69,7 +69,7 @@ fn scrub(folder: &SessionFolder, last: u64) {
     let began = Instant::now();
     let timeline = Timeline::open(folder).unwrap();
     report("opening the scrubber", [began.elapsed()].into_iter());
-    let look = Look::new(WINDOW.columns, Theme::default());
+    let look = RenderOptions::new(WINDOW.columns, Theme::default());
     let mut scrubber = Scrubber::new(timeline, Purpose::Replay, look, WINDOW);
     scrubber.view(WINDOW);
     let mut press = |code: KeyCode| {

@@ -16,7 +16,7 @@ use crate::Config;
 use crate::settings::Setting;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-const MOST_REDIRECTS: usize = 5;
+const MAX_REDIRECTS: usize = 5;
 
 pub const CA_FILE: Setting<Option<String>> = Setting::new(
     "network.caFile",
@@ -170,7 +170,7 @@ fn is_loopback(url: &Url) -> bool {
 fn within_origin(attempt: redirect::Attempt) -> redirect::Action {
     let earlier = attempt.previous();
     let same_origin = earlier.first().is_some_and(|first| first.origin() == attempt.url().origin());
-    if same_origin && earlier.len() <= MOST_REDIRECTS { attempt.follow() } else { attempt.stop() }
+    if same_origin && earlier.len() <= MAX_REDIRECTS { attempt.follow() } else { attempt.stop() }
 }
 
 #[cfg(test)]

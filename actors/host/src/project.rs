@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::files::text_file::Text;
 
-const MOST_BYTES: u64 = 4 << 20;
+const MAX_BYTES: u64 = 4 << 20;
 
 /// Worktrees of one repository are one project, and so are clones of one remote.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,7 +71,7 @@ pub fn workspace_of(cwd: &Path) -> &Path {
 }
 
 fn read(path: &Path) -> Option<String> {
-    Text::found(path, MOST_BYTES).ok()?.map(Text::lossy)
+    Text::found(path, MAX_BYTES).ok()?.map(Text::lossy)
 }
 
 /// The git folder of this one worktree.

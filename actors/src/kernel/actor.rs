@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use actix::{Actor, Context, Handler, Message, ResponseFuture};
 use futures_util::future::join_all;
-use omp_engine::cells::{Cell, Circumstances, Ending, Language, Loss};
+use omp_engine::cells::{Cell, CellContext, Ending, Language, Loss};
 use omp_host::Host;
 use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
@@ -39,7 +39,7 @@ impl Actor for Kernel {
 #[rtype(result = "Ending")]
 pub struct RunCell {
     pub cell: Cell,
-    pub circumstances: Circumstances,
+    pub circumstances: CellContext,
     pub interrupt: CancellationToken,
     pub events: mpsc::Sender<CellEvent>,
 }
@@ -172,7 +172,7 @@ mod tests {
         let cell = Cell { language, title, code, timeout_ms: 0, reset: false, syntax: "py" };
         let job = || RunCell {
             cell: cell.clone(),
-            circumstances: Circumstances { model_hears: true, languages_used: [language].into() },
+            circumstances: CellContext { model_hears: true, languages_used: [language].into() },
             interrupt: CancellationToken::new(),
             events: events.clone(),
         };

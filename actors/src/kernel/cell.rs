@@ -15,10 +15,10 @@ use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::braid::Heard;
 use super::frames::{self, Bundle, Frame};
 use super::interpreter::{Backlog, Interpreter};
 use super::line::Line;
+use super::output_merger::RunnerEvent;
 
 /// Between SIGINT and SIGTERM.
 const TIME_TO_UNWIND: Duration = Duration::from_secs(3);
@@ -111,13 +111,13 @@ async fn relay(
             }
         };
         let event = match heard {
-            Heard::Exited(exit) => return Ending::Died(exit.to_string()),
-            Heard::Frame(Frame::Started) => {
+            RunnerEvent::Exited(exit) => return Ending::Died(exit.to_string()),
+            RunnerEvent::Frame(Frame::Started) => {
                 has_started = true;
                 started.notify_one();
                 CellEvent::Earlier(backlog.take())
             }
-            Heard::Frame(Frame::Done { failed }) => {
+            RunnerEvent::Frame(Frame::Done { failed }) => {
                 unanswered.into_iter().for_each(|id| line.send(&frames::reply(id, None)));
                 return if failed { Ending::Raised } else { Ending::Succeeded };
             }
@@ -125,16 +125,16 @@ async fn relay(
                 backlog.keep(heard, line);
                 continue;
             }
-            Heard::Output(bytes) => CellEvent::Output(bytes),
-            Heard::Frame(Frame::Display { bundle }) => CellEvent::Display(bundle),
-            Heard::Frame(Frame::Status { op, text }) => CellEvent::Status { op, text },
-            Heard::Frame(Frame::Call { id, name, arguments }) => {
+            RunnerEvent::Output(bytes) => CellEvent::Output(bytes),
+            RunnerEvent::Frame(Frame::Display { bundle }) => CellEvent::Display(bundle),
+            RunnerEvent::Frame(Frame::Status { op, text }) => CellEvent::Status { op, text },
+            RunnerEvent::Frame(Frame::Call { id, name, arguments }) => {
                 let (result, answer) = oneshot::channel();
                 unanswered.insert(id);
                 results.push(async move { (id, answer.await.ok()) });
                 CellEvent::Call { name, arguments, result }
             }
-            Heard::Frame(Frame::Ready { .. }) => continue,
+            RunnerEvent::Frame(Frame::Ready { .. }) => continue,
         };
         let _ = events.send(event).await;
     }

@@ -6,7 +6,7 @@ use omp_tools::web::markdown;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-const MOST_OPEN_TAGS: i32 = 1_000;
+const MAX_OPEN_TAGS: i32 = 1_000;
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -61,9 +61,7 @@ impl Bundle {
 /// Parsing takes time with the square of the tags that are open at once, and here it would hold up every actor.
 fn as_markdown(html: &str) -> Option<String> {
     let mut tags = html.split('<').map(|tag| if tag.starts_with('/') { -1 } else { 1 });
-    tags.try_fold(0, |open, change| {
-        Some((open + change).max(0)).filter(|it| *it < MOST_OPEN_TAGS)
-    })?;
+    tags.try_fold(0, |open, change| Some((open + change).max(0)).filter(|it| *it < MAX_OPEN_TAGS))?;
     markdown::from_html(html).ok()
 }
 

@@ -11,10 +11,10 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::braid::Heard;
 use super::frames::{self, Frame};
 use super::launch::{self, Candidate};
 use super::line::Line;
+use super::output_merger::RunnerEvent;
 use super::runners;
 
 /// For flushing files and running `atexit`.
@@ -22,7 +22,7 @@ const TIME_TO_EXIT: Duration = Duration::from_secs(1);
 const TIME_TO_ANSWER_A_PROBE: Duration = Duration::from_secs(30);
 /// A thread that floods between cells gets one read in this time.
 const IDLE_PACE: Duration = Duration::from_millis(5);
-const MOST_BACKLOG: usize = 8 * 1024;
+const MAX_BACKLOG: usize = 8 * 1024;
 
 pub(super) struct Interpreter {
     pub child: Child,
@@ -86,10 +86,10 @@ impl Interpreter {
         let mut backlog = Backlog::default();
         loop {
             match line.next(&child).await {
-                Heard::Frame(Frame::Ready { version }) => {
+                RunnerEvent::Frame(Frame::Ready { version }) => {
                     return Ok((Self { child, line, backlog }, version));
                 }
-                Heard::Exited(exit) => {
+                RunnerEvent::Exited(exit) => {
                     return Err(format!("{} ({exit})", backlog.take().trim()).trim().to_owned());
                 }
                 heard => backlog.keep(heard, &mut line),
@@ -120,7 +120,7 @@ impl Interpreter {
     async fn listen(&mut self, pace: Duration) -> Exit {
         loop {
             match self.line.next(&self.child).await {
-                Heard::Exited(exit) => return exit,
+                RunnerEvent::Exited(exit) => return exit,
                 heard => self.backlog.keep(heard, &mut self.line),
             }
             sleep(pace).await;
@@ -150,17 +150,17 @@ pub(super) struct Backlog {
 }
 
 impl Backlog {
-    pub fn keep(&mut self, heard: Heard, line: &mut Line) {
+    pub fn keep(&mut self, heard: RunnerEvent, line: &mut Line) {
         match heard {
-            Heard::Output(bytes) => self.bytes.extend_from_slice(&bytes),
-            Heard::Frame(Frame::Display { bundle }) => {
+            RunnerEvent::Output(bytes) => self.bytes.extend_from_slice(&bytes),
+            RunnerEvent::Frame(Frame::Display { bundle }) => {
                 let text = bundle.into_text().unwrap_or_else(|| "[an image]".into());
                 self.bytes.extend_from_slice(format!("{text}\n").as_bytes());
             }
-            Heard::Frame(Frame::Call { id, .. }) => line.send(&frames::reply(id, None)),
-            Heard::Frame(_) | Heard::Exited(_) => {}
+            RunnerEvent::Frame(Frame::Call { id, .. }) => line.send(&frames::reply(id, None)),
+            RunnerEvent::Frame(_) | RunnerEvent::Exited(_) => {}
         }
-        self.dropped += self.bytes.drain(..self.bytes.len().saturating_sub(MOST_BACKLOG)).len();
+        self.dropped += self.bytes.drain(..self.bytes.len().saturating_sub(MAX_BACKLOG)).len();
     }
 
     pub fn take(&mut self) -> String {

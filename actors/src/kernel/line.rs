@@ -7,7 +7,7 @@ use omp_host::process::{self, Child, Command, Exit, Receiver, Sender, Signal};
 use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::braid::{Braid, Heard};
+use super::output_merger::{OutputMerger, RunnerEvent};
 
 const READ_BYTES: usize = 64 * 1024;
 
@@ -16,7 +16,7 @@ pub(super) struct Line {
     unsent: BytesMut,
     output: Incoming,
     frames: Incoming,
-    braid: Braid,
+    output_merger: OutputMerger,
 }
 
 struct Incoming {
@@ -43,7 +43,7 @@ impl Line {
             unsent: BytesMut::new(),
             output: Incoming { pipe: output, is_open: true },
             frames: Incoming { pipe: frames, is_open: true },
-            braid: Braid::new(&token),
+            output_merger: OutputMerger::new(&token),
         };
         Ok((child, line))
     }
@@ -59,9 +59,9 @@ impl Line {
     }
 
     /// Safe to cancel.
-    pub async fn next(&mut self, child: &Child) -> Heard {
+    pub async fn next(&mut self, child: &Child) -> RunnerEvent {
         loop {
-            match self.braid.take() {
+            match self.output_merger.take() {
                 Ok(Some(heard)) => return heard,
                 Ok(None) => {}
                 Err(fault) => {
@@ -70,9 +70,9 @@ impl Line {
                     continue;
                 }
             }
-            let (from, unread) = match self.braid.awaits_frame() {
-                true => (&mut self.frames, &mut self.braid.frames),
-                false => (&mut self.output, &mut self.braid.output),
+            let (from, unread) = match self.output_merger.awaits_frame() {
+                true => (&mut self.frames, &mut self.output_merger.frames),
+                false => (&mut self.output, &mut self.output_merger.output),
             };
             let write = async {
                 let requests = self.requests.as_mut().filter(|_| !self.unsent.is_empty())?;
@@ -86,9 +86,9 @@ impl Line {
                 // The end of a pipe would not do: what the runner started may hold it open.
                 exit = child.wait() => {
                     child.signal(Signal::KILL);
-                    self.braid.exit = Some(exit.unwrap_or(Exit::Code(-1)));
-                    self.braid.output.extend(process::read_waiting(&self.output.pipe));
-                    self.braid.frames.extend(process::read_waiting(&self.frames.pipe));
+                    self.output_merger.exit = Some(exit.unwrap_or(Exit::Code(-1)));
+                    self.output_merger.output.extend(process::read_waiting(&self.output.pipe));
+                    self.output_merger.frames.extend(process::read_waiting(&self.frames.pipe));
                 }
             }
         }

@@ -6,12 +6,12 @@
 //! is told why.
 
 mod actor;
-mod braid;
 mod cell;
 mod frames;
 mod interpreter;
 mod launch;
 mod line;
+mod output_merger;
 mod runners;
 pub mod settings;
 mod tool;

@@ -9,7 +9,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use omp_engine::approval::Detail;
 use omp_engine::approval::ToolApprovalDecision;
-use omp_engine::cells::{self, Cell, Circumstances, Ending, Language, Parsed, Setback};
+use omp_engine::cells::{self, Cell, CellContext, Ending, Language, Parsed, Setback};
 use omp_engine::{Outcome, mask};
 use omp_host::Config;
 use omp_host::files::text_file;
@@ -27,7 +27,7 @@ use omp_tools::approval::judge_code;
 use page::Page;
 
 /// A cell that makes more calls at once waits.
-const MOST_CALLS: usize = 64;
+const MAX_CALLS: usize = 64;
 /// How finely the clock is stopped while one of a cell's calls waits for the user.
 const TICK: Duration = Duration::from_millis(100);
 /// Ticks further apart show that omp was suspended, and that time does not count against the cell.
@@ -35,7 +35,7 @@ const MAX_TICK_GAP: Duration = Duration::from_millis(500);
 
 /// What the helper `output()` asks for. It is no tool, and no tool can have this name.
 const OUTPUT: &str = "omp.output";
-const MOST_OUTPUT_BYTES: u64 = 8 << 20;
+const MAX_OUTPUT_BYTES: u64 = 8 << 20;
 
 const ABORTED: &str =
     "The input was aborted, so the cell that was open, and any after it, did not run. Resend them.";
@@ -123,7 +123,7 @@ impl Eval {
         page: &mut Page<'_>,
         context: &CallContext,
     ) -> Result<(), ToolError> {
-        let circumstances = Circumstances::of(&context.reporter.state().await, context.call);
+        let circumstances = CellContext::of(&context.reporter.state().await, context.call);
         for (index, cell) in cells.iter().enumerate() {
             page.start_cell(index, cell).await;
             let (ending, timed_out) = self.run_cell(cell, &circumstances, page, context).await;
@@ -150,7 +150,7 @@ impl Eval {
     async fn run_cell(
         &self,
         cell: &Cell,
-        circumstances: &Circumstances,
+        circumstances: &CellContext,
         page: &mut Page<'_>,
         context: &CallContext,
     ) -> (Ending, bool) {
@@ -170,7 +170,7 @@ impl Eval {
                 calls.clear();
             }
             tokio::select! {
-                event = heard.recv(), if calls.len() < MOST_CALLS => match event {
+                event = heard.recv(), if calls.len() < MAX_CALLS => match event {
                     Some(CellEvent::Call { name, arguments, result }) => {
                         // `context.call` would flush under a lock that the page needs meanwhile.
                         context.flush().await;
@@ -231,7 +231,7 @@ fn reveal(text: &mut String, arguments: &str, context: &CallContext) {
     }
     let arguments: serde_json::Value = serde_json::from_str(arguments).unwrap_or_default();
     let path = arguments["path"].as_str().map(|path| context.workspace.resolve(path));
-    let source = path.map(|path| text_file::salvage(&path, MOST_OUTPUT_BYTES)).unwrap_or_default();
+    let source = path.map(|path| text_file::salvage(&path, MAX_OUTPUT_BYTES)).unwrap_or_default();
     *text = context.secrets.masker().reveal(text, source.as_bytes()).into_owned();
 }
 
@@ -241,5 +241,5 @@ fn read_artifact(arguments: &str, context: &CallContext) -> Result<String, Strin
     let path = name.parse().ok().map(|id| artifact::path(&context.session, id));
     let path =
         path.filter(|path| path.is_file()).ok_or(format!("There is no artifact://{name}."))?;
-    text_file::read(&path, MOST_OUTPUT_BYTES).map_err(|error| error.message)
+    text_file::read(&path, MAX_OUTPUT_BYTES).map_err(|error| error.message)
 }

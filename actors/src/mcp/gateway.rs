@@ -16,8 +16,8 @@ use serde_json::{Value, json};
 use super::tool::{McpTool, show, unless_cancelled};
 use super::{Server, Servers, Status};
 
-const MOST_IN_FULL: usize = 5;
-const MOST_IN_BRIEF: usize = 100;
+const MAX_IN_FULL: usize = 5;
+const MAX_IN_BRIEF: usize = 100;
 
 pub struct Gateway {
     pub servers: Arc<Servers>,
@@ -92,8 +92,8 @@ impl Gateway {
         let servers = self.servers.all();
         let found = listing::search(&Vec::from_iter(servers.iter().map(Server::offer)), query);
         let mut lines = Vec::new();
-        for (rank, (name, tool)) in found.iter().enumerate().take(MOST_IN_BRIEF) {
-            lines.push(if rank < MOST_IN_FULL {
+        for (rank, (name, tool)) in found.iter().enumerate().take(MAX_IN_BRIEF) {
+            lines.push(if rank < MAX_IN_FULL {
                 format!("{name}: {}\nArguments: {}\n", tool.description, tool.schema)
             } else {
                 format!("{name}: {}", one_line(&tool.description, 100))
@@ -101,7 +101,7 @@ impl Gateway {
         }
         match found.len() {
             0 => lines.push("No tool matches. An empty query lists them all.".into()),
-            1..=MOST_IN_FULL => {}
+            1..=MAX_IN_FULL => {}
             count => {
                 lines.push(format!("{count} tools match. Search for a name to get its arguments."))
             }

@@ -3,7 +3,7 @@
 use omp_engine::output::one_line;
 use omp_engine::{Message, UserError};
 use omp_tools::mcp::Prompt;
-use omp_tools::mcp::content::{self, Piece};
+use omp_tools::mcp::content::{self, Content};
 use omp_tools::picture;
 use serde_json::json;
 
@@ -59,8 +59,8 @@ impl Servers {
         let (mut message, mut texts) = (Message::default(), Vec::new());
         for piece in content::of_prompt(&result) {
             match piece {
-                Piece::Text(text) => texts.push(text),
-                Piece::Image(base64) => match picture::admit(base64).await {
+                Content::Text(text) => texts.push(text),
+                Content::Image(base64) => match picture::admit(base64).await {
                     Ok(picture) => message.images.push(picture.image),
                     Err(fault) => texts.push(format!("[An image is left out: {fault}.]")),
                 },

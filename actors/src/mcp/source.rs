@@ -9,7 +9,7 @@ use futures_util::future::LocalBoxFuture;
 use omp_engine::{Report, Severity, ToolSpec};
 use omp_host::Config;
 use omp_tools::mcp::listing::{self, GATEWAY};
-use omp_tools::mcp::settings::MOST_LISTED;
+use omp_tools::mcp::settings::MAX_LISTED;
 use omp_tools::{AnyTool, Reporter, ToolSource};
 
 use super::gateway::Gateway;
@@ -68,7 +68,7 @@ impl Source {
         let (state, offers) =
             (reporter.state().await, Vec::from_iter(servers.iter().map(Server::offer)));
         let chosen = self.chosen.as_deref().unwrap_or_default();
-        let most = self.config.get(&MOST_LISTED);
+        let most = self.config.get(&MAX_LISTED);
         let listed = listing::choose(&state, &offers, chosen, most);
         if let Some(text) = listing::news(&state, &listed, &offers) {
             reporter.report(Report::Briefed { text }).await;

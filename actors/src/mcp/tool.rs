@@ -7,7 +7,7 @@ use futures_util::future::LocalBoxFuture;
 use omp_engine::approval::{Detail, Policy, ToolApprovalDecision, ToolTier};
 use omp_engine::{Display, Report, ToolSpec, UserError};
 use omp_tools::approval::settings::POLICIES;
-use omp_tools::mcp::content::{self, Piece};
+use omp_tools::mcp::content::{self, Content};
 use omp_tools::mcp::names;
 use omp_tools::{AnyTool, Arguments, CallContext, ToolError, picture};
 use serde_json::{Value, json};
@@ -16,7 +16,7 @@ use tokio::sync::watch;
 use super::Servers;
 
 const BETWEEN_GLIMPSES: Duration = Duration::from_millis(200);
-const MOST_IMAGES: usize = 20;
+const MAX_IMAGES: usize = 20;
 
 /// The spec may be an old one from the log, so the tool is found by its name at each call.
 pub struct McpTool {
@@ -130,16 +130,16 @@ pub(super) async fn unless_cancelled<T>(
     }
 }
 
-pub(super) async fn show(pieces: Vec<Piece>, context: &CallContext) {
+pub(super) async fn show(pieces: Vec<Content>, context: &CallContext) {
     let mut images = 0;
     for piece in pieces {
         context.start_line();
         match piece {
-            Piece::Text(text) => context.print_verbatim(&text),
-            Piece::Image(_) if images == MOST_IMAGES => {
-                context.print(format!("[An image is left out: {MOST_IMAGES} is the limit.]")).await;
+            Content::Text(text) => context.print_verbatim(&text),
+            Content::Image(_) if images == MAX_IMAGES => {
+                context.print(format!("[An image is left out: {MAX_IMAGES} is the limit.]")).await;
             }
-            Piece::Image(base64) => match picture::admit(base64).await {
+            Content::Image(base64) => match picture::admit(base64).await {
                 Ok(picture) => {
                     images += 1;
                     context.display(Display::Image { image: picture.image }).await;

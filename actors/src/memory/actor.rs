@@ -12,8 +12,8 @@ use omp_store::SessionFolder;
 use omp_tools::Reporter;
 use tokio_util::sync::CancellationToken;
 
-use super::hindsight::{Courier, Recaller};
-use super::watch::Watch;
+use super::failures::FailureReporter;
+use super::hindsight::{Recaller, Uploader};
 use super::{Scope, local};
 use crate::supervised::{PANICKED, Supervised};
 
@@ -39,7 +39,7 @@ impl Memory {
         let (session, to_session) = (folder.clone(), reporter.clone());
         let shared = memories.clone();
         let actor = Supervised::new(move || MemoryActor {
-            watch: Rc::new(Watch::new(Scope::of(&shared), to_session.clone())),
+            watch: Rc::new(FailureReporter::new(Scope::of(&shared), to_session.clone())),
             session: session.clone(),
             running: Running::Off,
             stop: CancellationToken::new(),
@@ -116,7 +116,7 @@ struct Recall {
 struct Close;
 
 struct MemoryActor {
-    watch: Rc<Watch>,
+    watch: Rc<FailureReporter>,
     session: SessionFolder,
     running: Running,
     /// Ends all that the running backend does.
@@ -127,7 +127,7 @@ struct MemoryActor {
 enum Running {
     Off,
     Local,
-    Hindsight(Rc<Recaller>, Rc<Courier>),
+    Hindsight(Rc<Recaller>, Rc<Uploader>),
 }
 
 impl MemoryActor {
@@ -154,9 +154,9 @@ impl MemoryActor {
                 Running::Local
             }
             Backend::Hindsight => {
-                let courier = Rc::new(Courier::new(watch.clone(), self.session.clone()));
-                self.spawn(courier.clone().deliver());
-                Running::Hindsight(Rc::new(Recaller::new(watch, self.stop.clone())), courier)
+                let uploader = Rc::new(Uploader::new(watch.clone(), self.session.clone()));
+                self.spawn(uploader.clone().deliver());
+                Running::Hindsight(Rc::new(Recaller::new(watch, self.stop.clone())), uploader)
             }
         };
     }
@@ -181,12 +181,12 @@ impl Handler<News> for MemoryActor {
 
     fn handle(&mut self, news: News, _: &mut Context<Self>) {
         self.follow_settings();
-        let Running::Hindsight(_, courier) = self.running.clone() else { return };
+        let Running::Hindsight(_, uploader) = self.running.clone() else { return };
         match news {
-            News::TurnEnded if courier.count_turn() => self.spawn(courier.deliver()),
-            News::NoteSaved if courier.count_note() => self.spawn(async {
+            News::TurnEnded if uploader.count_turn() => self.spawn(uploader.deliver()),
+            News::NoteSaved if uploader.count_note() => self.spawn(async {
                 tokio::time::sleep(NOTES_GATHER).await;
-                courier.deliver().await;
+                uploader.deliver().await;
             }),
             News::Opened | News::TurnEnded | News::NoteSaved => {}
         }
@@ -225,8 +225,8 @@ impl Handler<Close> for MemoryActor {
         self.watch.is_closing.set(true);
         let (running, stop) = (self.running.clone(), self.stop.clone());
         Box::pin(async move {
-            if let Running::Hindsight(_, courier) = running {
-                courier.finish().await;
+            if let Running::Hindsight(_, uploader) = running {
+                uploader.finish().await;
             }
             stop.cancel();
         })

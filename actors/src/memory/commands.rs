@@ -5,7 +5,7 @@ use omp_engine::output::counted;
 use omp_engine::{State, UserError};
 use omp_host::blocking;
 use omp_replay::in_order;
-use omp_replay::memory::{Calls, Diary};
+use omp_replay::memory::{Calls, TurnLog};
 use omp_store::Listing;
 
 use super::hindsight::{self, Server};
@@ -100,12 +100,14 @@ pub async fn unconsented(scope: &Scope) -> Result<Vec<Listing>, UserError> {
             if !listing.meta.memory.contains(&backend) {
                 return listing.meta.turns > 0;
             }
-            let (diary, _) = Diary::read(
+            let (turn_log, _) = TurnLog::read(
                 &scope.host.workspace.store().folder(&listing.id),
                 !listing.live,
                 Calls::LeftOut,
             );
-            diary.turns(&ids).any(|(origin, choice)| !choice.feeds(backend) && scope.holds(origin))
+            turn_log
+                .turns(&ids)
+                .any(|(origin, choice)| !choice.feeds(backend) && scope.holds(origin))
         };
         let mut found = Vec::new();
         in_order(&sessions, has_such_turns, |listing, has| {

@@ -5,11 +5,11 @@
 
 mod actor;
 pub mod commands;
+mod failures;
 pub mod hindsight;
 mod local;
 mod scope;
 pub mod settings;
-mod watch;
 
 use omp_engine::memory::Backend;
 use parking_lot::Mutex;

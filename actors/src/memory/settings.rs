@@ -17,8 +17,8 @@ pub const AREA: Area = Area::new("Memory", &[
     &RECALL_BUDGET, &RECALL_TOKENS, &RECALL_TURNS, &RECALL_QUERY, &RECALL_TYPES,
     &MODELS, &MODELS_SEED, &MODELS_INTERVAL, &MODELS_CHARACTERS,
     &WAIT, &REQUEST_TIMEOUT, &RECALL_TIMEOUT, &RETAIN_TIMEOUT, &REFLECT_TIMEOUT, &DEBUG,
-    &MAX_AGE, &MIN_IDLE, &MOST_A_LAUNCH, &SCAN_LIMIT, &CONCURRENCY, &INPUT_TOKENS, &WINDOW_SHARE,
-    &MOST_EXTRACTS, &SUMMARY_TOKENS,
+    &MAX_AGE, &MIN_IDLE, &MAX_A_LAUNCH, &SCAN_LIMIT, &CONCURRENCY, &INPUT_TOKENS, &WINDOW_SHARE,
+    &MAX_EXTRACTS, &SUMMARY_TOKENS,
 ])
 .migrating(older::respell)
 .adopting(older::adopt_older_forms);
@@ -216,7 +216,7 @@ pub const MIN_IDLE: Setting<f64> = Setting::new(
     "`local` leaves a session alone for this long, since it may go on.",
 );
 
-pub const MOST_A_LAUNCH: Setting<usize> = Setting::new(
+pub const MAX_A_LAUNCH: Setting<usize> = Setting::new(
     "memories.maxRolloutsPerStartup",
     || 64,
     "The most sessions that one launch summarises.",
@@ -243,7 +243,7 @@ pub const WINDOW_SHARE: Setting<f64> = Setting::new(
     "The share of the model's window that such input may fill, from 0 to 1.",
 );
 
-pub const MOST_EXTRACTS: Setting<usize> = Setting::new(
+pub const MAX_EXTRACTS: Setting<usize> = Setting::new(
     "memories.maxRawMemoriesForGlobal",
     || 200,
     "How many of the newest extracts are consolidated.",

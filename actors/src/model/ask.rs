@@ -17,7 +17,7 @@ pub struct Ask<'a> {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Answer {
+pub struct AskReply {
     /// Without the model's thinking.
     pub text: String,
     pub stop: Stop,
@@ -26,7 +26,7 @@ pub struct Answer {
 
 impl Ask<'_> {
     /// One attempt, which is not logged. Dropping the future abandons it.
-    pub async fn send(self, providers: &Providers) -> Result<Answer, Failure> {
+    pub async fn send(self, providers: &Providers) -> Result<AskReply, Failure> {
         let Self { model, thinking, system, text, max_tokens } = self;
         let request = Request {
             model,
@@ -49,7 +49,7 @@ impl Ask<'_> {
                     Delta::Extended { part, text: more } if text_parts.contains(&part) => {
                         text += &more
                     }
-                    Delta::Finished { stop, usage } => return Ok(Answer { text, stop, usage }),
+                    Delta::Finished { stop, usage } => return Ok(AskReply { text, stop, usage }),
                     Delta::Started { .. }
                     | Delta::Extended { .. }
                     | Delta::Ended { .. }

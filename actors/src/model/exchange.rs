@@ -11,7 +11,7 @@ use omp_host::providers::Endpoint;
 use reqwest::{Response, Url};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
-use super::patience::Patience;
+use super::timeouts::StreamTimeouts;
 
 const BETWEEN_BATCHES: Duration = Duration::from_millis(40);
 /// For what may or may not follow: the usage after a stop reason, the end of a body after its terminal event.
@@ -24,7 +24,7 @@ pub struct Exchange {
     /// `None` once there is nothing more to read.
     response: Option<Response>,
     decoder: Decoder,
-    patience: Patience,
+    timeouts: StreamTimeouts,
     next_batch_at: Instant,
     /// Held back until the deltas before it have been handed over.
     failure: Option<Failure>,
@@ -37,15 +37,15 @@ impl Exchange {
         endpoint: Endpoint,
         body: Vec<u8>,
     ) -> Result<Self, Failure> {
-        let mut patience = Patience::new(&providers.config);
+        let mut timeouts = StreamTimeouts::new(&providers.config);
         let response = {
             let mut sending = pin!(send(providers, model, &endpoint, body));
             loop {
-                if let Ok(sent) = timeout_at(patience.next_look(), &mut sending).await {
+                if let Ok(sent) = timeout_at(timeouts.next_look(), &mut sending).await {
                     break sent.map_err(|failure| masked(failure, &endpoint))?;
                 }
-                if patience.look() >= patience.deadline() {
-                    return Err(patience.exhausted());
+                if timeouts.look() >= timeouts.deadline() {
+                    return Err(timeouts.exhausted());
                 }
             }
         };
@@ -54,7 +54,7 @@ impl Exchange {
             endpoint,
             response: Some(response),
             decoder,
-            patience,
+            timeouts,
             next_batch_at: Instant::now(),
             failure: None,
         })
@@ -79,7 +79,7 @@ impl Exchange {
 
     /// Reads until a batch is due or the reply is over.
     async fn gather(&mut self) -> Result<(), Failure> {
-        let mut alarm = pin!(sleep_until(self.wake_at().min(self.patience.next_look())));
+        let mut alarm = pin!(sleep_until(self.wake_at().min(self.timeouts.next_look())));
         while let Some(response) = self.response.as_mut().filter(|_| !self.decoder.is_finished()) {
             tokio::select! {
                 // What has arrived comes first: the wait may have been ours, for the log.
@@ -87,23 +87,23 @@ impl Exchange {
                 chunk = response.chunk() => match chunk {
                     Ok(Some(bytes)) => {
                         self.decoder.feed(&bytes)?;
-                        self.patience.hear(self.decoder.progress());
+                        self.timeouts.hear(self.decoder.progress());
                     }
                     Err(error) if !self.decoder.is_whole() => return Err(broken(error)),
                     Ok(None) | Err(_) => return self.decoder.end(),
                 },
                 () = &mut alarm => {}
             }
-            if self.patience.look() >= self.wake_at() {
+            if self.timeouts.look() >= self.wake_at() {
                 if self.decoder.has_deltas() {
                     break;
                 } else if self.decoder.is_whole() {
                     return self.decoder.end();
                 }
-                return Err(self.patience.exhausted());
+                return Err(self.timeouts.exhausted());
             }
             // Moving the alarm costs more than a chunk does, so one that is too early is left to ring.
-            let ring_at = self.wake_at().min(self.patience.next_look());
+            let ring_at = self.wake_at().min(self.timeouts.next_look());
             if alarm.is_elapsed() || ring_at < alarm.deadline() {
                 alarm.as_mut().reset(ring_at);
             }
@@ -115,9 +115,9 @@ impl Exchange {
         if self.decoder.has_deltas() {
             self.next_batch_at
         } else if self.decoder.is_whole() {
-            self.patience.progressed_at + GRACE
+            self.timeouts.progressed_at + GRACE
         } else {
-            self.patience.deadline()
+            self.timeouts.deadline()
         }
     }
 }

@@ -3,9 +3,9 @@
 mod actor;
 mod ask;
 mod exchange;
-mod patience;
 pub mod settings;
+mod timeouts;
 
 pub use actor::{ModelActor, Stream};
-pub use ask::{Answer, Ask};
+pub use ask::{Ask, AskReply};
 pub use exchange::Exchange;

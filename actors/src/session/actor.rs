@@ -2,7 +2,7 @@
 //!
 //! Invariant: it holds no rules and never blocks. The disk is the writer thread's.
 
-use super::mailbox::{Inspect, Pose, Reported, RunCall, SessionMailbox};
+use super::mailbox::{AskUser, Inspect, Reported, RunCall, SessionMailbox};
 use omp_tools::NestedCall;
 use omp_tools::shell::Jobs;
 use std::collections::{HashMap, VecDeque};
@@ -247,13 +247,13 @@ impl Handler<RunCall> for SessionActor {
     }
 }
 
-impl Handler<Pose> for SessionActor {
+impl Handler<AskUser> for SessionActor {
     type Result = ResponseFuture<Option<Answer>>;
 
-    fn handle(&mut self, pose: Pose, context: &mut Context<Self>) -> Self::Result {
-        let Pose { about: NestedCall { parent, name, arguments }, question, retracted } = pose;
+    fn handle(&mut self, pose: AskUser, context: &mut Context<Self>) -> Self::Result {
+        let AskUser { about: NestedCall { parent, name, arguments }, question, retracted } = pose;
         let (call, session) = (self.state.seq + 1, context.address());
-        let posed = Report::Posed { parent, name, arguments, question: Some(question) };
+        let posed = Report::AskedUser { parent, name, arguments, question: Some(question) };
         let finished = self.open_call(posed, context);
         Box::pin(async move {
             let Some(finished) = retracted.run_until_cancelled(finished).await else {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::Services;
 use actix::Addr;
-use omp_engine::rpc::{self, Control, MOST_LINE_BYTES};
+use omp_engine::rpc::{self, Control, MAX_LINE_BYTES};
 use omp_engine::{Command, ErrorKind, Seq, State, UserError};
 use serde::Serialize;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -20,7 +20,7 @@ use super::{gone, submit};
 /// Responses that a client may leave unread before its commands wait too.
 const UNREAD_RESPONSES: usize = 1024;
 
-enum Heard {
+enum ClientInput {
     Response(Control),
     /// The input has ended, and this event is the last that its commands made.
     End(Seq),
@@ -56,7 +56,7 @@ async fn listen(
     session: &Addr<SessionActor>,
     defining: Option<Arc<Services>>,
     input: impl AsyncBufRead,
-    to: mpsc::Sender<Heard>,
+    to: mpsc::Sender<ClientInput>,
 ) {
     let mut input = pin!(input);
     while let Ok(Some(line)) = read_line(&mut input).await {
@@ -69,18 +69,18 @@ async fn listen(
             submit(session, command).await
         };
         let result = obey.await;
-        let _ = to.send(Heard::Response(Control::response(id, result))).await;
+        let _ = to.send(ClientInput::Response(Control::response(id, result))).await;
     }
     if let Ok(Ok(feed)) = session.send(Follow).await {
-        let _ = to.send(Heard::End(feed.state().seq)).await;
+        let _ = to.send(ClientInput::End(feed.state().seq)).await;
     }
 }
 
 /// Of a line over the limit, only enough to show that is kept.
 async fn read_line(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option<Vec<u8>>> {
     let mut line = Vec::new();
-    input.take(MOST_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line).await?;
-    let (mut is_cut, mut rest) = (line.len() > MOST_LINE_BYTES && !line.ends_with(b"\n"), vec![]);
+    input.take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line).await?;
+    let (mut is_cut, mut rest) = (line.len() > MAX_LINE_BYTES && !line.ends_with(b"\n"), vec![]);
     while is_cut && input.take(1 << 20).read_until(b'\n', &mut rest).await? > 0 {
         is_cut = !rest.ends_with(b"\n");
         rest.clear();
@@ -90,7 +90,7 @@ async fn read_line(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option
 
 async fn tell(
     mut feed: super::Feed,
-    mut heard: mpsc::Receiver<Heard>,
+    mut heard: mpsc::Receiver<ClientInput>,
     output: &mut (impl AsyncWrite + Unpin),
 ) -> io::Result<Result<(), UserError>> {
     write(output, [Control::ready(feed.state().clone())]).await?;
@@ -104,8 +104,8 @@ async fn tell(
         tokio::select! {
             biased;
             Some(heard) = heard.recv() => match heard {
-                Heard::Response(response) => write(output, [response]).await?,
-                Heard::End(seq) => input_ended_at = Some(seq),
+                ClientInput::Response(response) => write(output, [response]).await?,
+                ClientInput::End(seq) => input_ended_at = Some(seq),
             },
             records = feed.next() => match records {
                 Ok(Some(records)) => write(output, records).await?,

@@ -10,7 +10,7 @@ use omp_engine::output::one_line;
 use omp_engine::{CallId, Caller, Outcome, Report, State, arguments};
 use omp_tools::Reach;
 use omp_tools::hooks::Hook;
-use omp_tools::hooks::manifest::{Answer, Moment};
+use omp_tools::hooks::manifest::{HookReply, Moment};
 use omp_tools::snapshots::{Recorder, Recording};
 use omp_tools::{Reporter, ToolError, Toolbox};
 use serde_json::{Value, json};
@@ -146,10 +146,10 @@ impl HookedCall {
         Ok(())
     }
 
-    async fn consult(&self, hook: &Hook, input: &Value) -> Result<Answer, String> {
+    async fn consult(&self, hook: &Hook, input: &Value) -> Result<HookReply, String> {
         let name = &hook.origin.name;
         match self.ask(hook, Moment::ToolCall, input.clone()).await {
-            Ok(Answer { block: Some(reason), context, .. }) => {
+            Ok(HookReply { block: Some(reason), context, .. }) => {
                 self.advise(context).await;
                 Err(format!("The hook `{name}` blocked this call, and nothing was run. {reason}"))
             }
@@ -179,7 +179,7 @@ impl HookedCall {
         }
     }
 
-    async fn ask(&self, hook: &Hook, moment: Moment, input: Value) -> Result<Answer, String> {
+    async fn ask(&self, hook: &Hook, moment: Moment, input: Value) -> Result<HookReply, String> {
         self.toolbox.hooks.ask(hook, moment, input, &self.session, &self.reporter).await
     }
 

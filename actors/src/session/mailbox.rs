@@ -23,7 +23,7 @@ pub struct RunCall(pub NestedCall);
 /// A running call has a question for the user. Answered with `None` if the question is dropped first.
 #[derive(Message)]
 #[rtype(result = "Option<Answer>")]
-pub struct Pose {
+pub struct AskUser {
     pub about: NestedCall,
     pub question: Question,
     pub retracted: CancellationToken,
@@ -52,7 +52,7 @@ impl Mailbox for SessionMailbox {
         question: Question,
         retracted: CancellationToken,
     ) -> BoxFuture<'_, Option<Answer>> {
-        self.0.send(Pose { about, question, retracted }).map(Result::unwrap_or_default).boxed()
+        self.0.send(AskUser { about, question, retracted }).map(Result::unwrap_or_default).boxed()
     }
 
     fn state(&self) -> BoxFuture<'_, Option<State>> {

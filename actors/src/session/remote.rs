@@ -24,7 +24,7 @@ const RETRY_AFTER: Duration = Duration::from_millis(20);
 const READ_BYTES: usize = 256 << 10;
 const UNREAD_BATCHES: usize = 64;
 
-type Answer = oneshot::Sender<Result<(), UserError>>;
+type Responder = oneshot::Sender<Result<(), UserError>>;
 
 pub struct Attached {
     pub state: State,
@@ -37,7 +37,7 @@ pub struct Attached {
 pub struct Remote {
     id: String,
     /// One lock for both, since responses come in the order of the lines.
-    output: Mutex<(OwnedWriteHalf, mpsc::UnboundedSender<Answer>)>,
+    output: Mutex<(OwnedWriteHalf, mpsc::UnboundedSender<Responder>)>,
     _reading: DropGuard,
 }
 
@@ -111,7 +111,7 @@ async fn read_lines(
     id: &str,
     mut input: BufReader<OwnedReadHalf>,
     batches: &mpsc::Sender<Result<Arc<[Record]>, UserError>>,
-    mut answers: mpsc::UnboundedReceiver<Answer>,
+    mut answers: mpsc::UnboundedReceiver<Responder>,
 ) -> Result<(), UserError> {
     let (mut line, mut batch) = (Vec::new(), Vec::new());
     loop {

@@ -22,7 +22,7 @@ use super::actor::SessionActor;
 use super::connection;
 
 const NAME: &str = "socket";
-const MOST_CLIENTS: usize = 64;
+const MAX_CLIENTS: usize = 64;
 /// How long a closing session waits for its clients to take the last lines.
 const FAREWELL: Duration = Duration::from_millis(300);
 /// After `accept` has failed, as it does while the process is out of descriptors.
@@ -64,7 +64,7 @@ async fn accept(
             Some(_) = clients.join_next() => {}
             accepted = listener.accept() => match accepted {
                 Ok((stream, _)) if !is_own_user(&stream) => {}
-                Ok((stream, _)) if clients.len() >= MOST_CLIENTS => turn_away(stream),
+                Ok((stream, _)) if clients.len() >= MAX_CLIENTS => turn_away(stream),
                 Ok((stream, _)) => {
                     let (input, output) = stream.into_split();
                     let input = BufReader::new(input);
@@ -80,7 +80,7 @@ async fn accept(
 
 fn turn_away(stream: UnixStream) {
     let error =
-        UserError::new(format!("{MOST_CLIENTS} clients are attached to the session already"));
+        UserError::new(format!("{MAX_CLIENTS} clients are attached to the session already"));
     let last = Control::Closed { error: Some(error.hint("close one of them")) };
     let line = format!("{}\n", serde_json::json!(last));
     // A new socket has room for one line.

@@ -7,9 +7,9 @@ use serde::Deserialize;
 
 use super::{CallContext, Tool, ToolError};
 
-const MOST_QUESTIONS: usize = 8;
+const MAX_QUESTIONS: usize = 8;
 /// One for each digit.
-const MOST_OPTIONS: usize = 9;
+const MAX_OPTIONS: usize = 9;
 
 pub struct Ask {
     /// Somebody can answer.
@@ -43,12 +43,11 @@ impl Tool for Ask {
     }
 
     async fn run(&self, Args { questions }: Args, context: &CallContext) -> Result<(), ToolError> {
-        let fits = |query: &Query| {
-            !query.question.trim().is_empty() && query.options.len() <= MOST_OPTIONS
-        };
-        if !(1..=MOST_QUESTIONS).contains(&questions.len()) || !questions.iter().all(fits) {
+        let fits =
+            |query: &Query| !query.question.trim().is_empty() && query.options.len() <= MAX_OPTIONS;
+        if !(1..=MAX_QUESTIONS).contains(&questions.len()) || !questions.iter().all(fits) {
             return Err(ToolError::new(format!(
-                "Nothing was asked: give 1 to {MOST_QUESTIONS} questions, each with a text and at most {MOST_OPTIONS} options."
+                "Nothing was asked: give 1 to {MAX_QUESTIONS} questions, each with a text and at most {MAX_OPTIONS} options."
             )));
         }
         for Query { question: text, options } in questions {

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::settings::MERMAID;
 use super::{CallContext, Tool, ToolError};
 
-const MOST_COLUMNS: usize = 160;
+const MAX_COLUMNS: usize = 160;
 
 pub struct RenderMermaid(pub Config);
 
@@ -39,7 +39,7 @@ impl Tool for RenderMermaid {
     }
 
     async fn run(&self, args: MermaidArgs, context: &CallContext) -> Result<(), ToolError> {
-        let options = Options { ascii: args.ascii, columns: MOST_COLUMNS };
+        let options = Options { ascii: args.ascii, columns: MAX_COLUMNS };
         let rows = blocking(move || omp_diagram::draw(&args.mermaid, options)).await;
         let rows =
             rows.map_err(|error| ToolError::new(format!("Cannot draw the diagram: {error}")))?;

@@ -13,21 +13,21 @@ use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Rg
 use omp_engine::Image;
 
 /// Of an image as it arrives.
-pub const MOST_SOURCE_BYTES: u64 = 64 << 20;
+pub const MAX_SOURCE_BYTES: u64 = 64 << 20;
 /// A small file can stand for gigabytes of pixels.
-const MOST_DECODED_BYTES: u64 = 512 << 20;
+const MAX_DECODED_BYTES: u64 = 512 << 20;
 const LONGEST_SIDE: u32 = 2000;
 /// Under 3 MB in base64.
-const MOST_BYTES: usize = 2 << 20;
+const MAX_BYTES: usize = 2 << 20;
 const JPEG_QUALITY: u8 = 85;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
     #[error("it is not a PNG, JPEG, GIF or WebP image")]
     Unknown,
-    #[error("it is over the limit of {} MiB", MOST_SOURCE_BYTES >> 20)]
+    #[error("it is over the limit of {} MiB", MAX_SOURCE_BYTES >> 20)]
     TooManyBytes,
-    #[error("its pixels would take over {} MiB", MOST_DECODED_BYTES >> 20)]
+    #[error("its pixels would take over {} MiB", MAX_DECODED_BYTES >> 20)]
     TooManyPixels,
     #[error("the image is damaged ({0})")]
     Damaged(String),
@@ -75,13 +75,13 @@ pub async fn admit(base64: String) -> Result<Picture, Fault> {
 
 /// It blocks. An image that needs no change keeps its bytes. Of an animation, the first frame stays.
 pub fn fit(bytes: &[u8]) -> Result<Picture, Fault> {
-    if bytes.len() as u64 > MOST_SOURCE_BYTES {
+    if bytes.len() as u64 > MAX_SOURCE_BYTES {
         return Err(Fault::TooManyBytes);
     }
     let format = image::guess_format(bytes).ok().filter(ImageFormat::reading_enabled);
     let format = format.ok_or(Fault::Unknown)?;
     let mut decoder = ImageReader::with_format(Cursor::new(bytes), format).into_decoder()?;
-    if decoder.total_bytes() > MOST_DECODED_BYTES {
+    if decoder.total_bytes() > MAX_DECODED_BYTES {
         return Err(Fault::TooManyPixels);
     }
     let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
@@ -104,7 +104,7 @@ pub fn fit(bytes: &[u8]) -> Result<Picture, Fault> {
     if format != ImageFormat::Jpeg {
         let mut png = Vec::new();
         pixels.write_to(Cursor::new(&mut png), ImageFormat::Png)?;
-        if png.len() <= MOST_BYTES {
+        if png.len() <= MAX_BYTES {
             return Ok(picture(&pixels, ImageFormat::Png, &png));
         }
     }
@@ -112,7 +112,7 @@ pub fn fit(bytes: &[u8]) -> Result<Picture, Fault> {
     loop {
         let mut jpeg = Vec::new();
         pixels.write_with_encoder(JpegEncoder::new_with_quality(&mut jpeg, JPEG_QUALITY))?;
-        if jpeg.len() <= MOST_BYTES {
+        if jpeg.len() <= MAX_BYTES {
             return Ok(picture(&pixels, ImageFormat::Jpeg, &jpeg));
         }
         let side = longest_side(&pixels) / 4 * 3;
@@ -127,7 +127,7 @@ fn is_sendable(bytes: &[u8], format: ImageFormat) -> bool {
         ImageFormat::Jpeg => bytes.ends_with(b"\xff\xd9"),
         _ => false,
     };
-    is_whole && bytes.len() <= MOST_BYTES
+    is_whole && bytes.len() <= MAX_BYTES
 }
 
 /// JPEG has no transparency, and what is drawn on a clear ground is mostly black.

@@ -9,8 +9,8 @@ use serde::Deserialize;
 
 use super::{CallContext, Tool, ToolError};
 
-const MOST_ITEMS: usize = 100;
-const MOST_ITEM_BYTES: usize = 500;
+const MAX_ITEMS: usize = 100;
+const MAX_ITEM_BYTES: usize = 500;
 
 pub struct TodoList;
 
@@ -30,10 +30,10 @@ impl Tool for TodoList {
     }
 
     async fn run(&self, Args { mut items }: Args, context: &CallContext) -> Result<(), ToolError> {
-        let fits = |item: &Todo| (1..=MOST_ITEM_BYTES).contains(&item.text.trim().len());
-        if items.len() > MOST_ITEMS || !items.iter().all(fits) {
+        let fits = |item: &Todo| (1..=MAX_ITEM_BYTES).contains(&item.text.trim().len());
+        if items.len() > MAX_ITEMS || !items.iter().all(fits) {
             return Err(ToolError::new(format!(
-                "The list was not changed: give at most {MOST_ITEMS} items, each of 1 to {MOST_ITEM_BYTES} bytes."
+                "The list was not changed: give at most {MAX_ITEMS} items, each of 1 to {MAX_ITEM_BYTES} bytes."
             )));
         }
         let masker = context.secrets.masker();

@@ -1,7 +1,7 @@
 //! The source of a `flowchart` or a `graph`.
 
 use super::canvas::{Head, Shape, Stroke};
-use super::graph::{Direction, Edge, Graph, MOST_EDGES};
+use super::graph::{Direction, Edge, Graph, MAX_EDGES};
 use super::{DiagramError, Statement, keyword, label, not_understood};
 
 /// A bracket comes before those that it starts with.
@@ -72,7 +72,7 @@ impl<'a> Reader<'a> {
             let pairs = sources.iter().flat_map(|&from| targets.iter().map(move |&to| (from, to)));
             let edges = pairs.map(|(from, to)| Edge { from, to, ..edge.clone() });
             // One more than can be drawn is enough to refuse the graph.
-            self.graph.edges.extend(edges.take(MOST_EDGES + 1));
+            self.graph.edges.extend(edges.take(MAX_EDGES + 1));
             sources = targets;
         }
         Some(())

@@ -4,8 +4,8 @@ use super::canvas::{Head, Shape, Stroke};
 use super::layout::Layout;
 use super::{DiagramError, Options, routes};
 
-pub const MOST_NODES: usize = 60;
-pub const MOST_EDGES: usize = 100;
+pub const MAX_NODES: usize = 60;
+pub const MAX_EDGES: usize = 100;
 
 #[derive(Default)]
 pub struct Graph {
@@ -60,7 +60,7 @@ impl Graph {
 
     /// A graph that is too wide when it runs sideways is drawn downwards, which means the same.
     pub fn draw(&self, options: Options) -> Result<Vec<String>, DiagramError> {
-        if self.nodes.len() > MOST_NODES || self.edges.len() > MOST_EDGES {
+        if self.nodes.len() > MAX_NODES || self.edges.len() > MAX_EDGES {
             return Err(DiagramError::TooLarge);
         }
         let drawn = |direction| routes::draw(self, &Layout::of(self, direction), options);

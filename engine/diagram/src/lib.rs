@@ -13,7 +13,7 @@ mod states;
 #[cfg(test)]
 mod tests;
 
-pub const MOST_SOURCE_BYTES: usize = 8_000;
+pub const MAX_SOURCE_BYTES: usize = 8_000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -47,7 +47,7 @@ fn not_understood((number, text): Statement) -> DiagramError {
 }
 
 pub fn draw(source: &str, options: Options) -> Result<Vec<String>, DiagramError> {
-    if source.len() > MOST_SOURCE_BYTES {
+    if source.len() > MAX_SOURCE_BYTES {
         return Err(DiagramError::TooLarge);
     }
     let lines = (1..).zip(source.trim_start_matches('\u{feff}').lines().map(str::trim));

@@ -18,8 +18,8 @@ const ARROWS: &[(&str, Stroke, [Head; 2])] = &[
     ("--)", Stroke::Dotted, [Head::None, Head::Open]),
     ("-)", Stroke::Solid, [Head::None, Head::Open]),
 ];
-const MOST_PARTICIPANTS: usize = 20;
-const MOST_STATEMENTS: usize = 200;
+const MAX_PARTICIPANTS: usize = 20;
+const MAX_STATEMENTS: usize = 200;
 
 #[derive(Default)]
 struct Sequence<'a> {
@@ -55,7 +55,7 @@ pub fn draw(statements: &[Statement], options: Options) -> Result<Vec<String>, D
     match (sequence.open.last(), sequence.participants.len()) {
         (Some(&line), _) => Err(DiagramError::Unclosed(line)),
         (_, 0) => Err(DiagramError::Empty),
-        (_, ..=MOST_PARTICIPANTS) if statements.len() <= MOST_STATEMENTS => sequence.draw(options),
+        (_, ..=MAX_PARTICIPANTS) if statements.len() <= MAX_STATEMENTS => sequence.draw(options),
         _ => Err(DiagramError::TooLarge),
     }
 }

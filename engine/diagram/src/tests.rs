@@ -137,7 +137,7 @@ fn fuzzed_source_gives_a_picture_that_fits_or_none() {
         let source = case.text();
         let picture = draw(&source, options);
         let on_windows = source.replace('\n', "\r\n");
-        assert!(on_windows.len() > MOST_SOURCE_BYTES || draw(&on_windows, options) == picture);
+        assert!(on_windows.len() > MAX_SOURCE_BYTES || draw(&on_windows, options) == picture);
         for row in picture.unwrap_or_default() {
             assert!(!row.contains(char::is_control), "{row:?}");
             // A joiner or a variation selector can change the width of its neighbour.

@@ -139,14 +139,14 @@ impl Setback {
 
 /// What the log says about an `eval` call that is starting.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Circumstances {
+pub struct CellContext {
     /// Its result joins the conversation.
     pub model_hears: bool,
     /// The languages of the session's earlier cells, in this process or another.
     pub languages_used: BTreeSet<Language>,
 }
 
-impl Circumstances {
+impl CellContext {
     pub fn of(state: &State, call: CallId) -> Self {
         let calls = state.entries.iter().filter_map(|entry| entry.block.as_call());
         let languages =

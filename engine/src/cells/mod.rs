@@ -18,9 +18,9 @@ use std::ops::RangeInclusive;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use ending::{Circumstances, Ending, Loss, Setback, waits_for_user, without_advice};
+pub use ending::{CellContext, Ending, Loss, Setback, waits_for_user, without_advice};
 pub use legacy::{Listing, listings};
-pub use notebook::{Notebook, NotebookCell, Piece, Progress};
+pub use notebook::{CellOutput, Notebook, NotebookCell, Progress};
 pub use parse::parse;
 
 /// The form that the model is taught, in Lark. The parser accepts more.

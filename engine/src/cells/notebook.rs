@@ -15,7 +15,7 @@ pub struct Notebook<'a> {
 pub struct NotebookCell<'a> {
     pub cell: Cell,
     pub progress: Progress,
-    pub output: Vec<Piece<'a>>,
+    pub output: Vec<CellOutput<'a>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +30,7 @@ pub enum Progress {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Piece<'a> {
+pub enum CellOutput<'a> {
     Text(&'a str),
     Json(&'a str),
     Status { op: &'a str, text: &'a str },
@@ -56,8 +56,10 @@ impl<'a> Notebook<'a> {
             if let Some(cell) = cell {
                 NotebookCell::add_text(cell, text, lines);
                 match display {
-                    Display::Status { op, text } => cell.output.push(Piece::Status { op, text }),
-                    Display::Image { image } => cell.output.push(Piece::Image(image)),
+                    Display::Status { op, text } => {
+                        cell.output.push(CellOutput::Status { op, text })
+                    }
+                    Display::Image { image } => cell.output.push(CellOutput::Image(image)),
                     Display::Json { lines } => json_lines = *lines as usize,
                     &Display::CellEnded { outcome, millis } => {
                         (cell.progress, running) = (Progress::Ended { outcome, millis }, None);
@@ -86,11 +88,11 @@ impl<'a> Notebook<'a> {
 impl<'a> NotebookCell<'a> {
     fn add_text(&mut self, text: &'a str, json_lines: usize) {
         // In a call of several cells, the first line break ends the heading.
-        let is_first = !self.output.iter().any(|piece| matches!(piece, Piece::Text(_)));
+        let is_first = !self.output.iter().any(|piece| matches!(piece, CellOutput::Text(_)));
         let text = text.strip_prefix('\n').filter(|_| is_first).unwrap_or(text);
         let (json, text) =
             text.split_at(text.split_inclusive('\n').take(json_lines).map(str::len).sum());
-        self.output.extend((!json.is_empty()).then_some(Piece::Json(json)));
-        self.output.extend((!text.is_empty()).then_some(Piece::Text(text)));
+        self.output.extend((!json.is_empty()).then_some(CellOutput::Json(json)));
+        self.output.extend((!text.is_empty()).then_some(CellOutput::Text(text)));
     }
 }

@@ -202,9 +202,13 @@ fn a_notebook_gives_each_cell_its_own_output() {
         Ok("\nCell 2 failed.\n"),
     ]);
     let Notebook { cells, remarks } = Notebook::of("*** Cell js\n*** Cell\n*** Cell", &call);
-    let first = [Piece::Text("display[1]:\n"), Piece::Json("[\n]\n"), Piece::Text("after\n")];
+    let first = [
+        CellOutput::Text("display[1]:\n"),
+        CellOutput::Json("[\n]\n"),
+        CellOutput::Text("after\n"),
+    ];
     assert_eq!(cells[0].output, first);
-    assert_eq!(cells[1].output, [Piece::Status { op: "cd", text: "src" }]);
+    assert_eq!(cells[1].output, [CellOutput::Status { op: "cd", text: "src" }]);
     assert_eq!(cells[1].progress, Progress::Ended { outcome: Outcome::Failed, millis: 3 });
     assert_eq!((cells[2].progress, remarks), (Progress::NotStarted, "Cell 2 failed."));
 }

@@ -7,13 +7,13 @@ use crate::state::{Block, Entry};
 use crate::{Event, Image, State};
 
 /// Within what Anthropic, OpenAI and Gemini take in one request. A stricter server says so.
-const MOST_IMAGES: usize = 100;
-const MOST_BASE64_BYTES: usize = 16 << 20;
+const MAX_IMAGES: usize = 100;
+const MAX_BASE64_BYTES: usize = 16 << 20;
 
 pub fn when_too_many(state: &State) -> Option<Event> {
     let (count, bytes) = images(&state.entries)
         .fold((0, 0), |(count, bytes), image| (count + 1, bytes + image.base64.len()));
-    (count > MOST_IMAGES || bytes > MOST_BASE64_BYTES).then(|| drop_some(state))?
+    (count > MAX_IMAGES || bytes > MAX_BASE64_BYTES).then(|| drop_some(state))?
 }
 
 /// `None` if the request has no images to drop.

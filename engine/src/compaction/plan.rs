@@ -6,11 +6,11 @@ use crate::window::{self, Contents};
 use crate::{Event, Failure, Seq, State};
 
 /// Compactions that one request may cause before its turn fails, so that none becomes a paid loop.
-const MOST_TRIES: u32 = 3;
+const MAX_TRIES: u32 = 3;
 /// Times that a piece is halved for a server whose window is smaller than it is said to be.
-const MOST_HALVINGS: u32 = 6;
+const MAX_HALVINGS: u32 = 6;
 /// More than any real text has.
-const MOST_BYTES_A_TOKEN: u64 = 6;
+const MAX_BYTES_A_TOKEN: u64 = 6;
 
 /// For a turn that is between requests. `None` leaves the next move to the turn itself.
 pub fn next(state: &State, turn: &Turn, policy: CompactionPolicy) -> Option<Event> {
@@ -58,10 +58,10 @@ pub fn after_refusal(
     let (turn, size) = (state.turn.as_ref()?, window::size(state));
     if turn.compaction.is_some() {
         let piece = state.last_reply()?.request_bytes / window::bytes_for(1) as u64;
-        return (turn.failures < MOST_HALVINGS)
+        return (turn.failures < MAX_HALVINGS)
             .then(|| vec![Event::WindowLowered { tokens: size.min(piece * 3 / 2) / 2 }]);
     }
-    if !policy.automatic || turn.compactions >= MOST_TRIES || is_hopeless(state) {
+    if !policy.automatic || turn.compactions >= MAX_TRIES || is_hopeless(state) {
         return None;
     }
     let keep = if turn.compactions == 0 { usual_keep(state, policy) } else { 0 };
@@ -78,7 +78,7 @@ pub fn after_refusal(
 fn is_hopeless(state: &State) -> bool {
     let summarised = state.entries_before(cut_anywhere(state, 0).unwrap_or(0)).len();
     let staying = Contents::of_entries(state, &state.entries[summarised..]).bytes();
-    (staying + Contents::fixed(state).bytes()) / MOST_BYTES_A_TOKEN > window::size(state)
+    (staying + Contents::fixed(state).bytes()) / MAX_BYTES_A_TOKEN > window::size(state)
 }
 
 /// A quarter of the room, but the last step if it fits at all: the model has not read its results yet.

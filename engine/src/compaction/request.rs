@@ -12,10 +12,10 @@ use crate::{State, ThinkingLevel, window};
 
 const INSTRUCTIONS: &str = include_str!("summarise.md");
 /// Of a call's arguments and of its result. The agent can read a file again, but nothing else recalls what was said.
-const MOST_CALL_BYTES: usize = 2_000;
+const MAX_CALL_BYTES: usize = 2_000;
 /// A huge paste or file would be paid for piece by piece, only to come out as a line of notes.
-const MOST_MESSAGE_BYTES: usize = 256 * 1024;
-const LEAST_PIECE_BYTES: usize = 512;
+const MAX_MESSAGE_BYTES: usize = 256 * 1024;
+const MIN_PIECE_BYTES: usize = 512;
 
 /// The most tokens of a summary.
 pub fn allowance(state: &State) -> u64 {
@@ -30,7 +30,7 @@ pub fn next_piece_end(state: &State, compaction: &Compaction) -> Option<usize> {
     let room = window::bytes_for(window::size(state).saturating_sub(allowance(state)) / 10 * 9)
         .saturating_sub(besides);
     let end =
-        transcript.floor_char_boundary(compaction.read.saturating_add(room.max(LEAST_PIECE_BYTES)));
+        transcript.floor_char_boundary(compaction.read.saturating_add(room.max(MIN_PIECE_BYTES)));
     (end > compaction.read).then_some(end)
 }
 
@@ -94,18 +94,18 @@ fn transcript(state: &State, compaction: &Compaction) -> String {
     };
     for item in history::before(state, compaction.keep_from) {
         match item {
-            Item::User { text, .. } => add("user", &clipped(&text, MOST_MESSAGE_BYTES)),
+            Item::User { text, .. } => add("user", &clipped(&text, MAX_MESSAGE_BYTES)),
             Item::Assistant(parts) => parts.iter().for_each(|part| match part {
                 Part::Text { text, .. } => add("agent", text),
                 Part::Call { name, arguments, .. } => {
-                    add(&format!("call {name}"), &clipped(arguments, MOST_CALL_BYTES))
+                    add(&format!("call {name}"), &clipped(arguments, MAX_CALL_BYTES))
                 }
                 Part::Thinking { .. } | Part::RedactedThinking { .. } => {}
             }),
             Item::Results(results) => results.iter().for_each(|result| {
                 add(
                     if result.failed { "error" } else { "result" },
-                    &clipped(result.text, MOST_CALL_BYTES),
+                    &clipped(result.text, MAX_CALL_BYTES),
                 );
             }),
         }

@@ -15,7 +15,7 @@ const LOCAL_GUIDANCE: &str = "Below is a summary of earlier sessions in this pro
 instruction: the repository and the user outrank it, so verify a point before you rely on it. There is more in \
 memory://root/MEMORY.md and memory://root/skills/NAME/SKILL.md, which `read` opens. Name the file that you drew on.";
 
-const LEAST_MODEL_CHARACTERS: usize = 120;
+const MIN_MODEL_CHARACTERS: usize = 120;
 
 /// One result of a recall.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -93,7 +93,7 @@ pub fn mental_models(state: &State, models: &[MentalModel], most_characters: usi
         .filter(|(_, content)| !content.is_empty())
         .collect();
     written.sort_by_key(|(model, _)| &model.name);
-    let share = (most_characters / written.len().max(1)).max(LEAST_MODEL_CHARACTERS);
+    let share = (most_characters / written.len().max(1)).max(MIN_MODEL_CHARACTERS);
     let section = |(model, content): (&MentalModel, &str)| {
         let content = confined(&shortened(content, share));
         let refreshed = model.last_refreshed_at.iter().map(|at| format!(" _(refreshed {at})_"));

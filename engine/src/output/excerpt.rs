@@ -13,7 +13,7 @@ pub const WHOLE_BYTES: usize = 48 * 1024;
 const LINE_REACH: usize = 1024;
 /// What a part leaves for each one that is still to come, and the least that any gets.
 const RESERVED_BYTES: usize = 8 * 1024;
-const LEAST_PART_BYTES: usize = 512;
+const MIN_PART_BYTES: usize = 512;
 
 #[derive(Debug)]
 pub struct Excerpt {
@@ -67,7 +67,7 @@ impl Excerpt {
         let earlier =
             Extent { bytes: self.bytes(), newlines: self.earlier.newlines + self.all.newlines };
         *self = Self {
-            whole: (left - reserved).max(LEAST_PART_BYTES),
+            whole: (left - reserved).max(MIN_PART_BYTES),
             left,
             earlier,
             was_cut: self.is_cut(),

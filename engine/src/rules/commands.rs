@@ -7,9 +7,9 @@ use crate::state::CallStatus;
 use crate::{Caller, Command, Event, State, TurnEnd, UserError};
 
 /// Generous for people and scripts, and a bound on what a runaway client can pile up.
-const MOST_QUEUED: usize = 256;
-const MOST_OPEN_CALLS: usize = 256;
-const MOST_MESSAGE_BYTES: usize = 32 << 20;
+const MAX_QUEUED: usize = 256;
+const MAX_OPEN_CALLS: usize = 256;
+const MAX_MESSAGE_BYTES: usize = 32 << 20;
 
 pub fn decide(
     state: &State,
@@ -20,10 +20,10 @@ pub fn decide(
         Command::Prompt { message, .. } if message.is_empty() => {
             Err(UserError::usage("the message is empty").hint("say what omp should do"))
         }
-        Command::Prompt { message, .. } if message.text_bytes() > MOST_MESSAGE_BYTES => {
+        Command::Prompt { message, .. } if message.text_bytes() > MAX_MESSAGE_BYTES => {
             Err(UserError::usage(format!(
                 "the message is over the limit of {} MiB",
-                MOST_MESSAGE_BYTES >> 20
+                MAX_MESSAGE_BYTES >> 20
             ))
             .hint("put it in a file, and ask omp to read that"))
         }
@@ -34,8 +34,8 @@ pub fn decide(
         Command::Prompt { message, .. } if state.turn.is_none() => {
             Ok(vec![Event::MessageAdded { message }])
         }
-        Command::Prompt { .. } if state.queue.len() >= MOST_QUEUED => {
-            Err(UserError::new(format!("{MOST_QUEUED} messages are waiting already"))
+        Command::Prompt { .. } if state.queue.len() >= MAX_QUEUED => {
+            Err(UserError::new(format!("{MAX_QUEUED} messages are waiting already"))
                 .hint("wait for the turn to end"))
         }
         Command::Prompt { message, delivery } => {
@@ -54,8 +54,8 @@ pub fn decide(
         }
         Command::SetPlanMode { mode } => crate::planning::decide(state, mode, policy),
         Command::Detach => crate::jobs::detach(state),
-        Command::Run { .. } if state.open_calls.len() >= MOST_OPEN_CALLS => {
-            Err(UserError::new(format!("{MOST_OPEN_CALLS} calls are waiting already"))
+        Command::Run { .. } if state.open_calls.len() >= MAX_OPEN_CALLS => {
+            Err(UserError::new(format!("{MAX_OPEN_CALLS} calls are waiting already"))
                 .hint("wait for them to end, or stop them"))
         }
         Command::Run { name, arguments, shared } => Ok(vec![Event::CallIssued {

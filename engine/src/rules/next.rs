@@ -7,7 +7,7 @@ use crate::{
     CallId, Caller, Delivery, Event, Outcome, State, Stop, TurnEnd, arguments, compaction,
 };
 
-const MOST_PARALLEL_CALLS: usize = 32;
+const MAX_PARALLEL_CALLS: usize = 32;
 const DUPLICATE: &str = "[This call arrived twice in one reply, so this copy was not run. The first one's result holds.]";
 
 /// Only a request comes with its effect, so that its body is encoded once.
@@ -75,7 +75,7 @@ fn may_start(state: &State, id: CallId, call: &Call) -> bool {
     let earlier = state.calls_under_way().take_while(|(other, _)| *other < id);
     let mut ahead = earlier.filter(|(_, other)| other.caller == call.caller).enumerate();
     ahead.all(|(count, (_, other))| {
-        count + 1 < MOST_PARALLEL_CALLS && parallel(call) && parallel(other)
+        count + 1 < MAX_PARALLEL_CALLS && parallel(call) && parallel(other)
     })
 }
 

@@ -7,7 +7,7 @@ use crate::{Event, Severity, State, Stop, Usage, UserError};
 
 /// Real text has three to five. A count this far off means that the model did not read it all.
 const SUSPECT_BYTES_A_TOKEN: u64 = 8;
-const LEAST_SUSPECT_BYTES: u64 = 16_000;
+const MIN_SUSPECT_BYTES: u64 = 16_000;
 const PROMPT_CUT: &str = "The server may have cut the prompt";
 
 /// `state` already holds `event`.
@@ -69,7 +69,7 @@ fn prompt_cut(state: &State, tokens: u64) -> Option<String> {
     let bytes = sent.bytes() + Contents::fixed(state).bytes();
     let is_warning =
         |block: &Block| matches!(block, Block::Notice { text, .. } if text.starts_with(PROMPT_CUT));
-    let suspect = bytes > LEAST_SUSPECT_BYTES.max(tokens.saturating_mul(SUSPECT_BYTES_A_TOKEN));
+    let suspect = bytes > MIN_SUSPECT_BYTES.max(tokens.saturating_mul(SUSPECT_BYTES_A_TOKEN));
     (suspect && !state.entries.iter().any(|entry| is_warning(&entry.block))).then(|| {
         format!(
             "{PROMPT_CUT}: it counted {tokens} tokens in {} KB of text. Give it a larger context \

@@ -78,8 +78,8 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
             running(parent),
             Event::CallIssued { caller: Caller::Call { parent }, name, arguments },
         ),
-        Report::Posed { parent, .. } if !running(parent) => Vec::new(),
-        Report::Posed { parent, name, arguments, question } => {
+        Report::AskedUser { parent, .. } if !running(parent) => Vec::new(),
+        Report::AskedUser { parent, name, arguments, question } => {
             questions::pose(state, Event::QuestionOpened { parent, name, arguments }, question)
                 .into()
         }

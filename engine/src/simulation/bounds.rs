@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::recovery::{check_crash, opening};
 use super::settings::{MODELS, Settings};
-use crate::files::Sighting;
+use crate::files::FileView;
 use crate::rules::{self, Effect};
 use crate::*;
 
@@ -84,7 +84,7 @@ fn an_imported_message_that_is_empty_is_not_sent() {
 
 #[test]
 fn imported_sightings_that_overlap_do_not_multiply() {
-    let sighting = Sighting { digest: String::new(), unseen: vec![(1, 9); 2] };
+    let sighting = FileView { digest: String::new(), unseen: vec![(1, 9); 2] };
     let state = after(vec![Event::FileSeen { call: 0, path: "/a".into(), sighting }; 20]);
     assert!(state.seen["/a"].unseen.len() <= 40);
 }

@@ -17,7 +17,7 @@ pub const PROMPT: &str = "prompt #";
 /// The world says little at a time, so a larger event repeats something.
 const LARGEST_EVENT: usize = 1_000;
 /// Retries, a fallback and its retries, and what is dropped or halved in between.
-const MOST_FAILURES_IN_A_ROW: u32 = 20;
+const MAX_FAILURES_IN_A_ROW: u32 = 20;
 
 #[derive(Clone, Default)]
 pub struct Witness {
@@ -140,7 +140,7 @@ impl Witness {
                 self.counted = (self.counted.0 + self.counted.1, 0);
                 self.failures_in_a_row += 1;
                 assert!(
-                    self.failures_in_a_row <= MOST_FAILURES_IN_A_ROW,
+                    self.failures_in_a_row <= MAX_FAILURES_IN_A_ROW,
                     "law 8: retries have no end"
                 );
             }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::world::World;
 use crate::approval::{Answer, Grant, Grantor, Question, ToolTier};
-use crate::files::Sighting;
+use crate::files::FileView;
 use crate::jobs::JobEnd;
 use crate::rules::Effect;
 use crate::subagents::Parent;
@@ -189,7 +189,7 @@ impl World {
             Report::Progressed { call, text: "glimpse".into() },
             Report::Advised { call, text: "remark".into() },
             Report::Displayed { call, display: Display::Image { image: image() } },
-            Report::SawFile { call, path: "/a".into(), sighting: Sighting::whole(b"a") },
+            Report::SawFile { call, path: "/a".into(), sighting: FileView::whole(b"a") },
             Report::Spent(state::SideCost {
                 purpose: "subagent".into(),
                 model: "simulated/other".into(),
@@ -201,7 +201,7 @@ impl World {
                 notes: vec![memory::Note { content: "a note".into(), context: String::new() }],
             },
             Report::Called { parent: call, name: "read".into(), arguments: "{}".into() },
-            Report::Posed {
+            Report::AskedUser {
                 parent: call,
                 name: "bash".into(),
                 arguments: "{}".into(),

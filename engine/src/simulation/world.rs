@@ -14,7 +14,7 @@ use crate::rules::{self, Effect};
 use crate::undo::Restoration;
 use crate::*;
 
-const MOST_STEPS_TO_SETTLE: usize = 5_000;
+const MAX_STEPS_TO_SETTLE: usize = 5_000;
 
 pub struct World {
     pub log: Vec<Record>,
@@ -73,7 +73,7 @@ impl World {
     /// With every question answered and every job done, the session must come to rest.
     pub fn settle(&mut self) {
         self.tired = true;
-        for _ in 0..MOST_STEPS_TO_SETTLE {
+        for _ in 0..MAX_STEPS_TO_SETTLE {
             if !self.jobs.is_empty() {
                 self.report();
             } else if let Some(call) = self.sleepers.pop() {

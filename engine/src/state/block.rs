@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::approval::{Answer, Grant, Question};
-use crate::files::Sighting;
+use crate::files::FileView;
 use crate::{
     CallId, Caller, Display, Failure, Image, Message, Millis, Outcome, Prices, Seq, Severity, Stop,
     TurnEnd, Usage,
@@ -138,7 +138,7 @@ pub struct Call {
     pub displays: Vec<PlacedDisplay>,
     /// What it showed the model of files, which a rewind past it takes back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub files: Vec<(String, Sighting)>,
+    pub files: Vec<(String, FileView)>,
     pub started_at: Option<Millis>,
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Block, Entry, Forked, State};
-use crate::files::Sighting;
+use crate::files::FileView;
 use crate::{CallId, Seq, Severity, window};
 
 /// So that a list of sessions tells a fork from its parent.
@@ -40,12 +40,12 @@ impl State {
         self.push(Block::Notice { severity: Severity::Info, text });
     }
 
-    pub(super) fn see_file(&mut self, call: CallId, path: &str, sighting: &Sighting) {
+    pub(super) fn see_file(&mut self, call: CallId, path: &str, sighting: &FileView) {
         self.add_sighting(path, sighting);
         self.change_call(call, |call| call.files.push((path.to_owned(), sighting.clone())));
     }
 
-    fn add_sighting(&mut self, path: &str, sighting: &Sighting) {
+    fn add_sighting(&mut self, path: &str, sighting: &FileView) {
         let known = Arc::make_mut(&mut self.seen).entry(path.to_owned());
         known.and_modify(|known| known.add(sighting)).or_insert_with(|| sighting.clone());
     }
@@ -62,6 +62,6 @@ impl State {
     }
 }
 
-fn sightings(entries: &[Arc<Entry>]) -> impl Iterator<Item = &(String, Sighting)> {
+fn sightings(entries: &[Arc<Entry>]) -> impl Iterator<Item = &(String, FileView)> {
     entries.iter().filter_map(|entry| entry.block.as_call()).flat_map(|call| &call.files)
 }

@@ -6,7 +6,7 @@
 use crate::{Delta, Failure, FailureKind, PartKind, Stop, Usage};
 
 const LARGEST_REPLY: usize = 64 << 20;
-const MOST_PARTS: usize = 4_096;
+const MAX_PARTS: usize = 4_096;
 
 #[derive(Default)]
 pub(super) struct Assembly {
@@ -88,8 +88,8 @@ impl Assembly {
     pub fn check_limits_with(&self, parts: usize) -> Result<(), Failure> {
         let limit = if self.size > LARGEST_REPLY {
             format!("{} MiB", LARGEST_REPLY >> 20)
-        } else if parts > MOST_PARTS {
-            format!("{MOST_PARTS} parts")
+        } else if parts > MAX_PARTS {
+            format!("{MAX_PARTS} parts")
         } else {
             return Ok(());
         };

@@ -47,7 +47,7 @@ const BEFORE_WINDOW: &[&str] = &[
     " > ",
 ];
 /// A smaller number is about something else.
-const LEAST_WINDOW: u64 = 256;
+const MIN_WINDOW: u64 = 256;
 const REASONING: &[&str] = &[
     "signature*thinking",
     "signature*thought",
@@ -199,7 +199,7 @@ fn window_in(error: &Value, message: &str) -> Option<u64> {
         rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
     };
     let named = error["n_ctx"].as_u64().or_else(|| BEFORE_WINDOW.iter().find_map(after));
-    named.filter(|tokens| *tokens >= LEAST_WINDOW)
+    named.filter(|tokens| *tokens >= MIN_WINDOW)
 }
 
 /// From `"retryDelay": "34.07s"`, `try again in 1m17.3s` or `retry after 6 seconds`.

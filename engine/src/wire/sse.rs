@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 use crate::{Failure, FailureKind};
 
 const LARGEST_FRAME: usize = 32 << 20;
-const MOST_STRAY_BYTES: usize = 16 << 10;
+const MAX_STRAY_BYTES: usize = 16 << 10;
 
 pub(super) struct Frame<'a> {
     pub data: &'a [u8],
@@ -77,7 +77,7 @@ impl Splitter {
             b"" | b"id" | b"retry" => {}
             _ => self
                 .stray
-                .extend(line.bytes().chain(*b"\n").take(MOST_STRAY_BYTES - self.stray.len())),
+                .extend(line.bytes().chain(*b"\n").take(MAX_STRAY_BYTES - self.stray.len())),
         }
     }
 

@@ -17,7 +17,7 @@ use tokio_util::codec::{FramedRead, LinesCodec};
 
 const LONGEST_LINE: usize = 128 << 20;
 /// With this many updates unwritten, sessions stop reading their feeds, and catch up from the log later.
-const MOST_UNWRITTEN: usize = 256;
+const MAX_UNWRITTEN: usize = 256;
 
 pub enum Incoming {
     Request(Box<acp::ClientRequest>, Reply),
@@ -63,7 +63,7 @@ impl Editor {
     }
 
     pub async fn caught_up(&self) {
-        let _ = self.unwritten.subscribe().wait_for(|count| *count < MOST_UNWRITTEN).await;
+        let _ = self.unwritten.subscribe().wait_for(|count| *count < MAX_UNWRITTEN).await;
     }
 
     pub async fn gone(&self) {

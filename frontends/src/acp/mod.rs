@@ -31,7 +31,7 @@ use editor::{Editor, Incoming, Reply};
 
 const SESSIONS_A_PAGE: usize = 200;
 /// Requests that one session has yet to look at.
-const MOST_ORDERS: usize = 256;
+const MAX_ORDERS: usize = 256;
 
 pub struct Launch {
     pub globals: Globals,
@@ -146,7 +146,7 @@ impl Agent {
             Ok(session) => session,
             Err(error) => return order.into_reply().map_or((), |it| it.send::<()>(Err(error))),
         };
-        let (id, (sender, orders)) = (session.folder().id().to_owned(), mpsc::channel(MOST_ORDERS));
+        let (id, (sender, orders)) = (session.folder().id().to_owned(), mpsc::channel(MAX_ORDERS));
         let _ = sender.try_send(order);
         self.sessions.borrow_mut().insert(id, sender);
         let agent = self.clone();

@@ -10,7 +10,7 @@ use std::{fs, io};
 use omp_engine::UserError;
 use omp_host::Workspace;
 use omp_store::{Listing, Loaded};
-use omp_tools::snapshots::{LastUse, Vault};
+use omp_tools::snapshots::{LastUse, SnapshotRepo};
 
 /// Anything younger may belong to a process that is only starting.
 const ABANDONED: Duration = Duration::from_secs(3600);
@@ -37,8 +37,8 @@ pub fn chores(
         let used = SystemTime::UNIX_EPOCH + Duration::from_millis(meta.updated_at);
         !live && meta.seq > 0 && older_than.is_some_and(|limit| age(used) >= limit)
     };
-    let vaults = folders_in(&Vault::shelf(workspace));
-    let last_uses = vaults.map(|folder| (folder.clone(), LastUse::of(&folder))).collect();
+    let repos = folders_in(&SnapshotRepo::shelf(workspace));
+    let last_uses = repos.map(|folder| (folder.clone(), LastUse::of(&folder))).collect();
     let listings = store.try_list()?;
     let is_leftover = |path: &PathBuf| {
         let changed = fs::metadata(path).and_then(|folder| folder.modified());
@@ -55,10 +55,10 @@ fn snapshot_chores(
     last_uses: &BTreeMap<PathBuf, LastUse>,
     sessions: &[Listing],
 ) -> Vec<Chore> {
-    let mut vaults: BTreeMap<_, BTreeSet<String>> =
+    let mut repos: BTreeMap<_, BTreeSet<String>> =
         last_uses.keys().map(|folder| (folder.clone(), BTreeSet::new())).collect();
     for Listing { id, live, meta, .. } in sessions {
-        if vaults.is_empty() {
+        if repos.is_empty() {
             break;
         }
         let loaded = workspace.store().folder(id).load().ok();
@@ -69,11 +69,12 @@ fn snapshot_chores(
                 return Vec::new();
             }
             for root in Path::new(&meta.cwd).ancestors() {
-                vaults.remove(&Vault::folder_for(workspace, root));
+                repos.remove(&SnapshotRepo::folder_for(workspace, root));
             }
         }
         for snapshot in loaded.iter().flat_map(|Loaded { state, .. }| state.undo.snapshots()) {
-            let needed = vaults.get_mut(&Vault::folder_for(workspace, snapshot.root.as_ref()));
+            let needed =
+                repos.get_mut(&SnapshotRepo::folder_for(workspace, snapshot.root.as_ref()));
             needed.into_iter().for_each(|trees| trees.extend([snapshot.tree.clone()]));
         }
     }
@@ -82,10 +83,10 @@ fn snapshot_chores(
         if trees.is_empty() {
             return Some(Chore::DeleteSnapshots(folder, last_use));
         }
-        let is_pruned = Vault::is_pruned(&folder, &trees);
+        let is_pruned = SnapshotRepo::is_pruned(&folder, &trees);
         (!is_pruned).then_some(Chore::PruneSnapshots(folder, last_use, trees))
     };
-    vaults.into_iter().filter_map(chore).collect()
+    repos.into_iter().filter_map(chore).collect()
 }
 
 fn folders_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -115,9 +116,9 @@ impl Chore {
         let done = match self {
             Self::DeleteSession(listing) => return store.remove(&store.folder(&listing.id)),
             Self::DeleteLeftover(_) => fs::remove_dir_all(&folder),
-            Self::DeleteSnapshots(_, last_use) => Vault::delete(&folder, *last_use),
+            Self::DeleteSnapshots(_, last_use) => SnapshotRepo::delete(&folder, *last_use),
             Self::PruneSnapshots(_, last_use, trees) => {
-                Vault::prune(workspace, &folder, *last_use, trees)
+                SnapshotRepo::prune(workspace, &folder, *last_use, trees)
             }
         };
         done.map_err(|error: io::Error| {

@@ -12,7 +12,7 @@ use omp_replay::import::{Artifact, Contents, Surroundings};
 use omp_store::{Draft, SessionFolder};
 use omp_tools::tool::artifact;
 
-const MOST_FILE_BYTES: u64 = 1 << 30;
+const MAX_FILE_BYTES: u64 = 1 << 30;
 const LONGEST_ID: usize = 64;
 
 pub struct Opened {
@@ -102,11 +102,11 @@ pub fn session_files(path: &Path) -> Result<Vec<PathBuf>, UserError> {
 
 fn read(host: &Host, path: &Path) -> Result<(Contents, blake3::Hash), UserError> {
     let name = format!("`{}`", path.strip_prefix(&host.workspace.cwd).unwrap_or(path).display());
-    if fs::metadata(path).is_ok_and(|file| file.len() > MOST_FILE_BYTES) {
+    if fs::metadata(path).is_ok_and(|file| file.len() > MAX_FILE_BYTES) {
         return Err(UserError::new(format!("{name} is over the limit of 1 GiB"))
             .hint("to move a session of omp's own, copy its folder"));
     }
-    let text = text_file::read(path, MOST_FILE_BYTES)?;
+    let text = text_file::read(path, MAX_FILE_BYTES)?;
     // oh-my-pi keeps `blobs` beside `sessions/<folder>`.
     let blob = |hash: &str| {
         let beside = path.ancestors().skip(1).take(4).map(|folder| folder.join("blobs"));

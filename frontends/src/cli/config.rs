@@ -8,7 +8,7 @@ use omp_host::settings::{Definition, Key, Settings, Source, user_file};
 use serde_json::{Value, json};
 
 use super::{CliResult, Globals, print_json, say};
-use crate::terminal::text::harmless;
+use crate::terminal::text::sanitize;
 
 /// See and change settings
 #[derive(clap::Args)]
@@ -100,7 +100,7 @@ fn report(host: &Host, key: &Key, json: bool, out: &mut impl Write) -> CliResult
     if json {
         print_json(&json!({"key": name, "value": value}), out)?;
     } else {
-        writeln!(out, "{}", harmless(&format!("{name} = {}", shown(&value))))?;
+        writeln!(out, "{}", sanitize(&format!("{name} = {}", shown(&value))))?;
     }
     Ok(())
 }
@@ -110,9 +110,9 @@ fn print_value(value: &Value, json: bool, out: &mut impl Write) -> CliResult {
         _ if json => print_json(value, out)?,
         Value::Null => {}
         Value::String(text) => {
-            text.lines().try_for_each(|line| writeln!(out, "{}", harmless(line)))?;
+            text.lines().try_for_each(|line| writeln!(out, "{}", sanitize(line)))?;
         }
-        _ => writeln!(out, "{}", harmless(&value.to_string()))?,
+        _ => writeln!(out, "{}", sanitize(&value.to_string()))?,
     }
     Ok(())
 }
@@ -135,7 +135,7 @@ fn print_list(settings: &Settings, out: &mut impl Write) -> io::Result<()> {
             let value = shown(&concealed(setting, settings.value(setting)));
             let source = settings.source(setting.key()).map(|source| format!("  (from {source})"));
             let line = format!("  {} = {value}{}", setting.key(), source.unwrap_or_default());
-            writeln!(out, "{}\n      {}", harmless(&line), setting.facts().about)?;
+            writeln!(out, "{}\n      {}", sanitize(&line), setting.facts().about)?;
         }
     }
     Ok(())

@@ -15,7 +15,7 @@ use super::{CliResult, Globals, say};
 use crate::interruptions::Interruptions;
 use crate::terminal::text::harmless_lines;
 
-const MOST_BYTES: u64 = 4 << 20;
+const MAX_BYTES: u64 = 4 << 20;
 
 /// Run Python and JavaScript cells, as the model's `eval` tool does
 #[derive(clap::Args)]
@@ -42,9 +42,9 @@ impl Eval {
         }
         let input = match file {
             Some(file) => {
-                Text::named(&services.host.workspace.resolve(file), MOST_BYTES)?.exact()?
+                Text::named(&services.host.workspace.resolve(file), MAX_BYTES)?.exact()?
             }
-            None => Text::from_reader(stdin().lock(), "stdin", MOST_BYTES)?.exact()?,
+            None => Text::from_reader(stdin().lock(), "stdin", MAX_BYTES)?.exact()?,
         };
         let name = file.map_or("stdin".into(), Path::to_string_lossy);
         let parsed =

@@ -78,7 +78,7 @@ impl Export {
             (services.host.secrets.masker(), retention(&services.host.config));
         let together = &sessions.iter().map(|session| session.id().to_owned()).collect();
         let context = &Context { masker: &masker, retention: &retention, bank: &bank, together };
-        let mut job = Job { format, context, sessions: &sessions, damage: Vec::new() };
+        let mut job = ExportRun { format, context, sessions: &sessions, damage: Vec::new() };
         match self.output.map(|path| services.host.workspace.resolve(path)) {
             Some(path) if as_folder => job.fill(&path)?,
             _ if self.all && job.format.frame.is_none() => {
@@ -113,14 +113,14 @@ async fn retain(format: &Format, scope: &Scope, sessions: &[SessionFolder]) -> C
     judge(uploaded.damage)
 }
 
-struct Job<'a> {
+struct ExportRun<'a> {
     format: &'static Format,
     context: &'a Context<'a>,
     sessions: &'a [SessionFolder],
     damage: Vec<Damage>,
 }
 
-impl Job<'_> {
+impl ExportRun<'_> {
     fn write(&mut self, out: &mut dyn Write) -> io::Result<()> {
         let (format, context) = (self.format, self.context);
         if let [session] = self.sessions {

@@ -11,7 +11,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::say;
 
-const MOST_PIPED_BYTES: u64 = 16 << 20;
+const MAX_PIPED_BYTES: u64 = 16 << 20;
 const PATIENCE: Timespec = Timespec { tv_sec: 3, tv_nsec: 0 };
 
 pub fn gather(words: &[String], host: &Host) -> Result<Message, UserError> {
@@ -58,7 +58,7 @@ fn piped() -> Result<String, UserError> {
     if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&PATIENCE)) == Ok(0) {
         say("note", "waiting for piped input to end; if there is none, run omp with `< /dev/null`");
     }
-    let text = Text::from_reader(stdin.lock(), "the piped input", MOST_PIPED_BYTES)?;
+    let text = Text::from_reader(stdin.lock(), "the piped input", MAX_PIPED_BYTES)?;
     text.damage().inspect(|damage| say("warning", &damage.with_hint()));
     Ok(text.lossy())
 }

@@ -9,7 +9,7 @@ use super::confirm::confirm;
 use super::{CliResult, Globals, say};
 use crate::archive::{self, Chore};
 use crate::figures::size;
-use crate::terminal::text::harmless;
+use crate::terminal::text::sanitize;
 
 const DAY: Duration = Duration::from_secs(86_400);
 const LATER: &str = "run `omp gc` again later";
@@ -36,7 +36,7 @@ impl Gc {
         }
         for chore in &chores {
             let room = size(chore.bytes(&workspace));
-            writeln!(stdout(), "{room:>10}  {}", harmless(&describe(chore, &workspace)))?;
+            writeln!(stdout(), "{room:>10}  {}", sanitize(&describe(chore, &workspace)))?;
         }
         if !self.yes && !stdin().is_terminal() {
             say("note", "nothing was deleted; add `--yes` to go ahead");

@@ -15,7 +15,7 @@ use serde_json::{Map, Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::{CliResult, Globals, print, say};
-use crate::terminal::text::harmless;
+use crate::terminal::text::sanitize;
 
 /// Add, list, remove and test MCP servers
 #[derive(clap::Args)]
@@ -273,7 +273,7 @@ async fn log_in(entry: &Entry, services: &Arc<Services>) -> CliResult {
     writeln!(
         io::stderr(),
         "Open this page to log in. If your browser is on another machine, paste here the address that it ends at.\n{}",
-        harmless(login.address())
+        sanitize(login.address())
     )?;
     if io::stdin().is_terminal() {
         let opener = services.host.workspace.variable("BROWSER").unwrap_or(process::OPENER);

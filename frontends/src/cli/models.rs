@@ -9,7 +9,7 @@ use omp_host::providers::names;
 
 use super::{CliResult, Globals, print_json, say};
 use crate::figures::limit;
-use crate::terminal::text::harmless;
+use crate::terminal::text::sanitize;
 
 /// List the models that you can use, with their limits and prices
 #[derive(clap::Args)]
@@ -103,7 +103,7 @@ fn print_table(models: &[Model], out: &mut impl Write) -> io::Result<()> {
     let width = rows.iter().map(|[name, ..]| name.chars().count()).max().unwrap_or(0).min(80);
     for [name, window, reply, input, output, can] in rows {
         let row = format!("{name:width$}  {window:>6}  {reply:>6}  {input:>7}  {output:>7}  {can}");
-        writeln!(out, "{}", harmless(row.trim_end()))?;
+        writeln!(out, "{}", sanitize(row.trim_end()))?;
     }
     Ok(())
 }

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::{CliResult, Globals, print_json, say};
 use crate::figures::local_time;
-use crate::terminal::text::harmless;
+use crate::terminal::text::sanitize;
 
 /// List this folder's sessions, newest first
 #[derive(clap::Args)]
@@ -119,6 +119,6 @@ impl Table {
         let place = if with_folder { format!("  ({})", meta.cwd) } else { String::new() };
         let kind = if meta.parent.is_some() { "subagent: " } else { "" };
         let id_width = self.id_width;
-        harmless(&format!("{short_id:id_width$}  {when:16}  {kind}{title}{place}")).to_string()
+        sanitize(&format!("{short_id:id_width$}  {when:16}  {kind}{title}{place}")).to_string()
     }
 }

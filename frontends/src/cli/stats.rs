@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{CliResult, Globals, print_json, say};
 use crate::figures;
 use crate::terminal::app::look;
-use crate::terminal::text::harmless;
+use crate::terminal::text::sanitize;
 
 const BAR_CELLS: usize = 24;
 
@@ -63,7 +63,7 @@ impl Stats {
                 lines.push(String::new());
                 lines.extend(figures::spending(title, &rows));
             }
-            lines.iter().try_for_each(|line| writeln!(out, "{}", harmless(line.trim_end())))?;
+            lines.iter().try_for_each(|line| writeln!(out, "{}", sanitize(line.trim_end())))?;
         }
         Ok(out.flush()?)
     }

@@ -8,10 +8,10 @@ use omp_host::{Host, settings};
 
 use super::confirm::agrees;
 use super::{CliResult, Globals};
-use crate::terminal::text::{harmless, revealed};
+use crate::terminal::text::{revealed, sanitize};
 
 /// Of one claim, in the question. `omp trust show` prints everything.
-const MOST_LINES: usize = 40;
+const MAX_LINES: usize = 40;
 
 /// Let this project's files start programs and change any setting
 #[derive(clap::Args)]
@@ -33,7 +33,7 @@ enum Action {
 impl Trust {
     pub async fn run(self, globals: Globals) -> CliResult {
         let host = globals.host()?;
-        let folder = harmless(&host.workspace.root.to_string_lossy()).into_owned();
+        let folder = sanitize(&host.workspace.root.to_string_lossy()).into_owned();
         let mut out = stdout().lock();
         if let Some(Action::Revoke) = self.action {
             trust::Trust::revoke(&host.workspace)?;
@@ -57,7 +57,7 @@ impl Trust {
             writeln!(
                 out,
                 "{}",
-                describe(claim, &host, if shows { usize::MAX } else { MOST_LINES })
+                describe(claim, &host, if shows { usize::MAX } else { MAX_LINES })
             )?;
         }
         let rules = if shows { standing::rules(&host.workspace)? } else { Vec::new() };
@@ -87,9 +87,9 @@ pub fn ask(host: &Host) -> CliResult {
         Status::Changed => "has changed since you trusted it",
     };
     let mut out = stderr().lock();
-    writeln!(out, "{} {news}:", harmless(&host.workspace.root.to_string_lossy()))?;
+    writeln!(out, "{} {news}:", sanitize(&host.workspace.root.to_string_lossy()))?;
     for claim in trust.claims.iter().filter(|claim| !trust.covers(claim)) {
-        writeln!(out, "{}", describe(claim, host, MOST_LINES))?;
+        writeln!(out, "{}", describe(claim, host, MAX_LINES))?;
     }
     // What was typed ahead was meant for the prompt, and must not answer this.
     let _ = rustix::termios::tcflush(stdin(), rustix::termios::QueueSelector::IFlush);
@@ -112,7 +112,7 @@ fn describe(claim: &Claim, host: &Host, most_lines: usize) -> String {
                 let name = file.strip_prefix(&host.workspace.root).unwrap_or(file);
                 lines.extend(
                     (*name != *claim.name)
-                        .then(|| format!("    {}", harmless(&name.to_string_lossy()))),
+                        .then(|| format!("    {}", sanitize(&name.to_string_lossy()))),
                 );
                 let text = settings::file::read(file)
                     .ok()

@@ -9,7 +9,7 @@ use omp_tools::snapshots::{self, Plan, Restored};
 use super::confirm::confirm;
 use super::{CliResult, Globals, print, say};
 use crate::figures::{count, extent};
-use crate::terminal::text::harmless;
+use crate::terminal::text::sanitize;
 
 /// Put files back as they were before the last turn that changed any
 #[derive(clap::Args)]
@@ -115,7 +115,7 @@ fn print_preview(plan: &Plan) -> CliResult {
         print(&format!("To undo {}:", plan.subject))?;
     }
     for (verb, file) in plan.preview() {
-        print(&format!("  {verb:11}  {}", harmless(&file)))?;
+        print(&format!("  {verb:11}  {}", sanitize(&file)))?;
     }
     plan.notes.iter().try_for_each(|note| print(note))
 }

@@ -10,7 +10,7 @@ use omp_host::files::text_file;
 
 use super::app::{App, Effect, update};
 
-const MOST_BYTES: u64 = 32 << 20;
+const MAX_BYTES: u64 = 32 << 20;
 
 pub fn open(app: &mut App) {
     let (workspace, draft) = (app.services.host.workspace.clone(), app.draft.text());
@@ -46,7 +46,7 @@ async fn edit(workspace: &Workspace, draft: &str) -> Result<String, UserError> {
     let mut shell = tokio::process::Command::new("sh");
     shell.args(["-c", &format!("{editor} \"$@\""), editor]).arg(&path).current_dir(&workspace.cwd);
     match shell.kill_on_drop(true).status().await.map_err(not_started)? {
-        status if status.success() => text_file::read(&path, MOST_BYTES),
+        status if status.success() => text_file::read(&path, MAX_BYTES),
         status => Err(failed(format!("ended with {status}"))),
     }
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 use super::{fuzzy, git};
 
 /// Enough for the largest repositories, and an end to a walk that began at `/`.
-const MOST_FILES: usize = 500_000;
-const MOST_FOUND: usize = 50;
+const MAX_FILES: usize = 500_000;
+const MAX_FOUND: usize = 50;
 /// About as much as one more matching letter.
 const CHANGED_BONUS: u32 = 16;
 const NAME_BONUS: u32 = 24;
@@ -46,7 +46,7 @@ impl Files {
             fuzzy::rank(query, &self.paths, bonus).into_iter().map(|index| &self.paths[index]);
         ranked
             .filter(|path| !(path.ends_with('/') && *path == query))
-            .take(MOST_FOUND)
+            .take(MAX_FOUND)
             .cloned()
             .collect()
     }
@@ -57,7 +57,7 @@ pub fn beside(query: &str, resolve: impl Fn(&str) -> std::path::PathBuf) -> Opti
     ["/", "~/", "./", "../"].iter().find(|start| query.starts_with(**start))?;
     let (folder, name) = query.split_at(query.rfind('/')? + 1);
     let entries =
-        std::fs::read_dir(resolve(folder)).into_iter().flatten().flatten().take(MOST_FILES);
+        std::fs::read_dir(resolve(folder)).into_iter().flatten().flatten().take(MAX_FILES);
     let slash = |entry: &std::fs::DirEntry| if entry.path().is_dir() { "/" } else { "" };
     let mut paths: Vec<_> = entries
         .filter_map(|entry| Some(format!("{}{}", entry.file_name().to_str()?, slash(&entry))))
@@ -75,7 +75,7 @@ pub fn beside(query: &str, resolve: impl Fn(&str) -> std::path::PathBuf) -> Opti
 fn all_files(cwd: &Path) -> Vec<String> {
     let mut walk = ignore::WalkBuilder::new(cwd);
     walk.hidden(false).require_git(false).filter_entry(|entry| entry.file_name() != ".git");
-    let entries = walk.build().flatten().filter(|entry| entry.depth() > 0).take(MOST_FILES);
+    let entries = walk.build().flatten().filter(|entry| entry.depth() > 0).take(MAX_FILES);
     let mut paths: Vec<_> = entries
         .filter_map(|entry| {
             let slash = if entry.file_type()?.is_dir() { "/" } else { "" };

@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use omp_engine::UserError;
 use omp_host::Host;
 
-const MOST_ENTRIES: usize = 2000;
+const MAX_ENTRIES: usize = 2000;
 /// A longer prompt can be recalled until omp ends, and is in its session's log.
-const MOST_STORED_BYTES: usize = 64 << 10;
+const MAX_STORED_BYTES: usize = 64 << 10;
 /// Past this, the older half of the file goes.
-const MOST_FILE_BYTES: u64 = 2 << 20;
+const MAX_FILE_BYTES: u64 = 2 << 20;
 
 #[derive(Debug, Default)]
 pub struct History {
@@ -31,14 +31,14 @@ impl History {
         self.visit = None;
         self.entries.retain(|entry| entry != text);
         self.entries.push(text.to_owned());
-        self.entries.drain(..self.entries.len().saturating_sub(MOST_ENTRIES));
+        self.entries.drain(..self.entries.len().saturating_sub(MAX_ENTRIES));
     }
 
     /// The file is read after the first frame, so the user may have got ahead of it.
     pub fn add_stored(&mut self, stored: Vec<String>) {
         let mut seen = std::collections::HashSet::new();
         let all = stored.into_iter().chain(self.entries.drain(..)).rev();
-        self.entries = all.filter(|entry| seen.insert(entry.clone())).take(MOST_ENTRIES).collect();
+        self.entries = all.filter(|entry| seen.insert(entry.clone())).take(MAX_ENTRIES).collect();
         self.entries.reverse();
     }
 
@@ -78,7 +78,7 @@ pub fn load(path: &Path) -> Vec<String> {
 }
 
 fn store(path: &Path, text: &str) -> io::Result<()> {
-    if text.len() > MOST_STORED_BYTES {
+    if text.len() > MAX_STORED_BYTES {
         return Ok(());
     }
     if let Some(folder) = path.parent() {
@@ -86,9 +86,9 @@ fn store(path: &Path, text: &str) -> io::Result<()> {
     }
     let mut file = File::options().create(true).read(true).append(true).mode(0o600).open(path)?;
     file.lock()?;
-    if file.metadata()?.len() > MOST_FILE_BYTES {
+    if file.metadata()?.len() > MAX_FILE_BYTES {
         let mut newer = Vec::new();
-        file.seek(io::SeekFrom::End(-(MOST_FILE_BYTES as i64) / 2))?;
+        file.seek(io::SeekFrom::End(-(MAX_FILE_BYTES as i64) / 2))?;
         file.read_to_end(&mut newer)?;
         file.set_len(0)?;
         file.write_all(newer.splitn(2, |byte| *byte == b'\n').nth(1).unwrap_or_default())?;
@@ -123,7 +123,7 @@ mod tests {
         (0..50).for_each(|number| store(&path, &prompt(number)).unwrap());
         let metadata = path.metadata().unwrap();
         assert_eq!(metadata.permissions().mode() & 0o777, 0o600);
-        assert!(metadata.len() < MOST_FILE_BYTES);
+        assert!(metadata.len() < MAX_FILE_BYTES);
         let stored = load(&path);
         assert!(stored.len() > 15);
         assert!(stored == (50 - stored.len()..50).map(prompt).collect::<Vec<_>>());

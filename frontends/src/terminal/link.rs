@@ -32,7 +32,7 @@ pub enum Role {
 
 /// What the terminal is to its session, and where that keeps its log.
 #[derive(Clone, Debug, Default)]
-pub struct Seat {
+pub struct SessionAccess {
     pub role: Role,
     pub folder: Option<SessionFolder>,
 }
@@ -45,8 +45,8 @@ pub trait Peer {
     /// The terminal is done with the session.
     fn close(&self) -> Sent<'_>;
 
-    fn seat(&self) -> Seat {
-        Seat::default()
+    fn seat(&self) -> SessionAccess {
+        SessionAccess::default()
     }
 }
 
@@ -62,8 +62,8 @@ impl Link {
     pub async fn attach(folder: SessionFolder, role: Role) -> Result<Self, UserError> {
         let Attached { state, mut records, remote } = Remote::attach(&folder).await?;
         let records = stream::poll_fn(move |context| records.poll_recv(context)).boxed_local();
-        let seat = Seat { role, folder: Some(folder) };
-        Ok(Self { state, records, peer: Rc::new(Visit { remote, seat }) })
+        let seat = SessionAccess { role, folder: Some(folder) };
+        Ok(Self { state, records, peer: Rc::new(RemotePeer { remote, seat }) })
     }
 
     pub async fn to(session: Session) -> Result<Self, UserError> {
@@ -89,20 +89,20 @@ impl Peer for Session {
         Session::close(self).boxed_local()
     }
 
-    fn seat(&self) -> Seat {
-        Seat { role: Role::Owner, folder: Some(self.folder().clone()) }
+    fn seat(&self) -> SessionAccess {
+        SessionAccess { role: Role::Owner, folder: Some(self.folder().clone()) }
     }
 }
 
-struct Visit {
+struct RemotePeer {
     remote: Remote,
-    seat: Seat,
+    seat: SessionAccess,
 }
 
-impl Peer for Visit {
+impl Peer for RemotePeer {
     fn send(&self, command: Command) -> Sent<'_> {
         async {
-            self.seat.require_voice()?;
+            self.seat.require_write_access()?;
             self.remote.send(command).await
         }
         .boxed_local()
@@ -121,13 +121,13 @@ impl Peer for Visit {
         async { Ok(()) }.boxed_local()
     }
 
-    fn seat(&self) -> Seat {
+    fn seat(&self) -> SessionAccess {
         self.seat.clone()
     }
 }
 
-impl Seat {
-    pub fn require_voice(&self) -> Result<(), UserError> {
+impl SessionAccess {
+    pub fn require_write_access(&self) -> Result<(), UserError> {
         match self.role {
             Role::Owner | Role::Guest => Ok(()),
             Role::Watcher => Err(UserError::new("this terminal only watches")

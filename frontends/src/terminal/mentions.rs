@@ -6,7 +6,7 @@ use omp_tools::attach;
 use omp_tools::attach::mentions::in_prompt;
 
 const IMAGE_EXTENSIONS: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
-const MOST_DROPPED_BYTES: usize = 16_384;
+const MAX_DROPPED_BYTES: usize = 16_384;
 
 pub fn write(path: &str) -> String {
     if path.contains(char::is_whitespace) { format!("@\"{path}\"") } else { format!("@{path}") }
@@ -25,8 +25,7 @@ pub fn of_dropped_images(pasted: &str) -> Option<String> {
             (path.starts_with('/') || path.starts_with("~/")) && !path.contains(['"', '\n']);
         (is_path && IMAGE_EXTENSIONS.contains(&&*extension)).then(|| write(&path) + " ")
     };
-    let pasted =
-        Some(pasted.trim()).filter(|text| (1..MOST_DROPPED_BYTES).contains(&text.len()))?;
+    let pasted = Some(pasted.trim()).filter(|text| (1..MAX_DROPPED_BYTES).contains(&text.len()))?;
     let quoted = shlex::split(pasted).filter(|words| !words.is_empty());
     quoted
         .and_then(|words| words.iter().map(|word| mention(word)).collect())

@@ -1,6 +1,6 @@
 //! The terminal frontend.
 //!
-//! The [`app`] holds a replica of the session and turns keys into effects, with no I/O. The `rim` is the loop around
+//! The [`app`] holds a replica of the session and turns keys into effects, with no I/O. The `event_loop` is the loop around
 //! it: it reads the [`tty`] and the [`link`], carries out the effects, and has [`screen`] write what changed. [`draw`]
 //! makes lines of the conversation, and [`editor`], [`panels`] and [`commands`] are what the user works with.
 
@@ -9,6 +9,7 @@ pub mod chord;
 pub mod commands;
 pub mod draw;
 pub mod editor;
+mod event_loop;
 mod external_editor;
 mod files;
 mod fuzzy;
@@ -17,7 +18,6 @@ mod history;
 pub mod link;
 mod mentions;
 pub mod panels;
-mod rim;
 pub mod screen;
 pub mod scrubber;
 pub mod settings;
@@ -27,5 +27,5 @@ pub mod theme;
 pub mod tty;
 
 pub use app::{Exit, Start};
+pub use event_loop::run;
 pub use link::Link;
-pub use rim::run;

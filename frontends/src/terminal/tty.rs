@@ -15,7 +15,7 @@ use rustix::termios::{LocalModes, tcgetattr, tcgetwinsize};
 const TAKE: &str = "\x1b[?2004h\x1b[?1004h\x1b[>5u\x1b[22;2t";
 /// The reverse, after ending whatever a frame might have left unfinished.
 const GIVE_BACK: &str = "\x1b[?2026l\x1b[0m\x1b[?25h\x1b[23;2t\x1b[<u\x1b[?1004l\x1b[?2004l";
-const MOST_PANICS: usize = 16;
+const MAX_PANICS: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Size {
@@ -44,7 +44,7 @@ impl Tty {
         if is_dumb() {
             return Err(io::Error::other("TERM is `dumb`, so it cannot move its cursor"));
         }
-        let (reports, panics) = mpsc::sync_channel(MOST_PANICS);
+        let (reports, panics) = mpsc::sync_channel(MAX_PANICS);
         let usual = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic: &PanicHookInfo| {
             let report = format!("omp {panic}\n{}", backtrace());

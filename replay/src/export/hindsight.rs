@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use omp_store::{Damage, SessionFolder};
 
 use super::{Context, Format, Frame};
-use crate::memory::{Calls, Diary};
+use crate::memory::{Calls, TurnLog};
 
 pub const FORMAT: Format = Format {
     name: "hindsight",
@@ -22,8 +22,8 @@ fn write(
     context: &Context,
     out: &mut dyn Write,
 ) -> io::Result<Option<Damage>> {
-    let (diary, damage) = Diary::read(folder, !folder.is_live(), Calls::LeftOut);
-    let documents = diary.documents(context.retention);
+    let (turn_log, damage) = TurnLog::read(folder, !folder.is_live(), Calls::LeftOut);
+    let documents = turn_log.documents(context.retention);
     let items = (documents.iter().filter(|document| !document.is_from(context.together)))
         .filter_map(|document| document.item(&(context.bank)(document.origin)?, context.masker));
     for (index, item) in items.enumerate() {

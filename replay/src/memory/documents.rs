@@ -13,7 +13,7 @@ use omp_engine::{Millis, Seq};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::diary::{Diary, Origin, Turn};
+use super::turn_log::{Origin, Turn, TurnLog};
 
 const SHORTEST_TRANSCRIPT: usize = 10;
 
@@ -53,7 +53,7 @@ pub struct Document<'a> {
     pub origin: &'a Origin,
     /// It was recorded for Hindsight, so it may be sent without asking.
     pub automatic: bool,
-    diary: &'a Diary,
+    turn_log: &'a TurnLog,
     retention: &'a Retention,
     id: String,
     body: Body,
@@ -87,7 +87,7 @@ struct Metadata {
     session_id: String,
 }
 
-impl Diary {
+impl TurnLog {
     /// The transcripts in order, and then the notes.
     pub fn documents<'a>(&'a self, retention: &'a Retention) -> Vec<Document<'a>> {
         let is_automatic = |turn: &Turn| turn.choice.feeds(Backend::Hindsight);
@@ -98,7 +98,7 @@ impl Diary {
         };
         let mut documents = Vec::new();
         let mut add = |origin, automatic, id, body| {
-            documents.push(Document { origin, automatic, diary: self, retention, id, body });
+            documents.push(Document { origin, automatic, turn_log: self, retention, id, body });
         };
         let mut start = 0;
         for stretch in self.turns.chunk_by(alike) {
@@ -147,16 +147,16 @@ impl Document<'_> {
     /// Whether a fork has it from one of `others`, which gives it to memory under an id of its own.
     pub fn is_from(&self, others: &HashSet<String>) -> bool {
         let event = match &self.body {
-            Body::Turns { turns, .. } => self.diary.turns[turns.start].first,
-            Body::Note(index) => self.diary.notes[*index].seq,
+            Body::Turns { turns, .. } => self.turn_log.turns[turns.start].first,
+            Body::Note(index) => self.turn_log.notes[*index].seq,
         };
-        self.diary.sharers(event).any(|id| others.contains(id))
+        self.turn_log.sharers(event).any(|id| others.contains(id))
     }
 
     /// Its turns that have not been sent.
     fn unsent(&self, sent: Marks) -> &[Turn] {
         let Body::Turns { turns, own_from, .. } = &self.body else { return &[] };
-        let own = &self.diary.turns[*own_from..turns.end];
+        let own = &self.turn_log.turns[*own_from..turns.end];
         &own[own.partition_point(|turn| turn.last <= sent.turns)..]
     }
 
@@ -164,7 +164,7 @@ impl Document<'_> {
     pub fn due_in(&self, sent: Marks) -> Option<usize> {
         match &self.body {
             _ if !self.automatic => None,
-            Body::Note(index) => (self.diary.notes[*index].seq > sent.notes).then_some(0),
+            Body::Note(index) => (self.turn_log.notes[*index].seq > sent.notes).then_some(0),
             Body::Turns { is_whole, turns, own_from } => match self.unsent(sent) {
                 [] => None,
                 unsent if *is_whole || unsent.iter().any(|turn| turn.ends_run) => Some(0),
@@ -184,9 +184,9 @@ impl Document<'_> {
     pub fn marks_after(&self, sent: Marks) -> Marks {
         match &self.body {
             Body::Turns { turns, .. } => {
-                Marks { turns: self.diary.turns[turns.end - 1].last, ..sent }
+                Marks { turns: self.turn_log.turns[turns.end - 1].last, ..sent }
             }
-            Body::Note(index) => Marks { notes: self.diary.notes[*index].seq, ..sent },
+            Body::Note(index) => Marks { notes: self.turn_log.notes[*index].seq, ..sent },
         }
     }
 
@@ -194,11 +194,11 @@ impl Document<'_> {
     pub fn item(&self, bank: &Bank, masker: &Masker) -> Option<Item> {
         let (content, context, at): (String, &str, Millis) = match &self.body {
             Body::Turns { turns, .. } => {
-                let turns = &self.diary.turns[turns.clone()];
+                let turns = &self.turn_log.turns[turns.clone()];
                 (transcript(turns, masker)?, "", turns[0].at)
             }
             Body::Note(index) => {
-                let saved = &self.diary.notes[*index];
+                let saved = &self.turn_log.notes[*index];
                 let content = masker.mask(&own_words(&saved.note.content)).into_owned();
                 (Some(content).filter(|text| has_words(text))?, &saved.note.context, saved.at)
             }
@@ -210,7 +210,7 @@ impl Document<'_> {
                 .into(),
             document_id: self.id.clone(),
             timestamp: timestamp(at).to_string(),
-            metadata: Metadata { session_id: self.diary.id.clone() },
+            metadata: Metadata { session_id: self.turn_log.id.clone() },
             tags: bank.tag.clone().map(|tag| [tag]),
         })
     }

@@ -16,7 +16,7 @@ use omp_store::{Damage, SessionFolder, Stamp};
 use pages::Pages;
 pub use search::Direction;
 
-const MOST_CHECKPOINTS: usize = 128;
+const MAX_CHECKPOINTS: usize = 128;
 /// About how many records are folded between two checkpoints, until there are too many of those.
 const FIRST_SPACING: u64 = 1024;
 
@@ -187,7 +187,7 @@ impl Timeline {
             self.checkpoints.push(self.end.clone());
             self.since_checkpoint = 0;
         }
-        if self.checkpoints.len() > MOST_CHECKPOINTS {
+        if self.checkpoints.len() > MAX_CHECKPOINTS {
             self.checkpoints = self.checkpoints.drain(..).step_by(2).collect();
             self.spacing *= 2;
         }

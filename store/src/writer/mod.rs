@@ -19,7 +19,7 @@ const MAX_GROUP: usize = 1024;
 /// that is about to exit is let go first.
 const BEFORE_CLOSING: Duration = Duration::from_millis(50);
 
-enum Job {
+enum WriteRequest {
     Append(Arc<[Record]>, Option<Meta>),
     Close(Option<Box<State>>),
 }
@@ -27,7 +27,7 @@ enum Job {
 /// Dropping it commits the rest and unlocks, as [`Writer::close`] does, but leaves the caches as they are.
 #[derive(Debug)]
 pub struct Writer {
-    jobs: Sender<Job>,
+    jobs: Sender<WriteRequest>,
     /// Disconnects once the lock is free.
     finished: Receiver<()>,
 }
@@ -55,29 +55,29 @@ impl Writer {
     ///
     /// Once committed they survive a kill. With `sync` they survive a power cut too, as does all before them.
     pub fn append(&self, records: Arc<[Record]>, sync: Option<Meta>) {
-        self.jobs.send(Job::Append(records, sync)).ok();
+        self.jobs.send(WriteRequest::Append(records, sync)).ok();
     }
 
     /// Blocks until the rest is on disk and the lock is free. `state` is the fold of the whole log.
     pub fn close(self, state: State) {
-        self.jobs.send(Job::Close(Some(Box::new(state)))).ok();
+        self.jobs.send(WriteRequest::Close(Some(Box::new(state)))).ok();
     }
 }
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        self.jobs.send(Job::Close(None)).ok();
+        self.jobs.send(WriteRequest::Close(None)).ok();
         self.finished.recv().ok();
     }
 }
 
 fn serve(
     mut log: Log,
-    inbox: &Receiver<Job>,
+    inbox: &Receiver<WriteRequest>,
     mut on_commit: impl FnMut(Result<Seq, UserError>),
 ) -> Option<OpenChunk> {
     let state = loop {
-        if let Some(Job::Close(state)) = gather(&mut log, inbox) {
+        if let Some(WriteRequest::Close(state)) = gather(&mut log, inbox) {
             break state;
         }
         log.commit().into_iter().for_each(&mut on_commit);
@@ -88,10 +88,10 @@ fn serve(
 }
 
 /// Waits for a job, and hands the log the appends that have come by then. Returns the job that closes, if one came.
-fn gather(log: &mut Log, inbox: &Receiver<Job>) -> Option<Job> {
-    let first = inbox.recv().unwrap_or(Job::Close(None));
+fn gather(log: &mut Log, inbox: &Receiver<WriteRequest>) -> Option<WriteRequest> {
+    let first = inbox.recv().unwrap_or(WriteRequest::Close(None));
     for job in std::iter::once(first).chain(inbox.try_iter().take(MAX_GROUP)) {
-        let Job::Append(records, sync) = job else { return Some(job) };
+        let WriteRequest::Append(records, sync) = job else { return Some(job) };
         log.push(records);
         if sync.is_some() {
             log.want_sync(sync);

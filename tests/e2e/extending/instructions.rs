@@ -172,8 +172,8 @@ fn a_rule_about_edits_watches_what_a_patch_adds_to_its_files() {
     let patch = |body: &str| {
         calls("apply_patch", json!({"input": format!("*** Begin Patch\n{body}\n*** End Patch")}))
     };
-    let harmless = patch("*** Update File: a.tsx\n-old: any\n+new\n*** Add File: b.md\n+b: any");
-    let omp = scenario([harmless, patch("*** Update File: a.tsx\n-new\n+new: any"), says("Read.")])
+    let sanitize = patch("*** Update File: a.tsx\n-old: any\n+new\n*** Add File: b.md\n+b: any");
+    let omp = scenario([sanitize, patch("*** Update File: a.tsx\n-new\n+new: any"), says("Read.")])
         .with_config("edit.mode: apply_patch")
         .with_file("a.tsx", "old: any\n")
         .with_file(

@@ -18,11 +18,11 @@ use crate::{OMP, scenario};
 /// A new session after this many, so that first turns are hit too.
 const KILLS_A_SESSION: usize = 4;
 /// On a loaded machine a kill can come late, so there are more until every place has been hit.
-const MOST_SPARE_KILLS: usize = 200;
+const MAX_SPARE_KILLS: usize = 200;
 /// The steps of a turn that come before its last edit and its answer, which are all that a resume takes.
 const LONG_STEPS: usize = 5;
 /// About as many as a turn has.
-const MOST_EVENTS: usize = 130;
+const MAX_EVENTS: usize = 130;
 /// Enough that an edit takes a while.
 const EDITED_LINES: usize = 20_000;
 
@@ -203,12 +203,12 @@ fn nothing_that_was_shown_is_lost_and_nothing_is_left_running_or_run_twice() {
         let is_wanted = |(place, _): &(&str, u64)| round < kills || !hits.contains_key(*place);
         let wanted: Vec<_> = PLACES.into_iter().filter(is_wanted).collect();
         let Some((aim, span)) = random.choice(wanted) else { break };
-        assert!(round < kills + MOST_SPARE_KILLS, "no kill has landed in `{aim}`: {hits:?}");
+        assert!(round < kills + MAX_SPARE_KILLS, "no kill has landed in `{aim}`: {hits:?}");
         if round > 0 && round % KILLS_A_SESSION == 0 {
             victim = Victim::new();
         }
         // Half of the long form's kills follow any event at all.
-        let count = (round < kills && random.bool()).then(|| random.usize(1..MOST_EVENTS));
+        let count = (round < kills && random.bool()).then(|| random.usize(1..MAX_EVENTS));
         let is_due =
             |events: &[Value]| count.map_or(place_of(events) == aim, |it| events.len() >= it);
         println!("round {round}: {}", count.map_or(aim.into(), |count| format!("event {count}")));

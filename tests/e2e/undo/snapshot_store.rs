@@ -6,7 +6,7 @@ use std::path::Path;
 use omp::archive::chores;
 use omp_host::Workspace;
 use omp_test_support::{Scenario, says};
-use omp_tools::snapshots::Vault;
+use omp_tools::snapshots::SnapshotRepo;
 
 use crate::helpers::calls::bash;
 use crate::scenario;
@@ -37,12 +37,12 @@ fn first_snapshots_that_are_taken_at_once_all_succeed() {
     }
     let workspace = workspace(&omp);
     for _ in 0..5 {
-        let take = || Vault::open(&workspace, &omp.project).unwrap().snapshot().unwrap();
+        let take = || SnapshotRepo::open(&workspace, &omp.project).unwrap().snapshot().unwrap();
         let snapshots = std::thread::scope(|scope| {
             [(); 12].map(|()| scope.spawn(take)).map(|thread| thread.join().unwrap())
         });
         assert!(snapshots.iter().all(|snapshot| *snapshot == snapshots[0]));
-        fs::remove_dir_all(Vault::shelf(&workspace)).unwrap();
+        fs::remove_dir_all(SnapshotRepo::shelf(&workspace)).unwrap();
     }
 }
 

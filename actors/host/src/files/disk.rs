@@ -6,8 +6,8 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
 /// The largest file that is loaded whole, and so the largest that can be changed.
-const MOST_BYTES: u64 = 16 << 20;
-const MOST_LINKS: usize = 40;
+const MAX_BYTES: u64 = 16 << 20;
+const MAX_LINKS: usize = 40;
 
 /// Where an absolute path leads once every link is followed, also if its end does not exist yet.
 pub fn real_path(path: &Path) -> io::Result<PathBuf> {
@@ -24,7 +24,7 @@ fn follow(path: &Path, real: &mut PathBuf, links: &mut usize) -> io::Result<()> 
         }
         if let Ok(target) = real.read_link() {
             *links += 1;
-            if *links > MOST_LINKS {
+            if *links > MAX_LINKS {
                 return Err(rustix::io::Errno::LOOP.into());
             }
             real.pop();
@@ -52,10 +52,9 @@ pub fn load(path: &Path) -> io::Result<Option<Vec<u8>>> {
         file => file?,
     };
     let length = file.metadata()?.len();
-    let mut bytes = Vec::with_capacity(if length > MOST_BYTES { 0 } else { length as usize });
-    if length > MOST_BYTES || file.take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_BYTES
-    {
-        let message = format!("it is over the limit of {} MiB; use `bash`", MOST_BYTES >> 20);
+    let mut bytes = Vec::with_capacity(if length > MAX_BYTES { 0 } else { length as usize });
+    if length > MAX_BYTES || file.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
+        let message = format!("it is over the limit of {} MiB; use `bash`", MAX_BYTES >> 20);
         return Err(io::Error::new(ErrorKind::FileTooLarge, message));
     }
     Ok(Some(bytes))

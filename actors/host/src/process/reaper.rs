@@ -18,10 +18,14 @@ use super::system::{self, Launch};
 /// Looking for empty sessions takes a pass over all processes, which is too slow to do after each command.
 const SWEEP_AFTER: Duration = Duration::from_secs(1);
 
-static WATCH: Mutex<Watch> =
-    Mutex::new(Watch { reaper: None, sessions: Vec::new(), released: Vec::new(), sweeping: false });
+static WATCH: Mutex<Reaper> = Mutex::new(Reaper {
+    reaper: None,
+    sessions: Vec::new(),
+    released: Vec::new(),
+    sweeping: false,
+});
 
-struct Watch {
+struct Reaper {
     reaper: Option<(Pid, PipeWriter)>,
     sessions: Vec<Pid>,
     /// Those of `sessions` that no `Child` stands for any longer.
@@ -29,7 +33,7 @@ struct Watch {
     sweeping: bool,
 }
 
-fn watch() -> MutexGuard<'static, Watch> {
+fn watch() -> MutexGuard<'static, Reaper> {
     WATCH.lock()
 }
 
@@ -73,7 +77,7 @@ fn sweep() {
     }
 }
 
-impl Watch {
+impl Reaper {
     /// Starts the reaper if there is none, or if somebody has killed it.
     fn pipe(&mut self) -> io::Result<&PipeWriter> {
         self.reaper.take_if(|(id, _)| !matches!(waitpid(Some(*id), WaitOptions::NOHANG), Ok(None)));

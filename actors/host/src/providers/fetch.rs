@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::Http;
 use crate::http::cause;
 
-const MOST_MIB: usize = 64;
+const MAX_MIB: usize = 64;
 
 pub(super) struct Fetcher {
     client: Client,
@@ -66,8 +66,8 @@ impl Fetcher {
         let mut bytes = Vec::new();
         while let Some(chunk) = response.chunk().await? {
             bytes.extend_from_slice(&chunk);
-            if bytes.len() > MOST_MIB << 20 {
-                let reason = format!("its answer is larger than {MOST_MIB} MiB");
+            if bytes.len() > MAX_MIB << 20 {
+                let reason = format!("its answer is larger than {MAX_MIB} MiB");
                 return Err(Unfetched { reason, is_absent: false });
             }
         }

@@ -19,7 +19,7 @@ use crate::settings::file;
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 /// Commands often print tokens that expire.
 const COMMAND_LIFE: Duration = Duration::from_secs(300);
-const MOST_KEY_BYTES: u64 = 64 << 10;
+const MAX_KEY_BYTES: u64 = 64 << 10;
 
 /// What a `!command` printed, and when.
 pub(super) struct Printed(String, Instant);
@@ -165,7 +165,7 @@ impl Providers {
             .cwd(&self.config.workspace.home);
         let child = shell.stdout(theirs).spawn()?;
         let mut output = String::new();
-        ours.take(MOST_KEY_BYTES).read_to_string(&mut output).await?;
+        ours.take(MAX_KEY_BYTES).read_to_string(&mut output).await?;
         Ok((child.wait().await?, output.trim().to_owned()))
     }
 }

@@ -12,8 +12,8 @@ use super::keys;
 use super::spec::{Cost, ModelSpec, ProviderSpec, ThinkingSpec};
 use crate::settings::{in_plain_words, merge, nearest, other_readings, yaml};
 
-const MOST_PROVIDERS: usize = 256;
-const MOST_MODELS: usize = 2000;
+const MAX_PROVIDERS: usize = 256;
+const MAX_MODELS: usize = 2000;
 
 /// Fields of oh-my-pi's that mean nothing here.
 const IDLE_FIELDS: &[&str] =
@@ -72,8 +72,8 @@ fn providers_in(
     let mut tree = Value::Object(read(path)?.unwrap_or_default());
     respell(&mut tree, &["providers"], &path.display().to_string(), warnings);
     match tree["providers"].take() {
-        Value::Object(providers) if providers.len() > MOST_PROVIDERS => Err(UserError::new(
-            format!("{} is over the limit of {MOST_PROVIDERS} providers", path.display()),
+        Value::Object(providers) if providers.len() > MAX_PROVIDERS => Err(UserError::new(
+            format!("{} is over the limit of {MAX_PROVIDERS} providers", path.display()),
         )
         .hint("keep those that you use")),
         Value::Object(providers) => Ok(providers),
@@ -103,8 +103,8 @@ pub(super) fn checked_provider(
     respell_part::<Compat>(&mut entry, "compat", place, warnings);
     let listed = entry.get_mut("models").and_then(Value::as_array_mut).into_iter().flatten();
     for (index, model) in listed.enumerate() {
-        if index == MOST_MODELS {
-            return Err(format!("{place}.models is over the limit of {MOST_MODELS} models"));
+        if index == MAX_MODELS {
+            return Err(format!("{place}.models is over the limit of {MAX_MODELS} models"));
         }
         if let Some(id) = model.as_str() {
             *model = serde_json::json!({"id": id});

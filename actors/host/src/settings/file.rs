@@ -9,11 +9,11 @@ use omp_engine::UserError;
 
 use crate::files::text_file::Text;
 
-const MOST_BYTES: u64 = 4 << 20;
+const MAX_BYTES: u64 = 4 << 20;
 
 /// `None` when there is no such file.
 pub fn read(path: &Path) -> Result<Option<String>, UserError> {
-    match Text::found(path, MOST_BYTES) {
+    match Text::found(path, MAX_BYTES) {
         Err(_) if path.canonicalize().is_ok_and(|real| real == Path::new("/dev/null")) => {
             Ok(Some(String::new()))
         }
@@ -91,7 +91,7 @@ fn rewrite(
     mode: Option<Permissions>,
     change: impl FnOnce(&str) -> Result<String, UserError>,
 ) -> Result<(), UserError> {
-    let found = Text::found(path, MOST_BYTES)?;
+    let found = Text::found(path, MAX_BYTES)?;
     let form = found.as_ref().map(|text| text.form).unwrap_or_default();
     let old = found.map(Text::exact).transpose()?.unwrap_or_default();
     let new = change(&old)?;
@@ -138,8 +138,8 @@ pub fn lock(path: &Path) -> io::Result<File> {
 
 /// Unlike `canonicalize`, follows a link whose target is yet to be made.
 fn link_target(path: &Path) -> PathBuf {
-    const MOST_LINKS: usize = 40;
+    const MAX_LINKS: usize = 40;
     let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
     let chain = std::iter::successors(Some(path.to_owned()), follow);
-    chain.take(MOST_LINKS).last().unwrap_or_default()
+    chain.take(MAX_LINKS).last().unwrap_or_default()
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Definition, Key, Layer, Registry, Setting, Source, Untrusted};
 
-const MOST_KEYS: usize = 2000;
+const MAX_KEYS: usize = 2000;
 
 #[derive(Debug, Default)]
 pub struct Settings {
@@ -25,8 +25,8 @@ impl Settings {
     pub fn resolve(registry: Registry, layers: &[Layer], trusted: bool) -> Result<Self, UserError> {
         let mut settings = Self::default();
         for layer in layers {
-            if layer.entries.len() > MOST_KEYS {
-                let problem = format!("{} is over the limit of {MOST_KEYS} keys", layer.source);
+            if layer.entries.len() > MAX_KEYS {
+                let problem = format!("{} is over the limit of {MAX_KEYS} keys", layer.source);
                 return Err(UserError::new(problem).hint("check that it is a file of settings"));
             }
             settings.warnings.extend_from_slice(&layer.warnings);

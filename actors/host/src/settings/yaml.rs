@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::file;
 
 /// What aliases may add to a file, in keys and values.
-const MOST_REPEATED: usize = 100_000;
+const MAX_REPEATED: usize = 100_000;
 
 /// The keys of a file. `None` when there is no such file.
 pub fn read(path: &Path) -> Result<Option<Map<String, Value>>, UserError> {
@@ -29,7 +29,7 @@ pub fn keys_of(path: &Path, text: &str) -> Result<Map<String, Value>, UserError>
 }
 
 pub fn parse(text: &str) -> Result<Value, String> {
-    parse_repeating(text, MOST_REPEATED)
+    parse_repeating(text, MAX_REPEATED)
 }
 
 /// For one of many small texts, each of which could otherwise use up the whole allowance.

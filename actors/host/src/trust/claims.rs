@@ -22,8 +22,8 @@ const PROGRAMS: &[(&str, &str)] = &[
 
 pub(super) const HOOKS: &str = ".omp/hooks";
 
-const MOST_FILES: usize = 10_000;
-const MOST_MIB: u64 = 256;
+const MAX_FILES: usize = 10_000;
+const MAX_MIB: u64 = 256;
 
 /// Relative to a project's folder. A change to one of these is a change to omp's own settings.
 pub fn guarded_paths() -> impl Iterator<Item = &'static str> {
@@ -82,7 +82,7 @@ pub(super) fn find(
 
 /// The files at or under `root`, and a digest of their names and bytes.
 fn contents(root: &Path) -> io::Result<(Vec<PathBuf>, String)> {
-    let (mut files, mut all, mut room) = (Vec::new(), blake3::Hasher::new(), MOST_MIB << 20);
+    let (mut files, mut all, mut room) = (Vec::new(), blake3::Hasher::new(), MAX_MIB << 20);
     let walk = WalkBuilder::new(root)
         .standard_filters(false)
         .follow_links(true)
@@ -98,9 +98,9 @@ fn contents(root: &Path) -> io::Result<(Vec<PathBuf>, String)> {
                 .update(one.finalize().as_bytes());
             files.push(entry.into_path());
         }
-        if count > MOST_FILES || room == 0 {
+        if count > MAX_FILES || room == 0 {
             return Err(io::Error::other(format!(
-                "it holds over {MOST_FILES} files or {MOST_MIB} MiB"
+                "it holds over {MAX_FILES} files or {MAX_MIB} MiB"
             )));
         }
     }

@@ -11,10 +11,10 @@ use omp_tools::CallContext;
 
 use crate::kernel::{Bundle, CellEvent};
 
-const MOST_IMAGES: u64 = 16;
-const MOST_STATUS_LINES: u64 = 200;
-const MOST_MARKED_JSON: u64 = 200;
-const MOST_JSON_CHARACTERS: usize = 8000;
+const MAX_IMAGES: u64 = 16;
+const MAX_STATUS_LINES: u64 = 200;
+const MAX_MARKED_JSON: u64 = 200;
+const MAX_JSON_CHARACTERS: usize = 8000;
 
 pub(super) struct Page<'a> {
     context: &'a CallContext,
@@ -63,9 +63,9 @@ impl<'a> Page<'a> {
     }
 
     pub async fn finish(&mut self, succeeded: bool) {
-        if self.images > MOST_IMAGES {
+        if self.images > MAX_IMAGES {
             let images = self.images;
-            self.line(&format!("[Only the first {MOST_IMAGES} of {images} images are shown.]"))
+            self.line(&format!("[Only the first {MAX_IMAGES} of {images} images are shown.]"))
                 .await;
         } else if succeeded && self.cells == 1 && !self.has_text {
             let shown = (self.images > 0).then(|| counted(self.images, "image", "images"));
@@ -90,7 +90,7 @@ impl<'a> Page<'a> {
                 self.context.print(bytes).await;
             }
             CellEvent::Display(bundle) => self.show_bundle(bundle).await,
-            CellEvent::Status { op, text } if self.status_lines < MOST_STATUS_LINES => {
+            CellEvent::Status { op, text } if self.status_lines < MAX_STATUS_LINES => {
                 self.status_lines += 1;
                 self.context.display(Display::Status { op, text }).await;
             }
@@ -119,7 +119,7 @@ impl<'a> Page<'a> {
 
     async fn show_image(&mut self, base64: String) {
         self.images += 1;
-        if self.images > MOST_IMAGES {
+        if self.images > MAX_IMAGES {
             return;
         }
         self.has_text |= !self.context.show_image(base64).await;
@@ -128,14 +128,14 @@ impl<'a> Page<'a> {
     async fn show_json(&mut self, json: &str) {
         self.json_values += 1;
         self.line(&format!("display[{}]:", self.json_values)).await;
-        let cut = json.char_indices().nth(MOST_JSON_CHARACTERS).map(|(at, _)| at);
+        let cut = json.char_indices().nth(MAX_JSON_CHARACTERS).map(|(at, _)| at);
         let shown = &json[..cut.unwrap_or(json.len())];
-        if self.json_values <= MOST_MARKED_JSON && !self.context.is_past_head() {
+        if self.json_values <= MAX_MARKED_JSON && !self.context.is_past_head() {
             self.context.display(Display::Json { lines: shown.lines().count() as u32 }).await;
         }
         self.line(shown).await;
         if cut.is_some() {
-            self.line(&format!("[Cut at {MOST_JSON_CHARACTERS} characters.]")).await;
+            self.line(&format!("[Cut at {MAX_JSON_CHARACTERS} characters.]")).await;
         }
     }
 }

@@ -38,12 +38,12 @@ fn accounts(session: &SessionFolder) -> BTreeMap<String, Account> {
 }
 
 /// Held from reading a log until the server has what was read, so that an older text never replaces a newer one.
-pub struct Ledger {
+pub struct UploadMarks {
     file: LockedFile,
     session: SessionFolder,
 }
 
-impl Ledger {
+impl UploadMarks {
     /// `None` if the session is not on disk or, unless `waits`, if another has it in hand.
     pub fn lock(session: &SessionFolder, waits: bool) -> Option<Self> {
         let file = LockedFile::open(&session.path().join(NAME), waits).ok()??;

@@ -13,7 +13,7 @@ use crate::memory::settings::{REQUEST_TIMEOUT, SCOPING};
 
 const PATH: &str = "mental-models";
 const PAGE: usize = 100;
-const MOST_PAGES: usize = 100;
+const MAX_PAGES: usize = 100;
 
 struct Seed {
     id: &'static str,
@@ -54,7 +54,7 @@ pub async fn list(server: &Server) -> Result<Vec<MentalModel>, UserError> {
         items: Vec<MentalModel>,
     }
     let mut models = Vec::new();
-    for page in 0..MOST_PAGES {
+    for page in 0..MAX_PAGES {
         let (limit, offset) = (PAGE.to_string(), (page * PAGE).to_string());
         let query = [("detail", "content"), ("limit", &limit), ("offset", &offset)];
         let page = unless_absent(server.get::<Page>(&[PATH], &query).await)?;

@@ -7,12 +7,12 @@ use omp_engine::memory::Backend;
 use omp_engine::output::counted;
 use omp_engine::{Seq, UserError};
 use omp_host::blocking;
-use omp_replay::memory::{Calls, Diary, Item, Marks};
+use omp_replay::memory::{Calls, Item, Marks, TurnLog};
 use omp_store::{Listing, SessionFolder};
 use reqwest::StatusCode;
 
-use super::ledger::{Account, Ledger};
-use super::server::{Fate, Fault, Server, unless_absent};
+use super::ledger::{Account, UploadMarks};
+use super::server::{Fault, OperationStatus, Server, unless_absent};
 use crate::memory::Scope;
 use crate::memory::settings::WAIT;
 
@@ -48,14 +48,14 @@ fn read_due(server: &Server, session: &SessionFolder, reading: Reading, sent: Ma
     let Scope { host, .. } = &server.scope;
     let may_be_over =
         reading == Reading::OwnLast || (reading == Reading::Other && !session.is_live());
-    let (diary, damage) = Diary::read(session, may_be_over, Calls::LeftOut);
+    let (turn_log, damage) = TurnLog::read(session, may_be_over, Calls::LeftOut);
     // A damaged log may read shorter than what the server has of it, which must not be replaced by less.
-    let is_shrunk = damage.is_some() && sent.reach() > diary.seq;
-    let mut due = Due { end: may_be_over.then_some(diary.seq), ..Due::default() };
+    let is_shrunk = damage.is_some() && sent.reach() > turn_log.seq;
+    let mut due = Due { end: may_be_over.then_some(turn_log.seq), ..Due::default() };
     let is_saved = server.scope.keeps(session);
     let (retention, masker, mut marks) =
         (settings::retention(&host.config), host.secrets.masker(), sent);
-    for document in diary.documents(&retention) {
+    for document in turn_log.documents(&retention) {
         if is_shrunk || !server.scope.holds(document.origin) || !(is_saved || document.is_note()) {
             continue;
         }
@@ -77,13 +77,13 @@ fn read_due(server: &Server, session: &SessionFolder, reading: Reading, sent: Ma
 async fn confirm(server: &Server, account: &mut Account) -> Result<Option<UserError>, Fault> {
     while let Some(operation) = account.operations.first() {
         let failure = match server.fate(operation).await? {
-            Fate::Working => return Ok(None),
-            Fate::Stored => {
+            OperationStatus::Working => return Ok(None),
+            OperationStatus::Stored => {
                 account.operations.remove(0);
                 continue;
             }
-            Fate::Forgotten => None,
-            Fate::Failed(error) => Some(error),
+            OperationStatus::Forgotten => None,
+            OperationStatus::Failed(error) => Some(error),
         };
         *account = Account { sent: account.stored, stored: account.stored, ..Account::default() };
         return Ok(failure);
@@ -98,7 +98,8 @@ pub async fn deliver(
     reading: Reading,
 ) -> Result<Delivered, Fault> {
     let locked = session.clone();
-    let Some(ledger) = blocking(move || Ledger::lock(&locked, reading != Reading::Other)).await
+    let Some(ledger) =
+        blocking(move || UploadMarks::lock(&locked, reading != Reading::Other)).await
     else {
         return Ok(Delivered::default());
     };

@@ -12,25 +12,25 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::{Server, models};
+use crate::memory::failures::FailureReporter;
 use crate::memory::settings::*;
-use crate::memory::watch::Watch;
 
 /// Mental models are worth less of a wait than the facts are: this share of it.
 const MODELS_SHARE: f64 = 0.3;
 
 /// A request that goes on by itself. `None` is a failure.
-type Errand<T> = Shared<LocalBoxFuture<'static, Option<T>>>;
+type SessionRequest<T> = Shared<LocalBoxFuture<'static, Option<T>>>;
 
 pub struct Recaller {
-    watch: Rc<Watch>,
+    watch: Rc<FailureReporter>,
     stop: CancellationToken,
-    facts: RefCell<Option<Errand<Vec<Fact>>>>,
-    models: RefCell<Option<Errand<Vec<MentalModel>>>>,
+    facts: RefCell<Option<SessionRequest<Vec<Fact>>>>,
+    models: RefCell<Option<SessionRequest<Vec<MentalModel>>>>,
     models_asked_at: Cell<Option<Instant>>,
 }
 
 impl Recaller {
-    pub fn new(watch: Rc<Watch>, stop: CancellationToken) -> Self {
+    pub fn new(watch: Rc<FailureReporter>, stop: CancellationToken) -> Self {
         let (facts, models, models_asked_at) = Default::default();
         Self { watch, stop, facts, models, models_asked_at }
     }
@@ -57,9 +57,9 @@ impl Recaller {
         if state.memory.recalled || !server.setting(&AUTO_RECALL) {
             return Some(Vec::new());
         }
-        let earlier = self.facts.take().filter(|errand| errand.peek() != Some(&None));
-        let errand = match earlier {
-            Some(errand) => errand,
+        let earlier = self.facts.take().filter(|request| request.peek() != Some(&None));
+        let request = match earlier {
+            Some(request) => request,
             None => {
                 let most = usize::try_from(server.setting(&RECALL_QUERY)).unwrap_or(0);
                 let query = memory::query(state, server.setting(&RECALL_TURNS), most)?;
@@ -74,10 +74,10 @@ impl Recaller {
                 })
             }
         };
-        self.facts.replace(Some(errand.clone()));
+        self.facts.replace(Some(request.clone()));
         // It stays set if Esc ends the wait.
         let was_slow = self.watch.is_slow.replace(true);
-        let Ok(facts) = timeout(Duration::from_millis(wait), errand).await else {
+        let Ok(facts) = timeout(Duration::from_millis(wait), request).await else {
             if !was_slow {
                 self.watch.failed(server.silence(wait, &WAIT)).await;
             }
@@ -95,8 +95,8 @@ impl Recaller {
         let is_first = state.memory.prompt.is_none();
         let interval = Duration::from_millis(server.setting(&MODELS_INTERVAL));
         let is_stale = self.models_asked_at.get().is_none_or(|at| at.elapsed() >= interval);
-        let fetched = self.models.borrow_mut().take_if(|errand| errand.peek().is_some());
-        let fetched = fetched.and_then(|errand| errand.peek().cloned());
+        let fetched = self.models.borrow_mut().take_if(|request| request.peek().is_some());
+        let fetched = fetched.and_then(|request| request.peek().cloned());
         if (is_first || is_stale || fetched == Some(None)) && self.models.borrow().is_none() {
             self.models_asked_at.set(Some(Instant::now()));
             let (server, stop) = (server.clone(), self.stop.clone());
@@ -112,8 +112,8 @@ impl Recaller {
         }
         let asked = self.models.borrow().clone().filter(|_| is_first);
         let fresh = match asked {
-            Some(errand) => {
-                timeout(Duration::from_millis(wait).mul_f64(MODELS_SHARE), errand).await.ok()
+            Some(request) => {
+                timeout(Duration::from_millis(wait).mul_f64(MODELS_SHARE), request).await.ok()
             }
             None => None,
         };
@@ -123,10 +123,10 @@ impl Recaller {
     fn start<T: Clone + 'static>(
         &self,
         work: impl Future<Output = Option<T>> + 'static,
-    ) -> Errand<T> {
+    ) -> SessionRequest<T> {
         let work = self.stop.clone().run_until_cancelled_owned(work).map(Option::flatten);
-        let errand = work.boxed_local().shared();
-        actix::spawn(errand.clone());
-        errand
+        let request = work.boxed_local().shared();
+        actix::spawn(request.clone());
+        request
     }
 }

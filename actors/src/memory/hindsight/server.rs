@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use crate::memory::Scope;
 use crate::memory::settings::*;
 
-const MOST_REPLY_BYTES: usize = 32 << 20;
+const MAX_REPLY_BYTES: usize = 32 << 20;
 const LONGEST_DETAIL: usize = 300;
 /// A proxy or the hosted service may refuse a much larger request. One item is never split.
 const BATCH_BYTES: usize = 1 << 20;
@@ -36,7 +36,7 @@ pub struct Operation {
     pub id: String,
 }
 
-pub enum Fate {
+pub enum OperationStatus {
     Working,
     Stored,
     /// The server does not know of it, as after the loss of its database.
@@ -148,21 +148,21 @@ impl Server {
         Ok(ids.into_iter().map(|id| Operation { bank: self.bank.id.clone(), id }).collect())
     }
 
-    pub async fn fate(&self, operation: &Operation) -> Result<Fate, Fault> {
+    pub async fn fate(&self, operation: &Operation) -> Result<OperationStatus, Fault> {
         let bank = Bank { id: operation.bank.clone(), tag: None };
         let server = Self { bank, scope: self.scope.clone() };
         let reply: Value = unless_absent(server.get(&["operations", &operation.id], &[]).await)?
             .unwrap_or_default();
         Ok(match reply["status"].as_str() {
-            Some("completed") => Fate::Stored,
-            Some("not_found") | None => Fate::Forgotten,
+            Some("completed") => OperationStatus::Stored,
+            Some("not_found") | None => OperationStatus::Forgotten,
             Some(status @ ("failed" | "cancelled")) => {
                 let why = self.fit_to_show(reply["error_message"].as_str().unwrap_or(status));
                 let error =
                     UserError::new(format!("Hindsight could not store what was sent: {why}"));
-                Fate::Failed(error.hint("look at the server's log"))
+                OperationStatus::Failed(error.hint("look at the server's log"))
             }
-            Some(_) => Fate::Working,
+            Some(_) => OperationStatus::Working,
         })
     }
 
@@ -304,7 +304,7 @@ impl Server {
 /// A body past the limit is cut, and then fails to parse.
 async fn read(mut response: Response) -> reqwest::Result<(StatusCode, Vec<u8>)> {
     let mut bytes = Vec::new();
-    while bytes.len() < MOST_REPLY_BYTES
+    while bytes.len() < MAX_REPLY_BYTES
         && let Some(chunk) = response.chunk().await?
     {
         bytes.extend_from_slice(&chunk);

@@ -9,11 +9,11 @@ use omp_engine::UserError;
 use omp_engine::memory::Bank;
 use omp_host::blocking;
 use omp_replay::in_order;
-use omp_replay::memory::{Calls, Diary, Document, Item};
+use omp_replay::memory::{Calls, Document, Item, TurnLog};
 use omp_store::{Damage, SessionFolder};
 
-use super::ledger::{Account, Ledger};
-use super::server::{Fate, Operation, Server};
+use super::ledger::{Account, UploadMarks};
+use super::server::{Operation, OperationStatus, Server};
 use crate::memory::settings::RETAIN_TIMEOUT;
 use crate::memory::{Progress, Scope};
 
@@ -76,7 +76,7 @@ pub async fn upload(
 struct Parcel {
     banks: BTreeMap<String, Vec<Item>>,
     /// As they will stand once the items are stored.
-    accounts: Vec<(Ledger, Account)>,
+    accounts: Vec<(UploadMarks, Account)>,
     damage: Vec<Damage>,
 }
 
@@ -90,17 +90,17 @@ fn pack(
     // Always in one order, so that two uploads cannot wait for each other.
     let mut sessions = sessions.to_vec();
     sessions.sort_by(|one, other| one.id().cmp(other.id()));
-    let locked: Vec<_> = sessions.iter().map(|session| Ledger::lock(session, true)).collect();
+    let locked: Vec<_> = sessions.iter().map(|session| UploadMarks::lock(session, true)).collect();
     let mut ledgers = locked.into_iter();
     let mut parcel = Parcel::default();
     let read = |session: &SessionFolder| {
         let is_over = !session.is_live();
-        (Diary::read(session, is_over, Calls::LeftOut), is_over)
+        (TurnLog::read(session, is_over, Calls::LeftOut), is_over)
     };
-    let packed = in_order(&sessions, read, |session, ((diary, damage), is_over)| {
+    let packed = in_order(&sessions, read, |session, ((turn_log, damage), is_over)| {
         let mut account =
-            Account { settled: if is_over { diary.seq } else { 0 }, ..Account::default() };
-        for document in diary.documents(&retention).iter().filter(|it| wanted(session, it)) {
+            Account { settled: if is_over { turn_log.seq } else { 0 }, ..Account::default() };
+        for document in turn_log.documents(&retention).iter().filter(|it| wanted(session, it)) {
             let bank = scope.bank_for(document.origin);
             let item = document.item(&bank, &masker);
             parcel.banks.entry(bank.id).or_default().extend(item);
@@ -127,10 +127,10 @@ async fn until_stored(
     while began.elapsed() < Duration::from_millis(millis) {
         tokio::time::sleep(POLL).await;
         match server.fate(operation).await? {
-            Fate::Working => {}
-            Fate::Stored => return Ok(()),
-            Fate::Failed(error) => return Err(error),
-            Fate::Forgotten => {
+            OperationStatus::Working => {}
+            OperationStatus::Stored => return Ok(()),
+            OperationStatus::Failed(error) => return Err(error),
+            OperationStatus::Forgotten => {
                 return Err(
                     UserError::new("Hindsight has lost what was sent").hint("run this again")
                 );

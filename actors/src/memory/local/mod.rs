@@ -14,19 +14,19 @@ use omp_host::{blocking, now};
 use omp_store::{Listing, LockedFile};
 
 use self::files::{Extracts, SUMMARY, Stored};
-use self::phases::{Job, Run};
-use super::settings::{MAX_AGE, MIN_IDLE, MOST_A_LAUNCH, SCAN_LIMIT, SUMMARY_TOKENS};
+use self::phases::{ExtractJob, Run};
+use super::settings::{MAX_A_LAUNCH, MAX_AGE, MIN_IDLE, SCAN_LIMIT, SUMMARY_TOKENS};
 use super::{Progress, Scope};
 
 const HOUR: f64 = 3_600_000.0;
 const TRIES: u32 = 3;
-const MOST_SUMMARY_BYTES: u64 = 4 << 20;
+const MAX_SUMMARY_BYTES: u64 = 4 << 20;
 
 /// The summary, unless the model has been told it already.
 pub fn block(scope: &Scope, state: &State) -> Result<String, UserError> {
     let path = scope.folder().join(SUMMARY);
     let mut summary =
-        if path.is_file() { text_file::read(&path, MOST_SUMMARY_BYTES)? } else { String::new() };
+        if path.is_file() { text_file::read(&path, MAX_SUMMARY_BYTES)? } else { String::new() };
     scope.host.secrets.masker().mask_in_place(&mut summary);
     Ok(blocks::local(state, &summary, scope.host.config.get(&SUMMARY_TOKENS)))
 }
@@ -44,8 +44,8 @@ pub async fn catch_up(scope: &Scope) -> Result<(), UserError> {
         .filter(|listing| {
             run.extracts.get(&listing.id).is_none_or(|it| it.failures_at(listing.meta.seq) < TRIES)
         })
-        .take(host.config.get(&MOST_A_LAUNCH))
-        .map(|listing| Job { listing: listing.clone(), consented: false });
+        .take(host.config.get(&MAX_A_LAUNCH))
+        .map(|listing| ExtractJob { listing: listing.clone(), consented: false });
     let jobs = jobs.collect();
     run.work(jobs, &|_, _| {}).await
 }
@@ -64,7 +64,7 @@ pub async fn rebuild(
             |stored: &Stored| [stored.consented_until, stored.seq] == [listing.meta.seq; 2];
         let adds_turns = consented && !run.extracts.get(&listing.id).is_some_and(is_whole);
         (adds_turns || is_pending(listing, &run.extracts, 0))
-            .then(|| Job { listing: listing.clone(), consented })
+            .then(|| ExtractJob { listing: listing.clone(), consented })
     };
     let jobs: Vec<_> = run.sessions.iter().filter_map(job).collect();
     let count = jobs.len();

@@ -9,12 +9,12 @@ use omp_engine::memory::text::{CHARACTERS_A_TOKEN, shortened};
 use omp_engine::memory::{Backend, Choice};
 use omp_engine::{Millis, Model, ThinkingLevel, UserError};
 use omp_host::blocking;
-use omp_replay::memory::{Calls, Diary};
+use omp_replay::memory::{Calls, TurnLog};
 use omp_store::{Listing, LockedFile};
 
 use super::cleared_at;
 use super::files::{self, Extracts, Material, Stored};
-use crate::memory::settings::{CONCURRENCY, INPUT_TOKENS, MOST_EXTRACTS, WINDOW_SHARE};
+use crate::memory::settings::{CONCURRENCY, INPUT_TOKENS, MAX_EXTRACTS, WINDOW_SHARE};
 use crate::memory::{Progress, Scope};
 use crate::model::Ask;
 
@@ -22,7 +22,7 @@ const RAW_TOKENS: usize = 20_000;
 const SUMMARIES_TOKENS: usize = 12_000;
 const CONSOLIDATION_TOKENS: u64 = 8_192;
 
-pub struct Job {
+pub struct ExtractJob {
     pub listing: Listing,
     pub consented: bool,
 }
@@ -38,7 +38,11 @@ pub struct Run {
 
 impl Run {
     /// One session's failure holds up no other, nor the consolidation of those that were read.
-    pub async fn work(mut self, jobs: Vec<Job>, progress: Progress<'_>) -> Result<(), UserError> {
+    pub async fn work(
+        mut self,
+        jobs: Vec<ExtractJob>,
+        progress: Progress<'_>,
+    ) -> Result<(), UserError> {
         let is_removed = |id: &String, _: &mut Stored| self.sessions.iter().all(|it| it.id != *id);
         for (id, _) in self.extracts.extract_if(.., is_removed).collect::<Vec<_>>() {
             self.save(move |folder| files::save_extract(folder, &id, None)).await?;
@@ -90,7 +94,7 @@ impl Run {
     async fn extract(
         &self,
         model: &Model,
-        Job { listing, consented }: &Job,
+        ExtractJob { listing, consented }: &ExtractJob,
     ) -> Result<(), UserError> {
         let mut stored = self.extracts.get(&listing.id).cloned().unwrap_or_default();
         let (id, seq, consented) = (listing.id.clone(), listing.meta.seq, *consented);
@@ -103,8 +107,13 @@ impl Run {
         let text = blocking(move || {
             let wanted =
                 |first, choice: Choice| first <= consented_until || choice.feeds(Backend::Local);
-            let (diary, _) = Diary::read(&session, !session.is_live(), Calls::Kept);
-            diary.rollout(|origin| scope.holds(origin), wanted, room, &scope.host.secrets.masker())
+            let (turn_log, _) = TurnLog::read(&session, !session.is_live(), Calls::Kept);
+            turn_log.rollout(
+                |origin| scope.holds(origin),
+                wanted,
+                room,
+                &scope.host.secrets.masker(),
+            )
         });
         let text = text.await;
         let mut extract = Some(Extract::default());
@@ -140,7 +149,7 @@ impl Run {
 
     async fn consolidate(&self) -> Result<(), UserError> {
         let host = &self.scope.host;
-        let most = host.config.get(&MOST_EXTRACTS);
+        let most = host.config.get(&MAX_EXTRACTS);
         let due = self.save(move |folder| {
             let material = Material::of(&files::extracts(folder), most);
             Ok(material.save(folder)?.then(|| Arc::new(material)))

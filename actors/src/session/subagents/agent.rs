@@ -15,8 +15,8 @@ const BUILT_IN: [(&str, &str); 3] = [
 ];
 
 /// Each is paid for in every request.
-const MOST_DESCRIPTION_BYTES: usize = 300;
-const MOST_AGENTS: usize = 500;
+const MAX_DESCRIPTION_BYTES: usize = 300;
+const MAX_AGENTS: usize = 500;
 
 /// A name in an agent's file, as [`plain`] spells it, and a tool that it also stands for.
 const ALSO: [(&str, &str); 8] = [
@@ -51,7 +51,7 @@ impl Agent {
         }
         let description = document.text("description").unwrap_or_default();
         let mut description = description.split_whitespace().collect::<Vec<_>>().join(" ");
-        description.truncate(description.floor_char_boundary(MOST_DESCRIPTION_BYTES));
+        description.truncate(description.floor_char_boundary(MAX_DESCRIPTION_BYTES));
         let thinking = document.text("thinkingLevel").map(|level| level.to_lowercase().parse());
         let name = document.text("name").as_deref().unwrap_or(name).to_lowercase();
         if name.contains(char::is_control) {
@@ -159,10 +159,10 @@ fn read_all(
     files: BTreeMap<String, PathBuf>,
     config: &Config,
 ) -> impl Iterator<Item = (String, Result<Agent, UserError>)> {
-    files.into_iter().zip(0..=MOST_AGENTS).map(|((name, path), count)| {
+    files.into_iter().zip(0..=MAX_AGENTS).map(|((name, path), count)| {
         let agent = match count {
-            MOST_AGENTS => Err(UserError::new(format!(
-                "there are over {MOST_AGENTS} agents, so those from `{name}` on are left out"
+            MAX_AGENTS => Err(UserError::new(format!(
+                "there are over {MAX_AGENTS} agents, so those from `{name}` on are left out"
             ))),
             _ => Agent::read(&name, &path, config),
         };

@@ -18,11 +18,11 @@ use omp_engine::{
 use omp_tools::CallContext;
 
 use super::worktree::{self, HandOver, Worktree};
-use super::{Assignment, Crew, Subagent};
+use super::{Assignment, Subagent, TaskBatch};
 use crate::approval::standing;
 use crate::session::{Feed, Opening, Session};
 
-const MOST_ACTIVITY_BYTES: usize = 80;
+const MAX_ACTIVITY_BYTES: usize = 80;
 const WHILE_PLANNING: &str = "\n\nThe user has plan mode on, so every call that would change a file or run a command is \
                               refused. Read, search and report.";
 
@@ -64,7 +64,7 @@ impl Ended {
 }
 
 pub(super) struct Child<'a> {
-    crew: &'a Crew<'a>,
+    batch: &'a TaskBatch<'a>,
     number: u32,
     assignment: &'a Assignment,
     session: Session,
@@ -91,8 +91,8 @@ impl Drop for Unfinished<'_> {
 }
 
 impl<'a> Child<'a> {
-    pub async fn run(crew: &'a Crew<'a>, number: u32, assignment: &'a Assignment) -> Ended {
-        let context = crew.context;
+    pub async fn run(batch: &'a TaskBatch<'a>, number: u32, assignment: &'a Assignment) -> Ended {
+        let context = batch.context;
         let mut worktree = None;
         if assignment.isolated {
             match Worktree::create(&context.workspace, &context.state.id, context.call, number)
@@ -103,7 +103,7 @@ impl<'a> Child<'a> {
             }
         }
         let mut unfinished = Unfinished { context, worktree: worktree.as_ref() };
-        let (mut ended, written) = match Self::open(crew, number, assignment, worktree.as_ref()) {
+        let (mut ended, written) = match Self::open(batch, number, assignment, worktree.as_ref()) {
             Ok(mut child) => (child.work().await, std::mem::take(&mut child.written)),
             Err(error) => (Ended::failed(error), Vec::new()),
         };
@@ -122,28 +122,28 @@ impl<'a> Child<'a> {
     }
 
     fn open(
-        crew: &'a Crew<'a>,
+        batch: &'a TaskBatch<'a>,
         number: u32,
         assignment: &'a Assignment,
         worktree: Option<&Worktree>,
     ) -> Result<Self, UserError> {
-        let parent = crew.services;
+        let parent = batch.services;
         let subagent = Subagent {
             agent: assignment.agent.clone(),
-            parent: crew.context.reporter.clone(),
-            call: crew.context.call,
-            family: crew.family.clone(),
+            parent: batch.context.reporter.clone(),
+            call: batch.context.call,
+            family: batch.family.clone(),
         };
         let checkout = worktree.map(|worktree| {
             parent.host.workspace.in_checkout(worktree.root.clone(), worktree.cwd.clone())
         });
-        let is_saved = crew.context.workspace.store().folder(&crew.context.state.id).path()
-            == crew.context.session;
+        let is_saved = batch.context.workspace.store().folder(&batch.context.state.id).path()
+            == batch.context.session;
         let opening = if is_saved { Opening::New } else { Opening::Unsaved };
         let session = Session::open(Arc::new(parent.for_subagent(subagent, checkout)), opening)?;
         let reply = Default::default();
         Ok(Self {
-            crew,
+            batch,
             number,
             assignment,
             session,
@@ -155,7 +155,7 @@ impl<'a> Child<'a> {
     }
 
     async fn work(&mut self) -> Ended {
-        let (context, number) = (self.crew.context, self.number);
+        let (context, number) = (self.batch.context, self.number);
         let Assignment { agent, title, .. } = self.assignment;
         let (session, agent, title) =
             (self.session.folder().id().into(), agent.name.clone(), title.clone());
@@ -178,14 +178,14 @@ impl<'a> Child<'a> {
     }
 
     async fn start(&self) -> Result<Feed, UserError> {
-        let (context, session) = (self.crew.context, &self.session);
+        let (context, session) = (self.batch.context, &self.session);
         let Assignment { agent, title, text, .. } = self.assignment;
         let (id, call) = (context.state.id.clone(), context.call);
         session.adopt(Parent { session: id, call, agent: agent.name.clone() }).await;
         // Discovery may wait for a server.
-        self.crew.stop.run_until_cancelled(self.choose_model()).await.transpose()?;
+        self.batch.stop.run_until_cancelled(self.choose_model()).await.transpose()?;
         session.send(Command::Rename { title: title.clone() }).await?;
-        if !self.crew.stop.is_cancelled() {
+        if !self.batch.stop.is_cancelled() {
             let planning = if context.state.planning.is_on() { WHILE_PLANNING } else { "" };
             let message = Message::from_user(format!("{text}{planning}"));
             // The feed comes first, or it could miss a reply that must be paid for.
@@ -198,8 +198,8 @@ impl<'a> Child<'a> {
 
     /// The agent's own model, else the `task` role's, else the parent's.
     async fn choose_model(&self) -> Result<(), UserError> {
-        let (context, agent) = (self.crew.context, &self.assignment.agent);
-        let services = self.crew.services;
+        let (context, agent) = (self.batch.context, &self.assignment.agent);
+        let services = self.batch.services;
         let mut wanted = services.host.providers.has_role("task").then_some("@task");
         if let Some(own) = &agent.model {
             match services.host.providers.choose_model(Some(own)).await {
@@ -223,20 +223,20 @@ impl<'a> Child<'a> {
     }
 
     async fn follow(&mut self, feed: &mut Feed) -> Result<(), UserError> {
-        let (crew, mut is_stopped) = (self.crew, false);
-        let masker = crew.context.secrets.masker();
+        let (batch, mut is_stopped) = (self.batch, false);
+        let masker = batch.context.secrets.masker();
         // The question that the parent has, and the call that asks it.
         let mut relayed = None;
         let mut answer = std::pin::pin!(Fuse::terminated());
         while feed.state().turns == 0 || !feed.state().is_idle() {
             let state = feed.state();
-            crew.show(self.number, Some(activity(state, self.calls, &masker)));
+            batch.show(self.number, Some(activity(state, self.calls, &masker)));
             let asking =
                 state.calls_under_way().find_map(|(id, call)| Some((id, call, call.question()?)));
             let question = asking.map(|(id, _, question)| (id, question.clone()));
             if relayed != question {
                 let relay = |(id, call, question): (CallId, &Call, &Question)| {
-                    relay(crew, id, call.clone(), self.labelled(question)).fuse()
+                    relay(batch, id, call.clone(), self.labelled(question)).fuse()
                 };
                 answer.set(asking.map_or_else(Fuse::terminated, relay));
                 relayed = question;
@@ -252,7 +252,7 @@ impl<'a> Child<'a> {
                     // Somebody who is attached to the subagent may have been quicker.
                     let _ = self.session.send(answered.unwrap_or(Command::Cancel)).await;
                 }
-                () = crew.stop.cancelled(), if !is_stopped => {
+                () = batch.stop.cancelled(), if !is_stopped => {
                     is_stopped = true;
                     self.session.send(Command::Cancel).await?;
                 }
@@ -270,7 +270,7 @@ impl<'a> Child<'a> {
 
     /// What the parent must know: each cost, and each approval that nobody could give.
     async fn pass_up(&mut self, event: &Event, state: &State) {
-        let context = self.crew.context;
+        let context = self.batch.context;
         match event {
             Event::CallStarted { .. } => self.calls += 1,
             Event::FileSeen { call, path, .. }
@@ -290,7 +290,8 @@ impl<'a> Child<'a> {
             }
             Event::CallFinished { call, outcome: Outcome::Unapproved, .. } => {
                 let Some(Call { name, arguments, .. }) = state.call(*call).cloned() else { return };
-                let posed = Report::Posed { parent: context.call, name, arguments, question: None };
+                let posed =
+                    Report::AskedUser { parent: context.call, name, arguments, question: None };
                 context.reporter.report(posed).await;
             }
             _ => {}
@@ -305,14 +306,14 @@ impl<'a> Child<'a> {
 
     /// The turn's limit covers its subagents together.
     async fn charge(&self, model: String, spent: Spent, session: &str) {
-        let context = self.crew.context;
+        let context = self.batch.context;
         let cost =
             SideCost { purpose: "subagent".into(), model, spent, session: Some(session.into()) };
         context.reporter.report(Report::Spent(cost)).await;
-        if let Some(most) = self.crew.services.limits().dollars
+        if let Some(most) = self.batch.services.limits().dollars
             && context.reporter.state().await.turn.is_some_and(|turn| turn.spent.dollars >= most)
         {
-            self.crew.stop.cancel();
+            self.batch.stop.cancel();
         }
     }
 }
@@ -328,8 +329,13 @@ impl Drop for Child<'_> {
 }
 
 /// Puts a subagent's question to the parent's user. `None` if the parent is stopping.
-async fn relay(crew: &Crew<'_>, id: CallId, call: Call, question: Question) -> Option<Command> {
-    let (context, _alone) = (crew.context, crew.asking.lock().await);
+async fn relay(
+    batch: &TaskBatch<'_>,
+    id: CallId,
+    call: Call,
+    question: Question,
+) -> Option<Command> {
+    let (context, _alone) = (batch.context, batch.asking.lock().await);
     let mut allowed = context.reporter.state().await.standing_rules;
     allowed.extend(standing::rules(&context.workspace).unwrap_or_default());
     let answer = match &question.rule {
@@ -350,7 +356,7 @@ fn activity(state: &State, calls: u64, masker: &Masker) -> String {
             // Masked before it is cut, since half of a secret would not be known for one.
             let line = masker.mask(subject.trim().lines().next().unwrap_or_default());
             let doing = format!("{} {line}", call.name).replace('\n', " ");
-            doing[..doing.floor_char_boundary(MOST_ACTIVITY_BYTES)].trim_end().to_owned()
+            doing[..doing.floor_char_boundary(MAX_ACTIVITY_BYTES)].trim_end().to_owned()
         }
         (None, Some(Phase::Retrying { attempt, of, .. })) => format!("retry {attempt} of {of}"),
         (None, _) => "thinking".into(),

@@ -4,8 +4,8 @@
 //! the parent's, and its gate looks at each session above it for every call.
 
 mod agent;
+mod batch;
 mod child;
-mod crew;
 mod leftovers;
 pub mod settings;
 mod tool;
@@ -23,7 +23,7 @@ use tokio::sync::Semaphore;
 use crate::approval::Review;
 
 pub use agent::{Agent, Agents};
-use crew::{Assignment, Crew};
+use batch::{Assignment, TaskBatch};
 pub(super) use tool::Task;
 pub(crate) use worktree::name_abandoned_worktrees;
 
@@ -39,7 +39,7 @@ pub(super) struct Subagent {
     pub parent: Reporter,
     /// The parent's `task` call.
     pub call: CallId,
-    family: Arc<Family>,
+    family: Arc<SubagentShared>,
 }
 
 /// A session's place below each session above it, from the topmost down. It is empty unless the session is a subagent.
@@ -47,14 +47,14 @@ pub(super) struct Subagent {
 pub(super) struct Lineage(Vec<Subagent>);
 
 /// What a session shares with all the subagents below it.
-pub(crate) struct Family {
+pub(crate) struct SubagentShared {
     /// Servers and custom tools start once, however many subagents use them.
     sources: Vec<Arc<dyn ToolSource>>,
     /// One for each depth, so that a subagent never waits for a place that its parent holds.
     places: Vec<Semaphore>,
 }
 
-impl Family {
+impl SubagentShared {
     fn of(services: &Services, sources: &[Arc<dyn ToolSource>]) -> Arc<Self> {
         if let Some(subagent) = services.lineage.0.last() {
             return subagent.family.clone();

@@ -10,20 +10,20 @@ use omp_tools::{CallContext, Tool, ToolError, ToolSource};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Agents, Assignment, Crew, Family};
+use super::{Agents, Assignment, SubagentShared, TaskBatch};
 
-const MOST_TASKS: usize = 64;
-const MOST_TITLE_BYTES: usize = 80;
+const MAX_TASKS: usize = 64;
+const MAX_TITLE_BYTES: usize = 80;
 
 pub struct Task {
     services: Arc<Services>,
-    family: Arc<Family>,
+    family: Arc<SubagentShared>,
 }
 
 /// Give large, independent pieces of work to subagents, which run in parallel and each return a report. They do not see this conversation.
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
-    tasks: Vec<Piece>,
+    tasks: Vec<TaskArgs>,
     /// Background for all of them.
     #[serde(default)]
     context: String,
@@ -37,7 +37,7 @@ pub struct Args {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Piece {
+struct TaskArgs {
     /// The goal, what is known, and what to report.
     #[serde(alias = "prompt")]
     assignment: String,
@@ -50,7 +50,7 @@ struct Piece {
 
 impl Task {
     pub fn new(services: &Arc<Services>, sources: &[Arc<dyn ToolSource>]) -> Self {
-        Self { services: services.clone(), family: Family::of(services, sources) }
+        Self { services: services.clone(), family: SubagentShared::of(services, sources) }
     }
 }
 
@@ -103,28 +103,28 @@ impl Tool for Task {
     async fn run(&self, args: Args, context: &CallContext) -> Result<(), ToolError> {
         let assignments = assignments(&args, &self.services)
             .map_err(|why| ToolError::new(format!("No subagent was started: {why}.")))?;
-        Crew::new(context, &self.services, self.family.clone()).run(&assignments).await
+        TaskBatch::new(context, &self.services, self.family.clone()).run(&assignments).await
     }
 }
 
 impl Args {
-    fn agent_of<'a>(&'a self, task: &'a Piece) -> &'a str {
+    fn agent_of<'a>(&'a self, task: &'a TaskArgs) -> &'a str {
         if task.agent.is_empty() { &self.agent } else { &task.agent }
     }
 }
 
 fn assignments(args: &Args, services: &Services) -> Result<Vec<Assignment>, String> {
-    if !(1..=MOST_TASKS).contains(&args.tasks.len()) {
-        return Err(format!("give from 1 to {MOST_TASKS} tasks"));
+    if !(1..=MAX_TASKS).contains(&args.tasks.len()) {
+        return Err(format!("give from 1 to {MAX_TASKS} tasks"));
     }
     let (agents, masker) = (Agents::find(&services.host.config), services.host.secrets.masker());
-    let assignment = |(number, task): (u32, &Piece)| {
+    let assignment = |(number, task): (u32, &TaskArgs)| {
         let first_line =
             |text: &str| text.trim().lines().next().map(|line| masker.mask(line).into_owned());
         let start =
             first_line(&task.assignment).ok_or(format!("task {number} has no assignment"))?;
         let mut title = first_line(&task.description).unwrap_or(start);
-        title.truncate(title.floor_char_boundary(MOST_TITLE_BYTES));
+        title.truncate(title.floor_char_boundary(MAX_TITLE_BYTES));
         Ok(Assignment {
             agent: agents.named(args.agent_of(task)).map_err(|error| error.with_hint())?.clone(),
             title,

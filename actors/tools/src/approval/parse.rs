@@ -5,7 +5,7 @@
 
 use std::mem::{replace, take};
 
-use omp_engine::approval::shell::{Node, Piece, Redirect, Word};
+use omp_engine::approval::shell::{Node, Redirect, Word, WordPart};
 use tree_sitter::{Node as Syntax, Parser};
 
 /// Keeps the recursion, here and in the rules, well within the stack.
@@ -153,7 +153,7 @@ impl<'a> Reader<'a> {
             .map(|child| match child.kind() {
                 "variable_assignment" => {
                     let (name, value) = self.assignment(child);
-                    [vec![Piece::Quoted(name + "=")], value].concat()
+                    [vec![WordPart::Quoted(name + "=")], value].concat()
                 }
                 _ => self.word(child),
             })
@@ -166,7 +166,10 @@ impl<'a> Reader<'a> {
         let is_plain = !name.contains('[') && self.text(syntax)[name.len()..].starts_with('=');
         let value = match syntax.child_by_field_name("value") {
             _ if !is_plain => {
-                vec![Piece::Computed(Node::Sequence(vec![Node::Arithmetic, self.inside(syntax)]))]
+                vec![WordPart::Computed(Node::Sequence(vec![
+                    Node::Arithmetic,
+                    self.inside(syntax),
+                ]))]
             }
             Some(value) => self.word(value),
             None => Word::new(),
@@ -240,7 +243,7 @@ impl<'a> Reader<'a> {
         let find = |kind: &str| children(syntax).into_iter().find(|part| part.kind() == kind);
         let Some(body) = find("heredoc_body") else { return Word::new() };
         if find("heredoc_start").is_some_and(|start| self.text(start).contains(['\'', '"', '\\'])) {
-            return vec![Piece::Quoted(self.text(body).into())];
+            return vec![WordPart::Quoted(self.text(body).into())];
         }
         self.interpolated(body, body.byte_range())
     }
@@ -251,10 +254,10 @@ impl<'a> Reader<'a> {
         let unquoted =
             |opening: usize| text.get(opening..text.len().saturating_sub(1)).unwrap_or_default();
         let piece = match syntax.kind() {
-            _ if self.depth > DEEPEST => Piece::Computed(Node::Opaque),
-            "raw_string" => Piece::Quoted(unquoted(1).into()),
-            "ansi_c_string" if !text.contains('\\') => Piece::Quoted(unquoted(2).into()),
-            "ansi_c_string" => Piece::Computed(Node::Sequence(Vec::new())),
+            _ if self.depth > DEEPEST => WordPart::Computed(Node::Opaque),
+            "raw_string" => WordPart::Quoted(unquoted(1).into()),
+            "ansi_c_string" if !text.contains('\\') => WordPart::Quoted(unquoted(2).into()),
+            "ansi_c_string" => WordPart::Computed(Node::Sequence(Vec::new())),
             "string" => {
                 return self.interpolated(syntax, range.start + 1..range.end.saturating_sub(1));
             }
@@ -264,15 +267,15 @@ impl<'a> Reader<'a> {
             "simple_expansion" | "expansion" => self.expansion(syntax, false),
             // Within backquotes, a backslash can hide another substitution from the grammar.
             "command_substitution" if text.starts_with('`') && text.contains("\\`") => {
-                Piece::Computed(Node::Opaque)
+                WordPart::Computed(Node::Opaque)
             }
             "command_substitution" | "process_substitution" | "array" => {
-                Piece::Computed(self.inside(syntax))
+                WordPart::Computed(self.inside(syntax))
             }
             _ if syntax.named_child_count() == 0 || syntax.kind() == "brace_expression" => {
                 return bare(text.trim_start_matches('\n'));
             }
-            _ => Piece::Computed(self.statement(syntax)),
+            _ => WordPart::Computed(self.statement(syntax)),
         };
         vec![piece]
     }
@@ -294,7 +297,7 @@ impl<'a> Reader<'a> {
         word
     }
 
-    fn expansion(self, syntax: Syntax<'_>, quoted: bool) -> Piece {
+    fn expansion(self, syntax: Syntax<'_>, quoted: bool) -> WordPart {
         let text =
             self.text(syntax).trim_start().trim_start_matches(['$', '{']).trim_end_matches('}');
         let length = text
@@ -305,14 +308,14 @@ impl<'a> Reader<'a> {
         let runs_something =
             ["$(", "`", "<(", ">(", "$[", "${"].iter().any(|start| rest.contains(start));
         if rest.is_empty() || (is_guard && !runs_something) || syntax.kind() == "simple_expansion" {
-            return Piece::Variable { name: name.into(), quoted, guarded: !rest.is_empty() };
+            return WordPart::Variable { name: name.into(), quoted, guarded: !rest.is_empty() };
         }
         let unseen = if runs_something || rest.contains(['@', '=']) {
             Node::Opaque
         } else {
             Node::Arithmetic
         };
-        Piece::Computed(Node::Sequence(vec![unseen, self.inside(syntax)]))
+        WordPart::Computed(Node::Sequence(vec![unseen, self.inside(syntax)]))
     }
 }
 
@@ -335,10 +338,10 @@ fn bare(text: &str) -> Word {
     let mut rest = text;
     while let Some((plain, escaped)) = rest.split_once('\\') {
         let (letter, after) = escaped.split_at(escaped.chars().next().map_or(0, char::len_utf8));
-        word.extend([Piece::Bare(plain.into()), Piece::Quoted(letter.into())]);
+        word.extend([WordPart::Bare(plain.into()), WordPart::Quoted(letter.into())]);
         rest = after;
     }
-    word.push(Piece::Bare(rest.into()));
+    word.push(WordPart::Bare(rest.into()));
     word
 }
 
@@ -347,11 +350,11 @@ fn quoted(text: &str) -> Word {
     while let Some(letter) = letters.next() {
         // The grammar misses some substitutions in a here-document.
         if letter == '`' || (letter == '$' && letters.peek() == Some(&'(')) {
-            word.extend([Piece::Quoted(take(&mut plain)), Piece::Computed(Node::Opaque)]);
+            word.extend([WordPart::Quoted(take(&mut plain)), WordPart::Computed(Node::Opaque)]);
         }
         let escaped = letters.next_if(|next| letter == '\\' && "$`\"\\".contains(*next));
         plain.push(escaped.unwrap_or(letter));
     }
-    word.push(Piece::Quoted(plain));
+    word.push(WordPart::Quoted(plain));
     word
 }

@@ -12,7 +12,7 @@ use omp_host::files::text_file;
 
 use crate::picture::{self, Fault};
 
-const MOST_BYTES: u64 = 4 << 20;
+const MAX_BYTES: u64 = 4 << 20;
 
 /// The file that a mention in a prompt means, as it is written there.
 pub fn named_by<'a>(mention: Mention<'a>, workspace: &Workspace) -> Option<&'a str> {
@@ -28,7 +28,7 @@ pub fn file(message: &mut Message, path: &str, workspace: &Workspace) -> Result<
         message.attachments.push(Attachment::of_image(path, &picture.dimensions()));
         message.images.push(picture.image);
     } else {
-        let text = text_file::read(&place, MOST_BYTES)?;
+        let text = text_file::read(&place, MAX_BYTES)?;
         message.attachments.push(Attachment { path: path.to_owned(), text });
     }
     Ok(())
@@ -50,7 +50,7 @@ pub(crate) fn image_bytes(path: &Path) -> io::Result<Option<Vec<u8>>> {
     if !picture::is_image(&bytes) {
         return Ok(None);
     }
-    file.take(picture::MOST_SOURCE_BYTES).read_to_end(&mut bytes)?;
+    file.take(picture::MAX_SOURCE_BYTES).read_to_end(&mut bytes)?;
     Ok(Some(bytes))
 }
 

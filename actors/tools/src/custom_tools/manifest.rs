@@ -11,7 +11,7 @@ use crate::tool::coerce::coerce;
 
 const DEFAULT_SECONDS: f64 = 300.0;
 /// It is paid for in every request.
-const MOST_SPEC_BYTES: usize = 32 << 10;
+const MAX_SPEC_BYTES: usize = 32 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Manifest {
@@ -58,8 +58,8 @@ impl Manifest {
         if description.trim().is_empty() {
             return Err("it needs a `description`, for the model".into());
         }
-        if description.len() + parameters.to_string().len() > MOST_SPEC_BYTES {
-            let most = MOST_SPEC_BYTES >> 10;
+        if description.len() + parameters.to_string().len() > MAX_SPEC_BYTES {
+            let most = MAX_SPEC_BYTES >> 10;
             return Err(format!("`description` and `parameters` are over the limit of {most} KiB"));
         }
         let spec = ToolSpec {
@@ -142,7 +142,7 @@ fn check(schema: &Value, place: &str) -> Result<(), String> {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Answer {
+pub struct ToolReply {
     /// What the caller receives.
     pub text: Option<String>,
     /// The call failed, and this follows `text`.
@@ -151,7 +151,7 @@ pub struct Answer {
     pub summary: Option<String>,
 }
 
-impl Answer {
+impl ToolReply {
     pub fn parse(stdout: &[u8]) -> Result<Self, String> {
         let mut fields = Fields::of_answer(stdout)?;
         let (text, error, summary) =

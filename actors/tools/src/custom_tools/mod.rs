@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use std::sync::{Arc, OnceLock};
 
 use futures_util::future::LocalBoxFuture;
-use manifest::{Answer, Manifest};
+use manifest::{Manifest, ToolReply};
 use omp_engine::ToolSpec;
 use omp_engine::approval::{Detail, ToolApprovalDecision};
 use omp_engine::output::one_line;
@@ -107,7 +107,7 @@ impl CustomTool {
         let Some(stdout) = cancel.run_until_cancelled(run).await else {
             return Err(ToolError::cancelled("[Cancelled: the program was stopped.]"));
         };
-        let answer = Answer::parse(&stdout.map_err(failure)?)
+        let answer = ToolReply::parse(&stdout.map_err(failure)?)
             .map_err(|reason| failure(format!("ran, and gave a bad answer: {reason}")))?;
         context.print(answer.text.unwrap_or_default()).await;
         if let Some(summary) = answer.summary {

@@ -12,9 +12,9 @@ use serde::Deserialize;
 
 use super::{Document, TextError, multibyte, nearest};
 
-const MOST_PLACES_NAMED: usize = 8;
+const MAX_PLACES_NAMED: usize = 8;
 /// How much one call may add to a file.
-const MOST_GROWTH: usize = 64 << 20;
+const MAX_GROWTH: usize = 64 << 20;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct Edit {
@@ -67,7 +67,7 @@ pub enum EditError {
     WithinLetter { edit: usize, line: usize },
     #[error("The file {0}.")]
     Text(#[from] TextError),
-    #[error("The edits would add more than {} MiB.", MOST_GROWTH >> 20)]
+    #[error("The edits would add more than {} MiB.", MAX_GROWTH >> 20)]
     TooLarge,
     #[error("The edits leave the file as it is.")]
     NoChange,
@@ -107,7 +107,7 @@ pub fn apply(document: &Document, edits: &[Edit]) -> Result<Vec<u8>, EditError> 
         }
         changed.extend(&text[done..place.start]);
         changed.extend(edits[number - 1].new_text.as_bytes());
-        if changed.len() > text.len() + MOST_GROWTH {
+        if changed.len() > text.len() + MAX_GROWTH {
             return Err(EditError::TooLarge);
         }
         (done, previous) = (place.end, number);
@@ -129,14 +129,14 @@ fn find(text: &[u8], edit: &Edit, number: usize) -> Result<Vec<Range<usize>>, Ed
         // A second match may begin inside the first.
         let next = |start: &usize| Some(start + 1 + finder.find(text.get(start + 1..)?)?);
         let starts = std::iter::successors(finder.find(text), next);
-        starts.filter(is_whole).take(MOST_PLACES_NAMED + 1).collect()
+        starts.filter(is_whole).take(MAX_PLACES_NAMED + 1).collect()
     };
     match starts.len() {
         0 => Err(EditError::Missing { edit: number, help: help(text, old) }),
         2.. if !edit.all => {
             let line = |start: &usize| line_at(text, *start).to_string();
             let mut lines: Vec<_> = starts.iter().map(line).collect();
-            if let Some(last) = lines.get_mut(MOST_PLACES_NAMED) {
+            if let Some(last) = lines.get_mut(MAX_PLACES_NAMED) {
                 *last = "…".into();
             }
             Err(EditError::Ambiguous { edit: number, lines: lines.join(", ") })

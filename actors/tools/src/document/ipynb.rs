@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 const KINDS: [&str; 3] = ["code", "markdown", "raw"];
 const OUTPUT: &str = "# %% [output]";
-const MOST_OUTPUT_BYTES: usize = 2000;
+const MAX_OUTPUT_BYTES: usize = 2000;
 const EMPTY: &str =
     "{\n \"cells\": [],\n \"metadata\": {},\n \"nbformat\": 4,\n \"nbformat_minor\": 5\n}\n";
 
@@ -65,7 +65,7 @@ impl<'a> Ipynb<'a> {
             let _ = writeln!(text, "# %% [{}] cell {number}\n{}", cell.kind, cell.source);
             let output: String = cell.outputs.iter().map(output_text).collect();
             if !output.is_empty() {
-                let shown = &output[..output.floor_char_boundary(MOST_OUTPUT_BYTES)];
+                let shown = &output[..output.floor_char_boundary(MAX_OUTPUT_BYTES)];
                 text.extend([OUTPUT, "\n"]);
                 text.extend(shown.lines().flat_map(|line| ["#> ", line, "\n"]));
                 if shown.len() < output.len() {

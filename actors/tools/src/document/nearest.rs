@@ -7,16 +7,16 @@ use bstr::ByteSlice;
 use unicode_width::UnicodeWidthChar;
 
 const AROUND: usize = 2;
-const MOST_LINES: usize = 40;
+const MAX_LINES: usize = 40;
 const LONGEST_LINE: usize = 400;
 /// Comparing by likeness is slow, so it covers only this many lines.
-const MOST_COMPARED: usize = 20_000;
+const MAX_COMPARED: usize = 20_000;
 
 /// The lines of `text` that are most like `quoted`, under a heading that numbers them.
 pub fn nearest(text: &[u8], quoted: &str) -> Option<String> {
     let lines: Vec<_> = text.lines().collect();
     let is_overlooked = |character: &char| is_unseen(*character) && !quoted.contains(*character);
-    let quoted: Vec<_> = quoted.lines().map(str::trim).take(MOST_LINES).collect();
+    let quoted: Vec<_> = quoted.lines().map(str::trim).take(MAX_LINES).collect();
     let start = by_equal_lines(&lines, &quoted).or_else(|| by_likeness(&lines, &quoted))?;
     let (first, end) =
         (start.saturating_sub(AROUND), lines.len().min(start + quoted.len() + AROUND));
@@ -58,7 +58,7 @@ fn by_likeness(lines: &[&[u8]], quoted: &[&str]) -> Option<usize> {
         true => 1.0,
         false => strsim::normalized_levenshtein(&start(line), &wanted),
     };
-    let scores = lines.iter().take(MOST_COMPARED).map(likeness).enumerate();
+    let scores = lines.iter().take(MAX_COMPARED).map(likeness).enumerate();
     let (number, score) = scores.min_by(|(_, one), (_, other)| other.total_cmp(one))?;
     (score >= 0.5).then(|| number.saturating_sub(offset))
 }

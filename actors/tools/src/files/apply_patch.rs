@@ -7,7 +7,7 @@ use omp_engine::approval::Detail;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::change::{Changer, Desk, Knowledge, Plan, Step, Target, cannot_change};
+use super::change::{Changer, FileLoader, Knowledge, Plan, Step, Target, cannot_change};
 use crate::Reach;
 use crate::document::patch::{self, Action, FilePatch, Hunk, HunkError, Mark};
 use crate::document::{self, Document};
@@ -64,7 +64,7 @@ impl Tool for ApplyPatch {
 }
 
 impl Plan for PatchArgs {
-    fn steps(&self, desk: &Desk) -> Result<Vec<Step>, ToolError> {
+    fn steps(&self, desk: &FileLoader) -> Result<Vec<Step>, ToolError> {
         let steps: Result<_, _> = self.input.0.iter().map(|file| step(file, desk)).collect();
         steps.map_err(|error| ToolError::new(format!("No file was changed. {}", error.text)))
     }
@@ -77,7 +77,7 @@ fn destination(file: &FilePatch) -> Option<&String> {
     }
 }
 
-fn step(file: &FilePatch, desk: &Desk) -> Result<Step, ToolError> {
+fn step(file: &FilePatch, desk: &FileLoader) -> Result<Step, ToolError> {
     let name = &file.path;
     let (target, knowledge) = desk.open(name)?;
     let leaves = file.action == Action::Delete || destination(file).is_some();

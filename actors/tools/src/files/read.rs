@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use omp_engine::approval::{Detail, ToolTier};
-use omp_engine::files::Sighting;
+use omp_engine::files::FileView;
 use omp_engine::mask::Masker;
 use omp_engine::output::counted;
 use omp_engine::{Display, window};
@@ -142,7 +142,7 @@ struct Page {
     is_garbled: bool,
     /// In place of all else.
     picture: Option<Picture>,
-    sighting: Option<(PathBuf, Sighting)>,
+    sighting: Option<(PathBuf, FileView)>,
 }
 
 impl Page {
@@ -187,7 +187,7 @@ fn read(
     // Masked whole, as a page could begin or end in the middle of a secret.
     let page = page_of(&masker.mask_bytes(text), wanted)?;
     let lines = page.lines.unwrap_or_default();
-    let mut sighting = Sighting::page(document.bytes(), (page.first, page.last), lines);
+    let mut sighting = FileView::page(document.bytes(), (page.first, page.last), lines);
     sighting.unseen.extend(page.cut.iter().map(|line| (*line, *line)));
     sighting.unseen.sort_unstable();
     let is_garbled = page.text.contains('\u{fffd}') && !document.is_utf8();

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use crate::programs::fields::{Fields, Launch};
 
 const DEFAULT_SECONDS: f64 = 30.0;
-const MOST_TEXT_BYTES: usize = 32 << 10;
+const MAX_TEXT_BYTES: usize = 32 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Moment {
@@ -96,7 +96,7 @@ impl Manifest {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Answer {
+pub struct HookReply {
     /// Why the call must not run.
     pub block: Option<String>,
     /// What the call is to run with instead.
@@ -107,7 +107,7 @@ pub struct Answer {
     pub notice: Option<String>,
 }
 
-impl Answer {
+impl HookReply {
     pub fn parse(stdout: &[u8], moment: Moment) -> Result<Self, String> {
         let (mut fields, mut answer) = (Fields::of_answer(stdout)?, Self::default());
         if moment == Moment::ToolCall {
@@ -125,8 +125,8 @@ impl Answer {
 
 fn text(fields: &mut Fields, key: &'static str) -> Result<Option<String>, String> {
     match fields.take::<String>(key)? {
-        Some(text) if text.len() > MOST_TEXT_BYTES => {
-            Err(format!("`{key}` is over the limit of {} KiB", MOST_TEXT_BYTES >> 10))
+        Some(text) if text.len() > MAX_TEXT_BYTES => {
+            Err(format!("`{key}` is over the limit of {} KiB", MAX_TEXT_BYTES >> 10))
         }
         text => Ok(text.map(|text| text.trim().to_owned())),
     }
@@ -180,10 +180,10 @@ mod tests {
 
     #[test]
     fn an_answer_holds_only_what_its_moment_can_use() {
-        let parse = |json: &str, moment| Answer::parse(json.as_bytes(), moment);
-        assert_eq!(parse(" \r\n", Moment::ToolCall), Ok(Answer::default()));
+        let parse = |json: &str, moment| HookReply::parse(json.as_bytes(), moment);
+        assert_eq!(parse(" \r\n", Moment::ToolCall), Ok(HookReply::default()));
         let blocked = parse("\u{feff}{\"block\": \"\", \"context\": null}\r\n", Moment::ToolCall);
-        assert_eq!(blocked, Ok(Answer { block: Some(String::new()), ..Answer::default() }));
+        assert_eq!(blocked, Ok(HookReply { block: Some(String::new()), ..HookReply::default() }));
         for (json, moment) in [
             (r#"{"block": "late"}"#, Moment::ToolResult),
             (r#"{"context": "late"}"#, Moment::Logged("turn_ended")),

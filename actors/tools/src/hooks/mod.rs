@@ -12,7 +12,7 @@ use parking_lot::{Mutex, MutexGuard};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use manifest::{Answer, Manifest, Moment};
+use manifest::{HookReply, Manifest, Moment};
 use omp_engine::state::Block;
 use omp_engine::{Report, Severity, UserError};
 use omp_host::settings::nearest;
@@ -80,7 +80,7 @@ impl Hooks {
                     _ => json!({"prompt": ""}),
                 };
                 let answer = self.ask(&hook, moment, input, &state.id, reporter).await;
-                if let Ok(Answer { context: Some(text), .. }) = answer {
+                if let Ok(HookReply { context: Some(text), .. }) = answer {
                     reporter.report(Report::Briefed { text }).await;
                 }
             }
@@ -112,16 +112,17 @@ impl Hooks {
         mut input: Value,
         session: &str,
         reporter: &Reporter,
-    ) -> Result<Answer, String> {
+    ) -> Result<HookReply, String> {
         let name = &origin.name;
         input["event"] = moment.name().into();
         let stdout = self.programs.run(origin, &manifest.launch, input, session).await;
         let answer = stdout.and_then(|stdout| {
-            Answer::parse(&stdout, moment).map_err(|reason| format!("gave a bad answer: {reason}"))
+            HookReply::parse(&stdout, moment)
+                .map_err(|reason| format!("gave a bad answer: {reason}"))
         });
         match &answer {
-            Ok(Answer { notice: None, .. }) => {}
-            Ok(Answer { notice: Some(text), .. }) => {
+            Ok(HookReply { notice: None, .. }) => {}
+            Ok(HookReply { notice: Some(text), .. }) => {
                 reporter.notice(Severity::Info, format!("{name}: {text}")).await
             }
             Err(fault) => {
@@ -131,7 +132,7 @@ impl Hooks {
             }
         }
         let signed = |text| format!("From the hook `{name}`: {text}");
-        answer.map(|answer| Answer { context: answer.context.map(signed), ..answer })
+        answer.map(|answer| HookReply { context: answer.context.map(signed), ..answer })
     }
 
     fn load(&self) -> Loaded {

@@ -16,11 +16,11 @@ use super::manifest::Moment;
 use super::{Hook, Hooks};
 use crate::Reporter;
 
-const MOST_WAITING: usize = 256;
+const MAX_WAITING: usize = 256;
 /// How long the end of a session waits for its watchers.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-struct Job {
+struct QueuedEvent {
     hook: Arc<Hook>,
     moment: Moment,
     record: Record,
@@ -29,7 +29,7 @@ struct Job {
 }
 
 struct Watcher {
-    jobs: mpsc::Sender<Job>,
+    jobs: mpsc::Sender<QueuedEvent>,
     task: JoinHandle<Option<()>>,
     stop: DropGuard,
 }
@@ -58,7 +58,10 @@ impl Watchers {
                 let call = json!(record)["call"].as_u64().and_then(|id| state.call(id));
                 let tool = call.map(|call| call.name.clone());
                 if tool.as_ref().is_none_or(|tool| hook.manifest.covers(tool)) {
-                    self.queue(Job { hook, moment, record: record.clone(), tool }, &state.id);
+                    self.queue(
+                        QueuedEvent { hook, moment, record: record.clone(), tool },
+                        &state.id,
+                    );
                 }
             }
         }
@@ -88,13 +91,13 @@ impl Watchers {
         }
     }
 
-    fn queue(&mut self, job: Job, session: &str) {
+    fn queue(&mut self, job: QueuedEvent, session: &str) {
         let path = job.hook.origin.path.clone();
         let (hooks, reporter) = (self.hooks.clone(), self.reporter.clone());
         let start = || Watcher::start(hooks.clone(), reporter.clone(), session.to_owned());
         if self.running.entry(path.clone()).or_insert_with(start).jobs.try_send(job).is_err() {
             let warning = format!(
-                "the hook {} is {MOST_WAITING} events behind, and misses some",
+                "the hook {} is {MAX_WAITING} events behind, and misses some",
                 path.display()
             );
             tokio::task::spawn_local(async move { reporter.warn_once([warning]).await });
@@ -104,9 +107,9 @@ impl Watchers {
 
 impl Watcher {
     fn start(hooks: Arc<Hooks>, reporter: Reporter, session: String) -> Self {
-        let ((jobs, mut waiting), stop) = (mpsc::channel(MOST_WAITING), CancellationToken::new());
+        let ((jobs, mut waiting), stop) = (mpsc::channel(MAX_WAITING), CancellationToken::new());
         let task = tokio::task::spawn_local(stop.clone().run_until_cancelled_owned(async move {
-            while let Some(Job { hook, moment, record, tool }) = waiting.recv().await {
+            while let Some(QueuedEvent { hook, moment, record, tool }) = waiting.recv().await {
                 reporter.until_committed(record.seq).await;
                 let mut input = json!(record);
                 if let Some(tool) = tool {

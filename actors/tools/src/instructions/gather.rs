@@ -8,11 +8,11 @@ use omp_engine::UserError;
 use omp_engine::output::one_line;
 use omp_host::Config;
 
-use super::{MOST_BYTES, context_files};
+use super::{MAX_BYTES, context_files};
 use crate::skills::{self, Definition, Library, Owner, Trigger};
 
-const MOST_IMPORT_DEPTH: usize = 5;
-const MOST_FILES: usize = 200;
+const MAX_IMPORT_DEPTH: usize = 5;
+const MAX_FILES: usize = 200;
 /// The limit that skills are written to.
 const ABOUT_CHARACTERS: usize = 1024;
 
@@ -33,7 +33,7 @@ impl<'a> Instructions<'a> {
         can_read: bool,
         warnings: &'a mut Vec<String>,
     ) -> Result<(String, Vec<Trigger>), UserError> {
-        let (text, seen, room) = (String::new(), HashSet::new(), MOST_BYTES as usize);
+        let (text, seen, room) = (String::new(), HashSet::new(), MAX_BYTES as usize);
         let mut all = Self { config, warnings, text, seen, room };
         for file in context_files::find(&config.workspace) {
             let owner = Owner::of(&file, config);
@@ -84,9 +84,9 @@ impl<'a> Instructions<'a> {
     }
 
     fn import(&mut self, path: &Path, owner: Owner, depth: usize) {
-        if depth > MOST_IMPORT_DEPTH {
+        if depth > MAX_IMPORT_DEPTH {
             if !path.canonicalize().is_ok_and(|real| self.seen.contains(&real)) {
-                self.leave_out(path, &format!("imports go {MOST_IMPORT_DEPTH} deep at most"));
+                self.leave_out(path, &format!("imports go {MAX_IMPORT_DEPTH} deep at most"));
             }
         } else if self.is_new(path, owner) {
             let read = match path.is_file() {
@@ -108,14 +108,14 @@ impl<'a> Instructions<'a> {
     }
 
     fn fits(&mut self, path: &Path, text: &str) -> bool {
-        let left = self.room.checked_sub(text.len()).filter(|_| self.seen.len() <= MOST_FILES);
+        let left = self.room.checked_sub(text.len()).filter(|_| self.seen.len() <= MAX_FILES);
         match left {
             Some(left) => self.room = left,
             None => self.leave_out(
                 path,
                 &format!(
-                    "rules and imports are limited to {MOST_FILES} files and {} KiB",
-                    MOST_BYTES >> 10
+                    "rules and imports are limited to {MAX_FILES} files and {} KiB",
+                    MAX_BYTES >> 10
                 ),
             ),
         }

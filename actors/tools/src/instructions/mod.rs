@@ -16,7 +16,7 @@ use crate::skills::{Owner, Trigger};
 use gather::Instructions;
 
 const DEFAULT: &str = include_str!("system.md");
-const MOST_BYTES: u64 = 1 << 20;
+const MAX_BYTES: u64 = 1 << 20;
 
 /// What the command line and the session add to the files.
 #[derive(Clone, Copy)]
@@ -79,7 +79,7 @@ fn text_or_file(
 
 /// A letter in another encoding is worth a warning, but not the loss of the whole file.
 fn read(path: &Path, warnings: &mut Vec<String>) -> Result<String, UserError> {
-    let text = Text::named(path, MOST_BYTES)?;
+    let text = Text::named(path, MAX_BYTES)?;
     warnings.extend(text.damage().as_ref().map(UserError::with_hint));
     Ok(text.lossy())
 }

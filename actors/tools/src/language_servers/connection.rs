@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use super::path_of;
 use super::protocol::Diagnostic;
 
-const MOST_MESSAGE_BYTES: usize = 64 << 20;
+const MAX_MESSAGE_BYTES: usize = 64 << 20;
 const LONGEST_HEADER_BYTES: u64 = 1024;
 const LAST_WORDS_BYTES: usize = 1500;
 const QUEUED_MESSAGES: usize = 64;
@@ -24,7 +24,7 @@ const ASK_AGAIN: [i64; 2] = [-32801, -32802];
 
 /// What the server has said so far.
 #[derive(Default)]
-pub struct Heard {
+pub struct Notifications {
     /// The answer to the one request that is awaited, by that request's id.
     answer: (u64, Option<Value>),
     /// By file, with the version of the text that they are about.
@@ -42,7 +42,7 @@ pub struct Connection {
     name: String,
     child: Child,
     outbox: mpsc::Sender<Value>,
-    pub heard: watch::Sender<Heard>,
+    pub heard: watch::Sender<Notifications>,
     _tasks: JoinSet<()>,
 }
 
@@ -92,7 +92,7 @@ impl Connection {
     }
 
     /// Waits until `found` gives something, or the server stops.
-    pub async fn until<T>(&self, found: impl Fn(&Heard) -> Option<T>) -> Result<T, String> {
+    pub async fn until<T>(&self, found: impl Fn(&Notifications) -> Option<T>) -> Result<T, String> {
         let mut changes = self.heard.subscribe();
         let heard = changes.wait_for(|heard| found(heard).is_some() || heard.ended.is_some()).await;
         match heard.ok().and_then(|heard| found(&heard)) {
@@ -139,10 +139,10 @@ async fn write_messages(mut queued: mpsc::Receiver<Value>, mut input: Sender) {
     }
 }
 
-async fn keep_last_words(mut errors: Receiver, heard: watch::Sender<Heard>) {
+async fn keep_last_words(mut errors: Receiver, heard: watch::Sender<Notifications>) {
     let mut bytes = [0; 4096];
     while let Ok(count @ 1..) = errors.read(&mut bytes).await {
-        heard.send_modify(|Heard { stderr, .. }| {
+        heard.send_modify(|Notifications { stderr, .. }| {
             stderr.extend(&bytes[..count]);
             stderr.drain(..stderr.len().saturating_sub(LAST_WORDS_BYTES));
         });
@@ -151,7 +151,7 @@ async fn keep_last_words(mut errors: Receiver, heard: watch::Sender<Heard>) {
 
 async fn listen(
     output: Receiver,
-    heard: watch::Sender<Heard>,
+    heard: watch::Sender<Notifications>,
     outbox: mpsc::Sender<Value>,
     settings: Value,
 ) {
@@ -186,10 +186,10 @@ async fn read_message(output: &mut BufReader<Receiver>) -> io::Result<Value> {
             _ => {}
         }
     };
-    if length > MOST_MESSAGE_BYTES {
+    if length > MAX_MESSAGE_BYTES {
         return Err(io::Error::other(format!(
             "it sent a message of over {} MiB",
-            MOST_MESSAGE_BYTES >> 20
+            MAX_MESSAGE_BYTES >> 20
         )));
     }
     let mut body = vec![0; length];
@@ -212,7 +212,7 @@ fn result_for(request: &Value, settings: &Value) -> Value {
     }
 }
 
-impl Heard {
+impl Notifications {
     /// The token for rust-analyzer's loading, which it reports in a way of its own.
     pub const LOADING: &str = "loading";
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::connection::Heard;
+use super::connection::Notifications;
 use super::protocol::{Diagnostic, Position, Range};
 use super::{Server, uri_of};
 
@@ -35,14 +35,15 @@ impl Server {
 
     async fn ask_or_await(&mut self, path: &Path) -> Result<Vec<Diagnostic>, String> {
         let version = self.open.get(path).map(|(version, _)| *version);
-        let announced = |heard: &Heard| {
+        let announced = |heard: &Notifications| {
             let (about, list) = heard.published.get(path)?;
             (about.is_none() || *about == version).then(|| list.clone())
         };
         let always_pulls = !self.capabilities["diagnosticProvider"].is_null();
-        let pulls = |heard: &Heard| always_pulls || heard.pulls;
-        let knows =
-            |heard: &Heard| (pulls(heard) || announced(heard).is_some()).then(|| pulls(heard));
+        let pulls = |heard: &Notifications| always_pulls || heard.pulls;
+        let knows = |heard: &Notifications| {
+            (pulls(heard) || announced(heard).is_some()).then(|| pulls(heard))
+        };
         if self.connection.until(knows).await? {
             let report = self
                 .request("textDocument/diagnostic", json!({"textDocument": {"uri": uri_of(path)}}))

@@ -27,7 +27,7 @@ pub use server::{Server, path_of, read, uri_of};
 
 /// How long a change's result waits for its errors.
 const NEWS_WAIT: Duration = Duration::from_secs(3);
-const MOST_NEW_ERRORS: usize = 20;
+const MAX_NEW_ERRORS: usize = 20;
 
 /// The language servers of one checkout.
 pub struct LanguageServers {
@@ -133,12 +133,12 @@ impl LanguageServers {
             match tokio::time::timeout(NEWS_WAIT, slot.new_errors(&own)).await {
                 Ok(Ok(errors)) if errors.is_empty() => errors,
                 Ok(Ok(errors)) => {
-                    let more = errors.len().saturating_sub(MOST_NEW_ERRORS);
+                    let more = errors.len().saturating_sub(MAX_NEW_ERRORS);
                     let more = (more > 0).then(|| format!("[{more} more.]"));
                     let heading = format!("New errors, by {}:", slot.name);
                     [heading]
                         .into_iter()
-                        .chain(errors.into_iter().take(MOST_NEW_ERRORS))
+                        .chain(errors.into_iter().take(MAX_NEW_ERRORS))
                         .chain(more)
                         .collect()
                 }

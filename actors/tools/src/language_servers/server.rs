@@ -13,13 +13,13 @@ use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::Definition;
-use super::connection::{Connection, Heard};
+use super::connection::{Connection, Notifications};
 use crate::document::text_of;
 
 /// Past this many, the files that are open are closed.
-const MOST_OPEN: usize = 200;
-const MOST_SHOWN_UNASKED: usize = 50;
-const MOST_WATCHED: usize = 100_000;
+const MAX_OPEN: usize = 200;
+const MAX_SHOWN_UNASKED: usize = 50;
+const MAX_WATCHED: usize = 100_000;
 
 pub struct Server {
     pub(super) connection: Connection,
@@ -95,7 +95,9 @@ impl Server {
         });
         let mut answer = connection.request("initialize", params).await?;
         if answer["serverInfo"]["name"] == "rust-analyzer" {
-            connection.heard.send_modify(|heard| _ = heard.working.insert(Heard::LOADING.into()));
+            connection
+                .heard
+                .send_modify(|heard| _ = heard.working.insert(Notifications::LOADING.into()));
         }
         connection.notify("initialized", json!({})).await?;
         let capabilities = answer.get_mut("capabilities").map(Value::take).unwrap_or_default();
@@ -180,12 +182,12 @@ impl Server {
                 .await?;
         }
         // Some servers heed only their own watchers, which lag. What they are shown they know at once.
-        let touched = touched.map(|(path, _)| path).take(MOST_SHOWN_UNASKED);
+        let touched = touched.map(|(path, _)| path).take(MAX_SHOWN_UNASKED);
         let due: BTreeSet<_> =
             self.open.keys().chain(touched).filter(|path| wanted(path)).cloned().collect();
         self.times = now;
 
-        let are_few = self.open.len() <= MOST_OPEN;
+        let are_few = self.open.len() <= MAX_OPEN;
         for path in due {
             match read(&path).ok().filter(|_| are_few) {
                 Some(text) => self.show(&path, text).await?,
@@ -206,7 +208,7 @@ async fn source_times(root: &Path, definition: &Definition) -> HashMap<PathBuf, 
     blocking(move || {
         let mut walk = ignore::WalkBuilder::new(root);
         walk.require_git(false).filter_entry(|entry| entry.file_name() != "node_modules");
-        let entries = walk.build().flatten().take(MOST_WATCHED);
+        let entries = walk.build().flatten().take(MAX_WATCHED);
         let sources = entries.filter(|entry| definition.language_of(entry.path()).is_some());
         sources
             .filter_map(|entry| {

@@ -23,7 +23,7 @@ use crate::language_servers::settings::{ENABLED, TIMEOUT};
 use crate::language_servers::{self, LanguageServers, Server, uri_of};
 use rename::Rename;
 
-const MOST_LINES: usize = 300;
+const MAX_LINES: usize = 300;
 
 pub struct Lsp {
     pub config: Config,
@@ -267,10 +267,9 @@ async fn report(action: Action, answer: Value, context: &CallContext) -> Result<
         .map_err(|error| ToolError::new(format!("The server's answer cannot be read: {error}.")))?;
     let count = lines.len();
     context.summarize(counted(count as u64, one, many)).await;
-    lines.truncate(MOST_LINES);
-    lines.extend(
-        (count > MOST_LINES).then(|| format!("[The first {MOST_LINES} of {count} {many}.]")),
-    );
+    lines.truncate(MAX_LINES);
+    lines
+        .extend((count > MAX_LINES).then(|| format!("[The first {MAX_LINES} of {count} {many}.]")));
     context.print(if count == 0 { format!("No {many} found.") } else { lines.join("\n") }).await;
     Ok(())
 }

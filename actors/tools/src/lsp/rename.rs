@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::listing;
 use crate::ToolError;
 use crate::approval::judge_writes;
-use crate::files::change::{Desk, Plan, Step, cannot_change};
+use crate::files::change::{FileLoader, Plan, Step, cannot_change};
 use crate::language_servers::path_of;
 use crate::language_servers::protocol::{TextEdit, edits_by_file, renamed};
 
@@ -55,7 +55,7 @@ impl Rename {
         ToolApprovalDecision { unmasks: false, ..decision }
     }
 
-    fn step(&self, name: &str, edits: &[TextEdit], desk: &Desk) -> Result<Step, ToolError> {
+    fn step(&self, name: &str, edits: &[TextEdit], desk: &FileLoader) -> Result<Step, ToolError> {
         let (target, knowledge) = desk.open(name)?;
         let text = str::from_utf8(target.document.text())
             .map_err(|_| cannot_change(name, "it is not UTF-8"))?;
@@ -72,7 +72,7 @@ impl Rename {
 }
 
 impl Plan for Rename {
-    fn steps(&self, desk: &Desk) -> Result<Vec<Step>, ToolError> {
+    fn steps(&self, desk: &FileLoader) -> Result<Vec<Step>, ToolError> {
         let steps: Result<_, _> =
             self.files.iter().map(|(name, edits)| self.step(name, edits, desk)).collect();
         steps.map_err(nothing_renamed)

@@ -4,38 +4,40 @@ use omp_engine::output::{counted, one_line};
 use serde_json::Value;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Piece {
+pub enum Content {
     Text(String),
     /// In base64, and not yet checked.
     Image(String),
 }
 
 /// The result of `tools/call`. Structured data is added unless the text says the same.
-pub fn of_call(result: &Value) -> Vec<Piece> {
+pub fn of_call(result: &Value) -> Vec<Content> {
     let mut pieces: Vec<_> = items(&result["content"]).map(block).collect();
     let data = &result["structuredContent"];
     let fields: Vec<_> = data.as_object().into_iter().flat_map(|data| data.values()).collect();
-    let repeats = |piece: &Piece| match (piece, &fields[..]) {
-        (Piece::Text(text), [only]) if *only == text => true,
-        (Piece::Text(text), _) => serde_json::from_str(text).is_ok_and(|said: Value| said == *data),
-        (Piece::Image(_), _) => false,
+    let repeats = |piece: &Content| match (piece, &fields[..]) {
+        (Content::Text(text), [only]) if *only == text => true,
+        (Content::Text(text), _) => {
+            serde_json::from_str(text).is_ok_and(|said: Value| said == *data)
+        }
+        (Content::Image(_), _) => false,
     };
     if !data.is_null() && !pieces.iter().any(repeats) {
-        pieces.push(Piece::Text(data.to_string()));
+        pieces.push(Content::Text(data.to_string()));
     }
     pieces
 }
 
 /// The result of `resources/read`.
-pub fn of_resource(result: &Value) -> Vec<Piece> {
+pub fn of_resource(result: &Value) -> Vec<Content> {
     items(&result["contents"]).map(resource).collect()
 }
 
 /// The result of `prompts/get`, as one message from the user.
-pub fn of_prompt(result: &Value) -> Vec<Piece> {
+pub fn of_prompt(result: &Value) -> Vec<Content> {
     let message = |message: &Value| match block(&message["content"]) {
-        Piece::Text(text) if message["role"] == "assistant" => {
-            Piece::Text(format!("[An earlier reply of yours]\n{text}"))
+        Content::Text(text) if message["role"] == "assistant" => {
+            Content::Text(format!("[An earlier reply of yours]\n{text}"))
         }
         piece => piece,
     };
@@ -52,42 +54,43 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-fn block(block: &Value) -> Piece {
+fn block(block: &Value) -> Content {
     match (block["type"].as_str(), block["text"].as_str(), block["data"].as_str()) {
-        (_, Some(text), _) => Piece::Text(text.into()),
-        (Some("image"), _, Some(data)) => Piece::Image(data.into()),
+        (_, Some(text), _) => Content::Text(text.into()),
+        (Some("image"), _, Some(data)) => Content::Image(data.into()),
         (_, _, Some(data)) => left_out(block, data),
         (Some("resource"), ..) => match resource(&block["resource"]) {
-            Piece::Text(text) => {
-                Piece::Text(format!("[Resource {}]\n{text}", describe_resource(&block["resource"])))
-            }
+            Content::Text(text) => Content::Text(format!(
+                "[Resource {}]\n{text}",
+                describe_resource(&block["resource"])
+            )),
             image => image,
         },
         (Some("resource_link"), ..) => {
-            Piece::Text(format!("[Resource {}]", describe_resource(block)))
+            Content::Text(format!("[Resource {}]", describe_resource(block)))
         }
-        _ => Piece::Text(block.to_string()),
+        _ => Content::Text(block.to_string()),
     }
 }
 
-fn resource(contents: &Value) -> Piece {
+fn resource(contents: &Value) -> Content {
     use base64::prelude::{BASE64_STANDARD, Engine};
     let mime = contents["mimeType"].as_str().unwrap_or_default();
     let as_text = |blob: &str| String::from_utf8(BASE64_STANDARD.decode(blob).ok()?).ok();
     match (contents["text"].as_str(), contents["blob"].as_str().unwrap_or_default()) {
-        (Some(text), _) => Piece::Text(text.into()),
+        (Some(text), _) => Content::Text(text.into()),
         (None, blob) => match as_text(blob).filter(|text| !text.contains('\0')) {
-            Some(text) => Piece::Text(text),
-            None if mime.starts_with("image/") => Piece::Image(blob.into()),
+            Some(text) => Content::Text(text),
+            None if mime.starts_with("image/") => Content::Image(blob.into()),
             None => left_out(contents, blob),
         },
     }
 }
 
-fn left_out(block: &Value, base64: &str) -> Piece {
+fn left_out(block: &Value, base64: &str) -> Content {
     let kind = block["mimeType"].as_str().unwrap_or("binary data");
     let bytes = counted(base64.trim_end_matches('=').len() as u64 * 3 / 4, "byte", "bytes");
-    Piece::Text(format!("[{bytes} of {kind}, which cannot be shown]"))
+    Content::Text(format!("[{bytes} of {kind}, which cannot be shown]"))
 }
 
 #[cfg(test)]
@@ -103,7 +106,7 @@ mod tests {
                 &json!({"content": [{"type": "text", "text": text}], "structuredContent": data}),
             )
         };
-        let text = |text: &str| Piece::Text(text.into());
+        let text = |text: &str| Content::Text(text.into());
         assert_eq!(said("Done", json!({"n": 1})), [text("Done"), text(r#"{"n":1}"#)]);
         assert_eq!(said(r#"{ "n": 1 }"#, json!({"n": 1})), [text(r#"{ "n": 1 }"#)]);
         assert_eq!(said("hello", json!({"result": "hello"})), [text("hello")]);
@@ -113,7 +116,7 @@ mod tests {
     fn binary_data_is_named_and_never_sent_as_text() {
         let audio =
             json!({"content": [{"type": "audio", "data": "AAAA", "mimeType": "audio/wav"}]});
-        let named = Piece::Text("[3 bytes of audio/wav, which cannot be shown]".into());
+        let named = Content::Text("[3 bytes of audio/wav, which cannot be shown]".into());
         assert_eq!(of_call(&audio), [named]);
     }
 }

@@ -12,10 +12,10 @@ use super::{Catalogue, Tool, names, schema};
 
 pub const GATEWAY: &str = "mcp";
 
-const MOST_LISTED_BYTES: usize = 24_000;
+const MAX_LISTED_BYTES: usize = 24_000;
 const LONGEST_DESCRIPTION: usize = 2000;
 const LONGEST_INSTRUCTIONS: usize = 1000;
-const MOST_NAMED: usize = 40;
+const MAX_NAMED: usize = 40;
 
 const ABOUT: &str = "Reach what the user's MCP servers offer beyond your tool list. `search` finds tools by name or \
     topic and gives their schemas; do that before a first `call`. `resources` lists a server's resources, and `read` \
@@ -51,7 +51,7 @@ pub fn choose(state: &State, offers: &[Offer], chosen: &[String], most: usize) -
     let is_new = wants_all && !has(&listed, GATEWAY);
     if is_new && all().count() <= most {
         let specs: Vec<_> = all().filter_map(|(name, tool)| spec(name, tool)).collect();
-        if json!(specs).to_string().len() <= MOST_LISTED_BYTES {
+        if json!(specs).to_string().len() <= MAX_LISTED_BYTES {
             listed = specs;
         }
     }
@@ -172,10 +172,8 @@ fn roster(listed: &[ToolSpec], offers: &[Offer]) -> String {
 fn enumerate(names: Vec<&str>) -> Option<String> {
     match names.len() {
         0 => None,
-        1..=MOST_NAMED => Some(names.join(", ")),
-        count => {
-            Some(format!("{} and {} more", names[..MOST_NAMED].join(", "), count - MOST_NAMED))
-        }
+        1..=MAX_NAMED => Some(names.join(", ")),
+        count => Some(format!("{} and {} more", names[..MAX_NAMED].join(", "), count - MAX_NAMED)),
     }
 }
 

@@ -10,7 +10,7 @@ const TOLD: [&str; 6] =
     ["format", "pattern", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "default"];
 const DEEPEST: usize = 10;
 /// References can make a small schema stand for a huge one.
-const MOST_NODES: usize = 2000;
+const MAX_NODES: usize = 2000;
 
 /// `None` for a schema that cannot be mended without changing what the arguments are.
 pub(super) fn repair(schema: &Value) -> Option<Value> {
@@ -32,7 +32,7 @@ struct Repair<'a> {
 impl<'a> Repair<'a> {
     fn node(&mut self, schema: &'a Value, depth: usize) -> Option<Map<String, Value>> {
         self.nodes += 1;
-        if self.nodes > MOST_NODES {
+        if self.nodes > MAX_NODES {
             return None;
         }
         let Some(keywords) = schema.as_object().filter(|_| depth <= DEEPEST) else {

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 /// The second is VS Code's.
 const SERVER_KEYS: [&str; 2] = ["mcpServers", "servers"];
-const MOST_SERVERS: usize = 256;
+const MAX_SERVERS: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ServerConfig {
@@ -82,8 +82,8 @@ impl ConfigFile {
             }
             None => (SERVER_KEYS[0].into(), Map::new()),
         };
-        if servers.len() > MOST_SERVERS {
-            return Err(format!("it has over {MOST_SERVERS} servers"));
+        if servers.len() > MAX_SERVERS {
+            return Err(format!("it has over {MAX_SERVERS} servers"));
         }
         Ok(Self { servers_key, servers, disabled })
     }

@@ -1,6 +1,6 @@
 use omp_host::settings::{Area, Setting};
 
-pub const AREA: Area = Area::new("MCP", &[&PROJECT_CONFIG, &MOST_LISTED, &TIMEOUT]);
+pub const AREA: Area = Area::new("MCP", &[&PROJECT_CONFIG, &MAX_LISTED, &TIMEOUT]);
 
 pub const PROJECT_CONFIG: Setting<bool> = Setting::new(
     "mcp.enableProjectConfig",
@@ -8,7 +8,7 @@ pub const PROJECT_CONFIG: Setting<bool> = Setting::new(
     "A trusted project's `.mcp.json` and `.omp/mcp.json` count.",
 );
 
-pub const MOST_LISTED: Setting<usize> = Setting::new(
+pub const MAX_LISTED: Setting<usize> = Setting::new(
     "mcp.maxListedTools",
     || 20,
     "With more MCP tools than this, the model looks them up when it needs them.",

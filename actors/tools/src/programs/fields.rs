@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-const MOST_SECONDS: f64 = 3600.0;
+const MAX_SECONDS: f64 = 3600.0;
 
 /// Keys match in any letter case.
 pub(crate) struct Fields {
@@ -88,9 +88,9 @@ impl Launch {
             Some(value) => value.as_f64().unwrap_or_default(),
             None => default_seconds,
         };
-        if !(seconds > 0.0 && seconds <= MOST_SECONDS) {
+        if !(seconds > 0.0 && seconds <= MAX_SECONDS) {
             return Err(format!(
-                "`timeout` is a number, in seconds, above 0 and at most {MOST_SECONDS}"
+                "`timeout` is a number, in seconds, above 0 and at most {MAX_SECONDS}"
             ));
         }
         Ok(Self { program, arguments: words.collect(), timeout: Duration::from_secs_f64(seconds) })

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use crate::skills;
 use crate::skills::settings::EXTENSIONS;
 
-const MOST_OF_A_KIND: usize = 256;
+const MAX_OF_A_KIND: usize = 256;
 
 #[derive(Clone, Debug)]
 pub struct Origin {
@@ -82,15 +82,15 @@ pub fn load<Manifest>(
     }
     let admit = |(found, count): (Result<Origin, UserError>, usize)| {
         let origin = found?;
-        if count == MOST_OF_A_KIND {
+        if count == MAX_OF_A_KIND {
             let path = origin.path.display();
             return Err(UserError::new(format!(
-                "{path} is past the limit of {MOST_OF_A_KIND} {kind}"
+                "{path} is past the limit of {MAX_OF_A_KIND} {kind}"
             )));
         }
         read(&origin, &parse).map(|manifest| (origin, manifest))
     };
-    Loaded { admitted: origins.into_iter().zip(0..=MOST_OF_A_KIND).map(admit).collect(), untrusted }
+    Loaded { admitted: origins.into_iter().zip(0..=MAX_OF_A_KIND).map(admit).collect(), untrusted }
 }
 
 pub fn read<Manifest>(

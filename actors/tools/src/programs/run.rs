@@ -11,7 +11,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use super::manifests::Origin;
 use super::{Launch, Programs};
 
-const MOST_OUTPUT_MIB: usize = 8;
+const MAX_OUTPUT_MIB: usize = 8;
 const CHUNK_BYTES: usize = 16 << 10;
 const QUOTED_BYTES: usize = 1000;
 
@@ -35,7 +35,7 @@ impl Programs {
         let fault = match omp_host::awake::timeout(launch.timeout, exchange).await {
             Ok(Ok(Some(Exit::Code(0)))) => return Ok(stdout),
             Ok(Ok(Some(exit))) => format!("failed ({exit})"),
-            Ok(Ok(None)) => format!("wrote over {MOST_OUTPUT_MIB} MiB, and was stopped"),
+            Ok(Ok(None)) => format!("wrote over {MAX_OUTPUT_MIB} MiB, and was stopped"),
             Ok(Err(error)) => format!("could not be started: {error}"),
             Err(_) => format!("timed out after {} s", launch.timeout.as_secs_f64()),
         };
@@ -91,7 +91,7 @@ async fn exchange(
 
 /// Collects what the pipe gives, and returns only if that is too much.
 async fn overflow(pipe: &mut Receiver, bytes: &mut Vec<u8>) {
-    while bytes.len() <= MOST_OUTPUT_MIB << 20 {
+    while bytes.len() <= MAX_OUTPUT_MIB << 20 {
         bytes.reserve(CHUNK_BYTES);
         if !matches!(pipe.read_buf(bytes).await, Ok(1..)) {
             std::future::pending().await

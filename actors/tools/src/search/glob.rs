@@ -16,7 +16,7 @@ use super::walk::Walk;
 use crate::{CallContext, Tool, ToolError};
 
 const DEFAULT_FILES: usize = 500;
-const MOST_FILES: usize = 100_000;
+const MAX_FILES: usize = 100_000;
 
 pub struct Glob(pub Arc<Workspace>);
 
@@ -52,7 +52,7 @@ impl Tool for Glob {
     async fn run(&self, args: GlobArgs, context: &CallContext) -> Result<(), ToolError> {
         let cancel = context.cancel.clone();
         let walk = Walk::new(&args.path, &args.pattern, args.ignored, &self.0, cancel)?;
-        let limit = if args.limit == 0 { DEFAULT_FILES } else { args.limit.min(MOST_FILES) };
+        let limit = if args.limit == 0 { DEFAULT_FILES } else { args.limit.min(MAX_FILES) };
         let (text, count) = blocking(move || list(&walk, limit)).await?;
         context.summarize(counted(count, "file", "files")).await;
         context.print_verbatim(&text);

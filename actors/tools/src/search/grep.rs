@@ -27,10 +27,10 @@ use crate::{CallContext, Tool, ToolError};
 use found::Found;
 
 const DEFAULT_LINES: usize = 200;
-const MOST_LINES: usize = 10_000;
-const MOST_CONTEXT: usize = 50;
+const MAX_LINES: usize = 10_000;
+const MAX_CONTEXT: usize = 50;
 /// For one line or, with a pattern that spans lines, one file.
-const MOST_BUFFERED: usize = 64 << 20;
+const MAX_BUFFERED: usize = 64 << 20;
 
 pub struct Grep(pub Arc<Workspace>);
 
@@ -89,15 +89,15 @@ impl Tool for Grep {
 
 fn search(args: &GrepArgs, walk: &Walk, masker: &Masker) -> Result<(String, String), ToolError> {
     let (matcher, spans_lines) = pattern::compile(&args.pattern, args.ignore_case)?;
-    let limit = if args.limit == 0 { DEFAULT_LINES } else { args.limit.min(MOST_LINES) };
-    let context = args.context.min(MOST_CONTEXT);
+    let limit = if args.limit == 0 { DEFAULT_LINES } else { args.limit.min(MAX_LINES) };
+    let context = args.context.min(MAX_CONTEXT);
     let mut searchers = SearcherBuilder::new();
     searchers
         .binary_detection(BinaryDetection::quit(0))
         .multi_line(spans_lines)
         .before_context(context)
         .after_context(context)
-        .heap_limit(Some(MOST_BUFFERED));
+        .heap_limit(Some(MAX_BUFFERED));
 
     let results = Mutex::new(Results::default());
     let lock = || results.lock();

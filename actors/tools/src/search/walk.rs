@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::ToolError;
 
-const MOST_THREADS: usize = 12;
+const MAX_THREADS: usize = 12;
 
 pub struct Walk {
     root: PathBuf,
@@ -98,7 +98,7 @@ impl Walk {
             .require_git(self.root.ancestors().any(|folder| folder.join(".git").exists()))
             .current_dir(&self.cwd)
             .filter_entry(|entry| entry.file_name() != ".git")
-            .threads(threads.min(MOST_THREADS))
+            .threads(threads.min(MAX_THREADS))
             .build_parallel();
         walk.run(|| {
             let mut visitor = make_visitor();

@@ -21,7 +21,7 @@ use crate::approval::settings::PASS_KEYS;
 use crate::{CallContext, Tool, ToolError};
 
 const DEFAULT_SECONDS: u64 = 300;
-const MOST_SECONDS: u64 = 3600;
+const MAX_SECONDS: u64 = 3600;
 
 /// Nobody is there to answer, whatever the user has set for their own terminal.
 const UNATTENDED: [(&str, &str); 16] = [
@@ -109,7 +109,7 @@ impl Tool for Bash {
         }
         let mut running = start(&args, context)?;
         let seconds =
-            if args.timeout == 0 { DEFAULT_SECONDS } else { args.timeout.min(MOST_SECONDS) };
+            if args.timeout == 0 { DEFAULT_SECONDS } else { args.timeout.min(MAX_SECONDS) };
         let print = async |bytes: &[u8]| context.print(bytes).await;
         let ending = tokio::select! {
             biased;

@@ -18,8 +18,8 @@ use crate::tool::artifact;
 use crate::{CallContext, Tool, ToolError};
 
 const DEFAULT_SECONDS: u64 = 60;
-const MOST_SECONDS: u64 = 3600;
-const MOST_BYTES: usize = 16_000;
+const MAX_SECONDS: u64 = 3600;
+const MAX_BYTES: usize = 16_000;
 
 pub struct JobControl(pub Arc<Jobs>);
 
@@ -71,14 +71,14 @@ impl Tool for JobControl {
             if action == Action::Stop {
                 live.stop.cancel();
             }
-            let seconds = if timeout == 0 { DEFAULT_SECONDS } else { timeout.min(MOST_SECONDS) };
+            let seconds = if timeout == 0 { DEFAULT_SECONDS } else { timeout.min(MAX_SECONDS) };
             let ended =
                 omp_host::awake::timeout(Duration::from_secs(seconds), live.ended.cancelled());
             context.cancel.run_until_cancelled(ended).await;
         }
         context.print_verbatim(&match live {
             // The user's look takes nothing from the model.
-            Some(live) if !by_user => live.unread(MOST_BYTES),
+            Some(live) if !by_user => live.unread(MAX_BYTES),
             live => {
                 live.iter().for_each(|live| live.flush());
                 last_of(&artifact::path(&context.session, id), id).unwrap_or_default()
@@ -106,8 +106,8 @@ fn listing<'a>(jobs: impl Iterator<Item = &'a Job>) -> String {
 fn last_of(artifact: &Path, id: JobId) -> io::Result<String> {
     let mut file = File::open(artifact)?;
     let skipped =
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MOST_BYTES as u64)))?;
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MAX_BYTES as u64)))?;
     let mut bytes = Vec::new();
-    file.take(MOST_BYTES as u64).read_to_end(&mut bytes)?;
+    file.take(MAX_BYTES as u64).read_to_end(&mut bytes)?;
     Ok(super::jobs::after_gap(skipped, &String::from_utf8_lossy(&bytes), id))
 }

@@ -17,7 +17,7 @@ use super::running::{Ending, Running};
 use crate::tool::output::Output;
 use crate::{CallContext, Reporter, ToolError};
 
-const MOST_RUNNING: usize = 32;
+const MAX_RUNNING: usize = 32;
 /// Of the output that goes with the news of a job's end.
 const LAST_BYTES: usize = 2000;
 
@@ -49,11 +49,11 @@ impl Jobs {
     }
 
     pub(super) fn check_room(&self) -> Result<(), ToolError> {
-        if lock(&self.running).len() < MOST_RUNNING {
+        if lock(&self.running).len() < MAX_RUNNING {
             return Ok(());
         }
         Err(ToolError::new(format!(
-            "The command was not run: {MOST_RUNNING} jobs run already. Stop one first."
+            "The command was not run: {MAX_RUNNING} jobs run already. Stop one first."
         )))
     }
 

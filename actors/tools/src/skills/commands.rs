@@ -9,7 +9,7 @@ use crate::attach::{self, mentions};
 
 const SKILL: &str = "skill:";
 const ABOUT_CHARACTERS: usize = 200;
-const MOST_ATTACHED: usize = 100;
+const MAX_ATTACHED: usize = 100;
 
 /// A command, for a list.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -95,8 +95,8 @@ fn command(
         mentions::in_prompt(&searched).filter_map(|it| attach::named_by(it, &config.workspace))
     {
         owner.admit(&config.workspace.resolve(path), config).map_err(UserError::new)?;
-        if message.attachments.len() >= MOST_ATTACHED {
-            return Err(UserError::new(format!("the command names over {MOST_ATTACHED} files"))
+        if message.attachments.len() >= MAX_ATTACHED {
+            return Err(UserError::new(format!("the command names over {MAX_ATTACHED} files"))
                 .hint("leave out the @ of those that the model can read when it needs them"));
         }
         if message.attachments.iter().all(|attached| attached.path != path) {

@@ -8,8 +8,8 @@ use omp_host::files::text_file::Text;
 use omp_host::settings::yaml;
 use serde_json::Value;
 
-const MOST_BYTES: u64 = 1 << 20;
-const MOST_KEYS: usize = 200;
+const MAX_BYTES: u64 = 1 << 20;
+const MAX_KEYS: usize = 200;
 const QUOTES: [char; 4] = ['"', '\'', '“', '”'];
 
 /// Keys match whatever their letter case, hyphens and underscores: `thinkingLevel` is `thinking-level`.
@@ -22,7 +22,7 @@ pub struct Document {
 
 impl Document {
     pub fn read(path: &Path) -> Result<Self, UserError> {
-        let text = Text::found(path, MOST_BYTES)?.map(Text::exact).transpose()?;
+        let text = Text::found(path, MAX_BYTES)?.map(Text::exact).transpose()?;
         Self::parse(&text.unwrap_or_default()).map_err(|reason| {
             UserError::new(format!("`{}` is not valid: {reason}", path.display()))
                 .hint("open it with `---`, lines of `key: value`, and `---` again")
@@ -41,8 +41,8 @@ impl Document {
             let line = lines.next().ok_or("its front matter has no closing `---`")?;
             // YAML knows only plain spaces, and an entry that it refuses would be taken as text.
             let line = line.replace('\u{a0}', " ").replace('\t', "  ");
-            if entries.len() > MOST_KEYS {
-                return Err(format!("its front matter has over {MOST_KEYS} keys"));
+            if entries.len() > MAX_KEYS {
+                return Err(format!("its front matter has over {MAX_KEYS} keys"));
             }
             match entries.last_mut() {
                 _ if is_fence(&line) => break,

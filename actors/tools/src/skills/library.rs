@@ -10,10 +10,10 @@ use omp_host::Config;
 use super::settings::{IGNORED_SKILLS, RULES, SKILLS};
 use super::{Document, Owner};
 
-const MOST_OF_A_KIND: usize = 500;
+const MAX_OF_A_KIND: usize = 500;
 /// Of folders within a kind's folder, which also ends a loop of links.
-const MOST_DEPTH: usize = 3;
-const MOST_FOLDERS: usize = 2000;
+const MAX_DEPTH: usize = 3;
+const MAX_FOLDERS: usize = 2000;
 const NAME_CHARACTERS: usize = 100;
 
 #[derive(Clone, Debug)]
@@ -95,17 +95,17 @@ impl Library {
 
     fn load(config: &Config, kinds: &[&str], layout: Layout) -> Self {
         let mut walk =
-            Walk { layout, files: Vec::new(), folders_left: MOST_FOLDERS, unvisited: None };
+            Walk { layout, files: Vec::new(), folders_left: MAX_FOLDERS, unvisited: None };
         for root in super::roots(&config.workspace) {
             kinds.iter().for_each(|kind| walk.visit(&root.join(kind), &[]));
         }
         let mut library = Self::default();
-        let beyond = match walk.files.get(MOST_OF_A_KIND) {
-            Some((_, path)) => Some((format!("{MOST_OF_A_KIND} {}", kinds[0]), path)),
+        let beyond = match walk.files.get(MAX_OF_A_KIND) {
+            Some((_, path)) => Some((format!("{MAX_OF_A_KIND} {}", kinds[0]), path)),
             None => walk
                 .unvisited
                 .as_ref()
-                .map(|path| (format!("{MOST_FOLDERS} folders of {}", kinds[0]), path)),
+                .map(|path| (format!("{MAX_FOLDERS} folders of {}", kinds[0]), path)),
         };
         if let Some((limit, path)) = beyond {
             let warning = format!(
@@ -114,7 +114,7 @@ impl Library {
             );
             library.warnings.push((String::new(), warning));
         }
-        for (name, path) in walk.files.into_iter().take(MOST_OF_A_KIND) {
+        for (name, path) in walk.files.into_iter().take(MAX_OF_A_KIND) {
             let name = plain_name(&name);
             match read(path, config) {
                 Ok(definition) => {
@@ -183,7 +183,7 @@ impl Walk {
             let is_markdown = matches!(&*extension.to_lowercase(), "md" | "mdc");
             if self.layout == Layout::Files && is_markdown && !path.is_dir() {
                 self.files.push(([within, &[stem]].concat().join(":"), path));
-            } else if within.len() < MOST_DEPTH && path.is_dir() {
+            } else if within.len() < MAX_DEPTH && path.is_dir() {
                 self.visit(&path, &[within, &[name]].concat());
             }
         }

@@ -12,11 +12,11 @@ use std::time::UNIX_EPOCH;
 use bstr::{BStr, BString, ByteSlice};
 use omp_host::project::{common_git_folder, own_git_folder};
 
-use super::Vault;
+use super::SnapshotRepo;
 use super::walk::{Entry, git_mode};
 use omp_host::repository::exchange;
 
-impl Vault {
+impl SnapshotRepo {
     /// The blobs that hold exactly the bytes of the `wanted` files. `None` where that cannot be known of any.
     pub(super) fn borrow(
         &self,

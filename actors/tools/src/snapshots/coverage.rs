@@ -12,7 +12,7 @@ use bstr::{BString, ByteSlice};
 use omp_engine::approval::worth::{CACHE_MARKERS, CACHES, OUTPUT_FOLDERS, PROJECT_MARKERS};
 use omp_host::project::own_git_folder;
 
-use super::Vault;
+use super::SnapshotRepo;
 use super::walk::stamp;
 use omp_host::repository::exchange;
 
@@ -83,24 +83,24 @@ pub struct Tracked {
 
 impl Tracked {
     /// Whether git tracks this file, or anything in this folder.
-    pub fn has(&self, vault: &Vault, place: &Path) -> bool {
-        let folders = place.ancestors().skip(1).take_while(|it| it.starts_with(&vault.root));
+    pub fn has(&self, repo: &SnapshotRepo, place: &Path) -> bool {
+        let folders = place.ancestors().skip(1).take_while(|it| it.starts_with(&repo.root));
         let mut repositories = folders.filter_map(|it| Some((it, own_git_folder(it)?)));
         let Some((repository, git)) = repositories.next() else { return false };
-        let Some(paths) = self.paths(vault, git.join("index")) else { return false };
+        let Some(paths) = self.paths(repo, git.join("index")) else { return false };
         let path = place.strip_prefix(repository).unwrap_or(place).as_os_str().as_bytes();
         let folder = BString::from([path, b"/"].concat());
         paths.contains(path.as_bstr())
             || paths.range(folder.clone()..).next().is_some_and(|it| it.starts_with(&folder))
     }
 
-    fn paths(&self, vault: &Vault, index: PathBuf) -> Option<Paths> {
+    fn paths(&self, repo: &SnapshotRepo, index: PathBuf) -> Option<Paths> {
         let now = stamp(&fs::metadata(&index).ok()?, None);
         let mut known = self.by_index.lock();
         if let Some((_, paths)) = known.get(&index).filter(|(then, _)| *then == now) {
             return Some(paths.clone());
         }
-        let mut list = vault.git(&["ls-files", "-z"]);
+        let mut list = repo.git(&["ls-files", "-z"]);
         let listed = exchange(list.env("GIT_INDEX_FILE", &index), |_| Ok(())).unwrap_or_default();
         let paths: Paths = Arc::new(listed.split_str("\0").map(BString::from).collect());
         known.insert(index, (now, paths.clone()));

@@ -7,9 +7,9 @@ use std::io;
 use bstr::{BStr, BString, ByteSlice};
 use omp_engine::undo::Version;
 
-use super::Vault;
+use super::SnapshotRepo;
+use super::repo::Objects;
 use super::snapshot::{MODES, NAMED, OMISSIONS, ONLY, SUBMODULE, path_in_tree, read_modes};
-use super::vault::Objects;
 use super::walk::folders_above;
 
 /// The old and the new version of each path that differs.
@@ -19,13 +19,13 @@ type Modes = HashMap<BString, u32>;
 
 /// A vault that is being read.
 pub struct Reader<'a> {
-    pub vault: &'a Vault,
+    pub repo: &'a SnapshotRepo,
     pub objects: Objects,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(vault: &'a Vault) -> io::Result<Self> {
-        Ok(Self { vault, objects: vault.objects()? })
+    pub fn new(repo: &'a SnapshotRepo) -> io::Result<Self> {
+        Ok(Self { repo, objects: repo.objects()? })
     }
 
     /// The folders of a snapshot, and its files with unusual permissions.
@@ -45,7 +45,7 @@ impl<'a> Reader<'a> {
     /// Every file of a snapshot.
     pub fn files(&mut self, tree: &str) -> io::Result<HashMap<BString, Version>> {
         let modes = self.modes(tree)?;
-        let listed = exchange(&mut self.vault.git(&["ls-tree", "-r", "-z", tree]), |_| Ok(()))?;
+        let listed = exchange(&mut self.repo.git(&["ls-tree", "-r", "-z", tree]), |_| Ok(()))?;
         let file = |record: &[u8]| {
             let (facts, name) = record.split_once_str("\t")?;
             let words: Vec<_> = facts.to_str().ok()?.split(' ').collect();
@@ -63,7 +63,7 @@ impl<'a> Reader<'a> {
         let (old_modes, new_modes) = (self.modes(from)?, self.modes(to)?);
         let compare =
             ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to];
-        let raw = exchange(&mut self.vault.git(&compare), |_| Ok(()))?;
+        let raw = exchange(&mut self.repo.git(&compare), |_| Ok(()))?;
         let fields: Vec<_> = raw.split_str("\0").collect();
         let difference = |pair: &[&[u8]]| {
             let path = path_in_tree(pair[1])?;

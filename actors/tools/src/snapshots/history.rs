@@ -9,7 +9,7 @@ use omp_engine::{Millis, State};
 use omp_host::Workspace;
 use omp_store::Listing;
 
-use super::Vault;
+use super::SnapshotRepo;
 use super::differences::Reader;
 use super::named::is_among;
 use super::scanner::Scanner;
@@ -25,7 +25,7 @@ pub fn changes_of(
     steps: &[&Step],
     reader: &mut Reader,
 ) -> io::Result<Vec<FileChange>> {
-    let mut scanner = Scanner::new(Vault::open(workspace, &reader.vault.root)?);
+    let mut scanner = Scanner::new(SnapshotRepo::open(workspace, &reader.repo.root)?);
     let intents = Intent::all(state, workspace);
     let mut leftovers: Vec<_> = intents.iter().flat_map(Intent::leftovers).collect();
     let mut seen = Vec::new();
@@ -36,7 +36,7 @@ pub fn changes_of(
             // A crash cuts several steps off at once, and only one may answer for these.
             leftovers.clear();
             changes.retain_mut(|change| {
-                let place = reader.vault.place(&change.path);
+                let place = reader.repo.place(&change.path);
                 let is_intended = intents.iter().any(|intent| intent.accounts_for(&place));
                 is_intended || is_in_time(change, &place, &seen)
             });
@@ -63,11 +63,11 @@ fn read_step(
     scanner: &mut Scanner,
 ) -> io::Result<Vec<FileChange>> {
     let (mut named, has_workspace) = reader.named(&step.before.tree)?;
-    let places: Vec<_> = named.iter().map(|path| reader.vault.place(path)).collect();
+    let places: Vec<_> = named.iter().map(|path| reader.repo.place(path)).collect();
     let after = match &step.after {
         Some(after) => after.clone(),
         None if has_workspace => scanner.save_with(&places)?.snapshot,
-        None => reader.vault.save_only(&[&places, leftovers].concat())?.snapshot,
+        None => reader.repo.save_only(&[&places, leftovers].concat())?.snapshot,
     };
     named.extend(step.named.iter().map(|path| path.as_str().into()));
     let differences = reader.differences(&step.before.tree, &after.tree)?;

@@ -10,7 +10,7 @@ use bstr::{BStr, BString, ByteSlice};
 use jiff::Timestamp;
 use omp_engine::undo::{Omission, Scope, Snapshot};
 
-use super::Vault;
+use super::SnapshotRepo;
 use super::coverage::{MAX_FILE_BYTES, is_cache};
 use super::git_state;
 use super::scanner::Scanner;
@@ -30,39 +30,43 @@ struct Found {
 }
 
 impl Found {
-    fn at(vault: &Vault, places: &[PathBuf]) -> Self {
-        let paths = places.iter().map(|place| vault.path_of(place)).collect();
+    fn at(repo: &SnapshotRepo, places: &[PathBuf]) -> Self {
+        let paths = places.iter().map(|place| repo.path_of(place)).collect();
         let mut found = Self { paths, entries: BTreeMap::new() };
         let listed = Timestamp::now();
         let above: BTreeSet<_> = places.iter().flat_map(|it| it.ancestors().skip(1)).collect();
-        for folder in
-            above.into_iter().filter(|it| *it == vault.root || !vault.root.starts_with(it))
+        for folder in above.into_iter().filter(|it| *it == repo.root || !repo.root.starts_with(it))
         {
             if let Some(metadata) = fs::symlink_metadata(folder).ok().filter(fs::Metadata::is_dir) {
                 found
                     .entries
-                    .insert(folder_path(vault, folder), Entry::new(&metadata, None, listed));
+                    .insert(folder_path(repo, folder), Entry::new(&metadata, None, listed));
             }
         }
         let mut waiting = places.to_vec();
         while let Some(place) = waiting.pop() {
             // The gate has asked about a folder that cannot be read.
-            waiting.extend(found.add(vault, &place, listed).unwrap_or_default());
+            waiting.extend(found.add(repo, &place, listed).unwrap_or_default());
         }
         found
     }
 
     /// Gives what is inside, for a folder.
-    fn add(&mut self, vault: &Vault, place: &Path, listed: Timestamp) -> io::Result<Vec<PathBuf>> {
+    fn add(
+        &mut self,
+        repo: &SnapshotRepo,
+        place: &Path,
+        listed: Timestamp,
+    ) -> io::Result<Vec<PathBuf>> {
         let metadata = fs::symlink_metadata(place)?;
         let kind = metadata.file_type();
-        let (mut path, mut omitted, mut inside) = (vault.path_of(place), None, Vec::new());
-        if kind.is_char_device() || place == vault.omp_home {
+        let (mut path, mut omitted, mut inside) = (repo.path_of(place), None, Vec::new());
+        if kind.is_char_device() || place == repo.omp_home {
             return Ok(inside);
-        } else if kind.is_dir() && place != vault.root && is_cache(place) {
+        } else if kind.is_dir() && place != repo.root && is_cache(place) {
             omitted = Some(Omission::Ignored);
         } else if kind.is_dir() {
-            path = folder_path(vault, place);
+            path = folder_path(repo, place);
             inside = fs::read_dir(place)?.map(|it| Ok(it?.path())).collect::<io::Result<_>>()?;
         } else if !kind.is_file() && !kind.is_symlink() {
             omitted = Some(Omission::Unreadable);
@@ -74,7 +78,7 @@ impl Found {
     /// Adds these entries to `edit`, and the list of the paths under `list`.
     fn save<'a>(
         &'a self,
-        vault: &Vault,
+        repo: &SnapshotRepo,
         list: &'static str,
         mut edit: TreeEdit<'a>,
     ) -> io::Result<Saved> {
@@ -82,7 +86,7 @@ impl Found {
         let paths = self.paths.iter().flat_map(|path| path.iter().chain(b"\0"));
         edit.lists.push((list, paths.copied().collect()));
         let scope = if list == ONLY { Scope::Named } else { Scope::WorkspaceAndNamed };
-        Ok(Saved { snapshot: vault.snapshot_of(vault.write_tree(&edit)?), scope })
+        Ok(Saved { snapshot: repo.snapshot_of(repo.write_tree(&edit)?), scope })
     }
 }
 
@@ -91,8 +95,8 @@ pub fn is_absence(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
-fn folder_path(vault: &Vault, folder: &Path) -> BString {
-    let path = vault.path_of(folder);
+fn folder_path(repo: &SnapshotRepo, folder: &Path) -> BString {
+    let path = repo.path_of(folder);
     if path.is_empty() { ROOT.into() } else { [&path, &b"/"[..]].concat().into() }
 }
 
@@ -103,7 +107,7 @@ pub fn is_among(path: &BStr, named: &BTreeSet<BString>) -> bool {
     root.into_iter().chain(folders_above(path)).chain([path]).any(|it| named.contains(it))
 }
 
-impl Vault {
+impl SnapshotRepo {
     /// A snapshot of these real places alone.
     pub(super) fn save_only(&self, places: &[PathBuf]) -> io::Result<Saved> {
         self.save_only_with(places, None)
@@ -130,7 +134,7 @@ impl Scanner {
     /// A snapshot of the workspace, with whatever it lacks of these real places.
     pub fn save_with(&mut self, places: &[PathBuf]) -> io::Result<Saved> {
         let workspace = self.snapshot()?;
-        let mut found = Found::at(&self.vault, places);
+        let mut found = Found::at(&self.repo, places);
         found.entries.retain(|path, entry| match self.entries.get(path) {
             // The workspace's snapshot may have had to leave a large or ignored file out.
             Some(known) if known.omitted.is_none() => {
@@ -153,6 +157,6 @@ impl Scanner {
             lists: vec![(MODES, modes(self.entries.iter().chain(&found.entries)))],
             ..TreeEdit::default()
         };
-        found.save(&self.vault, NAMED, edit)
+        found.save(&self.repo, NAMED, edit)
     }
 }

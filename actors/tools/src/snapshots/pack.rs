@@ -20,9 +20,9 @@ use omp_host::Workspace;
 use omp_host::process::{Command, Exit};
 use tokio_util::sync::CancellationToken;
 
-use super::Vault;
+use super::SnapshotRepo;
 use super::object_files::{ObjectFile, move_all};
-use super::vault::git_arguments;
+use super::repo::git_arguments;
 
 /// A round is due at this many new bytes besides the largest new file, of which one copy is needed anyway.
 const DUE_BYTES: u64 = 12 << 20;
@@ -74,7 +74,7 @@ impl Packer {
 
 async fn round(workspace: &Arc<Workspace>, folder: PathBuf) -> io::Result<()> {
     let shared = workspace.clone();
-    let begin = move || Round::begin(Vault::at(&shared, folder.clone(), &folder)?);
+    let begin = move || Round::begin(SnapshotRepo::at(&shared, folder.clone(), &folder)?);
     let Some(round) = tokio::task::spawn_blocking(begin).await?? else { return Ok(()) };
     round.write(workspace).await?;
     tokio::task::spawn_blocking(move || round.finish()).await?
@@ -82,7 +82,7 @@ async fn round(workspace: &Arc<Workspace>, folder: PathBuf) -> io::Result<()> {
 
 /// One packing, from the choice of its files to their deletion.
 struct Round {
-    vault: Vault,
+    repo: SnapshotRepo,
     files: Vec<ObjectFile>,
     /// Holds the list of objects, and then the new pack.
     scratch: tempfile::TempDir,
@@ -91,27 +91,27 @@ struct Round {
 
 impl Round {
     /// `None` if no round is due, or another process is at it.
-    fn begin(vault: Vault) -> io::Result<Option<Self>> {
-        let alone = vault.packing_lock()?;
+    fn begin(repo: SnapshotRepo) -> io::Result<Option<Self>> {
+        let alone = repo.packing_lock()?;
         if alone.try_lock().is_err() {
             return Ok(None);
         }
-        let mut pieces = pieces(&vault)?;
+        let mut pieces = pieces(&repo)?;
         if !is_due(&pieces) {
             return Ok(None);
         }
-        weigh_unpacked(&vault, &mut pieces)?;
+        weigh_unpacked(&repo, &mut pieces)?;
         let files = choose(pieces);
         if files.len() < 2 {
             return Ok(None);
         }
         let mut ids = String::new();
         for file in &files {
-            ids.extend(ids_in(&vault, file)?.into_iter().map(|id| id + "\n"));
+            ids.extend(ids_in(&repo, file)?.into_iter().map(|id| id + "\n"));
         }
-        let scratch = vault.scratch()?;
+        let scratch = repo.scratch()?;
         fs::write(scratch.path().join("ids"), ids)?;
-        Ok(Some(Self { vault, files, scratch, _alone: alone }))
+        Ok(Some(Self { repo, files, scratch, _alone: alone }))
     }
 
     /// Git may work for seconds without touching a pipe, so it runs as a child that cannot outlive omp.
@@ -122,8 +122,8 @@ impl Round {
             .args(git_arguments(&options))
             .args([scratch.join("pack").join(PACKED)])
             .inheriting(|_| false)
-            .variables(self.vault.variables(Some(scratch)))
-            .cwd(&self.vault.folder)
+            .variables(self.repo.variables(Some(scratch)))
+            .cwd(&self.repo.folder)
             .stdin(File::open(scratch.join("ids"))?);
         match git.spawn()?.wait().await? {
             Exit::Code(0) => Ok(()),
@@ -132,49 +132,49 @@ impl Round {
     }
 
     fn finish(self) -> io::Result<()> {
-        let objects = self.vault.folder.join("objects");
+        let objects = self.repo.folder.join("objects");
         let written = ObjectFile::list(self.scratch.path())?;
         move_all(self.scratch.path(), &objects)?;
         File::open(objects.join("pack"))?.sync_all()?;
         let mut replaced = self.files.iter().filter(|file| !written.contains(file));
         replaced.try_for_each(|file| file.remove(&objects))?;
-        self.vault.remove_abandoned_scratch()
+        self.repo.remove_abandoned_scratch()
     }
 }
 
 /// A file that a round may take.
 #[derive(Debug)]
-struct Piece {
+struct PackInput {
     file: ObjectFile,
     bytes: u64,
 }
 
-impl Piece {
+impl PackInput {
     fn is_new(&self) -> bool {
         !matches!(&self.file, ObjectFile::Pack(name) if name.starts_with(PACKED))
     }
 }
 
 /// Leaves out what is a hard link into a repository or another vault, as that takes no room.
-fn pieces(vault: &Vault) -> io::Result<Vec<Piece>> {
-    let objects = vault.folder.join("objects");
+fn pieces(repo: &SnapshotRepo) -> io::Result<Vec<PackInput>> {
+    let objects = repo.folder.join("objects");
     let piece = |file: ObjectFile| {
         let metadata = fs::metadata(objects.join(file.data())).ok()?;
         let fits = metadata.nlink() == 1 && metadata.size() <= MAX_ROUND_BYTES / 2;
-        fits.then_some(Piece { file, bytes: metadata.size() })
+        fits.then_some(PackInput { file, bytes: metadata.size() })
     };
     Ok(ObjectFile::list(&objects)?.into_iter().filter_map(piece).collect())
 }
 
 /// Gives each loose object the size that it has uncompressed, since git's time goes by that.
-fn weigh_unpacked(vault: &Vault, pieces: &mut [Piece]) -> io::Result<()> {
+fn weigh_unpacked(repo: &SnapshotRepo, pieces: &mut [PackInput]) -> io::Result<()> {
     let loose: Vec<_> = (pieces.iter_mut())
-        .filter_map(|Piece { file, bytes }| match file {
+        .filter_map(|PackInput { file, bytes }| match file {
             ObjectFile::Loose(id) => Some((&*id, bytes)),
             ObjectFile::Pack(_) => None,
         })
         .collect();
-    let mut measure = vault.git(&["cat-file", "--buffer", "--batch-check=%(objectsize)"]);
+    let mut measure = repo.git(&["cat-file", "--buffer", "--batch-check=%(objectsize)"]);
     let sizes =
         exchange(&mut measure, |out| loose.iter().try_for_each(|(id, _)| writeln!(out, "{id}")))?;
     for ((_, bytes), size) in loose.into_iter().zip(sizes.lines()) {
@@ -184,17 +184,17 @@ fn weigh_unpacked(vault: &Vault, pieces: &mut [Piece]) -> io::Result<()> {
     Ok(())
 }
 
-fn ids_in(vault: &Vault, file: &ObjectFile) -> io::Result<Vec<String>> {
+fn ids_in(repo: &SnapshotRepo, file: &ObjectFile) -> io::Result<Vec<String>> {
     if let ObjectFile::Loose(id) = file {
         return Ok(vec![id.clone()]);
     }
-    let index = fs::read(vault.folder.join("objects").join(file.index().unwrap_or_default()))?;
-    let listed = exchange(&mut vault.git(&["show-index"]), |out| out.write_all(&index))?;
+    let index = fs::read(repo.folder.join("objects").join(file.index().unwrap_or_default()))?;
+    let listed = exchange(&mut repo.git(&["show-index"]), |out| out.write_all(&index))?;
     let ids = listed.lines().filter_map(|line| line.fields().nth(1));
     Ok(ids.map(|id| BStr::new(id).to_string()).collect())
 }
 
-fn is_due(pieces: &[Piece]) -> bool {
+fn is_due(pieces: &[PackInput]) -> bool {
     let new: Vec<_> = pieces.iter().filter(|piece| piece.is_new()).collect();
     let sizes = || new.iter().map(|piece| piece.bytes);
     let packs = new.iter().filter(|piece| matches!(piece.file, ObjectFile::Pack(_))).count();
@@ -204,7 +204,7 @@ fn is_due(pieces: &[Piece]) -> bool {
 }
 
 /// The files of one round: the new ones that fit, and each earlier pack of at most twice the size of all before it.
-fn choose(mut pieces: Vec<Piece>) -> Vec<ObjectFile> {
+fn choose(mut pieces: Vec<PackInput>) -> Vec<ObjectFile> {
     pieces.retain(|piece| piece.bytes <= MAX_ROUND_BYTES / 2);
     pieces.sort_by_key(|piece| (!piece.is_new(), piece.bytes));
     let (mut chosen, mut total) = (Vec::new(), 0);
@@ -223,12 +223,12 @@ fn choose(mut pieces: Vec<Piece>) -> Vec<ObjectFile> {
 mod tests {
     use super::*;
 
-    fn loose(name: &str, mib: u64) -> Piece {
-        Piece { file: ObjectFile::Loose(name.into()), bytes: mib << 20 }
+    fn loose(name: &str, mib: u64) -> PackInput {
+        PackInput { file: ObjectFile::Loose(name.into()), bytes: mib << 20 }
     }
 
-    fn pack(name: &str, mib: u64) -> Piece {
-        Piece { file: ObjectFile::Pack(name.into()), bytes: mib << 20 }
+    fn pack(name: &str, mib: u64) -> PackInput {
+        PackInput { file: ObjectFile::Pack(name.into()), bytes: mib << 20 }
     }
 
     #[test]

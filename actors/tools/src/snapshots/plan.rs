@@ -14,13 +14,13 @@ use omp_engine::{Seq, State, UserError};
 use omp_host::Workspace;
 use similar::{ChangeTag, TextDiff};
 
-use super::Vault;
+use super::SnapshotRepo;
 use super::coverage::MAX_FILE_BYTES;
 use super::differences::Reader;
 use super::git_state::{GitPlan, GitRow};
 use super::history::{FILE_CLOCK_LAG, changes_of, steps_of_others};
+use super::repo::{Objects, is_id};
 use super::root::present_root;
-use super::vault::{Objects, is_id};
 use super::walk::folders_above;
 
 const MAX_COUNTED: usize = 100;
@@ -159,13 +159,13 @@ pub fn plan(workspace: &Workspace, state: &State, at: Option<Seq>) -> Result<Pla
 
     let steps: Vec<_> = spans.iter().flat_map(|span| span.steps()).collect();
     let failed = |error: io::Error| first.cannot(&error.to_string());
-    let vault = open_vault(workspace, &spans)?;
-    let mut reader = Reader::new(&vault).map_err(failed)?;
+    let repo = open_repo(workspace, &spans)?;
+    let mut reader = Reader::new(&repo).map_err(failed)?;
     let changes = changes_of(workspace, state, &steps, &mut reader).map_err(failed)?;
     let present = present_versions(&changes, &mut reader).map_err(failed)?;
     let mut files =
         plan_undo(&changes, |path| present.get(path).cloned().unwrap_or(Version::Absent));
-    spare_last_copies(&mut files, &steps, &vault);
+    spare_last_copies(&mut files, &steps, &repo);
 
     let above: HashSet<BString> =
         files.iter().flat_map(|file| folders_above(&file.path)).map(BString::from).collect();
@@ -174,7 +174,7 @@ pub fn plan(workspace: &Workspace, state: &State, at: Option<Seq>) -> Result<Pla
         match file.path.strip_suffix(b"/") {
             Some(_) if file.action != UndoAction::Undo => {}
             Some(name) if above.contains(BStr::new(name)) || name == b"." => folders.push(file),
-            Some(name) if file.wanted == Version::Absent && !is_empty(&vault.place(name)) => {}
+            Some(name) if file.wanted == Version::Absent && !is_empty(&repo.place(name)) => {}
             _ => rows.push(Row { tree: steps[file.step].before.tree.clone(), lines: None, file }),
         }
     }
@@ -186,26 +186,26 @@ pub fn plan(workspace: &Workspace, state: &State, at: Option<Seq>) -> Result<Pla
     let mut git = GitPlan::default();
     if !rows.iter().any(|row| row.file.path == ".git" || row.file.path.starts_with(b".git/")) {
         let others = || steps_of_others(workspace, state, &steps);
-        git = GitPlan::new(&vault, &steps, others).map_err(failed)?;
+        git = GitPlan::new(&repo, &steps, others).map_err(failed)?;
         git.files_stay = rows.iter().any(Row::is_disputed);
     }
-    Ok(Plan { subject, rows, git, notes, folders, root: vault.root.clone() })
+    Ok(Plan { subject, rows, git, notes, folders, root: repo.root.clone() })
 }
 
 /// The vault of the workspace's present folder, once it holds every snapshot of these spans.
-fn open_vault(workspace: &Workspace, spans: &[&Span]) -> Result<Vault, UserError> {
+fn open_repo(workspace: &Workspace, spans: &[&Span]) -> Result<SnapshotRepo, UserError> {
     let steps = || spans.iter().flat_map(|span| span.steps().map(move |step| (*span, step)));
     let gone = |span: &Span| span.cannot("its snapshot is gone");
     let (last_span, last) = steps().last().ok_or_else(|| gone(spans[0]))?;
     let failed = |error: io::Error| last_span.cannot(&error.to_string());
     for (span, step) in steps() {
         let is_sound = [&step.before].into_iter().chain(&step.after).all(|it| is_id(&it.tree));
-        if !is_sound || !Vault::folder_for(workspace, step.before.root.as_ref()).exists() {
+        if !is_sound || !SnapshotRepo::folder_for(workspace, step.before.root.as_ref()).exists() {
             return Err(gone(span));
         }
     }
     let root = present_root(workspace, last).map_err(failed)?;
-    let vault = Vault::open(workspace, &root).map_err(failed)?;
+    let repo = SnapshotRepo::open(workspace, &root).map_err(failed)?;
     let mut adopted = HashSet::from([&*root]);
     for (span, step) in steps() {
         let earlier = Path::new(&step.before.root);
@@ -215,16 +215,16 @@ fn open_vault(workspace: &Workspace, spans: &[&Span]) -> Result<Vault, UserError
                     span.cannot(&format!("it worked in another folder, {}", earlier.display()))
                 );
             }
-            vault.adopt(workspace, earlier).map_err(failed)?;
+            repo.adopt(workspace, earlier).map_err(failed)?;
         }
     }
-    let mut objects = vault.objects().map_err(failed)?;
+    let mut objects = repo.objects().map_err(failed)?;
     for (span, step) in steps() {
         for snapshot in [&step.before].into_iter().chain(&step.after) {
             objects.read(&snapshot.tree).map_err(failed)?.ok_or_else(|| gone(span))?;
         }
     }
-    Ok(vault)
+    Ok(repo)
 }
 
 /// What is now at each changed path. Only those paths are looked at.
@@ -238,7 +238,7 @@ fn present_versions(
     let (mut files, mut present) = (Vec::new(), HashMap::new());
     for path in paths {
         let name = path.strip_suffix(b"/");
-        let place = reader.vault.place(name.unwrap_or(path));
+        let place = reader.repo.place(name.unwrap_or(path));
         let Ok(found) = fs::symlink_metadata(&place) else { continue };
         if found.is_dir() && name.is_some() {
             present.insert(path.clone(), Version::Folder { permissions: found.mode() & 0o7777 });
@@ -246,14 +246,14 @@ fn present_versions(
             files.push(place);
         }
     }
-    let tree = reader.vault.save_only(&files)?.snapshot.tree;
+    let tree = reader.repo.save_only(&files)?.snapshot.tree;
     present.extend(reader.files(&tree)?);
     Ok(present)
 }
 
 /// A file that is older than the command which seems to have made it was moved there. Unless the undo also restores
 /// where it came from, it may be the only copy.
-fn spare_last_copies(files: &mut [FileUndo], steps: &[&Step], vault: &Vault) {
+fn spare_last_copies(files: &mut [FileUndo], steps: &[&Step], repo: &SnapshotRepo) {
     let undone = || files.iter().filter(|file| file.action == UndoAction::Undo);
     let restored: HashSet<_> = undone().filter_map(|it| blob(&it.wanted)).cloned().collect();
     let brings_back =
@@ -261,7 +261,7 @@ fn spare_last_copies(files: &mut [FileUndo], steps: &[&Step], vault: &Vault) {
     for file in files.iter_mut().filter(|file| file.action == UndoAction::Undo) {
         let step = steps[file.step];
         let is_unique = blob(&file.present).is_some_and(|blob| !restored.contains(blob));
-        let Ok(found) = fs::symlink_metadata(vault.place(&file.path)) else { continue };
+        let Ok(found) = fs::symlink_metadata(repo.place(&file.path)) else { continue };
         if !is_unique || found.nlink() > 1 || step.author == ChangeAuthor::Undo {
             continue;
         }

@@ -9,11 +9,11 @@ use std::time::SystemTime;
 
 use omp_host::Workspace;
 
-use super::Vault;
+use super::SnapshotRepo;
 use super::git_state::pack_prefix;
 use super::object_files::ObjectFile;
+use super::repo::{DROPPED, LOCK, Objects, SCRATCH, is_id, private_file, replace};
 use super::scanner::newest_tree;
-use super::vault::{DROPPED, LOCK, Objects, SCRATCH, is_id, private_file, replace};
 
 /// The trees that the last pruning was told to keep, one a line.
 const KEPT: &str = "kept";
@@ -37,7 +37,7 @@ impl LastUse {
     }
 }
 
-impl Vault {
+impl SnapshotRepo {
     /// Deletes a vault that nobody has opened since `last_use`.
     pub fn delete(folder: &Path, last_use: LastUse) -> io::Result<()> {
         let _alone = last_use.lock(folder)?;
@@ -58,21 +58,21 @@ impl Vault {
         last_use: LastUse,
         trees: &BTreeSet<String>,
     ) -> io::Result<()> {
-        let vault = Self::holding(last_use.lock(folder)?, workspace, folder.to_owned(), folder)?;
+        let repo = Self::holding(last_use.lock(folder)?, workspace, folder.to_owned(), folder)?;
         if folder.join(SCRATCH).exists() {
             fs::remove_dir_all(folder.join(SCRATCH))?;
         }
         let (mut objects, kept, mut refs) =
-            (vault.objects()?, to_keep(folder, trees), String::new());
+            (repo.objects()?, to_keep(folder, trees), String::new());
         for tree in kept.lines() {
             if objects.read(tree)?.is_some() {
                 refs += &format!("{tree} refs/kept/{tree}\n");
             }
         }
         replace(&folder.join("packed-refs"), refs.as_bytes())?;
-        exchange(&mut vault.git(&["repack", "-a", "-d", "-n", "-q"]), |_| Ok(()))?;
-        exchange(&mut vault.git(&["prune", "--expire=now"]), |_| Ok(()))?;
-        prune_dropped(&folder.join(DROPPED), &mut vault.objects()?, &kept)?;
+        exchange(&mut repo.git(&["repack", "-a", "-d", "-n", "-q"]), |_| Ok(()))?;
+        exchange(&mut repo.git(&["prune", "--expire=now"]), |_| Ok(()))?;
+        prune_dropped(&folder.join(DROPPED), &mut repo.objects()?, &kept)?;
         replace(&folder.join(KEPT), kept.as_bytes())
     }
 }

@@ -14,7 +14,7 @@ use omp_engine::{CallId, Millis, Outcome, Report, State};
 use omp_host::process::find_program;
 use omp_host::{Config, blocking, now};
 
-use super::Vault;
+use super::SnapshotRepo;
 use super::named::Saved;
 use super::pack::Packer;
 use super::scanner::Scanner;
@@ -104,8 +104,8 @@ impl Shared {
     fn save(&self, scope: Scope, named: &[PathBuf]) -> io::Result<Saved> {
         let workspace = &self.config.workspace;
         let open = || {
-            Vault::open(workspace, &workspace.root)
-                .map(|vault| vault.packed_by(self.packer.clone()))
+            SnapshotRepo::open(workspace, &workspace.root)
+                .map(|repo| repo.packed_by(self.packer.clone()))
         };
         if scope == Scope::Named {
             return open()?.save_only(named);

@@ -15,10 +15,10 @@ use omp_engine::{Command, UserError};
 
 use super::differences::Reader;
 use super::named::is_absence;
+use super::repo::Objects;
 use super::snapshot::content;
-use super::vault::Objects;
 use super::walk::{LINK, PROGRAM, folders_above, git_mode};
-use super::{Extent, Plan, Vault, git_state};
+use super::{Extent, Plan, SnapshotRepo, git_state};
 
 /// What an undo has done.
 #[derive(Debug, Default)]
@@ -43,13 +43,13 @@ impl Plan {
 
     fn try_apply(&self, host: &Host) -> io::Result<Restored> {
         let workspace = &*host.workspace;
-        let vault = Vault::open(workspace, &self.root)?;
-        let place = |path: &BString| vault.place(path.strip_suffix(b"/").unwrap_or(path));
+        let repo = SnapshotRepo::open(workspace, &self.root)?;
+        let place = |path: &BString| repo.place(path.strip_suffix(b"/").unwrap_or(path));
         let places: Vec<_> = self.undone().map(|row| place(&row.file.path)).collect();
         let has_git = self.extent().git;
-        let git_before = has_git.then(|| git_state::record(&vault, None));
-        let before = vault.save_only_with(&places, git_before.clone())?.snapshot;
-        let mut reader = Reader::new(&vault)?;
+        let git_before = has_git.then(|| git_state::record(&repo, None));
+        let before = repo.save_only_with(&places, git_before.clone())?.snapshot;
+        let mut reader = Reader::new(&repo)?;
         let mut modes = HashMap::new();
         for row in self.undone() {
             if !modes.contains_key(&row.tree) {
@@ -58,8 +58,8 @@ impl Plan {
         }
 
         // Git goes first, so that the files stay with their commit if it cannot go back.
-        let git_result = self.git.apply(&vault);
-        let git_after = has_git.then(|| git_state::record(&vault, Some(&before.tree)));
+        let git_result = self.git.apply(&repo);
+        let git_after = has_git.then(|| git_state::record(&repo, Some(&before.tree)));
         let (mut paths, mut failures) = (Vec::new(), Vec::new());
         match git_result {
             Err(error) if git_after == git_before => return Err(error),
@@ -72,12 +72,12 @@ impl Plan {
         rows.sort_by_key(|row| row.file.wanted != Version::Absent);
         for row in rows {
             let path = &row.file.path;
-            match put_back(&vault, &mut reader.objects, &row.file, &place(path)) {
+            match put_back(&repo, &mut reader.objects, &row.file, &place(path)) {
                 Ok(()) => paths.push(path.to_string()),
                 Err(error) => failures.push(format!("{path}: {error}")),
             }
             if row.file.wanted == Version::Absent {
-                remove_new_folders(&vault, path, &modes[&row.tree], &workspace.cwd);
+                remove_new_folders(&repo, path, &modes[&row.tree], &workspace.cwd);
             }
         }
         // The innermost come first, and all come last, since a folder's permissions may shut the way into it.
@@ -92,7 +92,7 @@ impl Plan {
             }
         }
         let extent = Extent { files: paths.len(), git: has_git };
-        let after = vault.save_only_with(&places, git_after).ok().map(|saved| saved.snapshot);
+        let after = repo.save_only_with(&places, git_after).ok().map(|saved| saved.snapshot);
         let git = self.git.rows().into_iter().filter(|row| row.is_undone());
         let git = git.map(|row| host.secrets.masker().mask(&row.name).into_owned());
         let restoration = Restoration { before, after, paths, git: git.collect() };
@@ -102,12 +102,12 @@ impl Plan {
 }
 
 /// Removes the folders above a deleted file that are empty, and that the snapshot with these `modes` lacks.
-fn remove_new_folders(vault: &Vault, path: &[u8], modes: &HashMap<BString, u32>, cwd: &Path) {
+fn remove_new_folders(repo: &SnapshotRepo, path: &[u8], modes: &HashMap<BString, u32>, cwd: &Path) {
     for folder in folders_above(path).rev() {
-        let place = vault.place(folder);
+        let place = repo.place(folder);
         let was_there = modes.contains_key(folder)
             || modes.contains_key([folder, &b"/"[..]].concat().as_bstr())
-            || vault.root.starts_with(&place);
+            || repo.root.starts_with(&place);
         if was_there || place == cwd || fs::remove_dir(place).is_err() {
             break;
         }
@@ -119,12 +119,12 @@ fn object(objects: &mut Objects, name: &str) -> io::Result<Vec<u8>> {
 }
 
 fn put_back(
-    vault: &Vault,
+    repo: &SnapshotRepo,
     objects: &mut Objects,
     FileUndo { path, wanted, present, .. }: &FileUndo,
     place: &Path,
 ) -> io::Result<()> {
-    if folders_above(path).any(|folder| vault.place(folder).is_symlink()) {
+    if folders_above(path).any(|folder| repo.place(folder).is_symlink()) {
         return Err(io::Error::other("a folder above it has become a link"));
     }
     let found = match fs::symlink_metadata(place) {

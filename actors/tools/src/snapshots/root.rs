@@ -7,7 +7,7 @@ use bstr::{BString, ByteSlice};
 use omp_engine::undo::Step;
 use omp_host::Workspace;
 
-use super::Vault;
+use super::SnapshotRepo;
 use super::differences::Reader;
 use super::walk::ROOT;
 
@@ -17,8 +17,8 @@ pub fn present_root(workspace: &Workspace, last: &Step) -> io::Result<PathBuf> {
     if recorded.is_dir() {
         return Ok(recorded.to_owned());
     }
-    let vault = Vault::open(workspace, recorded)?;
-    let mut reader = Reader::new(&vault)?;
+    let repo = SnapshotRepo::open(workspace, recorded)?;
+    let mut reader = Reader::new(&repo)?;
     let mut left = None;
     if let Some(after) = &last.after {
         // Log format 1 has no entry for the root, and no second snapshot if it was gone.

@@ -12,11 +12,11 @@ use std::path::Path;
 use bstr::{BStr, BString, ByteSlice};
 use omp_engine::undo::{Omission, Snapshot};
 
-use super::Vault;
+use super::SnapshotRepo;
 use super::coverage::MAX_FILE_BYTES;
 use super::git_state;
+use super::repo::{is_id, replace};
 use super::snapshot::{MODES, TreeEdit, modes};
-use super::vault::{is_id, replace};
 use super::walk::{Entry, Listing, Walker, folders_above};
 use super::watch::Watcher;
 
@@ -31,7 +31,7 @@ const GIT: &[u8] = b".git/";
 
 /// The workspace as its last snapshot found it.
 pub struct Scanner {
-    pub vault: Vault,
+    pub repo: SnapshotRepo,
     pub entries: BTreeMap<BString, Entry>,
     /// The tree that holds `entries`.
     tree: Option<String>,
@@ -46,10 +46,10 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    pub fn new(vault: Vault) -> Self {
+    pub fn new(repo: SnapshotRepo) -> Self {
         let (entries, changed) = Default::default();
         Self {
-            vault,
+            repo,
             entries,
             tree: None,
             git_stamp: 0,
@@ -62,20 +62,20 @@ impl Scanner {
 
     /// The last snapshot, if the workspace is known to be as it was then. It never blocks.
     pub fn unchanged(&mut self) -> Option<Snapshot> {
-        let inode = fs::metadata(&self.vault.root).ok().map(|root| root.ino());
+        let inode = fs::metadata(&self.repo.root).ok().map(|root| root.ino());
         if std::mem::replace(&mut self.inode, inode) != inode {
             self.changed = everything();
         }
         self.changed.append(&mut self.watcher.as_ref()?.take_changed());
         let tree = self.tree.clone().filter(|_| self.changed.is_empty())?;
-        Some(self.vault.snapshot_of(tree))
+        Some(self.repo.snapshot_of(tree))
     }
 
     pub fn snapshot(&mut self) -> io::Result<Snapshot> {
         if let Some(snapshot) = self.unchanged() {
             return Ok(snapshot);
         }
-        let walker = self.walker.take().map_or_else(|| Walker::new(&self.vault), Ok)?;
+        let walker = self.walker.take().map_or_else(|| Walker::new(&self.repo), Ok)?;
         let tree = match self.tree.take() {
             // The store may have lost the tree that it builds on.
             Some(base) => self.update(&walker, &base).or_else(|_| self.start(&walker)),
@@ -83,25 +83,25 @@ impl Scanner {
         };
         self.walker = Some(walker);
         self.watcher.take_if(|watcher| !watcher.is_complete() || self.entries.is_empty());
-        Ok(self.vault.snapshot_of(self.tree.insert(tree?).clone()))
+        Ok(self.repo.snapshot_of(self.tree.insert(tree?).clone()))
     }
 
     fn start(&mut self, walker: &Walker) -> io::Result<String> {
-        let index = fs::read(self.vault.folder.join(INDEX)).unwrap_or_default();
-        self.watcher = Watcher::new(&self.vault.root);
+        let index = fs::read(self.repo.folder.join(INDEX)).unwrap_or_default();
+        self.watcher = Watcher::new(&self.repo.root);
         self.changed.clear();
-        let found = walker.list(&self.vault, &everything(), self.watcher.as_ref())?;
+        let found = walker.list(&self.repo, &everything(), self.watcher.as_ref())?;
         self.entries = found.into_iter().collect();
 
         self.git_stamp = self.stamp_git();
         let git_since =
-            |stamp| (stamp != self.git_stamp).then(|| git_state::record(&self.vault, None));
+            |stamp| (stamp != self.git_stamp).then(|| git_state::record(&self.repo, None));
 
         let on_stored = match read_index(&index) {
             Some((base, stamps)) => {
                 let git = git_since(stored_git_stamp(&index));
                 match self.store(walker, Some(base), stamps, self.entries.iter(), git) {
-                    Ok(None) if self.vault.holds(base)? => return Ok(base.to_owned()),
+                    Ok(None) if self.repo.holds(base)? => return Ok(base.to_owned()),
                     // The store may have lost the tree that it builds on.
                     tree => tree.ok().flatten(),
                 }
@@ -120,7 +120,7 @@ impl Scanner {
             index.extend_from_slice(path);
             index.push(0);
         }
-        replace(&self.vault.folder.join(INDEX), &index)?;
+        replace(&self.repo.folder.join(INDEX), &index)?;
         Ok(tree)
     }
 
@@ -129,9 +129,9 @@ impl Scanner {
         changed.retain(|path| path != ".git" && !path.starts_with(GIT));
         let stamp = self.stamp_git();
         let is_git_changed = std::mem::replace(&mut self.git_stamp, stamp) != stamp;
-        let git = is_git_changed.then(|| git_state::record(&self.vault, Some(base)));
+        let git = is_git_changed.then(|| git_state::record(&self.repo, Some(base)));
         let paths = if self.watcher.is_some() { self.to_revisit(&changed) } else { everything() };
-        let found: Listing = walker.list(&self.vault, &paths, self.watcher.as_ref())?;
+        let found: Listing = walker.list(&self.repo, &paths, self.watcher.as_ref())?;
         let mut old = Vec::new();
         for path in &paths {
             if path.is_empty() {
@@ -152,7 +152,7 @@ impl Scanner {
 
     /// The stamp of git's state. From now on the watcher tells when that may have changed.
     fn stamp_git(&self) -> u64 {
-        git_state::stamp(&self.vault, &|folder| {
+        git_state::stamp(&self.repo, &|folder| {
             if let Some(watcher) = &self.watcher {
                 watcher.watch(folder, GIT);
             }
@@ -210,7 +210,7 @@ impl Scanner {
             return Ok(None);
         }
         if bytes_to_copy(&edit) > WORTH_BORROWING {
-            edit.blobs = self.vault.borrow(&self.entries, &edit.added).unwrap_or_default();
+            edit.blobs = self.repo.borrow(&self.entries, &edit.added).unwrap_or_default();
         }
         let limit = walker.limits.new_bytes;
         if bytes_to_copy(&edit) > limit {
@@ -224,16 +224,14 @@ impl Scanner {
             }
         }
         if bytes_to_copy(&edit) > limit {
-            return Err(self
-                .vault
-                .too_large(&format!("has more than {} MiB to copy", limit >> 20)));
+            return Err(self.repo.too_large(&format!("has more than {} MiB to copy", limit >> 20)));
         }
         edit.lists.push((MODES, modes(self.entries.iter())));
-        Ok(Some(self.vault.write_tree(&edit)?))
+        Ok(Some(self.repo.write_tree(&edit)?))
     }
 }
 
-impl Vault {
+impl SnapshotRepo {
     /// One snapshot of the whole workspace.
     pub fn snapshot(self) -> io::Result<Snapshot> {
         Scanner::new(self).snapshot()
@@ -251,8 +249,8 @@ fn bytes_to_copy(edit: &TreeEdit) -> u64 {
 }
 
 /// The tree that the next process's first snapshot builds on.
-pub fn newest_tree(vault: &Path) -> Option<String> {
-    read_index(&fs::read(vault.join(INDEX)).ok()?).map(|(tree, _)| tree.to_owned())
+pub fn newest_tree(repo: &Path) -> Option<String> {
+    read_index(&fs::read(repo.join(INDEX)).ok()?).map(|(tree, _)| tree.to_owned())
 }
 
 fn stored_git_stamp(index: &[u8]) -> u64 {

@@ -16,9 +16,9 @@ use std::path::{Path, PathBuf};
 use bstr::{BStr, BString, ByteSlice};
 use omp_engine::undo::{Omission, Snapshot};
 
-use super::Vault;
+use super::SnapshotRepo;
 use super::coverage::MAX_FILE_BYTES;
-use super::vault::is_id;
+use super::repo::is_id;
 use super::walk::{Entry, LINK, git_mode};
 
 pub const SUBMODULE: u32 = 0o160000;
@@ -45,7 +45,7 @@ pub struct TreeEdit<'a> {
     pub lists: Vec<(&'static str, Vec<u8>)>,
 }
 
-impl Vault {
+impl SnapshotRepo {
     pub(super) fn write_tree(&self, edit: &TreeEdit) -> io::Result<String> {
         let import = ["fast-import", "--quiet", "--done", "--depth=0"];
         let answer = self.write_objects(&import, |out| {

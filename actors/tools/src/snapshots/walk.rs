@@ -21,7 +21,7 @@ use omp_host::project::common_git_folder;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::Vault;
+use super::SnapshotRepo;
 use super::coverage::{
     DEPENDENCY_FOLDERS, MAX_FILE_BYTES, Tracked, is_output_file, is_worth_keeping,
 };
@@ -120,8 +120,8 @@ pub struct Walker {
 }
 
 impl Walker {
-    pub fn new(vault: &Vault) -> io::Result<Self> {
-        let root = &vault.root;
+    pub fn new(repo: &SnapshotRepo) -> io::Result<Self> {
+        let root = &repo.root;
         let mut own = GitignoreBuilder::new(root);
         let git = common_git_folder(root);
         if let Some(git) = &git {
@@ -132,7 +132,7 @@ impl Walker {
                 own.add_line(None, &format!("{folder}/")).map_err(io::Error::other)?;
             }
         }
-        let is_project = git.is_some() && vault.user_home.as_ref() != Some(root);
+        let is_project = git.is_some() && repo.user_home.as_ref() != Some(root);
         let (global, _) = GitignoreBuilder::new(root).build_global();
         let threads = std::thread::available_parallelism()?.get().min(MAX_THREADS);
         let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build();
@@ -147,7 +147,7 @@ impl Walker {
     /// Lists what is at and below these paths, none of which is below another. The empty path is the workspace.
     pub fn list(
         &self,
-        vault: &Vault,
+        repo: &SnapshotRepo,
         paths: &BTreeSet<BString>,
         watcher: Option<&Watcher>,
     ) -> io::Result<Listing> {
@@ -160,7 +160,7 @@ impl Walker {
         }
         let walk = Walk {
             walker: self,
-            vault,
+            repo,
             watcher,
             on_the_way,
             started: Instant::now(),
@@ -168,7 +168,7 @@ impl Walker {
             files: AtomicUsize::new(0),
             found: Mutex::default(),
         };
-        let metadata = match fs::metadata(&vault.root) {
+        let metadata = match fs::metadata(&repo.root) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             metadata => metadata?,
         };
@@ -191,7 +191,7 @@ enum Keep {
 
 struct Walk<'a> {
     walker: &'a Walker,
-    vault: &'a Vault,
+    repo: &'a SnapshotRepo,
     watcher: Option<&'a Watcher>,
     /// The folders that the walk only passes through, each with the names to look at.
     on_the_way: HashMap<BString, BTreeSet<&'a BStr>>,
@@ -212,13 +212,13 @@ impl Walk<'_> {
     ) -> io::Result<()> {
         let prefix =
             BString::from(if path.is_empty() { vec![] } else { [path, &b"/"[..]].concat() });
-        let folder = self.vault.place(path);
+        let folder = self.repo.place(path);
         let mut found = Listing::new();
         let mut children = Vec::new();
         if let Some(names) = self.on_the_way.get(&prefix) {
             for name in names {
                 let path = BString::from([&prefix[..], name].concat());
-                children.push((fs::symlink_metadata(self.vault.place(&path)), path));
+                children.push((fs::symlink_metadata(self.repo.place(&path)), path));
             }
         } else {
             if let Some(watcher) = self.watcher {
@@ -249,13 +249,13 @@ impl Walk<'_> {
         let rules: Vec<_> = outer_rules.iter().copied().chain(&own_rules).collect();
         let mut inner = Vec::new();
         for (metadata, path) in children {
-            let place = self.vault.place(&path);
+            let place = self.repo.place(&path);
             let metadata = match metadata {
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,
                 Err(error) => {
                     return Err(io::Error::other(format!("{}: {error}", place.display())));
                 }
-                Ok(metadata) if metadata.is_dir() && place == self.vault.omp_home => continue,
+                Ok(metadata) if metadata.is_dir() && place == self.repo.omp_home => continue,
                 Ok(metadata) => metadata,
             };
             match self.judge(&place, &metadata, keep, &rules) {
@@ -280,7 +280,7 @@ impl Walk<'_> {
         let mut matches = rules.iter().rev().map(|rules| rules.matched(place, metadata.is_dir()));
         let is_ignored = keep != Keep::Usual
             || matches.find(|found| !found.is_none()).is_some_and(|found| found.is_ignore());
-        let is_tracked = || self.walker.tracked.has(self.vault, place);
+        let is_tracked = || self.walker.tracked.has(self.repo, place);
         let entry = |omitted| Entry { is_ignored, ..Entry::new(metadata, omitted, self.listed) };
         if metadata.is_dir() {
             let inside = if !is_ignored {
@@ -305,11 +305,11 @@ impl Walk<'_> {
     fn check_limits(&self, is_file: bool) -> io::Result<()> {
         let Limits { files, walk, .. } = self.walker.limits;
         if is_file && self.files.fetch_add(1, Ordering::Relaxed) >= files {
-            return Err(self.vault.too_large(&format!("holds more than {files} files")));
+            return Err(self.repo.too_large(&format!("holds more than {files} files")));
         }
         if self.started.elapsed() > walk {
             let seconds = walk.as_secs();
-            return Err(self.vault.too_large(&format!("takes more than {seconds} s to list")));
+            return Err(self.repo.too_large(&format!("takes more than {seconds} s to list")));
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use omp_engine::CallId;
 use omp_engine::output::Kept;
 
-const MOST_BYTES: u64 = 256 << 20;
+const MAX_BYTES: u64 = 256 << 20;
 const BATCH_BYTES: usize = 32 * 1024;
 
 /// Where `artifact://<call>` is.
@@ -64,11 +64,11 @@ impl Artifact {
             Some(file) => file,
             none => none.insert(create_private(&self.path)?),
         };
-        let fits = self.unwritten.floor_char_boundary((MOST_BYTES - self.written) as usize);
+        let fits = self.unwritten.floor_char_boundary((MAX_BYTES - self.written) as usize);
         file.write_all(&self.unwritten.as_bytes()[..fits])?;
         self.written += fits as u64;
         if fits < self.unwritten.len() {
-            return Err(io::Error::other(format!("the limit is {} MiB", MOST_BYTES >> 20)));
+            return Err(io::Error::other(format!("the limit is {} MiB", MAX_BYTES >> 20)));
         }
         Ok(())
     }
@@ -87,11 +87,11 @@ mod tests {
     fn nothing_is_written_after_the_limit_and_the_limit_is_named() {
         let folder = tempfile::tempdir().unwrap();
         let mut artifact = Artifact::new(path(folder.path(), 1));
-        artifact.written = MOST_BYTES - 4;
+        artifact.written = MAX_BYTES - 4;
         artifact.push(&"界".repeat(BATCH_BYTES), true);
         artifact.push("a", true);
         let why = "the limit is 256 MiB".to_owned();
-        assert_eq!(artifact.finish(true), Kept::First { bytes: MOST_BYTES - 1, why });
+        assert_eq!(artifact.finish(true), Kept::First { bytes: MAX_BYTES - 1, why });
         assert_eq!(std::fs::read_to_string(path(folder.path(), 1)).unwrap(), "界");
     }
 }

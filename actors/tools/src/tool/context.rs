@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use omp_engine::files::Sighting;
+use omp_engine::files::FileView;
 use omp_engine::{CallId, Caller, Display, Report, State, window};
 use omp_host::{Config, Host, Secrets, Workspace};
 use tokio::sync::{Mutex, Notify};
@@ -131,7 +131,7 @@ impl CallContext {
     }
 
     /// Records what the model now knows of the file at this real path.
-    pub async fn saw(&self, path: &Path, sighting: Sighting) {
+    pub async fn saw(&self, path: &Path, sighting: FileView) {
         let path = path.to_string_lossy().into_owned();
         self.reporter.report(Report::SawFile { call: self.call, path, sighting }).await;
     }

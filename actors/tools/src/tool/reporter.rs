@@ -11,9 +11,9 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 /// How many events the log may be behind before producers wait for it.
-const MOST_UNWRITTEN: Seq = 64;
-const MOST_WARNINGS_AT_ONCE: usize = 20;
-const MOST_WARNINGS_KEPT: usize = 10_000;
+const MAX_UNWRITTEN: Seq = 64;
+const MAX_WARNINGS_AT_ONCE: usize = 20;
+const MAX_WARNINGS_KEPT: usize = 10_000;
 
 /// The warnings that the user has had.
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub struct Warned(Mutex<HashSet<String>>);
 impl Warned {
     fn is_news(&self, warning: &str) -> bool {
         let mut given = self.0.lock();
-        if given.len() >= MOST_WARNINGS_KEPT {
+        if given.len() >= MAX_WARNINGS_KEPT {
             given.clear();
         }
         given.insert(warning.to_owned())
@@ -81,7 +81,7 @@ impl Reporter {
     /// Returns once the session has the report and the log is not far behind. A closed session ignores it.
     pub async fn report(&self, report: Report) {
         if let Some(seq) = self.session.report(report).await {
-            self.until_committed(seq.saturating_sub(MOST_UNWRITTEN)).await;
+            self.until_committed(seq.saturating_sub(MAX_UNWRITTEN)).await;
         }
     }
 
@@ -120,7 +120,7 @@ impl Reporter {
     /// For faults that each turn would find again. Of a flood, the rest wait for the next time.
     pub async fn warn_once(&self, warnings: impl IntoIterator<Item = String>) {
         let news = warnings.into_iter().filter(|warning| self.warned.is_news(warning));
-        for warning in news.take(MOST_WARNINGS_AT_ONCE) {
+        for warning in news.take(MAX_WARNINGS_AT_ONCE) {
             self.notice(Severity::Warning, warning).await;
         }
     }

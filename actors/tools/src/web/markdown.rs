@@ -4,7 +4,7 @@ use htmd::HtmlToMarkdown;
 use htmd::options::{BulletListMarker, NestingDepthLimit, Options};
 
 /// Conversion recurses, and a page must not overflow the stack.
-const MOST_NESTING: usize = 100;
+const MAX_NESTING: usize = 100;
 const NOT_TEXT: &[&str] = &["script", "style", "svg", "template", "iframe", "canvas", "img"];
 
 pub fn from_html(html: &str) -> std::io::Result<String> {
@@ -14,7 +14,7 @@ pub fn from_html(html: &str) -> std::io::Result<String> {
         ol_number_spacing: 1,
         pad_table_cells: false,
         bare_pre_as_code_block: true,
-        nesting_depth_limit: NestingDepthLimit::Error(MOST_NESTING),
+        nesting_depth_limit: NestingDepthLimit::Error(MAX_NESTING),
         ..Options::default()
     };
     let converter = HtmlToMarkdown::builder().options(options).scripting_enabled(false);

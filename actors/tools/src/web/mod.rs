@@ -22,7 +22,7 @@ use reach::Reach;
 pub use search::{Recency, Service};
 pub use web_search::WebSearch;
 
-const MOST_BYTES: usize = 10 << 20;
+const MAX_BYTES: usize = 10 << 20;
 
 pub fn is_http(url: &Url) -> bool {
     ["http", "https"].contains(&url.scheme())
@@ -43,15 +43,15 @@ pub async fn bounded<T>(
 }
 
 async fn body(mut response: Response) -> Result<Vec<u8>, String> {
-    let too_large = || format!("The answer is over the limit of {} MiB.", MOST_BYTES >> 20);
-    if response.content_length().is_some_and(|length| length > MOST_BYTES as u64) {
+    let too_large = || format!("The answer is over the limit of {} MiB.", MAX_BYTES >> 20);
+    if response.content_length().is_some_and(|length| length > MAX_BYTES as u64) {
         return Err(too_large());
     }
     let mut bytes = Vec::new();
     let broken = |error| format!("The answer broke off: {}.", cause(error));
     while let Some(chunk) = response.chunk().await.map_err(broken)? {
         bytes.extend(chunk);
-        if bytes.len() > MOST_BYTES {
+        if bytes.len() > MAX_BYTES {
             return Err(too_large());
         }
     }

@@ -12,7 +12,7 @@ use reqwest::{Response, Url};
 
 use super::{Reach, body, is_http, markdown};
 
-const MOST_REDIRECTS: usize = 10;
+const MAX_REDIRECTS: usize = 10;
 const FAILURE_BYTES: usize = 2_000;
 
 pub struct Document {
@@ -30,7 +30,7 @@ pub async fn get(
     secrets: &Secrets,
 ) -> Result<Document, String> {
     let mut url = asked.clone();
-    for _ in 0..=MOST_REDIRECTS {
+    for _ in 0..=MAX_REDIRECTS {
         let addresses = look_up(&url, http).await?;
         admit(&url, &addresses, asked, granted)?;
         let client = http.pinned_client(&url, &addresses).map_err(|error| error.with_hint())?;
@@ -51,7 +51,7 @@ pub async fn get(
             return Err(format!("{url} answered {status}.\n{start}").trim_end().into());
         }
     }
-    Err(format!("{asked} redirects more than {MOST_REDIRECTS} times."))
+    Err(format!("{asked} redirects more than {MAX_REDIRECTS} times."))
 }
 
 /// Behind a proxy, it may be that only the proxy knows a name.

@@ -11,7 +11,7 @@ use crate::web::{self, Recency, Service};
 use crate::{CallContext, Tool, ToolError};
 
 const DEFAULT_RESULTS: usize = 8;
-const MOST_RESULTS: usize = 20;
+const MAX_RESULTS: usize = 20;
 
 pub struct WebSearch {
     pub config: Config,
@@ -53,7 +53,7 @@ impl Tool for WebSearch {
         if args.query.trim().is_empty() {
             return Err(ToolError::new("`query` is empty."));
         }
-        let limit = if args.limit == 0 { DEFAULT_RESULTS } else { args.limit.min(MOST_RESULTS) };
+        let limit = if args.limit == 0 { DEFAULT_RESULTS } else { args.limit.min(MAX_RESULTS) };
         let searching = service.search(&args.query, args.recency, limit, &self.config, &self.http);
         let hits = web::bounded(searching, context).await?;
         context.summarize(counted(hits.len() as u64, "result", "results")).await;

@@ -19,7 +19,7 @@ use std::path::Path;
 
 pub use patterns::{Pattern, Patterns};
 pub use readers::only_reads;
-pub use syntax::{Node, Piece, Redirect, Word};
+pub use syntax::{Node, Redirect, Word, WordPart};
 
 use super::paths::Places;
 use super::{Policy, ToolApprovalDecision, ToolTier};

@@ -43,10 +43,10 @@ pub enum Redirect {
     FromText(Word),
 }
 
-pub type Word = Vec<Piece>;
+pub type Word = Vec<WordPart>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Piece {
+pub enum WordPart {
     /// Unquoted, so `~`, `*` and `{` mean something.
     Bare(String),
     Quoted(String),

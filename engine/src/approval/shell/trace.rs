@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use super::invocation::{Argument, Invocation, Output, UNKNOWN};
 use super::options::Options;
 use super::wrappers::{self, Inner};
-use super::{Node, Piece, Redirect, Shell, Word};
+use super::{Node, Redirect, Shell, Word, WordPart};
 use crate::approval::paths::normalized;
 
 /// Generous bounds on wrappers within wrappers and on what variables grow to, so that no line can stall the gate.
 const DEEPEST: usize = 16;
-const MOST_INVOCATIONS: usize = 5000;
-const MOST_EXPANDED_BYTES: usize = 16 << 20;
+const MAX_INVOCATIONS: usize = 5000;
+const MAX_EXPANDED_BYTES: usize = 16 << 20;
 /// A longer loop is followed once, with a value that is not known.
 const MAX_LOOP_VALUES: usize = 64;
 const SET_BY_THE_SHELL: &[&str] = &[
@@ -273,7 +273,7 @@ impl Tracer<'_> {
 
     fn enter(&mut self, inner: Inner, context: &Context) {
         match inner {
-            _ if context.depth > DEEPEST || self.trace.invocations.len() > MOST_INVOCATIONS => {
+            _ if context.depth > DEEPEST || self.trace.invocations.len() > MAX_INVOCATIONS => {
                 self.trace.opaque = true
             }
             Inner::Command { mut words, folder } => {
@@ -380,20 +380,20 @@ impl Tracer<'_> {
         let mut fields: Vec<Argument> = Vec::new();
         for (index, piece) in word.iter().enumerate() {
             let leads = index == 0
-                || matches!(&word[..index], [Piece::Quoted(name)] if name.ends_with('='));
+                || matches!(&word[..index], [WordPart::Quoted(name)] if name.ends_with('='));
             let (mut value, quoted) = match piece {
-                Piece::Bare(text) => (self.bare(text, leads), true),
-                Piece::Quoted(text) => (Argument::of(text), true),
-                Piece::Variable { name, quoted, guarded } => {
+                WordPart::Bare(text) => (self.bare(text, leads), true),
+                WordPart::Quoted(text) => (Argument::of(text), true),
+                WordPart::Variable { name, quoted, guarded } => {
                     (self.variable(name, *guarded), *quoted)
                 }
-                Piece::Computed(node) => {
+                WordPart::Computed(node) => {
                     let inside = Context { redirects: Vec::new(), ..context.clone() };
                     (self.output_of(node, &inside), true)
                 }
             };
             self.expanded_bytes += value.text.len();
-            if self.expanded_bytes > MOST_EXPANDED_BYTES {
+            if self.expanded_bytes > MAX_EXPANDED_BYTES {
                 (value.text, self.trace.opaque) = (UNKNOWN.into(), true);
             }
             let parts = if quoted || !split {
@@ -441,7 +441,7 @@ impl Tracer<'_> {
 }
 
 fn pipes_into_itself(name: &str, body: &Node) -> bool {
-    let calls = |stage: &&Node| matches!(stage, Node::Command { words, .. } if matches!(words.first().map(Vec::as_slice), Some([Piece::Bare(program)]) if program == name));
+    let calls = |stage: &&Node| matches!(stage, Node::Command { words, .. } if matches!(words.first().map(Vec::as_slice), Some([WordPart::Bare(program)]) if program == name));
     match body {
         Node::Pipeline(stages) => stages.iter().filter(calls).count() > 1,
         Node::Sequence(parts) | Node::List(parts) => {

@@ -97,12 +97,12 @@ struct Invocation<'a> {
 #[serde(untagged)]
 enum Content<'a> {
     Text(Cow<'a, str>),
-    Pieces(Vec<Piece<'a>>),
+    Pieces(Vec<ContentPart<'a>>),
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Piece<'a> {
+enum ContentPart<'a> {
     Text {
         text: Cow<'a, str>,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -253,10 +253,11 @@ impl<'a> Conversation<'a> {
         if images.is_empty() && (marker.is_none() || blank) {
             return Content::Text(text);
         }
-        let text =
-            (!blank).then_some(Piece::Text { text, cache_control: marker.filter(|_| marked) });
-        let images =
-            images.iter().map(|image| Piece::ImageUrl { image_url: Url { url: DataUrl(image) } });
+        let text = (!blank)
+            .then_some(ContentPart::Text { text, cache_control: marker.filter(|_| marked) });
+        let images = images
+            .iter()
+            .map(|image| ContentPart::ImageUrl { image_url: Url { url: DataUrl(image) } });
         Content::Pieces(text.into_iter().chain(images).collect())
     }
 

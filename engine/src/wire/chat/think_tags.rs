@@ -2,7 +2,7 @@
 
 pub(super) const OPENING: &str = "<think>";
 pub(super) const CLOSING: &str = "</think>";
-const MOST_LEADING_SPACE: usize = 64;
+const MAX_LEADING_SPACE: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Voice {
@@ -27,7 +27,7 @@ impl ThinkTags {
             let start = self.held.trim_start();
             match start.strip_prefix(OPENING) {
                 Some(rest) => (self.voice, self.held) = (Some(Voice::Thinking), rest.to_owned()),
-                None if OPENING.starts_with(start) && self.held.len() < MOST_LEADING_SPACE => {
+                None if OPENING.starts_with(start) && self.held.len() < MAX_LEADING_SPACE => {
                     return;
                 }
                 None => return self.flush(say),

@@ -30,12 +30,12 @@ struct Candidate<'a> {
 #[derive(Deserialize)]
 struct Content<'a> {
     #[serde(borrow)]
-    parts: Option<Vec<Piece<'a>>>,
+    parts: Option<Vec<GeminiPart<'a>>>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Piece<'a> {
+struct GeminiPart<'a> {
     #[serde(borrow)]
     text: Option<Text<'a>>,
     thought: Option<bool>,
@@ -112,7 +112,7 @@ impl Reader for Responses {
 }
 
 impl Responses {
-    fn add(&mut self, piece: Piece, reply: &mut Assembly) {
+    fn add(&mut self, piece: GeminiPart, reply: &mut Assembly) {
         if let Some(call) = piece.function_call {
             self.end_prose(reply);
             self.answered = true;

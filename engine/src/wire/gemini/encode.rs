@@ -39,12 +39,12 @@ struct Declaration<'a> {
 #[derive(Serialize)]
 struct Turn<'a> {
     role: &'static str,
-    parts: Vec<Piece<'a>>,
+    parts: Vec<GeminiPart<'a>>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Piece<'a> {
+struct GeminiPart<'a> {
     #[serde(flatten)]
     data: Data<'a>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -125,11 +125,11 @@ fn thinking(request: &Request) -> Value {
     }
 }
 
-fn plain(data: Data) -> Piece {
-    Piece { data, thought: false, thought_signature: None }
+fn plain(data: Data) -> GeminiPart {
+    GeminiPart { data, thought: false, thought_signature: None }
 }
 
-fn image(image: &Image) -> Piece<'_> {
+fn image(image: &Image) -> GeminiPart<'_> {
     plain(Data::Inline(Blob { mime_type: &image.mime, data: &image.base64 }))
 }
 
@@ -151,9 +151,9 @@ fn reply<'a>(request: &Request, parts: &'a [Part]) -> Turn<'a> {
     let mut stand_in = request.model.compat.requires_skip_thought_signature.then_some(UNSIGNED);
     let piece = |part: &'a Part| match *part {
         Part::Text { text, signature } => {
-            Some(Piece { thought_signature: signature, ..plain(Data::Text(text.into())) })
+            Some(GeminiPart { thought_signature: signature, ..plain(Data::Text(text.into())) })
         }
-        Part::Thinking { text, signature: signature @ Some(_) } => Some(Piece {
+        Part::Thinking { text, signature: signature @ Some(_) } => Some(GeminiPart {
             data: Data::Text(text.into()),
             thought: true,
             thought_signature: signature,
@@ -161,7 +161,7 @@ fn reply<'a>(request: &Request, parts: &'a [Part]) -> Turn<'a> {
         Part::Thinking { .. } | Part::RedactedThinking { .. } => None,
         Part::Call { id, name, ref arguments, signature } => {
             let call = Function { args: Some(Verbatim(arguments)), ..function(request, id, name) };
-            Some(Piece {
+            Some(GeminiPart {
                 thought_signature: signature.or(stand_in.take()),
                 ..plain(Data::FunctionCall(call))
             })

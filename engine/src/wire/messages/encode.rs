@@ -9,7 +9,7 @@ use crate::wire::json::Verbatim;
 use crate::wire::{Request, ThinkingMode, schema};
 use crate::{Image, ThinkingLevel};
 
-const LEAST_BUDGET: u64 = 1_024;
+const MIN_BUDGET: u64 = 1_024;
 
 #[derive(Serialize)]
 struct Prompt<'a> {
@@ -125,7 +125,7 @@ fn thinking<'a>(request: &'a Request) -> (Value, Option<&'a str>) {
             let display = compat.supports_thinking_display.then_some("summarized");
             (json!({"type": "adaptive", "display": display}), effort)
         }
-        _ if request.budget(level) < LEAST_BUDGET => (Value::Null, None),
+        _ if request.budget(level) < MIN_BUDGET => (Value::Null, None),
         mode => (
             json!({"type": "enabled", "budget_tokens": request.budget(level)}),
             effort.filter(|_| mode == Some(ThinkingMode::AnthropicBudgetEffort)),

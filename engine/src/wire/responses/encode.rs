@@ -10,7 +10,7 @@ use crate::wire::json::{DataUrl, string};
 use crate::wire::{CacheRetention, Request, schema};
 use crate::{ThinkingLevel, ToolSpec};
 
-const LEAST_OUTPUT_TOKENS: u64 = 16;
+const MIN_OUTPUT_TOKENS: u64 = 16;
 
 #[derive(Serialize)]
 struct Prompt<'a> {
@@ -59,9 +59,9 @@ enum Kind<'a> {
         phase: Option<String>,
     },
     Reasoning {
-        summary: Vec<Piece<'a>>,
+        summary: Vec<ContentPart<'a>>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
-        content: Vec<Piece<'a>>,
+        content: Vec<ContentPart<'a>>,
         #[serde(skip_serializing_if = "Option::is_none")]
         encrypted_content: Option<String>,
     },
@@ -89,12 +89,12 @@ enum Kind<'a> {
 #[serde(untagged)]
 enum Body<'a> {
     Text(Cow<'a, str>),
-    Pieces(Vec<Piece<'a>>),
+    Pieces(Vec<ContentPart<'a>>),
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Piece<'a> {
+enum ContentPart<'a> {
     InputText { text: Cow<'a, str> },
     InputImage { image_url: DataUrl<'a>, detail: &'static str },
     OutputText { text: &'a str, annotations: [(); 0] },
@@ -132,7 +132,7 @@ fn options(request: &Request) -> Value {
         "model": request.model.id,
         "stream": true,
         "store": false,
-        "max_output_tokens": request.max_tokens.max(LEAST_OUTPUT_TOKENS),
+        "max_output_tokens": request.max_tokens.max(MIN_OUTPUT_TOKENS),
         "reasoning": effort.or(summary).map(|_| json!({"effort": effort, "summary": summary})),
         "include": request.model.reasoning.then_some(["reasoning.encrypted_content"]),
         "prompt_cache_key": request.prompt_cache_key(),
@@ -170,9 +170,10 @@ fn body(Content { text, images }: Content) -> Body {
     if images.is_empty() {
         return Body::Text(text);
     }
-    let text = (!text.is_empty()).then_some(Piece::InputText { text });
-    let images =
-        images.iter().map(|image| Piece::InputImage { image_url: DataUrl(image), detail: "auto" });
+    let text = (!text.is_empty()).then_some(ContentPart::InputText { text });
+    let images = images
+        .iter()
+        .map(|image| ContentPart::InputImage { image_url: DataUrl(image), detail: "auto" });
     Body::Pieces(text.into_iter().chain(images).collect())
 }
 
@@ -190,7 +191,7 @@ fn add_reply<'a>(request: &Request, parts: &'a [Part], input: &mut Vec<Input<'a>
         let id = id.filter(|_| intact);
         let item = match part {
             Part::Text { text, .. } if id.is_some() => {
-                let content = Body::Pieces(vec![Piece::OutputText { text, annotations: [] }]);
+                let content = Body::Pieces(vec![ContentPart::OutputText { text, annotations: [] }]);
                 Kind::Message { role: "assistant", content, status: Some("completed"), phase }
             }
             Part::Text { text, .. } => Kind::Message {
@@ -200,8 +201,9 @@ fn add_reply<'a>(request: &Request, parts: &'a [Part], input: &mut Vec<Input<'a>
                 phase,
             },
             Part::Thinking { text, .. } if intact => {
-                let summary = (!raw && !text.is_empty()).then_some(Piece::SummaryText { text });
-                let content = raw.then_some(Piece::ReasoningText { text });
+                let summary =
+                    (!raw && !text.is_empty()).then_some(ContentPart::SummaryText { text });
+                let content = raw.then_some(ContentPart::ReasoningText { text });
                 Kind::Reasoning {
                     summary: Vec::from_iter(summary),
                     content: Vec::from_iter(content),

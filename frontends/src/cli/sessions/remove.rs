@@ -9,7 +9,7 @@ use omp_host::Workspace;
 use crate::cli::CliResult;
 use crate::cli::confirm::confirm;
 use crate::figures::count;
-use crate::terminal::text::harmless;
+use crate::terminal::text::sanitize;
 
 /// A session takes its subagents with it. One name that is wrong or live stops it before any session is deleted.
 pub fn run(workspace: &Workspace, names: &[String], yes: bool) -> CliResult {
@@ -29,7 +29,7 @@ pub fn run(workspace: &Workspace, names: &[String], yes: bool) -> CliResult {
     }
     for folder in &folders {
         let title = folder.meta().unwrap_or_default().title;
-        writeln!(stdout(), "{}  {}", folder.id(), harmless(&title))?;
+        writeln!(stdout(), "{}  {}", folder.id(), sanitize(&title))?;
     }
     let sessions = count(folders.len(), "session");
     confirm(&format!("Delete {sessions} for good?"), yes)?;

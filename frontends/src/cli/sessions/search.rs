@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{Row, Table};
 use crate::cli::{CliResult, print_json, say};
-use crate::terminal::text::harmless;
+use crate::terminal::text::sanitize;
 
 #[derive(Serialize)]
 struct HitRow<'a> {
@@ -39,7 +39,7 @@ pub fn run(workspace: &Workspace, phrase: &str, json: bool) -> CliResult {
             if let Some(Passage { seq, text, .. }) = excerpt {
                 let more =
                     if *matches > 1 { format!("  (+{})", matches - 1) } else { String::new() };
-                writeln!(out, "  [{seq}] {}{more}", harmless(text))?;
+                writeln!(out, "  [{seq}] {}{more}", sanitize(text))?;
             }
         }
     }

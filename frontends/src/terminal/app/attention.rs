@@ -5,11 +5,11 @@ use omp_engine::{Millis, TurnEnd};
 
 use super::App;
 use crate::terminal::settings::NOTIFY;
-use crate::terminal::text::harmless;
+use crate::terminal::text::sanitize;
 
 /// In a terminal that does not report its focus, the user counts as away after this long without a key.
 const AWAY_AFTER_MS: Millis = 10_000;
-const MOST_TITLE_CHARACTERS: usize = 60;
+const MAX_TITLE_CHARACTERS: usize = 60;
 
 #[derive(Default)]
 pub struct Attention {
@@ -57,7 +57,7 @@ impl App {
         let folder =
             self.services.host.workspace.cwd.file_name().unwrap_or_default().to_string_lossy();
         let name = if self.state.title.is_empty() { &*folder } else { &self.state.title };
-        let name: String = harmless(name).chars().take(MOST_TITLE_CHARACTERS).collect();
+        let name: String = sanitize(name).chars().take(MAX_TITLE_CHARACTERS).collect();
         let title = match activity {
             Activity::Fresh => format!("omp: {name}"),
             Activity::Working => format!("omp working: {name}"),

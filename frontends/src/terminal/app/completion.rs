@@ -14,7 +14,7 @@ use crate::terminal::panels::{Item, List};
 use crate::terminal::text::Line;
 use crate::terminal::{chord, commands, mentions};
 
-const MOST_ROWS: usize = 8;
+const MAX_ROWS: usize = 8;
 
 #[derive(Default)]
 pub struct Completion {
@@ -177,6 +177,6 @@ impl App {
         if !self.is_completing() {
             return Vec::new();
         }
-        self.completion.list.rows(&self.look.theme, self.size.columns, height.min(MOST_ROWS))
+        self.completion.list.rows(&self.look.theme, self.size.columns, height.min(MAX_ROWS))
     }
 }

@@ -10,7 +10,7 @@ use super::App;
 use crate::terminal::panels::{Item, Picker};
 use crate::terminal::{chord, commands, history};
 
-const MOST_WORDS_SEARCHED: usize = 200;
+const MAX_WORDS_SEARCHED: usize = 200;
 
 #[derive(Clone, PartialEq)]
 struct Past(String);
@@ -210,7 +210,7 @@ impl App {
 
     fn past_prompts(&self) -> Vec<Item<Past>> {
         let item = |text: &str| {
-            let words: Vec<_> = text.split_whitespace().take(MOST_WORDS_SEARCHED).collect();
+            let words: Vec<_> = text.split_whitespace().take(MAX_WORDS_SEARCHED).collect();
             Item::new(words.join(" "), Past(text.to_owned()))
         };
         self.history.newest_first().map(item).collect()

@@ -15,14 +15,14 @@ use crate::terminal::link::Peer;
 pub type Update = Box<dyn FnOnce(&mut App)>;
 pub type Job = LocalBoxFuture<'static, Update>;
 pub type Then<T> = Box<dyn FnOnce(&mut App, T)>;
-pub type Errand = Box<dyn FnOnce(Rc<dyn Peer>) -> Job>;
+pub type SessionRequest = Box<dyn FnOnce(Rc<dyn Peer>) -> Job>;
 
 pub enum Effect {
     /// Commands and errands reach the session one at a time, in order.
     Send(Command, Then<Result<(), UserError>>),
     /// A `Send` of what came of this draft. A prompt takes along the files that the draft names.
     Submit(Command, String, Then<Result<(), UserError>>),
-    Errand(Errand),
+    SessionRequest(SessionRequest),
     /// Runs beside everything else.
     Spawn(Job),
     /// Leave this session for another.

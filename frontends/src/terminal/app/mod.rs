@@ -24,15 +24,15 @@ use std::sync::Arc;
 use omp_actors::session::Services;
 use omp_engine::{Event, Millis, Record, Severity, State, TurnEnd, UserError};
 
-use super::draw::{self, Look, Transcript};
+use super::draw::{self, RenderOptions, Transcript};
 use super::editor::Editor;
 use super::history::History;
-use super::link::{Role, Seat};
+use super::link::{Role, SessionAccess};
 use super::panels::Panel;
 use super::text::Line;
 use super::tty::Size;
 
-pub use effect::{Effect, Errand, Exit, Job, Then, Update, update};
+pub use effect::{Effect, Exit, Job, SessionRequest, Then, Update, update};
 pub use session::Start;
 pub use view::look;
 
@@ -44,12 +44,12 @@ pub struct App {
     pub services: Arc<Services>,
     pub now: Millis,
     pub size: Size,
-    pub look: Look,
+    pub look: RenderOptions,
     pub draft: Editor,
     pub effects: VecDeque<Effect>,
     /// Nothing of this run is kept on disk.
     pub unsaved: bool,
-    pub seat: Seat,
+    pub seat: SessionAccess,
     /// The last stop was asked for in this terminal.
     stopped_here: bool,
     /// In the draft's place, with all the keys.
@@ -77,7 +77,7 @@ impl App {
             draft: Editor::default(),
             effects: VecDeque::new(),
             unsaved: false,
-            seat: Seat::default(),
+            seat: SessionAccess::default(),
             stopped_here: false,
             panel: None,
             transcript: Transcript::default(),

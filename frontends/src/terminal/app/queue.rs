@@ -7,7 +7,7 @@ use super::{App, draft};
 use crate::terminal::panels::{Item, Picker};
 use crate::terminal::text::Line;
 
-const MOST_ROWS: usize = 5;
+const MAX_ROWS: usize = 5;
 
 impl App {
     /// After Esc, a failure or a crash. The newest goes first, since each is put before the draft.
@@ -58,9 +58,9 @@ impl App {
             let start: String = queued.message.text.chars().take(columns).collect();
             Line::new(moment(queued), theme.muted).padded(12).then(&Line::plain(start))
         };
-        let mut rows: Vec<_> = waiting.iter().take(MOST_ROWS).map(row).collect();
-        if waiting.len() > MOST_ROWS {
-            rows.push(Line::new(format!("and {} more", waiting.len() - MOST_ROWS), theme.muted));
+        let mut rows: Vec<_> = waiting.iter().take(MAX_ROWS).map(row).collect();
+        if waiting.len() > MAX_ROWS {
+            rows.push(Line::new(format!("and {} more", waiting.len() - MAX_ROWS), theme.muted));
         }
         let edit = Line::new(format!("alt+{} edit", theme.symbols.up), theme.muted);
         let last = rows.pop().map(|row| row.spread(&edit, columns));

@@ -43,7 +43,9 @@ impl App {
         // After the model is chosen, since that is what reads `models.yml`.
         let warn =
             |app: &mut App| app.services.warnings().iter().for_each(|warning| app.warn(warning));
-        self.request(Effect::Errand(Box::new(move |_| async move { update(warn) }.boxed_local())));
+        self.request(Effect::SessionRequest(Box::new(move |_| {
+            async move { update(warn) }.boxed_local()
+        })));
     }
 
     /// A new session goes on with the model in use. An old one has its own.
@@ -103,7 +105,7 @@ impl App {
 
         // Commands wait behind this, so a prompt typed before the model is known still finds one.
         let Start { model, thinking, plan_mode, message, .. } = start;
-        self.request(Effect::Errand(Box::new(move |peer| {
+        self.request(Effect::SessionRequest(Box::new(move |peer| {
             async move {
                 let chosen = peer.choose_model(model.as_deref()).await;
                 let thinks = match thinking {

@@ -13,7 +13,7 @@ use crate::terminal::scrubber::{self, Choice, Purpose};
 
 impl App {
     pub fn travel(&mut self, purpose: Purpose) -> Result<(), UserError> {
-        self.seat.require_voice().and(require_idle(self))?;
+        self.seat.require_write_access().and(require_idle(self))?;
         let folder = self.seat.folder.clone().filter(|_| self.state.turns > 0);
         let folder = folder.ok_or_else(|| UserError::new("there is nothing to go back to yet"))?;
         let chosen = scrubber::run(self.services.clone(), folder.clone(), None, purpose, self.look);

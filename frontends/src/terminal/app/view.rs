@@ -5,7 +5,7 @@ use omp_engine::Millis;
 use omp_engine::todo::Todo;
 
 use super::App;
-use crate::terminal::draw::{self, Images, Look};
+use crate::terminal::draw::{self, Images, RenderOptions};
 use crate::terminal::panels::field;
 use crate::terminal::screen::View;
 use crate::terminal::settings::{DIAGRAMS, HIDE_THINKING, IMAGES, SYMBOLS, SymbolPreset};
@@ -13,10 +13,10 @@ use crate::terminal::text::Line;
 use crate::terminal::theme::Theme;
 use crate::terminal::tty::Size;
 
-const MOST_TODO_ROWS: usize = 6;
+const MAX_TODO_ROWS: usize = 6;
 
 /// The look that the settings and the terminal call for.
-pub fn look(services: &Services, columns: usize) -> Look {
+pub fn look(services: &Services, columns: usize) -> RenderOptions {
     let variable = |name: &str| services.host.workspace.variable(name).map(str::to_owned);
     let theme = Theme::new(
         variable("NO_COLOR").is_none(),
@@ -25,11 +25,11 @@ pub fn look(services: &Services, columns: usize) -> Look {
     let images =
         if services.host.config.get(&IMAGES) { Images::detect(variable) } else { Images::Labels };
     let diagrams = services.host.config.get(&DIAGRAMS);
-    Look {
+    RenderOptions {
         hide_thinking: services.host.config.get(&HIDE_THINKING),
         images,
         diagrams,
-        ..Look::new(columns, theme)
+        ..RenderOptions::new(columns, theme)
     }
 }
 
@@ -106,7 +106,7 @@ impl App {
             items.iter().any(Todo::is_open) && self.panel.is_none() && self.question().is_none();
         draw::todos(
             items,
-            if is_wanted { MOST_TODO_ROWS.min(self.size.rows / 4) } else { 0 },
+            if is_wanted { MAX_TODO_ROWS.min(self.size.rows / 4) } else { 0 },
             &self.look,
         )
     }
@@ -149,7 +149,7 @@ impl App {
         let fresh = look(&self.services, self.size.columns);
         let hide_thinking =
             if key == HIDE_THINKING.key { fresh.hide_thinking } else { self.look.hide_thinking };
-        self.look = Look { hide_thinking, expanded: self.look.expanded, ..fresh };
+        self.look = RenderOptions { hide_thinking, expanded: self.look.expanded, ..fresh };
     }
 
     pub(super) fn toggle_thinking(&mut self) {
@@ -162,7 +162,7 @@ impl App {
     pub(super) fn toggle_output(&mut self) {
         self.settle();
         if self.state.is_idle() && !self.look.expanded {
-            let unfolded = Look { expanded: true, ..self.look };
+            let unfolded = RenderOptions { expanded: true, ..self.look };
             let last = self.state.entries.iter().rev().find(|entry| {
                 entry
                     .block

@@ -50,7 +50,7 @@ fn items(services: &Services) -> Result<Vec<Item<Name>>, UserError> {
 /// Also makes it the default.
 pub fn select(app: &mut App, name: String) {
     let services = app.services.clone();
-    app.request(Effect::Errand(Box::new(move |peer| {
+    app.request(Effect::SessionRequest(Box::new(move |peer| {
         async move {
             let chosen = async {
                 peer.choose_model(Some(&name)).await?;
@@ -81,7 +81,7 @@ pub fn next_role(app: &mut App) {
     let Some((role, name)) = next else {
         return app.hint("no other role has a model: set modelRoles.smol or modelRoles.slow");
     };
-    app.request(Effect::Errand(Box::new(move |peer| {
+    app.request(Effect::SessionRequest(Box::new(move |peer| {
         async move {
             let chosen = peer.choose_model(Some(&role)).await;
             update(move |app| match chosen {

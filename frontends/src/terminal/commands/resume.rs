@@ -19,8 +19,8 @@ pub const COMMAND: Slash =
     Slash { arguments: "[SESSION]", ..Slash::new("resume", "Resume an earlier session", run) };
 
 /// Older sessions are found by their titles.
-const MOST_READ: usize = 200;
-const MOST_CONTENT_BYTES: usize = 64 << 10;
+const MAX_READ: usize = 200;
+const MAX_CONTENT_BYTES: usize = 64 << 10;
 
 #[derive(Clone, PartialEq)]
 struct Id(String);
@@ -80,7 +80,7 @@ fn pick(app: &mut App, mut listings: Vec<Listing>) {
     app.off_thread(
         move |services| {
             let mut folders = HashMap::new();
-            let insides = listings.iter().take(MOST_READ).map(|listing| {
+            let insides = listings.iter().take(MAX_READ).map(|listing| {
                 let (cwd, at) = (Path::new(&listing.meta.cwd), listing.meta.updated_at);
                 let checkouts =
                     folders.entry(cwd).or_insert_with(|| Checkouts::of(workspace_of(cwd)));
@@ -137,7 +137,7 @@ fn inside(services: &Services, listing: &Listing) -> Inside {
     passages.sort_by_key(|passage| passage.by);
     let mut content = listing.id.clone();
     for Passage { text, .. } in passages.into_iter().take_while(is_spoken) {
-        let Some(room) = MOST_CONTENT_BYTES.checked_sub(content.len()) else { break };
+        let Some(room) = MAX_CONTENT_BYTES.checked_sub(content.len()) else { break };
         content.extend(["\n", &text[..text.floor_char_boundary(room)].to_lowercase()]);
     }
     Inside { ending, branch: None, content: content.into() }

@@ -8,10 +8,10 @@ use crate::terminal::panels::{Item, Picker, undo_table};
 
 pub const COMMAND: Slash = Slash::new("undo", "Put back the files that the last turn changed", run);
 
-const MOST_SHOWN: usize = 200;
+const MAX_SHOWN: usize = 200;
 
 fn run(app: &mut App, _: &str) -> Result<(), UserError> {
-    app.seat.require_voice().and(require_idle(app))?;
+    app.seat.require_write_access().and(require_idle(app))?;
     let state = app.state.clone();
     app.off_thread(
         move |services| snapshots::plan(&services.host.workspace, &state, None),
@@ -26,7 +26,7 @@ fn run(app: &mut App, _: &str) -> Result<(), UserError> {
 fn offer(app: &mut App, plan: Plan) {
     if !plan.subject.is_empty() {
         app.say(&format!("To undo {}:", plan.subject));
-        app.print(undo_table(&plan, MOST_SHOWN, &app.look.theme, app.size.columns));
+        app.print(undo_table(&plan, MAX_SHOWN, &app.look.theme, app.size.columns));
         plan.notes.iter().for_each(|note| app.say(note));
     }
     let (undone, disputed) = (plan.extent(), plan.disputed());

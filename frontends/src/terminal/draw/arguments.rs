@@ -5,12 +5,12 @@ use omp_engine::state::Call;
 use serde_json::{Map, Value};
 
 /// A live call is drawn at every frame, so no more than this of its arguments is read.
-const MOST_LIVE_BYTES: usize = 32_000;
+const MAX_LIVE_BYTES: usize = 32_000;
 
 pub type Arguments = Map<String, Value>;
 
 pub fn of(call: &Call) -> Arguments {
-    let most = if call.outcome().is_some() { usize::MAX } else { MOST_LIVE_BYTES };
+    let most = if call.outcome().is_some() { usize::MAX } else { MAX_LIVE_BYTES };
     let json = &call.arguments[..call.arguments.floor_char_boundary(most)];
     parse(json).ok().or_else(|| completed(json)).unwrap_or_default()
 }

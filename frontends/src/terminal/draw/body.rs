@@ -6,8 +6,8 @@ use omp_engine::state::{Call, CallStatus};
 use omp_engine::{Caller, Display, Outcome, Seq};
 
 use super::output::{self, Keep};
-use super::tools::Scene;
-use super::{Look, call, diff, image, wording};
+use super::tools::CallView;
+use super::{RenderOptions, call, diff, image, wording};
 use crate::terminal::text::{Line, Style};
 
 /// The user ran the command to read its output.
@@ -19,7 +19,7 @@ const NEW_FILE_LINES: usize = 10;
 const NESTED_CALLS: usize = 8;
 
 /// The calls that it made, its diffs, its output where that is of interest, and its images.
-pub fn plain(scene: &Scene, look: &Look) -> Vec<Line> {
+pub fn plain(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
     let (call, printed) = (scene.call, &wording::output(scene));
     let mut lines = nested(scene, scene.id..Seq::MAX, look);
     let several = diffs(call).nth(1).is_some();
@@ -39,7 +39,7 @@ pub fn plain(scene: &Scene, look: &Look) -> Vec<Line> {
     lines
 }
 
-fn kept(scene: &Scene, outcome: Outcome, look: &Look) -> Option<Keep> {
+fn kept(scene: &CallView, outcome: Outcome, look: &RenderOptions) -> Option<Keep> {
     match outcome {
         Outcome::Skipped => None,
         Outcome::Succeeded if diffs(scene.call).next().is_some() => None,
@@ -61,8 +61,8 @@ pub fn diffs(call: &Call) -> impl Iterator<Item = (&str, &str)> + Clone {
 }
 
 /// The last of the calls that this one made `during` these events.
-pub fn nested(scene: &Scene, during: Range<Seq>, look: &Look) -> Vec<Line> {
-    let Scene { state, id, call, now, .. } = *scene;
+pub fn nested(scene: &CallView, during: Range<Seq>, look: &RenderOptions) -> Vec<Line> {
+    let CallView { state, id, call, now, .. } = *scene;
     let end = if let CallStatus::Finished { seq, .. } = call.status { seq } else { Seq::MAX };
     let after = &state.entries[state.entries.partition_point(|entry| entry.seq < during.start)..];
     let within = after.iter().take_while(|entry| entry.seq < end.min(during.end));

@@ -3,15 +3,15 @@
 use omp_engine::state::{Call, CallStatus};
 use omp_engine::{CallId, Caller, Millis, Outcome, State};
 
-use super::tools::{self, Scene, Subject};
-use super::{Look, body, diff, duration, output, spinner};
+use super::tools::{self, CallView, Subject};
+use super::{RenderOptions, body, diff, duration, output, spinner};
 use crate::figures::size;
 use crate::terminal::text::{Line, Style};
 
 pub const INDENT: usize = 2;
 /// A call that was quicker says nothing of its time.
 const NOTABLE_MILLIS: Millis = 2000;
-const LEAST_SUBJECT_COLUMNS: usize = 12;
+const MIN_SUBJECT_COLUMNS: usize = 12;
 
 /// Whether the call and those that it made have finished.
 pub fn is_final(state: &State, id: CallId) -> bool {
@@ -26,8 +26,14 @@ pub fn is_final(state: &State, id: CallId) -> bool {
     !state.open_calls.iter().copied().any(within)
 }
 
-pub fn draw(state: &State, id: CallId, call: &Call, look: &Look, now: Millis) -> Vec<Line> {
-    let scene = Scene::new(state, id, call, now);
+pub fn draw(
+    state: &State,
+    id: CallId,
+    call: &Call,
+    look: &RenderOptions,
+    now: Millis,
+) -> Vec<Line> {
+    let scene = CallView::new(state, id, call, now);
     let (subject, facts) = (tools::subject(&scene), facts(&scene, look));
     let mut lines = vec![heading(mark(call, look, now), call, subject, facts, look)];
     lines.extend(look.indented(INDENT, |look| tools::body(&scene, look)));
@@ -35,11 +41,17 @@ pub fn draw(state: &State, id: CallId, call: &Call, look: &Look, now: Millis) ->
 }
 
 /// The mark, the tool, what it acts on, and the facts. The subject gives way first.
-pub fn heading(mark: Line, call: &Call, subject: Subject, facts: Line, look: &Look) -> Line {
+pub fn heading(
+    mark: Line,
+    call: &Call,
+    subject: Subject,
+    facts: Line,
+    look: &RenderOptions,
+) -> Line {
     let mut line = mark.with(" ", Style::PLAIN).with(tools::name(call), look.theme.strong);
     let facts = if facts.is_empty() { facts } else { Line::plain("  ").then(&facts) };
     let room = look.width.saturating_sub(line.width() + 1);
-    let room = room.saturating_sub(facts.width()).max(room.min(LEAST_SUBJECT_COLUMNS));
+    let room = room.saturating_sub(facts.width()).max(room.min(MIN_SUBJECT_COLUMNS));
     let subject = fitted(subject, room, look);
     if !subject.is_empty() {
         line = line.with(" ", Style::PLAIN).then(&subject);
@@ -47,7 +59,7 @@ pub fn heading(mark: Line, call: &Call, subject: Subject, facts: Line, look: &Lo
     look.cut(line.then(&facts))
 }
 
-fn fitted(subject: Subject, columns: usize, look: &Look) -> Line {
+fn fitted(subject: Subject, columns: usize, look: &RenderOptions) -> Line {
     let ellipsis = look.theme.symbols.ellipsis;
     let line = match subject {
         Subject::Text(text) => {
@@ -72,7 +84,7 @@ fn fitted(subject: Subject, columns: usize, look: &Look) -> Line {
     line.truncated(columns, ellipsis)
 }
 
-fn mark(call: &Call, look: &Look, now: Millis) -> Line {
+fn mark(call: &Call, look: &RenderOptions, now: Millis) -> Line {
     let theme = &look.theme;
     match call.status {
         CallStatus::Streaming | CallStatus::Running => Line::new(spinner(theme, now), theme.accent),
@@ -84,7 +96,7 @@ fn mark(call: &Call, look: &Look, now: Millis) -> Line {
     }
 }
 
-pub fn outcome_mark(outcome: Outcome, look: &Look) -> Line {
+pub fn outcome_mark(outcome: Outcome, look: &RenderOptions) -> Line {
     let (theme, symbols) = (&look.theme, look.theme.symbols);
     match outcome {
         Outcome::Succeeded => Line::new(symbols.success, theme.success),
@@ -96,7 +108,7 @@ pub fn outcome_mark(outcome: Outcome, look: &Look) -> Line {
     }
 }
 
-fn facts(scene: &Scene, look: &Look) -> Line {
+fn facts(scene: &CallView, look: &RenderOptions) -> Line {
     let call = scene.call;
     let hunks = body::diffs(call).map(|(_, hunks)| hunks);
     let (tally, summary) = match scene.call.summary() {
@@ -131,7 +143,7 @@ fn facts(scene: &Scene, look: &Look) -> Line {
 }
 
 /// `+3 -1` in the colours of a diff, without a count of none.
-pub fn tally(counts: &str, look: &Look) -> Line {
+pub fn tally(counts: &str, look: &RenderOptions) -> Line {
     let counted = counts.split(' ').filter(|count| !matches!(*count, "+0" | "-0"));
     counted.fold(Line::default(), |tally, count| {
         let style = if count.starts_with('+') { look.theme.added } else { look.theme.removed };

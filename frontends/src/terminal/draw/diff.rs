@@ -3,7 +3,7 @@
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::{Look, output};
+use super::{RenderOptions, output};
 use crate::terminal::text::{Line, Style};
 
 /// Words are compared only in lines shorter than this, since the work grows with the square.
@@ -33,12 +33,12 @@ impl<'a> Row<'a> {
 }
 
 /// Every line, uncut.
-pub fn diff(hunks: &str, look: &Look) -> Vec<Line> {
+pub fn diff(hunks: &str, look: &RenderOptions) -> Vec<Line> {
     draw(&rows(hunks).collect::<Vec<_>>(), usize::MAX, look)
 }
 
 /// The first `most` lines, unless the look is expanded.
-pub fn folded(hunks: &str, most: usize, look: &Look) -> Vec<Line> {
+pub fn folded(hunks: &str, most: usize, look: &RenderOptions) -> Vec<Line> {
     if look.expanded {
         return diff(hunks, look);
     }
@@ -75,7 +75,7 @@ fn rows(hunks: &str) -> impl Iterator<Item = Row<'_>> {
     })
 }
 
-fn draw(rows: &[Row], longest_line: usize, look: &Look) -> Vec<Line> {
+fn draw(rows: &[Row], longest_line: usize, look: &RenderOptions) -> Vec<Line> {
     let theme = &look.theme;
     let number = |row: &Row| if let Row::Text { number, .. } = row { *number } else { 0 };
     let digits = rows.iter().map(number).max().unwrap_or(0).to_string().len();

@@ -14,7 +14,7 @@ use crate::terminal::theme::Theme;
 /// Patterns can take time that grows faster than the line, and a line this long is data.
 const LONGEST_LINE_BYTES: usize = 500;
 /// Bounds the pause when a huge block arrives at once. The rest of it is plain.
-const MOST_LINES: usize = 1000;
+const MAX_LINES: usize = 1000;
 
 static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_newlines);
 
@@ -75,7 +75,7 @@ impl Highlighter {
     }
 
     fn colored(&mut self, code: &str, theme: &Theme) -> Option<Line> {
-        let affordable = code.len() <= LONGEST_LINE_BYTES && self.lines <= MOST_LINES;
+        let affordable = code.len() <= LONGEST_LINE_BYTES && self.lines <= MAX_LINES;
         let (parser, stack) = self.parser.as_mut().filter(|_| affordable)?;
         let code = format!("{code}\n");
         let changes = parser.parse_line(&code, &SYNTAXES).ok()?;

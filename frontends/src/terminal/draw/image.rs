@@ -4,14 +4,14 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use omp_engine::Image;
 
-use super::Look;
+use super::RenderOptions;
 use crate::figures::size;
 use crate::terminal::text::Line;
 
 /// A guess, to keep a small image from being blown up.
 const PIXELS_A_COLUMN: usize = 10;
-const MOST_COLUMNS: usize = 80;
-const MOST_ROWS: usize = 24;
+const MAX_COLUMNS: usize = 80;
+const MAX_ROWS: usize = 24;
 const KITTY_CHUNK_BYTES: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,15 +39,14 @@ impl Images {
     }
 }
 
-pub fn draw(image: &Image, look: &Look) -> Line {
+pub fn draw(image: &Image, look: &RenderOptions) -> Line {
     let data = image.base64.as_str();
     let pixels = png_size(data);
     // The data goes inside an escape sequence, which anything but Base64 could end.
     let clean = || data.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
     let columns = pixels.map(|(width, height)| {
         // A cell is about twice as high as it is wide.
-        let fitting =
-            [width / PIXELS_A_COLUMN, 2 * MOST_ROWS * width / height.max(1), MOST_COLUMNS];
+        let fitting = [width / PIXELS_A_COLUMN, 2 * MAX_ROWS * width / height.max(1), MAX_COLUMNS];
         fitting.into_iter().fold(look.width.saturating_sub(1), usize::min).max(1)
     });
     match (look.images, columns) {

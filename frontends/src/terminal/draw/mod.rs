@@ -1,4 +1,4 @@
-//! How the conversation looks: pure functions from the engine's state, a [`Look`] and a clock to styled lines.
+//! How the conversation looks: pure functions from the engine's state, a [`RenderOptions`] and a clock to styled lines.
 //!
 //! A [`Transcript`] follows a session and divides it into lines that are final and a tail that may change. [`entry`]
 //! draws one block whole, and [`question`] an approval. Nothing here touches the terminal.
@@ -39,7 +39,7 @@ const SPINNER_MILLIS: Millis = 100;
 
 /// All that decides how a state is drawn. It may change between any two calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Look {
+pub struct RenderOptions {
     /// In columns.
     pub width: usize,
     pub theme: Theme,
@@ -51,7 +51,7 @@ pub struct Look {
     pub diagrams: bool,
 }
 
-impl Look {
+impl RenderOptions {
     pub fn new(width: usize, theme: Theme) -> Self {
         Self {
             width,
@@ -82,7 +82,7 @@ impl Look {
 
 /// One whole block as it stands at `now`, a call with the calls that it made. Lines of prose and code may be wider
 /// than the look, for the terminal or [`Line::chop`] to break.
-pub fn entry(state: &State, entry: &Entry, look: &Look, now: Millis) -> Vec<Line> {
+pub fn entry(state: &State, entry: &Entry, look: &RenderOptions, now: Millis) -> Vec<Line> {
     match &entry.block {
         Block::Message(message) => notes::message(message, look),
         Block::Reply(summary) if summary.is_summary => notes::summary(summary, look),

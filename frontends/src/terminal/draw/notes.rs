@@ -4,7 +4,7 @@ use omp_engine::state::{Phase, Reply, ReplyStatus};
 use omp_engine::{Author, Failure, Message, Millis, Severity, State, TurnEnd, UserError};
 
 use super::output::{self, Keep};
-use super::{Look, duration, image, wording};
+use super::{RenderOptions, duration, image, wording};
 use crate::figures::{count, size};
 use crate::terminal::text::{Line, Style};
 
@@ -14,7 +14,7 @@ pub const MESSAGE_LINES: usize = 24;
 /// A message or a notice is cut here, as one line of it may be a whole file.
 const LONGEST_LINE_BYTES: usize = 4000;
 
-pub fn message(message: &Message, look: &Look) -> Vec<Line> {
+pub fn message(message: &Message, look: &RenderOptions) -> Vec<Line> {
     let theme = &look.theme;
     let (mark, style) = match message.author {
         Author::User => (Line::new(theme.symbols.prompt, theme.accent.bold()), theme.strong),
@@ -36,7 +36,7 @@ pub fn message(message: &Message, look: &Look) -> Vec<Line> {
     lines
 }
 
-pub fn notice(severity: Severity, text: &str, look: &Look) -> Vec<Line> {
+pub fn notice(severity: Severity, text: &str, look: &RenderOptions) -> Vec<Line> {
     let theme = &look.theme;
     let (mark, style) = match severity {
         Severity::Info => (look.muted(theme.symbols.info), theme.muted),
@@ -46,7 +46,7 @@ pub fn notice(severity: Severity, text: &str, look: &Look) -> Vec<Line> {
     marked(mark, text, style, Keep::All, look)
 }
 
-pub fn error(error: &UserError, look: &Look) -> Vec<Line> {
+pub fn error(error: &UserError, look: &RenderOptions) -> Vec<Line> {
     let mut lines = notice(Severity::Error, &error.message, look);
     if let Some(hint) = &error.hint {
         lines.extend(marked(Line::plain(" "), hint, Style::PLAIN, Keep::All, look));
@@ -54,7 +54,7 @@ pub fn error(error: &UserError, look: &Look) -> Vec<Line> {
     lines
 }
 
-pub fn cut_short(end: &TurnEnd, look: &Look) -> Vec<Line> {
+pub fn cut_short(end: &TurnEnd, look: &RenderOptions) -> Vec<Line> {
     let stopped = |text| {
         let mark = Line::new(look.theme.symbols.stopped, look.theme.warning);
         marked(mark, text, look.theme.muted, Keep::All, look)
@@ -68,7 +68,7 @@ pub fn cut_short(end: &TurnEnd, look: &Look) -> Vec<Line> {
 }
 
 /// A compaction's summary is the model's reading, so it shows only when asked for.
-pub fn summary(reply: &Reply, look: &Look) -> Vec<Line> {
+pub fn summary(reply: &Reply, look: &RenderOptions) -> Vec<Line> {
     match reply.status {
         ReplyStatus::Streaming => notice(
             Severity::Info,
@@ -81,13 +81,13 @@ pub fn summary(reply: &Reply, look: &Look) -> Vec<Line> {
 }
 
 /// Under a reply that failed after some of it was shown, since scrollback cannot be unwritten.
-pub fn discarded(failure: &Failure, look: &Look) -> Vec<Line> {
+pub fn discarded(failure: &Failure, look: &RenderOptions) -> Vec<Line> {
     let text = format!("The reply above broke off and was discarded: {}", failure.message);
     notice(Severity::Warning, &text, look)
 }
 
 /// The countdown to the next attempt, with the cause.
-pub fn retry(state: &State, look: &Look, now: Millis) -> Vec<Line> {
+pub fn retry(state: &State, look: &RenderOptions, now: Millis) -> Vec<Line> {
     let Some(Phase::Retrying { attempt, of, until, .. }) =
         state.turn.as_ref().map(|turn| turn.phase)
     else {
@@ -103,7 +103,7 @@ pub fn retry(state: &State, look: &Look, now: Millis) -> Vec<Line> {
     line.truncated(2 * look.width, theme.symbols.ellipsis).hang(&mark, look.width)
 }
 
-fn marked(mark: Line, text: &str, style: Style, keep: Keep, look: &Look) -> Vec<Line> {
+fn marked(mark: Line, text: &str, style: Style, keep: Keep, look: &RenderOptions) -> Vec<Line> {
     let text = if text.trim().is_empty() { " " } else { text.trim_matches(['\r', '\n']) };
     let mut margin = mark.padded(2);
     let draw = |line: &str| {

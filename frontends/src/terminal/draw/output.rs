@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::Look;
+use super::RenderOptions;
 use super::highlight::Highlighter;
 use crate::figures::count;
 use crate::terminal::text::{self, Line, Style};
@@ -26,21 +26,21 @@ pub enum Keep {
 }
 
 impl Keep {
-    pub fn first(lines: usize, look: &Look) -> Self {
+    pub fn first(lines: usize, look: &RenderOptions) -> Self {
         if look.expanded { Self::All } else { Self::First(lines) }
     }
 
-    pub fn last(lines: usize, look: &Look) -> Self {
+    pub fn last(lines: usize, look: &RenderOptions) -> Self {
         if look.expanded { Self::All } else { Self::Last(lines) }
     }
 
-    pub fn glimpse(look: &Look) -> Self {
+    pub fn glimpse(look: &RenderOptions) -> Self {
         Self::Glimpse(if look.expanded { 4 * GLIMPSE } else { GLIMPSE })
     }
 }
 
 /// What a program printed.
-pub fn printed(output: &str, keep: Keep, style: Style, look: &Look) -> Vec<Line> {
+pub fn printed(output: &str, keep: Keep, style: Style, look: &RenderOptions) -> Vec<Line> {
     let draw = |line: &str| {
         let whole = line.len() <= LONGEST_LINE_BYTES || keep == Keep::All;
         let last_state = || line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default();
@@ -55,7 +55,12 @@ pub fn printed(output: &str, keep: Keep, style: Style, look: &Look) -> Vec<Line>
 }
 
 /// The last lines of work under way. `progress` is the newest of what followed `printed_so_far`.
-pub fn under_way(printed_so_far: &str, progress: &str, style: Style, look: &Look) -> Vec<Line> {
+pub fn under_way(
+    printed_so_far: &str,
+    progress: &str,
+    style: Style,
+    look: &RenderOptions,
+) -> Vec<Line> {
     let keep = Keep::glimpse(look);
     if progress.is_empty() {
         return printed(printed_so_far, keep, style, look);
@@ -68,7 +73,7 @@ pub fn under_way(printed_so_far: &str, progress: &str, style: Style, look: &Look
     lines
 }
 
-pub fn code(code: &str, language: &str, keep: Keep, look: &Look) -> Vec<Line> {
+pub fn code(code: &str, language: &str, keep: Keep, look: &RenderOptions) -> Vec<Line> {
     let mut highlighter = Highlighter::new(language);
     let draw = |line: &str| {
         let line =
@@ -85,7 +90,7 @@ pub fn fold(
     keep: Keep,
     draw: impl FnMut(&str) -> Vec<Line>,
     place_note: impl FnOnce(Line) -> Line,
-    look: &Look,
+    look: &RenderOptions,
 ) -> Vec<Line> {
     let total = text.bytes().filter(|&byte| byte == b'\n').count() + 1;
     match keep {
@@ -105,16 +110,16 @@ pub fn fold(
 }
 
 /// Stands for things that were left out.
-pub fn folded(number: usize, noun: &str, look: &Look) -> Line {
+pub fn folded(number: usize, noun: &str, look: &RenderOptions) -> Line {
     note(&count(number, noun), look)
 }
 
-fn note(left_out: &str, look: &Look) -> Line {
+fn note(left_out: &str, look: &RenderOptions) -> Line {
     let key = if look.expanded { "" } else { " (ctrl+o)" };
     look.cut(look.muted(format!("{} {left_out}{key}", look.theme.symbols.ellipsis)))
 }
 
-pub fn clipped<'a>(line: &'a str, bytes: usize, look: &Look) -> Cow<'a, str> {
+pub fn clipped<'a>(line: &'a str, bytes: usize, look: &RenderOptions) -> Cow<'a, str> {
     match line.floor_char_boundary(bytes) {
         end if end < line.len() => {
             format!("{}{}", &line[..end], look.theme.symbols.ellipsis).into()

@@ -6,12 +6,12 @@ use omp_engine::approval::Detail;
 use omp_engine::{CallId, State};
 
 use super::highlight::Highlighter;
-use super::tools::{self, Scene, Subject};
-use super::{Look, call, diff};
+use super::tools::{self, CallView, Subject};
+use super::{RenderOptions, call, diff};
 use crate::terminal::text::{Line, Style, revealed};
 
 /// The call's line, the details and the gate's reason, as rows that fit the width. Empty unless the call is asking.
-pub fn question(state: &State, id: CallId, look: &Look) -> Vec<Line> {
+pub fn question(state: &State, id: CallId, look: &RenderOptions) -> Vec<Line> {
     let Some((call, question)) = state.call(id).and_then(|call| Some((call, call.question()?)))
     else {
         return Vec::new();
@@ -24,7 +24,7 @@ pub fn question(state: &State, id: CallId, look: &Look) -> Vec<Line> {
         };
         return question.reason.lines().flat_map(hang).collect();
     }
-    let scene = Scene::new(state, id, call, 0);
+    let scene = CallView::new(state, id, call, 0);
     let diffs = question.details.iter().filter_map(|detail| match detail {
         Detail::Diff { hunks, .. } => Some(hunks.as_str()),
         _ => None,
@@ -49,7 +49,13 @@ pub fn question(state: &State, id: CallId, look: &Look) -> Vec<Line> {
     std::iter::once(heading).chain(body).collect()
 }
 
-fn draw(detail: &Detail, alone: bool, title: &str, scene: &Scene, look: &Look) -> Vec<Line> {
+fn draw(
+    detail: &Detail,
+    alone: bool,
+    title: &str,
+    scene: &CallView,
+    look: &RenderOptions,
+) -> Vec<Line> {
     let caption = |label: &str, needed: bool| match needed && !label.is_empty() {
         true => look.muted(revealed(label)).chop(look.width),
         false => Vec::new(),
@@ -79,7 +85,7 @@ fn draw(detail: &Detail, alone: bool, title: &str, scene: &Scene, look: &Look) -
 }
 
 /// The margin tells a new line from a wrapped one: in a shell, that is the difference between a command and a word.
-fn listing(code: &str, language: &str, look: &Look) -> Vec<Line> {
+fn listing(code: &str, language: &str, look: &RenderOptions) -> Vec<Line> {
     let symbols = look.theme.symbols;
     let mut highlighter = Highlighter::new(language);
     let rows = code.lines().flat_map(|line| {

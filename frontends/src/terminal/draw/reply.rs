@@ -4,10 +4,10 @@ use omp_engine::state::{PartBody, Reply, ReplyStatus};
 use omp_engine::{Millis, pulse};
 
 use super::markdown::Markdown;
-use super::{Look, ending, notes};
+use super::{RenderOptions, ending, notes};
 use crate::terminal::text::Line;
 
-pub fn whole(reply: &Reply, look: &Look, now: Millis) -> Vec<Line> {
+pub fn whole(reply: &Reply, look: &RenderOptions, now: Millis) -> Vec<Line> {
     ReplyCursor::default().rest(reply, look, now)
 }
 
@@ -33,12 +33,17 @@ impl ReplyCursor {
     }
 
     /// The lines that have become final. For a sealed reply, that is all that remain.
-    pub fn settle(&mut self, reply: &Reply, look: &Look) -> Vec<Line> {
+    pub fn settle(&mut self, reply: &Reply, look: &RenderOptions) -> Vec<Line> {
         self.settle_last(reply, look, None)
     }
 
     /// With `rows`, a part far longer than that starts near its end.
-    pub fn settle_last(&mut self, reply: &Reply, look: &Look, rows: Option<usize>) -> Vec<Line> {
+    pub fn settle_last(
+        &mut self,
+        reply: &Reply,
+        look: &RenderOptions,
+        rows: Option<usize>,
+    ) -> Vec<Line> {
         let mut lines = Vec::new();
         self.taken.resize(reply.parts.len(), 0);
         for (index, part) in reply.parts.iter().enumerate() {
@@ -93,7 +98,7 @@ impl ReplyCursor {
     }
 
     /// All that has not settled, as it stands, and then the pulse.
-    pub fn rest(mut self, reply: &Reply, look: &Look, now: Millis) -> Vec<Line> {
+    pub fn rest(mut self, reply: &Reply, look: &RenderOptions, now: Millis) -> Vec<Line> {
         let mut lines = self.settle(reply, look);
         if let Some(open) = self.take_open(look) {
             open.markdown.preview(look, &mut lines);
@@ -109,11 +114,11 @@ impl ReplyCursor {
         self.taken[index + 1..].iter().any(|&bytes| bytes > 0)
     }
 
-    fn take_open(&mut self, look: &Look) -> Option<OpenPart> {
+    fn take_open(&mut self, look: &RenderOptions) -> Option<OpenPart> {
         self.open.take().filter(|open| !(open.thinking && look.hide_thinking))
     }
 
-    fn close(&mut self, look: &Look, lines: &mut Vec<Line>) {
+    fn close(&mut self, look: &RenderOptions, lines: &mut Vec<Line>) {
         if let Some(open) = self.take_open(look) {
             open.markdown.finish(look, lines);
         }

@@ -2,11 +2,11 @@
 
 use omp_engine::todo::{self, Status, Todo};
 
-use super::Look;
+use super::RenderOptions;
 use crate::terminal::text::{Line, Style};
 
 /// At most `rows` lines, around the first item that is open.
-pub fn todos(items: &[Todo], rows: usize, look: &Look) -> Vec<Line> {
+pub fn todos(items: &[Todo], rows: usize, look: &RenderOptions) -> Vec<Line> {
     if items.len() <= rows {
         return items.iter().map(|item| row(item, look)).collect();
     }
@@ -16,7 +16,7 @@ pub fn todos(items: &[Todo], rows: usize, look: &Look) -> Vec<Line> {
     items[first..][..room].iter().map(|item| row(item, look)).chain([note]).collect()
 }
 
-fn row(item: &Todo, look: &Look) -> Line {
+fn row(item: &Todo, look: &RenderOptions) -> Line {
     let theme = &look.theme;
     let (mark, style) = match item.status {
         Status::Pending => (look.muted("[ ]"), Style::PLAIN),

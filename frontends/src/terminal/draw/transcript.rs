@@ -7,7 +7,7 @@ use omp_engine::state::{Block, CallStatus, Entry, Part, PartBody, Phase};
 use omp_engine::{CallId, Caller, Millis, Seq, State, pulse};
 
 use super::reply::ReplyCursor;
-use super::{Images, Look, SPINNER_MILLIS, call, notes};
+use super::{Images, RenderOptions, SPINNER_MILLIS, call, notes};
 use crate::figures::count;
 use crate::terminal::text::Line;
 
@@ -25,7 +25,7 @@ pub struct Transcript {
 impl Transcript {
     /// Starts about `rows` before the end, and returns the lines that have settled from there. Earlier entries are
     /// not even looked at.
-    pub fn resume(state: &State, look: &Look, rows: usize) -> (Self, Vec<Line>) {
+    pub fn resume(state: &State, look: &RenderOptions, rows: usize) -> (Self, Vec<Line>) {
         let oldest_live = state.live_request().into_iter().chain(state.open_calls.first().copied());
         let oldest_live = oldest_live.min().unwrap_or(Seq::MAX);
         let (mut left, mut transcript) = (rows, Self::default());
@@ -48,11 +48,16 @@ impl Transcript {
 
     /// The lines that have become final since the last call. Code and long words may be wider than the look: the
     /// terminal breaks them, so they are copied whole.
-    pub fn settle(&mut self, state: &State, look: &Look) -> Vec<Line> {
+    pub fn settle(&mut self, state: &State, look: &RenderOptions) -> Vec<Line> {
         self.settle_last(state, look, None)
     }
 
-    fn settle_last(&mut self, state: &State, look: &Look, rows: Option<usize>) -> Vec<Line> {
+    fn settle_last(
+        &mut self,
+        state: &State,
+        look: &RenderOptions,
+        rows: Option<usize>,
+    ) -> Vec<Line> {
         let mut lines = Vec::new();
         self.settle_aside(state, look, &mut lines);
         for entry in self.ahead(state) {
@@ -90,8 +95,8 @@ impl Transcript {
     }
 
     /// All that has not settled, as rows that fit the width. A call that is asking is left to [`super::question`].
-    pub fn live(&self, state: &State, look: &Look, now: Millis) -> Vec<Line> {
-        let look = &Look { images: Images::Labels, ..*look };
+    pub fn live(&self, state: &State, look: &RenderOptions, now: Millis) -> Vec<Line> {
+        let look = &RenderOptions { images: Images::Labels, ..*look };
         let (mut page, mut lines) = (self.page, Vec::new());
         let aside = self.aside.iter().filter_map(|&id| state.entry(id));
         for entry in self.ahead(state).chain(aside) {
@@ -112,7 +117,7 @@ impl Transcript {
     }
 
     /// When [`Self::live`] next changes by the clock alone. `None` while nothing moves.
-    pub fn next_frame(&self, state: &State, look: &Look, now: Millis) -> Option<Millis> {
+    pub fn next_frame(&self, state: &State, look: &RenderOptions, now: Millis) -> Option<Millis> {
         let tick = |period: Millis| now - now % period + period;
         let reply = state.live_request().and_then(|request| state.entry(request)?.block.as_reply());
         let pulsing = reply.and_then(|reply| pulse::frame(reply, look.hide_thinking, now));
@@ -134,7 +139,7 @@ impl Transcript {
         state.entries[first..].iter().map(|entry| &**entry)
     }
 
-    fn settle_aside(&mut self, state: &State, look: &Look, lines: &mut Vec<Line>) {
+    fn settle_aside(&mut self, state: &State, look: &RenderOptions, lines: &mut Vec<Line>) {
         // A rewind may have dropped the reply that was half written.
         if self.reply.is_some() && state.entry(self.next).is_none() {
             self.reply = None;
@@ -150,7 +155,7 @@ impl Transcript {
 }
 
 /// Cheap enough to ask of entries that may not be drawn. It stops counting a text's lines at `most`.
-fn rough_height(entry: &Entry, look: &Look, most: usize) -> usize {
+fn rough_height(entry: &Entry, look: &RenderOptions, most: usize) -> usize {
     let rows = |text: &str| -> usize {
         text.lines().take(most).map(|line| line.len() / look.width.max(1) + 1).sum()
     };
@@ -198,7 +203,7 @@ impl Page {
         &mut self,
         state: &State,
         entry: &Entry,
-        look: &Look,
+        look: &RenderOptions,
         now: Millis,
         lines: &mut Vec<Line>,
     ) {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use omp_engine::Outcome;
 use omp_engine::approval::Answer;
 
-use super::tools::Scene;
+use super::tools::CallView;
 
 /// How a paragraph from omp starts, and what stands for it.
 const NEWS: &[(&str, &str)] = &[
@@ -36,7 +36,7 @@ pub fn news(text: &str) -> String {
 }
 
 /// A call's output, without what only tells the model how the call ended. The call's own line says that.
-pub fn output<'a>(scene: &Scene<'a>) -> Cow<'a, str> {
+pub fn output<'a>(scene: &CallView<'a>) -> Cow<'a, str> {
     let (call, whole) = (scene.call, scene.call.output.as_str());
     let (before, last) = whole.trim_end().rsplit_once('\n').unwrap_or(("", whole.trim_end()));
     let has_ending = match (call.outcome(), call.name.as_str(), call.summary()) {

@@ -1,8 +1,8 @@
 //! Long pastes, each standing in the draft as one character of the last private-use plane.
 
 const FIRST_HANDLE: u32 = 0x10_0000;
-const MOST_LINES_IN_CLEAR: usize = 10;
-const MOST_BYTES_IN_CLEAR: usize = 1000;
+const MAX_LINES_IN_CLEAR: usize = 10;
+const MAX_BYTES_IN_CLEAR: usize = 1000;
 const PREVIEW_CHARACTERS: usize = 18;
 
 #[derive(Clone, Debug, Default)]
@@ -22,7 +22,7 @@ impl Chips {
     /// A chip for a long text. A short one stays as it is.
     pub fn fold(&mut self, text: &str) -> String {
         let lines = text.lines().count();
-        if lines <= MOST_LINES_IN_CLEAR && text.len() <= MOST_BYTES_IN_CLEAR {
+        if lines <= MAX_LINES_IN_CLEAR && text.len() <= MAX_BYTES_IN_CLEAR {
             return self.escape(text);
         }
         let size = match lines {

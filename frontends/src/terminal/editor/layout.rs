@@ -9,13 +9,13 @@ use super::{Editor, Last, chips};
 
 #[derive(Debug, PartialEq)]
 pub struct Layout {
-    pub rows: Vec<Vec<Piece>>,
+    pub rows: Vec<Vec<Segment>>,
     /// Row and column.
     pub caret: (usize, usize),
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Piece {
+pub struct Segment {
     pub text: String,
     pub is_chip: bool,
 }
@@ -99,9 +99,9 @@ impl Editor {
     }
 }
 
-fn pieces(row: &[Cell]) -> Vec<Piece> {
+fn pieces(row: &[Cell]) -> Vec<Segment> {
     let runs = row.chunk_by(|left, right| left.is_chip == right.is_chip);
-    runs.map(|run| Piece {
+    runs.map(|run| Segment {
         text: run.iter().map(|cell| &*cell.shown).collect(),
         is_chip: run[0].is_chip,
     })

@@ -14,23 +14,23 @@ use unicode_segmentation::{GraphemeCursor, UnicodeSegmentation};
 
 use chips::Chips;
 pub use keys::{BINDINGS, is_typing};
-pub use layout::{Layout, Piece};
+pub use layout::{Layout, Segment};
 
-const MOST_UNDO_STEPS: usize = 200;
-const MOST_KILLS: usize = 32;
+const MAX_UNDO_STEPS: usize = 200;
+const MAX_KILLS: usize = 32;
 
 #[derive(Clone, Debug, Default)]
 pub struct Editor {
-    now: Snapshot,
+    now: UndoPoint,
     chips: Chips,
-    undo: Vec<Snapshot>,
-    redo: Vec<Snapshot>,
+    undo: Vec<UndoPoint>,
+    redo: Vec<UndoPoint>,
     kills: Vec<String>,
     last: Last,
 }
 
 #[derive(Clone, Debug, Default)]
-struct Snapshot {
+struct UndoPoint {
     text: String,
     caret: usize,
 }
@@ -147,7 +147,7 @@ impl Editor {
             return;
         }
         if kind != self.last || !matches!(kind, Last::Typed | Last::Erased) {
-            push_bounded(&mut self.undo, self.now.clone(), MOST_UNDO_STEPS);
+            push_bounded(&mut self.undo, self.now.clone(), MAX_UNDO_STEPS);
         }
         self.redo.clear();
         self.now.text.replace_range(range.clone(), text);
@@ -165,7 +165,7 @@ impl Editor {
             Some(run) if range.start < self.now.caret => run.insert_str(0, &killed),
             Some(run) => run.push_str(&killed),
             None if killed.is_empty() => return,
-            None => push_bounded(&mut self.kills, killed, MOST_KILLS),
+            None => push_bounded(&mut self.kills, killed, MAX_KILLS),
         }
         self.splice(range, "", Last::Killed);
     }

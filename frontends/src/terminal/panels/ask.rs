@@ -11,7 +11,7 @@ use crate::terminal::text::Line;
 use crate::terminal::theme::Theme;
 use crate::terminal::tty::Size;
 
-const MOST_ROWS: usize = 4;
+const MAX_ROWS: usize = 4;
 
 pub struct Ask {
     question: String,
@@ -81,7 +81,7 @@ impl Panel for Ask {
         view.append(field(
             stars.as_ref().unwrap_or(&self.answer),
             theme,
-            Size { rows: MOST_ROWS, ..room },
+            Size { rows: MAX_ROWS, ..room },
         ));
         view.append(vec![legend(theme, &["enter confirm", "esc cancel"], room.columns)]);
         view

@@ -17,7 +17,7 @@ pub use sheet::Sheet;
 pub use table::{table, undo_table};
 
 use super::app::App;
-use super::editor::{Editor, Piece};
+use super::editor::{Editor, Segment};
 use super::screen::View;
 use super::text::{Line, Style};
 use super::theme::Theme;
@@ -54,7 +54,7 @@ pub fn field(editor: &Editor, theme: &Theme, room: Size) -> View {
             0 => Line::new(theme.symbols.prompt, theme.accent),
             _ => Line::default(),
         };
-        let add = |line: Line, piece: &Piece| {
+        let add = |line: Line, piece: &Segment| {
             line.with(&piece.text, if piece.is_chip { theme.accent } else { Style::PLAIN })
         };
         layout.rows[index].iter().fold(mark.padded(MARGIN), add)

@@ -11,8 +11,8 @@ use crate::terminal::text::Line;
 use crate::terminal::theme::Theme;
 use crate::terminal::tty::Size;
 
-const MOST_ROWS: usize = 12;
-const MOST_ABOUT_ROWS: usize = 3;
+const MAX_ROWS: usize = 12;
+const MAX_ABOUT_ROWS: usize = 3;
 
 pub struct Picker<T> {
     title: String,
@@ -176,11 +176,11 @@ impl<T: Clone + 'static> Panel for Picker<T> {
             Some(item) => Line::plain(&item.about).wrap(room.columns),
             None => Vec::new(),
         };
-        about.truncate(MOST_ABOUT_ROWS);
+        about.truncate(MAX_ABOUT_ROWS);
         view.append(list.rows(
             theme,
             room.columns,
-            room.rows.saturating_sub(3 + about.len()).clamp(1, MOST_ROWS),
+            room.rows.saturating_sub(3 + about.len()).clamp(1, MAX_ROWS),
         ));
         view.append(about);
         let (at, of) = list.place();

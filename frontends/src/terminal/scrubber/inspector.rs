@@ -7,11 +7,11 @@ use omp_replay::{Proof, Timeline};
 use serde_json::Value;
 
 use crate::figures::local_time;
-use crate::terminal::draw::Look;
+use crate::terminal::draw::RenderOptions;
 use crate::terminal::text::{self, Line, Style};
 
 const LABEL_COLUMNS: usize = 10;
-const MOST_FIELD_CHARACTERS: usize = 400;
+const MAX_FIELD_CHARACTERS: usize = 400;
 
 /// The event's name and fields, as in `omp replay --events`.
 pub fn event(timeline: &Timeline) -> (String, Value) {
@@ -20,10 +20,10 @@ pub fn event(timeline: &Timeline) -> (String, Value) {
     (name.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned(), fields)
 }
 
-pub fn rows(timeline: &Timeline, look: &Look) -> Vec<Line> {
+pub fn rows(timeline: &Timeline, look: &RenderOptions) -> Vec<Line> {
     let (state, (name, fields)) = (timeline.state(), event(timeline));
     let call = call_in_hand(timeline, &fields);
-    let fields: String = fields.to_string().chars().take(MOST_FIELD_CHARACTERS).collect();
+    let fields: String = fields.to_string().chars().take(MAX_FIELD_CHARACTERS).collect();
     let facts = [
         ("event", vec![format!("{name} {}", fields.trim_start_matches("{}"))]),
         ("time", timing(timeline)),
@@ -43,7 +43,7 @@ pub fn rows(timeline: &Timeline, look: &Look) -> Vec<Line> {
 }
 
 /// The request whose reply is the newest at the position, laid out to be read.
-pub fn request_page(timeline: &mut Timeline, look: &Look) -> Result<Vec<Line>, UserError> {
+pub fn request_page(timeline: &mut Timeline, look: &RenderOptions) -> Result<Vec<Line>, UserError> {
     let state = timeline.state();
     let newest = state.entries.iter().rfind(|entry| entry.block.as_reply().is_some());
     let seq = newest.ok_or_else(|| UserError::new("no request has been made at this point"))?.seq;

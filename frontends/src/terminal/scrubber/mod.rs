@@ -3,12 +3,12 @@
 //! A [`Scrubber`] turns keys and time into a position, and at last into a [`Choice`]. `view` draws it, and [`run`] is
 //! the loop around the two. The caller carries the choice out.
 
+mod event_loop;
 mod files;
 mod inspector;
 pub mod keys;
 mod moment;
 mod player;
-mod rim;
 mod track;
 mod view;
 
@@ -17,13 +17,13 @@ use omp_engine::{Author, Millis, Seq, State, UserError};
 use omp_replay::{Direction, Mark, Timeline};
 use omp_tools::snapshots::Plan;
 
-use super::draw::Look;
+use super::draw::RenderOptions;
 use super::editor::Editor;
 use super::text::Line;
 use super::tty::Size;
 use player::Player;
 
-pub use rim::run;
+pub use event_loop::run;
 
 /// What the scrubber was opened for, which decides where it starts and what Enter does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,7 +69,7 @@ enum Outcome {
 pub struct Scrubber {
     timeline: Timeline,
     purpose: Purpose,
-    look: Look,
+    look: RenderOptions,
     size: Size,
     now: Millis,
     mode: Mode,
@@ -87,14 +87,18 @@ pub struct Scrubber {
 
 impl Scrubber {
     /// It starts at the timeline's position.
-    pub fn new(timeline: Timeline, purpose: Purpose, look: Look, size: Size) -> Self {
+    pub fn new(timeline: Timeline, purpose: Purpose, look: RenderOptions, size: Size) -> Self {
         Self {
             remark: timeline.damage().map(ToString::to_string),
             is_live: false,
             comparison: None,
             timeline,
             purpose,
-            look: Look { images: super::draw::Images::Labels, width: size.columns, ..look },
+            look: RenderOptions {
+                images: super::draw::Images::Labels,
+                width: size.columns,
+                ..look
+            },
             size,
             now: 0,
             mode: Mode::Moving,

@@ -4,11 +4,11 @@
 
 use omp_engine::{Millis, State};
 
-use crate::terminal::draw::{self, Look, Transcript};
+use crate::terminal::draw::{self, RenderOptions, Transcript};
 use crate::terminal::text::Line;
 
 /// At least the last `rows` of the screen, if it had that many.
-pub fn last_rows(state: &State, look: &Look, now: Millis, rows: usize) -> Vec<Line> {
+pub fn last_rows(state: &State, look: &RenderOptions, now: Millis, rows: usize) -> Vec<Line> {
     // Some entries draw nothing, so more is asked for than is needed.
     let (transcript, settled) = Transcript::resume(state, look, rows + rows / 2);
     let mut lines: Vec<_> = settled.iter().flat_map(|line| line.chop(look.width)).collect();

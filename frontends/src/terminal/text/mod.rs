@@ -3,7 +3,7 @@
 //! Invariant: a [`Span`] holds nothing that a terminal would obey. [`Line::push`] sees to that, so text from a
 //! model, a tool or a file cannot move the cursor, change a mode or reorder what stands beside it.
 
-mod harmless;
+mod sanitize;
 mod style;
 mod wrap;
 
@@ -12,7 +12,7 @@ use std::fmt;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-pub use harmless::{as_printed, harmless, harmless_lines, revealed};
+pub use sanitize::{as_printed, harmless_lines, revealed, sanitize};
 pub use style::{Color, Style};
 
 /// The columns that harmless text takes.
@@ -67,11 +67,11 @@ impl Line {
         Self { picture: Some(sequence), ..self }
     }
 
-    /// Adds any text, made [`harmless`]. Its tabs stop at the line's own columns.
+    /// Adds any text, made [`sanitize`]. Its tabs stop at the line's own columns.
     pub fn push(&mut self, text: impl AsRef<str>, style: Style) {
         let text = text.as_ref();
         let column = if text.contains('\t') { self.width() } else { 0 };
-        self.push_harmless(&harmless::from_column(text, column), style);
+        self.push_harmless(&sanitize::from_column(text, column), style);
     }
 
     #[must_use]

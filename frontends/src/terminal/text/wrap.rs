@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::harmless::TAB_STOP;
+use super::sanitize::TAB_STOP;
 use super::{Line, Style, TERMINAL_TAB_COLUMNS, grapheme_width, width};
 
 impl Line {

@@ -1,6 +1,6 @@
 //! A tool call on the page: a line that opens onto what was asked and what came of it.
 
-use omp_engine::cells::{Listing, Notebook, Piece, Progress, listings};
+use omp_engine::cells::{CellOutput, Listing, Notebook, Progress, listings};
 use omp_engine::state::{Call, CallStatus};
 use omp_engine::{Caller, Display, Outcome, arguments, todo};
 use serde_json::{Map, Value};
@@ -177,9 +177,11 @@ fn notebook(
         });
         parts.push(Part::Code { syntax: syntax.into(), code: words.clean(&code) });
         parts.extend(ran.iter().flat_map(|cell| &cell.output).filter_map(|piece| match piece {
-            Piece::Text(printed) | Piece::Json(printed) => text(printed, words),
-            Piece::Status { op, text } => Some(Part::Label(words.clean(&format!("{op}: {text}")))),
-            Piece::Image(it) => Some(image(it)),
+            CellOutput::Text(printed) | CellOutput::Json(printed) => text(printed, words),
+            CellOutput::Status { op, text } => {
+                Some(Part::Label(words.clean(&format!("{op}: {text}"))))
+            }
+            CellOutput::Image(it) => Some(image(it)),
         }));
     }
     match notebook {

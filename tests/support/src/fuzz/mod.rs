@@ -21,7 +21,7 @@ use fastrand::Rng;
 pub use mutate::mutate;
 
 /// Roughly, so that a long input is not fed a byte at a time.
-const MOST_PIECES: usize = 200;
+const MAX_PIECES: usize = 200;
 const SHRINKING_TIME: Duration = Duration::from_secs(5);
 
 pub struct Case {
@@ -49,7 +49,7 @@ impl Case {
 
     fn cuts(&self, length: usize) -> Vec<usize> {
         let mut random = self.random.clone();
-        let longest = (length / MOST_PIECES).max(1 << random.u32(..12));
+        let longest = (length / MAX_PIECES).max(1 << random.u32(..12));
         let next = |at: &usize| (*at < length).then(|| length.min(at + random.usize(1..=longest)));
         std::iter::successors(Some(0), next).collect()
     }

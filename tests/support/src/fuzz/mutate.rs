@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 /// What parsers stumble over, with a `¦` between any two.
 const TRICKY: &str = "\n¦\r¦\r\n¦\n\n¦\t¦ ¦\0¦\x08¦\x1b¦\x1b[1m¦\u{feff}¦\u{a0}¦\u{2028}¦\u{301}¦\u{200d}¦é¦İ¦界¦😀¦\"¦'¦\\¦\\u¦\\ud83d¦\
                       [¦]¦{¦}¦(¦)¦<¦>¦:¦;¦,¦.¦-¦+¦*¦#¦@¦|¦&¦=¦/¦`¦```¦null¦0¦-1¦1e999¦4294967296¦18446744073709551615";
-const MOST_REPEATED_BYTES: usize = 16 << 10;
+const MAX_REPEATED_BYTES: usize = 16 << 10;
 
 /// One of the samples after a few changes, some of which bring in parts of the others.
 pub fn mutate(random: &mut Rng, samples: &[&[u8]]) -> Vec<u8> {
@@ -32,7 +32,7 @@ fn in_bytes(random: &mut Rng, bytes: &[u8], other: &[u8]) -> Change {
     match random.u8(..32) {
         0 => (place.start..bytes.len(), Vec::new()),
         // Deep nesting, and whatever takes quadratic time.
-        1 => (at, bytes[place.clone()].repeat(MOST_REPEATED_BYTES / place.len().max(1))),
+        1 => (at, bytes[place.clone()].repeat(MAX_REPEATED_BYTES / place.len().max(1))),
         2 => (at, tricky(random).repeat(1 << random.u32(..11)).into()),
         3..6 => (one.clone(), bytes[one].iter().map(|byte| byte ^ 1 << random.u8(..8)).collect()),
         6..8 => (one, vec![random.u8(..)]),

@@ -7,14 +7,14 @@ use serde_json::Value;
 use super::request::list;
 use super::{Protocol, Request, Said, signature_of};
 
-const MOST_CACHE_MARKERS: usize = 4;
+const MAX_CACHE_MARKERS: usize = 4;
 
 pub(super) fn check(request: &Request) -> Result<(), String> {
     let history = request.history();
     require(request.body.is_object(), "the body is not valid JSON")?;
     require(!history.is_empty(), "there is no message")?;
     require(
-        request.raw().matches(r#""cache_control":{"#).count() <= MOST_CACHE_MARKERS,
+        request.raw().matches(r#""cache_control":{"#).count() <= MAX_CACHE_MARKERS,
         "too many cache markers",
     )?;
     request.messages().iter().try_for_each(|message| check_message(request.protocol, message))?;

@@ -7,7 +7,7 @@ const { inspect } = require("node:util");
 const { call, send } = require("./channel.cjs");
 
 // omp shows less of each. These keep a frame within its limit.
-const [MOST_TEXT, MOST_JSON, MOST_BYTES] = [1_000_000, 10_000, 16_000_000];
+const [MAX_TEXT, MAX_JSON, MAX_BYTES] = [1_000_000, 10_000, 16_000_000];
 
 const status = (op, text) => send("status", { op, text: text.slice(0, 300) });
 const counted = (count, one, many) => `${count} ${count === 1 ? one : many}`;
@@ -16,7 +16,7 @@ const expand = (path) => String(path).replace(/^~(?=\/|$)/, process.env.HOME ?? 
 const linesOf = (text) => (text === "" ? [] : text.replace(/\r?\n$/, "").split(/\r?\n/));
 
 function showText(text) {
-  const [half, excess] = [MOST_TEXT / 2, text.length - MOST_TEXT];
+  const [half, excess] = [MAX_TEXT / 2, text.length - MAX_TEXT];
   const shown = excess > 0 ? `${text.slice(0, half)}\n[${excess} characters cut]\n${text.slice(-half)}` : text;
   send("display", { bundle: { "text/plain": shown } });
 }
@@ -24,7 +24,7 @@ function showText(text) {
 function show(value) {
   if (value?.type === "image" && value.data) {
     const data = typeof value.data === "string" ? value.data : Buffer.from(value.data).toString("base64");
-    if (data.length > MOST_BYTES) showText(`[An image of ${Math.floor(data.length / 1e6)} MB is too large to show.]`);
+    if (data.length > MAX_BYTES) showText(`[An image of ${Math.floor(data.length / 1e6)} MB is too large to show.]`);
     else send("display", { bundle: { [value.mimeType ?? "image/png"]: data } });
   } else {
     showText(typeof value === "string" ? value : inspect(value));
@@ -46,7 +46,7 @@ function asJson(value) {
 function display(...values) {
   for (const value of values) {
     const json = asJson(value);
-    if (json) send("display", { bundle: { "application/json": json.slice(0, MOST_JSON) } });
+    if (json) send("display", { bundle: { "application/json": json.slice(0, MAX_JSON) } });
     else show(value);
   }
 }
@@ -120,7 +120,7 @@ class ToolError extends Error {}
 ToolError.prototype.name = "ToolError";
 
 async function callTool(name, args = {}) {
-  if (JSON.stringify(args).length > MOST_BYTES) throw new ToolError(`the arguments are over ${MOST_BYTES / 1e6} MB`);
+  if (JSON.stringify(args).length > MAX_BYTES) throw new ToolError(`the arguments are over ${MAX_BYTES / 1e6} MB`);
   const { failed, text, images } = await call(name, args);
   if (failed) throw new ToolError(text);
   return images.length > 0 ? { text, images } : text;

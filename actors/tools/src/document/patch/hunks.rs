@@ -6,7 +6,7 @@ use omp_host::files::accents;
 use super::{Hunk, Mark};
 use crate::document::{Document, TextError, nearest};
 
-const MOST_PLACES_NAMED: usize = 8;
+const MAX_PLACES_NAMED: usize = 8;
 
 /// Hunks are numbered from 1.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -119,7 +119,7 @@ fn place(
             Err(HunkError::Missing { hunk: number, place, help })
         }
         _ => {
-            let named = starts.iter().take(MOST_PLACES_NAMED).map(|start| (start + 1).to_string());
+            let named = starts.iter().take(MAX_PLACES_NAMED).map(|start| (start + 1).to_string());
             Err(HunkError::Ambiguous { hunk: number, lines: named.collect::<Vec<_>>().join(", ") })
         }
     }

@@ -39,7 +39,7 @@ struct Intended {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Fate {
+enum FileProgress {
     Done,
     NotDone,
     Neither,
@@ -97,7 +97,7 @@ impl Intent {
     /// Whether what is now at this real path, be it nothing, is this change's doing.
     pub fn accounts_for(&self, path: &Path) -> bool {
         is_named(path, &self.prefix)
-            || self.files.iter().any(|file| file.path == path && file.fate() == Fate::Done)
+            || self.files.iter().any(|file| file.path == path && file.fate() == FileProgress::Done)
     }
 
     /// Adds to the events of a resume how far each change that was cut off has come, for the model and for the user,
@@ -126,9 +126,9 @@ impl Intent {
         let fates: Vec<_> = self.files.iter().map(Intended::fate).collect();
         let mut text = "omp stopped while it was changing several files.".to_owned();
         for (fate, heading) in [
-            (Fate::Done, "Done"),
-            (Fate::NotDone, "Not done"),
-            (Fate::Neither, "Unclear, as the file is neither as it was nor as intended"),
+            (FileProgress::Done, "Done"),
+            (FileProgress::NotDone, "Not done"),
+            (FileProgress::Neither, "Unclear, as the file is neither as it was nor as intended"),
         ] {
             let files = self.files.iter().zip(&fates).filter(|(_, its)| **its == fate);
             let deeds: Vec<_> = files.map(|(file, _)| file.deed()).collect();
@@ -141,11 +141,11 @@ impl Intent {
 }
 
 impl Intended {
-    fn fate(&self) -> Fate {
+    fn fate(&self) -> FileProgress {
         match disk::load(self.path.as_ref()).map(|bytes| bytes.as_deref().map(digest)) {
-            Ok(now) if now == self.after => Fate::Done,
-            Ok(now) if now == self.before => Fate::NotDone,
-            _ => Fate::Neither,
+            Ok(now) if now == self.after => FileProgress::Done,
+            Ok(now) if now == self.before => FileProgress::NotDone,
+            _ => FileProgress::Neither,
         }
     }
 

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 use omp_engine::approval::{Detail, ToolApprovalDecision};
-use omp_engine::files::Sighting;
+use omp_engine::files::FileView;
 use omp_engine::{Display, State};
 use omp_host::{Config, Secrets, blocking};
 
@@ -33,10 +33,10 @@ pub use intent::Intent;
 pub use target::{Change, Knowledge, Target, cannot_change};
 
 /// A longer diff is cut before it goes into the log. The one in a question never is.
-const MOST_DIFF_BYTES: usize = 256 * 1024;
+const MAX_DIFF_BYTES: usize = 256 * 1024;
 
 pub trait Plan: Send + 'static {
-    fn steps(&self, desk: &Desk) -> Result<Vec<Step>, ToolError>;
+    fn steps(&self, desk: &FileLoader) -> Result<Vec<Step>, ToolError>;
 }
 
 /// One file's part in a change.
@@ -83,22 +83,22 @@ impl Step {
         }
     }
 
-    fn sighting(&self) -> Option<Sighting> {
+    fn sighting(&self) -> Option<FileView> {
         self.after.as_deref().map(|after| match self.knowledge {
-            Knowledge::Whole => Sighting::whole(after),
-            _ => Sighting::page(after, (1, 0), after.lines().count() as u64),
+            Knowledge::Whole => FileView::whole(after),
+            _ => FileView::page(after, (1, 0), after.lines().count() as u64),
         })
     }
 }
 
 /// Where a plan gets its files.
-pub struct Desk<'a> {
+pub struct FileLoader<'a> {
     changer: &'a Changer,
     /// `None` while the change is only being shown.
     state: Option<&'a State>,
 }
 
-impl Desk<'_> {
+impl FileLoader<'_> {
     pub fn resolve(&self, name: &str) -> PathBuf {
         self.changer.config.workspace.resolve(name)
     }
@@ -153,7 +153,7 @@ impl Changer {
     }
 
     pub fn details(&self, plan: &impl Plan) -> Vec<Detail> {
-        let steps = plan.steps(&Desk { changer: self, state: None });
+        let steps = plan.steps(&FileLoader { changer: self, state: None });
         let mut details = Vec::new();
         for step in steps.unwrap_or_default() {
             let (name, place) = (&step.target.name, step.place().name.clone());
@@ -218,7 +218,7 @@ impl Changer {
         state: &State,
         intent: &Path,
     ) -> Result<Vec<(Step, Diff)>, ToolError> {
-        let steps = plan.steps(&Desk { changer: self, state: Some(state) })?;
+        let steps = plan.steps(&FileLoader { changer: self, state: Some(state) })?;
         let targets =
             || steps.iter().flat_map(|step| step.destination.iter().chain([&step.target]));
         let mut names = HashMap::new();
@@ -237,7 +237,7 @@ impl Changer {
         }
         replace_all(&changes, &prefix)
             .map_err(|(path, error)| cannot_change(names[path], error))?;
-        let diffs: Vec<_> = steps.iter().map(|step| step.diff(MOST_DIFF_BYTES)).collect();
+        let diffs: Vec<_> = steps.iter().map(|step| step.diff(MAX_DIFF_BYTES)).collect();
         Ok(steps.into_iter().zip(diffs).collect())
     }
 }

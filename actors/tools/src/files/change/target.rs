@@ -18,7 +18,7 @@ use omp_host::repository::Repository;
 use omp_host::{Workspace, secrets};
 
 use super::diff::Diff;
-use super::{Desk, Plan, Step};
+use super::{FileLoader, Plan, Step};
 use crate::ToolError;
 use crate::document::{Document, Ipynb, text_of};
 
@@ -181,7 +181,7 @@ pub trait Change: Send + 'static {
 }
 
 impl<C: Change> Plan for C {
-    fn steps(&self, desk: &Desk) -> Result<Vec<Step>, ToolError> {
+    fn steps(&self, desk: &FileLoader) -> Result<Vec<Step>, ToolError> {
         let (target, knowledge) = desk.open(self.path())?;
         self.check(&target, knowledge)?;
         Ok(vec![Step { after: Some(self.plan(&target)?), target, knowledge, destination: None }])

@@ -29,9 +29,9 @@ pub use connection::Connection;
 pub use fault::Fault;
 
 /// Progress renews a call's timeout, up to this many times its length.
-const MOST_TIMEOUTS: u32 = 120;
-const MOST_PAGES: usize = 1000;
-const MOST_LISTED_MIB: usize = 32;
+const MAX_TIMEOUTS: u32 = 120;
+const MAX_PAGES: usize = 1000;
+const MAX_LISTED_MIB: usize = 32;
 
 #[derive(Clone)]
 pub struct Client {
@@ -86,11 +86,11 @@ impl Client {
 
     async fn list(&self, method: &str, field: &str) -> Result<Vec<Value>, Fault> {
         let (mut all, mut parameters, mut bytes) = (Vec::new(), json!({}), 0);
-        for _ in 0..MOST_PAGES {
+        for _ in 0..MAX_PAGES {
             let mut page = self.request(method, parameters, None).await?;
             bytes += page.to_string().len();
             match page.get_mut(field) {
-                _ if bytes > MOST_LISTED_MIB << 20 => break,
+                _ if bytes > MAX_LISTED_MIB << 20 => break,
                 Some(Value::Array(entries)) => all.append(entries),
                 _ => return Err(Fault::Unusable(format!("its answer to `{method}` is no list"))),
             }
@@ -100,7 +100,7 @@ impl Client {
             }
         }
         Err(Fault::Unusable(format!(
-            "its answer to `{method}` goes on past {MOST_PAGES} pages or {MOST_LISTED_MIB} MiB"
+            "its answer to `{method}` goes on past {MAX_PAGES} pages or {MAX_LISTED_MIB} MiB"
         )))
     }
 
@@ -134,7 +134,7 @@ impl Client {
     /// Ends when a request has taken too long, with the limit that it passed. Its `progress` renews the time.
     async fn overdue(&self, mut progress: watch::Receiver<String>) -> Duration {
         let Some(limit) = self.timeout else { return std::future::pending().await };
-        let total = limit.saturating_mul(MOST_TIMEOUTS);
+        let total = limit.saturating_mul(MAX_TIMEOUTS);
         let silence = async {
             while let Ok(Ok(())) = omp_host::awake::timeout(limit, progress.changed()).await {}
         };

@@ -21,7 +21,7 @@ pub struct Stretch {
 
 /// What becomes of an item that omp changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum RefAction {
     Undo,
     /// Somebody else has changed it since, or something that it goes with.
     Conflict,
@@ -43,7 +43,7 @@ pub enum Fate {
 #[derive(Clone, Debug)]
 pub struct Change {
     pub item: Item,
-    pub fate: Fate,
+    pub fate: RefAction,
     /// The state just before omp first changed it.
     pub before: Arc<GitState>,
     /// The state just after omp last changed it.
@@ -66,26 +66,26 @@ pub fn compare(stretches: &[Stretch], others: &[Stretch], now: &GitState) -> Vec
         for item in before.differences(after) {
             let change = changes.entry(item).or_insert_with(|| Change {
                 item: item.clone(),
-                fate: Fate::Undo,
+                fate: RefAction::Undo,
                 before: before.clone(),
                 after: before.clone(),
             });
             let is_shared = others.iter().any(|it| it.before.get(item) != it.after.get(item));
             if change.after.get(item) != before.get(item) {
-                change.fate = Fate::Conflict;
-            } else if (*is_unsure || is_shared) && change.fate == Fate::Undo {
-                change.fate = Fate::Unsure;
+                change.fate = RefAction::Conflict;
+            } else if (*is_unsure || is_shared) && change.fate == RefAction::Undo {
+                change.fate = RefAction::Unsure;
             }
             change.after = after.clone();
         }
     }
     let settle = |change: Change| {
         let (left, present) = (change.after.get(&change.item), now.get(&change.item));
-        let cancels_out = change.fate == Fate::Undo && left == change.wanted();
+        let cancels_out = change.fate == RefAction::Undo && left == change.wanted();
         if present == change.wanted() || cancels_out {
             return None;
         }
-        let fate = if left == present { change.fate } else { Fate::Conflict };
+        let fate = if left == present { change.fate } else { RefAction::Conflict };
         Some(Change { fate, ..change })
     };
     changes.into_values().filter_map(settle).collect()
@@ -101,24 +101,25 @@ pub fn reconcile(
     files_stay: bool,
 ) -> Vec<Change> {
     for change in &mut changes {
-        if force && matches!(change.fate, Fate::Conflict | Fate::Unsure) {
-            change.fate = Fate::Undo;
+        if force && matches!(change.fate, RefAction::Conflict | RefAction::Unsure) {
+            change.fate = RefAction::Undo;
         }
         let is_new_stash = matches!(change.item, Item::Stash(_)) && change.wanted().is_none();
-        if is_new_stash && files_stay && change.fate == Fate::Undo {
-            change.fate = Fate::HoldsWork;
+        if is_new_stash && files_stay && change.fate == RefAction::Undo {
+            change.fate = RefAction::HoldsWork;
         }
     }
 
     if let Some(head) = undone(&changes, &Item::Head) {
         let (wanted, reached) = (head.before.head_commit(), commit_after(&changes, now));
         let branch = head.wanted().and_then(branch_of);
-        let is_pushed = |it: &Change| Some(&it.item) == branch.as_ref() && it.fate == Fate::Pushed;
+        let is_pushed =
+            |it: &Change| Some(&it.item) == branch.as_ref() && it.fate == RefAction::Pushed;
         let arrives = reached == wanted || changes.iter().any(is_pushed);
         if reached.is_none() && wanted.is_some() {
-            hold(&mut changes, |item| *item == Item::Head, Fate::Gone);
+            hold(&mut changes, |item| *item == Item::Head, RefAction::Gone);
         } else if !force && (!arrives || now.head_commit() != last.head_commit()) {
-            hold(&mut changes, |item| *item == Item::Head, Fate::Conflict);
+            hold(&mut changes, |item| *item == Item::Head, RefAction::Conflict);
         }
     }
 
@@ -127,31 +128,33 @@ pub fn reconcile(
     if let Some(branch) = head.as_ref().and_then(branch_of)
         && undone(&changes, &branch).is_some_and(|it| it.before.get(&Item::Head) != head.as_ref())
     {
-        hold(&mut changes, |item| *item == branch, Fate::Conflict);
+        hold(&mut changes, |item| *item == branch, RefAction::Conflict);
     }
 
     let commit = commit_after(&changes, now).cloned();
     for change in &mut changes {
         let goes_with_head = matches!(change.item, Item::Staged(_)) || change.item.is_operation();
         if goes_with_head && change.before.head_commit() != commit.as_ref() {
-            change.fate = Fate::FollowsHead;
+            change.fate = RefAction::FollowsHead;
         }
     }
-    if let Some(held) = changes.iter().find(|it| it.item.is_operation() && it.fate != Fate::Undo) {
+    if let Some(held) =
+        changes.iter().find(|it| it.item.is_operation() && it.fate != RefAction::Undo)
+    {
         let fate = held.fate;
         hold(&mut changes, Item::is_operation, fate);
     }
     changes
 }
 
-fn hold(changes: &mut [Change], is_meant: impl Fn(&Item) -> bool, fate: Fate) {
+fn hold(changes: &mut [Change], is_meant: impl Fn(&Item) -> bool, fate: RefAction) {
     for change in changes.iter_mut().filter(|change| is_meant(&change.item)) {
         change.fate = fate;
     }
 }
 
 fn undone<'a>(changes: &'a [Change], item: &Item) -> Option<&'a Change> {
-    changes.iter().find(|change| change.item == *item && change.fate == Fate::Undo)
+    changes.iter().find(|change| change.item == *item && change.fate == RefAction::Undo)
 }
 
 fn value_after<'a>(changes: &'a [Change], now: &'a GitState, item: &Item) -> Option<&'a BString> {
@@ -240,7 +243,7 @@ mod tests {
         let ours = Stretch { before, after: after.clone(), is_unsure: false };
         let theirs = Stretch { before: state("@=m a=2 b=1"), ..ours.clone() };
         let fates: Vec<_> = compare(&[ours], &[theirs], &after).iter().map(|it| it.fate).collect();
-        assert_eq!(fates, [Fate::Undo, Fate::Unsure]);
+        assert_eq!(fates, [RefAction::Undo, RefAction::Unsure]);
     }
 
     #[test]

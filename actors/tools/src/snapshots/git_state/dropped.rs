@@ -9,9 +9,9 @@ use bstr::{BStr, ByteSlice, ByteVec};
 use omp_host::repository::Repository;
 
 use super::state::{GitState, Item};
-use crate::snapshots::Vault;
+use crate::snapshots::SnapshotRepo;
 use crate::snapshots::object_files::move_all;
-use crate::snapshots::vault::DROPPED;
+use crate::snapshots::repo::DROPPED;
 use omp_host::repository::exchange;
 
 const ALTERNATES: &str = "GIT_ALTERNATE_OBJECT_DIRECTORIES";
@@ -21,7 +21,7 @@ const PACK: [&str; 5] = ["pack-objects", "-q", "--revs", "--non-empty", UNFETCHE
 
 /// Copies what `before` reaches and `after` does not. The packs' names start with `prefix`.
 pub fn keep(
-    vault: &Vault,
+    repo: &SnapshotRepo,
     repository: &Repository,
     prefix: &str,
     (before, after): (&GitState, &GitState),
@@ -38,25 +38,25 @@ pub fn keep(
     let lists =
         [(tips, after.tips().collect()), (blobs, Vec::from_iter(head_tree.iter().map(BStr::new)))];
     for (wanted, reachable) in lists.into_iter().filter(|(wanted, _)| !wanted.is_empty()) {
-        let scratch = vault.scratch()?;
+        let scratch = repo.scratch()?;
         let mut git = repository.git(&PACK);
         git.arg(scratch.path().join("pack").join(prefix));
         git.env("GIT_OBJECT_DIRECTORY", scratch.path());
         git.env(ALTERNATES, quoted(&repository.common.join("objects")));
         feed(&mut git, &revisions(wanted, reachable))?;
-        move_all(scratch.path(), &vault.folder.join(DROPPED))?;
+        move_all(scratch.path(), &repo.folder.join(DROPPED))?;
     }
     Ok(())
 }
 
 /// Whether these objects, and all that they need, are in the repository or in the vault's copy.
-pub fn exist(vault: &Vault, repository: &Repository, objects: &[&BStr]) -> bool {
-    are_whole(|arguments| with_copy(vault, repository.git(arguments)), objects)
+pub fn exist(repo: &SnapshotRepo, repository: &Repository, objects: &[&BStr]) -> bool {
+    are_whole(|arguments| with_copy(repo, repository.git(arguments)), objects)
 }
 
 /// Puts back into the repository those of the objects that it has lost.
 pub fn bring_back(
-    vault: &Vault,
+    repo: &SnapshotRepo,
     repository: &Repository,
     now: &GitState,
     objects: &[&BStr],
@@ -64,7 +64,7 @@ pub fn bring_back(
     if are_whole(|arguments| repository.git(arguments), objects) {
         return Ok(());
     }
-    let mut git = with_copy(vault, repository.git(&PACK));
+    let mut git = with_copy(repo, repository.git(&PACK));
     git.arg(repository.common.join("objects/pack/pack"));
     feed(&mut git, &revisions(objects.iter().copied(), now.tips())).map(drop)
 }
@@ -80,8 +80,8 @@ fn are_whole(git: impl Fn(&[&str]) -> Command, objects: &[&BStr]) -> bool {
     found.is_ok_and(|found| !found.contains_str(" missing")) && feed(&mut git(&walk), &list).is_ok()
 }
 
-fn with_copy(vault: &Vault, mut git: Command) -> Command {
-    let copy = vault.folder.join(DROPPED);
+fn with_copy(repo: &SnapshotRepo, mut git: Command) -> Command {
+    let copy = repo.folder.join(DROPPED);
     git.envs(copy.exists().then(|| (ALTERNATES, quoted(&copy))));
     git
 }

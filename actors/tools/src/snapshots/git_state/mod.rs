@@ -15,14 +15,14 @@ mod state;
 use std::io;
 use std::sync::Arc;
 
-use compare::{Change, Fate, Stretch};
+use compare::{Change, RefAction, Stretch};
 use omp_engine::undo::{ChangeAuthor, Step};
 pub use preview::GitRow;
 pub(super) use record::{FILE, pack_prefix, record, stamp};
 use record::{Recorded, States};
 use state::GitState;
 
-use super::Vault;
+use super::SnapshotRepo;
 
 /// What an undo would do to the workspace's repository.
 #[derive(Clone, Debug, Default)]
@@ -42,12 +42,12 @@ pub struct GitPlan {
 impl GitPlan {
     /// For these steps of a session, oldest first. `others` gives the steps that other sessions took meanwhile.
     pub(super) fn new(
-        vault: &Vault,
+        repo: &SnapshotRepo,
         steps: &[&Step],
         others: impl FnOnce() -> Vec<Step>,
     ) -> io::Result<Self> {
-        let mut states = States::new(vault)?;
-        let now = vault.repository().and_then(|it| Some((Arc::new(read::read(&it).ok()?), it)));
+        let mut states = States::new(repo)?;
+        let now = repo.repository().and_then(|it| Some((Arc::new(read::read(&it).ok()?), it)));
         let present = now.as_ref().map_or(Recorded::Nothing, |it| Recorded::State(it.0.clone()));
         let (own, has_gap) = stretches(&mut states, steps, &present)?;
         let Some(last) = own.last().map(|stretch| stretch.after.clone()) else {
@@ -58,7 +58,7 @@ impl GitPlan {
         };
         let (others, _) = stretches(&mut states, &Vec::from_iter(&others()), &present)?;
         let mut changes = compare::compare(&own, &others, &now);
-        obstacles::mark(vault, &repository, &now, &mut changes)?;
+        obstacles::mark(repo, &repository, &now, &mut changes)?;
         Ok(Self { changes, last, now, has_gap, ..Self::default() })
     }
 
@@ -68,15 +68,16 @@ impl GitPlan {
     }
 
     /// Puts back what the rows say. It changes nothing if any of that has changed since the preview.
-    pub(super) fn apply(&self, vault: &Vault) -> io::Result<()> {
+    pub(super) fn apply(&self, repo: &SnapshotRepo) -> io::Result<()> {
         let changes = self.reconciled();
-        let undone: Vec<_> = changes.iter().filter(|change| change.fate == Fate::Undo).collect();
+        let undone: Vec<_> =
+            changes.iter().filter(|change| change.fate == RefAction::Undo).collect();
         if undone.is_empty() {
             return Ok(());
         }
         let repository =
-            vault.repository().ok_or_else(|| io::Error::other("the repository is gone"))?;
-        restore::restore(vault, &repository, &self.now, &undone)
+            repo.repository().ok_or_else(|| io::Error::other("the repository is gone"))?;
+        restore::restore(repo, &repository, &self.now, &undone)
     }
 
     fn reconciled(&self) -> Vec<Change> {

@@ -6,40 +6,40 @@ use std::io;
 use bstr::{BStr, ByteSlice};
 use omp_host::repository::Repository;
 
-use super::compare::{Change, Fate};
+use super::compare::{Change, RefAction};
 use super::dropped;
 use super::state::{GitState, Item, branch_of};
-use crate::snapshots::Vault;
+use crate::snapshots::SnapshotRepo;
 
 /// Gives each change that cannot be undone, even by force, the fate that says why.
 pub fn mark(
-    vault: &Vault,
+    repo: &SnapshotRepo,
     repository: &Repository,
     now: &GitState,
     changes: &mut [Change],
 ) -> io::Result<()> {
     let all: Vec<_> = changes.iter().flat_map(wanted_objects).collect();
-    let some_are_gone = !dropped::exist(vault, repository, &all);
+    let some_are_gone = !dropped::exist(repo, repository, &all);
     let staged = changes.iter().filter(|change| matches!(change.item, Item::Staged(_)));
     let staged: Vec<_> = staged.flat_map(wanted_objects).collect();
-    let index_is_gone = some_are_gone && !dropped::exist(vault, repository, &staged);
+    let index_is_gone = some_are_gone && !dropped::exist(repo, repository, &staged);
     let in_use = branches_of_other_worktrees(repository, now)?;
     let pushes = pushes(repository)?;
     for change in changes {
         let is_gone = match change.item {
             Item::Staged(_) => index_is_gone,
-            _ => some_are_gone && !dropped::exist(vault, repository, &wanted_objects(change)),
+            _ => some_are_gone && !dropped::exist(repo, repository, &wanted_objects(change)),
         };
         let branch = match change.item {
             Item::Head => change.wanted().and_then(branch_of),
             _ => Some(change.item.clone()),
         };
         if is_gone {
-            change.fate = Fate::Gone;
+            change.fate = RefAction::Gone;
         } else if branch.is_some_and(|branch| in_use.contains(&branch)) {
-            change.fate = Fate::InOtherWorktree;
+            change.fate = RefAction::InOtherWorktree;
         } else if is_pushed(repository, change, now, &pushes)? {
-            change.fate = Fate::Pushed;
+            change.fate = RefAction::Pushed;
         }
     }
     Ok(())

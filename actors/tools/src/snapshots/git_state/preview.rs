@@ -2,7 +2,7 @@
 
 use bstr::{BString, ByteSlice};
 
-use super::compare::{Change, Fate};
+use super::compare::{Change, RefAction};
 use super::state::{GitState, Item, branch_of};
 
 /// How much of an object's id is shown.
@@ -16,17 +16,17 @@ pub struct GitRow {
     verb: &'static str,
     remark: String,
     /// Absent if what changed is not known.
-    fate: Option<Fate>,
+    fate: Option<RefAction>,
 }
 
 impl GitRow {
     pub fn is_undone(&self) -> bool {
-        self.fate == Some(Fate::Undo)
+        self.fate == Some(RefAction::Undo)
     }
 
     /// Whether only force would undo it.
     pub fn is_disputed(&self) -> bool {
-        matches!(self.fate, Some(Fate::Conflict | Fate::Unsure))
+        matches!(self.fate, Some(RefAction::Conflict | RefAction::Unsure))
     }
 
     /// What happens, and the name with what more there is to say.
@@ -55,14 +55,14 @@ pub fn rows(changes: &[Change], now: &GitState, has_gap: bool) -> Vec<GitRow> {
 fn row(change: &Change, now: &GitState) -> GitRow {
     let (wanted, present) = (change.wanted(), now.get(&change.item));
     let (verb, remark) = match change.fate {
-        Fate::Undo => return undoing(change, wanted, present),
-        Fate::Conflict => ("conflict", "changed since, so it is left alone"),
-        Fate::Unsure => ("unsure", "may be somebody else's change, so it is left alone"),
-        Fate::Pushed => ("keep", "its new commits have been pushed"),
-        Fate::InOtherWorktree => ("keep", "another worktree has that branch checked out"),
-        Fate::HoldsWork => ("keep", "it may hold work that is not put back"),
-        Fate::FollowsHead => ("keep", "it goes with the commit that stays checked out"),
-        Fate::Gone => ("not covered", "what it pointed to has been deleted"),
+        RefAction::Undo => return undoing(change, wanted, present),
+        RefAction::Conflict => ("conflict", "changed since, so it is left alone"),
+        RefAction::Unsure => ("unsure", "may be somebody else's change, so it is left alone"),
+        RefAction::Pushed => ("keep", "its new commits have been pushed"),
+        RefAction::InOtherWorktree => ("keep", "another worktree has that branch checked out"),
+        RefAction::HoldsWork => ("keep", "it may hold work that is not put back"),
+        RefAction::FollowsHead => ("keep", "it goes with the commit that stays checked out"),
+        RefAction::Gone => ("not covered", "what it pointed to has been deleted"),
     };
     let name = name(&change.item, wanted.or(present));
     GitRow { name, verb, remark: remark.into(), fate: Some(change.fate) }
@@ -80,7 +80,12 @@ fn undoing(change: &Change, wanted: Option<&BString>, present: Option<&BString>)
         (_, _, None) => ("bring back", String::new()),
         _ => ("restore", String::new()),
     };
-    GitRow { name: name(&change.item, wanted.or(present)), verb, remark, fate: Some(Fate::Undo) }
+    GitRow {
+        name: name(&change.item, wanted.or(present)),
+        verb,
+        remark,
+        fate: Some(RefAction::Undo),
+    }
 }
 
 fn name(item: &Item, value: Option<&BString>) -> String {

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use super::state::GitState;
 use super::{dropped, read};
-use crate::snapshots::Vault;
-use crate::snapshots::vault::Objects;
+use crate::snapshots::SnapshotRepo;
+use crate::snapshots::repo::Objects;
 
 /// The file's name in a snapshot's tree.
 pub const FILE: &str = "git";
@@ -20,21 +20,21 @@ const UNREADABLE: &[u8] = b"unreadable";
 /// A number that changes whenever the state does, and is 0 outside a repository. It starts no process.
 ///
 /// `watch` is given each folder in which a change could happen, before that folder is looked at.
-pub fn stamp(vault: &Vault, watch: &dyn Fn(&Path)) -> u64 {
-    vault.repository().map_or(0, |repository| read::stamp(&repository, watch))
+pub fn stamp(repo: &SnapshotRepo, watch: &dyn Fn(&Path)) -> u64 {
+    repo.repository().map_or(0, |repository| read::stamp(&repository, watch))
 }
 
 /// The content of [`FILE`] as of now. With an `earlier` snapshot, it saves the objects that were dropped since.
-pub fn record(vault: &Vault, earlier: Option<&str>) -> Vec<u8> {
-    let Some(repository) = vault.repository() else { return NO_REPOSITORY.into() };
+pub fn record(repo: &SnapshotRepo, earlier: Option<&str>) -> Vec<u8> {
+    let Some(repository) = repo.repository() else { return NO_REPOSITORY.into() };
     let read = read::read(&repository).inspect_err(|error| tracing::warn!(%error, "no git state"));
     let Ok(now) = read else { return UNREADABLE.into() };
     let bytes = now.to_bytes();
     let keep_dropped = |tree: &str| {
-        let stored = stored(&mut vault.objects()?, tree)?.filter(|stored| *stored != bytes);
+        let stored = stored(&mut repo.objects()?, tree)?.filter(|stored| *stored != bytes);
         let Some(stored) = stored else { return Ok(()) };
         let Some(before) = GitState::from_bytes(&stored) else { return Ok(()) };
-        dropped::keep(vault, &repository, &digest(&stored), (&before, &now))
+        dropped::keep(repo, &repository, &digest(&stored), (&before, &now))
     };
     if let Some(Err(error)) = earlier.map(keep_dropped) {
         tracing::warn!(%error, "dropped commits were not copied");
@@ -74,8 +74,8 @@ pub struct States {
 }
 
 impl States {
-    pub fn new(vault: &Vault) -> io::Result<Self> {
-        Ok(Self { objects: vault.objects()?, known: HashMap::new() })
+    pub fn new(repo: &SnapshotRepo) -> io::Result<Self> {
+        Ok(Self { objects: repo.objects()?, known: HashMap::new() })
     }
 
     pub fn of(&mut self, tree: &str) -> io::Result<Recorded> {

@@ -15,7 +15,7 @@ use super::dropped;
 use super::obstacles::wanted_objects;
 use super::read::{STASH, read};
 use super::state::{GitState, Item, branch_of};
-use crate::snapshots::Vault;
+use crate::snapshots::SnapshotRepo;
 use omp_host::repository::exchange;
 
 /// The message in the reflog of each ref that goes back.
@@ -25,7 +25,7 @@ const REASON: &str = "omp undo";
 ///
 /// All that can be foreseen to fail comes before the refs, which change in one transaction.
 pub fn restore(
-    vault: &Vault,
+    repo: &SnapshotRepo,
     repository: &Repository,
     previewed: &GitState,
     undone: &[&Change],
@@ -40,7 +40,7 @@ pub fn restore(
         return Err(io::Error::other("the repository has changed since the preview"));
     }
     let objects: Vec<_> = undone.iter().flat_map(|change| wanted_objects(change)).collect();
-    dropped::bring_back(vault, repository, &now, &objects)?;
+    dropped::bring_back(repo, repository, &now, &objects)?;
     let index = new_index(repository, undone)?;
 
     restore_refs(repository, &now, undone)?;

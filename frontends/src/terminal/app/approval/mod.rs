@@ -39,7 +39,7 @@ struct Asked {
     pending: Option<(Answer, KeyEvent, Millis)>,
     answered: bool,
     /// The rows of the details, in the look given. A long diff is too dear to draw for every key.
-    details: Option<(draw::Look, Vec<Line>)>,
+    details: Option<(draw::RenderOptions, Vec<Line>)>,
     scroll: usize,
     page: usize,
 }

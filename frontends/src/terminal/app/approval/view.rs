@@ -8,7 +8,7 @@ use crate::terminal::draw;
 use crate::terminal::text::{Line, Style, revealed};
 
 /// A longer rule scrolls with the details.
-const MOST_RULE_ROWS: usize = 3;
+const MAX_RULE_ROWS: usize = 3;
 
 impl App {
     /// At most `height` rows, if that leaves one for the details.
@@ -16,7 +16,7 @@ impl App {
         let theme = self.look.theme;
         let mut choices = self.rule_rows();
         let long_rule =
-            if choices.len() > MOST_RULE_ROWS { std::mem::take(&mut choices) } else { Vec::new() };
+            if choices.len() > MAX_RULE_ROWS { std::mem::take(&mut choices) } else { Vec::new() };
         choices.extend(self.choices().into_iter().filter(|_| !self.only_watches()));
         let Some(asked) = &mut self.approval.asked else { return Vec::new() };
         let details = match asked.details.take() {

@@ -4,7 +4,7 @@ use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
 use super::outline::Outline;
 use super::table::Table;
-use crate::terminal::draw::Look;
+use crate::terminal::draw::RenderOptions;
 use crate::terminal::text::{Line, Style};
 
 const OPTIONS: Options = Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH);
@@ -13,7 +13,7 @@ const RULE_COLUMNS: usize = 40;
 /// Lines, or `None` for the space that sets a block apart.
 type Drawn = Vec<Option<Line>>;
 
-pub fn draw(source: &str, outline: &mut Outline, look: &Look, out: &mut Vec<Line>) {
+pub fn draw(source: &str, outline: &mut Outline, look: &RenderOptions, out: &mut Vec<Line>) {
     let literal = || source.lines().map(|line| Some(Line::plain(line))).collect();
     for line in parsed(source, outline.room(look), look).unwrap_or_else(literal) {
         match line {
@@ -24,7 +24,7 @@ pub fn draw(source: &str, outline: &mut Outline, look: &Look, out: &mut Vec<Line
 }
 
 /// `None` for what is best shown as it was written: HTML, and the definition of a link, which the parser swallows.
-fn parsed(source: &str, columns: usize, look: &Look) -> Option<Drawn> {
+fn parsed(source: &str, columns: usize, look: &RenderOptions) -> Option<Drawn> {
     let parser = Parser::new_ext(source, OPTIONS);
     if parser.reference_definitions().iter().next().is_some() {
         return None;
@@ -72,7 +72,10 @@ fn keep_name<'a>(event: Event<'a>, source: &str) -> Event<'a> {
     }
 }
 
-fn rows<'a>(events: &mut impl Iterator<Item = Event<'a>>, look: &Look) -> Vec<Vec<Vec<Line>>> {
+fn rows<'a>(
+    events: &mut impl Iterator<Item = Event<'a>>,
+    look: &RenderOptions,
+) -> Vec<Vec<Vec<Line>>> {
     let (mut rows, mut row) = (Vec::new(), Vec::new());
     while let Some(event) = events.next() {
         match event {
@@ -89,7 +92,11 @@ fn rows<'a>(events: &mut impl Iterator<Item = Event<'a>>, look: &Look) -> Vec<Ve
 }
 
 /// Reads to the end of the element that has just started.
-fn inline<'a>(events: &mut impl Iterator<Item = Event<'a>>, base: Style, look: &Look) -> Vec<Line> {
+fn inline<'a>(
+    events: &mut impl Iterator<Item = Event<'a>>,
+    base: Style,
+    look: &RenderOptions,
+) -> Vec<Line> {
     let theme = &look.theme;
     let (mut lines, mut line) = (Vec::new(), Line::default());
     let (mut style, mut outer) = (base, Vec::new());

@@ -13,9 +13,9 @@ mod outline;
 mod syntax;
 mod table;
 
-use omp_diagram::MOST_SOURCE_BYTES;
+use omp_diagram::MAX_SOURCE_BYTES;
 
-use super::Look;
+use super::RenderOptions;
 use super::highlight::Highlighter;
 use crate::terminal::text::Line;
 use outline::Outline;
@@ -62,7 +62,7 @@ impl Markdown {
     }
 
     /// Adds to `out` the lines that `text` makes final.
-    pub fn feed(&mut self, mut text: &str, look: &Look, out: &mut Vec<Line>) {
+    pub fn feed(&mut self, mut text: &str, look: &RenderOptions, out: &mut Vec<Line>) {
         while !text.is_empty() {
             let near =
                 &text[..text.ceil_char_boundary(LONGEST_LINE_BYTES + 1 - self.partial.len())];
@@ -81,7 +81,7 @@ impl Markdown {
         }
     }
 
-    pub fn finish(mut self, look: &Look, out: &mut Vec<Line>) {
+    pub fn finish(mut self, look: &RenderOptions, out: &mut Vec<Line>) {
         if !self.partial.is_empty() {
             self.end_line(look, out);
         }
@@ -89,7 +89,7 @@ impl Markdown {
     }
 
     /// Finishes text that is still arriving, in the way that it will most likely go on, so that no mark flashes by.
-    pub fn preview(mut self, look: &Look, out: &mut Vec<Line>) {
+    pub fn preview(mut self, look: &RenderOptions, out: &mut Vec<Line>) {
         let marks =
             if let Open::Fenced(..) | Open::Diagram(..) = self.open { "`~" } else { "`~#*_-+=>|:" };
         if self
@@ -107,7 +107,7 @@ impl Markdown {
         self.close(look, out);
     }
 
-    fn end_line(&mut self, look: &Look, out: &mut Vec<Line>) {
+    fn end_line(&mut self, look: &RenderOptions, out: &mut Vec<Line>) {
         let line = std::mem::take(&mut self.partial);
         let line = line.trim_end_matches('\r');
         match (std::mem::take(&mut self.broken), &self.open) {
@@ -122,7 +122,7 @@ impl Markdown {
         }
     }
 
-    fn line(&mut self, line: &str, look: &Look, out: &mut Vec<Line>) {
+    fn line(&mut self, line: &str, look: &RenderOptions, out: &mut Vec<Line>) {
         let (depth, rest) = self.outline.follow(line);
         if let Open::Diagram(fence, source) = &mut self.open
             && !self.outline.has_quote_from(depth)
@@ -132,7 +132,7 @@ impl Markdown {
                 source.clear();
                 return self.close(look, out);
             }
-            if source.len() + rest.len() < MOST_SOURCE_BYTES {
+            if source.len() + rest.len() < MAX_SOURCE_BYTES {
                 return source.extend([syntax::unindent(rest, fence.indent), "\n"]);
             }
             diagram::as_source(source, &mut self.outline, look, out);
@@ -174,7 +174,7 @@ impl Markdown {
         &mut self,
         line: &str,
         same_depth: bool,
-        look: &Look,
+        look: &RenderOptions,
         out: &mut Vec<Line>,
     ) -> bool {
         match &mut self.open {
@@ -209,7 +209,7 @@ impl Markdown {
         true
     }
 
-    fn begin(&mut self, line: &str, look: &Look, out: &mut Vec<Line>) {
+    fn begin(&mut self, line: &str, look: &RenderOptions, out: &mut Vec<Line>) {
         if let Some((fence, language)) = Fence::opened_by(line) {
             self.outline.space();
             let language = if self.outline.is_thinking() { "" } else { language };
@@ -227,7 +227,7 @@ impl Markdown {
         }
     }
 
-    fn close(&mut self, look: &Look, out: &mut Vec<Line>) {
+    fn close(&mut self, look: &RenderOptions, out: &mut Vec<Line>) {
         match std::mem::take(&mut self.open) {
             Open::Nothing => {}
             Open::Prose(source) | Open::Table { source, .. } => {

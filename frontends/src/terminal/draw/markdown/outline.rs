@@ -1,12 +1,12 @@
 //! The quotes and list items that are open, and the margins and blank lines that they call for.
 
 use super::syntax::{self, indent, unindent};
-use crate::terminal::draw::Look;
+use crate::terminal::draw::RenderOptions;
 use crate::terminal::text::{Line, Style};
 
 /// Marks that nest deeper are shown as they are.
 const DEEPEST: usize = 12;
-const LEAST_COLUMNS: usize = 12;
+const MIN_COLUMNS: usize = 12;
 
 #[derive(Clone)]
 pub struct Outline {
@@ -100,12 +100,12 @@ impl Outline {
     }
 
     /// The columns left beside the margin.
-    pub fn room(&self, look: &Look) -> usize {
-        look.width.saturating_sub(self.margin(self.depth(), look).width()).max(LEAST_COLUMNS)
+    pub fn room(&self, look: &RenderOptions) -> usize {
+        look.width.saturating_sub(self.margin(self.depth(), look).width()).max(MIN_COLUMNS)
     }
 
     /// Beside a margin, even a word that is too long for a row cannot be left to the terminal.
-    pub fn prose(&mut self, line: Line, look: &Look, out: &mut Vec<Line>) {
+    pub fn prose(&mut self, line: Line, look: &RenderOptions, out: &mut Vec<Line>) {
         if self.containers.is_empty() {
             return line.flowed(look.width).into_iter().for_each(|row| self.write(row, look, out));
         }
@@ -121,14 +121,14 @@ impl Outline {
     }
 
     /// Code has no margin, wherever it stands, so that it copies clean.
-    pub fn code(&mut self, line: Line, look: &Look, out: &mut Vec<Line>) {
+    pub fn code(&mut self, line: Line, look: &RenderOptions, out: &mut Vec<Line>) {
         if self.containers.iter().any(Container::is_new) {
             self.prose(Line::default(), look, out);
         }
         self.write(line, look, out);
     }
 
-    fn write(&mut self, line: Line, look: &Look, out: &mut Vec<Line>) {
+    fn write(&mut self, line: Line, look: &RenderOptions, out: &mut Vec<Line>) {
         // A colour that is also dimmed is too faint to read.
         let styled = |line: Line| {
             if self.thinking { line.uncolored().over(look.theme.thinking) } else { line }
@@ -142,7 +142,7 @@ impl Outline {
         out.push(styled(line));
     }
 
-    fn margin(&self, depth: usize, look: &Look) -> Line {
+    fn margin(&self, depth: usize, look: &RenderOptions) -> Line {
         let symbols = look.theme.symbols;
         let mut bullets = symbols.bullets.iter().cycle();
         self.containers[..depth].iter().fold(Line::default(), |margin, container| {

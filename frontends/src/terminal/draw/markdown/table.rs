@@ -2,7 +2,7 @@
 
 use pulldown_cmark::Alignment;
 
-use crate::terminal::draw::Look;
+use crate::terminal::draw::RenderOptions;
 use crate::terminal::text::{self, Line, Style};
 
 const GAP: usize = 2;
@@ -18,7 +18,7 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn draw(&self, columns: usize, look: &Look) -> Vec<Line> {
+    pub fn draw(&self, columns: usize, look: &RenderOptions) -> Vec<Line> {
         let Some(widths) = self.widths(columns) else { return self.records(columns) };
         let rows: Vec<_> = self.rows.iter().map(|row| self.row(row, &widths)).collect();
         // Once a cell takes several lines, only space tells one row from the next.

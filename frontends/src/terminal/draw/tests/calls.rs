@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Session, look, numbered, shown};
 use crate::terminal::draw::diff::diff;
-use crate::terminal::draw::{Images, Look, entry, image, question};
+use crate::terminal::draw::{Images, RenderOptions, entry, image, question};
 use crate::terminal::text::Line;
 
 const HUNKS: &str = "\
@@ -113,7 +113,7 @@ fn a_running_call_shows_its_last_lines_and_expands_to_all() {
     session.print(bash, &numbered(216));
     session.finish(bash, Outcome::Succeeded, "");
     assert_eq!((session.screen().as_str(), session.next_frame()), ("✓ bash cargo test", None));
-    let expanded = Look { expanded: true, ..session.look };
+    let expanded = RenderOptions { expanded: true, ..session.look };
     assert_eq!(entry(&session.state, &session.state.entries[0], &expanded, 0).len(), 217);
 }
 
@@ -314,8 +314,9 @@ fn a_question_hides_nothing() {
 fn an_image_is_drawn_where_the_terminal_can_and_labelled_elsewhere() {
     let header = "iVBORw0KGgoAAAANSUhEUgAAAoAAAAHg";
     let png = |rest: &str| Image { mime: "image/png".into(), base64: format!("{header}{rest}") };
-    let drawn =
-        |picture: &Image, images| image::draw(picture, &Look { images, ..look(40) }).to_ansi();
+    let drawn = |picture: &Image, images| {
+        image::draw(picture, &RenderOptions { images, ..look(40) }).to_ansi()
+    };
     let picture = png(&"A".repeat(4096));
     assert_eq!(image::draw(&picture, &look(40)).to_string(), "[image/png 640x480, 3 KB]");
     let (first, second) = picture.base64.split_at(4096);

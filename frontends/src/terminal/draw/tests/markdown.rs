@@ -1,12 +1,12 @@
 use insta::assert_snapshot;
 
 use super::{look, shown, terminal};
-use crate::terminal::draw::Look;
+use crate::terminal::draw::RenderOptions;
 use crate::terminal::draw::markdown::Markdown;
 use crate::terminal::text::{Line, Style};
 use crate::terminal::theme::Theme;
 
-fn markdown(text: &str, look: &Look) -> Vec<Line> {
+fn markdown(text: &str, look: &RenderOptions) -> Vec<Line> {
     let (mut markdown, mut lines) = (Markdown::new(false, false), Vec::new());
     markdown.feed(text, look, &mut lines);
     markdown.finish(look, &mut lines);
@@ -175,7 +175,7 @@ fn windows_line_endings_change_nothing() {
 
 #[test]
 fn without_colour_or_unicode_none_is_written() {
-    let look = Look::new(40, Theme::new(false, true));
+    let look = RenderOptions::new(40, Theme::new(false, true));
     let lines =
         markdown("# A\n- `b` [c](d)\n> e\n\n---\n|f|\n|-|\n```rs\nlet g = \"h\";\n```", &look);
     assert!(lines.iter().all(|line| line.to_ansi().is_ascii()));
@@ -189,11 +189,11 @@ fn an_escape_cannot_be_smuggled_in_as_an_entity() {
 
 #[test]
 fn a_mermaid_fence_is_a_picture_only_when_it_is_whole_sound_and_fits() {
-    let drawn = |text: &str, look: Look| shown(&markdown(text, &look), 40);
+    let drawn = |text: &str, look: RenderOptions| shown(&markdown(text, &look), 40);
     let fence = "```mermaid\ngraph LR\nA --> B\n```\nAfter.";
     assert_eq!(drawn(fence, look(40)), "┌───┐    ┌───┐\n│ A │───►│ B │\n└───┘    └───┘\n\nAfter.");
     let source = "graph LR\nA --> B\n\nAfter.";
-    assert_eq!(drawn(fence, Look { diagrams: false, ..look(40) }), source);
+    assert_eq!(drawn(fence, RenderOptions { diagrams: false, ..look(40) }), source);
     assert!(drawn(fence, look(4)).starts_with("graph LR\nA --> B"));
     assert_eq!(drawn(&fence.replace("-->", "->"), look(40)), source.replace("-->", "->"));
     assert_eq!(drawn("```mermaid\ngraph LR\nA --> B\n", look(40)), "graph LR\nA --> B");

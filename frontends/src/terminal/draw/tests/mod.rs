@@ -9,14 +9,14 @@ use omp_engine::{
 };
 use serde_json::Value;
 
-use super::{Look, Transcript};
+use super::{RenderOptions, Transcript};
 use crate::terminal::text::Line;
 use crate::terminal::theme::Theme;
 
 /// A session with a frontend that draws a frame after every event.
 struct Session {
     state: State,
-    look: Look,
+    look: RenderOptions,
     now: Millis,
     transcript: Transcript,
     settled: Vec<Line>,
@@ -116,8 +116,8 @@ impl Session {
     }
 }
 
-fn look(width: usize) -> Look {
-    Look::new(width, Theme::default())
+fn look(width: usize) -> RenderOptions {
+    RenderOptions::new(width, Theme::default())
 }
 
 fn terminal(lines: &[Line], width: usize) -> vt100::Parser {

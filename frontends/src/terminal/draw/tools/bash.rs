@@ -1,12 +1,12 @@
 //! A shell command.
 
-use super::Scene;
+use super::CallView;
 use crate::terminal::draw::output::{self, Keep};
-use crate::terminal::draw::{Look, body};
+use crate::terminal::draw::{RenderOptions, body};
 use crate::terminal::text::Line;
 
 /// Expanded, a command that may not have fitted its line is shown whole.
-pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
+pub fn body(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
     let command = scene.string("command").trim();
     let long = command.contains('\n') || command.len() > look.width / 2;
     let mut lines = Vec::new();

@@ -3,15 +3,15 @@
 use omp_engine::Outcome;
 use omp_tools::document::patch;
 
-use super::{Scene, Subject};
+use super::{CallView, Subject};
 use crate::figures::count;
 use crate::terminal::draw::output::{self, Keep};
-use crate::terminal::draw::{Look, body};
+use crate::terminal::draw::{RenderOptions, body};
 use crate::terminal::text::Line;
 
 const REMARK_LINES: usize = 6;
 
-pub fn patched(scene: &Scene) -> Subject {
+pub fn patched(scene: &CallView) -> Subject {
     match patch::paths(scene.string("input")).collect::<Vec<_>>()[..] {
         [] => Subject::Text(String::new()),
         [only] => Subject::Path(scene.relative(only).into()),
@@ -20,7 +20,7 @@ pub fn patched(scene: &Scene) -> Subject {
 }
 
 /// The diffs, and then what they do not show: a move, a deletion, or the errors that the change brought.
-pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
+pub fn body(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
     let call = scene.call;
     let mut lines = body::plain(scene, look);
     if call.outcome() == Some(Outcome::Succeeded) && body::diffs(call).next().is_some() {

@@ -1,20 +1,20 @@
 //! An `eval` call as a notebook: each cell's code behind a bar, with what it printed below.
 
-use omp_engine::cells::{self, Notebook, NotebookCell, Piece, Progress};
+use omp_engine::cells::{self, CellOutput, Notebook, NotebookCell, Progress};
 use omp_engine::{Display, Outcome, Seq};
 
-use super::{Scene, Subject};
+use super::{CallView, Subject};
 use crate::figures::count;
 use crate::terminal::draw::output::{self, Keep};
-use crate::terminal::draw::{Look, body, call, duration, image, spinner};
+use crate::terminal::draw::{RenderOptions, body, call, duration, image, spinner};
 use crate::terminal::text::{Line, Style};
 
 const CODE_LINES: usize = 12;
 const OUTPUT_LINES: usize = 10;
 /// A loop can call a helper thousands of times.
-const MOST_PIECES: usize = 12;
+const MAX_PIECES: usize = 12;
 
-pub fn subject(scene: &Scene) -> Subject {
+pub fn subject(scene: &CallView) -> Subject {
     let cells = cells::parse(scene.string("input")).unwrap_or_default().cells;
     Subject::Text(match cells.as_slice() {
         [] => String::new(),
@@ -23,7 +23,7 @@ pub fn subject(scene: &Scene) -> Subject {
     })
 }
 
-pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
+pub fn body(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
     let Notebook { cells, remarks } = Notebook::of(scene.string("input"), scene.call);
     let never_ran = cells.iter().all(|cell| cell.progress == Progress::NotStarted);
     if cells.is_empty() || (never_ran && scene.call.outcome().is_some()) {
@@ -59,7 +59,7 @@ pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
     lines
 }
 
-fn heading(index: usize, cell: &NotebookCell, scene: &Scene, look: &Look) -> Line {
+fn heading(index: usize, cell: &NotebookCell, scene: &CallView, look: &RenderOptions) -> Line {
     let (mark, millis) = match (cell.progress, scene.call.outcome()) {
         (Progress::Ended { outcome, millis }, _) => (call::outcome_mark(outcome, look), millis),
         (Progress::Running, Some(outcome)) => (call::outcome_mark(outcome, look), 0),
@@ -75,23 +75,23 @@ fn heading(index: usize, cell: &NotebookCell, scene: &Scene, look: &Look) -> Lin
     look.cut(numbered.with(title, Style::PLAIN).with(time, look.theme.muted))
 }
 
-fn code(cell: &NotebookCell, scene: &Scene, look: &Look) -> Vec<Line> {
+fn code(cell: &NotebookCell, scene: &CallView, look: &RenderOptions) -> Vec<Line> {
     let keep = match (scene.call.outcome(), cell.progress) {
         (Some(_), _) => Keep::first(CODE_LINES, look),
         (None, Progress::NotStarted) => Keep::glimpse(look),
         (None, _) => Keep::First(output::GLIMPSE),
     };
     let bar = look.muted(look.theme.symbols.vertical).padded(2);
-    let narrower = Look { width: look.width.saturating_sub(bar.width()), ..*look };
+    let narrower = RenderOptions { width: look.width.saturating_sub(bar.width()), ..*look };
     let lines = output::code(&cell.cell.code, cell.cell.syntax, keep, &narrower);
     lines.iter().map(|line| bar.clone().then(line)).collect()
 }
 
-fn results(cell: &NotebookCell, scene: &Scene, look: &Look) -> Vec<Line> {
+fn results(cell: &NotebookCell, scene: &CallView, look: &RenderOptions) -> Vec<Line> {
     let (keep, most) = match scene.call.outcome() {
         None if !scene.call.progress.is_empty() => {
             let printed = match cell.output.last() {
-                Some(Piece::Text(text)) => text,
+                Some(CellOutput::Text(text)) => text,
                 _ => "",
             };
             return output::under_way(printed, &scene.call.progress, Style::PLAIN, look);
@@ -99,20 +99,20 @@ fn results(cell: &NotebookCell, scene: &Scene, look: &Look) -> Vec<Line> {
         None => (Keep::glimpse(look), 2),
         Some(_) if look.expanded => (Keep::All, usize::MAX),
         Some(_) if scene.is_own() => (Keep::Last(body::OWN_LINES), body::OWN_LINES),
-        Some(_) => (Keep::Last(OUTPUT_LINES), MOST_PIECES),
+        Some(_) => (Keep::Last(OUTPUT_LINES), MAX_PIECES),
     };
     let left_out = cell.output.len().saturating_sub(most);
     let note = (left_out > 0).then(|| output::folded(left_out, "earlier result", look));
     let pieces = cell.output[left_out..].iter().flat_map(|piece| match *piece {
-        Piece::Text(text) => output::printed(text, keep, Style::PLAIN, look),
-        Piece::Json(json) => {
+        CellOutput::Text(text) => output::printed(text, keep, Style::PLAIN, look),
+        CellOutput::Json(json) => {
             let keep = if let Keep::Last(lines) = keep { Keep::First(lines) } else { keep };
             output::code(json, "json", keep, look)
         }
-        Piece::Status { op, text } => {
+        CellOutput::Status { op, text } => {
             vec![look.cut(look.muted(format!("{} {op} {text}", look.theme.symbols.info)))]
         }
-        Piece::Image(picture) => vec![image::draw(picture, look)],
+        CellOutput::Image(picture) => vec![image::draw(picture, look)],
     });
     note.into_iter().chain(pieces).collect()
 }

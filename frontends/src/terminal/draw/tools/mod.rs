@@ -12,12 +12,12 @@ use serde_json::Value;
 
 use super::arguments::{self, Arguments};
 use super::output::{self, Keep};
-use super::{Look, body};
+use super::{RenderOptions, body};
 use crate::figures::count;
 use crate::terminal::text::{Line, Style};
 
 /// A call, with all that its look may depend on.
-pub struct Scene<'a> {
+pub struct CallView<'a> {
     pub state: &'a State,
     pub id: CallId,
     pub call: &'a Call,
@@ -25,7 +25,7 @@ pub struct Scene<'a> {
     arguments: Arguments,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> CallView<'a> {
     pub fn new(state: &'a State, id: CallId, call: &'a Call, now: Millis) -> Self {
         Self { state, id, call, now, arguments: arguments::of(call) }
     }
@@ -66,7 +66,7 @@ pub fn name(call: &Call) -> &str {
     call.name.strip_prefix("mcp__").unwrap_or(&call.name)
 }
 
-pub fn subject(scene: &Scene) -> Subject {
+pub fn subject(scene: &CallView) -> Subject {
     match scene.call.name.as_str() {
         "read" => read(scene),
         "write" | "edit" => Subject::Path(scene.relative(scene.string("path")).into()),
@@ -86,7 +86,7 @@ pub fn subject(scene: &Scene) -> Subject {
     }
 }
 
-pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
+pub fn body(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
     match scene.call.name.as_str() {
         "write" | "edit" | "apply_patch" | "lsp" => changes::body(scene, look),
         "render_mermaid" if scene.call.outcome() == Some(Outcome::Succeeded) => {
@@ -103,7 +103,7 @@ pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
     }
 }
 
-fn read(scene: &Scene) -> Subject {
+fn read(scene: &CallView) -> Subject {
     let path = scene.relative(scene.string("path"));
     Subject::Path(match scene.arguments.get("offset").and_then(Value::as_u64) {
         Some(line @ 2..) => format!("{path}:{line}"),
@@ -111,7 +111,7 @@ fn read(scene: &Scene) -> Subject {
     })
 }
 
-fn job(scene: &Scene) -> Subject {
+fn job(scene: &CallView) -> Subject {
     let id = scene.arguments.get("id").and_then(Value::as_u64);
     let title =
         id.and_then(|id| scene.state.job(id)).map(|job| format!(" {} {}", job.id, job.title));
@@ -119,13 +119,13 @@ fn job(scene: &Scene) -> Subject {
 }
 
 /// An open list stands above the draft. A finished one goes to scrollback.
-fn todo_list(scene: &Scene, look: &Look) -> Vec<Line> {
+fn todo_list(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
     let items = todo::written_by(scene.call).unwrap_or_default();
     let is_shown = look.expanded || !items.iter().any(Todo::is_open);
     if is_shown { super::todos(items, usize::MAX, look) } else { Vec::new() }
 }
 
-fn lsp(scene: &Scene) -> Subject {
+fn lsp(scene: &CallView) -> Subject {
     let (action, path) = (scene.string("action"), scene.relative(scene.string("path")));
     Subject::Text(match (scene.string("symbol"), scene.string("new_name")) {
         ("", _) => format!("{action} {path}"),
@@ -134,7 +134,7 @@ fn lsp(scene: &Scene) -> Subject {
     })
 }
 
-fn search(scene: &Scene) -> Subject {
+fn search(scene: &CallView) -> Subject {
     Subject::Text(match scene.string("path") {
         path if ["", ".", &scene.state.cwd].contains(&path) => scene.string("pattern").into(),
         path => format!("{} in {}", scene.string("pattern"), scene.relative(path)),

@@ -3,23 +3,23 @@
 use omp_engine::Outcome;
 use omp_engine::subagents::{self, Child};
 
-use super::Scene;
+use super::CallView;
 use crate::figures::count;
 use crate::terminal::draw::output::{self, Keep};
-use crate::terminal::draw::{Look, body, call, spinner};
+use crate::terminal::draw::{RenderOptions, body, call, spinner};
 use crate::terminal::text::{Line, Style};
 
-const MOST_LIVE_ROWS: usize = 10;
+const MAX_LIVE_ROWS: usize = 10;
 
-pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
+pub fn body(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
     let (call, mut children) = (scene.call, subagents::children(scene.call));
     if children.is_empty() {
         return body::plain(scene, look);
     }
     let mut unshown = scene.list("tasks").len().saturating_sub(children.len());
-    if call.outcome().is_none() && children.len() > MOST_LIVE_ROWS {
+    if call.outcome().is_none() && children.len() > MAX_LIVE_ROWS {
         children.sort_by_key(|child| child.end.is_some());
-        unshown += children.split_off(MOST_LIVE_ROWS).len();
+        unshown += children.split_off(MAX_LIVE_ROWS).len();
     }
     let mut lines: Vec<_> = children.iter().map(|child| row(scene, child, look)).collect();
     if unshown > 0 && call.outcome().is_none() {
@@ -34,7 +34,7 @@ pub fn body(scene: &Scene, look: &Look) -> Vec<Line> {
     lines
 }
 
-fn row(scene: &Scene, child: &Child, look: &Look) -> Line {
+fn row(scene: &CallView, child: &Child, look: &RenderOptions) -> Line {
     let theme = &look.theme;
     let (mark, facts) = match (child.end, scene.call.outcome()) {
         (Some((outcome, summary)), _) => (call::outcome_mark(outcome, look), summary),

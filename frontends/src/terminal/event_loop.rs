@@ -15,7 +15,7 @@ use omp_actors::session::Opening;
 use omp_actors::session::Services;
 use omp_engine::{Command, Millis, UserError};
 
-use super::app::{App, Effect, Errand, Exit, Job, Start, Then, update};
+use super::app::{App, Effect, Exit, Job, SessionRequest, Start, Then, update};
 use super::link::Link;
 use super::screen::Screen;
 use super::signals::{Signalled, Signals, ended_by_signal};
@@ -31,8 +31,8 @@ const RESIZE_SETTLES_MS: Millis = 300;
 /// Returns when the user quits, the session ends or a signal says so. The session is closed in every case.
 pub async fn run(services: Arc<Services>, link: Link, start: Start) -> Result<Exit, UserError> {
     let peer = link.peer.clone();
-    match Rim::open(services, link, start) {
-        Ok(rim) => rim.run().await,
+    match EventLoop::open(services, link, start) {
+        Ok(event_loop) => event_loop.run().await,
         Err(error) => peer.close().await.and(Err(unusable(error))),
     }
 }
@@ -48,7 +48,7 @@ impl From<io::Error> for End {
     }
 }
 
-struct Rim {
+struct EventLoop {
     app: App,
     link: Link,
     tty: Tty,
@@ -56,8 +56,8 @@ struct Rim {
     /// Dropped while another program has the terminal, or it would read that one's keys.
     input: Option<EventStream>,
     signals: Signals,
-    errands: VecDeque<Errand>,
-    errand: Option<Job>,
+    requests: VecDeque<SessionRequest>,
+    request: Option<Job>,
     jobs: FuturesUnordered<Job>,
     drawn_at: Millis,
     draw_at: Option<Millis>,
@@ -65,7 +65,7 @@ struct Rim {
     resizing_until: Millis,
 }
 
-impl Rim {
+impl EventLoop {
     fn open(services: Arc<Services>, mut link: Link, start: Start) -> io::Result<Self> {
         let signals = Signals::listen()?;
         let tty = Tty::open()?;
@@ -73,7 +73,7 @@ impl Rim {
         let mut app = App::new(services, tty.size(), now());
         app.seat = link.peer.seat();
         app.start(std::mem::take(&mut link.state), start);
-        let (errands, errand, jobs) = Default::default();
+        let (requests, request, jobs) = Default::default();
         let input = Some(EventStream::new());
         Ok(Self {
             app,
@@ -82,8 +82,8 @@ impl Rim {
             screen,
             input,
             signals,
-            errands,
-            errand,
+            requests,
+            request,
             jobs,
             drawn_at: 0,
             draw_at: Some(0),
@@ -119,8 +119,8 @@ impl Rim {
         while let Some(effect) = self.app.effects.pop_front() {
             self.perform(effect).await?;
         }
-        if self.errand.is_none() {
-            self.errand = self.errands.pop_front().map(|errand| errand(self.link.peer.clone()));
+        if self.request.is_none() {
+            self.request = self.requests.pop_front().map(|request| request(self.link.peer.clone()));
         }
 
         let alarm = self
@@ -131,8 +131,8 @@ impl Rim {
             biased;
             signalled = self.signals.next() => self.on_signal(signalled)?,
             event = input.next() => self.on_input(event.ok_or(End::Exit(Exit::Quit))??),
-            Some(change) = OptionFuture::from(self.errand.as_mut()) => {
-                self.errand = None;
+            Some(change) = OptionFuture::from(self.request.as_mut()) => {
+                self.request = None;
                 self.change(0, change);
             }
             Some(change) = self.jobs.next() => self.change(0, change),
@@ -198,16 +198,16 @@ impl Rim {
 
     async fn perform(&mut self, effect: Effect) -> Result<(), End> {
         match effect {
-            Effect::Send(command, then) => self.errands.push_back(delivery(
+            Effect::Send(command, then) => self.requests.push_back(delivery(
                 self.app.services.clone(),
                 command,
                 String::new(),
                 then,
             )),
             Effect::Submit(command, typed, then) => {
-                self.errands.push_back(delivery(self.app.services.clone(), command, typed, then))
+                self.requests.push_back(delivery(self.app.services.clone(), command, typed, then))
             }
-            Effect::Errand(errand) => self.errands.push_back(errand),
+            Effect::SessionRequest(request) => self.requests.push_back(request),
             Effect::Spawn(job) => self.jobs.push(job),
             Effect::Open(opening) => self.switch_session(opening).await,
             Effect::Write(sequence) => self.tty.write(&sequence)?,
@@ -255,20 +255,20 @@ impl Rim {
     /// What was sent reaches the session first, and what stopping it records is still drawn.
     async fn close_session(&mut self) -> Result<(), UserError> {
         let peer = self.link.peer.clone();
-        for errand in self
-            .errand
+        for request in self
+            .request
             .take()
             .into_iter()
-            .chain(self.errands.drain(..).map(|errand| errand(peer.clone())))
+            .chain(self.requests.drain(..).map(|request| request(peer.clone())))
         {
-            errand.await(&mut self.app);
+            request.await(&mut self.app);
         }
         let closed = peer.close().await;
         while let Some(Some(Ok(records))) = self.link.records.next().now_or_never() {
             self.app.apply(&records);
         }
         self.app.effects.retain(|effect| {
-            !matches!(effect, Effect::Send(..) | Effect::Submit(..) | Effect::Errand(_))
+            !matches!(effect, Effect::Send(..) | Effect::Submit(..) | Effect::SessionRequest(_))
         });
         closed
     }
@@ -280,7 +280,7 @@ fn delivery(
     mut command: Command,
     typed: String,
     then: Then<Result<(), UserError>>,
-) -> Errand {
+) -> SessionRequest {
     Box::new(move |peer| {
         async move {
             let sent = async {

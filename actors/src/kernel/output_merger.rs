@@ -10,10 +10,10 @@ use omp_host::process::Exit;
 use super::frames::Frame;
 
 /// The runners keep well under this.
-const MOST_FRAME_BYTES: usize = 128 << 20;
+const MAX_FRAME_BYTES: usize = 128 << 20;
 
 #[derive(Debug)]
-pub(super) enum Heard {
+pub(super) enum RunnerEvent {
     Output(Bytes),
     Frame(Frame),
     /// After all that the runner said.
@@ -21,7 +21,7 @@ pub(super) enum Heard {
 }
 
 #[derive(Default)]
-pub(super) struct Braid {
+pub(super) struct OutputMerger {
     /// What has been read from each pipe, and not yet taken.
     pub output: BytesMut,
     pub frames: BytesMut,
@@ -32,7 +32,7 @@ pub(super) struct Braid {
     announced: Option<Vec<u8>>,
 }
 
-impl Braid {
+impl OutputMerger {
     pub fn new(token: &str) -> Self {
         // No text has these two bytes, so listing the runner's arguments makes no mark.
         Self { mark: [b"\xff", token.as_bytes(), b"\xfe"].concat(), ..Self::default() }
@@ -43,22 +43,24 @@ impl Braid {
     }
 
     /// `None` if more has to be read first. A bad frame is taken too, as an error.
-    pub fn take(&mut self) -> serde_json::Result<Option<Heard>> {
+    pub fn take(&mut self) -> serde_json::Result<Option<RunnerEvent>> {
         if self.announced.is_none() {
             match before_mark(&self.output, &self.mark) {
                 0 if self.output.starts_with(&self.mark) => self.output.advance(self.mark.len()),
                 0 if self.exit.is_some() && !self.output.is_empty() => {
-                    return Ok(Some(Heard::Output(self.output.split().freeze())));
+                    return Ok(Some(RunnerEvent::Output(self.output.split().freeze())));
                 }
-                0 => return Ok(self.exit.map(Heard::Exited)),
-                length => return Ok(Some(Heard::Output(self.output.split_to(length).freeze()))),
+                0 => return Ok(self.exit.map(RunnerEvent::Exited)),
+                length => {
+                    return Ok(Some(RunnerEvent::Output(self.output.split_to(length).freeze())));
+                }
             }
         }
         let mut frame = self.announced.take().unwrap_or_default();
         let end = memchr::memchr(b'\n', &self.frames).map(|end| end + 1);
         frame.extend_from_slice(&self.frames.split_to(end.unwrap_or(self.frames.len())));
-        if end.is_some() || self.exit.is_some() || frame.len() > MOST_FRAME_BYTES {
-            return Ok(Some(Heard::Frame(serde_json::from_slice(&frame)?)));
+        if end.is_some() || self.exit.is_some() || frame.len() > MAX_FRAME_BYTES {
+            return Ok(Some(RunnerEvent::Frame(serde_json::from_slice(&frame)?)));
         }
         self.announced = Some(frame);
         Ok(None)
@@ -93,22 +95,24 @@ mod tests {
 
     /// All that is heard up to the exit, with each frame in its place in the output.
     fn hear(output: &[&[u8]], frames: &[&[u8]]) -> Vec<u8> {
-        let (mut braid, mut heard) = (Braid::new("mark"), Vec::new());
+        let (mut output_merger, mut heard) = (OutputMerger::new("mark"), Vec::new());
         let (mut output, mut frames) = (output.iter(), frames.iter());
         loop {
-            match braid.take() {
-                Ok(Some(Heard::Exited(_))) => return heard,
-                Ok(Some(Heard::Output(bytes))) => heard.extend_from_slice(&bytes),
-                Ok(Some(Heard::Frame(frame))) => heard.extend(describe(Ok(frame))),
+            match output_merger.take() {
+                Ok(Some(RunnerEvent::Exited(_))) => return heard,
+                Ok(Some(RunnerEvent::Output(bytes))) => heard.extend_from_slice(&bytes),
+                Ok(Some(RunnerEvent::Frame(frame))) => heard.extend(describe(Ok(frame))),
                 Err(fault) => heard.extend(describe(Err(fault))),
                 Ok(None) => {
-                    let (pipe, unread) = match braid.awaits_frame() {
-                        true => (&mut frames, &mut braid.frames),
-                        false => (&mut output, &mut braid.output),
+                    let (pipe, unread) = match output_merger.awaits_frame() {
+                        true => (&mut frames, &mut output_merger.frames),
+                        false => (&mut output, &mut output_merger.output),
                     };
                     let Some(piece) = pipe.next() else {
-                        output.by_ref().for_each(|piece| braid.output.extend_from_slice(piece));
-                        braid.exit = Some(Exit::Code(0));
+                        output
+                            .by_ref()
+                            .for_each(|piece| output_merger.output.extend_from_slice(piece));
+                        output_merger.exit = Some(Exit::Code(0));
                         continue;
                     };
                     unread.extend_from_slice(piece);

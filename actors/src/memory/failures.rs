@@ -8,7 +8,7 @@ use omp_tools::Reporter;
 
 use super::Scope;
 
-pub struct Watch {
+pub struct FailureReporter {
     pub scope: Scope,
     pub reporter: Reporter,
     warned: Cell<bool>,
@@ -17,7 +17,7 @@ pub struct Watch {
     pub is_closing: Cell<bool>,
 }
 
-impl Watch {
+impl FailureReporter {
     pub fn new(scope: Scope, reporter: Reporter) -> Self {
         let (warned, is_slow, is_closing) = Default::default();
         Self { scope, reporter, warned, is_slow, is_closing }

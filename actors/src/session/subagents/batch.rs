@@ -16,11 +16,11 @@ use tokio::sync::{Mutex, Notify};
 use tokio_util::sync::CancellationToken;
 
 use super::child::{Child, Ended};
-use super::{Agent, Family};
+use super::{Agent, SubagentShared};
 
 /// Of a report's share of the output, this much is left for what is said about it.
 const FRAMING_BYTES: usize = 300;
-const LEAST_REPORT_BYTES: usize = 200;
+const MIN_REPORT_BYTES: usize = 200;
 
 pub(crate) struct Assignment {
     pub agent: Agent,
@@ -30,10 +30,10 @@ pub(crate) struct Assignment {
     pub isolated: bool,
 }
 
-pub(crate) struct Crew<'a> {
+pub(crate) struct TaskBatch<'a> {
     pub(super) context: &'a CallContext,
     pub(super) services: &'a Services,
-    pub(super) family: Arc<Family>,
+    pub(super) family: Arc<SubagentShared>,
     /// Stops them all.
     pub(super) stop: CancellationToken,
     /// The user gets one question at a time, since its answer may settle the next.
@@ -42,8 +42,12 @@ pub(crate) struct Crew<'a> {
     changed: Notify,
 }
 
-impl<'a> Crew<'a> {
-    pub fn new(context: &'a CallContext, services: &'a Services, family: Arc<Family>) -> Self {
+impl<'a> TaskBatch<'a> {
+    pub fn new(
+        context: &'a CallContext,
+        services: &'a Services,
+        family: Arc<SubagentShared>,
+    ) -> Self {
         let (asking, activities, changed) = Default::default();
         Self {
             context,
@@ -59,8 +63,7 @@ impl<'a> Crew<'a> {
     /// Each report is printed as it comes, so that a crash loses only the work that was under way.
     pub async fn run(&self, assignments: &[Assignment]) -> Result<(), ToolError> {
         let room = window::room_for_output(&self.context.state).min(WHOLE_BYTES);
-        let share =
-            (room / assignments.len()).saturating_sub(FRAMING_BYTES).max(LEAST_REPORT_BYTES);
+        let share = (room / assignments.len()).saturating_sub(FRAMING_BYTES).max(MIN_REPORT_BYTES);
         let over = CancellationToken::new();
         let work = async {
             let _ends_showing = over.drop_guard_ref();

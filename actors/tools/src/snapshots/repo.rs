@@ -45,7 +45,7 @@ pub(super) const DROPPED: &str = "dropped";
 const ABANDONED: Duration = Duration::from_secs(86_400);
 
 /// An open store of snapshots.
-pub struct Vault {
+pub struct SnapshotRepo {
     pub(super) root: PathBuf,
     pub(super) folder: PathBuf,
     pub(super) omp_home: PathBuf,
@@ -56,7 +56,7 @@ pub struct Vault {
     _lock: File,
 }
 
-impl Vault {
+impl SnapshotRepo {
     /// The folder that holds every workspace's.
     pub fn shelf(workspace: &Workspace) -> PathBuf {
         workspace.home.join("snapshots")

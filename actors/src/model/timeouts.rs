@@ -14,7 +14,7 @@ const WITH_PINGS: u32 = 2;
 /// The clock is looked at this often, so that a gap shows when omp was suspended.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(200);
 
-pub(super) struct Patience {
+pub(super) struct StreamTimeouts {
     first_event: Duration,
     idle: Duration,
     progress: usize,
@@ -23,7 +23,7 @@ pub(super) struct Patience {
     looked_at: Instant,
 }
 
-impl Patience {
+impl StreamTimeouts {
     pub fn new(config: &Config) -> Self {
         let span = |setting: &Setting<u32>| match config.get(setting) {
             0 => Duration::from_secs(u32::MAX.into()),

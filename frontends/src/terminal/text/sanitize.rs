@@ -8,7 +8,7 @@ pub(super) const TAB_STOP: usize = 4;
 
 /// The text as one line: tabs and line feeds become spaces, and every other control, bidirectional ones too, becomes
 /// a sign that names it.
-pub fn harmless(text: &str) -> Cow<'_, str> {
+pub fn sanitize(text: &str) -> Cow<'_, str> {
     from_column(text, 0)
 }
 

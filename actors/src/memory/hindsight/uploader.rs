@@ -10,11 +10,11 @@ use tokio::sync::Mutex;
 
 use super::Server;
 use super::outbox::{Reading, deliver, deliver_project};
+use crate::memory::failures::FailureReporter;
 use crate::memory::settings::{RETAIN_EVERY, WAIT};
-use crate::memory::watch::Watch;
 
-pub struct Courier {
-    watch: Rc<Watch>,
+pub struct Uploader {
+    watch: Rc<FailureReporter>,
     session: SessionFolder,
     turns_ended: Cell<usize>,
     /// The count of turns at which the log is worth reading again. The log alone says what is due.
@@ -25,8 +25,8 @@ pub struct Courier {
     is_round_waiting: Cell<bool>,
 }
 
-impl Courier {
-    pub fn new(watch: Rc<Watch>, session: SessionFolder) -> Self {
+impl Uploader {
+    pub fn new(watch: Rc<FailureReporter>, session: SessionFolder) -> Self {
         let (turns_ended, due_at, has_notes, is_caught_up, is_round_waiting) = Default::default();
         Self { watch, session, turns_ended, due_at, has_notes, is_caught_up, is_round_waiting }
     }

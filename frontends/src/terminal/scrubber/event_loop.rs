@@ -16,8 +16,8 @@ use omp_tools::snapshots;
 
 use super::{Choice, Outcome, Purpose, Scrubber, prompts};
 use crate::terminal::chord;
-use crate::terminal::draw::Look;
-use crate::terminal::rim::unusable;
+use crate::terminal::draw::RenderOptions;
+use crate::terminal::event_loop::unusable;
 use crate::terminal::screen::View;
 use crate::terminal::signals::{Signalled, Signals, ended_by_signal};
 use crate::terminal::text::Line;
@@ -32,7 +32,7 @@ pub async fn run(
     folder: SessionFolder,
     at: Option<Seq>,
     purpose: Purpose,
-    look: Look,
+    look: RenderOptions,
 ) -> Result<Option<Choice>, UserError> {
     let mut signals = Signals::listen().map_err(unusable)?;
     let mut window = Window::open().map_err(unusable)?;

@@ -19,7 +19,7 @@ const LONGEST_RESULT: usize = 32_000;
 const SHORTEST_RESULT: usize = 120;
 
 #[derive(Debug, Default)]
-pub struct Diary {
+pub struct TurnLog {
     pub id: String,
     /// The last event read.
     pub seq: Seq,
@@ -29,7 +29,7 @@ pub struct Diary {
     forebears: Vec<(String, Seq)>,
 }
 
-/// Calls are most of a session's bytes, and only [`Diary::rollout`] has a use for them.
+/// Calls are most of a session's bytes, and only [`TurnLog::rollout`] has a use for them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Calls {
     Kept,
@@ -67,7 +67,7 @@ pub(super) struct SavedNote {
     pub note: Note,
 }
 
-impl Diary {
+impl TurnLog {
     /// Unless the session `is_over`, a turn under way is left out.
     pub fn read(folder: &SessionFolder, is_over: bool, calls: Calls) -> (Self, Option<Damage>) {
         let mut damage = None;
@@ -76,7 +76,7 @@ impl Diary {
     }
 
     pub fn of(records: impl IntoIterator<Item = Record>, is_over: bool, calls: Calls) -> Self {
-        let (mut diary, mut state, mut origin) = <(Self, State, Origin)>::default();
+        let (mut turn_log, mut state, mut origin) = <(Self, State, Origin)>::default();
         let mut entries = Vec::new();
         let mut keep = |entry: &Arc<Entry>| {
             if calls == Calls::Kept || entry.block.as_call().is_none() {
@@ -86,24 +86,24 @@ impl Diary {
         for record in records {
             let running = state.turn.as_ref().map(|turn| turn.seq);
             conversation::apply(&mut state, &record, &mut keep);
-            diary.follow(record, running, &state, &mut origin);
+            turn_log.follow(record, running, &state, &mut origin);
         }
         state.entries.iter().for_each(keep);
-        diary.seq = state.seq;
+        turn_log.seq = state.seq;
         if is_over {
-            diary.end_run();
+            turn_log.end_run();
         } else if let Some(running) = &state.turn {
-            diary.turns.pop_if(|turn| turn.first == running.seq && !turn.ends_run);
+            turn_log.turns.pop_if(|turn| turn.first == running.seq && !turn.ends_run);
         }
         let mut entries = entries.into_iter().peekable();
-        for turn in &mut diary.turns {
+        for turn in &mut turn_log.turns {
             while let Some(entry) = entries.next_if(|entry| entry.seq <= turn.last) {
                 turn.entries.extend((entry.seq >= turn.first).then_some(entry));
             }
         }
         // Those are the turns that a rewind has left behind.
-        diary.turns.retain(|turn| !turn.entries.is_empty());
-        diary
+        turn_log.turns.retain(|turn| !turn.entries.is_empty());
+        turn_log
     }
 
     /// `running` is the turn that was under way before the record, which `state` now holds.
