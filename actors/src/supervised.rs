@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 pub const PANICKED: &str = "omp itself failed at this step, which is a bug in omp";
 
 /// `None` if the work panicked.
-pub async fn contained<T>(work: impl Future<Output = T>) -> Option<T> {
+pub async fn catch_panic<T>(work: impl Future<Output = T>) -> Option<T> {
     AssertUnwindSafe(work).catch_unwind().await.ok()
 }
 

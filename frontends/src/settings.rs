@@ -11,7 +11,7 @@ pub const SETTINGS: Registry = Registry(&[
     omp_tools::settings::AREA,
     omp_tools::web::settings::AREA,
     omp_actors::kernel::settings::AREA,
-    omp_tools::snapshots::settings::AREA,
+    omp_tools::settings::UNDO_AREA,
     omp_actors::memory::settings::AREA,
     omp_tools::mcp::settings::AREA,
     omp_tools::approval::settings::AREA,

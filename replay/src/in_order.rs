@@ -10,7 +10,7 @@ pub fn in_order<T: Sync, R: Send, E>(
     work: impl Fn(&T) -> R + Sync,
     mut take: impl FnMut(&T, R) -> Result<(), E>,
 ) -> Result<(), E> {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    let threads = omp_store::files::thread_count(MAX_THREADS);
     std::thread::scope(|scope| {
         let lane = |first: usize| {
             let (results, lane) = mpsc::sync_channel(1);

@@ -7,7 +7,7 @@ use std::path::Path;
 use blake3::Hash;
 
 use crate::Cause;
-use crate::files::UnsyncedFolders;
+use crate::files::{self, UnsyncedFolders};
 
 pub const FOLDER: &str = "blobs";
 
@@ -16,10 +16,10 @@ pub fn write(session: &Path, bytes: &[u8]) -> io::Result<Hash> {
     let (folder, hash) = (session.join(FOLDER), blake3::hash(bytes));
     let mut unsynced = UnsyncedFolders::default();
     unsynced.create(&folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-    file.as_file_mut().write_all(bytes)?;
-    file.as_file().sync_data()?;
-    file.persist(folder.join(hash.to_string()))?;
+    files::replace_with(&folder.join(hash.to_string()), |mut file| {
+        file.write_all(bytes)?;
+        file.sync_data()
+    })?;
     unsynced.add(&folder);
     unsynced.sync()?;
     Ok(hash)

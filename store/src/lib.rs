@@ -12,7 +12,7 @@ mod catalog;
 mod chunk;
 mod damage;
 mod draft;
-mod files;
+pub mod files;
 mod folder;
 mod frame;
 mod lock;

@@ -3,9 +3,8 @@
 //! One small file beside the sessions holds the latest time that any of them was given. The next use gets the time of its
 //! last event or, if that is not later, one millisecond more.
 
-use std::fs::OpenOptions;
 use std::io;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use omp_engine::Millis;
@@ -14,13 +13,7 @@ pub const FILE: &str = "last-used";
 
 /// A time that is no earlier than `at`, and later than all that `file` has given before.
 pub fn next(file: &Path, at: Millis) -> io::Result<Millis> {
-    let file = OpenOptions::new()
-        .read(true)
-        .write(true)
-        .create(true)
-        .truncate(false)
-        .mode(0o600)
-        .open(file)?;
+    let file = crate::files::private_options().read(true).open(file)?;
     let mut bytes = [0; 8];
     file.read_at(&mut bytes, 0)?;
     // The first two bytes of a real time are zero for some thousand years, so others are damage.

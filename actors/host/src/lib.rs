@@ -8,6 +8,7 @@
 pub mod awake;
 mod config;
 pub mod files;
+pub mod git;
 mod host;
 pub mod http;
 pub mod process;

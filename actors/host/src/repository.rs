@@ -3,26 +3,21 @@
 //! Invariant: git starts no program that the repository names, since a downloaded folder may bring its own `.git`. It
 //! sees none of omp's variables either.
 
-use std::ffi::OsString;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{ChildStdin, Command, Stdio};
+use std::process::Command;
 
 use bstr::ByteSlice;
 
 use crate::Workspace;
+use crate::git::{self, exchange};
 use crate::process::find_program;
 use crate::project::{common_git_folder, own_git_folder};
 
-const SETTINGS: [&str; 3] =
-    ["core.hooksPath=/dev/null", "core.fsmonitor=false", "log.showSignature=false"];
-
-const VARIABLES: [(&str, &str); 6] = [
+const VARIABLES: [(&str, &str); 5] = [
     ("GIT_CONFIG_NOSYSTEM", "1"),
-    // A partial clone would fetch what it lacks, with a command of its own choice.
-    ("GIT_ALLOW_PROTOCOL", "none"),
     ("GIT_NO_LAZY_FETCH", "1"),
     ("GIT_NO_REPLACE_OBJECTS", "1"),
     // These name the author of a line in a reflog.
@@ -54,22 +49,16 @@ impl Repository {
 
     /// A command for [`exchange`]. One that writes the index needs [`Self::git_without_filters`].
     pub fn git(&self, arguments: &[&str]) -> Command {
-        let mut git = Command::new(&self.program);
-        git.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(arguments);
-        git.env_clear().envs(VARIABLES).env("GIT_DIR", &self.own).env("GIT_WORK_TREE", &self.root);
-        git.current_dir(&self.root).process_group(0);
-        git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut git = git::command(&self.program, &self.root, VARIABLES);
+        git.env("GIT_DIR", &self.own).env("GIT_WORK_TREE", &self.root);
+        git.args(["-c", "log.showSignature=false"]).args(arguments);
         git
     }
 
     /// As [`Self::git`], with every filter turned off. Writing the index makes git read the files that changed lately.
     pub fn git_without_filters(&self, arguments: &[&str]) -> io::Result<Command> {
-        let keys = self.run(&["config", "--list", "--name-only", "-z"])?;
-        let mut git = self.git(&[]);
-        for key in keys.split_str("\0").filter(|key| key.starts_with(b"filter.")) {
-            git.arg(OsString::from_vec([b"--config-env=", key, b"=NOTHING"].concat()));
-        }
-        git.env("NOTHING", "").args(arguments);
+        let mut git = git::without_filters(|| self.git(&[]))?;
+        git.args(arguments);
         Ok(git)
     }
 
@@ -82,24 +71,4 @@ impl Repository {
     pub fn run_with(&self, arguments: &[&str], input: &[u8]) -> io::Result<Vec<u8>> {
         exchange(&mut self.git(arguments), |out| out.write_all(input))
     }
-}
-
-/// Runs git to its end, and returns its output.
-pub fn exchange(
-    git: &mut Command,
-    feed: impl FnOnce(&mut BufWriter<ChildStdin>) -> io::Result<()> + Send,
-) -> io::Result<Vec<u8>> {
-    let mut child = git.spawn()?;
-    let mut input = BufWriter::new(child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?);
-    let (output, fed) = std::thread::scope(|scope| {
-        let feeding = scope.spawn(move || feed(&mut input).and_then(|()| input.flush()));
-        (child.wait_with_output(), feeding.join())
-    });
-    let output = output?;
-    if !output.status.success() {
-        let complaint = output.stderr.split_str("\n").next().unwrap_or_default();
-        return Err(io::Error::other(format!("git failed ({})", complaint.as_bstr())));
-    }
-    fed.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-    Ok(output.stdout)
 }

@@ -116,7 +116,9 @@ impl Secrets {
             // The rest are told by their context, as a webhook is.
             masker.mask(&text);
         }
-        self.providers.credentials().iter().for_each(|key| learn_credential(masker, key));
+        for key in &self.providers.credentials() {
+            learn_credential(masker, key);
+        }
     }
 }
 

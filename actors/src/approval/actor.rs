@@ -19,7 +19,7 @@ use omp_tools::{AnyTool, Arguments, ToolError, Toolbox};
 
 use super::standing;
 
-pub struct Gate {
+pub struct ApprovalActor {
     config: Config,
     secrets: Secrets,
     toolbox: Arc<Toolbox>,
@@ -27,7 +27,7 @@ pub struct Gate {
     is_interactive: bool,
 }
 
-impl Actor for Gate {
+impl Actor for ApprovalActor {
     type Context = Context<Self>;
 }
 
@@ -89,7 +89,7 @@ impl Permit {
     }
 }
 
-impl Handler<Review> for Gate {
+impl Handler<Review> for ApprovalActor {
     type Result = MessageResult<Review>;
 
     fn handle(&mut self, review: Review, _: &mut Context<Self>) -> Self::Result {
@@ -97,7 +97,7 @@ impl Handler<Review> for Gate {
     }
 }
 
-impl Gate {
+impl ApprovalActor {
     pub fn new(
         config: Config,
         secrets: Secrets,

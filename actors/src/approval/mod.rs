@@ -3,4 +3,4 @@
 mod actor;
 pub mod standing;
 
-pub use actor::{Gate, Permit, Review, Verdict};
+pub use actor::{ApprovalActor, Permit, Review, Verdict};

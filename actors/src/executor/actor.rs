@@ -19,14 +19,14 @@ use crate::approval::Permit;
 /// How long a cancelled tool has to stop by itself.
 const GRACE: Duration = Duration::from_secs(6);
 
-pub struct Executor {
+pub struct ExecutorActor {
     pub host: Host,
     pub recorder: Recorder,
     /// The session's own folder.
     pub session: PathBuf,
 }
 
-impl Actor for Executor {
+impl Actor for ExecutorActor {
     type Context = Context<Self>;
 }
 
@@ -45,7 +45,7 @@ pub struct Finished {
     pub text: String,
 }
 
-impl Handler<Run> for Executor {
+impl Handler<Run> for ExecutorActor {
     type Result = ResponseFuture<Finished>;
 
     fn handle(
@@ -86,7 +86,7 @@ async fn execute(
         if cancel.is_cancelled() {
             return Err(ToolError::cancelled("[Cancelled before it began.]"));
         }
-        let result = contained(tool, arguments, &context, grace).await;
+        let result = run_guarded(tool, arguments, &context, grace).await;
         // A file tool finishes the recording itself, if it changes anything.
         if !names_its_files {
             context.end_changes().await;
@@ -100,7 +100,7 @@ async fn execute(
 }
 
 /// Runs a tool that may panic, or ignore that it was cancelled.
-async fn contained(
+async fn run_guarded(
     tool: &dyn AnyTool,
     arguments: Arguments,
     context: &CallContext,

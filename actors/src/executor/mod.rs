@@ -2,4 +2,4 @@
 
 mod actor;
 
-pub use actor::{Executor, Finished, Run};
+pub use actor::{ExecutorActor, Finished, Run};

@@ -11,26 +11,26 @@ use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::cell::{self, CellEvent};
-use super::interpreter::{Interpreter, Probe, Resting};
+use super::interpreter::{IdleInterpreter, Interpreter, Probe};
 use super::settings::{KERNEL_MODE, KernelMode};
-use crate::supervised::contained;
+use crate::supervised::catch_panic;
 
 /// In the place of an interpreter's exit status.
 pub const BY_A_PANIC: &str = "through a bug in omp";
 
-pub struct Kernel {
+pub struct KernelActor {
     host: Host,
     /// Cells of one language take turns, in the order in which they came.
-    slots: BTreeMap<Language, Rc<Mutex<Slot>>>,
+    kernels: BTreeMap<Language, Rc<Mutex<LanguageKernel>>>,
 }
 
-impl Kernel {
+impl KernelActor {
     pub fn new(host: Host) -> Self {
-        Self { host, slots: BTreeMap::new() }
+        Self { host, kernels: BTreeMap::new() }
     }
 }
 
-impl Actor for Kernel {
+impl Actor for KernelActor {
     type Context = Context<Self>;
 }
 
@@ -39,30 +39,30 @@ impl Actor for Kernel {
 #[rtype(result = "Ending")]
 pub struct RunCell {
     pub cell: Cell,
-    pub circumstances: CellContext,
+    pub context: CellContext,
     pub interrupt: CancellationToken,
     pub events: mpsc::Sender<CellEvent>,
 }
 
-impl Handler<RunCell> for Kernel {
+impl Handler<RunCell> for KernelActor {
     type Result = ResponseFuture<Ending>;
 
     fn handle(&mut self, job: RunCell, _: &mut Context<Self>) -> Self::Result {
         let first = || {
-            let mut slot = Slot::default();
-            if job.circumstances.languages_used.contains(&job.cell.language) {
-                slot.lose(Loss::Resumed);
+            let mut kernel = LanguageKernel::default();
+            if job.context.languages_used.contains(&job.cell.language) {
+                kernel.lose(Loss::Resumed);
             }
-            Rc::new(Mutex::new(slot))
+            Rc::new(Mutex::new(kernel))
         };
-        let slot = self.slots.entry(job.cell.language).or_insert_with(first).clone();
+        let kernel = self.kernels.entry(job.cell.language).or_insert_with(first).clone();
         let host = self.host.clone();
         Box::pin(async move {
-            let Some(mut slot) = job.interrupt.run_until_cancelled(slot.lock()).await else {
+            let Some(mut kernel) = job.interrupt.run_until_cancelled(kernel.lock()).await else {
                 return Ending::NotStarted;
             };
-            contained(slot.run(&job, &host)).await.unwrap_or_else(|| {
-                slot.lose(Loss::Died(BY_A_PANIC.into()));
+            catch_panic(kernel.run(&job, &host)).await.unwrap_or_else(|| {
+                kernel.lose(Loss::Died(BY_A_PANIC.into()));
                 Ending::Died(BY_A_PANIC.into())
             })
         })
@@ -74,14 +74,14 @@ impl Handler<RunCell> for Kernel {
 #[rtype(result = "()")]
 pub struct ShutDown;
 
-impl Handler<ShutDown> for Kernel {
+impl Handler<ShutDown> for KernelActor {
     type Result = ResponseFuture<()>;
 
     fn handle(&mut self, _: ShutDown, _: &mut Context<Self>) -> Self::Result {
-        let slots = std::mem::take(&mut self.slots).into_values();
-        let resting = slots.filter_map(|slot| slot.try_lock().ok()?.resting.take());
-        let ends = join_all(resting.map(|resting| async {
-            if let Some((interpreter, _)) = resting.wake().await {
+        let kernels = std::mem::take(&mut self.kernels).into_values();
+        let idle = kernels.filter_map(|kernel| kernel.try_lock().ok()?.idle.take());
+        let ends = join_all(idle.map(|idle| async {
+            if let Some((interpreter, _)) = idle.wake().await {
                 interpreter.shut_down().await;
             }
         }));
@@ -90,20 +90,20 @@ impl Handler<ShutDown> for Kernel {
 }
 
 #[derive(Default)]
-struct Slot {
-    resting: Option<Resting>,
+struct LanguageKernel {
+    idle: Option<IdleInterpreter>,
     /// The last loss, until a cell has told of it.
-    untold: Option<Loss>,
+    unreported: Option<Loss>,
     /// The same, until a cell that the model sees has. It does not see all of the user's.
-    untold_to_model: Option<Loss>,
+    unreported_to_model: Option<Loss>,
 }
 
-impl Slot {
+impl LanguageKernel {
     async fn run(&mut self, job: &RunCell, host: &Host) -> Ending {
-        let RunCell { cell, circumstances, interrupt, events } = job;
+        let RunCell { cell, context, interrupt, events } = job;
         let kept = self.wake(job).await;
-        let untold = self.untold.take();
-        let loss = if circumstances.model_hears { self.untold_to_model.take() } else { untold };
+        let unreported = self.unreported.take();
+        let loss = if context.model_hears { self.unreported_to_model.take() } else { unreported };
         if let Some(loss) = loss {
             let _ = events.send(CellEvent::Lost(loss)).await;
         }
@@ -131,14 +131,14 @@ impl Slot {
                 interpreter.shut_down().await;
                 self.lose(Loss::PerCall);
             }
-            None => self.resting = Some(interpreter.rest()),
+            None => self.idle = Some(interpreter.rest()),
         }
         ending
     }
 
     /// The interpreter of the last cell, if this one can have it.
     async fn wake(&mut self, job: &RunCell) -> Option<Interpreter> {
-        let (mut interpreter, exit) = self.resting.take()?.wake().await?;
+        let (mut interpreter, exit) = self.idle.take()?.wake().await?;
         if exit.is_none() && !job.cell.reset {
             return Some(interpreter);
         }
@@ -149,7 +149,8 @@ impl Slot {
     }
 
     fn lose(&mut self, loss: Loss) {
-        (self.untold, self.untold_to_model) = (Some(loss.clone()), Some(loss));
+        self.unreported = Some(loss.clone());
+        self.unreported_to_model = Some(loss);
     }
 }
 
@@ -166,13 +167,14 @@ mod tests {
         let omp = Scenario::new("omp", []);
         let workspace = Workspace::locate(&omp.project, omp.variables.clone()).unwrap();
         let host = Host::new(Config::with_defaults(workspace));
-        let kernel = Supervised::new(move || Kernel::new(host.clone()));
-        let (language, (events, mut heard)) = (Language::Python, mpsc::channel(16));
+        let kernel = Supervised::new(move || KernelActor::new(host.clone()));
+        let language = Language::Python;
+        let (events, mut event) = mpsc::channel(16);
         let (title, code) = (None, "1".into());
         let cell = Cell { language, title, code, timeout_ms: 0, reset: false, syntax: "py" };
         let job = || RunCell {
             cell: cell.clone(),
-            circumstances: CellContext { model_hears: true, languages_used: [language].into() },
+            context: CellContext { model_hears: true, languages_used: [language].into() },
             interrupt: CancellationToken::new(),
             events: events.clone(),
         };
@@ -180,6 +182,6 @@ mod tests {
         drop(kernel.doom());
         assert!(kernel.address().send(job()).await.is_err());
         assert_eq!(kernel.address().send(job()).await.unwrap(), Ending::Succeeded);
-        assert!(matches!(heard.try_recv(), Ok(CellEvent::Lost(_))));
+        assert!(matches!(event.try_recv(), Ok(CellEvent::Lost(_))));
     }
 }

@@ -15,15 +15,15 @@ use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::channel::Channel;
 use super::frames::{self, Bundle, Frame};
 use super::interpreter::{Backlog, Interpreter};
-use super::line::Line;
 use super::output_merger::RunnerEvent;
 
 /// Between SIGINT and SIGTERM.
-const TIME_TO_UNWIND: Duration = Duration::from_secs(3);
+const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(3);
 /// For reading what a killed interpreter printed last.
-const LAST_WORDS: Duration = Duration::from_millis(500);
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub enum CellEvent {
     /// The cell has none of the variables of those before it.
@@ -58,7 +58,7 @@ enum Force {
 
 /// The interpreter is of no more use after an ending that loses its variables.
 pub(super) async fn run(
-    Interpreter { child, line, backlog }: &mut Interpreter,
+    Interpreter { child, channel, backlog }: &mut Interpreter,
     code: &str,
     interrupt: &CancellationToken,
     events: &mpsc::Sender<CellEvent>,
@@ -72,17 +72,17 @@ pub(super) async fn run(
             child.signal(Signal::INT);
             pending::<()>().await;
         };
-        let _ = timeout(TIME_TO_UNWIND, ask).await;
+        let _ = timeout(INTERRUPT_TIMEOUT, ask).await;
         force.set(Force::Killed);
         child.terminate().await;
-        sleep(LAST_WORDS).await;
+        sleep(DRAIN_TIMEOUT).await;
     };
-    line.send(&frames::cell(code));
+    channel.send(&frames::cell(code));
     let ending = tokio::select! {
         // The signal goes before the failures of the cell's calls, so the cell does not take one for a mishap and go on.
         biased;
         () = escalate => Ending::Killed,
-        ending = relay(child, line, backlog, &started, events) => ending,
+        ending = relay(child, channel, backlog, &started, events) => ending,
     };
     match (force.get(), ending) {
         (Force::None, ending) => ending,
@@ -94,7 +94,7 @@ pub(super) async fn run(
 /// Waits whenever `events` is full, and then so does the cell.
 async fn relay(
     child: &Child,
-    line: &mut Line,
+    channel: &mut Channel,
     backlog: &mut Backlog,
     started: &Notify,
     events: &mpsc::Sender<CellEvent>,
@@ -102,15 +102,15 @@ async fn relay(
     let (mut results, mut unanswered) = (FuturesUnordered::new(), BTreeSet::new());
     let mut has_started = false;
     loop {
-        let heard = tokio::select! {
-            heard = line.next(child) => heard,
+        let event = tokio::select! {
+            event = channel.next(child) => event,
             Some((id, result)) = results.next() => {
                 unanswered.remove(&id);
-                line.send(&frames::reply(id, result));
+                channel.send(&frames::reply(id, result));
                 continue;
             }
         };
-        let event = match heard {
+        let event = match event {
             RunnerEvent::Exited(exit) => return Ending::Died(exit.to_string()),
             RunnerEvent::Frame(Frame::Started) => {
                 has_started = true;
@@ -118,11 +118,13 @@ async fn relay(
                 CellEvent::Earlier(backlog.take())
             }
             RunnerEvent::Frame(Frame::Done { failed }) => {
-                unanswered.into_iter().for_each(|id| line.send(&frames::reply(id, None)));
+                for id in unanswered {
+                    channel.send(&frames::reply(id, None));
+                }
                 return if failed { Ending::Raised } else { Ending::Succeeded };
             }
-            heard if !has_started => {
-                backlog.keep(heard, line);
+            event if !has_started => {
+                backlog.keep(event, channel);
                 continue;
             }
             RunnerEvent::Output(bytes) => CellEvent::Output(bytes),

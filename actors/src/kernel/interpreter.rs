@@ -11,22 +11,22 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::channel::Channel;
 use super::frames::{self, Frame};
 use super::launch::{self, Candidate};
-use super::line::Line;
 use super::output_merger::RunnerEvent;
 use super::runners;
 
 /// For flushing files and running `atexit`.
-const TIME_TO_EXIT: Duration = Duration::from_secs(1);
-const TIME_TO_ANSWER_A_PROBE: Duration = Duration::from_secs(30);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
 /// A thread that floods between cells gets one read in this time.
 const IDLE_PACE: Duration = Duration::from_millis(5);
 const MAX_BACKLOG: usize = 8 * 1024;
 
 pub(super) struct Interpreter {
     pub child: Child,
-    pub line: Line,
+    pub channel: Channel,
     pub backlog: Backlog,
 }
 
@@ -40,8 +40,7 @@ pub struct Probe {
 /// Starts the interpreter that cells would get, and stops it again.
 pub async fn probe(language: Language, config: &Config) -> Result<Probe, UserError> {
     let started =
-        omp_host::awake::timeout(TIME_TO_ANSWER_A_PROBE, Interpreter::start(language, config))
-            .await;
+        omp_host::awake::timeout(PROBE_TIMEOUT, Interpreter::start(language, config)).await;
     let (interpreter, probe) = started.map_err(|_| {
         UserError::new(format!("{} did not start in time", language.name()))
             .hint(launch::remedy(language))
@@ -80,25 +79,25 @@ impl Interpreter {
         runner: &Path,
         config: &Config,
     ) -> Result<(Self, String), String> {
-        let (child, mut line) =
-            Line::open(|token| launch::command(language, program, runner, token, config))
+        let (child, mut channel) =
+            Channel::open(|token| launch::command(language, program, runner, token, config))
                 .map_err(|error| error.to_string())?;
         let mut backlog = Backlog::default();
         loop {
-            match line.next(&child).await {
+            match channel.next(&child).await {
                 RunnerEvent::Frame(Frame::Ready { version }) => {
-                    return Ok((Self { child, line, backlog }, version));
+                    return Ok((Self { child, channel, backlog }, version));
                 }
                 RunnerEvent::Exited(exit) => {
                     return Err(format!("{} ({exit})", backlog.take().trim()).trim().to_owned());
                 }
-                heard => backlog.keep(heard, &mut line),
+                event => backlog.keep(event, &mut channel),
             }
         }
     }
 
     /// Goes on listening, or a server that a cell started would stall once it had filled the pipe with its log.
-    pub fn rest(mut self) -> Resting {
+    pub fn rest(mut self) -> IdleInterpreter {
         let wake = CancellationToken::new();
         let guard = wake.clone().drop_guard();
         let task = actix::spawn(async move {
@@ -106,22 +105,22 @@ impl Interpreter {
             let exit = exit.or_else(|| self.child.try_wait().ok().flatten());
             (self, exit)
         });
-        Resting { guard, task }
+        IdleInterpreter { guard, task }
     }
 
     /// Asks, then insists. Whatever the cells started ends too.
     pub async fn shut_down(mut self) {
-        self.line.hang_up();
-        if timeout(TIME_TO_EXIT, self.listen(Duration::ZERO)).await.is_err() {
+        self.channel.close_stdin();
+        if timeout(EXIT_TIMEOUT, self.listen(Duration::ZERO)).await.is_err() {
             self.child.terminate().await;
         }
     }
 
     async fn listen(&mut self, pace: Duration) -> Exit {
         loop {
-            match self.line.next(&self.child).await {
+            match self.channel.next(&self.child).await {
                 RunnerEvent::Exited(exit) => return exit,
-                heard => self.backlog.keep(heard, &mut self.line),
+                event => self.backlog.keep(event, &mut self.channel),
             }
             sleep(pace).await;
         }
@@ -129,12 +128,12 @@ impl Interpreter {
 }
 
 /// Dropping it kills the interpreter.
-pub(super) struct Resting {
+pub(super) struct IdleInterpreter {
     guard: DropGuard,
     task: JoinHandle<(Interpreter, Option<Exit>)>,
 }
 
-impl Resting {
+impl IdleInterpreter {
     /// With its exit, if it died meanwhile.
     pub async fn wake(self) -> Option<(Interpreter, Option<Exit>)> {
         drop(self.guard);
@@ -150,14 +149,14 @@ pub(super) struct Backlog {
 }
 
 impl Backlog {
-    pub fn keep(&mut self, heard: RunnerEvent, line: &mut Line) {
-        match heard {
+    pub fn keep(&mut self, event: RunnerEvent, channel: &mut Channel) {
+        match event {
             RunnerEvent::Output(bytes) => self.bytes.extend_from_slice(&bytes),
             RunnerEvent::Frame(Frame::Display { bundle }) => {
                 let text = bundle.into_text().unwrap_or_else(|| "[an image]".into());
                 self.bytes.extend_from_slice(format!("{text}\n").as_bytes());
             }
-            RunnerEvent::Frame(Frame::Call { id, .. }) => line.send(&frames::reply(id, None)),
+            RunnerEvent::Frame(Frame::Call { id, .. }) => channel.send(&frames::reply(id, None)),
             RunnerEvent::Frame(_) | RunnerEvent::Exited(_) => {}
         }
         self.dropped += self.bytes.drain(..self.bytes.len().saturating_sub(MAX_BACKLOG)).len();

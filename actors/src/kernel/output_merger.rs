@@ -95,24 +95,23 @@ mod tests {
 
     /// All that is heard up to the exit, with each frame in its place in the output.
     fn hear(output: &[&[u8]], frames: &[&[u8]]) -> Vec<u8> {
-        let (mut output_merger, mut heard) = (OutputMerger::new("mark"), Vec::new());
+        let (mut merger, mut heard) = (OutputMerger::new("mark"), Vec::new());
         let (mut output, mut frames) = (output.iter(), frames.iter());
         loop {
-            match output_merger.take() {
+            match merger.take() {
                 Ok(Some(RunnerEvent::Exited(_))) => return heard,
                 Ok(Some(RunnerEvent::Output(bytes))) => heard.extend_from_slice(&bytes),
                 Ok(Some(RunnerEvent::Frame(frame))) => heard.extend(describe(Ok(frame))),
                 Err(fault) => heard.extend(describe(Err(fault))),
                 Ok(None) => {
-                    let (pipe, unread) = match output_merger.awaits_frame() {
-                        true => (&mut frames, &mut output_merger.frames),
-                        false => (&mut output, &mut output_merger.output),
+                    let (pipe, unread) = if merger.awaits_frame() {
+                        (&mut frames, &mut merger.frames)
+                    } else {
+                        (&mut output, &mut merger.output)
                     };
                     let Some(piece) = pipe.next() else {
-                        output
-                            .by_ref()
-                            .for_each(|piece| output_merger.output.extend_from_slice(piece));
-                        output_merger.exit = Some(Exit::Code(0));
+                        output.by_ref().for_each(|piece| merger.output.extend_from_slice(piece));
+                        merger.exit = Some(Exit::Code(0));
                         continue;
                     };
                     unread.extend_from_slice(piece);

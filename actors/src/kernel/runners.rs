@@ -2,13 +2,11 @@
 //!
 //! It is unpacked under `~/.omp`, where only the user can write and Python can cache its bytecode.
 
-use std::fs::DirBuilder;
-use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use omp_engine::UserError;
 use omp_engine::cells::Language;
+use omp_store::files::{create_private_parent, replace};
 
 /// Each file's path and text. The first is the one to run.
 type Files = &'static [(&'static str, &'static str)];
@@ -57,21 +55,14 @@ pub(super) fn unpack(language: Language, home: &Path) -> Result<PathBuf, UserErr
     for (path, text) in files {
         let path = folder.join(path);
         if !std::fs::read(&path).is_ok_and(|found| found == text.as_bytes()) {
-            write(&path, text).map_err(|error| {
+            // Another omp may be starting the same runner, so a file appears whole or not at all.
+            let written =
+                create_private_parent(&path).and_then(|_| replace(&path, text.as_bytes()));
+            written.map_err(|error| {
                 UserError::new(format!("cannot write `{}`: {error}", path.display()))
                     .hint("make room, or set OMP_HOME to a folder that you can write to")
             })?;
         }
     }
     Ok(folder.join(files[0].0))
-}
-
-/// Another omp may be starting the same runner, so a file appears whole or not at all.
-fn write(path: &Path, text: &str) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    file.persist(path)?;
-    Ok(())
 }

@@ -1,6 +1,6 @@
 //! `eval`: cells, one after another, on the session's kernels.
 
-mod page;
+mod printer;
 
 use omp_host::Host;
 use std::time::Duration;
@@ -21,10 +21,10 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 
 use crate::kernel::settings::{JS, KERNEL_MODE, KernelMode, PYTHON};
-use crate::kernel::{self, CellEvent, Kernel, RunCell, ShutDown};
+use crate::kernel::{self, CellEvent, KernelActor, RunCell, ShutDown};
 use crate::supervised::Supervised;
 use omp_tools::approval::judge_code;
-use page::Page;
+use printer::Printer;
 
 /// A cell that makes more calls at once waits.
 const MAX_CALLS: usize = 64;
@@ -42,7 +42,7 @@ const ABORTED: &str =
 
 pub struct Eval {
     config: Config,
-    kernel: Supervised<Kernel>,
+    kernel: Supervised<KernelActor>,
 }
 
 /// Run Python or JavaScript cells in order. Variables persist between cells and calls. The last expression is shown; top-level await works. Python has %pip and !cmd, and shows matplotlib figures. Helpers (await them in js): display(v), read(path), write(path, text), output(artifact), tool.<name>({args}).
@@ -79,13 +79,13 @@ impl Tool for Eval {
         let parsed = cells::parse(&args.input)
             .map_err(|error| ToolError::new(format!("In the input, {error}. No cell was run.")))?;
         check(&parsed, &self.config)?;
-        let mut page = Page::new(context, parsed.cells.len());
-        let result = self.run_cells(&parsed.cells, &mut page, context).await;
-        page.finish(result.is_ok()).await;
+        let mut printer = Printer::new(context, parsed.cells.len());
+        let result = self.run_cells(&parsed.cells, &mut printer, context).await;
+        printer.finish(result.is_ok()).await;
         let remarks =
             parsed.stray_report().into_iter().chain(parsed.aborted.then(|| ABORTED.into()));
         for remark in remarks {
-            page.line(&format!("[{remark}]")).await;
+            printer.line(&format!("[{remark}]")).await;
         }
         result
     }
@@ -113,22 +113,22 @@ impl Eval {
     pub fn new(host: Host) -> Self {
         Self {
             config: host.config.clone(),
-            kernel: Supervised::new(move || Kernel::new(host.clone())),
+            kernel: Supervised::new(move || KernelActor::new(host.clone())),
         }
     }
 
     async fn run_cells(
         &self,
         cells: &[Cell],
-        page: &mut Page<'_>,
+        printer: &mut Printer<'_>,
         context: &CallContext,
     ) -> Result<(), ToolError> {
-        let circumstances = CellContext::of(&context.reporter.state().await, context.call);
+        let cell_context = CellContext::of(&context.reporter.state().await, context.call);
         for (index, cell) in cells.iter().enumerate() {
-            page.start_cell(index, cell).await;
-            let (ending, timed_out) = self.run_cell(cell, &circumstances, page, context).await;
+            printer.start_cell(index, cell).await;
+            let (ending, timed_out) = self.run_cell(cell, &cell_context, printer, context).await;
             if ending == Ending::Succeeded {
-                page.end_cell(Outcome::Succeeded).await;
+                printer.end_cell(Outcome::Succeeded).await;
                 continue;
             }
             let setback = Setback {
@@ -140,7 +140,7 @@ impl Eval {
                 is_single_use: cell.language == Language::Python
                     && context.config.get(&KERNEL_MODE) == KernelMode::PerCall,
             };
-            page.end_cell(setback.outcome()).await;
+            printer.end_cell(setback.outcome()).await;
             return Err(ToolError { outcome: setback.outcome(), text: setback.text() });
         }
         Ok(())
@@ -150,20 +150,23 @@ impl Eval {
     async fn run_cell(
         &self,
         cell: &Cell,
-        circumstances: &CellContext,
-        page: &mut Page<'_>,
+        cell_context: &CellContext,
+        printer: &mut Printer<'_>,
         context: &CallContext,
     ) -> (Ending, bool) {
-        let (interrupt, (events, mut heard)) = (context.cancel.child_token(), mpsc::channel(4));
+        let interrupt = context.cancel.child_token();
+        let (events, mut heard) = mpsc::channel(4);
         let _stops_with_the_call = interrupt.drop_guard_ref();
         let ending = self.kernel.address().send(RunCell {
             cell: cell.clone(),
-            circumstances: circumstances.clone(),
+            context: cell_context.clone(),
             interrupt: interrupt.clone(),
             events,
         });
         let mut deadline = Instant::now() + Duration::from_millis(cell.limit_ms());
-        let (mut calls, mut tick, mut timed_out) = (FuturesUnordered::new(), Instant::now(), false);
+        let mut calls = FuturesUnordered::new();
+        let mut tick = Instant::now();
+        let mut timed_out = false;
         loop {
             let is_wanted = !interrupt.is_cancelled();
             if !is_wanted {
@@ -176,7 +179,7 @@ impl Eval {
                         context.flush().await;
                         calls.push(call_for_cell(context, name, arguments, result));
                     }
-                    Some(event) => page.show(event).await,
+                    Some(event) => printer.show(event).await,
                     None => break,
                 },
                 Some(()) = calls.next() => {}

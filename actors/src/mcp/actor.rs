@@ -12,11 +12,11 @@ use omp_tools::mcp::config::Entry;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::server::{Board, Keeper, Server, name_tools};
+use super::server::{Server, ServerList, ServerTask, name_tools};
 
 pub struct McpActor {
     host: Host,
-    board: Board,
+    list: ServerList,
     /// By the server's name. A task stays here after it is stopped, for its successor to wait on.
     tasks: HashMap<String, JoinHandle<()>>,
     /// Dropping one stops its task.
@@ -24,16 +24,16 @@ pub struct McpActor {
 }
 
 impl McpActor {
-    pub(super) fn new(host: Host, board: Board) -> Self {
-        Self { host, board, tasks: HashMap::new(), running: HashMap::new() }
+    pub(super) fn new(host: Host, list: ServerList) -> Self {
+        Self { host, list, tasks: HashMap::new(), running: HashMap::new() }
     }
 
     fn launch(&mut self, entry: Entry) -> Server {
         let catalogue = cache::load(&entry, &self.host.workspace);
         let (server, stop) = (Server::new(entry, catalogue), CancellationToken::new());
-        let keeper = Keeper {
+        let server_task = ServerTask {
             host: self.host.clone(),
-            board: self.board.clone(),
+            list: self.list.clone(),
             entry: server.entry.clone(),
             wake: server.wake.clone(),
             stop: stop.clone(),
@@ -41,7 +41,7 @@ impl McpActor {
         let predecessor = self.tasks.remove(server.name());
         let task = actix::spawn(async move {
             join_all(predecessor).await;
-            keeper.run().await;
+            server_task.run().await;
         });
         self.tasks.insert(server.name().into(), task);
         self.running.insert(server.name().into(), stop.drop_guard());
@@ -65,7 +65,7 @@ impl Handler<Configure> for McpActor {
     type Result = ();
 
     fn handle(&mut self, Configure { entries, restart }: Configure, _: &mut Context<Self>) {
-        let before = self.board.borrow().clone();
+        let before = self.list.borrow().clone();
         self.running.retain(|name, _| entries.iter().any(|entry| entry.name == *name));
         let server = |entry: Entry| {
             let is_alive = self.tasks.get(&entry.name).is_some_and(|task| !task.is_finished());
@@ -77,7 +77,7 @@ impl Handler<Configure> for McpActor {
         };
         let mut servers: Vec<_> = entries.into_iter().map(server).collect();
         name_tools(&mut servers);
-        self.board.send_replace(servers);
+        self.list.send_replace(servers);
     }
 }
 
@@ -91,7 +91,7 @@ impl Handler<Stop> for McpActor {
 
     fn handle(&mut self, _: Stop, _: &mut Context<Self>) -> Self::Result {
         self.running.clear();
-        self.board.send_replace(Vec::new());
+        self.list.send_replace(Vec::new());
         let gone = join_all(std::mem::take(&mut self.tasks).into_values());
         Box::pin(async move { drop(gone.await) })
     }

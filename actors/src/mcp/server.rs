@@ -15,11 +15,11 @@ use tokio_util::sync::CancellationToken;
 /// After the last, only a call or `/mcp reconnect` brings another attempt.
 const BACK_OFF_MS: [u64; 4] = [500, 1000, 2000, 4000];
 /// A connection that lasted this long starts the back-off afresh.
-const STEADY: Duration = Duration::from_secs(30);
+const STABLE_AFTER: Duration = Duration::from_secs(30);
 /// A server that keeps announcing changes is asked about them this often at most.
-const BETWEEN_LISTINGS: Duration = Duration::from_millis(250);
+const LISTING_INTERVAL: Duration = Duration::from_millis(250);
 
-pub(super) type Board = Arc<watch::Sender<Vec<Server>>>;
+pub(super) type ServerList = Arc<watch::Sender<Vec<Server>>>;
 
 /// A server as it stood at one moment.
 #[derive(Clone)]
@@ -90,19 +90,19 @@ pub(super) fn name_tools(servers: &mut [Server]) {
     for server in servers {
         let tools = server.catalogue.iter().flat_map(|catalogue| &catalogue.tools);
         let tools: Vec<_> = tools.map(|tool| tool.name.as_str()).collect();
-        server.names = names::mint(server.name(), &tools, &all).into();
+        server.names = names::assign(server.name(), &tools, &all).into();
     }
 }
 
-pub(super) struct Keeper {
+pub(super) struct ServerTask {
     pub host: Host,
-    pub board: Board,
+    pub list: ServerList,
     pub entry: Arc<Entry>,
     pub wake: Arc<Notify>,
     pub stop: CancellationToken,
 }
 
-impl Keeper {
+impl ServerTask {
     /// Returns once it has been stopped, and the server's processes are gone.
     pub async fn run(self) {
         self.entry.hold_secrets(&self.host.secrets);
@@ -115,7 +115,7 @@ impl Keeper {
                     let Some(fault) = self.stop.run_until_cancelled(kept).await else {
                         return connection.close().await;
                     };
-                    failures = if since.elapsed() > STEADY { 0 } else { failures };
+                    failures = if since.elapsed() > STABLE_AFTER { 0 } else { failures };
                     self.mark_down(&fault, 0);
                     connection.close().await;
                     fault
@@ -146,7 +146,8 @@ impl Keeper {
         let client = connection.client();
         self.remember(&catalogue).await;
         self.publish(|server| {
-            (server.status, server.client) = (Status::Connected, Some(client.clone()));
+            server.status = Status::Connected;
+            server.client = Some(client.clone());
             server.catalogue = Some(Arc::new(catalogue));
             server.attempts += 1;
         });
@@ -157,7 +158,7 @@ impl Keeper {
                     self.remember(&catalogue).await;
                     self.publish(|server| server.catalogue = Some(Arc::new(catalogue)));
                 }
-                tokio::time::sleep(BETWEEN_LISTINGS).await;
+                tokio::time::sleep(LISTING_INTERVAL).await;
             }
         };
         tokio::select! {
@@ -181,16 +182,19 @@ impl Keeper {
         let reason =
             self.host.secrets.masker().mask(&fault.describe(&self.entry.name)).into_owned();
         self.publish(|server| {
-            (server.status, server.client) = (Status::Down(reason), None);
+            server.status = Status::Down(reason);
+            server.client = None;
             server.attempts += attempts;
         });
     }
 
     /// Does nothing once another keeper has the server's place.
     fn publish(&self, change: impl FnOnce(&mut Server)) {
-        self.board.send_modify(|servers| {
+        self.list.send_modify(|servers| {
             let own = servers.iter_mut().find(|server| Arc::ptr_eq(&server.entry, &self.entry));
-            own.map(change);
+            if let Some(server) = own {
+                change(server);
+            }
             name_tools(servers);
         });
     }

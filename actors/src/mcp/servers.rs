@@ -13,10 +13,10 @@ use serde_json::{Map, Value};
 use tokio::sync::watch;
 
 use super::actor::{Configure, McpActor, Stop};
-use super::server::{Board, Server, Status};
+use super::server::{Server, ServerList, Status};
 use crate::supervised::{PANICKED, Supervised};
 
-const INQUEST: Duration = Duration::from_secs(1);
+const EXIT_REASON_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The MCP servers of one run.
 pub struct Servers {
@@ -24,7 +24,7 @@ pub struct Servers {
     /// An editor's servers, as entries of `mcp.json`.
     from_editor: Map<String, Value>,
     actor: Supervised<McpActor>,
-    board: Board,
+    list: ServerList,
     /// The sessions that are open. The servers stop with the last.
     sessions: AtomicUsize,
     warnings: Mutex<Warnings>,
@@ -40,13 +40,13 @@ struct Warnings {
 impl Servers {
     /// Starts nothing.
     pub fn new(host: Host, from_editor: Map<String, Value>) -> Self {
-        let board = Board::default();
-        let actors = board.clone();
+        let list = ServerList::default();
+        let actors = list.clone();
         Self {
             host: host.clone(),
             from_editor,
             actor: Supervised::new(move || McpActor::new(host.clone(), actors.clone())),
-            board,
+            list,
             sessions: AtomicUsize::new(0),
             warnings: Mutex::default(),
         }
@@ -70,20 +70,20 @@ impl Servers {
             && self.actor.address().send(Configure { entries, restart }).await.is_err()
         {
             // The servers have stopped with their actor, so nothing may wait for one.
-            self.board.send_replace(Vec::new());
+            self.list.send_replace(Vec::new());
             let mut warnings = self.warnings.lock();
             warnings.problems.push(format!("The MCP servers were not started: {PANICKED}"));
         }
     }
 
     pub fn all(&self) -> Vec<Server> {
-        self.board.borrow().clone()
+        self.list.borrow().clone()
     }
 
     /// Returns when no server that is `awaited` is at its first attempt, which its timeout bounds.
     pub async fn started(&self, awaited: impl Fn(&Server) -> bool) {
         let is_ready = |server: &Server| server.status != Status::Starting || !awaited(server);
-        let _ = self.board.subscribe().wait_for(|servers| servers.iter().all(is_ready)).await;
+        let _ = self.list.subscribe().wait_for(|servers| servers.iter().all(is_ready)).await;
     }
 
     /// What has gone wrong since this was last asked. A server that stays down is named once.
@@ -162,16 +162,17 @@ impl Servers {
                 Status::Down(reason) => Some(reason.clone()),
                 Status::Starting | Status::Connected => None,
             };
-        let mut board = self.board.subscribe();
-        let down = tokio::time::timeout(INQUEST, board.wait_for(|it| reason(it).is_some()));
+        let mut list = self.list.subscribe();
+        let down =
+            tokio::time::timeout(EXIT_REASON_TIMEOUT, list.wait_for(|it| reason(it).is_some()));
         reason(&*down.await.ok()?.ok()?)
     }
 
     /// A server that is down gets one more attempt, at once.
     async fn client(&self, name: &str) -> Result<Client, UserError> {
-        let (mut board, mut woken_at) = (self.board.subscribe(), None);
+        let (mut list, mut woken_at) = (self.list.subscribe(), None);
         loop {
-            let server = board.borrow_and_update().iter().find(|it| it.name() == name).cloned();
+            let server = list.borrow_and_update().iter().find(|it| it.name() == name).cloned();
             let server =
                 server.ok_or_else(|| UserError::new(format!("there is no MCP server `{name}`")))?;
             if let Some(client) = server.client.as_ref().filter(|client| client.is_open()) {
@@ -188,7 +189,7 @@ impl Servers {
                     server.wake.notify_one();
                 }
             }
-            let _ = board.changed().await;
+            let _ = list.changed().await;
         }
     }
 }

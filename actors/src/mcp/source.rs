@@ -17,7 +17,7 @@ use super::tool::McpTool;
 use super::{Server, Servers};
 
 /// How long a person's first prompt waits for servers of which nothing is known.
-const PATIENCE: Duration = Duration::from_millis(250);
+const FIRST_PROMPT_TIMEOUT: Duration = Duration::from_millis(250);
 
 pub struct Source {
     config: Config,
@@ -56,7 +56,7 @@ impl Source {
             self.servers.started(|_| true).await;
         } else if self.listed().is_empty() {
             let unknown = self.servers.started(|server| server.catalogue.is_none());
-            let _ = tokio::time::timeout(PATIENCE, unknown).await;
+            let _ = tokio::time::timeout(FIRST_PROMPT_TIMEOUT, unknown).await;
         }
         for warning in self.servers.take_warnings() {
             reporter.notice(Severity::Warning, warning).await;
@@ -65,11 +65,11 @@ impl Source {
         if servers.is_empty() {
             return Vec::new();
         }
-        let (state, offers) =
-            (reporter.state().await, Vec::from_iter(servers.iter().map(Server::offer)));
+        let state = reporter.state().await;
+        let offers = Vec::from_iter(servers.iter().map(Server::offer));
         let chosen = self.chosen.as_deref().unwrap_or_default();
-        let most = self.config.get(&MAX_LISTED);
-        let listed = listing::choose(&state, &offers, chosen, most);
+        let max = self.config.get(&MAX_LISTED);
+        let listed = listing::choose(&state, &offers, chosen, max);
         if let Some(text) = listing::news(&state, &listed, &offers) {
             reporter.report(Report::Briefed { text }).await;
         }

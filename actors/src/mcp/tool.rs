@@ -15,7 +15,7 @@ use tokio::sync::watch;
 
 use super::Servers;
 
-const BETWEEN_GLIMPSES: Duration = Duration::from_millis(200);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 const MAX_IMAGES: usize = 20;
 
 /// The spec may be an old one from the log, so the tool is found by its name at each call.
@@ -53,13 +53,13 @@ impl McpTool {
 
     async fn call(&self, arguments: Arguments, context: &CallContext) -> Result<(), ToolError> {
         let Target { server, tool } = self.target()?;
-        let (progress, mut glimpses) = watch::channel(String::new());
+        let (progress, mut updates) = watch::channel(String::new());
         let parameters = json!({"name": tool, "arguments": arguments});
         let show_progress = async {
-            while glimpses.changed().await.is_ok() {
-                let text = glimpses.borrow_and_update().clone();
+            while updates.changed().await.is_ok() {
+                let text = updates.borrow_and_update().clone();
                 context.reporter.report(Report::Progressed { call: context.call, text }).await;
-                tokio::time::sleep(BETWEEN_GLIMPSES).await;
+                tokio::time::sleep(PROGRESS_INTERVAL).await;
             }
             std::future::pending().await
         };

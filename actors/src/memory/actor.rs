@@ -18,7 +18,7 @@ use super::{Scope, local};
 use crate::supervised::{PANICKED, Supervised};
 
 /// Notes wait this long for others to go with them, unless their turn ends first.
-const NOTES_GATHER: Duration = Duration::from_secs(5);
+const NOTES_DELAY: Duration = Duration::from_secs(5);
 
 /// With the backend `off`, the actor never starts.
 pub struct Memory {
@@ -39,7 +39,7 @@ impl Memory {
         let (session, to_session) = (folder.clone(), reporter.clone());
         let shared = memories.clone();
         let actor = Supervised::new(move || MemoryActor {
-            watch: Rc::new(FailureReporter::new(Scope::of(&shared), to_session.clone())),
+            failures: Rc::new(FailureReporter::new(Scope::of(&shared), to_session.clone())),
             session: session.clone(),
             running: Running::Off,
             stop: CancellationToken::new(),
@@ -116,7 +116,7 @@ struct Recall {
 struct Close;
 
 struct MemoryActor {
-    watch: Rc<FailureReporter>,
+    failures: Rc<FailureReporter>,
     session: SessionFolder,
     running: Running,
     /// Ends all that the running backend does.
@@ -133,7 +133,7 @@ enum Running {
 impl MemoryActor {
     /// Stops the old backend and starts the new one, if the settings have changed.
     fn follow_settings(&mut self) {
-        let wanted = self.watch.scope.memories.backend();
+        let wanted = self.failures.scope.memories.backend();
         if let (Backend::Off, Running::Off)
         | (Backend::Local, Running::Local)
         | (Backend::Hindsight, Running::Hindsight(..)) = (wanted, &self.running)
@@ -141,22 +141,22 @@ impl MemoryActor {
             return;
         }
         std::mem::take(&mut self.stop).cancel();
-        let watch = self.watch.clone();
+        let failures = self.failures.clone();
         self.running = match wanted {
             Backend::Off => Running::Off,
-            Backend::Local if !watch.scope.keeps(&self.session) => Running::Local,
+            Backend::Local if !failures.scope.keeps(&self.session) => Running::Local,
             Backend::Local => {
                 self.spawn(async move {
-                    if let Err(error) = local::catch_up(&watch.scope).await {
-                        watch.failed(error).await;
+                    if let Err(error) = local::catch_up(&failures.scope).await {
+                        failures.failed(error).await;
                     }
                 });
                 Running::Local
             }
             Backend::Hindsight => {
-                let uploader = Rc::new(Uploader::new(watch.clone(), self.session.clone()));
+                let uploader = Rc::new(Uploader::new(failures.clone(), self.session.clone()));
                 self.spawn(uploader.clone().deliver());
-                Running::Hindsight(Rc::new(Recaller::new(watch, self.stop.clone())), uploader)
+                Running::Hindsight(Rc::new(Recaller::new(failures, self.stop.clone())), uploader)
             }
         };
     }
@@ -185,7 +185,7 @@ impl Handler<News> for MemoryActor {
         match news {
             News::TurnEnded if uploader.count_turn() => self.spawn(uploader.deliver()),
             News::NoteSaved if uploader.count_note() => self.spawn(async {
-                tokio::time::sleep(NOTES_GATHER).await;
+                tokio::time::sleep(NOTES_DELAY).await;
                 uploader.deliver().await;
             }),
             News::Opened | News::TurnEnded | News::NoteSaved => {}
@@ -198,13 +198,13 @@ impl Handler<Recall> for MemoryActor {
 
     fn handle(&mut self, Recall { state, cancel }: Recall, _: &mut Context<Self>) -> Self::Result {
         self.follow_settings();
-        let (running, watch) = (self.running.clone(), self.watch.clone());
+        let (running, failures) = (self.running.clone(), self.failures.clone());
         Box::pin(async move {
             match (running, state.memory.choice.backend) {
-                (Running::Local, Backend::Local) => match local::block(&watch.scope, &state) {
+                (Running::Local, Backend::Local) => match local::block(&failures.scope, &state) {
                     Ok(text) => Some((text, true)),
                     Err(error) => {
-                        watch.failed(error).await;
+                        failures.failed(error).await;
                         Some((String::new(), true))
                     }
                 },
@@ -222,7 +222,7 @@ impl Handler<Close> for MemoryActor {
 
     fn handle(&mut self, _: Close, _: &mut Context<Self>) -> Self::Result {
         self.follow_settings();
-        self.watch.is_closing.set(true);
+        self.failures.is_closing.set(true);
         let (running, stop) = (self.running.clone(), self.stop.clone());
         Box::pin(async move {
             if let Running::Hindsight(_, uploader) = running {

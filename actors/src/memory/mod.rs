@@ -28,13 +28,18 @@ pub struct Memories {
     /// Somebody sees the notices that come between turns.
     is_interactive: bool,
     /// The banks that have been given their mission.
-    briefed: Mutex<Vec<String>>,
+    banks_with_missions: Mutex<Vec<String>>,
     parting_warnings: Mutex<Vec<String>>,
 }
 
 impl Memories {
     pub fn new(host: Host, is_interactive: bool) -> Self {
-        Self { host, is_interactive, briefed: Mutex::default(), parting_warnings: Mutex::default() }
+        Self {
+            host,
+            is_interactive,
+            banks_with_missions: Mutex::default(),
+            parting_warnings: Mutex::default(),
+        }
     }
 
     /// The backend that is in force.

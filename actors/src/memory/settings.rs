@@ -17,7 +17,7 @@ pub const AREA: Area = Area::new("Memory", &[
     &RECALL_BUDGET, &RECALL_TOKENS, &RECALL_TURNS, &RECALL_QUERY, &RECALL_TYPES,
     &MODELS, &MODELS_SEED, &MODELS_INTERVAL, &MODELS_CHARACTERS,
     &WAIT, &REQUEST_TIMEOUT, &RECALL_TIMEOUT, &RETAIN_TIMEOUT, &REFLECT_TIMEOUT, &DEBUG,
-    &MAX_AGE, &MIN_IDLE, &MAX_A_LAUNCH, &SCAN_LIMIT, &CONCURRENCY, &INPUT_TOKENS, &WINDOW_SHARE,
+    &MAX_AGE, &MIN_IDLE, &MAX_PER_LAUNCH, &SCAN_LIMIT, &CONCURRENCY, &INPUT_TOKENS, &WINDOW_SHARE,
     &MAX_EXTRACTS, &SUMMARY_TOKENS,
 ])
 .migrating(older::respell)
@@ -216,7 +216,7 @@ pub const MIN_IDLE: Setting<f64> = Setting::new(
     "`local` leaves a session alone for this long, since it may go on.",
 );
 
-pub const MAX_A_LAUNCH: Setting<usize> = Setting::new(
+pub const MAX_PER_LAUNCH: Setting<usize> = Setting::new(
     "memories.maxRolloutsPerStartup",
     || 64,
     "The most sessions that one launch summarises.",

@@ -13,10 +13,10 @@ use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use super::timeouts::StreamTimeouts;
 
-const BETWEEN_BATCHES: Duration = Duration::from_millis(40);
+const BATCH_INTERVAL: Duration = Duration::from_millis(40);
 /// For what may or may not follow: the usage after a stop reason, the end of a body after its terminal event.
 const GRACE: Duration = Duration::from_secs(2);
-const LONGEST_ERROR_BODY: usize = 64 << 10;
+const MAX_ERROR_BODY_BYTES: usize = 64 << 10;
 
 /// Dropping it abandons the request.
 pub struct Exchange {
@@ -41,10 +41,10 @@ impl Exchange {
         let response = {
             let mut sending = pin!(send(providers, model, &endpoint, body));
             loop {
-                if let Ok(sent) = timeout_at(timeouts.next_look(), &mut sending).await {
+                if let Ok(sent) = timeout_at(timeouts.next_tick(), &mut sending).await {
                     break sent.map_err(|failure| masked(failure, &endpoint))?;
                 }
-                if timeouts.look() >= timeouts.deadline() {
+                if timeouts.tick() >= timeouts.deadline() {
                     return Err(timeouts.exhausted());
                 }
             }
@@ -63,7 +63,8 @@ impl Exchange {
     /// The first deltas as soon as they come, then those of every 40 ms. `None` after the batch that ends the reply.
     pub async fn next(&mut self) -> Result<Option<Vec<Delta>>, Failure> {
         if let Err(failure) = self.gather().await {
-            (self.response, self.failure) = (None, Some(masked(failure, &self.endpoint)));
+            self.response = None;
+            self.failure = Some(masked(failure, &self.endpoint));
             self.decoder.give_up();
         }
         if let Some(response) = self.response.take_if(|_| self.decoder.is_finished()) {
@@ -71,7 +72,7 @@ impl Exchange {
             tokio::spawn(read_rest(response));
         }
         if self.decoder.has_deltas() {
-            self.next_batch_at = Instant::now() + BETWEEN_BATCHES;
+            self.next_batch_at = Instant::now() + BATCH_INTERVAL;
             return Ok(Some(self.decoder.take()));
         }
         self.failure.take().map_or(Ok(None), Err)
@@ -79,7 +80,7 @@ impl Exchange {
 
     /// Reads until a batch is due or the reply is over.
     async fn gather(&mut self) -> Result<(), Failure> {
-        let mut alarm = pin!(sleep_until(self.wake_at().min(self.timeouts.next_look())));
+        let mut alarm = pin!(sleep_until(self.wake_at().min(self.timeouts.next_tick())));
         while let Some(response) = self.response.as_mut().filter(|_| !self.decoder.is_finished()) {
             tokio::select! {
                 // What has arrived comes first: the wait may have been ours, for the log.
@@ -87,14 +88,14 @@ impl Exchange {
                 chunk = response.chunk() => match chunk {
                     Ok(Some(bytes)) => {
                         self.decoder.feed(&bytes)?;
-                        self.timeouts.hear(self.decoder.progress());
+                        self.timeouts.record_data(self.decoder.progress());
                     }
                     Err(error) if !self.decoder.is_whole() => return Err(broken(error)),
                     Ok(None) | Err(_) => return self.decoder.end(),
                 },
                 () = &mut alarm => {}
             }
-            if self.timeouts.look() >= self.wake_at() {
+            if self.timeouts.tick() >= self.wake_at() {
                 if self.decoder.has_deltas() {
                     break;
                 } else if self.decoder.is_whole() {
@@ -103,7 +104,7 @@ impl Exchange {
                 return Err(self.timeouts.exhausted());
             }
             // Moving the alarm costs more than a chunk does, so one that is too early is left to ring.
-            let ring_at = self.wake_at().min(self.timeouts.next_look());
+            let ring_at = self.wake_at().min(self.timeouts.next_tick());
             if alarm.is_elapsed() || ring_at < alarm.deadline() {
                 alarm.as_mut().reset(ring_at);
             }
@@ -138,8 +139,9 @@ async fn send(
 }
 
 async fn refused(response: Response) -> Failure {
-    let (status, url, headers) =
-        (response.status(), response.url().clone(), response.headers().clone());
+    let status = response.status();
+    let url = response.url().clone();
+    let headers = response.headers().clone();
     let location =
         headers.get("location").and_then(|location| url.join(location.to_str().ok()?).ok());
     if let Some(location) = location.filter(|_| status.is_redirection()) {
@@ -170,7 +172,7 @@ async fn refused(response: Response) -> Failure {
 async fn read_rest(mut response: Response) -> Vec<u8> {
     let mut body = Vec::new();
     let read = async {
-        while body.len() < LONGEST_ERROR_BODY
+        while body.len() < MAX_ERROR_BODY_BYTES
             && let Ok(Some(chunk)) = response.chunk().await
         {
             body.extend_from_slice(&chunk);

@@ -12,15 +12,15 @@ use super::settings::{FIRST_EVENT_TIMEOUT, IDLE_TIMEOUT};
 /// Pings stretch the idle time by this factor, and no further.
 const WITH_PINGS: u32 = 2;
 /// The clock is looked at this often, so that a gap shows when omp was suspended.
-const BETWEEN_LOOKS: Duration = Duration::from_millis(200);
+const TICK: Duration = Duration::from_millis(200);
 
 pub(super) struct StreamTimeouts {
     first_event: Duration,
     idle: Duration,
     progress: usize,
     pub progressed_at: Instant,
-    heard_at: Instant,
-    looked_at: Instant,
+    data_at: Instant,
+    ticked_at: Instant,
 }
 
 impl StreamTimeouts {
@@ -35,39 +35,39 @@ impl StreamTimeouts {
             idle: span(&IDLE_TIMEOUT),
             progress: 0,
             progressed_at: now,
-            heard_at: now,
-            looked_at: now,
+            data_at: now,
+            ticked_at: now,
         }
     }
 
-    pub fn hear(&mut self, progress: usize) {
-        self.heard_at = Instant::now();
+    pub fn record_data(&mut self, progress: usize) {
+        self.data_at = Instant::now();
         if std::mem::replace(&mut self.progress, progress) != progress {
-            self.progressed_at = self.heard_at;
+            self.progressed_at = self.data_at;
         }
     }
 
-    /// When [`Self::look`] is next due.
-    pub fn next_look(&self) -> Instant {
-        self.deadline().min(self.looked_at + BETWEEN_LOOKS)
+    /// When [`Self::tick`] is next due.
+    pub fn next_tick(&self) -> Instant {
+        self.deadline().min(self.ticked_at + TICK)
     }
 
     /// The time now. Any time in which omp was not listening is taken off the server's silence.
-    pub fn look(&mut self) -> Instant {
+    pub fn tick(&mut self) -> Instant {
         let now = Instant::now();
-        let absence = (now - self.looked_at).saturating_sub(BETWEEN_LOOKS);
-        if absence > BETWEEN_LOOKS {
+        let absence = (now - self.ticked_at).saturating_sub(TICK);
+        if absence > TICK {
             self.progressed_at = now.min(self.progressed_at + absence);
-            self.heard_at = now.min(self.heard_at + absence);
+            self.data_at = now.min(self.data_at + absence);
         }
-        self.looked_at = now;
+        self.ticked_at = now;
         now
     }
 
     pub fn deadline(&self) -> Instant {
         match self.progress {
             0 => self.progressed_at + self.first_event,
-            _ => (self.heard_at + self.idle).min(self.progressed_at + self.idle * WITH_PINGS),
+            _ => (self.data_at + self.idle).min(self.progressed_at + self.idle * WITH_PINGS),
         }
     }
 

@@ -1,7 +1,6 @@
 //! A new session that begins as a copy of another, and owes it nothing afterwards.
 
 use super::Services;
-use std::os::unix::fs::DirBuilderExt;
 use std::{fs, io};
 
 use omp_engine::{Event, Seq, UserError, rules};
@@ -63,7 +62,7 @@ fn copy_log(
 /// A link costs no room, and outlives the parent's own name for the file.
 fn link_artifacts(parent: &SessionFolder, fork: &SessionFolder, at: Seq) -> io::Result<()> {
     let Ok(files) = fs::read_dir(parent.artifacts()) else { return Ok(()) };
-    fs::DirBuilder::new().mode(0o700).create(fork.artifacts())?;
+    omp_store::files::create_private_folder(&fork.artifacts())?;
     for file in files {
         let file = file?;
         let call = file.file_name().to_str().and_then(|name| name.parse().ok());

@@ -16,7 +16,7 @@ use omp_tools::{Reporter, ToolError, Toolbox};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use crate::approval::{Gate, Review, Verdict};
+use crate::approval::{ApprovalActor, Review, Verdict};
 use crate::executor::Finished;
 
 const QUOTED_CHARACTERS: usize = 2000;
@@ -49,7 +49,7 @@ impl HookedCall {
     }
 
     /// The gate's verdict on the call as its hooks leave it. `None` if the gate has failed.
-    pub async fn review(self, mut review: Review, gate: Addr<Gate>) -> Option<Verdict> {
+    pub async fn review(self, mut review: Review, gate: Addr<ApprovalActor>) -> Option<Verdict> {
         if let Some(text) = self.objection(&review).await {
             return Some(Verdict::Denial(ToolError { outcome: Outcome::Refused, text }));
         }

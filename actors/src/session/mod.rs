@@ -41,7 +41,7 @@ pub use remote::{Attached, Remote};
 pub use services::{Options, Services};
 
 /// Longer than any tool's own escalation from a polite signal to SIGKILL.
-const WIND_DOWN: Duration = Duration::from_secs(10);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub enum Opening {
     New,
@@ -189,7 +189,7 @@ impl Session {
             feed.until(State::is_idle).await
         };
         // What does not stop in time is left open in the log, as after a crash.
-        let wound_down = tokio::time::timeout(WIND_DOWN, wound_down);
+        let wound_down = tokio::time::timeout(SHUTDOWN_TIMEOUT, wound_down);
         // Jobs are stopped first, since the result of one would start another turn.
         let _ = tokio::join!(biased; self.jobs.stop_all(), wound_down);
         let packed = self.services.recorder.close();

@@ -19,11 +19,11 @@ use omp_tools::{Reporter, ToolError, Toolbox};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::prepare::prepare;
-use crate::approval::{Gate, Permit, Review, Verdict};
-use crate::executor::{Executor, Finished, Run};
+use crate::approval::{ApprovalActor, Permit, Review, Verdict};
+use crate::executor::{ExecutorActor, Finished, Run};
 use crate::memory::{Memory, News};
 use crate::model::{ModelActor, Stream};
-use crate::supervised::{PANICKED, Supervised, contained};
+use crate::supervised::{PANICKED, Supervised, catch_panic};
 
 pub struct Workers {
     services: Arc<Services>,
@@ -32,8 +32,8 @@ pub struct Workers {
     reporter: Reporter,
     pub model: Supervised<ModelActor>,
     pub memory: Arc<Memory>,
-    pub gate: Supervised<Gate>,
-    pub executor: Supervised<Executor>,
+    pub gate: Supervised<ApprovalActor>,
+    pub executor: Supervised<ExecutorActor>,
     /// Covers the turn's preparation, streams and waits.
     turn: CancellationToken,
     running: HashMap<CallId, CancellationToken>,
@@ -63,14 +63,14 @@ impl Workers {
                 (host.config.clone(), host.secrets.clone(), toolbox.clone());
             let is_interactive = services.options.interactive;
             Supervised::new(move || {
-                Gate::new(config.clone(), secrets.clone(), tools.clone(), is_interactive)
+                ApprovalActor::new(config.clone(), secrets.clone(), tools.clone(), is_interactive)
             })
         };
         let executor = {
             let host = host.clone();
             let recorder = services.recorder.clone();
             let session = folder.path().to_owned();
-            Supervised::new(move || Executor {
+            Supervised::new(move || ExecutorActor {
                 host: host.clone(),
                 recorder: recorder.clone(),
                 session: session.clone(),
@@ -147,7 +147,7 @@ impl Workers {
             self.reporter.clone(),
         );
         self.spawn_for_turn(async move {
-            let setup = contained(setup).await.unwrap_or_else(|| Err(UserError::new(PANICKED)));
+            let setup = catch_panic(setup).await.unwrap_or_else(|| Err(UserError::new(PANICKED)));
             Some(Report::Prepared { turn, setup })
         });
     }
@@ -155,7 +155,7 @@ impl Workers {
     fn stream(&self, request: Seq, model: Arc<Model>, body: Vec<u8>) {
         let (services, actor) = (self.services.clone(), self.model.address());
         let (cancel, reporter) = (self.turn.clone(), self.reporter.clone());
-        let streamed = contained(async move {
+        let streamed = catch_panic(async move {
             let endpoint = match services.host.providers.endpoint(&model).await {
                 Ok(endpoint) => endpoint,
                 Err(error) => {
@@ -180,7 +180,7 @@ impl Workers {
         let released = CancellationToken::new();
         self.reviews.insert(id, released.clone().drop_guard());
         let (gate, services) = (self.gate.address(), self.services.clone());
-        let verdict = released.run_until_cancelled_owned(contained(async move {
+        let verdict = released.run_until_cancelled_owned(catch_panic(async move {
             services.lineage.inherit(&mut review).await;
             call.review(review, gate).await
         }));
@@ -215,7 +215,7 @@ impl Workers {
                 hooked?.follow(&mut finished, &recorder, &cancel).await;
                 Some(finished)
             };
-            let Finished { outcome, text } = contained(finished)
+            let Finished { outcome, text } = catch_panic(finished)
                 .await
                 .flatten()
                 .unwrap_or_else(|| Finished { outcome: Outcome::Failed, text: PANICKED.into() });

@@ -16,7 +16,7 @@ use omp_engine::Image;
 pub const MAX_SOURCE_BYTES: u64 = 64 << 20;
 /// A small file can stand for gigabytes of pixels.
 const MAX_DECODED_BYTES: u64 = 512 << 20;
-const LONGEST_SIDE: u32 = 2000;
+const MAX_SIDE_PIXELS: u32 = 2000;
 /// Under 3 MB in base64.
 const MAX_BYTES: usize = 2 << 20;
 const JPEG_QUALITY: u8 = 85;
@@ -95,8 +95,8 @@ pub fn fit(bytes: &[u8]) -> Result<Picture, Fault> {
         original_size,
     };
     let longest_side = |pixels: &DynamicImage| pixels.width().max(pixels.height());
-    if longest_side(&pixels) > LONGEST_SIDE {
-        pixels = pixels.thumbnail(LONGEST_SIDE, LONGEST_SIDE);
+    if longest_side(&pixels) > MAX_SIDE_PIXELS {
+        pixels = pixels.thumbnail(MAX_SIDE_PIXELS, MAX_SIDE_PIXELS);
     } else if orientation == Orientation::NoTransforms && is_sendable(bytes, format) {
         return Ok(picture(&pixels, format, bytes));
     }

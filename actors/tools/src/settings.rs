@@ -11,6 +11,15 @@ pub const AREA: Area = Area::new(
     &[&EDIT_MODE, &lsp::ENABLED, &lsp::ON_EDIT, &lsp::TIMEOUT, &lsp::SERVERS, &MERMAID],
 );
 
+pub const UNDO_AREA: Area = Area::new("Undo", &[&UNDO]);
+
+/// The recorder obeys it, and the gate reads it to know whether a loss could be undone.
+pub const UNDO: Setting<bool> = Setting::new(
+    "undo.enabled",
+    || true,
+    "Save files before a call can change them, so that the call can be undone.",
+);
+
 pub const EDIT_MODE: Setting<EditMode> = Setting::new(
     "edit.mode",
     || EditMode::Auto,

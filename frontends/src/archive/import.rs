@@ -1,14 +1,14 @@
 //! A session file as a session: for good, or only while it is read.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use omp_engine::{Record, UserError};
 use omp_host::Host;
 use omp_host::files::text_file;
 use omp_replay::import::{Artifact, Contents, Surroundings};
+use omp_store::files;
 use omp_store::{Draft, SessionFolder};
 use omp_tools::tool::artifact;
 
@@ -127,9 +127,9 @@ fn fill(
     records.into_iter().try_for_each(|record| draft.push(record))?;
     let folder = draft.finish()?;
     let append = |Artifact { call, text }: &Artifact| {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder.artifacts())?;
+        files::create_private_folder(&folder.artifacts())?;
         let path = artifact::path(folder.path(), *call);
-        File::options().append(true).create(true).mode(0o600).open(path)?.write_all(text.as_bytes())
+        files::private_options().append(true).open(path)?.write_all(text.as_bytes())
     };
     artifacts
         .iter()

@@ -1,8 +1,7 @@
 //! The debug log: a file under `~/.omp/debug/`, written only when asked for.
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -52,8 +51,8 @@ impl Write for Masked {
 }
 
 fn create(folder: &Path) -> io::Result<File> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    omp_store::files::create_private_folder(folder)?;
     let name =
         format!("{}-{}.log", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), std::process::id());
-    File::options().create(true).append(true).mode(0o600).open(folder.join(name))
+    omp_store::files::private_options().append(true).open(folder.join(name))
 }

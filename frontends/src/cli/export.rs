@@ -1,9 +1,8 @@
 //! `omp export`: sessions in a form for other programs and people.
 
 use omp_actors::memory::settings::retention;
-use std::fs::DirBuilder;
+use omp_store::files;
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -146,8 +145,7 @@ impl ExportRun<'_> {
     }
 
     fn fill(&mut self, folder: &Path) -> Result<(), UserError> {
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
-        made.map_err(|error| unwritable(folder, &error))?;
+        files::create_private_folder(folder).map_err(|error| unwritable(folder, &error))?;
         let (format, context) = (self.format, self.context);
         let write = |session: &SessionFolder| {
             let path = folder.join(format!("{}.{}", session.id(), format.extension));
@@ -173,11 +171,9 @@ fn write_file<T>(
         if path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
             return buffered(&std::fs::File::create(path)?);
         }
-        // Made real first, so that an absent folder is not reported by the name of a temporary file.
-        let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path).canonicalize()?)?;
-        let result = buffered(file.as_file())?;
-        file.persist(path)?;
-        Ok(result)
+        // Looked up first, so that an absent folder is not reported by the name of a temporary file.
+        path.parent().unwrap_or(path).canonicalize()?;
+        files::replace_with(path, buffered)
     };
     written().map_err(|error: io::Error| unwritable(path, &error))
 }

@@ -207,7 +207,7 @@ impl Run {
             (MODE.key, mode.map(Into::into)),
             (SANDBOX.key, self.sandbox.as_deref().map(Into::into)),
             (HIDE_THINKING.key, self.hide_thinking.then(|| true.into())),
-            (omp_tools::snapshots::settings::ENABLED.key, self.no_session.then(|| false.into())),
+            (omp_tools::settings::UNDO.key, self.no_session.then(|| false.into())),
             (SKILLS.key, self.no_skills.then(|| false.into())),
             (RULES.key, self.no_rules.then(|| false.into())),
             (EXTENSIONS.key, self.no_extensions.then(|| false.into())),

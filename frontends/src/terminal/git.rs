@@ -4,14 +4,13 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use omp_engine::Millis;
-use omp_host::GIT_LOCATIONS;
 use omp_host::project::own_git_folder;
 use omp_host::settings::file;
+use omp_host::{GIT_LOCATIONS, git};
 
 const SHORT_HASH: usize = 7;
 
@@ -61,25 +60,16 @@ fn read(workspace: &Path, name: &str) -> Option<String> {
 
 /// The files under `cwd` that are new or have been written to since the last commit.
 pub fn changed_files(cwd: &Path) -> HashSet<String> {
-    let list = |options: &[OsString], arguments: &str| -> Vec<Vec<u8>> {
-        let mut git = Command::new("git");
-        git.args(["-c", "core.fsmonitor=false"]).args(options).args(arguments.split(' '));
-        for name in GIT_LOCATIONS {
-            git.env_remove(name);
-        }
-        // A partial clone would fetch what it lacks, with a command of its own choice.
-        git.env("GIT_ALLOW_PROTOCOL", "none").env("NOTHING", "");
-        let output = git.current_dir(cwd).stdin(Stdio::null()).output();
-        let output = output.map(|output| output.stdout).unwrap_or_default();
-        output.split(|byte| *byte == 0).filter(|item| !item.is_empty()).map(Vec::from).collect()
+    let is_passed = |name: &OsString| GIT_LOCATIONS.iter().all(|location| name != location);
+    let variables = || std::env::vars_os().filter(|(name, _)| is_passed(name));
+    let new = || git::command(Path::new("git"), cwd, variables());
+    let list = |mut command: Command, arguments: &str| {
+        git::exchange(command.args(arguments.split(' ')), |_| Ok(()))
     };
-    // Comparing a file with the index runs its filter, whose name need not be UTF-8.
-    let filters = list(&[], r"config -z --name-only --get-regexp ^filter\.");
-    let off =
-        |key: &Vec<u8>| OsString::from_vec([b"--config-env=", &key[..], b"=NOTHING"].concat());
-    let off: Vec<_> = filters.iter().map(off).collect();
-    // Unlike `git diff`, this never writes the index, which would run a hook.
-    let edited = list(&off, "diff-index --name-only --ignore-submodules --relative -z HEAD --");
-    let new = list(&[], "ls-files --others --exclude-standard -z");
-    edited.iter().chain(&new).map(|name| String::from_utf8_lossy(name).into_owned()).collect()
+    // Unlike `git diff`, this never writes the index.
+    let compare = "diff-index --name-only --ignore-submodules --relative -z HEAD --";
+    let edited = git::without_filters(new).and_then(|command| list(command, compare));
+    let untracked = list(new(), "ls-files --others --exclude-standard -z");
+    let names = [edited.unwrap_or_default(), untracked.unwrap_or_default()].concat();
+    String::from_utf8_lossy(&names).split_terminator('\0').map(String::from).collect()
 }

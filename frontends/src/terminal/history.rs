@@ -1,8 +1,6 @@
 //! Past prompts: stepping through them, and the private file that keeps them, one JSON string a line.
 
-use std::fs::{DirBuilder, File};
 use std::io::{self, Read, Seek, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use omp_engine::UserError;
@@ -81,10 +79,8 @@ fn store(path: &Path, text: &str) -> io::Result<()> {
     if text.len() > MAX_STORED_BYTES {
         return Ok(());
     }
-    if let Some(folder) = path.parent() {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    }
-    let mut file = File::options().create(true).read(true).append(true).mode(0o600).open(path)?;
+    omp_store::files::create_private_parent(path)?;
+    let mut file = omp_store::files::private_options().read(true).append(true).open(path)?;
     file.lock()?;
     if file.metadata()?.len() > MAX_FILE_BYTES {
         let mut newer = Vec::new();

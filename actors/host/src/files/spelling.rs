@@ -1,7 +1,8 @@
 //! A file's name as it was typed, and as its folder spells it.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+
+use omp_store::files::names_in;
 
 use super::accents;
 
@@ -13,17 +14,16 @@ pub fn has_lookalikes(path: &Path) -> bool {
 /// The path with each part that does not exist replaced by its one lookalike: macOS writes accents apart from their
 /// letters, and a narrow space into the name of each screenshot.
 pub fn as_spelt(path: &Path) -> PathBuf {
-    let looks = |name: &OsString| {
-        name.to_str().map(|name| accents::composed(name).replace(['\u{a0}', '\u{202f}'], " "))
-    };
+    let looks = |name: &str| accents::composed(name).replace(['\u{a0}', '\u{202f}'], " ");
     path.iter().fold(PathBuf::new(), |folder, part| {
         let typed = folder.join(part);
         if !has_lookalikes(part.as_ref()) || is_there(&typed) {
             return typed;
         }
-        let wanted = looks(&part.to_owned());
-        let alike = names_in(&folder).filter(|name| wanted.is_some() && looks(name) == wanted);
-        match &alike.collect::<Vec<_>>()[..] {
+        let wanted = part.to_str().map(looks);
+        let mut alike = names_in(&folder).unwrap_or_default();
+        alike.retain(|name| Some(looks(name)) == wanted);
+        match &alike[..] {
             [only] => folder.join(only),
             _ => typed,
         }
@@ -41,7 +41,8 @@ pub fn near_miss(path: &Path) -> Option<String> {
     let typed = missing.file_name()?.to_string_lossy();
     let wanted = typed.to_lowercase();
     let (distance, name) = names_in(missing.parent()?)
-        .map(|name| name.to_string_lossy().into_owned())
+        .ok()?
+        .into_iter()
         .map(|name| (strsim::damerau_levenshtein(&name.to_lowercase(), &wanted), name))
         .filter(|(distance, _)| *distance <= 2.min(wanted.len() / 3))
         .min()?;
@@ -54,8 +55,4 @@ pub fn near_miss(path: &Path) -> Option<String> {
 
 fn is_there(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
-}
-
-fn names_in(folder: &Path) -> impl Iterator<Item = OsString> + use<> {
-    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name())
 }

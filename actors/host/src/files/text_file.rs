@@ -31,26 +31,26 @@ pub(crate) struct Form {
 }
 
 /// A file that the user named, with U+FFFD for bytes that are no text.
-pub fn read(path: &Path, most_bytes: u64) -> Result<String, UserError> {
-    Text::named(path, most_bytes).map(Text::lossy)
+pub fn read(path: &Path, max_bytes: u64) -> Result<String, UserError> {
+    Text::named(path, max_bytes).map(Text::lossy)
 }
 
 /// As [`read`]. `name` is what errors call the source.
-pub fn read_from(source: impl Read, name: &str, most_bytes: u64) -> Result<String, UserError> {
-    Text::from_reader(source, name, most_bytes).map(Text::lossy)
+pub fn read_from(source: impl Read, name: &str, max_bytes: u64) -> Result<String, UserError> {
+    Text::from_reader(source, name, max_bytes).map(Text::lossy)
 }
 
 /// Whatever text the start of a regular file holds, for finding secrets in one that would otherwise be refused.
 /// PowerShell's `>>` leaves a file half in UTF-8 and half in UTF-16.
-pub fn salvage(path: &Path, most_bytes: u64) -> String {
+pub fn salvage(path: &Path, max_bytes: u64) -> String {
     let mut bytes = Vec::new();
-    let _ = disk::open(path).and_then(|file| file.take(most_bytes).read_to_end(&mut bytes));
+    let _ = disk::open(path).and_then(|file| file.take(max_bytes).read_to_end(&mut bytes));
     UTF_8.decode(&bytes).0.replace('\0', "").replace('\r', "\n")
 }
 
 impl Text {
     /// A file that the user named, which may be a pipe such as `<(git diff)`.
-    pub fn named(path: &Path, most_bytes: u64) -> Result<Self, UserError> {
+    pub fn named(path: &Path, max_bytes: u64) -> Result<Self, UserError> {
         let name = quoted(path);
         let open = || {
             // Opening a pipe would otherwise wait for ever for a writer.
@@ -60,7 +60,7 @@ impl Text {
             Ok((file.metadata()?.file_type().is_fifo(), file))
         };
         let (is_pipe, file) = open().map_err(|error| unreadable(&name, &error))?;
-        let text = Self::from_reader(file, &name, most_bytes)?;
+        let text = Self::from_reader(file, &name, max_bytes)?;
         if is_pipe && text.content.is_empty() {
             return Err(UserError::new(format!("{name} is a pipe, and nothing was written to it"))
                 .hint("save the text in a file, and name that"));
@@ -69,9 +69,9 @@ impl Text {
     }
 
     /// A file that omp looks for by itself, so only a regular one. `None` if there is none.
-    pub fn found(path: &Path, most_bytes: u64) -> Result<Option<Self>, UserError> {
+    pub fn found(path: &Path, max_bytes: u64) -> Result<Option<Self>, UserError> {
         match disk::open(path) {
-            Ok(file) => Self::from_reader(file, &quoted(path), most_bytes).map(Some),
+            Ok(file) => Self::from_reader(file, &quoted(path), max_bytes).map(Some),
             Err(error)
                 if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
             {
@@ -81,12 +81,12 @@ impl Text {
         }
     }
 
-    pub fn from_reader(source: impl Read, name: &str, most_bytes: u64) -> Result<Self, UserError> {
+    pub fn from_reader(source: impl Read, name: &str, max_bytes: u64) -> Result<Self, UserError> {
         let mut bytes = Vec::new();
-        let read = source.take(most_bytes + 1).read_to_end(&mut bytes);
-        if read.map_err(|error| unreadable(name, &error))? as u64 > most_bytes {
-            let limit = match most_bytes >> 20 {
-                0 => format!("{} KiB", most_bytes >> 10),
+        let read = source.take(max_bytes + 1).read_to_end(&mut bytes);
+        if read.map_err(|error| unreadable(name, &error))? as u64 > max_bytes {
+            let limit = match max_bytes >> 20 {
+                0 => format!("{} KiB", max_bytes >> 10),
                 mebibytes => format!("{mebibytes} MiB"),
             };
             return Err(UserError::new(format!("{name} is over the limit of {limit}"))
@@ -96,9 +96,10 @@ impl Text {
         if text.contains('\0') {
             return Err(UserError::new(format!("{name} is not text")).hint("save it as UTF-8"));
         }
-        let line_end = match text.contains('\n') {
-            true => text.contains("\r\n").then_some("\r\n"),
-            false => text.contains('\r').then_some("\r"),
+        let line_end = if text.contains('\n') {
+            text.contains("\r\n").then_some("\r\n")
+        } else {
+            text.contains('\r').then_some("\r")
         };
         let mark = Encoding::for_bom(&bytes).map(|(encoding, _)| encoding);
         let content = text.replace(line_end.unwrap_or("\r\n"), "\n");

@@ -13,7 +13,7 @@ use rustix::fs::Access;
 
 use super::sandbox::Confinement;
 use super::system::{self, Launch};
-use super::{Child, reaper};
+use super::{Child, Receiver, Sender, input_pipe, output_pipe, reaper};
 use crate::Workspace;
 
 pub(super) const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
@@ -29,6 +29,13 @@ pub struct Command<'a> {
     cwd: PathBuf,
     streams: [Option<OwnedFd>; 3],
     confinement: Option<Confinement>,
+}
+
+/// Our ends of a child's three streams.
+pub struct Pipes {
+    pub stdin: Sender,
+    pub stdout: Receiver,
+    pub stderr: Receiver,
 }
 
 impl<'a> Command<'a> {
@@ -59,13 +66,12 @@ impl<'a> Command<'a> {
         self
     }
 
-    pub fn without_variable(mut self, name: impl Into<OsString>) -> Self {
-        self.changed.insert(name.into(), None);
+    pub fn without_variables(
+        mut self,
+        names: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Self {
+        self.changed.extend(names.into_iter().map(|name| (name.into(), None)));
         self
-    }
-
-    pub fn without_variables(self, names: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
-        names.into_iter().fold(self, Self::without_variable)
     }
 
     /// Leaves out the workspace's variables that are not `wanted`.
@@ -98,11 +104,19 @@ impl<'a> Command<'a> {
     }
 
     pub fn spawn(self) -> io::Result<Child> {
-        self.launch(|launch| reaper::start_watched(launch, self.confinement.as_ref()))
-            .map(Child::new)
+        self.launch(|launch| reaper::spawn(launch, self.confinement.as_ref())).map(Child::new)
     }
 
-    /// For a program that is meant to outlive omp, such as a browser. The reaper does not hear of it.
+    /// Starts the program with a pipe for each of its three streams.
+    pub fn spawn_piped(self) -> io::Result<(Child, Pipes)> {
+        let (stdin, their_stdin) = input_pipe()?;
+        let (stdout, their_stdout) = output_pipe()?;
+        let (stderr, their_stderr) = output_pipe()?;
+        let child = self.stdin(their_stdin).stdout(their_stdout).stderr(their_stderr).spawn()?;
+        Ok((child, Pipes { stdin, stdout, stderr }))
+    }
+
+    /// Starts a program that is meant to outlive omp, such as a browser. The reaper does not hear of it.
     pub fn detach(self) -> io::Result<()> {
         self.launch(|launch| system::start(launch, None)?.1)
     }

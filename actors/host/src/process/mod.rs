@@ -12,16 +12,33 @@ mod reaper;
 mod sandbox;
 mod system;
 
+use std::ffi::OsStr;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Stdio;
 
 pub use child::{Child, Exit};
-pub use command::{Command, find_program};
+pub use command::{Command, Pipes, find_program};
 pub use rustix::process::Signal;
 pub use system::OPENER;
 pub use tokio::net::unix::pipe::{Receiver, Sender};
 
-/// Our end, and the end for [`Command::stdout`] or [`Command::stderr`].
+/// A command of the standard library, for short work that a thread waits for. It has only these variables, and pipes
+/// for its streams. A group of its own keeps Ctrl+C from it, and the reaper does not hear of it.
+pub fn short_lived(
+    program: &Path,
+    folder: &Path,
+    variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+) -> std::process::Command {
+    let mut command = std::process::Command::new(program);
+    command.env_clear().envs(variables).current_dir(folder).process_group(0);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+/// Makes a pipe, and returns our end and the end for [`Command::stdout`] or [`Command::stderr`].
 pub fn output_pipe() -> io::Result<(Receiver, OwnedFd)> {
     let (ours, theirs) = io::pipe()?;
     Ok((Receiver::from_owned_fd(ours.into())?, theirs.into()))

@@ -3,7 +3,7 @@
 //! The reaper is one small shell for the whole process, started at first need. It reads the ids of sessions from a pipe
 //! whose other end only omp holds, so the pipe closes however omp ends.
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use std::ffi::CString;
 use std::io::{self, PipeWriter, Write};
 use std::os::fd::AsFd;
@@ -18,42 +18,34 @@ use super::system::{self, Launch};
 /// Looking for empty sessions takes a pass over all processes, which is too slow to do after each command.
 const SWEEP_AFTER: Duration = Duration::from_secs(1);
 
-static WATCH: Mutex<Reaper> = Mutex::new(Reaper {
-    reaper: None,
-    sessions: Vec::new(),
-    released: Vec::new(),
-    sweeping: false,
-});
+static REAPER: Mutex<Reaper> =
+    Mutex::new(Reaper { shell: None, sessions: Vec::new(), released: Vec::new(), sweeping: false });
 
 struct Reaper {
-    reaper: Option<(Pid, PipeWriter)>,
+    shell: Option<(Pid, PipeWriter)>,
     sessions: Vec<Pid>,
     /// Those of `sessions` that no `Child` stands for any longer.
     released: Vec<Pid>,
     sweeping: bool,
 }
 
-fn watch() -> MutexGuard<'static, Reaper> {
-    WATCH.lock()
-}
-
-pub(super) fn start_watched(launch: &Launch, confinement: Option<&Confinement>) -> io::Result<Pid> {
-    let mut watch = watch();
-    let pipe = watch.pipe()?.as_fd();
+pub(super) fn spawn(launch: &Launch, confinement: Option<&Confinement>) -> io::Result<Pid> {
+    let mut reaper = REAPER.lock();
+    let pipe = reaper.pipe()?.as_fd();
     let start = || system::start(launch, Some(pipe));
     let (leader, started) =
         confinement.map_or_else(start, |confinement| confinement.apply(start))?;
-    watch.sessions.push(leader);
-    drop(watch);
+    reaper.sessions.push(leader);
+    drop(reaper);
     started.map(|()| leader).inspect_err(|_| release(leader))
 }
 
 /// Has the session forgotten once it is empty.
 pub(super) fn release(leader: Pid) {
-    let mut watch = watch();
-    watch.released.push(leader);
-    if !watch.sweeping {
-        watch.sweeping = std::thread::Builder::new().name("sweeper".into()).spawn(sweep).is_ok();
+    let mut reaper = REAPER.lock();
+    reaper.released.push(leader);
+    if !reaper.sweeping {
+        reaper.sweeping = std::thread::Builder::new().name("sweeper".into()).spawn(sweep).is_ok();
     }
 }
 
@@ -61,17 +53,17 @@ pub(super) fn release(leader: Pid) {
 fn sweep() {
     loop {
         std::thread::sleep(SWEEP_AFTER);
-        let released = watch().released.clone();
+        let released = REAPER.lock().released.clone();
         let members = system::members(&released);
 
-        let mut watch = watch();
-        watch.sweeping = watch.released.len() > released.len();
+        let mut reaper = REAPER.lock();
+        reaper.sweeping = reaper.released.len() > released.len();
         for leader in released {
             if members.iter().all(|(_, session)| *session != leader) {
-                watch.forget(leader);
+                reaper.forget(leader);
             }
         }
-        if !watch.sweeping {
+        if !reaper.sweeping {
             return;
         }
     }
@@ -80,16 +72,16 @@ fn sweep() {
 impl Reaper {
     /// Starts the reaper if there is none, or if somebody has killed it.
     fn pipe(&mut self) -> io::Result<&PipeWriter> {
-        self.reaper.take_if(|(id, _)| !matches!(waitpid(Some(*id), WaitOptions::NOHANG), Ok(None)));
-        let (_, pipe) = match &mut self.reaper {
-            Some(reaper) => reaper,
-            none => none.insert(start_reaper(&self.sessions)?),
+        self.shell.take_if(|(id, _)| !matches!(waitpid(Some(*id), WaitOptions::NOHANG), Ok(None)));
+        let (_, pipe) = match &mut self.shell {
+            Some(shell) => shell,
+            none => none.insert(start_shell(&self.sessions)?),
         };
         Ok(pipe)
     }
 
     fn forget(&mut self, leader: Pid) {
-        if let Some((_, pipe)) = &mut self.reaper {
+        if let Some((_, pipe)) = &mut self.shell {
             let _ = pipe.write_all(format!("- {leader}\n").as_bytes());
         }
         self.sessions.retain(|session| *session != leader);
@@ -99,8 +91,9 @@ impl Reaper {
     }
 }
 
-fn start_reaper(sessions: &[Pid]) -> io::Result<(Pid, PipeWriter)> {
-    let ((input, mut pipe), null) = (io::pipe()?, null()?);
+fn start_shell(sessions: &[Pid]) -> io::Result<(Pid, PipeWriter)> {
+    let (input, mut pipe) = io::pipe()?;
+    let null = null()?;
     let script = CString::new(include_str!("reaper.sh"))?;
     let launch = Launch {
         arguments: vec![c"/bin/sh".into(), c"-c".into(), script],

@@ -54,7 +54,8 @@ pub(super) fn start(
     let id = unsafe {
         libc::sigfillset(all.as_mut_ptr());
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        let id = Pid::from_raw(split(&prepared).max(0)).ok_or_else(io::Error::last_os_error);
+        let id =
+            Pid::from_raw(clone_process(&prepared).max(0)).ok_or_else(io::Error::last_os_error);
         libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
         id?
     };
@@ -66,7 +67,7 @@ pub(super) fn start(
 }
 
 #[cfg(target_os = "linux")]
-unsafe fn split(prepared: &Prepared) -> c_int {
+unsafe fn clone_process(prepared: &Prepared) -> c_int {
     extern "C" fn entry(prepared: *mut libc::c_void) -> c_int {
         // SAFETY: this is the pointer from below, and its thread is suspended.
         unsafe { become_program(&*prepared.cast()) }
@@ -79,7 +80,7 @@ unsafe fn split(prepared: &Prepared) -> c_int {
 }
 
 #[cfg(not(target_os = "linux"))]
-unsafe fn split(prepared: &Prepared) -> c_int {
+unsafe fn clone_process(prepared: &Prepared) -> c_int {
     // SAFETY: the child goes straight to `become_program`.
     match unsafe { libc::fork() } {
         0 => unsafe { become_program(prepared) },

@@ -7,7 +7,7 @@ use omp_engine::UserError;
 use serde_json::{Value, json};
 
 use super::Provider;
-use super::fetch::{Fetcher, Unfetched};
+use super::fetch::{FetchError, Fetcher};
 use super::spec::{DiscoveryKind, ModelSpec};
 
 /// For a server that the user has not mentioned, where anything or nothing may listen.
@@ -19,7 +19,7 @@ const OLLAMA_WINDOW: u64 = 4096;
 
 /// A model, as its server describes it.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Served {
+pub(super) struct ServedModel {
     pub id: String,
     window: Option<u64>,
     /// The window is settled only when the model is loaded.
@@ -28,7 +28,7 @@ pub(super) struct Served {
     vision: bool,
 }
 
-impl Served {
+impl ServedModel {
     pub fn traits(&self) -> Value {
         let facts = [
             ("contextWindow", self.window.map(Value::from)),
@@ -40,11 +40,11 @@ impl Served {
 }
 
 impl Provider<'_> {
-    pub(super) fn served(&self) -> Vec<Served> {
+    pub(super) fn served(&self) -> Vec<ServedModel> {
         self.providers.known.lock().discovered.get(&self.id).cloned().unwrap_or_default()
     }
 
-    pub(super) fn served_as(&self, id: &str) -> Option<Served> {
+    pub(super) fn served_as(&self, id: &str) -> Option<ServedModel> {
         let served = self.served();
         // llama.cpp answers to any name with the one model that it has.
         let takes_any = served.len() == 1 && self.discovery() == Some(DiscoveryKind::LlamaCpp);
@@ -112,7 +112,7 @@ impl Provider<'_> {
                 Ok(())
             }
             Err(failure) if failure.is_absent => Ok(()),
-            Err(Unfetched { reason, .. }) => {
+            Err(FetchError { reason, .. }) => {
                 Err(UserError::new(format!("cannot list the models of {}: {reason}", self.id))
                     .hint("check that its server is running, and its address and key"))
             }
@@ -126,7 +126,7 @@ struct Server {
     timeout: Duration,
 }
 
-type Listing = Result<Vec<Served>, Unfetched>;
+type Listing = Result<Vec<ServedModel>, FetchError>;
 
 impl Server {
     /// A server's own routes are beside `/v1`, not under it.
@@ -134,11 +134,11 @@ impl Server {
         format!("{}{path}", self.base.trim_end_matches("/v1"))
     }
 
-    async fn get(&self, path: &str) -> Result<Value, Unfetched> {
+    async fn get(&self, path: &str) -> Result<Value, FetchError> {
         self.fetcher.json(&self.own(path), None, self.timeout).await
     }
 
-    async fn post(&self, path: &str, body: Value) -> Result<Value, Unfetched> {
+    async fn post(&self, path: &str, body: Value) -> Result<Value, FetchError> {
         self.fetcher.json(&self.own(path), Some(body), self.timeout).await
     }
 
@@ -180,7 +180,7 @@ impl Server {
         let served = models.into_iter().map(|(name, shown, loaded)| {
             let window = loaded.and_then(|model| tokens(&model["context_length"]));
             let window = window.or_else(|| ollama_window(&shown));
-            Served {
+            ServedModel {
                 id: name.to_owned(),
                 window: window.or(Some(OLLAMA_WINDOW)),
                 is_guess: window.is_none() && loaded.is_none(),
@@ -203,7 +203,7 @@ fn ollama_window(shown: &Value) -> Option<u64> {
 }
 
 /// An entry of an OpenAI-style list. Each server has its own word for the window.
-fn listed(model: &Value) -> Option<Served> {
+fn listed(model: &Value) -> Option<ServedModel> {
     const WINDOW: [&str; 6] = [
         "/meta/n_ctx",
         "/loaded_context_length",
@@ -214,11 +214,11 @@ fn listed(model: &Value) -> Option<Served> {
     ];
     let id =
         model["id"].as_str().filter(|id| !id.contains("embed") && model["type"] != "embeddings")?;
-    Some(Served {
+    Some(ServedModel {
         id: id.to_owned(),
         window: WINDOW.iter().find_map(|path| tokens(model.pointer(path)?)),
         vision: model["type"] == "vlm",
-        ..Served::default()
+        ..ServedModel::default()
     })
 }
 

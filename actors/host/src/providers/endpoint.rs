@@ -6,7 +6,7 @@ use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 /// Anything shorter, such as `none`, is a placeholder, and masking it would garble the message.
-const SHORTEST_SECRET: usize = 8;
+const MIN_SECRET_BYTES: usize = 8;
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Endpoint {
@@ -51,7 +51,7 @@ impl Endpoint {
         let values = self.key.iter().chain(self.headers.iter().map(|(_, value)| value));
         let secrets = values
             .flat_map(|value| value.split_whitespace())
-            .filter(|word| word.len() >= SHORTEST_SECRET);
+            .filter(|word| word.len() >= MIN_SECRET_BYTES);
         secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "[hidden]"))
     }
 }

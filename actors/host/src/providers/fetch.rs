@@ -16,13 +16,13 @@ pub(super) struct Fetcher {
     headers: Vec<(String, String)>,
 }
 
-pub(super) struct Unfetched {
+pub(super) struct FetchError {
     pub reason: String,
     /// The server is there, but has no such document.
     pub is_absent: bool,
 }
 
-impl From<reqwest::Error> for Unfetched {
+impl From<reqwest::Error> for FetchError {
     fn from(error: reqwest::Error) -> Self {
         Self { reason: cause(error), is_absent: false }
     }
@@ -44,7 +44,7 @@ impl Fetcher {
         url: &str,
         body: Option<Value>,
         timeout: Duration,
-    ) -> Result<Value, Unfetched> {
+    ) -> Result<Value, FetchError> {
         let mut request = match body {
             Some(body) => self.client.post(url).json(&body),
             None => self.client.get(url),
@@ -61,17 +61,17 @@ impl Fetcher {
                     | StatusCode::METHOD_NOT_ALLOWED
                     | StatusCode::NOT_IMPLEMENTED
             );
-            return Err(Unfetched { reason: format!("it answered {status}"), is_absent });
+            return Err(FetchError { reason: format!("it answered {status}"), is_absent });
         }
         let mut bytes = Vec::new();
         while let Some(chunk) = response.chunk().await? {
             bytes.extend_from_slice(&chunk);
             if bytes.len() > MAX_MIB << 20 {
                 let reason = format!("its answer is larger than {MAX_MIB} MiB");
-                return Err(Unfetched { reason, is_absent: false });
+                return Err(FetchError { reason, is_absent: false });
             }
         }
         serde_json::from_slice(&bytes)
-            .map_err(|_| Unfetched { reason: "its answer is not JSON".into(), is_absent: true })
+            .map_err(|_| FetchError { reason: "its answer is not JSON".into(), is_absent: true })
     }
 }

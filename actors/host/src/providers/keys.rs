@@ -18,11 +18,11 @@ use crate::settings::file;
 /// Long enough to unlock a password manager.
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 /// Commands often print tokens that expire.
-const COMMAND_LIFE: Duration = Duration::from_secs(300);
+const COMMAND_CACHE_TTL: Duration = Duration::from_secs(300);
 const MAX_KEY_BYTES: u64 = 64 << 10;
 
 /// What a `!command` printed, and when.
-pub(super) struct Printed(String, Instant);
+pub(super) struct CommandOutput(String, Instant);
 
 fn saved_path(home: &Path) -> PathBuf {
     home.join("auth.json")
@@ -99,7 +99,7 @@ impl Providers {
                 );
             }
         }
-        found.extend(self.known.lock().printed.values().map(|Printed(key, _)| key.clone()));
+        found.extend(self.known.lock().printed.values().map(|CommandOutput(key, _)| key.clone()));
         let settings = self.config.settings();
         let secrets = self.config.registry.settings().filter(|setting| setting.facts().secret);
         found.extend(secrets.filter_map(|setting| match settings.value(setting) {
@@ -140,8 +140,8 @@ impl Providers {
     /// A value in `models.yml`: a `!command`, a variable's name or the thing itself.
     async fn evaluate(&self, text: &str) -> Result<String, String> {
         let Some(command) = text.strip_prefix('!') else { return Ok(self.lookup(text).to_owned()) };
-        if let Some(Printed(output, at)) = self.known.lock().printed.get(command)
-            && at.elapsed() < COMMAND_LIFE
+        if let Some(CommandOutput(output, at)) = self.known.lock().printed.get(command)
+            && at.elapsed() < COMMAND_CACHE_TTL
         {
             return Ok(output.clone());
         }
@@ -152,7 +152,10 @@ impl Providers {
             Ok(Err(error)) => return Err(format!("failed: {error}")),
             Err(_) => return Err(format!("took over {} s", COMMAND_TIMEOUT.as_secs())),
         };
-        self.known.lock().printed.insert(command.into(), Printed(output.clone(), Instant::now()));
+        self.known
+            .lock()
+            .printed
+            .insert(command.into(), CommandOutput(output.clone(), Instant::now()));
         self.known.lock().key_changes += 1;
         Ok(output)
     }

@@ -37,18 +37,18 @@ pub use provider::Provider;
 pub struct Providers {
     pub config: Config,
     pub http: Http,
-    known: Arc<Mutex<Known>>,
+    known: Arc<Mutex<Cache>>,
 }
 
 /// What has been learnt about providers so far.
 #[derive(Default)]
-struct Known {
+struct Cache {
     /// Read at first need, with the revision at which that was.
     file: Option<(u64, Arc<ModelsFile>)>,
     /// The models that servers have listed, by provider.
-    discovered: BTreeMap<String, Vec<discovery::Served>>,
+    discovered: BTreeMap<String, Vec<discovery::ServedModel>>,
     /// What each `!command` printed.
-    printed: BTreeMap<String, keys::Printed>,
+    printed: BTreeMap<String, keys::CommandOutput>,
     /// How often a key has been saved or printed.
     key_changes: u64,
 }

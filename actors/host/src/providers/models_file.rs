@@ -16,7 +16,7 @@ const MAX_PROVIDERS: usize = 256;
 const MAX_MODELS: usize = 2000;
 
 /// Fields of oh-my-pi's that mean nothing here.
-const IDLE_FIELDS: &[&str] =
+const IGNORED_FIELDS: &[&str] =
     &["name", "disableStrictTools", "contextPromotionTarget", "supportsToolChoice"];
 
 #[derive(Default)]
@@ -156,7 +156,7 @@ fn respell(value: &mut Value, known: &[&str], place: &str, warnings: &mut Vec<St
         match known.iter().find(|field| field.eq_ignore_ascii_case(&squashed)) {
             _ if value.is_null() => {}
             Some(&field) => drop(map.insert(field.to_owned(), value)),
-            None if IDLE_FIELDS.contains(&key.as_str()) => {}
+            None if IGNORED_FIELDS.contains(&key.as_str()) => {}
             None => {
                 let next = nearest(&key, known.iter().copied()).map_or_else(
                     || format!("the keys here are `{}`", known.join("`, `")),

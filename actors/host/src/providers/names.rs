@@ -52,19 +52,19 @@ fn split_level(text: &str) -> (&str, Option<ThinkingLevel>) {
 /// Every word of the pattern is in the name, whatever the letter case and the punctuation: `opus 5.5` is in
 /// `claude-opus-5-5`.
 pub fn matches(pattern: &str, name: &str) -> bool {
-    let name = plain(name);
-    pattern.split_whitespace().all(|word| name.contains(&plain(word)))
+    let name = normalized(name);
+    pattern.split_whitespace().all(|word| name.contains(&normalized(word)))
 }
 
 /// As [`matches`], with slips of the hand forgiven.
 pub fn resembles(pattern: &str, name: &str) -> bool {
-    let name = plain(name);
+    let name = normalized(name);
     let parts = || name.split('-').filter(|part| part.len() > 3);
     let is_near = |word: &str| word.len() > 3 && nearest(word, parts()).is_some();
-    plain(pattern).split(['-', ' ']).all(|word| name.contains(word) || is_near(word))
+    normalized(pattern).split(['-', ' ']).all(|word| name.contains(word) || is_near(word))
 }
 
-fn plain(text: &str) -> String {
+fn normalized(text: &str) -> String {
     text.to_lowercase().replace(['.', '_', '/', ':'], "-")
 }
 
@@ -79,12 +79,13 @@ pub(super) fn listed_id<'a>(typed: &str, ids: &'a [String]) -> Option<&'a String
 
 /// Of `provider/id` names in order of preference, the one that `typed` means.
 pub(super) fn best<'a>(typed: &str, names: &'a [String]) -> Option<&'a String> {
-    let ending = format!("-{}", plain(typed));
-    let is_id =
-        |name: &&String| name.split_once('/').is_some_and(|(_, id)| plain(id) == plain(typed));
+    let ending = format!("-{}", normalized(typed));
+    let is_id = |name: &&String| {
+        name.split_once('/').is_some_and(|(_, id)| normalized(id) == normalized(typed))
+    };
     let has_version = typed.contains(char::is_numeric);
     (names.iter().find(is_id))
-        .or_else(|| names.iter().find(|name| has_version && plain(name).ends_with(&ending)))
+        .or_else(|| names.iter().find(|name| has_version && normalized(name).ends_with(&ending)))
         .or_else(|| names.iter().find(|name| matches(typed, name)))
 }
 

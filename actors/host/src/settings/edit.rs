@@ -6,7 +6,7 @@ use omp_engine::UserError;
 use serde_json::{Map, Value};
 use yaml_edit::{Document, Mapping, YamlFile, YamlNode};
 
-use super::registry::below;
+use super::registry::strip_parent;
 use super::{Key, file, yaml};
 
 /// Sets a key, or with `None` removes it.
@@ -54,7 +54,7 @@ fn leaves(tree: Map<String, Value>) -> Map<String, Value> {
 }
 
 fn belongs_to(dotted: &str, key: &Key) -> bool {
-    below(dotted, &key.name()).is_some()
+    strip_parent(dotted, &key.name()).is_some()
 }
 
 fn rewrite(text: &str, key: &Key, value: Option<&Value>) -> Option<String> {
@@ -88,7 +88,7 @@ fn replace(mapping: &Mapping, parent: &str, key: &Key, pending: &mut Option<&Val
                 None => drop(mapping.remove(name.as_str())),
             }
         } else if let Some(inner) = node.as_mapping()
-            && below(&key.name(), &dotted).is_some()
+            && strip_parent(&key.name(), &dotted).is_some()
         {
             replace(inner, &format!("{dotted}."), key, pending)?;
             if inner.is_empty() && !inner.to_string().contains('#') {

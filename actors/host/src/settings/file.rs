@@ -1,11 +1,11 @@
 //! Small files that people edit and omp rewrites: reading them, and replacing them safely.
 
-use std::fs::{self, DirBuilder, File, Permissions};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use omp_engine::UserError;
+use omp_store::files;
 
 use crate::files::text_file::Text;
 
@@ -32,8 +32,8 @@ pub fn read_expected(path: &Path) -> Result<Option<String>, UserError> {
         *name != right
             && name.to_lowercase().trim_end_matches(".txt").replace(".yaml", ".yml") == right
     };
-    let beside = path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten();
-    match beside.filter_map(|entry| entry.ok()?.file_name().into_string().ok()).find(is_meant) {
+    let beside = path.parent().and_then(|folder| files::names_in(folder).ok());
+    match beside.into_iter().flatten().find(is_meant) {
         Some(name) => Err(UserError::new(format!(
             "omp reads `{right}`, not {}",
             path.with_file_name(name).display()
@@ -47,8 +47,8 @@ pub fn read_expected(path: &Path) -> Result<Option<String>, UserError> {
 pub fn invalid(path: &Path, text: &str, reason: &str) -> UserError {
     let is_yaml = path.extension().is_none_or(|end| end != "json");
     let slip = |line: &str| {
-        let (content, is_odd_space) =
-            (line.trim_start(), |c: char| c.is_whitespace() && !c.is_ascii());
+        let content = line.trim_start();
+        let is_odd_space = |c: char| c.is_whitespace() && !c.is_ascii();
         Some(match () {
             _ if content.starts_with(['#', '/']) => return None,
             _ if line.contains(is_odd_space) => "has a no-break or wide space, not a plain one",
@@ -104,16 +104,17 @@ pub fn replace(path: &Path, text: &str) -> Result<(), UserError> {
 }
 
 fn replace_bytes(path: &Path, bytes: &[u8], mode: Option<Permissions>) -> Result<(), UserError> {
-    let write = || {
-        let target = link_target(path);
-        let mut file = tempfile::NamedTempFile::new_in(private_parent(&target)?)?;
+    let target = link_target(path);
+    let fill = |mut file: &File| {
         file.write_all(bytes)?;
-        mode.map(|mode| file.as_file().set_permissions(mode)).transpose()?;
-        file.as_file().sync_all()?;
-        file.persist(&target)?;
-        Ok(())
+        if let Some(mode) = mode {
+            file.set_permissions(mode)?;
+        }
+        file.sync_all()
     };
-    write().map_err(|error| unsaved(path, &error))
+    files::create_private_parent(&target)
+        .and_then(|_| files::replace_with(&target, fill))
+        .map_err(|error| unsaved(path, &error))
 }
 
 pub fn unsaved(path: &Path, error: &io::Error) -> UserError {
@@ -121,17 +122,10 @@ pub fn unsaved(path: &Path, error: &io::Error) -> UserError {
         .hint("check that its folder can be written to, and that the disk has room")
 }
 
-pub fn private_parent(path: &Path) -> io::Result<&Path> {
-    let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    Ok(folder)
-}
-
 /// A file of its own, since a lock on the one that is replaced would go with it.
 pub fn lock(path: &Path) -> io::Result<File> {
     let name = format!(".{}.lock", path.file_name().unwrap_or_default().display());
-    let path = private_parent(path)?.join(name);
-    let file = File::options().create(true).append(true).mode(0o600).open(path)?;
+    let file = files::open_private(&files::create_private_parent(path)?.join(name))?;
     file.lock()?;
     Ok(file)
 }

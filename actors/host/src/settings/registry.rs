@@ -45,7 +45,7 @@ impl Registry {
     /// The setting, or the entry of one, that a dotted key names in any letter case.
     pub fn find(self, key: &str) -> Option<Key> {
         self.settings().find_map(|setting| {
-            let entry = match below(key, setting.key())? {
+            let entry = match strip_parent(key, setting.key())? {
                 "" => None,
                 entry if setting.default_value().is_object() => Some(entry.to_owned()),
                 _ => return None,
@@ -61,7 +61,7 @@ impl Registry {
     }
 
     /// Whether an unknown key is plainly a slip for a setting that guards something.
-    pub(super) fn is_slip_for_a_guard(self, unknown: &str) -> bool {
+    pub(super) fn is_typo_of_a_guard(self, unknown: &str) -> bool {
         let unknown = unknown.to_lowercase();
         let (parent, _) = unknown.rsplit_once('.').unwrap_or_default();
         self.settings().filter(|setting| setting.facts().when_invalid.is_some()).any(|setting| {
@@ -100,7 +100,7 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
 }
 
 /// What follows `parent` in a dotted key: empty for `parent` itself, `None` for a key elsewhere.
-pub(super) fn below<'a>(key: &'a str, parent: &str) -> Option<&'a str> {
+pub(super) fn strip_parent<'a>(key: &'a str, parent: &str) -> Option<&'a str> {
     let (head, rest) = key.split_at_checked(parent.len())?;
     match rest {
         _ if !head.eq_ignore_ascii_case(parent) => None,

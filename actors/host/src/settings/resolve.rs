@@ -67,7 +67,7 @@ impl Settings {
             }
             let problem =
                 format!("{source}: unknown setting `{name}`; {}", registry.suggestion(name));
-            if registry.is_slip_for_a_guard(name) {
+            if registry.is_typo_of_a_guard(name) {
                 return Err(unsafe_to_ignore(problem));
             }
             self.warnings.push(problem);
@@ -95,7 +95,9 @@ impl Settings {
     fn apply(&mut self, source: &Source, entries: Vec<(Key, Value)>, trusted: bool) -> Vec<String> {
         let Some(setting) = entries.first().map(|(key, _)| key.setting) else { return Vec::new() };
         let over = |mut base: Value| {
-            entries.iter().for_each(|(key, value)| merge(&mut base, key.as_whole(value.clone())));
+            for (key, value) in &entries {
+                merge(&mut base, key.as_whole(value.clone()));
+            }
             base
         };
         let current = self.value(setting);

@@ -37,14 +37,14 @@ pub fn parse_without_aliases(text: &str) -> Result<Value, String> {
     parse_repeating(text, 0)
 }
 
-fn parse_repeating(text: &str, most: usize) -> Result<Value, String> {
+fn parse_repeating(text: &str, max: usize) -> Result<Value, String> {
     let options = serde_saphyr::options! {
         // `off` and `no` are words here, not booleans, and `007` is not 7.
         strict_booleans: true,
         leading_zero_numbers_as_strings: true,
         // `apiKey: !pass show key` would otherwise lose its first word, and send the rest as the key.
         reject_unsupported_tags: true,
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: most },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: max },
         with_snippet: false,
     };
     let parsed = serde_saphyr::from_str_with_options(text, options)
@@ -54,9 +54,12 @@ fn parse_repeating(text: &str, most: usize) -> Result<Value, String> {
 
 /// To YAML, the quotes and spaces of a word processor or a web page are letters: `[“bash”]` would name no tool.
 fn as_meant(value: Value) -> Result<Value, String> {
-    let entry = |(key, value): (String, Value)| match key.trim().len() < key.len() {
-        true => Err("a key starts or ends with a space".to_owned()),
-        false => Ok((unquoted(&key).to_owned(), as_meant(value)?)),
+    let entry = |(key, value): (String, Value)| {
+        if key.trim().len() < key.len() {
+            Err("a key starts or ends with a space".to_owned())
+        } else {
+            Ok((unquoted(&key).to_owned(), as_meant(value)?))
+        }
     };
     match value {
         Value::String(text) => Ok(unquoted(&text).into()),

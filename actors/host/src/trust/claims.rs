@@ -82,7 +82,9 @@ pub(super) fn find(
 
 /// The files at or under `root`, and a digest of their names and bytes.
 fn contents(root: &Path) -> io::Result<(Vec<PathBuf>, String)> {
-    let (mut files, mut all, mut room) = (Vec::new(), blake3::Hasher::new(), MAX_MIB << 20);
+    let mut files = Vec::new();
+    let mut all = blake3::Hasher::new();
+    let mut room = MAX_MIB << 20;
     let walk = WalkBuilder::new(root)
         .standard_filters(false)
         .follow_links(true)

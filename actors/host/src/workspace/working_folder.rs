@@ -47,12 +47,12 @@ impl Workspace {
     /// sandbox and its approvals all go by path.
     pub fn lost_folder_note(&self) -> Option<String> {
         self.lost_folder()?;
-        let fate = match self.working_folder.moved_from(&self.cwd) {
+        let change = match self.working_folder.moved_from(&self.cwd) {
             Some(now) => format!("has been moved to `{}`", now.display()),
             None => "has been removed or moved".into(),
         };
         Some(format!(
-            "[The working folder `{}` {fate}, so relative paths lead nowhere. Use absolute paths, and give `bash` a `cwd`.]",
+            "[The working folder `{}` {change}, so relative paths lead nowhere. Use absolute paths, and give `bash` a `cwd`.]",
             self.cwd.display()
         ))
     }

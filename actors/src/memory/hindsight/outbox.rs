@@ -53,8 +53,9 @@ fn read_due(server: &Server, session: &SessionFolder, reading: Reading, sent: Ma
     let is_shrunk = damage.is_some() && sent.reach() > turn_log.seq;
     let mut due = Due { end: may_be_over.then_some(turn_log.seq), ..Due::default() };
     let is_saved = server.scope.keeps(session);
-    let (retention, masker, mut marks) =
-        (settings::retention(&host.config), host.secrets.masker(), sent);
+    let retention = settings::retention(&host.config);
+    let masker = host.secrets.masker();
+    let mut marks = sent;
     for document in turn_log.documents(&retention) {
         if is_shrunk || !server.scope.holds(document.origin) || !(is_saved || document.is_note()) {
             continue;
@@ -76,7 +77,7 @@ fn read_due(server: &Server, session: &SessionFolder, reading: Reading, sent: Ma
 /// Learns what became of the queued requests. What was not stored is due again, and the reason is returned.
 async fn confirm(server: &Server, account: &mut Account) -> Result<Option<UserError>, Fault> {
     while let Some(operation) = account.operations.first() {
-        let failure = match server.fate(operation).await? {
+        let failure = match server.status_of(operation).await? {
             OperationStatus::Working => return Ok(None),
             OperationStatus::Stored => {
                 account.operations.remove(0);
@@ -108,11 +109,13 @@ pub async fn deliver(
     let failure = confirm(server, &mut account).await?;
     ledger.write(project, &account);
 
-    let (reader, log, sent) = (server.clone(), session.clone(), account.sent);
+    let reader = server.clone();
+    let log = session.clone();
+    let sent = account.sent;
     let due = blocking(move || read_due(&reader, &log, reading, sent)).await;
     let mut documents = 0;
     while documents < due.items.len() {
-        server.brief().await;
+        server.set_missions().await;
         // A switch to another backend stops the very next upload.
         if server.scope.memories.backend() != Backend::Hindsight {
             return Ok(Delivered::default());

@@ -19,26 +19,26 @@ use crate::memory::settings::*;
 const MODELS_SHARE: f64 = 0.3;
 
 /// A request that goes on by itself. `None` is a failure.
-type SessionRequest<T> = Shared<LocalBoxFuture<'static, Option<T>>>;
+type BackgroundRequest<T> = Shared<LocalBoxFuture<'static, Option<T>>>;
 
 pub struct Recaller {
-    watch: Rc<FailureReporter>,
+    failures: Rc<FailureReporter>,
     stop: CancellationToken,
-    facts: RefCell<Option<SessionRequest<Vec<Fact>>>>,
-    models: RefCell<Option<SessionRequest<Vec<MentalModel>>>>,
+    facts: RefCell<Option<BackgroundRequest<Vec<Fact>>>>,
+    models: RefCell<Option<BackgroundRequest<Vec<MentalModel>>>>,
     models_asked_at: Cell<Option<Instant>>,
 }
 
 impl Recaller {
-    pub fn new(watch: Rc<FailureReporter>, stop: CancellationToken) -> Self {
+    pub fn new(failures: Rc<FailureReporter>, stop: CancellationToken) -> Self {
         let (facts, models, models_asked_at) = Default::default();
-        Self { watch, stop, facts, models, models_asked_at }
+        Self { failures, stop, facts, models, models_asked_at }
     }
 
     /// What the model is to be told, and whether no recall is owed any more.
     pub async fn recall(&self, state: &State) -> (String, bool) {
-        let server = Server::new(self.watch.scope.clone());
-        let wait = if self.watch.is_slow.get() { 0 } else { server.setting(&WAIT) };
+        let server = Server::new(self.failures.scope.clone());
+        let wait = if self.failures.is_slow.get() { 0 } else { server.setting(&WAIT) };
         let (models, facts) =
             tokio::join!(self.models(&server, state, wait), self.facts(&server, state, wait));
         let told = [
@@ -61,14 +61,14 @@ impl Recaller {
         let request = match earlier {
             Some(request) => request,
             None => {
-                let most = usize::try_from(server.setting(&RECALL_QUERY)).unwrap_or(0);
-                let query = memory::query(state, server.setting(&RECALL_TURNS), most)?;
-                let (server, watch) = (server.clone(), self.watch.clone());
+                let max = usize::try_from(server.setting(&RECALL_QUERY)).unwrap_or(0);
+                let query = memory::query(state, server.setting(&RECALL_TURNS), max)?;
+                let (server, failures) = (server.clone(), self.failures.clone());
                 self.start(async move {
                     let facts = server.recall(&query).await;
                     match &facts {
-                        Ok(_) => watch.recovered(),
-                        Err(fault) => watch.failed(fault.error.clone()).await,
+                        Ok(_) => failures.recovered(),
+                        Err(fault) => failures.failed(fault.error.clone()).await,
                     }
                     facts.ok()
                 })
@@ -76,14 +76,14 @@ impl Recaller {
         };
         self.facts.replace(Some(request.clone()));
         // It stays set if Esc ends the wait.
-        let was_slow = self.watch.is_slow.replace(true);
+        let was_slow = self.failures.is_slow.replace(true);
         let Ok(facts) = timeout(Duration::from_millis(wait), request).await else {
             if !was_slow {
-                self.watch.failed(server.silence(wait, &WAIT)).await;
+                self.failures.failed(server.silence(wait, &WAIT)).await;
             }
             return None;
         };
-        self.watch.is_slow.set(false);
+        self.failures.is_slow.set(false);
         self.facts.take();
         facts
     }
@@ -123,7 +123,7 @@ impl Recaller {
     fn start<T: Clone + 'static>(
         &self,
         work: impl Future<Output = Option<T>> + 'static,
-    ) -> SessionRequest<T> {
+    ) -> BackgroundRequest<T> {
         let work = self.stop.clone().run_until_cancelled_owned(work).map(Option::flatten);
         let request = work.boxed_local().shared();
         actix::spawn(request.clone());

@@ -18,7 +18,7 @@ use crate::memory::Scope;
 use crate::memory::settings::*;
 
 const MAX_REPLY_BYTES: usize = 32 << 20;
-const LONGEST_DETAIL: usize = 300;
+const MAX_DETAIL_CHARACTERS: usize = 300;
 /// A proxy or the hosted service may refuse a much larger request. One item is never split.
 const BATCH_BYTES: usize = 1 << 20;
 const BATCH_ITEMS: usize = 100;
@@ -107,7 +107,7 @@ impl Server {
     }
 
     pub async fn reflect(&self, query: &str) -> Result<String, Fault> {
-        self.brief().await;
+        self.set_missions().await;
         let reply: Value = self.post(&["reflect"], &self.search(query), &REFLECT_TIMEOUT).await?;
         Ok(reply["text"].as_str().unwrap_or_default().to_owned())
     }
@@ -116,7 +116,8 @@ impl Server {
         let query = self.scope.host.secrets.masker().mask(query).into_owned();
         let mut body = json!({"query": query, "budget": self.setting(&RECALL_BUDGET)});
         if let Some(tag) = &self.bank.tag {
-            (body["tags"], body["tags_match"]) = (json!([tag]), "any".into());
+            body["tags"] = json!([tag]);
+            body["tags_match"] = "any".into();
         }
         body
     }
@@ -148,7 +149,7 @@ impl Server {
         Ok(ids.into_iter().map(|id| Operation { bank: self.bank.id.clone(), id }).collect())
     }
 
-    pub async fn fate(&self, operation: &Operation) -> Result<OperationStatus, Fault> {
+    pub async fn status_of(&self, operation: &Operation) -> Result<OperationStatus, Fault> {
         let bank = Bank { id: operation.bank.clone(), tag: None };
         let server = Self { bank, scope: self.scope.clone() };
         let reply: Value = unless_absent(server.get(&["operations", &operation.id], &[]).await)?
@@ -167,19 +168,19 @@ impl Server {
     }
 
     /// Gives the bank its missions, once. After a failure the next retain or reflection tries again.
-    pub async fn brief(&self) {
+    pub async fn set_missions(&self) {
         let missions = [("reflect_mission", BANK_MISSION), ("retain_mission", RETAIN_MISSION)]
             .map(|(name, setting)| (name, self.setting(&setting)));
         let body: Value =
             missions.into_iter().filter(|(_, text)| !text.trim().is_empty()).collect();
-        let briefed = || self.scope.memories.briefed.lock();
+        let banks_with_missions = || self.scope.memories.banks_with_missions.lock();
         let briefing = format!("{} {body}", self.bank.id);
-        if body == json!({}) || briefed().contains(&briefing) {
+        if body == json!({}) || banks_with_missions().contains(&briefing) {
             return;
         }
         if self.request::<Value>(Method::PUT, &[], &[], Some(&body), &REQUEST_TIMEOUT).await.is_ok()
         {
-            briefed().push(briefing);
+            banks_with_missions().push(briefing);
         }
     }
 
@@ -297,7 +298,7 @@ impl Server {
             .split_whitespace()
             .collect::<Vec<_>>()
             .join(" ");
-        first_characters(&words, LONGEST_DETAIL).to_owned()
+        first_characters(&words, MAX_DETAIL_CHARACTERS).to_owned()
     }
 }
 

@@ -26,11 +26,10 @@ fn is_in_force(memories: &Memories) -> bool {
 
 /// The user may run a tool that is not offered, and the backend may be switched in mid-turn.
 fn server(memories: &Arc<Memories>) -> Result<Server, ToolError> {
-    match is_in_force(memories) {
-        true => Ok(Server::new(Scope::of(memories))),
-        false => {
-            Err(ToolError::new("Memory is not available: `memory.backend` is not `hindsight`."))
-        }
+    if is_in_force(memories) {
+        Ok(Server::new(Scope::of(memories)))
+    } else {
+        Err(ToolError::new("Memory is not available: `memory.backend` is not `hindsight`."))
     }
 }
 

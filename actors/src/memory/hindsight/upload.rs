@@ -38,16 +38,20 @@ pub async fn upload(
     let wanted = move |session: &SessionFolder, document: &Document| {
         wanted(session, document) && !document.is_from(&together)
     };
-    let (wanted, mut uploaded, mut done) = (Arc::new(wanted), Uploaded::default(), 0);
+    let wanted = Arc::new(wanted);
+    let mut uploaded = Uploaded::default();
+    let mut done = 0;
     let backend = scope.memories.backend();
     for some in sessions.chunks(SESSIONS_AT_ONCE) {
         progress(done, sessions.len());
-        let (reader, logs, wanted) = (scope.clone(), some.to_vec(), wanted.clone());
-        let Parcel { banks, accounts, damage } =
+        let reader = scope.clone();
+        let logs = some.to_vec();
+        let wanted = wanted.clone();
+        let Batch { banks, accounts, damage } =
             blocking(move || pack(&reader, &logs, &*wanted)).await;
         for (id, items) in banks {
             let server = Server { scope: scope.clone(), bank: Bank { id, tag: None } };
-            server.brief().await;
+            server.set_missions().await;
             let mut rest = items.as_slice();
             while let batch @ [_, ..] = Server::batch_of(rest) {
                 if scope.memories.backend() != backend {
@@ -73,7 +77,7 @@ pub async fn upload(
 }
 
 #[derive(Default)]
-struct Parcel {
+struct Batch {
     banks: BTreeMap<String, Vec<Item>>,
     /// As they will stand once the items are stored.
     accounts: Vec<(UploadMarks, Account)>,
@@ -84,15 +88,15 @@ fn pack(
     scope: &Scope,
     sessions: &[SessionFolder],
     wanted: &(dyn Fn(&SessionFolder, &Document) -> bool + Sync),
-) -> Parcel {
-    let (retention, masker) =
-        (settings::retention(&scope.host.config), scope.host.secrets.masker());
+) -> Batch {
+    let retention = settings::retention(&scope.host.config);
+    let masker = scope.host.secrets.masker();
     // Always in one order, so that two uploads cannot wait for each other.
     let mut sessions = sessions.to_vec();
     sessions.sort_by(|one, other| one.id().cmp(other.id()));
     let locked: Vec<_> = sessions.iter().map(|session| UploadMarks::lock(session, true)).collect();
     let mut ledgers = locked.into_iter();
-    let mut parcel = Parcel::default();
+    let mut batch = Batch::default();
     let read = |session: &SessionFolder| {
         let is_over = !session.is_live();
         (TurnLog::read(session, is_over, Calls::LeftOut), is_over)
@@ -103,18 +107,18 @@ fn pack(
         for document in turn_log.documents(&retention).iter().filter(|it| wanted(session, it)) {
             let bank = scope.bank_for(document.origin);
             let item = document.item(&bank, &masker);
-            parcel.banks.entry(bank.id).or_default().extend(item);
+            batch.banks.entry(bank.id).or_default().extend(item);
             if scope.holds(document.origin) {
                 account.sent = document.marks_after(account.sent);
             }
         }
         account.stored = account.sent;
-        parcel.accounts.extend(ledgers.next().flatten().map(|ledger| (ledger, account)));
-        parcel.damage.extend(damage);
+        batch.accounts.extend(ledgers.next().flatten().map(|ledger| (ledger, account)));
+        batch.damage.extend(damage);
         Ok::<_, std::convert::Infallible>(())
     });
     let Ok(()) = packed;
-    parcel
+    batch
 }
 
 async fn until_stored(
@@ -122,11 +126,11 @@ async fn until_stored(
     operation: &Operation,
     items: usize,
 ) -> Result<(), UserError> {
-    let (began, millis) =
-        (Instant::now(), server.setting(&RETAIN_TIMEOUT).saturating_mul(items as u64 + 1));
+    let began = Instant::now();
+    let millis = server.setting(&RETAIN_TIMEOUT).saturating_mul(items as u64 + 1);
     while began.elapsed() < Duration::from_millis(millis) {
         tokio::time::sleep(POLL).await;
-        match server.fate(operation).await? {
+        match server.status_of(operation).await? {
             OperationStatus::Working => {}
             OperationStatus::Stored => return Ok(()),
             OperationStatus::Failed(error) => return Err(error),
@@ -150,7 +154,9 @@ pub async fn rebuild(
     consented: Vec<String>,
     progress: Progress<'_>,
 ) -> Result<usize, UserError> {
-    let (lister, own, store) = (scope.clone(), scope.clone(), scope.host.workspace.store());
+    let lister = scope.clone();
+    let own = scope.clone();
+    let store = scope.host.workspace.store();
     let listings = blocking(move || lister.sessions()).await?;
     let sessions: Vec<_> = listings.iter().rev().map(|listing| store.folder(&listing.id)).collect();
     let wanted = move |session: &SessionFolder, document: &Document| {

@@ -14,7 +14,7 @@ use crate::memory::failures::FailureReporter;
 use crate::memory::settings::{RETAIN_EVERY, WAIT};
 
 pub struct Uploader {
-    watch: Rc<FailureReporter>,
+    failures: Rc<FailureReporter>,
     session: SessionFolder,
     turns_ended: Cell<usize>,
     /// The count of turns at which the log is worth reading again. The log alone says what is due.
@@ -26,9 +26,9 @@ pub struct Uploader {
 }
 
 impl Uploader {
-    pub fn new(watch: Rc<FailureReporter>, session: SessionFolder) -> Self {
+    pub fn new(failures: Rc<FailureReporter>, session: SessionFolder) -> Self {
         let (turns_ended, due_at, has_notes, is_caught_up, is_round_waiting) = Default::default();
-        Self { watch, session, turns_ended, due_at, has_notes, is_caught_up, is_round_waiting }
+        Self { failures, session, turns_ended, due_at, has_notes, is_caught_up, is_round_waiting }
     }
 
     /// Whether a round is called for.
@@ -50,11 +50,11 @@ impl Uploader {
     }
 
     pub async fn finish(&self) {
-        let server = Server::new(self.watch.scope.clone());
+        let server = Server::new(self.failures.scope.clone());
         let wait = server.setting(&WAIT);
         let round = tokio::time::timeout(Duration::from_millis(wait), self.round(Reading::OwnLast));
-        if !self.watch.is_slow.get() && round.await.is_err() {
-            self.watch.failed(server.silence(wait, &WAIT)).await;
+        if !self.failures.is_slow.get() && round.await.is_err() {
+            self.failures.failed(server.silence(wait, &WAIT)).await;
         }
     }
 
@@ -64,18 +64,18 @@ impl Uploader {
         self.has_notes.set(false);
         match self.send(reading, &mut is_caught_up).await {
             Ok(0) => {}
-            Ok(_) => self.watch.recovered(),
+            Ok(_) => self.failures.recovered(),
             Err(error) => {
                 self.due_at.set(0);
-                self.watch.failed(error).await;
+                self.failures.failed(error).await;
             }
         }
     }
 
     async fn send(&self, reading: Reading, is_caught_up: &mut bool) -> Result<usize, UserError> {
-        let server = Server::new(self.watch.scope.clone());
+        let server = Server::new(self.failures.scope.clone());
         let turns_ended = self.turns_ended.get();
-        self.watch.reporter.until_written().await;
+        self.failures.reporter.until_written().await;
         let own = deliver(&server, &self.session, reading).await;
         if let Ok(delivered) = &own {
             let due_in = delivered.due_in.unwrap_or(server.setting(&RETAIN_EVERY).get());

@@ -76,12 +76,12 @@ pub struct Material {
 }
 
 impl Material {
-    /// The newest `most` extracts that hold anything, newest first.
-    pub fn of(extracts: &Extracts, most: usize) -> Self {
+    /// The newest `max` extracts that hold anything, newest first.
+    pub fn of(extracts: &Extracts, max: usize) -> Self {
         let mut kept: Vec<_> = extracts.iter().filter(|(_, it)| !it.extract.is_empty()).collect();
         kept.sort_by_key(|(_, stored)| std::cmp::Reverse(stored.updated_at));
         let mut material = Self { raw: String::new(), summaries: Vec::new() };
-        for (session, Stored { extract, updated_at, .. }) in kept.into_iter().take(most) {
+        for (session, Stored { extract, updated_at, .. }) in kept.into_iter().take(max) {
             let (memory, summary) = (extract.raw_memory.trim(), extract.rollout_summary.trim());
             let updated = format!("updated_at: {}", updated_at / 1000);
             material.raw += &format!("## {session}\n{updated}\n\n{memory}\n\n");

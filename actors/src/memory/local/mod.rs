@@ -11,11 +11,12 @@ use omp_engine::{Millis, State, UserError};
 use omp_host::files::text_file;
 use omp_host::settings::file;
 use omp_host::{blocking, now};
+use omp_store::files::create_private_parent;
 use omp_store::{Listing, LockedFile};
 
 use self::files::{Extracts, SUMMARY, Stored};
 use self::phases::{ExtractJob, Run};
-use super::settings::{MAX_A_LAUNCH, MAX_AGE, MIN_IDLE, SCAN_LIMIT, SUMMARY_TOKENS};
+use super::settings::{MAX_AGE, MAX_PER_LAUNCH, MIN_IDLE, SCAN_LIMIT, SUMMARY_TOKENS};
 use super::{Progress, Scope};
 
 const HOUR: f64 = 3_600_000.0;
@@ -44,7 +45,7 @@ pub async fn catch_up(scope: &Scope) -> Result<(), UserError> {
         .filter(|listing| {
             run.extracts.get(&listing.id).is_none_or(|it| it.failures_at(listing.meta.seq) < TRIES)
         })
-        .take(host.config.get(&MAX_A_LAUNCH))
+        .take(host.config.get(&MAX_PER_LAUNCH))
         .map(|listing| ExtractJob { listing: listing.clone(), consented: false });
     let jobs = jobs.collect();
     run.work(jobs, &|_, _| {}).await
@@ -111,7 +112,7 @@ async fn begin(scope: &Scope, waits: bool) -> Result<Option<Run>, UserError> {
     let scope = scope.clone();
     blocking(move || {
         let path = scope.record("lock");
-        let lock = file::private_parent(&path).and_then(|_| LockedFile::open(&path, waits));
+        let lock = create_private_parent(&path).and_then(|_| LockedFile::open(&path, waits));
         let Some(lock) = lock.map_err(|error| file::unsaved(&path, &error))? else {
             return Ok(None);
         };

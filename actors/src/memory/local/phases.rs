@@ -97,9 +97,11 @@ impl Run {
         ExtractJob { listing, consented }: &ExtractJob,
     ) -> Result<(), UserError> {
         let mut stored = self.extracts.get(&listing.id).cloned().unwrap_or_default();
-        let (id, seq, consented) = (listing.id.clone(), listing.meta.seq, *consented);
-        let (scope, room) =
-            (self.scope.clone(), self.room(model, self.scope.host.config.get(&INPUT_TOKENS)));
+        let id = listing.id.clone();
+        let seq = listing.meta.seq;
+        let consented = *consented;
+        let scope = self.scope.clone();
+        let room = self.room(model, self.scope.host.config.get(&INPUT_TOKENS));
         let session = scope.host.workspace.store().folder(&id);
         // Consent covers the turns that there were when it was given.
         stored.consented_until = if consented { seq } else { stored.consented_until };
@@ -134,8 +136,9 @@ impl Run {
                 let masker = self.scope.host.secrets.masker();
                 let texts = [&mut extract.raw_memory, &mut extract.rollout_summary].into_iter();
                 texts.chain(&mut extract.rollout_slug).for_each(|text| masker.mask_in_place(text));
-                (stored.extract, stored.seq, stored.updated_at) =
-                    (extract, seq, listing.meta.updated_at);
+                stored.extract = extract;
+                stored.seq = seq;
+                stored.updated_at = listing.meta.updated_at;
             }
             None => stored.failures = (seq, stored.failures_at(seq) + 1),
         }
@@ -149,9 +152,9 @@ impl Run {
 
     async fn consolidate(&self) -> Result<(), UserError> {
         let host = &self.scope.host;
-        let most = host.config.get(&MAX_EXTRACTS);
+        let max = host.config.get(&MAX_EXTRACTS);
         let due = self.save(move |folder| {
-            let material = Material::of(&files::extracts(folder), most);
+            let material = Material::of(&files::extracts(folder), max);
             Ok(material.save(folder)?.then(|| Arc::new(material)))
         });
         let Some(material) = due.await? else { return Ok(()) };

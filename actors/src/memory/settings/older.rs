@@ -40,7 +40,9 @@ pub(super) fn respell(layer: &mut Layer) {
             layer.set(key, value);
         }
     };
-    NEEDLESS.iter().for_each(|key| drop(layer.remove(key)));
+    for key in NEEDLESS {
+        layer.remove(key);
+    }
     if !is_users(layer)
         && let Some(enabled) = layer.remove(OLD_SWITCH)
     {

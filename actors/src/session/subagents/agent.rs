@@ -18,8 +18,8 @@ const BUILT_IN: [(&str, &str); 3] = [
 const MAX_DESCRIPTION_BYTES: usize = 300;
 const MAX_AGENTS: usize = 500;
 
-/// A name in an agent's file, as [`plain`] spells it, and a tool that it also stands for.
-const ALSO: [(&str, &str); 8] = [
+/// A name in an agent's file, as [`normalized`] spells it, and a tool that it also stands for.
+const ALIASES: [(&str, &str); 8] = [
     ("bash", "job"),
     ("edit", "applypatch"),
     ("multiedit", "edit"),
@@ -79,12 +79,12 @@ impl Agent {
 
     /// A rule such as `Bash(git:*)` is more than omp can keep to, so it grants nothing and withholds the whole tool.
     pub(super) fn may_use(&self, tool: &str) -> bool {
-        let plain_tool = plain(tool);
+        let normalized_tool = normalized(tool);
         let is_named = |written: &str| {
-            let name = plain(written);
-            name == plain_tool
+            let name = normalized(written);
+            name == normalized_tool
                 || name == "*"
-                || ALSO.contains(&(&name, &plain_tool))
+                || ALIASES.contains(&(&name, &normalized_tool))
                 || names::covers(written, tool)
         };
         // Requests may not list a server's tool, and then the gateway is the way to it.
@@ -104,7 +104,7 @@ impl Agent {
 }
 
 /// Other agents write `WebSearch` for `web_search`.
-fn plain(name: &str) -> String {
+fn normalized(name: &str) -> String {
     name.trim().replace('_', "").to_lowercase()
 }
 

@@ -33,7 +33,7 @@ pub(crate) struct Assignment {
 pub(crate) struct TaskBatch<'a> {
     pub(super) context: &'a CallContext,
     pub(super) services: &'a Services,
-    pub(super) family: Arc<SubagentShared>,
+    pub(super) shared: Arc<SubagentShared>,
     /// Stops them all.
     pub(super) stop: CancellationToken,
     /// The user gets one question at a time, since its answer may settle the next.
@@ -46,13 +46,13 @@ impl<'a> TaskBatch<'a> {
     pub fn new(
         context: &'a CallContext,
         services: &'a Services,
-        family: Arc<SubagentShared>,
+        shared: Arc<SubagentShared>,
     ) -> Self {
         let (asking, activities, changed) = Default::default();
         Self {
             context,
             services,
-            family,
+            shared,
             stop: context.cancel.child_token(),
             asking,
             activities,
@@ -86,20 +86,20 @@ impl<'a> TaskBatch<'a> {
 
     async fn run_one(&self, number: u32, assignment: &Assignment, share: usize) -> Outcome {
         let depth = self.services.lineage.depth();
-        let place = self.stop.run_until_cancelled(self.family.places[depth].acquire()).await;
+        let place = self.stop.run_until_cancelled(self.shared.permits[depth].acquire()).await;
         let Ended { outcome, report, remarks } = match place {
             Some(_) => Child::run(self, number, assignment).await,
             None => Ended::without_report(Outcome::Skipped, String::new()),
         };
         self.show(number, None);
-        let fate = match outcome {
+        let status = match outcome {
             Outcome::Succeeded => "done",
             Outcome::Cancelled => "stopped before it was done",
             Outcome::Skipped => "not started",
             _ => "failed",
         };
         let Assignment { agent, title, .. } = assignment;
-        let mut text = format!("## {number}. {title} ({}): {fate}\n", agent.name);
+        let mut text = format!("## {number}. {title} ({}): {status}\n", agent.name);
         let masker = self.context.secrets.masker();
         let report = masker.mask(report.trim());
         if !report.is_empty() {

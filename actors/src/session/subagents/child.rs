@@ -132,7 +132,7 @@ impl<'a> Child<'a> {
             agent: assignment.agent.clone(),
             parent: batch.context.reporter.clone(),
             call: batch.context.call,
-            family: batch.family.clone(),
+            shared: batch.shared.clone(),
         };
         let checkout = worktree.map(|worktree| {
             parent.host.workspace.in_checkout(worktree.root.clone(), worktree.cwd.clone())
@@ -157,8 +157,9 @@ impl<'a> Child<'a> {
     async fn work(&mut self) -> Ended {
         let (context, number) = (self.batch.context, self.number);
         let Assignment { agent, title, .. } = self.assignment;
-        let (session, agent, title) =
-            (self.session.folder().id().into(), agent.name.clone(), title.clone());
+        let session = self.session.folder().id().into();
+        let agent = agent.name.clone();
+        let title = title.clone();
         context.display(Display::SubagentStarted { number, session, agent, title }).await;
         let followed = async {
             let mut feed = self.start().await?;
@@ -310,8 +311,8 @@ impl<'a> Child<'a> {
         let cost =
             SideCost { purpose: "subagent".into(), model, spent, session: Some(session.into()) };
         context.reporter.report(Report::Spent(cost)).await;
-        if let Some(most) = self.batch.services.limits().dollars
-            && context.reporter.state().await.turn.is_some_and(|turn| turn.spent.dollars >= most)
+        if let Some(max) = self.batch.services.limits().dollars
+            && context.reporter.state().await.turn.is_some_and(|turn| turn.spent.dollars >= max)
         {
             self.batch.stop.cancel();
         }

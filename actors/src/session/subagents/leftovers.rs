@@ -4,16 +4,15 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-/// The names of build output, dependencies and caches, separated by spaces.
-const REBUILDABLE_NAMES: &str = "target build dist _build .build node_modules .venv venv __pycache__ .pytest_cache \
-    .mypy_cache .ruff_cache .tox .nox .cache .gradle .next .nuxt .svelte-kit .turbo .parcel-cache .dart_tool .zig-cache \
-    coverage htmlcov .coverage .eslintcache .DS_Store";
+use omp_engine::approval::worth::{CACHE_MARKERS, CACHES, OUTPUT_FOLDERS};
+
+/// Names that may be work elsewhere, and that tools have made if git ignores them in a new worktree.
+const IGNORED_OUTPUT: &[&str] =
+    &["venv", ".gradle", "coverage", "htmlcov", ".coverage", ".eslintcache", ".DS_Store"];
 const REBUILDABLE_EXTENSIONS: [&str; 6] = ["pyc", "pyo", "o", "class", "egg-info", "tsbuildinfo"];
-/// A folder that holds one of these says that a tool made it.
-const CACHE_MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
 fn is_rebuildable(path: &Path) -> bool {
-    REBUILDABLE_NAMES.split(' ').any(|name| path.ends_with(name))
+    CACHES.iter().chain(OUTPUT_FOLDERS).chain(IGNORED_OUTPUT).any(|name| path.ends_with(name))
         || path.extension().is_some_and(|own| REBUILDABLE_EXTENSIONS.iter().any(|it| own == *it))
         || CACHE_MARKERS.iter().any(|marker| path.join(marker).exists())
 }

@@ -39,7 +39,7 @@ pub(super) struct Subagent {
     pub parent: Reporter,
     /// The parent's `task` call.
     pub call: CallId,
-    family: Arc<SubagentShared>,
+    shared: Arc<SubagentShared>,
 }
 
 /// A session's place below each session above it, from the topmost down. It is empty unless the session is a subagent.
@@ -51,18 +51,18 @@ pub(crate) struct SubagentShared {
     /// Servers and custom tools start once, however many subagents use them.
     sources: Vec<Arc<dyn ToolSource>>,
     /// One for each depth, so that a subagent never waits for a place that its parent holds.
-    places: Vec<Semaphore>,
+    permits: Vec<Semaphore>,
 }
 
 impl SubagentShared {
     fn of(services: &Services, sources: &[Arc<dyn ToolSource>]) -> Arc<Self> {
         if let Some(subagent) = services.lineage.0.last() {
-            return subagent.family.clone();
+            return subagent.shared.clone();
         }
         let at_once = services.host.config.get(&settings::MAX_CONCURRENCY).get().into();
         Arc::new(Self {
             sources: sources.iter().map(|source| Arc::new(Borrowed(source.clone())) as _).collect(),
-            places: (0..settings::DEEPEST).map(|_| Semaphore::new(at_once)).collect(),
+            permits: (0..settings::DEPTH_LIMIT).map(|_| Semaphore::new(at_once)).collect(),
         })
     }
 }
@@ -84,7 +84,7 @@ impl Lineage {
 
     /// The servers and custom tools that a subagent borrows.
     pub fn sources(&self) -> Option<Vec<Arc<dyn ToolSource>>> {
-        Some(self.0.last()?.family.sources.clone())
+        Some(self.0.last()?.shared.sources.clone())
     }
 
     /// For a subagent, the session that faces the user, and its call that the subagent works for.

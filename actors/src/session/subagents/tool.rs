@@ -1,6 +1,6 @@
 //! The `task` tool.
 
-use super::settings::{DEEPEST, MAX_DEPTH};
+use super::settings::{DEPTH_LIMIT, MAX_DEPTH};
 use std::sync::Arc;
 
 use crate::session::Services;
@@ -17,7 +17,7 @@ const MAX_TITLE_BYTES: usize = 80;
 
 pub struct Task {
     services: Arc<Services>,
-    family: Arc<SubagentShared>,
+    shared: Arc<SubagentShared>,
 }
 
 /// Give large, independent pieces of work to subagents, which run in parallel and each return a report. They do not see this conversation.
@@ -50,7 +50,7 @@ struct TaskArgs {
 
 impl Task {
     pub fn new(services: &Arc<Services>, sources: &[Arc<dyn ToolSource>]) -> Self {
-        Self { services: services.clone(), family: SubagentShared::of(services, sources) }
+        Self { services: services.clone(), shared: SubagentShared::of(services, sources) }
     }
 }
 
@@ -60,7 +60,7 @@ impl Tool for Task {
     type Args = Args;
 
     fn is_available(&self) -> bool {
-        let deepest = self.services.host.config.get(&MAX_DEPTH).min(DEEPEST);
+        let deepest = self.services.host.config.get(&MAX_DEPTH).min(DEPTH_LIMIT);
         self.services.lineage.depth() < deepest
     }
 
@@ -77,9 +77,10 @@ impl Tool for Task {
         let changes = |assignments: Vec<Assignment>| {
             args.isolated || assignments.iter().any(|it| !it.agent.reads_only)
         };
-        let tier = match assignments(args, &self.services).map_or(true, changes) {
-            true => ToolTier::Exec,
-            false => ToolTier::Read,
+        let tier = if assignments(args, &self.services).map_or(true, changes) {
+            ToolTier::Exec
+        } else {
+            ToolTier::Read
         };
         ToolApprovalDecision { delegates: !args.isolated, unmasks: true, ..tier.into() }
     }
@@ -103,7 +104,7 @@ impl Tool for Task {
     async fn run(&self, args: Args, context: &CallContext) -> Result<(), ToolError> {
         let assignments = assignments(&args, &self.services)
             .map_err(|why| ToolError::new(format!("No subagent was started: {why}.")))?;
-        TaskBatch::new(context, &self.services, self.family.clone()).run(&assignments).await
+        TaskBatch::new(context, &self.services, self.shared.clone()).run(&assignments).await
     }
 }
 

@@ -3,17 +3,15 @@
 //! Invariant: the user's files, index, branches and stash are never touched, and a worktree goes only once all of
 //! its work is in a patch on disk.
 
-use std::ffi::OsString;
-use std::fs::DirBuilder;
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use omp_engine::{CallId, Event, Outcome, Severity, State, UserError};
 use omp_host::Workspace;
 use omp_host::blocking;
-use omp_host::process::{self, Command, Exit};
+use omp_host::process::{Exit, Pipes};
+use omp_store::files;
 use tokio::io::AsyncReadExt;
 use tokio::sync::Mutex;
 
@@ -21,17 +19,8 @@ use super::leftovers::Search;
 
 const FOLDER: &str = "worktrees";
 const MAX_PATHS_NAMED: usize = 5;
-
-/// Nothing of the repository's own runs, and no identity is needed.
-const SETTINGS: [&str; 5] = [
-    "core.hooksPath=/dev/null",
-    "core.fsmonitor=false",
-    "commit.gpgSign=false",
-    "user.name=omp",
-    "user.email=omp@localhost",
-];
-/// These would lead git back to the user's own checkout.
-const LOCATIONS: [&str; 3] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
+/// With these, a commit needs no identity and no key of the user's.
+const SETTINGS: [&str; 3] = ["commit.gpgSign=false", "user.name=omp", "user.email=omp@localhost"];
 
 /// git's list of worktrees cannot be changed by two of its processes at once.
 static LIST: Mutex<()> = Mutex::const_new(());
@@ -70,7 +59,7 @@ impl Worktree {
 
     async fn try_create(workspace: &Arc<Workspace>, name: &str) -> io::Result<Self> {
         let folder = workspace.home.join(FOLDER);
-        private_folder(&folder)?;
+        files::create_private_folder(&folder)?;
         let root = folder.canonicalize()?.join(name);
         let scratch = tempfile::tempdir_in(&folder)?;
         let checkout = &workspace.root;
@@ -168,8 +157,7 @@ impl Worktree {
         there(&["add", "--all"]).await?;
         let changes = there(&["diff-index", "--cached", "--shortstat", &self.base]).await?;
         if !changes.is_empty() {
-            private_folder(patch.parent().unwrap_or(patch))?;
-            let file = tempfile::NamedTempFile::new_in(patch.parent().unwrap_or(patch))?;
+            let file = tempfile::NamedTempFile::new_in(files::create_private_parent(patch)?)?;
             let output = format!("--output={}", file.path().display());
             there(&["diff-index", "--cached", "--patch", "--binary", &output, &self.base]).await?;
             file.persist(patch)?.sync_all()?;
@@ -213,10 +201,6 @@ fn quoted(path: &Path) -> String {
     shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
 }
 
-fn private_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
-
 /// Returns what it printed, trimmed.
 async fn git(
     workspace: &Workspace,
@@ -224,33 +208,24 @@ async fn git(
     index: Option<&Path>,
     arguments: &[&str],
 ) -> io::Result<String> {
-    let ((mut out, out_end), (mut err, err_end)) =
-        (process::output_pipe()?, process::output_pipe()?);
-    let command =
-        LOCATIONS.into_iter().fold(Command::new("git", workspace), Command::without_variable);
-    let child = command
-        .args(
-            SETTINGS
-                .into_iter()
-                .flat_map(|setting| ["-c", setting])
-                .chain(arguments.iter().copied()),
-        )
-        .variables(index.map(|index| ("GIT_INDEX_FILE", OsString::from(index))))
+    let (child, Pipes { stdin, mut stdout, mut stderr }) = omp_host::git::long_running(workspace)
+        .args(SETTINGS.into_iter().flat_map(|setting| ["-c", setting]))
+        .args(arguments)
+        .variables(index.map(|index| ("GIT_INDEX_FILE", index)))
         .cwd(folder)
-        .stdout(out_end)
-        .stderr(err_end)
-        .spawn()?;
-    let (mut printed, mut complaint) = (Vec::new(), Vec::new());
+        .spawn_piped()?;
+    drop(stdin);
+    let (mut printed, mut errors) = (Vec::new(), Vec::new());
     let (exit, ..) = tokio::try_join!(
         child.wait(),
-        out.read_to_end(&mut printed),
-        err.read_to_end(&mut complaint)
+        stdout.read_to_end(&mut printed),
+        stderr.read_to_end(&mut errors)
     )?;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
     match exit {
         Exit::Code(0) => Ok(text(&printed)),
         exit => {
-            Err(io::Error::other(format!("`git {}`: {} ({exit})", arguments[0], text(&complaint))))
+            Err(io::Error::other(format!("`git {}`: {} ({exit})", arguments[0], text(&errors))))
         }
     }
 }

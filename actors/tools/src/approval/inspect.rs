@@ -1,14 +1,13 @@
 //! Runs the programs that tell the gate what a command would touch, such as `git ls-files` and `tar -t`.
 
 use std::io::Read;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use omp_host::Workspace;
-use omp_host::process::find_program;
+use omp_host::process::{find_program, short_lived};
+use omp_host::{Workspace, git};
 
 const MAX_WAIT: Duration = Duration::from_secs(5);
 const MAX_OUTPUT_BYTES: u64 = 32 << 20;
@@ -23,26 +22,20 @@ const PASSED_VARIABLES: &[&str] = &[
     "GIT_CONFIG_GLOBAL",
     "GIT_CONFIG_NOSYSTEM",
 ];
-/// The call is not approved yet, so a repository's settings must start no program.
-const GIT_OPTIONS: &[&str] = &["-c", "core.fsmonitor=false", "-c", "protocol.allow=never"];
 
 /// What `command` prints in `folder`, or none if it fails, takes too long or prints too much.
 pub fn output_of(command: &[&str], folder: &Path, workspace: &Workspace) -> Option<String> {
     let (program, arguments) = command.split_first()?;
     let variables =
         PASSED_VARIABLES.iter().filter_map(|name| Some((name, workspace.variable(name)?)));
-    let mut child = Command::new(find_program(program, workspace)?)
-        .args(if *program == "git" { GIT_OPTIONS } else { &[] })
-        .args(arguments)
-        .env_clear()
-        .envs(variables)
-        .current_dir(folder)
-        .process_group(0)
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()
-        .ok()?;
+    let path = find_program(program, workspace)?;
+    // The call is not approved yet, so a repository's settings must start no program.
+    let mut command = match *program {
+        "git" => git::command(&path, folder, variables),
+        _ => short_lived(&path, folder, variables),
+    };
+    let mut child =
+        command.args(arguments).stdin(Stdio::null()).stderr(Stdio::null()).spawn().ok()?;
     let mut output = child.stdout.take()?.take(MAX_OUTPUT_BYTES);
     let (sender, receiver) = mpsc::channel();
     std::thread::spawn(move || {

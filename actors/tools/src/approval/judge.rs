@@ -13,7 +13,7 @@ use omp_host::{Config, Workspace, trust};
 use rustix::fs::Access;
 
 use super::settings::PATTERNS;
-use crate::snapshots;
+use crate::settings::UNDO;
 
 /// Files in omp's home that people keep elsewhere, among their dotfiles, and link to.
 const OFTEN_LINKED: &[&str] = &["config.yml", "models.yml", "mcp.json", "agent"];
@@ -111,8 +111,7 @@ impl Places for Machine<'_> {
 
     fn can_save(&self) -> bool {
         *self.can_save.get_or_init(|| {
-            self.config.get(&snapshots::settings::ENABLED)
-                && find_program("git", &self.config.workspace).is_some()
+            self.config.get(&UNDO) && find_program("git", &self.config.workspace).is_some()
         })
     }
 

@@ -9,7 +9,7 @@ use omp_engine::approval::shell::{Node, Redirect, Word, WordPart};
 use tree_sitter::{Node as Syntax, Parser};
 
 /// Keeps the recursion, here and in the rules, well within the stack.
-const DEEPEST: usize = 100;
+const MAX_DEPTH: usize = 100;
 
 /// Reads a line of bash.
 pub fn parse(line: &str) -> Node {
@@ -48,7 +48,7 @@ impl<'a> Reader<'a> {
     fn statement(mut self, syntax: Syntax<'_>) -> Node {
         self.depth += 1;
         match syntax.kind() {
-            _ if self.depth > DEEPEST => Node::Opaque,
+            _ if self.depth > MAX_DEPTH => Node::Opaque,
             "command" => self.command(syntax),
             "declaration_command" | "unset_command" => self.declaration(syntax),
             "variable_assignment" => {
@@ -116,7 +116,9 @@ impl<'a> Reader<'a> {
     }
 
     fn command(self, syntax: Syntax<'_>) -> Node {
-        let (mut assignments, mut words, mut end) = (Vec::new(), Vec::<Word>::new(), 0);
+        let mut assignments = Vec::new();
+        let mut words = Vec::<Word>::new();
+        let mut end = 0;
         let mut earlier = Vec::new();
         for child in children(syntax) {
             let gap = self.line.get(end..child.start_byte()).unwrap_or(" ");
@@ -254,7 +256,7 @@ impl<'a> Reader<'a> {
         let unquoted =
             |opening: usize| text.get(opening..text.len().saturating_sub(1)).unwrap_or_default();
         let piece = match syntax.kind() {
-            _ if self.depth > DEEPEST => WordPart::Computed(Node::Opaque),
+            _ if self.depth > MAX_DEPTH => WordPart::Computed(Node::Opaque),
             "raw_string" => WordPart::Quoted(unquoted(1).into()),
             "ansi_c_string" if !text.contains('\\') => WordPart::Quoted(unquoted(2).into()),
             "ansi_c_string" => WordPart::Computed(Node::Sequence(Vec::new())),
@@ -346,7 +348,9 @@ fn bare(text: &str) -> Word {
 }
 
 fn quoted(text: &str) -> Word {
-    let (mut word, mut plain, mut letters) = (Word::new(), String::new(), text.chars().peekable());
+    let mut word = Word::new();
+    let mut plain = String::new();
+    let mut letters = text.chars().peekable();
     while let Some(letter) = letters.next() {
         // The grammar misses some substitutions in a here-document.
         if letter == '`' || (letter == '$' && letters.peek() == Some(&'(')) {

@@ -32,7 +32,7 @@ pub(super) fn place(config: &str) -> Place {
         config: Config::load(
             Workspace::locate(&project, variables).unwrap(),
             Flags::default(),
-            Registry(&[super::settings::AREA, crate::snapshots::settings::AREA]),
+            Registry(&[super::settings::AREA, crate::settings::UNDO_AREA]),
         )
         .unwrap(),
         _root: root,
@@ -214,10 +214,8 @@ fn no_line_can_stall_or_crash_the_gate() {
         assert_eq!(place.judge(&line).scopes, [format!("exactly: {line}")]);
     }
     assert!(place.judge(&("true && ".repeat(1000) + "rm -rf /")).overrides);
-    let (mut random, parts) = (
-        fastrand::Rng::with_seed(3),
-        include_str!("cases/uncovered.txt").chars().collect::<Vec<_>>(),
-    );
+    let mut random = fastrand::Rng::with_seed(3);
+    let parts = include_str!("cases/uncovered.txt").chars().collect::<Vec<_>>();
     for _ in 0..300 {
         let pieces = (0..4)
             .flat_map(|_| parts[random.usize(..parts.len())..].iter().take(random.usize(..12)));

@@ -59,8 +59,8 @@ impl Manifest {
             return Err("it needs a `description`, for the model".into());
         }
         if description.len() + parameters.to_string().len() > MAX_SPEC_BYTES {
-            let most = MAX_SPEC_BYTES >> 10;
-            return Err(format!("`description` and `parameters` are over the limit of {most} KiB"));
+            let max = MAX_SPEC_BYTES >> 10;
+            return Err(format!("`description` and `parameters` are over the limit of {max} KiB"));
         }
         let spec = ToolSpec {
             name: name.to_owned(),
@@ -154,8 +154,9 @@ pub struct ToolReply {
 impl ToolReply {
     pub fn parse(stdout: &[u8]) -> Result<Self, String> {
         let mut fields = Fields::of_answer(stdout)?;
-        let (text, error, summary) =
-            (fields.take("text")?, fields.take("error")?, fields.take("summary")?);
+        let text = fields.take("text")?;
+        let error = fields.take("error")?;
+        let summary = fields.take("summary")?;
         fields.finish().map(|()| Self { text, error, summary })
     }
 }

@@ -37,9 +37,12 @@ impl CustomTools {
 
     fn load(&self, warnings: &mut Vec<String>) -> Vec<Arc<dyn AnyTool>> {
         let is_built_in = |name: &String| self.built_in.get().is_some_and(|all| all.contains(name));
-        let parse = |Origin { name, .. }: &Origin, keys| match is_built_in(name) {
-            true => Err(format!("omp has a tool `{name}` of its own")),
-            false => Manifest::parse(name, keys),
+        let parse = |Origin { name, .. }: &Origin, keys| {
+            if is_built_in(name) {
+                Err(format!("omp has a tool `{name}` of its own"))
+            } else {
+                Manifest::parse(name, keys)
+            }
         };
         let mut tools = Vec::new();
         for loaded in manifests::load(self.programs.source(), KIND, parse).admitted {

@@ -110,7 +110,8 @@ pub fn apply(document: &Document, edits: &[Edit]) -> Result<Vec<u8>, EditError> 
         if changed.len() > text.len() + MAX_GROWTH {
             return Err(EditError::TooLarge);
         }
-        (done, previous) = (place.end, number);
+        done = place.end;
+        previous = number;
     }
     changed.extend(&text[done..]);
     if changed == text { Err(EditError::NoChange) } else { Ok(changed) }

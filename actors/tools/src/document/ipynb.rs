@@ -91,9 +91,10 @@ impl<'a> Ipynb<'a> {
             });
         }
         let (outer, inner) = (self.line_break(1), self.line_break(2));
-        let list = match cells.is_empty() {
-            true => "[]".to_owned(),
-            false => format!("[{inner}{}{outer}]", cells.join(&format!(",{inner}"))),
+        let list = if cells.is_empty() {
+            "[]".to_owned()
+        } else {
+            format!("[{inner}{}{outer}]", cells.join(&format!(",{inner}")))
         };
         Ok(splice(self.json, self.list, &list))
     }
@@ -101,7 +102,8 @@ impl<'a> Ipynb<'a> {
     fn new_cell(&self, kind: &str, source: &str, position: usize) -> String {
         let mut cell = json!({"cell_type": kind, "metadata": {}, "source": lines(source)});
         if kind == "code" {
-            (cell["execution_count"], cell["outputs"]) = (Value::Null, json!([]));
+            cell["execution_count"] = Value::Null;
+            cell["outputs"] = json!([]);
         }
         if self.has_ids {
             cell["id"] = digest(format!("{position}{}", self.list).as_bytes())[..8].into();

@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthChar;
 
 const AROUND: usize = 2;
 const MAX_LINES: usize = 40;
-const LONGEST_LINE: usize = 400;
+const MAX_LINE_LENGTH: usize = 400;
 /// Comparing by likeness is slow, so it covers only this many lines.
 const MAX_COMPARED: usize = 20_000;
 
@@ -18,8 +18,8 @@ pub fn nearest(text: &[u8], quoted: &str) -> Option<String> {
     let is_overlooked = |character: &char| is_unseen(*character) && !quoted.contains(*character);
     let quoted: Vec<_> = quoted.lines().map(str::trim).take(MAX_LINES).collect();
     let start = by_equal_lines(&lines, &quoted).or_else(|| by_likeness(&lines, &quoted))?;
-    let (first, end) =
-        (start.saturating_sub(AROUND), lines.len().min(start + quoted.len() + AROUND));
+    let first = start.saturating_sub(AROUND);
+    let end = lines.len().min(start + quoted.len() + AROUND);
     let shown: Vec<_> = lines[first..end].iter().map(|line| shortened(line)).collect();
     let shown = shown.join("\n");
     let remark = shown.chars().find(is_overlooked).map(|character| {
@@ -54,9 +54,12 @@ fn by_likeness(lines: &[&[u8]], quoted: &[&str]) -> Option<usize> {
     }
     let start = |line: &[u8]| line.trim_ascii().chars().take(80).collect::<String>();
     let wanted = start(longest.as_bytes());
-    let likeness = |line: &&[u8]| match line.contains_str(longest) {
-        true => 1.0,
-        false => strsim::normalized_levenshtein(&start(line), &wanted),
+    let likeness = |line: &&[u8]| {
+        if line.contains_str(longest) {
+            1.0
+        } else {
+            strsim::normalized_levenshtein(&start(line), &wanted)
+        }
     };
     let scores = lines.iter().take(MAX_COMPARED).map(likeness).enumerate();
     let (number, score) = scores.min_by(|(_, one), (_, other)| other.total_cmp(one))?;
@@ -65,6 +68,6 @@ fn by_likeness(lines: &[&[u8]], quoted: &[&str]) -> Option<usize> {
 
 fn shortened(line: &[u8]) -> String {
     let mut characters = line.chars();
-    let start: String = characters.by_ref().take(LONGEST_LINE).collect();
+    let start: String = characters.by_ref().take(MAX_LINE_LENGTH).collect();
     if characters.next().is_some() { start + "…" } else { start }
 }

@@ -64,8 +64,8 @@ impl Tool for ApplyPatch {
 }
 
 impl Plan for PatchArgs {
-    fn steps(&self, desk: &FileLoader) -> Result<Vec<Step>, ToolError> {
-        let steps: Result<_, _> = self.input.0.iter().map(|file| step(file, desk)).collect();
+    fn steps(&self, loader: &FileLoader) -> Result<Vec<Step>, ToolError> {
+        let steps: Result<_, _> = self.input.0.iter().map(|file| step(file, loader)).collect();
         steps.map_err(|error| ToolError::new(format!("No file was changed. {}", error.text)))
     }
 }
@@ -77,12 +77,12 @@ fn destination(file: &FilePatch) -> Option<&String> {
     }
 }
 
-fn step(file: &FilePatch, desk: &FileLoader) -> Result<Step, ToolError> {
+fn step(file: &FilePatch, loader: &FileLoader) -> Result<Step, ToolError> {
     let name = &file.path;
-    let (target, knowledge) = desk.open(name)?;
+    let (target, knowledge) = loader.open(name)?;
     let leaves = file.action == Action::Delete || destination(file).is_some();
     // A link is followed to change a file, which would here remove the file and leave the link.
-    if leaves && desk.resolve(name).is_symlink() {
+    if leaves && loader.resolve(name).is_symlink() {
         return Err(cannot_change(name, "it is a link; move or delete it with `bash`"));
     }
     let after = match (&file.action, knowledge.shortfall()) {
@@ -100,7 +100,7 @@ fn step(file: &FilePatch, desk: &FileLoader) -> Result<Step, ToolError> {
         }
         (Action::Delete | Action::Update { .. }, None) => None,
     };
-    let destination = destination(file).map(|name| desk.load(name)).transpose()?;
+    let destination = destination(file).map(|name| loader.load(name)).transpose()?;
     if let Some(taken) = destination.as_ref().filter(|destination| destination.exists) {
         return Err(cannot_change(&taken.name, "it exists, so nothing can be moved there"));
     }

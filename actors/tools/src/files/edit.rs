@@ -65,8 +65,8 @@ impl Change for EditArgs {
             return Err(target.missing("`write` creates one"));
         }
         let unmasked = |edit: &document::Edit| {
-            let (old_text, new_text) =
-                (target.unmasked(&edit.old_text)?, target.unmasked(&edit.new_text)?);
+            let old_text = target.unmasked(&edit.old_text)?;
+            let new_text = target.unmasked(&edit.new_text)?;
             Ok(document::Edit {
                 old_text: old_text.into(),
                 new_text: new_text.into(),

@@ -26,7 +26,7 @@ use crate::{CallContext, Tool, ToolError, attach};
 const PAGE_LINES: u64 = 2000;
 /// Enough under the limit on a call's output that a page is never cut again.
 const PAGE_BYTES: usize = 40 * 1024;
-const LONGEST_LINE: usize = 16 * 1024;
+const MAX_LINE_LENGTH: usize = 16 * 1024;
 const GARBLED: &str = "[The file is not UTF-8: \u{fffd} stands for its bytes outside ASCII.]";
 
 pub struct Read;
@@ -75,9 +75,10 @@ impl Tool for Read {
         };
         let (cancel, masker) = (context.cancel.clone(), context.secrets.masker());
         let page = blocking(move || {
-            let page = match is_artifact {
-                true => stream(&path, &cancel).and_then(|source| page(source, wanted)),
-                false => read(&path, wanted, &cancel, &masker),
+            let page = if is_artifact {
+                stream(&path, &cancel).and_then(|source| page(source, wanted))
+            } else {
+                read(&path, wanted, &cancel, &masker)
             };
             page.map_err(|error| match error.kind() {
                 ErrorKind::NotFound => spelling::no_such_file(&path, "`glob` finds files by name"),
@@ -98,8 +99,8 @@ impl Tool for Read {
             context.display(Display::Image { image: picture.image }).await;
             return Ok(());
         }
-        if let Some((path, sighting)) = page.sighting.take() {
-            context.saw(&path, sighting).await;
+        if let Some((path, view)) = page.view.take() {
+            context.saw(&path, view).await;
         }
         let (one, many) = if page.is_folder { ("entry", "entries") } else { ("line", "lines") };
         context.summarize(counted(page.last + 1 - page.first, one, many)).await;
@@ -142,7 +143,7 @@ struct Page {
     is_garbled: bool,
     /// In place of all else.
     picture: Option<Picture>,
-    sighting: Option<(PathBuf, FileView)>,
+    view: Option<(PathBuf, FileView)>,
 }
 
 impl Page {
@@ -187,11 +188,11 @@ fn read(
     // Masked whole, as a page could begin or end in the middle of a secret.
     let page = page_of(&masker.mask_bytes(text), wanted)?;
     let lines = page.lines.unwrap_or_default();
-    let mut sighting = FileView::page(document.bytes(), (page.first, page.last), lines);
-    sighting.unseen.extend(page.cut.iter().map(|line| (*line, *line)));
-    sighting.unseen.sort_unstable();
+    let mut view = FileView::page(document.bytes(), (page.first, page.last), lines);
+    view.unseen.extend(page.cut.iter().map(|line| (*line, *line)));
+    view.unseen.sort_unstable();
     let is_garbled = page.text.contains('\u{fffd}') && !document.is_utf8();
-    Ok(Page { sighting: Some((disk::real_path(path)?, sighting)), is_garbled, ..page })
+    Ok(Page { view: Some((disk::real_path(path)?, view)), is_garbled, ..page })
 }
 
 /// Of a file that is too large to be a [`Document`].
@@ -218,7 +219,7 @@ fn page(mut source: impl BufRead, Wanted { first, lines, bytes }: Wanted) -> io:
     }
     let mut page = Page { first: skipped + 1, last: skipped, ..Page::default() };
     while !source.fill_buf()?.is_empty() {
-        let (line, is_cut) = next_line(&mut source, LONGEST_LINE.min(bytes))?;
+        let (line, is_cut) = next_line(&mut source, MAX_LINE_LENGTH.min(bytes))?;
         let is_full = !page.text.is_empty() && page.text.len() + line.len() > bytes;
         if is_full || page.last - skipped == lines {
             page.more = true;

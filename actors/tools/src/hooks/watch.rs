@@ -18,7 +18,7 @@ use crate::Reporter;
 
 const MAX_WAITING: usize = 256;
 /// How long the end of a session waits for its watchers.
-const PATIENCE: Duration = Duration::from_secs(10);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
 
 struct QueuedEvent {
     hook: Arc<Hook>,
@@ -73,9 +73,9 @@ impl Watchers {
         let watchers = std::mem::take(&mut self.running).into_iter().map(
             |(path, Watcher { jobs, task, stop })| async move {
                 drop(jobs);
-                let is_late = tokio::time::timeout(PATIENCE, task).await.is_err();
+                let is_late = tokio::time::timeout(SHUTDOWN_TIMEOUT, task).await.is_err();
                 drop(stop);
-                let seconds = PATIENCE.as_secs();
+                let seconds = SHUTDOWN_TIMEOUT.as_secs();
                 is_late.then(|| {
                     format!(
                         "the hook {} was stopped {seconds} s after the session's end",
@@ -107,7 +107,8 @@ impl Watchers {
 
 impl Watcher {
     fn start(hooks: Arc<Hooks>, reporter: Reporter, session: String) -> Self {
-        let ((jobs, mut waiting), stop) = (mpsc::channel(MAX_WAITING), CancellationToken::new());
+        let (jobs, mut waiting) = mpsc::channel(MAX_WAITING);
+        let stop = CancellationToken::new();
         let task = tokio::task::spawn_local(stop.clone().run_until_cancelled_owned(async move {
             while let Some(QueuedEvent { hook, moment, record, tool }) = waiting.recv().await {
                 reporter.until_committed(record.seq).await;

@@ -33,7 +33,9 @@ impl<'a> Instructions<'a> {
         can_read: bool,
         warnings: &'a mut Vec<String>,
     ) -> Result<(String, Vec<Trigger>), UserError> {
-        let (text, seen, room) = (String::new(), HashSet::new(), MAX_BYTES as usize);
+        let text = String::new();
+        let seen = HashSet::new();
+        let room = MAX_BYTES as usize;
         let mut all = Self { config, warnings, text, seen, room };
         for file in context_files::find(&config.workspace) {
             let owner = Owner::of(&file, config);
@@ -89,9 +91,10 @@ impl<'a> Instructions<'a> {
                 self.leave_out(path, &format!("imports go {MAX_IMPORT_DEPTH} deep at most"));
             }
         } else if self.is_new(path, owner) {
-            let read = match path.is_file() {
-                true => super::read(path, self.warnings).map_err(|error| error.with_hint()),
-                false => Err(format!("`{}` is imported, and is not a file", path.display())),
+            let read = if path.is_file() {
+                super::read(path, self.warnings).map_err(|error| error.with_hint())
+            } else {
+                Err(format!("`{}` is imported, and is not a file", path.display()))
             };
             match read {
                 Ok(text) if self.fits(path, &text) => self.add(path, &text, owner, depth),
@@ -149,8 +152,9 @@ impl<'a> Instructions<'a> {
 /// A rule that does not say when it applies, applies always.
 fn applies_always(rule: &Definition) -> bool {
     let has = |key| rule.document.text(key).is_some();
-    match has("alwaysApply") {
-        true => rule.document.flag("alwaysApply"),
-        false => rule.globs().is_none() && !has("description") && !has("condition"),
+    if has("alwaysApply") {
+        rule.document.flag("alwaysApply")
+    } else {
+        rule.globs().is_none() && !has("description") && !has("condition")
     }
 }

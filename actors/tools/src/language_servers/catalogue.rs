@@ -69,8 +69,8 @@ impl Definition {
 
     /// The project's own copy, if it and the project are trusted, before the one on `PATH`.
     pub fn program(&self, config: &Config) -> Option<PathBuf> {
-        let (name, root) =
-            (self.command.first()?, self.root(&config.workspace).unwrap_or(&config.workspace.root));
+        let name = self.command.first()?;
+        let root = self.root(&config.workspace).unwrap_or(&config.workspace.root);
         let mut folders = PROJECT_FOLDERS.iter().filter(|_| !name.contains('/'));
         let own = folders.find_map(|(packages, programs)| {
             let packages = root.join(packages);

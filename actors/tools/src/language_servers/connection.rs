@@ -5,7 +5,7 @@ use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use omp_host::process::{Child, Command, Receiver, Sender, input_pipe, output_pipe};
+use omp_host::process::{Child, Command, Pipes, Receiver, Sender};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -16,8 +16,8 @@ use super::path_of;
 use super::protocol::Diagnostic;
 
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
-const LONGEST_HEADER_BYTES: u64 = 1024;
-const LAST_WORDS_BYTES: usize = 1500;
+const MAX_HEADER_BYTES: u64 = 1024;
+const MAX_STDERR_BYTES: usize = 1500;
 const QUEUED_MESSAGES: usize = 64;
 /// The server has dropped a request because the files changed under it, and wants it again.
 const ASK_AGAIN: [i64; 2] = [-32801, -32802];
@@ -42,26 +42,25 @@ pub struct Connection {
     name: String,
     child: Child,
     outbox: mpsc::Sender<Value>,
-    pub heard: watch::Sender<Notifications>,
+    pub notifications: watch::Sender<Notifications>,
     _tasks: JoinSet<()>,
 }
 
 impl Connection {
     /// `settings` answers the server's requests for its configuration.
     pub fn open(name: &str, command: Command, settings: Value) -> io::Result<Self> {
-        let ((input, stdin), (output, stdout), (errors, stderr)) =
-            (input_pipe()?, output_pipe()?, output_pipe()?);
-        let child = command.stdin(stdin).stdout(stdout).stderr(stderr).spawn()?;
-        let ((outbox, queued), heard) = (mpsc::channel(QUEUED_MESSAGES), watch::Sender::default());
+        let (child, Pipes { stdin, stdout, stderr }) = command.spawn_piped()?;
+        let (outbox, queued) = mpsc::channel(QUEUED_MESSAGES);
+        let notifications = watch::Sender::default();
         let mut tasks = JoinSet::new();
-        tasks.spawn(write_messages(queued, input));
-        tasks.spawn(keep_last_words(errors, heard.clone()));
-        tasks.spawn(listen(output, heard.clone(), outbox.clone(), settings));
-        Ok(Self { name: name.into(), child, outbox, heard, _tasks: tasks })
+        tasks.spawn(write_messages(queued, stdin));
+        tasks.spawn(keep_stderr_tail(stderr, notifications.clone()));
+        tasks.spawn(listen(stdout, notifications.clone(), outbox.clone(), settings));
+        Ok(Self { name: name.into(), child, outbox, notifications, _tasks: tasks })
     }
 
     pub fn is_running(&self) -> bool {
-        self.heard.borrow().ended.is_none()
+        self.notifications.borrow().ended.is_none()
     }
 
     pub async fn notify(&self, method: &str, params: Value) -> Result<(), String> {
@@ -70,22 +69,19 @@ impl Connection {
 
     pub async fn request(&mut self, method: &str, params: Value) -> Result<Value, String> {
         loop {
-            let id = self.heard.borrow().answer.0 + 1;
-            self.heard.send_modify(|heard| heard.answer = (id, None));
+            let id = self.notifications.borrow().answer.0 + 1;
+            self.notifications.send_modify(|notifications| notifications.answer = (id, None));
             self.send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}))
                 .await?;
-            let mut answer = self.until(|heard| heard.answer.1.clone()).await?;
+            let mut answer = self.until(|notifications| notifications.answer.1.clone()).await?;
             match &answer["error"] {
                 Value::Null => return Ok(answer["result"].take()),
                 error if ASK_AGAIN.iter().any(|code| error["code"] == *code) => {
                     tokio::time::sleep(Duration::from_millis(100)).await;
                 }
                 error => {
-                    return Err(format!(
-                        "{} answered: {}",
-                        self.name,
-                        error["message"].as_str().unwrap_or("an error")
-                    ));
+                    let message = error["message"].as_str().unwrap_or("an error");
+                    return Err(format!("{} answered: {message}", self.name));
                 }
             }
         }
@@ -93,33 +89,37 @@ impl Connection {
 
     /// Waits until `found` gives something, or the server stops.
     pub async fn until<T>(&self, found: impl Fn(&Notifications) -> Option<T>) -> Result<T, String> {
-        let mut changes = self.heard.subscribe();
-        let heard = changes.wait_for(|heard| found(heard).is_some() || heard.ended.is_some()).await;
-        match heard.ok().and_then(|heard| found(&heard)) {
+        let mut changes = self.notifications.subscribe();
+        let notifications = changes
+            .wait_for(|notifications| {
+                found(notifications).is_some() || notifications.ended.is_some()
+            })
+            .await;
+        match notifications.ok().and_then(|notifications| found(&notifications)) {
             Some(found) => Ok(found),
-            None => Err(self.obituary().await),
+            None => Err(self.exit_report().await),
         }
     }
 
     async fn send(&self, message: Value) -> Result<(), String> {
         match self.outbox.send(message).await {
             Ok(()) => Ok(()),
-            Err(_) => Err(self.obituary().await),
+            Err(_) => Err(self.exit_report().await),
         }
     }
 
-    async fn obituary(&self) -> String {
+    async fn exit_report(&self) -> String {
         let exit = tokio::time::timeout(Duration::from_secs(1), self.child.wait()).await;
         // What it wrote last may still be in the pipe.
         tokio::time::sleep(Duration::from_millis(20)).await;
-        let heard = self.heard.borrow();
+        let notifications = self.notifications.borrow();
         let how = match exit {
             Ok(Ok(exit)) => exit.to_string(),
-            _ => heard.ended.clone().unwrap_or_else(|| "it closed its input".into()),
+            _ => notifications.ended.clone().unwrap_or_else(|| "it closed its input".into()),
         };
-        let last_words = String::from_utf8_lossy(&heard.stderr);
+        let stderr = String::from_utf8_lossy(&notifications.stderr);
         let text = format!(
-            "The language server {} stopped ({how}). The next call starts it again.\n{last_words}",
+            "The language server {} stopped ({how}). The next call starts it again.\n{stderr}",
             self.name
         );
         text.trim_end().into()
@@ -129,29 +129,26 @@ impl Connection {
 async fn write_messages(mut queued: mpsc::Receiver<Value>, mut input: Sender) {
     while let Some(message) = queued.recv().await {
         let body = message.to_string();
-        if input
-            .write_all(format!("Content-Length: {}\r\n\r\n{body}", body.len()).as_bytes())
-            .await
-            .is_err()
-        {
+        let framed = format!("Content-Length: {}\r\n\r\n{body}", body.len());
+        if input.write_all(framed.as_bytes()).await.is_err() {
             return;
         }
     }
 }
 
-async fn keep_last_words(mut errors: Receiver, heard: watch::Sender<Notifications>) {
+async fn keep_stderr_tail(mut errors: Receiver, notifications: watch::Sender<Notifications>) {
     let mut bytes = [0; 4096];
     while let Ok(count @ 1..) = errors.read(&mut bytes).await {
-        heard.send_modify(|Notifications { stderr, .. }| {
+        notifications.send_modify(|Notifications { stderr, .. }| {
             stderr.extend(&bytes[..count]);
-            stderr.drain(..stderr.len().saturating_sub(LAST_WORDS_BYTES));
+            stderr.drain(..stderr.len().saturating_sub(MAX_STDERR_BYTES));
         });
     }
 }
 
 async fn listen(
     output: Receiver,
-    heard: watch::Sender<Notifications>,
+    notifications: watch::Sender<Notifications>,
     outbox: mpsc::Sender<Value>,
     settings: Value,
 ) {
@@ -162,22 +159,19 @@ async fn listen(
             Err(error) => break error,
         };
         if let Some(id) = message.get("id").filter(|_| message["method"].is_string()) {
-            let _ = outbox
-                .send(
-                    json!({"jsonrpc": "2.0", "id": id, "result": result_for(&message, &settings)}),
-                )
-                .await;
+            let result = result_for(&message, &settings);
+            let _ = outbox.send(json!({"jsonrpc": "2.0", "id": id, "result": result})).await;
         }
-        heard.send_modify(|heard| heard.note(message));
+        notifications.send_modify(|notifications| notifications.note(message));
     };
-    heard.send_modify(|heard| heard.ended = Some(error.to_string()));
+    notifications.send_modify(|notifications| notifications.ended = Some(error.to_string()));
 }
 
 async fn read_message(output: &mut BufReader<Receiver>) -> io::Result<Value> {
     let mut length = None;
     let length = loop {
         let mut line = String::new();
-        if (&mut *output).take(LONGEST_HEADER_BYTES).read_line(&mut line).await? == 0 {
+        if (&mut *output).take(MAX_HEADER_BYTES).read_line(&mut line).await? == 0 {
             return Err(io::Error::other("it closed its output"));
         }
         match (line.to_lowercase().strip_prefix("content-length:"), length) {
@@ -187,10 +181,8 @@ async fn read_message(output: &mut BufReader<Receiver>) -> io::Result<Value> {
         }
     };
     if length > MAX_MESSAGE_BYTES {
-        return Err(io::Error::other(format!(
-            "it sent a message of over {} MiB",
-            MAX_MESSAGE_BYTES >> 20
-        )));
+        let limit = MAX_MESSAGE_BYTES >> 20;
+        return Err(io::Error::other(format!("it sent a message of over {limit} MiB")));
     }
     let mut body = vec![0; length];
     output.read_exact(&mut body).await?;

@@ -35,14 +35,15 @@ impl Server {
 
     async fn ask_or_await(&mut self, path: &Path) -> Result<Vec<Diagnostic>, String> {
         let version = self.open.get(path).map(|(version, _)| *version);
-        let announced = |heard: &Notifications| {
-            let (about, list) = heard.published.get(path)?;
+        let announced = |notifications: &Notifications| {
+            let (about, list) = notifications.published.get(path)?;
             (about.is_none() || *about == version).then(|| list.clone())
         };
         let always_pulls = !self.capabilities["diagnosticProvider"].is_null();
-        let pulls = |heard: &Notifications| always_pulls || heard.pulls;
-        let knows = |heard: &Notifications| {
-            (pulls(heard) || announced(heard).is_some()).then(|| pulls(heard))
+        let pulls = |notifications: &Notifications| always_pulls || notifications.pulls;
+        let knows = |notifications: &Notifications| {
+            (pulls(notifications) || announced(notifications).is_some())
+                .then(|| pulls(notifications))
         };
         if self.connection.until(knows).await? {
             let report = self
@@ -50,13 +51,14 @@ impl Server {
                 .await?;
             let mut found = Vec::deserialize(&report["items"]).map_err(unreadable)?;
             // rust-analyzer announces what the compiler finds, and answers with what it finds itself.
-            found.extend(announced(&self.connection.heard.borrow()).unwrap_or_default());
+            found.extend(announced(&self.connection.notifications.borrow()).unwrap_or_default());
             return Ok(found);
         }
         let mut found = self.connection.until(announced).await?;
         loop {
-            let next =
-                self.connection.until(|heard| announced(heard).filter(|next| *next != found));
+            let next = self
+                .connection
+                .until(|notifications| announced(notifications).filter(|next| *next != found));
             match tokio::time::timeout(QUIET, next).await {
                 Ok(next) => found = next?,
                 Err(_) => return Ok(found),

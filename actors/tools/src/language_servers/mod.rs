@@ -26,7 +26,7 @@ pub use catalogue::Definition;
 pub use server::{Server, path_of, read, uri_of};
 
 /// How long a change's result waits for its errors.
-const NEWS_WAIT: Duration = Duration::from_secs(3);
+const NEW_ERRORS_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_NEW_ERRORS: usize = 20;
 
 /// The language servers of one checkout.
@@ -35,10 +35,10 @@ pub struct LanguageServers {
     secrets: Secrets,
     any_here: OnceLock<bool>,
     /// Those that a permitted call has used.
-    used: Mutex<Vec<Arc<Slot>>>,
+    used: Mutex<Vec<Arc<ServerHandle>>>,
 }
 
-pub struct Slot {
+pub struct ServerHandle {
     pub name: String,
     definition: Definition,
     /// Held for a whole question, so that the server's view of the files stays as the asker left it.
@@ -61,11 +61,11 @@ impl LanguageServers {
         })
     }
 
-    pub fn for_file(&self, path: &Path) -> Result<Arc<Slot>, String> {
-        if let Some(slot) =
+    pub fn for_file(&self, path: &Path) -> Result<Arc<ServerHandle>, String> {
+        if let Some(handle) =
             self.used.lock().iter().find(|it| it.definition.language_of(path).is_some())
         {
-            return Ok(slot.clone());
+            return Ok(handle.clone());
         }
         let mut fitting = catalogue::definitions(&self.config);
         fitting.retain(|(_, definition)| definition.language_of(path).is_some());
@@ -82,17 +82,17 @@ impl LanguageServers {
             });
         };
         let (name, definition) = fitting.swap_remove(index);
-        Ok(Arc::new(Slot { name, definition, server: Default::default() }))
+        Ok(Arc::new(ServerHandle { name, definition, server: Default::default() }))
     }
 
-    pub fn has_been_used(&self, slot: &Slot) -> bool {
-        self.used.lock().iter().any(|used| used.name == slot.name)
+    pub fn has_been_used(&self, handle: &ServerHandle) -> bool {
+        self.used.lock().iter().any(|used| used.name == handle.name)
     }
 
     /// The program and its arguments.
-    pub fn command_line(&self, slot: &Slot) -> String {
-        let program = slot.definition.program(&self.config).unwrap_or_default();
-        format!("{} {}", program.display(), slot.definition.command[1..].join(" "))
+    pub fn command_line(&self, handle: &ServerHandle) -> String {
+        let program = handle.definition.program(&self.config).unwrap_or_default();
+        format!("{} {}", program.display(), handle.definition.command[1..].join(" "))
             .trim_end()
             .into()
     }
@@ -101,17 +101,17 @@ impl LanguageServers {
     /// halfway, is started anew for the next.
     pub async fn with<T>(
         &self,
-        slot: &Arc<Slot>,
+        handle: &Arc<ServerHandle>,
         ask: impl AsyncFnOnce(&mut Server) -> Result<T, String>,
     ) -> Result<T, String> {
-        if !self.has_been_used(slot) {
-            self.used.lock().push(slot.clone());
+        if !self.has_been_used(handle) {
+            self.used.lock().push(handle.clone());
         }
-        let mut place = slot.server.lock().await;
+        let mut place = handle.server.lock().await;
         let mut server = match place.take().filter(Server::is_running) {
             Some(server) => server,
             None => {
-                Server::start(&slot.name, &slot.definition, &self.config, &self.secrets).await?
+                Server::start(&handle.name, &handle.definition, &self.config, &self.secrets).await?
             }
         };
         let answer = ask(&mut server).await;
@@ -121,21 +121,21 @@ impl LanguageServers {
 
     /// Lines for a change's result, on the errors that it brought.
     pub async fn news(&self, revisions: Vec<Revision<'_>>) -> Vec<String> {
-        let slots = self.used.lock().clone();
-        let from_one = async |slot: &Arc<Slot>| {
+        let handles = self.used.lock().clone();
+        let from_one = async |handle: &Arc<ServerHandle>| {
             let own: Vec<_> = revisions
                 .iter()
-                .filter(|it| slot.definition.language_of(it.path).is_some())
+                .filter(|it| handle.definition.language_of(it.path).is_some())
                 .collect();
             if own.is_empty() || !self.config.get(&settings::ON_EDIT) {
                 return Vec::new();
             }
-            match tokio::time::timeout(NEWS_WAIT, slot.new_errors(&own)).await {
+            match tokio::time::timeout(NEW_ERRORS_TIMEOUT, handle.new_errors(&own)).await {
                 Ok(Ok(errors)) if errors.is_empty() => errors,
                 Ok(Ok(errors)) => {
                     let more = errors.len().saturating_sub(MAX_NEW_ERRORS);
                     let more = (more > 0).then(|| format!("[{more} more.]"));
-                    let heading = format!("New errors, by {}:", slot.name);
+                    let heading = format!("New errors, by {}:", handle.name);
                     [heading]
                         .into_iter()
                         .chain(errors.into_iter().take(MAX_NEW_ERRORS))
@@ -144,15 +144,15 @@ impl LanguageServers {
                 }
                 _ => vec![format!(
                     "[{} has not checked this change. `lsp` gives its diagnostics.]",
-                    slot.name
+                    handle.name
                 )],
             }
         };
-        join_all(slots.iter().map(from_one)).await.concat()
+        join_all(handles.iter().map(from_one)).await.concat()
     }
 }
 
-impl Slot {
+impl ServerHandle {
     async fn new_errors(&self, revisions: &[&Revision<'_>]) -> Result<Vec<String>, String> {
         let mut place = self.server.lock().await;
         let Some(server) = place.as_mut().filter(|server| server.is_running()) else {

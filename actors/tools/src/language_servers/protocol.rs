@@ -100,15 +100,15 @@ pub fn hover_text(contents: &Value) -> String {
 
 /// Where a call points.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Spot<'a> {
+pub struct SymbolPosition<'a> {
     pub position: Position,
     pub name: &'a str,
     /// The name occurs again on the line, and the call did not say which it means.
-    pub has_twin: bool,
+    pub is_ambiguous: bool,
 }
 
 /// `line` counts from 1. `symbol` is a name on it, or `name#2` for its second occurrence. Of `a.b`, `b` is meant.
-pub fn locate<'a>(text: &str, line: usize, symbol: &'a str) -> Result<Spot<'a>, String> {
+pub fn locate<'a>(text: &str, line: usize, symbol: &'a str) -> Result<SymbolPosition<'a>, String> {
     let numbered = symbol.rsplit_once('#').and_then(|(name, nth)| Some((name, nth.parse().ok()?)));
     let (symbol, nth) = numbered.unwrap_or((symbol, 1_usize));
     let is_word = |character: char| character.is_alphanumeric() || "_$".contains(character);
@@ -126,8 +126,8 @@ pub fn locate<'a>(text: &str, line: usize, symbol: &'a str) -> Result<Spot<'a>, 
         return Err(format!("`{symbol}` is not there. Line {line} is: {}", excerpt(content)));
     };
     let character = content[..at + symbol.rfind(name).unwrap_or(0)].encode_utf16().count();
-    let has_twin = numbered.is_none() && found.len() > 1;
-    Ok(Spot { position: Position { line: index, character }, name, has_twin })
+    let is_ambiguous = numbered.is_none() && found.len() > 1;
+    Ok(SymbolPosition { position: Position { line: index, character }, name, is_ambiguous })
 }
 
 pub fn excerpt(line: &str) -> &str {
@@ -200,7 +200,7 @@ mod tests {
         assert_eq!([column("x"), column("x#2"), column("a.x")], [Ok(13), Ok(19), Ok(19)]);
         assert!(column("y").unwrap_err().contains("Line 2 is: '😀é'"));
         assert!(column("x#0").is_err() && column("").is_err() && locate("x", 3, "x").is_err());
-        assert!(locate("x = x", 1, "x").unwrap().has_twin);
+        assert!(locate("x = x", 1, "x").unwrap().is_ambiguous);
     }
 
     #[test]

@@ -65,10 +65,9 @@ impl Server {
                  project. The user can allow that with `omp trust`."
             ));
         }
-        let credentials = secrets.credential_variables();
         let command = Command::new(program, &config.workspace)
             .args(&definition.command[1..])
-            .inheriting(|variable| credentials.iter().all(|credential| *credential != variable))
+            .without_variables(secrets.credential_variables())
             .cwd(&root)
             .sandboxed(config.safeguards().sandbox);
         let times = source_times(&root, definition).await;
@@ -95,9 +94,9 @@ impl Server {
         });
         let mut answer = connection.request("initialize", params).await?;
         if answer["serverInfo"]["name"] == "rust-analyzer" {
-            connection
-                .heard
-                .send_modify(|heard| _ = heard.working.insert(Notifications::LOADING.into()));
+            connection.notifications.send_modify(|notifications| {
+                _ = notifications.working.insert(Notifications::LOADING.into())
+            });
         }
         connection.notify("initialized", json!({})).await?;
         let capabilities = answer.get_mut("capabilities").map(Value::take).unwrap_or_default();
@@ -126,9 +125,10 @@ impl Server {
     }
 
     /// Whether the server has finished its own work, such as indexing, within this time.
-    pub async fn comes_to_rest(&self, within: Duration) -> Result<bool, String> {
-        let at_rest = self.connection.until(|heard| heard.working.is_empty().then_some(true));
-        tokio::time::timeout(within, at_rest).await.unwrap_or(Ok(false))
+    pub async fn becomes_idle(&self, within: Duration) -> Result<bool, String> {
+        let is_idle =
+            self.connection.until(|notifications| notifications.working.is_empty().then_some(true));
+        tokio::time::timeout(within, is_idle).await.unwrap_or(Ok(false))
     }
 
     /// Makes `text` the file's text in the server's eyes.
@@ -137,7 +137,9 @@ impl Server {
         if known == Some(true) {
             return Ok(());
         }
-        self.connection.heard.send_modify(|heard| _ = heard.published.remove(path));
+        self.connection
+            .notifications
+            .send_modify(|notifications| _ = notifications.published.remove(path));
         self.last_version += 1;
         let (uri, version) = (uri_of(path), self.last_version);
         let (method, params) = if known.is_some() {
@@ -165,7 +167,9 @@ impl Server {
     /// Tells the server of every change on disk, whoever made it, to the files that are `wanted`.
     pub async fn catch_up(&mut self, wanted: impl Fn(&Path) -> bool) -> Result<(), String> {
         let now = source_times(&self.root, &self.definition).await;
-        let (created, changed, deleted) = (1, 2, 3);
+        let created = 1;
+        let changed = 2;
+        let deleted = 3;
         let touched = now.iter().filter(|(path, time)| self.times.get(*path) != Some(time));
         let told = touched
             .clone()

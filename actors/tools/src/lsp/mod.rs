@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 
 use super::{CallContext, Tool, ToolError};
 use crate::files::change::Changer;
-use crate::language_servers::protocol::{Spot, hover_text, locate};
+use crate::language_servers::protocol::{SymbolPosition, hover_text, locate};
 use crate::language_servers::settings::{ENABLED, TIMEOUT};
 use crate::language_servers::{self, LanguageServers, Server, uri_of};
 use rename::Rename;
@@ -77,13 +77,13 @@ impl Tool for Lsp {
         }
         let path = self.real_path(args);
         let mut decision = ToolApprovalDecision::from(ToolTier::Read);
-        if let Some(slot) =
-            self.servers.for_file(&path).ok().filter(|slot| !self.servers.has_been_used(slot))
+        if let Some(handle) =
+            self.servers.for_file(&path).ok().filter(|handle| !self.servers.has_been_used(handle))
         {
             decision.tier = ToolTier::Exec;
             decision.reason =
-                Some(format!("it starts {}, which may run this project's code", slot.name));
-            decision.scopes.push(slot.name.clone());
+                Some(format!("it starts {}, which may run this project's code", handle.name));
+            decision.scopes.push(handle.name.clone());
         }
         decision
     }
@@ -95,7 +95,7 @@ impl Tool for Lsp {
         let server = self
             .servers
             .for_file(&self.real_path(args))
-            .map(|slot| self.servers.command_line(&slot));
+            .map(|handle| self.servers.command_line(&handle));
         let line = if args.line == 0 { String::new() } else { format!(":{}", args.line) };
         let fields = [
             ("Action", format!("{:?}", args.action).to_lowercase()),
@@ -110,18 +110,19 @@ impl Tool for Lsp {
 
     async fn run(&self, mut args: LspArgs, context: &CallContext) -> Result<(), ToolError> {
         if let Some(rename) = args.edits.take() {
-            return match is_called_by_itself(context) {
-                true => self.changer.run(rename, context).await,
-                false => Err(ToolError::new("`lsp` takes no `edits`. Nothing was run.")),
+            return if is_called_by_itself(context) {
+                self.changer.run(rename, context).await
+            } else {
+                Err(ToolError::new("`lsp` takes no `edits`. Nothing was run."))
             };
         }
         let path = self.real_path(&args);
         let text = language_servers::read(&path)
             .map_err(|why| ToolError::new(format!("Cannot read `{}`: {why}.", args.path)))?;
-        let slot = self.servers.for_file(&path).map_err(ToolError::new)?;
-        let spot = spot(&args, &text).map_err(ToolError::new)?;
+        let handle = self.servers.for_file(&path).map_err(ToolError::new)?;
+        let target = target(&args, &text).map_err(ToolError::new)?;
         let limit = Duration::from_secs(self.config.get(&TIMEOUT).into());
-        let asking = self.servers.with(&slot, async |server| {
+        let asking = self.servers.with(&handle, async |server| {
             server.catch_up(|_| true).await?;
             let is_new = !server.is_open(&path);
             server.show(&path, text.clone()).await?;
@@ -129,11 +130,11 @@ impl Tool for Lsp {
             if is_new && args.action != Action::Diagnostics {
                 let _ = omp_host::awake::timeout(limit / 4, server.diagnostics(&path)).await;
             }
-            let at_rest = server.comes_to_rest(limit / 2).await?;
-            Ok((ask(server, &args, &path, spot.as_ref()).await?, at_rest))
+            let is_idle = server.becomes_idle(limit / 2).await?;
+            Ok((ask(server, &args, &path, target.as_ref()).await?, is_idle))
         });
-        let name = &slot.name;
-        let (answer, at_rest) = match context
+        let name = &handle.name;
+        let (answer, is_idle) = match context
             .cancel
             .run_until_cancelled(omp_host::awake::timeout(limit, asking))
             .await
@@ -148,17 +149,17 @@ impl Tool for Lsp {
             }
         };
 
-        match spot.filter(|_| args.action == Action::Rename) {
-            Some(_) if !at_rest => Err(ToolError::new(format!(
+        match target.filter(|_| args.action == Action::Rename) {
+            Some(_) if !is_idle => Err(ToolError::new(format!(
                 "{name} is still indexing, and could miss some uses. Try again."
             ))),
-            Some(spot) => {
-                let rename = Rename::new(&answer, spot.name, &path, &self.config)?;
+            Some(target) => {
+                let rename = Rename::new(&answer, target.name, &path, &self.config)?;
                 carry_out(rename, &args, context).await
             }
             None => {
                 report(args.action, answer, context).await?;
-                if !at_rest {
+                if !is_idle {
                     context
                         .print(format!("\n[{name} is still indexing, so this may be incomplete.]"))
                         .await;
@@ -195,19 +196,19 @@ impl Lsp {
     }
 }
 
-fn spot<'a>(args: &'a LspArgs, text: &str) -> Result<Option<Spot<'a>>, String> {
+fn target<'a>(args: &'a LspArgs, text: &str) -> Result<Option<SymbolPosition<'a>>, String> {
     if matches!(args.action, Action::Diagnostics | Action::Symbols) {
         return Ok(None);
     }
-    let (symbol, spot) = (&args.symbol, locate(text, args.line, &args.symbol)?);
+    let (symbol, target) = (&args.symbol, locate(text, args.line, &args.symbol)?);
     match args.action {
         Action::Rename if args.new_name.trim().is_empty() => {
             Err("`rename` needs `new_name`.".into())
         }
-        Action::Rename if spot.has_twin => {
+        Action::Rename if target.is_ambiguous => {
             Err(format!("`{symbol}` is on that line more than once. Say which, as `{symbol}#1`."))
         }
-        _ => Ok(Some(spot)),
+        _ => Ok(Some(target)),
     }
 }
 
@@ -215,11 +216,11 @@ async fn ask(
     server: &mut Server,
     args: &LspArgs,
     path: &Path,
-    spot: Option<&Spot<'_>>,
+    target: Option<&SymbolPosition<'_>>,
 ) -> Result<Value, String> {
     let mut params = json!({"textDocument": {"uri": uri_of(path)}});
-    if let Some(spot) = spot {
-        params["position"] = json!(spot.position);
+    if let Some(target) = target {
+        params["position"] = json!(target.position);
     }
     let method = match args.action {
         Action::Diagnostics => {

@@ -55,8 +55,8 @@ impl Rename {
         ToolApprovalDecision { unmasks: false, ..decision }
     }
 
-    fn step(&self, name: &str, edits: &[TextEdit], desk: &FileLoader) -> Result<Step, ToolError> {
-        let (target, knowledge) = desk.open(name)?;
+    fn step(&self, name: &str, edits: &[TextEdit], loader: &FileLoader) -> Result<Step, ToolError> {
+        let (target, knowledge) = loader.open(name)?;
         let text = str::from_utf8(target.document.text())
             .map_err(|_| cannot_change(name, "it is not UTF-8"))?;
         let text = renamed(text, &self.old_name, edits.into()).filter(|_| target.exists);
@@ -72,9 +72,9 @@ impl Rename {
 }
 
 impl Plan for Rename {
-    fn steps(&self, desk: &FileLoader) -> Result<Vec<Step>, ToolError> {
+    fn steps(&self, loader: &FileLoader) -> Result<Vec<Step>, ToolError> {
         let steps: Result<_, _> =
-            self.files.iter().map(|(name, edits)| self.step(name, edits, desk)).collect();
+            self.files.iter().map(|(name, edits)| self.step(name, edits, loader)).collect();
         steps.map_err(nothing_renamed)
     }
 }

@@ -9,11 +9,11 @@ use omp_host::settings::file;
 use super::Catalogue;
 use super::config::Entry;
 
-const LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+const TTL: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 pub fn load(entry: &Entry, workspace: &Workspace) -> Option<Catalogue> {
     let path = path(entry, workspace);
-    path.metadata().ok()?.modified().ok()?.elapsed().ok().filter(|age| *age < LIFE)?;
+    path.metadata().ok()?.modified().ok()?.elapsed().ok().filter(|age| *age < TTL)?;
     serde_json::from_str(&file::read(&path).ok()??).ok()
 }
 

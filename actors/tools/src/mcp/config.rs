@@ -78,11 +78,15 @@ impl Entry {
     /// A server may repeat its credentials in a result or an error.
     pub fn hold_secrets(&self, secrets: &Secrets) {
         let hold = |name: &str, value: &str| {
-            secret_in_variable(name, value).into_iter().for_each(|it| secrets.hold(it));
+            if let Some(it) = secret_in_variable(name, value) {
+                secrets.hold(it);
+            }
         };
         match &self.config.transport {
             Transport::Stdio(program) => {
-                program.env.iter().for_each(|(name, value)| hold(name, value));
+                for (name, value) in &program.env {
+                    hold(name, value);
+                }
                 let flags = program.args.iter().zip(program.args.iter().skip(1));
                 flags.filter(|(flag, _)| flag.starts_with("--")).for_each(|(f, it)| hold(f, it));
                 for word in &program.args {
@@ -99,7 +103,9 @@ impl Entry {
                 let query = remote.url.split(['?', '&']).filter_map(|pair| pair.split_once('='));
                 query.for_each(|(name, value)| hold(name, value));
                 hold("", &remote.url);
-                remote.oauth.client_secret.iter().for_each(|secret| hold("SECRET", secret));
+                if let Some(secret) = &remote.oauth.client_secret {
+                    hold("SECRET", secret);
+                }
             }
         }
     }

@@ -13,8 +13,8 @@ use super::{Catalogue, Tool, names, schema};
 pub const GATEWAY: &str = "mcp";
 
 const MAX_LISTED_BYTES: usize = 24_000;
-const LONGEST_DESCRIPTION: usize = 2000;
-const LONGEST_INSTRUCTIONS: usize = 1000;
+const MAX_DESCRIPTION_CHARACTERS: usize = 2000;
+const MAX_INSTRUCTIONS_CHARACTERS: usize = 1000;
 const MAX_NAMED: usize = 40;
 
 const ABOUT: &str = "Reach what the user's MCP servers offer beyond your tool list. `search` finds tools by name or \
@@ -42,14 +42,14 @@ pub fn is_mcp(tool: &str) -> bool {
 }
 
 /// The list for the coming turn. `chosen` are the names after `--tools`, which are listed however many there are.
-pub fn choose(state: &State, offers: &[Offer], chosen: &[String], most: usize) -> Vec<ToolSpec> {
+pub fn choose(state: &State, offers: &[Offer], chosen: &[String], max: usize) -> Vec<ToolSpec> {
     let mut listed: Vec<_> =
         state.epoch.tools.iter().filter(|spec| is_mcp(&spec.name)).cloned().collect();
     let all = || offers.iter().flat_map(Offer::tools);
     let has = |listed: &[ToolSpec], name: &str| listed.iter().any(|spec| spec.name == name);
     let wants_all = chosen.is_empty() || chosen.iter().any(|name| name == GATEWAY);
     let is_new = wants_all && !has(&listed, GATEWAY);
-    if is_new && all().count() <= most {
+    if is_new && all().count() <= max {
         let specs: Vec<_> = all().filter_map(|(name, tool)| spec(name, tool)).collect();
         if json!(specs).to_string().len() <= MAX_LISTED_BYTES {
             listed = specs;
@@ -107,7 +107,7 @@ fn spec(name: &str, tool: &Tool) -> Option<ToolSpec> {
         name: name.into(),
         description: match tool.description.as_str() {
             "" => tool.name.clone(),
-            description => description.chars().take(LONGEST_DESCRIPTION).collect(),
+            description => description.chars().take(MAX_DESCRIPTION_CHARACTERS).collect(),
         },
         parameters: schema::repair(&tool.schema)?,
         grammar: None,
@@ -150,7 +150,7 @@ fn roster(listed: &[ToolSpec], offers: &[Offer]) -> String {
         let parts = [
             enumerate(unlisted.map(|(name, _)| name.as_str()).collect()),
             catalogue.has_resources.then(|| "resources".into()),
-            Some(one_line(&catalogue.instructions, LONGEST_INSTRUCTIONS))
+            Some(one_line(&catalogue.instructions, MAX_INSTRUCTIONS_CHARACTERS))
                 .filter(|advice| !advice.is_empty())
                 .map(|advice| format!("the server advises: {advice}")),
         ];

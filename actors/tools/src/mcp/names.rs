@@ -6,14 +6,16 @@
 use std::collections::HashMap;
 
 pub const PREFIX: &str = "mcp__";
-const LONGEST: usize = 64;
+const MAX_LENGTH: usize = 64;
 const HASH_DIGITS: usize = 8;
 
 /// The names of `server`'s `tools`, in their order. `servers` are all that are configured.
-pub fn mint(server: &str, tools: &[&str], servers: &[&str]) -> Vec<String> {
-    let plain: Vec<_> = tools.iter().map(|tool| plain(server, tool)).collect();
+pub fn assign(server: &str, tools: &[&str], servers: &[&str]) -> Vec<String> {
+    let base_name: Vec<_> = tools.iter().map(|tool| base_name(server, tool)).collect();
     let mut uses = HashMap::new();
-    plain.iter().for_each(|name| *uses.entry(name).or_insert(0) += 1);
+    for name in &base_name {
+        *uses.entry(name).or_insert(0) += 1;
+    }
     let own = start_of(server);
     let others = servers.iter().filter(|other| **other != server);
     // Of two servers whose names could start a tool's, the longer has it, and then the one that needed no mending.
@@ -25,20 +27,20 @@ pub fn mint(server: &str, tools: &[&str], servers: &[&str]) -> Vec<String> {
     let name = |(tool, name): (&&str, &String)| {
         let is_unique = uses[name] == 1 || name.strip_prefix(&own) == Some(tool);
         let is_own = !rivals.iter().any(|start| name.starts_with(start));
-        if is_unique && is_own && name.len() <= LONGEST {
+        if is_unique && is_own && name.len() <= MAX_LENGTH {
             return name.clone();
         }
         let hash = blake3::hash(format!("{server}\0{tool}").as_bytes()).to_hex();
-        let kept = &name[..name.len().min(LONGEST - HASH_DIGITS - 1)];
+        let kept = &name[..name.len().min(MAX_LENGTH - HASH_DIGITS - 1)];
         format!("{kept}_{}", &hash[..HASH_DIGITS])
     };
-    tools.iter().zip(&plain).map(name).collect()
+    tools.iter().zip(&base_name).map(name).collect()
 }
 
 /// Names under which settings may still speak of the tool: without a suffix, and as old oh-my-pi releases spelt it.
 pub fn former(server: &str, tool: &str) -> [String; 2] {
     let without_digits = |part: &str| part.replace(|c: char| c.is_ascii_digit(), "_");
-    [plain(server, tool), plain(&without_digits(server), &without_digits(tool))]
+    [base_name(server, tool), base_name(&without_digits(server), &without_digits(tool))]
 }
 
 /// Whether what someone wrote stands for the tool `name`: `mcp` for all, `mcp__server`, Claude Code's
@@ -51,7 +53,7 @@ pub fn covers(written: &str, name: &str) -> bool {
     // The letter keeps an underscore before the star.
     let whole = rest.replace('*', "x");
     let spelt = match whole.split_once("__") {
-        Some((server, tool)) => plain(server, tool),
+        Some((server, tool)) => base_name(server, tool),
         None => format!("{PREFIX}{}", slug(&whole, "")),
     };
     match spelt.strip_suffix('x').filter(|_| rest.ends_with('*')) {
@@ -60,7 +62,7 @@ pub fn covers(written: &str, name: &str) -> bool {
     }
 }
 
-fn plain(server: &str, tool: &str) -> String {
+fn base_name(server: &str, tool: &str) -> String {
     let (start, tool) = (start_of(server), slug(tool, "tool"));
     format!("{start}{}", tool.strip_prefix(&start[PREFIX.len()..]).unwrap_or(&tool))
 }
@@ -96,14 +98,14 @@ mod tests {
 
     #[test]
     fn names_are_spelt_as_in_oh_my_pi() {
-        assert_eq!(mint("My-DB", &["my_db_Query2"], &["My-DB"]), ["mcp__my_db_query2"]);
-        assert_eq!(mint("数据", &["…", "a..b_"], &[]), ["mcp__server_tool", "mcp__server_a_b"]);
+        assert_eq!(assign("My-DB", &["my_db_Query2"], &["My-DB"]), ["mcp__my_db_query2"]);
+        assert_eq!(assign("数据", &["…", "a..b_"], &[]), ["mcp__server_tool", "mcp__server_a_b"]);
         assert_eq!(former("s3", "get2")[1], "mcp__s_get");
     }
 
     #[test]
     fn of_two_tools_with_one_name_the_one_that_was_spelt_so_keeps_it() {
-        let names = mint("db", &["Get.Row", "get_row"], &["db"]);
+        let names = assign("db", &["Get.Row", "get_row"], &["db"]);
         assert!(names[0].starts_with("mcp__db_get_row_"), "{names:?}");
         assert_eq!(names[1], "mcp__db_get_row");
     }
@@ -122,10 +124,12 @@ mod tests {
             let [servers, tools] =
                 [&servers, &tools].map(|set| set.iter().map(String::as_str).collect::<Vec<_>>());
             let names: Vec<_> =
-                servers.iter().flat_map(|one| mint(one, &tools, &servers)).collect();
+                servers.iter().flat_map(|one| assign(one, &tools, &servers)).collect();
             assert_eq!(names.iter().collect::<BTreeSet<_>>().len(), names.len(), "{names:?}");
             let is_legal = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';
-            assert!(names.iter().all(|name| name.len() <= LONGEST && name.chars().all(is_legal)));
+            assert!(
+                names.iter().all(|name| name.len() <= MAX_LENGTH && name.chars().all(is_legal))
+            );
         }
     }
 }

@@ -8,7 +8,7 @@ const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "ob
 /// Providers differ on which of these they take, so the model reads them in the description.
 const TOLD: [&str; 6] =
     ["format", "pattern", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "default"];
-const DEEPEST: usize = 10;
+const MAX_DEPTH: usize = 10;
 /// References can make a small schema stand for a huge one.
 const MAX_NODES: usize = 2000;
 
@@ -35,7 +35,7 @@ impl<'a> Repair<'a> {
         if self.nodes > MAX_NODES {
             return None;
         }
-        let Some(keywords) = schema.as_object().filter(|_| depth <= DEEPEST) else {
+        let Some(keywords) = schema.as_object().filter(|_| depth <= MAX_DEPTH) else {
             return Some(Map::new());
         };
         let mut mended = self.referred(schema, depth)?;

@@ -103,9 +103,10 @@ impl ConfigFile {
         }
         let new = root.to_string();
         // As when `mcpServers` stands twice: the editor takes the first, and the reader the last.
-        match Self::parse(&new)?.servers == self.servers {
-            true => Ok(new),
-            false => Err(format!("`{}` is there more than once", self.servers_key)),
+        if Self::parse(&new)?.servers == self.servers {
+            Ok(new)
+        } else {
+            Err(format!("`{}` is there more than once", self.servers_key))
         }
     }
 }

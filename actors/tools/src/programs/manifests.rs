@@ -32,13 +32,9 @@ pub fn find(config: &Config, kind: &str) -> Vec<Result<Origin, UserError>> {
         [(config.workspace.home.clone(), false), (config.workspace.home.join("agent"), false)];
     for (root, is_projects) in projects.chain(users) {
         let folder = root.join(kind);
-        let files = match skills::names_in(&folder) {
+        let files = match skills::visible_names(&folder) {
             Ok(files) => files,
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
-            {
-                continue;
-            }
+            Err(error) if error.kind() == ErrorKind::NotADirectory => continue,
             Err(error) => {
                 found.push(Err(UserError::new(format!(
                     "cannot read {}: {error}",

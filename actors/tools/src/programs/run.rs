@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io;
 
 use futures_util::future::join;
-use omp_host::process::{self, Command, Exit, Receiver};
+use omp_host::process::{self, Command, Exit, Pipes, Receiver};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
@@ -27,8 +27,8 @@ impl Programs {
         if origin.is_projects && !self.source().is_trusted() {
             return Err("was not started, as the project has changed since it was trusted (see `omp trust show`)".into());
         }
-        (input["session"], input["cwd"]) =
-            (json!(session), json!(self.config.workspace.cwd.to_string_lossy()));
+        input["session"] = json!(session);
+        input["cwd"] = json!(self.config.workspace.cwd.to_string_lossy());
         input["subagent"] = self.is_subagent.into();
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         let exchange = exchange(self.command(origin, launch), &input, &mut stdout, &mut stderr);
@@ -57,7 +57,7 @@ impl Programs {
             .args(launch.arguments.iter().map(word))
             // A `__pycache__` beside the manifest would be a change to the project, and end its trust.
             .variables([("PYTHONDONTWRITEBYTECODE", "1")])
-            .without_variable("PWD")
+            .without_variables(["PWD"])
             .without_variables(self.secrets.credential_variables())
     }
 }
@@ -69,10 +69,8 @@ async fn exchange(
     stdout: &mut Vec<u8>,
     stderr: &mut Vec<u8>,
 ) -> io::Result<Option<Exit>> {
-    let (mut writer, its_stdin) = process::input_pipe()?;
-    let (mut answers, its_stdout) = process::output_pipe()?;
-    let (mut errors, its_stderr) = process::output_pipe()?;
-    let child = command.stdin(its_stdin).stdout(its_stdout).stderr(its_stderr).spawn()?;
+    let (child, Pipes { stdin: mut writer, stdout: mut answers, stderr: mut errors }) =
+        command.spawn_piped()?;
     // A program need not read its input.
     let write = async move { writer.write_all(format!("{input}\n").as_bytes()).await };
     let exit = tokio::select! {

@@ -91,14 +91,13 @@ impl Walk {
         if !self.root.exists() {
             return;
         }
-        let threads = std::thread::available_parallelism().map_or(1, usize::from);
         let walk = WalkBuilder::new(&self.root)
             .standard_filters(!self.ignored)
             .hidden(false)
             .require_git(self.root.ancestors().any(|folder| folder.join(".git").exists()))
             .current_dir(&self.cwd)
             .filter_entry(|entry| entry.file_name() != ".git")
-            .threads(threads.min(MAX_THREADS))
+            .threads(omp_store::files::thread_count(MAX_THREADS))
             .build_parallel();
         walk.run(|| {
             let mut visitor = make_visitor();

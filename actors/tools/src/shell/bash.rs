@@ -147,11 +147,10 @@ impl Bash {
         context: &CallContext,
     ) -> Result<(), ToolError> {
         let id = self.jobs.adopt(command, running, limit, context).await?;
-        let then = match self.wakes_for_jobs {
-            true => "You will be told when it ends",
-            false => {
-                "It is stopped when you give your final reply, so wait for it if you need its result"
-            }
+        let then = if self.wakes_for_jobs {
+            "You will be told when it ends"
+        } else {
+            "It is stopped when you give your final reply, so wait for it if you need its result"
         };
         context.start_line();
         context.print(format!("[{how} as job {id}. {then}.]")).await;
@@ -193,7 +192,7 @@ fn start(args: &BashArgs, context: &CallContext) -> Result<Running, ToolError> {
         let command = Command::new(shell, workspace)
             .args(["-c", "--", &args.command, "bash"])
             .variables(UNATTENDED)
-            .without_variable("PWD")
+            .without_variables(["PWD"])
             .cwd(cwd)
             .sandboxed(config.safeguards().sandbox);
         let is_unneeded = |name: &&OsString| {

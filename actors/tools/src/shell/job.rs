@@ -80,7 +80,9 @@ impl Tool for JobControl {
             // The user's look takes nothing from the model.
             Some(live) if !by_user => live.unread(MAX_BYTES),
             live => {
-                live.iter().for_each(|live| live.flush());
+                if let Some(live) = &live {
+                    live.flush();
+                }
                 last_of(&artifact::path(&context.session, id), id).unwrap_or_default()
             }
         });

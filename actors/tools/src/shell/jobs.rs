@@ -91,7 +91,9 @@ impl Jobs {
 
     pub async fn stop_all(&self) {
         let running: Vec<_> = lock(&self.running).values().cloned().collect();
-        running.iter().for_each(|job| job.stop.cancel());
+        for job in &running {
+            job.stop.cancel();
+        }
         join_all(running.iter().map(|job| job.ended.cancelled())).await;
     }
 }
@@ -126,9 +128,9 @@ impl Live {
     }
 
     /// The last of what the model has not had. From now on, it has.
-    pub fn unread(&self, most_bytes: usize) -> String {
+    pub fn unread(&self, max_bytes: usize) -> String {
         let (output, read) = &mut *lock(&self.output);
-        let (text, total) = output.since(*read, most_bytes);
+        let (text, total) = output.since(*read, max_bytes);
         let skipped = total - std::mem::replace(read, total) - text.len() as u64;
         after_gap(skipped, &text, self.id)
     }

@@ -58,7 +58,7 @@ impl Document {
 
     /// `None` for a key that is absent or has no value.
     pub fn get(&self, key: &str) -> Option<&Value> {
-        self.keys.get(&plain(key)).filter(|value| !value.is_null())
+        self.keys.get(&normalized(key)).filter(|value| !value.is_null())
     }
 
     pub fn text(&self, key: &str) -> Option<String> {
@@ -112,10 +112,10 @@ fn read_entry(entry: &str) -> Option<(String, Value)> {
             text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(text).into()
         }
     };
-    Some((plain(key), value))
+    Some((normalized(key), value))
 }
 
-fn plain(key: &str) -> String {
+fn normalized(key: &str) -> String {
     key.replace(['-', '_'], "").to_lowercase()
 }
 

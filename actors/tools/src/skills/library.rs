@@ -25,9 +25,9 @@ pub struct Definition {
 
 impl Definition {
     /// Its `description` or, without one, its first line.
-    pub fn about(&self, most_characters: usize) -> String {
+    pub fn about(&self, max_characters: usize) -> String {
         let first = self.document.body.lines().next().unwrap_or_default().trim_start_matches('#');
-        one_line(self.document.text("description").as_deref().unwrap_or(first), most_characters)
+        one_line(self.document.text("description").as_deref().unwrap_or(first), max_characters)
     }
 
     /// The files that a rule is about.
@@ -97,7 +97,9 @@ impl Library {
         let mut walk =
             Walk { layout, files: Vec::new(), folders_left: MAX_FOLDERS, unvisited: None };
         for root in super::roots(&config.workspace) {
-            kinds.iter().for_each(|kind| walk.visit(&root.join(kind), &[]));
+            for kind in kinds {
+                walk.visit(&root.join(kind), &[]);
+            }
         }
         let mut library = Self::default();
         let beyond = match walk.files.get(MAX_OF_A_KIND) {
@@ -115,11 +117,11 @@ impl Library {
             library.warnings.push((String::new(), warning));
         }
         for (name, path) in walk.files.into_iter().take(MAX_OF_A_KIND) {
-            let name = plain_name(&name);
+            let name = command_name(&name);
             match read(path, config) {
                 Ok(definition) => {
                     let own = definition.document.text("name").filter(|_| layout == Layout::Skills);
-                    let name = own.map_or(name, |own| plain_name(&own));
+                    let name = own.map_or(name, |own| command_name(&own));
                     // A broken file is not stood in for by another of its name, which would say something else.
                     if library.warnings.iter().all(|(broken, _)| *broken != name) {
                         library.found.entry(name).or_insert(definition);
@@ -147,7 +149,7 @@ fn read(path: PathBuf, config: &Config) -> Result<Definition, String> {
 }
 
 /// One that can be typed after `/`.
-fn plain_name(name: &str) -> String {
+fn command_name(name: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "-_:".contains(c);
     let letters = name.chars().take(NAME_CHARACTERS).map(|c| if is_plain(c) { c } else { '-' });
     letters.collect::<String>().to_lowercase()
@@ -170,7 +172,7 @@ impl Walk {
             return;
         };
         self.folders_left = left;
-        let names = super::names_in(folder).unwrap_or_default();
+        let names = super::visible_names(folder).unwrap_or_default();
         if self.layout == Layout::Skills
             && let Some(name) = within.last()
             && let Some(file) = names.iter().find(|file| file.eq_ignore_ascii_case("SKILL.md"))

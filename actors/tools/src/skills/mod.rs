@@ -46,7 +46,7 @@ fn users_folders(workspace: &Workspace) -> Vec<PathBuf> {
 pub fn files(workspace: &Workspace, kind: &str) -> BTreeMap<String, PathBuf> {
     let mut found = BTreeMap::new();
     for folder in roots(workspace).into_iter().map(|root| root.join(kind)) {
-        for name in names_in(&folder).unwrap_or_default() {
+        for name in visible_names(&folder).unwrap_or_default() {
             let (lower, path) = (name.to_lowercase(), folder.join(name));
             if let Some(stem) = lower.strip_suffix(".md").filter(|_| !path.is_dir()) {
                 found.entry(stem.to_owned()).or_insert(path);
@@ -56,11 +56,10 @@ pub fn files(workspace: &Workspace, kind: &str) -> BTreeMap<String, PathBuf> {
     found
 }
 
-/// In order, and without the hidden ones.
-pub(crate) fn names_in(folder: &Path) -> io::Result<Vec<String>> {
-    let entries = folder.read_dir()?.flatten();
-    let mut names: Vec<_> = entries.filter_map(|it| it.file_name().into_string().ok()).collect();
-    names.retain(|name| !name.starts_with('.'));
+/// The names in a folder, in order, less those that are hidden or not UTF-8.
+pub(crate) fn visible_names(folder: &Path) -> io::Result<Vec<String>> {
+    let mut names = omp_store::files::names_in(folder)?;
+    names.retain(|name| !name.starts_with('.') && !name.contains(char::REPLACEMENT_CHARACTER));
     names.sort();
     Ok(names)
 }

@@ -22,11 +22,12 @@ impl Owner {
         let workspace = &config.workspace.root;
         // Run in the home folder, the workspace holds the user's own files.
         let is_users = |root: &PathBuf| path.starts_with(root) && !workspace.starts_with(root);
-        match path.starts_with(workspace)
+        if path.starts_with(workspace)
             && !super::users_folders(&config.workspace).iter().any(is_users)
         {
-            true => Self::Project,
-            false => Self::User,
+            Self::Project
+        } else {
+            Self::User
         }
     }
 
@@ -60,9 +61,8 @@ impl Owner {
 /// The files that the Markdown names with `@`, from `folder`. An `@word` that is no file and does not end in `.md`,
 /// such as a package or a person, is only text.
 pub fn imports(markdown: &str, folder: &Path, config: &Config) -> Vec<PathBuf> {
-    let place = |path: &str| match path.starts_with("~/") {
-        true => config.workspace.resolve(path),
-        false => folder.join(path),
+    let place = |path: &str| {
+        if path.starts_with("~/") { config.workspace.resolve(path) } else { folder.join(path) }
     };
     let import = |mention: Mention| {
         let readings = mention.readings().map(place);

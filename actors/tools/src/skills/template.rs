@@ -11,7 +11,9 @@ pub fn invocation(text: &str) -> Option<(&str, &str)> {
 /// and follows a template that has none.
 pub fn fill(template: &str, typed: &str) -> String {
     let words = words(typed);
-    let (mut filled, mut rest, mut is_placed) = (String::new(), template, false);
+    let mut filled = String::new();
+    let mut rest = template;
+    let mut is_placed = false;
     while let Some((before, after)) = rest.split_once('$') {
         filled.push_str(before);
         rest = after;
@@ -19,7 +21,8 @@ pub fn fill(template: &str, typed: &str) -> String {
             Some(_) if before.ends_with('\\') => filled.replace_range(filled.len() - 1.., "$"),
             Some((value, after)) => {
                 filled.push_str(&value);
-                (rest, is_placed) = (after, true);
+                rest = after;
+                is_placed = true;
             }
             None => filled.push('$'),
         }

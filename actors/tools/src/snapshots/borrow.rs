@@ -3,7 +3,7 @@
 //! Objects are borrowed by hard links, so they take no room, and outlast `git gc` and the loss of `.git` itself.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fs::{self, DirBuilder};
+use std::fs::{self};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
@@ -14,7 +14,7 @@ use omp_host::project::{common_git_folder, own_git_folder};
 
 use super::SnapshotRepo;
 use super::walk::{Entry, git_mode};
-use omp_host::repository::exchange;
+use omp_host::git::exchange;
 
 impl SnapshotRepo {
     /// The blobs that hold exactly the bytes of the `wanted` files. `None` where that cannot be known of any.
@@ -100,7 +100,7 @@ impl SnapshotRepo {
         let blobs: HashSet<_> = blobs.collect();
         for start in (0..=u8::MAX).map(|byte| format!("{byte:02x}")) {
             let Ok(loose) = fs::read_dir(from.join(&start)) else { continue };
-            DirBuilder::new().recursive(true).mode(0o700).create(to.join(&start))?;
+            omp_store::files::create_private_folder(&to.join(&start))?;
             for rest in loose.flatten().map(|object| object.file_name()) {
                 if blobs.contains(format!("{start}{}", rest.display()).as_str()) {
                     link(&Path::new(&start).join(rest))?;

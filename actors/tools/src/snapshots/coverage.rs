@@ -14,7 +14,7 @@ use omp_host::project::own_git_folder;
 
 use super::SnapshotRepo;
 use super::walk::stamp;
-use omp_host::repository::exchange;
+use omp_host::git::exchange;
 
 /// A larger file is kept only if git tracks it, or a call names it.
 pub const MAX_FILE_BYTES: u64 = 10 << 20;

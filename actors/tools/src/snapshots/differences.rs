@@ -1,6 +1,6 @@
 //! Reading snapshots: what one holds, and how two differ.
 
-use omp_host::repository::exchange;
+use omp_host::git::exchange;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 

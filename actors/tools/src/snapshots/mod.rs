@@ -21,7 +21,6 @@ mod repo;
 mod restore;
 mod root;
 mod scanner;
-pub mod settings;
 mod snapshot;
 mod walk;
 mod watch;

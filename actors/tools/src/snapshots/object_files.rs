@@ -1,9 +1,10 @@
 //! The files of a folder of git objects, and moving them between such folders without git.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+
+use omp_store::files::{create_private_folder, names_in};
 
 /// A file or a pair of files that holds objects.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -86,17 +87,5 @@ fn link_or_copy(from: &Path, to: &Path) -> io::Result<()> {
             copy.persist(to)?.sync_all()
         }
         _ => Ok(()),
-    }
-}
-
-pub(super) fn create_private_folder(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
-}
-
-/// A folder that is not there holds nothing.
-fn names_in(folder: &Path) -> io::Result<Vec<String>> {
-    match fs::read_dir(folder) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-        listing => listing?.map(|it| Ok(it?.file_name().to_string_lossy().into_owned())).collect(),
     }
 }

@@ -5,7 +5,7 @@
 //!
 //! Invariant: a file is deleted only once all of its objects are on disk in another. Others go on reading and writing.
 
-use omp_host::repository::exchange;
+use omp_host::git::exchange;
 use parking_lot::Mutex;
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use bstr::{BStr, ByteSlice};
 use omp_host::Workspace;
-use omp_host::process::{Command, Exit};
+use omp_host::process::Exit;
 use tokio_util::sync::CancellationToken;
 
 use super::SnapshotRepo;
@@ -118,7 +118,7 @@ impl Round {
     async fn write(&self, workspace: &Workspace) -> io::Result<()> {
         let scratch = self.scratch.path();
         let options = ["pack-objects", "-q", "--delta-base-offset", "--threads=1", "--window=4"];
-        let git = Command::new("git", workspace)
+        let git = omp_host::git::long_running(workspace)
             .args(git_arguments(&options))
             .args([scratch.join("pack").join(PACKED)])
             .inheriting(|_| false)

@@ -1,6 +1,7 @@
 //! Deleting from a vault, which only `omp gc` does, and only while nobody uses the vault.
 
-use omp_host::repository::exchange;
+use omp_host::git::exchange;
+use omp_store::files::{open_private, replace};
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
@@ -12,7 +13,7 @@ use omp_host::Workspace;
 use super::SnapshotRepo;
 use super::git_state::pack_prefix;
 use super::object_files::ObjectFile;
-use super::repo::{DROPPED, LOCK, Objects, SCRATCH, is_id, private_file, replace};
+use super::repo::{DROPPED, LOCK, Objects, SCRATCH, is_id};
 use super::scanner::newest_tree;
 
 /// The trees that the last pruning was told to keep, one a line.
@@ -30,7 +31,7 @@ impl LastUse {
     /// Takes the vault's lock alone, unless the vault is open or has been opened since.
     fn lock(self, folder: &Path) -> io::Result<File> {
         let was_unused = Self::of(folder) == self;
-        let lock = private_file(&folder.join(LOCK))?;
+        let lock = open_private(&folder.join(LOCK))?;
         lock.try_lock().map_err(|_| in_use())?;
         let is_unused = was_unused && (self.0.is_none() || Self::of(folder) == self);
         if is_unused { Ok(lock) } else { Err(in_use()) }

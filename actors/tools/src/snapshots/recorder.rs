@@ -18,7 +18,7 @@ use super::SnapshotRepo;
 use super::named::Saved;
 use super::pack::Packer;
 use super::scanner::Scanner;
-use super::settings::ENABLED;
+use crate::settings::UNDO;
 use crate::{Reach, Reporter, ToolError};
 
 /// The log has no more of the paths that one command names.
@@ -169,7 +169,7 @@ impl Recording {
     ) -> Result<Option<Self>, ToolError> {
         let (topmost, its_call) = recorder.topmost.clone().unwrap_or((reporter.clone(), call));
         let owner = Owner { shared: recorder.shared.clone(), reporter: topmost, call: its_call };
-        if !may_change_files(state, call) || !owner.shared.config.get(&ENABLED) {
+        if !may_change_files(state, call) || !owner.shared.config.get(&UNDO) {
             return Ok(None);
         }
         let (mut scope, mut named) = match reach {

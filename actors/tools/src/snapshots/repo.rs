@@ -6,24 +6,24 @@
 //! Any number of processes can share it, and none waits for another. Each git writes into a scratch folder of its own,
 //! whose files are then renamed into place. Only `omp gc` takes objects away, while it has the vault to itself.
 
-use omp_host::repository::exchange;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::os::unix::process::CommandExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use omp_host::Workspace;
+use omp_host::git::{self, exchange};
 use omp_host::process::find_program;
 use omp_host::project::Project;
 use omp_host::repository::Repository;
+use omp_store::files::{create_private_folder, open_private, replace};
 
 use super::Packer;
-use super::object_files::{create_private_folder, link_all, move_all};
+use super::object_files::{link_all, move_all};
 
 const SETTINGS: [&str; 7] = [
     "core.sharedRepository=0600",
@@ -123,11 +123,8 @@ impl SnapshotRepo {
     }
 
     pub(super) fn git(&self, arguments: &[&str]) -> Command {
-        let mut git = Command::new(&self.git);
-        git.args(git_arguments(arguments)).env_clear().envs(self.variables(None));
-        // A group of its own keeps Ctrl+C from it. It ends with its pipes, so it cannot outlive omp for long.
-        git.current_dir(&self.folder).process_group(0);
-        git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut git = git::command(&self.git, &self.folder, self.variables(None));
+        git.args(git_arguments(arguments));
         git
     }
 
@@ -181,7 +178,7 @@ impl SnapshotRepo {
 
     /// The file that whoever packs the vault has locked.
     pub(super) fn packing_lock(&self) -> io::Result<File> {
-        private_file(&self.folder.join("packing"))
+        open_private(&self.folder.join("packing"))
     }
 
     pub(super) fn objects(&self) -> io::Result<Objects> {
@@ -202,7 +199,7 @@ fn enter(folder: &Path) -> io::Result<File> {
     let path = folder.join(LOCK);
     let lock = loop {
         create_private_folder(folder)?;
-        let lock = match private_file(&path) {
+        let lock = match open_private(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound && !folder.exists() => continue,
             lock => lock?,
         };
@@ -221,18 +218,6 @@ fn enter(folder: &Path) -> io::Result<File> {
         replace(&folder.join("HEAD"), b"ref: refs/heads/none\n")?;
     }
     Ok(lock)
-}
-
-pub(super) fn private_file(path: &Path) -> io::Result<File> {
-    File::options().write(true).create(true).truncate(false).mode(0o600).open(path)
-}
-
-/// Others see the old bytes or the new, and never a part.
-pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    fs::write(&file, bytes)?;
-    file.persist(path)?;
-    Ok(())
 }
 
 /// Ids come from logs, and a log may have been imported.

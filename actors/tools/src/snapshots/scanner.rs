@@ -15,7 +15,7 @@ use omp_engine::undo::{Omission, Snapshot};
 use super::SnapshotRepo;
 use super::coverage::MAX_FILE_BYTES;
 use super::git_state;
-use super::repo::{is_id, replace};
+use super::repo::is_id;
 use super::snapshot::{MODES, TreeEdit, modes};
 use super::walk::{Entry, Listing, Walker, folders_above};
 use super::watch::Watcher;
@@ -120,7 +120,7 @@ impl Scanner {
             index.extend_from_slice(path);
             index.push(0);
         }
-        replace(&self.repo.folder.join(INDEX), &index)?;
+        omp_store::files::replace(&self.repo.folder.join(INDEX), &index)?;
         Ok(tree)
     }
 

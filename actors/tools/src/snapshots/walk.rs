@@ -134,7 +134,7 @@ impl Walker {
         }
         let is_project = git.is_some() && repo.user_home.as_ref() != Some(root);
         let (global, _) = GitignoreBuilder::new(root).build_global();
-        let threads = std::thread::available_parallelism()?.get().min(MAX_THREADS);
+        let threads = omp_store::files::thread_count(MAX_THREADS);
         let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build();
         Ok(Self {
             limits: if is_project { IN_REPOSITORY } else { ELSEWHERE },

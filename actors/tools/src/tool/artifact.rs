@@ -2,13 +2,13 @@
 //!
 //! Invariant: the file is a prefix of the output. After one piece could not be written, no later one is.
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use omp_engine::CallId;
 use omp_engine::output::Kept;
+use omp_store::files;
 
 const MAX_BYTES: u64 = 256 << 20;
 const BATCH_BYTES: usize = 32 * 1024;
@@ -75,8 +75,8 @@ impl Artifact {
 }
 
 pub fn create_private(path: &Path) -> io::Result<File> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
-    File::options().write(true).create(true).truncate(true).mode(0o600).open(path)
+    files::create_private_parent(path)?;
+    files::private_options().truncate(true).open(path)
 }
 
 #[cfg(test)]

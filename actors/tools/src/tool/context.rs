@@ -16,7 +16,7 @@ use crate::{CallResult, Reporter, ToolError};
 use futures_util::future::LocalBoxFuture;
 
 /// What is printed within this time makes one report.
-const JOINING: Duration = Duration::from_millis(20);
+const BATCH_DELAY: Duration = Duration::from_millis(20);
 
 pub struct CallContext {
     pub call: CallId,
@@ -131,9 +131,9 @@ impl CallContext {
     }
 
     /// Records what the model now knows of the file at this real path.
-    pub async fn saw(&self, path: &Path, sighting: FileView) {
+    pub async fn saw(&self, path: &Path, view: FileView) {
         let path = path.to_string_lossy().into_owned();
-        self.reporter.report(Report::SawFile { call: self.call, path, sighting }).await;
+        self.reporter.report(Report::SawFile { call: self.call, path, sighting: view }).await;
     }
 
     /// Reports what has been printed, without waiting for more.
@@ -151,16 +151,16 @@ impl CallContext {
     pub async fn keep_reporting(&self, over: &CancellationToken) {
         loop {
             let due = async {
-                if !self.output.borrow().has_new_glimpse() {
+                if !self.output.borrow().has_new_preview() {
                     self.printed.notified().await;
                 }
-                tokio::time::sleep(JOINING).await;
+                tokio::time::sleep(BATCH_DELAY).await;
             };
             if over.run_until_cancelled(due).await.is_none() {
                 return;
             }
             self.report(Output::take_printed).await;
-            self.report(Output::take_glimpse).await;
+            self.report(Output::take_preview).await;
         }
     }
 

@@ -26,9 +26,9 @@ pub(crate) struct Output {
     excerpt: Excerpt,
     artifact: Artifact,
     /// The last glimpse that was reported, how many there were, and when the next may go.
-    glimpse: String,
-    glimpses: u32,
-    next_glimpse: Instant,
+    preview: String,
+    previews: u32,
+    next_preview: Instant,
 }
 
 #[derive(Clone, Copy)]
@@ -50,9 +50,9 @@ impl Output {
             redraws: Redraws::default(),
             excerpt: Excerpt::within(room),
             artifact: Artifact::new(artifact::path(session, call)),
-            glimpse: String::new(),
-            glimpses: 0,
-            next_glimpse: Instant::now(),
+            preview: String::new(),
+            previews: 0,
+            next_preview: Instant::now(),
         }
     }
 
@@ -79,7 +79,7 @@ impl Output {
         self.settle(Redraws::pause);
         let kept = self.artifact.finish(self.excerpt.is_cut());
         self.excerpt.next_part(later, self.call, &kept);
-        self.next_glimpse = Instant::now();
+        self.next_preview = Instant::now();
     }
 
     pub fn is_past_head(&self) -> bool {
@@ -93,19 +93,19 @@ impl Output {
         (!text.is_empty()).then_some(Report::Printed { call: self.call, text })
     }
 
-    pub fn has_new_glimpse(&self) -> bool {
-        self.current_glimpse() != self.glimpse
+    pub fn has_new_preview(&self) -> bool {
+        self.current_preview() != self.preview
     }
 
-    pub fn take_glimpse(&mut self) -> Option<Report> {
+    pub fn take_preview(&mut self) -> Option<Report> {
         let now = Instant::now();
-        if now < self.next_glimpse || !self.has_new_glimpse() {
+        if now < self.next_preview || !self.has_new_preview() {
             return None;
         }
-        self.next_glimpse = now + glimpse_limits(self.glimpses).1;
-        self.glimpses += 1;
-        self.glimpse = self.current_glimpse();
-        Some(Report::Progressed { call: self.call, text: self.glimpse.clone() })
+        self.next_preview = now + glimpse_limits(self.previews).1;
+        self.previews += 1;
+        self.preview = self.current_preview();
+        Some(Report::Progressed { call: self.call, text: self.preview.clone() })
     }
 
     /// All that has not been reported.
@@ -125,15 +125,15 @@ impl Output {
 
     /// For an output without a head: the last of what followed the first `read` bytes, and how many there are in all.
     /// The artifact then holds them too.
-    pub fn since(&mut self, read: u64, most_bytes: usize) -> (String, u64) {
+    pub fn since(&mut self, read: u64, max_bytes: usize) -> (String, u64) {
         self.settle(Redraws::pause);
         self.artifact.flush();
         let total = self.excerpt.bytes();
-        (self.excerpt.latest(most_bytes.min((total - read) as usize)).to_owned(), total)
+        (self.excerpt.latest(max_bytes.min((total - read) as usize)).to_owned(), total)
     }
 
-    fn current_glimpse(&self) -> String {
-        let (bytes, _) = glimpse_limits(self.glimpses);
+    fn current_preview(&self) -> String {
+        let (bytes, _) = glimpse_limits(self.previews);
         let bar = self.redraws.held();
         let bar = &bar[..bar.floor_char_boundary(bytes)];
         [self.excerpt.latest(bytes - bar.len()), bar].concat()
@@ -141,8 +141,8 @@ impl Output {
 
     fn end_bytes(&mut self) {
         self.decode(&[], true);
-        (self.decoder, self.escapes) =
-            (UTF_8.new_decoder_without_bom_handling(), Escapes::default());
+        self.decoder = UTF_8.new_decoder_without_bom_handling();
+        self.escapes = Escapes::default();
     }
 
     fn decode(&mut self, bytes: &[u8], last: bool) {
@@ -159,7 +159,8 @@ impl Output {
         if text.is_empty() {
             return;
         }
-        (self.within_line, self.form) = (!text.ends_with('\n'), form);
+        self.within_line = !text.ends_with('\n');
+        self.form = form;
         let masked = self.mask.push(text);
         self.pass_on(&masked);
     }
@@ -206,11 +207,11 @@ mod tests {
         let text: String = (0..30_000).map(|line| format!("{line}\n")).collect();
         output.print(text.as_bytes());
         assert!(output.take_printed().is_some());
-        let Some(Report::Progressed { text: glimpse, .. }) = output.take_glimpse() else {
+        let Some(Report::Progressed { text: preview, .. }) = output.take_preview() else {
             panic!("no glimpse");
         };
-        assert!(glimpse.len() <= 1024 && glimpse.ends_with("29999\n"));
-        assert!(!output.has_new_glimpse());
+        assert!(preview.len() <= 1024 && preview.ends_with("29999\n"));
+        assert!(!output.has_new_preview());
 
         output.print(b"end");
         assert_eq!(output.take_printed(), None);

@@ -96,8 +96,8 @@ impl Tool for Fetch {
     }
 
     async fn run(&self, args: FetchArgs, context: &CallContext) -> Result<(), ToolError> {
-        let (source, number) =
-            (Source { reach: args.reach(), url: args.url.0, raw: args.raw }, args.page.max(1));
+        let source = Source { reach: args.reach(), url: args.url.0, raw: args.raw };
+        let number = args.page.max(1);
         let document = match self.kept(&source).filter(|_| number > 1) {
             Some(document) => document,
             None => {

@@ -72,8 +72,8 @@ fn admit(url: &Url, addresses: &[SocketAddr], asked: &Url, granted: Reach) -> Re
     if granted.covers(needed, url.origin() == asked.origin()) {
         return Ok(());
     }
-    let (reach, led) =
-        (needed.name(), if url == asked { String::new() } else { format!("{asked} redirects. ") });
+    let reach = needed.name();
+    let led = if url == asked { String::new() } else { format!("{asked} redirects. ") };
     Err(format!(
         "{led}{url} is at a {reach} address that this call was not approved for, so nothing was sent there. If the \
          task needs it, fetch that URL itself with `reach`: `{reach}`."

@@ -16,13 +16,13 @@ pub struct Diff {
 }
 
 impl Diff {
-    /// The hunks end before the line that would take them past `most_bytes`.
-    pub fn new(old: &str, new: &str, most_bytes: usize) -> Self {
+    /// The hunks end before the line that would take them past `max_bytes`.
+    pub fn new(old: &str, new: &str, max_bytes: usize) -> Self {
         let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
         let lines = TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old, &new);
         let (mut diff, mut is_cut) = (Self::default(), false);
         let mut write = |hunks: &mut String, sign: &str, line: &str| {
-            is_cut |= hunks.len() + line.len() >= most_bytes;
+            is_cut |= hunks.len() + line.len() >= max_bytes;
             let end = if line.ends_with('\n') { "" } else { "\n\\ No newline at end of file\n" };
             if !is_cut {
                 hunks.extend([sign, line, end]);

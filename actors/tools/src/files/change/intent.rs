@@ -97,7 +97,10 @@ impl Intent {
     /// Whether what is now at this real path, be it nothing, is this change's doing.
     pub fn accounts_for(&self, path: &Path) -> bool {
         is_named(path, &self.prefix)
-            || self.files.iter().any(|file| file.path == path && file.fate() == FileProgress::Done)
+            || self
+                .files
+                .iter()
+                .any(|file| file.path == path && file.progress() == FileProgress::Done)
     }
 
     /// Adds to the events of a resume how far each change that was cut off has come, for the model and for the user,
@@ -123,17 +126,17 @@ impl Intent {
     }
 
     fn account(&self) -> String {
-        let fates: Vec<_> = self.files.iter().map(Intended::fate).collect();
+        let progresses: Vec<_> = self.files.iter().map(Intended::progress).collect();
         let mut text = "omp stopped while it was changing several files.".to_owned();
-        for (fate, heading) in [
+        for (progress, heading) in [
             (FileProgress::Done, "Done"),
             (FileProgress::NotDone, "Not done"),
             (FileProgress::Neither, "Unclear, as the file is neither as it was nor as intended"),
         ] {
-            let files = self.files.iter().zip(&fates).filter(|(_, its)| **its == fate);
-            let deeds: Vec<_> = files.map(|(file, _)| file.deed()).collect();
-            if !deeds.is_empty() {
-                text += &format!(" {heading}: {}.", deeds.join(", "));
+            let files = self.files.iter().zip(&progresses).filter(|(_, its)| **its == progress);
+            let descriptions: Vec<_> = files.map(|(file, _)| file.describe()).collect();
+            if !descriptions.is_empty() {
+                text += &format!(" {heading}: {}.", descriptions.join(", "));
             }
         }
         text
@@ -141,7 +144,7 @@ impl Intent {
 }
 
 impl Intended {
-    fn fate(&self) -> FileProgress {
+    fn progress(&self) -> FileProgress {
         match disk::load(self.path.as_ref()).map(|bytes| bytes.as_deref().map(digest)) {
             Ok(now) if now == self.after => FileProgress::Done,
             Ok(now) if now == self.before => FileProgress::NotDone,
@@ -149,7 +152,7 @@ impl Intended {
         }
     }
 
-    fn deed(&self) -> String {
+    fn describe(&self) -> String {
         let verb = match (&self.before, &self.after) {
             (None, _) => "create",
             (_, None) => "delete",

@@ -36,7 +36,7 @@ pub use target::{Change, Knowledge, Target, cannot_change};
 const MAX_DIFF_BYTES: usize = 256 * 1024;
 
 pub trait Plan: Send + 'static {
-    fn steps(&self, desk: &FileLoader) -> Result<Vec<Step>, ToolError>;
+    fn steps(&self, loader: &FileLoader) -> Result<Vec<Step>, ToolError>;
 }
 
 /// One file's part in a change.
@@ -55,14 +55,15 @@ impl Step {
         self.destination.as_ref().unwrap_or(&self.target)
     }
 
-    fn diff(&self, most_bytes: usize) -> Diff {
-        self.target.diff(self.after.as_deref().unwrap_or_default(), most_bytes)
+    fn diff(&self, max_bytes: usize) -> Diff {
+        self.target.diff(self.after.as_deref().unwrap_or_default(), max_bytes)
     }
 
     /// A moved file is in its new place before it leaves the old one.
     fn replacements(&self) -> Vec<Replacement<'_>> {
-        let (path, before, after) =
-            (&*self.target.path, self.target.bytes(), self.after.as_deref());
+        let path = &*self.target.path;
+        let before = self.target.bytes();
+        let after = self.after.as_deref();
         match &self.destination {
             Some(destination) => vec![
                 Replacement { path: &destination.path, before: None, after, like: Some(path) },
@@ -73,7 +74,7 @@ impl Step {
         }
     }
 
-    fn deed(&self) -> String {
+    fn describe(&self) -> String {
         let name = &self.target.name;
         match (&self.destination, self.target.bytes(), &self.after) {
             (Some(destination), ..) => format!("Moved `{name}` to `{}`", destination.name),
@@ -83,7 +84,7 @@ impl Step {
         }
     }
 
-    fn sighting(&self) -> Option<FileView> {
+    fn view(&self) -> Option<FileView> {
         self.after.as_deref().map(|after| match self.knowledge {
             Knowledge::Whole => FileView::whole(after),
             _ => FileView::page(after, (1, 0), after.lines().count() as u64),
@@ -177,11 +178,11 @@ impl Changer {
         context.end_changes().await;
         let (mut total, mut said) = ((0, 0), Vec::new());
         for (step, Diff { hunks, added, removed }) in &saved {
-            if let Some(sighting) = step.sighting() {
-                context.saw(&step.place().path, sighting).await;
+            if let Some(view) = step.view() {
+                context.saw(&step.place().path, view).await;
             }
             total = (total.0 + added, total.1 + removed);
-            said.push(format!("{} (+{added} -{removed}).", step.deed()));
+            said.push(format!("{} (+{added} -{removed}).", step.describe()));
             if !hunks.is_empty() {
                 let path = step.place().name.clone();
                 context.display(Display::Diff { path, hunks: hunks.clone() }).await;
@@ -259,8 +260,8 @@ mod tests {
         let servers = LanguageServers::new(host.config.clone(), host.secrets.clone());
         let arguments = json!({"path": "a", "edits": [{"old_text": "old", "new_text": "new"}]});
         let edit: EditArgs = serde_json::from_value(arguments).unwrap();
-        let (changer, path) =
-            (Changer::new(host.config, host.secrets, servers.into()), folder.path().join("a"));
+        let changer = Changer::new(host.config, host.secrets, servers.into());
+        let path = folder.path().join("a");
 
         std::fs::write(&path, "old\n").unwrap();
         let diff = Detail::Diff { path: "a".into(), hunks: "@@ -1 +1 @@\n-old\n+new\n".into() };

@@ -39,8 +39,11 @@ pub fn replace_all<'a>(
     let missing =
         |change: &Replacement<'a>| change.path.ancestors().skip(1).take_while(|it| !it.exists());
     let new_folders: Vec<_> = created.flat_map(missing).collect();
-    commit_all(changes, prefix)
-        .inspect_err(|_| new_folders.iter().for_each(|it| _ = fs::remove_dir(it)))
+    commit_all(changes, prefix).inspect_err(|_| {
+        for folder in new_folders {
+            let _ = fs::remove_dir(folder);
+        }
+    })
 }
 
 fn commit_all<'a>(changes: &[Replacement<'a>], prefix: &str) -> Result<(), (&'a Path, io::Error)> {
@@ -210,13 +213,17 @@ mod tests {
         let paths = ["changed", "deleted", "new/made", "late"].map(|name| folder.path().join(name));
         let (old, new) = (Some(&b"old"[..]), Some(&b"new"[..]));
         let files = [(&paths[0], "old"), (&paths[1], "old"), (&paths[3], "theirs")];
-        files.iter().for_each(|(path, text)| fs::write(path, text).unwrap());
+        for (path, text) in &files {
+            fs::write(path, text).unwrap();
+        }
         let changes = paths.iter().zip([(old, new), (old, None), (None, new), (old, new)]);
         let changes: Vec<_> = changes
             .map(|(path, (before, after))| Replacement { path, before, after, like: None })
             .collect();
         assert_eq!(replace_all(&changes, ".").unwrap_err().0, paths[3]);
-        files.iter().for_each(|(path, text)| assert_eq!(fs::read_to_string(path).unwrap(), *text));
+        for (path, text) in &files {
+            assert_eq!(fs::read_to_string(path).unwrap(), *text);
+        }
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 3);
     }
 

@@ -120,10 +120,10 @@ impl Target {
         self.bytes().map(digest)
     }
 
-    pub(super) fn diff(&self, after: &[u8], most_bytes: usize) -> Diff {
+    pub(super) fn diff(&self, after: &[u8], max_bytes: usize) -> Diff {
         let new = text_of(after).unwrap_or(after.into());
         let (old, new) = (self.masked(self.document.text()), self.masked(&new));
-        Diff::new(&old.to_str_lossy(), &new.to_str_lossy(), most_bytes)
+        Diff::new(&old.to_str_lossy(), &new.to_str_lossy(), max_bytes)
     }
 }
 
@@ -146,15 +146,15 @@ pub enum Knowledge {
 
 impl Knowledge {
     pub fn of(target: &Target, state: &State) -> Self {
-        let sighting = state.seen.get(&*target.path.to_string_lossy());
-        let current = sighting.filter(|it| target.digest().is_some_and(|now| now == it.digest));
+        let view = state.seen.get(&*target.path.to_string_lossy());
+        let current = view.filter(|it| target.digest().is_some_and(|now| now == it.digest));
         let masked = LazyCell::new(|| target.masked(target.document.text()));
-        match current.map(|sighting| sighting.unseen.first()) {
+        match current.map(|view| view.unseen.first()) {
             _ if target.document.text().is_empty() => Self::Whole,
             Some(None) => Self::Whole,
             _ if state.attached().any(|text| text.as_bytes() == &**masked) => Self::Whole,
             Some(Some((line, _))) => Self::Partial(*line),
-            None if sighting.is_none() => Self::None,
+            None if view.is_none() => Self::None,
             _ if target.changed_at().is_some_and(|at| state.ran_a_command_at(at)) => Self::Reworked,
             _ => Self::Stale,
         }
@@ -181,8 +181,8 @@ pub trait Change: Send + 'static {
 }
 
 impl<C: Change> Plan for C {
-    fn steps(&self, desk: &FileLoader) -> Result<Vec<Step>, ToolError> {
-        let (target, knowledge) = desk.open(self.path())?;
+    fn steps(&self, loader: &FileLoader) -> Result<Vec<Step>, ToolError> {
+        let (target, knowledge) = loader.open(self.path())?;
         self.check(&target, knowledge)?;
         Ok(vec![Step { after: Some(self.plan(&target)?), target, knowledge, destination: None }])
     }

@@ -59,9 +59,10 @@ impl Resolve for Allowed {
         Box::pin(async move {
             let found = tokio::net::lookup_host((name.as_str().to_owned(), 0)).await?;
             let allowed: Vec<_> = found.filter(|it| policy.allows_resolved_ip(it.ip())).collect();
-            match allowed.is_empty() {
-                true => Err(format!("no address of `{}` is allowed", name.as_str()).into()),
-                false => Ok(Box::new(allowed.into_iter()) as Addrs),
+            if allowed.is_empty() {
+                Err(format!("no address of `{}` is allowed", name.as_str()).into())
+            } else {
+                Ok(Box::new(allowed.into_iter()) as Addrs)
             }
         })
     }

@@ -21,7 +21,7 @@ use crate::mcp::config::Entry;
 use crate::mcp::server_config::{Remote, Transport};
 
 /// How long the SDK has to close a pipe, or to tell an HTTP server that the session is over.
-const FAREWELL: Duration = Duration::from_secs(1);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 type Service = RunningService<RoleClient, Listener>;
 
@@ -55,7 +55,7 @@ impl Connection {
                 Ok((Self { program, ..connection }, catalogue))
             }
             (Err(fault), Some(mut program)) if fault.ends_connection() => {
-                Err(fault.explained(program.obituary().await))
+                Err(fault.explained(program.exit_report().await))
             }
             (Err(fault), _) => Err(fault),
         }
@@ -69,7 +69,7 @@ impl Connection {
             let mut waiting = Box::pin(service.waiting());
             if inbox.broken.run_until_cancelled(&mut waiting).await.is_none() {
                 cancel.cancel();
-                let _ = tokio::time::timeout(FAREWELL, waiting).await;
+                let _ = tokio::time::timeout(CLOSE_TIMEOUT, waiting).await;
             }
             inbox.break_off(Fault::closed());
         });
@@ -89,7 +89,7 @@ impl Connection {
         }
         let fault = inbox.why_broken.get().cloned().unwrap_or_else(Fault::closed);
         match &mut self.program {
-            Some(program) => fault.explained(program.obituary().await),
+            Some(program) => fault.explained(program.exit_report().await),
             None => fault,
         }
     }
@@ -118,9 +118,10 @@ async fn serve(
         Transport::Http(remote) => {
             let (url, headers) = (url_of(remote)?, headers_of(remote)?);
             let http = host.http.client(&url).map_err(|it| Fault::Unusable(it.with_hint()))?;
-            let manager = match headers.contains_key(&AUTHORIZATION) {
-                true => None,
-                false => oauth::resume(remote, host).await?,
+            let manager = if headers.contains_key(&AUTHORIZATION) {
+                None
+            } else {
+                oauth::resume(remote, host).await?
             };
             let config =
                 StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers);

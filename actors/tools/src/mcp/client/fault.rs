@@ -12,7 +12,7 @@ use rmcp::transport::streamable_http_client::StreamableHttpError;
 
 type HttpError = StreamableHttpError<reqwest::Error>;
 
-const LONGEST: usize = 1000;
+const MAX_LENGTH: usize = 1000;
 
 #[derive(Clone, Debug)]
 pub enum Fault {
@@ -38,7 +38,7 @@ impl Fault {
             Self::Undelivered(reason)
             | Self::Lost(reason)
             | Self::Refused(reason)
-            | Self::Unusable(reason) => one_line(reason, LONGEST),
+            | Self::Unusable(reason) => one_line(reason, MAX_LENGTH),
             Self::TimedOut(limit) => format!(
                 "it gave no answer in {} s, the limit that its `timeout` sets",
                 limit.as_secs_f64()

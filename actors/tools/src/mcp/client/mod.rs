@@ -62,9 +62,8 @@ impl Client {
     pub async fn catalogue(&self) -> Result<Catalogue, Fault> {
         let info = json!(self.peer.peer_info().as_deref());
         let has = |capability: &str| !info["capabilities"][capability].is_null();
-        let list = async |kind: &str| match has(kind) {
-            true => self.list(&format!("{kind}/list"), kind).await,
-            false => Ok(Vec::new()),
+        let list = async |kind: &str| {
+            if has(kind) { self.list(&format!("{kind}/list"), kind).await } else { Ok(Vec::new()) }
         };
         let (tools, prompts) = tokio::join!(list("tools"), list("prompts"));
         // A server's tools are of use without its prompts.
@@ -85,7 +84,9 @@ impl Client {
     }
 
     async fn list(&self, method: &str, field: &str) -> Result<Vec<Value>, Fault> {
-        let (mut all, mut parameters, mut bytes) = (Vec::new(), json!({}), 0);
+        let mut all = Vec::new();
+        let mut parameters = json!({});
+        let mut bytes = 0;
         for _ in 0..MAX_PAGES {
             let mut page = self.request(method, parameters, None).await?;
             bytes += page.to_string().len();

@@ -22,7 +22,7 @@ use super::{Fault, authority};
 use crate::mcp::config::Entry;
 use crate::mcp::server_config::{Remote, Transport};
 
-const LONGEST_REQUEST: u64 = 64 << 10;
+const MAX_REQUEST_BYTES: u64 = 64 << 10;
 const PAGE: &str = "HTTP/1.1 200 OK\r\ncontent-type: text/plain\r\nconnection: close\r\n\r\n\
     omp has the answer. You can close this page and go back to the terminal.\n";
 
@@ -154,7 +154,7 @@ async fn listen(Remote { oauth, .. }: &Remote) -> Result<(TcpListener, Url), Use
 }
 
 async fn visit(mut stream: TcpStream, redirect: Url) -> Option<Url> {
-    let mut lines = BufReader::new((&mut stream).take(LONGEST_REQUEST)).lines();
+    let mut lines = BufReader::new((&mut stream).take(MAX_REQUEST_BYTES)).lines();
     let first = lines.next_line().await.ok()??;
     while !lines.next_line().await.ok()??.is_empty() {}
     let url = redirect.join(first.split(' ').nth(1)?).ok()?;

@@ -5,7 +5,7 @@ use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
-use omp_host::process::{self, Child, Command, Receiver, Sender};
+use omp_host::process::{Child, Command, Pipes, Receiver, Sender};
 use omp_host::{Host, blocking};
 use tokio::io::AsyncReadExt;
 use tokio::task::JoinHandle;
@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use crate::mcp::server_config::Program;
 
 /// How long a server has to exit by itself once its stdin has closed.
-const PARTING: Duration = Duration::from_millis(300);
+const EXIT_TIMEOUT: Duration = Duration::from_millis(300);
 const KEPT_STDERR: usize = 4096;
 const SHOWN_LINES: usize = 5;
 
@@ -27,33 +27,25 @@ pub struct Running {
 
 impl Running {
     pub async fn start(program: &Program, host: &Host) -> io::Result<(Self, (Receiver, Sender))> {
-        let (stdin, their_stdin) = process::input_pipe()?;
-        let (stdout, their_stdout) = process::output_pipe()?;
-        let (stderr, their_stderr) = process::output_pipe()?;
         let (Program { command, args, env, cwd }, host) = (program.clone(), host.clone());
         // Ten of these would otherwise hold up a frame.
-        let child = blocking(move || {
+        let spawned = blocking(move || {
             let cwd = cwd.map_or(host.workspace.cwd.clone(), |cwd| host.workspace.resolve(cwd));
             if !cwd.is_dir() {
-                return Err(io::Error::other(format!(
-                    "its `cwd`, {}, is no folder",
-                    cwd.display()
-                )));
+                let cwd = cwd.display();
+                return Err(io::Error::other(format!("its `cwd`, {cwd}, is no folder")));
             }
             let is_relative = command.contains('/') && !command.starts_with('~');
             let command = if is_relative { cwd.join(command) } else { command.into() };
-            let keys = host.secrets.credential_variables();
             Command::new(command, &host.workspace)
                 .args(args)
+                .without_variables(host.secrets.credential_variables())
                 .variables(env)
-                .inheriting(|name| !keys.iter().any(|key| *key == name))
                 .cwd(cwd)
-                .stdin(their_stdin)
-                .stdout(their_stdout)
-                .stderr(their_stderr)
-                .spawn()
+                .spawn_piped()
         });
-        let (child, tail) = (child.await?, Rc::default());
+        let (child, Pipes { stdin, stdout, stderr }) = spawned.await?;
+        let tail = Rc::default();
         let reading = tokio::task::spawn_local(keep_tail(stderr, Rc::clone(&tail)));
         Ok((Self { child, stderr: tail, reading }, (stdout, stdin)))
     }
@@ -64,9 +56,9 @@ impl Running {
     }
 
     /// How it ended, and its last words.
-    pub async fn obituary(&mut self) -> String {
-        let _ =
-            timeout(PARTING, async { tokio::join!(self.child.wait(), &mut self.reading) }).await;
+    pub async fn exit_report(&mut self) -> String {
+        let _ = timeout(EXIT_TIMEOUT, async { tokio::join!(self.child.wait(), &mut self.reading) })
+            .await;
         let end = match self.child.try_wait() {
             Ok(Some(exit)) => format!("it ended ({exit})"),
             Ok(None) | Err(_) => "it closed its stdin or stdout".into(),
@@ -83,7 +75,7 @@ impl Running {
 
     /// For after its stdin has closed.
     pub async fn end(self) {
-        let _ = timeout(PARTING, self.child.wait()).await;
+        let _ = timeout(EXIT_TIMEOUT, self.child.wait()).await;
         self.child.terminate().await;
     }
 }

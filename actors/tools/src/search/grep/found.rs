@@ -15,7 +15,7 @@ use omp_host::files::disk;
 
 use crate::document::text_of;
 
-const LONGEST_LINE: usize = 400;
+const MAX_LINE_LENGTH: usize = 400;
 
 pub struct Found<'a> {
     path: &'a Path,
@@ -62,15 +62,16 @@ impl<'a> Found<'a> {
         let masked = mask::may_be_in_a_key(line)
             .then(|| self.masked_lines.get_or_init(|| masked_lines(self.path, self.masker)));
         let line = masked.and_then(|lines| lines.get(&number)).map_or(line, Vec::as_slice);
-        let text = if line.len() <= LONGEST_LINE {
+        let text = if line.len() <= MAX_LINE_LENGTH {
             line.to_str_lossy().into_owned()
         } else {
             // Before it is cut, as half a secret could not be recognised.
             let line = &*self.masker.mask_bytes(line);
             let at = self.matcher.find(line).ok().flatten().map_or(0, |found| found.start());
-            let start =
-                at.saturating_sub(LONGEST_LINE / 4).min(line.len().saturating_sub(LONGEST_LINE));
-            let end = line.len().min(start + LONGEST_LINE);
+            let start = at
+                .saturating_sub(MAX_LINE_LENGTH / 4)
+                .min(line.len().saturating_sub(MAX_LINE_LENGTH));
+            let end = line.len().min(start + MAX_LINE_LENGTH);
             let dots = |cut: bool| if cut { "…" } else { "" };
             let part = line[start..end].to_str_lossy();
             [dots(start > 0), part.trim_matches('\u{fffd}'), dots(end < line.len())].concat()

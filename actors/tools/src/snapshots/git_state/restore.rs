@@ -16,7 +16,7 @@ use super::obstacles::wanted_objects;
 use super::read::{STASH, read};
 use super::state::{GitState, Item, branch_of};
 use crate::snapshots::SnapshotRepo;
-use omp_host::repository::exchange;
+use omp_host::git::exchange;
 
 /// The message in the reflog of each ref that goes back.
 const REASON: &str = "omp undo";

@@ -3,7 +3,7 @@
 use std::io;
 
 use bytes::BytesMut;
-use omp_host::process::{self, Child, Command, Exit, Receiver, Sender, Signal};
+use omp_host::process::{self, Child, Command, Exit, Pipes, Receiver, Sender, Signal};
 use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
@@ -11,12 +11,12 @@ use super::output_merger::{OutputMerger, RunnerEvent};
 
 const READ_BYTES: usize = 64 * 1024;
 
-pub(super) struct Line {
+pub(super) struct Channel {
     requests: Option<Sender>,
     unsent: BytesMut,
     output: Incoming,
     frames: Incoming,
-    output_merger: OutputMerger,
+    merger: OutputMerger,
 }
 
 struct Incoming {
@@ -31,38 +31,35 @@ impl Incoming {
     }
 }
 
-impl Line {
+impl Channel {
     pub fn open<'a>(command: impl FnOnce(&str) -> Command<'a>) -> io::Result<(Child, Self)> {
         let token = format!("{:016x}", fastrand::u64(..));
-        let (requests, stdin) = process::input_pipe()?;
-        let ((frames, stdout), (output, stderr)) =
-            (process::output_pipe()?, process::output_pipe()?);
-        let child = command(&token).stdin(stdin).stdout(stdout).stderr(stderr).spawn()?;
-        let line = Self {
-            requests: Some(requests),
+        let (child, Pipes { stdin, stdout, stderr }) = command(&token).spawn_piped()?;
+        let channel = Self {
+            requests: Some(stdin),
             unsent: BytesMut::new(),
-            output: Incoming { pipe: output, is_open: true },
-            frames: Incoming { pipe: frames, is_open: true },
-            output_merger: OutputMerger::new(&token),
+            output: Incoming { pipe: stderr, is_open: true },
+            frames: Incoming { pipe: stdout, is_open: true },
+            merger: OutputMerger::new(&token),
         };
-        Ok((child, line))
+        Ok((child, channel))
     }
 
-    /// It goes out during [`Line::next`]: a runner that is writing must never wait for us while we wait for it.
+    /// It goes out during [`Channel::next`]: a runner that is writing must never wait for us while we wait for it.
     pub fn send(&mut self, message: &Value) {
         self.unsent.extend_from_slice(format!("{message}\n").as_bytes());
     }
 
     /// Asks the runner to exit.
-    pub fn hang_up(&mut self) {
+    pub fn close_stdin(&mut self) {
         self.requests = None;
     }
 
     /// Safe to cancel.
     pub async fn next(&mut self, child: &Child) -> RunnerEvent {
         loop {
-            match self.output_merger.take() {
-                Ok(Some(heard)) => return heard,
+            match self.merger.take() {
+                Ok(Some(event)) => return event,
                 Ok(None) => {}
                 Err(fault) => {
                     tracing::warn!("a kernel sent a bad frame: {fault}");
@@ -70,9 +67,10 @@ impl Line {
                     continue;
                 }
             }
-            let (from, unread) = match self.output_merger.awaits_frame() {
-                true => (&mut self.frames, &mut self.output_merger.frames),
-                false => (&mut self.output, &mut self.output_merger.output),
+            let (from, unread) = if self.merger.awaits_frame() {
+                (&mut self.frames, &mut self.merger.frames)
+            } else {
+                (&mut self.output, &mut self.merger.output)
             };
             let write = async {
                 let requests = self.requests.as_mut().filter(|_| !self.unsent.is_empty())?;
@@ -81,14 +79,14 @@ impl Line {
             tokio::select! {
                 () = from.fill(unread), if from.is_open => {}
                 Some(written) = write => if written.is_err() {
-                    self.hang_up();
+                    self.close_stdin();
                 },
                 // The end of a pipe would not do: what the runner started may hold it open.
                 exit = child.wait() => {
                     child.signal(Signal::KILL);
-                    self.output_merger.exit = Some(exit.unwrap_or(Exit::Code(-1)));
-                    self.output_merger.output.extend(process::read_waiting(&self.output.pipe));
-                    self.output_merger.frames.extend(process::read_waiting(&self.frames.pipe));
+                    self.merger.exit = Some(exit.unwrap_or(Exit::Code(-1)));
+                    self.merger.output.extend(process::read_waiting(&self.output.pipe));
+                    self.merger.frames.extend(process::read_waiting(&self.frames.pipe));
                 }
             }
         }

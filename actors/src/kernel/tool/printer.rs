@@ -16,7 +16,7 @@ const MAX_STATUS_LINES: u64 = 200;
 const MAX_MARKED_JSON: u64 = 200;
 const MAX_JSON_CHARACTERS: usize = 8000;
 
-pub(super) struct Page<'a> {
+pub(super) struct Printer<'a> {
     context: &'a CallContext,
     cells: usize,
     images: u64,
@@ -28,7 +28,7 @@ pub(super) struct Page<'a> {
     has_text: bool,
 }
 
-impl<'a> Page<'a> {
+impl<'a> Printer<'a> {
     pub fn new(context: &'a CallContext, cells: usize) -> Self {
         let (images, status_lines, json_values, has_text) = Default::default();
         let (language, started) = (Language::Python, Instant::now());
@@ -36,7 +36,9 @@ impl<'a> Page<'a> {
     }
 
     pub async fn start_cell(&mut self, index: usize, Cell { language, title, .. }: &Cell) {
-        (self.language, self.started, self.has_text) = (*language, Instant::now(), false);
+        self.language = *language;
+        self.started = Instant::now();
+        self.has_text = false;
         self.context.next_part(self.cells - index - 1);
         if self.cells > 1 {
             let gap = if index > 0 { "\n" } else { "" };
@@ -46,7 +48,9 @@ impl<'a> Page<'a> {
                 .print(format!("{gap}[{}/{}] {title}", index + 1, self.cells).trim_end())
                 .await;
         }
-        let (index, language, title) = (index as u32, *language, title.clone());
+        let index = index as u32;
+        let language = *language;
+        let title = title.clone();
         self.context.display(Display::CellStarted { index, language, title }).await;
     }
 
