@@ -213,4 +213,6 @@ pub enum Report {
 pub struct Setup {
     pub system: String,
     pub tools: Vec<ToolSpec>,
+    /// Those of all built-in tools, offered or not.
+    pub profiles: crate::Profiles,
 }

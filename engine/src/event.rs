@@ -110,7 +110,11 @@ pub enum Event {
         text: String,
     },
     /// The system prompt and the tools are settled, so the turn's first request can go.
-    TurnPrepared,
+    TurnPrepared {
+        /// How the tools describe themselves, where the log has not said the same already.
+        #[serde(default, skip_serializing_if = "crate::Profiles::is_empty")]
+        profiles: crate::Profiles,
+    },
     /// The turn must wind down: nothing new starts, and what runs is stopped.
     StopRequested {
         end: TurnEnd,

@@ -7,10 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::state::{Block, CallStatus};
 use crate::wire::digest;
-use crate::{Caller, Millis, Outcome, State};
+use crate::{Caller, Millis, Outcome, State, ToolKind};
 
-/// The tools that change files without saying which.
-const COMMANDS: [&str; 3] = ["bash", "eval", "task"];
 /// A file's time comes from a clock that can be this far behind.
 const FILE_CLOCK_LAG: Millis = 10;
 
@@ -55,7 +53,8 @@ impl State {
     /// Whether one of the model's own commands was running at this file time.
     pub fn ran_a_command_at(&self, time: Millis) -> bool {
         self.entries.iter().rev().filter_map(|entry| entry.block.as_call()).any(|call| {
-            COMMANDS.contains(&&*call.name)
+            // These change files without saying which.
+            matches!(call.profile().kind, ToolKind::Shell | ToolKind::Cells | ToolKind::Subagents)
                 && !matches!(call.caller, Caller::User { .. })
                 && call.started_at.is_some_and(|start| start <= time + FILE_CLOCK_LAG)
                 && matches!(call.status, CallStatus::Finished { at, outcome, .. }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::state::CallStatus;
-use crate::{CallId, Event, Millis, Seq, State, UserError};
+use crate::{CallId, Event, Millis, Seq, State, ToolKind, UserError};
 
 /// Of those that have ended and been told of.
 const MAX_REMEMBERED: usize = 20;
@@ -73,7 +73,7 @@ impl State {
     /// The running commands that could go on as jobs.
     pub fn foreground_commands(&self) -> impl Iterator<Item = CallId> {
         let running = self.calls_under_way().filter(|(_, call)| call.status == CallStatus::Running);
-        running.filter(|(_, call)| call.name == "bash").map(|(id, _)| id)
+        running.filter(|(_, call)| call.profile().kind == ToolKind::Shell).map(|(id, _)| id)
     }
 
     pub(crate) fn start_job(&mut self, call: CallId, command: &str) {

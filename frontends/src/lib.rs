@@ -12,4 +12,5 @@ mod rpc;
 mod settings;
 pub mod terminal;
 
+pub use acp::announcement as acp_announcement;
 pub use settings::SETTINGS;

@@ -33,7 +33,10 @@ impl Log {
     }
 
     fn prompt(&mut self, text: &str) {
-        self.add([Event::MessageAdded { message: Message::from_user(text) }, Event::TurnPrepared]);
+        self.add([
+            Event::MessageAdded { message: Message::from_user(text) },
+            Event::TurnPrepared { profiles: Default::default() },
+        ]);
     }
 
     fn reply(&mut self, text: &str) {

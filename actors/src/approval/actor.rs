@@ -133,7 +133,11 @@ impl ApprovalActor {
         refuse_placeholders(&review.arguments, &decision, &self.secrets.masker())?;
 
         let (name, mode) = (&review.name, self.config.safeguards().mode);
-        let policy = self.config.get(&POLICIES).for_tool(name, permit.tool.is_built_in());
+        let (policies, profile) = (self.config.get(&POLICIES), permit.tool.profile());
+        let policy = profile
+            .names(name)
+            .filter_map(|name| policies.for_tool(name, permit.tool.is_built_in()))
+            .max();
         let resolution = resolve(&decision, policy, mode);
         let mut reason = match (resolution.source, &decision.reason) {
             (Source::Loss, _) => reasons_for(&decision.losses),

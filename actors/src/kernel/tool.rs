@@ -2,6 +2,7 @@
 
 mod printer;
 
+use omp_engine::ToolKind;
 use omp_host::Host;
 use std::time::Duration;
 
@@ -54,6 +55,8 @@ pub struct Args {
 
 impl Tool for Eval {
     const NAME: &'static str = "eval";
+    const KIND: ToolKind = ToolKind::Cells;
+    const SUBJECT: &'static [&'static str] = &["{input}"];
     const GRAMMAR: Option<&'static str> = Some(cells::GRAMMAR);
     type Args = Args;
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use actix::Addr;
 use omp_engine::output::one_line;
-use omp_engine::{CallId, Caller, Outcome, Report, State, arguments};
+use omp_engine::{CallId, Caller, Outcome, Report, State, ToolProfile, arguments};
 use omp_tools::Reach;
 use omp_tools::hooks::Hook;
 use omp_tools::hooks::manifest::{HookReply, Moment};
@@ -24,6 +24,7 @@ const QUOTED_CHARACTERS: usize = 2000;
 pub struct HookedCall {
     id: CallId,
     tool: String,
+    profile: ToolProfile,
     caller: Caller,
     session: String,
     toolbox: Arc<Toolbox>,
@@ -41,6 +42,7 @@ impl HookedCall {
         Some(Self {
             id,
             tool: call.name.clone(),
+            profile: toolbox.profile(&call.name),
             caller: call.caller,
             session: state.id.clone(),
             toolbox: toolbox.clone(),
@@ -117,7 +119,8 @@ impl HookedCall {
                 }
                 let (input, state) = (self.input(&review.arguments), self.reporter.state().await);
                 let due = triggers.iter().filter(|it| {
-                    it.matches(&self.tool, &input["arguments"]) && !it.is_known_at(self.id, &state)
+                    it.matches(&self.tool, &self.profile, &input["arguments"])
+                        && !it.is_known_at(self.id, &state)
                 });
                 due.map(|trigger| trigger.refusal()).reduce(|all, next| all + "\n\n" + &next)
             }
@@ -187,7 +190,9 @@ impl HookedCall {
     fn hooks(&self, moment: Moment) -> Vec<Arc<Hook>> {
         let by_user = matches!(self.caller, Caller::User { .. });
         let hooks = self.toolbox.hooks.at(moment).into_iter();
-        hooks.filter(|hook| !by_user && hook.manifest.covers(&self.tool)).collect()
+        let covers =
+            |hook: &Hook| self.profile.names(&self.tool).any(|name| hook.manifest.covers(name));
+        hooks.filter(|hook| !by_user && covers(hook)).collect()
     }
 
     fn input(&self, arguments: &str) -> Value {

@@ -35,5 +35,5 @@ pub async fn prepare(
     system.extend(services.lineage.instructions());
     system.extend(remembered.iter().flat_map(|section| ["\n\n", section]));
     services.host.secrets.masker().mask_in_place(&mut system);
-    Ok(Setup { system, tools: toolbox.specs() })
+    Ok(Setup { system, tools: toolbox.specs(), profiles: toolbox.profiles() })
 }

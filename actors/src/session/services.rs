@@ -39,6 +39,8 @@ pub struct Services {
     pub options: Options,
     pub mcp: Arc<Servers>,
     pub memories: Arc<Memories>,
+    /// Tools that a program which embeds omp adds after the built-in ones.
+    pub extra_tools: Vec<Arc<dyn omp_tools::AnyTool>>,
     pub(super) language_servers: Arc<LanguageServers>,
     pub(super) recorder: Recorder,
     pub(super) warned: Arc<Warned>,
@@ -65,6 +67,7 @@ impl Services {
             memories: Memories::new(host.clone(), options.interactive).into(),
             language_servers: language_servers(&host),
             recorder: Recorder::new(host.config.clone(), options.interactive),
+            extra_tools: Vec::new(),
             warned: Arc::default(),
             lineage: Lineage::default(),
             host,

@@ -2,21 +2,15 @@
 
 use std::sync::Arc;
 
-use omp_engine::UserError;
 use omp_engine::rules::Policy;
+use omp_engine::{ToolProfile, UserError};
 use omp_host::Host;
-use omp_tools::ask::Ask;
 use omp_tools::custom_tools::CustomTools;
-use omp_tools::files::{ApplyPatch, Changer, Edit, Read, Write};
+use omp_tools::files::Changer;
 use omp_tools::hooks::Hooks;
-use omp_tools::lsp::Lsp;
-use omp_tools::mermaid::RenderMermaid;
 use omp_tools::programs::Programs;
-use omp_tools::search::{Glob, Grep};
-use omp_tools::shell::{Bash, JobControl, Jobs};
-use omp_tools::todo::TodoList;
-use omp_tools::web::{Fetch, WebSearch};
-use omp_tools::{AnyTool, ToolSource, Toolbox, current_name};
+use omp_tools::shell::Jobs;
+use omp_tools::{AnyTool, ToolSource, Toolbox};
 
 use super::Services;
 use super::subagents::Task;
@@ -35,25 +29,33 @@ fn built_in(
     let changer = || Changer::new(config.clone(), secrets.clone(), servers.clone());
     let wakes_for_jobs = services.wakes_for_jobs();
     vec![
-        Arc::new(Read),
-        Arc::new(Bash { config: config.clone(), jobs: jobs.clone(), wakes_for_jobs }),
-        Arc::new(Edit(changer())),
-        Arc::new(ApplyPatch(changer())),
-        Arc::new(Write(changer())),
-        Arc::new(Grep(workspace.clone())),
-        Arc::new(Glob(workspace.clone())),
-        Arc::new(Lsp { config: config.clone(), servers: servers.clone(), changer: changer() }),
-        Arc::new(Fetch::new(config.clone(), http.clone())),
-        Arc::new(WebSearch { config: config.clone(), http: http.clone() }),
-        Arc::new(RenderMermaid(config.clone())),
+        Arc::new(omp_tools::files::Read),
+        Arc::new(omp_tools::shell::Bash {
+            config: config.clone(),
+            jobs: jobs.clone(),
+            wakes_for_jobs,
+        }),
+        Arc::new(omp_tools::files::Edit(changer())),
+        Arc::new(omp_tools::files::ApplyPatch(changer())),
+        Arc::new(omp_tools::files::Write(changer())),
+        Arc::new(omp_tools::search::Grep(workspace.clone())),
+        Arc::new(omp_tools::search::Glob(workspace.clone())),
+        Arc::new(omp_tools::lsp::Lsp {
+            config: config.clone(),
+            servers: servers.clone(),
+            changer: changer(),
+        }),
+        Arc::new(omp_tools::web::Fetch::new(config.clone(), http.clone())),
+        Arc::new(omp_tools::web::WebSearch { config: config.clone(), http: http.clone() }),
+        Arc::new(omp_tools::mermaid::RenderMermaid(config.clone())),
         Arc::new(Eval::new(host.clone())),
         Arc::new(Retain { memories: memories.clone(), topmost: lineage.topmost_call() }),
         Arc::new(Recall(memories.clone())),
         Arc::new(Reflect(memories.clone())),
-        Arc::new(JobControl(jobs.clone())),
+        Arc::new(omp_tools::shell::JobControl(jobs.clone())),
         Arc::new(Task::new(services, sources)),
-        Arc::new(TodoList),
-        Arc::new(Ask { is_interactive: services.options.interactive }),
+        Arc::new(omp_tools::todo::TodoList),
+        Arc::new(omp_tools::ask::Ask { is_interactive: services.options.interactive }),
     ]
 }
 
@@ -75,11 +77,11 @@ pub fn toolbox(services: &Arc<Services>, jobs: &Arc<Jobs>) -> Result<Toolbox, Us
         );
         vec![custom.clone(), Arc::new(mcp)]
     });
-    let tools = built_in(services, jobs, &sources);
+    let tools = [built_in(services, jobs, &sources), services.extra_tools.clone()].concat();
     let known: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
     custom.reserve(&known);
     let is_unknown = |name: &&String| {
-        !known.contains(&current_name(name))
+        !tools.iter().any(|tool| is_named(name, tool.name(), &tool.profile()))
             && !sources.iter().any(|source| source.may_define(name))
     };
     if let Some(name) = options.tools.iter().flatten().find(is_unknown) {
@@ -88,12 +90,16 @@ pub fn toolbox(services: &Arc<Services>, jobs: &Arc<Jobs>) -> Result<Toolbox, Us
     }
     let chosen = options.tools.clone();
     let lineage = lineage.clone();
-    let is_allowed = move |tool: &str| is_chosen(tool, chosen.as_deref()) && lineage.may_use(tool);
+    let is_allowed = move |tool: &str, profile: &ToolProfile| {
+        chosen.as_ref().is_none_or(|only| only.iter().any(|name| is_named(name, tool, profile)))
+            && lineage.may_use(tool, profile)
+    };
     Ok(Toolbox::new(tools, sources, Box::new(is_allowed), Hooks::new(programs)))
 }
 
-/// Whether `--tools`, if it was given, names this tool. `mcp` stands for every `mcp__…` too.
-fn is_chosen(tool: &str, chosen: Option<&[String]>) -> bool {
-    let family = tool.split("__").next().unwrap_or_default();
-    chosen.is_none_or(|only| only.iter().any(|name| [tool, family].contains(&current_name(name))))
+/// Whether a name in `--tools` stands for this tool. `mcp` stands for every `mcp__…` too.
+fn is_named(written: &str, tool: &str, profile: &ToolProfile) -> bool {
+    written == tool
+        || tool.split("__").next() == Some(written)
+        || profile.aliases.iter().any(|alias| alias == written)
 }

@@ -1,5 +1,6 @@
 //! The `ask` tool.
 
+use omp_engine::ToolKind;
 use omp_engine::approval::ToolApprovalDecision;
 use omp_engine::approval::{Answer, Question, ToolTier};
 use schemars::JsonSchema;
@@ -32,6 +33,8 @@ struct Query {
 
 impl Tool for Ask {
     const NAME: &'static str = "ask";
+    const KIND: ToolKind = ToolKind::Question;
+    const SUBJECT: &'static [&'static str] = &[""];
     type Args = Args;
 
     fn is_available(&self) -> bool {

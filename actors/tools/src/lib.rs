@@ -32,4 +32,4 @@ pub use tool::{
     AnyTool, Arguments, CallContext, CallResult, Mailbox, NestedCall, Reach, Reporter, Tool,
     ToolError, ToolSource,
 };
-pub use toolbox::{Toolbox, current_name};
+pub use toolbox::Toolbox;

@@ -2,6 +2,7 @@
 
 use omp_diagram;
 use omp_diagram::Options;
+use omp_engine::ToolKind;
 use omp_engine::approval::ToolApprovalDecision;
 use omp_engine::approval::ToolTier;
 use omp_host::Config;
@@ -27,6 +28,8 @@ pub struct MermaidArgs {
 
 impl Tool for RenderMermaid {
     const NAME: &'static str = "render_mermaid";
+    const KIND: ToolKind = ToolKind::Diagram;
+    const SUBJECT: &'static [&'static str] = &["{mermaid}"];
     const PARALLEL: bool = true;
     type Args = MermaidArgs;
 

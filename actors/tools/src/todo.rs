@@ -1,6 +1,7 @@
 //! The `todo` tool.
 
 use omp_engine::Display;
+use omp_engine::ToolKind;
 use omp_engine::approval::ToolApprovalDecision;
 use omp_engine::approval::ToolTier;
 use omp_engine::todo::{self, Todo};
@@ -17,12 +18,15 @@ pub struct TodoList;
 /// Replace your todo list, which the user sees. Use it for work of three steps or more, and keep it true as you go.
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
-    #[serde(alias = "todos")]
     items: Vec<Todo>,
 }
 
 impl Tool for TodoList {
     const NAME: &'static str = "todo";
+    const KIND: ToolKind = ToolKind::Todos;
+    const SUBJECT: &'static [&'static str] = &[""];
+    const ALIASES: &'static [&'static str] = &["todo_write"];
+    const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] = &[("todos", "items")];
     type Args = Args;
 
     fn decide(&self, _: &Args) -> ToolApprovalDecision {

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::future::join_all;
-use omp_engine::{Caller, ToolSpec, UserError};
+use omp_engine::{Caller, Profiles, ToolKind, ToolProfile, ToolSpec, UserError};
 
 use crate::hooks::Hooks;
 use crate::{AnyTool, Reporter, ToolError, ToolSource};
 
-/// Says whether a session may offer the tool of this name.
-pub type Filter = Box<dyn Fn(&str) -> bool + Send + Sync>;
+/// Says whether a session may offer the tool of this name and profile.
+pub type Filter = Box<dyn Fn(&str, &ToolProfile) -> bool + Send + Sync>;
 
 /// The tools of one session, and the hooks around their calls.
 pub struct Toolbox {
@@ -54,6 +54,20 @@ impl Toolbox {
         self.offered().map(|tool| tool.spec()).collect()
     }
 
+    /// How the built-in tools describe themselves, whether they are offered or not.
+    pub fn profiles(&self) -> Profiles {
+        self.tools.iter().map(|tool| (tool.name().into(), tool.profile().into())).collect()
+    }
+
+    /// The profile of the tool of this name. Only a built-in tool says anything in it.
+    pub fn profile(&self, name: &str) -> ToolProfile {
+        self.tools
+            .iter()
+            .find(|tool| tool.name() == name)
+            .map(|tool| tool.profile())
+            .unwrap_or_default()
+    }
+
     /// The user may run any tool. The model, and calls on its behalf, only those that are offered.
     pub fn find(&self, name: &str, caller: Caller) -> Result<Arc<dyn AnyTool>, ToolError> {
         let found = self.listed().find(|tool| tool.name() == name);
@@ -77,29 +91,18 @@ impl Toolbox {
     }
 
     fn offered(&self) -> impl Iterator<Item = Arc<dyn AnyTool>> {
-        let (preferred, other) = match self.patches.load(Ordering::Relaxed) {
-            true => ("apply_patch", "edit"),
-            false => ("edit", "apply_patch"),
-        };
-        // `--tools` or an agent's definition may allow only the other.
-        let has_preferred =
-            self.tools.iter().any(|tool| tool.name() == preferred && self.is_offered(&**tool));
-        let passed_over = has_preferred.then_some(other);
-        self.listed()
-            .filter(move |tool| Some(tool.name()) != passed_over && self.is_offered(&**tool))
+        let mut offered: Vec<_> = self.listed().filter(|tool| self.is_offered(&**tool)).collect();
+        // `--tools` or an agent's definition may allow only one of the two, and then that one stays.
+        let patcher = offered.iter().position(|tool| tool.profile().kind == ToolKind::Patch);
+        let family = patcher.and_then(|place| offered[place].profile().family);
+        let editor = offered.iter().position(|tool| Some(tool.name()) == family.as_deref());
+        if let Some((patcher, editor)) = patcher.zip(editor) {
+            offered.remove(if self.patches.load(Ordering::Relaxed) { editor } else { patcher });
+        }
+        offered.into_iter()
     }
 
     fn is_offered(&self, tool: &dyn AnyTool) -> bool {
-        tool.is_available() && (self.is_allowed)(tool.name())
-    }
-}
-
-/// Some tools had other names in oh-my-pi, which people's scripts and settings still use.
-pub fn current_name(name: &str) -> &str {
-    match name {
-        "search" => "grep",
-        "find" => "glob",
-        "todo_write" => "todo",
-        name => name,
+        tool.is_available() && (self.is_allowed)(tool.name(), &tool.profile())
     }
 }

@@ -57,10 +57,8 @@ const FALLBACK: &str = "_default";
 pub struct Policies(BTreeMap<String, Policy>);
 
 impl Policies {
-    /// What is said of `edit` holds for `apply_patch`, which takes its place for some models.
     pub fn for_tool(&self, tool: &str, built_in: bool) -> Option<Policy> {
-        let own = self.entry(tool).max(self.entry("edit").filter(|_| tool == "apply_patch"));
-        own.or_else(|| self.entry(FALLBACK).filter(|_| !built_in))
+        self.entry(tool).or_else(|| self.entry(FALLBACK).filter(|_| !built_in))
     }
 
     /// With whatever in `other` is stricter.

@@ -89,7 +89,7 @@ impl Masker {
             | Event::ThinkingSelected { .. }
             | Event::MessageWithdrawn { .. }
             | Event::MessageDelivered { .. }
-            | Event::TurnPrepared
+            | Event::TurnPrepared { .. }
             | Event::StopRequested { .. }
             | Event::RequestStarted { .. }
             | Event::UsageReported { .. }

@@ -17,7 +17,7 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
             _ if !turn.is_some_and(|turn| turn.seq == seq && turn.phase == Phase::Preparing) => {
                 Vec::new()
             }
-            Ok(setup) => new_epoch(state, setup).into_iter().chain([Event::TurnPrepared]).collect(),
+            Ok(setup) => prepared(state, setup),
             Err(error) => vec![guards::stop(error)],
         },
         Report::Briefed { text } => only_if(
@@ -114,10 +114,13 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
     }
 }
 
-fn new_epoch(state: &State, Setup { system, tools }: Setup) -> Option<Event> {
+fn prepared(state: &State, Setup { system, tools, mut profiles }: Setup) -> Vec<Event> {
     let system = (*system != *state.epoch.system).then_some(system);
     let tools = (*tools != *state.epoch.tools).then_some(tools);
-    (system.is_some() || tools.is_some()).then_some(Event::EpochStarted { system, tools })
+    let epoch =
+        (system.is_some() || tools.is_some()).then_some(Event::EpochStarted { system, tools });
+    profiles.retain(|name, profile| state.profiles.get(name) != Some(&*profile));
+    epoch.into_iter().chain([Event::TurnPrepared { profiles }]).collect()
 }
 
 fn event_of(delta: Delta) -> Event {

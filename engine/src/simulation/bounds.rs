@@ -57,7 +57,10 @@ fn a_wide_batch_of_calls_starts_a_few_at_a_time() {
     let (mut state, settings) = (in_a_turn(), Settings::default());
     rules::advance(
         &mut state,
-        vec![Event::EpochStarted { system: None, tools }, Event::TurnPrepared],
+        vec![
+            Event::EpochStarted { system: None, tools },
+            Event::TurnPrepared { profiles: Default::default() },
+        ],
         0,
         &settings,
     );

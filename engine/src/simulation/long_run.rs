@@ -48,7 +48,14 @@ impl Run {
                     grammar: None,
                     parallel: true,
                 }];
-                Report::Prepared { turn, setup: Ok(Setup { system: "rules ".repeat(500), tools }) }
+                Report::Prepared {
+                    turn,
+                    setup: Ok(Setup {
+                        system: "rules ".repeat(500),
+                        tools,
+                        profiles: Default::default(),
+                    }),
+                }
             }
             Effect::Stream { request, body, .. } => {
                 Report::Streamed { request, deltas: self.reply(&body) }

@@ -44,7 +44,11 @@ pub fn check_crash(state: &State, epoch: &Epoch, settings: &Settings) {
     let [Effect::Prepare { turn }] = record(&mut state, events)[..] else {
         panic!("no turn began at {at}")
     };
-    let setup = Setup { system: state.epoch.system.to_string(), tools: state.epoch.tools.to_vec() };
+    let setup = Setup {
+        system: state.epoch.system.to_string(),
+        tools: state.epoch.tools.to_vec(),
+        profiles: Default::default(),
+    };
     let events = rules::accept(&state, Report::Prepared { turn, setup: Ok(setup) }, settings);
     assert!(
         record(&mut state, events).iter().any(acts),

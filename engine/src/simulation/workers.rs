@@ -21,7 +21,7 @@ impl World {
                 vec![Report::JobEnded { job: *seq, end, output: String::new() }]
             }
             Event::QuestionOpened { .. } => self.some(3, vec![Report::Retracted { call: *seq }]),
-            Event::TurnPrepared => {
+            Event::TurnPrepared { .. } => {
                 let turn =
                     self.state.turn.as_ref().filter(|_| self.settings.limits.millis.is_some());
                 let time_up = turn.map(|turn| Report::TimeUp { turn: turn.seq });
@@ -85,8 +85,8 @@ impl World {
         let tools = vec![tool("read", true), tool("bash", false)];
         match self.random.u8(0..12) {
             0 => Err(UserError::new("unreadable instructions")),
-            1 => Ok(Setup { system: "edited".into(), tools }),
-            _ => Ok(Setup { system: "usual".into(), tools }),
+            1 => Ok(Setup { system: "edited".into(), tools, profiles: Default::default() }),
+            _ => Ok(Setup { system: "usual".into(), tools, profiles: Default::default() }),
         }
     }
 

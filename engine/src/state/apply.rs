@@ -71,7 +71,13 @@ impl State {
                 self.note_jobs_told();
                 self.add_message(Message::from_omp(text));
             }
-            Event::TurnPrepared | Event::RetryStarted => self.enter(Phase::Working),
+            Event::TurnPrepared { profiles } => {
+                if !profiles.is_empty() {
+                    Arc::make_mut(&mut self.profiles).extend(profiles.clone());
+                }
+                self.enter(Phase::Working);
+            }
+            Event::RetryStarted => self.enter(Phase::Working),
             Event::StopRequested { end } => {
                 self.queue.iter_mut().for_each(|queued| queued.held = true);
                 if let Some(turn) = &mut self.turn {
@@ -246,7 +252,8 @@ impl State {
         });
     }
 
-    pub(super) fn open_call(&mut self, call: Call) {
+    pub(super) fn open_call(&mut self, mut call: Call) {
+        call.logged_profile = self.profiles.get(&call.name).cloned();
         self.open_calls.push(self.seq);
         self.push(Block::Call(Box::new(call)));
     }

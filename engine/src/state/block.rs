@@ -119,6 +119,9 @@ pub struct Call {
     pub caller: Caller,
     pub provider_id: String,
     pub name: String,
+    /// What the log said of its tool when it was made. Read it through `profile`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub logged_profile: Option<Arc<crate::ToolProfile>>,
     /// JSON text, exactly as it came from the caller or, after a rewrite, from the hook.
     pub arguments: String,
     /// The caller's own arguments, if a hook replaced them.
@@ -148,6 +151,7 @@ impl Call {
             caller,
             provider_id: String::new(),
             name: name.to_owned(),
+            logged_profile: None,
             arguments: String::new(),
             replaced_arguments: None,
             status,

@@ -64,6 +64,9 @@ pub struct State {
     pub has_foreign_model: bool,
     pub thinking: ThinkingLevel,
     pub epoch: Epoch,
+    /// How each tool last described itself.
+    #[serde(default)]
+    pub profiles: Arc<crate::Profiles>,
     /// What the conversation opens with, in place of the entries that compaction has dropped.
     pub summary: Option<Arc<str>>,
     /// The conversation, in the order of `Entry::seq`.

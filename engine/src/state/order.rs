@@ -16,7 +16,7 @@ impl State {
                 let keep_from = compaction.map_or(0, |compaction| compaction.keep_from);
                 is_between_requests && self.open_calls.iter().all(|call| *call >= keep_from)
             }
-            Event::TurnPrepared
+            Event::TurnPrepared { .. }
             | Event::TurnEnded { .. }
             | Event::RetryScheduled { .. }
             | Event::RetryStarted

@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Call, CallStatus, State};
+use crate::ToolKind;
 use crate::{Author, CallId, Caller, Message, Millis, Outcome, Topic, arguments};
 
 /// How many different steps a turn remembers, which is the longest cycle that it notices.
@@ -101,7 +102,7 @@ impl State {
 
     /// What a call of the `job` tool did, if that was to a job which still runs.
     fn job_action(&self, call: &Call) -> Option<String> {
-        if call.name != "job" || call.outcome() != Some(Outcome::Succeeded) {
+        if call.profile().kind != ToolKind::Jobs || call.outcome() != Some(Outcome::Succeeded) {
             return None;
         }
         let arguments = arguments::parse(&call.arguments).ok()?;

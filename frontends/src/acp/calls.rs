@@ -2,40 +2,42 @@
 
 use std::path::{Path, PathBuf};
 
-use agent_client_protocol::v1::schema::{self as acp, PermissionOptionKind, ToolKind};
+use agent_client_protocol::v1::schema::{self as acp, PermissionOptionKind};
 use omp_engine::approval::{Answer, Detail, Question};
 use omp_engine::output::one_line;
 use omp_engine::state::{Call, CallStatus};
-use omp_engine::{CallId, Command, Display, Image, Outcome, State, arguments};
+use omp_engine::{CallId, Command, Display, Image, Outcome, State, ToolKind};
 use serde_json::Value;
 
 /// Starts the id of an option that answers the model's own question.
 const REPLY: &str = "reply:";
 
+/// How an editor is first told of a call.
 pub fn announcement(state: &State, id: CallId, call: &Call) -> acp::ToolCall {
-    let input = Value::from(arguments::parse(&call.arguments).unwrap_or_default());
-    let (kind, subject) = match call.name.as_str() {
-        "read" => (ToolKind::Read, "path"),
-        "write" | "edit" | "apply_patch" => (ToolKind::Edit, "path"),
-        "grep" | "glob" => (ToolKind::Search, "pattern"),
-        "bash" | "eval" => (ToolKind::Execute, "command"),
-        "fetch" => (ToolKind::Fetch, "url"),
-        "web_search" => (ToolKind::Fetch, "query"),
-        "todo" | "task" => (ToolKind::Think, ""),
-        _ => (ToolKind::Other, "query"),
+    let (profile, input) = (call.profile(), call.parsed_arguments());
+    let kind = match profile.kind {
+        ToolKind::Read => acp::ToolKind::Read,
+        ToolKind::Edit | ToolKind::Patch => acp::ToolKind::Edit,
+        ToolKind::Search => acp::ToolKind::Search,
+        ToolKind::Shell | ToolKind::Cells => acp::ToolKind::Execute,
+        ToolKind::Fetch => acp::ToolKind::Fetch,
+        ToolKind::Todos | ToolKind::Subagents => acp::ToolKind::Think,
+        ToolKind::Jobs | ToolKind::Question | ToolKind::Diagram | ToolKind::Other => {
+            acp::ToolKind::Other
+        }
     };
-    let title =
-        format!("{} {}", call.name, one_line(input[subject].as_str().unwrap_or_default(), 200));
-    let file = input["path"].as_str().filter(|path| subject == "path" && !path.contains("://"));
-    let line = input["offset"].as_u64().and_then(|line| u32::try_from(line).ok());
-    let location = file.map(|path| acp::ToolCallLocation::new(absolute(state, path)).line(line));
+    let subject = profile.subject(&input, &state.cwd).into_text();
+    let title = format!("{} {}", call.name, one_line(&subject, 200));
+    let line = input.get("offset").and_then(|line| u32::try_from(line.as_u64()?).ok());
+    let files = profile.files(&input).into_iter().filter(|path| !path.contains("://"));
+    let locations = files.map(|path| acp::ToolCallLocation::new(absolute(state, &path)).line(line));
     acp::ToolCall::new(id.to_string(), title.trim_end())
         .name(call.name.clone())
         .kind(kind)
         .status(status(call))
         .content(content(state, call))
-        .locations(Vec::from_iter(location))
-        .raw_input(input)
+        .locations(Vec::from_iter(locations))
+        .raw_input(Value::from(input))
 }
 
 pub fn progress(state: &State, id: CallId, call: &Call) -> acp::ToolCallUpdate {

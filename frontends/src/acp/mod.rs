@@ -26,6 +26,7 @@ use tokio::task::JoinSet;
 
 use crate::cli::Globals;
 use crate::interruptions::Interruptions;
+pub use calls::announcement;
 use conversation::{Conversation, Order};
 use editor::{Editor, Incoming, Reply};
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use omp_engine::state::{Block, Call, Entry, ReplyStatus};
 use omp_engine::subagents::{self, Child};
 use omp_engine::todo::{self, Todo};
-use omp_engine::{Author, Caller, Display, Message, TurnEnd, arguments};
+use omp_engine::{Author, Caller, Display, Message, ToolKind, TurnEnd};
 use omp_store::{Damage, SessionFolder};
 use pulldown_cmark::{Event, Parser};
 
@@ -86,9 +86,7 @@ fn said(message: &Message, context: &Context) -> String {
 }
 
 fn called(call: &Call, context: &Context) -> String {
-    let arguments = arguments::parse(&call.arguments).unwrap_or_default();
-    let subject = arguments.values().find_map(|value| value.as_str()).unwrap_or_default();
-    let subject = context.clean(subject.trim());
+    let subject = context.clean(call.caption(&call.parsed_arguments()).trim());
     let line = subject.lines().next().unwrap_or_default();
     let line = &line[..line.floor_char_boundary(LONGEST_SUBJECT)];
     let more = if line.len() < subject.len() { " …" } else { "" };
@@ -112,7 +110,7 @@ fn called(call: &Call, context: &Context) -> String {
     let inert = |item: &Todo| Todo { text: literal(&item.text, context), ..*item };
     let items: Vec<_> = todo::written_by(call).into_iter().flatten().map(inert).collect();
     text.extend(todo::checklist(&items).lines().flat_map(|line| ["\n  ", line]));
-    if call.name == "ask" {
+    if call.profile().kind == ToolKind::Question {
         text.extend(call.output.lines().map(|line| format!("\n  - {}", literal(line, context))));
     }
     text

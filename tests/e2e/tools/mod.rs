@@ -12,5 +12,6 @@ pub mod mermaid;
 pub mod notebooks;
 pub mod outside_changes;
 pub mod planning;
+pub mod profiles;
 pub mod read;
 pub mod web;

@@ -60,6 +60,7 @@ pub struct RetainArgs {
 
 impl Tool for Retain {
     const NAME: &'static str = "retain";
+    const SUBJECT: &'static [&'static str] = &["{items.content}"];
     const PARALLEL: bool = true;
     type Args = RetainArgs;
 

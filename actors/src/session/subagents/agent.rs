@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use omp_engine::{ThinkingLevel, UserError};
+use omp_engine::{ThinkingLevel, ToolProfile, UserError};
 use omp_host::Config;
 use omp_tools::mcp::{listing, names};
 use omp_tools::skills::{self, Document, Owner};
@@ -17,18 +17,6 @@ const BUILT_IN: [(&str, &str); 3] = [
 /// Each is paid for in every request.
 const MAX_DESCRIPTION_BYTES: usize = 300;
 const MAX_AGENTS: usize = 500;
-
-/// A name in an agent's file, as [`normalized`] spells it, and a tool that it also stands for.
-const ALIASES: [(&str, &str); 8] = [
-    ("bash", "job"),
-    ("edit", "applypatch"),
-    ("multiedit", "edit"),
-    ("multiedit", "applypatch"),
-    ("webfetch", "fetch"),
-    ("search", "grep"),
-    ("find", "glob"),
-    ("agent", "task"),
-];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Agent {
@@ -78,15 +66,11 @@ impl Agent {
     }
 
     /// A rule such as `Bash(git:*)` is more than omp can keep to, so it grants nothing and withholds the whole tool.
-    pub(super) fn may_use(&self, tool: &str) -> bool {
-        let normalized_tool = normalized(tool);
-        let is_named = |written: &str| {
-            let name = normalized(written);
-            name == normalized_tool
-                || name == "*"
-                || ALIASES.contains(&(&name, &normalized_tool))
-                || names::covers(written, tool)
-        };
+    pub(super) fn may_use(&self, tool: &str, profile: &ToolProfile) -> bool {
+        let others = profile.aliases.iter().chain(&profile.companion).map(String::as_str);
+        let own: Vec<_> = profile.names(tool).chain(others).chain(["*"]).map(normalized).collect();
+        let is_named =
+            |written: &str| own.contains(&normalized(written)) || names::covers(written, tool);
         // Requests may not list a server's tool, and then the gateway is the way to it.
         let grants =
             |name: &String| is_named(name) || tool == listing::GATEWAY && listing::is_mcp(name);
@@ -184,7 +168,12 @@ mod tests {
         let document = Document::parse(&format!("---\n{keys}\n---\nWork.")).unwrap();
         let agent = Agent::new("a", &document).unwrap();
         let all = ["read", "edit", "bash", "job", "web_search"];
-        all.into_iter().filter(|tool| agent.may_use(tool)).collect()
+        let profile = |tool: &str| ToolProfile {
+            aliases: Vec::from_iter((tool == "edit").then(|| "multi_edit".into())),
+            companion: (tool == "job").then(|| "bash".into()),
+            ..ToolProfile::default()
+        };
+        all.into_iter().filter(|tool| agent.may_use(tool, &profile(tool))).collect()
     }
 
     #[test]
@@ -209,7 +198,11 @@ mod tests {
         ] {
             let document = Document::parse(&format!("---\n{keys}\n---\nWork.")).unwrap();
             let agent = Agent::new("a", &document).unwrap();
-            assert_eq!(all.map(|tool| agent.may_use(tool)), expected, "{keys}");
+            assert_eq!(
+                all.map(|tool| agent.may_use(tool, &ToolProfile::default())),
+                expected,
+                "{keys}"
+            );
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::{Fuse, FusedFuture};
+use omp_engine::ToolKind;
 use omp_engine::approval::{Answer, Detail, Question};
 use omp_engine::mask::Masker;
 use omp_engine::output::counted;
@@ -276,7 +277,9 @@ impl<'a> Child<'a> {
             Event::CallStarted { .. } => self.calls += 1,
             Event::FileSeen { call, path, .. }
                 if self.assignment.isolated
-                    && state.call(*call).is_none_or(|call| call.name != "read") =>
+                    && state
+                        .call(*call)
+                        .is_none_or(|call| call.profile().kind != ToolKind::Read) =>
             {
                 self.written.push(path.into());
             }

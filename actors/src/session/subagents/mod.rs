@@ -17,6 +17,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use omp_engine::CallId;
+use omp_engine::{ToolKind, ToolProfile};
 use omp_tools::{AnyTool, Reporter, ToolSource};
 use tokio::sync::Semaphore;
 
@@ -28,9 +29,6 @@ pub(super) use tool::Task;
 pub(crate) use worktree::name_abandoned_worktrees;
 
 const PREAMBLE: &str = include_str!("prompts/subagent.md");
-
-/// They are for the session that faces the user.
-const PARENTS_TOOLS: [&str; 2] = ["ask", "todo"];
 
 /// A subagent's place below its parent.
 #[derive(Clone)]
@@ -96,8 +94,10 @@ impl Lineage {
         self.0.len()
     }
 
-    pub fn may_use(&self, tool: &str) -> bool {
-        self.0.iter().all(|it| it.agent.may_use(tool) && !PARENTS_TOOLS.contains(&tool))
+    /// Whether every agent from the topmost down allows the tool. Only the session that faces the user asks or plans.
+    pub fn may_use(&self, tool: &str, profile: &ToolProfile) -> bool {
+        let faces_user = matches!(profile.kind, ToolKind::Question | ToolKind::Todos);
+        self.0.iter().all(|it| !faces_user && it.agent.may_use(tool, profile))
     }
 
     /// Adds to a subagent's review what holds, at this moment, in the sessions above it.

@@ -4,6 +4,7 @@ use super::settings::{DEPTH_LIMIT, MAX_DEPTH};
 use std::sync::Arc;
 
 use crate::session::Services;
+use omp_engine::ToolKind;
 use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
 use omp_tools::Reach;
 use omp_tools::{CallContext, Tool, ToolError, ToolSource};
@@ -56,6 +57,9 @@ impl Task {
 
 impl Tool for Task {
     const NAME: &'static str = "task";
+    const KIND: ToolKind = ToolKind::Subagents;
+    const SUBJECT: &'static [&'static str] = &["{tasks.description}", "{tasks.assignment}"];
+    const ALIASES: &'static [&'static str] = &["agent"];
     const PARALLEL: bool = true;
     type Args = Args;
 

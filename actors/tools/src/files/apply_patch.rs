@@ -1,5 +1,6 @@
 //! The `apply_patch` tool.
 
+use omp_engine::ToolKind;
 use omp_engine::approval::ToolApprovalDecision;
 use std::borrow::Cow;
 
@@ -19,7 +20,6 @@ pub struct ApplyPatch(pub Changer);
 #[derive(Deserialize, JsonSchema)]
 pub struct PatchArgs {
     /// Between the lines `*** Begin Patch` and `*** End Patch`, for each file: `*** Add File: path` and `+` lines; or `*** Delete File: path`; or `*** Update File: path`, optionally `*** Move to: path`, and hunks. A hunk is `@@`, optionally followed by a line from above it such as its function's first, then lines that start with a space, `-` or `+`. Give enough context for it to fit in one place.
-    #[serde(alias = "patch")]
     #[schemars(with = "String")]
     input: Patch,
 }
@@ -41,6 +41,11 @@ impl TryFrom<String> for Patch {
 
 impl Tool for ApplyPatch {
     const NAME: &'static str = "apply_patch";
+    const KIND: ToolKind = ToolKind::Patch;
+    const SUBJECT: &'static [&'static str] = &["{input}"];
+    const ALIASES: &'static [&'static str] = &["multi_edit"];
+    const FAMILY: Option<&'static str> = Some("edit");
+    const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] = &[("patch", "input")];
     const GRAMMAR: Option<&'static str> = Some(patch::GRAMMAR);
     type Args = PatchArgs;
 

@@ -1,5 +1,6 @@
 //! The `edit` tool.
 
+use omp_engine::ToolKind;
 use omp_engine::approval::ToolApprovalDecision;
 use std::borrow::Cow;
 
@@ -16,13 +17,16 @@ pub struct Edit(pub Changer);
 /// Replace text in a file. Each edit is matched against the file as it was, and all are made or none.
 #[derive(Deserialize, JsonSchema)]
 pub struct EditArgs {
-    #[serde(alias = "file_path")]
     pub path: String,
     pub edits: Vec<document::Edit>,
 }
 
 impl Tool for Edit {
     const NAME: &'static str = "edit";
+    const KIND: ToolKind = ToolKind::Edit;
+    const SUBJECT: &'static [&'static str] = &["{path}"];
+    const ALIASES: &'static [&'static str] = &["multi_edit"];
+    const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] = &[("file_path", "path")];
     type Args = EditArgs;
 
     fn decide(&self, args: &EditArgs) -> ToolApprovalDecision {

@@ -1,5 +1,6 @@
 //! The `read` tool.
 
+use omp_engine::ToolKind;
 use omp_engine::approval::ToolApprovalDecision;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read as _};
 use std::path::{Path, PathBuf};
@@ -34,7 +35,6 @@ pub struct Read;
 /// Read a text file, an image, a notebook's cells, a folder's entries or an `artifact://` handle. Long ones come in pages.
 #[derive(Deserialize, JsonSchema)]
 pub struct ReadArgs {
-    #[serde(alias = "file_path")]
     pub path: String,
     /// First line, counting from 1.
     #[serde(default)]
@@ -46,6 +46,9 @@ pub struct ReadArgs {
 
 impl Tool for Read {
     const NAME: &'static str = "read";
+    const KIND: ToolKind = ToolKind::Read;
+    const SUBJECT: &'static [&'static str] = &["{path}:{offset}", "{path}"];
+    const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] = &[("file_path", "path")];
     const PARALLEL: bool = true;
     type Args = ReadArgs;
 

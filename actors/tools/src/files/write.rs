@@ -1,5 +1,6 @@
 //! The `write` tool.
 
+use omp_engine::ToolKind;
 use omp_engine::approval::Detail;
 use omp_engine::approval::ToolApprovalDecision;
 use schemars::JsonSchema;
@@ -14,13 +15,15 @@ pub struct Write(pub Changer);
 /// Create a file and its folders, or replace a file that you have read. Prefer editing for a change to part of one.
 #[derive(Deserialize, JsonSchema)]
 pub struct WriteArgs {
-    #[serde(alias = "file_path")]
     pub path: String,
     pub content: String,
 }
 
 impl Tool for Write {
     const NAME: &'static str = "write";
+    const KIND: ToolKind = ToolKind::Edit;
+    const SUBJECT: &'static [&'static str] = &["{path}"];
+    const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] = &[("file_path", "path")];
     type Args = WriteArgs;
 
     fn decide(&self, args: &WriteArgs) -> ToolApprovalDecision {

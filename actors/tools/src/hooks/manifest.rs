@@ -87,8 +87,7 @@ impl Manifest {
     pub fn covers(&self, tool: &str) -> bool {
         let matches = |pattern: &String| match pattern.strip_suffix('*') {
             Some(start) => tool.starts_with(start),
-            // For some models, `apply_patch` takes the place of `edit`.
-            None => tool == pattern || pattern == "edit" && tool == "apply_patch",
+            None => tool == pattern,
         };
         let is_servers = |pattern: &String| crate::mcp::names::covers(pattern, tool);
         self.tools.is_empty() || self.tools.iter().any(|it| matches(it) || is_servers(it))
@@ -159,7 +158,7 @@ mod tests {
         let keys =
             json!({"command": "a", "on": "tool_call", "tools": ["Edit", "mcp__My-DB__drop"]});
         let hook = Manifest::parse(keys.as_object().unwrap().clone()).unwrap();
-        assert!(["edit", "apply_patch", "mcp__my_db_drop"].iter().all(|tool| hook.covers(tool)));
+        assert!(["edit", "mcp__my_db_drop"].iter().all(|tool| hook.covers(tool)));
         assert!(!hook.covers("write") && !hook.covers("mcp__my_db_get"));
     }
 

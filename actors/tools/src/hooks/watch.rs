@@ -57,7 +57,9 @@ impl Watchers {
             for hook in self.hooks.at(moment) {
                 let call = json!(record)["call"].as_u64().and_then(|id| state.call(id));
                 let tool = call.map(|call| call.name.clone());
-                if tool.as_ref().is_none_or(|tool| hook.manifest.covers(tool)) {
+                if call.is_none_or(|call| {
+                    call.profile().names(&call.name).any(|name| hook.manifest.covers(name))
+                }) {
                     self.queue(
                         QueuedEvent { hook, moment, record: record.clone(), tool },
                         &state.id,

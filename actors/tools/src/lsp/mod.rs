@@ -35,12 +35,11 @@ pub struct Lsp {
 #[derive(Deserialize, JsonSchema)]
 pub struct LspArgs {
     action: Action,
-    #[serde(alias = "file")]
     path: String,
     #[serde(default)]
     line: usize,
     /// A name on that line; `name#2` for its second occurrence.
-    #[serde(default, alias = "query")]
+    #[serde(default)]
     symbol: String,
     #[serde(default)]
     new_name: String,
@@ -64,6 +63,13 @@ enum Action {
 
 impl Tool for Lsp {
     const NAME: &'static str = "lsp";
+    const SUBJECT: &'static [&'static str] = &[
+        "{action} {symbol} to {new_name} in {path}",
+        "{action} {symbol} in {path}",
+        "{action} {path}",
+    ];
+    const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] =
+        &[("file", "path"), ("query", "symbol")];
     type Args = LspArgs;
 
     fn is_available(&self) -> bool {

@@ -1,5 +1,6 @@
 //! The `glob` tool.
 
+use omp_engine::ToolKind;
 use omp_engine::approval::ToolApprovalDecision;
 use omp_host::Workspace;
 use parking_lot::Mutex;
@@ -38,6 +39,9 @@ pub struct GlobArgs {
 
 impl Tool for Glob {
     const NAME: &'static str = "glob";
+    const KIND: ToolKind = ToolKind::Search;
+    const SUBJECT: &'static [&'static str] = &["{pattern} in {path}", "{pattern}"];
+    const ALIASES: &'static [&'static str] = &["find"];
     const PARALLEL: bool = true;
     type Args = GlobArgs;
 

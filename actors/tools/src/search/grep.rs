@@ -3,6 +3,7 @@
 mod found;
 mod pattern;
 
+use omp_engine::ToolKind;
 use omp_engine::approval::ToolApprovalDecision;
 use omp_host::Workspace;
 use parking_lot::Mutex;
@@ -42,9 +43,9 @@ pub struct GrepArgs {
     #[serde(default)]
     pub path: String,
     /// Only files that match, such as `*.rs`.
-    #[serde(default, alias = "include")]
+    #[serde(default)]
     pub glob: String,
-    #[serde(default, alias = "i")]
+    #[serde(default)]
     pub ignore_case: bool,
     /// Lines to show around each match.
     #[serde(default)]
@@ -62,6 +63,11 @@ pub struct GrepArgs {
 
 impl Tool for Grep {
     const NAME: &'static str = "grep";
+    const KIND: ToolKind = ToolKind::Search;
+    const SUBJECT: &'static [&'static str] = &["{pattern} in {path}", "{pattern}"];
+    const ALIASES: &'static [&'static str] = &["search"];
+    const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] =
+        &[("include", "glob"), ("i", "ignore_case")];
     const PARALLEL: bool = true;
     type Args = GrepArgs;
 

@@ -1,5 +1,6 @@
 //! The `bash` tool.
 
+use omp_engine::ToolKind;
 use omp_engine::approval::ToolApprovalDecision;
 use std::ffi::OsString;
 use std::io;
@@ -54,21 +55,28 @@ pub struct Bash {
 /// Run a command in a new bash, with no terminal and no input. Returns stdout and stderr together.
 #[derive(Deserialize, JsonSchema)]
 pub struct BashArgs {
-    #[serde(alias = "cmd")]
     pub command: String,
     /// Seconds: 300 by default, 3600 at most.
     #[serde(default)]
     pub timeout: u64,
     /// Folder to run in.
-    #[serde(default, alias = "workdir")]
+    #[serde(default)]
     pub cwd: String,
     /// Return at once, with a job that has no time limit unless you give one. You are told when it ends.
-    #[serde(default, alias = "async", alias = "run_in_background")]
+    #[serde(default)]
     pub background: bool,
 }
 
 impl Tool for Bash {
     const NAME: &'static str = "bash";
+    const KIND: ToolKind = ToolKind::Shell;
+    const SUBJECT: &'static [&'static str] = &["{command}"];
+    const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] = &[
+        ("cmd", "command"),
+        ("workdir", "cwd"),
+        ("async", "background"),
+        ("run_in_background", "background"),
+    ];
     type Args = BashArgs;
 
     fn decide(&self, args: &BashArgs) -> ToolApprovalDecision {

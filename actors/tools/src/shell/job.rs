@@ -1,5 +1,6 @@
 //! The `job` tool.
 
+use omp_engine::ToolKind;
 use omp_engine::approval::ToolApprovalDecision;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -45,6 +46,9 @@ enum Action {
 
 impl Tool for JobControl {
     const NAME: &'static str = "job";
+    const KIND: ToolKind = ToolKind::Jobs;
+    const SUBJECT: &'static [&'static str] = &["{action}"];
+    const COMPANION: Option<&'static str> = Some("bash");
     type Args = Args;
 
     fn decide(&self, _: &Args) -> ToolApprovalDecision {

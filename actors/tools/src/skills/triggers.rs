@@ -3,12 +3,14 @@
 //! Invariant: whether the model has had a rule is read from the log, so it holds across a resume and a rewind.
 
 use globset::{Glob, GlobMatcher};
-use omp_engine::{CallId, Outcome, State};
+use omp_engine::{CallId, Outcome, State, ToolKind, ToolProfile};
 use regex::Regex;
 use serde_json::Value;
 
 use super::Definition;
+use crate::Tool;
 use crate::document::patch::{self, Action, FilePatch, Mark};
+use crate::files::Write;
 
 pub struct Trigger {
     /// How its refusal begins.
@@ -53,17 +55,21 @@ impl Trigger {
         })
     }
 
-    pub fn matches(&self, tool: &str, arguments: &Value) -> bool {
-        if tool == "apply_patch" {
-            let files = patch::parse(arguments["input"].as_str().unwrap_or_default());
-            return files.iter().flatten().any(|file| self.matches_patch(file));
+    /// Whether the rule is about this call. Its arguments are under the names of the tool's schema.
+    pub fn matches(&self, tool: &str, profile: &ToolProfile, arguments: &Value) -> bool {
+        let watches = |path: Option<&str>| profile.names(tool).any(|name| self.watches(name, path));
+        if let (ToolKind::Patch, Some(arguments)) = (profile.kind, arguments.as_object()) {
+            let files = patch::parse(&profile.fill(arguments, ""));
+            return files
+                .iter()
+                .flatten()
+                .any(|file| self.matches_patch(file, watches(Some(&file.path))));
         }
-        self.watches(tool, arguments["path"].as_str()) && self.is_met_in(arguments)
+        watches(arguments["path"].as_str()) && self.is_met_in(arguments)
     }
 
-    /// For some models `apply_patch` takes the place of `edit`, and it makes their new files too.
-    fn matches_patch(&self, FilePatch { path, action }: &FilePatch) -> bool {
-        let watches = |tool| self.watches(tool, Some(path));
+    /// A patch makes new files too, so a rule that watches `write` is about those.
+    fn matches_patch(&self, FilePatch { path, action }: &FilePatch, is_watched: bool) -> bool {
         let added = match action {
             Action::Add { content } => content.clone(),
             Action::Delete => String::new(),
@@ -74,7 +80,7 @@ impl Trigger {
             }
         };
         let is_new = matches!(action, Action::Add { .. });
-        (watches("apply_patch") || watches("edit") || is_new && watches("write"))
+        (is_watched || is_new && self.watches(<Write as Tool>::NAME, Some(path)))
             && self.is_met_in(&[path.clone(), added].into())
     }
 

@@ -10,7 +10,7 @@ mod source;
 use coerce::coerce;
 use futures_util::future::LocalBoxFuture;
 use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
-use omp_engine::{Outcome, ToolSpec};
+use omp_engine::{Outcome, ToolKind, ToolProfile, ToolSpec};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
@@ -55,6 +55,18 @@ pub enum Reach {
 /// text that the model reads.
 pub trait Tool: Send + Sync + 'static {
     const NAME: &'static str;
+    /// See [`ToolKind`].
+    const KIND: ToolKind = ToolKind::Other;
+    /// See [`ToolProfile::subject`].
+    const SUBJECT: &'static [&'static str] = &[];
+    /// See [`ToolProfile::family`].
+    const FAMILY: Option<&'static str> = None;
+    /// See [`ToolProfile::companion`].
+    const COMPANION: Option<&'static str> = None;
+    /// See [`ToolProfile::aliases`].
+    const ALIASES: &'static [&'static str] = &[];
+    /// See [`ToolProfile::argument_aliases`]. A `serde` alias would hide the argument from hooks and frontends.
+    const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] = &[];
     /// See [`ToolSpec::parallel`].
     const PARALLEL: bool = false;
     /// See [`ToolSpec::grammar`].
@@ -103,6 +115,9 @@ pub trait Tool: Send + Sync + 'static {
 pub trait AnyTool: Send + Sync {
     fn name(&self) -> &str;
     fn spec(&self) -> ToolSpec;
+    fn profile(&self) -> ToolProfile {
+        ToolProfile::default()
+    }
     /// False for an MCP or custom tool, which is what `tools.approval._default` is about.
     fn is_built_in(&self) -> bool {
         false
@@ -138,6 +153,15 @@ impl<T: Tool> AnyTool for T {
         true
     }
 
+    fn profile(&self) -> ToolProfile {
+        ToolProfile {
+            family: T::FAMILY.map(Into::into),
+            companion: T::COMPANION.map(Into::into),
+            aliases: T::ALIASES.iter().map(|&alias| alias.into()).collect(),
+            ..ToolProfile::new(T::KIND, T::SUBJECT, T::ARGUMENT_ALIASES)
+        }
+    }
+
     fn spec(&self) -> ToolSpec {
         let mut parameters = schema_of::<T::Args>();
         let description = parameters.remove("description");
@@ -160,27 +184,22 @@ impl<T: Tool> AnyTool for T {
     }
 
     fn decide(&self, arguments: &Arguments) -> Result<ToolApprovalDecision, ToolError> {
-        Ok(Tool::decide(self, &parse::<T>(arguments)?))
+        Ok(Tool::decide(self, &parse(self, arguments)?))
     }
 
     fn details(&self, arguments: &Arguments) -> Vec<Detail> {
-        parse::<T>(arguments).map(|args| Tool::details(self, &args)).unwrap_or_default()
+        parse(self, arguments).map(|args| Tool::details(self, &args)).unwrap_or_default()
     }
 
     fn reach(&self, arguments: &Arguments) -> Reach {
-        parse::<T>(arguments).map_or(Reach::Workspace, |args| Tool::reach(self, &args))
+        parse(self, arguments).map_or(Reach::Workspace, |args| Tool::reach(self, &args))
     }
 
     fn plain(&self, mut arguments: Arguments) -> Arguments {
-        let schema = schema_of::<T::Args>().to_value();
-        for name in schema["properties"].as_object().into_iter().flat_map(|names| names.keys()) {
-            if let Some(alias) = alias_of::<T>(name, &arguments)
-                && let Some(value) = arguments.as_object_mut().and_then(|all| all.remove(&alias))
-            {
-                arguments[name] = value;
-            }
+        if let Some(fields) = arguments.as_object_mut() {
+            self.profile().resolve_aliases(fields);
         }
-        let _ = coerce(&mut arguments, &schema, T::NAME);
+        let _ = coerce(&mut arguments, schema_of::<T::Args>().as_value(), T::NAME);
         arguments
     }
 
@@ -189,7 +208,7 @@ impl<T: Tool> AnyTool for T {
         arguments: Arguments,
         context: &'a CallContext,
     ) -> LocalBoxFuture<'a, Result<(), ToolError>> {
-        Box::pin(async move { Tool::run(self, parse::<T>(&arguments)?, context).await })
+        Box::pin(async move { Tool::run(self, parse(self, &arguments)?, context).await })
     }
 
     fn close(&self) -> LocalBoxFuture<'_, ()> {
@@ -197,26 +216,25 @@ impl<T: Tool> AnyTool for T {
     }
 }
 
-fn parse<T: Tool>(arguments: &Arguments) -> Result<T::Args, ToolError> {
-    let loosely = |_| {
-        let mut arguments = arguments.clone();
-        coerce(&mut arguments, schema_of::<T::Args>().as_value(), T::NAME)?;
-        serde_json::from_value(arguments).map_err(|error| error.to_string())
-    };
-    serde::Deserialize::deserialize(arguments).or_else(loosely).map_err(|error| {
+fn parse<T: Tool>(tool: &T, arguments: &Arguments) -> Result<T::Args, ToolError> {
+    let mut arguments = arguments.clone();
+    if let Some(fields) = arguments.as_object_mut() {
+        tool.profile().resolve_aliases(fields);
+    }
+    let parsed =
+        match T::ARGUMENT_ALIASES.iter().find(|(alias, _)| arguments.get(alias).is_some()) {
+            Some((_, name)) => Err(format!("duplicate field `{name}`")),
+            None => match serde::Deserialize::deserialize(&arguments) {
+                Ok(args) => Ok(args),
+                Err(_) => coerce(&mut arguments, schema_of::<T::Args>().as_value(), T::NAME)
+                    .and_then(|()| {
+                        serde_json::from_value(arguments).map_err(|error| error.to_string())
+                    }),
+            },
+        };
+    parsed.map_err(|error| {
         ToolError::new(format!("Bad arguments for `{}`: {error}. Nothing was run.", T::NAME))
     })
-}
-
-/// The other key under which `arguments` give the parameter `name`. Only the parser knows a parameter's aliases, and it
-/// tells by refusing both names together.
-fn alias_of<T: Tool>(name: &str, arguments: &Arguments) -> Option<String> {
-    let given = arguments.as_object().filter(|given| !given.contains_key(name))?;
-    let is_alias = |(key, value): &(&String, &Value)| {
-        let both = serde_json::json!({ *key: value, name: value });
-        parse::<T>(&both).is_err_and(|error| error.text.contains("duplicate field"))
-    };
-    given.iter().find(is_alias).map(|(key, _)| key.clone())
 }
 
 /// The small subset of JSON Schema that every provider takes. Each byte is paid for in every request.

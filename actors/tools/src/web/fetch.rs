@@ -1,5 +1,6 @@
 //! The `fetch` tool.
 
+use omp_engine::ToolKind;
 use omp_engine::approval::ToolApprovalDecision;
 use omp_host::{Config, Http};
 use parking_lot::Mutex;
@@ -80,6 +81,9 @@ impl FetchArgs {
 
 impl Tool for Fetch {
     const NAME: &'static str = "fetch";
+    const KIND: ToolKind = ToolKind::Fetch;
+    const SUBJECT: &'static [&'static str] = &["{url}"];
+    const ALIASES: &'static [&'static str] = &["web_fetch"];
     const PARALLEL: bool = true;
     type Args = FetchArgs;
 

@@ -1,5 +1,6 @@
 //! The `web_search` tool.
 
+use omp_engine::ToolKind;
 use omp_engine::approval::ToolApprovalDecision;
 use omp_engine::approval::{Detail, ToolTier};
 use omp_engine::output::counted;
@@ -31,6 +32,8 @@ pub struct SearchArgs {
 
 impl Tool for WebSearch {
     const NAME: &'static str = "web_search";
+    const KIND: ToolKind = ToolKind::Fetch;
+    const SUBJECT: &'static [&'static str] = &["{query}"];
     const PARALLEL: bool = true;
     type Args = SearchArgs;
 

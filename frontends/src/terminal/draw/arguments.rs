@@ -12,12 +12,9 @@ pub type Arguments = Map<String, Value>;
 pub fn of(call: &Call) -> Arguments {
     let most = if call.outcome().is_some() { usize::MAX } else { MAX_LIVE_BYTES };
     let json = &call.arguments[..call.arguments.floor_char_boundary(most)];
-    parse(json).ok().or_else(|| completed(json)).unwrap_or_default()
-}
-
-/// Empty unless the argument is a string.
-pub fn string<'a>(arguments: &'a Arguments, name: &str) -> &'a str {
-    arguments.get(name).and_then(Value::as_str).unwrap_or_default()
+    let mut arguments = parse(json).ok().or_else(|| completed(json)).unwrap_or_default();
+    call.profile().resolve_aliases(&mut arguments);
+    arguments
 }
 
 /// Closes what is open in JSON that was cut off. Where that is not enough, the unfinished member is dropped.
@@ -61,7 +58,7 @@ mod tests {
             (json.find("a\\").unwrap() + 1..json.len()).filter(|&end| json.is_char_boundary(end))
         {
             let arguments = completed(&json[..end]).unwrap_or_else(|| panic!("{}", &json[..end]));
-            let path = string(&arguments, "path");
+            let path = arguments["path"].as_str().unwrap();
             assert!(!path.is_empty() && "a\"éé\\.py".starts_with(path), "{path}");
         }
     }

@@ -3,7 +3,7 @@
 //! Invariant: nothing in the details is cut, folded or invisible. The user approves exactly what is shown.
 
 use omp_engine::approval::Detail;
-use omp_engine::{CallId, State};
+use omp_engine::{CallId, State, ToolKind};
 
 use super::highlight::Highlighter;
 use super::tools::{self, CallView, Subject};
@@ -31,7 +31,7 @@ pub fn question(state: &State, id: CallId, look: &RenderOptions) -> Vec<Line> {
     });
     let mark = Line::new(look.theme.symbols.question, look.theme.warning);
     // A command follows in full, so it is not also squeezed into the line.
-    let follows = call.name == "bash" && !question.details.is_empty();
+    let follows = call.profile().kind == ToolKind::Shell && !question.details.is_empty();
     let subject = if follows { Subject::Text(String::new()) } else { tools::subject(&scene) };
     let heading = call::heading(mark, call, subject, call::tally(&diff::counts(diffs), look), look);
     let title = heading.to_string();
@@ -71,7 +71,7 @@ fn draw(
             lines.flat_map(|line| line.chop(look.width)).collect()
         }
         Detail::Code { label, language, code } => {
-            let obvious = scene.call.name == "bash";
+            let obvious = scene.call.profile().kind == ToolKind::Shell;
             [caption(label, !obvious), listing(&revealed(code), language, look)].concat()
         }
         Detail::Diff { path, hunks } => {

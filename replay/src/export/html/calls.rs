@@ -2,13 +2,11 @@
 
 use omp_engine::cells::{CellOutput, Listing, Notebook, Progress, listings};
 use omp_engine::state::{Call, CallStatus};
-use omp_engine::{Caller, Display, Outcome, arguments, todo};
+use omp_engine::{Caller, Display, Outcome, ToolKind, todo};
 use serde_json::{Map, Value};
 
 use super::{Part, Words, image};
 use crate::transcript::ending;
-
-const SUBJECTS: [&str; 4] = ["command", "pattern", "path", "query"];
 
 pub struct CallView {
     pub name: String,
@@ -21,14 +19,12 @@ pub struct CallView {
 }
 
 pub fn view(call: &Call, words: Words) -> CallView {
-    let mut arguments = arguments::parse(&call.arguments).unwrap_or_default();
-    let cells = if call.name == "eval" { cells(&arguments) } else { Vec::new() };
-    let named = SUBJECTS.iter().find_map(|name| arguments.get(*name)?.as_str());
+    let mut arguments = call.parsed_arguments();
+    let cells = if call.profile().kind == ToolKind::Cells { cells(&arguments) } else { Vec::new() };
     let subject = match cells.first() {
-        Some(first) => first.title.as_deref().unwrap_or(&first.code),
-        None => named.or_else(|| arguments.values().find_map(Value::as_str)).unwrap_or_default(),
+        Some(first) => words.label(first.title.as_deref().unwrap_or(&first.code)),
+        None => words.label(&call.caption(&arguments)),
     };
-    let subject = words.label(subject);
     let has_diff = call.displays.iter().any(|it| matches!(it.display, Display::Diff { .. }));
     let is_shown = has_diff || !cells.is_empty() || call.images().next().is_some();
 

@@ -10,7 +10,7 @@ mod tests;
 use omp_engine::Model;
 
 pub use hunks::{HunkError, apply};
-pub use parse::{SyntaxError, parse, paths};
+pub use parse::{SyntaxError, parse};
 
 pub const GRAMMAR: &str = include_str!("patch.lark");
 

@@ -1,12 +1,11 @@
 //! A patch's text as what it does to each file.
 
+use omp_engine::patch::{ADD, DELETE, UPDATE, paths};
+
 use super::{Action, FilePatch, Hunk, Mark};
 
 const BEGIN: &str = "*** Begin Patch";
 const END: &str = "*** End Patch";
-const ADD: &str = "*** Add File:";
-const DELETE: &str = "*** Delete File:";
-const UPDATE: &str = "*** Update File:";
 const MOVE: &str = "*** Move to:";
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -21,11 +20,6 @@ pub enum SyntaxError {
     NoChange(String),
     #[error("Line {number} of the patch must {must}.")]
     Line { number: usize, must: &'static str },
-}
-
-/// The files that a patch names, though it may still be arriving.
-pub fn paths(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().filter_map(|line| [ADD, DELETE, UPDATE].iter().find_map(|&it| after(it, line)))
 }
 
 pub fn parse(text: &str) -> Result<Vec<FilePatch>, SyntaxError> {

@@ -102,7 +102,7 @@ fn a_fuzzed_patch_changes_just_the_lines_that_it_marks() {
         assert_eq!(parse(&patch.replace('\n', "\r\n")), parse(&patch));
         let Ok(files) = parse(&patch) else { return };
         assert!(
-            files.iter().map(|file| &*file.path).eq(paths(&patch)),
+            files.iter().map(|file| &*file.path).eq(omp_engine::patch::paths(&patch)),
             "the gate is told of other files"
         );
         for file in files {

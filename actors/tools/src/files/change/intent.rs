@@ -9,15 +9,13 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use omp_engine::state::Call;
 use omp_engine::wire::digest;
-use omp_engine::{CallId, Event, Outcome, Severity, State, arguments, subagents};
+use omp_engine::{CallId, Event, Outcome, Severity, State, subagents};
 use omp_host::Workspace;
 use omp_host::files::disk;
 use serde::{Deserialize, Serialize};
 
 use super::replace::Replacement;
-use crate::document::patch;
 use crate::tool::artifact;
 
 const FILE_PREFIX: &str = "intent-";
@@ -118,7 +116,11 @@ impl Intent {
                 *text = format!("\n[Interrupted: {account} It was not run again.]");
                 notices.push(Event::Noticed { severity: Severity::Warning, text: account });
             } else {
-                let file = state.call(*call).and_then(|call| only_file(call, workspace));
+                // A change to one file has no intent, which would cost each edit a sync, so its call tells where it was.
+                let name = state
+                    .call(*call)
+                    .and_then(|call| call.profile().files(&call.parsed_arguments()).pop());
+                let file = name.and_then(|name| disk::real_path(&workspace.resolve(&name)).ok());
                 tidy(file.as_deref().into_iter(), &Self::prefix(&path));
             }
         }
@@ -160,18 +162,6 @@ impl Intended {
         };
         format!("{verb} `{}`", self.name)
     }
-}
-
-/// A change to one file has no intent, which would cost each edit a sync, so its call tells where it was.
-fn only_file(call: &Call, workspace: &Workspace) -> Option<PathBuf> {
-    let arguments = arguments::parse(&call.arguments).ok()?;
-    let text = |names: [&str; 2]| names.iter().find_map(|name| arguments.get(*name)?.as_str());
-    let name = match &*call.name {
-        "edit" | "write" => text(["path", "file_path"])?,
-        "apply_patch" => patch::paths(text(["input", "patch"])?).next()?,
-        _ => return None,
-    };
-    disk::real_path(&workspace.resolve(name)).ok()
 }
 
 fn tidy<'a>(files: impl Iterator<Item = &'a Path>, prefix: &str) {

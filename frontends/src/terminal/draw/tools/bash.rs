@@ -7,7 +7,8 @@ use crate::terminal::text::Line;
 
 /// Expanded, a command that may not have fitted its line is shown whole.
 pub fn body(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
-    let command = scene.string("command").trim();
+    let source = scene.source();
+    let command = source.trim();
     let long = command.contains('\n') || command.len() > look.width / 2;
     let mut lines = Vec::new();
     if long && look.expanded && scene.call.outcome().is_some() {

@@ -1,23 +1,13 @@
 //! The calls that change files.
 
 use omp_engine::Outcome;
-use omp_tools::document::patch;
 
-use super::{CallView, Subject};
-use crate::figures::count;
+use super::CallView;
 use crate::terminal::draw::output::{self, Keep};
 use crate::terminal::draw::{RenderOptions, body};
 use crate::terminal::text::Line;
 
 const REMARK_LINES: usize = 6;
-
-pub fn patched(scene: &CallView) -> Subject {
-    match patch::paths(scene.string("input")).collect::<Vec<_>>()[..] {
-        [] => Subject::Text(String::new()),
-        [only] => Subject::Path(scene.relative(only).into()),
-        ref several => Subject::Text(count(several.len(), "file")),
-    }
-}
 
 /// The diffs, and then what they do not show: a move, a deletion, or the errors that the change brought.
 pub fn body(scene: &CallView, look: &RenderOptions) -> Vec<Line> {

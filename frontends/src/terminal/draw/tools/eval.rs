@@ -3,8 +3,7 @@
 use omp_engine::cells::{self, CellOutput, Notebook, NotebookCell, Progress};
 use omp_engine::{Display, Outcome, Seq};
 
-use super::{CallView, Subject};
-use crate::figures::count;
+use super::CallView;
 use crate::terminal::draw::output::{self, Keep};
 use crate::terminal::draw::{RenderOptions, body, call, duration, image, spinner};
 use crate::terminal::text::{Line, Style};
@@ -14,17 +13,9 @@ const OUTPUT_LINES: usize = 10;
 /// A loop can call a helper thousands of times.
 const MAX_PIECES: usize = 12;
 
-pub fn subject(scene: &CallView) -> Subject {
-    let cells = cells::parse(scene.string("input")).unwrap_or_default().cells;
-    Subject::Text(match cells.as_slice() {
-        [] => String::new(),
-        [only] => only.title.clone().unwrap_or_else(|| only.language.name().into()),
-        _ => count(cells.len(), "cell"),
-    })
-}
-
 pub fn body(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
-    let Notebook { cells, remarks } = Notebook::of(scene.string("input"), scene.call);
+    let source = scene.source();
+    let Notebook { cells, remarks } = Notebook::of(&source, scene.call);
     let never_ran = cells.iter().all(|cell| cell.progress == Progress::NotStarted);
     if cells.is_empty() || (never_ran && scene.call.outcome().is_some()) {
         return body::plain(scene, look);
