@@ -14,12 +14,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-# The fold and the rules are one design: the state holds what each of these modules keeps, and
-# each of them reads the state.
-FOLD_AND_RULES = {
-    "command", "compaction", "event", "files", "history", "jobs", "memory", "planning", "rules",
-    "state", "subagents", "todo", "undo", "window", "wire",
-}  # fmt: skip
+# The fold is one design: the events and the state hold what each of these modules defines, and
+# each of them reads the state. The rules, the requests and the codecs stand above it.
+FOLD = {"event", "files", "jobs", "memory", "planning", "state", "subagents", "undo", "window"}
 # Ids, errors and the state with its records are meant to be everywhere.
 SHARED_STRUCTS = {"Damage", "Record", "SessionFolder", "State", "ToolError", "UserError"}
 # In a smaller crate, a quarter of the files says nothing.
@@ -97,7 +94,7 @@ def main() -> int:
     ours = structs - set(re.findall(r"\benum (\w+)", everything)) - SHARED_STRUCTS
     faults = []
     for root, files in crates.items():
-        allowed = FOLD_AND_RULES if root == Path("engine/src") else set()
+        allowed = FOLD if root == Path("engine/src") else set()
         for cycle in cycles(dependencies(files)):
             if not cycle <= allowed:
                 faults.append(f"{root}: a cycle runs through {', '.join(sorted(cycle - allowed))}")

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::cells::Language;
+use crate::language::Language;
 use crate::todo::Todo;
 use crate::{Image, Seq};
 

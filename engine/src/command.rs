@@ -194,7 +194,7 @@ pub enum Report {
     SawFile {
         call: CallId,
         path: String,
-        sighting: FileView,
+        view: FileView,
     },
     /// From the tool, or from the gate for a call that may not run.
     Finished {

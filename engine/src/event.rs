@@ -13,18 +13,12 @@ use crate::planning::PlanMode;
 use crate::subagents::Parent;
 use crate::undo::{Comparison, Restoration, Scope, Snapshot};
 use crate::{
-    CallId, Caller, Delivery, Display, Failure, Message, Model, Outcome, PartKind, Stop,
-    ThinkingLevel, ToolSpec, Usage,
+    CallId, Caller, Delivery, Display, Failure, Message, Millis, Model, Outcome, PartKind, Seq,
+    Stop, ThinkingLevel, ToolSpec, Usage,
 };
 
 /// A log that starts with a higher number is refused, untouched.
 pub const FORMAT_VERSION: u32 = 2;
-
-/// An event's position in its session: 1, 2, 3…
-pub type Seq = u64;
-
-/// Milliseconds since the Unix epoch.
-pub type Millis = u64;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Record {
@@ -278,7 +272,7 @@ pub enum Event {
         call: CallId,
         text: String,
     },
-    /// A glimpse of work under way, for the screen alone. It replaces the one before.
+    /// A preview of work under way, for the screen alone. It replaces the one before.
     CallProgressed {
         call: CallId,
         text: String,
@@ -291,7 +285,8 @@ pub enum Event {
     FileSeen {
         call: CallId,
         path: String,
-        sighting: FileView,
+        #[serde(rename = "sighting")]
+        view: FileView,
     },
     /// The user wants the running command to go on as a job.
     DetachRequested {

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::ids::digest;
 use crate::state::{Block, CallStatus};
-use crate::wire::digest;
 use crate::{Caller, Millis, Outcome, State, ToolKind};
 
 /// A file's time comes from a clock that can be this far behind.
@@ -32,10 +32,13 @@ impl FileView {
     /// Lines `first` to `last`, of `lines` in all.
     pub fn page(bytes: &[u8], (first, last): (u64, u64), lines: u64) -> Self {
         let around = [(1, first - 1), (last + 1, lines)];
-        Self { unseen: around.into_iter().filter(is_stretch).collect(), ..Self::whole(bytes) }
+        Self {
+            unseen: around.into_iter().filter(is_nonempty_range).collect(),
+            ..Self::whole(bytes)
+        }
     }
 
-    /// Pages of the same bytes add up. A sighting of other bytes replaces this one.
+    /// Pages of the same bytes add up. A view of other bytes replaces this one.
     pub fn add(&mut self, next: &Self) {
         if self.digest != next.digest {
             return self.clone_from(next);
@@ -44,8 +47,8 @@ impl FileView {
             next.unseen.iter().map(|theirs| (ours.0.max(theirs.0), ours.1.min(theirs.1)))
         });
         // Stretches that do not overlap give no more than this. Those of an imported log could double with each event.
-        let most = self.unseen.len() + next.unseen.len();
-        self.unseen = in_both.filter(is_stretch).take(most).collect();
+        let max = self.unseen.len() + next.unseen.len();
+        self.unseen = in_both.filter(is_nonempty_range).take(max).collect();
     }
 }
 
@@ -72,7 +75,7 @@ impl State {
     }
 }
 
-fn is_stretch((first, last): &(u64, u64)) -> bool {
+fn is_nonempty_range((first, last): &(u64, u64)) -> bool {
     first <= last
 }
 
@@ -82,12 +85,12 @@ mod tests {
 
     #[test]
     fn pages_add_up_in_any_order_until_the_file_changes() {
-        let mut sighting = FileView::page(b"old", (4, 6), 9);
-        sighting.add(&FileView::page(b"old", (7, 9), 9));
-        assert_eq!(sighting.unseen, [(1, 3)]);
-        sighting.add(&FileView::page(b"old", (1, 5), 9));
-        assert_eq!(sighting, FileView::whole(b"old"));
-        sighting.add(&FileView::page(b"new", (1, 5), 9));
-        assert_eq!(sighting.unseen, [(6, 9)]);
+        let mut view = FileView::page(b"old", (4, 6), 9);
+        view.add(&FileView::page(b"old", (7, 9), 9));
+        assert_eq!(view.unseen, [(1, 3)]);
+        view.add(&FileView::page(b"old", (1, 5), 9));
+        assert_eq!(view, FileView::whole(b"old"));
+        view.add(&FileView::page(b"new", (1, 5), 9));
+        assert_eq!(view.unseen, [(6, 9)]);
     }
 }

@@ -103,7 +103,9 @@ impl State {
     }
 
     pub(crate) fn note_jobs_told(&mut self) {
-        self.jobs.iter_mut().for_each(|job| job.news = None);
+        for job in &mut self.jobs {
+            job.news = None;
+        }
     }
 }
 

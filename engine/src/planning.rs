@@ -9,8 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::approval::{ToolApprovalDecision, ToolTier};
-use crate::rules::Policy;
-use crate::{Event, Model, Seq, State, ThinkingLevel, UserError};
+use crate::{Model, Seq, State, ThinkingLevel};
 
 const BEGUN: &str = "Plan mode is on. You can read and search, and every call that would change a file or run a \
                      command is refused. Investigate until you know what the work takes, then reply with a plan: the \
@@ -37,7 +36,7 @@ pub struct Planning {
     /// What the model was last told, and in which message.
     told: Option<(PlanMode, Seq)>,
     /// What was in use when plan mode began.
-    before: Option<(Arc<Model>, ThinkingLevel)>,
+    pub(crate) before: Option<(Arc<Model>, ThinkingLevel)>,
 }
 
 impl Planning {
@@ -63,37 +62,6 @@ impl State {
 /// Whether a call may go on to the rest of the gate in plan mode, or for a subagent that only reads.
 pub fn changes_nothing(decision: &ToolApprovalDecision) -> bool {
     decision.tier == ToolTier::Read || decision.delegates
-}
-
-/// The `plan` role's model takes over for as long as the mode lasts, unless the user chooses another meanwhile.
-pub(crate) fn decide(
-    state: &State,
-    mode: PlanMode,
-    policy: &dyn Policy,
-) -> Result<Vec<Event>, UserError> {
-    let wanted = match (state.planning.is_on(), mode) {
-        (true, PlanMode::On) | (false, PlanMode::Off) => return Ok(Vec::new()),
-        (false, PlanMode::Accepted) => {
-            return Err(UserError::new("there is no plan to accept, as plan mode is off")
-                .hint("turn it on with `/plan` or `--plan-mode`"));
-        }
-        (false, PlanMode::On) => policy
-            .planner()?
-            .map(|(model, level)| (Arc::new(model), level.unwrap_or(state.thinking))),
-        (true, _) => {
-            let planner = policy.planner().ok().flatten().map(|(model, _)| model.name());
-            let in_use = state.model.as_ref().map(|model| model.name());
-            state.planning.before.clone().filter(|_| planner == in_use)
-        }
-    };
-    let mut events = vec![Event::PlanModeSet { mode }];
-    if let Some((model, level)) = wanted {
-        if state.model.as_ref() != Some(&model) {
-            events.push(Event::ModelSelected { model: Box::new((*model).clone()) });
-        }
-        events.extend((level != state.thinking).then_some(Event::ThinkingSelected { level }));
-    }
-    Ok(events)
 }
 
 /// What the model has yet to hear, or has lost to a compaction or a rewind.

@@ -46,8 +46,9 @@ pub fn children(call: &Call) -> Vec<Child<'_>> {
                 activity: activity(&call.progress, *number),
             }),
             Display::SubagentEnded { number, outcome, summary } => {
-                let ended = children.iter_mut().find(|child| child.number == *number);
-                ended.into_iter().for_each(|child| child.end = Some((*outcome, summary)));
+                if let Some(child) = children.iter_mut().find(|child| child.number == *number) {
+                    child.end = Some((*outcome, summary));
+                }
             }
             _ => {}
         }

@@ -3,9 +3,6 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::state::Call;
-use crate::{Display, State};
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Todo {
     #[serde(alias = "content")]
@@ -31,28 +28,6 @@ impl Todo {
     pub fn is_open(&self) -> bool {
         matches!(self.status, Status::Pending | Status::InProgress)
     }
-}
-
-impl State {
-    /// A rewind takes the list back with the calls that wrote it.
-    pub fn todos(&self) -> &[Todo] {
-        let written = self.todo_calls.iter().rev().find_map(|id| written_by(self.call(*id)?));
-        written.unwrap_or(&self.summarised_todos)
-    }
-
-    /// Before a compaction drops the calls.
-    pub(crate) fn keep_todos(&mut self) {
-        self.summarised_todos = self.todos().into();
-        self.todo_calls.clear();
-    }
-}
-
-/// The list that a call wrote, if it wrote one.
-pub fn written_by(call: &Call) -> Option<&[Todo]> {
-    call.displays.iter().rev().find_map(|placed| match &placed.display {
-        Display::Todos { items } => Some(items.as_slice()),
-        _ => None,
-    })
 }
 
 /// `1 of 3 done`. What was dropped does not count.

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use crate::State;
-use crate::state::{Block, Entry, PartBody, ReplyStatus};
+use crate::state::{Block, Entry, PartBody};
 
 /// Code and JSON have three to four bytes a token. Each estimate errs on the side that is safe for its use.
 const DENSE: u64 = 3;
@@ -47,7 +47,9 @@ impl Contents {
 
     pub fn of_entries(state: &State, entries: &[Arc<Entry>]) -> Self {
         let mut contents = Self::default();
-        entries.iter().for_each(|entry| contents.add(entry, state));
+        for entry in entries {
+            contents.add(entry, state);
+        }
         contents
     }
 
@@ -82,9 +84,7 @@ impl Contents {
                 self.messages += message.text_bytes() as u64 + FRAME_BYTES;
                 self.images += message.images.len() as u64 * image_bytes;
             }
-            Block::Reply(reply)
-                if !reply.is_summary && matches!(reply.status, ReplyStatus::Ended(_)) =>
-            {
+            Block::Reply(reply) if reply.is_sent() => {
                 for part in &reply.parts {
                     match &part.body {
                         PartBody::Text(text) => self.replies += text.len() as u64 + FRAME_BYTES,

@@ -13,7 +13,7 @@ use omp_engine::{
 
 use crate::cli::{CliResult, say};
 use crate::interruptions::Interruptions;
-use crate::terminal::text::harmless_lines;
+use crate::terminal::text::sanitize_lines;
 
 pub struct Printer<'a> {
     session: &'a Session,
@@ -159,7 +159,7 @@ fn print_reply(state: &State, since: Seq) -> CliResult {
         .find_map(|entry| entry.block.as_reply())
         .filter(|_| state.last_end == Some(TurnEnd::Done));
     let text = reply.map(|reply| reply.text()).unwrap_or_default();
-    let text = if stdout().is_terminal() { harmless_lines(&text) } else { text };
+    let text = if stdout().is_terminal() { sanitize_lines(&text) } else { text };
     if !text.trim().is_empty() {
         writeln!(stdout(), "{}", text.trim_end())?;
     }

@@ -49,7 +49,8 @@ impl Playback {
             let stamp = self.folder.stamp();
             if self.has_read_the_end || stamp != self.settled {
                 self.settled = stamp.filter(|_| stamp == self.stamp);
-                (self.stamp, self.records) = (stamp, self.folder.records(self.seq + 1));
+                self.stamp = stamp;
+                self.records = self.folder.records(self.seq + 1);
                 return true;
             }
         }

@@ -89,7 +89,11 @@ fn passage(entry: &Entry) -> Option<Passage> {
 fn add_strings(value: &Value, text: &mut String) {
     match value {
         Value::String(string) => text.extend([string, "\n"]),
-        Value::Array(items) => items.iter().for_each(|item| add_strings(item, text)),
+        Value::Array(items) => {
+            for item in items {
+                add_strings(item, text);
+            }
+        }
         Value::Object(fields) => fields.values().for_each(|field| add_strings(field, text)),
         _ => {}
     }
@@ -119,7 +123,7 @@ pub fn search(store: &Store, phrase: &str) -> Result<Found, UserError> {
     let pattern = pattern.ok().filter(|_| !words.is_empty()).ok_or_else(|| {
         UserError::usage("the text to search for is empty or too long").hint("give a few words")
     })?;
-    let look = |listing: &Listing| {
+    let search_one = |listing: &Listing| {
         let matches = |passage: &Passage| pattern.is_match(&passage.text);
         let (words, damage) = Words::of(&store.folder(&listing.id), listing, matches);
         let matching: Vec<_> = words.passages.iter().filter(|it| matches(it)).collect();
@@ -132,7 +136,7 @@ pub fn search(store: &Store, phrase: &str) -> Result<Found, UserError> {
         (hit, damage)
     };
     let mut found = Found::default();
-    in_order(&store.try_list()?, look, |_, (hit, damage)| {
+    in_order(&store.try_list()?, search_one, |_, (hit, damage)| {
         found.hits.extend(hit);
         found.damage.extend(damage);
         Ok::<_, UserError>(())

@@ -8,7 +8,7 @@ use omp_engine::UserError;
 
 use crate::{Meta, SessionFolder, Stamp, files, meta, recency};
 
-const SHORTEST_ID: usize = 8;
+const MIN_ID_CHARACTERS: usize = 8;
 const MAX_CANDIDATES_NAMED: usize = 5;
 /// File times can be this much coarser than the clock.
 const FILE_TIME_SLACK: Duration = Duration::from_secs(2);
@@ -96,11 +96,8 @@ impl Store {
     fn last_in(&self, cwd: &Path, counts: fn(&Meta) -> bool) -> Result<SessionFolder, UserError> {
         let with_time = |id: String| {
             let folder = self.folder(&id);
-            (
-                Stamp::of(&meta::path(folder.path()))
-                    .map_or(meta::time(u64::MAX), |stamp| stamp.modified),
-                folder,
-            )
+            let stamp = Stamp::of(&meta::path(folder.path()));
+            (stamp.map_or(meta::time(u64::MAX), |stamp| stamp.modified), folder)
         };
         let mut folders: Vec<_> = self.ids()?.into_iter().map(with_time).collect();
         folders.sort_by_key(|(written, _)| *written);
@@ -143,5 +140,5 @@ fn short_id(sorted: &[String], position: usize) -> String {
     let neighbours = [position.wrapping_sub(1), position + 1].map(|index| sorted.get(index));
     let shared = |other: &String| id.chars().zip(other.chars()).take_while(|(a, b)| a == b).count();
     let longest_shared = neighbours.into_iter().flatten().map(shared).max().unwrap_or(0);
-    id.chars().take(SHORTEST_ID.max(longest_shared + 1)).collect()
+    id.chars().take(MIN_ID_CHARACTERS.max(longest_shared + 1)).collect()
 }

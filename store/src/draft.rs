@@ -11,7 +11,7 @@ use omp_engine::{Record, Seq, State, UserError};
 use crate::files::{self, UnsyncedFolders};
 use crate::{Scratch, SessionFolder, Store, Writer};
 
-const WORKSHOP: &str = "omp-draft-";
+const STAGING_PREFIX: &str = "omp-draft-";
 /// Small enough that a frame of deltas needs no blob.
 const FRAME_RECORDS: usize = 256;
 /// Records that are handed to the writer before it is waited for.
@@ -28,7 +28,10 @@ pub struct Draft {
 
 impl Store {
     pub fn draft(&self, id: &str) -> Result<Draft, UserError> {
-        Draft::start(self.new_workshop().map_err(|error| self.folder(id).cannot_write(&error))?, id)
+        Draft::start(
+            self.new_staging_dir().map_err(|error| self.folder(id).cannot_write(&error))?,
+            id,
+        )
     }
 
     /// Moves a finished draft into the store.
@@ -53,9 +56,9 @@ impl Store {
     pub fn remove(&self, folder: &SessionFolder) -> Result<(), UserError> {
         let _lock = crate::Lock::take(folder)?;
         let remove = || {
-            let workshop = self.new_workshop()?;
-            fs::rename(folder.path(), workshop.path().join(folder.id()))?;
-            workshop.close()
+            let staging_dir = self.new_staging_dir()?;
+            fs::rename(folder.path(), staging_dir.path().join(folder.id()))?;
+            staging_dir.close()
         };
         remove().map_err(|error| {
             UserError::new(format!("cannot delete {}: {error}", folder.path().display()))
@@ -64,14 +67,17 @@ impl Store {
     }
 
     /// The folders of drafts and of removals under way, or of those that a kill cut short.
-    pub fn workshops(&self) -> Vec<PathBuf> {
+    pub fn staging_dirs(&self) -> Vec<PathBuf> {
         let names = files::names_in(self.home()).unwrap_or_default().into_iter();
-        names.filter(|name| name.starts_with(WORKSHOP)).map(|name| self.home().join(name)).collect()
+        names
+            .filter(|name| name.starts_with(STAGING_PREFIX))
+            .map(|name| self.home().join(name))
+            .collect()
     }
 
-    fn new_workshop(&self) -> io::Result<Scratch> {
+    fn new_staging_dir(&self) -> io::Result<Scratch> {
         UnsyncedFolders::default().create(self.home())?;
-        Scratch::named(WORKSHOP, self.home())
+        Scratch::named(STAGING_PREFIX, self.home())
     }
 
     /// Beside the sessions: out of their list, and in reach of a rename.
@@ -86,8 +92,8 @@ impl Draft {
         Self::start(Scratch::new()?, id)
     }
 
-    fn start(workshop: Scratch, id: &str) -> Result<Self, UserError> {
-        let folder = SessionFolder::within(workshop, id);
+    fn start(staging_dir: Scratch, id: &str) -> Result<Self, UserError> {
+        let folder = SessionFolder::within(staging_dir, id);
         let (commit, commits) = mpsc::channel();
         let writer = Writer::start(folder.lock()?, move |result| drop(commit.send(result)));
         Ok(Self { state: State::default(), frame: Vec::new(), writer, commits, written: 0, folder })

@@ -4,16 +4,12 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use omp_engine::state::FOLD_VERSION;
-use omp_engine::{FORMAT_VERSION, Millis, Seq, State, UserError};
+use omp_engine::{Millis, UserError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::chunk::Chunk;
-use crate::{
-    Cause, Damage, Lock, Meta, Records, Scratch, Stamp, damage, files, lock, meta, recency,
-    snapshot,
-};
+use crate::{Scratch, Stamp, files, recency};
 
 /// The folder of a session's outputs that were cut, one file a call.
 pub const ARTIFACTS: &str = "artifacts";
@@ -23,7 +19,7 @@ pub const ARTIFACTS: &str = "artifacts";
 pub struct SessionFolder {
     path: PathBuf,
     /// Holds a session that is in no store.
-    workshop: Option<Arc<Scratch>>,
+    staging_dir: Option<Arc<Scratch>>,
     /// The [`recency`] file of the store that it is in.
     recency: Option<PathBuf>,
 }
@@ -36,41 +32,21 @@ impl PartialEq for SessionFolder {
 
 impl Eq for SessionFolder {}
 
-/// The fold of all that can be read of a log.
-#[derive(Debug)]
-pub struct Loaded {
-    pub state: State,
-    pub damage: Option<Damage>,
-}
-
-impl Loaded {
-    /// The state to go on from and, after a torn tail, what to tell the user.
-    ///
-    /// Other damage is refused: events after it may yet be recovered, and new ones would take their numbers.
-    pub fn resumable(self) -> Result<(State, Option<String>), UserError> {
-        match self.damage {
-            None => Ok((self.state, None)),
-            Some(Damage { seq, cause: Cause::TornTail { lost, .. }, .. }) if seq > 1 => {
-                let lost = damage::name_lost(&lost);
-                let notice = format!("The end of this session's log was cut off, and {lost}.");
-                Ok((self.state, Some(notice)))
-            }
-            Some(damage) => Err(damage.into()),
-        }
-    }
-}
-
 impl SessionFolder {
     pub fn at(path: PathBuf) -> Self {
-        Self { path, workshop: None, recency: None }
+        Self { path, staging_dir: None, recency: None }
     }
 
     pub(crate) fn in_store(path: PathBuf, recency: PathBuf) -> Self {
         Self { recency: Some(recency), ..Self::at(path) }
     }
 
-    pub(crate) fn within(workshop: Scratch, id: &str) -> Self {
-        Self { path: workshop.path().join(id), workshop: Some(Arc::new(workshop)), recency: None }
+    pub(crate) fn within(staging_dir: Scratch, id: &str) -> Self {
+        Self {
+            path: staging_dir.path().join(id),
+            staging_dir: Some(Arc::new(staging_dir)),
+            recency: None,
+        }
     }
 
     /// The session of this id in the same place, unless that could be no session's id.
@@ -82,7 +58,7 @@ impl SessionFolder {
 
     /// It stands for a file that is being read, or for a draft.
     pub fn is_temporary(&self) -> bool {
-        self.workshop.is_some()
+        self.staging_dir.is_some()
     }
 
     pub fn artifacts(&self) -> PathBuf {
@@ -108,83 +84,9 @@ impl SessionFolder {
         self.path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
     }
 
-    /// Whether a writer holds it.
-    pub fn is_live(&self) -> bool {
-        lock::is_held(&self.path)
-    }
-
-    /// The records from `from` on, live or closed. Chunks before `from` are not opened.
-    pub fn records(&self, from: Seq) -> Records {
-        Records::starting_at(self, from)
-    }
-
     /// Changes when the log grows. Far cheaper to poll than [`Self::records`].
     pub fn stamp(&self) -> Option<Stamp> {
         self.newest_chunk()?.stamp(&self.path)
-    }
-
-    /// Folds the log, starting from the snapshot if there is one. To append afterwards, take the lock first.
-    pub fn load(&self) -> Result<Loaded, UserError> {
-        let (mut state, mut records) = match snapshot::read(&self.path) {
-            Some(state) => {
-                let rest = Records::after_chunk_end(self, state.seq);
-                (state, rest)
-            }
-            None => (State::default(), self.records(1)),
-        };
-        let from_the_start = state.seq == 0;
-        let damage = records.try_for_each(|record| record.map(|record| state.apply(&record))).err();
-        match damage {
-            Some(damage @ Damage { cause: Cause::NewerFormat { .. }, .. }) => Err(damage.into()),
-            None if state.seq == 0 => Err(self.has_no_events()),
-            damage => {
-                if from_the_start && damage.is_none() {
-                    snapshot::discard(&self.path);
-                }
-                Ok(Loaded { state, damage })
-            }
-        }
-    }
-
-    /// Creates the folder if need be. A second writer is refused.
-    pub fn lock(&self) -> Result<Lock, UserError> {
-        match self.newest_chunk().and_then(|chunk| chunk.mark(&self.path)) {
-            Some(mark) if mark.format > FORMAT_VERSION => {
-                Err(damage::newer_format(self.id(), mark.format))
-            }
-            _ => Lock::take(self),
-        }
-    }
-
-    /// From the cache or else from the log. `None` if the folder holds no session.
-    pub fn meta(&self) -> Option<Meta> {
-        self.meta_and_use().map(|(meta, _)| meta)
-    }
-
-    /// With the time that places it among the others by last use.
-    pub(crate) fn meta_and_use(&self) -> Option<(Meta, Millis)> {
-        let stored = meta::read(&self.path);
-        let used_at = stored.as_ref().map_or(0, |stored| stored.used_at);
-        let with_use = |meta: Meta| {
-            let used_at = used_at.max(meta.updated_at);
-            (meta, used_at)
-        };
-        if let Some(stored) = stored.as_ref().filter(|stored| stored.fold == FOLD_VERSION) {
-            return Some(with_use(stored.meta.clone()));
-        }
-        let newest = self.newest_chunk()?;
-        match self.load() {
-            Ok(Loaded { state, damage }) => {
-                let (meta, used_at) = with_use(Meta::of(&state));
-                if damage.is_none() && !self.is_live() {
-                    meta::write(&self.path, newest, meta.clone(), used_at);
-                }
-                Some((meta, used_at))
-            }
-            Err(error) if error == self.has_no_events() => None,
-            // It is listed all the same, and opening it says what is wrong.
-            Err(_) => Some(with_use(stored.map(|stored| stored.meta).unwrap_or_default())),
-        }
     }
 
     /// The time to record for a use whose last event was `at`.
@@ -192,13 +94,8 @@ impl SessionFolder {
         self.recency.as_ref().and_then(|file| recency::next(file, at).ok()).unwrap_or(at)
     }
 
-    fn newest_chunk(&self) -> Option<Chunk> {
+    pub(crate) fn newest_chunk(&self) -> Option<Chunk> {
         Chunk::list(&self.path).ok()?.pop()
-    }
-
-    fn has_no_events(&self) -> UserError {
-        UserError::new(format!("session {} has no events", self.id()))
-            .hint("run `omp sessions --all` to list the others")
     }
 
     pub fn cannot_write(&self, error: &io::Error) -> UserError {

@@ -7,10 +7,10 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::Path;
 
-use omp_engine::UserError;
+use omp_engine::{FORMAT_VERSION, UserError};
 
-use crate::SessionFolder;
 use crate::files::{self, UnsyncedFolders};
+use crate::{SessionFolder, damage};
 
 const LOCK: &str = "lock";
 const OWNER: &str = "owner";
@@ -46,6 +46,24 @@ pub struct Lock {
     _files: [LockedFile; 2],
 }
 
+impl SessionFolder {
+    /// Creates the folder if need be. A second writer is refused.
+    pub fn lock(&self) -> Result<Lock, UserError> {
+        match self.newest_chunk().and_then(|chunk| chunk.mark(self.path())) {
+            Some(mark) if mark.format > FORMAT_VERSION => {
+                Err(damage::newer_format(self.id(), mark.format))
+            }
+            _ => Lock::take(self),
+        }
+    }
+
+    /// Whether a writer holds the session.
+    pub fn is_live(&self) -> bool {
+        let Ok(owner) = File::open(self.path().join(OWNER)) else { return false };
+        matches!(owner.try_lock_shared(), Err(TryLockError::WouldBlock))
+    }
+}
+
 impl Lock {
     pub(crate) fn take(folder: &SessionFolder) -> Result<Self, UserError> {
         let lock = Self::try_take(folder).map_err(|error| folder.cannot_write(&error))?;
@@ -72,11 +90,6 @@ fn announce(session: &Path) -> io::Result<LockedFile> {
     owner.write_all(format!("{:<10}\n", std::process::id()).as_bytes())?;
     owner.lock()?;
     Ok(LockedFile(owner))
-}
-
-pub fn is_held(session: &Path) -> bool {
-    let Ok(owner) = File::open(session.join(OWNER)) else { return false };
-    matches!(owner.try_lock_shared(), Err(TryLockError::WouldBlock))
 }
 
 fn refusal(folder: &SessionFolder) -> UserError {

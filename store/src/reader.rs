@@ -21,7 +21,7 @@ pub struct Records {
     current: Option<Reading>,
     decoded: std::vec::IntoIter<Record>,
     /// What to report once the chunks run out.
-    last_word: Option<Cause>,
+    final_error: Option<Cause>,
     /// Present in an audit.
     salvaged: Option<Vec<String>>,
 }
@@ -33,9 +33,10 @@ struct Reading {
     pieces: Pieces,
 }
 
-impl Records {
-    pub(crate) fn starting_at(folder: &SessionFolder, from: Seq) -> Self {
-        let mut records = Self::new(folder, from);
+impl SessionFolder {
+    /// The records from `from` on, live or closed. Chunks before `from` are not opened.
+    pub fn records(&self, from: Seq) -> Records {
+        let mut records = Records::new(self, from);
         let begun = records.chunks.partition_point(|chunk| chunk.first <= from.max(1));
         if let Some(holder) = begun.checked_sub(1) {
             records.next = records.chunks[holder].first;
@@ -43,7 +44,9 @@ impl Records {
         }
         records
     }
+}
 
+impl Records {
     /// For a `seq` that is known to end its chunk, which then need not be opened.
     pub(crate) fn after_chunk_end(folder: &SessionFolder, seq: Seq) -> Self {
         let mut records = Self::new(folder, seq + 1);
@@ -55,7 +58,7 @@ impl Records {
     fn new(folder: &SessionFolder, from: Seq) -> Self {
         // Read first, so that a live writer cannot name a chunk that the list lacks.
         let newest = meta::read(folder.path()).map(|stored| stored.chunk);
-        let (chunks, last_word) = match Chunk::list(folder.path()) {
+        let (chunks, final_error) = match Chunk::list(folder.path()) {
             Ok(chunks) => {
                 let lost = newest.filter(|newest| chunks.last().is_none_or(|last| last < newest));
                 (chunks, lost.map(|chunk| Cause::Missing { file: chunk.name() }))
@@ -72,7 +75,7 @@ impl Records {
             chunks: chunks.into(),
             current: None,
             decoded: Vec::new().into_iter(),
-            last_word,
+            final_error,
             salvaged: None,
         }
     }
@@ -92,7 +95,7 @@ impl Records {
         loop {
             let Some(mut reading) = self.current.take() else {
                 let Some(chunk) = self.chunks.pop_front() else {
-                    return self.last_word.take().map_or(Ok(None), Err);
+                    return self.final_error.take().map_or(Ok(None), Err);
                 };
                 self.current = self.open(chunk)?;
                 continue;
@@ -106,7 +109,8 @@ impl Records {
             };
             let (chunk, end) = (reading.chunk, frame.seqs.end);
             let records = if end > self.from { self.decode(chunk, frame)? } else { Vec::new() };
-            (self.next, self.current) = (end, Some(reading));
+            self.next = end;
+            self.current = Some(reading);
             return Ok(Some(records));
         }
     }
@@ -135,7 +139,7 @@ impl Records {
         if let Some((salvaged, end)) = self.salvaged.as_mut().zip(promised)
             && !settled
             && end <= pieces.reach(chunk.first)
-            && chunk.is_spoiled(session, end)
+            && chunk.is_corrupt(session, end)
         {
             salvaged.push(chunk.file());
         }
@@ -188,7 +192,9 @@ impl Iterator for Records {
             match self.next_frame() {
                 Ok(records) => self.decoded = records?.into_iter(),
                 Err(cause) => {
-                    (self.chunks, self.current, self.last_word) = Default::default();
+                    self.chunks.clear();
+                    self.current = None;
+                    self.final_error = None;
                     let session = self.folder.id().to_owned();
                     return Some(Err(Damage { session, seq: self.next, cause }));
                 }

@@ -54,7 +54,8 @@ impl Canvas {
     fn makes_room(&mut self, columns: impl IntoIterator<Item = i32>) -> bool {
         for x in columns {
             let (left, right) = self.span.get_or_insert((x, x));
-            (*left, *right) = (x.min(*left), x.max(*right));
+            *left = x.min(*left);
+            *right = x.max(*right);
         }
         self.needed() <= self.options.columns
     }

@@ -103,7 +103,8 @@ impl<'a> Reader<'a> {
         if let Some((_, closers, shape)) = SHAPES.iter().find(|(opener, ..)| self.take(opener)) {
             let text = self.text_until(closers)?;
             let node = &mut self.graph.nodes[index];
-            (node.label, node.shape) = (label(text), *shape);
+            node.label = label(text);
+            node.shape = *shape;
         }
         if self.take(":::") {
             self.name()?;

@@ -1,8 +1,6 @@
 //! Boxes and the edges between them, whichever kind of source they came from.
 
 use super::canvas::{Head, Shape, Stroke};
-use super::layout::Layout;
-use super::{DiagramError, Options, routes};
 
 pub const MAX_NODES: usize = 60;
 pub const MAX_EDGES: usize = 100;
@@ -58,25 +56,13 @@ impl Graph {
         })
     }
 
-    /// A graph that is too wide when it runs sideways is drawn downwards, which means the same.
-    pub fn draw(&self, options: Options) -> Result<Vec<String>, DiagramError> {
-        if self.nodes.len() > MAX_NODES || self.edges.len() > MAX_EDGES {
-            return Err(DiagramError::TooLarge);
-        }
-        let drawn = |direction| routes::draw(self, &Layout::of(self, direction), options);
-        match drawn(self.direction) {
-            Err(DiagramError::TooWide { .. }) if self.direction.sideways => {
-                drawn(Direction::default())
-            }
-            drawn => drawn,
-        }
-    }
-
     /// Each node's distance from the start, such that every edge joins two ranks. An edge that closes a cycle leads
     /// back up.
     pub fn ranks(&self) -> Vec<usize> {
         let (mut seen, mut order) = (vec![false; self.nodes.len()], Vec::new());
-        (0..self.nodes.len()).for_each(|node| self.visit(node, &mut seen, &mut order));
+        for node in 0..self.nodes.len() {
+            self.visit(node, &mut seen, &mut order);
+        }
         order.reverse();
         let joins = |one, other| {
             self.edges

@@ -125,7 +125,9 @@ impl Layout {
 
     /// Until there are positions, an item's start is its place in its layer.
     fn order(&mut self) {
-        (0..self.layers.len()).for_each(|layer| self.number(layer));
+        for layer in 0..self.layers.len() {
+            self.number(layer);
+        }
         for (layer, side) in self.sweeps() {
             let mut order = std::mem::take(&mut self.layers[layer]);
             order.sort_by_cached_key(|&item| {
@@ -139,7 +141,9 @@ impl Layout {
     }
 
     fn number(&mut self, layer: usize) {
-        (0..).zip(&self.layers[layer]).for_each(|(place, &item)| self.items[item].start = place);
+        for (place, &item) in (0..).zip(&self.layers[layer]) {
+            self.items[item].start = place;
+        }
     }
 
     fn assign_ports(&mut self) {
@@ -155,7 +159,9 @@ impl Layout {
     }
 
     fn position(&mut self) {
-        self.items.iter_mut().for_each(|item| item.start = 0);
+        for item in &mut self.items {
+            item.start = 0;
+        }
         for layer in 0..self.layers.len() {
             self.settle(layer, |_, _| 0);
         }
@@ -178,7 +184,8 @@ impl Layout {
             while let Some(last) =
                 blocks.pop_if(|last| product(last.0, count) > product(sum, last.1))
             {
-                (sum, count) = (sum + last.0, count + last.1);
+                sum += last.0;
+                count += last.1;
             }
             blocks.push((sum, count));
             offsets.push(packed);
@@ -200,10 +207,10 @@ impl Layout {
                 let port = |place| {
                     segments.get(place).map(|&it: &usize| self.segments[it].ports[1 - side])
                 };
-                let least = port(place.wrapping_sub(1)).map_or(1, |port| port + 2);
-                let most = port(place + 1).unwrap_or(breadth) - 2;
+                let min = port(place.wrapping_sub(1)).map_or(1, |port| port + 2);
+                let max = port(place + 1).unwrap_or(breadth) - 2;
                 let wanted = self.ends(segments[place])[side] - start;
-                if (least..=most).contains(&wanted) {
+                if (min..=max).contains(&wanted) {
                     self.segments[segments[place]].ports[1 - side] = wanted;
                 }
             }

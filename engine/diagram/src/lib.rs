@@ -57,8 +57,8 @@ pub fn draw(source: &str, options: Options) -> Result<Vec<String>, DiagramError>
     let (kind, rest) = keyword(first);
     *first = rest;
     match kind {
-        "flowchart" | "graph" => flowchart::parse(&statements)?.draw(options),
-        "stateDiagram" | "stateDiagram-v2" => states::parse(&statements)?.draw(options),
+        "flowchart" | "graph" => routes::draw(&flowchart::parse(&statements)?, options),
+        "stateDiagram" | "stateDiagram-v2" => routes::draw(&states::parse(&statements)?, options),
         "sequenceDiagram" => sequence::draw(&statements, options),
         _ => Err(DiagramError::Kind),
     }

@@ -1,7 +1,7 @@
 //! A laid-out graph on the canvas. Between two layers, a segment that must move across does so on a track of its own.
 
 use super::canvas::{Canvas, Head, Point};
-use super::graph::Graph;
+use super::graph::{Direction, Graph, MAX_EDGES, MAX_NODES};
 use super::layout::Layout;
 use super::{DiagramError, Options, width};
 
@@ -14,7 +14,25 @@ struct Jog {
     track: i32,
 }
 
-pub fn draw(graph: &Graph, layout: &Layout, options: Options) -> Result<Vec<String>, DiagramError> {
+/// Draws a graph. One that is too wide when it runs sideways is drawn downwards, which means the same.
+pub fn draw(graph: &Graph, options: Options) -> Result<Vec<String>, DiagramError> {
+    if graph.nodes.len() > MAX_NODES || graph.edges.len() > MAX_EDGES {
+        return Err(DiagramError::TooLarge);
+    }
+    let drawn = |direction| draw_layout(graph, &Layout::of(graph, direction), options);
+    match drawn(graph.direction) {
+        Err(DiagramError::TooWide { .. }) if graph.direction.sideways => {
+            drawn(Direction::default())
+        }
+        drawn => drawn,
+    }
+}
+
+fn draw_layout(
+    graph: &Graph,
+    layout: &Layout,
+    options: Options,
+) -> Result<Vec<String>, DiagramError> {
     let (items, sideways) = (&layout.items, layout.direction.sideways);
     let point = |along: i32, across: i32| -> Point {
         let along = if layout.direction.backwards { -along } else { along };

@@ -204,11 +204,12 @@ impl<'a> Sequence<'a> {
             match step {
                 Step::Message { from, to, text, stroke, heads } => {
                     let (from, to) = (columns[*from], columns[*to]);
-                    (y..).zip(text).for_each(|(y, line)| canvas.text((from.min(to) + 2, y), line));
-                    columns
-                        .iter()
-                        .filter(|&&x| from.min(to) < x && x < from.max(to))
-                        .for_each(|&x| canvas.clear((x, end)));
+                    for (y, line) in (y..).zip(text) {
+                        canvas.text((from.min(to) + 2, y), line);
+                    }
+                    for &x in columns.iter().filter(|&&x| from.min(to) < x && x < from.max(to)) {
+                        canvas.clear((x, end));
+                    }
                     let around = [(from, end - 1), (from + 3, end - 1), (from + 3, end), (to, end)];
                     let straight = [(from, end), (to, end)];
                     canvas.line(if from == to { &around } else { &straight }, *stroke, *heads)?;
@@ -239,7 +240,9 @@ impl<'a> Sequence<'a> {
             }
             y = end + 1;
         }
-        titles.into_iter().for_each(|(at, title)| canvas.text(at, &format!(" {title} ")));
+        for (at, title) in titles {
+            canvas.text(at, &format!(" {title} "));
+        }
         canvas.finish()
     }
 }

@@ -79,7 +79,8 @@ fn read_back(rows: &[String]) -> Vec<(char, Option<char>, char)> {
         let (mut dx, mut dy) = [(-1, 0), (1, 0), (0, -1), (0, 1)]["►◄▼▲".find(at((x, y)))? / 3];
         let (target, mut label) = (name((x - dx, y - dy)).unwrap(), None);
         while name((x, y)).is_none() {
-            (x, y) = (x + dx, y + dy);
+            x += dx;
+            y += dy;
             assert!(x >= 0 && y >= 0 && x < 1000 && y < 1000, "an edge leads nowhere");
             match at((x, y)) {
                 '╭' | '╯' => (dx, dy) = (-dy, -dx),

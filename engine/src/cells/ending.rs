@@ -102,9 +102,10 @@ impl Setback {
             }
             None => "was cancelled".to_owned(),
         };
-        let kept = match self.is_single_use {
-            true => "No variables are kept between cells.",
-            false => "Variables are kept.",
+        let kept = if self.is_single_use {
+            "No variables are kept between cells."
+        } else {
+            "Variables are kept."
         };
         let what = match &self.ending {
             Ending::Succeeded | Ending::Raised => format!("failed. {kept}"),
@@ -127,9 +128,10 @@ impl Setback {
             _ => format!(" Cells {}-{cells} did not run.", number + 1),
         };
         let has_state = self.ending.loss().is_none() && !self.is_single_use;
-        let resend = match number > 1 && has_state {
-            true => format!("{RESEND}only from cell {number} on."),
-            false => String::new(),
+        let resend = if number > 1 && has_state {
+            format!("{RESEND}only from cell {number} on.")
+        } else {
+            String::new()
         };
         let which =
             if cells == 1 { "The cell".into() } else { format!("Cell {number} of {cells}") };

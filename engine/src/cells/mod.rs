@@ -15,44 +15,19 @@ mod tests;
 
 use std::ops::RangeInclusive;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 pub use ending::{CellContext, Ending, Loss, Setback, waits_for_user, without_advice};
 pub use legacy::{Listing, listings};
 pub use notebook::{CellOutput, Notebook, NotebookCell, Progress};
 pub use parse::parse;
 
+pub use crate::language::Language;
+
 /// The form that the model is taught, in Lark. The parser accepts more.
 pub const GRAMMAR: &str = include_str!("cells.lark");
 
 pub const DEFAULT_TIMEOUT_MS: u64 = 30_000;
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum Language {
-    Python,
-    Js,
-}
-
-impl Language {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Python => "Python",
-            Self::Js => "JavaScript",
-        }
-    }
-
-    /// As in a header, a Markdown fence or a file's extension.
-    pub fn tag(self) -> &'static str {
-        match self {
-            Self::Python => "py",
-            Self::Js => "js",
-        }
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Cell {

@@ -62,7 +62,8 @@ impl<'a> Notebook<'a> {
                     Display::Image { image } => cell.output.push(CellOutput::Image(image)),
                     Display::Json { lines } => json_lines = *lines as usize,
                     &Display::CellEnded { outcome, millis } => {
-                        (cell.progress, running) = (Progress::Ended { outcome, millis }, None);
+                        cell.progress = Progress::Ended { outcome, millis };
+                        running = None;
                     }
                     _ => {}
                 }
@@ -70,7 +71,8 @@ impl<'a> Notebook<'a> {
             if let Display::CellStarted { index, .. } = display
                 && let Some(cell) = cells.get_mut(*index as usize)
             {
-                (cell.progress, running) = (Progress::Running, Some(*index as usize));
+                cell.progress = Progress::Running;
+                running = Some(*index as usize);
             }
         }
         let rest = call.output.get(from..).unwrap_or_default();

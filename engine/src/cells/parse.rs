@@ -67,7 +67,8 @@ fn without_header(
     }
     if markers.last().is_some_and(|(index, _)| index + 1 == span.end) {
         let (inner, tag) = unfenced(lines, span.start..span.end - 1);
-        (span, fenced) = (inner, fenced.or(tag));
+        span = inner;
+        fenced = fenced.or(tag);
     }
     let only = (!span.is_empty()).then(|| {
         let code = code(&lines[span]);

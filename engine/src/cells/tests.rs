@@ -102,7 +102,8 @@ fn no_input_panics_and_no_line_is_lost_without_a_report() {
             let reported = parsed.stray.iter().any(|stray| stray.contains(&(index + 1)));
             let is_fence = line.trim_start().starts_with("```");
             assert!(runs != reported || is_fence, "{line:?} in {input:?}");
-            (in_cells, stray) = (in_cells + usize::from(runs), stray + usize::from(reported));
+            in_cells += usize::from(runs);
+            stray += usize::from(reported);
         }
     }
     assert!(in_cells > 1000 && stray > 1000, "{in_cells} and {stray}");

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use super::plan::is_said;
-use crate::state::{Block, Entry};
+use crate::state::{Block, Entry, Reply};
 use crate::{Event, Image, State};
 
 /// Within what Anthropic, OpenAI and Gemini take in one request. A stricter server says so.
@@ -18,12 +17,12 @@ pub fn when_too_many(state: &State) -> Option<Event> {
 
 /// `None` if the request has no images to drop.
 pub fn drop_some(state: &State) -> Option<Event> {
-    let summarising = state.turn.as_ref().is_some_and(|turn| turn.compaction.is_some());
-    if summarising || !state.model.as_ref()?.vision {
+    if state.compaction().is_some() || !state.model.as_ref()?.vision {
         return None;
     }
-    let last_said = state.entries.iter().rfind(|entry| entry.block.as_reply().is_some_and(is_said));
-    let mut cuts = last_said.map(|entry| entry.seq).into_iter().chain([state.seq + 1]);
+    let last_sent =
+        state.entries.iter().rfind(|entry| entry.block.as_reply().is_some_and(Reply::is_sent));
+    let mut cuts = last_sent.map(|entry| entry.seq).into_iter().chain([state.seq + 1]);
     let before = cuts.find(|cut| images(state.entries_before(*cut)).next().is_some())?;
     Some(Event::ImagesDropped { before })
 }

@@ -10,7 +10,7 @@ mod plan;
 mod request;
 
 pub(crate) use plan::{after_refusal, next};
-pub(crate) use request::{opening_message, request};
+pub(crate) use request::{INSTRUCTIONS, allowance, prompt};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CompactionPolicy {

@@ -1,7 +1,7 @@
 //! When to compact, and how much.
 
 use super::{CompactionPolicy, request};
-use crate::state::{Block, Compaction, Phase, ReplyStatus, Turn};
+use crate::state::{Block, Compaction, Phase, Reply, Turn};
 use crate::window::{self, Contents};
 use crate::{Event, Failure, Seq, State};
 
@@ -10,7 +10,7 @@ const MAX_TRIES: u32 = 3;
 /// Times that a piece is halved for a server whose window is smaller than it is said to be.
 const MAX_HALVINGS: u32 = 6;
 /// More than any real text has.
-const MAX_BYTES_A_TOKEN: u64 = 6;
+const MAX_BYTES_PER_TOKEN: u64 = 6;
 
 /// For a turn that is between requests. `None` leaves the next move to the turn itself.
 pub fn next(state: &State, turn: &Turn, policy: CompactionPolicy) -> Option<Event> {
@@ -39,7 +39,7 @@ fn go_on(state: &State, compaction: &Compaction) -> Option<Event> {
 
 fn when_full(state: &State, policy: CompactionPolicy) -> Option<Seq> {
     let threshold = policy.threshold(window::size(state));
-    if window::used(state) <= threshold || is_hopeless(state) {
+    if window::used(state) <= threshold || cannot_fit(state) {
         return None;
     }
     // Where the prompt and the tools fill the window by themselves, a summary at every step would gain nothing.
@@ -61,7 +61,7 @@ pub fn after_refusal(
         return (turn.failures < MAX_HALVINGS)
             .then(|| vec![Event::WindowLowered { tokens: size.min(piece * 3 / 2) / 2 }]);
     }
-    if !policy.automatic || turn.compactions >= MAX_TRIES || is_hopeless(state) {
+    if !policy.automatic || turn.compactions >= MAX_TRIES || cannot_fit(state) {
         return None;
     }
     let keep = if turn.compactions == 0 { usual_keep(state, policy) } else { 0 };
@@ -75,10 +75,10 @@ pub fn after_refusal(
 }
 
 /// What must stay is too long by itself, so a summary would cost money and the conversation's words for nothing.
-fn is_hopeless(state: &State) -> bool {
+fn cannot_fit(state: &State) -> bool {
     let summarised = state.entries_before(cut_anywhere(state, 0).unwrap_or(0)).len();
     let staying = Contents::of_entries(state, &state.entries[summarised..]).bytes();
-    (staying + Contents::fixed(state).bytes()) / MAX_BYTES_A_TOKEN > window::size(state)
+    (staying + Contents::fixed(state).bytes()) / MAX_BYTES_PER_TOKEN > window::size(state)
 }
 
 /// A quarter of the room, but the last step if it fits at all: the model has not read its results yet.
@@ -86,13 +86,9 @@ fn usual_keep(state: &State, policy: CompactionPolicy) -> u64 {
     let taken = Contents::fixed(state).tokens() + request::allowance(state);
     let room = policy.threshold(window::size(state)).saturating_sub(taken);
     let last_step =
-        state.entries.iter().rposition(|entry| entry.block.as_reply().is_some_and(is_said));
+        state.entries.iter().rposition(|entry| entry.block.as_reply().is_some_and(Reply::is_sent));
     let last_step = Contents::of_entries(state, &state.entries[last_step.unwrap_or(0)..]).tokens();
     policy.keep_recent_tokens.min(room / 4).max(if last_step <= room { last_step } else { 0 })
-}
-
-pub(super) fn is_said(reply: &crate::state::Reply) -> bool {
-    !reply.is_summary && matches!(reply.status, ReplyStatus::Ended(_))
 }
 
 /// Where to cut so that about `keep` tokens stay, if that leaves anything to summarise.
@@ -104,9 +100,10 @@ fn cut(state: &State, keep: u64) -> Option<Seq> {
 /// A cut falls before a message or a reply, so no call is parted from its result. It spares calls under way, and a
 /// prompt that the model has not answered yet.
 fn cut_anywhere(state: &State, keep: u64) -> Option<Seq> {
-    let last_said = state.entries.iter().rfind(|entry| entry.block.as_reply().is_some_and(is_said));
+    let last_sent =
+        state.entries.iter().rfind(|entry| entry.block.as_reply().is_some_and(Reply::is_sent));
     let turn =
-        state.turn.as_ref().filter(|turn| last_said.is_none_or(|entry| entry.seq < turn.seq));
+        state.turn.as_ref().filter(|turn| last_sent.is_none_or(|entry| entry.seq < turn.seq));
     let unanswered = turn.filter(|turn| turn.prompted).map(|turn| turn.seq);
     let latest = state.open_calls.first().copied().into_iter().chain(unanswered).min();
 

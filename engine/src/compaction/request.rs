@@ -1,16 +1,14 @@
-//! What is asked of the model that summarises, and what the conversation then opens with.
+//! What is asked of the model that summarises.
 
-use std::borrow::Cow;
 use std::fmt::Write;
 
 use crate::history::{self, Item, Part};
-use crate::output::counted;
+use crate::output::clipped;
 use crate::state::Compaction;
-use crate::todo::{self, Todo};
-use crate::wire::Request;
-use crate::{State, ThinkingLevel, window};
+use crate::{State, window};
 
-const INSTRUCTIONS: &str = include_str!("summarise.md");
+/// The system prompt of the model that summarises.
+pub const INSTRUCTIONS: &str = include_str!("summarise.md");
 /// Of a call's arguments and of its result. The agent can read a file again, but nothing else recalls what was said.
 const MAX_CALL_BYTES: usize = 2_000;
 /// A huge paste or file would be paid for piece by piece, only to come out as a line of notes.
@@ -19,8 +17,8 @@ const MIN_PIECE_BYTES: usize = 512;
 
 /// The most tokens of a summary.
 pub fn allowance(state: &State) -> u64 {
-    let most = state.model.as_ref().map_or(u64::MAX, |model| model.max_tokens);
-    (window::size(state) / 10).clamp(128, 8_192).min(most)
+    let max = state.model.as_ref().map_or(u64::MAX, |model| model.max_tokens);
+    (window::size(state) / 10).clamp(128, 8_192).min(max)
 }
 
 /// Where the next piece ends, in bytes of the transcript. `None` once all of it has been read.
@@ -34,7 +32,8 @@ pub fn next_piece_end(state: &State, compaction: &Compaction) -> Option<usize> {
     (end > compaction.read).then_some(end)
 }
 
-pub fn request<'a>(state: &'a State, compaction: &Compaction) -> Option<Request<'a>> {
+/// The message that asks for a summary of the chosen piece. `None` until one is chosen.
+pub fn prompt(state: &State, compaction: &Compaction) -> Option<String> {
     let (transcript, allowance) = (transcript(state, compaction), allowance(state));
     let mut text = String::new();
     if !compaction.notes.is_empty() {
@@ -53,38 +52,7 @@ pub fn request<'a>(state: &'a State, compaction: &Compaction) -> Option<Request<
     if !compaction.focus.is_empty() {
         let _ = write!(text, " The user asks you to keep this above all: {}", compaction.focus);
     }
-    Some(Request {
-        model: state.model.as_deref()?,
-        thinking: ThinkingLevel::Off,
-        system: INSTRUCTIONS,
-        tools: &[],
-        history: vec![Item::User { text: text.into(), images: Vec::new() }],
-        max_tokens: allowance,
-        cache_key: &state.id,
-    })
-}
-
-/// The notes, and word for word what they must not be trusted with. `task` is what the user said in the turn under way.
-pub fn opening_message(state: &State, notes: &str, task: &[String]) -> String {
-    let mut text = format!(
-        "The earlier conversation was replaced by these notes.\n<notes>\n{}\n</notes>",
-        notes.trim()
-    );
-    if !task.is_empty() {
-        let task = task.join("\n\n");
-        let task = clipped(&task, window::bytes_for(window::size(state) / 10));
-        let _ = write!(
-            text,
-            "\nThe request under way at that point, in the user's words:\n<request>\n{task}\n</request>"
-        );
-    }
-    if state.todos().iter().any(Todo::is_open) {
-        let _ = write!(text, "\nYour todo list:\n{}", todo::checklist(state.todos()));
-    }
-    for job in state.running_jobs().filter(|job| !job.private) {
-        let _ = write!(text, "\nJob {} (`{}`) is still running.", job.id, job.title);
-    }
-    text
+    Some(text)
 }
 
 fn transcript(state: &State, compaction: &Compaction) -> String {
@@ -95,32 +63,26 @@ fn transcript(state: &State, compaction: &Compaction) -> String {
     for item in history::before(state, compaction.keep_from) {
         match item {
             Item::User { text, .. } => add("user", &clipped(&text, MAX_MESSAGE_BYTES)),
-            Item::Assistant(parts) => parts.iter().for_each(|part| match part {
-                Part::Text { text, .. } => add("agent", text),
-                Part::Call { name, arguments, .. } => {
-                    add(&format!("call {name}"), &clipped(arguments, MAX_CALL_BYTES))
+            Item::Assistant(parts) => {
+                for part in parts {
+                    match &part {
+                        Part::Text { text, .. } => add("agent", text),
+                        Part::Call { name, arguments, .. } => {
+                            add(&format!("call {name}"), &clipped(arguments, MAX_CALL_BYTES))
+                        }
+                        Part::Thinking { .. } | Part::RedactedThinking { .. } => {}
+                    }
                 }
-                Part::Thinking { .. } | Part::RedactedThinking { .. } => {}
-            }),
-            Item::Results(results) => results.iter().for_each(|result| {
-                add(
-                    if result.failed { "error" } else { "result" },
-                    &clipped(result.text, MAX_CALL_BYTES),
-                );
-            }),
+            }
+            Item::Results(results) => {
+                for result in results {
+                    add(
+                        if result.failed { "error" } else { "result" },
+                        &clipped(result.text, MAX_CALL_BYTES),
+                    );
+                }
+            }
         }
     }
     text
-}
-
-fn clipped(text: &str, most_bytes: usize) -> Cow<'_, str> {
-    if text.len() <= most_bytes {
-        return text.into();
-    }
-    let (head, tail) = (
-        text.floor_char_boundary(most_bytes / 2),
-        text.ceil_char_boundary(text.len() - most_bytes / 2),
-    );
-    let gap = counted((tail - head) as u64, "byte", "bytes");
-    format!("{}\n[{gap} left out]\n{}", &text[..head], &text[tail..]).into()
 }

@@ -19,11 +19,15 @@ impl Masker {
         match event {
             Event::MessageAdded { message } | Event::MessageQueued { message, .. } => {
                 self.mask_in_place(&mut message.text);
-                message.attachments.iter_mut().for_each(|file| self.mask_in_place(&mut file.text));
+                for file in &mut message.attachments {
+                    self.mask_in_place(&mut file.text);
+                }
             }
             Event::StopRequested { end: TurnEnd::Failed { error } } => {
                 self.mask_in_place(&mut error.message);
-                error.hint.iter_mut().for_each(|hint| self.mask_in_place(hint));
+                if let Some(hint) = &mut error.hint {
+                    self.mask_in_place(hint);
+                }
             }
             Event::CallIssued { arguments, .. }
             | Event::QuestionOpened { arguments, .. }

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
-use super::shapes::Fit;
-use super::sieve::Sieve;
+use super::prefilter::Prefilter;
+use super::shapes::Match;
 
 /// With more than this, those that were met in text are forgotten, as a flood of data must not fill the memory.
 const MAX_SECRETS: usize = 10_000;
@@ -31,7 +31,7 @@ pub(super) struct Memory {
     known: BTreeMap<Vec<u8>, Secret>,
     /// What each placeholder stands for, also where only its shape or its context had it masked.
     values: HashMap<String, Vec<u8>>,
-    pub sieve: Sieve,
+    pub prefilter: Prefilter,
 }
 
 impl Memory {
@@ -59,7 +59,7 @@ impl Memory {
         }
         self.note(value, placeholder.clone());
         self.known.insert(value.into(), Secret { placeholder, origin });
-        self.sieve.add_secret(value);
+        self.prefilter.add_secret(value);
     }
 
     /// Records what a placeholder stands for.
@@ -74,17 +74,17 @@ impl Memory {
     fn forget_text(&mut self) {
         let old = std::mem::take(self);
         for (value, secret) in old.known.into_iter().filter(|(_, it)| it.origin != Origin::Text) {
-            self.sieve.add_secret(&value);
+            self.prefilter.add_secret(&value);
             self.values.insert(secret.placeholder.clone(), value.clone());
             self.known.insert(value, secret);
         }
     }
 
     /// The longest known value that `text` starts with.
-    pub(super) fn fit(&self, text: &[u8], is_whole: bool) -> Fit {
+    pub(super) fn fit(&self, text: &[u8], is_whole: bool) -> Match {
         let mut longer = self.known.range::<[u8], _>((Excluded(text), Unbounded));
         if !is_whole && longer.next().is_some_and(|(value, _)| value.starts_with(text)) {
-            return Fit::Undecided;
+            return Match::Undecided;
         }
         let mut start = text;
         while let Some((value, _)) =
@@ -92,10 +92,10 @@ impl Memory {
         {
             let shared = value.iter().zip(start).take_while(|(one, other)| one == other).count();
             if shared == value.len() {
-                return Fit::Yes(shared);
+                return Match::Yes(shared);
             }
             start = &start[..shared];
         }
-        Fit::No
+        Match::No
     }
 }

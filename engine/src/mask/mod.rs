@@ -7,10 +7,10 @@
 mod context;
 mod entry;
 mod memory;
+mod prefilter;
 mod restore;
 mod scan;
 mod shapes;
-mod sieve;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -30,7 +30,7 @@ pub use variables::secret_in_variable;
 
 use memory::Memory;
 use scan::{Cursor, Scan};
-use shapes::Fit;
+use shapes::Match;
 
 const OPENING: &str = "[masked:";
 /// The kind of a secret that only its context gave away.
@@ -116,7 +116,7 @@ impl Masker {
     ) -> Vec<(Range<usize>, String)> {
         // A keyword that a stream has given out may have its value in this piece.
         let mut starts =
-            self.memory().sieve.starts(text, cursor.at.saturating_sub(context::MAX_REACH));
+            self.memory().prefilter.starts(text, cursor.at.saturating_sub(context::MAX_REACH));
         let mut context = context::find(text, &starts.keywords, is_whole);
         context.values.retain(|value| value.start >= cursor.at);
         let mut has_learned = false;
@@ -125,7 +125,7 @@ impl Masker {
         }
         let memory = self.memory();
         if has_learned {
-            starts = memory.sieve.starts(text, cursor.at);
+            starts = memory.prefilter.starts(text, cursor.at);
         }
         let scan = Scan { text, is_whole, memory: &memory, starts: &starts.secrets, context };
         let secrets: Vec<_> = std::iter::from_fn(|| scan.next_secret(cursor))
@@ -146,7 +146,7 @@ impl Masker {
     /// Says whether it is new.
     fn learn_from_context(&self, value: &[u8]) -> bool {
         let is_new = value.to_str().is_ok_and(variables::could_be_secret)
-            && shapes::token(b"", value, true, &mut 0).1 != Fit::Yes(value.len())
+            && shapes::token(b"", value, true, &mut 0).1 != Match::Yes(value.len())
             && self.memory().get(value).is_none();
         if is_new {
             let placeholder = self.placeholder(BY_CONTEXT, value);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::memory::Memory;
-use super::shapes::{self, Fit, PRIVATE_KEY};
+use super::shapes::{self, Match, PRIVATE_KEY};
 use super::{BY_CONTEXT, context};
 
 /// How far apart the lines of a private key may be. A tool may put a line number or a file's name between them.
@@ -63,7 +63,7 @@ impl Scan<'_> {
     pub(super) fn next_secret(&self, cursor: &mut Cursor) -> Option<(Range<usize>, &'static str)> {
         let (text, is_whole) = (self.text, self.is_whole);
         loop {
-            let bare = if cursor.is_in_key() { Fit::No } else { self.skip(cursor) };
+            let bare = if cursor.is_in_key() { Match::No } else { self.skip(cursor) };
             let start = cursor.at;
             if start >= self.end() {
                 return None;
@@ -71,34 +71,34 @@ impl Scan<'_> {
             let (before, rest) = text.split_at(start);
             let value = self.next_value(start).filter(|value| value.start == start);
             let known = match self.memory.fit(rest, is_whole) {
-                Fit::Undecided => return None,
-                Fit::No => 0,
-                Fit::Yes(length) => length,
+                Match::Undecided => return None,
+                Match::No => 0,
+                Match::Yes(length) => length,
             };
             let length_by_context = known.max(value.map_or(0, Range::len));
             let token = shapes::token(before, rest, is_whole, &mut cursor.plain_until);
             let (kind, fit) = match (token, cursor.key) {
-                ((_, Fit::No), _) if length_by_context > 0 => {
-                    (BY_CONTEXT, Fit::Yes(length_by_context))
+                ((_, Match::No), _) if length_by_context > 0 => {
+                    (BY_CONTEXT, Match::Yes(length_by_context))
                 }
-                ((_, Fit::Yes(length)), _) if length < length_by_context => {
-                    (BY_CONTEXT, Fit::Yes(length_by_context))
+                ((_, Match::Yes(length)), _) if length < length_by_context => {
+                    (BY_CONTEXT, Match::Yes(length_by_context))
                 }
-                ((_, Fit::No), _) if !cursor.is_in_key() => {
+                ((_, Match::No), _) if !cursor.is_in_key() => {
                     (PRIVATE_KEY, self.bare_line(bare, cursor))
                 }
-                ((_, Fit::No), Key::Bare) => {
+                ((_, Match::No), Key::Bare) => {
                     (PRIVATE_KEY, shapes::bare_key_goes_on(before, rest, is_whole))
                 }
-                ((_, Fit::No), key) => {
+                ((_, Match::No), key) => {
                     (PRIVATE_KEY, shapes::key_line(before, rest, key == Key::Begun, is_whole))
                 }
                 (token, _) => token,
             };
             match fit {
-                Fit::Undecided => return None,
-                Fit::No => pass(rest, cursor, is_whole)?,
-                Fit::Yes(length) => {
+                Match::Undecided => return None,
+                Match::No => pass(rest, cursor, is_whole)?,
+                Match::Yes(length) => {
                     if kind == PRIVATE_KEY {
                         let is_bare = !cursor.is_in_key() || cursor.key == Key::Bare;
                         cursor.key = if is_bare { Key::Bare } else { Key::Begun };
@@ -122,20 +122,20 @@ impl Scan<'_> {
     }
 
     /// Moves on to where a secret may start, and says whether that looks like a line of a key that has no header.
-    fn skip(&self, cursor: &mut Cursor) -> Fit {
+    fn skip(&self, cursor: &mut Cursor) -> Match {
         let start = self.starts.get(self.starts.partition_point(|start| *start < cursor.at));
         let value = self.next_value(cursor.at).map(|value| &value.start);
         let next = start.into_iter().chain(value).fold(self.end().max(cursor.at), |a, b| a.min(*b));
         let line = shapes::bare_key_line(self.text, cursor.at..=next, self.is_whole);
-        let (at, fit) = line.unwrap_or((next, Fit::No));
+        let (at, fit) = line.unwrap_or((next, Match::No));
         cursor.at = at;
         fit
     }
 
-    /// Whether the line at the cursor, which has the `look` of a key's, is one. A certificate and any other base64 in 64
+    /// Whether the line at the cursor, which has the `shape` of a key's, is one. A certificate and any other base64 in 64
     /// columns look the same as a key in PEM, so that must be followed by its footer.
-    fn bare_line(&self, look: Fit, cursor: &mut Cursor) -> Fit {
-        let Fit::Yes(length) = look else { return look };
+    fn bare_line(&self, shape: Match, cursor: &mut Cursor) -> Match {
+        let Match::Yes(length) = shape else { return shape };
         let is_key = if cursor.at < cursor.public_until {
             Some(false)
         } else if length + shapes::BARE_LEAD == shapes::OPENSSH_WIDTH {
@@ -144,11 +144,11 @@ impl Scan<'_> {
             shapes::ends_in_key_footer(&self.text[cursor.at + length..], self.is_whole)
         };
         match is_key {
-            None => Fit::Undecided,
-            Some(true) => look,
+            None => Match::Undecided,
+            Some(true) => shape,
             Some(false) => {
                 cursor.public_until = cursor.at + KEY_LINE_GAP;
-                Fit::No
+                Match::No
             }
         }
     }
@@ -158,16 +158,18 @@ impl Scan<'_> {
 fn pass(rest: &[u8], cursor: &mut Cursor, is_whole: bool) -> Option<()> {
     let is = |word: &str| shapes::literal(rest, word.as_bytes(), is_whole);
     match (shapes::key_boundary(rest, is_whole), is(shapes::BLOCK_BEGINS), is(shapes::BLOCK_ENDS)) {
-        (Fit::Undecided, ..) | (_, Fit::Undecided, _) | (.., Fit::Undecided) => return None,
-        (Fit::Yes(length), ..) => {
+        (Match::Undecided, ..) | (_, Match::Undecided, _) | (.., Match::Undecided) => return None,
+        (Match::Yes(length), ..) => {
             let ends_a_key = cursor.key == Key::Begun && cursor.is_in_key();
             cursor.at += length;
             let gap = if ends_a_key { 0 } else { KEY_LINE_GAP };
-            (cursor.key_until, cursor.key, cursor.public_until) = (cursor.at + gap, Key::Header, 0);
+            cursor.key_until = cursor.at + gap;
+            cursor.key = Key::Header;
+            cursor.public_until = 0;
             return Some(());
         }
-        (_, Fit::Yes(_), _) => cursor.public_until = cursor.at + KEY_LINE_GAP,
-        (.., Fit::Yes(_)) => cursor.public_until = 0,
+        (_, Match::Yes(_), _) => cursor.public_until = cursor.at + KEY_LINE_GAP,
+        (.., Match::Yes(_)) => cursor.public_until = 0,
         _ => {}
     }
     cursor.at += 1;

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use bstr::ByteSlice;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Fit {
+pub(super) enum Match {
     No,
     /// That depends on text that has yet to come.
     Undecided,
@@ -68,7 +68,7 @@ pub(super) const BARE_LEAD: usize = 12;
 pub(super) const BLOCK_BEGINS: &str = "BEGIN ";
 pub(super) const BLOCK_ENDS: &str = "END ";
 /// No token is longer, which bounds what a stream holds back.
-const LONGEST: usize = 8192;
+const MAX_TOKEN_BYTES: usize = 8192;
 /// A run this long is read once, and not again for each prefix in it.
 const LONG_RUN: usize = 256;
 
@@ -76,21 +76,21 @@ pub(super) fn prefixes() -> impl Iterator<Item = &'static str> {
     SHAPES.iter().map(|(_, prefix, _)| *prefix).chain([KEY_BOUNDARY, BLOCK_BEGINS, BLOCK_ENDS])
 }
 
-pub(super) fn literal(text: &[u8], literal: &[u8], is_whole: bool) -> Fit {
+pub(super) fn literal(text: &[u8], literal: &[u8], is_whole: bool) -> Match {
     if text.first() != literal.first() {
-        Fit::No
+        Match::No
     } else if text.starts_with(literal) {
-        Fit::Yes(literal.len())
+        Match::Yes(literal.len())
     } else if !is_whole && literal.starts_with(text) {
-        Fit::Undecided
+        Match::Undecided
     } else {
-        Fit::No
+        Match::No
     }
 }
 
-pub(super) fn key_boundary(text: &[u8], is_whole: bool) -> Fit {
+pub(super) fn key_boundary(text: &[u8], is_whole: bool) -> Match {
     match literal(text, KEY_BOUNDARY.as_bytes(), is_whole) {
-        Fit::No => literal(text, PGP_KEY_BOUNDARY.as_bytes(), is_whole),
+        Match::No => literal(text, PGP_KEY_BOUNDARY.as_bytes(), is_whole),
         fit => fit,
     }
 }
@@ -108,27 +108,27 @@ pub(super) fn token(
     text: &[u8],
     is_whole: bool,
     plain_until: &mut usize,
-) -> (&'static str, Fit) {
+) -> (&'static str, Match) {
     if before.len() < *plain_until {
-        return ("", Fit::No);
+        return ("", Match::No);
     }
     let fits = SHAPES.iter().map(|&(kind, prefix, body)| {
         let fit = match literal(text, prefix.as_bytes(), is_whole) {
-            Fit::Yes(_) | Fit::Undecided if !starts_a_word(before) => Fit::No,
-            Fit::Yes(length) => match fit_body(&text[length..], body, is_whole) {
-                None => Fit::Undecided,
-                Some(Ok(more)) => Fit::Yes(length + more),
-                Some(Err(..LONG_RUN)) => Fit::No,
+            Match::Yes(_) | Match::Undecided if !starts_a_word(before) => Match::No,
+            Match::Yes(length) => match fit_body(&text[length..], body, is_whole) {
+                None => Match::Undecided,
+                Some(Ok(more)) => Match::Yes(length + more),
+                Some(Err(..LONG_RUN)) => Match::No,
                 Some(Err(more)) => {
                     *plain_until = before.len() + length + more;
-                    Fit::No
+                    Match::No
                 }
             },
             other => other,
         };
         (kind, fit)
     });
-    fits.into_iter().find(|(_, fit)| *fit != Fit::No).unwrap_or(("", Fit::No))
+    fits.into_iter().find(|(_, fit)| *fit != Match::No).unwrap_or(("", Match::No))
 }
 
 /// An escape such as `\n`, `%20` or a colour ends in a letter or digit, and is no part of the word after it.
@@ -154,8 +154,8 @@ fn fit_body(text: &[u8], body: Body, is_whole: bool) -> Option<Result<usize, usi
         run = rest;
     }
     let fits = match body {
-        Body::Alphanumeric(least) => run.len() >= least,
-        Body::Dashed(least) => run.len() >= least && looks_random(run),
+        Body::Alphanumeric(min_length) => run.len() >= min_length,
+        Body::Dashed(min_length) => run.len() >= min_length && looks_random(run),
         Body::Capitals(count) => run.len() == count && !run.iter().any(u8::is_ascii_lowercase),
         Body::WebToken => {
             let parts: Vec<_> = run.split(|byte| *byte == b'.').collect();
@@ -166,16 +166,16 @@ fn fit_body(text: &[u8], body: Body, is_whole: bool) -> Option<Result<usize, usi
 }
 
 /// One line of base64 in a private key. Each is masked apart, so that line numbers stay true.
-pub(super) fn key_line(before: &[u8], text: &[u8], key_begun: bool, is_whole: bool) -> Fit {
+pub(super) fn key_line(before: &[u8], text: &[u8], key_begun: bool, is_whole: bool) -> Match {
     let goes_on = before.last().is_some_and(|last| b"+/\\".contains(last));
     if goes_on || !starts_a_word(before) {
-        return Fit::No;
+        return Match::No;
     }
-    let Some(run) = run(text, b"+/=", is_whole) else { return Fit::Undecided };
+    let Some(run) = run(text, b"+/=", is_whole) else { return Match::Undecided };
     let is_last = key_begun && (run.len() >= 8 || run.ends_with(b"="));
     let is_full = run.len() >= FULL_KEY_LINE;
     let is_mixed = run.iter().any(u8::is_ascii_uppercase);
-    if is_mixed && (is_full || is_last) { Fit::Yes(run.len()) } else { Fit::No }
+    if is_mixed && (is_full || is_last) { Match::Yes(run.len()) } else { Match::No }
 }
 
 /// The next line that looks like one of a key without its header, as `tail` prints it: where its lead ends, which is
@@ -184,7 +184,7 @@ pub(super) fn bare_key_line(
     text: &[u8],
     within: RangeInclusive<usize>,
     is_whole: bool,
-) -> Option<(usize, Fit)> {
+) -> Option<(usize, Match)> {
     let (from, widest) = (*within.start(), KEY_LINE_WIDTHS[1]);
     let reach = text.len().min(within.end() + widest);
     let end_from = |at: usize| Some(at + memchr::memchr2(b'\n', b'\r', &text[at..reach])?);
@@ -201,9 +201,9 @@ pub(super) fn bare_key_line(
         match width {
             _ if width <= BARE_LEAD || width > widest => None,
             _ if !within.contains(&lead_end) || !starts_a_line(before) => None,
-            _ if end == text.len() && !is_whole => Some((lead_end, Fit::Undecided)),
+            _ if end == text.len() && !is_whole => Some((lead_end, Match::Undecided)),
             _ if !KEY_LINE_WIDTHS.contains(&width) || !looks_encoded(line) => None,
-            _ => Some((lead_end, Fit::Yes(width - BARE_LEAD))),
+            _ => Some((lead_end, Match::Yes(width - BARE_LEAD))),
         }
     })
 }
@@ -212,8 +212,8 @@ pub(super) fn bare_key_line(
 /// footer. `None` if that depends on text to come.
 pub(super) fn ends_in_key_footer(text: &[u8], is_whole: bool) -> Option<bool> {
     let mut has_ended = false;
-    for line in text[..text.len().min(LONGEST)].lines_with_terminator().skip(1) {
-        let is_complete = line.ends_with(b"\n") || is_whole && text.len() < LONGEST;
+    for line in text[..text.len().min(MAX_TOKEN_BYTES)].lines_with_terminator().skip(1) {
+        let is_complete = line.ends_with(b"\n") || is_whole && text.len() < MAX_TOKEN_BYTES;
         if !is_complete {
             break;
         }
@@ -229,7 +229,7 @@ pub(super) fn ends_in_key_footer(text: &[u8], is_whole: bool) -> Option<bool> {
         }
         has_ended |= encoded.len() < PEM_WIDTH;
     }
-    (is_whole || text.len() >= LONGEST).then_some(false)
+    (is_whole || text.len() >= MAX_TOKEN_BYTES).then_some(false)
 }
 
 /// A path or a long name is made of words, which have few capitals and long runs of small letters. In random base64 two
@@ -243,18 +243,18 @@ fn looks_encoded(line: &[u8]) -> bool {
 }
 
 /// With nothing but a look to go by, only a line that holds nothing else is taken for more of the key.
-pub(super) fn bare_key_goes_on(before: &[u8], text: &[u8], is_whole: bool) -> Fit {
+pub(super) fn bare_key_goes_on(before: &[u8], text: &[u8], is_whole: bool) -> Match {
     let Some(run) = starts_a_line(before).then(|| run(text, b"+/=", is_whole)) else {
-        return Fit::No;
+        return Match::No;
     };
     match run.map(|run| (run, text.get(run.len()))) {
-        None => Fit::Undecided,
+        None => Match::Undecided,
         Some((run, None | Some(b'\n' | b'\r')))
             if run.len() % 2 == 0 && run.len() <= KEY_LINE_WIDTHS[1] =>
         {
             key_line(before, run, true, true)
         }
-        Some(_) => Fit::No,
+        Some(_) => Match::No,
     }
 }
 
@@ -270,8 +270,8 @@ fn is_base64(byte: &u8) -> bool {
 /// The letters, digits and `others` that `text` starts with, unless more of them may be to come.
 fn run<'a>(text: &'a [u8], others: &[u8], is_whole: bool) -> Option<&'a [u8]> {
     let belongs = |byte: &&u8| byte.is_ascii_alphanumeric() || others.contains(byte);
-    let length = text.iter().take(LONGEST).take_while(belongs).count();
-    (is_whole || length < text.len() || length == LONGEST).then(|| &text[..length])
+    let length = text.iter().take(MAX_TOKEN_BYTES).take_while(belongs).count();
+    (is_whole || length < text.len() || length == MAX_TOKEN_BYTES).then(|| &text[..length])
 }
 
 /// A name in code is made of short words, and seldom changes between lower case, upper case and digits.

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::text::{CHARACTERS_A_TOKEN, confined, shortened, to_the_minute};
+use super::text::{CHARACTERS_A_TOKEN, escape_memory_tags, shortened, to_the_minute};
 use super::was_told;
 use crate::{Millis, State};
 
@@ -45,8 +45,8 @@ pub fn hindsight(state: &State, blocks: [String; 2]) -> String {
     parts.join("\n\n")
 }
 
-pub fn facts(state: &State, facts: &[Fact], most_tokens: usize) -> String {
-    let mut lines = listed(facts, most_tokens);
+pub fn facts(state: &State, facts: &[Fact], max_tokens: usize) -> String {
+    let mut lines = listed(facts, max_tokens);
     lines.retain(|line| !was_told(state, line));
     if lines.is_empty() {
         return String::new();
@@ -60,8 +60,8 @@ pub fn facts(state: &State, facts: &[Fact], most_tokens: usize) -> String {
 }
 
 /// What the `recall` tool says.
-pub fn found(facts: &[Fact], most_tokens: usize, now: Millis) -> String {
-    match listed(facts, most_tokens) {
+pub fn found(facts: &[Fact], max_tokens: usize, now: Millis) -> String {
+    match listed(facts, max_tokens) {
         lines if lines.is_empty() => "No memory matches.".to_owned(),
         lines => {
             format!("Found {}, at {}:\n\n{}", lines.len(), to_the_minute(now), lines.join("\n\n"))
@@ -70,8 +70,8 @@ pub fn found(facts: &[Fact], most_tokens: usize, now: Millis) -> String {
 }
 
 /// The server may pass its limit by one result of any size, so the limit is kept here too, with room for its count.
-fn listed(facts: &[Fact], most_tokens: usize) -> Vec<String> {
-    let mut room = most_tokens.saturating_mul(CHARACTERS_A_TOKEN * 3 / 2);
+fn listed(facts: &[Fact], max_tokens: usize) -> Vec<String> {
+    let mut room = max_tokens.saturating_mul(CHARACTERS_A_TOKEN * 3 / 2);
     let line = |fact: &Fact| {
         if room == 0 {
             return None;
@@ -81,23 +81,24 @@ fn listed(facts: &[Fact], most_tokens: usize) -> Vec<String> {
         let kind = fact.kind.iter().map(|kind| format!(" [{kind}]"));
         let date = fact.mentioned_at.iter().map(|date| format!(" ({date})"));
         let labels: String = kind.chain(date).collect();
-        Some(format!("- {}", confined(&format!("{text}{labels}")).replace('\n', "\n  ")))
+        Some(format!("- {}", escape_memory_tags(&format!("{text}{labels}")).replace('\n', "\n  ")))
     };
     facts.iter().filter(|fact| !fact.text.trim().is_empty()).map_while(line).collect()
 }
 
-/// Those with content share `most_characters` evenly.
-pub fn mental_models(state: &State, models: &[MentalModel], most_characters: usize) -> String {
+/// Those with content share `max_characters` evenly.
+pub fn mental_models(state: &State, models: &[MentalModel], max_characters: usize) -> String {
     let mut written: Vec<_> = (models.iter())
         .filter_map(|model| Some((model, model.content.as_deref()?.trim())))
         .filter(|(_, content)| !content.is_empty())
         .collect();
     written.sort_by_key(|(model, _)| &model.name);
-    let share = (most_characters / written.len().max(1)).max(MIN_MODEL_CHARACTERS);
+    let share = (max_characters / written.len().max(1)).max(MIN_MODEL_CHARACTERS);
     let section = |(model, content): (&MentalModel, &str)| {
-        let content = confined(&shortened(content, share));
+        let content = escape_memory_tags(&shortened(content, share));
         let refreshed = model.last_refreshed_at.iter().map(|at| format!(" _(refreshed {at})_"));
-        let heading = confined(&format!("# {}{}", model.name, refreshed.collect::<String>()));
+        let heading =
+            escape_memory_tags(&format!("# {}{}", model.name, refreshed.collect::<String>()));
         (!was_told(state, &content)).then(|| format!("{heading}\n{content}"))
     };
     let sections: Vec<_> = written.into_iter().filter_map(section).collect();
@@ -110,9 +111,11 @@ pub fn mental_models(state: &State, models: &[MentalModel], most_characters: usi
     )
 }
 
-pub fn local(state: &State, summary: &str, most_tokens: usize) -> String {
-    let summary =
-        confined(&shortened(summary.trim(), most_tokens.saturating_mul(CHARACTERS_A_TOKEN)));
+pub fn local(state: &State, summary: &str, max_tokens: usize) -> String {
+    let summary = escape_memory_tags(&shortened(
+        summary.trim(),
+        max_tokens.saturating_mul(CHARACTERS_A_TOKEN),
+    ));
     if summary.is_empty() || was_told(state, &summary) {
         return String::new();
     }

@@ -90,7 +90,8 @@ impl Memory {
     }
 
     pub(crate) fn clear(&mut self) {
-        (self.prompt, self.recalled) = (None, false);
+        self.prompt = None;
+        self.recalled = false;
     }
 
     /// Returns what is to join the conversation, having come too late for the system prompt.

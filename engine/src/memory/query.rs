@@ -6,10 +6,10 @@ use crate::{Author, State};
 
 const HEADING: &str = "Prior context:";
 
-/// The newest prompt, after what was said in the `turns` user turns up to it. `most_characters` of 0 is no limit.
+/// The newest prompt, after what was said in the `turns` user turns up to it. `max_characters` of 0 is no limit.
 ///
 /// `None` when there is no word to search for, which the server would refuse.
-pub fn query(state: &State, turns: usize, most_characters: usize) -> Option<String> {
+pub fn query(state: &State, turns: usize, max_characters: usize) -> Option<String> {
     let mut said = state.entries.iter().rev().filter_map(|entry| match &entry.block {
         Block::Message(said) if said.author == Author::User => {
             Some(("user", own_words(&said.text)))
@@ -18,10 +18,10 @@ pub fn query(state: &State, turns: usize, most_characters: usize) -> Option<Stri
         _ => None,
     });
     let (_, prompt) = said.find(|(role, _)| *role == "user")?;
-    let most = if most_characters == 0 { usize::MAX } else { most_characters };
-    let prompt = first_characters(&prompt, most);
+    let max = if max_characters == 0 { usize::MAX } else { max_characters };
+    let prompt = first_characters(&prompt, max);
 
-    let mut room = (most - prompt.chars().count()).saturating_sub(HEADING.len() + "\n\n\n".len());
+    let mut room = (max - prompt.chars().count()).saturating_sub(HEADING.len() + "\n\n\n".len());
     let (mut lines, mut turns_taken) = (Vec::new(), 1);
     while turns_taken < turns
         && let Some((role, text)) = said.next()
@@ -34,9 +34,10 @@ pub fn query(state: &State, turns: usize, most_characters: usize) -> Option<Stri
             lines.insert(0, line);
         }
     }
-    let query = match lines.is_empty() {
-        true => prompt.to_owned(),
-        false => format!("{HEADING}\n\n{}\n\n{prompt}", lines.join("\n")),
+    let query = if lines.is_empty() {
+        prompt.to_owned()
+    } else {
+        format!("{HEADING}\n\n{}\n\n{prompt}", lines.join("\n"))
     };
     has_words(&query).then_some(query)
 }

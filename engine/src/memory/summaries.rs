@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 pub const EXTRACT_PROMPT: &str = include_str!("extract.md");
 pub const CONSOLIDATE_PROMPT: &str = include_str!("consolidate.md");
 
-const LONGEST_SLUG: usize = 20;
-const LONGEST_SKILL_NAME: usize = 64;
-const LONGEST_PATH: usize = 200;
+const MAX_SLUG_CHARACTERS: usize = 20;
+const MAX_SKILL_NAME_CHARACTERS: usize = 64;
+const MAX_PATH_BYTES: usize = 200;
 
 /// Empty when the session held nothing worth keeping.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,7 +29,7 @@ impl Extract {
 
     /// The name of its file among the summaries.
     pub fn file_name(&self, session: &str) -> String {
-        match fit_name(self.rollout_slug.as_deref().unwrap_or_default(), '_', LONGEST_SLUG) {
+        match fit_name(self.rollout_slug.as_deref().unwrap_or_default(), '_', MAX_SLUG_CHARACTERS) {
             slug if slug.is_empty() => format!("{session}.md"),
             slug => format!("{session}-{slug}.md"),
         }
@@ -69,7 +69,7 @@ impl Consolidation {
     pub fn skill_files(&self) -> Vec<(String, &str)> {
         let mut files: Vec<(String, &str)> = Vec::new();
         for skill in self.skills.iter().flatten() {
-            let name = fit_name(&skill.name, '-', LONGEST_SKILL_NAME);
+            let name = fit_name(&skill.name, '-', MAX_SKILL_NAME_CHARACTERS);
             if name.is_empty() || skill.content.trim().is_empty() {
                 continue;
             }
@@ -112,7 +112,7 @@ fn is_plain_path(path: &str) -> bool {
         !matches!(step, "" | "." | "..")
             && step.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
     };
-    path.len() <= LONGEST_PATH && path.split('/').all(is_plain)
+    path.len() <= MAX_PATH_BYTES && path.split('/').all(is_plain)
 }
 
 fn is_inside(path: &str, folder: &str) -> bool {

@@ -57,7 +57,7 @@ fn what_comes_late_joins_the_conversation_and_is_told_once() {
 #[test]
 fn a_query_drops_its_oldest_context_first_and_then_the_end_of_the_prompt() {
     let state = after([said("one"), said("two <memories>x</memories>"), said(" the prompt ")]);
-    let asked = |turns, most| query(&state, turns, most).unwrap();
+    let asked = |turns, max| query(&state, turns, max).unwrap();
     assert_eq!(asked(1, 0), "the prompt");
     assert_eq!(asked(2, 0), "Prior context:\n\nuser: two\n\nthe prompt");
     let whole = "Prior context:\n\nuser: one\nuser: two\n\nthe prompt";

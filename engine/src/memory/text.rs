@@ -38,19 +38,19 @@ pub fn has_words(text: &str) -> bool {
 }
 
 /// Recalled text that can neither close its block nor open another.
-pub fn confined(text: &str) -> String {
+pub fn escape_memory_tags(text: &str) -> String {
     let text = Escapes::default().strip(text.trim());
     let mut pieces = text.split('<');
-    let mut confined = pieces.next().unwrap_or_default().to_owned();
+    let mut escape_memory_tags = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         let name = piece.trim_start_matches(|c: char| !c.is_alphanumeric());
         let begins = |element: &&str| {
             name.get(..element.len()).is_some_and(|start| start.eq_ignore_ascii_case(element))
         };
-        confined += if ELEMENTS.iter().any(begins) { "&lt;" } else { "<" };
-        confined += piece;
+        escape_memory_tags += if ELEMENTS.iter().any(begins) { "&lt;" } else { "<" };
+        escape_memory_tags += piece;
     }
-    confined
+    escape_memory_tags
 }
 
 pub fn first_characters(text: &str, count: usize) -> &str {

@@ -15,7 +15,7 @@ const LINE_REACH: usize = 1024;
 const RESERVED_BYTES: usize = 8 * 1024;
 const MIN_PART_BYTES: usize = 512;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Excerpt {
     /// The most bytes of this part's head and tail together.
     whole: usize,
@@ -55,9 +55,8 @@ pub enum Kept {
 
 impl Excerpt {
     pub fn within(room: usize) -> Self {
-        let (earlier, was_cut, fresh, head, head_ends_line, all, tail) = Default::default();
         let whole = room.min(WHOLE_BYTES);
-        Self { whole, left: whole, earlier, was_cut, fresh, head, head_ends_line, all, tail }
+        Self { whole, left: whole, ..Self::default() }
     }
 
     /// Ends a part, so that all of its excerpt can be taken, and begins one that leaves room for `later` more.

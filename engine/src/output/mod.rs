@@ -7,6 +7,8 @@ mod escapes;
 mod excerpt;
 mod redraws;
 
+use std::borrow::Cow;
+
 pub use escapes::Escapes;
 pub use excerpt::{Excerpt, Kept, WHOLE_BYTES, glimpse_limits};
 pub use redraws::Redraws;
@@ -16,13 +18,26 @@ pub fn counted(count: u64, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }
 
-/// `text` as one line of at most `most` characters, and an ellipsis if that cut it.
-pub fn one_line(text: &str, most: usize) -> String {
+/// `text` as one line of at most `max` characters, and an ellipsis if that cut it.
+pub fn one_line(text: &str, max: usize) -> String {
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    match line.char_indices().nth(most) {
+    match line.char_indices().nth(max) {
         Some((end, _)) => format!("{}…", &line[..end]),
         None => line,
     }
+}
+
+/// `text` within about `max_bytes`: its start and its end, around a note of how much was left out.
+pub(crate) fn clipped(text: &str, max_bytes: usize) -> Cow<'_, str> {
+    if text.len() <= max_bytes {
+        return text.into();
+    }
+    let (head, tail) = (
+        text.floor_char_boundary(max_bytes / 2),
+        text.ceil_char_boundary(text.len() - max_bytes / 2),
+    );
+    let gap = counted((tail - head) as u64, "byte", "bytes");
+    format!("{}\n[{gap} left out]\n{}", &text[..head], &text[tail..]).into()
 }
 
 #[cfg(test)]

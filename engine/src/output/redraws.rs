@@ -3,7 +3,7 @@
 use std::mem::take;
 
 /// A line that grows past this is no progress bar, and is not held back.
-const LONGEST_HELD: usize = 8 * 1024;
+const MAX_HELD_BYTES: usize = 8 * 1024;
 const BACKSPACE: u8 = 8;
 
 #[derive(Debug, Default)]
@@ -65,10 +65,11 @@ impl Redraws {
         if !lines.is_empty() {
             self.settle(settled);
             settled.push_str(lines);
-            (self.redrawn, self.begun) = (false, false);
+            self.redrawn = false;
+            self.begun = false;
         }
         self.held.push_str(rest);
-        if self.held.len() > LONGEST_HELD {
+        if self.held.len() > MAX_HELD_BYTES {
             self.settle(settled);
         }
     }

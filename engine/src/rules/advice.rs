@@ -15,8 +15,9 @@ pub(super) fn on(state: &State, call: CallId, text: String) -> Option<Event> {
         .any(|block| matches!(block, Block::Message(Message { text: said, .. }) if *said == text));
     let is_heard = state.turn.as_ref().is_some_and(|turn| turn.stopping.is_none())
         && state.belongs_to_turn(call);
-    match is_heard {
-        true => (!is_repeat).then(|| Event::MessageAdded { message: Message::from_omp(text) }),
-        false => Some(Event::Noticed { severity: Severity::Info, text }),
+    if is_heard {
+        (!is_repeat).then(|| Event::MessageAdded { message: Message::from_omp(text) })
+    } else {
+        Some(Event::Noticed { severity: Severity::Info, text })
     }
 }

@@ -52,7 +52,7 @@ pub fn decide(
         Command::SetApprovalMode { mode } => {
             Ok(vec![Event::SafeguardsSet { safeguards: Safeguards { mode, ..state.safeguards } }])
         }
-        Command::SetPlanMode { mode } => crate::planning::decide(state, mode, policy),
+        Command::SetPlanMode { mode } => super::plan_mode::decide(state, mode, policy),
         Command::Detach => crate::jobs::detach(state),
         Command::Run { .. } if state.open_calls.len() >= MAX_OPEN_CALLS => {
             Err(UserError::new(format!("{MAX_OPEN_CALLS} calls are waiting already"))
@@ -65,22 +65,14 @@ pub fn decide(
         }]),
         Command::SetModel { name } => {
             let model = policy.find_model(&name)?;
-            let changed = state.model.as_deref() != Some(&model);
-            Ok(changed
-                .then(|| Event::ModelSelected { model: Box::new(model) })
-                .into_iter()
-                .collect())
+            if state.model.as_deref() == Some(&model) {
+                return Ok(Vec::new());
+            }
+            Ok(vec![Event::ModelSelected { model: Box::new(model) }])
         }
-        Command::SetThinking { level } => Ok((level != state.thinking)
-            .then_some(Event::ThinkingSelected { level })
-            .into_iter()
-            .collect()),
-        Command::Compact { .. }
-            if !state
-                .entries
-                .iter()
-                .any(|entry| entry.block.as_reply().is_some_and(|reply| !reply.is_summary)) =>
-        {
+        Command::SetThinking { level } if level == state.thinking => Ok(Vec::new()),
+        Command::SetThinking { level } => Ok(vec![Event::ThinkingSelected { level }]),
+        Command::Compact { .. } if !has_reply(state) => {
             Err(UserError::new("there is nothing to compact yet"))
         }
         Command::Compact { focus } => {
@@ -109,4 +101,8 @@ fn cancel(state: &State) -> Vec<Event> {
         .into_iter()
         .chain(unstarted.map(|(id, _)| skip(id)))
         .collect()
+}
+
+fn has_reply(state: &State) -> bool {
+    state.entries.iter().filter_map(|entry| entry.block.as_reply()).any(|reply| !reply.is_summary)
 }

@@ -44,8 +44,10 @@ impl Effect {
             | Self::Wait { .. }
             | Self::Halt
             | Self::Review(_)
-            | Self::Stop(_) => false,
-            Self::Detach(_) | Self::Release(_) | Self::Retain => false,
+            | Self::Stop(_)
+            | Self::Detach(_)
+            | Self::Release(_)
+            | Self::Retain => false,
         }
     }
 }
@@ -91,6 +93,55 @@ pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
             effects.push(Effect::Release(*call));
             effects
         }
-        _ => Vec::new(),
+        Event::SessionStarted { .. }
+        | Event::SessionResumed { .. }
+        | Event::SessionForked { .. }
+        | Event::Rewound { .. }
+        | Event::SessionAdopted { .. }
+        | Event::SafeguardsSet { .. }
+        | Event::PlanModeSet { .. }
+        | Event::SessionImported { .. }
+        | Event::Renamed { .. }
+        | Event::ModelSelected { .. }
+        | Event::ThinkingSelected { .. }
+        | Event::Noticed { .. }
+        | Event::MessageQueued { .. }
+        | Event::MessageWithdrawn { .. }
+        | Event::TurnPrepared
+        | Event::EpochStarted { .. }
+        | Event::RequestStarted { .. }
+        | Event::PartStarted { .. }
+        | Event::PartExtended { .. }
+        | Event::PartEnded { .. }
+        | Event::UsageReported { .. }
+        | Event::ReplyEnded { .. }
+        | Event::ReplyFailed { .. }
+        | Event::RetryStarted
+        | Event::CostAdded { .. }
+        | Event::CompactionRequested { .. }
+        | Event::CompactionStarted { .. }
+        | Event::PieceChosen { .. }
+        | Event::Compacted
+        | Event::WindowLowered { .. }
+        | Event::ImagesDropped { .. }
+        | Event::SnapshotStarted
+        | Event::SnapshotTaken { .. }
+        | Event::FilesChanged { .. }
+        | Event::SnapshotFailed { .. }
+        | Event::FilesRestored { .. }
+        | Event::MemorySelected { .. }
+        | Event::MemoryRecalled { .. }
+        | Event::MemoryCleared
+        | Event::CallIssued { .. }
+        | Event::QuestionOpened { .. }
+        | Event::CallRewritten { .. }
+        | Event::ApprovalRequested { .. }
+        | Event::CallApproved { .. }
+        | Event::CallPrinted { .. }
+        | Event::CallProgressed { .. }
+        | Event::CallDisplayed { .. }
+        | Event::FileSeen { .. }
+        | Event::JobStarted { .. }
+        | Event::JobEnded { .. } => Vec::new(),
     }
 }

@@ -20,7 +20,7 @@ pub(super) fn stop(error: UserError) -> Event {
 }
 
 pub(super) fn over_cost(state: &State, turn: &Turn, limits: Limits) -> Option<Event> {
-    let (most, model) = (limits.dollars?, state.model.as_ref()?);
+    let (max, model) = (limits.dollars?, state.model.as_ref()?);
     let error =
         if model.prices.is_none() && turn.spent.dollars == 0.0 && turn.spent.unpriced_replies > 0 {
             UserError::new(format!(
@@ -28,9 +28,9 @@ pub(super) fn over_cost(state: &State, turn: &Turn, limits: Limits) -> Option<Ev
                 model.name()
             ))
             .hint("give the model a `cost` in models.yml, or leave the limit out")
-        } else if turn.spent.dollars >= most {
+        } else if turn.spent.dollars >= max {
             UserError::new(format!(
-                "the turn has cost ${:.4}, and its limit is ${most}",
+                "the turn has cost ${:.4}, and its limit is ${max}",
                 turn.spent.dollars
             ))
             .hint("send another message to go on, or raise `--max-cost`")

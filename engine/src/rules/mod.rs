@@ -10,6 +10,7 @@ mod guards;
 mod news;
 mod next;
 mod opening;
+mod plan_mode;
 mod questions;
 mod remarks;
 mod reports;

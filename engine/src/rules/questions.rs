@@ -8,7 +8,11 @@ use crate::state::Call;
 use crate::{CallId, Event, Outcome, State, UserError};
 
 /// Without a `question`, it is one that there was nobody to ask.
-pub(super) fn pose(state: &State, opening: Event, question: Option<Question>) -> [Event; 2] {
+pub(super) fn open_question(
+    state: &State,
+    opening: Event,
+    question: Option<Question>,
+) -> [Event; 2] {
     let call = state.seq + 1;
     let then = match question {
         Some(question) => Event::ApprovalRequested { call, question },

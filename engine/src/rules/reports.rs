@@ -79,10 +79,12 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
             Event::CallIssued { caller: Caller::Call { parent }, name, arguments },
         ),
         Report::AskedUser { parent, .. } if !running(parent) => Vec::new(),
-        Report::AskedUser { parent, name, arguments, question } => {
-            questions::pose(state, Event::QuestionOpened { parent, name, arguments }, question)
-                .into()
-        }
+        Report::AskedUser { parent, name, arguments, question } => questions::open_question(
+            state,
+            Event::QuestionOpened { parent, name, arguments },
+            question,
+        )
+        .into(),
         Report::Retracted { call } => only_if(
             state.call(call).is_some_and(|call| call.is_question && call.question().is_some()),
             super::next::skip(call),
@@ -102,10 +104,10 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
         Report::Displayed { call, display } => {
             only_if(running(call), Event::CallDisplayed { call, display })
         }
-        Report::SawFile { call, path, sighting } => {
+        Report::SawFile { call, path, view } => {
             let private = |call: &Call| call.caller == Caller::User { shared: false };
             let shown = running(call) && !state.call(call).is_some_and(private);
-            only_if(shown, Event::FileSeen { call, path, sighting })
+            only_if(shown, Event::FileSeen { call, path, view })
         }
         Report::Finished { call, outcome, text } => {
             only_if(running(call) || reviewing(call), Event::CallFinished { call, outcome, text })

@@ -5,7 +5,7 @@ use crate::output::counted;
 use crate::window::Contents;
 use crate::{Event, Failure, FailureKind, Severity, State, UserError, compaction};
 
-const LONGEST_BACKOFF_MS: u64 = 8_000;
+const MAX_BACKOFF_MS: u64 = 8_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RetryPolicy {
@@ -99,6 +99,6 @@ fn explain(state: &State, failure: &Failure, attempts: u32, retries: RetryPolicy
 /// Doubles each time, less up to a quarter, so that many clients do not return together.
 fn backoff(attempt: u32, jitter: f64, policy: RetryPolicy) -> u64 {
     let doubled = policy.base_delay_ms.saturating_mul(2u64.saturating_pow(attempt - 1));
-    let capped = doubled.min(LONGEST_BACKOFF_MS.max(policy.base_delay_ms)).min(policy.max_delay_ms);
+    let capped = doubled.min(MAX_BACKOFF_MS.max(policy.base_delay_ms)).min(policy.max_delay_ms);
     (capped as f64 * (1.0 - jitter / 4.0)) as u64
 }

@@ -87,8 +87,8 @@ fn an_imported_message_that_is_empty_is_not_sent() {
 
 #[test]
 fn imported_sightings_that_overlap_do_not_multiply() {
-    let sighting = FileView { digest: String::new(), unseen: vec![(1, 9); 2] };
-    let state = after(vec![Event::FileSeen { call: 0, path: "/a".into(), sighting }; 20]);
+    let view = FileView { digest: String::new(), unseen: vec![(1, 9); 2] };
+    let state = after(vec![Event::FileSeen { call: 0, path: "/a".into(), view }; 20]);
     assert!(state.seen["/a"].unseen.len() <= 40);
 }
 

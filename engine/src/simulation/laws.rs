@@ -125,7 +125,10 @@ impl Witness {
             Event::MessageAdded { message } if message.author == Author::User => self.waiting -= 1,
             Event::MessageDelivered { .. } | Event::MessageWithdrawn { .. } => self.waiting -= 1,
             Event::StopRequested { end } => self.check_stop(end, effects),
-            Event::TurnEnded { .. } => (self.is_stopping, self.failures_in_a_row) = (false, 0),
+            Event::TurnEnded { .. } => {
+                self.is_stopping = false;
+                self.failures_in_a_row = 0;
+            }
             Event::RequestStarted { .. } => {
                 assert!(!self.is_stopping, "a request went after a stop")
             }
@@ -133,8 +136,8 @@ impl Witness {
             Event::CostAdded { cost } => self.counted.0 += cost.spent.tokens.input,
             Event::UsageReported { usage } => self.counted.1 = usage.input,
             Event::ReplyEnded { usage, .. } => {
-                (self.counted, self.failures_in_a_row) =
-                    ((self.counted.0 + usage.input.max(self.counted.1), 0), 0)
+                self.counted = (self.counted.0 + usage.input.max(self.counted.1), 0);
+                self.failures_in_a_row = 0;
             }
             Event::ReplyFailed { .. } => {
                 self.counted = (self.counted.0 + self.counted.1, 0);

@@ -65,8 +65,8 @@ impl Run {
                 Report::Approved { call, grant }
             }
             Effect::Run(call) => {
-                let most = window::room_for_output(&self.state) / 16;
-                let text = "let x = \"text\";\n".repeat(self.random.usize(..most));
+                let max = window::room_for_output(&self.state) / 16;
+                let text = "let x = \"text\";\n".repeat(self.random.usize(..max));
                 Report::Finished { call, outcome: Outcome::Succeeded, text }
             }
             _ => return None,

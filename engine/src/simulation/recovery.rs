@@ -60,7 +60,7 @@ pub fn check_crash(state: &State, epoch: &Epoch, settings: &Settings) {
 pub fn assert_rewound_to(state: &State, then: &State) {
     let then = State { epoch: state.epoch.clone(), ..then.clone() };
     assert_eq!(history::of(state), history::of(&then), "a rewind missed its mark");
-    let is_known = |(path, sighting)| then.seen.get(path) == Some(sighting);
+    let is_known = |(path, view)| then.seen.get(path) == Some(view);
     assert!(state.seen.iter().all(is_known), "a file that the model never saw counts as seen");
 }
 

@@ -189,7 +189,7 @@ impl World {
             Report::Progressed { call, text: "glimpse".into() },
             Report::Advised { call, text: "remark".into() },
             Report::Displayed { call, display: Display::Image { image: image() } },
-            Report::SawFile { call, path: "/a".into(), sighting: FileView::whole(b"a") },
+            Report::SawFile { call, path: "/a".into(), view: FileView::whole(b"a") },
             Report::Spent(state::SideCost {
                 purpose: "subagent".into(),
                 model: "simulated/other".into(),

@@ -112,7 +112,9 @@ impl World {
             "law 2: a crash lost what was acted on"
         );
         self.log.truncate(length);
-        (self.state, self.jobs, self.sleepers) = (State::fold(&self.log), Vec::new(), Vec::new());
+        self.state = State::fold(&self.log);
+        self.jobs = Vec::new();
+        self.sleepers = Vec::new();
         if self.state.is_idle() && self.random.bool() {
             self.record(vec![Event::SessionImported { id: "session".into() }]);
         }

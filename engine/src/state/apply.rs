@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::{Block, Call, CallStatus, Entry, Phase, PlacedDisplay, Queued, Spent, State, Turn};
+use super::{Block, Call, CallStatus, Entry, Phase, PlacedDisplay, Queued, State, Turn};
 use crate::approval::Answer;
 use crate::{CallId, Caller, Display, Event, Message, Outcome, Record, Seq, TurnEnd};
 
@@ -18,28 +18,42 @@ impl State {
         match &record.event {
             Event::SessionStarted { id, cwd, project, .. } => {
                 self.enter_project(project);
-                (self.id, self.cwd, self.started_at) = (id.clone(), cwd.clone(), record.at);
+                self.id = id.clone();
+                self.cwd = cwd.clone();
+                self.started_at = record.at;
             }
             Event::SessionResumed { cwd, project } => {
                 self.enter_project(project);
-                (self.cwd, self.window_found) = (cwd.clone(), None);
+                self.cwd = cwd.clone();
+                self.window_found = None;
             }
-            Event::Renamed { title } => (self.title, self.named) = (title.clone(), true),
+            Event::Renamed { title } => {
+                self.title = title.clone();
+                self.named = true;
+            }
             Event::SessionForked { id } => self.fork(id),
             Event::SessionImported { id } => {
-                (self.id, self.forked, self.standing_rules) = (id.clone(), None, Vec::new());
-                (self.epoch.seq, self.has_foreign_model, self.parent) = (record.seq, true, None);
+                self.id = id.clone();
+                self.forked = None;
+                self.standing_rules = Vec::new();
+                self.epoch.seq = record.seq;
+                self.has_foreign_model = true;
+                self.parent = None;
             }
             Event::Rewound { before } => self.rewind(*before),
             Event::SessionAdopted { parent } => self.parent = Some(parent.clone()),
             Event::SafeguardsSet { safeguards } => self.safeguards = *safeguards,
             Event::PlanModeSet { mode } => self.set_plan_mode(*mode),
             Event::ModelSelected { model } => {
-                (self.model, self.has_foreign_model) = (Some(Arc::new((**model).clone())), false);
-                (self.epoch.seq, self.epoch.reasoning_refused) = (record.seq, false);
-                (self.counted_reply, self.window_found) = (None, None);
+                self.model = Some(Arc::new((**model).clone()));
+                self.has_foreign_model = false;
+                self.epoch.seq = record.seq;
+                self.epoch.reasoning_refused = false;
+                self.counted_reply = None;
+                self.window_found = None;
                 if let Some(turn) = &mut self.turn {
-                    (turn.failures, turn.window_guessed) = (0, None);
+                    turn.failures = 0;
+                    turn.window_guessed = None;
                 }
             }
             Event::ThinkingSelected { level } => self.thinking = *level,
@@ -79,13 +93,16 @@ impl State {
             }
             Event::RetryStarted => self.enter(Phase::Working),
             Event::StopRequested { end } => {
-                self.queue.iter_mut().for_each(|queued| queued.held = true);
+                for queued in &mut self.queue {
+                    queued.held = true;
+                }
                 if let Some(turn) = &mut self.turn {
                     turn.stopping = Some(end.clone());
                 }
             }
             Event::TurnEnded { end } => {
-                (self.turn, self.last_end) = (None, Some(end.clone()));
+                self.turn = None;
+                self.last_end = Some(end.clone());
                 if *end != TurnEnd::Done {
                     self.push(Block::CutShort(end.clone()));
                 }
@@ -108,11 +125,14 @@ impl State {
             Event::PartExtended { part, text } => self.extend_part(*part, text),
             Event::PartEnded { part, signature } => {
                 if let Some(part) = self.live_part(*part) {
-                    (part.ended, part.signature) = (true, signature.clone());
+                    part.ended = true;
+                    part.signature = signature.clone();
                 }
             }
             Event::UsageReported { usage } => {
-                self.live_reply().into_iter().for_each(|reply| reply.usage = *usage)
+                if let Some(reply) = self.live_reply() {
+                    reply.usage = *usage;
+                }
             }
             Event::ReplyEnded { stop, usage } => self.end_reply(*stop, usage),
             Event::ReplyFailed { failure } => self.fail_reply(failure),
@@ -128,12 +148,18 @@ impl State {
             Event::CompactionRequested { focus } => self.ask_for_compaction(focus),
             Event::CompactionStarted { keep_from } => self.start_compaction(*keep_from),
             Event::PieceChosen { until } => {
-                self.compaction_mut().into_iter().for_each(|it| it.piece_end = Some(*until))
+                if let Some(compaction) = self.compaction_mut() {
+                    compaction.piece_end = Some(*until);
+                }
             }
             Event::Compacted => self.compact(),
             Event::WindowLowered { tokens } => {
-                self.turn.iter_mut().for_each(|turn| turn.window_guessed = Some(*tokens));
-                self.compaction_mut().into_iter().for_each(|it| it.piece_end = None);
+                if let Some(turn) = &mut self.turn {
+                    turn.window_guessed = Some(*tokens);
+                }
+                if let Some(compaction) = self.compaction_mut() {
+                    compaction.piece_end = None;
+                }
             }
             Event::ImagesDropped { before } => self.drop_images(*before),
 
@@ -145,7 +171,9 @@ impl State {
 
             Event::MemorySelected { choice } => self.memory.select(*choice),
             Event::MemoryRecalled { text, complete } => {
-                self.memory.recall(text, *complete).into_iter().for_each(|news| self.push(news))
+                if let Some(news) = self.memory.recall(text, *complete) {
+                    self.push(news);
+                }
             }
             Event::MemoryCleared => self.memory.clear(),
             Event::NoteRetained { .. } => self.memory.take_note(),
@@ -172,10 +200,12 @@ impl State {
             }
             Event::ApprovalAnswered { call, answer } => self.answer_call(*call, answer),
             Event::CallApproved { call, grant } => self.change_call(*call, |call| {
-                (call.status, call.grant) = (CallStatus::Approved, Some(grant.clone()));
+                call.status = CallStatus::Approved;
+                call.grant = Some(grant.clone());
             }),
             Event::CallStarted { call } => self.change_call(*call, |call| {
-                (call.status, call.started_at) = (CallStatus::Running, Some(record.at));
+                call.status = CallStatus::Running;
+                call.started_at = Some(record.at);
             }),
             Event::CallPrinted { call, text } => {
                 self.change_call(*call, |call| call.output.push_str(text))
@@ -187,7 +217,7 @@ impl State {
             Event::DetachRequested { .. } => {}
             Event::JobStarted { call, command } => self.start_job(*call, command),
             Event::JobEnded { job, end, output } => self.end_job(*job, end, output),
-            Event::FileSeen { call, path, sighting } => self.see_file(*call, path, sighting),
+            Event::FileSeen { call, path, view } => self.see_file(*call, path, view),
             Event::CallFinished { call, outcome, text } => {
                 self.finish_call(*call, *outcome, text);
                 self.count_step(*call);
@@ -239,16 +269,8 @@ impl State {
             seq: self.seq,
             started_at: self.updated_at,
             phase: if prompted { Phase::Preparing } else { Phase::Answered },
-            failures: 0,
-            stopping: None,
-            spent: Spent::default(),
             prompted,
-            compaction_asked: None,
-            compaction: None,
-            compactions: 0,
-            window_guessed: None,
-            task: Vec::new(),
-            repeats: Default::default(),
+            ..Turn::default()
         });
     }
 
@@ -281,7 +303,8 @@ impl State {
             self.standing_rules.extend(asked.as_ref().and_then(|asked| asked.rule.clone()));
         }
         self.change_call(id, |call| {
-            (call.status, call.asked) = (CallStatus::Reviewing, asked);
+            call.status = CallStatus::Reviewing;
+            call.asked = asked;
             call.answer = Some(answer.clone());
         });
     }
@@ -290,7 +313,8 @@ impl State {
         let status = CallStatus::Finished { outcome, seq: self.seq, at: self.updated_at };
         self.change_call(id, |call| {
             call.output.push_str(text);
-            (call.status, call.progress) = (status, String::new());
+            call.status = status;
+            call.progress = String::new();
         });
         self.open_calls.retain(|open| *open != id);
     }

@@ -82,6 +82,11 @@ impl Reply {
         texts.collect::<Vec<_>>().join("\n\n")
     }
 
+    /// Whether it came to an end as part of the conversation, so that the model is sent it again.
+    pub fn is_sent(&self) -> bool {
+        !self.is_summary && matches!(self.status, ReplyStatus::Ended(_))
+    }
+
     pub fn calls(&self) -> impl Iterator<Item = CallId> {
         self.parts
             .iter()
@@ -136,7 +141,7 @@ pub struct Call {
     pub grant: Option<Grant>,
     /// What the caller receives.
     pub output: String,
-    /// The newest glimpse of work under way, until the call finishes.
+    /// The newest preview of work under way, until the call finishes.
     pub progress: String,
     pub displays: Vec<PlacedDisplay>,
     /// What it showed the model of files, which a rewind past it takes back.

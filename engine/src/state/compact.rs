@@ -1,12 +1,15 @@
 //! The part of the fold that shortens the conversation.
 
+use std::fmt::Write;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Block, Phase, State};
-use crate::{Author, Display, Seq, compaction, window};
+use crate::output::clipped;
+use crate::todo::{self, Todo};
+use crate::{Author, Display, Seq, window};
 
 const IMAGES_DROPPED: &str = "[An image was taken out here: the request could not hold it.]";
 
@@ -26,6 +29,11 @@ pub struct Compaction {
 }
 
 impl State {
+    /// The compaction that is under way.
+    pub(crate) fn compaction(&self) -> Option<&Compaction> {
+        self.turn.as_ref()?.compaction.as_ref()
+    }
+
     pub(super) fn compaction_mut(&mut self) -> Option<&mut Compaction> {
         self.turn.as_mut()?.compaction.as_mut()
     }
@@ -51,14 +59,16 @@ impl State {
             piece_end: None,
             then,
         });
-        (turn.compactions, turn.failures) = (turn.compactions + 1, 0);
+        turn.compactions += 1;
+        turn.failures = 0;
     }
 
     pub(super) fn take_notes(&mut self, notes: String) {
         if let Some(compaction) = self.compaction_mut()
             && let Some(end) = compaction.piece_end.take()
         {
-            (compaction.notes, compaction.read) = (notes, end);
+            compaction.notes = notes;
+            compaction.read = end;
         }
     }
 
@@ -71,25 +81,27 @@ impl State {
         };
         let dropped = self.entries.extract_if(.., |entry| entry.seq < keep_from);
         for entry in dropped {
-            match &entry.block {
-                Block::Message(said) if said.author == Author::User && entry.seq >= turn.seq => {
-                    turn.task.push(said.text.clone())
-                }
-                _ => {}
+            if let Block::Message(said) = &entry.block
+                && said.author == Author::User
+                && entry.seq >= turn.seq
+            {
+                turn.task.push(said.text.clone());
             }
         }
         turn.phase = then;
         let task = if then == Phase::Working { turn.task.clone() } else { Vec::new() };
         // The work has moved on since the first prompt, so the next one asks memory again.
         self.memory.recalled = false;
-        self.summary = Some(compaction::opening_message(self, &notes, &task).into());
-        (self.epoch.seq, self.counted_reply) = (self.seq, None);
+        self.summary = Some(opening_message(self, &notes, &task).into());
+        self.epoch.seq = self.seq;
+        self.counted_reply = None;
         self.context_tokens = window::used(self);
         self.push(Block::Compacted { tokens_before, tokens_after: self.context_tokens });
     }
 
     pub(super) fn drop_images(&mut self, before: Seq) {
-        (self.epoch.seq, self.counted_reply) = (self.seq, None);
+        self.epoch.seq = self.seq;
+        self.counted_reply = None;
         for entry in self.entries.iter_mut().take_while(|entry| entry.seq < before) {
             match &mut Arc::make_mut(entry).block {
                 Block::Message(message) if !message.images.is_empty() => {
@@ -104,4 +116,27 @@ impl State {
             }
         }
     }
+}
+
+/// The notes, and word for word what they must not be trusted with. `task` is what the user said in the turn under way.
+fn opening_message(state: &State, notes: &str, task: &[String]) -> String {
+    let mut text = format!(
+        "The earlier conversation was replaced by these notes.\n<notes>\n{}\n</notes>",
+        notes.trim()
+    );
+    if !task.is_empty() {
+        let task = task.join("\n\n");
+        let task = clipped(&task, window::bytes_for(window::size(state) / 10));
+        let _ = write!(
+            text,
+            "\nThe request under way at that point, in the user's words:\n<request>\n{task}\n</request>"
+        );
+    }
+    if state.todos().iter().any(Todo::is_open) {
+        let _ = write!(text, "\nYour todo list:\n{}", todo::checklist(state.todos()));
+    }
+    for job in state.running_jobs().filter(|job| !job.private) {
+        let _ = write!(text, "\nJob {} (`{}`) is still running.", job.id, job.title);
+    }
+    text
 }

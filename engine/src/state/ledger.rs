@@ -105,7 +105,9 @@ impl State {
 
     pub(super) fn spend(&mut self, session: Option<&str>, model: &str, spent: Spent) {
         self.spent += spent;
-        self.turn.iter_mut().for_each(|turn| turn.spent += spent);
+        if let Some(turn) = &mut self.turn {
+            turn.spent += spent;
+        }
 
         let Ledger { recent_turns, accounts, .. } = Arc::make_mut(&mut self.ledger);
         match recent_turns.back_mut() {

@@ -10,6 +10,7 @@ mod order;
 mod repeats;
 mod reply;
 mod rewind;
+mod todos;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -133,7 +134,7 @@ pub struct Queued {
 }
 
 /// One prompt and all that follows from it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Turn {
     pub seq: Seq,
     pub started_at: Millis,
@@ -159,9 +160,10 @@ pub struct Turn {
     pub repeats: Repeats,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "name", rename_all = "snake_case")]
 pub enum Phase {
+    #[default]
     Preparing,
     /// The model is owed a request, as soon as its calls have finished.
     Working,
@@ -181,7 +183,9 @@ pub enum Phase {
 impl State {
     pub fn fold<'a>(records: impl IntoIterator<Item = &'a Record>) -> Self {
         let mut state = Self::default();
-        records.into_iter().for_each(|record| state.apply(record));
+        for record in records {
+            state.apply(record);
+        }
         state
     }
 

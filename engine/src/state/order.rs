@@ -6,14 +6,16 @@ use crate::Event;
 impl State {
     /// False for an event that would leave a reply or a call open where no resume could close it.
     pub fn admits(&self, event: &Event) -> bool {
+        if self.seq == 0 {
+            return matches!(event, Event::SessionStarted { .. });
+        }
         let is_between_requests = self.live_request().is_none();
         match event {
-            Event::SessionStarted { .. } => self.seq == 0,
-            _ if self.seq == 0 => false,
+            Event::SessionStarted { .. } => false,
+
             Event::RequestStarted { .. } => self.turn.is_some() && is_between_requests,
             Event::Compacted => {
-                let compaction = self.turn.as_ref().and_then(|turn| turn.compaction.as_ref());
-                let keep_from = compaction.map_or(0, |compaction| compaction.keep_from);
+                let keep_from = self.compaction().map_or(0, |compaction| compaction.keep_from);
                 is_between_requests && self.open_calls.iter().all(|call| *call >= keep_from)
             }
             Event::TurnPrepared { .. }
@@ -21,7 +23,60 @@ impl State {
             | Event::RetryScheduled { .. }
             | Event::RetryStarted
             | Event::CompactionStarted { .. } => is_between_requests,
-            _ => true,
+            Event::SessionResumed { .. }
+            | Event::SessionForked { .. }
+            | Event::Rewound { .. }
+            | Event::SessionAdopted { .. }
+            | Event::SafeguardsSet { .. }
+            | Event::PlanModeSet { .. }
+            | Event::SessionImported { .. }
+            | Event::Renamed { .. }
+            | Event::ModelSelected { .. }
+            | Event::ThinkingSelected { .. }
+            | Event::Noticed { .. }
+            | Event::MessageQueued { .. }
+            | Event::MessageWithdrawn { .. }
+            | Event::MessageDelivered { .. }
+            | Event::MessageAdded { .. }
+            | Event::NewsTold { .. }
+            | Event::StopRequested { .. }
+            | Event::EpochStarted { .. }
+            | Event::PartStarted { .. }
+            | Event::PartExtended { .. }
+            | Event::PartEnded { .. }
+            | Event::UsageReported { .. }
+            | Event::ReplyEnded { .. }
+            | Event::ReplyFailed { .. }
+            | Event::CostAdded { .. }
+            | Event::CompactionRequested { .. }
+            | Event::PieceChosen { .. }
+            | Event::WindowLowered { .. }
+            | Event::ImagesDropped { .. }
+            | Event::SnapshotStarted
+            | Event::SnapshotTaken { .. }
+            | Event::FilesChanged { .. }
+            | Event::SnapshotFailed { .. }
+            | Event::FilesRestored { .. }
+            | Event::MemorySelected { .. }
+            | Event::MemoryRecalled { .. }
+            | Event::MemoryCleared
+            | Event::NoteRetained { .. }
+            | Event::CallIssued { .. }
+            | Event::QuestionOpened { .. }
+            | Event::CallSubmitted { .. }
+            | Event::CallRewritten { .. }
+            | Event::ApprovalRequested { .. }
+            | Event::ApprovalAnswered { .. }
+            | Event::CallApproved { .. }
+            | Event::CallStarted { .. }
+            | Event::CallPrinted { .. }
+            | Event::CallProgressed { .. }
+            | Event::CallDisplayed { .. }
+            | Event::FileSeen { .. }
+            | Event::DetachRequested { .. }
+            | Event::JobStarted { .. }
+            | Event::JobEnded { .. }
+            | Event::CallFinished { .. } => true,
         }
     }
 }

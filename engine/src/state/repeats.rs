@@ -160,13 +160,13 @@ mod tests {
 
     fn most_times(steps: impl IntoIterator<Item = u64>) -> u32 {
         let mut repeats = Repeats::default();
-        let mut most = 0;
+        let mut max = 0;
         for step in steps {
             repeats.count(step);
-            most = most.max(repeats.times);
+            max = max.max(repeats.times);
             assert!(repeats.known.len() <= MAX_STEPS && repeats.counts.len() <= MAX_STEPS);
         }
-        most
+        max
     }
 
     #[test]

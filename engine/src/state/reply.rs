@@ -10,7 +10,7 @@ impl State {
         self.push(Block::Reply(Reply {
             model: self.model.as_ref().map(|model| model.name()).unwrap_or_default().into(),
             prices: self.model.as_ref().and_then(|model| model.prices),
-            is_summary: self.turn.as_ref().is_some_and(|turn| turn.compaction.is_some()),
+            is_summary: self.compaction().is_some(),
             request_bytes,
             parts: Vec::new(),
             status: ReplyStatus::Streaming,
@@ -19,11 +19,8 @@ impl State {
     }
 
     pub(super) fn live_reply(&mut self) -> Option<&mut Reply> {
-        if let Block::Reply(reply) = self.block_mut(self.live_request()?)? {
-            Some(reply)
-        } else {
-            None
-        }
+        let Block::Reply(reply) = self.block_mut(self.live_request()?)? else { return None };
+        Some(reply)
     }
 
     pub(super) fn live_part(&mut self, part: u32) -> Option<&mut Part> {
@@ -60,7 +57,8 @@ impl State {
     pub(super) fn end_reply(&mut self, stop: Stop, usage: &Usage) {
         let request = self.live_request();
         let Some(reply) = self.live_reply() else { return };
-        (reply.status, reply.usage) = (ReplyStatus::Ended(stop), *usage);
+        reply.status = ReplyStatus::Ended(stop);
+        reply.usage = *usage;
         let (model, spent) = (reply.model.clone(), Spent::on(usage, reply.prices));
         let calls: Vec<_> = reply.calls().collect();
         let notes = reply.is_summary.then(|| reply.text());
@@ -75,8 +73,8 @@ impl State {
         }
         self.spend(None, &model, spent);
         if let Some(turn) = &mut self.turn {
-            (turn.phase, turn.failures) =
-                (if goes_on { Phase::Working } else { Phase::Answered }, 0);
+            turn.phase = if goes_on { Phase::Working } else { Phase::Answered };
+            turn.failures = 0;
             if notes.is_none() {
                 turn.compactions = 0;
             }
@@ -85,8 +83,8 @@ impl State {
             Some(notes) => self.take_notes(notes),
             // The count of an interrupted reply lacks the last of its output.
             None if usage.prompt() > 0 && stop != Stop::Interrupted => {
-                (self.context_tokens, self.counted_reply) =
-                    (usage.prompt().saturating_add(usage.output), request);
+                self.context_tokens = usage.prompt().saturating_add(usage.output);
+                self.counted_reply = request;
             }
             None => {}
         }
@@ -104,10 +102,12 @@ impl State {
         }
         self.window_found = failure.window.or(self.window_found);
         if failure.kind == FailureKind::Reasoning {
-            (self.epoch.seq, self.epoch.reasoning_refused) = (self.seq, true);
+            self.epoch.seq = self.seq;
+            self.epoch.reasoning_refused = true;
         }
         if let Some(turn) = &mut self.turn {
-            (turn.phase, turn.failures) = (Phase::Working, turn.failures + 1);
+            turn.phase = Phase::Working;
+            turn.failures += 1;
         }
     }
 }

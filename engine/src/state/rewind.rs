@@ -32,7 +32,9 @@ impl State {
         let dropped = self.entries.split_off(self.entries_before(before).len());
         self.forget_files(&dropped);
         self.abandoned.push(before..self.seq);
-        (self.epoch.seq, self.counted_reply, self.last_end) = (self.seq, None, None);
+        self.epoch.seq = self.seq;
+        self.counted_reply = None;
+        self.last_end = None;
         self.context_tokens = window::used(self);
         let text = format!(
             "Went back to before event {before}. `omp replay` has what followed, and can fork from it."
@@ -40,28 +42,28 @@ impl State {
         self.push(Block::Notice { severity: Severity::Info, text });
     }
 
-    pub(super) fn see_file(&mut self, call: CallId, path: &str, sighting: &FileView) {
-        self.add_sighting(path, sighting);
-        self.change_call(call, |call| call.files.push((path.to_owned(), sighting.clone())));
+    pub(super) fn see_file(&mut self, call: CallId, path: &str, view: &FileView) {
+        self.add_file_view(path, view);
+        self.change_call(call, |call| call.files.push((path.to_owned(), view.clone())));
     }
 
-    fn add_sighting(&mut self, path: &str, sighting: &FileView) {
+    fn add_file_view(&mut self, path: &str, view: &FileView) {
         let known = Arc::make_mut(&mut self.seen).entry(path.to_owned());
-        known.and_modify(|known| known.add(sighting)).or_insert_with(|| sighting.clone());
+        known.and_modify(|known| known.add(view)).or_insert_with(|| view.clone());
     }
 
     /// Of a file that the dropped calls saw, the model now knows only what the remaining ones did.
     fn forget_files(&mut self, dropped: &[Arc<Entry>]) {
         let seen = Arc::make_mut(&mut self.seen);
         let forgotten: Vec<_> =
-            sightings(dropped).filter_map(|(path, _)| Some(seen.remove_entry(path)?.0)).collect();
+            file_views(dropped).filter_map(|(path, _)| Some(seen.remove_entry(path)?.0)).collect();
         let remaining = self.entries.clone();
-        for (path, sighting) in sightings(&remaining).filter(|(path, _)| forgotten.contains(path)) {
-            self.add_sighting(path, sighting);
+        for (path, view) in file_views(&remaining).filter(|(path, _)| forgotten.contains(path)) {
+            self.add_file_view(path, view);
         }
     }
 }
 
-fn sightings(entries: &[Arc<Entry>]) -> impl Iterator<Item = &(String, FileView)> {
+fn file_views(entries: &[Arc<Entry>]) -> impl Iterator<Item = &(String, FileView)> {
     entries.iter().filter_map(|entry| entry.block.as_call()).flat_map(|call| &call.files)
 }

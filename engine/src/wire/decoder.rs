@@ -2,17 +2,17 @@
 
 use std::borrow::Cow;
 
-use super::assembly::Assembly;
+use super::reply_builder::ReplyBuilder;
 use super::sse::{Frame, Splitter};
 use super::{failure, protocol};
 use crate::{Api, Delta, Failure, FailureKind, arguments};
 
 /// One protocol's knowledge of its events.
 pub(super) trait Reader: Send {
-    fn read(&mut self, data: &str, reply: &mut Assembly) -> Result<Flow, Failure>;
+    fn read(&mut self, data: &str, reply: &mut ReplyBuilder) -> Result<Flow, Failure>;
 
     /// Ends the parts that the protocol leaves open until the reply is over.
-    fn conclude(&mut self, reply: &mut Assembly) -> Result<(), Failure>;
+    fn conclude(&mut self, reply: &mut ReplyBuilder) -> Result<(), Failure>;
 }
 
 #[derive(PartialEq, Eq)]
@@ -28,14 +28,19 @@ pub(super) fn parse<'a, T: serde::Deserialize<'a>>(data: &'a str) -> Result<T, F
 pub struct Decoder {
     splitter: Splitter,
     reader: Box<dyn Reader>,
-    reply: Assembly,
+    reply: ReplyBuilder,
     any_frame: bool,
 }
 
 impl Decoder {
     pub fn new(api: Api) -> Self {
         let reader = (protocol(api).reader)();
-        Self { splitter: Splitter::default(), reader, reply: Assembly::default(), any_frame: false }
+        Self {
+            splitter: Splitter::default(),
+            reader,
+            reply: ReplyBuilder::default(),
+            any_frame: false,
+        }
     }
 
     /// Bytes after the terminal event are ignored. After a failure, the deltas before it can still be taken.
@@ -69,7 +74,7 @@ impl Decoder {
 
     /// The reply has failed, here or on its way. What the server had counted of it becomes the last delta.
     pub fn give_up(&mut self) {
-        self.reply.tell_usage();
+        self.reply.report_usage();
     }
 
     pub fn has_deltas(&self) -> bool {
@@ -92,7 +97,7 @@ impl Decoder {
     }
 }
 
-fn read(frame: Frame, reader: &mut dyn Reader, reply: &mut Assembly) -> Result<(), Failure> {
+fn read(frame: Frame, reader: &mut dyn Reader, reply: &mut ReplyBuilder) -> Result<(), Failure> {
     // The strict check is several times faster than the lossy one.
     let data =
         str::from_utf8(frame.data).map_or_else(|_| String::from_utf8_lossy(frame.data), Cow::from);
@@ -105,7 +110,7 @@ fn read(frame: Frame, reader: &mut dyn Reader, reply: &mut Assembly) -> Result<(
     if flow == Flow::Over { conclude(reader, reply) } else { Ok(()) }
 }
 
-fn conclude(reader: &mut dyn Reader, reply: &mut Assembly) -> Result<(), Failure> {
+fn conclude(reader: &mut dyn Reader, reply: &mut ReplyBuilder) -> Result<(), Failure> {
     reader.conclude(reply)?;
     reply.finish();
     Ok(())

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::json::string;
 use crate::{Failure, FailureKind, Millis};
 
-const LONGEST_MESSAGE: usize = 600;
+const MAX_MESSAGE_BYTES: usize = 600;
 const UNREADABLE: &str = "the server sent an event that its protocol does not allow";
 
 // A complaint fits a phrase if it holds each of the parts between the `*`s, in any case.
@@ -208,7 +208,8 @@ fn wait_in(text: &str) -> Option<u64> {
         let mut rest = text.split_once(lead)?.1.trim_start_matches(['"', '\\', ':', ' ']);
         let mut total = None;
         while let Some((millis, after)) = leading_span(rest) {
-            (total, rest) = (Some(total.unwrap_or(0.0) + millis), after);
+            total = Some(total.unwrap_or(0.0) + millis);
+            rest = after;
         }
         total.map(|millis: f64| millis.round() as u64)
     })
@@ -235,11 +236,11 @@ fn brief(text: &str) -> String {
     for word in
         text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty())
     {
-        if line.len() + word.len() > LONGEST_MESSAGE {
+        if line.len() + word.len() > MAX_MESSAGE_BYTES {
             // No key has such characters, and some languages have no spaces.
             if !word.is_ascii() {
                 line.push_str(
-                    &word[..word.floor_char_boundary(LONGEST_MESSAGE.saturating_sub(line.len()))],
+                    &word[..word.floor_char_boundary(MAX_MESSAGE_BYTES.saturating_sub(line.len()))],
                 );
             }
             line.push('…');

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::Image;
+use crate::{Image, Usage};
 
 /// A string that is borrowed unless it has escapes. In an `Option`, a bare `Cow` would always be copied.
 #[derive(Deserialize)]
@@ -28,7 +28,7 @@ pub(super) fn string(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-pub(super) fn count(value: &Value) -> u64 {
+fn count(value: &Value) -> u64 {
     value.as_u64().unwrap_or_default()
 }
 
@@ -54,4 +54,16 @@ impl Serialize for DataUrl<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(&format_args!("data:{};base64,{}", self.0.mime, self.0.base64))
     }
+}
+
+/// The usage in OpenAI's form, where the count of the `prompt` includes what was cached.
+pub(super) fn openai_usage(counts: &Value, prompt: &str, output: &str) -> Usage {
+    let details = &counts[format!("{prompt}_details")];
+    let cached =
+        [&details["cached_tokens"], &counts["prompt_cache_hit_tokens"], &counts["cached_tokens"]];
+    let cache_read = cached.into_iter().map(count).max().unwrap_or_default();
+    let cache_write = count(&details["cache_write_tokens"]);
+    let input = count(&counts[prompt]).saturating_sub(cache_read).saturating_sub(cache_write);
+    let charged = counts["cost"].as_f64();
+    Usage { input, output: count(&counts[output]), cache_read, cache_write, charged }
 }

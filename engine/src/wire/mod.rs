@@ -6,15 +6,14 @@
 //! Invariant: the same request gives the same bytes, and the history comes last in them. So a request is the one before
 //! it with more at the end, cache markers aside.
 
-mod assembly;
 mod body;
 mod chat;
-mod compat;
 mod decoder;
 mod failure;
 mod gemini;
 mod json;
 mod messages;
+mod reply_builder;
 mod responses;
 mod schema;
 mod sse;
@@ -23,7 +22,8 @@ mod target;
 mod tests;
 mod thinking;
 
-pub use compat::{
+pub use crate::ids::digest;
+pub use crate::model::compat::{
     CacheControlFormat, CacheRetention, Compat, KeyHeader, MaxTokensField, ReasoningField,
     Thinking, ThinkingFormat, ThinkingMode,
 };
@@ -74,10 +74,19 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     /// The request that the session would send next, if it has a model.
     pub fn next(state: &'a State) -> Option<Self> {
-        if let Some(compaction) = state.turn.as_ref().and_then(|turn| turn.compaction.as_ref()) {
-            return compaction::request(state, compaction);
-        }
         let model = state.model.as_deref()?;
+        if let Some(compaction) = state.compaction() {
+            let text = compaction::prompt(state, compaction)?.into();
+            return Some(Self {
+                model,
+                thinking: ThinkingLevel::Off,
+                system: compaction::INSTRUCTIONS,
+                tools: &[],
+                history: vec![Item::User { text, images: Vec::new() }],
+                max_tokens: compaction::allowance(state),
+                cache_key: &state.id,
+            });
+        }
         Some(Self {
             model,
             thinking: state.thinking,
@@ -92,9 +101,4 @@ impl<'a> Request<'a> {
     pub fn encode(&self) -> Vec<u8> {
         (protocol(self.model.api).encode)(self)
     }
-}
-
-/// What the log keeps of a request's body, or of a file.
-pub fn digest(body: &[u8]) -> String {
-    blake3::hash(body).to_hex()[..32].to_owned()
 }

@@ -20,34 +20,36 @@ pub(super) fn portable(schema: &Value) -> Map<String, Value> {
             *description = told.trim_start().into();
         }
     }
-    mend_children(&mut root);
+    normalize_children(&mut root);
     root
 }
 
 /// Only keywords that hold schemas are entered, so a property or a default that is named like one is left alone.
-fn mend_children(schema: &mut Map<String, Value>) {
+fn normalize_children(schema: &mut Map<String, Value>) {
     for (keyword, value) in schema {
         match (keyword.as_str(), value) {
             ("properties" | "$defs" | "definitions", Value::Object(named)) => {
-                named.values_mut().for_each(mend)
+                named.values_mut().for_each(normalize)
             }
             ("oneOf" | "anyOf" | "allOf" | "prefixItems" | "items", Value::Array(listed)) => {
-                listed.iter_mut().for_each(mend)
+                listed.iter_mut().for_each(normalize)
             }
-            ("items", child) | ("additionalProperties", child @ Value::Object(_)) => mend(child),
+            ("items", child) | ("additionalProperties", child @ Value::Object(_)) => {
+                normalize(child)
+            }
             _ => {}
         }
     }
 }
 
-fn mend(schema: &mut Value) {
+fn normalize(schema: &mut Value) {
     match schema {
         Value::Bool(true) => *schema = json!({}),
         Value::Object(keywords) => {
             if keywords.get("type").is_some_and(|kind| kind == "array") {
                 keywords.entry("items").or_insert_with(|| json!({}));
             }
-            mend_children(keywords);
+            normalize_children(keywords);
         }
         _ => {}
     }

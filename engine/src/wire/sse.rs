@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use crate::{Failure, FailureKind};
 
-const LARGEST_FRAME: usize = 32 << 20;
+const MAX_FRAME_BYTES: usize = 32 << 20;
 const MAX_STRAY_BYTES: usize = 16 << 10;
 
 pub(super) struct Frame<'a> {
@@ -37,9 +37,9 @@ impl Splitter {
             }
             let end = memchr::memchr2(b'\n', b'\r', input);
             let line = &input[..end.unwrap_or(input.len())];
-            if self.data.len() + self.unfinished_line.len() + line.len() > LARGEST_FRAME {
+            if self.data.len() + self.unfinished_line.len() + line.len() > MAX_FRAME_BYTES {
                 let message =
-                    format!("the server sent an event of over {} MiB", LARGEST_FRAME >> 20);
+                    format!("the server sent an event of over {} MiB", MAX_FRAME_BYTES >> 20);
                 return Err(Failure::new(FailureKind::Rejected, message));
             }
             let Some(end) = end else {

@@ -21,14 +21,14 @@ impl Target {
         let mut headers = (protocol.headers)(model);
         headers.push(("content-type", "application/json".into()));
         headers.push(("accept", "text/event-stream".into()));
-        headers.extend(key.map(
-            |key| match model.compat.key_header.unwrap_or(protocol.key_header) {
+        if let Some(key) = key {
+            headers.push(match model.compat.key_header.unwrap_or(protocol.key_header) {
                 KeyHeader::Bearer => ("authorization", format!("Bearer {key}")),
                 KeyHeader::XApiKey => ("x-api-key", key.into()),
                 KeyHeader::XGoogApiKey => ("x-goog-api-key", key.into()),
                 KeyHeader::ApiKey => ("api-key", key.into()),
-            },
-        ));
+            });
+        }
         Self { url, headers }
     }
 }

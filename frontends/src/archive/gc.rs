@@ -44,7 +44,7 @@ pub fn chores(
         let changed = fs::metadata(path).and_then(|folder| folder.modified());
         changed.is_ok_and(|changed| age(changed) > ABANDONED)
     };
-    let leftovers = store.workshops().into_iter().filter(is_leftover).map(Chore::DeleteLeftover);
+    let leftovers = store.staging_dirs().into_iter().filter(is_leftover).map(Chore::DeleteLeftover);
     let (expired, kept): (Vec<_>, Vec<_>) = listings.into_iter().partition(is_expired);
     let expired = expired.into_iter().map(|listing| Chore::DeleteSession(listing.into()));
     Ok(expired.chain(leftovers).chain(snapshot_chores(workspace, &last_uses, &kept)).collect())

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::{CliResult, Globals, say};
 use crate::interruptions::Interruptions;
-use crate::terminal::text::harmless_lines;
+use crate::terminal::text::sanitize_lines;
 
 const MAX_BYTES: u64 = 4 << 20;
 
@@ -84,7 +84,7 @@ async fn run_cells(session: &Session, input: String) -> CliResult<State> {
             () = interruptions.next() => session.send(Command::Cancel).await?,
         }
         let Some(call) = own_call(feed.state()) else { continue };
-        let mut text = harmless_lines(&call.output[shown..]);
+        let mut text = sanitize_lines(&call.output[shown..]);
         shown = call.output.len();
         if call.outcome().is_some() && !call.output.ends_with('\n') {
             text.push('\n');

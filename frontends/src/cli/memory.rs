@@ -13,7 +13,7 @@ use omp_store::Listing;
 use super::confirm::agrees;
 use super::{CliResult, Globals, print, say};
 use crate::figures::count;
-use crate::terminal::text::harmless_lines;
+use crate::terminal::text::sanitize_lines;
 
 const BAR_WIDTH: usize = 24;
 
@@ -198,7 +198,7 @@ pub fn question(scope: &Scope, sessions: &[Listing]) -> String {
 }
 
 fn ask(question: &str, yes: bool) -> CliResult<bool> {
-    writeln!(stderr(), "{}", harmless_lines(question))?;
+    writeln!(stderr(), "{}", sanitize_lines(question))?;
     if yes {
         return Ok(true);
     }

@@ -8,7 +8,7 @@ use omp_store::{Cause, Damage, SessionFolder};
 
 use super::source::session_to_read;
 use super::{CliResult, Globals, print_json, say};
-use crate::terminal::text::harmless_lines;
+use crate::terminal::text::sanitize_lines;
 use crate::terminal::tty;
 
 /// Show what happened in a session, without running any of it again
@@ -122,7 +122,7 @@ impl Replay {
 }
 
 fn print_text(text: &str, out: &mut impl Write) -> io::Result<()> {
-    out.write_all(harmless_lines(text).as_bytes())
+    out.write_all(sanitize_lines(text).as_bytes())
 }
 
 fn print_request(folder: &SessionFolder, number: u64, out: &mut impl Write) -> CliResult {

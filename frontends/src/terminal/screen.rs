@@ -81,7 +81,8 @@ impl Screen {
         if self.stale || !settled.is_empty() {
             self.go_to(0, &mut out);
             out.push_str(ERASE_DOWN);
-            (self.tail, self.stale) = (View::default(), false);
+            self.tail = View::default();
+            self.stale = false;
         }
         for line in settled {
             line.write_ansi(&mut out);
@@ -136,7 +137,8 @@ impl Screen {
             self.row = above.map(|row| row.chop(size.columns).len()).sum::<usize>()
                 + (column / size.columns).min(own_rows - 1);
         }
-        (self.size, self.stale) = (size, true);
+        self.size = size;
+        self.stale = true;
     }
 
     fn go_to(&mut self, row: usize, out: &mut String) {

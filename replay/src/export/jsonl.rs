@@ -109,11 +109,11 @@ impl Lines<'_> {
     fn records(&mut self, records: &mut Vec<Record>) -> io::Result<()> {
         let has_altered_parts = mask_parts(records, self.masker);
         for mut record in records.drain(..) {
-            match &mut record.event {
-                Event::RequestStarted { codec, digest, .. } if self.altered => {
-                    (*codec, *digest) = (UNCHECKABLE, String::new());
-                }
-                _ => {}
+            if self.altered
+                && let Event::RequestStarted { codec, digest, .. } = &mut record.event
+            {
+                *codec = UNCHECKABLE;
+                digest.clear();
             }
             if matches!(record.event, Event::PartExtended { .. } | Event::PartEnded { .. }) {
                 self.line(&record)?;
@@ -170,7 +170,9 @@ fn mask_parts(reply: &mut [Record], masker: &Masker) -> bool {
     for record in reply {
         match &mut record.event {
             Event::PartExtended { part, text } => {
-                texts.get_mut(part).into_iter().for_each(|whole| *text = std::mem::take(whole));
+                if let Some(whole) = texts.get_mut(part) {
+                    *text = std::mem::take(whole);
+                }
             }
             Event::PartEnded { part, signature } if texts.contains_key(part) => *signature = None,
             _ => {}

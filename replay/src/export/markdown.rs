@@ -58,7 +58,8 @@ fn paragraph(entry: &Entry, context: &Context) -> Option<(&'static str, String)>
             if !reply.is_summary && !matches!(reply.status, ReplyStatus::Failed(_)) =>
         {
             let text = reply.text();
-            (!text.trim().is_empty()).then(|| ("Assistant", contained(&context.clean(&text))))
+            (!text.trim().is_empty())
+                .then(|| ("Assistant", sanitize_markdown(&context.clean(&text))))
         }
         Block::Call(call) => match call.caller {
             Caller::Model => Some(("Assistant", called(call, context))),
@@ -77,7 +78,7 @@ fn paragraph(entry: &Entry, context: &Context) -> Option<(&'static str, String)>
 fn said(message: &Message, context: &Context) -> String {
     let files = message.attachments.iter().map(|file| format!("Attached {}.", code(&file.path)));
     let images = message.images.iter().map(|_| "Attached an image.".to_owned());
-    [contained(&context.clean(&message.text))]
+    [sanitize_markdown(&context.clean(&message.text))]
         .into_iter()
         .chain(files)
         .chain(images)
@@ -108,7 +109,7 @@ fn called(call: &Call, context: &Context) -> String {
         );
     }
     let inert = |item: &Todo| Todo { text: literal(&item.text, context), ..*item };
-    let items: Vec<_> = todo::written_by(call).into_iter().flatten().map(inert).collect();
+    let items: Vec<_> = call.todos().into_iter().flatten().map(inert).collect();
     text.extend(todo::checklist(&items).lines().flat_map(|line| ["\n  ", line]));
     if call.profile().kind == ToolKind::Question {
         text.extend(call.output.lines().map(|line| format!("\n  - {}", literal(line, context))));
@@ -117,7 +118,7 @@ fn called(call: &Call, context: &Context) -> String {
 }
 
 /// Markdown as it was written, except that its HTML stays text and a code block that it leaves open is closed.
-fn contained(text: &str) -> String {
+fn sanitize_markdown(text: &str) -> String {
     const AFTERWARDS: &str = "\n\nafterwards";
     let text = text.trim_end();
     let probe = format!("{text}{AFTERWARDS}");
@@ -164,9 +165,12 @@ mod tests {
 
     #[test]
     fn what_was_said_cannot_swallow_the_rest_of_the_page() {
-        assert_eq!(contained("Use `<b>` or <b>this</b>."), "Use `<b>` or &lt;b>this&lt;/b>.");
-        assert_eq!(contained("<!-- never closed"), "&lt;!-- never closed");
-        assert_eq!(contained("Look:\n````rust\nfn cut("), "Look:\n````rust\nfn cut(\n````");
-        assert_eq!(contained("```\n<whole>\n```\n"), "```\n<whole>\n```");
+        assert_eq!(
+            sanitize_markdown("Use `<b>` or <b>this</b>."),
+            "Use `<b>` or &lt;b>this&lt;/b>."
+        );
+        assert_eq!(sanitize_markdown("<!-- never closed"), "&lt;!-- never closed");
+        assert_eq!(sanitize_markdown("Look:\n````rust\nfn cut("), "Look:\n````rust\nfn cut(\n````");
+        assert_eq!(sanitize_markdown("```\n<whole>\n```\n"), "```\n<whole>\n```");
     }
 }

@@ -85,10 +85,9 @@ impl Contents {
         let mut parents = HashMap::new();
         for (id, contents) in &mut sessions {
             contents.add(Event::SessionImported { id: id.clone() });
-            parents
-                .remove(id)
-                .into_iter()
-                .for_each(|parent| contents.add(Event::SessionAdopted { parent }));
+            if let Some(parent) = parents.remove(id) {
+                contents.add(Event::SessionAdopted { parent });
+            }
             for record in &mut contents.records {
                 if let Event::CallDisplayed { call, display } = &mut record.event
                     && let Display::SubagentStarted { session, agent, .. } = display

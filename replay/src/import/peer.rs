@@ -32,9 +32,13 @@ pub fn convert(branch: Branch, surroundings: &Surroundings) -> Contents {
     };
     let (id, cwd) = (text(&header["id"]), text(&header["cwd"]));
     log.add(Event::SessionStarted { format: FORMAT_VERSION, id, cwd, project: String::new() });
-    entries.iter().for_each(|entry| log.entry(entry));
+    for entry in &entries {
+        log.entry(entry);
+    }
     log.end_turn();
-    title.into_iter().for_each(|title| log.add(Event::Renamed { title }));
+    if let Some(title) = title {
+        log.add(Event::Renamed { title });
+    }
     log.contents
 }
 
@@ -87,8 +91,9 @@ impl Log<'_> {
             }
             "reset_boundary" => self.compact(CLEARED.into(), None),
             "thinking_level_change" => {
-                let level = text(&entry["thinkingLevel"]).parse();
-                level.into_iter().for_each(|level| self.add(Event::ThinkingSelected { level }));
+                if let Ok(level) = text(&entry["thinkingLevel"]).parse() {
+                    self.add(Event::ThinkingSelected { level });
+                }
             }
             _ => {}
         }
@@ -153,11 +158,12 @@ impl Log<'_> {
                 }
                 _ => None,
             });
-        (0..).zip(parts).for_each(|(part, (kind, text))| self.add_part(part, kind, text));
+        for (part, (kind, text)) in (0..).zip(parts) {
+            self.add_part(part, kind, text);
+        }
         let (usage, complaint) = (usage(&message["usage"]), text(&message["errorMessage"]));
         let ended = |stop| Event::ReplyEnded { stop, usage };
-        let event;
-        (event, self.end) = match message["stopReason"].as_str() {
+        let (event, end) = match message["stopReason"].as_str() {
             Some("error") => (
                 Event::ReplyFailed { failure: Failure::new(FailureKind::Rejected, &complaint) },
                 TurnEnd::Failed {
@@ -172,6 +178,7 @@ impl Log<'_> {
             self.add(Event::UsageReported { usage });
         }
         self.add(event);
+        self.end = end;
     }
 
     fn start_request(&mut self) {

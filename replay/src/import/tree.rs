@@ -26,7 +26,10 @@ pub fn read(lines: impl Iterator<Item = Line>, name: &str) -> Result<Branch, Use
             |field: &str| entry[field].as_str().filter(|it| !it.is_empty()).map(String::from);
         match entry["type"].as_str() {
             Some("title") => slot_title = text("title"),
-            Some("session") if header.is_none() => (title, header) = (text("title"), Some(entry)),
+            Some("session") if header.is_none() => {
+                title = text("title");
+                header = Some(entry);
+            }
             Some("title_change" | "session_info") => {
                 title = text("title").or(text("name"));
                 entries.push(entry);

@@ -1,4 +1,4 @@
-//! A diary as Hindsight's documents.
+//! A turn log as Hindsight's documents.
 //!
 //! Retaining under an id replaces what was there, so what an id stands for must never shrink. Turns are therefore
 //! parted into stretches that share a project and are all, or none of them, to be sent unasked. No document spans two.
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::turn_log::{Origin, Turn, TurnLog};
 
-const SHORTEST_TRANSCRIPT: usize = 10;
+const MIN_TRANSCRIPT_BYTES: usize = 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -94,7 +94,7 @@ impl TurnLog {
         let alike = |one: &Turn, next: &Turn| {
             one.origin.project == next.origin.project
                 && is_automatic(one) == is_automatic(next)
-                && self.sharers(one.first).eq(self.sharers(next.first))
+                && self.ancestors_with(one.first).eq(self.ancestors_with(next.first))
         };
         let mut documents = Vec::new();
         let mut add = |origin, automatic, id, body| {
@@ -150,7 +150,7 @@ impl Document<'_> {
             Body::Turns { turns, .. } => self.turn_log.turns[turns.start].first,
             Body::Note(index) => self.turn_log.notes[*index].seq,
         };
-        self.turn_log.sharers(event).any(|id| others.contains(id))
+        self.turn_log.ancestors_with(event).any(|id| others.contains(id))
     }
 
     /// Its turns that have not been sent.
@@ -220,5 +220,5 @@ fn transcript(turns: &[Turn], masker: &Masker) -> Option<String> {
     let speech: Vec<_> = turns.iter().flat_map(|turn| turn.speech(masker)).collect();
     let said: usize = speech.iter().map(|(_, text)| text.len()).sum();
     let marked = speech.iter().map(|(role, text)| format!("[role: {role}]\n{text}\n[{role}:end]"));
-    (said >= SHORTEST_TRANSCRIPT).then(|| marked.collect::<Vec<_>>().join("\n\n"))
+    (said >= MIN_TRANSCRIPT_BYTES).then(|| marked.collect::<Vec<_>>().join("\n\n"))
 }

@@ -13,10 +13,10 @@ use omp_store::{Damage, SessionFolder};
 use crate::conversation;
 
 /// The tools whose results say something of the project.
-const TELLING_TOOLS: [&str; 4] = ["bash", "eval", "read", "grep"];
-const LONGEST_RESULT: usize = 32_000;
+const INFORMATIVE_TOOLS: [&str; 4] = ["bash", "eval", "read", "grep"];
+const MAX_RESULT_CHARACTERS: usize = 32_000;
 /// Results that would have to be shorter than this are left out.
-const SHORTEST_RESULT: usize = 120;
+const MIN_RESULT_CHARACTERS: usize = 120;
 
 #[derive(Debug, Default)]
 pub struct TurnLog {
@@ -26,7 +26,7 @@ pub struct TurnLog {
     pub(super) turns: Vec<Turn>,
     pub(super) notes: Vec<SavedNote>,
     /// The sessions that it was forked from, oldest first, each with the event at which it was left.
-    forebears: Vec<(String, Seq)>,
+    ancestors: Vec<(String, Seq)>,
 }
 
 /// Calls are most of a session's bytes, and only [`TurnLog::rollout`] has a use for them.
@@ -121,8 +121,10 @@ impl TurnLog {
             }
             // The parent gives memory the turns that the two share.
             Event::SessionForked { .. } => {
-                self.turns.iter_mut().for_each(|turn| turn.choice.automatic = false);
-                self.forebears.push((self.id.clone(), seq));
+                for turn in &mut self.turns {
+                    turn.choice.automatic = false;
+                }
+                self.ancestors.push((self.id.clone(), seq));
                 self.end_run();
             }
             Event::NoteRetained { note } => {
@@ -150,22 +152,25 @@ impl TurnLog {
             && running == Some(turn.first)
             && !turn.ends_run
         {
-            (turn.last, turn.choice) = (seq, choice);
+            turn.last = seq;
+            turn.choice = choice;
         }
     }
 
     fn end_run(&mut self) {
-        self.turns.last_mut().into_iter().for_each(|turn| turn.ends_run = true);
+        if let Some(turn) = self.turns.last_mut() {
+            turn.ends_run = true;
+        }
     }
 
     /// The sessions before this one whose logs hold the event too.
-    pub(super) fn sharers(&self, event: Seq) -> impl Iterator<Item = &str> {
-        self.forebears.iter().filter(move |(_, left)| event < *left).map(|(id, _)| id.as_str())
+    pub(super) fn ancestors_with(&self, event: Seq) -> impl Iterator<Item = &str> {
+        self.ancestors.iter().filter(move |(_, left)| event < *left).map(|(id, _)| id.as_str())
     }
 
     /// Where each turn was said, and under which backend, without those that a fork has from one of `others`.
     pub fn turns(&self, others: &HashSet<String>) -> impl Iterator<Item = (&Origin, Choice)> {
-        let is_own = |turn: &&Turn| !self.sharers(turn.first).any(|id| others.contains(id));
+        let is_own = |turn: &&Turn| !self.ancestors_with(turn.first).any(|id| others.contains(id));
         self.turns.iter().filter(is_own).map(|turn| (&turn.origin, turn.choice))
     }
 
@@ -191,12 +196,15 @@ impl TurnLog {
             .map(|block| spoken(block, masker).map(|(role, text)| format!("{role}: {text}")))
             .collect();
         let taken: usize = speech.iter().flatten().chain(&notes).map(String::len).sum();
-        let results = blocks.iter().filter_map(|block| telling_call(block)).count();
-        let share = (characters.saturating_sub(taken) / results.max(1)).min(LONGEST_RESULT);
+        let results = blocks.iter().filter_map(|block| informative_call(block)).count();
+        let share = (characters.saturating_sub(taken) / results.max(1)).min(MAX_RESULT_CHARACTERS);
         let result = |block: &Block| {
-            let call = telling_call(block).filter(|_| share >= SHORTEST_RESULT)?;
+            let call = informative_call(block).filter(|_| share >= MIN_RESULT_CHARACTERS)?;
             let text = format!("{} {}\n{}", call.name, call.arguments, own_words(&call.output));
-            Some(format!("tool: {}", shortened(&masker.mask(&text), share - SHORTEST_RESULT / 2)))
+            Some(format!(
+                "tool: {}",
+                shortened(&masker.mask(&text), share - MIN_RESULT_CHARACTERS / 2)
+            ))
         };
         let parts = speech
             .into_iter()
@@ -232,10 +240,10 @@ fn spoken(block: &Block, masker: &Masker) -> Option<(&'static str, String)> {
 }
 
 /// A reading of memory's own files is left out, or memory would feed on itself.
-fn telling_call(block: &Block) -> Option<&Call> {
+fn informative_call(block: &Block) -> Option<&Call> {
     block.as_call().filter(|call| {
         call.caller == Caller::Model
-            && TELLING_TOOLS.contains(&call.name.as_str())
+            && INFORMATIVE_TOOLS.contains(&call.name.as_str())
             && !["memory://", "agent/memories/"].iter().any(|own| call.arguments.contains(own))
     })
 }

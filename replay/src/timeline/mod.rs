@@ -51,7 +51,7 @@ impl Timeline {
     pub fn open(folder: &SessionFolder) -> Result<Self, UserError> {
         let mut timeline = Self {
             folder: folder.clone(),
-            pages: Pages::new().map_err(no_room)?,
+            pages: Pages::new().map_err(temp_file_error)?,
             checkpoints: vec![State::default()],
             spacing: FIRST_SPACING,
             since_checkpoint: 0,
@@ -63,7 +63,7 @@ impl Timeline {
             before_page: State::default(),
             state: State::default(),
         };
-        timeline.read_on().map_err(no_room)?;
+        timeline.read_on().map_err(temp_file_error)?;
         if timeline.end.seq == 0 {
             let empty = || UserError::new("nothing has happened in this session yet");
             return Err(timeline.damage.map_or_else(empty, Into::into));
@@ -76,7 +76,11 @@ impl Timeline {
     pub fn refresh(&mut self) -> Result<(), UserError> {
         // File times are coarse, so a write can hide behind the stamp of the one before.
         let is_settled = self.stamps == [self.folder.stamp(); 2];
-        if is_settled || self.damage.is_some() { Ok(()) } else { self.read_on().map_err(no_room) }
+        if is_settled || self.damage.is_some() {
+            Ok(())
+        } else {
+            self.read_on().map_err(temp_file_error)
+        }
     }
 
     pub fn folder(&self) -> &SessionFolder {
@@ -132,7 +136,7 @@ impl Timeline {
         let seq = seq.clamp(1, self.end.seq);
         let page_end = self.before_page.seq + self.page.len() as Seq;
         if seq <= self.before_page.seq || seq > page_end {
-            self.turn_to(self.pages.holding(seq)).map_err(no_room)?;
+            self.turn_to(self.pages.holding(seq)).map_err(temp_file_error)?;
         } else if seq < self.state.seq {
             self.state = self.before_page.clone();
         }
@@ -162,9 +166,13 @@ impl Timeline {
         };
         let mut state = nearest.clone();
         for between in self.pages.holding(state.seq + 1)..page {
-            self.pages.joined(between)?.iter().for_each(|record| state.apply(record));
+            for record in &self.pages.joined(between)? {
+                state.apply(record);
+            }
         }
-        (self.page, self.before_page, self.state) = (self.pages.whole(page)?, state.clone(), state);
+        self.page = self.pages.whole(page)?;
+        self.before_page = state.clone();
+        self.state = state;
         Ok(())
     }
 
@@ -210,7 +218,7 @@ fn marks(record: &Record, state: &State) -> impl Iterator<Item = Mark> + use<> {
     found.into_iter().filter_map(|(holds, mark)| holds.then_some(mark))
 }
 
-fn no_room(error: io::Error) -> UserError {
+fn temp_file_error(error: io::Error) -> UserError {
     UserError::new(format!("cannot keep a working copy of the log: {error}"))
         .hint("set TMPDIR to a folder with room for one")
 }

@@ -143,6 +143,7 @@ fn join(last: &mut Record, next: &Record) -> bool {
         }
         _ => return false,
     }
-    (last.seq, last.at) = (next.seq, next.at);
+    last.seq = next.seq;
+    last.at = next.at;
     true
 }

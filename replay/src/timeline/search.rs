@@ -6,7 +6,7 @@ use std::io;
 use omp_engine::{Event, Record, Seq, UserError};
 use serde_json::Value;
 
-use super::{Timeline, no_room};
+use super::{Timeline, temp_file_error};
 
 /// Fields that hold nothing that a person has read.
 const OPAQUE: [&str; 5] = ["type", "kind", "base64", "signature", "digest"];
@@ -28,7 +28,7 @@ impl Timeline {
                 Direction::Forward => step > 0 || *seq > here,
                 Direction::Backward => step > 0 || *seq < here,
             };
-            let hits = |page| self.hits(page % count, &wanted).map_err(no_room);
+            let hits = |page| self.hits(page % count, &wanted).map_err(temp_file_error);
             let found = match direction {
                 Direction::Forward => hits(start + step)?.into_iter().find(is_beyond),
                 Direction::Backward => hits(start + count - step)?.into_iter().rfind(is_beyond),
@@ -44,7 +44,9 @@ impl Timeline {
         let mut finder = Finder { wanted, ends: HashMap::new() };
         if let Some(previous) = page.checked_sub(1) {
             let streamed = self.pages.joined(previous)?;
-            streamed.iter().for_each(|record| _ = finder.follows(&record.event));
+            for record in &streamed {
+                finder.follows(&record.event);
+            }
         }
         if finder.clone().hits(&self.pages.joined(page)?).is_empty() {
             return Ok(Vec::new());

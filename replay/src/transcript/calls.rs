@@ -5,21 +5,21 @@ use omp_engine::state::Call;
 use omp_engine::{CallId, Caller, Display, Millis, Outcome, arguments};
 use serde_json::Value;
 
-use super::page::Page;
+use super::writer::TextWriter;
 
-pub fn opening(page: &mut Page, id: CallId, call: &Call) {
+pub fn opening(writer: &mut TextWriter, id: CallId, call: &Call) {
     let by = match call.caller {
         Caller::Model => String::new(),
         Caller::User { .. } => ", by the user".to_owned(),
         Caller::Call { parent } if call.is_question => format!(", asked about by call {parent}"),
         Caller::Call { parent } => format!(", by call {parent}"),
     };
-    page.heading(id, format_args!("call {}{by}", call.name));
+    writer.heading(id, format_args!("call {}{by}", call.name));
     let Ok(arguments) = arguments::parse(&call.arguments) else {
-        return page.paragraph(&call.arguments);
+        return writer.paragraph(&call.arguments);
     };
     for (name, value) in arguments {
-        page.paragraph(&match value {
+        writer.paragraph(&match value {
             Value::String(text) if text.contains('\n') => format!("{name}:\n{text}"),
             Value::String(text) => format!("{name}: {text}"),
             other => format!("{name}: {other}"),
@@ -67,36 +67,36 @@ pub fn result(id: CallId, call: &Call, outcome: Outcome, at: Millis) -> String {
     labelled(&result, call.summary().unwrap_or_default())
 }
 
-pub fn output(page: &mut Page, call: &Call) {
+pub fn output(writer: &mut TextWriter, call: &Call) {
     let mut shown = 0;
     for placed in &call.displays {
-        page.flow(&call.output[shown..placed.offset]);
+        writer.flow(&call.output[shown..placed.offset]);
         shown = placed.offset;
-        display(page, &placed.display);
+        display(writer, &placed.display);
     }
-    page.flow(&call.output[shown..]);
-    page.end_line();
+    writer.flow(&call.output[shown..]);
+    writer.end_line();
 }
 
-fn display(page: &mut Page, display: &Display) {
+fn display(writer: &mut TextWriter, display: &Display) {
     match display {
         Display::Diff { path, hunks } => {
-            page.remark(format_args!("changed {path}"));
-            page.paragraph(hunks);
+            writer.remark(format_args!("changed {path}"));
+            writer.paragraph(hunks);
         }
-        Display::Image { image } => page.remark(format_args!("an image, {}", image.mime)),
+        Display::Image { image } => writer.remark(format_args!("an image, {}", image.mime)),
         Display::CellStarted { index, title, .. } => {
             let cell = format!("cell {}", u64::from(*index) + 1);
-            page.remark(labelled(&cell, title.as_deref().unwrap_or_default()));
+            writer.remark(labelled(&cell, title.as_deref().unwrap_or_default()));
         }
-        Display::CellEnded { outcome, millis } => page.remark(ending(*outcome, Some(*millis))),
-        Display::Status { op, text } => page.remark(labelled(op, text)),
-        Display::Todos { items } => page.paragraph(&omp_engine::todo::checklist(items)),
+        Display::CellEnded { outcome, millis } => writer.remark(ending(*outcome, Some(*millis))),
+        Display::Status { op, text } => writer.remark(labelled(op, text)),
+        Display::Todos { items } => writer.paragraph(&omp_engine::todo::checklist(items)),
         Display::SubagentStarted { number, session, agent, title } => {
-            page.remark(format_args!("subagent {number} ({agent}) is session {session}: {title}"))
+            writer.remark(format_args!("subagent {number} ({agent}) is session {session}: {title}"))
         }
         Display::SubagentEnded { number, outcome, summary } => {
-            page.remark(format_args!("subagent {number} {}: {summary}", ending(*outcome, None)))
+            writer.remark(format_args!("subagent {number} {}: {summary}", ending(*outcome, None)))
         }
         Display::Summary { .. } | Display::Json { .. } => {}
     }

@@ -1,7 +1,7 @@
 //! A session as plain text, written as its events arrive. Each heading has the seq to give to `--at`.
 
 mod calls;
-mod page;
+mod writer;
 
 use omp_engine::approval::Sandbox;
 use omp_engine::memory::text::timestamp;
@@ -14,15 +14,15 @@ use omp_engine::{
 };
 
 pub(crate) use self::calls::ending;
-use self::page::Page;
+use self::writer::TextWriter;
 
 /// Holds only the blocks that are live, so its memory does not grow with the log.
 ///
-/// The text is the session's own, control characters included: make it harmless before a terminal gets it.
+/// The text is the session's own, control characters included: sanitize it before a terminal gets it.
 #[derive(Debug, Default)]
 pub struct Transcript {
     state: State,
-    page: Page,
+    writer: TextWriter,
     /// The open calls whose heading is written.
     shown_calls: Vec<CallId>,
     /// What the last heading was about, if more of it can follow.
@@ -43,29 +43,31 @@ impl Transcript {
         let entries = std::mem::take(&mut self.state.entries);
         let (live, sealed) = entries.into_iter().partition(|entry| entry.block.is_live());
         self.state.entries = live;
-        sealed.iter().for_each(|entry| self.seal(entry));
-        self.page.take()
+        for entry in &sealed {
+            self.seal(entry);
+        }
+        self.writer.take()
     }
 
     /// The text for all that was under way where the records stop.
     pub fn finish(mut self) -> String {
         let state = std::mem::take(&mut self.state);
         if state.live_request().is_some() {
-            self.page.remark("partial: the reply had not ended");
+            self.writer.remark("partial: the reply had not ended");
         }
         for (id, call) in state.calls_under_way() {
             if !self.shown_calls.contains(&id) {
-                calls::opening(&mut self.page, id, call);
+                calls::opening(&mut self.writer, id, call);
             }
             self.heading(state.seq, format_args!("call {id}, {}, had not finished", call.name));
-            calls::output(&mut self.page, call);
-            self.page.paragraph(&call.progress);
+            calls::output(&mut self.writer, call);
+            self.writer.paragraph(&call.progress);
         }
         for queued in &state.queue {
             self.message(queued.seq, ", queued and not delivered", &queued.message);
         }
-        self.page.end_line();
-        self.page.take()
+        self.writer.end_line();
+        self.writer.take()
     }
 
     /// What an event says beyond the blocks that it seals. The state has not seen it yet.
@@ -113,7 +115,7 @@ impl Transcript {
                 if self.state.memory.prompt.is_none() && !text.is_empty() =>
             {
                 self.heading(seq, "from memory, in the system prompt");
-                self.page.paragraph(text);
+                self.writer.paragraph(text);
             }
             Event::MemoryCleared => self.heading(seq, "memory cleared"),
             Event::MessageWithdrawn { message } => {
@@ -125,7 +127,7 @@ impl Transcript {
             Event::PartExtended { part, text } => self.extend_part(seq, *part, text),
             Event::CompactionStarted { .. } => self.heading(seq, "compacting"),
             Event::RetryScheduled { attempt, of, delay_ms } => {
-                self.page.remark(format_args!("retry {attempt} of {of} in {delay_ms} ms"));
+                self.writer.remark(format_args!("retry {attempt} of {of} in {delay_ms} ms"));
             }
             Event::CallRewritten { call, by, arguments } => {
                 self.remark_on(*call, format!("rewritten by the hook {by}: {arguments}"));
@@ -148,7 +150,7 @@ impl Transcript {
             Block::Message(message) => self.message(seq, "", message),
             Block::Reply(reply) => {
                 let cut = match &reply.status {
-                    Streaming | Ended(Stop::Done | Stop::Paused) => return self.page.end_line(),
+                    Streaming | Ended(Stop::Done | Stop::Paused) => return self.writer.end_line(),
                     Ended(Stop::Length) => "the output limit cut the reply".into(),
                     Ended(Stop::Filtered) => "the provider's filter ended the reply".into(),
                     Ended(Stop::Interrupted) => "the reply was interrupted".into(),
@@ -159,12 +161,12 @@ impl Transcript {
             }
             Block::Call(call) => {
                 if !self.shown_calls.contains(&entry.seq) {
-                    calls::opening(&mut self.page, entry.seq, call);
+                    calls::opening(&mut self.writer, entry.seq, call);
                 }
                 self.shown_calls.retain(|shown| *shown != entry.seq);
                 let Some(outcome) = call.outcome() else { return };
                 self.heading(seq, calls::result(entry.seq, call, outcome, self.state.updated_at));
-                calls::output(&mut self.page, call);
+                calls::output(&mut self.writer, call);
             }
             Block::Notice { severity, text } => {
                 let label = match severity {
@@ -173,7 +175,7 @@ impl Transcript {
                     Severity::Error => "error",
                 };
                 self.heading(seq, label);
-                self.page.paragraph(text);
+                self.writer.paragraph(text);
             }
             Block::Compacted { .. } => {
                 self.heading(seq, "the summary above replaced the older conversation")
@@ -184,7 +186,7 @@ impl Transcript {
                 TurnEnd::Crashed => self.heading(seq, "the turn ended when omp died"),
                 TurnEnd::Failed { error } => {
                     self.heading(seq, "the turn failed");
-                    self.page.paragraph(&error.with_hint());
+                    self.writer.paragraph(&error.with_hint());
                 }
             },
         }
@@ -192,22 +194,22 @@ impl Transcript {
 
     fn heading(&mut self, seq: Seq, heading: impl std::fmt::Display) {
         self.subject = None;
-        self.page.heading(seq, heading);
+        self.writer.heading(seq, heading);
     }
 
-    fn message(&mut self, seq: Seq, fate: &str, message: &Message) {
+    fn message(&mut self, seq: Seq, suffix: &str, message: &Message) {
         let author = match message.author {
             Author::User => "user",
             Author::Omp => "omp",
         };
-        self.heading(seq, format_args!("{author}{fate}"));
-        self.page.paragraph(&message.text);
+        self.heading(seq, format_args!("{author}{suffix}"));
+        self.writer.paragraph(&message.text);
         for attachment in &message.attachments {
             let size = counted(attachment.text.len() as u64, "byte", "bytes");
-            self.page.remark(format_args!("attached {}, {size}", attachment.path));
+            self.writer.remark(format_args!("attached {}, {size}", attachment.path));
         }
         for image in &message.images {
-            self.page.remark(format_args!("attached an image, {}", image.mime));
+            self.writer.remark(format_args!("attached an image, {}", image.mime));
         }
     }
 
@@ -221,23 +223,23 @@ impl Transcript {
         };
         let subject = Some(Subject::Part { request, part });
         if self.subject != subject {
-            self.page.heading(seq, label);
+            self.writer.heading(seq, label);
             self.subject = subject;
         }
-        self.page.flow(text);
+        self.writer.flow(text);
     }
 
     fn remark_on(&mut self, id: CallId, remark: String) {
         let Some(call) = self.state.call(id) else { return };
         if !self.shown_calls.contains(&id) {
-            calls::opening(&mut self.page, id, call);
+            calls::opening(&mut self.writer, id, call);
             self.shown_calls.push(id);
             self.subject = Some(Subject::Call(id));
         }
         if self.subject == Some(Subject::Call(id)) {
-            self.page.remark(remark);
+            self.writer.remark(remark);
         } else {
-            self.page.remark(format_args!("call {id}: {remark}"));
+            self.writer.remark(format_args!("call {id}: {remark}"));
         }
     }
 }

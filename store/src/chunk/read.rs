@@ -39,7 +39,7 @@ impl Chunk {
     }
 
     /// Whether sled, with its own checksums, fails to give the events before `end` from a file that nobody is writing.
-    pub fn is_spoiled(self, session: &Path, end: Seq) -> bool {
+    pub fn is_corrupt(self, session: &Path, end: Seq) -> bool {
         let (before, mut pieces) = (self.stamp(session), Pieces::default());
         read_copy(&session.join(self.file()), &mut pieces).is_ok_and(|finished| {
             !(finished && pieces.reach(self.first) >= end) && self.stamp(session) == before

@@ -27,7 +27,6 @@ pub struct OpenChunk {
     /// A second handle to sled's file, since sled's own flush is not a sync.
     file: File,
     pieces: u32,
-    keys: u32,
 }
 
 impl OpenChunk {
@@ -45,7 +44,7 @@ impl OpenChunk {
         files::open_private(&folder.join("conf"))?;
         let file = files::open_private(&folder.join("db"))?;
         let db = in_sled(|| sled_config(&folder).open())?;
-        Ok(Self { chunk, session: session.to_owned(), db, file, pieces: 0, keys: 0 })
+        Ok(Self { chunk, session: session.to_owned(), db, file, pieces: 0 })
     }
 
     pub fn is_full(&self) -> bool {
@@ -54,9 +53,9 @@ impl OpenChunk {
 
     pub fn insert(&mut self, frame: &Frame) -> io::Result<()> {
         for piece in frame.pieces() {
-            while self.keys <= self.pieces + KEYS_AHEAD {
-                in_sled(|| self.db.insert(self.keys.to_be_bytes(), &[]))?;
-                self.keys += 1;
+            let first_new_key = if self.pieces == 0 { 0 } else { self.pieces + KEYS_AHEAD };
+            for key in first_new_key..=self.pieces + KEYS_AHEAD {
+                in_sled(|| self.db.insert(key.to_be_bytes(), &[]))?;
             }
             in_sled(|| self.db.insert(self.pieces.to_be_bytes(), piece))?;
             self.pieces += 1;

@@ -49,7 +49,8 @@ impl Log {
     }
 
     pub fn want_sync(&mut self, meta: Option<Meta>) {
-        (self.wants_sync, self.meta) = (true, meta.or(self.meta.take()));
+        self.wants_sync = true;
+        self.meta = meta.or(self.meta.take());
     }
 
     /// `None` if this writer has had nothing to write yet.
@@ -58,7 +59,9 @@ impl Log {
         // Each try costs a chunk, so a stream of deltas does not get one each.
         if sync || self.failure.is_none() {
             self.failure = self.write(sync).err().map(|error| {
-                self.chunk.take().into_iter().for_each(OpenChunk::abandon);
+                if let Some(chunk) = self.chunk.take() {
+                    chunk.abandon();
+                }
                 self.lock.folder.cannot_write(&error)
             });
         }
@@ -86,7 +89,9 @@ impl Log {
             };
             if self.chunk.as_ref().is_some_and(OpenChunk::is_full) {
                 self.store(written, true)?;
-                self.chunk.take().into_iter().for_each(OpenChunk::close);
+                if let Some(chunk) = self.chunk.take() {
+                    chunk.close();
+                }
             }
             written = seqs.end - 1;
             self.open_chunk(first)?.insert(&Frame { seqs, body })?;

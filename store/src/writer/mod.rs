@@ -27,7 +27,7 @@ enum WriteRequest {
 /// Dropping it commits the rest and unlocks, as [`Writer::close`] does, but leaves the caches as they are.
 #[derive(Debug)]
 pub struct Writer {
-    jobs: Sender<WriteRequest>,
+    requests: Sender<WriteRequest>,
     /// Disconnects once the lock is free.
     finished: Receiver<()>,
 }
@@ -40,33 +40,35 @@ impl Writer {
         lock: Lock,
         on_commit: impl FnMut(Result<Seq, UserError>) + Send + 'static,
     ) -> Self {
-        let (jobs, inbox) = mpsc::channel();
+        let (requests, inbox) = mpsc::channel();
         let (finishing, finished) = mpsc::channel();
         std::thread::spawn(move || {
             let last_chunk = serve(Log::new(lock), &inbox, on_commit);
             drop(finishing);
             std::thread::sleep(BEFORE_CLOSING);
-            last_chunk.into_iter().for_each(OpenChunk::close);
+            if let Some(chunk) = last_chunk {
+                chunk.close();
+            }
         });
-        Self { jobs, finished }
+        Self { requests, finished }
     }
 
     /// Never blocks. Readers see all of `records` or none.
     ///
     /// Once committed they survive a kill. With `sync` they survive a power cut too, as does all before them.
     pub fn append(&self, records: Arc<[Record]>, sync: Option<Meta>) {
-        self.jobs.send(WriteRequest::Append(records, sync)).ok();
+        self.requests.send(WriteRequest::Append(records, sync)).ok();
     }
 
     /// Blocks until the rest is on disk and the lock is free. `state` is the fold of the whole log.
     pub fn close(self, state: State) {
-        self.jobs.send(WriteRequest::Close(Some(Box::new(state)))).ok();
+        self.requests.send(WriteRequest::Close(Some(Box::new(state)))).ok();
     }
 }
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        self.jobs.send(WriteRequest::Close(None)).ok();
+        self.requests.send(WriteRequest::Close(None)).ok();
         self.finished.recv().ok();
     }
 }
@@ -80,18 +82,22 @@ fn serve(
         if let Some(WriteRequest::Close(state)) = gather(&mut log, inbox) {
             break state;
         }
-        log.commit().into_iter().for_each(&mut on_commit);
+        if let Some(result) = log.commit() {
+            on_commit(result);
+        }
     };
     log.want_sync(state.as_deref().map(Meta::of));
-    log.commit().into_iter().for_each(&mut on_commit);
+    if let Some(result) = log.commit() {
+        on_commit(result);
+    }
     log.finish(state.map(|state| *state))
 }
 
-/// Waits for a job, and hands the log the appends that have come by then. Returns the job that closes, if one came.
+/// Waits for a request, and hands the log the appends that have come by then. Returns the request that closes, if one came.
 fn gather(log: &mut Log, inbox: &Receiver<WriteRequest>) -> Option<WriteRequest> {
     let first = inbox.recv().unwrap_or(WriteRequest::Close(None));
-    for job in std::iter::once(first).chain(inbox.try_iter().take(MAX_GROUP)) {
-        let WriteRequest::Append(records, sync) = job else { return Some(job) };
+    for request in std::iter::once(first).chain(inbox.try_iter().take(MAX_GROUP)) {
+        let WriteRequest::Append(records, sync) = request else { return Some(request) };
         log.push(records);
         if sync.is_some() {
             log.want_sync(sync);

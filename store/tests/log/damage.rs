@@ -128,9 +128,10 @@ fn a_missing_chunk_is_named_wherever_it_stood() {
         for whole_folder in [false, true] {
             let (home, _) = logged(&[3, 3, 3]);
             let file = &chunk_files(&home.folder)[index];
-            match whole_folder {
-                true => fs::remove_dir_all(file.parent().unwrap()).unwrap(),
-                false => fs::remove_file(file).unwrap(),
+            if whole_folder {
+                fs::remove_dir_all(file.parent().unwrap()).unwrap()
+            } else {
+                fs::remove_file(file).unwrap()
             }
             let loaded = home.folder.load().unwrap();
             let damage = loaded.damage.clone().unwrap();

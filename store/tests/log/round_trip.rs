@@ -8,8 +8,8 @@ use crate::support::{Run, chunk_files, home, note, read, walk};
 
 /// Mostly short, and now and then past the size of a piece or of an inline frame.
 fn any_text(random: &mut fastrand::Rng) -> String {
-    let most = [20, 20, 20, 20, 20, 300, 2_000, 30_000][random.usize(..8)];
-    random.char(..).to_string().repeat(random.usize(..most)) + "\r\n\0é"
+    let max = [20, 20, 20, 20, 20, 300, 2_000, 30_000][random.usize(..8)];
+    random.char(..).to_string().repeat(random.usize(..max)) + "\r\n\0é"
 }
 
 fn any_event(random: &mut fastrand::Rng, state: &State) -> Event {

@@ -156,7 +156,7 @@ fn gc_takes_what_a_killed_import_left_but_not_what_one_is_writing() {
     let workshop = abandoned.path().parent().unwrap();
     fs::File::open(workshop).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     omp.run(["gc", "--yes"]).ok();
-    assert!(!workshop.exists() && store(&omp).workshops().len() == 1);
+    assert!(!workshop.exists() && store(&omp).staging_dirs().len() == 1);
 }
 
 #[test]

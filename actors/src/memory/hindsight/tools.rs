@@ -4,7 +4,7 @@ use crate::memory::Memories;
 use omp_engine::CallId;
 use omp_engine::approval::ToolApprovalDecision;
 use omp_engine::approval::ToolTier;
-use omp_engine::memory::text::{confined, has_words};
+use omp_engine::memory::text::{escape_memory_tags, has_words};
 use omp_engine::memory::{Backend, Note, blocks};
 use omp_engine::output::counted;
 use omp_engine::{Report, UserError};
@@ -158,7 +158,11 @@ impl Tool for Reflect {
         let query = format!("{}\n\n{}", args.query, args.context);
         let text = answer(&args.query, server(&self.0)?.reflect(query.trim()), context).await?;
         context
-            .print(if has_words(&text) { confined(&text) } else { "Memory has no answer.".into() })
+            .print(if has_words(&text) {
+                escape_memory_tags(&text)
+            } else {
+                "Memory has no answer.".into()
+            })
             .await;
         Ok(())
     }

@@ -133,7 +133,7 @@ impl CallContext {
     /// Records what the model now knows of the file at this real path.
     pub async fn saw(&self, path: &Path, view: FileView) {
         let path = path.to_string_lossy().into_owned();
-        self.reporter.report(Report::SawFile { call: self.call, path, sighting: view }).await;
+        self.reporter.report(Report::SawFile { call: self.call, path, view }).await;
     }
 
     /// Reports what has been printed, without waiting for more.

@@ -126,7 +126,7 @@ impl<'a> Appraiser<'a> {
             return *worth;
         }
         let worth = match folder.parent() {
-            Some(parent) if !self.holds_the_user(folder) => {
+            Some(parent) if !self.contains_user_folder(folder) => {
                 self.worth_inside(parent).max(self.folder_worth(folder))
             }
             _ => Worth::Precious,
@@ -136,7 +136,7 @@ impl<'a> Appraiser<'a> {
     }
 
     fn folder_worth(&self, folder: &Path) -> Worth {
-        if self.holds_the_user(folder) {
+        if self.contains_user_folder(folder) {
             return Worth::Precious;
         }
         let holds = |folder: &Path, names: &[&str]| {
@@ -168,7 +168,7 @@ impl<'a> Appraiser<'a> {
         [self.places.workspace()].into_iter().chain(self.home.as_deref())
     }
 
-    fn holds_the_user(&self, folder: &Path) -> bool {
+    fn contains_user_folder(&self, folder: &Path) -> bool {
         self.users_folders().any(|own| own.starts_with(folder))
     }
 

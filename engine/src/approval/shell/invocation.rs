@@ -99,7 +99,7 @@ pub struct Invocation {
     /// Run through `sudo` or the like.
     pub elevated: bool,
     /// It needs no rule of its own, as it only leads to other commands.
-    pub harmless: bool,
+    pub needs_no_rule: bool,
 }
 
 impl Invocation {

@@ -85,8 +85,8 @@ impl Patterns {
             let first = all()
                 .filter(|pattern| !pattern.always)
                 .find(covers)
-                .filter(|pattern| !(run.harmless && pattern.text == "*"));
-            all_covered &= first.is_some() || run.harmless;
+                .filter(|pattern| !(run.needs_no_rule && pattern.text == "*"));
+            all_covered &= first.is_some() || run.needs_no_rule;
             let patterns =
                 first.into_iter().chain(all().filter(|pattern| pattern.always).filter(covers));
             matched.extend(patterns.map(|pattern| (pattern, run.text().replace(UNKNOWN, "…"))));

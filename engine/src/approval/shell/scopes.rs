@@ -49,7 +49,7 @@ const RUNNERS: &[&str] = &["run", "exec", "x", "dlx", "config", "api"];
 
 pub fn of(line: &str, folder: &Path, trace: &Trace, workspace: &Path) -> Vec<String> {
     let folder = normalized(folder);
-    let runs = trace.invocations.iter().filter(|run| !run.harmless);
+    let runs = trace.invocations.iter().filter(|run| !run.needs_no_rule);
     let general = runs.map(generalized).collect::<Option<Vec<_>>>();
     match general.filter(|scopes| {
         !scopes.is_empty() && !trace.opaque && !trace.evaluates && folder.starts_with(workspace)

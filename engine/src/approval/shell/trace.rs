@@ -10,7 +10,7 @@ use super::{Node, Redirect, Shell, Word, WordPart};
 use crate::approval::paths::normalized;
 
 /// Generous bounds on wrappers within wrappers and on what variables grow to, so that no line can stall the gate.
-const DEEPEST: usize = 16;
+const MAX_DEPTH: usize = 16;
 const MAX_INVOCATIONS: usize = 5000;
 const MAX_EXPANDED_BYTES: usize = 16 << 20;
 /// A longer loop is followed once, with a value that is not known.
@@ -234,11 +234,11 @@ impl Tracer<'_> {
             redirects: context.redirects.clone(),
             wrapper: context.wrapper,
             elevated: context.elevated,
-            harmless: false,
+            needs_no_rule: false,
         };
         let inner = wrappers::inside(&invocation, self.trace.invocations.len());
         let stays_inside = self.change_scope(&invocation);
-        invocation.harmless = (stays_inside || wrappers::is_transparent(&invocation))
+        invocation.needs_no_rule = (stays_inside || wrappers::is_transparent(&invocation))
             && invocation.assignments.is_empty()
             && !invocation.writes_aside();
         let program = invocation.program();
@@ -260,7 +260,9 @@ impl Tracer<'_> {
         for (number, value) in parameters.into_iter().enumerate() {
             self.scope.variables.insert(number.to_string(), value);
         }
-        inner.into_iter().for_each(|inner| self.enter(inner, &context));
+        for inner in inner {
+            self.enter(inner, &context);
+        }
         if !same_shell {
             self.scope = outer;
         }
@@ -273,7 +275,7 @@ impl Tracer<'_> {
 
     fn enter(&mut self, inner: Inner, context: &Context) {
         match inner {
-            _ if context.depth > DEEPEST || self.trace.invocations.len() > MAX_INVOCATIONS => {
+            _ if context.depth > MAX_DEPTH || self.trace.invocations.len() > MAX_INVOCATIONS => {
                 self.trace.opaque = true
             }
             Inner::Command { mut words, folder } => {
@@ -282,7 +284,9 @@ impl Tracer<'_> {
                 }
                 let count = words.iter().take_while(|word| word.text.contains('=')).count();
                 let assignments: Vec<_> = words.drain(..count).collect();
-                assignments.iter().for_each(|word| self.assign(word));
+                for word in &assignments {
+                    self.assign(word);
+                }
                 self.invoke(
                     assignments.into_iter().map(|word| word.text).collect(),
                     words,
@@ -394,7 +398,8 @@ impl Tracer<'_> {
             };
             self.expanded_bytes += value.text.len();
             if self.expanded_bytes > MAX_EXPANDED_BYTES {
-                (value.text, self.trace.opaque) = (UNKNOWN.into(), true);
+                value.text = UNKNOWN.into();
+                self.trace.opaque = true;
             }
             let parts = if quoted || !split {
                 vec![&*value.text]

@@ -128,7 +128,11 @@ fn wrapped(wrapper: &Wrapper, invocation: &Invocation) -> Option<Inner> {
         "xargs" if !words.is_empty() => {
             let attached = options.iter().find_map(|option| option.text.strip_prefix("-I"));
             match value(&["-I"]).map(|marker| marker.text.as_str()).or(attached) {
-                Some(marker) => words.iter_mut().for_each(|word| fill(word, marker, input)),
+                Some(marker) => {
+                    for word in &mut words {
+                        fill(word, marker, input);
+                    }
+                }
                 None => words.extend(
                     input
                         .text
@@ -231,7 +235,9 @@ fn found_commands(find: &Invocation, position: usize) -> Vec<Inner> {
     let command = |action: &[Argument]| {
         let words = action.iter().take_while(|word| !matches!(&*word.text, ";" | "+"));
         let mut words: Vec<_> = words.cloned().collect();
-        words.iter_mut().for_each(|word| fill(word, "{}", &found));
+        for word in &mut words {
+            fill(word, "{}", &found);
+        }
         Inner::Command { words, folder: None }
     };
     actions.map(command).collect()

@@ -1,6 +1,6 @@
 //! Finds the secrets that only the text around them gives away: a value after a telling name, a password in a URL.
 //!
-//! Every rule starts at a keyword that the sieve has found, so text without one costs nothing more. A rule reads ahead
+//! Every rule starts at a keyword that the prefilter has found, so text without one costs nothing more. A rule reads ahead
 //! only through [`Reader`], which is how a stream knows that the answer depends on text to come.
 
 mod assignment;
@@ -64,7 +64,7 @@ const RULES: &[(&str, Rule)] = &[
     (":*:", formats::pgpass_password),
 ];
 
-/// The spellings of the keywords, for the sieve.
+/// The spellings of the keywords, for the prefilter.
 pub(super) fn keywords() -> impl Iterator<Item = String> {
     RULES.iter().flat_map(|(keyword, _)| {
         let capitalised = keyword[..1].to_uppercase() + &keyword[1..];
@@ -95,7 +95,7 @@ pub(super) fn find(text: &[u8], starts: &[usize], is_whole: bool) -> Found {
         if at < skip_until[index] {
             continue;
         }
-        let reader = Reader::new(text);
+        let reader = Reader { text, ..Reader::default() };
         let values = RULES[index].1(&reader, at);
         if reader.ran_out.get() && !is_whole {
             found.undecided = found.undecided.into_iter().chain(reader.candidate.get()).min();
@@ -112,6 +112,7 @@ pub(super) fn find(text: &[u8], starts: &[usize], is_whole: bool) -> Found {
 }
 
 /// A text that takes note of how far a rule has read.
+#[derive(Default)]
 struct Reader<'a> {
     text: &'a [u8],
     ran_out: Cell<bool>,
@@ -121,15 +122,6 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn new(text: &'a [u8]) -> Self {
-        Self {
-            text,
-            ran_out: Cell::new(false),
-            candidate: Cell::new(None),
-            long_run_end: Cell::new(0),
-        }
-    }
-
     /// The byte at a position. The end of the text reads as the end of a line.
     fn byte(&self, at: usize) -> u8 {
         self.text.get(at).copied().unwrap_or_else(|| {

@@ -9,8 +9,8 @@ use serde_json::value::RawValue;
 
 use super::Signature;
 use crate::Failure;
-use crate::wire::assembly::Assembly;
 use crate::wire::json::{Text, text};
+use crate::wire::reply_builder::ReplyBuilder;
 
 #[derive(Deserialize)]
 pub(super) struct Fragment<'a> {
@@ -45,7 +45,7 @@ struct Call {
 }
 
 impl Calls {
-    pub fn add(&mut self, fragment: Fragment, reply: &mut Assembly) -> Result<(), Failure> {
+    pub fn add(&mut self, fragment: Fragment, reply: &mut ReplyBuilder) -> Result<(), Failure> {
         let function = fragment.function.unwrap_or_default();
         let (id, name) = (text(&fragment.id), text(&function.name));
         let arguments = function.arguments.map_or(Cow::Borrowed(""), |raw| {
@@ -98,7 +98,7 @@ impl Calls {
     }
 
     /// The first call takes `reasoning_details` with it.
-    pub fn end(&mut self, reasoning_details: &mut Vec<Value>, reply: &mut Assembly) {
+    pub fn end(&mut self, reasoning_details: &mut Vec<Value>, reply: &mut ReplyBuilder) {
         for mut call in
             self.0.drain(..).filter(|call| call.part.is_some() || !call.arguments.is_empty())
         {
@@ -116,7 +116,7 @@ fn is_whole(arguments: &str) -> bool {
 }
 
 impl Call {
-    fn start(&mut self, name: &str, reply: &mut Assembly) -> u32 {
+    fn start(&mut self, name: &str, reply: &mut ReplyBuilder) -> u32 {
         let part = *self.part.insert(reply.start_call(&self.id, name));
         reply.extend(part, &self.arguments);
         part

@@ -4,12 +4,12 @@ use serde_json::value::RawValue;
 
 use super::Signature;
 use super::calls::{Calls, Fragment};
-use super::think_tags::{ThinkTags, Voice};
-use crate::wire::assembly::Assembly;
+use super::think_tags::{Channel, ThinkTags};
 use crate::wire::decoder::{Flow, Reader, parse};
-use crate::wire::json::{Text, count, items, string, text};
+use crate::wire::json::{Text, items, openai_usage, string, text};
+use crate::wire::reply_builder::ReplyBuilder;
 use crate::wire::{ReasoningField, failure};
-use crate::{Failure, FailureKind, PartKind, Stop, Usage};
+use crate::{Failure, FailureKind, PartKind, Stop};
 
 #[derive(Deserialize)]
 struct Chunk<'a> {
@@ -55,22 +55,22 @@ pub(super) struct Chunks {
     reasoning_details: Vec<Value>,
 }
 
-/// The protocol has no parts: one ends where the voice changes.
+/// The protocol has no parts: one ends where the channel changes.
 #[derive(Default)]
 struct Prose {
-    open: Option<(Voice, u32)>,
+    open: Option<(Channel, u32)>,
     field: Option<ReasoningField>,
 }
 
 impl Reader for Chunks {
-    fn read(&mut self, data: &str, reply: &mut Assembly) -> Result<Flow, Failure> {
+    fn read(&mut self, data: &str, reply: &mut ReplyBuilder) -> Result<Flow, Failure> {
         if data == "[DONE]" {
             return Ok(Flow::Over);
         }
         let chunk: Chunk = parse(data)?;
         let mut choice = chunk.choices.into_iter().flatten().next();
         if let Some(counts) = chunk.usage.or_else(|| choice.as_mut()?.usage.take()) {
-            reply.usage = usage(&counts);
+            reply.usage = openai_usage(&counts, "prompt_tokens", "completion_tokens");
         }
         if chunk.error.is_some() {
             return Err(failure::in_stream(data));
@@ -87,8 +87,8 @@ impl Reader for Chunks {
         Ok(Flow::More)
     }
 
-    fn conclude(&mut self, reply: &mut Assembly) -> Result<(), Failure> {
-        self.tags.flush(|voice, more| self.prose.say(voice, more, reply));
+    fn conclude(&mut self, reply: &mut ReplyBuilder) -> Result<(), Failure> {
+        self.tags.flush(|channel, more| self.prose.append_text(channel, more, reply));
         self.calls.end(&mut self.reasoning_details, reply);
         self.prose.end(std::mem::take(&mut self.reasoning_details), reply);
         Ok(())
@@ -96,7 +96,7 @@ impl Reader for Chunks {
 }
 
 impl Chunks {
-    fn change(&mut self, change: Change, reply: &mut Assembly) -> Result<(), Failure> {
+    fn change(&mut self, change: Change, reply: &mut ReplyBuilder) -> Result<(), Failure> {
         // These may repeat one another.
         let reasoning = [
             (ReasoningField::ReasoningContent, text(&change.reasoning_content)),
@@ -105,7 +105,7 @@ impl Chunks {
         ];
         if let Some((field, more)) = reasoning.into_iter().find(|(_, more)| !more.is_empty()) {
             self.prose.field = Some(field);
-            self.prose.say(Voice::Thinking, more, reply);
+            self.prose.append_text(Channel::Thinking, more, reply);
         }
         for detail in change.reasoning_details.into_iter().flatten() {
             reply.size += detail.to_string().len();
@@ -113,15 +113,15 @@ impl Chunks {
         }
         if let Some(content) = change.content {
             match Text::from_raw(content) {
-                Some(more) => {
-                    self.tags.push(&more.0, |voice, more| self.prose.say(voice, more, reply))
-                }
-                None => self.prose.say_pieces(Voice::Text, &parse(content.get())?, reply),
+                Some(more) => self
+                    .tags
+                    .push(&more.0, |channel, more| self.prose.append_text(channel, more, reply)),
+                None => self.prose.append_parts(Channel::Text, &parse(content.get())?, reply),
             }
         }
-        self.prose.say(Voice::Text, text(&change.refusal), reply);
+        self.prose.append_text(Channel::Text, text(&change.refusal), reply);
         for fragment in change.tool_calls.into_iter().flatten() {
-            self.tags.flush(|voice, more| self.prose.say(voice, more, reply));
+            self.tags.flush(|channel, more| self.prose.append_text(channel, more, reply));
             self.prose.end(Vec::new(), reply);
             self.calls.add(fragment, reply)?;
         }
@@ -150,29 +150,33 @@ impl Chunks {
 }
 
 impl Prose {
-    fn say(&mut self, voice: Voice, more: &str, reply: &mut Assembly) {
+    fn append_text(&mut self, channel: Channel, more: &str, reply: &mut ReplyBuilder) {
         let part = match self.open {
             _ if more.is_empty() => return,
-            Some((open, part)) if open == voice => part,
+            Some((open, part)) if open == channel => part,
             _ => {
                 self.end(Vec::new(), reply);
-                reply.start(if voice == Voice::Text { PartKind::Text } else { PartKind::Thinking })
+                reply.start(if channel == Channel::Text {
+                    PartKind::Text
+                } else {
+                    PartKind::Thinking
+                })
             }
         };
-        self.open = Some((voice, part));
+        self.open = Some((channel, part));
         reply.extend(part, more);
     }
 
-    fn say_pieces(&mut self, voice: Voice, pieces: &Value, reply: &mut Assembly) {
+    fn append_parts(&mut self, channel: Channel, pieces: &Value, reply: &mut ReplyBuilder) {
         for piece in items(pieces) {
-            self.say_pieces(Voice::Thinking, &piece["thinking"], reply);
-            self.say(voice, string(&piece["text"]), reply);
+            self.append_parts(Channel::Thinking, &piece["thinking"], reply);
+            self.append_text(channel, string(&piece["text"]), reply);
         }
     }
 
-    fn end(&mut self, reasoning_details: Vec<Value>, reply: &mut Assembly) {
-        if let Some((voice, part)) = self.open.take() {
-            let field = self.field.filter(|_| voice == Voice::Thinking);
+    fn end(&mut self, reasoning_details: Vec<Value>, reply: &mut ReplyBuilder) {
+        if let Some((channel, part)) = self.open.take() {
+            let field = self.field.filter(|_| channel == Channel::Thinking);
             reply.end(part, Signature { field, reasoning_details, extra_content: None }.stored());
         }
     }
@@ -188,21 +192,4 @@ fn stop(reason: &str) -> Result<Option<Stop>, Failure> {
         }
         _ => Some(Stop::Done),
     })
-}
-
-fn usage(counts: &Value) -> Usage {
-    let details = &counts["prompt_tokens_details"];
-    let cached =
-        [&details["cached_tokens"], &counts["prompt_cache_hit_tokens"], &counts["cached_tokens"]];
-    let cache_read = cached.into_iter().map(count).max().unwrap_or_default();
-    let cache_write = count(&details["cache_write_tokens"]);
-    Usage {
-        input: count(&counts["prompt_tokens"])
-            .saturating_sub(cache_read)
-            .saturating_sub(cache_write),
-        output: count(&counts["completion_tokens"]),
-        cache_read,
-        cache_write,
-        charged: counts["cost"].as_f64(),
-    }
 }

@@ -12,7 +12,7 @@ use crate::wire::body::CacheMarker;
 use crate::wire::json::DataUrl;
 use crate::wire::{Compat, ReasoningField, Request, schema};
 
-const LONGEST_ID: usize = 40;
+const MAX_ID_BYTES: usize = 40;
 const RESULTS_SEEN: &str = "I have the results.";
 const IMAGES_OF_RESULTS: &str = "The images from those results:";
 
@@ -183,21 +183,19 @@ impl<'a> Conversation<'a> {
         for part in parts {
             match part {
                 Part::Text { text, signature } => {
-                    append(&mut reply.content, text);
+                    append(&mut reply.content, *text);
                     reply.reasoning_details.extend(Signature::read(*signature).reasoning_details);
                 }
                 Part::Thinking { text, .. } if compat.requires_thinking_as_text => {
-                    append(&mut reply.content, text);
+                    append(&mut reply.content, *text);
                     append(&mut reply.content, "\n\n");
                 }
                 Part::Thinking { text, signature } => {
                     match field.or(Signature::read(*signature).field) {
-                        None => [OPENING, text, CLOSING]
-                            .into_iter()
-                            .for_each(|more| append(&mut reply.content, more)),
+                        None => append(&mut reply.content, format!("{OPENING}{text}{CLOSING}")),
                         known => {
                             field = known;
-                            append(&mut thinking, text);
+                            append(&mut thinking, *text);
                         }
                     }
                 }
@@ -274,11 +272,11 @@ impl<'a> Conversation<'a> {
             id.plain()
         } else {
             // Some models read their own ids, such as `functions.read:0`, so any character stays.
-            id.or_ours(|id| id.len() <= LONGEST_ID)
+            id.or_ours(|id| id.len() <= MAX_ID_BYTES)
         }
     }
 }
 
-fn append<'a>(text: &mut Option<Cow<'a, str>>, more: &'a str) {
-    *text.get_or_insert_default() += more;
+fn append<'a>(text: &mut Option<Cow<'a, str>>, more: impl Into<Cow<'a, str>>) {
+    *text.get_or_insert_default() += more.into();
 }

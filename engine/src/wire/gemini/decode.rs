@@ -2,10 +2,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::wire::assembly::Assembly;
 use crate::wire::decoder::{Flow, Reader, parse};
 use crate::wire::failure;
 use crate::wire::json::{Text, text};
+use crate::wire::reply_builder::ReplyBuilder;
 use crate::{Failure, FailureKind, PartKind, Stop, Usage};
 
 #[derive(Deserialize)]
@@ -77,7 +77,7 @@ struct Prose {
 }
 
 impl Reader for Responses {
-    fn read(&mut self, data: &str, reply: &mut Assembly) -> Result<Flow, Failure> {
+    fn read(&mut self, data: &str, reply: &mut ReplyBuilder) -> Result<Flow, Failure> {
         let response: Response = parse(data)?;
         if response.error.is_some() {
             return Err(failure::in_stream(data));
@@ -91,15 +91,17 @@ impl Reader for Responses {
             reply.stop = Some(Stop::Filtered);
         }
         if let Some(candidate) = response.candidates.into_iter().flatten().next() {
-            for piece in candidate.content.and_then(|content| content.parts).into_iter().flatten() {
-                self.add(piece, reply);
+            for incoming in
+                candidate.content.and_then(|content| content.parts).into_iter().flatten()
+            {
+                self.add(incoming, reply);
             }
             reply.stop = stop(text(&candidate.finish_reason))?.or(reply.stop);
         }
         Ok(if reply.stop.is_some() { Flow::Over } else { Flow::More })
     }
 
-    fn conclude(&mut self, reply: &mut Assembly) -> Result<(), Failure> {
+    fn conclude(&mut self, reply: &mut ReplyBuilder) -> Result<(), Failure> {
         self.end_prose(reply);
         if reply.stop == Some(Stop::Done) && !self.answered {
             return Err(Failure::new(
@@ -112,17 +114,17 @@ impl Reader for Responses {
 }
 
 impl Responses {
-    fn add(&mut self, piece: GeminiPart, reply: &mut Assembly) {
-        if let Some(call) = piece.function_call {
+    fn add(&mut self, incoming: GeminiPart, reply: &mut ReplyBuilder) {
+        if let Some(call) = incoming.function_call {
             self.end_prose(reply);
             self.answered = true;
             let part = reply.start_call(text(&call.id), text(&call.name));
             reply.extend(part, call.args.map_or("{}", RawValue::get));
-            return reply.end(part, piece.thought_signature);
+            return reply.end(part, incoming.thought_signature);
         }
-        let (more, thought) = (text(&piece.text), piece.thought.unwrap_or(false));
+        let (more, thought) = (text(&incoming.text), incoming.thought.unwrap_or(false));
         if !more.is_empty() {
-            let signed = piece.thought_signature.is_some();
+            let signed = incoming.thought_signature.is_some();
             if self
                 .open
                 .as_ref()
@@ -141,11 +143,11 @@ impl Responses {
         }
         // The signature of a text often comes after it, on an empty part.
         if let Some(open) = self.open.as_mut().filter(|open| open.signature.is_none()) {
-            open.signature = piece.thought_signature;
+            open.signature = incoming.thought_signature;
         }
     }
 
-    fn end_prose(&mut self, reply: &mut Assembly) {
+    fn end_prose(&mut self, reply: &mut ReplyBuilder) {
         if let Some(open) = self.open.take() {
             reply.end(open.part, open.signature);
         }

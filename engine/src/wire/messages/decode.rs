@@ -1,10 +1,10 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::wire::assembly::Assembly;
 use crate::wire::decoder::{Flow, Reader, parse};
 use crate::wire::failure;
 use crate::wire::json::{Text, string, text};
+use crate::wire::reply_builder::ReplyBuilder;
 use crate::{Failure, PartKind, Stop, Usage};
 
 #[derive(Deserialize)]
@@ -49,7 +49,7 @@ struct Block {
 }
 
 impl Reader for Events {
-    fn read(&mut self, data: &str, reply: &mut Assembly) -> Result<Flow, Failure> {
+    fn read(&mut self, data: &str, reply: &mut ReplyBuilder) -> Result<Flow, Failure> {
         if data == "[DONE]" {
             return Ok(Flow::Over);
         }
@@ -69,10 +69,10 @@ impl Reader for Events {
             }
             ("content_block_stop", _, Some(position)) => self.open.remove(position).end(reply),
             ("message_start", ..) => {
-                event.message.inspect(|message| update(&mut reply.usage, &message["usage"]));
+                update(&mut reply.usage, &event.message.unwrap_or_default()["usage"]);
             }
             ("message_delta", change, _) => {
-                event.usage.inspect(|usage| update(&mut reply.usage, usage));
+                update(&mut reply.usage, &event.usage.unwrap_or_default());
                 reply.stop =
                     change.and_then(|change| stop(text(&change.stop_reason))).or(reply.stop);
             }
@@ -82,14 +82,14 @@ impl Reader for Events {
         Ok(Flow::More)
     }
 
-    fn conclude(&mut self, reply: &mut Assembly) -> Result<(), Failure> {
+    fn conclude(&mut self, reply: &mut ReplyBuilder) -> Result<(), Failure> {
         self.open.drain(..).for_each(|block| block.end(reply));
         Ok(())
     }
 }
 
 impl Block {
-    fn start(index: Option<u64>, block: &Value, reply: &mut Assembly) -> Option<Self> {
+    fn start(index: Option<u64>, block: &Value, reply: &mut ReplyBuilder) -> Option<Self> {
         let field = |name: &str| string(&block[name]);
         let (part, signature) = match field("type") {
             "text" => (reply.start(PartKind::Text), None),
@@ -108,7 +108,7 @@ impl Block {
         Some(Self { index, part, signature, input })
     }
 
-    fn extend(&mut self, change: &Change, reply: &mut Assembly) {
+    fn extend(&mut self, change: &Change, reply: &mut ReplyBuilder) {
         if !text(&change.partial_json).is_empty() {
             self.input.clear();
         }
@@ -121,7 +121,7 @@ impl Block {
         }
     }
 
-    fn end(self, reply: &mut Assembly) {
+    fn end(self, reply: &mut ReplyBuilder) {
         reply.extend(self.part, &self.input);
         reply.end(self.part, self.signature);
     }

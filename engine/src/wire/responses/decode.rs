@@ -3,11 +3,11 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Signature;
-use crate::wire::assembly::Assembly;
 use crate::wire::decoder::{Flow, Reader, parse};
 use crate::wire::failure;
-use crate::wire::json::{Text, count, items, string, text};
-use crate::{Failure, FailureKind, PartKind, Stop, Usage};
+use crate::wire::json::{Text, items, openai_usage, string, text};
+use crate::wire::reply_builder::ReplyBuilder;
+use crate::{Failure, FailureKind, PartKind, Stop};
 
 const BETWEEN_SUMMARIES: &str = "\n\n";
 const RAW_OPENING: &str = r#"{"input":""#;
@@ -72,7 +72,7 @@ struct Item {
 }
 
 impl Reader for Events {
-    fn read(&mut self, data: &str, reply: &mut Assembly) -> Result<Flow, Failure> {
+    fn read(&mut self, data: &str, reply: &mut ReplyBuilder) -> Result<Flow, Failure> {
         if data == "[DONE]" {
             return Ok(Flow::Over);
         }
@@ -102,7 +102,7 @@ impl Reader for Events {
         Ok(Flow::More)
     }
 
-    fn conclude(&mut self, reply: &mut Assembly) -> Result<(), Failure> {
+    fn conclude(&mut self, reply: &mut ReplyBuilder) -> Result<(), Failure> {
         let whole = reply.stop == Some(Stop::Done);
         self.settle(whole, reply);
         for item in self.open.drain(..) {
@@ -125,7 +125,7 @@ impl Events {
         })
     }
 
-    fn extend(&mut self, kind: Kind, event: &Event, reply: &mut Assembly) {
+    fn extend(&mut self, kind: Kind, event: &Event, reply: &mut ReplyBuilder) {
         let Some(Text(more)) = event.delta.and_then(Text::from_raw) else { return };
         let id = text(&event.item_id);
         let position = self.find(kind, event.output_index, id).or_else(|| {
@@ -147,7 +147,7 @@ impl Events {
         item.extend(&more, reply);
     }
 
-    fn finish_item(&mut self, index: Option<u64>, whole: &Value, reply: &mut Assembly) {
+    fn finish_item(&mut self, index: Option<u64>, whole: &Value, reply: &mut ReplyBuilder) {
         let id = string(whole.get("call_id").unwrap_or(&whole["id"]));
         let open = kind(whole)
             .and_then(|kind| self.find(kind, index, id))
@@ -165,7 +165,7 @@ impl Events {
     }
 
     /// Left unclosed, the JSON of a raw call that was cut off cannot be mistaken for a whole one.
-    fn settle(&mut self, whole: bool, reply: &mut Assembly) {
+    fn settle(&mut self, whole: bool, reply: &mut ReplyBuilder) {
         if let Some((part, signature)) = self.in_doubt.take() {
             reply.extend(part, if whole { RAW_CLOSING } else { "" });
             reply.end(part, signature);
@@ -176,9 +176,9 @@ impl Events {
         &mut self,
         end: &str,
         response: &Response,
-        reply: &mut Assembly,
+        reply: &mut ReplyBuilder,
     ) -> Result<(), Failure> {
-        reply.usage = usage(&response.usage);
+        reply.usage = openai_usage(&response.usage, "input_tokens", "output_tokens");
         if !response.error.is_null() {
             return Err(failure::in_stream(&response.error.to_string()));
         }
@@ -216,7 +216,7 @@ impl Item {
         }
     }
 
-    fn start(index: Option<u64>, item: &Value, reply: &mut Assembly) -> Option<Self> {
+    fn start(index: Option<u64>, item: &Value, reply: &mut ReplyBuilder) -> Option<Self> {
         let (kind, id, call_id) = (kind(item)?, string(&item["id"]), string(&item["call_id"]));
         let part = match kind {
             Kind::Message => reply.start(PartKind::Text),
@@ -230,7 +230,7 @@ impl Item {
         Some(Self::new(kind, index, id, call_id, part))
     }
 
-    fn extend(&mut self, more: &str, reply: &mut Assembly) {
+    fn extend(&mut self, more: &str, reply: &mut ReplyBuilder) {
         self.streamed += more.len();
         if self.kind == Kind::RawCall {
             let quoted = Value::from(more).to_string();
@@ -241,7 +241,7 @@ impl Item {
     }
 
     /// Passes on what was never streamed, and gives the item's signature.
-    fn complete(&mut self, whole: &Value, reply: &mut Assembly) -> Option<String> {
+    fn complete(&mut self, whole: &Value, reply: &mut ReplyBuilder) -> Option<String> {
         let joined = |list: &str, between: &str| {
             let texts = items(&whole[list])
                 .iter()
@@ -275,20 +275,5 @@ fn kind(item: &Value) -> Option<Kind> {
         "function_call" => Some(Kind::Call),
         "custom_tool_call" => Some(Kind::RawCall),
         _ => None,
-    }
-}
-
-fn usage(counts: &Value) -> Usage {
-    let details = &counts["input_tokens_details"];
-    let (cache_read, cache_write) =
-        (count(&details["cached_tokens"]), count(&details["cache_write_tokens"]));
-    Usage {
-        input: count(&counts["input_tokens"])
-            .saturating_sub(cache_read)
-            .saturating_sub(cache_write),
-        output: count(&counts["output_tokens"]),
-        cache_read,
-        cache_write,
-        charged: counts["cost"].as_f64(),
     }
 }

@@ -182,12 +182,7 @@ fn add_reply<'a>(request: &Request, parts: &'a [Part], input: &mut Vec<Input<'a>
     let signatures: Vec<_> = parts.iter().map(|part| signature(request, part)).collect();
     let intact = signatures.iter().all(Option::is_some);
     for (part, signature) in parts.iter().zip(signatures) {
-        let Signature { id, encrypted_content, phase, raw } = signature.unwrap_or(Signature {
-            id: None,
-            encrypted_content: None,
-            phase: None,
-            raw: false,
-        });
+        let Signature { id, encrypted_content, phase, raw } = signature.unwrap_or_default();
         let id = id.filter(|_| intact);
         let item = match part {
             Part::Text { text, .. } if id.is_some() => {

@@ -16,7 +16,7 @@ pub(super) const PROTOCOL: Protocol = Protocol {
 };
 
 /// What must go back with a finished item, kept as JSON.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Signature<Text> {
     #[serde(skip_serializing_if = "Option::is_none")]
     id: Option<Text>,

@@ -50,7 +50,7 @@ impl Editor {
             return true;
         }
         if chord::is(key, "up down") {
-            return self.climb(if chord::is(key, "up") { -1 } else { 1 }, width);
+            return self.move_vertically(if chord::is(key, "up") { -1 } else { 1 }, width);
         }
         let binding = BINDINGS.iter().find(|(names, ..)| chord::is(key, names));
         binding.inspect(|(.., run)| run(self)).is_some()

@@ -31,13 +31,13 @@ struct Cell<'a> {
 impl Editor {
     pub fn layout(&self, width: usize) -> Layout {
         let rows = self.rows(width);
-        Layout { caret: self.locate(&rows), rows: rows.iter().map(|row| pieces(row)).collect() }
+        Layout { caret: self.locate(&rows), rows: rows.iter().map(|row| segments(row)).collect() }
     }
 
-    pub(super) fn climb(&mut self, by: isize, width: usize) -> bool {
+    pub(super) fn move_vertically(&mut self, by: isize, width: usize) -> bool {
         let rows = self.rows(width);
         let (row, here) = self.locate(&rows);
-        let column = if let Last::Climbed { column } = self.last { column } else { here };
+        let column = if let Last::MovedVertically { column } = self.last { column } else { here };
         let Some(target) = row.checked_add_signed(by).and_then(|row| rows.get(row)) else {
             return false;
         };
@@ -47,7 +47,8 @@ impl Editor {
             end > column
         });
         let caret = reached.or(target.last()).map_or(0, |cell| cell.offset);
-        (self.now.caret, self.last) = (caret, Last::Climbed { column });
+        self.now.caret = caret;
+        self.last = Last::MovedVertically { column };
         true
     }
 
@@ -99,7 +100,7 @@ impl Editor {
     }
 }
 
-fn pieces(row: &[Cell]) -> Vec<Segment> {
+fn segments(row: &[Cell]) -> Vec<Segment> {
     let runs = row.chunk_by(|left, right| left.is_chip == right.is_chip);
     runs.map(|run| Segment {
         text: run.iter().map(|cell| &*cell.shown).collect(),

@@ -48,7 +48,7 @@ enum Last {
         kill: usize,
     },
     /// The column that a run of ↑ and ↓ keeps to, across shorter rows.
-    Climbed {
+    MovedVertically {
         column: usize,
     },
 }
@@ -209,7 +209,8 @@ impl Editor {
     }
 
     fn move_to(&mut self, caret: usize) {
-        (self.now.caret, self.last) = (caret, Last::Other);
+        self.now.caret = caret;
+        self.last = Last::Other;
     }
 
     fn cursor(&self) -> GraphemeCursor {
@@ -253,8 +254,8 @@ fn word_length<'a>(graphemes: impl Iterator<Item = &'a str>, in_word: fn(char) -
     crossed.map(str::len).sum()
 }
 
-fn push_bounded<T>(stack: &mut Vec<T>, item: T, most: usize) {
-    if stack.len() == most {
+fn push_bounded<T>(stack: &mut Vec<T>, item: T, max: usize) {
+    if stack.len() == max {
         stack.remove(0);
     }
     stack.push(item);

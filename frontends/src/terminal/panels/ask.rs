@@ -57,12 +57,13 @@ impl Ask {
 impl Panel for Ask {
     fn key(&mut self, app: &mut App, key: KeyEvent) -> Flow {
         if chord::is(key, "esc ctrl+c") {
-            self.on_cancel.take().into_iter().for_each(|cancel| cancel(app));
+            if let Some(cancel) = self.on_cancel.take() {
+                cancel(app);
+            }
         } else if chord::is(key, "enter") {
-            self.on_answer
-                .take()
-                .into_iter()
-                .for_each(|answer| answer(app, self.answer.text().trim().to_owned()));
+            if let Some(answer) = self.on_answer.take() {
+                answer(app, self.answer.text().trim().to_owned());
+            }
         } else {
             self.answer.key(key, field_width(app.size.columns));
             return Flow::Stay;

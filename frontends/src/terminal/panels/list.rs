@@ -92,7 +92,9 @@ impl<T> List<T> {
         self.selected = 0;
 
         let mut unmatched = vec![true; self.items.len()];
-        self.shown.iter().for_each(|&index| unmatched[index] = false);
+        for &index in &self.shown {
+            unmatched[index] = false;
+        }
         let query = query.to_lowercase();
         let holds = |item: &Item<T>| {
             let shown = format!("{} {} {}", item.label, item.about, item.note).to_lowercase();

@@ -54,8 +54,8 @@ pub fn field(editor: &Editor, theme: &Theme, room: Size) -> View {
             0 => Line::new(theme.symbols.prompt, theme.accent),
             _ => Line::default(),
         };
-        let add = |line: Line, piece: &Segment| {
-            line.with(&piece.text, if piece.is_chip { theme.accent } else { Style::PLAIN })
+        let add = |line: Line, segment: &Segment| {
+            line.with(&segment.text, if segment.is_chip { theme.accent } else { Style::PLAIN })
         };
         layout.rows[index].iter().fold(mark.padded(MARGIN), add)
     };

@@ -97,7 +97,9 @@ impl<T> Picker<T> {
     /// A search that finds nothing in this tab moves on to one where it does.
     fn search(&mut self) {
         let query = self.query.text();
-        self.tabs.iter_mut().for_each(|(_, list)| list.search(&query));
+        for (_, list) in &mut self.tabs {
+            list.search(&query);
+        }
         if self.list().is_none_or(List::is_empty) {
             self.tab = self.tabs.iter().position(|(_, list)| !list.is_empty()).unwrap_or(self.tab);
         }
@@ -112,9 +114,12 @@ impl<T> Picker<T> {
         let with_tabs = |from: usize| {
             let named =
                 self.tabs.iter().enumerate().skip(from).filter(|(_, (name, _))| !name.is_empty());
-            named.fold(title.clone(), |line, (index, (name, _))| match index == self.tab {
-                true => line.with(" ", theme.muted).with(format!("[{name}]"), theme.accent.bold()),
-                false => line.with(format!("  {name} "), theme.muted),
+            named.fold(title.clone(), |line, (index, (name, _))| {
+                if index == self.tab {
+                    line.with(" ", theme.muted).with(format!("[{name}]"), theme.accent.bold())
+                } else {
+                    line.with(format!("  {name} "), theme.muted)
+                }
             })
         };
         let all = with_tabs(0);
@@ -131,7 +136,9 @@ impl<T: Clone + 'static> Panel for Picker<T> {
         let tabs = self.tabs.len().max(1);
         let is = |names| chord::is(key, names);
         if is("esc ctrl+c") {
-            self.on_cancel.take().into_iter().for_each(|cancel| cancel(app));
+            if let Some(cancel) = self.on_cancel.take() {
+                cancel(app);
+            }
             return Flow::Close;
         } else if is("enter") {
             let Some(value) = self.list().and_then(List::selected).map(|item| item.value.clone())

@@ -21,11 +21,11 @@ pub fn table(
     rows.collect()
 }
 
-/// What an undo would do to its first `most` files.
-pub fn undo_table(plan: &Plan, most: usize, theme: &Theme, columns: usize) -> Vec<Line> {
+/// What an undo would do to its first `max` files.
+pub fn undo_table(plan: &Plan, max: usize, theme: &Theme, columns: usize) -> Vec<Line> {
     let mut rows = plan.preview();
-    let more = rows.len().saturating_sub(most);
-    rows.truncate(most);
+    let more = rows.len().saturating_sub(max);
+    rows.truncate(max);
     rows.extend((more > 0).then(|| ("and", format!("{more} more"))));
     table(&rows, theme, columns)
 }

@@ -32,14 +32,14 @@ pub async fn run(
     folder: SessionFolder,
     at: Option<Seq>,
     purpose: Purpose,
-    look: RenderOptions,
+    options: RenderOptions,
 ) -> Result<Option<Choice>, UserError> {
     let mut signals = Signals::listen().map_err(unusable)?;
     let mut window = Window::open().map_err(unusable)?;
     let mut input = EventStream::new();
     let is_live = folder.is_live();
     let mut opening = tokio::task::spawn_blocking(move || open(&folder, at, purpose));
-    let _ = window.draw(vec![Line::new("Reading the log", look.theme.muted)].into());
+    let _ = window.draw(vec![Line::new("Reading the log", options.theme.muted)].into());
     let mut typed_ahead = Vec::new();
     let timeline = loop {
         tokio::select! {
@@ -55,7 +55,7 @@ pub async fn run(
 
     let mut input = futures_util::stream::iter(typed_ahead).map(Ok).chain(input);
     let mut scrubber =
-        Scrubber { is_live, ..Scrubber::new(timeline, purpose, look, window.tty.size()) };
+        Scrubber { is_live, ..Scrubber::new(timeline, purpose, options, window.tty.size()) };
     let mut comparing = None;
     let (began, mut poll) = (Instant::now(), tokio::time::interval(LIVE_POLL));
     poll.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
@@ -66,10 +66,11 @@ pub async fn run(
             None => window.draw(scrubber.view(window.tty.size())).map_err(unusable)?,
         }
         if comparing.is_none()
-            && let Some((era, end, at)) = scrubber.wanted_comparison()
+            && let Some((change_range, end, at)) = scrubber.wanted_comparison()
         {
             let services = services.clone();
-            let compare = move || (era, snapshots::plan(&services.host.workspace, &end, Some(at)));
+            let compare =
+                move || (change_range, snapshots::plan(&services.host.workspace, &end, Some(at)));
             comparing = Some(tokio::task::spawn_blocking(compare));
         }
         let frame = scrubber.player.clock().map(|_| tokio::time::sleep(FRAME));

@@ -11,22 +11,23 @@ use crate::terminal::panels::undo_table;
 use crate::terminal::text::{Line, Style};
 
 /// The positions that have the same files: the first change after them, whether they are inside it, and the last.
-pub type Era = (Seq, bool, Seq);
+pub type ChangeRange = (Seq, bool, Seq);
 
-/// What differs in an era. Working it out takes a snapshot, so the rim does that beside the keys.
-pub type Comparison = (Era, Result<Plan, UserError>);
+/// What differs in a range. Working it out takes a snapshot, so the event loop does that beside the keys.
+pub type Comparison = (ChangeRange, Result<Plan, UserError>);
 
 impl Scrubber {
-    /// What to compare next: the era, the session's newest state, and the event.
-    pub(super) fn wanted_comparison(&self) -> Option<(Era, State, Seq)> {
-        let era = self.era().filter(|_| self.plan().is_none() && !self.is_at_work())?;
-        Some((era, self.timeline.end().clone(), self.target()))
+    /// What to compare next: the range, the session's newest state, and the event.
+    pub(super) fn wanted_comparison(&self) -> Option<(ChangeRange, State, Seq)> {
+        let change_range =
+            self.change_range().filter(|_| self.plan().is_none() && !self.is_at_work())?;
+        Some((change_range, self.timeline.end().clone(), self.target()))
     }
 
     /// `conversation` is whether that goes back too.
     pub(super) fn ask_to_restore(&mut self, conversation: bool) -> Result<(), UserError> {
         self.player.pause();
-        match self.era() {
+        match self.change_range() {
             None if self.timeline.folder().is_temporary() => {
                 return Err(UserError::new("a session file holds no snapshots of files"));
             }
@@ -53,7 +54,7 @@ impl Scrubber {
     }
 
     pub(super) fn changed_files(&self) -> Line {
-        let theme = &self.look.theme;
+        let theme = &self.options.theme;
         let label = Line::new("files changed since here: ", theme.muted);
         match self.plan() {
             Some(Ok(plan)) if !plan.rows.is_empty() => {
@@ -73,22 +74,24 @@ impl Scrubber {
 
     /// The preview, in at most `room` rows, and its keys.
     pub(super) fn preview(&self, room: usize) -> (Vec<Line>, String) {
-        let (look, back) = (&self.look, "n back");
+        let (options, back) = (&self.options, "n back");
         let plan = match self.plan() {
-            None => return (vec![Line::new("Comparing the files", look.theme.muted)], back.into()),
-            Some(Err(error)) => return (crate::terminal::draw::error(error, look), back.into()),
+            None => {
+                return (vec![Line::new("Comparing the files", options.theme.muted)], back.into());
+            }
+            Some(Err(error)) => return (crate::terminal::draw::error(error, options), back.into()),
             Some(Ok(plan)) => plan,
         };
-        let mut rows = vec![Line::new(format!("To undo {}:", plan.subject), look.theme.strong)];
+        let mut rows = vec![Line::new(format!("To undo {}:", plan.subject), options.theme.strong)];
         let shown = room.saturating_sub(2 + plan.notes.len());
 
-        rows.extend(undo_table(plan, shown, &look.theme, self.size.columns));
-        rows.extend(plan.notes.iter().map(|note| Line::new(note, look.theme.muted)));
+        rows.extend(undo_table(plan, shown, &options.theme, self.size.columns));
+        rows.extend(plan.notes.iter().map(|note| Line::new(note, options.theme.muted)));
         let also = if plan.disputed().is_empty() { "" } else { "  a also those changed since" };
         (rows, format!("y put back {}{also}  {back}", extent(plan.extent())))
     }
 
-    fn era(&self) -> Option<Era> {
+    fn change_range(&self) -> Option<ChangeRange> {
         let at = self.target();
         let spans = self.timeline.end().undo.since(Some(at));
         // A session that is read from a file has no log in which to record an undo.
@@ -98,8 +101,8 @@ impl Scrubber {
     }
 
     fn plan(&self) -> Option<&Result<Plan, UserError>> {
-        let (era, plan) = self.comparison.as_ref()?;
-        (Some(*era) == self.era()).then_some(plan)
+        let (change_range, plan) = self.comparison.as_ref()?;
+        (Some(*change_range) == self.change_range()).then_some(plan)
     }
 
     fn is_at_work(&self) -> bool {

@@ -20,9 +20,9 @@ pub fn event(timeline: &Timeline) -> (String, Value) {
     (name.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned(), fields)
 }
 
-pub fn rows(timeline: &Timeline, look: &RenderOptions) -> Vec<Line> {
+pub fn rows(timeline: &Timeline, options: &RenderOptions) -> Vec<Line> {
     let (state, (name, fields)) = (timeline.state(), event(timeline));
-    let call = call_in_hand(timeline, &fields);
+    let call = current_call(timeline, &fields);
     let fields: String = fields.to_string().chars().take(MAX_FIELD_CHARACTERS).collect();
     let facts = [
         ("event", vec![format!("{name} {}", fields.trim_start_matches("{}"))]),
@@ -36,14 +36,17 @@ pub fn rows(timeline: &Timeline, look: &RenderOptions) -> Vec<Line> {
         ("approval", call.map(approval).unwrap_or_default()),
     ];
     let row = |(label, facts): (&str, Vec<String>)| {
-        let label = Line::new(label, look.theme.muted).padded(LABEL_COLUMNS);
-        label.with(facts.join(look.theme.symbols.separator), Style::PLAIN)
+        let label = Line::new(label, options.theme.muted).padded(LABEL_COLUMNS);
+        label.with(facts.join(options.theme.symbols.separator), Style::PLAIN)
     };
     facts.into_iter().map(row).collect()
 }
 
 /// The request whose reply is the newest at the position, laid out to be read.
-pub fn request_page(timeline: &mut Timeline, look: &RenderOptions) -> Result<Vec<Line>, UserError> {
+pub fn request_page(
+    timeline: &mut Timeline,
+    options: &RenderOptions,
+) -> Result<Vec<Line>, UserError> {
     let state = timeline.state();
     let newest = state.entries.iter().rfind(|entry| entry.block.as_reply().is_some());
     let seq = newest.ok_or_else(|| UserError::new("no request has been made at this point"))?.seq;
@@ -64,18 +67,18 @@ pub fn request_page(timeline: &mut Timeline, look: &RenderOptions) -> Result<Vec
     let heading = [
         Line::new(
             format!("request {number}, {} bytes: {proof}", request.body.len()),
-            look.theme.strong,
+            options.theme.strong,
         ),
         Line::new(
             format!("omp replay {id} --request {number} prints those bytes"),
-            look.theme.muted,
+            options.theme.muted,
         ),
         Line::default(),
     ];
     Ok(heading.into_iter().chain(text::lines(&format!("{body:#}"), Style::PLAIN)).collect())
 }
 
-fn call_in_hand<'a>(timeline: &'a Timeline, fields: &Value) -> Option<&'a Call> {
+fn current_call<'a>(timeline: &'a Timeline, fields: &Value) -> Option<&'a Call> {
     let state = timeline.state();
     match &timeline.record().event {
         Event::PartExtended { part, .. } | Event::PartEnded { part, .. } => {

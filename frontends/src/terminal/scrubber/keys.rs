@@ -37,8 +37,8 @@ pub const BINDINGS: &[(&str, &str, Action)] = &[
     ("m", "Read the model's request", Scrubber::read_request),
     ("pageup", "Scroll up", |it| it.change(|it| it.scroll += it.size.rows / 2)),
     ("pagedown", "Scroll down", |it| it.change(|it| it.scroll = it.scroll.saturating_sub(it.size.rows / 2))),
-    ("ctrl+t", "Hide or show thinking", |it| it.change(|it| it.look.hide_thinking ^= true)),
-    ("ctrl+o", "Unfold or fold tool output", |it| it.change(|it| it.look.expanded ^= true)),
+    ("ctrl+t", "Hide or show thinking", |it| it.change(|it| it.options.hide_thinking ^= true)),
+    ("ctrl+o", "Unfold or fold tool output", |it| it.change(|it| it.options.expanded ^= true)),
     ("enter", "Continue from here. At a prompt, edit that prompt", |it| it.choose(true, None)),
     ("r", "Continue from here, and put the files back as they were", |it| it.ask_to_restore(true)),
     ("u", "Put the files back, and keep the conversation", |it| it.ask_to_restore(false)),
@@ -114,7 +114,7 @@ impl Scrubber {
             return self.go_to(seq);
         }
         if !typed.is_empty() {
-            self.sought = typed;
+            self.query = typed;
         }
         self.search(Forward)
     }
@@ -130,13 +130,13 @@ impl Scrubber {
     }
 
     fn read_request(&mut self) -> Result<(), UserError> {
-        let page = inspector::request_page(&mut self.timeline, &self.look)?;
+        let page = inspector::request_page(&mut self.timeline, &self.options)?;
         self.read(page)
     }
 
     fn read_keys(&mut self) -> Result<(), UserError> {
         let keys: Vec<_> =
             BINDINGS.iter().map(|(names, about, _)| (names.replace(' ', ", "), about)).collect();
-        self.read(table(&keys, &self.look.theme, self.size.columns))
+        self.read(table(&keys, &self.options.theme, self.size.columns))
     }
 }

@@ -69,7 +69,7 @@ enum Outcome {
 pub struct Scrubber {
     timeline: Timeline,
     purpose: Purpose,
-    look: RenderOptions,
+    options: RenderOptions,
     size: Size,
     now: Millis,
     mode: Mode,
@@ -77,7 +77,7 @@ pub struct Scrubber {
     inspecting: bool,
     /// Rows of the conversation below the window.
     scroll: usize,
-    sought: String,
+    query: String,
     is_live: bool,
     comparison: Option<files::Comparison>,
     /// Shown until the next key.
@@ -87,17 +87,17 @@ pub struct Scrubber {
 
 impl Scrubber {
     /// It starts at the timeline's position.
-    pub fn new(timeline: Timeline, purpose: Purpose, look: RenderOptions, size: Size) -> Self {
+    pub fn new(timeline: Timeline, purpose: Purpose, options: RenderOptions, size: Size) -> Self {
         Self {
             remark: timeline.damage().map(ToString::to_string),
             is_live: false,
             comparison: None,
             timeline,
             purpose,
-            look: RenderOptions {
+            options: RenderOptions {
                 images: super::draw::Images::Labels,
                 width: size.columns,
-                ..look
+                ..options
             },
             size,
             now: 0,
@@ -105,7 +105,7 @@ impl Scrubber {
             player: Player::default(),
             inspecting: false,
             scroll: 0,
-            sought: String::new(),
+            query: String::new(),
             outcome: None,
         }
     }
@@ -163,11 +163,11 @@ impl Scrubber {
     }
 
     fn search(&mut self, direction: Direction) -> Result<(), UserError> {
-        if self.sought.is_empty() {
+        if self.query.is_empty() {
             return Err(UserError::new("press / to say what to search for"));
         }
-        let none = || UserError::new(format!("`{}` is not in this session", self.sought));
-        let found = self.timeline.search(&self.sought, direction)?.ok_or_else(none)?;
+        let none = || UserError::new(format!("`{}` is not in this session", self.query));
+        let found = self.timeline.search(&self.query, direction)?.ok_or_else(none)?;
         self.go_to(found)
     }
 
@@ -184,7 +184,7 @@ impl Scrubber {
     }
 
     /// The user's message, if the event at the position is one.
-    fn prompt_in_hand(&self) -> Option<&str> {
+    fn current_prompt(&self) -> Option<&str> {
         match &self.timeline.state().entry(self.seq())?.block {
             Block::Message(message) if message.author == Author::User => Some(&message.text),
             _ => None,
@@ -193,11 +193,11 @@ impl Scrubber {
 
     /// At a prompt, going back means to before it.
     fn target(&self) -> Seq {
-        self.seq() - Seq::from(self.prompt_in_hand().is_some())
+        self.seq() - Seq::from(self.current_prompt().is_some())
     }
 
     fn choose(&mut self, conversation: bool, files: Option<Plan>) -> Result<(), UserError> {
-        let draft = self.prompt_in_hand().unwrap_or_default().to_owned();
+        let draft = self.current_prompt().unwrap_or_default().to_owned();
         let then = conversation.then(|| self.timeline.state_at(self.target())).transpose()?;
         self.outcome = Some(Outcome::Chose(Box::new(Choice { then, draft, files })));
         Ok(())

@@ -8,18 +8,18 @@ use crate::terminal::draw::{self, RenderOptions, Transcript};
 use crate::terminal::text::Line;
 
 /// At least the last `rows` of the screen, if it had that many.
-pub fn last_rows(state: &State, look: &RenderOptions, now: Millis, rows: usize) -> Vec<Line> {
+pub fn last_rows(state: &State, options: &RenderOptions, now: Millis, rows: usize) -> Vec<Line> {
     // Some entries draw nothing, so more is asked for than is needed.
-    let (transcript, settled) = Transcript::resume(state, look, rows + rows / 2);
-    let mut lines: Vec<_> = settled.iter().flat_map(|line| line.chop(look.width)).collect();
-    lines.extend(transcript.live(state, look, now));
+    let (transcript, settled) = Transcript::resume(state, options, rows + rows / 2);
+    let mut lines: Vec<_> = settled.iter().flat_map(|line| line.chop(options.width)).collect();
+    lines.extend(transcript.live(state, options, now));
     if let Some((call, _)) = state.calls_under_way().find(|(_, call)| call.question().is_some()) {
         lines.push(Line::default());
-        lines.extend(draw::question(state, call, look));
+        lines.extend(draw::question(state, call, options));
     }
     for queued in &state.queue {
-        let start: String = queued.message.text.chars().take(look.width).collect();
-        lines.push(Line::new("queued", look.theme.muted).padded(12).then(&Line::plain(start)));
+        let start: String = queued.message.text.chars().take(options.width).collect();
+        lines.push(Line::new("queued", options.theme.muted).padded(12).then(&Line::plain(start)));
     }
     lines
 }

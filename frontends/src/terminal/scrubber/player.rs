@@ -5,7 +5,7 @@ use omp_replay::Timeline;
 
 const SPEEDS: [u64; 6] = [1, 2, 4, 8, 16, 64];
 /// Of the time that the session spent waiting for its user, only this much is played.
-const LONGEST_WAIT: Millis = 1000;
+const MAX_WAIT: Millis = 1000;
 
 #[derive(Default)]
 pub struct Player {
@@ -42,7 +42,7 @@ impl Player {
         let mut clock = clock.saturating_add(now.saturating_sub(then) * self.speed());
         while let Some(next) = timeline.time_of(timeline.state().seq + 1) {
             let state = timeline.state();
-            if waits_for_user(state) && clock >= state.updated_at.saturating_add(LONGEST_WAIT) {
+            if waits_for_user(state) && clock >= state.updated_at.saturating_add(MAX_WAIT) {
                 clock = clock.max(next);
             }
             if next > clock {

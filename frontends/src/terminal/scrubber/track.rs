@@ -31,11 +31,13 @@ pub fn rows(timeline: &Timeline, theme: &Theme, columns: usize) -> Vec<Line> {
             .min(width as Seq - 3) as usize
     };
     let mut tracks = [vec![line; width], vec![(" ", Style::PLAIN); width]];
-    (tracks[0][0].0, tracks[0][width - 1].0) = (glyphs.start, glyphs.end);
+    tracks[0][0].0 = glyphs.start;
+    tracks[0][width - 1].0 = glyphs.end;
     for branch in &end.abandoned {
         let fork = column(branch.start) - 1;
         tracks[1][fork..=column(branch.end.saturating_sub(1)).max(fork)].fill(line);
-        (tracks[0][fork].0, tracks[1][fork].0) = (glyphs.parting, glyphs.branch);
+        tracks[0][fork].0 = glyphs.parting;
+        tracks[1][fork].0 = glyphs.branch;
     }
     let mut put = |seq: Seq, cell| tracks[usize::from(!end.is_on_branch(seq))][column(seq)] = cell;
     let cells = [

@@ -12,7 +12,8 @@ use crate::terminal::tty::Size;
 impl Scrubber {
     /// Exactly the window's rows, none wider than it.
     pub fn view(&mut self, size: Size) -> View {
-        (self.size, self.look.width) = (size, size.columns);
+        self.size = size;
+        self.options.width = size.columns;
         let foot = self.foot();
         let room = size.rows.saturating_sub(1 + foot.rows.len());
         let mut body = match &self.mode {
@@ -24,21 +25,21 @@ impl Scrubber {
         let mut view = View::from([vec![self.heading()], body].concat());
         view.append(foot);
         let rows = view.rows.into_iter().take(size.rows);
-        let cut = |row: Line| row.truncated(size.columns, self.look.theme.symbols.ellipsis);
+        let cut = |row: Line| row.truncated(size.columns, self.options.theme.symbols.ellipsis);
         View { rows: rows.map(cut).collect(), ..view }
     }
 
     fn conversation(&mut self, room: usize) -> Vec<Line> {
         let state = self.timeline.state();
         let now = self.player.clock().unwrap_or(state.updated_at);
-        let mut rows = moment::last_rows(state, &self.look, now, room + self.scroll);
+        let mut rows = moment::last_rows(state, &self.options, now, room + self.scroll);
         self.scroll = self.scroll.min(rows.len().saturating_sub(room));
         rows.truncate(rows.len() - self.scroll);
         rows.split_off(rows.len().saturating_sub(room))
     }
 
     fn heading(&self) -> Line {
-        let (theme, state, end) = (&self.look.theme, self.timeline.state(), self.timeline.end());
+        let (theme, state, end) = (&self.options.theme, self.timeline.state(), self.timeline.end());
         let turns = self.timeline.marks().iter().filter(|(_, mark)| *mark == Mark::Prompt).count();
         let pace = if self.player.clock().is_some() { "playing " } else { "" };
         let place = [
@@ -62,7 +63,7 @@ impl Scrubber {
     }
 
     fn foot(&self) -> View {
-        let (theme, columns) = (&self.look.theme, self.size.columns);
+        let (theme, columns) = (&self.options.theme, self.size.columns);
         if let Mode::Reading(lines, first) = &self.mode {
             let place = Line::new(format!("row {}/{}", first + 1, lines.len()), theme.muted);
             let keys = Line::new("q back  arrows and page keys scroll", theme.muted);
@@ -73,7 +74,7 @@ impl Scrubber {
         }
         let mut rows = track::rows(&self.timeline, theme, columns);
         if self.inspecting {
-            rows.extend(inspector::rows(&self.timeline, &self.look));
+            rows.extend(inspector::rows(&self.timeline, &self.options));
         }
         let mut foot = View::from(rows);
         match (&self.mode, &self.remark) {
@@ -90,7 +91,7 @@ impl Scrubber {
     }
 
     fn situation(&self) -> Line {
-        let (theme, name) = (&self.look.theme, inspector::event(&self.timeline).0);
+        let (theme, name) = (&self.options.theme, inspector::event(&self.timeline).0);
         let room = self.size.columns.saturating_sub(name.len() + 2);
         let files = self.changed_files().truncated(room, theme.symbols.ellipsis);
         files.spread(&Line::new(name, theme.muted), self.size.columns)
@@ -98,11 +99,11 @@ impl Scrubber {
 
     /// The last keys are dropped first, but for the way to the others.
     fn legend(&self) -> Line {
-        let is_ascii = *self.look.theme.symbols == Symbols::ASCII;
+        let is_ascii = *self.options.theme.symbols == Symbols::ASCII;
         let [event, turn] =
             if is_ascii { ["h l event", "k j turn"] } else { ["←→ event", "↑↓ turn"] };
         let play = if self.player.clock().is_some() { "space pause" } else { "space play" };
-        let enter = match (self.purpose, self.prompt_in_hand()) {
+        let enter = match (self.purpose, self.current_prompt()) {
             (Purpose::Rewind, Some(_)) => "enter go back, edit",
             (Purpose::Rewind, None) => "enter go back",
             (Purpose::Replay | Purpose::Fork, Some(_)) => "enter fork, edit",
@@ -119,7 +120,7 @@ impl Scrubber {
         loop {
             let line = Line::new(
                 [&keys[..], &["? keys", "q quit"]].concat().join("  "),
-                self.look.theme.muted,
+                self.options.theme.muted,
             );
             if line.width() <= self.size.columns || keys.pop().is_none() {
                 return line;

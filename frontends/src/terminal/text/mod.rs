@@ -12,10 +12,10 @@ use std::fmt;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-pub use sanitize::{as_printed, harmless_lines, revealed, sanitize};
+pub use sanitize::{as_printed, revealed, sanitize, sanitize_lines};
 pub use style::{Color, Style};
 
-/// The columns that harmless text takes.
+/// The columns that sanitized text takes.
 pub fn width(text: &str) -> usize {
     if text.is_ascii() { text.len() } else { text.graphemes(true).map(grapheme_width).sum() }
 }
@@ -67,11 +67,11 @@ impl Line {
         Self { picture: Some(sequence), ..self }
     }
 
-    /// Adds any text, made [`sanitize`]. Its tabs stop at the line's own columns.
+    /// Adds any text, through [`sanitize`]. Its tabs stop at the line's own columns.
     pub fn push(&mut self, text: impl AsRef<str>, style: Style) {
         let text = text.as_ref();
         let column = if text.contains('\t') { self.width() } else { 0 };
-        self.push_harmless(&sanitize::from_column(text, column), style);
+        self.push_sanitized(&sanitize::from_column(text, column), style);
     }
 
     #[must_use]
@@ -81,7 +81,9 @@ impl Line {
     }
 
     pub fn append(&mut self, other: &Self) {
-        other.spans.iter().for_each(|span| self.push_harmless(&span.text, span.style));
+        for span in &other.spans {
+            self.push_sanitized(&span.text, span.style);
+        }
         self.picture = self.picture.take().or_else(|| other.picture.clone());
     }
 
@@ -99,7 +101,9 @@ impl Line {
 
     #[must_use]
     pub fn uncolored(mut self) -> Self {
-        self.spans.iter_mut().for_each(|span| span.style.color = None);
+        for span in &mut self.spans {
+            span.style.color = None;
+        }
         self.spans.into_iter().collect()
     }
 
@@ -150,7 +154,7 @@ impl Line {
         out
     }
 
-    fn push_harmless(&mut self, text: &str, style: Style) {
+    fn push_sanitized(&mut self, text: &str, style: Style) {
         match self.spans.last_mut() {
             _ if text.is_empty() => {}
             Some(last) if last.style == style => last.text.push_str(text),
@@ -162,7 +166,9 @@ impl Line {
 impl FromIterator<Span> for Line {
     fn from_iter<Spans: IntoIterator<Item = Span>>(spans: Spans) -> Self {
         let mut line = Self::default();
-        spans.into_iter().for_each(|span| line.push_harmless(&span.text, span.style));
+        for span in spans {
+            line.push_sanitized(&span.text, span.style);
+        }
         line
     }
 }

@@ -13,7 +13,7 @@ pub fn sanitize(text: &str) -> Cow<'_, str> {
 }
 
 pub(super) fn from_column(text: &str, mut column: usize) -> Cow<'_, str> {
-    if !text.contains(is_obeyed) {
+    if !text.contains(is_control) {
         return Cow::Borrowed(text);
     }
     let mut safe = String::with_capacity(text.len());
@@ -26,7 +26,7 @@ pub(super) fn from_column(text: &str, mut column: usize) -> Cow<'_, str> {
                 safe.extend(std::iter::repeat_n(' ', TAB_STOP - column % TAB_STOP));
             }
             '\n' => safe.push(' '),
-            _ if is_obeyed(character) => push_sign(character, &mut safe),
+            _ if is_control(character) => push_sign(character, &mut safe),
             _ => safe.push(character),
         }
     }
@@ -34,13 +34,13 @@ pub(super) fn from_column(text: &str, mut column: usize) -> Cow<'_, str> {
 }
 
 /// The same for text of many lines, whose tabs and line feeds stay.
-pub fn harmless_lines(text: &str) -> String {
-    with_signs(text, is_obeyed)
+pub fn sanitize_lines(text: &str) -> String {
+    with_signs(text, is_control)
 }
 
 /// For text that the user is asked to approve: characters that take no room get a sign too.
 pub fn revealed(text: &str) -> String {
-    with_signs(text, |character| is_obeyed(character) || is_invisible(character))
+    with_signs(text, |character| is_control(character) || is_invisible(character))
 }
 
 fn with_signs(text: &str, needs_sign: impl Fn(char) -> bool) -> String {
@@ -62,7 +62,7 @@ pub fn as_printed(line: &str) -> String {
     states.find(|state| !state.is_empty()).unwrap_or_default()
 }
 
-fn is_obeyed(character: char) -> bool {
+fn is_control(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

@@ -101,7 +101,7 @@ impl Line {
         let (mut line, mut start) = (Self::default(), 0);
         for span in &self.spans {
             let within = |offset: usize| offset.saturating_sub(start).min(span.text.len());
-            line.push_harmless(&span.text[within(bytes.start)..within(bytes.end)], span.style);
+            line.push_sanitized(&span.text[within(bytes.start)..within(bytes.end)], span.style);
             start += span.text.len();
         }
         line

@@ -30,7 +30,7 @@ pub fn view(call: &Call, words: Words) -> CallView {
 
     let parts = if cells.is_empty() {
         // The line, the diff and the todo list say these already.
-        let is_said = has_diff || todo::written_by(call).is_some();
+        let is_said = has_diff || call.todos().is_some();
         arguments.retain(|_, value| !is_said && value.as_str() != Some(&subject));
         let asked = arguments.iter().flat_map(|(name, value)| argument(name, value, words));
         asked.chain(output(call, words)).collect()

@@ -8,7 +8,7 @@ const SCHEMES: [&str; 3] = ["https://", "http://", "mailto:"];
 pub fn to_html(text: &str) -> String {
     // For each open link, whether it is one on the page.
     let mut links = Vec::new();
-    let tame = |event| match event {
+    let sanitize = |event| match event {
         Event::Html(markup) | Event::InlineHtml(markup) => Some(Event::Text(markup)),
         Event::Start(Tag::HtmlBlock) => Some(Event::Start(Tag::CodeBlock(CodeBlockKind::Indented))),
         Event::End(TagEnd::HtmlBlock) => Some(Event::End(TagEnd::CodeBlock)),
@@ -28,7 +28,7 @@ pub fn to_html(text: &str) -> String {
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let mut page = String::new();
-    html::push_html(&mut page, Parser::new_ext(text, options).filter_map(tame));
+    html::push_html(&mut page, Parser::new_ext(text, options).filter_map(sanitize));
     // The page's policy allows no style attribute.
     page.replace("<td style=\"text-align: ", "<td class=\"")
         .replace("<th style=\"text-align: ", "<th class=\"")

@@ -35,7 +35,7 @@ const LABEL_CHARACTERS: usize = 120;
 
 #[derive(Template)]
 #[template(path = "session.html")]
-struct Page {
+struct HtmlPage {
     policy: String,
     title: String,
     facts: Vec<String>,
@@ -104,7 +104,7 @@ fn write(
     );
     let title = words.clean(if state.title.is_empty() { "(no title)" } else { &state.title });
     let facts = facts(&state).iter().map(|fact| words.clean(fact)).collect();
-    Page { policy, title, facts, items }.write_into(&mut out)?;
+    HtmlPage { policy, title, facts, items }.write_into(&mut out)?;
     Ok(damage)
 }
 
@@ -204,8 +204,9 @@ impl Words<'_> {
 }
 
 fn image(Image { mime, base64 }: &Image) -> Part {
-    match IMAGE_TYPES.contains(&mime.as_str()) {
-        true => Part::Image { mime: mime.clone(), base64: base64.clone() },
-        false => Part::Label("An image of a kind that the page does not show".into()),
+    if IMAGE_TYPES.contains(&mime.as_str()) {
+        Part::Image { mime: mime.clone(), base64: base64.clone() }
+    } else {
+        Part::Label("An image of a kind that the page does not show".into())
     }
 }

@@ -118,7 +118,7 @@ impl Inspector<'_> {
         let Some(git) = Git::of(run) else { return };
         if git.subcommand == "push" {
             if let Some(reason) = remotes::push_loss(git.arguments)
-                && !self.is_rehearsal(&git)
+                && !self.pushes_to_scratch_remote(&git)
             {
                 self.ask(reason.into());
             }
@@ -222,7 +222,7 @@ impl Inspector<'_> {
     }
 
     /// Whether `push` runs in a temporary folder, in a line that makes a bare repository to push to.
-    fn is_rehearsal(&mut self, push: &Git<'_>) -> bool {
+    fn pushes_to_scratch_remote(&mut self, push: &Git<'_>) -> bool {
         let makes_a_remote =
             self.git_commands().any(|git| git.subcommand == "init" && git.run.has(&["--bare"]));
         if !makes_a_remote {

@@ -13,42 +13,44 @@ const RULE_COLUMNS: usize = 40;
 /// Lines, or `None` for the space that sets a block apart.
 type Drawn = Vec<Option<Line>>;
 
-pub fn draw(source: &str, outline: &mut Outline, look: &RenderOptions, out: &mut Vec<Line>) {
+pub fn draw(source: &str, outline: &mut Outline, options: &RenderOptions, out: &mut Vec<Line>) {
     let literal = || source.lines().map(|line| Some(Line::plain(line))).collect();
-    for line in parsed(source, outline.room(look), look).unwrap_or_else(literal) {
+    for line in parsed(source, outline.room(options), options).unwrap_or_else(literal) {
         match line {
-            Some(line) => outline.prose(line, look, out),
+            Some(line) => outline.prose(line, options, out),
             None => outline.space(),
         }
     }
 }
 
 /// `None` for what is best shown as it was written: HTML, and the definition of a link, which the parser swallows.
-fn parsed(source: &str, columns: usize, look: &RenderOptions) -> Option<Drawn> {
+fn parsed(source: &str, columns: usize, options: &RenderOptions) -> Option<Drawn> {
     let parser = Parser::new_ext(source, OPTIONS);
     if parser.reference_definitions().iter().next().is_some() {
         return None;
     }
     let mut events = parser.into_offset_iter().map(|(event, at)| keep_name(event, &source[at]));
-    let (theme, mut drawn) = (&look.theme, Drawn::new());
+    let (theme, mut drawn) = (&options.theme, Drawn::new());
     while let Some(event) = events.next() {
         let (space_before, lines, space_after) = match event {
-            Event::Start(Tag::Paragraph) => (false, inline(&mut events, Style::PLAIN, look), false),
+            Event::Start(Tag::Paragraph) => {
+                (false, inline(&mut events, Style::PLAIN, options), false)
+            }
             Event::Start(Tag::Heading { level, .. }) => {
                 let style = if level <= HeadingLevel::H2 {
                     theme.heading.underline()
                 } else {
                     theme.heading
                 };
-                (true, inline(&mut events, style, look), false)
+                (true, inline(&mut events, style, options), false)
             }
             Event::Rule => {
                 let rule = theme.symbols.horizontal.repeat(columns.min(RULE_COLUMNS));
-                (true, vec![look.muted(rule)], true)
+                (true, vec![options.muted(rule)], true)
             }
             Event::Start(Tag::Table(alignments)) => {
-                let table = Table { alignments, rows: rows(&mut events, look) };
-                (true, table.draw(columns, look), true)
+                let table = Table { alignments, rows: rows(&mut events, options) };
+                (true, table.draw(columns, options), true)
             }
             _ => return None,
         };
@@ -74,14 +76,14 @@ fn keep_name<'a>(event: Event<'a>, source: &str) -> Event<'a> {
 
 fn rows<'a>(
     events: &mut impl Iterator<Item = Event<'a>>,
-    look: &RenderOptions,
+    options: &RenderOptions,
 ) -> Vec<Vec<Vec<Line>>> {
     let (mut rows, mut row) = (Vec::new(), Vec::new());
     while let Some(event) = events.next() {
         match event {
             Event::Start(Tag::TableCell) => {
-                let style = if rows.is_empty() { look.theme.strong } else { Style::PLAIN };
-                row.push(inline(events, style, look));
+                let style = if rows.is_empty() { options.theme.strong } else { Style::PLAIN };
+                row.push(inline(events, style, options));
             }
             Event::End(TagEnd::TableHead | TagEnd::TableRow) => rows.push(std::mem::take(&mut row)),
             Event::End(TagEnd::Table) => break,
@@ -95,9 +97,9 @@ fn rows<'a>(
 fn inline<'a>(
     events: &mut impl Iterator<Item = Event<'a>>,
     base: Style,
-    look: &RenderOptions,
+    options: &RenderOptions,
 ) -> Vec<Line> {
-    let theme = &look.theme;
+    let theme = &options.theme;
     let (mut lines, mut line) = (Vec::new(), Line::default());
     let (mut style, mut outer) = (base, Vec::new());
     for event in events {

@@ -22,11 +22,11 @@ use outline::Outline;
 use syntax::Fence;
 
 /// A longer line is broken, so that it can settle.
-const LONGEST_LINE_BYTES: usize = 8_000;
+const MAX_LINE_BYTES: usize = 8_000;
 /// How much of a paragraph may wait for the end of an emphasis or a link.
-const LONGEST_WAIT_BYTES: usize = 2_000;
+const MAX_PENDING_BYTES: usize = 2_000;
 /// A longer table is drawn as several, each under the same head.
-const LONGEST_TABLE_BYTES: usize = 16_000;
+const MAX_TABLE_BYTES: usize = 16_000;
 
 #[derive(Clone)]
 pub struct Markdown {
@@ -62,34 +62,34 @@ impl Markdown {
     }
 
     /// Adds to `out` the lines that `text` makes final.
-    pub fn feed(&mut self, mut text: &str, look: &RenderOptions, out: &mut Vec<Line>) {
+    pub fn feed(&mut self, mut text: &str, options: &RenderOptions, out: &mut Vec<Line>) {
         while !text.is_empty() {
-            let near =
-                &text[..text.ceil_char_boundary(LONGEST_LINE_BYTES + 1 - self.partial.len())];
+            let near = &text[..text.ceil_char_boundary(MAX_LINE_BYTES + 1 - self.partial.len())];
             let end = near.find('\n');
             self.partial.push_str(&near[..end.unwrap_or(near.len())]);
             text = &text[end.map_or(near.len(), |end| end + 1)..];
             if end.is_some() {
-                self.end_line(look, out);
-            } else if self.partial.len() > LONGEST_LINE_BYTES {
-                let edge = self.partial.floor_char_boundary(LONGEST_LINE_BYTES);
+                self.end_line(options, out);
+            } else if self.partial.len() > MAX_LINE_BYTES {
+                let edge = self.partial.floor_char_boundary(MAX_LINE_BYTES);
                 let space = self.partial[..edge].rfind(' ').filter(|&at| at > edge / 2);
                 let rest = self.partial.split_off(space.map_or(edge, |at| at + 1));
-                self.end_line(look, out);
-                (self.partial, self.broken) = (rest, true);
+                self.end_line(options, out);
+                self.partial = rest;
+                self.broken = true;
             }
         }
     }
 
-    pub fn finish(mut self, look: &RenderOptions, out: &mut Vec<Line>) {
+    pub fn finish(mut self, options: &RenderOptions, out: &mut Vec<Line>) {
         if !self.partial.is_empty() {
-            self.end_line(look, out);
+            self.end_line(options, out);
         }
-        self.close(look, out);
+        self.close(options, out);
     }
 
     /// Finishes text that is still arriving, in the way that it will most likely go on, so that no mark flashes by.
-    pub fn preview(mut self, look: &RenderOptions, out: &mut Vec<Line>) {
+    pub fn preview(mut self, options: &RenderOptions, out: &mut Vec<Line>) {
         let marks =
             if let Open::Fenced(..) | Open::Diagram(..) = self.open { "`~" } else { "`~#*_-+=>|:" };
         if self
@@ -99,43 +99,43 @@ impl Markdown {
         {
             self.partial.clear();
         } else {
-            self.end_line(look, out);
+            self.end_line(options, out);
         }
         if let Open::Prose(source) | Open::Table { source, .. } = &mut self.open {
             syntax::complete(source);
         }
-        self.close(look, out);
+        self.close(options, out);
     }
 
-    fn end_line(&mut self, look: &RenderOptions, out: &mut Vec<Line>) {
+    fn end_line(&mut self, options: &RenderOptions, out: &mut Vec<Line>) {
         let line = std::mem::take(&mut self.partial);
         let line = line.trim_end_matches('\r');
         match (std::mem::take(&mut self.broken), &self.open) {
-            (false, _) => self.line(line, look, out),
+            (false, _) => self.line(line, options, out),
             (true, Open::Fenced(..) | Open::Indented) => {
-                self.outline.code(Line::plain(line), look, out)
+                self.outline.code(Line::plain(line), options, out)
             }
             (true, _) => {
-                self.close(look, out);
-                self.outline.prose(Line::plain(line), look, out);
+                self.close(options, out);
+                self.outline.prose(Line::plain(line), options, out);
             }
         }
     }
 
-    fn line(&mut self, line: &str, look: &RenderOptions, out: &mut Vec<Line>) {
+    fn line(&mut self, line: &str, options: &RenderOptions, out: &mut Vec<Line>) {
         let (depth, rest) = self.outline.follow(line);
         if let Open::Diagram(fence, source) = &mut self.open
             && !self.outline.has_quote_from(depth)
         {
             if fence.is_closed_by(rest) {
-                diagram::draw(source, &mut self.outline, look, out);
+                diagram::draw(source, &mut self.outline, options, out);
                 source.clear();
-                return self.close(look, out);
+                return self.close(options, out);
             }
             if source.len() + rest.len() < MAX_SOURCE_BYTES {
                 return source.extend([syntax::unindent(rest, fence.indent), "\n"]);
             }
-            diagram::as_source(source, &mut self.outline, look, out);
+            diagram::as_source(source, &mut self.outline, options, out);
             self.open = Open::Fenced(*fence, Box::new(Highlighter::new("")));
         }
         // Models often fail to indent the code in a list item, so only the end of a quote ends a fence early.
@@ -143,14 +143,14 @@ impl Markdown {
             && !self.outline.has_quote_from(depth)
         {
             if fence.is_closed_by(rest) {
-                return self.close(look, out);
+                return self.close(options, out);
             }
             let source = syntax::unindent(rest, fence.indent);
-            let code = highlighter.line(source, &look.theme).with_tabs_of(source, look.width);
-            return self.outline.code(code, look, out);
+            let code = highlighter.line(source, &options.theme).with_tabs_of(source, options.width);
+            return self.outline.code(code, options, out);
         }
         if rest.trim().is_empty() {
-            self.close(look, out);
+            self.close(options, out);
             self.outline.leave(depth);
             return self.outline.space();
         }
@@ -159,13 +159,13 @@ impl Markdown {
             if !matches!(std::mem::replace(&mut self.open, Open::Indented), Open::Indented) {
                 self.outline.space();
             }
-            return self.outline.code(Line::plain(syntax::unindent(rest, 4)), look, out);
+            return self.outline.code(Line::plain(syntax::unindent(rest, 4)), options, out);
         }
-        if !self.continues(rest.trim_start(), depth == self.outline.depth(), look, out) {
-            self.close(look, out);
+        if !self.continues(rest.trim_start(), depth == self.outline.depth(), options, out) {
+            self.close(options, out);
             self.outline.leave(depth);
             let rest = self.outline.enter(rest);
-            self.begin(rest, look, out);
+            self.begin(rest, options, out);
         }
     }
 
@@ -174,7 +174,7 @@ impl Markdown {
         &mut self,
         line: &str,
         same_depth: bool,
-        look: &RenderOptions,
+        options: &RenderOptions,
         out: &mut Vec<Line>,
     ) -> bool {
         match &mut self.open {
@@ -184,22 +184,22 @@ impl Markdown {
             }
             Open::Prose(source) if same_depth && syntax::is_underline(line) => {
                 source.extend(["\n", line]);
-                self.close(look, out);
+                self.close(options, out);
             }
             _ if syntax::opens_block(line) => return false,
             Open::Prose(_) if !same_depth && line.starts_with('|') => return false,
             Open::Prose(source)
-                if source.len() < LONGEST_WAIT_BYTES && syntax::is_unfinished(source) =>
+                if source.len() < MAX_PENDING_BYTES && syntax::is_unfinished(source) =>
             {
                 source.extend(["\n", line])
             }
             Open::Prose(_) => {
-                self.close(look, out);
+                self.close(options, out);
                 self.open = Open::Prose(line.into());
             }
             Open::Table { source, head } if same_depth && line.contains('|') => {
-                if source.len() - *head > LONGEST_TABLE_BYTES {
-                    leaf::draw(source, &mut self.outline, look, out);
+                if source.len() - *head > MAX_TABLE_BYTES {
+                    leaf::draw(source, &mut self.outline, options, out);
                     source.truncate(*head);
                 }
                 source.extend(["\n", &syntax::with_code_guarded(line)]);
@@ -209,33 +209,33 @@ impl Markdown {
         true
     }
 
-    fn begin(&mut self, line: &str, look: &RenderOptions, out: &mut Vec<Line>) {
+    fn begin(&mut self, line: &str, options: &RenderOptions, out: &mut Vec<Line>) {
         if let Some((fence, language)) = Fence::opened_by(line) {
             self.outline.space();
             let language = if self.outline.is_thinking() { "" } else { language };
-            self.open = if look.diagrams && language.eq_ignore_ascii_case("mermaid") {
+            self.open = if options.diagrams && language.eq_ignore_ascii_case("mermaid") {
                 Open::Diagram(fence, String::new())
             } else {
                 Open::Fenced(fence, Box::new(Highlighter::new(language)))
             };
         } else if line.trim().is_empty() {
-            self.outline.prose(Line::default(), look, out);
+            self.outline.prose(Line::default(), options, out);
         } else if syntax::opens_block(line.trim_start()) {
-            leaf::draw(line.trim_start(), &mut self.outline, look, out);
+            leaf::draw(line.trim_start(), &mut self.outline, options, out);
         } else {
             self.open = Open::Prose(line.trim_start().into());
         }
     }
 
-    fn close(&mut self, look: &RenderOptions, out: &mut Vec<Line>) {
+    fn close(&mut self, options: &RenderOptions, out: &mut Vec<Line>) {
         match std::mem::take(&mut self.open) {
             Open::Nothing => {}
             Open::Prose(source) | Open::Table { source, .. } => {
-                leaf::draw(&source, &mut self.outline, look, out)
+                leaf::draw(&source, &mut self.outline, options, out)
             }
             // Its fence has not ended, so there may be more to it than a picture would show.
             Open::Diagram(_, source) => {
-                diagram::as_source(&source, &mut self.outline, look, out);
+                diagram::as_source(&source, &mut self.outline, options, out);
                 self.outline.space();
             }
             Open::Fenced(..) | Open::Indented => self.outline.space(),

@@ -5,7 +5,7 @@ use crate::terminal::draw::RenderOptions;
 use crate::terminal::text::{Line, Style};
 
 /// Marks that nest deeper are shown as they are.
-const DEEPEST: usize = 12;
+const MAX_DEPTH: usize = 12;
 const MIN_COLUMNS: usize = 12;
 
 #[derive(Clone)]
@@ -74,7 +74,7 @@ impl Outline {
 
     /// Opens the containers that the line starts with, and returns the rest of it.
     pub fn enter<'a>(&mut self, mut line: &'a str) -> &'a str {
-        while self.depth() < DEEPEST {
+        while self.depth() < MAX_DEPTH {
             let text = line.trim_start();
             if let Some(rest) = text.strip_prefix('>') {
                 self.containers.push(Container::Quote);
@@ -100,18 +100,21 @@ impl Outline {
     }
 
     /// The columns left beside the margin.
-    pub fn room(&self, look: &RenderOptions) -> usize {
-        look.width.saturating_sub(self.margin(self.depth(), look).width()).max(MIN_COLUMNS)
+    pub fn room(&self, options: &RenderOptions) -> usize {
+        options.width.saturating_sub(self.margin(self.depth(), options).width()).max(MIN_COLUMNS)
     }
 
     /// Beside a margin, even a word that is too long for a row cannot be left to the terminal.
-    pub fn prose(&mut self, line: Line, look: &RenderOptions, out: &mut Vec<Line>) {
+    pub fn prose(&mut self, line: Line, options: &RenderOptions, out: &mut Vec<Line>) {
         if self.containers.is_empty() {
-            return line.flowed(look.width).into_iter().for_each(|row| self.write(row, look, out));
+            for row in line.flowed(options.width) {
+                self.write(row, options, out);
+            }
+            return;
         }
-        let room = self.room(look);
+        let room = self.room(options);
         for row in line.flowed(room).iter().flat_map(|row| row.wrap(room)) {
-            self.write(self.margin(self.depth(), look).then(&row), look, out);
+            self.write(self.margin(self.depth(), options).then(&row), options, out);
             for container in &mut self.containers {
                 if let Container::Item { shown, .. } = container {
                     *shown = true;
@@ -121,35 +124,35 @@ impl Outline {
     }
 
     /// Code has no margin, wherever it stands, so that it copies clean.
-    pub fn code(&mut self, line: Line, look: &RenderOptions, out: &mut Vec<Line>) {
+    pub fn code(&mut self, line: Line, options: &RenderOptions, out: &mut Vec<Line>) {
         if self.containers.iter().any(Container::is_new) {
-            self.prose(Line::default(), look, out);
+            self.prose(Line::default(), options, out);
         }
-        self.write(line, look, out);
+        self.write(line, options, out);
     }
 
-    fn write(&mut self, line: Line, look: &RenderOptions, out: &mut Vec<Line>) {
+    fn write(&mut self, line: Line, options: &RenderOptions, out: &mut Vec<Line>) {
         // A colour that is also dimmed is too faint to read.
         let styled = |line: Line| {
-            if self.thinking { line.uncolored().over(look.theme.thinking) } else { line }
+            if self.thinking { line.uncolored().over(options.theme.thinking) } else { line }
         };
         if let Some(within) = self.space.take().filter(|_| self.begun) {
             let quotes =
                 self.containers[..within].iter().rposition(|open| matches!(open, Container::Quote));
-            out.push(styled(self.margin(quotes.map_or(0, |last| last + 1), look)));
+            out.push(styled(self.margin(quotes.map_or(0, |last| last + 1), options)));
         }
         self.begun = true;
         out.push(styled(line));
     }
 
-    fn margin(&self, depth: usize, look: &RenderOptions) -> Line {
-        let symbols = look.theme.symbols;
+    fn margin(&self, depth: usize, options: &RenderOptions) -> Line {
+        let symbols = options.theme.symbols;
         let mut bullets = symbols.bullets.iter().cycle();
         self.containers[..depth].iter().fold(Line::default(), |margin, container| {
             let mark = match container {
-                Container::Quote => look.muted(symbols.vertical),
+                Container::Quote => options.muted(symbols.vertical),
                 Container::Item { number, .. } if !number.is_empty() => Line::plain(number),
-                Container::Item { .. } => look.muted(bullets.next().unwrap_or(&"")),
+                Container::Item { .. } => options.muted(bullets.next().unwrap_or(&"")),
             };
             let blank = matches!(container, Container::Item { shown: true, .. });
             let mark = if blank { Line::default().padded(mark.width()) } else { mark };

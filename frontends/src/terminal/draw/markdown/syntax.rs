@@ -91,9 +91,12 @@ pub fn is_table_rule(text: &str) -> bool {
 /// A table's row, with the bars inside its code escaped. Models seldom do it, and the row would lose its last cells.
 pub fn with_code_guarded(row: &str) -> String {
     let pieces: Vec<_> = row.split('`').collect();
-    let guard = |(index, piece): (usize, &&str)| match index % 2 == 1 && pieces.len() % 2 == 1 {
-        true => piece.replace("\\|", "|").replace('|', "\\|"),
-        false => (*piece).to_owned(),
+    let guard = |(index, piece): (usize, &&str)| {
+        if index % 2 == 1 && pieces.len() % 2 == 1 {
+            piece.replace("\\|", "|").replace('|', "\\|")
+        } else {
+            (*piece).to_owned()
+        }
     };
     pieces.iter().enumerate().map(guard).collect::<Vec<_>>().join("`")
 }

@@ -7,7 +7,7 @@ use crate::terminal::text::{self, Line, Style};
 
 const GAP: usize = 2;
 /// A column is kept as wide as its longest word, up to this.
-const LONGEST_WHOLE_WORD: usize = 16;
+const MAX_UNBROKEN_COLUMNS: usize = 16;
 
 type Cell = Vec<Line>;
 
@@ -18,18 +18,18 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn draw(&self, columns: usize, look: &RenderOptions) -> Vec<Line> {
+    pub fn draw(&self, columns: usize, options: &RenderOptions) -> Vec<Line> {
         let Some(widths) = self.widths(columns) else { return self.records(columns) };
         let rows: Vec<_> = self.rows.iter().map(|row| self.row(row, &widths)).collect();
         // Once a cell takes several lines, only space tells one row from the next.
         let spaced = rows.iter().skip(1).any(|row| row.len() > 1);
         let rules: Vec<_> =
-            widths.iter().map(|&width| look.theme.symbols.horizontal.repeat(width)).collect();
+            widths.iter().map(|&width| options.theme.symbols.horizontal.repeat(width)).collect();
         let mut lines = Vec::new();
         for (index, row) in rows.into_iter().enumerate() {
             lines.extend((spaced && index > 1).then(Line::default));
             lines.extend(row);
-            lines.extend((index == 0).then(|| look.muted(rules.join(&" ".repeat(GAP)))));
+            lines.extend((index == 0).then(|| options.muted(rules.join(&" ".repeat(GAP)))));
         }
         lines
     }
@@ -45,7 +45,12 @@ impl Table {
         };
         let wanted = widest(Line::width);
         let mut widths = widest(|line| {
-            line.to_string().split(' ').map(text::width).max().unwrap_or(0).min(LONGEST_WHOLE_WORD)
+            line.to_string()
+                .split(' ')
+                .map(text::width)
+                .max()
+                .unwrap_or(0)
+                .min(MAX_UNBROKEN_COLUMNS)
         });
         let spare = (columns + GAP).checked_sub(widths.iter().map(|width| width + GAP).sum())?;
         for _ in 0..spare {

@@ -86,7 +86,7 @@ pub fn body(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
 
 /// An open list stands above the draft. A finished one goes to scrollback.
 fn todo_list(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
-    let items = todo::written_by(scene.call).unwrap_or_default();
+    let items = scene.call.todos().unwrap_or_default();
     let is_shown = look.expanded || !items.iter().any(Todo::is_open);
     if is_shown { super::todos(items, usize::MAX, look) } else { Vec::new() }
 }

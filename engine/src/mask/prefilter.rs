@@ -6,7 +6,7 @@ const SECRET: u8 = 1;
 const KEYWORD: u8 = 2;
 const SLOT_BITS: u32 = 14;
 
-pub(super) struct Sieve(Box<[u8; 1 << SLOT_BITS]>);
+pub(super) struct Prefilter(Box<[u8; 1 << SLOT_BITS]>);
 
 /// The positions that are worth a closer look, in ascending order.
 #[derive(Default)]
@@ -16,16 +16,16 @@ pub(super) struct Starts {
     pub keywords: Vec<usize>,
 }
 
-impl Default for Sieve {
+impl Default for Prefilter {
     fn default() -> Self {
-        let mut sieve = Self(Box::new([0; 1 << SLOT_BITS]));
-        shapes::prefixes().for_each(|prefix| sieve.add_secret(prefix.as_bytes()));
-        context::keywords().for_each(|keyword| sieve.add(keyword.as_bytes(), KEYWORD));
-        sieve
+        let mut prefilter = Self(Box::new([0; 1 << SLOT_BITS]));
+        shapes::prefixes().for_each(|prefix| prefilter.add_secret(prefix.as_bytes()));
+        context::keywords().for_each(|keyword| prefilter.add(keyword.as_bytes(), KEYWORD));
+        prefilter
     }
 }
 
-impl Sieve {
+impl Prefilter {
     pub(super) fn add_secret(&mut self, start: &[u8]) {
         self.add(start, SECRET);
     }

@@ -5,13 +5,13 @@ use std::fmt::Display;
 use omp_engine::Seq;
 
 #[derive(Debug, Default)]
-pub struct Page {
+pub struct TextWriter {
     text: String,
     started: bool,
     in_line: bool,
 }
 
-impl Page {
+impl TextWriter {
     pub fn heading(&mut self, seq: Seq, heading: impl Display) {
         self.end_line();
         let gap = if std::mem::replace(&mut self.started, true) { "\n" } else { "" };

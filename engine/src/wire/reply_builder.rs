@@ -5,11 +5,11 @@
 
 use crate::{Delta, Failure, FailureKind, PartKind, Stop, Usage};
 
-const LARGEST_REPLY: usize = 64 << 20;
+const MAX_REPLY_BYTES: usize = 64 << 20;
 const MAX_PARTS: usize = 4_096;
 
 #[derive(Default)]
-pub(super) struct Assembly {
+pub(super) struct ReplyBuilder {
     pub deltas: Vec<Delta>,
     pub usage: Usage,
     /// The usage that has been passed on.
@@ -22,7 +22,7 @@ pub(super) struct Assembly {
     ended: Vec<bool>,
 }
 
-impl Assembly {
+impl ReplyBuilder {
     pub fn start(&mut self, kind: PartKind) -> u32 {
         let part = self.ended.len() as u32;
         self.size += 1;
@@ -55,7 +55,7 @@ impl Assembly {
     }
 
     /// Passes on the usage so far, unless that is known.
-    pub fn tell_usage(&mut self) {
+    pub fn report_usage(&mut self) {
         if std::mem::replace(&mut self.told, self.usage) != self.usage {
             self.deltas.push(Delta::Counted { usage: self.usage });
         }
@@ -65,7 +65,7 @@ impl Assembly {
     /// which would double the log.
     pub fn take(&mut self) -> Vec<Delta> {
         if !self.finished && self.stop.is_none() && self.usage.prompt() != self.told.prompt() {
-            self.tell_usage();
+            self.report_usage();
         }
         std::mem::take(&mut self.deltas)
     }
@@ -86,8 +86,8 @@ impl Assembly {
 
     /// For a reader that knows of more `parts` than have started.
     pub fn check_limits_with(&self, parts: usize) -> Result<(), Failure> {
-        let limit = if self.size > LARGEST_REPLY {
-            format!("{} MiB", LARGEST_REPLY >> 20)
+        let limit = if self.size > MAX_REPLY_BYTES {
+            format!("{} MiB", MAX_REPLY_BYTES >> 20)
         } else if parts > MAX_PARTS {
             format!("{MAX_PARTS} parts")
         } else {

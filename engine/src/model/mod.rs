@@ -2,10 +2,12 @@
 //!
 //! Invariant: no address, key or header. A [`Model`] goes into the log.
 
+pub(crate) mod compat;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::wire::Compat;
+use compat::Compat;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Model {

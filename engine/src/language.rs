@@ -1,0 +1,30 @@
+//! The languages that a cell can be written in.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Language {
+    Python,
+    Js,
+}
+
+impl Language {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Python => "Python",
+            Self::Js => "JavaScript",
+        }
+    }
+
+    /// As in a header, a Markdown fence or a file's extension.
+    pub fn tag(self) -> &'static str {
+        match self {
+            Self::Python => "py",
+            Self::Js => "js",
+        }
+    }
+}
