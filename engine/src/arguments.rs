@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value};
 
+/// Why a call's arguments cannot be read, in words for the model.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ArgumentsError {
     #[error(
@@ -17,6 +18,7 @@ pub enum ArgumentsError {
     NotAnObject,
 }
 
+/// Reads a call's arguments. Blank text is an empty object.
 pub fn parse(text: &str) -> Result<Map<String, Value>, ArgumentsError> {
     if text.trim().is_empty() {
         return Ok(Map::new());

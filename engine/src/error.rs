@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Names the thing that failed. Its hint names the next step.
+/// An error for a person to read. Its message names the thing that failed, and its hint names the next step.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
 #[error("{message}")]
 pub struct UserError {
@@ -13,6 +13,7 @@ pub struct UserError {
     pub hint: Option<String>,
 }
 
+/// The class of an error, which decides the exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ErrorKind {
@@ -40,6 +41,7 @@ impl UserError {
         Self::of(ErrorKind::Failed, message)
     }
 
+    /// An error in what the user typed.
     pub fn usage(message: impl Into<String>) -> Self {
         Self::of(ErrorKind::Usage, message)
     }
@@ -48,6 +50,7 @@ impl UserError {
         Self { kind, message: message.into(), hint: None }
     }
 
+    /// Adds the next step that the user can take.
     #[must_use]
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }

@@ -17,9 +17,10 @@ use crate::{
     Stop, ThinkingLevel, ToolSpec, Usage,
 };
 
-/// A log that starts with a higher number is refused, untouched.
+/// The version of the log format that this omp writes. A log that starts with a higher number is refused, untouched.
 pub const FORMAT_VERSION: u32 = 2;
 
+/// An event with its position and its time, as the log stores it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Record {
     pub seq: Seq,
@@ -28,6 +29,7 @@ pub struct Record {
     pub event: Event,
 }
 
+/// Something that happened in a session.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
@@ -325,6 +327,7 @@ impl Event {
     }
 }
 
+/// How serious a notice is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
@@ -333,6 +336,7 @@ pub enum Severity {
     Error,
 }
 
+/// How a turn ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "outcome", rename_all = "snake_case")]
 pub enum TurnEnd {

@@ -9,15 +9,16 @@ use crate::ids::digest;
 use crate::state::{Block, CallStatus};
 use crate::{Caller, Millis, Outcome, State, ToolKind};
 
-/// A file's time comes from a clock that can be this far behind.
+/// How far the clock that stamps files can be behind ours.
 const FILE_CLOCK_LAG: Millis = 10;
 
-/// By real path.
+/// What the model has seen of each file, by real path.
 pub type Seen = BTreeMap<String, FileView>;
 
+/// How much the model has seen of one version of a file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct FileView {
-    /// Of the file's bytes at the time.
+    /// The digest of the file's bytes at the time.
     pub digest: String,
     /// The first and the last line of each stretch that the model was not shown, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -25,11 +26,12 @@ pub struct FileView {
 }
 
 impl FileView {
+    /// A view of all of a file.
     pub fn whole(bytes: &[u8]) -> Self {
         Self { digest: digest(bytes), unseen: Vec::new() }
     }
 
-    /// Lines `first` to `last`, of `lines` in all.
+    /// A view of lines `first` to `last`, of `lines` in all.
     pub fn page(bytes: &[u8], (first, last): (u64, u64), lines: u64) -> Self {
         let around = [(1, first - 1), (last + 1, lines)];
         Self {
@@ -38,7 +40,7 @@ impl FileView {
         }
     }
 
-    /// Pages of the same bytes add up. A view of other bytes replaces this one.
+    /// Takes in a later view. Pages of the same bytes add up. A view of other bytes replaces this one.
     pub fn add(&mut self, next: &Self) {
         if self.digest != next.digest {
             return self.clone_from(next);

@@ -10,6 +10,7 @@ use std::fmt::Write;
 use crate::state::{Block, Call, CallStatus, PartBody, Reply, ReplyStatus};
 use crate::{CallId, Caller, Image, Message, Outcome, Seq, State, arguments};
 
+/// One message of a request.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Item<'a> {
     User {
@@ -21,7 +22,7 @@ pub enum Item<'a> {
     Results(Vec<ToolResult<'a>>),
 }
 
-/// A signature is present only if the model in use made it, in this epoch.
+/// One part of a reply. A signature is present only if the model in use made it, in this epoch.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Part<'a> {
     Text { text: &'a str, signature: Option<&'a str> },
@@ -30,11 +31,12 @@ pub enum Part<'a> {
     Call { id: CallName<'a>, name: &'a str, arguments: Cow<'a, str>, signature: Option<&'a str> },
 }
 
+/// What the model is sent of a finished call.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ToolResult<'a> {
     pub id: CallName<'a>,
     pub name: &'a str,
-    /// Never empty when the call failed.
+    /// The call's output, which is never empty when the call failed.
     pub text: &'a str,
     pub images: Vec<&'a Image>,
     pub failed: bool,
@@ -44,10 +46,11 @@ pub struct ToolResult<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CallName<'a> {
     pub ours: CallId,
-    /// Absent if it was empty or an earlier call had it.
+    /// The provider's id, unless it was empty or an earlier call had it.
     pub theirs: Option<&'a str>,
 }
 
+/// The whole history that the next request holds.
 pub fn of(state: &State) -> Vec<Item<'_>> {
     before(state, Seq::MAX)
 }
@@ -88,7 +91,8 @@ struct History<'a> {
     state: &'a State,
     items: Vec<Item<'a>>,
     provider_ids: HashSet<&'a str>,
-    /// These join where they finished, not where they began: a request may have gone in between.
+    /// The user's shared calls, which join where they finished and not where they began: a request may have gone in
+    /// between.
     user_calls: Vec<&'a Call>,
 }
 
@@ -162,7 +166,7 @@ pub fn is_tool_name(name: &str) -> bool {
         && name.chars().all(allowed)
 }
 
-/// A model can make up a name that its own provider then refuses.
+/// The call's name, or a stand-in: a model can make up a name that its own provider then refuses.
 fn sendable_name(call: &Call) -> &str {
     if is_tool_name(&call.name) { &call.name } else { "unknown_tool" }
 }

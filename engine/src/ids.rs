@@ -6,7 +6,7 @@ pub type Seq = u64;
 /// Milliseconds since the Unix epoch.
 pub type Millis = u64;
 
-/// What the log keeps of a request's body, or of a file.
+/// A short hash, which is what the log keeps of a request's body or of a file.
 pub fn digest(body: &[u8]) -> String {
     blake3::hash(body).to_hex()[..32].to_owned()
 }

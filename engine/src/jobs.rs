@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 use crate::state::CallStatus;
 use crate::{CallId, Event, Millis, Seq, State, ToolKind, UserError};
 
-/// Of those that have ended and been told of.
+/// How many jobs stay in the state once they have ended and the model has heard so.
 const MAX_REMEMBERED: usize = 20;
 const MAX_TITLE_BYTES: usize = 200;
 
 /// The `seq` of the event that started the job. Its output is that artifact.
 pub type JobId = Seq;
 
+/// A command that runs, or ran, in the background.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Job {
     pub id: JobId,
@@ -30,6 +31,7 @@ pub struct Job {
     news: Option<(String, Seq)>,
 }
 
+/// How a job ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "how", rename_all = "snake_case")]
 pub enum JobEnd {
@@ -42,6 +44,7 @@ pub enum JobEnd {
 }
 
 impl JobEnd {
+    /// A few words on the ending, such as `exit 1`.
     pub fn words(&self) -> &str {
         match self {
             Self::Finished { status } => status,
@@ -56,6 +59,7 @@ impl Job {
         self.end.is_none()
     }
 
+    /// `running`, or a few words on how it ended.
     pub fn status(&self) -> &str {
         self.end.as_ref().map_or("running", JobEnd::words)
     }
@@ -118,7 +122,7 @@ pub(crate) fn has_result(state: &State) -> bool {
     results(state).next().is_some()
 }
 
-/// Whether that was the very last event. An older result may be from a process that has gone.
+/// Whether the very last event finished such a job. An older result may be from a process that has gone.
 pub(crate) fn has_fresh_result(state: &State) -> bool {
     results(state).any(|seq| seq == state.seq)
 }
@@ -128,12 +132,14 @@ fn results(state: &State) -> impl Iterator<Item = Seq> {
     finished.filter_map(|job| Some(job.news.as_ref()?.1))
 }
 
+/// The events that end the jobs which a process left running.
 pub(crate) fn lost(state: &State) -> impl Iterator<Item = Event> {
     let lose =
         |job: &Job| Event::JobEnded { job: job.id, end: JobEnd::Lost, output: String::new() };
     state.running_jobs().map(lose)
 }
 
+/// The events that turn the running shell commands into jobs.
 pub(crate) fn detach(state: &State) -> Result<Vec<Event>, UserError> {
     let events: Vec<_> =
         state.foreground_commands().map(|call| Event::DetachRequested { call }).collect();

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// The language of a cell, and of the kernel that runs it.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -20,7 +21,7 @@ impl Language {
         }
     }
 
-    /// As in a header, a Markdown fence or a file's extension.
+    /// Its short name, as in a header, a Markdown fence or a file's extension.
     pub fn tag(self) -> &'static str {
         match self {
             Self::Python => "py",

@@ -20,6 +20,7 @@ const ACCEPTED: &str =
 const LEFT: &str = "Plan mode is off: all your tools work again. The user has not accepted a plan, so go by what they \
                     say next.";
 
+/// Whether plan mode is on and, if not, how it ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PlanMode {
@@ -30,6 +31,7 @@ pub enum PlanMode {
     Accepted,
 }
 
+/// What the fold keeps of plan mode.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Planning {
     pub mode: PlanMode,

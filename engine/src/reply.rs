@@ -33,6 +33,7 @@ pub enum Delta {
     },
 }
 
+/// What a part of a reply holds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PartKind {
@@ -47,6 +48,7 @@ pub enum PartKind {
     },
 }
 
+/// Why a reply ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Stop {
@@ -63,7 +65,7 @@ pub enum Stop {
 }
 
 impl Stop {
-    /// The calls of any other reply are dropped, and the model never sees them again.
+    /// Whether the reply's calls are run. Those of any other reply are dropped, and the model never sees them again.
     pub fn runs_calls(self) -> bool {
         matches!(self, Self::Done | Self::Length | Self::Paused)
     }
@@ -88,6 +90,7 @@ impl Failure {
     }
 }
 
+/// The class of a failure, which decides what is tried next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FailureKind {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::state::Call;
 use crate::{CallId, Display, Event, Outcome, Seq};
 
-/// In a subagent's log.
+/// The session and the call that a subagent works for, as its own log records them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Parent {
     pub session: String,
@@ -25,13 +25,13 @@ pub struct Child<'a> {
     pub title: &'a str,
     /// The artifact that holds its whole report, once it has ended.
     pub report: Seq,
-    /// With a few words on what it took.
+    /// How it ended, with a few words on what it took.
     pub end: Option<(Outcome, &'a str)>,
     /// What it is doing.
     pub activity: &'a str,
 }
 
-/// Those that the call has started, in the order of its tasks.
+/// The subagents that the call has started, in the order of its tasks.
 pub fn children(call: &Call) -> Vec<Child<'_>> {
     let mut children = Vec::new();
     for placed in &call.displays {
@@ -67,7 +67,7 @@ pub fn started_by(event: &Event) -> Option<&str> {
     }
 }
 
-/// A `task` call's progress has one such line for each subagent at work.
+/// One subagent's line in the progress of a `task` call.
 pub fn progress_line(number: u32, activity: &str) -> String {
     format!("{number}. {activity}\n")
 }

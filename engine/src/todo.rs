@@ -25,18 +25,19 @@ pub enum Status {
 }
 
 impl Todo {
+    /// Whether it is still to be done.
     pub fn is_open(&self) -> bool {
         matches!(self.status, Status::Pending | Status::InProgress)
     }
 }
 
-/// `1 of 3 done`. What was dropped does not count.
+/// A count such as `1 of 3 done`, without what was dropped.
 pub fn tally(items: &[Todo]) -> String {
     let done = items.iter().filter(|item| item.status == Status::Done).count();
     format!("{done} of {} done", done + items.iter().filter(|item| item.is_open()).count())
 }
 
-/// As Markdown, one item a line.
+/// The list as Markdown, one item a line.
 pub fn checklist(items: &[Todo]) -> String {
     let line = |Todo { text, status }: &Todo| match status {
         Status::Pending => format!("- [ ] {text}"),

@@ -10,7 +10,7 @@ use crate::state::{Block, Entry, PartBody};
 /// Code and JSON have three to four bytes a token. Each estimate errs on the side that is safe for its use.
 const DENSE: u64 = 3;
 const SPARSE: u64 = 4;
-/// Providers scale an image to about 1,500 tokens.
+/// What an image counts as. Providers scale one to about 1,500 tokens.
 const IMAGE_BYTES: u64 = 1_500 * DENSE;
 /// The roles, ids and brackets around a message or a call.
 const FRAME_BYTES: u64 = 48;
@@ -30,6 +30,7 @@ pub struct Contents {
 }
 
 impl Contents {
+    /// All that the next request would hold.
     pub fn of(state: &State) -> Self {
         let summary = state.summary.as_ref().map_or(0, |summary| summary.len() as u64);
         let Self { system, tools, .. } = Self::fixed(state);
@@ -45,6 +46,7 @@ impl Contents {
         }
     }
 
+    /// What these entries add to a request.
     pub fn of_entries(state: &State, entries: &[Arc<Entry>]) -> Self {
         let mut contents = Self::default();
         for entry in entries {
@@ -71,7 +73,7 @@ impl Contents {
         self.by_kind().iter().map(|(_, bytes)| bytes).sum()
     }
 
-    /// At most, for usual text.
+    /// An estimate that usual text does not exceed.
     pub fn tokens(&self) -> u64 {
         self.bytes() / DENSE
     }
@@ -105,7 +107,7 @@ impl Contents {
     }
 }
 
-/// In tokens: what the model is said to have, or less if its server has refused less.
+/// The window's size in tokens: what the model is said to have, or less if its server has refused less.
 pub fn size(state: &State) -> u64 {
     let listed = state.model.as_ref().map_or(u64::MAX, |model| model.context_window);
     let guessed = state.turn.as_ref().and_then(|turn| turn.window_guessed);
@@ -124,7 +126,8 @@ pub fn used(state: &State) -> u64 {
         .max(whole.bytes() / SPARSE)
 }
 
-/// The reply's allowance counts towards the window too, so it is lowered to what is left.
+/// The most tokens that the next reply may take. They count towards the window too, so `wanted` is lowered to what is
+/// left.
 pub fn allowance(state: &State, wanted: u64) -> u64 {
     let used = used(state);
     let left = size(state).saturating_sub(used);

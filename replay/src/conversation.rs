@@ -16,7 +16,7 @@ pub fn read(folder: &SessionFolder, mut take: impl FnMut(&Arc<Entry>)) -> (State
     (state, read.err())
 }
 
-/// Gives `take` the entries that the record compacts away.
+/// Applies a record, and gives `take` the entries that it compacts away.
 pub fn apply(state: &mut State, record: &Record, take: impl FnMut(&Arc<Entry>)) {
     let before = (record.event == Event::Compacted).then(|| state.entries.clone());
     state.apply(record);

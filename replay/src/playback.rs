@@ -7,6 +7,7 @@ use omp_store::{Damage, Records, SessionFolder, Stamp};
 
 const POLL: Duration = Duration::from_millis(40);
 
+/// An iterator over a session's records that can wait for a live session to add more.
 #[derive(Debug)]
 pub struct Playback {
     folder: SessionFolder,
@@ -22,7 +23,7 @@ pub struct Playback {
 }
 
 impl Playback {
-    /// Stops after the event `until`, and reads nothing beyond it.
+    /// A playback that stops after the event `until`, and reads nothing beyond it.
     pub fn new(folder: &SessionFolder, until: Option<Seq>) -> Self {
         Self {
             folder: folder.clone(),
@@ -35,6 +36,7 @@ impl Playback {
         }
     }
 
+    /// The last event given.
     pub fn seq(&self) -> Seq {
         self.seq
     }
@@ -58,7 +60,7 @@ impl Playback {
     }
 }
 
-/// For a log that ends with the event `last`.
+/// The error for an event beyond `last`, with which the log ends.
 pub fn no_such_event(folder: &SessionFolder, wanted: Seq, last: Seq) -> UserError {
     UserError::new(format!("session {} has no event {wanted}", folder.id()))
         .hint(format!("choose one from 1 to {last}"))

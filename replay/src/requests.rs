@@ -4,6 +4,7 @@ use omp_engine::wire::{self, CODEC_VERSION, Request};
 use omp_engine::{Event, Record, Seq, State, UserError};
 use omp_store::SessionFolder;
 
+/// The body of a past request, with whether it is the one that was sent.
 #[derive(Debug)]
 pub struct RebuiltRequest {
     /// Its `request_started` event.

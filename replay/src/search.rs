@@ -25,6 +25,7 @@ pub struct Words {
     pub last_end: Option<TurnEnd>,
 }
 
+/// The text of one message, reply or call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Passage {
     pub seq: Seq,
@@ -32,6 +33,7 @@ pub struct Passage {
     pub text: String,
 }
 
+/// Who a passage is from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Speaker {
@@ -41,9 +43,8 @@ pub enum Speaker {
 }
 
 impl Words {
-    /// From the cache if it is of this very event and fold, else from as much of the log as can be read.
-    ///
-    /// A very long session has no cache, and may leave out the passages that are not `wanted`.
+    /// Reads a session's words: from the cache if it is of this very event and fold, else from as much of the log as
+    /// can be read. A very long session has no cache, and may leave out the passages that are not `wanted`.
     pub fn of(
         folder: &SessionFolder,
         listing: &Listing,
@@ -99,6 +100,7 @@ fn add_strings(value: &Value, text: &mut String) {
     }
 }
 
+/// A session that matches a search.
 #[derive(Debug)]
 pub struct Hit {
     pub listing: Listing,
@@ -108,6 +110,7 @@ pub struct Hit {
     pub excerpt: Option<Passage>,
 }
 
+/// The result of a search.
 #[derive(Debug, Default)]
 pub struct Found {
     /// Newest first.
@@ -116,7 +119,7 @@ pub struct Found {
     pub damage: Vec<Damage>,
 }
 
-/// Letter case and the kind of white space do not matter.
+/// Finds the sessions that hold a phrase. Letter case and the kind of white space do not matter.
 pub fn search(store: &Store, phrase: &str) -> Result<Found, UserError> {
     let words: Vec<_> = phrase.split_whitespace().map(regex::escape).collect();
     let pattern = RegexBuilder::new(&words.join(r"\s+")).case_insensitive(true).build();

@@ -13,6 +13,7 @@ use omp_engine::memory::text::timestamp;
 use omp_engine::state::{Period, Spent};
 use omp_store::{Listing, Store};
 
+/// What was spent, in all and by day, model and project.
 #[derive(Debug, Default)]
 pub struct Stats {
     pub total: Spent,
@@ -29,6 +30,7 @@ struct Account<'a> {
 }
 
 impl Stats {
+    /// Sums what all sessions have spent from the day `since` on.
     pub fn gather(store: &Store, zone: &TimeZone, since: Date) -> Result<Self, UserError> {
         let (listings, mut stats) = (store.try_list()?, Self::default());
         let mut best = BTreeMap::<String, Account>::new();

@@ -6,6 +6,7 @@ use omp_store::{Damage, SessionFolder};
 use crate::Proof;
 use crate::requests::{body, prove};
 
+/// What a check of a whole log found.
 #[derive(Debug, Default, PartialEq)]
 pub struct Verification {
     /// How many events were read, which is the seq of the last.
@@ -19,7 +20,7 @@ pub struct Verification {
     pub damage: Option<Damage>,
 }
 
-/// Trusts no cache.
+/// Checks a session's log, trusting no cache.
 pub fn verify(folder: &SessionFolder) -> Verification {
     let (mut found, mut state) = (Verification::default(), State::default());
     let mut records = folder.records(1).audited();

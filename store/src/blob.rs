@@ -11,7 +11,8 @@ use crate::files::{self, UnsyncedFolders};
 
 pub const FOLDER: &str = "blobs";
 
-/// The blob is on disk when this returns, so no frame can name one that a power cut takes away.
+/// Stores a blob, and returns its name. The blob is on disk when this returns, so no frame can name one that a power
+/// cut takes away.
 pub fn write(session: &Path, bytes: &[u8]) -> io::Result<Hash> {
     let (folder, hash) = (session.join(FOLDER), blake3::hash(bytes));
     let mut unsynced = UnsyncedFolders::default();
@@ -25,6 +26,7 @@ pub fn write(session: &Path, bytes: &[u8]) -> io::Result<Hash> {
     Ok(hash)
 }
 
+/// Reads a blob, and checks it against its name.
 pub fn read(session: &Path, hash: Hash) -> Result<Vec<u8>, Cause> {
     let file = format!("{FOLDER}/{hash}");
     match fs::read(session.join(&file)) {

@@ -13,11 +13,13 @@ const MAX_CANDIDATES_NAMED: usize = 5;
 /// File times can be this much coarser than the clock.
 const FILE_TIME_SLACK: Duration = Duration::from_secs(2);
 
+/// The folder that holds a user's sessions.
 #[derive(Clone, Debug)]
 pub struct Store {
     folder: PathBuf,
 }
 
+/// One session in a list of them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Listing {
     pub id: String,
@@ -36,11 +38,12 @@ impl Store {
         &self.folder
     }
 
+    /// The folder of the session with this id, whether or not it exists.
     pub fn folder(&self, id: &str) -> SessionFolder {
         SessionFolder::in_store(self.folder.join(id), self.home().join(recency::FILE))
     }
 
-    /// The one that was used last comes first.
+    /// Every session, with the one that was used last first.
     pub fn list(&self) -> Vec<Listing> {
         self.try_list().unwrap_or_default()
     }
@@ -59,7 +62,8 @@ impl Store {
         Ok(listings.into_iter().map(|(_, listing)| listing).collect())
     }
 
-    /// `name` is an id, a unique prefix of one, or `last`: the newest session in `cwd` that is no subagent.
+    /// The session that the user names. `name` is an id, a unique prefix of one, or `last`: the newest session in `cwd`
+    /// that is no subagent.
     pub fn find(&self, name: &str, cwd: &Path) -> Result<SessionFolder, UserError> {
         let prefix = name.trim().to_ascii_lowercase();
         if prefix == "last" {
@@ -92,7 +96,8 @@ impl Store {
         self.last_in(cwd, |meta| meta.model.is_some() || meta.turns > 0)
     }
 
-    /// A session's `meta` has the time of its last use as its file time, so only the latest ones need be read.
+    /// The session that was used last in `cwd`, of those that count. A session's `meta` has the time of its last use as
+    /// its file time, so only the latest ones need be read.
     fn last_in(&self, cwd: &Path, counts: fn(&Meta) -> bool) -> Result<SessionFolder, UserError> {
         let with_time = |id: String| {
             let folder = self.folder(&id);
@@ -123,7 +128,7 @@ impl Store {
         })
     }
 
-    /// Sorted.
+    /// The ids of all sessions, sorted.
     fn ids(&self) -> Result<Vec<String>, UserError> {
         let mut ids = files::names_in(&self.folder).map_err(|error| {
             UserError::new(format!("cannot read {}: {error}", self.folder.display()))
@@ -134,7 +139,8 @@ impl Store {
     }
 }
 
-/// Among sorted ids, only its two neighbours can share the longest prefix with one.
+/// The shortest prefix that tells an id from the others. Among sorted ids, only its two neighbours can share the
+/// longest prefix with one.
 fn short_id(sorted: &[String], position: usize) -> String {
     let id = &sorted[position];
     let neighbours = [position.wrapping_sub(1), position + 1].map(|index| sorted.get(index));

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use omp_engine::{FORMAT_VERSION, Seq, UserError};
 
-/// Every event before `seq` can be read.
+/// The place where a log can be read no further. Every event before `seq` can be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the log of session {session} stops before event {seq}: {cause}")]
 pub struct Damage {
@@ -13,7 +13,7 @@ pub struct Damage {
     pub cause: Cause,
 }
 
-/// Files are named from the session's folder.
+/// What is wrong with a log. Files are named from the session's folder.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Cause {
     /// The end of the newest chunk is gone, and with it events that had been on disk.
@@ -31,7 +31,7 @@ pub enum Cause {
 }
 
 impl Damage {
-    /// Only the end is missing, as after a crash, and all that came before is whole.
+    /// Whether only the end is missing, as after a crash, and all that came before is whole.
     pub fn is_torn_tail(&self) -> bool {
         self.seq > 1 && matches!(self.cause, Cause::TornTail { .. })
     }

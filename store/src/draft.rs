@@ -12,11 +12,12 @@ use crate::files::{self, UnsyncedFolders};
 use crate::{Scratch, SessionFolder, Store, Writer};
 
 const STAGING_PREFIX: &str = "omp-draft-";
-/// Small enough that a frame of deltas needs no blob.
+/// The records in one frame: few enough that a frame of deltas needs no blob.
 const FRAME_RECORDS: usize = 256;
 /// Records that are handed to the writer before it is waited for.
 const MAX_AHEAD: Seq = 64 * FRAME_RECORDS as Seq;
 
+/// A new session that is being written in a staging folder.
 pub struct Draft {
     state: State,
     frame: Vec<Record>,
@@ -27,6 +28,7 @@ pub struct Draft {
 }
 
 impl Store {
+    /// Starts a session that no list shows until it is [published](Self::publish).
     pub fn draft(&self, id: &str) -> Result<Draft, UserError> {
         Draft::start(
             self.new_staging_dir().map_err(|error| self.folder(id).cannot_write(&error))?,
@@ -52,7 +54,8 @@ impl Store {
         Ok(folder)
     }
 
-    /// A live session is refused. The session is gone at once, even if deleting its files is cut short.
+    /// Deletes a session. A live session is refused. The session is gone at once, even if deleting its files is cut
+    /// short.
     pub fn remove(&self, folder: &SessionFolder) -> Result<(), UserError> {
         let _lock = crate::Lock::take(folder)?;
         let remove = || {
@@ -80,14 +83,14 @@ impl Store {
         Scratch::named(STAGING_PREFIX, self.home())
     }
 
-    /// Beside the sessions: out of their list, and in reach of a rename.
+    /// The folder around the sessions folder, which is out of their list and in reach of a rename.
     pub(crate) fn home(&self) -> &Path {
         self.path().parent().unwrap_or(self.path())
     }
 }
 
 impl Draft {
-    /// One that is only to be read, and never published.
+    /// Starts a draft that is only to be read, and never published.
     pub fn temporary(id: &str) -> Result<Self, UserError> {
         Self::start(Scratch::new()?, id)
     }
@@ -108,6 +111,7 @@ impl Draft {
         &self.state
     }
 
+    /// Appends a record. It blocks while the writer is far behind.
     pub fn push(&mut self, record: Record) -> Result<(), UserError> {
         self.state.apply(&record);
         self.frame.push(record);
@@ -120,7 +124,8 @@ impl Draft {
         Ok(())
     }
 
-    /// The folder is deleted with the last copy of this value, unless it is [published](Store::publish).
+    /// Writes the rest. The folder is deleted with the last copy of this value, unless it is
+    /// [published](Store::publish).
     pub fn finish(self) -> Result<SessionFolder, UserError> {
         if !self.frame.is_empty() {
             self.writer.append(self.frame.into(), None);

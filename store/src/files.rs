@@ -91,7 +91,7 @@ pub fn names_in(folder: &Path) -> io::Result<Vec<String>> {
     entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
 }
 
-/// Changes whenever a file is written to.
+/// A file's size and time, which change whenever it is written to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
     pub(crate) bytes: u64,
@@ -120,6 +120,7 @@ pub(crate) fn write_checked(path: &Path, value: &impl Serialize) -> io::Result<F
     Ok(file)
 }
 
+/// Reads what [`write_checked`] wrote, or `None` if the file is absent or damaged.
 pub(crate) fn read_checked<T: DeserializeOwned>(path: &Path) -> Option<T> {
     let bytes = fs::read(path).ok()?;
     let (expected, rest) = bytes.split_first_chunk()?;

@@ -14,7 +14,7 @@ use crate::{Scratch, Stamp, files, recency};
 /// The folder of a session's outputs that were cut, one file a call.
 pub const ARTIFACTS: &str = "artifacts";
 
-/// It need not exist yet.
+/// The folder of one session, which need not exist yet.
 #[derive(Clone, Debug)]
 pub struct SessionFolder {
     path: PathBuf,
@@ -33,6 +33,7 @@ impl PartialEq for SessionFolder {
 impl Eq for SessionFolder {}
 
 impl SessionFolder {
+    /// A session outside any store.
     pub fn at(path: PathBuf) -> Self {
         Self { path, staging_dir: None, recency: None }
     }
@@ -56,20 +57,22 @@ impl SessionFolder {
         is_id.then(|| Self { path: self.path.with_file_name(id), ..self.clone() })
     }
 
-    /// It stands for a file that is being read, or for a draft.
+    /// Whether it stands for a file that is being read, or for a draft.
     pub fn is_temporary(&self) -> bool {
         self.staging_dir.is_some()
     }
 
+    /// The folder of the outputs that were cut.
     pub fn artifacts(&self) -> PathBuf {
         self.path.join(ARTIFACTS)
     }
 
-    /// `None` if it is absent or spoiled.
+    /// Reads a cache, or `None` if it is absent or damaged.
     pub fn read_cache<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         files::read_checked(&self.path.join(name))
     }
 
+    /// Writes a cache. A failure is only logged, since a cache can be made again.
     pub fn write_cache(&self, name: &str, value: &impl Serialize) {
         if let Err(error) = files::write_checked(&self.path.join(name), value) {
             tracing::warn!(%error, name, "a session's cache was not written");
@@ -84,7 +87,7 @@ impl SessionFolder {
         self.path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
     }
 
-    /// Changes when the log grows. Far cheaper to poll than [`Self::records`].
+    /// A value that changes when the log grows. It is far cheaper to poll than [`Self::records`].
     pub fn stamp(&self) -> Option<Stamp> {
         self.newest_chunk()?.stamp(&self.path)
     }
@@ -98,6 +101,7 @@ impl SessionFolder {
         Chunk::list(&self.path).ok()?.pop()
     }
 
+    /// The error for a failed write in this folder.
     pub fn cannot_write(&self, error: &io::Error) -> UserError {
         let hint = match error.kind() {
             ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {

@@ -11,21 +11,25 @@ use serde::Deserialize;
 
 use crate::files::checksum;
 
-/// 0xC1 occurs in no UTF-8 text, but it does in the length that comes before one. See [`fits_inline`].
+/// The start of every piece. 0xC1 occurs in no UTF-8 text, but it does in the length that comes before one. See
+/// [`fits_inline`].
 const MAGIC: &[u8; 4] = b"\xC1omp";
 const HEADER_BYTES: usize = 30;
-/// With larger values sled moves nodes to files of its own, which it never syncs.
+/// The most of a frame that one piece holds. With larger values sled moves nodes to files of its own, which it never
+/// syncs.
 pub const PIECE_BYTES: usize = 4096 - HEADER_BYTES;
 const MAX_INLINE_BYTES: usize = 64 << 10;
 /// Decoding recurses. The deepest that an event can hold is a tool's schema, which as JSON has at most 128 levels.
 const MAX_NESTING: usize = 200;
 
+/// A run of records in its stored form.
 #[derive(Debug)]
 pub struct Frame {
     pub seqs: Range<Seq>,
     pub body: Body,
 }
 
+/// A frame's encoded records, or the name of the blob that holds them.
 #[derive(Debug)]
 pub enum Body {
     Inline(Vec<u8>),
@@ -38,11 +42,13 @@ pub fn encode(records: &[Record]) -> Result<Vec<u8>, rmp_serde::encode::Error> {
     Ok(bytes)
 }
 
-/// Any other frame goes to a blob, so nothing that a session says can pass for a piece.
+/// Whether a frame is small and free of [`MAGIC`]. Any other frame goes to a blob, so nothing that a session says can
+/// pass for a piece.
 pub fn fits_inline(bytes: &[u8]) -> bool {
     bytes.len() <= MAX_INLINE_BYTES && memchr::memmem::find(bytes, MAGIC).is_none()
 }
 
+/// Decodes a frame's records, and checks their numbers.
 pub fn decode(bytes: &[u8], seqs: Range<Seq>) -> Result<Vec<Record>, String> {
     let mut decoder = rmp_serde::Deserializer::from_read_ref(bytes);
     decoder.set_max_depth(MAX_NESTING);

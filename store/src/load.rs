@@ -53,12 +53,12 @@ impl SessionFolder {
         }
     }
 
-    /// From the cache or else from the log. `None` if the folder holds no session.
+    /// What a list shows of the session, from the cache or else from the log. `None` if the folder holds no session.
     pub fn meta(&self) -> Option<Meta> {
         self.meta_and_use().map(|(meta, _)| meta)
     }
 
-    /// With the time that places it among the others by last use.
+    /// As [`Self::meta`], with the time that places it among the others by last use.
     pub(crate) fn meta_and_use(&self) -> Option<(Meta, Millis)> {
         let stored = meta::read(self.path());
         let used_at = stored.as_ref().map_or(0, |stored| stored.used_at);

@@ -20,7 +20,7 @@ const OWNER: &str = "owner";
 pub struct LockedFile(pub File);
 
 impl LockedFile {
-    /// `None` if another has it, and this one is not to wait.
+    /// Opens and locks a file. `None` if another has it, and this one is not to wait.
     pub fn open(path: &Path, waits: bool) -> io::Result<Option<Self>> {
         let file = files::open_private(path)?;
         match if waits { file.lock().map_err(TryLockError::Error) } else { file.try_lock() } {
@@ -32,7 +32,7 @@ impl LockedFile {
 }
 
 impl Drop for LockedFile {
-    /// Closing would not do: a child between its fork and its exec shares the file.
+    /// Unlocks. Closing would not do: a child between its fork and its exec shares the file.
     fn drop(&mut self) {
         self.0.unlock().ok();
     }
@@ -47,7 +47,7 @@ pub struct Lock {
 }
 
 impl SessionFolder {
-    /// Creates the folder if need be. A second writer is refused.
+    /// Takes the right to append, and creates the folder if need be. A second writer is refused.
     pub fn lock(&self) -> Result<Lock, UserError> {
         match self.newest_chunk().and_then(|chunk| chunk.mark(self.path())) {
             Some(mark) if mark.format > FORMAT_VERSION => {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::chunk::Chunk;
 use crate::files;
 
+/// What a list shows of one session.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Meta {
     /// The last event that it reflects.
@@ -30,7 +31,7 @@ pub struct Meta {
 }
 
 impl Meta {
-    /// The log keeps a folder as text, also one whose name is not UTF-8.
+    /// Whether the session last ran in this folder. The log keeps a folder as text, also one whose name is not UTF-8.
     pub fn is_in(&self, folder: &Path) -> bool {
         Path::new(&self.cwd) == Path::new(&*folder.to_string_lossy())
     }
@@ -51,6 +52,7 @@ impl Meta {
     }
 }
 
+/// The contents of a `meta` file.
 #[derive(Serialize, Deserialize)]
 pub struct Stored {
     pub fold: u32,
@@ -74,6 +76,7 @@ pub fn read(session: &Path) -> Option<Stored> {
     files::read_checked(&path(session))
 }
 
+/// Writes the cache. A failure is only logged, since the log can make it again.
 pub fn write(session: &Path, chunk: Chunk, meta: Meta, used_at: Millis) {
     let stored = Stored { fold: FOLD_VERSION, chunk, meta, used_at };
     let written = files::write_checked(&path(session), &stored)

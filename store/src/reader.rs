@@ -47,7 +47,7 @@ impl SessionFolder {
 }
 
 impl Records {
-    /// For a `seq` that is known to end its chunk, which then need not be opened.
+    /// The records after a `seq` that is known to end its chunk, which then need not be opened.
     pub(crate) fn after_chunk_end(folder: &SessionFolder, seq: Seq) -> Self {
         let mut records = Self::new(folder, seq + 1);
         records.next = seq + 1;
@@ -146,7 +146,7 @@ impl Records {
         Ok(Some(Reading { chunk, mark, pieces }))
     }
 
-    /// The chunk has no frame at `self.next`. That is fine only at the true end of the log.
+    /// Checks that a chunk which has no frame at `self.next` has truly ended.
     fn check_end(&self, Reading { chunk, mark, pieces }: &Reading) -> Result<(), Cause> {
         let (session, file) = (self.folder.path(), chunk.file());
         let (is_newest, has_gap) = (self.chunks.is_empty(), pieces.has_frames_after(self.next));

@@ -16,6 +16,7 @@ const PREFIX: &str = "omp-scratch-";
 /// People name folders with that prefix too, but not with exactly this many letters and digits after it.
 const RANDOM_LETTERS: usize = 17;
 
+/// A private temporary folder, which is deleted with this value.
 #[derive(Debug)]
 pub struct Scratch {
     folder: TempDir,
@@ -23,7 +24,8 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    /// In the system's temporary folder. Its leftovers are deleted on the side, since it can be slow to list.
+    /// Makes one in the system's temporary folder. Leftovers there are deleted on the side, since it can be slow to
+    /// list.
     pub fn new() -> Result<Self, UserError> {
         std::thread::spawn(|| Self::delete_leftovers(&std::env::temp_dir()));
         Self::within(&std::env::temp_dir()).map_err(|error| {
@@ -32,6 +34,7 @@ impl Scratch {
         })
     }
 
+    /// Makes one in `place`.
     pub fn within(place: &Path) -> io::Result<Self> {
         Self::named(PREFIX, place)
     }
@@ -80,7 +83,7 @@ fn is_ours(name: &str) -> bool {
     })
 }
 
-/// Fails for anything else, such as a named pipe, whose opening would block.
+/// Opens a folder. It fails for anything else, such as a named pipe, whose opening would block.
 fn open_folder(path: &Path) -> io::Result<File> {
     File::open(path.join("."))
 }

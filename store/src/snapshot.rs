@@ -30,6 +30,7 @@ fn path(session: &Path) -> PathBuf {
     session.join("snapshot")
 }
 
+/// The cached state, unless it is stale.
 pub fn read(session: &Path) -> Option<State> {
     let CachedState { format, fold, sources, state } = files::read_checked(&path(session))?;
     let unchanged = sources.iter().all(|(file, stamp)| Stamp::of(&session.join(file)) == *stamp);
@@ -41,7 +42,8 @@ pub fn discard(session: &Path) {
     fs::remove_file(path(session)).ok();
 }
 
-/// `state` must be the fold of the whole log, whose chunks must all be finished.
+/// Caches the state, unless the old snapshot is still good enough. `state` must be the fold of the whole log, whose
+/// chunks must all be finished.
 pub fn refresh(session: &Path, state: State) -> io::Result<()> {
     let stamped = |file: String| {
         let stamp = Stamp::of(&session.join(&file));

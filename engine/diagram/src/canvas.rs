@@ -7,6 +7,7 @@ use super::{DiagramError, Options, width};
 /// A column and a row.
 pub type Point = (i32, i32);
 
+/// How a line is drawn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stroke {
     Solid,
@@ -14,6 +15,7 @@ pub enum Stroke {
     Thick,
 }
 
+/// The mark at one end of a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Head {
     None,
@@ -23,6 +25,7 @@ pub enum Head {
     Circle,
 }
 
+/// The outline of a box.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     Square,
@@ -36,6 +39,7 @@ enum Cell {
     Text(String),
 }
 
+/// A picture in the making, as a sparse grid of cells.
 pub struct Canvas {
     options: Options,
     /// By row, then column.
@@ -49,8 +53,8 @@ impl Canvas {
         Self { options, cells: BTreeMap::new(), span: None }
     }
 
-    /// Takes in these columns. Once the picture is too wide it is only measured, as a little source can stand for
-    /// millions of cells.
+    /// Widens the picture to these columns, and says whether it still fits. Once it is too wide it is only measured, as
+    /// a little source can stand for millions of cells.
     fn makes_room(&mut self, columns: impl IntoIterator<Item = i32>) -> bool {
         for x in columns {
             let (left, right) = self.span.get_or_insert((x, x));
@@ -72,7 +76,7 @@ impl Canvas {
         self.cells.insert((y, x), Cell::Mark(mark));
     }
 
-    /// Covers what is under it.
+    /// Writes text, over whatever is under it.
     pub fn text(&mut self, (x, y): Point, text: &str) {
         if width(text) > 0 && self.makes_room([x, x + width(text) - 1]) {
             for covered in x..x + width(text) {
@@ -182,6 +186,7 @@ impl Canvas {
         }
     }
 
+    /// The picture's rows, or why it cannot be shown.
     pub fn finish(self) -> Result<Vec<String>, DiagramError> {
         let (needed, columns) = (self.needed(), self.options.columns);
         if needed > columns {

@@ -4,7 +4,8 @@ use super::canvas::{Head, Shape, Stroke};
 use super::graph::{Direction, Edge, Graph, MAX_EDGES};
 use super::{DiagramError, Statement, keyword, label, not_understood};
 
-/// A bracket comes before those that it starts with.
+/// The brackets around a node's label, with the shapes that they stand for. A bracket comes before those that it starts
+/// with.
 const SHAPES: &[(&str, &[&str], Shape)] = &[
     ("(((", &[")))"], Shape::Round),
     ("((", &["))"], Shape::Round),
@@ -20,6 +21,7 @@ const SHAPES: &[(&str, &[&str], Shape)] = &[
     ("{", &["}"], Shape::Decision),
 ];
 
+/// Reads a flowchart. The first statement is what follows the keyword.
 pub fn parse(statements: &[Statement]) -> Result<Graph, DiagramError> {
     let (number, header) = statements[0];
     let (direction, rest) = keyword(header);
@@ -64,7 +66,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// As `A & B --> C --> D`.
+    /// Reads linked nodes, as in `A & B --> C --> D`.
     fn chain(&mut self) -> Option<()> {
         let mut sources = self.nodes()?;
         while !self.rest.trim().is_empty() && !self.take(";") {
@@ -112,7 +114,7 @@ impl<'a> Reader<'a> {
         Some(index)
     }
 
-    /// Text with a bracket in it must be quoted.
+    /// Reads a label and its closing bracket. Text with a bracket in it must be quoted.
     fn text_until(&mut self, closers: &[&str]) -> Option<&'a str> {
         let text = if self.take("\"") {
             let text = self.advance(self.rest.find('"')?);
@@ -125,7 +127,7 @@ impl<'a> Reader<'a> {
         closers.iter().any(|closer| self.take(closer)).then_some(text)
     }
 
-    /// An edge that is yet to get its ends.
+    /// Reads an edge, whose ends the caller fills in.
     fn link(&mut self) -> Option<Edge> {
         let tail = if self.take("<") { Head::Arrow } else { Head::None };
         self.rest = self.rest.trim_start();

@@ -5,6 +5,7 @@ use super::canvas::{Head, Shape, Stroke};
 pub const MAX_NODES: usize = 60;
 pub const MAX_EDGES: usize = 100;
 
+/// A flowchart or a state diagram, before it is laid out.
 #[derive(Default)]
 pub struct Graph {
     pub direction: Direction,
@@ -12,6 +13,7 @@ pub struct Graph {
     pub edges: Vec<Edge>,
 }
 
+/// Which way a graph runs. The default is downwards.
 #[derive(Clone, Copy, Default)]
 pub struct Direction {
     pub sideways: bool,
@@ -37,13 +39,14 @@ pub struct Node {
     pub shape: Shape,
 }
 
+/// A line between two nodes, which it names by their indices.
 #[derive(Clone)]
 pub struct Edge {
     pub from: usize,
     pub to: usize,
     pub label: String,
     pub stroke: Stroke,
-    /// At `from`, and at `to`.
+    /// The marks at `from` and at `to`.
     pub heads: [Head; 2],
 }
 

@@ -10,6 +10,7 @@ const SWEEPS: usize = 4;
 /// The segments that arrive from the layer before, and those that leave for the next.
 const SIDES: [usize; 2] = [0, 1];
 
+/// The place of every box and of every stretch of an edge.
 pub struct Layout {
     pub direction: Direction,
     /// The graph's nodes, at their own indices, and then the places where edges pass.
@@ -18,10 +19,11 @@ pub struct Layout {
     pub segments: Vec<Segment>,
 }
 
+/// A node, or a place where an edge passes through a layer.
 #[derive(Default)]
 pub struct Item {
     pub layer: usize,
-    /// Of the edge that passes here.
+    /// The label of the edge that passes here.
     pub label: String,
     pub length: i32,
     pub breadth: i32,
@@ -30,9 +32,10 @@ pub struct Item {
     segments: [Vec<usize>; 2],
 }
 
+/// The stretch of an edge between two neighbouring layers.
 pub struct Segment {
     pub edge: usize,
-    /// In the earlier layer, and in the later.
+    /// Its items in the earlier layer and in the later.
     pub items: [usize; 2],
     /// Where it meets each, from that item's start.
     ports: [i32; 2],
@@ -63,7 +66,8 @@ impl Layout {
         self.items.len() - 1
     }
 
-    /// Labels get a layer of their own, after that of their edge's upper end.
+    /// Puts the nodes into layers, and cuts the edges into segments. Labels get a layer of their own, after that of
+    /// their edge's upper end.
     fn fill(&mut self, graph: &Graph) {
         let ranks = graph.ranks();
         let mut labelled = vec![false; ranks.len()];
@@ -123,7 +127,7 @@ impl Layout {
         round.repeat(SWEEPS).into_iter().chain(down).collect()
     }
 
-    /// Until there are positions, an item's start is its place in its layer.
+    /// Sorts each layer so that few edges cross. Until there are positions, an item's start is its place in its layer.
     fn order(&mut self) {
         for layer in 0..self.layers.len() {
             self.number(layer);

@@ -15,12 +15,14 @@ mod tests;
 
 pub const MAX_SOURCE_BYTES: usize = 8_000;
 
+/// What the terminal can show: its width, and whether only ASCII.
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     pub ascii: bool,
     pub columns: usize,
 }
 
+/// Why there is no picture.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DiagramError {
     #[error("it does not start with `flowchart`, `graph`, `stateDiagram` or `sequenceDiagram`")]
@@ -46,6 +48,7 @@ fn not_understood((number, text): Statement) -> DiagramError {
     DiagramError::Line { number, text: text.into() }
 }
 
+/// Draws Mermaid source as rows of text.
 pub fn draw(source: &str, options: Options) -> Result<Vec<String>, DiagramError> {
     if source.len() > MAX_SOURCE_BYTES {
         return Err(DiagramError::TooLarge);

@@ -5,7 +5,7 @@ use super::{
     DiagramError, Options, Statement, is_name, keyword, label, not_understood, widest, width,
 };
 
-/// An arrow comes before those that it contains.
+/// The arrows of messages, with how each is drawn. An arrow comes before those that it contains.
 const ARROWS: &[(&str, Stroke, [Head; 2])] = &[
     ("<<-->>", Stroke::Dotted, [Head::Arrow; 2]),
     ("<<->>", Stroke::Solid, [Head::Arrow; 2]),
@@ -47,6 +47,7 @@ enum Side {
     Right,
 }
 
+/// Reads and draws a sequence diagram.
 pub fn draw(statements: &[Statement], options: Options) -> Result<Vec<String>, DiagramError> {
     let mut sequence = Sequence::default();
     for &statement in statements {

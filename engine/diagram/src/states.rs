@@ -4,6 +4,7 @@ use super::canvas::{Head, Shape, Stroke};
 use super::graph::{Direction, Edge, Graph};
 use super::{DiagramError, Statement, is_name, keyword, label, not_understood};
 
+/// Reads a state diagram as a graph.
 pub fn parse(statements: &[Statement]) -> Result<Graph, DiagramError> {
     let mut graph = Graph::default();
     for &statement in statements {
@@ -47,7 +48,7 @@ fn named(name: &str, graph: &mut Graph) -> Option<usize> {
     is_name(name.trim()).then(|| graph.node(name.trim(), Shape::Round))
 }
 
-/// `[*]` is the start on the left of an arrow, and the end on its right.
+/// The node at one end of a transition. `[*]` is the start on the left of an arrow, and the end on its right.
 fn state(name: &str, terminal: &str, graph: &mut Graph) -> Option<usize> {
     if name.trim() == "[*]" { Some(graph.node(terminal, Shape::Round)) } else { named(name, graph) }
 }

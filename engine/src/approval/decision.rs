@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Loss, ToolTier};
 
+/// What a call amounts to, as its tool sees it. The gate weighs it against the user's settings.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ToolApprovalDecision {
     pub tier: ToolTier,
@@ -29,7 +30,7 @@ pub struct ToolApprovalDecision {
 }
 
 impl ToolApprovalDecision {
-    /// Asks in every mode.
+    /// A decision that asks in every mode.
     pub fn warning(reason: impl Into<String>) -> Self {
         Self { reason: Some(reason.into()), overrides: true, ..Self::default() }
     }
@@ -41,7 +42,7 @@ impl From<ToolTier> for ToolApprovalDecision {
     }
 }
 
-/// In rising order of strictness.
+/// What a rule does with a call, in rising order of strictness.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]

@@ -7,7 +7,7 @@ use super::{ToolApprovalDecision, ToolTier};
 
 /// What the rules need to know of the file system.
 pub trait Places {
-    /// A real path.
+    /// The real path of the workspace.
     fn workspace(&self) -> &Path;
     /// Where a write to the absolute `path` would land, through every link. It need not exist.
     fn real_path(&self, path: &Path) -> PathBuf;
@@ -33,6 +33,7 @@ pub struct Entry {
     pub bytes: u64,
 }
 
+/// The type of a folder's entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     File,
@@ -80,6 +81,7 @@ pub fn judge_writes<'a>(
     decision
 }
 
+/// Why a change to this real path asks in every mode, if it is one of omp's own files.
 pub(super) fn own_file_warning(real: &Path, places: &dyn Places) -> Option<String> {
     let warning = || format!("it changes omp's own settings, keys or trust (`{}`)", real.display());
     places.is_omps_own(real).then(warning)

@@ -28,6 +28,7 @@ impl ToolTier {
     }
 }
 
+/// What the user is asked: to approve a call, or to answer the model.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Question {
     pub tier: ToolTier,
@@ -43,6 +44,7 @@ pub struct Question {
     pub choices: Option<Vec<String>>,
 }
 
+/// One piece of what a call will do, as a question shows it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Detail {
@@ -62,6 +64,7 @@ pub enum Detail {
     },
 }
 
+/// The user's answer to a question.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "choice", rename_all = "snake_case")]
 pub enum Answer {
@@ -90,6 +93,7 @@ pub struct Grant {
     pub reason: String,
 }
 
+/// Whose word allowed a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Grantor {

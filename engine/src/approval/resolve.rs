@@ -2,6 +2,7 @@
 
 use super::{Mode, Policy, ToolApprovalDecision};
 
+/// What happens to a call, and who decided so.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Resolution {
     pub policy: Policy,
@@ -19,6 +20,7 @@ pub enum Source {
     Mode,
 }
 
+/// Decides whether a call runs, asks or is refused. `user` is the tool's entry in `tools.approval`.
 pub fn resolve(decision: &ToolApprovalDecision, user: Option<Policy>, mode: Mode) -> Resolution {
     let (policy, source) = match (decision.policy, user) {
         (Some(Policy::Deny), _) => (Policy::Deny, Source::Tool),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Policy, ToolTier};
 
-/// In rising order of what runs unasked.
+/// The approval mode, in rising order of what runs unasked.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -57,11 +57,12 @@ const FALLBACK: &str = "_default";
 pub struct Policies(BTreeMap<String, Policy>);
 
 impl Policies {
+    /// The user's policy for a tool, if there is one.
     pub fn for_tool(&self, tool: &str, built_in: bool) -> Option<Policy> {
         self.entry(tool).or_else(|| self.entry(FALLBACK).filter(|_| !built_in))
     }
 
-    /// With whatever in `other` is stricter.
+    /// These policies, with whatever in `other` is stricter.
     #[must_use]
     pub fn tightened(mut self, other: Self) -> Self {
         for (tool, policy) in other.0 {

@@ -8,6 +8,7 @@ use std::fmt;
 
 use super::{Mode, Source, ToolApprovalDecision};
 
+/// A rule that allows some calls of one tool from now on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Standing {
     pub tool: String,

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::Language;
 use crate::{CallId, Caller, Display, Outcome, State, UserError};
 
+/// How a cell ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ending {
     Succeeded,
@@ -31,6 +32,7 @@ pub enum Loss {
 }
 
 impl Loss {
+    /// What the model is told before the first cell of the new kernel.
     pub fn notice(&self, language: Language) -> String {
         let cause = match self {
             Self::Resumed => "the session was resumed",
@@ -70,6 +72,7 @@ pub struct Setback {
 }
 
 impl Ending {
+    /// Why the kernel's variables are gone, if this ending took them.
     pub fn loss(&self) -> Option<Loss> {
         match self {
             Self::Killed => Some(Loss::Killed),

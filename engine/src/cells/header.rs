@@ -3,6 +3,7 @@
 use super::Fault;
 use super::marker::Dialect;
 
+/// What a cell's first line says about it.
 #[derive(Default)]
 pub(super) struct Header {
     pub dialect: Option<Dialect>,
@@ -51,13 +52,15 @@ impl Header {
     }
 }
 
+/// One attribute of a header: `key:value`, or a value alone.
 pub(super) struct Token<'a> {
     pub key: Option<&'a str>,
     pub value: &'a str,
     pub quoted: bool,
 }
 
-/// A quote opens only where a value starts, so the apostrophe in `user's rows` is a letter.
+/// Splits a header into attributes. A quote opens only where a value starts, so the apostrophe in `user's rows` is a
+/// letter.
 pub(super) fn tokens(mut text: &str) -> impl Iterator<Item = Token<'_>> {
     std::iter::from_fn(move || {
         text = Some(text.trim_start()).filter(|text| !text.is_empty())?;

@@ -5,12 +5,13 @@ use super::marker::{self, Dialect, Marker, after_word};
 use super::parse::{code, with_plain_line_ends};
 use super::{Cell, DEFAULT_TIMEOUT_MS, parse};
 
+/// A cell as an export shows it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Listing {
     /// `py`, `js` or `ts`.
     pub syntax: &'static str,
     pub title: Option<String>,
-    /// Such as `t=10s` and `rst`.
+    /// Its other attributes as they are written, such as `t=10s` and `rst`.
     pub attributes: Vec<String>,
     pub code: String,
 }
@@ -33,7 +34,7 @@ impl From<Cell> for Listing {
     }
 }
 
-/// Never fails: input that the parser refuses is shown whole.
+/// The cells of an input in any of the three forms. Input that the parser refuses is shown whole.
 pub fn listings(input: &str) -> Vec<Listing> {
     let input = with_plain_line_ends(input);
     let lines: Vec<_> = input.split('\n').collect();

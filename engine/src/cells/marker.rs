@@ -26,6 +26,7 @@ impl From<Language> for Dialect {
     }
 }
 
+/// A line that begins a cell, ends one, or gives up the rest of the input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Marker<'a> {
     /// With its attributes.

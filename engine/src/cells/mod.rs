@@ -29,12 +29,13 @@ pub const GRAMMAR: &str = include_str!("cells.lark");
 
 pub const DEFAULT_TIMEOUT_MS: u64 = 30_000;
 
+/// One piece of code to run, with the attributes of its header.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Cell {
     pub language: Language,
     pub title: Option<String>,
     pub code: String,
-    /// As written. Running clamps it.
+    /// The time limit as it was written. [`Cell::limit_ms`] is the one in force.
     pub timeout_ms: u64,
     /// Start the language's kernel anew before the cell.
     pub reset: bool,
@@ -50,6 +51,7 @@ impl Cell {
     }
 }
 
+/// The cells of an input, and what was left out of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Parsed {
     pub cells: Vec<Cell>,
@@ -78,14 +80,16 @@ impl Parsed {
     }
 }
 
+/// A header that cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {fault}")]
 pub struct ParseError {
-    /// The header's, counting from 1.
+    /// The header's line, counting from 1.
     pub line: usize,
     pub fault: Fault,
 }
 
+/// What is wrong with a header.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Fault {
     #[error("invalid duration `{0}`; use a whole number with ms, s or m, such as t:90s")]

@@ -4,6 +4,7 @@ use super::{Cell, parse};
 use crate::state::{Call, PlacedDisplay};
 use crate::{Display, Image, Outcome};
 
+/// The cells of one `eval` call, each with its own output.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Notebook<'a> {
     pub cells: Vec<NotebookCell<'a>>,
@@ -11,6 +12,7 @@ pub struct Notebook<'a> {
     pub remarks: &'a str,
 }
 
+/// A cell with how far it has come and what it has shown.
 #[derive(Clone, Debug, PartialEq)]
 pub struct NotebookCell<'a> {
     pub cell: Cell,
@@ -18,6 +20,7 @@ pub struct NotebookCell<'a> {
     pub output: Vec<CellOutput<'a>>,
 }
 
+/// How far a cell has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
     NotStarted,
@@ -29,6 +32,7 @@ pub enum Progress {
     },
 }
 
+/// One piece of what a cell has shown.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum CellOutput<'a> {
     Text(&'a str),
@@ -41,7 +45,7 @@ impl<'a> Notebook<'a> {
     /// Follows the heading of a cell that printed nothing, in a call of several.
     pub const SILENT_CELL: &'static str = " (ok)";
 
-    /// `input` is the call's argument, or as much of it as has streamed in.
+    /// Shares a call's output out among its cells. `input` is the call's argument, or as much of it as has streamed in.
     pub fn of(input: &str, call: &'a Call) -> Self {
         let unstarted =
             |cell| NotebookCell { cell, progress: Progress::NotStarted, output: Vec::new() };

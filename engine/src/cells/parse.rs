@@ -6,6 +6,7 @@ use super::header::Header;
 use super::marker::{self, Dialect, Marker, is_blank};
 use super::{Cell, DEFAULT_TIMEOUT_MS, ParseError, Parsed, sniff};
 
+/// Splits the input of `eval` into cells. Input without a header is one cell.
 pub fn parse(input: &str) -> Result<Parsed, ParseError> {
     let input = with_plain_line_ends(input);
     let lines: Vec<_> = input.split('\n').collect();

@@ -25,7 +25,7 @@ fn line_starts(choices: &str) -> Option<Regex> {
     Regex::new(&format!(r"(?mx)^[\x20\t]*(?:{ascii})")).ok()
 }
 
-/// Python, unless the code says JavaScript and nothing else.
+/// Guesses the language: Python, unless the code says JavaScript and nothing else.
 pub(super) fn language(code: &str) -> Language {
     let signals = |signs: &Option<Regex>| signs.as_ref().is_some_and(|signs| signs.is_match(code));
     by_shebang(code).unwrap_or_else(|| {

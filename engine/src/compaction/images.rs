@@ -5,17 +5,18 @@ use std::sync::Arc;
 use crate::state::{Block, Entry, Reply};
 use crate::{Event, Image, State};
 
-/// Within what Anthropic, OpenAI and Gemini take in one request. A stricter server says so.
+/// The most images in one request, which Anthropic, OpenAI and Gemini all take. A stricter server says so.
 const MAX_IMAGES: usize = 100;
 const MAX_BASE64_BYTES: usize = 16 << 20;
 
+/// The event that drops images, if the next request would hold too many or too large ones.
 pub fn when_too_many(state: &State) -> Option<Event> {
     let (count, bytes) = images(&state.entries)
         .fold((0, 0), |(count, bytes), image| (count + 1, bytes + image.base64.len()));
     (count > MAX_IMAGES || bytes > MAX_BASE64_BYTES).then(|| drop_some(state))?
 }
 
-/// `None` if the request has no images to drop.
+/// The event that drops the oldest images, or `None` if the request has none to drop.
 pub fn drop_some(state: &State) -> Option<Event> {
     if state.compaction().is_some() || !state.model.as_ref()?.vision {
         return None;

@@ -12,6 +12,7 @@ mod request;
 pub(crate) use plan::{after_refusal, next};
 pub(crate) use request::{INSTRUCTIONS, allowance, prompt};
 
+/// The user's settings for when to compact and how much to keep.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CompactionPolicy {
     /// Whether omp compacts without being asked.

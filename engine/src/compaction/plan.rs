@@ -9,10 +9,11 @@ use crate::{Event, Failure, Seq, State};
 const MAX_TRIES: u32 = 3;
 /// Times that a piece is halved for a server whose window is smaller than it is said to be.
 const MAX_HALVINGS: u32 = 6;
-/// More than any real text has.
+/// A bound on the bytes in a token, which no real text reaches.
 const MAX_BYTES_PER_TOKEN: u64 = 6;
 
-/// For a turn that is between requests. `None` leaves the next move to the turn itself.
+/// The event that starts a compaction or carries one on, for a turn that is between requests. `None` leaves the next
+/// move to the turn itself.
 pub fn next(state: &State, turn: &Turn, policy: CompactionPolicy) -> Option<Event> {
     if let Some(compaction) = &turn.compaction {
         return go_on(state, compaction);
@@ -74,14 +75,16 @@ pub fn after_refusal(
     Some(lowered.into_iter().chain([Event::CompactionStarted { keep_from }]).collect())
 }
 
-/// What must stay is too long by itself, so a summary would cost money and the conversation's words for nothing.
+/// Whether what must stay is too long by itself. A summary would then cost money and the conversation's words for
+/// nothing.
 fn cannot_fit(state: &State) -> bool {
     let summarised = state.entries_before(cut_anywhere(state, 0).unwrap_or(0)).len();
     let staying = Contents::of_entries(state, &state.entries[summarised..]).bytes();
     (staying + Contents::fixed(state).bytes()) / MAX_BYTES_PER_TOKEN > window::size(state)
 }
 
-/// A quarter of the room, but the last step if it fits at all: the model has not read its results yet.
+/// The tokens to keep word for word: a quarter of the room, or the last step if it fits at all, since the model has not
+/// read its results yet.
 fn usual_keep(state: &State, policy: CompactionPolicy) -> u64 {
     let taken = Contents::fixed(state).tokens() + request::allowance(state);
     let room = policy.threshold(window::size(state)).saturating_sub(taken);
@@ -97,8 +100,8 @@ fn cut(state: &State, keep: u64) -> Option<Seq> {
         .filter(|seq| Contents::of_entries(state, state.entries_before(*seq)).bytes() > 0)
 }
 
-/// A cut falls before a message or a reply, so no call is parted from its result. It spares calls under way, and a
-/// prompt that the model has not answered yet.
+/// Where to cut so that about `keep` tokens stay. A cut falls before a message or a reply, so no call is parted from
+/// its result. It spares calls under way, and a prompt that the model has not answered yet.
 fn cut_anywhere(state: &State, keep: u64) -> Option<Seq> {
     let last_sent =
         state.entries.iter().rfind(|entry| entry.block.as_reply().is_some_and(Reply::is_sent));

@@ -9,9 +9,11 @@ use crate::{State, window};
 
 /// The system prompt of the model that summarises.
 pub const INSTRUCTIONS: &str = include_str!("summarise.md");
-/// Of a call's arguments and of its result. The agent can read a file again, but nothing else recalls what was said.
+/// How much the summariser reads of a call's arguments and of its result. The agent can read a file again, but nothing
+/// else recalls what was said.
 const MAX_CALL_BYTES: usize = 2_000;
-/// A huge paste or file would be paid for piece by piece, only to come out as a line of notes.
+/// How much the summariser reads of one message. A huge paste or file would be paid for piece by piece, only to come
+/// out as a line of notes.
 const MAX_MESSAGE_BYTES: usize = 256 * 1024;
 const MIN_PIECE_BYTES: usize = 512;
 

@@ -120,7 +120,7 @@ impl Masker {
         }
     }
 
-    /// A rule with a secret in it could not be kept, so it is not offered.
+    /// Masks a question before it is logged. A rule with a secret in it could not be kept, so it is not offered.
     pub fn mask_question(&self, question: &mut Question) {
         self.mask_command(&mut question.reason);
         question.choices.iter_mut().flatten().for_each(|choice| self.mask_in_place(choice));

@@ -25,6 +25,7 @@ pub(super) struct Secret {
     pub origin: Origin,
 }
 
+/// The secrets that a masker knows, by value and by placeholder.
 #[derive(Default)]
 pub(super) struct Memory {
     /// The values that are masked wherever they stand.

@@ -53,8 +53,8 @@ impl Default for Masker {
 }
 
 impl Masker {
-    /// A password can be guessed, so its digest is salted with what no reader of the log has. `salt` is called when the
-    /// first one is met.
+    /// A masker that knows no secret yet. A password can be guessed, so its digest is salted with what no reader of the
+    /// log has. `salt` is called when the first one is met.
     pub fn with_salt(salt: impl FnOnce() -> [u8; 32] + Send + 'static) -> Self {
         Self { memory: Arc::default(), salt: Arc::new(LazyLock::new(Box::new(salt))) }
     }
@@ -77,6 +77,7 @@ impl Masker {
         }
     }
 
+    /// The text with a placeholder for each secret.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         match self.mask_bytes(text.as_bytes()) {
             Cow::Borrowed(_) => text.into(),
@@ -84,7 +85,7 @@ impl Masker {
         }
     }
 
-    /// For text that is yet to be cut into pages or excerpts, and may not be UTF-8.
+    /// As [`Self::mask`], for text that is yet to be cut into pages or excerpts, and may not be UTF-8.
     pub fn mask_bytes<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
         self.replace(text, &mut Cursor::default(), true)
     }

@@ -6,6 +6,7 @@ const SECRET: u8 = 1;
 const KEYWORD: u8 = 2;
 const SLOT_BITS: u32 = 14;
 
+/// A table of the three-byte starts of all known secrets, shapes and keywords.
 pub(super) struct Prefilter(Box<[u8; 1 << SLOT_BITS]>);
 
 /// The positions that are worth a closer look, in ascending order.
@@ -34,7 +35,8 @@ impl Prefilter {
         self.0[Self::slot(start[0], start[1], start[2])] |= mark;
     }
 
-    /// A bare loop, as every byte of output passes it, in unoptimised builds too.
+    /// The positions from `from` on that are in the table. It is a bare loop, as every byte of output passes it, in
+    /// unoptimised builds too.
     pub(super) fn starts(&self, text: &[u8], from: usize) -> Starts {
         let (table, mut rest, mut starts) = (&*self.0, &text[from..], Starts::default());
         while let [first, second, third, ..] = *rest

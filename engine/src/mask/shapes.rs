@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use bstr::ByteSlice;
 
+/// Whether a text starts with a secret, and how long that is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Match {
     No,
@@ -67,7 +68,7 @@ pub(super) const BARE_LEAD: usize = 12;
 /// The lines between these two are no bare key, as their header says what they are.
 pub(super) const BLOCK_BEGINS: &str = "BEGIN ";
 pub(super) const BLOCK_ENDS: &str = "END ";
-/// No token is longer, which bounds what a stream holds back.
+/// The length of the longest token, which bounds what a stream holds back.
 const MAX_TOKEN_BYTES: usize = 8192;
 /// A run this long is read once, and not again for each prefix in it.
 const LONG_RUN: usize = 256;
@@ -131,7 +132,8 @@ pub(super) fn token(
     fits.into_iter().find(|(_, fit)| *fit != Match::No).unwrap_or(("", Match::No))
 }
 
-/// An escape such as `\n`, `%20` or a colour ends in a letter or digit, and is no part of the word after it.
+/// Whether what follows `before` starts a word. An escape such as `\n`, `%20` or a colour ends in a letter or digit,
+/// and is no part of the word after it.
 fn starts_a_word(before: &[u8]) -> bool {
     let before = &before[before.len().saturating_sub(LOOK_BEHIND)..];
     match before {
@@ -232,8 +234,9 @@ pub(super) fn ends_in_key_footer(text: &[u8], is_whole: bool) -> Option<bool> {
     (is_whole || text.len() >= MAX_TOKEN_BYTES).then_some(false)
 }
 
-/// A path or a long name is made of words, which have few capitals and long runs of small letters. In random base64 two
-/// characters in five are capitals, and one pair in six is of small letters.
+/// Whether a line looks like random base64. A path or a long name is made of words, which have few capitals and long
+/// runs of small letters. In random base64 two characters in five are capitals, and one pair in six is of small
+/// letters.
 fn looks_encoded(line: &[u8]) -> bool {
     let capitals = line.iter().filter(|it| it.is_ascii_uppercase()).count();
     let small_pairs = line.windows(2).filter(|it| it.iter().all(u8::is_ascii_lowercase)).count();
@@ -242,7 +245,8 @@ fn looks_encoded(line: &[u8]) -> bool {
         && small_pairs * 7 < line.len() * 3
 }
 
-/// With nothing but a look to go by, only a line that holds nothing else is taken for more of the key.
+/// The next line of a key that has no header. With nothing but a look to go by, only a line that holds nothing else is
+/// taken for more of the key.
 pub(super) fn bare_key_goes_on(before: &[u8], text: &[u8], is_whole: bool) -> Match {
     let Some(run) = starts_a_line(before).then(|| run(text, b"+/=", is_whole)) else {
         return Match::No;
@@ -258,7 +262,7 @@ pub(super) fn bare_key_goes_on(before: &[u8], text: &[u8], is_whole: bool) -> Ma
     }
 }
 
-/// Or follows a line's number, as `cat -n` and `grep -n` print it.
+/// Whether what follows `before` starts a line, perhaps after its number, as `cat -n` and `grep -n` print it.
 fn starts_a_line(before: &[u8]) -> bool {
     before.last().is_none_or(|last| b"\n\t:".contains(last))
 }
@@ -274,7 +278,8 @@ fn run<'a>(text: &'a [u8], others: &[u8], is_whole: bool) -> Option<&'a [u8]> {
     (is_whole || length < text.len() || length == MAX_TOKEN_BYTES).then(|| &text[..length])
 }
 
-/// A name in code is made of short words, and seldom changes between lower case, upper case and digits.
+/// Whether a run of characters looks generated. A name in code is made of short words, and seldom changes between lower
+/// case, upper case and digits.
 pub(super) fn looks_random(run: &[u8]) -> bool {
     let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
     let words = || run.split(|byte| !byte.is_ascii_alphanumeric());

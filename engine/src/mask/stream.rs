@@ -6,8 +6,9 @@ use super::Masker;
 use super::context::{MAX_LOOK_BEHIND, MAX_REACH};
 use super::scan::Cursor;
 
-/// However the text is cut, the pieces that come out add up to what [`Masker::mask`] makes of the whole. Only a
-/// value that stands bare before the context that gives it away is masked in the whole alone.
+/// Masks one text piece by piece. However the text is cut, the pieces that come out add up to what [`Masker::mask`]
+/// makes of the whole. Only a value that stands bare before the context that gives it away is masked in the whole
+/// alone.
 pub struct MaskStream {
     masker: Arc<Masker>,
     /// The last of what has been given out, then what has not.
@@ -20,12 +21,13 @@ impl MaskStream {
         Self { masker, text: String::new(), cursor: Cursor::default() }
     }
 
+    /// Takes the next piece, and returns the masked text that is now settled.
     pub fn push(&mut self, piece: &str) -> String {
         self.text.push_str(piece);
         self.settle(false)
     }
 
-    /// What was held back.
+    /// Returns what was held back.
     pub fn finish(&mut self) -> String {
         self.settle(true)
     }

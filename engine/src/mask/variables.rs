@@ -52,7 +52,7 @@ fn holds_a_secret(name: &str, value: &str) -> bool {
         && !name.starts_with("GIT_CONFIG_KEY")
 }
 
-/// As `user_cache`, `id_ed25519` and `https://auth.example.com/v1` are.
+/// Whether the value is words and short numbers, as `user_cache`, `id_ed25519` and `https://auth.example.com/v1` are.
 fn is_made_of_words(value: &str) -> bool {
     let is_word = |word: &str| {
         let letters = word.trim_end_matches(|letter: char| letter.is_ascii_digit());
@@ -72,6 +72,7 @@ fn is_stand_in(value: &str) -> bool {
         || is_made_of_words(value) && value.split(['_', '-']).any(is_template)
 }
 
+/// Whether the value is long and odd enough to be masked wherever it stands.
 pub(super) fn could_be_secret(value: &str) -> bool {
     let is_wordy = value.chars().all(|letter| letter.is_alphabetic() || " -_.".contains(letter));
     let is_number = value.chars().all(|letter| letter.is_ascii_digit());

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// How the memories of different projects are kept apart.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Scoping {
@@ -12,10 +13,11 @@ pub enum Scoping {
     PerProjectTagged,
 }
 
+/// A bank on the server, with the tag that marks one project's share of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Bank {
     pub id: String,
-    /// Put on all that is retained, and asked for in every recall.
+    /// The tag that is put on all that is retained, and asked for in every recall.
     pub tag: Option<String>,
 }
 

@@ -45,6 +45,7 @@ pub fn hindsight(state: &State, blocks: [String; 2]) -> String {
     parts.join("\n\n")
 }
 
+/// The block of recalled facts, within about `max_tokens`.
 pub fn facts(state: &State, facts: &[Fact], max_tokens: usize) -> String {
     let mut lines = listed(facts, max_tokens);
     lines.retain(|line| !was_told(state, line));
@@ -69,7 +70,8 @@ pub fn found(facts: &[Fact], max_tokens: usize, now: Millis) -> String {
     }
 }
 
-/// The server may pass its limit by one result of any size, so the limit is kept here too, with room for its count.
+/// One line for each fact that fits. The server may pass its limit by one result of any size, so the limit is kept here
+/// too, with room for its count.
 fn listed(facts: &[Fact], max_tokens: usize) -> Vec<String> {
     let mut room = max_tokens.saturating_mul(CHARACTERS_A_TOKEN * 3 / 2);
     let line = |fact: &Fact| {
@@ -86,7 +88,7 @@ fn listed(facts: &[Fact], max_tokens: usize) -> Vec<String> {
     facts.iter().filter(|fact| !fact.text.trim().is_empty()).map_while(line).collect()
 }
 
-/// Those with content share `max_characters` evenly.
+/// The block of mental models. Those with content share `max_characters` evenly.
 pub fn mental_models(state: &State, models: &[MentalModel], max_characters: usize) -> String {
     let mut written: Vec<_> = (models.iter())
         .filter_map(|model| Some((model, model.content.as_deref()?.trim())))
@@ -111,6 +113,7 @@ pub fn mental_models(state: &State, models: &[MentalModel], max_characters: usiz
     )
 }
 
+/// The block that holds the `local` backend's summary.
 pub fn local(state: &State, summary: &str, max_tokens: usize) -> String {
     let summary = escape_memory_tags(&shortened(
         summary.trim(),

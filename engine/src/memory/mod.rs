@@ -22,6 +22,7 @@ pub use query::query;
 use crate::state::Block;
 use crate::{Author, Event, Message, State};
 
+/// Where long-term memory is kept.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Backend {
@@ -31,6 +32,7 @@ pub enum Backend {
     Hindsight,
 }
 
+/// The memory settings that the log records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Choice {
     pub backend: Backend,
@@ -39,6 +41,7 @@ pub struct Choice {
 }
 
 impl Choice {
+    /// Whether `backend` takes in the conversation without being asked.
     pub fn feeds(self, backend: Backend) -> bool {
         self.backend == backend && self.automatic
     }
@@ -53,6 +56,7 @@ pub struct Note {
     pub context: String,
 }
 
+/// What a session knows of its long-term memory.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Memory {
     pub choice: Choice,
@@ -78,7 +82,7 @@ impl Memory {
         self.choice = choice;
     }
 
-    /// A note can come before any turn has selected its backend.
+    /// Records that Hindsight is owed a note. A note can come before any turn has selected its backend.
     pub(crate) fn take_note(&mut self) {
         self.uses(Backend::Hindsight);
     }
@@ -94,7 +98,7 @@ impl Memory {
         self.recalled = false;
     }
 
-    /// Returns what is to join the conversation, having come too late for the system prompt.
+    /// Takes in recalled text. Returns what is to join the conversation, having come too late for the system prompt.
     pub(crate) fn recall(&mut self, text: &str, complete: bool) -> Option<Block> {
         self.recalled = complete;
         if self.prompt.is_none() {

@@ -10,7 +10,7 @@ const MAX_SLUG_CHARACTERS: usize = 20;
 const MAX_SKILL_NAME_CHARACTERS: usize = 64;
 const MAX_PATH_BYTES: usize = 200;
 
-/// Empty when the session held nothing worth keeping.
+/// What a model found worth keeping of one session. It is empty if there was nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Extract {
     pub rollout_summary: String,
@@ -19,6 +19,7 @@ pub struct Extract {
 }
 
 impl Extract {
+    /// Reads the model's reply, whatever stands around its JSON.
     pub fn parse(reply: &str) -> Option<Self> {
         object_in(reply)
     }
@@ -36,6 +37,7 @@ impl Extract {
     }
 }
 
+/// What a model made of all the extracts: a document, its summary and some skills.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct Consolidation {
     pub memory_md: String,
@@ -59,13 +61,14 @@ struct File {
 }
 
 impl Consolidation {
-    /// An empty document or summary is no consolidation: it would wipe out the last one.
+    /// Reads the model's reply. An empty document or summary is no consolidation: it would wipe out the last one.
     pub fn parse(reply: &str) -> Option<Self> {
         object_in::<Self>(reply)
             .filter(|it| !it.memory_md.trim().is_empty() && !it.memory_summary.trim().is_empty())
     }
 
-    /// Each path is relative to the folder of skills and stays inside it, and none is another's folder.
+    /// The files of the skills, with their text. Each path is relative to the folder of skills and stays inside it, and
+    /// none is another's folder.
     pub fn skill_files(&self) -> Vec<(String, &str)> {
         let mut files: Vec<(String, &str)> = Vec::new();
         for skill in self.skills.iter().flatten() {

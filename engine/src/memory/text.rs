@@ -33,6 +33,7 @@ fn without_element(mut text: &str, name: &str) -> String {
     kept + text
 }
 
+/// Whether the text has a letter or a digit.
 pub fn has_words(text: &str) -> bool {
     text.chars().any(char::is_alphanumeric)
 }
@@ -57,7 +58,8 @@ pub fn first_characters(text: &str, count: usize) -> &str {
     text.char_indices().nth(count).map_or(text, |(end, _)| &text[..end])
 }
 
-/// Text that is too long keeps its first three fifths and its last two, around a marker.
+/// The text in about so many characters. Text that is too long keeps its first three fifths and its last two, around a
+/// marker.
 pub fn shortened(text: &str, characters: usize) -> Cow<'_, str> {
     let excess = text.chars().count().saturating_sub(characters);
     if excess == 0 {
@@ -70,10 +72,12 @@ pub fn shortened(text: &str, characters: usize) -> Cow<'_, str> {
     format!("{head}\n[… {excess} left out …]\n{tail}").into()
 }
 
+/// An event's time, for formatting.
 pub fn timestamp(at: Millis) -> jiff::Timestamp {
     jiff::Timestamp::from_millisecond(at.cast_signed()).unwrap_or_default()
 }
 
+/// A time as `2025-01-31 12:00 UTC`.
 pub fn to_the_minute(at: Millis) -> String {
     timestamp(at).strftime("%Y-%m-%d %H:%M UTC").to_string()
 }

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::ThinkingLevel;
 
+/// How a server or a model differs from its protocol.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Compat {
@@ -147,6 +148,7 @@ pub struct Thinking {
     pub budgets: BTreeMap<ThinkingLevel, u64>,
 }
 
+/// The form in which a model takes its thinking level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ThinkingMode {
@@ -187,6 +189,7 @@ pub enum MaxTokensField {
     None,
 }
 
+/// Chat Completions: the field of a message that holds its reasoning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ReasoningField {
@@ -197,6 +200,7 @@ pub enum ReasoningField {
     None,
 }
 
+/// Chat Completions: whose form of cache markers the server takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CacheControlFormat {
@@ -215,6 +219,7 @@ pub enum CacheRetention {
     Long,
 }
 
+/// The header that carries the API key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum KeyHeader {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use compat::Compat;
 
+/// A provider's model: its protocol, its limits, what it can do and what it costs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Model {
     pub provider: String,
@@ -60,7 +61,7 @@ pub enum Api {
     Gemini,
 }
 
-/// Dollars for a million tokens.
+/// What a model costs, in dollars for a million tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Prices {
     pub input: f64,
@@ -69,6 +70,7 @@ pub struct Prices {
     pub cache_write: f64,
 }
 
+/// How hard a reasoning model is asked to think.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -116,7 +118,7 @@ impl std::str::FromStr for ThinkingLevel {
     }
 }
 
-/// Tokens. The four counts do not overlap, whatever the provider's own convention.
+/// The tokens of a request and its reply. The four counts do not overlap, whatever the provider's own convention.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Usage {
     pub input: u64,
@@ -134,7 +136,7 @@ impl Usage {
         self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
     }
 
-    /// In dollars. `None` when the price is unknown, which is not the same as free.
+    /// The cost in dollars. `None` when the price is unknown, which is not the same as free.
     pub fn cost(&self, prices: Option<Prices>) -> Option<f64> {
         let listed = prices.map(|prices| {
             let per_million = self.input as f64 * prices.input

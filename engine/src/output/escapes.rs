@@ -8,6 +8,7 @@ use std::borrow::Cow;
 const ESCAPE: char = '\x1b';
 const BELL: char = '\x07';
 
+/// A filter that removes terminal escapes, also those that are split between two pieces of text.
 #[derive(Debug, Default)]
 pub struct Escapes(Within);
 
@@ -23,7 +24,8 @@ enum Within {
 }
 
 impl Escapes {
-    /// A move to the first column becomes the carriage return that it stands for.
+    /// The next piece of text, without its escapes. A move to the first column becomes the carriage return that it
+    /// stands for.
     pub fn strip<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
         if self.0 == Within::Text && !text.contains(ESCAPE) {
             return Cow::Borrowed(text);

@@ -2,10 +2,11 @@
 
 use std::mem::take;
 
-/// A line that grows past this is no progress bar, and is not held back.
+/// The most of a line that is held back. A longer one is no progress bar.
 const MAX_HELD_BYTES: usize = 8 * 1024;
 const BACKSPACE: u8 = 8;
 
+/// A filter that applies carriage returns and backspaces, and holds back the line that they may still change.
 #[derive(Debug, Default)]
 pub struct Redraws {
     /// What may yet be drawn over.
@@ -40,6 +41,7 @@ impl Redraws {
         }
     }
 
+    /// Gives out what was held back.
     pub fn settle(&mut self, settled: &mut String) {
         self.begun |= !self.held.is_empty();
         settled.push_str(&self.held);

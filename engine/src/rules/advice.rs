@@ -3,6 +3,7 @@
 use crate::state::Block;
 use crate::{CallId, Event, Message, Severity, State};
 
+/// The event that passes a hook's text on: a message for the model or, if it would not hear it, a notice for the user.
 /// The call is still open, so the model's next request has not gone, and will end with this.
 pub(super) fn on(state: &State, call: CallId, text: String) -> Option<Event> {
     if !state.open_calls.contains(&call) {

@@ -6,11 +6,14 @@ use crate::approval::Safeguards;
 use crate::state::CallStatus;
 use crate::{Caller, Command, Event, State, TurnEnd, UserError};
 
-/// Generous for people and scripts, and a bound on what a runaway client can pile up.
+/// The most messages that may wait. It is generous for people and scripts, and bounds what a runaway client can pile
+/// up.
 const MAX_QUEUED: usize = 256;
 const MAX_OPEN_CALLS: usize = 256;
 const MAX_MESSAGE_BYTES: usize = 32 << 20;
 
+/// The events that a command causes in this state, or why it is refused. It changes nothing:
+/// [`advance`](super::advance) applies them.
 pub fn decide(
     state: &State,
     command: Command,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::state::CallStatus;
 use crate::{CallId, Caller, Event, Model, Seq, State, TurnEnd};
 
+/// Work that the session actor starts or stops once the events before it are logged.
 #[derive(Debug, PartialEq)]
 pub enum Effect {
     /// Gather the system prompt and the tools.
@@ -52,7 +53,7 @@ impl Effect {
     }
 }
 
-/// `state` already holds `event`.
+/// The effects of `event`, which `state` already holds.
 pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
     let stop_running = |chosen: &dyn Fn(CallId, Caller) -> bool| {
         let running =

@@ -15,10 +15,12 @@ pub struct Limits {
     pub millis: Option<u64>,
 }
 
+/// The event that ends the turn with an error.
 pub(super) fn stop(error: UserError) -> Event {
     Event::StopRequested { end: TurnEnd::Failed { error } }
 }
 
+/// Stops a turn that has reached its limit in dollars, or whose cost cannot be told.
 pub(super) fn over_cost(state: &State, turn: &Turn, limits: Limits) -> Option<Event> {
     let (max, model) = (limits.dollars?, state.model.as_ref()?);
     let error =

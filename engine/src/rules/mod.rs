@@ -33,12 +33,15 @@ use crate::{Event, Millis, Model, Record, State, ThinkingLevel, UserError};
 
 /// What the rules need to know of the user's settings.
 pub trait Policy {
+    /// The model that a name stands for, as after `--model`.
     fn find_model(&self, name: &str) -> Result<Model, UserError>;
     fn retry(&self) -> RetryPolicy;
     /// The model to go on with when this one's retries have run out.
     fn fallback(&self, failed: &Model) -> Option<Model>;
     fn compaction(&self) -> CompactionPolicy;
+    /// What one turn may take in time and money.
     fn limits(&self) -> Limits;
+    /// The memory backend that the settings name.
     fn memory(&self) -> Choice {
         Choice::default()
     }
@@ -59,6 +62,8 @@ pub struct Progress {
     pub effects: Vec<Effect>,
 }
 
+/// Applies `events` to the state, and then every event that follows from them, until the session has to wait for input.
+/// Returns the records to log and the effects to start.
 pub fn advance(
     state: &mut State,
     events: Vec<Event>,

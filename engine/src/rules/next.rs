@@ -10,7 +10,8 @@ use crate::{
 const MAX_PARALLEL_CALLS: usize = 32;
 const DUPLICATE: &str = "[This call arrived twice in one reply, so this copy was not run. The first one's result holds.]";
 
-/// Only a request comes with its effect, so that its body is encoded once.
+/// The next event, or `None` if the session has to wait for input. Only a request comes with its effect, so that its
+/// body is encoded once.
 pub(super) fn next(state: &State, policy: &dyn Policy) -> Option<(Event, Option<Effect>)> {
     match next_for_calls(state).or_else(|| next_for_turn(state, policy)) {
         Some(event) => Some((event, None)),
@@ -18,6 +19,7 @@ pub(super) fn next(state: &State, policy: &dyn Policy) -> Option<(Event, Option<
     }
 }
 
+/// The event that finishes a call which never started.
 pub(super) fn skip(call: CallId) -> Event {
     Event::CallFinished {
         call,
@@ -68,7 +70,7 @@ fn is_duplicate(state: &State, id: CallId, call: &Call) -> bool {
     })
 }
 
-/// One caller's calls take turns, except that a run of parallel ones goes together.
+/// Whether it is this call's turn. One caller's calls take turns, except that a run of parallel ones goes together.
 fn may_start(state: &State, id: CallId, call: &Call) -> bool {
     let parallel =
         |call: &Call| state.epoch.tools.iter().any(|tool| tool.parallel && tool.name == call.name);
@@ -107,7 +109,7 @@ fn next_for_turn(state: &State, policy: &dyn Policy) -> Option<Event> {
     }
 }
 
-/// A message that comes during a compaction waits for its end.
+/// Delivers a queued message that is to join the turn. A message that comes during a compaction waits for its end.
 fn steer(state: &State, turn: &Turn) -> Option<Event> {
     let listening = turn.prompted && turn.compaction.is_none();
     deliver(state, |delivery| listening && delivery == Delivery::Steer)

@@ -6,7 +6,8 @@ use super::Policy;
 use crate::planning::PlanMode;
 use crate::{Event, State, UserError};
 
-/// The `plan` role's model takes over for as long as the mode lasts, unless the user chooses another meanwhile.
+/// The events that change the mode. The `plan` role's model takes over for as long as the mode lasts, unless the user
+/// chooses another meanwhile.
 pub(super) fn decide(
     state: &State,
     mode: PlanMode,

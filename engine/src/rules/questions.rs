@@ -7,7 +7,7 @@ use crate::approval::{Answer, Question};
 use crate::state::Call;
 use crate::{CallId, Event, Outcome, State, UserError};
 
-/// Without a `question`, it is one that there was nobody to ask.
+/// The events that put a question to the user. Without a `question`, they record that there was nobody to ask.
 pub(super) fn open_question(
     state: &State,
     opening: Event,
@@ -21,6 +21,7 @@ pub(super) fn open_question(
     [opening, then]
 }
 
+/// The event for the user's answer, unless it does not fit what was asked.
 pub(super) fn answer(state: &State, call: CallId, answer: Answer) -> Result<Event, UserError> {
     let Some(question) = state.call(call).and_then(Call::question) else {
         return Err(UserError::new(format!("call {call} is not waiting for an answer")));
@@ -38,6 +39,7 @@ pub(super) fn answer(state: &State, call: CallId, answer: Answer) -> Result<Even
     }
 }
 
+/// The event that finishes a question once it has its answer.
 pub(super) fn finish(id: CallId, call: &Call) -> Option<Event> {
     let outcome = match call.answer.as_ref().filter(|_| call.is_question)? {
         Answer::Refuse { .. } => Outcome::Refused,

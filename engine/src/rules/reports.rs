@@ -5,6 +5,8 @@ use crate::state::{Call, CallStatus, Phase};
 use crate::undo::rules::{may_change_files, note_failure};
 use crate::{CallId, Caller, Delta, Event, Message, Report, Setup, State};
 
+/// The events that a worker's report causes in this state. It changes nothing: [`advance`](super::advance) applies
+/// them.
 pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> {
     let turn = state.turn.as_ref().filter(|turn| turn.stopping.is_none());
     let is =

@@ -7,6 +7,7 @@ use crate::{Event, Failure, FailureKind, Severity, State, UserError, compaction}
 
 const MAX_BACKOFF_MS: u64 = 8_000;
 
+/// The user's settings for sending a failed request again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RetryPolicy {
     pub max_retries: u32,
@@ -15,7 +16,8 @@ pub struct RetryPolicy {
     pub max_delay_ms: u64,
 }
 
-/// `state` does not hold the failure yet.
+/// The events that follow a failed request: a retry, another model, a compaction or the turn's end. `state` does not
+/// hold the failure yet.
 pub(super) fn after(
     state: &State,
     failure: &Failure,
@@ -49,7 +51,8 @@ pub(super) fn after(
     recovery.unwrap_or_else(|| vec![guards::stop(explain(state, failure, attempt, retries))])
 }
 
-/// Too many bytes, too many images, one that the server cannot read, or a model that is wrongly said to see.
+/// Whether images may be the cause: too many bytes, too many images, one that the server cannot read, or a model that
+/// is wrongly said to see.
 fn blames_images(failure: &Failure) -> bool {
     failure.kind == FailureKind::TooLarge
         || (failure.kind == FailureKind::Rejected
@@ -96,7 +99,7 @@ fn explain(state: &State, failure: &Failure, attempts: u32, retries: RetryPolicy
     UserError::new(format!("{provider}: {}", failure.message)).hint(hint)
 }
 
-/// Doubles each time, less up to a quarter, so that many clients do not return together.
+/// The wait before a retry. It doubles each time, less up to a quarter, so that many clients do not return together.
 fn backoff(attempt: u32, jitter: f64, policy: RetryPolicy) -> u64 {
     let doubled = policy.base_delay_ms.saturating_mul(2u64.saturating_pow(attempt - 1));
     let capped = doubled.min(MAX_BACKOFF_MS.max(policy.base_delay_ms)).min(policy.max_delay_ms);

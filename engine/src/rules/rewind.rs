@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::state::{Block, Entry};
 use crate::{Event, Seq, State, UserError};
 
+/// The event that goes back to before an entry, or why that takes a fork.
 pub(super) fn decide(state: &State, before: Seq) -> Result<Vec<Event>, UserError> {
     let fork =
         format!("`omp fork {} --at {}` goes on from there", state.id, before.saturating_sub(1));
@@ -44,7 +45,8 @@ fn is_summarised(state: &State, seq: Seq) -> bool {
     later.any(|entry| matches!(entry.block, Block::Compacted { .. }))
 }
 
-/// No call of the model's is open at such an entry, so a cut there parts no call from its reply.
+/// Whether the entry is a message or a reply. No call of the model's is open at one, so a cut there parts no call from
+/// its reply.
 fn begins_a_step(entry: &Entry) -> bool {
     matches!(entry.block, Block::Message(_) | Block::Reply(_))
 }

@@ -11,6 +11,7 @@ use crate::{CallId, Caller, Display, Event, Message, Outcome, Record, Seq, TurnE
 const TITLE_CHARACTERS: usize = 80;
 
 impl State {
+    /// Folds the next record into the state.
     pub fn apply(&mut self, record: &Record) {
         self.seq = record.seq;
         self.updated_at = record.at;

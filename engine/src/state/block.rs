@@ -12,6 +12,7 @@ use crate::{
     TurnEnd, Usage,
 };
 
+/// A block with its place and its time in the log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
     /// The event that opened the block.
@@ -20,6 +21,7 @@ pub struct Entry {
     pub block: Block,
 }
 
+/// One thing in the conversation, as the screen shows it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Block {
@@ -40,6 +42,7 @@ pub enum Block {
 }
 
 impl Block {
+    /// Whether events can still change it.
     pub fn is_live(&self) -> bool {
         match self {
             Self::Reply(reply) => reply.status == ReplyStatus::Streaming,
@@ -59,6 +62,7 @@ impl Block {
     }
 }
 
+/// What a model has sent for one request.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Reply {
     /// `provider/id`.
@@ -87,6 +91,7 @@ impl Reply {
         !self.is_summary && matches!(self.status, ReplyStatus::Ended(_))
     }
 
+    /// The calls that it makes, in order.
     pub fn calls(&self) -> impl Iterator<Item = CallId> {
         self.parts
             .iter()
@@ -94,6 +99,7 @@ impl Reply {
     }
 }
 
+/// Whether a reply is still arriving and, if not, how it ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ReplyStatus {
@@ -102,6 +108,7 @@ pub enum ReplyStatus {
     Failed(Failure),
 }
 
+/// One stretch of a reply: some text, some thinking or a call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Part {
     pub body: PartBody,
@@ -110,6 +117,7 @@ pub struct Part {
     pub signature: Option<String>,
 }
 
+/// What a part holds. A call is a block of its own, so a part only names it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PartBody {
@@ -119,6 +127,7 @@ pub enum PartBody {
     Call(CallId),
 }
 
+/// A tool call, from its first byte to its result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Call {
     pub caller: Caller,
@@ -177,7 +186,7 @@ impl Call {
         self.replaced_arguments.get_or_insert(replaced);
     }
 
-    /// The model is sent its reply as it gave it, whatever a hook made of the call.
+    /// The arguments as the caller gave them. The model is sent these, whatever a hook made of the call.
     pub fn callers_arguments(&self) -> &str {
         self.replaced_arguments.as_ref().unwrap_or(&self.arguments)
     }
@@ -187,10 +196,12 @@ impl Call {
         matches!(self.caller, Caller::Model | Caller::User { shared: true })
     }
 
+    /// How it ended, once it has.
     pub fn outcome(&self) -> Option<Outcome> {
         if let CallStatus::Finished { outcome, .. } = self.status { Some(outcome) } else { None }
     }
 
+    /// What the user is being asked about it.
     pub fn question(&self) -> Option<&Question> {
         if let CallStatus::Asking(question) = &self.status { Some(question) } else { None }
     }
@@ -211,6 +222,7 @@ impl Call {
     }
 }
 
+/// How far a call has come on its way through the gate and the executor.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CallStatus {
@@ -229,6 +241,7 @@ pub enum CallStatus {
     },
 }
 
+/// Something that a call showed, with its place in the call's output.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PlacedDisplay {
     /// The event that showed it, which places it among the calls that this call made.

@@ -118,7 +118,8 @@ impl State {
     }
 }
 
-/// The notes, and word for word what they must not be trusted with. `task` is what the user said in the turn under way.
+/// What the conversation opens with after a compaction: the notes, and word for word what they must not be trusted
+/// with. `task` is what the user said in the turn under way.
 fn opening_message(state: &State, notes: &str, task: &[String]) -> String {
     let mut text = format!(
         "The earlier conversation was replaced by these notes.\n<notes>\n{}\n</notes>",

@@ -10,10 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::State;
 use crate::{Millis, Prices, Usage};
 
-/// Every time zone's midnight falls on a quarter of an hour.
+/// The length of a [`Period`]. Every time zone's midnight falls on a quarter of an hour.
 const PERIOD_MS: Millis = 15 * 60 * 1000;
 const RECENT_TURNS: usize = 10;
 
+/// A sum of tokens and of their cost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Spent {
     pub tokens: Usage,
@@ -89,6 +90,7 @@ pub struct Ledger {
     pub accounts: BTreeMap<String, Vec<Period>>,
 }
 
+/// What was spent on one model in a quarter of an hour.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Period {
     pub from: Millis,

@@ -37,9 +37,11 @@ use crate::{
     CallId, Caller, Delivery, Message, Millis, Model, Record, Seq, ThinkingLevel, ToolSpec, TurnEnd,
 };
 
-/// Raised whenever the same events would fold into another state, which makes cached states stale.
+/// The version of the fold. It is raised whenever the same events would fold into another state, which makes cached
+/// states stale.
 pub const FOLD_VERSION: u32 = 3;
 
+/// All that is known of a session after some event.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct State {
     /// The last event applied.
@@ -124,6 +126,7 @@ pub struct Epoch {
     pub reasoning_refused: bool,
 }
 
+/// A message that waits to join the conversation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Queued {
     pub seq: Seq,
@@ -160,6 +163,7 @@ pub struct Turn {
     pub repeats: Repeats,
 }
 
+/// What a turn is waiting for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "name", rename_all = "snake_case")]
 pub enum Phase {
@@ -181,6 +185,7 @@ pub enum Phase {
 }
 
 impl State {
+    /// The state after these records.
     pub fn fold<'a>(records: impl IntoIterator<Item = &'a Record>) -> Self {
         let mut state = Self::default();
         for record in records {
@@ -189,13 +194,14 @@ impl State {
         state
     }
 
-    /// Nothing runs, and nothing will until a command comes.
+    /// Whether nothing runs, and nothing will until a command comes.
     pub fn is_idle(&self) -> bool {
         self.turn.is_none()
             && self.open_calls.is_empty()
             && self.queue.iter().all(|queued| queued.held)
     }
 
+    /// The entry that the event `seq` opened, if it is still in the conversation.
     pub fn entry(&self, seq: Seq) -> Option<&Entry> {
         Some(&self.entries[self.position(seq)?])
     }
@@ -208,6 +214,7 @@ impl State {
         self.entry(id)?.block.as_call()
     }
 
+    /// The calls that have not finished, oldest first.
     pub fn calls_under_way(&self) -> impl Iterator<Item = (CallId, &Call)> {
         self.open_calls.iter().filter_map(|&id| Some((id, self.call(id)?)))
     }

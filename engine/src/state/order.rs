@@ -4,7 +4,8 @@ use super::State;
 use crate::Event;
 
 impl State {
-    /// False for an event that would leave a reply or a call open where no resume could close it.
+    /// Whether the event can come next. One cannot if it would leave a reply or a call open where no resume could close
+    /// it.
     pub fn admits(&self, event: &Event) -> bool {
         if self.seq == 0 {
             return matches!(event, Event::SessionStarted { .. });

@@ -121,7 +121,8 @@ fn sleeps(call: &Call) -> bool {
     at.saturating_sub(start) >= MIN_SLEEP && call.arguments.contains("sleep")
 }
 
-/// Equal for two steps that tell the model the same. It has 48 bits, so that any reader of JSON keeps it exact.
+/// A hash that is equal for two steps that tell the model the same. It has 48 bits, so that any reader of JSON keeps it
+/// exact.
 fn digest(calls: &[&Call]) -> u64 {
     let mut hasher = blake3::Hasher::new();
     let mut add = |text: &str| {

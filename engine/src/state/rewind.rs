@@ -6,11 +6,11 @@ use super::{Block, Entry, Forked, State};
 use crate::files::FileView;
 use crate::{CallId, Seq, Severity, window};
 
-/// So that a list of sessions tells a fork from its parent.
+/// Ends a fork's title, so that a list of sessions tells it from its parent.
 const FORK_MARK: &str = " (fork)";
 
 impl State {
-    /// False for an event that a rewind has left behind.
+    /// Whether the event is on the current branch, which no rewind has left behind.
     pub fn is_on_branch(&self, seq: Seq) -> bool {
         !self.abandoned.iter().any(|branch| branch.contains(&seq))
     }
@@ -24,7 +24,8 @@ impl State {
         }
     }
 
-    /// What was spent stays spent, and the model, the title and the standing approvals stay as they are.
+    /// Drops the entries from `before` on. What was spent stays spent, and the model, the title and the standing
+    /// approvals stay as they are.
     pub(super) fn rewind(&mut self, before: Seq) {
         if !self.is_idle() {
             return;

@@ -5,13 +5,13 @@ use crate::Display;
 use crate::todo::Todo;
 
 impl State {
-    /// A rewind takes the list back with the calls that wrote it.
+    /// The todo list as it stands. A rewind takes it back with the calls that wrote it.
     pub fn todos(&self) -> &[Todo] {
         let written = self.todo_calls.iter().rev().find_map(|id| self.call(*id)?.todos());
         written.unwrap_or(&self.summarised_todos)
     }
 
-    /// Before a compaction drops the calls.
+    /// Saves the list, before a compaction drops the calls that wrote it.
     pub(super) fn keep_todos(&mut self) {
         self.summarised_todos = self.todos().into();
         self.todo_calls.clear();

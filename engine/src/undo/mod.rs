@@ -61,7 +61,7 @@ pub struct Comparison {
     pub after: Snapshot,
 }
 
-/// Files were put back.
+/// The record of an undo: what was put back, with the snapshots that let it be undone in turn.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Restoration {
     pub before: Snapshot,
@@ -126,6 +126,7 @@ pub struct Span {
 }
 
 impl Span {
+    /// What messages call it.
     pub fn name(&self) -> String {
         match &self.prompt {
             Some(prompt) => format!("the turn \"{prompt}\" (event {})", self.seq),
@@ -172,7 +173,7 @@ impl Changes {
         self.open.as_ref()
     }
 
-    /// Those in which files may have changed, oldest first.
+    /// The spans in which files may have changed, oldest first.
     pub fn spans(&self) -> impl DoubleEndedIterator<Item = &Span> {
         self.all().filter(|span| span.may_have_changed_files())
     }

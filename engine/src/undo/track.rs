@@ -11,7 +11,7 @@ const PROMPT_CHARACTERS: usize = 60;
 const MAX_NAMED: usize = 20;
 
 impl State {
-    /// Sees each event before the rest of the fold does.
+    /// Updates the list of changes. Sees each event before the rest of the fold does.
     pub(crate) fn track_files(&mut self, record: &Record) {
         let (seq, at) = (record.seq, record.at);
         match &record.event {
@@ -182,7 +182,7 @@ impl Span {
         Arc::make_mut(&mut self.finished).extend(ended.map(|step| Step { ended: at, ..step }));
     }
 
-    /// A call that came to its end without a word of changes made none.
+    /// Ends a call's step. A call that came to its end without a word of changes made none.
     fn finish_call(&mut self, call: CallId, outcome: Outcome, seq: Seq) {
         if let Some((_, last)) = &mut self.changing {
             *last = seq;
@@ -192,7 +192,7 @@ impl Span {
         }
     }
 
-    /// No second snapshot will come for the steps that are under way.
+    /// Ends the steps that are under way, for which no second snapshot will come.
     fn cut_off(&mut self) {
         Arc::make_mut(&mut self.finished).append(&mut self.running);
     }

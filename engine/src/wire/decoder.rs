@@ -15,6 +15,7 @@ pub(super) trait Reader: Send {
     fn conclude(&mut self, reply: &mut ReplyBuilder) -> Result<(), Failure>;
 }
 
+/// Whether more events belong to the reply.
 #[derive(PartialEq, Eq)]
 pub(super) enum Flow {
     More,
@@ -25,6 +26,7 @@ pub(super) fn parse<'a, T: serde::Deserialize<'a>>(data: &'a str) -> Result<T, F
     serde_json::from_str(data).map_err(|error| failure::unreadable(data, &error))
 }
 
+/// Turns the bytes of one streamed reply into deltas.
 pub struct Decoder {
     splitter: Splitter,
     reader: Box<dyn Reader>,
@@ -43,7 +45,8 @@ impl Decoder {
         }
     }
 
-    /// Bytes after the terminal event are ignored. After a failure, the deltas before it can still be taken.
+    /// Reads more bytes. Bytes after the terminal event are ignored. After a failure, the deltas before it can still be
+    /// taken.
     pub fn feed(&mut self, mut bytes: &[u8]) -> Result<(), Failure> {
         while !bytes.is_empty() && !self.reply.finished {
             self.splitter.next(&mut bytes, |frame| {
@@ -54,7 +57,7 @@ impl Decoder {
         Ok(())
     }
 
-    /// No more bytes will come. Succeeds only if the reply is whole.
+    /// Says that no more bytes will come. Succeeds only if the reply is whole.
     pub fn end(&mut self) -> Result<(), Failure> {
         let last_frame = self.feed(b"\n\n");
         match last_frame {
@@ -68,11 +71,12 @@ impl Decoder {
         }
     }
 
+    /// Takes the deltas that have gathered.
     pub fn take(&mut self) -> Vec<Delta> {
         self.reply.take()
     }
 
-    /// The reply has failed, here or on its way. What the server had counted of it becomes the last delta.
+    /// Says that the reply has failed, here or on its way. What the server had counted of it becomes the last delta.
     pub fn give_up(&mut self) {
         self.reply.report_usage();
     }
@@ -81,17 +85,17 @@ impl Decoder {
         !self.reply.deltas.is_empty()
     }
 
-    /// The server has said why the reply stops. At most its usage and the terminal event are missing.
+    /// Whether the server has said why the reply stops. At most its usage and the terminal event are then missing.
     pub fn is_whole(&self) -> bool {
         self.reply.stop.is_some()
     }
 
-    /// The last delta is [`Delta::Finished`].
+    /// Whether the last delta is [`Delta::Finished`].
     pub fn is_finished(&self) -> bool {
         self.reply.finished
     }
 
-    /// Grows with the reply, and not with pings. It is 0 until the model has begun.
+    /// A number that grows with the reply, and not with pings. It is 0 until the model has begun.
     pub fn progress(&self) -> usize {
         self.reply.size + usize::from(self.is_whole())
     }

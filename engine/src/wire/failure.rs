@@ -21,7 +21,7 @@ const NO_CREDIT: &[&str] = &[
     "reached your*usage limit",
     "quotaid*perday",
 ];
-/// With a wait hint, Gemini means a rate limit by this.
+/// Phrases for a spent quota. With a wait hint, Gemini means a rate limit by them.
 const SPENT_QUOTA: &[&str] = &["exceeded your current quota"];
 const RATE_LIMIT: &[&str] = &["tokens per min", "rate_limit", "overloaded"];
 const OVERFLOW: &[&str] = &[
@@ -46,7 +46,7 @@ const BEFORE_WINDOW: &[&str] = &[
     "model token limit",
     " > ",
 ];
-/// A smaller number is about something else.
+/// The smallest window that is believed. A smaller number is about something else.
 const MIN_WINDOW: u64 = 256;
 const REASONING: &[&str] = &[
     "signature*thinking",
@@ -63,21 +63,22 @@ const REASONING: &[&str] = &[
 ];
 const BAD_KEY: &[&str] =
     &["api_key_invalid", "api key not valid", "incorrect api key", "authentication_error"];
-/// llama.cpp gives these a 500.
+/// Phrases for a failure that no retry mends, although llama.cpp gives it a 500.
 const PERMANENT: &[&str] = &["failed to parse tool call arguments", "image input is not supported"];
-/// Inside a stream there may be no status, only these.
+/// Phrases for a rejected request. Inside a stream there may be no status, only these.
 const INVALID: &[&str] =
     &["invalid_request", "invalid_prompt", "not_found_error", "permission_error", "content_filter"];
 
 /// An answer with a status other than 2xx.
 pub struct Refusal<'a> {
     pub status: u16,
-    /// With names in lower case.
+    /// The headers, with their names in lower case.
     pub headers: &'a [(&'a str, &'a str)],
     pub body: &'a str,
 }
 
 impl Refusal<'_> {
+    /// Classifies the refusal. `now` turns a date in its headers into a wait.
     pub fn failure(&self, now: Millis) -> Failure {
         let mut failure = classify(Some(self.status), self.body, self.wait(now));
         failure.kind = match (self.header("x-should-retry"), failure.kind) {
@@ -115,7 +116,7 @@ pub(super) fn in_stream(data: &str) -> Failure {
     classify(None, data, None)
 }
 
-/// The server gave a `reason` for the reply's end that is no good one.
+/// The failure for a reply that the server ended with a `reason` that is an error.
 pub(super) fn bad_ending(kind: FailureKind, reason: &str) -> Failure {
     Failure::new(kind, brief(&format!("the server ended the reply with `{reason}`")))
 }
@@ -202,7 +203,8 @@ fn window_in(error: &Value, message: &str) -> Option<u64> {
     named.filter(|tokens| *tokens >= MIN_WINDOW)
 }
 
-/// From `"retryDelay": "34.07s"`, `try again in 1m17.3s` or `retry after 6 seconds`.
+/// The wait in milliseconds that a text asks for, as in `"retryDelay": "34.07s"`, `try again in 1m17.3s` or `retry
+/// after 6 seconds`.
 fn wait_in(text: &str) -> Option<u64> {
     ["retrydelay", "try again in", "retry in", "retry after"].into_iter().find_map(|lead| {
         let mut rest = text.split_once(lead)?.1.trim_start_matches(['"', '\\', ':', ' ']);

@@ -13,13 +13,13 @@ use crate::{Image, Usage};
 pub(super) struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
 impl<'a> Text<'a> {
-    /// `None` if `raw` is of another type.
+    /// The string in `raw`, or `None` if it is of another type.
     pub fn from_raw(raw: &'a RawValue) -> Option<Self> {
         serde_json::from_str(raw.get()).ok()
     }
 }
 
-/// Servers say "nothing" with an absent field, `null` or `""` alike.
+/// A field's text, or an empty one. Servers say "nothing" with an absent field, `null` or `""` alike.
 pub(super) fn text<'a>(field: &'a Option<Text>) -> &'a str {
     field.as_ref().map_or("", |text| &text.0)
 }
@@ -48,6 +48,7 @@ impl Serialize for Verbatim<'_> {
     }
 }
 
+/// An image, written as a `data:` URL.
 pub(super) struct DataUrl<'a>(pub &'a Image);
 
 impl Serialize for DataUrl<'_> {

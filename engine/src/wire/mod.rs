@@ -53,7 +53,8 @@ fn protocol(api: Api) -> &'static Protocol {
     }
 }
 
-/// Raised whenever the same state would give other bytes. A digest from another version cannot be checked.
+/// The version of the encoders. It is raised whenever the same state would give other bytes, and a digest from another
+/// version cannot be checked.
 pub const CODEC_VERSION: u32 = 1;
 /// The codec of a request that another agent sent, or whose history was masked afterwards.
 pub const UNCHECKABLE: u32 = 0;
@@ -98,6 +99,7 @@ impl<'a> Request<'a> {
         })
     }
 
+    /// The request's body, in the protocol of its model.
     pub fn encode(&self) -> Vec<u8> {
         (protocol(self.model.api).encode)(self)
     }

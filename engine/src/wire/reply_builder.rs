@@ -8,6 +8,7 @@ use crate::{Delta, Failure, FailureKind, PartKind, Stop, Usage};
 const MAX_REPLY_BYTES: usize = 64 << 20;
 const MAX_PARTS: usize = 4_096;
 
+/// A reply in the making, which every protocol's reader writes to.
 #[derive(Default)]
 pub(super) struct ReplyBuilder {
     pub deltas: Vec<Delta>,
@@ -23,6 +24,7 @@ pub(super) struct ReplyBuilder {
 }
 
 impl ReplyBuilder {
+    /// Starts a part, and returns its number.
     pub fn start(&mut self, kind: PartKind) -> u32 {
         let part = self.ended.len() as u32;
         self.size += 1;
@@ -61,8 +63,8 @@ impl ReplyBuilder {
         }
     }
 
-    /// The prompt's count is told in case the reply is stopped. Some servers count the output anew in every event,
-    /// which would double the log.
+    /// Takes the deltas that have gathered. The prompt's count is told in case the reply is stopped. Some servers count
+    /// the output anew in every event, which would double the log.
     pub fn take(&mut self) -> Vec<Delta> {
         if !self.finished && self.stop.is_none() && self.usage.prompt() != self.told.prompt() {
             self.report_usage();
@@ -80,11 +82,12 @@ impl ReplyBuilder {
             .push(Delta::Finished { stop: self.stop.unwrap_or(Stop::Done), usage: self.usage });
     }
 
+    /// Fails a reply that has grown too large, or has too many parts.
     pub fn check_limits(&self) -> Result<(), Failure> {
         self.check_limits_with(self.ended.len())
     }
 
-    /// For a reader that knows of more `parts` than have started.
+    /// As [`Self::check_limits`], for a reader that knows of more `parts` than have started.
     pub fn check_limits_with(&self, parts: usize) -> Result<(), Failure> {
         let limit = if self.size > MAX_REPLY_BYTES {
             format!("{} MiB", MAX_REPLY_BYTES >> 20)

@@ -6,7 +6,7 @@ use super::json::string;
 
 const COMBINATORS: [&str; 3] = ["oneOf", "anyOf", "allOf"];
 
-/// An object with `properties` and no combinator at the root, and no bare `true` below it.
+/// The schema as an object with `properties` and no combinator at the root, and no bare `true` below it.
 pub(super) fn portable(schema: &Value) -> Map<String, Value> {
     let mut root = schema.as_object().cloned().unwrap_or_default();
     root.shift_remove("$schema");
@@ -24,7 +24,8 @@ pub(super) fn portable(schema: &Value) -> Map<String, Value> {
     root
 }
 
-/// Only keywords that hold schemas are entered, so a property or a default that is named like one is left alone.
+/// Normalizes the schemas within this one. Only keywords that hold schemas are entered, so a property or a default that
+/// is named like one is left alone.
 fn normalize_children(schema: &mut Map<String, Value>) {
     for (keyword, value) in schema {
         match (keyword.as_str(), value) {

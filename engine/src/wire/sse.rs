@@ -7,12 +7,14 @@ use crate::{Failure, FailureKind};
 const MAX_FRAME_BYTES: usize = 32 << 20;
 const MAX_STRAY_BYTES: usize = 16 << 10;
 
+/// One event of the stream.
 pub(super) struct Frame<'a> {
     pub data: &'a [u8],
     /// The stream itself calls this an error, whatever the data says.
     pub is_error: bool,
 }
 
+/// Splits a stream of bytes into frames.
 #[derive(Default)]
 pub(super) struct Splitter {
     unfinished_line: Vec<u8>,

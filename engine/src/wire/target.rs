@@ -3,6 +3,7 @@
 use super::{KeyHeader, protocol};
 use crate::Model;
 
+/// The address and the headers of a request. They hold the key, so they are never logged.
 pub struct Target {
     pub url: String,
     pub headers: Vec<(&'static str, String)>,

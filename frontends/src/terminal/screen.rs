@@ -52,6 +52,7 @@ impl From<Vec<Line>> for View {
     }
 }
 
+/// What the terminal shows of the live tail, and where its cursor is.
 pub struct Screen {
     size: Size,
     /// The terminal wraps its rows anew when it gets narrower. The others cut them.
@@ -68,7 +69,7 @@ impl Screen {
         Self { size, reflows, tail: View::default(), row: 0, stale: true }
     }
 
-    /// Nothing, if nothing changed.
+    /// The bytes that write `settled` for good, and bring the tail up to date. There are none if nothing changed.
     pub fn frame(&mut self, size: Size, settled: &[Line], tail: View) -> String {
         let mut tail = tail.clipped(size.rows);
         tail.rows = tail.rows.into_iter().map(|row| row.truncated(size.columns, "")).collect();
@@ -115,7 +116,7 @@ impl Screen {
         out
     }
 
-    /// Something else has written to the terminal.
+    /// Forgets what is shown, since something else has written to the terminal.
     pub fn forget(&mut self) {
         *self = Self::new(self.size, self.reflows);
     }

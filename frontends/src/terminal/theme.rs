@@ -6,6 +6,7 @@
 
 use super::text::{Color, Style};
 
+/// The style of each kind of thing on the screen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Theme {
     /// Hints, rules, counts and tool output.
@@ -27,6 +28,7 @@ pub struct Theme {
     pub symbols: &'static Symbols,
 }
 
+/// The styles of highlighted code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Syntax {
     pub comment: Style,
@@ -75,7 +77,8 @@ impl Default for Theme {
     }
 }
 
-/// The marks, from `prompt` to `skipped`, are one column wide in both sets.
+/// The characters that the screen is drawn with. The marks, from `prompt` to `skipped`, are one column wide in both
+/// sets.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Symbols {
     pub prompt: &'static str,

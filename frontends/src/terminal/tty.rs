@@ -17,22 +17,24 @@ const TAKE: &str = "\x1b[?2004h\x1b[?1004h\x1b[>5u\x1b[22;2t";
 const GIVE_BACK: &str = "\x1b[?2026l\x1b[0m\x1b[?25h\x1b[23;2t\x1b[<u\x1b[?1004l\x1b[?2004l";
 const MAX_PANICS: usize = 16;
 
+/// The size of a window, in cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Size {
     pub columns: usize,
     pub rows: usize,
 }
 
+/// Whether both standard input and standard output are a terminal.
 pub fn is_present() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
-/// Such as the shell inside Emacs, which cannot move its cursor.
+/// Whether the terminal cannot move its cursor, as the shell inside Emacs cannot.
 pub fn is_dumb() -> bool {
     std::env::var_os("TERM").is_some_and(|term| term == "dumb")
 }
 
-/// Dropping it restores the terminal, during a panic too.
+/// The terminal in raw mode. Dropping it restores the terminal, during a panic too.
 pub struct Tty {
     taken: bool,
     /// An actor's panic fails only its own job, so the report waits until it cannot tear the screen.
@@ -57,7 +59,7 @@ impl Tty {
         Ok(tty)
     }
 
-    /// Input that is already waiting stays there.
+    /// Sets the modes that omp draws in. Input that is already waiting stays there.
     pub fn take(&mut self) -> io::Result<()> {
         self.give_back();
         terminal::enable_raw_mode()?;
@@ -65,11 +67,13 @@ impl Tty {
         self.write(TAKE)
     }
 
-    /// False once a shell has taken the terminal back, as it does when omp is stopped from outside.
+    /// Whether omp's modes are in force. They are not once a shell has taken the terminal back, as it does when omp is
+    /// stopped from outside.
     pub fn is_raw(&self) -> bool {
         tcgetattr(io::stdin()).is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ECHO))
     }
 
+    /// Restores the terminal's modes.
     pub fn give_back(&mut self) {
         if std::mem::take(&mut self.taken) {
             // These fail only if the terminal is gone.
@@ -78,14 +82,15 @@ impl Tty {
         }
     }
 
-    /// Returns after `fg`. Nothing in omp may listen for SIGTSTP: that would take its stopping away for good.
+    /// Stops omp as Ctrl+Z does, and returns after `fg`. Nothing in omp may listen for SIGTSTP: that would take its
+    /// stopping away for good.
     pub fn suspend(&mut self) -> io::Result<()> {
         self.give_back();
         kill_current_process_group(Signal::TSTP)?;
         self.take()
     }
 
-    /// In one write, where `Stdout` would split a frame at its last line break.
+    /// Writes the text in one piece, where `Stdout` would split a frame at its last line break.
     pub fn write(&self, text: &str) -> io::Result<()> {
         Unbuffered.write_all(text.as_bytes())
     }

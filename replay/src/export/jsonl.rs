@@ -38,7 +38,7 @@ pub struct Artifact {
     pub text: String,
 }
 
-/// The lines that follow are those of a subagent, which an earlier event knows by this id.
+/// The line before those of a subagent, with the id that an earlier event knows it by.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename = "subagent")]
 pub struct SubagentHeading {
@@ -158,7 +158,8 @@ impl Lines<'_> {
     }
 }
 
-/// A part with a secret gets its whole masked text in its first delta, and loses its signature, which may repeat it.
+/// Masks a reply's parts, and says whether that changed any. A part with a secret gets its whole masked text in its
+/// first delta, and loses its signature, which may repeat it.
 fn mask_parts(reply: &mut [Record], masker: &Masker) -> bool {
     let mut texts: BTreeMap<u32, String> = BTreeMap::new();
     for record in &*reply {
@@ -181,7 +182,8 @@ fn mask_parts(reply: &mut [Record], masker: &Masker) -> bool {
     !texts.is_empty()
 }
 
-/// In a call's arguments, an escape could hide where a secret starts.
+/// Masks a text, as JSON first if it is an object, and says whether that changed it. In a call's arguments, an escape
+/// could hide where a secret starts.
 fn mask_text(text: &mut String, masker: &Masker) -> bool {
     let masked = match serde_json::from_str::<Value>(text) {
         Ok(mut value @ Value::Object(_)) => masker.mask_json(&mut value).then(|| value.to_string()),

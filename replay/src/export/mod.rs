@@ -17,7 +17,7 @@ pub use jsonl::{Artifact, SubagentHeading};
 
 use crate::memory::{Origin, Retention};
 
-/// The first is the default.
+/// Every export format. The first is the default.
 #[rustfmt::skip]
 pub const FORMATS: &[Format] = &[
     hindsight::FORMAT,
@@ -26,6 +26,7 @@ pub const FORMATS: &[Format] = &[
     jsonl::FORMAT,
 ];
 
+/// One form in which sessions can be exported.
 #[derive(Debug)]
 pub struct Format {
     pub name: &'static str,

@@ -1,6 +1,6 @@
 //! oh-my-pi and pi keep an edit's diff as numbered lines: a sign, a number, a space or a bar, and the text.
 
-/// As the hunks of a unified diff. A line without a number, such as `...`, stands between two.
+/// Converts numbered lines to the hunks of a unified diff. A line without a number, such as `...`, stands between two.
 pub fn unified(numbered: &str) -> String {
     let lines: Vec<_> = numbered.lines().map(parse).collect();
     let (mut hunks, mut shift) = (String::new(), 0);

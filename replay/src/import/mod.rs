@@ -46,7 +46,7 @@ pub struct Surroundings<'a> {
 
 type Line = Result<(usize, Value), UserError>;
 
-/// `name` is what errors call the file.
+/// Reads a session file of any kind that omp knows. `name` is what errors call the file.
 pub fn read(text: &str, name: &str, surroundings: &Surroundings) -> Result<Contents, UserError> {
     let mut numbered =
         (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).peekable();

@@ -8,6 +8,7 @@ use omp_engine::{Display, Event, FORMAT_VERSION, Record, State, UserError};
 use super::{Contents, Line, bad_line};
 use crate::export::SubagentHeading;
 
+/// Reads an export, and checks that each event can follow those before it.
 pub fn read(lines: impl Iterator<Item = Line>, name: &str) -> Result<Contents, UserError> {
     let (mut whole, mut state, mut awaited) =
         (Contents::default(), State::default(), HashSet::new());

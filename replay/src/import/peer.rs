@@ -20,6 +20,7 @@ use super::{Contents, Surroundings, diff};
 const NO_RESULT: &str = "[The imported session has no result for this call.]";
 const CLEARED: &str = "The user cleared the conversation.";
 
+/// The records that stand for a branch of another agent's session.
 pub fn convert(branch: Branch, surroundings: &Surroundings) -> Contents {
     let Branch { header, entries, title, warnings } = branch;
     let mut log = Log {

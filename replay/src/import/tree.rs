@@ -10,6 +10,7 @@ use super::{Line, no_session};
 
 const NEWEST_VERSION: u64 = 3;
 
+/// The live branch of a session file.
 pub struct Branch {
     pub header: Value,
     /// Oldest first. Each has an `id`.
@@ -18,6 +19,7 @@ pub struct Branch {
     pub warnings: Vec<String>,
 }
 
+/// Reads a file's entries, and keeps those of its live branch.
 pub fn read(lines: impl Iterator<Item = Line>, name: &str) -> Result<Branch, UserError> {
     let (mut header, mut slot_title, mut title, mut entries) = (None, None, None, Vec::new());
     for line in lines {
@@ -54,7 +56,7 @@ pub fn read(lines: impl Iterator<Item = Line>, name: &str) -> Result<Branch, Use
     Ok(Branch { header, entries, title: slot_title.or(title), warnings })
 }
 
-/// Version 1 knows entries by their place, where the header's is 0.
+/// Gives an entry its place as its id. Version 1 knows entries by their place, where the header's is 0.
 fn give_id(entry: &mut Value, place: usize) {
     entry["id"] = place.to_string().into();
     if let Some(kept) = entry["firstKeptEntryIndex"].as_u64() {

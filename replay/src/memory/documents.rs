@@ -17,6 +17,7 @@ use super::turn_log::{Origin, Turn, TurnLog};
 
 const MIN_TRANSCRIPT_BYTES: usize = 10;
 
+/// How a conversation is divided into documents.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mode {
@@ -27,6 +28,7 @@ pub enum Mode {
     LastTurn,
 }
 
+/// The user's settings for what Hindsight is sent, and how often.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Retention {
     pub mode: Mode,
@@ -43,11 +45,13 @@ pub struct Marks {
 }
 
 impl Marks {
+    /// The last event that anything was sent of.
     pub fn reach(self) -> Seq {
         self.turns.max(self.notes)
     }
 }
 
+/// Some turns or a note, which Hindsight keeps under one id.
 #[derive(Debug)]
 pub struct Document<'a> {
     pub origin: &'a Origin,
@@ -88,7 +92,7 @@ struct Metadata {
 }
 
 impl TurnLog {
-    /// The transcripts in order, and then the notes.
+    /// Every document of the session: the transcripts in order, and then the notes.
     pub fn documents<'a>(&'a self, retention: &'a Retention) -> Vec<Document<'a>> {
         let is_automatic = |turn: &Turn| turn.choice.feeds(Backend::Hindsight);
         let alike = |one: &Turn, next: &Turn| {
@@ -190,7 +194,7 @@ impl Document<'_> {
         }
     }
 
-    /// `None` if it says too little to be worth keeping.
+    /// The document as it is sent, or `None` if it says too little to be worth keeping.
     pub fn item(&self, bank: &Bank, masker: &Masker) -> Option<Item> {
         let (content, context, at): (String, &str, Millis) = match &self.body {
             Body::Turns { turns, .. } => {

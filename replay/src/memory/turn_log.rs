@@ -18,6 +18,7 @@ const MAX_RESULT_CHARACTERS: usize = 32_000;
 /// Results that would have to be shorter than this are left out.
 const MIN_RESULT_CHARACTERS: usize = 120;
 
+/// What memory needs of a session: its turns and its notes.
 #[derive(Debug, Default)]
 pub struct TurnLog {
     pub id: String,
@@ -29,7 +30,8 @@ pub struct TurnLog {
     ancestors: Vec<(String, Seq)>,
 }
 
-/// Calls are most of a session's bytes, and only [`TurnLog::rollout`] has a use for them.
+/// Whether a turn log keeps tool calls. They are most of a session's bytes, and only [`TurnLog::rollout`] has a use for
+/// them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Calls {
     Kept,
@@ -68,13 +70,14 @@ pub(super) struct SavedNote {
 }
 
 impl TurnLog {
-    /// Unless the session `is_over`, a turn under way is left out.
+    /// Reads a session's log, up to any damage. Unless the session `is_over`, a turn under way is left out.
     pub fn read(folder: &SessionFolder, is_over: bool, calls: Calls) -> (Self, Option<Damage>) {
         let mut damage = None;
         let records = folder.records(1).map_while(|it| it.map_err(|it| damage = Some(it)).ok());
         (Self::of(records, is_over, calls), damage)
     }
 
+    /// As [`Self::read`], from records.
     pub fn of(records: impl IntoIterator<Item = Record>, is_over: bool, calls: Calls) -> Self {
         let (mut turn_log, mut state, mut origin) = <(Self, State, Origin)>::default();
         let mut entries = Vec::new();
@@ -106,7 +109,7 @@ impl TurnLog {
         turn_log
     }
 
-    /// `running` is the turn that was under way before the record, which `state` now holds.
+    /// Takes in one record. `running` is the turn that was under way before the record, which `state` now holds.
     fn follow(
         &mut self,
         Record { seq, at, event }: Record,
@@ -239,7 +242,8 @@ fn spoken(block: &Block, masker: &Masker) -> Option<(&'static str, String)> {
     has_words(&text).then_some((role, text))
 }
 
-/// A reading of memory's own files is left out, or memory would feed on itself.
+/// The block as a call whose result says something of the project. A reading of memory's own files is left out, or
+/// memory would feed on itself.
 fn informative_call(block: &Block) -> Option<&Call> {
     block.as_call().filter(|call| {
         call.caller == Caller::Model

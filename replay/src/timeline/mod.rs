@@ -20,6 +20,7 @@ const MAX_CHECKPOINTS: usize = 128;
 /// About how many records are folded between two checkpoints, until there are too many of those.
 const FIRST_SPACING: u64 = 1024;
 
+/// A kind of event that the user can jump to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mark {
     /// The message that began a turn.
@@ -28,6 +29,7 @@ pub enum Mark {
     Failure,
 }
 
+/// A position in a log, with the state at that event.
 pub struct Timeline {
     folder: SessionFolder,
     pages: Pages,
@@ -107,6 +109,7 @@ impl Timeline {
         }
     }
 
+    /// The state after the last event.
     pub fn end(&self) -> &State {
         &self.end
     }
@@ -116,7 +119,7 @@ impl Timeline {
         self.damage.as_ref()
     }
 
-    /// In order.
+    /// The marked events, in order.
     pub fn marks(&self) -> &[(Seq, Mark)] {
         &self.marks
     }

@@ -16,6 +16,7 @@ const PAGE_BYTES: usize = 256 << 10;
 /// Folding this much text takes about as long as folding one small record.
 const BYTES_WORTH_A_RECORD: u64 = 1024;
 
+/// A working copy of a log, in pages that are quick to read.
 pub struct Pages {
     file: File,
     length: u64,
@@ -49,7 +50,7 @@ impl Pages {
         Ok(Self { file: tempfile::tempfile()?, length: 0, pages: Vec::new(), open: None })
     }
 
-    /// True if the page is now full.
+    /// Adds a record to the open page, and says whether that is now full.
     pub fn add(&mut self, record: Record) -> io::Result<bool> {
         let (first, starts_at) = (record.seq, record.at);
         let page = self.open.get_or_insert_with(|| OpenPage {
@@ -67,7 +68,7 @@ impl Pages {
         Ok(page.records >= PAGE_RECORDS || page.whole.len() >= PAGE_BYTES)
     }
 
-    /// Returns what it costs to fold past the page, in records.
+    /// Writes the open page out. Returns what it costs to fold past it, in records.
     pub fn end_page(&mut self) -> io::Result<u64> {
         let Some(page) = self.open.take() else { return Ok(0) };
         let whole = self.write(&page.whole, page.records)?;
@@ -87,6 +88,7 @@ impl Pages {
         self.pages.len()
     }
 
+    /// The page that holds an event.
     pub fn holding(&self, seq: Seq) -> usize {
         self.pages.partition_point(|page| page.first <= seq).saturating_sub(1)
     }
@@ -103,10 +105,12 @@ impl Pages {
             .map(|page| page.starts_at)
     }
 
+    /// A page's records, as they were logged.
     pub fn whole(&self, page: usize) -> io::Result<Vec<Record>> {
         self.read(&self.pages[page].whole)
     }
 
+    /// A page's records, with neighbouring deltas joined.
     pub fn joined(&self, page: usize) -> io::Result<Vec<Record>> {
         self.read(&self.pages[page].joined)
     }
@@ -131,7 +135,7 @@ fn encode(record: &Record, bytes: &mut Vec<u8>) -> io::Result<()> {
     rmp_serde::encode::write_named(bytes, record).map_err(io::Error::other)
 }
 
-/// False if `next` does not go on with the same text.
+/// Adds `next` to `last` if it goes on with the same text, and says whether it did.
 fn join(last: &mut Record, next: &Record) -> bool {
     use Event::{CallPrinted, PartExtended};
     match (&mut last.event, &next.event) {

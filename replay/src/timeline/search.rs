@@ -11,6 +11,7 @@ use super::{Timeline, temp_file_error};
 /// Fields that hold nothing that a person has read.
 const OPAQUE: [&str; 5] = ["type", "kind", "base64", "signature", "digest"];
 
+/// Which way to look from the position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
     Forward,

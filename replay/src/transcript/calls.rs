@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::writer::TextWriter;
 
+/// Writes a call's heading and its arguments.
 pub fn opening(writer: &mut TextWriter, id: CallId, call: &Call) {
     let by = match call.caller {
         Caller::Model => String::new(),
@@ -46,6 +47,7 @@ pub fn grant(grant: &Grant) -> String {
     labelled(by, &grant.reason)
 }
 
+/// An outcome in words, as in "the call …".
 pub fn ending(outcome: Outcome, millis: Option<Millis>) -> String {
     let ending = match outcome {
         Outcome::Succeeded => "succeeded",
@@ -59,6 +61,7 @@ pub fn ending(outcome: Outcome, millis: Option<Millis>) -> String {
     millis.map_or(ending.into(), |millis| format!("{ending} after {millis} ms"))
 }
 
+/// The heading of a call's result.
 pub fn result(id: CallId, call: &Call, outcome: Outcome, at: Millis) -> String {
     let took = call.started_at.map(|start| at.saturating_sub(start));
     let is_answered = call.is_question && outcome == Outcome::Succeeded;
@@ -67,6 +70,7 @@ pub fn result(id: CallId, call: &Call, outcome: Outcome, at: Millis) -> String {
     labelled(&result, call.summary().unwrap_or_default())
 }
 
+/// Writes a call's output, with what it showed in between.
 pub fn output(writer: &mut TextWriter, call: &Call) {
     let mut shown = 0;
     for placed in &call.displays {

@@ -16,9 +16,8 @@ use omp_engine::{
 pub(crate) use self::calls::ending;
 use self::writer::TextWriter;
 
-/// Holds only the blocks that are live, so its memory does not grow with the log.
-///
-/// The text is the session's own, control characters included: sanitize it before a terminal gets it.
+/// Turns records into text, one at a time. It holds only the blocks that are live, so its memory does not grow with the
+/// log. The text is the session's own, control characters included: sanitize it before a terminal gets it.
 #[derive(Debug, Default)]
 pub struct Transcript {
     state: State,

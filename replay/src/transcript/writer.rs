@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use omp_engine::Seq;
 
+/// The text of a transcript that has not been taken yet.
 #[derive(Debug, Default)]
 pub struct TextWriter {
     text: String,
@@ -18,7 +19,7 @@ impl TextWriter {
         self.text += &format!("{gap}[{seq}] {}\n", heading.to_string().replace('\n', " "));
     }
 
-    /// What the transcript itself has to add.
+    /// Writes, in brackets, what the transcript itself has to add.
     pub fn remark(&mut self, remark: impl Display) {
         self.end_line();
         self.text += &format!("({})\n", remark.to_string().replace('\n', " "));
@@ -30,7 +31,7 @@ impl TextWriter {
         self.end_line();
     }
 
-    /// Goes on where the last text stopped.
+    /// Writes text where the last text stopped.
     pub fn flow(&mut self, text: &str) {
         for line in text.replace("\r\n", "\n").split_inclusive('\n') {
             if !self.in_line && line != "\n" {

@@ -18,7 +18,7 @@ use crate::files::{self, Stamp};
 
 pub const FOLDER: &str = "log";
 
-/// A chunk holds the events from `first` up to the next chunk's `first`.
+/// The name of one chunk, which holds the events from `first` up to the next chunk's `first`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Chunk {
     pub first: Seq,
@@ -66,10 +66,12 @@ impl Chunk {
         format!("{}/db", self.name())
     }
 
+    /// The size and the time of its file.
     pub fn stamp(self, session: &Path) -> Option<Stamp> {
         Stamp::of(&session.join(self.file()))
     }
 
+    /// How far it was last known to be on disk.
     pub fn mark(self, session: &Path) -> Option<Mark> {
         files::read_checked(&self.mark_path(session))
     }

@@ -16,9 +16,10 @@ use super::{Chunk, sled_config};
 use crate::Scratch;
 use crate::frame::Pieces;
 
-/// sled syncs twice when it opens a database, which costs nothing in memory. It also works when the disk is full.
+/// Where copies are opened. sled syncs twice when it opens a database, which costs nothing in memory. It also works
+/// when the disk is full.
 const MEMORY_FOLDER: &str = "/dev/shm";
-/// A reading that crosses the writer's moving of a node can lack it.
+/// How often a chunk is read at most. A reading that crosses the writer's moving of a node can lack it.
 const ATTEMPTS: usize = 5;
 
 impl Chunk {

@@ -11,7 +11,8 @@ use super::{Chunk, Mark, sled_config};
 use crate::files::{self, UnsyncedFolders};
 use crate::frame::Frame;
 
-/// Up to 4 MiB, which a reader holds in memory. With more keys, each costs more of sled's index.
+/// The pieces in a full chunk: up to 4 MiB, which a reader holds in memory. With more keys, each costs more of sled's
+/// index.
 const FULL_PIECES: u32 = 1024;
 /// How far ahead of the pieces their keys are inserted, with no value.
 ///
@@ -20,6 +21,7 @@ const FULL_PIECES: u32 = 1024;
 /// segment without a real sync, so a power cut could then lose events that had been synced.
 const KEYS_AHEAD: u32 = 18;
 
+/// A chunk that is being written.
 pub struct OpenChunk {
     pub chunk: Chunk,
     session: PathBuf,
@@ -30,6 +32,7 @@ pub struct OpenChunk {
 }
 
 impl OpenChunk {
+    /// Starts the chunk whose first event is `first`.
     pub fn create(session: &Path, first: Seq, folders: &mut UnsyncedFolders) -> io::Result<Self> {
         let mut chunk = Chunk::starting_at(first);
         if let Some(previous) = Chunk::list(session)?.pop() {
@@ -63,12 +66,12 @@ impl OpenChunk {
         Ok(())
     }
 
-    /// What was inserted now survives a kill.
+    /// Makes what was inserted survive a kill.
     pub fn flush(&self) -> io::Result<()> {
         in_sled(|| self.db.flush()).map(drop)
     }
 
-    /// What was flushed, which ends with `seq`, now survives a power cut.
+    /// Makes what was flushed, which ends with `seq`, survive a power cut.
     pub fn sync(&self, seq: Seq, folders: &mut UnsyncedFolders) -> io::Result<()> {
         self.file.sync_data()?;
         folders.sync()?;
@@ -86,13 +89,14 @@ impl OpenChunk {
         }
     }
 
-    /// Dropping a database after a failed write can hang.
+    /// Leaves the database open for good, since dropping one after a failed write can hang.
     pub fn abandon(self) {
         std::mem::forget(self.db);
     }
 }
 
-/// A new chunk overrules the one before from `first` on, and depends on it up to there.
+/// Checks that a chunk can start at `first`, and syncs the one before if need be. A new chunk overrules the one before
+/// from `first` on, and depends on it up to there.
 fn prepare_to_follow(session: &Path, previous: Chunk, first: Seq) -> io::Result<()> {
     let mark = previous.mark(session);
     let taken = mark.is_some_and(|mark| mark.seq >= first && !previous.is_truncated(session, mark));

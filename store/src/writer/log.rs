@@ -10,6 +10,7 @@ use crate::chunk::OpenChunk;
 use crate::frame::{self, Body, Frame, PIECE_BYTES};
 use crate::{Lock, Meta, blob, meta, snapshot};
 
+/// The writer thread's state: the lock, the open chunk and what is still to be stored.
 pub struct Log {
     lock: Lock,
     chunk: Option<OpenChunk>,
@@ -53,7 +54,8 @@ impl Log {
         self.meta = meta.or(self.meta.take());
     }
 
-    /// `None` if this writer has had nothing to write yet.
+    /// Stores the pending appends, and returns the last seq that is stored. `None` if this writer has had nothing to
+    /// write yet.
     pub fn commit(&mut self) -> Option<Result<Seq, UserError>> {
         let sync = std::mem::take(&mut self.wants_sync);
         // Each try costs a chunk, so a stream of deltas does not get one each.

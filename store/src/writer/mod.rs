@@ -15,8 +15,8 @@ use crate::{Lock, Meta};
 /// The most appends that join a group, so that a fast producer still hears of commits.
 const MAX_GROUP: usize = 1024;
 
-/// sled syncs once more as it closes. All is on disk by then, and a process cannot exit in the middle of a sync, so one
-/// that is about to exit is let go first.
+/// The pause before the last chunk is closed. sled syncs once more as it closes. All is on disk by then, and a process
+/// cannot exit in the middle of a sync, so one that is about to exit is let go first.
 const BEFORE_CLOSING: Duration = Duration::from_millis(50);
 
 enum WriteRequest {
@@ -24,7 +24,8 @@ enum WriteRequest {
     Close(Option<Box<State>>),
 }
 
-/// Dropping it commits the rest and unlocks, as [`Writer::close`] does, but leaves the caches as they are.
+/// The handle to a log's writer thread. Dropping it commits the rest and unlocks, as [`Writer::close`] does, but leaves
+/// the caches as they are.
 #[derive(Debug)]
 pub struct Writer {
     requests: Sender<WriteRequest>,
@@ -33,7 +34,7 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// `on_commit` hears of the last seq that is stored, or of a write that failed.
+    /// Starts the thread. `on_commit` hears of the last seq that is stored, or of a write that failed.
     ///
     /// Records that could not be written are kept, and tried again in a new chunk at the next sync.
     pub fn start(
@@ -53,9 +54,8 @@ impl Writer {
         Self { requests, finished }
     }
 
-    /// Never blocks. Readers see all of `records` or none.
-    ///
-    /// Once committed they survive a kill. With `sync` they survive a power cut too, as does all before them.
+    /// Queues records without blocking. Readers see all of them or none. Once committed they survive a kill. With
+    /// `sync` they survive a power cut too, as does all before them.
     pub fn append(&self, records: Arc<[Record]>, sync: Option<Meta>) {
         self.requests.send(WriteRequest::Append(records, sync)).ok();
     }

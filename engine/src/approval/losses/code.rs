@@ -25,6 +25,7 @@ pub fn judge_code(code: &str, folder: &Path, places: &dyn Places) -> ToolApprova
     decision
 }
 
+/// The paths that the code names in well-known calls, with what each call does to them.
 pub fn literal_targets(code: &str, folder: &Path, places: &dyn Places) -> Vec<Target> {
     // After a change of folder, nobody can tell where a relative path leads.
     let folder = Some(folder).filter(|_| !code.contains("chdir("));

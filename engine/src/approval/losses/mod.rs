@@ -37,6 +37,7 @@ pub(super) struct Target {
     pub action: Action,
 }
 
+/// What a call does to a path.
 #[derive(Clone, Debug)]
 pub(super) enum Action {
     /// Deletes or replaces a file, an empty folder or a link, but not what the link leads to.

@@ -23,6 +23,7 @@ struct Size {
     bytes: u64,
 }
 
+/// A target holds more than may be saved or looked through.
 struct TooLarge;
 
 /// Gathers what must be saved for one call.

@@ -47,22 +47,22 @@ pub const CACHES: &[&str] = &[
     "/var/cache",
     "/var/lib/apt/lists",
 ];
-/// A folder that holds one of these says that a tool made it.
+/// Files which say that a tool made their folder.
 pub const CACHE_MARKERS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg"];
-/// In a project, these are nearly always build output.
+/// Folders that in a project are nearly always build output.
 pub const OUTPUT_FOLDERS: &[&str] = &["target", "build", "dist", "_build", ".build"];
-/// In a project, these are often output or dependencies, but some people keep work in them.
+/// Folders that in a project are often output or dependencies, though some people keep work in them.
 const DOUBTFUL_FOLDERS: &[&str] = &[
     "out", "bin", "obj", "vendor", "deps", "Pods", "coverage", "htmlcov", "cache", "tmp", "temp",
     "logs", ".gradle",
 ];
-/// A folder outside the workspace is a project if it holds one of these.
+/// Names that make a project of a folder outside the workspace.
 pub const PROJECT_MARKERS: &[&str] =
     &[".git", "Cargo.toml", "package.json", "pyproject.toml", "go.mod", "pom.xml", "Makefile"];
 const DISPOSABLE_ENDINGS: &[&str] = &[".pyc", ".pyo", ".o", ".class", ".DS_Store"];
 const DOUBTFUL_ENDINGS: &[&str] = &[".log", ".tmp"];
 
-/// In falling order of the care that a path gets.
+/// How much the loss of a path would matter, in falling order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Worth {
     /// It is saved, or else asked about.
@@ -172,8 +172,8 @@ impl<'a> Appraiser<'a> {
         self.users_folders().any(|own| own.starts_with(folder))
     }
 
-    /// Somebody who works in a temporary folder keeps work there, so what lies beside their workspace or their home is
-    /// not temporary.
+    /// Whether `path` lies in a temporary folder. Somebody who works in a temporary folder keeps work there, so what
+    /// lies beside their workspace or their home is not temporary.
     fn is_temporary(&self, path: &Path) -> bool {
         self.temporary.iter().any(|root| {
             let Ok(inside) = path.strip_prefix(root) else { return false };

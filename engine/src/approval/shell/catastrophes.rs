@@ -7,7 +7,7 @@ use super::trace::Trace;
 use super::{Shell, file_tools, wrappers};
 use crate::approval::paths::{normalized, own_file_warning};
 
-/// Nothing in these is a project's to delete.
+/// Folders in which nothing is a project's to delete.
 const SYSTEM_TREES: &[&str] = &[
     "/bin",
     "/boot",
@@ -20,7 +20,7 @@ const SYSTEM_TREES: &[&str] = &[
     "/usr/lib",
     "/usr/sbin",
 ];
-/// These matter as wholes, as do the folders above them.
+/// Folders that matter as wholes, as do those above them.
 const SYSTEM_FOLDERS: &[&str] = &[
     "/Applications",
     "/dev",
@@ -114,7 +114,7 @@ fn is_system(path: &Path) -> bool {
         || SYSTEM_FOLDERS.iter().any(|folder| Path::new(folder).starts_with(&path))
 }
 
-/// On macOS, `/etc` and `/var` are links into `/private`.
+/// The path without `/private`, into which macOS links `/etc` and `/var`.
 fn without_private(path: &Path) -> PathBuf {
     Path::new("/").join(path.strip_prefix("/private").unwrap_or(path))
 }

@@ -6,6 +6,7 @@ use super::invocation::{Argument, Invocation};
 use super::options::Options;
 use crate::approval::losses::{Action, Spared, Wildcard};
 
+/// One thing that a command does to files.
 pub enum Change {
     Direct(Argument, Action),
     Transfer(Transfer),
@@ -35,6 +36,7 @@ pub enum Landing {
     OnTop,
 }
 
+/// What a copy does to a folder that is in its way.
 pub enum Folders {
     Kept,
     Merged,
@@ -52,6 +54,7 @@ pub struct Unpack {
     pub strip: usize,
 }
 
+/// What a command and its redirections do to files.
 pub fn changes(run: &Invocation) -> Vec<Change> {
     let mut changes = by_program(run);
     for output in run.output_files() {
@@ -142,7 +145,8 @@ fn by_program(run: &Invocation) -> Vec<Change> {
     }
 }
 
-/// The script may be among the operands, which does no harm, since no file has its name.
+/// The changes of `sed -i` and the like. The script may be among the operands, which does no harm, since no file has
+/// its name.
 fn edited_in_place(options: Options) -> Vec<Change> {
     if !options.has("-i --in-place") {
         return Vec::new();
@@ -248,7 +252,7 @@ fn tar(run: &Invocation) -> Option<Change> {
     })
 }
 
-/// Without `-o`, unzip asks before it replaces a file, and a command has nobody to answer.
+/// What `unzip -o` unpacks. Without `-o`, unzip asks before it replaces a file, and a command has nobody to answer.
 fn unzip(options: &Options) -> Option<Change> {
     Some(Change::Unpack(Unpack {
         lister: ["unzip", "-Z1"],

@@ -9,6 +9,7 @@ pub const UNKNOWN: char = '\u{fffc}';
 /// Braces can multiply without end, so past this many words the rest stay as they are written.
 const MAX_ALTERNATIVES: usize = 1024;
 
+/// One word of a command, after the expansions that can be followed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Argument {
     pub text: String,
@@ -46,7 +47,7 @@ impl Argument {
         Self { text: texts.join(" "), downloaded, ..Self::default() }
     }
 
-    /// Absolute, if at least its start is known.
+    /// The absolute path that it names from `folder`, if at least its start is known.
     pub fn path(&self, folder: Option<&Path>) -> Option<PathBuf> {
         match self.text.chars().next()? {
             UNKNOWN => None,
@@ -55,7 +56,7 @@ impl Argument {
         }
     }
 
-    /// `a/{b,c}` as `a/b` and `a/c`, and `{1..3}` as `1`, `2` and `3`.
+    /// The words that its braces expand to: `a/{b,c}` gives `a/b` and `a/c`, and `{1..3}` gives `1`, `2` and `3`.
     pub fn alternatives(&self) -> Vec<Self> {
         let (mut done, mut pending) = (Vec::new(), vec![self.text.clone()]);
         while let Some(text) = pending.pop() {
@@ -84,6 +85,7 @@ fn expand_braces(text: &str) -> Option<Vec<String>> {
     Some(texts.collect::<Vec<_>>()).filter(|texts| texts.len() > 1)
 }
 
+/// One run of a program, with all that the shell gives it.
 #[derive(Clone, Debug, Default)]
 pub struct Invocation {
     /// `NAME=value`, before the program or with none.
@@ -112,7 +114,7 @@ impl Invocation {
         self.words.get(1..).unwrap_or_default()
     }
 
-    /// With its assignments, and without quotes.
+    /// The command as text, with its assignments and without quotes.
     pub fn text(&self) -> String {
         let words = self.words.iter().map(|word| word.text.as_str());
         self.assignments.iter().map(String::as_str).chain(words).collect::<Vec<_>>().join(" ")
@@ -160,6 +162,7 @@ impl Invocation {
     }
 }
 
+/// Whether the path is `/dev/null` or the like, where a write loses nothing.
 pub fn is_harmless_device(path: &Path) -> bool {
     let name = path.strip_prefix("/dev").ok().and_then(|rest| rest.iter().next()?.to_str());
     matches!(name, Some("null" | "zero" | "full" | "stdout" | "stderr" | "tty" | "fd"))

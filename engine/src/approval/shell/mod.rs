@@ -29,7 +29,8 @@ pub trait Shell: Places {
     fn parse(&self, line: &str) -> Node;
 }
 
-/// `folder` is where the line starts, as an absolute path. The strictest outcome of any of its commands wins.
+/// Decides what a shell line amounts to. `folder` is where the line starts, as an absolute path. The strictest outcome
+/// of any of its commands wins.
 pub fn judge(
     line: &str,
     folder: &Path,

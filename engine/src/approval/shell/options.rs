@@ -2,7 +2,8 @@
 
 use super::invocation::Argument;
 
-/// Options are named as they are written, such as `-f` and `--force`, with spaces between those of a list.
+/// A command's options and operands. Options are named as they are written, such as `-f` and `--force`, with spaces
+/// between those of a list.
 #[derive(Default)]
 pub struct Options {
     given: Vec<(String, Option<Argument>)>,
@@ -10,7 +11,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// `valued` lists the options that take a value.
+    /// Reads a command's arguments. `valued` lists the options that take a value.
     pub fn parse(arguments: &[Argument], valued: &str) -> Self {
         let takes_value = |name: &str| valued.split(' ').any(|valued| valued == name);
         let mut options = Self::default();

@@ -10,6 +10,7 @@ use super::invocation::{Invocation, UNKNOWN};
 use super::trace::Trace;
 use crate::approval::Policy;
 
+/// One rule of `bash.patterns`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Pattern {
     #[serde(rename = "match")]
@@ -21,12 +22,12 @@ pub struct Pattern {
     pub always: bool,
 }
 
-/// For each command, the first pattern that matches counts.
+/// The user's rules for shell commands. For each command, the first pattern that matches counts.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Patterns(pub Vec<Pattern>);
 
 impl Pattern {
-    /// `git *` also matches `git` alone.
+    /// Whether the pattern covers all of `text`. `git *` also matches `git` alone.
     fn matches(&self, text: &str) -> bool {
         let (pattern, text) = (collapsed(&self.text), collapsed(text));
         wildcard(&pattern, &text)
@@ -57,7 +58,7 @@ impl Pattern {
 }
 
 impl Patterns {
-    /// With the rules of `other` that restrict, in such a way that none of them hides one of ours.
+    /// These rules with those of `other` that restrict, in such a way that none of them hides one of ours.
     #[must_use]
     pub fn tightened(mut self, other: Self) -> Self {
         let always = !self.0.is_empty();
@@ -112,7 +113,7 @@ fn collapsed(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// `*` is the only wildcard, and the pattern covers the whole text.
+/// Whether the pattern, in which `*` is the only wildcard, covers the whole text.
 fn wildcard(pattern: &str, text: &str) -> bool {
     let mut parts = pattern.split('*');
     let Some(rest) = text.strip_prefix(parts.next().unwrap_or_default()) else { return false };

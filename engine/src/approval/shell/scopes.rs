@@ -8,7 +8,7 @@ use super::trace::Trace;
 use super::wrappers;
 use crate::approval::paths::normalized;
 
-/// Their first argument says what they do.
+/// Programs whose first argument says what they do.
 const WITH_SUBCOMMANDS: &[&str] = &[
     "apt",
     "apt-get",
@@ -38,15 +38,16 @@ const WITH_SUBCOMMANDS: &[&str] = &[
     "uv",
     "yarn",
 ];
-/// With other arguments, these do anything at all.
+/// Programs that, with other arguments, do anything at all.
 const OPEN_ENDED: &[&str] = &[
     ".", "awk", "chmod", "chown", "cp", "curl", "dd", "declare", "env", "eval", "exec", "export",
     "install", "kill", "ln", "mv", "pkill", "rm", "rsync", "scp", "sed", "source", "ssh", "su",
     "tar", "tee", "truncate", "wget", "cd", "pushd",
 ];
-/// As subcommands, these run whatever follows.
+/// Subcommands that run whatever follows.
 const RUNNERS: &[&str] = &["run", "exec", "x", "dlx", "config", "api"];
 
+/// The scopes that a standing rule must name to cover the line.
 pub fn of(line: &str, folder: &Path, trace: &Trace, workspace: &Path) -> Vec<String> {
     let folder = normalized(folder);
     let runs = trace.invocations.iter().filter(|run| !run.needs_no_rule);

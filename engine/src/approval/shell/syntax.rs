@@ -1,5 +1,6 @@
 //! A shell line as plain data: only as much of its structure as decides what runs, where, and on what input.
 
+/// A part of a parsed shell line.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Node {
     Command {
@@ -34,6 +35,7 @@ pub enum Node {
     Opaque,
 }
 
+/// A redirection of a command's input or output.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Redirect {
     ToFile(Word),
@@ -43,8 +45,10 @@ pub enum Redirect {
     FromText(Word),
 }
 
+/// One shell word, before it is expanded.
 pub type Word = Vec<WordPart>;
 
+/// A stretch of a word that is expanded in one way.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum WordPart {
     /// Unquoted, so `~`, `*` and `{` mean something.

@@ -19,6 +19,7 @@ const SET_BY_THE_SHELL: &[&str] = &[
     "RANDOM", "OLDPWD", "UID", "EUID", "PPID", "HOSTNAME", "OSTYPE", "SECONDS", "REPLY", "OPTARG",
 ];
 
+/// The programs that a line starts, and what else following it has shown.
 #[derive(Default)]
 pub struct Trace {
     pub invocations: Vec<Invocation>,
@@ -30,6 +31,7 @@ pub struct Trace {
     pub forks_for_ever: bool,
 }
 
+/// Traces a line that starts in `folder`.
 pub fn of(line: &str, folder: &Path, shell: &dyn Shell) -> Trace {
     let scope = Scope { folder: Some(normalized(folder)), ..Scope::default() };
     let mut tracer = Tracer { shell, trace: Trace::default(), scope, expanded_bytes: 0, rounds: 1 };

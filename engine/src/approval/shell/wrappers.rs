@@ -2,6 +2,7 @@
 
 use super::invocation::{Argument, Invocation};
 
+/// What a wrapper runs.
 pub enum Inner {
     /// `folder` is where it runs, if the wrapper moves it.
     Command { words: Vec<Argument>, folder: Option<Argument> },
@@ -54,7 +55,7 @@ const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "ksh", "ash", "fish"];
 const SHELL_OPTIONS: (&str, &[&str]) = ("oO", &["rcfile", "init-file"]);
 const INTERPRETERS: &[&str] = &["python", "perl", "ruby", "node", "php"];
 
-/// A shell or an interpreter, in whatever version.
+/// Whether the program is a shell or an interpreter, in whatever version.
 pub fn runs_code(program: &str) -> bool {
     SHELLS.contains(&without_version(program)) || is_interpreter(program)
 }

@@ -29,7 +29,7 @@ impl Name<'_> {
         self.text.starts_with(b"-") && self.before.last().is_some_and(|it| b" \t\"'".contains(it))
     }
 
-    /// A line's number or a file's name may stand before it.
+    /// Whether it starts its line. A line's number or a file's name may stand before it.
     fn starts_line(&self) -> bool {
         self.before.trim_ascii_end().last().is_none_or(|last| !last.is_ascii_alphabetic())
     }
@@ -38,7 +38,7 @@ impl Name<'_> {
         !self.text.iter().any(u8::is_ascii_lowercase)
     }
 
-    /// As in a properties file, and unlike a field in minified code.
+    /// Whether it is written as in a properties file, and unlike a field in minified code.
     fn is_property(&self) -> bool {
         let is_in_code = self.before.last().is_some_and(|last| b"(){},;&|".contains(last));
         self.text.contains(&b'.') && !is_in_code && !self.text.starts_with(b"self.")
@@ -153,7 +153,8 @@ fn after_name(reader: &Reader, name: &Name, end: usize) -> Option<Range<usize>> 
     after_space(reader, name, reader.after(sign, "is ").unwrap_or(sign))
 }
 
-/// As in `.netrc`, `redis.conf`, a Dockerfile's `ENV` and `--password VALUE`.
+/// The value that follows its name after a space, as in `.netrc`, `redis.conf`, a Dockerfile's `ENV` and `--password
+/// VALUE`.
 fn after_space(reader: &Reader, name: &Name, start: usize) -> Option<Range<usize>> {
     let first = reader.byte(start);
     let is_verb = is_among(name.text, &["pass"]);
@@ -226,7 +227,7 @@ fn is_field(text: &[u8]) -> bool {
     name >= 3 && matches!(text.get(name), Some(b'=' | b':')) || text.starts_with(b"\"")
 }
 
-/// As in `password: str = "…"`.
+/// The value that follows a type, as in `password: str = "…"`.
 fn after_type(reader: &Reader, name: &Name, start: usize) -> Option<Range<usize>> {
     let sign = reader.skip(start, 24, |byte| byte.is_ascii_alphabetic() || b"&' ".contains(&byte));
     let value = reader.quoted(reader.after(sign, "= ")?)?;

@@ -20,20 +20,20 @@ fn shell_word(reader: &Reader, start: usize) -> Range<usize> {
     reader.quoted(start).unwrap_or_else(|| reader.word(start, b"\"'`;"))
 }
 
-/// As in `CREATE USER app IDENTIFIED BY '…'`.
+/// The password in `CREATE USER app IDENTIFIED BY '…'`.
 pub(super) fn sql_password(reader: &Reader, at: usize) -> Option<Vec<Range<usize>>> {
     let quote = reader.after(at, "identified by ").filter(|at| reader.byte(*at) == b'\'')?;
     password(reader, reader.quoted(quote)?)
 }
 
-/// As in `curl -u user:password`.
+/// The password in `curl -u user:password`.
 pub(super) fn curl_password(reader: &Reader, at: usize) -> Option<Vec<Range<usize>>> {
     reader.line_before(at).find("curl")?;
     let word = shell_word(reader, reader.after_any(at, &[" -u ", " --user ", " --user="])?);
     password(reader, word.start + reader.slice(&word).find_byte(b':')? + 1..word.end)
 }
 
-/// As in `mysql -pPASSWORD` and `docker login -p PASSWORD`.
+/// The password in `mysql -pPASSWORD` or `docker login -p PASSWORD`.
 pub(super) fn short_flag_password(reader: &Reader, at: usize) -> Option<Vec<Range<usize>>> {
     let command = reader.line_before(at).rsplit(|byte| b";|&".contains(byte)).next()?;
     let (_, takes_space) = SHORT_FLAG_PROGRAMS.iter().find(|(it, _)| command.contains_str(it))?;

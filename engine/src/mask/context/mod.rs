@@ -31,7 +31,8 @@ const LONG_RUN: usize = 512;
 /// Gives the values that belong to the keyword at a position.
 type Rule = fn(&Reader, usize) -> Option<Vec<Range<usize>>>;
 
-/// Each keyword counts in small letters, capitalised and in capitals.
+/// The keywords, each with the rule that starts at it. Each keyword counts in small letters, capitalised and in
+/// capitals.
 const RULES: &[(&str, Rule)] = &[
     ("pass", assignment::value),
     ("pwd", assignment::value),

@@ -167,7 +167,7 @@ fn is_no_identifier(value: &[u8], syntax: Syntax) -> bool {
     !is_constant_name(value) && (syntax != Syntax::Line || !(is_numbered || is_type || is_joined))
 }
 
-/// As `DB_PASSWORD` is.
+/// Whether the value is written as `DB_PASSWORD` is.
 fn is_constant_name(value: &[u8]) -> bool {
     value.contains(&b'_') && !value.iter().any(u8::is_ascii_lowercase) && !is_random(value)
 }
@@ -192,7 +192,8 @@ fn is_stand_in(value: &[u8]) -> bool {
         || value.iter().all(|byte| *byte == value[0])
 }
 
-/// As `your-key-here` is, and a sandbox's `sk_test_` with a real key after it is not.
+/// Whether the value is a blank to fill in, as `your-key-here` is. A sandbox's `sk_test_` with a real key after it is
+/// none.
 fn is_template(value: &[u8]) -> bool {
     words(value).any(|word| is_among(word, TEMPLATE_WORDS))
         && value.find_byteset("!@#$%^&*").is_none()

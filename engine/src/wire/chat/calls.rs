@@ -12,6 +12,7 @@ use crate::Failure;
 use crate::wire::json::{Text, text};
 use crate::wire::reply_builder::ReplyBuilder;
 
+/// What one event says of one call.
 #[derive(Deserialize)]
 pub(super) struct Fragment<'a> {
     index: Option<i64>,
@@ -31,6 +32,7 @@ struct Function<'a> {
     arguments: Option<&'a RawValue>,
 }
 
+/// The calls of a reply, as far as they have come.
 #[derive(Default)]
 pub(super) struct Calls(Vec<Call>);
 
@@ -97,7 +99,7 @@ impl Calls {
         (!opens).then_some(position)
     }
 
-    /// The first call takes `reasoning_details` with it.
+    /// Ends every call. The first call takes `reasoning_details` with it.
     pub fn end(&mut self, reasoning_details: &mut Vec<Value>, reply: &mut ReplyBuilder) {
         for mut call in
             self.0.drain(..).filter(|call| call.part.is_some() || !call.arguments.is_empty())

@@ -47,6 +47,7 @@ struct Change<'a> {
     tool_calls: Option<Vec<Fragment<'a>>>,
 }
 
+/// The reader of a Chat Completions stream.
 #[derive(Default)]
 pub(super) struct Chunks {
     prose: Prose,
@@ -55,7 +56,7 @@ pub(super) struct Chunks {
     reasoning_details: Vec<Value>,
 }
 
-/// The protocol has no parts: one ends where the channel changes.
+/// The open part of text or thinking. The protocol has no parts, so one ends where the channel changes.
 #[derive(Default)]
 struct Prose {
     open: Option<(Channel, u32)>,
@@ -128,7 +129,7 @@ impl Chunks {
         Ok(())
     }
 
-    /// A detail's text is streamed in fragments, and must go back whole.
+    /// Adds to `reasoning_details`. A detail's text is streamed in fragments, and must go back whole.
     fn add_detail(&mut self, detail: Value) {
         let continues = |last: &&mut Value| {
             matches!(string(&detail["type"]), "reasoning.text" | "reasoning.summary")

@@ -227,7 +227,8 @@ impl<'a> Conversation<'a> {
         self.messages.push(Message::Assistant(reply));
     }
 
-    /// A tool's message holds only text, and nothing may come between two of them.
+    /// Adds a batch's results, and then their images. A tool's message holds only text, and nothing may come between
+    /// two of them.
     fn add_results(&mut self, results: &'a [ToolResult], marked: bool) {
         let mut images = Vec::new();
         for (result, number) in results.iter().zip(1..) {
@@ -244,7 +245,8 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    /// Where markers are used, every text is a piece, so that it keeps its form when the marker moves on.
+    /// A message's content. Where markers are used, every text is a piece, so that it keeps its form when the marker
+    /// moves on.
     fn content(&self, text: Cow<'a, str>, images: &[&'a Image], marked: bool) -> Content<'a> {
         let marker = self.compat.cache_control_format.and(self.request.cache_marker());
         let blank = text.trim().is_empty();

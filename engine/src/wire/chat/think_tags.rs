@@ -4,12 +4,14 @@ pub(super) const OPENING: &str = "<think>";
 pub(super) const CLOSING: &str = "</think>";
 const MAX_LEADING_SPACE: usize = 64;
 
+/// Whether some text is the model's thinking or its answer.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Channel {
     Thinking,
     Text,
 }
 
+/// A filter that parts a reply's text into its channels.
 #[derive(Default)]
 pub(super) struct ThinkTags {
     /// `None` while the text so far could still be the opening tag.

@@ -63,6 +63,7 @@ struct Counts {
     thoughts_token_count: Option<u64>,
 }
 
+/// The reader of a Gemini stream.
 #[derive(Default)]
 pub(super) struct Responses {
     open: Option<Prose>,

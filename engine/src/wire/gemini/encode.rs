@@ -170,7 +170,8 @@ fn reply<'a>(request: &Request, parts: &'a [Part]) -> Turn<'a> {
     Turn { role: "model", parts: parts.iter().filter_map(piece).collect() }
 }
 
-/// The turn of answers has one part for each call and no more, so images get a turn of their own.
+/// Adds a batch's results. The turn of answers has one part for each call and no more, so images get a turn of their
+/// own.
 fn add_answers<'a>(request: &Request, results: &'a [ToolResult], contents: &mut Vec<Turn<'a>>) {
     let (mut answers, mut images) = (Vec::new(), Vec::new());
     for result in results {

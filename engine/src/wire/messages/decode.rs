@@ -34,7 +34,7 @@ struct Change<'a> {
     stop_reason: Option<Text<'a>>,
 }
 
-/// Blocks may overlap, so they go by their index.
+/// The reader of a Messages stream. Blocks may overlap, so they go by their index.
 #[derive(Default)]
 pub(super) struct Events {
     open: Vec<Block>,
@@ -127,7 +127,7 @@ impl Block {
     }
 }
 
-/// The counts are totals so far. Some gateways send 0 for one that they gave earlier.
+/// Takes in an event's usage. The counts are totals so far. Some gateways send 0 for one that they gave earlier.
 fn update(usage: &mut Usage, counts: &Value) {
     for (total, name) in [
         (&mut usage.input, "input_tokens"),

@@ -141,7 +141,7 @@ fn marked(blocks: Vec<Block>, marker: Option<CacheMarker>) -> Vec<Marked> {
         .collect()
 }
 
-/// A blank text block is refused.
+/// A text and its images as blocks. Blank text is left out, as the server refuses it.
 fn blocks(Content { text, images }: Content) -> Vec<Block> {
     let text = (!text.trim().is_empty()).then_some(Block::Text { text });
     text.into_iter().chain(images.iter().copied().map(image)).collect()

@@ -30,7 +30,8 @@ struct Event<'a> {
     error: Option<Box<Value>>,
 }
 
-/// A response also repeats the instructions and the tools, which are not worth building.
+/// The parts of a finished response that are read. A response also repeats the instructions and the tools, which are
+/// not worth building.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Response {
@@ -50,7 +51,7 @@ enum Kind {
     RawCall,
 }
 
-/// Items may overlap, and servers leave out either their index or their id.
+/// The reader of a Responses stream. Items may overlap, and servers leave out either their index or their id.
 #[derive(Default)]
 pub(super) struct Events {
     open: Vec<Item>,
@@ -164,7 +165,8 @@ impl Events {
         }
     }
 
-    /// Left unclosed, the JSON of a raw call that was cut off cannot be mistaken for a whole one.
+    /// Ends the raw call that is in doubt. Left unclosed, the JSON of a raw call that was cut off cannot be mistaken
+    /// for a whole one.
     fn settle(&mut self, whole: bool, reply: &mut ReplyBuilder) {
         if let Some((part, signature)) = self.in_doubt.take() {
             reply.extend(part, if whole { RAW_CLOSING } else { "" });

@@ -177,7 +177,8 @@ fn body(Content { text, images }: Content) -> Body {
     Body::Pieces(text.into_iter().chain(images).collect())
 }
 
-/// The server ties reasoning to the items after it by their ids. So both go back or, if either is missing, neither.
+/// Adds the items of one reply. The server ties reasoning to the items after it by their ids. So both go back or, if
+/// either is missing, neither.
 fn add_reply<'a>(request: &Request, parts: &'a [Part], input: &mut Vec<Input<'a>>) {
     let signatures: Vec<_> = parts.iter().map(|part| signature(request, part)).collect();
     let intact = signatures.iter().all(Option::is_some);
@@ -222,7 +223,7 @@ fn add_reply<'a>(request: &Request, parts: &'a [Part], input: &mut Vec<Input<'a>
     }
 }
 
-/// `None` if the part cannot go back as the item that it was.
+/// The part's signature, or `None` if it cannot go back as the item that it was.
 fn signature(request: &Request, part: &Part) -> Option<Signature<String>> {
     let read = |stored: &Option<&str>| serde_json::from_str::<Signature<String>>((*stored)?).ok();
     match part {

@@ -5,6 +5,7 @@ const MAX_LINES_IN_CLEAR: usize = 10;
 const MAX_BYTES_IN_CLEAR: usize = 1000;
 const PREVIEW_CHARACTERS: usize = 18;
 
+/// The texts that a draft's handles stand for.
 #[derive(Clone, Debug, Default)]
 pub struct Chips(Vec<Chip>);
 
@@ -14,6 +15,7 @@ struct Chip {
     label: Option<String>,
 }
 
+/// Whether the character is in the plane whose characters stand for chips.
 pub fn is_handle(character: char) -> bool {
     character as u32 >= FIRST_HANDLE
 }
@@ -35,7 +37,8 @@ impl Chips {
         self.add(text, Some(label)).map_or_else(|| self.escape(text), String::from)
     }
 
-    /// Text of the user's own may use the handles' plane too. Each such character gets a handle that stands for it.
+    /// The text as it goes into the draft. Text of the user's own may use the handles' plane too. Each such character
+    /// gets a handle that stands for it.
     pub fn escape(&mut self, text: &str) -> String {
         let mut handle_for = |character: char| {
             let text = character.to_string();
@@ -47,6 +50,7 @@ impl Chips {
         text.chars().filter_map(|c| if is_handle(c) { handle_for(c) } else { Some(c) }).collect()
     }
 
+    /// The text with each handle replaced by what it stands for.
     pub fn expand(&self, text: &str) -> String {
         let mut expanded = String::with_capacity(text.len());
         for character in text.chars() {
@@ -58,6 +62,7 @@ impl Chips {
         expanded
     }
 
+    /// What is drawn for this grapheme, if it is a chip.
     pub fn label(&self, grapheme: &str) -> Option<&str> {
         self.get(grapheme.chars().next()?)?.label.as_deref()
     }

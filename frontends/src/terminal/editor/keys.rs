@@ -42,7 +42,7 @@ pub fn is_typing(key: KeyEvent) -> Option<char> {
 }
 
 impl Editor {
-    /// False if the key means nothing here, as ↑ does on the first of the rows that `width` makes.
+    /// Handles a key. False if it means nothing here, as ↑ does on the first of the rows that `width` makes.
     pub fn key(&mut self, mut key: KeyEvent, width: usize) -> bool {
         key.modifiers -= KeyModifiers::SHIFT;
         if let Some(character) = is_typing(key) {

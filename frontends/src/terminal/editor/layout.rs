@@ -7,6 +7,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Editor, Last, chips};
 
+/// The draft as it is drawn.
 #[derive(Debug, PartialEq)]
 pub struct Layout {
     pub rows: Vec<Vec<Segment>>,
@@ -14,6 +15,7 @@ pub struct Layout {
     pub caret: (usize, usize),
 }
 
+/// A run of a row that is all chips, or all typed text.
 #[derive(Debug, PartialEq)]
 pub struct Segment {
     pub text: String,
@@ -52,7 +54,8 @@ impl Editor {
         true
     }
 
-    /// Breaks after a space where it can. A line's end is a cell too, so the caret has room there.
+    /// The draft's cells, in rows. Breaks after a space where it can. A line's end is a cell too, so the caret has room
+    /// there.
     fn rows(&self, width: usize) -> Vec<Vec<Cell<'_>>> {
         let text = &self.now.text;
         let (mut rows, mut row, mut used) = (Vec::new(), Vec::<Cell>::new(), 0);

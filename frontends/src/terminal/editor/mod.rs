@@ -19,6 +19,7 @@ pub use layout::{Layout, Segment};
 const MAX_UNDO_STEPS: usize = 200;
 const MAX_KILLS: usize = 32;
 
+/// A text that is being typed, with its caret and its history.
 #[derive(Clone, Debug, Default)]
 pub struct Editor {
     now: UndoPoint,

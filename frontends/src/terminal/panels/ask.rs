@@ -13,6 +13,7 @@ use crate::terminal::tty::Size;
 
 const MAX_ROWS: usize = 4;
 
+/// A panel that asks for a line of text.
 pub struct Ask {
     question: String,
     answer: Editor,
@@ -22,7 +23,7 @@ pub struct Ask {
 }
 
 impl Ask {
-    /// The answer is trimmed, and may be empty.
+    /// Asks a question, and calls `on_answer` at Enter. The answer is trimmed, and may be empty.
     pub fn new(
         question: impl Into<String>,
         on_answer: impl FnOnce(&mut App, String) + 'static,
@@ -42,7 +43,7 @@ impl Ask {
         Self { answer: Editor::with_text(text), ..self }
     }
 
-    /// The answer is never drawn.
+    /// Hides the answer behind stars.
     #[must_use]
     pub fn secret(self) -> Self {
         Self { secret: true, ..self }

@@ -12,6 +12,7 @@ const PAGE: usize = 10;
 /// In a narrower window, a description would be only a few letters.
 const COLUMNS_FOR_ABOUT: usize = 60;
 
+/// One row of a list, with the value that choosing it gives.
 #[derive(Clone)]
 pub struct Item<T> {
     pub label: String,
@@ -46,6 +47,7 @@ impl<T> Item<T> {
     }
 }
 
+/// Items that can be searched, of which one is selected.
 pub struct List<T> {
     items: Vec<Item<T>>,
     /// Positions in `items`.
@@ -79,13 +81,14 @@ impl<T> List<T> {
         self.shown.get(self.selected).map(|&index| &self.items[index])
     }
 
+    /// Selects the first item that is `wanted`, and says whether there is one.
     pub fn select(&mut self, wanted: impl Fn(&T) -> bool) -> bool {
         let found = self.shown.iter().position(|&index| wanted(&self.items[index].value));
         self.selected = found.unwrap_or(self.selected);
         found.is_some()
     }
 
-    /// Labels match fuzzily. After them come the items that hold every word somewhere else.
+    /// Shows only what matches. Labels match fuzzily. After them come the items that hold every word somewhere else.
     pub fn search(&mut self, query: &str) {
         let labels: Vec<_> = self.items.iter().map(|item| item.label.as_str()).collect();
         self.shown = fuzzy::rank(query, &labels, |_| 0);
@@ -105,7 +108,7 @@ impl<T> List<T> {
         );
     }
 
-    /// False if the key is not one that moves the selection.
+    /// Moves the selection. False if the key is not one that does.
     pub fn key(&mut self, key: KeyEvent) -> bool {
         let (at, last) = (self.selected, self.shown.len().saturating_sub(1));
         self.selected = match key {
@@ -118,6 +121,7 @@ impl<T> List<T> {
         true
     }
 
+    /// At most `height` rows around the selection.
     pub fn rows(&self, theme: &Theme, columns: usize, height: usize) -> Vec<Line> {
         let first =
             self.selected.saturating_sub(height / 2).min(self.shown.len().saturating_sub(height));

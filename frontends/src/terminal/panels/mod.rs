@@ -25,18 +25,21 @@ use super::tty::Size;
 
 const MARGIN: usize = 2;
 
+/// Whether a panel stays open after a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
     Stay,
     Close,
 }
 
+/// Something that stands in the draft's place and takes the keys until it closes.
 pub trait Panel: Any {
     fn key(&mut self, app: &mut App, key: KeyEvent) -> Flow;
     fn paste(&mut self, _text: &str) {}
     fn view(&self, theme: &Theme, room: Size) -> View;
 }
 
+/// The columns that a [`field`] leaves for text.
 pub fn field_width(columns: usize) -> usize {
     columns.saturating_sub(MARGIN).max(1)
 }

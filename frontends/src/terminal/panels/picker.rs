@@ -14,6 +14,7 @@ use crate::terminal::tty::Size;
 const MAX_ROWS: usize = 12;
 const MAX_ABOUT_ROWS: usize = 3;
 
+/// A panel that lets the user choose one item.
 pub struct Picker<T> {
     title: String,
     tabs: Vec<(String, List<T>)>,
@@ -40,6 +41,7 @@ impl<T> Picker<T> {
         }
     }
 
+    /// Gives it one list, without tabs.
     #[must_use]
     pub fn items(self, items: impl IntoIterator<Item = Item<T>>) -> Self {
         self.tab("", items)
@@ -59,6 +61,7 @@ impl<T> Picker<T> {
         self
     }
 
+    /// Starts with this search.
     #[must_use]
     pub fn query(mut self, query: &str) -> Self {
         self.query.reset(query);
@@ -94,7 +97,7 @@ impl<T> Picker<T> {
         list.select(|value| old.selected().is_some_and(|item| item.value == *value));
     }
 
-    /// A search that finds nothing in this tab moves on to one where it does.
+    /// Filters every tab. A search that finds nothing in this tab moves on to one where it does.
     fn search(&mut self) {
         let query = self.query.text();
         for (_, list) in &mut self.tabs {

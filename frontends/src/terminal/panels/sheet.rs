@@ -12,6 +12,7 @@ use crate::terminal::text::Line;
 use crate::terminal::theme::Theme;
 use crate::terminal::tty::Size;
 
+/// A panel that lists the keys.
 pub struct Sheet {
     entries: Vec<(&'static str, &'static str)>,
     first: usize,

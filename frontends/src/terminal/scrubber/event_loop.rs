@@ -26,7 +26,8 @@ use crate::terminal::tty::Tty;
 const FRAME: Duration = Duration::from_millis(33);
 const LIVE_POLL: Duration = Duration::from_millis(250);
 
-/// Starts at the event `at`, or else where the purpose calls for. `None` if the user left without choosing.
+/// Runs the scrubber until the user leaves it. Starts at the event `at`, or else where the purpose calls for. `None` if
+/// the user left without choosing.
 pub async fn run(
     services: Arc<Services>,
     folder: SessionFolder,
@@ -116,7 +117,7 @@ fn open(folder: &SessionFolder, at: Option<Seq>, purpose: Purpose) -> Result<Tim
     }
 }
 
-/// Dropping it brings back the screen as it was.
+/// The alternate screen. Dropping it brings back the screen as it was.
 struct Window {
     tty: Tty,
     shown: Vec<Line>,
@@ -139,7 +140,7 @@ impl Window {
         self.tty.write(ENTER)
     }
 
-    /// Only the rows that have changed.
+    /// Writes the rows that have changed.
     fn draw(&mut self, view: View) -> io::Result<()> {
         if view.rows == self.shown && view.caret.is_none() {
             return Ok(());

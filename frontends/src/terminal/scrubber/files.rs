@@ -24,7 +24,7 @@ impl Scrubber {
         Some((change_range, self.timeline.end().clone(), self.target()))
     }
 
-    /// `conversation` is whether that goes back too.
+    /// Asks whether to put the files back. `conversation` is whether that goes back too.
     pub(super) fn ask_to_restore(&mut self, conversation: bool) -> Result<(), UserError> {
         self.player.pause();
         match self.change_range() {

@@ -20,6 +20,7 @@ pub fn event(timeline: &Timeline) -> (String, Value) {
     (name.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned(), fields)
 }
 
+/// The inspector's rows for the event at the position.
 pub fn rows(timeline: &Timeline, options: &RenderOptions) -> Vec<Line> {
     let (state, (name, fields)) = (timeline.state(), event(timeline));
     let call = current_call(timeline, &fields);

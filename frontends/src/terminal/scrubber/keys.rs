@@ -9,7 +9,7 @@ use crate::terminal::chord;
 use crate::terminal::panels::table;
 use crate::terminal::text::Line;
 
-/// A leap crosses this share of the session.
+/// How many leaps cross the whole session.
 const LEAPS: u64 = 50;
 
 type Action = fn(&mut Scrubber) -> Result<(), UserError>;
@@ -87,7 +87,7 @@ impl Scrubber {
         self.report(result);
     }
 
-    /// A paste is never taken for keys.
+    /// Adds a paste to the search. It is never taken for keys.
     pub(super) fn paste(&mut self, text: &str) {
         if let Mode::Searching(editor) = &mut self.mode {
             editor.insert(text.lines().next().unwrap_or_default());

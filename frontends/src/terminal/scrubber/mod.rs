@@ -33,6 +33,7 @@ pub enum Purpose {
     Rewind,
 }
 
+/// What the user chose to go back to.
 pub struct Choice {
     /// The conversation to go on from, unless only the files go back.
     pub then: Option<State>,
@@ -43,7 +44,7 @@ pub struct Choice {
 }
 
 impl Choice {
-    /// A fork hands back by itself a message that was still in the queue.
+    /// The draft for a fork, which hands back by itself a message that was still in the queue.
     pub fn fork_draft(&self) -> &str {
         let mut queue = self.then.iter().flat_map(|then| &then.queue);
         if queue.any(|queued| queued.message.text == self.draft) { "" } else { &self.draft }
@@ -66,6 +67,7 @@ enum Outcome {
     Chose(Box<Choice>),
 }
 
+/// The scrubber's state: a position in a timeline, and what is shown around it.
 pub struct Scrubber {
     timeline: Timeline,
     purpose: Purpose,
@@ -116,7 +118,7 @@ impl Scrubber {
         self.report(played);
     }
 
-    /// Whoever is at the end of a live session stays there.
+    /// Takes in what a live session has added. Whoever is at the end of a live session stays there.
     fn refresh(&mut self) -> Result<(), UserError> {
         let follows = self.seq() == self.timeline.end().seq && matches!(self.mode, Mode::Moving);
         // Asked first, so that the last reading comes after the owner's last write.
@@ -139,7 +141,8 @@ impl Scrubber {
         self.go_to(self.seq().saturating_add_signed(events))
     }
 
-    /// Who replays wants to see each turn whole. Who goes back wants the prompts that can be taken back.
+    /// Goes to the next or the previous turn. Who replays wants to see each turn whole. Who goes back wants the prompts
+    /// that can be taken back.
     fn step_turn(&mut self, direction: Direction) -> Result<(), UserError> {
         let (here, end) = (self.seq(), self.timeline.end());
         let stop = match self.purpose {
@@ -191,7 +194,7 @@ impl Scrubber {
         }
     }
 
-    /// At a prompt, going back means to before it.
+    /// The event to go back to. At a prompt, it is the one before.
     fn target(&self) -> Seq {
         self.seq() - Seq::from(self.current_prompt().is_some())
     }
@@ -210,7 +213,7 @@ impl Scrubber {
     }
 }
 
-/// Those of the current branch.
+/// The prompts of the current branch.
 fn prompts(timeline: &Timeline) -> impl DoubleEndedIterator<Item = Seq> {
     let marks = timeline.marks().iter().filter(|(_, mark)| *mark == Mark::Prompt);
     marks.map(|(seq, _)| *seq).filter(|seq| timeline.end().is_on_branch(*seq))

@@ -7,6 +7,7 @@ const SPEEDS: [u64; 6] = [1, 2, 4, 8, 16, 64];
 /// Of the time that the session spent waiting for its user, only this much is played.
 const MAX_WAIT: Millis = 1000;
 
+/// The clock that moves the position while the session plays.
 #[derive(Default)]
 pub struct Player {
     speed: usize,

@@ -22,6 +22,7 @@ const UNICODE: Glyphs =
 const ASCII: Glyphs =
     Glyphs { start: "|", end: "|", prompt: "o", position: "@", parting: "+", branch: "`" };
 
+/// The track, with a second row if the session has abandoned branches.
 pub fn rows(timeline: &Timeline, theme: &Theme, columns: usize) -> Vec<Line> {
     let glyphs = if *theme.symbols == Symbols::ASCII { ASCII } else { UNICODE };
     let (end, line) = (timeline.end(), (theme.symbols.horizontal, theme.muted));

@@ -97,7 +97,7 @@ impl Scrubber {
         files.spread(&Line::new(name, theme.muted), self.size.columns)
     }
 
-    /// The last keys are dropped first, but for the way to the others.
+    /// The line of keys. The last keys are dropped first, but for the way to the others.
     fn legend(&self) -> Line {
         let is_ascii = *self.options.theme.symbols == Symbols::ASCII;
         let [event, turn] =

@@ -29,6 +29,7 @@ pub fn lines(text: &str, style: Style) -> Vec<Line> {
     text.lines().map(|line| Line::new(line, style)).collect()
 }
 
+/// A run of sanitized text in one style.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Span {
     text: String,
@@ -41,7 +42,8 @@ impl Span {
     }
 }
 
-/// Two lines that look the same are equal, however they were put together. `Display` gives the bare text.
+/// One line of styled text. Two lines that look the same are equal, however they were put together. `Display` gives the
+/// bare text.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Line {
     spans: Vec<Span>,
@@ -62,7 +64,8 @@ impl Line {
         Self::new(text, Style::PLAIN)
     }
 
-    /// A line as tall as its image, so only for scrollback. The sequence is written as it is.
+    /// Adds the escape sequence of an image. A line as tall as its image, so only for scrollback. The sequence is
+    /// written as it is.
     pub fn picture(self, sequence: String) -> Self {
         Self { picture: Some(sequence), ..self }
     }
@@ -87,6 +90,7 @@ impl Line {
         self.picture = self.picture.take().or_else(|| other.picture.clone());
     }
 
+    /// This line, followed by `other`.
     #[must_use]
     pub fn then(mut self, other: &Self) -> Self {
         self.append(other);

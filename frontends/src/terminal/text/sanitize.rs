@@ -33,12 +33,12 @@ pub(super) fn from_column(text: &str, mut column: usize) -> Cow<'_, str> {
     Cow::Owned(safe)
 }
 
-/// The same for text of many lines, whose tabs and line feeds stay.
+/// As [`sanitize`], for text of many lines, whose tabs and line feeds stay.
 pub fn sanitize_lines(text: &str) -> String {
     with_signs(text, is_control)
 }
 
-/// For text that the user is asked to approve: characters that take no room get a sign too.
+/// As [`sanitize_lines`], for text that the user is asked to approve: characters that take no room get a sign too.
 pub fn revealed(text: &str) -> String {
     with_signs(text, |character| is_control(character) || is_invisible(character))
 }

@@ -12,6 +12,7 @@ pub enum Color {
     Cyan,
 }
 
+/// A colour and attributes, such as bold.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Style {
     pub color: Option<Color>,
@@ -50,7 +51,7 @@ impl Style {
         self.attribute(9)
     }
 
-    /// For code within prose, which a line break would spoil for whoever copies it.
+    /// Keeps the text on one row. It is for code within prose, which a line break would spoil for whoever copies it.
     pub const fn unbroken(self) -> Self {
         self.attribute(0)
     }

@@ -122,7 +122,7 @@ fn fitting(text: &str, columns: usize) -> usize {
     overflowing.map_or(text.len(), |(at, _)| at)
 }
 
-/// Never less than one grapheme, so that a row too narrow for it still makes progress.
+/// The bytes that fill a row. It is never less than one grapheme, so that a row too narrow for it still makes progress.
 fn edge(text: &str, columns: usize) -> usize {
     match fitting(text, columns) {
         0 => text.graphemes(true).next().map_or(0, str::len),
@@ -140,7 +140,7 @@ fn edge_rows(text: &str, columns: usize) -> Vec<Range<usize>> {
     rows
 }
 
-/// Scripts of wide characters have no spaces, and may break anywhere.
+/// Whether the text starts with a wide character. Scripts of wide characters have no spaces, and may break anywhere.
 fn starts_wide(text: &str) -> bool {
     text.graphemes(true).next().is_some_and(|first| grapheme_width(first) > 1)
 }

@@ -4,7 +4,8 @@ use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd, html};
 
 const SCHEMES: [&str; 3] = ["https://", "http://", "mailto:"];
 
-/// HTML in the text is shown as it was written. An image becomes a link, so opening the page tells nobody.
+/// Renders Markdown. HTML in the text is shown as it was written. An image becomes a link, so opening the page tells
+/// nobody.
 pub fn to_html(text: &str) -> String {
     // For each open link, whether it is one on the page.
     let mut links = Vec::new();

@@ -119,7 +119,7 @@ fn facts(state: &State) -> Vec<String> {
     facts
 }
 
-/// Every string on the page passes through this.
+/// Makes the session's text fit for the page. Every string on it passes through this.
 #[derive(Clone, Copy)]
 struct Words<'a>(&'a Context<'a>);
 

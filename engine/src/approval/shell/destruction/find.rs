@@ -14,6 +14,7 @@ use crate::approval::shell::invocation::{Argument, Invocation};
 const MAX_NESTING: usize = 32;
 const ALWAYS_TRUE: &[&str] = &["-depth", "-xdev", "-mount", "-true", "-daystart", "-follow"];
 
+/// An expression of `find`, as far as it is modelled.
 enum Test {
     All(Vec<Test>),
     Any(Vec<Test>),

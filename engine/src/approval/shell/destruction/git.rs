@@ -11,7 +11,7 @@ use crate::approval::shell::invocation::{Argument, Invocation};
 use crate::approval::shell::options::Options;
 use crate::approval::shell::trace;
 
-/// Aliases can lead to each other for ever.
+/// The most lines that are followed on git's behalf, since aliases can lead to each other for ever.
 const MAX_INNER_LINES: usize = 32;
 /// Common subcommands that lose nothing. No alias can have their names, so none is looked up.
 const HARMLESS: &str = "add am apply archive bisect blame bundle cat-file check-ignore cherry cherry-pick clone config \
@@ -78,7 +78,8 @@ enum Harm {
     RunsInSubmodules,
 }
 
-/// The outer none is for a subcommand that is not known, and so may be an alias.
+/// What the subcommand can do with these options. The outer none is for a subcommand that is not known, and so may be
+/// an alias.
 fn harm_of(subcommand: &str, options: &Options) -> Option<Option<Harm>> {
     let verb = options.operand(0);
     let is_forced = options.has("-f --force");
@@ -264,7 +265,8 @@ impl Inspector<'_> {
         }
     }
 
-    /// Without `--force`, git removes only a worktree whose files are all committed or ignored.
+    /// Surveys what `git worktree remove` deletes. Without `--force`, git removes only a worktree whose files are all
+    /// committed or ignored.
     fn remove_worktree(&mut self, options: &Options, folder: &Path) {
         let Some(worktree) = options.operands.get(1) else { return };
         for path in self.expand_in(worktree, Some(folder)) {

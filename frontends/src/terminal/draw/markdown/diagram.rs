@@ -6,6 +6,7 @@ use super::outline::Outline;
 use crate::terminal::draw::RenderOptions;
 use crate::terminal::text::Line;
 
+/// Adds a diagram's picture to `out`, or else its source.
 pub fn draw(source: &str, outline: &mut Outline, options: &RenderOptions, out: &mut Vec<Line>) {
     let diagram_options =
         Options { ascii: options.theme.symbols.vertical.is_ascii(), columns: options.width };

@@ -13,6 +13,7 @@ const RULE_COLUMNS: usize = 40;
 /// Lines, or `None` for the space that sets a block apart.
 type Drawn = Vec<Option<Line>>;
 
+/// Adds the lines of one leaf to `out`.
 pub fn draw(source: &str, outline: &mut Outline, options: &RenderOptions, out: &mut Vec<Line>) {
     let literal = || source.lines().map(|line| Some(Line::plain(line))).collect();
     for line in parsed(source, outline.room(options), options).unwrap_or_else(literal) {
@@ -23,7 +24,8 @@ pub fn draw(source: &str, outline: &mut Outline, options: &RenderOptions, out: &
     }
 }
 
-/// `None` for what is best shown as it was written: HTML, and the definition of a link, which the parser swallows.
+/// The leaf's lines, or `None` for what is best shown as it was written: HTML, and the definition of a link, which the
+/// parser swallows.
 fn parsed(source: &str, columns: usize, options: &RenderOptions) -> Option<Drawn> {
     let parser = Parser::new_ext(source, OPTIONS);
     if parser.reference_definitions().iter().next().is_some() {

@@ -28,6 +28,7 @@ const MAX_PENDING_BYTES: usize = 2_000;
 /// A longer table is drawn as several, each under the same head.
 const MAX_TABLE_BYTES: usize = 16_000;
 
+/// Draws one Markdown text, piece by piece.
 #[derive(Clone)]
 pub struct Markdown {
     /// The line that has not ended.
@@ -55,7 +56,7 @@ enum Open {
 }
 
 impl Markdown {
-    /// With `follows`, a blank line goes before the first.
+    /// Starts a text. With `follows`, a blank line goes before the first.
     pub fn new(thinking: bool, follows: bool) -> Self {
         let outline = Outline::new(thinking, follows);
         Self { partial: String::new(), broken: false, outline, open: Open::Nothing }
@@ -81,6 +82,7 @@ impl Markdown {
         }
     }
 
+    /// Adds to `out` all that was held back.
     pub fn finish(mut self, options: &RenderOptions, out: &mut Vec<Line>) {
         if !self.partial.is_empty() {
             self.end_line(options, out);

@@ -8,6 +8,7 @@ use crate::terminal::text::{Line, Style};
 const MAX_DEPTH: usize = 12;
 const MIN_COLUMNS: usize = 12;
 
+/// The containers around the current line.
 #[derive(Clone)]
 pub struct Outline {
     containers: Vec<Container>,
@@ -67,6 +68,7 @@ impl Outline {
         (self.depth(), line)
     }
 
+    /// Closes all but the outermost `depth` containers.
     pub fn leave(&mut self, depth: usize) {
         self.containers.truncate(depth);
         self.space = self.space.map(|within| within.min(depth));
@@ -104,7 +106,8 @@ impl Outline {
         options.width.saturating_sub(self.margin(self.depth(), options).width()).max(MIN_COLUMNS)
     }
 
-    /// Beside a margin, even a word that is too long for a row cannot be left to the terminal.
+    /// Writes a line of prose, wrapped beside its margin. Beside a margin, even a word that is too long for a row
+    /// cannot be left to the terminal.
     pub fn prose(&mut self, line: Line, options: &RenderOptions, out: &mut Vec<Line>) {
         if self.containers.is_empty() {
             for row in line.flowed(options.width) {
@@ -123,7 +126,7 @@ impl Outline {
         }
     }
 
-    /// Code has no margin, wherever it stands, so that it copies clean.
+    /// Writes a line of code. It has no margin, wherever it stands, so that it copies clean.
     pub fn code(&mut self, line: Line, options: &RenderOptions, out: &mut Vec<Line>) {
         if self.containers.iter().any(Container::is_new) {
             self.prose(Line::default(), options, out);

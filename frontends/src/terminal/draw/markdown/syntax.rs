@@ -1,5 +1,6 @@
 //! What can be told about Markdown from one line.
 
+/// The line of backticks or tildes that opened a block of code.
 #[derive(Clone, Copy)]
 pub struct Fence {
     mark: char,
@@ -27,12 +28,12 @@ impl Fence {
     }
 }
 
-/// In columns, with four to a tab.
+/// A line's indentation in columns, with four to a tab.
 pub fn indent(line: &str) -> usize {
     line.bytes().map_while(blank_columns).sum()
 }
 
-/// Without up to `columns` of its indentation.
+/// The line without up to `columns` of its indentation.
 pub fn unindent(line: &str, columns: usize) -> &str {
     let mut removed = 0;
     let bytes = line.bytes().map_while(blank_columns).take_while(|width| {
@@ -76,14 +77,14 @@ fn is_rule(text: &str) -> bool {
     ['-', '*', '_'].iter().any(|&wanted| marks().all(|mark| mark == wanted)) && marks().count() >= 3
 }
 
-/// It makes a heading of the line above.
+/// Whether the line makes a heading of the one above.
 pub fn is_underline(text: &str) -> bool {
     ['=', '-']
         .iter()
         .any(|&mark| text.trim_end().len() >= 3 && text.trim_end().trim_matches(mark).is_empty())
 }
 
-/// The row of dashes under a table's head.
+/// Whether the line is the row of dashes under a table's head.
 pub fn is_table_rule(text: &str) -> bool {
     text.contains('|') && text.contains('-') && text.chars().all(|mark| "|-: \t".contains(mark))
 }

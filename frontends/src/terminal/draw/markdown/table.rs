@@ -11,6 +11,7 @@ const MAX_UNBROKEN_COLUMNS: usize = 16;
 
 type Cell = Vec<Line>;
 
+/// A parsed table, whose cells are styled and not yet wrapped.
 pub struct Table {
     pub alignments: Vec<Alignment>,
     /// The first is the head.
@@ -34,7 +35,8 @@ impl Table {
         lines
     }
 
-    /// Each column gets its least, and then the narrowest that wants more gets it.
+    /// The columns' widths, or `None` if they cannot fit. Each column gets its least, and then the narrowest that wants
+    /// more gets it.
     fn widths(&self, columns: usize) -> Option<Vec<usize>> {
         let widest = |measure: fn(&Line) -> usize| -> Vec<usize> {
             let of_column = |column: usize| {

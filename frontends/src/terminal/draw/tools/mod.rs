@@ -7,7 +7,7 @@ mod task;
 
 pub use omp_engine::profile::Subject;
 use omp_engine::state::Call;
-use omp_engine::todo::{self, Todo};
+use omp_engine::todo::Todo;
 use omp_engine::{CallId, Caller, Millis, Outcome, State, ToolKind};
 use serde_json::Value;
 
