@@ -108,7 +108,7 @@ pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
         | Event::Noticed { .. }
         | Event::MessageQueued { .. }
         | Event::MessageWithdrawn { .. }
-        | Event::TurnPrepared
+        | Event::TurnPrepared { .. }
         | Event::EpochStarted { .. }
         | Event::RequestStarted { .. }
         | Event::PartStarted { .. }
