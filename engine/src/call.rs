@@ -1,5 +1,7 @@
 //! Tools and their calls.
 
+use std::borrow::Cow;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -53,6 +55,44 @@ pub enum Outcome {
     Skipped,
     /// omp died while it ran.
     Unknown,
+}
+
+/// What omp knows of a finished call's output. Rules and frontends go by this, and never by the output's words.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct CallFacts {
+    /// Some of the output's middle was left out.
+    pub is_cut: bool,
+    /// How many lines at the output's end tell the model how the call ended, and what to do next.
+    pub closing_lines: u32,
+    /// What people are shown in place of those lines. It is empty if the outcome and the summary say it all.
+    pub reason: String,
+    /// What the displays do not show, such as a file's move, its new errors, or why a subagent failed.
+    pub remarks: Vec<String>,
+    /// The names of the user's rules that the call was refused with, which the model has thereby read.
+    pub rules: Vec<String>,
+}
+
+impl CallFacts {
+    /// The facts of an output that ends with `text`, in whose place people are shown `reason`.
+    pub fn closing(text: &str, reason: impl Into<String>) -> Self {
+        let closing_lines = text.trim().lines().count() as u32;
+        Self { closing_lines, reason: reason.into(), ..Self::default() }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// The call's `output`, or the end of it, as people are shown it.
+    pub fn shown<'a>(&self, output: &'a str) -> Cow<'a, str> {
+        let lines = self.closing_lines as usize;
+        if lines == 0 {
+            return output.into();
+        }
+        let before = output.trim_end().rsplitn(lines + 1, '\n').nth(lines).unwrap_or_default();
+        format!("{before}\n{}", self.reason).into()
+    }
 }
 
 /// What a call shows besides its text. Only images also go to the model.

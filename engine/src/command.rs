@@ -90,8 +90,9 @@ pub enum Report {
         setup: Result<Setup, UserError>,
     },
     /// News for the model that comes to light while a turn is prepared. It follows the prompt, so the prefix holds.
-    Briefed {
+    ContextAdded {
         text: String,
+        topic: Option<crate::Topic>,
     },
     Recalled {
         turn: Seq,
@@ -140,7 +141,7 @@ pub enum Report {
         arguments: String,
     },
     /// A hook has something for the model to know about an open call.
-    Advised {
+    HookContext {
         call: CallId,
         text: String,
     },
@@ -201,6 +202,7 @@ pub enum Report {
         call: CallId,
         outcome: Outcome,
         text: String,
+        facts: crate::CallFacts,
     },
     Noticed {
         severity: Severity,

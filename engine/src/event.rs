@@ -13,8 +13,8 @@ use crate::planning::PlanMode;
 use crate::subagents::Parent;
 use crate::undo::{Comparison, Restoration, Scope, Snapshot};
 use crate::{
-    CallId, Caller, Delivery, Display, Failure, Message, Millis, Model, Outcome, PartKind, Seq,
-    Stop, ThinkingLevel, ToolSpec, Usage,
+    CallFacts, CallId, Caller, Delivery, Display, Failure, Message, Millis, Model, Outcome,
+    PartKind, Seq, Stop, ThinkingLevel, ToolSpec, Usage,
 };
 
 /// The version of the log format that this omp writes. A log that starts with a higher number is refused, untouched.
@@ -102,7 +102,8 @@ pub enum Event {
         message: Message,
     },
     /// A message from omp on all that the model had yet to hear: jobs that ended, and plan mode. It may start a turn.
-    NewsTold {
+    #[serde(rename = "news_told")]
+    NoticeDelivered {
         text: String,
     },
     /// The system prompt and the tools are settled, so the turn's first request can go.
@@ -158,6 +159,8 @@ pub enum Event {
     ReplyFailed {
         failure: Failure,
     },
+    /// The server counted so few tokens for the last reply that it may have cut the prompt.
+    PromptCutSuspected,
     RetryScheduled {
         attempt: u32,
         of: u32,
@@ -312,6 +315,8 @@ pub enum Event {
         outcome: Outcome,
         #[serde(default, skip_serializing_if = "String::is_empty")]
         text: String,
+        #[serde(default, skip_serializing_if = "CallFacts::is_empty")]
+        facts: CallFacts,
     },
 }
 

@@ -15,6 +15,7 @@ pub mod compaction;
 mod error;
 mod event;
 pub mod files;
+pub mod format_1;
 pub mod history;
 mod ids;
 pub mod jobs;
@@ -40,7 +41,7 @@ pub mod undo;
 pub mod window;
 pub mod wire;
 
-pub use call::{CallId, Caller, Display, Outcome, ToolSpec};
+pub use call::{CallFacts, CallId, Caller, Display, Outcome, ToolSpec};
 pub use command::{Command, Report, Setup};
 pub use error::{ErrorKind, UserError};
 pub use event::{Event, FORMAT_VERSION, Record, Severity, TurnEnd};

@@ -3,12 +3,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::planning::PlanMode;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Message {
     pub text: String,
     #[serde(default)]
     pub author: Author,
-    /// What a message from omp is about, where a rule needs to know.
+    /// What a message from omp is about. Rules and frontends go by this, and never by the text.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub topic: Option<Topic>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -24,6 +26,11 @@ impl Message {
 
     pub fn from_omp(text: impl Into<String>) -> Self {
         Self { text: text.into(), author: Author::Omp, ..Self::default() }
+    }
+
+    /// A message from omp, whose `text` puts `topic` into words for the model.
+    pub fn about(topic: Option<Topic>, text: impl Into<String>) -> Self {
+        Self { topic, ..Self::from_omp(text) }
     }
 
     /// For a message that takes the place of `typed`, as a command's text does.
@@ -53,12 +60,27 @@ pub enum Author {
     Omp,
 }
 
-/// The subject of a message from omp.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+/// The fact that a message from omp tells the model.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
     /// The model keeps making the same calls, with the same results.
     Repetition,
+    /// Plan mode has changed. `jobs` are the reports of ended jobs that the same message begins with.
+    PlanMode { mode: PlanMode, jobs: Vec<String> },
+    /// The MCP servers offer something else now, which `digest` identifies.
+    McpChanged { digest: String },
+    /// Memories came too late for the system prompt.
+    Memories,
+    /// The user undid changes. Each field is a short list of names, and may be empty.
+    Undone { files: String, git: String },
+}
+
+impl Topic {
+    /// The topic for a `roster` of MCP servers. Only a digest is kept, since a roster may hold a secret.
+    pub fn mcp_changed(roster: &str) -> Self {
+        Self::McpChanged { digest: blake3::hash(roster.as_bytes()).to_hex()[..16].into() }
+    }
 }
 
 /// A file named with `@`, as it was when the message was sent.
@@ -66,19 +88,9 @@ pub enum Topic {
 pub struct Attachment {
     pub path: String,
     pub text: String,
-}
-
-impl Attachment {
-    const IMAGE: &str = "[An attached image: ";
-
-    /// The name and the size of one of the message's images.
-    pub fn of_image(path: &str, dimensions: &str) -> Self {
-        Self { path: path.to_owned(), text: format!("{}{dimensions}]", Self::IMAGE) }
-    }
-
-    pub fn image_dimensions(&self) -> Option<&str> {
-        self.text.strip_prefix(Self::IMAGE)?.strip_suffix(']').filter(|size| !size.contains('\n'))
-    }
+    /// The width and height, if the file is one of the message's images.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dimensions: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -67,16 +67,21 @@ pub fn changes_nothing(decision: &ToolApprovalDecision) -> bool {
 }
 
 /// What the model has yet to hear, or has lost to a compaction or a rewind.
-pub(crate) fn news(state: &State) -> Option<&'static str> {
+pub(crate) fn untold(state: &State) -> Option<PlanMode> {
     let Planning { mode, told, .. } = state.planning;
     let knows = match (told, mode) {
         (None, _) => mode != PlanMode::On,
         (Some((told, at)), PlanMode::On) => told == mode && state.entry(at).is_some(),
         (Some((told, at)), _) => told == mode && state.is_on_branch(at),
     };
-    (!knows).then_some(match mode {
+    (!knows).then_some(mode)
+}
+
+/// How the model is told of a mode.
+pub(crate) fn words(mode: PlanMode) -> &'static str {
+    match mode {
         PlanMode::On => BEGUN,
         PlanMode::Accepted => ACCEPTED,
         PlanMode::Off => LEFT,
-    })
+    }
 }

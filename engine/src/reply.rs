@@ -82,11 +82,20 @@ pub struct Failure {
     /// The size of the model's window in tokens, where an overflow names it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub window: Option<u64>,
+    /// The server sent an event that could not be parsed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unreadable: bool,
 }
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), retry_after_ms: None, window: None }
+        Self {
+            kind,
+            message: message.into(),
+            retry_after_ms: None,
+            window: None,
+            is_unreadable: false,
+        }
     }
 }
 

@@ -88,7 +88,12 @@ fn a_transcript_shows_thinking_calls_and_who_allowed_them() {
     log.add(Event::CallApproved { call, grant });
     log.add(Event::CallStarted { call });
     log.add(Event::CallPrinted { call, text: "a.txt\n".into() });
-    log.add(Event::CallFinished { call, outcome: Outcome::Succeeded, text: "b.txt".into() });
+    log.add(Event::CallFinished {
+        call,
+        outcome: Outcome::Succeeded,
+        text: "b.txt".into(),
+        facts: Default::default(),
+    });
     insta::assert_snapshot!(log.transcript(), @r"
     [1] session one started in /project, 1970-01-01 00:00:00 UTC
 

@@ -108,7 +108,12 @@ impl Records {
                 continue;
             };
             let (chunk, end) = (reading.chunk, frame.seqs.end);
-            let records = if end > self.from { self.decode(chunk, frame)? } else { Vec::new() };
+            let mut records = if end > self.from { self.decode(chunk, frame)? } else { Vec::new() };
+            if reading.pieces.format == 1 {
+                for record in &mut records {
+                    omp_engine::format_1::upgrade(&mut record.event);
+                }
+            }
             self.next = end;
             self.current = Some(reading);
             return Ok(Some(records));

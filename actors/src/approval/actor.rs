@@ -109,14 +109,13 @@ impl ApprovalActor {
 
     fn review(&self, review: &Review) -> Result<Verdict, ToolError> {
         if let Some((_, Answer::Refuse { reason })) = &review.answered {
-            return Err(refused(match reason.trim() {
-                "" => {
-                    "The user refused this call. Nothing was run. Do not try it another way.".into()
-                }
-                reason => {
-                    format!("The user refused this call, and nothing was run. They said: {reason}")
-                }
-            }));
+            return Err(match reason.trim() {
+                "" => ToolError::refusal(Outcome::Refused, "The user refused this call.", "."),
+                reason => ToolError::of(
+                    Outcome::Refused,
+                    format!("The user refused this call, and nothing was run. They said: {reason}"),
+                ),
+            });
         }
         let tool = self.toolbox.find(&review.name, review.caller)?;
         let arguments = arguments::parse(&review.arguments)
@@ -157,9 +156,10 @@ impl ApprovalActor {
                 Ok(Verdict::Permit(permit, grant(Grantor::Mode, String::new())))
             }
             (Policy::Allow, _) => Ok(Verdict::Permit(permit, grant(Grantor::Rule, reason))),
-            (Policy::Deny, _) => Err(refused(format!(
-                "The user's settings deny this call: {reason}. Nothing was run. Do not try it another way."
-            ))),
+            (Policy::Deny, _) => {
+                let reason = format!("The user's settings deny this call: {reason}.");
+                Err(ToolError::refusal(Outcome::Refused, &reason, "."))
+            }
             (Policy::Prompt, source) => self.ask(review, permit, decision, source, reason),
         }
     }
@@ -227,10 +227,6 @@ fn reasons_for(losses: &[Loss]) -> String {
     reasons.join("; ") + more
 }
 
-fn refused(text: String) -> ToolError {
-    ToolError { outcome: Outcome::Refused, text }
-}
-
 /// No mode, rule or earlier answer lifts this.
 fn refuse_changes(review: &Review, decision: &ToolApprovalDecision) -> Result<(), ToolError> {
     let why = match review {
@@ -239,10 +235,12 @@ fn refuse_changes(review: &Review, decision: &ToolApprovalDecision) -> Result<()
         Review { planning: true, .. } => "Plan mode is on until the user accepts a plan",
         Review { .. } => return Ok(()),
     };
-    Err(refused(format!(
-        "{why}, and this call could change something. Nothing was run. Do not try it another way: \
-         read and search, and say what should be done."
-    )))
+    let reason = format!("{why}, and this call could change something.");
+    Err(ToolError::refusal(
+        Outcome::Refused,
+        &reason,
+        ": read and search, and say what should be done.",
+    ))
 }
 
 /// A command or a cell would write the placeholder itself, perhaps over the secret that it stands for.
@@ -277,11 +275,7 @@ fn unapproved(name: &str, tier: ToolTier, source: Source, reason: &str) -> ToolE
         (Source::User | Source::Loss, _) => format!(", or set `tools.approval.{name}: allow`"),
         (Source::Tool, _) => ", or do it by hand".into(),
     };
-    ToolError {
-        outcome: Outcome::Unapproved,
-        text: format!(
-            "This call needs approval ({reason}), and there is nobody to ask. Nothing was run. Do not try it another \
-             way. The user can run omp in a terminal{other_ways}."
-        ),
-    }
+    let reason = format!("This call needs approval ({reason}), and there is nobody to ask.");
+    let advice = format!(". The user can run omp in a terminal{other_ways}.");
+    ToolError::refusal(Outcome::Unapproved, &reason, &advice)
 }

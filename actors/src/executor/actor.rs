@@ -43,6 +43,7 @@ pub struct Finished {
     pub outcome: Outcome,
     /// What follows the output that was reported while the call ran.
     pub text: String,
+    pub facts: omp_engine::CallFacts,
 }
 
 impl Handler<Run> for ExecutorActor {
@@ -95,8 +96,8 @@ async fn execute(
     };
     let ((), result) = join(context.keep_reporting(&over), work).await;
     let error = result.err();
-    let text = context.finish(error.as_ref());
-    Finished { outcome: error.map_or(Outcome::Succeeded, |error| error.outcome), text }
+    let (text, facts) = context.finish(error.as_ref());
+    Finished { outcome: error.map_or(Outcome::Succeeded, |error| error.outcome), text, facts }
 }
 
 /// Runs a tool that may panic, or ignore that it was cancelled.
@@ -241,6 +242,7 @@ mod tests {
     async fn an_error_is_bounded_like_any_output() {
         let (_, finished) = run(&["flood"]).await;
         assert!(finished.text.len() < 50_000 && finished.text.contains("artifact://1"));
+        assert!(finished.facts.is_cut);
     }
 
     #[actix::test]

@@ -144,7 +144,8 @@ impl Eval {
                     && context.config.get(&KERNEL_MODE) == KernelMode::PerCall,
             };
             printer.end_cell(setback.outcome()).await;
-            return Err(ToolError { outcome: setback.outcome(), text: setback.text() });
+            let (reason, _) = setback.reason_and_advice();
+            return Err(ToolError::of(setback.outcome(), setback.text()).shown_as(&reason));
         }
         Ok(())
     }

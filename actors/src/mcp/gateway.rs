@@ -135,7 +135,7 @@ impl Gateway {
             given => given.to_string(),
         };
         let result = context.call(tool, arguments).await;
-        let result = result.ok_or_else(|| ToolError::cancelled("[Cancelled.]"))?;
+        let result = result.ok_or_else(ToolError::stopped)?;
         context.print_verbatim(&result.text);
         for image in result.images {
             context.display(Display::Image { image }).await;

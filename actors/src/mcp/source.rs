@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
-use omp_engine::{Report, Severity, ToolSpec};
+use omp_engine::{Severity, ToolSpec};
 use omp_host::Config;
 use omp_tools::mcp::listing::{self, GATEWAY};
 use omp_tools::mcp::settings::MAX_LISTED;
@@ -70,8 +70,8 @@ impl Source {
         let chosen = self.chosen.as_deref().unwrap_or_default();
         let max = self.config.get(&MAX_LISTED);
         let listed = listing::choose(&state, &offers, chosen, max);
-        if let Some(text) = listing::news(&state, &listed, &offers) {
-            reporter.report(Report::Briefed { text }).await;
+        if let Some(news) = listing::news(&state, &listed, &offers) {
+            reporter.report(news).await;
         }
         listed
     }

@@ -52,8 +52,8 @@ impl HookedCall {
 
     /// The gate's verdict on the call as its hooks leave it. `None` if the gate has failed.
     pub async fn review(self, mut review: Review, gate: Addr<ApprovalActor>) -> Option<Verdict> {
-        if let Some(text) = self.objection(&review).await {
-            return Some(Verdict::Denial(ToolError { outcome: Outcome::Refused, text }));
+        if let Some(refusal) = self.objection(&review).await {
+            return Some(Verdict::Denial(refusal));
         }
         let guards = self.hooks(Moment::ToolCall);
         // An answer is about a call that the hooks have seen already.
@@ -66,7 +66,7 @@ impl HookedCall {
                 Verdict::Denial(_) | Verdict::Question(_) | Verdict::Permit(..) => {}
             }
             if let Err(text) = self.guard(&guards, &mut review.arguments).await {
-                return Some(Verdict::Denial(ToolError { outcome: Outcome::Refused, text }));
+                return Some(Verdict::Denial(ToolError::of(Outcome::Refused, text)));
             }
         }
         gate.send(review).await.ok()
@@ -108,10 +108,13 @@ impl HookedCall {
     }
 
     /// Why the call is refused before any hook or the gate sees it.
-    async fn objection(&self, review: &Review) -> Option<String> {
+    async fn objection(&self, review: &Review) -> Option<ToolError> {
         match (self.caller, self.toolbox.hooks.fault()) {
             (Caller::User { .. }, _) => None,
-            (_, Some(fault)) => Some(format!("Nothing was run: {}", fault.with_hint())),
+            (_, Some(fault)) => Some(ToolError::of(
+                Outcome::Refused,
+                format!("Nothing was run: {}", fault.with_hint()),
+            )),
             (Caller::Model, None) if review.answered.is_none() => {
                 let triggers = self.toolbox.hooks.triggers();
                 if triggers.is_empty() {
@@ -122,7 +125,11 @@ impl HookedCall {
                     it.matches(&self.tool, &self.profile, &input["arguments"])
                         && !it.is_known_at(self.id, &state)
                 });
-                due.map(|trigger| trigger.refusal()).reduce(|all, next| all + "\n\n" + &next)
+                let (rules, texts): (Vec<_>, Vec<_>) =
+                    due.map(|trigger| (trigger.name.clone(), trigger.refusal())).unzip();
+                let mut refusal = ToolError::of(Outcome::Refused, texts.join("\n\n"));
+                refusal.facts.rules = rules;
+                (!texts.is_empty()).then_some(refusal)
             }
             (Caller::Model | Caller::Call { .. }, None) => None,
         }
@@ -178,7 +185,7 @@ impl HookedCall {
 
     async fn advise(&self, text: Option<String>) {
         if let Some(text) = text {
-            self.reporter.report(Report::Advised { call: self.id, text }).await;
+            self.reporter.report(Report::HookContext { call: self.id, text }).await;
         }
     }
 

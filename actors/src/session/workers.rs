@@ -193,8 +193,8 @@ impl Workers {
                     Report::Approved { call: id, grant }
                 }
                 Verdict::Question(question) => Report::Questioned { call: id, question },
-                Verdict::Denial(ToolError { outcome, text }) => {
-                    Report::Finished { call: id, outcome, text }
+                Verdict::Denial(ToolError { outcome, text, facts }) => {
+                    Report::Finished { call: id, outcome, text, facts }
                 }
             })
         });
@@ -215,11 +215,13 @@ impl Workers {
                 hooked?.follow(&mut finished, &recorder, &cancel).await;
                 Some(finished)
             };
-            let Finished { outcome, text } = catch_panic(finished)
-                .await
-                .flatten()
-                .unwrap_or_else(|| Finished { outcome: Outcome::Failed, text: PANICKED.into() });
-            Some(Report::Finished { call, outcome, text })
+            let Finished { outcome, text, facts } =
+                catch_panic(finished).await.flatten().unwrap_or_else(|| Finished {
+                    outcome: Outcome::Failed,
+                    text: PANICKED.into(),
+                    facts: Default::default(),
+                });
+            Some(Report::Finished { call, outcome, text, facts })
         });
     }
 

@@ -45,19 +45,6 @@ impl Loss {
     }
 }
 
-/// Where a remark goes on to tell the model what to do.
-const RESEND: &str = " Resend ";
-const CHECK: &str = " The cell was not run again";
-
-/// A remark after a call's cells, as people are shown it: without its brackets, or its advice to the model.
-pub fn without_advice(remark: &str) -> &str {
-    let Some(remark) = remark.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) else {
-        return remark;
-    };
-    let advice = [RESEND, CHECK].into_iter().filter_map(|start| remark.find(start)).min();
-    &remark[..advice.unwrap_or(remark.len())]
-}
-
 /// A cell that did not succeed, and so ended its call.
 pub struct Setback {
     pub ending: Ending,
@@ -97,7 +84,14 @@ impl Setback {
         }
     }
 
+    /// What the model is told.
     pub fn text(&self) -> String {
+        let (reason, advice) = self.reason_and_advice();
+        format!("[{reason}{advice}]")
+    }
+
+    /// What happened, which people are shown too, and what follows it for the model alone.
+    pub fn reason_and_advice(&self) -> (String, String) {
         let (number, cells, name) = (self.index + 1, self.cells, self.language.name());
         let stopped = match self.timed_out_ms {
             Some(limit) => {
@@ -119,10 +113,9 @@ impl Setback {
                 )
             }
             Ending::NotStarted => format!("{stopped} before its kernel was free. It did not run."),
-            Ending::Died(exit) => format!(
-                "ended the {name} kernel ({exit}). Its variables are gone.{CHECK}: \
-                 check its effects before you repeat it."
-            ),
+            Ending::Died(exit) => {
+                format!("ended the {name} kernel ({exit}). Its variables are gone.")
+            }
             Ending::Unavailable(error) => format!("did not run: {}.", error.with_hint()),
         };
         let later = match cells - number {
@@ -132,13 +125,17 @@ impl Setback {
         };
         let has_state = self.ending.loss().is_none() && !self.is_single_use;
         let resend = if number > 1 && has_state {
-            format!("{RESEND}only from cell {number} on.")
+            format!(" Resend only from cell {number} on.")
         } else {
             String::new()
         };
         let which =
             if cells == 1 { "The cell".into() } else { format!("Cell {number} of {cells}") };
-        format!("[{which} {what}{later}{resend}]")
+        if let Ending::Died(_) = self.ending {
+            let check = " The cell was not run again: check its effects before you repeat it.";
+            return (format!("{which} {what}"), format!("{check}{later}"));
+        }
+        (format!("{which} {what}{later}"), resend)
     }
 }
 

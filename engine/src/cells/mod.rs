@@ -17,7 +17,7 @@ use std::ops::RangeInclusive;
 
 use serde::Serialize;
 
-pub use ending::{CellContext, Ending, Loss, Setback, waits_for_user, without_advice};
+pub use ending::{CellContext, Ending, Loss, Setback, waits_for_user};
 pub use legacy::{Listing, listings};
 pub use notebook::{CellOutput, Notebook, NotebookCell, Progress};
 pub use parse::parse;

@@ -226,7 +226,7 @@ fn people_are_told_what_happened_and_not_what_the_model_should_do() {
             timed_out_ms,
             is_single_use: false,
         };
-        super::without_advice(&setback.text()).to_owned()
+        setback.reason_and_advice().0
     };
     assert_eq!(shown(super::Ending::Raised), "Cell 2 of 2 failed. Variables are kept.");
     assert_eq!(

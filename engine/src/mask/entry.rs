@@ -47,6 +47,11 @@ impl Masker {
                 self.mask_in_place(&mut note.content);
                 self.mask_in_place(&mut note.context);
             }
+            Event::CallFinished { text, facts, .. } => {
+                for text in [text, &mut facts.reason].into_iter().chain(&mut facts.remarks) {
+                    self.mask_in_place(text);
+                }
+            }
             Event::Renamed { title: text }
             | Event::MemoryRecalled { text, .. }
             | Event::CompactionRequested { focus: text }
@@ -58,7 +63,6 @@ impl Masker {
             | Event::SnapshotFailed { reason: text }
             | Event::JobStarted { command: text, .. }
             | Event::CallProgressed { text, .. }
-            | Event::CallFinished { text, .. }
             | Event::CallDisplayed {
                 display:
                     Display::Summary { text }
@@ -73,7 +77,7 @@ impl Masker {
             | Event::ApprovalRequested { .. }
             | Event::CallPrinted { .. }
             | Event::JobEnded { .. }
-            | Event::NewsTold { .. }
+            | Event::NoticeDelivered { .. }
             | Event::TurnEnded { .. } => {}
             // The model's own.
             Event::PartStarted { .. }
@@ -100,6 +104,7 @@ impl Masker {
             | Event::ReplyEnded { .. }
             | Event::RetryScheduled { .. }
             | Event::RetryStarted
+            | Event::PromptCutSuspected
             | Event::CostAdded { .. }
             | Event::CompactionStarted { .. }
             | Event::PieceChosen { .. }

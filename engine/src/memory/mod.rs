@@ -20,7 +20,7 @@ pub use bank::{Bank, Scoping};
 pub use query::query;
 
 use crate::state::Block;
-use crate::{Author, Event, Message, State};
+use crate::{Event, Message, State, Topic};
 
 /// Where long-term memory is kept.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -105,13 +105,13 @@ impl Memory {
             self.prompt = Some(text.into());
             return None;
         }
-        (!text.is_empty()).then(|| Block::Message(Message::from_omp(text)))
+        (!text.is_empty()).then(|| Block::Message(Message::about(Some(Topic::Memories), text)))
     }
 }
 
-/// Whether the model has this text from omp already, in the system prompt or in the conversation.
+/// Whether the model has been given this memory already, in the system prompt or in the conversation.
 fn was_told(state: &State, text: &str) -> bool {
-    let in_message = |block: &Block| matches!(block, Block::Message(said) if said.author == Author::Omp && said.text.contains(text));
+    let in_message = |block: &Block| matches!(block, Block::Message(said) if said.topic == Some(Topic::Memories) && said.text.contains(text));
     state.memory.prompt.as_ref().is_some_and(|prompt| {
         prompt.contains(text) || state.entries.iter().any(|entry| in_message(&entry.block))
     })

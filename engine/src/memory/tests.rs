@@ -45,7 +45,10 @@ fn what_comes_late_joins_the_conversation_and_is_told_once() {
         vec![Event::MemorySelected { choice }, recalled("- early"), recalled("- late")];
     let state = after(events.clone());
     assert_eq!(state.memory.prompt.as_deref(), Some("- early"));
-    assert_eq!(state.entries[0].block, Block::Message(Message::from_omp("- late")));
+    assert_eq!(
+        state.entries[0].block,
+        Block::Message(Message::about(Some(crate::Topic::Memories), "- late"))
+    );
     assert_eq!(blocks::facts(&state, &[fact("early"), fact("late")], 100), "");
     let news = blocks::mental_models(&state, &[model("early"), model("fresh"), model(" ")], 500);
     assert!(news.contains("fresh") && !news.contains("early\n"), "{news}");

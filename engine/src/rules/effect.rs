@@ -64,7 +64,9 @@ pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
             .collect::<Vec<_>>()
     };
     match event {
-        Event::MessageAdded { .. } | Event::MessageDelivered { .. } | Event::NewsTold { .. } => {
+        Event::MessageAdded { .. }
+        | Event::MessageDelivered { .. }
+        | Event::NoticeDelivered { .. } => {
             let started = state.turn.as_ref().filter(|turn| turn.seq == state.seq);
             started.map(|turn| Effect::Prepare { turn: turn.seq }).into_iter().collect()
         }
@@ -118,6 +120,7 @@ pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
         | Event::ReplyEnded { .. }
         | Event::ReplyFailed { .. }
         | Event::RetryStarted
+        | Event::PromptCutSuspected
         | Event::CostAdded { .. }
         | Event::CompactionRequested { .. }
         | Event::CompactionStarted { .. }

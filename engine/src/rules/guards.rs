@@ -76,6 +76,5 @@ pub(super) fn repeating(state: &State, repeats: &Repeats) -> Option<Event> {
         "You have sent {what}. The turn will be stopped if that goes on: find the cause, try another way, or tell the \
          user what blocks you. To wait for something, use one command that ends when it happens."
     );
-    let message = Message { topic: Some(Topic::Repetition), ..Message::from_omp(text) };
-    Some(Event::MessageAdded { message })
+    Some(Event::MessageAdded { message: Message::about(Some(Topic::Repetition), text) })
 }

@@ -17,6 +17,7 @@ pub(super) fn between_turns(state: &State, policy: &dyn Policy) -> Option<Event>
 }
 
 fn tell(state: &State, is_due: bool) -> Option<Event> {
-    let news: Vec<_> = jobs::news(state).chain(planning::news(state)).collect();
-    (is_due && !news.is_empty()).then(|| Event::NewsTold { text: news.join("\n\n") })
+    let news: Vec<_> =
+        jobs::news(state).chain(planning::untold(state).map(planning::words)).collect();
+    (is_due && !news.is_empty()).then(|| Event::NoticeDelivered { text: news.join("\n\n") })
 }

@@ -25,6 +25,7 @@ pub(super) fn skip(call: CallId) -> Event {
         call,
         outcome: Outcome::Skipped,
         text: "[Not started: the work was interrupted.]".into(),
+        facts: Default::default(),
     }
 }
 
@@ -37,6 +38,7 @@ fn next_for_calls(state: &State) -> Option<Event> {
             call: id,
             outcome: Outcome::Skipped,
             text: DUPLICATE.into(),
+            facts: Default::default(),
         }),
         CallStatus::Waiting => Some(Event::CallSubmitted { call: id }),
         CallStatus::Approved => Some(Event::CallStarted { call: id }),

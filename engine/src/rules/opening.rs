@@ -2,7 +2,7 @@
 
 use super::next::skip;
 use crate::state::CallStatus;
-use crate::{Event, FORMAT_VERSION, Outcome, State, TurnEnd, Usage};
+use crate::{CallFacts, Event, FORMAT_VERSION, Outcome, State, TurnEnd, Usage};
 
 const OUTCOME_UNKNOWN: &str = "\n[Interrupted: omp stopped while this call ran, so its outcome is unknown. \
                                It was not run again. Check its effects before you repeat it.]";
@@ -37,9 +37,12 @@ pub fn fork(state: &State, id: &str) -> Vec<Event> {
 fn take_over(state: &State, first: Event, unknown: &str, end: TurnEnd) -> Vec<Event> {
     let mut events = vec![first];
     events.extend(state.calls_under_way().filter_map(|(id, call)| match call.status {
-        CallStatus::Running => {
-            Some(Event::CallFinished { call: id, outcome: Outcome::Unknown, text: unknown.into() })
-        }
+        CallStatus::Running => Some(Event::CallFinished {
+            call: id,
+            outcome: Outcome::Unknown,
+            text: unknown.into(),
+            facts: CallFacts::closing(unknown, ""),
+        }),
         // These go with their reply.
         CallStatus::Streaming => None,
         _ => Some(skip(id)),

@@ -16,7 +16,12 @@ pub(super) fn open_question(
     let call = state.seq + 1;
     let then = match question {
         Some(question) => Event::ApprovalRequested { call, question },
-        None => Event::CallFinished { call, outcome: Outcome::Unapproved, text: String::new() },
+        None => Event::CallFinished {
+            call,
+            outcome: Outcome::Unapproved,
+            text: String::new(),
+            facts: Default::default(),
+        },
     };
     [opening, then]
 }
@@ -45,5 +50,5 @@ pub(super) fn finish(id: CallId, call: &Call) -> Option<Event> {
         Answer::Refuse { .. } => Outcome::Refused,
         _ => Outcome::Succeeded,
     };
-    Some(Event::CallFinished { call: id, outcome, text: String::new() })
+    Some(Event::CallFinished { call: id, outcome, text: String::new(), facts: Default::default() })
 }

@@ -1,14 +1,12 @@
 //! What the user should hear about things that went through, and are still not what they seem.
 
 use super::guards;
-use crate::state::Block;
 use crate::window::Contents;
 use crate::{Event, Severity, State, Stop, Usage, UserError};
 
 /// Real text has three to five. A count this far off means that the model did not read it all.
 const SUSPECT_BYTES_A_TOKEN: u64 = 8;
 const MIN_SUSPECT_BYTES: u64 = 16_000;
-const PROMPT_CUT: &str = "The server may have cut the prompt";
 
 /// `state` already holds `event`.
 pub(super) fn on(state: &State, event: &Event) -> Vec<Event> {
@@ -59,22 +57,22 @@ fn on_reply(state: &State, stop: Stop, usage: &Usage) -> Vec<Event> {
     };
     let is_counted = !reply.is_summary && stop != Stop::Interrupted;
     let cut = is_counted.then(|| prompt_cut(state, usage.prompt())).flatten();
-    cut.map(warning).into_iter().chain(on_stop).collect()
+    cut.into_iter().flatten().chain(on_stop).collect()
 }
 
-fn prompt_cut(state: &State, tokens: u64) -> Option<String> {
+fn prompt_cut(state: &State, tokens: u64) -> Option<[Event; 2]> {
     let before_reply = state.entries_before(state.counted_reply.filter(|_| tokens > 0)?);
     // Images and reasoning take many bytes, and few tokens or none.
     let sent = Contents { images: 0, thinking: 0, ..Contents::of_entries(state, before_reply) };
     let bytes = sent.bytes() + Contents::fixed(state).bytes();
-    let is_warning =
-        |block: &Block| matches!(block, Block::Notice { text, .. } if text.starts_with(PROMPT_CUT));
+    let was_warned = state.cut_reply.is_some_and(|reply| state.entry(reply).is_some());
     let suspect = bytes > MIN_SUSPECT_BYTES.max(tokens.saturating_mul(SUSPECT_BYTES_A_TOKEN));
-    (suspect && !state.entries.iter().any(|entry| is_warning(&entry.block))).then(|| {
-        format!(
-            "{PROMPT_CUT}: it counted {tokens} tokens in {} KB of text. Give it a larger context \
+    (suspect && !was_warned).then(|| {
+        let text = format!(
+            "The server may have cut the prompt: it counted {tokens} tokens in {} KB of text. Give it a larger context \
              (for Ollama, set OLLAMA_CONTEXT_LENGTH).",
             bytes / 1000
-        )
+        );
+        [Event::PromptCutSuspected, warning(text)]
     })
 }

@@ -22,9 +22,9 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
             Ok(setup) => prepared(state, setup),
             Err(error) => vec![guards::stop(error)],
         },
-        Report::Briefed { text } => only_if(
+        Report::ContextAdded { text, topic } => only_if(
             turn.is_some_and(|turn| turn.phase == Phase::Preparing),
-            Event::MessageAdded { message: Message::from_omp(text) },
+            Event::MessageAdded { message: Message::about(topic, text) },
         ),
         Report::Recalled { turn: seq, text, complete } => only_if(
             turn.is_some_and(|turn| turn.seq == seq && turn.phase == Phase::Preparing),
@@ -67,7 +67,7 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
         Report::Rewritten { call, by, arguments } => {
             only_if(reviewing(call), Event::CallRewritten { call, by, arguments })
         }
-        Report::Advised { call, text } => {
+        Report::HookContext { call, text } => {
             super::advice::on(state, call, text).into_iter().collect()
         }
         Report::Approved { call, grant } => {
@@ -111,9 +111,10 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
             let shown = running(call) && !state.call(call).is_some_and(private);
             only_if(shown, Event::FileSeen { call, path, view })
         }
-        Report::Finished { call, outcome, text } => {
-            only_if(running(call) || reviewing(call), Event::CallFinished { call, outcome, text })
-        }
+        Report::Finished { call, outcome, text, facts } => only_if(
+            running(call) || reviewing(call),
+            Event::CallFinished { call, outcome, text, facts },
+        ),
         Report::Noticed { severity, text } => vec![Event::Noticed { severity, text }],
     }
 }

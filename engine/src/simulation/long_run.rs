@@ -67,7 +67,12 @@ impl Run {
             Effect::Run(call) => {
                 let max = window::room_for_output(&self.state) / 16;
                 let text = "let x = \"text\";\n".repeat(self.random.usize(..max));
-                Report::Finished { call, outcome: Outcome::Succeeded, text }
+                Report::Finished {
+                    call,
+                    outcome: Outcome::Succeeded,
+                    text,
+                    facts: Default::default(),
+                }
             }
             _ => return None,
         })

@@ -46,7 +46,7 @@ impl World {
                         text: "a memory".into(),
                         complete: self.random.bool(),
                     },
-                    Report::Briefed { text: "news".into() },
+                    Report::ContextAdded { text: "news".into(), topic: None },
                     Report::Noticed { severity: Severity::Warning, text: "a warning".into() },
                 ];
                 [self.some(5, news), vec![Report::Prepared { turn, setup: self.setup() }]].concat()
@@ -63,6 +63,7 @@ impl World {
                         call,
                         outcome: Outcome::Cancelled,
                         text: String::new(),
+                        facts: Default::default(),
                     })
                     .collect()
             }
@@ -140,6 +141,7 @@ impl World {
                 Rejected,
             ]);
             let failure = Failure {
+                is_unreadable: false,
                 retry_after_ms: self.pick([None, None, Some(5), Some(5_000)]),
                 window: self.pick([None, Some(500)]).filter(|_| kind == Overflow),
                 ..Failure::new(kind, self.pick(["it failed", "a bad image"]))
@@ -157,14 +159,19 @@ impl World {
     fn hooks(&mut self, call: CallId) -> Vec<Report> {
         let reports = vec![
             Report::Rewritten { call, by: "hook".into(), arguments: r#"{"b":1}"#.into() },
-            Report::Advised { call, text: "advice".into() },
+            Report::HookContext { call, text: "advice".into() },
         ];
         self.some(8, reports)
     }
 
     fn verdict(&mut self, call: CallId) -> Report {
         let tier = ToolTier::Exec;
-        let refusal = Report::Finished { call, outcome: Outcome::Refused, text: String::new() };
+        let refusal = Report::Finished {
+            call,
+            outcome: Outcome::Refused,
+            text: String::new(),
+            facts: Default::default(),
+        };
         match (self.state.call(call).and_then(|call| call.answer.as_ref()), self.random.u8(0..6)) {
             (Some(Answer::Refuse { .. }), _) | (None, 0) => refusal,
             (None, 1) => Report::Questioned { call, question: question() },
@@ -187,7 +194,7 @@ impl World {
             },
             Report::Printed { call, text: "output".into() },
             Report::Progressed { call, text: "glimpse".into() },
-            Report::Advised { call, text: "remark".into() },
+            Report::HookContext { call, text: "remark".into() },
             Report::Displayed { call, display: Display::Image { image: image() } },
             Report::SawFile { call, path: "/a".into(), view: FileView::whole(b"a") },
             Report::Spent(state::SideCost {
@@ -223,7 +230,12 @@ impl World {
             Outcome::Cancelled,
         ]) {
             Outcome::Cancelled => self.sleepers.push(call),
-            outcome => reports.push(Report::Finished { call, outcome, text: String::new() }),
+            outcome => reports.push(Report::Finished {
+                call,
+                outcome,
+                text: String::new(),
+                facts: Default::default(),
+            }),
         }
         reports
     }

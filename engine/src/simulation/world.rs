@@ -81,6 +81,7 @@ impl World {
                     call,
                     outcome: Outcome::Failed,
                     text: "timed out".into(),
+                    facts: Default::default(),
                 });
             } else if !self.answer() {
                 break;

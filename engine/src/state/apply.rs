@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use super::{Block, Call, CallStatus, Entry, Phase, PlacedDisplay, Queued, State, Turn};
 use crate::approval::Answer;
-use crate::{CallId, Caller, Display, Event, Message, Outcome, Record, Seq, TurnEnd};
+use crate::{
+    CallId, Caller, Display, Event, Message, Outcome, Record, Seq, Topic, TurnEnd, jobs, planning,
+};
 
 const TITLE_CHARACTERS: usize = 80;
 
@@ -81,10 +83,14 @@ impl State {
                 }
             }
             Event::MessageAdded { message } => self.add_message(message.clone()),
-            Event::NewsTold { text } => {
+            Event::NoticeDelivered { text } => {
+                let topic = planning::untold(self).map(|mode| Topic::PlanMode {
+                    mode,
+                    jobs: jobs::news(self).map(String::from).collect(),
+                });
                 self.planning.note_told(record.seq);
                 self.note_jobs_told();
-                self.add_message(Message::from_omp(text));
+                self.add_message(Message::about(topic, text));
             }
             Event::TurnPrepared { profiles } => {
                 if !profiles.is_empty() {
@@ -137,6 +143,7 @@ impl State {
             }
             Event::ReplyEnded { stop, usage } => self.end_reply(*stop, usage),
             Event::ReplyFailed { failure } => self.fail_reply(failure),
+            Event::PromptCutSuspected => self.cut_reply = self.counted_reply,
             &Event::RetryScheduled { attempt, of, delay_ms } => {
                 self.enter(Phase::Retrying {
                     retry: record.seq,
@@ -219,7 +226,8 @@ impl State {
             Event::JobStarted { call, command } => self.start_job(*call, command),
             Event::JobEnded { job, end, output } => self.end_job(*job, end, output),
             Event::FileSeen { call, path, view } => self.see_file(*call, path, view),
-            Event::CallFinished { call, outcome, text } => {
+            Event::CallFinished { call, outcome, text, facts } => {
+                self.change_call(*call, |call| call.facts.clone_from(facts));
                 self.finish_call(*call, *outcome, text);
                 self.count_step(*call);
             }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::approval::{Answer, Grant, Question};
 use crate::files::FileView;
 use crate::{
-    CallId, Caller, Display, Failure, Image, Message, Millis, Outcome, Prices, Seq, Severity, Stop,
-    TurnEnd, Usage,
+    CallFacts, CallId, Caller, Display, Failure, Image, Message, Millis, Outcome, Prices, Seq,
+    Severity, Stop, TurnEnd, Usage,
 };
 
 /// A block with its place and its time in the log.
@@ -150,6 +150,8 @@ pub struct Call {
     pub grant: Option<Grant>,
     /// What the caller receives.
     pub output: String,
+    #[serde(default, skip_serializing_if = "CallFacts::is_empty")]
+    pub facts: CallFacts,
     /// The newest preview of work under way, until the call finishes.
     pub progress: String,
     pub displays: Vec<PlacedDisplay>,
@@ -174,6 +176,7 @@ impl Call {
             answer: None,
             grant: None,
             output: String::new(),
+            facts: CallFacts::default(),
             progress: String::new(),
             displays: Vec::new(),
             files: Vec::new(),

@@ -39,7 +39,7 @@ use crate::{
 
 /// The version of the fold. It is raised whenever the same events would fold into another state, which makes cached
 /// states stale.
-pub const FOLD_VERSION: u32 = 3;
+pub const FOLD_VERSION: u32 = 4;
 
 /// All that is known of a session after some event.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -93,6 +93,8 @@ pub struct State {
     pub jobs: Vec<Job>,
     pub turn: Option<Turn>,
     pub last_end: Option<TurnEnd>,
+    /// The last reply whose prompt the server is suspected to have cut.
+    pub cut_reply: Option<Seq>,
     pub turns: u64,
     pub requests: u64,
     pub spent: Spent,

@@ -23,6 +23,7 @@ impl State {
             | Event::TurnEnded { .. }
             | Event::RetryScheduled { .. }
             | Event::RetryStarted
+            | Event::PromptCutSuspected
             | Event::CompactionStarted { .. } => is_between_requests,
             Event::SessionResumed { .. }
             | Event::SessionForked { .. }
@@ -39,7 +40,7 @@ impl State {
             | Event::MessageWithdrawn { .. }
             | Event::MessageDelivered { .. }
             | Event::MessageAdded { .. }
-            | Event::NewsTold { .. }
+            | Event::NoticeDelivered { .. }
             | Event::StopRequested { .. }
             | Event::EpochStarted { .. }
             | Event::PartStarted { .. }

@@ -98,6 +98,7 @@ impl State {
             0 => names.join(", "),
             more => format!("{} and {more} more", names[..MAX_NAMED].join(", ")),
         };
+        let topic = crate::Topic::Undone { files: named(paths), git: named(git) };
         let mut lines = Vec::new();
         if !paths.is_empty() || git.is_empty() {
             lines.push(format!("The user undid the changes to these files: {}", named(paths)));
@@ -106,7 +107,7 @@ impl State {
             lines.push(format!("The user undid the changes to these in git: {}", named(git)));
         }
         let news = lines.join("\n");
-        self.push(Block::Message(Message::from_omp(news)));
+        self.push(Block::Message(Message::about(Some(topic), news)));
     }
 }
 

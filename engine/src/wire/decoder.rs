@@ -62,7 +62,7 @@ impl Decoder {
         let last_frame = self.feed(b"\n\n");
         match last_frame {
             _ if self.reply.finished => Ok(()),
-            Err(failure) if !failure::is_unreadable(&failure) => Err(failure),
+            Err(failure) if !failure.is_unreadable => Err(failure),
             _ if self.is_whole() => conclude(&mut *self.reader, &mut self.reply),
             _ if !self.any_frame && self.splitter.stray.len() > "event\n".len() => {
                 Err(failure::not_a_stream(&String::from_utf8_lossy(&self.splitter.stray)))

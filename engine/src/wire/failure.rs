@@ -6,7 +6,6 @@ use super::json::string;
 use crate::{Failure, FailureKind, Millis};
 
 const MAX_MESSAGE_BYTES: usize = 600;
-const UNREADABLE: &str = "the server sent an event that its protocol does not allow";
 
 // A complaint fits a phrase if it holds each of the parts between the `*`s, in any case.
 const NO_CREDIT: &[&str] = &[
@@ -122,11 +121,9 @@ pub(super) fn bad_ending(kind: FailureKind, reason: &str) -> Failure {
 }
 
 pub(super) fn unreadable(data: &str, error: &serde_json::Error) -> Failure {
-    Failure::new(FailureKind::Transient, brief(&format!("{UNREADABLE} ({error}): {data}")))
-}
-
-pub(super) fn is_unreadable(failure: &Failure) -> bool {
-    failure.message.starts_with(UNREADABLE)
+    let message =
+        format!("the server sent an event that its protocol does not allow ({error}): {data}");
+    Failure { is_unreadable: true, ..Failure::new(FailureKind::Transient, brief(&message)) }
 }
 
 pub(super) fn not_a_stream(body: &str) -> Failure {
@@ -155,7 +152,7 @@ fn classify(http_status: Option<u16>, body: &str, wait: Option<u64>) -> Failure 
         Some(status) => format!("{said} (HTTP {status})"),
         None => said,
     };
-    Failure { kind, message, retry_after_ms, window }
+    Failure { kind, message, retry_after_ms, window, is_unreadable: false }
 }
 
 fn kind(status: Option<u16>, text: &str, has_wait: bool) -> FailureKind {

@@ -56,7 +56,11 @@ fn gather(blocks: Vec<ContentBlock>, services: &Services) -> Result<Message, Use
             ContentBlock::Resource(block) => match block.resource {
                 EmbeddedResourceResource::TextResourceContents(file) => {
                     let path = mention(&mut message, &file.uri, services);
-                    message.attachments.push(Attachment { path, text: file.text });
+                    message.attachments.push(Attachment {
+                        path,
+                        text: file.text,
+                        dimensions: None,
+                    });
                 }
                 EmbeddedResourceResource::BlobResourceContents(file) => {
                     mention(&mut message, &file.uri, services);

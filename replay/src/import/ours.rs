@@ -40,7 +40,12 @@ pub fn read(lines: impl Iterator<Item = Line>, name: &str) -> Result<Contents, U
             contents.artifacts.push(serde_json::from_value(value).map_err(unknown)?);
             continue;
         }
-        let record: Record = serde_json::from_value(value).map_err(unknown)?;
+        let mut record: Record = serde_json::from_value(value).map_err(unknown)?;
+        if let Some(Record { event: Event::SessionStarted { format: 1, .. }, .. }) =
+            contents.records.first()
+        {
+            omp_engine::format_1::upgrade(&mut record.event);
+        }
         let due = state.seq + 1;
         match record.event {
             Event::SessionStarted { format, .. } if format > FORMAT_VERSION => {

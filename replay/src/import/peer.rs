@@ -114,6 +114,7 @@ impl Log<'_> {
                 call,
                 outcome: Outcome::Unknown,
                 text: NO_RESULT.into(),
+                facts: Default::default(),
             });
         }
     }
@@ -124,8 +125,11 @@ impl Log<'_> {
     }
 
     fn mention(&mut self, files: &Value) {
-        let file =
-            |file: &Value| Attachment { path: text(&file["path"]), text: text(&file["content"]) };
+        let file = |file: &Value| Attachment {
+            path: text(&file["path"]),
+            text: text(&file["content"]),
+            dimensions: None,
+        };
         let attachments = list(files).iter().map(file).collect();
         let images = list(files).iter().filter_map(|file| self.image(&file["image"])).collect();
         let said = Message::from_omp("The user named these files.");
@@ -207,7 +211,7 @@ impl Log<'_> {
             self.add(Event::CallDisplayed { call, display });
         }
         let outcome = if message["isError"] == true { Outcome::Failed } else { Outcome::Succeeded };
-        self.add(Event::CallFinished { call, outcome, text });
+        self.add(Event::CallFinished { call, outcome, text, facts: Default::default() });
     }
 
     fn own_call(&mut self, name: &str, arguments: Value, message: &Value) {
@@ -219,7 +223,12 @@ impl Log<'_> {
             Some(0) | None => Outcome::Succeeded,
             Some(_) => Outcome::Failed,
         };
-        self.add(Event::CallFinished { call, outcome, text: text(&message["output"]) });
+        self.add(Event::CallFinished {
+            call,
+            outcome,
+            text: text(&message["output"]),
+            facts: Default::default(),
+        });
     }
 
     /// The summary takes the place of all before `kept`.

@@ -27,7 +27,9 @@ fn any_event(random: &mut fastrand::Rng, state: &State) -> Event {
             name: "bash".into(),
             arguments: text,
         },
-        7 => Event::CallFinished { call, outcome: Outcome::Failed, text },
+        7 => {
+            Event::CallFinished { call, outcome: Outcome::Failed, text, facts: Default::default() }
+        }
         8 => Event::TurnEnded { end: TurnEnd::Cancelled },
         9 => Event::EpochStarted { system: Some(text), tools: None },
         _ => Event::PartExtended { part, text },

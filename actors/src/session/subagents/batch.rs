@@ -92,6 +92,9 @@ impl<'a> TaskBatch<'a> {
             None => Ended::without_report(Outcome::Skipped, String::new()),
         };
         self.show(number, None);
+        if let (Outcome::Failed, Some(why)) = (outcome, remarks.first()) {
+            self.context.remark(why);
+        }
         let status = match outcome {
             Outcome::Succeeded => "done",
             Outcome::Cancelled => "stopped before it was done",

@@ -184,12 +184,15 @@ pub(crate) fn name_abandoned_worktrees(
 ) {
     let mut notices = Vec::new();
     for event in events.iter_mut() {
-        let Event::CallFinished { call, outcome: Outcome::Unknown, text } = event else { continue };
+        let Event::CallFinished { call, outcome: Outcome::Unknown, text, facts } = event else {
+            continue;
+        };
         let prefix = name_prefix(&state.id, *call);
         for entry in workspace.home.join(FOLDER).read_dir().into_iter().flatten().flatten() {
             if entry.file_name().to_string_lossy().starts_with(&prefix) {
                 let account = abandoned(&entry.path());
                 *text += &format!("\n[{account}]");
+                facts.closing_lines += 1;
                 notices.push(Event::Noticed { severity: Severity::Warning, text: account });
             }
         }

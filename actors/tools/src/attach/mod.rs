@@ -25,11 +25,17 @@ pub fn file(message: &mut Message, path: &str, workspace: &Workspace) -> Result<
     if let Ok(Some(bytes)) = image_bytes(&place) {
         let picture =
             picture::fit(&bytes).map_err(|fault| refusal(&format!("`{path}`"), &fault))?;
-        message.attachments.push(Attachment::of_image(path, &picture.dimensions()));
+        let dimensions = picture.dimensions();
+        let text = format!("[An attached image: {dimensions}]");
+        message.attachments.push(Attachment {
+            path: path.to_owned(),
+            text,
+            dimensions: Some(dimensions),
+        });
         message.images.push(picture.image);
     } else {
         let text = text_file::read(&place, MAX_BYTES)?;
-        message.attachments.push(Attachment { path: path.to_owned(), text });
+        message.attachments.push(Attachment { path: path.to_owned(), text, dimensions: None });
     }
     Ok(())
 }

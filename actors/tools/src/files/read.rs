@@ -90,7 +90,7 @@ impl Tool for Read {
         })
         .await;
         if context.cancel.is_cancelled() {
-            return Err(ToolError::cancelled("[Cancelled.]"));
+            return Err(ToolError::stopped());
         }
         let mut page =
             page.map_err(|why| ToolError::new(format!("Cannot read `{name}`: {why}.")))?;

@@ -81,7 +81,7 @@ impl Hooks {
                 };
                 let answer = self.ask(&hook, moment, input, &state.id, reporter).await;
                 if let Ok(HookReply { context: Some(text), .. }) = answer {
-                    reporter.report(Report::Briefed { text }).await;
+                    reporter.report(Report::ContextAdded { text, topic: None }).await;
                 }
             }
             self.has_started.store(true, Ordering::Relaxed);

@@ -145,7 +145,7 @@ impl Tool for Lsp {
             .run_until_cancelled(omp_host::awake::timeout(limit, asking))
             .await
         {
-            None => return Err(ToolError::cancelled("[Cancelled.]")),
+            None => return Err(ToolError::stopped()),
             Some(Ok(answer)) => answer.map_err(ToolError::new)?,
             Some(Err(_)) => {
                 let seconds = limit.as_secs();
@@ -183,7 +183,7 @@ async fn carry_out(rename: Rename, args: &LspArgs, context: &CallContext) -> Res
     match result.map(|result| (result.outcome, result.text)) {
         Some((Outcome::Succeeded, text)) => context.print_verbatim(&text),
         Some((Outcome::Cancelled | Outcome::Skipped, _)) | None => {
-            return Err(ToolError::cancelled("[Cancelled.]"));
+            return Err(ToolError::stopped());
         }
         Some((_, text)) => return Err(ToolError::new(text)),
     }

@@ -5,7 +5,7 @@
 
 use omp_engine::output::one_line;
 use omp_engine::state::Block;
-use omp_engine::{Author, State, ToolSpec};
+use omp_engine::{Report, State, ToolSpec, Topic};
 use serde_json::json;
 
 use super::{Catalogue, Tool, names, schema};
@@ -66,17 +66,23 @@ pub fn choose(state: &State, offers: &[Offer], chosen: &[String], max: usize) ->
     listed
 }
 
-/// The message that brings the model up to date, unless it is.
-pub fn news(state: &State, listed: &[ToolSpec], offers: &[Offer]) -> Option<String> {
-    let at_first = listed.iter().find(|spec| spec.name == GATEWAY)?.description.strip_prefix(ABOUT);
+/// The report that brings the model up to date, unless it is.
+pub fn news(state: &State, listed: &[ToolSpec], offers: &[Offer]) -> Option<Report> {
+    let at_first = listed.iter().find(|spec| spec.name == GATEWAY)?;
     let since = state.entries.iter().rev().find_map(|entry| match &entry.block {
-        Block::Message(message) if message.author == Author::Omp => message.text.strip_prefix(NEWS),
+        Block::Message(said) => {
+            said.topic.as_ref().filter(|it| matches!(it, Topic::McpChanged { .. }))
+        }
         _ => None,
     });
     let roster = roster(listed, offers);
     let now = if roster.is_empty() { "\n- nothing" } else { &roster };
-    let told = since.or(at_first).unwrap_or_default();
-    (told != roster && told != now).then(|| format!("{NEWS}{now}"))
+    let topic = Topic::mcp_changed(now);
+    let is_known = match since {
+        Some(told) => *told == topic,
+        None => at_first.description == gateway(&roster).description,
+    };
+    (!is_known).then(|| Report::ContextAdded { text: format!("{NEWS}{now}"), topic: Some(topic) })
 }
 
 /// The tools that match best, by the words in their names and then in their descriptions.
@@ -180,4 +186,25 @@ fn enumerate(names: Vec<&str>) -> Option<String> {
 /// Whether `--tools` or `--no-tools`, if one was given, leaves any MCP tool in.
 pub fn is_wanted(chosen: Option<&[String]>) -> bool {
     chosen.is_none_or(|chosen| chosen.iter().any(|name| is_mcp(name)))
+}
+
+#[cfg(test)]
+mod tests {
+    use omp_engine::{Event, Message, Record};
+
+    use super::*;
+
+    #[test]
+    fn a_change_is_told_once_whatever_its_words() {
+        let offers = [Offer { server: "new", catalogue: None, names: &[] }];
+        let listed = [gateway("")];
+        let mut state = State::default();
+        let Some(Report::ContextAdded { topic, .. }) = news(&state, &listed, &offers) else {
+            panic!("the new server is news");
+        };
+        let message = Message::about(topic, "Lorem ipsum.");
+        state.apply(&Record { seq: 1, at: 0, event: Event::MessageAdded { message } });
+        assert_eq!(news(&state, &listed, &offers), None);
+        assert!(news(&state, &listed, &[]).is_some());
+    }
 }

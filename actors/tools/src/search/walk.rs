@@ -133,7 +133,7 @@ impl Walk {
     /// What the results must end with so that they do not mislead.
     pub fn notes(&self, found_any: bool) -> Result<String, ToolError> {
         if self.cancel.is_cancelled() {
-            return Err(ToolError::cancelled("[Cancelled.]"));
+            return Err(ToolError::stopped());
         }
         let mut notes = String::new();
         if !found_any {

@@ -133,14 +133,14 @@ impl Tool for Bash {
         context.summarize(ending.to_string()).await;
         match ending {
             Ending::Exited(Exit::Code(0)) => Ok(()),
-            Ending::Exited(exit) => Err(ToolError::new(format!("[{exit}]"))),
+            Ending::Exited(exit) => Err(ToolError::new(format!("[{exit}]")).shown_as("")),
             Ending::Cancelled => Err(ToolError::cancelled(
                 "[Cancelled: the command was stopped, and its output is cut short.]",
-            )),
+            ).shown_as("")),
             Ending::TimedOut(_) => Err(ToolError::new(format!(
                 "[Timed out after {seconds} s: the command was stopped, and its output is cut short. Give a \
                  longer `timeout` if it needs one.]"
-            ))),
+            )).shown_as("")),
         }
     }
 }
@@ -160,9 +160,7 @@ impl Bash {
         } else {
             "It is stopped when you give your final reply, so wait for it if you need its result"
         };
-        context.start_line();
-        context.print(format!("[{how} as job {id}. {then}.]")).await;
-        context.summarize(format!("job {id}")).await;
+        context.conclude(&format!("[{how} as job {id}. {then}.]"), format!("job {id}")).await;
         Ok(())
     }
 }

@@ -92,9 +92,7 @@ impl Tool for JobControl {
         });
         let state = context.reporter.state().await;
         let status = state.job(id).map_or("over", Job::status);
-        context.start_line();
-        context.print(format!("[Job {id}: {status}]")).await;
-        context.summarize(status).await;
+        context.conclude(&format!("[Job {id}: {status}]"), status).await;
         if context.cancel.is_cancelled() { Err(ToolError::cancelled("")) } else { Ok(()) }
     }
 

@@ -78,7 +78,7 @@ fn pick(mut library: Library, prefix: &str, name: &str) -> Result<Option<Definit
 fn skill(name: &str, Definition { path, document, .. }: &Definition, typed: &str) -> Message {
     let text = document.body.replace("$ARGUMENTS", typed);
     Message {
-        attachments: vec![Attachment { path: path.display().to_string(), text }],
+        attachments: vec![Attachment { path: path.display().to_string(), text, dimensions: None }],
         ..Message::from_user(format!("Follow the attached skill, `{name}`. {typed}").trim_end())
     }
 }

@@ -3,7 +3,7 @@
 //! Invariant: whether the model has had a rule is read from the log, so it holds across a resume and a rewind.
 
 use globset::{Glob, GlobMatcher};
-use omp_engine::{CallId, Outcome, State, ToolKind, ToolProfile};
+use omp_engine::{CallId, State, ToolKind, ToolProfile};
 use regex::Regex;
 use serde_json::Value;
 
@@ -13,8 +13,7 @@ use crate::document::patch::{self, Action, FilePatch, Mark};
 use crate::files::Write;
 
 pub struct Trigger {
-    /// How its refusal begins.
-    heading: String,
+    pub name: String,
     text: String,
     conditions: Vec<Regex>,
     scopes: Vec<Scope>,
@@ -48,7 +47,7 @@ impl Trigger {
         let globs = rule.globs().unwrap_or_default();
         let scopes = scopes.iter().filter_map(|scope| Scope::new(scope, &globs).transpose());
         Ok(Self {
-            heading: format!("The rule `{name}` applies to this call, so nothing was run."),
+            name: name.into(),
             text: rule.document.body.clone(),
             conditions: patterns.iter().map(regex).collect::<Result<_, _>>()?,
             scopes: scopes.collect::<Result<_, _>>()?,
@@ -104,13 +103,14 @@ impl Trigger {
     pub fn is_known_at(&self, call: CallId, state: &State) -> bool {
         let earlier = state.entries_before(call).iter().rev().map(|entry| &entry.block);
         let calls = earlier.skip_while(|block| block.as_reply().is_none());
-        calls.filter_map(|block| block.as_call()).any(|call| {
-            call.outcome() == Some(Outcome::Refused) && call.output.contains(&self.heading)
-        })
+        calls.filter_map(|block| block.as_call()).any(|call| call.facts.rules.contains(&self.name))
     }
 
     pub fn refusal(&self) -> String {
-        format!("{} Follow it, and make the call again.\n\n{}", self.heading, self.text)
+        let Self { name, text, .. } = self;
+        format!(
+            "The rule `{name}` applies to this call, so nothing was run. Follow it, and make the call again.\n\n{text}"
+        )
     }
 }
 

@@ -260,7 +260,7 @@ async fn ask_to_go_on(
     let reason = format!("What this call deletes or replaces could not be saved, since {fault}");
     if !recorder.shared.is_interactive {
         let text = format!("{reason}. There is nobody to ask, so nothing was run.");
-        return Err(ToolError { outcome: Outcome::Unapproved, text });
+        return Err(ToolError::of(Outcome::Unapproved, text));
     }
     let detail = |label: &str, text| Detail::Text { label: label.into(), text };
     let question = Question {
@@ -275,9 +275,9 @@ async fn ask_to_go_on(
     };
     match reporter.ask(id, call.name.clone(), call.arguments.clone(), question).await {
         Some(Answer::Once | Answer::Session | Answer::Always) => Ok(()),
-        _ => Err(ToolError {
-            outcome: Outcome::Refused,
-            text: format!("{reason}. The user has not allowed that, so nothing was run."),
-        }),
+        _ => Err(ToolError::of(
+            Outcome::Refused,
+            format!("{reason}. The user has not allowed that, so nothing was run."),
+        )),
     }
 }

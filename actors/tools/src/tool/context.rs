@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use omp_engine::files::FileView;
-use omp_engine::{CallId, Caller, Display, Report, State, window};
+use omp_engine::{CallFacts, CallId, Caller, Display, Report, State, window};
 use omp_host::{Config, Host, Secrets, Workspace};
 use tokio::sync::{Mutex, Notify};
 use tokio_util::sync::CancellationToken;
@@ -31,6 +31,7 @@ pub struct CallContext {
     pub state: State,
     after_changes: RefCell<Option<LocalBoxFuture<'static, ()>>>,
     output: RefCell<Output>,
+    facts: RefCell<CallFacts>,
     printed: Notify,
     /// Held from taking text until the session has it, so that nothing overtakes it.
     reporting: Mutex<()>,
@@ -59,6 +60,7 @@ impl CallContext {
             state,
             after_changes: RefCell::default(),
             output,
+            facts: RefCell::default(),
             printed,
             reporting,
         }
@@ -130,6 +132,19 @@ impl CallContext {
         self.display(Display::Summary { text: text.into() }).await;
     }
 
+    /// Ends the output with a line for the model alone, which says what the summary tells people.
+    pub async fn conclude(&self, line: &str, summary: impl Into<String>) {
+        self.start_line();
+        self.print(line).await;
+        self.facts.borrow_mut().closing_lines = 1;
+        self.summarize(summary).await;
+    }
+
+    /// Adds to [`CallFacts::remarks`]. The model is not sent it.
+    pub fn remark(&self, text: impl Into<String>) {
+        self.facts.borrow_mut().remarks.push(text.into());
+    }
+
     /// Records what the model now knows of the file at this real path.
     pub async fn saw(&self, path: &Path, view: FileView) {
         let path = path.to_string_lossy().into_owned();
@@ -164,12 +179,14 @@ impl CallContext {
         }
     }
 
-    /// The text that has not been reported.
-    pub fn finish(self, error: Option<&ToolError>) -> String {
+    /// The text that has not been reported, and the facts of the whole output.
+    pub fn finish(self, error: Option<&ToolError>) -> (String, CallFacts) {
+        let mut facts = self.facts.into_inner();
         let mut output = self.output.into_inner();
         if let Some(error) = error.filter(|error| !error.text.is_empty()) {
             output.start_line();
             output.print(error.text.as_bytes());
+            facts = CallFacts { remarks: facts.remarks, ..error.facts.clone() };
         }
         // What a cell's call returns is data, to which nothing is added.
         let is_for_code = self
@@ -181,8 +198,10 @@ impl CallContext {
         {
             output.start_line();
             output.print(note.as_bytes());
+            facts.closing_lines = 0;
         }
-        output.finish()
+        let text = output.finish();
+        (text, CallFacts { is_cut: output.is_cut(), ..facts })
     }
 
     async fn report(&self, take: fn(&mut Output) -> Option<Report>) {

@@ -10,7 +10,7 @@ mod source;
 use coerce::coerce;
 use futures_util::future::LocalBoxFuture;
 use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
-use omp_engine::{Outcome, ToolKind, ToolProfile, ToolSpec};
+use omp_engine::{CallFacts, Outcome, ToolKind, ToolProfile, ToolSpec};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
@@ -30,15 +30,37 @@ pub type Arguments = Value;
 pub struct ToolError {
     pub outcome: Outcome,
     pub text: String,
+    pub facts: CallFacts,
 }
 
 impl ToolError {
+    pub fn of(outcome: Outcome, text: impl Into<String>) -> Self {
+        Self { outcome, text: text.into(), facts: CallFacts::default() }
+    }
+
     pub fn new(text: impl Into<String>) -> Self {
-        Self { outcome: Outcome::Failed, text: text.into() }
+        Self::of(Outcome::Failed, text)
     }
 
     pub fn cancelled(text: impl Into<String>) -> Self {
-        Self { outcome: Outcome::Cancelled, text: text.into() }
+        Self::of(Outcome::Cancelled, text)
+    }
+
+    /// A cancellation of which there is nothing more to say.
+    pub fn stopped() -> Self {
+        Self::cancelled("[Cancelled.]").shown_as("")
+    }
+
+    /// A call that was not run. People are shown the `reason`, and the model is also told not to work around it.
+    pub fn refusal(outcome: Outcome, reason: &str, advice: &str) -> Self {
+        let text = format!("{reason} Nothing was run. Do not try it another way{advice}");
+        Self::of(outcome, text).shown_as(reason)
+    }
+
+    /// Has people shown `reason` in place of the text, which is then for the model alone.
+    #[must_use]
+    pub fn shown_as(self, reason: &str) -> Self {
+        Self { facts: CallFacts::closing(&self.text, reason), ..self }
     }
 }
 

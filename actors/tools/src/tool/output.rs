@@ -82,6 +82,10 @@ impl Output {
         self.next_preview = Instant::now();
     }
 
+    pub fn is_cut(&self) -> bool {
+        self.excerpt.is_cut()
+    }
+
     pub fn is_past_head(&self) -> bool {
         self.excerpt.is_past_head()
     }

@@ -36,7 +36,7 @@ pub async fn bounded<T>(
     let seconds = context.config.get(&settings::TIMEOUT);
     let limited = omp_host::awake::timeout(Duration::from_secs(seconds.into()), work);
     match context.cancel.run_until_cancelled(limited).await {
-        None => Err(ToolError::cancelled("[Cancelled.]")),
+        None => Err(ToolError::stopped()),
         Some(Err(_)) => Err(ToolError::new(format!("No whole answer came within {seconds} s."))),
         Some(Ok(result)) => result.map_err(ToolError::new),
     }

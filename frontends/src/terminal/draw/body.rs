@@ -20,7 +20,7 @@ const NESTED_CALLS: usize = 8;
 
 /// The calls that it made, its diffs, its output where that is of interest, and its images.
 pub fn plain(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
-    let (call, printed) = (scene.call, &wording::output(scene));
+    let (call, printed) = (scene.call, &wording::output(scene.call));
     let mut lines = nested(scene, scene.id..Seq::MAX, look);
     let several = diffs(call).nth(1).is_some();
     for (path, hunks) in diffs(call) {
@@ -33,7 +33,7 @@ pub fn plain(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
     lines.extend(match call.outcome() {
         None => output::under_way(printed, &call.progress, style, look),
         Some(outcome) => kept(scene, outcome, look)
-            .map_or_else(Vec::new, |keep| output::printed(printed, keep, style, look)),
+            .map_or_else(Vec::new, |keep| output::printed(printed, keep.of(call), style, look)),
     });
     lines.extend(call.images().map(|picture| image::draw(picture, look)));
     lines

@@ -21,14 +21,13 @@ pub fn message(message: &Message, look: &RenderOptions) -> Vec<Line> {
         Author::Omp => (look.muted(theme.symbols.info), theme.muted),
     };
     let most = if message.author == Author::User { MESSAGE_LINES } else { output::GLIMPSE };
-    let retold =
-        (message.author == Author::Omp && !look.expanded).then(|| wording::news(&message.text));
+    let retold = (message.author == Author::Omp && !look.expanded).then(|| wording::news(message));
     let text = retold.as_ref().unwrap_or(&message.text);
     let mut lines = marked(mark, text, style, Keep::first(most, look), look);
     lines.extend(look.indented(2, |look| {
         let files = message.attachments.iter().map(|file| {
             let lines = || count(file.text.lines().count(), "line");
-            let length = file.image_dimensions().map_or_else(lines, str::to_owned);
+            let length = file.dimensions.clone().unwrap_or_else(lines);
             look.cut(look.muted(format!("@{}  {length}", file.path)))
         });
         files.chain(message.images.iter().map(|picture| image::draw(picture, look))).collect()

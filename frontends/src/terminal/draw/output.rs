@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use omp_engine::state::Call;
+
 use super::RenderOptions;
 use super::highlight::Highlighter;
 use crate::figures::count;
@@ -13,19 +15,26 @@ pub const GLIMPSE: usize = 5;
 /// A line of output or code that is longer than this is cut, unless the look is expanded.
 const LONGEST_LINE_BYTES: usize = 400;
 
-/// In an output whose middle was not kept. A count of the lines that remain would pass for a count of all.
-const CUT: &str = " bytes) left out, from line ";
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Keep {
     All,
     First(usize),
     Last(usize),
+    /// The last lines, with no count of the others.
+    LastUncounted(usize),
     /// The last lines, each cut to one row so that the height holds still.
     Glimpse(usize),
 }
 
 impl Keep {
+    /// For the output of `call`. If that was cut, a count of the lines that remain would pass for a count of all.
+    pub fn of(self, call: &Call) -> Self {
+        match self {
+            Self::Last(lines) if call.facts.is_cut => Self::LastUncounted(lines),
+            keep => keep,
+        }
+    }
+
     pub fn first(lines: usize, look: &RenderOptions) -> Self {
         if look.expanded { Self::All } else { Self::First(lines) }
     }
@@ -49,9 +58,7 @@ pub fn printed(output: &str, keep: Keep, style: Style, look: &RenderOptions) -> 
         let line = Line::new(text::as_printed(&line).trim_end(), style);
         if let Keep::Glimpse(_) = keep { vec![look.cut(line)] } else { line.wrap(look.width) }
     };
-    let place_note =
-        |counted| if output.contains(CUT) { note("earlier lines", look) } else { counted };
-    fold(output.trim_start_matches(['\r', '\n']).trim_end(), keep, draw, place_note, look)
+    fold(output.trim_start_matches(['\r', '\n']).trim_end(), keep, draw, |note| note, look)
 }
 
 /// The last lines of work under way. `progress` is the newest of what followed `printed_so_far`.
@@ -100,9 +107,13 @@ pub fn fold(
             lines.push(look.cut(place_note(folded(total - most, "more line", look))));
             lines
         }
-        Keep::Last(most) | Keep::Glimpse(most) if total > most + 1 => {
+        Keep::Last(most) | Keep::LastUncounted(most) | Keep::Glimpse(most) if total > most + 1 => {
             let last: Vec<_> = text.lines().rev().take(most).collect();
-            let note = look.cut(place_note(folded(total - most, "earlier line", look)));
+            let note = match keep {
+                Keep::LastUncounted(_) => note("earlier lines", look),
+                _ => folded(total - most, "earlier line", look),
+            };
+            let note = look.cut(place_note(note));
             std::iter::once(note).chain(last.into_iter().rev().flat_map(draw)).collect()
         }
         _ => text.lines().flat_map(draw).collect(),

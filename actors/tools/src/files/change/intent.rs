@@ -106,7 +106,7 @@ impl Intent {
     pub fn explain(events: &mut Vec<Event>, session: &Path, state: &State, workspace: &Workspace) {
         let mut notices = Vec::new();
         for event in events.iter_mut() {
-            let Event::CallFinished { call, outcome: Outcome::Unknown, text } = event else {
+            let Event::CallFinished { call, outcome: Outcome::Unknown, text, .. } = event else {
                 continue;
             };
             let path = Self::path(session, *call);

@@ -182,7 +182,12 @@ impl Changer {
                 context.saw(&step.place().path, view).await;
             }
             total = (total.0 + added, total.1 + removed);
-            said.push(format!("{} (+{added} -{removed}).", step.describe()));
+            let line = format!("{} (+{added} -{removed}).", step.describe());
+            // A diff does not show that a file was moved or deleted.
+            if step.destination.is_some() || step.after.is_none() {
+                context.remark(&line);
+            }
+            said.push(line);
             if !hunks.is_empty() {
                 let path = step.place().name.clone();
                 context.display(Display::Diff { path, hunks: hunks.clone() }).await;
@@ -208,6 +213,7 @@ impl Changer {
         let news = self.servers.news(revisions.collect());
         for line in context.cancel.run_until_cancelled(news).await.unwrap_or_default() {
             context.print(format!("\n{line}")).await;
+            context.remark(line);
         }
         Ok(())
     }

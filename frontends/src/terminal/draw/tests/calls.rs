@@ -1,7 +1,7 @@
 use insta::assert_snapshot;
 use omp_engine::approval::{Detail, Question, ToolTier};
 use omp_engine::cells::Language;
-use omp_engine::{Caller, Display, Event, Image, Outcome, PartKind, Stop};
+use omp_engine::{CallFacts, Caller, Display, Event, Image, Outcome, PartKind, Stop};
 use serde_json::json;
 
 use super::{Session, look, numbered, shown};
@@ -125,7 +125,13 @@ fn a_commands_ending_is_said_once() {
     {
         let own = session.call(Caller::User { shared: true }, "bash", json!({"command": "make"}));
         session.print(own, output);
-        session.finish(own, outcome, summary);
+        let closing_lines = (outcome == Outcome::Failed).into();
+        session.finish_with(
+            own,
+            outcome,
+            summary,
+            CallFacts { closing_lines, ..CallFacts::default() },
+        );
     }
     assert_eq!(session.screen(), "✓ bash make\n  [1]\n\n✗ bash make  exit 2\n  [1]");
 }
@@ -145,9 +151,13 @@ fn a_progress_bar_stands_under_what_was_printed() {
 fn the_lines_of_an_output_that_was_cut_are_not_miscounted() {
     let mut session = Session::new(40);
     let call = session.call(Caller::Model, "bash", json!({"command": "make"}));
-    session
-        .print(call, &format!("[900 lines (8100 bytes) left out, from line 1.]\n{}", numbered(20)));
-    session.finish(call, Outcome::Failed, "");
+    session.print(call, &format!("snip\n{}", numbered(20)));
+    session.finish_with(
+        call,
+        Outcome::Failed,
+        "",
+        CallFacts { is_cut: true, ..CallFacts::default() },
+    );
     assert!(session.screen().starts_with("✗ bash make\n  … earlier lines (ctrl+o)\n  line 9\n"));
 }
 
@@ -156,7 +166,7 @@ fn a_command_cut_off_by_a_crash_shows_its_output_and_not_the_note_for_the_model(
     let mut session = Session::new(40);
     let call = session.call(Caller::Model, "bash", json!({"command": "make"}));
     session.print(call, "so far\n\n[Interrupted: check its effects.]");
-    session.finish(call, Outcome::Unknown, "");
+    session.finish_with(call, Outcome::Unknown, "", CallFacts::closing("one line", ""));
     let screen = session.screen();
     assert!(screen.contains("outcome unknown\n  so far") && !screen.contains('['), "{screen}");
 }

@@ -1,11 +1,13 @@
 //! Events go in, and what a reader would see comes out.
 
 mod calls;
+mod facts;
 mod markdown;
 mod streaming;
 
 use omp_engine::{
-    CallId, Caller, Display, Event, Message, Millis, Outcome, PartKind, Record, State, Stop, Usage,
+    CallFacts, CallId, Caller, Display, Event, Message, Millis, Outcome, PartKind, Record, State,
+    Stop, Usage,
 };
 use serde_json::Value;
 
@@ -93,10 +95,14 @@ impl Session {
     }
 
     fn finish(&mut self, call: CallId, outcome: Outcome, summary: &str) {
+        self.finish_with(call, outcome, summary, CallFacts::default());
+    }
+
+    fn finish_with(&mut self, call: CallId, outcome: Outcome, summary: &str, facts: CallFacts) {
         if !summary.is_empty() {
             self.display(call, Display::Summary { text: summary.into() });
         }
-        self.apply(Event::CallFinished { call, outcome, text: String::new() });
+        self.apply(Event::CallFinished { call, outcome, text: String::new(), facts });
     }
 
     fn live(&self) -> Vec<Line> {

@@ -14,9 +14,7 @@ pub fn body(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
     let call = scene.call;
     let mut lines = body::plain(scene, look);
     if call.outcome() == Some(Outcome::Succeeded) && body::diffs(call).next().is_some() {
-        let is_shown = |line: &&str| line.starts_with("Changed `") || line.starts_with("Created `");
-        let remarks: String =
-            call.output.split_inclusive('\n').filter(|line| !is_shown(line)).collect();
+        let remarks = call.facts.remarks.join("\n");
         lines.extend(output::printed(
             &remarks,
             Keep::first(REMARK_LINES, look),

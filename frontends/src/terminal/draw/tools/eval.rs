@@ -1,6 +1,6 @@
 //! An `eval` call as a notebook: each cell's code behind a bar, with what it printed below.
 
-use omp_engine::cells::{self, CellOutput, Notebook, NotebookCell, Progress};
+use omp_engine::cells::{CellOutput, Notebook, NotebookCell, Progress};
 use omp_engine::{Display, Outcome, Seq};
 
 use super::CallView;
@@ -45,7 +45,9 @@ pub fn body(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
             lines.extend(results(cell, scene, look));
         }
     }
-    let remarks = remarks.lines().map(cells::without_advice).collect::<Vec<_>>().join("\n");
+    let remarks = scene.call.facts.shown(remarks);
+    let remarks =
+        remarks.lines().map(|line| line.trim_matches(['[', ']'])).collect::<Vec<_>>().join("\n");
     lines.extend(output::printed(&remarks, Keep::last(OUTPUT_LINES, look), look.theme.muted, look));
     lines
 }
@@ -95,7 +97,7 @@ fn results(cell: &NotebookCell, scene: &CallView, look: &RenderOptions) -> Vec<L
     let left_out = cell.output.len().saturating_sub(most);
     let note = (left_out > 0).then(|| output::folded(left_out, "earlier result", look));
     let pieces = cell.output[left_out..].iter().flat_map(|piece| match *piece {
-        CellOutput::Text(text) => output::printed(text, keep, Style::PLAIN, look),
+        CellOutput::Text(text) => output::printed(text, keep.of(scene.call), Style::PLAIN, look),
         CellOutput::Json(json) => {
             let keep = if let Keep::Last(lines) = keep { Keep::First(lines) } else { keep };
             output::code(json, "json", keep, look)

@@ -25,11 +25,11 @@ pub fn body(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
     if unshown > 0 && call.outcome().is_none() {
         lines.push(look.muted(format!("and {}", count(unshown, "more task"))));
     }
-    let has_failed = |child: &Child| matches!(child.end, Some((Outcome::Failed, _)));
     if call.outcome().is_some() && look.expanded {
         lines.extend(output::printed(&call.output, Keep::All, look.theme.muted, look));
-    } else if call.outcome().is_some() && children.iter().any(has_failed) {
-        lines.extend(failures(&call.output).flat_map(|why| Line::plain(why).wrap(look.width)));
+    } else {
+        let failures = call.facts.remarks.iter().flat_map(|why| why.lines());
+        lines.extend(failures.flat_map(|why| Line::plain(why).wrap(look.width)));
     }
     lines
 }
@@ -44,15 +44,4 @@ fn row(scene: &CallView, child: &Child, look: &RenderOptions) -> Line {
     let title = Line::plain(child.title).truncated(look.width / 2, theme.symbols.ellipsis);
     let line = mark.with(format!(" {} ", child.agent), theme.strong).then(&title);
     look.cut(line.with("  ", Style::PLAIN).with(facts, theme.muted))
-}
-
-/// In a failed subagent's section, omp's first remark says why.
-fn failures(output: &str) -> impl Iterator<Item = &str> {
-    let failed =
-        |section: &&str| section.lines().next().is_some_and(|line| line.ends_with(": failed"));
-    output.split("\n\n## ").filter(failed).filter_map(|section| {
-        let mut remarks =
-            section.lines().filter_map(|line| line.strip_prefix('[')?.strip_suffix(']'));
-        remarks.find(|remark| !remark.contains("artifact://"))
-    })
 }
