@@ -1,6 +1,6 @@
 //! An actor that starts at first need, and again after a panic.
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use std::panic::AssertUnwindSafe;
 
 use actix::{Actor, Addr, Context};
@@ -8,13 +8,14 @@ use futures_util::FutureExt;
 
 pub const PANICKED: &str = "omp itself failed at this step, which is a bug in omp";
 
-/// `None` if the work panicked.
+/// Runs `work`, and gives `None` if it panicked.
 pub async fn catch_panic<T>(work: impl Future<Output = T>) -> Option<T> {
     AssertUnwindSafe(work).catch_unwind().await.ok()
 }
 
-/// actix's own `Supervisor` does not restart after a panic: the address closes for good, and the job in hand fails
-/// with a `MailboxError`. This gives the next job a new actor.
+/// The address of an actor that starts at first need, and again after a panic. actix's own `Supervisor` does not
+/// restart after a panic: the address closes for good, and the job in hand fails with a `MailboxError`. This gives the
+/// next job a new actor.
 pub struct Supervised<A: Actor> {
     make: Box<dyn Fn() -> A + Send + Sync>,
     address: Mutex<Option<Addr<A>>>,
@@ -25,24 +26,21 @@ impl<A: Actor<Context = Context<A>>> Supervised<A> {
         Self { make: Box::new(make), address: Mutex::new(None) }
     }
 
-    /// Starts nothing.
+    /// The actor's address, if it has been started.
     pub fn running(&self) -> Option<Addr<A>> {
-        self.current().clone()
+        self.address.lock().clone()
     }
 
     pub fn address(&self) -> Addr<A> {
-        let mut address = self.current();
+        let mut address = self.address.lock();
         address.take_if(|address| !address.connected());
         address.get_or_insert_with(|| (self.make)().start()).clone()
     }
 
-    /// A panic in the future that a handler has returned leaves the actor running, in a state that nobody planned.
+    /// Has the next job start a new actor. A panic in the future that a handler has returned leaves the actor running,
+    /// in a state that nobody planned.
     pub fn retire(&self) {
-        self.current().take();
-    }
-
-    fn current(&self) -> MutexGuard<'_, Option<Addr<A>>> {
-        self.address.lock()
+        self.address.lock().take();
     }
 }
 
@@ -53,7 +51,7 @@ impl<A: Actor<Context = Context<A>>> Supervised<A> {
         let (moment, mut context) = (tokio_util::sync::CancellationToken::new(), Context::new());
         let panics = moment.clone().cancelled_owned().map(|()| panic!("the actor broke"));
         actix::AsyncContext::wait(&mut context, actix::fut::wrap_future(panics));
-        *self.current() = Some(context.run((self.make)()));
+        *self.address.lock() = Some(context.run((self.make)()));
         moment.drop_guard()
     }
 }

@@ -12,12 +12,14 @@ const SLICES: u32 = 20;
 #[derive(Debug)]
 pub struct TimedOut;
 
+/// Waits for this much of the time in which omp runs.
 pub async fn sleep(span: Duration) {
     for _ in 0..SLICES {
         tokio::time::sleep(span / SLICES).await;
     }
 }
 
+/// Gives up on `work` once omp has run for `limit`.
 pub async fn timeout<T>(limit: Duration, work: impl Future<Output = T>) -> Result<T, TimedOut> {
     tokio::select! {
         biased;

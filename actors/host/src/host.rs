@@ -15,7 +15,7 @@ pub struct Host {
 }
 
 impl Host {
-    /// Reads no file: each value does that when it is first used.
+    /// Makes the values from the settings. It reads no file: each value does that when it is first used.
     pub fn new(config: Config) -> Self {
         let http = Http::new(config.clone());
         let providers = Providers::new(config.clone(), http.clone());

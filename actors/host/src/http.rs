@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use omp_engine::UserError;
-use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, Url, redirect};
+use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, Response, Url, redirect};
 
 use crate::Config;
 use crate::settings::Setting;
@@ -28,7 +28,7 @@ pub const CA_FILE: Setting<Option<String>> = Setting::new(
 #[derive(Clone)]
 pub struct Http {
     config: Config,
-    /// By whether a client has root certificates, then by whether it goes through a proxy.
+    /// The clients, indexed by whether one has root certificates, then by whether it goes through a proxy.
     clients: Arc<[[OnceLock<Client>; 2]; 2]>,
 }
 
@@ -72,7 +72,7 @@ impl Http {
         names.find_map(|name| Some((name, self.config.workspace.variable(name)?)))
     }
 
-    /// For a client whose addresses are not known beforehand.
+    /// The user's proxies, for a client whose addresses are not known beforehand.
     pub fn proxies(&self) -> Result<Vec<Proxy>, UserError> {
         let of_scheme = |tls| Some(self.proxy(tls, self.proxy_variable(tls)?));
         [false, true].into_iter().filter_map(of_scheme).collect()
@@ -85,12 +85,9 @@ impl Http {
             UserError::new(format!("{name} is not a proxy's address"))
                 .hint("write it as `http://host:port`")
         })?;
-        let named = self
-            .config
-            .workspace
-            .variable("no_proxy")
-            .or(self.config.workspace.variable("NO_PROXY"))
-            .unwrap_or_default();
+        let workspace = &self.config.workspace;
+        let named =
+            workspace.variable("no_proxy").or(workspace.variable("NO_PROXY")).unwrap_or_default();
         // People also write `*.example.com`, which would match nothing.
         let exceptions = format!("{},localhost,127.0.0.0/8,::1", named.replace("*.", "."));
         Ok(proxy.no_proxy(NoProxy::from_string(&exceptions)))
@@ -129,10 +126,12 @@ impl Http {
         })
     }
 
+    /// The certificates that the user trusts beside the system's.
     pub fn extra_certificates(&self) -> Result<Vec<Certificate>, UserError> {
         let configured = self.config.get(&CA_FILE);
-        let variables = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"]
-            .map(|name| (name, self.config.workspace.variable(name)));
+        let workspace = &self.config.workspace;
+        let variables =
+            ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"].map(|name| (name, workspace.variable(name)));
         let mut certificates = Vec::new();
         for (source, path) in variables.into_iter().chain([(CA_FILE.key, configured.as_deref())]) {
             let Some(path) = path else { continue };
@@ -140,7 +139,7 @@ impl Http {
                 UserError::new(format!("cannot use `{path}`, which {source} names: {why}"))
                     .hint("name a PEM file of certificates, or unset it")
             };
-            let pem = std::fs::read(self.config.workspace.resolve(path))
+            let pem = std::fs::read(workspace.resolve(path))
                 .map_err(|error| unusable(error.to_string()))?;
             let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem);
             match Certificate::from_pem_bundle(pem) {
@@ -154,9 +153,34 @@ impl Http {
 
 /// What went wrong at the bottom, such as `Connection refused`. It leaves out the URL, which may hold a secret.
 pub fn cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let chain = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-    chain.last().unwrap_or(&error).to_string()
+    root_cause(&error.without_url())
+}
+
+/// The text of the innermost of an error's sources.
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |&error| error.source());
+    chain.last().unwrap_or(error).to_string()
+}
+
+/// Whether a URL starts with `http://` or `https://`.
+pub fn is_http(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+}
+
+/// Parses a URL that starts with `http://` or `https://`, and no other.
+pub fn parse_url(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(is_http)
+}
+
+/// Reads a response's body, and stops once that is longer than `max_bytes`.
+pub async fn read_body(mut response: Response, max_bytes: usize) -> reqwest::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    while bytes.len() <= max_bytes
+        && let Some(chunk) = response.chunk().await?
+    {
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes)
 }
 
 fn is_loopback(url: &Url) -> bool {

@@ -6,17 +6,17 @@ use crate::files::text_file::Text;
 
 const MAX_BYTES: u64 = 4 << 20;
 
-/// Worktrees of one repository are one project, and so are clones of one remote.
+/// The identity of a project. Worktrees of one repository are one project, and so are clones of one remote.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Project {
-    /// Fit for a file name.
+    /// The last part of its remote or path, made fit for a file name.
     pub name: String,
-    /// Of its git remote or, with none, of its main checkout's real path.
+    /// A digest of its git remote or, with none, of its main checkout's real path.
     pub hash: String,
 }
 
 impl Project {
-    /// `workspace` is a real path.
+    /// The project that is checked out at `workspace`, which is a real path.
     pub fn of(workspace: &Path) -> Self {
         let git = common_git_folder(workspace);
         let config = git.as_ref().and_then(|git| read(&git.join("config")));
@@ -42,12 +42,12 @@ impl Project {
         if is_there { Self::of(workspace).id() } else { recorded.to_owned() }
     }
 
-    /// This one folder, whatever it is a checkout of.
+    /// The project that is this one folder, whatever it is a checkout of.
     pub fn at(folder: &Path) -> Self {
         Self::named_by(&folder.to_string_lossy())
     }
 
-    /// `name-hash`.
+    /// The project's id, as `name-hash`.
     pub fn id(&self) -> String {
         format!("{}-{}", self.name, self.hash)
     }
@@ -113,7 +113,7 @@ fn remote(config: &str) -> Option<String> {
     Some(without_access(url))
 }
 
-/// The same over SSH and HTTPS, and without a user, password or port.
+/// A remote's URL without its scheme, user, password and port, so that it is the same over SSH and HTTPS.
 fn without_access(url: &str) -> String {
     let (host, path) = match url.split_once("://") {
         Some((_, rest)) => rest.split_once('/').unwrap_or((rest, "")),

@@ -4,12 +4,8 @@
 //! sees none of omp's variables either.
 
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStringExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-
-use bstr::ByteSlice;
 
 use crate::Workspace;
 use crate::git::{self, exchange};
@@ -36,7 +32,7 @@ pub struct Repository {
 }
 
 impl Repository {
-    /// `None` if `root` is not the root of one, or git is not installed.
+    /// The repository at `root`. `None` if that is not the root of one, or git is not installed.
     pub fn at(workspace: &Workspace, root: &Path) -> Option<Self> {
         Self::with_program(find_program("git", workspace)?, root)
     }

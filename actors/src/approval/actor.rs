@@ -19,6 +19,7 @@ use omp_tools::{AnyTool, Arguments, ToolError, Toolbox};
 
 use super::standing;
 
+/// The gate: it judges each call by the settings and the user's answers, and alone issues permits.
 pub struct ApprovalActor {
     config: Config,
     secrets: Secrets,
@@ -31,7 +32,7 @@ impl Actor for ApprovalActor {
     type Context = Context<Self>;
 }
 
-/// A call that was questioned comes back with the answer.
+/// Asks the gate to judge a call. A call that was questioned comes back with the answer.
 #[derive(Clone, Message)]
 #[rtype(result = "Verdict")]
 pub struct Review {
@@ -64,6 +65,7 @@ impl Review {
     }
 }
 
+/// The gate's answer: the call may run, the user must be asked, or it is refused.
 pub enum Verdict {
     Permit(Permit, Grant),
     Question(Question),
@@ -227,7 +229,8 @@ fn reasons_for(losses: &[Loss]) -> String {
     reasons.join("; ") + more
 }
 
-/// No mode, rule or earlier answer lifts this.
+/// Refuses a call that could change something, in plan mode or for an agent that only reads. No mode, rule or earlier
+/// answer lifts this.
 fn refuse_changes(review: &Review, decision: &ToolApprovalDecision) -> Result<(), ToolError> {
     let why = match review {
         _ if planning::changes_nothing(decision) => return Ok(()),
@@ -243,7 +246,8 @@ fn refuse_changes(review: &Review, decision: &ToolApprovalDecision) -> Result<()
     ))
 }
 
-/// A command or a cell would write the placeholder itself, perhaps over the secret that it stands for.
+/// Refuses a call that would use a secret's placeholder as text. A command or a cell would write the placeholder
+/// itself, perhaps over the secret that it stands for.
 fn refuse_placeholders(
     arguments: &str,
     decision: &ToolApprovalDecision,

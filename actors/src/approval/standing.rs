@@ -7,16 +7,19 @@ use omp_host::Workspace;
 use omp_host::project::Project;
 use omp_host::settings::file;
 
+/// The file of this project's rules.
 pub fn path(workspace: &Workspace) -> PathBuf {
     workspace.home.join("approvals").join(Project::of(&workspace.root).id())
 }
 
+/// The rules that the user has allowed for this project.
 pub fn rules(workspace: &Workspace) -> Result<Vec<String>, UserError> {
     let text = file::read(&path(workspace))?.unwrap_or_default();
     let lines = text.lines().map(str::trim);
     Ok(lines.filter(|line| !line.is_empty()).map(String::from).collect())
 }
 
+/// Allows a rule for this project from now on.
 pub(super) fn add(workspace: &Workspace, rule: &str) -> Result<(), UserError> {
     file::update(&path(workspace), |old| {
         let others = old.lines().filter(|line| *line != rule);
@@ -24,6 +27,7 @@ pub(super) fn add(workspace: &Workspace, rule: &str) -> Result<(), UserError> {
     })
 }
 
+/// Forgets all of this project's rules.
 pub fn clear(workspace: &Workspace) -> Result<(), UserError> {
     let path = path(workspace);
     if path.exists() { file::replace(&path, "") } else { Ok(()) }

@@ -19,6 +19,7 @@ use crate::approval::Permit;
 /// How long a cancelled tool has to stop by itself.
 const GRACE: Duration = Duration::from_secs(6);
 
+/// Runs each permitted call, records the files that it changes, and outlasts its panics.
 pub struct ExecutorActor {
     pub host: Host,
     pub recorder: Recorder,
@@ -30,6 +31,7 @@ impl Actor for ExecutorActor {
     type Context = Context<Self>;
 }
 
+/// Asks the executor to run a call to its end.
 #[derive(Message)]
 #[rtype(result = "Finished")]
 pub struct Run {
@@ -39,6 +41,7 @@ pub struct Run {
     pub state: State,
 }
 
+/// How a call ended.
 pub struct Finished {
     pub outcome: Outcome,
     /// What follows the output that was reported while the call ran.

@@ -15,9 +15,10 @@ use super::interpreter::{IdleInterpreter, Interpreter, Probe};
 use super::settings::{KERNEL_MODE, KernelMode};
 use crate::supervised::catch_panic;
 
-/// In the place of an interpreter's exit status.
+/// What is said in the place of an interpreter's exit status, after a panic.
 pub const BY_A_PANIC: &str = "through a bug in omp";
 
+/// Runs a session's cells, on one interpreter for each language.
 pub struct KernelActor {
     host: Host,
     /// Cells of one language take turns, in the order in which they came.
@@ -34,7 +35,7 @@ impl Actor for KernelActor {
     type Context = Context<Self>;
 }
 
-/// Answered when the cell is over. Keeping time is the sender's business.
+/// Asks for a cell to be run, and is answered when that is over. The sender keeps the time.
 #[derive(Message)]
 #[rtype(result = "Ending")]
 pub struct RunCell {
@@ -89,6 +90,7 @@ impl Handler<ShutDown> for KernelActor {
     }
 }
 
+/// One language's interpreter between cells, and the losses of its variables that are yet to be told.
 #[derive(Default)]
 struct LanguageKernel {
     idle: Option<IdleInterpreter>,

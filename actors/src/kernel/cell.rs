@@ -20,11 +20,12 @@ use super::frames::{self, Bundle, Frame};
 use super::interpreter::{Backlog, Interpreter};
 use super::output_merger::RunnerEvent;
 
-/// Between SIGINT and SIGTERM.
+/// The time between SIGINT and SIGTERM.
 const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(3);
-/// For reading what a killed interpreter printed last.
+/// The time for reading what a killed interpreter printed last.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(500);
 
+/// What a running cell tells its call.
 pub enum CellEvent {
     /// The cell has none of the variables of those before it.
     Lost(Loss),
@@ -56,7 +57,8 @@ enum Force {
     Killed,
 }
 
-/// The interpreter is of no more use after an ending that loses its variables.
+/// Runs one cell, and stops it by force if an interrupt does not. The interpreter is of no more use after an ending
+/// that loses its variables.
 pub(super) async fn run(
     Interpreter { child, channel, backlog }: &mut Interpreter,
     code: &str,
@@ -91,7 +93,8 @@ pub(super) async fn run(
     }
 }
 
-/// Waits whenever `events` is full, and then so does the cell.
+/// Passes the runner's events on, and its calls' results back, until the cell ends. Waits whenever `events` is full,
+/// and then so does the cell.
 async fn relay(
     child: &Child,
     channel: &mut Channel,

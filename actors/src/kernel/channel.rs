@@ -11,6 +11,7 @@ use super::output_merger::{OutputMerger, RunnerEvent};
 
 const READ_BYTES: usize = 64 * 1024;
 
+/// Our ends of a runner's pipes.
 pub(super) struct Channel {
     requests: Option<Sender>,
     unsent: BytesMut,
@@ -45,7 +46,8 @@ impl Channel {
         Ok((child, channel))
     }
 
-    /// It goes out during [`Channel::next`]: a runner that is writing must never wait for us while we wait for it.
+    /// Queues a message, which goes out during [`Channel::next`]: a runner that is writing must never wait for us while
+    /// we wait for it.
     pub fn send(&mut self, message: &Value) {
         self.unsent.extend_from_slice(format!("{message}\n").as_bytes());
     }
@@ -55,7 +57,7 @@ impl Channel {
         self.requests = None;
     }
 
-    /// Safe to cancel.
+    /// Waits for the runner's next event. It is safe to cancel.
     pub async fn next(&mut self, child: &Child) -> RunnerEvent {
         loop {
             match self.merger.take() {

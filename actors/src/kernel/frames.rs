@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 const MAX_OPEN_TAGS: i32 = 1_000;
 
+/// A message from a runner.
 #[derive(Debug, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub(super) enum Frame {
@@ -58,18 +59,20 @@ impl Bundle {
     }
 }
 
-/// Parsing takes time with the square of the tags that are open at once, and here it would hold up every actor.
+/// Converts HTML that is not nested too deeply. Parsing takes time with the square of the tags that are open at once,
+/// and here it would hold up every actor.
 fn as_markdown(html: &str) -> Option<String> {
     let mut tags = html.split('<').map(|tag| if tag.starts_with('/') { -1 } else { 1 });
     tags.try_fold(0, |open, change| Some((open + change).max(0)).filter(|it| *it < MAX_OPEN_TAGS))?;
     markdown::from_html(html).ok()
 }
 
+/// The request to run a cell.
 pub(super) fn cell(code: &str) -> Value {
     json!({"id": 0, "code": code})
 }
 
-/// With no result, the call was given up.
+/// The answer to a cell's call. With no result, the call was given up.
 pub(super) fn reply(id: u64, result: Option<CallResult>) -> Value {
     let Some(CallResult { outcome, text, images }) = result else {
         return json!({"id": id, "failed": true, "text": "The call was cancelled: its cell has ended."});

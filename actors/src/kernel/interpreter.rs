@@ -17,19 +17,21 @@ use super::launch::{self, Candidate};
 use super::output_merger::RunnerEvent;
 use super::runners;
 
-/// For flushing files and running `atexit`.
+/// The time that an interpreter has to flush its files and run `atexit`.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
 /// A thread that floods between cells gets one read in this time.
 const IDLE_PACE: Duration = Duration::from_millis(5);
 const MAX_BACKLOG: usize = 8 * 1024;
 
+/// A process of Python, Node.js or Bun that runs omp's runner.
 pub(super) struct Interpreter {
     pub child: Child,
     pub channel: Channel,
     pub backlog: Backlog,
 }
 
+/// Which interpreter was started for a language.
 pub struct Probe {
     pub program: PathBuf,
     pub version: String,
@@ -50,7 +52,8 @@ pub async fn probe(language: Language, config: &Config) -> Result<Probe, UserErr
 }
 
 impl Interpreter {
-    /// `python` may be Python 2, or a shim with nothing behind it, so each candidate has to prove itself.
+    /// Starts the first candidate that works. `python` may be Python 2, or a shim with nothing behind it, so each
+    /// candidate has to prove itself.
     pub async fn start(language: Language, config: &Config) -> Result<(Self, Probe), UserError> {
         let candidates = launch::candidates(language, config)?;
         let runner = runners::unpack(language, &config.workspace.home)?;
@@ -96,7 +99,8 @@ impl Interpreter {
         }
     }
 
-    /// Goes on listening, or a server that a cell started would stall once it had filled the pipe with its log.
+    /// Puts the interpreter aside between cells. It is still read, or a server that a cell started would stall once it
+    /// had filled the pipe with its log.
     pub fn rest(mut self) -> IdleInterpreter {
         let wake = CancellationToken::new();
         let guard = wake.clone().drop_guard();
@@ -108,7 +112,7 @@ impl Interpreter {
         IdleInterpreter { guard, task }
     }
 
-    /// Asks, then insists. Whatever the cells started ends too.
+    /// Asks the interpreter to exit, and then ends it by force. Whatever the cells started ends too.
     pub async fn shut_down(mut self) {
         self.channel.close_stdin();
         if timeout(EXIT_TIMEOUT, self.listen(Duration::ZERO)).await.is_err() {
@@ -127,14 +131,14 @@ impl Interpreter {
     }
 }
 
-/// Dropping it kills the interpreter.
+/// An interpreter between cells. Dropping it kills the process.
 pub(super) struct IdleInterpreter {
     guard: DropGuard,
     task: JoinHandle<(Interpreter, Option<Exit>)>,
 }
 
 impl IdleInterpreter {
-    /// With its exit, if it died meanwhile.
+    /// Takes the interpreter back, with its exit if it died meanwhile.
     pub async fn wake(self) -> Option<(Interpreter, Option<Exit>)> {
         drop(self.guard);
         self.task.await.ok()

@@ -53,12 +53,11 @@ pub(super) fn candidates(language: Language, config: &Config) -> Result<Vec<Cand
     let setting = settings::interpreter(language);
     let chosen = config.get(setting);
     if !chosen.is_empty() {
-        return find_program(&chosen, &config.workspace)
-            .map(|program| vec![program.into()])
-            .ok_or_else(|| {
-                UserError::new(format!("there is no program `{chosen}` to run {name} cells"))
-                    .hint(format!("correct the setting `{}`", setting.key))
-            });
+        let program = find_program(&chosen, &config.workspace).ok_or_else(|| {
+            UserError::new(format!("there is no program `{chosen}` to run {name} cells"))
+                .hint(format!("correct the setting `{}`", setting.key))
+        })?;
+        return Ok(vec![program.into()]);
     }
     let (mut found, names) = match language {
         Language::Python => (in_virtual_environments(config), ["python", "python3"]),
@@ -75,6 +74,7 @@ pub(super) fn candidates(language: Language, config: &Config) -> Result<Vec<Cand
     Ok(found)
 }
 
+/// What the user can do when a language has no interpreter.
 pub(super) fn remedy(language: Language) -> String {
     let needed = match language {
         Language::Python => "Python 3.9 or later",
@@ -108,7 +108,7 @@ fn python_paths(config: &Config) -> Option<[(&'static str, OsString); 2]> {
     Some([("PYTHONPATH", absolute), ("OMP_PYTHONPATH", whole.clone())])
 }
 
-/// `token` is the middle of the mark that announces a frame.
+/// The command that starts a runner on this interpreter. `token` is the middle of the mark that announces a frame.
 pub(super) fn command<'a>(
     language: Language,
     program: &Path,

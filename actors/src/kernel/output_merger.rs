@@ -12,6 +12,7 @@ use super::frames::Frame;
 /// The runners keep well under this.
 const MAX_FRAME_BYTES: usize = 128 << 20;
 
+/// The next thing that a runner has printed, said or done.
 #[derive(Debug)]
 pub(super) enum RunnerEvent {
     Output(Bytes),
@@ -20,6 +21,7 @@ pub(super) enum RunnerEvent {
     Exited(Exit),
 }
 
+/// Puts what is read from a runner's two pipes into one order.
 #[derive(Default)]
 pub(super) struct OutputMerger {
     /// What has been read from each pipe, and not yet taken.
@@ -42,7 +44,7 @@ impl OutputMerger {
         self.announced.is_some()
     }
 
-    /// `None` if more has to be read first. A bad frame is taken too, as an error.
+    /// Takes the next event, or `None` if more has to be read first. A bad frame is taken too, as an error.
     pub fn take(&mut self) -> serde_json::Result<Option<RunnerEvent>> {
         if self.announced.is_none() {
             match before_mark(&self.output, &self.mark) {

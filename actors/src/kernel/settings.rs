@@ -41,6 +41,7 @@ pub enum KernelMode {
     PerCall,
 }
 
+/// The setting that turns a language on.
 pub fn enabled(language: Language) -> &'static Setting<bool> {
     match language {
         Language::Python => &PYTHON,
@@ -48,6 +49,7 @@ pub fn enabled(language: Language) -> &'static Setting<bool> {
     }
 }
 
+/// The setting that names a language's interpreter.
 pub(super) fn interpreter(language: Language) -> &'static Setting<String> {
     match language {
         Language::Python => &PYTHON_INTERPRETER,

@@ -41,6 +41,7 @@ const MAX_OUTPUT_BYTES: u64 = 8 << 20;
 const ABORTED: &str =
     "The input was aborted, so the cell that was open, and any after it, did not run. Resend them.";
 
+/// The `eval` tool, which owns its session's kernel actor.
 pub struct Eval {
     config: Config,
     kernel: Supervised<KernelActor>,
@@ -150,7 +151,7 @@ impl Eval {
         Ok(())
     }
 
-    /// With whether the cell's time ran out.
+    /// Runs one cell within its time limit. Returns how it ended, and whether the time ran out.
     async fn run_cell(
         &self,
         cell: &Cell,

@@ -14,6 +14,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::server::{Server, ServerList, ServerTask, name_tools};
 
+/// Keeps one task running for each configured server.
 pub struct McpActor {
     host: Host,
     list: ServerList,
@@ -81,7 +82,7 @@ impl Handler<Configure> for McpActor {
     }
 }
 
-/// Answered when every server has gone.
+/// Stops every server, and is answered when all have gone.
 #[derive(Message)]
 #[rtype(result = "()")]
 pub struct Stop;

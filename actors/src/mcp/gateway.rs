@@ -19,6 +19,7 @@ use super::{Server, Servers, Status};
 const MAX_IN_FULL: usize = 5;
 const MAX_IN_BRIEF: usize = 100;
 
+/// The `mcp` tool.
 pub struct Gateway {
     pub servers: Arc<Servers>,
     pub spec: ToolSpec,
@@ -60,11 +61,8 @@ impl Gateway {
             Action::Call { tool, arguments } => self.call(tool, arguments, context).await,
             Action::Resources { server } => {
                 let listed = self.servers.with_client(&server, async |it| it.resources().await);
-                let lines: Vec<_> = unless_cancelled(listed, context)
-                    .await?
-                    .iter()
-                    .map(content::describe_resource)
-                    .collect();
+                let listed = unless_cancelled(listed, context).await?;
+                let lines: Vec<_> = listed.iter().map(content::describe_resource).collect();
                 context
                     .print(if lines.is_empty() { "It has none.".into() } else { lines.join("\n") })
                     .await;

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::Servers;
 
+/// A server's prompt, as a slash command.
 #[derive(Clone, Debug)]
 pub struct PromptCommand {
     /// `server:prompt`.
@@ -20,7 +21,7 @@ pub struct PromptCommand {
 }
 
 impl Servers {
-    /// Those that are known so far.
+    /// The prompts of the servers that are known so far.
     pub fn prompts(&self) -> Vec<PromptCommand> {
         let mut commands = Vec::new();
         for server in self.all() {

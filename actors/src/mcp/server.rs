@@ -12,13 +12,14 @@ use omp_tools::mcp::{Catalogue, cache, names};
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
-/// After the last, only a call or `/mcp reconnect` brings another attempt.
+/// The waits between attempts to connect. After the last, only a call or `/mcp reconnect` brings another attempt.
 const BACK_OFF_MS: [u64; 4] = [500, 1000, 2000, 4000];
 /// A connection that lasted this long starts the back-off afresh.
 const STABLE_AFTER: Duration = Duration::from_secs(30);
 /// A server that keeps announcing changes is asked about them this often at most.
 const LISTING_INTERVAL: Duration = Duration::from_millis(250);
 
+/// The servers as they stand, which anyone may read or wait on.
 pub(super) type ServerList = Arc<watch::Sender<Vec<Server>>>;
 
 /// A server as it stood at one moment.
@@ -37,6 +38,7 @@ pub struct Server {
     pub(super) wake: Arc<Notify>,
 }
 
+/// Whether a server is connected and, if it is down, why.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Status {
     Starting,
@@ -65,7 +67,7 @@ impl Server {
         Offer { server: self.name(), catalogue: self.catalogue.as_deref(), names: &self.names }
     }
 
-    /// Such as `connected: 3 tools, 1 prompt`, or why not.
+    /// The server's status in words, such as `connected: 3 tools, 1 prompt`.
     pub fn summary(&self) -> String {
         let count = |count: usize, noun: &str| counted(count as u64, noun, &format!("{noun}s"));
         match (&self.status, &self.catalogue) {
@@ -83,7 +85,7 @@ impl Server {
     }
 }
 
-/// For after a change to the set of servers, or to one's catalogue.
+/// Gives every tool its name, after a change to the set of servers or to one's catalogue.
 pub(super) fn name_tools(servers: &mut [Server]) {
     let entries: Vec<_> = servers.iter().map(|server| server.entry.clone()).collect();
     let all: Vec<_> = entries.iter().map(|entry| entry.name.as_str()).collect();
@@ -94,6 +96,7 @@ pub(super) fn name_tools(servers: &mut [Server]) {
     }
 }
 
+/// The work of keeping one server connected.
 pub(super) struct ServerTask {
     pub host: Host,
     pub list: ServerList,
@@ -103,7 +106,8 @@ pub(super) struct ServerTask {
 }
 
 impl ServerTask {
-    /// Returns once it has been stopped, and the server's processes are gone.
+    /// Connects, and reconnects whenever the connection goes. Returns once it has been stopped, and the server's
+    /// processes are gone.
     pub async fn run(self) {
         self.entry.hold_secrets(&self.host.secrets);
         let mut failures = 0;
@@ -188,7 +192,7 @@ impl ServerTask {
         });
     }
 
-    /// Does nothing once another keeper has the server's place.
+    /// Changes this server's entry in the list. Does nothing once another task has the server's place.
     fn publish(&self, change: impl FnOnce(&mut Server)) {
         self.list.send_modify(|servers| {
             let own = servers.iter_mut().find(|server| Arc::ptr_eq(&server.entry, &self.entry));

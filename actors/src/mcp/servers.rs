@@ -38,7 +38,7 @@ struct Warnings {
 }
 
 impl Servers {
-    /// Starts nothing.
+    /// Makes the handle, and starts nothing.
     pub fn new(host: Host, from_editor: Map<String, Value>) -> Self {
         let list = ServerList::default();
         let actors = list.clone();
@@ -65,6 +65,7 @@ impl Servers {
         self.run_only(entries, restart).await;
     }
 
+    /// Runs these servers, and stops all others.
     pub async fn run_only(&self, entries: Vec<Entry>, restart: Vec<String>) {
         if (!entries.is_empty() || self.actor.running().is_some())
             && self.actor.address().send(Configure { entries, restart }).await.is_err()
@@ -116,7 +117,8 @@ impl Servers {
         }
     }
 
-    /// Waits for the server to connect if need be. Dropping the future tells the server to stop.
+    /// Sends a request to a server. Waits for the server to connect if need be. Dropping the future tells the server to
+    /// stop.
     pub async fn request(
         &self,
         server: &str,
@@ -155,7 +157,8 @@ impl Servers {
         })
     }
 
-    /// A request sees only that its connection went. The keeper learns how the program ended, a moment later.
+    /// Why a server has just gone. A request sees only that its connection went. Its task learns how the program ended,
+    /// a moment later.
     async fn why_down(&self, name: &str) -> Option<String> {
         let reason =
             |servers: &Vec<Server>| match &servers.iter().find(|it| it.name() == name)?.status {
@@ -168,7 +171,7 @@ impl Servers {
         reason(&*down.await.ok()?.ok()?)
     }
 
-    /// A server that is down gets one more attempt, at once.
+    /// The connection to a server. A server that is down gets one more attempt, at once.
     async fn client(&self, name: &str) -> Result<Client, UserError> {
         let (mut list, mut woken_at) = (self.list.subscribe(), None);
         loop {

@@ -19,6 +19,7 @@ use super::{Server, Servers};
 /// How long a person's first prompt waits for servers of which nothing is known.
 const FIRST_PROMPT_TIMEOUT: Duration = Duration::from_millis(250);
 
+/// The source of one session's MCP tools.
 pub struct Source {
     config: Config,
     /// The only tools that the command line allows.

@@ -18,7 +18,7 @@ use super::Servers;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 const MAX_IMAGES: usize = 20;
 
-/// The spec may be an old one from the log, so the tool is found by its name at each call.
+/// One tool of an MCP server. The spec may be an old one from the log, so the tool is found by its name at each call.
 pub struct McpTool {
     pub servers: Arc<Servers>,
     pub spec: ToolSpec,
@@ -118,6 +118,7 @@ impl AnyTool for McpTool {
     }
 }
 
+/// Waits for a request, unless the call is cancelled first.
 pub(super) async fn unless_cancelled<T>(
     request: impl Future<Output = Result<T, UserError>>,
     context: &CallContext,
@@ -130,6 +131,7 @@ pub(super) async fn unless_cancelled<T>(
     }
 }
 
+/// Adds a server's text and images to a call's output.
 pub(super) async fn show(pieces: Vec<Content>, context: &CallContext) {
     let mut images = 0;
     for piece in pieces {

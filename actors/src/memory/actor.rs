@@ -20,7 +20,7 @@ use crate::supervised::{PANICKED, Supervised};
 /// Notes wait this long for others to go with them, unless their turn ends first.
 const NOTES_DELAY: Duration = Duration::from_secs(5);
 
-/// With the backend `off`, the actor never starts.
+/// A session's handle on its memory actor. With the backend `off`, the actor never starts.
 pub struct Memory {
     memories: Arc<Memories>,
     /// For a subagent, the session that faces the user.
@@ -47,7 +47,8 @@ impl Memory {
         Self { memories, topmost, reporter, actor }
     }
 
-    /// A subagent has its parent's section of the prompt, and its parent's log has its report and its notes.
+    /// Whether the actor has work. A subagent has its parent's section of the prompt, and its parent's log has its
+    /// report and its notes.
     fn is_needed(&self) -> bool {
         self.topmost.is_none()
             && (self.memories.backend() != Backend::Off || self.actor.running().is_some())
@@ -95,6 +96,7 @@ impl Memory {
     }
 }
 
+/// What a session tells its memory actor.
 #[derive(Clone, Copy, Message)]
 #[rtype(result = "()")]
 pub enum News {
@@ -103,7 +105,7 @@ pub enum News {
     NoteSaved,
 }
 
-/// Answered with what the model is to be told, and whether no recall is owed any more.
+/// Asks what the model is to be told. The answer also says whether no recall is owed any more.
 #[derive(Message)]
 #[rtype(result = "Option<(String, bool)>")]
 struct Recall {
@@ -115,6 +117,7 @@ struct Recall {
 #[rtype(result = "()")]
 struct Close;
 
+/// Runs the backend that is in force, for one session.
 struct MemoryActor {
     failures: Rc<FailureReporter>,
     session: SessionFolder,

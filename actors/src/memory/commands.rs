@@ -31,7 +31,7 @@ pub async fn view(scope: &Scope, session: Option<State>) -> Result<String, UserE
                 let sessions = scope.sessions()?;
                 let mut used = sessions.iter().filter(|it| it.meta.memory.contains(&backend));
                 Ok::<_, UserError>(used.find_map(|listing| {
-                    let state = scope.host.workspace.store().folder(&listing.id).load().ok()?.state;
+                    let state = scope.session(&listing.id).load().ok()?.state;
                     Some(format!("Session {} was told:\n\n{}", listing.short_id, prompt_of(state)?))
                 }))
             };
@@ -45,9 +45,10 @@ pub async fn view(scope: &Scope, session: Option<State>) -> Result<String, UserE
     })
 }
 
+/// Describes the backend in force, what is pending and the last error.
 pub async fn status(scope: &Scope) -> Result<String, UserError> {
     let mut rows = match scope.memories.backend() {
-        Backend::Off if scope.host.config.get(&BACKEND) == Backend::Hindsight => {
+        Backend::Off if scope.setting(&BACKEND) == Backend::Hindsight => {
             return Ok(format!("backend:    off, since `{}` is empty", API_URL.key));
         }
         Backend::Off => return Ok("backend:    off".into()),
@@ -60,6 +61,7 @@ pub async fn status(scope: &Scope) -> Result<String, UserError> {
     Ok(rows.collect::<Vec<_>>().join("\n"))
 }
 
+/// Deletes local memory, or sends Hindsight what is due so that the next prompt recalls afresh.
 pub async fn clear(scope: &Scope) -> Result<String, UserError> {
     let said = match scope.memories.backend() {
         Backend::Off => return Ok(IS_OFF.into()),
@@ -100,11 +102,8 @@ pub async fn unconsented(scope: &Scope) -> Result<Vec<Listing>, UserError> {
             if !listing.meta.memory.contains(&backend) {
                 return listing.meta.turns > 0;
             }
-            let (turn_log, _) = TurnLog::read(
-                &scope.host.workspace.store().folder(&listing.id),
-                !listing.live,
-                Calls::LeftOut,
-            );
+            let (turn_log, _) =
+                TurnLog::read(&scope.session(&listing.id), !listing.live, Calls::LeftOut);
             turn_log
                 .turns(&ids)
                 .any(|(origin, choice)| !choice.feeds(backend) && scope.holds(origin))

@@ -8,6 +8,7 @@ use omp_tools::Reporter;
 
 use super::Scope;
 
+/// Tells a session of memory's failures, once for each outage.
 pub struct FailureReporter {
     pub scope: Scope,
     pub reporter: Reporter,
@@ -40,7 +41,7 @@ impl FailureReporter {
                 memories.is_interactive || self.reporter.state().await.turn.is_some()
             };
             if !is_heard {
-                let text = self.scope.host.secrets.masker().mask(&text).into_owned();
+                let text = self.scope.mask(&text);
                 memories.parting_warnings.lock().push(text);
             }
         }

@@ -9,12 +9,14 @@ use omp_engine::memory::Bank;
 use omp_engine::memory::text::to_the_minute;
 use omp_host::Host;
 use omp_host::project::Project;
-use omp_host::settings::{Source, file};
+use omp_host::settings::{Setting, Source, file};
 use omp_replay::memory::Origin;
 use omp_store::{Listing, SessionFolder};
+use serde::de::DeserializeOwned;
 
 use super::settings::{BANK_ID, BANK_PREFIX, PROJECT, SCOPING};
 
+/// One project's memory, with the means to reach it.
 #[derive(Clone)]
 pub struct Scope {
     pub host: Host,
@@ -29,6 +31,20 @@ impl Scope {
         Self { host, memories: memories.clone(), project }
     }
 
+    /// A setting's present value.
+    pub fn setting<T: DeserializeOwned>(&self, setting: &Setting<T>) -> T {
+        self.host.config.get(setting)
+    }
+
+    /// The folder of one of the user's sessions.
+    pub(super) fn session(&self, id: &str) -> SessionFolder {
+        self.host.workspace.store().folder(id)
+    }
+
+    pub(super) fn mask(&self, text: &str) -> String {
+        self.host.secrets.masker().mask(text).into_owned()
+    }
+
     fn project_at(&self, recorded: &str, cwd: &str) -> String {
         if *recorded == *self.project {
             recorded.to_owned()
@@ -37,24 +53,22 @@ impl Scope {
         }
     }
 
+    /// Whether turns of this origin belong to the project.
     pub fn holds(&self, origin: &Origin) -> bool {
         self.project_at(&origin.project, &origin.cwd) == *self.project
     }
 
-    /// False for a session whose log goes when it closes.
+    /// Whether a session is saved. It is false for one whose log goes when it closes.
     pub(super) fn keeps(&self, session: &SessionFolder) -> bool {
-        self.host.workspace.store().folder(session.id()) == *session
+        self.session(session.id()) == *session
     }
 
-    /// Newest first, without subagents, whose parents have their reports. No log is opened.
+    /// The project's sessions, newest first, without subagents, whose parents have their reports. No log is opened.
     pub fn sessions(&self) -> Result<Vec<Listing>, UserError> {
         let mut listings = self.host.workspace.store().try_list()?;
         listings.retain(|Listing { meta, .. }| {
-            meta.parent.is_none()
-                && meta
-                    .projects
-                    .iter()
-                    .any(|project| self.project_at(project, &meta.cwd) == *self.project)
+            let is_ours = |project: &String| self.project_at(project, &meta.cwd) == *self.project;
+            meta.parent.is_none() && meta.projects.iter().any(is_ours)
         });
         Ok(listings)
     }
@@ -77,11 +91,8 @@ impl Scope {
         // A name from one project's file is no name for another project.
         let is_foreign = *project != *self.project
             && matches!(settings.source(PROJECT.key), Some(Source::Project(_)));
-        Bank::new(
-            &base,
-            settings.get(&SCOPING),
-            if name.is_empty() || is_foreign { project } else { &name },
-        )
+        let name = if name.is_empty() || is_foreign { project } else { &name };
+        Bank::new(&base, settings.get(&SCOPING), name)
     }
 
     /// What the `local` backend has made.
@@ -96,7 +107,7 @@ impl Scope {
 
     pub(super) fn note_error(&self, error: &UserError) {
         let text = format!("{}: {}", to_the_minute(omp_host::now()), error.message);
-        let _ = file::replace(&self.record("error"), &self.host.secrets.masker().mask(&text));
+        let _ = file::replace(&self.record("error"), &self.mask(&text));
     }
 
     pub(super) fn last_error(&self) -> Option<String> {

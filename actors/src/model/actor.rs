@@ -14,7 +14,8 @@ use tokio_util::sync::CancellationToken;
 use super::Exchange;
 use crate::supervised::PANICKED;
 
-/// The reply comes as [`Report::Streamed`], the last of which ends in `Delta::Finished`. A cancelled job is `Ok`.
+/// Asks for one request to be sent. The reply comes as [`Report::Streamed`], the last of which ends in
+/// `Delta::Finished`. A cancelled job is `Ok`.
 #[derive(Message)]
 #[rtype(result = "Result<(), Failure>")]
 pub struct Stream {
@@ -26,6 +27,7 @@ pub struct Stream {
     pub reporter: Reporter,
 }
 
+/// Streams the reply to each request that it is sent.
 pub struct ModelActor {
     providers: Providers,
 }

@@ -7,6 +7,7 @@ use omp_host::Providers;
 
 use super::Exchange;
 
+/// One question to a model, with no tools and no history.
 pub struct Ask<'a> {
     pub model: &'a Model,
     pub thinking: ThinkingLevel,
@@ -16,6 +17,7 @@ pub struct Ask<'a> {
     pub max_tokens: u64,
 }
 
+/// A model's whole answer to an [`Ask`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct AskReply {
     /// Without the model's thinking.
@@ -25,7 +27,7 @@ pub struct AskReply {
 }
 
 impl Ask<'_> {
-    /// One attempt, which is not logged. Dropping the future abandons it.
+    /// Makes one attempt, which is not logged. Dropping the future abandons it.
     pub async fn send(self, providers: &Providers) -> Result<AskReply, Failure> {
         let Self { model, thinking, system, text, max_tokens } = self;
         let request = Request {

@@ -14,11 +14,11 @@ use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use super::timeouts::StreamTimeouts;
 
 const BATCH_INTERVAL: Duration = Duration::from_millis(40);
-/// For what may or may not follow: the usage after a stop reason, the end of a body after its terminal event.
+/// The wait for what may or may not follow: the usage after a stop reason, the end of a body after its terminal event.
 const GRACE: Duration = Duration::from_secs(2);
 const MAX_ERROR_BODY_BYTES: usize = 64 << 10;
 
-/// Dropping it abandons the request.
+/// A request whose reply is being read. Dropping it abandons the request.
 pub struct Exchange {
     endpoint: Endpoint,
     /// `None` once there is nothing more to read.
@@ -156,11 +156,8 @@ async fn refused(response: Response) -> Failure {
         .iter()
         .filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)))
         .collect();
-    let refusal = Refusal {
-        status: status.as_u16(),
-        headers: &headers,
-        body: &String::from_utf8_lossy(&body),
-    };
+    let body = String::from_utf8_lossy(&body);
+    let refusal = Refusal { status: status.as_u16(), headers: &headers, body: &body };
     let mut failure = refusal.failure(omp_host::now());
     if status == 404 {
         failure.message += &format!(" at {}", address(&url));
@@ -168,7 +165,7 @@ async fn refused(response: Response) -> Failure {
     failure
 }
 
-/// As much as comes soon and is not too long.
+/// Reads as much of a body as comes soon and is not too long.
 async fn read_rest(mut response: Response) -> Vec<u8> {
     let mut body = Vec::new();
     let read = async {
@@ -193,13 +190,11 @@ fn unreachable(url: &Url, error: reqwest::Error) -> Failure {
 }
 
 fn broken(error: reqwest::Error) -> Failure {
-    Failure::new(
-        FailureKind::Transient,
-        format!("the connection broke in mid-reply: {}", http::cause(error)),
-    )
+    let message = format!("the connection broke in mid-reply: {}", http::cause(error));
+    Failure::new(FailureKind::Transient, message)
 }
 
-/// Without the password and the query, which may be secret.
+/// A URL without its password and its query, which may be secret.
 fn address(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }

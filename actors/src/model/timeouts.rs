@@ -14,6 +14,7 @@ const WITH_PINGS: u32 = 2;
 /// The clock is looked at this often, so that a gap shows when omp was suspended.
 const TICK: Duration = Duration::from_millis(200);
 
+/// The deadlines of one reply: for its first event, and for a silence within it.
 pub(super) struct StreamTimeouts {
     first_event: Duration,
     idle: Duration,

@@ -12,6 +12,7 @@ const MAX_QUESTIONS: usize = 8;
 /// One for each digit.
 const MAX_OPTIONS: usize = 9;
 
+/// The `ask` tool.
 pub struct Ask {
     /// Somebody can answer.
     pub is_interactive: bool,

@@ -1,6 +1,5 @@
 //! The `render_mermaid` tool.
 
-use omp_diagram;
 use omp_diagram::Options;
 use omp_engine::ToolKind;
 use omp_engine::approval::ToolApprovalDecision;
@@ -15,6 +14,7 @@ use super::{CallContext, Tool, ToolError};
 
 const MAX_COLUMNS: usize = 160;
 
+/// The `render_mermaid` tool.
 pub struct RenderMermaid(pub Config);
 
 /// Draw a Mermaid flowchart, state diagram or sequence diagram as text. Subgraphs and nested states cannot be drawn.

@@ -12,7 +12,7 @@ use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Rgb, RgbImage};
 use omp_engine::Image;
 
-/// Of an image as it arrives.
+/// The limit on an image as it arrives.
 pub const MAX_SOURCE_BYTES: u64 = 64 << 20;
 /// A small file can stand for gigabytes of pixels.
 const MAX_DECODED_BYTES: u64 = 512 << 20;
@@ -21,6 +21,7 @@ const MAX_SIDE_PIXELS: u32 = 2000;
 const MAX_BYTES: usize = 2 << 20;
 const JPEG_QUALITY: u8 = 85;
 
+/// Why an image cannot be sent.
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
     #[error("it is not a PNG, JPEG, GIF or WebP image")]
@@ -42,6 +43,7 @@ impl From<ImageError> for Fault {
     }
 }
 
+/// An image that every provider takes, with its size now and as it came.
 pub struct Picture {
     pub image: Image,
     /// Width and height, upright.
@@ -50,14 +52,14 @@ pub struct Picture {
 }
 
 impl Picture {
-    /// With the scale, since a model may be asked for positions in the original.
+    /// The size in words, with the scale, since a model may be asked for positions in the original.
     pub fn dimensions(&self) -> String {
         let [size, original] = [self.size, self.original_size].map(|(x, y)| format!("{x}x{y}"));
         if size == original { size } else { format!("{original}, shown at {size}") }
     }
 }
 
-/// Going by its first bytes, as names lie. A text can begin with `GIF89a` too.
+/// Whether these first bytes are an image's, as names lie. A text can begin with `GIF89a` too.
 pub fn is_image(start: &[u8]) -> bool {
     let is_text = start.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace());
     !is_text && image::guess_format(start).is_ok_and(|format| format.reading_enabled())
@@ -73,7 +75,8 @@ pub async fn admit(base64: String) -> Result<Picture, Fault> {
     tokio::task::spawn_blocking(work).await.map_err(|error| Fault::Damaged(error.to_string()))?
 }
 
-/// It blocks. An image that needs no change keeps its bytes. Of an animation, the first frame stays.
+/// Makes an image fit for every provider. It blocks. An image that needs no change keeps its bytes. Of an animation,
+/// the first frame stays.
 pub fn fit(bytes: &[u8]) -> Result<Picture, Fault> {
     if bytes.len() as u64 > MAX_SOURCE_BYTES {
         return Err(Fault::TooManyBytes);
@@ -120,7 +123,8 @@ pub fn fit(bytes: &[u8]) -> Result<Picture, Fault> {
     }
 }
 
-/// Our decoders forgive a missing end, which a provider's may not. Not every provider takes the other formats.
+/// Whether an image can go as it is. Our decoders forgive a missing end, which a provider's may not. Not every provider
+/// takes the other formats.
 fn is_sendable(bytes: &[u8], format: ImageFormat) -> bool {
     let is_whole = match format {
         ImageFormat::Png => bytes.ends_with(b"IEND\xae\x42\x60\x82"),

@@ -13,6 +13,7 @@ use super::{CallContext, Tool, ToolError};
 const MAX_ITEMS: usize = 100;
 const MAX_ITEM_BYTES: usize = 500;
 
+/// The `todo` tool.
 pub struct TodoList;
 
 /// Replace your todo list, which the user sees. Use it for work of three steps or more, and keep it true as you go.

@@ -61,7 +61,7 @@ impl Config {
         Ok(config)
     }
 
-    /// Reads no file, so every setting has its default.
+    /// A configuration that reads no file, so every setting has its default.
     pub fn with_defaults(workspace: Workspace) -> Self {
         Self {
             workspace: workspace.into(),

@@ -5,12 +5,15 @@ use bstr::ByteSlice;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::compose;
 
+/// A way to write accents: [`composed`] or [`decomposed`].
 pub type Spelling = fn(&str) -> String;
 
+/// The text with each accented letter as one character (NFC).
 pub fn composed(text: &str) -> String {
     text.nfc().collect()
 }
 
+/// The text with each accent apart from its letter (NFD).
 pub fn decomposed(text: &str) -> String {
     text.nfd().collect()
 }

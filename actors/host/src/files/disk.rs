@@ -45,7 +45,7 @@ pub fn open(path: &Path) -> io::Result<File> {
     }
 }
 
-/// `None` if there is no such file.
+/// Reads a regular file whole, up to the limit. `None` if there is no such file.
 pub fn load(path: &Path) -> io::Result<Option<Vec<u8>>> {
     let file = match open(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),

@@ -13,6 +13,7 @@ use rustix::fs::OFlags;
 
 use super::disk;
 
+/// A file's decoded text, with how it was saved and whether all of its bytes were text.
 pub struct Text {
     /// What errors call its source.
     name: String,
@@ -26,7 +27,7 @@ pub struct Text {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Form {
     mark: Option<&'static Encoding>,
-    /// Unless it is `\n`.
+    /// The file's line ending, unless that is `\n`.
     line_end: Option<&'static str>,
 }
 
@@ -107,12 +108,12 @@ impl Text {
         Ok(Self { name: name.into(), content, is_damaged, form })
     }
 
-    /// For text that the model reads, which is of use even with a letter missing.
+    /// The text with U+FFFD for bad bytes. It suits what the model reads, which is of use even with a letter missing.
     pub fn lossy(self) -> String {
         self.content
     }
 
-    /// For text that omp acts on.
+    /// The text, or an error if it has bad bytes. It suits what omp acts on.
     pub fn exact(self) -> Result<String, UserError> {
         self.damage().map_or(Ok(self.content), Err)
     }

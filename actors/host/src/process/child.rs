@@ -9,16 +9,17 @@ use tokio::time::{sleep, timeout};
 
 use super::{reaper, system};
 
-/// Between TERM and KILL.
+/// The time between TERM and KILL.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// Dropping it kills the child and all that it started.
+/// A running child process. Dropping it kills the child and all that it started.
 #[derive(Debug)]
 pub struct Child {
     leader: Pid,
     spared: bool,
 }
 
+/// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Code(i32),
@@ -51,7 +52,7 @@ impl Child {
         }))
     }
 
-    /// Safe to cancel, and to call again.
+    /// Waits for the child itself to end. It is safe to cancel, and to call again.
     pub async fn wait(&self) -> io::Result<Exit> {
         let mut changes = signal(SignalKind::child())?;
         loop {

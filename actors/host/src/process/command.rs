@@ -18,8 +18,8 @@ use crate::Workspace;
 
 pub(super) const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-/// Starts in the working folder, with the workspace's variables and no others. A stream that is not given is
-/// `/dev/null`.
+/// A program to start, as the leader of a session that the reaper knows. Starts in the working folder, with the
+/// workspace's variables and no others. A stream that is not given is `/dev/null`.
 pub struct Command<'a> {
     workspace: &'a Workspace,
     program: OsString,
@@ -82,7 +82,7 @@ impl<'a> Command<'a> {
         self
     }
 
-    /// Under `tools.sandbox`, as all code that the model writes must be.
+    /// Confines the program as `tools.sandbox` says, as all code that the model writes must be.
     pub fn sandboxed(self, sandbox: Sandbox) -> Self {
         Self { confinement: Confinement::of(sandbox, self.workspace), ..self }
     }
@@ -103,6 +103,7 @@ impl<'a> Command<'a> {
         self.stream(2, end.into())
     }
 
+    /// Starts the program, which cannot outlive omp.
     pub fn spawn(self) -> io::Result<Child> {
         self.launch(|launch| reaper::spawn(launch, self.confinement.as_ref())).map(Child::new)
     }
@@ -152,8 +153,8 @@ impl<'a> Command<'a> {
     }
 }
 
-/// A name is sought on the workspace's `PATH`. Relative entries are passed over: they would let a project's own files
-/// stand in for a program.
+/// The path of a program that can be run. A name is sought on the workspace's `PATH`. Relative entries are passed over:
+/// they would let a project's own files stand in for a program.
 pub fn find_program(program: impl AsRef<OsStr>, workspace: &Workspace) -> Option<PathBuf> {
     let program = program.as_ref();
     let runs = |path: &PathBuf| rustix::fs::access(path, Access::EXEC_OK).is_ok() && path.is_file();
@@ -167,6 +168,7 @@ pub fn find_program(program: impl AsRef<OsStr>, workspace: &Workspace) -> Option
         .find(runs)
 }
 
+/// Opens `/dev/null`, for a stream that is not given.
 pub(super) fn null() -> io::Result<OwnedFd> {
     Ok(File::options().read(true).write(true).open("/dev/null")?.into())
 }

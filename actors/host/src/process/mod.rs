@@ -44,7 +44,7 @@ pub fn output_pipe() -> io::Result<(Receiver, OwnedFd)> {
     Ok((Receiver::from_owned_fd(ours.into())?, theirs.into()))
 }
 
-/// Our end, and the end for [`Command::stdin`].
+/// Makes a pipe, and returns our end and the end for [`Command::stdin`].
 pub fn input_pipe() -> io::Result<(Sender, OwnedFd)> {
     let (theirs, ours) = io::pipe()?;
     Ok((Sender::from_owned_fd(ours.into())?, theirs.into()))

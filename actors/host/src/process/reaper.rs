@@ -15,7 +15,8 @@ use super::command::{USUAL_PATH, null};
 use super::sandbox::Confinement;
 use super::system::{self, Launch};
 
-/// Looking for empty sessions takes a pass over all processes, which is too slow to do after each command.
+/// How long a released session waits to be looked at. Looking for empty sessions takes a pass over all processes, which
+/// is too slow to do after each command.
 const SWEEP_AFTER: Duration = Duration::from_secs(1);
 
 static REAPER: Mutex<Reaper> =
@@ -29,6 +30,7 @@ struct Reaper {
     sweeping: bool,
 }
 
+/// Starts a process as the leader of a session that the reaper knows.
 pub(super) fn spawn(launch: &Launch, confinement: Option<&Confinement>) -> io::Result<Pid> {
     let mut reaper = REAPER.lock();
     let pipe = reaper.pipe()?.as_fd();
@@ -49,7 +51,8 @@ pub(super) fn release(leader: Pid) {
     }
 }
 
-/// A session that is not empty yet is looked at again after the next release, so an idle omp has no timer.
+/// Forgets the released sessions that have become empty. A session that is not empty yet is looked at again after the
+/// next release, so an idle omp has no timer.
 fn sweep() {
     loop {
         std::thread::sleep(SWEEP_AFTER);

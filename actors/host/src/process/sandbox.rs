@@ -14,7 +14,7 @@ use crate::Workspace;
 pub struct Confinement(Vec<std::path::PathBuf>);
 
 impl Confinement {
-    /// None while the sandbox is off.
+    /// The confinement that a setting calls for, or `None` while the sandbox is off.
     pub fn of(sandbox: Sandbox, workspace: &Workspace) -> Option<Self> {
         let temporary = workspace.variable("TMPDIR").unwrap_or("/tmp");
         (sandbox == Sandbox::Workspace)

@@ -4,10 +4,11 @@ use omp_engine::Api;
 
 use super::spec::DiscoveryKind;
 
+/// A provider that omp knows without `models.yml`.
 pub struct Builtin {
     pub id: &'static str,
     pub api: Api,
-    /// Empty where each customer has their own.
+    /// The provider's address, which is empty where each customer has their own.
     pub base_url: &'static str,
     pub key_variable: &'static str,
     pub url_variables: &'static [&'static str],
@@ -16,6 +17,7 @@ pub struct Builtin {
     pub compat: &'static str,
 }
 
+/// Where a built-in provider runs, and so how its models are known.
 pub enum Kind {
     Hosted {
         /// The provider's name on models.dev.

@@ -19,15 +19,18 @@ use crate::settings::file;
 
 const BUNDLED: &str = include_str!("catalogue.jsonl");
 
+/// The catalogue's text, of which a line is parsed only when it is needed.
 pub struct Catalogue(Cow<'static, str>);
 
+/// The catalogue's first line: where it came from, and when.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Origin {
     pub source: String,
-    /// As `2026-10-28`.
+    /// The day of the download, as `2026-10-28`.
     pub date: String,
 }
 
+/// One model's line in the catalogue.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Entry {
@@ -39,7 +42,7 @@ pub(super) struct Entry {
     /// Thinking has a switch, apart from any levels.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub switch: bool,
-    /// As a model in `models.yml`.
+    /// The model's limits and prices, written as in `models.yml`.
     #[serde(flatten)]
     pub traits: Value,
 }
@@ -93,7 +96,7 @@ pub async fn refresh(providers: &Providers) -> Result<usize, UserError> {
     let lines = std::iter::once(json!(Origin { source: url.clone(), date }))
         .chain(entries.iter().map(|entry| json!(entry)));
     file::replace(
-        &path(&providers.config.workspace.home),
+        &path(&providers.workspace.home),
         &lines.map(|line| format!("{line}\n")).collect::<String>(),
     )?;
     Ok(entries.len())

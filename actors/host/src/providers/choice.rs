@@ -21,12 +21,14 @@ impl Providers {
             .chain(builtin.filter(move |id| !declared().any(|own| own.eq_ignore_ascii_case(id))))
     }
 
-    /// In order of preference: those of `models.yml` first. One that is disabled, or has a faulty entry, is left out.
+    /// The providers that can be used. In order of preference: those of `models.yml` first. One that is disabled, or
+    /// has a faulty entry, is left out.
     pub fn all(&self) -> Result<Vec<Provider<'_>>, UserError> {
         let file = self.models_file()?;
         Ok(Self::provider_ids(&file).filter_map(|id| self.provider(id).ok()).collect())
     }
 
+    /// The provider with this id, in any letter case.
     pub fn provider(&self, id: &str) -> Result<Provider<'_>, UserError> {
         let file = self.models_file()?;
         let builtin = BUILTIN.iter().find(|builtin| builtin.id.eq_ignore_ascii_case(id));
@@ -112,12 +114,8 @@ impl Providers {
         let wanted = Wanted::parse(wanted, &self.config.get(&ROLES)).ok()?;
         wanted.level.or_else(|| {
             let model = self.find(wanted.name.as_deref()).ok()?;
-            self.provider(&model.provider)
-                .ok()?
-                .declared_spec(&model.id)
-                .ok()?
-                .thinking
-                .default_level
+            let provider = self.provider(&model.provider).ok()?;
+            provider.declared_spec(&model.id).ok()?.thinking.default_level
         })
     }
 
@@ -126,7 +124,7 @@ impl Providers {
         models_of(self.all()?.iter().filter(|provider| provider.require_key().is_ok()))
     }
 
-    /// With those of providers that have no key.
+    /// Every known model, with those of providers that have no key.
     pub fn all_models(&self) -> Result<Vec<Model>, UserError> {
         models_of(self.all()?.iter())
     }
@@ -136,7 +134,8 @@ impl Providers {
         Ok(discover(&self.all()?, Provider::is_probed).await)
     }
 
-    /// Local servers are probed only when the user has set nothing else up.
+    /// Finds a model after asking the servers for their lists. Local servers are probed only when the user has set
+    /// nothing else up.
     async fn find_by_asking(&self, name: Option<&str>) -> Result<Model, UserError> {
         let providers = self.all()?;
         let has_any = providers.iter().any(Provider::is_set_up);
@@ -185,7 +184,7 @@ impl Providers {
   set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY
   start Ollama, llama.cpp or LM Studio, with a model
   describe your own server in {}",
-            self.config.workspace.home.join("models.yml").display()
+            self.workspace.home.join("models.yml").display()
         )))
     }
 

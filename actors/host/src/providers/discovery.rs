@@ -10,7 +10,7 @@ use super::Provider;
 use super::fetch::{FetchError, Fetcher};
 use super::spec::{DiscoveryKind, ModelSpec};
 
-/// For a server that the user has not mentioned, where anything or nothing may listen.
+/// The wait for a server that the user has not mentioned, where anything or nothing may listen.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 const TIMEOUT: Duration = Duration::from_secs(10);
 const LOAD_TIMEOUT: Duration = Duration::from_secs(60);
@@ -41,7 +41,7 @@ impl ServedModel {
 
 impl Provider<'_> {
     pub(super) fn served(&self) -> Vec<ServedModel> {
-        self.providers.known.lock().discovered.get(&self.id).cloned().unwrap_or_default()
+        self.providers.cache.lock().discovered.get(&self.id).cloned().unwrap_or_default()
     }
 
     pub(super) fn served_as(&self, id: &str) -> Option<ServedModel> {
@@ -51,7 +51,8 @@ impl Provider<'_> {
         served.into_iter().find(|served| takes_any || served.id == id)
     }
 
-    /// Worth asking when the user has set nothing up. vLLM's port is the default of too many other programs.
+    /// Whether the server is worth asking when the user has set nothing up. vLLM's port is the default of too many
+    /// other programs.
     pub fn is_probed(&self) -> bool {
         self.discovery().is_some_and(|kind| {
             kind != DiscoveryKind::ModelsList || self.own_url().is_some() || self.is_set_up()
@@ -75,7 +76,7 @@ impl Provider<'_> {
         self.declared(id).get("contextWindow").is_some()
     }
 
-    /// Ollama picks a window by the memory that is free when it loads a model.
+    /// Has Ollama load a model, since it picks the window by the memory that is free then.
     pub(super) async fn settle_window(&self, id: &str) -> Result<(), UserError> {
         if self.served_as(id).is_some_and(|served| served.is_guess) && !self.has_declared_window(id)
         {
@@ -108,7 +109,7 @@ impl Provider<'_> {
         };
         match served {
             Ok(served) => {
-                self.providers.known.lock().discovered.insert(self.id.clone(), served);
+                self.providers.cache.lock().discovered.insert(self.id.clone(), served);
                 Ok(())
             }
             Err(failure) if failure.is_absent => Ok(()),
@@ -129,7 +130,7 @@ struct Server {
 type Listing = Result<Vec<ServedModel>, FetchError>;
 
 impl Server {
-    /// A server's own routes are beside `/v1`, not under it.
+    /// The URL of a route of the server's own. A server's own routes are beside `/v1`, not under it.
     fn own(&self, path: &str) -> String {
         format!("{}{path}", self.base.trim_end_matches("/v1"))
     }

@@ -5,9 +5,11 @@ use omp_engine::{Model, UserError};
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
-/// Anything shorter, such as `none`, is a placeholder, and masking it would garble the message.
+/// The length of the shortest key that is masked. Anything shorter, such as `none`, is a placeholder, and masking it
+/// would garble the message.
 const MIN_SECRET_BYTES: usize = 8;
 
+/// The address and the credentials for requests to one model.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Endpoint {
     /// The protocol's path is added to this. A query, such as Azure's `api-version`, is kept.
@@ -18,12 +20,11 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
+    /// The URL and the headers of a request to `model`.
     pub fn target(&self, model: &Model) -> Result<(Url, HeaderMap), UserError> {
         let key = self.key.as_deref().map(str::trim).filter(|key| !key.is_empty());
         let target = Target::new(model, &self.base_url, key);
-        let url =
-            Url::parse(&target.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| {
+        let url = crate::http::parse_url(&target.url).ok_or_else(|| {
             UserError::new("its `baseUrl` is not a web address")
                 .hint("write it as `https://host/path`")
         })?;
@@ -46,7 +47,8 @@ impl Endpoint {
         Ok((url, headers))
     }
 
-    /// Servers repeat the key that they refuse, and what they say goes into the log.
+    /// Hides this endpoint's credentials in a text. Servers repeat the key that they refuse, and what they say goes
+    /// into the log.
     pub fn mask(&self, text: &str) -> String {
         let values = self.key.iter().chain(self.headers.iter().map(|(_, value)| value));
         let secrets = values

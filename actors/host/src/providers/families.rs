@@ -92,6 +92,7 @@ const OPENAI: &[Family] = &[
     ),
 ];
 
+/// What the family of this model is like, written as in `models.yml`.
 pub(super) fn traits(api: Api, id: &str) -> Option<Value> {
     let table = match api {
         Api::AnthropicMessages => MESSAGES,

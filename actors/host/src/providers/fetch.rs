@@ -7,15 +7,17 @@ use reqwest::{Client, StatusCode, Url};
 use serde_json::Value;
 
 use crate::Http;
-use crate::http::cause;
+use crate::http::{cause, read_body};
 
 const MAX_MIB: usize = 64;
 
+/// A client for one server's JSON documents.
 pub(super) struct Fetcher {
     client: Client,
     headers: Vec<(String, String)>,
 }
 
+/// Why a document could not be fetched.
 pub(super) struct FetchError {
     pub reason: String,
     /// The server is there, but has no such document.
@@ -29,7 +31,7 @@ impl From<reqwest::Error> for FetchError {
 }
 
 impl Fetcher {
-    /// For requests to the server of `url`.
+    /// A fetcher for the server of `url`, which sends these headers.
     pub fn new(http: &Http, url: &str, headers: Vec<(String, String)>) -> Result<Self, UserError> {
         let url = Url::parse(url).map_err(|error| {
             UserError::new(format!("`{url}` is not a URL: {error}"))
@@ -38,7 +40,7 @@ impl Fetcher {
         Ok(Self { client: http.client(&url)?, headers })
     }
 
-    /// A POST if there is a body, else a GET.
+    /// Fetches a document, by POST if there is a body and else by GET.
     pub async fn json(
         &self,
         url: &str,
@@ -52,7 +54,7 @@ impl Fetcher {
         for (name, value) in &self.headers {
             request = request.header(name, value);
         }
-        let mut response = request.timeout(timeout).send().await?;
+        let response = request.timeout(timeout).send().await?;
         let status = response.status();
         if !status.is_success() {
             let is_absent = matches!(
@@ -63,13 +65,10 @@ impl Fetcher {
             );
             return Err(FetchError { reason: format!("it answered {status}"), is_absent });
         }
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await? {
-            bytes.extend_from_slice(&chunk);
-            if bytes.len() > MAX_MIB << 20 {
-                let reason = format!("its answer is larger than {MAX_MIB} MiB");
-                return Err(FetchError { reason, is_absent: false });
-            }
+        let bytes = read_body(response, MAX_MIB << 20).await?;
+        if bytes.len() > MAX_MIB << 20 {
+            let reason = format!("its answer is larger than {MAX_MIB} MiB");
+            return Err(FetchError { reason, is_absent: false });
         }
         serde_json::from_slice(&bytes)
             .map_err(|_| FetchError { reason: "its answer is not JSON".into(), is_absent: true })

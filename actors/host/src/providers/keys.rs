@@ -15,9 +15,9 @@ use super::{Endpoint, Provider};
 use crate::process::{self, Command, Exit};
 use crate::settings::file;
 
-/// Long enough to unlock a password manager.
+/// How long a `!command` may take, which is enough to unlock a password manager.
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
-/// Commands often print tokens that expire.
+/// How long a `!command`'s output is used. Commands often print tokens that expire.
 const COMMAND_CACHE_TTL: Duration = Duration::from_secs(300);
 const MAX_KEY_BYTES: u64 = 64 << 10;
 
@@ -28,6 +28,7 @@ fn saved_path(home: &Path) -> PathBuf {
     home.join("auth.json")
 }
 
+/// The keys that `omp login` has saved, by the provider's id in lower case.
 pub(super) fn read_saved(home: &Path) -> Result<BTreeMap<String, String>, UserError> {
     let path = saved_path(home);
     let saved = parse_saved(&path, &file::read(&path)?.unwrap_or_default())?;
@@ -66,23 +67,22 @@ impl Providers {
     /// Saves a provider's key or, with `None`, forgets it. Returns the file's path.
     pub fn save_key(&self, provider: &str, key: Option<&str>) -> Result<PathBuf, UserError> {
         let key = key.map(checked).transpose()?;
-        let path = saved_path(&self.config.workspace.home);
+        let path = saved_path(&self.workspace.home);
         file::update(&path, |text| {
             let mut keys = parse_saved(&path, text)?;
             keys.retain(|id, _| !id.eq_ignore_ascii_case(provider));
             keys.extend(key.map(|key| (provider.to_owned(), key.to_owned())));
             Ok(format!("{:#}\n", json!(keys)))
         })?;
-        self.known.lock().key_changes += 1;
+        self.cache.lock().key_changes += 1;
         Ok(path)
     }
 
     /// Every credential that omp holds, for masking. What a `!command` prints is among them from the moment that
     /// [`Self::endpoint`] has run it.
     pub fn credentials(&self) -> Vec<String> {
-        let variables = BUILTIN
-            .iter()
-            .filter_map(|builtin| self.config.workspace.variable(builtin.key_variable));
+        let variables =
+            BUILTIN.iter().filter_map(|builtin| self.workspace.variable(builtin.key_variable));
         let mut found: Vec<String> = variables.map(str::to_owned).collect();
         if let Ok(file) = self.models_file() {
             found.extend(file.saved_keys.values().cloned());
@@ -99,7 +99,7 @@ impl Providers {
                 );
             }
         }
-        found.extend(self.known.lock().printed.values().map(|CommandOutput(key, _)| key.clone()));
+        found.extend(self.cache.lock().printed.values().map(|CommandOutput(key, _)| key.clone()));
         let settings = self.config.settings();
         let secrets = self.config.registry.settings().filter(|setting| setting.facts().secret);
         found.extend(secrets.filter_map(|setting| match settings.value(setting) {
@@ -126,7 +126,7 @@ impl Providers {
 
     /// The value of the variable that `text` names, else `text` itself.
     fn lookup<'a>(&'a self, text: &'a str) -> &'a str {
-        self.config.workspace.variable(variable_name(text)).unwrap_or(text.trim())
+        self.workspace.variable(variable_name(text)).unwrap_or(text.trim())
     }
 
     fn is_unset(&self, text: &str) -> bool {
@@ -134,13 +134,13 @@ impl Providers {
         let is_name = name.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'));
         is_name
             && (name.contains('_') || text.starts_with('$'))
-            && self.config.workspace.variable(name).is_none()
+            && self.workspace.variable(name).is_none()
     }
 
     /// A value in `models.yml`: a `!command`, a variable's name or the thing itself.
     async fn evaluate(&self, text: &str) -> Result<String, String> {
         let Some(command) = text.strip_prefix('!') else { return Ok(self.lookup(text).to_owned()) };
-        if let Some(CommandOutput(output, at)) = self.known.lock().printed.get(command)
+        if let Some(CommandOutput(output, at)) = self.cache.lock().printed.get(command)
             && at.elapsed() < COMMAND_CACHE_TTL
         {
             return Ok(output.clone());
@@ -152,20 +152,18 @@ impl Providers {
             Ok(Err(error)) => return Err(format!("failed: {error}")),
             Err(_) => return Err(format!("took over {} s", COMMAND_TIMEOUT.as_secs())),
         };
-        self.known
-            .lock()
-            .printed
-            .insert(command.into(), CommandOutput(output.clone(), Instant::now()));
-        self.known.lock().key_changes += 1;
+        let mut cache = self.cache.lock();
+        cache.printed.insert(command.into(), CommandOutput(output.clone(), Instant::now()));
+        cache.key_changes += 1;
         Ok(output)
     }
 
     async fn output_of(&self, command: &str) -> std::io::Result<(Exit, String)> {
         let (ours, theirs) = process::output_pipe()?;
         // Not in the project, whose files could change what the command does.
-        let shell = Command::new("/bin/sh", &self.config.workspace)
+        let shell = Command::new("/bin/sh", &self.workspace)
             .args(["-c", command])
-            .cwd(&self.config.workspace.home);
+            .cwd(&self.workspace.home);
         let child = shell.stdout(theirs).spawn()?;
         let mut output = String::new();
         ours.take(MAX_KEY_BYTES).read_to_string(&mut output).await?;
@@ -202,11 +200,10 @@ impl Provider<'_> {
     fn stored_key(&self) -> Option<String> {
         let saved =
             self.providers.models_file().ok()?.saved_keys.get(&self.id.to_lowercase()).cloned();
-        saved.or_else(|| {
-            self.providers.config.workspace.variable(self.key_variable()?).map(str::to_owned)
-        })
+        saved.or_else(|| self.providers.workspace.variable(self.key_variable()?).map(str::to_owned))
     }
 
+    /// Fails if the provider needs a key and has none.
     pub fn require_key(&self) -> Result<(), UserError> {
         match self.key_variable() {
             Some(variable) if self.needs_key() && !self.has_key() => {

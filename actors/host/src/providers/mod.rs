@@ -26,7 +26,7 @@ use std::sync::Arc;
 use omp_engine::UserError;
 use parking_lot::Mutex;
 
-use crate::{Config, Http};
+use crate::{Config, Http, Workspace};
 use models_file::ModelsFile;
 
 pub use endpoint::Endpoint;
@@ -35,9 +35,10 @@ pub use provider::Provider;
 /// The providers that the user can reach, with their models and keys.
 #[derive(Clone)]
 pub struct Providers {
+    workspace: Arc<Workspace>,
     pub config: Config,
     pub http: Http,
-    known: Arc<Mutex<Cache>>,
+    cache: Arc<Mutex<Cache>>,
 }
 
 /// What has been learnt about providers so far.
@@ -55,22 +56,22 @@ struct Cache {
 
 impl Providers {
     pub fn new(config: Config, http: Http) -> Self {
-        Self { config, http, known: Arc::default() }
+        Self { workspace: config.workspace.clone(), config, http, cache: Arc::default() }
     }
 
     /// A number that rises whenever the settings or the keys may have changed.
     pub(crate) fn revision(&self) -> u64 {
-        self.config.revision() + self.known.lock().key_changes
+        self.config.revision() + self.cache.lock().key_changes
     }
 
     fn models_file(&self) -> Result<Arc<ModelsFile>, UserError> {
         let revision = self.revision();
-        let mut known = self.known.lock();
-        match &known.file {
+        let mut cache = self.cache.lock();
+        match &cache.file {
             Some((read_at, file)) if *read_at == revision => Ok(file.clone()),
             _ => {
-                let file = Arc::new(ModelsFile::read(&self.config.workspace.home)?);
-                known.file = Some((revision, file.clone()));
+                let file = Arc::new(ModelsFile::read(&self.workspace.home)?);
+                cache.file = Some((revision, file.clone()));
                 Ok(file)
             }
         }

@@ -19,11 +19,12 @@ const MAX_MODELS: usize = 2000;
 const IGNORED_FIELDS: &[&str] =
     &["name", "disableStrictTools", "contextPromotionTarget", "supportsToolChoice"];
 
+/// What the user's `models.yml` and saved keys say.
 #[derive(Default)]
 pub(super) struct ModelsFile {
-    /// In the order of the files.
+    /// Each provider's id with its entry or its fault, in the order of the files.
     pub providers: Vec<(String, Result<ProviderSpec, UserError>)>,
-    /// By the provider, in lower case.
+    /// The keys of `omp login`, by the provider's id in lower case.
     pub saved_keys: BTreeMap<String, String>,
     pub warnings: Vec<String>,
 }
@@ -192,6 +193,7 @@ fn mend<T: DeserializeOwned>(value: &mut Value, place: &str) -> Result<T, String
     parse(value, place)
 }
 
+/// Reads a value as `T`. An error names the faulty key, below `place`.
 pub(super) fn parse<T: DeserializeOwned>(value: &Value, place: &str) -> Result<T, String> {
     serde_path_to_error::deserialize(value).map_err(|error| {
         let place = format!("{place}.{}", error.path());

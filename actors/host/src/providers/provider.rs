@@ -4,7 +4,6 @@ use std::cell::OnceCell;
 use std::collections::HashSet;
 
 use omp_engine::{Api, Model, ThinkingLevel, UserError};
-use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::Providers;
@@ -13,8 +12,10 @@ use super::catalogue::{Catalogue, Entry};
 use super::settings::THINKING_BUDGETS;
 use super::spec::{ApiName, DiscoveryKind, ModelSpec, ProviderSpec};
 use super::{families, models_file};
+use crate::http::parse_url;
 use crate::settings::merge;
 
+/// A service that serves models: a built-in one, an entry of `models.yml`, or both.
 pub struct Provider<'a> {
     pub id: String,
     pub(super) providers: &'a Providers,
@@ -29,12 +30,12 @@ impl Provider<'_> {
         Some(self.builtin?.key_variable)
     }
 
-    /// A built-in provider on the internet, which is of no use without a key.
+    /// Whether it is a built-in provider on the internet, which is of no use without a key.
     pub fn is_hosted(&self) -> bool {
         self.builtin.is_some_and(|builtin| matches!(builtin.kind, Kind::Hosted { .. }))
     }
 
-    /// The user has given it what it needs, so omp may choose it unasked.
+    /// Whether the user has given it what it needs, so that omp may choose it unasked.
     pub fn is_set_up(&self) -> bool {
         match self.builtin {
             Some(_) if self.is_hosted() => self.has_key() || !self.needs_key(),
@@ -59,10 +60,10 @@ impl Provider<'_> {
     pub(super) fn own_url(&self) -> Option<&str> {
         let mut variables = self.builtin.into_iter().flat_map(|builtin| builtin.url_variables);
         (self.spec.base_url.as_deref())
-            .or_else(|| variables.find_map(|name| self.providers.config.workspace.variable(name)))
+            .or_else(|| variables.find_map(|name| self.providers.workspace.variable(name)))
     }
 
-    /// With the path that the server's makers leave out of the address that they show.
+    /// The address for a model's requests, with the path that the server's makers leave out of the one that they show.
     pub(super) fn base_url(&self, model: &ModelSpec) -> Result<String, UserError> {
         let Self { id, builtin, .. } = self;
         let place = match builtin.and_then(|builtin| builtin.url_variables.first()) {
@@ -76,9 +77,7 @@ impl Provider<'_> {
         let listed = builtin.map(|builtin| builtin.base_url).filter(|url| !url.is_empty());
         let text = (model.base_url.as_deref().or(self.own_url()).or(listed))
             .ok_or_else(|| wrong("no address"))?;
-        let mut url = (Url::parse(text).ok())
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .ok_or_else(|| wrong("an address that is not a URL"))?;
+        let mut url = parse_url(text).ok_or_else(|| wrong("an address that is not a URL"))?;
         let is_local = self.discovery().is_some_and(|kind| kind != DiscoveryKind::ModelsList)
             || builtin.is_some() && !self.is_hosted();
         let path = url.path().trim_end_matches('/').to_owned();
@@ -101,9 +100,8 @@ impl Provider<'_> {
     }
 
     fn catalogue(&self) -> Option<&Catalogue> {
-        let open = || {
-            self.catalogue.get_or_init(|| Catalogue::open(&self.providers.config.workspace.home))
-        };
+        let open =
+            || self.catalogue.get_or_init(|| Catalogue::open(&self.providers.workspace.home));
         self.is_hosted().then(open)
     }
 
@@ -111,7 +109,8 @@ impl Provider<'_> {
         self.spec.models.iter().filter_map(|model| model["id"].as_str())
     }
 
-    /// In order of preference: those of `models.yml`, those that the server has listed, then the catalogue's.
+    /// The ids of its models. In order of preference: those of `models.yml`, those that the server has listed, then the
+    /// catalogue's.
     pub fn model_ids(&self) -> Vec<String> {
         let served = self.served().into_iter().map(|served| served.id);
         let listed = self.catalogue().into_iter().flat_map(|catalogue| catalogue.ids(&self.id));
@@ -120,7 +119,7 @@ impl Provider<'_> {
         ids.filter(|id| seen.insert(id.clone())).collect()
     }
 
-    /// Cheaper than looking through [`Self::model_ids`].
+    /// Whether `models.yml` or the catalogue has this model. It is cheaper than looking through [`Self::model_ids`].
     pub(super) fn lists(&self, id: &str) -> bool {
         self.declared_ids().any(|declared| declared == id)
             || self.catalogue().is_some_and(|catalogue| catalogue.get(&self.id, id).is_some())
@@ -157,7 +156,7 @@ impl Provider<'_> {
         models_file::parse(traits, &format!("{}/{id}", self.id)).map_err(UserError::new)
     }
 
-    /// Any id will do, as a server may have models that no list knows of.
+    /// All that is known of one model. Any id will do, as a server may have models that no list knows of.
     pub fn model(&self, id: &str) -> Result<Model, UserError> {
         let declared = self.declared(id);
         let own = self.typed(id, &declared)?;

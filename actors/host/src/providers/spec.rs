@@ -7,6 +7,7 @@ use omp_engine::{Api, Model, Prices, ThinkingLevel};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+/// A provider's entry.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ProviderSpec {
@@ -24,6 +25,7 @@ pub struct ProviderSpec {
     pub model_overrides: Map<String, Value>,
 }
 
+/// A protocol, as `api` names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ApiName {
@@ -45,6 +47,7 @@ impl From<ApiName> for Api {
     }
 }
 
+/// Whether requests carry a key.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Auth {
@@ -53,12 +56,14 @@ pub enum Auth {
     None,
 }
 
+/// A provider's `discovery` section.
 #[derive(Clone, Copy, Debug, Deserialize)]
 pub struct Discovery {
     #[serde(rename = "type")]
     pub kind: DiscoveryKind,
 }
 
+/// The kind of server that is asked for its models.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum DiscoveryKind {
@@ -70,6 +75,7 @@ pub enum DiscoveryKind {
     ModelsList,
 }
 
+/// A model's entry.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ModelSpec {
@@ -86,6 +92,7 @@ pub struct ModelSpec {
     pub compat: Compat,
 }
 
+/// A model's `thinking` section.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ThinkingSpec {
@@ -97,7 +104,7 @@ pub struct ThinkingSpec {
     budgets: BTreeMap<ThinkingLevel, u64>,
 }
 
-/// Dollars for a million tokens.
+/// A model's prices, in dollars for a million tokens.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Cost {
@@ -121,7 +128,7 @@ impl Cost {
 }
 
 impl ModelSpec {
-    /// `model` has the defaults for what this leaves out.
+    /// The model that this entry describes. `model` has the defaults for what it leaves out.
     pub fn fill(self, model: Model) -> Model {
         let context_window = self.context_window.map_or(model.context_window, u64::from);
         let fitting = model.max_tokens.min(context_window.div_ceil(4));

@@ -14,6 +14,7 @@ pub fn save(path: &Path, key: &Key, value: Option<&Value>) -> Result<(), UserErr
     file::update(path, |text| edited(path, text, key, value))
 }
 
+/// The text of a settings file, with one key set or removed.
 pub(super) fn edited(
     path: &Path,
     text: &str,

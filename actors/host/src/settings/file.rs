@@ -1,17 +1,18 @@
 //! Small files that people edit and omp rewrites: reading them, and replacing them safely.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{File, Permissions};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use omp_engine::UserError;
 use omp_store::files;
 
+use crate::files::disk::real_path;
 use crate::files::text_file::Text;
 
 const MAX_BYTES: u64 = 4 << 20;
 
-/// `None` when there is no such file.
+/// A small file's text, or `None` when there is no such file.
 pub fn read(path: &Path) -> Result<Option<String>, UserError> {
     match Text::found(path, MAX_BYTES) {
         Err(_) if path.canonicalize().is_ok_and(|real| real == Path::new("/dev/null")) => {
@@ -43,7 +44,8 @@ pub fn read_expected(path: &Path) -> Result<Option<String>, UserError> {
     }
 }
 
-/// A parser's `reason`, and the slip that is likely behind it, which may be hard to see in an editor.
+/// The error for a file that does not parse: the parser's `reason`, and the likely slip, which may be hard to see in an
+/// editor.
 pub fn invalid(path: &Path, text: &str, reason: &str) -> UserError {
     let is_yaml = path.extension().is_none_or(|end| end != "json");
     let slip = |line: &str| {
@@ -78,7 +80,8 @@ pub fn update(
     rewrite(path, None, change)
 }
 
-/// For a file in a project, where a lock file would be litter. Others may read it too, so it keeps its mode.
+/// As [`update`], for a file in a project, where a lock file would be litter. Others may read it too, so it keeps its
+/// mode.
 pub fn update_shared(
     path: &Path,
     change: impl FnOnce(&str) -> Result<String, UserError>,
@@ -104,7 +107,6 @@ pub fn replace(path: &Path, text: &str) -> Result<(), UserError> {
 }
 
 fn replace_bytes(path: &Path, bytes: &[u8], mode: Option<Permissions>) -> Result<(), UserError> {
-    let target = link_target(path);
     let fill = |mut file: &File| {
         file.write_all(bytes)?;
         if let Some(mode) = mode {
@@ -112,28 +114,23 @@ fn replace_bytes(path: &Path, bytes: &[u8], mode: Option<Permissions>) -> Result
         }
         file.sync_all()
     };
-    files::create_private_parent(&target)
-        .and_then(|_| files::replace_with(&target, fill))
-        .map_err(|error| unsaved(path, &error))
+    let written = real_path(path).and_then(|target| {
+        files::create_private_parent(&target)?;
+        files::replace_with(&target, fill)
+    });
+    written.map_err(|error| unsaved(path, &error))
 }
 
+/// The error for a file that could not be written.
 pub fn unsaved(path: &Path, error: &io::Error) -> UserError {
     UserError::new(format!("cannot save {}: {error}", path.display()))
         .hint("check that its folder can be written to, and that the disk has room")
 }
 
-/// A file of its own, since a lock on the one that is replaced would go with it.
+/// Waits for the lock on `path`. That is a file of its own, since a lock on the one that is replaced would go with it.
 pub fn lock(path: &Path) -> io::Result<File> {
     let name = format!(".{}.lock", path.file_name().unwrap_or_default().display());
     let file = files::open_private(&files::create_private_parent(path)?.join(name))?;
     file.lock()?;
     Ok(file)
-}
-
-/// Unlike `canonicalize`, follows a link whose target is yet to be made.
-fn link_target(path: &Path) -> PathBuf {
-    const MAX_LINKS: usize = 40;
-    let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
-    let chain = std::iter::successors(Some(path.to_owned()), follow);
-    chain.take(MAX_LINKS).last().unwrap_or_default()
 }

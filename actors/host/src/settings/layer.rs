@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use super::Registry;
 
+/// Where a layer of settings comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {
     /// oh-my-pi's own file, which is never written.
@@ -31,6 +32,7 @@ impl fmt::Display for Source {
     }
 }
 
+/// The settings of one source, by dotted key.
 #[derive(Clone, Debug)]
 pub struct Layer {
     pub source: Source,
@@ -68,7 +70,7 @@ impl Layer {
         }
     }
 
-    /// An entry of a map has a key of its own, as `tools.approval.bash`.
+    /// The value of a dotted key. An entry of a map has a key of its own, as `tools.approval.bash`.
     pub fn get(&self, key: &str) -> Option<&Value> {
         self.entries.get(key)
     }
@@ -85,7 +87,7 @@ impl Layer {
         self.entries.shift_remove(key)
     }
 
-    /// The warning is shown after the layer's name.
+    /// Adds a warning, which is shown after the layer's name.
     pub fn warn(&mut self, text: impl fmt::Display) {
         self.warnings.push(format!("{}: {text}", self.source));
     }

@@ -120,7 +120,7 @@ impl Key {
         self.path().join(".")
     }
 
-    /// An entry's name is one step, even with dots in it.
+    /// The steps of the key. An entry's name is one step, even with dots in it.
     pub(super) fn path(&self) -> Vec<&str> {
         self.setting.key().split('.').chain(self.entry.as_deref()).collect()
     }

@@ -10,18 +10,20 @@ use super::{Definition, Key, Layer, Registry, Setting, Source, Untrusted};
 
 const MAX_KEYS: usize = 2000;
 
+/// The values in force, with where each came from.
 #[derive(Debug, Default)]
 pub struct Settings {
-    /// By setting, where a layer has had a say.
+    /// The value of each setting that a layer has set.
     values: BTreeMap<&'static str, Value>,
-    /// By setting, and by entry.
+    /// The source of each setting, and of each entry of a map.
     sources: BTreeMap<String, Source>,
     guarded: BTreeMap<String, Value>,
     warnings: Vec<String>,
 }
 
 impl Settings {
-    /// `layers` go from low to high. `trusted` says whether the project's guarded entries count.
+    /// Folds layers into settings. `layers` go from low to high. `trusted` says whether the project's guarded entries
+    /// count.
     pub fn resolve(registry: Registry, layers: &[Layer], trusted: bool) -> Result<Self, UserError> {
         let mut settings = Self::default();
         for layer in layers {
@@ -140,7 +142,7 @@ impl Settings {
         self.values.get(setting.key()).cloned().unwrap_or_else(|| setting.default_value())
     }
 
-    /// Null for an entry that is not there.
+    /// The value of a setting or of one of its entries, which is null if that is not there.
     pub fn value_at(&self, key: &Key) -> Value {
         part(&self.value(key.setting), key).clone()
     }
@@ -168,7 +170,7 @@ fn part<'a>(whole: &'a Value, key: &Key) -> &'a Value {
     key.entry.as_ref().map_or(whole, |entry| &whole[entry])
 }
 
-/// Maps merge at every depth. Anything else, a list too, replaces what was there.
+/// Lays `over` on `base`. Maps merge at every depth. Anything else, a list too, replaces what was there.
 pub(crate) fn merge(base: &mut Value, over: Value) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {

@@ -5,9 +5,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-/// A setting whose default is a map (or a struct) is set, checked and merged an entry at a time, as `modelRoles.smol`.
+/// One setting: its key, its type, its default and who may set it. A setting whose default is a map (or a struct) is
+/// set, checked and merged an entry at a time, as `modelRoles.smol`.
 pub struct Setting<T> {
-    /// Dotted, as in `retry.maxRetries`.
+    /// Its dotted key, as in `retry.maxRetries`.
     pub key: &'static str,
     pub default: fn() -> T,
     facts: Facts,
@@ -141,7 +142,7 @@ fn variants(schema: &Value) -> Vec<String> {
     named.map(str::to_owned).chain(nested.flat_map(variants)).collect()
 }
 
-/// Serde names Rust's types, which mean nothing to someone who edits YAML.
+/// Rewords an error of serde's, which names Rust's types, for someone who edits YAML.
 pub(crate) fn in_plain_words(error: &str) -> String {
     let Some((_, expected)) = error.rsplit_once(", expected ") else { return error.to_owned() };
     let plain = match expected {

@@ -20,6 +20,7 @@ pub fn read_expected(path: &Path) -> Result<Option<Map<String, Value>>, UserErro
     file::read_expected(path)?.map(|text| keys_of(path, &text)).transpose()
 }
 
+/// The keys of `text`, which is the content of the file at `path`.
 pub fn keys_of(path: &Path, text: &str) -> Result<Map<String, Value>, UserError> {
     match parse(text).map_err(|reason| file::invalid(path, text, &reason))? {
         Value::Object(keys) => Ok(keys),
@@ -28,11 +29,12 @@ pub fn keys_of(path: &Path, text: &str) -> Result<Map<String, Value>, UserError>
     }
 }
 
+/// Reads any YAML value.
 pub fn parse(text: &str) -> Result<Value, String> {
     parse_repeating(text, MAX_REPEATED)
 }
 
-/// For one of many small texts, each of which could otherwise use up the whole allowance.
+/// As [`parse`], for one of many small texts, each of which could otherwise use up the whole allowance for aliases.
 pub fn parse_without_aliases(text: &str) -> Result<Value, String> {
     parse_repeating(text, 0)
 }
@@ -52,7 +54,8 @@ fn parse_repeating(text: &str, max: usize) -> Result<Value, String> {
     if text.is_ascii() { Ok(parsed) } else { as_meant(parsed) }
 }
 
-/// To YAML, the quotes and spaces of a word processor or a web page are letters: `[“bash”]` would name no tool.
+/// Takes typographic quotes and spaces off a value. To YAML, the quotes and spaces of a word processor or a web page
+/// are letters: `[“bash”]` would name no tool.
 fn as_meant(value: Value) -> Result<Value, String> {
     let entry = |(key, value): (String, Value)| {
         if key.trim().len() < key.len() {

@@ -25,7 +25,7 @@ pub(super) const HOOKS: &str = ".omp/hooks";
 const MAX_FILES: usize = 10_000;
 const MAX_MIB: u64 = 256;
 
-/// Relative to a project's folder. A change to one of these is a change to omp's own settings.
+/// The paths, from a project's folder, whose change is a change to omp's own settings.
 pub fn guarded_paths() -> impl Iterator<Item = &'static str> {
     PROGRAMS.iter().map(|(path, _)| *path).chain([".omp/config.yml"])
 }
@@ -39,6 +39,7 @@ pub struct Claim {
     pub(super) digest: String,
 }
 
+/// What a claim is about.
 #[derive(Clone, Debug)]
 pub enum Content {
     Programs {
@@ -50,6 +51,7 @@ pub enum Content {
     Packages,
 }
 
+/// The claims of a project's files, and of its guarded `settings`.
 pub(super) fn find(
     workspace: &Workspace,
     settings: &BTreeMap<String, Value>,

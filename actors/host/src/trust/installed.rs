@@ -69,7 +69,8 @@ fn records_its_place(folder: &Path) -> bool {
     records.any(|text| text.contains(&*place.to_string_lossy()))
 }
 
-/// Unpacking an archive gives a file the time that it had there, which lies outside its life on this disk.
+/// Whether a file seems to have come out of an archive. Unpacking an archive gives a file the time that it had there,
+/// which lies outside its life on this disk.
 fn was_unpacked(metadata: &Metadata) -> bool {
     let since_epoch = Duration::new(metadata.ctime().unsigned_abs(), metadata.ctime_nsec() as u32);
     let changed = SystemTime::UNIX_EPOCH + since_epoch;

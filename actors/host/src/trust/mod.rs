@@ -27,6 +27,7 @@ pub struct Trust {
     answers: Answers,
 }
 
+/// How the user's answers stand to a project's present claims.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     /// Also for a project that asks for nothing.
@@ -37,7 +38,7 @@ pub enum Status {
     Changed,
 }
 
-/// Digests, by the claim's name.
+/// What the user has trusted and declined, as digests by the claim's name.
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct Answers {
     trusted: BTreeMap<String, String>,
@@ -45,14 +46,16 @@ struct Answers {
 }
 
 impl Trust {
-    /// `guarded` are the project's settings that count only with trust.
+    /// Reads a workspace's claims and the user's answers. `guarded` are the project's settings that count only with
+    /// trust.
     pub(crate) fn of(
         workspace: &Workspace,
         guarded: &BTreeMap<String, Value>,
     ) -> Result<Self, UserError> {
         let claims = claims::find(workspace, guarded)?;
-        let saved = if claims.is_empty() { None } else { file::read(&path(workspace))? };
-        Ok(Self { claims, answers: Answers::read(&saved.unwrap_or_default()) })
+        let answers =
+            if claims.is_empty() { Answers::default() } else { Answers::load(workspace)? };
+        Ok(Self { claims, answers })
     }
 
     /// As [`Self::of`], and also the folders of packages that came with the project, which takes git to find out.
@@ -62,14 +65,11 @@ impl Trust {
     ) -> Result<Self, UserError> {
         let mut claims = claims::find(workspace, guarded)?;
         claims.extend(installed::claims(workspace));
-        let saved = file::read(&path(workspace))?;
-        Ok(Self { claims, answers: Answers::read(&saved.unwrap_or_default()) })
+        Ok(Self { claims, answers: Answers::load(workspace)? })
     }
 
     pub(crate) fn has_answered_yes(workspace: &Workspace, claim: &Claim) -> bool {
-        let saved = file::read(&path(workspace)).ok().flatten();
-        Self { claims: Vec::new(), answers: Answers::read(&saved.unwrap_or_default()) }
-            .covers(claim)
+        Answers::load(workspace).is_ok_and(|answers| answers.trusts(claim))
     }
 
     pub fn status(&self) -> Status {
@@ -86,8 +86,9 @@ impl Trust {
         }
     }
 
+    /// Whether the user has trusted this claim as it stands.
     pub fn covers(&self, claim: &Claim) -> bool {
-        self.answers.trusted.get(&claim.name) == Some(&claim.digest)
+        self.answers.trusts(claim)
     }
 
     /// Keeps the user's answer to these very claims, whatever the files have become since they were read.
@@ -108,8 +109,8 @@ impl Trust {
 
     /// Whether the user has trusted this workspace's hooks, as they are now or as they were.
     pub(crate) fn once_covered_hooks(workspace: &Workspace) -> bool {
-        let saved = file::read(&path(workspace)).ok().flatten().unwrap_or_default();
-        Answers::read(&saved).trusted.keys().any(|name| name.ends_with(claims::HOOKS))
+        let answers = Answers::load(workspace).unwrap_or_default();
+        answers.trusted.keys().any(|name| name.ends_with(claims::HOOKS))
     }
 
     /// A warning that names the programs which are not started for want of trust, if there are any.
@@ -133,6 +134,14 @@ impl Trust {
 }
 
 impl Answers {
+    fn load(workspace: &Workspace) -> Result<Self, UserError> {
+        Ok(Self::read(&file::read(&path(workspace))?.unwrap_or_default()))
+    }
+
+    fn trusts(&self, claim: &Claim) -> bool {
+        self.trusted.get(&claim.name) == Some(&claim.digest)
+    }
+
     /// A damaged record trusts nothing, so the user is asked again.
     fn read(text: &str) -> Self {
         serde_json::from_str(text).unwrap_or_default()

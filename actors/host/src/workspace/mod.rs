@@ -101,11 +101,8 @@ impl Workspace {
 
     /// A variable that is set, and not blank.
     pub fn variable(&self, name: &str) -> Option<&str> {
-        self.variables
-            .get(OsStr::new(name))?
-            .to_str()
-            .map(str::trim)
-            .filter(|value| !value.is_empty())
+        let value = self.variables.get(OsStr::new(name))?.to_str()?.trim();
+        (!value.is_empty()).then_some(value)
     }
 
     /// A path as a person or a model writes it: absolute, under `~` or `memory://root`, or relative to the working

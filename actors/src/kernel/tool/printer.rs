@@ -16,6 +16,7 @@ const MAX_STATUS_LINES: u64 = 200;
 const MAX_MARKED_JSON: u64 = 200;
 const MAX_JSON_CHARACTERS: usize = 8000;
 
+/// Turns the events of one call's cells into its output and its displays.
 pub(super) struct Printer<'a> {
     context: &'a CallContext,
     cells: usize,
@@ -102,7 +103,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    /// Text on lines of its own.
+    /// Prints text on lines of its own.
     pub async fn line(&mut self, text: &str) {
         self.has_text = true;
         self.context.start_line();
@@ -110,7 +111,7 @@ impl<'a> Printer<'a> {
         self.context.start_line();
     }
 
-    /// In one form only, so that the model reads nothing twice.
+    /// Shows a value in one form only, so that the model reads nothing twice.
     async fn show_bundle(&mut self, mut bundle: Bundle) {
         if let Some(image) = bundle.png.take().or(bundle.jpeg.take()) {
             self.show_image(image).await;

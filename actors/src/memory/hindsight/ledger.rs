@@ -13,6 +13,7 @@ use super::server::Operation;
 
 const NAME: &str = "retained";
 
+/// How much of one session's log the server has, for one project.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Account {
     pub sent: Marks,
@@ -25,26 +26,27 @@ pub struct Account {
 }
 
 impl Account {
-    /// A look that takes no lock.
+    /// Reads a session's account without taking its lock.
     pub fn of(session: &SessionFolder, project: &str) -> Self {
         accounts(session).remove(project).unwrap_or_default()
     }
 }
 
-/// By project, since a session can be resumed in another.
+/// A session's accounts by project, since it can be resumed in another.
 fn accounts(session: &SessionFolder) -> BTreeMap<String, Account> {
     let bytes = std::fs::read(session.path().join(NAME)).unwrap_or_default();
     serde_json::from_slice(&bytes).unwrap_or_default()
 }
 
-/// Held from reading a log until the server has what was read, so that an older text never replaces a newer one.
+/// The lock on a session's accounts. It is held from reading a log until the server has what was read, so that an older
+/// text never replaces a newer one.
 pub struct UploadMarks {
     file: LockedFile,
     session: SessionFolder,
 }
 
 impl UploadMarks {
-    /// `None` if the session is not on disk or, unless `waits`, if another has it in hand.
+    /// Takes the lock. `None` if the session is not on disk or, unless `waits`, if another has it in hand.
     pub fn lock(session: &SessionFolder, waits: bool) -> Option<Self> {
         let file = LockedFile::open(&session.path().join(NAME), waits).ok()??;
         Some(Self { file, session: session.clone() })

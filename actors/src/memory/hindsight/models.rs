@@ -47,7 +47,7 @@ const SEEDS: [Seed; 3] = [
     },
 ];
 
-/// Those without a tag and those of this project, with their content.
+/// The mental models without a tag and those of this project, with their content.
 pub async fn list(server: &Server) -> Result<Vec<MentalModel>, UserError> {
     #[derive(Deserialize)]
     struct Page {
@@ -73,10 +73,8 @@ pub async fn list(server: &Server) -> Result<Vec<MentalModel>, UserError> {
 /// Creates the usual ones that are not `known`, and returns their ids.
 pub async fn seed(server: &Server, known: &[MentalModel]) -> Result<Vec<String>, UserError> {
     let mut created = Vec::new();
-    for seed in SEEDS
-        .iter()
-        .filter(|seed| !seed.is_of_project || server.setting(&SCOPING) != Scoping::Global)
-    {
+    let has_projects = server.setting(&SCOPING) != Scoping::Global;
+    for seed in SEEDS.iter().filter(|seed| has_projects || !seed.is_of_project) {
         let tag = server.bank.tag.as_ref().filter(|_| seed.is_of_project);
         // In a shared bank each project needs ids of its own.
         let project =
@@ -100,7 +98,8 @@ pub async fn seed(server: &Server, known: &[MentalModel]) -> Result<Vec<String>,
     Ok(created)
 }
 
-/// Another project's model is not found, so it cannot be shown, refreshed or deleted from here.
+/// The mental model with this id. Another project's model is not found, so it cannot be shown, refreshed or deleted
+/// from here.
 pub async fn find(server: &Server, id: &str) -> Result<MentalModel, UserError> {
     list(server).await?.into_iter().find(|model| model.id == id).ok_or_else(|| {
         UserError::new(format!("this project has no mental model `{id}`"))
@@ -108,6 +107,7 @@ pub async fn find(server: &Server, id: &str) -> Result<MentalModel, UserError> {
     })
 }
 
+/// Has the server make a mental model anew.
 pub async fn refresh(server: &Server, model: &MentalModel) -> Result<(), UserError> {
     let path = [PATH, &model.id, "refresh"];
     server.request::<Value>(Method::POST, &path, &[], None, &REQUEST_TIMEOUT).await?;
@@ -115,9 +115,8 @@ pub async fn refresh(server: &Server, model: &MentalModel) -> Result<(), UserErr
 }
 
 pub async fn delete(server: &Server, model: &MentalModel) -> Result<(), UserError> {
-    server
-        .request::<Value>(Method::DELETE, &[PATH, &model.id], &[], None, &REQUEST_TIMEOUT)
-        .await?;
+    let path = [PATH, &model.id];
+    server.request::<Value>(Method::DELETE, &path, &[], None, &REQUEST_TIMEOUT).await?;
     Ok(())
 }
 

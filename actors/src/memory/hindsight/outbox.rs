@@ -26,6 +26,7 @@ pub enum Reading {
     Other,
 }
 
+/// What one delivery sent.
 #[derive(Default)]
 pub struct Delivered {
     pub documents: usize,
@@ -93,6 +94,7 @@ async fn confirm(server: &Server, account: &mut Account) -> Result<Option<UserEr
     Ok(None)
 }
 
+/// Sends what is due of one session's log.
 pub async fn deliver(
     server: &Server,
     session: &SessionFolder,
@@ -139,7 +141,7 @@ async fn unsettled(scope: &Scope) -> Result<Vec<(SessionFolder, bool)>, UserErro
     let scope = scope.clone();
     let open_account = move || {
         let unsettled = |Listing { id, live, meta, .. }: Listing| {
-            let session = scope.host.workspace.store().folder(&id);
+            let session = scope.session(&id);
             let account = meta
                 .memory
                 .contains(&Backend::Hindsight)
@@ -152,7 +154,8 @@ async fn unsettled(scope: &Scope) -> Result<Vec<(SessionFolder, bool)>, UserErro
     blocking(open_account).await
 }
 
-/// Returns how many documents were sent. A session that the server refuses does not hold up the others.
+/// Sends what is due of all the project's logs. Returns how many documents were sent. A session that the server refuses
+/// does not hold up the others.
 pub async fn deliver_project(server: &Server, with_live: bool) -> Result<usize, UserError> {
     let (mut documents, mut refusal) = (0, None);
     for (session, live) in unsettled(&server.scope).await? {
@@ -168,7 +171,7 @@ pub async fn deliver_project(server: &Server, with_live: bool) -> Result<usize, 
     refusal.map_or(Ok(documents), Err)
 }
 
-/// Asks the server what it has stored, and sends nothing.
+/// The rows of `omp memory status`. Asks the server what it has stored, and sends nothing.
 pub async fn status(scope: &Scope) -> Result<Vec<(&'static str, String)>, UserError> {
     let server = Server::new(scope.clone());
     let probe = server.get::<serde_json::Value>(&["operations"], &[("limit", "1")]);
@@ -193,16 +196,14 @@ pub async fn status(scope: &Scope) -> Result<Vec<(&'static str, String)>, UserEr
         .filter(|(count, _)| *count > 0)
         .map(|(count, state)| format!("{} {state}", counted(count, "session", "sessions")))
         .reduce(|one, other| format!("{one}, {other}"));
+    let health = match health {
+        Ok(()) => format!("{} answers", server.address()),
+        Err(error) => error.with_hint(),
+    };
     let tag = server.bank.tag.as_ref().map(|tag| format!(", with the tag {tag}"));
     Ok(vec![
         ("backend", "hindsight".into()),
-        (
-            "server",
-            health.map_or_else(
-                |error| error.with_hint(),
-                |()| format!("{} answers", server.address()),
-            ),
-        ),
+        ("server", health),
         ("bank", format!("{}{}", server.bank.id, tag.unwrap_or_default())),
         ("pending", pending.unwrap_or("nothing".into())),
     ])

@@ -21,6 +21,7 @@ const MODELS_SHARE: f64 = 0.3;
 /// A request that goes on by itself. `None` is a failure.
 type BackgroundRequest<T> = Shared<LocalBoxFuture<'static, Option<T>>>;
 
+/// Fetches facts and mental models for one session's turns.
 pub struct Recaller {
     failures: Rc<FailureReporter>,
     stop: CancellationToken,
@@ -52,7 +53,7 @@ impl Recaller {
         (blocks::hindsight(state, told), facts.is_some())
     }
 
-    /// `None` while they are still owed.
+    /// The facts for this turn, or `None` while they are still owed.
     async fn facts(&self, server: &Server, state: &State, wait: u64) -> Option<Vec<Fact>> {
         if state.memory.recalled || !server.setting(&AUTO_RECALL) {
             return Some(Vec::new());

@@ -9,7 +9,7 @@ use omp_engine::memory::text::first_characters;
 use omp_host::http;
 use omp_host::settings::Setting;
 use omp_replay::memory::Item;
-use reqwest::{Method, Response, StatusCode, Url};
+use reqwest::{Method, StatusCode, Url};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -23,6 +23,7 @@ const MAX_DETAIL_CHARACTERS: usize = 300;
 const BATCH_BYTES: usize = 1 << 20;
 const BATCH_ITEMS: usize = 100;
 
+/// A client for one bank of a Hindsight server.
 #[derive(Clone)]
 pub struct Server {
     pub scope: Scope,
@@ -36,6 +37,7 @@ pub struct Operation {
     pub id: String,
 }
 
+/// What has become of a queued retain.
 pub enum OperationStatus {
     Working,
     Stored,
@@ -44,6 +46,7 @@ pub enum OperationStatus {
     Failed(UserError),
 }
 
+/// A request that failed.
 #[derive(Clone, Debug)]
 pub struct Fault {
     /// Absent when no answer came.
@@ -52,7 +55,7 @@ pub struct Fault {
 }
 
 impl Fault {
-    /// It was this request that the server would not take, and another may pass.
+    /// Whether it was this request that the server would not take, so that another may pass.
     pub fn is_about_content(&self) -> bool {
         self.status.is_some_and(|status| matches!(status.as_u16(), 400 | 413 | 422))
     }
@@ -70,7 +73,8 @@ impl From<Fault> for UserError {
     }
 }
 
-/// A bank does not exist until something is written to it, so a 404 mostly means "nothing yet".
+/// Turns a 404 into `None`. A bank does not exist until something is written to it, so a 404 mostly means "nothing
+/// yet".
 pub fn unless_absent<T>(result: Result<T, Fault>) -> Result<Option<T>, Fault> {
     match result {
         Err(Fault { status: Some(StatusCode::NOT_FOUND), .. }) => Ok(None),
@@ -84,10 +88,10 @@ impl Server {
     }
 
     pub fn setting<T: DeserializeOwned>(&self, setting: &Setting<T>) -> T {
-        self.scope.host.config.get(setting)
+        self.scope.setting(setting)
     }
 
-    /// Without a path or a password.
+    /// The server's address, without a path or a password.
     pub fn address(&self) -> String {
         self.url(&[]).map_or("an invalid address".into(), |url| url.origin().ascii_serialization())
     }
@@ -113,7 +117,7 @@ impl Server {
     }
 
     fn search(&self, query: &str) -> Value {
-        let query = self.scope.host.secrets.masker().mask(query).into_owned();
+        let query = self.scope.mask(query);
         let mut body = json!({"query": query, "budget": self.setting(&RECALL_BUDGET)});
         if let Some(tag) = &self.bank.tag {
             body["tags"] = json!([tag]);
@@ -223,18 +227,19 @@ impl Server {
             request = request.json(body);
         }
         let (began, millis) = (Instant::now(), self.setting(deadline));
-        let exchange = async { read(request.send().await?).await };
+        let exchange = async {
+            let response = request.send().await?;
+            // A body past the limit is cut, and then fails to parse.
+            Ok((response.status(), http::read_body(response, MAX_REPLY_BYTES).await?))
+        };
         let outcome = omp_host::awake::timeout(Duration::from_millis(millis), exchange).await;
         let status = outcome.iter().flatten().map(|(status, _)| status.as_u16()).next();
         tracing::debug!(%method, path = url.path(), status, took = ?began.elapsed(), "Hindsight");
         let (status, bytes) =
             outcome.map_err(|_| self.silence(millis, deadline))?.map_err(|error| {
-                UserError::new(format!(
-                    "cannot reach Hindsight at {}: {}",
-                    self.address(),
-                    http::cause(error)
-                ))
-                .hint(format!("start it, or correct `{}`", API_URL.key))
+                let cause = http::cause(error);
+                UserError::new(format!("cannot reach Hindsight at {}: {cause}", self.address()))
+                    .hint(format!("start it, or correct `{}`", API_URL.key))
             })?;
         if !status.is_success() {
             return Err(Fault { status: Some(status), error: self.refusal(status, &bytes) });
@@ -246,6 +251,7 @@ impl Server {
         })
     }
 
+    /// The error for a server that did not answer in time.
     pub fn silence(&self, millis: u64, deadline: &Setting<u64>) -> UserError {
         let seconds = millis as f64 / 1000.0;
         UserError::new(format!("Hindsight at {} did not answer within {seconds} s", self.address()))
@@ -257,9 +263,7 @@ impl Server {
             UserError::new(format!("`{}` is not a web address", API_URL.key))
                 .hint("write it as `http://localhost:8888`")
         };
-        let url = Url::parse(self.setting(&API_URL).trim()).ok();
-        let mut url =
-            url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(invalid)?;
+        let mut url = http::parse_url(self.setting(&API_URL).trim()).ok_or_else(invalid)?;
         let mut steps = url.path_segments_mut().map_err(|()| invalid())?;
         steps.pop_if_empty().extend(["v1", "default", "banks", &self.bank.id]).extend(path);
         drop(steps);
@@ -289,26 +293,8 @@ impl Server {
     }
 
     fn fit_to_show(&self, text: &str) -> String {
-        let words = self
-            .scope
-            .host
-            .secrets
-            .masker()
-            .mask(text)
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ");
+        let masked = self.scope.mask(text);
+        let words = masked.split_whitespace().collect::<Vec<_>>().join(" ");
         first_characters(&words, MAX_DETAIL_CHARACTERS).to_owned()
     }
-}
-
-/// A body past the limit is cut, and then fails to parse.
-async fn read(mut response: Response) -> reqwest::Result<(StatusCode, Vec<u8>)> {
-    let mut bytes = Vec::new();
-    while bytes.len() < MAX_REPLY_BYTES
-        && let Some(chunk) = response.chunk().await?
-    {
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok((response.status(), bytes))
 }

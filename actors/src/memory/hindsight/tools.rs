@@ -46,6 +46,7 @@ async fn answer<T>(
     answer.map_err(|fault| ToolError::new(format!("{}. Go on without it.", UserError::from(fault))))
 }
 
+/// The `retain` tool.
 pub struct Retain {
     pub memories: Arc<Memories>,
     /// For a subagent, the session that faces the user and its `task` call, whose log gets the notes.
@@ -94,6 +95,7 @@ impl Tool for Retain {
     }
 }
 
+/// The `recall` tool.
 pub struct Recall(pub Arc<Memories>);
 
 /// Search long-term memory for facts from earlier sessions.
@@ -129,6 +131,7 @@ impl Tool for Recall {
     }
 }
 
+/// The `reflect` tool.
 pub struct Reflect(pub Arc<Memories>);
 
 /// Have long-term memory answer a question from all that it holds. Slower than `recall`.

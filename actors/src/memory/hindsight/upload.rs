@@ -20,6 +20,7 @@ use crate::memory::{Progress, Scope};
 const SESSIONS_AT_ONCE: usize = 16;
 const POLL: Duration = Duration::from_millis(200);
 
+/// What an upload stored.
 #[derive(Default)]
 pub struct Uploaded {
     pub documents: usize,
@@ -27,7 +28,8 @@ pub struct Uploaded {
     pub damage: Vec<Damage>,
 }
 
-/// Each document goes to the bank of its own project.
+/// Sends the `wanted` documents of these sessions, and waits until they are stored. Each document goes to the bank of
+/// its own project.
 pub async fn upload(
     scope: &Scope,
     sessions: &[SessionFolder],
@@ -55,9 +57,8 @@ pub async fn upload(
             let mut rest = items.as_slice();
             while let batch @ [_, ..] = Server::batch_of(rest) {
                 if scope.memories.backend() != backend {
-                    return Err(UserError::new(
-                        "the backend was switched, so the rest was not sent",
-                    ));
+                    let problem = "the backend was switched, so the rest was not sent";
+                    return Err(UserError::new(problem));
                 }
                 for operation in server.retain(batch).await? {
                     until_stored(&server, &operation, batch.len()).await?;
@@ -148,7 +149,7 @@ async fn until_stored(
         )))
 }
 
-/// Returns how many documents the project's logs come to.
+/// Sends all of the project's logs again. Returns how many documents the project's logs come to.
 pub async fn rebuild(
     scope: &Scope,
     consented: Vec<String>,

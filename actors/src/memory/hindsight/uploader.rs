@@ -13,6 +13,7 @@ use super::outbox::{Reading, deliver, deliver_project};
 use crate::memory::failures::FailureReporter;
 use crate::memory::settings::{RETAIN_EVERY, WAIT};
 
+/// Decides when one session's log is delivered, and runs one round at a time.
 pub struct Uploader {
     failures: Rc<FailureReporter>,
     session: SessionFolder,
@@ -31,13 +32,13 @@ impl Uploader {
         Self { failures, session, turns_ended, due_at, has_notes, is_caught_up, is_round_waiting }
     }
 
-    /// Whether a round is called for.
+    /// Counts a turn that has ended, and says whether a round is called for.
     pub fn count_turn(&self) -> bool {
         self.turns_ended.update(|turns| turns + 1);
         self.turns_ended.get() >= self.due_at.get() || self.has_notes.get()
     }
 
-    /// Whether it is the first since the last round.
+    /// Counts a note, and says whether it is the first since the last round.
     pub fn count_note(&self) -> bool {
         !self.has_notes.replace(true)
     }

@@ -19,9 +19,10 @@ const EXTRACTS: &str = ".extracts";
 /// A digest of the input that the consolidated files were made from.
 const CONSOLIDATED: &str = ".consolidated";
 
-/// By session.
+/// The stored extracts, by session.
 pub type Extracts = BTreeMap<String, Stored>;
 
+/// One session's extract, with how much of its log that covers.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Stored {
     pub extract: Extract,
@@ -47,7 +48,7 @@ fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
         .map(|it| it.into_path())
 }
 
-/// One that cannot be read is made again.
+/// Reads the stored extracts. One that cannot be read is left out, and so made again.
 pub fn extracts(folder: &Path) -> Extracts {
     let read = |path: PathBuf| {
         let stored = serde_json::from_slice(&std::fs::read(&path).ok()?).ok()?;
@@ -56,6 +57,7 @@ pub fn extracts(folder: &Path) -> Extracts {
     files_in(&folder.join(EXTRACTS)).filter_map(read).collect()
 }
 
+/// Writes a session's extract or, with `None`, removes it.
 pub fn save_extract(
     folder: &Path,
     session: &str,
@@ -142,6 +144,7 @@ fn fill(folder: &Path, files: &[(String, String)]) -> Result<(), UserError> {
     files.iter().try_for_each(|(name, text)| write(&folder.join(name), text))
 }
 
+/// Deletes a file or a folder, if it is there.
 pub fn remove(path: &Path) -> Result<(), UserError> {
     match if path.is_dir() { std::fs::remove_dir_all(path) } else { std::fs::remove_file(path) } {
         Err(error) if error.kind() != ErrorKind::NotFound => {

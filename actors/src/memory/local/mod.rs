@@ -29,29 +29,29 @@ pub fn block(scope: &Scope, state: &State) -> Result<String, UserError> {
     let mut summary =
         if path.is_file() { text_file::read(&path, MAX_SUMMARY_BYTES)? } else { String::new() };
     scope.host.secrets.masker().mask_in_place(&mut summary);
-    Ok(blocks::local(state, &summary, scope.host.config.get(&SUMMARY_TOKENS)))
+    Ok(blocks::local(state, &summary, scope.setting(&SUMMARY_TOKENS)))
 }
 
 /// What a launch does, unless another process is at it.
 pub async fn catch_up(scope: &Scope) -> Result<(), UserError> {
     let Some(run) = begin(scope, false).await? else { return Ok(()) };
-    let host = &scope.host;
     let hours_idle =
         |listing: &Listing| now().saturating_sub(listing.meta.updated_at) as f64 / HOUR;
-    let ripe = host.config.get(&MIN_IDLE)..=host.config.get(&MAX_AGE) * 24.0;
-    let jobs = (run.sessions.iter().take(host.config.get(&SCAN_LIMIT)))
+    let ripe = scope.setting(&MIN_IDLE)..=scope.setting(&MAX_AGE) * 24.0;
+    let jobs = (run.sessions.iter().take(scope.setting(&SCAN_LIMIT)))
         .filter(|listing| is_pending(listing, &run.extracts, run.cleared_at))
         .filter(|listing| !listing.live && ripe.contains(&hours_idle(listing)))
         .filter(|listing| {
             run.extracts.get(&listing.id).is_none_or(|it| it.failures_at(listing.meta.seq) < TRIES)
         })
-        .take(host.config.get(&MAX_PER_LAUNCH))
+        .take(scope.setting(&MAX_PER_LAUNCH))
         .map(|listing| ExtractJob { listing: listing.clone(), consented: false });
     let jobs = jobs.collect();
     run.work(jobs, &|_, _| {}).await
 }
 
-/// Returns how many sessions had to be read.
+/// Reads every session that is pending or `consented`, whatever its age, and consolidates. Returns how many sessions
+/// had to be read.
 pub async fn rebuild(
     scope: &Scope,
     consented: &[String],
@@ -78,16 +78,18 @@ fn is_pending(Listing { id, meta, .. }: &Listing, extracts: &Extracts, cleared_a
         && extracts.get(id).is_none_or(|stored| stored.seq != meta.seq)
 }
 
-/// Sessions from before this stay forgotten until a rebuild.
+/// When the memory was last cleared. Sessions from before this stay forgotten until a rebuild.
 fn cleared_at(scope: &Scope) -> Millis {
     file::read(&scope.record("cleared")).ok().flatten().and_then(|at| at.parse().ok()).unwrap_or(0)
 }
 
+/// Deletes the project's local memory, and notes when.
 pub fn clear(scope: &Scope) -> Result<(), UserError> {
     file::replace(&scope.record("cleared"), &now().to_string())?;
     files::remove(&scope.folder())
 }
 
+/// The rows of `omp memory status`.
 pub async fn status(scope: &Scope) -> Result<Vec<(&'static str, String)>, UserError> {
     let scope = scope.clone();
     blocking(move || {
@@ -107,7 +109,8 @@ pub async fn status(scope: &Scope) -> Result<Vec<(&'static str, String)>, UserEr
     .await
 }
 
-/// `None` if another process has the lock, and this one is not to wait for it.
+/// Takes the project's lock, and reads what a run starts from. `None` if another process has the lock, and this one is
+/// not to wait for it.
 async fn begin(scope: &Scope, waits: bool) -> Result<Option<Run>, UserError> {
     let scope = scope.clone();
     blocking(move || {

@@ -22,11 +22,13 @@ const RAW_TOKENS: usize = 20_000;
 const SUMMARIES_TOKENS: usize = 12_000;
 const CONSOLIDATION_TOKENS: u64 = 8_192;
 
+/// A session to make an extract of, and whether the user has let all of its turns in.
 pub struct ExtractJob {
     pub listing: Listing,
     pub consented: bool,
 }
 
+/// One pass over a project's sessions, under its lock.
 pub struct Run {
     pub scope: Scope,
     /// The project's, newest first.
@@ -37,7 +39,8 @@ pub struct Run {
 }
 
 impl Run {
-    /// One session's failure holds up no other, nor the consolidation of those that were read.
+    /// Makes the extracts, and then consolidates. One session's failure holds up no other, nor the consolidation of
+    /// those that were read.
     pub async fn work(
         mut self,
         jobs: Vec<ExtractJob>,
@@ -50,7 +53,7 @@ impl Run {
         let mut failure = None;
         if !jobs.is_empty() {
             let model = self.scope.host.providers.choose_model(None).await?;
-            let at_once = self.scope.host.config.get(&CONCURRENCY).max(1);
+            let at_once = self.scope.setting(&CONCURRENCY).max(1);
             let extracted = stream::iter(&jobs).map(|job| self.extract(&model, job));
             let mut extracted = extracted.buffer_unordered(at_once).enumerate();
             progress(0, jobs.len());
@@ -78,8 +81,7 @@ impl Run {
 
     /// The characters of `tokens`, or of as many as the model has room for.
     fn room(&self, model: &Model, tokens: usize) -> usize {
-        let share =
-            model.context_window as f64 * self.scope.host.config.get(&WINDOW_SHARE).min(1.0);
+        let share = model.context_window as f64 * self.scope.setting(&WINDOW_SHARE).min(1.0);
         tokens.min(share as usize).saturating_mul(CHARACTERS_A_TOKEN)
     }
 
@@ -101,8 +103,8 @@ impl Run {
         let seq = listing.meta.seq;
         let consented = *consented;
         let scope = self.scope.clone();
-        let room = self.room(model, self.scope.host.config.get(&INPUT_TOKENS));
-        let session = scope.host.workspace.store().folder(&id);
+        let room = self.room(model, self.scope.setting(&INPUT_TOKENS));
+        let session = scope.session(&id);
         // Consent covers the turns that there were when it was given.
         stored.consented_until = if consented { seq } else { stored.consented_until };
         let consented_until = stored.consented_until;
@@ -110,14 +112,10 @@ impl Run {
             let wanted =
                 |first, choice: Choice| first <= consented_until || choice.feeds(Backend::Local);
             let (turn_log, _) = TurnLog::read(&session, !session.is_live(), Calls::Kept);
-            turn_log.rollout(
-                |origin| scope.holds(origin),
-                wanted,
-                room,
-                &scope.host.secrets.masker(),
-            )
-        });
-        let text = text.await;
+            let masker = scope.host.secrets.masker();
+            turn_log.rollout(|origin| scope.holds(origin), wanted, room, &masker)
+        })
+        .await;
         let mut extract = Some(Extract::default());
         if !text.is_empty() && self.is_wanted() {
             let max_tokens = (model.context_window / 5).clamp(1_024, 4_096);
@@ -143,11 +141,10 @@ impl Run {
             None => stored.failures = (seq, stored.failures_at(seq) + 1),
         }
         self.save(move |folder| files::save_extract(folder, &id, Some(&stored))).await?;
-        if is_usable {
-            Ok(())
-        } else {
-            Err(unusable(model, &format!("extract of session {}", listing.short_id)))
+        if !is_usable {
+            return Err(unusable(model, &format!("extract of session {}", listing.short_id)));
         }
+        Ok(())
     }
 
     async fn consolidate(&self) -> Result<(), UserError> {

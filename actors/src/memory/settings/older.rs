@@ -34,6 +34,7 @@ fn is_users(layer: &Layer) -> bool {
     matches!(layer.source, Source::User(_) | Source::Inherited(_))
 }
 
+/// Brings one layer's old keys up to date.
 pub(super) fn respell(layer: &mut Layer) {
     let set_unless_set = |layer: &mut Layer, key: &str, value: Value| {
         if layer.get(key).is_none() {
@@ -63,7 +64,8 @@ pub(super) fn respell(layer: &mut Layer) {
     }
 }
 
-/// `layers` are those of the files. What is added ranks above them, and below the settings' own variables.
+/// Adds layers for oh-my-pi's old switch and variables. `layers` are those of the files. What is added ranks above
+/// them, and below the settings' own variables.
 pub(super) fn adopt_older_forms(
     registry: Registry,
     workspace: &Workspace,

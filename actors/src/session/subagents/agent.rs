@@ -18,6 +18,7 @@ const BUILT_IN: [(&str, &str); 3] = [
 const MAX_DESCRIPTION_BYTES: usize = 300;
 const MAX_AGENTS: usize = 500;
 
+/// A kind of subagent: its instructions, its tools and its model.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Agent {
     pub name: String,
@@ -65,7 +66,8 @@ impl Agent {
         })
     }
 
-    /// A rule such as `Bash(git:*)` is more than omp can keep to, so it grants nothing and withholds the whole tool.
+    /// Whether the agent may use a tool. A rule such as `Bash(git:*)` is more than omp can keep to, so it grants
+    /// nothing and withholds the whole tool.
     pub(super) fn may_use(&self, tool: &str, profile: &ToolProfile) -> bool {
         let others = profile.aliases.iter().chain(&profile.companion).map(String::as_str);
         let own: Vec<_> = profile.names(tool).chain(others).chain(["*"]).map(normalized).collect();
@@ -76,14 +78,10 @@ impl Agent {
             |name: &String| is_named(name) || tool == listing::GATEWAY && listing::is_mcp(name);
         // `mcp__a_b` may be a tool or a server.
         let withholds = |name: &str| is_named(name) || names::covers(&format!("{name}_*"), tool);
-        self.tools.as_ref().is_none_or(|tools| tools.iter().any(grants))
-            && !self
-                .withheld
-                .iter()
-                .flat_map(|rules| rules.split(')'))
-                .filter_map(|rule| rule.split('(').next())
-                .flat_map(str::split_whitespace)
-                .any(withholds)
+        let rules = self.withheld.iter().flat_map(|rules| rules.split(')'));
+        let tools = rules.filter_map(|rule| rule.split('(').next());
+        let is_withheld = tools.flat_map(str::split_whitespace).any(withholds);
+        self.tools.as_ref().is_none_or(|tools| tools.iter().any(grants)) && !is_withheld
     }
 }
 
@@ -92,7 +90,7 @@ fn normalized(name: &str) -> String {
     name.trim().replace('_', "").to_lowercase()
 }
 
-/// All that there are, as the files stand now.
+/// All the kinds of subagent, as the files stand now.
 pub struct Agents {
     pub usable: Vec<Agent>,
     /// By the file's name. A faulty file still hides an agent of its name, which may have more rights than it meant.
@@ -123,7 +121,7 @@ impl Agents {
         read_all(files(config), config).filter_map(|(_, agent)| agent.err()).collect()
     }
 
-    /// The empty name is the default agent's.
+    /// The agent of this name. The empty name is the default agent's.
     pub fn named(&self, name: &str) -> Result<&Agent, UserError> {
         let name =
             Some(name.trim()).filter(|name| !name.is_empty()).unwrap_or("task").to_lowercase();

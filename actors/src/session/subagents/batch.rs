@@ -22,6 +22,7 @@ use super::{Agent, SubagentShared};
 const FRAMING_BYTES: usize = 300;
 const MIN_REPORT_BYTES: usize = 200;
 
+/// One subagent's task.
 pub(crate) struct Assignment {
     pub agent: Agent,
     pub title: String,
@@ -30,6 +31,7 @@ pub(crate) struct Assignment {
     pub isolated: bool,
 }
 
+/// The subagents of one `task` call.
 pub(crate) struct TaskBatch<'a> {
     pub(super) context: &'a CallContext,
     pub(super) services: &'a Services,
@@ -60,7 +62,8 @@ impl<'a> TaskBatch<'a> {
         }
     }
 
-    /// Each report is printed as it comes, so that a crash loses only the work that was under way.
+    /// Runs every assignment. Each report is printed as it comes, so that a crash loses only the work that was under
+    /// way.
     pub async fn run(&self, assignments: &[Assignment]) -> Result<(), ToolError> {
         let room = window::room_for_output(&self.context.state).min(WHOLE_BYTES);
         let share = (room / assignments.len()).saturating_sub(FRAMING_BYTES).max(MIN_REPORT_BYTES);
@@ -140,7 +143,8 @@ impl<'a> TaskBatch<'a> {
         }
     }
 
-    /// Each glimpse is logged, so they get rarer as they add up.
+    /// Reports what the subagents are doing, until the call is `over`. Each update is logged, so they get rarer as they
+    /// add up.
     async fn keep_showing(&self, over: &CancellationToken) {
         let mut logged = 0;
         loop {

@@ -27,6 +27,7 @@ const MAX_ACTIVITY_BYTES: usize = 80;
 const WHILE_PLANNING: &str = "\n\nThe user has plan mode on, so every call that would change a file or run a command is \
                               refused. Read, search and report.";
 
+/// How a subagent ended, and what it reported.
 pub(super) struct Ended {
     pub outcome: Outcome,
     /// Its last words.
@@ -64,6 +65,7 @@ impl Ended {
     }
 }
 
+/// A running subagent, as its parent follows it.
 pub(super) struct Child<'a> {
     batch: &'a TaskBatch<'a>,
     number: u32,
@@ -308,7 +310,7 @@ impl<'a> Child<'a> {
         }
     }
 
-    /// The turn's limit covers its subagents together.
+    /// Adds a subagent's cost to its parent's turn. The turn's limit covers its subagents together.
     async fn charge(&self, model: String, spent: Spent, session: &str) {
         let context = self.batch.context;
         let cost =

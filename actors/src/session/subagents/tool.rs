@@ -16,6 +16,7 @@ use super::{Agents, Assignment, SubagentShared, TaskBatch};
 const MAX_TASKS: usize = 64;
 const MAX_TITLE_BYTES: usize = 80;
 
+/// The `task` tool.
 pub struct Task {
     services: Arc<Services>,
     shared: Arc<SubagentShared>,

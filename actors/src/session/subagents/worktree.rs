@@ -25,6 +25,7 @@ const SETTINGS: [&str; 3] = ["commit.gpgSign=false", "user.name=omp", "user.emai
 /// git's list of worktrees cannot be changed by two of its processes at once.
 static LIST: Mutex<()> = Mutex::const_new(());
 
+/// A git worktree in omp's home, in which one subagent works.
 pub(super) struct Worktree {
     workspace: Arc<Workspace>,
     pub root: PathBuf,
@@ -43,7 +44,8 @@ pub(super) struct HandOver {
 }
 
 impl Worktree {
-    /// It has the uncommitted changes and the untracked files too, but not the ignored ones.
+    /// Copies the workspace into a new worktree. It has the uncommitted changes and the untracked files too, but not
+    /// the ignored ones.
     pub async fn create(
         workspace: &Arc<Workspace>,
         session: &str,
@@ -150,7 +152,7 @@ impl Worktree {
         Ok(work)
     }
 
-    /// Returns git's count of the changes.
+    /// Writes the worktree's changes to `patch`, and returns git's count of them.
     async fn write_patch(&self, patch: &Path) -> io::Result<String> {
         let there =
             async |arguments: &[&str]| git(&self.workspace, &self.root, None, arguments).await;
@@ -204,7 +206,7 @@ fn quoted(path: &Path) -> String {
     shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
 }
 
-/// Returns what it printed, trimmed.
+/// Runs git in `folder`, and returns what it printed, trimmed.
 async fn git(
     workspace: &Workspace,
     folder: &Path,

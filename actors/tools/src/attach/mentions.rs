@@ -16,11 +16,12 @@ impl<'a> Mention<'a> {
     }
 }
 
+/// The mentions in a prompt.
 pub fn in_prompt(text: &str) -> impl Iterator<Item = Mention<'_>> {
     placed(text).map(|(_, mention)| mention)
 }
 
-/// Those outside code and comments.
+/// The mentions in Markdown, outside code and comments.
 pub fn in_markdown(text: &str) -> Vec<Mention<'_>> {
     if placed(text).next().is_none() {
         return Vec::new();

@@ -19,7 +19,7 @@ pub fn named_by<'a>(mention: Mention<'a>, workspace: &Workspace) -> Option<&'a s
     mention.readings().into_iter().find(|path| workspace.resolve(path).is_file())
 }
 
-/// `path` is as the user wrote it, without the `@`. It blocks.
+/// Attaches a text file or an image to a message. `path` is as the user wrote it, without the `@`. It blocks.
 pub fn file(message: &mut Message, path: &str, workspace: &Workspace) -> Result<(), UserError> {
     let place = workspace.resolve(path);
     if let Ok(Some(bytes)) = image_bytes(&place) {
@@ -40,7 +40,7 @@ pub fn file(message: &mut Message, path: &str, workspace: &Workspace) -> Result<
     Ok(())
 }
 
-/// A client may send anything as an image.
+/// Checks a message's images and fits them to what providers take, since a client may send anything.
 pub async fn check_images(message: &mut Message) -> Result<(), UserError> {
     for (image, number) in message.images.iter_mut().zip(1..) {
         let admitted = picture::admit(std::mem::take(&mut image.base64)).await;

@@ -10,9 +10,10 @@ use crate::programs::fields::{Fields, Launch};
 use crate::tool::coerce::coerce;
 
 const DEFAULT_SECONDS: f64 = 300.0;
-/// It is paid for in every request.
+/// The limit on a tool's description and parameters, which are paid for in every request.
 const MAX_SPEC_BYTES: usize = 32 << 10;
 
+/// What a custom tool's file says.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Manifest {
     pub launch: Launch,
@@ -107,7 +108,8 @@ impl Manifest {
     }
 }
 
-/// A provider refuses the whole request over one bad schema, so the usual slips are caught here.
+/// Checks and completes a tool's `parameters`. A provider refuses the whole request over one bad schema, so the usual
+/// slips are caught here.
 fn schema(mut keys: Map<String, Value>) -> Result<Value, String> {
     let described = keys.contains_key("properties") || keys.contains_key("type");
     if !keys.is_empty() && !described || keys.get("type").is_some_and(|kind| kind != "object") {
@@ -141,6 +143,7 @@ fn check(schema: &Value, place: &str) -> Result<(), String> {
     })
 }
 
+/// What a custom tool's program answers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToolReply {
     /// What the caller receives.

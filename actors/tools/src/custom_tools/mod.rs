@@ -19,6 +19,7 @@ use crate::{AnyTool, Arguments, CallContext, Reporter, ToolError, ToolSource};
 const KIND: &str = "tools";
 const SUMMARY_CHARACTERS: usize = 80;
 
+/// The source of a session's custom tools.
 pub struct CustomTools {
     programs: Programs,
     built_in: OnceLock<Vec<String>>,

@@ -40,7 +40,7 @@ impl Edit {
     }
 }
 
-/// Edits are numbered from 1.
+/// Why edits could not be made. They are numbered from 1.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum EditError {
     #[error("`edits` is empty.")]

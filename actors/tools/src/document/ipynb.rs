@@ -23,8 +23,10 @@ const EMPTY: &str =
 #[error(
     "is a notebook, so its text must begin with a cell's heading: `# %% [code]` or `# %% [markdown]`"
 )]
+/// The error for a notebook's text that does not begin with a cell.
 pub struct NoHeading;
 
+/// A parsed notebook, which borrows its JSON.
 pub struct Ipynb<'a> {
     json: &'a str,
     list: &'a str,
@@ -41,7 +43,8 @@ struct Cell<'a> {
 }
 
 impl<'a> Ipynb<'a> {
-    /// `None` for any other file, and for a notebook that this form cannot hold. Those are plain text.
+    /// Reads a notebook. `None` for any other file, and for a notebook that this form cannot hold. Those are plain
+    /// text.
     pub fn parse(path: &Path, text: &'a [u8]) -> Option<Self> {
         #[derive(Deserialize)]
         struct Top<'a> {
@@ -208,7 +211,7 @@ fn lines(source: &str) -> Value {
     source.split_inclusive('\n').collect()
 }
 
-/// `part` is a slice of `whole`.
+/// `whole` with `part`, which is a slice of it, replaced.
 fn splice(whole: &str, part: &str, replacement: &str) -> String {
     let start = part.as_ptr().addr() - whole.as_ptr().addr();
     [&whole[..start], replacement, &whole[start + part.len()..]].concat()

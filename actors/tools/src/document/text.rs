@@ -9,6 +9,7 @@ use super::multibyte;
 
 const UTF8_BOM: &[u8] = b"\xEF\xBB\xBF";
 
+/// Why a file cannot be treated as text. Its message follows the file's name.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TextError {
     #[error("is a binary file, or UTF-16 without a BOM")]
@@ -20,6 +21,7 @@ pub enum TextError {
     OtherEncoding,
 }
 
+/// A text file, with the encoding and the line endings that saving puts back.
 #[derive(Debug, Default)]
 pub struct Document {
     bytes: Vec<u8>,

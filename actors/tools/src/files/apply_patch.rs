@@ -14,6 +14,7 @@ use crate::document::patch::{self, Action, FilePatch, Hunk, HunkError, Mark};
 use crate::document::{self, Document};
 use crate::{CallContext, Tool, ToolError};
 
+/// The `apply_patch` tool.
 pub struct ApplyPatch(pub Changer);
 
 /// Edit, add, move or delete files with one patch, which lands whole or not at all.

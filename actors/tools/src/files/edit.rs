@@ -12,6 +12,7 @@ use super::change::{Change, Changer, Knowledge, Target};
 use crate::Reach;
 use crate::{CallContext, Tool, ToolError, document};
 
+/// The `edit` tool.
 pub struct Edit(pub Changer);
 
 /// Replace text in a file. Each edit is matched against the file as it was, and all are made or none.

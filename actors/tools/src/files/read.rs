@@ -30,6 +30,7 @@ const PAGE_BYTES: usize = 40 * 1024;
 const MAX_LINE_LENGTH: usize = 16 * 1024;
 const GARBLED: &str = "[The file is not UTF-8: \u{fffd} stands for its bytes outside ASCII.]";
 
+/// The `read` tool.
 pub struct Read;
 
 /// Read a text file, an image, a notebook's cells, a folder's entries or an `artifact://` handle. Long ones come in pages.

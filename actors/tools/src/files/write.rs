@@ -10,6 +10,7 @@ use super::change::{Change, Changer, Knowledge, Target, cannot_change};
 use crate::Reach;
 use crate::{CallContext, Tool, ToolError};
 
+/// The `write` tool.
 pub struct Write(pub Changer);
 
 /// Create a file and its folders, or replace a file that you have read. Prefer editing for a change to part of one.

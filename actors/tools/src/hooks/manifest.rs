@@ -8,6 +8,7 @@ use crate::programs::fields::{Fields, Launch};
 const DEFAULT_SECONDS: f64 = 30.0;
 const MAX_TEXT_BYTES: usize = 32 << 10;
 
+/// A point at which hooks run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Moment {
     SessionStart,
@@ -32,7 +33,7 @@ impl Moment {
         Self::Logged("turn_ended"),
     ];
 
-    /// Deltas and output come too thick to start a program for each.
+    /// The moment of an event, if hooks may watch it. Deltas and output come too thick to start a program for each.
     pub fn of(event: &Event) -> Option<Self> {
         Some(Self::Logged(match event {
             Event::ApprovalRequested { .. } => "approval_requested",
@@ -62,6 +63,7 @@ impl Moment {
     }
 }
 
+/// What a hook's file says.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Manifest {
     pub launch: Launch,
@@ -94,6 +96,7 @@ impl Manifest {
     }
 }
 
+/// What a hook's program answers.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct HookReply {
     /// Why the call must not run.

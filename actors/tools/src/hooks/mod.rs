@@ -8,7 +8,7 @@ mod watch;
 
 use crate::programs::Programs;
 use crate::skills::Trigger;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -25,11 +25,13 @@ pub use watch::Watchers;
 
 type Loaded = Result<Vec<Arc<Hook>>, UserError>;
 
+/// One hook: where its manifest is, and what that says.
 pub struct Hook {
     pub origin: Origin,
     pub manifest: Manifest,
 }
 
+/// A session's hooks, and its rules that wait for a condition.
 pub struct Hooks {
     pub programs: Programs,
     /// The rules with a `condition`, as the present turn found them.
@@ -57,13 +59,14 @@ impl Hooks {
         *self.triggers.lock() = triggers.into();
     }
 
-    /// What these hooks add follows the prompt, so the requests' prefix holds.
+    /// Reads the manifests anew, and runs the hooks of a turn's start. What these hooks add follows the prompt, so the
+    /// requests' prefix holds.
     pub async fn start_turn(
         &self,
         tools: impl FnOnce() -> Vec<String>,
         reporter: &Reporter,
     ) -> Result<(), UserError> {
-        let hooks = self.loaded().insert(self.load()).clone()?;
+        let hooks = self.loaded.lock().insert(self.load()).clone()?;
         if !hooks.is_empty() {
             reporter.warn_once(misspelled(&hooks, &tools())).await;
         }
@@ -90,18 +93,18 @@ impl Hooks {
     }
 
     pub fn is_loaded(&self) -> bool {
-        self.loaded().is_some()
+        self.loaded.lock().is_some()
     }
 
-    /// The project's come first, so the user's have the last word.
+    /// The hooks that run at a moment. The project's come first, so the user's have the last word.
     pub fn at(&self, moment: Moment) -> Vec<Arc<Hook>> {
-        let mut loaded = self.loaded();
+        let mut loaded = self.loaded.lock();
         let all = loaded.get_or_insert_with(|| self.load()).iter().flatten();
         all.filter(|hook| hook.manifest.on.contains(&moment)).cloned().collect()
     }
 
     pub fn fault(&self) -> Option<UserError> {
-        self.loaded().get_or_insert_with(|| self.load()).as_ref().err().cloned()
+        self.loaded.lock().get_or_insert_with(|| self.load()).as_ref().err().cloned()
     }
 
     /// Runs a hook, and tells the user its notice or its fault. The context comes back under the hook's name.
@@ -155,13 +158,10 @@ impl Hooks {
             fault.hint("a hook may be a guard, so omp does not go on without it: correct or remove the file, or pass `--no-extensions`")
         })
     }
-
-    fn loaded(&self) -> MutexGuard<'_, Option<Loaded>> {
-        self.loaded.lock()
-    }
 }
 
-/// Only a near miss is named: the user's hook may be about a custom tool that another project has.
+/// Warnings about hooks that name no tool. Only a near miss is named: the user's hook may be about a custom tool that
+/// another project has.
 fn misspelled(hooks: &[Arc<Hook>], tools: &[String]) -> Vec<String> {
     let mut warnings = Vec::new();
     for Hook { origin, manifest } in hooks.iter().map(Arc::as_ref) {

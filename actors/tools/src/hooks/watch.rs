@@ -34,6 +34,7 @@ struct Watcher {
     stop: DropGuard,
 }
 
+/// The tasks that run the hooks which watch the log, one for each hook.
 pub struct Watchers {
     hooks: Arc<Hooks>,
     reporter: Reporter,
@@ -46,7 +47,7 @@ impl Watchers {
         Self { hooks, reporter, running: HashMap::new() }
     }
 
-    /// `state` already holds `records`.
+    /// Queues these records for the hooks that watch them. `state` already holds them.
     pub fn show(&mut self, records: &[Record], state: &State) {
         // A session that is only opened logs nothing, not even the end of a turn that a crash cut off.
         if !self.hooks.is_loaded() {

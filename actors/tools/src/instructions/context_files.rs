@@ -23,6 +23,7 @@ pub fn find(workspace: &Workspace) -> Vec<PathBuf> {
     files
 }
 
+/// The project's `SYSTEM.md`, or else the user's.
 pub fn custom_system_prompt(workspace: &Workspace) -> Option<PathBuf> {
     file_named(&workspace.root.join(".omp"), "SYSTEM.md")
         .or_else(|| users_file(workspace, "SYSTEM.md"))
@@ -33,10 +34,7 @@ fn users_file(workspace: &Workspace, name: &str) -> Option<PathBuf> {
 }
 
 fn file_named(folder: &Path, name: &str) -> Option<PathBuf> {
-    let named = folder
-        .read_dir()
-        .ok()?
-        .flatten()
-        .filter(|entry| entry.file_name().eq_ignore_ascii_case(name));
+    let entries = folder.read_dir().ok()?.flatten();
+    let named = entries.filter(|entry| entry.file_name().eq_ignore_ascii_case(name));
     named.map(|entry| entry.path()).filter(|path| path.is_file()).min()
 }

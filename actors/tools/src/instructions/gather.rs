@@ -16,6 +16,7 @@ const MAX_FILES: usize = 200;
 /// The limit that skills are written to.
 const ABOUT_CHARACTERS: usize = 1024;
 
+/// People's instructions, as they are gathered into one text.
 pub struct Instructions<'a> {
     config: &'a Config,
     warnings: &'a mut Vec<String>,
@@ -27,7 +28,8 @@ pub struct Instructions<'a> {
 }
 
 impl<'a> Instructions<'a> {
-    /// Only a context file that cannot be read is an error. All else that is wrong is left out, with a warning.
+    /// Gathers the instructions, and the rules that have a condition. Only a context file that cannot be read is an
+    /// error. All else that is wrong is left out, with a warning.
     pub fn gather(
         config: &'a Config,
         can_read: bool,
@@ -111,18 +113,14 @@ impl<'a> Instructions<'a> {
     }
 
     fn fits(&mut self, path: &Path, text: &str) -> bool {
-        let left = self.room.checked_sub(text.len()).filter(|_| self.seen.len() <= MAX_FILES);
-        match left {
-            Some(left) => self.room = left,
-            None => self.leave_out(
-                path,
-                &format!(
-                    "rules and imports are limited to {MAX_FILES} files and {} KiB",
-                    MAX_BYTES >> 10
-                ),
-            ),
+        let fits = text.len() <= self.room && self.seen.len() <= MAX_FILES;
+        if fits {
+            self.room -= text.len();
+        } else {
+            let limit = format!("{MAX_FILES} files and {} KiB", MAX_BYTES >> 10);
+            self.leave_out(path, &format!("rules and imports are limited to {limit}"));
         }
-        left.is_some()
+        fits
     }
 
     fn leave_out(&mut self, path: &Path, why: &str) {

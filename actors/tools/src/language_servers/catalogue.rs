@@ -91,7 +91,7 @@ impl Definition {
     }
 }
 
-/// By name, in order of preference: the user's before the known ones.
+/// The servers that are not disabled, by name, in order of preference: the user's before the known ones.
 pub fn definitions(config: &Config) -> Vec<(String, Definition)> {
     let mut known: serde_json::Map<String, Value> = serde_json::from_str(KNOWN).unwrap_or_default();
     let read = |entry: Value| Definition::deserialize(entry).unwrap_or_default();

@@ -38,6 +38,7 @@ pub struct Notifications {
     ended: Option<String>,
 }
 
+/// A server's process, and the tasks that write to it and read from it.
 pub struct Connection {
     name: String,
     child: Child,
@@ -47,7 +48,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// `settings` answers the server's requests for its configuration.
+    /// Starts a server. `settings` answers the server's requests for its configuration.
     pub fn open(name: &str, command: Command, settings: Value) -> io::Result<Self> {
         let (child, Pipes { stdin, stdout, stderr }) = command.spawn_piped()?;
         let (outbox, queued) = mpsc::channel(QUEUED_MESSAGES);

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::connection::Notifications;
 use super::protocol::{Diagnostic, Position, Range};
@@ -16,12 +16,10 @@ const QUIET: Duration = Duration::from_millis(300);
 const ASK_TSSERVER: &str = "typescript.tsserverRequest";
 
 impl Server {
-    /// Of a file that it has been shown, worst first.
+    /// The problems of a file that the server has been shown, worst first.
     pub async fn diagnostics(&mut self, path: &Path) -> Result<Vec<Diagnostic>, String> {
-        let mut commands = self.capabilities["executeCommandProvider"]["commands"]
-            .as_array()
-            .into_iter()
-            .flatten();
+        let commands = &self.capabilities["executeCommandProvider"]["commands"];
+        let mut commands = commands.as_array().into_iter().flatten();
         let mut found = if commands.any(|command| command == ASK_TSSERVER) {
             self.ask_tsserver(path).await?
         } else {
@@ -46,9 +44,8 @@ impl Server {
                 .then(|| pulls(notifications))
         };
         if self.connection.until(knows).await? {
-            let report = self
-                .request("textDocument/diagnostic", json!({"textDocument": {"uri": uri_of(path)}}))
-                .await?;
+            let params = json!({"textDocument": {"uri": uri_of(path)}});
+            let report = self.request("textDocument/diagnostic", params).await?;
             let mut found = Vec::deserialize(&report["items"]).map_err(unreadable)?;
             // rust-analyzer announces what the compiler finds, and answers with what it finds itself.
             found.extend(announced(&self.connection.notifications.borrow()).unwrap_or_default());
@@ -82,25 +79,17 @@ impl Server {
         let mut all = Vec::new();
         for kind in ["syntacticDiagnosticsSync", "semanticDiagnosticsSync"] {
             let arguments = json!([kind, {"file": uri_of(path)}]);
-            let answer: Value = self
-                .request(
-                    "workspace/executeCommand",
-                    json!({"command": ASK_TSSERVER, "arguments": arguments}),
-                )
-                .await?;
-            for Found { start, text, category } in
-                Vec::deserialize(&answer["body"]).map_err(unreadable)?
-            {
+            let params = json!({"command": ASK_TSSERVER, "arguments": arguments});
+            let answer = self.request("workspace/executeCommand", params).await?;
+            let found = Vec::deserialize(&answer["body"]).map_err(unreadable)?;
+            for Found { start, text, category } in found {
                 let start = Position {
                     line: start.line.saturating_sub(1),
                     character: start.offset.saturating_sub(1),
                 };
                 let severity = Some(if category == "error" { 1 } else { 2 });
-                all.push(Diagnostic {
-                    severity,
-                    range: Range { start, end: start },
-                    message: text,
-                });
+                let range = Range { start, end: start };
+                all.push(Diagnostic { severity, range, message: text });
             }
         }
         Ok(all)

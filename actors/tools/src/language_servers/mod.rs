@@ -1,4 +1,4 @@
-//! Language servers, each started at its first use and kept until its sessions have closed.
+//! Language servers, each started at its first use and kept until its session has closed.
 //!
 //! Invariant: only a call of the `lsp` tool starts one, since a server may run the project's code. Errors here are
 //! sentences for the model.
@@ -38,6 +38,7 @@ pub struct LanguageServers {
     used: Mutex<Vec<Arc<ServerHandle>>>,
 }
 
+/// A language server, which may or may not be running.
 pub struct ServerHandle {
     pub name: String,
     definition: Definition,
@@ -61,6 +62,7 @@ impl LanguageServers {
         })
     }
 
+    /// The server for a file. Nothing is started.
     pub fn for_file(&self, path: &Path) -> Result<Arc<ServerHandle>, String> {
         if let Some(handle) =
             self.used.lock().iter().find(|it| it.definition.language_of(path).is_some())
@@ -132,15 +134,12 @@ impl LanguageServers {
             }
             match tokio::time::timeout(NEW_ERRORS_TIMEOUT, handle.new_errors(&own)).await {
                 Ok(Ok(errors)) if errors.is_empty() => errors,
-                Ok(Ok(errors)) => {
-                    let more = errors.len().saturating_sub(MAX_NEW_ERRORS);
-                    let more = (more > 0).then(|| format!("[{more} more.]"));
-                    let heading = format!("New errors, by {}:", handle.name);
-                    [heading]
-                        .into_iter()
-                        .chain(errors.into_iter().take(MAX_NEW_ERRORS))
-                        .chain(more)
-                        .collect()
+                Ok(Ok(mut lines)) => {
+                    let more = lines.len().saturating_sub(MAX_NEW_ERRORS);
+                    lines.truncate(MAX_NEW_ERRORS);
+                    lines.insert(0, format!("New errors, by {}:", handle.name));
+                    lines.extend((more > 0).then(|| format!("[{more} more.]")));
+                    lines
                 }
                 _ => vec![format!(
                     "[{} has not checked this change. `lsp` gives its diagnostics.]",

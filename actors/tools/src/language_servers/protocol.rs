@@ -7,18 +7,21 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+/// A place between two characters of a file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Position {
     pub line: usize,
     pub character: usize,
 }
 
+/// The text between two positions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Range {
     pub start: Position,
     pub end: Position,
 }
 
+/// A range in a file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 pub struct Location {
     #[serde(alias = "targetUri")]
@@ -27,6 +30,7 @@ pub struct Location {
     pub range: Range,
 }
 
+/// A problem that a server has found.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 pub struct Diagnostic {
     /// 1 is an error, and 4 a hint.
@@ -65,6 +69,7 @@ pub fn new_errors(before: &[Diagnostic], mut after: Vec<Diagnostic>) -> Vec<Diag
     after
 }
 
+/// A named thing in the code, with those that it holds.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Symbol {
     pub name: String,
@@ -90,7 +95,7 @@ impl Symbol {
     }
 }
 
-/// Markup, a string, a piece of code or a list of those.
+/// The text of a hover, which may be markup, a string, a piece of code or a list of those.
 pub fn hover_text(contents: &Value) -> String {
     match contents {
         Value::Array(parts) => parts.iter().map(hover_text).collect::<Vec<_>>().join("\n\n"),
@@ -107,7 +112,8 @@ pub struct SymbolPosition<'a> {
     pub is_ambiguous: bool,
 }
 
-/// `line` counts from 1. `symbol` is a name on it, or `name#2` for its second occurrence. Of `a.b`, `b` is meant.
+/// Finds a symbol in a file's text. `line` counts from 1. `symbol` is a name on it, or `name#2` for its second
+/// occurrence. Of `a.b`, `b` is meant.
 pub fn locate<'a>(text: &str, line: usize, symbol: &'a str) -> Result<SymbolPosition<'a>, String> {
     let numbered = symbol.rsplit_once('#').and_then(|(name, nth)| Some((name, nth.parse().ok()?)));
     let (symbol, nth) = numbered.unwrap_or((symbol, 1_usize));
@@ -130,11 +136,13 @@ pub fn locate<'a>(text: &str, line: usize, symbol: &'a str) -> Result<SymbolPosi
     Ok(SymbolPosition { position: Position { line: index, character }, name, is_ambiguous })
 }
 
+/// The start of a line, for a listing.
 pub fn excerpt(line: &str) -> &str {
     let line = line.trim();
     &line[..line.floor_char_boundary(200)]
 }
 
+/// New text for a range.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TextEdit {

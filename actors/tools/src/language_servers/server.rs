@@ -21,6 +21,7 @@ const MAX_OPEN: usize = 200;
 const MAX_SHOWN_UNASKED: usize = 50;
 const MAX_WATCHED: usize = 100_000;
 
+/// A running language server, and what it has been shown of the files.
 pub struct Server {
     pub(super) connection: Connection,
     pub(super) capabilities: Value,
@@ -33,10 +34,12 @@ pub struct Server {
     times: HashMap<PathBuf, SystemTime>,
 }
 
+/// A path as a `file:` URI.
 pub fn uri_of(path: &Path) -> String {
     Url::from_file_path(path).map(String::from).unwrap_or_default()
 }
 
+/// The path of a `file:` URI.
 pub fn path_of(uri: &str) -> Option<PathBuf> {
     Url::parse(uri).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok()
 }
@@ -142,24 +145,22 @@ impl Server {
             .send_modify(|notifications| _ = notifications.published.remove(path));
         self.last_version += 1;
         let (uri, version) = (uri_of(path), self.last_version);
-        let (method, params) = if known.is_some() {
+        if known.is_some() {
             let document = json!({"uri": uri, "version": version});
-            (
-                "textDocument/didChange",
-                json!({"textDocument": document, "contentChanges": [{"text": text}]}),
-            )
+            let params = json!({"textDocument": document, "contentChanges": [{"text": text}]});
+            self.connection.notify("textDocument/didChange", params).await?;
         } else {
             let language = self.definition.language_of(path);
             let document =
                 json!({"uri": uri, "version": version, "languageId": language, "text": text});
-            ("textDocument/didOpen", json!({"textDocument": document}))
-        };
-        self.connection.notify(method, params).await?;
+            self.connection
+                .notify("textDocument/didOpen", json!({"textDocument": document}))
+                .await?;
+        }
         self.open.insert(path.into(), (version, text));
         if known.is_some() && self.capabilities["textDocumentSync"].get("save").is_some() {
-            self.connection
-                .notify("textDocument/didSave", json!({"textDocument": {"uri": uri}}))
-                .await?;
+            let params = json!({"textDocument": {"uri": uri}});
+            self.connection.notify("textDocument/didSave", params).await?;
         }
         Ok(())
     }
@@ -181,9 +182,8 @@ impl Server {
             .map(|(path, kind)| json!({"uri": uri_of(path), "type": kind}))
             .collect();
         if !changes.is_empty() {
-            self.connection
-                .notify("workspace/didChangeWatchedFiles", json!({"changes": changes}))
-                .await?;
+            let params = json!({"changes": changes});
+            self.connection.notify("workspace/didChangeWatchedFiles", params).await?;
         }
         // Some servers heed only their own watchers, which lag. What they are shown they know at once.
         let touched = touched.map(|(path, _)| path).take(MAX_SHOWN_UNASKED);
@@ -214,11 +214,11 @@ async fn source_times(root: &Path, definition: &Definition) -> HashMap<PathBuf, 
         walk.require_git(false).filter_entry(|entry| entry.file_name() != "node_modules");
         let entries = walk.build().flatten().take(MAX_WATCHED);
         let sources = entries.filter(|entry| definition.language_of(entry.path()).is_some());
-        sources
-            .filter_map(|entry| {
-                Some((entry.path().to_owned(), entry.metadata().ok()?.modified().ok()?))
-            })
-            .collect()
+        let with_time = |entry: ignore::DirEntry| {
+            let time = entry.metadata().ok()?.modified().ok()?;
+            Some((entry.into_path(), time))
+        };
+        sources.filter_map(with_time).collect()
     })
     .await
 }

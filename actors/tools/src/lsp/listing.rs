@@ -8,12 +8,13 @@ use serde_json::{Result, Value, json};
 use crate::language_servers::protocol::{Location, Symbol, excerpt};
 use crate::language_servers::{path_of, read};
 
+/// The file of a URI, relative to `cwd` if it lies there.
 pub fn name(uri: &str, cwd: &Path) -> String {
     path_of(uri)
         .map_or(uri.into(), |path| path.strip_prefix(cwd).unwrap_or(&path).display().to_string())
 }
 
-/// As `path:line: text`.
+/// The locations in a server's answer, each as `path:line: text`.
 pub fn places(answer: Value, cwd: &Path) -> Result<Vec<String>> {
     let answer = if answer.is_object() { json!([answer]) } else { answer };
     let mut places = Option::<Vec<Location>>::deserialize(answer)?.unwrap_or_default();
@@ -26,11 +27,8 @@ pub fn places(answer: Value, cwd: &Path) -> Result<Vec<String>> {
         let text = path_of(&in_file[0].uri).and_then(|path| read(&path).ok()).unwrap_or_default();
         let (lines, name): (Vec<_>, _) = (text.lines().collect(), name(&in_file[0].uri, cwd));
         for line in in_file.iter().map(|place| place.range.start.line) {
-            listed.push(format!(
-                "{name}:{}: {}",
-                line + 1,
-                excerpt(lines.get(line).unwrap_or(&""))
-            ));
+            let text = excerpt(lines.get(line).unwrap_or(&""));
+            listed.push(format!("{name}:{}: {text}", line + 1));
         }
     }
     Ok(listed)

@@ -25,6 +25,7 @@ use rename::Rename;
 
 const MAX_LINES: usize = 300;
 
+/// The `lsp` tool.
 pub struct Lsp {
     pub config: Config,
     pub servers: Arc<LanguageServers>,

@@ -16,6 +16,7 @@ use crate::files::change::{FileLoader, Plan, Step, cannot_change};
 use crate::language_servers::path_of;
 use crate::language_servers::protocol::{TextEdit, edits_by_file, renamed};
 
+/// The edits with which a server would rename a symbol.
 #[derive(Serialize, Deserialize)]
 pub struct Rename {
     old_name: String,
@@ -24,7 +25,8 @@ pub struct Rename {
 }
 
 impl Rename {
-    /// Of the files outside the workspace, it may change only the one that was `named`: a server also knows the libraries.
+    /// Reads a server's answer. Of the files outside the workspace, it may change only the one that was `named`: a
+    /// server also knows the libraries.
     pub fn new(
         answer: &Value,
         old_name: &str,
@@ -62,12 +64,8 @@ impl Rename {
         let text = renamed(text, &self.old_name, edits.into()).filter(|_| target.exists);
         let text = text
             .ok_or_else(|| cannot_change(name, "the server's edits do not fit it as it is now"))?;
-        Ok(Step {
-            after: Some(target.document.save(text.into_bytes())),
-            target,
-            knowledge,
-            destination: None,
-        })
+        let after = Some(target.document.save(text.into_bytes()));
+        Ok(Step { after, target, knowledge, destination: None })
     }
 }
 

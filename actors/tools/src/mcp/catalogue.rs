@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::Prompt;
 
+/// The tools and prompts that a server offers.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Catalogue {
     /// The server's advice on using it.
@@ -16,6 +17,7 @@ pub struct Catalogue {
     pub has_resources: bool,
 }
 
+/// A tool, as its server lists it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tool {
     /// As the server spells it.

@@ -17,6 +17,7 @@ use super::settings::{PROJECT_CONFIG, TIMEOUT};
 
 const USUAL_TIMEOUT_MS: u64 = 30_000;
 
+/// Where a server is configured.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
     User(PathBuf),
@@ -25,6 +26,7 @@ pub enum Origin {
     Editor,
 }
 
+/// A configured server.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub name: String,
@@ -32,6 +34,7 @@ pub struct Entry {
     pub config: ServerConfig,
 }
 
+/// All the servers that the files and the editor name.
 #[derive(Debug, Default)]
 pub struct Configured {
     /// By name.
@@ -75,7 +78,7 @@ impl Entry {
         target
     }
 
-    /// A server may repeat its credentials in a result or an error.
+    /// Has the entry's credentials masked, since a server may repeat them in a result or an error.
     pub fn hold_secrets(&self, secrets: &Secrets) {
         let hold = |name: &str, value: &str| {
             if let Some(it) = secret_in_variable(name, value) {
@@ -88,7 +91,9 @@ impl Entry {
                     hold(name, value);
                 }
                 let flags = program.args.iter().zip(program.args.iter().skip(1));
-                flags.filter(|(flag, _)| flag.starts_with("--")).for_each(|(f, it)| hold(f, it));
+                for (flag, value) in flags.filter(|(flag, _)| flag.starts_with("--")) {
+                    hold(flag, value);
+                }
                 for word in &program.args {
                     let (name, value) = word.split_once('=').unwrap_or(("", word));
                     hold(name, value);
@@ -101,7 +106,9 @@ impl Entry {
                     hold(if is_credential { "TOKEN" } else { name }, without_scheme);
                 }
                 let query = remote.url.split(['?', '&']).filter_map(|pair| pair.split_once('='));
-                query.for_each(|(name, value)| hold(name, value));
+                for (name, value) in query {
+                    hold(name, value);
+                }
                 hold("", &remote.url);
                 if let Some(secret) = &remote.oauth.client_secret {
                     hold("SECRET", secret);
@@ -111,6 +118,7 @@ impl Entry {
     }
 }
 
+/// The user's own `mcp.json`.
 pub fn user_file(config: &Config) -> PathBuf {
     config.workspace.home.join("mcp.json")
 }
@@ -120,12 +128,12 @@ pub fn project_file(config: &Config) -> PathBuf {
     config.workspace.root.join(".mcp.json")
 }
 
-/// oh-my-pi's, which omp never writes.
+/// oh-my-pi's `mcp.json`, which omp never writes.
 pub fn inherited_file(config: &Config) -> PathBuf {
     config.workspace.home.join("agent/mcp.json")
 }
 
-/// Lowest first. A project's must also be in `trust::claims`.
+/// The files that may configure servers, lowest first. A project's must also be in `trust::claims`.
 pub fn files(config: &Config) -> Vec<Origin> {
     let own = user_file(config);
     let in_project = config
@@ -138,6 +146,7 @@ pub fn files(config: &Config) -> Vec<Origin> {
     users.into_iter().map(Origin::User).chain(in_project.map(Origin::Project)).collect()
 }
 
+/// Reads the servers of the files and of the editor. Of two with one name, the higher counts.
 pub fn load(config: &Config, from_editor: &Map<String, Value>) -> Configured {
     let variables =
         |name: &str| Some(config.workspace.variables.get(OsStr::new(name))?.to_str()?.into());
@@ -177,7 +186,7 @@ pub fn load(config: &Config, from_editor: &Map<String, Value>) -> Configured {
     found
 }
 
-/// A missing file has no servers.
+/// Reads one `mcp.json`. A missing file has no servers.
 pub fn read(path: &Path) -> Result<ConfigFile, UserError> {
     parse(path, &file::read_expected(path)?.unwrap_or_default())
 }

@@ -3,6 +3,7 @@
 use omp_engine::output::{counted, one_line};
 use serde_json::Value;
 
+/// One part of a server's answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Content {
     Text(String),

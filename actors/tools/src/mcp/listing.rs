@@ -37,6 +37,7 @@ impl<'a> Offer<'a> {
     }
 }
 
+/// Whether a tool is a server's, or the gateway to them.
 pub fn is_mcp(tool: &str) -> bool {
     tool == GATEWAY || tool.starts_with(names::PREFIX)
 }

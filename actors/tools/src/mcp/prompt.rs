@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+/// A prompt, as its server lists it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Prompt {
     pub name: String,
@@ -10,6 +11,7 @@ pub struct Prompt {
     pub arguments: Option<Vec<Argument>>,
 }
 
+/// An argument of a prompt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Argument {
     name: String,
@@ -22,7 +24,7 @@ impl Prompt {
         format!("{server}:{}", self.name).replace([' ', '\t', '\n', '/', '.'], "-")
     }
 
-    /// As in the manual: `CITY [STATE]`.
+    /// The arguments as the manual would write them: `CITY [STATE]`.
     pub fn usage(&self) -> String {
         let word = |argument: &Argument| match argument.required {
             Some(true) => argument.name.to_uppercase(),
@@ -31,7 +33,8 @@ impl Prompt {
         self.arguments.iter().flatten().map(word).collect::<Vec<_>>().join(" ")
     }
 
-    /// `name=value` names an argument. Other words fill the rest in order, and the last takes all that are left.
+    /// Gives the prompt's arguments the words that were typed. `name=value` names an argument. Other words fill the
+    /// rest in order, and the last takes all that are left.
     pub fn bind(&self, words: &[String]) -> Result<Map<String, Value>, String> {
         let declared = self.arguments.as_deref().unwrap_or_default();
         let find = |name: &str| declared.iter().find(|known| known.name.eq_ignore_ascii_case(name));

@@ -12,7 +12,8 @@ const MAX_DEPTH: usize = 10;
 /// References can make a small schema stand for a huge one.
 const MAX_NODES: usize = 2000;
 
-/// `None` for a schema that cannot be mended without changing what the arguments are.
+/// A schema that every provider takes. `None` for a schema that cannot be mended without changing what the arguments
+/// are.
 pub(super) fn repair(schema: &Value) -> Option<Value> {
     let mut repair = Repair { root: schema, following: vec!["#"], nodes: 0 };
     let mut root = repair.node(schema, 0)?;

@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 const SERVER_KEYS: [&str; 2] = ["mcpServers", "servers"];
 const MAX_SERVERS: usize = 256;
 
+/// One server's entry.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ServerConfig {
     pub transport: Transport,
@@ -19,12 +20,14 @@ pub struct ServerConfig {
     pub enabled: bool,
 }
 
+/// How a server is reached.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub enum Transport {
     Stdio(Program),
     Http(Remote),
 }
 
+/// A server that omp starts.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Program {
     pub command: String,
@@ -33,6 +36,7 @@ pub struct Program {
     pub cwd: Option<String>,
 }
 
+/// A server that is reached over HTTP.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Remote {
     pub url: String,
@@ -40,7 +44,7 @@ pub struct Remote {
     pub oauth: OAuth,
 }
 
-/// Only for an authorisation server that does not register clients by itself.
+/// A client's registration, for an authorisation server that does not register clients by itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct OAuth {
     pub client_id: Option<String>,
@@ -50,6 +54,7 @@ pub struct OAuth {
     pub callback_path: Option<String>,
 }
 
+/// Looks up the value of a `${VARIABLE}`.
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// A file whose top level is sound. Its entries are checked one by one, so that a bad one costs only itself.

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 const MAX_SECONDS: f64 = 3600.0;
 
-/// Keys match in any letter case.
+/// The keys that are yet to be taken. They match in any letter case.
 pub(crate) struct Fields {
     left: Map<String, Value>,
     known: Vec<&'static str>,

@@ -13,6 +13,7 @@ use crate::skills::settings::EXTENSIONS;
 
 const MAX_OF_A_KIND: usize = 256;
 
+/// Where a manifest is, and whose it is.
 #[derive(Clone, Debug)]
 pub struct Origin {
     /// The manifest's name, in lower case and without its extension.
@@ -21,7 +22,8 @@ pub struct Origin {
     pub is_projects: bool,
 }
 
-/// The project's first, then the user's, trusted or not. An error stands for a folder that cannot be read.
+/// The manifests of a kind: the project's first, then the user's, trusted or not. An error stands for a folder that
+/// cannot be read.
 pub fn find(config: &Config, kind: &str) -> Vec<Result<Origin, UserError>> {
     if !config.get(&EXTENSIONS) {
         return Vec::new();
@@ -36,10 +38,8 @@ pub fn find(config: &Config, kind: &str) -> Vec<Result<Origin, UserError>> {
             Ok(files) => files,
             Err(error) if error.kind() == ErrorKind::NotADirectory => continue,
             Err(error) => {
-                found.push(Err(UserError::new(format!(
-                    "cannot read {}: {error}",
-                    folder.display()
-                ))));
+                let problem = format!("cannot read {}: {error}", folder.display());
+                found.push(Err(UserError::new(problem)));
                 continue;
             }
         };
@@ -60,12 +60,14 @@ fn name_of(file: &str) -> Option<String> {
     file.strip_suffix(".yml").or(file.strip_suffix(".yaml")).map(str::to_owned)
 }
 
+/// The manifests of one kind, by whether they may run.
 pub struct Loaded<Manifest> {
     /// Each of those that may run, or what is wrong with it.
     pub admitted: Vec<Result<(Origin, Manifest), UserError>>,
     pub untrusted: Vec<Origin>,
 }
 
+/// Finds and reads the manifests of a kind.
 pub fn load<Manifest>(
     config: &Config,
     kind: &str,
@@ -89,6 +91,7 @@ pub fn load<Manifest>(
     Loaded { admitted: origins.into_iter().zip(0..=MAX_OF_A_KIND).map(admit).collect(), untrusted }
 }
 
+/// Reads one manifest, whether or not it is trusted.
 pub fn read<Manifest>(
     origin: &Origin,
     parse: impl Fn(&Origin, Map<String, Value>) -> Result<Manifest, String>,

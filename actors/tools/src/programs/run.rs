@@ -16,7 +16,8 @@ const CHUNK_BYTES: usize = 16 << 10;
 const QUOTED_BYTES: usize = 1000;
 
 impl Programs {
-    /// An error completes "it …", and is masked. Dropping the future kills the program and all that it started.
+    /// Runs a program on `input`, and returns its stdout. An error completes "it …", and is masked. Dropping the future
+    /// kills the program and all that it started.
     pub(crate) async fn run(
         &self,
         origin: &Origin,

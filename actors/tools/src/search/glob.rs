@@ -19,6 +19,7 @@ use crate::{CallContext, Tool, ToolError};
 const DEFAULT_FILES: usize = 500;
 const MAX_FILES: usize = 100_000;
 
+/// The `glob` tool.
 pub struct Glob(pub Arc<Workspace>);
 
 /// List the files that match a glob, sorted by path.

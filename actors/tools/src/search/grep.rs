@@ -33,10 +33,12 @@ const MAX_CONTEXT: usize = 50;
 /// For one line or, with a pattern that spans lines, one file.
 const MAX_BUFFERED: usize = 64 << 20;
 
+/// The `grep` tool.
 pub struct Grep(pub Arc<Workspace>);
 
 /// Search the text of files with a regular expression (Rust syntax). Returns `path:line:text`, sorted.
 #[derive(Deserialize, JsonSchema)]
+/// The `grep` tool.
 pub struct GrepArgs {
     pub pattern: String,
     /// File or folder to search.

@@ -17,6 +17,7 @@ use crate::ToolError;
 
 const MAX_THREADS: usize = 12;
 
+/// The files that one search covers, and what went wrong on the way.
 pub struct Walk {
     root: PathBuf,
     cwd: PathBuf,
@@ -83,7 +84,8 @@ impl Walk {
         })
     }
 
-    /// Each thread makes a visitor of its own, which gets all but folders, in no order. Links are not followed.
+    /// Visits the files on several threads. Each thread makes a visitor of its own, which gets all but folders, in no
+    /// order. Links are not followed.
     pub fn visit<'a, Visitor: FnMut(&DirEntry) -> io::Result<()> + Send + 'a>(
         &'a self,
         mut make_visitor: impl FnMut() -> Visitor,
@@ -121,7 +123,7 @@ impl Walk {
         });
     }
 
-    /// Relative to the working folder, if it lies there.
+    /// A path as results show it: relative to the working folder, if it lies there.
     pub fn name(&self, path: &Path) -> String {
         path.strip_prefix(&self.cwd).unwrap_or(path).to_string_lossy().replace('\n', "\\n")
     }
@@ -227,6 +229,7 @@ impl<Source: Read> Read for Cancellable<'_, Source> {
     }
 }
 
+/// What the user is shown of a search.
 pub fn details(pattern: &str, path: &str, workspace: &Workspace) -> Vec<Detail> {
     vec![
         Detail::Text { label: "Pattern".into(), text: pattern.to_owned() },

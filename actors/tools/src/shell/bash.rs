@@ -24,7 +24,8 @@ use crate::{CallContext, Tool, ToolError};
 const DEFAULT_SECONDS: u64 = 300;
 const MAX_SECONDS: u64 = 3600;
 
-/// Nobody is there to answer, whatever the user has set for their own terminal.
+/// The variables that keep programs from paging and prompting. Nobody is there to answer, whatever the user has set for
+/// their own terminal.
 const UNATTENDED: [(&str, &str); 16] = [
     ("TERM", "dumb"),
     ("NO_COLOR", "1"),
@@ -45,6 +46,7 @@ const UNATTENDED: [(&str, &str); 16] = [
     ("PYTHONUNBUFFERED", "1"),
 ];
 
+/// The `bash` tool.
 pub struct Bash {
     pub config: Config,
     pub jobs: Arc<Jobs>,

@@ -22,6 +22,7 @@ const DEFAULT_SECONDS: u64 = 60;
 const MAX_SECONDS: u64 = 3600;
 const MAX_BYTES: usize = 16_000;
 
+/// The `job` tool.
 pub struct JobControl(pub Arc<Jobs>);
 
 /// List background commands, read one's new output, wait for its end, or stop it.

@@ -2,7 +2,7 @@
 //!
 //! Invariant: a job's output is in its artifact, and only its last part in memory. Its end is reported exactly once.
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,6 +21,7 @@ const MAX_RUNNING: usize = 32;
 /// Of the output that goes with the news of a job's end.
 const LAST_BYTES: usize = 2000;
 
+/// A session's background commands.
 #[derive(Default)]
 pub struct Jobs {
     running: Mutex<BTreeMap<JobId, Arc<Live>>>,
@@ -28,6 +29,7 @@ pub struct Jobs {
     detached: watch::Sender<BTreeSet<CallId>>,
 }
 
+/// A job that is still running.
 pub(super) struct Live {
     id: JobId,
     /// With how many of its bytes the model has had.
@@ -49,7 +51,7 @@ impl Jobs {
     }
 
     pub(super) fn check_room(&self) -> Result<(), ToolError> {
-        if lock(&self.running).len() < MAX_RUNNING {
+        if self.running.lock().len() < MAX_RUNNING {
             return Ok(());
         }
         Err(ToolError::new(format!(
@@ -58,7 +60,7 @@ impl Jobs {
     }
 
     pub(super) fn get(&self, id: JobId) -> Option<Arc<Live>> {
-        lock(&self.running).get(&id).cloned()
+        self.running.lock().get(&id).cloned()
     }
 
     pub(super) async fn adopt(
@@ -79,18 +81,18 @@ impl Jobs {
             Mutex::new((Output::new(&context.session, id, 0, context.secrets.masker()), 0));
         let (stop, ended) = Default::default();
         let live = Arc::new(Live { id, output, stop, ended });
-        lock(&self.running).insert(id, live.clone());
+        self.running.lock().insert(id, live.clone());
         let jobs = self.clone();
         tokio::task::spawn_local(async move {
             let _ends = live.ended.drop_guard_ref();
             live.watch(running, limit, &reporter).await;
-            lock(&jobs.running).remove(&id);
+            jobs.running.lock().remove(&id);
         });
         Ok(id)
     }
 
     pub async fn stop_all(&self) {
-        let running: Vec<_> = lock(&self.running).values().cloned().collect();
+        let running: Vec<_> = self.running.lock().values().cloned().collect();
         for job in &running {
             job.stop.cancel();
         }
@@ -106,7 +108,7 @@ impl Live {
         reporter: &Reporter,
     ) {
         let print = async |bytes: &[u8]| {
-            lock(&self.output).0.print(bytes);
+            self.output.lock().0.print(bytes);
             tokio::task::consume_budget().await;
         };
         let ending = running.follow(&self.stop, limit, &print).await;
@@ -119,7 +121,7 @@ impl Live {
             Ok(ending) => finished(ending.to_string()),
             Err(error) => finished(format!("omp lost track of it ({error})")),
         };
-        lock(&self.output).0.settle_all();
+        self.output.lock().0.settle_all();
         self.flush();
         // The list and this task hold it. Anybody else is waiting for it, and will pass the output on.
         let output =
@@ -129,7 +131,7 @@ impl Live {
 
     /// The last of what the model has not had. From now on, it has.
     pub fn unread(&self, max_bytes: usize) -> String {
-        let (output, read) = &mut *lock(&self.output);
+        let (output, read) = &mut *self.output.lock();
         let (text, total) = output.since(*read, max_bytes);
         let skipped = total - std::mem::replace(read, total) - text.len() as u64;
         after_gap(skipped, &text, self.id)
@@ -137,17 +139,14 @@ impl Live {
 
     /// Brings the artifact up to date.
     pub fn flush(&self) {
-        lock(&self.output).0.since(0, 0);
+        self.output.lock().0.since(0, 0);
     }
 }
 
+/// The end of a job's output, after a note of how much comes before it.
 pub(super) fn after_gap(skipped: u64, text: &str, job: JobId) -> String {
     match skipped {
         0 => text.to_owned(),
         _ => format!("[{skipped} earlier bytes: read artifact://{job}]\n{text}"),
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock()
 }

@@ -13,11 +13,13 @@ use tokio_util::sync::CancellationToken;
 const LINGER: Duration = Duration::from_millis(200);
 const CHUNK_BYTES: usize = 64 * 1024;
 
+/// A shell command's process, and the pipe of its output.
 pub(super) struct Running {
     pub child: Child,
     pub output: Receiver,
 }
 
+/// How a shell command ended.
 pub(super) enum Ending {
     Exited(Exit),
     Cancelled,

@@ -12,7 +12,8 @@ const MAX_BYTES: u64 = 1 << 20;
 const MAX_KEYS: usize = 200;
 const QUOTES: [char; 4] = ['"', '\'', '“', '”'];
 
-/// Keys match whatever their letter case, hyphens and underscores: `thinkingLevel` is `thinking-level`.
+/// A Markdown file's keys and body. Keys match whatever their letter case, hyphens and underscores: `thinkingLevel` is
+/// `thinking-level`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Document {
     keys: BTreeMap<String, Value>,
@@ -56,7 +57,7 @@ impl Document {
         Ok(Self { keys, body: lines.collect::<Vec<_>>().join("\n").trim().to_owned() })
     }
 
-    /// `None` for a key that is absent or has no value.
+    /// A key's value, or `None` if it is absent or empty.
     pub fn get(&self, key: &str) -> Option<&Value> {
         self.keys.get(&normalized(key)).filter(|value| !value.is_null())
     }

@@ -16,6 +16,7 @@ const MAX_DEPTH: usize = 3;
 const MAX_FOLDERS: usize = 2000;
 const NAME_CHARACTERS: usize = 100;
 
+/// The file of a skill, a rule or a command.
 #[derive(Clone, Debug)]
 pub struct Definition {
     pub path: PathBuf,
@@ -37,7 +38,7 @@ impl Definition {
     }
 }
 
-/// By name. A file that cannot be used is left out, and named in `warnings`.
+/// The definitions of one kind, by name. A file that cannot be used is left out, and named in `warnings`.
 #[derive(Debug, Default)]
 pub struct Library {
     pub found: BTreeMap<String, Definition>,
@@ -148,7 +149,7 @@ fn read(path: PathBuf, config: &Config) -> Result<Definition, String> {
     Ok(Definition { path, owner, document })
 }
 
-/// One that can be typed after `/`.
+/// A name made fit to be typed after `/`.
 fn command_name(name: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "-_:".contains(c);
     let letters = name.chars().take(NAME_CHARACTERS).map(|c| if is_plain(c) { c } else { '-' });

@@ -10,6 +10,7 @@ use omp_host::Config;
 use super::settings::ALLOWED_PATHS;
 use crate::attach::mentions::{self, Mention};
 
+/// Whose instructions a file holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Owner {
     User,
@@ -17,31 +18,23 @@ pub enum Owner {
 }
 
 impl Owner {
-    /// By where the file was found, and not where it leads.
+    /// The owner of a file, by where it was found and not where it leads.
     pub fn of(path: &Path, config: &Config) -> Self {
         let workspace = &config.workspace.root;
         // Run in the home folder, the workspace holds the user's own files.
         let is_users = |root: &PathBuf| path.starts_with(root) && !workspace.starts_with(root);
-        if path.starts_with(workspace)
-            && !super::users_folders(&config.workspace).iter().any(is_users)
-        {
-            Self::Project
-        } else {
-            Self::User
-        }
+        let is_in_users = super::users_folders(&config.workspace).iter().any(is_users);
+        if path.starts_with(workspace) && !is_in_users { Self::Project } else { Self::User }
     }
 
-    /// The file's real path, or a warning.
+    /// The real path of a file that this owner may bring in, or else a warning.
     pub fn admit(self, path: &Path, config: &Config) -> Result<PathBuf, String> {
         let real = path
             .canonicalize()
             .map_err(|error| format!("cannot read `{}`: {error}", path.display()))?;
         let holds = |allowed: &String| {
-            config
-                .workspace
-                .resolve(allowed)
-                .canonicalize()
-                .is_ok_and(|root| real.starts_with(root))
+            let root = config.workspace.resolve(allowed).canonicalize();
+            root.is_ok_and(|root| real.starts_with(root))
         };
         // Not `is_trusted`, which holds for any project that starts no program, unasked.
         let is_allowed = self == Self::User

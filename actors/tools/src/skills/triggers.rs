@@ -12,6 +12,7 @@ use crate::Tool;
 use crate::document::patch::{self, Action, FilePatch, Mark};
 use crate::files::Write;
 
+/// A rule that waits for a call to meet its condition.
 pub struct Trigger {
     pub name: String,
     text: String,

@@ -18,6 +18,7 @@ pub fn path(session: &Path, call: CallId) -> PathBuf {
     session.join(omp_store::ARTIFACTS).join(call.to_string())
 }
 
+/// The file that keeps the whole of one call's output.
 pub struct Artifact {
     path: PathBuf,
     file: Option<File>,
@@ -31,7 +32,7 @@ impl Artifact {
         Self { path, file: None, unwritten: String::new(), written: 0, stopped: None }
     }
 
-    /// Nothing touches the disk until the artifact is `needed`.
+    /// Adds text. Nothing touches the disk until the artifact is `needed`.
     pub fn push(&mut self, text: &str, needed: bool) {
         if self.stopped.is_none() {
             self.unwritten.push_str(text);
@@ -74,6 +75,7 @@ impl Artifact {
     }
 }
 
+/// Creates an empty private file, and its folder.
 pub fn create_private(path: &Path) -> io::Result<File> {
     files::create_private_parent(path)?;
     files::private_options().truncate(true).open(path)

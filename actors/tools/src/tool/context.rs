@@ -18,6 +18,7 @@ use futures_util::future::LocalBoxFuture;
 /// What is printed within this time makes one report.
 const BATCH_DELAY: Duration = Duration::from_millis(20);
 
+/// What a running call has: its session, its settings and its output.
 pub struct CallContext {
     pub call: CallId,
     pub workspace: Arc<Workspace>,

@@ -14,6 +14,7 @@ use tokio::time::Instant;
 
 use super::artifact::{self, Artifact};
 
+/// One call's output, which is decoded, masked and cut on its way to the log.
 pub(crate) struct Output {
     call: CallId,
     decoder: Decoder,
@@ -25,7 +26,7 @@ pub(crate) struct Output {
     redraws: Redraws,
     excerpt: Excerpt,
     artifact: Artifact,
-    /// The last glimpse that was reported, how many there were, and when the next may go.
+    /// The last preview that was reported, how many there were, and when the next may go.
     preview: String,
     previews: u32,
     next_preview: Instant,
@@ -157,7 +158,7 @@ impl Output {
         self.admit(&plain, Form::Drawn);
     }
 
-    /// The one way in, for whole characters without escapes. Whatever must change text before the log, a glimpse or the
+    /// The one way in, for whole characters without escapes. Whatever must change text before the log, a preview or the
     /// artifact has it belongs here.
     fn admit(&mut self, text: &str, form: Form) {
         if text.is_empty() {

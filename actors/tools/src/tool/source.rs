@@ -6,6 +6,7 @@ use futures_util::future::LocalBoxFuture;
 
 use crate::{AnyTool, Reporter};
 
+/// A supplier of tools that are defined at run time.
 pub trait ToolSource: Send + Sync {
     /// Runs before each turn's first request. It is the only time at which [`Self::listed`] may change.
     fn prepare<'a>(&'a self, reporter: &'a Reporter) -> LocalBoxFuture<'a, ()>;

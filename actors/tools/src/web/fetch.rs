@@ -67,7 +67,7 @@ impl TryFrom<String> for Address {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let url = Url::parse(&text).ok().filter(web::is_http);
+        let url = omp_host::http::parse_url(&text);
         url.map(Self)
             .ok_or_else(|| "`url` must be a whole URL that starts with http:// or https://".into())
     }

@@ -7,6 +7,7 @@ use htmd::options::{BulletListMarker, NestingDepthLimit, Options};
 const MAX_NESTING: usize = 100;
 const NOT_TEXT: &[&str] = &["script", "style", "svg", "template", "iframe", "canvas", "img"];
 
+/// Converts HTML to Markdown, less its scripts, styles and images.
 pub fn from_html(html: &str) -> std::io::Result<String> {
     let options = Options {
         bullet_list_marker: BulletListMarker::Dash,

@@ -11,8 +11,8 @@ mod web_search;
 
 use std::time::Duration;
 
-use omp_host::http::cause;
-use reqwest::{Response, Url};
+use omp_host::http::{cause, read_body};
+use reqwest::Response;
 
 use crate::{CallContext, ToolError};
 
@@ -23,10 +23,6 @@ pub use search::{Recency, Service};
 pub use web_search::WebSearch;
 
 const MAX_BYTES: usize = 10 << 20;
-
-pub fn is_http(url: &Url) -> bool {
-    ["http", "https"].contains(&url.scheme())
-}
 
 /// Gives up at the time limit, and on Esc.
 pub async fn bounded<T>(
@@ -42,18 +38,12 @@ pub async fn bounded<T>(
     }
 }
 
-async fn body(mut response: Response) -> Result<Vec<u8>, String> {
+async fn body(response: Response) -> Result<Vec<u8>, String> {
     let too_large = || format!("The answer is over the limit of {} MiB.", MAX_BYTES >> 20);
     if response.content_length().is_some_and(|length| length > MAX_BYTES as u64) {
         return Err(too_large());
     }
-    let mut bytes = Vec::new();
     let broken = |error| format!("The answer broke off: {}.", cause(error));
-    while let Some(chunk) = response.chunk().await.map_err(broken)? {
-        bytes.extend(chunk);
-        if bytes.len() > MAX_BYTES {
-            return Err(too_large());
-        }
-    }
-    Ok(bytes)
+    let bytes = read_body(response, MAX_BYTES).await.map_err(broken)?;
+    if bytes.len() > MAX_BYTES { Err(too_large()) } else { Ok(bytes) }
 }

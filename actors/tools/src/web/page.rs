@@ -5,23 +5,24 @@
 use std::net::SocketAddr;
 
 use encoding_rs::{Encoding, UTF_8};
-use omp_host::http::cause;
+use omp_host::http::{cause, is_http};
 use omp_host::{Http, Secrets, blocking};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use reqwest::{Response, Url};
 
-use super::{Reach, body, is_http, markdown};
+use super::{Reach, body, markdown};
 
 const MAX_REDIRECTS: usize = 10;
 const FAILURE_BYTES: usize = 2_000;
 
+/// The text of a page.
 pub struct Document {
     /// After redirects.
     pub url: Url,
     pub text: String,
 }
 
-/// `granted` is what the gate passed for `asked`.
+/// Fetches a URL's text, and judges each redirect. `granted` is what the gate passed for `asked`.
 pub async fn get(
     asked: &Url,
     granted: Reach,
@@ -54,7 +55,7 @@ pub async fn get(
     Err(format!("{asked} redirects more than {MAX_REDIRECTS} times."))
 }
 
-/// Behind a proxy, it may be that only the proxy knows a name.
+/// The addresses of a URL's host. Behind a proxy, it may be that only the proxy knows a name.
 async fn look_up(url: &Url, http: &Http) -> Result<Vec<SocketAddr>, String> {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     match tokio::net::lookup_host((host, url.port_or_known_default().unwrap_or(0))).await {

@@ -4,8 +4,7 @@ use omp_host::Http;
 use std::fmt;
 
 use omp_host::Config;
-use omp_host::http::cause;
-use reqwest::Url;
+use omp_host::http::{cause, parse_url};
 use reqwest::header::ACCEPT;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -14,7 +13,7 @@ use serde_json::Value;
 use super::settings::{
     BRAVE_ENDPOINT, BRAVE_KEY, Provider, SEARCH, SEARXNG_ENDPOINT, SEARXNG_TOKEN,
 };
-use super::{body, is_http, markdown};
+use super::{body, markdown};
 
 const FIELD_BYTES: usize = 600;
 
@@ -43,12 +42,14 @@ impl Recency {
     }
 }
 
+/// A search service that omp can ask.
 #[derive(Clone, Copy)]
 pub enum Service {
     Brave,
     Searxng,
 }
 
+/// One result of a search.
 pub struct Hit {
     title: String,
     url: String,
@@ -93,12 +94,9 @@ impl Service {
                 "`searxng.token`, and that the instance's `search.formats` has `json`",
             ),
         };
-        let url =
-            Url::parse(&format!("{}/{path}", config.get(endpoint).trim().trim_end_matches('/')));
-        let mut url = url
-            .ok()
-            .filter(is_http)
-            .ok_or(format!("`{}` is not an http or https URL.", endpoint.key))?;
+        let url = format!("{}/{path}", config.get(endpoint).trim().trim_end_matches('/'));
+        let mut url =
+            parse_url(&url).ok_or(format!("`{}` is not an http or https URL.", endpoint.key))?;
         url.query_pairs_mut().append_pair("q", query);
         let (header, credential) = match self {
             Self::Brave => {
@@ -120,10 +118,9 @@ impl Service {
         if !credential.is_empty() {
             request = request.header(header, credential.trim());
         }
-        let response = request
-            .send()
-            .await
-            .map_err(|error| format!("Cannot reach {name}: {}.", cause(error)))?;
+        let response = request.send().await;
+        let response =
+            response.map_err(|error| format!("Cannot reach {name}: {}.", cause(error)))?;
         let status = response.status();
         if !status.is_success() {
             return Err(format!(

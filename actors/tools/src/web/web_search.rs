@@ -14,6 +14,7 @@ use crate::{CallContext, Tool, ToolError};
 const DEFAULT_RESULTS: usize = 8;
 const MAX_RESULTS: usize = 20;
 
+/// The `web_search` tool.
 pub struct WebSearch {
     pub config: Config,
     pub http: Http,

@@ -8,7 +8,7 @@ use crate::document::{Document, TextError, nearest};
 
 const MAX_PLACES_NAMED: usize = 8;
 
-/// Hunks are numbered from 1.
+/// Why hunks could not be applied. They are numbered from 1.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum HunkError {
     #[error("The file has no line `{anchor}`, which hunk {hunk} names after `@@`.")]

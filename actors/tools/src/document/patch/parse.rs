@@ -8,6 +8,7 @@ const BEGIN: &str = "*** Begin Patch";
 const END: &str = "*** End Patch";
 const MOVE: &str = "*** Move to:";
 
+/// Why a patch cannot be read.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SyntaxError {
     #[error("The patch must start with the line `{BEGIN}`.")]

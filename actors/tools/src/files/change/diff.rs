@@ -7,6 +7,7 @@ use similar::{ChangeTag, TextDiff};
 /// After this a diff is still right, but may not be the shortest.
 const DIFF_TIME: Duration = Duration::from_millis(200);
 
+/// The difference between two texts.
 #[derive(Default)]
 pub struct Diff {
     pub hunks: String,
@@ -16,7 +17,7 @@ pub struct Diff {
 }
 
 impl Diff {
-    /// The hunks end before the line that would take them past `max_bytes`.
+    /// Compares two texts. The hunks end before the line that would take them past `max_bytes`.
     pub fn new(old: &str, new: &str, max_bytes: usize) -> Self {
         let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
         let lines = TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old, &new);

@@ -20,6 +20,7 @@ use crate::tool::artifact;
 
 const FILE_PREFIX: &str = "intent-";
 
+/// The record of a change to several files, which is written before the first is touched.
 #[derive(Serialize, Deserialize)]
 pub struct Intent {
     /// How the names of its temporary files begin.
@@ -27,7 +28,7 @@ pub struct Intent {
     files: Vec<Intended>,
 }
 
-/// With the digests of its bytes, where `None` is no file.
+/// One file of a change, with the digests of its bytes, where `None` is no file.
 #[derive(Serialize, Deserialize)]
 struct Intended {
     name: String,
@@ -77,7 +78,7 @@ impl Intent {
         serde_json::from_slice(&fs::read(path).ok()?).ok()
     }
 
-    /// Those that crashes have left in the folders of a session and of its subagents.
+    /// The intents that crashes have left in the folders of a session and of its subagents.
     pub fn all(state: &State, workspace: &Workspace) -> Vec<Self> {
         let calls = state.entries.iter().filter_map(|entry| entry.block.as_call());
         let sessions = calls.flat_map(subagents::children).map(|child| child.session);

@@ -16,13 +16,13 @@ const BETWEEN_TRIES: Duration = Duration::from_millis(2);
 /// About five seconds. A lock is held only for a read and a rename, unless its holder was suspended.
 const MAX_TRIES: u32 = 2_500;
 
-/// Dropping it lets the others go on.
+/// The locks on some files. Dropping it lets the others go on.
 pub struct Locks {
     _held: Vec<File>,
 }
 
 impl Locks {
-    /// The error comes with the file whose lock could not be had.
+    /// Waits for the locks of these files. The error comes with the file whose lock could not be had.
     pub fn take<'a>(
         files: impl IntoIterator<Item = &'a Path>,
     ) -> Result<Self, (&'a Path, io::Error)> {

@@ -35,6 +35,7 @@ pub use target::{Change, Knowledge, Target, cannot_change};
 /// A longer diff is cut before it goes into the log. The one in a question never is.
 const MAX_DIFF_BYTES: usize = 256 * 1024;
 
+/// A tool's arguments, as the steps that they come to with the files as they are.
 pub trait Plan: Send + 'static {
     fn steps(&self, loader: &FileLoader) -> Result<Vec<Step>, ToolError>;
 }
@@ -109,6 +110,7 @@ impl FileLoader<'_> {
         Target::load(name, &self.changer.config.workspace, self.changer.secrets.masker())
     }
 
+    /// A file that the plan depends on, with what the model knows of it.
     pub fn open(&self, name: &str) -> Result<(Target, Knowledge), ToolError> {
         let target = self.load(name)?;
         let mut asked = self.changer.asked.lock();
@@ -117,7 +119,7 @@ impl FileLoader<'_> {
             return Ok((target, Knowledge::Whole));
         };
         let knowledge = Knowledge::of(&target, state);
-        // Where the model has seen the file, that sighting already tells whether it has changed.
+        // Where the model has seen the file, that view already tells whether it has changed.
         let moved_on = asked.remove(&target.path).is_some_and(|then| then != target.digest())
             && (matches!(knowledge, Knowledge::None) || target.document.text().is_empty());
         Ok((target, if moved_on { Knowledge::Stale } else { knowledge }))

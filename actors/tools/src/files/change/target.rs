@@ -47,14 +47,8 @@ impl Target {
         let exists = bytes.is_some();
         let document = Document::parse(bytes.unwrap_or_default())
             .map_err(|error| cannot_change(name, format!("it {error}")))?;
-        Ok(Self {
-            name: name.to_owned(),
-            path,
-            exists,
-            document,
-            masker,
-            git: find_program("git", workspace),
-        })
+        let git = find_program("git", workspace);
+        Ok(Self { name: name.to_owned(), path, exists, document, masker, git })
     }
 
     pub fn bytes(&self) -> Option<&[u8]> {
@@ -85,7 +79,7 @@ impl Target {
         self.masker.restore(text, &file).map_err(|error| ToolError::new(error.to_string()))
     }
 
-    /// Masked whole, as a few lines could begin in the middle of a private key.
+    /// The text with its secrets masked. It is done whole, as a few lines could begin in the middle of a private key.
     pub fn masked<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
         self.masker.mask_bytes(text)
     }
@@ -127,6 +121,7 @@ impl Target {
     }
 }
 
+/// The error for a file that a tool may not or cannot change.
 pub fn cannot_change(name: &str, why: impl fmt::Display) -> ToolError {
     ToolError::new(format!("Cannot change `{name}`: {why}."))
 }

@@ -10,7 +10,7 @@ use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 use rmcp::service::RunningService;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::transport::{AuthClient, StreamableHttpClientTransport};
+use rmcp::transport::{AuthClient, StreamableHttpClientTransport as HttpTransport};
 use rmcp::{RoleClient, ServiceExt};
 use tokio_util::sync::DropGuard;
 
@@ -25,7 +25,7 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 type Service = RunningService<RoleClient, Listener>;
 
-/// Dropping it ends the connection and kills the server.
+/// A connection to one server. Dropping it ends the connection and kills the server.
 pub struct Connection {
     client: Client,
     program: Option<Running>,
@@ -34,7 +34,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// The entry's timeout covers all of it.
+    /// Connects to a server, and asks what it offers. The entry's timeout covers all of it.
     pub async fn open(entry: &Entry, host: &Host) -> Result<(Self, Catalogue), Fault> {
         let limit = entry.timeout(&host.config);
         let mut program = None;
@@ -101,7 +101,7 @@ impl Connection {
     }
 }
 
-/// A program is left in `running`, so that its last words outlive a failure.
+/// Starts the SDK's client on a transport. A program is left in `running`, so that its last words outlive a failure.
 async fn serve(
     transport: &Transport,
     host: &Host,
@@ -128,19 +128,18 @@ async fn serve(
             Ok(match manager {
                 Some(manager) => {
                     let http = AuthClient::new(http, manager);
-                    listener.serve(StreamableHttpClientTransport::with_client(http, config)).await?
+                    listener.serve(HttpTransport::with_client(http, config)).await?
                 }
-                None => {
-                    listener.serve(StreamableHttpClientTransport::with_client(http, config)).await?
-                }
+                None => listener.serve(HttpTransport::with_client(http, config)).await?,
             })
         }
     }
 }
 
+/// An HTTP server's address, checked.
 pub(super) fn url_of(remote: &Remote) -> Result<Url, Fault> {
     unset_variable("`url`", &remote.url)?;
-    let url = Url::parse(&remote.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = omp_host::http::parse_url(&remote.url);
     url.ok_or_else(|| Fault::Unusable("its `url` is not an http:// or https:// address".into()))
 }
 
@@ -155,7 +154,8 @@ fn headers_of(remote: &Remote) -> Result<HashMap<HeaderName, HeaderValue>, Fault
     remote.headers.iter().map(header).collect()
 }
 
-/// Sent as written, it would come back as a refusal that names no cause.
+/// Fails for a value that still holds a `${VARIABLE}`. Sent as written, it would come back as a refusal that names no
+/// cause.
 fn unset_variable(field: &str, value: &str) -> Result<(), Fault> {
     match value.split_once("${").and_then(|(_, rest)| rest.split_once('}')) {
         Some((name, _)) => {

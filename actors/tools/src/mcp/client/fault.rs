@@ -1,10 +1,10 @@
 //! What went wrong, by what follows from it.
 
-use std::error::Error;
 use std::io;
 use std::time::Duration;
 
 use omp_engine::output::one_line;
+use omp_host::http::root_cause;
 use rmcp::ServiceError;
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
@@ -14,6 +14,7 @@ type HttpError = StreamableHttpError<reqwest::Error>;
 
 const MAX_LENGTH: usize = 1000;
 
+/// Why a request or a connection failed.
 #[derive(Clone, Debug)]
 pub enum Fault {
     /// The request cannot have been acted on, so it may be sent again.
@@ -107,18 +108,16 @@ fn too_large(bytes: usize) -> Fault {
 }
 
 fn of_transport(error: &DynamicTransportError) -> Fault {
-    // Only the innermost error, as the others repeat the URL, which may hold a secret.
-    let cause = |error: &(dyn Error + 'static)| {
-        let chain = std::iter::successors(Some(error), |&error| error.source());
-        chain.last().unwrap_or(error).to_string()
-    };
     if let Some(error) = error.error.downcast_ref::<io::Error>() {
         // A message counts once its last byte, the line's end, is written.
         return Fault::Undelivered(error.to_string());
     }
+    // Only the innermost error is told, as the others repeat the URL, which may hold a secret.
     match error.error.downcast_ref::<HttpError>() {
-        Some(HttpError::Client(error)) if error.is_connect() => Fault::Undelivered(cause(error)),
-        Some(HttpError::Client(error)) => Fault::Lost(cause(error)),
+        Some(HttpError::Client(error)) if error.is_connect() => {
+            Fault::Undelivered(root_cause(error))
+        }
+        Some(HttpError::Client(error)) => Fault::Lost(root_cause(error)),
         Some(HttpError::InsufficientScope(_)) => Fault::NeedsLogin,
         Some(HttpError::ResponseBodyTooLarge { max_size }) => too_large(*max_size),
         Some(HttpError::UnexpectedServerResponse(said)) if said.starts_with("HTTP 401") => {

@@ -6,7 +6,7 @@ mod fault;
 pub mod oauth;
 mod program;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -33,6 +33,7 @@ const MAX_TIMEOUTS: u32 = 120;
 const MAX_PAGES: usize = 1000;
 const MAX_LISTED_MIB: usize = 32;
 
+/// A handle for sending requests over a connection.
 #[derive(Clone)]
 pub struct Client {
     peer: Peer<RoleClient>,
@@ -76,7 +77,7 @@ impl Client {
         })
     }
 
-    /// With the templates, which many servers lack.
+    /// The server's resources, with its templates, which many servers lack.
     pub async fn resources(&self) -> Result<Vec<Value>, Fault> {
         let resources = self.list("resources/list", "resources").await?;
         let templates = self.list("resources/templates/list", "resourceTemplates").await;
@@ -105,7 +106,7 @@ impl Client {
         )))
     }
 
-    /// Dropping the future tells the server to stop.
+    /// Sends a request, and waits for its answer. Dropping the future tells the server to stop.
     pub async fn request(
         &self,
         method: &str,
@@ -120,7 +121,7 @@ impl Client {
         let token = handle.progress_token.clone();
         let progress = progress.unwrap_or_default();
         let news = progress.subscribe();
-        self.inbox.progress().insert(token.clone(), progress);
+        self.inbox.progress.lock().insert(token.clone(), progress);
         let mut pending = Pending { client: self, token, unanswered: Some(handle.id.clone()) };
         let result = tokio::select! {
             biased;
@@ -158,7 +159,7 @@ struct Pending<'a> {
 
 impl Drop for Pending<'_> {
     fn drop(&mut self) {
-        self.client.inbox.progress().remove(&self.token);
+        self.client.inbox.progress.lock().remove(&self.token);
         if let Some(id) = self.unanswered.take() {
             let peer = self.client.peer.clone();
             let notice = CancelledNotificationParam::new(Some(id), None);
@@ -168,10 +169,6 @@ impl Drop for Pending<'_> {
 }
 
 impl Inbox {
-    fn progress(&self) -> MutexGuard<'_, HashMap<ProgressToken, watch::Sender<String>>> {
-        self.progress.lock()
-    }
-
     fn break_off(&self, fault: Fault) {
         let _ = self.why_broken.set(fault);
         self.broken.cancel();
@@ -193,7 +190,7 @@ impl ClientHandler for Listener {
         news: ProgressNotificationParam,
         _: NotificationContext<RoleClient>,
     ) {
-        if let Some(progress) = self.0.progress().get(&news.progress_token) {
+        if let Some(progress) = self.0.progress.lock().get(&news.progress_token) {
             let total = news.total.map(|total| format!(" of {total}")).unwrap_or_default();
             let text = news.message.unwrap_or_else(|| format!("{}{total}", news.progress));
             progress.send_replace(one_line(&text, 200));

@@ -5,6 +5,7 @@
 use std::path::PathBuf;
 
 use omp_engine::UserError;
+use omp_host::http::{cause, parse_url};
 use omp_host::settings::file;
 use omp_host::{Host, blocking};
 use reqwest::Url;
@@ -20,7 +21,7 @@ use tokio::net::{TcpListener, TcpStream};
 use super::connection::url_of;
 use super::{Fault, authority};
 use crate::mcp::config::Entry;
-use crate::mcp::server_config::{Remote, Transport};
+use crate::mcp::server_config::{OAuth, Remote, Transport};
 
 const MAX_REQUEST_BYTES: u64 = 64 << 10;
 const PAGE: &str = "HTTP/1.1 200 OK\r\ncontent-type: text/plain\r\nconnection: close\r\n\r\n\
@@ -49,13 +50,12 @@ impl Login {
             failed(error).hint("if the server does not register clients, give it `oauth.clientId`")
         })?;
         // It goes to a browser, or to whatever program opens addresses.
-        match Url::parse(session.get_authorization_url()).as_ref().map(Url::scheme) {
-            Ok("http" | "https") => Ok(Self { session, listener, redirect }),
-            _ => Err(failed("its login page is not a web address")),
-        }
+        parse_url(session.get_authorization_url())
+            .ok_or_else(|| failed("its login page is not a web address"))?;
+        Ok(Self { session, listener, redirect })
     }
 
-    /// For the user to open.
+    /// The login page, for the user to open.
     pub fn address(&self) -> &str {
         self.session.get_authorization_url()
     }
@@ -85,12 +85,12 @@ impl Login {
     }
 }
 
-/// Whether there were tokens to forget.
+/// Forgets a server's tokens, and says whether there were any.
 pub fn log_out(entry: &Entry, host: &Host) -> Result<bool, UserError> {
     Tokens::of(remote_of(entry)?, host).remove()
 }
 
-/// `None` unless the user has logged in.
+/// A manager with the saved tokens, or `None` unless the user has logged in.
 pub(super) async fn resume(
     remote: &Remote,
     host: &Host,
@@ -103,12 +103,10 @@ pub(super) async fn resume(
         if !manager.initialize_from_store().await? {
             return Ok(None);
         }
-        if let Some((id, secret)) =
-            remote.oauth.client_id.as_ref().zip(remote.oauth.client_secret.as_ref())
-        {
-            manager.configure_client(
-                OAuthClientConfig::new(id, &remote.url).with_client_secret(secret),
-            )?;
+        let OAuth { client_id, client_secret, .. } = &remote.oauth;
+        if let (Some(id), Some(secret)) = (client_id, client_secret) {
+            let client = OAuthClientConfig::new(id, &remote.url).with_client_secret(secret);
+            manager.configure_client(client)?;
         }
         Ok(Some(manager))
     };
@@ -129,16 +127,15 @@ async fn manager(
 
 /// What the server says to a stranger, which names its authorisation server and the scopes to ask for.
 async fn challenge(url: &Url, entry: &Entry, host: &Host) -> Result<Option<String>, UserError> {
-    let mut request = host
-        .http
-        .client(url)?
+    let client = host.http.client(url)?;
+    let mut request = client
         .post(url.clone())
         .header(ACCEPT, "application/json, text/event-stream")
         .json(&json!({"jsonrpc": "2.0", "id": 0, "method": "ping"}));
     if let Some(limit) = entry.timeout(&host.config) {
         request = request.timeout(limit);
     }
-    let response = request.send().await.map_err(|error| failed(omp_host::http::cause(error)))?;
+    let response = request.send().await.map_err(|error| failed(cause(error)))?;
     Ok(response.headers().get(WWW_AUTHENTICATE).and_then(|it| it.to_str().ok()).map(Into::into))
 }
 
@@ -177,7 +174,7 @@ fn failed(reason: impl std::fmt::Display) -> UserError {
     UserError::new(format!("cannot log in: {reason}"))
 }
 
-/// Read afresh at each use, since another omp may have refreshed them.
+/// The file of one server's tokens. It is read afresh at each use, since another omp may have refreshed them.
 #[derive(Clone)]
 struct Tokens {
     path: PathBuf,

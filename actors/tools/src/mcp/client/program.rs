@@ -18,7 +18,7 @@ const EXIT_TIMEOUT: Duration = Duration::from_millis(300);
 const KEPT_STDERR: usize = 4096;
 const SHOWN_LINES: usize = 5;
 
-/// Dropping it kills the server and all that it started.
+/// A server's process. Dropping it kills the server and all that it started.
 pub struct Running {
     child: Child,
     stderr: Rc<RefCell<Vec<u8>>>,
@@ -50,12 +50,12 @@ impl Running {
         Ok((Self { child, stderr: tail, reading }, (stdout, stdin)))
     }
 
-    /// What it started may hold its pipes open, so their end is no sign.
+    /// Waits for the process to end. What it started may hold its pipes open, so their end is no sign.
     pub async fn exited(&self) {
         let _ = self.child.wait().await;
     }
 
-    /// How it ended, and its last words.
+    /// How the process ended, and the end of its stderr.
     pub async fn exit_report(&mut self) -> String {
         let _ = timeout(EXIT_TIMEOUT, async { tokio::join!(self.child.wait(), &mut self.reading) })
             .await;
@@ -73,7 +73,7 @@ impl Running {
         }
     }
 
-    /// For after its stdin has closed.
+    /// Ends the process, once its stdin has closed.
     pub async fn end(self) {
         let _ = timeout(EXIT_TIMEOUT, self.child.wait()).await;
         self.child.terminate().await;

@@ -17,6 +17,7 @@ use crate::document::text_of;
 
 const MAX_LINE_LENGTH: usize = 400;
 
+/// Collects one file's matching lines from the searcher.
 pub struct Found<'a> {
     path: &'a Path,
     /// Read only for a line that may be part of a private key, which nothing but the lines above it can tell.

@@ -8,7 +8,7 @@ use crate::ToolError;
 /// The `^` keeps the first half of a CRLF from counting as a line's end.
 const LINE_END: &str = r"(?:\r?\n|\r(?mR:^))";
 
-/// With whether the pattern can span lines.
+/// The matcher for a pattern, and whether it can span lines.
 pub fn compile(pattern: &str, ignore_case: bool) -> Result<(RegexMatcher, bool), ToolError> {
     if pattern.is_empty() {
         return Err(ToolError::new("`pattern` is empty. To list files, use `glob`."));
@@ -26,7 +26,7 @@ pub fn compile(pattern: &str, ignore_case: bool) -> Result<(RegexMatcher, bool),
     })
 }
 
-/// With whether it has a `\n`.
+/// The pattern for any line ending and either spelling of an accent, and whether it has a `\n`.
 fn widen(pattern: &str) -> (String, bool) {
     let pattern = pattern.replace('\n', r"\n");
     let (mut widened, mut spans_lines) = (String::new(), false);
