@@ -24,6 +24,7 @@ pub mod mask;
 pub mod memory;
 mod message;
 mod model;
+pub mod notebook;
 pub mod output;
 pub mod patch;
 pub mod planning;

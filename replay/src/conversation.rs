@@ -12,7 +12,9 @@ use omp_store::{Damage, SessionFolder};
 pub fn read(folder: &SessionFolder, mut take: impl FnMut(&Arc<Entry>)) -> (State, Option<Damage>) {
     let mut state = State::default();
     let read = folder.records(1).try_for_each(|it| it.map(|it| apply(&mut state, &it, &mut take)));
-    state.entries.iter().for_each(take);
+    for entry in &state.entries {
+        take(entry);
+    }
     (state, read.err())
 }
 

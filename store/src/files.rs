@@ -65,7 +65,9 @@ impl UnsyncedFolders {
     /// Creates a private folder and any missing parents.
     pub fn create(&mut self, folder: &Path) -> io::Result<()> {
         let missing = folder.ancestors().take_while(|folder| !folder.exists());
-        missing.filter_map(Path::parent).for_each(|parent| self.add(parent));
+        for parent in missing.filter_map(Path::parent) {
+            self.add(parent);
+        }
         create_private_folder(folder)
     }
 

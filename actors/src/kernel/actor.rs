@@ -5,12 +5,13 @@ use std::rc::Rc;
 
 use actix::{Actor, Context, Handler, Message, ResponseFuture};
 use futures_util::future::join_all;
-use omp_engine::cells::{Cell, CellContext, Ending, Language, Loss};
+use omp_engine::cells::{Cell, Ending, Language, Loss};
 use omp_host::Host;
 use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::cell::{self, CellEvent};
+use super::context::CellContext;
 use super::interpreter::{IdleInterpreter, Interpreter, Probe};
 use super::settings::{KERNEL_MODE, KernelMode};
 use crate::supervised::catch_panic;

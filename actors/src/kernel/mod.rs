@@ -8,6 +8,7 @@
 mod actor;
 mod cell;
 mod channel;
+mod context;
 mod frames;
 mod interpreter;
 mod launch;

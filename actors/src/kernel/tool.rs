@@ -10,7 +10,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use omp_engine::approval::Detail;
 use omp_engine::approval::ToolApprovalDecision;
-use omp_engine::cells::{self, Cell, CellContext, Ending, Language, Parsed, Setback};
+use omp_engine::cells::{self, Cell, Ending, Language, Parsed, Setback};
 use omp_engine::{Outcome, mask};
 use omp_host::Config;
 use omp_host::files::text_file;
@@ -21,6 +21,7 @@ use serde::Deserialize;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 
+use super::context::{CellContext, waits_for_user};
 use crate::kernel::settings::{JS, KERNEL_MODE, KernelMode, PYTHON};
 use crate::kernel::{self, CellEvent, KernelActor, RunCell, ShutDown};
 use crate::supervised::Supervised;
@@ -191,7 +192,7 @@ impl Eval {
                 () = sleep_until(deadline.min(tick + TICK)), if is_wanted => {
                     let last = std::mem::replace(&mut tick, Instant::now());
                     if !calls.is_empty()
-                        && cells::waits_for_user(&context.reporter.state().await, context.call)
+                        && waits_for_user(&context.reporter.state().await, context.call)
                     {
                         deadline += tick - last;
                     } else if tick - last > MAX_TICK_GAP {

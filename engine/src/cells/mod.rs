@@ -7,7 +7,6 @@ mod ending;
 mod header;
 mod legacy;
 mod marker;
-mod notebook;
 mod parse;
 mod sniff;
 #[cfg(test)]
@@ -17,9 +16,8 @@ use std::ops::RangeInclusive;
 
 use serde::Serialize;
 
-pub use ending::{CellContext, Ending, Loss, Setback, waits_for_user};
+pub use ending::{Ending, Loss, Setback};
 pub use legacy::{Listing, listings};
-pub use notebook::{CellOutput, Notebook, NotebookCell, Progress};
 pub use parse::parse;
 
 pub use crate::language::Language;

@@ -2,6 +2,7 @@ use serde_json::{Value, json};
 
 use super::marker::{self, is_blank};
 use super::*;
+use crate::notebook::{CellOutput, Notebook, Progress};
 use crate::state::Call;
 use crate::{Caller, Display, Event, Outcome, Record, State};
 

@@ -128,7 +128,9 @@ impl Masker {
     /// Masks a question before it is logged. A rule with a secret in it could not be kept, so it is not offered.
     pub fn mask_question(&self, question: &mut Question) {
         self.mask_command(&mut question.reason);
-        question.choices.iter_mut().flatten().for_each(|choice| self.mask_in_place(choice));
+        for choice in question.choices.iter_mut().flatten() {
+            self.mask_in_place(choice);
+        }
         question.rule.take_if(|rule| self.mask(rule) != *rule);
         for detail in &mut question.details {
             let (Detail::Text { text, .. }

@@ -1,17 +1,10 @@
-//! A tool's output on its way to the model: without [`Escapes`], with its progress bars settled ([`Redraws`]), and cut
-//! down to an [`Excerpt`].
-//!
-//! Invariant: each stage takes text in pieces of any size, and holds a bounded amount of it.
+//! Small helpers for text that a person or the model reads.
 
 mod escapes;
-mod excerpt;
-mod redraws;
 
 use std::borrow::Cow;
 
 pub use escapes::Escapes;
-pub use excerpt::{Excerpt, Kept, WHOLE_BYTES, glimpse_limits};
-pub use redraws::Redraws;
 
 /// `1 line`, `2 lines`.
 pub fn counted(count: u64, one: &str, many: &str) -> String {
@@ -40,28 +33,18 @@ pub(crate) fn clipped(text: &str, max_bytes: usize) -> Cow<'_, str> {
     format!("{}\n[{gap} left out]\n{}", &text[..head], &text[tail..]).into()
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// A short time, as `40 ms` or `2.5 s`.
+pub fn duration(millis: u64) -> String {
+    if millis < 1000 { format!("{millis} ms") } else { format!("{:.1} s", millis as f64 / 1000.0) }
+}
 
-    #[test]
-    fn fuzzed_output_comes_out_plain_and_bounded_however_it_is_cut() {
-        let samples = [
-            "\x1b[1;31m红\x1b(B\x1b[m \x1b]8;;http://a\x1b\\link\x1b[2K\x1b[1G\n 10%\r100%\r\nspin |\x08/\nend",
-        ];
-        omp_test_support::fuzz::fuzz(1_000, &samples, |case| {
-            let (mut escapes, mut redraws, mut plain) =
-                (Escapes::default(), Redraws::default(), String::new());
-            let mut excerpt = Excerpt::within(1024);
-            for piece in case.text_pieces() {
-                let (piece, mut settled) = (escapes.strip(&piece), String::new());
-                plain += &piece;
-                redraws.push(&piece, &mut settled);
-                excerpt.push(&settled);
-            }
-            assert_eq!(plain, Escapes::default().strip(&case.text()));
-            let shown = excerpt.finish(1, &Kept::All);
-            assert!(shown.len() < 1200 && !shown.contains(['\x1b', '\r', '\x08']), "{shown:?}");
-        });
-    }
+/// The length of the longest run of backticks in the text.
+pub fn longest_backticks(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
+}
+
+/// A Markdown code block that nothing in the text can end.
+pub fn fenced(language: &str, text: &str) -> String {
+    let fence = "`".repeat(longest_backticks(text).max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
 }

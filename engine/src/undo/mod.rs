@@ -2,11 +2,7 @@
 //!
 //! Invariant: a change without its own first snapshot cannot be undone. No other snapshot ever stands in for that one.
 
-mod authors;
-mod plan;
 pub(crate) mod rules;
-#[cfg(test)]
-mod tests;
 mod track;
 
 use std::sync::Arc;
@@ -14,8 +10,6 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use authors::{Evidence, FileChange, own_changes};
-pub use plan::{FileUndo, Omission, UndoAction, Version, plan_undo};
 pub use rules::may_change_files;
 
 use crate::{CallId, Millis, Seq, UserError};

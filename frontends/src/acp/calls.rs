@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use agent_client_protocol::v1::schema::{self as acp, PermissionOptionKind};
 use omp_engine::approval::{Answer, Detail, Question};
-use omp_engine::output::one_line;
+use omp_engine::output::{fenced, one_line};
 use omp_engine::state::{Call, CallStatus};
 use omp_engine::{CallId, Command, Display, Image, Outcome, State, ToolKind};
 use serde_json::Value;
@@ -158,11 +158,4 @@ fn absolute(state: &State, path: &str) -> PathBuf {
 
 fn text(text: String) -> acp::ToolCallContent {
     acp::ContentBlock::Text(acp::TextContent::new(text)).into()
-}
-
-/// Editors draw Markdown, and nothing in the text may end its block.
-fn fenced(language: &str, text: &str) -> String {
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(3.max(longest_run + 1));
-    format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use omp_engine::output::{fenced, longest_backticks};
 use omp_engine::state::{Block, Call, Entry, ReplyStatus};
 use omp_engine::subagents::{self, Child};
 use omp_engine::todo::{self, Todo};
@@ -95,8 +96,7 @@ fn called(call: &Call, context: &Context) -> String {
     let mut text = format!("- {} {outcome}", code(format!("{} {line}{more}", call.name).trim()));
     for placed in &call.displays {
         if let Display::Diff { hunks, .. } = &placed.display {
-            let fence = "`".repeat(longest_backticks(hunks).max(2) + 1);
-            text += &format!("\n\n{fence}diff\n{}\n{fence}", hunks.trim_end());
+            text += &format!("\n\n{}", fenced("diff", hunks.trim_end()));
         }
     }
     for Child { agent, title, session, end, .. } in subagents::children(call) {
@@ -142,10 +142,6 @@ fn sanitize_markdown(text: &str) -> String {
     result += &text[copied..];
     result.extend(fence.into_iter().flat_map(|fence| ["\n", fence]));
     result
-}
-
-fn longest_backticks(text: &str) -> usize {
-    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
 }
 
 fn code(text: &str) -> String {

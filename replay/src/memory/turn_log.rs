@@ -91,7 +91,9 @@ impl TurnLog {
             conversation::apply(&mut state, &record, &mut keep);
             turn_log.follow(record, running, &state, &mut origin);
         }
-        state.entries.iter().for_each(keep);
+        for entry in &state.entries {
+            keep(entry);
+        }
         turn_log.seq = state.seq;
         if is_over {
             turn_log.end_run();

@@ -4,7 +4,8 @@
 
 use std::time::Instant;
 
-use omp_engine::cells::{Cell, Language, Notebook};
+use omp_engine::cells::{Cell, Language};
+use omp_engine::notebook::Notebook;
 use omp_engine::output::counted;
 use omp_engine::{Display, Outcome};
 use omp_tools::CallContext;

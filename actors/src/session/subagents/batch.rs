@@ -8,9 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use omp_engine::output::{Kept, WHOLE_BYTES};
 use omp_engine::{Outcome, Report, Seq, subagents, window};
 use omp_tools::tool::artifact::{self, Artifact};
+use omp_tools::tool::excerpt::{Kept, WHOLE_BYTES};
 use omp_tools::{CallContext, ToolError};
 use tokio::sync::{Mutex, Notify};
 use tokio_util::sync::CancellationToken;

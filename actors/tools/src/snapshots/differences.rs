@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 
 use bstr::{BStr, BString, ByteSlice};
-use omp_engine::undo::Version;
 
 use super::SnapshotRepo;
+use super::changes::Version;
 use super::repo::Objects;
 use super::snapshot::{MODES, NAMED, OMISSIONS, ONLY, SUBMODULE, path_in_tree, read_modes};
 use super::walk::folders_above;

@@ -4,12 +4,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use omp_engine::undo::{ChangeAuthor, Evidence, FileChange, Scope, Step, own_changes};
+use omp_engine::undo::{ChangeAuthor, Scope, Step};
 use omp_engine::{Millis, State};
 use omp_host::Workspace;
 use omp_store::Listing;
 
 use super::SnapshotRepo;
+use super::changes::{Evidence, FileChange, own_changes};
 use super::differences::Reader;
 use super::named::is_among;
 use super::scanner::Scanner;

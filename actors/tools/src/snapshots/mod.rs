@@ -7,6 +7,7 @@
 //! Invariant: a file is overwritten or deleted only while a snapshot holds its very bytes.
 
 mod borrow;
+mod changes;
 mod coverage;
 mod differences;
 mod git_state;

@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 
 use bstr::{BStr, BString, ByteSlice};
 use jiff::Timestamp;
-use omp_engine::undo::{Omission, Scope, Snapshot};
+use omp_engine::undo::{Scope, Snapshot};
 
 use super::SnapshotRepo;
+use super::changes::Omission;
 use super::coverage::{MAX_FILE_BYTES, is_cache};
 use super::git_state;
 use super::scanner::Scanner;

@@ -7,14 +7,13 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{fs, io};
 
 use bstr::{BStr, BString};
-use omp_engine::undo::{
-    ChangeAuthor, FileChange, FileUndo, Omission, Span, Step, UndoAction, Version, plan_undo,
-};
+use omp_engine::undo::{ChangeAuthor, Span, Step};
 use omp_engine::{Seq, State, UserError};
 use omp_host::Workspace;
 use similar::{ChangeTag, TextDiff};
 
 use super::SnapshotRepo;
+use super::changes::{FileChange, FileUndo, Omission, UndoAction, Version, plan_undo};
 use super::coverage::MAX_FILE_BYTES;
 use super::differences::Reader;
 use super::git_state::{GitPlan, GitRow};

@@ -10,9 +10,10 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
 
 use bstr::{BString, ByteSlice};
-use omp_engine::undo::{FileUndo, Restoration, Version};
+use omp_engine::undo::Restoration;
 use omp_engine::{Command, UserError};
 
+use super::changes::{FileUndo, Version};
 use super::differences::Reader;
 use super::named::is_absence;
 use super::repo::Objects;

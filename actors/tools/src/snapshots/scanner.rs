@@ -10,9 +10,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use bstr::{BStr, BString, ByteSlice};
-use omp_engine::undo::{Omission, Snapshot};
+use omp_engine::undo::Snapshot;
 
 use super::SnapshotRepo;
+use super::changes::Omission;
 use super::coverage::MAX_FILE_BYTES;
 use super::git_state;
 use super::repo::is_id;

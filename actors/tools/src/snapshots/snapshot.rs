@@ -14,9 +14,10 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use bstr::{BStr, BString, ByteSlice};
-use omp_engine::undo::{Omission, Snapshot};
+use omp_engine::undo::Snapshot;
 
 use super::SnapshotRepo;
+use super::changes::Omission;
 use super::coverage::MAX_FILE_BYTES;
 use super::repo::is_id;
 use super::walk::{Entry, LINK, git_mode};

@@ -16,12 +16,12 @@ use std::time::{Duration, Instant};
 use bstr::{BStr, BString, ByteSlice};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use jiff::{SignedDuration, Timestamp};
-use omp_engine::undo::Omission;
 use omp_host::project::common_git_folder;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::SnapshotRepo;
+use super::changes::Omission;
 use super::coverage::{
     DEPENDENCY_FOLDERS, MAX_FILE_BYTES, Tracked, is_output_file, is_worth_keeping,
 };
@@ -64,7 +64,7 @@ pub struct Entry {
     pub is_ignored: bool,
 }
 
-/// Entries by their paths, which are as in [`omp_engine::undo::FileChange`]. Only a folder that was entered has a `/`.
+/// Entries by their paths, which are as in [`super::changes::FileChange`]. Only a folder that was entered has a `/`.
 pub type Listing = Vec<(BString, Entry)>;
 
 impl Entry {

@@ -2,12 +2,12 @@
 //!
 //! Invariant: the file is a prefix of the output. After one piece could not be written, no later one is.
 
+use super::excerpt::Kept;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use omp_engine::CallId;
-use omp_engine::output::Kept;
 use omp_store::files;
 
 const MAX_BYTES: u64 = 256 << 20;

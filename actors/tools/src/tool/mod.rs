@@ -3,7 +3,9 @@
 pub mod artifact;
 pub(crate) mod coerce;
 mod context;
+pub mod excerpt;
 pub(crate) mod output;
+mod redraws;
 mod reporter;
 mod source;
 

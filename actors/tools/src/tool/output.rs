@@ -8,11 +8,13 @@ use std::sync::Arc;
 
 use encoding_rs::{Decoder, UTF_8};
 use omp_engine::mask::{MaskStream, Masker};
-use omp_engine::output::{Escapes, Excerpt, Redraws, glimpse_limits};
+use omp_engine::output::Escapes;
 use omp_engine::{CallId, Report};
 use tokio::time::Instant;
 
 use super::artifact::{self, Artifact};
+use super::excerpt::{Excerpt, preview_limits};
+use super::redraws::Redraws;
 
 /// One call's output, which is decoded, masked and cut on its way to the log.
 pub(crate) struct Output {
@@ -107,7 +109,7 @@ impl Output {
         if now < self.next_preview || !self.has_new_preview() {
             return None;
         }
-        self.next_preview = now + glimpse_limits(self.previews).1;
+        self.next_preview = now + preview_limits(self.previews).1;
         self.previews += 1;
         self.preview = self.current_preview();
         Some(Report::Progressed { call: self.call, text: self.preview.clone() })
@@ -138,7 +140,7 @@ impl Output {
     }
 
     fn current_preview(&self) -> String {
-        let (bytes, _) = glimpse_limits(self.previews);
+        let (bytes, _) = preview_limits(self.previews);
         let bar = self.redraws.held();
         let bar = &bar[..bar.floor_char_boundary(bytes)];
         [self.excerpt.latest(bytes - bar.len()), bar].concat()

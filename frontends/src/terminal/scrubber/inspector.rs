@@ -2,12 +2,12 @@
 
 use omp_engine::approval::{Answer, Grantor};
 use omp_engine::state::{Call, CallStatus, ReplyStatus};
-use omp_engine::{Event, Millis, State, Usage, UserError};
+use omp_engine::{Event, Millis, State, Usage, UserError, output};
 use omp_replay::{Proof, Timeline};
 use serde_json::Value;
 
 use crate::figures::local_time;
-use crate::terminal::draw::RenderOptions;
+use crate::terminal::draw::{self, RenderOptions};
 use crate::terminal::text::{self, Line, Style};
 
 const LABEL_COLUMNS: usize = 10;
@@ -152,9 +152,5 @@ fn approval(call: &Call) -> Vec<String> {
 }
 
 fn span(millis: Millis) -> String {
-    match millis {
-        ..1000 => format!("{millis} ms"),
-        1000..60_000 => format!("{:.1} s", millis as f64 / 1000.0),
-        _ => crate::terminal::draw::duration(millis),
-    }
+    if millis < 60_000 { output::duration(millis) } else { draw::duration(millis) }
 }

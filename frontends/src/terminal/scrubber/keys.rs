@@ -71,14 +71,14 @@ impl Scrubber {
             }
             Mode::Reading(..) if is("q enter e m ?") => self.enter(Mode::Moving),
             Mode::Reading(lines, first) => {
-                let wanted = match () {
-                    () if is("up k") => first.saturating_sub(1),
-                    () if is("down j") => *first + 1,
-                    () if is("pageup b") => first.saturating_sub(page),
-                    () if is("pagedown space") => *first + page,
-                    () if is("home g") => 0,
-                    () if is("end G") => usize::MAX,
-                    () => *first,
+                let wanted = match key {
+                    _ if is("up k") => first.saturating_sub(1),
+                    _ if is("down j") => *first + 1,
+                    _ if is("pageup b") => first.saturating_sub(page),
+                    _ if is("pagedown space") => *first + page,
+                    _ if is("home g") => 0,
+                    _ if is("end G") => usize::MAX,
+                    _ => *first,
                 };
                 *first = wanted.min(lines.len().saturating_sub(page));
                 Ok(())

@@ -1,6 +1,8 @@
 //! A tool call on the page: a line that opens onto what was asked and what came of it.
 
-use omp_engine::cells::{CellOutput, Listing, Notebook, Progress, listings};
+use omp_engine::cells::{Listing, listings};
+use omp_engine::notebook::{CellOutput, Notebook, Progress};
+use omp_engine::output::duration;
 use omp_engine::state::{Call, CallStatus};
 use omp_engine::{Caller, Display, Outcome, ToolKind, todo};
 use serde_json::{Map, Value};
@@ -70,10 +72,6 @@ fn result(call: &Call) -> String {
         .or_else(|| (outcome != Outcome::Succeeded).then(|| ending(outcome, None)));
     let took = call.started_at.map(|start| at.saturating_sub(start)).filter(|took| *took >= 1000);
     summary.into_iter().chain(took.map(duration)).collect::<Vec<_>>().join(" · ")
-}
-
-fn duration(millis: u64) -> String {
-    if millis < 1000 { format!("{millis} ms") } else { format!("{:.1} s", millis as f64 / 1000.0) }
 }
 
 fn argument(name: &str, value: &Value, words: Words) -> Vec<Part> {

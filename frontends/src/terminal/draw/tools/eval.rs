@@ -1,6 +1,6 @@
 //! An `eval` call as a notebook: each cell's code behind a bar, with what it printed below.
 
-use omp_engine::cells::{CellOutput, Notebook, NotebookCell, Progress};
+use omp_engine::notebook::{CellOutput, Notebook, NotebookCell, Progress};
 use omp_engine::{Display, Outcome, Seq};
 
 use super::CallView;

@@ -5,9 +5,9 @@
 use std::collections::HashMap;
 
 use bstr::BString;
+use omp_engine::Millis;
 
 use super::Version;
-use crate::Millis;
 
 /// How it is known that a session made a change, from the weakest to the strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,8 +4,8 @@
 use std::mem::take;
 use std::time::Duration;
 
-use super::counted;
-use crate::CallId;
+use omp_engine::CallId;
+use omp_engine::output::counted;
 
 /// An output up to this size reaches the caller uncut, if the model's window has room for it.
 pub const WHOLE_BYTES: usize = 48 * 1024;
@@ -15,6 +15,7 @@ const LINE_REACH: usize = 1024;
 const RESERVED_BYTES: usize = 8 * 1024;
 const MIN_PART_BYTES: usize = 512;
 
+/// The share of an output that its caller gets. It takes text in pieces of any size, and holds a bounded amount.
 #[derive(Debug, Default)]
 pub struct Excerpt {
     /// The most bytes of this part's head and tail together.
@@ -54,6 +55,7 @@ pub enum Kept {
 }
 
 impl Excerpt {
+    /// An empty excerpt that will take at most about `room` bytes.
     pub fn within(room: usize) -> Self {
         let whole = room.min(WHOLE_BYTES);
         Self { whole, left: whole, ..Self::default() }
@@ -156,9 +158,9 @@ impl Excerpt {
     }
 }
 
-/// The size of the next glimpse of a running call and the pause after it, given how many came before. They get smaller
+/// The size of the next preview of a running call and the pause after it, given how many came before. They get smaller
 /// and rarer, so that an hour of noise adds about 400 KB to the log.
-pub fn glimpse_limits(earlier: u32) -> (usize, Duration) {
+pub fn preview_limits(earlier: u32) -> (usize, Duration) {
     let bytes = 1024_usize.saturating_sub(8 * earlier as usize).max(256);
     (bytes, Duration::from_millis(100 + 5 * u64::from(earlier)))
 }
@@ -175,7 +177,10 @@ fn last(text: &str, bytes: usize) -> &str {
 
 #[cfg(test)]
 mod tests {
+    use omp_engine::output::Escapes;
+
     use super::*;
+    use crate::tool::redraws::Redraws;
 
     fn excerpt_of<'a>(pieces: impl IntoIterator<Item = &'a str>, kept: &Kept) -> String {
         let (mut excerpt, mut text) = (Excerpt::within(usize::MAX), String::new());
@@ -229,5 +234,26 @@ mod tests {
         let (head, _) = parts[2].split_once('[').unwrap();
         assert!(parts[2].contains(&format!("from line {}.", 50_002 + head.lines().count())));
         assert!(excerpt.is_cut() && parts.concat().len() < WHOLE_BYTES + 200);
+    }
+
+    #[test]
+    fn fuzzed_output_comes_out_plain_and_bounded_however_it_is_cut() {
+        let samples = [
+            "\x1b[1;31m红\x1b(B\x1b[m \x1b]8;;http://a\x1b\\link\x1b[2K\x1b[1G\n 10%\r100%\r\nspin |\x08/\nend",
+        ];
+        omp_test_support::fuzz::fuzz(1_000, &samples, |case| {
+            let (mut escapes, mut redraws, mut plain) =
+                (Escapes::default(), Redraws::default(), String::new());
+            let mut excerpt = Excerpt::within(1024);
+            for piece in case.text_pieces() {
+                let (piece, mut settled) = (escapes.strip(&piece), String::new());
+                plain += &piece;
+                redraws.push(&piece, &mut settled);
+                excerpt.push(&settled);
+            }
+            assert_eq!(plain, Escapes::default().strip(&case.text()));
+            let shown = excerpt.finish(1, &Kept::All);
+            assert!(shown.len() < 1200 && !shown.contains(['\x1b', '\r', '\x08']), "{shown:?}");
+        });
     }
 }

@@ -1,6 +1,6 @@
 //! An `eval` call as a notebook: each cell's code from the arguments, and its share of the output from the displays.
 
-use super::{Cell, parse};
+use crate::cells::{Cell, parse};
 use crate::state::{Call, PlacedDisplay};
 use crate::{Display, Image, Outcome};
 
