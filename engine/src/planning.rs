@@ -8,6 +8,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use crate::approval::PlanMode;
 use crate::approval::{ToolApprovalDecision, ToolTier};
 use crate::{Model, Seq, State, ThinkingLevel};
 
@@ -19,17 +20,6 @@ const ACCEPTED: &str =
     "The user has accepted the plan, and plan mode is off: all your tools work again.";
 const LEFT: &str = "Plan mode is off: all your tools work again. The user has not accepted a plan, so go by what they \
                     say next.";
-
-/// Whether plan mode is on and, if not, how it ended.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum PlanMode {
-    #[default]
-    Off,
-    On,
-    /// Off, because the user accepted the plan.
-    Accepted,
-}
 
 /// What the fold keeps of plan mode.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -18,5 +18,5 @@ pub use losses::{Loss, judge_code, worth};
 pub use record::{Answer, Detail, Grant, Grantor, Question, ToolTier};
 pub use resolve::{Resolution, Source, resolve};
 pub use rules::{Mode, Policies};
-pub use safeguards::{Safeguards, Sandbox};
+pub use safeguards::{PlanMode, Safeguards, Sandbox};
 pub use standing::Standing;

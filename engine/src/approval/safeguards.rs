@@ -1,4 +1,4 @@
-//! The approval mode and the sandbox, which belong to a session and outlast the process that ran it.
+//! The approval mode, the sandbox and plan mode, which belong to a session and outlast the process that ran it.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -50,6 +50,17 @@ impl Safeguards {
             sandbox: follow(self.sandbox, old.sandbox, new.sandbox, strictest.sandbox),
         }
     }
+}
+
+/// Whether plan mode is on and, if not, how it ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PlanMode {
+    #[default]
+    Off,
+    On,
+    /// Off, because the user accepted the plan.
+    Accepted,
 }
 
 #[cfg(test)]

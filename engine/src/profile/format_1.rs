@@ -30,7 +30,7 @@ const LSP: [&str; 3] =
     ["{action} {symbol} to {new_name} in {path}", "{action} {symbol} in {path}", "{action} {path}"];
 const ALIASES: [(&str, &str); 3] = [("file_path", "path"), ("cmd", "command"), ("patch", "input")];
 
-pub(super) fn profile(name: &str) -> &'static ToolProfile {
+pub(crate) fn profile(name: &str) -> &'static ToolProfile {
     static OTHER: LazyLock<ToolProfile> = LazyLock::new(ToolProfile::default);
     static KNOWN: LazyLock<[ToolProfile; TOOLS.len()]> =
         LazyLock::new(|| TOOLS.map(|(_, kind, subject)| ToolProfile::new(kind, subject, &ALIASES)));

@@ -1,6 +1,6 @@
 //! What a tool says of itself to everybody but the model: frontends, exports, hooks and the rules.
 
-mod format_1;
+pub(crate) mod format_1;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,13 +10,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::output::counted;
-use crate::state::Call;
-use crate::{arguments, cells, patch};
+use crate::{cells, patch};
 
 /// No more is added to a subject of this size. A template may come from an imported log.
 const MAX_SUBJECT_BYTES: usize = 4096;
 
-type Arguments = Map<String, Value>;
+pub(crate) type Arguments = Map<String, Value>;
 
 /// The profiles of tools, by name.
 pub type Profiles = BTreeMap<String, Arc<ToolProfile>>;
@@ -87,6 +86,13 @@ impl Subject {
 }
 
 impl ToolProfile {
+    /// The argument that its subject is about or, failing that, the first string among the arguments.
+    pub(crate) fn main_argument(&self, arguments: &Arguments) -> String {
+        let main = self.subject.last().and_then(|template| pieces(template).next()?.1);
+        let values = main.and_then(|name| arguments.get(name)).into_iter();
+        values.chain(arguments.values()).find_map(Value::as_str).unwrap_or_default().into()
+    }
+
     pub fn new(kind: ToolKind, subject: &[&str], argument_aliases: &[(&str, &str)]) -> Self {
         let subject = subject.iter().map(|&template| template.into()).collect();
         let aliases = argument_aliases.iter().map(|&(alias, name)| (alias.into(), name.into()));
@@ -158,30 +164,6 @@ impl ToolProfile {
             }
         }
         text
-    }
-}
-
-impl Call {
-    /// Its tool's description of itself when the call was made.
-    pub fn profile(&self) -> &ToolProfile {
-        self.logged_profile.as_deref().unwrap_or_else(|| format_1::profile(&self.name))
-    }
-
-    /// Its arguments under the names of the schema. There are none until they are whole.
-    pub fn parsed_arguments(&self) -> Arguments {
-        let mut arguments = arguments::parse(&self.arguments).unwrap_or_default();
-        self.profile().resolve_aliases(&mut arguments);
-        arguments
-    }
-
-    /// What an export says that it acts on. Where the log has no profile, that is one argument as it stands.
-    pub fn caption(&self, arguments: &Arguments) -> String {
-        if let Some(profile) = &self.logged_profile {
-            return profile.subject(arguments, "").into_text();
-        }
-        let main = self.profile().subject.last().and_then(|template| pieces(template).next()?.1);
-        let values = main.and_then(|name| arguments.get(name)).into_iter();
-        values.chain(arguments.values()).find_map(Value::as_str).unwrap_or_default().into()
     }
 }
 

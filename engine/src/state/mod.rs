@@ -3,6 +3,7 @@
 //! Cloning is cheap, since entries are shared until one of the copies changes them.
 
 mod apply;
+mod arguments;
 mod block;
 mod compact;
 mod ledger;
