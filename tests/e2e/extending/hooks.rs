@@ -305,3 +305,14 @@ fn while_a_manifest_cannot_be_read_the_model_and_cells_do_nothing() {
     assert!(cell.to_string().contains("guard.yml") && !omp.path("a").exists(), "{cell}");
     omp.run(["--no-extensions", "-p", "go"]).ok();
 }
+
+#[test]
+fn a_hook_that_guards_edit_guards_a_patch() {
+    let patch = "*** Begin Patch\n*** Add File: a\n+a\n*** End Patch";
+    let omp = scenario([calls("apply_patch", json!({"patch": patch})), says("Done.")]);
+    let script = r#"cat >> seen; echo '{"block": "No."}'"#;
+    install(&omp, "hooks/guard", "on: tool_call\ntools: edit", script);
+    omp.prompt("go");
+    assert_eq!(inputs(&omp, "seen")[0]["arguments"], json!({"input": patch}));
+    assert!(!omp.path("a").exists());
+}
