@@ -1,10 +1,10 @@
 //! An actor that starts at first need, and again after a panic.
 
-use parking_lot::Mutex;
 use std::panic::AssertUnwindSafe;
 
 use actix::{Actor, Addr, Context};
 use futures_util::FutureExt;
+use parking_lot::Mutex;
 
 pub const PANICKED: &str = "omp itself failed at this step, which is a bug in omp";
 

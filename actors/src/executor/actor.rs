@@ -1,6 +1,5 @@
 //! The actor that runs permitted calls.
 
-use omp_tools::snapshots::{Recorder, Recording};
 use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,8 +9,8 @@ use futures_util::FutureExt;
 use futures_util::future::join;
 use omp_engine::{Outcome, State};
 use omp_host::Host;
-use omp_tools::Reach;
-use omp_tools::{AnyTool, Arguments, CallContext, Reporter, ToolError};
+use omp_tools::snapshots::{Recorder, Recording};
+use omp_tools::{AnyTool, Arguments, CallContext, Reach, Reporter, ToolError};
 use tokio_util::sync::CancellationToken;
 
 use crate::approval::Permit;
@@ -132,7 +131,7 @@ async fn run_guarded(
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeMap;
-    use std::sync::Mutex;
+    use std::sync::{Arc, Mutex};
 
     use futures_util::future::{BoxFuture, ready};
     use omp_engine::approval::{Answer, Question};
@@ -140,7 +139,6 @@ mod tests {
     use omp_host::{Config, Workspace};
     use omp_tools::{CallResult, Mailbox, NestedCall, Tool};
     use serde_json::json;
-    use std::sync::Arc;
 
     use super::*;
 

@@ -1,6 +1,5 @@
 //! The servers' tools, as one session has them.
 
-use parking_lot::Mutex;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -11,6 +10,7 @@ use omp_host::Config;
 use omp_tools::mcp::listing::{self, GATEWAY};
 use omp_tools::mcp::settings::MAX_LISTED;
 use omp_tools::{AnyTool, Reporter, ToolSource};
+use parking_lot::Mutex;
 
 use super::gateway::Gateway;
 use super::tool::McpTool;

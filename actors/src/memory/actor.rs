@@ -1,6 +1,5 @@
 //! The memory actor of one session, and the handle through which the session reaches it.
 
-use super::Memories;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::failures::FailureReporter;
 use super::hindsight::{Recaller, Uploader};
-use super::{Scope, local};
+use super::{Memories, Scope, local};
 use crate::supervised::{PANICKED, Supervised};
 
 /// Notes wait this long for others to go with them, unless their turn ends first.

@@ -11,12 +11,10 @@ mod local;
 mod scope;
 pub mod settings;
 
-use omp_engine::memory::Backend;
-use parking_lot::Mutex;
-
-use omp_host::Host;
-
 pub use actor::{Memory, News};
+use omp_engine::memory::Backend;
+use omp_host::Host;
+use parking_lot::Mutex;
 pub use scope::Scope;
 
 /// Told how many of how many sessions are done.

@@ -1,6 +1,5 @@
 //! The project whose memory is in question: its sessions, its bank and its files.
 
-use super::Memories;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,6 +13,7 @@ use omp_replay::memory::Origin;
 use omp_store::{Listing, SessionFolder};
 use serde::de::DeserializeOwned;
 
+use super::Memories;
 use super::settings::{BANK_ID, BANK_PREFIX, PROJECT, SCOPING};
 
 /// One project's memory, with the means to reach it.

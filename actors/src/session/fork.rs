@@ -1,12 +1,13 @@
 //! A new session that begins as a copy of another, and owes it nothing afterwards.
 
-use super::Services;
 use std::{fs, io};
 
 use omp_engine::{Event, Seq, UserError, rules};
 use omp_host::now;
 use omp_store::{Cause, Damage, Draft, SessionFolder};
 use omp_tools::tool::artifact;
+
+use super::Services;
 
 pub struct Fork {
     pub folder: SessionFolder,

@@ -8,11 +8,10 @@ use std::sync::Arc;
 use actix::Addr;
 use omp_engine::output::one_line;
 use omp_engine::{CallId, Caller, Outcome, Report, State, ToolProfile, arguments};
-use omp_tools::Reach;
 use omp_tools::hooks::Hook;
 use omp_tools::hooks::manifest::{HookReply, Moment};
 use omp_tools::snapshots::{Recorder, Recording};
-use omp_tools::{Reporter, ToolError, Toolbox};
+use omp_tools::{Reach, Reporter, ToolError, Toolbox};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 

@@ -1,11 +1,11 @@
 //! The settings that the rules go by.
 
-use super::Services;
 use omp_engine::compaction::CompactionPolicy;
 use omp_engine::memory::Choice;
 use omp_engine::rules::{Limits, Policy, RetryPolicy};
 use omp_engine::{Model, ThinkingLevel, UserError};
 
+use super::Services;
 use super::settings::*;
 
 impl Policy for Services {

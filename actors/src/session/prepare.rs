@@ -1,13 +1,12 @@
 //! What is gathered before a turn's first request.
 
-use super::Options;
-use omp_tools::instructions::{PromptOptions, SystemPrompt};
 use std::sync::Arc;
 
-use super::Services;
 use omp_engine::{Setup, Severity, UserError};
+use omp_tools::instructions::{PromptOptions, SystemPrompt};
 use omp_tools::{Reporter, Toolbox, instructions};
 
+use super::{Options, Services};
 use crate::memory::Memory;
 
 /// The same files and settings give the same setup, so a turn starts a new epoch only when one of them has changed.

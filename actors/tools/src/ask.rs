@@ -1,8 +1,7 @@
 //! The `ask` tool.
 
 use omp_engine::ToolKind;
-use omp_engine::approval::ToolApprovalDecision;
-use omp_engine::approval::{Answer, Question, ToolTier};
+use omp_engine::approval::{Answer, Question, ToolApprovalDecision, ToolTier};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -2,10 +2,8 @@
 
 use omp_diagram::Options;
 use omp_engine::ToolKind;
-use omp_engine::approval::ToolApprovalDecision;
-use omp_engine::approval::ToolTier;
-use omp_host::Config;
-use omp_host::blocking;
+use omp_engine::approval::{ToolApprovalDecision, ToolTier};
+use omp_host::{Config, blocking};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

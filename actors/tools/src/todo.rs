@@ -1,10 +1,8 @@
 //! The `todo` tool.
 
-use omp_engine::Display;
-use omp_engine::ToolKind;
-use omp_engine::approval::ToolApprovalDecision;
-use omp_engine::approval::ToolTier;
+use omp_engine::approval::{ToolApprovalDecision, ToolTier};
 use omp_engine::todo::{self, Todo};
+use omp_engine::{Display, ToolKind};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

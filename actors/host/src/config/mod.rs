@@ -7,14 +7,13 @@ use std::sync::Arc;
 
 use omp_engine::UserError;
 use parking_lot::Mutex;
+pub use safeguards::{MODE, SANDBOX};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::Workspace;
 use crate::settings::{self, Key, Registry, Setting, Settings};
 use crate::trust::{Status, Trust, installed};
-
-pub use safeguards::{MODE, SANDBOX};
 
 /// What the command line says about settings.
 #[derive(Clone, Debug, Default)]

@@ -1,6 +1,5 @@
 //! What to start.
 
-use omp_engine::approval::Sandbox;
 use std::collections::BTreeMap;
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::File;
@@ -9,6 +8,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use omp_engine::approval::Sandbox;
 use rustix::fs::Access;
 
 use super::sandbox::Confinement;

@@ -3,12 +3,12 @@
 //! The reaper is one small shell for the whole process, started at first need. It reads the ids of sessions from a pipe
 //! whose other end only omp holds, so the pipe closes however omp ends.
 
-use parking_lot::Mutex;
 use std::ffi::CString;
 use std::io::{self, PipeWriter, Write};
 use std::os::fd::AsFd;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rustix::process::{Pid, WaitOptions, waitpid};
 
 use super::command::{USUAL_PATH, null};

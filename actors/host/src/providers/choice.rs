@@ -5,12 +5,11 @@ use std::cell::OnceCell;
 use futures_util::future::join_all;
 use omp_engine::{Model, ThinkingLevel, UserError};
 
-use super::Provider;
-use super::Providers;
 use super::builtin::{BUILTIN, SMALL_MODELS};
 use super::models_file::ModelsFile;
 use super::names::{self, Wanted};
 use super::settings::{DISABLED_PROVIDERS, ROLES, TITLES};
+use super::{Provider, Providers};
 use crate::settings::nearest;
 
 impl Providers {

@@ -8,10 +8,9 @@ use omp_engine::{Model, UserError};
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 
-use super::Providers;
 use super::builtin::BUILTIN;
 use super::spec::{Auth, ModelSpec};
-use super::{Endpoint, Provider};
+use super::{Endpoint, Provider, Providers};
 use crate::process::{self, Command, Exit};
 use crate::settings::file;
 

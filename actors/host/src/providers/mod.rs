@@ -23,14 +23,13 @@ mod spec;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use endpoint::Endpoint;
+use models_file::ModelsFile;
 use omp_engine::UserError;
 use parking_lot::Mutex;
+pub use provider::Provider;
 
 use crate::{Config, Http, Workspace};
-use models_file::ModelsFile;
-
-pub use endpoint::Endpoint;
-pub use provider::Provider;
 
 /// The providers that the user can reach, with their models and keys.
 #[derive(Clone)]

@@ -6,12 +6,11 @@ use std::collections::HashSet;
 use omp_engine::{Api, Model, ThinkingLevel, UserError};
 use serde_json::{Value, json};
 
-use super::Providers;
 use super::builtin::{Builtin, Kind};
 use super::catalogue::{Catalogue, Entry};
 use super::settings::THINKING_BUDGETS;
 use super::spec::{ApiName, DiscoveryKind, ModelSpec, ProviderSpec};
-use super::{families, models_file};
+use super::{Providers, families, models_file};
 use crate::http::parse_url;
 use crate::settings::merge;
 

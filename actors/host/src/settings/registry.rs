@@ -1,10 +1,10 @@
 //! The list of settings, and what a key that someone typed refers to.
 
-use crate::Workspace;
 use omp_engine::UserError;
 use serde_json::Value;
 
 use super::{Definition, Layer, merge, yaml};
+use crate::Workspace;
 
 /// A group of settings, which the code that reads them defines.
 pub struct Area {

@@ -10,11 +10,10 @@ pub mod installed;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+pub use claims::{Claim, Content, guarded_paths};
 use omp_engine::UserError;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-pub use claims::{Claim, Content, guarded_paths};
 
 use crate::Workspace;
 use crate::project::Project;

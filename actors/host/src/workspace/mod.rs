@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use working_folder::WorkingFolder;
 
 use omp_engine::UserError;
 use omp_store::Store;
+use working_folder::WorkingFolder;
 
 use crate::files::spelling;
 use crate::project::{self, Project};

@@ -1,6 +1,5 @@
 //! Sending what a log says is due, and finding the logs that have some.
 
-use crate::memory::settings;
 use std::time::Duration;
 
 use omp_engine::memory::Backend;
@@ -13,8 +12,8 @@ use reqwest::StatusCode;
 
 use super::ledger::{Account, UploadMarks};
 use super::server::{Fault, OperationStatus, Server, unless_absent};
-use crate::memory::Scope;
 use crate::memory::settings::WAIT;
+use crate::memory::{Scope, settings};
 
 /// Where a session stands when its log is read.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,24 +1,21 @@
 //! The `retain`, `recall` and `reflect` tools.
 
-use crate::memory::Memories;
-use omp_engine::CallId;
-use omp_engine::approval::ToolApprovalDecision;
-use omp_engine::approval::ToolTier;
+use std::sync::Arc;
+
+use omp_engine::approval::{ToolApprovalDecision, ToolTier};
 use omp_engine::memory::text::{escape_memory_tags, has_words};
 use omp_engine::memory::{Backend, Note, blocks};
 use omp_engine::output::counted;
-use omp_engine::{Report, UserError};
+use omp_engine::{CallId, Report, UserError};
 use omp_host::now;
-use omp_tools::Reporter;
-use omp_tools::{CallContext, Tool, ToolError};
+use omp_tools::{CallContext, Reporter, Tool, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use std::sync::Arc;
 
 use super::Server;
 use super::server::Fault;
-use crate::memory::Scope;
 use crate::memory::settings::RECALL_TOKENS;
+use crate::memory::{Memories, Scope};
 
 fn is_in_force(memories: &Memories) -> bool {
     memories.backend() == Backend::Hindsight

@@ -1,6 +1,5 @@
 //! Sending whole sessions because the user said so, whatever has been sent before, and waiting until they are stored.
 
-use crate::memory::settings;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,7 +14,7 @@ use omp_store::{Damage, SessionFolder};
 use super::ledger::{Account, UploadMarks};
 use super::server::{Operation, OperationStatus, Server};
 use crate::memory::settings::RETAIN_TIMEOUT;
-use crate::memory::{Progress, Scope};
+use crate::memory::{Progress, Scope, settings};
 
 const SESSIONS_AT_ONCE: usize = 16;
 const POLL: Duration = Duration::from_millis(200);

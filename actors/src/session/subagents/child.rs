@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::{Fuse, FusedFuture};
-use omp_engine::ToolKind;
 use omp_engine::approval::{Answer, Detail, Question};
 use omp_engine::mask::Masker;
 use omp_engine::output::counted;
@@ -14,7 +13,7 @@ use omp_engine::state::{Call, CallStatus, Phase, SideCost, Spent};
 use omp_engine::subagents::Parent;
 use omp_engine::{
     CallId, Command, Display, ErrorKind, Event, Message, Model, Outcome, Report, Severity, State,
-    TurnEnd, Usage, UserError, arguments,
+    ToolKind, TurnEnd, Usage, UserError, arguments,
 };
 use omp_tools::CallContext;
 

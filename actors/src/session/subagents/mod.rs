@@ -11,22 +11,20 @@ pub mod settings;
 mod tool;
 mod worktree;
 
-use super::Services;
 use std::sync::Arc;
-
-use futures_util::FutureExt;
-use futures_util::future::LocalBoxFuture;
-use omp_engine::CallId;
-use omp_engine::{ToolKind, ToolProfile};
-use omp_tools::{AnyTool, Reporter, ToolSource};
-use tokio::sync::Semaphore;
-
-use crate::approval::Review;
 
 pub use agent::{Agent, Agents};
 use batch::{Assignment, TaskBatch};
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+use omp_engine::{CallId, ToolKind, ToolProfile};
+use omp_tools::{AnyTool, Reporter, ToolSource};
+use tokio::sync::Semaphore;
 pub(super) use tool::Task;
 pub(crate) use worktree::name_abandoned_worktrees;
+
+use super::Services;
+use crate::approval::Review;
 
 const PREAMBLE: &str = include_str!("prompts/subagent.md");
 

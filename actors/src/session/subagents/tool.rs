@@ -1,17 +1,16 @@
 //! The `task` tool.
 
-use super::settings::{DEPTH_LIMIT, MAX_DEPTH};
 use std::sync::Arc;
 
-use crate::session::Services;
 use omp_engine::ToolKind;
 use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
-use omp_tools::Reach;
-use omp_tools::{CallContext, Tool, ToolError, ToolSource};
+use omp_tools::{CallContext, Reach, Tool, ToolError, ToolSource};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::settings::{DEPTH_LIMIT, MAX_DEPTH};
 use super::{Agents, Assignment, SubagentShared, TaskBatch};
+use crate::session::Services;
 
 const MAX_TASKS: usize = 64;
 const MAX_TITLE_BYTES: usize = 80;

@@ -8,9 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use omp_engine::{CallId, Event, Outcome, Severity, State, UserError};
-use omp_host::Workspace;
-use omp_host::blocking;
 use omp_host::process::{Exit, Pipes};
+use omp_host::{Workspace, blocking};
 use omp_store::files;
 use tokio::io::AsyncReadExt;
 use tokio::sync::Mutex;

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use omp_engine::approval::{Mode, Policy, ToolApprovalDecision, ToolTier, resolve};
-use omp_host::Config;
 use omp_host::settings::Registry;
-use omp_host::{Flags, Workspace};
+use omp_host::{Config, Flags, Workspace};
 use tempfile::TempDir;
 
 use super::settings::{MODE, POLICIES};

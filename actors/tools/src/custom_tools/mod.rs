@@ -2,7 +2,6 @@
 
 mod manifest;
 
-use parking_lot::Mutex;
 use std::sync::{Arc, OnceLock};
 
 use futures_util::future::LocalBoxFuture;
@@ -10,6 +9,7 @@ use manifest::{Manifest, ToolReply};
 use omp_engine::ToolSpec;
 use omp_engine::approval::{Detail, ToolApprovalDecision};
 use omp_engine::output::one_line;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::programs::Programs;

@@ -1,18 +1,16 @@
 //! The `apply_patch` tool.
 
-use omp_engine::ToolKind;
-use omp_engine::approval::ToolApprovalDecision;
 use std::borrow::Cow;
 
-use omp_engine::approval::Detail;
+use omp_engine::ToolKind;
+use omp_engine::approval::{Detail, ToolApprovalDecision};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::change::{Changer, FileLoader, Knowledge, Plan, Step, Target, cannot_change};
-use crate::Reach;
 use crate::document::patch::{self, Action, FilePatch, Hunk, HunkError, Mark};
 use crate::document::{self, Document};
-use crate::{CallContext, Tool, ToolError};
+use crate::{CallContext, Reach, Tool, ToolError};
 
 /// The `apply_patch` tool.
 pub struct ApplyPatch(pub Changer);

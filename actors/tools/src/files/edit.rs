@@ -1,16 +1,14 @@
 //! The `edit` tool.
 
-use omp_engine::ToolKind;
-use omp_engine::approval::ToolApprovalDecision;
 use std::borrow::Cow;
 
-use omp_engine::approval::Detail;
+use omp_engine::ToolKind;
+use omp_engine::approval::{Detail, ToolApprovalDecision};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::change::{Change, Changer, Knowledge, Target};
-use crate::Reach;
-use crate::{CallContext, Tool, ToolError, document};
+use crate::{CallContext, Reach, Tool, ToolError, document};
 
 /// The `edit` tool.
 pub struct Edit(pub Changer);

@@ -1,16 +1,14 @@
 //! The `read` tool.
 
-use omp_engine::ToolKind;
-use omp_engine::approval::ToolApprovalDecision;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read as _};
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use omp_engine::approval::{Detail, ToolTier};
+use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
 use omp_engine::files::FileView;
 use omp_engine::mask::Masker;
 use omp_engine::output::counted;
-use omp_engine::{Display, window};
+use omp_engine::{Display, ToolKind, window};
 use omp_host::blocking;
 use omp_host::files::{disk, spelling};
 use schemars::JsonSchema;

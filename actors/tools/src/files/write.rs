@@ -1,14 +1,12 @@
 //! The `write` tool.
 
 use omp_engine::ToolKind;
-use omp_engine::approval::Detail;
-use omp_engine::approval::ToolApprovalDecision;
+use omp_engine::approval::{Detail, ToolApprovalDecision};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::change::{Change, Changer, Knowledge, Target, cannot_change};
-use crate::Reach;
-use crate::{CallContext, Tool, ToolError};
+use crate::{CallContext, Reach, Tool, ToolError};
 
 /// The `write` tool.
 pub struct Write(pub Changer);

@@ -6,9 +6,6 @@
 pub mod manifest;
 mod watch;
 
-use crate::programs::Programs;
-use crate::skills::Trigger;
-use parking_lot::Mutex;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -16,12 +13,14 @@ use manifest::{HookReply, Manifest, Moment};
 use omp_engine::state::Block;
 use omp_engine::{Report, Severity, UserError};
 use omp_host::settings::nearest;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
+pub use watch::Watchers;
 
 use crate::Reporter;
+use crate::programs::Programs;
 use crate::programs::manifests::{self, Origin};
-
-pub use watch::Watchers;
+use crate::skills::Trigger;
 
 type Loaded = Result<Vec<Arc<Hook>>, UserError>;
 

@@ -8,12 +8,12 @@ mod gather;
 use std::fmt::Write;
 use std::path::Path;
 
+use gather::Instructions;
 use omp_engine::UserError;
 use omp_host::Config;
 use omp_host::files::text_file::Text;
 
 use crate::skills::{Owner, Trigger};
-use gather::Instructions;
 
 const DEFAULT: &str = include_str!("system.md");
 const MAX_BYTES: u64 = 1 << 20;

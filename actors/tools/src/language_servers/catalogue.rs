@@ -1,12 +1,11 @@
 //! Which language servers there are, and which of them are here.
 
-use omp_host::Workspace;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use omp_host::Config;
 use omp_host::process::find_program;
 use omp_host::trust::installed::NODE_PACKAGES;
+use omp_host::{Config, Workspace};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -10,20 +10,19 @@ pub(crate) mod protocol;
 mod server;
 pub mod settings;
 
-use parking_lot::Mutex;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bstr::ByteSlice;
+pub use catalogue::Definition;
 use futures_util::future::join_all;
 use omp_host::{Config, Secrets};
+use parking_lot::Mutex;
 use protocol::new_errors;
+pub use server::{Server, path_of, read, uri_of};
 
 use crate::document::text_of;
-
-pub use catalogue::Definition;
-pub use server::{Server, path_of, read, uri_of};
 
 /// How long a change's result waits for its errors.
 const NEW_ERRORS_TIMEOUT: Duration = Duration::from_secs(3);

@@ -1,6 +1,5 @@
 //! A running server, and its view of the files.
 
-use omp_host::Secrets;
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -8,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use bstr::ByteSlice;
 use omp_host::files::disk;
 use omp_host::process::Command;
-use omp_host::{Config, blocking};
+use omp_host::{Config, Secrets, blocking};
 use reqwest::Url;
 use serde_json::{Value, json};
 

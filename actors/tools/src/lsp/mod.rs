@@ -12,6 +12,7 @@ use omp_engine::output::counted;
 use omp_engine::{Caller, Outcome};
 use omp_host::files::disk;
 use omp_host::{Config, blocking};
+use rename::Rename;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -21,7 +22,6 @@ use crate::files::change::Changer;
 use crate::language_servers::protocol::{SymbolPosition, hover_text, locate};
 use crate::language_servers::settings::{ENABLED, TIMEOUT};
 use crate::language_servers::{self, LanguageServers, Server, uri_of};
-use rename::Rename;
 
 const MAX_LINES: usize = 300;
 

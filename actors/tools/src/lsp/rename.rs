@@ -1,6 +1,5 @@
 //! A server's edits for a rename, as a change like any other.
 
-use crate::files::Changer;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -12,6 +11,7 @@ use serde_json::Value;
 use super::listing;
 use crate::ToolError;
 use crate::approval::judge_writes;
+use crate::files::Changer;
 use crate::files::change::{FileLoader, Plan, Step, cannot_change};
 use crate::language_servers::path_of;
 use crate::language_servers::protocol::{TextEdit, edits_by_file, renamed};

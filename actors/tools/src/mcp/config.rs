@@ -1,6 +1,5 @@
 //! Which servers are configured, and where.
 
-use omp_host::Secrets;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -8,8 +7,8 @@ use std::time::Duration;
 
 use omp_engine::UserError;
 use omp_engine::mask::secret_in_variable;
-use omp_host::Config;
 use omp_host::settings::file;
+use omp_host::{Config, Secrets};
 use serde_json::{Map, Value};
 
 use super::server_config::{ConfigFile, ServerConfig, Transport};

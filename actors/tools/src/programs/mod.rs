@@ -9,9 +9,8 @@ pub(crate) mod fields;
 pub(crate) mod manifests;
 mod run;
 
-use omp_host::{Config, Secrets};
-
 pub use fields::Launch;
+use omp_host::{Config, Secrets};
 
 /// Finds and runs the programs of one session.
 #[derive(Clone)]

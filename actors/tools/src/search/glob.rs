@@ -1,15 +1,13 @@
 //! The `glob` tool.
 
-use omp_engine::ToolKind;
-use omp_engine::approval::ToolApprovalDecision;
-use omp_host::Workspace;
-use parking_lot::Mutex;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
-use omp_engine::approval::{Detail, ToolTier};
+use omp_engine::ToolKind;
+use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
 use omp_engine::output::counted;
-use omp_host::blocking;
+use omp_host::{Workspace, blocking};
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -3,29 +3,27 @@
 mod found;
 mod pattern;
 
-use omp_engine::ToolKind;
-use omp_engine::approval::ToolApprovalDecision;
-use omp_host::Workspace;
-use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use found::Found;
 use grep_searcher::{BinaryDetection, SearcherBuilder};
-use omp_engine::approval::{Detail, ToolTier};
+use omp_engine::ToolKind;
+use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
 use omp_engine::mask::Masker;
 use omp_engine::output::counted;
-use omp_host::blocking;
 use omp_host::files::disk;
+use omp_host::{Workspace, blocking};
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::walk::{self, Cancellable, Walk};
 use crate::document::{Document, TextError};
 use crate::{CallContext, Tool, ToolError};
-use found::Found;
 
 const DEFAULT_LINES: usize = 200;
 const MAX_LINES: usize = 10_000;

@@ -1,6 +1,5 @@
 //! What `grep` and `glob` share: which files a search covers.
 
-use parking_lot::Mutex;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,6 +10,7 @@ use omp_engine::approval::Detail;
 use omp_engine::output::counted;
 use omp_host::Workspace;
 use omp_host::files::{accents, spelling};
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::ToolError;

@@ -1,16 +1,14 @@
 //! The `job` tool.
 
-use omp_engine::ToolKind;
-use omp_engine::approval::ToolApprovalDecision;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use omp_engine::Caller;
-use omp_engine::approval::ToolTier;
+use omp_engine::approval::{ToolApprovalDecision, ToolTier};
 use omp_engine::jobs::{Job, JobId};
+use omp_engine::{Caller, ToolKind};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

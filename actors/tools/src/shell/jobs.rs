@@ -2,7 +2,6 @@
 //!
 //! Invariant: a job's output is in its artifact, and only its last part in memory. Its end is reported exactly once.
 
-use parking_lot::Mutex;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +9,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use omp_engine::jobs::{JobEnd, JobId};
 use omp_engine::{CallId, Report};
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 

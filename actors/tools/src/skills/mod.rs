@@ -12,10 +12,9 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use omp_host::Workspace;
-
 pub use document::Document;
 pub use library::{Definition, Library};
+use omp_host::Workspace;
 pub use reach::{Owner, imports};
 pub use triggers::Trigger;
 

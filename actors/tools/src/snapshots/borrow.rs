@@ -9,11 +9,11 @@ use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use bstr::{BStr, BString, ByteSlice};
+use omp_host::git::exchange;
 use omp_host::project::{common_git_folder, own_git_folder};
 
 use super::SnapshotRepo;
 use super::walk::{Entry, git_mode};
-use omp_host::git::exchange;
 
 impl SnapshotRepo {
     /// The blobs that hold exactly the bytes of the `wanted` files. `None` where that cannot be known of any.

@@ -1,6 +1,5 @@
 //! Which ignored and large files a snapshot holds all the same.
 
-use parking_lot::Mutex;
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::fs;
@@ -10,11 +9,12 @@ use std::sync::Arc;
 
 use bstr::{BString, ByteSlice};
 use omp_engine::approval::worth::{CACHE_MARKERS, CACHES, OUTPUT_FOLDERS, PROJECT_MARKERS};
+use omp_host::git::exchange;
 use omp_host::project::own_git_folder;
+use parking_lot::Mutex;
 
 use super::SnapshotRepo;
 use super::walk::stamp;
-use omp_host::git::exchange;
 
 /// A larger file is kept only if git tracks it, or a call names it.
 pub const MAX_FILE_BYTES: u64 = 10 << 20;

@@ -5,8 +5,6 @@
 //!
 //! Invariant: a file is deleted only once all of its objects are on disk in another. Others go on reading and writing.
 
-use omp_host::git::exchange;
-use parking_lot::Mutex;
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -17,7 +15,9 @@ use std::time::Duration;
 
 use bstr::{BStr, ByteSlice};
 use omp_host::Workspace;
+use omp_host::git::exchange;
 use omp_host::process::Exit;
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::SnapshotRepo;

@@ -1,7 +1,5 @@
 //! Deleting from a vault, which only `omp gc` does, and only while nobody uses the vault.
 
-use omp_host::git::exchange;
-use omp_store::files::{open_private, replace};
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
@@ -9,6 +7,8 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use omp_host::Workspace;
+use omp_host::git::exchange;
+use omp_store::files::{open_private, replace};
 
 use super::SnapshotRepo;
 use super::git_state::pack_prefix;

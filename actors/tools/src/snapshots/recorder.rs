@@ -3,7 +3,6 @@
 //! Invariant: what a call can be seen to destroy is saved, and the log says where, before the call runs. Otherwise the
 //! user is asked.
 
-use parking_lot::Mutex;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,6 +12,7 @@ use omp_engine::undo::{ChangeAuthor, Comparison, Scope, Snapshot, may_change_fil
 use omp_engine::{CallId, Millis, Outcome, Report, State};
 use omp_host::process::find_program;
 use omp_host::{Config, blocking, now};
+use parking_lot::Mutex;
 
 use super::SnapshotRepo;
 use super::named::Saved;

@@ -6,7 +6,6 @@ pub use platform::Watcher;
 
 #[cfg(target_os = "linux")]
 mod platform {
-    use parking_lot::Mutex;
     use std::collections::{BTreeSet, HashMap};
     use std::mem::MaybeUninit;
     use std::os::fd::OwnedFd;
@@ -14,6 +13,7 @@ mod platform {
     use std::sync::atomic::{AtomicBool, Ordering};
 
     use bstr::BString;
+    use parking_lot::Mutex;
     use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
     use rustix::io::Errno;
 

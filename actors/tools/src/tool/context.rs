@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::LocalBoxFuture;
 use omp_engine::files::FileView;
 use omp_engine::{CallFacts, CallId, Caller, Display, Report, State, window};
 use omp_host::{Config, Host, Secrets, Workspace};
@@ -13,7 +14,6 @@ use tokio_util::sync::CancellationToken;
 
 use super::output::Output;
 use crate::{CallResult, Reporter, ToolError};
-use futures_util::future::LocalBoxFuture;
 
 /// What is printed within this time makes one report.
 const BATCH_DELAY: Duration = Duration::from_millis(20);

@@ -1,12 +1,12 @@
 //! A worker's line back to its session.
 
-use parking_lot::Mutex;
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use omp_engine::approval::{Answer, Question};
 use omp_engine::{CallId, Image, Outcome, Report, Seq, Severity, State};
-use std::sync::Arc;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 

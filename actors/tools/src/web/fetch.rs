@@ -1,14 +1,12 @@
 //! The `fetch` tool.
 
-use omp_engine::ToolKind;
-use omp_engine::approval::ToolApprovalDecision;
-use omp_host::{Config, Http};
-use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use omp_engine::approval::Detail;
-use omp_engine::window;
+use omp_engine::approval::{Detail, ToolApprovalDecision};
+use omp_engine::{ToolKind, window};
+use omp_host::{Config, Http};
+use parking_lot::Mutex;
 use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;

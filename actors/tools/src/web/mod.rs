@@ -11,16 +11,15 @@ mod web_search;
 
 use std::time::Duration;
 
-use omp_host::http::{cause, read_body};
-use reqwest::Response;
-
-use crate::{CallContext, ToolError};
-
 pub use fetch::Fetch;
+use omp_host::http::{cause, read_body};
 pub use page::{Document, get};
 use reach::Reach;
+use reqwest::Response;
 pub use search::{Recency, Service};
 pub use web_search::WebSearch;
+
+use crate::{CallContext, ToolError};
 
 const MAX_BYTES: usize = 10 << 20;
 

@@ -1,10 +1,9 @@
 //! Brave's and SearXNG's search APIs.
 
-use omp_host::Http;
 use std::fmt;
 
-use omp_host::Config;
 use omp_host::http::{cause, parse_url};
+use omp_host::{Config, Http};
 use reqwest::header::ACCEPT;
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -1,8 +1,7 @@
 //! The `web_search` tool.
 
 use omp_engine::ToolKind;
-use omp_engine::approval::ToolApprovalDecision;
-use omp_engine::approval::{Detail, ToolTier};
+use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
 use omp_engine::output::counted;
 use omp_host::{Config, Http};
 use schemars::JsonSchema;

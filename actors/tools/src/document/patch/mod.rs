@@ -7,9 +7,8 @@ mod parse;
 #[cfg(test)]
 mod tests;
 
-use omp_engine::Model;
-
 pub use hunks::{HunkError, apply};
+use omp_engine::Model;
 pub use parse::{SyntaxError, parse};
 
 pub const GRAMMAR: &str = include_str!("patch.lark");

@@ -10,27 +10,25 @@ mod lock;
 mod replace;
 mod target;
 
-use crate::Reach;
-use crate::approval::judge_writes;
-use omp_host::files::disk;
-use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bstr::ByteSlice;
+use diff::Diff;
+pub use intent::Intent;
 use omp_engine::approval::{Detail, ToolApprovalDecision};
 use omp_engine::files::FileView;
 use omp_engine::{Display, State};
+use omp_host::files::disk;
 use omp_host::{Config, Secrets, blocking};
-
-use crate::language_servers::{LanguageServers, Revision};
-use crate::{CallContext, ToolError};
-use diff::Diff;
+use parking_lot::Mutex;
 use replace::{Replacement, replace_all};
-
-pub use intent::Intent;
 pub use target::{Change, Knowledge, Target, cannot_change};
+
+use crate::approval::judge_writes;
+use crate::language_servers::{LanguageServers, Revision};
+use crate::{CallContext, Reach, ToolError};
 
 /// A longer diff is cut before it goes into the log. The one in a question never is.
 const MAX_DIFF_BYTES: usize = 256 * 1024;

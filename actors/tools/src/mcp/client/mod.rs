@@ -6,12 +6,14 @@ mod fault;
 pub mod oauth;
 mod program;
 
-use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+pub use connection::Connection;
+pub use fault::Fault;
 use omp_engine::output::one_line;
+use parking_lot::Mutex;
 use rmcp::model::{
     CancelledNotificationParam, ClientCapabilities, ClientConfig, ClientRequest, CustomRequest,
     Implementation, ProgressNotificationParam, ProgressToken, ProtocolVersion, RequestId,
@@ -24,9 +26,6 @@ use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::{Catalogue, Prompt, Tool};
-
-pub use connection::Connection;
-pub use fault::Fault;
 
 /// Progress renews a call's timeout, up to this many times its length.
 const MAX_TIMEOUTS: u32 = 120;

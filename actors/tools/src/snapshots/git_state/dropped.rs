@@ -6,13 +6,13 @@ use std::path::Path;
 use std::process::Command;
 
 use bstr::{BStr, ByteSlice, ByteVec};
+use omp_host::git::exchange;
 use omp_host::repository::Repository;
 
 use super::state::{GitState, Item};
 use crate::snapshots::SnapshotRepo;
 use crate::snapshots::object_files::move_all;
 use crate::snapshots::repo::DROPPED;
-use omp_host::git::exchange;
 
 const ALTERNATES: &str = "GIT_ALTERNATE_OBJECT_DIRECTORIES";
 /// A partial clone lacks objects by design.

@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use bstr::{BString, ByteSlice, ByteVec};
+use omp_host::git::exchange;
 use omp_host::repository::Repository;
 use tempfile::TempPath;
 
@@ -16,7 +17,6 @@ use super::obstacles::wanted_objects;
 use super::read::{STASH, read};
 use super::state::{GitState, Item, branch_of};
 use crate::snapshots::SnapshotRepo;
-use omp_host::git::exchange;
 
 /// The message in the reflog of each ref that goes back.
 const REASON: &str = "omp undo";
