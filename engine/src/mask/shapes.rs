@@ -26,6 +26,7 @@ enum Body {
 }
 
 const SHAPES: &[(&str, &str, Body)] = &[
+    ("age-key", "AGE-SECRET-KEY-1", Body::Capitals(58)),
     ("api-key", "sk-", Body::Dashed(24)),
     ("aws-key", "AKIA", Body::Capitals(16)),
     ("aws-key", "ASIA", Body::Capitals(16)),
@@ -58,7 +59,7 @@ pub(super) const KEY_BOUNDARY: &str = "PRIVATE KEY-----";
 const PGP_KEY_BOUNDARY: &str = "PRIVATE KEY BLOCK-----";
 /// How many bytes before a secret decide whether it is one.
 const LOOK_BEHIND: usize = BARE_LEAD + 1;
-const FULL_KEY_LINE: usize = 60;
+pub(super) const FULL_KEY_LINE: usize = 60;
 /// The width of the lines of PEM and PGP. `base64` itself writes 76 characters.
 const PEM_WIDTH: usize = 64;
 pub(super) const OPENSSH_WIDTH: usize = 70;

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::names::{Kind, kind_of};
-use super::values::{Syntax, is_among, is_secret, words};
+use super::names::{KINDS_OF_KEY, Kind, kind_of};
+use super::values::{Syntax, is_among, is_plain_password, is_scrambled, is_secret, words};
 use super::{OPENING, Reader, is_line_end, is_name_byte};
 
 const MAX_NAME: usize = 80;
@@ -32,6 +32,11 @@ impl Name<'_> {
     /// Whether it starts its line. A line's number or a file's name may stand before it.
     fn starts_line(&self) -> bool {
         self.before.trim_ascii_end().last().is_none_or(|last| !last.is_ascii_alphabetic())
+    }
+
+    /// Whether it is not indented. A line's number or a diff's sign may stand before it.
+    fn is_at_margin(&self) -> bool {
+        self.before.last().is_none_or(|last| b"\t:+".contains(last))
     }
 
     fn is_variable(&self) -> bool {
@@ -75,11 +80,21 @@ impl Name<'_> {
 /// The secret that belongs to the name in which `keyword` lies.
 pub(super) fn value(reader: &Reader, keyword: usize) -> Option<Vec<Range<usize>>> {
     let end = reader.skip(keyword, MAX_NAME, is_name_byte);
-    if !b" \t:=\"'\\>&<]\r\n".contains(&reader.byte(end)) {
+    if !b" \t:=\"'\\>&<]*\r\n".contains(&reader.byte(end)) {
         return None;
     }
-    let earlier = reader.text[..keyword].iter().rev().take(MAX_NAME);
-    let start = keyword - earlier.take_while(|byte| is_name_byte(**byte)).count();
+    let word_start = |within: usize| {
+        let earlier = reader.text[..within].iter().rev().take(MAX_NAME);
+        within - earlier.take_while(|byte| is_name_byte(**byte)).count()
+    };
+    let mut start = word_start(keyword);
+    // Programs and notes write `API key` as two words.
+    if is_among(reader.slice(&(start..end)), &["key"]) && reader.text[..start].ends_with(b" ") {
+        let earlier = word_start(start - 1);
+        if is_among(reader.slice(&(earlier..start - 1)), KINDS_OF_KEY) {
+            start = earlier;
+        }
+    }
     let text = reader.slice(&(start..end));
     let is_signature = is_among(text, &["sig", "signature", "X-Amz-Signature", "X-Goog-Signature"]);
     let kind = if is_signature { Kind::Doubtful } else { kind_of(text)? };
@@ -111,7 +126,7 @@ fn after_name(reader: &Reader, name: &Name, end: usize) -> Option<Range<usize>> 
         return in_element(reader, name.kind, text);
     }
     let closed = reader.after_any(end, QUOTES).map(|at| reader.after(at, "]").unwrap_or(at));
-    let sign = reader.skip_blanks(closed.unwrap_or(end));
+    let sign = reader.skip_blanks(closed.or(reader.after(end, "**")).unwrap_or(end));
     if reader.after_any(sign, &["::", "== ", "==="]).is_some() {
         return None;
     }
@@ -123,7 +138,7 @@ fn after_name(reader: &Reader, name: &Name, end: usize) -> Option<Range<usize>> 
             || name.is_in_query()
             || name.is_in_connection_string()
             || name.is_property()
-            || name.before.last().is_none_or(|last| b"\t:+".contains(last));
+            || name.is_at_margin();
         let syntax = match reader.byte(sign) {
             // `NAME= command` gives the name no value.
             b'=' if sign == end && start > after && name.is_variable() => return None,
@@ -134,7 +149,8 @@ fn after_name(reader: &Reader, name: &Name, end: usize) -> Option<Range<usize>> 
         return on_next_line(reader, name, start)
             .or_else(|| phrase(reader, name, start))
             .or_else(|| assigned(reader, name, start, syntax))
-            .or_else(|| after_type(reader, name, start));
+            .or_else(|| after_type(reader, name, start))
+            .or_else(|| whole_entry(reader, name, sign, start));
     }
     if closed.is_some() {
         // As in `define('DB_PASSWORD', '…')` and `["--password", "…"]`.
@@ -150,7 +166,7 @@ fn after_name(reader: &Reader, name: &Name, end: usize) -> Option<Range<usize>> 
     if sign == end || name.kind == Kind::Doubtful && !is_among(name.text, &["bearer"]) {
         return None;
     }
-    after_space(reader, name, reader.after(sign, "is ").unwrap_or(sign))
+    after_space(reader, name, reader.after_any(sign, &["is ", "by "]).unwrap_or(sign))
 }
 
 /// The value that follows its name after a space, as in `.netrc`, `redis.conf`, a Dockerfile's `ENV` and `--password
@@ -219,6 +235,23 @@ fn assigned(reader: &Reader, name: &Name, start: usize, syntax: Syntax) -> Optio
         syntax => syntax,
     };
     is_secret(trimmed, name.kind, syntax).then_some(start..start + trimmed.len())
+}
+
+/// A password that looks like code, but is the whole of an entry in a dotenv, YAML or INI file.
+///
+/// In a program, a comma or a semicolon would follow it, or the assignment would be indented.
+fn whole_entry(reader: &Reader, name: &Name, sign: usize, start: usize) -> Option<Range<usize>> {
+    let is_entry = match reader.byte(sign) {
+        b':' => name.starts_line() && start > sign + 1 && reader.byte(sign + 1) != b'=',
+        _ => name.is_at_margin() && !name.text.starts_with(b"self."),
+    };
+    if name.kind != Kind::Password || !is_entry {
+        return None;
+    }
+    let value = start..reader.skip(start, MAX_PHRASE, |byte| byte > b' ');
+    let next = reader.byte(reader.skip_blanks(value.end));
+    let (text, ends_line) = (reader.slice(&value), is_line_end(next) || next == b'#');
+    (ends_line && (is_plain_password(text) || is_scrambled(text))).then_some(value)
 }
 
 /// Whether a text starts as `Database=app` does.

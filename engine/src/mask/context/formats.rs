@@ -8,9 +8,19 @@ use super::names::Kind;
 use super::values::{Syntax, is_secret};
 use super::{MAX_LOOK_BEHIND, MAX_REACH, Reader, is_line_end, is_name_byte};
 
-/// The programs whose `-p` takes a password, and whether a space may follow it.
-const SHORT_FLAG_PROGRAMS: &[(&str, bool)] =
-    &[("mysql", false), ("mariadb", false), ("sshpass", true), (" login", true), ("mongo", true)];
+/// Programs, each with what stands before a password among its arguments.
+const SHORT_FLAGS: &[(&str, &str)] = &[
+    ("mysql", " -p"),
+    ("mariadb", " -p"),
+    ("sshpass", " -p "),
+    ("sshpass", " -p"),
+    (" login", " -p "),
+    ("mongo", " -p "),
+    ("redis-cli", " -a "),
+    ("valkey-cli", " -a "),
+    ("sqlcmd", " -P "),
+    ("ldap", " -w "),
+];
 
 fn password(reader: &Reader, value: Range<usize>) -> Option<Vec<Range<usize>>> {
     is_secret(reader.slice(&value), Kind::Password, Syntax::Setting).then(|| vec![value])
@@ -36,13 +46,17 @@ pub(super) fn curl_password(reader: &Reader, at: usize) -> Option<Vec<Range<usiz
 /// The password in `mysql -pPASSWORD` or `docker login -p PASSWORD`.
 pub(super) fn short_flag_password(reader: &Reader, at: usize) -> Option<Vec<Range<usize>>> {
     let command = reader.line_before(at).rsplit(|byte| b";|&".contains(byte)).next()?;
-    let (_, takes_space) = SHORT_FLAG_PROGRAMS.iter().find(|(it, _)| command.contains_str(it))?;
-    // `-P` and the `-p` of `docker run` take a port.
-    if reader.byte(at + 2) != b'p' || command.contains_str(" run ") {
+    let is_here = |flag: &str| flag.bytes().zip(at..).all(|(letter, at)| reader.byte(at) == letter);
+    let (_, flag) = SHORT_FLAGS
+        .iter()
+        .find(|(program, flag)| command.contains_str(program) && is_here(flag))?;
+    let value = shell_word(reader, at + flag.len());
+    // The `-p` of `docker run` takes ports.
+    let text = reader.slice(&value);
+    if text.first().is_some_and(u8::is_ascii_digit) && text.contains(&b':') {
         return None;
     }
-    let start = if *takes_space { reader.skip_blanks(at + 3) } else { at + 3 };
-    password(reader, shell_word(reader, start))
+    password(reader, value)
 }
 
 /// The last field of `host:port:database:user:password`, where `at` is the colon before the port.

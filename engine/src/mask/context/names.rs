@@ -16,7 +16,18 @@ pub(super) enum Kind {
 /// These count at the end of a longer word too, as in `PGPASSWORD`.
 const PASSWORD_ENDINGS: &[&str] =
     &["password", "passwd", "passphrase", "secret", "pwd", "requirepass", "storepass", "keypass"];
-const PASSWORD_WORDS: &[&str] = &["pass", "pw", "psk", "sshpass", "dbpass", "masterauth"];
+pub(super) const PASSWORD_WORDS: &[&str] = &[
+    "pass",
+    "pw",
+    "psk",
+    "sshpass",
+    "dbpass",
+    "adminpass",
+    "rootpass",
+    "rootpw",
+    "bindpw",
+    "masterauth",
+];
 const TOKEN_ENDINGS: &[&str] = &[
     "token",
     "apikey",
@@ -41,11 +52,25 @@ const DOUBTFUL_WORDS: &[&str] = &[
     "tokens",
 ];
 /// After one of these, `key` leaves no doubt.
-const KINDS_OF_KEY: &[&str] =
+pub(super) const KINDS_OF_KEY: &[&str] =
     &["api", "access", "secret", "private", "encryption", "master", "signing", "account"];
 /// These may follow the word that counts, as in `SECRET_KEY_BASE`.
-const QUALIFIERS: &[&str] =
-    &["base", "data", "value", "v", "prod", "production", "staging", "dev", "live", "old", "new"];
+const QUALIFIERS: &[&str] = &[
+    "base",
+    "data",
+    "value",
+    "v",
+    "prod",
+    "production",
+    "staging",
+    "dev",
+    "live",
+    "old",
+    "new",
+    "admin",
+    "root",
+    "db",
+];
 /// A name that ends in one of these says where or what the secret is.
 const ABOUT_A_SECRET: &[&str] = &[
     "path",

@@ -4,19 +4,22 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::Reader;
 use super::names::Kind;
-use super::values::{Syntax, is_among, is_secret, words};
+use super::values::{Syntax, is_among, is_scrambled, is_secret, words};
+use super::{Reader, is_name_byte};
 
 const URL_ENDS: &[u8] = b"\"'`<>";
 /// After a part of this name, a random part of the path is all that it takes to post.
 const HOOK_PARTS: &[&str] = &["hook", "hooks", "webhook", "webhooks", "webhookb2", "telegram"];
 const MIN_TOKEN: usize = 20;
+/// The most bytes in a password that is left unescaped, with the host after it.
+const MAX_UNESCAPED: usize = 128;
 
 /// The secrets of the URL whose `://` is at `at`. Those in its query have names, and so another rule.
 pub(super) fn secrets(reader: &Reader, at: usize) -> Option<Vec<Range<usize>>> {
     let url = reader.word(at + "://".len(), URL_ENDS);
     let mut secrets = credentials(reader, &url).unwrap_or_default();
+    secrets.extend(unescaped_password(reader, url.start));
     let path = reader.slice(&url).split_str("?").next()?;
     let (mut start, mut is_hook) = (url.start, is_named_a_webhook(reader.line_before(at)));
     for part in path.split_str("/") {
@@ -41,8 +44,32 @@ fn is_named_a_webhook(before: &[u8]) -> bool {
 
 /// The password in `DSN=user:password@tcp(host)/name`, which has no scheme.
 pub(super) fn data_source_password(reader: &Reader, at: usize) -> Option<Vec<Range<usize>>> {
-    let start = reader.skip(at + "dsn".len(), 8, |byte| b" \"':=".contains(&byte));
-    credentials(reader, &reader.word(start, URL_ENDS))
+    let name_end = reader.after_any(at, &["dsn", "_url"])?;
+    let start = reader.skip(name_end, 8, |byte| b" \"':=".contains(&byte));
+    let address = reader.word(start, URL_ENDS);
+    let text = reader.slice(&address);
+    if text.contains_str("://") || text.starts_with(b"mailto:") {
+        return None;
+    }
+    credentials(reader, &address)
+}
+
+/// A generated password with punctuation that would end an address. It reaches to the first `@` that a host follows.
+fn unescaped_password(reader: &Reader, user: usize) -> Option<Range<usize>> {
+    let start = reader.after(reader.skip(user, MAX_UNESCAPED, is_name_byte), ":")?;
+    let port_end = reader.skip(start, 5, |byte| byte.is_ascii_digit());
+    if port_end > start + 1 && !reader.byte(port_end).is_ascii_alphanumeric() {
+        return None;
+    }
+    let rest = reader.slice(&(start..reader.skip(start, MAX_UNESCAPED, |byte| byte > b' ')));
+    let is_before_host = |at: &usize| {
+        let host =
+            rest[at + 1..].split(|byte| b"/:?,\"'".contains(byte)).next().unwrap_or_default();
+        host.len() >= 2 && host.iter().all(|it| is_name_byte(*it) && !it.is_ascii_uppercase())
+    };
+    let length = rest.find_iter("@").find(is_before_host)?;
+    let password = &rest[..length];
+    (is_scrambled(password) && !password.contains_str("://")).then_some(start..start + length)
 }
 
 /// What is secret before the `@` of an address.

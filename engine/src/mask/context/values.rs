@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::names::Kind;
+use super::names::{Kind, PASSWORD_WORDS};
 
 const MIN_PASSWORD: usize = 6;
 const MIN_TOKEN: usize = 10;
@@ -35,6 +35,10 @@ const COMMON_VALUES: &[&str] = &[
     "HTTP/1.0",
     "HTTP/1.1",
 ];
+/// Where a word of small letters might be a password, these are a type, a variable or a verdict.
+const PROGRAM_WORDS: &str = "boolean number object unknown integer varchar config options params response result \
+    request credentials hashed encrypted current existing generated passed failed correct incorrect invalid missing \
+    present absent changed unchanged always inherit environment keychain keyring passphrase secrets";
 /// A value with one of these words is a blank to fill in.
 const TEMPLATE_WORDS: &[&str] = &[
     "your",
@@ -102,6 +106,7 @@ pub(super) fn is_secret(value: &[u8], kind: Kind, syntax: Syntax) -> bool {
     let is_expression = matches!(syntax, Syntax::Line | Syntax::Word) && is_expression(value);
     match kind {
         _ if is_expression || is_template(value) => false,
+        _ if syntax != Syntax::Word && is_complex(value) => true,
         Kind::Doubtful => is_generated(value),
         Kind::Token if value.len() < MIN_TOKEN || has_spaces || !value.is_ascii() => false,
         Kind::Token if syntax == Syntax::Word => is_generated(value),
@@ -113,6 +118,37 @@ pub(super) fn is_secret(value: &[u8], kind: Kind, syntax: Syntax) -> bool {
         }
         Kind::Password => is_chosen_password(value, syntax),
     }
+}
+
+/// Whether a value that has small letters alone is a password, where nothing else tells it from a program's word.
+pub(super) fn is_plain_password(value: &[u8]) -> bool {
+    value.iter().all(u8::is_ascii_lowercase)
+        && !PROGRAM_WORDS.split(' ').any(|word| word.as_bytes() == value)
+        && is_secret(value, Kind::Password, Syntax::Setting)
+}
+
+/// Whether a value is a jumble of both letter cases, whatever quotes, brackets and operators it has by chance.
+pub(super) fn is_scrambled(value: &[u8]) -> bool {
+    let (count, letters) = (words(value).count(), words(value).map(<[u8]>::len).sum::<usize>());
+    let closes = |end: &&str| value.contains_str(end);
+    value.len() >= 12
+        && count >= 5
+        && count * 3 > letters
+        && !["\")", "')", "\"]", "']", "}}"].iter().any(closes)
+        && value.iter().any(u8::is_ascii_uppercase)
+        && value.iter().any(u8::is_ascii_lowercase)
+        && !words(value).any(|word| is_among(word, NAMING_WORDS) || is_among(word, PASSWORD_WORDS))
+        && !value.starts_with(b"${")
+}
+
+/// Whether a value has all that rules for passwords ask for, which no name, path or address does.
+fn is_complex(value: &[u8]) -> bool {
+    value.len() >= 8
+        && has_digit(value)
+        && value.iter().any(u8::is_ascii_uppercase)
+        && value.iter().any(u8::is_ascii_lowercase)
+        && value[1..].find_byteset("!@#$^&*").is_some()
+        && value.iter().all(|byte| byte.is_ascii_alphanumeric() || b"!@#$%^&*_-+".contains(byte))
 }
 
 /// Whether a value's look alone speaks for it. Dates and long names are made of short parts.
@@ -147,6 +183,7 @@ fn is_chosen_password(value: &[u8], syntax: Syntax) -> bool {
             !is_message && (has_digit(value) || has_symbol || !is_sentence && is_phrase())
         }
         Syntax::Quoted if has_digit(value) || has_symbol => !is_constant_name(value),
+        Syntax::Quoted if is_plain_password(value) => true,
         Syntax::Quoted => is_phrase() && !is_constant_name(value) && !value.contains(&b'.'),
         Syntax::Line if has_digit(value) || has_symbol => {
             let is_long_number = value.len() >= 8 && value.iter().all(u8::is_ascii_digit);
