@@ -84,6 +84,7 @@ impl Tool for Eval {
         let parsed = cells::parse(&args.input)
             .map_err(|error| ToolError::new(format!("In the input, {error}. No cell was run.")))?;
         check(&parsed, &self.config)?;
+        context.secrets.learn_from_files_named(&args.input, &context.workspace.cwd);
         let mut printer = Printer::new(context, parsed.cells.len());
         let result = self.run_cells(&parsed.cells, &mut printer, context).await;
         printer.finish(result.is_ok()).await;

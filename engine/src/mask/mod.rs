@@ -138,7 +138,13 @@ impl Masker {
             .collect();
         drop(memory);
         for (range, placeholder) in &secrets {
-            self.memory_mut().note(&text[range.clone()], placeholder.clone());
+            let value = &text[range.clone()];
+            // Without the header, nothing but memory tells a line of a key from any other base64.
+            if is_key_line(placeholder) && value.len() >= shapes::FULL_KEY_LINE {
+                self.memory_mut().learn(value, placeholder.clone(), Origin::Text);
+            } else {
+                self.memory_mut().note(value, placeholder.clone());
+            }
         }
         secrets
     }
@@ -172,6 +178,10 @@ impl Masker {
     fn memory_mut(&self) -> RwLockWriteGuard<'_, Memory> {
         self.memory.write().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn is_key_line(placeholder: &str) -> bool {
+    placeholder[OPENING.len()..].starts_with(shapes::PRIVATE_KEY)
 }
 
 /// Text stays UTF-8 when it is masked, as a secret begins and ends with a whole character.

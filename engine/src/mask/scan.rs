@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::memory::Memory;
 use super::shapes::{self, Match, PRIVATE_KEY};
-use super::{BY_CONTEXT, context};
+use super::{BY_CONTEXT, context, is_key_line};
 
 /// How far apart the lines of a private key may be. A tool may put a line number or a file's name between them.
 const KEY_LINE_GAP: usize = 160;
@@ -77,7 +77,10 @@ impl Scan<'_> {
             };
             let length_by_context = known.max(value.map_or(0, Range::len));
             let token = shapes::token(before, rest, is_whole, &mut cursor.plain_until);
+            let is_known_key =
+                self.memory.get(&rest[..known]).is_some_and(|it| is_key_line(&it.placeholder));
             let (kind, fit) = match (token, cursor.key) {
+                _ if is_known_key => (PRIVATE_KEY, Match::Yes(known)),
                 ((_, Match::No), _) if length_by_context > 0 => {
                     (BY_CONTEXT, Match::Yes(length_by_context))
                 }

@@ -248,3 +248,23 @@ fn no_child_has_the_projects_env_file_in_its_variables_or_a_secret_on_its_comman
     assert!(seen("lines").contains("use this"), "omp's own command line was not seen");
     assert!(!seen("lines").contains(&in_prompt) && !seen("lines").contains(in_variable));
 }
+
+#[test]
+fn a_secret_that_a_command_cuts_out_of_a_file_is_masked() {
+    let password = "q8Zr41LmVx7TnB2c";
+    let lines: Vec<_> = (0..4).map(|line| format!("Kx{line}Zq7Vw").repeat(8)).collect();
+    let frame = |word| format!("-----{word} PRIVATE {}-----", "KEY");
+    let key = [frame("BEGIN"), lines.join("\n"), frame("END")].join("\n");
+    let omp = scenario([
+        bash("cd api && cut -d= -f2 .env.staging"),
+        bash("sed -n 3,4p server.key"),
+        says("done"),
+    ])
+    .with_file("api/.env.staging", format!("DB_PASSWORD={password}\n"))
+    .with_file("server.key", key);
+    omp.prompt("go");
+    assert_says(&json!(omp.events()).to_string(), "[masked:private-key:");
+    for secret in [password, &lines[1], &lines[2]] {
+        assert_nowhere(&omp, secret);
+    }
+}

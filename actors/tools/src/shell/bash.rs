@@ -193,6 +193,7 @@ fn start(args: &BashArgs, context: &CallContext) -> Result<Running, ToolError> {
     if !cwd.is_dir() {
         return Err(refused(format!("there is no folder `{}`", cwd.display())));
     }
+    secrets.learn_from_files_named(&args.command, &cwd);
     let spawn = || {
         // One pipe for both streams keeps them in order.
         let (output, end) = process::output_pipe()?;
