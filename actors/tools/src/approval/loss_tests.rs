@@ -191,6 +191,10 @@ fn file_tools_and_cells_save_what_they_replace_or_else_ask() {
         ("Path('a.txt').write_text(Path('b.txt').read_text())", "a.txt", 0),
         ("open('a.txt').read(); names.remove('b.txt'); rmtree('data' + suffix)", "", 0),
         ("os.chdir(elsewhere); shutil.rmtree('.git')", "", 0),
+        ("(Path.home() / 'notes' / 'a.txt').write_text('')", "~/notes/a.txt", 0),
+        ("rc = expanduser('~/.bashrc')\nwith open(rc, 'w') as file: pass", "~/.bashrc", 0),
+        ("subprocess.run('rm -r ~/notes ~/disk.img', shell=True)", "~/notes", 0),
+        ("print(Path('../sibling/main.py').read_text())", "", 0),
         ("fs.rmSync('.git', { recursive: true })", "", 1),
     ] {
         assert_eq!(outcome(judge_code(code, config)), (expected.into(), losses), "{code}");

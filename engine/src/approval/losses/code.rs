@@ -1,12 +1,23 @@
 //! The paths that Python or JavaScript code deletes or writes over by name, as in `shutil.rmtree("data")`.
 //!
-//! The code is not parsed. Only a plain string that is the whole first argument of a well-known function counts.
+//! The code is not parsed. A plain string that is the whole first argument of a well-known function is known to be
+//! destroyed. Any other path outside the workspace may be, so it is saved if it is small, and is never a question.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{Action, Loss, Survey, Target};
 use crate::approval::ToolApprovalDecision;
-use crate::approval::paths::Places;
+use crate::approval::paths::{Places, normalized};
+
+/// Code that has none of these is taken only to read the paths that it mentions.
+const CHANGING_WORDS: &[&str] = &[
+    "write", "'w", "\"w", "rmtree", "rmSync", "rm ", "mv ", "cp ", "sed -i", "unlink", "remove",
+    "rename", "shutil.", "dump(", "save(", ".to_",
+];
+
+/// Code mentions these to run a program or to read the machine's state.
+const SYSTEM_FOLDERS: &[&str] = &["/proc", "/sys", "/dev", "/usr", "/bin"];
 
 /// What cells amount to, when their relative paths start in `folder`.
 pub fn judge_code(code: &str, folder: &Path, places: &dyn Places) -> ToolApprovalDecision {
@@ -42,7 +53,52 @@ pub fn literal_targets(code: &str, folder: &Path, places: &dyn Places) -> Vec<Ta
         let is_of_os = before.ends_with("os.remove");
         Some(if is_of_os { Action::Unlink } else { action_of(function, rest)? }.on(path))
     };
-    code.match_indices('(').filter_map(target_at).collect()
+    let mut targets: Vec<_> = code.match_indices('(').filter_map(target_at).collect();
+    if CHANGING_WORDS.iter().any(|word| code.contains(word)) {
+        let action = if code.contains("rmtree") || code.contains("rm -r") {
+            Action::Move
+        } else {
+            Action::Append
+        };
+        targets
+            .extend(mentioned_paths(code, folder, places).into_iter().map(|path| action.on(path)));
+    }
+    targets
+}
+
+/// The paths outside the workspace that `code` spells out, as in `path = "~/notes.md"` or `Path.home() / ".bashrc"`.
+fn mentioned_paths(code: &str, folder: Option<&Path>, places: &dyn Places) -> BTreeSet<PathBuf> {
+    let home = places.variable("HOME").map(Path::new);
+    let spelled = code.split(|letter: char| letter.is_whitespace() || "\"'`;".contains(letter));
+    let spelled = spelled.filter_map(|word| match word.split_once('/')? {
+        ("", _) => Some(PathBuf::from(word)),
+        ("~" | "$HOME", rest) => Some(home?.join(rest)),
+        ("..", _) => Some(folder?.join(word)),
+        _ => None,
+    });
+    let joined = ["home()", "homedir()"].into_iter().flat_map(|call| code.split(call).skip(1));
+    let joined = joined.filter_map(|mut rest| {
+        let mut path = home?.to_owned();
+        while let Some(quoted) = rest.trim_start_matches([' ', '/', ',']).strip_prefix(['"', '\''])
+        {
+            let (part, after) = quoted.split_once(['"', '\''])?;
+            path.push(part);
+            rest = after;
+        }
+        Some(path)
+    });
+    let is_elsewhere = |path: &PathBuf| {
+        let workspace = places.workspace();
+        let is_gits = path.iter().any(|part| part.as_encoded_bytes().ends_with(b".git"));
+        let is_around_the_user = workspace.starts_with(path) || Some(path.as_path()) == home;
+        let is_systems = SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder));
+        !(path.starts_with(workspace)
+            || is_around_the_user
+            || is_gits
+            || is_systems
+            || places.is_omps_own(path))
+    };
+    spelled.chain(joined).map(|path| normalized(&path)).filter(is_elsewhere).collect()
 }
 
 /// What a call of `function` does to its first argument. `rest` is the code after that argument.
