@@ -1,5 +1,6 @@
 //! Undo of files, against real git and a real shell.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::PathBuf;
@@ -296,6 +297,56 @@ fn what_the_user_saves_between_calls_is_spared_given_back_or_named() {
         ["a.txt", "b.txt", "c.txt", "new/mine.md"].map(|path| omp.read(path)),
         ["user\nmodel\n", "user\n", "user\n", "user\n"]
     );
+}
+
+#[test]
+fn after_any_interleaving_undo_restores_the_models_files_or_names_the_conflict() {
+    const FILES: [&str; 6] = ["a.txt", "b.txt", "new.txt", "sub/c.txt", "sub/d.txt", ".env"];
+    for seed in 0..4 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let omp = project().with_file("sub/c.txt", "three\n").with_file(".gitignore", ".env\n");
+        let omp = omp.with_file(".env", "PORT=1\n").in_repository();
+        let read = |path: &str| fs::read_to_string(omp.path(path)).ok();
+        // Each call of the model is followed by a pause, in which the user saves a file.
+        let steps: Vec<_> = (0..4)
+            .map(|_| (FILES[random.usize(..6)], FILES[random.usize(..6)], Gate::new()))
+            .collect();
+        let mut replies = steps.iter().enumerate().map(|(step, (path, ..))| match random.u8(..3) {
+            0 => bash(&format!("echo model {step} >> {path}")),
+            1 => bash(&format!("echo model {step} > draft && mv draft {path}")),
+            _ => bash(&format!("eval \"$(echo 'rm -f {path}')\" # {step}")),
+        });
+        omp.model.then(replies.next());
+        let later = replies.chain([says("done")]).zip(&steps);
+        omp.model.then(later.map(|(reply, (.., gate))| reply.waits(gate)).collect::<Vec<_>>());
+
+        let mut known = BTreeMap::from(FILES.map(|path| (path, read(path))));
+        let (mut originals, mut contested) = (BTreeMap::new(), BTreeSet::new());
+        let running = omp.spawn(["--yolo", "-p", "go"]);
+        for (step, (models, users, gate)) in steps.iter().enumerate() {
+            gate.wait_until_reached();
+            let before = known.insert(models, read(models)).unwrap();
+            if before != read(models) {
+                originals.entry(*models).or_insert(before);
+            }
+            omp.write(users, format!("user {step}\n"));
+            known.insert(users, read(users));
+            if originals.contains_key(users) {
+                contested.insert(*users);
+            }
+            gate.open();
+        }
+        running.wait().ok();
+
+        let undone = omp.run(["undo", "--yes"]);
+        for (path, last) in known {
+            let original = originals.get(path).filter(|_| !contested.contains(path));
+            assert_eq!(&read(path), original.unwrap_or(&last), "{path}, seed {seed}: {undone}");
+            let is_named = undone.stdout.contains(&format!("conflict     {path}"));
+            let is_conflict = contested.contains(path) && originals[path] != last;
+            assert_eq!(is_named, is_conflict, "{path}, seed {seed}: {undone}");
+        }
+    }
 }
 
 #[test]

@@ -62,7 +62,7 @@ impl Change {
 /// `others` are stretches of other sessions that overlap them. What changed in both may be either's.
 pub fn compare(stretches: &[Stretch], others: &[Stretch], now: &GitState) -> Vec<Change> {
     let mut changes = BTreeMap::<&Item, Change>::new();
-    for Stretch { before, after, is_unsure } in stretches {
+    for (index, Stretch { before, after, is_unsure }) in stretches.iter().enumerate() {
         for item in before.differences(after) {
             let change = changes.entry(item).or_insert_with(|| Change {
                 item: item.clone(),
@@ -71,7 +71,14 @@ pub fn compare(stretches: &[Stretch], others: &[Stretch], now: &GitState) -> Vec
                 after: before.clone(),
             });
             let is_shared = others.iter().any(|it| it.before.get(item) != it.after.get(item));
-            if change.after.get(item) != before.get(item) {
+            // A cell shows again what its own calls changed, and so do subagents side by side.
+            let began_alike = |earlier: &Stretch| {
+                earlier.before.get(item) == before.get(item)
+                    && earlier.after.get(item) != before.get(item)
+            };
+            if change.after.get(item) != before.get(item)
+                && !stretches[..index].iter().any(began_alike)
+            {
                 change.fate = RefAction::Conflict;
             } else if (*is_unsure || is_shared) && change.fate == RefAction::Undo {
                 change.fate = RefAction::Unsure;
@@ -244,6 +251,19 @@ mod tests {
         let theirs = Stretch { before: state("@=m a=2 b=1"), ..ours.clone() };
         let fates: Vec<_> = compare(&[ours], &[theirs], &after).iter().map(|it| it.fate).collect();
         assert_eq!(fates, [RefAction::Undo, RefAction::Unsure]);
+    }
+
+    #[test]
+    fn a_change_that_two_overlapping_calls_saw_is_no_conflict() {
+        let stretch = |before, after| Stretch {
+            before: state(before),
+            after: state(after),
+            is_unsure: false,
+        };
+        let calls = [stretch("a=1 b=1", "a=2 b=2"), stretch("a=1 b=5", "a=3 b=3")];
+        let changes = compare(&calls, &[], &state("a=3 b=3"));
+        let fates: Vec<_> = changes.iter().map(|it| it.fate).collect();
+        assert_eq!(fates, [RefAction::Undo, RefAction::Conflict]);
     }
 
     #[test]
