@@ -129,22 +129,24 @@ impl Masker {
             starts = memory.prefilter.starts(text, cursor.at);
         }
         let scan = Scan { text, is_whole, memory: &memory, starts: &starts.secrets, context };
-        let secrets: Vec<_> = std::iter::from_fn(|| scan.next_secret(cursor))
-            .map(|(range, kind)| {
-                let value = &text[range.clone()];
-                let known = memory.get(value).map(|secret| secret.placeholder.clone());
-                (range, known.unwrap_or_else(|| self.placeholder(kind, value)))
-            })
-            .collect();
-        drop(memory);
-        for (range, placeholder) in &secrets {
+        let (mut secrets, mut key_lines) = (Vec::new(), Vec::new());
+        while let Some((range, kind)) = scan.next_secret(cursor) {
             let value = &text[range.clone()];
-            // Without the header, nothing but memory tells a line of a key from any other base64.
-            if is_key_line(placeholder) && value.len() >= shapes::FULL_KEY_LINE {
-                self.memory_mut().learn(value, placeholder.clone(), Origin::Text);
-            } else {
-                self.memory_mut().note(value, placeholder.clone());
+            let known = memory.get(value).map(|secret| secret.placeholder.clone());
+            let placeholder = known.unwrap_or_else(|| self.placeholder(kind, value));
+            let is_full_line = kind == shapes::PRIVATE_KEY && value.len() >= shapes::FULL_KEY_LINE;
+            if is_full_line && cursor.is_below_key_header() {
+                key_lines.push((value, placeholder.clone()));
             }
+            secrets.push((range, placeholder));
+        }
+        drop(memory);
+        // Without the header, nothing but memory tells a line of a key from any other base64.
+        for (line, placeholder) in key_lines {
+            self.memory_mut().learn(line, placeholder, Origin::Text);
+        }
+        for (range, placeholder) in &secrets {
+            self.memory_mut().note(&text[range.clone()], placeholder.clone());
         }
         secrets
     }

@@ -42,6 +42,11 @@ impl Cursor {
         }
     }
 
+    /// Whether the last line of a private key came after its header.
+    pub(super) fn is_below_key_header(&self) -> bool {
+        self.key == Key::Begun
+    }
+
     fn is_in_key(&self) -> bool {
         self.at < self.key_until
     }
@@ -80,7 +85,7 @@ impl Scan<'_> {
             let is_known_key =
                 self.memory.get(&rest[..known]).is_some_and(|it| is_key_line(&it.placeholder));
             let (kind, fit) = match (token, cursor.key) {
-                _ if is_known_key => (PRIVATE_KEY, Match::Yes(known)),
+                _ if is_known_key => (PRIVATE_KEY, shapes::known_key_line(rest, is_whole)),
                 ((_, Match::No), _) if length_by_context > 0 => {
                     (BY_CONTEXT, Match::Yes(length_by_context))
                 }

@@ -181,6 +181,11 @@ pub(super) fn key_line(before: &[u8], text: &[u8], key_begun: bool, is_whole: bo
     if is_mixed && (is_full || is_last) { Match::Yes(run.len()) } else { Match::No }
 }
 
+/// All the base64 that starts with a line which is known to be a private key's.
+pub(super) fn known_key_line(text: &[u8], is_whole: bool) -> Match {
+    run(text, b"+/=", is_whole).map_or(Match::Undecided, |run| Match::Yes(run.len()))
+}
+
 /// The next line that looks like one of a key without its header, as `tail` prints it: where its lead ends, which is
 /// in `within`, and how it goes on.
 pub(super) fn bare_key_line(

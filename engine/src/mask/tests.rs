@@ -363,12 +363,15 @@ fn fuzzed_text_is_masked_alike_however_it_is_cut_and_can_be_restored() {
         ),
         format!("A={PASSWORD}\nB=\"{PASSWORD}\"\n"),
     ];
-    let masker = Arc::new(masker());
     fuzz(400, &samples, |case| {
+        // It remembers the lines of a key, so the cases cannot share one.
+        let masker = Arc::new(masker());
         let (text, mut stream) = (case.text(), MaskStream::new(masker.clone()));
         let masked = masker.mask(&text);
+        // The stream knows the key's lines from the start, as a second pass over the whole does.
+        let again = masker.mask(&text);
         let pieces: String = case.text_pieces().iter().map(|piece| stream.push(piece)).collect();
-        assert_eq!(pieces + &stream.finish(), masked);
+        assert_eq!(pieces + &stream.finish(), again);
         assert_eq!(masked.lines().count(), text.lines().count());
         assert_eq!(restored(&masker, &masked, &text), text);
         assert!(!masked.contains(PASSWORD));

@@ -260,8 +260,8 @@ mod tests {
             after: state(after),
             is_unsure: false,
         };
-        let calls = [stretch("a=1 b=1", "a=2 b=2"), stretch("a=1 b=5", "a=3 b=3")];
-        let changes = compare(&calls, &[], &state("a=3 b=3"));
+        let calls = [stretch("@=m a=1 b=1", "@=m a=2 b=2"), stretch("@=m a=1 b=5", "@=m a=3 b=3")];
+        let changes = compare(&calls, &[], &state("@=m a=3 b=3"));
         let fates: Vec<_> = changes.iter().map(|it| it.fate).collect();
         assert_eq!(fates, [RefAction::Undo, RefAction::Conflict]);
     }
