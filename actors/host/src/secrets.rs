@@ -9,10 +9,10 @@ use std::sync::Arc;
 
 use omp_engine::mask::{Audience, Masker, Origin, secret_in_variable};
 
+use crate::Providers;
 use crate::files::text_file;
 use crate::repository::Repository;
 use crate::settings::file;
-use crate::{Providers, Workspace};
 
 const DOTENV_FILES: [&str; 4] = [".env", ".env.local", ".env.development", ".env.production"];
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -27,7 +27,6 @@ const TEMPLATE_WORDS: [&str; 4] = ["example", "sample", "template", "dist"];
 /// The secrets that a run knows of. They only ever grow, since a key that was replaced may still work.
 #[derive(Clone)]
 pub struct Secrets {
-    workspace: Arc<Workspace>,
     providers: Providers,
     masker: Arc<Masker>,
     /// Held while the masker learns, so that nobody masks with half of the secrets.
@@ -45,10 +44,9 @@ struct Unlearned {
 
 impl Secrets {
     pub fn new(providers: Providers) -> Self {
-        let workspace = providers.config.workspace.clone();
-        let path = workspace.home.join("mask-salt");
+        let path = providers.config.workspace.home.join("mask-salt");
         let masker = Masker::with_salt(move || salt(&path)).into();
-        Self { workspace, providers, masker, unlearned: Arc::default() }
+        Self { providers, masker, unlearned: Arc::default() }
     }
 
     /// Learns the secrets of these files before anything more is masked. No secret is stored, so this is how a resumed
@@ -108,19 +106,22 @@ impl Secrets {
             let secret = secret_in_variable(name.to_str()?, value.to_str()?)?;
             credentials.iter().any(|key| key == secret.trim()).then_some(name)
         };
-        self.workspace.variables.iter().filter_map(holding_a_key).collect()
+        self.providers.config.workspace.variables.iter().filter_map(holding_a_key).collect()
     }
 
     fn teach(&self, masker: &Masker) {
-        let Workspace { variables, cwd, root, .. } = &*self.workspace;
-        let inherited =
-            variables.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
+        let workspace = &self.providers.config.workspace;
+        let inherited = workspace
+            .variables
+            .iter()
+            .filter_map(|(name, value)| name.to_str().zip(value.to_str()));
         for (name, value) in inherited {
             if let Some(secret) = secret_in_variable(name, value) {
                 masker.learn(name, secret, Origin::Process);
             }
         }
-        let folders = cwd.ancestors().take_while(|folder| folder.starts_with(root));
+        let folders =
+            workspace.cwd.ancestors().take_while(|folder| folder.starts_with(&workspace.root));
         let paths = folders.flat_map(|folder| DOTENV_FILES.map(|name| folder.join(name)));
         for path in paths.filter(|path| path.is_file()) {
             let text = text_file::salvage(&path, MAX_FILE_BYTES);

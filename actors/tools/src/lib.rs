@@ -26,6 +26,7 @@ pub mod snapshots;
 pub mod todo;
 pub mod tool;
 mod toolbox;
+pub mod triggers;
 pub mod web;
 
 pub use tool::{

@@ -4,21 +4,18 @@
 //! thread of its own, and omp itself stays free.
 
 use std::io;
+use std::path::{Path, PathBuf};
 
 use omp_engine::approval::Sandbox;
 
-use crate::Workspace;
-
 /// The folders in which a child may write.
 #[derive(Clone, Debug)]
-pub struct Confinement(Vec<std::path::PathBuf>);
+pub struct Confinement(Vec<PathBuf>);
 
 impl Confinement {
     /// The confinement that a setting calls for, or `None` while the sandbox is off.
-    pub fn of(sandbox: Sandbox, workspace: &Workspace) -> Option<Self> {
-        let temporary = workspace.variable("TMPDIR").unwrap_or("/tmp");
-        (sandbox == Sandbox::Workspace)
-            .then(|| Self(vec![workspace.root.clone(), temporary.into()]))
+    pub fn of(sandbox: Sandbox, root: &Path, temporary: &str) -> Option<Self> {
+        (sandbox == Sandbox::Workspace).then(|| Self(vec![root.into(), temporary.into()]))
     }
 
     /// Runs `start` so that any process that it starts is confined, or fails without running it.

@@ -117,4 +117,23 @@ impl Workspace {
         };
         if spelling::has_lookalikes(path.as_ref()) { spelling::as_spelt(&typed) } else { typed }
     }
+
+    /// The outermost folder of the working folder's path that no longer exists. No file tool makes it again.
+    pub fn lost_folder(&self) -> Option<&Path> {
+        self.cwd.ancestors().take_while(|folder| !folder.exists()).last()
+    }
+
+    /// What to tell the model if the working folder is gone. The session does not follow a rename, as its trust, its
+    /// sandbox and its approvals all go by path.
+    pub fn lost_folder_note(&self) -> Option<String> {
+        self.lost_folder()?;
+        let change = match self.working_folder.moved_from(&self.cwd) {
+            Some(now) => format!("has been moved to `{}`", now.display()),
+            None => "has been removed or moved".into(),
+        };
+        Some(format!(
+            "[The working folder `{}` {change}, so relative paths lead nowhere. Use absolute paths, and give `bash` a `cwd`.]",
+            self.cwd.display()
+        ))
+    }
 }

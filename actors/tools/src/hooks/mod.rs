@@ -20,7 +20,7 @@ pub use watch::Watchers;
 use crate::Reporter;
 use crate::programs::Programs;
 use crate::programs::manifests::{self, Origin};
-use crate::skills::Trigger;
+use crate::triggers::Trigger;
 
 type Loaded = Result<Vec<Arc<Hook>>, UserError>;
 

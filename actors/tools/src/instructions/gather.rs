@@ -9,7 +9,8 @@ use omp_engine::output::one_line;
 use omp_host::Config;
 
 use super::{MAX_BYTES, context_files};
-use crate::skills::{self, Definition, Library, Owner, Trigger};
+use crate::skills::{self, Definition, Library, Owner};
+use crate::triggers::Trigger;
 
 const MAX_IMPORT_DEPTH: usize = 5;
 const MAX_FILES: usize = 200;

@@ -13,7 +13,8 @@ use omp_engine::UserError;
 use omp_host::Config;
 use omp_host::files::text_file::Text;
 
-use crate::skills::{Owner, Trigger};
+use crate::skills::Owner;
+use crate::triggers::Trigger;
 
 const DEFAULT: &str = include_str!("system.md");
 const MAX_BYTES: u64 = 1 << 20;

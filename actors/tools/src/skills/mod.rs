@@ -6,7 +6,6 @@ mod library;
 mod reach;
 pub mod settings;
 pub mod template;
-mod triggers;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -16,7 +15,6 @@ pub use document::Document;
 pub use library::{Definition, Library};
 use omp_host::Workspace;
 pub use reach::{Owner, imports};
-pub use triggers::Trigger;
 
 /// omp's own folder, then the one that agents share, then Claude Code's.
 const FOLDERS: [&str; 3] = [".omp", ".agents", ".claude"];

@@ -7,10 +7,10 @@ use omp_engine::{CallId, State, ToolKind, ToolProfile};
 use regex::Regex;
 use serde_json::Value;
 
-use super::Definition;
 use crate::Tool;
 use crate::document::patch::{self, Action, FilePatch, Mark};
 use crate::files::Write;
+use crate::skills::Definition;
 
 /// A rule that waits for a call to meet its condition.
 pub struct Trigger {
