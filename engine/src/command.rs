@@ -15,7 +15,7 @@ use crate::{
     ToolSpec, UserError,
 };
 
-/// The one way in, for every frontend.
+/// What a frontend asks for that the rules decide alone. [`crate::request`] has the rest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Command {
@@ -71,7 +71,7 @@ pub enum Command {
     Rewind {
         before: Seq,
     },
-    /// The frontend has put files back.
+    /// Files have been put back. The session sends this itself at the end of an undo.
     NoteRestored {
         restoration: Restoration,
     },

@@ -213,6 +213,14 @@ pub enum Event {
     SnapshotFailed {
         reason: String,
     },
+    /// An undo is about to change the files that `before` holds.
+    RestoreStarted {
+        before: Snapshot,
+    },
+    /// The undo that had started changed nothing.
+    RestoreAbandoned {
+        before: Snapshot,
+    },
     FilesRestored {
         restoration: Restoration,
     },

@@ -31,6 +31,7 @@ pub mod planning;
 pub mod profile;
 pub mod pulse;
 mod reply;
+pub mod request;
 pub mod rpc;
 pub mod rules;
 #[cfg(test)]

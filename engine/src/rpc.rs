@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Command, Record, State, UserError};
+use crate::request::{Request, RequestResult};
+use crate::{Record, State, UserError};
 
 /// Raised when a line comes to mean something else. New types and fields do not raise it.
 pub const PROTOCOL_VERSION: u32 = 1;
@@ -19,7 +20,7 @@ pub struct Input {
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub id: Value,
     #[serde(flatten)]
-    pub command: Command,
+    pub request: Request,
 }
 
 /// A line from omp.
@@ -36,11 +37,14 @@ pub enum Output {
 pub enum Control {
     /// The first line.
     Ready(Box<Ready>),
-    /// One for each line that was sent, in the same order.
+    /// One for each line that was sent. Those for commands come in the same order.
     Response {
         #[serde(default, skip_serializing_if = "Value::is_null")]
         id: Value,
         ok: bool,
+        #[serde(default, skip_serializing_if = "Value::is_null")]
+        #[schemars(with = "Option<RequestResult>")]
+        result: Value,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         error: Option<UserError>,
     },
@@ -66,21 +70,33 @@ impl Control {
         Self::Ready(Box::new(Ready { protocol: PROTOCOL_VERSION, fold, state }))
     }
 
-    pub fn response(id: Value, result: Result<(), UserError>) -> Self {
-        Self::Response { id, ok: result.is_ok(), error: result.err() }
+    pub fn response(id: Value, result: Result<Value, UserError>) -> Self {
+        match result {
+            Ok(result) => Self::Response { id, ok: true, result, error: None },
+            Err(error) => Self::Response { id, ok: false, result: Value::Null, error: Some(error) },
+        }
     }
 }
 
+/// Refuses a line that is too long. A client checks this itself, since the response to such a line has no id.
+pub fn check_length(line: &[u8]) -> Result<(), UserError> {
+    if line.len() > MAX_LINE_BYTES {
+        let message = format!("the line is over the limit of {} MiB", MAX_LINE_BYTES >> 20);
+        return Err(
+            UserError::usage(message).hint("put the text in a file, and ask omp to read that")
+        );
+    }
+    Ok(())
+}
+
 /// A line's id, which even a bad command may have, and its command. `None` for a blank line.
-pub fn parse(line: &[u8]) -> Option<(Value, Result<Command, UserError>)> {
+pub fn parse(line: &[u8]) -> Option<(Value, Result<Request, UserError>)> {
     let refusal = |reason: String| {
         Err(UserError::usage(reason)
             .hint(r#"send one command a line, such as {"type":"prompt","text":"hello"}"#))
     };
-    if line.len() > MAX_LINE_BYTES {
-        let message = format!("the line is over the limit of {} MiB", MAX_LINE_BYTES >> 20);
-        let hint = "put the text in a file, and ask omp to read that";
-        return Some((Value::Null, Err(UserError::usage(message).hint(hint))));
+    if let Err(error) = check_length(line) {
+        return Some((Value::Null, Err(error)));
     }
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
     if line.is_empty() {
@@ -89,8 +105,8 @@ pub fn parse(line: &[u8]) -> Option<(Value, Result<Command, UserError>)> {
     Some(match serde_json::from_slice(line) {
         Ok(Value::Object(mut fields)) => {
             let id = fields.shift_remove("id").unwrap_or_default();
-            let command = serde_json::from_value(fields.into());
-            (id, command.or_else(|error| refusal(format!("that is no command: {error}"))))
+            let request = Request::from_json(fields.into());
+            (id, request.or_else(|error| refusal(format!("that is no command: {error}"))))
         }
         Ok(_) => (Value::Null, refusal("the line is not a JSON object".into())),
         Err(error) => (Value::Null, refusal(format!("the line is not JSON: {error}"))),
@@ -102,6 +118,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::Command;
 
     /// A line of omp's RPC protocol, in either direction.
     #[derive(JsonSchema)]
@@ -128,7 +145,7 @@ mod tests {
     #[test]
     fn a_line_means_the_same_with_a_bom_or_a_carriage_return() {
         let clean = parse(br#"{"id":7,"type":"cancel"}"#);
-        assert_eq!(clean, Some((json!(7), Ok(Command::Cancel))));
+        assert_eq!(clean, Some((json!(7), Ok(Command::Cancel.into()))));
         assert_eq!(parse("\u{feff}{\"id\":7,\"type\":\"cancel\"}\r\n".as_bytes()), clean);
         assert_eq!(parse(b" \r\n"), None);
     }

@@ -78,7 +78,7 @@ pub fn spending(title: &str, rows: &[(String, Spent)]) -> Vec<String> {
 }
 
 /// What an undo covers, as in `3 files and git's state`.
-pub fn extent(extent: omp_tools::snapshots::Extent) -> String {
+pub fn extent(extent: omp_engine::undo::Extent) -> String {
     match (extent.files, extent.git) {
         (0, true) => "git's state".into(),
         (files, true) => format!("{} and git's state", count(files, "file")),

@@ -5,8 +5,12 @@
 mod acp;
 pub mod archive;
 pub mod cli;
+mod diagnostics;
 mod figures;
+mod globals;
 mod interruptions;
+mod memory;
+mod output;
 mod print;
 mod rpc;
 mod settings;

@@ -1,4 +1,4 @@
-//! The headless frontend: one command, then the final reply or each event as JSON.
+//! The headless frontend: one prompt, then the final reply or each event as JSON.
 //!
 //! Invariant: stdout holds the result and nothing else.
 
@@ -6,13 +6,14 @@ use std::io::ErrorKind::BrokenPipe;
 use std::io::{IsTerminal, Write, stdout};
 
 use omp_actors::session::{Feed, Session};
+use omp_engine::request::Submit;
 use omp_engine::state::ReplyStatus;
 use omp_engine::{
     Command, ErrorKind, Event, Outcome, Record, Seq, Severity, State, TurnEnd, UserError,
 };
 
-use crate::cli::{CliResult, say};
 use crate::interruptions::Interruptions;
+use crate::output::{CliResult, say};
 use crate::terminal::text::sanitize_lines;
 
 pub struct Printer<'a> {
@@ -28,10 +29,15 @@ impl<'a> Printer<'a> {
         Ok(Self { session, feed: session.follow().await?, json, unapproved: Vec::new() })
     }
 
-    pub async fn run(mut self, command: Command) -> CliResult {
+    pub async fn run(mut self, prompt: Submit) -> CliResult {
         let mut interruptions = Interruptions::listen()?;
         let before = self.feed.state().clone();
-        self.session.send(command).await?;
+        tokio::select! {
+            biased;
+            sent = self.session.ask(prompt) => sent?,
+            // The prompt may be an MCP server's, and wait for that to start.
+            () = interruptions.next() => return Err(interrupted("interrupted").into()),
+        };
         let mut unshown = self.session.opened_with().to_vec();
         while self.feed.state().turns == before.turns || !self.feed.state().is_idle() {
             tokio::select! {

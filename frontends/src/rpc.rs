@@ -6,8 +6,8 @@ use omp_actors::session::Session;
 use omp_engine::{ErrorKind, UserError};
 use tokio::io::{BufReader, stdin, stdout};
 
-use crate::cli::CliResult;
 use crate::interruptions::Interruptions;
+use crate::output::CliResult;
 
 /// Returns once stdin has ended and the session has come to rest, or at a signal.
 pub async fn run(session: &Session) -> CliResult {

@@ -13,7 +13,6 @@ mod servers;
 mod source;
 mod tool;
 
-pub use prompts::PromptCommand;
 pub use server::{Server, Status};
 pub use servers::Servers;
 pub(crate) use source::Source;

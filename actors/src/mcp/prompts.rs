@@ -1,6 +1,7 @@
 //! The servers' prompts, as slash commands.
 
 use omp_engine::output::one_line;
+use omp_engine::request::SlashCommand;
 use omp_engine::{Message, UserError};
 use omp_tools::mcp::Prompt;
 use omp_tools::mcp::content::{self, Content};
@@ -9,32 +10,24 @@ use serde_json::json;
 
 use super::Servers;
 
-/// A server's prompt, as a slash command.
-#[derive(Clone, Debug)]
-pub struct PromptCommand {
-    /// `server:prompt`.
-    pub name: String,
-    pub arguments: String,
-    pub about: String,
-    server: String,
-    prompt: Prompt,
-}
-
 impl Servers {
     /// The prompts of the servers that are known so far.
-    pub fn prompts(&self) -> Vec<PromptCommand> {
-        let mut commands = Vec::new();
+    pub fn prompts(&self) -> Vec<SlashCommand> {
+        let command = |(server, prompt): (String, Prompt)| SlashCommand {
+            name: prompt.command(&server),
+            arguments: prompt.usage(),
+            about: one_line(prompt.description.as_deref().unwrap_or_default(), 200),
+        };
+        self.prompts_by_server().into_iter().map(command).collect()
+    }
+
+    fn prompts_by_server(&self) -> Vec<(String, Prompt)> {
+        let mut found = Vec::new();
         for server in self.all() {
             let prompts = server.catalogue.iter().flat_map(|catalogue| &catalogue.prompts);
-            commands.extend(prompts.map(|prompt| PromptCommand {
-                name: prompt.command(server.name()),
-                arguments: prompt.usage(),
-                about: one_line(prompt.description.as_deref().unwrap_or_default(), 200),
-                server: server.name().into(),
-                prompt: prompt.clone(),
-            }));
+            found.extend(prompts.map(|prompt| (server.name().to_owned(), prompt.clone())));
         }
-        commands
+        found
     }
 
     /// The message that `/server:prompt words` stands for, or `None` for any other text.
@@ -44,10 +37,10 @@ impl Servers {
         let Some((server, _)) = name.split_once(':') else { return Ok(None) };
         self.refresh(Vec::new()).await;
         self.started(|it| it.name().eq_ignore_ascii_case(server)).await;
-        let found = self.prompts().into_iter().find(|it| it.name.eq_ignore_ascii_case(name));
-        let Some(PromptCommand { server, prompt, arguments: usage, .. }) = found else {
-            return Ok(None);
-        };
+        let mut prompts = self.prompts_by_server().into_iter();
+        let found = prompts.find(|(server, it)| it.command(server).eq_ignore_ascii_case(name));
+        let Some((server, prompt)) = found else { return Ok(None) };
+        let usage = prompt.usage();
         // Prose may have a lone apostrophe, and a `#` that starts no comment.
         let quoted = Some(typed).filter(|typed| typed.contains('"')).and_then(shlex::split);
         let words = quoted.unwrap_or_else(|| typed.split_whitespace().map(Into::into).collect());

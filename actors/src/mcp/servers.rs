@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use omp_engine::UserError;
+use omp_engine::request::McpStatus;
 use omp_host::Host;
 use omp_tools::mcp::client::{Client, Fault};
 use omp_tools::mcp::config::{self, Entry};
@@ -85,6 +86,33 @@ impl Servers {
     pub async fn started(&self, awaited: impl Fn(&Server) -> bool) {
         let is_ready = |server: &Server| server.status != Status::Starting || !awaited(server);
         let _ = self.list.subscribe().wait_for(|servers| servers.iter().all(is_ready)).await;
+    }
+
+    /// Starts the named server again, or all of them, and waits for the first attempts.
+    pub async fn reconnect(&self, name: Option<String>) -> Result<(), UserError> {
+        let mut restart: Vec<_> = self.all().iter().map(|it| it.name().to_owned()).collect();
+        if let Some(name) = name {
+            if !restart.contains(&name) {
+                return Err(UserError::usage(format!("there is no MCP server `{name}`"))
+                    .hint("`/mcp` lists them"));
+            }
+            restart = vec![name];
+        }
+        self.refresh(restart.clone()).await;
+        self.started(|server| restart.iter().any(|name| name == server.name())).await;
+        Ok(())
+    }
+
+    /// The servers that run, and then those that are configured but do not.
+    pub fn status(&self) -> McpStatus {
+        let config::Configured { entries, untrusted, problems, .. } = self.configured();
+        let mut servers: Vec<_> =
+            self.all().iter().map(|server| (server.name().to_owned(), server.summary())).collect();
+        let disabled = entries.into_iter().filter(|entry| !entry.config.enabled);
+        servers.extend(disabled.map(|entry| (entry.name, "disabled".into())));
+        let untrusted = untrusted.into_iter();
+        servers.extend(untrusted.map(|it| (it.name, "not started until `omp trust`".into())));
+        McpStatus { servers, problems }
     }
 
     /// What has gone wrong since this was last asked. A server that stays down is named once.

@@ -1,22 +1,86 @@
-//! `view`, `status`, `clear` and `rebuild`, for `/memory` and `omp memory` alike. Each returns what to tell the user.
+//! The actions of `/memory` and `omp memory`. Each returns what to tell the user.
 
 use omp_engine::memory::Backend;
+use omp_engine::memory::blocks::MentalModel;
+use omp_engine::memory::text::to_the_minute;
 use omp_engine::output::counted;
+use omp_engine::request::{Consent, MemoryAction};
 use omp_engine::{State, UserError};
 use omp_host::blocking;
 use omp_replay::in_order;
 use omp_replay::memory::{Calls, TurnLog};
 use omp_store::Listing;
 
-use super::hindsight::{self, Server};
+use super::hindsight::{self, Server, models};
 use super::settings::{API_URL, BACKEND};
 use super::{Progress, Scope, local};
 
 const IS_OFF: &str =
     "Memory is off, so nothing was done. Set `memory.backend` to `local` or `hindsight`.";
 
+/// Carries out an action, for `session` if one is open.
+pub async fn perform(
+    action: MemoryAction,
+    scope: &Scope,
+    session: Option<State>,
+) -> Result<String, UserError> {
+    let server = &Server::new(scope.clone());
+    let (lines, otherwise) = match action {
+        MemoryAction::View => return view(scope, session).await,
+        MemoryAction::Status => return status(scope).await,
+        MemoryAction::Clear => return clear(scope).await,
+        _ if scope.memories.backend() != Backend::Hindsight => {
+            return Err(UserError::new("only Hindsight has mental models")
+                .hint("set `memory.backend` to `hindsight`"));
+        }
+        MemoryAction::ListModels => {
+            let row = |model: MentalModel| {
+                let refreshed = model.last_refreshed_at.unwrap_or("never".into());
+                format!("{}  {}, refreshed {refreshed}", model.id, model.name)
+            };
+            (
+                models::list(server).await?.into_iter().map(row).collect(),
+                "There are no mental models yet.",
+            )
+        }
+        MemoryAction::ShowModel { model: id } => {
+            let content = models::find(server, &id).await?.content;
+            (Vec::from_iter(content.filter(|it| !it.trim().is_empty())), "It is still empty.")
+        }
+        MemoryAction::ModelHistory { model: id } => (
+            models::history(server, &models::find(server, &id).await?).await?,
+            "It has not changed yet.",
+        ),
+        MemoryAction::RefreshModels { model: id } => {
+            let mut chosen = match &id {
+                Some(id) => vec![models::find(server, id).await?],
+                None => models::list(server).await?,
+            };
+            chosen.retain(|model| {
+                id.is_some() || model.trigger["refresh_after_consolidation"] == true
+            });
+            for model in &chosen {
+                models::refresh(server, model).await?;
+            }
+            (
+                chosen.iter().map(|it| format!("Refreshing {}.", it.id)).collect(),
+                "There is none to refresh.",
+            )
+        }
+        MemoryAction::SeedModels => {
+            let created = models::seed(server, &models::list(server).await?).await?;
+            (created.iter().map(|id| format!("Created {id}.")).collect(), "None is missing.")
+        }
+        MemoryAction::DeleteModel { model: id } => {
+            models::delete(server, &models::find(server, &id).await?).await?;
+            (vec![format!("Deleted {id}.")], "")
+        }
+    };
+    Ok(if lines.is_empty() { otherwise.to_owned() } else { lines.join("\n").trim_end().to_owned() })
+}
+
 /// What `session` is told or, with none, what a session would be or the newest one was.
-pub async fn view(scope: &Scope, session: Option<State>) -> Result<String, UserError> {
+async fn view(scope: &Scope, session: Option<State>) -> Result<String, UserError> {
     let backend = scope.memories.backend();
     let prompt_of = move |state: State| {
         state.memory.prompt.filter(|it| state.memory.choice.backend == backend && !it.is_empty())
@@ -46,7 +110,7 @@ pub async fn view(scope: &Scope, session: Option<State>) -> Result<String, UserE
 }
 
 /// Describes the backend in force, what is pending and the last error.
-pub async fn status(scope: &Scope) -> Result<String, UserError> {
+async fn status(scope: &Scope) -> Result<String, UserError> {
     let mut rows = match scope.memories.backend() {
         Backend::Off if scope.setting(&BACKEND) == Backend::Hindsight => {
             return Ok(format!("backend:    off, since `{}` is empty", API_URL.key));
@@ -62,7 +126,7 @@ pub async fn status(scope: &Scope) -> Result<String, UserError> {
 }
 
 /// Deletes local memory, or sends Hindsight what is due so that the next prompt recalls afresh.
-pub async fn clear(scope: &Scope) -> Result<String, UserError> {
+async fn clear(scope: &Scope) -> Result<String, UserError> {
     let said = match scope.memories.backend() {
         Backend::Off => return Ok(IS_OFF.into()),
         Backend::Local => {
@@ -89,8 +153,29 @@ pub async fn clear(scope: &Scope) -> Result<String, UserError> {
     Ok(said)
 }
 
+/// The sessions that a rebuild needs consent for, and what would become of them.
+pub async fn needed_consent(scope: &Scope) -> Result<Option<Consent>, UserError> {
+    let sessions = unconsented(scope).await?;
+    if sessions.is_empty() {
+        return Ok(None);
+    }
+    let row = |Listing { short_id, meta, .. }: &Listing| {
+        format!("\n  {short_id}  {}  {}", to_the_minute(meta.updated_at), meta.title)
+    };
+    let reader = match scope.memories.backend() {
+        Backend::Hindsight => Server::new(scope.clone()).address(),
+        Backend::Local | Backend::Off => "the default model".to_owned(),
+    };
+    let question = format!(
+        "{} had turns that were not recorded for this memory, as when it was off:{}\nTaking those in sends them to {reader}.",
+        counted(sessions.len() as u64, "session", "sessions"),
+        sessions.iter().map(row).collect::<String>()
+    );
+    Ok(Some(Consent { question, sessions: sessions.into_iter().map(|it| it.id).collect() }))
+}
+
 /// The project's sessions with turns that were not recorded for the backend in force, and so need the user's consent.
-pub async fn unconsented(scope: &Scope) -> Result<Vec<Listing>, UserError> {
+async fn unconsented(scope: &Scope) -> Result<Vec<Listing>, UserError> {
     let (scope, backend) = (scope.clone(), scope.memories.backend());
     if backend == Backend::Off {
         return Ok(Vec::new());

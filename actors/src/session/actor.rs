@@ -11,22 +11,23 @@ use std::time::Duration;
 
 use super::Services;
 use actix::{
-    Actor, ActorContext, Addr, AsyncContext, Context, Handler, Message, MessageResult,
-    ResponseFuture,
+    Actor, ActorContext, AsyncContext, Context, Handler, Message, MessageResult, ResponseFuture,
 };
 use omp_engine::approval::Answer;
 use omp_engine::rules::{self, Effect};
 use omp_engine::state::Call;
+use omp_engine::undo::{self, Changes, Snapshot};
 use omp_engine::{CallId, Command, Event, Record, Report, Seq, Severity, State, UserError};
 use omp_host::now;
 use omp_host::project::Project;
-use omp_store::{Lock, SessionFolder};
+use omp_store::Lock;
 use omp_tools::files::Intent;
 use omp_tools::{CallResult, Reporter, Toolbox};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use super::Feed;
+use super::handle::Handle;
 use super::journal::{Committed, Journal};
 use super::socket::Socket;
 use super::workers::Workers;
@@ -37,6 +38,8 @@ const LINGER: Duration = Duration::from_millis(2);
 
 pub struct SessionActor {
     services: Arc<Services>,
+    /// For the clients of the socket.
+    handle: Handle,
     state: State,
     journal: Journal,
     pub(super) workers: Workers,
@@ -51,23 +54,23 @@ pub struct SessionActor {
 
 impl SessionActor {
     pub fn new(
-        services: &Arc<Services>,
+        handle: &Handle,
         toolbox: Arc<Toolbox>,
         jobs: Arc<Jobs>,
-        folder: &SessionFolder,
         lock: Option<Lock>,
         state: State,
-        address: Addr<Self>,
     ) -> Self {
+        let Handle { address, services, folder, .. } = handle;
         let journal =
             Journal::new(folder.clone(), lock, state.seq, address.downgrade().recipient());
         services.host.secrets.recall(state.seen.keys().map(Into::into));
-        let mailbox = Arc::new(SessionMailbox(address));
+        let mailbox = Arc::new(SessionMailbox(address.clone()));
         let reporter = Reporter::new(mailbox, journal.written(), services.warned.clone());
         let workers = Workers::new(services, toolbox, jobs, folder, reporter);
         let (held, waiting) = Default::default();
         Self {
             services: services.clone(),
+            handle: handle.clone(),
             state,
             journal,
             workers,
@@ -87,12 +90,6 @@ impl SessionActor {
             self.journal.folder().id(),
             &self.services.host.workspace.cwd.to_string_lossy(),
             Project::of(&self.services.host.workspace.root).id(),
-        );
-        Intent::explain(
-            &mut events,
-            self.journal.folder().path(),
-            &self.state,
-            &self.services.host.workspace,
         );
         Intent::explain(
             &mut events,
@@ -124,7 +121,9 @@ impl SessionActor {
         if self.state.safeguards != logged && !self.services.lineage.is_subagent() {
             self.services.host.config.adopt_safeguards(self.state.safeguards);
         }
-        let sync = progress.effects.iter().any(Effect::needs_sync);
+        let starts_undo = |record: &Record| matches!(record.event, Event::RestoreStarted { .. });
+        let sync = progress.effects.iter().any(Effect::needs_sync)
+            || progress.records.iter().any(starts_undo);
         let due = |effect: &Effect| if effect.needs_sync() { self.state.seq } else { 0 };
         self.held.extend(progress.effects.into_iter().map(|effect| (due(&effect), effect)));
         self.workers.watchers.show(&progress.records, &self.state);
@@ -136,7 +135,7 @@ impl SessionActor {
             });
         }
         if self.socket.is_none() && self.journal.is_locked() {
-            let bound = Socket::serve(self.journal.folder(), context.address());
+            let bound = Socket::serve(self.handle.clone());
             self.socket = Some(bound.inspect_err(|error| tracing::warn!(%error, "no socket")));
         }
         // Opening the session, or a change of settings, may have put others in force than the log has.
@@ -209,15 +208,54 @@ impl Actor for SessionActor {
 
 #[derive(Message)]
 #[rtype(result = "Result<(), UserError>")]
-pub struct Submit(pub Command);
+pub struct Decide(pub Command);
 
-impl Handler<Submit> for SessionActor {
+impl Handler<Decide> for SessionActor {
     type Result = Result<(), UserError>;
 
-    fn handle(&mut self, Submit(command): Submit, context: &mut Context<Self>) -> Self::Result {
+    fn handle(&mut self, Decide(command): Decide, context: &mut Context<Self>) -> Self::Result {
         let events = rules::decide(&self.state, command, &*self.services)?;
         self.record(events, context);
         self.check_log()
+    }
+}
+
+/// An undo is about to change files. Answered once that is on disk.
+#[derive(Message)]
+#[rtype(result = "Result<(), UserError>")]
+pub struct BeginRestore {
+    /// The changes that the undo was planned from.
+    pub planned: Changes,
+    pub before: Snapshot,
+}
+
+impl Handler<BeginRestore> for SessionActor {
+    type Result = ResponseFuture<Result<(), UserError>>;
+
+    fn handle(&mut self, begin: BeginRestore, context: &mut Context<Self>) -> Self::Result {
+        let event = undo::begin_restore(&self.state, &begin.planned, begin.before);
+        let recorded = event.map(|event| self.record(vec![event], context));
+        let (seq, mut written, session) =
+            (self.state.seq, self.journal.written(), self.handle.clone());
+        Box::pin(async move {
+            recorded?;
+            let _ = written.wait_for(|written| *written >= seq).await;
+            // The wait also ends when the log fails, and then the session cannot be followed.
+            session.follow().await.map(drop)
+        })
+    }
+}
+
+/// The undo that began with this snapshot has changed nothing.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct AbandonRestore(pub Snapshot);
+
+impl Handler<AbandonRestore> for SessionActor {
+    type Result = ();
+
+    fn handle(&mut self, AbandonRestore(before): AbandonRestore, context: &mut Context<Self>) {
+        self.record(vec![Event::RestoreAbandoned { before }], context);
     }
 }
 

@@ -4,19 +4,20 @@
 
 use std::io;
 use std::pin::pin;
-use std::sync::Arc;
 
-use super::Services;
-use actix::Addr;
+use futures_util::{StreamExt, stream};
+use omp_engine::request::{Request, RequestKind, Submit};
 use omp_engine::rpc::{self, Control, MAX_LINE_BYTES};
 use omp_engine::{Command, ErrorKind, Seq, State, UserError};
 use serde::Serialize;
+use serde_json::Value;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 
-use super::actor::{Follow, SessionActor};
-use super::{gone, submit};
+use super::handle::Handle;
 
+/// Queries and tasks that a client may have under way before its next lines wait.
+const MAX_CONCURRENT: usize = 64;
 /// Responses that a client may leave unread before its commands wait too.
 const UNREAD_RESPONSES: usize = 1024;
 
@@ -26,22 +27,28 @@ enum ClientInput {
     End(Seq),
 }
 
+/// Where a connection comes from. Only on stdin may the text of a `prompt` name a command.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Transport {
+    Stdio,
+    Socket,
+}
+
 /// Returns when the session closes or, once the input has ended, when the work that it set going has. The inner
-/// error is the one that the client was told. With `defining`, a prompt that names one of its commands is expanded; a
-/// client of the socket has done that itself.
+/// error is the one that the client was told.
 pub async fn serve(
-    session: Addr<SessionActor>,
-    defining: Option<Arc<Services>>,
+    session: Handle,
+    transport: Transport,
     input: impl AsyncBufRead,
     output: impl AsyncWrite,
 ) -> io::Result<Result<(), UserError>> {
     let mut output = pin!(output);
     let (responses, heard) = mpsc::channel(UNREAD_RESPONSES);
     let listening = async {
-        listen(&session, defining, input, responses).await;
+        listen(&session, transport, input, responses).await;
         std::future::pending().await
     };
-    let ending = match session.send(Follow).await.map_err(gone).flatten() {
+    let ending = match session.follow().await {
         Ok(feed) => tokio::select! {
             ending = tell(feed, heard, &mut output) => ending?,
             never = listening => never,
@@ -53,26 +60,39 @@ pub async fn serve(
 }
 
 async fn listen(
-    session: &Addr<SessionActor>,
-    defining: Option<Arc<Services>>,
+    session: &Handle,
+    transport: Transport,
     input: impl AsyncBufRead,
     to: mpsc::Sender<ClientInput>,
 ) {
-    let mut input = pin!(input);
-    while let Ok(Some(line)) = read_line(&mut input).await {
-        let Some((id, command)) = rpc::parse(&line) else { continue };
-        let obey = async {
-            let mut command = command?;
-            if let (Command::Prompt { message, .. }, Some(services)) = (&mut command, &defining) {
-                *message = services.expand(std::mem::take(message)).await?;
+    let respond = async |id: Value, request: Result<Request, UserError>| {
+        let result = match request {
+            Ok(Request::Command(Command::Prompt { message, delivery }))
+                if transport == Transport::Stdio =>
+            {
+                session.request(Submit::new(message, delivery).into()).await.map(|_| Value::Null)
             }
-            submit(session, command).await
+            Ok(request) => session.request(request).await,
+            Err(error) => Err(error),
         };
-        let result = obey.await;
         let _ = to.send(ClientInput::Response(Control::response(id, result))).await;
-    }
-    if let Ok(Ok(feed)) = session.send(Follow).await {
-        let _ = to.send(ClientInput::End(feed.state().seq)).await;
+    };
+    // Commands are done here, one at a time. The rest is passed on, so that a slow query holds up no `cancel`.
+    let concurrent = stream::unfold(Box::pin(input), async |mut input| {
+        while let Ok(Some(line)) = read_line(&mut input).await {
+            match rpc::parse(&line) {
+                Some((id, Ok(request))) if request.kind() != RequestKind::Command => {
+                    return Some(((id, request), input));
+                }
+                Some((id, command)) => respond(id, command).await,
+                None => {}
+            }
+        }
+        None
+    });
+    concurrent.for_each_concurrent(MAX_CONCURRENT, |(id, request)| respond(id, Ok(request))).await;
+    if let Ok(state) = session.state().await {
+        let _ = to.send(ClientInput::End(state.seq)).await;
     }
 }
 

@@ -166,6 +166,7 @@ fn is_worth_keeping(event: &Event) -> bool {
             | Event::Renamed { .. }
             | Event::CompactionRequested { .. }
             | Event::Rewound { .. }
+            | Event::RestoreStarted { .. }
             | Event::FilesRestored { .. }
     )
 }

@@ -4,6 +4,7 @@ mod actor;
 mod connection;
 mod feed;
 mod fork;
+mod handle;
 mod hooked_call;
 mod journal;
 mod mailbox;
@@ -18,22 +19,25 @@ mod socket;
 pub mod subagents;
 mod title;
 mod tools;
+mod undo;
 mod workers;
 
 use omp_tools::shell::Jobs;
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix::{Addr, AsyncContext, Context, MailboxError};
+use actix::{AsyncContext, Context, MailboxError};
 use futures_util::future::OptionFuture;
+use omp_engine::request::{Request, Returns};
 use omp_engine::{Command, Record, State, UserError};
-use omp_host::providers::settings::THINKING_LEVEL;
 use omp_store::{Scratch, SessionFolder};
 use omp_tools::Toolbox;
 use tokio::io::{AsyncBufRead, AsyncWrite};
 
 use crate::memory::{Memory, News};
-use actor::{Close, FinishHooks, Follow, SessionActor, Submit};
+use actor::{Close, FinishHooks, SessionActor};
+use connection::Transport;
+use handle::Handle;
 
 pub use feed::{Feed, Tail};
 pub use fork::{Fork, fork};
@@ -53,12 +57,10 @@ pub enum Opening {
 /// Commands in, events out. While it holds its folder's lock, it also serves them on a socket there.
 #[derive(Clone)]
 pub struct Session {
-    address: Addr<SessionActor>,
-    services: Arc<Services>,
+    handle: Handle,
     toolbox: Arc<Toolbox>,
     jobs: Arc<Jobs>,
     memory: Arc<Memory>,
-    folder: SessionFolder,
     opened_with: Arc<[Record]>,
     _scratch: Option<Arc<Scratch>>,
 }
@@ -90,36 +92,26 @@ impl Session {
             }
         };
         let mut context = Context::new();
-        let mut actor = SessionActor::new(
-            &services,
-            toolbox.clone(),
-            jobs.clone(),
-            &folder,
-            lock,
-            state,
-            context.address(),
-        );
-        let (opened_with, memory) = (actor.open(torn_tail, &mut context), actor.memory());
-        let address = context.run(actor);
-        memory.hear(News::Opened);
-        Ok(Self {
-            address,
+        let handle = Handle {
+            address: context.address(),
             services,
-            toolbox,
-            jobs,
-            memory,
             folder,
-            opened_with,
-            _scratch: scratch,
-        })
+            command_lock: Arc::default(),
+            rebuild_progress: Default::default(),
+        };
+        let mut actor = SessionActor::new(&handle, toolbox.clone(), jobs.clone(), lock, state);
+        let (opened_with, memory) = (actor.open(torn_tail, &mut context), actor.memory());
+        context.run(actor);
+        memory.hear(News::Opened);
+        Ok(Self { handle, toolbox, jobs, memory, opened_with, _scratch: scratch })
     }
 
     pub fn services(&self) -> &Arc<Services> {
-        &self.services
+        &self.handle.services
     }
 
     pub fn folder(&self) -> &SessionFolder {
-        &self.folder
+        &self.handle.folder
     }
 
     /// The events that opened the session in this process, which come before any feed.
@@ -128,16 +120,27 @@ impl Session {
     }
 
     pub async fn send(&self, command: Command) -> Result<(), UserError> {
-        submit(&self.address, command).await
+        self.handle.send(command).await
+    }
+
+    /// Carries out a request, and returns its result.
+    pub async fn ask<R: Returns>(&self, request: R) -> Result<R::Output, UserError> {
+        R::read(self.request(request.into()).await?)
+    }
+
+    /// As [`Self::ask`], with the result as a connection would give it.
+    pub async fn request(&self, request: Request) -> Result<serde_json::Value, UserError> {
+        self.handle.request(request).await
     }
 
     /// Records whose subagent the session is.
     pub(crate) async fn adopt(&self, parent: omp_engine::subagents::Parent) {
-        let _ = self.address.send(mailbox::Reported(omp_engine::Report::Adopted(parent))).await;
+        let _ =
+            self.handle.address.send(mailbox::Reported(omp_engine::Report::Adopted(parent))).await;
     }
 
     pub async fn follow(&self) -> Result<Feed, UserError> {
-        self.address.send(Follow).await.map_err(gone)?
+        self.handle.follow().await
     }
 
     /// Speaks the RPC protocol until the session closes or, after the input's end, comes to rest. The inner error
@@ -147,38 +150,17 @@ impl Session {
         input: impl AsyncBufRead,
         output: impl AsyncWrite,
     ) -> std::io::Result<Result<(), UserError>> {
-        connection::serve(self.address.clone(), Some(self.services.clone()), input, output).await
+        connection::serve(self.handle.clone(), Transport::Stdio, input, output).await
     }
 
-    /// Selects the model that `wanted` names or, without it, the session's own, else the default one, with
-    /// the thinking level that comes with it.
+    /// As [`Configure`](omp_engine::request::Configure) with a model alone.
     pub async fn choose_model(&self, wanted: Option<&str>) -> Result<(), UserError> {
-        let feed = self.follow().await?;
-        let is_usable = |name: &String| {
-            !feed.state().has_foreign_model || self.services.host.providers.find_model(name).is_ok()
-        };
-        let own = feed.state().model.as_ref().map(|model| model.name()).filter(is_usable);
-        let model = self.services.host.providers.choose_model(wanted.or(own.as_deref())).await?;
-        self.send(Command::SetModel { name: model.name() }).await?;
-        let level = match (&own, wanted) {
-            (Some(_), None) => None,
-            (Some(_), Some(_)) => self.services.host.providers.thinking_level_of(wanted),
-            (None, _) => self
-                .services
-                .host
-                .providers
-                .thinking_level_of(wanted)
-                .or_else(|| Some(self.services.host.config.get(&THINKING_LEVEL))),
-        };
-        match level {
-            Some(level) => self.send(Command::SetThinking { level }).await,
-            None => Ok(()),
-        }
+        self.handle.choose_model(wanted).await.map(drop)
     }
 
     /// Waits for the hooks that watch the log to catch up, and says whether any had run.
     pub async fn finish_hooks(&self) -> bool {
-        self.address.send(FinishHooks).await.unwrap_or_default()
+        self.handle.address.send(FinishHooks).await.unwrap_or_default()
     }
 
     /// Stops what runs, waits for the log, and lets go of the session.
@@ -192,20 +174,12 @@ impl Session {
         let wound_down = tokio::time::timeout(SHUTDOWN_TIMEOUT, wound_down);
         // Jobs are stopped first, since the result of one would start another turn.
         let _ = tokio::join!(biased; self.jobs.stop_all(), wound_down);
-        let packed = self.services.recorder.close();
+        let packed = self.handle.services.recorder.close();
         tokio::join!(self.finish_hooks(), self.toolbox.close(), self.memory.close(), packed);
-        let (closed, clients_told) = self.address.send(Close).await.map_err(gone)?;
+        let (closed, clients_told) = self.handle.address.send(Close).await.map_err(gone)?;
         OptionFuture::from(clients_told).await;
         closed
     }
-}
-
-/// The one way in, for a handle and for a connection.
-async fn submit(session: &Addr<SessionActor>, mut command: Command) -> Result<(), UserError> {
-    if let Command::Prompt { message, .. } = &mut command {
-        omp_tools::attach::check_images(message).await?;
-    }
-    session.send(Submit(command)).await.map_err(gone)?
 }
 
 fn gone(_: MailboxError) -> UserError {

@@ -64,7 +64,7 @@ async fn turn(session: &Session, mut doomed: Option<(DropGuard, Job)>) -> State 
 /// The state after a turn in which the actor panics. The turn after that has to go well.
 async fn after_panic(omp: &Scenario, victim: Victim, job: Job) -> State {
     let session = open(omp, Opening::New).await;
-    let doomed = session.address.send(Doom(victim)).await.unwrap();
+    let doomed = session.handle.address.send(Doom(victim)).await.unwrap();
     let state = turn(&session, Some((doomed, job))).await;
     assert_eq!(turn(&session, None).await.last_end, Some(TurnEnd::Done));
     session.close().await.unwrap();
@@ -120,7 +120,7 @@ async fn the_session_actors_panic_stops_its_work_and_leaves_a_log_to_resume() {
     let id = || std::fs::read_to_string(omp.path("id")).ok()?.trim().parse().ok();
     until(|| id().is_some()).await;
 
-    let broken = session.address.send(Doom(|_| panic!("the session broke"))).await;
+    let broken = session.handle.address.send(Doom(|_| panic!("the session broke"))).await;
     assert!(broken.is_err() && session.send(Command::Cancel).await.is_err());
     let command = rustix::process::Pid::from_raw(id().unwrap()).unwrap();
     until(|| rustix::process::test_kill_process(command).is_err()).await;

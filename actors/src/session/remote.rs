@@ -1,12 +1,14 @@
 //! A session that another process owns, through its socket.
 
+use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::Duration;
 
-use omp_engine::rpc::{Control, Input, PROTOCOL_VERSION, Ready};
+use omp_engine::request::{Request, RequestKind};
+use omp_engine::rpc::{self, Control, Input, PROTOCOL_VERSION, Ready};
 use omp_engine::state::FOLD_VERSION;
-use omp_engine::{Command, Record, State, UserError};
+use omp_engine::{Record, State, UserError};
 use omp_store::SessionFolder;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -24,7 +26,8 @@ const RETRY_AFTER: Duration = Duration::from_millis(20);
 const READ_BYTES: usize = 256 << 10;
 const UNREAD_BATCHES: usize = 64;
 
-type Responder = oneshot::Sender<Result<(), UserError>>;
+/// The id of a line that was sent, and who waits for its response.
+type Responder = (u64, oneshot::Sender<Result<Value, UserError>>);
 
 pub struct Attached {
     pub state: State,
@@ -36,8 +39,8 @@ pub struct Attached {
 /// Dropping it leaves the session, which goes on.
 pub struct Remote {
     id: String,
-    /// One lock for both, since responses come in the order of the lines.
-    output: Mutex<(OwnedWriteHalf, mpsc::UnboundedSender<Responder>)>,
+    output: Mutex<OwnedWriteHalf>,
+    waiting: mpsc::UnboundedSender<Responder>,
     _reading: DropGuard,
 }
 
@@ -65,24 +68,35 @@ impl Remote {
                 let _ = batches.send(Err(error)).await;
             }
         }));
-        let output = Mutex::new((output, waiting));
-        Ok(Attached { state, records, remote: Self { id, output, _reading: reading.drop_guard() } })
+        let output = Mutex::new(output);
+        Ok(Attached {
+            state,
+            records,
+            remote: Self { id, output, waiting, _reading: reading.drop_guard() },
+        })
     }
 
-    pub async fn send(&self, command: Command) -> Result<(), UserError> {
-        let mut line = serde_json::to_vec(&Input { id: Value::Null, command })
+    /// Returns the `result` of the request's response.
+    pub async fn request(&self, request: Request) -> Result<Value, UserError> {
+        // These wait for servers or for many files, so their time says nothing about the owner.
+        let may_take_long = match &request {
+            Request::Submit(submit) => submit.message.text.starts_with('/'),
+            Request::Undo(_) => true,
+            request => request.kind() != RequestKind::Command,
+        };
+        let id = fastrand::u64(..);
+        let mut line = serde_json::to_vec(&Input { id: id.into(), request })
             .map_err(|error| UserError::new(format!("cannot encode the command: {error}")))?;
         line.push(b'\n');
+        rpc::check_length(&line)?;
         let (answer, answered) = oneshot::channel();
         let exchange = async {
-            {
-                let (output, waiting) = &mut *self.output.lock().await;
-                waiting.send(answer).ok()?;
-                output.write_all(&line).await.ok()?;
-            }
+            self.waiting.send((id, answer)).ok()?;
+            self.output.lock().await.write_all(&line).await.ok()?;
             answered.await.ok()
         };
-        let result = timeout(PATIENCE, exchange).await.map_err(|_| silent(&self.id))?;
+        let patience = if may_take_long { Duration::MAX } else { PATIENCE };
+        let result = timeout(patience, exchange).await.map_err(|_| silent(&self.id))?;
         result.ok_or_else(|| lost(&self.id))?
     }
 }
@@ -114,6 +128,7 @@ async fn read_lines(
     mut answers: mpsc::UnboundedReceiver<Responder>,
 ) -> Result<(), UserError> {
     let (mut line, mut batch) = (Vec::new(), Vec::new());
+    let mut waiting = HashMap::new();
     loop {
         line.clear();
         if input.read_until(b'\n', &mut line).await.is_err() || !line.ends_with(b"\n") {
@@ -126,8 +141,11 @@ async fn read_lines(
         }
         match control.map(|_| serde_json::from_slice(&line)) {
             None => {}
-            Some(Ok(Control::Response { error, .. })) => {
-                let _ = answers.try_recv().map(|answer| answer.send(error.map_or(Ok(()), Err)));
+            Some(Ok(Control::Response { id, result, error, .. })) => {
+                waiting.extend(std::iter::from_fn(|| answers.try_recv().ok()));
+                if let Some(answer) = id.as_u64().and_then(|id| waiting.remove(&id)) {
+                    let _ = answer.send(error.map_or(Ok(result), Err));
+                }
             }
             Some(Ok(Control::Closed { error })) => return error.map_or(Ok(()), Err),
             Some(Ok(Control::Ready(_)) | Err(_)) => return Err(other_version(id)),

@@ -1,7 +1,6 @@
 //! What the sessions of one run share, put together.
 
-use omp_engine::Message;
-use omp_host::blocking;
+use omp_engine::request::SlashCommand;
 use omp_tools::skills::commands;
 use omp_tools::snapshots::Recorder;
 use std::path::Path;
@@ -27,6 +26,8 @@ pub struct Options {
     pub append_system_prompt: Option<String>,
     /// Somebody can answer questions.
     pub interactive: bool,
+    /// A session without a title gets one from a small model.
+    pub titles: bool,
     /// An editor's MCP servers, as entries of `mcp.json`.
     pub mcp_servers: Map<String, Value>,
     pub flags: Flags,
@@ -95,20 +96,9 @@ impl Services {
         below
     }
 
-    /// A client's message, with a file's command or an MCP server's prompt in the place of its name.
-    pub async fn expand(&self, typed: Message) -> Result<Message, UserError> {
-        if !typed.text.starts_with('/') {
-            return Ok(typed);
-        }
-        let (text, reading) = (typed.text.clone(), self.host.config.clone());
-        let found = match blocking(move || commands::expand(&text, &reading)).await? {
-            None => self.mcp.expand(&typed.text).await?,
-            found => found,
-        };
-        Ok(match found {
-            Some(found) => found.with_files_of(typed),
-            None => typed,
-        })
+    /// The commands that a prompt can name: those of files, then the MCP prompts known so far. It blocks.
+    pub fn commands(&self) -> Vec<SlashCommand> {
+        [commands::list(&self.host.config), self.mcp.prompts()].concat()
     }
 
     /// What is wrong with the user's and the project's files, short of stopping the run.

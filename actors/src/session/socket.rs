@@ -9,7 +9,6 @@ use std::os::unix::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use actix::Addr;
 use omp_engine::UserError;
 use omp_engine::rpc::Control;
 use omp_store::{Scratch, SessionFolder};
@@ -18,8 +17,8 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::oneshot;
 use tokio::task::{JoinHandle, JoinSet};
 
-use super::actor::SessionActor;
-use super::connection;
+use super::connection::{self, Transport};
+use super::handle::Handle;
 
 const NAME: &str = "socket";
 const MAX_CLIENTS: usize = 64;
@@ -35,7 +34,8 @@ pub struct Socket {
 }
 
 impl Socket {
-    pub fn serve(folder: &SessionFolder, session: Addr<SessionActor>) -> io::Result<Self> {
+    pub fn serve(session: Handle) -> io::Result<Self> {
+        let folder = &session.folder;
         let path = folder.path().join(NAME);
         let _ = fs::remove_file(&path);
         let listener = by_short_path(folder, |path| UnixListener::bind(path))?;
@@ -52,11 +52,7 @@ impl Socket {
     }
 }
 
-async fn accept(
-    listener: UnixListener,
-    session: Addr<SessionActor>,
-    mut closed: oneshot::Receiver<()>,
-) {
+async fn accept(listener: UnixListener, session: Handle, mut closed: oneshot::Receiver<()>) {
     let mut clients = JoinSet::new();
     loop {
         tokio::select! {
@@ -68,7 +64,7 @@ async fn accept(
                 Ok((stream, _)) => {
                     let (input, output) = stream.into_split();
                     let input = BufReader::new(input);
-                    clients.spawn_local(connection::serve(session.clone(), None, input, output));
+                    clients.spawn_local(connection::serve(session.clone(), Transport::Socket, input, output));
                 }
                 Err(_) => tokio::time::sleep(PAUSE).await,
             },

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use omp_engine::state::{Block, SideCost, Spent};
 use omp_engine::{Author, Report, State, Stop, ThinkingLevel};
+use omp_host::Providers;
+use omp_tools::Reporter;
 
-use super::Session;
-use super::mailbox::Reported;
 use crate::model::{Ask, AskReply};
 
 const INSTRUCTIONS: &str = "You name a programmer's session with a coding agent, after its first message. Reply with a \
@@ -18,44 +18,28 @@ const MAX_TOKENS: u64 = 1024;
 const MAX_CHARACTERS: usize = 80;
 const PATIENCE: Duration = Duration::from_secs(60);
 
-impl Session {
-    pub fn title_in_time(&self) {
-        actix::spawn(self.clone().find_title());
-    }
-
-    async fn find_title(self) -> Option<()> {
-        let mut feed = self.follow().await.ok()?;
-        let (address, services) = (self.address.clone(), self.services.clone());
-        drop(self);
-        // The turn's own request goes first.
-        let requests = feed.state().requests;
-        feed.until(|state| state.named || state.requests > requests).await.ok()?;
-        let text = first_prompt(feed.state()).filter(|_| !feed.state().named)?;
-        let name = feed
-            .state()
-            .model
-            .as_ref()
-            .and_then(|own| services.host.providers.title_model(&own.provider, &own.id))?;
-        drop(feed);
-
-        let model = services.host.providers.choose_model(Some(&name)).await.ok()?;
-        let ask = Ask {
-            model: &model,
-            thinking: ThinkingLevel::Off,
-            system: INSTRUCTIONS,
-            text: &text,
-            max_tokens: MAX_TOKENS,
-        };
-        let answer =
-            omp_host::awake::timeout(PATIENCE, ask.send(&services.host.providers)).await.ok()?;
-        let AskReply { text, stop, usage } =
-            answer.inspect_err(|failure| tracing::debug!(failure.message, "no title")).ok()?;
-        let spent = Spent::on(&usage, model.prices);
-        let cost = SideCost { purpose: "title".into(), model: model.name(), spent, session: None };
-        address.do_send(Reported(Report::Spent(cost)));
-        address.do_send(Reported(Report::Titled(title(&text).filter(|_| stop == Stop::Done)?)));
-        Some(())
-    }
+/// Asks for a title and reports it. There is none for a session that has one, or whose provider has no small model.
+pub async fn find_title(state: State, providers: Providers, reporter: Reporter) -> Option<()> {
+    let text = first_prompt(&state).filter(|_| !state.named)?;
+    let name =
+        state.model.as_ref().and_then(|own| providers.title_model(&own.provider, &own.id))?;
+    drop(state);
+    let model = providers.choose_model(Some(&name)).await.ok()?;
+    let ask = Ask {
+        model: &model,
+        thinking: ThinkingLevel::Off,
+        system: INSTRUCTIONS,
+        text: &text,
+        max_tokens: MAX_TOKENS,
+    };
+    let answer = omp_host::awake::timeout(PATIENCE, ask.send(&providers)).await.ok()?;
+    let AskReply { text, stop, usage } =
+        answer.inspect_err(|failure| tracing::debug!(failure.message, "no title")).ok()?;
+    let spent = Spent::on(&usage, model.prices);
+    let cost = SideCost { purpose: "title".into(), model: model.name(), spent, session: None };
+    reporter.report(Report::Spent(cost)).await;
+    reporter.report(Report::Titled(title(&text).filter(|_| stop == Stop::Done)?)).await;
+    Some(())
 }
 
 fn first_prompt(state: &State) -> Option<String> {

@@ -19,6 +19,7 @@ use omp_tools::{Reporter, ToolError, Toolbox};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::prepare::prepare;
+use super::title::find_title;
 use crate::approval::{ApprovalActor, Permit, Review, Verdict};
 use crate::executor::{ExecutorActor, Finished, Run};
 use crate::memory::{Memory, News};
@@ -40,6 +41,8 @@ pub struct Workers {
     /// Dropping one stops the hooks that its call waits for.
     reviews: HashMap<CallId, DropGuard>,
     pub watchers: Watchers,
+    /// The next request is followed by one for a title.
+    wants_title: bool,
     permits: Rc<RefCell<HashMap<CallId, Permit>>>,
     /// Unmasked, for the open calls that the model did not make, or that a hook rewrote.
     pub real_arguments: HashMap<CallId, String>,
@@ -85,6 +88,7 @@ impl Workers {
                 .into(),
             jobs,
             watchers: Watchers::new(toolbox.hooks.clone(), reporter.clone()),
+            wants_title: services.options.titles && !services.lineage.is_subagent(),
             services: services.clone(),
             toolbox,
             reporter,
@@ -107,7 +111,13 @@ impl Workers {
                     self.spawn_for_turn(time_up.map(move |()| Some(Report::TimeUp { turn })));
                 }
             }
-            Effect::Stream { request, model, body } => self.stream(request, model, body),
+            Effect::Stream { request, model, body } => {
+                self.stream(request, model, body);
+                if std::mem::take(&mut self.wants_title) {
+                    let providers = self.services.host.providers.clone();
+                    actix::spawn(find_title(state.clone(), providers, self.reporter.clone()));
+                }
+            }
             Effect::Wait { retry, delay_ms } => {
                 self.report_after(delay_ms, Report::RetryDue { retry })
             }

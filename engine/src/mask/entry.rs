@@ -114,6 +114,8 @@ impl Masker {
             | Event::SnapshotStarted
             | Event::SnapshotTaken { .. }
             | Event::FilesChanged { .. }
+            | Event::RestoreStarted { .. }
+            | Event::RestoreAbandoned { .. }
             | Event::FilesRestored { .. }
             | Event::MemorySelected { .. }
             | Event::MemoryCleared

@@ -175,6 +175,8 @@ impl State {
             | Event::SnapshotTaken { .. }
             | Event::SnapshotFailed { .. }
             | Event::FilesChanged { .. }
+            | Event::RestoreStarted { .. }
+            | Event::RestoreAbandoned { .. }
             | Event::FilesRestored { .. } => {}
 
             Event::MemorySelected { choice } => self.memory.select(*choice),

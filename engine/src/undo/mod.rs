@@ -2,6 +2,7 @@
 //!
 //! Invariant: a change without its own first snapshot cannot be undone. No other snapshot ever stands in for that one.
 
+mod preview;
 pub(crate) mod rules;
 mod track;
 
@@ -10,7 +11,8 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use rules::may_change_files;
+pub use preview::{Basis, Extent, Preview, Restored};
+pub use rules::{begin_restore, may_change_files, require_no_turn};
 
 use crate::{CallId, Millis, Seq, UserError};
 

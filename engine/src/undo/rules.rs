@@ -1,6 +1,6 @@
 //! What the reports about snapshots come to.
 
-use super::Restoration;
+use super::{Changes, Restoration, Snapshot};
 use crate::approval::ToolTier;
 use crate::{CallId, Event, Severity, State, UserError};
 
@@ -28,4 +28,25 @@ pub fn note(state: &State, restoration: Restoration) -> Result<Vec<Event>, UserE
         Some(_) => Err(UserError::new("files were put back while a turn was under way")
             .hint("that undo is not recorded, so it cannot be undone")),
     }
+}
+
+/// An undo would pull the files from under a turn.
+pub fn require_no_turn(state: &State) -> Result<(), UserError> {
+    match state.turn {
+        None => Ok(()),
+        Some(_) => Err(UserError::new("omp is still working").hint("wait for it, or stop it")),
+    }
+}
+
+/// The event that must be on disk before an undo, which was planned from `planned`, touches a file.
+pub fn begin_restore(
+    state: &State,
+    planned: &Changes,
+    before: Snapshot,
+) -> Result<Event, UserError> {
+    require_no_turn(state)?;
+    if state.undo != *planned {
+        return Err(UserError::new("the session has changed files since the preview"));
+    }
+    Ok(Event::RestoreStarted { before })
 }

@@ -49,7 +49,12 @@ impl State {
             Event::TurnEnded { .. }
             | Event::SessionResumed { .. }
             | Event::SessionForked { .. } => self.close_span(),
-            Event::FilesRestored { restoration } => self.note_restoration(restoration, at),
+            Event::RestoreStarted { before } => self.start_restore(before, at),
+            Event::RestoreAbandoned { before } => self.end_restore(before),
+            Event::FilesRestored { restoration } => {
+                self.end_restore(&restoration.before);
+                self.note_restoration(restoration, at);
+            }
             _ => {}
         }
         for step in self.undo.open.iter_mut().flat_map(|span| &mut span.running) {
@@ -68,6 +73,22 @@ impl State {
             let prompt = prompt.unwrap_or_default().chars().take(PROMPT_CHARACTERS).collect();
             Span { seq, prompt: Some(prompt), ..Span::default() }
         })
+    }
+
+    /// If a crash cuts the undo off, this span stays, and so the undo can be reversed.
+    fn start_restore(&mut self, before: &Snapshot, at: Millis) {
+        Arc::make_mut(&mut self.undo.past).push(Span {
+            seq: self.seq,
+            changing: Some((self.seq, self.seq)),
+            running: vec![Step::starting(ChangeAuthor::Undo, Scope::Named, before, at)],
+            is_recorded: true,
+            ..Span::default()
+        });
+    }
+
+    fn end_restore(&mut self, before: &Snapshot) {
+        Arc::make_mut(&mut self.undo.past)
+            .pop_if(|span| span.running.iter().any(|step| step.before == *before));
     }
 
     fn close_span(&mut self) {

@@ -8,6 +8,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use omp_actors::session::{Feed, Session};
 use omp_engine::approval::Question;
+use omp_engine::request::Submit;
 use omp_engine::state::ReplyStatus;
 use omp_engine::{CallId, Command, Delivery, Seq, State, Stop, TurnEnd, UserError};
 use serde_json::json;
@@ -16,7 +17,7 @@ use tokio::sync::mpsc;
 use super::editor::{Editor, Reply};
 use super::updates::{self, Shown};
 use super::{calls, choices, prompt};
-use crate::cli::say;
+use crate::output::say;
 
 pub enum Order {
     /// Answer the request that opened the session.
@@ -68,7 +69,6 @@ impl<'a> Conversation<'a> {
     ) {
         let ended = async {
             session.choose_model(model.as_deref()).await?;
-            session.title_in_time();
             let feed = session.follow().await?;
             let conversation = Conversation {
                 id: session.folder().id().to_owned().into(),
@@ -179,7 +179,7 @@ impl<'a> Conversation<'a> {
 
     async fn submit(&mut self, blocks: Vec<acp::ContentBlock>) -> Result<Seq, UserError> {
         let message = prompt::message(blocks, self.session.services()).await?;
-        self.session.send(Command::Prompt { message, delivery: Delivery::Steer }).await?;
+        self.session.ask(Submit::new(message, Delivery::Steer)).await?;
         for warning in std::mem::take(&mut self.warnings) {
             self.update(updates::remark("Warning", &warning));
         }

@@ -24,7 +24,7 @@ use serde_json::{Map, Value, json};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use crate::cli::Globals;
+use crate::globals::Globals;
 use crate::interruptions::Interruptions;
 pub use calls::announcement;
 use conversation::{Conversation, Order};

@@ -5,31 +5,26 @@ use std::sync::Arc;
 use agent_client_protocol::v1::schema as acp;
 use agent_client_protocol::v1::schema::{ContentBlock, EmbeddedResourceResource};
 use omp_actors::session::Services;
+use omp_engine::request::SlashCommand;
 use omp_engine::{Attachment, Image, Message, UserError};
 use omp_tools::attach;
-use omp_tools::skills::commands as defined;
 
 pub async fn message(
     blocks: Vec<ContentBlock>,
     services: &Arc<Services>,
 ) -> Result<Message, UserError> {
     let reading = services.clone();
-    let typed = omp_host::blocking(move || gather(blocks, &reading)).await?;
-    services.expand(typed).await
+    omp_host::blocking(move || gather(blocks, &reading)).await
 }
 
 pub fn commands(services: &Arc<Services>) -> Vec<acp::AvailableCommand> {
-    let command = |(name, arguments, about): (String, String, String)| {
+    let command = |SlashCommand { name, arguments, about }| {
         let hint = Some(arguments).filter(|hint| !hint.is_empty());
         let input = hint.map(acp::UnstructuredCommandInput::new);
         acp::AvailableCommand::new(name, about)
             .input(input.map(acp::AvailableCommandInput::Unstructured))
     };
-    let files = defined::list(&services.host.config)
-        .into_iter()
-        .map(|it| (it.name, it.arguments, it.about));
-    let prompts = services.mcp.clone().prompts().into_iter();
-    files.chain(prompts.map(|it| (it.name, it.arguments, it.about))).map(command).collect()
+    services.commands().into_iter().map(command).collect()
 }
 
 /// A mention stands where the editor put it, and its file is attached.

@@ -26,6 +26,7 @@ impl Acp {
         let overrides = Vec::from_iter(self.approval_mode.map(|mode| (key.into(), mode.into())));
         let options = Options {
             interactive: true,
+            titles: true,
             flags: Flags { trusted: self.trust, overrides, ..Flags::default() },
             ..Options::default()
         };

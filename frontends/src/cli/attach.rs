@@ -9,7 +9,7 @@ use omp_store::SessionFolder;
 use super::run::Run;
 use super::{CliResult, Globals};
 use crate::terminal::link::Role;
-use crate::terminal::{self, Exit, Link, Start};
+use crate::terminal::{self, Exit, Launcher, Link, Start};
 
 /// Join a live session from another terminal
 #[derive(clap::Args)]
@@ -38,7 +38,7 @@ impl Attach {
         let cwd = Some(PathBuf::from(&link.state.cwd)).filter(|cwd| cwd.is_dir());
         let services =
             globals.or_in(cwd.unwrap_or(here.cwd)).services_with(Run::default().options(true))?;
-        match terminal::run(services, link, Start::default()).await? {
+        match terminal::run(Launcher::new(services), link, Start::default()).await? {
             Exit::Quit => Ok(()),
             Exit::Resume(id) => Run::resuming(id, String::new()).run(globals).await,
         }

@@ -2,11 +2,11 @@
 
 use std::io::{IsTerminal, stdin};
 
-use omp_engine::{Message, UserError};
+use omp_engine::request::Submit;
+use omp_engine::{Delivery, Message, UserError};
 use omp_host::Host;
 use omp_host::files::text_file::Text;
 use omp_tools::attach;
-use omp_tools::skills::commands;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::say;
@@ -14,7 +14,7 @@ use super::say;
 const MAX_PIPED_BYTES: u64 = 16 << 20;
 const PATIENCE: Timespec = Timespec { tv_sec: 3, tv_nsec: 0 };
 
-pub fn gather(words: &[String], host: &Host) -> Result<Message, UserError> {
+pub fn gather(words: &[String], host: &Host) -> Result<Submit, UserError> {
     let mut message = Message::default();
     let mut said = Vec::new();
     for word in words {
@@ -27,13 +27,7 @@ pub fn gather(words: &[String], host: &Host) -> Result<Message, UserError> {
             None => said.push(word.as_str()),
         }
     }
-    let mut said = said.join(" ");
-    // Before piped input is added, which is no argument of the command's.
-    if let Some(expanded) = commands::expand(&said, &host.config)? {
-        said = expanded.text;
-        message.attachments.extend(expanded.attachments);
-        message.images.extend(expanded.images);
-    }
+    message.text = said.join(" ");
     for file in message.attachments.iter().filter(|file| file.text.contains('\u{fffd}')) {
         say(
             "warning",
@@ -43,10 +37,7 @@ pub fn gather(words: &[String], host: &Host) -> Result<Message, UserError> {
             ),
         );
     }
-    let texts = [said, piped()?];
-    message.text =
-        texts.into_iter().filter(|text| !text.trim().is_empty()).collect::<Vec<_>>().join("\n\n");
-    Ok(message)
+    Ok(Submit { suffix: piped()?, ..Submit::new(message, Delivery::Steer) })
 }
 
 fn piped() -> Result<String, UserError> {

@@ -6,21 +6,17 @@ mod attach;
 mod completions;
 mod config;
 mod confirm;
-mod diagnostics;
-mod error;
 mod eval;
 mod export;
 mod first_message;
 mod fork;
 mod gc;
-mod globals;
 mod import;
 mod login;
 mod man;
 mod mcp;
-pub(crate) mod memory;
+mod memory;
 mod models;
-mod output;
 mod replay;
 mod run;
 mod scrub;
@@ -35,10 +31,8 @@ use std::process::ExitCode;
 
 use clap::CommandFactory;
 
-pub use error::{CliError, CliResult};
-pub use globals::Globals;
-pub use output::say;
-use output::{print, print_json};
+use crate::globals::Globals;
+use crate::output::{CliError, CliResult, print, print_json, say};
 
 /// Each entry is a module, and its type of `clap::Args` with `async fn run(self, Globals) -> CliResult`. The type's doc
 /// comment is the subcommand's help.

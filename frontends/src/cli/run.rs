@@ -9,7 +9,8 @@ use omp_actors::session::Services;
 use omp_actors::session::settings::{MAX_COST, MAX_TIME};
 use omp_actors::session::{Opening, Options, Session};
 use omp_engine::planning::PlanMode;
-use omp_engine::{Command, ThinkingLevel, UserError};
+use omp_engine::request::Configure;
+use omp_engine::{ThinkingLevel, UserError};
 use omp_tools::approval::settings::MODE;
 use omp_tools::approval::settings::SANDBOX;
 use omp_tools::skills::settings::{EXTENSIONS, RULES, SKILLS};
@@ -132,16 +133,12 @@ impl Run {
             return self.over_rpc(&globals).await;
         }
         let (services, opening) = self.locate(&globals, self.options(false))?;
-        let message = first_message::gather(&self.words, &services.host)?;
+        let prompt = first_message::gather(&self.words, &services.host)?;
         let session = Session::open(services, opening)?;
         let result = async {
             let printer = print::Printer::follow(&session, self.mode == Some(Mode::Json)).await?;
-            self.choose_model(&session).await?;
-            let message = match session.services().mcp.clone().expand(&message.text).await? {
-                Some(expanded) => expanded.with_files_of(message),
-                None => message,
-            };
-            printer.run(Command::Prompt { message, delivery: Default::default() }).await
+            self.configure(&session).await?;
+            printer.run(prompt).await
         };
         close(&session, result.await).await
     }
@@ -154,27 +151,22 @@ impl Run {
         let (services, opening) = self.locate(globals, self.options(true))?;
         let session = Session::open(services, opening)?;
         let result = async {
-            self.choose_model(&session).await?;
+            self.configure(&session).await?;
             rpc::run(&session).await
         };
         close(&session, result.await).await
     }
 
-    async fn choose_model(&self, session: &Session) -> Result<(), UserError> {
-        let chosen = session.choose_model(self.model.as_deref()).await;
+    async fn configure(&self, session: &Session) -> Result<(), UserError> {
+        let configured = session.ask(self.configuration()).await;
         session.services().warnings().iter().for_each(|warning| say("warning", warning));
-        chosen?;
-        if let Some(level) = self.thinking {
-            session.send(Command::SetThinking { level }).await?;
-        }
-        match self.plan_mode() {
-            Some(mode) => session.send(Command::SetPlanMode { mode }).await,
-            None => Ok(()),
-        }
+        configured.map(drop)
     }
 
-    fn plan_mode(&self) -> Option<PlanMode> {
-        self.plan_mode.then_some(PlanMode::On).or(self.accept_plan.then_some(PlanMode::Accepted))
+    fn configuration(&self) -> Configure {
+        let accepted = self.accept_plan.then_some(PlanMode::Accepted);
+        let plan_mode = self.plan_mode.then_some(PlanMode::On).or(accepted);
+        Configure { model: self.model.clone(), thinking: self.thinking, plan_mode }
     }
 
     async fn in_terminal(mut self, globals: &Globals) -> CliResult {
@@ -182,21 +174,33 @@ impl Run {
             let pick_session = self.resume.take_if(|name| name.is_none()).is_some();
             let (services, opening) = self.locate(globals, self.options(true))?;
             let start = terminal::Start {
-                message: first_message::gather(&std::mem::take(&mut self.words), &services.host)?,
-                model: self.model.take(),
-                thinking: self.thinking.take(),
-                plan_mode: self.plan_mode(),
+                prompt: Some(first_message::gather(
+                    &std::mem::take(&mut self.words),
+                    &services.host,
+                )?),
+                configuration: self.configuration(),
                 draft: std::mem::take(&mut self.draft),
                 pick_session,
                 unsaved: self.no_session,
             };
-            let link = terminal::Link::open(services.clone(), opening).await?;
-            (self.plan_mode, self.accept_plan) = (false, false);
-            let exit = terminal::run(services.clone(), link, start).await;
+            let launcher = terminal::Launcher::new(services.clone());
+            let link = launcher.open(opening).await?;
+            let exit = terminal::run(launcher, link, start).await;
             say_parting_warnings(&services);
             match exit? {
                 terminal::Exit::Quit => return Ok(()),
-                terminal::Exit::Resume(id) => self.resume = Some(Some(id)),
+                terminal::Exit::Resume(id) => {
+                    // The other session has its own model and mode.
+                    let resume = Some(Some(id));
+                    self = Self {
+                        resume,
+                        model: None,
+                        thinking: None,
+                        plan_mode: false,
+                        accept_plan: false,
+                        ..self
+                    };
+                }
             }
         }
     }
@@ -219,6 +223,7 @@ impl Run {
             system_prompt: self.system_prompt.clone(),
             append_system_prompt: self.append_system_prompt.clone(),
             interactive,
+            titles: interactive && self.mode.is_none(),
             flags: Flags {
                 overrides: flags
                     .into_iter()

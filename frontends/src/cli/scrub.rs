@@ -5,13 +5,14 @@ use std::sync::Arc;
 use omp_actors::session::Services;
 use omp_actors::session::{self, Opening};
 use omp_engine::Seq;
+use omp_engine::request::Undo;
+use omp_engine::undo::Restored;
 use omp_store::SessionFolder;
-use omp_tools::snapshots::{Plan, Restored};
 
 use super::run::Run;
 use super::{CliResult, Globals, say};
 use crate::figures::extent;
-use crate::terminal::Link;
+use crate::terminal::Launcher;
 use crate::terminal::app::look;
 use crate::terminal::scrubber::{self, Purpose};
 
@@ -21,11 +22,12 @@ pub async fn run(
     folder: SessionFolder,
     at: Option<Seq>,
 ) -> CliResult {
-    let look = look(&services, 0);
-    let chosen = scrubber::run(services.clone(), folder.clone(), at, Purpose::Replay, look);
+    let look = look(&services.host, 0);
+    let chosen =
+        scrubber::run(services.host.workspace.clone(), folder.clone(), at, Purpose::Replay, look);
     let Some(mut choice) = chosen.await? else { return Ok(()) };
-    if let Some(plan) = choice.files.take() {
-        restore(&globals, &folder, plan).await?;
+    if let Some(undo) = choice.files.take() {
+        restore(&globals, &folder, undo).await?;
     }
     let Some(then) = &choice.then else { return Ok(()) };
     let fork = session::fork(&services, &folder, Some(then.seq))?;
@@ -34,17 +36,16 @@ pub async fn run(
 }
 
 /// The session that made the changes gets the record of it, whoever owns it.
-async fn restore(globals: &Globals, folder: &SessionFolder, plan: Plan) -> CliResult {
+async fn restore(globals: &Globals, folder: &SessionFolder, undo: Undo) -> CliResult {
     let services = globals.in_folder_of(folder).services()?;
-    let link = Link::open(services.clone(), Opening::Resume(folder.clone())).await?;
-    let restored = async {
-        let Restored { extent: restored, command, failures } = plan.apply(&services.host)?;
-        failures.iter().for_each(|failure| say("warning", failure));
-        let Some(command) = command else { return Ok(()) };
+    let link = Launcher::new(services).open(Opening::Resume(folder.clone())).await?;
+    let restored = link.peer.ask(undo).await;
+    let closed = link.peer.close().await;
+    let Restored { extent: restored, failures } = restored?;
+    failures.iter().for_each(|failure| say("warning", failure));
+    if !restored.is_empty() {
         let id = folder.id();
         say("note", &format!("put back {}; `omp undo {id}` takes that back", extent(restored)));
-        link.peer.send(command).await
-    };
-    let restored = restored.await;
-    Ok(restored.and(link.peer.close().await)?)
+    }
+    Ok(closed?)
 }

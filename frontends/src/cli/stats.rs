@@ -58,7 +58,7 @@ impl Stats {
         } else if days.is_empty() {
             say("note", &format!("no session has made a request since {since}; try `--all`"));
         } else {
-            let mut lines = chart(days, stats.total, look(&services, 0).theme.symbols.bar);
+            let mut lines = chart(days, stats.total, look(&services.host, 0).theme.symbols.bar);
             for (title, rows) in [("Model", models), ("Project", projects)] {
                 lines.push(String::new());
                 lines.extend(figures::spending(title, &rows));

@@ -3,8 +3,9 @@
 use std::io::{Write, stdout};
 
 use omp_actors::session::{Opening, Session};
+use omp_engine::request::{self, PreviewUndo};
+use omp_engine::undo::{Preview, Restored};
 use omp_engine::{Seq, UserError};
-use omp_tools::snapshots::{self, Plan, Restored};
 
 use super::confirm::confirm;
 use super::{CliResult, Globals, print, say};
@@ -45,7 +46,7 @@ impl Undo {
     }
 
     async fn undo_in(&self, session: &Session) -> CliResult {
-        let (services, feed) = (session.services(), session.follow().await?);
+        let feed = session.follow().await?;
         let state = feed.state();
         let last = session.opened_with().first().map_or(state.seq, |opening| opening.seq - 1);
         if let Some(at) = self.at.filter(|at| *at > last) {
@@ -53,17 +54,16 @@ impl Undo {
                 .hint(format!("choose one from 1 to {last}"))
                 .into());
         }
-        let plan = snapshots::plan(&services.host.workspace, state, self.at)?;
-        let plan = if self.force { plan.forced() } else { plan };
-        print_preview(&plan)?;
-        let (undone, disputed) = (plan.extent(), plan.disputed());
+        let preview = session.ask(PreviewUndo { at: self.at, force: self.force }).await?;
+        print_preview(&preview)?;
+        let Preview { subject, rows, undone, disputed, not_covered, basis, .. } = preview;
         if undone.is_empty() && disputed.is_empty() {
-            if !plan.git.rows().is_empty() {
+            if rows.len() > not_covered {
                 let error = UserError::new("cannot put back git's state");
                 return Err(error.hint("`--at` goes back further").into());
             }
-            if plan.not_covered() > 0 {
-                let lost = count(plan.not_covered(), "path");
+            if not_covered > 0 {
+                let lost = count(not_covered, "path");
                 let error =
                     UserError::new(format!("cannot put back {lost} that no snapshot covers"));
                 return Err(error.hint("`--at` goes back further").into());
@@ -74,15 +74,14 @@ impl Undo {
         let from = state.undo.since(self.at).first().map_or(1, |span| span.seq - 1);
         // Nobody reads the preview under `--yes`, and it may be the later turn that did harm.
         if let Some(later) = state.undo.passed_over().filter(|_| self.yes && self.at.is_none()) {
-            let earlier =
-                format!("`omp undo {} --at {from}` undoes {}", self.session, plan.subject);
+            let earlier = format!("`omp undo {} --at {from}` undoes {subject}", self.session);
             return Err(later.cannot("it changed no file that omp can see").hint(earlier).into());
         }
         if !undone.is_empty() {
             confirm(&format!("Put back {}?", extent(undone)), self.yes)?;
-            let Restored { extent: restored, command, failures } = plan.apply(&services.host)?;
-            if let Some(command) = command {
-                session.send(command).await?;
+            let undo = request::Undo { basis, force: self.force };
+            let Restored { extent: restored, failures } = session.ask(undo).await?;
+            if !restored.is_empty() {
                 writeln!(
                     stdout(),
                     "Put back {}. Another `omp undo` takes that back.",
@@ -110,12 +109,12 @@ impl Undo {
     }
 }
 
-fn print_preview(plan: &Plan) -> CliResult {
-    if !plan.subject.is_empty() {
-        print(&format!("To undo {}:", plan.subject))?;
+fn print_preview(preview: &Preview) -> CliResult {
+    if !preview.subject.is_empty() {
+        print(&format!("To undo {}:", preview.subject))?;
     }
-    for (verb, file) in plan.preview() {
-        print(&format!("  {verb:11}  {}", sanitize(&file)))?;
+    for (verb, file) in &preview.rows {
+        print(&format!("  {verb:11}  {}", sanitize(file)))?;
     }
-    plan.notes.iter().try_for_each(|note| print(note))
+    preview.notes.iter().try_for_each(|note| print(note))
 }

@@ -4,23 +4,21 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use crossterm::event::{Event, EventStream};
 use futures_util::future::OptionFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use omp_actors::session::Opening;
-use omp_actors::session::Services;
-use omp_engine::{Command, Millis, UserError};
+use omp_engine::{Millis, UserError};
+use omp_host::Host;
 
-use super::app::{App, Effect, Exit, Job, SessionRequest, Start, Then, update};
-use super::link::Link;
+use super::app::{App, Effect, Exit, Job, SessionRequest, Start, session_request};
+use super::history;
+use super::link::{Launcher, Link, Opening};
 use super::screen::Screen;
 use super::signals::{Signalled, Signals, ended_by_signal};
 use super::tty::Tty;
-use super::{history, mentions};
 
 /// Keys are drawn at once. A stream is drawn this often at most.
 const FRAME_MS: Millis = 33;
@@ -29,9 +27,9 @@ const FRAME_MS: Millis = 33;
 const RESIZE_SETTLES_MS: Millis = 300;
 
 /// Returns when the user quits, the session ends or a signal says so. The session is closed in every case.
-pub async fn run(services: Arc<Services>, link: Link, start: Start) -> Result<Exit, UserError> {
+pub async fn run(launcher: Launcher, link: Link, start: Start) -> Result<Exit, UserError> {
     let peer = link.peer.clone();
-    match EventLoop::open(services, link, start) {
+    match EventLoop::open(launcher, link, start) {
         Ok(event_loop) => event_loop.run().await,
         Err(error) => peer.close().await.and(Err(unusable(error))),
     }
@@ -50,6 +48,7 @@ impl From<io::Error> for End {
 
 struct EventLoop {
     app: App,
+    launcher: Launcher,
     link: Link,
     tty: Tty,
     screen: Screen,
@@ -66,17 +65,18 @@ struct EventLoop {
 }
 
 impl EventLoop {
-    fn open(services: Arc<Services>, mut link: Link, start: Start) -> io::Result<Self> {
+    fn open(launcher: Launcher, mut link: Link, start: Start) -> io::Result<Self> {
         let signals = Signals::listen()?;
         let tty = Tty::open()?;
-        let screen = Screen::new(tty.size(), reflows(&services));
-        let mut app = App::new(services, tty.size(), now());
+        let screen = Screen::new(tty.size(), reflows(launcher.host()));
+        let mut app = App::new(launcher.host().clone(), tty.size(), now());
         app.seat = link.peer.seat();
         app.start(std::mem::take(&mut link.state), start);
         let (requests, request, jobs) = Default::default();
         let input = Some(EventStream::new());
         Ok(Self {
             app,
+            launcher,
             link,
             tty,
             screen,
@@ -100,7 +100,7 @@ impl EventLoop {
         self.input = None;
         let closed = self.close_session().await;
         if !self.app.draft.is_empty() && !self.app.unsaved {
-            let kept = history::keep(&self.app.services.host, &self.app.draft.text());
+            let kept = history::keep(&self.app.host, &self.app.draft.text());
             self.app.report(kept);
         }
         self.app.farewell();
@@ -198,15 +198,8 @@ impl EventLoop {
 
     async fn perform(&mut self, effect: Effect) -> Result<(), End> {
         match effect {
-            Effect::Send(command, then) => self.requests.push_back(delivery(
-                self.app.services.clone(),
-                command,
-                String::new(),
-                then,
-            )),
-            Effect::Submit(command, typed, then) => {
-                self.requests.push_back(delivery(self.app.services.clone(), command, typed, then))
-            }
+            Effect::Send(command, then) => self.requests.push_back(session_request(command, then)),
+            Effect::Query(query) => self.jobs.push(query(self.link.peer.clone())),
             Effect::SessionRequest(request) => self.requests.push_back(request),
             Effect::Spawn(job) => self.jobs.push(job),
             Effect::Open(opening) => self.switch_session(opening).await,
@@ -238,8 +231,7 @@ impl EventLoop {
 
     /// The old session stays if the new one cannot be opened.
     async fn switch_session(&mut self, opening: Opening) {
-        let services = self.app.services.clone();
-        match Link::open(services, opening).await {
+        match self.launcher.open(opening).await {
             Ok(mut link) => {
                 let closed = self.close_session().await;
                 self.app.report(closed);
@@ -267,49 +259,17 @@ impl EventLoop {
         while let Some(Some(Ok(records))) = self.link.records.next().now_or_never() {
             self.app.apply(&records);
         }
-        self.app.effects.retain(|effect| {
-            !matches!(effect, Effect::Send(..) | Effect::Submit(..) | Effect::SessionRequest(_))
-        });
+        self.app
+            .effects
+            .retain(|effect| !matches!(effect, Effect::Send(..) | Effect::SessionRequest(_)));
         closed
     }
 }
 
-/// The files that a prompt names are read as it is sent, so nothing sent after it overtakes it.
-fn delivery(
-    services: Arc<Services>,
-    mut command: Command,
-    typed: String,
-    then: Then<Result<(), UserError>>,
-) -> SessionRequest {
-    Box::new(move |peer| {
-        async move {
-            let sent = async {
-                if let Command::Prompt { message, .. } = &mut command
-                    && typed.contains('@')
-                {
-                    let mut whole = std::mem::take(message);
-                    let attach = move || {
-                        mentions::attach(&mut whole, &typed, &services.host.workspace)
-                            .map(|()| whole)
-                    };
-                    let attached = tokio::task::spawn_blocking(attach).await;
-                    *message = attached
-                        .map_err(|error| UserError::new(format!("omp failed: {error}")))??;
-                }
-                peer.send(command).await
-            };
-            let result = sent.await;
-            update(|app| then(app, result))
-        }
-        .boxed_local()
-    })
-}
-
 /// Most terminals wrap their rows anew when the window narrows. These few cut them.
-fn reflows(services: &Services) -> bool {
-    let term = services.host.workspace.variable("TERM").unwrap_or_default();
-    let is_xterm =
-        term.starts_with("xterm") && services.host.workspace.variable("XTERM_VERSION").is_some();
+fn reflows(host: &Host) -> bool {
+    let term = host.workspace.variable("TERM").unwrap_or_default();
+    let is_xterm = term.starts_with("xterm") && host.workspace.variable("XTERM_VERSION").is_some();
     !(is_xterm || term == "linux" || term.starts_with("st-") || term.starts_with("vt"))
 }
 

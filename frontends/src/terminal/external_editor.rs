@@ -13,7 +13,7 @@ use super::app::{App, Effect, update};
 const MAX_BYTES: u64 = 32 << 20;
 
 pub fn open(app: &mut App) {
-    let (workspace, draft) = (app.services.host.workspace.clone(), app.draft.text());
+    let (workspace, draft) = (app.host.workspace.clone(), app.draft.text());
     let job = async move {
         let edited = edit(&workspace, &draft).await;
         update(|app| match edited {

@@ -1,4 +1,4 @@
-//! All that the terminal knows of a session: a state to start from, the records that follow, and a way to send.
+//! All that the terminal knows of a session: a state to start from, the records that follow, and a way to ask.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -6,12 +6,17 @@ use std::sync::Arc;
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::{self, LocalBoxStream};
 use futures_util::{FutureExt, StreamExt};
-use omp_actors::session::Services;
-use omp_actors::session::{Attached, Opening, Remote, Session};
-use omp_engine::{Command, Record, State, UserError};
+use omp_actors::session::{Attached, Remote, Services, Session};
+use omp_engine::request::{Request, RequestKind, Returns};
+use omp_engine::{Record, State, UserError};
+use omp_host::Host;
 use omp_store::SessionFolder;
+use serde_json::Value;
 
-pub type Sent<'a> = LocalBoxFuture<'a, Result<(), UserError>>;
+pub use omp_actors::session::Opening;
+
+/// What a [`Peer`] will answer.
+pub type Sent<'a, T = ()> = LocalBoxFuture<'a, Result<T, UserError>>;
 
 pub struct Link {
     pub state: State,
@@ -39,9 +44,8 @@ pub struct SessionAccess {
 
 /// The session's end of a link, in this process or another.
 pub trait Peer {
-    fn send(&self, command: Command) -> Sent<'_>;
-    /// Selects the model that `wanted` names or, without it, the session's own, else the default one.
-    fn choose_model<'a>(&'a self, wanted: Option<&'a str>) -> Sent<'a>;
+    /// Returns the `result` of the request's response.
+    fn request(&self, request: Request) -> Sent<'_, Value>;
     /// The terminal is done with the session.
     fn close(&self) -> Sent<'_>;
 
@@ -50,15 +54,36 @@ pub trait Peer {
     }
 }
 
-impl Link {
-    /// A session has one owner, so resuming a live one attaches to it.
-    pub async fn open(services: Arc<Services>, opening: Opening) -> Result<Self, UserError> {
-        match opening {
-            Opening::Resume(folder) if folder.is_live() => Self::attach(folder, Role::Guest).await,
-            opening => Self::to(Session::open(services, opening)?).await,
-        }
+impl dyn Peer {
+    /// Sends a request, and returns its result.
+    pub async fn ask<R: Returns>(&self, request: R) -> Result<R::Output, UserError> {
+        R::read(self.request(request.into()).await?)
+    }
+}
+
+/// Opens sessions for the terminal, which does not know where they run.
+pub struct Launcher(Arc<Services>);
+
+impl Launcher {
+    pub fn new(services: Arc<Services>) -> Self {
+        Self(services)
     }
 
+    /// For the files that the terminal reads by itself.
+    pub fn host(&self) -> &Host {
+        &self.0.host
+    }
+
+    /// A session has one owner, so resuming a live one attaches to it.
+    pub async fn open(&self, opening: Opening) -> Result<Link, UserError> {
+        match opening {
+            Opening::Resume(folder) if folder.is_live() => Link::attach(folder, Role::Guest).await,
+            opening => Link::to(Session::open(self.0.clone(), opening)?).await,
+        }
+    }
+}
+
+impl Link {
     pub async fn attach(folder: SessionFolder, role: Role) -> Result<Self, UserError> {
         let Attached { state, mut records, remote } = Remote::attach(&folder).await?;
         let records = stream::poll_fn(move |context| records.poll_recv(context)).boxed_local();
@@ -66,8 +91,7 @@ impl Link {
         Ok(Self { state, records, peer: Rc::new(RemotePeer { remote, seat }) })
     }
 
-    pub async fn to(session: Session) -> Result<Self, UserError> {
-        session.title_in_time();
+    async fn to(session: Session) -> Result<Self, UserError> {
         let (state, tail) = session.follow().await?.into_parts();
         let records = stream::try_unfold(tail, async |mut tail| {
             Ok(tail.next().await?.map(|records| (records, tail)))
@@ -77,12 +101,8 @@ impl Link {
 }
 
 impl Peer for Session {
-    fn send(&self, command: Command) -> Sent<'_> {
-        Session::send(self, command).boxed_local()
-    }
-
-    fn choose_model<'a>(&'a self, wanted: Option<&'a str>) -> Sent<'a> {
-        Session::choose_model(self, wanted).boxed_local()
+    fn request(&self, request: Request) -> Sent<'_, Value> {
+        Session::request(self, request).boxed_local()
     }
 
     fn close(&self) -> Sent<'_> {
@@ -100,20 +120,14 @@ struct RemotePeer {
 }
 
 impl Peer for RemotePeer {
-    fn send(&self, command: Command) -> Sent<'_> {
+    fn request(&self, request: Request) -> Sent<'_, Value> {
         async {
-            self.seat.require_write_access()?;
-            self.remote.send(command).await
+            if request.kind() != RequestKind::Query {
+                self.seat.require_write_access()?;
+            }
+            self.remote.request(request).await
         }
         .boxed_local()
-    }
-
-    /// The owner has chosen one already.
-    fn choose_model<'a>(&'a self, wanted: Option<&'a str>) -> Sent<'a> {
-        match wanted {
-            Some(name) => self.send(Command::SetModel { name: name.to_owned() }),
-            None => async { Ok(()) }.boxed_local(),
-        }
     }
 
     /// Leaving stops nothing.

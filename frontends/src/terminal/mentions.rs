@@ -1,10 +1,5 @@
 //! `@path` and `@"a path"` in a prompt.
 
-use omp_engine::{Message, UserError};
-use omp_host::Workspace;
-use omp_tools::attach;
-use omp_tools::attach::mentions::in_prompt;
-
 const IMAGE_EXTENSIONS: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
 const MAX_DROPPED_BYTES: usize = 16_384;
 
@@ -30,22 +25,6 @@ pub fn of_dropped_images(pasted: &str) -> Option<String> {
     quoted
         .and_then(|words| words.iter().map(|word| mention(word)).collect())
         .or_else(|| mention(pasted))
-}
-
-/// Attaches each file that the user named. Any other `@word`, such as a decorator or a folder, is only text, and so is
-/// whatever a server's prompt or a command's file put in the message.
-pub fn attach(message: &mut Message, typed: &str, workspace: &Workspace) -> Result<(), UserError> {
-    for mention in in_prompt(typed) {
-        let path = attach::named_by(mention, workspace);
-        if let Some(path) =
-            path.filter(|path| message.attachments.iter().all(|attached| attached.path != *path))
-        {
-            attach::file(message, path, workspace).map_err(|error| {
-                error.hint("to name the file without attaching it, leave out the @")
-            })?;
-        }
-    }
-    Ok(())
 }
 
 #[cfg(test)]

@@ -28,4 +28,4 @@ pub mod tty;
 
 pub use app::{Exit, Start};
 pub use event_loop::run;
-pub use link::Link;
+pub use link::{Launcher, Link};

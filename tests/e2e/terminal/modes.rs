@@ -4,11 +4,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use futures_util::{FutureExt, StreamExt, stream};
-use omp::terminal::link::{Link, Peer, Sent};
+use omp::terminal::link::{Launcher, Link, Peer, Sent};
 use omp_actors::session::Options;
 use omp_actors::session::Services;
-use omp_engine::{Command, State};
-use omp_test_support::{Terminal, calls, json, says, wait_until};
+use omp_engine::State;
+use omp_engine::request::Request;
+use omp_test_support::{Terminal, Value, calls, json, says, wait_until};
 use rustix::process::Signal;
 
 use super::{answered, until_draft};
@@ -85,12 +86,14 @@ fn run_on_a_session_that_panics() {
     struct Broken;
 
     impl Peer for Broken {
-        fn send(&self, _: Command) -> Sent<'_> {
-            panic!("the session broke")
-        }
-
-        fn choose_model<'a>(&'a self, _: Option<&'a str>) -> Sent<'a> {
-            self.close()
+        fn request(&self, request: Request) -> Sent<'_, Value> {
+            match request {
+                Request::Configure(_) => async { Ok(json!("a/model")) }.boxed_local(),
+                Request::StartMcp(_) | Request::ListWarnings(_) => {
+                    async { Ok(json!([])) }.boxed_local()
+                }
+                _ => panic!("the session broke"),
+            }
         }
 
         fn close(&self) -> Sent<'_> {
@@ -109,7 +112,8 @@ fn run_on_a_session_that_panics() {
         records: stream::pending().boxed_local(),
         peer: Rc::new(Broken),
     };
-    let run = omp::terminal::run(Arc::new(services.unwrap()), link, Default::default());
+    let run =
+        omp::terminal::run(Launcher::new(Arc::new(services.unwrap())), link, Default::default());
     actix::System::new().block_on(run).unwrap();
 }
 

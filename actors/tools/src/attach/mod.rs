@@ -40,6 +40,26 @@ pub fn file(message: &mut Message, path: &str, workspace: &Workspace) -> Result<
     Ok(())
 }
 
+/// Attaches each file that the user named. Any other `@word`, such as a decorator or a folder, is only text, and so is
+/// whatever a server's prompt or a command's file put in the message. It blocks.
+pub fn mentioned(
+    message: &mut Message,
+    typed: &str,
+    workspace: &Workspace,
+) -> Result<(), UserError> {
+    for mention in mentions::in_prompt(typed) {
+        let path = named_by(mention, workspace);
+        if let Some(path) =
+            path.filter(|path| message.attachments.iter().all(|attached| attached.path != *path))
+        {
+            file(message, path, workspace).map_err(|error| {
+                error.hint("to name the file without attaching it, leave out the @")
+            })?;
+        }
+    }
+    Ok(())
+}
+
 /// Checks a message's images and fits them to what providers take, since a client may send anything.
 pub async fn check_images(message: &mut Message) -> Result<(), UserError> {
     for (image, number) in message.images.iter_mut().zip(1..) {

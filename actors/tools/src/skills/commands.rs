@@ -1,6 +1,7 @@
 //! The slash commands that Markdown files define: `/name` for a command, and `/skill:name` for a skill.
 
 use omp_engine::output::one_line;
+use omp_engine::request::SlashCommand;
 use omp_engine::{Attachment, Message, UserError};
 use omp_host::Config;
 
@@ -11,18 +12,8 @@ const SKILL: &str = "skill:";
 const ABOUT_CHARACTERS: usize = 200;
 const MAX_ATTACHED: usize = 100;
 
-/// A command, for a list.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Listed {
-    /// Without the slash.
-    pub name: String,
-    /// As in the manual: `FILE [LINE]`.
-    pub arguments: String,
-    pub about: String,
-}
-
 /// The commands, then the skills. It blocks.
-pub fn list(config: &Config) -> Vec<Listed> {
+pub fn list(config: &Config) -> Vec<SlashCommand> {
     let listed = |prefix: &'static str, library: Library| {
         library.found.into_iter().map(move |(name, definition)| {
             // YAML reads `[file]` as a list.
@@ -30,7 +21,7 @@ pub fn list(config: &Config) -> Vec<Listed> {
                 Some(hint) => hint.to_owned(),
                 None => hint.to_string().replace('"', ""),
             });
-            Listed {
+            SlashCommand {
                 name: format!("{prefix}{name}"),
                 arguments: one_line(&hint.unwrap_or_default(), ABOUT_CHARACTERS),
                 about: definition.about(ABOUT_CHARACTERS),
@@ -83,7 +74,7 @@ fn skill(name: &str, Definition { path, document, .. }: &Definition, typed: &str
     }
 }
 
-/// Attaches the files that the template names, as in `@README.md` or `@$1`. One that the user named is the frontend's.
+/// Attaches the files that the template names, as in `@README.md` or `@$1`. One that the user named is a mention.
 fn command(
     Definition { owner, document, .. }: &Definition,
     typed: &str,

@@ -1,7 +1,7 @@
 //! Snapshots of the files that calls change, and putting files back from them.
 //!
 //! A [`Recording`] stands around each call that may change files. [`plan`] says what an undo would do. [`Plan::apply`]
-//! changes the files, and gives the command that tells the session so. Those two block, so call them off the actors'
+//! changes the files, and gives the session what to record. Those two block, so call them off the actors'
 //! thread. `docs/undo.md` describes the store.
 //!
 //! Invariant: a file is overwritten or deleted only while a snapshot holds its very bytes.
@@ -16,6 +16,7 @@ mod named;
 mod object_files;
 mod pack;
 mod plan;
+mod preview;
 mod prune;
 mod recorder;
 mod repo;
@@ -28,8 +29,7 @@ mod watch;
 
 pub use git_state::{GitPlan, GitRow};
 use pack::Packer;
-pub use plan::{Extent, Plan, Row, plan};
+pub use plan::{Plan, Row, plan};
 pub use prune::LastUse;
 pub use recorder::{Recorder, Recording};
 pub use repo::SnapshotRepo;
-pub use restore::Restored;

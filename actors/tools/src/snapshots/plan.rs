@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{fs, io};
 
 use bstr::{BStr, BString};
-use omp_engine::undo::{ChangeAuthor, Span, Step};
+use omp_engine::undo::{ChangeAuthor, Extent, Span, Step};
 use omp_engine::{Seq, State, UserError};
 use omp_host::Workspace;
 use similar::{ChangeTag, TextDiff};
@@ -37,20 +37,10 @@ pub struct Plan {
     /// The folders that come and go with the files of `rows`, and need no row of their own.
     pub(super) folders: Vec<FileUndo>,
     pub(super) root: PathBuf,
-}
-
-/// How much of a plan is meant.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Extent {
-    pub files: usize,
-    /// Some of git's own state too.
-    pub git: bool,
-}
-
-impl Extent {
-    pub fn is_empty(self) -> bool {
-        self == Self::default()
-    }
+    /// The event that it goes back to, if one was named.
+    pub(super) at: Option<Seq>,
+    /// The events that began the changes that it undoes.
+    pub(super) spans: Vec<Seq>,
 }
 
 /// One line of the preview.
@@ -112,12 +102,6 @@ impl Plan {
     /// How many changed files no snapshot holds.
     pub fn not_covered(&self) -> usize {
         self.rows.iter().filter(|row| !row.is_undone() && !row.is_disputed()).count()
-    }
-
-    /// The preview, as [`Row::describe`] gives each line. Those about git come first.
-    pub fn preview(&self) -> Vec<(&'static str, String)> {
-        let git = self.git.rows();
-        git.iter().map(GitRow::describe).chain(self.rows.iter().map(Row::describe)).collect()
     }
 
     /// With the files that somebody else may have changed. A snapshot keeps those changes too.
@@ -188,7 +172,8 @@ pub fn plan(workspace: &Workspace, state: &State, at: Option<Seq>) -> Result<Pla
         git = GitPlan::new(&repo, &steps, others).map_err(failed)?;
         git.files_stay = rows.iter().any(Row::is_disputed);
     }
-    Ok(Plan { subject, rows, git, notes, folders, root: repo.root.clone() })
+    let spans = spans.iter().map(|span| span.seq).collect();
+    Ok(Plan { subject, rows, git, notes, folders, root: repo.root.clone(), at, spans })
 }
 
 /// The vault of the workspace's present folder, once it holds every snapshot of these spans.

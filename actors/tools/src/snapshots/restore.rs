@@ -10,8 +10,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
 
 use bstr::{BString, ByteSlice};
-use omp_engine::undo::Restoration;
-use omp_engine::{Command, UserError};
+use omp_engine::UserError;
+use omp_engine::undo::{Extent, Restoration, Restored, Snapshot};
 
 use super::changes::{FileUndo, Version};
 use super::differences::Reader;
@@ -19,30 +19,30 @@ use super::named::is_absence;
 use super::repo::Objects;
 use super::snapshot::content;
 use super::walk::{LINK, PROGRAM, folders_above, git_mode};
-use super::{Extent, Plan, SnapshotRepo, git_state};
-
-/// What an undo has done.
-#[derive(Debug, Default)]
-pub struct Restored {
-    pub extent: Extent,
-    /// Send it to the session. That tells the model, and makes the undo one more change that can be undone.
-    pub command: Option<Command>,
-    /// For each file that was left as it is after all, its path and why.
-    pub failures: Vec<String>,
-}
+use super::{Plan, SnapshotRepo, git_state};
 
 impl Plan {
-    pub fn apply(&self, host: &Host) -> Result<Restored, UserError> {
+    /// No file changes until `record` has logged the snapshot of them as they are. The restoration is absent if nothing
+    /// was put back.
+    pub fn apply(
+        &self,
+        host: &Host,
+        record: impl FnOnce(&Snapshot) -> Result<(), UserError>,
+    ) -> Result<(Restored, Option<Restoration>), UserError> {
         if self.extent().is_empty() {
-            return Ok(Restored::default());
+            return Ok(Default::default());
         }
-        self.try_apply(host).map_err(|error| {
+        self.try_apply(host, record).map_err(|error| {
             UserError::new(format!("cannot undo {}: {error}", self.subject))
                 .hint("no file was changed")
         })
     }
 
-    fn try_apply(&self, host: &Host) -> io::Result<Restored> {
+    fn try_apply(
+        &self,
+        host: &Host,
+        record: impl FnOnce(&Snapshot) -> Result<(), UserError>,
+    ) -> io::Result<(Restored, Option<Restoration>)> {
         let workspace = &*host.workspace;
         let repo = SnapshotRepo::open(workspace, &self.root)?;
         let place = |path: &BString| repo.place(path.strip_suffix(b"/").unwrap_or(path));
@@ -57,6 +57,8 @@ impl Plan {
                 modes.insert(&row.tree, reader.modes(&row.tree)?);
             }
         }
+
+        record(&before).map_err(io::Error::other)?;
 
         // Git goes first, so that the files stay with their commit if it cannot go back.
         let git_result = self.git.apply(&repo);
@@ -97,8 +99,7 @@ impl Plan {
         let git = self.git.rows().into_iter().filter(|row| row.is_undone());
         let git = git.map(|row| host.secrets.masker().mask(&row.name).into_owned());
         let restoration = Restoration { before, after, paths, git: git.collect() };
-        let command = (!extent.is_empty()).then_some(Command::NoteRestored { restoration });
-        Ok(Restored { extent, command, failures })
+        Ok((Restored { extent, failures }, (!extent.is_empty()).then_some(restoration)))
     }
 }
 

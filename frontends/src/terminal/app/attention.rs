@@ -1,7 +1,7 @@
 //! The terminal's title, and a notification when omp is done or waiting and the user seems to be elsewhere.
 
-use omp_actors::session::Services;
 use omp_engine::{Millis, TurnEnd};
+use omp_host::Host;
 
 use super::App;
 use crate::terminal::settings::NOTIFY;
@@ -54,8 +54,7 @@ impl App {
             Some(TurnEnd::Cancelled | TurnEnd::Crashed) => Activity::Ended("stopped"),
             Some(TurnEnd::Done) | None => Activity::Ended("done"),
         };
-        let folder =
-            self.services.host.workspace.cwd.file_name().unwrap_or_default().to_string_lossy();
+        let folder = self.host.workspace.cwd.file_name().unwrap_or_default().to_string_lossy();
         let name = if self.state.title.is_empty() { &*folder } else { &self.state.title };
         let name: String = sanitize(name).chars().take(MAX_TITLE_CHARACTERS).collect();
         let title = match activity {
@@ -75,8 +74,8 @@ impl App {
             .attention
             .focused
             .map_or(self.now >= self.presses.at + AWAY_AFTER_MS, |focused| !focused);
-        if is_news && is_away && self.services.host.config.get(&NOTIFY) {
-            out += &notification(&self.services, &title);
+        if is_news && is_away && self.host.config.get(&NOTIFY) {
+            out += &notification(&self.host, &title);
         }
         (self.attention.activity, self.attention.title) = (activity, title);
         out
@@ -84,11 +83,8 @@ impl App {
 }
 
 /// A desktop notification where the terminal is known to have them, else the bell.
-fn notification(services: &Services, text: &str) -> String {
-    match (
-        services.host.workspace.variable("TERM_PROGRAM"),
-        services.host.workspace.variable("TERM"),
-    ) {
+fn notification(host: &Host, text: &str) -> String {
+    match (host.workspace.variable("TERM_PROGRAM"), host.workspace.variable("TERM")) {
         (Some("iTerm.app" | "WezTerm" | "ghostty"), _)
         | (_, Some("xterm-kitty" | "xterm-ghostty" | "foot")) => {
             format!("\x1b]9;{text}\x07")

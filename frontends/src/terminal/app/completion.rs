@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use crossterm::event::KeyEvent;
-use omp_tools::skills::commands::Listed;
+use omp_engine::request::SlashCommand;
 
 use super::App;
 use super::draft::Intent;
@@ -28,8 +28,8 @@ pub struct Completion {
     /// Built anew for each mention, since files come and go.
     files: Option<Arc<Files>>,
     searching: bool,
-    /// The commands that files define, looked up anew for each `/`. Empty until they have come.
-    defined: Option<Vec<Listed>>,
+    /// The commands that files and servers define, looked up anew for each `/`. Empty until they have come.
+    defined: Option<Vec<SlashCommand>>,
 }
 
 impl App {
@@ -105,13 +105,11 @@ impl App {
         let (start, word, mut files) = (*start, word.clone(), files.clone());
         let query = word[1..].trim_matches('"').to_owned();
         self.off_thread(
-            move |services| {
-                let found = files::beside(&query, |path| services.host.workspace.resolve(path))
+            move |host| {
+                let found = files::beside(&query, |path| host.workspace.resolve(path))
                     .unwrap_or_else(|| {
                         files
-                            .get_or_insert_with(|| {
-                                Arc::new(Files::under(&services.host.workspace.cwd))
-                            })
+                            .get_or_insert_with(|| Arc::new(Files::under(&host.workspace.cwd)))
                             .search(&query)
                     });
                 (found, files)

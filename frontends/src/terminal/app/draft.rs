@@ -1,12 +1,15 @@
 //! The draft: what it means, sending it, and the prompts before it.
 
 use crossterm::event::KeyEvent;
+use futures_util::FutureExt;
+use futures_util::future::ready;
+use omp_engine::request::{SlashMeaning, Submission, Submit};
 use omp_engine::{Command, Delivery, Message, UserError};
-use omp_tools::skills::commands::expand;
 use omp_tools::skills::template::invocation;
 use serde_json::json;
 
-use super::App;
+use super::{App, Effect, session_request, update};
+use crate::terminal::commands::Slash;
 use crate::terminal::panels::{Item, Picker};
 use crate::terminal::{chord, commands, history};
 
@@ -55,6 +58,10 @@ pub fn literal(text: &str) -> String {
     format!("{}{text}", if Intent::of(text) == Intent::Prompt { "" } else { " " })
 }
 
+fn typed(draft: &str, delivery: Delivery, slash: SlashMeaning) -> Submit {
+    Submit { slash, mentions: true, ..Submit::new(Message::from_user(draft.trim()), delivery) }
+}
+
 impl App {
     pub(super) fn submit(&mut self, delivery: Delivery) {
         // For terminals in which Shift+Enter is only Enter.
@@ -72,73 +79,69 @@ impl App {
         let command = match Intent::of(&text) {
             _ if text.trim().is_empty() => return,
             Intent::Shell { command: "", .. } | Intent::Python { code: "", .. } => return,
-            Intent::Slash { name, .. } if commands::find(name).is_err() => {
-                return self.run_defined(text.clone(), delivery);
+            Intent::Slash { name, arguments } => {
+                return match commands::find(name) {
+                    Ok(command) => self.run_slash(&text, command, name, arguments),
+                    Err(unknown) => self.run_defined(text.clone(), delivery, unknown),
+                };
             }
-            Intent::Slash { name, arguments } => return self.run_slash(&text, name, arguments),
             Intent::Shell { command, shared } => run("bash", json!({ "command": command }), shared),
             Intent::Python { code, shared } => {
                 run("eval", json!({ "input": format!("*** Cell py\n{code}") }), shared)
             }
             Intent::Prompt => {
-                Command::Prompt { message: Message::from_user(text.trim()), delivery }
+                self.draft.reset("");
+                self.remember(&text);
+                return self.send_text(text, delivery);
             }
         };
         self.draft.reset("");
         self.remember(&text);
-        self.send_or_hand_back(command, text);
+        self.send_then(command, move |app, result| app.hand_back(&text, result));
     }
 
-    pub fn send_or_hand_back(&mut self, command: Command, draft: String) {
-        let typed = draft.clone();
-        let hand_back = move |app: &mut Self, result: Result<(), UserError>| {
-            if let Err(error) = result {
-                app.draft.prepend(&draft);
-                app.fail(&error);
-            }
-        };
-        self.request(super::Effect::Submit(command, typed, Box::new(hand_back)));
+    /// Sends a draft as a prompt, with the files that it mentions.
+    pub fn send_text(&mut self, draft: String, delivery: Delivery) {
+        self.submit_or_hand_back(typed(&draft, delivery, SlashMeaning::Text), draft);
     }
 
-    fn run_slash(&mut self, text: &str, name: &str, arguments: &str) {
-        match commands::find(name) {
-            // The words may be a message, so they stay in the draft.
-            Ok(command) if command.arguments.is_empty() && !arguments.is_empty() => {
-                self.fail(&UserError::usage(format!("`/{name}` takes nothing after its name")));
-            }
-            Ok(command) => {
-                self.draft.reset("");
-                if !command.secret {
-                    self.history.add(text);
-                }
-                let result = (command.run)(self, arguments);
-                self.report(result);
-            }
-            Err(unknown) if name.contains(':') => {
-                self.draft.reset("");
-                self.history.add(text);
-                commands::mcp::send_prompt(self, text, unknown);
-            }
-            Err(error) => self.fail(&error),
+    pub(super) fn submit_or_hand_back(&mut self, prompt: Submit, draft: String) {
+        self.ask(prompt, move |app, result| app.hand_back(&draft, result.map(drop)));
+    }
+
+    /// After an error, the draft is back.
+    fn hand_back(&mut self, draft: &str, result: Result<(), UserError>) {
+        if let Err(error) = result {
+            self.draft.prepend(draft);
+            self.fail(&error);
         }
     }
 
-    /// A command that is not omp's own may be a file's.
-    fn run_defined(&mut self, text: String, delivery: Delivery) {
+    fn run_slash(&mut self, text: &str, command: &Slash, name: &str, arguments: &str) {
+        // The words may be a message, so they stay in the draft.
+        if command.arguments.is_empty() && !arguments.is_empty() {
+            return self.fail(&UserError::usage(format!("`/{name}` takes nothing after its name")));
+        }
         self.draft.reset("");
-        let typed = text.clone();
-        let then = move |app: &mut Self, expanded: Result<Option<Message>, UserError>| {
-            if let Ok(Some(message)) = expanded {
-                app.remember(&text);
-                return app.send_or_hand_back(Command::Prompt { message, delivery }, text);
-            }
-            app.draft.prepend(&text);
-            match (expanded, invocation(&text)) {
-                (Ok(_), Some((name, arguments))) => app.run_slash(&text, name, arguments),
-                (expanded, _) => app.report(expanded.map(drop)),
-            }
-        };
-        self.off_thread(move |services| expand(&typed, &services.host.config), then);
+        if !command.secret {
+            self.history.add(text);
+        }
+        let result = (command.run)(self, arguments);
+        self.report(result);
+    }
+
+    /// A command that is not omp's own may be a file's or an MCP server's.
+    fn run_defined(&mut self, text: String, delivery: Delivery, unknown: UserError) {
+        self.draft.reset("");
+        let prompt = typed(&text, delivery, SlashMeaning::Command);
+        let submit = session_request(prompt, move |app, submitted| match submitted {
+            Ok(Submission::Sent) => app.remember(&text),
+            Ok(Submission::NoSuchCommand) => app.hand_back(&text, Err(unknown)),
+            Err(error) => app.hand_back(&text, Err(error)),
+        });
+        // It follows what was sent before it. But it may wait for a server to start, so Esc does not wait for it.
+        let when_due = update(|app| app.request(Effect::Query(submit)));
+        self.request(Effect::SessionRequest(Box::new(|_| ready(when_due).boxed_local())));
     }
 
     pub(super) fn paste_into_draft(&mut self, text: &str) {
@@ -169,12 +172,12 @@ impl App {
             return;
         }
         let text = text.to_owned();
-        self.off_thread(move |services| history::keep(&services.host, &text), App::report);
+        self.off_thread(move |host| history::keep(host, &text), App::report);
     }
 
     pub(super) fn load_history(&mut self) {
         self.off_thread(
-            |services| history::load(&history::file(&services.host)),
+            |host| history::load(&history::file(host)),
             |app, stored| {
                 app.history.add_stored(stored);
                 // Ctrl+R may have come first.

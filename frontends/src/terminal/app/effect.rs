@@ -4,12 +4,12 @@ use std::rc::Rc;
 
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
-use omp_actors::session::Opening;
-use omp_actors::session::Services;
+use omp_engine::request::{Reload, Returns};
 use omp_engine::{Command, UserError};
+use omp_host::Host;
 
 use super::App;
-use crate::terminal::link::Peer;
+use crate::terminal::link::{Opening, Peer};
 
 /// What a finished job does to the app.
 pub type Update = Box<dyn FnOnce(&mut App)>;
@@ -18,11 +18,11 @@ pub type Then<T> = Box<dyn FnOnce(&mut App, T)>;
 pub type SessionRequest = Box<dyn FnOnce(Rc<dyn Peer>) -> Job>;
 
 pub enum Effect {
-    /// Commands and errands reach the session one at a time, in order.
+    /// Commands and requests reach the session one at a time, in order.
     Send(Command, Then<Result<(), UserError>>),
-    /// A `Send` of what came of this draft. A prompt takes along the files that the draft names.
-    Submit(Command, String, Then<Result<(), UserError>>),
     SessionRequest(SessionRequest),
+    /// A request that waits for no other, and that no other waits for.
+    Query(SessionRequest),
     /// Runs beside everything else.
     Spawn(Job),
     /// Leave this session for another.
@@ -46,6 +46,20 @@ pub fn update(change: impl FnOnce(&mut App) + 'static) -> Update {
     Box::new(change)
 }
 
+/// Sends the request when its time comes, and gives `then` the result.
+pub fn session_request<R: Returns + 'static>(
+    request: R,
+    then: impl FnOnce(&mut App, Result<R::Output, UserError>) + 'static,
+) -> SessionRequest {
+    Box::new(move |peer| {
+        async move {
+            let result = peer.ask(request).await;
+            update(|app| then(app, result))
+        }
+        .boxed_local()
+    })
+}
+
 impl App {
     pub fn request(&mut self, effect: Effect) {
         self.effects.push_back(effect);
@@ -65,6 +79,34 @@ impl App {
         self.request(Effect::Send(command, Box::new(then)));
     }
 
+    /// Sends a request after those that were sent before it.
+    pub fn ask<R: Returns + 'static>(
+        &mut self,
+        request: R,
+        then: impl FnOnce(&mut App, Result<R::Output, UserError>) + 'static,
+    ) {
+        self.request(Effect::SessionRequest(session_request(request, then)));
+    }
+
+    /// Sends a request that may take long, beside everything else. An error is shown.
+    pub fn query<R: Returns + 'static>(
+        &mut self,
+        request: R,
+        then: impl FnOnce(&mut App, R::Output) + 'static,
+    ) {
+        self.request(Effect::Query(session_request(request, |app, result| match result {
+            Ok(result) => then(app, result),
+            Err(error) => app.fail(&error),
+        })));
+    }
+
+    /// Has the session take up the settings and the keys that the user has saved.
+    pub fn reload_session(&mut self) {
+        if !self.only_watches() {
+            self.ask(Reload {}, App::report);
+        }
+    }
+
     pub fn spawn<T: 'static>(
         &mut self,
         work: impl Future<Output = T> + 'static,
@@ -78,12 +120,12 @@ impl App {
     /// For work that blocks, such as reading files.
     pub fn off_thread<T: Send + 'static>(
         &mut self,
-        work: impl FnOnce(&Services) -> T + Send + 'static,
+        work: impl FnOnce(&Host) -> T + Send + 'static,
         then: impl FnOnce(&mut App, T) + 'static,
     ) {
-        let services = self.services.clone();
+        let host = self.host.clone();
         self.spawn(
-            async { tokio::task::spawn_blocking(move || work(&services)).await },
+            async { tokio::task::spawn_blocking(move || work(&host)).await },
             |app, result| match result {
                 Ok(result) => then(app, result),
                 Err(error) => app.fail(&UserError::new(format!("omp failed: {error}"))),

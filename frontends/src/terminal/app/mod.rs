@@ -19,10 +19,9 @@ mod view;
 
 use std::any::Any;
 use std::collections::VecDeque;
-use std::sync::Arc;
 
-use omp_actors::session::Services;
 use omp_engine::{Event, Millis, Record, Severity, State, TurnEnd, UserError};
+use omp_host::Host;
 
 use super::draw::{self, RenderOptions, Transcript};
 use super::editor::Editor;
@@ -32,7 +31,7 @@ use super::panels::Panel;
 use super::text::Line;
 use super::tty::Size;
 
-pub use effect::{Effect, Exit, Job, SessionRequest, Then, Update, update};
+pub use effect::{Effect, Exit, Job, SessionRequest, Then, Update, session_request, update};
 pub use session::Start;
 pub use view::look;
 
@@ -41,7 +40,8 @@ const HINT_MS: Millis = 2500;
 pub struct App {
     /// A replica, kept up by the same fold as the session's own.
     pub state: State,
-    pub services: Arc<Services>,
+    /// For the files that the terminal reads by itself. All that is the session's comes through requests.
+    pub host: Host,
     pub now: Millis,
     pub size: Size,
     pub look: RenderOptions,
@@ -67,11 +67,11 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(services: Arc<Services>, size: Size, now: Millis) -> Self {
+    pub fn new(host: Host, size: Size, now: Millis) -> Self {
         Self {
             state: State::default(),
-            look: look(&services, size.columns),
-            services,
+            look: look(&host, size.columns),
+            host,
             now,
             size,
             draft: Editor::default(),

@@ -1,14 +1,14 @@
 //! Taking up a session, at the start and after `/new` or `/resume`.
 
-use futures_util::FutureExt;
-use omp_engine::planning::PlanMode;
-use omp_engine::{Command, Delivery, Message, Severity, State, ThinkingLevel, UserError};
+use omp_engine::request::{Configure, ListWarnings, Submit};
+use omp_engine::{Severity, State, UserError};
+use omp_tools::skills::template::invocation;
 
-use super::{App, Effect, draft, update};
-use crate::terminal::commands;
+use super::{App, draft};
 use crate::terminal::draw::{self, Transcript};
 use crate::terminal::link::Role;
 use crate::terminal::text::Line;
+use crate::terminal::{commands, mentions};
 
 /// How much of a resumed conversation is written out again.
 const RESUMED_ROWS: usize = 500;
@@ -16,11 +16,9 @@ const RESUMED_ROWS: usize = 500;
 /// What the command line asked for.
 #[derive(Default)]
 pub struct Start {
-    pub model: Option<String>,
-    pub thinking: Option<ThinkingLevel>,
-    pub plan_mode: Option<PlanMode>,
+    pub configuration: Configure,
     /// Sent at once, unless it is empty.
-    pub message: Message,
+    pub prompt: Option<Submit>,
     /// Put in the draft, and not sent.
     pub draft: String,
     /// `--resume` with no name.
@@ -41,11 +39,9 @@ impl App {
         }
         self.take_up(state, start);
         // After the model is chosen, since that is what reads `models.yml`.
-        let warn =
-            |app: &mut App| app.services.warnings().iter().for_each(|warning| app.warn(warning));
-        self.request(Effect::SessionRequest(Box::new(move |_| {
-            async move { update(warn) }.boxed_local()
-        })));
+        self.ask(ListWarnings {}, |app, warnings| {
+            warnings.iter().flatten().for_each(|warning| app.warn(warning));
+        });
     }
 
     /// A new session goes on with the model in use. An old one has its own.
@@ -58,7 +54,8 @@ impl App {
         }
         let model = self.state.model.as_ref().filter(|_| is_new).map(|model| model.name());
         let thinking = model.is_some().then_some(self.state.thinking);
-        self.take_up(state, Start { model, thinking, ..Start::default() });
+        let configuration = Configure { model, thinking, plan_mode: None };
+        self.take_up(state, Start { configuration, ..Start::default() });
     }
 
     fn head(&mut self, name: &str) {
@@ -103,57 +100,36 @@ impl App {
             self.take_back_held();
         }
 
+        let Start { configuration, prompt, .. } = start;
+        // A guest leaves the owner's choices alone, unless the user has named others.
+        if !self.owns_session() && configuration == Configure::default() {
+            return self.send_first(Ok(()), false, prompt);
+        }
         // Commands wait behind this, so a prompt typed before the model is known still finds one.
-        let Start { model, thinking, plan_mode, message, .. } = start;
-        self.request(Effect::SessionRequest(Box::new(move |peer| {
-            async move {
-                let chosen = peer.choose_model(model.as_deref()).await;
-                let thinks = match thinking {
-                    Some(level) => peer.send(Command::SetThinking { level }).await,
-                    None => Ok(()),
-                };
-                let plans = match plan_mode {
-                    Some(mode) => peer.send(Command::SetPlanMode { mode }).await,
-                    None => Ok(()),
-                };
-                update(move |app| {
-                    app.report(thinks);
-                    match plans {
-                        // A message that was meant for plan mode must not go without it.
-                        Err(error) if chosen.is_ok() => {
-                            app.draft.prepend(&draft::literal(&message.text));
-                            app.fail(&error);
-                        }
-                        _ => app.model_chosen(chosen, model.is_some(), message),
-                    }
-                })
-            }
-            .boxed_local()
-        })));
+        let was_named = configuration.model.is_some();
+        self.ask(configuration, move |app, configured| {
+            app.send_first(configured.map(drop), was_named, prompt);
+        });
     }
 
-    fn model_chosen(&mut self, chosen: Result<(), UserError>, was_named: bool, message: Message) {
-        let unsaid = message
-            .attachments
-            .iter()
-            .filter(|file| !message.text.contains(&format!("@{}", file.path)));
-        let words: Vec<_> = unsaid
-            .map(|file| crate::terminal::mentions::write(&file.path))
-            .chain([message.text.clone()])
-            .collect();
-        let as_draft = draft::literal(words.join(" ").trim());
-        match chosen {
-            Ok(()) if message.is_empty() => {}
-            Ok(()) => self.send_or_hand_back(
-                Command::Prompt { message, delivery: Delivery::Steer },
-                as_draft,
-            ),
-            Err(error) => {
-                if !as_draft.is_empty() {
-                    self.draft.prepend(&as_draft);
-                }
-                commands::first_start(self, error, was_named);
+    /// A message that was meant for a model or for plan mode does not go without it, and becomes the draft.
+    fn send_first(
+        &mut self,
+        configured: Result<(), UserError>,
+        was_named: bool,
+        prompt: Option<Submit>,
+    ) {
+        let prompt = prompt.filter(|it| !it.message.is_empty() || !it.suffix.trim().is_empty());
+        if let Some(prompt) = prompt {
+            let draft = as_draft(&prompt);
+            if configured.is_ok() {
+                self.submit_or_hand_back(Submit { mentions: true, ..prompt }, draft);
+            } else {
+                self.draft.prepend(&draft);
             }
+        }
+        if let Err(error) = configured {
+            commands::first_start(self, error, was_named);
         }
     }
 
@@ -167,4 +143,14 @@ impl App {
             self.print([line]);
         }
     }
+}
+
+/// The draft from which the user can send the command line's message again.
+fn as_draft(Submit { message, suffix, .. }: &Submit) -> String {
+    let is_unsaid = |path: &&String| !message.text.contains(&format!("@{path}"));
+    let unsaid = message.attachments.iter().map(|file| &file.path).filter(is_unsaid);
+    let words: Vec<_> =
+        unsaid.map(|path| mentions::write(path)).chain([message.text.clone()]).collect();
+    let text = format!("{}\n\n{suffix}", words.join(" "));
+    if invocation(&text).is_some() { text.trim().to_owned() } else { draft::literal(text.trim()) }
 }

@@ -148,7 +148,7 @@ impl App {
 
     /// A deep path would crowd out the other fields, so it gives way to its last part.
     fn folder(&self) -> String {
-        let cwd = &self.services.host.workspace.cwd;
+        let cwd = &self.host.workspace.cwd;
         let whole = self.short_path(cwd);
         match cwd.file_name() {
             Some(name) if whole.len() > self.size.columns / 4 => {
@@ -159,13 +159,7 @@ impl App {
     }
 
     pub fn short_path(&self, path: &Path) -> String {
-        match self
-            .services
-            .host
-            .workspace
-            .variable("HOME")
-            .and_then(|home| path.strip_prefix(home).ok())
-        {
+        match self.host.workspace.variable("HOME").and_then(|home| path.strip_prefix(home).ok()) {
             Some(rest) => Path::new("~").join(rest).components().as_path().display().to_string(),
             None => path.display().to_string(),
         }
@@ -190,7 +184,7 @@ impl App {
 
     pub(super) fn look_up_branch(&mut self) {
         self.off_thread(
-            |services| git::branch(&services.host.workspace.root),
+            |host| git::branch(&host.workspace.root),
             |app, branch| app.branch = branch,
         );
     }

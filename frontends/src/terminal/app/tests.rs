@@ -1,6 +1,5 @@
 //! The rules that depend on time or on the window's size, with a clock that the test turns.
 
-use omp_actors::session::Options;
 use omp_engine::approval::{Answer, Detail, Question, ToolTier};
 use omp_engine::{Caller, Command};
 use omp_host::{Config, Workspace};
@@ -11,11 +10,8 @@ use crate::terminal::screen::Screen;
 
 fn app(columns: usize, rows: usize) -> App {
     let variables = [("HOME".into(), "/nowhere".into())].into();
-    let services = Services::new(
-        Config::with_defaults(Workspace::locate("/".as_ref(), variables).unwrap()),
-        Options::default(),
-    );
-    App::new(Arc::new(services), Size { columns, rows }, 100_000)
+    let config = Config::with_defaults(Workspace::locate("/".as_ref(), variables).unwrap());
+    App::new(Host::new(config), Size { columns, rows }, 100_000)
 }
 
 fn ask(app: &mut App) {

@@ -1,14 +1,14 @@
 //! Going back: lending the terminal to the scrubber, and carrying out what is chosen there.
 
 use futures_util::FutureExt;
-use omp_actors::session::{self, Opening};
+use omp_engine::request::Fork;
+use omp_engine::undo::Restored;
 use omp_engine::{Command, Seq, State, UserError, rules};
-use omp_store::SessionFolder;
-use omp_tools::snapshots::Restored;
 
 use super::{App, Effect, draft, update};
 use crate::figures::extent;
 use crate::terminal::commands::require_idle;
+use crate::terminal::link::Opening;
 use crate::terminal::scrubber::{self, Choice, Purpose};
 
 impl App {
@@ -16,9 +16,9 @@ impl App {
         self.seat.require_write_access().and(require_idle(self))?;
         let folder = self.seat.folder.clone().filter(|_| self.state.turns > 0);
         let folder = folder.ok_or_else(|| UserError::new("there is nothing to go back to yet"))?;
-        let chosen = scrubber::run(self.services.clone(), folder.clone(), None, purpose, self.look);
+        let chosen = scrubber::run(self.host.workspace.clone(), folder, None, purpose, self.look);
         let carry_out = move |app: &mut App, chosen| match chosen {
-            Ok(Some(choice)) => app.restore_files(choice, purpose, folder),
+            Ok(Some(choice)) => app.restore_files(choice, purpose),
             Ok(None) => {}
             Err(error) => app.fail(&error),
         };
@@ -28,38 +28,34 @@ impl App {
     }
 
     /// The files go first, so that this session has the record of it, and the conversation stays if they cannot.
-    fn restore_files(&mut self, mut choice: Choice, purpose: Purpose, folder: SessionFolder) {
-        let Some(plan) = choice.files.take() else {
+    fn restore_files(&mut self, mut choice: Choice, purpose: Purpose) {
+        let Some(undo) = choice.files.take() else {
             let changed = |then: &State| !self.state.undo.since(Some(then.seq)).is_empty();
             if choice.then.as_ref().is_some_and(changed) {
                 self.say(
                     "The files keep the changes made since then. `r` in /rewind puts them back.",
                 );
             }
-            return self.go_on_from(choice, purpose, folder);
+            return self.go_on_from(choice, purpose);
         };
-        self.off_thread(
-            move |services| plan.apply(&services.host),
-            move |app, restored| match restored {
-                Ok(Restored { extent: restored, command, failures }) => {
-                    failures.iter().for_each(|failure| app.warn(failure));
-                    app.say(&format!(
-                        "Put back {}. /undo in this session takes that back.",
-                        extent(restored)
-                    ));
-                    command.into_iter().for_each(|command| app.send(command));
-                    app.go_on_from(choice, purpose, folder);
-                }
-                Err(error) => app.fail(&error),
-            },
-        );
+        self.ask(undo, move |app, restored| match restored {
+            Ok(Restored { extent: restored, failures }) => {
+                failures.iter().for_each(|failure| app.warn(failure));
+                app.say(&format!(
+                    "Put back {}. /undo in this session takes that back.",
+                    extent(restored)
+                ));
+                app.go_on_from(choice, purpose);
+            }
+            Err(error) => app.fail(&error),
+        });
     }
 
-    fn go_on_from(&mut self, choice: Choice, purpose: Purpose, folder: SessionFolder) {
+    fn go_on_from(&mut self, choice: Choice, purpose: Purpose) {
         let Some(then) = &choice.then else { return };
         let at = then.seq;
         match rules::rewind_point(&self.state, then) {
-            _ if purpose != Purpose::Rewind => self.fork(choice, at, folder, ""),
+            _ if purpose != Purpose::Rewind => self.fork(choice, at, ""),
             Some(before) => {
                 self.send_then(Command::Rewind { before }, move |app, result| match result {
                     Ok(()) => app.offer(&choice.draft),
@@ -76,30 +72,24 @@ impl App {
                     () if then.summary != self.state.summary => "is before a compaction",
                     () => "is within a step",
                 };
-                self.fork(choice, at, folder, &format!("That point {reason}, so it takes a fork. "))
+                self.fork(choice, at, &format!("That point {reason}, so it takes a fork. "))
             }
         }
     }
 
-    fn fork(&mut self, choice: Choice, at: Seq, parent: SessionFolder, why: &str) {
+    fn fork(&mut self, choice: Choice, at: Seq, why: &str) {
         if self.unsaved {
             let error =
                 UserError::new(format!("{why}A session that is not saved cannot be forked"));
             return self.fail(&error.hint("start omp without `--no-session`"));
         }
-        let id = parent.id();
+        let id = &self.state.id;
         let news = format!("{why}Forked after event {at}. The original: omp --resume {id}");
-        self.off_thread(
-            move |services| session::fork(services, &parent, Some(at)),
-            move |app, forked| match forked {
-                Ok(fork) => {
-                    app.say(&news);
-                    app.offer(choice.fork_draft());
-                    app.request(Effect::Open(Opening::Resume(fork.folder)));
-                }
-                Err(error) => app.fail(&error),
-            },
-        );
+        self.query(Fork { at: Some(at) }, move |app, id| {
+            app.say(&news);
+            app.offer(choice.fork_draft());
+            app.request(Effect::Open(Opening::Resume(app.host.workspace.store().folder(&id))));
+        });
     }
 
     pub(super) fn offer(&mut self, prompt: &str) {

@@ -1,8 +1,8 @@
 //! A frame: the lines that are final, and the tail that is drawn again.
 
-use omp_actors::session::Services;
 use omp_engine::Millis;
 use omp_engine::todo::Todo;
+use omp_host::Host;
 
 use super::App;
 use crate::terminal::draw::{self, Images, RenderOptions};
@@ -16,17 +16,16 @@ use crate::terminal::tty::Size;
 const MAX_TODO_ROWS: usize = 6;
 
 /// The look that the settings and the terminal call for.
-pub fn look(services: &Services, columns: usize) -> RenderOptions {
-    let variable = |name: &str| services.host.workspace.variable(name).map(str::to_owned);
+pub fn look(host: &Host, columns: usize) -> RenderOptions {
+    let variable = |name: &str| host.workspace.variable(name).map(str::to_owned);
     let theme = Theme::new(
         variable("NO_COLOR").is_none(),
-        services.host.config.get(&SYMBOLS) == SymbolPreset::Ascii,
+        host.config.get(&SYMBOLS) == SymbolPreset::Ascii,
     );
-    let images =
-        if services.host.config.get(&IMAGES) { Images::detect(variable) } else { Images::Labels };
-    let diagrams = services.host.config.get(&DIAGRAMS);
+    let images = if host.config.get(&IMAGES) { Images::detect(variable) } else { Images::Labels };
+    let diagrams = host.config.get(&DIAGRAMS);
     RenderOptions {
-        hide_thinking: services.host.config.get(&HIDE_THINKING),
+        hide_thinking: host.config.get(&HIDE_THINKING),
         images,
         diagrams,
         ..RenderOptions::new(columns, theme)
@@ -146,7 +145,7 @@ impl App {
 
     /// After a change of settings. What a key has toggled stays, unless its own setting changed.
     pub fn restyle(&mut self, key: &str) {
-        let fresh = look(&self.services, self.size.columns);
+        let fresh = look(&self.host, self.size.columns);
         let hide_thinking =
             if key == HIDE_THINKING.key { fresh.hide_thinking } else { self.look.hide_thinking };
         self.look = RenderOptions { hide_thinking, expanded: self.look.expanded, ..fresh };

@@ -5,7 +5,7 @@ use crate::terminal::panels::table;
 
 pub const COMMAND: Slash = Slash::new("agents", "List the kinds of subagent", |app, _| {
     app.off_thread(
-        |services| Agents::find(&services.host.config),
+        |host| Agents::find(&host.config),
         |app, Agents { usable, faulty }| {
             let entries: Vec<_> =
                 usable.iter().map(|agent| (&agent.name, &agent.description)).collect();

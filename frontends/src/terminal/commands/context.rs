@@ -1,5 +1,5 @@
 use omp_engine::UserError;
-use omp_engine::rules::Policy;
+use omp_engine::request::GetCompactionThreshold;
 use omp_engine::window::{self, Contents};
 
 use super::Slash;
@@ -12,16 +12,20 @@ pub const COMMAND: Slash = Slash::new("context", "Show what fills the model's wi
 const BAR_CELLS: usize = 30;
 
 fn run(app: &mut App, _: &str) -> Result<(), UserError> {
-    let (state, theme, columns) = (&app.state, app.look.theme, app.size.columns);
-    if state.model.is_none() {
+    if app.state.model.is_none() {
         return Err(UserError::new("no model is selected").hint("choose one with `/model`"));
     }
+    app.query(GetCompactionThreshold {}, show);
+    Ok(())
+}
+
+fn show(app: &mut App, threshold: Option<u64>) {
+    let (state, theme, columns) = (&app.state, app.look.theme, app.size.columns);
     let (contents, used, size) = (Contents::of(state), window::used(state), window::size(state));
-    let policy = app.services.compaction();
-    let next = match policy.automatic {
+    let next = match threshold {
         _ if state.requests == 0 => "The system prompt and the tools join the first message".into(),
-        true => format!("Compaction starts at {}", tokens(policy.threshold(size))),
-        false => "Only /compact makes room".to_owned(),
+        Some(threshold) => format!("Compaction starts at {}", tokens(threshold)),
+        None => "Only /compact makes room".to_owned(),
     };
     let percent = figures::percent(used, size);
     let heading = format!("{} of {} tokens ({percent}%).", tokens(used), tokens(size));
@@ -37,5 +41,4 @@ fn run(app: &mut App, _: &str) -> Result<(), UserError> {
     };
     let rows = contents.by_kind().into_iter().filter(|(_, bytes)| *bytes > 0).map(row);
     app.print(heading.wrap(columns).into_iter().chain(rows).collect::<Vec<_>>());
-    Ok(())
 }

@@ -2,8 +2,8 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use omp_actors::session::Services;
 use omp_engine::UserError;
+use omp_host::Host;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
 use super::Slash;
@@ -37,7 +37,7 @@ fn run(app: &mut App, what: &str) -> Result<(), UserError> {
         }
     };
     app.off_thread(
-        move |services| (through_program(services, &text), text),
+        move |host| (through_program(host, &text), text),
         |app, (copied, text)| {
             if copied {
                 return app.hint("copied");
@@ -49,7 +49,7 @@ fn run(app: &mut App, what: &str) -> Result<(), UserError> {
     Ok(())
 }
 
-fn through_program(services: &Services, text: &str) -> bool {
+fn through_program(host: &Host, text: &str) -> bool {
     let copy = |words: &[&str]| {
         let mut command = Command::new(words[0]);
         command.args(&words[1..]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
@@ -58,7 +58,7 @@ fn through_program(services: &Services, text: &str) -> bool {
         Some(child.wait().ok()?.success() && written?.is_ok())
     };
     CLIPBOARDS.iter().any(|(variable, words)| {
-        services.host.workspace.variable(variable).is_some() && copy(words) == Some(true)
+        host.workspace.variable(variable).is_some() && copy(words) == Some(true)
     })
 }
 

@@ -1,24 +1,25 @@
-//! The commands and skills that files define.
+//! The commands and skills that files define, and the prompts of MCP servers.
 
-use omp_tools::skills::commands::{self, Listed};
+use omp_engine::request::{ListCommands, SlashCommand};
 
 use crate::terminal::app::App;
 use crate::terminal::fuzzy;
 use crate::terminal::panels::Item;
 
 /// Without those whose names omp's own commands have.
-pub fn look_up(app: &mut App, then: impl FnOnce(&mut App, Vec<Listed>) + 'static) {
-    app.off_thread(
-        |services| commands::list(&services.host.config),
-        |app, mut listed| {
-            listed.retain(|command| super::find(&command.name).is_err());
-            then(app, listed);
-        },
-    );
+pub fn look_up(app: &mut App, then: impl FnOnce(&mut App, Vec<SlashCommand>) + 'static) {
+    app.query(ListCommands {}, |app, mut listed| {
+        listed.retain(|command| super::find(&command.name).is_err());
+        then(app, listed);
+    });
 }
 
 /// Adds them to omp's own: the one of that very name first, and those that start so before looser matches.
-pub fn among(mut items: Vec<Item<String>>, defined: &[Listed], typed: &str) -> Vec<Item<String>> {
+pub fn among(
+    mut items: Vec<Item<String>>,
+    defined: &[SlashCommand],
+    typed: &str,
+) -> Vec<Item<String>> {
     let names: Vec<_> = defined.iter().map(|command| command.name.as_str()).collect();
     let item = |index: usize| {
         let (command, name) = (&defined[index], format!("/{}", names[index]));

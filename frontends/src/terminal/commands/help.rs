@@ -1,4 +1,4 @@
-use omp_tools::skills::commands::Listed;
+use omp_engine::request::SlashCommand;
 
 use super::{ALL, Slash};
 use crate::terminal::panels::{Sheet, table};
@@ -13,7 +13,7 @@ pub const COMMAND: Slash = Slash {
         app.print(Sheet::of_keys().rows(&theme, columns));
         super::defined::look_up(app, |app, defined| {
             let usage =
-                |it: &Listed| format!("/{} {}", it.name, it.arguments).trim_end().to_owned();
+                |it: &SlashCommand| format!("/{} {}", it.name, it.arguments).trim_end().to_owned();
             let rows: Vec<_> = defined.iter().map(|it| (usage(it), &it.about)).collect();
             if !rows.is_empty() {
                 app.print(table(&rows, &app.look.theme, app.size.columns));

@@ -15,7 +15,7 @@ fn run(app: &mut App, provider: &str) -> Result<(), UserError> {
     match provider.split_whitespace().collect::<Vec<_>>()[..] {
         [] => app.open(providers(app, "Provider")?),
         [provider] => {
-            let provider = app.services.host.providers.provider(provider)?.id;
+            let provider = app.host.providers.provider(provider)?.id;
             ask_for_key(app, provider);
         }
         _ => {
@@ -28,8 +28,7 @@ fn run(app: &mut App, provider: &str) -> Result<(), UserError> {
 
 /// No model could be chosen. With nothing set up at all, that is a question and not an error.
 pub fn first_start(app: &mut App, error: UserError, was_named: bool) {
-    let is_bare =
-        app.services.host.providers.all().is_ok_and(|all| !all.iter().any(Provider::is_set_up));
+    let is_bare = app.host.providers.all().is_ok_and(|all| !all.iter().any(Provider::is_set_up));
     match providers(app, "Whose API key do you have?") {
         Ok(picker) if is_bare && !was_named && app.state.model.is_none() => {
             app.open(picker.on_cancel(move |app| app.fail(&error)));
@@ -47,7 +46,7 @@ fn providers(app: &App, title: &str) -> Result<Picker<String>, UserError> {
         };
         Item::new(&provider.id, provider.id.clone()).note(note)
     };
-    let all = app.services.host.providers.all()?;
+    let all = app.host.providers.all()?;
     let keyed =
         all.iter().filter(|provider| provider.is_hosted() || provider.key_variable().is_none());
     Ok(Picker::new(title, ask_for_key).items(keyed.map(item)))
@@ -59,16 +58,12 @@ fn ask_for_key(app: &mut App, provider: String) {
     let save = move |app: &mut App, key: String| {
         let id = provider.clone();
         app.off_thread(
-            move |services| services.host.providers.save_key(&id, Some(&key)),
+            move |host| host.providers.save_key(&id, Some(&key)),
             |app, saved| match saved {
                 Ok(path) => {
+                    app.reload_session();
                     app.say(&format!("The key is saved in {}.", app.short_path(&path)));
-                    if app
-                        .services
-                        .host
-                        .providers
-                        .provider(&provider)
-                        .is_ok_and(|own| own.has_key_in_file())
+                    if app.host.providers.provider(&provider).is_ok_and(|own| own.has_key_in_file())
                     {
                         app.warn(&format!(
                             "models.yml gives {provider} an `apiKey`, which is used instead."

@@ -146,7 +146,7 @@ pub fn matching(app: &App, typed: &str) -> Vec<Item<String>> {
             .about(command.about)
             .note(note.join(app.look.theme.symbols.separator))
     };
-    found.into_iter().map(item).chain(mcp::matching_prompts(app, typed)).collect()
+    found.into_iter().map(item).collect()
 }
 
 /// Leaving a session would stop its work, which takes a key of its own.

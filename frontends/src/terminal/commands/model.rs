@@ -1,11 +1,13 @@
+use std::rc::Rc;
+
 use futures_util::FutureExt;
-use omp_actors::session::Services;
-use omp_engine::{Model, UserError};
-use omp_host::providers::settings::CYCLE_ORDER;
+use omp_engine::UserError;
+use omp_engine::request::{Configure, ListModels, ListRoles, ListedModel};
 
 use super::Slash;
 use crate::figures::limit;
 use crate::terminal::app::{App, Effect, update};
+use crate::terminal::link::Peer;
 use crate::terminal::panels::{Item, Picker};
 
 pub const COMMAND: Slash = Slash {
@@ -26,66 +28,53 @@ fn run(app: &mut App, name: &str) -> Result<(), UserError> {
     let current = app.state.model.as_ref().map(|model| Name(model.name()));
     let picker = Picker::new("Model", |app, Name(name)| select(app, name));
     let picker = picker.when_empty("no provider has a key yet; /login saves one");
-    app.open(picker.items(items(&app.services)?).at(|name| Some(name) == current.as_ref()));
-
-    let services = app.services.clone();
-    app.spawn(async move { services.host.providers.discover_models().await }, |app, _| {
-        if let (Ok(items), Some(picker)) = (items(&app.services), app.panel::<Picker<Name>>()) {
-            picker.refill(0, items);
+    // The list opens at once with what the files say, and then gets what the session's servers have.
+    let known = app.host.providers.available_models()?.into_iter().map(ListedModel::from);
+    app.open(picker.items(known.map(item)).at(|name| Some(name) == current.as_ref()));
+    app.query(ListModels {}, |app, models| {
+        if let Some(picker) = app.panel::<Picker<Name>>() {
+            picker.refill(0, models.into_iter().map(item).collect());
         }
     });
     Ok(())
 }
 
-fn items(services: &Services) -> Result<Vec<Item<Name>>, UserError> {
-    let item = |model: Model| {
-        let price =
-            model.prices.map(|prices| format!("  ${} in, ${} out", prices.input, prices.output));
-        let note = limit(model.context_window) + &price.unwrap_or_default();
-        Item::new(model.name(), Name(model.name())).note(note)
-    };
-    Ok(services.host.providers.available_models()?.into_iter().map(item).collect())
+fn item(ListedModel { name, context_window, prices }: ListedModel) -> Item<Name> {
+    let price = prices.map(|prices| format!("  ${} in, ${} out", prices.input, prices.output));
+    Item::new(&name, Name(name.clone())).note(limit(context_window) + &price.unwrap_or_default())
 }
 
 /// Also makes it the default.
 pub fn select(app: &mut App, name: String) {
-    let services = app.services.clone();
-    app.request(Effect::SessionRequest(Box::new(move |peer| {
-        async move {
-            let chosen = async {
-                peer.choose_model(Some(&name)).await?;
-                let name = services.host.providers.find_model(&name)?.name();
-                services.host.config.save("modelRoles.default", name.as_str()).map(|()| name)
-            };
-            let chosen = chosen.await;
-            update(|app| match chosen {
-                Ok(name) => app.say(&format!("The model is now {name}.")),
-                Err(error) => app.fail(&error),
-            })
+    app.ask(Configure { model: Some(name), ..Configure::default() }, |app, chosen| {
+        let save = |name: String| app.host.config.save("modelRoles.default", &*name).map(|()| name);
+        match chosen.and_then(save) {
+            Ok(name) => {
+                app.reload_session();
+                app.say(&format!("The model is now {name}."));
+            }
+            Err(error) => app.fail(&error),
         }
-        .boxed_local()
-    })));
+    });
 }
 
-/// For this session only. Roles that share a model count as one.
+/// For this session only.
 pub fn next_role(app: &mut App) {
-    let mut roles: Vec<(String, String)> = Vec::new();
-    for role in app.services.host.config.get(&CYCLE_ORDER).iter().map(|role| format!("@{role}")) {
-        let name = app.services.host.providers.find_model(&role).map(|model| model.name());
-        let name = name.ok().filter(|name| roles.iter().all(|(_, other)| other != name));
-        roles.extend(name.map(|name| (role, name)));
-    }
     let current = app.state.model.as_ref().map(|model| model.name()).unwrap_or_default();
-    let after = roles.iter().position(|(_, name)| *name == current).map_or(0, |at| at + 1);
-    let next = roles.into_iter().cycle().nth(after).filter(|(_, name)| *name != current);
-    let Some((role, name)) = next else {
-        return app.hint("no other role has a model: set modelRoles.smol or modelRoles.slow");
+    let switch = async move |peer: Rc<dyn Peer>| {
+        let roles = peer.ask(ListRoles {}).await?;
+        let after = roles.iter().position(|it| it.model == current).map_or(0, |at| at + 1);
+        let Some(next) = roles.iter().cycle().nth(after).filter(|it| it.model != current) else {
+            return Ok("no other role has a model: set modelRoles.smol or modelRoles.slow".into());
+        };
+        let model = Some(next.role.clone());
+        peer.ask(Configure { model, ..Configure::default() }).await.map(|it| format!("model {it}"))
     };
     app.request(Effect::SessionRequest(Box::new(move |peer| {
         async move {
-            let chosen = peer.choose_model(Some(&role)).await;
-            update(move |app| match chosen {
-                Ok(()) => app.hint(format!("model {name}")),
+            let switched: Result<String, UserError> = switch(peer).await;
+            update(move |app| match switched {
+                Ok(hint) => app.hint(hint),
                 Err(error) => app.fail(&error),
             })
         }

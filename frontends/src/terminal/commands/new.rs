@@ -1,7 +1,6 @@
-use omp_actors::session::Opening;
-
 use super::{Slash, require_idle};
 use crate::terminal::app::Effect;
+use crate::terminal::link::Opening;
 
 pub const COMMAND: Slash = Slash {
     aliases: &["clear"],

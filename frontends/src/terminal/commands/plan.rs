@@ -1,5 +1,5 @@
 use omp_engine::planning::PlanMode;
-use omp_engine::{Command, Delivery, Message, UserError};
+use omp_engine::{Command, Delivery, UserError};
 
 use super::{Slash, require_idle};
 use crate::terminal::app::App;
@@ -55,10 +55,7 @@ fn accept(app: &mut App) -> Result<(), UserError> {
 fn set(app: &mut App, mode: PlanMode, message: String) {
     app.send_then(Command::SetPlanMode { mode }, move |app, result| match result {
         Ok(()) if message.is_empty() => {}
-        Ok(()) => {
-            let (draft, message) = (message.clone(), Message::from_user(message));
-            app.send_or_hand_back(Command::Prompt { message, delivery: Delivery::Steer }, draft)
-        }
+        Ok(()) => app.send_text(message, Delivery::Steer),
         Err(error) => app.fail(&error),
     });
 }

@@ -2,9 +2,8 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use omp_actors::session::Opening;
-use omp_actors::session::Services;
 use omp_engine::{Millis, TurnEnd, UserError};
+use omp_host::Host;
 use omp_host::project::workspace_of;
 use omp_replay::search::{Passage, Speaker, Words};
 use omp_store::Listing;
@@ -13,6 +12,7 @@ use super::{Slash, require_idle};
 use crate::figures::count;
 use crate::terminal::app::{App, Effect, Exit};
 use crate::terminal::git::Checkouts;
+use crate::terminal::link::Opening;
 use crate::terminal::panels::{Item, Picker};
 
 pub const COMMAND: Slash =
@@ -43,7 +43,7 @@ fn run(app: &mut App, name: &str) -> Result<(), UserError> {
     }
     if name.is_empty() {
         app.off_thread(
-            |services| services.host.workspace.store().try_list(),
+            |host| host.workspace.store().try_list(),
             |app, listed| match listed {
                 Ok(listings) => pick(app, listings),
                 Err(error) => app.fail(&error),
@@ -56,9 +56,9 @@ fn run(app: &mut App, name: &str) -> Result<(), UserError> {
 }
 
 fn resume(app: &mut App, name: String) {
-    let find = move |services: &Services| {
-        let folder = services.host.workspace.store().find(&name, &services.host.workspace.cwd)?;
-        Ok((folder.meta().is_some_and(|meta| !meta.is_in(&services.host.workspace.cwd)), folder))
+    let find = move |host: &Host| {
+        let folder = host.workspace.store().find(&name, &host.workspace.cwd)?;
+        Ok((folder.meta().is_some_and(|meta| !meta.is_in(&host.workspace.cwd)), folder))
     };
     app.off_thread(find, |app, found| match found {
         Ok((_, folder)) if folder.id() == app.state.id => app.hint("that is this session"),
@@ -78,14 +78,14 @@ fn pick(app: &mut App, mut listings: Vec<Listing>) {
             .tab("all", all),
     );
     app.off_thread(
-        move |services| {
+        move |host| {
             let mut folders = HashMap::new();
             let insides = listings.iter().take(MAX_READ).map(|listing| {
                 let (cwd, at) = (Path::new(&listing.meta.cwd), listing.meta.updated_at);
                 let checkouts =
                     folders.entry(cwd).or_insert_with(|| Checkouts::of(workspace_of(cwd)));
                 let branch = checkouts.as_ref().and_then(|checkouts| checkouts.at(at));
-                Inside { branch: branch.map(str::to_owned), ..inside(services, listing) }
+                Inside { branch: branch.map(str::to_owned), ..inside(host, listing) }
             });
             let insides: Vec<_> = insides.collect();
             (listings, insides)
@@ -114,7 +114,7 @@ fn tabs(app: &App, listings: &[Listing], insides: &[Inside]) -> [Vec<Item<Id>>; 
             content,
             ..Item::new(title, Id(id.clone())).note(facts.join(app.look.theme.symbols.separator))
         };
-        if meta.is_in(&app.services.host.workspace.cwd) {
+        if meta.is_in(&app.host.workspace.cwd) {
             here.push(item.clone().about(count(meta.turns as usize, "turn") + &branch));
         }
         all.push(item.about(app.short_path(meta.cwd.as_ref()) + &branch));
@@ -122,8 +122,8 @@ fn tabs(app: &App, listings: &[Listing], insides: &[Inside]) -> [Vec<Item<Id>>; 
     [here, all]
 }
 
-fn inside(services: &Services, listing: &Listing) -> Inside {
-    let folder = services.host.workspace.store().folder(&listing.id);
+fn inside(host: &Host, listing: &Listing) -> Inside {
+    let folder = host.workspace.store().folder(&listing.id);
     let is_spoken = |passage: &Passage| passage.by != Speaker::Tool;
     let (Words { mut passages, last_end }, damage) = Words::of(&folder, listing, is_spoken);
     let ending = match last_end {

@@ -41,7 +41,7 @@ fn picker(app: &App) -> Picker<Row> {
     let tab = |picker: Picker<Row>, area: &omp_host::settings::Area| {
         picker.tab(area.name, area.settings.iter().flat_map(|setting| rows(app, *setting)))
     };
-    app.services.host.config.registry.0.iter().fold(picker.explaining(), tab)
+    app.host.config.registry.0.iter().fold(picker.explaining(), tab)
 }
 
 fn rows(app: &App, setting: &'static dyn Definition) -> Vec<Item<Row>> {
@@ -54,7 +54,7 @@ fn rows(app: &App, setting: &'static dyn Definition) -> Vec<Item<Row>> {
         };
         Item::new(&key, Row::Key(key.clone())).about(facts.about).note(note)
     };
-    match app.services.host.config.settings().value(setting) {
+    match app.host.config.settings().value(setting) {
         Value::Object(entries) => {
             let add = Item::new(key, Row::NewEntry(key)).about(facts.about).note("add an entry");
             entries
@@ -76,11 +76,11 @@ fn reopen(app: &mut App, key: &str) {
 }
 
 fn edit(app: &mut App, name: String) {
-    let key = match app.services.host.config.registry.require(&name) {
+    let key = match app.host.config.registry.require(&name) {
         Ok(key) => key,
         Err(error) => return app.fail(&error),
     };
-    let current = app.services.host.config.settings().value_at(&key);
+    let current = app.host.config.settings().value_at(&key);
     if let Value::Bool(on) = current {
         return save(app, name, (!on).to_string());
     }
@@ -108,27 +108,25 @@ fn save(app: &mut App, key: String, value: String) {
     reopen(app, &key);
     let name = key.clone();
     app.off_thread(
-        move |services| {
-            if value.is_empty() {
-                services.host.config.reset(&name)
-            } else {
-                services.host.config.save(&name, value)
-            }
+        move |host| {
+            if value.is_empty() { host.config.reset(&name) } else { host.config.save(&name, value) }
         },
         move |app, saved: Result<(), UserError>| {
+            if saved.is_ok() {
+                app.reload_session();
+            }
             if saved.is_ok() && key == MODE.key && app.owns_session() {
-                app.send(Command::SetApprovalMode { mode: app.services.host.config.get(&MODE) });
+                app.send(Command::SetApprovalMode { mode: app.host.config.get(&MODE) });
             }
             app.report(saved);
             app.restyle(&key);
-            match app.services.host.config.settings().source(&key) {
+            match app.host.config.settings().source(&key) {
                 None | Some(Source::User(_) | Source::Inherited(_)) => {}
                 Some(source) => {
                     app.warn(&format!("`{key}` is still set by {source}, which ranks higher."))
                 }
             }
             let tabs: Vec<Vec<_>> = app
-                .services
                 .host
                 .config
                 .registry

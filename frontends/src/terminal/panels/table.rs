@@ -1,7 +1,5 @@
 //! Two columns of text.
 
-use omp_tools::snapshots::Plan;
-
 use crate::terminal::text::{Line, width};
 use crate::terminal::theme::Theme;
 
@@ -22,10 +20,14 @@ pub fn table(
 }
 
 /// What an undo would do to its first `max` files.
-pub fn undo_table(plan: &Plan, max: usize, theme: &Theme, columns: usize) -> Vec<Line> {
-    let mut rows = plan.preview();
+pub fn undo_table(
+    rows: &[(String, String)],
+    max: usize,
+    theme: &Theme,
+    columns: usize,
+) -> Vec<Line> {
     let more = rows.len().saturating_sub(max);
-    rows.truncate(max);
-    rows.extend((more > 0).then(|| ("and", format!("{more} more"))));
+    let mut rows = rows[..rows.len() - more].to_vec();
+    rows.extend((more > 0).then(|| ("and".into(), format!("{more} more"))));
     table(&rows, theme, columns)
 }

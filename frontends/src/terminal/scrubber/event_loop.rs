@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use crossterm::event::{Event, EventStream, KeyEventKind};
 use futures_util::StreamExt;
 use futures_util::future::OptionFuture;
-use omp_actors::session::Services;
 use omp_engine::{Millis, Seq, UserError};
+use omp_host::Workspace;
 use omp_replay::Timeline;
 use omp_store::SessionFolder;
 use omp_tools::snapshots;
@@ -29,7 +29,7 @@ const LIVE_POLL: Duration = Duration::from_millis(250);
 /// Runs the scrubber until the user leaves it. Starts at the event `at`, or else where the purpose calls for. `None` if
 /// the user left without choosing.
 pub async fn run(
-    services: Arc<Services>,
+    workspace: Arc<Workspace>,
     folder: SessionFolder,
     at: Option<Seq>,
     purpose: Purpose,
@@ -69,9 +69,15 @@ pub async fn run(
         if comparing.is_none()
             && let Some((change_range, end, at)) = scrubber.wanted_comparison()
         {
-            let services = services.clone();
-            let compare =
-                move || (change_range, snapshots::plan(&services.host.workspace, &end, Some(at)));
+            let workspace = workspace.clone();
+            // The scrubber also shows sessions that nobody has open, so it makes its previews itself.
+            let compare = move || {
+                let with_preview = |plan: snapshots::Plan| {
+                    let preview = plan.preview(false);
+                    (plan, preview)
+                };
+                (change_range, snapshots::plan(&workspace, &end, Some(at)).map(with_preview))
+            };
             comparing = Some(tokio::task::spawn_blocking(compare));
         }
         let frame = scrubber.player.clock().map(|_| tokio::time::sleep(FRAME));

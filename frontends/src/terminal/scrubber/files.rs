@@ -1,6 +1,8 @@
 //! The files that have changed since the position, and the question before they are put back.
 
 use crossterm::event::KeyEvent;
+use omp_engine::request::Undo;
+use omp_engine::undo::Preview;
 use omp_engine::{Seq, State, UserError};
 use omp_tools::snapshots::{Plan, Row};
 
@@ -14,7 +16,7 @@ use crate::terminal::text::{Line, Style};
 pub type ChangeRange = (Seq, bool, Seq);
 
 /// What differs in a range. Working it out takes a snapshot, so the event loop does that beside the keys.
-pub type Comparison = (ChangeRange, Result<Plan, UserError>);
+pub type Comparison = (ChangeRange, Result<(Plan, Preview), UserError>);
 
 impl Scrubber {
     /// What to compare next: the range, the session's newest state, and the event.
@@ -42,11 +44,15 @@ impl Scrubber {
     }
 
     pub(super) fn confirm(&mut self, key: KeyEvent, conversation: bool) -> Result<(), UserError> {
-        match self.plan().and_then(|plan| plan.as_ref().ok()).cloned() {
+        match self.plan().and_then(|plan| plan.as_ref().ok()).map(|(_, preview)| preview.clone()) {
             _ if chord::is(key, "n q esc ctrl+c") => self.mode = Mode::Moving,
-            Some(plan) if chord::is(key, "y") => self.choose(conversation, Some(plan))?,
-            Some(plan) if chord::is(key, "a") && !plan.disputed().is_empty() => {
-                self.choose(conversation, Some(plan.forced()))?
+            Some(Preview { basis, .. }) if chord::is(key, "y") => {
+                self.choose(conversation, Some(Undo { basis, force: false }))?
+            }
+            Some(Preview { basis, disputed, .. })
+                if chord::is(key, "a") && !disputed.is_empty() =>
+            {
+                self.choose(conversation, Some(Undo { basis, force: true }))?
             }
             _ => {}
         }
@@ -57,7 +63,7 @@ impl Scrubber {
         let theme = &self.options.theme;
         let label = Line::new("files changed since here: ", theme.muted);
         match self.plan() {
-            Some(Ok(plan)) if !plan.rows.is_empty() => {
+            Some(Ok((plan, _))) if !plan.rows.is_empty() => {
                 let name = |row: &Row| match (&row.file.path, row.lines) {
                     (path, _) if !row.is_undone() => format!("{path} ({})", row.describe().0),
                     (path, Some((added, removed))) => format!("{path} +{added} -{removed}"),
@@ -75,20 +81,18 @@ impl Scrubber {
     /// The preview, in at most `room` rows, and its keys.
     pub(super) fn preview(&self, room: usize) -> (Vec<Line>, String) {
         let (options, back) = (&self.options, "n back");
-        let plan = match self.plan() {
-            None => {
-                return (vec![Line::new("Comparing the files", options.theme.muted)], back.into());
-            }
+        let preview = match self.plan() {
+            None => return (vec![Line::new("Comparing the files", options.theme.muted)], back.into()),
             Some(Err(error)) => return (crate::terminal::draw::error(error, options), back.into()),
-            Some(Ok(plan)) => plan,
+            Some(Ok((_, preview))) => preview,
         };
-        let mut rows = vec![Line::new(format!("To undo {}:", plan.subject), options.theme.strong)];
-        let shown = room.saturating_sub(2 + plan.notes.len());
+        let mut rows = vec![Line::new(format!("To undo {}:", preview.subject), options.theme.strong)];
+        let shown = room.saturating_sub(2 + preview.notes.len());
 
-        rows.extend(undo_table(plan, shown, &options.theme, self.size.columns));
-        rows.extend(plan.notes.iter().map(|note| Line::new(note, options.theme.muted)));
-        let also = if plan.disputed().is_empty() { "" } else { "  a also those changed since" };
-        (rows, format!("y put back {}{also}  {back}", extent(plan.extent())))
+        rows.extend(undo_table(&preview.rows, shown, &options.theme, self.size.columns));
+        rows.extend(preview.notes.iter().map(|note| Line::new(note, options.theme.muted)));
+        let also = if preview.disputed.is_empty() { "" } else { "  a also those changed since" };
+        (rows, format!("y put back {}{also}  {back}", extent(preview.undone)))
     }
 
     fn change_range(&self) -> Option<ChangeRange> {
@@ -100,7 +104,7 @@ impl Scrubber {
         Some((first.seq, first.changing.is_some_and(|(start, _)| start < at), last.seq))
     }
 
-    fn plan(&self) -> Option<&Result<Plan, UserError>> {
+    fn plan(&self) -> Option<&Result<(Plan, Preview), UserError>> {
         let (change_range, plan) = self.comparison.as_ref()?;
         (Some(*change_range) == self.change_range()).then_some(plan)
     }

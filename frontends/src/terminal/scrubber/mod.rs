@@ -12,10 +12,10 @@ mod player;
 mod track;
 mod view;
 
+use omp_engine::request::Undo;
 use omp_engine::state::Block;
 use omp_engine::{Author, Millis, Seq, State, UserError};
 use omp_replay::{Direction, Mark, Timeline};
-use omp_tools::snapshots::Plan;
 
 use super::draw::RenderOptions;
 use super::editor::Editor;
@@ -40,7 +40,7 @@ pub struct Choice {
     /// The prompt that came next, to be edited.
     pub draft: String,
     /// What the user has seen and agreed to put back.
-    pub files: Option<Plan>,
+    pub files: Option<Undo>,
 }
 
 impl Choice {
@@ -199,7 +199,7 @@ impl Scrubber {
         self.seq() - Seq::from(self.current_prompt().is_some())
     }
 
-    fn choose(&mut self, conversation: bool, files: Option<Plan>) -> Result<(), UserError> {
+    fn choose(&mut self, conversation: bool, files: Option<Undo>) -> Result<(), UserError> {
         let draft = self.current_prompt().unwrap_or_default().to_owned();
         let then = conversation.then(|| self.timeline.state_at(self.target())).transpose()?;
         self.outcome = Some(Outcome::Chose(Box::new(Choice { then, draft, files })));

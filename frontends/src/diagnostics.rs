@@ -11,7 +11,7 @@ use omp_host::Host;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use super::say;
+use crate::output::say;
 
 pub fn start(host: &Host) {
     let of_memory = || host.config.get(&DEBUG).then_some("omp_actors::memory=debug");

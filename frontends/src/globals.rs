@@ -22,7 +22,7 @@ pub struct Globals {
 
 impl Globals {
     /// The arguments from the first that is none of these flags.
-    pub(super) fn skip(arguments: &[OsString]) -> &[OsString] {
+    pub fn skip(arguments: &[OsString]) -> &[OsString] {
         let first = arguments.first().map(|word| word.to_string_lossy()).unwrap_or_default();
         let (flag, length) = first.split_once('=').map_or((&*first, 2), |(flag, _)| (flag, 1));
         match flag {
@@ -43,7 +43,7 @@ impl Globals {
         options.flags.config_files.clone_from(&self.config);
         let services =
             Services::load(self.cwd(), std::env::vars_os().collect(), options, crate::SETTINGS)?;
-        super::diagnostics::start(&services.host);
+        crate::diagnostics::start(&services.host);
         Ok(Arc::new(services))
     }
 

@@ -1,11 +1,26 @@
-//! How a run that went wrong ends.
+//! Writing results to stdout, and remarks and errors to stderr.
 
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use omp_engine::UserError;
 
-use super::say;
+use crate::terminal::text::sanitize_lines;
+
+/// One labelled message on stderr.
+pub fn say(label: &str, text: &str) {
+    let _ = writeln!(io::stderr(), "{label}: {}", sanitize_lines(text));
+}
+
+/// Text that may come from a server, a model or a file, and then a line feed.
+pub fn print(text: &str) -> CliResult {
+    Ok(writeln!(io::stdout(), "{}", sanitize_lines(text))?)
+}
+
+pub fn print_json(value: &impl serde::Serialize, out: &mut impl Write) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, value)?;
+    out.write_all(b"\n")
+}
 
 pub type CliResult<T = ()> = Result<T, CliError>;
 
@@ -29,7 +44,7 @@ impl From<io::Error> for CliError {
 }
 
 impl CliError {
-    pub(super) fn report(self) -> ExitCode {
+    pub fn report(self) -> ExitCode {
         let error = match self {
             // The reader has all it wants, as with `| head`.
             Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => {
