@@ -55,7 +55,8 @@ def dependencies(files: dict[Path, str]) -> Graph:
     """Which top-level modules each top-level module uses."""
     homes = {path.with_suffix("").parts[0]: path.with_suffix("").parts[0] for path in files}
     for module, names in re.findall(r"pub use (\w+)::([^;]+);", files[Path("lib.rs")]):
-        homes |= dict.fromkeys(set(re.findall(r"\w+", names)) - homes.keys(), module)
+        if module in homes:
+            homes |= dict.fromkeys(set(re.findall(r"\w+", names)) - homes.keys(), module)
     graph: Graph = defaultdict(set)
     for path, code in files.items():
         parts = [part for part in path.with_suffix("").parts if part != "mod"]

@@ -6,7 +6,6 @@ mod acp;
 pub mod archive;
 pub mod cli;
 mod diagnostics;
-mod figures;
 mod globals;
 mod interruptions;
 mod memory;

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use omp_engine::UserError;
 
-use crate::terminal::text::sanitize_lines;
+use omp_text::sanitize_lines;
 
 /// One labelled message on stderr.
 pub fn say(label: &str, text: &str) {

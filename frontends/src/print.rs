@@ -14,7 +14,7 @@ use omp_engine::{
 
 use crate::interruptions::Interruptions;
 use crate::output::{CliResult, say};
-use crate::terminal::text::sanitize_lines;
+use omp_text::sanitize_lines;
 
 pub struct Printer<'a> {
     session: &'a Session,

@@ -5,14 +5,14 @@
 use std::time::{Duration, Instant};
 
 use crossterm::event::KeyCode;
-use omp::terminal::draw::RenderOptions;
 use omp::terminal::scrubber::{Purpose, Scrubber};
-use omp::terminal::theme::Theme;
 use omp::terminal::tty::Size;
+use omp_draw::RenderOptions;
 use omp_engine::{Event, Message, PartKind, Record, Stop, TurnEnd, Usage};
 use omp_replay::Timeline;
 use omp_store::{SessionFolder, Store, Writer};
 use omp_test_support::{Scenario, Terminal, says};
+use omp_text::theme::Theme;
 
 const WINDOW: Size = Size { columns: 120, rows: 40 };
 const PLACES: usize = 200;

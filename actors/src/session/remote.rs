@@ -8,7 +8,7 @@ use std::time::Duration;
 use omp_engine::request::{Request, RequestKind};
 use omp_engine::rpc::{self, Control, Input, PROTOCOL_VERSION, Ready};
 use omp_engine::state::FOLD_VERSION;
-use omp_engine::{Record, State, UserError};
+use omp_engine::{Command, Record, State, UserError};
 use omp_store::SessionFolder;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -74,6 +74,11 @@ impl Remote {
             records,
             remote: Self { id, output, waiting, _reading: reading.drop_guard() },
         })
+    }
+
+    /// Sends a command that has no result.
+    pub async fn send(&self, command: Command) -> Result<(), UserError> {
+        self.request(command.into()).await.map(drop)
     }
 
     /// Returns the `result` of the request's response.

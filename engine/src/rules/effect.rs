@@ -132,6 +132,8 @@ pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
         | Event::SnapshotTaken { .. }
         | Event::FilesChanged { .. }
         | Event::SnapshotFailed { .. }
+        | Event::RestoreStarted { .. }
+        | Event::RestoreAbandoned { .. }
         | Event::FilesRestored { .. }
         | Event::MemorySelected { .. }
         | Event::MemoryRecalled { .. }

@@ -58,6 +58,8 @@ impl State {
             | Event::SnapshotTaken { .. }
             | Event::FilesChanged { .. }
             | Event::SnapshotFailed { .. }
+            | Event::RestoreStarted { .. }
+            | Event::RestoreAbandoned { .. }
             | Event::FilesRestored { .. }
             | Event::MemorySelected { .. }
             | Event::MemoryRecalled { .. }

@@ -8,7 +8,7 @@ use omp_host::settings::{Definition, Key, Settings, Source, user_file};
 use serde_json::{Value, json};
 
 use super::{CliResult, Globals, print_json, say};
-use crate::terminal::text::sanitize;
+use omp_text::sanitize;
 
 /// See and change settings
 #[derive(clap::Args)]

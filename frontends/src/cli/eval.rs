@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::{CliResult, Globals, say};
 use crate::interruptions::Interruptions;
-use crate::terminal::text::sanitize_lines;
+use omp_text::sanitize_lines;
 
 const MAX_BYTES: u64 = 4 << 20;
 

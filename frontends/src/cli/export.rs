@@ -17,7 +17,7 @@ use omp_store::{Damage, SessionFolder};
 
 use super::source::session_to_read;
 use super::{CliError, CliResult, Globals, say};
-use crate::figures::count;
+use omp_text::figures::count;
 
 /// Export a session as a web page, Markdown, JSONL or memories for Hindsight
 #[derive(clap::Args)]

@@ -8,8 +8,8 @@ use omp_host::Workspace;
 use super::confirm::confirm;
 use super::{CliResult, Globals, say};
 use crate::archive::{self, Chore};
-use crate::figures::size;
-use crate::terminal::text::sanitize;
+use omp_text::figures::size;
+use omp_text::sanitize;
 
 const DAY: Duration = Duration::from_secs(86_400);
 const LATER: &str = "run `omp gc` again later";

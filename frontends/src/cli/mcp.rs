@@ -15,7 +15,7 @@ use serde_json::{Map, Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::{CliResult, Globals, print, say};
-use crate::terminal::text::sanitize;
+use omp_text::sanitize;
 
 /// Add, list, remove and test MCP servers
 #[derive(clap::Args)]

@@ -8,7 +8,7 @@ use super::confirm::agrees;
 use super::{CliResult, Globals, print, say};
 pub use crate::memory::Memory;
 use crate::memory::{Wanted, progress_bar};
-use crate::terminal::text::sanitize_lines;
+use omp_text::sanitize_lines;
 
 impl Memory {
     pub async fn run(self, globals: Globals) -> CliResult {

@@ -8,8 +8,8 @@ use omp_host::providers::catalogue::{self, Catalogue};
 use omp_host::providers::names;
 
 use super::{CliResult, Globals, print_json, say};
-use crate::figures::limit;
-use crate::terminal::text::sanitize;
+use omp_text::figures::limit;
+use omp_text::sanitize;
 
 /// List the models that you can use, with their limits and prices
 #[derive(clap::Args)]

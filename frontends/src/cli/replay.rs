@@ -8,8 +8,8 @@ use omp_store::{Cause, Damage, SessionFolder};
 
 use super::source::session_to_read;
 use super::{CliResult, Globals, print_json, say};
-use crate::terminal::text::sanitize_lines;
 use crate::terminal::tty;
+use omp_text::sanitize_lines;
 
 /// Show what happened in a session, without running any of it again
 #[derive(clap::Args)]

@@ -11,10 +11,10 @@ use omp_store::SessionFolder;
 
 use super::run::Run;
 use super::{CliResult, Globals, say};
-use crate::figures::extent;
 use crate::terminal::Launcher;
 use crate::terminal::app::look;
 use crate::terminal::scrubber::{self, Purpose};
+use omp_text::figures::extent;
 
 pub async fn run(
     globals: Globals,

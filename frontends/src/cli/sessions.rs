@@ -11,8 +11,8 @@ use omp_store::{Listing, Meta};
 use serde::Serialize;
 
 use super::{CliResult, Globals, print_json, say};
-use crate::figures::local_time;
-use crate::terminal::text::sanitize;
+use omp_text::figures::local_time;
+use omp_text::sanitize;
 
 /// List this folder's sessions, newest first
 #[derive(clap::Args)]

@@ -9,9 +9,9 @@ use omp_engine::state::Spent;
 use serde_json::{Value, json};
 
 use super::{CliResult, Globals, print_json, say};
-use crate::figures;
 use crate::terminal::app::look;
-use crate::terminal::text::sanitize;
+use omp_text::figures;
+use omp_text::sanitize;
 
 const BAR_CELLS: usize = 24;
 

@@ -8,7 +8,7 @@ use omp_host::{Host, settings};
 
 use super::confirm::agrees;
 use super::{CliResult, Globals};
-use crate::terminal::text::{revealed, sanitize};
+use omp_text::{revealed, sanitize};
 
 /// Of one claim, in the question. `omp trust show` prints everything.
 const MAX_LINES: usize = 40;

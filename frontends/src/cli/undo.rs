@@ -9,8 +9,8 @@ use omp_engine::{Seq, UserError};
 
 use super::confirm::confirm;
 use super::{CliResult, Globals, print, say};
-use crate::figures::{count, extent};
-use crate::terminal::text::sanitize;
+use omp_text::figures::{count, extent};
+use omp_text::sanitize;
 
 /// Put files back as they were before the last turn that changed any
 #[derive(clap::Args)]

@@ -1,13 +1,12 @@
 //! The terminal frontend.
 //!
 //! The [`app`] holds a replica of the session and turns keys into effects, with no I/O. The `event_loop` is the loop around
-//! it: it reads the [`tty`] and the [`link`], carries out the effects, and has [`screen`] write what changed. [`draw`]
+//! it: it reads the [`tty`] and the [`link`], carries out the effects, and has [`screen`] write what changed. [`omp_draw`]
 //! makes lines of the conversation, and [`editor`], [`panels`] and [`commands`] are what the user works with.
 
 pub mod app;
 pub mod chord;
 pub mod commands;
-pub mod draw;
 pub mod editor;
 mod event_loop;
 mod external_editor;
@@ -22,8 +21,6 @@ pub mod screen;
 pub mod scrubber;
 pub mod settings;
 pub mod signals;
-pub mod text;
-pub mod theme;
 pub mod tty;
 
 pub use app::{Exit, Start};

@@ -8,8 +8,8 @@
 
 use std::fmt::Write;
 
-use super::text::Line;
 use super::tty::Size;
+use omp_text::Line;
 
 const BEGIN: &str = "\x1b[?2026h\x1b[?25l";
 const END: &str = "\x1b[?2026l";

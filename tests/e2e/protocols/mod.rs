@@ -1,5 +1,5 @@
 //! The protocols that programs and editors speak.
 
 pub mod acp;
-pub mod rpc;
 pub mod requests;
+pub mod rpc;

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use omp::terminal::draw::{self, RenderOptions};
-use omp::terminal::theme::Theme;
 use omp_actors::session::{Opening, Options, Services, Session};
+use omp_draw::{self as draw, RenderOptions};
 use omp_engine::{Command, Delivery, Message, Record, State, ToolKind};
 use omp_test_support::{Scenario, Value, calls, json, says};
+use omp_text::theme::Theme;
 use omp_tools::{CallContext, Tool, ToolError};
 
 use crate::scenario;

@@ -8,8 +8,8 @@ use omp_host::Workspace;
 
 use crate::cli::CliResult;
 use crate::cli::confirm::confirm;
-use crate::figures::count;
-use crate::terminal::text::sanitize;
+use omp_text::figures::count;
+use omp_text::sanitize;
 
 /// A session takes its subagents with it. One name that is wrong or live stops it before any session is deleted.
 pub fn run(workspace: &Workspace, names: &[String], yes: bool) -> CliResult {

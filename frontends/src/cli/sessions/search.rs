@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{Row, Table};
 use crate::cli::{CliResult, print_json, say};
-use crate::terminal::text::sanitize;
+use omp_text::sanitize;
 
 #[derive(Serialize)]
 struct HitRow<'a> {

@@ -5,7 +5,7 @@ use omp_host::Host;
 
 use super::App;
 use crate::terminal::settings::NOTIFY;
-use crate::terminal::text::sanitize;
+use omp_text::sanitize;
 
 /// In a terminal that does not report its focus, the user counts as away after this long without a key.
 const AWAY_AFTER_MS: Millis = 10_000;

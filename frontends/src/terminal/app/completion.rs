@@ -11,8 +11,8 @@ use super::App;
 use super::draft::Intent;
 use crate::terminal::files::{self, Files};
 use crate::terminal::panels::{Item, List};
-use crate::terminal::text::Line;
 use crate::terminal::{chord, commands, mentions};
+use omp_text::Line;
 
 const MAX_ROWS: usize = 8;
 

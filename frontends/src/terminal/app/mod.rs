@@ -23,13 +23,13 @@ use std::collections::VecDeque;
 use omp_engine::{Event, Millis, Record, Severity, State, TurnEnd, UserError};
 use omp_host::Host;
 
-use super::draw::{self, RenderOptions, Transcript};
 use super::editor::Editor;
 use super::history::History;
 use super::link::{Role, SessionAccess};
 use super::panels::Panel;
-use super::text::Line;
 use super::tty::Size;
+use omp_draw::{self as draw, RenderOptions, Transcript};
+use omp_text::Line;
 
 pub use effect::{Effect, Exit, Job, SessionRequest, Then, Update, session_request, update};
 pub use session::Start;

@@ -5,7 +5,7 @@ use omp_engine::{Author, Command, Delivery, Seq};
 
 use super::{App, draft};
 use crate::terminal::panels::{Item, Picker};
-use crate::terminal::text::Line;
+use omp_text::Line;
 
 const MAX_ROWS: usize = 5;
 

@@ -5,10 +5,10 @@ use omp_engine::{Severity, State, UserError};
 use omp_tools::skills::template::invocation;
 
 use super::{App, draft};
-use crate::terminal::draw::{self, Transcript};
 use crate::terminal::link::Role;
-use crate::terminal::text::Line;
 use crate::terminal::{commands, mentions};
+use omp_draw::{self as draw, Transcript};
+use omp_text::Line;
 
 /// How much of a resumed conversation is written out again.
 const RESUMED_ROWS: usize = 500;

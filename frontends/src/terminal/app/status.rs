@@ -8,9 +8,10 @@ use omp_engine::{Millis, ThinkingLevel};
 
 use super::App;
 use super::draft::Intent;
-use crate::figures;
-use crate::terminal::text::Line;
-use crate::terminal::{draw, git};
+use crate::terminal::git;
+use omp_draw as draw;
+use omp_text::Line;
+use omp_text::figures;
 
 /// From here on, the context's share is drawn as a warning.
 const NEARLY_FULL_PERCENT: u64 = 80;

@@ -6,10 +6,10 @@ use omp_engine::undo::Restored;
 use omp_engine::{Command, Seq, State, UserError, rules};
 
 use super::{App, Effect, draft, update};
-use crate::figures::extent;
 use crate::terminal::commands::require_idle;
 use crate::terminal::link::Opening;
 use crate::terminal::scrubber::{self, Choice, Purpose};
+use omp_text::figures::extent;
 
 impl App {
     pub fn travel(&mut self, purpose: Purpose) -> Result<(), UserError> {

@@ -5,13 +5,13 @@ use omp_engine::todo::Todo;
 use omp_host::Host;
 
 use super::App;
-use crate::terminal::draw::{self, Images, RenderOptions};
 use crate::terminal::panels::field;
 use crate::terminal::screen::View;
 use crate::terminal::settings::{DIAGRAMS, HIDE_THINKING, IMAGES, SYMBOLS, SymbolPreset};
-use crate::terminal::text::Line;
-use crate::terminal::theme::Theme;
 use crate::terminal::tty::Size;
+use omp_draw::{self as draw, Images, RenderOptions};
+use omp_text::Line;
+use omp_text::theme::Theme;
 
 const MAX_TODO_ROWS: usize = 6;
 

@@ -3,9 +3,9 @@ use omp_engine::request::GetCompactionThreshold;
 use omp_engine::window::{self, Contents};
 
 use super::Slash;
-use crate::figures::{self, tokens};
 use crate::terminal::app::App;
-use crate::terminal::text::Line;
+use omp_text::Line;
+use omp_text::figures::{self, tokens};
 
 pub const COMMAND: Slash = Slash::new("context", "Show what fills the model's window", run);
 

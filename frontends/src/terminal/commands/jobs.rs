@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::Slash;
 use crate::terminal::app::App;
-use crate::terminal::draw;
 use crate::terminal::panels::{Item, Picker};
+use omp_draw as draw;
 
 pub const COMMAND: Slash = Slash {
     key: "ctrl+b",

@@ -5,10 +5,10 @@ use omp_engine::UserError;
 use omp_engine::request::{Configure, ListModels, ListRoles, ListedModel};
 
 use super::Slash;
-use crate::figures::limit;
 use crate::terminal::app::{App, Effect, update};
 use crate::terminal::link::Peer;
 use crate::terminal::panels::{Item, Picker};
+use omp_text::figures::limit;
 
 pub const COMMAND: Slash = Slash {
     arguments: "[NAME]",

@@ -9,11 +9,11 @@ use omp_replay::search::{Passage, Speaker, Words};
 use omp_store::Listing;
 
 use super::{Slash, require_idle};
-use crate::figures::count;
 use crate::terminal::app::{App, Effect, Exit};
 use crate::terminal::git::Checkouts;
 use crate::terminal::link::Opening;
 use crate::terminal::panels::{Item, Picker};
+use omp_text::figures::count;
 
 pub const COMMAND: Slash =
     Slash { arguments: "[SESSION]", ..Slash::new("resume", "Resume an earlier session", run) };

@@ -3,9 +3,9 @@ use omp_engine::request::{PreviewUndo, Undo};
 use omp_engine::undo::{Preview, Restored};
 
 use super::{Slash, require_idle};
-use crate::figures::extent;
 use crate::terminal::app::App;
 use crate::terminal::panels::{Item, Picker, undo_table};
+use omp_text::figures::extent;
 
 pub const COMMAND: Slash = Slash::new("undo", "Put back the files that the last turn changed", run);
 

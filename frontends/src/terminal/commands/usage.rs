@@ -2,9 +2,9 @@ use omp_engine::state::Ledger;
 use omp_engine::{State, UserError};
 
 use super::Slash;
-use crate::figures;
 use crate::terminal::app::App;
-use crate::terminal::text::{Line, Style};
+use omp_text::figures;
+use omp_text::{Line, Style};
 
 pub const COMMAND: Slash = Slash {
     aliases: &["cost"],

@@ -7,9 +7,9 @@ use crate::terminal::app::{App, Then, Update};
 use crate::terminal::chord;
 use crate::terminal::editor::Editor;
 use crate::terminal::screen::View;
-use crate::terminal::text::Line;
-use crate::terminal::theme::Theme;
 use crate::terminal::tty::Size;
+use omp_text::Line;
+use omp_text::theme::Theme;
 
 const MAX_ROWS: usize = 4;
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use crossterm::event::KeyEvent;
 
-use crate::terminal::text::{Line, Style, width};
-use crate::terminal::theme::Theme;
 use crate::terminal::{chord, fuzzy};
+use omp_text::theme::Theme;
+use omp_text::{Line, Style, width};
 
 const PAGE: usize = 10;
 /// In a narrower window, a description would be only a few letters.

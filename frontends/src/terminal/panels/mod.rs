@@ -19,9 +19,9 @@ pub use table::{table, undo_table};
 use super::app::App;
 use super::editor::{Editor, Segment};
 use super::screen::View;
-use super::text::{Line, Style};
-use super::theme::Theme;
 use super::tty::Size;
+use omp_text::theme::Theme;
+use omp_text::{Line, Style};
 
 const MARGIN: usize = 2;
 

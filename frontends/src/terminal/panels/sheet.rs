@@ -8,9 +8,9 @@ use crate::terminal::app::keys::{BINDINGS, PREFIXES};
 use crate::terminal::chord;
 use crate::terminal::editor::is_typing;
 use crate::terminal::screen::View;
-use crate::terminal::text::Line;
-use crate::terminal::theme::Theme;
 use crate::terminal::tty::Size;
+use omp_text::Line;
+use omp_text::theme::Theme;
 
 /// A panel that lists the keys.
 pub struct Sheet {

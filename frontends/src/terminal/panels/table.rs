@@ -1,7 +1,7 @@
 //! Two columns of text.
 
-use crate::terminal::text::{Line, width};
-use crate::terminal::theme::Theme;
+use omp_text::theme::Theme;
+use omp_text::{Line, width};
 
 /// Names on the left, and what is said of each wrapped beside it.
 pub fn table(

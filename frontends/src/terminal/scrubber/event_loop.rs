@@ -16,12 +16,12 @@ use omp_tools::snapshots;
 
 use super::{Choice, Outcome, Purpose, Scrubber, prompts};
 use crate::terminal::chord;
-use crate::terminal::draw::RenderOptions;
 use crate::terminal::event_loop::unusable;
 use crate::terminal::screen::View;
 use crate::terminal::signals::{Signalled, Signals, ended_by_signal};
-use crate::terminal::text::Line;
 use crate::terminal::tty::Tty;
+use omp_draw::RenderOptions;
+use omp_text::Line;
 
 const FRAME: Duration = Duration::from_millis(33);
 const LIVE_POLL: Duration = Duration::from_millis(250);

@@ -7,10 +7,10 @@ use omp_engine::{Seq, State, UserError};
 use omp_tools::snapshots::{Plan, Row};
 
 use super::{Mode, Scrubber};
-use crate::figures::extent;
 use crate::terminal::chord;
 use crate::terminal::panels::undo_table;
-use crate::terminal::text::{Line, Style};
+use omp_text::figures::extent;
+use omp_text::{Line, Style};
 
 /// The positions that have the same files: the first change after them, whether they are inside it, and the last.
 pub type ChangeRange = (Seq, bool, Seq);
@@ -82,11 +82,14 @@ impl Scrubber {
     pub(super) fn preview(&self, room: usize) -> (Vec<Line>, String) {
         let (options, back) = (&self.options, "n back");
         let preview = match self.plan() {
-            None => return (vec![Line::new("Comparing the files", options.theme.muted)], back.into()),
-            Some(Err(error)) => return (crate::terminal::draw::error(error, options), back.into()),
+            None => {
+                return (vec![Line::new("Comparing the files", options.theme.muted)], back.into());
+            }
+            Some(Err(error)) => return (omp_draw::error(error, options), back.into()),
             Some(Ok((_, preview))) => preview,
         };
-        let mut rows = vec![Line::new(format!("To undo {}:", preview.subject), options.theme.strong)];
+        let mut rows =
+            vec![Line::new(format!("To undo {}:", preview.subject), options.theme.strong)];
         let shown = room.saturating_sub(2 + preview.notes.len());
 
         rows.extend(undo_table(&preview.rows, shown, &options.theme, self.size.columns));

@@ -6,9 +6,9 @@ use omp_engine::{Event, Millis, State, Usage, UserError, output};
 use omp_replay::{Proof, Timeline};
 use serde_json::Value;
 
-use crate::figures::local_time;
-use crate::terminal::draw::{self, RenderOptions};
-use crate::terminal::text::{self, Line, Style};
+use omp_draw::RenderOptions;
+use omp_text::figures::local_time;
+use omp_text::{self as text, Line, Style};
 
 const LABEL_COLUMNS: usize = 10;
 const MAX_FIELD_CHARACTERS: usize = 400;
@@ -152,5 +152,5 @@ fn approval(call: &Call) -> Vec<String> {
 }
 
 fn span(millis: Millis) -> String {
-    if millis < 60_000 { output::duration(millis) } else { draw::duration(millis) }
+    if millis < 60_000 { output::duration(millis) } else { omp_draw::duration(millis) }
 }

@@ -7,7 +7,7 @@ use omp_replay::Direction::{Backward, Forward};
 use super::{Mode, Outcome, Scrubber, inspector};
 use crate::terminal::chord;
 use crate::terminal::panels::table;
-use crate::terminal::text::Line;
+use omp_text::Line;
 
 /// How many leaps cross the whole session.
 const LEAPS: u64 = 50;

@@ -17,10 +17,10 @@ use omp_engine::state::Block;
 use omp_engine::{Author, Millis, Seq, State, UserError};
 use omp_replay::{Direction, Mark, Timeline};
 
-use super::draw::RenderOptions;
 use super::editor::Editor;
-use super::text::Line;
 use super::tty::Size;
+use omp_draw::RenderOptions;
+use omp_text::Line;
 use player::Player;
 
 pub use event_loop::run;
@@ -97,7 +97,7 @@ impl Scrubber {
             timeline,
             purpose,
             options: RenderOptions {
-                images: super::draw::Images::Labels,
+                images: omp_draw::Images::Labels,
                 width: size.columns,
                 ..options
             },

@@ -4,8 +4,8 @@
 
 use omp_engine::{Millis, State};
 
-use crate::terminal::draw::{self, RenderOptions, Transcript};
-use crate::terminal::text::Line;
+use omp_draw::{self as draw, RenderOptions, Transcript};
+use omp_text::Line;
 
 /// At least the last `rows` of the screen, if it had that many.
 pub fn last_rows(state: &State, options: &RenderOptions, now: Millis, rows: usize) -> Vec<Line> {

@@ -3,8 +3,8 @@
 use omp_engine::Seq;
 use omp_replay::{Mark, Timeline};
 
-use crate::terminal::text::{Line, Style};
-use crate::terminal::theme::{Symbols, Theme};
+use omp_text::theme::{Symbols, Theme};
+use omp_text::{Line, Style};
 
 struct Glyphs {
     start: &'static str,

@@ -5,9 +5,9 @@ use omp_replay::Mark;
 use super::{Mode, Purpose, Scrubber, inspector, moment, track};
 use crate::terminal::panels::field;
 use crate::terminal::screen::View;
-use crate::terminal::text::{Line, Style};
-use crate::terminal::theme::Symbols;
 use crate::terminal::tty::Size;
+use omp_text::theme::Symbols;
+use omp_text::{Line, Style};
 
 impl Scrubber {
     /// Exactly the window's rows, none wider than it.

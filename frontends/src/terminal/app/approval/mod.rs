@@ -12,10 +12,11 @@ use omp_engine::state::Call;
 use omp_engine::{CallId, Command, Millis};
 
 use super::App;
+use crate::terminal::chord;
 use crate::terminal::editor::is_typing;
 use crate::terminal::panels::Ask;
-use crate::terminal::text::Line;
-use crate::terminal::{chord, draw};
+use omp_draw as draw;
+use omp_text::Line;
 
 const QUIET_MS: Millis = 1000;
 const IN_SIGHT_MS: Millis = 400;

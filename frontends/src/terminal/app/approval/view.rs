@@ -4,8 +4,8 @@ use omp_engine::approval::Answer;
 
 use super::{OWN_WORDS, REFUSE};
 use crate::terminal::app::App;
-use crate::terminal::draw;
-use crate::terminal::text::{Line, Style, revealed};
+use omp_draw as draw;
+use omp_text::{Line, Style, revealed};
 
 /// A longer rule scrolls with the details.
 const MAX_RULE_ROWS: usize = 3;

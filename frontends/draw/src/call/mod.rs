@@ -1,0 +1,156 @@
+//! A tool call's own line: what it acts on, and how it went.
+
+mod body;
+pub mod tools;
+
+use omp_engine::state::{Call, CallStatus};
+use omp_engine::{CallId, Caller, Millis, Outcome, State};
+
+use super::{RenderOptions, diff, duration, output, spinner};
+use omp_text::figures::size;
+use omp_text::{Line, Style};
+use tools::{CallView, Subject};
+
+pub const INDENT: usize = 2;
+/// A call that was quicker says nothing of its time.
+const NOTABLE_MILLIS: Millis = 2000;
+const MIN_SUBJECT_COLUMNS: usize = 12;
+
+/// Whether the call and those that it made have finished.
+pub fn is_final(state: &State, id: CallId) -> bool {
+    let within = |mut open: CallId| {
+        while let Some(Caller::Call { parent }) = state.call(open).map(|call| call.caller)
+            && (id..open).contains(&parent)
+        {
+            open = parent;
+        }
+        open == id
+    };
+    !state.open_calls.iter().copied().any(within)
+}
+
+pub fn draw(
+    state: &State,
+    id: CallId,
+    call: &Call,
+    look: &RenderOptions,
+    now: Millis,
+) -> Vec<Line> {
+    let scene = CallView::new(state, id, call, now);
+    let (subject, facts) = (tools::subject(&scene), facts(&scene, look));
+    let mut lines = vec![heading(mark(call, look, now), call, subject, facts, look)];
+    lines.extend(look.indented(INDENT, |look| tools::body(&scene, look)));
+    lines
+}
+
+/// The mark, the tool, what it acts on, and the facts. The subject gives way first.
+pub fn heading(
+    mark: Line,
+    call: &Call,
+    subject: Subject,
+    facts: Line,
+    look: &RenderOptions,
+) -> Line {
+    let mut line = mark.with(" ", Style::PLAIN).with(tools::name(call), look.theme.strong);
+    let facts = if facts.is_empty() { facts } else { Line::plain("  ").then(&facts) };
+    let room = look.width.saturating_sub(line.width() + 1);
+    let room = room.saturating_sub(facts.width()).max(room.min(MIN_SUBJECT_COLUMNS));
+    let subject = fitted(subject, room, look);
+    if !subject.is_empty() {
+        line = line.with(" ", Style::PLAIN).then(&subject);
+    }
+    look.cut(line.then(&facts))
+}
+
+fn fitted(subject: Subject, columns: usize, look: &RenderOptions) -> Line {
+    let ellipsis = look.theme.symbols.ellipsis;
+    let line = match subject {
+        Subject::Text(text) => {
+            let mut lines = text.trim().lines();
+            let first = output::clipped(lines.next().unwrap_or_default(), 4 * columns, look);
+            let more = if lines.next().is_some() { format!(" {ellipsis}") } else { String::new() };
+            Line::plain(first).with(more, look.theme.muted)
+        }
+        // The end of a path says the most, so folders go from its front.
+        Subject::Path(path) => {
+            let tails = path.match_indices('/').map(|(at, _)| format!("{ellipsis}{}", &path[at..]));
+            let mut shortest = Line::plain(&path);
+            for tail in tails {
+                if shortest.width() <= columns {
+                    break;
+                }
+                shortest = Line::plain(tail);
+            }
+            shortest
+        }
+    };
+    line.truncated(columns, ellipsis)
+}
+
+fn mark(call: &Call, look: &RenderOptions, now: Millis) -> Line {
+    let theme = &look.theme;
+    match call.status {
+        CallStatus::Streaming | CallStatus::Running => Line::new(spinner(theme, now), theme.accent),
+        CallStatus::Waiting | CallStatus::Reviewing | CallStatus::Approved => {
+            look.muted(theme.symbols.waiting)
+        }
+        CallStatus::Asking(_) => Line::new(theme.symbols.question, theme.warning),
+        CallStatus::Finished { outcome, .. } => outcome_mark(outcome, look),
+    }
+}
+
+pub fn outcome_mark(outcome: Outcome, look: &RenderOptions) -> Line {
+    let (theme, symbols) = (&look.theme, look.theme.symbols);
+    match outcome {
+        Outcome::Succeeded => Line::new(symbols.success, theme.success),
+        Outcome::Failed | Outcome::Refused | Outcome::Unapproved => {
+            Line::new(symbols.failure, theme.error)
+        }
+        Outcome::Cancelled | Outcome::Unknown => Line::new(symbols.stopped, theme.warning),
+        Outcome::Skipped => look.muted(symbols.skipped),
+    }
+}
+
+fn facts(scene: &CallView, look: &RenderOptions) -> Line {
+    let call = scene.call;
+    let hunks = body::diffs(call).map(|(_, hunks)| hunks);
+    let (tally, summary) = match scene.call.summary() {
+        // The tool's own count also covers what a long diff leaves out.
+        Some(counts) if counts.starts_with('+') => (tally(counts, look), None),
+        // The mark says as much.
+        Some("exit 0") => (Line::default(), None),
+        summary => (tally(&diff::counts(hunks), look), summary),
+    };
+    let verdict = match call.outcome() {
+        Some(Outcome::Refused) => Some("refused"),
+        Some(Outcome::Unapproved) => Some("not approved"),
+        Some(Outcome::Cancelled) => Some("stopped"),
+        Some(Outcome::Skipped) => Some("not run"),
+        Some(Outcome::Unknown) => Some("outcome unknown"),
+        Some(Outcome::Succeeded | Outcome::Failed) | None => None,
+    };
+    let until = if let CallStatus::Finished { at, .. } = call.status { at } else { scene.now };
+    let time = call.started_at.map(|start| until.saturating_sub(start));
+    // After a crash, the call is closed whenever the session is next opened.
+    let time =
+        time.filter(|&time| time >= NOTABLE_MILLIS && call.outcome() != Some(Outcome::Unknown));
+    let streamed = Some(call.arguments.len() as u64)
+        .filter(|&bytes| bytes >= 1000 && call.status == CallStatus::Streaming);
+    let private = (call.caller == Caller::User { shared: false }).then(|| "not sent".to_owned());
+    let words =
+        [verdict.or(summary).map(String::from), time.map(duration), streamed.map(size), private];
+    words.into_iter().flatten().fold(tally, |facts, word| {
+        let separator = if facts.is_empty() { "" } else { look.theme.symbols.separator };
+        facts.with(separator, look.theme.muted).with(word, look.theme.muted)
+    })
+}
+
+/// `+3 -1` in the colours of a diff, without a count of none.
+pub fn tally(counts: &str, look: &RenderOptions) -> Line {
+    let counted = counts.split(' ').filter(|count| !matches!(*count, "+0" | "-0"));
+    counted.fold(Line::default(), |tally, count| {
+        let style = if count.starts_with('+') { look.theme.added } else { look.theme.removed };
+        let space = if tally.is_empty() { "" } else { " " };
+        tally.with(space, Style::PLAIN).with(count, style)
+    })
+}

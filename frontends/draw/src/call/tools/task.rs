@@ -1,0 +1,48 @@
+//! Subagents: a line each, with what it is doing or how it ended.
+
+use omp_engine::Outcome;
+use omp_engine::subagents::{self, Child};
+
+use super::CallView;
+use crate::call::body;
+use crate::output::{self, Keep};
+use crate::{RenderOptions, call, spinner};
+use omp_text::figures::count;
+use omp_text::{Line, Style};
+
+const MAX_LIVE_ROWS: usize = 10;
+
+pub fn body(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
+    let (call, mut children) = (scene.call, subagents::children(scene.call));
+    if children.is_empty() {
+        return body::plain(scene, look);
+    }
+    let mut unshown = scene.list("tasks").len().saturating_sub(children.len());
+    if call.outcome().is_none() && children.len() > MAX_LIVE_ROWS {
+        children.sort_by_key(|child| child.end.is_some());
+        unshown += children.split_off(MAX_LIVE_ROWS).len();
+    }
+    let mut lines: Vec<_> = children.iter().map(|child| row(scene, child, look)).collect();
+    if unshown > 0 && call.outcome().is_none() {
+        lines.push(look.muted(format!("and {}", count(unshown, "more task"))));
+    }
+    if call.outcome().is_some() && look.expanded {
+        lines.extend(output::printed(&call.output, Keep::All, look.theme.muted, look));
+    } else {
+        let failures = call.facts.remarks.iter().flat_map(|why| why.lines());
+        lines.extend(failures.flat_map(|why| Line::plain(why).wrap(look.width)));
+    }
+    lines
+}
+
+fn row(scene: &CallView, child: &Child, look: &RenderOptions) -> Line {
+    let theme = &look.theme;
+    let (mark, facts) = match (child.end, scene.call.outcome()) {
+        (Some((outcome, summary)), _) => (call::outcome_mark(outcome, look), summary),
+        (None, Some(_)) => (call::outcome_mark(Outcome::Unknown, look), "cut off"),
+        (None, None) => (Line::new(spinner(theme, scene.now), theme.accent), child.activity),
+    };
+    let title = Line::plain(child.title).truncated(look.width / 2, theme.symbols.ellipsis);
+    let line = mark.with(format!(" {} ", child.agent), theme.strong).then(&title);
+    look.cut(line.with("  ", Style::PLAIN).with(facts, theme.muted))
+}

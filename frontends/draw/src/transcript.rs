@@ -1,0 +1,214 @@
+//! A place in the conversation: what is before it has been written to scrollback, and the rest is redrawn.
+//!
+//! Invariant: each line settles once, and a frame's work follows what is new, not the size of the session or of a
+//! reply.
+
+use omp_engine::state::{Block, CallStatus, Entry, Part, PartBody, Phase};
+use omp_engine::{CallId, Caller, Millis, Seq, State, pulse};
+
+use super::reply::ReplyCursor;
+use super::{Images, RenderOptions, SPINNER_MILLIS, call, notes};
+use omp_text::Line;
+use omp_text::figures::count;
+
+#[derive(Clone, Default)]
+pub struct Transcript {
+    /// Entries before this one are settled or set aside.
+    next: Seq,
+    /// How far the reply at `next` has settled.
+    reply: Option<ReplyCursor>,
+    /// The user's own calls, which may outlive many turns and so hold nothing else up.
+    aside: Vec<CallId>,
+    page: Page,
+}
+
+impl Transcript {
+    /// Starts about `rows` before the end, and returns the lines that have settled from there. Earlier entries are
+    /// not even looked at.
+    pub fn resume(state: &State, look: &RenderOptions, rows: usize) -> (Self, Vec<Line>) {
+        let oldest_live = state.live_request().into_iter().chain(state.open_calls.first().copied());
+        let oldest_live = oldest_live.min().unwrap_or(Seq::MAX);
+        let (mut left, mut transcript) = (rows, Self::default());
+        let before = state.entries.iter().rposition(|entry| {
+            let enough = left == 0 && entry.seq < oldest_live;
+            left = left.saturating_sub(rough_height(entry, look, left));
+            enough
+        });
+        let mut lines = Vec::new();
+        if let Some(before) = before {
+            transcript.next = state.entries[before].seq + 1;
+            let ellipsis = look.theme.symbols.ellipsis;
+            let earlier = count(before + 1, "earlier step");
+            let note = look.muted(format!("{ellipsis} {earlier}: `omp replay` shows them"));
+            transcript.page.add(Kind::Block, note.wrap(look.width), &mut lines);
+        }
+        lines.extend(transcript.settle_last(state, look, Some(rows)));
+        (transcript, lines)
+    }
+
+    /// The lines that have become final since the last call. Code and long words may be wider than the look: the
+    /// terminal breaks them, so they are copied whole.
+    pub fn settle(&mut self, state: &State, look: &RenderOptions) -> Vec<Line> {
+        self.settle_last(state, look, None)
+    }
+
+    fn settle_last(
+        &mut self,
+        state: &State,
+        look: &RenderOptions,
+        rows: Option<usize>,
+    ) -> Vec<Line> {
+        let mut lines = Vec::new();
+        self.settle_aside(state, look, &mut lines);
+        for entry in self.ahead(state) {
+            match &entry.block {
+                Block::Reply(reply) if reply.is_summary && entry.block.is_live() => break,
+                Block::Reply(reply) if !reply.is_summary => {
+                    let cursor = self.reply.get_or_insert_default();
+                    let begun = cursor.has_begun();
+                    let settled = cursor.settle_last(reply, look, rows);
+                    self.page.add(
+                        if begun { Kind::Rest } else { Kind::Block },
+                        settled,
+                        &mut lines,
+                    );
+                    if entry.block.is_live() {
+                        self.next = entry.seq;
+                        break;
+                    }
+                    self.reply = None;
+                }
+                Block::Call(made) => match made.caller {
+                    Caller::Call { .. } => {}
+                    _ if call::is_final(state, entry.seq) => {
+                        self.page.add_entry(state, entry, look, 0, &mut lines)
+                    }
+                    Caller::User { .. } => self.aside.push(entry.seq),
+                    Caller::Model => break,
+                },
+                _ => self.page.add_entry(state, entry, look, 0, &mut lines),
+            }
+            self.next = entry.seq + 1;
+            self.settle_aside(state, look, &mut lines);
+        }
+        lines
+    }
+
+    /// All that has not settled, as rows that fit the width. A call that is asking is left to [`super::question`].
+    pub fn live(&self, state: &State, look: &RenderOptions, now: Millis) -> Vec<Line> {
+        let look = &RenderOptions { images: Images::Labels, ..*look };
+        let (mut page, mut lines) = (self.page, Vec::new());
+        let aside = self.aside.iter().filter_map(|&id| state.entry(id));
+        for entry in self.ahead(state).chain(aside) {
+            match &entry.block {
+                Block::Reply(reply) if !reply.is_summary => {
+                    let cursor = self.reply.as_ref().filter(|_| entry.seq == self.next);
+                    let cursor = cursor.cloned().unwrap_or_default();
+                    let kind = if cursor.has_begun() { Kind::Rest } else { Kind::Block };
+                    page.add(kind, cursor.rest(reply, look, now), &mut lines);
+                }
+                Block::Call(call)
+                    if call.question().is_some() || matches!(call.caller, Caller::Call { .. }) => {}
+                _ => page.add_entry(state, entry, look, now, &mut lines),
+            }
+        }
+        page.add(Kind::Block, notes::retry(state, look, now), &mut lines);
+        lines.iter().flat_map(|line| line.chop(look.width)).collect()
+    }
+
+    /// When [`Self::live`] next changes by the clock alone. `None` while nothing moves.
+    pub fn next_frame(&self, state: &State, look: &RenderOptions, now: Millis) -> Option<Millis> {
+        let tick = |period: Millis| now - now % period + period;
+        let reply = state.live_request().and_then(|request| state.entry(request)?.block.as_reply());
+        let pulsing = reply.and_then(|reply| pulse::frame(reply, look.hide_thinking, now));
+        let spinning = state
+            .calls_under_way()
+            .any(|(_, call)| matches!(call.status, CallStatus::Streaming | CallStatus::Running));
+        let countdown = match state.turn.as_ref().map(|turn| turn.phase) {
+            Some(Phase::Retrying { until, .. }) if until > now => {
+                Some(now + (until - now - 1) % 1000 + 1)
+            }
+            _ => None,
+        };
+        let pulse = pulsing.map(|_| tick(pulse::FRAME_MILLIS));
+        [pulse, spinning.then(|| tick(SPINNER_MILLIS)), countdown].into_iter().flatten().min()
+    }
+
+    fn ahead<'a>(&self, state: &'a State) -> impl Iterator<Item = &'a Entry> + use<'a> {
+        let first = state.entries.partition_point(|entry| entry.seq < self.next);
+        state.entries[first..].iter().map(|entry| &**entry)
+    }
+
+    fn settle_aside(&mut self, state: &State, look: &RenderOptions, lines: &mut Vec<Line>) {
+        // A rewind may have dropped the reply that was half written.
+        if self.reply.is_some() && state.entry(self.next).is_none() {
+            self.reply = None;
+        }
+        if self.reply.as_ref().is_some_and(ReplyCursor::has_begun) {
+            return;
+        }
+        let finished = self.aside.extract_if(.., |id| call::is_final(state, *id));
+        for entry in finished.filter_map(|id| state.entry(id)) {
+            self.page.add_entry(state, entry, look, 0, lines);
+        }
+    }
+}
+
+/// Cheap enough to ask of entries that may not be drawn. It stops counting a text's lines at `most`.
+fn rough_height(entry: &Entry, look: &RenderOptions, most: usize) -> usize {
+    let rows = |text: &str| -> usize {
+        text.lines().take(most).map(|line| line.len() / look.width.max(1) + 1).sum()
+    };
+    match &entry.block {
+        Block::Message(message) => notes::MESSAGE_LINES.min(rows(&message.text)) + 1,
+        Block::Reply(reply) => {
+            let height = |part: &Part| match &part.body {
+                PartBody::Text(text) => rows(text),
+                PartBody::Thinking(text) if !look.hide_thinking => rows(text),
+                _ => 0,
+            };
+            reply.parts.iter().map(height).sum()
+        }
+        _ => 1,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Block,
+    Call,
+    /// More of the block before.
+    Rest,
+}
+
+/// A blank line parts blocks, except that calls of one line stand together.
+#[derive(Clone, Copy, Default)]
+struct Page {
+    begun: bool,
+    after_short_call: bool,
+}
+
+impl Page {
+    fn add(&mut self, kind: Kind, block: Vec<Line>, lines: &mut Vec<Line>) {
+        if block.is_empty() {
+            return;
+        }
+        let joins = kind == Kind::Rest || (kind == Kind::Call && self.after_short_call);
+        lines.extend((self.begun && !joins).then(Line::default));
+        *self = Self { begun: true, after_short_call: kind == Kind::Call && block.len() == 1 };
+        lines.extend(block);
+    }
+
+    fn add_entry(
+        &mut self,
+        state: &State,
+        entry: &Entry,
+        look: &RenderOptions,
+        now: Millis,
+        lines: &mut Vec<Line>,
+    ) {
+        let by_model = entry.block.as_call().is_some_and(|call| call.caller == Caller::Model);
+        let kind = if by_model { Kind::Call } else { Kind::Block };
+        self.add(kind, super::entry(state, entry, look, now), lines);
+    }
+}
