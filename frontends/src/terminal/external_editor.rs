@@ -3,28 +3,14 @@
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 
-use futures_util::FutureExt;
 use omp_engine::UserError;
 use omp_host::Workspace;
 use omp_host::files::text_file;
 
-use super::app::{App, Effect, update};
-
 const MAX_BYTES: u64 = 32 << 20;
 
-pub fn open(app: &mut App) {
-    let (workspace, draft) = (app.host.workspace.clone(), app.draft.text());
-    let job = async move {
-        let edited = edit(&workspace, &draft).await;
-        update(|app| match edited {
-            Ok(text) => app.draft.set_text(text.replace("\r\n", "\n").trim_end()),
-            Err(error) => app.fail(&error),
-        })
-    };
-    app.request(Effect::Lend(job.boxed_local()));
-}
-
-async fn edit(workspace: &Workspace, draft: &str) -> Result<String, UserError> {
+/// Returns the draft as the user's editor left it.
+pub async fn edit(workspace: &Workspace, draft: &str) -> Result<String, UserError> {
     let editor =
         ["VISUAL", "EDITOR"].into_iter().find_map(|name| workspace.variable(name)).unwrap_or("vi");
     let failed = |cause: String| {

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use crossterm::event::KeyEvent;
-use omp_engine::request::SlashCommand;
+use omp_engine::request::{ListCommands, SlashCommand};
 
 use super::App;
 use super::draft::Intent;
@@ -53,9 +53,17 @@ impl App {
         }
     }
 
+    /// Gets the commands that files and servers define, without those whose names omp's own commands have.
+    pub fn look_up_commands(&mut self, then: impl FnOnce(&mut App, Vec<SlashCommand>) + 'static) {
+        self.query(ListCommands {}, |app, mut listed| {
+            listed.retain(|command| commands::find(&command.name).is_err());
+            then(app, listed);
+        });
+    }
+
     fn list_commands(&mut self, word: String) {
         if self.completion.defined.is_none() {
-            commands::defined::look_up(self, |app, defined| {
+            self.look_up_commands(|app, defined| {
                 let word = app.completion.word.clone().map(|(_, word)| word);
                 if let Some(word) = word.filter(|word| word.starts_with('/') && !defined.is_empty())
                 {

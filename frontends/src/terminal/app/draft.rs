@@ -11,7 +11,7 @@ use serde_json::json;
 use super::{App, Effect, session_request, update};
 use crate::terminal::commands::Slash;
 use crate::terminal::panels::{Item, Picker};
-use crate::terminal::{chord, commands, history};
+use crate::terminal::{chord, commands, external_editor, history};
 
 const MAX_WORDS_SEARCHED: usize = 200;
 
@@ -142,6 +142,18 @@ impl App {
         // It follows what was sent before it. But it may wait for a server to start, so Esc does not wait for it.
         let when_due = update(|app| app.request(Effect::Query(submit)));
         self.request(Effect::SessionRequest(Box::new(|_| ready(when_due).boxed_local())));
+    }
+
+    pub(super) fn edit_draft_outside(&mut self) {
+        let (workspace, draft) = (self.host.workspace.clone(), self.draft.text());
+        let job = async move {
+            let edited = external_editor::edit(&workspace, &draft).await;
+            update(|app| match edited {
+                Ok(text) => app.draft.set_text(text.replace("\r\n", "\n").trim_end()),
+                Err(error) => app.fail(&error),
+            })
+        };
+        self.request(Effect::Lend(job.boxed_local()));
     }
 
     pub(super) fn paste_into_draft(&mut self, text: &str) {

@@ -5,7 +5,7 @@ use omp_engine::{Command, Delivery};
 
 use super::{App, Effect, Exit};
 use crate::terminal::panels::Sheet;
-use crate::terminal::{chord, commands, external_editor};
+use crate::terminal::{chord, commands};
 
 pub struct Binding {
     /// Names as [`chord::Chord::named`] reads them, with spaces between.
@@ -37,7 +37,7 @@ pub const BINDINGS: &[Binding] = &[
     bind("ctrl+d", "Quit, on an empty draft", end_of_input).when(has_no_draft),
     bind("tab", "Complete, or open the paste beside the caret", App::tab),
     bind("ctrl+r", "Search past prompts", App::search_history),
-    bind("ctrl+g", "Edit the draft in $VISUAL or $EDITOR", external_editor::open),
+    bind("ctrl+g", "Edit the draft in $VISUAL or $EDITOR", App::edit_draft_outside),
     bind("ctrl+p", "Choose the model", |app| commands::run_named(app, "model")),
     bind("alt+p", "Switch to the next role's model, for this session", commands::next_role),
     bind("shift+tab", "Switch to the next thinking level", commands::next_thinking_level),

@@ -1,7 +1,7 @@
 //! Taking up a session, at the start and after `/new` or `/resume`.
 
-use omp_engine::request::{Configure, ListWarnings, Submit};
-use omp_engine::{Severity, State, UserError};
+use omp_engine::request::{Configure, ListWarnings, StartMcp, Submit};
+use omp_engine::{Command, Severity, State, UserError};
 use omp_tools::skills::template::invocation;
 
 use super::{App, draft};
@@ -33,7 +33,10 @@ impl App {
         self.offer(&start.draft);
         self.load_history();
         self.look_up_branch();
-        commands::mcp::start_servers(self);
+        // The servers connect in the background, after the first frame.
+        if self.owns_session() {
+            self.query(StartMcp {}, |app, warnings| warnings.iter().for_each(|it| app.warn(it)));
+        }
         if start.pick_session {
             commands::run_named(self, "resume");
         }
@@ -71,6 +74,14 @@ impl App {
         let (transcript, lines) = Transcript::resume(&self.state, &self.look, self.size.rows);
         self.scrollback.start_transcript(lines);
         self.transcript = transcript;
+    }
+
+    /// Gives the session a title.
+    pub fn rename(&mut self, title: String) {
+        self.send_then(Command::Rename { title }, |app, result| match result {
+            Ok(()) => app.hint("renamed"),
+            Err(error) => app.fail(&error),
+        });
     }
 
     pub fn session_ended(&mut self) {

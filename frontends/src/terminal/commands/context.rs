@@ -1,26 +1,25 @@
-use omp_engine::UserError;
 use omp_engine::request::GetCompactionThreshold;
 use omp_engine::window::{self, Contents};
+use omp_engine::{State, UserError};
 
 use super::Slash;
-use crate::terminal::app::App;
 use omp_text::Line;
 use omp_text::figures::{self, tokens};
+use omp_text::theme::Theme;
 
-pub const COMMAND: Slash = Slash::new("context", "Show what fills the model's window", run);
-
-const BAR_CELLS: usize = 30;
-
-fn run(app: &mut App, _: &str) -> Result<(), UserError> {
+pub const COMMAND: Slash = Slash::new("context", "Show what fills the model's window", |app, _| {
     if app.state.model.is_none() {
         return Err(UserError::new("no model is selected").hint("choose one with `/model`"));
     }
-    app.query(GetCompactionThreshold {}, show);
+    app.query(GetCompactionThreshold {}, |app, threshold| {
+        app.print(chart(&app.state, threshold, &app.look.theme, app.size.columns));
+    });
     Ok(())
-}
+});
 
-fn show(app: &mut App, threshold: Option<u64>) {
-    let (state, theme, columns) = (&app.state, app.look.theme, app.size.columns);
+const BAR_CELLS: usize = 30;
+
+fn chart(state: &State, threshold: Option<u64>, theme: &Theme, columns: usize) -> Vec<Line> {
     let (contents, used, size) = (Contents::of(state), window::used(state), window::size(state));
     let next = match threshold {
         _ if state.requests == 0 => "The system prompt and the tools join the first message".into(),
@@ -40,5 +39,5 @@ fn show(app: &mut App, threshold: Option<u64>) {
         row.truncated(columns, theme.symbols.ellipsis)
     };
     let rows = contents.by_kind().into_iter().filter(|(_, bytes)| *bytes > 0).map(row);
-    app.print(heading.wrap(columns).into_iter().chain(rows).collect::<Vec<_>>());
+    heading.wrap(columns).into_iter().chain(rows).collect()
 }

@@ -2,16 +2,32 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use omp_engine::UserError;
+use omp_engine::{State, UserError};
 use omp_host::Host;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
 use super::Slash;
-use crate::terminal::app::{App, Effect};
+use crate::terminal::app::Effect;
 
 pub const COMMAND: Slash = Slash {
     arguments: "[code]",
-    ..Slash::new("copy", "Copy the last reply, or its last block of code", run)
+    ..Slash::new("copy", "Copy the last reply, or its last block of code", |app, what| {
+        let text = wanted_text(&app.state, what)?;
+        app.off_thread(
+            move |host| (through_program(host, &text), text),
+            |app, (copied, text)| {
+                if copied {
+                    return app.hint("copied");
+                }
+                app.request(Effect::Write(format!(
+                    "\x1b]52;c;{}\x07",
+                    BASE64_STANDARD.encode(text)
+                )));
+                app.hint("asked the terminal to copy it");
+            },
+        );
+        Ok(())
+    })
 };
 
 /// Each with the variable that shows it to be of use.
@@ -23,11 +39,11 @@ const CLIPBOARDS: &[(&str, &[&str])] = &[
     ("TMUX", &["tmux", "load-buffer", "-w", "-"]),
 ];
 
-fn run(app: &mut App, what: &str) -> Result<(), UserError> {
-    let replies = app.state.entries.iter().rev().filter_map(|entry| entry.block.as_reply());
+fn wanted_text(state: &State, what: &str) -> Result<String, UserError> {
+    let replies = state.entries.iter().rev().filter_map(|entry| entry.block.as_reply());
     let reply = replies.map(|reply| reply.text()).find(|text| !text.trim().is_empty());
     let reply = reply.ok_or_else(|| UserError::new("there is no reply to copy yet"))?;
-    let text = match what {
+    Ok(match what {
         "" => reply,
         "code" => last_code(&reply)
             .ok_or_else(|| UserError::new("the last reply has no block of code"))?,
@@ -35,18 +51,7 @@ fn run(app: &mut App, what: &str) -> Result<(), UserError> {
             return Err(UserError::usage(format!("cannot copy `{what}`"))
                 .hint("use `/copy` or `/copy code`"));
         }
-    };
-    app.off_thread(
-        move |host| (through_program(host, &text), text),
-        |app, (copied, text)| {
-            if copied {
-                return app.hint("copied");
-            }
-            app.request(Effect::Write(format!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode(text))));
-            app.hint("asked the terminal to copy it");
-        },
-    );
-    Ok(())
+    })
 }
 
 fn through_program(host: &Host, text: &str) -> bool {

@@ -1,18 +1,9 @@
 //! The commands and skills that files define, and the prompts of MCP servers.
 
-use omp_engine::request::{ListCommands, SlashCommand};
+use omp_engine::request::SlashCommand;
 
-use crate::terminal::app::App;
 use crate::terminal::fuzzy;
 use crate::terminal::panels::Item;
-
-/// Without those whose names omp's own commands have.
-pub fn look_up(app: &mut App, then: impl FnOnce(&mut App, Vec<SlashCommand>) + 'static) {
-    app.query(ListCommands {}, |app, mut listed| {
-        listed.retain(|command| super::find(&command.name).is_err());
-        then(app, listed);
-    });
-}
 
 /// Adds them to omp's own: the one of that very name first, and those that start so before looser matches.
 pub fn among(

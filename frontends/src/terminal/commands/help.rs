@@ -11,7 +11,7 @@ pub const COMMAND: Slash = Slash {
         let commands: Vec<_> = ALL.iter().map(|command| (command.usage(), command.about)).collect();
         app.print(table(&commands, &theme, columns));
         app.print(Sheet::of_keys().rows(&theme, columns));
-        super::defined::look_up(app, |app, defined| {
+        app.look_up_commands(|app, defined| {
             let usage =
                 |it: &SlashCommand| format!("/{} {}", it.name, it.arguments).trim_end().to_owned();
             let rows: Vec<_> = defined.iter().map(|it| (usage(it), &it.about)).collect();

@@ -1,7 +1,7 @@
-//! `/mcp`, and starting the servers.
+//! `/mcp`: the servers' states, and starting them again.
 
 use omp_engine::UserError;
-use omp_engine::request::{ListMcp, McpStatus, ReconnectMcp, StartMcp};
+use omp_engine::request::{ListMcp, McpStatus, ReconnectMcp};
 
 use super::Slash;
 use crate::terminal::app::App;
@@ -35,11 +35,4 @@ fn show(app: &mut App, McpStatus { servers, problems }: McpStatus) {
         app.print(table(&servers, &app.look.theme, app.size.columns));
     }
     problems.iter().for_each(|problem| app.warn(problem));
-}
-
-/// Connects in the background. Jobs first run after the first frame.
-pub fn start_servers(app: &mut App) {
-    if app.owns_session() {
-        app.query(StartMcp {}, |app, warnings| warnings.iter().for_each(|it| app.warn(it)));
-    }
 }

@@ -22,7 +22,7 @@ mod fork;
 mod help;
 mod jobs;
 mod login;
-pub mod mcp;
+mod mcp;
 mod memory;
 mod model;
 mod new;
