@@ -26,18 +26,15 @@ pub struct ToolSpec {
     pub parallel: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "by", rename_all = "snake_case")]
 pub enum Caller {
+    #[default]
     Model,
     /// `!command` or `$python`. The result joins the conversation if it is `shared`.
-    User {
-        shared: bool,
-    },
+    User { shared: bool },
     /// A running call, such as a cell that uses `tool.read(…)`.
-    Call {
-        parent: CallId,
-    },
+    Call { parent: CallId },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

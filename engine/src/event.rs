@@ -329,6 +329,11 @@ pub enum Event {
 }
 
 impl Event {
+    /// The end of a call whose `text` needs no [`CallFacts`].
+    pub fn call_finished(call: CallId, outcome: Outcome, text: impl Into<String>) -> Self {
+        Self::CallFinished { call, outcome, text: text.into(), facts: CallFacts::default() }
+    }
+
     /// The id that it gives the session, if it gives one.
     pub fn session_id(&self) -> Option<&str> {
         match self {

@@ -15,10 +15,9 @@ pub struct Playback {
     /// The last record given.
     seq: Seq,
     until: Seq,
-    /// The log's stamp before the last reading, once two readings in a row have had the same. File times are coarse,
-    /// so a write can hide behind the stamp of the one before.
-    settled: Option<Stamp>,
-    stamp: Option<Stamp>,
+    /// The log's stamp before the last reading, and before the one before that. File times are coarse, so a write can
+    /// hide behind the stamp of the one before.
+    stamps: [Option<Stamp>; 2],
     has_read_the_end: bool,
 }
 
@@ -30,8 +29,7 @@ impl Playback {
             records: folder.records(1),
             seq: 0,
             until: until.unwrap_or(Seq::MAX),
-            settled: None,
-            stamp: None,
+            stamps: [None; 2],
             has_read_the_end: false,
         }
     }
@@ -49,9 +47,8 @@ impl Playback {
                 std::thread::sleep(POLL);
             }
             let stamp = self.folder.stamp();
-            if self.has_read_the_end || stamp != self.settled {
-                self.settled = stamp.filter(|_| stamp == self.stamp);
-                self.stamp = stamp;
+            if self.has_read_the_end || self.stamps != [stamp; 2] {
+                self.stamps = [stamp, self.stamps[0]];
                 self.records = self.folder.records(self.seq + 1);
                 return true;
             }

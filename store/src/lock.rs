@@ -76,11 +76,8 @@ impl Lock {
         let Some(lock) = LockedFile::open(&folder.path().join(LOCK), false)? else {
             return Ok(None);
         };
-        Ok(Some(Self {
-            folder: folder.clone(),
-            unsynced,
-            _files: [announce(folder.path())?, lock],
-        }))
+        let _files = [announce(folder.path())?, lock];
+        Ok(Some(Self { folder: folder.clone(), unsynced, _files }))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::state::{Block, Entry, Reply};
+use crate::state::{Block, Entry};
 use crate::{Event, Image, State};
 
 /// The most images in one request, which Anthropic, OpenAI and Gemini all take. A stricter server says so.
@@ -21,9 +21,7 @@ pub fn drop_some(state: &State) -> Option<Event> {
     if state.compaction().is_some() || !state.model.as_ref()?.vision {
         return None;
     }
-    let last_sent =
-        state.entries.iter().rfind(|entry| entry.block.as_reply().is_some_and(Reply::is_sent));
-    let mut cuts = last_sent.map(|entry| entry.seq).into_iter().chain([state.seq + 1]);
+    let mut cuts = state.last_sent().into_iter().chain([state.seq + 1]);
     let before = cuts.find(|cut| images(state.entries_before(*cut)).next().is_some())?;
     Some(Event::ImagesDropped { before })
 }

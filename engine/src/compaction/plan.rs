@@ -1,7 +1,7 @@
 //! When to compact, and how much.
 
 use super::{CompactionPolicy, request};
-use crate::state::{Block, Compaction, Phase, Reply, Turn};
+use crate::state::{Block, Compaction, Phase, Turn};
 use crate::window::{self, Contents};
 use crate::{Event, Failure, Seq, State};
 
@@ -32,10 +32,8 @@ fn go_on(state: &State, compaction: &Compaction) -> Option<Event> {
     if compaction.piece_end.is_some() {
         return None;
     }
-    Some(
-        request::next_piece_end(state, compaction)
-            .map_or(Event::Compacted, |until| Event::PieceChosen { until }),
-    )
+    let until = request::next_piece_end(state, compaction);
+    Some(until.map_or(Event::Compacted, |until| Event::PieceChosen { until }))
 }
 
 fn when_full(state: &State, policy: CompactionPolicy) -> Option<Seq> {
@@ -88,9 +86,8 @@ fn cannot_fit(state: &State) -> bool {
 fn usual_keep(state: &State, policy: CompactionPolicy) -> u64 {
     let taken = Contents::fixed(state).tokens() + request::allowance(state);
     let room = policy.threshold(window::size(state)).saturating_sub(taken);
-    let last_step =
-        state.entries.iter().rposition(|entry| entry.block.as_reply().is_some_and(Reply::is_sent));
-    let last_step = Contents::of_entries(state, &state.entries[last_step.unwrap_or(0)..]).tokens();
+    let earlier = state.entries_before(state.last_sent().unwrap_or(0)).len();
+    let last_step = Contents::of_entries(state, &state.entries[earlier..]).tokens();
     policy.keep_recent_tokens.min(room / 4).max(if last_step <= room { last_step } else { 0 })
 }
 
@@ -103,10 +100,7 @@ fn cut(state: &State, keep: u64) -> Option<Seq> {
 /// Where to cut so that about `keep` tokens stay. A cut falls before a message or a reply, so no call is parted from
 /// its result. It spares calls under way, and a prompt that the model has not answered yet.
 fn cut_anywhere(state: &State, keep: u64) -> Option<Seq> {
-    let last_sent =
-        state.entries.iter().rfind(|entry| entry.block.as_reply().is_some_and(Reply::is_sent));
-    let turn =
-        state.turn.as_ref().filter(|turn| last_sent.is_none_or(|entry| entry.seq < turn.seq));
+    let turn = state.turn.as_ref().filter(|turn| state.last_sent() < Some(turn.seq));
     let unanswered = turn.filter(|turn| turn.prompted).map(|turn| turn.seq);
     let latest = state.open_calls.first().copied().into_iter().chain(unanswered).min();
 

@@ -42,16 +42,16 @@ pub fn has_words(text: &str) -> bool {
 pub fn escape_memory_tags(text: &str) -> String {
     let text = Escapes::default().strip(text.trim());
     let mut pieces = text.split('<');
-    let mut escape_memory_tags = pieces.next().unwrap_or_default().to_owned();
+    let mut escaped = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         let name = piece.trim_start_matches(|c: char| !c.is_alphanumeric());
         let begins = |element: &&str| {
             name.get(..element.len()).is_some_and(|start| start.eq_ignore_ascii_case(element))
         };
-        escape_memory_tags += if ELEMENTS.iter().any(begins) { "&lt;" } else { "<" };
-        escape_memory_tags += piece;
+        escaped += if ELEMENTS.iter().any(begins) { "&lt;" } else { "<" };
+        escaped += piece;
     }
-    escape_memory_tags
+    escaped
 }
 
 pub fn first_characters(text: &str, count: usize) -> &str {

@@ -190,7 +190,9 @@ pub enum MaxTokensField {
 }
 
 /// Chat Completions: the field of a message that holds its reasoning.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum ReasoningField {
     ReasoningContent,

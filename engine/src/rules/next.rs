@@ -21,12 +21,7 @@ pub(super) fn next(state: &State, policy: &dyn Policy) -> Option<(Event, Option<
 
 /// The event that finishes a call which never started.
 pub(super) fn skip(call: CallId) -> Event {
-    Event::CallFinished {
-        call,
-        outcome: Outcome::Skipped,
-        text: "[Not started: the work was interrupted.]".into(),
-        facts: Default::default(),
-    }
+    Event::call_finished(call, Outcome::Skipped, "[Not started: the work was interrupted.]")
 }
 
 fn next_for_calls(state: &State) -> Option<Event> {
@@ -34,12 +29,9 @@ fn next_for_calls(state: &State) -> Option<Event> {
         CallStatus::Streaming | CallStatus::Running | CallStatus::Finished { .. } => None,
         _ if is_unwanted(state, id, call) => Some(skip(id)),
         CallStatus::Waiting if !may_start(state, id, call) => None,
-        CallStatus::Waiting if is_duplicate(state, id, call) => Some(Event::CallFinished {
-            call: id,
-            outcome: Outcome::Skipped,
-            text: DUPLICATE.into(),
-            facts: Default::default(),
-        }),
+        CallStatus::Waiting if is_duplicate(state, id, call) => {
+            Some(Event::call_finished(id, Outcome::Skipped, DUPLICATE))
+        }
         CallStatus::Waiting => Some(Event::CallSubmitted { call: id }),
         CallStatus::Approved => Some(Event::CallStarted { call: id }),
         CallStatus::Reviewing => questions::finish(id, call),

@@ -7,23 +7,14 @@ use crate::approval::{Answer, Question};
 use crate::state::Call;
 use crate::{CallId, Event, Outcome, State, UserError};
 
-/// The events that put a question to the user. Without a `question`, they record that there was nobody to ask.
-pub(super) fn open_question(
-    state: &State,
-    opening: Event,
-    question: Option<Question>,
-) -> [Event; 2] {
+/// The event that follows `QuestionOpened`, which `state` does not hold yet. Without a `question`, it records that
+/// there was nobody to ask.
+pub(super) fn ask(state: &State, question: Option<Question>) -> Event {
     let call = state.seq + 1;
-    let then = match question {
+    match question {
         Some(question) => Event::ApprovalRequested { call, question },
-        None => Event::CallFinished {
-            call,
-            outcome: Outcome::Unapproved,
-            text: String::new(),
-            facts: Default::default(),
-        },
-    };
-    [opening, then]
+        None => Event::call_finished(call, Outcome::Unapproved, ""),
+    }
 }
 
 /// The event for the user's answer, unless it does not fit what was asked.
@@ -50,5 +41,5 @@ pub(super) fn finish(id: CallId, call: &Call) -> Option<Event> {
         Answer::Refuse { .. } => Outcome::Refused,
         _ => Outcome::Succeeded,
     };
-    Some(Event::CallFinished { call: id, outcome, text: String::new(), facts: Default::default() })
+    Some(Event::call_finished(id, outcome, ""))
 }

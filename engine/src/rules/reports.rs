@@ -3,7 +3,7 @@
 use super::{Policy, guards, questions, retry};
 use crate::state::{Call, CallStatus, Phase};
 use crate::undo::rules::{may_change_files, note_failure};
-use crate::{CallId, Caller, Delta, Event, Message, Report, Setup, State};
+use crate::{CallId, Caller, Delta, Event, Message, Report, Seq, Setup, State};
 
 /// The events that a worker's report causes in this state. It changes nothing: [`advance`](super::advance) applies
 /// them.
@@ -13,23 +13,21 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
         |id: CallId, status: CallStatus| state.call(id).is_some_and(|call| call.status == status);
     let running = |call: CallId| is(call, CallStatus::Running);
     let reviewing = |call: CallId| is(call, CallStatus::Reviewing);
+    let current = |seq: Seq| turn.filter(|turn| turn.seq == seq);
+    let preparing = |seq: Seq| current(seq).is_some_and(|turn| turn.phase == Phase::Preparing);
+    let tracked = |call: CallId| running(call) && may_change_files(state, call);
     let only_if = |timely: bool, event: Event| if timely { vec![event] } else { Vec::new() };
     match report {
-        Report::Prepared { turn: seq, setup } => match setup {
-            _ if !turn.is_some_and(|turn| turn.seq == seq && turn.phase == Phase::Preparing) => {
-                Vec::new()
-            }
-            Ok(setup) => prepared(state, setup),
-            Err(error) => vec![guards::stop(error)],
-        },
+        Report::Prepared { turn, .. } if !preparing(turn) => Vec::new(),
+        Report::Prepared { setup: Ok(setup), .. } => prepared(state, setup),
+        Report::Prepared { setup: Err(error), .. } => vec![guards::stop(error)],
         Report::ContextAdded { text, topic } => only_if(
             turn.is_some_and(|turn| turn.phase == Phase::Preparing),
             Event::MessageAdded { message: Message::about(topic, text) },
         ),
-        Report::Recalled { turn: seq, text, complete } => only_if(
-            turn.is_some_and(|turn| turn.seq == seq && turn.phase == Phase::Preparing),
-            Event::MemoryRecalled { text, complete },
-        ),
+        Report::Recalled { turn, text, complete } => {
+            only_if(preparing(turn), Event::MemoryRecalled { text, complete })
+        }
         Report::Noted { call, notes } => {
             let notes = notes.into_iter().filter(|_| running(call));
             notes.map(|note| Event::NoteRetained { note }).collect()
@@ -52,18 +50,14 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
         }
         Report::Spent(cost) => vec![Event::CostAdded { cost }],
         Report::Titled(title) => only_if(!state.named, Event::Renamed { title }),
-        Report::TimeUp { turn: seq } => {
-            only_if(turn.is_some_and(|turn| turn.seq == seq), guards::over_time())
+        Report::TimeUp { turn } => only_if(current(turn).is_some(), guards::over_time()),
+        Report::SnapshotTaken { call, scope, snapshot } => {
+            only_if(tracked(call), Event::SnapshotTaken { snapshot, call: Some(call), scope })
         }
-        Report::SnapshotTaken { call, scope, snapshot } => only_if(
-            running(call) && may_change_files(state, call),
-            Event::SnapshotTaken { snapshot, call: Some(call), scope },
-        ),
         Report::SnapshotFailed { reason } => note_failure(state, reason),
-        Report::FilesChanged { call, comparison } => only_if(
-            running(call) && may_change_files(state, call),
-            Event::FilesChanged { call, comparison },
-        ),
+        Report::FilesChanged { call, comparison } => {
+            only_if(tracked(call), Event::FilesChanged { call, comparison })
+        }
         Report::Rewritten { call, by, arguments } => {
             only_if(reviewing(call), Event::CallRewritten { call, by, arguments })
         }
@@ -81,12 +75,9 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
             Event::CallIssued { caller: Caller::Call { parent }, name, arguments },
         ),
         Report::AskedUser { parent, .. } if !running(parent) => Vec::new(),
-        Report::AskedUser { parent, name, arguments, question } => questions::open_question(
-            state,
-            Event::QuestionOpened { parent, name, arguments },
-            question,
-        )
-        .into(),
+        Report::AskedUser { parent, name, arguments, question } => {
+            vec![Event::QuestionOpened { parent, name, arguments }, questions::ask(state, question)]
+        }
         Report::Retracted { call } => only_if(
             state.call(call).is_some_and(|call| call.is_question && call.question().is_some()),
             super::next::skip(call),

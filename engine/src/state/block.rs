@@ -47,9 +47,7 @@ impl Block {
         match self {
             Self::Reply(reply) => reply.status == ReplyStatus::Streaming,
             Self::Call(call) => call.outcome().is_none(),
-            Self::Message(_) | Self::Notice { .. } | Self::CutShort(_) | Self::Compacted { .. } => {
-                false
-            }
+            _ => false,
         }
     }
 
@@ -128,7 +126,7 @@ pub enum PartBody {
 }
 
 /// A tool call, from its first byte to its result.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Call {
     pub caller: Caller,
     pub provider_id: String,
@@ -163,25 +161,7 @@ pub struct Call {
 
 impl Call {
     pub(super) fn new(caller: Caller, name: &str, status: CallStatus) -> Self {
-        Self {
-            caller,
-            provider_id: String::new(),
-            name: name.to_owned(),
-            logged_profile: None,
-            arguments: String::new(),
-            replaced_arguments: None,
-            status,
-            is_question: false,
-            asked: None,
-            answer: None,
-            grant: None,
-            output: String::new(),
-            facts: CallFacts::default(),
-            progress: String::new(),
-            displays: Vec::new(),
-            files: Vec::new(),
-            started_at: None,
-        }
+        Self { caller, name: name.to_owned(), status, ..Self::default() }
     }
 
     pub(super) fn rewrite(&mut self, arguments: &str) {
@@ -226,10 +206,11 @@ impl Call {
 }
 
 /// How far a call has come on its way through the gate and the executor.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CallStatus {
     /// Its reply has not ended.
+    #[default]
     Streaming,
     Waiting,
     /// With the gate.

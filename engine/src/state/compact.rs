@@ -14,7 +14,7 @@ use crate::{Author, Display, Seq, window};
 const IMAGES_DROPPED: &str = "[An image was taken out here: the request could not hold it.]";
 
 /// A summary in the making.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Compaction {
     /// Entries from here on stay.
     pub keep_from: Seq,
@@ -51,14 +51,7 @@ impl State {
         let Some(turn) = &mut self.turn else { return };
         let focus = turn.compaction_asked.take().unwrap_or_default();
         let then = std::mem::replace(&mut turn.phase, Phase::Working);
-        turn.compaction = Some(Compaction {
-            keep_from,
-            focus,
-            notes: String::new(),
-            read: 0,
-            piece_end: None,
-            then,
-        });
+        turn.compaction = Some(Compaction { keep_from, focus, then, ..Compaction::default() });
         turn.compactions += 1;
         turn.failures = 0;
     }

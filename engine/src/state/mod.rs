@@ -236,6 +236,12 @@ impl State {
         self.entries.iter().rev().find_map(|entry| entry.block.as_reply())
     }
 
+    /// The last reply that the model is sent again.
+    pub(crate) fn last_sent(&self) -> Option<Seq> {
+        let is_sent = |block: &Block| block.as_reply().is_some_and(Reply::is_sent);
+        self.entries.iter().rfind(|entry| is_sent(&entry.block)).map(|entry| entry.seq)
+    }
+
     /// The request whose reply is arriving.
     pub fn live_request(&self) -> Option<Seq> {
         match self.turn.as_ref()?.phase {

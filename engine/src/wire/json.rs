@@ -9,6 +9,8 @@ use serde_json::value::RawValue;
 use crate::{Image, Usage};
 
 /// A string that is borrowed unless it has escapes. In an `Option`, a bare `Cow` would always be copied.
+///
+/// A struct of these needs `#[serde(borrow)]` on one field only, which ties its lifetime to the input.
 #[derive(Deserialize)]
 pub(super) struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 

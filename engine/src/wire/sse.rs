@@ -65,10 +65,8 @@ impl Splitter {
 
     fn add_line(&mut self, line: &[u8]) {
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-        let (field, value) =
-            line.iter().position(|&byte| byte == b':').map_or((line, &[][..]), |colon| {
-                (&line[..colon], line[colon + 1..].trim_ascii_start())
-            });
+        let (field, value) = line.split_once_str(":").unwrap_or((line, b""));
+        let value = value.trim_ascii_start();
         match field {
             b"data" | b"error" => {
                 self.is_error |= field == b"error";

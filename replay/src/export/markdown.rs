@@ -6,11 +6,11 @@ use omp_engine::output::{fenced, longest_backticks};
 use omp_engine::state::{Block, Call, Entry, ReplyStatus};
 use omp_engine::subagents::{self, Child};
 use omp_engine::todo::{self, Todo};
-use omp_engine::{Author, Caller, Display, Message, ToolKind, TurnEnd};
+use omp_engine::{Author, Caller, Display, Message, ToolKind};
 use omp_store::{Damage, SessionFolder};
 use pulldown_cmark::{Event, Parser};
 
-use super::{Context, Format, Frame};
+use super::{Context, Format, Frame, cut_short};
 use crate::conversation;
 use crate::transcript::{ending, time};
 
@@ -50,7 +50,6 @@ fn write(
 
 /// Who is speaking, if anyone, and what they say.
 fn paragraph(entry: &Entry, context: &Context) -> Option<(&'static str, String)> {
-    let remark = |text: &str| Some(("", format!("*{}*", literal(text, context))));
     match &entry.block {
         Block::Message(message) if message.author == Author::User => {
             Some(("User", said(message, context)))
@@ -67,11 +66,7 @@ fn paragraph(entry: &Entry, context: &Context) -> Option<(&'static str, String)>
             Caller::User { shared: true } => Some(("User", called(call, context))),
             Caller::User { shared: false } | Caller::Call { .. } => None,
         },
-        Block::CutShort(TurnEnd::Cancelled) => remark("The turn was cancelled."),
-        Block::CutShort(TurnEnd::Crashed) => remark("The turn ended when omp died."),
-        Block::CutShort(TurnEnd::Failed { error }) => {
-            remark(&format!("The turn failed: {}", error.message))
-        }
+        Block::CutShort(end) => Some(("", format!("*{}*", literal(&cut_short(end), context)))),
         _ => None,
     }
 }

@@ -8,6 +8,7 @@ mod markdown;
 use std::collections::HashSet;
 use std::io::{self, Write};
 
+use omp_engine::TurnEnd;
 use omp_engine::mask::Masker;
 use omp_engine::memory::Bank;
 use omp_engine::output::Escapes;
@@ -65,6 +66,15 @@ impl Context<'_> {
         let text = Escapes::default().strip(text).replace("\r\n", "\n");
         let text = text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "");
         self.masker.mask(&text).into_owned()
+    }
+}
+
+/// How a turn was cut short, as a sentence.
+fn cut_short(end: &TurnEnd) -> String {
+    match end {
+        TurnEnd::Failed { error } => format!("The turn failed: {}", error.message),
+        TurnEnd::Crashed => "The turn ended when omp died.".into(),
+        TurnEnd::Cancelled | TurnEnd::Done => "The turn was cancelled.".into(),
     }
 }
 

@@ -61,11 +61,10 @@ pub fn read(text: &str, name: &str, surroundings: &Surroundings) -> Result<Conte
                 torn = Some(format!("line {number} of {name} is cut short, and was left out"));
                 None
             }
-            Err(error) => Some(Err(bad_line(
-                name,
-                number,
-                &format!("is not JSON from column {}", error.column()),
-            ))),
+            Err(error) => {
+                let fault = format!("is not JSON from column {}", error.column());
+                Some(Err(bad_line(name, number, &fault)))
+            }
         }
     });
     let mut lines = lines.peekable();

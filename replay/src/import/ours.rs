@@ -14,19 +14,16 @@ pub fn read(lines: impl Iterator<Item = Line>, name: &str) -> Result<Contents, U
         (Contents::default(), State::default(), HashSet::new());
     for line in lines {
         let (number, value) = line?;
+        let bad = |fault: &str| bad_line(name, number, fault);
         let unknown = |error: serde_json::Error| {
             let reason = error.to_string();
             let reason = reason.split(", expected one of").next().unwrap_or_default();
-            bad_line(name, number, &format!("is no event that this omp knows: {reason}"))
+            bad(&format!("is no event that this omp knows: {reason}"))
         };
         if value["type"] == "subagent" {
             let SubagentHeading { session } = serde_json::from_value(value).map_err(unknown)?;
             if !awaited.remove(&session) || whole.subagents.iter().any(|(id, _)| *id == session) {
-                return Err(bad_line(
-                    name,
-                    number,
-                    "begins a subagent that no event before it started",
-                ));
+                return Err(bad("begins a subagent that no event before it started"));
             }
             whole.subagents.push((session, Contents::default()));
             state = State::default();
@@ -56,14 +53,10 @@ pub fn read(lines: impl Iterator<Item = Line>, name: &str) -> Result<Contents, U
             }
             _ if record.seq != due => {
                 let fault = format!("holds event {}, where event {due} is due", record.seq);
-                return Err(bad_line(name, number, &fault));
+                return Err(bad(&fault));
             }
             _ if !state.admits(&record.event) => {
-                return Err(bad_line(
-                    name,
-                    number,
-                    "holds an event that cannot follow those before it",
-                ));
+                return Err(bad("holds an event that cannot follow those before it"));
             }
             _ => {
                 awaited.extend(subagents::started_by(&record.event).map(str::to_owned));

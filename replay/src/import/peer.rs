@@ -110,12 +110,7 @@ impl Log<'_> {
 
     fn close_calls(&mut self) {
         for call in self.state.open_calls.clone() {
-            self.add(Event::CallFinished {
-                call,
-                outcome: Outcome::Unknown,
-                text: NO_RESULT.into(),
-                facts: Default::default(),
-            });
+            self.add(Event::call_finished(call, Outcome::Unknown, NO_RESULT));
         }
     }
 
@@ -211,7 +206,7 @@ impl Log<'_> {
             self.add(Event::CallDisplayed { call, display });
         }
         let outcome = if message["isError"] == true { Outcome::Failed } else { Outcome::Succeeded };
-        self.add(Event::CallFinished { call, outcome, text, facts: Default::default() });
+        self.add(Event::call_finished(call, outcome, text));
     }
 
     fn own_call(&mut self, name: &str, arguments: Value, message: &Value) {
@@ -223,12 +218,7 @@ impl Log<'_> {
             Some(0) | None => Outcome::Succeeded,
             Some(_) => Outcome::Failed,
         };
-        self.add(Event::CallFinished {
-            call,
-            outcome,
-            text: text(&message["output"]),
-            facts: Default::default(),
-        });
+        self.add(Event::call_finished(call, outcome, text(&message["output"])));
     }
 
     /// The summary takes the place of all before `kept`.

@@ -46,7 +46,7 @@ pub struct Origin {
     pub cwd: Arc<str>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Turn {
     pub first: Seq,
     /// Its last event, not counting those with which a later process closed it.
@@ -143,16 +143,8 @@ impl TurnLog {
         }
         let choice = state.memory.choice;
         if state.turn.as_ref().is_some_and(|turn| turn.seq == seq && turn.prompted) {
-            let (origin, entries) = (origin.clone(), Vec::new());
-            self.turns.push(Turn {
-                first: seq,
-                last: seq,
-                at,
-                origin,
-                choice,
-                ends_run: false,
-                entries,
-            });
+            let origin = origin.clone();
+            self.turns.push(Turn { first: seq, last: seq, at, origin, choice, ..Turn::default() });
         } else if let Some(turn) = self.turns.last_mut()
             && running == Some(turn.first)
             && !turn.ends_run

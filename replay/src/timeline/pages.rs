@@ -37,6 +37,7 @@ struct Run {
     records: usize,
 }
 
+#[derive(Default)]
 struct OpenPage {
     first: Seq,
     starts_at: Millis,
@@ -53,13 +54,8 @@ impl Pages {
     /// Adds a record to the open page, and says whether that is now full.
     pub fn add(&mut self, record: Record) -> io::Result<bool> {
         let (first, starts_at) = (record.seq, record.at);
-        let page = self.open.get_or_insert_with(|| OpenPage {
-            first,
-            starts_at,
-            whole: Vec::new(),
-            records: 0,
-            joined: Vec::new(),
-        });
+        let page =
+            self.open.get_or_insert_with(|| OpenPage { first, starts_at, ..OpenPage::default() });
         encode(&record, &mut page.whole)?;
         page.records += 1;
         if !page.joined.last_mut().is_some_and(|last| join(last, &record)) {

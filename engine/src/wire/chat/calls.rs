@@ -18,7 +18,6 @@ pub(super) struct Fragment<'a> {
     index: Option<i64>,
     #[serde(borrow)]
     id: Option<Text<'a>>,
-    #[serde(borrow)]
     function: Option<Function<'a>>,
     extra_content: Option<Value>,
 }
@@ -28,7 +27,6 @@ struct Function<'a> {
     #[serde(borrow)]
     name: Option<Text<'a>>,
     /// A piece of JSON text, or the whole object.
-    #[serde(borrow)]
     arguments: Option<&'a RawValue>,
 }
 

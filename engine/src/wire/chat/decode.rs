@@ -23,7 +23,6 @@ struct Chunk<'a> {
 struct Choice<'a> {
     #[serde(borrow)]
     delta: Option<Change<'a>>,
-    #[serde(borrow)]
     finish_reason: Option<Text<'a>>,
     usage: Option<Box<Value>>,
     error: Option<Box<Value>>,
@@ -34,16 +33,11 @@ struct Change<'a> {
     /// A string, or a list of typed pieces.
     #[serde(borrow)]
     content: Option<&'a RawValue>,
-    #[serde(borrow)]
     refusal: Option<Text<'a>>,
-    #[serde(borrow)]
     reasoning_content: Option<Text<'a>>,
-    #[serde(borrow)]
     reasoning: Option<Text<'a>>,
-    #[serde(borrow)]
     reasoning_text: Option<Text<'a>>,
     reasoning_details: Option<Vec<Value>>,
-    #[serde(borrow)]
     tool_calls: Option<Vec<Fragment<'a>>>,
 }
 

@@ -1,4 +1,5 @@
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -60,22 +61,13 @@ enum Message<'a> {
 #[derive(Default, Serialize)]
 struct Reply<'a> {
     content: Option<Cow<'a, str>>,
+    /// At most one entry: the reasoning, under the name that the server takes.
     #[serde(flatten)]
-    reasoning: Option<Reasoning<'a>>,
+    reasoning: BTreeMap<ReasoningField, Cow<'a, str>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     reasoning_details: Vec<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tool_calls: Vec<Call<'a>>,
-}
-
-#[derive(Serialize)]
-enum Reasoning<'a> {
-    #[serde(rename = "reasoning_content")]
-    Content(Cow<'a, str>),
-    #[serde(rename = "reasoning")]
-    Plain(Cow<'a, str>),
-    #[serde(rename = "reasoning_text")]
-    Text(Cow<'a, str>),
 }
 
 #[derive(Serialize)]
@@ -218,12 +210,12 @@ impl<'a> Conversation<'a> {
         if compat.requires_assistant_content_for_tool_calls {
             reply.content.get_or_insert_default();
         }
-        reply.reasoning = thinking.and_then(|text| match field {
-            Some(ReasoningField::ReasoningContent) | None => Some(Reasoning::Content(text)),
-            Some(ReasoningField::Reasoning) => Some(Reasoning::Plain(text)),
-            Some(ReasoningField::ReasoningText) => Some(Reasoning::Text(text)),
-            Some(ReasoningField::None) => None,
-        });
+        let field = field.unwrap_or(ReasoningField::ReasoningContent);
+        if let Some(text) = thinking
+            && field != ReasoningField::None
+        {
+            reply.reasoning.insert(field, text);
+        }
         self.messages.push(Message::Assistant(reply));
     }
 

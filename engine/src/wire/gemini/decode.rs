@@ -23,7 +23,6 @@ struct Response<'a> {
 struct Candidate<'a> {
     #[serde(borrow)]
     content: Option<Content<'a>>,
-    #[serde(borrow)]
     finish_reason: Option<Text<'a>>,
 }
 
@@ -40,7 +39,6 @@ struct GeminiPart<'a> {
     text: Option<Text<'a>>,
     thought: Option<bool>,
     thought_signature: Option<String>,
-    #[serde(borrow)]
     function_call: Option<Call<'a>>,
 }
 
@@ -48,9 +46,7 @@ struct GeminiPart<'a> {
 struct Call<'a> {
     #[serde(borrow)]
     id: Option<Text<'a>>,
-    #[serde(borrow)]
     name: Option<Text<'a>>,
-    #[serde(borrow)]
     args: Option<&'a RawValue>,
 }
 

@@ -12,7 +12,6 @@ struct Event<'a> {
     #[serde(borrow, rename = "type")]
     kind: Option<Text<'a>>,
     index: Option<u64>,
-    #[serde(borrow)]
     delta: Option<Change<'a>>,
     content_block: Option<Box<Value>>,
     message: Option<Box<Value>>,
@@ -24,13 +23,9 @@ struct Event<'a> {
 struct Change<'a> {
     #[serde(borrow)]
     text: Option<Text<'a>>,
-    #[serde(borrow)]
     thinking: Option<Text<'a>>,
-    #[serde(borrow)]
     partial_json: Option<Text<'a>>,
-    #[serde(borrow)]
     signature: Option<Text<'a>>,
-    #[serde(borrow)]
     stop_reason: Option<Text<'a>>,
 }
 

@@ -17,15 +17,12 @@ const RAW_CLOSING: &str = r#""}"#;
 struct Event<'a> {
     #[serde(borrow, rename = "type")]
     kind: Option<Text<'a>>,
-    #[serde(borrow)]
     item_id: Option<Text<'a>>,
     output_index: Option<u64>,
     summary_index: Option<u64>,
     /// A string in every event that we read, but not in all.
-    #[serde(borrow)]
     delta: Option<&'a RawValue>,
     item: Option<Box<Value>>,
-    #[serde(borrow)]
     response: Option<&'a RawValue>,
     error: Option<Box<Value>>,
 }
@@ -259,7 +256,7 @@ impl Item {
             Kind::RawCall => string(&whole["input"]).to_owned(),
         };
         self.extend(text.get(self.streamed..).unwrap_or_default(), reply);
-        let field = |name: &str| Some(string(&whole[name])).filter(|value| !value.is_empty());
+        let field = |name: &str| whole[name].as_str().filter(|it| !it.is_empty()).map(String::from);
         let signature = Signature {
             id: field("id"),
             encrypted_content: field("encrypted_content"),

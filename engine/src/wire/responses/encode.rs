@@ -224,8 +224,8 @@ fn add_reply<'a>(request: &Request, parts: &'a [Part], input: &mut Vec<Input<'a>
 }
 
 /// The part's signature, or `None` if it cannot go back as the item that it was.
-fn signature(request: &Request, part: &Part) -> Option<Signature<String>> {
-    let read = |stored: &Option<&str>| serde_json::from_str::<Signature<String>>((*stored)?).ok();
+fn signature(request: &Request, part: &Part) -> Option<Signature> {
+    let read = |stored: &Option<&str>| serde_json::from_str::<Signature>((*stored)?).ok();
     match part {
         Part::Text { signature, .. } => read(signature),
         Part::Thinking { signature, .. } => {

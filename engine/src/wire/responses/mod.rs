@@ -17,13 +17,13 @@ pub(super) const PROTOCOL: Protocol = Protocol {
 
 /// What must go back with a finished item, kept as JSON.
 #[derive(Default, Serialize, Deserialize)]
-struct Signature<Text> {
+struct Signature {
     #[serde(skip_serializing_if = "Option::is_none")]
-    id: Option<Text>,
+    id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    encrypted_content: Option<Text>,
+    encrypted_content: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    phase: Option<Text>,
+    phase: Option<String>,
     /// Of reasoning: the text is the reasoning itself, not a summary. Of a call: it was written as raw text.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     raw: bool,

@@ -16,7 +16,7 @@ use omp_engine::{Author, Image, Message, Seq, Severity, State, Stop, TurnEnd};
 use omp_store::{Damage, SessionFolder};
 use sha2::{Digest, Sha256};
 
-use super::{Context, Format};
+use super::{Context, Format, cut_short};
 use crate::conversation;
 use crate::transcript::time;
 
@@ -157,13 +157,8 @@ impl Words<'_> {
             Block::Call(call) => Item::Call(calls::view(call, self)),
             Block::Notice { severity: Severity::Info, text } => self.remark("", text),
             Block::Notice { text, .. } => self.remark("error", text),
-            Block::CutShort(TurnEnd::Failed { error }) => {
-                self.remark("error", &format!("The turn failed: {}", error.message))
-            }
-            Block::CutShort(TurnEnd::Crashed) => {
-                self.remark("error", "The turn ended when omp died.")
-            }
-            Block::CutShort(_) => self.remark("", "The turn was cancelled."),
+            Block::CutShort(end @ TurnEnd::Cancelled) => self.remark("", &cut_short(end)),
+            Block::CutShort(end) => self.remark("error", &cut_short(end)),
             Block::Compacted { .. } => self.remark("", "The earlier conversation was compacted."),
         }]
     }
