@@ -26,6 +26,14 @@ impl<A: Actor<Context = Context<A>>> Supervised<A> {
         Self { make: Box::new(make), address: Mutex::new(None) }
     }
 
+    /// Supervises an actor that keeps nothing between messages, so that any copy of it can take its place.
+    pub fn stateless(actor: A) -> Self
+    where
+        A: Clone + Send + Sync,
+    {
+        Self::new(move || actor.clone())
+    }
+
     /// The actor's address, if it has been started.
     pub fn running(&self) -> Option<Addr<A>> {
         self.address.lock().clone()

@@ -20,12 +20,13 @@ use omp_tools::{AnyTool, Arguments, ToolError, Toolbox};
 use super::standing;
 
 /// The gate: it judges each call by the settings and the user's answers, and alone issues permits.
+#[derive(Clone)]
 pub struct ApprovalActor {
-    config: Config,
-    secrets: Secrets,
-    toolbox: Arc<Toolbox>,
+    pub config: Config,
+    pub secrets: Secrets,
+    pub toolbox: Arc<Toolbox>,
     /// Somebody can answer questions.
-    is_interactive: bool,
+    pub is_interactive: bool,
 }
 
 impl Actor for ApprovalActor {
@@ -81,13 +82,9 @@ pub struct Permit {
 }
 
 impl Permit {
-    /// What must be saved before the call runs, as in [`ToolApprovalDecision::destroys`].
-    pub fn destroys(&self) -> &[PathBuf] {
-        &self.destroys
-    }
-
-    pub(crate) fn redeem(self) -> (CallId, Arc<dyn AnyTool>, Arguments) {
-        (self.call, self.tool, self.arguments)
+    /// The call, its tool, its arguments, and what must be saved before it runs ([`ToolApprovalDecision::destroys`]).
+    pub(crate) fn redeem(self) -> (CallId, Arc<dyn AnyTool>, Arguments, Vec<PathBuf>) {
+        (self.call, self.tool, self.arguments, self.destroys)
     }
 }
 
@@ -100,15 +97,6 @@ impl Handler<Review> for ApprovalActor {
 }
 
 impl ApprovalActor {
-    pub fn new(
-        config: Config,
-        secrets: Secrets,
-        toolbox: Arc<Toolbox>,
-        is_interactive: bool,
-    ) -> Self {
-        Self { config, secrets, toolbox, is_interactive }
-    }
-
     fn review(&self, review: &Review) -> Result<Verdict, ToolError> {
         if let Some((_, Answer::Refuse { reason })) = &review.answered {
             return Err(match reason.trim() {
@@ -120,9 +108,8 @@ impl ApprovalActor {
             });
         }
         let tool = self.toolbox.find(&review.name, review.caller)?;
-        let arguments = arguments::parse(&review.arguments)
-            .map_err(|error| ToolError::new(error.to_string()))?
-            .into();
+        let arguments =
+            arguments::parse(&review.arguments).map_err(|error| error.to_string())?.into();
         let decision = tool.decide(&arguments)?;
         let permit =
             Permit { call: review.call, tool, arguments, destroys: decision.destroys.clone() };
@@ -135,14 +122,14 @@ impl ApprovalActor {
 
         let (name, mode) = (&review.name, self.config.safeguards().mode);
         let (policies, profile) = (self.config.get(&POLICIES), permit.tool.profile());
-        let policy = profile
-            .names(name)
-            .filter_map(|name| policies.for_tool(name, permit.tool.is_built_in()))
-            .max();
+        let policy_of = |key| Some((policies.for_tool(key, permit.tool.is_built_in())?, key));
+        // The strictest policy may stand under the family's name, and that is the key to tell the user of.
+        let (policy, key) = profile.names(name).filter_map(policy_of).max().unzip();
+        let key = key.unwrap_or(name);
         let resolution = resolve(&decision, policy, mode);
         let mut reason = match (resolution.source, &decision.reason) {
             (Source::Loss, _) => reasons_for(&decision.losses),
-            (Source::User, _) => format!("`tools.approval.{name}` says so"),
+            (Source::User, _) => format!("`tools.approval.{key}` says so"),
             (Source::Tool | Source::Mode, Some(reason)) => reason.clone(),
             (Source::Tool, None) => format!("`{name}` says so of this call"),
             (Source::Mode, None) => {
@@ -162,17 +149,19 @@ impl ApprovalActor {
                 let reason = format!("The user's settings deny this call: {reason}.");
                 Err(ToolError::refusal(Outcome::Refused, &reason, "."))
             }
-            (Policy::Prompt, source) => self.ask(review, permit, decision, source, reason),
+            (Policy::Prompt, source) => self.ask(review, permit, decision, source, key, reason),
         }
     }
 
-    /// Asks, unless the user has answered this very question or has a standing rule for it.
+    /// Asks, unless the user has answered this very question or has a standing rule for it. `key` is the entry of
+    /// `tools.approval` that would allow the call.
     fn ask(
         &self,
         review: &Review,
         permit: Permit,
         decision: ToolApprovalDecision,
         source: Source,
+        key: &str,
         reason: String,
     ) -> Result<Verdict, ToolError> {
         let tier = decision.tier;
@@ -185,7 +174,7 @@ impl ApprovalActor {
             }
         }
         if !self.is_interactive {
-            return Err(unapproved(&review.name, tier, source, &reason));
+            return Err(unapproved(key, tier, source, &reason));
         }
         let rule = rule.map(|rule| rule.to_string());
         let mut question =

@@ -19,6 +19,7 @@ use crate::approval::Permit;
 const GRACE: Duration = Duration::from_secs(6);
 
 /// Runs each permitted call, records the files that it changes, and outlasts its panics.
+#[derive(Clone)]
 pub struct ExecutorActor {
     pub host: Host,
     pub recorder: Recorder,
@@ -56,8 +57,7 @@ impl Handler<Run> for ExecutorActor {
         Run { permit, cancel, reporter, state }: Run,
         _: &mut Context<Self>,
     ) -> Self::Result {
-        let destroys = permit.destroys().to_vec();
-        let (call, tool, arguments) = permit.redeem();
+        let (call, tool, arguments, destroys) = permit.redeem();
         let recorder = self.recorder.clone();
         let context =
             CallContext::new(call, &self.host, self.session.clone(), cancel, reporter, state);

@@ -82,7 +82,7 @@ impl Tool for Eval {
 
     async fn run(&self, args: Args, context: &CallContext) -> Result<(), ToolError> {
         let parsed = cells::parse(&args.input)
-            .map_err(|error| ToolError::new(format!("In the input, {error}. No cell was run.")))?;
+            .map_err(|error| format!("In the input, {error}. No cell was run."))?;
         check(&parsed, &self.config)?;
         context.secrets.learn_from_files_named(&args.input, &context.workspace.cwd);
         let mut printer = Printer::new(context, parsed.cells.len());

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use futures_util::future::LocalBoxFuture;
-use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
+use omp_engine::approval::{ToolApprovalDecision, ToolTier};
 use omp_engine::output::one_line;
 use omp_engine::{Display, Outcome, ToolSpec};
 use omp_tools::mcp::{content, listing};
@@ -48,9 +48,7 @@ enum Action {
 
 impl Action {
     fn parse(arguments: &Arguments) -> Result<Self, ToolError> {
-        Self::deserialize(arguments).map_err(|error| {
-            ToolError::new(format!("Bad arguments for `mcp`: {error}. Nothing was run."))
-        })
+        Self::deserialize(arguments).map_err(|why| ToolError::bad_arguments(listing::GATEWAY, why))
     }
 }
 
@@ -161,16 +159,8 @@ impl AnyTool for Gateway {
         true
     }
 
-    fn is_available(&self) -> bool {
-        true
-    }
-
     fn decide(&self, arguments: &Arguments) -> Result<ToolApprovalDecision, ToolError> {
         Action::parse(arguments).map(|_| ToolTier::Read.into())
-    }
-
-    fn details(&self, _: &Arguments) -> Vec<Detail> {
-        Vec::new()
     }
 
     fn run<'a>(

@@ -82,10 +82,6 @@ impl AnyTool for McpTool {
         self.spec.clone()
     }
 
-    fn is_available(&self) -> bool {
-        true
-    }
-
     /// The tier is `write` whatever the server says of its own tool.
     fn decide(&self, _: &Arguments) -> Result<ToolApprovalDecision, ToolError> {
         let Target { server, tool } = self.target()?;

@@ -28,14 +28,9 @@ pub struct Stream {
 }
 
 /// Streams the reply to each request that it is sent.
+#[derive(Clone)]
 pub struct ModelActor {
-    providers: Providers,
-}
-
-impl ModelActor {
-    pub fn new(providers: Providers) -> Self {
-        Self { providers }
-    }
+    pub providers: Providers,
 }
 
 impl Actor for ModelActor {

@@ -57,28 +57,18 @@ impl Workers {
         reporter: Reporter,
     ) -> Self {
         let host = &services.host;
-        let model = {
-            let providers = host.providers.clone();
-            Supervised::new(move || ModelActor::new(providers.clone()))
-        };
-        let gate = {
-            let (config, secrets, tools) =
-                (host.config.clone(), host.secrets.clone(), toolbox.clone());
-            let is_interactive = services.options.interactive;
-            Supervised::new(move || {
-                ApprovalActor::new(config.clone(), secrets.clone(), tools.clone(), is_interactive)
-            })
-        };
-        let executor = {
-            let host = host.clone();
-            let recorder = services.recorder.clone();
-            let session = folder.path().to_owned();
-            Supervised::new(move || ExecutorActor {
-                host: host.clone(),
-                recorder: recorder.clone(),
-                session: session.clone(),
-            })
-        };
+        let model = Supervised::stateless(ModelActor { providers: host.providers.clone() });
+        let gate = Supervised::stateless(ApprovalActor {
+            config: host.config.clone(),
+            secrets: host.secrets.clone(),
+            toolbox: toolbox.clone(),
+            is_interactive: services.options.interactive,
+        });
+        let executor = Supervised::stateless(ExecutorActor {
+            host: host.clone(),
+            recorder: services.recorder.clone(),
+            session: folder.path().to_owned(),
+        });
         let topmost = services.lineage.topmost_call().map(|(reporter, _)| reporter);
         Self {
             model,

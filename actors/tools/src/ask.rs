@@ -1,7 +1,7 @@
 //! The `ask` tool.
 
 use omp_engine::ToolKind;
-use omp_engine::approval::{Answer, Question, ToolApprovalDecision, ToolTier};
+use omp_engine::approval::{Answer, Question, ToolTier};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -35,14 +35,11 @@ impl Tool for Ask {
     const NAME: &'static str = "ask";
     const KIND: ToolKind = ToolKind::Question;
     const SUBJECT: &'static [&'static str] = &[""];
+    const TIER: ToolTier = ToolTier::Read;
     type Args = Args;
 
     fn is_available(&self) -> bool {
         self.is_interactive
-    }
-
-    fn decide(&self, _: &Args) -> ToolApprovalDecision {
-        ToolTier::Read.into()
     }
 
     async fn run(&self, Args { questions }: Args, context: &CallContext) -> Result<(), ToolError> {

@@ -2,7 +2,7 @@
 
 use omp_diagram::Options;
 use omp_engine::ToolKind;
-use omp_engine::approval::{ToolApprovalDecision, ToolTier};
+use omp_engine::approval::ToolTier;
 use omp_host::{Config, blocking};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -29,21 +29,17 @@ impl Tool for RenderMermaid {
     const KIND: ToolKind = ToolKind::Diagram;
     const SUBJECT: &'static [&'static str] = &["{mermaid}"];
     const PARALLEL: bool = true;
+    const TIER: ToolTier = ToolTier::Read;
     type Args = MermaidArgs;
 
     fn is_available(&self) -> bool {
         self.0.get(&MERMAID)
     }
 
-    fn decide(&self, _: &MermaidArgs) -> ToolApprovalDecision {
-        ToolTier::Read.into()
-    }
-
     async fn run(&self, args: MermaidArgs, context: &CallContext) -> Result<(), ToolError> {
         let options = Options { ascii: args.ascii, columns: MAX_COLUMNS };
         let rows = blocking(move || omp_diagram::draw(&args.mermaid, options)).await;
-        let rows =
-            rows.map_err(|error| ToolError::new(format!("Cannot draw the diagram: {error}")))?;
+        let rows = rows.map_err(|error| format!("Cannot draw the diagram: {error}"))?;
         context.print_verbatim(&rows.join("\n"));
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The `todo` tool.
 
-use omp_engine::approval::{ToolApprovalDecision, ToolTier};
+use omp_engine::approval::ToolTier;
 use omp_engine::todo::{self, Todo};
 use omp_engine::{Display, ToolKind};
 use schemars::JsonSchema;
@@ -26,11 +26,8 @@ impl Tool for TodoList {
     const SUBJECT: &'static [&'static str] = &[""];
     const ALIASES: &'static [&'static str] = &["todo_write"];
     const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] = &[("todos", "items")];
+    const TIER: ToolTier = ToolTier::Read;
     type Args = Args;
-
-    fn decide(&self, _: &Args) -> ToolApprovalDecision {
-        ToolTier::Read.into()
-    }
 
     async fn run(&self, Args { mut items }: Args, context: &CallContext) -> Result<(), ToolError> {
         let fits = |item: &Todo| (1..=MAX_ITEM_BYTES).contains(&item.text.trim().len());

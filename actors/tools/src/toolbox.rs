@@ -40,14 +40,19 @@ impl Toolbox {
 
     /// Settles which tools and hooks the coming turn has.
     pub async fn prepare(&self, reporter: &Reporter) -> Result<(), UserError> {
-        join_all(self.sources.iter().map(|source| source.prepare(reporter))).await;
+        join_all(self.own_sources().map(|source| source.prepare(reporter))).await;
         let names = || self.listed().map(|tool| tool.name().to_owned()).collect();
         self.hooks.start_turn(names, reporter).await
     }
 
     pub async fn close(&self) {
-        let sources = self.sources.iter().map(|source| source.close());
+        let sources = self.own_sources().map(|source| source.close());
         join_all(self.tools.iter().map(|tool| tool.close()).chain(sources)).await;
+    }
+
+    /// The sources that this session starts and ends. A subagent has none, as it borrows its parent's as they stand.
+    fn own_sources(&self) -> impl Iterator<Item = &Arc<dyn ToolSource>> {
+        self.sources.iter().filter(|_| !self.hooks.programs.is_subagent)
     }
 
     pub fn specs(&self) -> Vec<ToolSpec> {
@@ -61,11 +66,8 @@ impl Toolbox {
 
     /// The profile of the tool of this name. Only a built-in tool says anything in it.
     pub fn profile(&self, name: &str) -> ToolProfile {
-        self.tools
-            .iter()
-            .find(|tool| tool.name() == name)
-            .map(|tool| tool.profile())
-            .unwrap_or_default()
+        let tool = self.tools.iter().find(|tool| tool.name() == name);
+        tool.map(|tool| tool.profile()).unwrap_or_default()
     }
 
     /// The user may run any tool. The model, and calls on its behalf, only those that are offered.

@@ -101,6 +101,17 @@ fn the_gate_judges_every_path_and_heeds_what_is_said_of_edit() {
 }
 
 #[test]
+fn a_patch_held_back_by_the_policy_for_edit_names_that_setting() {
+    let (tool, arguments) = patch("*** Add File: b\n+b");
+    let omp = scenario([calls(tool, arguments), says("ok")])
+        .with_config("tools.approval: {edit: prompt}");
+    omp.run(["-p", "go"]).exits(3);
+    let result = &omp.last_request().tool_results()[0];
+    assert_says(result, "`tools.approval.edit` says so");
+    assert_says(result, "set `tools.approval.edit: allow`");
+}
+
+#[test]
 fn a_variables_secret_goes_back_into_its_own_file_alone() {
     let secret = "s3cret-0123456789";
     let omp =

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use omp_engine::approval::{ToolApprovalDecision, ToolTier};
+use omp_engine::approval::ToolTier;
 use omp_engine::memory::text::{escape_memory_tags, has_words};
 use omp_engine::memory::{Backend, Note, blocks};
 use omp_engine::output::counted;
@@ -60,14 +60,11 @@ impl Tool for Retain {
     const NAME: &'static str = "retain";
     const SUBJECT: &'static [&'static str] = &["{items.content}"];
     const PARALLEL: bool = true;
+    const TIER: ToolTier = ToolTier::Read;
     type Args = RetainArgs;
 
     fn is_available(&self) -> bool {
         is_in_force(&self.memories)
-    }
-
-    fn decide(&self, _: &RetainArgs) -> ToolApprovalDecision {
-        ToolTier::Read.into()
     }
 
     /// The log is the outbox, so a note is safe as soon as it is there.
@@ -105,14 +102,11 @@ pub struct RecallArgs {
 impl Tool for Recall {
     const NAME: &'static str = "recall";
     const PARALLEL: bool = true;
+    const TIER: ToolTier = ToolTier::Read;
     type Args = RecallArgs;
 
     fn is_available(&self) -> bool {
         is_in_force(&self.0)
-    }
-
-    fn decide(&self, _: &RecallArgs) -> ToolApprovalDecision {
-        ToolTier::Read.into()
     }
 
     async fn run(
@@ -143,14 +137,11 @@ pub struct ReflectArgs {
 impl Tool for Reflect {
     const NAME: &'static str = "reflect";
     const PARALLEL: bool = true;
+    const TIER: ToolTier = ToolTier::Read;
     type Args = ReflectArgs;
 
     fn is_available(&self) -> bool {
         is_in_force(&self.0)
-    }
-
-    fn decide(&self, _: &ReflectArgs) -> ToolApprovalDecision {
-        ToolTier::Read.into()
     }
 
     async fn run(&self, args: ReflectArgs, context: &CallContext) -> Result<(), ToolError> {

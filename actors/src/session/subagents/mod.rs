@@ -15,10 +15,8 @@ use std::sync::Arc;
 
 pub use agent::{Agent, Agents};
 use batch::{Assignment, TaskBatch};
-use futures_util::FutureExt;
-use futures_util::future::LocalBoxFuture;
 use omp_engine::{CallId, ToolKind, ToolProfile};
-use omp_tools::{AnyTool, Reporter, ToolSource};
+use omp_tools::{Reporter, ToolSource};
 use tokio::sync::Semaphore;
 pub(super) use tool::Task;
 pub(crate) use worktree::name_abandoned_worktrees;
@@ -57,7 +55,7 @@ impl SubagentShared {
         }
         let at_once = services.host.config.get(&settings::MAX_CONCURRENCY).get().into();
         Arc::new(Self {
-            sources: sources.iter().map(|source| Arc::new(Borrowed(source.clone())) as _).collect(),
+            sources: sources.to_vec(),
             permits: (0..settings::DEPTH_LIMIT).map(|_| Semaphore::new(at_once)).collect(),
         })
     }
@@ -106,26 +104,5 @@ impl Lineage {
             review.reads_only |= subagent.agent.reads_only;
             review.standing_rules.extend(above.standing_rules);
         }
-    }
-}
-
-/// A parent's tools as they stand. Starting and ending them is the parent's business.
-struct Borrowed(Arc<dyn ToolSource>);
-
-impl ToolSource for Borrowed {
-    fn prepare<'a>(&'a self, _: &'a Reporter) -> LocalBoxFuture<'a, ()> {
-        async {}.boxed_local()
-    }
-
-    fn listed(&self) -> Vec<Arc<dyn AnyTool>> {
-        self.0.listed()
-    }
-
-    fn unlisted(&self, name: &str) -> Option<Arc<dyn AnyTool>> {
-        self.0.unlisted(name)
-    }
-
-    fn may_define(&self, name: &str) -> bool {
-        self.0.may_define(name)
     }
 }

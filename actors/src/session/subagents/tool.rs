@@ -107,7 +107,7 @@ impl Tool for Task {
 
     async fn run(&self, args: Args, context: &CallContext) -> Result<(), ToolError> {
         let assignments = assignments(&args, &self.services)
-            .map_err(|why| ToolError::new(format!("No subagent was started: {why}.")))?;
+            .map_err(|why| format!("No subagent was started: {why}."))?;
         TaskBatch::new(context, &self.services, self.shared.clone()).run(&assignments).await
     }
 }

@@ -90,12 +90,7 @@ struct CustomTool {
 
 impl CustomTool {
     fn accept(&self, arguments: &Arguments) -> Result<Value, ToolError> {
-        self.manifest.accept(arguments).map_err(|error| {
-            ToolError::new(format!(
-                "Bad arguments for `{}`: {error}. Nothing was run.",
-                self.name()
-            ))
-        })
+        self.manifest.accept(arguments).map_err(|why| ToolError::bad_arguments(self.name(), why))
     }
 
     async fn call(&self, arguments: Arguments, context: &CallContext) -> Result<(), ToolError> {
@@ -129,10 +124,6 @@ impl AnyTool for CustomTool {
 
     fn spec(&self) -> ToolSpec {
         self.manifest.spec.clone()
-    }
-
-    fn is_available(&self) -> bool {
-        true
     }
 
     fn decide(&self, arguments: &Arguments) -> Result<ToolApprovalDecision, ToolError> {

@@ -7,7 +7,7 @@ use omp_engine::approval::{Detail, ToolApprovalDecision};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::change::{Change, Changer, Knowledge, Target};
+use super::change::{Changer, FileLoader, Knowledge, Plan, Step, Target};
 use crate::{CallContext, Reach, Tool, ToolError, document};
 
 /// The `edit` tool.
@@ -45,36 +45,35 @@ impl Tool for Edit {
     }
 }
 
-impl Change for EditArgs {
-    fn path(&self) -> &str {
-        &self.path
-    }
-
+impl Plan for EditArgs {
     /// A file that was never read may be edited: the quotation shows that the model knows that part.
-    fn check(&self, target: &Target, knowledge: Knowledge) -> Result<(), ToolError> {
-        let Knowledge::Stale = knowledge else { return Ok(()) };
-        let quoted = self.edits.first().map_or("", |edit| &edit.old_text);
-        let lines =
-            document::nearest(&target.masked(target.document.text()), quoted).unwrap_or_default();
-        let text = format!(
-            "`{}` has changed since you last saw it, so nothing was edited. Read it again first. {lines}",
-            self.path
-        );
-        Err(ToolError::new(text.trim_end()))
+    fn steps(&self, loader: &FileLoader) -> Result<Vec<Step>, ToolError> {
+        let Self { path, edits } = self;
+        let (target, knowledge) = loader.open(path)?;
+        if let Knowledge::Stale = knowledge {
+            let quoted = edits.first().map_or("", |edit| &edit.old_text);
+            let lines = document::nearest(&target.masked(target.document.text()), quoted);
+            let text = format!(
+                "`{path}` has changed since you last saw it, so nothing was edited. Read it again first. {}",
+                lines.unwrap_or_default()
+            );
+            return Err(ToolError::new(text.trim_end()));
+        }
+        let after = self.edited(&target)?;
+        Ok(vec![Step::in_place(target, knowledge, after)])
     }
+}
 
-    fn plan(&self, target: &Target) -> Result<Vec<u8>, ToolError> {
+impl EditArgs {
+    /// The file's new bytes.
+    fn edited(&self, target: &Target) -> Result<Vec<u8>, ToolError> {
         if !target.exists {
             return Err(target.missing("`write` creates one"));
         }
         let unmasked = |edit: &document::Edit| {
-            let old_text = target.unmasked(&edit.old_text)?;
-            let new_text = target.unmasked(&edit.new_text)?;
-            Ok(document::Edit {
-                old_text: old_text.into(),
-                new_text: new_text.into(),
-                all: edit.all,
-            })
+            let old_text = target.unmasked(&edit.old_text)?.into();
+            let new_text = target.unmasked(&edit.new_text)?.into();
+            Ok(document::Edit { old_text, new_text, all: edit.all })
         };
         let edits = self.edits.iter().map(unmasked).collect::<Result<Vec<_>, ToolError>>()?;
         let unchanged = |error| ToolError::new(format!("`{}` was not changed. {error}", self.path));

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read as _};
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
+use omp_engine::approval::{Detail, ToolTier};
 use omp_engine::files::FileView;
 use omp_engine::mask::Masker;
 use omp_engine::output::counted;
@@ -49,11 +49,8 @@ impl Tool for Read {
     const SUBJECT: &'static [&'static str] = &["{path}:{offset}", "{path}"];
     const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] = &[("file_path", "path")];
     const PARALLEL: bool = true;
+    const TIER: ToolTier = ToolTier::Read;
     type Args = ReadArgs;
-
-    fn decide(&self, _: &ReadArgs) -> ToolApprovalDecision {
-        ToolTier::Read.into()
-    }
 
     fn details(&self, args: &ReadArgs) -> Vec<Detail> {
         vec![Detail::Text { label: "Path".into(), text: args.path.clone() }]
@@ -91,8 +88,7 @@ impl Tool for Read {
         if context.cancel.is_cancelled() {
             return Err(ToolError::stopped());
         }
-        let mut page =
-            page.map_err(|why| ToolError::new(format!("Cannot read `{name}`: {why}.")))?;
+        let mut page = page.map_err(|why| format!("Cannot read `{name}`: {why}."))?;
 
         if let Some(picture) = page.picture {
             let dimensions = picture.dimensions();

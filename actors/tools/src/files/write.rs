@@ -5,7 +5,7 @@ use omp_engine::approval::{Detail, ToolApprovalDecision};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::change::{Change, Changer, Knowledge, Target, cannot_change};
+use super::change::{Changer, FileLoader, Plan, Step, cannot_change};
 use crate::{CallContext, Reach, Tool, ToolError};
 
 /// The `write` tool.
@@ -42,27 +42,23 @@ impl Tool for Write {
     }
 }
 
-impl Change for WriteArgs {
-    fn path(&self) -> &str {
-        &self.path
-    }
-
-    fn check(&self, target: &Target, knowledge: Knowledge) -> Result<(), ToolError> {
-        let differs = target.document.text() != self.content.as_bytes();
-        let Some(why) = knowledge.shortfall().filter(|_| differs) else { return Ok(()) };
-        Err(ToolError::new(format!(
-            "`{}` {why}, so nothing was written. Read it first, or edit it.",
-            self.path
-        )))
-    }
-
-    fn plan(&self, target: &Target) -> Result<Vec<u8>, ToolError> {
-        let content = target.unmasked(&self.content)?;
-        let is_json = content.trim_start().starts_with('{');
-        if let Some(notebook) = target.notebook().filter(|_| !is_json) {
-            return target.with_cells(&notebook, &content);
+impl Plan for WriteArgs {
+    fn steps(&self, loader: &FileLoader) -> Result<Vec<Step>, ToolError> {
+        let Self { path, content } = self;
+        let (target, knowledge) = loader.open(path)?;
+        let differs = target.document.text() != content.as_bytes();
+        if let Some(why) = knowledge.shortfall().filter(|_| differs) {
+            return Err(ToolError::new(format!(
+                "`{path}` {why}, so nothing was written. Read it first, or edit it."
+            )));
         }
-        let bytes = target.document.rewrite(&content);
-        bytes.map_err(|error| cannot_change(&self.path, format!("it {error}")))
+        let content = target.unmasked(content)?;
+        let is_json = content.trim_start().starts_with('{');
+        let unfit = |error| cannot_change(path, format!("it {error}"));
+        let after = match target.notebook().filter(|_| !is_json) {
+            Some(notebook) => target.with_cells(&notebook, &content)?,
+            None => target.document.rewrite(&content).map_err(unfit)?,
+        };
+        Ok(vec![Step::in_place(target, knowledge, after)])
     }
 }

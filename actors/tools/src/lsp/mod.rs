@@ -125,9 +125,9 @@ impl Tool for Lsp {
         }
         let path = self.real_path(&args);
         let text = language_servers::read(&path)
-            .map_err(|why| ToolError::new(format!("Cannot read `{}`: {why}.", args.path)))?;
-        let handle = self.servers.for_file(&path).map_err(ToolError::new)?;
-        let target = target(&args, &text).map_err(ToolError::new)?;
+            .map_err(|why| format!("Cannot read `{}`: {why}.", args.path))?;
+        let handle = self.servers.for_file(&path)?;
+        let target = target(&args, &text)?;
         let limit = Duration::from_secs(self.config.get(&TIMEOUT).into());
         let asking = self.servers.with(&handle, async |server| {
             server.catch_up(|_| true).await?;
@@ -141,21 +141,14 @@ impl Tool for Lsp {
             Ok((ask(server, &args, &path, target.as_ref()).await?, is_idle))
         });
         let name = &handle.name;
-        let (answer, is_idle) = match context
-            .cancel
-            .run_until_cancelled(omp_host::awake::timeout(limit, asking))
-            .await
-        {
-            None => return Err(ToolError::stopped()),
-            Some(Ok(answer)) => answer.map_err(ToolError::new)?,
-            Some(Err(_)) => {
-                let seconds = limit.as_secs();
-                return Err(ToolError::new(format!(
-                    "The language server {name} did not answer within {seconds} s (`lsp.timeout`), and was stopped."
-                )));
-            }
+        let asking = context.cancel.run_until_cancelled(omp_host::awake::timeout(limit, asking));
+        let Ok(answer) = asking.await.ok_or_else(ToolError::stopped)? else {
+            let seconds = limit.as_secs();
+            return Err(ToolError::new(format!(
+                "The language server {name} did not answer within {seconds} s (`lsp.timeout`), and was stopped."
+            )));
         };
-
+        let (answer, is_idle) = answer?;
         match target.filter(|_| args.action == Action::Rename) {
             Some(_) if !is_idle => Err(ToolError::new(format!(
                 "{name} is still indexing, and could miss some uses. Try again."
@@ -231,12 +224,8 @@ async fn ask(
     }
     let method = match args.action {
         Action::Diagnostics => {
-            return Ok(server
-                .diagnostics(path)
-                .await?
-                .iter()
-                .map(|it| it.describe(&args.path))
-                .collect());
+            let found = server.diagnostics(path).await?;
+            return Ok(found.iter().map(|it| it.describe(&args.path)).collect());
         }
         Action::Definition => "textDocument/definition",
         Action::Hover => "textDocument/hover",
@@ -271,8 +260,8 @@ async fn report(action: Action, answer: Value, context: &CallContext) -> Result<
         Action::Symbols => (listing::symbols(answer, &cwd), "symbol", "symbols"),
         _ => (blocking(move || listing::places(answer, &cwd)).await, "place", "places"),
     };
-    let mut lines = lines
-        .map_err(|error| ToolError::new(format!("The server's answer cannot be read: {error}.")))?;
+    let mut lines =
+        lines.map_err(|error| format!("The server's answer cannot be read: {error}."))?;
     let count = lines.len();
     context.summarize(counted(count as u64, one, many)).await;
     lines.truncate(MAX_LINES);

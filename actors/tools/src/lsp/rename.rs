@@ -64,8 +64,8 @@ impl Rename {
         let text = renamed(text, &self.old_name, edits.into()).filter(|_| target.exists);
         let text = text
             .ok_or_else(|| cannot_change(name, "the server's edits do not fit it as it is now"))?;
-        let after = Some(target.document.save(text.into_bytes()));
-        Ok(Step { after, target, knowledge, destination: None })
+        let after = target.document.save(text.into_bytes());
+        Ok(Step::in_place(target, knowledge, after))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use omp_engine::ToolKind;
-use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
+use omp_engine::approval::{Detail, ToolTier};
 use omp_engine::output::counted;
 use omp_host::{Workspace, blocking};
 use parking_lot::Mutex;
@@ -42,11 +42,8 @@ impl Tool for Glob {
     const SUBJECT: &'static [&'static str] = &["{pattern} in {path}", "{pattern}"];
     const ALIASES: &'static [&'static str] = &["find"];
     const PARALLEL: bool = true;
+    const TIER: ToolTier = ToolTier::Read;
     type Args = GlobArgs;
-
-    fn decide(&self, _: &GlobArgs) -> ToolApprovalDecision {
-        ToolTier::Read.into()
-    }
 
     fn details(&self, args: &GlobArgs) -> Vec<Detail> {
         super::walk::details(&args.pattern, &args.path, &self.0)

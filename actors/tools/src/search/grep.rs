@@ -12,7 +12,7 @@ use std::sync::Arc;
 use found::Found;
 use grep_searcher::{BinaryDetection, SearcherBuilder};
 use omp_engine::ToolKind;
-use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
+use omp_engine::approval::{Detail, ToolTier};
 use omp_engine::mask::Masker;
 use omp_engine::output::counted;
 use omp_host::files::disk;
@@ -69,11 +69,8 @@ impl Tool for Grep {
     const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] =
         &[("include", "glob"), ("i", "ignore_case")];
     const PARALLEL: bool = true;
+    const TIER: ToolTier = ToolTier::Read;
     type Args = GrepArgs;
-
-    fn decide(&self, _: &GrepArgs) -> ToolApprovalDecision {
-        ToolTier::Read.into()
-    }
 
     fn details(&self, args: &GrepArgs) -> Vec<Detail> {
         walk::details(&args.pattern, &args.path, &self.0)

@@ -65,9 +65,8 @@ impl Walk {
             Path::new(path).join(folder)
         });
 
-        let set = compile(rest, false).map_err(|error| {
-            ToolError::new(format!("`{glob}` is not a valid glob: {}.", error.kind()))
-        })?;
+        let set = compile(rest, false)
+            .map_err(|error| format!("`{glob}` is not a valid glob: {}.", error.kind()))?;
         Ok(Self {
             root: root.components().collect(),
             cwd: workspace.cwd.clone(),

@@ -86,15 +86,9 @@ impl Tool for Bash {
     }
 
     fn reach(&self, args: &BashArgs) -> Reach {
-        if crate::approval::only_reads(
-            &args.command,
-            &self.config.workspace.resolve(&args.cwd),
-            &self.config,
-        ) {
-            Reach::Files(Vec::new())
-        } else {
-            Reach::Workspace
-        }
+        let cwd = self.config.workspace.resolve(&args.cwd);
+        let only_reads = crate::approval::only_reads(&args.command, &cwd, &self.config);
+        if only_reads { Reach::Files(Vec::new()) } else { Reach::Workspace }
     }
 
     fn details(&self, args: &BashArgs) -> Vec<Detail> {
@@ -129,8 +123,7 @@ impl Tool for Bash {
                 return self.leave(args.command, running, None, how, context).await;
             }
         };
-        let ending = ending
-            .map_err(|error| ToolError::new(format!("Lost track of the command: {error}.")))?;
+        let ending = ending.map_err(|error| format!("Lost track of the command: {error}."))?;
         running.finish(&print).await;
         context.summarize(ending.to_string()).await;
         match ending {

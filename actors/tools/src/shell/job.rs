@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use omp_engine::approval::{ToolApprovalDecision, ToolTier};
+use omp_engine::approval::ToolTier;
 use omp_engine::jobs::{Job, JobId};
 use omp_engine::{Caller, ToolKind};
 use schemars::JsonSchema;
@@ -48,11 +48,8 @@ impl Tool for JobControl {
     const KIND: ToolKind = ToolKind::Jobs;
     const SUBJECT: &'static [&'static str] = &["{action}"];
     const COMPANION: Option<&'static str> = Some("bash");
+    const TIER: ToolTier = ToolTier::Read;
     type Args = Args;
-
-    fn decide(&self, _: &Args) -> ToolApprovalDecision {
-        ToolTier::Read.into()
-    }
 
     async fn run(
         &self,
@@ -66,9 +63,10 @@ impl Tool for JobControl {
             context.print_verbatim(&listing(known()));
             return Ok(());
         }
-        let id = known().map(|job| job.id).find(|known| Some(*known) == id).ok_or_else(|| {
-            ToolError::new(format!("Give the `id` of a job.\n{}", listing(known())))
-        })?;
+        let id = known()
+            .map(|job| job.id)
+            .find(|known| Some(*known) == id)
+            .ok_or_else(|| format!("Give the `id` of a job.\n{}", listing(known())))?;
         let live = self.0.get(id);
         if let Some(live) = live.as_ref().filter(|_| action != Action::Read) {
             if action == Action::Stop {

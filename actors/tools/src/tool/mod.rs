@@ -48,6 +48,11 @@ impl ToolError {
         Self::of(Outcome::Cancelled, text)
     }
 
+    /// Arguments that the tool of this name cannot run with.
+    pub fn bad_arguments(tool: &str, why: impl std::fmt::Display) -> Self {
+        Self::new(format!("Bad arguments for `{tool}`: {why}. Nothing was run."))
+    }
+
     /// A cancellation of which there is nothing more to say.
     pub fn stopped() -> Self {
         Self::cancelled("[Cancelled.]").shown_as("")
@@ -63,6 +68,12 @@ impl ToolError {
     #[must_use]
     pub fn shown_as(self, reason: &str) -> Self {
         Self { facts: CallFacts::closing(&self.text, reason), ..self }
+    }
+}
+
+impl From<String> for ToolError {
+    fn from(text: String) -> Self {
+        Self::new(text)
     }
 }
 
@@ -95,6 +106,8 @@ pub trait Tool: Send + Sync + 'static {
     const PARALLEL: bool = false;
     /// See [`ToolSpec::grammar`].
     const GRAMMAR: Option<&'static str> = None;
+    /// The tier of its calls, unless [`Tool::decide`] tells them apart.
+    const TIER: ToolTier = ToolTier::Exec;
     type Args: DeserializeOwned + JsonSchema;
 
     /// A tool that cannot work here is not offered.
@@ -109,7 +122,7 @@ pub trait Tool: Send + Sync + 'static {
 
     /// What the gate is told about a call.
     fn decide(&self, _: &Self::Args) -> ToolApprovalDecision {
-        ToolTier::Exec.into()
+        Self::TIER.into()
     }
 
     /// Which files a call above the read tier may change, so that undo can tell its changes from anybody else's.
@@ -146,10 +159,15 @@ pub trait AnyTool: Send + Sync {
     fn is_built_in(&self) -> bool {
         false
     }
-    fn is_available(&self) -> bool;
+    fn is_available(&self) -> bool {
+        true
+    }
     /// Fails for arguments that the tool could not run with, so that nobody is asked about those.
     fn decide(&self, arguments: &Arguments) -> Result<ToolApprovalDecision, ToolError>;
-    fn details(&self, arguments: &Arguments) -> Vec<Detail>;
+    /// See [`Tool::details`].
+    fn details(&self, _: &Arguments) -> Vec<Detail> {
+        Vec::new()
+    }
     /// See [`Tool::reach`].
     fn reach(&self, _: &Arguments) -> Reach {
         Reach::Workspace
@@ -188,14 +206,10 @@ impl<T: Tool> AnyTool for T {
 
     fn spec(&self) -> ToolSpec {
         let mut parameters = schema_of::<T::Args>();
-        let description = parameters.remove("description");
+        let description = parameters.remove("description").unwrap_or_default();
         ToolSpec {
             name: T::NAME.to_owned(),
-            description: description
-                .as_ref()
-                .and_then(Value::as_str)
-                .unwrap_or_default()
-                .to_owned()
+            description: description.as_str().unwrap_or_default().to_owned()
                 + &self.more_description(),
             parameters: parameters.to_value(),
             grammar: T::GRAMMAR.map(str::to_owned),
@@ -241,24 +255,21 @@ impl<T: Tool> AnyTool for T {
 }
 
 fn parse<T: Tool>(tool: &T, arguments: &Arguments) -> Result<T::Args, ToolError> {
+    let bad = |why: String| ToolError::bad_arguments(T::NAME, why);
     let mut arguments = arguments.clone();
     if let Some(fields) = arguments.as_object_mut() {
         tool.profile().resolve_aliases(fields);
     }
-    let parsed =
-        match T::ARGUMENT_ALIASES.iter().find(|(alias, _)| arguments.get(alias).is_some()) {
-            Some((_, name)) => Err(format!("duplicate field `{name}`")),
-            None => match serde::Deserialize::deserialize(&arguments) {
-                Ok(args) => Ok(args),
-                Err(_) => coerce(&mut arguments, schema_of::<T::Args>().as_value(), T::NAME)
-                    .and_then(|()| {
-                        serde_json::from_value(arguments).map_err(|error| error.to_string())
-                    }),
-            },
-        };
-    parsed.map_err(|error| {
-        ToolError::new(format!("Bad arguments for `{}`: {error}. Nothing was run.", T::NAME))
-    })
+    if let Some((_, name)) =
+        T::ARGUMENT_ALIASES.iter().find(|(alias, _)| arguments.get(alias).is_some())
+    {
+        return Err(bad(format!("duplicate field `{name}`")));
+    }
+    if let Ok(args) = serde::Deserialize::deserialize(&arguments) {
+        return Ok(args);
+    }
+    coerce(&mut arguments, schema_of::<T::Args>().as_value(), T::NAME).map_err(bad)?;
+    serde_json::from_value(arguments).map_err(|error| bad(error.to_string()))
 }
 
 /// The small subset of JSON Schema that every provider takes. Each byte is paid for in every request.
@@ -273,7 +284,8 @@ fn schema_of<Args: JsonSchema>() -> schemars::Schema {
         }
     });
     let settings = SchemaSettings::draft07().with(|settings| {
-        (settings.meta_schema, settings.inline_subschemas) = (None, true);
+        settings.meta_schema = None;
+        settings.inline_subschemas = true;
     });
     settings.with_transform(plain).into_generator().into_root_schema_for::<Args>()
 }

@@ -111,9 +111,7 @@ impl Tool for Fetch {
         let room = window::room_for_output(&context.state).saturating_sub(FRAME_BYTES);
         let pages = pages(&document.text, room.clamp(FRAME_BYTES, PAGE_BYTES));
         let count = pages.len();
-        let page = pages
-            .get(number - 1)
-            .ok_or_else(|| ToolError::new(format!("The last page is {count}.")))?;
+        let page = pages.get(number - 1).ok_or_else(|| format!("The last page is {count}."))?;
         if document.url != source.url {
             context.print(format!("[Redirected to {}]\n", document.url)).await;
         }

@@ -1,7 +1,7 @@
 //! The `web_search` tool.
 
 use omp_engine::ToolKind;
-use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
+use omp_engine::approval::{Detail, ToolTier};
 use omp_engine::output::counted;
 use omp_host::{Config, Http};
 use schemars::JsonSchema;
@@ -35,14 +35,11 @@ impl Tool for WebSearch {
     const KIND: ToolKind = ToolKind::Fetch;
     const SUBJECT: &'static [&'static str] = &["{query}"];
     const PARALLEL: bool = true;
+    const TIER: ToolTier = ToolTier::Read;
     type Args = SearchArgs;
 
     fn is_available(&self) -> bool {
         Service::configured(&self.config).is_some()
-    }
-
-    fn decide(&self, _: &SearchArgs) -> ToolApprovalDecision {
-        ToolTier::Read.into()
     }
 
     fn details(&self, args: &SearchArgs) -> Vec<Detail> {

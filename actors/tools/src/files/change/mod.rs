@@ -24,7 +24,7 @@ use omp_host::files::disk;
 use omp_host::{Config, Secrets, blocking};
 use parking_lot::Mutex;
 use replace::{Replacement, replace_all};
-pub use target::{Change, Knowledge, Target, cannot_change};
+pub use target::{Knowledge, Target, cannot_change};
 
 use crate::approval::judge_writes;
 use crate::language_servers::{LanguageServers, Revision};
@@ -49,6 +49,11 @@ pub struct Step {
 }
 
 impl Step {
+    /// A step that gives `target` these bytes, and leaves it where it is.
+    pub fn in_place(target: Target, knowledge: Knowledge, after: Vec<u8>) -> Self {
+        Self { target, knowledge, after: Some(after), destination: None }
+    }
+
     /// The file as it is called afterwards.
     fn place(&self) -> &Target {
         self.destination.as_ref().unwrap_or(&self.target)
@@ -237,9 +242,7 @@ impl Changer {
         if changes.len() > 1 {
             let named = changes.iter().map(|change| (names[change.path], change));
             Intent::new(named, &prefix).write(intent).map_err(|error| {
-                ToolError::new(format!(
-                    "No file was changed. The session's folder cannot be written: {error}."
-                ))
+                format!("No file was changed. The session's folder cannot be written: {error}.")
             })?;
         }
         replace_all(&changes, &prefix)

@@ -18,7 +18,6 @@ use omp_host::repository::Repository;
 use omp_host::{Workspace, secrets};
 
 use super::diff::Diff;
-use super::{FileLoader, Plan, Step};
 use crate::ToolError;
 use crate::document::{Document, Ipynb, text_of};
 
@@ -163,22 +162,5 @@ impl Knowledge {
             Self::Stale | Self::Reworked => Some("has changed since you last saw it".into()),
             Self::Partial(line) => Some(format!("has lines that you have not read, from {line}")),
         }
-    }
-}
-
-/// The arguments of a tool that changes one file.
-pub trait Change: Send + 'static {
-    fn path(&self) -> &str;
-    /// Refuses a change that the model knows too little to make.
-    fn check(&self, target: &Target, knowledge: Knowledge) -> Result<(), ToolError>;
-    /// The file's new bytes.
-    fn plan(&self, target: &Target) -> Result<Vec<u8>, ToolError>;
-}
-
-impl<C: Change> Plan for C {
-    fn steps(&self, loader: &FileLoader) -> Result<Vec<Step>, ToolError> {
-        let (target, knowledge) = loader.open(self.path())?;
-        self.check(&target, knowledge)?;
-        Ok(vec![Step { after: Some(self.plan(&target)?), target, knowledge, destination: None }])
     }
 }
