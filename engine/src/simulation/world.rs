@@ -12,6 +12,7 @@ use crate::approval::Mode;
 use crate::planning::PlanMode;
 use crate::rules::{self, Effect};
 use crate::undo::Restoration;
+use crate::undo::rules::begin_restore;
 use crate::*;
 
 const MAX_STEPS_TO_SETTLE: usize = 5_000;
@@ -64,6 +65,7 @@ impl World {
             0 if self.random.bool() => self.fork(),
             0 | 1 => self.crash(),
             2..20 if self.state.is_idle() && self.random.u8(0..4) == 0 => self.rewind(),
+            2..20 if self.state.is_idle() && self.random.u8(0..4) == 0 => self.undo(),
             2..20 => self.act_as_user(),
             _ if self.jobs.is_empty() => self.act_as_user(),
             _ => self.report(),
@@ -134,6 +136,22 @@ impl World {
         recovery::assert_rewound_to(&self.state, &then);
     }
 
+    /// An undo that goes through, is abandoned, or is cut short by a crash.
+    fn undo(&mut self) {
+        let before = self.snapshot();
+        if let Ok(start) = begin_restore(&self.state, &self.state.undo, before.clone()) {
+            self.record(vec![start]);
+            match self.random.u8(0..4) {
+                0 => return self.crash(),
+                1 => return self.record(vec![Event::RestoreAbandoned { before }]),
+                _ => {}
+            }
+        }
+        let paths = vec!["a".into()];
+        let restoration = Restoration { before, after: None, paths, git: Vec::new() };
+        self.command(Command::NoteRestored { restoration });
+    }
+
     fn act_as_user(&mut self) {
         let command = match self.random.u8(0..16) {
             0 => Command::Cancel,
@@ -148,12 +166,7 @@ impl World {
             3 => Command::SetModel { name: self.pick(MODELS).into() },
             4 if self.random.bool() => Command::SetApprovalMode { mode: self.pick(Mode::ALL) },
             4 => Command::SetThinking { level: self.pick(ThinkingLevel::ALL) },
-            5 if self.random.bool() => {
-                let (before, paths) = (self.snapshot(), vec!["a".into()]);
-                Command::NoteRestored {
-                    restoration: Restoration { before, after: None, paths, git: Vec::new() },
-                }
-            }
+            5 if self.random.bool() => return self.undo(),
             5 if self.random.bool() => Command::RefreshMemory { clear: true },
             5 => Command::Rename { title: "named".into() },
             6 => Command::Compact { focus: String::new() },
