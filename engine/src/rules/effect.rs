@@ -39,7 +39,17 @@ pub enum Effect {
 impl Effect {
     /// Record, then act: whether all that came before must be on disk first.
     pub fn needs_sync(&self) -> bool {
-        matches!(self, Self::Stream { .. } | Self::Run(_) | Self::Conclude)
+        match self {
+            Self::Stream { .. } | Self::Run(_) | Self::Conclude => true,
+            Self::Prepare { .. }
+            | Self::Wait { .. }
+            | Self::Halt
+            | Self::Review(_)
+            | Self::Stop(_)
+            | Self::Detach(_)
+            | Self::Release(_)
+            | Self::Retain => false,
+        }
     }
 }
 
@@ -86,6 +96,58 @@ pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
             effects.push(Effect::Release(*call));
             effects
         }
-        _ => Vec::new(),
+        Event::SessionStarted { .. }
+        | Event::SessionResumed { .. }
+        | Event::SessionForked { .. }
+        | Event::Rewound { .. }
+        | Event::SessionAdopted { .. }
+        | Event::SafeguardsSet { .. }
+        | Event::PlanModeSet { .. }
+        | Event::SessionImported { .. }
+        | Event::Renamed { .. }
+        | Event::ModelSelected { .. }
+        | Event::ThinkingSelected { .. }
+        | Event::Noticed { .. }
+        | Event::MessageQueued { .. }
+        | Event::MessageWithdrawn { .. }
+        | Event::TurnPrepared { .. }
+        | Event::EpochStarted { .. }
+        | Event::RequestStarted { .. }
+        | Event::PartStarted { .. }
+        | Event::PartExtended { .. }
+        | Event::PartEnded { .. }
+        | Event::UsageReported { .. }
+        | Event::ReplyEnded { .. }
+        | Event::ReplyFailed { .. }
+        | Event::RetryStarted
+        | Event::PromptCutSuspected
+        | Event::CostAdded { .. }
+        | Event::CompactionRequested { .. }
+        | Event::CompactionStarted { .. }
+        | Event::PieceChosen { .. }
+        | Event::Compacted
+        | Event::WindowLowered { .. }
+        | Event::ImagesDropped { .. }
+        | Event::SnapshotStarted
+        | Event::SnapshotTaken { .. }
+        | Event::FilesChanged { .. }
+        | Event::SnapshotFailed { .. }
+        | Event::RestoreStarted { .. }
+        | Event::RestoreAbandoned { .. }
+        | Event::FilesRestored { .. }
+        | Event::MemorySelected { .. }
+        | Event::MemoryRecalled { .. }
+        | Event::MemoryCleared
+        | Event::CallIssued { .. }
+        | Event::QuestionOpened { .. }
+        | Event::CallRewritten { .. }
+        | Event::ApprovalRequested { .. }
+        | Event::CallApproved { .. }
+        | Event::CallPrinted { .. }
+        | Event::CallProgressed { .. }
+        | Event::CallDisplayed { .. }
+        | Event::FileSeen { .. }
+        | Event::JobStarted { .. }
+        | Event::JobEnded { .. } => Vec::new(),
     }
 }

@@ -25,7 +25,62 @@ impl State {
             | Event::RetryStarted
             | Event::PromptCutSuspected
             | Event::CompactionStarted { .. } => is_between_requests,
-            _ => true,
+            Event::SessionResumed { .. }
+            | Event::SessionForked { .. }
+            | Event::Rewound { .. }
+            | Event::SessionAdopted { .. }
+            | Event::SafeguardsSet { .. }
+            | Event::PlanModeSet { .. }
+            | Event::SessionImported { .. }
+            | Event::Renamed { .. }
+            | Event::ModelSelected { .. }
+            | Event::ThinkingSelected { .. }
+            | Event::Noticed { .. }
+            | Event::MessageQueued { .. }
+            | Event::MessageWithdrawn { .. }
+            | Event::MessageDelivered { .. }
+            | Event::MessageAdded { .. }
+            | Event::NoticeDelivered { .. }
+            | Event::StopRequested { .. }
+            | Event::EpochStarted { .. }
+            | Event::PartStarted { .. }
+            | Event::PartExtended { .. }
+            | Event::PartEnded { .. }
+            | Event::UsageReported { .. }
+            | Event::ReplyEnded { .. }
+            | Event::ReplyFailed { .. }
+            | Event::CostAdded { .. }
+            | Event::CompactionRequested { .. }
+            | Event::PieceChosen { .. }
+            | Event::WindowLowered { .. }
+            | Event::ImagesDropped { .. }
+            | Event::SnapshotStarted
+            | Event::SnapshotTaken { .. }
+            | Event::FilesChanged { .. }
+            | Event::SnapshotFailed { .. }
+            | Event::RestoreStarted { .. }
+            | Event::RestoreAbandoned { .. }
+            | Event::FilesRestored { .. }
+            | Event::MemorySelected { .. }
+            | Event::MemoryRecalled { .. }
+            | Event::MemoryCleared
+            | Event::NoteRetained { .. }
+            | Event::CallIssued { .. }
+            | Event::QuestionOpened { .. }
+            | Event::CallSubmitted { .. }
+            | Event::CallRewritten { .. }
+            | Event::ApprovalRequested { .. }
+            | Event::ApprovalAnswered { .. }
+            | Event::CallApproved { .. }
+            | Event::CallStarted { .. }
+            | Event::CallPrinted { .. }
+            | Event::CallProgressed { .. }
+            | Event::CallDisplayed { .. }
+            | Event::FileSeen { .. }
+            | Event::DetachRequested { .. }
+            | Event::JobStarted { .. }
+            | Event::JobEnded { .. }
+            | Event::CallFinished { .. } => true,
         }
     }
 }
