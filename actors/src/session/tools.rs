@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use omp_engine::approval::is_built_in;
 use omp_engine::rules::Policy;
 use omp_engine::{ToolProfile, UserError};
 use omp_host::Host;
@@ -18,7 +19,8 @@ use crate::kernel::Eval;
 use crate::mcp;
 use crate::memory::hindsight::tools::{Recall, Reflect, Retain};
 
-/// The built-in tools, in the order in which requests list them. A new tool is one line here.
+/// The built-in tools, in the order in which requests list them. A new tool is one line here, and a name for
+/// [`is_built_in`].
 fn built_in(
     services: &Arc<Services>,
     jobs: &Arc<Jobs>,
@@ -77,7 +79,9 @@ pub fn toolbox(services: &Arc<Services>, jobs: &Arc<Jobs>) -> Result<Toolbox, Us
         );
         vec![custom.clone(), Arc::new(mcp)]
     });
-    let tools = [built_in(services, jobs, &sources), services.extra_tools.clone()].concat();
+    let own = built_in(services, jobs, &sources);
+    debug_assert!(own.iter().all(|tool| is_built_in(tool.name())));
+    let tools = [own, services.extra_tools.clone()].concat();
     let known: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
     custom.reserve(&known);
     let is_unknown = |name: &&String| {

@@ -17,6 +17,6 @@ pub use decision::{Policy, ToolApprovalDecision};
 pub use losses::{Loss, judge_code, worth};
 pub use record::{Answer, Detail, Grant, Grantor, Question, ToolTier};
 pub use resolve::{Resolution, Source, resolve};
-pub use rules::{Mode, Policies};
+pub use rules::{Mode, Policies, is_built_in};
 pub use safeguards::{PlanMode, Safeguards, Sandbox};
 pub use standing::Standing;

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use super::losses::{Action, Loss, Survey};
+use super::losses::{Action, with_destruction};
 use super::{ToolApprovalDecision, ToolTier};
 
 /// What the rules need to know of the file system.
@@ -49,14 +49,12 @@ pub fn judge_writes<'a>(
     places: &dyn Places,
 ) -> ToolApprovalDecision {
     let mut decision = ToolApprovalDecision { unmasks: true, ..ToolTier::Write.into() };
-    let mut survey = Survey::new(places);
-    for path in paths {
-        let real = places.real_path(path);
-        if let Some(reason) = own_file_warning(&real, places) {
-            return ToolApprovalDecision { unmasks: true, ..ToolApprovalDecision::warning(reason) };
-        }
-        if let Some(reason) = survey.add(&Action::Overwrite.on(&real)) {
-            decision.losses.push(Loss::new(reason, &real.to_string_lossy()));
+    let paths: Vec<_> = paths.into_iter().map(|path| places.real_path(path)).collect();
+    for real in &paths {
+        if let Some(reason) = own_file_warning(real, places) {
+            decision =
+                ToolApprovalDecision { unmasks: true, ..ToolApprovalDecision::warning(reason) };
+            break;
         }
         let beyond = match real.strip_prefix(places.workspace()) {
             Err(_) => Some("outside the workspace"),
@@ -77,8 +75,8 @@ pub fn judge_writes<'a>(
             decision.scopes.push(scope);
         }
     }
-    decision.destroys = survey.finish();
-    decision
+    let targets: Vec<_> = paths.into_iter().map(|real| Action::Overwrite.on(real)).collect();
+    with_destruction(decision, &targets, places)
 }
 
 /// Why a change to this real path asks in every mode, if it is one of omp's own files.

@@ -52,6 +52,15 @@ impl Mode {
 /// Stands for every MCP or custom tool without an entry of its own.
 const FALLBACK: &str = "_default";
 
+/// The names of omp's own tools, which no other tool can take and `_default` does not cover.
+const BUILT_IN_TOOLS: &str = "apply_patch ask bash edit eval fetch glob grep job lsp read recall reflect \
+    render_mermaid retain task todo web_search write";
+
+/// Whether a tool of this name is one of omp's own. Settings are merged before any tool exists to be asked.
+pub fn is_built_in(tool: &str) -> bool {
+    BUILT_IN_TOOLS.split(' ').any(|name| name.eq_ignore_ascii_case(tool))
+}
+
 /// `tools.approval`, by tool name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Policies(BTreeMap<String, Policy>);
@@ -66,7 +75,8 @@ impl Policies {
     #[must_use]
     pub fn tightened(mut self, other: Self) -> Self {
         for (tool, policy) in other.0 {
-            if policy != Policy::Allow && Some(policy) >= self.for_tool(&tool, false) {
+            let name = tool.trim();
+            if policy != Policy::Allow && Some(policy) >= self.for_tool(name, is_built_in(name)) {
                 self.0.insert(tool, policy);
             }
         }
@@ -95,6 +105,16 @@ mod tests {
         assert_eq!(policies.for_tool("bash", true), None);
         assert_eq!(policies.for_tool("mcp__a_c", false), Some(Policy::Deny));
         assert_eq!(policies.for_tool("mcp__a_b", false), Some(Policy::Allow));
+    }
+
+    #[test]
+    fn a_fallback_of_deny_hides_no_stricter_entry_for_a_built_in_tool() {
+        let user = policies(json!({"edit": "allow", " eval": "deny", "_default": "deny"}));
+        let project = json!({"bash": "prompt", "apply_patch": "prompt", " eval": "prompt", "deploy": "prompt"});
+        let both = user.tightened(policies(project));
+        let built_in = ["bash", "apply_patch", "eval"].map(|tool| both.for_tool(tool, true));
+        assert_eq!(built_in, [Some(Policy::Prompt), Some(Policy::Prompt), Some(Policy::Deny)]);
+        assert_eq!(both.for_tool("deploy", false), Some(Policy::Deny));
     }
 
     #[test]

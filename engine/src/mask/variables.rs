@@ -1,17 +1,14 @@
 //! Which values are worth masking. One that is also an ordinary word would be masked all through the user's code.
 
-use super::context::is_random;
+use super::context::{is_random, is_secret_word};
 use super::shapes::looks_random;
 
-const SECRET_WORDS: &[&str] = &["PASS", "PWD"];
 /// These name much besides secrets, as in `CACHE_KEY` or `AUTH_STRATEGY`, so the value must look like one too.
 const DOUBTFUL_WORDS: &[&str] = &["KEY", "PAT", "AUTH", "CREDENTIAL", "CREDENTIALS"];
 /// With one of these, there is no doubt.
 const KINDS_OF_KEY: &[&str] = &["API", "ACCESS", "ENCRYPTION", "MASTER", "SIGNING"];
 /// A template's values, which are in the project's code and docs as well.
 const TEMPLATE_WORDS: &[&str] = &["your", "changeme", "example", "placeholder", "replace"];
-/// These count at the end of a longer word too, as in `PGPASSWORD`.
-const SECRET_ENDINGS: &[&str] = &["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY"];
 /// A name that ends in one of these says where or what the secret is.
 const ABOUT_A_SECRET: &[&str] = &[
     "PATH", "FILE", "DIR", "SOCK", "URL", "URI", "ENDPOINT", "HOST", "DOMAIN", "NAME", "ID",
@@ -38,11 +35,9 @@ pub fn secret_in_variable<'a>(name: &str, value: &'a str) -> Option<&'a str> {
 fn holds_a_secret(name: &str, value: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let words: Vec<_> = name.split(['_', '-']).collect();
-    let is_secret = |word: &&str| {
-        SECRET_WORDS.contains(word) || SECRET_ENDINGS.iter().any(|end| word.ends_with(end))
-    };
     let has = |listed: &[&str]| words.iter().any(|word| listed.contains(word));
-    let is_sure = words.iter().any(is_secret) || words.contains(&"KEY") && has(KINDS_OF_KEY);
+    let is_sure = words.iter().any(|word| is_secret_word(word))
+        || words.contains(&"KEY") && has(KINDS_OF_KEY);
     let is_innocent = is_made_of_words(value) && (!is_sure || value.contains("://"));
     (is_sure || has(DOUBTFUL_WORDS))
         && !is_innocent

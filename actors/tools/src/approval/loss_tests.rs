@@ -65,22 +65,30 @@ fn furnished(config: &str) -> Place {
         }
     }
     symlink(config.workspace.resolve("~/.bashrc"), config.workspace.resolve("link")).unwrap();
+    prepare(&place, SETUP);
+    place
+}
+
+/// Runs a script that sets up files in the scratch folder.
+fn prepare(Place { config, .. }: &Place, script: &str) {
     let mut setup = Command::new("bash");
     setup
-        .args(["-ec", SETUP])
+        .args(["-ec", script])
         .current_dir(&config.workspace.cwd)
         .env_clear()
         .envs(&config.workspace.variables);
     assert!(setup.status().unwrap().success());
-    place
 }
 
-/// The paths to save, relative to the project or under `~`, with spaces between them.
+/// The paths to save, relative to the project, `~` or `TMP`, with spaces between them.
 fn saved(place: &Place, decision: &ToolApprovalDecision) -> String {
     let workspace = &place.config.workspace.root;
     let home = workspace.ancestors().nth(2).unwrap();
     let shown = |path: &Path| match path.strip_prefix(workspace) {
         Ok(inside) => inside.display().to_string(),
+        Err(_) if let Ok(inside) = path.strip_prefix(home.with_file_name("tmp")) => {
+            format!("TMP/{}", inside.display())
+        }
         Err(_) => format!("~/{}", path.strip_prefix(home).unwrap_or(path).display()),
     };
     decision.destroys.iter().map(|path| shown(path)).collect::<Vec<_>>().join(" ")
@@ -127,6 +135,32 @@ fn what_can_be_saved_still_is_when_a_loss_is_accepted() {
     let decision = place.judge("rm -rf ~/disk.img nested .env");
     assert_eq!(saved(&place, &decision), ".env nested/own.txt");
     assert!(decision.losses[0].reason.contains("disk.img"), "{decision:?}");
+}
+
+#[test]
+fn what_a_catastrophe_destroys_is_saved_in_case_it_is_approved() {
+    let place = furnished("");
+    let settings = place.config.workspace.resolve("~/.omp/config.yml");
+    for (decision, expected) in [
+        (place.judge("sudo rm -r ~/notes"), "~/notes"),
+        (place.judge("rm .env; reboot"), ".env"),
+        (place.judge("rm -rf /*"), ""),
+        (judge_writes([&*settings], &place.config), "~/.omp/config.yml"),
+    ] {
+        assert!(decision.overrides, "{decision:?}");
+        assert_eq!(saved(&place, &decision), expected);
+    }
+}
+
+#[test]
+fn a_temporary_clone_is_saved_and_only_its_unpushed_commits_are_a_question() {
+    let place = furnished("");
+    let remove = || place.judge(r#"rm -rf "$TMPDIR/copy""#);
+    prepare(&place, r#"cd "$TMPDIR" && git clone -q scratch copy && echo x > copy/new.txt"#);
+    assert_eq!(saved(&place, &remove()), "TMP/copy/a.txt TMP/copy/new.txt");
+    assert_eq!(remove().losses, []);
+    prepare(&place, r#"cd "$TMPDIR/copy" && git add . && git commit -qm mine"#);
+    assert_eq!(remove().losses.len(), 1);
 }
 
 #[test]

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Action, Loss, Survey, Target};
+use super::{Action, Target, with_destruction};
 use crate::approval::ToolApprovalDecision;
 use crate::approval::paths::{Places, normalized};
 
@@ -21,19 +21,11 @@ const SYSTEM_FOLDERS: &[&str] = &["/proc", "/sys", "/dev", "/usr", "/bin"];
 
 /// What cells amount to, when their relative paths start in `folder`.
 pub fn judge_code(code: &str, folder: &Path, places: &dyn Places) -> ToolApprovalDecision {
-    let mut decision = ToolApprovalDecision::default();
-    let targets = literal_targets(code, folder, places);
-    if targets.is_empty() {
-        return decision;
-    }
-    let mut survey = Survey::new(places);
-    for target in targets {
-        if let Some(reason) = survey.add(&target) {
-            decision.losses.push(Loss::new(reason, &target.path.to_string_lossy()));
-        }
-    }
-    decision.destroys = survey.finish();
-    decision
+    with_destruction(
+        ToolApprovalDecision::default(),
+        &literal_targets(code, folder, places),
+        places,
+    )
 }
 
 /// The paths that the code names in well-known calls, with what each call does to them.

@@ -14,6 +14,24 @@ pub(super) use code::literal_targets;
 use globset::{GlobBuilder, GlobMatcher};
 pub(super) use survey::Survey;
 
+use super::ToolApprovalDecision;
+use super::paths::Places;
+
+/// `decision` with what must be saved of `targets`, and a loss for each that cannot be.
+pub(super) fn with_destruction(
+    mut decision: ToolApprovalDecision,
+    targets: &[Target],
+    places: &dyn Places,
+) -> ToolApprovalDecision {
+    let mut survey = Survey::new(places);
+    for target in targets {
+        if let Some(reason) = survey.add(target) {
+            decision.losses.push(Loss::new(reason, &target.path.to_string_lossy()));
+        }
+    }
+    ToolApprovalDecision { destroys: survey.finish(), ..decision }
+}
+
 /// Something that a call would destroy, and that undo could not bring back.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Loss {
@@ -68,6 +86,12 @@ pub(super) struct Spared {
     pub names: Vec<Wildcard>,
     /// Every folder that is a repository of its own stays.
     pub repositories: bool,
+}
+
+impl Spared {
+    fn has_name(&self, name: impl AsRef<Path>) -> bool {
+        self.names.iter().any(|pattern| pattern.matches(&name))
+    }
 }
 
 /// A shell pattern, in which `*` also matches a slash. A malformed one matches nothing.

@@ -75,6 +75,12 @@ impl<'a> Survey<'a> {
     pub fn add(&mut self, target: &Target) -> Option<String> {
         let path = self.locate(target);
         let kind = self.places.entry(&path)?.kind;
+        if let Action::RemoveTree(spared) = &target.action
+            && kind == Kind::Folder
+            && self.appraiser.is_temporary(&path)
+        {
+            return self.add_temporary_folder(&path, spared);
+        }
         let worth = self.appraiser.worth(&path, kind);
         let is_left_alone = kind == Kind::Folder
             && match target.action {
@@ -124,6 +130,17 @@ impl<'a> Survey<'a> {
         (self.to_save.len() > before && !is_ordinary && !self.places.can_save()).then(|| {
             format!("it destroys `{}`, outside the workspace, while undo is off", path.display())
         })
+    }
+
+    /// Takes in a temporary folder that is deleted, if it is a repository, which may be somebody's project. Its files
+    /// are saved if they are small. Only a clone's unpushed commits are a loss, since a scratch repository has no remote.
+    fn add_temporary_folder(&mut self, folder: &Path, spared: &Spared) -> Option<String> {
+        let git = folder.join(".git");
+        let kind = self.places.entry(&git).filter(|_| !spared.repositories)?.kind;
+        _ = self.attempt(folder, Kind::Folder, true, spared);
+        self.obstacle = None;
+        let deletes_history = kind == Kind::Folder && !spared.has_name(".git");
+        (deletes_history && self.is_pushed(folder) == Some(false)).then(|| lost_history(&git))
     }
 
     /// The real path of what is acted on. Deleting a link leaves alone what it leads to, unless a slash follows.
@@ -216,7 +233,7 @@ impl<'a> Survey<'a> {
         let (start, mut is_whole) = (self.to_save.len(), true);
         for (child, kind) in &children {
             let name = child.file_name().unwrap_or_default();
-            if spared.names.iter().any(|pattern| pattern.matches(name)) {
+            if spared.has_name(name) {
                 is_whole = false;
             } else if name == ".git" {
                 is_whole = false;
@@ -247,13 +264,17 @@ impl<'a> Survey<'a> {
 
     /// Whether `folder` is a clone within the workspace, with no commit or stash that its remotes lack.
     fn is_spare_clone(&self, folder: &Path) -> bool {
+        folder.parent().is_some_and(|parent| parent.starts_with(self.places.workspace()))
+            && self.is_pushed(folder) == Some(true)
+    }
+
+    /// Whether the remotes of a clone have all its commits and stashes, or none if it is no clone.
+    fn is_pushed(&self, folder: &Path) -> Option<bool> {
         let commit = |selection: &[&str]| {
             self.places.inspect(folder, &[&["git", "rev-list", "-n1"], selection].concat())
         };
-        folder.parent().is_some_and(|parent| parent.starts_with(self.places.workspace()))
-            && commit(&["--remotes"]).is_some_and(|found| !found.is_empty())
-            && commit(&["--exclude=refs/tags/*", "--all", "--not", "--remotes"])
-                .is_some_and(|found| found.is_empty())
+        commit(&["--remotes"]).filter(|found| !found.is_empty())?;
+        Some(commit(&["--exclude=refs/tags/*", "--all", "--not", "--remotes"])?.is_empty())
     }
 
     fn note(&mut self, obstacle: String) {

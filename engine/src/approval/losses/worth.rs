@@ -174,7 +174,7 @@ impl<'a> Appraiser<'a> {
 
     /// Whether `path` lies in a temporary folder. Somebody who works in a temporary folder keeps work there, so what
     /// lies beside their workspace or their home is not temporary.
-    fn is_temporary(&self, path: &Path) -> bool {
+    pub(super) fn is_temporary(&self, path: &Path) -> bool {
         self.temporary.iter().any(|root| {
             let Ok(inside) = path.strip_prefix(root) else { return false };
             let mut own = self.users_folders().filter_map(|own| own.strip_prefix(root).ok());

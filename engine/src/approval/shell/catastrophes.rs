@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::invocation::{Argument, Invocation};
+use super::invocation::Invocation;
 use super::trace::Trace;
 use super::{Shell, file_tools, wrappers};
 use crate::approval::paths::{normalized, own_file_warning};
@@ -59,19 +59,35 @@ pub fn find(trace: &Trace, shell: &dyn Shell) -> Option<String> {
     })
 }
 
-fn recursive_damage(run: &Invocation, shell: &dyn Shell) -> Option<String> {
-    let (deletes, targets): (_, Vec<Argument>) = match run.program() {
-        "rm" => (true, run.operands().cloned().collect()),
-        "find" if run.has(&["-delete"]) => (true, wrappers::found_wholesale(run)),
+/// Whether the command damages `/`, `/usr` or `/var` as a whole, which no snapshot could put back.
+pub fn wrecks_the_system(run: &Invocation, shell: &dyn Shell) -> bool {
+    damaged_paths(run).iter().any(|target| {
+        let path = without_private(&reach(target, shell).0);
+        SYSTEM_FOLDERS
+            .iter()
+            .map(Path::new)
+            .any(|folder| folder != path && folder.starts_with(&path))
+    })
+}
+
+/// What the command deletes or changes the rights to, with all that it holds.
+fn damaged_paths(run: &Invocation) -> Vec<PathBuf> {
+    match run.program() {
+        "rm" => run.paths(run.operands()),
+        "find" if run.has(&["-delete"]) => run.paths(&wrappers::found_wholesale(run)),
         "chmod" | "chown" | "chgrp" if run.has_option(&['R'], "recursive") => {
-            (false, run.operands().cloned().collect())
+            run.paths(run.operands())
         }
-        _ => return None,
-    };
+        _ => Vec::new(),
+    }
+}
+
+fn recursive_damage(run: &Invocation, shell: &dyn Shell) -> Option<String> {
+    let deletes = matches!(run.program(), "rm" | "find");
     let verb = if deletes { "deletes" } else { "changes the rights to" };
-    let home = shell.variable("HOME").map(|home| shell.real_path(Path::new(home)));
     let workspace = shell.workspace();
-    run.paths(&targets).into_iter().find_map(|target| {
+    damaged_paths(run).into_iter().find_map(|target| {
+        let home = shell.variable("HOME").map(|home| shell.real_path(Path::new(home)));
         let (path, only_contents) = reach(&target, shell);
         let is_precious = is_home(&path, home.as_deref())
             || (!path.starts_with(workspace) && is_system(&path))

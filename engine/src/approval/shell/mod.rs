@@ -41,7 +41,7 @@ pub fn judge(
     let ruling = patterns.rule_on(line, &trace);
     let decision = match (ruling, catastrophes::find(&trace, shell)) {
         (Some((Policy::Deny, reason)), _) => return by_rule(Policy::Deny, reason, ToolTier::Exec),
-        (_, Some(reason)) => return ToolApprovalDecision::warning(reason),
+        (_, Some(reason)) => ToolApprovalDecision::warning(reason),
         (Some((Policy::Prompt, reason)), None) => by_rule(Policy::Prompt, reason, ToolTier::Exec),
         (Some((Policy::Allow, reason)), None) => by_rule(Policy::Allow, reason, ToolTier::Write),
         (None, None) => ToolApprovalDecision {

@@ -1,5 +1,7 @@
 //! A program's arguments, read as `getopt_long` would read them.
 
+use std::slice::Iter;
+
 use super::invocation::Argument;
 
 /// A command's options and operands. Options are named as they are written, such as `-f` and `--force`, with spaces
@@ -13,39 +15,59 @@ pub struct Options {
 impl Options {
     /// Reads a command's arguments. `valued` lists the options that take a value.
     pub fn parse(arguments: &[Argument], valued: &str) -> Self {
-        let takes_value = |name: &str| valued.split(' ').any(|valued| valued == name);
         let mut options = Self::default();
         let mut arguments = arguments.iter();
         while let Some(argument) = arguments.next() {
-            let text = argument.text.as_str();
-            let attached = |value: &str| Some(Argument { text: value.into(), ..*argument });
-            if text == "--" {
+            if argument.text == "--" {
                 options.operands.extend(arguments.by_ref().cloned());
-            } else if text.starts_with("--") {
-                options.given.push(match text.split_once('=') {
-                    Some((name, value)) => (name.into(), attached(value)),
-                    None if takes_value(text) => (text.into(), arguments.next().cloned()),
-                    None => (text.into(), None),
-                });
-            } else if text.starts_with('-') && text != "-" {
-                for (at, letter) in text.char_indices().skip(1) {
-                    let (name, rest) = (format!("-{letter}"), &text[at + letter.len_utf8()..]);
-                    if takes_value(&name) {
-                        let value = if rest.is_empty() {
-                            arguments.next().cloned()
-                        } else {
-                            attached(rest)
-                        };
-                        options.given.push((name, value));
-                        break;
-                    }
-                    options.given.push((name, None));
-                }
+            } else if argument.text.starts_with('-') && argument.text != "-" {
+                options.read(argument, &mut arguments, valued);
             } else {
                 options.operands.push(argument.clone());
             }
         }
         options
+    }
+
+    /// Reads the options before the first operand, as a program does that runs the rest, and returns that rest too.
+    pub fn leading<'a>(arguments: &'a [Argument], valued: &str) -> (Self, &'a [Argument]) {
+        let mut options = Self::default();
+        let mut arguments = arguments.iter();
+        while let [option, ..] = arguments.as_slice()
+            && option.text.starts_with(['-', '+'])
+        {
+            arguments.next();
+            if option.text == "--" {
+                break;
+            }
+            options.read(option, &mut arguments, valued);
+        }
+        (options, arguments.as_slice())
+    }
+
+    /// Reads a long option or a cluster of short ones. A value that is not attached is taken from `rest`.
+    fn read(&mut self, option: &Argument, rest: &mut Iter<'_, Argument>, valued: &str) {
+        let takes_value = |name: &str| valued.split(' ').any(|valued| valued == name);
+        let text = option.text.as_str();
+        let attached = |value: &str| Some(Argument { text: value.into(), ..*option });
+        if text.starts_with("--") {
+            self.given.push(match text.split_once('=') {
+                Some((name, value)) => (name.into(), attached(value)),
+                None if takes_value(text) => (text.into(), rest.next().cloned()),
+                None => (text.into(), None),
+            });
+            return;
+        }
+        for (at, letter) in text.char_indices().skip(1) {
+            let name = format!("{}{letter}", &text[..1]);
+            if takes_value(&name) {
+                let tail = &text[at + letter.len_utf8()..];
+                let value = if tail.is_empty() { rest.next().cloned() } else { attached(tail) };
+                self.given.push((name, value));
+                return;
+            }
+            self.given.push((name, None));
+        }
     }
 
     pub fn has(&self, names: &str) -> bool {

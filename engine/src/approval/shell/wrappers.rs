@@ -1,6 +1,7 @@
 //! Programs that start other programs, and where in their arguments those are.
 
 use super::invocation::{Argument, Invocation};
+use super::options::Options;
 
 /// What a wrapper runs.
 pub enum Inner {
@@ -14,45 +15,10 @@ pub enum Inner {
     Input { is_shell: bool },
 }
 
-struct Wrapper {
-    names: &'static [&'static str],
-    /// The short options that take a value, and the long ones.
-    valued: (&'static str, &'static [&'static str]),
-    /// How many operands of its own come before the command.
-    operands: usize,
-}
-
-const WRAPPERS: &[Wrapper] = &[
-    Wrapper {
-        names: ELEVATING,
-        valued: ("CDghpRrTtUu", &["user", "group", "chdir", "host", "prompt"]),
-        operands: 0,
-    },
-    Wrapper { names: &["env"], valued: ("uC", &["unset", "chdir"]), operands: 0 },
-    Wrapper { names: &["timeout"], valued: ("ks", &["kill-after", "signal"]), operands: 1 },
-    Wrapper { names: &["nice", "ionice"], valued: ("nc", &["adjustment", "class"]), operands: 0 },
-    Wrapper { names: &["stdbuf"], valued: ("ioe", &[]), operands: 0 },
-    Wrapper { names: &["time"], valued: ("fo", &["format", "output"]), operands: 0 },
-    Wrapper { names: &["exec"], valued: ("a", &[]), operands: 0 },
-    Wrapper { names: &["watch"], valued: ("n", &["interval"]), operands: 0 },
-    Wrapper { names: &["flock"], valued: ("wE", &["timeout"]), operands: 1 },
-    Wrapper { names: &["chroot", "taskset", "chrt"], valued: ("", &[]), operands: 1 },
-    Wrapper {
-        names: &["xargs"],
-        valued: ("adEILnPs", &["max-args", "max-procs", "delimiter", "arg-file"]),
-        operands: 0,
-    },
-    Wrapper {
-        names: &["command", "builtin", "nohup", "setsid", "busybox", "caffeinate", "coproc"],
-        valued: ("", &[]),
-        operands: 0,
-    },
-];
-
 pub const ELEVATING: &[&str] = &["sudo", "doas", "pkexec", "run0"];
 const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "ksh", "ash", "fish"];
-/// The short options of a shell that take a value, and the long ones.
-const SHELL_OPTIONS: (&str, &[&str]) = ("oO", &["rcfile", "init-file"]);
+/// The options of a shell that take a value.
+const SHELL_OPTIONS: &str = "-o +o -O +O --rcfile --init-file";
 const INTERPRETERS: &[&str] = &["python", "perl", "ruby", "node", "php"];
 
 /// Whether the program is a shell or an interpreter, in whatever version.
@@ -102,44 +68,54 @@ pub fn inside(invocation: &Invocation, position: usize) -> Vec<Inner> {
             Some(code) => Some(code_file(code, false)),
             None => arguments.is_empty().then_some(Inner::Input { is_shell: false }),
         },
-        program => WRAPPERS
-            .iter()
-            .find(|wrapper| wrapper.names.contains(&program))
-            .and_then(|wrapper| wrapped(wrapper, invocation)),
+        _ => wrapped(invocation),
     };
     inner.into_iter().collect()
 }
 
-fn wrapped(wrapper: &Wrapper, invocation: &Invocation) -> Option<Inner> {
-    let input = &invocation.input;
-    let (options, rest) = split_options(invocation.arguments(), wrapper.valued);
-    let mut words = rest.get(wrapper.operands..)?.to_vec();
-    let value = |names: &[&str]| {
-        options.windows(2).find(|pair| names.contains(&pair[0].text.as_str())).map(|pair| &pair[1])
-    };
+/// The options of a wrapper that take a value, or none if the program is no wrapper.
+fn valued_options(program: &str) -> Option<&'static str> {
+    Some(match program {
+        _ if ELEVATING.contains(&program) => {
+            "-C -D -g -h -p -R -r -T -t -U -u --user --group --chdir --host --prompt"
+        }
+        "env" => "-u -C --unset --chdir",
+        "timeout" => "-k -s --kill-after --signal",
+        "nice" | "ionice" => "-n -c --adjustment --class",
+        "stdbuf" => "-i -o -e",
+        "time" => "-f -o --format --output",
+        "exec" => "-a",
+        "watch" => "-n --interval",
+        "flock" => "-w -E --timeout",
+        "xargs" => "-a -d -E -I -L -n -P -s --max-args --max-procs --delimiter --arg-file",
+        "chroot" | "taskset" | "chrt" => "",
+        "command" | "builtin" | "nohup" | "setsid" | "busybox" | "caffeinate" | "coproc" => "",
+        _ => return None,
+    })
+}
+
+fn wrapped(invocation: &Invocation) -> Option<Inner> {
+    let (program, input) = (invocation.program(), &invocation.input);
+    let (options, rest) = Options::leading(invocation.arguments(), valued_options(program)?);
+    let has_own_operand = matches!(program, "timeout" | "flock" | "chroot" | "taskset" | "chrt");
+    let mut words = rest.get(usize::from(has_own_operand)..)?.to_vec();
     let mut folder = None;
-    match invocation.program() {
+    match program {
         "watch" => return Some(Inner::Script(Argument::joined(&words))),
         "flock" if words.first()?.text == "-c" => return words.pop().map(Inner::Script),
-        "env" => folder = value(&["-C", "--chdir"]).cloned(),
+        "env" => folder = options.value("-C --chdir"),
         "sudo" if words.is_empty() => {
             return invocation.has(&["-s", "-i"]).then_some(Inner::Input { is_shell: true });
         }
-        "sudo" => folder = value(&["-D", "--chdir"]).cloned(),
+        "sudo" => folder = options.value("-D --chdir"),
         "xargs" if !words.is_empty() => {
-            let attached = options.iter().find_map(|option| option.text.strip_prefix("-I"));
-            match value(&["-I"]).map(|marker| marker.text.as_str()).or(attached) {
-                Some(marker) => {
-                    for word in &mut words {
-                        fill(word, marker, input);
-                    }
+            if let Some(marker) = options.value("-I") {
+                for word in &mut words {
+                    fill(word, &marker.text, input);
                 }
-                None => words.extend(
-                    input
-                        .text
-                        .split_whitespace()
-                        .map(|text| Argument { text: text.into(), ..*input }),
-                ),
+            } else {
+                let names = input.text.split_whitespace();
+                words.extend(names.map(|text| Argument { text: text.into(), ..*input }));
             }
         }
         _ => {}
@@ -155,46 +131,19 @@ fn fill(word: &mut Argument, marker: &str, value: &Argument) {
     }
 }
 
-fn split_options<'a>(
-    arguments: &'a [Argument],
-    (short, long): (&str, &[&str]),
-) -> (&'a [Argument], &'a [Argument]) {
-    let mut count = 0;
-    while let Some(option) =
-        arguments.get(count).and_then(|word| word.text.strip_prefix(['-', '+']))
-    {
-        let takes_next = match option.strip_prefix('-') {
-            Some("") => return (&arguments[..count], &arguments[count + 1..]),
-            Some(name) => long.contains(&name),
-            None => option
-                .find(|letter| short.contains(letter))
-                .is_some_and(|at| at + 1 == option.len()),
-        };
-        count += 1 + usize::from(takes_next);
-    }
-    arguments.split_at(count.min(arguments.len()))
-}
-
 fn shell_code(invocation: &Invocation) -> Option<Inner> {
-    let (options, rest) = split_options(invocation.arguments(), SHELL_OPTIONS);
-    let given = |letter: char| {
-        options.iter().any(|option| {
-            !option.text.starts_with("--")
-                && option.text.starts_with('-')
-                && option.text.contains(letter)
-        })
-    };
+    let (options, rest) = Options::leading(invocation.arguments(), SHELL_OPTIONS);
     match rest.first() {
-        _ if given('n') || options.iter().any(|option| option.text == "--version") => None,
-        Some(code) if given('c') => Some(Inner::Script(code.clone())),
-        Some(file) if !given('s') => Some(code_file(file, true)),
+        _ if options.has("-n --version") => None,
+        Some(code) if options.has("-c") => Some(Inner::Script(code.clone())),
+        Some(file) if !options.has("-s") => Some(code_file(file, true)),
         _ => Some(Inner::Input { is_shell: true }),
     }
 }
 
 /// What `$0`, `$1` and so on stand for in the code of `sh -c CODE NAME ARGUMENT…`.
 pub fn parameters(invocation: &Invocation) -> &[Argument] {
-    let (_, rest) = split_options(invocation.arguments(), SHELL_OPTIONS);
+    let (_, rest) = Options::leading(invocation.arguments(), SHELL_OPTIONS);
     rest.get(1..).filter(|_| SHELLS.contains(&invocation.program())).unwrap_or_default()
 }
 

@@ -80,7 +80,8 @@ pub(super) fn pgpass_password(reader: &Reader, at: usize) -> Option<Vec<Range<us
 
 /// Every value under the `data` or `stringData` of a Kubernetes Secret, in YAML or in indented JSON.
 pub(super) fn kubernetes_secret(reader: &Reader, at: usize) -> Option<Vec<Range<usize>>> {
-    let mut line = reader.next_line(reader.after_any(at, &["data\": {", "data:"])?)?;
+    let mut end = reader.after_any(at, &["data\": {", "data:"])?;
+    reader.next_line(end)?;
     let before = reader.line_before(at);
     let is_plain = before.ends_with(b"string");
     let indent = before.strip_suffix(b"string").unwrap_or(before);
@@ -90,8 +91,8 @@ pub(super) fn kubernetes_secret(reader: &Reader, at: usize) -> Option<Vec<Range<
     let mut is_in_secret = false;
     let mut values = Vec::new();
     // `kubectl` prints the kind after the data.
-    while line - at < MAX_REACH {
-        let end = reader.skip(line, MAX_REACH, |_| true);
+    while let Some(line) = reader.next_line(end).filter(|line| line - at < MAX_REACH) {
+        end = reader.skip(line, MAX_REACH, |_| true);
         let text = reader.slice(&(line..end));
         is_in_secret |= names_the_kind(text);
         // A colon before the indent is that of a line's number.
@@ -100,8 +101,6 @@ pub(super) fn kubernetes_secret(reader: &Reader, at: usize) -> Option<Vec<Range<
             if !text.ends_with(b"},") {
                 break;
             }
-            let Some(next) = reader.next_line(end) else { break };
-            line = next;
             continue;
         };
         let column = name
@@ -128,8 +127,6 @@ pub(super) fn kubernetes_secret(reader: &Reader, at: usize) -> Option<Vec<Range<
         if is_hidden {
             values.push(start..start + unquoted.len());
         }
-        let Some(next) = reader.next_line(end) else { break };
-        line = next;
     }
     if values.is_empty() {
         return None;

@@ -18,7 +18,7 @@ use bstr::ByteSlice;
 
 use super::OPENING;
 
-pub(super) use names::is_secret_name;
+pub(super) use names::{is_secret_name, is_secret_word};
 pub(super) use values::is_random;
 
 /// The most bytes from a keyword to the start of its value, and the most in a value.

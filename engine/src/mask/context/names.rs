@@ -130,6 +130,11 @@ pub fn is_secret_name(name: &str) -> bool {
     kind_of(name.as_bytes()).is_some()
 }
 
+/// Whether this word of a name leaves no doubt that it is about a secret, as `PGPASSWORD` does and `KEY` does not.
+pub fn is_secret_word(word: &str) -> bool {
+    matches!(kind_of_word(word.as_bytes()), Some(Kind::Password | Kind::Token))
+}
+
 pub(super) fn kind_of(name: &[u8]) -> Option<Kind> {
     // Of `db.password` and `token.rs`, it is the last part that tells.
     let last_part = name.rsplit(|byte| *byte == b'.').next()?;

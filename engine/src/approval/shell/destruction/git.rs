@@ -34,12 +34,9 @@ struct Git<'a> {
 
 impl<'a> Git<'a> {
     fn of(run: &'a Invocation) -> Option<Self> {
-        const VALUED: &str = "-C -c --git-dir --work-tree --namespace";
-        let (words, mut count) = (run.arguments(), 0);
-        while words.get(count)?.text.starts_with('-') {
-            count += if VALUED.split(' ').any(|name| name == words[count].text) { 2 } else { 1 };
-        }
-        let own = Options::parse(&words[..count], VALUED);
+        let valued = "-C -c --git-dir --work-tree --namespace";
+        let (own, rest) = Options::leading(run.arguments(), valued);
+        let (subcommand, arguments) = rest.split_first()?;
         let variable = |name| {
             run.assignments.iter().find_map(|text| text.strip_prefix(name)).map(Argument::of)
         };
@@ -54,8 +51,8 @@ impl<'a> Git<'a> {
             folder,
             git_folder: own.value("--git-dir").or_else(|| variable("GIT_DIR=")),
             settings: own.values("-c").map(|setting| setting.text.clone()).collect(),
-            subcommand: &words[count].text,
-            arguments: &words[count + 1..],
+            subcommand: &subcommand.text,
+            arguments,
         })
     }
 }
@@ -71,6 +68,8 @@ enum Harm {
     Rewrites,
     /// It deletes untracked files.
     Cleans,
+    /// It takes untracked files into a stash, which the same line may drop.
+    Stashes,
     /// It replaces or deletes the tracked files that its operands name.
     Restores,
     RemovesWorktree,
@@ -136,6 +135,7 @@ impl Inspector<'_> {
             Some(Some(harm)) => harm,
             // It deletes old objects at once, before undo can copy those that the line has just dropped.
             Some(None) if git.subcommand == "gc" && self.drops_a_ref() => Harm::Purges,
+            Some(None) if git.subcommand == "stash" && self.drops_a_ref() => Harm::Stashes,
             Some(None) => return,
             None => return self.alias(&git),
         };
@@ -170,18 +170,22 @@ impl Inspector<'_> {
                     self.destroy(&Action::Unlink.on(folder.join(name)));
                 }
             }
-            Harm::Discards | Harm::Rewrites | Harm::Restores => {}
             Harm::Cleans => self.clean(options, folder),
+            Harm::Stashes if options.has("-a --all -u --include-untracked") => {
+                let as_clean = Argument::of(if options.has("-a --all") { "-dx" } else { "-d" });
+                self.clean(&Options::parse(&[as_clean], ""), folder);
+            }
+            Harm::Discards | Harm::Rewrites | Harm::Restores | Harm::Stashes => {}
             Harm::RemovesSubmodules => {
                 for submodule in self.submodules(folder, &options.operands[1..]) {
                     self.destroy(&Action::remove_all().on(submodule));
                 }
             }
             Harm::RunsInSubmodules => {
-                let words = git.arguments.iter().skip_while(|word| word.text != "foreach").skip(1);
-                let words: Vec<_> = words.skip_while(|word| word.text.starts_with('-')).cloned().collect();
+                let (_, foreach) = Options::leading(git.arguments, "");
+                let (_, words) = Options::leading(foreach.get(1..).unwrap_or_default(), "");
                 for submodule in self.submodules(folder, &[]) {
-                    self.inner_line(&Argument::joined(&words).text, &submodule);
+                    self.inner_line(&Argument::joined(words).text, &submodule);
                 }
             }
         }
@@ -311,13 +315,8 @@ impl Inspector<'_> {
         let pathspecs: Vec<_> = pathspecs.iter().flat_map(Argument::alternatives).collect();
         let pathspecs: Vec<_> = pathspecs.iter().map(|word| word.text.as_str()).collect();
         let command = [&["git", "ls-files", "-z"], selection, &["--"], &pathspecs].concat();
-        Some(
-            self.shell
-                .inspect(folder, &command)?
-                .split_terminator('\0')
-                .map(String::from)
-                .collect(),
-        )
+        let names = self.shell.inspect(folder, &command)?;
+        Some(names.split_terminator('\0').map(String::from).collect())
     }
 
     /// Follows the subcommand's definition, if it is an alias.

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use super::file_tools::{self, Change};
 use super::invocation::{Invocation, UNKNOWN};
 use super::trace::Trace;
-use super::{Patterns, Shell, wrappers};
+use super::{Patterns, Shell, catastrophes, wrappers};
 use crate::approval::losses::{Action, Loss, Survey, Target, literal_targets};
 
 /// The most folder entries that are read for one line's wildcards and copies, and again for its `find`s.
@@ -33,6 +33,9 @@ pub fn of(trace: &Trace, patterns: &Patterns, shell: &dyn Shell) -> (Vec<PathBuf
     };
     let mut losses = Vec::new();
     for run in &trace.invocations {
+        if catastrophes::wrecks_the_system(run, shell) {
+            continue;
+        }
         inspector.command(run);
         if let Some(reason) = inspector.reason.take()
             && !patterns.allow(run, trace)
