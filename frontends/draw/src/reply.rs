@@ -33,12 +33,8 @@ impl ReplyCursor {
     }
 
     /// The lines that have become final. For a sealed reply, that is all that remain.
-    pub fn settle(&mut self, reply: &Reply, look: &RenderOptions) -> Vec<Line> {
-        self.settle_last(reply, look, None)
-    }
-
     /// With `rows`, a part far longer than that starts near its end.
-    pub fn settle_last(
+    pub fn settle(
         &mut self,
         reply: &Reply,
         look: &RenderOptions,
@@ -99,7 +95,7 @@ impl ReplyCursor {
 
     /// All that has not settled, as it stands, and then the pulse.
     pub fn rest(mut self, reply: &Reply, look: &RenderOptions, now: Millis) -> Vec<Line> {
-        let mut lines = self.settle(reply, look);
+        let mut lines = self.settle(reply, look, None);
         if let Some(open) = self.take_open(look) {
             open.markdown.preview(look, &mut lines);
         }

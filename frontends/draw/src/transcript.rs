@@ -66,7 +66,7 @@ impl Transcript {
                 Block::Reply(reply) if !reply.is_summary => {
                     let cursor = self.reply.get_or_insert_default();
                     let begun = cursor.has_begun();
-                    let settled = cursor.settle_last(reply, look, rows);
+                    let settled = cursor.settle(reply, look, rows);
                     self.page.add(
                         if begun { Kind::Rest } else { Kind::Block },
                         settled,

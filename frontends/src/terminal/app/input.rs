@@ -4,7 +4,7 @@ use crossterm::event::{Event, KeyEvent, KeyEventKind};
 use omp_engine::Millis;
 
 use super::{App, keys};
-use crate::terminal::panels::{Flow, Panel, field_width};
+use crate::terminal::panels::field_width;
 
 const TWICE_WITHIN_MS: Millis = 2000;
 
@@ -49,7 +49,10 @@ impl App {
         self.presses =
             Presses { at: self.now, previous, current: Some(key), armed: false, was_armed: armed };
         self.hint = None;
-        if self.in_panel(|panel, app| panel.key(app, key)) {
+        if let Some(panel) = self.panel.take() {
+            let kept = panel.key(self, key);
+            // A panel that opens another one gives way to it.
+            self.panel = self.panel.take().or(kept);
             self.note_typing();
         } else if !self.approval_key(key) {
             self.note_typing();
@@ -68,21 +71,9 @@ impl App {
     fn paste(&mut self, text: &str) {
         (self.presses.at, self.presses.current, self.hint) = (self.now, None, None);
         self.note_typing();
-        let in_panel = self.in_panel(|panel, _| {
-            panel.paste(text);
-            Flow::Stay
-        });
-        if !in_panel {
-            self.paste_into_draft(text);
+        match &mut self.panel {
+            Some(panel) => panel.paste(text),
+            None => self.paste_into_draft(text),
         }
-    }
-
-    /// A panel that opens another one gives way to it.
-    fn in_panel(&mut self, handle: impl FnOnce(&mut dyn Panel, &mut App) -> Flow) -> bool {
-        let Some(mut panel) = self.panel.take() else { return false };
-        if handle(&mut *panel, self) == Flow::Stay && self.panel.is_none() {
-            self.panel = Some(panel);
-        }
-        true
     }
 }

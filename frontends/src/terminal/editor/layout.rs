@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use omp_text::{Line, Style};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
@@ -10,16 +11,9 @@ use super::{Editor, Last, chips};
 /// The draft as it is drawn.
 #[derive(Debug, PartialEq)]
 pub struct Layout {
-    pub rows: Vec<Vec<Segment>>,
+    pub rows: Vec<Line>,
     /// Row and column.
     pub caret: (usize, usize),
-}
-
-/// A run of a row that is all chips, or all typed text.
-#[derive(Debug, PartialEq)]
-pub struct Segment {
-    pub text: String,
-    pub is_chip: bool,
 }
 
 /// One place where the caret can be, and what is drawn there.
@@ -31,9 +25,14 @@ struct Cell<'a> {
 }
 
 impl Editor {
-    pub fn layout(&self, width: usize) -> Layout {
+    /// Lays the draft out, with its chips in the style `chip`.
+    pub fn layout(&self, width: usize, chip: Style) -> Layout {
         let rows = self.rows(width);
-        Layout { caret: self.locate(&rows), rows: rows.iter().map(|row| segments(row)).collect() }
+        let add = |line: Line, cell: &Cell| {
+            line.with(&cell.shown, if cell.is_chip { chip } else { Style::PLAIN })
+        };
+        let lines = rows.iter().map(|row| row.iter().fold(Line::default(), add));
+        Layout { caret: self.locate(&rows), rows: lines.collect() }
     }
 
     pub(super) fn move_vertically(&mut self, by: isize, width: usize) -> bool {
@@ -101,13 +100,4 @@ impl Editor {
         let row = rows.partition_point(|row| row[0].offset <= caret) - 1;
         (row, rows[row].iter().take_while(|cell| cell.offset < caret).map(|cell| cell.width).sum())
     }
-}
-
-fn segments(row: &[Cell]) -> Vec<Segment> {
-    let runs = row.chunk_by(|left, right| left.is_chip == right.is_chip);
-    runs.map(|run| Segment {
-        text: run.iter().map(|cell| &*cell.shown).collect(),
-        is_chip: run[0].is_chip,
-    })
-    .collect()
 }

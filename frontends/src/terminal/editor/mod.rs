@@ -14,7 +14,6 @@ use unicode_segmentation::{GraphemeCursor, UnicodeSegmentation};
 
 use chips::Chips;
 pub use keys::{BINDINGS, is_typing};
-pub use layout::{Layout, Segment};
 
 const MAX_UNDO_STEPS: usize = 200;
 const MAX_KILLS: usize = 32;

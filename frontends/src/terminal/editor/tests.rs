@@ -1,4 +1,5 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use omp_text::Style;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use unicode_segmentation::UnicodeSegmentation;
@@ -32,8 +33,8 @@ fn after(text: &str, keys: &str) -> String {
 }
 
 fn rows(editor: &Editor, width: usize) -> Vec<String> {
-    let rows = editor.layout(width).rows;
-    rows.iter().map(|row| row.iter().map(|piece| piece.text.as_str()).collect()).collect()
+    let rows = editor.layout(width, Style::PLAIN).rows;
+    rows.iter().map(ToString::to_string).collect()
 }
 
 #[test]
@@ -74,10 +75,10 @@ fn undo_takes_back_a_word_at_a_time_and_can_be_redone() {
 #[test]
 fn the_caret_steps_over_whole_graphemes_and_columns_follow_their_width() {
     let mut editor = typed("漢字👩‍👩‍👧\u{202f}e\u{301}");
-    let mut columns = vec![editor.layout(40).caret.1];
+    let mut columns = vec![editor.layout(40, Style::PLAIN).caret.1];
     for _ in 0..5 {
         press(&mut editor, "left");
-        columns.push(editor.layout(40).caret.1);
+        columns.push(editor.layout(40, Style::PLAIN).caret.1);
     }
     assert_eq!(columns, [8, 7, 6, 4, 2, 0]);
     assert_eq!(after("漢👩‍👩‍👧字", "left backspace"), "漢|字");
@@ -147,7 +148,7 @@ proptest! {
             let caret = editor.before_caret().len();
             let mut starts = editor.typed().grapheme_indices(true).map(|(at, _)| at);
             prop_assert!(caret == editor.typed().len() || starts.any(|at| at == caret));
-            prop_assert!(editor.layout(WIDTH).caret.1 < WIDTH);
+            prop_assert!(editor.layout(WIDTH, Style::PLAIN).caret.1 < WIDTH);
             for row in rows(&editor, WIDTH) {
                 prop_assert!(row.width() <= WIDTH && !row.contains(char::is_control), "{row:?}");
             }

@@ -2,7 +2,7 @@
 
 use crossterm::event::KeyEvent;
 
-use super::{Flow, Panel, field, field_width, legend};
+use super::{Panel, field, field_width, legend};
 use crate::terminal::app::{App, Then, Update};
 use crate::terminal::chord;
 use crate::terminal::editor::Editor;
@@ -18,8 +18,8 @@ pub struct Ask {
     question: String,
     answer: Editor,
     secret: bool,
-    on_answer: Option<Then<String>>,
-    on_cancel: Option<Update>,
+    on_answer: Then<String>,
+    on_cancel: Update,
 }
 
 impl Ask {
@@ -28,13 +28,12 @@ impl Ask {
         question: impl Into<String>,
         on_answer: impl FnOnce(&mut App, String) + 'static,
     ) -> Self {
-        let on_answer = Some(Box::new(on_answer) as Then<String>);
         Self {
             question: question.into(),
             answer: Editor::default(),
             secret: false,
-            on_answer,
-            on_cancel: None,
+            on_answer: Box::new(on_answer),
+            on_cancel: Box::new(|_| {}),
         }
     }
 
@@ -51,25 +50,22 @@ impl Ask {
 
     #[must_use]
     pub fn on_cancel(self, on_cancel: impl FnOnce(&mut App) + 'static) -> Self {
-        Self { on_cancel: Some(Box::new(on_cancel)), ..self }
+        Self { on_cancel: Box::new(on_cancel), ..self }
     }
 }
 
 impl Panel for Ask {
-    fn key(&mut self, app: &mut App, key: KeyEvent) -> Flow {
+    fn key(mut self: Box<Self>, app: &mut App, key: KeyEvent) -> Option<Box<dyn Panel>> {
         if chord::is(key, "esc ctrl+c") {
-            if let Some(cancel) = self.on_cancel.take() {
-                cancel(app);
-            }
+            (self.on_cancel)(app);
         } else if chord::is(key, "enter") {
-            if let Some(answer) = self.on_answer.take() {
-                answer(app, self.answer.text().trim().to_owned());
-            }
+            let answer = self.answer.text().trim().to_owned();
+            (self.on_answer)(app, answer);
         } else {
             self.answer.key(key, field_width(app.size.columns));
-            return Flow::Stay;
+            return Some(self);
         }
-        Flow::Close
+        None
     }
 
     fn paste(&mut self, text: &str) {

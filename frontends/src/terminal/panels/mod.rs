@@ -17,24 +17,18 @@ pub use sheet::Sheet;
 pub use table::{table, undo_table};
 
 use super::app::App;
-use super::editor::{Editor, Segment};
+use super::editor::Editor;
 use super::screen::View;
 use super::tty::Size;
+use omp_text::Line;
 use omp_text::theme::Theme;
-use omp_text::{Line, Style};
 
 const MARGIN: usize = 2;
 
-/// Whether a panel stays open after a key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flow {
-    Stay,
-    Close,
-}
-
 /// Something that stands in the draft's place and takes the keys until it closes.
 pub trait Panel: Any {
-    fn key(&mut self, app: &mut App, key: KeyEvent) -> Flow;
+    /// Handles a key, and gives the panel back if it stays open.
+    fn key(self: Box<Self>, app: &mut App, key: KeyEvent) -> Option<Box<dyn Panel>>;
     fn paste(&mut self, _text: &str) {}
     fn view(&self, theme: &Theme, room: Size) -> View;
 }
@@ -46,7 +40,7 @@ pub fn field_width(columns: usize) -> usize {
 
 /// An editor behind the prompt's mark. Where it is taller than the room, the rows around the caret.
 pub fn field(editor: &Editor, theme: &Theme, room: Size) -> View {
-    let layout = editor.layout(field_width(room.columns));
+    let layout = editor.layout(field_width(room.columns), theme.accent);
     let (row, column) = layout.caret;
     let first = row.saturating_sub(room.rows / 2).min(layout.rows.len().saturating_sub(room.rows));
     let end = layout.rows.len().min(first + room.rows);
@@ -57,10 +51,7 @@ pub fn field(editor: &Editor, theme: &Theme, room: Size) -> View {
             0 => Line::new(theme.symbols.prompt, theme.accent),
             _ => Line::default(),
         };
-        let add = |line: Line, segment: &Segment| {
-            line.with(&segment.text, if segment.is_chip { theme.accent } else { Style::PLAIN })
-        };
-        layout.rows[index].iter().fold(mark.padded(MARGIN), add)
+        mark.padded(MARGIN).then(&layout.rows[index])
     };
     View { rows: (first..end).map(draw).collect(), caret: Some((row - first, MARGIN + column)) }
 }

@@ -2,7 +2,7 @@
 
 use crossterm::event::KeyEvent;
 
-use super::{Flow, Item, List, Panel, field, field_width, legend};
+use super::{Item, List, Panel, field, field_width, legend};
 use crate::terminal::app::{App, Then, Update};
 use crate::terminal::chord;
 use crate::terminal::editor::Editor;
@@ -22,22 +22,21 @@ pub struct Picker<T> {
     query: Editor,
     explains: bool,
     when_empty: &'static str,
-    on_pick: Option<Then<T>>,
-    on_cancel: Option<Update>,
+    on_pick: Then<T>,
+    on_cancel: Update,
 }
 
 impl<T> Picker<T> {
     pub fn new(title: impl Into<String>, on_pick: impl FnOnce(&mut App, T) + 'static) -> Self {
-        let (title, on_pick) = (title.into(), Some(Box::new(on_pick) as Then<T>));
         Self {
-            title,
+            title: title.into(),
             tabs: Vec::new(),
             tab: 0,
             query: Editor::default(),
             explains: false,
             when_empty: "there are none",
-            on_pick,
-            on_cancel: None,
+            on_pick: Box::new(on_pick),
+            on_cancel: Box::new(|_| {}),
         }
     }
 
@@ -83,7 +82,7 @@ impl<T> Picker<T> {
 
     #[must_use]
     pub fn on_cancel(self, on_cancel: impl FnOnce(&mut App) + 'static) -> Self {
-        Self { on_cancel: Some(Box::new(on_cancel)), ..self }
+        Self { on_cancel: Box::new(on_cancel), ..self }
     }
 
     /// New items for a picker that is open. The search and the selection stay.
@@ -135,33 +134,28 @@ impl<T> Picker<T> {
 }
 
 impl<T: Clone + 'static> Panel for Picker<T> {
-    fn key(&mut self, app: &mut App, key: KeyEvent) -> Flow {
-        let tabs = self.tabs.len().max(1);
+    fn key(mut self: Box<Self>, app: &mut App, key: KeyEvent) -> Option<Box<dyn Panel>> {
+        let (tab, tabs) = (self.tab, self.tabs.len().max(1));
         let is = |names| chord::is(key, names);
         if is("esc ctrl+c") {
-            if let Some(cancel) = self.on_cancel.take() {
-                cancel(app);
-            }
-            return Flow::Close;
+            (self.on_cancel)(app);
+            return None;
         } else if is("enter") {
-            let Some(value) = self.list().and_then(List::selected).map(|item| item.value.clone())
-            else {
-                return Flow::Stay;
-            };
-            if let Some(pick) = self.on_pick.take() {
-                pick(app, value);
+            if let Some(item) = self.list().and_then(List::selected) {
+                let value = item.value.clone();
+                (self.on_pick)(app, value);
+                return None;
             }
-            return Flow::Close;
         } else if is("tab") || (is("right") && self.query.is_empty()) {
-            self.tab = (self.tab + 1) % tabs;
+            self.tab = (tab + 1) % tabs;
         } else if is("shift+tab") || (is("left") && self.query.is_empty()) {
-            self.tab = (self.tab + tabs - 1) % tabs;
-        } else if !self.tabs.get_mut(self.tab).is_some_and(|(_, list)| list.key(key))
+            self.tab = (tab + tabs - 1) % tabs;
+        } else if !self.tabs.get_mut(tab).is_some_and(|(_, list)| list.key(key))
             && self.query.key(key, field_width(app.size.columns))
         {
             self.search();
         }
-        Flow::Stay
+        Some(self)
     }
 
     fn paste(&mut self, text: &str) {

@@ -2,7 +2,7 @@
 
 use crossterm::event::KeyEvent;
 
-use super::{Flow, Panel, legend, table};
+use super::{Panel, legend, table};
 use crate::terminal::app::App;
 use crate::terminal::app::keys::{BINDINGS, PREFIXES};
 use crate::terminal::chord;
@@ -32,24 +32,19 @@ impl Sheet {
 }
 
 impl Panel for Sheet {
-    fn key(&mut self, app: &mut App, key: KeyEvent) -> Flow {
-        match is_typing(key) {
-            _ if chord::is(key, "up") => self.first = self.first.saturating_sub(1),
-            _ if chord::is(key, "down") => {
-                self.first = (self.first + 1).min(self.entries.len() - 1)
-            }
-            // Pressed twice, it starts a message with a question mark.
-            Some('?') => {
-                app.draft.insert("?");
-                return Flow::Close;
-            }
-            Some(_) => {
-                app.draft_key(key);
-                return Flow::Close;
-            }
-            None => return Flow::Close,
+    fn key(mut self: Box<Self>, app: &mut App, key: KeyEvent) -> Option<Box<dyn Panel>> {
+        if chord::is(key, "up down") {
+            let step = if chord::is(key, "up") { -1 } else { 1 };
+            self.first = self.first.saturating_add_signed(step).min(self.entries.len() - 1);
+            return Some(self);
         }
-        Flow::Stay
+        match is_typing(key) {
+            // Pressed twice, it starts a message with a question mark.
+            Some('?') => app.draft.insert("?"),
+            Some(_) => app.draft_key(key),
+            None => {}
+        }
+        None
     }
 
     fn view(&self, theme: &Theme, room: Size) -> View {

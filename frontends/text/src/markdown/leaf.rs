@@ -13,12 +13,12 @@ const RULE_COLUMNS: usize = 40;
 /// Lines, or `None` for the space that sets a block apart.
 type Drawn = Vec<Option<Line>>;
 
-/// Adds the lines of one leaf to `out`.
-pub fn draw(source: &str, outline: &mut Outline, options: &RenderOptions, out: &mut Vec<Line>) {
+/// Writes the lines of one leaf.
+pub fn draw(source: &str, outline: &mut Outline, options: &RenderOptions) {
     let literal = || source.lines().map(|line| Some(Line::plain(line))).collect();
     for line in parsed(source, outline.room(options), options).unwrap_or_else(literal) {
         match line {
-            Some(line) => outline.prose(line, options, out),
+            Some(line) => outline.prose(line, options),
             None => outline.space(),
         }
     }

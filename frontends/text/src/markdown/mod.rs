@@ -70,24 +70,26 @@ impl Markdown {
             self.partial.push_str(&near[..end.unwrap_or(near.len())]);
             text = &text[end.map_or(near.len(), |end| end + 1)..];
             if end.is_some() {
-                self.end_line(options, out);
+                self.end_line(options);
             } else if self.partial.len() > MAX_LINE_BYTES {
                 let edge = self.partial.floor_char_boundary(MAX_LINE_BYTES);
                 let space = self.partial[..edge].rfind(' ').filter(|&at| at > edge / 2);
                 let rest = self.partial.split_off(space.map_or(edge, |at| at + 1));
-                self.end_line(options, out);
+                self.end_line(options);
                 self.partial = rest;
                 self.broken = true;
             }
         }
+        out.append(&mut self.outline.lines);
     }
 
     /// Adds to `out` all that was held back.
     pub fn finish(mut self, options: &RenderOptions, out: &mut Vec<Line>) {
         if !self.partial.is_empty() {
-            self.end_line(options, out);
+            self.end_line(options);
         }
-        self.close(options, out);
+        self.close(options);
+        out.append(&mut self.outline.lines);
     }
 
     /// Finishes text that is still arriving, in the way that it will most likely go on, so that no mark flashes by.
@@ -101,43 +103,43 @@ impl Markdown {
         {
             self.partial.clear();
         } else {
-            self.end_line(options, out);
+            self.end_line(options);
         }
         if let Open::Prose(source) | Open::Table { source, .. } = &mut self.open {
             syntax::complete(source);
         }
-        self.close(options, out);
+        self.finish(options, out);
     }
 
-    fn end_line(&mut self, options: &RenderOptions, out: &mut Vec<Line>) {
+    fn end_line(&mut self, options: &RenderOptions) {
         let line = std::mem::take(&mut self.partial);
         let line = line.trim_end_matches('\r');
         match (std::mem::take(&mut self.broken), &self.open) {
-            (false, _) => self.line(line, options, out),
+            (false, _) => self.line(line, options),
             (true, Open::Fenced(..) | Open::Indented) => {
-                self.outline.code(Line::plain(line), options, out)
+                self.outline.code(Line::plain(line), options)
             }
             (true, _) => {
-                self.close(options, out);
-                self.outline.prose(Line::plain(line), options, out);
+                self.close(options);
+                self.outline.prose(Line::plain(line), options);
             }
         }
     }
 
-    fn line(&mut self, line: &str, options: &RenderOptions, out: &mut Vec<Line>) {
+    fn line(&mut self, line: &str, options: &RenderOptions) {
         let (depth, rest) = self.outline.follow(line);
         if let Open::Diagram(fence, source) = &mut self.open
             && !self.outline.has_quote_from(depth)
         {
             if fence.is_closed_by(rest) {
-                diagram::draw(source, &mut self.outline, options, out);
+                diagram::draw(source, &mut self.outline, options);
                 source.clear();
-                return self.close(options, out);
+                return self.close(options);
             }
             if source.len() + rest.len() < MAX_SOURCE_BYTES {
                 return source.extend([syntax::unindent(rest, fence.indent), "\n"]);
             }
-            diagram::as_source(source, &mut self.outline, options, out);
+            diagram::as_source(source, &mut self.outline, options);
             self.open = Open::Fenced(*fence, Box::new(Highlighter::new("")));
         }
         // Models often fail to indent the code in a list item, so only the end of a quote ends a fence early.
@@ -145,14 +147,14 @@ impl Markdown {
             && !self.outline.has_quote_from(depth)
         {
             if fence.is_closed_by(rest) {
-                return self.close(options, out);
+                return self.close(options);
             }
             let source = syntax::unindent(rest, fence.indent);
             let code = highlighter.line(source, &options.theme).with_tabs_of(source, options.width);
-            return self.outline.code(code, options, out);
+            return self.outline.code(code, options);
         }
         if rest.trim().is_empty() {
-            self.close(options, out);
+            self.close(options);
             self.outline.leave(depth);
             return self.outline.space();
         }
@@ -161,24 +163,18 @@ impl Markdown {
             if !matches!(std::mem::replace(&mut self.open, Open::Indented), Open::Indented) {
                 self.outline.space();
             }
-            return self.outline.code(Line::plain(syntax::unindent(rest, 4)), options, out);
+            return self.outline.code(Line::plain(syntax::unindent(rest, 4)), options);
         }
-        if !self.continues(rest.trim_start(), depth == self.outline.depth(), options, out) {
-            self.close(options, out);
+        if !self.continues(rest.trim_start(), depth == self.outline.depth(), options) {
+            self.close(options);
             self.outline.leave(depth);
             let rest = self.outline.enter(rest);
-            self.begin(rest, options, out);
+            self.begin(rest, options);
         }
     }
 
     /// Adds the line to the open paragraph or table, if it belongs there.
-    fn continues(
-        &mut self,
-        line: &str,
-        same_depth: bool,
-        options: &RenderOptions,
-        out: &mut Vec<Line>,
-    ) -> bool {
+    fn continues(&mut self, line: &str, same_depth: bool, options: &RenderOptions) -> bool {
         match &mut self.open {
             Open::Prose(source) if same_depth && syntax::is_table_rule(line) => {
                 let source = format!("{source}\n{line}");
@@ -186,7 +182,7 @@ impl Markdown {
             }
             Open::Prose(source) if same_depth && syntax::is_underline(line) => {
                 source.extend(["\n", line]);
-                self.close(options, out);
+                self.close(options);
             }
             _ if syntax::opens_block(line) => return false,
             Open::Prose(_) if !same_depth && line.starts_with('|') => return false,
@@ -196,12 +192,12 @@ impl Markdown {
                 source.extend(["\n", line])
             }
             Open::Prose(_) => {
-                self.close(options, out);
+                self.close(options);
                 self.open = Open::Prose(line.into());
             }
             Open::Table { source, head } if same_depth && line.contains('|') => {
                 if source.len() - *head > MAX_TABLE_BYTES {
-                    leaf::draw(source, &mut self.outline, options, out);
+                    leaf::draw(source, &mut self.outline, options);
                     source.truncate(*head);
                 }
                 source.extend(["\n", &syntax::with_code_guarded(line)]);
@@ -211,7 +207,7 @@ impl Markdown {
         true
     }
 
-    fn begin(&mut self, line: &str, options: &RenderOptions, out: &mut Vec<Line>) {
+    fn begin(&mut self, line: &str, options: &RenderOptions) {
         if let Some((fence, language)) = Fence::opened_by(line) {
             self.outline.space();
             let language = if self.outline.is_thinking() { "" } else { language };
@@ -221,23 +217,23 @@ impl Markdown {
                 Open::Fenced(fence, Box::new(Highlighter::new(language)))
             };
         } else if line.trim().is_empty() {
-            self.outline.prose(Line::default(), options, out);
+            self.outline.prose(Line::default(), options);
         } else if syntax::opens_block(line.trim_start()) {
-            leaf::draw(line.trim_start(), &mut self.outline, options, out);
+            leaf::draw(line.trim_start(), &mut self.outline, options);
         } else {
             self.open = Open::Prose(line.trim_start().into());
         }
     }
 
-    fn close(&mut self, options: &RenderOptions, out: &mut Vec<Line>) {
+    fn close(&mut self, options: &RenderOptions) {
         match std::mem::take(&mut self.open) {
             Open::Nothing => {}
             Open::Prose(source) | Open::Table { source, .. } => {
-                leaf::draw(&source, &mut self.outline, options, out)
+                leaf::draw(&source, &mut self.outline, options)
             }
             // Its fence has not ended, so there may be more to it than a picture would show.
             Open::Diagram(_, source) => {
-                diagram::as_source(&source, &mut self.outline, options, out);
+                diagram::as_source(&source, &mut self.outline, options);
                 self.outline.space();
             }
             Open::Fenced(..) | Open::Indented => self.outline.space(),

@@ -8,7 +8,7 @@ use crate::{Line, Style};
 const MAX_DEPTH: usize = 12;
 const MIN_COLUMNS: usize = 12;
 
-/// The containers around the current line.
+/// Writes lines within the containers that are open.
 #[derive(Clone)]
 pub struct Outline {
     containers: Vec<Container>,
@@ -16,6 +16,8 @@ pub struct Outline {
     space: Option<usize>,
     begun: bool,
     thinking: bool,
+    /// The lines that have been written and not yet handed on.
+    pub lines: Vec<Line>,
 }
 
 #[derive(Clone)]
@@ -33,7 +35,7 @@ enum Container {
 
 impl Outline {
     pub fn new(thinking: bool, follows: bool) -> Self {
-        Self { containers: Vec::new(), space: Some(0), begun: follows, thinking }
+        Self { containers: Vec::new(), space: Some(0), begun: follows, thinking, lines: Vec::new() }
     }
 
     pub fn depth(&self) -> usize {
@@ -108,16 +110,16 @@ impl Outline {
 
     /// Writes a line of prose, wrapped beside its margin. Beside a margin, even a word that is too long for a row
     /// cannot be left to the terminal.
-    pub fn prose(&mut self, line: Line, options: &RenderOptions, out: &mut Vec<Line>) {
+    pub fn prose(&mut self, line: Line, options: &RenderOptions) {
         if self.containers.is_empty() {
             for row in line.flowed(options.width) {
-                self.write(row, options, out);
+                self.write(row, options);
             }
             return;
         }
         let room = self.room(options);
         for row in line.flowed(room).iter().flat_map(|row| row.wrap(room)) {
-            self.write(self.margin(self.depth(), options).then(&row), options, out);
+            self.write(self.margin(self.depth(), options).then(&row), options);
             for container in &mut self.containers {
                 if let Container::Item { shown, .. } = container {
                     *shown = true;
@@ -127,14 +129,14 @@ impl Outline {
     }
 
     /// Writes a line of code. It has no margin, wherever it stands, so that it copies clean.
-    pub fn code(&mut self, line: Line, options: &RenderOptions, out: &mut Vec<Line>) {
+    pub fn code(&mut self, line: Line, options: &RenderOptions) {
         if self.containers.iter().any(Container::is_new) {
-            self.prose(Line::default(), options, out);
+            self.prose(Line::default(), options);
         }
-        self.write(line, options, out);
+        self.write(line, options);
     }
 
-    fn write(&mut self, line: Line, options: &RenderOptions, out: &mut Vec<Line>) {
+    fn write(&mut self, line: Line, options: &RenderOptions) {
         // A colour that is also dimmed is too faint to read.
         let styled = |line: Line| {
             if self.thinking { line.uncolored().over(options.theme.thinking) } else { line }
@@ -142,10 +144,10 @@ impl Outline {
         if let Some(within) = self.space.take().filter(|_| self.begun) {
             let quotes =
                 self.containers[..within].iter().rposition(|open| matches!(open, Container::Quote));
-            out.push(styled(self.margin(quotes.map_or(0, |last| last + 1), options)));
+            self.lines.push(styled(self.margin(quotes.map_or(0, |last| last + 1), options)));
         }
         self.begun = true;
-        out.push(styled(line));
+        self.lines.push(styled(line));
     }
 
     fn margin(&self, depth: usize, options: &RenderOptions) -> Line {
