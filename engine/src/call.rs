@@ -68,6 +68,15 @@ pub struct CallFacts {
     pub remarks: Vec<String>,
     /// The names of the user's rules that the call was refused with, which the model has thereby read.
     pub rules: Vec<String>,
+    /// The lines that it added to files and removed from them, which a long diff does not show in full.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changed_lines: Option<(usize, usize)>,
+    /// Its command ended with status 0, which is all that its summary says.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_clean_exit: bool,
+    /// It was recorded in format 1, so the fold works out the other facts from the call's whole output.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_format_1: bool,
 }
 
 impl CallFacts {

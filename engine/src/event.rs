@@ -334,6 +334,18 @@ impl Event {
         Self::CallFinished { call, outcome, text: text.into(), facts: CallFacts::default() }
     }
 
+    /// Adds to an event of format 1 what format 2 would have recorded with it.
+    pub fn upgrade_from_format_1(&mut self) {
+        match self {
+            Self::MessageAdded { message } | Self::MessageQueued { message, .. } => {
+                crate::format_1::upgrade_message(message);
+            }
+            // Most of the output may be in earlier events, so the rest is left to the fold.
+            Self::CallFinished { facts, .. } if facts.is_empty() => facts.is_format_1 = true,
+            _ => {}
+        }
+    }
+
     /// The id that it gives the session, if it gives one.
     pub fn session_id(&self) -> Option<&str> {
         match self {

@@ -15,7 +15,7 @@ pub mod compaction;
 mod error;
 mod event;
 pub mod files;
-pub mod format_1;
+mod format_1;
 pub mod history;
 mod ids;
 pub mod jobs;

@@ -42,9 +42,6 @@ pub enum CellOutput<'a> {
 }
 
 impl<'a> Notebook<'a> {
-    /// Follows the heading of a cell that printed nothing, in a call of several.
-    pub const SILENT_CELL: &'static str = " (ok)";
-
     /// Shares a call's output out among its cells. `input` is the call's argument, or as much of it as has streamed in.
     pub fn of(input: &str, call: &'a Call) -> Self {
         let unstarted =
@@ -85,10 +82,18 @@ impl<'a> Notebook<'a> {
                 cell.add_text(rest, json_lines);
                 ""
             }
-            None => rest.trim_start_matches(Self::SILENT_CELL).trim(),
+            // The last cell printed nothing, so the rest of this line belongs to its heading.
+            None if call.output.get(..from).is_some_and(ends_within_line) => {
+                rest.split_once('\n').map_or("", |(_, remarks)| remarks.trim())
+            }
+            None => rest.trim(),
         };
         Self { cells, remarks }
     }
+}
+
+fn ends_within_line(text: &str) -> bool {
+    !text.is_empty() && !text.ends_with('\n')
 }
 
 impl<'a> NotebookCell<'a> {

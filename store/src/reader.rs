@@ -111,7 +111,7 @@ impl Records {
             let mut records = if end > self.from { self.decode(chunk, frame)? } else { Vec::new() };
             if reading.pieces.format == 1 {
                 for record in &mut records {
-                    omp_engine::format_1::upgrade(&mut record.event);
+                    record.event.upgrade_from_format_1();
                 }
             }
             self.next = end;

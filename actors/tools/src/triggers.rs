@@ -143,3 +143,40 @@ impl Scope {
             && (self.paths.is_empty() || self.paths.iter().any(is_on_path))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use omp_engine::{CallFacts, Caller, Event, Message, Outcome, Record};
+
+    use super::*;
+
+    fn trigger() -> Trigger {
+        Trigger { name: "tidy".into(), text: String::new(), conditions: vec![], scopes: vec![] }
+    }
+
+    /// Whether the rule is known in the reply that follows a refusal.
+    fn is_known_after(text: String, rules: Vec<String>) -> bool {
+        let facts = CallFacts { rules, ..CallFacts::default() };
+        let events = [
+            Event::MessageAdded { message: Message::from_user("go") },
+            Event::CallIssued {
+                caller: Caller::Model,
+                name: "bash".into(),
+                arguments: "{}".into(),
+            },
+            Event::CallFinished { call: 2, outcome: Outcome::Refused, text, facts },
+            Event::RequestStarted { codec: 1, digest: String::new(), bytes: 0 },
+        ];
+        let mut state = State::default();
+        for (seq, event) in (1..).zip(events) {
+            state.apply(&Record { seq, at: 0, event });
+        }
+        trigger().is_known_at(state.seq + 1, &state)
+    }
+
+    #[test]
+    fn a_rule_is_known_by_the_facts_of_a_refusal_and_not_by_its_words() {
+        assert!(is_known_after("Lorem ipsum.".into(), vec!["tidy".into()]));
+        assert!(!is_known_after(trigger().refusal(), vec!["other".into()]));
+    }
+}

@@ -229,7 +229,14 @@ impl State {
             Event::JobEnded { job, end, output } => self.end_job(*job, end, output),
             Event::FileSeen { call, path, view } => self.see_file(*call, path, view),
             Event::CallFinished { call, outcome, text, facts } => {
-                self.change_call(*call, |call| call.facts.clone_from(facts));
+                self.change_call(*call, |call| {
+                    call.facts = if facts.is_format_1 {
+                        let output = format!("{}{text}", call.output);
+                        crate::format_1::facts_of(&call.name, *outcome, call.summary(), &output)
+                    } else {
+                        facts.clone()
+                    };
+                });
                 self.finish_call(*call, *outcome, text);
                 self.count_step(*call);
             }

@@ -49,11 +49,11 @@ pub fn folded(hunks: &str, most: usize, look: &RenderOptions) -> Vec<Line> {
     lines
 }
 
-/// `+3 -1`, over all the diffs.
-pub fn counts<'a>(diffs: impl Iterator<Item = &'a str> + Clone) -> String {
+/// The lines added and the lines removed, over all the diffs.
+pub fn counts<'a>(diffs: impl Iterator<Item = &'a str> + Clone) -> (usize, usize) {
     let count =
         |sign| diffs.clone().flat_map(str::lines).filter(|line| line.starts_with(sign)).count();
-    format!("+{} -{}", count('+'), count('-'))
+    (count('+'), count('-'))
 }
 
 fn rows(hunks: &str) -> impl Iterator<Item = Row<'_>> {

@@ -33,7 +33,7 @@ pub fn question(state: &State, id: CallId, look: &RenderOptions) -> Vec<Line> {
     // A command follows in full, so it is not also squeezed into the line.
     let follows = call.profile().kind == ToolKind::Shell && !question.details.is_empty();
     let subject = if follows { Subject::Text(String::new()) } else { tools::subject(&scene) };
-    let heading = call::heading(mark, call, subject, call::tally(&diff::counts(diffs), look), look);
+    let heading = call::heading(mark, call, subject, call::tally(diff::counts(diffs), look), look);
     let title = heading.to_string();
     let body = look.indented(call::INDENT, |look| {
         let alone = question.details.len() == 1;

@@ -41,7 +41,7 @@ pub fn read(lines: impl Iterator<Item = Line>, name: &str) -> Result<Contents, U
         if let Some(Record { event: Event::SessionStarted { format: 1, .. }, .. }) =
             contents.records.first()
         {
-            omp_engine::format_1::upgrade(&mut record.event);
+            record.event.upgrade_from_format_1();
         }
         let due = state.seq + 1;
         match record.event {

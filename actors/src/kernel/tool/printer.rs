@@ -5,7 +5,6 @@
 use std::time::Instant;
 
 use omp_engine::cells::{Cell, Language};
-use omp_engine::notebook::Notebook;
 use omp_engine::output::counted;
 use omp_engine::{Display, Outcome};
 use omp_tools::CallContext;
@@ -64,7 +63,7 @@ impl<'a> Printer<'a> {
         let millis = self.started.elapsed().as_millis() as u64;
         self.context.display(Display::CellEnded { outcome, millis }).await;
         if self.cells > 1 && !self.has_text && outcome == Outcome::Succeeded {
-            self.context.print(Notebook::SILENT_CELL).await;
+            self.context.print(" (ok)").await;
         }
     }
 

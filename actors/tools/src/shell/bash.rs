@@ -127,7 +127,10 @@ impl Tool for Bash {
         running.finish(&print).await;
         context.summarize(ending.to_string()).await;
         match ending {
-            Ending::Exited(Exit::Code(0)) => Ok(()),
+            Ending::Exited(Exit::Code(0)) => {
+                context.note_clean_exit();
+                Ok(())
+            }
             Ending::Exited(exit) => Err(ToolError::new(format!("[{exit}]")).shown_as("")),
             Ending::Cancelled => Err(ToolError::cancelled(
                 "[Cancelled: the command was stopped, and its output is cut short.]",

@@ -141,6 +141,17 @@ impl CallContext {
         self.summarize(summary).await;
     }
 
+    /// Gives the summary of a call that added and removed so many lines of files.
+    pub async fn summarize_change(&self, added: usize, removed: usize) {
+        self.facts.borrow_mut().changed_lines = Some((added, removed));
+        self.summarize(format!("+{added} -{removed}")).await;
+    }
+
+    /// Sets [`CallFacts::is_clean_exit`].
+    pub fn note_clean_exit(&self) {
+        self.facts.borrow_mut().is_clean_exit = true;
+    }
+
     /// Adds to [`CallFacts::remarks`]. The model is not sent it.
     pub fn remark(&self, text: impl Into<String>) {
         self.facts.borrow_mut().remarks.push(text.into());

@@ -114,13 +114,11 @@ pub fn outcome_mark(outcome: Outcome, look: &RenderOptions) -> Line {
 fn facts(scene: &CallView, look: &RenderOptions) -> Line {
     let call = scene.call;
     let hunks = body::diffs(call).map(|(_, hunks)| hunks);
-    let (tally, summary) = match scene.call.summary() {
-        // The tool's own count also covers what a long diff leaves out.
-        Some(counts) if counts.starts_with('+') => (tally(counts, look), None),
-        // The mark says as much.
-        Some("exit 0") => (Line::default(), None),
-        summary => (tally(&diff::counts(hunks), look), summary),
-    };
+    let (shown_lines, changed_lines) = (diff::counts(hunks), call.facts.changed_lines);
+    // The tally or the mark may say all that the summary does.
+    let has_tally = changed_lines.is_some() || shown_lines != (0, 0);
+    let summary = call.summary().filter(|_| !has_tally && !call.facts.is_clean_exit);
+    let tally = tally(changed_lines.unwrap_or(shown_lines), look);
     let verdict = match call.outcome() {
         Some(Outcome::Refused) => Some("refused"),
         Some(Outcome::Unapproved) => Some("not approved"),
@@ -146,11 +144,14 @@ fn facts(scene: &CallView, look: &RenderOptions) -> Line {
 }
 
 /// `+3 -1` in the colours of a diff, without a count of none.
-pub fn tally(counts: &str, look: &RenderOptions) -> Line {
-    let counted = counts.split(' ').filter(|count| !matches!(*count, "+0" | "-0"));
-    counted.fold(Line::default(), |tally, count| {
-        let style = if count.starts_with('+') { look.theme.added } else { look.theme.removed };
-        let space = if tally.is_empty() { "" } else { " " };
-        tally.with(space, Style::PLAIN).with(count, style)
-    })
+pub fn tally(counts: (usize, usize), look: &RenderOptions) -> Line {
+    let theme = &look.theme;
+    match counts {
+        (0, 0) => Line::default(),
+        (added, 0) => Line::new(format!("+{added}"), theme.added),
+        (0, removed) => Line::new(format!("-{removed}"), theme.removed),
+        (added, removed) => {
+            tally((added, 0), look).with(" ", Style::PLAIN).then(&tally((0, removed), look))
+        }
+    }
 }

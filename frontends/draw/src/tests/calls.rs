@@ -130,7 +130,7 @@ fn a_commands_ending_is_said_once() {
             own,
             outcome,
             summary,
-            CallFacts { closing_lines, ..CallFacts::default() },
+            CallFacts { closing_lines, is_clean_exit: closing_lines == 0, ..CallFacts::default() },
         );
     }
     assert_eq!(session.screen(), "✓ bash make\n  [1]\n\n✗ bash make  exit 2\n  [1]");
@@ -177,7 +177,8 @@ fn a_long_diff_is_folded_and_keeps_the_tools_count() {
     let write = session.call(Caller::Model, "write", json!({"path": "new.txt"}));
     let hunks = format!("@@ -0,0 +1,900 @@\n{}", "+a\n".repeat(50));
     session.display(write, Display::Diff { path: "new.txt".into(), hunks });
-    session.finish(write, Outcome::Succeeded, "+900 -0");
+    let facts = CallFacts { changed_lines: Some((900, 0)), ..CallFacts::default() };
+    session.finish_with(write, Outcome::Succeeded, "Lorem ipsum.", facts);
     let screen = session.screen();
     assert!(screen.starts_with("✓ write new.txt  +900\n   1 + a\n"), "{screen}");
     assert!(screen.ends_with("10 + a\n  … 40 more lines (ctrl+o)"), "{screen}");

@@ -198,7 +198,7 @@ impl Changer {
                 context.display(Display::Diff { path, hunks: hunks.clone() }).await;
             }
         }
-        context.summarize(format!("+{} -{}", total.0, total.1)).await;
+        context.summarize_change(total.0, total.1).await;
         context.print(said.join("\n")).await;
         if intent.exists() {
             context.flush().await;
