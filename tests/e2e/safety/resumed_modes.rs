@@ -1,5 +1,7 @@
 //! A session keeps its approval mode and its sandbox, whoever opens it next.
 
+use omp_actors::session::{Opening, Options, Services, Session};
+use omp_engine::approval::Sandbox;
 use omp_test_support::{Scenario, json, says};
 
 use crate::helpers::calls::bash;
@@ -61,4 +63,23 @@ fn a_mode_that_a_command_sets_holds_for_that_session_alone() {
 
     assert!(!writes_outside(&omp, &["--continue"]));
     assert!(writes_outside(&omp, &[]));
+}
+
+#[test]
+fn saving_a_setting_lifts_the_sandbox_only_if_it_is_the_sandboxs_own() {
+    let omp = scenario([]).with_file(".omp/config.yml", "tools.sandbox: workspace");
+    let services =
+        Services::load(&omp.project, omp.variables.clone(), Options::default(), omp::SETTINGS)
+            .unwrap();
+    let config = services.host.config.clone();
+    actix::System::new().block_on(async {
+        let session = Session::open(services.into(), Opening::New).unwrap();
+        let sandbox = || session.services().host.config.safeguards().sandbox;
+        omp.write(".omp/config.yml", "");
+        config.save("compaction.enabled", false).unwrap();
+        assert_eq!(sandbox(), Sandbox::Workspace);
+        config.save("tools.sandbox", "off").unwrap();
+        assert_eq!(sandbox(), Sandbox::Off);
+        session.close().await.unwrap();
+    });
 }

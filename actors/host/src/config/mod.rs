@@ -46,6 +46,8 @@ struct Loaded {
     settings: Arc<Settings>,
     /// How often the files have been read.
     revision: u64,
+    /// How often the user has saved the sandbox's setting.
+    sandbox_saves: u64,
     /// What [`Config::set_override`] has set.
     overrides: Map<String, Value>,
     /// What [`Config::trust_notice`] found last time.
@@ -127,15 +129,21 @@ impl Config {
     pub fn save(&self, key: &str, value: impl Into<Value>) -> Result<(), UserError> {
         let key = self.registry.require(key)?;
         let value = accept(&key, &value.into())?;
-        settings::save(&settings::user_file(&self.workspace.home), &key, Some(&value))?;
-        self.reload()
+        self.write(&key, Some(&value))
     }
 
     /// Takes a key out of the user's file, and reloads.
     pub fn reset(&self, key: &str) -> Result<(), UserError> {
-        let key = self.registry.require(key)?;
-        settings::save(&settings::user_file(&self.workspace.home), &key, None)?;
-        self.reload()
+        self.write(&self.registry.require(key)?, None)
+    }
+
+    fn write(&self, key: &settings::Key, value: Option<&Value>) -> Result<(), UserError> {
+        settings::save(&settings::user_file(&self.workspace.home), key, value)?;
+        self.reload()?;
+        if key.name() == safeguards::SANDBOX.key {
+            self.loaded.lock().sandbox_saves += 1;
+        }
+        Ok(())
     }
 
     /// Sets a key for this run alone, above every file and flag. Nothing is saved.

@@ -27,14 +27,23 @@ pub(super) struct Adopted {
     safeguards: Safeguards,
     /// What the settings said at that moment.
     configured: Safeguards,
+    /// How often the user had saved the sandbox's setting by then.
+    sandbox_saves: u64,
 }
 
 impl Config {
     /// The approval mode and the sandbox in force: the session's or, outside one, those of the settings.
+    ///
+    /// A file that has changed never lifts a session's sandbox, since a process inside it can write the project's
+    /// settings. It takes the user's saving that very setting.
     pub fn safeguards(&self) -> Safeguards {
         let now = self.configured_safeguards();
-        let adopted = *self.session.lock();
-        adopted.map_or(now, |it| it.safeguards.following(it.configured, now))
+        let Some(adopted) = *self.session.lock() else { return now };
+        let mut safeguards = adopted.safeguards.following(adopted.configured, now);
+        if adopted.sandbox_saves == self.loaded.lock().sandbox_saves {
+            safeguards.sandbox = safeguards.sandbox.max(adopted.safeguards.sandbox);
+        }
+        safeguards
     }
 
     /// Starts from the stricter of the log and the settings, except where a flag of this run says otherwise.
@@ -54,7 +63,8 @@ impl Config {
     /// Puts these in force.
     pub fn adopt_safeguards(&self, safeguards: Safeguards) {
         let configured = self.configured_safeguards();
-        *self.session.lock() = Some(Adopted { safeguards, configured });
+        let sandbox_saves = self.loaded.lock().sandbox_saves;
+        *self.session.lock() = Some(Adopted { safeguards, configured, sandbox_saves });
     }
 
     fn configured_safeguards(&self) -> Safeguards {
