@@ -82,7 +82,7 @@ pub enum Command {
     },
 }
 
-/// A report about work that the session has since given up on is ignored.
+/// News from a worker to its session. A report about work that the session has since given up on is ignored.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Report {
     Prepared {

@@ -63,7 +63,7 @@ macro_rules! requests {
         }
 
         impl Request {
-            /// Goes by `type`, so that an error names the field that is wrong.
+            /// Reads a request. It goes by `type`, so that an error names the field that is wrong.
             pub fn from_json(line: Value) -> serde_json::Result<Self> {
                 #[derive(Deserialize)]
                 #[serde(rename_all = "snake_case")]

@@ -7,10 +7,10 @@ use serde_json::Value;
 use crate::request::{Request, RequestResult};
 use crate::{Record, State, UserError};
 
-/// Raised when a line comes to mean something else. New types and fields do not raise it.
+/// The protocol's version. It rises when a line comes to mean something else, and not for new types and fields.
 pub const PROTOCOL_VERSION: u32 = 1;
 
-/// Room for the largest message, with its escapes and images.
+/// The longest line, with room for the largest message with its escapes and images.
 pub const MAX_LINE_BYTES: usize = 64 << 20;
 
 /// A line to omp.
@@ -65,11 +65,13 @@ pub struct Ready {
 }
 
 impl Control {
+    /// The first line of a connection.
     pub fn ready(state: State) -> Self {
         let fold = crate::state::FOLD_VERSION;
         Self::Ready(Box::new(Ready { protocol: PROTOCOL_VERSION, fold, state }))
     }
 
+    /// The response to the line with this `id`.
     pub fn response(id: Value, result: Result<Value, UserError>) -> Self {
         match result {
             Ok(result) => Self::Response { id, ok: true, result, error: None },

@@ -13,6 +13,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::output::say;
 
+/// Starts the debug log if `OMP_LOG` or a setting asks for one.
 pub fn start(host: &Host) {
     let of_memory = || host.config.get(&DEBUG).then_some("omp_actors::memory=debug");
     let Some(filter) = host.workspace.variable("OMP_LOG").or_else(of_memory) else { return };
@@ -36,7 +37,7 @@ pub fn start(host: &Host) {
     }
 }
 
-/// Each write is one whole event, so no secret is split.
+/// A log file that masks secrets. Each write is one whole event, so no secret is split.
 struct Masked(File, Arc<Masker>);
 
 impl Write for Masked {

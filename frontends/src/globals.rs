@@ -5,8 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use omp_actors::session::Options;
-use omp_actors::session::Services;
+use omp_actors::session::{Options, Services};
 use omp_engine::UserError;
 use omp_store::SessionFolder;
 
@@ -31,6 +30,7 @@ impl Globals {
         }
     }
 
+    /// Reads the settings, for a command that opens no session.
     pub fn host(&self) -> Result<Host, UserError> {
         Ok(self.services()?.host.clone())
     }
@@ -39,6 +39,7 @@ impl Globals {
         self.services_with(Options::default())
     }
 
+    /// Reads the settings, and starts the debug log if one is asked for.
     pub fn services_with(&self, mut options: Options) -> Result<Arc<Services>, UserError> {
         options.flags.config_files.clone_from(&self.config);
         let services =

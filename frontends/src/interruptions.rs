@@ -4,6 +4,7 @@ use std::io;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+/// Listens for SIGINT, SIGTERM and SIGHUP.
 pub struct Interruptions([Signal; 3]);
 
 impl Interruptions {

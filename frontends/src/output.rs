@@ -7,16 +7,24 @@ use omp_engine::UserError;
 
 use omp_text::sanitize_lines;
 
-/// One labelled message on stderr.
+/// Writes one labelled message to stderr.
 pub fn say(label: &str, text: &str) {
     let _ = writeln!(io::stderr(), "{label}: {}", sanitize_lines(text));
 }
 
-/// Text that may come from a server, a model or a file, and then a line feed.
+/// Writes each of these to stderr as a warning.
+pub fn warn_all(warnings: impl IntoIterator<Item = impl ToString>) {
+    for warning in warnings {
+        say("warning", &warning.to_string());
+    }
+}
+
+/// Writes a line to stdout, sanitized, since the text may come from a server, a model or a file.
 pub fn print(text: &str) -> CliResult {
     Ok(writeln!(io::stdout(), "{}", sanitize_lines(text))?)
 }
 
+/// Writes a value as one line of JSON.
 pub fn print_json(value: &impl serde::Serialize, out: &mut impl Write) -> io::Result<()> {
     serde_json::to_writer(&mut *out, value)?;
     out.write_all(b"\n")
@@ -24,6 +32,7 @@ pub fn print_json(value: &impl serde::Serialize, out: &mut impl Write) -> io::Re
 
 pub type CliResult<T = ()> = Result<T, CliError>;
 
+/// Why a subcommand failed.
 #[derive(Debug)]
 pub enum CliError {
     User(UserError),
@@ -44,6 +53,7 @@ impl From<io::Error> for CliError {
 }
 
 impl CliError {
+    /// Writes the error to stderr, and returns its exit code.
     pub fn report(self) -> ExitCode {
         let error = match self {
             // The reader has all it wants, as with `| head`.

@@ -13,9 +13,10 @@ use omp_engine::{
 };
 
 use crate::interruptions::Interruptions;
-use crate::output::{CliResult, say};
+use crate::output::{CliResult, print_json, say};
 use omp_text::sanitize_lines;
 
+/// Sends one prompt to a session, and prints what comes of it.
 pub struct Printer<'a> {
     session: &'a Session,
     feed: Feed,
@@ -29,6 +30,7 @@ impl<'a> Printer<'a> {
         Ok(Self { session, feed: session.follow().await?, json, unapproved: Vec::new() })
     }
 
+    /// Sends the prompt, and returns when its turn is over. The error says how the turn failed.
     pub async fn run(mut self, prompt: Submit) -> CliResult {
         let mut interruptions = Interruptions::listen()?;
         let before = self.feed.state().clone();
@@ -53,10 +55,8 @@ impl<'a> Printer<'a> {
             }
         }
         for job in self.feed.state().running_jobs() {
-            say(
-                "note",
-                &format!("job {} (`{}`) is stopped, as the run is over", job.id, job.title),
-            );
+            let text = format!("job {} (`{}`) is stopped, as the run is over", job.id, job.title);
+            say("note", &text);
         }
         if !self.json {
             print_reply(self.feed.state(), before.seq)?;
@@ -86,8 +86,7 @@ impl<'a> Printer<'a> {
         if self.json {
             let mut lines = Vec::new();
             for record in records {
-                serde_json::to_writer(&mut lines, record).map_err(std::io::Error::from)?;
-                lines.push(b'\n');
+                print_json(record, &mut lines)?;
             }
             // Off the actors' thread: a reader that stalls must not stall the session.
             let write = move || stdout().lock().write_all(&lines);
@@ -120,13 +119,8 @@ impl<'a> Printer<'a> {
                     }
                 });
                 let seconds = *delay_ms as f64 / 1000.0;
-                say(
-                    "warning",
-                    &format!(
-                        "{}; retry {attempt} of {of} in {seconds:.1} s",
-                        cause.unwrap_or_default()
-                    ),
-                );
+                let cause = cause.unwrap_or_default();
+                say("warning", &format!("{cause}; retry {attempt} of {of} in {seconds:.1} s"));
             }
             Event::CallFinished { call, outcome: Outcome::Unapproved, .. } => {
                 let name = state.call(*call).map(|call| format!("`{}`", call.name));

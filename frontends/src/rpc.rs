@@ -9,7 +9,7 @@ use tokio::io::{BufReader, stdin, stdout};
 use crate::interruptions::Interruptions;
 use crate::output::CliResult;
 
-/// Returns once stdin has ended and the session has come to rest, or at a signal.
+/// Serves the session until stdin has ended and the session has come to rest, or until a signal.
 pub async fn run(session: &Session) -> CliResult {
     let mut interruptions = Interruptions::listen()?;
     let mut served = pin!(session.serve(BufReader::with_capacity(1 << 16, stdin()), stdout()));

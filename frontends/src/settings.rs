@@ -2,7 +2,7 @@
 
 use omp_host::settings::Registry;
 
-/// One line an area, in the order of the manual.
+/// Every area of settings, in the order of the manual.
 pub const SETTINGS: Registry = Registry(&[
     omp_host::providers::settings::AREA,
     omp_actors::model::settings::AREA,

@@ -9,7 +9,6 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Services;
 use actix::{
     Actor, ActorContext, AsyncContext, Context, Handler, Message, MessageResult, ResponseFuture,
 };
@@ -31,14 +30,12 @@ use super::handle::Handle;
 use super::journal::{Committed, Journal};
 use super::socket::Socket;
 use super::workers::Workers;
-use crate::memory::Memory;
 
 /// Events that no effect waits for linger this long, so that those of a quick step share one write.
 const LINGER: Duration = Duration::from_millis(2);
 
+/// The actor that owns a session's state and log, and starts the effects of each event.
 pub struct SessionActor {
-    services: Arc<Services>,
-    /// For the clients of the socket.
     handle: Handle,
     state: State,
     journal: Journal,
@@ -67,48 +64,34 @@ impl SessionActor {
         let mailbox = Arc::new(SessionMailbox(address.clone()));
         let reporter = Reporter::new(mailbox, journal.written(), services.warned.clone());
         let workers = Workers::new(services, toolbox, jobs, folder, reporter);
-        let (held, waiting) = Default::default();
+
         Self {
-            services: services.clone(),
             handle: handle.clone(),
             state,
             journal,
             workers,
-            held,
-            waiting,
+            held: VecDeque::new(),
+            waiting: HashMap::new(),
             lingering: false,
             socket: None,
         }
     }
 
+    /// Records the events that open the session, and returns them.
     pub fn open(&mut self, warning: Option<String>, context: &mut Context<Self>) -> Arc<[Record]> {
-        if !self.services.lineage.is_subagent() {
-            self.services.host.config.open_safeguards(self.state.safeguards);
+        let Handle { services, folder, .. } = &self.handle;
+        let workspace = &services.host.workspace;
+        if !services.lineage.is_subagent() {
+            services.host.config.open_safeguards(self.state.safeguards);
         }
-        let mut events = rules::open(
-            &self.state,
-            self.journal.folder().id(),
-            &self.services.host.workspace.cwd.to_string_lossy(),
-            Project::of(&self.services.host.workspace.root).id(),
-        );
-        Intent::explain(
-            &mut events,
-            self.journal.folder().path(),
-            &self.state,
-            &self.services.host.workspace,
-        );
-        super::subagents::name_abandoned_worktrees(
-            &mut events,
-            &self.state,
-            &self.services.host.workspace,
-        );
+        let cwd = workspace.cwd.to_string_lossy();
+        let mut events =
+            rules::open(&self.state, folder.id(), &cwd, Project::of(&workspace.root).id());
+        Intent::explain(&mut events, folder.path(), &self.state, workspace);
+        super::subagents::name_abandoned_worktrees(&mut events, &self.state, workspace);
         events.extend(warning.map(|text| Event::Noticed { severity: Severity::Warning, text }));
         self.record(events, context);
         self.journal.unwritten().into()
-    }
-
-    pub fn memory(&self) -> Arc<Memory> {
-        self.workers.memory.clone()
     }
 
     fn record(&mut self, mut events: Vec<Event>, context: &mut Context<Self>) {
@@ -116,10 +99,11 @@ impl SessionActor {
             return;
         }
         self.mask(&mut events);
+        let services = &self.handle.services;
         let logged = self.state.safeguards;
-        let progress = rules::advance(&mut self.state, events, now(), &*self.services);
-        if self.state.safeguards != logged && !self.services.lineage.is_subagent() {
-            self.services.host.config.adopt_safeguards(self.state.safeguards);
+        let progress = rules::advance(&mut self.state, events, now(), &**services);
+        if self.state.safeguards != logged && !services.lineage.is_subagent() {
+            services.host.config.adopt_safeguards(self.state.safeguards);
         }
         let starts_undo = |record: &Record| matches!(record.event, Event::RestoreStarted { .. });
         let sync = progress.effects.iter().any(Effect::needs_sync)
@@ -139,16 +123,16 @@ impl SessionActor {
             self.socket = Some(bound.inspect_err(|error| tracing::warn!(%error, "no socket")));
         }
         // Opening the session, or a change of settings, may have put others in force than the log has.
-        let safeguards = self.services.host.config.safeguards();
+        let safeguards = self.handle.services.host.config.safeguards();
         if safeguards != self.state.safeguards {
             self.record(vec![Event::SafeguardsSet { safeguards }], context);
         }
         self.release();
     }
 
-    /// A call runs with its real arguments, which only the log goes without.
+    /// Masks the secrets in events. A call still runs with its real arguments, which only the log goes without.
     fn mask(&mut self, events: &mut [Event]) {
-        let masker = self.services.host.secrets.masker();
+        let masker = self.handle.services.host.secrets.masker();
         for (seq, event) in (self.state.seq + 1..).zip(events) {
             self.workers.real_arguments.extend(match &*event {
                 Event::CallIssued { arguments, .. } => Some((seq, arguments.clone())),
@@ -159,6 +143,7 @@ impl SessionActor {
         }
     }
 
+    /// Starts the effects whose events are on disk.
     fn release(&mut self) {
         if self.journal.failure().is_some() {
             self.held.clear();
@@ -189,7 +174,7 @@ impl SessionActor {
         context: &mut Context<Self>,
     ) -> oneshot::Receiver<Call> {
         let (caller, finished) = oneshot::channel();
-        let events = rules::accept(&self.state, report, &*self.services);
+        let events = rules::accept(&self.state, report, &*self.handle.services);
         if !events.is_empty() && self.check_log().is_ok() {
             self.waiting.insert(self.state.seq + 1, caller);
             self.record(events, context);
@@ -206,6 +191,7 @@ impl Actor for SessionActor {
     type Context = Context<Self>;
 }
 
+/// Has the rules decide on a command, and records the events that follow.
 #[derive(Message)]
 #[rtype(result = "Result<(), UserError>")]
 pub struct Decide(pub Command);
@@ -214,13 +200,13 @@ impl Handler<Decide> for SessionActor {
     type Result = Result<(), UserError>;
 
     fn handle(&mut self, Decide(command): Decide, context: &mut Context<Self>) -> Self::Result {
-        let events = rules::decide(&self.state, command, &*self.services)?;
+        let events = rules::decide(&self.state, command, &*self.handle.services)?;
         self.record(events, context);
         self.check_log()
     }
 }
 
-/// An undo is about to change files. Answered once that is on disk.
+/// Records that an undo is about to change files. It is answered once that is on disk.
 #[derive(Message)]
 #[rtype(result = "Result<(), UserError>")]
 pub struct BeginRestore {
@@ -235,8 +221,9 @@ impl Handler<BeginRestore> for SessionActor {
     fn handle(&mut self, begin: BeginRestore, context: &mut Context<Self>) -> Self::Result {
         let event = undo::begin_restore(&self.state, &begin.planned, begin.before);
         let recorded = event.map(|event| self.record(vec![event], context));
-        let (seq, mut written, session) =
-            (self.state.seq, self.journal.written(), self.handle.clone());
+        let seq = self.state.seq;
+        let mut written = self.journal.written();
+        let session = self.handle.clone();
         Box::pin(async move {
             recorded?;
             let _ = written.wait_for(|written| *written >= seq).await;
@@ -246,7 +233,7 @@ impl Handler<BeginRestore> for SessionActor {
     }
 }
 
-/// The undo that began with this snapshot has changed nothing.
+/// Records that the undo that began with this snapshot has changed nothing.
 #[derive(Message)]
 #[rtype(result = "()")]
 pub struct AbandonRestore(pub Snapshot);
@@ -263,7 +250,7 @@ impl Handler<Reported> for SessionActor {
     type Result = Seq;
 
     fn handle(&mut self, Reported(report): Reported, context: &mut Context<Self>) -> Seq {
-        self.record(rules::accept(&self.state, report, &*self.services), context);
+        self.record(rules::accept(&self.state, report, &*self.handle.services), context);
         self.state.seq
     }
 }
@@ -271,11 +258,8 @@ impl Handler<Reported> for SessionActor {
 impl Handler<RunCall> for SessionActor {
     type Result = ResponseFuture<Option<CallResult>>;
 
-    fn handle(
-        &mut self,
-        RunCall(NestedCall { parent, name, arguments }): RunCall,
-        context: &mut Context<Self>,
-    ) -> Self::Result {
+    fn handle(&mut self, RunCall(call): RunCall, context: &mut Context<Self>) -> Self::Result {
+        let NestedCall { parent, name, arguments } = call;
         let finished = self.open_call(Report::Called { parent, name, arguments }, context);
         Box::pin(async {
             let call = finished.await.ok()?;
@@ -288,11 +272,12 @@ impl Handler<RunCall> for SessionActor {
 impl Handler<AskUser> for SessionActor {
     type Result = ResponseFuture<Option<Answer>>;
 
-    fn handle(&mut self, pose: AskUser, context: &mut Context<Self>) -> Self::Result {
-        let AskUser { about: NestedCall { parent, name, arguments }, question, retracted } = pose;
-        let (call, session) = (self.state.seq + 1, context.address());
-        let posed = Report::AskedUser { parent, name, arguments, question: Some(question) };
-        let finished = self.open_call(posed, context);
+    fn handle(&mut self, ask: AskUser, context: &mut Context<Self>) -> Self::Result {
+        let AskUser { about: NestedCall { parent, name, arguments }, question, retracted } = ask;
+        let call = self.state.seq + 1;
+        let session = context.address();
+        let asked = Report::AskedUser { parent, name, arguments, question: Some(question) };
+        let finished = self.open_call(asked, context);
         Box::pin(async move {
             let Some(finished) = retracted.run_until_cancelled(finished).await else {
                 session.do_send(Reported(Report::Retracted { call }));
@@ -311,7 +296,7 @@ impl Handler<Inspect> for SessionActor {
     }
 }
 
-/// Answered when the hooks that watch the log have caught up, with whether any had run.
+/// Waits for the hooks that watch the log to catch up. The answer says whether any had run.
 #[derive(Message)]
 #[rtype(result = "bool")]
 pub struct FinishHooks;
@@ -334,6 +319,7 @@ impl Handler<Committed> for SessionActor {
     }
 }
 
+/// Asks for a feed that starts at the present state.
 #[derive(Message)]
 #[rtype(result = "Result<Feed, UserError>")]
 pub struct Follow;
@@ -343,11 +329,11 @@ impl Handler<Follow> for SessionActor {
 
     fn handle(&mut self, _: Follow, _: &mut Context<Self>) -> Self::Result {
         self.check_log()?;
-        Ok(Feed::new(self.state.clone(), self.journal.folder().clone(), self.journal.subscribe()))
+        Ok(Feed::new(self.state.clone(), self.handle.folder.clone(), self.journal.subscribe()))
     }
 }
 
-/// Also returns the task that takes leave of the socket's clients.
+/// Stops the actor and closes the log. It also returns the task that tells the socket's clients.
 #[derive(Message)]
 #[rtype(result = "(Result<(), UserError>, Option<JoinHandle<()>>)")]
 pub struct Close;

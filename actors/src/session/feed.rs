@@ -12,7 +12,8 @@ use super::journal::Published;
 /// Records read from the log in one go, by a feed that fell behind.
 const CATCH_UP_STEP: usize = 16_384;
 
-/// The session never waits for a feed. One that is not read in time catches up from the log.
+/// A copy of a session's state, with the records that follow it. The session never waits for a feed, and one that is
+/// not read in time catches up from the log.
 pub struct Feed {
     state: State,
     tail: Tail,
@@ -39,13 +40,13 @@ impl Feed {
     /// The next records, which [`Feed::state`] then holds, or `None` once the session has closed. Safe to cancel.
     pub async fn next(&mut self) -> Result<Option<Arc<[Record]>>, UserError> {
         let records = self.tail.next().await?;
-        records
-            .iter()
-            .flat_map(|records| records.iter())
-            .for_each(|record| self.state.apply(record));
+        for record in records.as_deref().unwrap_or_default() {
+            self.state.apply(record);
+        }
         Ok(records)
     }
 
+    /// Reads records until the state satisfies `holds`.
     pub async fn until(&mut self, holds: impl Fn(&State) -> bool) -> Result<(), UserError> {
         while !holds(&self.state) {
             self.next().await?.ok_or_else(|| UserError::new("the session has closed"))?;
@@ -59,7 +60,7 @@ impl Feed {
 }
 
 impl Tail {
-    /// `None` once the session has closed. Safe to cancel.
+    /// The next records, or `None` once the session has closed. Safe to cancel.
     pub async fn next(&mut self) -> Result<Option<Arc<[Record]>>, UserError> {
         loop {
             let wanted = self.seq + 1;

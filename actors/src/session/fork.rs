@@ -9,6 +9,7 @@ use omp_tools::tool::artifact;
 
 use super::Services;
 
+/// A session that [`fork`] has made.
 pub struct Fork {
     pub folder: SessionFolder,
     /// The last event that it has from its parent.
@@ -60,7 +61,7 @@ fn copy_log(
     Ok((last, damage))
 }
 
-/// A link costs no room, and outlives the parent's own name for the file.
+/// Links the parent's artifacts into the fork. A link costs no room, and outlives the parent's own name for the file.
 fn link_artifacts(parent: &SessionFolder, fork: &SessionFolder, at: Seq) -> io::Result<()> {
     let Ok(files) = fs::read_dir(parent.artifacts()) else { return Ok(()) };
     omp_store::files::create_private_folder(&fork.artifacts())?;

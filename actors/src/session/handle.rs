@@ -8,20 +8,21 @@ use omp_engine::request::{
     RebuildProgress, ReconnectMcp, Request, RequestResult, SlashMeaning, Submission, Submit,
 };
 use omp_engine::rules::Policy;
-use omp_engine::{Command, Message, State, UserError, window};
+use omp_engine::{Command, ErrorKind, Message, State, UserError, window};
 use omp_host::blocking;
 use omp_host::providers::settings::{CYCLE_ORDER, THINKING_LEVEL};
 use omp_store::SessionFolder;
 use omp_tools::{attach, mcp, skills};
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, watch};
+use tokio_util::sync::CancellationToken;
 
 use super::actor::{Decide, Follow, SessionActor};
 use super::mailbox::Inspect;
 use super::{Feed, Services, fork, gone};
 use crate::memory::{self, Scope};
 
-/// Carries out requests. What takes time happens here, beside the actor, which only decides and appends.
+/// Carries out a session's requests. What takes time happens here, beside the actor, which only decides and appends.
 #[derive(Clone)]
 pub struct Handle {
     pub address: Addr<SessionActor>,
@@ -33,13 +34,18 @@ pub struct Handle {
 }
 
 impl Handle {
-    /// Returns the `result` of the request's response.
-    pub async fn request(&self, request: Request) -> Result<Value, UserError> {
+    /// Carries out a request, and returns the `result` of its response. `cancelled` ends a prompt's wait for an MCP
+    /// server.
+    pub async fn request(
+        &self,
+        request: Request,
+        cancelled: &CancellationToken,
+    ) -> Result<Value, UserError> {
         use RequestResult as R;
         let Services { host, mcp, memories, .. } = &*self.services;
         let result = match request {
             Request::Command(command) => self.send(command).await.map(|()| R::Command)?,
-            Request::Submit(submit) => R::Submit(self.submit(submit).await?),
+            Request::Submit(submit) => R::Submit(self.submit(submit, cancelled).await?),
             Request::Configure(wanted) => R::Configure(self.configure(wanted).await?),
             Request::Reload(_) => self.reload().map(R::Reload)?,
             Request::PreviewUndo(wanted) => R::PreviewUndo(self.preview_undo(wanted).await?),
@@ -93,6 +99,7 @@ impl Handle {
         Ok(json!(result))
     }
 
+    /// Has the rules decide on a command, once no undo is under way.
     pub async fn send(&self, mut command: Command) -> Result<(), UserError> {
         if let Command::Prompt { message, .. } = &mut command {
             attach::check_images(message).await?;
@@ -109,12 +116,16 @@ impl Handle {
         self.address.send(Inspect).await.map_err(gone)
     }
 
-    /// The one place where a prompt is expanded.
-    async fn submit(&self, submit: Submit) -> Result<Submission, UserError> {
+    /// Expands a prompt and sends it. This is the one place where that happens.
+    async fn submit(
+        &self,
+        submit: Submit,
+        cancelled: &CancellationToken,
+    ) -> Result<Submission, UserError> {
         let Submit { mut message, delivery, slash, mentions, suffix } = submit;
         let typed = message.text.clone();
         if slash != SlashMeaning::Text {
-            match self.expand_command(&typed).await? {
+            match self.expand_command(&typed, cancelled).await? {
                 Some(expanded) => message = expanded.with_files_of(message),
                 None if slash == SlashMeaning::Command => return Ok(Submission::NoSuchCommand),
                 None => {}
@@ -135,18 +146,30 @@ impl Handle {
     }
 
     /// The message that a file's command, a skill or an MCP server's prompt stands for.
-    async fn expand_command(&self, typed: &str) -> Result<Option<Message>, UserError> {
+    async fn expand_command(
+        &self,
+        typed: &str,
+        cancelled: &CancellationToken,
+    ) -> Result<Option<Message>, UserError> {
         if !typed.starts_with('/') {
             return Ok(None);
         }
         let (text, config) = (typed.to_owned(), self.services.host.config.clone());
-        match blocking(move || skills::commands::expand(&text, &config)).await? {
-            None => self.services.mcp.expand(typed).await,
-            found => Ok(found),
+        if let Some(message) = blocking(move || skills::commands::expand(&text, &config)).await? {
+            return Ok(Some(message));
+        }
+        tokio::select! {
+            biased;
+            expanded = self.services.mcp.expand(typed) => expanded,
+            () = cancelled.cancelled() => {
+                let message = "the prompt was cancelled while it waited for its MCP server";
+                Err(UserError::of(ErrorKind::Interrupted, message))
+            }
         }
     }
 
-    /// The level and the mode are set even if there is no model, since the user may choose one next.
+    /// Sets the model, the thinking level and plan mode. The last two are set even if there is no model, since the user
+    /// may choose one next.
     async fn configure(&self, wanted: Configure) -> Result<String, UserError> {
         let model = self.choose_model(wanted.model.as_deref()).await;
         let thinking = wanted.thinking.map(|level| Command::SetThinking { level });
@@ -180,15 +203,11 @@ impl Handle {
         Ok(name)
     }
 
-    /// It never lifts the sandbox, since a process inside it can change the project's settings and reach the socket.
+    /// Reads the settings again. The safeguards in force are adopted first, so that their sandbox stays.
     fn reload(&self) -> Result<(), UserError> {
         let config = &self.services.host.config;
-        let sandbox = config.safeguards().sandbox;
-        config.reload()?;
-        let mut safeguards = config.safeguards();
-        safeguards.sandbox = safeguards.sandbox.max(sandbox);
-        config.adopt_safeguards(safeguards);
-        Ok(())
+        config.adopt_safeguards(config.safeguards());
+        config.reload()
     }
 
     fn roles(&self) -> Vec<ModelRole> {

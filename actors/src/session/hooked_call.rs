@@ -18,8 +18,9 @@ use tokio_util::sync::CancellationToken;
 use crate::approval::{ApprovalActor, Review, Verdict};
 use crate::executor::Finished;
 
-const QUOTED_CHARACTERS: usize = 2000;
+const MAX_QUOTED_CHARACTERS: usize = 2000;
 
+/// A call, with what it takes to run the hooks before and after it.
 pub struct HookedCall {
     id: CallId,
     tool: String,
@@ -71,7 +72,8 @@ impl HookedCall {
         gate.send(review).await.ok()
     }
 
-    /// Runs between a tool's end and its call's, so that what a hook adds is in time for the next request.
+    /// Runs the hooks that see a result. That is between the tool's end and its call's, so what a hook adds is in time
+    /// for the next request.
     pub async fn follow(
         self,
         finished: &mut Finished,
@@ -90,7 +92,8 @@ impl HookedCall {
         let state = self.reporter.state().await;
         let Some(call) = state.call(self.id) else { return };
         let mut input = self.input(&call.arguments);
-        (input["outcome"], input["output"]) = (json!(finished.outcome), json!(call.output));
+        input["outcome"] = json!(finished.outcome);
+        input["output"] = json!(call.output);
         // What a hook changes, as a formatter does, is undone with the call.
         let recording =
             Recording::start(recorder, &self.reporter, &state, self.id, Reach::Workspace, &[])
@@ -98,7 +101,7 @@ impl HookedCall {
         for hook in hooks {
             let asked = self.ask(&hook, Moment::ToolResult, input.clone());
             if let Some(Ok(answer)) = cancel.run_until_cancelled(asked).await {
-                self.advise(answer.context).await;
+                self.add_context(answer.context).await;
             }
         }
         if let Ok(Some(recording)) = recording {
@@ -110,16 +113,17 @@ impl HookedCall {
     async fn objection(&self, review: &Review) -> Option<ToolError> {
         match (self.caller, self.toolbox.hooks.fault()) {
             (Caller::User { .. }, _) => None,
-            (_, Some(fault)) => Some(ToolError::of(
-                Outcome::Refused,
-                format!("Nothing was run: {}", fault.with_hint()),
-            )),
+            (_, Some(fault)) => {
+                let text = format!("Nothing was run: {}", fault.with_hint());
+                Some(ToolError::of(Outcome::Refused, text))
+            }
             (Caller::Model, None) if review.answered.is_none() => {
                 let triggers = self.toolbox.hooks.triggers();
                 if triggers.is_empty() {
                     return None;
                 }
-                let (input, state) = (self.input(&review.arguments), self.reporter.state().await);
+                let input = self.input(&review.arguments);
+                let state = self.reporter.state().await;
                 let due = triggers.iter().filter(|it| {
                     it.matches(&self.tool, &self.profile, &input["arguments"])
                         && !it.is_known_at(self.id, &state)
@@ -134,22 +138,24 @@ impl HookedCall {
         }
     }
 
-    /// An error says why the call is blocked.
+    /// Runs the hooks that may block or rewrite the call. An error says why it is blocked.
     async fn guard(&self, guards: &[Arc<Hook>], arguments: &mut String) -> Result<(), String> {
-        let (mut input, mut behind) = (self.input(arguments), 0);
+        let mut input = self.input(arguments);
+        let mut last_rewriter = 0;
         for (place, hook) in guards.iter().enumerate() {
             let answer = self.consult(hook, &input).await?;
             if let Some(new) =
                 answer.arguments.map(Value::from).filter(|new| *new != input["arguments"])
             {
                 *arguments = new.to_string();
-                (input, behind) = (self.input(arguments), place);
+                input = self.input(arguments);
+                last_rewriter = place;
                 self.record_rewrite(&hook.origin.name, arguments).await;
             }
-            self.advise(answer.context).await;
+            self.add_context(answer.context).await;
         }
         // These saw other arguments. Now they can only block, or two hooks could rewrite each other for ever.
-        for hook in &guards[..behind] {
+        for hook in &guards[..last_rewriter] {
             self.consult(hook, &input).await?;
         }
         Ok(())
@@ -159,7 +165,7 @@ impl HookedCall {
         let name = &hook.origin.name;
         match self.ask(hook, Moment::ToolCall, input.clone()).await {
             Ok(HookReply { block: Some(reason), context, .. }) => {
-                self.advise(context).await;
+                self.add_context(context).await;
                 Err(format!("The hook `{name}` blocked this call, and nothing was run. {reason}"))
             }
             Ok(answer) => Ok(answer),
@@ -173,16 +179,16 @@ impl HookedCall {
         // Masked before it is cut, which could leave half a secret.
         let mut masked = self.input(arguments)["arguments"].take();
         self.toolbox.hooks.programs.secrets.masker().mask_json(&mut masked);
-        let shown = one_line(&masked.to_string(), QUOTED_CHARACTERS);
+        let shown = one_line(&masked.to_string(), MAX_QUOTED_CHARACTERS);
         let rewritten =
             Report::Rewritten { call: self.id, by: by.into(), arguments: arguments.into() };
         self.reporter.report(rewritten).await;
         let text =
             format!("The hook `{by}` changed the arguments of a `{}` call to {shown}", self.tool);
-        self.advise(Some(text)).await;
+        self.add_context(Some(text)).await;
     }
 
-    async fn advise(&self, text: Option<String>) {
+    async fn add_context(&self, text: Option<String>) {
         if let Some(text) = text {
             self.reporter.report(Report::HookContext { call: self.id, text }).await;
         }
@@ -192,7 +198,7 @@ impl HookedCall {
         self.toolbox.hooks.ask(hook, moment, input, &self.session, &self.reporter).await
     }
 
-    /// What the user runs by hand is the user's business.
+    /// The hooks that cover this call. What the user runs by hand has none.
     fn hooks(&self, moment: Moment) -> Vec<Arc<Hook>> {
         let by_user = matches!(self.caller, Caller::User { .. });
         let hooks = self.toolbox.hooks.at(moment).into_iter();

@@ -9,10 +9,12 @@ use omp_store::{Lock, Meta, SessionFolder, Writer};
 use tokio::sync::{broadcast, watch};
 
 /// Batches that a feed may be behind before it has to catch up from the log.
-const FEED_BACKLOG: usize = 256;
+const MAX_FEED_BACKLOG: usize = 256;
 
+/// What the feeds get: a batch of records, or the log's failure.
 pub type Published = Result<Arc<[Record]>, UserError>;
 
+/// The writer's report of the last record that is in the log, or of its failure.
 #[derive(Message)]
 #[rtype(result = "()")]
 pub struct Committed(pub Result<Seq, UserError>);
@@ -24,6 +26,7 @@ enum Log {
     Failed(UserError),
 }
 
+/// Passes records to the log's writer, and the committed ones to the feeds.
 pub struct Journal {
     folder: SessionFolder,
     log: Log,
@@ -49,20 +52,17 @@ impl Journal {
             session,
             unwritten: Vec::new(),
             uncommitted: VecDeque::new(),
-            feeds: broadcast::Sender::new(FEED_BACKLOG),
+            feeds: broadcast::Sender::new(MAX_FEED_BACKLOG),
             written: watch::Sender::new(written),
             last_commit: watch::Sender::new(Ok(written)),
         }
-    }
-
-    pub fn folder(&self) -> &SessionFolder {
-        &self.folder
     }
 
     pub fn unwritten(&self) -> &[Record] {
         &self.unwritten
     }
 
+    /// Follows the position up to which the log is written.
     pub fn written(&self) -> watch::Receiver<Seq> {
         self.written.subscribe()
     }
@@ -79,7 +79,7 @@ impl Journal {
         if let Log::Failed(error) = &self.log { Some(error) } else { None }
     }
 
-    /// With `sync`, they are [written](Self::write) at once.
+    /// Queues records for the log. With `sync`, they are [written](Self::write) at once.
     pub fn add(&mut self, records: Vec<Record>, sync: Option<&State>) {
         if let Log::Dormant(lock) = &mut self.log {
             if records.iter().any(|record| is_worth_keeping(&record.event)) {
@@ -99,7 +99,8 @@ impl Journal {
         }
     }
 
-    /// With a state, the records are on the disk itself when they are committed, and not only safe from a crash.
+    /// Hands the queued records to the writer. With a state, they are on the disk itself when they are committed, and
+    /// not only safe from a crash.
     pub fn write(&mut self, sync: Option<&State>) {
         if let Log::Writing(writer) = &self.log
             && !self.unwritten.is_empty()
@@ -110,6 +111,7 @@ impl Journal {
         }
     }
 
+    /// Publishes the records that the writer has committed.
     pub fn committed(&mut self, result: Result<Seq, UserError>) {
         let seq = match result {
             Ok(seq) => seq,
@@ -123,7 +125,8 @@ impl Journal {
         self.written.send_modify(|written| *written = seq.max(*written));
     }
 
-    /// Blocks until the writer has finished, which is soon: all that mattered was synced at the turn's end.
+    /// Closes the log. It blocks until the writer has finished, which is soon: all that mattered was synced at the
+    /// turn's end.
     pub fn close(&mut self, state: State) -> Result<(), UserError> {
         self.write(Some(&state));
         match std::mem::replace(&mut self.log, Log::Dormant(None)) {
@@ -142,7 +145,9 @@ impl Journal {
         let (session, last_commit) = (self.session.clone(), self.last_commit.clone());
         let on_commit = move |result: Result<Seq, UserError>| {
             drop(last_commit.send_replace(result.clone()));
-            session.upgrade().into_iter().for_each(|to| to.do_send(Committed(result.clone())))
+            if let Some(session) = session.upgrade() {
+                session.do_send(Committed(result));
+            }
         };
         match lock.map_or_else(|| self.folder.lock(), Ok) {
             Ok(lock) => self.log = Log::Writing(Writer::start(lock, on_commit)),

@@ -33,6 +33,7 @@ use omp_engine::{Command, Record, State, UserError};
 use omp_store::{Scratch, SessionFolder};
 use omp_tools::Toolbox;
 use tokio::io::{AsyncBufRead, AsyncWrite};
+use tokio_util::sync::CancellationToken;
 
 use crate::memory::{Memory, News};
 use actor::{Close, FinishHooks, SessionActor};
@@ -47,6 +48,7 @@ pub use services::{Options, Services};
 /// Longer than any tool's own escalation from a polite signal to SIGKILL.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// Which session to open.
 pub enum Opening {
     New,
     Resume(SessionFolder),
@@ -54,7 +56,8 @@ pub enum Opening {
     Unsaved,
 }
 
-/// Commands in, events out. While it holds its folder's lock, it also serves them on a socket there.
+/// An open session, which takes commands and gives events. While it holds its folder's lock, it also serves them on a
+/// socket there.
 #[derive(Clone)]
 pub struct Session {
     handle: Handle,
@@ -66,7 +69,8 @@ pub struct Session {
 }
 
 impl Session {
-    /// Nothing is logged until there is something worth keeping, so a session that is only looked at stays as it was.
+    /// Opens a session. Nothing is logged until there is something worth keeping, so one that is only looked at stays
+    /// as it was.
     pub fn open(services: Arc<Services>, opening: Opening) -> Result<Self, UserError> {
         let services =
             if services.lineage.is_subagent() { services } else { services.for_session().into() };
@@ -100,7 +104,8 @@ impl Session {
             rebuild_progress: Default::default(),
         };
         let mut actor = SessionActor::new(&handle, toolbox.clone(), jobs.clone(), lock, state);
-        let (opened_with, memory) = (actor.open(torn_tail, &mut context), actor.memory());
+        let opened_with = actor.open(torn_tail, &mut context);
+        let memory = actor.workers.memory.clone();
         context.run(actor);
         memory.hear(News::Opened);
         Ok(Self { handle, toolbox, jobs, memory, opened_with, _scratch: scratch })
@@ -119,6 +124,7 @@ impl Session {
         &self.opened_with
     }
 
+    /// Sends a command. It returns once the command is accepted, and not when its work is done.
     pub async fn send(&self, command: Command) -> Result<(), UserError> {
         self.handle.send(command).await
     }
@@ -130,7 +136,7 @@ impl Session {
 
     /// As [`Self::ask`], with the result as a connection would give it.
     pub async fn request(&self, request: Request) -> Result<serde_json::Value, UserError> {
-        self.handle.request(request).await
+        self.handle.request(request, &CancellationToken::new()).await
     }
 
     /// Records whose subagent the session is.
@@ -139,6 +145,7 @@ impl Session {
             self.handle.address.send(mailbox::Reported(omp_engine::Report::Adopted(parent))).await;
     }
 
+    /// A feed that starts at the present state.
     pub async fn follow(&self) -> Result<Feed, UserError> {
         self.handle.follow().await
     }

@@ -6,7 +6,10 @@ use omp_engine::rules::{Limits, Policy, RetryPolicy};
 use omp_engine::{Model, ThinkingLevel, UserError};
 
 use super::Services;
-use super::settings::*;
+use super::settings::{
+    BASE_DELAY, COMPACTION, FALLBACK_CHAINS, KEEP_RECENT, MAX_COST, MAX_DELAY, MAX_RETRIES,
+    MAX_TIME, THRESHOLD_PERCENT, THRESHOLD_TOKENS,
+};
 
 impl Policy for Services {
     fn find_model(&self, name: &str) -> Result<Model, UserError> {

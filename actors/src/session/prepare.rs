@@ -9,7 +9,8 @@ use omp_tools::{Reporter, Toolbox, instructions};
 use super::{Options, Services};
 use crate::memory::Memory;
 
-/// The same files and settings give the same setup, so a turn starts a new epoch only when one of them has changed.
+/// Gathers a turn's system prompt and tools. The same files and settings give the same setup, so a turn starts a new
+/// epoch only when one of them has changed.
 pub async fn prepare(
     services: Arc<Services>,
     toolbox: Arc<Toolbox>,

@@ -19,16 +19,17 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::socket;
 
-/// An owner answers at once, unless it is suspended.
-const PATIENCE: Duration = Duration::from_secs(10);
-/// An owner takes the lock, reads the log, and only then binds the socket.
+/// How long to wait for the owner, which answers at once unless it is suspended.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+/// The pause between attempts to connect. An owner takes the lock, reads the log, and only then binds the socket.
 const RETRY_AFTER: Duration = Duration::from_millis(20);
 const READ_BYTES: usize = 256 << 10;
-const UNREAD_BATCHES: usize = 64;
+const MAX_UNREAD_BATCHES: usize = 64;
 
 /// The id of a line that was sent, and who waits for its response.
 type Responder = (u64, oneshot::Sender<Result<Value, UserError>>);
 
+/// What a client has once it has attached to a live session.
 pub struct Attached {
     pub state: State,
     /// What follows `state`. It ends when the owner closes the session, and with an error if the owner is lost.
@@ -36,7 +37,7 @@ pub struct Attached {
     pub remote: Remote,
 }
 
-/// Dropping it leaves the session, which goes on.
+/// Sends requests to a session in another process. Dropping it leaves the session, which goes on.
 pub struct Remote {
     id: String,
     output: Mutex<OwnedWriteHalf>,
@@ -45,11 +46,13 @@ pub struct Remote {
 }
 
 impl Remote {
+    /// Connects to the owner of the session in this folder.
     pub async fn attach(folder: &SessionFolder) -> Result<Attached, UserError> {
         let id = folder.id().to_owned();
         let (input, output) = connect(folder).await?.into_split();
-        let (mut input, mut line) = (BufReader::with_capacity(READ_BYTES, input), Vec::new());
-        let read = timeout(PATIENCE, input.read_until(b'\n', &mut line)).await;
+        let mut input = BufReader::with_capacity(READ_BYTES, input);
+        let mut line = Vec::new();
+        let read = timeout(ANSWER_TIMEOUT, input.read_until(b'\n', &mut line)).await;
         read.map_err(|_| silent(&id))?.map_err(|_| lost(&id))?;
         let state = match serde_json::from_slice(&line) {
             Ok(Ready { protocol: PROTOCOL_VERSION, fold: FOLD_VERSION, state }) => state,
@@ -60,7 +63,7 @@ impl Remote {
             },
         };
 
-        let (batches, records) = mpsc::channel(UNREAD_BATCHES);
+        let (batches, records) = mpsc::channel(MAX_UNREAD_BATCHES);
         let (waiting, answers) = mpsc::unbounded_channel();
         let (reading, session) = (CancellationToken::new(), id.clone());
         tokio::spawn(reading.clone().run_until_cancelled_owned(async move {
@@ -100,14 +103,15 @@ impl Remote {
             self.output.lock().await.write_all(&line).await.ok()?;
             answered.await.ok()
         };
-        let patience = if may_take_long { Duration::MAX } else { PATIENCE };
-        let result = timeout(patience, exchange).await.map_err(|_| silent(&self.id))?;
+        let limit = if may_take_long { Duration::MAX } else { ANSWER_TIMEOUT };
+        let result = timeout(limit, exchange).await.map_err(|_| silent(&self.id))?;
         result.ok_or_else(|| lost(&self.id))?
     }
 }
 
 async fn connect(folder: &SessionFolder) -> Result<tokio::net::UnixStream, UserError> {
-    let (id, deadline) = (folder.id(), Instant::now() + PATIENCE);
+    let id = folder.id();
+    let deadline = Instant::now() + ANSWER_TIMEOUT;
     loop {
         let error = match socket::connect(folder).await {
             Ok(stream) => return Ok(stream),

@@ -23,10 +23,11 @@ use super::handle::Handle;
 const NAME: &str = "socket";
 const MAX_CLIENTS: usize = 64;
 /// How long a closing session waits for its clients to take the last lines.
-const FAREWELL: Duration = Duration::from_millis(300);
+const CLOSE_TIMEOUT: Duration = Duration::from_millis(300);
 /// After `accept` has failed, as it does while the process is out of descriptors.
-const PAUSE: Duration = Duration::from_millis(200);
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(200);
 
+/// A bound socket, with the task that serves its clients.
 pub struct Socket {
     path: PathBuf,
     closing: oneshot::Sender<()>,
@@ -44,7 +45,7 @@ impl Socket {
         Ok(Self { path, closing, server: actix::spawn(accept(listener, session, closed)) })
     }
 
-    /// The handle is done once every client has been told, or has had its chance.
+    /// Removes the socket. The task that it returns ends once every client has been told, or has had its chance.
     pub fn close(self) -> JoinHandle<()> {
         let _ = fs::remove_file(&self.path);
         drop(self.closing);
@@ -60,21 +61,21 @@ async fn accept(listener: UnixListener, session: Handle, mut closed: oneshot::Re
             Some(_) = clients.join_next() => {}
             accepted = listener.accept() => match accepted {
                 Ok((stream, _)) if !is_own_user(&stream) => {}
-                Ok((stream, _)) if clients.len() >= MAX_CLIENTS => turn_away(stream),
+                Ok((stream, _)) if clients.len() >= MAX_CLIENTS => refuse(stream),
                 Ok((stream, _)) => {
                     let (input, output) = stream.into_split();
                     let input = BufReader::new(input);
                     clients.spawn_local(connection::serve(session.clone(), Transport::Socket, input, output));
                 }
-                Err(_) => tokio::time::sleep(PAUSE).await,
+                Err(_) => tokio::time::sleep(ACCEPT_RETRY_DELAY).await,
             },
         }
     }
     let all_told = async { while clients.join_next().await.is_some() {} };
-    let _ = tokio::time::timeout(FAREWELL, all_told).await;
+    let _ = tokio::time::timeout(CLOSE_TIMEOUT, all_told).await;
 }
 
-fn turn_away(stream: UnixStream) {
+fn refuse(stream: UnixStream) {
     let error =
         UserError::new(format!("{MAX_CLIENTS} clients are attached to the session already"));
     let last = Control::Closed { error: Some(error.hint("close one of them")) };
@@ -88,6 +89,7 @@ fn is_own_user(stream: &UnixStream) -> bool {
     stream.peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw())
 }
 
+/// Connects to the socket of the session in this folder.
 pub async fn connect(folder: &SessionFolder) -> io::Result<UnixStream> {
     let folder = folder.clone();
     let connect =

@@ -16,7 +16,7 @@ const MAX_PROMPT_BYTES: usize = 2000;
 /// Some models think whether they are asked to or not.
 const MAX_TOKENS: u64 = 1024;
 const MAX_CHARACTERS: usize = 80;
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Asks for a title and reports it. There is none for a session that has one, or whose provider has no small model.
 pub async fn find_title(state: State, providers: Providers, reporter: Reporter) -> Option<()> {
@@ -32,7 +32,7 @@ pub async fn find_title(state: State, providers: Providers, reporter: Reporter) 
         text: &text,
         max_tokens: MAX_TOKENS,
     };
-    let answer = omp_host::awake::timeout(PATIENCE, ask.send(&providers)).await.ok()?;
+    let answer = omp_host::awake::timeout(TIMEOUT, ask.send(&providers)).await.ok()?;
     let AskReply { text, stop, usage } =
         answer.inspect_err(|failure| tracing::debug!(failure.message, "no title")).ok()?;
     let spent = Spent::on(&usage, model.prices);

@@ -14,19 +14,19 @@ use super::gone;
 use super::handle::Handle;
 
 impl Handle {
-    pub async fn preview_undo(
-        &self,
-        PreviewUndo { at, force }: PreviewUndo,
-    ) -> Result<Preview, UserError> {
-        let (state, workspace) = (self.state().await?, self.services.host.workspace.clone());
+    pub async fn preview_undo(&self, wanted: PreviewUndo) -> Result<Preview, UserError> {
+        let PreviewUndo { at, force } = wanted;
+        let state = self.state().await?;
+        let workspace = self.services.host.workspace.clone();
         undo::require_no_turn(&state)?;
         blocking(move || Ok(snapshots::plan(&workspace, &state, at)?.preview(force))).await
     }
 
-    /// One thread does it all, so the log hears of its end even if the client has left.
+    /// Puts files back. One thread does it all, so the log hears of its end even if the client has left.
     pub async fn undo(&self, wanted: Undo) -> Result<Restored, UserError> {
         let lock = self.command_lock.clone().lock_owned().await;
-        let (state, session) = (self.state().await?, self.clone());
+        let state = self.state().await?;
+        let session = self.clone();
         undo::require_no_turn(&state)?;
         blocking(move || {
             let _lock = lock;
@@ -35,9 +35,10 @@ impl Handle {
         .await
     }
 
-    /// It blocks.
+    /// Records the undo, changes the files and records the result. It blocks.
     fn restore(&self, state: State, Undo { basis, force }: &Undo) -> Result<Restored, UserError> {
-        let (host, runtime) = (&self.services.host, runtime::Handle::current());
+        let host = &self.services.host;
+        let runtime = runtime::Handle::current();
         let plan = snapshots::plan(&host.workspace, &state, basis.at)?;
         let (plan, changed) = plan.confirm(basis, *force)?;
         let mut started = None;

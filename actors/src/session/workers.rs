@@ -26,6 +26,7 @@ use crate::memory::{Memory, News};
 use crate::model::{ModelActor, Stream};
 use crate::supervised::{PANICKED, Supervised, catch_panic};
 
+/// The actors that carry out a session's effects, and the work that they have under way.
 pub struct Workers {
     services: Arc<Services>,
     toolbox: Arc<Toolbox>,
@@ -90,6 +91,7 @@ impl Workers {
         }
     }
 
+    /// Starts an effect. Its end comes back to the session as a report.
     pub fn start(&mut self, effect: Effect, state: &State) {
         match effect {
             Effect::Prepare { turn } => {
@@ -109,7 +111,8 @@ impl Workers {
                 }
             }
             Effect::Wait { retry, delay_ms } => {
-                self.report_after(delay_ms, Report::RetryDue { retry })
+                let due = tokio::time::sleep(Duration::from_millis(delay_ms));
+                self.spawn_for_turn(due.map(move |()| Some(Report::RetryDue { retry })));
             }
             Effect::Halt => std::mem::take(&mut self.turn).cancel(),
             Effect::Conclude => {
@@ -121,7 +124,9 @@ impl Workers {
             Effect::Review(call) => self.review(call, state),
             Effect::Run(call) => self.run(call, state),
             Effect::Stop(call) => {
-                self.running.get(&call).into_iter().for_each(CancellationToken::cancel)
+                if let Some(running) = self.running.get(&call) {
+                    running.cancel();
+                }
             }
             Effect::Detach(call) => self.jobs.detach(call),
             Effect::Release(call) => {
@@ -153,7 +158,8 @@ impl Workers {
     }
 
     fn stream(&self, request: Seq, model: Arc<Model>, body: Vec<u8>) {
-        let (services, actor) = (self.services.clone(), self.model.address());
+        let services = self.services.clone();
+        let actor = self.model.address();
         let (cancel, reporter) = (self.turn.clone(), self.reporter.clone());
         let streamed = catch_panic(async move {
             let endpoint = match services.host.providers.endpoint(&model).await {
@@ -179,7 +185,8 @@ impl Workers {
         let Some(call) = HookedCall::new(id, state, &self.toolbox, &self.reporter) else { return };
         let released = CancellationToken::new();
         self.reviews.insert(id, released.clone().drop_guard());
-        let (gate, services) = (self.gate.address(), self.services.clone());
+        let gate = self.gate.address();
+        let services = self.services.clone();
         let verdict = released.run_until_cancelled_owned(catch_panic(async move {
             services.lineage.inherit(&mut review).await;
             call.review(review, gate).await
@@ -202,8 +209,8 @@ impl Workers {
 
     fn run(&mut self, call: CallId, state: &State) {
         let state = state.clone();
-        let (cancel, reporter) =
-            (self.running.entry(call).or_default().clone(), self.reporter.clone());
+        let cancel = self.running.entry(call).or_default().clone();
+        let reporter = self.reporter.clone();
         let permit = self.permits.borrow_mut().remove(&call);
         let executor = self.executor.address();
         let recorder = self.services.recorder.clone();
@@ -223,12 +230,6 @@ impl Workers {
                 });
             Some(Report::Finished { call, outcome, text, facts })
         });
-    }
-
-    fn report_after(&self, millis: u64, report: Report) {
-        self.spawn_for_turn(
-            tokio::time::sleep(Duration::from_millis(millis)).map(|()| Some(report)),
-        );
     }
 
     fn spawn_for_turn(&self, job: impl Future<Output = Option<Report>> + 'static) {

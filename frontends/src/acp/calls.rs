@@ -14,7 +14,8 @@ const REPLY: &str = "reply:";
 
 /// How an editor is first told of a call.
 pub fn announcement(state: &State, id: CallId, call: &Call) -> acp::ToolCall {
-    let (profile, input) = (call.profile(), call.parsed_arguments());
+    let profile = call.profile();
+    let input = call.parsed_arguments();
     let kind = match profile.kind {
         ToolKind::Read => acp::ToolKind::Read,
         ToolKind::Edit | ToolKind::Patch => acp::ToolKind::Edit,
@@ -40,12 +41,14 @@ pub fn announcement(state: &State, id: CallId, call: &Call) -> acp::ToolCall {
         .raw_input(Value::from(input))
 }
 
+/// The update that tells an editor how a call stands now.
 pub fn progress(state: &State, id: CallId, call: &Call) -> acp::ToolCallUpdate {
     let fields =
         acp::ToolCallUpdateFields::new().status(status(call)).content(content(state, call));
     acp::ToolCallUpdate::new(id.to_string(), fields)
 }
 
+/// The request that puts a question about a call to the editor's user.
 pub fn permission(
     session: &acp::SessionId,
     state: &State,
@@ -55,11 +58,8 @@ pub fn permission(
 ) -> acp::RequestPermissionRequest {
     if let Some(choices) = &question.choices {
         let choice = |choice: &String| {
-            acp::PermissionOption::new(
-                format!("{REPLY}{choice}"),
-                choice,
-                PermissionOptionKind::AllowOnce,
-            )
+            let id = format!("{REPLY}{choice}");
+            acp::PermissionOption::new(id, choice, PermissionOptionKind::AllowOnce)
         };
         let pass =
             acp::PermissionOption::new("refuse", "You decide", PermissionOptionKind::RejectOnce);
@@ -92,7 +92,7 @@ pub fn permission(
     acp::RequestPermissionRequest::new(session.clone(), about.into(), options)
 }
 
-/// Anything but a choice that allows is a refusal, an error from the editor too.
+/// The command for the editor's response. Anything but a choice that allows is a refusal, an error from the editor too.
 pub fn answer(call: CallId, response: Option<acp::RequestPermissionResponse>) -> Command {
     let chosen = match response.map(|response| response.outcome) {
         Some(acp::RequestPermissionOutcome::Cancelled) => return Command::Cancel,
@@ -143,7 +143,11 @@ fn diffs(path: &Path, hunks: &str) -> Vec<acp::ToolCallContent> {
                 sides.push(((!line.starts_with("@@ -0,0 ")).then(String::new), String::new()))
             }
             (Some((sign @ (" " | "-" | "+"), line)), Some((old, new))) => {
-                old.iter_mut().filter(|_| sign != "+").for_each(|old| old.push_str(line));
+                if let Some(old) = old
+                    && sign != "+"
+                {
+                    old.push_str(line);
+                }
                 new.push_str(if sign == "-" { "" } else { line });
             }
             _ => {}

@@ -2,8 +2,7 @@
 
 use agent_client_protocol::v1::schema as acp;
 use agent_client_protocol::v1::schema::SessionConfigOptionCategory as Category;
-use omp_actors::session::Services;
-use omp_actors::session::Session;
+use omp_actors::session::{Services, Session};
 use omp_engine::approval::Mode;
 use omp_engine::{Command, State, ThinkingLevel, UserError};
 use omp_host::settings::Source;
@@ -13,7 +12,8 @@ pub const MODE: &str = "mode";
 const MODEL: &str = "model";
 const THINKING: &str = "thinking";
 
-/// People expect an editor to ask before a command runs, so `yolo` counts only if they chose it.
+/// Lowers the default mode to `write`. People expect an editor to ask before a command runs, so `yolo` counts only if
+/// they chose it.
 pub fn ask_unless_told_otherwise(services: &Services) -> Result<(), UserError> {
     let is_chosen = match services.host.config.settings().source(APPROVAL_MODE.key) {
         Some(Source::Project(_)) => services.host.config.is_trusted(),
@@ -40,6 +40,7 @@ fn mode_named(name: &str) -> Result<Mode, UserError> {
     })
 }
 
+/// The approval modes, with the one in force.
 pub fn modes(services: &Services) -> acp::SessionModeState {
     let offered = Mode::ALL.map(|mode| {
         let (name, about) = describe(mode);
@@ -48,6 +49,7 @@ pub fn modes(services: &Services) -> acp::SessionModeState {
     acp::SessionModeState::new(services.host.config.safeguards().mode.name(), offered.into())
 }
 
+/// The menus for the mode, the model and its thinking.
 pub fn all(services: &Services, state: &State) -> Vec<acp::SessionConfigOption> {
     let plain = |name: &str| acp::SessionConfigSelectOption::new(name.to_owned(), name);
     let modes = Vec::from(Mode::ALL.map(|mode| {
@@ -68,7 +70,7 @@ pub fn all(services: &Services, state: &State) -> Vec<acp::SessionConfigOption> 
     ]
 }
 
-/// Gives all the choices as they then stand.
+/// Sets one option, and returns all of them as they then stand.
 pub async fn choose(
     session: &Session,
     choice: &str,

@@ -17,11 +17,12 @@ use tokio::sync::mpsc;
 use super::editor::{Editor, Reply};
 use super::updates::{self, Shown};
 use super::{calls, choices, prompt};
-use crate::output::say;
+use crate::output::{say, warn_all};
 
-pub enum Order {
+/// What the editor asks of one session.
+pub enum SessionRequest {
     /// Answer the request that opened the session.
-    Greet {
+    Open {
         shows_history: bool,
         reply: Reply,
     },
@@ -35,16 +36,20 @@ pub enum Order {
     Close(Reply),
 }
 
-impl Order {
-    pub fn into_reply(self) -> Option<Reply> {
+impl SessionRequest {
+    /// Answers the request with an error, unless it is one that takes no answer.
+    pub fn refuse(self, error: UserError) {
         match self {
-            Self::Greet { reply, .. } | Self::Choose { reply, .. } => Some(reply),
-            Self::Prompt(_, reply) | Self::Close(reply) => Some(reply),
-            Self::Cancel => None,
+            Self::Open { reply, .. }
+            | Self::Choose { reply, .. }
+            | Self::Prompt(_, reply)
+            | Self::Close(reply) => reply.send::<()>(Err(error)),
+            Self::Cancel => {}
         }
     }
 }
 
+/// One session as the editor sees it: what it has been shown, and what waits for an answer.
 pub struct Conversation<'a> {
     session: Session,
     id: acp::SessionId,
@@ -60,12 +65,12 @@ pub struct Conversation<'a> {
 }
 
 impl<'a> Conversation<'a> {
-    /// Returns when the session has closed.
-    pub async fn hold(
+    /// Serves the editor's requests, and returns when the session has closed.
+    pub async fn serve(
         session: Session,
         model: Option<String>,
         editor: &'a Editor,
-        mut orders: mpsc::Receiver<Order>,
+        mut requests: mpsc::Receiver<SessionRequest>,
     ) {
         let ended = async {
             session.choose_model(model.as_deref()).await?;
@@ -81,21 +86,16 @@ impl<'a> Conversation<'a> {
                 asked: HashMap::new(),
                 answers: FuturesUnordered::new(),
             };
-            conversation.run(&mut orders).await
+            conversation.run(&mut requests).await
         };
         let ended = ended.await;
-        orders.close();
+        requests.close();
         let closed = session.close().await;
-        session
-            .services()
-            .memories
-            .take_parting_warnings()
-            .iter()
-            .for_each(|it| say("warning", it));
+        warn_all(session.services().memories.take_parting_warnings());
         let error = ended.as_ref().err().cloned();
         let error = error.unwrap_or_else(|| UserError::new("the session has closed"));
-        while let Some(order) = orders.recv().await {
-            order.into_reply().into_iter().for_each(|it| it.send::<()>(Err(error.clone())));
+        while let Some(request) = requests.recv().await {
+            request.refuse(error.clone());
         }
         match (ended, closed) {
             (Ok(Some(reply)), closed) => reply.send(closed.map(|()| json!({}))),
@@ -105,7 +105,10 @@ impl<'a> Conversation<'a> {
     }
 
     /// Gives the request to close, if that is what ended it.
-    async fn run(mut self, orders: &mut mpsc::Receiver<Order>) -> Result<Option<Reply>, UserError> {
+    async fn run(
+        mut self,
+        requests: &mut mpsc::Receiver<SessionRequest>,
+    ) -> Result<Option<Reply>, UserError> {
         let servers = self.session.services().mcp.clone();
         servers.refresh(Vec::new()).await;
         let mut started = Box::pin(servers.started(|_| true).fuse());
@@ -116,9 +119,9 @@ impl<'a> Conversation<'a> {
             };
             tokio::select! {
                 biased;
-                order = orders.recv() => match order {
-                    Some(Order::Close(reply)) => break Ok(Some(reply)),
-                    Some(order) => self.obey(order).await,
+                request = requests.recv() => match request {
+                    Some(SessionRequest::Close(reply)) => break Ok(Some(reply)),
+                    Some(request) => self.handle(request).await,
                     None => break Ok(None),
                 },
                 Some(answer) = self.answers.next() => if let Ok(command) = answer {
@@ -141,44 +144,46 @@ impl<'a> Conversation<'a> {
         ended
     }
 
-    async fn obey(&mut self, order: Order) {
-        match order {
-            Order::Greet { shows_history, reply } => {
+    async fn handle(&mut self, request: SessionRequest) {
+        match request {
+            SessionRequest::Open { shows_history, reply } => {
                 let state = self.feed.state();
                 if shows_history {
                     updates::history(state).into_iter().for_each(|update| self.update(update));
                 }
                 let services = self.session.services();
-                let greeting = acp::NewSessionResponse::new(self.id.clone())
+                let response = acp::NewSessionResponse::new(self.id.clone())
                     .modes(choices::modes(services))
                     .config_options(choices::all(services, state));
-                reply.send(Ok(greeting));
+                reply.send(Ok(response));
                 // Those that files define do not wait for the slowest server.
                 self.offer_commands();
             }
-            Order::Prompt(blocks, reply) => match self.submit(blocks).await {
+            SessionRequest::Prompt(blocks, reply) => match self.submit(blocks).await {
                 Ok(position) => self.prompts.push((position, reply)),
                 Err(error) => reply.send::<()>(Err(error)),
             },
-            Order::Choose { choice, value, reply } => {
+            SessionRequest::Choose { choice, value, reply } => {
                 let chosen = choices::choose(&self.session, &choice, &value).await;
                 if let Ok(all) = &chosen
                     && choice == choices::MODE
                 {
-                    let (mode, all) = (acp::CurrentModeUpdate::new(value), all.clone());
+                    let mode = acp::CurrentModeUpdate::new(value);
+                    let options = acp::ConfigOptionUpdate::new(all.clone());
                     self.update(acp::SessionUpdate::CurrentModeUpdate(mode));
-                    self.update(acp::SessionUpdate::ConfigOptionUpdate(
-                        acp::ConfigOptionUpdate::new(all),
-                    ));
+                    self.update(acp::SessionUpdate::ConfigOptionUpdate(options));
                 }
                 reply.send(chosen.map(acp::SetSessionConfigOptionResponse::new));
             }
-            Order::Cancel | Order::Close(_) => drop(self.session.send(Command::Cancel).await),
+            SessionRequest::Cancel | SessionRequest::Close(_) => {
+                drop(self.session.send(Command::Cancel).await)
+            }
         }
     }
 
     async fn submit(&mut self, blocks: Vec<acp::ContentBlock>) -> Result<Seq, UserError> {
-        let message = prompt::message(blocks, self.session.services()).await?;
+        let workspace = self.session.services().host.workspace.clone();
+        let message = omp_host::blocking(move || prompt::message(blocks, &workspace)).await?;
         self.session.ask(Submit::new(message, Delivery::Steer)).await?;
         for warning in std::mem::take(&mut self.warnings) {
             self.update(updates::remark("Warning", &warning));

@@ -15,15 +15,17 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::{mpsc, watch};
 use tokio_util::codec::{FramedRead, LinesCodec};
 
-const LONGEST_LINE: usize = 128 << 20;
+const MAX_LINE_BYTES: usize = 128 << 20;
 /// With this many updates unwritten, sessions stop reading their feeds, and catch up from the log later.
 const MAX_UNWRITTEN: usize = 256;
 
+/// A message from the editor.
 pub enum Incoming {
     Request(Box<acp::ClientRequest>, Reply),
     Cancel(acp::SessionId),
 }
 
+/// The means to answer one of the editor's requests.
 pub struct Reply(Box<Responder>);
 
 impl Reply {
@@ -41,7 +43,7 @@ impl Reply {
     }
 }
 
-/// What is sent to an editor that has gone is dropped.
+/// The sending side of the connection. What is sent to an editor that has gone is dropped.
 pub struct Editor {
     connection: ConnectionTo<Client>,
     unwritten: Arc<watch::Sender<usize>>,
@@ -62,15 +64,18 @@ impl Editor {
         self.connection.send_request(request).block_task()
     }
 
+    /// Waits until the editor has read enough of its updates to be sent more.
     pub async fn caught_up(&self) {
         let _ = self.unwritten.subscribe().wait_for(|count| *count < MAX_UNWRITTEN).await;
     }
 
+    /// Waits until the editor has closed the connection.
     pub async fn gone(&self) {
         self.connection.incoming_closed().await;
     }
 }
 
+/// Runs `serve` on a connection over stdin and stdout.
 pub async fn connect(
     serve: impl AsyncFnOnce(Editor, mpsc::Receiver<Incoming>),
 ) -> Result<(), UserError> {
@@ -82,9 +87,10 @@ pub async fn connect(
         unwritten.send_modify(|count| *count = count.saturating_sub(1));
         Ok::<_, io::Error>((stdout, unwritten))
     });
-    let input = FramedRead::new(tokio::io::stdin(), LinesCodec::new_with_max_length(LONGEST_LINE))
-        .map_err(io::Error::other)
-        .try_filter(|line| std::future::ready(!line.trim().is_empty()));
+    let input =
+        FramedRead::new(tokio::io::stdin(), LinesCodec::new_with_max_length(MAX_LINE_BYTES))
+            .map_err(io::Error::other)
+            .try_filter(|line| std::future::ready(!line.trim().is_empty()));
 
     let (requests, incoming) = mpsc::channel(16);
     let cancellations = requests.clone();

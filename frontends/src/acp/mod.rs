@@ -27,20 +27,21 @@ use tokio::task::JoinSet;
 use crate::globals::Globals;
 use crate::interruptions::Interruptions;
 pub use calls::announcement;
-use conversation::{Conversation, Order};
+use conversation::{Conversation, SessionRequest};
 use editor::{Editor, Incoming, Reply};
 
-const SESSIONS_A_PAGE: usize = 200;
+const SESSIONS_PER_PAGE: usize = 200;
 /// Requests that one session has yet to look at.
-const MAX_ORDERS: usize = 256;
+const MAX_PENDING_REQUESTS: usize = 256;
 
+/// What `omp acp` was started with.
 pub struct Launch {
     pub globals: Globals,
     pub options: Options,
     pub model: Option<String>,
 }
 
-/// Returns when the editor closes stdin or a signal comes, with every session closed.
+/// Serves an editor until it closes stdin or a signal comes, and then closes every session.
 pub async fn serve(launch: Launch) -> Result<(), UserError> {
     let mut interruptions = Interruptions::listen()
         .map_err(|error| UserError::new(format!("cannot listen for signals: {error}")))?;
@@ -66,11 +67,11 @@ struct Agent {
     launch: Launch,
     editor: Editor,
     /// Dropping a sender closes its session.
-    sessions: RefCell<HashMap<String, mpsc::Sender<Order>>>,
+    sessions: RefCell<HashMap<String, mpsc::Sender<SessionRequest>>>,
 }
 
 /// What `session/new`, `session/load` and `session/resume` ask for.
-struct Wanted {
+struct OpenRequest {
     id: Option<acp::SessionId>,
     cwd: PathBuf,
     servers: Vec<acp::McpServer>,
@@ -81,97 +82,91 @@ impl Agent {
     fn receive(self: &Rc<Self>, message: Incoming, tasks: &mut JoinSet<()>) {
         use acp::ClientRequest as Request;
         let (request, reply) = match message {
-            Incoming::Cancel(id) => return drop(self.order(&id, Order::Cancel)),
+            Incoming::Cancel(id) => return drop(self.forward(&id, SessionRequest::Cancel)),
             Incoming::Request(request, reply) => (request, reply),
         };
-        let (id, order) = match *request {
+        let (id, request) = match *request {
             Request::InitializeRequest(_) => return reply.send(Ok(capabilities())),
             Request::ListSessionsRequest(request) => return reply.send(self.list(request)),
             Request::NewSessionRequest(acp::NewSessionRequest { cwd, mcp_servers, .. }) => {
-                let wanted = Wanted { id: None, cwd, servers: mcp_servers, shows_history: false };
+                let wanted =
+                    OpenRequest { id: None, cwd, servers: mcp_servers, shows_history: false };
                 return self.open(wanted, reply, tasks);
             }
             Request::LoadSessionRequest(it) => {
                 let (id, servers) = (Some(it.session_id), it.mcp_servers);
-                return self.open(
-                    Wanted { id, cwd: it.cwd, servers, shows_history: true },
-                    reply,
-                    tasks,
-                );
+                let wanted = OpenRequest { id, cwd: it.cwd, servers, shows_history: true };
+                return self.open(wanted, reply, tasks);
             }
             Request::ResumeSessionRequest(it) => {
                 let (id, servers) = (Some(it.session_id), it.mcp_servers);
-                return self.open(
-                    Wanted { id, cwd: it.cwd, servers, shows_history: false },
-                    reply,
-                    tasks,
-                );
+                let wanted = OpenRequest { id, cwd: it.cwd, servers, shows_history: false };
+                return self.open(wanted, reply, tasks);
             }
-            Request::PromptRequest(it) => (it.session_id, Order::Prompt(it.prompt, reply)),
-            Request::CloseSessionRequest(it) => (it.session_id, Order::Close(reply)),
+            Request::PromptRequest(it) => (it.session_id, SessionRequest::Prompt(it.prompt, reply)),
+            Request::CloseSessionRequest(it) => (it.session_id, SessionRequest::Close(reply)),
             Request::SetSessionModeRequest(it) => {
                 let (choice, value) = (choices::MODE.into(), it.mode_id.to_string());
-                (it.session_id, Order::Choose { choice, value, reply })
+                (it.session_id, SessionRequest::Choose { choice, value, reply })
             }
             Request::SetSessionConfigOptionRequest(it) => {
+                let choice = it.config_id.to_string();
                 let value = it.value.as_value_id().map(ToString::to_string).unwrap_or_default();
-                (it.session_id, Order::Choose { choice: it.config_id.to_string(), value, reply })
+                (it.session_id, SessionRequest::Choose { choice, value, reply })
             }
             _ => return reply.unsupported(),
         };
-        if let Some(reply) = self.order(&id, order).and_then(Order::into_reply) {
+        if let Some(request) = self.forward(&id, request) {
             let error =
                 UserError::usage(format!("session `{id}` is not open, or is too far behind"));
-            reply.send::<()>(Err(error.hint("open it with `session/load`")));
+            request.refuse(error.hint("open it with `session/load`"));
         }
     }
 
-    /// Hands back an order that no session takes.
-    fn order(&self, id: &acp::SessionId, order: Order) -> Option<Order> {
+    /// Passes a request to its session, or hands it back if none takes it.
+    fn forward(&self, id: &acp::SessionId, request: SessionRequest) -> Option<SessionRequest> {
         match self.sessions.borrow().get(&*id.0) {
-            Some(session) => session.try_send(order).err().map(|refused| refused.into_inner()),
-            None => Some(order),
+            Some(session) => session.try_send(request).err().map(|refused| refused.into_inner()),
+            None => Some(request),
         }
     }
 
-    fn open(self: &Rc<Self>, wanted: Wanted, reply: Reply, tasks: &mut JoinSet<()>) {
-        let mut order = Order::Greet { shows_history: wanted.shows_history, reply };
+    fn open(self: &Rc<Self>, wanted: OpenRequest, reply: Reply, tasks: &mut JoinSet<()>) {
+        let mut request = SessionRequest::Open { shows_history: wanted.shows_history, reply };
         if let Some(id) = &wanted.id {
-            match self.order(id, order) {
-                Some(untaken) => order = untaken,
+            match self.forward(id, request) {
+                Some(untaken) => request = untaken,
                 None => return,
             }
         }
         let model = self.launch.model.clone().filter(|_| wanted.id.is_none());
         let session = match self.session(wanted) {
             Ok(session) => session,
-            Err(error) => return order.into_reply().map_or((), |it| it.send::<()>(Err(error))),
+            Err(error) => return request.refuse(error),
         };
-        let (id, (sender, orders)) = (session.folder().id().to_owned(), mpsc::channel(MAX_ORDERS));
-        let _ = sender.try_send(order);
-        self.sessions.borrow_mut().insert(id, sender);
+        let (sender, requests) = mpsc::channel(MAX_PENDING_REQUESTS);
+        let _ = sender.try_send(request);
+        self.sessions.borrow_mut().insert(session.folder().id().to_owned(), sender);
         let agent = self.clone();
         tasks.spawn_local(async move {
-            Conversation::hold(session, model, &agent.editor, orders).await;
+            Conversation::serve(session, model, &agent.editor, requests).await;
             agent.sessions.borrow_mut().retain(|_, session| !session.is_closed());
         });
     }
 
-    fn session(&self, Wanted { id, cwd, servers, .. }: Wanted) -> Result<Session, UserError> {
+    fn session(&self, wanted: OpenRequest) -> Result<Session, UserError> {
+        let OpenRequest { id, cwd, servers, .. } = wanted;
         if !cwd.is_absolute() {
-            return Err(UserError::usage(format!(
-                "`cwd` must be absolute, not `{}`",
-                cwd.display()
-            )));
+            let message = format!("`cwd` must be absolute, not `{}`", cwd.display());
+            return Err(UserError::usage(message));
         }
         let mcp_servers = servers.iter().map(mcp_entry).collect();
         let options = Options { mcp_servers, ..self.launch.options.clone() };
         let services = self.launch.globals.clone().within(cwd).services_with(options)?;
         choices::ask_unless_told_otherwise(&services)?;
+        let workspace = &services.host.workspace;
         let opening = match id {
-            Some(id) => Opening::Resume(
-                services.host.workspace.store().find(&id.0, &services.host.workspace.cwd)?,
-            ),
+            Some(id) => Opening::Resume(workspace.store().find(&id.0, &workspace.cwd)?),
             None => Opening::New,
         };
         Session::open(services, opening)
@@ -188,8 +183,8 @@ impl Agent {
         all.retain(|it| {
             it.meta.parent.is_none() && cwd.as_ref().is_none_or(|cwd| it.meta.is_in(cwd))
         });
-        let next = Some(start.saturating_add(SESSIONS_A_PAGE)).filter(|next| *next < all.len());
-        let page = all.into_iter().skip(start).take(SESSIONS_A_PAGE).map(|it| {
+        let next = Some(start.saturating_add(SESSIONS_PER_PAGE)).filter(|next| *next < all.len());
+        let page = all.into_iter().skip(start).take(SESSIONS_PER_PAGE).map(|it| {
             let at = jiff::Timestamp::from_millisecond(it.meta.updated_at.cast_signed()).ok();
             acp::SessionInfo::new(it.id, it.meta.cwd)
                 .title(it.meta.title)

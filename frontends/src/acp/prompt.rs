@@ -1,23 +1,15 @@
 //! An editor's prompt, as a message.
 
-use std::sync::Arc;
-
 use agent_client_protocol::v1::schema as acp;
 use agent_client_protocol::v1::schema::{ContentBlock, EmbeddedResourceResource};
 use omp_actors::session::Services;
 use omp_engine::request::SlashCommand;
 use omp_engine::{Attachment, Image, Message, UserError};
+use omp_host::Workspace;
 use omp_tools::attach;
 
-pub async fn message(
-    blocks: Vec<ContentBlock>,
-    services: &Arc<Services>,
-) -> Result<Message, UserError> {
-    let reading = services.clone();
-    omp_host::blocking(move || gather(blocks, &reading)).await
-}
-
-pub fn commands(services: &Arc<Services>) -> Vec<acp::AvailableCommand> {
+/// The slash commands to offer the editor.
+pub fn commands(services: &Services) -> Vec<acp::AvailableCommand> {
     let command = |SlashCommand { name, arguments, about }| {
         let hint = Some(arguments).filter(|hint| !hint.is_empty());
         let input = hint.map(acp::UnstructuredCommandInput::new);
@@ -27,8 +19,9 @@ pub fn commands(services: &Arc<Services>) -> Vec<acp::AvailableCommand> {
     services.commands().into_iter().map(command).collect()
 }
 
-/// A mention stands where the editor put it, and its file is attached.
-fn gather(blocks: Vec<ContentBlock>, services: &Services) -> Result<Message, UserError> {
+/// The message that an editor's blocks stand for. A mention stays where the editor put it, and its file is attached. It
+/// blocks.
+pub fn message(blocks: Vec<ContentBlock>, workspace: &Workspace) -> Result<Message, UserError> {
     let mut message = Message::default();
     let mut follows_text = false;
     for block in blocks {
@@ -42,23 +35,20 @@ fn gather(blocks: Vec<ContentBlock>, services: &Services) -> Result<Message, Use
                 message.images.push(Image { mime: block.mime_type, base64: block.data })
             }
             ContentBlock::ResourceLink(link) => {
-                let path = mention(&mut message, &link.uri, services);
+                let path = mention(&mut message, &link.uri, workspace);
                 // The model can look into a folder or a large file itself.
                 if link.uri.starts_with("file:") {
-                    let _ = attach::file(&mut message, &path, &services.host.workspace);
+                    let _ = attach::file(&mut message, &path, workspace);
                 }
             }
             ContentBlock::Resource(block) => match block.resource {
                 EmbeddedResourceResource::TextResourceContents(file) => {
-                    let path = mention(&mut message, &file.uri, services);
-                    message.attachments.push(Attachment {
-                        path,
-                        text: file.text,
-                        dimensions: None,
-                    });
+                    let path = mention(&mut message, &file.uri, workspace);
+                    let attachment = Attachment { path, text: file.text, dimensions: None };
+                    message.attachments.push(attachment);
                 }
                 EmbeddedResourceResource::BlobResourceContents(file) => {
-                    mention(&mut message, &file.uri, services);
+                    mention(&mut message, &file.uri, workspace);
                     let mime = file.mime_type.filter(|mime| mime.starts_with("image/"));
                     message.images.extend(mime.map(|mime| Image { mime, base64: file.blob }));
                 }
@@ -71,15 +61,12 @@ fn gather(blocks: Vec<ContentBlock>, services: &Services) -> Result<Message, Use
 }
 
 /// Gives the name that it wrote: a file's path with its selection, if any, or else the URI.
-fn mention(message: &mut Message, uri: &str, services: &Services) -> String {
+fn mention(message: &mut Message, uri: &str, workspace: &Workspace) -> String {
     let as_path = || {
         let url = url::Url::parse(uri).ok().filter(|url| url.scheme() == "file")?;
         let path = url.to_file_path().ok()?;
         let lines = url.fragment().map(|lines| format!("#{lines}")).unwrap_or_default();
-        Some(format!(
-            "{}{lines}",
-            path.strip_prefix(&services.host.workspace.cwd).unwrap_or(&path).display()
-        ))
+        Some(format!("{}{lines}", path.strip_prefix(&workspace.cwd).unwrap_or(&path).display()))
     };
     let name = as_path().unwrap_or_else(|| uri.to_owned());
     let is_apart = message.text.is_empty() || message.text.ends_with(char::is_whitespace);

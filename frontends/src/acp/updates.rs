@@ -9,6 +9,7 @@ use omp_engine::{Author, Message, Seq, Severity, State};
 
 use super::calls;
 
+/// How much of a session the editor has been shown.
 #[derive(Default)]
 pub struct Shown {
     /// Every entry up to here has been shown, as far as `live` does not say otherwise.
@@ -29,6 +30,7 @@ struct Progress {
     call: Option<(CallStatus, usize, usize, String)>,
 }
 
+/// The updates that show a loaded session from its start.
 pub fn history(state: &State) -> Vec<SessionUpdate> {
     let summary =
         state.summary.iter().map(|text| remark("Summary of the earlier conversation", text));
@@ -42,11 +44,13 @@ pub fn remark(label: &str, text: &str) -> SessionUpdate {
 }
 
 impl Shown {
+    /// Counts all of this state as shown.
     pub fn after(state: &State) -> Self {
         let (title, tokens) = (state.title.clone(), state.context_tokens);
         Self { seq: state.seq, title, tokens, ..Self::default() }
     }
 
+    /// The updates for what has changed since the last call.
     pub fn catch_up(&mut self, state: &State) -> Vec<SessionUpdate> {
         let mut updates = Vec::new();
         let live = std::mem::take(&mut self.live).into_iter();

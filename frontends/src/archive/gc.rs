@@ -15,8 +15,9 @@ use omp_tools::snapshots::{LastUse, SnapshotRepo};
 /// Anything younger may belong to a process that is only starting.
 const ABANDONED: Duration = Duration::from_secs(3600);
 
+/// One thing that `omp gc` can delete or shrink.
 #[derive(Debug)]
-pub enum Chore {
+pub enum Cleanup {
     DeleteSession(Box<Listing>),
     /// Half of a session that a kill left behind.
     DeleteLeftover(PathBuf),
@@ -26,11 +27,11 @@ pub enum Chore {
     PruneSnapshots(PathBuf, LastUse, BTreeSet<String>),
 }
 
-/// With `older_than`, sessions that have not been used for that long go too.
-pub fn chores(
+/// Finds what can be cleared up. With `older_than`, sessions that have not been used for that long go too.
+pub fn cleanups(
     workspace: &Workspace,
     older_than: Option<Duration>,
-) -> Result<Vec<Chore>, UserError> {
+) -> Result<Vec<Cleanup>, UserError> {
     let (store, now) = (workspace.store(), SystemTime::now());
     let age = |time: SystemTime| now.duration_since(time).unwrap_or_default();
     let is_expired = |Listing { live, meta, .. }: &Listing| {
@@ -44,17 +45,18 @@ pub fn chores(
         let changed = fs::metadata(path).and_then(|folder| folder.modified());
         changed.is_ok_and(|changed| age(changed) > ABANDONED)
     };
-    let leftovers = store.staging_dirs().into_iter().filter(is_leftover).map(Chore::DeleteLeftover);
+    let leftovers =
+        store.staging_dirs().into_iter().filter(is_leftover).map(Cleanup::DeleteLeftover);
     let (expired, kept): (Vec<_>, Vec<_>) = listings.into_iter().partition(is_expired);
-    let expired = expired.into_iter().map(|listing| Chore::DeleteSession(listing.into()));
-    Ok(expired.chain(leftovers).chain(snapshot_chores(workspace, &last_uses, &kept)).collect())
+    let expired = expired.into_iter().map(|listing| Cleanup::DeleteSession(listing.into()));
+    Ok(expired.chain(leftovers).chain(snapshot_cleanups(workspace, &last_uses, &kept)).collect())
 }
 
-fn snapshot_chores(
+fn snapshot_cleanups(
     workspace: &Workspace,
     last_uses: &BTreeMap<PathBuf, LastUse>,
     sessions: &[Listing],
-) -> Vec<Chore> {
+) -> Vec<Cleanup> {
     let mut repos: BTreeMap<_, BTreeSet<String>> =
         last_uses.keys().map(|folder| (folder.clone(), BTreeSet::new())).collect();
     for Listing { id, live, meta, .. } in sessions {
@@ -73,20 +75,21 @@ fn snapshot_chores(
             }
         }
         for snapshot in loaded.iter().flat_map(|Loaded { state, .. }| state.undo.snapshots()) {
-            let needed =
-                repos.get_mut(&SnapshotRepo::folder_for(workspace, snapshot.root.as_ref()));
-            needed.into_iter().for_each(|trees| trees.extend([snapshot.tree.clone()]));
+            let folder = SnapshotRepo::folder_for(workspace, snapshot.root.as_ref());
+            if let Some(needed) = repos.get_mut(&folder) {
+                needed.insert(snapshot.tree.clone());
+            }
         }
     }
-    let chore = |(folder, trees): (PathBuf, BTreeSet<String>)| {
+    let cleanup = |(folder, trees): (PathBuf, BTreeSet<String>)| {
         let last_use = *last_uses.get(&folder)?;
         if trees.is_empty() {
-            return Some(Chore::DeleteSnapshots(folder, last_use));
+            return Some(Cleanup::DeleteSnapshots(folder, last_use));
         }
         let is_pruned = SnapshotRepo::is_pruned(&folder, &trees);
-        (!is_pruned).then_some(Chore::PruneSnapshots(folder, last_use, trees))
+        (!is_pruned).then_some(Cleanup::PruneSnapshots(folder, last_use, trees))
     };
-    repos.into_iter().filter_map(chore).collect()
+    repos.into_iter().filter_map(cleanup).collect()
 }
 
 fn folders_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -94,7 +97,7 @@ fn folders_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path())
 }
 
-impl Chore {
+impl Cleanup {
     pub fn folder(&self, workspace: &Workspace) -> PathBuf {
         match self {
             Self::DeleteSession(listing) => workspace.store().folder(&listing.id).path().into(),

@@ -13,14 +13,16 @@ use omp_store::{Draft, SessionFolder};
 use omp_tools::tool::artifact;
 
 const MAX_FILE_BYTES: u64 = 1 << 30;
-const LONGEST_ID: usize = 64;
+const MAX_ID_LENGTH: usize = 64;
 
+/// A session that is ready to be read.
 pub struct Opened {
     /// For a file, a temporary folder that goes with the last copy of this value.
     pub folder: SessionFolder,
     pub warnings: Vec<String>,
 }
 
+/// A session that a file has become.
 pub struct Imported {
     pub folder: SessionFolder,
     /// False if this very file had been imported before.
@@ -39,7 +41,7 @@ pub fn open(host: &Host, name: &str) -> Result<Opened, UserError> {
     }
     let (contents, _) = read(host, &path)?;
     let is_plain = |letter: &char| letter.is_ascii_alphanumeric() || *letter == '-';
-    let id: String = contents.id().chars().filter(is_plain).take(LONGEST_ID).collect();
+    let id: String = contents.id().chars().filter(is_plain).take(MAX_ID_LENGTH).collect();
     let draft = Draft::temporary(if id.is_empty() { "session" } else { &id })?;
     let Contents { records, artifacts, subagents, warnings } = contents;
     let folder = fill(draft, records, &artifacts)?;
@@ -54,9 +56,10 @@ pub fn open(host: &Host, name: &str) -> Result<Opened, UserError> {
     Ok(Opened { folder, warnings })
 }
 
-/// The ids come from the file's text, so importing a folder twice makes no doubles.
+/// Stores a file's sessions. The ids come from the file's text, so importing a folder twice makes no doubles.
 pub fn import(host: &Host, path: &Path) -> Result<Imported, UserError> {
-    let ((contents, hash), store) = (read(host, path)?, host.workspace.store());
+    let (contents, hash) = read(host, path)?;
+    let store = host.workspace.store();
     let sessions = contents.imported(|session, subagent| {
         let hash = blake3::keyed_hash(hash.as_bytes(), subagent.as_bytes());
         let random = std::array::from_fn(|index| hash.as_bytes()[index]);

@@ -3,5 +3,5 @@
 mod gc;
 mod import;
 
-pub use gc::{Chore, chores};
+pub use gc::{Cleanup, cleanups};
 pub use import::{Imported, import, open, session_files};

@@ -8,7 +8,7 @@ use clap::{Command, FromArgMatches};
 use super::{Cli, Globals};
 
 /// A shorter word is too easily one letter away from a subcommand.
-const SHORTEST_SLIP: usize = 5;
+const MIN_TYPO_LENGTH: usize = 5;
 
 /// After one of a session's own flags there is no subcommand, which would run as if that flag had not been given.
 pub(super) fn parse() -> Cli {
@@ -50,7 +50,7 @@ fn names_subcommand(command: &Command, path: &[String]) -> bool {
 /// The subcommand or flag that a lone word was probably meant for. As a message it would set the model to work.
 fn meant(command: &Command, word: &str) -> Option<String> {
     let is_near =
-        |name: &&str| word.len() >= SHORTEST_SLIP && strsim::osa_distance(word, name) == 1;
+        |name: &&str| word.len() >= MIN_TYPO_LENGTH && strsim::osa_distance(word, name) == 1;
     let subcommand = command.get_subcommands().map(Command::get_name).find(is_near);
     let is_flag = ["continue", "resume", "version"].contains(&word);
     subcommand.map(str::to_owned).or_else(|| is_flag.then(|| format!("--{word}")))

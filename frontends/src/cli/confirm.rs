@@ -6,7 +6,7 @@ use omp_engine::UserError;
 
 use super::CliResult;
 
-/// Any answer but yes is an error. `yes` is the command's `--yes`.
+/// Asks a question, and fails on any answer but yes. `yes` is the command's `--yes`.
 pub fn confirm(question: &str, yes: bool) -> CliResult {
     if yes {
         return Ok(());
@@ -21,7 +21,7 @@ pub fn confirm(question: &str, yes: bool) -> CliResult {
     }
 }
 
-/// `None` if the input ends without an answer.
+/// Asks a question of yes or no. It returns `None` if the input ends without an answer.
 pub fn agrees(question: &str) -> io::Result<Option<bool>> {
     write!(stderr(), "{question} [y/N] ")?;
     let answer = stdin().lines().next().transpose()?;

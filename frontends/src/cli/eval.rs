@@ -11,7 +11,7 @@ use omp_engine::{Caller, Command, ErrorKind, Outcome, State, UserError, cells};
 use omp_host::files::text_file::Text;
 use serde_json::json;
 
-use super::{CliResult, Globals, say};
+use super::{CliResult, Globals, say, warn_all};
 use crate::interruptions::Interruptions;
 use omp_text::sanitize_lines;
 
@@ -50,7 +50,7 @@ impl Eval {
         let parsed =
             cells::parse(&input).map_err(|error| UserError::new(format!("{name}, {error}")))?;
         if self.dry_run {
-            parsed.stray_report().inspect(|report| say("warning", report));
+            warn_all(parsed.stray_report());
             return Ok(writeln!(stdout(), "{:#}", json!(parsed))?);
         }
 
@@ -72,7 +72,8 @@ impl Eval {
 
 /// Prints the output as it comes.
 async fn run_cells(session: &Session, input: String) -> CliResult<State> {
-    let (mut feed, mut interruptions) = (session.follow().await?, Interruptions::listen()?);
+    let mut feed = session.follow().await?;
+    let mut interruptions = Interruptions::listen()?;
     let arguments = json!({ "input": input });
     session.send(Command::Run { name: "eval".into(), arguments, shared: true }).await?;
     let mut shown = 0;

@@ -47,8 +47,8 @@ impl Export {
     pub async fn run(self, globals: Globals) -> CliResult {
         let services = globals.services()?;
         let store = services.host.workspace.store();
-        let (format, scope) =
-            (Format::named(&self.format).unwrap_or(&FORMATS[0]), Scope::of(&services.memories));
+        let format = Format::named(&self.format).unwrap_or(&FORMATS[0]);
+        let scope = Scope::of(&services.memories);
         let sessions: Vec<_> = if self.all {
             let mut listings = store.try_list()?;
             // Memory would take a subagent's assignment for the user's words, and JSONL has it in its parent's file.
@@ -73,8 +73,8 @@ impl Export {
             has_left_out.fetch_or(is_foreign, Ordering::Relaxed);
             (!is_foreign).then_some(bank)
         };
-        let (masker, retention) =
-            (services.host.secrets.masker(), retention(&services.host.config));
+        let masker = services.host.secrets.masker();
+        let retention = retention(&services.host.config);
         let together = &sessions.iter().map(|session| session.id().to_owned()).collect();
         let context = &Context { masker: &masker, retention: &retention, bank: &bank, together };
         let mut job = ExportRun { format, context, sessions: &sessions, damage: Vec::new() };

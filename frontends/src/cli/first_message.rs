@@ -12,8 +12,9 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use super::say;
 
 const MAX_PIPED_BYTES: u64 = 16 << 20;
-const PATIENCE: Timespec = Timespec { tv_sec: 3, tv_nsec: 0 };
+const PIPE_NOTICE_DELAY: Timespec = Timespec { tv_sec: 3, tv_nsec: 0 };
 
+/// Makes the first prompt from the command line's words and from piped input.
 pub fn gather(words: &[String], host: &Host) -> Result<Submit, UserError> {
     let mut message = Message::default();
     let mut said = Vec::new();
@@ -29,13 +30,10 @@ pub fn gather(words: &[String], host: &Host) -> Result<Submit, UserError> {
     }
     message.text = said.join(" ");
     for file in message.attachments.iter().filter(|file| file.text.contains('\u{fffd}')) {
-        say(
-            "warning",
-            &format!(
-                "`{}` has bytes that are not UTF-8, which the model sees as \u{fffd}",
-                file.path
-            ),
-        );
+        let path = &file.path;
+        let text =
+            format!("`{path}` has bytes that are not UTF-8, which the model sees as \u{fffd}");
+        say("warning", &text);
     }
     Ok(Submit { suffix: piped()?, ..Submit::new(message, Delivery::Steer) })
 }
@@ -46,7 +44,7 @@ fn piped() -> Result<String, UserError> {
         return Ok(String::new());
     }
     // A slow command may be feeding the pipe, so we wait. But a caller that only forgot to close it should hear why.
-    if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&PATIENCE)) == Ok(0) {
+    if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&PIPE_NOTICE_DELAY)) == Ok(0) {
         say("note", "waiting for piped input to end; if there is none, run omp with `< /dev/null`");
     }
     let text = Text::from_reader(stdin.lock(), "the piped input", MAX_PIPED_BYTES)?;

@@ -7,7 +7,7 @@ use omp_host::Workspace;
 
 use super::confirm::confirm;
 use super::{CliResult, Globals, say};
-use crate::archive::{self, Chore};
+use crate::archive::{self, Cleanup};
 use omp_text::figures::size;
 use omp_text::sanitize;
 
@@ -29,14 +29,14 @@ impl Gc {
     pub async fn run(self, globals: Globals) -> CliResult {
         let workspace = globals.workspace()?;
         let age = self.older_than.map(|days| DAY * days);
-        let chores = archive::chores(&workspace, age)?;
-        if chores.is_empty() {
+        let cleanups = archive::cleanups(&workspace, age)?;
+        if cleanups.is_empty() {
             say("note", "there is nothing to clear up");
             return Ok(());
         }
-        for chore in &chores {
-            let room = size(chore.bytes(&workspace));
-            writeln!(stdout(), "{room:>10}  {}", sanitize(&describe(chore, &workspace)))?;
+        for cleanup in &cleanups {
+            let room = size(cleanup.bytes(&workspace));
+            writeln!(stdout(), "{room:>10}  {}", sanitize(&describe(cleanup, &workspace)))?;
         }
         if !self.yes && !stdin().is_terminal() {
             say("note", "nothing was deleted; add `--yes` to go ahead");
@@ -44,19 +44,19 @@ impl Gc {
         }
         confirm("Go ahead?", self.yes)?;
         // Sessions may have gone on while the question waited, and need snapshots that they did not need then.
-        let previewed: Vec<_> = chores.iter().map(|chore| chore.folder(&workspace)).collect();
-        let mut chores = archive::chores(&workspace, age)?;
-        chores.retain(|chore| previewed.contains(&chore.folder(&workspace)));
+        let previewed: Vec<_> = cleanups.iter().map(|cleanup| cleanup.folder(&workspace)).collect();
+        let mut cleanups = archive::cleanups(&workspace, age)?;
+        cleanups.retain(|cleanup| previewed.contains(&cleanup.folder(&workspace)));
         let (mut freed, mut failures) = (0, Vec::new());
-        for chore in &chores {
-            let before = chore.bytes(&workspace);
+        for cleanup in &cleanups {
+            let before = cleanup.bytes(&workspace);
             // A store that is in use does not keep the others from being cleared up. A session that
             // stays needs its snapshots, though.
-            match (chore.run(&workspace), chore) {
-                (Err(error), Chore::DeleteSession(_)) => return Err(error.hint(LATER).into()),
+            match (cleanup.run(&workspace), cleanup) {
+                (Err(error), Cleanup::DeleteSession(_)) => return Err(error.hint(LATER).into()),
                 (done, _) => failures.extend(done.err()),
             }
-            freed += before.saturating_sub(chore.bytes(&workspace));
+            freed += before.saturating_sub(cleanup.bytes(&workspace));
         }
         writeln!(stdout(), "Freed {}.", size(freed))?;
         let Some(last) = failures.pop() else { return Ok(()) };
@@ -65,13 +65,13 @@ impl Gc {
     }
 }
 
-fn describe(chore: &Chore, workspace: &Workspace) -> String {
-    let folder = chore.folder(workspace);
+fn describe(cleanup: &Cleanup, workspace: &Workspace) -> String {
+    let folder = cleanup.folder(workspace);
     let name = folder.strip_prefix(&workspace.home).unwrap_or(&folder).display();
-    match chore {
-        Chore::DeleteSession(it) => format!("delete session {}: {}", it.short_id, it.meta.title),
-        Chore::DeleteLeftover(_) => format!("delete {name}, which a killed omp left"),
-        Chore::DeleteSnapshots(..) => format!("delete {name}, which no session needs"),
-        Chore::PruneSnapshots(..) => format!("shrink {name} to what sessions need"),
+    match cleanup {
+        Cleanup::DeleteSession(it) => format!("delete session {}: {}", it.short_id, it.meta.title),
+        Cleanup::DeleteLeftover(_) => format!("delete {name}, which a killed omp left"),
+        Cleanup::DeleteSnapshots(..) => format!("delete {name}, which no session needs"),
+        Cleanup::PruneSnapshots(..) => format!("shrink {name} to what sessions need"),
     }
 }

@@ -97,10 +97,8 @@ impl Mcp {
 impl Add {
     fn run(self, services: &Services) -> CliResult {
         let (name, entry) = (&self.name, self.entry()?);
-        let path = match self.project {
-            true => config::project_file(&services.host.config),
-            false => config::user_file(&services.host.config),
-        };
+        let file = if self.project { config::project_file } else { config::user_file };
+        let path = file(&services.host.config);
         config::edit(&path, |servers| match servers.insert(name.clone(), entry) {
             None => Ok(()),
             Some(_) => Err(UserError::new(format!("{} has a server `{name}`", path.display()))
@@ -121,20 +119,16 @@ impl Add {
         let (first, rest) = (&self.target[0], &self.target[1..]);
         let is_address =
             ["http://", "https://"].iter().any(|it| first.to_lowercase().starts_with(it));
-        let mut entry = match is_address {
-            true if rest.is_empty() && self.env.is_empty() => {
-                let headers = pairs(&self.header, ':', "--header 'Name: value'")?;
-                json!({"type": "http", "url": first, "headers": headers})
-            }
-            false if self.header.is_empty() => {
-                let env = pairs(&self.env, '=', "--env NAME=value")?;
-                json!({"command": first, "args": rest, "env": env})
-            }
-            _ => {
-                return Err(UserError::usage(
-                    "an address takes only `--header`, and a command only arguments and `--env`",
-                ));
-            }
+        let mut entry = if is_address && rest.is_empty() && self.env.is_empty() {
+            let headers = pairs(&self.header, ':', "--header 'Name: value'")?;
+            json!({"type": "http", "url": first, "headers": headers})
+        } else if !is_address && self.header.is_empty() {
+            let env = pairs(&self.env, '=', "--env NAME=value")?;
+            json!({"command": first, "args": rest, "env": env})
+        } else {
+            return Err(UserError::usage(
+                "an address takes only `--header`, and a command only arguments and `--env`",
+            ));
         };
         entry["timeout"] = self.timeout.into();
         if let Some(fields) = entry.as_object_mut() {
@@ -165,11 +159,11 @@ fn load(services: &Services) -> config::Configured {
 fn find(services: &Services, name: &str) -> Result<Entry, UserError> {
     let config::Configured { entries, untrusted, .. } = load(services);
     entries.into_iter().find(|entry| entry.name == name).ok_or_else(|| {
-        match untrusted.iter().any(|entry| entry.name == name) {
-            true => UserError::new(format!("`{name}` is this project's, which is not trusted"))
-                .hint("see `omp trust show`, then run `omp trust`"),
-            false => unknown(name),
+        if untrusted.iter().all(|entry| entry.name != name) {
+            return unknown(name);
         }
+        UserError::new(format!("`{name}` is this project's, which is not trusted"))
+            .hint("see `omp trust show`, then run `omp trust`")
     })
 }
 

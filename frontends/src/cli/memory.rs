@@ -5,7 +5,7 @@ use std::io::{IsTerminal, Write, stderr, stdin};
 use omp_actors::memory::{Scope, commands};
 
 use super::confirm::agrees;
-use super::{CliResult, Globals, print, say};
+use super::{CliResult, Globals, print, say, warn_all};
 pub use crate::memory::Memory;
 use crate::memory::{Wanted, progress_bar};
 use omp_text::sanitize_lines;
@@ -13,13 +13,7 @@ use omp_text::sanitize_lines;
 impl Memory {
     pub async fn run(self, globals: Globals) -> CliResult {
         let services = globals.services()?;
-        services
-            .host
-            .config
-            .settings()
-            .warnings()
-            .iter()
-            .for_each(|warning| say("warning", warning));
+        warn_all(services.host.config.settings().warnings());
         let scope = Scope::of(&services.memories);
         let said = match self.wanted() {
             Wanted::Rebuild { yes } => {
@@ -47,15 +41,15 @@ fn ask(question: &str, yes: bool) -> CliResult<bool> {
     Ok(agrees("Take them in?")? == Some(true))
 }
 
-/// A terminal has one line redrawn, and anything else gets a line for each tenth.
+/// Shows a progress bar on stderr. A terminal has one line redrawn, and anything else gets a line for each tenth.
 pub fn show_progress(done: usize, total: usize) {
     let bar = progress_bar(done, total);
-    let _ = match stderr().is_terminal() {
-        _ if done == 0 && total == 0 => Ok(()),
-        true => write!(stderr(), "\r{bar}{}", if done == total { "\n" } else { "" }),
-        false if done > 0 && done * 10 / total > (done - 1) * 10 / total => {
-            writeln!(stderr(), "{bar}")
-        }
-        false => Ok(()),
-    };
+    if done == 0 && total == 0 {
+        return;
+    }
+    if stderr().is_terminal() {
+        let _ = write!(stderr(), "\r{bar}{}", if done == total { "\n" } else { "" });
+    } else if done > 0 && done * 10 / total > (done - 1) * 10 / total {
+        let _ = writeln!(stderr(), "{bar}");
+    }
 }

@@ -32,7 +32,7 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 
 use crate::globals::Globals;
-use crate::output::{CliError, CliResult, print, print_json, say};
+use crate::output::{CliError, CliResult, print, print_json, say, warn_all};
 
 /// Each entry is a module, and its type of `clap::Args` with `async fn run(self, Globals) -> CliResult`. The type's doc
 /// comment is the subcommand's help.

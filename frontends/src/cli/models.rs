@@ -53,12 +53,10 @@ impl Models {
             out.flush()?;
             let date = Catalogue::open(&services.host.workspace.home).origin().date;
             if models.iter().any(|model| model.prices.is_some()) {
-                say(
-                    "note",
-                    &format!(
-                        "prices are dollars for a million tokens; the catalogue is from {date}"
-                    ),
+                let text = format!(
+                    "prices are dollars for a million tokens; the catalogue is from {date}"
                 );
+                say("note", &text);
             }
         }
         Ok(out.flush()?)

@@ -129,17 +129,13 @@ fn print_request(folder: &SessionFolder, number: u64, out: &mut impl Write) -> C
     let request = omp_replay::request(folder, number)?;
     match request.proof {
         Proof::Matches => {}
-        Proof::NotCheckable { codec } => say(
-            "warning",
-            &match codec {
-                omp_engine::wire::UNCHECKABLE => {
-                    "this request was imported or masked; its bytes differ".into()
-                }
-                _ => format!(
-                    "another version of omp (codec {codec}) sent this request; its bytes may differ"
-                ),
-            },
-        ),
+        Proof::NotCheckable { codec: omp_engine::wire::UNCHECKABLE } => {
+            say("warning", "this request was imported or masked; its bytes differ")
+        }
+        Proof::NotCheckable { codec } => {
+            let sender = format!("another version of omp (codec {codec})");
+            say("warning", &format!("{sender} sent this request; its bytes may differ"));
+        }
         Proof::Differs => return Err(differs(number, request.seq).into()),
     }
     Ok(out.write_all(&request.body)?)

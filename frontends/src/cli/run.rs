@@ -5,17 +5,15 @@ use std::io::{IsTerminal, stdin};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use omp_actors::session::Services;
 use omp_actors::session::settings::{MAX_COST, MAX_TIME};
-use omp_actors::session::{Opening, Options, Session};
+use omp_actors::session::{Opening, Options, Services, Session};
 use omp_engine::planning::PlanMode;
-use omp_engine::request::Configure;
+use omp_engine::request::{Configure, Submit};
 use omp_engine::{ThinkingLevel, UserError};
-use omp_tools::approval::settings::MODE;
-use omp_tools::approval::settings::SANDBOX;
+use omp_tools::approval::settings::{MODE, SANDBOX};
 use omp_tools::skills::settings::{EXTENSIONS, RULES, SKILLS};
 
-use super::{CliResult, Globals, first_message, say};
+use super::{CliResult, Globals, first_message, warn_all};
 use crate::terminal::settings::HIDE_THINKING;
 use crate::{print, rpc, terminal};
 
@@ -129,37 +127,38 @@ impl Run {
         if !self.prints() && terminal::tty::is_present() {
             return self.in_terminal(&globals).await;
         }
-        if self.mode == Some(Mode::Rpc) {
-            return self.over_rpc(&globals).await;
-        }
-        let (services, opening) = self.locate(&globals, self.options(false))?;
-        let prompt = first_message::gather(&self.words, &services.host)?;
-        let session = Session::open(services, opening)?;
-        let result = async {
-            let printer = print::Printer::follow(&session, self.mode == Some(Mode::Json)).await?;
-            self.configure(&session).await?;
-            printer.run(prompt).await
-        };
-        close(&session, result.await).await
-    }
-
-    async fn over_rpc(&self, globals: &Globals) -> CliResult {
-        if !self.words.is_empty() {
+        let is_rpc = self.mode == Some(Mode::Rpc);
+        if is_rpc && !self.words.is_empty() {
             let hint = r#"send it on stdin, as {"type":"prompt","text":"…"}"#;
             return Err(UserError::usage("`--mode rpc` takes no message").hint(hint).into());
         }
-        let (services, opening) = self.locate(globals, self.options(true))?;
+        let (services, opening) = self.locate(&globals, self.options(is_rpc))?;
+        let prompt =
+            if is_rpc { None } else { Some(first_message::gather(&self.words, &services.host)?) };
         let session = Session::open(services, opening)?;
-        let result = async {
-            self.configure(&session).await?;
-            rpc::run(&session).await
+        let result = match prompt {
+            Some(prompt) => self.print(&session, prompt).await,
+            None => self.serve_rpc(&session).await,
         };
-        close(&session, result.await).await
+        let closed = session.close().await;
+        warn_all(session.services().memories.take_parting_warnings());
+        result.and(closed.map_err(Into::into))
+    }
+
+    async fn print(&self, session: &Session, prompt: Submit) -> CliResult {
+        let printer = print::Printer::follow(session, self.mode == Some(Mode::Json)).await?;
+        self.configure(session).await?;
+        printer.run(prompt).await
+    }
+
+    async fn serve_rpc(&self, session: &Session) -> CliResult {
+        self.configure(session).await?;
+        rpc::run(session).await
     }
 
     async fn configure(&self, session: &Session) -> Result<(), UserError> {
         let configured = session.ask(self.configuration()).await;
-        session.services().warnings().iter().for_each(|warning| say("warning", warning));
+        warn_all(session.services().warnings());
         configured.map(drop)
     }
 
@@ -173,11 +172,9 @@ impl Run {
         loop {
             let pick_session = self.resume.take_if(|name| name.is_none()).is_some();
             let (services, opening) = self.locate(globals, self.options(true))?;
+            let words = std::mem::take(&mut self.words);
             let start = terminal::Start {
-                prompt: Some(first_message::gather(
-                    &std::mem::take(&mut self.words),
-                    &services.host,
-                )?),
+                prompt: Some(first_message::gather(&words, &services.host)?),
                 configuration: self.configuration(),
                 draft: std::mem::take(&mut self.draft),
                 pick_session,
@@ -186,22 +183,14 @@ impl Run {
             let launcher = terminal::Launcher::new(services.clone());
             let link = launcher.open(opening).await?;
             let exit = terminal::run(launcher, link, start).await;
-            say_parting_warnings(&services);
-            match exit? {
-                terminal::Exit::Quit => return Ok(()),
-                terminal::Exit::Resume(id) => {
-                    // The other session has its own model and mode.
-                    let resume = Some(Some(id));
-                    self = Self {
-                        resume,
-                        model: None,
-                        thinking: None,
-                        plan_mode: false,
-                        accept_plan: false,
-                        ..self
-                    };
-                }
-            }
+            warn_all(services.memories.take_parting_warnings());
+            let terminal::Exit::Resume(id) = exit? else { return Ok(()) };
+            self.resume = Some(Some(id));
+            // The other session has its own model and mode.
+            self.model = None;
+            self.thinking = None;
+            self.plan_mode = false;
+            self.accept_plan = false;
         }
     }
 
@@ -268,13 +257,6 @@ impl Run {
     }
 }
 
-/// The session is closed whatever the result, whose error comes first.
-async fn close(session: &Session, result: CliResult) -> CliResult {
-    let closed = session.close().await;
-    say_parting_warnings(session.services());
-    result.and(closed.map_err(Into::into))
-}
-
 fn thinking_level(text: &str) -> Result<ThinkingLevel, String> {
     text.parse().map_err(|error: UserError| error.with_hint())
 }
@@ -293,8 +275,4 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
     amount
         .filter(|dollars| dollars.is_finite() && *dollars > 0.0)
         .ok_or("give an amount above zero, as in 2.50")
-}
-
-fn say_parting_warnings(services: &Services) {
-    services.memories.take_parting_warnings().iter().for_each(|warning| say("warning", warning));
 }

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use omp_actors::session::Services;
-use omp_actors::session::{self, Opening};
+use omp_actors::session::{self, Opening, Services};
 use omp_engine::Seq;
 use omp_engine::request::Undo;
 use omp_engine::undo::Restored;

@@ -33,7 +33,8 @@ type Rows = Vec<(String, Spent)>;
 
 impl Stats {
     pub async fn run(self, globals: Globals) -> CliResult {
-        let (services, now) = (globals.services()?, ZonedDateTime::now());
+        let services = globals.services()?;
+        let now = ZonedDateTime::now();
         let back = Span::new().try_days(self.days - 1).ok().filter(|_| !self.all);
         let since = back.map_or(Date::MIN, |back| now.date().saturating_sub(back));
         let stats =
@@ -42,7 +43,7 @@ impl Stats {
             say("warning", &format!("a session is left out: {}", error.message));
         }
         let days: Rows = stats.days.iter().map(|(day, spent)| (day.to_string(), *spent)).collect();
-        let (models, projects) = (dearest_first(stats.models), dearest_first(stats.projects));
+        let (models, projects) = (costliest_first(stats.models), costliest_first(stats.projects));
 
         let mut out = BufWriter::new(io::stdout().lock());
         if self.json {
@@ -81,7 +82,7 @@ fn chart(days: Rows, total: Spent, symbol: &str) -> Vec<String> {
     lines
 }
 
-fn dearest_first(sums: BTreeMap<String, Spent>) -> Rows {
+fn costliest_first(sums: BTreeMap<String, Spent>) -> Rows {
     let mut rows: Rows = sums.into_iter().collect();
     rows.sort_by(|(_, a), (_, b)| {
         b.dollars.total_cmp(&a.dollars).then(b.all_tokens().cmp(&a.all_tokens()))

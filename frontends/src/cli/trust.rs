@@ -54,11 +54,8 @@ impl Trust {
         };
         writeln!(out, "{folder} {verdict}")?;
         for claim in &trust.claims {
-            writeln!(
-                out,
-                "{}",
-                describe(claim, &host, if shows { usize::MAX } else { MAX_LINES })
-            )?;
+            let max_lines = if shows { usize::MAX } else { MAX_LINES };
+            writeln!(out, "{}", describe(claim, &host, max_lines))?;
         }
         let rules = if shows { standing::rules(&host.workspace)? } else { Vec::new() };
         if !rules.is_empty() {
@@ -99,7 +96,7 @@ pub fn ask(host: &Host) -> CliResult {
     Ok(())
 }
 
-fn describe(claim: &Claim, host: &Host, most_lines: usize) -> String {
+fn describe(claim: &Claim, host: &Host, max_lines: usize) -> String {
     let mut lines = Vec::new();
     match &claim.content {
         Content::Setting(value) => lines.push(format!("  {}: {value}", claim.name)),
@@ -110,24 +107,18 @@ fn describe(claim: &Claim, host: &Host, most_lines: usize) -> String {
             lines.push(format!("  {} ({kind})", claim.name));
             for file in files {
                 let name = file.strip_prefix(&host.workspace.root).unwrap_or(file);
-                lines.extend(
-                    (*name != *claim.name)
-                        .then(|| format!("    {}", sanitize(&name.to_string_lossy()))),
-                );
-                let text = settings::file::read(file)
-                    .ok()
-                    .flatten()
-                    .unwrap_or_else(|| "(not text)".into());
-                lines.extend(
-                    text.lines()
-                        .filter(|line| !line.trim().is_empty())
-                        .map(|line| format!("    | {line}")),
-                );
+                if *name != *claim.name {
+                    lines.push(format!("    {}", sanitize(&name.to_string_lossy())));
+                }
+                let text = settings::file::read(file).ok().flatten();
+                let code = text.as_deref().unwrap_or("(not text)").lines();
+                let code = code.filter(|line| !line.trim().is_empty());
+                lines.extend(code.map(|line| format!("    | {line}")));
             }
         }
     }
-    if lines.len() > most_lines {
-        let more = lines.drain(most_lines..).count();
+    if lines.len() > max_lines {
+        let more = lines.drain(max_lines..).count();
         lines.push(format!("    … and {more} more lines, which `omp trust show` prints"));
     }
     let mut text = format!("\n{}", lines.join("\n"));

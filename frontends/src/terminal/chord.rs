@@ -2,10 +2,12 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
+/// A key with its modifiers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Chord(KeyModifiers, KeyCode);
 
 impl Chord {
+    /// Parses a name such as `ctrl+r`.
     pub fn named(name: &str) -> Option<Self> {
         let mut words = name.rsplit('+');
         let code = match words.next()? {

@@ -4,14 +4,14 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use crossterm::event::{Event, EventStream};
 use futures_util::future::OptionFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use omp_engine::{Millis, UserError};
-use omp_host::Host;
+use omp_host::{Host, now};
 
 use super::app::{App, Effect, Exit, Job, SessionRequest, Start, session_request};
 use super::history;
@@ -26,7 +26,7 @@ const FRAME_MS: Millis = 33;
 /// a frame drawn for the wrong size would leave rows behind.
 const RESIZE_SETTLES_MS: Millis = 300;
 
-/// Returns when the user quits, the session ends or a signal says so. The session is closed in every case.
+/// Runs the terminal until the user quits, the session ends or a signal says so. The session is closed in every case.
 pub async fn run(launcher: Launcher, link: Link, start: Start) -> Result<Exit, UserError> {
     let peer = link.peer.clone();
     match EventLoop::open(launcher, link, start) {
@@ -70,21 +70,20 @@ impl EventLoop {
         let tty = Tty::open()?;
         let screen = Screen::new(tty.size(), reflows(launcher.host()));
         let mut app = App::new(launcher.host().clone(), tty.size(), now());
-        app.seat = link.peer.seat();
+        app.access = link.peer.access();
         app.start(std::mem::take(&mut link.state), start);
-        let (requests, request, jobs) = Default::default();
-        let input = Some(EventStream::new());
+
         Ok(Self {
             app,
             launcher,
             link,
             tty,
             screen,
-            input,
+            input: Some(EventStream::new()),
             signals,
-            requests,
-            request,
-            jobs,
+            requests: VecDeque::new(),
+            request: None,
+            jobs: FuturesUnordered::new(),
             drawn_at: 0,
             draw_at: Some(0),
             resizing_until: 0,
@@ -103,7 +102,7 @@ impl EventLoop {
             let kept = history::keep(&self.app.host, &self.app.draft.text());
             self.app.report(kept);
         }
-        self.app.farewell();
+        self.app.print_resume_hint();
         // After a hang-up there is no terminal left to tidy.
         let _ = self.erase_tail();
         match end {
@@ -184,8 +183,10 @@ impl EventLoop {
         let size = self.tty.size();
         self.app.resize(size);
         let settled = self.app.settled();
-        let frame = self.screen.frame(size, &settled, self.app.tail()) + &self.app.announcements();
-        (self.drawn_at, self.draw_at) = (self.app.now, self.app.next_change());
+        let frame =
+            self.screen.frame(size, &settled, self.app.tail()) + &self.app.title_and_notification();
+        self.drawn_at = self.app.now;
+        self.draw_at = self.app.next_change();
         self.tty.write(&frame)
     }
 
@@ -235,7 +236,7 @@ impl EventLoop {
             Ok(mut link) => {
                 let closed = self.close_session().await;
                 self.app.report(closed);
-                self.app.seat = link.peer.seat();
+                self.app.access = link.peer.access();
                 self.app.switch_to(std::mem::take(&mut link.state));
                 self.link = link;
             }
@@ -247,21 +248,17 @@ impl EventLoop {
     /// What was sent reaches the session first, and what stopping it records is still drawn.
     async fn close_session(&mut self) -> Result<(), UserError> {
         let peer = self.link.peer.clone();
-        for request in self
-            .request
-            .take()
-            .into_iter()
-            .chain(self.requests.drain(..).map(|request| request(peer.clone())))
-        {
+        let waiting = self.requests.drain(..).map(|request| request(peer.clone()));
+        for request in self.request.take().into_iter().chain(waiting) {
             request.await(&mut self.app);
         }
         let closed = peer.close().await;
         while let Some(Some(Ok(records))) = self.link.records.next().now_or_never() {
             self.app.apply(&records);
         }
-        self.app
-            .effects
-            .retain(|effect| !matches!(effect, Effect::Send(..) | Effect::SessionRequest(_)));
+        let is_request =
+            |effect: &Effect| matches!(effect, Effect::Send(..) | Effect::SessionRequest(_));
+        self.app.effects.retain(|effect| !is_request(effect));
         closed
     }
 }
@@ -275,8 +272,4 @@ fn reflows(host: &Host) -> bool {
 
 pub(super) fn unusable(error: io::Error) -> UserError {
     UserError::new(format!("cannot use the terminal: {error}")).hint("`omp -p` runs without one")
-}
-
-fn now() -> Millis {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
 }

@@ -11,6 +11,7 @@ const MAX_FOUND: usize = 50;
 const CHANGED_BONUS: u32 = 16;
 const NAME_BONUS: u32 = 24;
 
+/// The files and folders under the working folder, indexed for completion.
 #[derive(Debug, Default)]
 pub struct Files {
     /// Changed files first, then the shallow before the deep. A folder ends in `/`.
@@ -34,6 +35,7 @@ impl Files {
         Self { changed: paths.partition_point(|path| changed.contains(path)), paths }
     }
 
+    /// The paths that match the query, best first.
     pub fn search(&self, query: &str) -> Vec<String> {
         let wanted = query.to_lowercase();
         let bonus = |index: usize| {
@@ -63,13 +65,8 @@ pub fn beside(query: &str, resolve: impl Fn(&str) -> std::path::PathBuf) -> Opti
         .filter_map(|entry| Some(format!("{}{}", entry.file_name().to_str()?, slash(&entry))))
         .collect();
     paths.sort_by_cached_key(|path| (path.starts_with('.'), path.clone()));
-    Some(
-        Files { paths, changed: 0 }
-            .search(name)
-            .iter()
-            .map(|name| format!("{folder}{name}"))
-            .collect(),
-    )
+    let found = Files { paths, changed: 0 }.search(name);
+    Some(found.iter().map(|name| format!("{folder}{name}")).collect())
 }
 
 fn all_files(cwd: &Path) -> Vec<String> {

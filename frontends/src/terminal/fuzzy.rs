@@ -8,7 +8,7 @@ const AFTER_SEPARATOR: i32 = 8;
 const WHOLE: i32 = 8;
 const GAP: i32 = 4;
 /// A gap costs one more for each byte in it, up to this.
-const LONGEST_GAP: usize = 8;
+const MAX_GAP: usize = 8;
 
 /// The positions of the candidates that match every word of the query, best first. Ties keep their order.
 pub fn rank<S: AsRef<str>>(
@@ -43,7 +43,7 @@ fn score_from(start: usize, word: &str, text: &str) -> Option<i32> {
     let (mut score, mut next) = (0, start);
     for letter in word.chars() {
         let gap = text[next..].find(letter)?;
-        score += LETTER - if gap > 0 { GAP + gap.min(LONGEST_GAP) as i32 } else { 0 };
+        score += LETTER - if gap > 0 { GAP + gap.min(MAX_GAP) as i32 } else { 0 };
         score += match text[..next + gap].chars().next_back() {
             None => AT_START,
             Some(before) if !before.is_alphanumeric() => AFTER_SEPARATOR,

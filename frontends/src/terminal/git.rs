@@ -14,7 +14,7 @@ use omp_host::{GIT_LOCATIONS, git};
 
 const SHORT_HASH: usize = 7;
 
-/// From `HEAD`, which spares starting git. With no branch checked out, the start of the commit's hash.
+/// The branch that is checked out or else the start of the commit's hash. It reads `HEAD`, which spares starting git.
 pub fn branch(workspace: &Path) -> Option<String> {
     let head = read(workspace, "HEAD")?;
     let name = head.trim().strip_prefix("ref: refs/heads/").or_else(|| head.get(..SHORT_HASH))?;
@@ -48,6 +48,7 @@ impl Checkouts {
         Some(Self { since, left: left.collect(), current: branch(workspace)? })
     }
 
+    /// The branch that was checked out at this time.
     pub fn at(&self, time: Millis) -> Option<&str> {
         let next = self.left.iter().find(|(at, _)| *at > time);
         (self.since <= time).then(|| next.map_or(&self.current, |(_, name)| name).as_str())

@@ -12,6 +12,7 @@ const MAX_STORED_BYTES: usize = 64 << 10;
 /// Past this, the older half of the file goes.
 const MAX_FILE_BYTES: u64 = 2 << 20;
 
+/// The past prompts, and the user's place among them.
 #[derive(Debug, Default)]
 pub struct History {
     /// Oldest first, each once.
@@ -32,7 +33,8 @@ impl History {
         self.entries.drain(..self.entries.len().saturating_sub(MAX_ENTRIES));
     }
 
-    /// The file is read after the first frame, so the user may have got ahead of it.
+    /// Adds the file's prompts as the older ones. It is read after the first frame, so the user may have got ahead of
+    /// it.
     pub fn add_stored(&mut self, stored: Vec<String>) {
         let mut seen = std::collections::HashSet::new();
         let all = stored.into_iter().chain(self.entries.drain(..)).rev();
@@ -40,6 +42,7 @@ impl History {
         self.entries.reverse();
     }
 
+    /// Steps back one prompt, and keeps the draft to return to.
     pub fn older(&mut self, draft: &str) -> Option<String> {
         let back = self.visit.as_ref().map_or(0, |(back, _)| back + 1);
         let entry = self.newest_first().nth(back)?.to_owned();
@@ -47,6 +50,7 @@ impl History {
         Some(entry)
     }
 
+    /// Steps forward one prompt, and at last to the draft.
     pub fn newer(&mut self) -> Option<String> {
         let (back, draft) = self.visit.take()?;
         let Some(back) = back.checked_sub(1) else { return Some(draft) };
@@ -59,14 +63,14 @@ pub fn file(host: &Host) -> PathBuf {
     host.workspace.home.join("history.jsonl")
 }
 
-/// With its secrets masked.
+/// Appends a prompt to the file, with its secrets masked.
 pub fn keep(host: &Host, text: &str) -> Result<(), UserError> {
     let path = file(host);
     store(&path, &host.secrets.masker().mask(text))
         .map_err(|error| UserError::new(format!("cannot add to {}: {error}", path.display())))
 }
 
-/// A line that was torn by a crash is passed over.
+/// Reads the stored prompts. A line that was torn by a crash is passed over.
 pub fn load(path: &Path) -> Vec<String> {
     let bytes = std::fs::read(path).unwrap_or_default();
     bytes

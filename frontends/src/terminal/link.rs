@@ -18,6 +18,7 @@ pub use omp_actors::session::Opening;
 /// What a [`Peer`] will answer.
 pub type Sent<'a, T = ()> = LocalBoxFuture<'a, Result<T, UserError>>;
 
+/// The terminal's connection to a session.
 pub struct Link {
     pub state: State,
     /// It ends when the session does.
@@ -25,6 +26,7 @@ pub struct Link {
     pub peer: Rc<dyn Peer>,
 }
 
+/// What a terminal may do in its session.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Role {
     /// The session runs in this process, and ends with it.
@@ -49,7 +51,7 @@ pub trait Peer {
     /// The terminal is done with the session.
     fn close(&self) -> Sent<'_>;
 
-    fn seat(&self) -> SessionAccess {
+    fn access(&self) -> SessionAccess {
         SessionAccess::default()
     }
 }
@@ -74,7 +76,7 @@ impl Launcher {
         &self.0.host
     }
 
-    /// A session has one owner, so resuming a live one attaches to it.
+    /// Opens a session. It has one owner, so resuming a live one attaches to it.
     pub async fn open(&self, opening: Opening) -> Result<Link, UserError> {
         match opening {
             Opening::Resume(folder) if folder.is_live() => Link::attach(folder, Role::Guest).await,
@@ -84,11 +86,12 @@ impl Launcher {
 }
 
 impl Link {
+    /// Links to a session that another process owns.
     pub async fn attach(folder: SessionFolder, role: Role) -> Result<Self, UserError> {
         let Attached { state, mut records, remote } = Remote::attach(&folder).await?;
         let records = stream::poll_fn(move |context| records.poll_recv(context)).boxed_local();
-        let seat = SessionAccess { role, folder: Some(folder) };
-        Ok(Self { state, records, peer: Rc::new(RemotePeer { remote, seat }) })
+        let access = SessionAccess { role, folder: Some(folder) };
+        Ok(Self { state, records, peer: Rc::new(RemotePeer { remote, access }) })
     }
 
     async fn to(session: Session) -> Result<Self, UserError> {
@@ -109,21 +112,21 @@ impl Peer for Session {
         Session::close(self).boxed_local()
     }
 
-    fn seat(&self) -> SessionAccess {
+    fn access(&self) -> SessionAccess {
         SessionAccess { role: Role::Owner, folder: Some(self.folder().clone()) }
     }
 }
 
 struct RemotePeer {
     remote: Remote,
-    seat: SessionAccess,
+    access: SessionAccess,
 }
 
 impl Peer for RemotePeer {
     fn request(&self, request: Request) -> Sent<'_, Value> {
         async {
             if request.kind() != RequestKind::Query {
-                self.seat.require_write_access()?;
+                self.access.require_write_access()?;
             }
             self.remote.request(request).await
         }
@@ -135,8 +138,8 @@ impl Peer for RemotePeer {
         async { Ok(()) }.boxed_local()
     }
 
-    fn seat(&self) -> SessionAccess {
-        self.seat.clone()
+    fn access(&self) -> SessionAccess {
+        self.access.clone()
     }
 }
 

@@ -3,6 +3,7 @@
 const IMAGE_EXTENSIONS: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
 const MAX_DROPPED_BYTES: usize = 16_384;
 
+/// The mention of a path, quoted if it has to be.
 pub fn write(path: &str) -> String {
     if path.contains(char::is_whitespace) { format!("@\"{path}\"") } else { format!("@{path}") }
 }
@@ -11,9 +12,10 @@ pub fn write(path: &str) -> String {
 /// are images, these are their mentions.
 pub fn of_dropped_images(pasted: &str) -> Option<String> {
     let mention = |word: &str| {
-        let path = match word.starts_with("file://") {
-            true => url::Url::parse(word).ok()?.to_file_path().ok()?.to_str()?.to_owned(),
-            false => word.to_owned(),
+        let path = if word.starts_with("file://") {
+            url::Url::parse(word).ok()?.to_file_path().ok()?.to_str()?.to_owned()
+        } else {
+            word.to_owned()
         };
         let extension = path.rsplit_once('.')?.1.to_ascii_lowercase();
         let is_path =

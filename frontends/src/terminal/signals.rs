@@ -6,6 +6,7 @@ use futures_util::FutureExt;
 use omp_engine::{ErrorKind, UserError};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+/// What a signal means for the terminal.
 pub enum Signalled {
     End,
     Continued,
@@ -15,6 +16,7 @@ pub fn ended_by_signal() -> UserError {
     UserError::of(ErrorKind::Interrupted, "ended by a signal")
 }
 
+/// Listens for the signals that end or continue the process.
 pub struct Signals {
     interrupt: Signal,
     quit: Signal,
@@ -44,6 +46,7 @@ impl Signals {
         }
     }
 
+    /// Waits for a signal that no key can have sent.
     pub async fn ended_from_outside(&mut self) {
         tokio::select! {
             _ = self.terminate.recv() => {}
@@ -51,7 +54,7 @@ impl Signals {
         }
     }
 
-    /// While another program had the terminal, Ctrl+C and Ctrl+\ were meant for that one.
+    /// Drops pending interrupts. While another program had the terminal, Ctrl+C and Ctrl+\ were meant for that one.
     pub async fn forget_interrupts(&mut self) {
         // The runtime hears of signals between tasks.
         tokio::task::yield_now().await;

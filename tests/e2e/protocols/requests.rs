@@ -113,3 +113,33 @@ fn an_attached_terminal_shows_the_owners_mcp_servers() {
     turn(&mut owner, "hello");
     omp.terminal(["attach"]).until("Hello.").enter("/mcp").until("resting  disabled");
 }
+
+#[test]
+fn reload_never_lifts_the_sandbox() {
+    let omp = scenario([says("Hello."), says("Again.")])
+        .with_file(".omp/config.yml", "tools.sandbox: workspace");
+    let mut running = omp.converse(RPC);
+    turn(&mut running, "hello");
+    omp.write(".omp/config.yml", "");
+    assert_eq!(ask(&mut running, json!({"type": "reload"}))["ok"], true);
+    turn(&mut running, "again");
+    let client = Client::connect(&folder_of(&omp, &running));
+    assert_eq!(json!(client.state.safeguards.sandbox), "workspace");
+}
+
+#[test]
+fn cancel_does_not_wait_behind_a_prompt_for_a_silent_mcp_server() {
+    let omp = scenario([says("Hello."), says("Busy").stalls()]);
+    let mut owner = omp.converse(RPC);
+    turn(&mut owner, "hello");
+    let mut client = Client::connect(&folder_of(&omp, &owner));
+    result_of(&mut client, json!({"type": "prompt", "text": "work"}));
+    client.until("request_started");
+    let silent = json!({"command": "sh", "args": ["-c", "cat > /dev/null"], "timeout": 0});
+    omp.write_home(".omp/mcp.json", json!({"mcpServers": {"silent": silent}}).to_string());
+
+    client.send(json!({"type": "submit", "text": "/silent:prompt"}));
+    client.send(json!({"type": "cancel"}));
+    assert_eq!(client.until("response")["error"]["kind"], "interrupted");
+    assert_eq!(client.until("turn_ended")["end"]["outcome"], "cancelled");
+}

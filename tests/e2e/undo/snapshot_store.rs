@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use omp::archive::chores;
+use omp::archive::cleanups;
 use omp_host::Workspace;
 use omp_test_support::{Scenario, says};
 use omp_tools::snapshots::SnapshotRepo;
@@ -64,7 +64,7 @@ fn gc_spares_a_store_that_was_used_after_it_read_the_sessions() {
     let omp = scenario([]).with_file("a.txt", "one");
     turn(&omp, "echo two > a.txt");
     let workspace = workspace(&omp);
-    let planned = chores(&workspace, None).unwrap();
+    let planned = cleanups(&workspace, None).unwrap();
     omp.write("a.txt", "mine");
     turn(&omp, "echo three > a.txt");
 

@@ -11,11 +11,13 @@ use crate::cli::confirm::confirm;
 use omp_text::figures::count;
 use omp_text::sanitize;
 
-/// A session takes its subagents with it. One name that is wrong or live stops it before any session is deleted.
+/// Deletes sessions with their subagents. One name that is wrong or live stops it before any session is deleted.
 pub fn run(workspace: &Workspace, names: &[String], yes: bool) -> CliResult {
-    let (store, mut folders) = (workspace.store(), Vec::new());
+    let store = workspace.store();
+    let mut folders = Vec::new();
     let named = names.iter().map(|name| store.find(name, &workspace.cwd));
-    let (mut wanted, listings) = (named.collect::<Result<VecDeque<_>, _>>()?, store.try_list()?);
+    let mut wanted = named.collect::<Result<VecDeque<_>, _>>()?;
+    let listings = store.try_list()?;
     while let Some(folder) = wanted.pop_front() {
         if folder.is_live() {
             let error = UserError::new(format!("session {} is live", folder.id()));

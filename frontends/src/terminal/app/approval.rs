@@ -14,6 +14,7 @@ use crate::terminal::chord;
 use crate::terminal::editor::is_typing;
 use crate::terminal::panels::Ask;
 use omp_draw as draw;
+use omp_text::theme::Symbols;
 use omp_text::{Line, Style, revealed};
 
 const QUIET_MS: Millis = 1000;
@@ -23,6 +24,7 @@ const WORD_GAP_MS: Millis = 300;
 const REFUSE: Answer = Answer::Refuse { reason: String::new() };
 const OWN_WORDS: Answer = Answer::Reply { text: String::new() };
 
+/// The state of the approval prompt.
 #[derive(Default)]
 pub struct Approval {
     typed_at: Millis,
@@ -94,8 +96,8 @@ impl App {
 
     /// False if the key is the draft's.
     pub(super) fn approval_key(&mut self, key: KeyEvent) -> bool {
-        let (has_focus, has_draft, now) =
-            (self.approval_has_focus(), !self.draft.is_empty(), self.now);
+        let has_focus = self.approval_has_focus();
+        let has_draft = !self.draft.is_empty();
         let has_rule = self.question().is_some_and(|(.., question)| question.rule.is_some());
         let options = self.question().and_then(|(.., question)| question.choices.clone());
         let Some(asked) = &mut self.approval.asked else { return false };
@@ -105,8 +107,8 @@ impl App {
             asked.pending.take_if(|_| is("esc ctrl+c"));
             return is("enter") && !has_draft;
         }
-        let choose =
-            |answer| Some((answer, key, now + if has_draft { QUIET_MS } else { WORD_GAP_MS }));
+        let due = self.now + if has_draft { QUIET_MS } else { WORD_GAP_MS };
+        let choose = |answer| Some((answer, key, due));
         match () {
             () if is("pageup") => asked.scroll = asked.scroll.saturating_sub(asked.page),
             () if is("pagedown") => asked.scroll += asked.page,
@@ -178,17 +180,11 @@ impl App {
         let (first, last) = (asked.scroll, asked.scroll + asked.page);
         let mut rows = details[first..last].to_vec();
         if asked.page < details.len() {
-            let (up, down, separator) =
-                (theme.symbols.up, theme.symbols.down, theme.symbols.separator);
-            let place = format!(
-                "  rows {}-{last} of {}{separator}{up} {down} pgup pgdn",
-                first + 1,
-                details.len()
-            );
-            rows.push(Line::new(
-                place,
-                if last < details.len() { theme.warning } else { theme.muted },
-            ));
+            let Symbols { up, down, separator, .. } = theme.symbols;
+            let total = details.len();
+            let place =
+                format!("  rows {}-{last} of {total}{separator}{up} {down} pgup pgdn", first + 1);
+            rows.push(Line::new(place, if last < total { theme.warning } else { theme.muted }));
         }
         asked.details = Some((self.look, details));
         rows.extend(choices);
@@ -219,15 +215,14 @@ impl App {
             let style = if is_chosen { text_style.reverse() } else { text_style };
             Line::new(text, style).hang(&Line::new(format!("  {number} "), key_style), columns)
         });
-        let (approves, margin) = (options.is_none(), Line::plain("  "));
+        let approves = options.is_none();
+        let margin = Line::plain("  ");
         let choices = [
             approves.then_some(("y", "once", Some(Answer::Once))),
             rule.map(|_| ("a", "this session", Some(Answer::Session))),
             rule.map(|_| ("p", "this project", Some(Answer::Always))),
-            Some(match approves {
-                true => ("n", "refuse, say why", Some(REFUSE)),
-                false => ("t", "type an answer", Some(OWN_WORDS)),
-            }),
+            approves.then_some(("n", "refuse, say why", Some(REFUSE))),
+            options.map(|_| ("t", "type an answer", Some(OWN_WORDS))),
             Some(("esc", "stop", None)),
         ];
         let mut rows = vec![margin.clone()];

@@ -11,6 +11,7 @@ use omp_text::sanitize;
 const AWAY_AFTER_MS: Millis = 10_000;
 const MAX_TITLE_CHARACTERS: usize = 60;
 
+/// What the title last said, and whether the window has the focus.
 #[derive(Default)]
 pub struct Attention {
     pub focused: Option<bool>,
@@ -31,18 +32,19 @@ enum Activity {
 
 impl Attention {
     pub fn reset(&mut self, turns: u64) {
-        (self.activity, self.turns) = (Activity::Fresh, turns);
+        self.activity = Activity::Fresh;
+        self.turns = turns;
     }
 }
 
 impl App {
-    /// Another program has had the terminal, so the title is no longer ours.
+    /// Has the title written again, as another program has had the terminal.
     pub fn forget_title(&mut self) {
         self.attention.title.clear();
     }
 
     /// The escape sequences for what has changed since the last call.
-    pub fn announcements(&mut self) -> String {
+    pub fn title_and_notification(&mut self) -> String {
         let is_new_turn =
             std::mem::replace(&mut self.attention.turns, self.state.turns) != self.state.turns;
         let before = if is_new_turn { Activity::Working } else { self.attention.activity };
@@ -70,14 +72,13 @@ impl App {
         }
         let is_news =
             activity != before && matches!(activity, Activity::Waiting | Activity::Ended(_));
-        let is_away = self
-            .attention
-            .focused
-            .map_or(self.now >= self.presses.at + AWAY_AFTER_MS, |focused| !focused);
+        let is_quiet = self.now >= self.presses.at + AWAY_AFTER_MS;
+        let is_away = self.attention.focused.map_or(is_quiet, |focused| !focused);
         if is_news && is_away && self.host.config.get(&NOTIFY) {
             out += &notification(&self.host, &title);
         }
-        (self.attention.activity, self.attention.title) = (activity, title);
+        self.attention.activity = activity;
+        self.attention.title = title;
         out
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crossterm::event::KeyEvent;
 use omp_engine::request::{ListCommands, SlashCommand};
+use omp_host::Host;
 
 use super::App;
 use super::draft::Intent;
@@ -16,6 +17,7 @@ use omp_text::Line;
 
 const MAX_ROWS: usize = 8;
 
+/// The state of the list under the draft.
 #[derive(Default)]
 pub struct Completion {
     /// The word before the caret, with its `/` or `@`, and where in the draft it starts.
@@ -95,48 +97,30 @@ impl App {
     }
 
     fn search_files(&mut self) {
-        let Completion {
-            word: Some((start, word)),
-            listed,
-            files,
-            searching,
-            dismissed: false,
-            ..
-        } = &mut self.completion
-        else {
-            return;
-        };
-        if *searching || word == listed || !word.starts_with('@') {
+        let completion = &mut self.completion;
+        let Some((start, word)) = completion.word.clone() else { return };
+        let is_new_mention = word.starts_with('@') && word != completion.listed;
+        if completion.dismissed || completion.searching || !is_new_mention {
             return;
         }
-        *searching = true;
-        let (start, word, mut files) = (*start, word.clone(), files.clone());
+        completion.searching = true;
+        let mut files = completion.files.clone();
         let query = word[1..].trim_matches('"').to_owned();
-        self.off_thread(
-            move |host| {
-                let found = files::beside(&query, |path| host.workspace.resolve(path))
-                    .unwrap_or_else(|| {
-                        files
-                            .get_or_insert_with(|| Arc::new(Files::under(&host.workspace.cwd)))
-                            .search(&query)
-                    });
-                (found, files)
-            },
-            move |app, (found, files)| {
-                let completion = &mut app.completion;
-                completion.searching = false;
-                if completion
-                    .word
-                    .as_ref()
-                    .is_some_and(|(now, word)| *now == start && word.starts_with('@'))
-                {
-                    let items = found.iter().map(|path| Item::new(path, mentions::write(path)));
-                    (completion.list, completion.listed, completion.files) =
-                        (List::new(items), word, files);
-                }
-                app.search_files();
-            },
-        );
+        let search = move |host: &Host| {
+            let found = files::beside(&query, |path| host.workspace.resolve(path));
+            let index = || Arc::new(Files::under(&host.workspace.cwd));
+            (found.unwrap_or_else(|| files.get_or_insert_with(index).search(&query)), files)
+        };
+        self.off_thread(search, move |app, (found, files)| {
+let completion = &mut app.completion;
+completion.searching = false;
+if matches!(&completion.word, Some((now, word)) if *now == start && word.starts_with('@')) {
+completion.list = List::new(found.iter().map(|path| Item::new(path, mentions::write(path))));
+completion.listed = word;
+completion.files = files;
+}
+app.search_files();
+});
     }
 
     fn is_completing(&self) -> bool {

@@ -18,6 +18,7 @@ const MAX_WORDS_SEARCHED: usize = 200;
 #[derive(Clone, PartialEq)]
 struct Past(String);
 
+/// What a draft does when it is sent.
 #[derive(Debug, PartialEq)]
 pub enum Intent<'a> {
     Prompt,
@@ -27,7 +28,7 @@ pub enum Intent<'a> {
 }
 
 impl<'a> Intent<'a> {
-    /// A space before the prefix makes it plain text.
+    /// Tells the intent by the draft's prefix. A space before that makes it plain text.
     pub fn of(text: &'a str) -> Self {
         let unshared = |prefix: char| {
             let rest = text.strip_prefix(prefix)?;
@@ -71,11 +72,8 @@ impl App {
         // What a chip holds is never a prefix.
         let is_prompt = Intent::of(self.draft.typed()) == Intent::Prompt;
         let text = if is_prompt { literal(&self.draft.text()) } else { self.draft.text() };
-        let run = |name: &str, arguments, shared| Command::Run {
-            name: name.to_owned(),
-            arguments,
-            shared,
-        };
+        let run =
+            |name: &str, arguments, shared| Command::Run { name: name.into(), arguments, shared };
         let command = match Intent::of(&text) {
             _ if text.trim().is_empty() => return,
             Intent::Shell { command: "", .. } | Intent::Python { code: "", .. } => return,
@@ -106,7 +104,7 @@ impl App {
     }
 
     pub(super) fn submit_or_hand_back(&mut self, prompt: Submit, draft: String) {
-        self.ask(prompt, move |app, result| app.hand_back(&draft, result.map(drop)));
+        self.try_ask(prompt, move |app, result| app.hand_back(&draft, result.map(drop)));
     }
 
     /// After an error, the draft is back.
@@ -146,14 +144,10 @@ impl App {
 
     pub(super) fn edit_draft_outside(&mut self) {
         let (workspace, draft) = (self.host.workspace.clone(), self.draft.text());
-        let job = async move {
-            let edited = external_editor::edit(&workspace, &draft).await;
-            update(|app| match edited {
-                Ok(text) => app.draft.set_text(text.replace("\r\n", "\n").trim_end()),
-                Err(error) => app.fail(&error),
-            })
-        };
-        self.request(Effect::Lend(job.boxed_local()));
+        let edited = async move { external_editor::edit(&workspace, &draft).await };
+        self.lend_terminal(edited, |app, text| {
+            app.draft.set_text(text.replace("\r\n", "\n").trim_end());
+        });
     }
 
     pub(super) fn paste_into_draft(&mut self, text: &str) {

@@ -1,4 +1,4 @@
-//! What the app asks of the world. It only makes these values; the rim carries them out.
+//! What the app asks of the world. It only makes these values; the event loop carries them out.
 
 use std::rc::Rc;
 
@@ -13,10 +13,14 @@ use crate::terminal::link::{Opening, Peer};
 
 /// What a finished job does to the app.
 pub type Update = Box<dyn FnOnce(&mut App)>;
+/// Work under way, which ends in a change to the app.
 pub type Job = LocalBoxFuture<'static, Update>;
+/// What to do with a result.
 pub type Then<T> = Box<dyn FnOnce(&mut App, T)>;
+/// A job that starts once it is given the session.
 pub type SessionRequest = Box<dyn FnOnce(Rc<dyn Peer>) -> Job>;
 
+/// Something that the event loop does for the app.
 pub enum Effect {
     /// Commands and requests reach the session one at a time, in order.
     Send(Command, Then<Result<(), UserError>>),
@@ -36,12 +40,14 @@ pub enum Effect {
     Exit(Exit),
 }
 
+/// Why the terminal ends.
 pub enum Exit {
     Quit,
     /// To a session that needs an environment of its own, such as one from another folder.
     Resume(String),
 }
 
+/// Boxes a change to the app.
 pub fn update(change: impl FnOnce(&mut App) + 'static) -> Update {
     Box::new(change)
 }
@@ -61,15 +67,17 @@ pub fn session_request<R: Returns + 'static>(
 }
 
 impl App {
+    /// Queues an effect for the event loop.
     pub fn request(&mut self, effect: Effect) {
         self.effects.push_back(effect);
     }
 
-    /// A refusal is shown.
+    /// Sends a command. A refusal is shown.
     pub fn send(&mut self, command: Command) {
         self.send_then(command, App::report);
     }
 
+    /// Sends a command, and gives `then` the result.
     pub fn send_then(
         &mut self,
         command: Command,
@@ -79,8 +87,17 @@ impl App {
         self.request(Effect::Send(command, Box::new(then)));
     }
 
-    /// Sends a request after those that were sent before it.
+    /// Sends a request after those that were sent before it. An error is shown.
     pub fn ask<R: Returns + 'static>(
+        &mut self,
+        request: R,
+        then: impl FnOnce(&mut App, R::Output) + 'static,
+    ) {
+        self.try_ask(request, |app, result| app.on_success(result, then));
+    }
+
+    /// As [`Self::ask`], but an error goes to `then`.
+    pub fn try_ask<R: Returns + 'static>(
         &mut self,
         request: R,
         then: impl FnOnce(&mut App, Result<R::Output, UserError>) + 'static,
@@ -94,42 +111,39 @@ impl App {
         request: R,
         then: impl FnOnce(&mut App, R::Output) + 'static,
     ) {
-        self.request(Effect::Query(session_request(request, |app, result| match result {
-            Ok(result) => then(app, result),
-            Err(error) => app.fail(&error),
-        })));
+        let query = session_request(request, |app, result| app.on_success(result, then));
+        self.request(Effect::Query(query));
     }
 
     /// Has the session take up the settings and the keys that the user has saved.
     pub fn reload_session(&mut self) {
         if !self.only_watches() {
-            self.ask(Reload {}, App::report);
+            self.try_ask(Reload {}, App::report);
         }
     }
 
-    pub fn spawn<T: 'static>(
-        &mut self,
-        work: impl Future<Output = T> + 'static,
-        then: impl FnOnce(&mut App, T) + 'static,
-    ) {
-        self.request(Effect::Spawn(
-            work.map(|result| update(|app| then(app, result))).boxed_local(),
-        ));
-    }
-
-    /// For work that blocks, such as reading files.
+    /// Does work that blocks, such as reading files, on another thread.
     pub fn off_thread<T: Send + 'static>(
         &mut self,
         work: impl FnOnce(&Host) -> T + Send + 'static,
         then: impl FnOnce(&mut App, T) + 'static,
     ) {
         let host = self.host.clone();
-        self.spawn(
-            async { tokio::task::spawn_blocking(move || work(&host)).await },
-            |app, result| match result {
-                Ok(result) => then(app, result),
-                Err(error) => app.fail(&UserError::new(format!("omp failed: {error}"))),
-            },
-        );
+        let job = async {
+            let result = tokio::task::spawn_blocking(move || work(&host)).await;
+            let result = result.map_err(|error| UserError::new(format!("omp failed: {error}")));
+            update(|app| app.on_success(result, then))
+        };
+        self.request(Effect::Spawn(job.boxed_local()));
+    }
+
+    /// Gives the terminal to `work` until that is done. An error is shown.
+    pub fn lend_terminal<T: 'static>(
+        &mut self,
+        work: impl Future<Output = Result<T, UserError>> + 'static,
+        then: impl FnOnce(&mut App, T) + 'static,
+    ) {
+        let job = work.map(|result| update(|app| app.on_success(result, then)));
+        self.request(Effect::Lend(job.boxed_local()));
     }
 }

@@ -8,6 +8,7 @@ use crate::terminal::panels::field_width;
 
 const TWICE_WITHIN_MS: Millis = 2000;
 
+/// The last two keys, for those that have to be pressed twice.
 #[derive(Default)]
 pub struct Presses {
     /// The last key or paste, wherever it went.
@@ -20,6 +21,7 @@ pub struct Presses {
 }
 
 impl App {
+    /// Handles a key, a paste or a change of focus.
     pub fn input(&mut self, event: Event) {
         match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => self.key(key),
@@ -60,6 +62,7 @@ impl App {
         }
     }
 
+    /// Handles a key that neither a panel nor an approval has taken.
     pub fn draft_key(&mut self, key: KeyEvent) {
         let is_handled = self.completion_key(key) || keys::run(self, key);
         if !is_handled && !self.draft.key(key, field_width(self.size.columns)) {
@@ -69,7 +72,9 @@ impl App {
     }
 
     fn paste(&mut self, text: &str) {
-        (self.presses.at, self.presses.current, self.hint) = (self.now, None, None);
+        self.presses.at = self.now;
+        self.presses.current = None;
+        self.hint = None;
         self.note_typing();
         match &mut self.panel {
             Some(panel) => panel.paste(text),

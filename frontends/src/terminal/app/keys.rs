@@ -7,6 +7,7 @@ use super::{App, Effect, Exit};
 use crate::terminal::panels::Sheet;
 use crate::terminal::{chord, commands};
 
+/// A key, what it does, and when.
 pub struct Binding {
     /// Names as [`chord::Chord::named`] reads them, with spaces between.
     pub keys: &'static str,

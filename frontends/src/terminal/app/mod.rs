@@ -1,6 +1,6 @@
 //! The terminal's state, and what keys and records do to it. Each file adds one part.
 //!
-//! Invariant: no I/O and no clock. The rim sets `now` and `size`, and carries out the [`Effect`]s.
+//! Invariant: no I/O and no clock. The event loop sets `now` and `size`, and carries out the [`Effect`]s.
 
 mod approval;
 mod attention;
@@ -37,6 +37,7 @@ pub use view::look;
 
 const HINT_MS: Millis = 2500;
 
+/// All that the terminal shows and remembers.
 pub struct App {
     /// A replica, kept up by the same fold as the session's own.
     pub state: State,
@@ -49,7 +50,7 @@ pub struct App {
     pub effects: VecDeque<Effect>,
     /// Nothing of this run is kept on disk.
     pub unsaved: bool,
-    pub seat: SessionAccess,
+    pub access: SessionAccess,
     /// The last stop was asked for in this terminal.
     stopped_here: bool,
     /// In the draft's place, with all the keys.
@@ -77,7 +78,7 @@ impl App {
             draft: Editor::default(),
             effects: VecDeque::new(),
             unsaved: false,
-            seat: SessionAccess::default(),
+            access: SessionAccess::default(),
             stopped_here: false,
             panel: None,
             transcript: Transcript::default(),
@@ -92,6 +93,7 @@ impl App {
         }
     }
 
+    /// Folds the session's next records into the state, and reacts to them.
     pub fn apply(&mut self, records: &[Record]) {
         records.iter().for_each(|record| self.state.apply(record));
         let happened =
@@ -131,13 +133,14 @@ impl App {
     }
 
     pub fn owns_session(&self) -> bool {
-        self.seat.role == Role::Owner
+        self.access.role == Role::Owner
     }
 
     pub fn only_watches(&self) -> bool {
-        self.seat.role == Role::Watcher
+        self.access.role == Role::Watcher
     }
 
+    /// Shows a panel in the draft's place.
     pub fn open(&mut self, panel: impl Panel) {
         self.panel = Some(Box::new(panel));
     }
@@ -147,17 +150,18 @@ impl App {
         (self.panel.as_deref_mut()? as &mut dyn Any).downcast_mut()
     }
 
-    /// A passing word in the status line.
+    /// Shows a text in the status line for a moment.
     pub fn hint(&mut self, text: impl Into<String>) {
         self.hint = Some((text.into(), self.now + HINT_MS));
     }
 
-    /// Lines for the user alone, as a paragraph of scrollback. They are no part of the session.
+    /// Adds a paragraph to the scrollback. It is for the user alone, and no part of the session.
     pub fn print(&mut self, lines: impl IntoIterator<Item = Line>) {
         self.settle();
         self.scrollback.paragraph(lines);
     }
 
+    /// Prints a note.
     pub fn say(&mut self, text: &str) {
         self.print(draw::notice(Severity::Info, text, &self.look));
     }
@@ -166,13 +170,21 @@ impl App {
         self.print(draw::notice(Severity::Warning, text, &self.look));
     }
 
+    /// Prints an error.
     pub fn fail(&mut self, error: &UserError) {
         self.print(draw::error(error, &self.look));
     }
 
+    /// Prints the error, if there is one.
     pub fn report(&mut self, result: Result<(), UserError>) {
-        if let Err(error) = result {
-            self.fail(&error);
+        self.on_success(result, |_, ()| {});
+    }
+
+    /// Gives the value to `then`, or shows the error.
+    pub fn on_success<T>(&mut self, result: Result<T, UserError>, then: impl FnOnce(&mut App, T)) {
+        match result {
+            Ok(value) => then(self, value),
+            Err(error) => self.fail(&error),
         }
     }
 }

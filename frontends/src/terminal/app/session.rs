@@ -28,6 +28,7 @@ pub struct Start {
 }
 
 impl App {
+    /// Shows the first session, and does what the command line asked for.
     pub fn start(&mut self, state: State, start: Start) {
         self.unsaved = start.unsaved;
         self.offer(&start.draft);
@@ -40,28 +41,28 @@ impl App {
         if start.pick_session {
             commands::run_named(self, "resume");
         }
-        self.take_up(state, start);
+        self.load_session(state, start);
         // After the model is chosen, since that is what reads `models.yml`.
-        self.ask(ListWarnings {}, |app, warnings| {
+        self.try_ask(ListWarnings {}, |app, warnings| {
             warnings.iter().flatten().for_each(|warning| app.warn(warning));
         });
     }
 
-    /// A new session goes on with the model in use. An old one has its own.
+    /// Shows another session. A new one goes on with the model in use, and an old one has its own.
     pub fn switch_to(&mut self, state: State) {
         self.settle();
         let is_new = state.entries.is_empty();
         if !self.state.entries.is_empty() || !is_new {
             let name = if is_new { "new session" } else { &state.title };
-            self.head(name);
+            self.print_heading(name);
         }
         let model = self.state.model.as_ref().filter(|_| is_new).map(|model| model.name());
         let thinking = model.is_some().then_some(self.state.thinking);
         let configuration = Configure { model, thinking, plan_mode: None };
-        self.take_up(state, Start { configuration, ..Start::default() });
+        self.load_session(state, Start { configuration, ..Start::default() });
     }
 
-    fn head(&mut self, name: &str) {
+    fn print_heading(&mut self, name: &str) {
         let theme = self.look.theme;
         let rule = Line::new(theme.symbols.horizontal.repeat(2), theme.muted);
         let heading = rule.clone().with(format!(" {name} "), theme.strong).then(&rule);
@@ -70,7 +71,7 @@ impl App {
 
     /// Scrollback cannot be taken back, so the conversation's new end is written under it.
     pub(super) fn draw_after_rewind(&mut self) {
-        self.head("rewound");
+        self.print_heading("rewound");
         let (transcript, lines) = Transcript::resume(&self.state, &self.look, self.size.rows);
         self.scrollback.start_transcript(lines);
         self.transcript = transcript;
@@ -78,22 +79,20 @@ impl App {
 
     /// Gives the session a title.
     pub fn rename(&mut self, title: String) {
-        self.send_then(Command::Rename { title }, |app, result| match result {
-            Ok(()) => app.hint("renamed"),
-            Err(error) => app.fail(&error),
-        });
+        self.ask(Command::Rename { title }, |app, ()| app.hint("renamed"));
     }
 
+    /// Tells a guest that the session has closed.
     pub fn session_ended(&mut self) {
         if !self.owns_session() {
             self.say("The session's owner has closed it.");
         }
     }
 
-    fn take_up(&mut self, state: State, start: Start) {
+    fn load_session(&mut self, state: State, start: Start) {
         let (transcript, lines) = Transcript::resume(&state, &self.look, RESUMED_ROWS);
         // Before the conversation, so that it does not cut into a reply that is streaming.
-        let arrival = match self.seat.role {
+        let arrival = match self.access.role {
             Role::Owner => None,
             Role::Guest => Some(
                 "This session is live in another omp, so this one has attached to it. That one's settings hold. Ctrl+D leaves.",
@@ -104,7 +103,9 @@ impl App {
             self.scrollback.paragraph(draw::notice(Severity::Info, text, &self.look));
         }
         self.scrollback.start_transcript(lines);
-        (self.state, self.transcript, self.approval) = (state, transcript, Default::default());
+        self.state = state;
+        self.transcript = transcript;
+        self.approval = Default::default();
         self.attention.reset(self.state.turns);
         self.follow_questions();
         if self.owns_session() {
@@ -118,7 +119,7 @@ impl App {
         }
         // Commands wait behind this, so a prompt typed before the model is known still finds one.
         let was_named = configuration.model.is_some();
-        self.ask(configuration, move |app, configured| {
+        self.try_ask(configuration, move |app, configured| {
             app.send_first(configured.map(drop), was_named, prompt);
         });
     }
@@ -144,14 +145,11 @@ impl App {
         }
     }
 
-    /// The last words, under the conversation.
-    pub fn farewell(&mut self) {
+    /// Prints how to resume the session, if it was saved.
+    pub fn print_resume_hint(&mut self) {
         if !self.unsaved && !self.state.entries.is_empty() {
-            let line = Line::new(
-                format!("To continue: omp --resume {}", self.state.id),
-                self.look.theme.muted,
-            );
-            self.print([line]);
+            let hint = format!("To continue: omp --resume {}", self.state.id);
+            self.print([Line::new(hint, self.look.theme.muted)]);
         }
     }
 }

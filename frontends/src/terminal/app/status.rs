@@ -75,7 +75,8 @@ impl App {
     /// What holds besides the turn: plan mode, and commands in the background.
     fn modes(&self) -> Vec<Field> {
         let (state, theme) = (&self.state, &self.look.theme);
-        let (planning, jobs) = (state.planning.is_on(), state.running_jobs().count());
+        let planning = state.planning.is_on();
+        let jobs = state.running_jobs().count();
         let has_plan = planning && state.is_idle() && state.last_reply().is_some();
         let is_long =
             |call: &Call| call.started_at.is_some_and(|at| at + LONG_COMMAND_MS <= self.now);
@@ -139,11 +140,8 @@ impl App {
     fn context(&self, label: &str) -> Option<Line> {
         let tokens = Some(self.state.context_tokens).filter(|tokens| *tokens > 0)?;
         let percent = figures::percent(tokens, omp_engine::window::size(&self.state));
-        let style = if percent >= NEARLY_FULL_PERCENT {
-            self.look.theme.warning
-        } else {
-            self.look.theme.muted
-        };
+        let theme = &self.look.theme;
+        let style = if percent >= NEARLY_FULL_PERCENT { theme.warning } else { theme.muted };
         Some(Line::new(format!("{label}{percent}%"), style))
     }
 
@@ -159,6 +157,7 @@ impl App {
         }
     }
 
+    /// The path with `~` for the home folder.
     pub fn short_path(&self, path: &Path) -> String {
         match self.host.workspace.variable("HOME").and_then(|home| path.strip_prefix(home).ok()) {
             Some(rest) => Path::new("~").join(rest).components().as_path().display().to_string(),

@@ -1,29 +1,27 @@
 //! Going back: lending the terminal to the scrubber, and carrying out what is chosen there.
 
-use futures_util::FutureExt;
 use omp_engine::request::Fork;
 use omp_engine::undo::Restored;
 use omp_engine::{Command, Seq, State, UserError, rules};
 
-use super::{App, Effect, draft, update};
+use super::{App, Effect, draft};
 use crate::terminal::commands::require_idle;
 use crate::terminal::link::Opening;
 use crate::terminal::scrubber::{self, Choice, Purpose};
 use omp_text::figures::extent;
 
 impl App {
+    /// Opens the scrubber, and carries out what is chosen there.
     pub fn travel(&mut self, purpose: Purpose) -> Result<(), UserError> {
-        self.seat.require_write_access().and(require_idle(self))?;
-        let folder = self.seat.folder.clone().filter(|_| self.state.turns > 0);
+        self.access.require_write_access().and(require_idle(self))?;
+        let folder = self.access.folder.clone().filter(|_| self.state.turns > 0);
         let folder = folder.ok_or_else(|| UserError::new("there is nothing to go back to yet"))?;
         let chosen = scrubber::run(self.host.workspace.clone(), folder, None, purpose, self.look);
-        let carry_out = move |app: &mut App, chosen| match chosen {
-            Ok(Some(choice)) => app.restore_files(choice, purpose),
-            Ok(None) => {}
-            Err(error) => app.fail(&error),
-        };
-        let job = chosen.map(move |chosen| update(move |app| carry_out(app, chosen)));
-        self.request(Effect::Lend(job.boxed_local()));
+        self.lend_terminal(chosen, move |app, choice| {
+            if let Some(choice) = choice {
+                app.restore_files(choice, purpose);
+            }
+        });
         Ok(())
     }
 
@@ -38,16 +36,11 @@ impl App {
             }
             return self.go_on_from(choice, purpose);
         };
-        self.ask(undo, move |app, restored| match restored {
-            Ok(Restored { extent: restored, failures }) => {
-                failures.iter().for_each(|failure| app.warn(failure));
-                app.say(&format!(
-                    "Put back {}. /undo in this session takes that back.",
-                    extent(restored)
-                ));
-                app.go_on_from(choice, purpose);
-            }
-            Err(error) => app.fail(&error),
+        self.ask(undo, move |app, Restored { extent: restored, failures }| {
+            failures.iter().for_each(|failure| app.warn(failure));
+            let restored = extent(restored);
+            app.say(&format!("Put back {restored}. /undo in this session takes that back."));
+            app.go_on_from(choice, purpose);
         });
     }
 
@@ -57,20 +50,19 @@ impl App {
         match rules::rewind_point(&self.state, then) {
             _ if purpose != Purpose::Rewind => self.fork(choice, at, ""),
             Some(before) => {
-                self.send_then(Command::Rewind { before }, move |app, result| match result {
-                    Ok(()) => app.offer(&choice.draft),
-                    Err(error) => app.fail(&error),
-                })
+                self.ask(Command::Rewind { before }, move |app, ()| app.offer(&choice.draft));
             }
             None if rules::is_same_conversation(&self.state, then) => {
                 self.offer(&choice.draft);
                 self.hint("the conversation is there already")
             }
             None => {
-                let reason = match () {
-                    () if !self.state.is_on_branch(at) => "is on an abandoned branch",
-                    () if then.summary != self.state.summary => "is before a compaction",
-                    () => "is within a step",
+                let reason = if !self.state.is_on_branch(at) {
+                    "is on an abandoned branch"
+                } else if then.summary != self.state.summary {
+                    "is before a compaction"
+                } else {
+                    "is within a step"
                 };
                 self.fork(choice, at, &format!("That point {reason}, so it takes a fork. "))
             }

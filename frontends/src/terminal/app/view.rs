@@ -1,7 +1,8 @@
 //! A frame: the lines that are final, and the tail that is drawn again.
 
-use omp_engine::Millis;
+use omp_engine::state::Call;
 use omp_engine::todo::Todo;
+use omp_engine::{Caller, Millis};
 use omp_host::Host;
 
 use super::App;
@@ -18,18 +19,12 @@ const MAX_TODO_ROWS: usize = 6;
 /// The look that the settings and the terminal call for.
 pub fn look(host: &Host, columns: usize) -> RenderOptions {
     let variable = |name: &str| host.workspace.variable(name).map(str::to_owned);
-    let theme = Theme::new(
-        variable("NO_COLOR").is_none(),
-        host.config.get(&SYMBOLS) == SymbolPreset::Ascii,
-    );
+    let is_ascii = host.config.get(&SYMBOLS) == SymbolPreset::Ascii;
+    let theme = Theme::new(variable("NO_COLOR").is_none(), is_ascii);
     let images = if host.config.get(&IMAGES) { Images::detect(variable) } else { Images::Labels };
     let diagrams = host.config.get(&DIAGRAMS);
-    RenderOptions {
-        hide_thinking: host.config.get(&HIDE_THINKING),
-        images,
-        diagrams,
-        ..RenderOptions::new(columns, theme)
-    }
+    let hide_thinking = host.config.get(&HIDE_THINKING);
+    RenderOptions { hide_thinking, images, diagrams, ..RenderOptions::new(columns, theme) }
 }
 
 /// Lines on their way to scrollback, from the transcript and from the terminal itself.
@@ -65,20 +60,22 @@ impl Scrollback {
 
 impl App {
     pub fn resize(&mut self, size: Size) {
-        (self.size, self.look.width) = (size, size.columns);
+        self.size = size;
+        self.look.width = size.columns;
     }
 
     pub(super) fn settle(&mut self) {
         self.scrollback.transcript(self.transcript.settle(&self.state, &self.look));
     }
 
-    /// Each is returned once.
+    /// Takes the lines that are final. Each is returned once.
     pub fn settled(&mut self) -> Vec<Line> {
         self.settle();
         std::mem::take(&mut self.scrollback.lines)
     }
 
-    /// From the bottom up, each part takes the rows that it needs. The conversation gets the rest.
+    /// The rows that are drawn again in each frame. From the bottom up, each part takes what it needs, and the
+    /// conversation gets the rest.
     pub fn tail(&mut self) -> View {
         let controls = self.controls();
         let mut queue = self.queue_rows();
@@ -103,11 +100,8 @@ impl App {
         let items = self.state.todos();
         let is_wanted =
             items.iter().any(Todo::is_open) && self.panel.is_none() && self.question().is_none();
-        draw::todos(
-            items,
-            if is_wanted { MAX_TODO_ROWS.min(self.size.rows / 4) } else { 0 },
-            &self.look,
-        )
+        let rows = if is_wanted { MAX_TODO_ROWS.min(self.size.rows / 4) } else { 0 };
+        draw::todos(items, rows, &self.look)
     }
 
     /// The rule, and under it a panel, or else the draft and the status line.
@@ -121,11 +115,8 @@ impl App {
             view.append(panel.view(theme, Size { columns, rows }));
             return view;
         }
-        let mut draft = field(
-            &self.draft,
-            theme,
-            Size { columns, rows: (rows / if is_asking { 6 } else { 2 }).max(1) },
-        );
+        let draft_rows = if is_asking { rows / 6 } else { rows / 2 };
+        let mut draft = field(&self.draft, theme, Size { columns, rows: draft_rows.max(1) });
         if self.approval_has_focus() {
             let kept =
                 Line::new(if self.draft.is_empty() { "" } else { "(draft kept)" }, theme.muted);
@@ -143,7 +134,7 @@ impl App {
         self.transcript.next_frame(&self.state, &self.look, self.now)
     }
 
-    /// After a change of settings. What a key has toggled stays, unless its own setting changed.
+    /// Applies a changed setting to the look. What a key has toggled stays, unless its own setting changed.
     pub fn restyle(&mut self, key: &str) {
         let fresh = look(&self.host, self.size.columns);
         let hide_thinking =
@@ -162,23 +153,16 @@ impl App {
         self.settle();
         if self.state.is_idle() && !self.look.expanded {
             let unfolded = RenderOptions { expanded: true, ..self.look };
-            let last = self.state.entries.iter().rev().find(|entry| {
-                entry
-                    .block
-                    .as_call()
-                    .is_some_and(|call| !matches!(call.caller, omp_engine::Caller::Call { .. }))
-            });
-            if let Some(lines) =
-                last.map(|entry| draw::entry(&self.state, entry, &unfolded, self.now))
+            let is_outermost = |call: &Call| !matches!(call.caller, Caller::Call { .. });
+            let mut entries = self.state.entries.iter();
+            if let Some(last) =
+                entries.rfind(|entry| entry.block.as_call().is_some_and(is_outermost))
             {
-                return self.print(lines);
+                return self.print(draw::entry(&self.state, last, &unfolded, self.now));
             }
         }
         self.look.expanded = !self.look.expanded;
-        self.hint(if self.look.expanded {
-            "tool output is unfolded"
-        } else {
-            "tool output is folded"
-        });
+        let state = if self.look.expanded { "unfolded" } else { "folded" };
+        self.hint(format!("tool output is {state}"));
     }
 }

@@ -5,7 +5,8 @@ use omp_engine::request::SlashCommand;
 use crate::terminal::fuzzy;
 use crate::terminal::panels::Item;
 
-/// Adds them to omp's own: the one of that very name first, and those that start so before looser matches.
+/// Adds the defined commands to omp's own: the one of that very name first, and those that start so before looser
+/// matches.
 pub fn among(
     mut items: Vec<Item<String>>,
     defined: &[SlashCommand],

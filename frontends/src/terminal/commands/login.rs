@@ -26,7 +26,7 @@ fn run(app: &mut App, provider: &str) -> Result<(), UserError> {
     Ok(())
 }
 
-/// No model could be chosen. With nothing set up at all, that is a question and not an error.
+/// Reports that no model could be chosen. With nothing set up at all, it asks for a key instead.
 pub fn first_start(app: &mut App, error: UserError, was_named: bool) {
     let is_bare = app.host.providers.all().is_ok_and(|all| !all.iter().any(Provider::is_set_up));
     match providers(app, "Whose API key do you have?") {

@@ -27,10 +27,9 @@ fn run(app: &mut App, words: &str) -> Result<(), UserError> {
         memory.action,
         Some(Action::Clear { .. } | Action::Mm { action: Some(ModelAction::Reload) })
     );
-    app.send_then(Command::RefreshMemory { clear }, |app, sent| match (sent, memory.wanted()) {
-        (Err(error), _) => app.fail(&error),
-        (_, Wanted::Other(action)) => app.query(ManageMemory { action }, |app, it| app.say(&it)),
-        (_, Wanted::Rebuild { yes }) => {
+    app.ask(Command::RefreshMemory { clear }, |app, ()| match memory.wanted() {
+        Wanted::Other(action) => app.query(ManageMemory { action }, |app, it| app.say(&it)),
+        Wanted::Rebuild { yes } => {
             app.query(PreviewRebuild {}, move |app, consent| offer(app, consent, yes));
         }
     });

@@ -1,4 +1,4 @@
-//! Slash commands. A new one is a file with a `COMMAND`, and a line in `commands!`.
+//! Slash commands. A new one is a file with a `COMMAND`, and a line in [`ALL`].
 
 use omp_engine::UserError;
 use omp_host::settings::nearest;
@@ -6,12 +6,6 @@ use omp_host::settings::nearest;
 use super::app::App;
 use super::fuzzy;
 use super::panels::Item;
-
-macro_rules! commands {
-    ($($module:ident,)*) => {
-        pub const ALL: &[Slash] = &[$($module::COMMAND),*];
-    };
-}
 
 mod agents;
 mod compact;
@@ -36,39 +30,40 @@ mod thinking;
 mod undo;
 mod usage;
 
-// The most used come first.
-commands! {
-    model,
-    new,
-    resume,
-    undo,
-    rewind,
-    fork,
-    plan,
-    thinking,
-    compact,
-    context,
-    usage,
-    copy,
-    jobs,
-    agents,
-    rename,
-    settings,
-    memory,
-    mcp,
-    login,
-    help,
-    quit,
-}
+/// omp's own commands. The most used come first.
+pub const ALL: &[Slash] = &[
+    model::COMMAND,
+    new::COMMAND,
+    resume::COMMAND,
+    undo::COMMAND,
+    rewind::COMMAND,
+    fork::COMMAND,
+    plan::COMMAND,
+    thinking::COMMAND,
+    compact::COMMAND,
+    context::COMMAND,
+    usage::COMMAND,
+    copy::COMMAND,
+    jobs::COMMAND,
+    agents::COMMAND,
+    rename::COMMAND,
+    settings::COMMAND,
+    memory::COMMAND,
+    mcp::COMMAND,
+    login::COMMAND,
+    help::COMMAND,
+    quit::COMMAND,
+];
 
 pub use jobs::detach_or_list;
 pub use login::first_start;
 pub use model::next_role;
 pub use thinking::next_level as next_thinking_level;
 
-/// An error is shown to the user.
+/// The function of a command. An error is shown to the user.
 pub type Run = fn(&mut App, arguments: &str) -> Result<(), UserError>;
 
+/// One of omp's own slash commands.
 pub struct Slash {
     pub name: &'static str,
     /// As in the manual: `[NAME]`.
@@ -107,6 +102,7 @@ impl Slash {
     }
 }
 
+/// The command of this name or alias.
 pub fn find(name: &str) -> Result<&'static Slash, UserError> {
     ALL.iter().find(|command| command.is_named(name)).ok_or_else(|| {
         let hint = match nearest(name, ALL.iter().map(|command| command.name)) {
@@ -117,6 +113,7 @@ pub fn find(name: &str) -> Result<&'static Slash, UserError> {
     })
 }
 
+/// Runs a command without arguments, as a key does.
 pub fn run_named(app: &mut App, name: &str) {
     let result = find(name).and_then(|command| (command.run)(app, ""));
     app.report(result);
@@ -149,12 +146,10 @@ pub fn matching(app: &App, typed: &str) -> Vec<Item<String>> {
     found.into_iter().map(item).collect()
 }
 
-/// Leaving a session would stop its work, which takes a key of its own.
+/// Fails while the session works. Leaving it would stop that work, which takes a key of its own.
 pub fn require_idle(app: &App) -> Result<(), UserError> {
-    match app.state.is_idle() {
-        true => Ok(()),
-        false => {
-            Err(UserError::new("omp is still working").hint("wait for it, or stop it with esc"))
-        }
+    if app.state.is_idle() {
+        return Ok(());
     }
+    Err(UserError::new("omp is still working").hint("wait for it, or stop it with esc"))
 }

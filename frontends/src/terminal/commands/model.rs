@@ -44,21 +44,18 @@ fn item(ListedModel { name, context_window, prices }: ListedModel) -> Item<Name>
     Item::new(&name, Name(name.clone())).note(limit(context_window) + &price.unwrap_or_default())
 }
 
-/// Also makes it the default.
+/// Selects a model, and makes it the default.
 pub fn select(app: &mut App, name: String) {
-    app.ask(Configure { model: Some(name), ..Configure::default() }, |app, chosen| {
-        let save = |name: String| app.host.config.save("modelRoles.default", &*name).map(|()| name);
-        match chosen.and_then(save) {
-            Ok(name) => {
-                app.reload_session();
-                app.say(&format!("The model is now {name}."));
-            }
-            Err(error) => app.fail(&error),
-        }
+    app.ask(Configure { model: Some(name), ..Configure::default() }, |app, name| {
+        let saved = app.host.config.save("modelRoles.default", &*name);
+        app.on_success(saved, |app, ()| {
+            app.reload_session();
+            app.say(&format!("The model is now {name}."));
+        });
     });
 }
 
-/// For this session only.
+/// Switches to the next role's model, for this session only.
 pub fn next_role(app: &mut App) {
     let current = app.state.model.as_ref().map(|model| model.name()).unwrap_or_default();
     let switch = async move |peer: Rc<dyn Peer>| {
@@ -70,14 +67,8 @@ pub fn next_role(app: &mut App) {
         let model = Some(next.role.clone());
         peer.ask(Configure { model, ..Configure::default() }).await.map(|it| format!("model {it}"))
     };
+    let show = |hint: Result<String, UserError>| update(|app| app.on_success(hint, App::hint));
     app.request(Effect::SessionRequest(Box::new(move |peer| {
-        async move {
-            let switched: Result<String, UserError> = switch(peer).await;
-            update(move |app| match switched {
-                Ok(hint) => app.hint(hint),
-                Err(error) => app.fail(&error),
-            })
-        }
-        .boxed_local()
+        async move { show(switch(peer).await) }.boxed_local()
     })));
 }

@@ -53,9 +53,9 @@ fn accept(app: &mut App) -> Result<(), UserError> {
 
 /// The message goes only once the mode is in force.
 fn set(app: &mut App, mode: PlanMode, message: String) {
-    app.send_then(Command::SetPlanMode { mode }, move |app, result| match result {
-        Ok(()) if message.is_empty() => {}
-        Ok(()) => app.send_text(message, Delivery::Steer),
-        Err(error) => app.fail(&error),
+    app.ask(Command::SetPlanMode { mode }, move |app, ()| {
+        if !message.is_empty() {
+            app.send_text(message, Delivery::Steer);
+        }
     });
 }

@@ -27,7 +27,7 @@ struct Id(String);
 
 /// What takes too long to find out before the list opens.
 #[derive(Clone, Default)]
-struct Inside {
+struct Details {
     ending: &'static str,
     /// The git branch that was checked out at the session's last event.
     branch: Option<String>,
@@ -44,10 +44,7 @@ fn run(app: &mut App, name: &str) -> Result<(), UserError> {
     if name.is_empty() {
         app.off_thread(
             |host| host.workspace.store().try_list(),
-            |app, listed| match listed {
-                Ok(listings) => pick(app, listings),
-                Err(error) => app.fail(&error),
-            },
+            |app, listed| app.on_success(listed, pick),
         );
     } else {
         resume(app, name.to_owned());
@@ -80,18 +77,18 @@ fn pick(app: &mut App, mut listings: Vec<Listing>) {
     app.off_thread(
         move |host| {
             let mut folders = HashMap::new();
-            let insides = listings.iter().take(MAX_READ).map(|listing| {
+            let details = listings.iter().take(MAX_READ).map(|listing| {
                 let (cwd, at) = (Path::new(&listing.meta.cwd), listing.meta.updated_at);
                 let checkouts =
                     folders.entry(cwd).or_insert_with(|| Checkouts::of(workspace_of(cwd)));
                 let branch = checkouts.as_ref().and_then(|checkouts| checkouts.at(at));
-                Inside { branch: branch.map(str::to_owned), ..inside(host, listing) }
+                Details { branch: branch.map(str::to_owned), ..read_details(host, listing) }
             });
-            let insides: Vec<_> = insides.collect();
-            (listings, insides)
+            let details: Vec<_> = details.collect();
+            (listings, details)
         },
-        |app, (listings, insides)| {
-            let tabs = tabs(app, &listings, &insides);
+        |app, (listings, details)| {
+            let tabs = tabs(app, &listings, &details);
             if let Some(picker) = app.panel::<Picker<Id>>() {
                 tabs.into_iter().enumerate().for_each(|(tab, items)| picker.refill(tab, items));
             }
@@ -99,10 +96,10 @@ fn pick(app: &mut App, mut listings: Vec<Listing>) {
     );
 }
 
-fn tabs(app: &App, listings: &[Listing], insides: &[Inside]) -> [Vec<Item<Id>>; 2] {
+fn tabs(app: &App, listings: &[Listing], details: &[Details]) -> [Vec<Item<Id>>; 2] {
     let (mut here, mut all) = (Vec::new(), Vec::new());
     for (index, Listing { id, live, meta, .. }) in listings.iter().enumerate() {
-        let Inside { ending, branch, content } = insides.get(index).cloned().unwrap_or_default();
+        let Details { ending, branch, content } = details.get(index).cloned().unwrap_or_default();
         let branch = branch.map(|branch| format!(" ({branch})")).unwrap_or_default();
         let age = age(app.now.saturating_sub(meta.updated_at));
         let facts: Vec<_> = [if *live { "live" } else { ending }, &age]
@@ -122,7 +119,7 @@ fn tabs(app: &App, listings: &[Listing], insides: &[Inside]) -> [Vec<Item<Id>>; 
     [here, all]
 }
 
-fn inside(host: &Host, listing: &Listing) -> Inside {
+fn read_details(host: &Host, listing: &Listing) -> Details {
     let folder = host.workspace.store().folder(&listing.id);
     let is_spoken = |passage: &Passage| passage.by != Speaker::Tool;
     let (Words { mut passages, last_end }, damage) = Words::of(&folder, listing, is_spoken);
@@ -140,7 +137,7 @@ fn inside(host: &Host, listing: &Listing) -> Inside {
         let Some(room) = MAX_CONTENT_BYTES.checked_sub(content.len()) else { break };
         content.extend(["\n", &text[..text.floor_char_boundary(room)].to_lowercase()]);
     }
-    Inside { ending, branch: None, content: content.into() }
+    Details { ending, branch: None, content: content.into() }
 }
 
 fn age(millis: Millis) -> String {

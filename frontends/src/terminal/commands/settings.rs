@@ -1,7 +1,7 @@
 //! One tab for each area of the settings registry, so a new setting appears here by itself.
 
 use omp_engine::{Command, UserError};
-use omp_host::settings::{Definition, Source};
+use omp_host::settings::{Area, Definition, Source};
 use omp_tools::approval::settings::MODE;
 use serde_json::Value;
 
@@ -38,10 +38,12 @@ fn picker(app: &App) -> Picker<Row> {
             );
         }
     });
-    let tab = |picker: Picker<Row>, area: &omp_host::settings::Area| {
-        picker.tab(area.name, area.settings.iter().flat_map(|setting| rows(app, *setting)))
-    };
-    app.host.config.registry.0.iter().fold(picker.explaining(), tab)
+    let areas = app.host.config.registry.0.iter();
+    areas.fold(picker.explaining(), |picker, area| picker.tab(area.name, tab(app, area)))
+}
+
+fn tab(app: &App, area: &Area) -> Vec<Item<Row>> {
+    area.settings.iter().flat_map(|setting| rows(app, *setting)).collect()
 }
 
 fn rows(app: &App, setting: &'static dyn Definition) -> Vec<Item<Row>> {
@@ -84,12 +86,11 @@ fn edit(app: &mut App, name: String) {
     if let Value::Bool(on) = current {
         return save(app, name, (!on).to_string());
     }
-    let (current, options) = (as_typed(&current), key.setting.options());
+    let current = as_typed(&current);
+    let options = key.setting.options();
     let (saved, left) = (name.clone(), name.clone());
-    let (save, back) = (
-        move |app: &mut App, value| save(app, saved, value),
-        move |app: &mut App| reopen(app, &left),
-    );
+    let save = move |app: &mut App, value| save(app, saved, value);
+    let back = move |app: &mut App| reopen(app, &left);
     let ask = format!("{name} (leave it empty for the default)");
     if !options.is_empty() {
         let items = options.into_iter().map(|option| Item::new(&option, option.clone()));
@@ -126,14 +127,8 @@ fn save(app: &mut App, key: String, value: String) {
                     app.warn(&format!("`{key}` is still set by {source}, which ranks higher."))
                 }
             }
-            let tabs: Vec<Vec<_>> = app
-                .host
-                .config
-                .registry
-                .0
-                .iter()
-                .map(|area| area.settings.iter().flat_map(|setting| rows(app, *setting)).collect())
-                .collect();
+            let tabs: Vec<_> =
+                app.host.config.registry.0.iter().map(|area| tab(app, area)).collect();
             if let Some(picker) = app.panel::<Picker<Row>>() {
                 tabs.into_iter().enumerate().for_each(|(tab, items)| picker.refill(tab, items));
             }

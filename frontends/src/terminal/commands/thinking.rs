@@ -10,10 +10,8 @@ pub const COMMAND: Slash = Slash {
     value: |app| app.state.thinking.name().to_owned(),
     ..Slash::new("thinking", "Choose how hard the model thinks", |app, level| {
         if level.is_empty() {
-            let (current, items) = (
-                app.state.thinking,
-                ThinkingLevel::ALL.map(|level| Item::new(level.name(), level)),
-            );
+            let current = app.state.thinking;
+            let items = ThinkingLevel::ALL.map(|level| Item::new(level.name(), level));
             app.open(Picker::new("Thinking", select).items(items).at(|level| *level == current));
         } else {
             select(app, level.parse()?);

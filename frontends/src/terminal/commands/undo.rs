@@ -12,7 +12,7 @@ pub const COMMAND: Slash = Slash::new("undo", "Put back the files that the last 
 const MAX_SHOWN: usize = 200;
 
 fn run(app: &mut App, _: &str) -> Result<(), UserError> {
-    app.seat.require_write_access().and(require_idle(app))?;
+    app.access.require_write_access().and(require_idle(app))?;
     app.query(PreviewUndo { at: None, force: false }, offer);
     Ok(())
 }
@@ -25,12 +25,12 @@ fn offer(app: &mut App, preview: Preview) {
         notes.iter().for_each(|note| app.say(note));
     }
     if undone.is_empty() && disputed.is_empty() {
-        let is_lost = !rows.is_empty();
-        return app.hint(if is_lost {
-            "none of that can be put back"
-        } else {
+        let hint = if rows.is_empty() {
             "there is nothing to undo"
-        });
+        } else {
+            "none of that can be put back"
+        };
+        return app.hint(hint);
     }
     let choices = [
         (!undone.is_empty())
@@ -49,14 +49,9 @@ fn offer(app: &mut App, preview: Preview) {
     app.open(Picker::new("Undo", chosen).items(choices.into_iter().flatten()));
 }
 
-fn report(app: &mut App, restored: Result<Restored, UserError>) {
-    match restored {
-        Ok(Restored { extent, failures }) => {
-            failures.iter().for_each(|failure| app.warn(failure));
-            if !extent.is_empty() {
-                app.hint("/undo takes that back");
-            }
-        }
-        Err(error) => app.fail(&error),
+fn report(app: &mut App, Restored { extent, failures }: Restored) {
+    failures.iter().for_each(|failure| app.warn(failure));
+    if !extent.is_empty() {
+        app.hint("/undo takes that back");
     }
 }
