@@ -77,13 +77,8 @@ impl State {
 
     /// If a crash cuts the undo off, this span stays, and so the undo can be reversed.
     fn start_restore(&mut self, before: &Snapshot, at: Millis) {
-        Arc::make_mut(&mut self.undo.past).push(Span {
-            seq: self.seq,
-            changing: Some((self.seq, self.seq)),
-            running: vec![Step::starting(ChangeAuthor::Undo, Scope::Named, before, at)],
-            is_recorded: true,
-            ..Span::default()
-        });
+        let running = vec![Step::starting(ChangeAuthor::Undo, Scope::Named, before, at)];
+        Arc::make_mut(&mut self.undo.past).push(Span { running, ..Span::of_undo(self.seq) });
     }
 
     fn end_restore(&mut self, before: &Snapshot) {
@@ -108,13 +103,8 @@ impl State {
         at: Millis,
     ) {
         let step = Step::starting(ChangeAuthor::Undo, Scope::Named, before, at);
-        Arc::make_mut(&mut self.undo.past).push(Span {
-            seq: self.seq,
-            changing: Some((self.seq, self.seq)),
-            finished: Arc::new(vec![Step { after: after.clone(), ..step }]),
-            is_recorded: true,
-            ..Span::default()
-        });
+        let finished = Arc::new(vec![Step { after: after.clone(), ..step }]);
+        Arc::make_mut(&mut self.undo.past).push(Span { finished, ..Span::of_undo(self.seq) });
         let named = |names: &[String]| match names.len().saturating_sub(MAX_NAMED) {
             0 => names.join(", "),
             more => format!("{} and {more} more", names[..MAX_NAMED].join(", ")),
@@ -147,6 +137,10 @@ impl Step {
 }
 
 impl Span {
+    fn of_undo(seq: Seq) -> Self {
+        Self { seq, changing: Some((seq, seq)), is_recorded: true, ..Self::default() }
+    }
+
     fn start_call(&mut self, call: CallId, seq: Seq, at: Millis) {
         let first = self.changing.map_or(seq, |(first, _)| first);
         self.changing = Some((first, Seq::MAX));

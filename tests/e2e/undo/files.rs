@@ -48,7 +48,7 @@ fn undo(omp: &Scenario) -> Run {
     omp.run(["undo", "--yes"]).ok()
 }
 
-fn vault(omp: &Scenario) -> PathBuf {
+fn store(omp: &Scenario) -> PathBuf {
     fs::read_dir(omp.home.join(".omp/snapshots")).unwrap().next().unwrap().unwrap().path()
 }
 
@@ -455,8 +455,8 @@ fn a_snapshot_that_failed_was_off_or_is_gone_is_never_replaced_by_an_older_one()
         assert_eq!(fingerprint(&omp, "."), before);
     };
     turn(&omp, "covered", "echo 1 > a.txt");
-    fs::remove_dir_all(vault(&omp).join("objects")).unwrap();
-    fs::create_dir_all(vault(&omp).join("objects/pack")).unwrap();
+    fs::remove_dir_all(store(&omp).join("objects")).unwrap();
+    fs::create_dir_all(store(&omp).join("objects/pack")).unwrap();
     refuses("its snapshot is gone");
 
     // The store heals, though what it last knew of the files still holds.
@@ -489,7 +489,8 @@ fn a_huge_folder_that_is_no_repository_is_not_copied() {
     omp.model.then([bash("touch d.txt"), writes("e.txt", "new"), says("done")]);
     assert_eq!(omp.run(["--yolo", "-c", "-p", "second"]).ok().stderr, "");
     assert!(undo(&omp).stdout.contains("may be missing") && !omp.path("e.txt").exists());
-    assert_eq!(fs::read_dir(vault(&omp).join("objects/pack")).unwrap().count(), 0);
+    let packs = fs::read_dir(store(&omp).join("objects/pack")).unwrap();
+    assert!(packs.map(|file| file.unwrap().metadata().unwrap().len()).sum::<u64>() < 10_000);
 }
 
 #[test]
@@ -548,7 +549,7 @@ fn a_large_repository_lends_only_raw_objects_and_they_outlast_it() {
     let inode = fs::metadata(omp.path(".git").join(&object)).unwrap().ino();
 
     turn(&omp, "clear", "rm big* *.txt");
-    assert_eq!(fs::metadata(vault(&omp).join(&object)).unwrap().ino(), inode);
+    assert_eq!(fs::metadata(store(&omp).join(&object)).unwrap().ino(), inode);
     fs::remove_dir_all(omp.path(".git")).unwrap();
     undo(&omp);
     assert_eq!(

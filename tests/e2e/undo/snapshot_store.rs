@@ -1,7 +1,8 @@
 //! The store of snapshots: shared by many processes, packed as it grows, and cleared up safely.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use omp::archive::cleanups;
 use omp_host::Workspace;
@@ -31,7 +32,7 @@ fn bytes_in(path: &Path) -> u64 {
 #[test]
 fn first_snapshots_that_are_taken_at_once_all_succeed() {
     let omp = scenario([]);
-    // Git writes so many as one pack, which has the same name for every writer.
+    // The pack has the same name for every writer.
     for number in 0..150 {
         omp.write(format!("{number}.txt"), number.to_string());
     }
@@ -73,4 +74,41 @@ fn gc_spares_a_store_that_was_used_after_it_read_the_sessions() {
     omp.run(["gc", "--yes"]).ok();
     omp.run(["undo", "--yes"]).ok();
     assert_eq!(omp.read("a.txt"), "mine");
+}
+
+/// The files of the workspace's store that have this extension.
+fn pack_files(omp: &Scenario, extension: &str) -> Vec<PathBuf> {
+    let store = SnapshotRepo::folder_for(&workspace(omp), &omp.project);
+    let files = fs::read_dir(store.join("objects/pack")).unwrap().map(|it| it.unwrap().path());
+    files.filter(|file| file.extension().unwrap() == extension).collect()
+}
+
+#[test]
+fn git_finds_no_fault_in_the_packs_and_trees_that_omp_writes() {
+    let omp = scenario([]).with_file("a/b", "same").with_file("a.b", "same").with_file("a0", "");
+    turn(&omp, "rm -r a a0; echo file > a; mkdir a0; seq 9999 > a0/c; echo new > a0.c");
+    let packs = pack_files(&omp, "pack");
+    assert!(packs.len() >= 2);
+    for pack in packs {
+        let store = pack.ancestors().nth(3).unwrap();
+        let mut git = Command::new("git");
+        git.env("GIT_DIR", store).args(["index-pack", "--verify", "--strict"]).arg(&pack);
+        let output = git.output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    }
+    omp.run(["undo", "--yes"]).ok();
+    assert_eq!(omp.read("a/b"), "same");
+}
+
+#[test]
+fn undo_works_after_a_power_cut_has_emptied_the_indexes() {
+    let omp = scenario([]).with_file("a.txt", "one");
+    turn(&omp, "echo two > a.txt");
+    let indexes = pack_files(&omp, "idx");
+    assert!(!indexes.is_empty());
+    for index in indexes {
+        fs::write(index, "").unwrap();
+    }
+    omp.run(["undo", "--yes"]).ok();
+    assert_eq!(omp.read("a.txt"), "one");
 }

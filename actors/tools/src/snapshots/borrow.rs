@@ -3,7 +3,7 @@
 //! Objects are borrowed by hard links, so they take no room, and outlast `git gc` and the loss of `.git` itself.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fs::{self};
+use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 use std::time::UNIX_EPOCH;

@@ -9,7 +9,8 @@ use bstr::{BStr, BString, ByteSlice};
 use super::SnapshotRepo;
 use super::changes::Version;
 use super::repo::Objects;
-use super::snapshot::{MODES, NAMED, OMISSIONS, ONLY, SUBMODULE, path_in_tree, read_modes};
+use super::snapshot::{MODES, NAMED, OMISSIONS, ONLY, path_in_tree, read_modes};
+use super::tree::SUBMODULE;
 use super::walk::folders_above;
 
 /// The old and the new version of each path that differs.
@@ -17,7 +18,7 @@ pub type Differences = BTreeMap<BString, (Version, Version)>;
 
 type Modes = HashMap<BString, u32>;
 
-/// A vault that is being read.
+/// A store that is being read.
 pub struct Reader<'a> {
     pub repo: &'a SnapshotRepo,
     pub objects: Objects,

@@ -15,6 +15,7 @@ mod history;
 mod named;
 mod object_files;
 mod pack;
+mod pack_file;
 mod plan;
 mod preview;
 mod prune;
@@ -24,6 +25,7 @@ mod restore;
 mod root;
 mod scanner;
 mod snapshot;
+mod tree;
 mod walk;
 mod watch;
 

@@ -1,6 +1,6 @@
 //! The files of a folder of git objects, and moving them between such folders without git.
 
-use std::fs::{self};
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -26,6 +26,8 @@ impl ObjectFile {
         }
         let packs = names_in(&objects.join("pack"))?;
         let packs = packs.iter().filter_map(|name| name.strip_suffix(".idx"));
+        // A writer that meets a round of packing can leave an index without its pack.
+        let packs = packs.filter(|name| objects.join(format!("pack/{name}.pack")).exists());
         files.extend(packs.map(|name| Self::Pack(name.to_owned())));
         Ok(files)
     }

@@ -1,7 +1,7 @@
-//! Packing a vault between turns, so that the versions of a file are stored as their differences.
+//! Packing a store between turns, so that the versions of a file are stored as their differences.
 //!
 //! A round packs what is new, together with earlier packs of about its size. So its work is in proportion to what the
-//! turns wrote, and not to the size of the vault.
+//! turns wrote, and not to the size of the store.
 //!
 //! Invariant: a file is deleted only once all of its objects are on disk in another. Others go on reading and writing.
 
@@ -9,38 +9,41 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use bstr::{BStr, ByteSlice};
-use omp_host::Workspace;
+use bstr::ByteSlice;
 use omp_host::git::exchange;
 use omp_host::process::Exit;
+use omp_host::{Workspace, blocking};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::SnapshotRepo;
 use super::object_files::{ObjectFile, move_all};
-use super::repo::git_arguments;
+use super::pack_file;
+use super::repo::{SyncTime, git_arguments};
 
 /// A round is due at this many new bytes besides the largest new file, of which one copy is needed anyway.
 const DUE_BYTES: u64 = 12 << 20;
 /// Or at this many new files, each of which takes a block of the disk.
 const DUE_FILES: usize = 1000;
 /// Or at this many new packs, each of which every git process opens.
-const DUE_PACKS: usize = 24;
+const DUE_PACKS: usize = 100;
 /// What one round takes on. A file of over half of it is never packed, as no second version would fit beside it.
 const MAX_ROUND_BYTES: u64 = 128 << 20;
 /// How long a session that closes waits for the round under way.
 const MAX_CLOSING_WAIT: Duration = Duration::from_secs(5);
-/// Starts the name of a pack that a round wrote. Git's own start with `pack`, and hold whole files.
+/// Starts the name of a pack that a round wrote. The others hold whole files.
 const PACKED: &str = "deltas";
 
-/// Packs the vaults that a session has written to.
+/// Syncs and packs the stores that a session has written to.
 #[derive(Default)]
 pub(crate) struct Packer {
     grown: Mutex<BTreeSet<PathBuf>>,
+    /// The packs that are to be synced at the turn's end.
+    unsynced: Mutex<BTreeSet<PathBuf>>,
     /// Held during a round.
     round: tokio::sync::Mutex<()>,
     /// Ends the rounds that a closing session has given up on.
@@ -48,15 +51,31 @@ pub(crate) struct Packer {
 }
 
 impl Packer {
-    /// Notes that objects were added to the vault in this folder.
+    /// Notes that objects were added to the store in this folder.
     pub(super) fn note_growth(&self, folder: PathBuf) {
         self.grown.lock().insert(folder);
     }
 
-    /// Runs the rounds that are due, after any that is under way. A failure only leaves the vault larger.
+    /// Syncs a new pack, or notes it for [`Self::pack`].
+    pub(super) fn sync_pack(&self, pack: PathBuf, time: SyncTime) -> io::Result<()> {
+        if time == SyncTime::TurnEnd {
+            self.unsynced.lock().insert(pack);
+            return Ok(());
+        }
+        self.unsynced.lock().remove(&pack);
+        sync(&pack)
+    }
+
+    /// Syncs what has waited, and runs the rounds that are due, after any that is under way. A failure only leaves the store larger.
     pub async fn pack(&self, workspace: &Arc<Workspace>) {
         let overdue = self.closing.lock().clone();
         let _alone = self.round.lock().await;
+        let unsynced = std::mem::take(&mut *self.unsynced.lock());
+        if !unsynced.is_empty()
+            && let Err(error) = blocking(move || unsynced.iter().try_for_each(|it| sync(it))).await
+        {
+            tracing::warn!(%error, "the snapshots were not synced");
+        }
         let grown = std::mem::take(&mut *self.grown.lock());
         for folder in grown {
             if let Some(Err(error)) = overdue.run_until_cancelled(round(workspace, folder)).await {
@@ -69,6 +88,14 @@ impl Packer {
     pub async fn close(&self, workspace: &Arc<Workspace>) {
         let _ = tokio::time::timeout(MAX_CLOSING_WAIT, self.pack(workspace)).await;
         std::mem::take(&mut *self.closing.lock()).cancel();
+    }
+}
+
+/// A pack that is gone has been taken by a round, which syncs what it writes.
+fn sync(pack: &Path) -> io::Result<()> {
+    match File::open(pack) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        file => file?.sync_data(),
     }
 }
 
@@ -96,10 +123,11 @@ impl Round {
         if alone.try_lock().is_err() {
             return Ok(None);
         }
-        let mut pieces = pieces(&repo)?;
-        if !is_due(&pieces) {
+        if !is_due(&pieces(&repo)?) {
             return Ok(None);
         }
+        repo.repair()?;
+        let mut pieces = pieces(&repo)?;
         weigh_unpacked(&repo, &mut pieces)?;
         let files = choose(pieces);
         if files.len() < 2 {
@@ -155,7 +183,7 @@ impl PackInput {
     }
 }
 
-/// Leaves out what is a hard link into a repository or another vault, as that takes no room.
+/// Leaves out what is a hard link into a repository or another store, as that takes no room.
 fn pieces(repo: &SnapshotRepo) -> io::Result<Vec<PackInput>> {
     let objects = repo.folder.join("objects");
     let piece = |file: ObjectFile| {
@@ -189,9 +217,8 @@ fn ids_in(repo: &SnapshotRepo, file: &ObjectFile) -> io::Result<Vec<String>> {
         return Ok(vec![id.clone()]);
     }
     let index = fs::read(repo.folder.join("objects").join(file.index().unwrap_or_default()))?;
-    let listed = exchange(&mut repo.git(&["show-index"]), |out| out.write_all(&index))?;
-    let ids = listed.lines().filter_map(|line| line.fields().nth(1));
-    Ok(ids.map(|id| BStr::new(id).to_string()).collect())
+    let ids = pack_file::ids_in(&index).ok_or_else(|| io::Error::other("an index is damaged"))?;
+    Ok(ids.iter().map(hex::encode).collect())
 }
 
 fn is_due(pieces: &[PackInput]) -> bool {

@@ -176,7 +176,7 @@ pub fn plan(workspace: &Workspace, state: &State, at: Option<Seq>) -> Result<Pla
     Ok(Plan { subject, rows, git, notes, folders, root: repo.root.clone(), at, spans })
 }
 
-/// The vault of the workspace's present folder, once it holds every snapshot of these spans.
+/// The store of the workspace's present folder, once it holds every snapshot of these spans.
 fn open_repo(workspace: &Workspace, spans: &[&Span]) -> Result<SnapshotRepo, UserError> {
     let steps = || spans.iter().flat_map(|span| span.steps().map(move |step| (*span, step)));
     let gone = |span: &Span| span.cannot("its snapshot is gone");
@@ -190,6 +190,7 @@ fn open_repo(workspace: &Workspace, spans: &[&Span]) -> Result<SnapshotRepo, Use
     }
     let root = present_root(workspace, last).map_err(failed)?;
     let repo = SnapshotRepo::open(workspace, &root).map_err(failed)?;
+    repo.repair().map_err(failed)?;
     let mut adopted = HashSet::from([&*root]);
     for (span, step) in steps() {
         let earlier = Path::new(&step.before.root);

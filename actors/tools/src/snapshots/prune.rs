@@ -1,4 +1,4 @@
-//! Deleting from a vault, which only `omp gc` does, and only while nobody uses the vault.
+//! Deleting from a store, which only `omp gc` does, and only while nobody uses the store.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -19,7 +19,7 @@ use super::scanner::newest_tree;
 /// The trees that the last pruning was told to keep, one a line.
 const KEPT: &str = "kept";
 
-/// When a vault was last opened. Taken before the sessions are read, it shows whether one can have needed more since.
+/// When a store was last opened. Taken before the sessions are read, it shows whether one can have needed more since.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LastUse(Option<SystemTime>);
 
@@ -28,7 +28,7 @@ impl LastUse {
         Self(fs::metadata(folder.join(LOCK)).and_then(|lock| lock.modified()).ok())
     }
 
-    /// Takes the vault's lock alone, unless the vault is open or has been opened since.
+    /// Takes the store's lock alone, unless the store is open or has been opened since.
     fn lock(self, folder: &Path) -> io::Result<File> {
         let was_unused = Self::of(folder) == self;
         let lock = open_private(&folder.join(LOCK))?;
@@ -39,12 +39,12 @@ impl LastUse {
 }
 
 impl SnapshotRepo {
-    /// Deletes a vault that nobody has opened since `last_use`.
+    /// Deletes a store that nobody has opened since `last_use`.
     pub fn delete(folder: &Path, last_use: LastUse) -> io::Result<()> {
         let _alone = last_use.lock(folder)?;
-        // Renaming it first means that no process finds half of a vault.
+        // Renaming it first means that no process finds half of a store.
         let bin = tempfile::tempdir_in(folder.parent().unwrap_or(folder))?;
-        fs::rename(folder, bin.path().join("vault"))?;
+        fs::rename(folder, bin.path().join("store"))?;
         bin.close()
     }
 
@@ -63,6 +63,7 @@ impl SnapshotRepo {
         if folder.join(SCRATCH).exists() {
             fs::remove_dir_all(folder.join(SCRATCH))?;
         }
+        repo.repair()?;
         let (mut objects, kept, mut refs) =
             (repo.objects()?, to_keep(folder, trees), String::new());
         for tree in kept.lines() {

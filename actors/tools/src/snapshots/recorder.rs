@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 use super::SnapshotRepo;
 use super::named::Saved;
 use super::pack::Packer;
+use super::repo::SyncTime;
 use super::scanner::Scanner;
 use crate::settings::UNDO;
 use crate::{Reach, Reporter, ToolError};
@@ -101,20 +102,22 @@ impl Shared {
         self.turn.try_lock()?.scanner.as_mut()?.unchanged()
     }
 
-    fn save(&self, scope: Scope, named: &[PathBuf]) -> io::Result<Saved> {
+    /// A snapshot of the workspace is synced at once whatever `sync_time` is, since the next call builds on it.
+    fn save(&self, scope: Scope, named: &[PathBuf], sync_time: SyncTime) -> io::Result<Saved> {
         let workspace = &self.config.workspace;
-        let open = || {
+        let open = |sync_time| {
             SnapshotRepo::open(workspace, &workspace.root)
-                .map(|repo| repo.packed_by(self.packer.clone()))
+                .map(|repo| repo.packed_by(self.packer.clone(), sync_time))
         };
         if scope == Scope::Named {
-            return open()?.save_only(named);
+            return open(sync_time)?.save_only(named);
         }
         let mut turn = self.turn.lock();
         if let Some(reason) = &turn.failure {
             return Err(io::Error::other(reason.clone()));
         }
-        let mut scanner = turn.scanner.take().map_or_else(|| open().map(Scanner::new), Ok)?;
+        let mut scanner =
+            turn.scanner.take().map_or_else(|| open(SyncTime::Now).map(Scanner::new), Ok)?;
         let snapshot = scanner.snapshot().inspect_err(|it| turn.failure = Some(it.to_string()))?;
         let scanner = turn.scanner.insert(scanner);
         if scope == Scope::Workspace {
@@ -132,7 +135,12 @@ struct Owner {
 }
 
 impl Owner {
-    async fn save(&self, scope: Scope, named: &[PathBuf]) -> io::Result<Saved> {
+    async fn save(
+        &self,
+        scope: Scope,
+        named: &[PathBuf],
+        sync_time: SyncTime,
+    ) -> io::Result<Saved> {
         let shared = self.shared.clone();
         if scope == Scope::Workspace
             && let Some(snapshot) = shared.unchanged()
@@ -140,7 +148,7 @@ impl Owner {
             return Ok(Saved { snapshot, scope });
         }
         let named = named.to_vec();
-        blocking(move || shared.save(scope, &named)).await
+        blocking(move || shared.save(scope, &named, sync_time)).await
     }
 
     async fn report_failure(&self, error: &io::Error) {
@@ -196,11 +204,11 @@ impl Recording {
         }
 
         let started = now();
-        let mut saved = owner.save(scope, &named).await;
+        let mut saved = owner.save(scope, &named, SyncTime::Now).await;
         if let (Err(error), Scope::WorkspaceAndNamed) = (&saved, scope) {
             owner.report_failure(error).await;
             scope = Scope::Named;
-            saved = owner.save(scope, &named).await;
+            saved = owner.save(scope, &named, SyncTime::Now).await;
         }
         let Saved { snapshot: before, scope: held } = match saved {
             Ok(saved) => saved,
@@ -229,7 +237,7 @@ impl Recording {
     /// Takes the second snapshot, and tells the session if it differs from the first.
     pub async fn finish(self) {
         let Self { owner, scope, named, started, before } = self;
-        match owner.save(scope, &named).await {
+        match owner.save(scope, &named, SyncTime::TurnEnd).await {
             Ok(Saved { snapshot: after, scope }) if after != before => {
                 let root = &owner.shared.config.workspace.root;
                 let inside =

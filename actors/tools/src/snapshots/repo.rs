@@ -3,15 +3,15 @@
 //! git is only a store of objects here. It never sees the work tree, a setting or a variable of the user's, so no
 //! filter, hook or monitor can run.
 //!
-//! Any number of processes can share it, and none waits for another. Each git writes into a scratch folder of its own,
-//! whose files are then renamed into place. Only `omp gc` takes objects away, while it has the vault to itself.
+//! Any number of processes can share it, and none waits for another. Each writes into a scratch folder of its own,
+//! whose files are then renamed into place. Only `omp gc` takes objects away, while it has the store to itself.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -20,29 +20,38 @@ use omp_host::git::{self, exchange};
 use omp_host::process::find_program;
 use omp_host::project::Project;
 use omp_host::repository::Repository;
-use omp_store::files::{create_private_folder, open_private, replace};
+use omp_store::files::{create_private_folder, names_in, open_private, replace};
 
 use super::Packer;
-use super::object_files::{link_all, move_all};
+use super::object_files::link_all;
+use super::pack_file::{Id, is_whole};
 
-const SETTINGS: [&str; 7] = [
+const SETTINGS: [&str; 6] = [
     "core.sharedRepository=0600",
     "core.compression=1",
     "core.fsync=objects",
-    "core.fsyncMethod=batch",
     "core.protectNTFS=false",
     "core.protectHFS=false",
     "repack.writeBitmaps=false",
 ];
 
-/// Its time of modification says when the vault was last opened.
+/// Its time of modification says when the store was last opened.
 pub(super) const LOCK: &str = "lock";
 /// The folder of the scratch folders.
 pub(super) const SCRATCH: &str = "scratch";
 /// A folder of the repository's objects that calls left unreachable, in packs named for the states that need them.
 pub(super) const DROPPED: &str = "dropped";
+/// Starts the name of a snapshot's pack. Its tree and its checksum follow.
+const SNAPSHOT: &str = "snapshot";
 /// A scratch folder of this age belongs to a process that was killed.
 const ABANDONED: Duration = Duration::from_secs(86_400);
+
+/// When a new snapshot is made safe from a power cut. It is safe from a crash of omp at once.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum SyncTime {
+    Now,
+    TurnEnd,
+}
 
 /// An open store of snapshots.
 pub struct SnapshotRepo {
@@ -52,7 +61,8 @@ pub struct SnapshotRepo {
     pub(super) user_home: Option<PathBuf>,
     git: PathBuf,
     packer: Arc<Packer>,
-    /// Shared by all who use the vault. Pruning takes it alone.
+    sync_time: SyncTime,
+    /// Shared by all who use the store. Pruning takes it alone.
     _lock: File,
 }
 
@@ -70,9 +80,9 @@ impl SnapshotRepo {
         Self::at(workspace, Self::folder_for(workspace, root), root)
     }
 
-    /// Has `packer` told when the vault grows.
-    pub(super) fn packed_by(self, packer: Arc<Packer>) -> Self {
-        Self { packer, ..self }
+    /// Has `packer` told when the store grows, and of what is to be synced at the turn's end.
+    pub(super) fn packed_by(self, packer: Arc<Packer>, sync_time: SyncTime) -> Self {
+        Self { packer, sync_time, ..self }
     }
 
     pub(super) fn at(workspace: &Workspace, folder: PathBuf, root: &Path) -> io::Result<Self> {
@@ -82,7 +92,7 @@ impl SnapshotRepo {
         Self::holding(lock, workspace, folder, root)
     }
 
-    /// The vault whose lock the caller has taken.
+    /// The store whose lock the caller has taken.
     pub(super) fn holding(
         lock: File,
         workspace: &Workspace,
@@ -98,13 +108,14 @@ impl SnapshotRepo {
             user_home: workspace.variable("HOME").map(Into::into),
             git,
             packer: Arc::default(),
+            sync_time: SyncTime::Now,
             _lock: lock,
         })
     }
 
     /// Makes the snapshots whose recorded root is `earlier` readable here, as is needed once a project has moved.
     ///
-    /// Their own vault stays, so a snapshot's root always names a vault that holds it.
+    /// Their own store stays, so a snapshot's root always names a store that holds it.
     pub fn adopt(&self, workspace: &Workspace, earlier: &Path) -> io::Result<()> {
         let folder = Self::folder_for(workspace, earlier);
         if folder == self.folder || !folder.exists() {
@@ -113,6 +124,7 @@ impl SnapshotRepo {
         let other = Self::at(workspace, folder, earlier)?;
         let unpacked = other.packing_lock()?;
         unpacked.lock()?;
+        other.repair()?;
         link_all(&other.folder.join("objects"), &self.folder.join("objects"))?;
         link_all(&other.folder.join(DROPPED), &self.folder.join(DROPPED))
     }
@@ -128,7 +140,7 @@ impl SnapshotRepo {
         git
     }
 
-    /// All of git's variables. With a scratch folder, git reads the vault and writes there.
+    /// All of git's variables. With a scratch folder, git reads the store and writes there.
     pub(super) fn variables<'a>(
         &'a self,
         scratch: Option<&'a Path>,
@@ -137,24 +149,57 @@ impl SnapshotRepo {
             vec![("GIT_DIR", self.folder.as_os_str()), ("GIT_CONFIG_NOSYSTEM", "1".as_ref())];
         if let Some(scratch) = scratch {
             variables.push(("GIT_OBJECT_DIRECTORY", scratch.as_os_str()));
-            // It is relative to the vault, whose path may hold the list's separator.
+            // It is relative to the store, whose path may hold the list's separator.
             variables.push(("GIT_ALTERNATE_OBJECT_DIRECTORIES", "objects".as_ref()));
         }
         variables
     }
 
-    /// Runs a git command that adds objects, as [`exchange`] does. Two that wrote the same pack in place would collide.
-    pub(super) fn write_objects(
-        &self,
-        arguments: &[&str],
-        feed: impl FnOnce(&mut BufWriter<ChildStdin>) -> io::Result<()> + Send,
-    ) -> io::Result<Vec<u8>> {
-        let scratch = self.scratch()?;
-        let output =
-            exchange(self.git(arguments).envs(self.variables(Some(scratch.path()))), feed)?;
-        move_all(scratch.path(), &self.folder.join("objects"))?;
+    /// Moves the pack of the snapshot `tree` into the store, with the index beside it.
+    pub(super) fn add_pack(&self, new: &Path, tree: &str, checksum: &Id) -> io::Result<()> {
+        let pack = self.packs().join(format!("{SNAPSHOT}-{tree}-{}.pack", hex::encode(checksum)));
+        // One that is there already may have been synced.
+        if !is_whole(&pack) {
+            create_private_folder(&self.packs())?;
+            fs::rename(new, &pack)?;
+            fs::rename(new.with_extension("idx"), pack.with_extension("idx"))?;
+        }
         self.packer.note_growth(self.folder.clone());
-        Ok(output)
+        self.packer.sync_pack(pack, self.sync_time)
+    }
+
+    /// Asks git only about a tree whose own pack is gone.
+    pub(super) fn holds(&self, tree: &str) -> io::Result<bool> {
+        let own = self.packs_named(&format!("{SNAPSHOT}-{tree}"))?;
+        Ok(own.iter().any(|pack| is_whole(pack)) || self.objects()?.read(tree)?.is_some())
+    }
+
+    /// Makes again the indexes that a power cut took. A pack that it cut short gets none, and so git passes over it.
+    pub(super) fn repair(&self) -> io::Result<()> {
+        for pack in self.packs_named(SNAPSHOT)?.into_iter().filter(|pack| !is_whole(pack)) {
+            let (scratch, index) = (self.scratch()?, pack.with_extension("idx"));
+            let new = scratch.path().join("new.idx");
+            match exchange(self.git(&["index-pack", "-o"]).args([&new, &pack]), |_| Ok(())) {
+                Ok(_) => fs::rename(new, index)?,
+                // Its writer has put the index in place meanwhile.
+                Err(_) if is_whole(&pack) => {}
+                Err(error) => {
+                    tracing::warn!(%error, "a snapshot is damaged");
+                    let _ = fs::remove_file(index);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn packs(&self) -> PathBuf {
+        self.folder.join("objects/pack")
+    }
+
+    fn packs_named(&self, prefix: &str) -> io::Result<Vec<PathBuf>> {
+        let names = names_in(&self.packs())?.into_iter();
+        let names = names.filter(|name| name.starts_with(prefix) && name.ends_with(".pack"));
+        Ok(names.map(|name| self.packs().join(name)).collect())
     }
 
     /// An empty folder of objects, which goes when it is dropped.
@@ -176,7 +221,7 @@ impl SnapshotRepo {
         Ok(())
     }
 
-    /// The file that whoever packs the vault has locked.
+    /// The file that whoever packs the store has locked.
     pub(super) fn packing_lock(&self) -> io::Result<File> {
         open_private(&self.folder.join("packing"))
     }
@@ -188,13 +233,13 @@ impl SnapshotRepo {
     }
 }
 
-/// A git command's arguments, after the settings that every vault has.
+/// A git command's arguments, after the settings that every store has.
 pub(super) fn git_arguments<'a>(arguments: &[&'a str]) -> Vec<&'a str> {
     let settings = SETTINGS.into_iter().flat_map(|setting| ["-c", setting]);
     settings.chain(arguments.iter().copied()).collect()
 }
 
-/// Takes a share of the vault's lock, and makes the vault if there is none.
+/// Takes a share of the store's lock, and makes the store if there is none.
 fn enter(folder: &Path) -> io::Result<File> {
     let path = folder.join(LOCK);
     let lock = loop {
@@ -204,7 +249,7 @@ fn enter(folder: &Path) -> io::Result<File> {
             lock => lock?,
         };
         lock.lock_shared()?;
-        // `omp gc` may have deleted the vault while this process waited.
+        // `omp gc` may have deleted the store while this process waited.
         let held = lock.metadata()?.ino();
         if fs::metadata(&path).is_ok_and(|found| found.ino() == held) {
             break lock;
@@ -232,7 +277,7 @@ pub(super) struct Objects {
 }
 
 impl Objects {
-    /// `None` if the vault lacks it.
+    /// `None` if the store lacks it.
     pub fn read(&mut self, name: &str) -> io::Result<Option<Vec<u8>>> {
         let questions = self.child.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
         questions.write_all(format!("{name}\n").as_bytes())?;

@@ -18,6 +18,7 @@ pub fn present_root(workspace: &Workspace, last: &Step) -> io::Result<PathBuf> {
         return Ok(recorded.to_owned());
     }
     let repo = SnapshotRepo::open(workspace, recorded)?;
+    repo.repair()?;
     let mut reader = Reader::new(&repo)?;
     let mut left = None;
     if let Some(after) = &last.after {

@@ -1,7 +1,7 @@
 //! Snapshots of the whole workspace, each built on the one before.
 //!
 //! The first walks the workspace, and compares it with the stamps that the last process left. Later ones look only where
-//! the [`Watcher`] says. Git runs only if something has changed.
+//! the [`Watcher`] says. Nothing is written unless something has changed.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
@@ -99,8 +99,8 @@ impl Scanner {
             |stamp| (stamp != self.git_stamp).then(|| git_state::record(&self.repo, None));
 
         let on_stored = match read_index(&index) {
-            Some((base, stamps)) => {
-                let git = git_since(stored_git_stamp(&index));
+            Some(Index { tree: base, git_stamp, stamps }) => {
+                let git = git_since(git_stamp);
                 match self.store(walker, Some(base), stamps, self.entries.iter(), git) {
                     Ok(None) if self.repo.holds(base)? => return Ok(base.to_owned()),
                     // The store may have lost the tree that it builds on.
@@ -249,23 +249,30 @@ fn bytes_to_copy(edit: &TreeEdit) -> u64 {
     copied.map(|(_, entry)| entry.size).sum()
 }
 
+/// What [`INDEX`] holds.
+struct Index<'a> {
+    tree: &'a str,
+    git_stamp: u64,
+    stamps: HashMap<&'a BStr, u64>,
+}
+
 /// The tree that the next process's first snapshot builds on.
 pub fn newest_tree(repo: &Path) -> Option<String> {
-    read_index(&fs::read(repo.join(INDEX)).ok()?).map(|(tree, _)| tree.to_owned())
+    read_index(&fs::read(repo.join(INDEX)).ok()?).map(|index| index.tree.to_owned())
 }
 
-fn stored_git_stamp(index: &[u8]) -> u64 {
-    let digits = index.get(40..56).and_then(|digits| digits.to_str().ok());
-    digits.and_then(|digits| u64::from_str_radix(digits, 16).ok()).unwrap_or(0)
-}
-
-fn read_index(index: &[u8]) -> Option<(&str, HashMap<&BStr, u64>)> {
+fn read_index(index: &[u8]) -> Option<Index<'_>> {
+    let number = |digits: &[u8]| u64::from_str_radix(digits.to_str().ok()?, 16).ok();
     let mut records = index.strip_suffix(b"\0")?.split_str("\0");
-    let tree = records.next()?.get(..40)?.to_str().ok().filter(|tree| is_id(tree))?;
+    let (tree, git_stamp) = records.next()?.split_at_checked(40)?;
     let stamps = records.map(|record| {
         let (stamp, path) = record.split_at_checked(16)?;
-        Some((path.as_bstr(), u64::from_str_radix(stamp.to_str().ok()?, 16).ok()?))
+        Some((path.as_bstr(), number(stamp)?))
     });
-    // A map that grows hashes every path again and again.
-    Some((tree, stamps.collect::<Option<Vec<_>>>()?.into_iter().collect()))
+    Some(Index {
+        tree: tree.to_str().ok().filter(|tree| is_id(tree))?,
+        git_stamp: number(git_stamp).unwrap_or(0),
+        // A map that grows hashes every path again and again.
+        stamps: stamps.collect::<Option<Vec<_>>>()?.into_iter().collect(),
+    })
 }

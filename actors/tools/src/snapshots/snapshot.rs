@@ -1,4 +1,4 @@
-//! Writing a snapshot, with one `git fast-import`.
+//! Writing a snapshot, as one pack of the objects that the tree which it builds on lacks.
 //!
 //! A snapshot is a tree with the workspace's files under `files`, and any others under `outside`. What it omits is
 //! there as a submodule whose id holds the reason and a stamp. `modes` lists what git cannot hold: unusual permissions,
@@ -8,21 +8,22 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use bstr::{BStr, BString, ByteSlice};
+use hex::FromHex;
 use omp_engine::undo::Snapshot;
 
 use super::SnapshotRepo;
 use super::changes::Omission;
 use super::coverage::MAX_FILE_BYTES;
-use super::repo::is_id;
+use super::pack_file::{Id, Kind, PackWriter};
+use super::tree::{Folder, Node, SUBMODULE, TreeWriter};
 use super::walk::{Entry, LINK, git_mode};
 
-pub const SUBMODULE: u32 = 0o160000;
 /// By the first digit of the submodule's id, from 1.
 pub const OMISSIONS: [Omission; 3] = [Omission::Ignored, Omission::Oversized, Omission::Unreadable];
 /// The tree of no files, which every git knows.
@@ -48,63 +49,65 @@ pub struct TreeEdit<'a> {
 
 impl SnapshotRepo {
     pub(super) fn write_tree(&self, edit: &TreeEdit) -> io::Result<String> {
-        let import = ["fast-import", "--quiet", "--done", "--depth=0"];
-        let answer = self.write_objects(&import, |out| {
-            out.write_all(b"commit refs/heads/none\ncommitter <> 0 +0000\ndata 0\n")?;
-            if let Some(base) = edit.base {
-                writeln!(out, "M 040000 {base} \"\"")?;
-            }
-            for path in edit.removed.iter().filter(|path| !path.ends_with(b"/")) {
-                order(out, "D", path)?;
-            }
-            for (path, entry) in edit.added.iter().filter(|(path, _)| !path.ends_with(b"/")) {
-                if let Some(why) = entry.omitted {
-                    omit(out, path, entry, why)?;
-                } else if let Some(blob) = edit.blobs.get(*path) {
-                    order(out, &format!("M {:o} {blob}", git_mode(entry.mode)), path)?;
-                } else if !self.copy(out, path, entry)? {
-                    omit(out, path, entry, Omission::Unreadable)?;
-                }
-            }
-            for (name, bytes) in &edit.lists {
-                writeln!(out, "M 100644 inline {name}")?;
-                data(out, bytes)?;
-            }
-            // The reset leaves no ref behind, for two processes to contend for.
-            out.write_all(b"ls \"\"\n\nreset refs/heads/none\n\ndone\n")
-        })?;
-        let tree = answer.fields().nth(2).and_then(|id| id.to_str().ok()).filter(|id| is_id(id));
-        let tree = tree.ok_or_else(|| io::Error::other("git named no tree"))?;
-        Ok(tree.to_owned())
+        let scratch = self.scratch()?;
+        let pack = scratch.path().join("new.pack");
+        let mut writer = TreeWriter::new(self, PackWriter::create(&pack)?);
+        let mut root = match edit.base {
+            Some(base) => writer.read(parse_id(base)?)?,
+            None => Folder::new(),
+        };
+        for path in edit.removed.iter().filter(|path| !path.ends_with(b"/")) {
+            writer.remove(&mut root, &names_in_tree(path))?;
+        }
+        for (path, entry) in edit.added.iter().filter(|(path, _)| !path.ends_with(b"/")) {
+            let names = names_in_tree(path);
+            let Some((name, above)) = names.split_last() else { continue };
+            // The folder is read first, so that the pack leaves out a version that it has.
+            let folder = writer.enter(&mut root, above)?;
+            let node = if let Some(why) = entry.omitted {
+                Some(omitted(entry, why)?)
+            } else if let Some(blob) = edit.blobs.get(*path) {
+                Some(Node::Stored { mode: git_mode(entry.mode), id: parse_id(blob)? })
+            } else {
+                self.copy(&mut writer.pack, path, entry)?
+            };
+            match node {
+                Some(node) => folder.insert(name.clone(), node),
+                None => folder.remove(name),
+            };
+        }
+        for (name, bytes) in &edit.lists {
+            let id = writer.pack.add(Kind::Blob, bytes)?;
+            root.insert((*name).into(), Node::Stored { mode: git_mode(0o644), id });
+        }
+        let tree = writer.write(root)?.map_or(EMPTY_TREE.into(), hex::encode);
+        if !writer.pack.is_empty() {
+            let checksum = writer.pack.finish(&pack.with_extension("idx"))?;
+            self.add_pack(&pack, &tree, &checksum)?;
+        }
+        Ok(tree)
     }
 
-    /// False if the file cannot be read. A large one never stands in memory whole.
-    fn copy(&self, out: &mut impl Write, path: &BStr, entry: &Entry) -> io::Result<bool> {
+    /// Adds a file's bytes to the pack. `None` if the file is gone.
+    fn copy(&self, pack: &mut PackWriter, path: &BStr, entry: &Entry) -> io::Result<Option<Node>> {
         let (place, mode) = (self.place(path), git_mode(entry.mode));
-        let add = format!("M {mode:o} inline");
-        if entry.size > MAX_FILE_BYTES
+        let id = if entry.size > MAX_FILE_BYTES
             && let Ok(file) = open(&place)
         {
-            let size = file.metadata()?.len();
-            order(out, &add, path)?;
-            writeln!(out, "data {size}")?;
-            if io::copy(&mut file.take(size), out)? < size {
-                return Err(io::Error::other(format!("{path} shrank while it was being saved")));
+            pack.add_from(Kind::Blob, file.metadata()?.len(), file).map_err(|error| {
+                if error.kind() != io::ErrorKind::UnexpectedEof {
+                    return error;
+                }
+                io::Error::other(format!("{path} shrank while it was being saved"))
+            })?
+        } else {
+            match content(&place, mode == LINK) {
+                Ok(bytes) => pack.add(Kind::Blob, &bytes)?,
+                Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+                Err(_) => return omitted(entry, Omission::Unreadable).map(Some),
             }
-            return out.write_all(b"\n").map(|()| true);
-        }
-        match content(&place, mode == LINK) {
-            Ok(bytes) => order(out, &add, path).and_then(|()| data(out, &bytes))?,
-            Err(error) if error.kind() == io::ErrorKind::NotFound => order(out, "D", path)?,
-            Err(_) => return Ok(false),
-        }
-        Ok(true)
-    }
-
-    /// Asks git only about a tree that is in a pack.
-    pub(super) fn holds(&self, tree: &str) -> io::Result<bool> {
-        let loose = self.folder.join("objects").join(&tree[..2]).join(&tree[2..]);
-        Ok(loose.exists() || self.objects()?.read(tree)?.is_some())
+        };
+        Ok(Some(Node::Stored { mode, id }))
     }
 
     pub(super) fn snapshot_of(&self, tree: String) -> Snapshot {
@@ -168,15 +171,13 @@ fn is_reserved(name: &[u8]) -> bool {
     name.trim_end_with(|end| end == '%').eq_ignore_ascii_case(b".git")
 }
 
-/// Where a snapshot's tree has the file with this path.
-fn name_in_tree(path: &[u8]) -> Vec<u8> {
-    let mut name = Vec::from(if path.starts_with(b"/") { "outside" } else { "files" });
+/// Where a snapshot's tree has the file with this path: the names of the folders, and then its own.
+fn names_in_tree(path: &[u8]) -> Vec<BString> {
+    let mut names = vec![BString::from(if path.starts_with(b"/") { "outside" } else { "files" })];
     for part in path.split_str("/").filter(|part| !part.is_empty()) {
-        name.push(b'/');
-        name.extend(part);
-        name.extend(is_reserved(part).then_some(b'%'));
+        names.push(if is_reserved(part) { [part, b"%"].concat().into() } else { part.into() });
     }
-    name
+    names
 }
 
 /// The path of the file that a snapshot's tree has under this name.
@@ -189,19 +190,11 @@ pub fn path_in_tree(name: &[u8]) -> Option<BString> {
     Some(bstr::join("/", parts).into())
 }
 
-fn omit(out: &mut impl Write, path: &BStr, entry: &Entry, why: Omission) -> io::Result<()> {
+fn omitted(entry: &Entry, why: Omission) -> io::Result<Node> {
     let digit = OMISSIONS.iter().position(|known| *known == why).unwrap_or(0) + 1;
-    order(out, &format!("M {SUBMODULE:o} {digit}{:039x}", entry.stamp), path)
+    Ok(Node::Stored { mode: SUBMODULE, id: parse_id(&format!("{digit}{:039x}", entry.stamp))? })
 }
 
-fn order(out: &mut impl Write, verb: &str, path: &BStr) -> io::Result<()> {
-    let name = name_in_tree(path);
-    let quoted = name.replace("\\", "\\\\").replace("\"", "\\\"").replace("\n", "\\n");
-    out.write_all(&[verb.as_bytes(), b" \"", &quoted, b"\"\n"].concat())
-}
-
-fn data(out: &mut impl Write, bytes: &[u8]) -> io::Result<()> {
-    writeln!(out, "data {}", bytes.len())?;
-    out.write_all(bytes)?;
-    out.write_all(b"\n")
+fn parse_id(text: &str) -> io::Result<Id> {
+    Id::from_hex(text).map_err(io::Error::other)
 }

@@ -1,4 +1,4 @@
-//! The commits and staged files that a call left unreachable. A copy in the vault outlasts `git gc`.
+//! The commits and staged files that a call left unreachable. A copy in the store outlasts `git gc`.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -49,7 +49,7 @@ pub fn keep(
     Ok(())
 }
 
-/// Whether these objects, and all that they need, are in the repository or in the vault's copy.
+/// Whether these objects, and all that they need, are in the repository or in the store's copy.
 pub fn exist(repo: &SnapshotRepo, repository: &Repository, objects: &[&BStr]) -> bool {
     are_whole(|arguments| with_copy(repo, repository.git(arguments)), objects)
 }
