@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
@@ -13,6 +13,7 @@ use omp_host::git::exchange;
 use omp_host::project::{common_git_folder, own_git_folder};
 
 use super::SnapshotRepo;
+use super::object_files::ObjectFile;
 use super::walk::{Entry, git_mode};
 
 impl SnapshotRepo {
@@ -52,17 +53,16 @@ impl SnapshotRepo {
             }
         }
 
-        let objects = common.join("objects");
-        self.link_objects(&objects, unchanged.iter().map(|(_, blob)| *blob)).ok()?;
-        // Converting line ends, an encoding or an LFS pointer changes the size. A missing blob has none.
-        let mut measure = self.git(&["cat-file", "--buffer", "--batch-check=%(objectsize)"]);
-        let sizes = exchange(&mut measure, |out| {
-            unchanged.iter().try_for_each(|(_, blob)| writeln!(out, "{blob}"))
-        });
-        let sizes = sizes.ok()?;
-        let raw = (unchanged.iter().zip(sizes.lines()))
-            .filter(|(((_, own), _), size)| *size == own.to_string().as_bytes());
-        Some(raw.map(|(((path, _), blob), _)| ((*path).into(), (*blob).to_owned())).collect())
+        let blobs: Vec<_> = unchanged.iter().map(|(_, blob)| *blob).collect();
+        self.link_objects(&common.join("objects"), &blobs).ok()?;
+        // Converting line ends, an encoding or an LFS pointer changes the size.
+        let mut raw = HashMap::new();
+        for (((path, own), blob), size) in unchanged.into_iter().zip(self.sizes(&blobs).ok()?) {
+            if size == Some(own) {
+                raw.insert(path.into(), blob.to_owned());
+            }
+        }
+        Some(raw)
     }
 
     /// Any filter but LFS could change a file's bytes and keep its size.
@@ -79,33 +79,15 @@ impl SnapshotRepo {
         })
     }
 
-    fn link_objects<'a>(
-        &self,
-        from: &Path,
-        blobs: impl Iterator<Item = &'a str>,
-    ) -> io::Result<()> {
-        let to = self.folder.join("objects");
-        let link = |name: &Path| match fs::hard_link(from.join(name), to.join(name)) {
+    /// Links every pack, and those of `blobs` that are loose.
+    fn link_objects(&self, from: &Path, blobs: &[&str]) -> io::Result<()> {
+        let link = |from: &Path, to: &Path| match fs::hard_link(from, to) {
             Err(error) if error.kind() == io::ErrorKind::CrossesDevices => Err(error),
             _ => Ok(()),
         };
-        for pack in fs::read_dir(from.join("pack"))? {
-            let name = Path::new("pack").join(pack?.file_name());
-            if name.extension().is_some_and(|extension| extension == "idx") {
-                link(&name.with_extension("pack"))?;
-                link(&name)?;
-            }
-        }
-        let blobs: HashSet<_> = blobs.collect();
-        for start in (0..=u8::MAX).map(|byte| format!("{byte:02x}")) {
-            let Ok(loose) = fs::read_dir(from.join(&start)) else { continue };
-            omp_store::files::create_private_folder(&to.join(&start))?;
-            for rest in loose.flatten().map(|object| object.file_name()) {
-                if blobs.contains(format!("{start}{}", rest.display()).as_str()) {
-                    link(&Path::new(&start).join(rest))?;
-                }
-            }
-        }
-        Ok(())
+        let blobs: HashSet<_> = blobs.iter().copied().collect();
+        let mut files = ObjectFile::list(from)?;
+        files.retain(|file| !matches!(file, ObjectFile::Loose(id) if !blobs.contains(id.as_str())));
+        files.iter().try_for_each(|file| file.transfer(from, &self.folder.join("objects"), link))
     }
 }

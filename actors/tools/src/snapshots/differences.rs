@@ -1,6 +1,5 @@
 //! Reading snapshots: what one holds, and how two differ.
 
-use omp_host::git::exchange;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 
@@ -9,7 +8,7 @@ use bstr::{BStr, BString, ByteSlice};
 use super::SnapshotRepo;
 use super::changes::Version;
 use super::repo::Objects;
-use super::snapshot::{MODES, NAMED, OMISSIONS, ONLY, path_in_tree, read_modes};
+use super::snapshot::{EMPTY_TREE, MODES, NAMED, OMISSIONS, ONLY, path_in_tree, read_modes};
 use super::tree::SUBMODULE;
 use super::walk::folders_above;
 
@@ -37,7 +36,7 @@ impl<'a> Reader<'a> {
     /// The paths that a snapshot was told to hold, and whether it holds the workspace too.
     pub fn named(&mut self, tree: &str) -> io::Result<(BTreeSet<BString>, bool)> {
         let only = self.objects.read(&format!("{tree}:{ONLY}"))?;
-        let has_workspace = only.is_none() && tree != super::snapshot::EMPTY_TREE;
+        let has_workspace = only.is_none() && tree != EMPTY_TREE;
         let listed = only.or(self.objects.read(&format!("{tree}:{NAMED}"))?).unwrap_or_default();
         let paths = listed.strip_suffix(b"\0").into_iter().flat_map(|it| it.split_str("\0"));
         Ok((paths.map(BString::from).collect(), has_workspace))
@@ -46,25 +45,19 @@ impl<'a> Reader<'a> {
     /// Every file of a snapshot.
     pub fn files(&mut self, tree: &str) -> io::Result<HashMap<BString, Version>> {
         let modes = self.modes(tree)?;
-        let listed = exchange(&mut self.repo.git(&["ls-tree", "-r", "-z", tree]), |_| Ok(()))?;
-        let file = |record: &[u8]| {
-            let (facts, name) = record.split_once_str("\t")?;
-            let words: Vec<_> = facts.to_str().ok()?.split(' ').collect();
-            let ([mode, _, id], path) = (<[_; 3]>::try_from(words).ok()?, path_in_tree(name)?);
-            let version = version(mode, id, modes.get(&path))?;
-            Some((path, version))
-        };
-        Ok(listed.split_str("\0").filter_map(file).collect())
+        let added = self.compare((EMPTY_TREE, &Modes::new()), (tree, &modes))?;
+        Ok(added.into_iter().map(|(path, (_, version))| (path, version)).collect())
     }
 
-    pub fn differences(&mut self, from: &str, to: &str) -> io::Result<Differences> {
-        if from == to {
-            return Ok(Differences::new());
-        }
-        let (old_modes, new_modes) = (self.modes(from)?, self.modes(to)?);
+    /// The files that git finds to differ between two trees, each of which comes with its modes.
+    fn compare(
+        &self,
+        (from, old_modes): (&str, &Modes),
+        (to, new_modes): (&str, &Modes),
+    ) -> io::Result<Differences> {
         let compare =
             ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to];
-        let raw = exchange(&mut self.repo.git(&compare), |_| Ok(()))?;
+        let raw = self.repo.run(&compare)?;
         let fields: Vec<_> = raw.split_str("\0").collect();
         let difference = |pair: &[&[u8]]| {
             let path = path_in_tree(pair[1])?;
@@ -74,8 +67,15 @@ impl<'a> Reader<'a> {
             let new = version(new_mode, new, new_modes.get(&path))?;
             Some((path, (old, new)))
         };
-        let mut found: Differences = fields.chunks_exact(2).filter_map(difference).collect();
+        Ok(fields.chunks_exact(2).filter_map(difference).collect())
+    }
 
+    pub fn differences(&mut self, from: &str, to: &str) -> io::Result<Differences> {
+        if from == to {
+            return Ok(Differences::new());
+        }
+        let (old_modes, new_modes) = (self.modes(from)?, self.modes(to)?);
+        let mut found = self.compare((from, &old_modes), (to, &new_modes))?;
         let mut files = None;
         for path in old_modes.keys().chain(new_modes.keys()) {
             let (old, new) = (old_modes.get(path).copied(), new_modes.get(path).copied());

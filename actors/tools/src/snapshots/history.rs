@@ -68,7 +68,7 @@ fn read_step(
     let after = match &step.after {
         Some(after) => after.clone(),
         None if has_workspace => scanner.save_with(&places)?.snapshot,
-        None => reader.repo.save_only(&[&places, leftovers].concat())?.snapshot,
+        None => reader.repo.save_only(&[&places, leftovers].concat(), None)?,
     };
     named.extend(step.named.iter().map(|path| path.as_str().into()));
     let differences = reader.differences(&step.before.tree, &after.tree)?;

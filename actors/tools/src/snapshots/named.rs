@@ -82,12 +82,11 @@ impl Found {
         repo: &SnapshotRepo,
         list: &'static str,
         mut edit: TreeEdit<'a>,
-    ) -> io::Result<Saved> {
+    ) -> io::Result<Snapshot> {
         edit.added = self.entries.iter().map(|(path, entry)| (path.as_bstr(), *entry)).collect();
         let paths = self.paths.iter().flat_map(|path| path.iter().chain(b"\0"));
         edit.lists.push((list, paths.copied().collect()));
-        let scope = if list == ONLY { Scope::Named } else { Scope::WorkspaceAndNamed };
-        Ok(Saved { snapshot: repo.snapshot_of(repo.write_tree(&edit)?), scope })
+        Ok(repo.snapshot_of(repo.write_tree(&edit)?))
     }
 }
 
@@ -109,20 +108,14 @@ pub fn is_among(path: &BStr, named: &BTreeSet<BString>) -> bool {
 }
 
 impl SnapshotRepo {
-    /// A snapshot of these real places alone.
-    pub(super) fn save_only(&self, places: &[PathBuf]) -> io::Result<Saved> {
-        self.save_only_with(places, None)
-    }
-
-    /// As [`Self::save_only`], and with git's state if that is given.
-    pub(super) fn save_only_with(
+    /// A snapshot of these real places alone, and of git's state if that is given.
+    pub(super) fn save_only(
         &self,
         places: &[PathBuf],
         git: Option<Vec<u8>>,
-    ) -> io::Result<Saved> {
+    ) -> io::Result<Snapshot> {
         if places.is_empty() && git.is_none() {
-            let snapshot = self.snapshot_of(EMPTY_TREE.into());
-            return Ok(Saved { snapshot, scope: Scope::Named });
+            return Ok(self.snapshot_of(EMPTY_TREE.into()));
         }
         let found = Found::at(self, places);
         let mut lists = vec![(MODES, modes(found.entries.iter()))];
@@ -158,6 +151,7 @@ impl Scanner {
             lists: vec![(MODES, modes(self.entries.iter().chain(&found.entries)))],
             ..TreeEdit::default()
         };
-        found.save(&self.repo, NAMED, edit)
+        let snapshot = found.save(&self.repo, NAMED, edit)?;
+        Ok(Saved { snapshot, scope: Scope::WorkspaceAndNamed })
     }
 }

@@ -55,7 +55,7 @@ impl ObjectFile {
     }
 
     /// Makes it appear in the folder `to`, with the index last.
-    fn transfer(
+    pub fn transfer(
         &self,
         from: &Path,
         to: &Path,

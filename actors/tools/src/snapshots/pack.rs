@@ -7,14 +7,12 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use bstr::ByteSlice;
-use omp_host::git::exchange;
 use omp_host::process::Exit;
 use omp_host::{Workspace, blocking};
 use parking_lot::Mutex;
@@ -196,18 +194,15 @@ fn pieces(repo: &SnapshotRepo) -> io::Result<Vec<PackInput>> {
 
 /// Gives each loose object the size that it has uncompressed, since git's time goes by that.
 fn weigh_unpacked(repo: &SnapshotRepo, pieces: &mut [PackInput]) -> io::Result<()> {
-    let loose: Vec<_> = (pieces.iter_mut())
+    let (ids, weights): (Vec<_>, Vec<_>) = (pieces.iter_mut())
         .filter_map(|PackInput { file, bytes }| match file {
-            ObjectFile::Loose(id) => Some((&*id, bytes)),
+            ObjectFile::Loose(id) => Some((id.as_str(), bytes)),
             ObjectFile::Pack(_) => None,
         })
-        .collect();
-    let mut measure = repo.git(&["cat-file", "--buffer", "--batch-check=%(objectsize)"]);
-    let sizes =
-        exchange(&mut measure, |out| loose.iter().try_for_each(|(id, _)| writeln!(out, "{id}")))?;
-    for ((_, bytes), size) in loose.into_iter().zip(sizes.lines()) {
-        // A damaged object has no size, and would fail every round that took it.
-        *bytes = size.to_str_lossy().parse().unwrap_or(u64::MAX);
+        .unzip();
+    for (bytes, size) in weights.into_iter().zip(repo.sizes(&ids)?) {
+        // A damaged object would fail every round that took it.
+        *bytes = size.unwrap_or(u64::MAX);
     }
     Ok(())
 }

@@ -231,7 +231,7 @@ fn present_versions(
             files.push(place);
         }
     }
-    let tree = reader.repo.save_only(&files)?.snapshot.tree;
+    let tree = reader.repo.save_only(&files, None)?.tree;
     present.extend(reader.files(&tree)?);
     Ok(present)
 }

@@ -7,7 +7,6 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use omp_host::Workspace;
-use omp_host::git::exchange;
 use omp_store::files::{open_private, replace};
 
 use super::SnapshotRepo;
@@ -72,8 +71,8 @@ impl SnapshotRepo {
             }
         }
         replace(&folder.join("packed-refs"), refs.as_bytes())?;
-        exchange(&mut repo.git(&["repack", "-a", "-d", "-n", "-q"]), |_| Ok(()))?;
-        exchange(&mut repo.git(&["prune", "--expire=now"]), |_| Ok(()))?;
+        repo.run(&["repack", "-a", "-d", "-n", "-q"])?;
+        repo.run(&["prune", "--expire=now"])?;
         prune_dropped(&folder.join(DROPPED), &mut repo.objects()?, &kept)?;
         replace(&folder.join(KEPT), kept.as_bytes())
     }

@@ -110,7 +110,7 @@ impl Shared {
                 .map(|repo| repo.packed_by(self.packer.clone(), sync_time))
         };
         if scope == Scope::Named {
-            return open(sync_time)?.save_only(named);
+            return Ok(Saved { snapshot: open(sync_time)?.save_only(named, None)?, scope });
         }
         let mut turn = self.turn.lock();
         if let Some(reason) = &turn.failure {

@@ -140,6 +140,19 @@ impl SnapshotRepo {
         git
     }
 
+    /// Runs git, and returns its output.
+    pub(super) fn run(&self, arguments: &[&str]) -> io::Result<Vec<u8>> {
+        exchange(&mut self.git(arguments), |_| Ok(()))
+    }
+
+    /// The uncompressed size of each object. One that is missing or damaged has none.
+    pub(super) fn sizes(&self, ids: &[&str]) -> io::Result<Vec<Option<u64>>> {
+        let mut measure = self.git(&["cat-file", "--buffer", "--batch-check=%(objectsize)"]);
+        let sizes =
+            exchange(&mut measure, |out| ids.iter().try_for_each(|id| writeln!(out, "{id}")))?;
+        Ok(String::from_utf8_lossy(&sizes).lines().map(|size| size.parse().ok()).collect())
+    }
+
     /// All of git's variables. With a scratch folder, git reads the store and writes there.
     pub(super) fn variables<'a>(
         &'a self,

@@ -49,7 +49,7 @@ impl Plan {
         let places: Vec<_> = self.undone().map(|row| place(&row.file.path)).collect();
         let has_git = self.extent().git;
         let git_before = has_git.then(|| git_state::record(&repo, None));
-        let before = repo.save_only_with(&places, git_before.clone())?.snapshot;
+        let before = repo.save_only(&places, git_before.clone())?;
         let mut reader = Reader::new(&repo)?;
         let mut modes = HashMap::new();
         for row in self.undone() {
@@ -95,7 +95,7 @@ impl Plan {
             }
         }
         let extent = Extent { files: paths.len(), git: has_git };
-        let after = repo.save_only_with(&places, git_after).ok().map(|saved| saved.snapshot);
+        let after = repo.save_only(&places, git_after).ok();
         let git = self.git.rows().into_iter().filter(|row| row.is_undone());
         let git = git.map(|row| host.secrets.masker().mask(&row.name).into_owned());
         let restoration = Restoration { before, after, paths, git: git.collect() };

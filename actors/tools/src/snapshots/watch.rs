@@ -21,6 +21,9 @@ mod platform {
     const SHARED_FILE_SYSTEMS: [u32; 7] =
         [0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42, 0x0102_1997, 0x6573_5546, 0x00c3_6400];
 
+    /// A program that never stops writing must not keep the reader for ever.
+    const MAX_EVENTS: usize = 20_000;
+
     const CHANGES: WatchFlags = WatchFlags::MODIFY
         .union(WatchFlags::ATTRIB)
         .union(WatchFlags::CLOSE_WRITE)
@@ -52,8 +55,7 @@ mod platform {
         pub fn watch(&self, folder: &Path, prefix: &[u8]) {
             match inotify::add_watch(&self.events, folder, CHANGES) {
                 Ok(id) => {
-                    let mut prefixes = self.prefixes.lock();
-                    prefixes.insert(id, prefix.into());
+                    self.prefixes.lock().insert(id, prefix.into());
                 }
                 // The folder above tells when this one is back or can be read.
                 Err(Errno::NOENT | Errno::ACCESS) if !prefix.is_empty() => {}
@@ -72,7 +74,7 @@ mod platform {
             let mut buffer = [MaybeUninit::uninit(); 4096];
             let mut reader = inotify::Reader::new(&self.events, &mut buffer);
             let mut changed = BTreeSet::new();
-            for _ in 0..super::MAX_EVENTS {
+            for _ in 0..MAX_EVENTS {
                 let event = match reader.next() {
                     Ok(event) if !event.events().contains(ReadFlags::QUEUE_OVERFLOW) => event,
                     Err(Errno::AGAIN) => return changed,
@@ -91,10 +93,6 @@ mod platform {
         }
     }
 }
-
-/// A program that never stops writing must not keep the reader for ever.
-#[cfg(target_os = "linux")]
-const MAX_EVENTS: usize = 20_000;
 
 #[cfg(not(target_os = "linux"))]
 mod platform {
