@@ -82,7 +82,9 @@ impl<'a> Printer<'a> {
     }
 
     async fn show(&mut self, records: &[Record]) -> CliResult {
-        records.iter().for_each(|record| self.remark_on(&record.event));
+        for record in records.iter() {
+            self.remark_on(&record.event);
+        }
         if self.json {
             let mut lines = Vec::new();
             for record in records {

@@ -128,7 +128,9 @@ fn a_fuzzed_export_can_be_written_in_every_format_and_its_jsonl_loses_nothing() 
     fuzz(20, &ours(), |case| {
         let Some(Contents { records, .. }) = read(&mended(case)) else { return };
         let mut draft = Draft::temporary("session").unwrap();
-        records.iter().for_each(|record| draft.push(record.clone()).unwrap());
+        for record in records.iter() {
+            draft.push(record.clone()).unwrap();
+        }
         let folder = draft.finish().unwrap();
         for format in FORMATS {
             let mut bytes = Vec::new();

@@ -29,7 +29,9 @@ fn save(store: &Store, id: &str, costs: &[(Millis, Option<&str>, f64)]) {
     let events = (state.seq == 0).then_some((0, start)).into_iter().chain(costs);
     let numbered = events.zip(state.seq + 1..).map(|((at, event), seq)| Record { seq, at, event });
     let records: Vec<_> = numbered.collect();
-    records.iter().for_each(|record| state.apply(record));
+    for record in records.iter() {
+        state.apply(record);
+    }
     let writer = Writer::start(folder.lock().unwrap(), |_| {});
     writer.append(records.into(), None);
     writer.close(state);

@@ -48,7 +48,9 @@ fn lengthen_session(omp: &Scenario) {
     let numbered = (state.seq + 1..).zip((0..MESSAGES / 2).flat_map(turn));
     let records: Vec<_> =
         numbered.map(|(seq, event)| Record { seq, at: state.updated_at, event }).collect();
-    records.iter().for_each(|record| state.apply(record));
+    for record in records.iter() {
+        state.apply(record);
+    }
     let writer = Writer::start(lock, |_| {});
     writer.append(records.into(), None);
     writer.close(state);

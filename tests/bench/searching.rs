@@ -100,7 +100,9 @@ pub async fn run() -> Fallible<()> {
             times[0].push(ours.0);
             times[1].push(theirs.0);
         }
-        times.iter_mut().for_each(|times| times.sort());
+        for times in times.iter_mut() {
+            times.sort();
+        }
         let [ours, theirs] = times.map(|times| times[runs / 2]);
         let ratio = ours.div_duration_f64(theirs);
         println!(

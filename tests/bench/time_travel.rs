@@ -56,7 +56,9 @@ fn lengthen(folder: &SessionFolder, replies: usize, deltas: usize) -> u64 {
         let events = (state.seq + 1..).zip(start.into_iter().chain(words).chain(end));
         let records: Vec<_> =
             events.map(|(seq, event)| Record { seq, at: state.updated_at, event }).collect();
-        records.iter().for_each(|record| state.apply(record));
+        for record in records.iter() {
+            state.apply(record);
+        }
         records.chunks(50).for_each(|frame| writer.append(frame.into(), None));
     }
     let last = state.seq;

@@ -238,9 +238,8 @@ impl Handle {
             self.rebuild_progress.send_replace(Some(RebuildProgress { done, total }));
         };
         progress(0, 0);
-        let scope = Scope::of(&self.services.memories);
-        let said = memory::commands::rebuild(&scope, consented, &progress).await;
-        self.rebuild_progress.send_replace(None);
-        said
+        // Also if the client leaves halfway, since others may be waiting for the end.
+        let _ends = scopeguard::guard((), |()| _ = self.rebuild_progress.send_replace(None));
+        memory::commands::rebuild(&Scope::of(&self.services.memories), consented, &progress).await
     }
 }

@@ -201,7 +201,7 @@ impl Workers {
                 }
                 Verdict::Question(question) => Report::Questioned { call: id, question },
                 Verdict::Denial(ToolError { outcome, text, facts }) => {
-                    Report::Finished { call: id, outcome, text, facts }
+                    Report::Finished { call: id, outcome, text, facts: *facts }
                 }
             })
         });

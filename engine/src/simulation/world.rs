@@ -234,7 +234,9 @@ impl World {
         }
         self.survivable.push((self.log.len(), self.witness.clone()));
         jobs.extend(progress.effects.into_iter().map(|effect| self.reports_of(effect)));
-        jobs.iter_mut().for_each(|reports| reports.reverse());
+        for reports in jobs.iter_mut() {
+            reports.reverse();
+        }
         self.jobs.extend(jobs.into_iter().filter(|reports| !reports.is_empty()));
     }
 

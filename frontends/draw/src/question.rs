@@ -56,9 +56,12 @@ fn draw(
     scene: &CallView,
     look: &RenderOptions,
 ) -> Vec<Line> {
-    let caption = |label: &str, needed: bool| match needed && !label.is_empty() {
-        true => look.muted(revealed(label)).chop(look.width),
-        false => Vec::new(),
+    let caption = |label: &str, needed: bool| {
+        if needed && !label.is_empty() {
+            look.muted(revealed(label)).chop(look.width)
+        } else {
+            Vec::new()
+        }
     };
     match detail {
         Detail::Text { label, text } => {

@@ -149,7 +149,9 @@ impl<'a> Conversation<'a> {
             SessionRequest::Open { shows_history, reply } => {
                 let state = self.feed.state();
                 if shows_history {
-                    updates::history(state).into_iter().for_each(|update| self.update(update));
+                    for update in updates::history(state) {
+                        self.update(update);
+                    }
                 }
                 let services = self.session.services();
                 let response = acp::NewSessionResponse::new(self.id.clone())

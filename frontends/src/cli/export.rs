@@ -187,7 +187,11 @@ fn unwritable(path: &Path, error: &io::Error) -> UserError {
 fn judge(damage: Vec<Damage>) -> CliResult {
     let (torn, mut faults): (Vec<_>, Vec<_>) = damage.into_iter().partition(Damage::is_torn_tail);
     let last = faults.pop();
-    torn.iter().for_each(|damage| say("warning", &damage.to_string()));
-    faults.iter().for_each(|damage| say("error", &damage.to_string()));
+    for damage in torn.iter() {
+        say("warning", &damage.to_string());
+    }
+    for damage in faults.iter() {
+        say("error", &damage.to_string());
+    }
     last.map_or(Ok(()), |damage| Err(CliError::User(damage.into())))
 }

@@ -60,7 +60,9 @@ impl Gc {
         }
         writeln!(stdout(), "Freed {}.", size(freed))?;
         let Some(last) = failures.pop() else { return Ok(()) };
-        failures.iter().for_each(|failure| say("error", &failure.message));
+        for failure in failures.iter() {
+            say("error", &failure.message);
+        }
         Err(last.hint(LATER).into())
     }
 }

@@ -27,7 +27,9 @@ impl Import {
         for file in &files {
             match archive::import(&host, file) {
                 Ok(Imported { folder, is_new, warnings }) => {
-                    warnings.iter().for_each(|warning| say("warning", warning));
+                    for warning in warnings.iter() {
+                        say("warning", warning);
+                    }
                     if !is_new {
                         say("note", &format!("`{}` was imported before", file.display()));
                     }

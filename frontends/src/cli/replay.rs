@@ -171,6 +171,8 @@ fn print_verification(
     writeln!(out)?;
     out.flush()?;
     let last = faults.pop();
-    faults.iter().for_each(|fault| say("error", &fault.message));
+    for fault in faults.iter() {
+        say("error", &fault.message);
+    }
     last.map_or(Ok(()), |fault| Err(fault.into()))
 }

@@ -41,7 +41,9 @@ async fn restore(globals: &Globals, folder: &SessionFolder, undo: Undo) -> CliRe
     let restored = link.peer.ask(undo).await;
     let closed = link.peer.close().await;
     let Restored { extent: restored, failures } = restored?;
-    failures.iter().for_each(|failure| say("warning", failure));
+    for failure in failures.iter() {
+        say("warning", failure);
+    }
     if !restored.is_empty() {
         let id = folder.id();
         say("note", &format!("put back {}; `omp undo {id}` takes that back", extent(restored)));

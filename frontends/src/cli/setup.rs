@@ -16,7 +16,9 @@ impl Setup {
         for language in [Language::Python, Language::Js] {
             let finding = match kernel::probe(language, &host.config).await {
                 Ok(Probe { program, version, passed_over }) => {
-                    passed_over.iter().for_each(|reason| say("warning", reason));
+                    for reason in passed_over.iter() {
+                        say("warning", reason);
+                    }
                     format!("{version} at {}", program.display())
                 }
                 // JavaScript is an extra, and a language that is turned off is as the user wants it.

@@ -89,7 +89,9 @@ impl Undo {
                 )?;
             }
             if !failures.is_empty() {
-                failures.iter().for_each(|failure| say("error", failure));
+                for failure in failures.iter() {
+                    say("error", failure);
+                }
                 let message = format!("{} could not be put back", count(failures.len(), "file"));
                 return Err(UserError::new(message).into());
             }

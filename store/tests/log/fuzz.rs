@@ -33,8 +33,12 @@ impl Sample {
         let (home, mut records) = (home(), Vec::new());
         for (open, long) in [(Run::start as fn(&SessionFolder) -> Run, 70_000), (Run::resume, 0)] {
             let mut run = open(&home.folder);
-            events().into_iter().for_each(|event| run.sync([event]));
-            [5_000, long, 1].into_iter().for_each(|bytes| run.sync([note("x".repeat(bytes))]));
+            for event in events() {
+                run.sync([event]);
+            }
+            for bytes in [5_000, long, 1] {
+                run.sync([note("x".repeat(bytes))]);
+            }
             records.extend(run.close());
         }
         let file = |path: PathBuf| {

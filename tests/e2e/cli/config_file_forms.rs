@@ -85,7 +85,9 @@ fn every_kind_of_file_means_the_same_however_it_was_saved() {
         "- a: Café 日本語",
         "Attachedcafé.",
     ];
-    from_each.iter().for_each(|part| assert_says(&clean[3], part));
+    for part in from_each.iter() {
+        assert_says(&clean[3], part);
+    }
     for (way, save) in WAYS {
         assert_eq!(outcome(&omp, save), clean, "{way}");
     }

@@ -98,7 +98,9 @@ fn saves_at_the_same_moment_all_count() {
     let omp = scenario([]).with_config("# mine\n");
     let keys: Vec<_> = (0..12).map(|number| format!("modelRoles.role{number}")).collect();
     let saves: Vec<_> = keys.iter().map(|key| omp.spawn(["config", "set", key, "a/b"])).collect();
-    saves.into_iter().for_each(|save| drop(save.wait().ok()));
+    for save in saves {
+        save.wait().ok();
+    }
     assert_eq!(user_file(&omp).matches(": a/b\n").count(), keys.len());
     assert!(user_file(&omp).starts_with("# mine\nmodelRoles:\n"));
 }

@@ -94,9 +94,10 @@ fn under_a_read_only_home_sessions_can_be_read_and_a_run_says_what_to_do() {
     set_modes(0o500);
     let run = |arguments: &[&str]| {
         // Modes do not bind root, unless it gives up that right.
-        let bound: &[_] = match rustix::process::geteuid().is_root() {
-            true => &["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"],
-            false => &[],
+        let bound: &[_] = if rustix::process::geteuid().is_root() {
+            &["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"]
+        } else {
+            &[]
         };
         omp.start(omp.program("env").args(bound).arg(OMP).args(arguments)).wait()
     };

@@ -109,7 +109,9 @@ fn a_secret_that_the_model_said_across_deltas_is_in_no_export_and_the_rest_still
     (events[whole]["text"], events[whole + 1]["text"]) =
         (text[..middle].into(), text[middle..].into());
     events[whole + 1]["seq"] = (whole + 2).into();
-    events.iter().for_each(|event| cut += &format!("{event}\n"));
+    for event in events.iter() {
+        cut += &format!("{event}\n");
+    }
     omp.write("cut.jsonl", cut);
 
     for (session, format) in [("last", "html"), ("cut.jsonl", "jsonl"), ("last", "jsonl")] {

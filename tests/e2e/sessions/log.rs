@@ -56,7 +56,9 @@ fn garbage_in_mid_log_is_named_by_position_and_left_as_it_is() {
     omp.prompt("go");
     let (whole, chunk, id) = (omp.events(), first_chunk(&omp), last_id(&omp));
     let mut bytes = fs::read(&chunk).unwrap();
-    places(&bytes, "spoiled").into_iter().for_each(|place| bytes[place] = b'#');
+    for place in places(&bytes, "spoiled") {
+        bytes[place] = b'#';
+    }
     fs::write(&chunk, &bytes).unwrap();
 
     let readable = omp.run(["replay", "last", "--events"]).exits(1).events();

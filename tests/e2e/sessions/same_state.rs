@@ -118,7 +118,9 @@ async fn compare(omp: &Scenario, seed: u64) {
     for attacher in attachers {
         let seen = attacher.await.unwrap();
         assert_eq!(seen.last().unwrap().seq, live.last().unwrap().seq, "seed {seed}");
-        seen.iter().for_each(|state| assert_same_view(state, at(state.seq), seed));
+        for state in seen.iter() {
+            assert_same_view(state, at(state.seq), seed);
+        }
     }
     let mut timeline = Timeline::open(session.folder()).unwrap();
     assert_eq!(timeline.end(), live.last().unwrap(), "seed {seed}");

@@ -108,7 +108,9 @@ fn after_a_kill_the_parent_resumes_and_each_child_replays() {
     assert_says(&report(&omp), "Found it.");
     assert_says(&report(&omp), "outcome is unknown");
     assert_eq!(children(&omp).iter().filter(streamed).count(), 3);
-    children(&omp).iter().for_each(|child| drop(omp.run(["replay", child, "--verify"]).ok()));
+    for child in children(&omp).iter() {
+        omp.run(["replay", child, "--verify"]).ok();
+    }
 }
 
 #[test]

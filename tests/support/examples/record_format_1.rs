@@ -191,9 +191,10 @@ impl<'a> Client<'a> {
             self.lines_read += 1;
             assert_ne!(line["ok"], false, "{line}");
             if line["type"] == "approval_requested" {
-                let answer = match line["question"]["reason"] == "Which?" {
-                    true => json!({"choice": "reply", "text": "rye"}),
-                    false => json!({"choice": "once"}),
+                let answer = if line["question"]["reason"] == "Which?" {
+                    json!({"choice": "reply", "text": "rye"})
+                } else {
+                    json!({"choice": "once"})
                 };
                 self.send(json!({"type": "answer", "call": line["call"], "answer": answer}));
             }

@@ -198,7 +198,7 @@ impl CallContext {
         if let Some(error) = error.filter(|error| !error.text.is_empty()) {
             output.start_line();
             output.print(error.text.as_bytes());
-            facts = CallFacts { remarks: facts.remarks, ..error.facts.clone() };
+            facts = CallFacts { remarks: facts.remarks, ..*error.facts.clone() };
         }
         // What a cell's call returns is data, to which nothing is added.
         let is_for_code = self

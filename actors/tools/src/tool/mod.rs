@@ -32,12 +32,12 @@ pub type Arguments = Value;
 pub struct ToolError {
     pub outcome: Outcome,
     pub text: String,
-    pub facts: CallFacts,
+    pub facts: Box<CallFacts>,
 }
 
 impl ToolError {
     pub fn of(outcome: Outcome, text: impl Into<String>) -> Self {
-        Self { outcome, text: text.into(), facts: CallFacts::default() }
+        Self { outcome, text: text.into(), facts: Box::default() }
     }
 
     pub fn new(text: impl Into<String>) -> Self {
@@ -67,7 +67,7 @@ impl ToolError {
     /// Has people shown `reason` in place of the text, which is then for the model alone.
     #[must_use]
     pub fn shown_as(self, reason: &str) -> Self {
-        Self { facts: CallFacts::closing(&self.text, reason), ..self }
+        Self { facts: CallFacts::closing(&self.text, reason).into(), ..self }
     }
 }
 

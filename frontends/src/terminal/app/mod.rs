@@ -95,7 +95,9 @@ impl App {
 
     /// Folds the session's next records into the state, and reacts to them.
     pub fn apply(&mut self, records: &[Record]) {
-        records.iter().for_each(|record| self.state.apply(record));
+        for record in records.iter() {
+            self.state.apply(record);
+        }
         let happened =
             |wanted: fn(&Event) -> bool| records.iter().any(|record| wanted(&record.event));
         if happened(|event| matches!(event, Event::StopRequested { .. })) {

@@ -37,7 +37,9 @@ impl App {
             return self.go_on_from(choice, purpose);
         };
         self.ask(undo, move |app, Restored { extent: restored, failures }| {
-            failures.iter().for_each(|failure| app.warn(failure));
+            for failure in failures.iter() {
+                app.warn(failure);
+            }
             let restored = extent(restored);
             app.say(&format!("Put back {restored}. /undo in this session takes that back."));
             app.go_on_from(choice, purpose);

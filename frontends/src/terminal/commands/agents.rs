@@ -10,7 +10,9 @@ pub const COMMAND: Slash = Slash::new("agents", "List the kinds of subagent", |a
             let entries: Vec<_> =
                 usable.iter().map(|agent| (&agent.name, &agent.description)).collect();
             app.print(table(&entries, &app.look.theme, app.size.columns));
-            faulty.iter().for_each(|(_, error)| app.fail(error));
+            for (_, error) in faulty.iter() {
+                app.fail(error);
+            }
         },
     );
     Ok(())

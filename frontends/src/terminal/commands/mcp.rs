@@ -34,5 +34,7 @@ fn show(app: &mut App, McpStatus { servers, problems }: McpStatus) {
     } else {
         app.print(table(&servers, &app.look.theme, app.size.columns));
     }
-    problems.iter().for_each(|problem| app.warn(problem));
+    for problem in problems.iter() {
+        app.warn(problem);
+    }
 }

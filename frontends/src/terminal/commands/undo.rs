@@ -22,7 +22,9 @@ fn offer(app: &mut App, preview: Preview) {
     if !subject.is_empty() {
         app.say(&format!("To undo {subject}:"));
         app.print(undo_table(&rows, MAX_SHOWN, &app.look.theme, app.size.columns));
-        notes.iter().for_each(|note| app.say(note));
+        for note in notes.iter() {
+            app.say(note);
+        }
     }
     if undone.is_empty() && disputed.is_empty() {
         let hint = if rows.is_empty() {
@@ -50,7 +52,9 @@ fn offer(app: &mut App, preview: Preview) {
 }
 
 fn report(app: &mut App, Restored { extent, failures }: Restored) {
-    failures.iter().for_each(|failure| app.warn(failure));
+    for failure in failures.iter() {
+        app.warn(failure);
+    }
     if !extent.is_empty() {
         app.hint("/undo takes that back");
     }
