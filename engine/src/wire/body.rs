@@ -7,12 +7,14 @@ use serde_json::{Map, Value};
 
 use super::{CacheRetention, Request};
 use crate::Image;
-use crate::history::{CallName, Item};
+use crate::history::{CallName, Item, Part};
 
 const PROMPT_FIELDS: [&str; 7] =
     ["system", "instructions", "systemInstruction", "tools", "messages", "input", "contents"];
 const UNSEEN_IMAGE: &str = "[An image is left out: this model cannot see images.]";
 const OUR_ID_PREFIX: &str = "omp_";
+/// About what the options and the usual tools take.
+const FIXED_BYTES: usize = 16 << 10;
 
 /// A text and its images, as far as the model can take them in.
 pub(super) struct Content<'a> {
@@ -42,7 +44,20 @@ impl Request<'_> {
         merge(&mut merged, options.as_object().into_iter().flatten());
         let extra = self.model.compat.extra_body.iter();
         merge(&mut merged, extra.filter(|(name, _)| !PROMPT_FIELDS.contains(&name.as_str())));
-        serde_json::to_vec(&Body { options: merged, prompt }).expect("every key is a string")
+        let mut body = Vec::with_capacity(self.room());
+        serde_json::to_writer(&mut body, &Body { options: merged, prompt })
+            .expect("every key is a string");
+        body
+    }
+
+    /// Mostly enough for the body, which would otherwise be copied each time that it doubles.
+    fn room(&self) -> usize {
+        let texts = self.history.iter().map(|item| match item {
+            Item::User { text, .. } => text.len(),
+            Item::Assistant(parts) => parts.iter().map(Part::bytes).sum(),
+            Item::Results(results) => results.iter().map(|result| result.text.len()).sum(),
+        });
+        self.system.len() + texts.sum::<usize>() * 5 / 4 + FIXED_BYTES
     }
 
     pub(super) fn content<'a>(&self, text: &'a str, images: &'a [&'a Image]) -> Content<'a> {
@@ -75,6 +90,16 @@ impl Request<'_> {
 
     pub(super) fn routing(&self) -> Option<&Map<String, Value>> {
         Some(&self.model.compat.open_router_routing).filter(|routing| !routing.is_empty())
+    }
+}
+
+impl Part<'_> {
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Text { text, .. } | Self::Thinking { text, .. } => text.len(),
+            Self::RedactedThinking { signature } => signature.len(),
+            Self::Call { arguments, .. } => arguments.len(),
+        }
     }
 }
 
