@@ -52,6 +52,17 @@ def edit(path: str, old: str) -> Call:
     return Call("edit", {"path": path, "edits": [{"old_text": old, "new_text": "changed"}]})
 
 
+def mixed_turn(agent: Agent, server: ModelServer) -> str:
+    calls = []
+    for n in range(10):
+        calls.append(Call("write", {"path": f"new-{n}.txt", "content": f"{n}\n"}))
+        calls.append(Call("bash", {"command": f"sort new-{n}.txt > sorted-{n}.txt"}))
+    script(server, lambda request: calls[len(request.results) :][:1] or [Text(END)])
+    figures = measured(agent, server)
+    check((agent.project / "sorted-9.txt").read_text() == "9\n", "the calls did not run")
+    return figures
+
+
 def repository(agent: Agent, server: ModelServer) -> Rows:
     if source := os.environ.get("OMP_BENCH_REPOSITORY"):
         shutil.rmtree(agent.project)
@@ -76,6 +87,9 @@ def repository(agent: Agent, server: ModelServer) -> Rows:
     yield "The repository: a later edit", one_call(agent, server, edit("a.txt", "two"), "a.txt")
     yield "The repository: `omp undo`", command(agent, "undo", "--yes")
     check((agent.project / "a.txt").read_text() == "changed\ntwo\n", "the edit was not undone")
+    command_line = Call("bash", {"command": "touch made.txt && echo made"})
+    yield "The repository: a command that changes a file", one_call(agent, server, command_line, "made")
+    yield "The repository: a turn of 10 writes and 10 commands", mixed_turn(agent, server)
 
 
 def files(agent: Agent, server: ModelServer) -> Rows:
