@@ -88,7 +88,8 @@ def repository(agent: Agent, server: ModelServer) -> Rows:
     yield "The repository: `omp undo`", command(agent, "undo", "--yes")
     check((agent.project / "a.txt").read_text() == "changed\ntwo\n", "the edit was not undone")
     command_line = Call("bash", {"command": "touch made.txt && echo made"})
-    yield "The repository: a command that changes a file", one_call(agent, server, command_line, "made")
+    yield "The repository: the first command ever that changes a file", one_call(agent, server, command_line, "made")
+    yield "The repository: a later one", one_call(agent, server, command_line, "made")
     yield "The repository: a turn of 10 writes and 10 commands", mixed_turn(agent, server)
 
 

@@ -24,12 +24,17 @@ impl ObjectFile {
             let rests = rests.filter(|rest| rest.bytes().all(|byte| byte.is_ascii_hexdigit()));
             files.extend(rests.map(|rest| Self::Loose(format!("{start}{rest}"))));
         }
+        files.extend(Self::packs(objects)?);
+        Ok(files)
+    }
+
+    /// The packs that `objects` holds.
+    pub fn packs(objects: &Path) -> io::Result<Vec<Self>> {
         let packs = names_in(&objects.join("pack"))?;
         let packs = packs.iter().filter_map(|name| name.strip_suffix(".idx"));
         // A writer that meets a round of packing can leave an index without its pack.
         let packs = packs.filter(|name| objects.join(format!("pack/{name}.pack")).exists());
-        files.extend(packs.map(|name| Self::Pack(name.to_owned())));
-        Ok(files)
+        Ok(packs.map(|name| Self::Pack(name.to_owned())).collect())
     }
 
     /// The file with the objects' bytes, from the folder of objects.

@@ -25,8 +25,6 @@ use super::repo::{SyncTime, git_arguments};
 
 /// A round is due at this many new bytes besides the largest new file, of which one copy is needed anyway.
 const DUE_BYTES: u64 = 12 << 20;
-/// Or at this many new files, each of which takes a block of the disk.
-const DUE_FILES: usize = 1000;
 /// Or at this many new packs, each of which every git process opens.
 const DUE_PACKS: usize = 100;
 /// What one round takes on. A file of over half of it is never packed, as no second version would fit beside it.
@@ -121,11 +119,13 @@ impl Round {
         if alone.try_lock().is_err() {
             return Ok(None);
         }
-        if !is_due(&pieces(&repo)?) {
+        // Snapshots are written as packs, and a store may have borrowed loose objects by the ten thousand.
+        let objects = repo.folder.join("objects");
+        if !is_due(&pieces(&objects, ObjectFile::packs(&objects)?)) {
             return Ok(None);
         }
         repo.repair()?;
-        let mut pieces = pieces(&repo)?;
+        let mut pieces = pieces(&objects, ObjectFile::list(&objects)?);
         weigh_unpacked(&repo, &mut pieces)?;
         let files = choose(pieces);
         if files.len() < 2 {
@@ -182,14 +182,13 @@ impl PackInput {
 }
 
 /// Leaves out what is a hard link into a repository or another store, as that takes no room.
-fn pieces(repo: &SnapshotRepo) -> io::Result<Vec<PackInput>> {
-    let objects = repo.folder.join("objects");
+fn pieces(objects: &Path, files: Vec<ObjectFile>) -> Vec<PackInput> {
     let piece = |file: ObjectFile| {
         let metadata = fs::metadata(objects.join(file.data())).ok()?;
         let fits = metadata.nlink() == 1 && metadata.size() <= MAX_ROUND_BYTES / 2;
         fits.then_some(PackInput { file, bytes: metadata.size() })
     };
-    Ok(ObjectFile::list(&objects)?.into_iter().filter_map(piece).collect())
+    files.into_iter().filter_map(piece).collect()
 }
 
 /// Gives each loose object the size that it has uncompressed, since git's time goes by that.
@@ -219,10 +218,7 @@ fn ids_in(repo: &SnapshotRepo, file: &ObjectFile) -> io::Result<Vec<String>> {
 fn is_due(pieces: &[PackInput]) -> bool {
     let new: Vec<_> = pieces.iter().filter(|piece| piece.is_new()).collect();
     let sizes = || new.iter().map(|piece| piece.bytes);
-    let packs = new.iter().filter(|piece| matches!(piece.file, ObjectFile::Pack(_))).count();
-    sizes().sum::<u64>() - sizes().max().unwrap_or(0) >= DUE_BYTES
-        || new.len() >= DUE_FILES
-        || packs >= DUE_PACKS
+    sizes().sum::<u64>() - sizes().max().unwrap_or(0) >= DUE_BYTES || new.len() >= DUE_PACKS
 }
 
 /// The files of one round: the new ones that fit, and each earlier pack of at most twice the size of all before it.
