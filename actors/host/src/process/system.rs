@@ -1,7 +1,8 @@
 //! All that differs between Linux and macOS, and the system calls that the standard library does not offer.
 //!
 //! `posix_spawn` cannot have a child register itself, so omp could die between starting a child and telling the reaper.
-//! `fork` can, but copies the page tables for every command. On Linux this makes the call that is inside `posix_spawn`.
+//! `fork` can, and the standard library's `pre_exec` uses it, but copying the page tables makes a step with a shell call
+//! about 40% slower. So on Linux this makes the call that is inside `posix_spawn`.
 #![allow(unsafe_code)]
 
 use std::ffi::{CString, c_char, c_int};
