@@ -14,6 +14,7 @@ mod files;
 mod fuzzy;
 mod git;
 mod history;
+pub mod keymap;
 pub mod link;
 mod mentions;
 pub mod panels;

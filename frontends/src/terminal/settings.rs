@@ -4,8 +4,10 @@ use omp_host::settings::{Area, Setting};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::keymap::Rebindings;
+
 pub const AREA: Area =
-    Area::new("Terminal", &[&HIDE_THINKING, &SYMBOLS, &IMAGES, &DIAGRAMS, &NOTIFY]);
+    Area::new("Terminal", &[&HIDE_THINKING, &SYMBOLS, &IMAGES, &DIAGRAMS, &NOTIFY, &KEYS]);
 
 pub const HIDE_THINKING: Setting<bool> =
     Setting::new("hideThinkingBlock", || false, "Draw a pulse in place of the model's reasoning.")
@@ -31,6 +33,12 @@ pub const NOTIFY: Setting<bool> = Setting::new(
     "terminal.notify",
     || true,
     "Notify, or ring the bell, when omp is done or waiting and its terminal is not in use.",
+);
+
+pub const KEYS: Setting<Rebindings> = Setting::new(
+    "keys",
+    Rebindings::default,
+    "The keys of the terminal's actions, by the action's name, as in `keys.queue: alt+enter`.",
 );
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use super::{IDLE, answered, until_draft, untimed};
 use crate::scenario;
 
-const ALT_ENTER: &str = "\x1b\r";
+const CTRL_Q: &str = "\x11";
 const ALT_UP: &str = "\x1b[1;3A";
 const UP: &str = "\x1b[A";
 
@@ -49,7 +49,7 @@ fn a_turn_reads_as_one_page_above_the_prompt() {
 fn escape_stops_the_reply_keeps_its_start_and_hands_back_what_was_queued() {
     let omp = scenario([says("The first half").stalls(), says("Going on.")]);
     let terminal = omp.terminal(["explain"]);
-    terminal.until("The first half").enter("shorter").send("then commit").send(ALT_ENTER);
+    terminal.until("The first half").enter("shorter").send("then commit").send(CTRL_Q);
     terminal
         .until("next step   shorter")
         .until("after turn  then commit")

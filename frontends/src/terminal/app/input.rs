@@ -4,7 +4,10 @@ use crossterm::event::{Event, KeyEvent, KeyEventKind};
 use omp_engine::Millis;
 
 use super::{App, keys};
+use crate::terminal::chord::Chord;
+use crate::terminal::keymap::Keymap;
 use crate::terminal::panels::field_width;
+use crate::terminal::settings::KEYS;
 
 const TWICE_WITHIN_MS: Millis = 2000;
 
@@ -32,15 +35,26 @@ impl App {
         }
     }
 
-    /// True for the second press in a row of the key in hand. The first one shows `question`.
-    pub fn pressed_twice(&mut self, question: &str) -> bool {
+    /// Takes up the keys that the settings name, and warns of their clashes.
+    pub fn load_keys(&mut self) {
+        self.keys = Keymap::new(&self.host.config.get(&KEYS));
+        for problem in self.keys.problems.clone() {
+            self.warn(&problem);
+        }
+    }
+
+    /// True for the second press in a row of the key in hand. The first one says that it will then `act`.
+    pub fn pressed_twice(&mut self, act: &str) -> bool {
         let Presses { previous, current, was_armed, .. } = self.presses;
         let again = was_armed
             && previous
                 .is_some_and(|(key, at)| Some(key) == current && self.now < at + TWICE_WITHIN_MS);
-        if !again {
+        if !again && let Some(key) = current {
             self.presses.armed = true;
-            self.hint = Some((question.to_owned(), self.now + TWICE_WITHIN_MS));
+            self.hint = Some((
+                format!("press {} again to {act}", Chord::from(key)),
+                self.now + TWICE_WITHIN_MS,
+            ));
         }
         again
     }
@@ -65,7 +79,7 @@ impl App {
     /// Handles a key that neither a panel nor an approval has taken.
     pub fn draft_key(&mut self, key: KeyEvent) {
         let is_handled = self.completion_key(key) || keys::run(self, key);
-        if !is_handled && !self.draft.key(key, field_width(self.size.columns)) {
+        if !is_handled && !self.draft.mapped_key(key, field_width(self.size.columns), &self.keys) {
             self.history_key(key);
         }
         self.complete();

@@ -1,23 +1,28 @@
-//! The key table, from which the help is also made. The first binding that applies wins; the rest goes to the editor.
+//! The table of actions, from which the help, the hints and the manual are also made. The first action that has the key
+//! and applies wins; the rest goes to the editor.
 
 use crossterm::event::KeyEvent;
 use omp_engine::{Command, Delivery};
 
 use super::{App, Effect, Exit};
+use crate::terminal::commands;
+use crate::terminal::keymap::Action;
 use crate::terminal::panels::Sheet;
-use crate::terminal::{chord, commands};
 
-/// A key, what it does, and when.
+/// An action, when it applies, and how it is done.
 pub struct Binding {
-    /// Names as [`chord::Chord::named`] reads them, with spaces between.
-    pub keys: &'static str,
-    pub about: &'static str,
+    pub action: Action,
     applies: fn(&App) -> bool,
     run: fn(&mut App),
 }
 
-const fn bind(keys: &'static str, about: &'static str, run: fn(&mut App)) -> Binding {
-    Binding { keys, about, applies: |_| true, run }
+const fn bind(
+    name: &'static str,
+    keys: &'static str,
+    about: &'static str,
+    run: fn(&mut App),
+) -> Binding {
+    Binding { action: Action { name, keys, about }, applies: |_| true, run }
 }
 
 impl Binding {
@@ -28,26 +33,26 @@ impl Binding {
 
 #[rustfmt::skip]
 pub const BINDINGS: &[Binding] = &[
-    bind("enter", "Send. During a turn, the model gets it at its next step", |app| app.submit(Delivery::Steer)),
-    bind("alt+enter ctrl+enter ctrl+q", "Send. During a turn, it waits until the turn is over", |app| app.submit(Delivery::FollowUp)),
-    bind("ctrl+j shift+enter", "Start a new line", |app| app.draft.insert("\n")),
-    bind("esc", "Stop the turn. Queued messages return to the draft", |app| app.send(Command::Cancel)).when(is_busy),
-    bind("esc", "Twice, while nothing runs: go back, as /rewind does", go_back).when(has_no_draft),
-    bind("alt+up", "Take a queued message back, to edit it", App::edit_queue),
-    bind("ctrl+c", "Clear the draft or, without one, stop. Twice: quit", interrupt),
-    bind("ctrl+d", "Quit, on an empty draft", end_of_input).when(has_no_draft),
-    bind("tab", "Complete, or open the paste beside the caret", App::tab),
-    bind("ctrl+r", "Search past prompts", App::search_history),
-    bind("ctrl+g", "Edit the draft in $VISUAL or $EDITOR", App::edit_draft_outside),
-    bind("ctrl+p", "Choose the model", |app| commands::run_named(app, "model")),
-    bind("alt+p", "Switch to the next role's model, for this session", commands::next_role),
-    bind("shift+tab", "Switch to the next thinking level", commands::next_thinking_level),
-    bind("ctrl+t", "Hide or show thinking", App::toggle_thinking),
-    bind("ctrl+o", "Unfold or fold tool output", App::toggle_output),
-    bind("ctrl+b", "Background the running command. On an empty draft, list jobs", commands::detach_or_list).when(is_for_jobs),
-    bind("ctrl+l", "Clear the window", |app| app.request(Effect::ClearScreen)),
-    bind("ctrl+z", "Suspend", |app| app.request(Effect::Suspend)),
-    bind("?", "Show the keys, on an empty draft", |app| app.open(Sheet::of_keys())).when(has_no_draft),
+    bind("send", "enter", "Send. During a turn, the model gets it at its next step", |app| app.submit(Delivery::Steer)),
+    bind("queue", "ctrl+q ctrl+enter", "Send. During a turn, it waits until the turn is over", |app| app.submit(Delivery::FollowUp)),
+    bind("newLine", "ctrl+j shift+enter alt+enter", "Start a new line", |app| app.draft.insert("\n")),
+    bind("stop", "esc", "Stop the turn. Queued messages return to the draft", |app| app.send(Command::Cancel)).when(is_busy),
+    bind("goBack", "esc", "Twice, while nothing runs: go back, as /rewind does", go_back).when(has_no_draft),
+    bind("editQueue", "alt+up", "Take a queued message back, to edit it", App::edit_queue),
+    bind("interrupt", "ctrl+c", "Clear the draft or, without one, stop. Twice: quit", interrupt),
+    bind("quit", "ctrl+d", "Quit, on an empty draft", end_of_input).when(has_no_draft),
+    bind("complete", "tab", "Complete, or open the paste beside the caret", App::tab),
+    bind("history", "ctrl+r", "Search past prompts", App::search_history),
+    bind("externalEditor", "ctrl+g", "Edit the draft in $VISUAL or $EDITOR", App::edit_draft_outside),
+    bind("model", "ctrl+p", "Choose the model", |app| commands::run_named(app, "model")),
+    bind("nextRole", "alt+p", "Switch to the next role's model, for this session", commands::next_role),
+    bind("nextThinking", "shift+tab", "Switch to the next thinking level", commands::next_thinking_level),
+    bind("toggleThinking", "ctrl+t", "Hide or show thinking", App::toggle_thinking),
+    bind("toggleOutput", "ctrl+o", "Unfold or fold tool output", App::toggle_output),
+    bind("jobs", "ctrl+b", "Background the running command. On an empty draft, list jobs", commands::detach_or_list).when(is_for_jobs),
+    bind("clearWindow", "ctrl+l", "Clear the window", |app| app.request(Effect::ClearScreen)),
+    bind("suspend", "ctrl+z", "Suspend", |app| app.request(Effect::Suspend)),
+    bind("help", "?", "Show the keys, on an empty draft", |app| app.open(Sheet::of_keys(&app.keys))).when(has_no_draft),
 ];
 
 /// What the start of a draft, or of a word, does.
@@ -59,8 +64,9 @@ pub const PREFIXES: &[(&str, &str)] = &[
 ];
 
 pub(super) fn run(app: &mut App, key: KeyEvent) -> bool {
-    let binding =
-        BINDINGS.iter().find(|binding| chord::is(key, binding.keys) && (binding.applies)(app));
+    let binding = BINDINGS
+        .iter()
+        .find(|binding| app.keys.is(key, binding.action.name) && (binding.applies)(app));
     binding.inspect(|binding| (binding.run)(app)).is_some()
 }
 
@@ -78,7 +84,7 @@ fn go_back(app: &mut App) {
     }
     // A prompt that was just sent may have begun a turn that is not on the screen yet.
     app.send(Command::Cancel);
-    if app.state.turns > 0 && app.pressed_twice("press esc again to go back") {
+    if app.state.turns > 0 && app.pressed_twice("go back") {
         commands::run_named(app, "rewind");
     }
 }
@@ -94,17 +100,14 @@ fn interrupt(app: &mut App) {
         app.discard_draft();
     } else if is_busy(app) && !is_stopping {
         app.send(Command::Cancel);
-    } else if app.pressed_twice("press ctrl+c again to quit") {
+    } else if app.pressed_twice("quit") {
         app.request(Effect::Exit(Exit::Quit));
     }
 }
 
 fn end_of_input(app: &mut App) {
     // A guest leaves the work running.
-    if !is_busy(app)
-        || !app.owns_session()
-        || app.pressed_twice("press ctrl+d again to stop and quit")
-    {
+    if !is_busy(app) || !app.owns_session() || app.pressed_twice("stop and quit") {
         app.request(Effect::Exit(Exit::Quit));
     }
 }

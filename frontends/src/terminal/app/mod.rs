@@ -25,8 +25,10 @@ use omp_host::Host;
 
 use super::editor::Editor;
 use super::history::History;
+use super::keymap::Keymap;
 use super::link::{Role, SessionAccess};
 use super::panels::Panel;
+use super::settings::KEYS;
 use super::tty::Size;
 use omp_draw::{self as draw, RenderOptions, Transcript};
 use omp_text::Line;
@@ -47,6 +49,7 @@ pub struct App {
     pub size: Size,
     pub look: RenderOptions,
     pub draft: Editor,
+    pub keys: Keymap,
     pub effects: VecDeque<Effect>,
     /// Nothing of this run is kept on disk.
     pub unsaved: bool,
@@ -72,6 +75,7 @@ impl App {
         Self {
             state: State::default(),
             look: look(&host, size.columns),
+            keys: Keymap::new(&host.config.get(&KEYS)),
             host,
             now,
             size,

@@ -62,7 +62,9 @@ impl App {
         if waiting.len() > MAX_ROWS {
             rows.push(Line::new(format!("and {} more", waiting.len() - MAX_ROWS), theme.muted));
         }
-        let edit = Line::new(format!("alt+{} edit", theme.symbols.up), theme.muted);
+        let edit =
+            self.keys.hint("editQueue", "edit").replace("+up ", &format!("+{} ", theme.symbols.up));
+        let edit = Line::new(edit, theme.muted);
         let last = rows.pop().map(|row| row.spread(&edit, columns));
         rows.into_iter()
             .chain(last)

@@ -33,6 +33,7 @@ impl App {
         self.unsaved = start.unsaved;
         self.offer(&start.draft);
         self.load_history();
+        self.load_keys();
         self.look_up_branch();
         // The servers connect in the background, after the first frame.
         if self.owns_session() {

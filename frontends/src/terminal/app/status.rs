@@ -31,12 +31,18 @@ impl App {
                 Line::default(),
             ),
             (None, None, Some(turn)) => (self.working(turn), self.context("").unwrap_or_default()),
-            (None, None, None) if !self.state.is_idle() => {
-                (vec![(0, Line::plain("running")), (1, muted("esc stop"))], Line::default())
-            }
-            (None, None, None) => {
-                (self.idle(), if self.draft.is_empty() { muted("? keys") } else { Line::default() })
-            }
+            (None, None, None) if !self.state.is_idle() => (
+                vec![(0, Line::plain("running")), (1, muted(&self.keys.hint("stop", "stop")))],
+                Line::default(),
+            ),
+            (None, None, None) => (
+                self.idle(),
+                if self.draft.is_empty() {
+                    muted(&self.keys.hint("help", "keys"))
+                } else {
+                    Line::default()
+                },
+            ),
         };
         if self.hint.is_none() && self.advice().is_none() {
             let after_first = fields.len().min(1);
@@ -85,7 +91,7 @@ impl App {
             planning.then(|| (0, Line::new("plan mode", theme.warning))),
             has_plan.then(|| (1, Line::new("/plan accept", theme.muted))),
             (jobs > 0).then(|| (1, Line::new(figures::count(jobs, "job"), theme.accent))),
-            may_detach.then(|| (2, Line::new("ctrl+b background", theme.muted))),
+            may_detach.then(|| (2, Line::new(self.keys.hint("jobs", "background"), theme.muted))),
         ];
         fields.into_iter().flatten().collect()
     }
@@ -103,9 +109,9 @@ impl App {
         }
         vec![
             (0, Line::new(working, theme.accent)),
-            muted(1, "esc stop"),
-            muted(2, "enter steer"),
-            muted(3, "alt+enter queue"),
+            muted(1, &self.keys.hint("stop", "stop")),
+            muted(2, &self.keys.hint("send", "steer")),
+            muted(3, &self.keys.hint("queue", "queue")),
         ]
     }
 

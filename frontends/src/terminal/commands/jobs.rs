@@ -8,7 +8,7 @@ use crate::terminal::panels::{Item, Picker};
 use omp_draw as draw;
 
 pub const COMMAND: Slash = Slash {
-    key: "ctrl+b",
+    key: "jobs",
     value: |app| match app.state.running_jobs().count() {
         0 => String::new(),
         running => format!("{running} running"),

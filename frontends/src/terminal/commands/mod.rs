@@ -70,7 +70,7 @@ pub struct Slash {
     pub arguments: &'static str,
     pub about: &'static str,
     pub aliases: &'static [&'static str],
-    /// A key that does the same, for the list to mention.
+    /// The action whose key does the same, for the list to mention. Several are pressed in a row.
     pub key: &'static str,
     /// What the command would change, as it is now.
     pub value: fn(&App) -> String,
@@ -137,8 +137,10 @@ pub fn matching(app: &App, typed: &str) -> Vec<Item<String>> {
     found.sort_by_key(|(closeness, _)| *closeness);
     let item = |(_, command): (usize, &Slash)| {
         let (name, value) = (format!("/{}", command.name), (command.value)(app));
+        let keys: Vec<_> = command.key.split(' ').map(|action| app.keys.name(action)).collect();
+        let keys = keys.join(" ");
         let note: Vec<_> =
-            [value.as_str(), command.key].into_iter().filter(|part| !part.is_empty()).collect();
+            [value.as_str(), keys.trim()].into_iter().filter(|part| !part.is_empty()).collect();
         Item::new(&name, name.clone())
             .about(command.about)
             .note(note.join(app.look.theme.symbols.separator))
@@ -151,5 +153,6 @@ pub fn require_idle(app: &App) -> Result<(), UserError> {
     if app.state.is_idle() {
         return Ok(());
     }
-    Err(UserError::new("omp is still working").hint("wait for it, or stop it with esc"))
+    Err(UserError::new("omp is still working")
+        .hint(format!("wait for it, or stop it with {}", app.keys.name("stop"))))
 }

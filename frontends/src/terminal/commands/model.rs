@@ -12,7 +12,7 @@ use omp_text::figures::limit;
 
 pub const COMMAND: Slash = Slash {
     arguments: "[NAME]",
-    key: "ctrl+p",
+    key: "model",
     value: |app| app.state.model.as_ref().map(|model| model.id.clone()).unwrap_or_default(),
     ..Slash::new("model", "Choose the model, for this session and new ones", run)
 };

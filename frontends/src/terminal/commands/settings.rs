@@ -121,6 +121,7 @@ fn save(app: &mut App, key: String, value: String) {
             }
             app.report(saved);
             app.restyle(&key);
+            app.load_keys();
             match app.host.config.settings().source(&key) {
                 None | Some(Source::User(_) | Source::Inherited(_)) => {}
                 Some(source) => {

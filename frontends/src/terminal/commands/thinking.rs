@@ -6,7 +6,7 @@ use crate::terminal::panels::{Item, Picker};
 
 pub const COMMAND: Slash = Slash {
     arguments: "[LEVEL]",
-    key: "shift+tab",
+    key: "nextThinking",
     value: |app| app.state.thinking.name().to_owned(),
     ..Slash::new("thinking", "Choose how hard the model thinks", |app, level| {
         if level.is_empty() {

@@ -7,6 +7,7 @@ use crate::terminal::app::App;
 use crate::terminal::app::keys::{BINDINGS, PREFIXES};
 use crate::terminal::chord;
 use crate::terminal::editor::is_typing;
+use crate::terminal::keymap::Keymap;
 use crate::terminal::screen::View;
 use crate::terminal::tty::Size;
 use omp_text::Line;
@@ -14,19 +15,22 @@ use omp_text::theme::Theme;
 
 /// A panel that lists the keys.
 pub struct Sheet {
-    entries: Vec<(&'static str, &'static str)>,
+    entries: Vec<(String, &'static str)>,
     first: usize,
 }
 
 impl Sheet {
-    pub fn of_keys() -> Self {
-        let keys = BINDINGS.iter().filter(|binding| binding.keys != "?");
-        let named =
-            keys.map(|binding| (binding.keys.split(' ').next().unwrap_or_default(), binding.about));
-        Self { entries: named.chain(PREFIXES.iter().copied()).collect(), first: 0 }
+    pub fn of_keys(keymap: &Keymap) -> Self {
+        let actions = BINDINGS.iter().map(|binding| binding.action).filter(|it| it.name != "help");
+        let keys = actions.map(|action| (keymap.name(action.name), action.about));
+        let prefixes = PREFIXES.iter().map(|(prefix, about)| (prefix.to_string(), *about));
+        Self {
+            entries: keys.filter(|(key, _)| !key.is_empty()).chain(prefixes).collect(),
+            first: 0,
+        }
     }
 
-    pub fn rows(&self, theme: &Theme, columns: usize) -> Vec<Line> {
+    fn rows(&self, theme: &Theme, columns: usize) -> Vec<Line> {
         table(&self.entries[self.first..], theme, columns)
     }
 }
