@@ -85,6 +85,9 @@ pub struct Failure {
     /// The server sent an event that could not be parsed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_unreadable: bool,
+    /// The user's next step, where it is not the usual one for this kind.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
 }
 
 impl Failure {
@@ -95,6 +98,7 @@ impl Failure {
             retry_after_ms: None,
             window: None,
             is_unreadable: false,
+            hint: None,
         }
     }
 }

@@ -6,6 +6,7 @@
 //! Invariant: no globals, since several sessions share a process, each with its own folder, variables and settings.
 
 pub mod awake;
+pub mod browser;
 mod config;
 pub mod files;
 pub mod git;

@@ -83,6 +83,7 @@ impl Secrets {
 
     /// The masker for all text that is on its way to the log, an export, a memory or the debug log.
     pub fn masker(&self) -> Arc<Masker> {
+        self.providers.notice_saved_changes();
         let revision = self.providers.revision();
         let mut unlearned = self.unlearned.lock();
         if unlearned.since.replace(revision) != Some(revision) {

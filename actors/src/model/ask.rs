@@ -39,9 +39,7 @@ impl Ask<'_> {
             max_tokens: max_tokens.min(model.max_tokens),
             cache_key: "omp",
         };
-        let endpoint = providers.endpoint(model).await;
-        let endpoint =
-            endpoint.map_err(|error| Failure::new(FailureKind::Unauthorized, error.message))?;
+        let endpoint = providers.endpoint(model).await?;
         let mut exchange = Exchange::open(providers, model, endpoint, request.encode()).await?;
         let (mut text, mut text_parts) = (String::new(), Vec::new());
         while let Some(deltas) = exchange.next().await? {

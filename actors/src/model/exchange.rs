@@ -3,6 +3,7 @@
 use std::pin::pin;
 use std::time::Duration;
 
+use bytes::Bytes;
 use omp_engine::wire::{Decoder, Refusal};
 use omp_engine::{Delta, Failure, FailureKind, Model, UserError};
 use omp_host::Providers;
@@ -31,11 +32,28 @@ pub struct Exchange {
 }
 
 impl Exchange {
+    /// Sends a request. If its credential is refused and another can be had, it is sent once more.
     pub async fn open(
         providers: &Providers,
         model: &Model,
         endpoint: Endpoint,
         body: Vec<u8>,
+    ) -> Result<Self, Failure> {
+        let body = Bytes::from(body);
+        match Self::attempt(providers, model, endpoint.clone(), body.clone()).await {
+            Err(failure) if failure.kind == FailureKind::Unauthorized => {
+                let renewed = providers.renewed_endpoint(model, &endpoint).await?;
+                Self::attempt(providers, model, renewed.ok_or(failure)?, body).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn attempt(
+        providers: &Providers,
+        model: &Model,
+        endpoint: Endpoint,
+        body: Bytes,
     ) -> Result<Self, Failure> {
         let mut timeouts = StreamTimeouts::new(&providers.config);
         let response = {
@@ -127,10 +145,10 @@ async fn send(
     providers: &Providers,
     model: &Model,
     endpoint: &Endpoint,
-    body: Vec<u8>,
+    body: Bytes,
 ) -> Result<Response, Failure> {
     let misconfigured = |error: UserError| Failure::new(FailureKind::Rejected, error.with_hint());
-    let (url, headers) = endpoint.target(model).map_err(misconfigured)?;
+    let (url, headers) = endpoint.target(model, &body).map_err(misconfigured)?;
     let client = providers.http.client(&url).map_err(misconfigured)?;
     let request = client.post(url.clone()).headers(headers).body(body);
     let response = request.send().await.map_err(|error| unreachable(&url, error))?;

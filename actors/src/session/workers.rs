@@ -164,9 +164,7 @@ impl Workers {
         let streamed = catch_panic(async move {
             let endpoint = match services.host.providers.endpoint(&model).await {
                 Ok(endpoint) => endpoint,
-                Err(error) => {
-                    return Some(Err(Failure::new(FailureKind::Unauthorized, error.message)));
-                }
+                Err(failure) => return Some(Err(failure)),
             };
             actor.send(Stream { request, model, endpoint, body, cancel, reporter }).await.ok()
         });

@@ -85,6 +85,9 @@ pub struct Compat {
     /// Responses: the model writes a tool's input as raw text that follows a grammar.
     #[serde(skip_serializing_if = "is_default")]
     pub supports_grammar_tools: bool,
+    /// Responses: the server takes tools only inside a namespace, which gets this name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tool_namespace: Option<String>,
 
     /// Messages: adaptive thinking takes `display`, and shows nothing without it.
     #[serde(skip_serializing_if = "is_default")]
@@ -125,6 +128,7 @@ impl Default for Compat {
             supports_reasoning_summary: true,
             supports_strict_mode: true,
             supports_grammar_tools: false,
+            tool_namespace: None,
             supports_thinking_display: false,
             supports_function_part_id: true,
             requires_skip_thought_signature: true,

@@ -96,7 +96,8 @@ fn explain(state: &State, failure: &Failure, attempts: u32, retries: RetryPolicy
             format!("`omp replay {} --request {}` prints what was sent", state.id, state.requests)
         }
     };
-    UserError::new(format!("{provider}: {}", failure.message)).hint(hint)
+    UserError::new(format!("{provider}: {}", failure.message))
+        .hint(failure.hint.clone().unwrap_or(hint))
 }
 
 /// The wait before a retry. It doubles each time, less up to a quarter, so that many clients do not return together.

@@ -142,6 +142,7 @@ impl World {
             ]);
             let failure = Failure {
                 is_unreadable: false,
+                hint: None,
                 retry_after_ms: self.pick([None, None, Some(5), Some(5_000)]),
                 window: self.pick([None, Some(500)]).filter(|_| kind == Overflow),
                 ..Failure::new(kind, self.pick(["it failed", "a bad image"]))

@@ -139,6 +139,9 @@ fn classify(http_status: Option<u16>, body: &str, wait: Option<u64>) -> Failure 
     let json: Value = serde_json::from_str(body).unwrap_or_default();
     let envelope = json.get(0).unwrap_or(&json);
     let error = envelope.get("error").filter(|error| !error.is_null()).unwrap_or(envelope);
+    if let Some(failure) = super::plan::failure(string(&error["code"])) {
+        return failure;
+    }
     let status = http_status.or_else(|| {
         error["code"].as_u64()?.try_into().ok().filter(|code| (400..600).contains(code))
     });
@@ -152,7 +155,7 @@ fn classify(http_status: Option<u16>, body: &str, wait: Option<u64>) -> Failure 
         Some(status) => format!("{said} (HTTP {status})"),
         None => said,
     };
-    Failure { kind, message, retry_after_ms, window, is_unreadable: false }
+    Failure { retry_after_ms, window, ..Failure::new(kind, message) }
 }
 
 fn kind(status: Option<u16>, text: &str, has_wait: bool) -> FailureKind {

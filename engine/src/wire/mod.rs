@@ -13,6 +13,7 @@ mod failure;
 mod gemini;
 mod json;
 mod messages;
+mod plan;
 mod reply_builder;
 mod responses;
 mod schema;
@@ -29,6 +30,7 @@ pub use crate::model::compat::{
 };
 pub use decoder::Decoder;
 pub use failure::Refusal;
+pub use plan::PLAN_USAGE_PAGE;
 pub use target::Target;
 
 use crate::history::{self, Item};

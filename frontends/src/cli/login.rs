@@ -1,4 +1,4 @@
-//! `omp login`: save a provider's key.
+//! `omp login`: sign in to a provider, or save its key.
 
 use std::io::{self, IsTerminal, Write};
 
@@ -7,17 +7,25 @@ use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 use omp_engine::{ErrorKind, UserError};
 use omp_host::Host;
 use omp_host::files::text_file;
+use omp_host::providers::{Provider, SignIn};
+use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
 
 use super::{CliResult, Globals, say};
 
 const MAX_KEY_BYTES: u64 = 64 << 10;
 
-/// Save a provider's API key, which you type without echo or pipe in
+/// Sign in to a provider, or save its API key, which you type without echo or pipe in
 #[derive(clap::Args)]
 pub struct Login {
-    /// The provider, such as `anthropic`. Without one, choose from a list
+    /// The provider, such as `chatgpt` or `anthropic`. Without one, choose from a list
     provider: Option<String>,
-    /// Forget the saved key instead
+    /// Sign in through a browser instead of giving a key. For `openrouter`; `chatgpt` always does
+    #[arg(long, requires = "provider", conflicts_with = "forget")]
+    browser: bool,
+    /// Save the key without asking the provider whether it is good
+    #[arg(long, conflicts_with_all = ["browser", "forget"])]
+    no_check: bool,
+    /// Forget the saved key or sign out instead
     #[arg(long, requires = "provider")]
     forget: bool,
 }
@@ -25,30 +33,97 @@ pub struct Login {
 impl Login {
     pub async fn run(self, globals: Globals) -> CliResult {
         let host = globals.host()?;
-        let name = match self.provider {
-            Some(name) => name,
+        let (name, browser) = match self.provider {
+            Some(name) => (name, self.browser),
             None => ask_provider(&host)?,
         };
         let provider = host.providers.provider(&name)?;
         let id = &provider.id;
         if self.forget {
-            host.providers.save_key(id, None)?;
-            return Ok(writeln!(io::stdout(), "No key is saved for {id} now.")?);
+            warn(host.providers.log_out(id).await?);
+            let what = if provider.takes_key() { "key" } else { "sign-in" };
+            return Ok(writeln!(io::stdout(), "No {what} is saved for {id} now.")?);
         }
-        let typed = if io::stdin().is_terminal() {
-            ask_unseen(&format!("API key for {id} (not shown): "))?
-        } else {
-            text_file::read_from(io::stdin(), "the key on stdin", MAX_KEY_BYTES)?
+        let news = match provider.cloud_tool() {
+            Some(tool) if !provider.takes_key() => {
+                let error =
+                    UserError::usage(format!("{id} takes the login of `{tool}`, not a key"));
+                let hint = provider.require_key().err().and_then(|missing| missing.hint);
+                return Err(error.hint(hint.unwrap_or(format!("run `omp --model {id}`"))).into());
+            }
+            _ if browser || !provider.takes_key() => sign_in(&host, id).await?,
+            _ => save_key(&host, &provider, !self.no_check).await?,
         };
-        let path = host.providers.save_key(id, Some(&typed))?;
         if provider.has_key_in_file() {
             say("warning", &format!("models.yml gives {id} an `apiKey`, which is used instead"));
         }
-        Ok(writeln!(io::stdout(), "Saved the key for {id} in {}.", path.display())?)
+        Ok(writeln!(io::stdout(), "{news}")?)
     }
 }
 
-fn ask_provider(host: &Host) -> CliResult<String> {
+fn warn(warning: Option<String>) {
+    if let Some(warning) = warning {
+        say("warning", &warning);
+    }
+}
+
+async fn save_key(host: &Host, provider: &Provider<'_>, check: bool) -> CliResult<String> {
+    let id = &provider.id;
+    let typed = if io::stdin().is_terminal() {
+        if let Some(tool) = provider.cloud_tool() {
+            say("note", &format!("without a key, `omp --model {id}` uses the login of `{tool}`"));
+        }
+        ask_unseen(&format!("API key for {id} (not shown): "))?
+    } else {
+        text_file::read_from(io::stdin(), "the key on stdin", MAX_KEY_BYTES)?
+    };
+    if check {
+        warn(provider.check_key(&typed).await?);
+    }
+    let path = host.providers.save_key(id, Some(&typed))?;
+    Ok(format!("Saved the key for {id} in {}.", path.display()))
+}
+
+async fn sign_in(host: &Host, id: &str) -> CliResult<String> {
+    let sign_in = SignIn::begin(&host.providers, id).await?;
+    writeln!(
+        io::stderr(),
+        "Open this page to sign in. If your browser is on another machine, paste here the address that it ends at.\n{}",
+        sign_in.page()
+    )?;
+    let mut pasted = open_page(sign_in.page(), host);
+    let answer = loop {
+        tokio::select! {
+            answer = sign_in.callback() => break answer,
+            text = next_paste(&mut pasted) => match sign_in.pasted(&text) {
+                Ok(answer) => break answer,
+                Err(error) => say("warning", &error.with_hint()),
+            },
+        }
+    };
+    Ok(sign_in.finish(&answer).await?)
+}
+
+/// Opens a login page for a user who is at a terminal. Returns the lines in which they may paste its answer.
+pub(super) fn open_page(address: &str, host: &Host) -> Lines<BufReader<Stdin>> {
+    if io::stdin().is_terminal() {
+        omp_host::browser::open(address, &host.workspace);
+    }
+    BufReader::new(tokio::io::stdin()).lines()
+}
+
+/// The next line that is not blank. At the end of the input it waits for ever, since the browser may still answer.
+pub(super) async fn next_paste(lines: &mut Lines<BufReader<Stdin>>) -> String {
+    while let Ok(Some(line)) = lines.next_line().await {
+        if !line.trim().is_empty() {
+            return line;
+        }
+    }
+    std::future::pending().await
+}
+
+/// The provider that the user chooses, and whether they chose to sign in through a browser.
+fn ask_provider(host: &Host) -> CliResult<(String, bool)> {
     let mut providers = host.providers.all()?;
     providers.retain(|provider| provider.is_hosted() || provider.key_variable().is_none());
     if !io::stdin().is_terminal() {
@@ -56,14 +131,18 @@ fn ask_provider(host: &Host) -> CliResult<String> {
         let hint = format!("run `omp login PROVIDER`, with one of {}", ids.join(", "));
         return Err(UserError::usage("name the provider that the key is for").hint(hint).into());
     }
-    for (number, provider) in (1..).zip(&providers) {
-        let mark = if provider.has_key() { "  (has a key)" } else { "" };
-        writeln!(io::stderr(), "{number:>3}  {}{mark}", provider.id)?;
+    let sign_ins = providers.iter().filter_map(|it| Some((it, Some(it.sign_in_kind()?))));
+    let keys = providers.iter().filter(|provider| provider.takes_key()).map(|it| (it, None));
+    let ways: Vec<_> = sign_ins.chain(keys).collect();
+    for (number, (provider, kind)) in (1..).zip(&ways) {
+        let name = kind.map_or(provider.id.as_str(), |kind| kind.label());
+        let mark = if provider.has_key() { "  (set up)" } else { "" };
+        writeln!(io::stderr(), "{number:>3}  {name}{mark}")?;
     }
     write!(io::stderr(), "Provider (name or number): ")?;
     let answer = io::stdin().lines().next().transpose()?.unwrap_or_default().trim().to_owned();
-    let numbered = answer.parse::<usize>().ok().and_then(|n| providers.get(n.checked_sub(1)?));
-    Ok(numbered.map_or(answer, |provider| provider.id.clone()))
+    let numbered = answer.parse::<usize>().ok().and_then(|n| ways.get(n.checked_sub(1)?));
+    Ok(numbered.map_or((answer, false), |(provider, kind)| (provider.id.clone(), kind.is_some())))
 }
 
 fn ask_unseen(question: &str) -> CliResult<String> {

@@ -1,18 +1,16 @@
 //! `omp mcp`: the servers in `mcp.json`.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use omp_actors::mcp::Status;
 use omp_actors::session::Services;
 use omp_engine::UserError;
 use omp_engine::output::one_line;
-use omp_host::process;
 use omp_tools::mcp::client::oauth::{Login, log_out};
 use omp_tools::mcp::config::{self, Entry};
 use omp_tools::mcp::server_config::ServerConfig;
 use serde_json::{Map, Value, json};
-use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::{CliResult, Globals, print, say};
 use omp_text::sanitize;
@@ -269,24 +267,10 @@ async fn log_in(entry: &Entry, services: &Arc<Services>) -> CliResult {
         "Open this page to log in. If your browser is on another machine, paste here the address that it ends at.\n{}",
         sanitize(login.address())
     )?;
-    if io::stdin().is_terminal() {
-        let opener = services.host.workspace.variable("BROWSER").unwrap_or(process::OPENER);
-        let _ = process::Command::new(opener, &services.host.workspace)
-            .args([login.address()])
-            .detach();
-    }
-    let mut pasted = BufReader::new(tokio::io::stdin()).lines();
-    let pasted = async {
-        loop {
-            match pasted.next_line().await {
-                Ok(Some(line)) if line.trim().is_empty() => {}
-                line => break line,
-            }
-        }
-    };
+    let mut pasted = super::login::open_page(login.address(), &services.host);
     let callback = tokio::select! {
         callback = login.callback() => callback,
-        Ok(Some(callback)) = pasted => callback,
+        callback = super::login::next_paste(&mut pasted) => callback,
     };
     login.finish(&callback).await?;
     print(&format!("Logged in to {}.", entry.name))

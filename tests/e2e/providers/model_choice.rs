@@ -38,7 +38,7 @@ fn with_no_model_omp_says_what_to_do() {
     assert_snapshot!(fresh([]).run(["-p", "hi"]), @r"
     error: there is no model to talk to
     hint: do one of these:
-      run `omp login` to save a provider's key
+      run `omp login` to sign in, or to save a provider's key
       set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY
       start Ollama, llama.cpp or LM Studio, with a model
       describe your own server in [scratch]/home/.omp/models.yml

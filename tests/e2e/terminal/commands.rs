@@ -80,7 +80,7 @@ fn a_first_start_asks_for_a_key_and_goes_on_to_the_prompt() {
     let url = omp.model.url();
     let omp = omp.with_variable("ANTHROPIC_BASE_URL", url);
     let terminal = omp.terminal(["my first words"]);
-    terminal.until("Whose API key").enter("anthr").until("Paste your anthropic key");
+    terminal.until("whose API key").enter("anthr").until("Paste your anthropic key");
     terminal
         .paste("not a key")
         .send("\r")

@@ -2,6 +2,7 @@
 
 use omp_engine::Api;
 
+use super::platforms::Platform;
 use super::spec::DiscoveryKind;
 
 /// A provider that omp knows without `models.yml`.
@@ -10,6 +11,7 @@ pub struct Builtin {
     pub api: Api,
     /// The provider's address, which is empty where each customer has their own.
     pub base_url: &'static str,
+    /// Empty where the provider takes no key.
     pub key_variable: &'static str,
     pub url_variables: &'static [&'static str],
     pub kind: Kind,
@@ -24,11 +26,23 @@ pub enum Kind {
         listed_as: &'static str,
         default_model: &'static str,
     },
+    /// Serves other makers' models, which the catalogue lists under those.
+    Platform(Platform),
     /// Needs no key.
     Local(DiscoveryKind),
 }
 
 pub const BUILTIN: &[Builtin] = &[
+    Builtin {
+        id: "chatgpt",
+        api: Api::OpenAiResponses,
+        base_url: "https://api.openai.com/v1",
+        key_variable: "",
+        url_variables: &["CHATGPT_BASE_URL"],
+        kind: Kind::Platform(Platform::ChatGpt),
+        compat: r#"{"supportsPromptCacheKey": true, "toolNamespace": "omp",
+            "extraBody": {"max_output_tokens": null, "prompt_cache_retention": null}}"#,
+    },
     Builtin {
         id: "anthropic",
         api: Api::AnthropicMessages,
@@ -168,6 +182,24 @@ pub const BUILTIN: &[Builtin] = &[
         url_variables: &["FIREWORKS_BASE_URL"],
         kind: hosted("fireworks-ai", "accounts/fireworks/models/glm-5p3"),
         compat: "{}",
+    },
+    Builtin {
+        id: "bedrock",
+        api: Api::OpenAiCompletions,
+        base_url: "",
+        key_variable: "AWS_BEARER_TOKEN_BEDROCK",
+        url_variables: &["BEDROCK_BASE_URL", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"],
+        kind: Kind::Platform(Platform::Bedrock),
+        compat: r#"{"keyHeader": "bearer", "maxTokensField": "max_completion_tokens"}"#,
+    },
+    Builtin {
+        id: "vertex",
+        api: Api::Gemini,
+        base_url: "",
+        key_variable: "",
+        url_variables: &["VERTEX_BASE_URL"],
+        kind: Kind::Platform(Platform::Vertex),
+        compat: r#"{"keyHeader": "bearer"}"#,
     },
     Builtin {
         id: "llama.cpp",

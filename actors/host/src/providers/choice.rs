@@ -1,11 +1,11 @@
 //! From a name, or from none, to a model.
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use futures_util::future::join_all;
 use omp_engine::{Model, ThinkingLevel, UserError};
 
-use super::builtin::{BUILTIN, SMALL_MODELS};
+use super::builtin::{BUILTIN, Kind, SMALL_MODELS};
 use super::models_file::ModelsFile;
 use super::names::{self, Wanted};
 use super::settings::{DISABLED_PROVIDERS, ROLES, TITLES};
@@ -45,7 +45,10 @@ impl Providers {
                 .hint("take it out of the setting `disabledProviders`"));
         }
         let spec = entry.map(|(_, spec)| spec.clone()).transpose()?.unwrap_or_default();
-        Ok(Provider { id: id.into(), providers: self, builtin, spec, catalogue: OnceCell::new() })
+        // An entry with a platform's name and an address is the user's own server, which gets none of that login.
+        let builtin =
+            builtin.filter(|it| !matches!(it.kind, Kind::Platform(_)) || spec.base_url.is_none());
+        Ok(Provider { id: id.into(), providers: self, builtin, spec, catalogue: OnceLock::new() })
     }
 
     /// The provider that a name starts with, if any, and the rest of the name.
@@ -68,6 +71,7 @@ impl Providers {
     /// As [`Self::find_model`], for a model that is about to be used: servers are asked as needed, and it must have its
     /// key. Without a name: the role `default`, else a provider that is set up, else a local server.
     pub async fn choose_model(&self, wanted: Option<&str>) -> Result<Model, UserError> {
+        self.notice_saved_changes();
         let name = Wanted::parse(wanted, &self.config.get(&ROLES))?.name;
         let name = name.as_deref();
         if let Some((provider, id)) =
@@ -120,7 +124,8 @@ impl Providers {
 
     /// Every model that can be used now, in order of preference, with those that servers have listed so far.
     pub fn available_models(&self) -> Result<Vec<Model>, UserError> {
-        models_of(self.all()?.iter().filter(|provider| provider.require_key().is_ok()))
+        self.notice_saved_changes();
+        models_of(self.all()?.iter().filter(|provider| provider.is_offered()))
     }
 
     /// Every known model, with those of providers that have no key.
@@ -171,7 +176,7 @@ impl Providers {
         for id in Self::provider_ids(&file).filter(is_on) {
             // Passing over a faulty entry would send the user's code to a provider that they did not mean.
             let provider = self.provider(id)?;
-            if provider.require_key().is_ok()
+            if provider.is_offered()
                 && let Some(id) = provider.default_id()
             {
                 return provider.model(&id);
@@ -179,7 +184,7 @@ impl Providers {
         }
         Err(UserError::new("there is no model to talk to").hint(format!(
             "do one of these:
-  run `omp login` to save a provider's key
+  run `omp login` to sign in, or to save a provider's key
   set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY
   start Ollama, llama.cpp or LM Studio, with a model
   describe your own server in {}",
@@ -190,8 +195,7 @@ impl Providers {
     fn search(&self, typed: &str) -> Result<Model, UserError> {
         let providers = self.all()?;
         let names_of = |usable: bool| -> Vec<String> {
-            let chosen =
-                providers.iter().filter(|provider| provider.require_key().is_ok() == usable);
+            let chosen = providers.iter().filter(|provider| provider.is_offered() == usable);
             chosen
                 .flat_map(|provider| {
                     provider.model_ids().into_iter().map(|id| format!("{}/{id}", provider.id))

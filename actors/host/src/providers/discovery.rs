@@ -91,7 +91,10 @@ impl Provider<'_> {
 
     async fn server(&self, timeout: Duration) -> Result<Server, UserError> {
         let endpoint = self.endpoint(&ModelSpec::default()).await?;
-        let bearer = endpoint.key.map(|key| ("authorization".to_owned(), format!("Bearer {key}")));
+        let bearer = endpoint
+            .credential
+            .bearer()
+            .map(|key| ("authorization".to_owned(), format!("Bearer {key}")));
         let headers = bearer.into_iter().chain(endpoint.headers).collect();
         let fetcher = Fetcher::new(&self.providers.http, &endpoint.base_url, headers)?;
         let base = endpoint.base_url.split('?').next().unwrap_or_default().to_owned();

@@ -5,6 +5,8 @@ use omp_engine::{Model, UserError};
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
+use super::auth::Credential;
+
 /// The length of the shortest key that is masked. Anything shorter, such as `none`, is a placeholder, and masking it
 /// would garble the message.
 const MIN_SECRET_BYTES: usize = 8;
@@ -14,20 +16,25 @@ const MIN_SECRET_BYTES: usize = 8;
 pub struct Endpoint {
     /// The protocol's path is added to this. A query, such as Azure's `api-version`, is kept.
     pub base_url: String,
-    pub key: Option<String>,
+    /// What follows `base_url` in place of the protocol's path.
+    pub(super) path: Option<String>,
+    pub(super) credential: Credential,
     /// These replace the protocol's own headers of the same name.
     pub headers: Vec<(String, String)>,
 }
 
 impl Endpoint {
-    /// The URL and the headers of a request to `model`.
-    pub fn target(&self, model: &Model) -> Result<(Url, HeaderMap), UserError> {
-        let key = self.key.as_deref().map(str::trim).filter(|key| !key.is_empty());
-        let target = Target::new(model, &self.base_url, key);
+    /// The URL and the headers of a request to `model` that is sent now. A signature covers `body`.
+    pub fn target(&self, model: &Model, body: &[u8]) -> Result<(Url, HeaderMap), UserError> {
+        let mut target = Target::new(model, &self.base_url, self.credential.key());
+        if let Some(path) = &self.path {
+            target.url = format!("{}{path}", self.base_url);
+        }
         let url = crate::http::parse_url(&target.url).ok_or_else(|| {
             UserError::new("its `baseUrl` is not a web address")
                 .hint("write it as `https://host/path`")
         })?;
+        target.headers.extend(self.credential.headers(&url, body));
         let own = target.headers.iter().map(|(name, value)| (*name, value));
         let mut headers = HeaderMap::new();
         for (name, value) in
@@ -47,11 +54,17 @@ impl Endpoint {
         Ok((url, headers))
     }
 
+    /// Every value here that may be a secret.
+    pub(super) fn secrets(&self) -> impl Iterator<Item = &str> {
+        let headers = self.headers.iter().map(|(_, value)| value.as_str());
+        self.credential.secrets().into_iter().chain(headers)
+    }
+
     /// Hides this endpoint's credentials in a text. Servers repeat the key that they refuse, and what they say goes
     /// into the log.
     pub fn mask(&self, text: &str) -> String {
-        let values = self.key.iter().chain(self.headers.iter().map(|(_, value)| value));
-        let secrets = values
+        let secrets = self
+            .secrets()
             .flat_map(|value| value.split_whitespace())
             .filter(|word| word.len() >= MIN_SECRET_BYTES);
         secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "[hidden]"))

@@ -1,30 +1,39 @@
-//! Keys: from `models.yml`, else from `omp login`, else from the provider's variable.
+//! Which credential a request gets: the key in `models.yml`, else the saved one, else the provider's variable, else a
+//! platform's own login.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
-use omp_engine::{Model, UserError};
+use omp_engine::{Failure, Model, UserError};
 use serde_json::{Value, json};
-use tokio::io::AsyncReadExt;
 
+use super::auth::{Credential, CredentialError};
 use super::builtin::BUILTIN;
+use super::platforms::{Platform, chatgpt};
 use super::spec::{Auth, ModelSpec};
 use super::{Endpoint, Provider, Providers};
-use crate::process::{self, Command, Exit};
 use crate::settings::file;
 
-/// How long a `!command` may take, which is enough to unlock a password manager.
-const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long a `!command`'s output is used. Commands often print tokens that expire.
 const COMMAND_CACHE_TTL: Duration = Duration::from_secs(300);
-const MAX_KEY_BYTES: u64 = 64 << 10;
 
 /// What a `!command` printed, and when.
 pub(super) struct CommandOutput(String, Instant);
 
 fn saved_path(home: &Path) -> PathBuf {
     home.join("auth.json")
+}
+
+/// The inode and the time of each file of saved credentials, which tell when another process has replaced one.
+pub(super) type Stamps = [Option<(u64, SystemTime)>; 2];
+
+pub(super) fn stamps(home: &Path) -> Stamps {
+    [saved_path(home), chatgpt::path(home)].map(|path| {
+        let metadata = path.metadata().ok()?;
+        Some((metadata.ino(), metadata.modified().ok()?))
+    })
 }
 
 /// The keys that `omp login` has saved, by the provider's id in lower case.
@@ -45,7 +54,8 @@ fn parse_saved(path: &Path, text: &str) -> Result<BTreeMap<String, String>, User
     }
 }
 
-fn checked(typed: &str) -> Result<&str, UserError> {
+/// The key in what the user typed or pasted.
+pub(super) fn checked(typed: &str) -> Result<&str, UserError> {
     let key = typed.trim().trim_matches(['"', '\'', '“', '”']);
     let problem = match key {
         "" => "no key was given",
@@ -58,9 +68,54 @@ fn checked(typed: &str) -> Result<&str, UserError> {
 }
 
 impl Providers {
-    pub async fn endpoint(&self, model: &Model) -> Result<Endpoint, UserError> {
+    /// Where the next request to `model` goes, with a credential that holds now.
+    pub async fn endpoint(&self, model: &Model) -> Result<Endpoint, Failure> {
+        Ok(self.current_endpoint(model).await?)
+    }
+
+    /// As [`Self::endpoint`], after the server has refused a credential. `None` if there is no other to be had.
+    pub async fn renewed_endpoint(
+        &self,
+        model: &Model,
+        refused: &Endpoint,
+    ) -> Result<Option<Endpoint>, Failure> {
+        self.forget(refused);
+        let platform = self.provider(&model.provider).ok().and_then(|provider| provider.platform());
+        if let (Some(Platform::ChatGpt), Credential::Token { token, .. }) =
+            (platform, &refused.credential)
+        {
+            chatgpt::credential(self, &refused.base_url, Some(token)).await?;
+        }
+        Ok(Some(self.endpoint(model).await?).filter(|renewed| renewed != refused))
+    }
+
+    async fn current_endpoint(&self, model: &Model) -> Result<Endpoint, CredentialError> {
+        self.notice_saved_changes();
         let provider = self.provider(&model.provider)?;
         provider.endpoint(&provider.declared_spec(&model.id)?).await
+    }
+
+    fn forget(&self, refused: &Endpoint) {
+        let mut cache = self.cache.lock();
+        cache.leases.retain(|_, lease| lease.credential != refused.credential);
+        cache.printed.retain(|_, CommandOutput(key, _)| refused.secrets().all(|it| it != key));
+    }
+
+    /// Takes up what another process has saved, such as a new key or renewed tokens.
+    pub(crate) fn notice_saved_changes(&self) {
+        let stamps = stamps(&self.workspace.home);
+        let mut cache = self.cache.lock();
+        if cache.stamps.replace(stamps).is_some_and(|earlier| earlier != stamps) {
+            cache.key_changes += 1;
+        }
+    }
+
+    /// Forgets a provider's saved key or sign-in. Returns a warning if the provider could not be told.
+    pub async fn log_out(&self, id: &str) -> Result<Option<String>, UserError> {
+        if self.provider(id)?.platform() == Some(Platform::ChatGpt) {
+            return chatgpt::sign_out(self).await;
+        }
+        self.save_key(id, None).map(|_| None)
     }
 
     /// Saves a provider's key or, with `None`, forgets it. Returns the file's path.
@@ -77,14 +132,15 @@ impl Providers {
         Ok(path)
     }
 
-    /// Every credential that omp holds, for masking. What a `!command` prints is among them from the moment that
-    /// [`Self::endpoint`] has run it.
+    /// Every credential that omp holds, for masking. One that a command prints or a server issues is among them from
+    /// the moment that [`Self::endpoint`] has it.
     pub fn credentials(&self) -> Vec<String> {
         let variables =
             BUILTIN.iter().filter_map(|builtin| self.workspace.variable(builtin.key_variable));
         let mut found: Vec<String> = variables.map(str::to_owned).collect();
         if let Ok(file) = self.models_file() {
             found.extend(file.saved_keys.values().cloned());
+            found.extend(file.chatgpt.secrets().map(str::to_owned));
             for spec in file.providers.iter().filter_map(|(_, spec)| spec.as_ref().ok()) {
                 let models = spec.models.iter().chain(spec.model_overrides.values());
                 let headers = (models.filter_map(|model| model["headers"].as_object()).flatten())
@@ -98,7 +154,7 @@ impl Providers {
                 );
             }
         }
-        found.extend(self.cache.lock().printed.values().map(|CommandOutput(key, _)| key.clone()));
+        found.extend(self.cache.lock().held.iter().cloned());
         let settings = self.config.settings();
         let secrets = self.config.registry.settings().filter(|setting| setting.facts().secret);
         found.extend(secrets.filter_map(|setting| match settings.value(setting) {
@@ -144,29 +200,11 @@ impl Providers {
         {
             return Ok(output.clone());
         }
-        let output = match crate::awake::timeout(COMMAND_TIMEOUT, self.output_of(command)).await {
-            Ok(Ok((Exit::Code(0), output))) if !output.is_empty() => output,
-            Ok(Ok((Exit::Code(0), _))) => return Err("printed nothing".to_owned()),
-            Ok(Ok((exit, _))) => return Err(format!("failed: {exit}")),
-            Ok(Err(error)) => return Err(format!("failed: {error}")),
-            Err(_) => return Err(format!("took over {} s", COMMAND_TIMEOUT.as_secs())),
-        };
-        let mut cache = self.cache.lock();
-        cache.printed.insert(command.into(), CommandOutput(output.clone(), Instant::now()));
-        cache.key_changes += 1;
+        let output = self.output_of(&["/bin/sh", "-c", command], None).await?;
+        self.hold([output.as_str()]);
+        let printed = CommandOutput(output.clone(), Instant::now());
+        self.cache.lock().printed.insert(command.into(), printed);
         Ok(output)
-    }
-
-    async fn output_of(&self, command: &str) -> std::io::Result<(Exit, String)> {
-        let (ours, theirs) = process::output_pipe()?;
-        // Not in the project, whose files could change what the command does.
-        let shell = Command::new("/bin/sh", &self.workspace)
-            .args(["-c", command])
-            .cwd(&self.workspace.home);
-        let child = shell.stdout(theirs).spawn()?;
-        let mut output = String::new();
-        ours.take(MAX_KEY_BYTES).read_to_string(&mut output).await?;
-        Ok((child.wait().await?, output.trim().to_owned()))
     }
 }
 
@@ -187,8 +225,19 @@ impl Provider<'_> {
             && !self.spec.headers.keys().any(|name| is_secret_header(name))
     }
 
+    /// Whether it has a key, or the sign-in that stands for one.
     pub fn has_key(&self) -> bool {
-        self.has_key_in_file() || self.stored_key().is_some()
+        let is_signed_in =
+            || self.providers.models_file().is_ok_and(|it| it.chatgpt.is_signed_in());
+        self.has_key_in_file()
+            || self.stored_key().is_some()
+            || (self.platform() == Some(Platform::ChatGpt) && is_signed_in())
+    }
+
+    /// Whether its models are listed, and found by a part of their names. A cloud's login alone is not enough.
+    pub(super) fn is_offered(&self) -> bool {
+        let is_wanted_cloud = || self.cloud_tool().is_some() && self.has_a_role();
+        self.has_key() || !self.needs_key() || (is_wanted_cloud() && self.require_key().is_ok())
     }
 
     /// `models.yml` gives the key, so a saved one is not used.
@@ -202,33 +251,56 @@ impl Provider<'_> {
         saved.or_else(|| self.providers.workspace.variable(self.key_variable()?).map(str::to_owned))
     }
 
-    /// Fails if the provider needs a key and has none.
+    /// Fails if the provider needs a key and has none, nor a login in its place.
     pub fn require_key(&self) -> Result<(), UserError> {
-        match self.key_variable() {
-            Some(variable) if self.needs_key() && !self.has_key() => {
+        match (self.platform(), self.key_variable()) {
+            _ if !self.needs_key() || self.has_key() => Ok(()),
+            (Some(platform), _) => self.require_login(platform),
+            (None, Some(variable)) => {
                 Err(UserError::new(format!("there is no key for {}", self.id))
                     .hint(format!("run `omp login {}`, or set {variable}", self.id)))
             }
-            _ => Ok(()),
+            (None, None) => Ok(()),
         }
     }
 
-    pub(super) async fn endpoint(&self, model: &ModelSpec) -> Result<Endpoint, UserError> {
+    pub(super) async fn endpoint(&self, model: &ModelSpec) -> Result<Endpoint, CredentialError> {
         self.require_key()?;
+        let credential = self.credential(model).await?;
+        Ok(self.endpoint_with(model, credential).await?)
+    }
+
+    async fn credential(&self, model: &ModelSpec) -> Result<Credential, CredentialError> {
+        if self.spec.auth == Auth::None {
+            return Ok(Credential::None);
+        }
+        if let Some(text) = &self.spec.api_key {
+            return Ok(Credential::Key(self.evaluate("apiKey", text).await?));
+        }
+        match (self.stored_key(), self.platform()) {
+            (Some(key), _) => Ok(Credential::Key(key)),
+            (None, Some(platform)) if self.needs_key() => {
+                self.login_credential(platform, &self.base_url(model)?).await
+            }
+            (None, _) => Ok(Credential::None),
+        }
+    }
+
+    pub(super) async fn endpoint_with(
+        &self,
+        model: &ModelSpec,
+        credential: Credential,
+    ) -> Result<Endpoint, UserError> {
         let base_url = self.base_url(model)?;
-        let key = match (self.spec.auth, &self.spec.api_key) {
-            (Auth::None, _) => None,
-            (Auth::ApiKey, Some(text)) => Some(self.evaluate("apiKey", text).await?),
-            (Auth::ApiKey, None) => self.stored_key(),
-        };
         let overridden =
             |name: &str| model.headers.keys().any(|own| own.eq_ignore_ascii_case(name));
         let shared = self.spec.headers.iter().filter(|(name, _)| !overridden(name));
+        let written: Vec<_> = shared.chain(&model.headers).collect();
         let mut headers = Vec::new();
-        for (name, text) in shared.chain(&model.headers) {
+        for (name, text) in written {
             headers.push((name.clone(), self.evaluate(name, text).await?));
         }
-        Ok(Endpoint { base_url, key, headers })
+        Ok(Endpoint { base_url, path: self.platform_path(model), credential, headers })
     }
 
     async fn evaluate(&self, field: &str, text: &str) -> Result<String, UserError> {

@@ -6,6 +6,7 @@
 //! Invariant: all of this is the user's own. No project's file can name a server or a key, and a key goes only to the
 //! provider that it was set for.
 
+mod auth;
 mod builtin;
 pub mod catalogue;
 mod choice;
@@ -16,13 +17,15 @@ mod fetch;
 mod keys;
 mod models_file;
 pub mod names;
+mod platforms;
 mod provider;
 pub mod settings;
 mod spec;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+pub use auth::{SignIn, SignInKind};
 pub use endpoint::Endpoint;
 use models_file::ModelsFile;
 use omp_engine::UserError;
@@ -49,7 +52,13 @@ struct Cache {
     discovered: BTreeMap<String, Vec<discovery::ServedModel>>,
     /// What each `!command` printed.
     printed: BTreeMap<String, keys::CommandOutput>,
-    /// How often a key has been saved or printed.
+    /// The credentials that clouds have issued.
+    leases: BTreeMap<String, auth::Lease>,
+    /// Every secret that was printed or issued in this run, also those that have been replaced.
+    held: BTreeSet<String>,
+    /// The files of saved credentials, as they were when last looked at.
+    stamps: Option<keys::Stamps>,
+    /// How often a key has been saved, printed or issued.
     key_changes: u64,
 }
 
@@ -66,6 +75,7 @@ impl Providers {
     fn models_file(&self) -> Result<Arc<ModelsFile>, UserError> {
         let revision = self.revision();
         let mut cache = self.cache.lock();
+        cache.stamps.get_or_insert_with(|| keys::stamps(&self.workspace.home));
         match &cache.file {
             Some((read_at, file)) if *read_at == revision => Ok(file.clone()),
             _ => {

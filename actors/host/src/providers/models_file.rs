@@ -9,6 +9,7 @@ use serde::de::{self, DeserializeOwned};
 use serde_json::{Map, Value};
 
 use super::keys;
+use super::platforms::chatgpt::Account;
 use super::spec::{Cost, ModelSpec, ProviderSpec, ThinkingSpec};
 use crate::settings::{in_plain_words, merge, nearest, other_readings, yaml};
 
@@ -26,6 +27,7 @@ pub(super) struct ModelsFile {
     pub providers: Vec<(String, Result<ProviderSpec, UserError>)>,
     /// The keys of `omp login`, by the provider's id in lower case.
     pub saved_keys: BTreeMap<String, String>,
+    pub chatgpt: Account,
     pub warnings: Vec<String>,
 }
 
@@ -60,7 +62,12 @@ impl ModelsFile {
         let typed = |entry: Value| parse(&entry, "models.yml").map_err(UserError::new);
         let providers =
             entries.into_iter().map(|(id, entry)| (id, entry.and_then(typed))).collect();
-        Ok(Self { providers, saved_keys: keys::read_saved(home)?, warnings })
+        Ok(Self {
+            providers,
+            saved_keys: keys::read_saved(home)?,
+            chatgpt: Account::read(home),
+            warnings,
+        })
     }
 }
 

@@ -1,13 +1,14 @@
 //! One provider, and its models as all that is known of them adds up.
 
-use std::cell::OnceCell;
 use std::collections::HashSet;
+use std::sync::OnceLock;
 
 use omp_engine::{Api, Model, ThinkingLevel, UserError};
 use serde_json::{Value, json};
 
 use super::builtin::{Builtin, Kind};
 use super::catalogue::{Catalogue, Entry};
+use super::platforms::azure;
 use super::settings::THINKING_BUDGETS;
 use super::spec::{ApiName, DiscoveryKind, ModelSpec, ProviderSpec};
 use super::{Providers, families, models_file};
@@ -21,23 +22,23 @@ pub struct Provider<'a> {
     pub(super) builtin: Option<&'static Builtin>,
     /// Empty for a built-in provider that `models.yml` leaves alone.
     pub(super) spec: ProviderSpec,
-    pub(super) catalogue: OnceCell<Catalogue>,
+    pub(super) catalogue: OnceLock<Catalogue>,
 }
 
 impl Provider<'_> {
     pub fn key_variable(&self) -> Option<&'static str> {
-        Some(self.builtin?.key_variable)
+        Some(self.builtin?.key_variable).filter(|name| !name.is_empty())
     }
 
     /// Whether it is a built-in provider on the internet, which is of no use without a key.
     pub fn is_hosted(&self) -> bool {
-        self.builtin.is_some_and(|builtin| matches!(builtin.kind, Kind::Hosted { .. }))
+        self.builtin.is_some_and(|builtin| !matches!(builtin.kind, Kind::Local(_)))
     }
 
     /// Whether the user has given it what it needs, so that omp may choose it unasked.
     pub fn is_set_up(&self) -> bool {
         match self.builtin {
-            Some(_) if self.is_hosted() => self.has_key() || !self.needs_key(),
+            Some(_) if self.is_hosted() => self.is_offered(),
             Some(_) => {
                 self.has_key() || self.spec.base_url.is_some() || !self.spec.models.is_empty()
             }
@@ -49,7 +50,7 @@ impl Provider<'_> {
     pub(super) fn discovery(&self) -> Option<DiscoveryKind> {
         let implied = match self.builtin.map(|builtin| &builtin.kind) {
             Some(Kind::Local(kind)) => Some(*kind),
-            Some(Kind::Hosted { .. }) => None,
+            Some(Kind::Hosted { .. } | Kind::Platform(_)) => None,
             None => self.spec.models.is_empty().then_some(DiscoveryKind::ModelsList),
         };
         self.spec.discovery.map(|discovery| discovery.kind).or(implied)
@@ -64,6 +65,9 @@ impl Provider<'_> {
 
     /// The address for a model's requests, with the path that the server's makers leave out of the one that they show.
     pub(super) fn base_url(&self, model: &ModelSpec) -> Result<String, UserError> {
+        if let Some(url) = self.cloud_url(model) {
+            return url;
+        }
         let Self { id, builtin, .. } = self;
         let place = match builtin.and_then(|builtin| builtin.url_variables.first()) {
             Some(variable) => format!("set {variable}, or `providers.{id}.baseUrl` in models.yml,"),
@@ -80,28 +84,30 @@ impl Provider<'_> {
         let is_local = self.discovery().is_some_and(|kind| kind != DiscoveryKind::ModelsList)
             || builtin.is_some() && !self.is_hosted();
         let path = url.path().trim_end_matches('/').to_owned();
-        match (self.api(model), path.as_str()) {
-            (Api::AnthropicMessages, _) => url.set_path(path.trim_end_matches("/v1")),
-            (_, "") if self.is_azure(model) => url.set_path("/openai/v1"),
+        match self.api(model) {
+            api if self.is_azure(model) => azure::normalise(&mut url, api),
+            Api::AnthropicMessages => url.set_path(path.trim_end_matches("/v1")),
             _ if is_local && !path.ends_with("/v1") => url.set_path(&format!("{path}/v1")),
             _ => url.set_path(&path),
         }
         Ok(url.as_str().trim_end_matches('/').to_owned())
     }
 
-    fn is_azure(&self, model: &ModelSpec) -> bool {
+    pub(super) fn is_azure(&self, model: &ModelSpec) -> bool {
         self.id == "azure" || model.api.or(self.spec.api) == Some(ApiName::AzureOpenaiResponses)
     }
 
-    fn api(&self, model: &ModelSpec) -> Api {
-        let named = model.api.or(self.spec.api).map(Api::from);
+    pub(super) fn api(&self, model: &ModelSpec) -> Api {
+        let named = model.api.or(self.spec.api).map(Api::from).or_else(|| self.platform_api(model));
         named.or(self.builtin.map(|builtin| builtin.api)).unwrap_or(Api::OpenAiCompletions)
     }
 
+    pub(super) fn open_catalogue(&self) -> &Catalogue {
+        self.catalogue.get_or_init(|| Catalogue::open(&self.providers.workspace.home))
+    }
+
     fn catalogue(&self) -> Option<&Catalogue> {
-        let open =
-            || self.catalogue.get_or_init(|| Catalogue::open(&self.providers.workspace.home));
-        self.is_hosted().then(open)
+        self.is_hosted().then(|| self.open_catalogue())
     }
 
     fn declared_ids(&self) -> impl Iterator<Item = &str> {
@@ -114,7 +120,12 @@ impl Provider<'_> {
         let served = self.served().into_iter().map(|served| served.id);
         let listed = self.catalogue().into_iter().flat_map(|catalogue| catalogue.ids(&self.id));
         let mut seen = HashSet::new();
-        let ids = self.declared_ids().map(str::to_owned).chain(served).chain(listed);
+        let ids = self
+            .declared_ids()
+            .map(str::to_owned)
+            .chain(served)
+            .chain(listed)
+            .chain(self.platform_ids());
         ids.filter(|id| seen.insert(id.clone())).collect()
     }
 
@@ -152,7 +163,9 @@ impl Provider<'_> {
     }
 
     fn typed(&self, id: &str, traits: &Value) -> Result<ModelSpec, UserError> {
-        models_file::parse(traits, &format!("{}/{id}", self.id)).map_err(UserError::new)
+        let spec =
+            models_file::parse(traits, &format!("{}/{id}", self.id)).map_err(UserError::new)?;
+        Ok(ModelSpec { id: id.to_owned(), ..spec })
     }
 
     /// All that is known of one model. Any id will do, as a server may have models that no list knows of.
@@ -167,12 +180,13 @@ impl Provider<'_> {
             traits["compat"]["keyHeader"] =
                 if self.spec.auth_header { "bearer" } else { "api-key" }.into();
         }
-        if let Some(family) = families::traits(api, id) {
+        if let Some(family) = families::traits(api, self.makers_id(&own)) {
             merge(&mut traits, family);
         }
-        if let Some(entry) = self.catalogue().and_then(|catalogue| catalogue.get(&self.id, id)) {
+        if let Some(entry) = self.listing(&own) {
             add_listing(&mut traits, entry, api);
         }
+        self.adapt_to_platform(&own, &mut traits);
         if let Some(served) = self.served_as(id) {
             merge(&mut traits, served.traits());
         }

@@ -80,6 +80,8 @@ pub enum DiscoveryKind {
 #[serde(default, rename_all = "camelCase")]
 pub struct ModelSpec {
     pub id: String,
+    /// The maker's id of the model, where the server has a name of its own for it.
+    pub based_on: Option<String>,
     pub api: Option<ApiName>,
     pub base_url: Option<String>,
     pub reasoning: bool,

@@ -37,6 +37,11 @@ enum Tool<'a> {
         description: &'a str,
         format: Value,
     },
+    Namespace {
+        name: &'a str,
+        description: &'static str,
+        tools: Vec<Tool<'a>>,
+    },
 }
 
 #[derive(Serialize)]
@@ -69,6 +74,8 @@ enum Kind<'a> {
         call_id: Cow<'a, str>,
         name: &'a str,
         arguments: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        namespace: Option<&'a str>,
     },
     FunctionCallOutput {
         call_id: Cow<'a, str>,
@@ -78,6 +85,8 @@ enum Kind<'a> {
         call_id: Cow<'a, str>,
         name: &'a str,
         input: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        namespace: Option<&'a str>,
     },
     CustomToolCallOutput {
         call_id: Cow<'a, str>,
@@ -119,7 +128,11 @@ pub(super) fn encode(request: &Request) -> Vec<u8> {
             }
         }
     }
-    let tools = request.tools.iter().map(|spec| tool(request, spec)).collect();
+    let mut tools: Vec<_> = request.tools.iter().map(|spec| tool(request, spec)).collect();
+    if let Some(name) = request.model.compat.tool_namespace.as_deref().filter(|_| !tools.is_empty())
+    {
+        tools = vec![Tool::Namespace { name, description: "The tools of this session.", tools }];
+    }
     request.body(options(request), Prompt { tools, instructions: request.system, input })
 }
 
@@ -179,8 +192,9 @@ fn body(Content { text, images }: Content) -> Body {
 
 /// Adds the items of one reply. The server ties reasoning to the items after it by their ids. So both go back or, if
 /// either is missing, neither.
-fn add_reply<'a>(request: &Request, parts: &'a [Part], input: &mut Vec<Input<'a>>) {
+fn add_reply<'a>(request: &'a Request, parts: &'a [Part], input: &mut Vec<Input<'a>>) {
     let signatures: Vec<_> = parts.iter().map(|part| signature(request, part)).collect();
+    let namespace = request.model.compat.tool_namespace.as_deref();
     let intact = signatures.iter().all(Option::is_some);
     for (part, signature) in parts.iter().zip(signatures) {
         let Signature { id, encrypted_content, phase, raw } = signature.unwrap_or_default();
@@ -213,10 +227,11 @@ fn add_reply<'a>(request: &Request, parts: &'a [Part], input: &mut Vec<Input<'a>
                     call_id: id.plain(),
                     name,
                     input: string(&arguments["input"]).to_owned(),
+                    namespace,
                 }
             }
             Part::Call { id, name, arguments, .. } => {
-                Kind::FunctionCall { call_id: id.plain(), name, arguments }
+                Kind::FunctionCall { call_id: id.plain(), name, arguments, namespace }
             }
         };
         input.push(Input { item, id });

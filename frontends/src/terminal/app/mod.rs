@@ -151,6 +151,13 @@ impl App {
         self.panel = Some(Box::new(panel));
     }
 
+    /// Closes the open panel, if it is of this type.
+    pub fn close<P: Panel>(&mut self) {
+        if self.panel::<P>().is_some() {
+            self.panel = None;
+        }
+    }
+
     /// The open panel, if it is of this type.
     pub fn panel<P: Panel>(&mut self) -> Option<&mut P> {
         (self.panel.as_deref_mut()? as &mut dyn Any).downcast_mut()

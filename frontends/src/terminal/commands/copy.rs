@@ -7,25 +7,13 @@ use omp_host::Host;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
 use super::Slash;
-use crate::terminal::app::Effect;
+use crate::terminal::app::{App, Effect};
 
 pub const COMMAND: Slash = Slash {
     arguments: "[code]",
     ..Slash::new("copy", "Copy the last reply, or its last block of code", |app, what| {
         let text = wanted_text(&app.state, what)?;
-        app.off_thread(
-            move |host| (through_program(host, &text), text),
-            |app, (copied, text)| {
-                if copied {
-                    return app.hint("copied");
-                }
-                app.request(Effect::Write(format!(
-                    "\x1b]52;c;{}\x07",
-                    BASE64_STANDARD.encode(text)
-                )));
-                app.hint("asked the terminal to copy it");
-            },
-        );
+        to_clipboard(app, text);
         Ok(())
     })
 };
@@ -38,6 +26,20 @@ const CLIPBOARDS: &[(&str, &[&str])] = &[
     ("__CF_USER_TEXT_ENCODING", &["pbcopy"]),
     ("TMUX", &["tmux", "load-buffer", "-w", "-"]),
 ];
+
+/// Copies a text with a program of this machine or, failing that, through the terminal.
+pub fn to_clipboard(app: &mut App, text: String) {
+    app.off_thread(
+        move |host| (through_program(host, &text), text),
+        |app, (copied, text)| {
+            if copied {
+                return app.hint("copied");
+            }
+            app.request(Effect::Write(format!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode(text))));
+            app.hint("asked the terminal to copy it");
+        },
+    );
+}
 
 fn wanted_text(state: &State, what: &str) -> Result<String, UserError> {
     let replies = state.entries.iter().rev().filter_map(|entry| entry.block.as_reply());

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use omp_engine::UserError;
 use omp_host::http::{cause, parse_url};
 use omp_host::settings::file;
-use omp_host::{Host, blocking};
+use omp_host::{Host, blocking, browser};
 use reqwest::Url;
 use reqwest::header::{ACCEPT, WWW_AUTHENTICATE};
 use rmcp::transport::auth::{
@@ -15,17 +15,12 @@ use rmcp::transport::auth::{
     CredentialRefreshGuard, CredentialStore, OAuthClientConfig, StoredCredentials,
 };
 use serde_json::json;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 
 use super::connection::url_of;
 use super::{Fault, authority};
 use crate::mcp::config::Entry;
 use crate::mcp::server_config::{OAuth, Remote, Transport};
-
-const MAX_REQUEST_BYTES: u64 = 64 << 10;
-const PAGE: &str = "HTTP/1.1 200 OK\r\ncontent-type: text/plain\r\nconnection: close\r\n\r\n\
-    omp has the answer. You can close this page and go back to the terminal.\n";
 
 /// A login that waits for the user's browser.
 pub struct Login {
@@ -62,18 +57,7 @@ impl Login {
 
     /// The address at which the browser comes back.
     pub async fn callback(&self) -> String {
-        // Browsers open connections that they never use, so none may keep the next waiting.
-        let mut visits = tokio::task::JoinSet::new();
-        loop {
-            tokio::select! {
-                Ok((stream, _)) = self.listener.accept() => {
-                    visits.spawn(visit(stream, self.redirect.clone()));
-                }
-                Some(visited) = visits.join_next() => if let Ok(Some(address)) = visited {
-                    return address.into();
-                },
-            }
-        }
+        browser::callback(&self.listener, &self.redirect).await.into()
     }
 
     pub async fn finish(self, callback: &str) -> Result<(), UserError> {
@@ -148,16 +132,6 @@ async fn listen(Remote { oauth, .. }: &Remote) -> Result<(TcpListener, Url), Use
     let path = oauth.callback_path.as_deref().unwrap_or("callback").trim_start_matches('/');
     let own = format!("http://{}/{path}", listener.local_addr().map_err(unusable)?);
     Ok((listener, given.map_or_else(|| parse(&own), Ok)?))
-}
-
-async fn visit(mut stream: TcpStream, redirect: Url) -> Option<Url> {
-    let mut lines = BufReader::new((&mut stream).take(MAX_REQUEST_BYTES)).lines();
-    let first = lines.next_line().await.ok()??;
-    while !lines.next_line().await.ok()??.is_empty() {}
-    let url = redirect.join(first.split(' ').nth(1)?).ok()?;
-    url.query_pairs().find(|(name, _)| name == "code" || name == "error")?;
-    let _ = stream.write_all(PAGE.as_bytes()).await;
-    Some(url)
 }
 
 fn remote_of(entry: &Entry) -> Result<&Remote, UserError> {
