@@ -51,6 +51,12 @@ pub enum Event {
     SessionForked {
         id: String,
     },
+    /// A fork goes on in `cwd`, in the worktree `to`, which is a copy of the checkout `from`.
+    WorktreeEntered {
+        from: String,
+        to: String,
+        cwd: String,
+    },
     /// The entries from `before` on leave the conversation. Their events stay in the log. It starts an epoch.
     Rewound {
         before: Seq,

@@ -72,6 +72,8 @@ pub enum Topic {
     McpChanged { digest: String },
     /// Memories came too late for the system prompt.
     Memories,
+    /// The conversation goes on in the worktree at `root`.
+    Worktree { root: String },
     /// The user undid changes. Each field is a short list of names, and may be empty.
     Undone { files: String, git: String },
 }

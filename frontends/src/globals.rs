@@ -58,6 +58,15 @@ impl Globals {
         Self { cwd: Some(cwd), ..self }
     }
 
+    /// As [`Self::within`], and the files of `--config` stay those that it names from here.
+    pub fn moved_to(mut self, cwd: PathBuf) -> Result<Self, UserError> {
+        let here = self.workspace()?;
+        for file in &mut self.config {
+            *file = here.resolve(&*file);
+        }
+        Ok(self.within(cwd))
+    }
+
     /// The same flags, in the session's own folder if that still exists. Opening it anywhere else would move it.
     pub fn in_folder_of(&self, session: &SessionFolder) -> Self {
         let own = session.meta().map(|meta| PathBuf::from(meta.cwd)).filter(|cwd| cwd.is_dir());

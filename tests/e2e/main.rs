@@ -18,6 +18,7 @@ mod subagents;
 mod terminal;
 mod tools;
 mod undo;
+mod worktrees;
 
 use omp_test_support::{Reply, Scenario};
 

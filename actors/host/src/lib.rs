@@ -28,4 +28,4 @@ pub use http::Http;
 pub use providers::Providers;
 pub use runtime::{blocking, now};
 pub use secrets::Secrets;
-pub use workspace::{GIT_LOCATIONS, Variables, Workspace};
+pub use workspace::{GIT_LOCATIONS, Variables, Workspace, WorktreeHome};

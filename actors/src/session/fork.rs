@@ -1,11 +1,16 @@
 //! A new session that begins as a copy of another, and owes it nothing afterwards.
 
+use std::path::Path;
+use std::sync::Arc;
 use std::{fs, io};
 
-use omp_engine::{Event, Seq, UserError, rules};
-use omp_host::now;
+use omp_engine::{Event, Record, Seq, State, UserError, rules};
+use omp_host::project::{Project, workspace_of};
+use omp_host::{Workspace, blocking, now};
 use omp_store::{Cause, Damage, Draft, SessionFolder};
+use omp_tools::snapshots::Moment;
 use omp_tools::tool::artifact;
+use omp_tools::worktree::{Purpose, Worktree};
 
 use super::Services;
 
@@ -18,15 +23,99 @@ pub struct Fork {
     pub damage: Option<Damage>,
 }
 
+/// A session's files at one event, for the forks that get a worktree.
+pub struct ForkSource {
+    /// Where the session's files are now.
+    workspace: Arc<Workspace>,
+    /// The root that they had at the event.
+    root: String,
+    moment: Option<Arc<Moment>>,
+}
+
+impl ForkSource {
+    /// The files at the event `at` or, without one, as they are now. It blocks.
+    ///
+    /// If the session's folder is gone, the checkout `here` stands in for it, provided that it is of the same project.
+    pub fn of(
+        here: &Workspace,
+        parent: &SessionFolder,
+        at: Option<Seq>,
+    ) -> Result<Self, UserError> {
+        let now = parent.load()?.state;
+        if let Some(at) = at.filter(|at| *at > now.seq) {
+            return Err(omp_replay::no_such_event(parent, at, now.seq));
+        }
+        let mut then = State::default();
+        for record in omp_replay::Playback::new(parent, Some(at.unwrap_or(now.seq))) {
+            then.apply(&record?);
+        }
+        let cwd = Path::new(&then.cwd);
+        let (workspace, root) = if cwd.is_dir() {
+            let root = workspace_of(cwd);
+            (here.in_checkout(root.into(), cwd.into()), root.to_string_lossy().into_owned())
+        } else if then.projects.contains(&Project::of(&here.root).id()) {
+            (here.clone(), then.cwd.clone())
+        } else {
+            return Err(UserError::new(format!("the session's folder {} is gone", then.cwd))
+                .hint("run this in a checkout of the same project"));
+        };
+        let moment = at.map(|_| Moment::of(&workspace, &then, &now)).transpose()?;
+        Ok(Self { workspace: workspace.into(), root, moment: moment.map(Arc::new) })
+    }
+
+    /// What is uncertain about the files, for the user to read.
+    pub fn notes(&self) -> &[String] {
+        self.moment.as_ref().map_or(&[], |moment| &moment.notes)
+    }
+
+    /// As [`fork`], into a new worktree of this name that has these files.
+    pub async fn fork(
+        &self,
+        services: &Arc<Services>,
+        parent: &SessionFolder,
+        at: Option<Seq>,
+        name: &str,
+    ) -> Result<(Fork, Worktree), UserError> {
+        let moment = self.moment.as_ref();
+        let worktree = Worktree::create(&self.workspace, name, Purpose::Session, moment).await?;
+        let entered = Event::WorktreeEntered {
+            from: self.root.clone(),
+            to: worktree.root.to_string_lossy().into_owned(),
+            cwd: worktree.folder_like(&self.workspace).to_string_lossy().into_owned(),
+        };
+        let (services, parent) = (services.clone(), parent.clone());
+        let forked = blocking(move || fork_and_add(&services, &parent, at, Some(entered))).await;
+        if forked.is_err()
+            && let Err(error) = worktree.remove().await
+        {
+            tracing::warn!(%error, "a worktree was not removed");
+        }
+        Ok((forked?, worktree))
+    }
+}
+
 /// Forks after the event `at` or, without one, after the last that can be read. It blocks, and only reads `parent`.
 pub fn fork(
     services: &Services,
     parent: &SessionFolder,
     at: Option<Seq>,
 ) -> Result<Fork, UserError> {
+    fork_and_add(services, parent, at, None)
+}
+
+/// As [`fork`], with an event to add once the fork has closed what its parent had under way.
+fn fork_and_add(
+    services: &Services,
+    parent: &SessionFolder,
+    at: Option<Seq>,
+    last: Option<Event>,
+) -> Result<Fork, UserError> {
     let store = services.host.workspace.store();
     let mut draft = store.draft(&uuid::Uuid::now_v7().to_string())?;
     let (at, damage) = copy_log(services, parent, &mut draft, at)?;
+    if let Some(event) = last {
+        draft.push(Record { seq: draft.state().seq + 1, at: now(), event })?;
+    }
     let draft = draft.finish()?;
     link_artifacts(parent, &draft, at).map_err(|error| draft.cannot_write(&error))?;
     Ok(Fork { folder: store.publish(&draft)?, at, damage })

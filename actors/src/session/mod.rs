@@ -41,7 +41,7 @@ use connection::Transport;
 use handle::Handle;
 
 pub use feed::{Feed, Tail};
-pub use fork::{Fork, fork};
+pub use fork::{Fork, ForkSource, fork};
 pub use remote::{Attached, Remote};
 pub use services::{Options, Services};
 

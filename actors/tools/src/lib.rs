@@ -28,6 +28,7 @@ pub mod tool;
 mod toolbox;
 pub mod triggers;
 pub mod web;
+pub mod worktree;
 
 pub use tool::{
     AnyTool, Arguments, CallContext, CallResult, Mailbox, NestedCall, Reach, Reporter, Tool,

@@ -88,6 +88,7 @@ impl Masker {
             Event::SessionStarted { .. }
             | Event::SessionResumed { .. }
             | Event::SessionForked { .. }
+            | Event::WorktreeEntered { .. }
             | Event::SessionAdopted { .. }
             | Event::SessionImported { .. }
             | Event::Rewound { .. }

@@ -99,6 +99,7 @@ pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
         Event::SessionStarted { .. }
         | Event::SessionResumed { .. }
         | Event::SessionForked { .. }
+        | Event::WorktreeEntered { .. }
         | Event::Rewound { .. }
         | Event::SessionAdopted { .. }
         | Event::SafeguardsSet { .. }

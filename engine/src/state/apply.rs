@@ -35,6 +35,7 @@ impl State {
                 self.named = true;
             }
             Event::SessionForked { id } => self.fork(id),
+            Event::WorktreeEntered { from, to, cwd } => self.enter_worktree(from, to, cwd),
             Event::SessionImported { id } => {
                 self.id = id.clone();
                 self.forked = None;

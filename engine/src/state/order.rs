@@ -27,6 +27,7 @@ impl State {
             | Event::CompactionStarted { .. } => is_between_requests,
             Event::SessionResumed { .. }
             | Event::SessionForked { .. }
+            | Event::WorktreeEntered { .. }
             | Event::Rewound { .. }
             | Event::SessionAdopted { .. }
             | Event::SafeguardsSet { .. }

@@ -1,10 +1,12 @@
 //! The part of the fold that branches: forks and rewinds.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::{Block, Entry, Forked, State};
 use crate::files::FileView;
-use crate::{CallId, Seq, Severity, window};
+use crate::undo::Changes;
+use crate::{CallId, Message, Seq, Severity, Topic, window};
 
 /// Ends a fork's title, so that a list of sessions tells it from its parent.
 const FORK_MARK: &str = " (fork)";
@@ -22,6 +24,22 @@ impl State {
         if !self.title.is_empty() && !self.title.ends_with(FORK_MARK) {
             self.title.push_str(FORK_MARK);
         }
+    }
+
+    /// Moves to a copy of the checkout `from`. The changes so far were made there, so they are not this session's to undo.
+    pub(super) fn enter_worktree(&mut self, from: &str, to: &str, cwd: &str) {
+        self.cwd = cwd.to_owned();
+        self.undo = Changes::default();
+        let in_copy = |(path, view): (&String, &FileView)| {
+            let copy = Path::new(to).join(Path::new(path).strip_prefix(from).ok()?);
+            Some((copy.to_str()?.to_owned(), view.clone()))
+        };
+        self.seen = Arc::new(self.seen.iter().filter_map(in_copy).collect());
+        let text = format!(
+            "You now work in {to}, a git worktree with a copy of the files of {from}. Wherever this conversation \
+             names a path in {from}, use the same path in the worktree. Change nothing in {from}."
+        );
+        self.push(Block::Message(Message::about(Some(Topic::Worktree { root: to.into() }), text)));
     }
 
     /// Drops the entries from `before` on. What was spent stays spent, and the model, the title and the standing

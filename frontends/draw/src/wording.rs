@@ -24,6 +24,7 @@ pub fn news(message: &Message) -> String {
             };
             &format!("{}\n{mode}", jobs.join("\n"))
         }
+        Some(Topic::Worktree { root }) => &format!("The session goes on in the worktree {root}"),
         Some(Topic::Undone { files, git }) => &match (files.as_str(), git.as_str()) {
             (files, "") => format!("Undid the changes to {files}"),
             ("", git) => format!("Undid the changes in git to {git}"),

@@ -97,6 +97,12 @@ fn folders_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path())
 }
 
+/// The size of all the files below a folder.
+pub fn bytes_in(folder: &Path) -> u64 {
+    let files = ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten();
+    files.filter_map(|it| it.metadata().ok()).filter(|it| it.is_file()).map(|it| it.len()).sum()
+}
+
 impl Cleanup {
     pub fn folder(&self, workspace: &Workspace) -> PathBuf {
         match self {
@@ -109,9 +115,7 @@ impl Cleanup {
 
     /// What its folder holds now.
     pub fn bytes(&self, workspace: &Workspace) -> u64 {
-        let mut walk = ignore::WalkBuilder::new(self.folder(workspace));
-        let files = walk.standard_filters(false).build().flatten();
-        files.filter_map(|it| it.metadata().ok()).filter(|it| it.is_file()).map(|it| it.len()).sum()
+        bytes_in(&self.folder(workspace))
     }
 
     pub fn run(&self, workspace: &Workspace) -> Result<(), UserError> {

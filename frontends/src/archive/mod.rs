@@ -3,5 +3,5 @@
 mod gc;
 mod import;
 
-pub use gc::{Cleanup, cleanups};
+pub use gc::{Cleanup, bytes_in, cleanups};
 pub use import::{Imported, import, open, session_files};

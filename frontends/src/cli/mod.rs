@@ -16,8 +16,10 @@ mod login;
 mod man;
 mod mcp;
 mod memory;
+mod merge;
 mod models;
 mod replay;
+mod rerun;
 mod run;
 mod scrub;
 mod sessions;
@@ -26,6 +28,7 @@ mod source;
 mod stats;
 mod trust;
 mod undo;
+mod worktree;
 
 use std::process::ExitCode;
 
@@ -57,6 +60,8 @@ subcommands! {
     replay::Replay,
     attach::Attach,
     fork::Fork,
+    rerun::Rerun,
+    merge::Merge,
     sessions::Sessions,
     export::Export,
     memory::Memory,

@@ -13,7 +13,7 @@ use omp_engine::{ThinkingLevel, UserError};
 use omp_tools::approval::settings::{MODE, SANDBOX};
 use omp_tools::skills::settings::{EXTENSIONS, RULES, SKILLS};
 
-use super::{CliResult, Globals, first_message, warn_all};
+use super::{CliResult, Globals, first_message, warn_all, worktree};
 use crate::terminal::settings::HIDE_THINKING;
 use crate::{print, rpc, terminal};
 
@@ -40,6 +40,9 @@ pub struct Run {
     /// Keep no record of this session
     #[arg(long, group = "session", help_heading = "Session")]
     no_session: bool,
+    /// Work in a git worktree and branch of this name, or of a new one
+    #[arg(long, value_name = "NAME", conflicts_with = "resume", help_heading = "Session")]
+    worktree: Option<Option<String>>,
 
     /// The model: provider/id, part of a name, or @role
     #[arg(long, help_heading = "Model")]
@@ -123,7 +126,16 @@ impl Run {
         &self.words
     }
 
-    pub async fn run(self, globals: Globals) -> CliResult {
+    pub async fn run(mut self, globals: Globals) -> CliResult {
+        let Some(value) = self.worktree.take() else { return self.start(globals).await };
+        let name = worktree::name_from(value, &mut self.words)?;
+        let visit = worktree::Visit::start(&globals, name, self.continue_last).await?;
+        let result = self.start(globals.moved_to(visit.cwd.clone())?).await;
+        visit.end().await;
+        result
+    }
+
+    async fn start(self, globals: Globals) -> CliResult {
         if !self.prints() && terminal::tty::is_present() {
             return self.in_terminal(&globals).await;
         }
@@ -261,7 +273,7 @@ fn thinking_level(text: &str) -> Result<ThinkingLevel, String> {
     text.parse().map_err(|error: UserError| error.with_hint())
 }
 
-fn seconds(text: &str) -> Result<u64, &'static str> {
+pub(super) fn seconds(text: &str) -> Result<u64, &'static str> {
     let span =
         text.parse().or_else(|_| text.parse::<jiff::SignedDuration>().map(|span| span.as_secs()));
     span.ok()
@@ -270,7 +282,7 @@ fn seconds(text: &str) -> Result<u64, &'static str> {
         .ok_or("give a second or more, as in 600, 90s, 10m or 1h")
 }
 
-fn dollars(text: &str) -> Result<f64, &'static str> {
+pub(super) fn dollars(text: &str) -> Result<f64, &'static str> {
     let amount = text.trim_start_matches('$').parse::<f64>().ok();
     amount
         .filter(|dollars| dollars.is_finite() && *dollars > 0.0)

@@ -6,7 +6,7 @@ mod search;
 use std::io::{self, BufWriter, Write};
 
 use jiff::tz::TimeZone;
-use omp_host::Host;
+use omp_host::{Host, WorktreeHome};
 use omp_store::{Listing, Meta};
 use serde::Serialize;
 
@@ -70,23 +70,30 @@ impl Sessions {
             Some(Action::Search { words }) => {
                 search::run(&host.workspace, &words.join(" "), self.json)
             }
-            Some(Action::Rm { sessions, yes }) => remove::run(&host.workspace, sessions, *yes),
+            Some(Action::Rm { sessions, yes }) => {
+                remove::run(&host.workspace, sessions, *yes).await
+            }
             None => self.list(&host),
         }
     }
 
     fn list(&self, host: &Host) -> CliResult {
+        let worktrees = WorktreeHome::of(&host.workspace);
+        let is_here =
+            |meta: &Meta| meta.is_in(&host.workspace.cwd) || worktrees.name_at(&meta.cwd).is_some();
         let (shown, elsewhere): (Vec<_>, Vec<_>) = (host.workspace.store().try_list()?.into_iter())
             .filter(|listing| self.subagents || listing.meta.parent.is_none())
-            .partition(|listing| self.all || listing.meta.is_in(&host.workspace.cwd));
+            .partition(|listing| self.all || is_here(&listing.meta));
         let mut out = BufWriter::new(io::stdout().lock());
         if self.json {
             print_json(&shown.iter().map(Row::of).collect::<Vec<_>>(), &mut out)?;
         } else if !shown.is_empty() {
             let table = Table::for_listings(&shown);
-            shown
-                .iter()
-                .try_for_each(|listing| writeln!(out, "{}", table.row(listing, self.all)))?;
+            for listing in &shown {
+                let worktree = worktrees.name_at(&listing.meta.cwd).filter(|_| !self.all);
+                let worktree = worktree.map(|name| format!("  (worktree {})", sanitize(name)));
+                writeln!(out, "{}{}", table.row(listing, self.all), worktree.unwrap_or_default())?;
+            }
         } else if elsewhere.is_empty() {
             say("note", "there are no sessions yet; run `omp` to start one");
         } else {

@@ -64,7 +64,7 @@ pub(super) fn find(
             if !path.exists() || is_users() {
                 continue;
             }
-            let (files, digest) = contents(&path).map_err(|error| {
+            let (files, digest) = contents(&path, workspace).map_err(|error| {
                 UserError::new(format!("cannot check {} for changes: {error}", path.display()))
                     .hint("correct it, or pass `--trust` for one run")
             })?;
@@ -82,8 +82,10 @@ pub(super) fn find(
     Ok(claims)
 }
 
-/// The files at or under `root`, and a digest of their names and bytes.
-fn contents(root: &Path) -> io::Result<(Vec<PathBuf>, String)> {
+/// The files at or under `root`, and a digest of their names and bytes. The names are those in the user's own checkout,
+/// so that the same files have the same digest in a worktree.
+fn contents(root: &Path, workspace: &Workspace) -> io::Result<(Vec<PathBuf>, String)> {
+    let main_root = workspace.main_root();
     let mut files = Vec::new();
     let mut all = blake3::Hasher::new();
     let mut room = MAX_MIB << 20;
@@ -97,7 +99,8 @@ fn contents(root: &Path) -> io::Result<(Vec<PathBuf>, String)> {
         if entry.file_type().is_some_and(|kind| kind.is_file()) {
             let mut one = blake3::Hasher::new();
             room -= io::copy(&mut File::open(entry.path())?.take(room), &mut one)?;
-            all.update(entry.path().as_os_str().as_encoded_bytes())
+            let within = entry.path().strip_prefix(&workspace.root).unwrap_or(entry.path());
+            all.update(main_root.join(within).as_os_str().as_encoded_bytes())
                 .update(&[0])
                 .update(one.finalize().as_bytes());
             files.push(entry.into_path());

@@ -1,6 +1,7 @@
 //! Whether a project's own files may start programs, loosen approval or redirect traffic.
 //!
 //! The user's answer is kept in omp's home, by the workspace's real path, with a digest of each thing that it was about.
+//! A worktree that omp made shares the answers of the user's own checkout.
 //!
 //! Invariant: trust covers content, not names. Once any of it differs, none of it counts until the user has seen it.
 
@@ -148,5 +149,5 @@ impl Answers {
 }
 
 fn path(workspace: &Workspace) -> PathBuf {
-    workspace.home.join("trust").join(Project::at(&workspace.root).id() + ".json")
+    workspace.home.join("trust").join(Project::at(&workspace.main_root()).id() + ".json")
 }

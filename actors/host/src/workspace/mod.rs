@@ -1,6 +1,7 @@
 //! Where a session runs.
 
 mod working_folder;
+mod worktrees;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use omp_engine::UserError;
 use omp_store::Store;
 use working_folder::WorkingFolder;
+pub use worktrees::WorktreeHome;
 
 use crate::files::spelling;
 use crate::project::{self, Project};

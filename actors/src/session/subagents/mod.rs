@@ -6,7 +6,6 @@
 mod agent;
 mod batch;
 mod child;
-mod leftovers;
 pub mod settings;
 mod tool;
 mod worktree;

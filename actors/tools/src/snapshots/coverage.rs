@@ -39,7 +39,8 @@ pub fn is_cache(folder: &Path) -> bool {
         || (holds(CACHE_MARKERS) && !holds(PROJECT_MARKERS))
 }
 
-fn is_output_folder(folder: &Path) -> bool {
+/// Whether an ignored folder holds build output, dependencies or a cache.
+pub fn is_output_folder(folder: &Path) -> bool {
     OUTPUT_FOLDERS.iter().any(|name| folder.ends_with(name))
         || is_listed(IGNORED_OUTPUT_FOLDERS, folder.file_name())
         || is_cache(folder)

@@ -8,10 +8,11 @@
 
 mod borrow;
 mod changes;
-mod coverage;
+pub(crate) mod coverage;
 mod differences;
 mod git_state;
 mod history;
+mod moment;
 mod named;
 mod object_files;
 mod pack;
@@ -30,6 +31,7 @@ mod walk;
 mod watch;
 
 pub use git_state::{GitPlan, GitRow};
+pub use moment::Moment;
 use pack::Packer;
 pub use plan::{Plan, Row, plan};
 pub use prune::LastUse;

@@ -116,7 +116,8 @@ fn remove_new_folders(repo: &SnapshotRepo, path: &[u8], modes: &HashMap<BString,
     }
 }
 
-fn object(objects: &mut Objects, name: &str) -> io::Result<Vec<u8>> {
+/// The bytes of an object that a snapshot names.
+pub(super) fn object(objects: &mut Objects, name: &str) -> io::Result<Vec<u8>> {
     objects.read(name)?.ok_or_else(|| io::Error::other("its snapshot is damaged"))
 }
 
@@ -165,7 +166,7 @@ fn put_back(
 }
 
 /// Puts a file or a link in place in one step. Without `exact` permissions, the umask decides.
-fn write(
+pub(super) fn write(
     place: &Path,
     bytes: &[u8],
     mode: u32,

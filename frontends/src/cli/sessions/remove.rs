@@ -2,17 +2,21 @@
 
 use std::collections::VecDeque;
 use std::io::{Write, stdout};
+use std::sync::Arc;
 
 use omp_engine::UserError;
 use omp_host::Workspace;
+use omp_tools::worktree::{Purpose, Worktree};
 
-use crate::cli::CliResult;
 use crate::cli::confirm::confirm;
+use crate::cli::{CliResult, say, worktree};
 use omp_text::figures::count;
 use omp_text::sanitize;
 
 /// Deletes sessions with their subagents. One name that is wrong or live stops it before any session is deleted.
-pub fn run(workspace: &Workspace, names: &[String], yes: bool) -> CliResult {
+///
+/// A worktree goes with its last session, unless it holds unmerged work.
+pub async fn run(workspace: &Arc<Workspace>, names: &[String], yes: bool) -> CliResult {
     let store = workspace.store();
     let mut folders = Vec::new();
     let named = names.iter().map(|name| store.find(name, &workspace.cwd));
@@ -29,12 +33,38 @@ pub fn run(workspace: &Workspace, names: &[String], yes: bool) -> CliResult {
             folders.push(folder);
         }
     }
+    let mut worktrees: Vec<Worktree> = Vec::new();
     for folder in &folders {
-        let title = folder.meta().unwrap_or_default().title;
-        writeln!(stdout(), "{}  {}", folder.id(), sanitize(&title))?;
+        let meta = folder.meta().unwrap_or_default();
+        writeln!(stdout(), "{}  {}", folder.id(), sanitize(&meta.title))?;
+        if let Some(found) = Worktree::holding(workspace, &meta.cwd)
+            && found.purpose() == Purpose::Session
+            && worktrees.iter().all(|known| known.root != found.root)
+            && worktree::sessions_in(workspace, &found)?
+                .iter()
+                .all(|it| folders.contains(&store.folder(&it.id)))
+        {
+            worktrees.push(found);
+        }
     }
     let sessions = count(folders.len(), "session");
     confirm(&format!("Delete {sessions} for good?"), yes)?;
+    // These come first, as the logs tell which ignored files are work.
+    for found in &worktrees {
+        let name = &found.name;
+        if let Some(reason) = worktree::reason_to_keep(workspace, found).await {
+            say("note", &format!("the worktree `{name}` stays, as {reason}"));
+            say(
+                "hint",
+                &format!(
+                    "`omp merge {name}` takes its work, and `omp gc --worktree {name}` deletes it"
+                ),
+            );
+        } else {
+            worktree::remove(found).await?;
+            writeln!(stdout(), "Deleted the worktree `{name}`, which had no unmerged work.")?;
+        }
+    }
     folders.iter().try_for_each(|folder| store.remove(folder))?;
     Ok(writeln!(stdout(), "Deleted {sessions}.")?)
 }

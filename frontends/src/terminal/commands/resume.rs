@@ -98,6 +98,7 @@ fn pick(app: &mut App, mut listings: Vec<Listing>) {
 
 fn tabs(app: &App, listings: &[Listing], details: &[Details]) -> [Vec<Item<Id>>; 2] {
     let (mut here, mut all) = (Vec::new(), Vec::new());
+    let worktrees = omp_host::WorktreeHome::of(&app.host.workspace);
     for (index, Listing { id, live, meta, .. }) in listings.iter().enumerate() {
         let Details { ending, branch, content } = details.get(index).cloned().unwrap_or_default();
         let branch = branch.map(|branch| format!(" ({branch})")).unwrap_or_default();
@@ -111,7 +112,7 @@ fn tabs(app: &App, listings: &[Listing], details: &[Details]) -> [Vec<Item<Id>>;
             content,
             ..Item::new(title, Id(id.clone())).note(facts.join(app.look.theme.symbols.separator))
         };
-        if meta.is_in(&app.host.workspace.cwd) {
+        if meta.is_in(&app.host.workspace.cwd) || worktrees.name_at(&meta.cwd).is_some() {
             here.push(item.clone().about(count(meta.turns as usize, "turn") + &branch));
         }
         all.push(item.about(app.short_path(meta.cwd.as_ref()) + &branch));

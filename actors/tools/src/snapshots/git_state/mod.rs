@@ -86,6 +86,12 @@ impl GitPlan {
     }
 }
 
+/// The commit that was checked out when the snapshot `tree` was taken, if it tells.
+pub(super) fn head_commit(repo: &SnapshotRepo, tree: &str) -> io::Result<Option<String>> {
+    let Recorded::State(state) = States::new(repo)?.of(tree)? else { return Ok(None) };
+    Ok(state.head_commit().map(ToString::to_string))
+}
+
 /// The steps in which git's state changed, and whether there are some of which that is unknown.
 fn stretches(
     states: &mut States,

@@ -24,22 +24,22 @@ pub(super) struct Search {
     indexed: HashSet<PathBuf>,
     /// The folders that hold any of those.
     folders: HashSet<PathBuf>,
-    /// What the subagent wrote with a file tool, which is work wherever it lies.
+    /// What a file tool wrote, which is work wherever it lies.
     written: Vec<PathBuf>,
 }
 
 impl Search {
-    /// `index` is what `git ls-files -z` prints.
-    pub fn new(root: &Path, index: &str, written: Vec<PathBuf>) -> Self {
-        let indexed: HashSet<_> =
-            index.split_terminator('\0').map(|name| root.join(name)).collect();
+    /// `index` has the paths from `root`.
+    pub fn new(root: &Path, index: &[PathBuf], written: Vec<PathBuf>) -> Self {
+        let indexed: HashSet<_> = index.iter().map(|name| root.join(name)).collect();
         let folders =
             indexed.iter().flat_map(|path| path.ancestors().skip(1)).map(PathBuf::from).collect();
         Self { root: root.to_owned(), indexed, folders, written }
     }
 
     /// The outermost files and folders that hold such work: ignored files, submodules and nested repositories.
-    pub fn run(&self) -> io::Result<Vec<PathBuf>> {
+    /// `is_copy` says whether a file is also somewhere else.
+    pub fn run(&self, is_copy: &dyn Fn(&Path) -> bool) -> io::Result<Vec<PathBuf>> {
         let (mut found, mut folders) = (Vec::new(), vec![self.root.clone()]);
         let own_link = self.root.join(".git");
         while let Some(folder) = folders.pop() {
@@ -53,7 +53,7 @@ impl Search {
                     // Of a repository within this one, a patch holds only the name of a commit.
                     is_folder && path.read_dir()?.next().is_some()
                 } else {
-                    path != own_link && self.holds_work(&path, is_folder)?
+                    path != own_link && self.holds_work(&path, is_folder, is_copy)?
                 };
                 if is_left {
                     found.push(path);
@@ -64,19 +64,24 @@ impl Search {
         Ok(found)
     }
 
-    fn holds_work(&self, path: &Path, is_folder: bool) -> io::Result<bool> {
-        if self.written.iter().any(|file| file.starts_with(path) && file.exists()) {
+    fn holds_work(
+        &self,
+        path: &Path,
+        is_folder: bool,
+        is_copy: &dyn Fn(&Path) -> bool,
+    ) -> io::Result<bool> {
+        if self.written.iter().any(|it| it.starts_with(path) && it.exists() && !is_copy(it)) {
             return Ok(true);
         }
         if is_rebuildable(path) {
             return Ok(false);
         }
         if !is_folder {
-            return Ok(true);
+            return Ok(!is_copy(path));
         }
         for entry in path.read_dir()? {
             let entry = entry?;
-            if self.holds_work(&entry.path(), entry.file_type()?.is_dir())? {
+            if self.holds_work(&entry.path(), entry.file_type()?.is_dir(), is_copy)? {
                 return Ok(true);
             }
         }
