@@ -125,6 +125,10 @@ pub enum Report {
         call: CallId,
         comparison: Comparison,
     },
+    Checked {
+        call: CallId,
+        check: crate::receipt::Check,
+    },
     RetryDue {
         retry: Seq,
     },

@@ -307,6 +307,11 @@ pub enum Event {
         #[serde(rename = "sighting")]
         view: FileView,
     },
+    /// The call, or a subagent that works for it, ran a test, a build or a linter.
+    CheckRan {
+        call: CallId,
+        check: crate::receipt::Check,
+    },
     /// The user wants the running command to go on as a job.
     DetachRequested {
         call: CallId,

@@ -80,6 +80,7 @@ pub fn before(state: &State, limit: Seq) -> Vec<Item<'_>> {
             Block::Call(_)
             | Block::Notice { .. }
             | Block::CutShort(_)
+            | Block::Receipt(_)
             | Block::Compacted { .. } => {}
         }
     }

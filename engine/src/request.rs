@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::diff::Diff;
 use crate::planning::PlanMode;
 use crate::undo::{Basis, Preview, Restored};
 use crate::{Command, Delivery, Message, Model, Prices, Seq, ThinkingLevel, UserError};
@@ -117,6 +118,10 @@ requests! {
         #[serde(default)]
         force: bool,
     } -> Restored;
+    /// The changes that still stand in the files: those of the turn with this number, or else the whole session's.
+    GetDiff { turn: Option<u64> } -> Diff;
+    /// Put back the file of that diff which has this `digest`, or only one of its hunks, which count from 0.
+    Revert { turn: Option<u64>, digest: String, hunk: Option<usize> } -> Restored;
     /// Copy the session up to an event. The result is the new session's id.
     Fork { at: Option<Seq> } -> String;
     /// What is wrong with the user's and the project's files.
@@ -169,6 +174,7 @@ impl Request {
             | Self::Submit(_)
             | Self::Configure(_)
             | Self::Reload(_)
+            | Self::Revert(_)
             | Self::Undo(_) => RequestKind::Command,
             Self::Fork(_)
             | Self::StartMcp(_)
@@ -176,6 +182,7 @@ impl Request {
             | Self::ManageMemory(_)
             | Self::RebuildMemory(_) => RequestKind::Task,
             Self::PreviewUndo(_)
+            | Self::GetDiff(_)
             | Self::ListWarnings(_)
             | Self::ListCommands(_)
             | Self::ListModels(_)

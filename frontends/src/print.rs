@@ -3,7 +3,7 @@
 //! Invariant: stdout holds the result and nothing else.
 
 use std::io::ErrorKind::BrokenPipe;
-use std::io::{IsTerminal, Write, stdout};
+use std::io::{IsTerminal, Write, stderr, stdout};
 
 use omp_actors::session::{Feed, Session};
 use omp_engine::request::Submit;
@@ -60,6 +60,12 @@ impl<'a> Printer<'a> {
         }
         if !self.json {
             print_reply(self.feed.state(), before.seq)?;
+            // A script's stderr holds only what went wrong.
+            if let Some(receipt) = self.feed.state().receipt().filter(|_| stderr().is_terminal()) {
+                for line in receipt.lines() {
+                    say("receipt", &line);
+                }
+            }
         }
         tokio::select! {
             shown = self.show_what_hooks_say() => shown?,

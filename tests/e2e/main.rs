@@ -12,6 +12,7 @@ mod mcp;
 mod memory;
 mod protocols;
 mod providers;
+mod review;
 mod safety;
 mod sessions;
 mod subagents;

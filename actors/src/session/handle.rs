@@ -50,6 +50,8 @@ impl Handle {
             Request::Reload(_) => self.reload().map(R::Reload)?,
             Request::PreviewUndo(wanted) => R::PreviewUndo(self.preview_undo(wanted).await?),
             Request::Undo(undo) => R::Undo(self.undo(undo).await?),
+            Request::GetDiff(wanted) => R::GetDiff(self.diff(wanted).await?),
+            Request::Revert(revert) => R::Revert(self.revert(revert).await?),
             Request::Fork(Fork { at }) => {
                 let (services, parent) = (self.services.clone(), self.folder.clone());
                 let fork = blocking(move || fork(&services, &parent, at)).await?;

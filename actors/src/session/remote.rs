@@ -89,7 +89,7 @@ impl Remote {
         // These wait for servers or for many files, so their time says nothing about the owner.
         let may_take_long = match &request {
             Request::Submit(submit) => submit.message.text.starts_with('/'),
-            Request::Undo(_) => true,
+            Request::Undo(_) | Request::Revert(_) => true,
             request => request.kind() != RequestKind::Command,
         };
         let id = fastrand::u64(..);

@@ -41,6 +41,7 @@ impl Masker {
                     Err(_) => self.mask_in_place(arguments),
                 }
             }
+            Event::CheckRan { check, .. } => self.mask_in_place(&mut check.command),
             Event::ReplyFailed { failure } => self.mask_in_place(&mut failure.message),
             Event::CallApproved { grant, .. } => self.mask_in_place(&mut grant.reason),
             Event::NoteRetained { note } => {

@@ -132,6 +132,7 @@ pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
         | Event::SnapshotStarted
         | Event::SnapshotTaken { .. }
         | Event::FilesChanged { .. }
+        | Event::CheckRan { .. }
         | Event::SnapshotFailed { .. }
         | Event::RestoreStarted { .. }
         | Event::RestoreAbandoned { .. }

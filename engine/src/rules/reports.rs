@@ -58,6 +58,9 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
         Report::FilesChanged { call, comparison } => {
             only_if(tracked(call), Event::FilesChanged { call, comparison })
         }
+        Report::Checked { call, check } => {
+            only_if(running(call) && state.belongs_to_turn(call), Event::CheckRan { call, check })
+        }
         Report::Rewritten { call, by, arguments } => {
             only_if(reviewing(call), Event::CallRewritten { call, by, arguments })
         }

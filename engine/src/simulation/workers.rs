@@ -191,7 +191,14 @@ impl World {
             Report::SnapshotFailed { reason: "the disk is full".into() },
             Report::FilesChanged {
                 call,
-                comparison: Comparison { scope, started: 0, named: Vec::new(), before, after },
+                comparison: Comparison {
+                    scope,
+                    started: 0,
+                    named: Vec::new(),
+                    before,
+                    after,
+                    tally: Default::default(),
+                },
             },
             Report::Printed { call, text: "output".into() },
             Report::Progressed { call, text: "glimpse".into() },

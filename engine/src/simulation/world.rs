@@ -148,7 +148,7 @@ impl World {
             }
         }
         let paths = vec!["a".into()];
-        let restoration = Restoration { before, after: None, paths, git: Vec::new() };
+        let restoration = Restoration { before, after: None, paths, git: Vec::new(), line: None };
         self.command(Command::NoteRestored { restoration });
     }
 

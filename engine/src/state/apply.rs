@@ -6,9 +6,7 @@ use std::sync::Arc;
 
 use super::{Block, Call, CallStatus, Entry, Phase, PlacedDisplay, Queued, State, Turn};
 use crate::approval::Answer;
-use crate::{
-    CallId, Caller, Display, Event, Message, Outcome, Record, Seq, Topic, TurnEnd, jobs, planning,
-};
+use crate::{CallId, Caller, Display, Event, Message, Outcome, Record, Seq, Topic, jobs, planning};
 
 const TITLE_CHARACTERS: usize = 80;
 
@@ -108,13 +106,7 @@ impl State {
                     turn.stopping = Some(end.clone());
                 }
             }
-            Event::TurnEnded { end } => {
-                self.turn = None;
-                self.last_end = Some(end.clone());
-                if *end != TurnEnd::Done {
-                    self.push(Block::CutShort(end.clone()));
-                }
-            }
+            Event::TurnEnded { end } => self.end_turn(end),
 
             Event::EpochStarted { system, tools } => {
                 self.epoch.seq = record.seq;
@@ -175,10 +167,11 @@ impl State {
             Event::SnapshotStarted
             | Event::SnapshotTaken { .. }
             | Event::SnapshotFailed { .. }
-            | Event::FilesChanged { .. }
             | Event::RestoreStarted { .. }
             | Event::RestoreAbandoned { .. }
             | Event::FilesRestored { .. } => {}
+            Event::FilesChanged { comparison, .. } => self.note_tally(&comparison.tally),
+            Event::CheckRan { check, .. } => self.note_check(check),
 
             Event::MemorySelected { choice } => self.memory.select(*choice),
             Event::MemoryRecalled { text, complete } => {
@@ -239,6 +232,7 @@ impl State {
                     };
                 });
                 self.finish_call(*call, *outcome, text);
+                self.note_unrecorded_edit(*call);
                 self.count_step(*call);
             }
         }

@@ -40,7 +40,7 @@ use crate::{
 
 /// The version of the fold. It is raised whenever the same events would fold into another state, which makes cached
 /// states stale.
-pub const FOLD_VERSION: u32 = 5;
+pub const FOLD_VERSION: u32 = 6;
 
 /// All that is known of a session after some event.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -164,6 +164,9 @@ pub struct Turn {
     pub task: Vec<String>,
     #[serde(default)]
     pub repeats: Repeats,
+    /// The files and the checks so far. [`State::receipt`] gives the whole receipt.
+    #[serde(default)]
+    pub receipt: Arc<crate::receipt::Receipt>,
 }
 
 /// What a turn is waiting for.

@@ -58,6 +58,7 @@ impl State {
             | Event::SnapshotStarted
             | Event::SnapshotTaken { .. }
             | Event::FilesChanged { .. }
+            | Event::CheckRan { .. }
             | Event::SnapshotFailed { .. }
             | Event::RestoreStarted { .. }
             | Event::RestoreAbandoned { .. }

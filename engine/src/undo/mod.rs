@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use preview::{Basis, Extent, Preview, Restored};
 pub use rules::{begin_restore, may_change_files, require_no_turn};
 
+use crate::receipt::Tally;
 use crate::{CallId, Millis, Seq, UserError};
 
 /// Some files at one moment. The bytes are in a private store, and never in the log.
@@ -55,6 +56,9 @@ pub struct Comparison {
     pub named: Vec<String>,
     pub before: Snapshot,
     pub after: Snapshot,
+    /// The files that differ, for the turn's receipt.
+    #[serde(default, skip_serializing_if = "Tally::is_empty")]
+    pub tally: Tally,
 }
 
 /// The record of an undo: what was put back, with the snapshots that let it be undone in turn.
@@ -68,6 +72,9 @@ pub struct Restoration {
     /// The parts of git's own state that were put back too, such as `branch main`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub git: Vec<String>,
+    /// Where the hunk began, if only one hunk of a file was put back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
 }
 
 /// What was at work between two snapshots.
@@ -105,6 +112,9 @@ pub struct Span {
     pub seq: Seq,
     /// The start of the turn's prompt. An undo has none.
     pub prompt: Option<String>,
+    /// The turn's number. An undo has none.
+    #[serde(default)]
+    pub turn: Option<u64>,
     /// The first and the last event between which files could change.
     pub changing: Option<(Seq, Seq)>,
     /// The steps that are over, in the order in which they ended. One that changed nothing is left out.

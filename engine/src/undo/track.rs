@@ -64,6 +64,7 @@ impl State {
 
     fn open_span(&mut self) -> &mut Span {
         let (entries, seq) = (&self.entries, self.turn.as_ref().map_or(self.seq, |turn| turn.seq));
+        let turn = Some(self.turns);
         self.undo.open.get_or_insert_with(|| {
             let mut this_turn = entries.iter().skip_while(|entry| entry.seq < seq);
             let prompt = this_turn.find_map(|entry| match &entry.block {
@@ -71,7 +72,7 @@ impl State {
                 _ => None,
             });
             let prompt = prompt.unwrap_or_default().chars().take(PROMPT_CHARACTERS).collect();
-            Span { seq, prompt: Some(prompt), ..Span::default() }
+            Span { seq, turn, prompt: Some(prompt), ..Span::default() }
         })
     }
 
@@ -99,7 +100,7 @@ impl State {
     /// The model hears of it too, as it would otherwise build on work that is gone.
     fn note_restoration(
         &mut self,
-        Restoration { before, after, paths, git }: &Restoration,
+        Restoration { before, after, paths, git, line }: &Restoration,
         at: Millis,
     ) {
         let step = Step::starting(ChangeAuthor::Undo, Scope::Named, before, at);
@@ -109,10 +110,14 @@ impl State {
             0 => names.join(", "),
             more => format!("{} and {more} more", names[..MAX_NAMED].join(", ")),
         };
-        let topic = crate::Topic::Undone { files: named(paths), git: named(git) };
+        let files = match line {
+            Some(line) => format!("{} (only the hunk at line {line})", named(paths)),
+            None => named(paths),
+        };
+        let topic = crate::Topic::Undone { files: files.clone(), git: named(git) };
         let mut lines = Vec::new();
         if !paths.is_empty() || git.is_empty() {
-            lines.push(format!("The user undid the changes to these files: {}", named(paths)));
+            lines.push(format!("The user undid the changes to these files: {files}"));
         }
         if !git.is_empty() {
             lines.push(format!("The user undid the changes to these in git: {}", named(git)));
@@ -176,7 +181,7 @@ impl Span {
     }
 
     fn note_changes(&mut self, call: CallId, comparison: &Comparison, at: Millis) {
-        let Comparison { scope, started, named, before, after } = comparison.clone();
+        let Comparison { scope, started, named, before, after, .. } = comparison.clone();
         let author = ChangeAuthor::Call(call);
         self.running.retain(|step| step.author != author || step.before != before);
         if scope == Scope::Workspace {

@@ -10,6 +10,7 @@ mod ending;
 mod notes;
 mod output;
 mod question;
+mod receipt;
 mod reply;
 #[cfg(test)]
 mod tests;
@@ -23,6 +24,7 @@ use omp_engine::{Millis, Severity, State};
 pub use notes::{error, notice};
 pub use omp_text::{Images, RenderOptions};
 pub use question::question;
+pub use receipt::file_stat;
 pub use todos::todos;
 pub use transcript::Transcript;
 
@@ -42,6 +44,7 @@ pub fn entry(state: &State, entry: &Entry, look: &RenderOptions, now: Millis) ->
         Block::Call(whole) => call::draw(state, entry.seq, whole, look, now),
         Block::Notice { severity, text } => notice(*severity, text, look),
         Block::CutShort(end) => notes::cut_short(end, look),
+        Block::Receipt(whole) => receipt::draw(whole, look),
         Block::Compacted { tokens_before, tokens_after } => {
             let [before, after] = [*tokens_before, *tokens_after].map(tokens);
             let text = format!("Compacted the conversation from about {before} tokens to {after}.");

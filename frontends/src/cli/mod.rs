@@ -3,9 +3,11 @@
 mod acp;
 mod arguments;
 mod attach;
+mod blame;
 mod completions;
 mod config;
 mod confirm;
+mod diff;
 mod eval;
 mod export;
 mod first_message;
@@ -67,6 +69,8 @@ subcommands! {
     memory::Memory,
     stats::Stats,
     import::Import,
+    diff::Diff,
+    blame::Blame,
     undo::Undo,
     gc::Gc,
     eval::Eval,

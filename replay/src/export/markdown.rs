@@ -10,7 +10,7 @@ use omp_engine::{Author, Caller, Display, Message, ToolKind};
 use omp_store::{Damage, SessionFolder};
 use pulldown_cmark::{Event, Parser};
 
-use super::{Context, Format, Frame, cut_short};
+use super::{Context, Format, Frame, cut_short, receipt_lines};
 use crate::conversation;
 use crate::transcript::{ending, time};
 
@@ -66,6 +66,11 @@ fn paragraph(entry: &Entry, context: &Context) -> Option<(&'static str, String)>
             Caller::User { shared: true } => Some(("User", called(call, context))),
             Caller::User { shared: false } | Caller::Call { .. } => None,
         },
+        Block::Receipt(receipt) => {
+            let lines =
+                receipt_lines(receipt).map(|line| format!("> - {}", literal(&line, context)));
+            Some(("", lines.collect::<Vec<_>>().join("\n")))
+        }
         Block::CutShort(end) => Some(("", format!("*{}*", literal(&cut_short(end), context)))),
         _ => None,
     }

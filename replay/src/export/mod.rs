@@ -78,6 +78,11 @@ fn cut_short(end: &TurnEnd) -> String {
     }
 }
 
+/// A receipt's lines, after how its turn was cut short.
+fn receipt_lines(receipt: &omp_engine::receipt::Receipt) -> impl Iterator<Item = String> {
+    receipt.cut_short.iter().map(cut_short).chain(receipt.lines())
+}
+
 impl Format {
     pub fn named(name: &str) -> Option<&'static Self> {
         FORMATS.iter().find(|format| format.name.eq_ignore_ascii_case(name))

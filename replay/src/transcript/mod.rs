@@ -179,15 +179,24 @@ impl Transcript {
             Block::Compacted { .. } => {
                 self.heading(seq, "the summary above replaced the older conversation")
             }
-            Block::CutShort(end) => match end {
-                TurnEnd::Done => {}
-                TurnEnd::Cancelled => self.heading(seq, "the turn was cancelled"),
-                TurnEnd::Crashed => self.heading(seq, "the turn ended when omp died"),
-                TurnEnd::Failed { error } => {
-                    self.heading(seq, "the turn failed");
-                    self.writer.paragraph(&error.with_hint());
-                }
-            },
+            Block::CutShort(end) => self.cut_short(seq, end),
+            Block::Receipt(receipt) => {
+                self.cut_short(seq, receipt.cut_short.as_ref().unwrap_or(&TurnEnd::Done));
+                self.heading(seq, format_args!("receipt of turn {}", receipt.turn));
+                self.writer.paragraph(&receipt.lines().join("\n"));
+            }
+        }
+    }
+
+    fn cut_short(&mut self, seq: Seq, end: &TurnEnd) {
+        match end {
+            TurnEnd::Done => {}
+            TurnEnd::Cancelled => self.heading(seq, "the turn was cancelled"),
+            TurnEnd::Crashed => self.heading(seq, "the turn ended when omp died"),
+            TurnEnd::Failed { error } => {
+                self.heading(seq, "the turn failed");
+                self.writer.paragraph(&error.with_hint());
+            }
         }
     }
 

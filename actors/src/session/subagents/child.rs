@@ -284,6 +284,11 @@ impl<'a> Child<'a> {
             {
                 self.written.push(path.into());
             }
+            // What passes in a worktree says nothing of the parent's files.
+            Event::CheckRan { check, .. } if !self.assignment.isolated => {
+                let checked = Report::Checked { call: context.call, check: check.clone() };
+                context.reporter.report(checked).await;
+            }
             // Not at the failure, by when a fallback may have taken the model's place.
             Event::RequestStarted { .. } => self.reply = (state.model.clone(), Usage::default()),
             Event::UsageReported { usage } => self.reply.1 = *usage,

@@ -1,7 +1,8 @@
 //! The `bash` tool.
 
-use omp_engine::ToolKind;
 use omp_engine::approval::ToolApprovalDecision;
+use omp_engine::receipt::Verdict;
+use omp_engine::{Report, ToolKind};
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
@@ -14,6 +15,7 @@ use omp_host::{Config, Workspace};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::checks::checks_in;
 use super::jobs::Jobs;
 use super::running::{Ending, Running};
 use crate::Reach;
@@ -109,6 +111,7 @@ impl Tool for Bash {
             self.jobs.check_room()?;
             let running = start(&args, context)?;
             let limit = (args.timeout > 0).then(|| Duration::from_secs(args.timeout));
+            report_checks(&args, Verdict::Background, context).await;
             return self.leave(args.command, running, limit, "Started", context).await;
         }
         let mut running = start(&args, context)?;
@@ -120,12 +123,19 @@ impl Tool for Bash {
             ending = running.follow(&context.cancel, Some(Duration::from_secs(seconds)), &print) => ending,
             () = self.jobs.detached(context.call) => {
                 let how = "The user sent this command to the background";
+                report_checks(&args, Verdict::Background, context).await;
                 return self.leave(args.command, running, None, how, context).await;
             }
         };
         let ending = ending.map_err(|error| format!("Lost track of the command: {error}."))?;
         running.finish(&print).await;
         context.summarize(ending.to_string()).await;
+        let verdict = match ending {
+            Ending::Exited(Exit::Code(0)) => Verdict::Passed,
+            Ending::Exited(_) => Verdict::Failed,
+            Ending::Cancelled | Ending::TimedOut(_) => Verdict::Stopped,
+        };
+        report_checks(&args, verdict, context).await;
         match ending {
             Ending::Exited(Exit::Code(0)) => {
                 context.note_clean_exit();
@@ -160,6 +170,19 @@ impl Bash {
         };
         context.conclude(&format!("[{how} as job {id}. {then}.]"), format!("job {id}")).await;
         Ok(())
+    }
+}
+
+/// Tells the session of the checks in a command, for the turn's receipt.
+async fn report_checks(args: &BashArgs, verdict: Verdict, context: &CallContext) {
+    let workspace = &context.workspace;
+    let checks = checks_in(&args.command, &workspace.resolve(&args.cwd), &workspace.cwd, verdict);
+    if !checks.is_empty() {
+        // What the command itself has changed must not look like a change after its checks.
+        context.end_changes().await;
+    }
+    for check in checks {
+        context.reporter.report(Report::Checked { call: context.call, check }).await;
     }
 }
 

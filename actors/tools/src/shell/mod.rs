@@ -1,6 +1,7 @@
 //! The shell, and the commands that go on in the background as jobs.
 
 mod bash;
+mod checks;
 mod job;
 mod jobs;
 mod running;

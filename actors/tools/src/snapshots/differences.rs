@@ -8,9 +8,12 @@ use bstr::{BStr, BString, ByteSlice};
 use super::SnapshotRepo;
 use super::changes::Version;
 use super::repo::Objects;
-use super::snapshot::{EMPTY_TREE, MODES, NAMED, OMISSIONS, ONLY, path_in_tree, read_modes};
-use super::tree::SUBMODULE;
+use super::snapshot::{EMPTY_TREE, MODES, NAMED, ONLY, read_modes};
+use super::tree_diff::compare_trees;
 use super::walk::folders_above;
+
+/// How many pairs of snapshots have their lists of modes in memory at once.
+const MAX_COMPARED_TOGETHER: usize = 64;
 
 /// The old and the new version of each path that differs.
 pub type Differences = BTreeMap<BString, (Version, Version)>;
@@ -45,37 +48,47 @@ impl<'a> Reader<'a> {
     /// Every file of a snapshot.
     pub fn files(&mut self, tree: &str) -> io::Result<HashMap<BString, Version>> {
         let modes = self.modes(tree)?;
-        let added = self.compare((EMPTY_TREE, &Modes::new()), (tree, &modes))?;
-        Ok(added.into_iter().map(|(path, (_, version))| (path, version)).collect())
-    }
-
-    /// The files that git finds to differ between two trees, each of which comes with its modes.
-    fn compare(
-        &self,
-        (from, old_modes): (&str, &Modes),
-        (to, new_modes): (&str, &Modes),
-    ) -> io::Result<Differences> {
-        let compare =
-            ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to];
-        let raw = self.repo.run(&compare)?;
-        let fields: Vec<_> = raw.split_str("\0").collect();
-        let difference = |pair: &[&[u8]]| {
-            let path = path_in_tree(pair[1])?;
-            let words: Vec<_> = pair[0].to_str().ok()?.trim_start_matches(':').split(' ').collect();
-            let [old_mode, new_mode, old, new, _] = words[..] else { return None };
-            let old = version(old_mode, old, old_modes.get(&path))?;
-            let new = version(new_mode, new, new_modes.get(&path))?;
-            Some((path, (old, new)))
+        let added = compare_trees(&mut self.objects, &[(EMPTY_TREE, tree)])?.into_iter().flatten();
+        let file = |(path, (_, mut version)): (BString, _)| {
+            set_permissions(&mut version, modes.get(&path));
+            (path, version)
         };
-        Ok(fields.chunks_exact(2).filter_map(difference).collect())
+        Ok(added.map(file).collect())
     }
 
     pub fn differences(&mut self, from: &str, to: &str) -> io::Result<Differences> {
-        if from == to {
-            return Ok(Differences::new());
+        Ok(self.differences_of(&[(from, to)])?.pop().unwrap_or_default())
+    }
+
+    /// The differences between each pair of snapshots.
+    pub fn differences_of(&mut self, pairs: &[(&str, &str)]) -> io::Result<Vec<Differences>> {
+        let mut all = Vec::with_capacity(pairs.len());
+        for pairs in pairs.chunks(MAX_COMPARED_TOGETHER) {
+            let compared = compare_trees(&mut self.objects, pairs)?;
+            let trees = pairs.iter().flat_map(|(from, to)| [from, to]);
+            let names: Vec<_> = trees.map(|tree| format!("{tree}:{MODES}")).collect();
+            let lists = self.objects.read_all(&names)?;
+            for (number, found) in compared.into_iter().enumerate() {
+                let [old, new] = [2 * number, 2 * number + 1]
+                    .map(|list| read_modes(lists[list].as_deref().unwrap_or_default()));
+                all.push(self.with_modes(found, &old, &new, pairs[number].1)?);
+            }
         }
-        let (old_modes, new_modes) = (self.modes(from)?, self.modes(to)?);
-        let mut found = self.compare((from, &old_modes), (to, &new_modes))?;
+        Ok(all)
+    }
+
+    /// Adds the permissions and the folders to the files that differ. `to` is the newer snapshot.
+    fn with_modes(
+        &mut self,
+        mut found: Differences,
+        old_modes: &Modes,
+        new_modes: &Modes,
+        to: &str,
+    ) -> io::Result<Differences> {
+        for (path, (old, new)) in &mut found {
+            set_permissions(old, old_modes.get(path));
+            set_permissions(new, new_modes.get(path));
+        }
         let mut files = None;
         for path in old_modes.keys().chain(new_modes.keys()) {
             let (old, new) = (old_modes.get(path).copied(), new_modes.get(path).copied());
@@ -105,7 +118,7 @@ impl<'a> Reader<'a> {
 }
 
 /// A path below an omitted folder only looks new or gone, as when the ignore rules have changed.
-fn with_omitted_folders(mut found: Differences) -> Differences {
+pub fn with_omitted_folders(mut found: Differences) -> Differences {
     let is_omitted = |version: &Version| version.omission().is_some();
     let omitted: Differences = (found.iter())
         .filter(|(_, (old, new))| is_omitted(old) || is_omitted(new))
@@ -118,12 +131,8 @@ fn with_omitted_folders(mut found: Differences) -> Differences {
     found
 }
 
-fn version(mode: &str, id: &str, permissions: Option<&u32>) -> Option<Version> {
-    Some(match u32::from_str_radix(mode, 8).ok()? {
-        0 => Version::Absent,
-        SUBMODULE => {
-            Version::Omitted(*OMISSIONS.get(id.get(..1)?.parse::<usize>().ok()?.checked_sub(1)?)?)
-        }
-        mode => Version::Kept { mode, blob: id.to_owned(), permissions: permissions.copied() },
-    })
+fn set_permissions(version: &mut Version, unusual: Option<&u32>) {
+    if let Version::Kept { permissions, .. } = version {
+        *permissions = unusual.copied();
+    }
 }

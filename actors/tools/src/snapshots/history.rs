@@ -11,7 +11,7 @@ use omp_store::Listing;
 
 use super::SnapshotRepo;
 use super::changes::{Evidence, FileChange, own_changes};
-use super::differences::Reader;
+use super::differences::{Differences, Reader};
 use super::named::is_among;
 use super::scanner::Scanner;
 use crate::files::Intent;
@@ -30,9 +30,12 @@ pub fn changes_of(
     let intents = Intent::all(state, workspace);
     let mut leftovers: Vec<_> = intents.iter().flat_map(Intent::leftovers).collect();
     let mut seen = Vec::new();
+    let pairs = steps.iter().filter_map(|it| Some((&*it.before.tree, &*it.after.as_ref()?.tree)));
+    let mut compared = reader.differences_of(&pairs.collect::<Vec<_>>())?;
     // From the last, since a step without a second snapshot ends where the next change of each file begins.
     for (number, step) in steps.iter().enumerate().rev() {
-        let mut changes = read_step(step, number, &leftovers, reader, &mut scanner)?;
+        let known = step.after.as_ref().and_then(|_| compared.pop());
+        let mut changes = read_step(step, number, known, &leftovers, reader, &mut scanner)?;
         if step.after.is_none() {
             // A crash cuts several steps off at once, and only one may answer for these.
             leftovers.clear();
@@ -49,21 +52,24 @@ pub fn changes_of(
     let mut others = Vec::new();
     for step in steps_of_others(workspace, state, steps) {
         // A snapshot that is gone proves nothing.
-        others.extend(read_step(&step, 0, &[], reader, &mut scanner).unwrap_or_default());
+        others.extend(read_step(&step, 0, None, &[], reader, &mut scanner).unwrap_or_default());
     }
     Ok(own_changes(seen, &others))
 }
 
 /// What a step's snapshots show. The present stands in for a second snapshot that was never taken, with the
-/// `leftovers` of a file tool that was cut off.
+/// `leftovers` of a file tool that was cut off. `known` are its differences, if they have been read.
 fn read_step(
     step: &Step,
     number: usize,
+    known: Option<Differences>,
     leftovers: &[PathBuf],
     reader: &mut Reader,
     scanner: &mut Scanner,
 ) -> io::Result<Vec<FileChange>> {
-    let (mut named, has_workspace) = reader.named(&step.before.tree)?;
+    let is_exact = step.scope == Scope::Named && step.after.is_some();
+    let (mut named, has_workspace) =
+        if is_exact { Default::default() } else { reader.named(&step.before.tree)? };
     let places: Vec<_> = named.iter().map(|path| reader.repo.place(path)).collect();
     let after = match &step.after {
         Some(after) => after.clone(),
@@ -71,11 +77,14 @@ fn read_step(
         None => reader.repo.save_only(&[&places, leftovers].concat(), None)?,
     };
     named.extend(step.named.iter().map(|path| path.as_str().into()));
-    let differences = reader.differences(&step.before.tree, &after.tree)?;
+    let differences = match known {
+        Some(known) => known,
+        None => reader.differences(&step.before.tree, &after.tree)?,
+    };
     let changes = differences.into_iter().map(|(path, (old, new))| {
-        let evidence = match (step.author, step.scope) {
-            (ChangeAuthor::Job(_), _) => Evidence::DuringJob,
-            (_, Scope::Named) if step.after.is_some() => Evidence::Exact,
+        let evidence = match step.author {
+            ChangeAuthor::Job(_) => Evidence::DuringJob,
+            _ if is_exact => Evidence::Exact,
             _ if is_among(path.as_ref(), &named) => Evidence::NamedByCommand,
             _ => Evidence::DuringCommand,
         };

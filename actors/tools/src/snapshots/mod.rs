@@ -23,10 +23,12 @@ mod prune;
 mod recorder;
 mod repo;
 mod restore;
+mod review;
 mod root;
 mod scanner;
 mod snapshot;
 mod tree;
+mod tree_diff;
 mod walk;
 mod watch;
 
@@ -37,3 +39,4 @@ pub use plan::{Plan, Row, plan};
 pub use prune::LastUse;
 pub use recorder::{Recorder, Recording};
 pub use repo::SnapshotRepo;
+pub use review::{Base, Blame, FilePatch, Origin, Patch, blame, patch, plan_revert};

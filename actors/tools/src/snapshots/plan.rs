@@ -41,6 +41,8 @@ pub struct Plan {
     pub(super) at: Option<Seq>,
     /// The events that began the changes that it undoes.
     pub(super) spans: Vec<Seq>,
+    /// Where the hunk begins, if only one hunk of a file is put back.
+    pub(super) line: Option<usize>,
 }
 
 /// One line of the preview.
@@ -142,7 +144,7 @@ pub fn plan(workspace: &Workspace, state: &State, at: Option<Seq>) -> Result<Pla
 
     let steps: Vec<_> = spans.iter().flat_map(|span| span.steps()).collect();
     let failed = |error: io::Error| first.cannot(&error.to_string());
-    let repo = open_repo(workspace, &spans)?;
+    let repo = open_repo(workspace, &spans, Span::cannot)?;
     let mut reader = Reader::new(&repo).map_err(failed)?;
     let changes = changes_of(workspace, state, &steps, &mut reader).map_err(failed)?;
     let present = present_versions(&changes, &mut reader).map_err(failed)?;
@@ -173,15 +175,19 @@ pub fn plan(workspace: &Workspace, state: &State, at: Option<Seq>) -> Result<Pla
         git.files_stay = rows.iter().any(Row::is_disputed);
     }
     let spans = spans.iter().map(|span| span.seq).collect();
-    Ok(Plan { subject, rows, git, notes, folders, root: repo.root.clone(), at, spans })
+    Ok(Plan { subject, rows, git, notes, folders, root: repo.root.clone(), at, spans, line: None })
 }
 
-/// The store of the workspace's present folder, once it holds every snapshot of these spans.
-fn open_repo(workspace: &Workspace, spans: &[&Span]) -> Result<SnapshotRepo, UserError> {
+/// The store of the workspace's present folder, once it holds every snapshot of these spans. `cannot` words an error.
+pub(super) fn open_repo(
+    workspace: &Workspace,
+    spans: &[&Span],
+    cannot: fn(&Span, &str) -> UserError,
+) -> Result<SnapshotRepo, UserError> {
     let steps = || spans.iter().flat_map(|span| span.steps().map(move |step| (*span, step)));
-    let gone = |span: &Span| span.cannot("its snapshot is gone");
+    let gone = |span: &Span| cannot(span, "its snapshot is gone");
     let (last_span, last) = steps().last().ok_or_else(|| gone(spans[0]))?;
-    let failed = |error: io::Error| last_span.cannot(&error.to_string());
+    let failed = |error: io::Error| cannot(last_span, &error.to_string());
     for (span, step) in steps() {
         let is_sound = [&step.before].into_iter().chain(&step.after).all(|it| is_id(&it.tree));
         if !is_sound || !SnapshotRepo::folder_for(workspace, step.before.root.as_ref()).exists() {
@@ -196,17 +202,20 @@ fn open_repo(workspace: &Workspace, spans: &[&Span]) -> Result<SnapshotRepo, Use
         let earlier = Path::new(&step.before.root);
         if adopted.insert(earlier) {
             if earlier.exists() {
-                return Err(
-                    span.cannot(&format!("it worked in another folder, {}", earlier.display()))
-                );
+                return Err(cannot(
+                    span,
+                    &format!("it worked in another folder, {}", earlier.display()),
+                ));
             }
             repo.adopt(workspace, earlier).map_err(failed)?;
         }
     }
     let mut objects = repo.objects().map_err(failed)?;
-    for (span, step) in steps() {
-        for snapshot in [&step.before].into_iter().chain(&step.after) {
-            objects.read(&snapshot.tree).map_err(failed)?.ok_or_else(|| gone(span))?;
+    for span in spans {
+        let snapshots = span.steps().flat_map(|step| [&step.before].into_iter().chain(&step.after));
+        let trees: Vec<_> = snapshots.map(|snapshot| &snapshot.tree).collect();
+        if objects.read_all(&trees).map_err(failed)?.contains(&None) {
+            return Err(gone(span));
         }
     }
     Ok(repo)
@@ -240,12 +249,12 @@ fn present_versions(
 /// where it came from, it may be the only copy.
 fn spare_last_copies(files: &mut [FileUndo], steps: &[&Step], repo: &SnapshotRepo) {
     let undone = || files.iter().filter(|file| file.action == UndoAction::Undo);
-    let restored: HashSet<_> = undone().filter_map(|it| blob(&it.wanted)).cloned().collect();
+    let restored: HashSet<_> = undone().filter_map(|it| it.wanted.blob()).cloned().collect();
     let brings_back =
-        undone().any(|it| it.present == Version::Absent && blob(&it.wanted).is_some());
+        undone().any(|it| it.present == Version::Absent && it.wanted.blob().is_some());
     for file in files.iter_mut().filter(|file| file.action == UndoAction::Undo) {
         let step = steps[file.step];
-        let is_unique = blob(&file.present).is_some_and(|blob| !restored.contains(blob));
+        let is_unique = file.present.blob().is_some_and(|blob| !restored.contains(blob));
         let Ok(found) = fs::symlink_metadata(repo.place(&file.path)) else { continue };
         if !is_unique || found.nlink() > 1 || step.author == ChangeAuthor::Undo {
             continue;
@@ -260,10 +269,6 @@ fn spare_last_copies(files: &mut [FileUndo], steps: &[&Step], repo: &SnapshotRep
             file.action = UndoAction::LastCopy;
         }
     }
-}
-
-fn blob(version: &Version) -> Option<&String> {
-    if let Version::Kept { blob, .. } = version { Some(blob) } else { None }
 }
 
 fn is_empty(folder: &Path) -> bool {

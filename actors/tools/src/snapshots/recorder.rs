@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use omp_engine::approval::{Answer, Detail, Question, ToolTier};
+use omp_engine::receipt::Tally;
 use omp_engine::undo::{ChangeAuthor, Comparison, Scope, Snapshot, may_change_files};
 use omp_engine::{CallId, Millis, Outcome, Report, State};
 use omp_host::process::find_program;
@@ -18,6 +19,7 @@ use super::SnapshotRepo;
 use super::named::Saved;
 use super::pack::Packer;
 use super::repo::SyncTime;
+use super::review::Counter;
 use super::scanner::Scanner;
 use crate::settings::UNDO;
 use crate::{Reach, Reporter, ToolError};
@@ -49,6 +51,7 @@ struct Turn {
     scanner: Option<Scanner>,
     /// Why the workspace has no snapshot. It is not walked again in this turn.
     failure: Option<String>,
+    counter: Option<Counter>,
 }
 
 impl Recorder {
@@ -91,10 +94,21 @@ impl Shared {
     fn end_turn(&self) {
         let Some(mut turn) = self.turn.try_lock() else { return };
         turn.failure = None;
-        if let Some(scanner) = turn.scanner.take() {
+        if turn.scanner.is_some() || turn.counter.is_some() {
             // The kernel takes some milliseconds to give watches up.
-            std::thread::spawn(move || drop(scanner));
+            let ended = std::mem::take(&mut *turn);
+            std::thread::spawn(move || drop(ended));
         }
+    }
+
+    /// Counts what a call has changed, for the turn's receipt.
+    fn count(&self, before: &Snapshot, after: &Snapshot) -> io::Result<Tally> {
+        let (mut turn, workspace) = (self.turn.lock(), &self.config.workspace);
+        let open = || Counter::new(SnapshotRepo::open(workspace, &workspace.root)?);
+        let mut counter = turn.counter.take().map_or_else(open, Ok)?;
+        let tally = counter.count(&before.tree, &after.tree)?;
+        turn.counter = Some(counter);
+        Ok(tally)
     }
 
     /// The workspace's last snapshot, if it is known to hold still. It never blocks.
@@ -244,7 +258,13 @@ impl Recording {
                     named.iter().filter_map(|place| place.strip_prefix(root).ok()?.to_str());
                 let named = inside.take(if scope == Scope::Named { 0 } else { MAX_NAMED });
                 let named = named.map(String::from).collect();
-                let comparison = Comparison { scope, started, named, before, after };
+                let (shared, pair) = (owner.shared.clone(), (before.clone(), after.clone()));
+                let tally = blocking(move || shared.count(&pair.0, &pair.1)).await;
+                let tally = tally.unwrap_or_else(|error| {
+                    tracing::warn!(%error, "a call's changes were not counted");
+                    Tally::default()
+                });
+                let comparison = Comparison { scope, started, named, before, after, tally };
                 owner.reporter.report(Report::FilesChanged { call: owner.call, comparison }).await;
             }
             Ok(_) => {}

@@ -283,22 +283,54 @@ pub(super) fn is_id(text: &str) -> bool {
     text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// Reads objects one at a time, through one process.
+/// Reads objects through one process.
 pub(super) struct Objects {
     child: Child,
     answers: BufReader<ChildStdout>,
 }
 
 impl Objects {
+    /// So many names fit in a pipe, so that asking never waits for git while git waits to be read.
+    const MAX_ASKED_TOGETHER: usize = 128;
+
     /// `None` if the store lacks it.
     pub fn read(&mut self, name: &str) -> io::Result<Option<Vec<u8>>> {
-        let questions = self.child.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
-        questions.write_all(format!("{name}\n").as_bytes())?;
+        self.read_up_to(name, usize::MAX)
+    }
+
+    /// As [`Self::read`], but also `None` if it is larger than this.
+    pub fn read_up_to(&mut self, name: &str, max_bytes: usize) -> io::Result<Option<Vec<u8>>> {
+        self.ask(&[name])?;
+        self.answer(max_bytes)
+    }
+
+    /// Reads many objects, with far less waiting than one at a time.
+    pub fn read_all(&mut self, names: &[impl AsRef<str>]) -> io::Result<Vec<Option<Vec<u8>>>> {
+        let mut objects = Vec::with_capacity(names.len());
+        for names in names.chunks(Self::MAX_ASKED_TOGETHER) {
+            self.ask(names)?;
+            for _ in names {
+                objects.push(self.answer(usize::MAX)?);
+            }
+        }
+        Ok(objects)
+    }
+
+    fn ask(&mut self, names: &[impl AsRef<str>]) -> io::Result<()> {
+        let lines: String = names.iter().flat_map(|name| [name.as_ref(), "\n"]).collect();
+        self.child.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.write_all(lines.as_bytes())
+    }
+
+    fn answer(&mut self, max_bytes: usize) -> io::Result<Option<Vec<u8>>> {
         let mut header = String::new();
         self.answers.read_line(&mut header)?;
         // For a missing object it repeats the name, which may have any words, and ends in `missing`.
         let size = header.split_whitespace().last().and_then(|size| size.parse::<usize>().ok());
         let Some(size) = size else { return Ok(None) };
+        if size > max_bytes {
+            io::copy(&mut (&mut self.answers).take(size as u64 + 1), &mut io::sink())?;
+            return Ok(None);
+        }
         let mut bytes = vec![0; size + 1];
         self.answers.read_exact(&mut bytes)?;
         bytes.pop();

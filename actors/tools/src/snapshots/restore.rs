@@ -98,7 +98,7 @@ impl Plan {
         let after = repo.save_only(&places, git_after).ok();
         let git = self.git.rows().into_iter().filter(|row| row.is_undone());
         let git = git.map(|row| host.secrets.masker().mask(&row.name).into_owned());
-        let restoration = Restoration { before, after, paths, git: git.collect() };
+        let restoration = Restoration { before, after, paths, git: git.collect(), line: self.line };
         Ok((Restored { extent, failures }, (!extent.is_empty()).then_some(restoration)))
     }
 }

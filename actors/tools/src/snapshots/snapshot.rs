@@ -195,6 +195,6 @@ fn omitted(entry: &Entry, why: Omission) -> io::Result<Node> {
     Ok(Node::Stored { mode: SUBMODULE, id: parse_id(&format!("{digit}{:039x}", entry.stamp))? })
 }
 
-fn parse_id(text: &str) -> io::Result<Id> {
+pub fn parse_id(text: &str) -> io::Result<Id> {
     Id::from_hex(text).map_err(io::Error::other)
 }

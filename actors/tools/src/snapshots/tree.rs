@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use bstr::{BString, ByteSlice};
+use bstr::{BStr, BString, ByteSlice};
 
 use super::SnapshotRepo;
 use super::pack_file::{Id, Kind, PackWriter};
 use super::repo::Objects;
 
 pub const SUBMODULE: u32 = 0o160000;
-const FOLDER: u32 = 0o40000;
+pub const FOLDER: u32 = 0o40000;
 
 /// What a folder holds, by name.
 pub type Folder = BTreeMap<BString, Node>;
@@ -105,15 +105,29 @@ impl<'a> TreeWriter<'a> {
     }
 }
 
-fn parse(mut tree: &[u8]) -> Option<Folder> {
-    let mut folder = Folder::new();
+/// One record of a stored tree.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct TreeEntry<'a> {
+    pub id: Id,
+    pub mode: u32,
+    pub name: &'a BStr,
+}
+
+/// A stored tree's records. `None` if it is no tree.
+pub fn entries(mut tree: &[u8]) -> Option<Vec<TreeEntry<'_>>> {
+    let mut entries = Vec::new();
     while !tree.is_empty() {
-        let (mode, rest) = tree.split_once_str(" ")?;
-        let (name, rest) = rest.split_once_str("\0")?;
-        let (id, rest) = rest.split_first_chunk()?;
+        let (head, rest) = tree.split_at(tree.find_byte(0)?);
+        let (mode, name) = head.split_at(head.find_byte(b' ')?);
+        let (id, rest) = rest[1..].split_first_chunk()?;
         let mode = u32::from_str_radix(mode.to_str().ok()?, 8).ok()?;
-        folder.insert(name.into(), Node::Stored { mode, id: *id });
+        entries.push(TreeEntry { id: *id, mode, name: name[1..].as_bstr() });
         tree = rest;
     }
-    Some(folder)
+    Some(entries)
+}
+
+fn parse(tree: &[u8]) -> Option<Folder> {
+    let node = |TreeEntry { id, mode, name }: TreeEntry| (name.into(), Node::Stored { mode, id });
+    Some(entries(tree)?.into_iter().map(node).collect())
 }

@@ -16,7 +16,7 @@ use omp_engine::{Author, Image, Message, Seq, Severity, State, Stop, TurnEnd};
 use omp_store::{Damage, SessionFolder};
 use sha2::{Digest, Sha256};
 
-use super::{Context, Format, cut_short};
+use super::{Context, Format, cut_short, receipt_lines};
 use crate::conversation;
 use crate::transcript::time;
 
@@ -159,6 +159,9 @@ impl Words<'_> {
             Block::Notice { text, .. } => self.remark("error", text),
             Block::CutShort(end @ TurnEnd::Cancelled) => self.remark("", &cut_short(end)),
             Block::CutShort(end) => self.remark("error", &cut_short(end)),
+            Block::Receipt(receipt) => {
+                return receipt_lines(receipt).map(|line| self.remark("", &line)).collect();
+            }
             Block::Compacted { .. } => self.remark("", "The earlier conversation was compacted."),
         }]
     }

@@ -6,4 +6,4 @@ mod plan;
 mod tests;
 
 pub use authors::{Evidence, FileChange, own_changes};
-pub use plan::{FileUndo, Omission, UndoAction, Version, plan_undo};
+pub use plan::{FileUndo, Omission, UndoAction, Version, join_overlapping, plan_undo};

@@ -35,6 +35,11 @@ pub enum Version {
 }
 
 impl Version {
+    /// The id of its bytes, if they are kept.
+    pub fn blob(&self) -> Option<&String> {
+        if let Self::Kept { blob, .. } = self { Some(blob) } else { None }
+    }
+
     /// Why it is omitted, if it is.
     pub fn omission(&self) -> Option<Omission> {
         if let Self::Omitted(why) = self { Some(*why) } else { None }
@@ -105,7 +110,7 @@ fn plan_file(mut changes: Vec<&FileChange>, present: Version) -> Option<FileUndo
 /// The first change to start and the last to end, for each run of changes whose steps overlap.
 ///
 /// A cell's snapshots show again what the tools that it called changed, and so do those of subagents side by side.
-fn join_overlapping<'a>(changes: &[&'a FileChange]) -> Vec<(&'a FileChange, &'a FileChange)> {
+pub fn join_overlapping<'a>(changes: &[&'a FileChange]) -> Vec<(&'a FileChange, &'a FileChange)> {
     let mut runs: Vec<(&FileChange, &FileChange)> = Vec::new();
     for &change in changes {
         let mut first = change;
