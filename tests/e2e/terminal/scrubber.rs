@@ -106,11 +106,8 @@ fn esc_esc_takes_back_the_last_prompt_in_the_same_session_and_leaves_the_files()
 
     omp.model.then([says("On the old branch.")]);
     terminal.enter("/rewind").until(MOVING).send("/Fixed now\r").until("abandoned branch");
-    terminal
-        .send("\r")
-        .until("── why does add fail? (fork) ──")
-        .enter("and then")
-        .until("On the old");
+    terminal.send("\r").until("Interrupted").enter("and then").until("On the old");
+    assert!(terminal.everything().contains("── why does add fail? (fork) ──"));
     assert!(terminal.everything().contains("is on an abandoned branch, so it takes a fork"));
     assert_eq!(prompts(&omp), ["why does add fail?", "fix it", "and then"]);
 }

@@ -10,7 +10,7 @@ use sha1::{Digest, Sha1};
 
 use super::lines::{self, Edit};
 use super::patch::{Content, FilePatch, bytes_of};
-use crate::snapshots::walk::LINK;
+use crate::snapshots::walk::{LINK, PROGRAM};
 
 const CONTEXT_LINES: usize = 3;
 const BASE_85: &[u8; 85] =
@@ -112,7 +112,13 @@ fn write_change(
     let mut mode = String::new();
     match (old, new) {
         (None, Some(new)) => writeln!(out, "new file mode {:o}", new.mode)?,
-        (Some(old), None) => writeln!(out, "deleted file mode {:o}", old.mode)?,
+        (Some(old), None) => {
+            writeln!(out, "deleted file mode {:o}", old.mode)?;
+            // Without this line, `git apply -R` of git 2.47 brings a program or a link back as a plain file.
+            if [PROGRAM, LINK].contains(&old.mode) {
+                writeln!(out, "new mode {:o}", old.mode)?;
+            }
+        }
         (Some(old), Some(new)) if old.mode == new.mode => mode = format!(" {:o}", old.mode),
         (Some(old), Some(new)) => {
             writeln!(out, "old mode {:o}\nnew mode {:o}", old.mode, new.mode)?;
