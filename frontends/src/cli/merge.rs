@@ -42,6 +42,14 @@ impl Merge {
             let message = format!("the worktree {} has been deleted", worktree.root.display());
             return Err(UserError::new(message).hint("`omp gc` forgets it").into());
         }
+        if !worktree.origin().join(".git").exists() {
+            let (origin, root) = (worktree.origin().display(), worktree.root.to_string_lossy());
+            let root = shlex::try_quote(&root).unwrap_or_default();
+            let hint = format!(
+                "if it has moved, run `git worktree repair {root}` in its new place, and merge there"
+            );
+            return Err(UserError::new(format!("the checkout {origin} is gone")).hint(hint).into());
+        }
         let failed = |error: io::Error| UserError::new(format!("cannot merge `{name}`: {error}"));
         let merge = if self.undo {
             let never = || UserError::new(format!("`{name}` has no merge to take back"));
@@ -57,7 +65,7 @@ impl Merge {
             return Ok(stdout().write_all(&patch)?);
         }
         if merge.is_empty() && !self.undo {
-            say("note", &format!("`{name}` has no changes that the checkout lacks"));
+            say("note", &format!("`{name}` has nothing new to merge"));
             return Ok(());
         }
 

@@ -128,7 +128,7 @@ pub fn find(workspace: &Arc<Workspace>, name: &str) -> Result<Worktree, UserErro
     } else {
         // A project that has moved or gone has left its worktrees in another folder.
         let homes = WorktreeHome::all(workspace);
-        let mut orphans = homes.iter().filter(|home| !home.main_root.exists());
+        let mut orphans = homes.iter().filter(|home| !home.main_root.join(".git").exists());
         let orphan = orphans.find_map(|home| Worktree::named(workspace, home, name));
         (orphan, format!("there is no worktree or session `{name}`"))
     };

@@ -40,7 +40,7 @@ fn a_second_merge_brings_only_what_is_new() {
         omp.run(["merge", "--yes"]).ok();
         assert_eq!(omp.read("a.txt"), LINES.replace('1', by));
     }
-    assert_says(&omp.run(["merge"]).ok().stderr, "no changes that the checkout lacks");
+    assert_says(&omp.run(["merge"]).ok().stderr, "nothing new to merge");
 }
 
 #[test]
@@ -65,6 +65,21 @@ fn an_ignored_file_of_the_users_is_neither_overwritten_nor_deleted() {
     work(&omp, "printf '\\0' > .env; git add --force .env");
     assert_says(&omp.run(["merge", "--markers", "--yes"]).exits(1).stderr, "`.env` has a conflict");
     assert_eq!(omp.read(".env"), "A=mine\n");
+}
+
+#[test]
+fn a_project_that_has_moved_is_told_how_to_merge() {
+    let omp = project();
+    work(&omp, "touch new");
+    let (root, moved) = (root(&omp, "w"), omp.project.with_file_name("moved"));
+    std::fs::rename(&omp.project, &moved).unwrap();
+    std::fs::create_dir(&omp.project).unwrap();
+    let (root, place) = (root.to_str().unwrap(), moved.to_str().unwrap());
+    let merge = || omp.run(["--cwd", place, "merge", "w", "--yes"]);
+    assert_says(&merge().exits(1).stderr, &format!("`git worktree repair {root}`"));
+    omp.git(["-C", place, "worktree", "repair", root]);
+    merge().ok();
+    assert!(moved.join("new").exists());
 }
 
 #[test]

@@ -21,7 +21,7 @@ use std::{fs, io};
 pub use create::{Purpose, is_valid_name, random_name};
 use git::Git;
 pub use merge::Merge;
-use omp_host::project::own_git_folder;
+use omp_host::project::{common_git_folder, own_git_folder};
 use omp_host::{Workspace, WorktreeHome, blocking};
 use omp_store::files;
 use serde::{Deserialize, Serialize};
@@ -91,7 +91,16 @@ impl Worktree {
     /// The checkout that its work is merged into: the one that it was copied from or, if that is gone, the user's own.
     pub fn origin(&self) -> &Path {
         let origin = Path::new(&self.record.origin);
-        if origin.join(".git").exists() { origin } else { &self.home.main_root }
+        let mut known = [origin, &self.home.main_root].into_iter();
+        // The project may have moved to where omp now runs.
+        let is_here = || {
+            let common = common_git_folder(&self.root);
+            common.is_some()
+                && common == common_git_folder(&self.workspace.root)
+                && self.root != self.workspace.root
+        };
+        let found = known.find(|root| root.join(".git").exists());
+        found.unwrap_or_else(|| if is_here() { &self.workspace.root } else { origin })
     }
 
     /// The folder of the worktree that stands for the working folder of another checkout.
@@ -102,6 +111,7 @@ impl Worktree {
 
     /// Deletes it, whatever it holds. A branch with commits that are nowhere else stays, and is returned.
     pub async fn remove(&self) -> io::Result<Option<String>> {
+        let origin = self.origin();
         let remove = ["worktree", "remove", "--force", &self.root.to_string_lossy()];
         if let Err(error) = self.edit_list(&remove).await {
             // Git has its reasons, such as a lock, unless it no longer knows the worktree.
@@ -113,8 +123,8 @@ impl Worktree {
             }
         }
         let mut kept = None;
-        if self.home.main_root.join(".git").exists() {
-            kept = self.remove_refs().await?;
+        if origin.join(".git").exists() {
+            kept = self.remove_refs(&Git::new(&self.workspace, origin)).await?;
         }
         let record = self.root.with_extension("json");
         if record.exists() {
@@ -123,8 +133,7 @@ impl Worktree {
         Ok(kept)
     }
 
-    async fn remove_refs(&self) -> io::Result<Option<String>> {
-        let git = Git::new(&self.workspace, &self.home.main_root);
+    async fn remove_refs(&self, git: &Git) -> io::Result<Option<String>> {
         let mut kept = None;
         if let Some(branch) = self.branch()
             && let Some(tip) = git.find_commit(&format!("refs/heads/{branch}")).await?
