@@ -74,6 +74,9 @@ pub struct CallFacts {
     /// Its command ended with status 0, which is all that its summary says.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_clean_exit: bool,
+    /// The colours of the output's last lines, for a command that the user ran in a terminal.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub colors: Vec<Vec<crate::output::ColorRun>>,
     /// It was recorded in format 1, so the fold works out the other facts from the call's whole output.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_format_1: bool,

@@ -29,6 +29,9 @@ pub struct Job {
     pub private: bool,
     /// What the model has yet to hear of its end, and the event that ended it.
     news: Option<(String, Seq)>,
+    /// The output that goes with that news.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    last_output: String,
 }
 
 /// How a job ended.
@@ -92,6 +95,7 @@ impl State {
             end: None,
             private: !is_shared && !self.belongs_to_turn(call),
             news: None,
+            last_output: String::new(),
         });
         let is_over = |job: &Job| !job.is_running() && job.news.is_none();
         if self.jobs.iter().filter(|job| is_over(job)).count() > MAX_REMEMBERED {
@@ -103,18 +107,32 @@ impl State {
         let Some(job) = self.jobs.iter_mut().find(|job| job.id == id) else { return };
         let news = format!("Job {id} (`{}`) has ended: {}.\n{output}", job.title, end.words());
         job.news = (!job.private).then(|| (news.trim_end().to_owned(), self.seq));
+        if job.news.is_some() {
+            job.last_output = output.to_owned();
+        }
         job.end = Some(end.clone());
     }
 
     pub(crate) fn note_jobs_told(&mut self) {
         for job in &mut self.jobs {
             job.news = None;
+            job.last_output.clear();
         }
     }
 }
 
 pub(crate) fn news(state: &State) -> impl Iterator<Item = &str> {
     state.jobs.iter().filter_map(|job| Some(job.news.as_ref()?.0.as_str()))
+}
+
+/// The same news for people, who know a job by its command and not by its number.
+pub(crate) fn reports(state: &State) -> impl Iterator<Item = String> {
+    state.jobs.iter().filter(|job| job.news.is_some()).map(|job| {
+        let Job { title, last_output, .. } = job;
+        format!("`{title}` has ended in the background: {}.\n{last_output}", job.status())
+            .trim_end()
+            .to_owned()
+    })
 }
 
 /// Whether a job has finished that the model may be waiting for.

@@ -68,6 +68,8 @@ pub enum Topic {
     Repetition,
     /// Plan mode has changed. `jobs` are the reports of ended jobs that the same message begins with.
     PlanMode { mode: PlanMode, jobs: Vec<String> },
+    /// Background commands have ended. `jobs` are their reports, as people are shown them.
+    JobsEnded { jobs: Vec<String> },
     /// The MCP servers offer something else now, which `digest` identifies.
     McpChanged { digest: String },
     /// Memories came too late for the system prompt.

@@ -1,9 +1,11 @@
 //! Small helpers for text that a person or the model reads.
 
+mod colors;
 mod escapes;
 
 use std::borrow::Cow;
 
+pub use colors::{ColorRun, colors};
 pub use escapes::Escapes;
 
 /// `1 line`, `2 lines`.

@@ -83,10 +83,11 @@ impl State {
             }
             Event::MessageAdded { message } => self.add_message(message.clone()),
             Event::NoticeDelivered { text } => {
-                let topic = planning::untold(self).map(|mode| Topic::PlanMode {
-                    mode,
-                    jobs: jobs::news(self).map(String::from).collect(),
-                });
+                let jobs: Vec<_> = jobs::reports(self).collect();
+                let topic = match planning::untold(self) {
+                    Some(mode) => Some(Topic::PlanMode { mode, jobs }),
+                    None => (!jobs.is_empty()).then_some(Topic::JobsEnded { jobs }),
+                };
                 self.planning.note_told(record.seq);
                 self.note_jobs_told();
                 self.add_message(Message::about(topic, text));

@@ -1,14 +1,19 @@
-//! The hunks of a unified diff, with line numbers and the changed words picked out.
+//! The hunks of a unified diff, with line numbers, tinted rows, syntax colours and the changed words picked out.
+
+use std::ops::Range;
 
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::{RenderOptions, output};
+use omp_text::highlight::Highlighter;
 use omp_text::{Line, Style};
 
 /// Words are compared only in lines shorter than this, since the work grows with the square.
 const LONGEST_COMPARED_BYTES: usize = 400;
 const LONGEST_FOLDED_LINE_BYTES: usize = 1000;
+/// A diff that waits for approval is drawn again at each key, so only its start gets syntax colours.
+const MAX_HIGHLIGHTED_ROWS: usize = 300;
 
 #[derive(Clone, Copy)]
 enum Row<'a> {
@@ -32,19 +37,19 @@ impl<'a> Row<'a> {
     }
 }
 
-/// Every line, uncut.
-pub fn diff(hunks: &str, look: &RenderOptions) -> Vec<Line> {
-    draw(&rows(hunks).collect::<Vec<_>>(), usize::MAX, look)
+/// Every line, uncut. The file's `path` says what language it is in.
+pub fn diff(path: &str, hunks: &str, look: &RenderOptions) -> Vec<Line> {
+    draw(path, &rows(hunks).collect::<Vec<_>>(), usize::MAX, look)
 }
 
 /// The first `most` lines, unless the look is expanded.
-pub fn folded(hunks: &str, most: usize, look: &RenderOptions) -> Vec<Line> {
+pub fn folded(path: &str, hunks: &str, most: usize, look: &RenderOptions) -> Vec<Line> {
     if look.expanded {
-        return diff(hunks, look);
+        return diff(path, hunks, look);
     }
     let left_out = Some(rows(hunks).count().saturating_sub(most)).filter(|&rows| rows > 1);
     let shown: Vec<_> = rows(hunks).take(most + usize::from(left_out.is_none())).collect();
-    let mut lines = draw(&shown, LONGEST_FOLDED_LINE_BYTES, look);
+    let mut lines = draw(path, &shown, LONGEST_FOLDED_LINE_BYTES, look);
     lines.extend(left_out.map(|rows| output::folded(rows, "more line", look)));
     lines
 }
@@ -75,29 +80,56 @@ fn rows(hunks: &str) -> impl Iterator<Item = Row<'_>> {
     })
 }
 
-fn draw(rows: &[Row], longest_line: usize, look: &RenderOptions) -> Vec<Line> {
-    let theme = &look.theme;
+fn draw(path: &str, rows: &[Row], longest_line: usize, look: &RenderOptions) -> Vec<Line> {
+    let (theme, tints) = (&look.theme, look.theme.tints);
     let number = |row: &Row| if let Row::Text { number, .. } = row { *number } else { 0 };
     let digits = rows.iter().map(number).max().unwrap_or(0).to_string().len();
+    // Without tints, the text's colour is needed to tell the old from the new.
+    let language = tints.added.and(path.rsplit(['/', '.']).next()).unwrap_or_default();
+    let (mut old, mut new) = (None, Highlighter::new(language));
     let mut lines = Vec::new();
-    for (row, counterpart) in rows.iter().zip(counterparts(rows)) {
+    for (index, (row, counterpart)) in rows.iter().zip(counterparts(rows)).enumerate() {
         match *row {
-            Row::Gap => lines.push(look.muted(format!("{:>digits$}", theme.symbols.gap))),
+            Row::Gap => {
+                old = None;
+                new = Highlighter::new(language);
+                lines.push(look.muted(format!("{:>digits$}", theme.symbols.gap)));
+            }
             Row::Remark(remark) => lines
                 .extend(look.muted(remark).hang(&Line::default().padded(digits + 1), look.width)),
             Row::Text { sign, number, text } => {
-                let style = match sign {
-                    '+' => theme.added,
-                    '-' => theme.removed,
-                    _ => Style::PLAIN,
+                let (style, tint, words_tint) = match sign {
+                    '+' => (theme.added, tints.added, tints.added_words),
+                    '-' => (theme.removed, tints.removed, tints.removed_words),
+                    _ => (Style::PLAIN, None, None),
                 };
-                let line = counterpart
-                    .and_then(|other| with_changes_marked(text, other, style))
-                    .unwrap_or_else(|| Line::new(output::clipped(text, longest_line, look), style));
+                // Removed lines go on from the context above them, and have no effect on what follows.
+                let highlighter = if sign == '-' {
+                    old.get_or_insert_with(|| new.clone())
+                } else {
+                    old = None;
+                    &mut new
+                };
+                let text = output::clipped(text, longest_line, look);
+                let mut line = if tints.added.is_some() && index < MAX_HIGHLIGHTED_ROWS {
+                    highlighter.line(&text, theme)
+                } else {
+                    Line::new(&text, if tint.is_some() { Style::PLAIN } else { style })
+                };
+                let mark = if tint.is_some() {
+                    Style::PLAIN.on(words_tint)
+                } else {
+                    theme.strong.underline()
+                };
+                if let Some(other) = counterpart {
+                    for words in changed_words(&line.to_string(), &omp_text::sanitize(other)) {
+                        line = line.marked(words, mark);
+                    }
+                }
                 let mut number = number.to_string();
                 for piece in line.chop(look.width.saturating_sub(digits + 3)) {
                     let margin = look.muted(format!("{:>digits$} ", std::mem::take(&mut number)));
-                    lines.push(margin.with(format!("{sign} "), style).then(&piece));
+                    lines.push(margin.with(format!("{sign} "), style).then(&piece).tinted(tint));
                 }
             }
         }
@@ -122,20 +154,23 @@ fn counterparts<'a>(rows: &[Row<'a>]) -> Vec<Option<&'a str>> {
     pairs
 }
 
-/// `None` for lines with too little in common for the marks to help.
-fn with_changes_marked(text: &str, other: &str, style: Style) -> Option<Line> {
+/// The bytes of `text` that `other` lacks. There are none if the two have too little in common for marks to help.
+fn changed_words(text: &str, other: &str) -> Vec<Range<usize>> {
     if text.len().max(other.len()) > LONGEST_COMPARED_BYTES {
-        return None;
+        return Vec::new();
     }
     let (words, other_words) = (words(text), words(other));
-    let (mut line, mut shared) = (Line::default(), 0);
+    let (mut changed, mut start, mut shared) = (Vec::new(), 0, 0);
     for change in capture_diff_slices(Algorithm::Myers, &words, &other_words) {
         let run = words[change.old_range()].concat();
-        let same = change.tag() == DiffTag::Equal;
-        shared += if same { run.trim().len() } else { 0 };
-        line.push(run, if same { style } else { style.reverse() });
+        if change.tag() == DiffTag::Equal {
+            shared += run.trim().len();
+        } else {
+            changed.push(start..start + run.len());
+        }
+        start += run.len();
     }
-    (2 * shared >= text.trim().len().max(other.trim().len())).then_some(line)
+    if 2 * shared >= text.trim().len().max(other.trim().len()) { changed } else { Vec::new() }
 }
 
 /// Names and numbers, and each other grapheme by itself. Unicode's own words would keep `a.b` together.

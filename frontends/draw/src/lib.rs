@@ -26,7 +26,7 @@ pub use omp_text::{Images, RenderOptions};
 pub use question::question;
 pub use receipt::file_stat;
 pub use todos::todos;
-pub use transcript::Transcript;
+pub use transcript::{Transcript, Unfolded};
 
 use omp_text::figures::tokens;
 use omp_text::theme::Theme;

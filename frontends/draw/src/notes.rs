@@ -16,14 +16,22 @@ const LONGEST_LINE_BYTES: usize = 4000;
 
 pub fn message(message: &Message, look: &RenderOptions) -> Vec<Line> {
     let theme = &look.theme;
+    let band = theme.tints.band.filter(|_| message.author == Author::User);
+    // Without a band, colour sets a prompt apart.
+    let prompt = if band.is_some() { theme.strong } else { theme.accent.bold() };
     let (mark, style) = match message.author {
-        Author::User => (Line::new(theme.symbols.prompt, theme.accent.bold()), theme.strong),
+        Author::User => (Line::new(theme.symbols.prompt, theme.accent.bold()), prompt),
         Author::Omp => (look.muted(theme.symbols.info), theme.muted),
     };
     let most = if message.author == Author::User { MESSAGE_LINES } else { output::GLIMPSE };
-    let retold = (message.author == Author::Omp && !look.expanded).then(|| wording::news(message));
+    let retold = (message.author == Author::Omp).then(|| wording::news(message));
     let text = retold.as_ref().unwrap_or(&message.text);
     let mut lines = marked(mark, text, style, Keep::first(most, look), look);
+    if band.is_some() {
+        // Spaces keep the band whole where erasing leaves no colour, as in GNU screen. Other tinted rows go without,
+        // since a window that narrows would wrap each of them in two.
+        lines = lines.into_iter().map(|line| line.padded(look.width).tinted(band)).collect();
+    }
     lines.extend(look.indented(2, |look| {
         let files = message.attachments.iter().map(|file| {
             let lines = || count(file.text.lines().count(), "line");
@@ -42,7 +50,8 @@ pub fn notice(severity: Severity, text: &str, look: &RenderOptions) -> Vec<Line>
         Severity::Warning => (Line::new(theme.symbols.warning, theme.warning), Style::PLAIN),
         Severity::Error => (Line::new(theme.symbols.failure, theme.error), theme.error),
     };
-    marked(mark, text, style, Keep::All, look)
+    let tint = theme.tints.failure.filter(|_| severity == Severity::Error);
+    marked(mark, text, style, Keep::All, look).into_iter().map(|line| line.tinted(tint)).collect()
 }
 
 pub fn error(error: &UserError, look: &RenderOptions) -> Vec<Line> {

@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
+use omp_engine::output::ColorRun;
 use omp_engine::state::Call;
 
 use super::RenderOptions;
 use omp_text::figures::count;
 use omp_text::highlight::Highlighter;
-use omp_text::{self as text, Line, Style};
+use omp_text::{self as text, Color, Line, Style};
 
 /// The lines shown of work under way.
 pub const GLIMPSE: usize = 5;
@@ -20,6 +21,8 @@ pub enum Keep {
     All,
     First(usize),
     Last(usize),
+    /// The first lines and the last, since the first may be the head of a table.
+    Ends(usize, usize),
     /// The last lines, with no count of the others.
     LastUncounted(usize),
     /// The last lines, each cut to one row so that the height holds still.
@@ -30,7 +33,9 @@ impl Keep {
     /// For the output of `call`. If that was cut, a count of the lines that remain would pass for a count of all.
     pub fn of(self, call: &Call) -> Self {
         match self {
-            Self::Last(lines) if call.facts.is_cut => Self::LastUncounted(lines),
+            Self::Last(lines) | Self::Ends(_, lines) if call.facts.is_cut => {
+                Self::LastUncounted(lines)
+            }
             keep => keep,
         }
     }
@@ -44,13 +49,31 @@ impl Keep {
     }
 
     pub fn glimpse(look: &RenderOptions) -> Self {
-        Self::Glimpse(if look.expanded { 4 * GLIMPSE } else { GLIMPSE })
+        if look.expanded { Self::All } else { Self::Glimpse(GLIMPSE) }
     }
 }
 
 /// What a program printed.
 pub fn printed(output: &str, keep: Keep, style: Style, look: &RenderOptions) -> Vec<Line> {
+    printed_in_color(output, &[], keep, style, look)
+}
+
+/// As [`printed`], with the colours that the program gave its last lines.
+pub fn printed_in_color(
+    output: &str,
+    colors: &[Vec<ColorRun>],
+    keep: Keep,
+    style: Style,
+    look: &RenderOptions,
+) -> Vec<Line> {
+    let output = output.trim_start_matches(['\r', '\n']).trim_end();
+    let colors = if look.theme.is_colored { colors } else { &[] };
+    let colored: Vec<_> = output.lines().rev().zip(colors.iter().rev()).collect();
     let draw = |line: &str| {
+        let runs = colored.iter().find(|(own, _)| std::ptr::eq(*own, line));
+        if let Some(line) = runs.and_then(|(_, runs)| in_color(line, runs)) {
+            return line.wrap(look.width);
+        }
         let whole = line.len() <= LONGEST_LINE_BYTES || keep == Keep::All;
         let last_state = || line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default();
         let line =
@@ -58,7 +81,20 @@ pub fn printed(output: &str, keep: Keep, style: Style, look: &RenderOptions) -> 
         let line = Line::new(text::as_printed(&line).trim_end(), style);
         if let Keep::Glimpse(_) = keep { vec![look.cut(line)] } else { line.wrap(look.width) }
     };
-    fold(output.trim_start_matches(['\r', '\n']).trim_end(), keep, draw, |note| note, look)
+    fold(output, keep, draw, |note| note, look)
+}
+
+/// `None` unless the runs cover the line exactly. They do not once a secret in it has been masked.
+fn in_color(mut text: &str, runs: &[ColorRun]) -> Option<Line> {
+    text = text.trim_end();
+    let mut line = Line::default();
+    for run in runs {
+        let (own, rest) = text.split_at_checked(run.bytes)?;
+        let style = Color::numbered(run.color).map_or(Style::PLAIN, Style::color);
+        line.push(own, if run.bold { style.bold() } else { style });
+        text = rest;
+    }
+    text.is_empty().then_some(line)
 }
 
 /// The last lines of work under way. `progress` is the newest of what followed `printed_so_far`.
@@ -95,7 +131,7 @@ pub fn code(code: &str, language: &str, keep: Keep, look: &RenderOptions) -> Vec
 pub fn fold(
     text: &str,
     keep: Keep,
-    draw: impl FnMut(&str) -> Vec<Line>,
+    mut draw: impl FnMut(&str) -> Vec<Line>,
     place_note: impl FnOnce(Line) -> Line,
     look: &RenderOptions,
 ) -> Vec<Line> {
@@ -105,6 +141,12 @@ pub fn fold(
         Keep::First(most) if total > most + 1 => {
             let mut lines: Vec<_> = text.lines().take(most).flat_map(draw).collect();
             lines.push(look.cut(place_note(folded(total - most, "more line", look))));
+            lines
+        }
+        Keep::Ends(first, last) if total > first + last + 1 => {
+            let mut lines: Vec<_> = text.lines().take(first).flat_map(&mut draw).collect();
+            lines.push(look.cut(place_note(folded(total - first - last, "more line", look))));
+            lines.extend(text.lines().skip(total - last).flat_map(draw));
             lines
         }
         Keep::Last(most) | Keep::LastUncounted(most) | Keep::Glimpse(most) if total > most + 1 => {
@@ -125,9 +167,12 @@ pub fn folded(number: usize, noun: &str, look: &RenderOptions) -> Line {
     note(&count(number, noun), look)
 }
 
-fn note(left_out: &str, look: &RenderOptions) -> Line {
-    let key = if look.expanded { "" } else { " (ctrl+o)" };
-    look.cut(look.muted(format!("{} {left_out}{key}", look.theme.symbols.ellipsis)))
+/// Stands for what the unfolded conversation shows.
+pub fn note(left_out: &str, look: &RenderOptions) -> Line {
+    let has_key = !look.expanded && !look.unfold_key.is_empty();
+    let key = if has_key { format!(" ({})", look.unfold_key) } else { String::new() };
+    let text = format!("{} {left_out}{key}", look.theme.symbols.ellipsis);
+    look.cut(Line::new(text, look.theme.muted.fold()))
 }
 
 pub fn clipped<'a>(line: &'a str, bytes: usize, look: &RenderOptions) -> Cow<'a, str> {

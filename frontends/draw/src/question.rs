@@ -82,7 +82,7 @@ fn draw(
             let obvious = alone && title.contains(&format!(" {} ", revealed(path)));
             // A line ending is no hidden character, and in a CRLF file every line has one.
             let hunks = revealed(&hunks.replace("\r\n", "\n"));
-            [caption(path, !obvious), diff::diff(&hunks, look)].concat()
+            [caption(path, !obvious), diff::diff(path, &hunks, look)].concat()
         }
     }
 }

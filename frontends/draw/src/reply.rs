@@ -3,7 +3,7 @@
 use omp_engine::state::{PartBody, Reply, ReplyStatus};
 use omp_engine::{Millis, pulse};
 
-use super::{RenderOptions, ending, notes};
+use super::{RenderOptions, ending, notes, output};
 use omp_text::Line;
 use omp_text::markdown::Markdown;
 
@@ -62,10 +62,8 @@ impl ReplyCursor {
                 self.close(look, &mut lines);
                 let start = rows.and_then(|rows| ending::start(new, look.width, rows));
                 if start.is_some() {
-                    let ellipsis = look.theme.symbols.ellipsis;
-                    let note = format!("{ellipsis} earlier lines: `omp replay` shows them");
                     lines.extend((self.begun || !lines.is_empty()).then(Line::default));
-                    lines.extend(look.muted(note).wrap(look.width));
+                    lines.push(output::note("earlier lines", look));
                 }
                 let mut markdown = Markdown::new(thinking, self.begun || !lines.is_empty());
                 if let Some((cut, fence)) = start {

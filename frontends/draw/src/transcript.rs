@@ -4,12 +4,12 @@
 //! reply.
 
 use omp_engine::state::{Block, CallStatus, Entry, Part, PartBody, Phase};
-use omp_engine::{CallId, Caller, Millis, Seq, State, pulse};
+use omp_engine::{Author, CallId, Caller, Millis, Seq, State, pulse};
 
 use super::reply::ReplyCursor;
-use super::{Images, RenderOptions, SPINNER_MILLIS, call, notes};
+use super::{Images, RenderOptions, SPINNER_MILLIS, call, notes, output};
 use omp_text::Line;
-use omp_text::figures::count;
+use omp_text::theme::Theme;
 
 #[derive(Clone, Default)]
 pub struct Transcript {
@@ -37,10 +37,8 @@ impl Transcript {
         let mut lines = Vec::new();
         if let Some(before) = before {
             transcript.next = state.entries[before].seq + 1;
-            let ellipsis = look.theme.symbols.ellipsis;
-            let earlier = count(before + 1, "earlier step");
-            let note = look.muted(format!("{ellipsis} {earlier}: `omp replay` shows them"));
-            transcript.page.add(Kind::Block, note.wrap(look.width), &mut lines);
+            let note = output::folded(before + 1, "earlier step", look);
+            transcript.page.add(Kind::Block, vec![note], &mut lines);
         }
         lines.extend(transcript.settle_last(state, look, Some(rows)));
         (transcript, lines)
@@ -151,6 +149,48 @@ impl Transcript {
         for entry in finished.filter_map(|id| state.entry(id)) {
             self.page.add_entry(state, entry, look, 0, lines);
         }
+    }
+}
+
+/// The whole conversation with nothing folded, as rows that fit the width.
+#[derive(Default)]
+pub struct Unfolded {
+    pub rows: Vec<Line>,
+    /// The row at which each block starts.
+    pub blocks: Vec<usize>,
+    /// The rows at which the user's prompts start.
+    pub prompts: Vec<usize>,
+    /// The rows at which the blocks start that are otherwise folded.
+    pub folds: Vec<usize>,
+}
+
+impl Unfolded {
+    pub fn new(state: &State, look: &RenderOptions, now: Millis) -> Self {
+        let look = &RenderOptions { expanded: true, images: Images::Labels, ..*look };
+        // Without tints, diffs are spared their highlighting.
+        let folded = &RenderOptions { expanded: false, theme: Theme::default(), ..*look };
+        let (mut whole, mut page) = (Self::default(), Page::default());
+        for entry in &state.entries {
+            let may_fold = match &entry.block {
+                Block::Call(call) if matches!(call.caller, Caller::Call { .. }) => continue,
+                Block::Reply(_) => false,
+                _ => true,
+            };
+            let mut lines = Vec::new();
+            page.add_entry(state, entry, look, now, &mut lines);
+            let Some(first) = lines.first() else { continue };
+            let start = whole.rows.len() + usize::from(first.is_empty());
+            whole.blocks.push(start);
+            if matches!(&entry.block, Block::Message(message) if message.author == Author::User) {
+                whole.prompts.push(start);
+            }
+            let has_note = |line: &Line| line.spans().iter().any(|span| span.style.is_fold());
+            if may_fold && super::entry(state, entry, folded, now).iter().any(has_note) {
+                whole.folds.push(start);
+            }
+            whole.rows.extend(lines.iter().flat_map(|line| line.chop(look.width)));
+        }
+        whole
     }
 }
 

@@ -182,7 +182,7 @@ impl EventLoop {
     fn draw(&mut self) -> io::Result<()> {
         let size = self.tty.size();
         self.app.resize(size);
-        let settled = self.app.settled();
+        let settled = if self.app.awaits_background() { Vec::new() } else { self.app.settled() };
         let frame =
             self.screen.frame(size, &settled, self.app.tail()) + &self.app.title_and_notification();
         self.drawn_at = self.app.now;

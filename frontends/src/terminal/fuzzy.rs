@@ -54,6 +54,17 @@ fn score_from(start: usize, word: &str, text: &str) -> Option<i32> {
     Some(score)
 }
 
+/// The bytes of `text` at which `wanted` stands, in any letter case. `wanted` is in lower case.
+pub fn occurrences(text: &str, wanted: &str) -> Vec<std::ops::Range<usize>> {
+    let (mut lower, mut origins) = (String::new(), Vec::new());
+    for (at, character) in text.char_indices() {
+        lower.extend(character.to_lowercase());
+        origins.resize(lower.len(), at);
+    }
+    origins.push(text.len());
+    lower.match_indices(wanted).map(|(at, found)| origins[at]..origins[at + found.len()]).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::rank;

@@ -18,8 +18,22 @@ const SHORT_HASH: usize = 7;
 pub fn branch(workspace: &Path) -> Option<String> {
     let head = read(workspace, "HEAD")?;
     let name = head.trim().strip_prefix("ref: refs/heads/").or_else(|| head.get(..SHORT_HASH))?;
-    // A repository in the reftable format has a placeholder here.
-    (name != ".invalid").then(|| name.to_owned())
+    // A repository in the reftable format has a placeholder here, so only git can tell.
+    if name != ".invalid" {
+        return Some(name.to_owned());
+    }
+    let ask = |arguments| run(command(workspace), arguments).ok();
+    let name = ask("symbolic-ref --short HEAD").or_else(|| ask("rev-parse --short HEAD"))?;
+    Some(String::from_utf8_lossy(&name).trim().to_owned())
+}
+
+fn command(cwd: &Path) -> Command {
+    let is_passed = |name: &OsString| GIT_LOCATIONS.iter().all(|location| name != location);
+    git::command(Path::new("git"), cwd, std::env::vars_os().filter(|(name, _)| is_passed(name)))
+}
+
+fn run(mut command: Command, arguments: &str) -> std::io::Result<Vec<u8>> {
+    git::exchange(command.args(arguments.split(' ')), |_| Ok(()))
 }
 
 /// Which branch was checked out when, as far back as git's reflog goes.
@@ -61,16 +75,10 @@ fn read(workspace: &Path, name: &str) -> Option<String> {
 
 /// The files under `cwd` that are new or have been written to since the last commit.
 pub fn changed_files(cwd: &Path) -> HashSet<String> {
-    let is_passed = |name: &OsString| GIT_LOCATIONS.iter().all(|location| name != location);
-    let variables = || std::env::vars_os().filter(|(name, _)| is_passed(name));
-    let new = || git::command(Path::new("git"), cwd, variables());
-    let list = |mut command: Command, arguments: &str| {
-        git::exchange(command.args(arguments.split(' ')), |_| Ok(()))
-    };
     // Unlike `git diff`, this never writes the index.
     let compare = "diff-index --name-only --ignore-submodules --relative -z HEAD --";
-    let edited = git::without_filters(new).and_then(|command| list(command, compare));
-    let untracked = list(new(), "ls-files --others --exclude-standard -z");
+    let edited = git::without_filters(|| command(cwd)).and_then(|command| run(command, compare));
+    let untracked = run(command(cwd), "ls-files --others --exclude-standard -z");
     let names = [edited.unwrap_or_default(), untracked.unwrap_or_default()].concat();
     String::from_utf8_lossy(&names).split_terminator('\0').map(String::from).collect()
 }

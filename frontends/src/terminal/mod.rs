@@ -17,12 +17,14 @@ mod history;
 pub mod keymap;
 pub mod link;
 mod mentions;
+mod pager;
 pub mod panels;
 pub mod screen;
 pub mod scrubber;
 pub mod settings;
 pub mod signals;
 pub mod tty;
+mod window;
 
 pub use app::{Exit, Start};
 pub use event_loop::run;

@@ -6,8 +6,31 @@ use serde::{Deserialize, Serialize};
 
 use super::keymap::Rebindings;
 
-pub const AREA: Area =
-    Area::new("Terminal", &[&HIDE_THINKING, &SYMBOLS, &IMAGES, &DIAGRAMS, &NOTIFY, &KEYS]);
+pub const AREA: Area = Area::new(
+    "Terminal",
+    &[&THEME, &ACCENT, &STATUS_LINE, &HIDE_THINKING, &SYMBOLS, &IMAGES, &DIAGRAMS, &NOTIFY, &KEYS],
+);
+
+pub const THEME: Setting<ThemeName> = Setting::new(
+    "terminal.theme",
+    || ThemeName::Auto,
+    "The background that rows are tinted for. `auto` asks the terminal, and `plain` tints nothing.",
+);
+
+pub const ACCENT: Setting<Accent> = Setting::new(
+    "terminal.accent",
+    || Accent::Cyan,
+    "The colour of marks, paths, headings and code within prose, from the terminal's palette.",
+);
+
+pub const STATUS_LINE: Setting<Vec<StatusField>> = Setting::new(
+    "terminal.statusLine",
+    || {
+        use StatusField::{Context, Cost, Folder, Mode, Model, Thinking};
+        vec![Model, Thinking, Folder, Mode, Context, Cost]
+    },
+    "The fields of the status line, in order. There are also `title` and `tokens`.",
+);
 
 pub const HIDE_THINKING: Setting<bool> =
     Setting::new("hideThinkingBlock", || false, "Draw a pulse in place of the model's reasoning.")
@@ -47,4 +70,37 @@ pub enum SymbolPreset {
     #[serde(alias = "nerd")]
     Unicode,
     Ascii,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ThemeName {
+    Auto,
+    Dark,
+    Light,
+    Plain,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Accent {
+    Cyan,
+    Blue,
+    Magenta,
+    Green,
+    Yellow,
+    Red,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum StatusField {
+    Model,
+    Thinking,
+    Folder,
+    Mode,
+    Context,
+    Cost,
+    Title,
+    Tokens,
 }

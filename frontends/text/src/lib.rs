@@ -9,6 +9,7 @@ mod line;
 pub mod markdown;
 mod options;
 pub mod theme;
+pub mod tints;
 
 pub use line::*;
 pub use options::{Images, RenderOptions};

@@ -12,6 +12,8 @@ pub struct RenderOptions {
     pub hide_thinking: bool,
     /// Show what is otherwise folded, such as the output of a call that succeeded.
     pub expanded: bool,
+    /// The key that shows what is folded, for hints to name. It may be empty.
+    pub unfold_key: &'static str,
     pub images: Images,
     /// Draw Mermaid fences.
     pub diagrams: bool,
@@ -24,6 +26,7 @@ impl RenderOptions {
             theme,
             hide_thinking: false,
             expanded: false,
+            unfold_key: "ctrl+o",
             images: Images::Labels,
             diagrams: true,
         }

@@ -1,9 +1,9 @@
 //! What each kind of thing looks like.
 //!
-//! The terminal is never asked for its background. Text keeps the default colour, dimmed when it matters less, and
-//! the rest uses the terminal's own palette. Yellow and blue, each faint on some background, colour only a mark or a
-//! word. No meaning rests on colour alone.
+//! Text keeps the default colour, dimmed when it matters less, and the rest uses the terminal's own palette. Yellow and
+//! blue, each faint on some background, colour only a mark or a word. No meaning rests on a colour or a tint alone.
 
+use crate::tints::Tints;
 use crate::{Color, Style};
 
 /// The style of each kind of thing on the screen.
@@ -25,6 +25,9 @@ pub struct Theme {
     pub added: Style,
     pub removed: Style,
     pub syntax: Syntax,
+    pub tints: Tints,
+    /// False under `NO_COLOR`.
+    pub is_colored: bool,
     pub symbols: &'static Symbols,
 }
 
@@ -53,7 +56,7 @@ impl Theme {
             warning: color(Color::Yellow).bold(),
             error: color(Color::Red),
             thinking: plain.dim().italic(),
-            heading: plain.bold(),
+            heading: color(Color::Cyan).bold(),
             code: color_or_bold(Color::Cyan).unbroken(),
             link: color(Color::Cyan).underline(),
             added: color(Color::Green),
@@ -66,8 +69,19 @@ impl Theme {
                 type_name: color(Color::Cyan),
                 function: color(Color::Blue),
             },
+            tints: Tints::default(),
+            is_colored: colored,
             symbols: if ascii { &Symbols::ASCII } else { &Symbols::UNICODE },
         }
+    }
+
+    /// With another colour for marks, headings, links and code within prose.
+    #[must_use]
+    pub fn accented(mut self, accent: Color) -> Self {
+        for style in [&mut self.accent, &mut self.heading, &mut self.code, &mut self.link] {
+            style.color = style.color.and(Some(accent));
+        }
+        self
     }
 }
 

@@ -120,7 +120,7 @@ fn an_attacher_draws_only_the_end_of_a_huge_reply_and_then_all_that_follows() {
     guest.until("early4999");
     gate.open();
     let all = guest.until("late1499").everything();
-    assert!(all.contains("earlier lines: `omp replay` shows them") && !all.contains("early100\n"));
+    assert!(all.contains("earlier lines (ctrl+o)") && !all.contains("early100\n"));
     assert!(all.contains(&(lines("early", 5000)[45_000..].to_owned() + &lines("late", 1500))));
 }
 

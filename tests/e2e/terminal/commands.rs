@@ -139,7 +139,7 @@ fn a_session_is_listed_with_the_branch_that_it_was_last_used_on() {
     omp.prompt("hello");
     omp.variables.insert("GIT_COMMITTER_DATE".into(), "2099-01-01T00:00:00Z".into());
     omp.git(["switch", "--quiet", "main"]);
-    omp.terminal([]).until("(main)").enter("/resume").until("1 turn (adder)");
+    omp.terminal([]).until("(main)").enter("/resume").until("project (adder) · 1 turn");
 }
 
 #[test]

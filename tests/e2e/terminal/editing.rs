@@ -42,7 +42,11 @@ fn the_real_cursor_sits_at_the_caret_among_wide_and_odd_characters() {
     let terminal = omp.terminal([]);
     let until_caret = |keys: &str, column: u16| {
         terminal.send(keys);
-        wait_until("the cursor", || terminal.emulated().cursor_position() == (1, column));
+        wait_until("the cursor", || {
+            let draft = terminal.screen().lines().position(|row| row.starts_with('>'));
+            let (row, at) = terminal.emulated().cursor_position();
+            (Some(row.into()), at) == (draft, column)
+        });
         assert!(!terminal.emulated().hide_cursor());
     };
     until_caret("漢字🙂\u{202f}", 9);

@@ -81,7 +81,7 @@ fn a_fork_with_its_files_opens_ready_to_edit_the_prompt_and_the_restoring_can_be
     let omp = two_turns();
     let parent = omp.events()[0]["id"].as_str().unwrap().to_owned();
     let mut terminal = omp.terminal(["replay"]);
-    terminal.send("/fix it\r").until("message_added").send("r").until("y put back 1 file");
+    terminal.send("/fix it\r").until("a message is sent").send("r").until("y put back 1 file");
     assert_eq!(omp.read("calc.py"), "plus\n");
     terminal.send("y").until_gone("y put back").until("> fix it");
     assert_eq!(omp.read("calc.py"), "minus\n");

@@ -56,7 +56,8 @@ impl Terminal {
         tcsetwinsize(&slave, window(columns, rows)).unwrap();
 
         // The emulator is an xterm in this: it cuts rows when the window narrows, and does not wrap them anew.
-        command.env("TERM", "xterm-256color").env("XTERM_VERSION", "vt100");
+        // It has 16 colours unless a test sets `COLORTERM`, so omp does not ask for its background.
+        command.env("TERM", "xterm").env("XTERM_VERSION", "vt100");
         command.stdin(slave.try_clone().unwrap()).stdout(slave.try_clone().unwrap()).stderr(slave);
         // SAFETY: between fork and exec this makes two system calls, and allocates nothing.
         #[allow(unsafe_code)]

@@ -44,6 +44,27 @@ pub fn output_pipe() -> io::Result<(Receiver, OwnedFd)> {
     Ok((Receiver::from_owned_fd(ours.into())?, theirs.into()))
 }
 
+/// As [`output_pipe`], but the program finds a terminal of this width at its end, and so prints in colour.
+pub fn output_terminal(columns: u16) -> io::Result<(Receiver, OwnedFd)> {
+    use rustix::fs::{Mode, OFlags};
+    use rustix::{pty, termios};
+
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let ours = rustix::fs::open("/dev/ptmx", flags, Mode::empty())?;
+    rustix::io::ioctl_fionbio(&ours, true)?;
+    pty::grantpt(&ours)?;
+    pty::unlockpt(&ours)?;
+    let theirs = rustix::fs::open(pty::ptsname(&ours, Vec::new())?, flags, Mode::empty())?;
+    let mut modes = termios::tcgetattr(&theirs)?;
+    modes.make_raw();
+    // A program that reads keys from its output's terminal gets the end of input, and does not wait.
+    modes.special_codes[termios::SpecialCodeIndex::VMIN] = 0;
+    termios::tcsetattr(&theirs, termios::OptionalActions::Now, &modes)?;
+    let size = termios::Winsize { ws_col: columns, ws_row: 24, ws_xpixel: 0, ws_ypixel: 0 };
+    termios::tcsetwinsize(&theirs, size)?;
+    Ok((Receiver::from_owned_fd_unchecked(ours)?, theirs))
+}
+
 /// Makes a pipe, and returns our end and the end for [`Command::stdin`].
 pub fn input_pipe() -> io::Result<(Sender, OwnedFd)> {
     let (theirs, ours) = io::pipe()?;

@@ -3,6 +3,7 @@
 use omp_engine::approval::ToolApprovalDecision;
 use omp_engine::receipt::Verdict;
 use omp_engine::{Report, ToolKind};
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
@@ -25,12 +26,12 @@ use crate::{CallContext, Tool, ToolError};
 
 const DEFAULT_SECONDS: u64 = 300;
 const MAX_SECONDS: u64 = 3600;
+/// How much of the end of an output is read for its colours.
+const COLORED_BYTES: usize = 64 << 10;
 
 /// The variables that keep programs from paging and prompting. Nobody is there to answer, whatever the user has set for
 /// their own terminal.
-const UNATTENDED: [(&str, &str); 16] = [
-    ("TERM", "dumb"),
-    ("NO_COLOR", "1"),
+const UNATTENDED: [(&str, &str); 14] = [
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
     ("GH_PAGER", "cat"),
@@ -47,6 +48,8 @@ const UNATTENDED: [(&str, &str); 16] = [
     // Python would hold stdout back, and so put it after stderr or lose it in a timeout.
     ("PYTHONUNBUFFERED", "1"),
 ];
+
+const COLORLESS: [(&str, &str); 2] = [("TERM", "dumb"), ("NO_COLOR", "1")];
 
 /// The `bash` tool.
 pub struct Bash {
@@ -69,6 +72,10 @@ pub struct BashArgs {
     /// Return at once, with a job that has no time limit unless you give one. You are told when it ends.
     #[serde(default)]
     pub background: bool,
+    /// The width of the terminal in which the user typed the command, who wants its colours. The model is not offered it.
+    #[serde(default)]
+    #[schemars(skip)]
+    pub columns: Option<u16>,
 }
 
 impl Tool for Bash {
@@ -117,7 +124,16 @@ impl Tool for Bash {
         let mut running = start(&args, context)?;
         let seconds =
             if args.timeout == 0 { DEFAULT_SECONDS } else { args.timeout.min(MAX_SECONDS) };
-        let print = async |bytes: &[u8]| context.print(bytes).await;
+        let last_printed = RefCell::new(Vec::new());
+        let print = async |bytes: &[u8]| {
+            if args.columns.is_some() {
+                let mut last = last_printed.borrow_mut();
+                last.extend_from_slice(bytes);
+                let excess = last.len().saturating_sub(COLORED_BYTES);
+                last.drain(..excess);
+            }
+            context.print(bytes).await;
+        };
         let ending = tokio::select! {
             biased;
             ending = running.follow(&context.cancel, Some(Duration::from_secs(seconds)), &print) => ending,
@@ -129,6 +145,7 @@ impl Tool for Bash {
         };
         let ending = ending.map_err(|error| format!("Lost track of the command: {error}."))?;
         running.finish(&print).await;
+        context.note_colors(&last_printed.take());
         context.summarize(ending.to_string()).await;
         let verdict = match ending {
             Ending::Exited(Exit::Code(0)) => Verdict::Passed,
@@ -168,7 +185,7 @@ impl Bash {
         } else {
             "It is stopped when you give your final reply, so wait for it if you need its result"
         };
-        context.conclude(&format!("[{how} as job {id}. {then}.]"), format!("job {id}")).await;
+        context.conclude(&format!("[{how} as job {id}. {then}.]"), "in the background").await;
         Ok(())
     }
 }
@@ -215,11 +232,14 @@ fn start(args: &BashArgs, context: &CallContext) -> Result<Running, ToolError> {
     secrets.learn_from_files_named(&args.command, &cwd);
     let spawn = || {
         // One pipe for both streams keeps them in order.
-        let (output, end) = process::output_pipe()?;
+        let terminal = args.columns.and_then(|columns| process::output_terminal(columns).ok());
+        let is_colored = terminal.is_some();
+        let (output, end) = terminal.map_or_else(process::output_pipe, Ok)?;
         let shell = process::find_program("bash", workspace).unwrap_or("/bin/sh".into());
         let command = Command::new(shell, workspace)
             .args(["-c", "--", &args.command, "bash"])
             .variables(UNATTENDED)
+            .variables(COLORLESS.into_iter().filter(|_| !is_colored))
             .without_variables(["PWD"])
             .cwd(cwd)
             .sandboxed(config.safeguards().sandbox);

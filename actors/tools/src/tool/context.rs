@@ -152,6 +152,12 @@ impl CallContext {
         self.facts.borrow_mut().is_clean_exit = true;
     }
 
+    /// Sets [`CallFacts::colors`] from the end of what was printed.
+    pub fn note_colors(&self, printed: &[u8]) {
+        self.facts.borrow_mut().colors =
+            omp_engine::output::colors(&String::from_utf8_lossy(printed));
+    }
+
     /// Adds to [`CallFacts::remarks`]. The model is not sent it.
     pub fn remark(&self, text: impl Into<String>) {
         self.facts.borrow_mut().remarks.push(text.into());
@@ -198,7 +204,8 @@ impl CallContext {
         if let Some(error) = error.filter(|error| !error.text.is_empty()) {
             output.start_line();
             output.print(error.text.as_bytes());
-            facts = CallFacts { remarks: facts.remarks, ..*error.facts.clone() };
+            facts =
+                CallFacts { remarks: facts.remarks, colors: facts.colors, ..*error.facts.clone() };
         }
         // What a cell's call returns is data, to which nothing is added.
         let is_for_code = self

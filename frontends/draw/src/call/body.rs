@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use omp_engine::state::{Call, CallStatus};
-use omp_engine::{Caller, Display, Outcome, Seq};
+use omp_engine::{Caller, Display, Outcome, Seq, ToolKind};
 
 use super::tools::CallView;
 use crate::output::{self, Keep};
@@ -26,14 +26,15 @@ pub fn plain(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
     for (path, hunks) in diffs(call) {
         lines.extend(several.then(|| look.cut(Line::plain(scene.relative(path)))));
         let most = if hunks.starts_with("@@ -0,0 ") { NEW_FILE_LINES } else { DIFF_LINES };
-        lines.extend(diff::folded(hunks, most, look));
+        lines.extend(diff::folded(path, hunks, most, look));
     }
     let to_be_read = scene.is_own() || call.outcome() == Some(Outcome::Failed);
     let style = if to_be_read { Style::PLAIN } else { look.theme.muted };
     lines.extend(match call.outcome() {
         None => output::under_way(printed, &call.progress, style, look),
-        Some(outcome) => kept(scene, outcome, look)
-            .map_or_else(Vec::new, |keep| output::printed(printed, keep.of(call), style, look)),
+        Some(outcome) => kept(scene, outcome, look).map_or_else(Vec::new, |keep| {
+            output::printed_in_color(printed, &call.facts.colors, keep.of(call), style, look)
+        }),
     });
     lines.extend(call.images().map(|picture| image::draw(picture, look)));
     lines
@@ -45,6 +46,11 @@ fn kept(scene: &CallView, outcome: Outcome, look: &RenderOptions) -> Option<Keep
         Outcome::Succeeded if diffs(scene.call).next().is_some() => None,
         _ if look.expanded => Some(Keep::All),
         _ if scene.is_own() => Some(Keep::Last(OWN_LINES)),
+        Outcome::Succeeded
+            if scene.call.profile().kind == ToolKind::Shell && !scene.is_nested() =>
+        {
+            Some(Keep::Last(output::GLIMPSE))
+        }
         Outcome::Succeeded => None,
         _ if scene.is_nested() => Some(Keep::Last(1)),
         Outcome::Cancelled | Outcome::Unknown => Some(Keep::Last(output::GLIMPSE)),
@@ -71,8 +77,8 @@ pub fn nested(scene: &CallView, during: Range<Seq>, look: &RenderOptions) -> Vec
         (made.caller == Caller::Call { parent: id } && made.question().is_none())
             .then_some((entry.seq, made))
     });
-    let whole = look.expanded && call.outcome().is_some();
-    let left_out = if whole { 0 } else { made.clone().count().saturating_sub(NESTED_CALLS) };
+    let left_out =
+        if look.expanded { 0 } else { made.clone().count().saturating_sub(NESTED_CALLS) };
     let note = (left_out > 0).then(|| output::folded(left_out, "earlier call", look));
     let shown = made.skip(left_out).flat_map(|(id, made)| call::draw(state, id, made, look, now));
     note.into_iter().chain(shown).collect()

@@ -4,7 +4,7 @@ mod body;
 pub mod tools;
 
 use omp_engine::state::{Call, CallStatus};
-use omp_engine::{CallId, Caller, Millis, Outcome, State};
+use omp_engine::{CallId, Caller, Millis, Outcome, State, ToolKind};
 
 use super::{RenderOptions, diff, duration, output, spinner};
 use omp_text::figures::size;
@@ -37,10 +37,33 @@ pub fn draw(
     now: Millis,
 ) -> Vec<Line> {
     let scene = CallView::new(state, id, call, now);
-    let (subject, facts) = (tools::subject(&scene), facts(&scene, look));
-    let mut lines = vec![heading(mark(call, look, now), call, subject, facts, look)];
+    let (mark, facts) = (mark(call, look, now), facts(&scene, look));
+    let is_command = call.profile().kind == ToolKind::Shell && call.status != CallStatus::Streaming;
+    let mut lines = if is_command && (look.expanded || !scene.is_nested()) {
+        tools::bash::heading(label(mark, call, look), &facts, &scene, look)
+    } else {
+        vec![heading(mark, call, tools::subject(&scene), facts, look)]
+    };
     lines.extend(look.indented(INDENT, |look| tools::body(&scene, look)));
-    lines
+    let tints = look.theme.tints;
+    let tint = if has_failed(call) {
+        tints.failure
+    } else {
+        tints.card.filter(|_| is_command || lines.len() > 1)
+    };
+    // A call that another made stands on that one's card.
+    let tint = tint.filter(|_| !scene.is_nested());
+    lines.into_iter().map(|line| line.tinted(tint)).collect()
+}
+
+fn has_failed(call: &Call) -> bool {
+    matches!(call.outcome(), Some(Outcome::Failed | Outcome::Refused | Outcome::Unapproved))
+}
+
+/// The mark and the tool's name.
+fn label(mark: Line, call: &Call, look: &RenderOptions) -> Line {
+    let style = if has_failed(call) { look.theme.error.bold() } else { look.theme.strong };
+    mark.with(" ", Style::PLAIN).with(tools::name(call), style)
 }
 
 /// The mark, the tool, what it acts on, and the facts. The subject gives way first.
@@ -51,7 +74,7 @@ pub fn heading(
     facts: Line,
     look: &RenderOptions,
 ) -> Line {
-    let mut line = mark.with(" ", Style::PLAIN).with(tools::name(call), look.theme.strong);
+    let mut line = label(mark, call, look);
     let facts = if facts.is_empty() { facts } else { Line::plain("  ").then(&facts) };
     let room = look.width.saturating_sub(line.width() + 1);
     let room = room.saturating_sub(facts.width()).max(room.min(MIN_SUBJECT_COLUMNS));
@@ -81,7 +104,7 @@ fn fitted(subject: Subject, columns: usize, look: &RenderOptions) -> Line {
                 }
                 shortest = Line::plain(tail);
             }
-            shortest
+            shortest.over(look.theme.accent.color.map_or(Style::PLAIN, Style::color))
         }
     };
     line.truncated(columns, ellipsis)
@@ -135,11 +158,12 @@ fn facts(scene: &CallView, look: &RenderOptions) -> Line {
     let streamed = Some(call.arguments.len() as u64)
         .filter(|&bytes| bytes >= 1000 && call.status == CallStatus::Streaming);
     let private = (call.caller == Caller::User { shared: false }).then(|| "not sent".to_owned());
-    let words =
-        [verdict.or(summary).map(String::from), time.map(duration), streamed.map(size), private];
-    words.into_iter().flatten().fold(tally, |facts, word| {
+    let ending_style = if has_failed(call) { look.theme.error.bold() } else { look.theme.muted };
+    let ending = verdict.or(summary).map(|ending| Line::new(ending, ending_style));
+    let others = [time.map(duration), streamed.map(size), private].into_iter().flatten();
+    ending.into_iter().chain(others.map(|word| look.muted(word))).fold(tally, |facts, word| {
         let separator = if facts.is_empty() { "" } else { look.theme.symbols.separator };
-        facts.with(separator, look.theme.muted).with(word, look.theme.muted)
+        facts.with(separator, look.theme.muted).then(&word)
     })
 }
 

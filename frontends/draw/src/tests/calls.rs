@@ -7,7 +7,8 @@ use serde_json::json;
 use super::{Session, look, numbered, shown};
 use crate::diff::diff;
 use crate::{Images, RenderOptions, entry, image, question};
-use omp_text::Line;
+use omp_text::tints::{Depth, Tints};
+use omp_text::{Color, Line};
 
 const HUNKS: &str = "\
 @@ -1,2 +1,2 @@
@@ -35,7 +36,7 @@ fn success_folds_to_a_line_while_failures_and_diffs_stay_open() {
     ];
     for (name, arguments, summary) in calls {
         let call = session.call(Caller::Model, name, arguments);
-        session.print(call, "not shown");
+        session.print(call, "shown for commands");
         session.finish(call, Outcome::Succeeded, summary);
     }
     let edit = session.call(Caller::Model, "edit", json!({"path": "src/calc.py"}));
@@ -57,7 +58,10 @@ fn success_folds_to_a_line_while_failures_and_diffs_stay_open() {
     ✓ read src/calc.py  4 lines
     ✓ read …/of/folders/lib.rs:40  9 lines
     ✓ grep add in src  3 matches
-    ✓ bash cd src …
+    ✓ bash cd src
+           make
+      shown for commands
+
     ✓ docs_find query: sum, limit: 3
     ✓ edit src/calc.py  +2 -1
        1   def add(a, b):
@@ -68,7 +72,8 @@ fn success_folds_to_a_line_while_failures_and_diffs_stay_open() {
       99 +     print('a line that is too lon
          + g for a narrow window')
 
-    ✗ bash pytest --quiet test…  exit 1 · 3s
+    ✗ bash pytest --quiet tests/test_calc.py
+           exit 1 · 3s
       … 20 earlier lines (ctrl+o)
       line 21
       line 22
@@ -112,7 +117,12 @@ fn a_running_call_shows_its_last_lines_and_expands_to_all() {
     let bash = session.call(Caller::Model, "bash", json!({"command": "cargo test"}));
     session.print(bash, &numbered(216));
     session.finish(bash, Outcome::Succeeded, "");
-    assert_eq!((session.screen().as_str(), session.next_frame()), ("✓ bash cargo test", None));
+    assert!(
+        session
+            .screen()
+            .starts_with("✓ bash cargo test\n  … 211 earlier lines (ctrl+o)\n  line 212")
+    );
+    assert_eq!(session.next_frame(), None);
     let expanded = RenderOptions { expanded: true, ..session.look };
     assert_eq!(entry(&session.state, &session.state.entries[0], &expanded, 0).len(), 217);
 }
@@ -265,13 +275,54 @@ fn cells_read_like_a_notebook() {
 #[test]
 fn only_the_changed_words_of_a_line_stand_out() {
     let look = look(80);
-    let marks = [look.theme.removed.reverse(), look.theme.added.reverse()];
+    let marks = [look.theme.removed, look.theme.added].map(|style| style.bold().underline());
     let lines = diff(
+        "calc.py",
         &format!("{HUNKS}-x = self.total.get(key)\n+x = self.sum.get(key)\n-one\n+another"),
         &look,
     );
     let marked = lines.iter().flat_map(Line::spans).filter(|span| marks.contains(&span.style));
     assert_eq!(marked.map(|span| span.text()).collect::<Vec<_>>(), ["-", "+", "total", "sum"]);
+}
+
+#[test]
+fn a_tinted_diff_has_syntax_colours_and_a_deeper_tint_on_the_changed_words() {
+    let mut look = look(80);
+    let tints = Tints::new([0; 3], Depth::Rgb);
+    look.theme.tints = tints;
+    let lines = diff("src/calc.py", HUNKS, &look);
+    let style = |row: usize, text: &str| {
+        lines[row].spans().iter().rfind(|span| span.text() == text).unwrap().style
+    };
+    assert_eq!(style(1, "return"), omp_text::Style::color(Color::Magenta).on(tints.removed));
+    assert_eq!([style(1, "-").tint, style(2, "+").tint], [tints.removed_words, tints.added_words]);
+}
+
+#[test]
+fn a_long_command_is_shown_whole() {
+    let mut session = Session::new(30);
+    let command = "cargo test --workspace --lib -- draw::calls\necho done";
+    let call = session.call(Caller::Model, "bash", json!({"command": command}));
+    session.finish(call, Outcome::Failed, "exit 1");
+    assert_snapshot!(session.screen(), @r"
+    ✗ bash cargo test --workspace
+         ↪ --lib -- draw::calls
+           echo done  exit 1
+    ");
+}
+
+#[test]
+fn a_long_table_from_a_cell_keeps_its_header() {
+    let mut session = Session::new(40);
+    let eval = session.call(Caller::Model, "eval", json!({"input": "*** Cell py\nframe"}));
+    session
+        .display(eval, Display::CellStarted { index: 0, language: Language::Python, title: None });
+    session.print(eval, &format!("     name\n{}", numbered(50)));
+    session.display(eval, Display::CellEnded { outcome: Outcome::Succeeded, millis: 1 });
+    session.finish(eval, Outcome::Succeeded, "");
+    let screen = session.screen();
+    assert!(screen.contains("       name\n  line 1\n"), "{screen}");
+    assert!(screen.contains("line 3\n  … 39 more lines (ctrl+o)\n  line 43\n"), "{screen}");
 }
 
 fn asking(name: &str, arguments: serde_json::Value, details: Vec<Detail>) -> Vec<Line> {

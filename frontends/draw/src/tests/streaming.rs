@@ -232,7 +232,7 @@ fn a_resumed_session_starts_near_its_end_and_goes_on() {
     (session.transcript, session.settled) = Transcript::resume(&session.state, &session.look, 7);
     session.prompt("next");
     assert_snapshot!(session.screen(), @r"
-    … 96 earlier steps: `omp replay` shows them
+    … 96 earlier steps (ctrl+o)
 
     > prompt 48
 

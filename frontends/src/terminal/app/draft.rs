@@ -83,7 +83,7 @@ impl App {
                     Err(unknown) => self.run_defined(text.clone(), delivery, unknown),
                 };
             }
-            Intent::Shell { command, shared } => run("bash", json!({ "command": command }), shared),
+            Intent::Shell { command, shared } => run("bash", self.shell_arguments(command), shared),
             Intent::Python { code, shared } => {
                 run("eval", json!({ "input": format!("*** Cell py\n{code}") }), shared)
             }

@@ -27,9 +27,13 @@ impl App {
     /// Handles a key, a paste or a change of focus.
     pub fn input(&mut self, event: Event) {
         match event {
+            Event::Key(key) if self.background_key(key) => {}
             Event::Key(key) if key.kind != KeyEventKind::Release => self.key(key),
             Event::Paste(text) => self.paste(&text),
-            Event::FocusGained => self.attention.focused = Some(true),
+            Event::FocusGained => {
+                self.attention.focused = Some(true);
+                self.recheck_background();
+            }
             Event::FocusLost => self.attention.focused = Some(false),
             Event::Key(_) | Event::Mouse(_) | Event::Resize(..) => {}
         }
@@ -38,6 +42,11 @@ impl App {
     /// Takes up the keys that the settings name, and warns of their clashes.
     pub fn load_keys(&mut self) {
         self.keys = Keymap::new(&self.host.config.get(&KEYS));
+        let unfold_key = self.keys.name("unfold");
+        if unfold_key != self.look.unfold_key {
+            // The look is copied freely, so it cannot own the name. This leaks a few bytes for each rebinding.
+            self.look.unfold_key = unfold_key.leak();
+        }
         for problem in self.keys.problems.clone() {
             self.warn(&problem);
         }

@@ -48,7 +48,7 @@ pub const BINDINGS: &[Binding] = &[
     bind("nextRole", "alt+p", "Switch to the next role's model, for this session", commands::next_role),
     bind("nextThinking", "shift+tab", "Switch to the next thinking level", commands::next_thinking_level),
     bind("toggleThinking", "ctrl+t", "Hide or show thinking", App::toggle_thinking),
-    bind("toggleOutput", "ctrl+o", "Unfold or fold tool output", App::toggle_output),
+    bind("unfold", "ctrl+o", "Read and search the whole conversation, with every output unfolded", App::open_pager),
     bind("jobs", "ctrl+b", "Background the running command. On an empty draft, list jobs", commands::detach_or_list).when(is_for_jobs),
     bind("clearWindow", "ctrl+l", "Clear the window", |app| app.request(Effect::ClearScreen)),
     bind("suspend", "ctrl+z", "Suspend", |app| app.request(Effect::Suspend)),

@@ -4,9 +4,11 @@
 
 mod approval;
 mod attention;
+mod background;
 mod completion;
 mod draft;
 mod effect;
+mod images;
 mod input;
 pub mod keys;
 mod queue;
@@ -16,6 +18,7 @@ mod status;
 mod tests;
 mod travel;
 mod view;
+mod welcome;
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -68,6 +71,9 @@ pub struct App {
     attention: attention::Attention,
     completion: completion::Completion,
     presses: input::Presses,
+    background: background::Background,
+    /// The first screen is still wanted.
+    welcomes: bool,
 }
 
 impl App {
@@ -94,6 +100,8 @@ impl App {
             attention: Default::default(),
             completion: Default::default(),
             presses: Default::default(),
+            background: Default::default(),
+            welcomes: false,
         }
     }
 
@@ -101,6 +109,9 @@ impl App {
     pub fn apply(&mut self, records: &[Record]) {
         for record in records.iter() {
             self.state.apply(record);
+            if let Event::CallFinished { call, .. } = record.event {
+                self.save_images(call);
+            }
         }
         let happened =
             |wanted: fn(&Event) -> bool| records.iter().any(|record| wanted(&record.event));
@@ -128,6 +139,7 @@ impl App {
     /// Does what has come due. Keys that are waiting go first, since one may take an answer back.
     pub fn tick(&mut self) {
         self.hint.take_if(|(_, until)| *until <= self.now);
+        self.background.awaited_until.take_if(|until| *until <= self.now);
         self.send_due_answer();
     }
 
@@ -135,7 +147,7 @@ impl App {
     pub fn next_change(&self) -> Option<Millis> {
         let hint = self.hint.as_ref().map(|(_, until)| *until);
         let changes = [hint, self.approval_due(), self.status_due(), self.transcript_due()];
-        changes.into_iter().flatten().min()
+        changes.into_iter().flatten().chain(self.background.awaited_until).min()
     }
 
     pub fn owns_session(&self) -> bool {

@@ -11,7 +11,7 @@ use omp_draw::{self as draw, Transcript};
 use omp_text::Line;
 
 /// How much of a resumed conversation is written out again.
-const RESUMED_ROWS: usize = 500;
+pub(super) const RESUMED_ROWS: usize = 500;
 
 /// What the command line asked for.
 #[derive(Default)]
@@ -31,6 +31,8 @@ impl App {
     /// Shows the first session, and does what the command line asked for.
     pub fn start(&mut self, state: State, start: Start) {
         self.unsaved = start.unsaved;
+        self.welcomes = start.prompt.as_ref().is_none_or(|prompt| prompt.message.is_empty());
+        self.ask_for_background();
         self.offer(&start.draft);
         self.load_history();
         self.load_keys();

@@ -9,6 +9,7 @@ use omp_engine::{Millis, ThinkingLevel};
 use super::App;
 use super::draft::Intent;
 use crate::terminal::git;
+use crate::terminal::settings::{STATUS_LINE, StatusField};
 use omp_draw as draw;
 use omp_text::Line;
 use omp_text::figures;
@@ -121,23 +122,36 @@ impl App {
         let reasons = state.model.as_ref().is_some_and(|model| model.reasoning)
             && state.thinking != ThinkingLevel::Off;
         let branch = self.branch.as_ref().map(|branch| format!(" ({branch})")).unwrap_or_default();
-        let fields = [
-            state.model.as_ref().map(|model| muted(0, model.id.clone())),
-            reasons.then(|| muted(5, format!("thinking {}", state.thinking.name()))),
-            Some(muted(4, self.folder() + &branch)),
-            Some((2, self.approval_mode())),
-            self.context("context ").map(|context| (1, context)),
-            (spent.dollars >= 0.005).then(|| muted(3, figures::cost(&spent))),
-        ];
-        fields.into_iter().flatten().collect()
+        let field = |field| match field {
+            StatusField::Model => {
+                let model = state.model.as_ref()?;
+                Some((0, Line::new(&model.id, self.look.theme.accent)))
+            }
+            StatusField::Thinking => {
+                reasons.then(|| muted(5, format!("thinking {}", state.thinking.name())))
+            }
+            StatusField::Folder => {
+                Some(muted(4, self.short_folder(&self.host.workspace.cwd) + &branch))
+            }
+            StatusField::Mode => Some((2, self.approval_mode())),
+            StatusField::Context => self.context("context ").map(|context| (1, context)),
+            StatusField::Cost => (spent.dollars >= 0.005).then(|| muted(3, figures::cost(&spent))),
+            StatusField::Title => Some(muted(6, state.title.clone())),
+            StatusField::Tokens => {
+                let [sent, received] =
+                    [spent.tokens.prompt(), spent.tokens.output].map(figures::tokens);
+                Some(muted(3, format!("{sent} in, {received} out")))
+            }
+        };
+        self.host.config.get(&STATUS_LINE).into_iter().filter_map(field).collect()
     }
 
     fn approval_mode(&self) -> Line {
         let text = match self.state.safeguards.mode {
             _ if self.only_watches() => "watching",
             _ if !self.owns_session() => "attached",
-            Mode::AlwaysAsk => "asks: write, exec",
-            Mode::Write => "asks: exec",
+            Mode::AlwaysAsk => "always-ask",
+            Mode::Write => "write mode",
             Mode::Yolo => "yolo",
         };
         Line::new(text, self.look.theme.muted)
@@ -152,8 +166,7 @@ impl App {
     }
 
     /// A deep path would crowd out the other fields, so it gives way to its last part.
-    fn folder(&self) -> String {
-        let cwd = &self.host.workspace.cwd;
+    pub fn short_folder(&self, cwd: &Path) -> String {
         let whole = self.short_path(cwd);
         match cwd.file_name() {
             Some(name) if whole.len() > self.size.columns / 4 => {

@@ -16,7 +16,9 @@ impl App {
         self.access.require_write_access().and(require_idle(self))?;
         let folder = self.access.folder.clone().filter(|_| self.state.turns > 0);
         let folder = folder.ok_or_else(|| UserError::new("there is nothing to go back to yet"))?;
-        let chosen = scrubber::run(self.host.workspace.clone(), folder, None, purpose, self.look);
+        // The scrubber's keys are not rebound.
+        let look = omp_draw::RenderOptions { unfold_key: "ctrl+o", ..self.look };
+        let chosen = scrubber::run(self.host.workspace.clone(), folder, None, purpose, look);
         self.lend_terminal(chosen, move |app, choice| {
             if let Some(choice) = choice {
                 app.restore_files(choice, purpose);

@@ -1,26 +1,42 @@
 //! A frame: the lines that are final, and the tail that is drawn again.
 
-use omp_engine::state::Call;
-use omp_engine::todo::Todo;
-use omp_engine::{Caller, Millis};
-use omp_host::Host;
+use std::ops::Range;
 
-use super::App;
+use omp_engine::Millis;
+use omp_engine::todo::Todo;
+use omp_host::Host;
+use serde_json::{Value, json};
+
+use super::session::RESUMED_ROWS;
+use super::{App, background};
+use crate::terminal::pager;
 use crate::terminal::panels::field;
 use crate::terminal::screen::View;
-use crate::terminal::settings::{DIAGRAMS, HIDE_THINKING, IMAGES, SYMBOLS, SymbolPreset};
+use crate::terminal::settings::{
+    ACCENT, Accent, DIAGRAMS, HIDE_THINKING, IMAGES, SYMBOLS, SymbolPreset, THEME,
+};
 use crate::terminal::tty::Size;
-use omp_draw::{self as draw, Images, RenderOptions};
-use omp_text::Line;
+use omp_draw::{self as draw, Images, RenderOptions, Transcript};
 use omp_text::theme::Theme;
+use omp_text::{Color, Line};
 
 const MAX_TODO_ROWS: usize = 6;
+const OUTPUT_INDENT: usize = 2;
 
 /// The look that the settings and the terminal call for.
 pub fn look(host: &Host, columns: usize) -> RenderOptions {
     let variable = |name: &str| host.workspace.variable(name).map(str::to_owned);
     let is_ascii = host.config.get(&SYMBOLS) == SymbolPreset::Ascii;
-    let theme = Theme::new(variable("NO_COLOR").is_none(), is_ascii);
+    let accent = match host.config.get(&ACCENT) {
+        Accent::Cyan => Color::Cyan,
+        Accent::Blue => Color::Blue,
+        Accent::Magenta => Color::Magenta,
+        Accent::Green => Color::Green,
+        Accent::Yellow => Color::Yellow,
+        Accent::Red => Color::Red,
+    };
+    let theme = Theme::new(variable("NO_COLOR").is_none(), is_ascii).accented(accent);
+    let theme = Theme { tints: background::tints(host, None), ..theme };
     let images = if host.config.get(&IMAGES) { Images::detect(variable) } else { Images::Labels };
     let diagrams = host.config.get(&DIAGRAMS);
     let hide_thinking = host.config.get(&HIDE_THINKING);
@@ -35,6 +51,8 @@ pub struct Scrollback {
     begun: bool,
     /// The transcript parts its own blocks, but knows nothing of what came before its first.
     in_transcript: bool,
+    /// Which of the lines are a resumed conversation, while they are all that its transcript has given.
+    resumed: Option<Range<usize>>,
 }
 
 impl Scrollback {
@@ -45,10 +63,13 @@ impl Scrollback {
 
     pub fn start_transcript(&mut self, lines: Vec<Line>) {
         self.in_transcript = false;
+        let count = lines.len();
         self.transcript(lines);
+        self.resumed = (count > 0).then(|| self.lines.len() - count..self.lines.len());
     }
 
     fn transcript(&mut self, lines: Vec<Line>) {
+        self.resumed.take_if(|_| !lines.is_empty());
         if self.in_transcript {
             self.lines.extend(lines);
         } else if !lines.is_empty() {
@@ -71,6 +92,9 @@ impl App {
     /// Takes the lines that are final. Each is returned once.
     pub fn settled(&mut self) -> Vec<Line> {
         self.settle();
+        self.scrollback.resumed = None;
+        // Notes from the start leave the first screen in place, and what the user has asked for does not.
+        self.welcomes &= self.scrollback.lines.is_empty() || self.presses.at == 0;
         std::mem::take(&mut self.scrollback.lines)
     }
 
@@ -85,6 +109,10 @@ impl App {
         let question = self.approval_rows(room.saturating_sub(2));
         let mut rows = self.transcript.live(&self.state, &self.look, self.now);
         let has_text = |rows: &[Line]| self.scrollback.begun || !rows.is_empty();
+        let welcome = self.welcome_rows(room.saturating_sub(2));
+        if !welcome.is_empty() {
+            rows.extend(has_text(&rows).then(Line::default).into_iter().chain(welcome));
+        }
         if !question.is_empty() {
             rows.extend(has_text(&rows).then(Line::default).into_iter().chain(question));
         }
@@ -139,7 +167,11 @@ impl App {
         let fresh = look(&self.host, self.size.columns);
         let hide_thinking =
             if key == HIDE_THINKING.key { fresh.hide_thinking } else { self.look.hide_thinking };
-        self.look = RenderOptions { hide_thinking, expanded: self.look.expanded, ..fresh };
+        self.look = RenderOptions { hide_thinking, unfold_key: self.look.unfold_key, ..fresh };
+        self.retint();
+        if key == THEME.key {
+            self.ask_for_background();
+        }
     }
 
     pub(super) fn toggle_thinking(&mut self) {
@@ -148,21 +180,31 @@ impl App {
         self.hint(if self.look.hide_thinking { "thinking is hidden" } else { "thinking is shown" });
     }
 
-    /// Scrollback cannot be changed, so with nothing running the last call is written again, whole.
-    pub(super) fn toggle_output(&mut self) {
-        self.settle();
-        if self.state.is_idle() && !self.look.expanded {
-            let unfolded = RenderOptions { expanded: true, ..self.look };
-            let is_outermost = |call: &Call| !matches!(call.caller, Caller::Call { .. });
-            let mut entries = self.state.entries.iter();
-            if let Some(last) =
-                entries.rfind(|entry| entry.block.as_call().is_some_and(is_outermost))
-            {
-                return self.print(draw::entry(&self.state, last, &unfolded, self.now));
-            }
+    /// Takes up the terminal's background, also for a resumed conversation that has not been written yet.
+    pub(super) fn retint(&mut self) {
+        self.look.theme.tints = background::tints(&self.host, self.background.color);
+        if let Some(resumed) = self.scrollback.resumed.take() {
+            let (transcript, lines) = Transcript::resume(&self.state, &self.look, RESUMED_ROWS);
+            self.scrollback.lines.splice(resumed, lines);
+            self.transcript = transcript;
         }
-        self.look.expanded = !self.look.expanded;
-        let state = if self.look.expanded { "unfolded" } else { "folded" };
-        self.hint(format!("tool output is {state}"));
+    }
+
+    /// The arguments for a command that the user typed. With a width, it prints to a terminal, and so in colour.
+    pub(super) fn shell_arguments(&self, command: &str) -> Value {
+        let mut arguments = json!({ "command": command });
+        if self.look.theme.is_colored {
+            arguments["columns"] = self.size.columns.saturating_sub(OUTPUT_INDENT).into();
+        }
+        arguments
+    }
+
+    pub(super) fn open_pager(&mut self) {
+        if self.state.entries.is_empty() {
+            return self.hint("there is nothing to read yet");
+        }
+        let reading =
+            pager::run(self.state.clone(), self.access.folder.clone(), self.look, self.now);
+        self.lend_terminal(reading, |_, ()| {});
     }
 }

@@ -37,7 +37,7 @@ fn list(app: &mut App) {
     let item = |job: &Job, action: &'static str| {
         let age = draw::duration(app.now.saturating_sub(job.started_at));
         let note = if job.is_running() { format!("running {age}") } else { job.status().into() };
-        Item::new(format!("{} {}", job.id, job.title), (action, job.id)).note(note)
+        Item::new(&job.title, (action, job.id)).note(note)
     };
     let shown: Vec<_> = app.state.jobs.iter().rev().map(|job| item(job, "read")).collect();
     let stoppable: Vec<_> = app.state.running_jobs().map(|job| item(job, "stop")).collect();

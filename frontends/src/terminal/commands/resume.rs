@@ -33,6 +33,7 @@ struct Details {
     branch: Option<String>,
     /// In lower case.
     content: Arc<str>,
+    quotable: Arc<str>,
 }
 
 fn run(app: &mut App, name: &str) -> Result<(), UserError> {
@@ -100,7 +101,8 @@ fn tabs(app: &App, listings: &[Listing], details: &[Details]) -> [Vec<Item<Id>>;
     let (mut here, mut all) = (Vec::new(), Vec::new());
     let worktrees = omp_host::WorktreeHome::of(&app.host.workspace);
     for (index, Listing { id, live, meta, .. }) in listings.iter().enumerate() {
-        let Details { ending, branch, content } = details.get(index).cloned().unwrap_or_default();
+        let Details { ending, branch, content, quotable } =
+            details.get(index).cloned().unwrap_or_default();
         let branch = branch.map(|branch| format!(" ({branch})")).unwrap_or_default();
         let age = age(app.now.saturating_sub(meta.updated_at));
         let facts: Vec<_> = [if *live { "live" } else { ending }, &age]
@@ -110,12 +112,17 @@ fn tabs(app: &App, listings: &[Listing], details: &[Details]) -> [Vec<Item<Id>>;
         let title = if meta.title.is_empty() { "(no title)" } else { &meta.title };
         let item = Item {
             content,
+            quotable,
             ..Item::new(title, Id(id.clone())).note(facts.join(app.look.theme.symbols.separator))
         };
+        let (folder, turns) =
+            (app.short_folder(meta.cwd.as_ref()), count(meta.turns as usize, "turn"));
+        let item =
+            item.about(format!("{folder}{branch}{}{turns}", app.look.theme.symbols.separator));
         if meta.is_in(&app.host.workspace.cwd) || worktrees.name_at(&meta.cwd).is_some() {
-            here.push(item.clone().about(count(meta.turns as usize, "turn") + &branch));
+            here.push(item.clone());
         }
-        all.push(item.about(app.short_path(meta.cwd.as_ref()) + &branch));
+        all.push(item);
     }
     [here, all]
 }
@@ -136,9 +143,14 @@ fn read_details(host: &Host, listing: &Listing) -> Details {
     let mut content = listing.id.clone();
     for Passage { text, .. } in passages.into_iter().take_while(is_spoken) {
         let Some(room) = MAX_CONTENT_BYTES.checked_sub(content.len()) else { break };
-        content.extend(["\n", &text[..text.floor_char_boundary(room)].to_lowercase()]);
+        content.extend(["\n", &text[..text.floor_char_boundary(room)]]);
     }
-    Details { ending, branch: None, content: content.into() }
+    Details {
+        ending,
+        branch: None,
+        content: content.to_lowercase().into(),
+        quotable: content.into(),
+    }
 }
 
 fn age(millis: Millis) -> String {

@@ -1,5 +1,6 @@
 //! Rows to choose from, for pickers and completion.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use crossterm::event::KeyEvent;
@@ -11,6 +12,8 @@ use omp_text::{Line, Style, width};
 const PAGE: usize = 10;
 /// In a narrower window, a description would be only a few letters.
 const COLUMNS_FOR_ABOUT: usize = 60;
+const EXCERPT_LEAD_BYTES: usize = 24;
+const MAX_EXCERPT_BYTES: usize = 400;
 
 /// One row of a list, with the value that choosing it gives.
 #[derive(Clone)]
@@ -22,6 +25,8 @@ pub struct Item<T> {
     pub note: String,
     /// More text to search, in lower case. It is not shown.
     pub content: Arc<str>,
+    /// `content` as it was written, from which the line that matches is shown. It may be left empty.
+    pub quotable: Arc<str>,
     pub value: T,
 }
 
@@ -32,6 +37,7 @@ impl<T> Item<T> {
             about: String::new(),
             note: String::new(),
             content: Arc::default(),
+            quotable: Arc::default(),
             value,
         }
     }
@@ -45,6 +51,31 @@ impl<T> Item<T> {
     pub fn note(self, note: impl Into<String>) -> Self {
         Self { note: note.into(), ..self }
     }
+
+    /// The line of its content that has most of the query's words, from just before the first, with the words marked.
+    fn excerpt(&self, query: &str, theme: &Theme) -> Option<Line> {
+        let words = || query.split_whitespace();
+        let found = |line: &str| words().filter(|word| line.contains(word)).count();
+        let lines = self
+            .content
+            .lines()
+            .zip(self.quotable.lines())
+            .map(|(lower, line)| (found(lower), line));
+        let (_, line) =
+            lines.filter(|(found, _)| *found > 0).min_by_key(|(found, _)| Reverse(*found))?;
+        let first = words()
+            .filter_map(|word| fuzzy::occurrences(line, word).first().map(|it| it.start))
+            .min();
+        let start = line.floor_char_boundary(first.unwrap_or(0).saturating_sub(EXCERPT_LEAD_BYTES));
+        let lead = if start > 0 { theme.symbols.ellipsis } else { "" };
+        let shown = line[start..line.floor_char_boundary(start + MAX_EXCERPT_BYTES)].trim();
+        let mut excerpt = Line::plain(format!("    {lead}{shown}"));
+        let text = excerpt.to_string();
+        for bytes in words().flat_map(|word| fuzzy::occurrences(&text, word)) {
+            excerpt = excerpt.marked(bytes, theme.warning);
+        }
+        Some(excerpt)
+    }
 }
 
 /// Items that can be searched, of which one is selected.
@@ -54,6 +85,8 @@ pub struct List<T> {
     shown: Vec<usize>,
     /// A position in `shown`.
     selected: usize,
+    /// In lower case.
+    query: String,
 }
 
 impl<T> Default for List<T> {
@@ -65,7 +98,7 @@ impl<T> Default for List<T> {
 impl<T> List<T> {
     pub fn new(items: impl IntoIterator<Item = Item<T>>) -> Self {
         let items: Vec<_> = items.into_iter().collect();
-        Self { shown: (0..items.len()).collect(), items, selected: 0 }
+        Self { shown: (0..items.len()).collect(), items, selected: 0, query: String::new() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -106,6 +139,7 @@ impl<T> List<T> {
         self.shown.extend(
             (0..self.items.len()).filter(|&index| unmatched[index] && holds(&self.items[index])),
         );
+        self.query = query;
     }
 
     /// Moves the selection. False if the key is not one that does.
@@ -123,6 +157,10 @@ impl<T> List<T> {
 
     /// At most `height` rows around the selection.
     pub fn rows(&self, theme: &Theme, columns: usize, height: usize) -> Vec<Line> {
+        let is_quoting = height > 1
+            && !self.query.is_empty()
+            && self.items.iter().any(|item| !item.quotable.is_empty());
+        let height = if is_quoting { height / 2 } else { height };
         let first =
             self.selected.saturating_sub(height / 2).min(self.shown.len().saturating_sub(height));
         let visible = || {
@@ -149,12 +187,22 @@ impl<T> List<T> {
             let room = columns.saturating_sub(if note.is_empty() { 0 } else { note.width() + 2 });
             let has_about = !item.about.is_empty() && columns >= COLUMNS_FOR_ABOUT;
             let left = if has_about {
-                label.padded(labels + 2).with(format!("  {}", item.about), theme.muted)
+                label
+                    .truncated(labels + 2, ellipsis)
+                    .padded(labels + 2)
+                    .with(format!("  {}", item.about), theme.muted)
             } else {
                 label
             };
             left.truncated(room, ellipsis).spread(&note, columns)
         };
-        visible().map(row).collect()
+        let mut rows = Vec::new();
+        for (at, item) in visible() {
+            rows.push(row((at, item)));
+            let excerpt = is_quoting.then(|| item.excerpt(&self.query, theme)).flatten();
+            let is_news = |excerpt: &Line| excerpt.to_string().trim() != item.label;
+            rows.extend(excerpt.filter(is_news).map(|line| line.truncated(columns, ellipsis)));
+        }
+        rows
     }
 }

@@ -57,7 +57,7 @@ pub fn field(editor: &Editor, theme: &Theme, room: Size) -> View {
 }
 
 /// Keys and what they do, as one muted row of as many as fit.
-fn legend(theme: &Theme, keys: &[&str], columns: usize) -> Line {
+pub fn legend(theme: &Theme, keys: &[&str], columns: usize) -> Line {
     let first = |count: usize| Line::new(keys[..count].join(theme.symbols.separator), theme.muted);
     (1..=keys.len()).rev().map(first).find(|line| line.width() <= columns).unwrap_or_default()
 }

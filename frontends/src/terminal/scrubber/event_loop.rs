@@ -1,7 +1,5 @@
 //! The loop around the scrubber, on the terminal's alternate screen.
 
-use std::fmt::Write;
-use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,9 +15,9 @@ use omp_tools::snapshots;
 use super::{Choice, Outcome, Purpose, Scrubber, prompts};
 use crate::terminal::chord;
 use crate::terminal::event_loop::unusable;
-use crate::terminal::screen::View;
 use crate::terminal::signals::{Signalled, Signals, ended_by_signal};
 use crate::terminal::tty::Tty;
+use crate::terminal::window::Window;
 use omp_draw::RenderOptions;
 use omp_text::Line;
 
@@ -120,54 +118,5 @@ fn open(folder: &SessionFolder, at: Option<Seq>, purpose: Purpose) -> Result<Tim
             None => omp_replay::no_such_event(folder, at, last),
         }),
         at => timeline.seek(at.unwrap_or(last)).map(|()| timeline),
-    }
-}
-
-/// The alternate screen. Dropping it brings back the screen as it was.
-struct Window {
-    tty: Tty,
-    shown: Vec<Line>,
-}
-
-const ENTER: &str = "\x1b[?1049h\x1b[2J";
-const LEAVE: &str = "\x1b[?1049l";
-
-impl Window {
-    fn open() -> io::Result<Self> {
-        let window = Self { tty: Tty::open()?, shown: Vec::new() };
-        window.tty.write(ENTER).map(|()| window)
-    }
-
-    /// The terminal's modes belong to the main screen, so they are changed there.
-    fn take(&mut self, change: fn(&mut Tty) -> io::Result<()>) -> io::Result<()> {
-        self.tty.write(LEAVE)?;
-        change(&mut self.tty)?;
-        self.shown.clear();
-        self.tty.write(ENTER)
-    }
-
-    /// Writes the rows that have changed.
-    fn draw(&mut self, view: View) -> io::Result<()> {
-        if view.rows == self.shown && view.caret.is_none() {
-            return Ok(());
-        }
-        let mut frame = String::from("\x1b[?2026h\x1b[?25l");
-        for (index, row) in view.rows.iter().enumerate() {
-            if self.shown.get(index) != Some(row) {
-                let _ = write!(frame, "\x1b[{};1H\x1b[2K", index + 1);
-                row.write_ansi(&mut frame);
-            }
-        }
-        if let Some((row, column)) = view.caret {
-            let _ = write!(frame, "\x1b[{};{}H\x1b[?25h", row + 1, column + 1);
-        }
-        self.shown = view.rows;
-        self.tty.write(&(frame + "\x1b[?2026l"))
-    }
-}
-
-impl Drop for Window {
-    fn drop(&mut self) {
-        let _ = self.tty.write(LEAVE);
     }
 }

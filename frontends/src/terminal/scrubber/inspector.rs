@@ -20,6 +20,28 @@ pub fn event(timeline: &Timeline) -> (String, Value) {
     (name.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned(), fields)
 }
 
+/// What happened at the position, in a few plain words.
+pub fn happening(timeline: &Timeline) -> String {
+    let words = match timeline.record().event {
+        Event::MessageAdded { .. } | Event::MessageDelivered { .. } => "a message is sent",
+        Event::RequestStarted { .. } => "the model is asked",
+        Event::PartStarted { .. } | Event::PartExtended { .. } | Event::PartEnded { .. } => {
+            "the model writes"
+        }
+        Event::ReplyEnded { .. } => "the reply ends",
+        Event::CallIssued { .. } | Event::CallStarted { .. } => "a tool starts",
+        Event::CallPrinted { .. } | Event::CallProgressed { .. } | Event::CallDisplayed { .. } => {
+            "a tool prints"
+        }
+        Event::CallFinished { .. } => "a tool finishes",
+        Event::ApprovalRequested { .. } => "omp asks",
+        Event::TurnPrepared { .. } | Event::EpochStarted { .. } => "the turn starts",
+        Event::TurnEnded { .. } => "the turn ends",
+        _ => return event(timeline).0.replace('_', " "),
+    };
+    words.to_owned()
+}
+
 /// The inspector's rows for the event at the position.
 pub fn rows(timeline: &Timeline, options: &RenderOptions) -> Vec<Line> {
     let (state, (name, fields)) = (timeline.state(), event(timeline));

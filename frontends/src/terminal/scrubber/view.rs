@@ -91,7 +91,7 @@ impl Scrubber {
     }
 
     fn situation(&self) -> Line {
-        let (theme, name) = (&self.options.theme, inspector::event(&self.timeline).0);
+        let (theme, name) = (&self.options.theme, inspector::happening(&self.timeline));
         let room = self.size.columns.saturating_sub(name.len() + 2);
         let files = self.changed_files().truncated(room, theme.symbols.ellipsis);
         files.spread(&Line::new(name, theme.muted), self.size.columns)

@@ -13,7 +13,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 pub use sanitize::{as_printed, revealed, sanitize, sanitize_lines};
-pub use style::{Color, Style};
+pub use style::{Color, Rgb, Style, Tint};
 
 /// The columns that sanitized text takes.
 pub fn width(text: &str) -> usize {
@@ -51,6 +51,8 @@ pub struct Line {
     picture: Option<String>,
     /// So many of the terminal's tab stops of spaces begin the first span, and are written as tabs.
     tabs: usize,
+    /// The background from the end of the text to the window's edge.
+    fill: Option<Tint>,
 }
 
 const TERMINAL_TAB_COLUMNS: usize = 8;
@@ -88,6 +90,7 @@ impl Line {
             self.push_sanitized(&span.text, span.style);
         }
         self.picture = self.picture.take().or_else(|| other.picture.clone());
+        self.fill = self.fill.or(other.fill);
     }
 
     /// This line, followed by `other`.
@@ -100,7 +103,19 @@ impl Line {
     /// Lays `style` under the styles that the line has.
     #[must_use]
     pub fn over(self, style: Style) -> Self {
-        self.spans.into_iter().map(|span| Span { style: style.and(span.style), ..span }).collect()
+        let spans =
+            self.spans.into_iter().map(|span| Span { style: style.and(span.style), ..span });
+        Self { fill: self.fill, ..spans.collect() }
+    }
+
+    /// Lays a background under the whole row, except where it has one. No spaces are added, so the row copies and
+    /// wraps as its text does.
+    #[must_use]
+    pub fn tinted(mut self, tint: Option<Tint>) -> Self {
+        for span in &mut self.spans {
+            span.style.tint = span.style.tint.or(tint);
+        }
+        Self { fill: self.fill.or(tint), ..self }
     }
 
     #[must_use]
@@ -134,7 +149,7 @@ impl Line {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.spans.is_empty() && self.picture.is_none()
+        self.spans.is_empty() && self.picture.is_none() && self.fill.is_none()
     }
 
     pub fn width(&self) -> usize {
@@ -143,6 +158,12 @@ impl Line {
 
     /// Appends the line, with no line ending. It expects the plain style and leaves it in force.
     pub fn write_ansi(&self, out: &mut String) {
+        // The row is filled first, since erasing after text that reaches the edge would take its last character.
+        if let Some(fill) = self.fill {
+            out.push_str("\x1b[");
+            fill.write_parameters(out);
+            out.push_str("m\x1b[K\x1b[0m");
+        }
         out.extend(std::iter::repeat_n('\t', self.tabs));
         let mut written = self.tabs * TERMINAL_TAB_COLUMNS;
         for span in &self.spans {
@@ -205,6 +226,17 @@ mod tests {
     fn a_style_ends_with_its_span() {
         let line = Line::new("a", Style::color(Color::Red).bold()).with("b", Style::PLAIN);
         assert_eq!(line.to_ansi(), "\x1b[1;31ma\x1b[0mb");
+    }
+
+    #[test]
+    fn a_tint_reaches_the_edge_and_spares_the_margin_and_the_last_column() {
+        let row = |text| Line::plain(" ").then(&Line::plain(text).tinted(Some(Tint::Indexed(22))));
+        let mut terminal = vt100::Parser::new(2.try_into().unwrap(), 4.try_into().unwrap(), 0);
+        terminal.process(format!("{}\r\n{}", row("a").to_ansi(), row("abc").to_ansi()).as_bytes());
+        let is_tinted =
+            |column| terminal.screen().cell(0, column).unwrap().bgcolor() == vt100::Color::Idx(22);
+        assert_eq!([0, 1, 2, 3].map(is_tinted), [false, true, true, true]);
+        assert_eq!(terminal.screen().contents(), " a\n abc");
     }
 
     #[test]

@@ -79,6 +79,16 @@ impl Line {
         kept.with(ellipsis, style)
     }
 
+    /// Lays `style` over these bytes of the line's text.
+    #[must_use]
+    pub fn marked(&self, bytes: Range<usize>, style: Style) -> Self {
+        let mut line = self.slice(0..bytes.start);
+        for span in &self.slice(bytes.clone()).spans {
+            line.push_sanitized(&span.text, span.style.and(style));
+        }
+        line.then(&self.slice(bytes.end..usize::MAX))
+    }
+
     fn words(&self) -> impl Iterator<Item = Range<usize>> {
         let (mut words, mut start, mut offset) = (Vec::new(), 0, 0);
         for span in &self.spans {
@@ -98,7 +108,7 @@ impl Line {
     }
 
     fn slice(&self, bytes: Range<usize>) -> Self {
-        let (mut line, mut start) = (Self::default(), 0);
+        let (mut line, mut start) = (Self { fill: self.fill, ..Self::default() }, 0);
         for span in &self.spans {
             let within = |offset: usize| offset.saturating_sub(start).min(span.text.len());
             line.push_sanitized(&span.text[within(bytes.start)..within(bytes.end)], span.style);

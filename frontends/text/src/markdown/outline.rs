@@ -133,7 +133,8 @@ impl Outline {
         if self.containers.iter().any(Container::is_new) {
             self.prose(Line::default(), options);
         }
-        self.write(line, options);
+        let tint = options.theme.tints.card.filter(|_| !self.thinking);
+        self.write(line.tinted(tint), options);
     }
 
     fn write(&mut self, line: Line, options: &RenderOptions) {

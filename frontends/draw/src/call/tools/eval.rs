@@ -10,7 +10,9 @@ use crate::{RenderOptions, call, duration, image, spinner};
 use omp_text::{Line, Style};
 
 const CODE_LINES: usize = 12;
-const OUTPUT_LINES: usize = 10;
+const OUTPUT_LINES: usize = 12;
+/// Of those, so many are from the start, where a table has its header.
+const HEAD_LINES: usize = 4;
 /// A loop can call a helper thousands of times.
 const MAX_PIECES: usize = 12;
 
@@ -73,7 +75,7 @@ fn code(cell: &NotebookCell, scene: &CallView, look: &RenderOptions) -> Vec<Line
     let keep = match (scene.call.outcome(), cell.progress) {
         (Some(_), _) => Keep::first(CODE_LINES, look),
         (None, Progress::NotStarted) => Keep::glimpse(look),
-        (None, _) => Keep::First(output::GLIMPSE),
+        (None, _) => Keep::first(output::GLIMPSE, look),
     };
     let bar = look.muted(look.theme.symbols.vertical).padded(2);
     let narrower = RenderOptions { width: look.width.saturating_sub(bar.width()), ..*look };
@@ -90,17 +92,18 @@ fn results(cell: &NotebookCell, scene: &CallView, look: &RenderOptions) -> Vec<L
             };
             return output::under_way(printed, &scene.call.progress, Style::PLAIN, look);
         }
+        _ if look.expanded => (Keep::All, usize::MAX),
         None => (Keep::glimpse(look), 2),
-        Some(_) if look.expanded => (Keep::All, usize::MAX),
-        Some(_) if scene.is_own() => (Keep::Last(body::OWN_LINES), body::OWN_LINES),
-        Some(_) => (Keep::Last(OUTPUT_LINES), MAX_PIECES),
+        Some(_) if scene.is_own() => (Keep::Ends(HEAD_LINES, body::OWN_LINES), body::OWN_LINES),
+        Some(_) => (Keep::Ends(HEAD_LINES, OUTPUT_LINES - HEAD_LINES), MAX_PIECES),
     };
     let left_out = cell.output.len().saturating_sub(most);
     let note = (left_out > 0).then(|| output::folded(left_out, "earlier result", look));
     let pieces = cell.output[left_out..].iter().flat_map(|piece| match *piece {
         CellOutput::Text(text) => output::printed(text, keep.of(scene.call), Style::PLAIN, look),
         CellOutput::Json(json) => {
-            let keep = if let Keep::Last(lines) = keep { Keep::First(lines) } else { keep };
+            let keep =
+                if let Keep::Ends(first, last) = keep { Keep::First(first + last) } else { keep };
             output::code(json, "json", keep, look)
         }
         CellOutput::Status { op, text } => {

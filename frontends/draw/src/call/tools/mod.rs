@@ -1,6 +1,6 @@
 //! What is particular to the calls of each kind of tool.
 
-mod bash;
+pub mod bash;
 mod changes;
 mod eval;
 mod task;
@@ -61,7 +61,7 @@ pub fn subject(scene: &CallView) -> Subject {
     let subject = profile.subject(&scene.arguments, &scene.state.cwd);
     let id = scene.arguments.get("id").filter(|_| profile.kind == ToolKind::Jobs);
     match id.and_then(Value::as_u64).and_then(|id| scene.state.job(id)) {
-        Some(job) => Subject::Text(format!("{} {} {}", subject.into_text(), job.id, job.title)),
+        Some(job) => Subject::Text(format!("{} {}", subject.into_text(), job.title)),
         None => subject,
     }
 }
@@ -72,7 +72,7 @@ pub fn body(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
             // A picture that is wrapped means nothing.
             scene.call.output.lines().map(|row| look.cut(Line::plain(row))).collect()
         }
-        ToolKind::Shell => bash::body(scene, look),
+        ToolKind::Shell => super::body::plain(scene, look),
         ToolKind::Cells => eval::body(scene, look),
         ToolKind::Subagents => task::body(scene, look),
         ToolKind::Todos if scene.call.outcome() == Some(Outcome::Succeeded) => {

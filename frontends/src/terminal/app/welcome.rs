@@ -1,0 +1,67 @@
+//! The first screen: what this is, which model and mode are on, and how to begin.
+//!
+//! It is drawn with the tail, so it follows the model and the window, and leaves nothing in the scrollback.
+
+use omp_engine::approval::Mode;
+use omp_text::{Line, Style};
+
+use super::App;
+
+const LABEL_COLUMNS: usize = 10;
+const WAYS_TO_BEGIN: [(&str, &str); 4] =
+    [("/", "commands"), ("@", "attach a file"), ("!", "shell"), ("/resume", "earlier work")];
+
+impl App {
+    /// The first screen, or as much of it as suits `room` rows. Empty once anything has happened.
+    pub(super) fn welcome_rows(&self, room: usize) -> Vec<Line> {
+        if !self.welcomes || !self.state.entries.is_empty() {
+            return Vec::new();
+        }
+        let (theme, columns) = (&self.look.theme, self.size.columns);
+        let title = Line::new("omp", theme.accent.bold())
+            .with(concat!(" ", env!("CARGO_PKG_VERSION"), "  "), theme.muted)
+            .with("A coding agent whose work you can review, undo and replay.", Style::PLAIN);
+        let mut rows = title.wrap(columns);
+        let title_rows = rows.len();
+        if self.panel.is_none() {
+            rows.push(Line::default());
+            for (label, value) in self.setup() {
+                let label = Line::new(format!("  {label}"), theme.muted).padded(LABEL_COLUMNS);
+                rows.extend(value.hang(&label, columns));
+            }
+            rows.push(Line::default());
+            let mut ways = Line::default();
+            for (key, meaning) in WAYS_TO_BEGIN {
+                ways.push(key, theme.accent.bold());
+                ways.push(format!(" {meaning}   "), theme.muted);
+            }
+            for line in [Line::plain("Say what you want done, or ask about the code."), ways] {
+                rows.extend(line.hang(&Line::plain("  "), columns));
+            }
+        }
+        let fitting = [rows.len(), title_rows].into_iter().find(|&rows| rows <= room);
+        rows.truncate(fitting.unwrap_or(0));
+        rows
+    }
+
+    fn setup(&self) -> [(&'static str, Line); 3] {
+        let theme = &self.look.theme;
+        let described = |name: &str, about: &str| {
+            Line::new(name, theme.strong).with(format!("  {about}"), theme.muted)
+        };
+        let model = match &self.state.model {
+            Some(model) => described(&model.name(), "/model has others, local ones too"),
+            None => described("none yet", "/login, or /model for a local server"),
+        };
+        let mode = match self.state.safeguards.mode {
+            _ if self.state.planning.is_on() => {
+                described("plan", "only reads until you accept its plan")
+            }
+            Mode::AlwaysAsk => described("always-ask", "edits and commands wait for your yes"),
+            Mode::Write => described("write", "edits freely; other changes wait for your yes"),
+            Mode::Yolo => described("yolo", "edits and runs freely; asks before a lasting loss"),
+        };
+        let folder = self.short_path(&self.host.workspace.cwd);
+        [("model", model), ("mode", mode), ("folder", Line::plain(folder))]
+    }
+}

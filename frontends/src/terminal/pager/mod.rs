@@ -1,0 +1,96 @@
+//! The whole conversation on the alternate screen, with every output unfolded, to read and to search.
+
+mod reader;
+
+use std::sync::Arc;
+
+use crossterm::event::{Event, EventStream, KeyEventKind};
+use futures_util::StreamExt;
+use omp_draw::{RenderOptions, Unfolded};
+use omp_engine::state::Block;
+use omp_engine::{Millis, State, ToolKind, UserError};
+use omp_store::SessionFolder;
+
+use super::chord;
+use super::event_loop::unusable;
+use super::signals::{Signalled, Signals, ended_by_signal};
+use super::tty::Tty;
+use super::window::Window;
+use reader::Reader;
+
+/// How much of the outputs that were cut is read back from their files, newest first.
+const MAX_RESTORED_BYTES: u64 = 16 << 20;
+
+/// Shows the conversation as it stands at `now`, until the user leaves.
+pub async fn run(
+    mut state: State,
+    folder: Option<SessionFolder>,
+    look: RenderOptions,
+    now: Millis,
+) -> Result<(), UserError> {
+    let mut signals = Signals::listen().map_err(unusable)?;
+    let mut window = Window::open().map_err(unusable)?;
+    let mut input = EventStream::new();
+    window.draw(vec![look.muted("Unfolding the conversation")].into()).map_err(unusable)?;
+    if let Some(folder) = folder {
+        restore_cut_outputs(&mut state, &folder);
+    }
+    let state = Arc::new(state);
+    // On another thread, since a long conversation takes a while and the session may be at work on this one.
+    let lay_out = async |width: usize| {
+        let state = state.clone();
+        let work = move || Unfolded::new(&state, &RenderOptions { width, ..look }, now);
+        tokio::task::spawn_blocking(work).await.map_err(|error| unusable(error.into()))
+    };
+    let mut size = window.tty.size();
+    let mut reader = Reader::new(lay_out(size.columns).await?, look.theme, size);
+    loop {
+        let before = std::mem::replace(&mut size, window.tty.size());
+        if size.columns != before.columns {
+            reader.replace(lay_out(size.columns).await?);
+        }
+        window.draw(reader.view(size)).map_err(unusable)?;
+        let event = tokio::select! {
+            signalled = signals.next() => match signalled {
+                Signalled::End => return Err(ended_by_signal()),
+                Signalled::Continued if window.tty.is_raw() => continue,
+                Signalled::Continued => {
+                    window.take(Tty::take).map_err(unusable)?;
+                    continue;
+                }
+            },
+            event = input.next() => event.ok_or_else(ended_by_signal)?.map_err(unusable)?,
+        };
+        match event {
+            Event::Key(key) if chord::is(key, "ctrl+z") => {
+                window.take(Tty::suspend).map_err(unusable)?
+            }
+            Event::Key(key) if key.kind != KeyEventKind::Release => reader.key(key),
+            Event::Paste(text) => reader.paste(&text),
+            Event::Resize(..) => window.shown.clear(),
+            _ => {}
+        }
+        if reader.is_closed {
+            return Ok(());
+        }
+    }
+}
+
+/// Gives each command whose output was cut for the model the whole of it, from the file that keeps it.
+fn restore_cut_outputs(state: &mut State, folder: &SessionFolder) {
+    let mut room = MAX_RESTORED_BYTES;
+    for entry in state.entries.iter_mut().rev() {
+        let call = entry.block.as_call();
+        if !call.is_some_and(|call| call.facts.is_cut && call.profile().kind == ToolKind::Shell) {
+            continue;
+        }
+        let path = folder.artifacts().join(entry.seq.to_string());
+        if let Some(left) = path.metadata().ok().and_then(|file| room.checked_sub(file.len()))
+            && let Ok(whole) = std::fs::read_to_string(path)
+            && let Block::Call(call) = &mut Arc::make_mut(entry).block
+        {
+            call.output = whole;
+            room = left;
+        }
+    }
+}
