@@ -97,3 +97,10 @@ fn the_resume_list_shows_the_folder_and_the_line_that_matches() {
     let terminal = omp.terminal(["--resume"]);
     terminal.until("project · 1 turn").send("parser").until("    The Parser drops a comma.");
 }
+
+#[test]
+fn a_first_start_offers_local_models() {
+    let omp = scenario([]).unconfigured();
+    let terminal = omp.terminal([]);
+    terminal.until("local models, with no key").enter("ollama").until("ollama lists no model");
+}

@@ -32,3 +32,12 @@ fn a_search_finds_what_was_cut_from_the_middle_of_a_long_output() {
     terminal.until("match 1 of 1").until("Row 10000 of many");
     terminal.enter("/absent").until("nothing matches").send(CTRL_O).until(IDLE);
 }
+
+#[test]
+fn a_hint_names_the_key_that_the_user_has_chosen() {
+    let omp = scenario([calls("bash", json!({"command": "seq -f 'row %g.' 9"})), says("Done.")]);
+    let omp = omp.with_config("keys: {unfold: alt+o}");
+    let terminal = omp.terminal(["go"]);
+    answered(&terminal, "4 earlier lines (alt+o)");
+    terminal.send("\x1bo").until("row 1.");
+}

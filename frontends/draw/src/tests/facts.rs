@@ -34,6 +34,7 @@ fn a_jobs_output_is_not_taken_for_a_notice() {
     session.apply(Event::PlanModeSet { mode: PlanMode::On });
     session.apply(Event::NoticeDelivered { text: UNRELATED.into() });
     let screen = session.screen();
+    assert!(screen.contains("`make` has ended in the background: stopped."), "{screen}");
     assert!(screen.contains("Plan mode is off the table\n  Plan mode is on: the"), "{screen}");
 }
 

@@ -21,6 +21,7 @@ pub const COMMAND: Slash = Slash {
 enum Way {
     Browser(String),
     Key(String),
+    Local(String),
 }
 
 fn run(app: &mut App, provider: &str) -> Result<(), UserError> {
@@ -43,7 +44,7 @@ fn run(app: &mut App, provider: &str) -> Result<(), UserError> {
 /// Reports that no model could be chosen. With nothing set up at all, it offers the ways to get one instead.
 pub fn first_start(app: &mut App, error: UserError, was_named: bool) {
     let is_bare = app.host.providers.all().is_ok_and(|all| !all.iter().any(Provider::is_set_up));
-    match ways(app, "Sign in, or choose whose API key you have") {
+    match ways(app, "Sign in, use a local model, or choose whose API key you have") {
         Ok(picker) if is_bare && !was_named && app.state.model.is_none() => {
             app.open(picker.on_cancel(move |app| app.fail(&error)));
         }
@@ -66,9 +67,14 @@ fn ways(app: &App, title: &str) -> Result<Picker<Way>, UserError> {
         };
         Some(Item::new(&provider.id, Way::Key(provider.id.clone())).note(note))
     };
+    let local = |provider: &Provider| {
+        Item::new(&provider.id, Way::Local(provider.id.clone())).note("local models, with no key")
+    };
+    let is_local = |provider: &Provider| !provider.is_hosted() && provider.key_variable().is_some();
     let mut all = app.host.providers.all()?;
-    all.retain(|provider| provider.is_hosted() || provider.key_variable().is_none());
-    let items = all.iter().filter_map(sign_in).chain(all.iter().filter_map(key));
+    let servers: Vec<_> = all.iter().filter(|provider| is_local(provider)).map(local).collect();
+    all.retain(|provider| !is_local(provider));
+    let items = all.iter().filter_map(sign_in).chain(servers).chain(all.iter().filter_map(key));
     Ok(Picker::new(title, take).items(items))
 }
 
@@ -78,7 +84,7 @@ fn take(app: &mut App, way: Way) {
         Way::Key(id) if app.host.providers.provider(&id).is_ok_and(|it| it.takes_key()) => {
             ask_for_key(app, id);
         }
-        Way::Key(cloud) => model::select(app, cloud),
+        Way::Key(keyless) | Way::Local(keyless) => model::select(app, keyless),
     }
 }
 
