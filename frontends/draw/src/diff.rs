@@ -112,7 +112,8 @@ fn draw(path: &str, rows: &[Row], longest_line: usize, look: &RenderOptions) -> 
                 };
                 let text = output::clipped(text, longest_line, look);
                 let mut line = if tints.added.is_some() && index < MAX_HIGHLIGHTED_ROWS {
-                    highlighter.line(&text, theme)
+                    let line = highlighter.line(&text, theme);
+                    if tint.is_some() && tints.is_strong { Line::plain(&text) } else { line }
                 } else {
                     Line::new(&text, if tint.is_some() { Style::PLAIN } else { style })
                 };

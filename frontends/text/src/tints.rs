@@ -44,6 +44,8 @@ pub struct Tints {
     pub added_words: Option<Tint>,
     pub removed: Option<Tint>,
     pub removed_words: Option<Tint>,
+    /// The tints of a diff are so strong that only the usual colour of text is readable on them.
+    pub is_strong: bool,
 }
 
 impl Tints {
@@ -62,6 +64,7 @@ impl Tints {
                 added_words: mix(GREEN, if is_light { 42 } else { 36 }),
                 removed: mix(RED, 17),
                 removed_words: mix(RED, 36),
+                is_strong: false,
             };
         }
         // The 24 greys go from 8 to 238 in steps of 10. The other colours are too coarse to be mixed.
@@ -78,6 +81,7 @@ impl Tints {
             added_words: pick(28, 157),
             removed: pick(52, 224),
             removed_words: pick(88, 217),
+            is_strong: !is_light,
         }
     }
 }

@@ -28,7 +28,7 @@ pub fn plain(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
         let most = if hunks.starts_with("@@ -0,0 ") { NEW_FILE_LINES } else { DIFF_LINES };
         lines.extend(diff::folded(path, hunks, most, look));
     }
-    let to_be_read = scene.is_own() || call.outcome() == Some(Outcome::Failed);
+    let to_be_read = look.expanded || scene.is_own() || call.outcome() == Some(Outcome::Failed);
     let style = if to_be_read { Style::PLAIN } else { look.theme.muted };
     lines.extend(match call.outcome() {
         None => output::under_way(printed, &call.progress, style, look),
