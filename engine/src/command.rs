@@ -55,7 +55,7 @@ pub enum Command {
         clear: bool,
     },
     /// Change what runs unasked, for this session alone.
-    // No command lifts the sandbox, since a process inside it can reach the session's socket.
+    // No command lifts the sandbox, since on some systems a process inside it can use the session's socket.
     SetApprovalMode {
         mode: Mode,
     },

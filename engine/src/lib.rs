@@ -39,6 +39,7 @@ pub mod rules;
 #[cfg(test)]
 mod simulation;
 pub mod state;
+mod status;
 pub mod subagents;
 pub mod todo;
 pub mod undo;
@@ -55,3 +56,4 @@ pub use model::{Api, Model, Prices, ThinkingLevel, Usage};
 pub use profile::{Profiles, ToolKind, ToolProfile};
 pub use reply::{Delta, Failure, FailureKind, PartKind, Stop};
 pub use state::State;
+pub use status::Status;

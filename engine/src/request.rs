@@ -106,6 +106,18 @@ requests! {
     } -> String;
     /// Read the settings, the models and the keys again.
     Reload {} -> ();
+    /// Take up the sandbox that the settings name, even if that lifts it. Only the terminal that started the session's
+    /// owner may ask this.
+    AdoptSandbox {} -> ();
+    /// The client is about to leave. With `stop`, the turn is cancelled. The result says whether the session closes, as a
+    /// detached one does when its last client leaves with `stop`, or leaves no work behind.
+    Leave {
+        #[serde(default)]
+        stop: bool,
+    } -> bool;
+    /// Cancel the turn, and close the session whoever is attached. The result is false if its owner keeps it open, as an
+    /// editor does.
+    Stop {} -> bool;
     /// What an undo would do: back to the event `at` or, without one, to before the last change.
     PreviewUndo {
         at: Option<Seq>,
@@ -174,6 +186,9 @@ impl Request {
             | Self::Submit(_)
             | Self::Configure(_)
             | Self::Reload(_)
+            | Self::AdoptSandbox(_)
+            | Self::Leave(_)
+            | Self::Stop(_)
             | Self::Revert(_)
             | Self::Undo(_) => RequestKind::Command,
             Self::Fork(_)

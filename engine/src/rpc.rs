@@ -52,6 +52,9 @@ pub enum Control {
     Closed {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         error: Option<UserError>,
+        /// What went wrong in a detached owner that no event tells of, such as a last upload to memory.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        warnings: Vec<String>,
     },
 }
 
@@ -60,15 +63,33 @@ pub struct Ready {
     pub protocol: u32,
     /// The version of the fold that made `state`.
     pub fold: u32,
+    /// Present if the session has a process of its own, which depends on no client.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detached: Option<Detached>,
     /// The records that follow start at `state.seq + 1`.
     pub state: State,
 }
 
+/// What a detached owner tells a new client.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Detached {
+    /// How many other clients are attached.
+    pub other_clients: usize,
+    /// The temporary folder of a session that is not saved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unsaved_in: Option<String>,
+}
+
 impl Control {
     /// The first line of a connection.
-    pub fn ready(state: State) -> Self {
+    pub fn ready(state: State, detached: Option<Detached>) -> Self {
         let fold = crate::state::FOLD_VERSION;
-        Self::Ready(Box::new(Ready { protocol: PROTOCOL_VERSION, fold, state }))
+        Self::Ready(Box::new(Ready { protocol: PROTOCOL_VERSION, fold, detached, state }))
+    }
+
+    /// The only line of a connection that is not served.
+    pub fn refusal(error: UserError) -> Self {
+        Self::Closed { error: Some(error), warnings: Vec::new() }
     }
 
     /// The response to the line with this `id`.

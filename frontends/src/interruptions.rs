@@ -2,26 +2,33 @@
 
 use std::io;
 
+use futures_util::future::OptionFuture;
+use omp_host::process;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// Listens for SIGINT, SIGTERM and SIGHUP.
-pub struct Interruptions([Signal; 3]);
+pub struct Interruptions {
+    interrupt: Signal,
+    terminate: Signal,
+    /// Absent under `nohup`, since listening would undo that.
+    hangup: Option<Signal>,
+}
 
 impl Interruptions {
     pub fn listen() -> io::Result<Self> {
-        Ok(Self([
-            signal(SignalKind::interrupt())?,
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::hangup())?,
-        ]))
+        let obeys_hangup = !process::is_ignored(process::Signal::HUP);
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+            hangup: obeys_hangup.then(|| signal(SignalKind::hangup())).transpose()?,
+        })
     }
 
     pub async fn next(&mut self) {
-        let [interrupt, terminate, hangup] = &mut self.0;
         tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
+            _ = self.interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
+            Some(_) = OptionFuture::from(self.hangup.as_mut().map(Signal::recv)) => {}
         }
     }
 }

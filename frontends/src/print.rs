@@ -71,7 +71,7 @@ impl<'a> Printer<'a> {
             shown = self.show_what_hooks_say() => shown?,
             () = interruptions.next() => {}
         }
-        Ok(self.verdict()?)
+        Ok(verdict(self.feed.state(), &self.unapproved)?)
     }
 
     /// A hook that watches the end of the turn can only speak, or fail, after it.
@@ -137,22 +137,23 @@ impl<'a> Printer<'a> {
             _ => {}
         }
     }
+}
 
-    fn verdict(&self) -> Result<(), UserError> {
-        match &self.feed.state().last_end {
-            Some(TurnEnd::Done) if self.unapproved.is_empty() => Ok(()),
-            Some(TurnEnd::Done) => {
-                let message = format!(
-                    "{} needed an approval, and there was nobody to ask",
-                    self.unapproved.join(", ")
-                );
-                Err(UserError::of(ErrorKind::Unapproved, message).hint(
-                    "run omp in a terminal, or allow it with `--approval-mode` or `tools.approval`",
-                ))
-            }
-            Some(TurnEnd::Failed { error }) => Err(error.clone()),
-            Some(TurnEnd::Cancelled | TurnEnd::Crashed) | None => Err(interrupted("interrupted")),
+/// How a headless run ends after this state's last turn, in which these tools went without the approval they needed.
+pub fn verdict(state: &State, unapproved: &[String]) -> Result<(), UserError> {
+    match &state.last_end {
+        Some(TurnEnd::Done) if unapproved.is_empty() => Ok(()),
+        Some(TurnEnd::Done) => {
+            let message = format!(
+                "{} needed an approval, and there was nobody to ask",
+                unapproved.join(", ")
+            );
+            Err(UserError::of(ErrorKind::Unapproved, message).hint(
+                "run omp in a terminal, or allow it with `--approval-mode` or `tools.approval`",
+            ))
         }
+        Some(TurnEnd::Failed { error }) => Err(error.clone()),
+        Some(TurnEnd::Cancelled | TurnEnd::Crashed) | None => Err(interrupted("interrupted")),
     }
 }
 
@@ -161,7 +162,7 @@ fn interrupted(message: &str) -> UserError {
 }
 
 /// A turn that failed or was stopped has no final reply. What it streamed is in the log.
-fn print_reply(state: &State, since: Seq) -> CliResult {
+pub fn print_reply(state: &State, since: Seq) -> CliResult {
     let mut this_run = state.entries.iter().rev().take_while(|entry| entry.seq > since);
     let reply = this_run
         .find_map(|entry| entry.block.as_reply())

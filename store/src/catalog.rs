@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use omp_engine::UserError;
+use omp_engine::{Status, UserError};
 
 use crate::{Meta, SessionFolder, Stamp, files, meta, recency};
 
@@ -26,6 +26,7 @@ pub struct Listing {
     /// The shortest prefix, of 8 characters or more, that no other session has.
     pub short_id: String,
     pub live: bool,
+    pub status: Status,
     pub meta: Meta,
 }
 
@@ -54,8 +55,9 @@ impl Store {
         let listing = |(position, id): (usize, &String)| {
             let folder = self.folder(id);
             let (meta, used_at) = folder.meta_and_use()?;
-            let (short_id, live) = (short_id(&ids, position), folder.is_live());
-            Some((used_at, Listing { id: id.clone(), short_id, live, meta }))
+            let (short_id, status) = (short_id(&ids, position), folder.status());
+            let live = status != Status::Closed;
+            Some((used_at, Listing { id: id.clone(), short_id, live, status, meta }))
         };
         let mut listings: Vec<_> = ids.iter().enumerate().rev().filter_map(listing).collect();
         listings.sort_by_key(|(used_at, _)| Reverse(*used_at));

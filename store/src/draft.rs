@@ -58,6 +58,8 @@ impl Store {
     /// short.
     pub fn remove(&self, folder: &SessionFolder) -> Result<(), UserError> {
         let _lock = crate::Lock::take(folder)?;
+        // A killed owner may have left this, with the session's title in it.
+        drop(folder.live_file());
         let remove = || {
             let staging_dir = self.new_staging_dir()?;
             fs::rename(folder.path(), staging_dir.path().join(folder.id()))?;

@@ -92,6 +92,11 @@ impl SessionFolder {
         self.newest_chunk()?.stamp(&self.path)
     }
 
+    /// The folder around the store that it is in.
+    pub(crate) fn home(&self) -> Option<&Path> {
+        self.recency.as_ref()?.parent()
+    }
+
     /// The time to record for a use whose last event was `at`.
     pub(crate) fn next_use(&self, at: Millis) -> Millis {
         self.recency.as_ref().and_then(|file| recency::next(file, at).ok()).unwrap_or(at)

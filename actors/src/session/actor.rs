@@ -19,7 +19,7 @@ use omp_engine::undo::{self, Changes, Snapshot};
 use omp_engine::{CallId, Command, Event, Record, Report, Seq, Severity, State, UserError};
 use omp_host::now;
 use omp_host::project::Project;
-use omp_store::Lock;
+use omp_store::{LiveFile, Lock};
 use omp_tools::files::Intent;
 use omp_tools::{CallResult, Reporter, Toolbox};
 use tokio::sync::oneshot;
@@ -47,6 +47,8 @@ pub struct SessionActor {
     lingering: bool,
     /// Bound once the session's folder is locked. A session that cannot bind one runs without.
     socket: Option<std::io::Result<Socket>>,
+    /// Lists the session among the live ones, once its folder is locked.
+    live_file: Option<LiveFile>,
 }
 
 impl SessionActor {
@@ -74,6 +76,7 @@ impl SessionActor {
             waiting: HashMap::new(),
             lingering: false,
             socket: None,
+            live_file: None,
         }
     }
 
@@ -111,6 +114,9 @@ impl SessionActor {
         let due = |effect: &Effect| if effect.needs_sync() { self.state.seq } else { 0 };
         self.held.extend(progress.effects.into_iter().map(|effect| (due(&effect), effect)));
         self.workers.watchers.show(&progress.records, &self.state);
+        let only_streams = progress.records.iter().all(|record| {
+            matches!(record.event, Event::PartExtended { .. } | Event::CallPrinted { .. })
+        });
         self.journal.add(progress.records, sync.then_some(&self.state));
         if !sync && !std::mem::replace(&mut self.lingering, true) {
             context.run_later(LINGER, |session, _| {
@@ -121,6 +127,13 @@ impl SessionActor {
         if self.socket.is_none() && self.journal.is_locked() {
             let bound = Socket::serve(self.handle.clone());
             self.socket = Some(bound.inspect_err(|error| tracing::warn!(%error, "no socket")));
+            if !services.lineage.is_subagent() {
+                self.live_file = self.handle.folder.live_file();
+            }
+        }
+        // One small write with no sync, made here so that no list is behind an event that a client has seen.
+        if let Some(live_file) = self.live_file.as_mut().filter(|_| !only_streams) {
+            live_file.update(&self.state);
         }
         // Opening the session, or a change of settings, may have put others in force than the log has.
         let safeguards = self.handle.services.host.config.safeguards();
@@ -344,6 +357,7 @@ impl Handler<Close> for SessionActor {
     fn handle(&mut self, _: Close, context: &mut Context<Self>) -> Self::Result {
         self.workers.stop_all();
         context.stop();
+        self.live_file = None;
         let clients_told = self.socket.take().and_then(Result::ok).map(Socket::close);
         MessageResult((self.journal.close(std::mem::take(&mut self.state)), clients_told))
     }

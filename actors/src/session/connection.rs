@@ -7,7 +7,7 @@ use std::pin::pin;
 
 use futures_util::{StreamExt, stream};
 use omp_engine::request::{Request, RequestKind, Submit};
-use omp_engine::rpc::{self, Control, MAX_LINE_BYTES};
+use omp_engine::rpc::{self, Control, Detached, MAX_LINE_BYTES};
 use omp_engine::{Command, ErrorKind, Seq, State, UserError};
 use serde::Serialize;
 use serde_json::Value;
@@ -16,6 +16,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::handle::Handle;
+use super::presence::Client;
 
 /// Queries and tasks that a client may have under way before its next lines wait.
 const MAX_CONCURRENT: usize = 64;
@@ -23,12 +24,14 @@ const MAX_CONCURRENT: usize = 64;
 const MAX_READ_AHEAD: usize = 16;
 /// Responses that a client may leave unread before its commands wait too.
 const MAX_UNREAD_RESPONSES: usize = 1024;
+/// Records that are encoded on the actors' thread, as the few of a streamed reply are. Waking another costs more.
+const MAX_INLINE_RECORDS: usize = 64;
 
 /// A line from the client.
 struct Line {
     id: Value,
     request: Result<Request, UserError>,
-    /// Set off as soon as a later line is a `cancel`.
+    /// Set off as soon as a later line is a `cancel`, a `leave` or a `stop`.
     cancelled: CancellationToken,
 }
 
@@ -43,35 +46,43 @@ enum ClientInput {
 pub enum Transport {
     Stdio,
     Socket,
+    /// The socket pair of the process that started a detached owner, which no other process can reach.
+    Starter,
 }
 
 /// Serves one client until the session closes or, once the input has ended, until the work that it started is done. The
-/// inner error is the one that the client was told.
-pub async fn serve(
+/// inner error is the one that the client was told. The client counts as attached from this call on.
+pub fn serve(
     session: Handle,
     transport: Transport,
     input: impl AsyncBufRead,
     output: impl AsyncWrite,
-) -> io::Result<Result<(), UserError>> {
-    let mut output = pin!(output);
-    let (responses, answered) = mpsc::channel(MAX_UNREAD_RESPONSES);
-    let listening = async {
-        handle_input(&session, transport, input, responses).await;
-        std::future::pending().await
-    };
-    let ending = match session.follow().await {
-        Ok(feed) => tokio::select! {
-            ending = write_output(feed, answered, &mut output) => ending?,
-            never = listening => never,
-        },
-        Err(error) => Err(error),
-    };
-    write(&mut output, [Control::Closed { error: ending.clone().err() }]).await?;
-    Ok(ending)
+) -> impl Future<Output = io::Result<Result<(), UserError>>> {
+    let client = Client::of(&session.presence);
+    let detached = session.detached();
+    async move {
+        let mut output = pin!(output);
+        let (responses, answered) = mpsc::channel(MAX_UNREAD_RESPONSES);
+        let listening = async {
+            handle_input(&session, client, transport, input, responses).await;
+            std::future::pending().await
+        };
+        let ending = match session.follow().await {
+            Ok(feed) => tokio::select! {
+                ending = write_output(feed, detached, answered, &mut output) => ending?,
+                never = listening => never,
+            },
+            Err(error) => Err(error),
+        };
+        let (error, warnings) = (ending.clone().err(), session.take_parting_warnings());
+        write(&mut output, &[Control::Closed { error, warnings }]).await?;
+        Ok(ending)
+    }
 }
 
 async fn handle_input(
     session: &Handle,
+    client: Client,
     transport: Transport,
     input: impl AsyncBufRead,
     to: mpsc::Sender<ClientInput>,
@@ -84,6 +95,10 @@ async fn handle_input(
                 let submit = Submit::new(message, delivery).into();
                 session.request(submit, &cancelled).await.map(|_| Value::Null)
             }
+            Ok(Request::AdoptSandbox(_)) if transport != Transport::Starter => {
+                Err(UserError::new("only the terminal that started a session can lift its sandbox")
+                    .hint("quit, and resume the session with `--sandbox off`"))
+            }
             Ok(request) => session.request(request, &cancelled).await,
             Err(error) => Err(error),
         };
@@ -91,10 +106,11 @@ async fn handle_input(
     };
     let (sender, lines) = mpsc::channel::<Line>(MAX_READ_AHEAD);
     // Commands are done here, one at a time. The rest is passed on, so that a slow query holds up no `cancel`.
-    let concurrent = stream::unfold(lines, async |mut lines| {
+    // The client counts as attached until its last command is done.
+    let concurrent = stream::unfold((lines, client), async |(mut lines, client)| {
         while let Some(line) = lines.recv().await {
             if line.request.as_ref().is_ok_and(|request| request.kind() != RequestKind::Command) {
-                return Some((line, lines));
+                return Some((line, (lines, client)));
             }
             respond(line).await;
         }
@@ -112,7 +128,10 @@ async fn read_lines(input: impl AsyncBufRead, lines: mpsc::Sender<Line>) {
     let mut cancelled = CancellationToken::new();
     while let Ok(Some(line)) = read_line(&mut input).await {
         let Some((id, request)) = rpc::parse(&line) else { continue };
-        if matches!(request, Ok(Request::Command(Command::Cancel))) {
+        if matches!(
+            request,
+            Ok(Request::Command(Command::Cancel) | Request::Leave(_) | Request::Stop(_))
+        ) {
             std::mem::take(&mut cancelled).cancel();
         }
         let _ = lines.send(Line { id, request, cancelled: cancelled.clone() }).await;
@@ -134,10 +153,11 @@ async fn read_line(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option
 
 async fn write_output(
     mut feed: super::Feed,
+    detached: Option<Detached>,
     mut answered: mpsc::Receiver<ClientInput>,
     output: &mut (impl AsyncWrite + Unpin),
 ) -> io::Result<Result<(), UserError>> {
-    write(output, [Control::ready(feed.state().clone())]).await?;
+    write_large(output, [Control::ready(feed.state().clone(), detached)]).await?;
     let mut input_ended_at = None;
     loop {
         if input_ended_at.is_some_and(|seq| seq <= feed.state().seq)
@@ -148,11 +168,12 @@ async fn write_output(
         tokio::select! {
             biased;
             Some(answered) = answered.recv() => match answered {
-                ClientInput::Response(response) => write(output, [response]).await?,
+                ClientInput::Response(response) => write(output, &[response]).await?,
                 ClientInput::End(seq) => input_ended_at = Some(seq),
             },
             records = feed.next() => match records {
-                Ok(Some(records)) => write(output, records).await?,
+                Ok(Some(records)) if records.len() <= MAX_INLINE_RECORDS => write(output, &records).await?,
+                Ok(Some(records)) => write_large(output, records).await?,
                 ending => return Ok(ending.map(drop)),
             },
         }
@@ -171,19 +192,30 @@ fn ending_at_rest(state: &State) -> Option<Result<(), UserError>> {
     }
 }
 
-/// Writes values as lines. A state or a backlog can be megabytes, so they are encoded off the actors' thread.
+/// Writes values as lines.
 async fn write<T: Serialize>(
+    output: &mut (impl AsyncWrite + Unpin),
+    values: &[T],
+) -> io::Result<()> {
+    output.write_all(&encode(values)?).await?;
+    output.flush().await
+}
+
+/// As [`write`], for a state or a backlog. Those can be megabytes, so they are encoded off the actors' thread.
+async fn write_large<T: Serialize>(
     output: &mut (impl AsyncWrite + Unpin),
     values: impl AsRef<[T]> + Send + 'static,
 ) -> io::Result<()> {
-    let encode = move || {
-        let mut lines = Vec::new();
-        for value in values.as_ref() {
-            serde_json::to_writer(&mut lines, value)?;
-            lines.push(b'\n');
-        }
-        io::Result::Ok(lines)
-    };
-    output.write_all(&tokio::task::spawn_blocking(encode).await??).await?;
+    let lines = tokio::task::spawn_blocking(move || encode(values.as_ref())).await??;
+    output.write_all(&lines).await?;
     output.flush().await
+}
+
+fn encode<T: Serialize>(values: &[T]) -> io::Result<Vec<u8>> {
+    let mut lines = Vec::new();
+    for value in values {
+        serde_json::to_writer(&mut lines, value)?;
+        lines.push(b'\n');
+    }
+    Ok(lines)
 }

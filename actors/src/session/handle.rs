@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use actix::Addr;
 use omp_engine::request::{
-    AwaitRebuild, Configure, Fork, ListedModel, ManageMemory, ModelRole, RebuildMemory,
+    AwaitRebuild, Configure, Fork, Leave, ListedModel, ManageMemory, ModelRole, RebuildMemory,
     RebuildProgress, ReconnectMcp, Request, RequestResult, SlashMeaning, Submission, Submit,
 };
 use omp_engine::rules::Policy;
@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::actor::{Decide, Follow, SessionActor};
 use super::mailbox::Inspect;
+use super::presence::Presence;
 use super::{Feed, Services, fork, gone};
 use crate::memory::{self, Scope};
 
@@ -31,6 +32,7 @@ pub struct Handle {
     /// An undo holds it throughout, so that no command starts work in files that are half put back.
     pub command_lock: Arc<Mutex<()>>,
     pub rebuild_progress: watch::Sender<Option<RebuildProgress>>,
+    pub presence: Arc<Presence>,
 }
 
 impl Handle {
@@ -48,6 +50,9 @@ impl Handle {
             Request::Submit(submit) => R::Submit(self.submit(submit, cancelled).await?),
             Request::Configure(wanted) => R::Configure(self.configure(wanted).await?),
             Request::Reload(_) => self.reload().map(R::Reload)?,
+            Request::AdoptSandbox(_) => host.config.reload_sandbox().map(R::AdoptSandbox)?,
+            Request::Leave(Leave { stop }) => R::Leave(self.leave(stop).await?),
+            Request::Stop(_) => R::Stop(self.stop().await?),
             Request::PreviewUndo(wanted) => R::PreviewUndo(self.preview_undo(wanted).await?),
             Request::Undo(undo) => R::Undo(self.undo(undo).await?),
             Request::GetDiff(wanted) => R::GetDiff(self.diff(wanted).await?),

@@ -7,11 +7,14 @@ mod fork;
 mod handle;
 mod hooked_call;
 mod journal;
+mod live;
 mod mailbox;
+pub mod owner;
 #[cfg(test)]
 mod panics;
 mod policy;
 mod prepare;
+mod presence;
 mod remote;
 mod services;
 pub mod settings;
@@ -24,6 +27,7 @@ mod workers;
 
 use omp_tools::shell::Jobs;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use actix::{AsyncContext, Context, MailboxError};
@@ -39,16 +43,19 @@ use crate::memory::{Memory, News};
 use actor::{Close, FinishHooks, SessionActor};
 use connection::Transport;
 use handle::Handle;
+use presence::Presence;
 
 pub use feed::{Feed, Tail};
 pub use fork::{Fork, ForkSource, fork};
-pub use remote::{Attached, Remote};
+pub use live::watch_live;
+pub use remote::{Attached, Connecting, Parting, Remote};
 pub use services::{Options, Services};
 
 /// Longer than any tool's own escalation from a polite signal to SIGKILL.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Which session to open.
+#[derive(Clone)]
 pub enum Opening {
     New,
     Resume(SessionFolder),
@@ -102,6 +109,7 @@ impl Session {
             folder,
             command_lock: Arc::default(),
             rebuild_progress: Default::default(),
+            presence: Arc::new(Presence { is_unsaved: scratch.is_some(), ..Presence::default() }),
         };
         let mut actor = SessionActor::new(&handle, toolbox.clone(), jobs.clone(), lock, state);
         let opened_with = actor.open(torn_tail, &mut context);
@@ -163,6 +171,12 @@ impl Session {
     /// As [`Configure`](omp_engine::request::Configure) with a model alone.
     pub async fn choose_model(&self, wanted: Option<&str>) -> Result<(), UserError> {
         self.handle.choose_model(wanted).await.map(drop)
+    }
+
+    /// Waits for a client to ask that the session be closed. Calling this is a promise to close it then.
+    pub fn close_requested(&self) -> impl Future<Output = ()> {
+        self.handle.presence.closes_on_request.store(true, Ordering::Relaxed);
+        self.handle.presence.closing.cancelled()
     }
 
     /// Waits for the hooks that watch the log to catch up, and says whether any had run.

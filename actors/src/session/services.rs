@@ -11,14 +11,15 @@ use omp_host::settings::Registry;
 use omp_host::{Config, Flags, Host, Variables, Workspace};
 use omp_tools::language_servers::LanguageServers;
 use omp_tools::tool::Warned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::subagents::{Agents, Lineage, Subagent};
 use crate::mcp::Servers;
 use crate::memory::Memories;
 
-/// What the command line or an editor says about a run.
-#[derive(Clone, Debug, Default)]
+/// What the command line or an editor says about a run. A detached owner is sent it as JSON.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Options {
     /// The only tools to offer the model.
     pub tools: Option<Vec<String>>,

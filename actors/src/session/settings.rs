@@ -15,6 +15,7 @@ pub const AREA: Area = Area::new(
         &KEEP_RECENT,
         &MAX_COST,
         &MAX_TIME,
+        &KEEP_JOBS,
     ],
 );
 
@@ -74,4 +75,10 @@ pub const MAX_TIME: Setting<u64> = Setting::new(
     "limits.maxSeconds",
     || 0,
     "Stop a turn after this many seconds, as `--max-time` does. 0 is no limit.",
+);
+
+pub const KEEP_JOBS: Setting<u32> = Setting::new(
+    "sessions.keepJobsSeconds",
+    || 3600,
+    "How long background jobs run on in a session that has no turn under way and no terminal.",
 );

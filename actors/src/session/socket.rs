@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use omp_engine::UserError;
 use omp_engine::rpc::Control;
+use omp_host::process::may_be_sandboxed;
 use omp_store::{Scratch, SessionFolder};
 use tokio::io::BufReader;
 use tokio::net::{UnixListener, UnixStream};
@@ -23,7 +24,7 @@ use super::handle::Handle;
 const NAME: &str = "socket";
 const MAX_CLIENTS: usize = 64;
 /// How long a closing session waits for its clients to take the last lines.
-const CLOSE_TIMEOUT: Duration = Duration::from_millis(300);
+pub const CLOSE_TIMEOUT: Duration = Duration::from_millis(300);
 /// After `accept` has failed, as it does while the process is out of descriptors.
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(200);
 
@@ -55,13 +56,20 @@ impl Socket {
 
 async fn accept(listener: UnixListener, session: Handle, mut closed: oneshot::Receiver<()>) {
     let mut clients = JoinSet::new();
+    // Those who come while the session closes are kept waiting until its lock is free, so that they can take it.
+    let mut late = Vec::new();
     loop {
         tokio::select! {
             _ = &mut closed => break,
             Some(_) = clients.join_next() => {}
             accepted = listener.accept() => match accepted {
                 Ok((stream, _)) if !is_own_user(&stream) => {}
-                Ok((stream, _)) if clients.len() >= MAX_CLIENTS => refuse(stream),
+                Ok((stream, _)) if let Some(error) = objection(&stream, clients.len() + late.len()) => {
+                    if let Ok(stream) = stream.into_std() {
+                        refuse(stream, error);
+                    }
+                }
+                Ok((stream, _)) if session.presence.closing.is_cancelled() => late.push(stream),
                 Ok((stream, _)) => {
                     let (input, output) = stream.into_split();
                     let input = BufReader::new(input);
@@ -71,17 +79,30 @@ async fn accept(listener: UnixListener, session: Handle, mut closed: oneshot::Re
             },
         }
     }
+    drop(late);
     let all_told = async { while clients.join_next().await.is_some() {} };
     let _ = tokio::time::timeout(CLOSE_TIMEOUT, all_told).await;
 }
 
-fn refuse(stream: UnixStream) {
-    let error =
-        UserError::new(format!("{MAX_CLIENTS} clients are attached to the session already"));
-    let last = Control::Closed { error: Some(error.hint("close one of them")) };
-    let line = format!("{}\n", serde_json::json!(last));
+/// Why a new client cannot be served beside this many others.
+fn objection(stream: &UnixStream, clients: usize) -> Option<UserError> {
+    // A process of another pid namespace has the id 0 here, and no sandbox of ours makes a namespace.
+    let pid = stream.peer_cred().ok().and_then(|peer| peer.pid()).filter(|pid| *pid != 0);
+    if pid.is_some_and(may_be_sandboxed) {
+        let error = UserError::new("a sandboxed process cannot attach to a session");
+        return Some(error.hint("attach from a shell that does not have `no_new_privs` set"));
+    }
+    (clients >= MAX_CLIENTS).then(|| {
+        UserError::new(format!("{MAX_CLIENTS} clients are attached to the session already"))
+            .hint("close one of them")
+    })
+}
+
+/// Tells a new client why it is not served.
+pub fn refuse(mut stream: std::os::unix::net::UnixStream, error: UserError) {
+    let line = format!("{}\n", serde_json::json!(Control::refusal(error)));
     // A new socket has room for one line.
-    let _ = stream.into_std().and_then(|mut stream| stream.write_all(line.as_bytes()));
+    let _ = stream.write_all(line.as_bytes());
 }
 
 /// The modes say the same, but a copy or a mount may not have kept them.

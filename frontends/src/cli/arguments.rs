@@ -5,10 +5,34 @@ use std::ffi::OsString;
 use clap::error::ErrorKind;
 use clap::{Command, FromArgMatches};
 
-use super::{Cli, Globals};
+use super::{Cli, Globals, say};
 
 /// A shorter word is too easily one letter away from a subcommand.
 const MIN_TYPO_LENGTH: usize = 5;
+
+/// The subcommands whose names have never started a message, so nobody means one by them.
+const FIRST_SUBCOMMANDS: [&str; 20] = [
+    "replay",
+    "attach",
+    "fork",
+    "sessions",
+    "export",
+    "memory",
+    "stats",
+    "import",
+    "undo",
+    "gc",
+    "eval",
+    "setup",
+    "config",
+    "models",
+    "login",
+    "mcp",
+    "acp",
+    "trust",
+    "completions",
+    "man",
+];
 
 /// After one of a session's own flags there is no subcommand, which would run as if that flag had not been given.
 pub(super) fn parse() -> Cli {
@@ -19,7 +43,14 @@ pub(super) fn parse() -> Cli {
     let cli = command
         .try_get_matches_from_mut(&arguments)
         .and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches))
-        .unwrap_or_else(|error| error.exit());
+        .unwrap_or_else(|error| {
+            let Some(tip) = unquoted_message_tip().filter(|_| error.use_stderr()) else {
+                error.exit()
+            };
+            let _ = error.print();
+            say("hint", &tip);
+            std::process::exit(error.exit_code())
+        });
     if cli.run.prints() || arguments.iter().any(|word| word == "--") {
         return cli;
     }
@@ -39,8 +70,26 @@ pub(super) fn parse() -> Cli {
         },
         _ => return cli,
     };
-    let tip = "To start a message with that word, put `--` before it.";
+    let tip = "To start a message with that word, quote the message or put `--` before it.";
     command.error(ErrorKind::ArgumentConflict, format!("`{word}` {mistake}\n{tip}")).exit()
+}
+
+/// What to add when a subcommand has failed on plain words, as in `omp stop the server`, which may have been a message.
+pub(super) fn unquoted_message_tip() -> Option<String> {
+    let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+    let words = Globals::skip(&arguments).iter().map(|word| word.to_string_lossy());
+    let words: Vec<_> = words.take_while(|word| !word.starts_with('-')).collect();
+    let (name, rest) = words.split_first()?;
+    let is_plain = |word: &str| word != "last" && word.chars().all(char::is_alphabetic);
+    let may_be_message = super::definition().find_subcommand(&**name).is_some()
+        && !FIRST_SUBCOMMANDS.contains(&&**name)
+        && (rest.len() > 1 || rest.iter().any(|word| is_plain(word)));
+    may_be_message.then(|| {
+        format!(
+            "`{name}` is a subcommand; to send these words as a message, quote them: omp \"{}\"",
+            words.join(" ")
+        )
+    })
 }
 
 fn names_subcommand(command: &Command, path: &[String]) -> bool {

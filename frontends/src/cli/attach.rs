@@ -39,7 +39,7 @@ impl Attach {
         let services =
             globals.or_in(cwd.unwrap_or(here.cwd)).services_with(Run::default().options(true))?;
         match terminal::run(Launcher::new(services), link, Start::default()).await? {
-            Exit::Quit => Ok(()),
+            Exit::Quit | Exit::Leave => Ok(()),
             Exit::Resume(id) => Run::resuming(id, String::new()).run(globals).await,
         }
     }

@@ -28,15 +28,19 @@ mod sessions;
 mod setup;
 mod source;
 mod stats;
+mod stop;
 mod trust;
 mod undo;
+mod wait;
 mod worktree;
 
 use std::process::ExitCode;
 
 use clap::CommandFactory;
+use omp_actors::session::owner;
 
 use crate::globals::Globals;
+use crate::interruptions::Interruptions;
 use crate::output::{CliError, CliResult, print, print_json, say, warn_all};
 
 /// Each entry is a module, and its type of `clap::Args` with `async fn run(self, Globals) -> CliResult`. The type's doc
@@ -61,6 +65,8 @@ macro_rules! subcommands {
 subcommands! {
     replay::Replay,
     attach::Attach,
+    wait::Wait,
+    stop::Stop,
     fork::Fork,
     rerun::Rerun,
     merge::Merge,
@@ -104,15 +110,31 @@ pub fn definition() -> clap::Command {
 
 pub fn main() -> ExitCode {
     omp_store::silence_caught_panics();
+    if std::env::args_os().nth(1).is_some_and(|word| word == owner::FLAG) {
+        return finish(own_session());
+    }
     let Cli { run, globals, subcommand } = arguments::parse();
+    let Some(subcommand) = subcommand else { return finish(run.run(globals)) };
+    let code = finish(subcommand.run(globals));
+    if code != ExitCode::SUCCESS
+        && let Some(tip) = arguments::unquoted_message_tip()
+    {
+        say("hint", &tip);
+    }
+    code
+}
+
+/// Runs the program's work to its end, and reports its error.
+fn finish(work: impl Future<Output = CliResult>) -> ExitCode {
     let system = actix::System::new();
-    let result = system.block_on(async {
-        match subcommand {
-            Some(subcommand) => subcommand.run(globals).await,
-            None => run.run(globals).await,
-        }
-    });
+    let result = system.block_on(work);
     // Dropping the runtime would wait for blocking work that nobody wants any more, such as a read of stdin.
     std::mem::forget(system);
     result.map_or_else(CliError::report, |()| ExitCode::SUCCESS)
+}
+
+/// Runs as the detached owner that a terminal or `--background` has started.
+async fn own_session() -> CliResult {
+    let mut interruptions = Interruptions::listen()?;
+    Ok(owner::run(crate::SETTINGS, crate::diagnostics::start, interruptions.next()).await?)
 }

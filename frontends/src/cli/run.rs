@@ -30,6 +30,9 @@ pub struct Run {
     /// Run without the interactive terminal, and print in this form
     #[arg(long, value_enum, ignore_case = true)]
     mode: Option<Mode>,
+    /// Send the message to a session with no terminal, print its id, and return
+    #[arg(long, conflicts_with_all = ["print", "mode", "no_session"])]
+    background: bool,
 
     /// Resume this folder's newest session
     #[arg(short, long = "continue", group = "session", help_heading = "Session")]
@@ -119,7 +122,7 @@ impl Run {
     }
 
     pub(super) fn prints(&self) -> bool {
-        self.print || self.mode.is_some()
+        self.print || self.mode.is_some() || self.background
     }
 
     pub(super) fn words(&self) -> &[String] {
@@ -136,6 +139,9 @@ impl Run {
     }
 
     async fn start(self, globals: Globals) -> CliResult {
+        if self.background {
+            return self.in_background(&globals).await;
+        }
         if !self.prints() && terminal::tty::is_present() {
             return self.in_terminal(&globals).await;
         }
@@ -180,6 +186,16 @@ impl Run {
         Configure { model: self.model.clone(), thinking: self.thinking, plan_mode }
     }
 
+    /// The session is interactive, so a question waits there until a terminal joins it.
+    async fn in_background(&self, globals: &Globals) -> CliResult {
+        let (services, opening) = self.locate(globals, self.options(true))?;
+        let prompt = first_message::gather(&self.words, &services.host)?;
+        let launcher = terminal::Launcher::new(services);
+        let started = launcher.run_in_background(opening, self.configuration(), prompt).await?;
+        warn_all(started.warnings);
+        super::print(&started.id)
+    }
+
     async fn in_terminal(mut self, globals: &Globals) -> CliResult {
         loop {
             let pick_session = self.resume.take_if(|name| name.is_none()).is_some();
@@ -192,11 +208,10 @@ impl Run {
                 pick_session,
                 unsaved: self.no_session,
             };
-            let launcher = terminal::Launcher::new(services.clone());
-            let link = launcher.open(opening).await?;
-            let exit = terminal::run(launcher, link, start).await;
-            warn_all(services.memories.take_parting_warnings());
-            let terminal::Exit::Resume(id) = exit? else { return Ok(()) };
+            let launcher = terminal::Launcher::new(services);
+            let link = launcher.begin(opening).await?;
+            let exit = terminal::run(launcher, link, start).await?;
+            let terminal::Exit::Resume(id) = exit else { return Ok(()) };
             self.resume = Some(Some(id));
             // The other session has its own model and mode.
             self.model = None;

@@ -9,7 +9,7 @@ use omp_engine::undo::Restored;
 use omp_store::SessionFolder;
 
 use super::run::Run;
-use super::{CliResult, Globals, say};
+use super::{CliResult, Globals, say, warn_all};
 use crate::terminal::Launcher;
 use crate::terminal::app::look;
 use crate::terminal::scrubber::{self, Purpose};
@@ -37,9 +37,9 @@ pub async fn run(
 /// The session that made the changes gets the record of it, whoever owns it.
 async fn restore(globals: &Globals, folder: &SessionFolder, undo: Undo) -> CliResult {
     let services = globals.in_folder_of(folder).services()?;
-    let link = Launcher::new(services).open(Opening::Resume(folder.clone())).await?;
+    let mut link = Launcher::new(services).open(Opening::Resume(folder.clone())).await?;
     let restored = link.peer.ask(undo).await;
-    let closed = link.peer.close().await;
+    let closed = link.leave(false, |_| {}).await;
     let Restored { extent: restored, failures } = restored?;
     for failure in failures.iter() {
         say("warning", failure);
@@ -48,5 +48,6 @@ async fn restore(globals: &Globals, folder: &SessionFolder, undo: Undo) -> CliRe
         let id = folder.id();
         say("note", &format!("put back {}; `omp undo {id}` takes that back", extent(restored)));
     }
-    Ok(closed?)
+    warn_all(closed?.warnings);
+    Ok(())
 }

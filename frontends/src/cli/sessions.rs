@@ -6,6 +6,7 @@ mod search;
 use std::io::{self, BufWriter, Write};
 
 use jiff::tz::TimeZone;
+use omp_engine::Status;
 use omp_host::{Host, WorktreeHome};
 use omp_store::{Listing, Meta};
 use serde::Serialize;
@@ -53,13 +54,14 @@ enum Action {
 struct Row<'a> {
     id: &'a str,
     live: bool,
+    status: Status,
     #[serde(flatten)]
     meta: &'a Meta,
 }
 
 impl<'a> Row<'a> {
-    fn of(Listing { id, live, meta, .. }: &'a Listing) -> Self {
-        Self { id, live: *live, meta }
+    fn of(Listing { id, live, status, meta, .. }: &'a Listing) -> Self {
+        Self { id, live: *live, status: *status, meta }
     }
 }
 
@@ -114,18 +116,22 @@ impl Table {
         Self { zone: TimeZone::system(), id_width: id_width.unwrap_or(0) }
     }
 
-    fn row(&self, Listing { short_id, live, meta, .. }: &Listing, with_folder: bool) -> String {
-        let when = match (live, meta.seq) {
-            (true, _) => "live".to_owned(),
-            (false, 0) => "unreadable".to_owned(),
-            (false, _) => {
-                local_time(meta.updated_at, &self.zone).strftime("%Y-%m-%d %H:%M").to_string()
-            }
+    fn row(
+        &self,
+        Listing { short_id, live, status, meta, .. }: &Listing,
+        with_folder: bool,
+    ) -> String {
+        let when = if meta.seq == 0 && !live {
+            "unreadable".to_owned()
+        } else {
+            local_time(meta.updated_at, &self.zone).strftime("%Y-%m-%d %H:%M").to_string()
         };
+        let status = status.name();
         let title = if meta.title.is_empty() { "(no title)" } else { &meta.title };
         let place = if with_folder { format!("  ({})", meta.cwd) } else { String::new() };
         let kind = if meta.parent.is_some() { "subagent: " } else { "" };
         let id_width = self.id_width;
-        sanitize(&format!("{short_id:id_width$}  {when:16}  {kind}{title}{place}")).to_string()
+        sanitize(&format!("{short_id:id_width$}  {when:16}  {status:7}  {kind}{title}{place}"))
+            .to_string()
     }
 }

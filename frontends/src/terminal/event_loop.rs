@@ -7,16 +7,17 @@ use std::io;
 use std::time::Duration;
 
 use crossterm::event::{Event, EventStream};
+use futures_util::StreamExt;
 use futures_util::future::OptionFuture;
-use futures_util::stream::FuturesUnordered;
-use futures_util::{FutureExt, StreamExt};
-use omp_engine::{Millis, UserError};
+use futures_util::stream::{FuturesOrdered, FuturesUnordered};
+use omp_engine::{Command, Millis, UserError};
 use omp_host::{Host, now};
 
 use super::app::{App, Effect, Exit, Job, SessionRequest, Start, session_request};
 use super::history;
 use super::link::{Launcher, Link, Opening};
 use super::screen::Screen;
+use super::settings::STOP_ON_HANGUP;
 use super::signals::{Signalled, Signals, ended_by_signal};
 use super::tty::Tty;
 
@@ -26,23 +27,23 @@ const FRAME_MS: Millis = 33;
 /// a frame drawn for the wrong size would leave rows behind.
 const RESIZE_SETTLES_MS: Millis = 300;
 
-/// Runs the terminal until the user quits, the session ends or a signal says so. The session is closed in every case.
+/// Runs the terminal until the user quits, the session ends or a signal says so.
 pub async fn run(launcher: Launcher, link: Link, start: Start) -> Result<Exit, UserError> {
-    let peer = link.peer.clone();
-    match EventLoop::open(launcher, link, start) {
-        Ok(event_loop) => event_loop.run().await,
-        Err(error) => peer.close().await.and(Err(unusable(error))),
-    }
+    EventLoop::open(launcher, link, start).map_err(unusable)?.run().await
 }
 
 enum End {
     Exit(Exit),
+    /// By a signal that asks for the work to stop too.
+    Interrupted,
+    /// The terminal is gone or has to go, and the user has not said what becomes of the work.
+    HungUp(UserError),
     Failed(UserError),
 }
 
 impl From<io::Error> for End {
     fn from(error: io::Error) -> Self {
-        Self::Failed(unusable(error))
+        Self::HungUp(unusable(error))
     }
 }
 
@@ -56,7 +57,8 @@ struct EventLoop {
     input: Option<EventStream>,
     signals: Signals,
     requests: VecDeque<SessionRequest>,
-    request: Option<Job>,
+    /// The requests that await their answers. There is one at most, unless a cancel or the end has hurried the others.
+    sent: FuturesOrdered<Job>,
     jobs: FuturesUnordered<Job>,
     drawn_at: Millis,
     draw_at: Option<Millis>,
@@ -82,7 +84,7 @@ impl EventLoop {
             input: Some(EventStream::new()),
             signals,
             requests: VecDeque::new(),
-            request: None,
+            sent: FuturesOrdered::new(),
             jobs: FuturesUnordered::new(),
             drawn_at: 0,
             draw_at: Some(0),
@@ -97,7 +99,12 @@ impl EventLoop {
             }
         };
         self.input = None;
-        let closed = self.close_session().await;
+        let stop = match end {
+            End::Exit(Exit::Quit) | End::Interrupted => true,
+            End::HungUp(_) => self.app.host.config.get(&STOP_ON_HANGUP),
+            End::Exit(Exit::Leave | Exit::Resume(_)) | End::Failed(_) => false,
+        };
+        let left = self.leave_session(stop && self.app.owns_session()).await;
         if !self.app.draft.is_empty() && !self.app.unsaved {
             let kept = history::keep(&self.app.host, &self.app.draft.text());
             self.app.report(kept);
@@ -106,8 +113,9 @@ impl EventLoop {
         // After a hang-up there is no terminal left to tidy.
         let _ = self.erase_tail();
         match end {
-            End::Exit(exit) => closed.map(|()| exit),
-            End::Failed(error) => Err(error),
+            End::Exit(exit) => left.map(|()| exit),
+            End::Interrupted => Err(ended_by_signal()),
+            End::HungUp(error) | End::Failed(error) => Err(error),
         }
     }
 
@@ -118,8 +126,10 @@ impl EventLoop {
         while let Some(effect) = self.app.effects.pop_front() {
             self.perform(effect).await?;
         }
-        if self.request.is_none() {
-            self.request = self.requests.pop_front().map(|request| request(self.link.peer.clone()));
+        if self.sent.is_empty()
+            && let Some(request) = self.requests.pop_front()
+        {
+            self.sent.push_back(request(self.link.peer.clone()));
         }
 
         let alarm = self
@@ -129,17 +139,21 @@ impl EventLoop {
         tokio::select! {
             biased;
             signalled = self.signals.next() => self.on_signal(signalled)?,
-            event = input.next() => self.on_input(event.ok_or(End::Exit(Exit::Quit))??),
-            Some(change) = OptionFuture::from(self.request.as_mut()) => {
-                self.request = None;
-                self.change(0, change);
+            event = input.next() => self.on_input(event.ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))??),
+            // Before any answer or record. If the owner could not start, the records say why.
+            Some(state) = OptionFuture::from(self.link.first_state.as_mut()) => {
+                self.link.first_state = None;
+                let Ok(state) = state else { return Err(self.failed_start().await) };
+                self.app.access = self.link.peer.access();
+                self.change(0, |app| app.state = state);
             }
+            Some(change) = self.sent.next() => self.change(0, change),
             Some(change) = self.jobs.next() => self.change(0, change),
             Some(()) = OptionFuture::from(alarm) => self.change(0, App::tick),
             records = self.link.records.next() => {
                 let Some(records) = records.transpose().map_err(End::Failed)? else {
                     self.app.session_ended();
-                    return Err(End::Exit(Exit::Quit));
+                    return Err(End::Exit(Exit::Leave));
                 };
                 self.change(self.drawn_at.min(now()) + FRAME_MS, |app| app.apply(&records));
             }
@@ -147,9 +161,20 @@ impl EventLoop {
         Ok(())
     }
 
+    /// Gives up all that was asked of an owner which could not start, so that its error is shown once.
+    async fn failed_start(&mut self) -> End {
+        self.requests.clear();
+        self.sent = FuturesOrdered::new();
+        match self.link.records.next().await {
+            Some(Err(error)) => End::Failed(error),
+            Some(Ok(_)) | None => End::Exit(Exit::Leave),
+        }
+    }
+
     fn on_signal(&mut self, signalled: Signalled) -> Result<(), End> {
         match signalled {
-            Signalled::End => return Err(End::Failed(ended_by_signal())),
+            Signalled::Interrupted => return Err(End::Interrupted),
+            Signalled::HungUp => return Err(End::HungUp(ended_by_signal())),
             // A stop that omp saw coming has been dealt with.
             Signalled::Continued if self.tty.is_raw() => {}
             Signalled::Continued => {
@@ -199,7 +224,14 @@ impl EventLoop {
 
     async fn perform(&mut self, effect: Effect) -> Result<(), End> {
         match effect {
-            Effect::Send(command, then) => self.requests.push_back(session_request(command, then)),
+            Effect::Send(command, then) => {
+                let is_cancel = command == Command::Cancel;
+                self.requests.push_back(session_request(command, then));
+                // The owner must see it in order to end the wait of an earlier prompt for an MCP server.
+                if is_cancel {
+                    self.send_all();
+                }
+            }
             Effect::Query(query) => self.jobs.push(query(self.link.peer.clone())),
             Effect::SessionRequest(request) => self.requests.push_back(request),
             Effect::Spawn(job) => self.jobs.push(job),
@@ -211,7 +243,7 @@ impl EventLoop {
                 self.tty.give_back();
                 let change = tokio::select! {
                     change = job => change,
-                    () = self.signals.ended_from_outside() => return Err(End::Failed(ended_by_signal())),
+                    () = self.signals.ended_from_outside() => return Err(End::HungUp(ended_by_signal())),
                 };
                 self.tty.take()?;
                 self.signals.forget_interrupts().await;
@@ -230,12 +262,18 @@ impl EventLoop {
         Ok(())
     }
 
-    /// The old session stays if the new one cannot be opened.
+    /// Sends the waiting requests in order, without waiting for the answers to earlier ones.
+    fn send_all(&mut self) {
+        let peer = &self.link.peer;
+        self.sent.extend(self.requests.drain(..).map(|request| request(peer.clone())));
+    }
+
+    /// The old session's work goes on. The terminal stays with that session if the new one cannot be opened.
     async fn switch_session(&mut self, opening: Opening) {
         match self.launcher.open(opening).await {
             Ok(mut link) => {
-                let closed = self.close_session().await;
-                self.app.report(closed);
+                let left = self.leave_session(false).await;
+                self.app.report(left);
                 self.app.access = link.peer.access();
                 self.app.switch_to(std::mem::take(&mut link.state));
                 self.link = link;
@@ -246,20 +284,28 @@ impl EventLoop {
     }
 
     /// What was sent reaches the session first, and what stopping it records is still drawn.
-    async fn close_session(&mut self) -> Result<(), UserError> {
-        let peer = self.link.peer.clone();
-        let waiting = self.requests.drain(..).map(|request| request(peer.clone()));
-        for request in self.request.take().into_iter().chain(waiting) {
-            request.await(&mut self.app);
+    async fn leave_session(&mut self, stop: bool) -> Result<(), UserError> {
+        self.send_all();
+        let answers = std::mem::take(&mut self.sent).collect::<Vec<_>>();
+        let (app, link) = (&mut self.app, &mut self.link);
+        let leaving = async {
+            if let Some(Ok(state)) = OptionFuture::from(link.first_state.take()).await {
+                app.state = state;
+            }
+            link.leave(stop, |records| app.apply(records)).await
+        };
+        let (changes, parting) = tokio::select! {
+            biased;
+            left = async { tokio::join!(biased; answers, leaving) } => left,
+            () = self.signals.ended_from_outside() => return Err(ended_by_signal()),
+        };
+        for change in changes {
+            change(&mut self.app);
         }
-        let closed = peer.close().await;
-        while let Some(Some(Ok(records))) = self.link.records.next().now_or_never() {
-            self.app.apply(&records);
-        }
-        let is_request =
-            |effect: &Effect| matches!(effect, Effect::Send(..) | Effect::SessionRequest(_));
-        self.app.effects.retain(|effect| !is_request(effect));
-        closed
+        self.app
+            .effects
+            .retain(|effect| !matches!(effect, Effect::Send(..) | Effect::SessionRequest(_)));
+        parting.map(|parting| self.app.part(parting, stop))
     }
 }
 

@@ -8,7 +8,18 @@ use super::keymap::Rebindings;
 
 pub const AREA: Area = Area::new(
     "Terminal",
-    &[&THEME, &ACCENT, &STATUS_LINE, &HIDE_THINKING, &SYMBOLS, &IMAGES, &DIAGRAMS, &NOTIFY, &KEYS],
+    &[
+        &THEME,
+        &ACCENT,
+        &STATUS_LINE,
+        &HIDE_THINKING,
+        &SYMBOLS,
+        &IMAGES,
+        &DIAGRAMS,
+        &NOTIFY,
+        &STOP_ON_HANGUP,
+        &KEYS,
+    ],
 );
 
 pub const THEME: Setting<ThemeName> = Setting::new(
@@ -56,6 +67,12 @@ pub const NOTIFY: Setting<bool> = Setting::new(
     "terminal.notify",
     || true,
     "Notify, or ring the bell, when omp is done or waiting and its terminal is not in use.",
+);
+
+pub const STOP_ON_HANGUP: Setting<bool> = Setting::new(
+    "terminal.stopOnHangup",
+    || false,
+    "Stop the turn and the jobs when the window is closed or the connection drops.",
 );
 
 pub const KEYS: Setting<Rebindings> = Setting::new(

@@ -8,7 +8,10 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// What a signal means for the terminal.
 pub enum Signalled {
-    End,
+    /// The user wants the terminal and its work to end.
+    Interrupted,
+    /// The terminal is gone or has to go, which says nothing about its work.
+    HungUp,
     Continued,
 }
 
@@ -38,10 +41,10 @@ impl Signals {
 
     pub async fn next(&mut self) -> Signalled {
         tokio::select! {
-            _ = self.interrupt.recv() => Signalled::End,
-            _ = self.quit.recv() => Signalled::End,
-            _ = self.terminate.recv() => Signalled::End,
-            _ = self.hangup.recv() => Signalled::End,
+            _ = self.interrupt.recv() => Signalled::Interrupted,
+            _ = self.quit.recv() => Signalled::Interrupted,
+            _ = self.terminate.recv() => Signalled::HungUp,
+            _ = self.hangup.recv() => Signalled::HungUp,
             _ = self.continued.recv() => Signalled::Continued,
         }
     }

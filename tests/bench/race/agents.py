@@ -83,9 +83,11 @@ class Agent:
         return found
 
     def stop(self) -> None:
-        for pid in self.processes():
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+        """Kills them until none is left, since a dying terminal may just have started its session's owner."""
+        while pids := self.processes():
+            for pid in pids:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
 
     def configure(self) -> None:
         raise NotImplementedError

@@ -1,5 +1,6 @@
 //! A session from its first turn to its export: the log, and what is done with it.
 
+pub mod background;
 pub mod compaction;
 pub mod disk_faults;
 pub mod export;

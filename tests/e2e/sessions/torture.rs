@@ -9,8 +9,11 @@ use std::time::{Duration, Instant};
 
 use omp_test_support::fuzz::number_in;
 use omp_test_support::{
-    Reply, Request, Run, Running, Scenario, Value, calls, evals, json, says, thinks, wait_until,
+    Reply, Request, Run, Running, Scenario, Terminal, Value, calls, evals, json, kill_all, says,
+    thinks, wait_until,
 };
+
+use rustix::process::Signal;
 
 use crate::subagents::tasks;
 use crate::{OMP, scenario};
@@ -23,6 +26,8 @@ const MAX_SPARE_KILLS: usize = 200;
 const LONG_STEPS: usize = 5;
 /// About as many as a turn has.
 const MAX_EVENTS: usize = 130;
+/// The requests of a turn, without those of its subagent and its compaction.
+const TURN_REQUESTS: usize = LONG_STEPS + 2;
 /// Enough that an edit takes a while.
 const EDITED_LINES: usize = 20_000;
 
@@ -100,6 +105,15 @@ impl Victim {
             .args((!self.log.is_empty()).then_some("--continue"));
         let running = self.omp.start(command.stdin(theirs));
         (running, thread::spawn(move || drop(ours.read_to_end(&mut Vec::new()))))
+    }
+
+    /// As [`Self::start`], with a terminal and its detached owner. Their pipe is a named one.
+    fn start_in_terminal(&self) -> (Terminal, JoinHandle<()>) {
+        let pipe = self.omp.home.join("offspring");
+        self.omp.start(self.omp.program("mkfifo").arg(&pipe)).wait().ok();
+        let mut command = self.omp.program("sh");
+        command.args(["-c", r#"exec "$0" work 9>~/offspring"#, OMP]);
+        (Terminal::start(command, 80, 24), thread::spawn(move || drop(std::fs::read(pipe))))
     }
 
     /// `is_due` sees the events that have been shown, from none on.
@@ -227,4 +241,31 @@ fn nothing_that_was_shown_is_lost_and_nothing_is_left_running_or_run_twice() {
         victim.check_effects();
     }
     println!("the kills landed in {hits:?}");
+}
+
+#[test]
+fn a_killed_terminal_costs_nothing_and_a_killed_owner_is_reported_and_resumes() {
+    let kills = number_in("OMP_KILLS").unwrap_or(4);
+    let mut random = fastrand::Rng::with_seed(7);
+    for round in 0..kills {
+        let mut victim = Victim::new();
+        let (mut terminal, offspring) = victim.start_in_terminal();
+        let requests = random.usize(1..=TURN_REQUESTS);
+        println!("round {round}: request {requests}");
+        wait_until("the request", || victim.omp.requests().len() >= requests);
+        thread::sleep(Duration::from_micros(random.u64(..60_000)));
+        if round % 2 == 0 {
+            terminal.signal(Signal::KILL);
+            assert_eq!(victim.omp.run(["wait", "last"]).ok().stdout, "Half an answer.\n");
+        } else {
+            kill_all(&victim.omp.owners());
+            assert_eq!(terminal.wait(), 1);
+            assert!(terminal.everything().contains("has gone"), "{}", terminal.everything());
+        }
+        wait_until("all that omp started to end", || offspring.is_finished());
+        victim.look();
+        victim.check_effects();
+        victim.resume();
+        victim.check_effects();
+    }
 }

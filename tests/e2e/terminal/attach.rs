@@ -2,15 +2,9 @@
 
 use omp_test_support::{Gate, Said, Terminal, calls, json, says, thinks};
 
+use super::conversation;
 use crate::protocols::rpc::{RPC, turn};
 use crate::scenario;
-
-/// The conversation, from its first prompt down to the rule.
-fn conversation(terminal: &Terminal) -> String {
-    let all = terminal.everything();
-    let rows = all.lines().skip_while(|row| !row.starts_with("> "));
-    rows.take_while(|row| !row.starts_with('─')).collect::<Vec<_>>().join("\n")
-}
 
 #[test]
 fn an_attacher_joins_in_mid_stream_sees_the_same_screen_and_can_type() {

@@ -1,5 +1,4 @@
 use omp_test_support::{Gate, Terminal, calls, json, refuses, says, thinks, wait_until};
-use rustix::process::Signal;
 
 use super::{IDLE, answered, until_draft, untimed};
 use crate::scenario;
@@ -94,7 +93,7 @@ fn after_a_crash_the_conversation_and_the_queued_message_are_back() {
     let mut crashed = omp.terminal(["go"]);
     crashed.until("Half said").enter("do not lose me").until("next step");
     wait_until("the message to be logged", || !omp.events_of("message_queued").is_empty());
-    crashed.signal(Signal::KILL);
+    omp_test_support::kill_all(&omp.owners());
     crashed.wait();
 
     let terminal = omp.terminal(["--continue"]);

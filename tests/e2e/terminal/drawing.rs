@@ -121,7 +121,9 @@ fn no_thread_of_omps_own_wakes_while_it_is_idle() {
     let terminal = omp.terminal(["go"]);
     terminal.until("Done.").until(super::IDLE);
     let switches = || -> Vec<String> {
-        let threads = std::fs::read_dir(format!("/proc/{}/task", terminal.id())).unwrap();
+        let pids = [terminal.id().to_string(), omp.owners()[0].to_string()];
+        let threads =
+            pids.iter().flat_map(|pid| std::fs::read_dir(format!("/proc/{pid}/task")).unwrap());
         let statuses = threads
             .flat_map(|thread| std::fs::read_to_string(thread.unwrap().path().join("status")));
         statuses

@@ -4,6 +4,7 @@ mod approval;
 mod attach;
 mod commands;
 mod conversation;
+mod detached;
 mod drawing;
 mod editing;
 mod long_sessions;
@@ -25,6 +26,13 @@ const FOCUSED: &str = "other keys go to the draft";
 #[track_caller]
 pub fn answered(terminal: &Terminal, text: &str) {
     terminal.until_screen(text, |screen| screen.contains(text) && screen.contains(IDLE));
+}
+
+/// The conversation, from its first prompt down to the rule.
+fn conversation(terminal: &Terminal) -> String {
+    let all = untimed(&terminal.everything());
+    let rows = all.lines().skip_while(|row| !row.starts_with("> "));
+    rows.take_while(|row| !row.starts_with('─')).collect::<Vec<_>>().join("\n")
 }
 
 /// What stands between the rule and the status line.

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use futures_util::{FutureExt, StreamExt, stream};
-use omp::terminal::link::{Launcher, Link, Peer, Sent};
+use omp::terminal::link::{Launcher, Link, Parting, Peer, Sent};
 use omp_actors::session::Options;
 use omp_actors::session::Services;
 use omp_engine::State;
@@ -29,13 +29,15 @@ fn quitting_restores_the_terminal_and_says_how_to_go_on() {
 }
 
 #[test]
-fn a_signal_stops_the_turn_and_restores_the_terminal() {
+fn an_interrupt_or_with_the_setting_a_hang_up_stops_the_turn_and_restores_the_terminal() {
     for signal in [Signal::TERM, Signal::HUP, Signal::INT] {
-        let omp = scenario([says("Half said").stalls()]);
+        let omp = scenario([says("Half said").stalls()])
+            .with_config(&format!("terminal.stopOnHangup: {}", signal != Signal::INT));
         let mut terminal = omp.terminal(["go"]);
         terminal.until("Half said").send("not sent yet").until("not sent yet").signal(signal);
         assert_eq!(terminal.wait(), 130);
         assert!(terminal.is_restored() && terminal.screen().contains("Half said"));
+        assert!(omp.owners().is_empty());
         assert_eq!(omp.events_of("turn_ended")[0]["end"]["outcome"], "cancelled");
         assert_eq!(omp.read(omp.home.join(".omp/history.jsonl")), "\"not sent yet\"\n");
     }
@@ -96,8 +98,8 @@ fn run_on_a_session_that_panics() {
             }
         }
 
-        fn close(&self) -> Sent<'_> {
-            async { Ok(()) }.boxed_local()
+        fn leave(&self, _stop: bool) -> Sent<'_, Parting> {
+            async { Ok(Parting::default()) }.boxed_local()
         }
     }
 
@@ -109,6 +111,7 @@ fn run_on_a_session_that_panics() {
     );
     let link = Link {
         state: State::default(),
+        first_state: None,
         records: stream::pending().boxed_local(),
         peer: Rc::new(Broken),
     };
@@ -118,7 +121,7 @@ fn run_on_a_session_that_panics() {
 }
 
 #[test]
-fn closing_the_window_in_the_first_turn_ends_omp_and_keeps_the_session() {
+fn closing_the_window_in_the_first_turn_ends_the_terminal_and_keeps_the_turn_going() {
     let omp = scenario([says("Halfway").stalls()]).with_variable("TERM", "xterm");
     let window = "import os, pty, sys
 pid, window = pty.fork()
@@ -128,7 +131,8 @@ while b'Halfway' not in seen: seen += os.read(window, 4096)
 os.close(window)
 os.waitpid(pid, 0)";
     omp.start(omp.program("python3").args(["-c", window, OMP])).wait().ok();
-    assert_eq!(omp.run(["sessions", "--json"]).ok().json()[0]["title"], "first words");
+    let listed = &omp.run(["sessions", "--json"]).ok().json()[0];
+    assert!(listed["title"] == "first words" && listed["status"] == "working", "{listed}");
     assert!(omp.run(["replay", "last"]).ok().stdout.contains("Halfway"));
 }
 

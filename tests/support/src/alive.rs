@@ -1,4 +1,6 @@
-//! Whether a process still runs.
+//! Whether a process still runs, and ending those that a test has left.
+
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::wait_until;
 
@@ -10,6 +12,34 @@ pub fn is_alive(pid: i32) -> bool {
 #[track_caller]
 pub fn wait_until_gone(pids: &[i32]) {
     wait_until("the processes to end", || !pids.iter().copied().any(is_alive));
+}
+
+/// Kills these processes, which the test has started, and waits until they have ended.
+pub fn kill_all(pids: &[i32]) {
+    for pid in pids.iter().copied().filter_map(Pid::from_raw) {
+        let _ = kill_process(pid, Signal::KILL);
+    }
+    wait_until_gone(pids);
+}
+
+/// The processes that this one has started, and that are still its own.
+#[cfg(target_os = "linux")]
+pub(crate) fn children_of(parent: u32) -> Vec<i32> {
+    let if_child = |entry: std::fs::DirEntry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        let stat = std::fs::read(entry.path().join("stat")).ok()?;
+        let its_parent =
+            String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(1)?.parse();
+        (its_parent == Ok(parent)).then_some(pid)
+    };
+    std::fs::read_dir("/proc").unwrap().flatten().filter_map(if_child).collect()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn children_of(parent: u32) -> Vec<i32> {
+    let mut pgrep = std::process::Command::new("pgrep");
+    let listed = pgrep.args(["-P", &parent.to_string()]).output().unwrap().stdout;
+    String::from_utf8_lossy(&listed).lines().map(|pid| pid.parse().unwrap()).collect()
 }
 
 /// A small Linux has no `ps`.

@@ -23,7 +23,7 @@ mod scenario;
 mod terminal;
 mod wait;
 
-pub use alive::{is_alive, wait_until_gone};
+pub use alive::{is_alive, kill_all, wait_until_gone};
 pub use cells::evals;
 pub use model::{
     Protocol, Reply, Request, Said, ScriptedModel, calls, raw, refuses, says, signature_of, thinks,

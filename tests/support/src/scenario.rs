@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -21,7 +22,7 @@ const OTHER_SERVERS: [(&str, &str); 4] = [
     ("HINDSIGHT_API_URL", "/hindsight"),
 ];
 
-/// When dropped, it fails the test if omp sent the model a malformed history, or took its server for a proxy.
+/// When dropped, it kills the owners of its sessions. It also fails the test if omp sent the model a malformed history, or took its server for a proxy.
 pub struct Scenario {
     pub model: ScriptedModel,
     /// The working folder.
@@ -233,6 +234,19 @@ impl Scenario {
         self.events().into_iter().filter(|event| event["type"] == kind).collect()
     }
 
+    /// The processes that hold a session of this home open, other than the test's own.
+    pub fn owners(&self) -> Vec<i32> {
+        let moved = self.variables.get(OsStr::new("OMP_HOME")).map(|home| self.path(home));
+        let sessions = moved.unwrap_or_else(|| self.home.join(".omp")).join("sessions");
+        let owner = |session: std::fs::DirEntry| {
+            let file = File::open(session.path().join("owner")).ok()?;
+            let Err(TryLockError::WouldBlock) = file.try_lock_shared() else { return None };
+            std::io::read_to_string(file).ok()?.trim().parse().ok()
+        };
+        let owners = sessions.read_dir().into_iter().flatten().flatten().filter_map(owner);
+        owners.filter(|pid| u32::try_from(*pid) != Ok(std::process::id())).collect()
+    }
+
     pub fn requests(&self) -> Vec<Request> {
         self.model.requests()
     }
@@ -245,6 +259,7 @@ impl Scenario {
 
 impl Drop for Scenario {
     fn drop(&mut self) {
+        crate::kill_all(&self.owners());
         if std::thread::panicking() {
             return;
         }

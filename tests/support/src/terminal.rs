@@ -14,13 +14,14 @@ use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
 
 use crate::Scenario;
+use crate::alive::{children_of, kill_all};
 use crate::wait::{DEADLINE, poll};
 
 const SCROLLBACK_ROWS: usize = 10_000;
 const FRAME_BEGINS: &[u8] = b"\x1b[?2026h";
 const FRAME_ENDS: &[u8] = b"\x1b[?2026l";
 
-/// The program is killed when this is dropped. The terminal answers none of its queries.
+/// The program and the owners that it has started are killed when this is dropped. The terminal answers none of its queries.
 pub struct Terminal {
     child: Child,
     master: File,
@@ -205,7 +206,10 @@ impl Terminal {
 
 impl Drop for Terminal {
     fn drop(&mut self) {
+        let is_running = matches!(self.child.try_wait(), Ok(None));
+        let owners = if is_running { children_of(self.id()) } else { Vec::new() };
         let _ = self.child.kill();
+        kill_all(&owners);
         let _ = self.child.wait();
     }
 }

@@ -9,6 +9,7 @@ use omp_engine::UserError;
 use parking_lot::Mutex;
 pub use safeguards::{MODE, SANDBOX};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::Workspace;
@@ -16,9 +17,10 @@ use crate::settings::{self, Key, Registry, Setting, Settings};
 use crate::trust::{Status, Trust, installed};
 
 /// What the command line says about settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Flags {
     /// More settings files, above the user's and the project's.
+    #[serde(skip)]
     pub config_files: Vec<PathBuf>,
     /// Flags that stand for settings, by dotted key. They rank above every file.
     pub overrides: Vec<(String, Value)>,
@@ -139,10 +141,13 @@ impl Config {
 
     fn write(&self, key: &settings::Key, value: Option<&Value>) -> Result<(), UserError> {
         settings::save(&settings::user_file(&self.workspace.home), key, value)?;
+        if key.name() == safeguards::SANDBOX.key { self.reload_sandbox() } else { self.reload() }
+    }
+
+    /// As [`Self::reload`], once the user has saved the sandbox's own setting, which alone may lift a session's sandbox.
+    pub fn reload_sandbox(&self) -> Result<(), UserError> {
         self.reload()?;
-        if key.name() == safeguards::SANDBOX.key {
-            self.loaded.lock().sandbox_saves += 1;
-        }
+        self.loaded.lock().sandbox_saves += 1;
         Ok(())
     }
 

@@ -22,7 +22,8 @@ use std::process::Stdio;
 pub use child::{Child, Exit};
 pub use command::{Command, Pipes, find_program};
 pub use rustix::process::Signal;
-pub use system::OPENER;
+pub use sandbox::may_be_sandboxed;
+pub use system::{OPENER, is_ignored};
 pub use tokio::net::unix::pipe::{Receiver, Sender};
 
 /// A command of the standard library, for short work that a thread waits for. It has only these variables, and pipes

@@ -33,3 +33,17 @@ impl Confinement {
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 }
+
+/// Whether a process may be in a sandbox that this one is outside of.
+///
+/// Landlock needs the flag `no_new_privs`, which every descendant inherits and none can clear. A process that cannot be
+/// looked at counts as sandboxed, since it may have handed its work to a child and exited. Where omp has the flag too, as
+/// in some containers, it tells nothing.
+pub fn may_be_sandboxed(pid: i32) -> bool {
+    let has_flag = |process: &str| {
+        let status = std::fs::read(format!("/proc/{process}/status")).ok()?;
+        let mut lines = status.split(|byte| *byte == b'\n');
+        Some(lines.find_map(|line| line.strip_prefix(b"NoNewPrivs:"))?.trim_ascii() != b"0")
+    };
+    has_flag("self") == Some(false) && has_flag(&pid.to_string()) != Some(false)
+}

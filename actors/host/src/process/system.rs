@@ -158,6 +158,16 @@ pub(crate) fn confine_thread(_: &[PathBuf]) -> Result<(), &'static str> {
     Err("it is not Linux")
 }
 
+/// Whether this process ignores a signal, as it does SIGHUP under `nohup`.
+pub fn is_ignored(signal: rustix::process::Signal) -> bool {
+    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: with no new action the call only reads the present one, and all zeroes are a valid one.
+    unsafe {
+        libc::sigaction(signal.as_raw(), ptr::null(), action.as_mut_ptr());
+        action.assume_init().sa_sigaction == libc::SIG_IGN
+    }
+}
+
 /// The living processes of these sessions, each with its session.
 pub(super) fn members(sessions: &[Pid]) -> Vec<(Pid, Pid)> {
     let with_session = |id: c_int| {

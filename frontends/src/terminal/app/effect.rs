@@ -42,7 +42,10 @@ pub enum Effect {
 
 /// Why the terminal ends.
 pub enum Exit {
+    /// The session's work stops, unless the terminal is only a guest there.
     Quit,
+    /// The session's work goes on.
+    Leave,
     /// To a session that needs an environment of its own, such as one from another folder.
     Resume(String),
 }

@@ -4,7 +4,7 @@
 use crossterm::event::KeyEvent;
 use omp_engine::{Command, Delivery};
 
-use super::{App, Effect, Exit};
+use super::{App, Effect};
 use crate::terminal::commands;
 use crate::terminal::keymap::Action;
 use crate::terminal::panels::Sheet;
@@ -40,7 +40,7 @@ pub const BINDINGS: &[Binding] = &[
     bind("goBack", "esc", "Twice, while nothing runs: go back, as /rewind does", go_back).when(has_no_draft),
     bind("editQueue", "alt+up", "Take a queued message back, to edit it", App::edit_queue),
     bind("interrupt", "ctrl+c", "Clear the draft or, without one, stop. Twice: quit", interrupt),
-    bind("quit", "ctrl+d", "Quit, on an empty draft", end_of_input).when(has_no_draft),
+    bind("quit", "ctrl+d", "Quit, on an empty draft", App::quit).when(has_no_draft),
     bind("complete", "tab", "Complete, or open the paste beside the caret", App::tab),
     bind("history", "ctrl+r", "Search past prompts", App::search_history),
     bind("externalEditor", "ctrl+g", "Edit the draft in $VISUAL or $EDITOR", App::edit_draft_outside),
@@ -101,13 +101,6 @@ fn interrupt(app: &mut App) {
     } else if is_busy(app) && !is_stopping {
         app.send(Command::Cancel);
     } else if app.pressed_twice("quit") {
-        app.request(Effect::Exit(Exit::Quit));
-    }
-}
-
-fn end_of_input(app: &mut App) {
-    // A guest leaves the work running.
-    if !is_busy(app) || !app.owns_session() || app.pressed_twice("stop and quit") {
-        app.request(Effect::Exit(Exit::Quit));
+        app.quit();
     }
 }

@@ -11,6 +11,7 @@ mod effect;
 mod images;
 mod input;
 pub mod keys;
+mod leaving;
 mod queue;
 mod session;
 mod status;
@@ -116,7 +117,7 @@ impl App {
         let happened =
             |wanted: fn(&Event) -> bool| records.iter().any(|record| wanted(&record.event));
         if happened(|event| matches!(event, Event::StopRequested { .. })) {
-            // With several terminals, the queue returns to the one that pressed Esc, or else to the owner's.
+            // With several terminals, the queue returns to the one that pressed Esc, or else to the session's own.
             let cancelled =
                 happened(|event| *event == Event::StopRequested { end: TurnEnd::Cancelled });
             if std::mem::take(&mut self.stopped_here) || (!cancelled && self.owns_session()) {
@@ -150,8 +151,9 @@ impl App {
         changes.into_iter().flatten().chain(self.background.awaited_until).min()
     }
 
+    /// Whether the session is this terminal's own, and not one that it visits.
     pub fn owns_session(&self) -> bool {
-        self.access.role == Role::Owner
+        matches!(self.access.role, Role::Starter | Role::Successor)
     }
 
     pub fn only_watches(&self) -> bool {

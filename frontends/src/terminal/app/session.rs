@@ -1,7 +1,9 @@
 //! Taking up a session, at the start and after `/new` or `/resume`.
 
 use omp_engine::request::{Configure, ListWarnings, StartMcp, Submit};
-use omp_engine::{Command, Severity, State, UserError};
+use omp_engine::{Command, Severity, State, Status, UserError};
+use omp_host::Host;
+use omp_tools::approval::settings::MODE;
 use omp_tools::skills::template::invocation;
 
 use super::{App, draft};
@@ -43,6 +45,13 @@ impl App {
         }
         if start.pick_session {
             commands::run_named(self, "resume");
+        } else if state.entries.is_empty() && !self.unsaved {
+            self.point_out_live_sessions();
+        }
+        // This flag can still hold in a session that was started with others.
+        let names_mode = self.host.config.flags.overrides.iter().any(|(key, _)| key == MODE.key);
+        if names_mode && self.access.role == Role::Successor {
+            self.send(Command::SetApprovalMode { mode: self.host.config.get(&MODE) });
         }
         self.load_session(state, start);
         // After the model is chosen, since that is what reads `models.yml`.
@@ -85,18 +94,36 @@ impl App {
         self.ask(Command::Rename { title }, |app, ()| app.hint("renamed"));
     }
 
-    /// Tells a guest that the session has closed.
-    pub fn session_ended(&mut self) {
-        if !self.owns_session() {
-            self.say("The session's owner has closed it.");
-        }
+    /// Says that other sessions of this folder have work under way, since the user may have come back for one.
+    fn point_out_live_sessions(&mut self) {
+        let find = |host: &Host| {
+            let mut live = host.workspace.store().live();
+            live.retain(|session| session.cwd == host.workspace.cwd.to_string_lossy());
+            live
+        };
+        self.off_thread(find, |app, mut live| {
+            live.retain(|session| session.id != app.state.id && session.status != Status::Idle);
+            let Some(first) = live.first() else { return };
+            let doing = if first.status == Status::Waiting { "waiting for you" } else { "working" };
+            let others = match live.len() - 1 {
+                0 => String::new(),
+                more => format!(" (and {more} more)"),
+            };
+            let title = &first.title;
+            app.say(&format!(
+                "A session in this folder is {doing}: {title}{others}. `/resume` joins it."
+            ));
+        });
     }
 
     fn load_session(&mut self, state: State, start: Start) {
         let (transcript, lines) = Transcript::resume(&state, &self.look, RESUMED_ROWS);
         // Before the conversation, so that it does not cut into a reply that is streaming.
         let arrival = match self.access.role {
-            Role::Owner => None,
+            Role::Starter => None,
+            Role::Successor => Some(
+                "This session was still running, so omp has joined it. It keeps the sandbox, tools and limits that it started with.",
+            ),
             Role::Guest => Some(
                 "This session is live in another omp, so this one has attached to it. That one's settings hold. Ctrl+D leaves.",
             ),
@@ -116,8 +143,8 @@ impl App {
         }
 
         let Start { configuration, prompt, .. } = start;
-        // A guest leaves the owner's choices alone, unless the user has named others.
-        if !self.owns_session() && configuration == Configure::default() {
+        // A live session keeps its choices, unless the user has named others.
+        if self.access.role != Role::Starter && configuration == Configure::default() {
             return self.send_first(Ok(()), false, prompt);
         }
         // Commands wait behind this, so a prompt typed before the model is known still finds one.
@@ -145,14 +172,6 @@ impl App {
         }
         if let Err(error) = configured {
             commands::first_start(self, error, was_named);
-        }
-    }
-
-    /// Prints how to resume the session, if it was saved.
-    pub fn print_resume_hint(&mut self) {
-        if !self.unsaved && !self.state.entries.is_empty() {
-            let hint = format!("To continue: omp --resume {}", self.state.id);
-            self.print([Line::new(hint, self.look.theme.muted)]);
         }
     }
 }

@@ -148,7 +148,7 @@ pub fn matching(app: &App, typed: &str) -> Vec<Item<String>> {
     found.into_iter().map(item).collect()
 }
 
-/// Fails while the session works. Leaving it would stop that work, which takes a key of its own.
+/// Fails while the session works.
 pub fn require_idle(app: &App) -> Result<(), UserError> {
     if app.state.is_idle() {
         return Ok(());

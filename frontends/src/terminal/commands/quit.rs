@@ -1,11 +1,10 @@
 use super::Slash;
-use crate::terminal::app::{Effect, Exit};
 
 pub const COMMAND: Slash = Slash {
     aliases: &["exit"],
     key: "quit",
-    ..Slash::new("quit", "Stop what runs, and leave", |app, _| {
-        app.request(Effect::Exit(Exit::Quit));
+    ..Slash::new("quit", "Leave, and choose whether running work goes on", |app, _| {
+        app.quit();
         Ok(())
     })
 };

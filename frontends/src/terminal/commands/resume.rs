@@ -8,7 +8,7 @@ use omp_host::project::workspace_of;
 use omp_replay::search::{Passage, Speaker, Words};
 use omp_store::Listing;
 
-use super::{Slash, require_idle};
+use super::Slash;
 use crate::terminal::app::{App, Effect, Exit};
 use crate::terminal::git::Checkouts;
 use crate::terminal::link::Opening;
@@ -37,7 +37,6 @@ struct Details {
 }
 
 fn run(app: &mut App, name: &str) -> Result<(), UserError> {
-    require_idle(app)?;
     if app.unsaved {
         return Err(UserError::new("with `--no-session`, omp cannot go on with a saved session")
             .hint("quit, and run `omp --resume`"));
@@ -100,12 +99,12 @@ fn pick(app: &mut App, mut listings: Vec<Listing>) {
 fn tabs(app: &App, listings: &[Listing], details: &[Details]) -> [Vec<Item<Id>>; 2] {
     let (mut here, mut all) = (Vec::new(), Vec::new());
     let worktrees = omp_host::WorktreeHome::of(&app.host.workspace);
-    for (index, Listing { id, live, meta, .. }) in listings.iter().enumerate() {
+    for (index, Listing { id, live, status, meta, .. }) in listings.iter().enumerate() {
         let Details { ending, branch, content, quotable } =
             details.get(index).cloned().unwrap_or_default();
         let branch = branch.map(|branch| format!(" ({branch})")).unwrap_or_default();
         let age = age(app.now.saturating_sub(meta.updated_at));
-        let facts: Vec<_> = [if *live { "live" } else { ending }, &age]
+        let facts: Vec<_> = [if *live { status.name() } else { ending }, &age]
             .into_iter()
             .filter(|fact| !fact.is_empty())
             .collect();

@@ -1,8 +1,10 @@
 //! One tab for each area of the settings registry, so a new setting appears here by itself.
 
+use omp_engine::approval::Sandbox;
+use omp_engine::request::AdoptSandbox;
 use omp_engine::{Command, UserError};
 use omp_host::settings::{Area, Definition, Source};
-use omp_tools::approval::settings::MODE;
+use omp_tools::approval::settings::{MODE, SANDBOX};
 use serde_json::Value;
 
 use super::Slash;
@@ -113,6 +115,9 @@ fn save(app: &mut App, key: String, value: String) {
             if value.is_empty() { host.config.reset(&name) } else { host.config.save(&name, value) }
         },
         move |app, saved: Result<(), UserError>| {
+            if saved.is_ok() && key == SANDBOX.key && app.state.safeguards.sandbox != Sandbox::Off {
+                app.try_ask(AdoptSandbox {}, App::report);
+            }
             if saved.is_ok() {
                 app.reload_session();
             }

@@ -52,7 +52,7 @@ pub async fn run(
         window.draw(reader.view(size)).map_err(unusable)?;
         let event = tokio::select! {
             signalled = signals.next() => match signalled {
-                Signalled::End => return Err(ended_by_signal()),
+                Signalled::Interrupted | Signalled::HungUp => return Err(ended_by_signal()),
                 Signalled::Continued if window.tty.is_raw() => continue,
                 Signalled::Continued => {
                     window.take(Tty::take).map_err(unusable)?;

@@ -43,7 +43,7 @@ pub async fn run(
     let timeline = loop {
         tokio::select! {
             opened = &mut opening => break opened.map_err(|error| unusable(error.into()))??,
-            Signalled::End = signals.next() => return Err(ended_by_signal()),
+            Signalled::Interrupted | Signalled::HungUp = signals.next() => return Err(ended_by_signal()),
             event = input.next() => match event {
                 Some(Ok(Event::Key(key))) if chord::is(key, "q esc ctrl+c") => return Ok(None),
                 Some(Ok(event)) => typed_ahead.push(event),
@@ -81,7 +81,7 @@ pub async fn run(
         let frame = scrubber.player.clock().map(|_| tokio::time::sleep(FRAME));
         let event = tokio::select! {
             signalled = signals.next() => match signalled {
-                Signalled::End => return Err(ended_by_signal()),
+                Signalled::Interrupted | Signalled::HungUp => return Err(ended_by_signal()),
                 Signalled::Continued if window.tty.is_raw() => None,
                 Signalled::Continued => window.take(Tty::take).map(|()| None).map_err(unusable)?,
             },

@@ -1,0 +1,77 @@
+//! Leaving a session, which never stops its work or leaves it running without a word.
+
+use omp_actors::session::settings::KEEP_JOBS;
+use omp_engine::Status;
+
+use super::{App, Effect, Exit};
+use crate::terminal::link::Parting;
+use crate::terminal::panels::{Item, Picker};
+use omp_text::Line;
+use omp_text::figures::count;
+
+impl App {
+    /// Quits. If that would cut work short, the user first chooses what becomes of it.
+    pub fn quit(&mut self) {
+        let is_stopping = self.state.turn.as_ref().is_some_and(|turn| turn.stopping.is_some());
+        let is_working = !self.state.is_idle() && !is_stopping;
+        let jobs = self.state.running_jobs().count();
+        if !self.owns_session() || (!is_working && jobs == 0) {
+            return self.request(Effect::Exit(Exit::Quit));
+        }
+        let (title, how_long) = if is_working {
+            ("omp is still working".to_owned(), "`omp --continue` comes back to it".to_owned())
+        } else {
+            (format!("{} still running", count(jobs, "job")), self.how_long_jobs_run())
+        };
+        let mut items = vec![Item::new("Stop it and quit", true)];
+        // Nothing could come back to a session that is not saved.
+        if !self.unsaved {
+            items.push(Item::new("Leave it running", false).about(how_long));
+        }
+        let chosen = |app: &mut App, stops| {
+            app.request(Effect::Exit(if stops { Exit::Quit } else { Exit::Leave }));
+        };
+        self.open(Picker::new(title, chosen).items(items));
+    }
+
+    /// Says what has become of the session that the terminal has just left.
+    pub fn part(&mut self, Parting { goes_on, warnings }: Parting, was_stopped: bool) {
+        for warning in &warnings {
+            self.warn(warning);
+        }
+        if !goes_on || !self.owns_session() {
+            return;
+        }
+        let jobs = self.state.running_jobs().count();
+        let news = match Status::of(&self.state) {
+            Status::Working if !was_stopped => "The turn goes on in the background.".to_owned(),
+            Status::Waiting if !was_stopped => "The session waits for your answer.".to_owned(),
+            _ if jobs > 0 => {
+                format!("Left {} running, {}.", count(jobs, "job"), self.how_long_jobs_run())
+            }
+            _ => return,
+        };
+        let id = &self.state.id;
+        self.say(&format!("{news} `/resume` comes back to it, and `omp stop {id}` ends it."));
+    }
+
+    /// Tells the user that the session has closed.
+    pub fn session_ended(&mut self) {
+        self.say("The session's owner has closed it.");
+    }
+
+    /// Prints how to resume the session, if it was saved.
+    pub fn print_resume_hint(&mut self) {
+        if !self.unsaved && !self.state.entries.is_empty() {
+            let hint = format!("To continue: omp --resume {}", self.state.id);
+            self.print([Line::new(hint, self.look.theme.muted)]);
+        }
+    }
+
+    fn how_long_jobs_run(&self) -> String {
+        let seconds = self.host.config.get(&KEEP_JOBS) as usize;
+        let limit =
+            if seconds < 120 { count(seconds, "second") } else { count(seconds / 60, "minute") };
+        format!("for {limit} at most")
+    }
+}
