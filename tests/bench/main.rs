@@ -11,6 +11,7 @@ mod long_run;
 mod masking;
 mod mcp;
 mod questions;
+mod review;
 mod searching;
 mod subagents;
 mod time_travel;
@@ -24,6 +25,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("masking", || masking::run().unwrap()),
     ("mcp", mcp::run),
     ("questions", || questions::run().unwrap()),
+    ("review", review::run),
     ("searching", || searching::run().unwrap()),
     ("subagents", subagents::run),
     ("time_travel", time_travel::run),

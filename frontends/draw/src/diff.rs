@@ -15,8 +15,9 @@ const LONGEST_FOLDED_LINE_BYTES: usize = 1000;
 /// A diff that waits for approval is drawn again at each key, so only its start gets syntax colours.
 const MAX_HIGHLIGHTED_ROWS: usize = 300;
 
+/// One line of a diff.
 #[derive(Clone, Copy)]
-enum Row<'a> {
+pub enum Row<'a> {
     Text {
         sign: char,
         number: usize,
@@ -61,7 +62,8 @@ pub fn counts<'a>(diffs: impl Iterator<Item = &'a str> + Clone) -> (usize, usize
     (count('+'), count('-'))
 }
 
-fn rows(hunks: &str) -> impl Iterator<Item = Row<'_>> {
+/// The lines of some hunks, each with its number in its file.
+pub fn rows(hunks: &str) -> impl Iterator<Item = Row<'_>> {
     let (mut old, mut new) = (1_usize, 1_usize);
     hunks.lines().enumerate().filter_map(move |(index, line)| {
         if let Some(header) = line.strip_prefix("@@") {
@@ -80,15 +82,30 @@ fn rows(hunks: &str) -> impl Iterator<Item = Row<'_>> {
     })
 }
 
+/// For each of these lines, the rows that it takes on the screen.
+pub fn draw_each(path: &str, rows: &[Row], look: &RenderOptions) -> Vec<Vec<Line>> {
+    draw_apart(path, rows, LONGEST_FOLDED_LINE_BYTES, look)
+}
+
 fn draw(path: &str, rows: &[Row], longest_line: usize, look: &RenderOptions) -> Vec<Line> {
+    draw_apart(path, rows, longest_line, look).into_iter().flatten().collect()
+}
+
+fn draw_apart(
+    path: &str,
+    rows: &[Row],
+    longest_line: usize,
+    look: &RenderOptions,
+) -> Vec<Vec<Line>> {
     let (theme, tints) = (&look.theme, look.theme.tints);
     let number = |row: &Row| if let Row::Text { number, .. } = row { *number } else { 0 };
     let digits = rows.iter().map(number).max().unwrap_or(0).to_string().len();
     // Without tints, the text's colour is needed to tell the old from the new.
     let language = tints.added.and(path.rsplit(['/', '.']).next()).unwrap_or_default();
     let (mut old, mut new) = (None, Highlighter::new(language));
-    let mut lines = Vec::new();
+    let mut drawn = Vec::new();
     for (index, (row, counterpart)) in rows.iter().zip(counterparts(rows)).enumerate() {
+        let mut lines = Vec::new();
         match *row {
             Row::Gap => {
                 old = None;
@@ -134,8 +151,9 @@ fn draw(path: &str, rows: &[Row], longest_line: usize, look: &RenderOptions) -> 
                 }
             }
         }
+        drawn.push(lines);
     }
-    lines
+    drawn
 }
 
 /// For each row, the line that it replaces or that replaces it: a run of removed lines is paired in order with the

@@ -21,6 +21,7 @@ mod wording;
 use omp_engine::state::{Block, Entry};
 use omp_engine::{Millis, Severity, State};
 
+pub use diff::{Row as DiffRow, draw_each as draw_diff_rows, rows as diff_rows};
 pub use notes::{error, notice};
 pub use omp_text::{Images, RenderOptions};
 pub use question::question;

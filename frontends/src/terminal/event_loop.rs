@@ -237,12 +237,20 @@ impl EventLoop {
             Effect::Spawn(job) => self.jobs.push(job),
             Effect::Open(opening) => self.switch_session(opening).await,
             Effect::Write(sequence) => self.tty.write(&sequence)?,
-            Effect::Lend(job) => {
+            Effect::Lend(mut job) => {
                 self.erase_tail()?;
                 self.input = None;
                 self.tty.give_back();
+                let has_state = self.link.first_state.is_none();
                 let change = tokio::select! {
-                    change = job => change,
+                    change = &mut job => change,
+                    // Answers to the job's own requests come behind the records, so those must not pile up.
+                    lost = follow(&mut self.link, &mut self.app), if has_state => {
+                        let change = job.await;
+                        self.tty.take()?;
+                        self.change(0, change);
+                        return Err(End::Failed(lost));
+                    }
                     () = self.signals.ended_from_outside() => return Err(End::HungUp(ended_by_signal())),
                 };
                 self.tty.take()?;
@@ -306,6 +314,21 @@ impl EventLoop {
             .effects
             .retain(|effect| !matches!(effect, Effect::Send(..) | Effect::SessionRequest(_)));
         parting.map(|parting| self.app.part(parting, stop))
+    }
+}
+
+/// Keeps the app's state up to date, and returns only if the session is lost.
+async fn follow(link: &mut Link, app: &mut App) -> UserError {
+    loop {
+        match link.records.next().await {
+            Some(Ok(records)) => app.apply(&records),
+            Some(Err(error)) => return error,
+            None => {
+                // The loop finds the end once it has the terminal again.
+                link.records = futures_util::stream::empty().boxed_local();
+                std::future::pending().await
+            }
+        }
     }
 }
 

@@ -7,6 +7,7 @@
 pub mod app;
 pub mod chord;
 pub mod commands;
+mod diff_viewer;
 pub mod editor;
 mod event_loop;
 mod external_editor;

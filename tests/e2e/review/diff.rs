@@ -25,12 +25,12 @@ fn apply_in_reverse(omp: &Scenario) {
 }
 
 /// Each file's kind and its bit for running, and its bytes or its target.
-fn files(omp: &Scenario) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
+fn files(omp: &Scenario) -> BTreeMap<PathBuf, (u32, String)> {
     let file = |path: PathBuf| {
         let found = path.symlink_metadata().unwrap();
         let target = fs::read_link(&path).map(|target| target.into_os_string().into_vec());
         let bytes = target.or_else(|_| fs::read(&path)).ok()?;
-        Some((path, (found.mode() & 0o170100, bytes)))
+        Some((path, (found.mode() & 0o170100, bytes.escape_ascii().to_string())))
     };
     let outside_git = |path: &PathBuf| !path.starts_with(omp.path(".git"));
     below(&omp.project).into_iter().filter(outside_git).filter_map(file).collect()

@@ -3,6 +3,7 @@
 mod blame;
 mod diff;
 mod receipts;
+mod viewer;
 
 use omp_test_support::{Reply, Scenario, calls, says};
 

@@ -33,6 +33,9 @@ fn a_turn_reads_as_one_page_above_the_prompt() {
 
     add() subtracted. Fixed.
 
+    │ 1 file changed · calc.py +1 -1
+    │ no check seen · /diff 1 · $0.04
+
     ──────────────────────────────────────────────────────────────────────────────────────────
     >
     chat · thinking high · project (main) · yolo · context 10% · $0.04                  ? keys

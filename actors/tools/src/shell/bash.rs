@@ -194,7 +194,7 @@ impl Bash {
 async fn report_checks(args: &BashArgs, verdict: Verdict, context: &CallContext) {
     let workspace = &context.workspace;
     let checks = checks_in(&args.command, &workspace.resolve(&args.cwd), &workspace.cwd, verdict);
-    if !checks.is_empty() {
+    if !checks.is_empty() && verdict != Verdict::Background {
         // What the command itself has changed must not look like a change after its checks.
         context.end_changes().await;
     }

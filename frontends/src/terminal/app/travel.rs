@@ -88,7 +88,8 @@ impl App {
         });
     }
 
-    pub(super) fn offer(&mut self, prompt: &str) {
+    /// Puts text before the draft, as a prompt for the user to edit.
+    pub fn offer(&mut self, prompt: &str) {
         if !prompt.is_empty() {
             self.draft.prepend(&draft::literal(prompt));
         }

@@ -12,6 +12,7 @@ mod compact;
 mod context;
 mod copy;
 pub mod defined;
+mod diff;
 mod fork;
 mod help;
 mod jobs;
@@ -24,6 +25,7 @@ mod plan;
 mod quit;
 mod rename;
 mod resume;
+mod review;
 mod rewind;
 mod settings;
 mod thinking;
@@ -35,6 +37,8 @@ pub const ALL: &[Slash] = &[
     model::COMMAND,
     new::COMMAND,
     resume::COMMAND,
+    diff::COMMAND,
+    review::COMMAND,
     undo::COMMAND,
     rewind::COMMAND,
     fork::COMMAND,

@@ -26,7 +26,10 @@ pub fn body(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
     if unshown > 0 && call.outcome().is_none() {
         lines.push(look.muted(format!("and {}", count(unshown, "more task"))));
     }
-    if call.outcome().is_some() && look.expanded {
+    if call.outcome().is_some() && scene.is_own() {
+        // No reply of the model's will retell the report of a task that the user started.
+        lines.extend(call.output.lines().flat_map(|line| Line::plain(line).wrap(look.width)));
+    } else if call.outcome().is_some() && look.expanded {
         lines.extend(output::printed(&call.output, Keep::All, look.theme.muted, look));
     } else {
         let failures = call.facts.remarks.iter().flat_map(|why| why.lines());

@@ -1,0 +1,76 @@
+//! The loop around the viewer, on the terminal's alternate screen.
+
+use std::rc::Rc;
+
+use crossterm::event::{Event, EventStream, KeyEventKind};
+use futures_util::StreamExt;
+use omp_engine::UserError;
+use omp_engine::request::GetDiff;
+
+use super::{Action, Viewer};
+use crate::terminal::chord;
+use crate::terminal::event_loop::unusable;
+use crate::terminal::link::Peer;
+use crate::terminal::signals::{Signalled, Signals, ended_by_signal};
+use crate::terminal::tty::Tty;
+use crate::terminal::window::Window;
+
+/// Runs the viewer until the user leaves it. Returns their comments, as text for the next prompt.
+pub async fn run(mut viewer: Viewer, session: Rc<dyn Peer>) -> Result<String, UserError> {
+    let mut signals = Signals::listen().map_err(unusable)?;
+    let mut window = Window::open().map_err(unusable)?;
+    let mut input = EventStream::new();
+    loop {
+        match viewer.action.take() {
+            Some(Action::Leave) => return Ok(viewer.prompt()),
+            Some(action) => {
+                if let Err(error) = perform(action, &mut viewer, &session).await {
+                    viewer.remark = Some(error.with_hint());
+                }
+            }
+            None => {}
+        }
+        window.draw(viewer.view(window.tty.size())).map_err(unusable)?;
+        let event = tokio::select! {
+            signalled = signals.next() => match signalled {
+                Signalled::Continued if window.tty.is_raw() => None,
+                Signalled::Continued => window.take(Tty::take).map(|()| None).map_err(unusable)?,
+                _ => return Err(ended_by_signal()),
+            },
+            event = input.next() => Some(event.ok_or_else(ended_by_signal)?.map_err(unusable)?),
+        };
+        match event {
+            Some(Event::Key(key)) if chord::is(key, "ctrl+z") => {
+                window.take(Tty::suspend).map_err(unusable)?
+            }
+            Some(Event::Key(key)) if key.kind != KeyEventKind::Release => viewer.key(key),
+            Some(Event::Paste(text)) => viewer.paste(&text),
+            Some(Event::Resize(..)) => window.shown.clear(),
+            _ => {}
+        }
+    }
+}
+
+/// Every action ends with a new diff, also one that fails: the usual cause is a file that has changed meanwhile.
+async fn perform(
+    action: Action,
+    viewer: &mut Viewer,
+    session: &Rc<dyn Peer>,
+) -> Result<(), UserError> {
+    let mut turn = viewer.turn;
+    match action {
+        Action::Leave => {}
+        Action::Load(other) => turn = other,
+        Action::Revert(revert) => {
+            viewer.remark = Some(match session.ask(revert).await {
+                Ok(restored) if restored.failures.is_empty() => {
+                    "Put back. /undo takes that back.".into()
+                }
+                Ok(restored) => restored.failures.join("; "),
+                Err(error) => error.with_hint(),
+            });
+        }
+    }
+    viewer.replace(session.ask(GetDiff { turn }).await?, turn);
+    Ok(())
+}
