@@ -41,6 +41,14 @@ fn a_subagents_files_and_checks_are_in_its_parents_receipt() {
 }
 
 #[test]
+fn a_change_later_in_the_same_command_makes_a_check_stale() {
+    let omp = project().with_file("a", "right\n");
+    turn(&omp, &[], "go", [bash("sh test.sh && sed -i s/right/wrong/ a")]);
+    let stale = "sh test.sh: passed, but files changed after it";
+    assert_eq!(receipt(&omp), ["1 file changed: a +1 -1", stale]);
+}
+
+#[test]
 fn without_snapshots_an_edit_still_makes_a_check_stale() {
     let omp = project().with_file("a", "right").with_config("undo: {enabled: false}");
     turn(&omp, &[], "go", [bash("sh test.sh"), call(write("c", "new\n"))]);

@@ -194,12 +194,16 @@ impl Bash {
 async fn report_checks(args: &BashArgs, verdict: Verdict, context: &CallContext) {
     let workspace = &context.workspace;
     let checks = checks_in(&args.command, &workspace.resolve(&args.cwd), &workspace.cwd, verdict);
-    if !checks.is_empty() && verdict != Verdict::Background {
-        // What the command itself has changed must not look like a change after its checks.
+    let report = |check| context.reporter.report(Report::Checked { call: context.call, check });
+    for check in checks.early {
+        report(check).await;
+    }
+    if !checks.last.is_empty() && verdict != Verdict::Background {
+        // What the command changed before these must not look like a change after them.
         context.end_changes().await;
     }
-    for check in checks {
-        context.reporter.report(Report::Checked { call: context.call, check }).await;
+    for check in checks.last {
+        report(check).await;
     }
 }
 

@@ -23,17 +23,34 @@ const LAUNCHERS: &str =
 /// Options with which a checker checks nothing.
 const NO_CHECK: &str = "--help -h --version -V --no-run --collect-only --list --dry-run --init";
 
+/// Programs that may follow a check without changing the files that it saw.
+const READERS: &str = "echo printf true false cat head tail grep rg wc sort uniq cut tr tee ls";
+
+/// The checks of one line, in order.
+#[derive(Default)]
+pub struct Checks {
+    /// Those that some other command follows, which may change files.
+    pub early: Vec<Check>,
+    /// Those that saw the files as the line left them.
+    pub last: Vec<Check>,
+}
+
 /// The checks in a line that started in `folder` and ended with this verdict.
-pub fn checks_in(line: &str, folder: &Path, session_folder: &Path, verdict: Verdict) -> Vec<Check> {
+pub fn checks_in(line: &str, folder: &Path, session_folder: &Path, verdict: Verdict) -> Checks {
     let mut parser = Parser::new();
     let ready = parser.set_language(&tree_sitter_bash::LANGUAGE.into());
-    let Some(tree) = ready.ok().and_then(|()| parser.parse(line, None)) else { return Vec::new() };
+    let Some(tree) = ready.ok().and_then(|()| parser.parse(line, None)) else {
+        return Checks::default();
+    };
     let shell = Shell { folder: folder.to_owned(), ..Shell::default() };
-    let mut finder = Finder { line, shell, found: Vec::new() };
+    let mut finder = Finder { line, shell, found: Vec::new(), early: 0 };
     finder.visit(tree.root_node(), !tree.root_node().has_error(), 0);
 
-    let mut checks: Vec<Check> = Vec::new();
-    for Found { command, folder, decides } in finder.found {
+    let mut all = Checks::default();
+    for (number, Found { command, folder, decides }) in finder.found.into_iter().enumerate() {
+        // A failed chain may not have come as far as the later command, and is kept in one piece.
+        let is_early = number < finder.early && !(decides && verdict == Verdict::Failed);
+        let checks = if is_early { &mut all.early } else { &mut all.last };
         let folder = folder.strip_prefix(session_folder).unwrap_or(&folder);
         let folder = folder.to_string_lossy().into_owned();
         let is_hidden = !decides && matches!(verdict, Verdict::Passed | Verdict::Failed);
@@ -46,7 +63,7 @@ pub fn checks_in(line: &str, folder: &Path, session_folder: &Path, verdict: Verd
             _ => checks.push(Check { command, folder, verdict }),
         }
     }
-    checks
+    all
 }
 
 struct Found {
@@ -69,6 +86,8 @@ struct Finder<'a> {
     line: &'a str,
     shell: Shell,
     found: Vec<Found>,
+    /// How many of those came before the last command that may change files.
+    early: usize,
 }
 
 impl<'a> Finder<'a> {
@@ -132,7 +151,8 @@ impl<'a> Finder<'a> {
                 folder: self.shell.folder.clone(),
                 decides: decides && !self.shell.may_exit,
             }),
-            _ => {}
+            [program, ..] if is_among(READERS, program) => {}
+            _ => self.early = self.found.len(),
         }
     }
 }
@@ -192,7 +212,8 @@ mod tests {
 
     fn found(line: &str, verdict: Verdict) -> Vec<String> {
         let checks = checks_in(line, "/p".as_ref(), "/p".as_ref(), verdict);
-        checks.iter().map(|check| format!("{}: {:?}", check.name(), check.verdict)).collect()
+        let checks = checks.early.iter().chain(&checks.last);
+        checks.map(|check| format!("{}: {:?}", check.name(), check.verdict)).collect()
     }
 
     #[test]
