@@ -24,7 +24,9 @@ fn a_line_is_followed_through_later_edits_and_a_rename() {
     );
     assert_eq!(omp.run(["blame", "b:12", "--json"]).ok().json()[0]["origin"]["event"], edited);
     assert_eq!(omp.run(["blame", "b:2"]).ok().stdout, "No session wrote b:2.\n");
-    assert!(omp.run(["blame", "b"]).ok().stdout.contains("turn 1  12  ten\n"));
+    let whole = omp.run(["blame", "b"]).ok().stdout;
+    let is_ten = |row: &str| row.contains(" turn 1 ") && row.ends_with(" 12  ten");
+    assert!(whole.lines().any(is_ten), "{whole}");
     assert!(omp.run(["blame", "b:34"]).exits(1).stderr.contains("it has 33 lines"));
 
     let mut terminal = omp.terminal(["blame", "b:12"]);
