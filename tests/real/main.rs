@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod cells;
+mod clouds;
 mod hindsight;
 mod languages;
 mod llama;

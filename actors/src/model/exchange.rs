@@ -218,5 +218,6 @@ fn address(url: &Url) -> String {
 }
 
 fn masked(failure: Failure, endpoint: &Endpoint) -> Failure {
-    Failure { message: endpoint.mask(&failure.message), ..failure }
+    let hint = endpoint.refusal_hint().filter(|_| failure.kind == FailureKind::Unauthorized);
+    Failure { message: endpoint.mask(&failure.message), hint: failure.hint.or(hint), ..failure }
 }

@@ -57,7 +57,11 @@ impl Login {
         if provider.has_key_in_file() {
             say("warning", &format!("models.yml gives {id} an `apiKey`, which is used instead"));
         }
-        Ok(writeln!(io::stdout(), "{news}")?)
+        writeln!(io::stdout(), "{news}")?;
+        if host.providers.find_model("@default").is_ok_and(|model| model.provider != *id) {
+            writeln!(io::stdout(), "`omp --model {id}` uses it in place of your default model.")?;
+        }
+        Ok(())
     }
 }
 

@@ -54,6 +54,12 @@ impl Endpoint {
         Ok((url, headers))
     }
 
+    /// What to do when the server refuses this credential, unless it is a key, for which the advice is well known.
+    pub fn refusal_hint(&self) -> Option<String> {
+        matches!(self.credential, Credential::Token { .. } | Credential::Signature(_))
+            .then(|| "check that your account may use this model, or sign in again".to_owned())
+    }
+
     /// Every value here that may be a secret.
     pub(super) fn secrets(&self) -> impl Iterator<Item = &str> {
         let headers = self.headers.iter().map(|(_, value)| value.as_str());

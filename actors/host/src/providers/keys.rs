@@ -280,7 +280,7 @@ impl Provider<'_> {
         match (self.stored_key(), self.platform()) {
             (Some(key), _) => Ok(Credential::Key(key)),
             (None, Some(platform)) if self.needs_key() => {
-                self.login_credential(platform, &self.base_url(model)?).await
+                self.login_credential(platform, model).await
             }
             (None, _) => Ok(Credential::None),
         }

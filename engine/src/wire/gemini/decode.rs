@@ -173,7 +173,7 @@ fn stop(reason: &str) -> Result<Option<Stop>, Failure> {
         "STOP" => Ok(Some(Stop::Done)),
         "MAX_TOKENS" | "CONTINUATION" => Ok(Some(Stop::Length)),
         "SAFETY" | "RECITATION" | "PROHIBITED_CONTENT" | "BLOCKLIST" | "SPII" | "LANGUAGE"
-        | "ESCALATION" => Ok(Some(Stop::Filtered)),
+        | "ESCALATION" | "MODEL_ARMOR" => Ok(Some(Stop::Filtered)),
         "MALFORMED_FUNCTION_CALL" | "MALFORMED_RESPONSE" | "OTHER" => {
             failed(FailureKind::Transient)
         }

@@ -50,7 +50,7 @@ impl Protocol {
 
     fn at(path: &str) -> Option<Self> {
         match path.rsplit(['/', ':']).next()? {
-            "messages" => Some(Self::Messages),
+            "messages" | "streamRawPredict" => Some(Self::Messages),
             "completions" => Some(Self::Chat),
             "responses" => Some(Self::Responses),
             "streamGenerateContent" => Some(Self::Gemini),

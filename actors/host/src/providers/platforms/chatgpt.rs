@@ -315,6 +315,8 @@ async fn renew(
     if saved.access_token != stale && saved.last_for(0) {
         return Ok(saved);
     }
+    // A full disk must show before the refresh token is spent, and not when its successor cannot be kept.
+    locked.save()?;
     let fields = [
         ("grant_type", "refresh_token"),
         ("client_id", locked.account.client_id.as_deref().unwrap_or_default()),

@@ -74,17 +74,18 @@ impl Provider<'_> {
         Err(UserError::new(format!("there are no credentials for {}", self.id)).hint(hint))
     }
 
-    /// The credential that the platform's own login gives for requests to `url`.
+    /// The credential that the platform's own login gives for requests to a model.
     pub(super) async fn login_credential(
         &self,
         platform: Platform,
-        url: &str,
+        model: &ModelSpec,
     ) -> Result<Credential, CredentialError> {
         let providers = self.providers;
+        let url = &self.base_url(model)?;
         match platform {
             Platform::ChatGpt => chatgpt::credential(providers, url, None).await,
             Platform::Bedrock => bedrock::credential(providers, url).await,
-            Platform::Vertex => providers.leased(&self.id, vertex::obtain(providers)).await,
+            Platform::Vertex => vertex::credential(providers, self.api(model)).await,
             Platform::Azure => providers.leased(&self.id, azure::obtain(providers)).await,
         }
     }

@@ -111,10 +111,18 @@ pub fn has_login(workspace: &Workspace) -> bool {
 }
 
 /// A token for the user or the service account of the credentials' file.
-pub async fn obtain(providers: &Providers) -> Result<Lease, CredentialError> {
+pub async fn credential(providers: &Providers, api: Api) -> Result<Credential, CredentialError> {
+    // Naming a quota project takes a permission of its own, and Anthropic's SDK does without.
+    if api == Api::AnthropicMessages {
+        return providers.leased("vertex-claude", obtain(providers, false)).await;
+    }
+    providers.leased("vertex", obtain(providers, true)).await
+}
+
+async fn obtain(providers: &Providers, names_quota: bool) -> Result<Lease, CredentialError> {
     let keys = key_file(&providers.workspace)?;
     let named = providers.workspace.variable("GOOGLE_CLOUD_QUOTA_PROJECT").map(str::to_owned);
-    let quota_project = named.or_else(|| keys.quota_project_id.clone());
+    let quota_project = named.or_else(|| keys.quota_project_id.clone()).filter(|_| names_quota);
     let assertion;
     let fields = match keys.kind.as_str() {
         "authorized_user" => {
