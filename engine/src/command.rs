@@ -8,7 +8,7 @@ use crate::files::FileView;
 use crate::jobs::{JobEnd, JobId};
 use crate::memory::Note;
 use crate::planning::PlanMode;
-use crate::subagents::Parent;
+use crate::subagents::{Activity, Parent};
 use crate::undo::{Comparison, Restoration, Scope, Snapshot};
 use crate::{
     CallId, Delivery, Delta, Display, Failure, Message, Outcome, Seq, Severity, ThinkingLevel,
@@ -62,7 +62,7 @@ pub enum Command {
     SetPlanMode {
         mode: PlanMode,
     },
-    /// Let the running shell commands go on as jobs.
+    /// Let the running shell commands and subagents go on as jobs.
     Detach,
     Rename {
         title: String,
@@ -191,6 +191,10 @@ pub enum Report {
     Progressed {
         call: CallId,
         text: String,
+    },
+    SubagentsProgressed {
+        call: CallId,
+        activities: Vec<Activity>,
     },
     Displayed {
         call: CallId,

@@ -10,7 +10,7 @@ use crate::files::FileView;
 use crate::jobs::{JobEnd, JobId};
 use crate::memory::{Choice, Note};
 use crate::planning::PlanMode;
-use crate::subagents::Parent;
+use crate::subagents::{Activity, Parent};
 use crate::undo::{Comparison, Restoration, Scope, Snapshot};
 use crate::{
     CallFacts, CallId, Caller, Delivery, Display, Failure, Message, Millis, Model, Outcome,
@@ -296,6 +296,11 @@ pub enum Event {
         call: CallId,
         text: String,
     },
+    /// What the call's running subagents are doing. It replaces the one before.
+    SubagentsProgressed {
+        call: CallId,
+        activities: Vec<Activity>,
+    },
     CallDisplayed {
         call: CallId,
         display: Display,
@@ -316,7 +321,7 @@ pub enum Event {
     DetachRequested {
         call: CallId,
     },
-    /// The call's command goes on in the background. The job's id is this event's `seq`.
+    /// The call's command, or its subagents, go on in the background. The job's id is this event's `seq`.
     JobStarted {
         call: CallId,
         command: String,

@@ -1,4 +1,4 @@
-//! Commands that go on in the background, as far as the log knows them.
+//! Commands and subagents that go on in the background, as far as the log knows them.
 //!
 //! Invariant: no job outlives its process, so whoever opens a session next ends those that still run.
 
@@ -15,14 +15,17 @@ const MAX_TITLE_BYTES: usize = 200;
 /// The `seq` of the event that started the job. Its output is that artifact.
 pub type JobId = Seq;
 
-/// A command that runs, or ran, in the background.
+/// A command, or the subagents of one call, that run or ran in the background.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Job {
     pub id: JobId,
     /// The call that started it.
     pub call: CallId,
-    /// The start of its command.
+    /// The start of its command, or of its subagents' titles.
     pub title: String,
+    /// It is the work of subagents, which go on asking and changing files in the name of its call.
+    #[serde(default)]
+    pub has_subagents: bool,
     pub started_at: Millis,
     pub end: Option<JobEnd>,
     /// The model does not know of it.
@@ -77,10 +80,20 @@ impl State {
         self.jobs.iter().filter(|job| job.is_running())
     }
 
-    /// The running commands that could go on as jobs.
+    /// The running job that the subagents of this call have become.
+    pub fn subagent_job(&self, call: CallId) -> Option<&Job> {
+        self.running_jobs().find(|job| job.has_subagents && job.call == call)
+    }
+
+    pub(crate) fn starts_subagents(&self, call: CallId) -> bool {
+        self.call(call).is_some_and(|call| call.profile().kind == ToolKind::Subagents)
+    }
+
+    /// The running commands and `task` calls that could go on as jobs.
     pub fn foreground_commands(&self) -> impl Iterator<Item = CallId> {
         let running = self.calls_under_way().filter(|(_, call)| call.status == CallStatus::Running);
-        running.filter(|(_, call)| call.profile().kind == ToolKind::Shell).map(|(id, _)| id)
+        let may_detach = |kind| matches!(kind, ToolKind::Shell | ToolKind::Subagents);
+        running.filter(move |(_, call)| may_detach(call.profile().kind)).map(|(id, _)| id)
     }
 
     pub(crate) fn start_job(&mut self, call: CallId, command: &str) {
@@ -91,12 +104,14 @@ impl State {
             id: self.seq,
             call,
             title: if line == command.trim() { line.into() } else { format!("{line} …") },
+            has_subagents: self.starts_subagents(call),
             started_at: self.updated_at,
             end: None,
             private: !is_shared && !self.belongs_to_turn(call),
             news: None,
             last_output: String::new(),
         });
+        self.change_subagents(call, |child| child.is_in_background = true);
         let is_over = |job: &Job| !job.is_running() && job.news.is_none();
         if self.jobs.iter().filter(|job| is_over(job)).count() > MAX_REMEMBERED {
             self.jobs.extract_if(.., |job| is_over(job)).next();
@@ -111,6 +126,8 @@ impl State {
             job.last_output = output.to_owned();
         }
         job.end = Some(end.clone());
+        let call = job.call;
+        self.cut_off_subagents(call);
     }
 
     pub(crate) fn note_jobs_told(&mut self) {
@@ -157,7 +174,7 @@ pub(crate) fn lost(state: &State) -> impl Iterator<Item = Event> {
     state.running_jobs().map(lose)
 }
 
-/// The events that turn the running shell commands into jobs.
+/// The events that turn the running shell commands and subagents into jobs.
 pub(crate) fn detach(state: &State) -> Result<Vec<Event>, UserError> {
     let events: Vec<_> =
         state.foreground_commands().map(|call| Event::DetachRequested { call }).collect();

@@ -33,6 +33,7 @@ use std::time::Duration;
 use actix::{AsyncContext, Context, MailboxError};
 use futures_util::future::OptionFuture;
 use omp_engine::request::{Request, Returns};
+use omp_engine::rules::Policy;
 use omp_engine::{Command, Record, State, UserError};
 use omp_store::{Scratch, SessionFolder};
 use omp_tools::Toolbox;
@@ -81,7 +82,7 @@ impl Session {
     pub fn open(services: Arc<Services>, opening: Opening) -> Result<Self, UserError> {
         let services =
             if services.lineage.is_subagent() { services } else { services.for_session().into() };
-        let jobs = Arc::<Jobs>::default();
+        let jobs = Arc::new(Jobs::new(services.wakes_for_jobs()));
         let toolbox = Arc::new(tools::toolbox(&services, &jobs)?);
         let new_id = || uuid::Uuid::now_v7().to_string();
         let mut torn_tail = None;

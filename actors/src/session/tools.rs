@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use omp_engine::approval::is_built_in;
-use omp_engine::rules::Policy;
 use omp_engine::{ToolProfile, UserError};
 use omp_host::Host;
 use omp_tools::custom_tools::CustomTools;
@@ -29,13 +28,11 @@ fn built_in(
     let Services { host, memories, language_servers: servers, lineage, .. } = &**services;
     let Host { workspace, config, http, secrets, .. } = host;
     let changer = || Changer::new(config.clone(), secrets.clone(), servers.clone());
-    let wakes_for_jobs = services.wakes_for_jobs();
     vec![
         Arc::new(omp_tools::files::Read),
         Arc::new(omp_tools::shell::Bash {
             config: config.clone(),
             jobs: jobs.clone(),
-            wakes_for_jobs,
         }),
         Arc::new(omp_tools::files::Edit(changer())),
         Arc::new(omp_tools::files::ApplyPatch(changer())),
@@ -55,7 +52,7 @@ fn built_in(
         Arc::new(Recall(memories.clone())),
         Arc::new(Reflect(memories.clone())),
         Arc::new(omp_tools::shell::JobControl(jobs.clone())),
-        Arc::new(Task::new(services, sources)),
+        Arc::new(Task::new(services, sources, jobs.clone())),
         Arc::new(omp_tools::todo::TodoList),
         Arc::new(omp_tools::ask::Ask { is_interactive: services.options.interactive }),
     ]

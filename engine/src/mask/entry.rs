@@ -77,6 +77,7 @@ impl Masker {
             Event::EpochStarted { .. }
             | Event::ApprovalRequested { .. }
             | Event::CallPrinted { .. }
+            | Event::SubagentsProgressed { .. }
             | Event::JobEnded { .. }
             | Event::NoticeDelivered { .. }
             | Event::TurnEnded { .. } => {}

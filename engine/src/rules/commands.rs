@@ -97,8 +97,11 @@ fn cancel(state: &State) -> Vec<Event> {
     if state.is_idle() {
         return Vec::new();
     }
-    let unstarted = state.calls_under_way().filter(|(_, call)| {
-        matches!(call.caller, Caller::User { .. }) && call.status != CallStatus::Running
+    let unstarted = state.calls_under_way().filter(|(_, call)| match call.caller {
+        Caller::User { .. } => call.status != CallStatus::Running,
+        // Dropping a job's question stops the subagent that asks it.
+        Caller::Call { parent } => state.subagent_job(parent).is_some(),
+        Caller::Model => false,
     });
     [Event::StopRequested { end: TurnEnd::Cancelled }]
         .into_iter()

@@ -147,6 +147,7 @@ pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
         | Event::CallApproved { .. }
         | Event::CallPrinted { .. }
         | Event::CallProgressed { .. }
+        | Event::SubagentsProgressed { .. }
         | Event::CallDisplayed { .. }
         | Event::FileSeen { .. }
         | Event::JobStarted { .. }

@@ -15,7 +15,12 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
     let reviewing = |call: CallId| is(call, CallStatus::Reviewing);
     let current = |seq: Seq| turn.filter(|turn| turn.seq == seq);
     let preparing = |seq: Seq| current(seq).is_some_and(|turn| turn.phase == Phase::Preparing);
-    let tracked = |call: CallId| running(call) && may_change_files(state, call);
+    // Subagents in the background go on reporting in the name of their call.
+    let at_work = |call: CallId| running(call) || state.subagent_job(call).is_some();
+    let tracked = |call: CallId| match state.subagent_job(call) {
+        Some(job) => !job.private,
+        None => running(call) && may_change_files(state, call),
+    };
     let only_if = |timely: bool, event: Event| if timely { vec![event] } else { Vec::new() };
     match report {
         Report::Prepared { turn, .. } if !preparing(turn) => Vec::new(),
@@ -29,7 +34,7 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
             only_if(preparing(turn), Event::MemoryRecalled { text, complete })
         }
         Report::Noted { call, notes } => {
-            let notes = notes.into_iter().filter(|_| running(call));
+            let notes = notes.into_iter().filter(|_| at_work(call));
             notes.map(|note| Event::NoteRetained { note }).collect()
         }
         Report::Streamed { request, .. } | Report::RequestFailed { request, .. }
@@ -77,7 +82,7 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
             running(parent),
             Event::CallIssued { caller: Caller::Call { parent }, name, arguments },
         ),
-        Report::AskedUser { parent, .. } if !running(parent) => Vec::new(),
+        Report::AskedUser { parent, .. } if !at_work(parent) => Vec::new(),
         Report::AskedUser { parent, name, arguments, question } => {
             vec![Event::QuestionOpened { parent, name, arguments }, questions::ask(state, question)]
         }
@@ -97,8 +102,11 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
         Report::Progressed { call, text } => {
             only_if(running(call), Event::CallProgressed { call, text })
         }
+        Report::SubagentsProgressed { call, activities } => {
+            only_if(at_work(call), Event::SubagentsProgressed { call, activities })
+        }
         Report::Displayed { call, display } => {
-            only_if(running(call), Event::CallDisplayed { call, display })
+            only_if(at_work(call), Event::CallDisplayed { call, display })
         }
         Report::SawFile { call, path, view } => {
             let private = |call: &Call| call.caller == Caller::User { shared: false };

@@ -218,6 +218,9 @@ impl State {
             Event::CallProgressed { call, text } => {
                 self.change_call(*call, |call| call.progress.clone_from(text))
             }
+            Event::SubagentsProgressed { call, activities } => {
+                self.note_activities(*call, activities)
+            }
             Event::CallDisplayed { call, display } => self.display(*call, display),
             Event::DetachRequested { .. } => {}
             Event::JobStarted { call, command } => self.start_job(*call, command),
@@ -294,7 +297,7 @@ impl State {
         self.push(Block::Call(Box::new(call)));
     }
 
-    pub(super) fn change_call(&mut self, id: CallId, change: impl FnOnce(&mut Call)) {
+    pub(crate) fn change_call(&mut self, id: CallId, change: impl FnOnce(&mut Call)) {
         if self.open_calls.contains(&id)
             && let Some(Block::Call(call)) = self.block_mut(id)
         {
@@ -304,6 +307,7 @@ impl State {
 
     fn display(&mut self, id: CallId, display: &Display) {
         let seq = self.seq;
+        self.track_subagent(id, display);
         self.todo_calls.extend(matches!(display, Display::Todos { .. }).then_some(id));
         self.change_call(id, |call| {
             let (offset, display) = (call.output.len(), display.clone());
@@ -331,5 +335,6 @@ impl State {
             call.progress = String::new();
         });
         self.open_calls.retain(|open| *open != id);
+        self.cut_off_subagents(id);
     }
 }

@@ -31,7 +31,7 @@ use crate::files::Seen;
 use crate::jobs::Job;
 use crate::memory::Memory;
 use crate::planning::Planning;
-use crate::subagents::Parent;
+use crate::subagents::{Child, Parent};
 use crate::todo::Todo;
 use crate::undo::Changes;
 use crate::{
@@ -92,6 +92,9 @@ pub struct State {
     pub todo_calls: Vec<CallId>,
     /// Those that run, and the last that have ended.
     pub jobs: Vec<Job>,
+    /// Every subagent that it has started, oldest first.
+    #[serde(default)]
+    pub subagents: Arc<Vec<Child>>,
     pub turn: Option<Turn>,
     pub last_end: Option<TurnEnd>,
     /// The last reply whose prompt the server is suspected to have cut.
@@ -225,10 +228,12 @@ impl State {
         self.open_calls.iter().filter_map(|&id| Some((id, self.call(id)?)))
     }
 
-    /// Whether the model made the call, itself or through other calls. The user's own calls outlive a turn.
+    /// Whether the model made the call, itself or through other calls. The user's own calls outlive a turn, and so
+    /// do the questions of a job.
     pub fn belongs_to_turn(&self, mut id: CallId) -> bool {
         loop {
             match self.call(id).map(|call| call.caller) {
+                Some(Caller::Call { parent }) if self.subagent_job(parent).is_some() => return false,
                 Some(Caller::Call { parent }) if parent < id => id = parent,
                 caller => return caller == Some(Caller::Model),
             }

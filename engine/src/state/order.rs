@@ -77,6 +77,7 @@ impl State {
             | Event::CallStarted { .. }
             | Event::CallPrinted { .. }
             | Event::CallProgressed { .. }
+            | Event::SubagentsProgressed { .. }
             | Event::CallDisplayed { .. }
             | Event::FileSeen { .. }
             | Event::DetachRequested { .. }

@@ -167,6 +167,9 @@ impl Span {
 pub struct Changes {
     past: Arc<Vec<Span>>,
     open: Option<Span>,
+    /// The steps under way of subagents in the background. They outlast turns, so each joins a span only as it ends.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    background: Vec<Step>,
 }
 
 impl Changes {
@@ -186,7 +189,7 @@ impl Changes {
 
     /// Every snapshot that an undo may need.
     pub fn snapshots(&self) -> impl Iterator<Item = &Snapshot> {
-        let steps = self.spans().flat_map(Span::steps);
+        let steps = self.spans().flat_map(Span::steps).chain(&self.background);
         steps.flat_map(|step| [&step.before].into_iter().chain(&step.after))
     }
 

@@ -30,9 +30,13 @@ pub fn note(state: &State, restoration: Restoration) -> Result<Vec<Event>, UserE
     }
 }
 
-/// An undo would pull the files from under a turn.
+/// An undo would pull the files from under a turn, or from under subagents in the background.
 pub fn require_no_turn(state: &State) -> Result<(), UserError> {
     match state.turn {
+        None if state.running_jobs().any(|job| job.has_subagents) => {
+            Err(UserError::new("subagents are still working in the background")
+                .hint("wait for them, or stop them in `/jobs`"))
+        }
         None => Ok(()),
         Some(_) => Err(UserError::new("omp is still working").hint("wait for it, or stop it")),
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::rules::may_change_files;
 use super::{ChangeAuthor, Comparison, Restoration, Scope, Snapshot, Span, Step};
+use crate::jobs::{Job, JobEnd};
 use crate::state::Block;
 use crate::{CallId, Event, Message, Millis, Outcome, Record, Seq, State};
 
@@ -15,6 +16,33 @@ impl State {
     pub(crate) fn track_files(&mut self, record: &Record) {
         let (seq, at) = (record.seq, record.at);
         match &record.event {
+            Event::SnapshotTaken { snapshot, call: Some(call), scope }
+                if self.subagent_job(*call).is_some() =>
+            {
+                let author = ChangeAuthor::Call(*call);
+                let steps = &mut self.undo.background;
+                steps.retain(|step| step.author != author || step.scope != Scope::Workspace);
+                steps.push(Step::starting(author, *scope, snapshot, at));
+            }
+            Event::FilesChanged { call, comparison }
+                if let Some(job) = self.subagent_job(*call).cloned() =>
+            {
+                let author = ChangeAuthor::Call(*call);
+                let steps = &mut self.undo.background;
+                steps.retain(|step| step.author != author || step.before != comparison.before);
+                self.span_for_job(&job).note_changes(*call, comparison, at);
+            }
+            Event::JobStarted { call, .. } if self.starts_subagents(*call) => {
+                if let Some(span) = &mut self.undo.open {
+                    let own = span.running.extract_if(.., |it| it.author == ChangeAuthor::Call(*call));
+                    self.undo.background.extend(own);
+                }
+            }
+            Event::JobEnded { job, end, .. }
+                if let Some(job) = self.job(*job).filter(|job| job.has_subagents).cloned() =>
+            {
+                self.end_subagent_job(&job, end);
+            }
             Event::SnapshotTaken { snapshot, call: Some(call), scope } => {
                 self.open_span().note_snapshot(*call, *scope, snapshot, at);
             }
@@ -59,6 +87,41 @@ impl State {
         }
         for step in self.undo.open.iter_mut().flat_map(|span| &mut span.running) {
             step.ended = at;
+        }
+        // A resume may come long after the crash that ended the job.
+        if !matches!(record.event, Event::SessionResumed { .. } | Event::SessionForked { .. }) {
+            for step in &mut self.undo.background {
+                step.ended = at;
+            }
+        }
+    }
+
+    /// The span that takes a change which subagents in the background have just made: that of the turn under way or,
+    /// between turns, one of the job's own.
+    fn span_for_job(&mut self, job: &Job) -> &mut Span {
+        let seq = self.seq;
+        let span = if self.turn.is_some() {
+            self.open_span()
+        } else {
+            let past = Arc::make_mut(&mut self.undo.past);
+            if past.last().is_none_or(|span| span.seq != job.id) {
+                past.push(Span { seq: job.id, prompt: Some(job.title.clone()), ..Span::default() });
+            }
+            let last = past.len() - 1;
+            &mut past[last]
+        };
+        let (first, last) = span.changing.unwrap_or((seq, seq));
+        span.changing = Some((first, last.max(seq)));
+        span.is_recorded = true;
+        span
+    }
+
+    /// Ends a job's steps. Unless a crash has cut them off, those that had no word of changes made none.
+    fn end_subagent_job(&mut self, job: &Job, end: &JobEnd) {
+        let is_own = |step: &mut Step| step.author == ChangeAuthor::Call(job.call);
+        let steps: Vec<_> = self.undo.background.extract_if(.., is_own).collect();
+        if *end == JobEnd::Lost && !steps.is_empty() {
+            Arc::make_mut(&mut self.span_for_job(job).finished).extend(steps);
         }
     }
 

@@ -4,7 +4,6 @@ use std::io::{self, Write};
 
 use omp_engine::output::{fenced, longest_backticks};
 use omp_engine::state::{Block, Call, Entry, ReplyStatus};
-use omp_engine::subagents::{self, Child};
 use omp_engine::todo::{self, Todo};
 use omp_engine::{Author, Caller, Display, Message, ToolKind};
 use omp_store::{Damage, SessionFolder};
@@ -99,8 +98,15 @@ fn called(call: &Call, context: &Context) -> String {
             text += &format!("\n\n{}", fenced("diff", hunks.trim_end()));
         }
     }
-    for Child { agent, title, session, end, .. } in subagents::children(call) {
-        let end = end.map_or("had not finished".into(), |(outcome, _)| ending(outcome, None));
+    for placed in &call.displays {
+        let Display::SubagentStarted { number: own, agent, title, session } = &placed.display else {
+            continue;
+        };
+        let end = call.displays.iter().find_map(|placed| match placed.display {
+            Display::SubagentEnded { number, outcome, .. } if number == *own => Some(outcome),
+            _ => None,
+        });
+        let end = end.map_or("had not finished".into(), |outcome| ending(outcome, None));
         text += &format!(
             "\n  - {} {} {end}, in session {}",
             code(agent),

@@ -1,11 +1,13 @@
 //! The `task` tool.
 
+mod background;
 mod defining;
 mod rights;
 mod worktrees;
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 use omp_test_support::{
     Gate, Protocol, Reply, Request, Scenario, Value, calls, evals, is_alive, json, refuses, says,
@@ -73,7 +75,8 @@ fn subagents_work_at_once_each_in_a_session_that_is_linked_both_ways() {
     );
     let running = omp.spawn(["--mode", "json", "go"]);
     gates.iter().for_each(Gate::wait_until_reached);
-    running.until_event(|event| event["text"] == "1. 1 call, thinking\n2. thinking\n");
+    let thinking = |number, calls| json!({"number": number, "calls": calls, "doing": "thinking"});
+    running.until_event(|event| event["activities"] == json!([thinking(1, 1), thinking(2, 0)]));
     gates.iter().for_each(Gate::open);
     running.wait().ok();
     assert_says(&report(&omp), "## 1. one (task): done\nIt says hello.\n");
@@ -323,4 +326,30 @@ fn a_jsonl_export_takes_its_subagents_along_and_an_import_links_them_anew() {
         elsewhere.run(["export", &parent, "--format", "jsonl"]).ok().stdout
     });
     assert_eq!(last.matches(r#"{"type":"subagent","#).count(), 2);
+}
+
+#[test]
+fn a_low_limit_on_open_files_breaks_no_subagent_and_still_holds_for_its_cells() {
+    let cell = "*** Cell py t:5m\nimport resource\nf'limit {resource.getrlimit(resource.RLIMIT_NOFILE)[0]}'";
+    let omp = scenario([tasks(["cell"; 64]), says("Done.")]).with_config("task.maxConcurrency: 64");
+    // No subagent ends before all have a kernel.
+    let (gate, ran) = (Gate::new(), Arc::new(AtomicUsize::new(0)));
+    let (held, counted) = (gate.clone(), ran.clone());
+    omp.model.respond_with(move |request| {
+        (request.user_messages()[0] == "cell").then(|| match request.tool_results().pop() {
+            None => evals(cell),
+            Some(result) => {
+                counted.fetch_add(1, Ordering::SeqCst);
+                says(&result).waits(&held)
+            }
+        })
+    });
+    let script = r#"ulimit -Sn 256; exec "$0" -p go"#;
+    let running = omp.start(omp.program("sh").args(["-c", script, crate::OMP]));
+    for count in 1..=64 {
+        wait_until("another cell", || ran.load(Ordering::SeqCst) >= count);
+    }
+    gate.open();
+    running.wait().ok();
+    assert_eq!(report(&omp).matches("limit 256").count(), 64, "{}", report(&omp));
 }

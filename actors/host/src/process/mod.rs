@@ -8,6 +8,7 @@
 
 mod child;
 mod command;
+mod open_files;
 mod reaper;
 mod sandbox;
 mod system;
@@ -21,6 +22,7 @@ use std::process::Stdio;
 
 pub use child::{Child, Exit};
 pub use command::{Command, Pipes, find_program};
+pub use open_files::raise_open_file_limit;
 pub use rustix::process::Signal;
 pub use sandbox::may_be_sandboxed;
 pub use system::{OPENER, is_ignored};

@@ -128,6 +128,7 @@ fn set_up(Prepared { launch, reaper, .. }: &Prepared) -> io::Result<()> {
             return Err(io::Error::last_os_error());
         }
     }
+    super::open_files::restore_limit()?;
     Ok(rustix::process::chdir(launch.cwd.as_c_str())?)
 }
 

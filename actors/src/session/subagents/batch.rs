@@ -1,22 +1,27 @@
 //! The subagents of one `task` call: their turns, their progress and their reports.
+//!
+//! Invariant: a batch borrows nothing from its call, so it can go on as a job at any moment.
 
-use crate::session::Services;
-use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
+use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
-use omp_engine::{Outcome, Report, Seq, subagents, window};
+use omp_engine::subagents::Activity;
+use omp_engine::{CallId, Display, Outcome, Report, Seq, State};
+use omp_host::{Secrets, Workspace};
 use omp_tools::tool::artifact::{self, Artifact};
-use omp_tools::tool::excerpt::{Kept, WHOLE_BYTES};
-use omp_tools::{CallContext, ToolError};
+use omp_tools::tool::excerpt::Kept;
+use omp_tools::{CallContext, Reporter};
 use tokio::sync::{Mutex, Notify};
 use tokio_util::sync::CancellationToken;
 
 use super::child::{Child, Ended};
 use super::{Agent, SubagentShared};
+use crate::session::Services;
 
 /// Of a report's share of the output, this much is left for what is said about it.
 const FRAMING_BYTES: usize = 300;
@@ -31,85 +36,95 @@ pub(crate) struct Assignment {
     pub isolated: bool,
 }
 
-/// The subagents of one `task` call.
-pub(crate) struct TaskBatch<'a> {
-    pub(super) context: &'a CallContext,
-    pub(super) services: &'a Services,
+/// What subagents need of their call's [`CallContext`], which they may outlive.
+pub(super) struct TaskContext {
+    pub call: CallId,
+    pub workspace: Arc<Workspace>,
+    pub secrets: Secrets,
+    pub session: PathBuf,
+    pub reporter: Reporter,
+    pub state: State,
+}
+
+impl TaskContext {
+    pub async fn display(&self, display: Display) {
+        self.reporter.report(Report::Displayed { call: self.call, display }).await;
+    }
+}
+
+/// What the model is told of one subagent's end.
+pub(super) struct Account {
+    pub outcome: Outcome,
+    pub text: String,
+    /// Why it failed, if it did.
+    pub failure: Option<String>,
+}
+
+/// What the subagents of one `task` call share.
+pub(crate) struct TaskBatch {
+    pub(super) context: TaskContext,
+    pub(super) services: Arc<Services>,
     pub(super) shared: Arc<SubagentShared>,
     /// Stops them all.
     pub(super) stop: CancellationToken,
     /// The user gets one question at a time, since its answer may settle the next.
     pub(super) asking: Mutex<()>,
-    activities: RefCell<BTreeMap<u32, String>>,
+    /// What they have cost together.
+    pub(super) dollars: Cell<f64>,
+    /// The worktrees whose work has not been handed over yet.
+    pub(super) open_worktrees: RefCell<BTreeSet<PathBuf>>,
+    /// How many bytes of output each subagent may take.
+    pub(super) share: Cell<usize>,
+    activities: RefCell<BTreeMap<u32, Activity>>,
     changed: Notify,
 }
 
-impl<'a> TaskBatch<'a> {
-    pub fn new(
-        context: &'a CallContext,
-        services: &'a Services,
-        shared: Arc<SubagentShared>,
-    ) -> Self {
-        let (asking, activities, changed) = Default::default();
+impl TaskBatch {
+    pub fn new(call: &CallContext, services: Arc<Services>, shared: Arc<SubagentShared>) -> Self {
+        let context = TaskContext {
+            call: call.call,
+            workspace: call.workspace.clone(),
+            secrets: call.secrets.clone(),
+            session: call.session.clone(),
+            reporter: call.reporter.clone(),
+            state: call.state.clone(),
+        };
         Self {
             context,
             services,
             shared,
-            stop: context.cancel.child_token(),
-            asking,
-            activities,
-            changed,
+            stop: CancellationToken::new(),
+            asking: Mutex::default(),
+            dollars: Cell::default(),
+            open_worktrees: RefCell::default(),
+            share: Cell::default(),
+            activities: RefCell::default(),
+            changed: Notify::new(),
         }
     }
 
-    /// Runs every assignment. Each report is printed as it comes, so that a crash loses only the work that was under
-    /// way.
-    pub async fn run(&self, assignments: &[Assignment]) -> Result<(), ToolError> {
-        let room = window::room_for_output(&self.context.state).min(WHOLE_BYTES);
-        let share = (room / assignments.len()).saturating_sub(FRAMING_BYTES).max(MIN_REPORT_BYTES);
-        let over = CancellationToken::new();
-        let work = async {
-            let _ends_showing = over.drop_guard_ref();
-            let one = |(number, assignment)| self.run_one(number, assignment, share);
-            join_all((1..).zip(assignments).map(one)).await
-        };
-        let (outcomes, ()) = tokio::join!(work, self.keep_showing(&over));
-        let done = outcomes.iter().filter(|outcome| **outcome == Outcome::Succeeded).count();
-        if done < outcomes.len() && outcomes.len() > 1 {
-            self.context.summarize(format!("{done} of {} done", outcomes.len())).await;
-        }
-        match done {
-            _ if self.context.cancel.is_cancelled() => Err(ToolError::cancelled(
-                "[Cancelled: the subagents were stopped. What they had changed stays changed.]",
-            )),
-            0 => Err(ToolError::new("")),
-            _ => Ok(()),
-        }
-    }
-
-    async fn run_one(&self, number: u32, assignment: &Assignment, share: usize) -> Outcome {
+    /// Runs one assignment, once there is a place for it.
+    pub(super) async fn run_one(self: Rc<Self>, number: u32, assignment: Assignment) -> Account {
         let depth = self.services.lineage.depth();
         let place = self.stop.run_until_cancelled(self.shared.permits[depth].acquire()).await;
         let Ended { outcome, report, remarks } = match place {
-            Some(_) => Child::run(self, number, assignment).await,
+            Some(_) => Child::run(&self, number, &assignment).await,
             None => Ended::without_report(Outcome::Skipped, String::new()),
         };
         self.show(number, None);
-        if let (Outcome::Failed, Some(why)) = (outcome, remarks.first()) {
-            self.context.remark(why);
-        }
         let status = match outcome {
             Outcome::Succeeded => "done",
             Outcome::Cancelled => "stopped before it was done",
             Outcome::Skipped => "not started",
             _ => "failed",
         };
-        let Assignment { agent, title, .. } = assignment;
+        let Assignment { agent, title, .. } = &assignment;
         let mut text = format!("## {number}. {title} ({}): {status}\n", agent.name);
         let masker = self.context.secrets.masker();
         let report = masker.mask(report.trim());
         if !report.is_empty() {
-            let shown = &report[..report.floor_char_boundary(share)];
+            let room = self.share.get().saturating_sub(FRAMING_BYTES).max(MIN_REPORT_BYTES);
+            let shown = &report[..report.floor_char_boundary(room)];
             let _ = writeln!(text, "{shown}");
             let _ = match (self.keep(number, &report).await, report.len() - shown.len()) {
                 (Some(id), 0) => writeln!(text, "[artifact://{id}]"),
@@ -119,20 +134,20 @@ impl<'a> TaskBatch<'a> {
             };
         }
         text.extend(remarks.iter().flat_map(|remark| ["[", remark, "]\n"]));
-        self.context.print_verbatim(&(text + "\n"));
-        outcome
+        let failure = remarks.into_iter().next().filter(|_| outcome == Outcome::Failed);
+        Account { outcome, text: text + "\n", failure }
     }
 
     async fn keep(&self, number: u32, report: &str) -> Option<Seq> {
         let state = self.context.reporter.state().await;
-        let children = subagents::children(state.call(self.context.call)?);
+        let children = state.subagents_of(self.context.call);
         let id = children.iter().find(|child| child.number == number)?.report;
         let mut artifact = Artifact::new(artifact::path(&self.context.session, id));
         artifact.push(report, true);
         (artifact.finish(true) == Kept::All).then_some(id)
     }
 
-    pub(super) fn show(&self, number: u32, activity: Option<String>) {
+    pub(super) fn show(&self, number: u32, activity: Option<Activity>) {
         let mut activities = self.activities.borrow_mut();
         let before = match activity.clone() {
             Some(activity) => activities.insert(number, activity),
@@ -143,26 +158,17 @@ impl<'a> TaskBatch<'a> {
         }
     }
 
-    /// Reports what the subagents are doing, until the call is `over`. Each update is logged, so they get rarer as they
-    /// add up.
-    async fn keep_showing(&self, over: &CancellationToken) {
+    /// Reports what the subagents are doing, until it is dropped. Each update is logged, so they get rarer as they add
+    /// up.
+    pub(super) async fn keep_showing(self: Rc<Self>) {
         let mut logged = 0;
         loop {
-            let due = async {
-                self.changed.notified().await;
-                tokio::time::sleep(Duration::from_millis(100 + logged / 128)).await;
-            };
-            if over.run_until_cancelled(due).await.is_none() {
-                return;
-            }
-            let line =
-                |(number, activity): (&u32, &String)| subagents::progress_line(*number, activity);
-            let text: String = self.activities.borrow().iter().map(line).collect();
-            logged += text.len() as u64;
-            self.context
-                .reporter
-                .report(Report::Progressed { call: self.context.call, text })
-                .await;
+            self.changed.notified().await;
+            tokio::time::sleep(Duration::from_millis(100 + logged / 4)).await;
+            let activities: Vec<_> = self.activities.borrow().values().cloned().collect();
+            logged += activities.len() as u64;
+            let report = Report::SubagentsProgressed { call: self.context.call, activities };
+            self.context.reporter.report(report).await;
         }
     }
 }

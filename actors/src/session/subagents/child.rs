@@ -10,20 +10,19 @@ use omp_engine::mask::Masker;
 use omp_engine::output::counted;
 use omp_engine::rules::Policy;
 use omp_engine::state::{Call, CallStatus, Phase, SideCost, Spent};
-use omp_engine::subagents::Parent;
+use omp_engine::subagents::{Activity, Parent};
 use omp_engine::{
     CallId, Command, Display, ErrorKind, Event, Message, Model, Outcome, Report, Severity, State,
     ToolKind, TurnEnd, Usage, UserError, arguments,
 };
-use omp_tools::CallContext;
 
-use super::worktree::{self, HandOver, Worktree};
+use super::worktree::{HandOver, Worktree};
 use super::{Assignment, Subagent, TaskBatch};
 use crate::approval::standing;
 use crate::session::{Feed, Opening, Session};
 
 const MAX_ACTIVITY_BYTES: usize = 80;
-const WHILE_PLANNING: &str = "\n\nThe user has plan mode on, so every call that would change a file or run a command is \
+const WHILE_PLANNING: &str = "\n\nThe user has plan mode on, so every call that could change something is \
                               refused. Read, search and report.";
 
 /// How a subagent ended, and what it reported.
@@ -66,7 +65,7 @@ impl Ended {
 
 /// A running subagent, as its parent follows it.
 pub(super) struct Child<'a> {
-    batch: &'a TaskBatch<'a>,
+    batch: &'a TaskBatch,
     number: u32,
     assignment: &'a Assignment,
     session: Session,
@@ -78,23 +77,9 @@ pub(super) struct Child<'a> {
     is_closed: bool,
 }
 
-/// Names the worktree in the call's output if the call is abandoned before the work is handed over.
-struct Unfinished<'a> {
-    context: &'a CallContext,
-    worktree: Option<&'a Worktree>,
-}
-
-impl Drop for Unfinished<'_> {
-    fn drop(&mut self) {
-        if let Some(worktree) = self.worktree {
-            self.context.print_verbatim(&format!("[{}]\n", worktree::abandoned(&worktree.root)));
-        }
-    }
-}
-
 impl<'a> Child<'a> {
-    pub async fn run(batch: &'a TaskBatch<'a>, number: u32, assignment: &'a Assignment) -> Ended {
-        let context = batch.context;
+    pub async fn run(batch: &'a TaskBatch, number: u32, assignment: &'a Assignment) -> Ended {
+        let context = &batch.context;
         let mut worktree = None;
         if assignment.isolated {
             match Worktree::create(&context.workspace, &context.state.id, context.call, number)
@@ -104,7 +89,7 @@ impl<'a> Child<'a> {
                 Err(error) => return Ended::failed(error),
             }
         }
-        let mut unfinished = Unfinished { context, worktree: worktree.as_ref() };
+        batch.open_worktrees.borrow_mut().extend(worktree.as_ref().map(|it| it.root.clone()));
         let (mut ended, written) = match Self::open(batch, number, assignment, worktree.as_ref()) {
             Ok(mut child) => (child.work().await, std::mem::take(&mut child.written)),
             Err(error) => (Ended::failed(error), Vec::new()),
@@ -112,7 +97,7 @@ impl<'a> Child<'a> {
         let Some(worktree) = &worktree else { return ended };
         let file = context.session.join("patches").join(format!("{}-{number}.patch", context.call));
         let HandOver { patch, kept } = worktree.hand_over(&file, written).await;
-        unfinished.worktree = None;
+        batch.open_worktrees.borrow_mut().remove(&worktree.root);
         if let Some(kept) = &kept {
             let text = format!("Subagent {number} ({}) has ended. {kept}", assignment.title);
             context.reporter.notice(Severity::Warning, text).await;
@@ -124,12 +109,12 @@ impl<'a> Child<'a> {
     }
 
     fn open(
-        batch: &'a TaskBatch<'a>,
+        batch: &'a TaskBatch,
         number: u32,
         assignment: &'a Assignment,
         worktree: Option<&Worktree>,
     ) -> Result<Self, UserError> {
-        let parent = batch.services;
+        let parent = &batch.services;
         let subagent = Subagent {
             agent: assignment.agent.clone(),
             parent: batch.context.reporter.clone(),
@@ -157,7 +142,7 @@ impl<'a> Child<'a> {
     }
 
     async fn work(&mut self) -> Ended {
-        let (context, number) = (self.batch.context, self.number);
+        let (context, number) = (&self.batch.context, self.number);
         let Assignment { agent, title, .. } = self.assignment;
         let session = self.session.folder().id().into();
         let agent = agent.name.clone();
@@ -181,7 +166,7 @@ impl<'a> Child<'a> {
     }
 
     async fn start(&self) -> Result<Feed, UserError> {
-        let (context, session) = (self.batch.context, &self.session);
+        let (context, session) = (&self.batch.context, &self.session);
         let Assignment { agent, title, text, .. } = self.assignment;
         let (id, call) = (context.state.id.clone(), context.call);
         session.adopt(Parent { session: id, call, agent: agent.name.clone() }).await;
@@ -201,8 +186,8 @@ impl<'a> Child<'a> {
 
     /// The agent's own model, else the `task` role's, else the parent's.
     async fn choose_model(&self) -> Result<(), UserError> {
-        let (context, agent) = (self.batch.context, &self.assignment.agent);
-        let services = self.batch.services;
+        let (context, agent) = (&self.batch.context, &self.assignment.agent);
+        let services = &self.batch.services;
         let mut wanted = services.host.providers.has_role("task").then_some("@task");
         if let Some(own) = &agent.model {
             match services.host.providers.choose_model(Some(own)).await {
@@ -233,7 +218,8 @@ impl<'a> Child<'a> {
         let mut answer = std::pin::pin!(Fuse::terminated());
         while feed.state().turns == 0 || !feed.state().is_idle() {
             let state = feed.state();
-            batch.show(self.number, Some(activity(state, self.calls, &masker)));
+            let doing = doing(state, &masker);
+            batch.show(self.number, Some(Activity { number: self.number, calls: self.calls, doing }));
             let asking =
                 state.calls_under_way().find_map(|(id, call)| Some((id, call, call.question()?)));
             let question = asking.map(|(id, _, question)| (id, question.clone()));
@@ -273,7 +259,7 @@ impl<'a> Child<'a> {
 
     /// What the parent must know: each cost, and each approval that nobody could give.
     async fn pass_up(&mut self, event: &Event, state: &State) {
-        let context = self.batch.context;
+        let context = &self.batch.context;
         match event {
             Event::CallStarted { .. } => self.calls += 1,
             Event::FileSeen { call, path, .. }
@@ -314,14 +300,17 @@ impl<'a> Child<'a> {
         }
     }
 
-    /// Adds a subagent's cost to its parent's turn. The turn's limit covers its subagents together.
+    /// Adds a subagent's cost to its parent's turn. The turn's limit covers its subagents together, and holds
+    /// for those of one call between turns too.
     async fn charge(&self, model: String, spent: Spent, session: &str) {
-        let context = self.batch.context;
+        let context = &self.batch.context;
         let cost =
             SideCost { purpose: "subagent".into(), model, spent, session: Some(session.into()) };
         context.reporter.report(Report::Spent(cost)).await;
+        self.batch.dollars.set(self.batch.dollars.get() + spent.dollars);
         if let Some(max) = self.batch.services.limits().dollars
-            && context.reporter.state().await.turn.is_some_and(|turn| turn.spent.dollars >= max)
+            && (self.batch.dollars.get() >= max
+                || context.reporter.state().await.turn.is_some_and(|turn| turn.spent.dollars >= max))
         {
             self.batch.stop.cancel();
         }
@@ -340,12 +329,12 @@ impl Drop for Child<'_> {
 
 /// Puts a subagent's question to the parent's user. `None` if the parent is stopping.
 async fn relay(
-    batch: &TaskBatch<'_>,
+    batch: &TaskBatch,
     id: CallId,
     call: Call,
     question: Question,
 ) -> Option<Command> {
-    let (context, _alone) = (batch.context, batch.asking.lock().await);
+    let (context, _alone) = (&batch.context, batch.asking.lock().await);
     let mut allowed = context.reporter.state().await.standing_rules;
     allowed.extend(standing::rules(&context.workspace).unwrap_or_default());
     let answer = match &question.rule {
@@ -355,9 +344,10 @@ async fn relay(
     Some(Command::Answer { call: id, answer })
 }
 
-fn activity(state: &State, calls: u64, masker: &Masker) -> String {
+/// A few words on what a subagent is doing.
+fn doing(state: &State, masker: &Masker) -> String {
     let started = state.calls_under_way().filter(|(_, call)| call.status != CallStatus::Streaming);
-    let doing = match (started.map(|(_, call)| call).next(), state.turn.as_ref().map(|it| it.phase))
+    match (started.map(|(_, call)| call).next(), state.turn.as_ref().map(|it| it.phase))
     {
         (Some(call), _) if call.question().is_some() => "waits for your answer".into(),
         (Some(call), _) => {
@@ -370,6 +360,5 @@ fn activity(state: &State, calls: u64, masker: &Masker) -> String {
         }
         (None, Some(Phase::Retrying { attempt, of, .. })) => format!("retry {attempt} of {of}"),
         (None, _) => "thinking".into(),
-    };
-    if calls == 0 { doing } else { format!("{}, {doing}", counted(calls, "call", "calls")) }
+    }
 }

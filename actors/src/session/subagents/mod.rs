@@ -1,4 +1,4 @@
-//! Subagents: sessions of their own, in this process, that a `task` call starts and waits for.
+//! Subagents: sessions of their own, in this process, that a `task` call starts, and waits for or leaves as a job.
 //!
 //! Invariant: a subagent never has more rights than its parent. It shares the parent's settings, its tools are some of
 //! the parent's, and its gate looks at each session above it for every call.
@@ -6,6 +6,7 @@
 mod agent;
 mod batch;
 mod child;
+mod running;
 pub mod settings;
 mod tool;
 mod worktree;

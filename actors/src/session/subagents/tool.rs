@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use omp_engine::ToolKind;
 use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
+use omp_tools::shell::Jobs;
 use omp_tools::{CallContext, Reach, Tool, ToolError, ToolSource};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::running::Running;
 use super::settings::{DEPTH_LIMIT, MAX_DEPTH};
 use super::{Agents, Assignment, SubagentShared, TaskBatch};
 use crate::session::Services;
@@ -19,6 +21,7 @@ const MAX_TITLE_BYTES: usize = 80;
 pub struct Task {
     services: Arc<Services>,
     shared: Arc<SubagentShared>,
+    jobs: Arc<Jobs>,
 }
 
 /// Give large, independent pieces of work to subagents, which run in parallel and each return a report. They do not see this conversation.
@@ -31,6 +34,9 @@ pub struct Args {
     /// Each works in its own git worktree, and returns a patch.
     #[serde(default)]
     isolated: bool,
+    /// Return at once, with a job.
+    #[serde(default)]
+    background: bool,
     /// For the tasks that name none.
     #[serde(default)]
     #[schemars(skip)]
@@ -50,8 +56,8 @@ struct TaskArgs {
 }
 
 impl Task {
-    pub fn new(services: &Arc<Services>, sources: &[Arc<dyn ToolSource>]) -> Self {
-        Self { services: services.clone(), shared: SubagentShared::of(services, sources) }
+    pub fn new(services: &Arc<Services>, sources: &[Arc<dyn ToolSource>], jobs: Arc<Jobs>) -> Self {
+        Self { services: services.clone(), shared: SubagentShared::of(services, sources), jobs }
     }
 }
 
@@ -60,6 +66,8 @@ impl Tool for Task {
     const KIND: ToolKind = ToolKind::Subagents;
     const SUBJECT: &'static [&'static str] = &["{tasks.description}", "{tasks.assignment}"];
     const ALIASES: &'static [&'static str] = &["agent"];
+    const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] =
+        &[("async", "background"), ("run_in_background", "background")];
     const PARALLEL: bool = true;
     type Args = Args;
 
@@ -102,13 +110,19 @@ impl Tool for Task {
         });
         let context = (!args.context.is_empty()).then(|| detail("For all".into(), &args.context));
         let place = args.isolated.then(|| detail("In".into(), "a git worktree each"));
-        tasks.chain(context).chain(place).collect()
+        let how = args.background.then(|| detail("As".into(), "a background job"));
+        tasks.chain(context).chain(place).chain(how).collect()
     }
 
     async fn run(&self, args: Args, context: &CallContext) -> Result<(), ToolError> {
         let assignments = assignments(&args, &self.services)
             .map_err(|why| format!("No subagent was started: {why}."))?;
-        TaskBatch::new(context, &self.services, self.shared.clone()).run(&assignments).await
+        let batch = TaskBatch::new(context, self.services.clone(), self.shared.clone());
+        if args.background {
+            self.jobs.check_room()?;
+            return Running::start(batch, assignments).leave(false, &self.jobs, context).await;
+        }
+        Running::start(batch, assignments).wait(&self.jobs, context).await
     }
 }
 

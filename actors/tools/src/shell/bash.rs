@@ -11,13 +11,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use omp_engine::approval::Detail;
+use omp_engine::jobs::JobEnd;
 use omp_host::process::{self, Command, Exit};
 use omp_host::{Config, Workspace};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::checks::checks_in;
-use super::jobs::Jobs;
+use super::jobs::{Jobs, Live, NewJob};
 use super::running::{Ending, Running};
 use crate::Reach;
 use crate::approval::judge_command;
@@ -28,6 +29,8 @@ const DEFAULT_SECONDS: u64 = 300;
 const MAX_SECONDS: u64 = 3600;
 /// How much of the end of an output is read for its colours.
 const COLORED_BYTES: usize = 64 << 10;
+/// How much of a job's last output goes with the news of its end.
+const NEWS_BYTES: usize = 2000;
 
 /// The variables that keep programs from paging and prompting. Nobody is there to answer, whatever the user has set for
 /// their own terminal.
@@ -55,8 +58,6 @@ const COLORLESS: [(&str, &str); 2] = [("TERM", "dumb"), ("NO_COLOR", "1")];
 pub struct Bash {
     pub config: Config,
     pub jobs: Arc<Jobs>,
-    /// A job that ends between turns starts one.
-    pub wakes_for_jobs: bool,
 }
 
 /// Run a command in a new bash, with no terminal and no input. Returns stdout and stderr together.
@@ -119,7 +120,8 @@ impl Tool for Bash {
             let running = start(&args, context)?;
             let limit = (args.timeout > 0).then(|| Duration::from_secs(args.timeout));
             report_checks(&args, Verdict::Background, context).await;
-            return self.leave(args.command, running, limit, "Started", context).await;
+            let job = NewJob { title: args.command, is_detached: false, news_bytes: NEWS_BYTES };
+            return self.jobs.adopt(job, context, async move |job: &Live| watch(running, limit, job).await).await;
         }
         let mut running = start(&args, context)?;
         let seconds =
@@ -138,9 +140,10 @@ impl Tool for Bash {
             biased;
             ending = running.follow(&context.cancel, Some(Duration::from_secs(seconds)), &print) => ending,
             () = self.jobs.detached(context.call) => {
-                let how = "The user sent this command to the background";
                 report_checks(&args, Verdict::Background, context).await;
-                return self.leave(args.command, running, None, how, context).await;
+                let job = NewJob { title: args.command, is_detached: true, news_bytes: NEWS_BYTES };
+                let work = async move |job: &Live| watch(running, None, job).await;
+                return self.jobs.adopt(job, context, work).await;
             }
         };
         let ending = ending.map_err(|error| format!("Lost track of the command: {error}."))?;
@@ -170,23 +173,18 @@ impl Tool for Bash {
     }
 }
 
-impl Bash {
-    async fn leave(
-        &self,
-        command: String,
-        running: Running,
-        limit: Option<Duration>,
-        how: &str,
-        context: &CallContext,
-    ) -> Result<(), ToolError> {
-        let id = self.jobs.adopt(command, running, limit, context).await?;
-        let then = if self.wakes_for_jobs {
-            "You will be told when it ends"
-        } else {
-            "It is stopped when you give your final reply, so wait for it if you need its result"
-        };
-        context.conclude(&format!("[{how} as job {id}. {then}.]"), "in the background").await;
-        Ok(())
+/// Follows a command that has become a job to its end.
+async fn watch(mut running: Running, limit: Option<Duration>, job: &Live) -> JobEnd {
+    let print = async |bytes: &[u8]| {
+        job.print(bytes);
+        tokio::task::consume_budget().await;
+    };
+    let ending = running.follow(&job.stop, limit, &print).await;
+    running.finish(&print).await;
+    match ending {
+        Ok(Ending::Cancelled) => JobEnd::Stopped,
+        Ok(ending) => JobEnd::Finished { status: ending.to_string() },
+        Err(error) => JobEnd::Finished { status: format!("omp lost track of it ({error})") },
     }
 }
 

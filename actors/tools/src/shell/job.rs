@@ -12,18 +12,17 @@ use omp_engine::{Caller, ToolKind};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::jobs::Jobs;
+use super::jobs::{Jobs, MAX_JOB_OUTPUT_BYTES};
 use crate::tool::artifact;
 use crate::{CallContext, Tool, ToolError};
 
 const DEFAULT_SECONDS: u64 = 60;
 const MAX_SECONDS: u64 = 3600;
-const MAX_BYTES: usize = 16_000;
 
 /// The `job` tool.
 pub struct JobControl(pub Arc<Jobs>);
 
-/// List background commands, read one's new output, wait for its end, or stop it.
+/// List background jobs, read one's new output, wait for its end, or stop it.
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
     action: Action,
@@ -79,7 +78,7 @@ impl Tool for JobControl {
         }
         context.print_verbatim(&match live {
             // The user's look takes nothing from the model.
-            Some(live) if !by_user => live.unread(MAX_BYTES),
+            Some(live) if !by_user => live.unread(MAX_JOB_OUTPUT_BYTES),
             live => {
                 if let Some(live) = &live {
                     live.flush();
@@ -107,8 +106,8 @@ fn listing<'a>(jobs: impl Iterator<Item = &'a Job>) -> String {
 fn last_of(artifact: &Path, id: JobId) -> io::Result<String> {
     let mut file = File::open(artifact)?;
     let skipped =
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MAX_BYTES as u64)))?;
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MAX_JOB_OUTPUT_BYTES as u64)))?;
     let mut bytes = Vec::new();
-    file.take(MAX_BYTES as u64).read_to_end(&mut bytes)?;
+    file.take(MAX_JOB_OUTPUT_BYTES as u64).read_to_end(&mut bytes)?;
     Ok(super::jobs::after_gap(skipped, &String::from_utf8_lossy(&bytes), id))
 }

@@ -8,4 +8,4 @@ mod running;
 
 pub use bash::Bash;
 pub use job::JobControl;
-pub use jobs::Jobs;
+pub use jobs::{Jobs, Live, MAX_JOB_OUTPUT_BYTES, NewJob};

@@ -28,6 +28,7 @@ impl Scrubber {
 
     /// Asks whether to put the files back. `conversation` is whether that goes back too.
     pub(super) fn ask_to_restore(&mut self, conversation: bool) -> Result<(), UserError> {
+        self.require_choice()?;
         self.player.pause();
         match self.change_range() {
             None if self.timeline.folder().is_temporary() => {
@@ -99,6 +100,8 @@ impl Scrubber {
     }
 
     fn change_range(&self) -> Option<ChangeRange> {
+        // A subagent's changes are recorded in its parent.
+        self.require_choice().ok()?;
         let at = self.target();
         let spans = self.timeline.end().undo.since(Some(at));
         // A session that is read from a file has no log in which to record an undo.

@@ -31,6 +31,8 @@ pub enum Purpose {
     Replay,
     Fork,
     Rewind,
+    /// To look at a subagent's conversation, from which nothing can be chosen.
+    Watch,
 }
 
 /// What the user chose to go back to.
@@ -146,7 +148,7 @@ impl Scrubber {
     fn step_turn(&mut self, direction: Direction) -> Result<(), UserError> {
         let (here, end) = (self.seq(), self.timeline.end());
         let stop = match self.purpose {
-            Purpose::Replay => self.timeline.mark(Mark::TurnEnd, direction),
+            Purpose::Replay | Purpose::Watch => self.timeline.mark(Mark::TurnEnd, direction),
             Purpose::Fork | Purpose::Rewind => {
                 let mut prompts = prompts(&self.timeline);
                 match direction {
@@ -200,9 +202,17 @@ impl Scrubber {
     }
 
     fn choose(&mut self, conversation: bool, files: Option<Undo>) -> Result<(), UserError> {
+        self.require_choice()?;
         let draft = self.current_prompt().unwrap_or_default().to_owned();
         let then = conversation.then(|| self.timeline.state_at(self.target())).transpose()?;
         self.outcome = Some(Outcome::Chose(Box::new(Choice { then, draft, files })));
+        Ok(())
+    }
+
+    fn require_choice(&self) -> Result<(), UserError> {
+        if self.purpose == Purpose::Watch {
+            return Err(UserError::new("a subagent is only shown here").hint("press q to go back"));
+        }
         Ok(())
     }
 

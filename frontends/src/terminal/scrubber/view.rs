@@ -52,6 +52,7 @@ impl Scrubber {
         let place = Line::plain(place.join(theme.symbols.separator) + " ");
         let name = match self.purpose {
             Purpose::Replay => " replay",
+            Purpose::Watch => " subagent",
             Purpose::Fork => " fork",
             Purpose::Rewind => " rewind",
         };
@@ -106,10 +107,11 @@ impl Scrubber {
         let enter = match (self.purpose, self.current_prompt()) {
             (Purpose::Rewind, Some(_)) => "enter go back, edit",
             (Purpose::Rewind, None) => "enter go back",
-            (Purpose::Replay | Purpose::Fork, Some(_)) => "enter fork, edit",
-            (Purpose::Replay | Purpose::Fork, None) => "enter fork",
+            (_, Some(_)) => "enter fork, edit",
+            (_, None) => "enter fork",
         };
         let mut keys = match self.purpose {
+            Purpose::Watch => vec!["pgup pgdn scroll", "ctrl+o unfold", event, "/ search"],
             Purpose::Replay => {
                 vec![event, turn, play, "i inspect", enter, "r with files", "/ search", "f failure"]
             }

@@ -10,7 +10,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use omp_engine::wire::digest;
-use omp_engine::{CallId, Event, Outcome, Severity, State, subagents};
+use omp_engine::{CallId, Event, Outcome, Severity, State};
 use omp_host::Workspace;
 use omp_host::files::disk;
 use serde::{Deserialize, Serialize};
@@ -80,8 +80,7 @@ impl Intent {
 
     /// The intents that crashes have left in the folders of a session and of its subagents.
     pub fn all(state: &State, workspace: &Workspace) -> Vec<Self> {
-        let calls = state.entries.iter().filter_map(|entry| entry.block.as_call());
-        let sessions = calls.flat_map(subagents::children).map(|child| child.session);
+        let sessions = state.subagents.iter().map(|child| child.session.as_str());
         let paths = (sessions.chain([&*state.id]))
             .flat_map(|id| paths_in(workspace.store().folder(id).path()))
             .filter(|path| is_named(path, FILE_PREFIX));

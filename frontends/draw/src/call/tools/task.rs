@@ -1,7 +1,6 @@
 //! Subagents: a line each, with what it is doing or how it ended.
 
-use omp_engine::Outcome;
-use omp_engine::subagents::{self, Child};
+use omp_engine::subagents::Child;
 
 use super::CallView;
 use crate::call::body;
@@ -13,8 +12,9 @@ use omp_text::{Line, Style};
 const MAX_LIVE_ROWS: usize = 10;
 
 pub fn body(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
-    let (call, mut children) = (scene.call, subagents::children(scene.call));
-    if children.is_empty() {
+    let (call, mut children) = (scene.call, scene.state.subagents_of(scene.id));
+    // A call that has become a job is settled while its subagents go on.
+    if children.iter().all(|child| child.is_in_background) {
         return body::plain(scene, look);
     }
     let mut unshown = scene.list("tasks").len().saturating_sub(children.len());
@@ -40,12 +40,11 @@ pub fn body(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
 
 fn row(scene: &CallView, child: &Child, look: &RenderOptions) -> Line {
     let theme = &look.theme;
-    let (mark, facts) = match (child.end, scene.call.outcome()) {
-        (Some((outcome, summary)), _) => (call::outcome_mark(outcome, look), summary),
-        (None, Some(_)) => (call::outcome_mark(Outcome::Unknown, look), "cut off"),
-        (None, None) => (Line::new(spinner(theme, scene.now), theme.accent), child.activity),
+    let mark = match child.end {
+        Some((outcome, _)) => call::outcome_mark(outcome, look),
+        None => Line::new(spinner(theme, scene.now), theme.accent),
     };
-    let title = Line::plain(child.title).truncated(look.width / 2, theme.symbols.ellipsis);
+    let title = Line::plain(&child.title).truncated(look.width / 2, theme.symbols.ellipsis);
     let line = mark.with(format!(" {} ", child.agent), theme.strong).then(&title);
-    look.cut(line.with("  ", Style::PLAIN).with(facts, theme.muted))
+    look.cut(line.with("  ", Style::PLAIN).with(child.status(), theme.muted))
 }
