@@ -12,8 +12,8 @@ pub use crate::approval::PlanMode;
 use crate::approval::{ToolApprovalDecision, ToolTier};
 use crate::{Model, Seq, State, ThinkingLevel};
 
-const BEGUN: &str = "Plan mode is on. You can read and search, and every call that would change a file or run a \
-                     command is refused. Investigate until you know what the work takes, then reply with a plan: the \
+const BEGUN: &str = "Plan mode is on. You can read and search, also with simple shell commands such as `git log`, and \
+                     any other call is refused. Investigate until you know what the work takes, then reply with a plan: the \
                      files to change and how, the risks, and how you will check the result. The user will accept it \
                      or ask for changes.";
 const ACCEPTED: &str =

@@ -1,16 +1,16 @@
-//! How often the default mode asks about the shell commands of recorded Claude Code sessions:
+//! How often the default mode and `write` mode ask about the shell commands of recorded Claude Code sessions:
 //! `cargo bench -- questions FOLDER`, where the folder holds the sessions' `.jsonl` files.
 //!
 //! No command is run, and the disk is not looked at. Each is judged on an imagined machine where its paths exist.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::error::Error;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use omp_engine::approval::paths::{Entry, Kind, Places, normalized};
-use omp_engine::approval::shell::{self, Node, Patterns, Shell};
-use omp_engine::approval::{Mode, Policy, resolve};
+use omp_engine::approval::shell::{self, Node, Patterns, Shell, WordPart};
+use omp_engine::approval::{Mode, Policy, ToolApprovalDecision, ToolTier, resolve};
 use serde_json::Value;
 
 /// Names that the rules look for without the command having named them, and that a usual folder lacks.
@@ -47,7 +47,11 @@ impl Places for ImaginedMachine {
     }
 
     fn variable(&self, name: &str) -> Option<&str> {
-        self.home.to_str().filter(|_| name == "HOME")
+        match name {
+            "HOME" => self.home.to_str(),
+            "PATH" => Some("/usr/bin"),
+            _ => None,
+        }
     }
 
     fn entry(&self, path: &Path) -> Option<Entry> {
@@ -74,6 +78,9 @@ impl Places for ImaginedMachine {
     }
 
     fn inspect(&self, _: &Path, command: &[&str]) -> Option<String> {
+        if command.starts_with(&["git", "config", "--list"]) {
+            return Some(String::new());
+        }
         command.contains(&"ls-files").then(|| "work.txt\0".into())
     }
 }
@@ -109,6 +116,40 @@ fn commands_of(session: &str) -> Vec<Recorded> {
     commands
 }
 
+/// The programs that run unasked, each with the options that it was given.
+type Readers = BTreeMap<String, BTreeSet<String>>;
+
+fn note_readers(node: &Node, readers: &mut Readers) {
+    match node {
+        Node::Command { words, .. } => {
+            let text = |part: &WordPart| match part {
+                WordPart::Bare(text) | WordPart::Quoted(text) => text.clone(),
+                _ => String::new(),
+            };
+            let words: Vec<String> = words.iter().map(|it| it.iter().map(text).collect()).collect();
+            let program = match &words[..] {
+                [git, option, _, name, ..] if git == "git" && option == "-C" => {
+                    format!("git {name}")
+                }
+                [git, name, ..] if git == "git" => format!("git {name}"),
+                _ => words.first().cloned().unwrap_or_default(),
+            };
+            let options = words.iter().filter(|word| word.starts_with('-'));
+            let names = options.filter_map(|it| {
+                it.split(|c: char| c == '=' || c == ' ' || c.is_ascii_digit()).next()
+            });
+            readers.entry(program).or_default().extend(names.map(String::from));
+        }
+        Node::Sequence(parts) | Node::List(parts) | Node::Pipeline(parts) => {
+            for part in parts {
+                note_readers(part, readers);
+            }
+        }
+        Node::Subshell(body) | Node::Redirected { body, .. } => note_readers(body, readers),
+        _ => {}
+    }
+}
+
 pub fn run() -> Result<(), Box<dyn Error>> {
     let Some(folder) = crate::words().nth(1) else {
         println!("needs a folder of Claude Code sessions: cargo bench -- questions FOLDER");
@@ -116,6 +157,7 @@ pub fn run() -> Result<(), Box<dyn Error>> {
     };
     let files: BTreeSet<_> = fs::read_dir(&folder)?.flatten().map(|entry| entry.path()).collect();
     let (mut total, mut saving, mut asked) = (0, 0, 0);
+    let (mut reading, mut readers) = (0, Readers::new());
     for file in files.iter().filter(|file| file.extension().is_some_and(|it| it == "jsonl")) {
         for command in commands_of(&String::from_utf8_lossy(&fs::read(file)?)) {
             let machine = ImaginedMachine::at(&command.workspace);
@@ -126,6 +168,13 @@ pub fn run() -> Result<(), Box<dyn Error>> {
                 &machine,
             );
             total += 1;
+            if shell::commands(&command.line, command.folder.as_ref(), &machine).only_read {
+                let lowered = ToolApprovalDecision { tier: ToolTier::Read, ..decision.clone() };
+                if resolve(&lowered, None, Mode::Write).policy == Policy::Allow {
+                    reading += 1;
+                    note_readers(&machine.parse(&command.line), &mut readers);
+                }
+            }
             saving += usize::from(!decision.destroys.is_empty());
             if resolve(&decision, None, Mode::default()).policy == Policy::Prompt {
                 asked += 1;
@@ -140,5 +189,12 @@ pub fn run() -> Result<(), Box<dyn Error>> {
     }
     let share = 100.0 * f64::from(asked) / f64::from(total);
     println!("{asked} of {total} commands ask ({share:.2}%), and {saving} have files saved first");
+    for (program, options) in readers {
+        println!("{program}: {}", Vec::from_iter(options).join(" "));
+    }
+    let share = 100.0 * f64::from(reading) / f64::from(total);
+    println!(
+        "{reading} of {total} commands run unasked in `write` mode ({share:.1}%), with those options"
+    );
     Ok(())
 }

@@ -7,9 +7,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use actix::{Actor, Context, Handler, Message, MessageResult};
+use omp_engine::approval::shell::{Commands, SimpleCommand};
 use omp_engine::approval::{
-    Answer, Detail, Grant, Grantor, Loss, Policy, Question, Source, Standing, ToolApprovalDecision,
-    ToolTier, resolve,
+    Answer, Detail, Grant, Grantor, Loss, Mode, Policy, Question, Source, Standing,
+    ToolApprovalDecision, ToolTier, resolve,
 };
 use omp_engine::mask::Masker;
 use omp_engine::{CallId, Caller, Outcome, State, arguments, planning};
@@ -110,17 +111,27 @@ impl ApprovalActor {
         let tool = self.toolbox.find(&review.name, review.caller)?;
         let arguments =
             arguments::parse(&review.arguments).map_err(|error| error.to_string())?.into();
-        let decision = tool.decide(&arguments)?;
+        let mut decision = tool.decide(&arguments)?;
         let permit =
             Permit { call: review.call, tool, arguments, destroys: decision.destroys.clone() };
-        let grant = |by, reason| Grant { tier: decision.tier, by, reason };
         if matches!(review.caller, Caller::User { .. }) {
-            return Ok(Verdict::Permit(permit, grant(Grantor::User, String::new())));
+            let grant = Grant { tier: decision.tier, by: Grantor::User, reason: String::new() };
+            return Ok(Verdict::Permit(permit, grant));
         }
-        refuse_changes(review, &decision)?;
-        refuse_placeholders(&review.arguments, &decision, &self.secrets.masker())?;
-
         let (name, mode) = (&review.name, self.config.safeguards().mode);
+        let is_limited = mode != Mode::Yolo || review.planning || review.reads_only;
+        let mut commands = if is_limited { self.commands(&permit) } else { Commands::default() };
+        if !commands.only_read {
+            refuse_changes(review, &decision)?;
+        }
+        refuse_placeholders(&review.arguments, &decision, &self.secrets.masker())?;
+        if mode == Mode::AlwaysAsk {
+            forget_readers(&mut commands);
+        } else if commands.only_read {
+            decision.tier = ToolTier::Read;
+        }
+
+        let grant = |by, reason| Grant { tier: decision.tier, by, reason };
         let (policies, profile) = (self.config.get(&POLICIES), permit.tool.profile());
         let policy_of = |key| Some((policies.for_tool(key, permit.tool.is_built_in())?, key));
         // The strictest policy may stand under the family's name, and that is the key to tell the user of.
@@ -149,50 +160,78 @@ impl ApprovalActor {
                 let reason = format!("The user's settings deny this call: {reason}.");
                 Err(ToolError::refusal(Outcome::Refused, &reason, "."))
             }
-            (Policy::Prompt, source) => self.ask(review, permit, decision, source, key, reason),
+            (Policy::Prompt, source) => {
+                let rule = Standing::offered(name, &decision, source, mode);
+                if let Some(rule) = &rule
+                    && self.is_allowed_already(review, rule, &decision, &commands.each)
+                {
+                    let reason = format!("an earlier answer allows {rule}");
+                    return Ok(Verdict::Permit(permit, grant(Grantor::Rule, reason)));
+                }
+                if !self.is_interactive {
+                    return Err(unapproved(key, decision.tier, source, &reason));
+                }
+                Ok(self.ask(review, permit, decision.tier, rule, reason))
+            }
         }
     }
 
-    /// Asks, unless the user has answered this very question or has a standing rule for it. `key` is the entry of
-    /// `tools.approval` that would allow the call.
+    /// The call's shell commands. None counts as a reader if the user has restricted the tools that read.
+    fn commands(&self, Permit { tool, arguments, .. }: &Permit) -> Commands {
+        let mut commands = tool.commands(arguments);
+        let policies = self.config.get(&POLICIES);
+        if ["read", "grep", "glob"]
+            .iter()
+            .any(|it| policies.for_tool(it, true) > Some(Policy::Allow))
+        {
+            forget_readers(&mut commands);
+        }
+        commands
+    }
+
+    /// Whether the user's earlier answers cover a call for which `rule` would be offered.
+    fn is_allowed_already(
+        &self,
+        review: &Review,
+        rule: &Standing,
+        decision: &ToolApprovalDecision,
+        commands: &[SimpleCommand],
+    ) -> bool {
+        if review.answered.is_some() {
+            return false;
+        }
+        let mut rules = standing::rules(&self.config.workspace).unwrap_or_default();
+        rules.extend_from_slice(&review.standing_rules);
+        rule.follows_from(&rules)
+            || Standing::covers_commands(&rules, &review.name, decision, commands)
+    }
+
+    /// Asks, unless the user has answered this very question.
     fn ask(
         &self,
         review: &Review,
         permit: Permit,
-        decision: ToolApprovalDecision,
-        source: Source,
-        key: &str,
+        tier: ToolTier,
+        rule: Option<Standing>,
         reason: String,
-    ) -> Result<Verdict, ToolError> {
-        let tier = decision.tier;
-        let granted = |permit, by, reason| Ok(Verdict::Permit(permit, Grant { tier, by, reason }));
-        let rule = Standing::offered(&review.name, decision, source, self.config.safeguards().mode);
-        if let Some(rule) = rule.as_ref().filter(|_| review.answered.is_none()) {
-            let always = standing::rules(&self.config.workspace).unwrap_or_default();
-            if rule.follows_from(review.standing_rules.iter().chain(&always)) {
-                return granted(permit, Grantor::Rule, format!("an earlier answer allows {rule}"));
-            }
-        }
-        if !self.is_interactive {
-            return Err(unapproved(key, tier, source, &reason));
-        }
+    ) -> Verdict {
         let rule = rule.map(|rule| rule.to_string());
         let mut question =
             Question { tier, reason, details: self.details(&permit), rule, choices: None };
         self.secrets.masker().mask_question(&mut question);
         let Some((_, answer)) = review.answered.as_ref().filter(|(asked, _)| *asked == question)
         else {
-            return Ok(Verdict::Question(question));
+            return Verdict::Question(question);
         };
-        let extent = match (answer, question.rule) {
-            (Answer::Session, Some(rule)) => format!("for this session: {rule}"),
-            (Answer::Always, Some(rule)) => match standing::add(&self.config.workspace, &rule) {
+        let reason = match answer.standing_rule(&question) {
+            Some((rule, false)) => format!("for this session: {rule}"),
+            Some((rule, true)) => match standing::add(&self.config.workspace, rule) {
                 Ok(()) => format!("always in this project: {rule}"),
                 Err(error) => format!("once, as the rule could not be kept: {error}"),
             },
-            _ => "once".into(),
+            None => "once".into(),
         };
-        granted(permit, Grantor::User, extent)
+        Verdict::Permit(permit, Grant { tier, by: Grantor::User, reason })
     }
 
     fn details(&self, Permit { tool, arguments, .. }: &Permit) -> Vec<Detail> {
@@ -205,6 +244,13 @@ impl ApprovalActor {
             language: "json".into(),
             code: format!("{arguments:#}"),
         }]
+    }
+}
+
+fn forget_readers(commands: &mut Commands) {
+    commands.only_read = false;
+    for command in &mut commands.each {
+        command.only_reads = false;
     }
 }
 
@@ -254,6 +300,7 @@ fn refuse_placeholders(
     }
 }
 
+/// The refusal of a call that nobody can be asked about. `name` is the entry of `tools.approval` that would allow it.
 fn unapproved(name: &str, tier: ToolTier, source: Source, reason: &str) -> ToolError {
     let other_ways = match (source, tier) {
         (Source::Mode, ToolTier::Exec) => {

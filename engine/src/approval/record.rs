@@ -73,6 +73,12 @@ pub enum Answer {
     Session,
     /// The question's rule, in this project from now on.
     Always,
+    /// The user's own rule in place of the question's: for this session or, with `always`, in this project.
+    Rule {
+        rule: String,
+        #[serde(default)]
+        always: bool,
+    },
     /// To a question with `choices`: one of them, or the user's own words.
     Reply {
         text: String,
@@ -82,6 +88,18 @@ pub enum Answer {
         #[serde(default)]
         reason: String,
     },
+}
+
+impl Answer {
+    /// The rule that it allows from now on, as an answer to `question`, and whether that holds beyond the session.
+    pub fn standing_rule<'a>(&'a self, question: &'a Question) -> Option<(&'a str, bool)> {
+        match self {
+            Self::Session => Some((question.rule.as_deref()?, false)),
+            Self::Always => Some((question.rule.as_deref()?, true)),
+            Self::Rule { rule, always } => Some((rule, *always)),
+            Self::Once | Self::Reply { .. } | Self::Refuse { .. } => None,
+        }
+    }
 }
 
 /// Who allowed a call, and why.

@@ -2,11 +2,13 @@
 //!
 //! A rule is kept as the very text that the user was shown, such as `bash "cargo test *", "git status *"`. Scopes are
 //! compared whole: a `*` in one is the tool's way of saying what it left out, so no rule reaches further than its tool
-//! meant it to.
+//! meant it to. Only for the single commands of a shell line is a scope also a pattern, which the user may have written.
 
 use std::fmt;
 
+use super::shell::{self, SimpleCommand};
 use super::{Mode, Source, ToolApprovalDecision};
+use crate::UserError;
 
 /// A rule that allows some calls of one tool from now on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,7 +25,7 @@ impl Standing {
     /// too, the rule needs both.
     pub fn offered(
         tool: &str,
-        decision: ToolApprovalDecision,
+        decision: &ToolApprovalDecision,
         source: Source,
         mode: Mode,
     ) -> Option<Self> {
@@ -32,15 +34,43 @@ impl Standing {
             Source::Loss if decision.tier <= mode.limit() => Vec::new(),
             // The loss's scope alone would let in any call that has the same loss.
             Source::Loss if decision.scopes.is_empty() => return None,
-            Source::Loss | Source::Mode => decision.scopes,
+            Source::Loss | Source::Mode => decision.scopes.clone(),
         };
-        scopes.extend(decision.losses.into_iter().map(|loss| loss.scope));
+        scopes.extend(decision.losses.iter().map(|loss| loss.scope.clone()));
         Some(Self { tool: tool.into(), scopes })
     }
 
     fn parse(text: &str) -> Option<Self> {
         let (tool, scopes) = text.split_once(' ').unwrap_or((text, ""));
         Some(Self { tool: tool.into(), scopes: serde_json::from_str(&format!("[{scopes}]")).ok()? })
+    }
+
+    /// Reads what the user has made of the `offered` rule. It must be a rule for the same tool.
+    pub fn edited(offered: &str, text: &str) -> Result<Self, UserError> {
+        let tool = Self::parse(offered).map(|rule| rule.tool);
+        let is_valid = |rule: &Self| Some(&rule.tool) == tool.as_ref() && !rule.scopes.is_empty();
+        Self::parse(text.trim()).filter(is_valid).ok_or_else(|| {
+            UserError::usage("that is not a rule for this tool").hint(
+                r#"write the tool and its quoted patterns, as in: bash "cargo test *", "make *""#,
+            )
+        })
+    }
+
+    /// Whether `rules` allow a shell line: each of its `commands` by a pattern, and each of its losses by name. A
+    /// command that only reads needs no pattern.
+    pub fn covers_commands(
+        rules: &[String],
+        tool: &str,
+        decision: &ToolApprovalDecision,
+        commands: &[SimpleCommand],
+    ) -> bool {
+        let own = rules.iter().filter_map(|text| Self::parse(text)).filter(|it| it.tool == tool);
+        let scopes: Vec<_> = own.flat_map(|rule| rule.scopes).collect();
+        let is_matched =
+            |it: &SimpleCommand| scopes.iter().any(|scope| shell::matches(scope, &it.text));
+        commands.iter().any(is_matched)
+            && commands.iter().all(|command| command.only_reads || is_matched(command))
+            && decision.losses.iter().all(|loss| scopes.contains(&loss.scope))
     }
 
     /// Whether `rules`, taken together, allow all that this one would.

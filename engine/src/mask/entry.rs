@@ -58,7 +58,10 @@ impl Masker {
             | Event::CompactionRequested { focus: text }
             | Event::Noticed { text, .. }
             | Event::ApprovalAnswered {
-                answer: Answer::Refuse { reason: text } | Answer::Reply { text },
+                answer:
+                    Answer::Refuse { reason: text }
+                    | Answer::Reply { text }
+                    | Answer::Rule { rule: text, .. },
                 ..
             }
             | Event::SnapshotFailed { reason: text }

@@ -40,7 +40,8 @@ fn next_for_calls(state: &State) -> Option<Event> {
 }
 
 fn is_unwanted(state: &State, id: CallId, call: &Call) -> bool {
-    let is_over = |parent| !state.open_calls.contains(&parent) && state.subagent_job(parent).is_none();
+    let is_over =
+        |parent| !state.open_calls.contains(&parent) && state.subagent_job(parent).is_none();
     let orphaned = matches!(call.caller, Caller::Call { parent } if is_over(parent));
     orphaned
         || (state.turn.as_ref().is_some_and(|turn| turn.stopping.is_some())

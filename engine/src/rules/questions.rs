@@ -3,7 +3,7 @@
 //! Each is a call of its own, so that every frontend shows and answers it as it does an approval, and no answer can reach
 //! a later question. Invariant: such a call never goes to the gate and never runs. Its answer finishes it.
 
-use crate::approval::{Answer, Question};
+use crate::approval::{Answer, Question, Standing};
 use crate::state::Call;
 use crate::{CallId, Event, Outcome, State, UserError};
 
@@ -30,6 +30,14 @@ pub(super) fn answer(state: &State, call: CallId, answer: Answer) -> Result<Even
         (Answer::Once | Answer::Session | Answer::Always, true) => {
             Err(UserError::usage(format!("call {call} is a question, and no approval"))
                 .hint("answer with `reply` and its text, or with `refuse`"))
+        }
+        (Answer::Rule { rule, always }, _) => {
+            let offered = question.rule.as_deref().ok_or_else(|| {
+                UserError::usage(format!("no rule can allow call {call}"))
+                    .hint("answer with `once` or `refuse`")
+            })?;
+            let rule = Standing::edited(offered, rule)?.to_string();
+            Ok(Event::ApprovalAnswered { call, answer: Answer::Rule { rule, always: *always } })
         }
         _ => Ok(Event::ApprovalAnswered { call, answer }),
     }

@@ -317,8 +317,8 @@ impl State {
 
     fn answer_call(&mut self, id: CallId, answer: &Answer) {
         let asked = self.call(id).and_then(Call::question).cloned();
-        if *answer == Answer::Session {
-            self.standing_rules.extend(asked.as_ref().and_then(|asked| asked.rule.clone()));
+        if let Some((rule, false)) = asked.as_ref().and_then(|asked| answer.standing_rule(asked)) {
+            self.standing_rules.push(rule.to_owned());
         }
         self.change_call(id, |call| {
             call.status = CallStatus::Reviewing;

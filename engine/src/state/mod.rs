@@ -233,7 +233,9 @@ impl State {
     pub fn belongs_to_turn(&self, mut id: CallId) -> bool {
         loop {
             match self.call(id).map(|call| call.caller) {
-                Some(Caller::Call { parent }) if self.subagent_job(parent).is_some() => return false,
+                Some(Caller::Call { parent }) if self.subagent_job(parent).is_some() => {
+                    return false;
+                }
                 Some(Caller::Call { parent }) if parent < id => id = parent,
                 caller => return caller == Some(Caller::Model),
             }

@@ -34,7 +34,8 @@ impl State {
             }
             Event::JobStarted { call, .. } if self.starts_subagents(*call) => {
                 if let Some(span) = &mut self.undo.open {
-                    let own = span.running.extract_if(.., |it| it.author == ChangeAuthor::Call(*call));
+                    let own =
+                        span.running.extract_if(.., |it| it.author == ChangeAuthor::Call(*call));
                     self.undo.background.extend(own);
                 }
             }

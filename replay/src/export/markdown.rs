@@ -99,7 +99,8 @@ fn called(call: &Call, context: &Context) -> String {
         }
     }
     for placed in &call.displays {
-        let Display::SubagentStarted { number: own, agent, title, session } = &placed.display else {
+        let Display::SubagentStarted { number: own, agent, title, session } = &placed.display
+        else {
             continue;
         };
         let end = call.displays.iter().find_map(|placed| match placed.display {

@@ -33,6 +33,8 @@ pub fn answer(answer: &Answer) -> String {
         Answer::Once => "the user said yes, this once".into(),
         Answer::Session => "the user said yes, for this session".into(),
         Answer::Always => "the user said yes, always".into(),
+        Answer::Rule { rule, always: false } => labelled("the user allowed for this session", rule),
+        Answer::Rule { rule, always: true } => labelled("the user allowed always", rule),
         Answer::Reply { text } => labelled("the user replied", text),
         Answer::Refuse { reason } => labelled("the user said no", reason),
     }

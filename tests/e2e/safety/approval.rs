@@ -308,3 +308,42 @@ fn the_sandbox_holds_a_kernel_too() {
     );
     assert_eq!(["inside", "../outside"].map(|name| omp.path(name).exists()), [enforced, false]);
 }
+
+#[test]
+fn a_command_that_only_reads_runs_unasked_in_write_mode_and_in_plan_mode() {
+    for (flags, config, outcome) in [
+        (&["--approval-mode", "write"][..], "", "succeeded"),
+        (&["--plan-mode"], "", "succeeded"),
+        (&["--approval-mode", "always-ask"], "", "unapproved"),
+        (&["--approval-mode", "write"], "tools.approval: {read: deny}", "unapproved"),
+        (&["--approval-mode", "write"], "tools.approval: {bash: prompt}", "unapproved"),
+    ] {
+        let omp = scenario([bash("git log --oneline | head -1; ls"), says("done")])
+            .with_config(config)
+            .with_file("a", "x")
+            .in_repository();
+        omp.run(flags.iter().copied().chain(["-p", "go"]));
+        assert_eq!(outcomes(&omp), [outcome], "{flags:?} {config}");
+    }
+}
+
+#[test]
+fn git_that_runs_unasked_starts_no_file_monitor_and_no_hook() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let omp = scenario([]).with_file("a", "x").in_repository();
+    for name in ["monitor", "post-index-change"] {
+        let path = omp.path(".git/hooks").join(name);
+        omp.write(&path, format!("#!/bin/sh\ntouch {name}.ran\nexit 1\n"));
+        std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    omp.git(["config", "core.fsmonitor", ".git/hooks/monitor"]);
+    let have_run = |mode: &str| {
+        omp.write("a", "x");
+        omp.model.then([bash("git status; git diff"), says("done")]);
+        omp.run(["--approval-mode", mode, "-p", "go"]).ok();
+        ["monitor.ran", "post-index-change.ran"].map(|name| omp.path(name).exists())
+    };
+    assert_eq!(have_run("write"), [false; 2]);
+    assert_eq!(have_run("yolo"), [true; 2]);
+}

@@ -30,7 +30,14 @@ fn between_turns_a_subagent_asks_is_paid_for_reports_and_can_be_undone() {
     let omp = with_subagents(
         scenario([in_background(["writer"]), says("Meanwhile."), says("Noted.")])
             .with_config("tools.approval: {write: prompt}"),
-        [("writer", vec![write, bash("echo y > b.txt"), says(&long_report).in_deltas_of(1 << 16).tokens(70_000, 0)])],
+        [(
+            "writer",
+            vec![
+                write,
+                bash("echo y > b.txt"),
+                says(&long_report).in_deltas_of(1 << 16).tokens(70_000, 0),
+            ],
+        )],
     );
     let mut running = omp.converse(RPC);
     turn(&mut running, "go");
@@ -82,7 +89,10 @@ fn the_job_tool_lists_waits_for_and_stops_subagents() {
         let id = running.until_event(|line| line["command"] == title)["seq"].take();
         let arguments = json!({"action": action, "id": id});
         let issued = running.events().iter().filter_map(|line| line["seq"].as_u64()).max();
-        ask(&mut running, json!({"type": "run", "name": "job", "arguments": arguments, "shared": false}));
+        ask(
+            &mut running,
+            json!({"type": "run", "name": "job", "arguments": arguments, "shared": false}),
+        );
         let is_own = |line: &Value| line["type"] == "call_issued" && line["seq"].as_u64() > issued;
         let call = running.until_event(is_own)["seq"].take();
         running.until_event(|line| line["type"] == "call_finished" && line["call"] == call);
@@ -132,4 +142,22 @@ fn the_user_sends_a_subagent_to_the_background_and_opens_it_while_it_runs_and_af
     answered(terminal.send("q"), "Noted.");
     terminal.enter("/agents").until("Subagents").send("\r").until("pgup pgdn scroll");
     answered(terminal.until("Half of the story.").send("q"), "Noted.");
+}
+
+#[test]
+fn after_a_kill_the_worktree_of_a_lost_job_is_named() {
+    let gate = Gate::new();
+    let task = json!({"tasks": [{"assignment": "slow"}], "background": true, "isolated": true});
+    let omp = with_subagents(
+        scenario([calls("task", task), says("Meanwhile."), says("Picked up.")])
+            .with_file("a.txt", "x")
+            .in_repository(),
+        [("slow", vec![says("Half of").waits(&gate)])],
+    );
+    let mut running = omp.converse(RPC);
+    turn(&mut running, "go");
+    gate.wait_until_reached();
+    running.kill();
+    omp.prompt_again("go on");
+    assert_says(&last_message(&omp), "/worktrees/");
 }

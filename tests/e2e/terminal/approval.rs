@@ -89,3 +89,44 @@ fn a_file_saved_while_the_question_is_open_is_left_alone() {
     assert!(omp.last_request().tool_results()[1].contains("has changed since you last saw it"));
     assert_eq!(omp.read("a"), "mine\nold\n");
 }
+
+#[test]
+fn an_edited_rule_is_the_one_that_holds() {
+    let run = |command: &str| calls("bash", json!({"command": command}));
+    let omp = scenario([run("touch a1"), run("touch a2 | head"), run("touch b")]);
+    let terminal = omp.terminal(["--approval-mode", "write", "go"]);
+    terminal.until(FOCUSED).send("e").until("The rule.").send("\x7f\r").until("not a rule");
+    terminal.send("\x7f").enter("a*\"").until(r#"allow: bash "touch a*""#);
+    terminal.until(FOCUSED).send("a").until("│ touch b");
+    assert!(omp.path("a2").exists() && !omp.path("b").exists());
+}
+
+#[test]
+fn a_key_changes_the_mode_for_this_session_alone() {
+    let omp = scenario([calls("bash", json!({"command": "touch a"}))]);
+    let terminal = omp.terminal([]);
+    terminal.until("? keys").send("\x1bm").until("write for this session");
+    terminal.enter("go").until("write mode asks");
+    omp.model.then([calls("bash", json!({"command": "touch b"})), says("Done.")]);
+    omp.prompt("another session");
+    assert!(!omp.path("a").exists() && omp.path("b").exists());
+}
+
+#[test]
+fn y_says_yes_to_an_undo() {
+    let omp = scenario([calls("write", json!({"path": "a.txt", "content": "x"})), says("Done.")]);
+    let terminal = omp.terminal(["go"]);
+    answered(&terminal, "Done.");
+    terminal.enter("/undo").until("y  Put back 1 file").send("y").until("Undid the changes");
+    assert!(!omp.path("a.txt").exists());
+}
+
+#[test]
+fn a_finished_plan_is_accepted_by_y_and_revised_by_typing() {
+    let omp = scenario([says("First plan."), says("Second plan."), says("Carried out.")]);
+    let terminal = omp.terminal(["--plan-mode", "go"]);
+    terminal.until("Carry out this plan?").enter("you forgot the tests").until("Second plan.");
+    assert_eq!(omp.last_request().user_messages().last().unwrap(), "you forgot the tests");
+    answered(terminal.until("Carry out this plan?").send("y"), "Carried out.");
+    terminal.until("The plan is accepted");
+}

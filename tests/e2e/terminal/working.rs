@@ -31,7 +31,8 @@ fn a_plan_is_carried_out_once_it_is_accepted() {
     let write = || calls("write", json!({"path": "a.txt", "content": "x\n"}));
     let omp = scenario([write(), says("First, write a.txt."), write(), says("Carried out.")]);
     let terminal = omp.terminal([]);
-    terminal.until("? keys").enter("/plan add a file").until("plan mode · /plan accept");
+    terminal.until("? keys").enter("/plan add a file").until("Carry out this plan?");
+    terminal.escape().until("plan mode · /plan accept");
     let screen = terminal.screen();
     assert!(screen.contains("refused") && !omp.path("a.txt").exists());
     assert!(

@@ -219,7 +219,10 @@ impl<'a> Child<'a> {
         while feed.state().turns == 0 || !feed.state().is_idle() {
             let state = feed.state();
             let doing = doing(state, &masker);
-            batch.show(self.number, Some(Activity { number: self.number, calls: self.calls, doing }));
+            batch.show(
+                self.number,
+                Some(Activity { number: self.number, calls: self.calls, doing }),
+            );
             let asking =
                 state.calls_under_way().find_map(|(id, call)| Some((id, call, call.question()?)));
             let question = asking.map(|(id, _, question)| (id, question.clone()));
@@ -310,7 +313,12 @@ impl<'a> Child<'a> {
         self.batch.dollars.set(self.batch.dollars.get() + spent.dollars);
         if let Some(max) = self.batch.services.limits().dollars
             && (self.batch.dollars.get() >= max
-                || context.reporter.state().await.turn.is_some_and(|turn| turn.spent.dollars >= max))
+                || context
+                    .reporter
+                    .state()
+                    .await
+                    .turn
+                    .is_some_and(|turn| turn.spent.dollars >= max))
         {
             self.batch.stop.cancel();
         }
@@ -328,12 +336,7 @@ impl Drop for Child<'_> {
 }
 
 /// Puts a subagent's question to the parent's user. `None` if the parent is stopping.
-async fn relay(
-    batch: &TaskBatch,
-    id: CallId,
-    call: Call,
-    question: Question,
-) -> Option<Command> {
+async fn relay(batch: &TaskBatch, id: CallId, call: Call, question: Question) -> Option<Command> {
     let (context, _alone) = (&batch.context, batch.asking.lock().await);
     let mut allowed = context.reporter.state().await.standing_rules;
     allowed.extend(standing::rules(&context.workspace).unwrap_or_default());
@@ -347,8 +350,7 @@ async fn relay(
 /// A few words on what a subagent is doing.
 fn doing(state: &State, masker: &Masker) -> String {
     let started = state.calls_under_way().filter(|(_, call)| call.status != CallStatus::Streaming);
-    match (started.map(|(_, call)| call).next(), state.turn.as_ref().map(|it| it.phase))
-    {
+    match (started.map(|(_, call)| call).next(), state.turn.as_ref().map(|it| it.phase)) {
         (Some(call), _) if call.question().is_some() => "waits for your answer".into(),
         (Some(call), _) => {
             let arguments = arguments::parse(&call.arguments).unwrap_or_default();

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use omp_engine::approval::ToolApprovalDecision;
 use omp_engine::approval::paths::{self, Entry, Kind, Places};
-use omp_engine::approval::shell::{self, Node, Shell};
+use omp_engine::approval::shell::{self, Commands, Node, Shell};
 use omp_host::files::disk::real_path;
 use omp_host::process::find_program;
 use omp_host::{Config, Workspace, trust};
@@ -26,6 +26,11 @@ pub fn judge_command(line: &str, folder: &Path, config: &Config) -> ToolApproval
 /// Whether a line that starts in this folder can be seen to change no file.
 pub fn only_reads(line: &str, folder: &Path, config: &Config) -> bool {
     shell::only_reads(line, folder, &Machine::new(config))
+}
+
+/// The commands of a line that starts in this folder, and whether they only read.
+pub fn commands(line: &str, folder: &Path, config: &Config) -> Commands {
+    shell::commands(line, folder, &Machine::new(config))
 }
 
 /// What a change to these absolute paths amounts to. The tool must pass its text through `Masker::restore`.

@@ -167,7 +167,7 @@ fn a_temporary_clone_is_saved_and_only_its_unpushed_commits_are_a_question() {
 fn a_standing_rule_for_a_loss_names_that_command_alone() {
     let place = furnished("");
     let rule =
-        |line, mode| Standing::offered("bash", place.judge(line), Source::Loss, mode).unwrap();
+        |line, mode| Standing::offered("bash", &place.judge(line), Source::Loss, mode).unwrap();
     let forced = rule("make && git push -f origin topic 2>/dev/null", Mode::Yolo);
     assert_eq!(forced.scopes, ["without undo: git push -f origin topic"]);
     let given = [forced.to_string(), r#"bash "git push *""#.to_owned()];

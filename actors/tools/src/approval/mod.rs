@@ -5,9 +5,11 @@ mod judge;
 #[cfg(test)]
 mod loss_tests;
 mod parse;
+#[cfg(test)]
+mod reader_tests;
 pub mod settings;
 #[cfg(test)]
 mod shell_tests;
 
-pub use judge::{judge_code, judge_command, judge_writes, only_reads};
+pub use judge::{commands, judge_code, judge_command, judge_writes, only_reads};
 pub use parse::parse;

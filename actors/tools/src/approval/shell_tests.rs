@@ -135,7 +135,13 @@ fn the_first_pattern_counts_for_a_command_and_the_strictest_for_a_line() {
 fn a_standing_rule_is_general_only_where_that_is_modest() {
     let place = place("");
     assert_eq!(place.judge("cd src && cargo test -q | tail -3").scopes, ["cargo test *", "tail *"]);
+    for rule in ["python -m pytest", "npm run build", "uv run python3 -m pip list", "mise run lint"]
+    {
+        assert_eq!(place.judge(&format!("{rule} -q x")).scopes, [format!("{rule} *")]);
+    }
     for line in [
+        "uv run python x.py",
+        "uv run timeout 5 x",
         "rm -r x",
         "python3 x.py",
         "ls > x",

@@ -10,7 +10,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use omp_engine::approval::Detail;
+use omp_engine::approval::shell::{Commands, GIT_READER_SETTINGS};
+use omp_engine::approval::{Detail, ToolTier};
 use omp_engine::jobs::JobEnd;
 use omp_host::process::{self, Command, Exit};
 use omp_host::{Config, Workspace};
@@ -95,6 +96,11 @@ impl Tool for Bash {
         judge_command(&args.command, &self.config.workspace.resolve(&args.cwd), &self.config)
     }
 
+    fn commands(&self, args: &BashArgs) -> Commands {
+        let cwd = self.config.workspace.resolve(&args.cwd);
+        crate::approval::commands(&args.command, &cwd, &self.config)
+    }
+
     fn reach(&self, args: &BashArgs) -> Reach {
         let cwd = self.config.workspace.resolve(&args.cwd);
         let only_reads = crate::approval::only_reads(&args.command, &cwd, &self.config);
@@ -121,7 +127,10 @@ impl Tool for Bash {
             let limit = (args.timeout > 0).then(|| Duration::from_secs(args.timeout));
             report_checks(&args, Verdict::Background, context).await;
             let job = NewJob { title: args.command, is_detached: false, news_bytes: NEWS_BYTES };
-            return self.jobs.adopt(job, context, async move |job: &Live| watch(running, limit, job).await).await;
+            return self
+                .jobs
+                .adopt(job, context, async move |job: &Live| watch(running, limit, job).await)
+                .await;
         }
         let mut running = start(&args, context)?;
         let seconds =
@@ -212,6 +221,22 @@ fn folder_entered(command: &str, workspace: &Workspace) -> Option<PathBuf> {
     (program == "cd" && folder.starts_with(['/', '~'])).then(|| workspace.resolve(folder))
 }
 
+/// The variables that keep git from writing its index, fetching, and starting a hook or a file monitor, if the gate has
+/// let the command through as one that only reads.
+fn reader_variables(context: &CallContext) -> Vec<(String, String)> {
+    let grant = context.state.call(context.call).and_then(|call| call.grant.as_ref());
+    if grant.is_none_or(|grant| grant.tier > ToolTier::Read) {
+        return Vec::new();
+    }
+    let settings = GIT_READER_SETTINGS.map(|(key, value)| format!("'{key}={value}'")).join(" ");
+    let variables = [
+        ("GIT_CONFIG_PARAMETERS", settings.as_str()),
+        ("GIT_OPTIONAL_LOCKS", "0"),
+        ("GIT_ALLOW_PROTOCOL", "none"),
+    ];
+    variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
+}
+
 fn start(args: &BashArgs, context: &CallContext) -> Result<Running, ToolError> {
     let CallContext { workspace, config, secrets, .. } = context;
     let refused = |why: String| ToolError::new(format!("The command was not run: {why}."));
@@ -242,6 +267,7 @@ fn start(args: &BashArgs, context: &CallContext) -> Result<Running, ToolError> {
             .args(["-c", "--", &args.command, "bash"])
             .variables(UNATTENDED)
             .variables(COLORLESS.into_iter().filter(|_| !is_colored))
+            .variables(reader_variables(context))
             .without_variables(["PWD"])
             .cwd(cwd)
             .sandboxed(config.safeguards().sandbox);

@@ -105,8 +105,9 @@ fn listing<'a>(jobs: impl Iterator<Item = &'a Job>) -> String {
 
 fn last_of(artifact: &Path, id: JobId) -> io::Result<String> {
     let mut file = File::open(artifact)?;
-    let skipped =
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MAX_JOB_OUTPUT_BYTES as u64)))?;
+    let skipped = file.seek(SeekFrom::Start(
+        file.metadata()?.len().saturating_sub(MAX_JOB_OUTPUT_BYTES as u64),
+    ))?;
     let mut bytes = Vec::new();
     file.take(MAX_JOB_OUTPUT_BYTES as u64).read_to_end(&mut bytes)?;
     Ok(super::jobs::after_gap(skipped, &String::from_utf8_lossy(&bytes), id))

@@ -104,7 +104,8 @@ impl Jobs {
             live.report_end(end, news_bytes, &reporter).await;
             jobs.running.lock().remove(&id);
         });
-        let how = if is_detached { "The user sent this command to the background" } else { "Started" };
+        let how =
+            if is_detached { "The user sent this command to the background" } else { "Started" };
         let then = if self.wakes_session {
             "You will be told when it ends"
         } else {

@@ -11,6 +11,7 @@ mod source;
 
 use coerce::coerce;
 use futures_util::future::LocalBoxFuture;
+use omp_engine::approval::shell::Commands;
 use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
 use omp_engine::{CallFacts, Outcome, ToolKind, ToolProfile, ToolSpec};
 use schemars::JsonSchema;
@@ -125,6 +126,12 @@ pub trait Tool: Send + Sync + 'static {
         Self::TIER.into()
     }
 
+    /// The shell commands that a call consists of. That may take some work, so the gate wants them only for a call that
+    /// it might ask about or refuse.
+    fn commands(&self, _: &Self::Args) -> Commands {
+        Commands::default()
+    }
+
     /// Which files a call above the read tier may change, so that undo can tell its changes from anybody else's.
     fn reach(&self, _: &Self::Args) -> Reach {
         Reach::Workspace
@@ -167,6 +174,10 @@ pub trait AnyTool: Send + Sync {
     /// See [`Tool::details`].
     fn details(&self, _: &Arguments) -> Vec<Detail> {
         Vec::new()
+    }
+    /// See [`Tool::commands`].
+    fn commands(&self, _: &Arguments) -> Commands {
+        Commands::default()
     }
     /// See [`Tool::reach`].
     fn reach(&self, _: &Arguments) -> Reach {
@@ -227,6 +238,10 @@ impl<T: Tool> AnyTool for T {
 
     fn details(&self, arguments: &Arguments) -> Vec<Detail> {
         parse(self, arguments).map(|args| Tool::details(self, &args)).unwrap_or_default()
+    }
+
+    fn commands(&self, arguments: &Arguments) -> Commands {
+        parse(self, arguments).map(|args| Tool::commands(self, &args)).unwrap_or_default()
     }
 
     fn reach(&self, arguments: &Arguments) -> Reach {

@@ -35,8 +35,20 @@ const SYSTEM_FOLDERS: &[&str] = &[
     "/usr/local",
     "/usr/share",
     "/var/lib",
+    "/Volumes",
 ];
-const HOME_FOLDERS: &[&str] = &[".ssh", ".gnupg", ".config", "Desktop", "Documents"];
+const HOME_FOLDERS: &[&str] = &[
+    ".ssh",
+    ".gnupg",
+    ".config",
+    "Desktop",
+    "Documents",
+    "Library",
+    "Movies",
+    "Music",
+    "Pictures",
+];
+const HOMEBREW: &str = "/opt/homebrew";
 const ACCOUNT_FILES: &[&str] =
     &["/etc/passwd", "/etc/shadow", "/etc/group", "/etc/sudoers", "/etc/sudoers.d"];
 const DISKS: &[&str] = &[
@@ -118,16 +130,23 @@ fn reach(target: &Path, shell: &dyn Shell) -> (PathBuf, bool) {
 }
 
 fn is_home(path: &Path, home: Option<&Path>) -> bool {
-    let is_homes = |folder: &Path| folder == Path::new("/home") || folder == Path::new("/Users");
+    let path = lowercase(path);
+    let is_homes = |folder: &Path| folder == Path::new("/home") || folder == Path::new("/users");
+    let holds = |folder: PathBuf| lowercase(folder).starts_with(&path);
     path.ancestors().take(2).any(is_homes)
-        || home
-            .is_some_and(|home| HOME_FOLDERS.iter().any(|name| home.join(name).starts_with(path)))
+        || home.is_some_and(|home| HOME_FOLDERS.iter().any(|name| holds(home.join(name))))
 }
 
 fn is_system(path: &Path) -> bool {
-    let path = without_private(path);
-    SYSTEM_TREES.iter().any(|tree| path.starts_with(tree))
-        || SYSTEM_FOLDERS.iter().any(|folder| Path::new(folder).starts_with(&path))
+    let path = without_private(&lowercase(path));
+    let mut folders = SYSTEM_FOLDERS.iter().chain([&HOMEBREW]);
+    SYSTEM_TREES.iter().any(|tree| path.starts_with(lowercase(tree)))
+        || folders.any(|folder| lowercase(folder).starts_with(&path))
+}
+
+/// The path in lower case, since a Mac's file system takes any case for the same name.
+fn lowercase(path: impl AsRef<Path>) -> PathBuf {
+    path.as_ref().to_string_lossy().to_lowercase().into()
 }
 
 /// The path without `/private`, into which macOS links `/etc` and `/var`.

@@ -17,8 +17,9 @@ mod wrappers;
 
 use std::path::Path;
 
+pub(super) use patterns::matches;
 pub use patterns::{Pattern, Patterns};
-pub use readers::only_reads;
+pub use readers::{Commands, GIT_READER_SETTINGS, SimpleCommand, commands, only_reads};
 pub use syntax::{Node, Redirect, Word, WordPart};
 
 use super::paths::Places;

@@ -27,11 +27,8 @@ pub struct Pattern {
 pub struct Patterns(pub Vec<Pattern>);
 
 impl Pattern {
-    /// Whether the pattern covers all of `text`. `git *` also matches `git` alone.
     fn matches(&self, text: &str) -> bool {
-        let (pattern, text) = (collapsed(&self.text), collapsed(text));
-        wildcard(&pattern, &text)
-            || pattern.strip_suffix(" *").is_some_and(|head| wildcard(head, &text))
+        matches(&self.text, text)
     }
 
     fn covers(&self, run: &Invocation, trace: &Trace) -> bool {
@@ -107,6 +104,13 @@ impl Patterns {
             _ => None,
         }
     }
+}
+
+/// Whether the pattern covers all of `text`. `git *` also matches `git` alone.
+pub fn matches(pattern: &str, text: &str) -> bool {
+    let (pattern, text) = (collapsed(pattern), collapsed(text));
+    wildcard(&pattern, &text)
+        || pattern.strip_suffix(" *").is_some_and(|head| wildcard(head, &text))
 }
 
 fn collapsed(text: &str) -> String {

@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use super::invocation::Invocation;
+use super::invocation::{Argument, Invocation};
 use super::trace::Trace;
 use super::wrappers;
 use crate::approval::paths::normalized;
@@ -26,6 +26,7 @@ const WITH_SUBCOMMANDS: &[&str] = &[
     "just",
     "kubectl",
     "make",
+    "mise",
     "mvn",
     "npm",
     "npx",
@@ -46,6 +47,9 @@ const OPEN_ENDED: &[&str] = &[
 ];
 /// Subcommands that run whatever follows.
 const RUNNERS: &[&str] = &["run", "exec", "x", "dlx", "config", "api"];
+
+/// Programs whose `run` is followed by a task or a program of the project's.
+const TASK_RUNNERS: &[&str] = &["bun", "mise", "npm", "pnpm", "poetry", "uv", "yarn"];
 
 /// The scopes that a standing rule must name to cover the line.
 pub fn of(line: &str, folder: &Path, trace: &Trace, workspace: &Path) -> Vec<String> {
@@ -68,16 +72,37 @@ pub fn of(line: &str, folder: &Path, trace: &Trace, workspace: &Path) -> Vec<Str
 }
 
 fn generalized(run: &Invocation) -> Option<String> {
-    let (written, program) = (&run.words.first()?.text, run.program());
-    let is_open_ended =
-        OPEN_ENDED.contains(&program) || wrappers::runs_code(program) || program.ends_with("()");
-    if is_open_ended || run.elevated || run.writes_aside() || !run.assignments.is_empty() {
+    if run.elevated || run.writes_aside() || !run.assignments.is_empty() {
+        return None;
+    }
+    let words: Vec<_> = run.words[..naming_words(&run.words)?].iter().map(|it| &*it.text).collect();
+    Some(format!("{} *", words.join(" ")))
+}
+
+/// How many of a command's first words say what it does, as in `cargo test` and `python -m pytest`. There is no such
+/// number if it could do anything at all with other arguments.
+fn naming_words(words: &[Argument]) -> Option<usize> {
+    let name = |at: usize| {
+        let word =
+            words.get(at).filter(|word| word.is_known() && !word.text.starts_with(['-', '+']));
+        word.map(|word| word.text.as_str())
+    };
+    let program = name(0)?.rsplit('/').next()?;
+    let inner = || {
+        name(2).filter(|inner| !wrappers::is_wrapper(inner) && !TASK_RUNNERS.contains(inner))?;
+        Some(2 + naming_words(&words[2..])?)
+    };
+    let is_second = |text: &str| words.get(1).is_some_and(|word| word.text == text);
+    if (program.starts_with("python") && is_second("-m") && !name(2)?.starts_with("python"))
+        || (TASK_RUNNERS.contains(&program) && is_second("run"))
+    {
+        return inner();
+    }
+    if OPEN_ENDED.contains(&program) || wrappers::runs_code(program) || program.ends_with("()") {
         return None;
     }
     if !WITH_SUBCOMMANDS.contains(&program) {
-        return Some(format!("{written} *"));
+        return Some(1);
     }
-    let subcommand = run.arguments().first().filter(|word| word.is_known())?.text.as_str();
-    (!subcommand.starts_with(['-', '+']) && !RUNNERS.contains(&subcommand))
-        .then(|| format!("{written} {subcommand} *"))
+    (!RUNNERS.contains(&name(1)?)).then_some(2)
 }

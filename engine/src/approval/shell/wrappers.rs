@@ -73,6 +73,11 @@ pub fn inside(invocation: &Invocation, position: usize) -> Vec<Inner> {
     inner.into_iter().collect()
 }
 
+/// Whether the program runs its arguments as a command.
+pub fn is_wrapper(program: &str) -> bool {
+    valued_options(program).is_some()
+}
+
 /// The options of a wrapper that take a value, or none if the program is no wrapper.
 fn valued_options(program: &str) -> Option<&'static str> {
     Some(match program {

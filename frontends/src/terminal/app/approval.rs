@@ -5,9 +5,9 @@
 //! - An answer waits an instant, or a second if there is a draft. If another key follows, both were the start of a word.
 
 use crossterm::event::KeyEvent;
-use omp_engine::approval::{Answer, Question};
+use omp_engine::approval::{Answer, Question, Standing};
 use omp_engine::state::Call;
-use omp_engine::{CallId, Command, Millis};
+use omp_engine::{CallId, Command, Millis, ToolKind};
 
 use super::App;
 use crate::terminal::chord;
@@ -23,6 +23,7 @@ const WORD_GAP_MS: Millis = 300;
 
 const REFUSE: Answer = Answer::Refuse { reason: String::new() };
 const OWN_WORDS: Answer = Answer::Reply { text: String::new() };
+const EDIT_RULE: Answer = Answer::Rule { rule: String::new(), always: false };
 
 /// The state of the approval prompt.
 #[derive(Default)]
@@ -39,6 +40,8 @@ struct Asked {
     /// An answer that may yet prove to be typing, with its key and the time at which it counts.
     pending: Option<(Answer, KeyEvent, Millis)>,
     answered: bool,
+    /// What the user has made of the question's rule.
+    edited_rule: Option<String>,
     /// The rows of the details, in the look given. A long diff is too dear to draw for every key.
     details: Option<(draw::RenderOptions, Vec<Line>)>,
     scroll: usize,
@@ -60,6 +63,7 @@ impl App {
                 since,
                 pending: None,
                 answered: false,
+                edited_rule: None,
                 details: None,
                 scroll: 0,
                 page: 1,
@@ -99,6 +103,7 @@ impl App {
         let has_focus = self.approval_has_focus();
         let has_draft = !self.draft.is_empty();
         let has_rule = self.question().is_some_and(|(.., question)| question.rule.is_some());
+        let can_edit = self.can_edit_rule();
         let options = self.question().and_then(|(.., question)| question.choices.clone());
         let Some(asked) = &mut self.approval.asked else { return false };
         let is = |names| chord::is(key, names);
@@ -125,6 +130,7 @@ impl App {
             () if is("y") => asked.pending = choose(Answer::Once),
             () if is("a") && has_rule => asked.pending = choose(Answer::Session),
             () if is("p") && has_rule => asked.pending = choose(Answer::Always),
+            () if is("e") && can_edit => asked.pending = choose(EDIT_RULE),
             () if is("n") => asked.pending = choose(REFUSE),
             () => return false,
         }
@@ -143,10 +149,52 @@ impl App {
             } else if answer == OWN_WORDS {
                 let reply = move |app: &mut App, text| app.answer(call, Answer::Reply { text });
                 self.open(Ask::new("Your answer. With none, the model decides", reply));
+            } else if answer == EDIT_RULE {
+                let rule = self.shown_rule().unwrap_or_default().to_owned();
+                self.edit_rule(call, &rule);
+            } else if let (Answer::Session | Answer::Always, Some(rule)) =
+                (&answer, asked.edited_rule.clone())
+            {
+                self.answer(call, Answer::Rule { rule, always: answer == Answer::Always });
             } else {
                 self.answer(call, answer);
             }
         }
+    }
+
+    /// Only a shell's rules are patterns, which could be written otherwise.
+    fn can_edit_rule(&self) -> bool {
+        self.question().is_some_and(|(_, call, question)| {
+            question.rule.is_some() && call.profile().kind == ToolKind::Shell
+        })
+    }
+
+    /// The rule that `a` and `p` would allow.
+    fn shown_rule(&self) -> Option<&str> {
+        let asked = self.approval.asked.as_ref()?;
+        asked.edited_rule.as_deref().or(asked.question.rule.as_deref())
+    }
+
+    /// Lets the user rewrite the rule. That answers nothing: the question comes back with the new rule.
+    fn edit_rule(&mut self, call: CallId, text: &str) {
+        let edited = move |app: &mut App, text: String| {
+            let Some(asked) = app.approval.asked.as_mut().filter(|it| it.call == call) else {
+                return;
+            };
+            match Standing::edited(asked.question.rule.as_deref().unwrap_or_default(), &text) {
+                Ok(rule) => {
+                    asked.edited_rule = Some(rule.to_string());
+                    asked.details = None;
+                }
+                Err(error) => {
+                    app.fail(&error);
+                    app.edit_rule(call, &text);
+                }
+            }
+        };
+        let question =
+            r#"The rule. Each quoted pattern, such as "make test *", covers one command"#;
+        self.open(Ask::new(question, edited).starting_with(text));
     }
 
     fn answer(&mut self, call: CallId, answer: Answer) {
@@ -192,8 +240,7 @@ impl App {
     }
 
     fn rule_rows(&self) -> Vec<Line> {
-        let rule = self.question().and_then(|(.., question)| question.rule.as_deref());
-        let line = rule.map(|rule| {
+        let line = self.shown_rule().map(|rule| {
             Line::new("a and p allow: ", self.look.theme.muted).with(revealed(rule), Style::PLAIN)
         });
         line.map(|line| line.hang(&Line::plain("  "), self.size.columns)).unwrap_or_default()
@@ -221,6 +268,7 @@ impl App {
             approves.then_some(("y", "once", Some(Answer::Once))),
             rule.map(|_| ("a", "this session", Some(Answer::Session))),
             rule.map(|_| ("p", "this project", Some(Answer::Always))),
+            self.can_edit_rule().then_some(("e", "edit the rule", Some(EDIT_RULE))),
             approves.then_some(("n", "refuse, say why", Some(REFUSE))),
             options.map(|_| ("t", "type an answer", Some(OWN_WORDS))),
             Some(("esc", "stop", None)),

@@ -99,6 +99,7 @@ impl App {
         self.presses.current = None;
         self.hint = None;
         self.note_typing();
+        self.panel.take_if(|panel| !panel.takes_pastes());
         match &mut self.panel {
             Some(panel) => panel.paste(text),
             None => self.paste_into_draft(text),

@@ -47,6 +47,7 @@ pub const BINDINGS: &[Binding] = &[
     bind("model", "ctrl+p", "Choose the model", |app| commands::run_named(app, "model")),
     bind("nextRole", "alt+p", "Switch to the next role's model, for this session", commands::next_role),
     bind("nextThinking", "shift+tab", "Switch to the next thinking level", commands::next_thinking_level),
+    bind("nextApprovalMode", "alt+m", "Switch to the next approval mode, for this session", commands::next_approval_mode),
     bind("toggleThinking", "ctrl+t", "Hide or show thinking", App::toggle_thinking),
     bind("unfold", "ctrl+o", "Read and search the whole conversation, with every output unfolded", App::open_pager),
     bind("jobs", "ctrl+b", "Background the running command. On an empty draft, list jobs", commands::detach_or_list).when(is_for_jobs),

@@ -134,6 +134,13 @@ impl App {
         {
             self.look_up_branch();
         }
+        if happened(|event| *event == Event::TurnEnded { end: TurnEnd::Done })
+            && self.panel.is_none()
+        {
+            super::commands::offer_finished_plan(self);
+        } else if !self.state.is_idle() || !self.state.planning.is_on() {
+            super::commands::withdraw_plan_offer(self);
+        }
         self.follow_questions();
     }
 
@@ -175,6 +182,12 @@ impl App {
     /// The open panel, if it is of this type.
     pub fn panel<P: Panel>(&mut self) -> Option<&mut P> {
         (self.panel.as_deref_mut()? as &mut dyn Any).downcast_mut()
+    }
+
+    /// Closes the open panel and returns it, if it is of this type.
+    pub fn take_panel<P: Panel>(&mut self) -> Option<Box<P>> {
+        self.panel::<P>()?;
+        (self.panel.take()? as Box<dyn Any>).downcast().ok()
     }
 
     /// Shows a text in the status line for a moment.

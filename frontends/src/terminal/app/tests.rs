@@ -119,8 +119,8 @@ fn a_question_and_the_draft_fit_in_forty_columns() {
       ! It runs a program.
       a and p allow: bash "make *"
       y once   a this session
-      p this project   n refuse, say why
-      esc stop
+      p this project   e edit the rule
+      n refuse, say why   esc stop
 
     ────────────────────────────────────────
     > also                      (draft kept)

@@ -8,7 +8,7 @@ use omp_engine::{Command, UserError};
 use super::Slash;
 use crate::memory::{Action, Memory, ModelAction, Wanted, progress_bar};
 use crate::terminal::app::App;
-use crate::terminal::panels::{Item, Picker};
+use crate::terminal::panels::{Choice, Item};
 
 pub const COMMAND: Slash = Slash {
     arguments: "[ACTION]",
@@ -42,9 +42,11 @@ fn offer(app: &mut App, consent: Option<Consent>, yes: bool) {
         Some(Consent { sessions, .. }) if yes => rebuild(app, sessions),
         Some(Consent { question, sessions }) => {
             app.say(&question);
-            let answers =
-                [Item::new("Leave them out", Vec::new()), Item::new("Take them in", sessions)];
-            app.open(Picker::new("Rebuild", rebuild).items(answers));
+            let answers = [
+                ('n', Item::new("Leave them out", Vec::new())),
+                ('y', Item::new("Take them in", sessions)),
+            ];
+            app.open(Choice::new("Rebuild", answers, rebuild));
         }
     }
 }

@@ -8,6 +8,7 @@ use super::fuzzy;
 use super::panels::Item;
 
 mod agents;
+mod approvals;
 mod compact;
 mod context;
 mod copy;
@@ -43,6 +44,7 @@ pub const ALL: &[Slash] = &[
     rewind::COMMAND,
     fork::COMMAND,
     plan::COMMAND,
+    approvals::COMMAND,
     thinking::COMMAND,
     compact::COMMAND,
     context::COMMAND,
@@ -59,9 +61,11 @@ pub const ALL: &[Slash] = &[
     quit::COMMAND,
 ];
 
+pub use approvals::next_mode as next_approval_mode;
 pub use jobs::detach_or_list;
 pub use login::first_start;
 pub use model::next_role;
+pub use plan::{offer_finished_plan, withdraw_plan_offer};
 pub use thinking::next_level as next_thinking_level;
 
 /// The function of a command. An error is shown to the user.

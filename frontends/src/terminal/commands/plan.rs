@@ -3,7 +3,7 @@ use omp_engine::{Command, Delivery, UserError};
 
 use super::{Slash, require_idle};
 use crate::terminal::app::App;
-use crate::terminal::panels::{Item, Picker};
+use crate::terminal::panels::{Choice, Item};
 
 const GO_AHEAD: &str = "Carry out the plan.";
 
@@ -15,7 +15,7 @@ pub const COMMAND: Slash = Slash {
 
 fn run(app: &mut App, words: &str) -> Result<(), UserError> {
     match words.to_lowercase().as_str() {
-        "" if app.state.planning.is_on() => offer(app),
+        "" if app.state.planning.is_on() => app.open(question("Plan mode")),
         "" | "on" => set(app, PlanMode::On, String::new()),
         "off" => set(app, PlanMode::Off, String::new()),
         "accept" => accept(app)?,
@@ -24,20 +24,37 @@ fn run(app: &mut App, words: &str) -> Result<(), UserError> {
     Ok(())
 }
 
-fn offer(app: &mut App) {
-    let items = [
-        Item::new("Accept the plan", PlanMode::Accepted).about("and have it carried out"),
-        Item::new("Keep planning", PlanMode::On),
-        Item::new("Leave plan mode", PlanMode::Off).about("without accepting"),
+/// Asks what is to become of the plan that a turn has just ended with, unless the user is writing a reply already.
+pub fn offer_finished_plan(app: &mut App) {
+    let has_plan =
+        app.state.planning.is_on() && app.state.last_reply().is_some_and(|reply| !reply.is_summary);
+    if has_plan && app.state.is_idle() && app.draft.is_empty() && !app.only_watches() {
+        app.open(question("Carry out this plan?").unbidden());
+    }
+}
+
+/// Closes that question, once something else has settled it.
+pub fn withdraw_plan_offer(app: &mut App) {
+    if app.panel::<Choice<PlanMode>>().is_some_and(|choice| choice.is_unbidden()) {
+        app.take_panel::<Choice<PlanMode>>();
+    }
+}
+
+fn question(title: &str) -> Choice<PlanMode> {
+    let answers = [
+        ('y', Item::new("Accept the plan", PlanMode::Accepted).about("and have it carried out")),
+        ('n', Item::new("Revise it", PlanMode::On).about("or just type what should change")),
+        ('x', Item::new("Leave plan mode", PlanMode::Off).about("without accepting")),
     ];
     let picked = |app: &mut App, mode| match mode {
         PlanMode::Accepted => {
             let result = accept(app);
             app.report(result);
         }
-        mode => set(app, mode, String::new()),
+        PlanMode::On => app.hint("say what should change"),
+        PlanMode::Off => set(app, mode, String::new()),
     };
-    app.open(Picker::new("Plan mode", picked).items(items));
+    Choice::new(title, answers, picked)
 }
 
 fn accept(app: &mut App) -> Result<(), UserError> {

@@ -4,7 +4,7 @@ use omp_engine::undo::{Preview, Restored};
 
 use super::{Slash, require_idle};
 use crate::terminal::app::App;
-use crate::terminal::panels::{Item, Picker, undo_table};
+use crate::terminal::panels::{Choice, Item, undo_table};
 use omp_text::figures::extent;
 
 pub const COMMAND: Slash = Slash::new("undo", "Put back the files that the last turn changed", run);
@@ -36,11 +36,11 @@ fn offer(app: &mut App, preview: Preview) {
     }
     let choices = [
         (!undone.is_empty())
-            .then(|| Item::new(format!("Put back {}", extent(undone)), Some(false))),
-        Some(Item::new("Leave everything as it is", None)),
+            .then(|| ('y', Item::new(format!("Put back {}", extent(undone)), Some(false)))),
+        Some(('n', Item::new("Leave everything as it is", None))),
         (!disputed.is_empty()).then(|| {
-            Item::new(format!("Put back {}", extent(forced)), Some(true))
-                .about("also those changed since")
+            let all = Item::new(format!("Put back {}", extent(forced)), Some(true));
+            ('a', all.about("also those changed since"))
         }),
     ];
     let chosen = move |app: &mut App, force: Option<bool>| match (force, require_idle(app)) {
@@ -48,7 +48,7 @@ fn offer(app: &mut App, preview: Preview) {
         (Some(force), Ok(())) => app.ask(Undo { basis, force }, report),
         (_, Err(error)) => app.fail(&error),
     };
-    app.open(Picker::new("Undo", chosen).items(choices.into_iter().flatten()));
+    app.open(Choice::new("Undo", choices.into_iter().flatten(), chosen));
 }
 
 fn report(app: &mut App, Restored { extent, failures }: Restored) {

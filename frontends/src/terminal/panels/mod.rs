@@ -1,6 +1,7 @@
 //! What can stand in the draft's place and take the keys: a picker, a question, a sheet to read.
 
 mod ask;
+mod choice;
 mod list;
 mod picker;
 mod sheet;
@@ -11,6 +12,7 @@ use std::any::Any;
 use crossterm::event::KeyEvent;
 
 pub use ask::Ask;
+pub use choice::Choice;
 pub use list::{Item, List};
 pub use picker::Picker;
 pub use sheet::Sheet;
@@ -30,6 +32,10 @@ pub trait Panel: Any {
     /// Handles a key, and gives the panel back if it stays open.
     fn key(self: Box<Self>, app: &mut App, key: KeyEvent) -> Option<Box<dyn Panel>>;
     fn paste(&mut self, _text: &str) {}
+    /// Whether it stays open at a paste. If not, the paste goes to the draft.
+    fn takes_pastes(&self) -> bool {
+        true
+    }
     fn view(&self, theme: &Theme, room: Size) -> View;
 }
 
