@@ -202,6 +202,7 @@ impl World {
             },
             Report::Printed { call, text: "output".into() },
             Report::Progressed { call, text: "glimpse".into() },
+            Report::SubagentsProgressed { call, activities: Vec::new() },
             Report::HookContext { call, text: "remark".into() },
             Report::Displayed { call, display: Display::Image { image: image() } },
             Report::SawFile { call, path: "/a".into(), view: FileView::whole(b"a") },

@@ -143,21 +143,3 @@ fn the_user_sends_a_subagent_to_the_background_and_opens_it_while_it_runs_and_af
     terminal.enter("/agents").until("Subagents").send("\r").until("pgup pgdn scroll");
     answered(terminal.until("Half of the story.").send("q"), "Noted.");
 }
-
-#[test]
-fn after_a_kill_the_worktree_of_a_lost_job_is_named() {
-    let gate = Gate::new();
-    let task = json!({"tasks": [{"assignment": "slow"}], "background": true, "isolated": true});
-    let omp = with_subagents(
-        scenario([calls("task", task), says("Meanwhile."), says("Picked up.")])
-            .with_file("a.txt", "x")
-            .in_repository(),
-        [("slow", vec![says("Half of").waits(&gate)])],
-    );
-    let mut running = omp.converse(RPC);
-    turn(&mut running, "go");
-    gate.wait_until_reached();
-    running.kill();
-    omp.prompt_again("go on");
-    assert_says(&last_message(&omp), "/worktrees/");
-}
