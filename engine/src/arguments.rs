@@ -1,6 +1,7 @@
 //! A call's arguments: from the text that the model streamed to a JSON object.
 
 use std::borrow::Cow;
+use std::fmt::Write;
 
 use serde_json::{Map, Value};
 
@@ -18,25 +19,61 @@ pub enum ArgumentsError {
     NotAnObject,
 }
 
-/// Reads a call's arguments. Blank text is an empty object.
+/// Reads a call's arguments. Blank text is an empty object, and a slip whose meaning is plain is forgiven.
 pub fn parse(text: &str) -> Result<Map<String, Value>, ArgumentsError> {
     if text.trim().is_empty() {
         return Ok(Map::new());
     }
-    match serde_json::from_str(&without_lone_surrogates(text)) {
-        Ok(Value::Object(arguments)) => Ok(arguments),
-        Ok(_) => Err(ArgumentsError::NotAnObject),
-        Err(error) if error.is_eof() => Err(ArgumentsError::CutOff),
-        Err(error) => Err(ArgumentsError::Malformed(error.to_string())),
+    match read(text)? {
+        Value::Object(arguments) => Ok(arguments),
+        // Some servers encode the object twice.
+        Value::String(inner) => match read(&inner) {
+            Ok(Value::Object(arguments)) => Ok(arguments),
+            _ => Err(ArgumentsError::NotAnObject),
+        },
+        _ => Err(ArgumentsError::NotAnObject),
     }
 }
 
-/// The arguments as a JSON object that every provider takes back: as they came if they are whole, else `{}`.
+fn read(text: &str) -> Result<Value, ArgumentsError> {
+    let text = without_lone_surrogates(text);
+    let value = match serde_json::from_str(&text) {
+        Err(error) if !error.is_eof() => serde_json::from_str(&without_slips(&text)),
+        strict => strict,
+    };
+    value.map_err(|error| {
+        if error.is_eof() {
+            ArgumentsError::CutOff
+        } else {
+            ArgumentsError::Malformed(error.to_string())
+        }
+    })
+}
+
+/// JSON text with the raw line breaks and tabs in its strings escaped, and with no comma before a closing bracket.
+/// An unknown escape stays an error: in `"C:\dir\new"`, nothing tells whether `\n` was meant as one.
+fn without_slips(json: &str) -> String {
+    let mut mended = String::with_capacity(json.len());
+    let (mut in_string, mut is_escaped) = (false, false);
+    for (at, c) in json.char_indices() {
+        if in_string && !is_escaped && c < ' ' {
+            let _ = write!(mended, r"\u{:04x}", u32::from(c));
+        } else if in_string || c != ',' || !json[at + 1..].trim_start().starts_with([']', '}']) {
+            mended.push(c);
+        }
+        in_string ^= c == '"' && !is_escaped;
+        is_escaped = in_string && !is_escaped && c == '\\';
+    }
+    mended
+}
+
+/// The arguments as a JSON object that every provider takes back: as they came if they are whole, else as they were
+/// read, else `{}`.
 pub fn sendable(text: &str) -> Cow<'_, str> {
     let text = without_lone_surrogates(text);
     let whole = text.trim_start().starts_with('{')
         && serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok();
-    if whole { text } else { Cow::Borrowed("{}") }
+    if whole { text } else { Value::from(parse(&text).unwrap_or_default()).to_string().into() }
 }
 
 /// JSON text in which each `\u` escape of half a surrogate pair has become the replacement character.
@@ -83,6 +120,21 @@ mod tests {
             assert_eq!(sendable(broken), "{}");
         }
         assert_eq!(sendable(r#"{"b": 1, "a": 2}"#), r#"{"b": 1, "a": 2}"#);
+    }
+
+    #[test]
+    fn a_slip_whose_meaning_is_plain_is_forgiven_and_goes_back_as_json() {
+        let meant = r#"{"a":"x\n\t\",]\\","b":[1]}"#;
+        for written in [
+            "{\"a\": \"x\n\t\\\",]\\\\\",\n \"b\": [1]}",
+            r#"{"a": "x\n\t\",]\\", "b": [1, ], }"#,
+            &Value::from(meant).to_string(),
+        ] {
+            assert_eq!(Value::from(parse(written).unwrap()).to_string(), meant, "{written}");
+            assert_eq!(sendable(written), meant);
+        }
+        assert_eq!(parse("{\"a\": \"x\ny"), Err(ArgumentsError::CutOff));
+        assert!(matches!(parse(r#"{"a": "C:\dir\new"}"#), Err(ArgumentsError::Malformed(_))));
     }
 
     #[test]

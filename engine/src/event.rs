@@ -57,7 +57,7 @@ pub enum Event {
         to: String,
         cwd: String,
     },
-    /// The entries from `before` on leave the conversation. Their events stay in the log. It starts an epoch.
+    /// The entries from `before` on leave the conversation. Their events stay in the log.
     Rewound {
         before: Seq,
     },
@@ -164,6 +164,10 @@ pub enum Event {
     /// What the attempt streamed stays in the log and leaves the conversation.
     ReplyFailed {
         failure: Failure,
+    },
+    /// The server refused the last request, and the next ones differ in this way.
+    RequestAdapted {
+        adaptation: crate::Adaptation,
     },
     /// The server counted so few tokens for the last reply that it may have cut the prompt.
     PromptCutSuspected,

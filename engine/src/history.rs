@@ -8,7 +8,10 @@ use std::collections::HashSet;
 use std::fmt::Write;
 
 use crate::state::{Block, Call, CallStatus, PartBody, Reply, ReplyStatus};
-use crate::{CallId, Caller, Image, Message, Outcome, Seq, State, arguments};
+use crate::{Api, CallId, Caller, Image, Message, Outcome, Seq, State, arguments};
+
+/// What stands for a reply that never came, where two messages of the user's may not follow one another.
+const NO_REPLY: &str = "[No reply was given.]";
 
 /// One message of a request.
 #[derive(Clone, Debug, PartialEq)]
@@ -52,13 +55,24 @@ pub struct CallName<'a> {
 
 /// The whole history that the next request holds.
 pub fn of(state: &State) -> Vec<Item<'_>> {
-    before(state, Seq::MAX)
+    let joins_users = state.model.as_ref().is_some_and(|model| model.api == Api::OpenAiCompletions);
+    build(state, Seq::MAX, joins_users)
 }
 
-/// The part of the history that the entries before `limit` make.
+/// The part of the history that the entries before `limit` make. It has no stand-ins for replies, so that a change of
+/// model leaves a compaction's transcript as it is.
 pub fn before(state: &State, limit: Seq) -> Vec<Item<'_>> {
-    let mut history =
-        History { state, items: Vec::new(), provider_ids: HashSet::new(), user_calls: Vec::new() };
+    build(state, limit, false)
+}
+
+fn build(state: &State, limit: Seq, joins_users: bool) -> Vec<Item<'_>> {
+    let mut history = History {
+        state,
+        items: Vec::new(),
+        provider_ids: HashSet::new(),
+        user_calls: Vec::new(),
+        lacks_reply: false,
+    };
     history.items.extend(
         state.summary.as_deref().map(|text| Item::User { text: text.into(), images: Vec::new() }),
     );
@@ -67,12 +81,13 @@ pub fn before(state: &State, limit: Seq) -> Vec<Item<'_>> {
             Block::Message(message) if message.is_empty() => {}
             Block::Message(message) => {
                 history.add_user_calls_finished_before(entry.seq);
-                history.items.push(user_item(message));
+                history.add_user(user_item(message));
             }
             Block::Reply(reply) if reply.is_summary => {}
             Block::Reply(reply) => {
                 history.add_user_calls_finished_before(entry.seq);
                 history.add_reply(entry.seq, reply);
+                history.lacks_reply = joins_users && history.ends_with_user();
             }
             Block::Call(call) if call.caller == (Caller::User { shared: true }) => {
                 history.user_calls.push(call)
@@ -95,16 +110,36 @@ struct History<'a> {
     /// The user's shared calls, which join where they finished and not where they began: a request may have gone in
     /// between.
     user_calls: Vec<&'a Call>,
+    /// A request ended with the last item, its reply left nothing, and the protocol needs a stand-in for that.
+    lacks_reply: bool,
 }
 
 impl<'a> History<'a> {
+    /// Adds a message of the user's. Chat Completions joins it to one that comes straight before it, which must not
+    /// happen to a message that has already been sent.
+    fn add_user(&mut self, item: Item<'a>) {
+        if std::mem::take(&mut self.lacks_reply) {
+            self.items.push(Item::Assistant(vec![Part::Text { text: NO_REPLY, signature: None }]));
+        }
+        self.items.push(item);
+    }
+
+    /// Whether the last message is in the user's role, as the images of results may have to be.
+    fn ends_with_user(&self) -> bool {
+        match self.items.last() {
+            Some(Item::User { .. }) => true,
+            Some(Item::Results(results)) => results.iter().any(|result| !result.images.is_empty()),
+            Some(Item::Assistant(_)) | None => false,
+        }
+    }
+
     fn add_user_calls_finished_before(&mut self, limit: Seq) {
         let finished = |call: &mut &Call| matches!(call.status, CallStatus::Finished { seq, .. } if seq < limit);
-        for call in self.user_calls.extract_if(.., finished) {
+        for call in self.user_calls.extract_if(.., finished).collect::<Vec<_>>() {
             let Call { name, arguments, output, .. } = call;
             let text =
                 format!("I ran the `{name}` tool myself with {arguments}. Its output:\n{output}");
-            self.items.push(Item::User { text: text.into(), images: call.images().collect() });
+            self.add_user(Item::User { text: text.into(), images: call.images().collect() });
         }
     }
 

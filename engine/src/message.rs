@@ -66,6 +66,8 @@ pub enum Author {
 pub enum Topic {
     /// The model keeps making the same calls, with the same results.
     Repetition,
+    /// The last reply was no answer, and the model is asked again.
+    NonAnswer { cause: NonAnswer },
     /// Plan mode has changed. `jobs` are the reports of ended jobs that the same message begins with.
     PlanMode { mode: PlanMode, jobs: Vec<String> },
     /// Background commands have ended. `jobs` are their reports, as people are shown them.
@@ -78,6 +80,18 @@ pub enum Topic {
     Worktree { root: String },
     /// The user undid changes. Each field is a short list of names, and may be empty.
     Undone { files: String, git: String },
+}
+
+/// Why a reply that makes no call is still no answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum NonAnswer {
+    Empty,
+    OnlyThinking,
+    /// The output limit cut it.
+    Cut,
+    /// It spells out a call, which the server did not read as one.
+    CallAsText,
 }
 
 impl Topic {

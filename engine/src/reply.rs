@@ -88,6 +88,36 @@ pub struct Failure {
     /// The user's next step, where it is not the usual one for this kind.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub objection: Option<Objection>,
+}
+
+/// What a server has against a request, where its words tell.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "to", rename_all = "snake_case")]
+pub enum Objection {
+    /// It does not take a parameter, or its value. Its message names the parameter, unless `name` does.
+    Parameter {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        name: Option<String>,
+    },
+    /// The limit on the reply is too high. The right one is among the `numbers` of its message.
+    ReplyLimit {
+        numbers: Vec<u64>,
+    },
+    /// The limit on the reply counted towards an overflow, so a lower one may be enough.
+    ReplyDoesNotFit,
+    /// The account can pay for no more than this many tokens of reply.
+    Balance {
+        tokens: u64,
+    },
+    /// The account's plan has no quota at all for this model.
+    NoQuota,
+    RoleOrder,
+    MissingReasoning,
+    Image,
+    /// The provider's rules forbid what was asked.
+    Policy,
 }
 
 impl Failure {
@@ -99,6 +129,7 @@ impl Failure {
             window: None,
             is_unreadable: false,
             hint: None,
+            objection: None,
         }
     }
 }

@@ -56,11 +56,13 @@ pub(crate) fn body(before: &State) -> Vec<u8> {
 }
 
 pub(crate) fn prove(codec: u32, logged: &str, rebuilt: impl FnOnce() -> String) -> Proof {
-    if codec != CODEC_VERSION {
-        Proof::NotCheckable { codec }
-    } else if rebuilt() == logged {
+    // An earlier version of the codec gave most requests the same bytes as this one does.
+    let is_known = codec != wire::UNCHECKABLE && codec <= CODEC_VERSION;
+    if is_known && rebuilt() == logged {
         Proof::Matches
-    } else {
+    } else if codec == CODEC_VERSION {
         Proof::Differs
+    } else {
+        Proof::NotCheckable { codec }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use actix::{Actor, Context, Handler, Message, ResponseFuture};
 use omp_engine::{Failure, FailureKind, Model, Report, Seq};
 use omp_host::Providers;
-use omp_host::providers::Endpoint;
+use omp_host::providers::{Endpoint, refresh};
 use omp_tools::Reporter;
 use tokio_util::sync::CancellationToken;
 
@@ -54,7 +54,9 @@ impl Handler<Stream> for ModelActor {
 }
 
 async fn stream(providers: Providers, job: Stream) -> Result<(), Failure> {
+    let base_url = job.endpoint.base_url.clone();
     let mut exchange = Exchange::open(&providers, &job.model, job.endpoint, job.body).await?;
+    refresh::in_background(&providers, &job.model.provider, &base_url);
     while let Some(deltas) = exchange.next().await? {
         job.reporter.report(Report::Streamed { request: job.request, deltas }).await;
     }

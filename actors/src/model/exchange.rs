@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use omp_engine::wire::{Decoder, Refusal};
-use omp_engine::{Delta, Failure, FailureKind, Model, UserError};
+use omp_engine::{Api, Delta, Failure, FailureKind, Model, Objection, UserError};
 use omp_host::Providers;
 use omp_host::http::{self, CA_FILE};
 use omp_host::providers::Endpoint;
@@ -17,6 +17,7 @@ use super::timeouts::StreamTimeouts;
 const BATCH_INTERVAL: Duration = Duration::from_millis(40);
 /// The wait for what may or may not follow: the usage after a stop reason, the end of a body after its terminal event.
 const GRACE: Duration = Duration::from_secs(2);
+const MAX_SEGMENTS: u32 = 32;
 const MAX_ERROR_BODY_BYTES: usize = 64 << 10;
 
 /// A request whose reply is being read. Dropping it abandons the request.
@@ -29,6 +30,16 @@ pub struct Exchange {
     next_batch_at: Instant,
     /// Held back until the deltas before it have been handed over.
     failure: Option<Failure>,
+    /// Present on a protocol whose replies may come in segments.
+    segments: Option<Segments>,
+}
+
+/// What it takes to ask for a reply's next segment.
+struct Segments {
+    providers: Providers,
+    model: Model,
+    body: Bytes,
+    count: u32,
 }
 
 impl Exchange {
@@ -56,17 +67,14 @@ impl Exchange {
         body: Bytes,
     ) -> Result<Self, Failure> {
         let mut timeouts = StreamTimeouts::new(&providers.config);
-        let response = {
-            let mut sending = pin!(send(providers, model, &endpoint, body));
-            loop {
-                if let Ok(sent) = timeout_at(timeouts.next_tick(), &mut sending).await {
-                    break sent.map_err(|failure| masked(failure, &endpoint))?;
-                }
-                if timeouts.tick() >= timeouts.deadline() {
-                    return Err(timeouts.exhausted());
-                }
-            }
-        };
+        let segments = (model.api == Api::Gemini).then(|| Segments {
+            providers: providers.clone(),
+            model: model.clone(),
+            body: body.clone(),
+            count: 1,
+        });
+        let sent = in_time(send(providers, model, &endpoint, body), &mut timeouts).await;
+        let response = sent.map_err(|failure| masked(failure, &endpoint))?;
         let decoder = Decoder::new(model.api);
         Ok(Self {
             endpoint,
@@ -75,6 +83,7 @@ impl Exchange {
             timeouts,
             next_batch_at: Instant::now(),
             failure: None,
+            segments,
         })
     }
 
@@ -109,7 +118,12 @@ impl Exchange {
                         self.timeouts.record_data(self.decoder.progress());
                     }
                     Err(error) if !self.decoder.is_whole() => return Err(broken(error)),
-                    Ok(None) | Err(_) => return self.decoder.end(),
+                    Ok(None) | Err(_) => {
+                        self.response = self.next_segment().await?;
+                        if self.response.is_none() {
+                            return self.decoder.end();
+                        }
+                    }
                 },
                 () = &mut alarm => {}
             }
@@ -130,6 +144,22 @@ impl Exchange {
         Ok(())
     }
 
+    /// Asks for the reply's next segment, if it has one.
+    async fn next_segment(&mut self) -> Result<Option<Response>, Failure> {
+        let Some(Segments { providers, model, body, count }) = &mut self.segments else {
+            return Ok(None);
+        };
+        let Some(body) = self.decoder.next_segment(body) else { return Ok(None) };
+        *count += 1;
+        if *count > MAX_SEGMENTS {
+            let message = format!("the reply grew past {MAX_SEGMENTS} segments");
+            return Err(Failure::new(FailureKind::Rejected, message));
+        }
+        in_time(send(providers, model, &self.endpoint, body.into()), &mut self.timeouts)
+            .await
+            .map(Some)
+    }
+
     fn wake_at(&self) -> Instant {
         if self.decoder.has_deltas() {
             self.next_batch_at
@@ -137,6 +167,22 @@ impl Exchange {
             self.timeouts.progressed_at + GRACE
         } else {
             self.timeouts.deadline()
+        }
+    }
+}
+
+/// Waits for the start of a response, for as long as the timeouts allow.
+async fn in_time(
+    sending: impl Future<Output = Result<Response, Failure>>,
+    timeouts: &mut StreamTimeouts,
+) -> Result<Response, Failure> {
+    let mut sending = pin!(sending);
+    loop {
+        if let Ok(sent) = timeout_at(timeouts.next_tick(), &mut sending).await {
+            return sent;
+        }
+        if timeouts.tick() >= timeouts.deadline() {
+            return Err(timeouts.exhausted());
         }
     }
 }
@@ -219,5 +265,16 @@ fn address(url: &Url) -> String {
 
 fn masked(failure: Failure, endpoint: &Endpoint) -> Failure {
     let hint = endpoint.refusal_hint().filter(|_| failure.kind == FailureKind::Unauthorized);
-    Failure { message: endpoint.mask(&failure.message), hint: failure.hint.or(hint), ..failure }
+    let objection = match failure.objection {
+        Some(Objection::Parameter { name }) => {
+            Some(Objection::Parameter { name: name.map(|name| endpoint.mask(&name)) })
+        }
+        other => other,
+    };
+    Failure {
+        message: endpoint.mask(&failure.message),
+        hint: failure.hint.or(hint),
+        objection,
+        ..failure
+    }
 }

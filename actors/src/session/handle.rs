@@ -8,7 +8,7 @@ use omp_engine::request::{
     RebuildProgress, ReconnectMcp, Request, RequestResult, SlashMeaning, Submission, Submit,
 };
 use omp_engine::rules::Policy;
-use omp_engine::{Command, ErrorKind, Message, State, UserError, window};
+use omp_engine::{Command, ErrorKind, Message, State, UserError};
 use omp_host::blocking;
 use omp_host::providers::settings::{CYCLE_ORDER, THINKING_LEVEL};
 use omp_store::SessionFolder;
@@ -75,7 +75,7 @@ impl Handle {
             Request::ListRoles(_) => R::ListRoles(self.roles()),
             Request::GetCompactionThreshold(_) => {
                 let (policy, state) = (self.services.compaction(), self.state().await?);
-                let threshold = policy.automatic.then(|| policy.threshold(window::size(&state)));
+                let threshold = policy.automatic.then(|| policy.threshold(&state));
                 R::GetCompactionThreshold(threshold)
             }
             Request::StartMcp(_) => R::StartMcp(self.start_mcp().await),

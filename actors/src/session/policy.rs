@@ -37,6 +37,10 @@ impl Policy for Services {
         chain.into_iter().skip(tried).find(has_key)
     }
 
+    fn free_model(&self, failed: &Model) -> Option<Model> {
+        self.host.providers.free_model(failed)
+    }
+
     fn compaction(&self) -> CompactionPolicy {
         // oh-my-pi's files say "unset" with -1.
         let given = |value: i64| u64::try_from(value).ok().filter(|value| *value > 0);

@@ -12,6 +12,8 @@ mod request;
 pub(crate) use plan::{after_refusal, next};
 pub(crate) use request::{INSTRUCTIONS, allowance, prompt};
 
+use crate::{State, window};
+
 /// The user's settings for when to compact and how much to keep.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CompactionPolicy {
@@ -24,12 +26,16 @@ pub struct CompactionPolicy {
 }
 
 impl CompactionPolicy {
-    /// The tokens at which a window of this size is compacted.
-    pub fn threshold(&self, window: u64) -> u64 {
+    /// The tokens at which the session is compacted. Unless the user has set a threshold, that is also before the
+    /// model's prices for a long prompt begin.
+    pub fn threshold(&self, state: &State) -> u64 {
+        let window = window::size(state);
         let reserve = (window / 100 * 15).max(16_384.min(window / 4));
+        let tier = state.model.as_ref().and_then(|model| model.prices?.long_context);
+        let before_tier = tier.map_or(u64::MAX, |tier| tier.input_threshold / 10 * 9);
         let chosen = self
             .threshold_tokens
             .or(self.threshold_percent.map(|percent| (window / 100).saturating_mul(percent)));
-        chosen.unwrap_or(window - reserve).min(window)
+        chosen.unwrap_or(before_tier.min(window - reserve)).min(window)
     }
 }

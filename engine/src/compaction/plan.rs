@@ -37,7 +37,7 @@ fn go_on(state: &State, compaction: &Compaction) -> Option<Event> {
 }
 
 fn when_full(state: &State, policy: CompactionPolicy) -> Option<Seq> {
-    let threshold = policy.threshold(window::size(state));
+    let threshold = policy.threshold(state);
     if window::used(state) <= threshold || cannot_fit(state) {
         return None;
     }
@@ -85,7 +85,7 @@ fn cannot_fit(state: &State) -> bool {
 /// read its results yet.
 fn usual_keep(state: &State, policy: CompactionPolicy) -> u64 {
     let taken = Contents::fixed(state).tokens() + request::allowance(state);
-    let room = policy.threshold(window::size(state)).saturating_sub(taken);
+    let room = policy.threshold(state).saturating_sub(taken);
     let earlier = state.entries_before(state.last_sent().unwrap_or(0)).len();
     let last_step = Contents::of_entries(state, &state.entries[earlier..]).tokens();
     policy.keep_recent_tokens.min(room / 4).max(if last_step <= room { last_step } else { 0 })

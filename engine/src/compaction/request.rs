@@ -19,8 +19,7 @@ const MIN_PIECE_BYTES: usize = 512;
 
 /// The most tokens of a summary.
 pub fn allowance(state: &State) -> u64 {
-    let max = state.model.as_ref().map_or(u64::MAX, |model| model.max_tokens);
-    (window::size(state) / 10).clamp(128, 8_192).min(max)
+    (window::size(state) / 10).clamp(128, 8_192).min(state.reply_limit())
 }
 
 /// Where the next piece ends, in bytes of the transcript. `None` once all of it has been read.

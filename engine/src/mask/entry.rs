@@ -111,6 +111,7 @@ impl Masker {
             | Event::RetryScheduled { .. }
             | Event::RetryStarted
             | Event::PromptCutSuspected
+            | Event::RequestAdapted { .. }
             | Event::CostAdded { .. }
             | Event::CompactionStarted { .. }
             | Event::PieceChosen { .. }

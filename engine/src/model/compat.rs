@@ -27,6 +27,12 @@ pub struct Compat {
     pub reasoning_effort_map: BTreeMap<ThinkingLevel, String>,
     #[serde(skip_serializing_if = "is_default")]
     pub cache_retention: CacheRetention,
+    /// Messages and Gemini: neighbouring messages of one role become one, as they always do on Chat Completions.
+    #[serde(skip_serializing_if = "is_default")]
+    pub requires_alternating_roles: bool,
+    /// Chat Completions and Gemini: what the user says straight after a tool's result goes inside that result.
+    #[serde(skip_serializing_if = "is_default")]
+    pub requires_user_text_in_tool_result: bool,
 
     /// OpenAI protocols: the server takes a reasoning effort.
     #[serde(skip_serializing_if = "is_true")]
@@ -57,7 +63,10 @@ pub struct Compat {
     /// Chat Completions: earlier reasoning goes back as ordinary text.
     #[serde(skip_serializing_if = "is_default")]
     pub requires_thinking_as_text: bool,
-    /// Chat Completions: a message with calls needs the reasoning field, if only an empty one.
+    /// Chat Completions: earlier reasoning goes back as typed parts of `content`, in Mistral's form.
+    #[serde(skip_serializing_if = "is_default")]
+    pub requires_thinking_as_parts: bool,
+    /// Chat Completions: every reply needs the reasoning field, if only an empty one.
     #[serde(skip_serializing_if = "is_default")]
     pub requires_reasoning_content_for_tool_calls: bool,
     /// Chat Completions: a message with calls needs `content` to be a string, if only an empty one.
@@ -66,6 +75,9 @@ pub struct Compat {
     /// Chat Completions: a tool's result carries the tool's name.
     #[serde(skip_serializing_if = "is_default")]
     pub requires_tool_result_name: bool,
+    /// Chat Completions: a tool's result is a JSON object, for a gateway that would pick JSON out of plain text.
+    #[serde(skip_serializing_if = "is_default")]
+    pub requires_json_tool_results: bool,
     /// Chat Completions: a user message may not come straight after a tool's result.
     #[serde(skip_serializing_if = "is_default")]
     pub requires_assistant_after_tool_result: bool,
@@ -88,10 +100,19 @@ pub struct Compat {
     /// Responses: the server takes tools only inside a namespace, which gets this name.
     #[serde(skip_serializing_if = "is_default")]
     pub tool_namespace: Option<String>,
+    /// Responses: the system prompt is a leading `developer` message, as the model does not cache `instructions`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub requires_instructions_as_message: bool,
+    /// Responses: the model takes `prompt_cache_options` in place of `prompt_cache_retention`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub supports_prompt_cache_options: bool,
 
     /// Messages: adaptive thinking takes `display`, and shows nothing without it.
     #[serde(skip_serializing_if = "is_default")]
     pub supports_thinking_display: bool,
+    /// Messages: the server takes `eager_input_streaming`, without which it holds each argument back until it is whole.
+    #[serde(skip_serializing_if = "is_default")]
+    pub supports_eager_input_streaming: bool,
 
     /// Gemini: calls and their results carry ids (from Gemini 3 on).
     #[serde(skip_serializing_if = "is_true")]
@@ -109,6 +130,8 @@ impl Default for Compat {
             thinking: Thinking::default(),
             reasoning_effort_map: BTreeMap::new(),
             cache_retention: CacheRetention::default(),
+            requires_alternating_roles: false,
+            requires_user_text_in_tool_result: false,
             supports_reasoning_effort: true,
             supports_prompt_cache_key: false,
             open_router_routing: Map::new(),
@@ -119,9 +142,11 @@ impl Default for Compat {
             thinking_format: ThinkingFormat::default(),
             reasoning_content_field: None,
             requires_thinking_as_text: false,
+            requires_thinking_as_parts: false,
             requires_reasoning_content_for_tool_calls: false,
             requires_assistant_content_for_tool_calls: false,
             requires_tool_result_name: false,
+            requires_json_tool_results: false,
             requires_assistant_after_tool_result: false,
             requires_mistral_tool_ids: false,
             cache_control_format: None,
@@ -129,7 +154,10 @@ impl Default for Compat {
             supports_strict_mode: true,
             supports_grammar_tools: false,
             tool_namespace: None,
+            requires_instructions_as_message: false,
+            supports_prompt_cache_options: false,
             supports_thinking_display: false,
+            supports_eager_input_streaming: false,
             supports_function_part_id: true,
             requires_skip_thought_signature: true,
         }
@@ -150,6 +178,14 @@ pub struct Thinking {
     /// Tokens for a level, in the modes that take a budget. Unset: from 1,024 for `minimal` to 32,768 for `xhigh`.
     #[serde(skip_serializing_if = "is_default")]
     pub budgets: BTreeMap<ThinkingLevel, u64>,
+}
+
+impl Thinking {
+    /// The levels to choose from.
+    pub(crate) fn choices(&self) -> &[ThinkingLevel] {
+        use ThinkingLevel::{High, Low, Medium, Off};
+        if self.levels.is_empty() { &[Off, Low, Medium, High] } else { &self.levels }
+    }
 }
 
 /// The form in which a model takes its thinking level.
@@ -189,6 +225,9 @@ pub enum MaxTokensField {
     #[default]
     MaxTokens,
     MaxCompletionTokens,
+    /// `max_tokens`, but only a limit below the model's own. A router passes over the hosts whose limit is lower than
+    /// the one that it is sent.
+    WhenLowered,
     /// No limit is sent, for servers that hold it against a quota or a balance.
     None,
 }
@@ -221,7 +260,7 @@ pub enum CacheRetention {
     None,
     #[default]
     Short,
-    /// An hour on Messages, a day on Responses.
+    /// An hour on Messages, half a day or more on Responses.
     Long,
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Invariant: no address, key or header. A [`Model`] goes into the log.
 
+pub(crate) mod adaptation;
 pub(crate) mod compat;
 
 use schemars::JsonSchema;
@@ -68,6 +69,33 @@ pub struct Prices {
     pub output: f64,
     pub cache_read: f64,
     pub cache_write: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub long_context: Option<PriceTier>,
+}
+
+/// The higher prices at which a whole request is charged once its prompt is long.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PriceTier {
+    /// The most tokens of a prompt that still has the usual prices.
+    pub input_threshold: u64,
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: f64,
+    pub cache_write: f64,
+}
+
+impl Prices {
+    /// The prices of a request whose prompt has this many tokens.
+    pub fn for_prompt(self, tokens: u64) -> Self {
+        match self.long_context {
+            Some(PriceTier { input_threshold, input, output, cache_read, cache_write })
+                if tokens > input_threshold =>
+            {
+                Self { input, output, cache_read, cache_write, ..self }
+            }
+            _ => self,
+        }
+    }
 }
 
 /// How hard a reasoning model is asked to think.
@@ -139,6 +167,7 @@ impl Usage {
     /// The cost in dollars. `None` when the price is unknown, which is not the same as free.
     pub fn cost(&self, prices: Option<Prices>) -> Option<f64> {
         let listed = prices.map(|prices| {
+            let prices = prices.for_prompt(self.prompt());
             let per_million = self.input as f64 * prices.input
                 + self.output as f64 * prices.output
                 + self.cache_read as f64 * prices.cache_read

@@ -122,6 +122,7 @@ pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
         | Event::ReplyFailed { .. }
         | Event::RetryStarted
         | Event::PromptCutSuspected
+        | Event::RequestAdapted { .. }
         | Event::CostAdded { .. }
         | Event::CompactionRequested { .. }
         | Event::CompactionStarted { .. }

@@ -3,12 +3,14 @@
 //! [`decide`], [`accept`] and [`open`] turn an input into events, and change nothing. [`advance`] applies them, then
 //! all that follows from them, and returns the effects as values.
 
+mod adapt;
 mod advice;
 mod commands;
 mod effect;
 mod guards;
 mod news;
 mod next;
+mod non_answer;
 mod opening;
 mod plan_mode;
 mod questions;
@@ -38,6 +40,10 @@ pub trait Policy {
     fn retry(&self) -> RetryPolicy;
     /// The model to go on with when this one's retries have run out.
     fn fallback(&self, failed: &Model) -> Option<Model>;
+    /// A model of the same provider that a free key can use, for an account that has no quota for this one.
+    fn free_model(&self, _failed: &Model) -> Option<Model> {
+        None
+    }
     fn compaction(&self) -> CompactionPolicy;
     /// What one turn may take in time and money.
     fn limits(&self) -> Limits;

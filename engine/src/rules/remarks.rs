@@ -1,6 +1,6 @@
 //! What the user should hear about things that went through, and are still not what they seem.
 
-use super::guards;
+use super::{guards, non_answer};
 use crate::window::Contents;
 use crate::{Event, Severity, State, Stop, Usage, UserError};
 
@@ -29,7 +29,7 @@ pub(super) fn on(state: &State, event: &Event) -> Vec<Event> {
     }
 }
 
-fn warning(text: String) -> Event {
+pub(super) fn warning(text: String) -> Event {
     Event::Noticed { severity: Severity::Warning, text }
 }
 
@@ -49,15 +49,14 @@ fn on_reply(state: &State, stop: Stop, usage: &Usage) -> Vec<Event> {
         Stop::Length if reply.is_summary => {
             Some(warning("The summary was cut at its limit, so it may lack its end.".into()))
         }
-        Stop::Length => Some(warning("The model's output limit cut this reply.".into())),
-        Stop::Done if reply.parts.is_empty() => {
-            Some(warning("The model sent an empty reply.".into()))
+        Stop::Length if reply.calls().next().is_some() => {
+            Some(warning("The model's output limit cut this reply.".into()))
         }
-        Stop::Done | Stop::Paused => None,
+        Stop::Done | Stop::Length | Stop::Paused => None,
     };
     let is_counted = !reply.is_summary && stop != Stop::Interrupted;
     let cut = is_counted.then(|| prompt_cut(state, usage.prompt())).flatten();
-    cut.into_iter().flatten().chain(on_stop).collect()
+    cut.into_iter().flatten().chain(on_stop).chain(non_answer::after(state, reply, stop)).collect()
 }
 
 fn prompt_cut(state: &State, tokens: u64) -> Option<[Event; 2]> {

@@ -1,9 +1,9 @@
 //! Whether a failed request is sent again, and when.
 
-use super::{Policy, guards};
+use super::{Policy, adapt, guards};
 use crate::output::counted;
 use crate::window::Contents;
-use crate::{Event, Failure, FailureKind, Severity, State, UserError, compaction};
+use crate::{Event, Failure, FailureKind, Objection, Severity, State, UserError, compaction};
 
 const MAX_BACKOFF_MS: u64 = 8_000;
 
@@ -24,6 +24,9 @@ pub(super) fn after(
     jitter: f64,
     policy: &dyn Policy,
 ) -> Vec<Event> {
+    if let Some(adapted) = adapt::after(state, failure) {
+        return adapted;
+    }
     if blames_images(failure)
         && let Some(dropped) = compaction::images::drop_some(state)
     {
@@ -44,7 +47,7 @@ pub(super) fn after(
         FailureKind::Transient | FailureKind::Billing => fall_back(state, failure, policy),
         FailureKind::Reasoning => (!state.epoch.reasoning_refused).then(|| retry(0)),
         FailureKind::Overflow | FailureKind::TooLarge => {
-            compaction::after_refusal(state, failure, policy.compaction())
+            adapt::after_overflow(state, failure, policy)
         }
         FailureKind::Unauthorized | FailureKind::Rejected => None,
     };
@@ -55,13 +58,17 @@ pub(super) fn after(
 /// is wrongly said to see.
 fn blames_images(failure: &Failure) -> bool {
     failure.kind == FailureKind::TooLarge
+        || failure.objection == Some(Objection::Image)
         || (failure.kind == FailureKind::Rejected
+            && failure.objection != Some(Objection::Policy)
             && failure.message.to_lowercase().contains("image"))
 }
 
 fn fall_back(state: &State, failure: &Failure, policy: &dyn Policy) -> Option<Vec<Event>> {
     let failed = state.model.as_ref()?;
-    let model = Box::new(policy.fallback(failed)?);
+    let free =
+        || policy.free_model(failed).filter(|_| failure.objection == Some(Objection::NoQuota));
+    let model = Box::new(policy.fallback(failed).or_else(free)?);
     let text =
         format!("{} failed ({}). Going on with {}.", failed.name(), failure.message, model.name());
     Some(vec![Event::Noticed { severity: Severity::Warning, text }, Event::ModelSelected { model }])
@@ -70,6 +77,9 @@ fn fall_back(state: &State, failure: &Failure, policy: &dyn Policy) -> Option<Ve
 fn explain(state: &State, failure: &Failure, attempts: u32, retries: RetryPolicy) -> UserError {
     let provider = state.model.as_ref().map_or("the provider", |model| &model.provider);
     let hint = match (failure.kind, failure.retry_after_ms) {
+        _ if failure.objection == Some(Objection::Policy) => {
+            "reword it, or try another model".to_owned()
+        }
         (FailureKind::Transient, Some(wait)) if wait > retries.max_delay_ms => {
             format!(
                 "it asks for a wait of {} s: try again then, or with another model",

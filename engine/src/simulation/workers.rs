@@ -141,8 +141,9 @@ impl World {
                 Rejected,
             ]);
             let failure = Failure {
-                is_unreadable: false,
-                hint: None,
+                objection: self
+                    .pick([None, Some(Objection::ReplyLimit { numbers: vec![300] })])
+                    .filter(|_| kind == Rejected),
                 retry_after_ms: self.pick([None, None, Some(5), Some(5_000)]),
                 window: self.pick([None, Some(500)]).filter(|_| kind == Overflow),
                 ..Failure::new(kind, self.pick(["it failed", "a bad image"]))

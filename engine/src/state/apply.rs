@@ -40,6 +40,7 @@ impl State {
                 self.standing_rules = Vec::new();
                 self.epoch.seq = record.seq;
                 self.has_foreign_model = true;
+                self.adapted_model = None;
                 self.parent = None;
             }
             Event::Rewound { before } => self.rewind(*before),
@@ -49,6 +50,7 @@ impl State {
             Event::ModelSelected { model } => {
                 self.model = Some(Arc::new((**model).clone()));
                 self.has_foreign_model = false;
+                self.adapted_model = None;
                 self.epoch.seq = record.seq;
                 self.epoch.reasoning_refused = false;
                 self.counted_reply = None;
@@ -56,6 +58,7 @@ impl State {
                 if let Some(turn) = &mut self.turn {
                     turn.failures = 0;
                     turn.window_guessed = None;
+                    turn.affordable_tokens = None;
                 }
             }
             Event::ThinkingSelected { level } => self.thinking = *level,
@@ -137,6 +140,7 @@ impl State {
             }
             Event::ReplyEnded { stop, usage } => self.end_reply(*stop, usage),
             Event::ReplyFailed { failure } => self.fail_reply(failure),
+            Event::RequestAdapted { adaptation } => self.adapt(adaptation),
             Event::PromptCutSuspected => self.cut_reply = self.counted_reply,
             &Event::RetryScheduled { attempt, of, delay_ms } => {
                 self.enter(Phase::Retrying {
@@ -271,6 +275,7 @@ impl State {
         }
         if let Some(turn) = &mut self.turn {
             turn.repeats.note_message(&message);
+            turn.non_answers += u32::from(matches!(message.topic, Some(Topic::NonAnswer { .. })));
         }
         self.push(Block::Message(message));
         match &mut self.turn {

@@ -40,7 +40,7 @@ use crate::{
 
 /// The version of the fold. It is raised whenever the same events would fold into another state, which makes cached
 /// states stale.
-pub const FOLD_VERSION: u32 = 7;
+pub const FOLD_VERSION: u32 = 8;
 
 /// All that is known of a session after some event.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -64,6 +64,9 @@ pub struct State {
     pub started_at: Millis,
     pub updated_at: Millis,
     pub model: Option<Arc<Model>>,
+    /// The model with the changes that its server's refusals have led to, if there are any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adapted_model: Option<Arc<Model>>,
     /// The model came with an import, and may be unknown here.
     pub has_foreign_model: bool,
     pub thinking: ThinkingLevel,
@@ -163,6 +166,12 @@ pub struct Turn {
     /// A size for the window, made up after a refusal that named none. One dense paste can cause that, so it ends with
     /// the turn.
     pub window_guessed: Option<u64>,
+    /// The longest reply that the account can pay for, once the server has said so.
+    #[serde(default)]
+    pub affordable_tokens: Option<u64>,
+    /// How often the model has been asked again for an answer, since it last made a call.
+    #[serde(default)]
+    pub non_answers: u32,
     /// What the user said in this turn, as far as compaction has dropped it.
     pub task: Vec<String>,
     #[serde(default)]

@@ -24,6 +24,7 @@ impl State {
             | Event::RetryScheduled { .. }
             | Event::RetryStarted
             | Event::PromptCutSuspected
+            | Event::RequestAdapted { .. }
             | Event::CompactionStarted { .. } => is_between_requests,
             Event::SessionResumed { .. }
             | Event::SessionForked { .. }

@@ -1,9 +1,32 @@
 //! The part of the fold that follows a reply from its request to its end.
 
+use std::sync::Arc;
+
 use super::{Block, Call, CallStatus, Part, PartBody, Phase, Reply, ReplyStatus, Spent, State};
-use crate::{Caller, Failure, FailureKind, Outcome, PartKind, Stop, Usage};
+use crate::{Adaptation, Caller, Failure, FailureKind, Model, Outcome, PartKind, Stop, Usage};
 
 impl State {
+    /// The model as requests are encoded for it.
+    pub(crate) fn model_in_use(&self) -> Option<&Model> {
+        self.adapted_model.as_deref().or(self.model.as_deref())
+    }
+
+    /// The most tokens that a reply may take, however much room the window has.
+    pub(crate) fn reply_limit(&self) -> u64 {
+        let limit = self.model_in_use().map_or(u64::MAX, |model| model.max_tokens);
+        let affordable = self.turn.as_ref().and_then(|turn| turn.affordable_tokens);
+        affordable.map_or(limit, |tokens| tokens.min(limit))
+    }
+
+    pub(crate) fn adapt(&mut self, adaptation: &Adaptation) {
+        if let (Adaptation::FitBalance { tokens }, Some(turn)) = (adaptation, &mut self.turn) {
+            turn.affordable_tokens = Some(*tokens);
+        } else if let Some(mut model) = self.model_in_use().cloned() {
+            adaptation.apply(&mut model);
+            self.adapted_model = Some(Arc::new(model));
+        }
+    }
+
     pub(super) fn start_reply(&mut self, request_bytes: u64) {
         self.requests += 1;
         self.enter(Phase::Streaming { request: self.seq });
@@ -63,7 +86,8 @@ impl State {
         let calls: Vec<_> = reply.calls().collect();
         let notes = reply.is_summary.then(|| reply.text());
         let runs_calls = stop.runs_calls() && notes.is_none();
-        let goes_on = stop == Stop::Paused || notes.is_some() || (runs_calls && !calls.is_empty());
+        let has_calls = !calls.is_empty();
+        let goes_on = stop == Stop::Paused || notes.is_some() || (runs_calls && has_calls);
         for call in calls {
             if runs_calls {
                 self.change_call(call, |call| call.status = CallStatus::Waiting);
@@ -75,6 +99,9 @@ impl State {
         if let Some(turn) = &mut self.turn {
             turn.phase = if goes_on { Phase::Working } else { Phase::Answered };
             turn.failures = 0;
+            if has_calls {
+                turn.non_answers = 0;
+            }
             if notes.is_none() {
                 turn.compactions = 0;
             }

@@ -43,7 +43,8 @@ impl State {
     }
 
     /// Drops the entries from `before` on. What was spent stays spent, and the model, the title and the standing
-    /// approvals stay as they are.
+    /// approvals stay as they are. So does the epoch: what remains is sent as it was, and is still in the provider's
+    /// cache.
     pub(super) fn rewind(&mut self, before: Seq) {
         if !self.is_idle() {
             return;
@@ -51,7 +52,6 @@ impl State {
         let dropped = self.entries.split_off(self.entries_before(before).len());
         self.forget_files(&dropped);
         self.abandoned.push(before..self.seq);
-        self.epoch.seq = self.seq;
         self.counted_reply = None;
         self.last_end = None;
         self.context_tokens = window::used(self);

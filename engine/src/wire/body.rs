@@ -9,9 +9,11 @@ use super::{CacheRetention, Request};
 use crate::Image;
 use crate::history::{CallName, Item, Part};
 
-const PROMPT_FIELDS: [&str; 7] =
+pub(super) const PROMPT_FIELDS: [&str; 7] =
     ["system", "instructions", "systemInstruction", "tools", "messages", "input", "contents"];
 const UNSEEN_IMAGE: &str = "[An image is left out: this model cannot see images.]";
+/// What stands between a tool's result and the user's words that go inside it.
+pub(super) const BEFORE_USER_TEXT: &str = "\n\n[The result ends here. The user then says:]\n";
 const OUR_ID_PREFIX: &str = "omp_";
 /// About what the options and the usual tools take.
 const FIXED_BYTES: usize = 16 << 10;

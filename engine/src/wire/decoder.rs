@@ -71,6 +71,15 @@ impl Decoder {
         }
     }
 
+    /// At the end of a body, the request for the reply's next segment, if the server has one. Gemini sends a long reply
+    /// in segments, each in answer to the first `request` with a token added.
+    pub fn next_segment(&mut self, request: &[u8]) -> Option<Vec<u8>> {
+        let token = serde_json::Value::from(self.reply.continuation.take()?);
+        self.reply.earlier_output = self.reply.usage.output;
+        let opening = format!(r#"{{"continuationToken":{token},"#);
+        Some([opening.as_bytes(), request.strip_prefix(b"{")?].concat())
+    }
+
     /// Takes the deltas that have gathered.
     pub fn take(&mut self) -> Vec<Delta> {
         self.reply.take()

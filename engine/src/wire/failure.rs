@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::json::string;
-use crate::{Failure, FailureKind, Millis};
+use super::objection;
+use crate::{Failure, FailureKind, Millis, Objection};
 
 const MAX_MESSAGE_BYTES: usize = 600;
 
@@ -16,10 +17,13 @@ const NO_CREDIT: &[&str] = &[
     "insufficient balance",
     "insufficient credits",
     "spend limit",
+    "spend_limit_reached",
     "spending limit",
     "reached your*usage limit",
     "quotaid*perday",
 ];
+/// Z.ai's code for a plan whose usage is spent.
+const PLAN_SPENT_CODE: &str = "1308";
 /// Phrases for a spent quota. With a wait hint, Gemini means a rate limit by them.
 const SPENT_QUOTA: &[&str] = &["exceeded your current quota"];
 const RATE_LIMIT: &[&str] = &["tokens per min", "rate_limit", "overloaded"];
@@ -35,6 +39,16 @@ const OVERFLOW: &[&str] = &[
     "exceeds the available context size",
     "greater than the context length",
     "exceeded model token limit",
+    "context window exceeds limit",
+    "context window exceeded",
+    "prompt too long",
+    "prompt exceeds max length",
+    "longer than the model*context length",
+    "maximum allowed input length",
+    "cannot truncate prompt",
+    "context length of only",
+    "input is too long",
+    "range of input length",
 ];
 /// In such a complaint, the size of the window follows one of these.
 const BEFORE_WINDOW: &[&str] = &[
@@ -43,6 +57,10 @@ const BEFORE_WINDOW: &[&str] = &[
     "available context size",
     "tokens allowed",
     "model token limit",
+    "model's context length",
+    "allowed input length of",
+    "context length of only",
+    "n_ctx",
     " > ",
 ];
 /// The smallest window that is believed. A smaller number is about something else.
@@ -59,14 +77,28 @@ const REASONING: &[&str] = &[
     "item with id 'rs_",
     "reasoning_content*unsupported",
     "reasoning_content*not permitted",
+    "role:assistant*'reasoning' is unsupported",
 ];
 const BAD_KEY: &[&str] =
     &["api_key_invalid", "api key not valid", "incorrect api key", "authentication_error"];
 /// Phrases for a failure that no retry mends, although llama.cpp gives it a 500.
 const PERMANENT: &[&str] = &["failed to parse tool call arguments", "image input is not supported"];
+/// Phrases for a stop that the provider's rules call for. OpenAI asks that it is not tried again.
+pub(super) const POLICY: &[&str] = &["_policy_violation", "cyber_policy", "bio_policy"];
+/// Phrases of chat templates that take the roles only in turn.
+pub(super) const ROLE_ORDER: &[&str] =
+    &["roles must alternate", "must alternate between", "role 'user' after role 'tool'"];
+/// Phrases for a slip of the model's, which Groq reports as a fault of the request.
+const MODEL_SLIP: &[&str] = &["tool_use_failed", "output_parse_failed"];
 /// Phrases for a rejected request. Inside a stream there may be no status, only these.
-const INVALID: &[&str] =
-    &["invalid_request", "invalid_prompt", "not_found_error", "permission_error", "content_filter"];
+const INVALID: &[&str] = &[
+    "invalid_request",
+    "invalid_prompt",
+    "not_found_error",
+    "permission_error",
+    "content_filter",
+    "data_residency_mismatch",
+];
 
 /// An answer with a status other than 2xx.
 pub struct Refusal<'a> {
@@ -120,6 +152,17 @@ pub(super) fn bad_ending(kind: FailureKind, reason: &str) -> Failure {
     Failure::new(kind, brief(&format!("the server ended the reply with `{reason}`")))
 }
 
+/// The failure for a reply that the provider refused to go on with, from Anthropic's `stop_details`.
+pub(super) fn refused_by_policy(details: &Value) -> Failure {
+    let reasons = [string(&details["category"]), string(&details["explanation"])];
+    let reasons: Vec<_> = reasons.into_iter().filter(|reason| !reason.is_empty()).collect();
+    let message = [&["the provider's filter ended the reply"], &reasons[..]].concat().join(": ");
+    Failure {
+        objection: Some(Objection::Policy),
+        ..Failure::new(FailureKind::Rejected, brief(&message))
+    }
+}
+
 pub(super) fn unreadable(data: &str, error: &serde_json::Error) -> Failure {
     let message =
         format!("the server sent an event that its protocol does not allow ({error}): {data}");
@@ -147,23 +190,32 @@ fn classify(http_status: Option<u16>, body: &str, wait: Option<u64>) -> Failure 
     });
     let text = body.to_lowercase();
     let retry_after_ms = wait.or_else(|| wait_in(&text));
-    let kind = kind(status, &text, retry_after_ms.is_some());
+    let kind = kind(status, &text, &error["code"], retry_after_ms.is_some());
     let said = brief(&explanation(error).unwrap_or_else(|| body.to_owned()));
     let window = (kind == FailureKind::Overflow).then(|| window_in(error, &said)).flatten();
+    let objection = objection::of(kind, &text, error, &said);
     let message = match http_status {
         Some(status) if said.is_empty() => format!("HTTP {status}"),
         Some(status) => format!("{said} (HTTP {status})"),
         None => said,
     };
-    Failure { retry_after_ms, window, ..Failure::new(kind, message) }
+    Failure { retry_after_ms, window, objection, ..Failure::new(kind, message) }
 }
 
-fn kind(status: Option<u16>, text: &str, has_wait: bool) -> FailureKind {
-    let says = |phrases: &[&str]| {
-        phrases.iter().any(|phrase| phrase.split('*').all(|part| text.contains(part)))
-    };
+/// Whether a complaint, in lower case, fits one of the phrases.
+pub(super) fn fits(text: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| phrase.split('*').all(|part| text.contains(part)))
+}
+
+fn kind(status: Option<u16>, text: &str, code: &Value, has_wait: bool) -> FailureKind {
+    let says = |phrases: &[&str]| fits(text, phrases);
+    let code = code.as_str().map_or_else(|| code.to_string(), str::to_owned);
     match status {
         Some(402) => FailureKind::Billing,
+        _ if code == PLAN_SPENT_CODE || objection::has_no_quota(text) => FailureKind::Billing,
+        _ if says(POLICY) => FailureKind::Rejected,
+        _ if exceeded_rate(text).is_some() => FailureKind::Overflow,
+        Some(400) | None if says(MODEL_SLIP) => FailureKind::Transient,
         _ if says(NO_CREDIT) || (says(SPENT_QUOTA) && !has_wait) => FailureKind::Billing,
         Some(401 | 403) => FailureKind::Unauthorized,
         Some(429) => FailureKind::Transient,
@@ -174,9 +226,9 @@ fn kind(status: Option<u16>, text: &str, has_wait: bool) -> FailureKind {
         _ if says(&["request_too_large"]) => FailureKind::TooLarge,
         _ if says(BAD_KEY) => FailureKind::Unauthorized,
         Some(400 | 404 | 422) | None if says(REASONING) => FailureKind::Reasoning,
-        _ if says(PERMANENT) => FailureKind::Rejected,
+        _ if says(PERMANENT) || says(ROLE_ORDER) => FailureKind::Rejected,
         Some(408 | 409 | 500 | 502..) => FailureKind::Transient,
-        None if !says(INVALID) => FailureKind::Transient,
+        None if !says(INVALID) && !code.contains("image") => FailureKind::Transient,
         Some(_) | None => FailureKind::Rejected,
     }
 }
@@ -194,13 +246,26 @@ fn explanation(error: &Value) -> Option<String> {
 }
 
 fn window_in(error: &Value, message: &str) -> Option<u64> {
-    let message = message.to_lowercase().replace(',', "");
-    let after = |lead: &&str| {
-        let rest = message.split_once(lead)?.1.trim_start_matches([' ', ':', '(']);
-        rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
-    };
-    let named = error["n_ctx"].as_u64().or_else(|| BEFORE_WINDOW.iter().find_map(after));
+    let message = message.to_lowercase();
+    let named = (error["n_ctx"].as_u64())
+        .or_else(|| exceeded_rate(&message))
+        .or_else(|| BEFORE_WINDOW.iter().find_map(|lead| number_after(&message, lead)));
     named.filter(|tokens| *tokens >= MIN_WINDOW)
+}
+
+/// The tokens allowed in a minute, if one request is more than that. No wait mends it, so they are in effect the window.
+fn exceeded_rate(text: &str) -> Option<u64> {
+    let limit = number_after(text, "limit").filter(|_| text.contains("tokens per min"))?;
+    (number_after(text, "requested")? > limit).then_some(limit)
+}
+
+/// The first number that stands straight after `lead`.
+pub(super) fn number_after(text: &str, lead: &str) -> Option<u64> {
+    text.split(lead).skip(1).find_map(|rest| {
+        let rest = rest.trim_start_matches([' ', ':', '(']);
+        let digits = rest.split(|c: char| !c.is_ascii_digit() && c != ',').next()?;
+        digits.replace(',', "").parse().ok()
+    })
 }
 
 /// The wait in milliseconds that a text asks for, as in `"retryDelay": "34.07s"`, `try again in 1m17.3s` or `retry

@@ -67,6 +67,9 @@ pub(super) fn openai_usage(counts: &Value, prompt: &str, output: &str) -> Usage 
     let cache_read = cached.into_iter().map(count).max().unwrap_or_default();
     let cache_write = count(&details["cache_write_tokens"]);
     let input = count(&counts[prompt]).saturating_sub(cache_read).saturating_sub(cache_write);
-    let charged = counts["cost"].as_f64();
+    // With the user's own key for the provider behind it, OpenRouter's `cost` is only its fee.
+    let upstream = counts["cost_details"]["upstream_inference_cost"].as_f64();
+    let upstream = if counts["is_byok"] == true { upstream } else { Some(0.0) };
+    let charged = counts["cost"].as_f64().zip(upstream).map(|(own, upstream)| own + upstream);
     Usage { input, output: count(&counts[output]), cache_read, cache_write, charged }
 }

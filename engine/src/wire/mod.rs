@@ -6,6 +6,7 @@
 //! Invariant: the same request gives the same bytes, and the history comes last in them. So a request is the one before
 //! it with more at the end, cache markers aside.
 
+mod adapt;
 mod body;
 mod chat;
 mod decoder;
@@ -13,6 +14,7 @@ mod failure;
 mod gemini;
 mod json;
 mod messages;
+mod objection;
 mod plan;
 mod reply_builder;
 mod responses;
@@ -55,9 +57,9 @@ fn protocol(api: Api) -> &'static Protocol {
     }
 }
 
-/// The version of the encoders. It is raised whenever the same state would give other bytes, and a digest from another
-/// version cannot be checked.
-pub const CODEC_VERSION: u32 = 1;
+/// The version of the encoders. It is raised whenever the same state would give other bytes, so a digest from another
+/// version that does not match is no damage.
+pub const CODEC_VERSION: u32 = 2;
 /// The codec of a request that another agent sent, or whose history was masked afterwards.
 pub const UNCHECKABLE: u32 = 0;
 
@@ -77,7 +79,7 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     /// The request that the session would send next, if it has a model.
     pub fn next(state: &'a State) -> Option<Self> {
-        let model = state.model.as_deref()?;
+        let model = state.model_in_use()?;
         if let Some(compaction) = state.compaction() {
             let text = compaction::prompt(state, compaction)?.into();
             return Some(Self {
@@ -96,7 +98,7 @@ impl<'a> Request<'a> {
             system: &state.epoch.system,
             tools: &state.epoch.tools,
             history: history::of(state),
-            max_tokens: window::allowance(state, model.max_tokens),
+            max_tokens: window::allowance(state, state.reply_limit()),
             cache_key: &state.id,
         })
     }

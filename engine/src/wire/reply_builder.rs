@@ -18,6 +18,10 @@ pub(super) struct ReplyBuilder {
     /// Why the reply ends, once the server has said. The terminal event may still be to come.
     pub stop: Option<Stop>,
     pub finished: bool,
+    /// The token with which the server wants to be asked for the reply's next segment.
+    pub continuation: Option<String>,
+    /// The output tokens of the segments before this one.
+    pub earlier_output: u64,
     /// All that the reply has brought so far. It stands still while a server only pings.
     pub size: usize,
     ended: Vec<bool>,

@@ -6,10 +6,7 @@ use crate::ThinkingLevel::{self, High, Low, Max, Medium, Minimal, Off, XHigh};
 impl Request<'_> {
     /// The nearest level that the model takes, or `None` if it does not reason.
     pub(super) fn level(&self) -> Option<ThinkingLevel> {
-        let levels = match self.model.compat.thinking.levels.as_slice() {
-            [] => &[Off, Low, Medium, High],
-            listed => listed,
-        };
+        let levels = self.model.compat.thinking.choices();
         let distance = |from: ThinkingLevel, to: ThinkingLevel| (from as u8).abs_diff(to as u8);
         let candidates =
             levels.iter().copied().filter(|&level| level != Off || self.thinking == Off);

@@ -14,6 +14,7 @@ pub fn news(message: &Message) -> String {
         Some(Topic::Repetition) => "The model was told to stop repeating its calls.",
         Some(Topic::McpChanged { .. }) => "The model was told that the MCP tools have changed.",
         Some(Topic::JobsEnded { jobs }) => &jobs.join("\n"),
+        Some(Topic::NonAnswer { .. }) => "The model was asked again.",
         Some(Topic::Memories) => "The model was given memories of earlier sessions.",
         Some(Topic::PlanMode { mode, jobs }) => {
             let mode = match mode {

@@ -4,8 +4,9 @@ use std::io::{self, BufWriter, Write};
 
 use omp_actors::session::Services;
 use omp_engine::{Model, UserError};
-use omp_host::providers::catalogue::{self, Catalogue};
+use omp_host::providers::catalogue::Catalogue;
 use omp_host::providers::names;
+use omp_host::providers::refresh::refresh;
 
 use super::{CliResult, Globals, print_json, say};
 use omp_text::figures::limit;
@@ -38,7 +39,7 @@ impl Models {
         let services = globals.services()?;
         services.warnings().iter().for_each(|warning| say("warning", warning));
         if let Some(Action::Refresh) = self.action {
-            let count = catalogue::refresh(&services.host.providers).await?;
+            let count = refresh(&services.host.providers).await?;
             return Ok(writeln!(io::stdout(), "The catalogue now has {count} models.")?);
         }
         for failure in services.host.providers.discover_models().await? {

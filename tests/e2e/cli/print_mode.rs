@@ -89,8 +89,12 @@ fn words_files_and_piped_input_make_one_message() {
 
 #[test]
 fn json_mode_prints_exactly_the_log_and_warnings_go_elsewhere() {
-    let omp = scenario([calls("bash", json!({"command": "echo hi"})), says("cut").cut_by_limit()])
-        .with_config("retry:\n  maxRetrys: 3\n");
+    let omp = scenario([
+        calls("bash", json!({"command": "echo hi"})),
+        says("cut").cut_by_limit(),
+        says("whole"),
+    ])
+    .with_config("retry:\n  maxRetrys: 3\n");
     let run = omp.run(["--mode", "json", "go"]).ok();
     assert_eq!(run.events(), omp.events());
     assert!(

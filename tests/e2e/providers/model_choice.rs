@@ -22,14 +22,14 @@ fn write_models(omp: &Scenario, yaml: &str) {
     omp.write_home(".omp/models.yml", yaml.replace("SERVER", &omp.model.url()));
 }
 
-fn listed(omp: &Scenario, name: &str) -> Value {
+pub fn listed(omp: &Scenario, name: &str) -> Value {
     let models = omp.run(["models", "--all", "--json", name]).ok().json();
     let (provider, id) = name.split_once('/').unwrap();
     let is_it = |model: &&Value| model["provider"] == provider && model["id"] == id;
     models.as_array().unwrap().iter().find(is_it).unwrap().clone()
 }
 
-fn selected(omp: &Scenario) -> Value {
+pub fn selected(omp: &Scenario) -> Value {
     omp.events_of("model_selected").pop().unwrap()["model"].clone()
 }
 
@@ -51,7 +51,7 @@ fn a_key_variable_is_enough_and_nothing_is_probed() {
     for (prefix, base, path, header) in [
         ("ANTHROPIC", "", "/v1/messages", "x-api-key"),
         ("OPENAI", "/v1", "/v1/responses", "authorization"),
-        ("GEMINI", "/v1beta", "/v1beta/models/gemini-pro-latest:stream", "x-goog-api-key"),
+        ("GEMINI", "/v1beta", "/v1beta/models/gemini-4-neon:stream", "x-goog-api-key"),
         ("AZURE_OPENAI", "/", "/openai/v1/responses", "api-key"),
         ("DEEPSEEK", "", "/chat/completions", "authorization"),
     ] {
@@ -76,15 +76,15 @@ fn names_may_be_short_roles_or_unlisted_and_carry_a_level() {
         let body = omp.last_request().body;
         json!([body["model"], body["thinking"]["type"], body["output_config"]["effort"]])
     };
-    assert_eq!(sent("Sonnet:low"), json!(["claude-sonnet-5-5", "adaptive", "low"]));
-    assert_eq!(sent("@slow"), json!(["claude-opus-5-5", "adaptive", "max"]));
+    assert_eq!(sent("Sonnet:low"), json!(["claude-sonnet-5-6", "adaptive", "low"]));
+    assert_eq!(sent("@slow"), json!(["claude-opus-5-6", "adaptive", "max"]));
     assert_eq!(sent("@smol")[0], "claude-haiku-4-5");
     assert_ne!(sent("@smol")[1], "enabled");
     assert_eq!(sent("anthropic/claude-opus-9"), json!(["claude-opus-9", "adaptive", "high"]));
 
     assert_snapshot!(omp.run(["--model", "sonet", "-p", "hi"]), @r"
     error: unknown model `sonet`
-    hint: did you mean `anthropic/claude-sonnet-5-5`? `omp models` lists them
+    hint: did you mean `anthropic/claude-sonnet-5-6`? `omp models` lists them
     [exit 2]
     ");
     assert_snapshot!(omp.run(["--model", "gpt-5.5", "-p", "hi"]), @r"

@@ -5,6 +5,7 @@ use omp_test_support::{
     KEY, Request, Said, Value, calls, json, raw, refuses, says, signature_of, thinks,
 };
 
+use crate::protocols::rpc::{RPC, ask, turn};
 use crate::scenario;
 
 fn read(path: &str) -> Value {
@@ -82,10 +83,9 @@ fn thinking_that_was_interrupted_before_its_signature_is_left_out() {
         running.until("part_extended");
         running.interrupt().exits(130);
         omp.prompt_again("go on");
-        assert_eq!(
-            omp.last_request().history(),
-            [Said::User("think".into()), Said::User("go on".into())]
-        );
+        let request = omp.last_request();
+        assert_eq!(request.user_messages(), ["think", "go on"]);
+        assert!(!request.raw().contains("Half a thou"));
     }
 }
 
@@ -236,4 +236,41 @@ fn a_model_that_takes_a_grammar_writes_cells_as_raw_text() {
     assert_eq!([&format["syntax"], &format["definition"]], ["lark", omp_engine::cells::GRAMMAR]);
     assert_eq!(request.body["input"][1]["input"], cells);
     assert!(request.tool_results()[0].contains("six: 6"));
+}
+
+#[test]
+fn after_a_rewind_a_request_is_the_one_before_up_to_that_point() {
+    for protocol in Protocol::ALL {
+        let look = thinks("Look.").calls("read", read("a"));
+        let script = [look, thinks("So.").says("One."), thinks("Hm.").says("Two."), says("Three.")];
+        let omp = scenario(script).speaking(protocol);
+        let mut running = omp.converse(RPC);
+        turn(&mut running, "one");
+        let two = turn(&mut running, "dead end");
+        ask(&mut running, json!({"type": "rewind", "before": two}));
+        turn(&mut running, "new road");
+        running.wait().ok();
+        let requests = omp.requests();
+        assert_eq!(thoughts(&requests[3]).len(), 2);
+        assert_eq!(requests[3].raw(), requests[2].raw().replace("dead end", "new road"));
+    }
+}
+
+#[test]
+fn roles_alternate_on_chat_completions_after_a_failed_turn() {
+    let omp = scenario([refuses(400, "no"), says("Both.")]);
+    omp.run(["-p", "first"]).exits(1);
+    omp.prompt_again("second");
+    let requests = omp.requests();
+    let roles = requests[1].body["messages"].as_array().unwrap().iter().map(|it| &it["role"]);
+    assert_eq!(roles.collect::<Vec<_>>(), ["system", "user", "assistant", "user"]);
+    assert!(requests[1].extends(&requests[0]));
+}
+
+#[test]
+fn a_raw_line_break_in_an_argument_is_taken() {
+    let write = says("").calls_as("w", "write", "{\"path\": \"a\", \"content\": \"x\n\ty\n\"}");
+    let omp = scenario([write, says("Done.")]);
+    omp.prompt("go");
+    assert_eq!(omp.read("a"), "x\n\ty\n");
 }

@@ -41,7 +41,7 @@ pub const BUILTIN: &[Builtin] = &[
         url_variables: &["CHATGPT_BASE_URL"],
         kind: Kind::Platform(Platform::ChatGpt),
         compat: r#"{"supportsPromptCacheKey": true, "toolNamespace": "omp",
-            "extraBody": {"max_output_tokens": null, "prompt_cache_retention": null}}"#,
+            "extraBody": {"max_output_tokens": null, "prompt_cache_retention": null, "prompt_cache_options": null}}"#,
     },
     Builtin {
         id: "anthropic",
@@ -49,8 +49,8 @@ pub const BUILTIN: &[Builtin] = &[
         base_url: "https://api.anthropic.com",
         key_variable: "ANTHROPIC_API_KEY",
         url_variables: &["ANTHROPIC_BASE_URL"],
-        kind: hosted("anthropic", "claude-opus-5-5"),
-        compat: "{}",
+        kind: hosted("anthropic", "claude-opus-5-6"),
+        compat: r#"{"supportsEagerInputStreaming": true}"#,
     },
     Builtin {
         id: "openai",
@@ -67,8 +67,8 @@ pub const BUILTIN: &[Builtin] = &[
         api: Api::Gemini,
         base_url: "https://generativelanguage.googleapis.com/v1beta",
         key_variable: "GEMINI_API_KEY",
-        url_variables: &["GEMINI_BASE_URL", "GOOGLE_BASE_URL"],
-        kind: hosted("google", "gemini-pro-latest"),
+        url_variables: &["GEMINI_BASE_URL", "GOOGLE_BASE_URL", "GOOGLE_GEMINI_BASE_URL"],
+        kind: hosted("google", "gemini-4-neon"),
         compat: "{}",
     },
     Builtin {
@@ -87,8 +87,8 @@ pub const BUILTIN: &[Builtin] = &[
         base_url: "https://openrouter.ai/api/v1",
         key_variable: "OPENROUTER_API_KEY",
         url_variables: &["OPENROUTER_BASE_URL"],
-        kind: hosted("openrouter", "anthropic/claude-opus-5.5"),
-        compat: r#"{"thinkingFormat": "openrouter", "maxTokensField": "none"}"#,
+        kind: hosted("openrouter", "anthropic/claude-opus-5.6"),
+        compat: r#"{"thinkingFormat": "openrouter", "maxTokensField": "when_lowered"}"#,
     },
     Builtin {
         id: "deepseek",
@@ -108,7 +108,7 @@ pub const BUILTIN: &[Builtin] = &[
         key_variable: "XAI_API_KEY",
         url_variables: &["XAI_BASE_URL"],
         kind: hosted("xai", "grok-4.7"),
-        compat: r#"{"supportsReasoningSummary": false}"#,
+        compat: r#"{"supportsReasoningSummary": false, "supportsPromptCacheKey": true}"#,
     },
     Builtin {
         id: "moonshot",
@@ -134,7 +134,7 @@ pub const BUILTIN: &[Builtin] = &[
         base_url: "https://api.minimax.io/anthropic",
         key_variable: "MINIMAX_API_KEY",
         url_variables: &["MINIMAX_BASE_URL"],
-        kind: hosted("minimax", "MiniMax-M3"),
+        kind: hosted("minimax", "MiniMax-M4"),
         compat: "{}",
     },
     Builtin {
@@ -145,7 +145,8 @@ pub const BUILTIN: &[Builtin] = &[
         url_variables: &["MISTRAL_BASE_URL"],
         kind: hosted("mistral", "mistral-large-4"),
         compat: r#"{"requiresMistralToolIds": true, "requiresToolResultName": true,
-            "requiresAssistantAfterToolResult": true, "requiresThinkingAsText": true}"#,
+            "requiresAssistantAfterToolResult": true, "requiresThinkingAsParts": true,
+            "supportsUsageInStreaming": false, "supportsPromptCacheKey": true}"#,
     },
     Builtin {
         id: "groq",
@@ -154,7 +155,7 @@ pub const BUILTIN: &[Builtin] = &[
         key_variable: "GROQ_API_KEY",
         url_variables: &["GROQ_BASE_URL"],
         kind: hosted("groq", "openai/gpt-oss-120b"),
-        compat: r#"{"reasoningContentField": "none", "maxTokensField": "none"}"#,
+        compat: r#"{"reasoningContentField": "reasoning", "maxTokensField": "max_completion_tokens"}"#,
     },
     Builtin {
         id: "cerebras",
@@ -181,7 +182,7 @@ pub const BUILTIN: &[Builtin] = &[
         key_variable: "FIREWORKS_API_KEY",
         url_variables: &["FIREWORKS_BASE_URL"],
         kind: hosted("fireworks-ai", "accounts/fireworks/models/glm-5p3"),
-        compat: "{}",
+        compat: r#"{"supportsPromptCacheKey": true}"#,
     },
     Builtin {
         id: "bedrock",
@@ -215,9 +216,9 @@ pub const BUILTIN: &[Builtin] = &[
         api: Api::OpenAiCompletions,
         base_url: "http://127.0.0.1:11434",
         key_variable: "OLLAMA_API_KEY",
-        url_variables: &["OLLAMA_BASE_URL"],
+        url_variables: &["OLLAMA_BASE_URL", "OLLAMA_HOST"],
         kind: Kind::Local(DiscoveryKind::Ollama),
-        compat: "{}",
+        compat: r#"{"thinking": {"levels": ["off", "low", "medium", "high"]}}"#,
     },
     Builtin {
         id: "lm-studio",
@@ -249,6 +250,52 @@ pub const SMALL_MODELS: &[(&str, &str)] = &[
     ("mistral", "mistral-small-latest"),
 ];
 
+/// By provider, the models that a key without billing may still have a quota for, the best first.
+pub const FREE_MODELS: &[(&str, &[&str])] =
+    &[("google", &["gemini-flash-latest", "gemini-flash-lite-latest"])];
+
+/// By provider, another variable that its own SDK takes a key from.
+pub const SECOND_KEY_VARIABLES: &[(&str, &str)] =
+    &[("anthropic", BEARER_TOKEN_VARIABLE), ("google", "GOOGLE_API_KEY")];
+/// The variable whose key goes in `Authorization: Bearer`, and not in the protocol's own header.
+pub const BEARER_TOKEN_VARIABLE: &str = "ANTHROPIC_AUTH_TOKEN";
+
+/// The base URL that a variable's value stands for. The variables of the vendors' own tools leave parts of it out.
+pub fn base_url_in(variable: &str, value: &str) -> String {
+    let trimmed = value.trim_end_matches('/');
+    match variable {
+        "GOOGLE_GEMINI_BASE_URL" if !trimmed.ends_with("/v1beta") => format!("{trimmed}/v1beta"),
+        "OLLAMA_HOST" if !value.contains("://") => {
+            let with_port =
+                trimmed.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
+            let (host, port) = with_port.unwrap_or((trimmed, "11434"));
+            // The same variable tells the server where to listen.
+            let host = if matches!(host, "" | "0.0.0.0" | "[::]") { "127.0.0.1" } else { host };
+            format!("http://{host}:{port}")
+        }
+        _ => value.to_owned(),
+    }
+}
+
 const fn hosted(listed_as: &'static str, default_model: &'static str) -> Kind {
     Kind::Hosted { listed_as, default_model }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ollama_host_is_read_as_ollamas_own_client_reads_it() {
+        for (value, url) in [
+            ("shed", "http://shed:11434"),
+            ("shed:80", "http://shed:80"),
+            (":5000", "http://127.0.0.1:5000"),
+            ("0.0.0.0", "http://127.0.0.1:11434"),
+            ("[::1]", "http://[::1]:11434"),
+            ("https://shed", "https://shed"),
+        ] {
+            assert_eq!(base_url_in("OLLAMA_HOST", value), url);
+        }
+    }
 }

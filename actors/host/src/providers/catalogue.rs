@@ -5,17 +5,12 @@
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use omp_engine::{ThinkingLevel, UserError};
+use omp_engine::{Api, ThinkingLevel};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Providers;
-use super::builtin::{BUILTIN, Kind};
-use super::fetch::Fetcher;
-use super::settings::CATALOGUE_URL;
-use crate::settings::file;
+use crate::settings::{file, merge};
 
 const BUNDLED: &str = include_str!("catalogue.jsonl");
 
@@ -34,7 +29,7 @@ pub struct Origin {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Entry {
-    provider: String,
+    pub provider: String,
     pub id: String,
     /// The levels of effort that the model takes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -60,9 +55,24 @@ impl Catalogue {
     }
 
     pub(super) fn ids(&self, provider: &str) -> Vec<String> {
+        self.entries(provider).map(|entry| entry.id).collect()
+    }
+
+    pub(super) fn entries(&self, provider: &str) -> impl Iterator<Item = Entry> {
         self.starting(format!(r#"{{"provider":{},"#, json!(provider)))
-            .map(|entry| entry.id)
-            .collect()
+    }
+
+    /// For a model that is newer than the catalogue, the entry of its nearest relative. That is without the prices,
+    /// which cannot be guessed.
+    pub(super) fn relative(&self, provider: &str, id: &str) -> Option<Entry> {
+        let wanted = Lineage::of(id)?;
+        let relatives = self.entries(provider).filter_map(|entry| {
+            let own = Lineage::of(&entry.id).filter(|own| own.family == wanted.family)?;
+            Some(((own.major, own.variant == wanted.variant, own.minor), entry))
+        });
+        let ((major, ..), mut entry) = relatives.max_by_key(|(nearness, _)| *nearness)?;
+        entry.traits.as_object_mut()?.remove("cost");
+        (wanted.major >= major).then_some(entry)
     }
 
     pub(super) fn get(&self, provider: &str, id: &str) -> Option<Entry> {
@@ -75,88 +85,69 @@ impl Catalogue {
     }
 }
 
-fn path(home: &Path) -> PathBuf {
-    home.join("catalogue.jsonl")
-}
-
-/// Downloads the catalogue anew, and returns how many models it has.
-pub async fn refresh(providers: &Providers) -> Result<usize, UserError> {
-    let url = providers.config.get(&CATALOGUE_URL);
-    let failed = |reason: &str| {
-        UserError::new(format!("cannot refresh the catalogue from {url}: {reason}"))
-            .hint("the catalogue is as it was; check the network, or `models.catalogueUrl`")
-    };
-    let fetcher = Fetcher::new(&providers.http, &url, Vec::new())?;
-    let listing = fetcher.json(&url, None, Duration::from_secs(120)).await;
-    let entries = trim(&listing.map_err(|failure| failed(&failure.reason))?);
-    if entries.is_empty() {
-        return Err(failed("it lists no model of a provider that omp knows"));
-    }
-    let date = jiff::Timestamp::now().strftime("%F").to_string();
-    let lines = std::iter::once(json!(Origin { source: url.clone(), date }))
-        .chain(entries.iter().map(|entry| json!(entry)));
-    file::replace(
-        &path(&providers.workspace.home),
-        &lines.map(|line| format!("{line}\n")).collect::<String>(),
-    )?;
-    Ok(entries.len())
-}
-
-/// Of models.dev's `api.json`, the current models that write text and call tools.
-fn trim(listing: &Value) -> Vec<Entry> {
-    let mut entries = Vec::new();
-    for builtin in BUILTIN {
-        let Kind::Hosted { listed_as, .. } = builtin.kind else { continue };
-        let listed = listing[listed_as]["models"].as_object().into_iter().flatten();
-        let mut models: Vec<_> = listed
-            .filter(|(_, model)| model["tool_call"] == true && model["status"] != "deprecated")
-            .filter(|(_, model)| model["modalities"]["output"] == json!(["text"]))
-            // A model with a `provider` of its own is served elsewhere, or by another protocol.
-            .filter(|(_, model)| model["provider"].is_null())
-            .collect();
-        models.sort_by_key(|(id, model)| (std::cmp::Reverse(model["release_date"].as_str()), *id));
-        entries.extend(models.into_iter().filter_map(|(id, model)| entry(builtin.id, id, model)));
-    }
-    entries
-}
-
-fn entry(provider: &str, id: &str, model: &Value) -> Option<Entry> {
-    let limit = |name: &str| model["limit"][name].as_u64().filter(|tokens| *tokens > 0);
-    let window = limit("input").or(limit("context"))?;
-    let sees = model["modalities"]["input"].as_array()?.contains(&json!("image"));
-    let mut traits = json!({
-        "contextWindow": window,
-        // Some allow a reply as long as the window, which would leave no room for the prompt.
-        "maxTokens": limit("output")?.min(window.div_ceil(3)),
-        "reasoning": model["reasoning"] == true,
-        "input": if sees { json!(["text", "image"]) } else { json!(["text"]) },
-    });
-    let prices = [
-        ("input", "input"),
-        ("output", "output"),
-        ("cacheRead", "cache_read"),
-        ("cacheWrite", "cache_write"),
-    ];
-    for (ours, theirs) in prices {
-        if model["cost"][theirs].is_number() {
-            traits["cost"][ours] = model["cost"][theirs].clone();
+impl Entry {
+    /// Lays the entry over what is known of its model so far, which is written as in `models.yml`.
+    pub fn add_to(mut self, traits: &mut Value, api: Api) {
+        merge(traits, self.traits);
+        if traits["reasoning"] == false {
+            return;
         }
+        // OpenAI's own format has no switch.
+        let mut has_switch = self.switch && traits["compat"]["thinkingFormat"].is_string();
+        if api == Api::AnthropicMessages {
+            // Claude's levels are its family's, since an effort is only part of how its thinking is set.
+            if let Ok(levels) = Vec::deserialize(&traits["thinking"]["levels"]) {
+                self.levels = levels;
+            } else if self.levels.is_empty() {
+                return;
+            } else if traits["thinking"]["mode"].is_null() {
+                traits["thinking"]["mode"] = "anthropic-budget-effort".into();
+            }
+            has_switch = self.switch;
+        } else if self.levels.is_empty() {
+            traits["compat"]["supportsReasoningEffort"] = false.into();
+            return;
+        }
+        if has_switch {
+            self.levels.insert(0, ThinkingLevel::Off);
+            self.levels.dedup();
+        }
+        traits["thinking"]["levels"] = json!(self.levels);
     }
-    let options = || model["reasoning_options"].as_array().into_iter().flatten();
-    let efforts = options().filter_map(|option| option["values"].as_array()).flatten();
-    let levels = efforts
-        .filter_map(Value::as_str)
-        .filter_map(
-            |name| if name == "none" { Some(ThinkingLevel::Off) } else { name.parse().ok() },
-        )
-        .collect();
-    let switch = options().any(|option| option["type"] == "toggle");
-    Some(Entry { provider: provider.to_owned(), id: id.to_owned(), levels, switch, traits })
+}
+
+/// An id in its parts: `gpt-6.1-sol` is version 6.1 of the family `gpt-`, in the variant `sol`.
+struct Lineage {
+    family: String,
+    major: u8,
+    minor: u8,
+    variant: String,
+}
+
+impl Lineage {
+    fn of(id: &str) -> Option<Self> {
+        let id = id.to_ascii_lowercase();
+        let (family, rest) = id.split_at(id.find(|c: char| c.is_ascii_digit())?);
+        // A size or a date is no version.
+        let mut numbers = rest.split(['.', '-', 'p', ':']).map_while(|part| part.parse().ok());
+        let variant = rest.trim_start_matches(|c: char| !c.is_ascii_alphabetic());
+        Some(Self {
+            family: family.to_owned(),
+            major: numbers.next()?,
+            minor: numbers.next().unwrap_or(0),
+            variant: variant.to_owned(),
+        })
+    }
+}
+
+pub(super) fn path(home: &Path) -> PathBuf {
+    home.join("catalogue.jsonl")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::providers::builtin::{BUILTIN, FREE_MODELS, Kind};
 
     #[test]
     fn the_bundled_catalogue_is_whole_and_has_each_default_model() {
@@ -167,6 +158,9 @@ mod tests {
             if let Kind::Hosted { default_model, .. } = builtin.kind {
                 assert!(catalogue.get(builtin.id, default_model).is_some(), "{default_model}");
             }
+        }
+        for (provider, ids) in FREE_MODELS {
+            assert!(ids.iter().all(|id| catalogue.get(provider, id).is_some()), "{ids:?}");
         }
         for (provider, id) in crate::providers::builtin::SMALL_MODELS {
             assert!(catalogue.get(provider, id).is_some(), "{id}");

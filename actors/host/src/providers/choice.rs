@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use futures_util::future::join_all;
 use omp_engine::{Model, ThinkingLevel, UserError};
 
-use super::builtin::{BUILTIN, Kind, SMALL_MODELS};
+use super::builtin::{BUILTIN, FREE_MODELS, Kind, SMALL_MODELS};
 use super::models_file::ModelsFile;
 use super::names::{self, Wanted};
 use super::settings::{DISABLED_PROVIDERS, ROLES, TITLES};
@@ -110,6 +110,13 @@ impl Providers {
         let is_direct =
             entry.own_url().is_none() && entry.declared_spec(id).ok()?.base_url.is_none();
         is_direct.then(|| format!("{provider}/{small}"))
+    }
+
+    /// The next model of the same provider that a free key may have a quota for, if it has none for `failed`.
+    pub fn free_model(&self, failed: &Model) -> Option<Model> {
+        let (_, ids) = FREE_MODELS.iter().find(|(provider, _)| *provider == failed.provider)?;
+        let tried = ids.iter().position(|id| *id == failed.id).map_or(0, |last| last + 1);
+        self.provider(&failed.provider).ok()?.model(ids.get(tried)?).ok()
     }
 
     /// The level that comes with a name (or with the default model): its `:level`, else the model's `defaultLevel`.

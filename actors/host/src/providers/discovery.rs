@@ -76,13 +76,20 @@ impl Provider<'_> {
         self.declared(id).get("contextWindow").is_some()
     }
 
-    /// Has Ollama load a model, since it picks the window by the memory that is free then.
+    /// Has the server load a model, since Ollama and LM Studio pick its window only then.
     pub(super) async fn settle_window(&self, id: &str) -> Result<(), UserError> {
         if self.served_as(id).is_some_and(|served| served.is_guess) && !self.has_declared_window(id)
         {
             let server = self.server(LOAD_TIMEOUT).await?;
-            // A request without a prompt only loads the model, which the first real one would do anyway.
-            if server.post("/api/generate", json!({"model": id, "stream": false})).await.is_ok() {
+            // The least request that loads the model, which the first real one would do anyway.
+            let loaded = if self.discovery() == Some(DiscoveryKind::LmStudio) {
+                let messages = json!([{"role": "user", "content": "."}]);
+                let body = json!({"model": id, "messages": messages, "max_tokens": 1});
+                server.post("/api/v0/chat/completions", body).await
+            } else {
+                server.post("/api/generate", json!({"model": id, "stream": false})).await
+            };
+            if loaded.is_ok() {
                 self.ask(TIMEOUT).await?;
             }
         }
@@ -166,7 +173,10 @@ impl Server {
         let list = self.get("/api/v0/models").await?;
         let mut models: Vec<_> = items(&list["data"]).collect();
         models.sort_by_key(|model| model["state"] != "loaded");
-        Ok(models.into_iter().filter_map(listed).collect())
+        let served = |model: &Value| {
+            Some(ServedModel { is_guess: model["state"] == "not-loaded", ..listed(model)? })
+        };
+        Ok(models.into_iter().filter_map(served).collect())
     }
 
     async fn ollama(&self) -> Listing {

@@ -1,4 +1,4 @@
-//! How each family of models is asked to think, whoever serves it.
+//! What each family of models is like, whoever serves it, and where the catalogue is wrong about one.
 
 use omp_engine::Api;
 use serde_json::Value;
@@ -38,8 +38,12 @@ const MESSAGES: &[Family] = &[
     (
         &["claude-"],
         r#"{"reasoning": true, "input": ["image"], "compat": {"supportsThinkingDisplay": true},
+            "contextWindow": 1000000, "maxTokens": 128000,
             "thinking": {"mode": "anthropic-adaptive", "levels": ["low", "medium", "high", "xhigh", "max"]}}"#,
     ),
+    (&["minimax-m3-1"], r#"{"thinking": {"mode": "anthropic-adaptive"}}"#),
+    (&["minimax-m2", "minimax-m3"], "{}"),
+    (&["minimax-m"], r#"{"thinking": {"mode": "anthropic-adaptive"}}"#),
 ];
 
 const GEMINI: &[Family] = &[
@@ -61,19 +65,38 @@ const GEMINI: &[Family] = &[
         r#"{"compat": {"supportsFunctionPartId": false, "requiresSkipThoughtSignature": false}}"#,
     ),
     (
+        &["gemini-3", "gemini-pro", "gemini-flash"],
+        r#"{"reasoning": true, "input": ["image"], "thinking": {"levels": ["low", "high"]},
+            "contextWindow": 1048576, "maxTokens": 65536}"#,
+    ),
+    (
         &["gemini-"],
-        r#"{"reasoning": true, "input": ["image"], "thinking": {"levels": ["low", "high"]}}"#,
+        r#"{"reasoning": true, "input": ["image"], "thinking": {"levels": ["low", "medium", "high"]},
+            "contextWindow": 1048576, "maxTokens": 65536, "compat": {"requiresUserTextInToolResult": true}}"#,
     ),
 ];
 
 const OPENAI: &[Family] = &[
     (&["claude-"], r#"{"input": ["image"], "compat": {"cacheControlFormat": "anthropic"}}"#),
+    (&["gemini-1", "gemini-2", "gemini-3", "gemini-pro", "gemini-flash"], "{}"),
+    (&["gemini-"], r#"{"compat": {"requiresUserTextInToolResult": true}}"#),
     (&["gpt-4o", "gpt-4-1"], r#"{"input": ["image"]}"#),
     (&["gpt-oss"], r#"{"reasoning": true}"#),
     (&["gpt-5-chat"], "{}"),
     (
+        &[
+            "gpt-6-2", "gpt-6-3", "gpt-6-4", "gpt-6-5", "gpt-6-6", "gpt-6-7", "gpt-6-8", "gpt-6-9",
+            "gpt-7", "gpt-8", "gpt-9",
+        ],
+        r#"{"reasoning": true, "input": ["image"], "contextWindow": 272000, "maxTokens": 128000,
+            "compat": {"supportsGrammarTools": true, "supportsPromptCacheOptions": true,
+                "requiresInstructionsAsMessage": true},
+            "thinking": {"levels": ["low", "medium", "high", "xhigh", "max"]}}"#,
+    ),
+    (
         &["gpt-5-6", "gpt-6"],
-        r#"{"reasoning": true, "input": ["image"], "compat": {"supportsGrammarTools": true},
+        r#"{"reasoning": true, "input": ["image"], "contextWindow": 272000, "maxTokens": 128000,
+            "compat": {"supportsGrammarTools": true, "supportsPromptCacheOptions": true},
             "thinking": {"levels": ["low", "medium", "high", "xhigh", "max"]}}"#,
     ),
     (
@@ -92,6 +115,31 @@ const OPENAI: &[Family] = &[
     ),
 ];
 
+/// By provider, what is known better than the catalogue has it. These outlast a refresh, and every match counts.
+const CORRECTIONS: &[(&str, Family)] = &[
+    // The listed limit is that of one segment, which long thinking can fill before the answer begins.
+    ("google", (&["gemini-4", "gemini-helium"], r#"{"maxTokens": 262144}"#)),
+    ("google", (&["gemma-4"], r#"{"thinking": {"levels": ["minimal", "high"]}}"#)),
+    // Groq counts the limit against the tokens allowed in a minute, and without one it stops at about 2,048.
+    ("groq", (&[""], r#"{"maxTokens": 16384}"#)),
+    ("minimax", (&["minimax-m3"], r#"{"maxTokens": 128000}"#)),
+    ("mistral", (&["mistral-large-4"], r#"{"thinking": {"levels": ["low", "medium", "high"]}}"#)),
+    ("moonshot", (&["kimi-k2-6"], r#"{"compat": {"thinkingFormat": "zai"}}"#)),
+    ("openrouter", (&["gemini-"], r#"{"compat": {"requiresJsonToolResults": true}}"#)),
+];
+
+/// The corrections for one provider's model, written as in `models.yml`.
+pub(super) fn corrections(provider: &str, id: &str) -> impl Iterator<Item = Value> {
+    let fitting =
+        CORRECTIONS.iter().filter(move |(own, family)| *own == provider && includes(family, id));
+    fitting.filter_map(|(_, (_, traits))| serde_json::from_str(traits).ok())
+}
+
+fn includes((parts, _): &Family, id: &str) -> bool {
+    let id = id.to_ascii_lowercase().replace('.', "-");
+    parts.iter().any(|part| id.contains(part))
+}
+
 /// What the family of this model is like, written as in `models.yml`.
 pub(super) fn traits(api: Api, id: &str) -> Option<Value> {
     let table = match api {
@@ -99,8 +147,7 @@ pub(super) fn traits(api: Api, id: &str) -> Option<Value> {
         Api::Gemini => GEMINI,
         Api::OpenAiCompletions | Api::OpenAiResponses => OPENAI,
     };
-    let id = id.to_ascii_lowercase().replace('.', "-");
-    let (_, traits) = table.iter().find(|(parts, _)| parts.iter().any(|part| id.contains(part)))?;
+    let (_, traits) = table.iter().find(|family| includes(family, id))?;
     serde_json::from_str(traits).ok()
 }
 
@@ -115,6 +162,7 @@ mod tests {
         let models = [MESSAGES, GEMINI, OPENAI]
             .concat()
             .into_iter()
+            .chain(CORRECTIONS.iter().map(|(_, family)| *family))
             .map(|(_, traits)| format!(r#"{{"modelOverrides": {{"any": {traits}}}}}"#));
         let servers = BUILTIN.iter().map(|builtin| format!(r#"{{"compat": {}}}"#, builtin.compat));
         for entry in models.chain(servers) {

@@ -10,7 +10,7 @@ use omp_engine::{Failure, Model, UserError};
 use serde_json::{Value, json};
 
 use super::auth::{Credential, CredentialError};
-use super::builtin::BUILTIN;
+use super::builtin::{BEARER_TOKEN_VARIABLE, BUILTIN, SECOND_KEY_VARIABLES};
 use super::platforms::{Platform, chatgpt};
 use super::spec::{Auth, ModelSpec};
 use super::{Endpoint, Provider, Providers};
@@ -137,7 +137,9 @@ impl Providers {
     pub fn credentials(&self) -> Vec<String> {
         let variables =
             BUILTIN.iter().filter_map(|builtin| self.workspace.variable(builtin.key_variable));
-        let mut found: Vec<String> = variables.map(str::to_owned).collect();
+        let second =
+            SECOND_KEY_VARIABLES.iter().filter_map(|(_, name)| self.workspace.variable(name));
+        let mut found: Vec<String> = variables.chain(second).map(str::to_owned).collect();
         if let Ok(file) = self.models_file() {
             found.extend(file.saved_keys.values().cloned());
             found.extend(file.chatgpt.secrets().map(str::to_owned));
@@ -248,7 +250,21 @@ impl Provider<'_> {
     fn stored_key(&self) -> Option<String> {
         let saved =
             self.providers.models_file().ok()?.saved_keys.get(&self.id.to_lowercase()).cloned();
-        saved.or_else(|| self.providers.workspace.variable(self.key_variable()?).map(str::to_owned))
+        let second =
+            SECOND_KEY_VARIABLES.iter().find(|(id, _)| *id == self.id).map(|(_, name)| *name);
+        let mut variables = self.key_variable().into_iter().chain(second);
+        saved.or_else(|| {
+            variables.find_map(|name| self.providers.workspace.variable(name)).map(str::to_owned)
+        })
+    }
+
+    /// Whether the key in use is a gateway's token, which goes in `Authorization: Bearer`.
+    pub(super) fn has_bearer_token(&self) -> bool {
+        let token = self.providers.workspace.variable(BEARER_TOKEN_VARIABLE);
+        self.id == "anthropic"
+            && !self.has_key_in_file()
+            && token.is_some()
+            && token == self.stored_key().as_deref()
     }
 
     /// Fails if the provider needs a key and has none, nor a login in its place.

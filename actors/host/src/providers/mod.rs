@@ -19,6 +19,7 @@ mod models_file;
 pub mod names;
 mod platforms;
 mod provider;
+pub mod refresh;
 pub mod settings;
 mod spec;
 

@@ -142,6 +142,14 @@ fn checked_model(
     respell_part::<Compat>(model, "compat", place, warnings);
     respell_part::<ThinkingSpec>(model, "thinking", place, warnings);
     respell_part::<Cost>(model, "cost", place, warnings);
+    if let Some(cost) = model.get_mut("cost") {
+        respell_part::<super::spec::LongContextCost>(
+            cost,
+            "longContext",
+            &format!("{place}.cost"),
+            warnings,
+        );
+    }
     mend(model, place)
 }
 

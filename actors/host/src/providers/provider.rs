@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::sync::OnceLock;
 
-use omp_engine::{Api, Model, ThinkingLevel, UserError};
+use omp_engine::{Api, Model, UserError};
 use serde_json::{Value, json};
 
-use super::builtin::{Builtin, Kind};
-use super::catalogue::{Catalogue, Entry};
+use super::builtin::{Builtin, Kind, base_url_in};
+use super::catalogue::Catalogue;
 use super::platforms::azure;
 use super::settings::THINKING_BUDGETS;
 use super::spec::{ApiName, DiscoveryKind, ModelSpec, ProviderSpec};
@@ -57,10 +57,10 @@ impl Provider<'_> {
     }
 
     /// The address that the user gave, in `models.yml` or a variable.
-    pub(super) fn own_url(&self) -> Option<&str> {
+    pub(super) fn own_url(&self) -> Option<String> {
         let mut variables = self.builtin.into_iter().flat_map(|builtin| builtin.url_variables);
-        (self.spec.base_url.as_deref())
-            .or_else(|| variables.find_map(|name| self.providers.workspace.variable(name)))
+        let read = |name: &&str| Some(base_url_in(name, self.providers.workspace.variable(name)?));
+        self.spec.base_url.clone().or_else(|| variables.find_map(read))
     }
 
     /// The address for a model's requests, with the path that the server's makers leave out of the one that they show.
@@ -78,7 +78,8 @@ impl Provider<'_> {
                 .hint(format!("{place} to an address that starts with https:// or http://"))
         };
         let listed = builtin.map(|builtin| builtin.base_url).filter(|url| !url.is_empty());
-        let text = (model.base_url.as_deref().or(self.own_url()).or(listed))
+        let own_url = self.own_url();
+        let text = (model.base_url.as_deref().or(own_url.as_deref()).or(listed))
             .ok_or_else(|| wrong("no address"))?;
         let mut url = parse_url(text).ok_or_else(|| wrong("an address that is not a URL"))?;
         let is_local = self.discovery().is_some_and(|kind| kind != DiscoveryKind::ModelsList)
@@ -180,11 +181,19 @@ impl Provider<'_> {
             traits["compat"]["keyHeader"] =
                 if self.spec.auth_header { "bearer" } else { "api-key" }.into();
         }
+        if self.has_bearer_token() {
+            traits["compat"]["keyHeader"] = "bearer".into();
+        }
         if let Some(family) = families::traits(api, self.makers_id(&own)) {
             merge(&mut traits, family);
         }
         if let Some(entry) = self.listing(&own) {
-            add_listing(&mut traits, entry, api);
+            entry.add_to(&mut traits, api);
+        }
+        // Vertex serves Gemini as Google's own API does.
+        let server = if api == Api::Gemini && self.id == "vertex" { "google" } else { &self.id };
+        for correction in families::corrections(server, id) {
+            merge(&mut traits, correction);
         }
         self.adapt_to_platform(&own, &mut traits);
         if let Some(served) = self.served_as(id) {
@@ -196,29 +205,16 @@ impl Provider<'_> {
         if let Some(thinking) = declared["compat"].get("thinking") {
             merge(&mut traits["thinking"], thinking.clone());
         }
-        // A limit that was fitted to the listed window may not fit the user's.
-        if let Some((window, limit)) = own.context_window.zip(traits["maxTokens"].as_u64()) {
-            traits["maxTokens"] = limit.min(window.get().div_ceil(3)).into();
+        // A limit that was fitted to the listed window may not fit the user's, or the server's.
+        let window = own.context_window.map(u64::from).or(traits["contextWindow"].as_u64());
+        if let Some((window, limit)) = window.zip(traits["maxTokens"].as_u64()) {
+            traits["maxTokens"] = limit.min(window.div_ceil(3)).into();
+        }
+        // A limit that the user has set is always sent.
+        if own.max_tokens.is_some() && traits["compat"]["maxTokensField"] == "when_lowered" {
+            traits["compat"]["maxTokensField"] = "max_tokens".into();
         }
         merge(&mut traits, declared);
         Ok(self.typed(id, &traits)?.fill(Model::new(&self.id, id, api)))
     }
-}
-
-fn add_listing(traits: &mut Value, mut entry: Entry, api: Api) {
-    merge(traits, entry.traits);
-    // The catalogue's levels are efforts, which on Messages are only part of how thinking is set.
-    if api == Api::AnthropicMessages || traits["reasoning"] == false {
-        return;
-    }
-    if entry.levels.is_empty() {
-        traits["compat"]["supportsReasoningEffort"] = false.into();
-        return;
-    }
-    // OpenAI's own format has no switch.
-    if entry.switch && traits["compat"]["thinkingFormat"].is_string() {
-        entry.levels.insert(0, ThinkingLevel::Off);
-        entry.levels.dedup();
-    }
-    traits["thinking"]["levels"] = json!(entry.levels);
 }

@@ -14,6 +14,7 @@ pub const AREA: Area = Area::new(
         &DISABLED_PROVIDERS,
         &TITLES,
         &CATALOGUE_URL,
+        &AUTO_REFRESH,
     ],
 );
 
@@ -54,8 +55,17 @@ pub const TITLES: Setting<bool> = Setting::new(
     "Ask a small model for each session's title, in the terminal and in an editor.",
 );
 
+/// Where the catalogue comes from, unless the user names another source.
+pub(super) const MODELS_DEV: &str = "https://models.dev/api.json";
+
 pub const CATALOGUE_URL: Setting<String> = Setting::new(
     "models.catalogueUrl",
-    || "https://models.dev/api.json".to_owned(),
-    "Where `omp models refresh` gets its data, in the format of models.dev.",
+    || MODELS_DEV.to_owned(),
+    "Where the catalogue of models and prices is refreshed from, in the format of models.dev.",
+);
+
+pub const AUTO_REFRESH: Setting<bool> = Setting::new(
+    "models.autoRefresh",
+    || true,
+    "Refresh the catalogue in the background once a day, while a hosted provider is in use.",
 );

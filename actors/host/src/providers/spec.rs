@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use omp_engine::wire::{Compat, ThinkingMode};
-use omp_engine::{Api, Model, Prices, ThinkingLevel};
+use omp_engine::wire::{CacheRetention, Compat, ThinkingMode};
+use omp_engine::{Api, Model, PriceTier, Prices, ThinkingLevel};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -114,17 +114,42 @@ pub struct Cost {
     output: Option<f64>,
     cache_read: Option<f64>,
     cache_write: Option<f64>,
+    long_context: Option<LongContextCost>,
+}
+
+/// The prices of a request whose prompt has more than `input_threshold` tokens.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LongContextCost {
+    input_threshold: u64,
+    input: f64,
+    output: f64,
+    cache_read: Option<f64>,
+    cache_write: Option<f64>,
 }
 
 impl Cost {
-    /// With no price of their own, cached tokens cost what others do.
-    fn prices(&self) -> Option<Prices> {
+    /// With no price of their own, cached tokens cost what others do. Anthropic's listed price for writing them is that
+    /// for five minutes, and for an hour it is twice the price of input.
+    fn prices(&self, is_cached_for_an_hour: bool) -> Option<Prices> {
         let (input, output) = self.input.zip(self.output)?;
+        let write = |listed: Option<f64>, input: f64| match listed {
+            Some(listed) if is_cached_for_an_hour && listed > input => listed.max(2.0 * input),
+            _ => listed.unwrap_or(input),
+        };
+        let long_context = self.long_context.as_ref().map(|tier| PriceTier {
+            input_threshold: tier.input_threshold,
+            input: tier.input,
+            output: tier.output,
+            cache_read: tier.cache_read.unwrap_or(tier.input),
+            cache_write: write(tier.cache_write, tier.input),
+        });
         Some(Prices {
             input,
             output,
             cache_read: self.cache_read.unwrap_or(input),
-            cache_write: self.cache_write.unwrap_or(input),
+            cache_write: write(self.cache_write, input),
+            long_context,
         })
     }
 }
@@ -148,12 +173,14 @@ impl ModelSpec {
         } else if !thinking.levels.is_empty() {
             own.levels = thinking.levels;
         }
+        let is_cached_for_an_hour = compat.cache_retention == CacheRetention::Long
+            && (model.api == Api::AnthropicMessages || compat.cache_control_format.is_some());
         Model {
             context_window,
             max_tokens: self.max_tokens.map_or(fitting, u64::from),
             reasoning: self.reasoning,
             vision: self.input.iter().any(|kind| kind.eq_ignore_ascii_case("image")),
-            prices: self.cost.as_ref().and_then(Cost::prices),
+            prices: self.cost.as_ref().and_then(|cost| cost.prices(is_cached_for_an_hour)),
             compat,
             ..model
         }

@@ -104,8 +104,11 @@ impl Calls {
         {
             let part = call.part.unwrap_or_else(|| call.start("", reply));
             let reasoning_details = std::mem::take(reasoning_details);
-            let signature =
-                Signature { field: None, reasoning_details, extra_content: call.extra_content };
+            let signature = Signature {
+                reasoning_details,
+                extra_content: call.extra_content,
+                ..Signature::default()
+            };
             reply.end(part, signature.stored());
         }
     }

@@ -55,6 +55,7 @@ pub(super) struct Chunks {
 struct Prose {
     open: Option<(Channel, u32)>,
     field: Option<ReasoningField>,
+    seal: Option<String>,
 }
 
 impl Reader for Chunks {
@@ -165,6 +166,9 @@ impl Prose {
     fn append_parts(&mut self, channel: Channel, pieces: &Value, reply: &mut ReplyBuilder) {
         for piece in items(pieces) {
             self.append_parts(Channel::Thinking, &piece["thinking"], reply);
+            if let Some(seal) = piece["signature"].as_str() {
+                self.seal = Some(seal.to_owned());
+            }
             self.append_text(channel, string(&piece["text"]), reply);
         }
     }
@@ -172,7 +176,11 @@ impl Prose {
     fn end(&mut self, reasoning_details: Vec<Value>, reply: &mut ReplyBuilder) {
         if let Some((channel, part)) = self.open.take() {
             let field = self.field.filter(|_| channel == Channel::Thinking);
-            reply.end(part, Signature { field, reasoning_details, extra_content: None }.stored());
+            let seal = self.seal.take();
+            reply.end(
+                part,
+                Signature { field, reasoning_details, extra_content: None, seal }.stored(),
+            );
         }
     }
 }

@@ -2,19 +2,20 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::Signature;
 use super::options::options;
 use super::think_tags::{CLOSING, OPENING};
 use crate::Image;
 use crate::history::{CallName, Item, Part, ToolResult};
-use crate::wire::body::CacheMarker;
+use crate::wire::body::{BEFORE_USER_TEXT, CacheMarker};
 use crate::wire::json::DataUrl;
 use crate::wire::{Compat, ReasoningField, Request, schema};
 
 const MAX_ID_BYTES: usize = 40;
-const RESULTS_SEEN: &str = "I have the results.";
+const RESULTS_SEEN: &[Part] = &[Part::Text { text: "I have the results.", signature: None }];
+const GO_ON: &str = "Go on.";
 const IMAGES_OF_RESULTS: &str = "The images from those results:";
 
 #[derive(Serialize)]
@@ -60,7 +61,7 @@ enum Message<'a> {
 
 #[derive(Default, Serialize)]
 struct Reply<'a> {
-    content: Option<Cow<'a, str>>,
+    content: Option<Content<'a>>,
     /// At most one entry: the reasoning, under the name that the server takes.
     #[serde(flatten)]
     reasoning: BTreeMap<ReasoningField, Cow<'a, str>>,
@@ -103,6 +104,21 @@ enum ContentPart<'a> {
     ImageUrl {
         image_url: Url<'a>,
     },
+    Thinking {
+        thinking: Vec<ContentPart<'a>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        signature: Option<String>,
+    },
+}
+
+impl<'a> Content<'a> {
+    fn take_pieces(&mut self) -> Vec<ContentPart<'a>> {
+        match std::mem::replace(self, Self::Pieces(Vec::new())) {
+            Self::Text(text) if text.trim().is_empty() => Vec::new(),
+            Self::Text(text) => vec![ContentPart::Text { text, cache_control: None }],
+            Self::Pieces(pieces) => pieces,
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -134,7 +150,7 @@ pub(super) fn encode(request: &Request) -> Vec<u8> {
         }
     }
     request
-        .body(options(request), Prompt { tools: tools.collect(), messages: conversation.messages })
+        .body(options(request), Prompt { tools: tools.collect(), messages: conversation.finish() })
 }
 
 struct Conversation<'a> {
@@ -157,34 +173,57 @@ impl<'a> Conversation<'a> {
         });
     }
 
+    /// Adds a user's message, or joins it to the one before: many chat templates take the roles only in turn.
     fn add_user(&mut self, text: Cow<'a, str>, images: &[&'a Image], marked: bool) {
-        let after_result = matches!(self.messages.last(), Some(Message::Tool { .. }));
-        if after_result && self.compat.requires_assistant_after_tool_result {
-            self.messages.push(Message::Assistant(Reply {
-                content: Some(RESULTS_SEEN.into()),
-                ..Reply::default()
-            }));
+        let mut content = self.content(text, images, marked);
+        match (self.messages.last_mut(), &content) {
+            (Some(Message::User { content: earlier }), _) => {
+                let mut pieces = earlier.take_pieces();
+                pieces.extend(content.take_pieces());
+                *earlier = Content::Pieces(pieces);
+                return;
+            }
+            (Some(Message::Tool { content: Content::Text(result), .. }), Content::Text(text))
+                if self.compat.requires_user_text_in_tool_result =>
+            {
+                result.to_mut().extend([BEFORE_USER_TEXT, text.as_ref()]);
+                return;
+            }
+            (Some(Message::Tool { .. }), _) if self.compat.requires_assistant_after_tool_result => {
+                self.add_reply(RESULTS_SEEN);
+            }
+            _ => {}
         }
-        self.messages.push(Message::User { content: self.content(text, images, marked) });
+        self.messages.push(Message::User { content });
     }
 
     fn add_reply(&mut self, parts: &'a [Part]) {
+        if matches!(self.messages.last(), Some(Message::Assistant(_))) {
+            self.add_user(GO_ON.into(), &[], false);
+        }
         let compat = self.compat;
         let mut reply = Reply::default();
+        let (mut said, mut thoughts) = (None, Vec::new());
         let (mut thinking, mut field) = (None, compat.reasoning_content_field);
         for part in parts {
             match part {
                 Part::Text { text, signature } => {
-                    append(&mut reply.content, *text);
+                    append(&mut said, *text);
                     reply.reasoning_details.extend(Signature::read(*signature).reasoning_details);
                 }
                 Part::Thinking { text, .. } if compat.requires_thinking_as_text => {
-                    append(&mut reply.content, *text);
-                    append(&mut reply.content, "\n\n");
+                    append(&mut said, *text);
+                    append(&mut said, "\n\n");
+                }
+                Part::Thinking { text, signature } if compat.requires_thinking_as_parts => {
+                    thoughts.push(ContentPart::Thinking {
+                        thinking: Content::Text(Cow::Borrowed(text)).take_pieces(),
+                        signature: Signature::read(*signature).seal,
+                    });
                 }
                 Part::Thinking { text, signature } => {
                     match field.or(Signature::read(*signature).field) {
-                        None => append(&mut reply.content, format!("{OPENING}{text}{CLOSING}")),
+                        None => append(&mut said, format!("{OPENING}{text}{CLOSING}")),
                         known => {
                             field = known;
                             append(&mut thinking, *text);
@@ -204,11 +243,16 @@ impl<'a> Conversation<'a> {
         if !reply.reasoning_details.is_empty() {
             thinking = None;
         }
-        if compat.requires_reasoning_content_for_tool_calls && !reply.tool_calls.is_empty() {
+        if compat.requires_reasoning_content_for_tool_calls {
             thinking.get_or_insert_default();
         }
         if compat.requires_assistant_content_for_tool_calls {
-            reply.content.get_or_insert_default();
+            said.get_or_insert_default();
+        }
+        reply.content = said.map(Content::Text);
+        if !thoughts.is_empty() {
+            thoughts.extend(reply.content.iter_mut().flat_map(Content::take_pieces));
+            reply.content = Some(Content::Pieces(thoughts));
         }
         let field = field.unwrap_or(ReasoningField::ReasoningContent);
         if let Some(text) = thinking
@@ -235,6 +279,17 @@ impl<'a> Conversation<'a> {
         if !images.is_empty() {
             self.add_user(IMAGES_OF_RESULTS.into(), &images, false);
         }
+    }
+
+    fn finish(mut self) -> Vec<Message<'a>> {
+        if self.compat.requires_json_tool_results {
+            for message in &mut self.messages {
+                if let Message::Tool { content: Content::Text(text), .. } = message {
+                    *text = json!({"output": text}).to_string().into();
+                }
+            }
+        }
+        self.messages
     }
 
     /// A message's content. Where markers are used, every text is a piece, so that it keeps its form when the marker

@@ -32,6 +32,9 @@ struct Signature {
     /// A call's thought signature, from Gemini.
     #[serde(skip_serializing_if = "Option::is_none")]
     extra_content: Option<Value>,
+    /// Mistral's signature of a part of thinking.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seal: Option<String>,
 }
 
 impl Signature {

@@ -7,7 +7,13 @@ use crate::wire::{MaxTokensField, Request, ThinkingFormat, ThinkingMode};
 
 pub(super) fn options(request: &Request) -> Value {
     let compat = &request.model.compat;
-    let limit = |field| (compat.max_tokens_field == field).then_some(request.max_tokens);
+    let limit_field = match compat.max_tokens_field {
+        MaxTokensField::WhenLowered if request.max_tokens < request.model.max_tokens => {
+            MaxTokensField::MaxTokens
+        }
+        field => field,
+    };
+    let limit = |field| (limit_field == field).then_some(request.max_tokens);
     let mut options = json!({
         "model": request.model.id,
         "stream": true,

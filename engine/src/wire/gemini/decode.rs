@@ -24,6 +24,7 @@ struct Candidate<'a> {
     #[serde(borrow)]
     content: Option<Content<'a>>,
     finish_reason: Option<Text<'a>>,
+    continuation_token: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -63,8 +64,6 @@ struct Counts {
 #[derive(Default)]
 pub(super) struct Responses {
     open: Option<Prose>,
-    /// There has been more than thinking.
-    answered: bool,
 }
 
 struct Prose {
@@ -83,6 +82,7 @@ impl Reader for Responses {
             response.usage_metadata.filter(|counts| counts.prompt_token_count.is_some())
         {
             reply.usage = counts.usage();
+            reply.usage.output = reply.usage.output.saturating_add(reply.earlier_output);
         }
         if response.prompt_feedback.is_some_and(|feedback| feedback["blockReason"].is_string()) {
             reply.stop = Some(Stop::Filtered);
@@ -93,19 +93,16 @@ impl Reader for Responses {
             {
                 self.add(incoming, reply);
             }
-            reply.stop = stop(text(&candidate.finish_reason))?.or(reply.stop);
+            match (text(&candidate.finish_reason), candidate.continuation_token) {
+                ("CONTINUATION", Some(token)) => reply.continuation = Some(token),
+                (reason, _) => reply.stop = stop(reason)?.or(reply.stop),
+            }
         }
         Ok(if reply.stop.is_some() { Flow::Over } else { Flow::More })
     }
 
     fn conclude(&mut self, reply: &mut ReplyBuilder) -> Result<(), Failure> {
         self.end_prose(reply);
-        if reply.stop == Some(Stop::Done) && !self.answered {
-            return Err(Failure::new(
-                FailureKind::Transient,
-                "the model stopped without an answer",
-            ));
-        }
         Ok(())
     }
 }
@@ -114,7 +111,6 @@ impl Responses {
     fn add(&mut self, incoming: GeminiPart, reply: &mut ReplyBuilder) {
         if let Some(call) = incoming.function_call {
             self.end_prose(reply);
-            self.answered = true;
             let part = reply.start_call(text(&call.id), text(&call.name));
             reply.extend(part, call.args.map_or("{}", RawValue::get));
             return reply.end(part, incoming.thought_signature);
@@ -136,7 +132,6 @@ impl Responses {
                 signature: None,
             });
             reply.extend(open.part, more);
-            self.answered |= !thought;
         }
         // The signature of a text often comes after it, on an empty part.
         if let Some(open) = self.open.as_mut().filter(|open| open.signature.is_none()) {
@@ -174,7 +169,7 @@ fn stop(reason: &str) -> Result<Option<Stop>, Failure> {
         "MAX_TOKENS" | "CONTINUATION" => Ok(Some(Stop::Length)),
         "SAFETY" | "RECITATION" | "PROHIBITED_CONTENT" | "BLOCKLIST" | "SPII" | "LANGUAGE"
         | "ESCALATION" | "MODEL_ARMOR" => Ok(Some(Stop::Filtered)),
-        "MALFORMED_FUNCTION_CALL" | "MALFORMED_RESPONSE" | "OTHER" => {
+        "MALFORMED_FUNCTION_CALL" | "MALFORMED_RESPONSE" | "UNEXPECTED_TOOL_CALL" | "OTHER" => {
             failed(FailureKind::Transient)
         }
         "MISSING_THOUGHT_SIGNATURE" => failed(FailureKind::Reasoning),

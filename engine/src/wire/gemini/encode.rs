@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::history::{CallName, Item, Part, ToolResult};
-use crate::wire::body::Content;
+use crate::wire::body::{BEFORE_USER_TEXT, Content};
 use crate::wire::json::Verbatim;
 use crate::wire::{Request, ThinkingMode, schema};
 use crate::{Image, ThinkingLevel};
@@ -79,6 +79,9 @@ struct Function<'a> {
     args: Option<Verbatim<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     response: Option<Response<'a>>,
+    /// The images of a result.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    parts: Vec<GeminiPart<'a>>,
 }
 
 #[derive(Serialize)]
@@ -100,10 +103,21 @@ pub(super) fn encode(request: &Request) -> Vec<u8> {
     let mut contents = Vec::new();
     for item in &request.history {
         match item {
-            Item::User { text, images } => contents.push(user(request.content(text, images))),
+            Item::User { text, images } => {
+                add_user(request, request.content(text, images), &mut contents)
+            }
             Item::Assistant(parts) => contents.push(reply(request, parts)),
             Item::Results(results) => add_answers(request, results, &mut contents),
         }
+    }
+    if request.model.compat.requires_alternating_roles {
+        contents.dedup_by(|next, turn| {
+            let is_same = next.role == turn.role;
+            if is_same {
+                turn.parts.append(&mut next.parts);
+            }
+            is_same
+        });
     }
     let system_instruction =
         (!request.system.is_empty()).then(|| user(request.content(request.system, &[])));
@@ -141,9 +155,24 @@ fn user(Content { text, images }: Content) -> Turn {
     }
 }
 
+/// Adds a user's turn or, for a model that often fails on one straight after a result, puts it inside that result.
+fn add_user<'a>(request: &Request, content: Content<'a>, contents: &mut Vec<Turn<'a>>) {
+    let last =
+        contents.last_mut().and_then(|turn| turn.parts.last_mut()).map(|part| &mut part.data);
+    if request.model.compat.requires_user_text_in_tool_result
+        && let Some(Data::FunctionResponse(result)) = last
+        && let Some(Response::Output(text) | Response::Error(text)) = &mut result.response
+    {
+        text.to_mut().extend([BEFORE_USER_TEXT, content.text.as_ref()]);
+        result.parts.extend(content.images.iter().copied().map(image));
+    } else {
+        contents.push(user(content));
+    }
+}
+
 fn function<'a>(request: &Request, id: CallName<'a>, name: &'a str) -> Function<'a> {
     let id = request.model.compat.supports_function_part_id.then(|| id.plain());
-    Function { id, name, args: None, response: None }
+    Function { id, name, args: None, response: None, parts: Vec::new() }
 }
 
 fn reply<'a>(request: &Request, parts: &'a [Part]) -> Turn<'a> {
@@ -171,12 +200,15 @@ fn reply<'a>(request: &Request, parts: &'a [Part]) -> Turn<'a> {
 }
 
 /// Adds a batch's results. The turn of answers has one part for each call and no more, so images get a turn of their
-/// own.
+/// own, unless they must go inside their result.
 fn add_answers<'a>(request: &Request, results: &'a [ToolResult], contents: &mut Vec<Turn<'a>>) {
     let (mut answers, mut images) = (Vec::new(), Vec::new());
     for result in results {
         let content = request.content(result.text, &result.images);
-        images.extend(content.images.iter().copied().map(image));
+        let mut parts: Vec<_> = content.images.iter().copied().map(image).collect();
+        if !request.model.compat.requires_user_text_in_tool_result {
+            images.append(&mut parts);
+        }
         let response = Some(if result.failed {
             Response::Error(content.text)
         } else {
@@ -184,6 +216,7 @@ fn add_answers<'a>(request: &Request, results: &'a [ToolResult], contents: &mut 
         });
         answers.push(plain(Data::FunctionResponse(Function {
             response,
+            parts,
             ..function(request, result.id, result.name)
         })));
     }

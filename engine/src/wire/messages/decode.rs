@@ -27,6 +27,7 @@ struct Change<'a> {
     partial_json: Option<Text<'a>>,
     signature: Option<Text<'a>>,
     stop_reason: Option<Text<'a>>,
+    stop_details: Option<Box<Value>>,
 }
 
 /// The reader of a Messages stream. Blocks may overlap, so they go by their index.
@@ -68,8 +69,13 @@ impl Reader for Events {
             }
             ("message_delta", change, _) => {
                 update(&mut reply.usage, &event.usage.unwrap_or_default());
-                reply.stop =
-                    change.and_then(|change| stop(text(&change.stop_reason))).or(reply.stop);
+                let Some(change) = change else { return Ok(Flow::More) };
+                match (stop(text(&change.stop_reason)), &change.stop_details) {
+                    (Some(Stop::Filtered), Some(details)) => {
+                        return Err(failure::refused_by_policy(details));
+                    }
+                    (stop, _) => reply.stop = stop.or(reply.stop),
+                }
             }
             ("message_stop", ..) => return Ok(Flow::Over),
             _ => {}
@@ -106,6 +112,10 @@ impl Block {
     fn extend(&mut self, change: &Change, reply: &mut ReplyBuilder) {
         if !text(&change.partial_json).is_empty() {
             self.input.clear();
+        }
+        // A model that hides its thinking sends empty deltas of it, which show that it is still at work.
+        if change.thinking.as_ref().is_some_and(|more| more.0.is_empty()) {
+            reply.size += 1;
         }
         for more in [&change.text, &change.thinking, &change.partial_json].into_iter().flatten() {
             reply.extend(self.part, &more.0);

@@ -25,6 +25,8 @@ struct Tool<'a> {
     name: &'a str,
     description: &'a str,
     input_schema: Map<String, Value>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    eager_input_streaming: bool,
 }
 
 #[derive(Serialize)]
@@ -97,6 +99,7 @@ pub(super) fn encode(request: &Request) -> Vec<u8> {
         name: &tool.name,
         description: &tool.description,
         input_schema: schema::portable(&tool.parameters),
+        eager_input_streaming: request.model.compat.supports_eager_input_streaming,
     });
     let cache_points = request.cache_points();
     let messages = request.history.iter().enumerate().map(|(at, item)| {
@@ -108,8 +111,18 @@ pub(super) fn encode(request: &Request) -> Vec<u8> {
         let marker = request.cache_marker().filter(|_| cache_points.contains(&Some(at)));
         Message { role, content: marked(blocks, marker) }
     });
+    let mut messages: Vec<_> = messages.collect();
+    if request.model.compat.requires_alternating_roles {
+        messages.dedup_by(|next, message| {
+            let is_same = next.role == message.role;
+            if is_same {
+                message.content.append(&mut next.content);
+            }
+            is_same
+        });
+    }
     let system = marked(blocks(request.content(request.system, &[])), request.cache_marker());
-    request.body(options, Prompt { tools: tools.collect(), system, messages: messages.collect() })
+    request.body(options, Prompt { tools: tools.collect(), system, messages })
 }
 
 /// The `thinking` object and the effort.
@@ -125,11 +138,12 @@ fn thinking<'a>(request: &'a Request) -> (Value, Option<&'a str>) {
             let display = compat.supports_thinking_display.then_some("summarized");
             (json!({"type": "adaptive", "display": display}), effort)
         }
-        _ if request.budget(level) < MIN_BUDGET => (Value::Null, None),
-        mode => (
-            json!({"type": "enabled", "budget_tokens": request.budget(level)}),
-            effort.filter(|_| mode == Some(ThinkingMode::AnthropicBudgetEffort)),
-        ),
+        mode => {
+            let budget = request.budget(level);
+            let thinking =
+                (budget >= MIN_BUDGET).then(|| json!({"type": "enabled", "budget_tokens": budget}));
+            (thinking.into(), effort.filter(|_| mode == Some(ThinkingMode::AnthropicBudgetEffort)))
+        }
     }
 }
 

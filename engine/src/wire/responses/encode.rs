@@ -113,6 +113,12 @@ enum ContentPart<'a> {
 
 pub(super) fn encode(request: &Request) -> Vec<u8> {
     let mut input = Vec::new();
+    let mut instructions = request.system;
+    if request.model.compat.requires_instructions_as_message && !instructions.is_empty() {
+        let content = Body::Text(std::mem::take(&mut instructions).into());
+        let item = Kind::Message { role: "developer", content, status: None, phase: None };
+        input.push(Input { item, id: None });
+    }
     for item in &request.history {
         match item {
             Item::User { text, images } => {
@@ -133,7 +139,7 @@ pub(super) fn encode(request: &Request) -> Vec<u8> {
     {
         tools = vec![Tool::Namespace { name, description: "The tools of this session.", tools }];
     }
-    request.body(options(request), Prompt { tools, instructions: request.system, input })
+    request.body(options(request), Prompt { tools, instructions, input })
 }
 
 fn options(request: &Request) -> Value {
@@ -141,6 +147,7 @@ fn options(request: &Request) -> Value {
     let effort = request.effort().filter(|_| compat.supports_reasoning_effort);
     let thinks = request.level().is_some_and(|level| level != ThinkingLevel::Off);
     let summary = (thinks && compat.supports_reasoning_summary).then_some("auto");
+    let is_long = compat.cache_retention == CacheRetention::Long;
     json!({
         "model": request.model.id,
         "stream": true,
@@ -149,7 +156,8 @@ fn options(request: &Request) -> Value {
         "reasoning": effort.or(summary).map(|_| json!({"effort": effort, "summary": summary})),
         "include": request.model.reasoning.then_some(["reasoning.encrypted_content"]),
         "prompt_cache_key": request.prompt_cache_key(),
-        "prompt_cache_retention": (compat.cache_retention == CacheRetention::Long).then_some("24h"),
+        "prompt_cache_retention": (is_long && !compat.supports_prompt_cache_options).then_some("24h"),
+        "prompt_cache_options": (is_long && compat.supports_prompt_cache_options).then(|| json!({"ttl": "12h"})),
         "provider": request.routing(),
     })
 }

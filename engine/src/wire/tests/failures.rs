@@ -3,7 +3,7 @@ use crate::FailureKind::{
     Billing, Overflow, Reasoning, Rejected, TooLarge, Transient, Unauthorized,
 };
 use crate::wire::{Decoder, Refusal};
-use crate::{Api, Delta, Failure, Usage};
+use crate::{Api, Delta, Failure, Objection, Usage};
 
 /// Friday, 1 January 2027, at midnight.
 const NOW: u64 = 1_798_761_600_000;
@@ -35,6 +35,11 @@ fn a_complaint_is_known_by_its_status_and_its_words() {
         (429, "You exceeded your current quota, please check your plan", Billing),
         (429, r#"You exceeded your current quota. "retryDelay": "3s""#, Transient),
         (429, "Rate limit reached. Upgrade at /settings/billing", Transient),
+        (429, r#"{"error":{"details":{"error_code":"enforced_spend_limit_reached"}}}"#, Billing),
+        (429, r#"{"error":{"code": "1308"}}"#, Billing),
+        (429, "tokens per minute (TPM): Limit 8000, Used 7000, Requested 2000", Transient),
+        (400, r#"{"error":{"type":"invalid_request_error","code":"tool_use_failed"}}"#, Transient),
+        (403, r#"{"error":{"code":"cyber_policy"}}"#, Rejected),
         (408, "", Transient),
         (529, "", Transient),
         (502, "<html>Bad Gateway</html>", Transient),
@@ -190,4 +195,58 @@ fn calls_that_never_get_a_name_count_towards_the_limit_on_parts() {
     let chunk = serde_json::json!({"choices": [{"delta": {"tool_calls": calls}}]});
     let failure = events(Api::OpenAiCompletions, &chunk.to_string()).unwrap_err();
     assert_eq!(failure.message, "the reply grew past 4096 parts");
+}
+
+/// The wordings are those that pi's `overflow.js` and LM Studio's tracker have collected.
+#[test]
+fn each_servers_wording_of_an_overflow_is_known() {
+    for (body, window) in [
+        ("invalid params, context window exceeds limit (2013)", None),
+        ("Prompt too long", None),
+        ("Prompt exceeds max length", None),
+        (
+            "The input (9000 tokens) is longer than the model's context length (8192 tokens).",
+            Some(8_192),
+        ),
+        (
+            "Input length 9000 exceeds the maximum allowed input length of 8,192 tokens.",
+            Some(8_192),
+        ),
+        ("prompt too long; exceeded max context length by 900 tokens", None),
+        ("Cannot truncate prompt with n_keep (9000) >= n_ctx (4096)", Some(4_096)),
+        ("the model is loaded with context length of only 4096 tokens", Some(4_096)),
+        ("Input is too long for requested model.", None),
+    ] {
+        let failure = refusal(400, &[], body);
+        assert_eq!((failure.kind, failure.window), (Overflow, window), "{body}");
+    }
+}
+
+/// The codes are those of `ResponseError` in OpenAI's SDK.
+#[test]
+fn a_failed_response_is_sent_again_only_if_its_code_can_pass() {
+    for (code, kind, objection) in [
+        ("server_error", Transient, None),
+        ("rate_limit_exceeded", Transient, None),
+        ("vector_store_timeout", Transient, None),
+        ("invalid_prompt", Rejected, None),
+        ("data_residency_mismatch", Rejected, None),
+        ("bio_policy", Rejected, Some(Objection::Policy)),
+        ("misalignment_policy_violation", Rejected, Some(Objection::Policy)),
+        ("invalid_image", Rejected, Some(Objection::Image)),
+        ("empty_image_file", Rejected, Some(Objection::Image)),
+    ] {
+        let failed = serde_json::json!({"type": "response.failed", "response": {"error": {"code": code, "message": "no"}}});
+        let failure = events(Api::OpenAiResponses, &failed.to_string()).unwrap_err();
+        assert_eq!((failure.kind, failure.objection), (kind, objection), "{code}");
+    }
+}
+
+/// The fields are those of `RefusalStopDetails` in Anthropic's SDK.
+#[test]
+fn claudes_refusal_keeps_its_category_and_explanation() {
+    let refused = r#"{"type":"message_delta","delta":{"stop_reason":"refusal","stop_details":{"type":"refusal","category":"cyber","explanation":"It may do harm."}}}"#;
+    let failure = events(Api::AnthropicMessages, refused).unwrap_err();
+    assert_eq!(failure.message, "the provider's filter ended the reply: cyber: It may do harm.");
+    assert_eq!((failure.kind, failure.objection), (Rejected, Some(Objection::Policy)));
 }

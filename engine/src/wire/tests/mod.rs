@@ -1,3 +1,4 @@
+mod adaptations;
 mod failures;
 mod fuzzed;
 mod recorded;

@@ -204,8 +204,8 @@ fn gemini_keeps_each_signature_on_its_part() {
 fn gemini_is_asked_again_when_it_stops_with_nothing_usable() {
     let outcome =
         |line| events(Gemini, line).map(|reply| reply.stop).map_err(|failure| failure.kind);
-    let only_thought = r#"{"candidates":[{"content":{"parts":[{"text":"hm","thought":true}]},"finishReason":"STOP"}]}"#;
-    assert_eq!(outcome(only_thought), Err(FailureKind::Transient));
+    let slip = r#"{"candidates":[{"finishReason":"UNEXPECTED_TOOL_CALL"}]}"#;
+    assert_eq!(outcome(slip), Err(FailureKind::Transient));
     assert_eq!(
         outcome(r#"{"candidates":[{"finishReason":"MALFORMED_FUNCTION_CALL"}]}"#),
         Err(FailureKind::Transient)
@@ -215,4 +215,33 @@ fn gemini_is_asked_again_when_it_stops_with_nothing_usable() {
         Err(FailureKind::Transient)
     );
     assert_eq!(outcome(r#"{"promptFeedback":{"blockReason":"SAFETY"}}"#), Ok(Stop::Filtered));
+}
+
+#[test]
+fn an_empty_delta_of_thinking_is_progress_and_a_ping_is_not() {
+    let mut decoder = crate::wire::Decoder::new(AnthropicMessages);
+    let mut progress = |data: &str| {
+        decoder.feed(format!("data: {data}\n\n").as_bytes()).unwrap();
+        decoder.progress()
+    };
+    let begun =
+        progress(r#"{"type":"content_block_start","index":0,"content_block":{"type":"thinking"}}"#);
+    assert_eq!(progress(r#"{"type":"ping"}"#), begun);
+    assert!(
+        progress(
+            r#"{"type":"content_block_delta","index":0,"delta":{"type":"thinking_delta","thinking":""}}"#
+        ) > begun
+    );
+}
+
+#[test]
+fn openrouters_charge_includes_the_users_own_provider() {
+    for (is_byok, charged) in [(true, 0.75), (false, 0.25)] {
+        let usage = json!({"cost": 0.25, "is_byok": is_byok, "cost_details": {"upstream_inference_cost": 0.5}});
+        let chunk = json!({"choices": [{"finish_reason": "stop"}], "usage": usage});
+        assert_eq!(
+            events(OpenAiCompletions, &chunk.to_string()).unwrap().usage.charged,
+            Some(charged)
+        );
+    }
 }

@@ -160,7 +160,7 @@ fn a_request_is_the_one_before_with_more_at_its_end() {
         };
         for length in 1..history.len() {
             assert!(
-                unmarked(length + 1).starts_with(unmarked(length).strip_suffix("]}").unwrap()),
+                unmarked(length + 1).starts_with(unmarked(length).trim_end_matches([']', '}'])),
                 "{api:?} at {length}"
             );
         }
@@ -276,7 +276,7 @@ fn responses_sends_no_item_id_once_reasoning_or_what_followed_it_is_lost() {
 }
 
 #[test]
-fn deepseek_gets_reasoning_with_every_call_and_groq_gets_none() {
+fn reasoning_goes_back_always_or_never_where_a_server_needs_that() {
     let image = image();
     let reply = |compat, signed_by| {
         body(&model(OpenAiCompletions, compat), High, conversation(signed_by, &image))["messages"]
@@ -298,4 +298,39 @@ fn deepseek_gets_reasoning_with_every_call_and_groq_gets_none() {
         ["messages"][1];
     assert_eq!((&message["content"], &message["reasoning_content"]), (&json!(""), &json!("")));
     assert_eq!(reply(json!({}), Gemini)["content"], "<think>I should look.</think>Looking.");
+}
+
+#[test]
+fn neighbours_of_one_role_are_joined_for_a_server_that_needs_turns() {
+    for (api, list) in
+        [(AnthropicMessages, "messages"), (OpenAiCompletions, "messages"), (Gemini, "contents")]
+    {
+        let said = |text| Item::Assistant(vec![Part::Text { text, signature: None }]);
+        let history = vec![user("one"), user("two"), said("three"), said("four"), user("five")];
+        let body = body(&model(api, json!({"requiresAlternatingRoles": true})), High, history);
+        let messages = body[list].as_array().unwrap();
+        assert!(messages.windows(2).all(|pair| pair[0]["role"] != pair[1]["role"]), "{body}");
+        let places =
+            ["one", "two", "three", "four", "five"].map(|word| body[list].to_string().find(word));
+        assert!(places[0].is_some() && places.is_sorted(), "{body}");
+    }
+}
+
+/// `FunctionResponse.parts` is from the types of Google's SDK.
+#[test]
+fn gemini_4_gets_no_user_turn_straight_after_a_result() {
+    let (image, compat) = (image(), json!({"requiresUserTextInToolResult": true}));
+    let native = body(&model(Gemini, compat.clone()), High, conversation(Gemini, &image));
+    let [first, second] = [0, 1].map(|at| &native["contents"][2]["parts"][at]["functionResponse"]);
+    assert_eq!(first["parts"], json!([{"inlineData": {"mimeType": "image/png", "data": "iVBO"}}]));
+    let error = second["response"]["error"].as_str().unwrap();
+    assert!(error.starts_with("ZeroDivisionError") && error.ends_with("Go on."), "{error}");
+    assert_eq!(native["contents"][3]["role"], "model");
+
+    let blind = Model { vision: false, ..model(OpenAiCompletions, compat) };
+    let chat = body(&blind, High, conversation(OpenAiCompletions, &image));
+    assert_eq!(
+        [&chat["messages"][4]["content"], &chat["messages"][5]["role"]],
+        [error, "assistant"]
+    );
 }

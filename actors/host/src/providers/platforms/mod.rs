@@ -98,7 +98,10 @@ impl Provider<'_> {
             Platform::ChatGpt | Platform::Azure => return None,
         };
         let workspace = &self.providers.workspace;
-        model.base_url.is_none().then(|| base_url(workspace, self.own_url(), self.api(model)))
+        model
+            .base_url
+            .is_none()
+            .then(|| base_url(workspace, self.own_url().as_deref(), self.api(model)))
     }
 
     /// What follows the base address, where that is not the protocol's own path.
@@ -132,14 +135,16 @@ impl Provider<'_> {
         }
     }
 
-    /// The catalogue's entry for a model: the provider's own, else that of the model's maker.
+    /// The catalogue's entry for a model: the provider's own, else that of the model's maker, else a relative's.
     pub(super) fn listing(&self, model: &ModelSpec) -> Option<Entry> {
         let id = self.makers_id(model);
         let is_resold = self.platform().is_some() || model.based_on.is_some();
         let makers = if is_resold { &["anthropic", "openai", "google"][..] } else { &[] };
         let own = self.is_hosted().then_some(self.id.as_str());
-        let mut listers = own.into_iter().chain(makers.iter().copied());
-        listers.find_map(|provider| self.open_catalogue().get(provider, id))
+        let listers = || own.into_iter().chain(makers.iter().copied());
+        let listed = listers().find_map(|provider| self.open_catalogue().get(provider, id));
+        listed
+            .or_else(|| listers().find_map(|provider| self.open_catalogue().relative(provider, id)))
     }
 
     /// The ids of the platform's models, with its default first.
