@@ -104,6 +104,10 @@ requests! {
         thinking: Option<ThinkingLevel>,
         plan_mode: Option<PlanMode>,
     } -> String;
+    /// Run a shell command as the user, in a pseudo-terminal. It is joined to the client's if it reads the keyboard.
+    RunInTerminal { command: String, shared: bool, terminal: TerminalOffer } -> ();
+    /// Ask the model about the conversation, which keeps only the cost. The result is the answer.
+    AskAside { question: String } -> String;
     /// Read the settings, the models and the keys again.
     Reload {} -> ();
     /// Take up the sandbox that the settings name, even if that lifts it. Only the terminal that started the session's
@@ -184,6 +188,7 @@ impl Request {
         match self {
             Self::Command(_)
             | Self::Submit(_)
+            | Self::RunInTerminal(_)
             | Self::Configure(_)
             | Self::Reload(_)
             | Self::AdoptSandbox(_)
@@ -192,6 +197,7 @@ impl Request {
             | Self::Revert(_)
             | Self::Undo(_) => RequestKind::Command,
             Self::Fork(_)
+            | Self::AskAside(_)
             | Self::StartMcp(_)
             | Self::ReconnectMcp(_)
             | Self::ManageMemory(_)
@@ -238,6 +244,18 @@ pub enum SlashMeaning {
     CommandOrText,
     /// Nothing is sent unless there is one of that name.
     Command,
+}
+
+/// A client's terminal, for a command that may need one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct TerminalOffer {
+    /// The path of a Unix socket on which the client listens. Once the command reads the keyboard, the session writes
+    /// the pseudo-terminal's path and a line break there, then the command's output, and reads keys from it.
+    pub socket: String,
+    /// The value of `TERM`.
+    pub term: String,
+    pub columns: u16,
+    pub rows: u16,
 }
 
 /// What came of a [`Submit`].

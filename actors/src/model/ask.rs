@@ -39,24 +39,28 @@ impl Ask<'_> {
             max_tokens: max_tokens.min(model.max_tokens),
             cache_key: "omp",
         };
-        let endpoint = providers.endpoint(model).await?;
-        let mut exchange = Exchange::open(providers, model, endpoint, request.encode()).await?;
-        let (mut text, mut text_parts) = (String::new(), Vec::new());
-        while let Some(deltas) = exchange.next().await? {
-            for delta in deltas {
-                match delta {
-                    Delta::Started { part, kind: PartKind::Text } => text_parts.push(part),
-                    Delta::Extended { part, text: more } if text_parts.contains(&part) => {
-                        text += &more
-                    }
-                    Delta::Finished { stop, usage } => return Ok(AskReply { text, stop, usage }),
-                    Delta::Started { .. }
-                    | Delta::Extended { .. }
-                    | Delta::Ended { .. }
-                    | Delta::Counted { .. } => {}
-                }
+        answer(&request, providers).await
+    }
+}
+
+/// Sends a request once, without logging it, and gathers the text of its reply.
+pub async fn answer(request: &Request<'_>, providers: &Providers) -> Result<AskReply, Failure> {
+    let model = request.model;
+    let endpoint = providers.endpoint(model).await?;
+    let mut exchange = Exchange::open(providers, model, endpoint, request.encode()).await?;
+    let (mut text, mut text_parts) = (String::new(), Vec::new());
+    while let Some(deltas) = exchange.next().await? {
+        for delta in deltas {
+            match delta {
+                Delta::Started { part, kind: PartKind::Text } => text_parts.push(part),
+                Delta::Extended { part, text: more } if text_parts.contains(&part) => text += &more,
+                Delta::Finished { stop, usage } => return Ok(AskReply { text, stop, usage }),
+                Delta::Started { .. }
+                | Delta::Extended { .. }
+                | Delta::Ended { .. }
+                | Delta::Counted { .. } => {}
             }
         }
-        Err(Failure::new(FailureKind::Transient, "the reply did not end"))
     }
+    Err(Failure::new(FailureKind::Transient, "the reply did not end"))
 }

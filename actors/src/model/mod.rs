@@ -7,5 +7,5 @@ pub mod settings;
 mod timeouts;
 
 pub use actor::{ModelActor, Stream};
-pub use ask::{Ask, AskReply};
+pub use ask::{Ask, AskReply, answer};
 pub use exchange::Exchange;

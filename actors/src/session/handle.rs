@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use actix::Addr;
 use omp_engine::request::{
-    AwaitRebuild, Configure, Fork, Leave, ListedModel, ManageMemory, ModelRole, RebuildMemory,
-    RebuildProgress, ReconnectMcp, Request, RequestResult, SlashMeaning, Submission, Submit,
+    AskAside, AwaitRebuild, Configure, Fork, Leave, ListedModel, ManageMemory, ModelRole,
+    RebuildMemory, RebuildProgress, ReconnectMcp, Request, RequestResult, RunInTerminal,
+    SlashMeaning, Submission, Submit,
 };
 use omp_engine::rules::Policy;
 use omp_engine::{Command, ErrorKind, Message, State, UserError};
@@ -49,6 +50,15 @@ impl Handle {
             Request::Command(command) => self.send(command).await.map(|()| R::Command)?,
             Request::Submit(submit) => R::Submit(self.submit(submit, cancelled).await?),
             Request::Configure(wanted) => R::Configure(self.configure(wanted).await?),
+            Request::RunInTerminal(RunInTerminal { command, shared, terminal }) => {
+                let arguments = json!({ "command": command, "columns": terminal.columns });
+                self.services.terminals.offer(command, terminal).await?;
+                let run = Command::Run { name: "bash".into(), arguments, shared };
+                self.send(run).await.map(R::RunInTerminal)?
+            }
+            Request::AskAside(AskAside { question }) => {
+                R::AskAside(self.ask_aside(&question).await?)
+            }
             Request::Reload(_) => self.reload().map(R::Reload)?,
             Request::AdoptSandbox(_) => host.config.reload_sandbox().map(R::AdoptSandbox)?,
             Request::Leave(Leave { stop }) => R::Leave(self.leave(stop).await?),

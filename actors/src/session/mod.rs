@@ -1,6 +1,7 @@
 //! The session actor, which alone decides and appends, and the handle that frontends hold.
 
 mod actor;
+mod aside;
 mod connection;
 mod feed;
 mod fork;

@@ -1,6 +1,7 @@
 //! What the sessions of one run share, put together.
 
 use omp_engine::request::SlashCommand;
+use omp_tools::shell::Terminals;
 use omp_tools::skills::commands;
 use omp_tools::snapshots::Recorder;
 use std::path::Path;
@@ -45,6 +46,7 @@ pub struct Services {
     pub extra_tools: Vec<Arc<dyn omp_tools::AnyTool>>,
     pub(super) language_servers: Arc<LanguageServers>,
     pub(super) recorder: Recorder,
+    pub(super) terminals: Arc<Terminals>,
     pub(super) warned: Arc<Warned>,
     /// Empty unless the session is a subagent.
     pub(super) lineage: Lineage,
@@ -70,6 +72,7 @@ impl Services {
             language_servers: language_servers(&host),
             recorder: Recorder::new(host.config.clone(), options.interactive),
             extra_tools: Vec::new(),
+            terminals: Arc::default(),
             warned: Arc::default(),
             lineage: Lineage::default(),
             host,

@@ -30,7 +30,11 @@ fn built_in(
     let changer = || Changer::new(config.clone(), secrets.clone(), servers.clone());
     vec![
         Arc::new(omp_tools::files::Read),
-        Arc::new(omp_tools::shell::Bash { config: config.clone(), jobs: jobs.clone() }),
+        Arc::new(omp_tools::shell::Bash {
+            config: config.clone(),
+            jobs: jobs.clone(),
+            terminals: services.terminals.clone(),
+        }),
         Arc::new(omp_tools::files::Edit(changer())),
         Arc::new(omp_tools::files::ApplyPatch(changer())),
         Arc::new(omp_tools::files::Write(changer())),

@@ -36,7 +36,7 @@ pub use plan::PLAN_USAGE_PAGE;
 pub use target::Target;
 
 use crate::history::{self, Item};
-use crate::{Api, Model, State, ThinkingLevel, ToolSpec, compaction, window};
+use crate::{Api, Caller, Model, Seq, State, ThinkingLevel, ToolSpec, compaction, window};
 
 /// All that is particular to one protocol.
 struct Protocol {
@@ -92,12 +92,27 @@ impl<'a> Request<'a> {
                 cache_key: &state.id,
             });
         }
+        Self::continuing(state, history::of(state))
+    }
+
+    /// A question on the side. It extends the conversation's last request, so the provider's cache has most of it.
+    pub fn aside(state: &'a State, question: &'a str) -> Option<Self> {
+        // A reply whose calls still run has no results to send yet, so it is left out.
+        let is_waiting = state.calls_under_way().any(|(_, call)| call.caller == Caller::Model);
+        let last_reply = state.entries.iter().rfind(|entry| entry.block.as_reply().is_some());
+        let limit = last_reply.filter(|_| is_waiting).map_or(Seq::MAX, |entry| entry.seq);
+        let mut history = history::before(state, limit);
+        history.push(Item::User { text: question.into(), images: Vec::new() });
+        Self::continuing(state, history)
+    }
+
+    fn continuing(state: &'a State, history: Vec<Item<'a>>) -> Option<Self> {
         Some(Self {
-            model,
+            model: state.model_in_use()?,
             thinking: state.thinking,
             system: &state.epoch.system,
             tools: &state.epoch.tools,
-            history: history::of(state),
+            history,
             max_tokens: window::allowance(state, state.reply_limit()),
             cache_key: &state.id,
         })

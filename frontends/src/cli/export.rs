@@ -28,9 +28,9 @@ pub struct Export {
     /// Export the sessions of every folder, oldest first
     #[arg(long, conflicts_with = "session")]
     all: bool,
-    /// The format to write
-    #[arg(long, default_value = FORMATS[0].name, value_parser = formats(), ignore_case = true)]
-    format: String,
+    /// The format to write. By default it is the one that the output's name ends in, or else hindsight
+    #[arg(long, value_parser = formats(), ignore_case = true)]
+    format: Option<String>,
     /// Write to this file. A folder, or a path that ends in /, gets one file for each session
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
@@ -47,7 +47,9 @@ impl Export {
     pub async fn run(self, globals: Globals) -> CliResult {
         let services = globals.services()?;
         let store = services.host.workspace.store();
-        let format = Format::named(&self.format).unwrap_or(&FORMATS[0]);
+        let named = self.format.as_deref().and_then(Format::named);
+        let format =
+            named.or_else(|| Format::of_file(self.output.as_ref()?)).unwrap_or(&FORMATS[0]);
         let scope = Scope::of(&services.memories);
         let sessions: Vec<_> = if self.all {
             let mut listings = store.try_list()?;

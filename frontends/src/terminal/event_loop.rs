@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::time::Duration;
 
-use crossterm::event::{Event, EventStream};
+use crossterm::event::Event;
 use futures_util::StreamExt;
 use futures_util::future::OptionFuture;
 use futures_util::stream::{FuturesOrdered, FuturesUnordered};
@@ -15,6 +15,7 @@ use omp_host::{Host, now};
 
 use super::app::{App, Effect, Exit, Job, SessionRequest, Start, session_request};
 use super::history;
+use super::keyboard;
 use super::link::{Launcher, Link, Opening};
 use super::screen::Screen;
 use super::settings::STOP_ON_HANGUP;
@@ -54,7 +55,7 @@ struct EventLoop {
     tty: Tty,
     screen: Screen,
     /// Dropped while another program has the terminal, or it would read that one's keys.
-    input: Option<EventStream>,
+    input: Option<keyboard::Events>,
     signals: Signals,
     requests: VecDeque<SessionRequest>,
     /// The requests that await their answers. There is one at most, unless a cancel or the end has hurried the others.
@@ -81,7 +82,7 @@ impl EventLoop {
             link,
             tty,
             screen,
-            input: Some(EventStream::new()),
+            input: None,
             signals,
             requests: VecDeque::new(),
             sent: FuturesOrdered::new(),
@@ -135,7 +136,7 @@ impl EventLoop {
         let alarm = self
             .draw_at
             .map(|at| tokio::time::sleep(Duration::from_millis(at.saturating_sub(now()))));
-        let input = self.input.get_or_insert_with(EventStream::new);
+        let input = self.input.get_or_insert_with(keyboard::events);
         tokio::select! {
             biased;
             signalled = self.signals.next() => self.on_signal(signalled)?,

@@ -6,6 +6,7 @@
 
 pub mod app;
 pub mod chord;
+mod clipboard;
 pub mod commands;
 mod diff_viewer;
 pub mod editor;
@@ -14,7 +15,9 @@ mod external_editor;
 mod files;
 mod fuzzy;
 mod git;
+mod handover;
 mod history;
+mod keyboard;
 pub mod keymap;
 pub mod link;
 mod mentions;

@@ -19,6 +19,7 @@ pub const AREA: Area = Area::new(
         &NOTIFY,
         &STOP_ON_HANGUP,
         &KEYS,
+        &VIM,
     ],
 );
 
@@ -80,6 +81,9 @@ pub const KEYS: Setting<Rebindings> = Setting::new(
     Rebindings::default,
     "The keys of the terminal's actions, by the action's name, as in `keys.queue: alt+enter`.",
 );
+
+pub const VIM: Setting<bool> =
+    Setting::new("terminal.vim", || false, "Edit the draft with vim's modes and keys.");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

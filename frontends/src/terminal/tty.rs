@@ -10,11 +10,14 @@ use rustix::io::Errno;
 use rustix::process::{Signal, kill_current_process_group};
 use rustix::termios::{LocalModes, tcgetattr, tcgetwinsize};
 
-/// Bracketed paste, focus reports, unambiguous keys (so that Shift+Enter differs from Enter), and the title saved.
-/// A terminal ignores those that it lacks, so it is never asked which it has.
-const TAKE: &str = "\x1b[?2004h\x1b[?1004h\x1b[>5u\x1b[22;2t";
+/// Bracketed paste, focus reports, unambiguous keys (so that Shift+Enter differs from Enter) as xterm and tmux offer them
+/// and as kitty does, and the title saved. The terminal is never asked which it has, since that would take a round trip.
+/// One that lacks them may take the two for keys as a change of style and as "restore the cursor", so the cursor is
+/// saved before them and the style reset after.
+const TAKE: &str = "\x1b[?2004h\x1b[?1004h\x1b7\x1b[>4;2m\x1b[>5u\x1b[0m\x1b[22;2t";
 /// The reverse, after ending whatever a frame might have left unfinished.
-const GIVE_BACK: &str = "\x1b[?2026l\x1b[0m\x1b[?25h\x1b[23;2t\x1b[<u\x1b[?1004l\x1b[?2004l";
+const GIVE_BACK: &str =
+    "\x1b[?2026l\x1b[?25h\x1b[23;2t\x1b7\x1b[<u\x1b[>4m\x1b[0m\x1b[?1004l\x1b[?2004l";
 const MAX_PANICS: usize = 16;
 
 /// The size of a window, in cells.
@@ -92,7 +95,7 @@ impl Tty {
 
     /// Writes the text in one piece, where `Stdout` would split a frame at its last line break.
     pub fn write(&self, text: &str) -> io::Result<()> {
-        Unbuffered.write_all(text.as_bytes())
+        write(text.as_bytes())
     }
 
     pub fn size(&self) -> Size {
@@ -112,6 +115,11 @@ impl Drop for Tty {
             let _ = write!(io::stderr(), "\n\x1b[J{report}");
         }
     }
+}
+
+/// Writes bytes to the terminal at once.
+pub fn write(bytes: &[u8]) -> io::Result<()> {
+    Unbuffered.write_all(bytes)
 }
 
 fn backtrace() -> String {

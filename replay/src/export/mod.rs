@@ -7,6 +7,7 @@ mod markdown;
 
 use std::collections::HashSet;
 use std::io::{self, Write};
+use std::path::Path;
 
 use omp_engine::TurnEnd;
 use omp_engine::mask::Masker;
@@ -86,6 +87,17 @@ fn receipt_lines(receipt: &omp_engine::receipt::Receipt) -> impl Iterator<Item =
 impl Format {
     pub fn named(name: &str) -> Option<&'static Self> {
         FORMATS.iter().find(|format| format.name.eq_ignore_ascii_case(name))
+    }
+
+    /// The format that a file's name stands for.
+    pub fn of_file(path: &Path) -> Option<&'static Self> {
+        let extension = path.extension()?.to_str()?.to_ascii_lowercase();
+        let extension = match extension.as_str() {
+            "htm" => "html",
+            "markdown" => "md",
+            other => other,
+        };
+        FORMATS.iter().find(|format| format.extension == extension)
     }
 
     /// One session as a whole output.

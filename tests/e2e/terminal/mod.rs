@@ -7,12 +7,14 @@ mod conversation;
 mod detached;
 mod drawing;
 mod editing;
+mod keyboard;
 mod long_sessions;
 mod looks;
 mod modes;
 mod pager;
 mod pulse;
 mod scrubber;
+mod session_commands;
 mod working;
 
 use omp_test_support::Terminal;

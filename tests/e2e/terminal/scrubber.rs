@@ -70,7 +70,7 @@ fn any_window_is_enough() {
     let mut terminal = omp.terminal(["replay"]);
     for (columns, rows) in [(2, 2), (20, 3), (7, 30), (100, 30)] {
         terminal.resize(columns, rows);
-        terminal.send("ikmjq?q/x\r");
+        terminal.enter("ikmjq?q/x");
     }
     terminal.send("G").until("Fixed now.").send("q");
     assert_eq!(terminal.wait(), 0);

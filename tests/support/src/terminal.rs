@@ -94,9 +94,10 @@ impl Terminal {
         self
     }
 
-    /// Types a line, and Enter.
+    /// Types a line, and Enter. While omp has the terminal, that is in the form that cannot be taken for part of a paste.
     pub fn enter(&self, line: &str) -> &Self {
-        self.send(&format!("{line}\r"))
+        let is_taken = self.display().emulator.screen().bracketed_paste();
+        self.send(&format!("{line}{}", if is_taken { "\x1b[13u" } else { "\r" }))
     }
 
     /// In the form that cannot be taken for the start of another key.

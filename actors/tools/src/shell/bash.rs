@@ -1,8 +1,9 @@
 //! The `bash` tool.
 
+use futures_util::future::OptionFuture;
 use omp_engine::approval::ToolApprovalDecision;
 use omp_engine::receipt::Verdict;
-use omp_engine::{Report, ToolKind};
+use omp_engine::{Caller, Report, ToolKind};
 use std::cell::RefCell;
 use std::ffi::OsString;
 use std::io;
@@ -18,6 +19,7 @@ use omp_host::{Config, Workspace};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::attended::{Attended, Offer, Terminals};
 use super::checks::checks_in;
 use super::jobs::{Jobs, Live, NewJob};
 use super::running::{Ending, Running};
@@ -59,6 +61,7 @@ const COLORLESS: [(&str, &str); 2] = [("TERM", "dumb"), ("NO_COLOR", "1")];
 pub struct Bash {
     pub config: Config,
     pub jobs: Arc<Jobs>,
+    pub terminals: Arc<Terminals>,
 }
 
 /// Run a command in a new bash, with no terminal and no input. Returns stdout and stderr together.
@@ -123,7 +126,7 @@ impl Tool for Bash {
     async fn run(&self, args: BashArgs, context: &CallContext) -> Result<(), ToolError> {
         if args.background {
             self.jobs.check_room()?;
-            let running = start(&args, context)?;
+            let (running, _) = start(&args, context, None)?;
             let limit = (args.timeout > 0).then(|| Duration::from_secs(args.timeout));
             report_checks(&args, Verdict::Background, context).await;
             let job = NewJob { title: args.command, is_detached: false, news_bytes: NEWS_BYTES };
@@ -132,11 +135,16 @@ impl Tool for Bash {
                 .adopt(job, context, async move |job: &Live| watch(running, limit, job).await)
                 .await;
         }
-        let mut running = start(&args, context)?;
+        let caller = context.state.call(context.call).map(|call| call.caller);
+        let is_users = matches!(caller, Some(Caller::User { .. }));
+        let offer = is_users.then(|| self.terminals.claim(&args.command)).flatten();
+        let (mut running, attended) = start(&args, context, offer)?;
         let seconds =
             if args.timeout == 0 { DEFAULT_SECONDS } else { args.timeout.min(MAX_SECONDS) };
         let last_printed = RefCell::new(Vec::new());
         let print = async |bytes: &[u8]| {
+            let kept = attended.as_ref().map(|attended| attended.receive(bytes));
+            let bytes = kept.as_deref().unwrap_or(bytes);
             if args.columns.is_some() {
                 let mut last = last_printed.borrow_mut();
                 last.extend_from_slice(bytes);
@@ -144,10 +152,13 @@ impl Tool for Bash {
                 last.drain(..excess);
             }
             context.print(bytes).await;
+            OptionFuture::from(attended.as_ref().map(Attended::show)).await;
         };
+        let wants_keyboard = OptionFuture::from(attended.as_ref().map(Attended::wants_keyboard));
         let ending = tokio::select! {
             biased;
             ending = running.follow(&context.cancel, Some(Duration::from_secs(seconds)), &print) => ending,
+            Some(attended) = wants_keyboard => attended.hand_over(&mut running, &context.cancel, &print).await,
             () = self.jobs.detached(context.call) => {
                 report_checks(&args, Verdict::Background, context).await;
                 let job = NewJob { title: args.command, is_detached: true, news_bytes: NEWS_BYTES };
@@ -157,6 +168,7 @@ impl Tool for Bash {
         };
         let ending = ending.map_err(|error| format!("Lost track of the command: {error}."))?;
         running.finish(&print).await;
+        OptionFuture::from(attended.as_ref().map(Attended::show)).await;
         context.note_colors(&last_printed.take());
         context.summarize(ending.to_string()).await;
         let verdict = match ending {
@@ -237,7 +249,11 @@ fn reader_variables(context: &CallContext) -> Vec<(String, String)> {
     variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
 }
 
-fn start(args: &BashArgs, context: &CallContext) -> Result<Running, ToolError> {
+fn start(
+    args: &BashArgs,
+    context: &CallContext,
+    offer: Option<Offer>,
+) -> Result<(Running, Option<Attended>), ToolError> {
     let CallContext { workspace, config, secrets, .. } = context;
     let refused = |why: String| ToolError::new(format!("The command was not run: {why}."));
     let mut cwd = workspace.resolve(&args.cwd);
@@ -258,15 +274,8 @@ fn start(args: &BashArgs, context: &CallContext) -> Result<Running, ToolError> {
     }
     secrets.learn_from_files_named(&args.command, &cwd);
     let spawn = || {
-        // One pipe for both streams keeps them in order.
-        let terminal = args.columns.and_then(|columns| process::output_terminal(columns).ok());
-        let is_colored = terminal.is_some();
-        let (output, end) = terminal.map_or_else(process::output_pipe, Ok)?;
-        let shell = process::find_program("bash", workspace).unwrap_or("/bin/sh".into());
-        let command = Command::new(shell, workspace)
-            .args(["-c", "--", &args.command, "bash"])
-            .variables(UNATTENDED)
-            .variables(COLORLESS.into_iter().filter(|_| !is_colored))
+        let bash = process::find_program("bash", workspace);
+        let command = Command::new(bash.clone().unwrap_or("/bin/sh".into()), workspace)
             .variables(reader_variables(context))
             .without_variables(["PWD"])
             .cwd(cwd)
@@ -276,7 +285,20 @@ fn start(args: &BashArgs, context: &CallContext) -> Result<Running, ToolError> {
         };
         let keys = secrets.credential_variables().into_iter().filter(is_unneeded);
         let command = command.without_variables(keys);
-        Ok(Running { child: command.stdout(end.try_clone()?).stderr(end).spawn()?, output })
+        if let Some((offer, bash)) = offer.zip(bash) {
+            return offer
+                .start(command, &bash)
+                .map(|(running, attended)| (running, Some(attended)));
+        }
+        // One pipe for both streams keeps them in order.
+        let terminal = args.columns.and_then(|columns| process::output_terminal(columns).ok());
+        let is_colored = terminal.is_some();
+        let (output, end) = terminal.map_or_else(process::output_pipe, Ok)?;
+        let command = command
+            .args(["-c", "--", &args.command, "bash"])
+            .variables(UNATTENDED)
+            .variables(COLORLESS.into_iter().filter(|_| !is_colored));
+        Ok((Running { child: command.stdout(end.try_clone()?).stderr(end).spawn()?, output }, None))
     };
     spawn().map_err(|error: io::Error| match error.kind() {
         io::ErrorKind::ArgumentListTooLong => {

@@ -1,11 +1,14 @@
 //! The shell, and the commands that go on in the background as jobs.
 
+mod attended;
 mod bash;
 mod checks;
+mod full_screen;
 mod job;
 mod jobs;
 mod running;
 
+pub use attended::Terminals;
 pub use bash::Bash;
 pub use job::JobControl;
 pub use jobs::{Jobs, Live, MAX_JOB_OUTPUT_BYTES, NewJob};

@@ -9,6 +9,8 @@ use super::{Definition, Library, template};
 use crate::attach::{self, mentions};
 
 const SKILL: &str = "skill:";
+/// What `/init` stands for, unless a file defines it.
+const INIT: &str = include_str!("init.md");
 const ABOUT_CHARACTERS: usize = 200;
 const MAX_ATTACHED: usize = 100;
 
@@ -37,7 +39,11 @@ pub fn expand(text: &str, config: &Config) -> Result<Option<Message>, UserError>
     let Some((name, typed)) = template::invocation(text) else { return Ok(None) };
     let name = name.to_lowercase();
     let Some(name) = name.strip_prefix(SKILL) else {
-        let found = pick(Library::of_commands(config), "", &name)?;
+        let library = Library::of_commands(config);
+        if name == "init" && !library.found.contains_key(&name) {
+            return Ok(Some(Message::from_user(template::fill(INIT.trim_end(), typed))));
+        }
+        let found = pick(library, "", &name)?;
         return found.map(|found| command(&found, typed, config)).transpose();
     };
     let found = pick(Library::of_skills(config), SKILL, name)?.ok_or_else(|| {

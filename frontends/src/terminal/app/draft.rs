@@ -3,15 +3,16 @@
 use crossterm::event::KeyEvent;
 use futures_util::FutureExt;
 use futures_util::future::ready;
-use omp_engine::request::{SlashMeaning, Submission, Submit};
+use omp_engine::request::{RunInTerminal, SlashMeaning, Submission, Submit, TerminalOffer};
 use omp_engine::{Command, Delivery, Message, UserError};
 use omp_tools::skills::template::invocation;
 use serde_json::json;
 
 use super::{App, Effect, session_request, update};
 use crate::terminal::commands::Slash;
+use crate::terminal::handover::Invitation;
 use crate::terminal::panels::{Item, Picker};
-use crate::terminal::{chord, commands, external_editor, history};
+use crate::terminal::{chord, clipboard, commands, external_editor, history, mentions};
 
 const MAX_WORDS_SEARCHED: usize = 200;
 
@@ -69,6 +70,7 @@ impl App {
         if self.draft.before_caret().ends_with('\\') {
             return self.draft.replace_before_caret(1, "\n");
         }
+        self.restart_vim();
         // What a chip holds is never a prefix.
         let is_prompt = Intent::of(self.draft.typed()) == Intent::Prompt;
         let text = if is_prompt { literal(&self.draft.text()) } else { self.draft.text() };
@@ -83,7 +85,11 @@ impl App {
                     Err(unknown) => self.run_defined(text.clone(), delivery, unknown),
                 };
             }
-            Intent::Shell { command, shared } => run("bash", self.shell_arguments(command), shared),
+            Intent::Shell { command, shared } => match Invitation::new() {
+                Ok(invitation) => return self.run_in_terminal(&text, command, shared, invitation),
+                // Without a folder for the socket, the command can still run with no keyboard.
+                Err(_) => run("bash", self.shell_arguments(command), shared),
+            },
             Intent::Python { code, shared } => {
                 run("eval", json!({ "input": format!("*** Cell py\n{code}") }), shared)
             }
@@ -96,6 +102,41 @@ impl App {
         self.draft.reset("");
         self.remember(&text);
         self.send_then(command, move |app, result| app.hand_back(&text, result));
+    }
+
+    /// Runs a `!` command, and lends it the terminal if it asks for the keyboard.
+    fn run_in_terminal(
+        &mut self,
+        draft: &str,
+        command: &str,
+        shared: bool,
+        invitation: Invitation,
+    ) {
+        self.draft.reset("");
+        self.remember(draft);
+        let terminal = TerminalOffer {
+            socket: invitation.path(),
+            term: self.host.workspace.variable("TERM").unwrap_or("xterm").to_owned(),
+            columns: self.size.columns.try_into().unwrap_or(u16::MAX),
+            rows: self.size.rows.try_into().unwrap_or(u16::MAX),
+        };
+        let draft = draft.to_owned();
+        self.try_ask(
+            RunInTerminal { command: command.to_owned(), shared, terminal },
+            move |app, sent| {
+                if sent.is_err() {
+                    return app.hand_back(&draft, sent);
+                }
+                let wanted = invitation.wanted().map(|handover| {
+                    update(|app| {
+                        if let Some(handover) = handover {
+                            app.lend_terminal(handover.run(), |_, ()| {});
+                        }
+                    })
+                });
+                app.request(Effect::Spawn(wanted.boxed_local()));
+            },
+        );
     }
 
     /// Sends a draft as a prompt, with the files that it mentions.
@@ -152,11 +193,9 @@ impl App {
 
     pub(super) fn paste_into_draft(&mut self, text: &str) {
         if Intent::of(self.draft.typed()) == Intent::Prompt
-            && let Some(mentions) = crate::terminal::mentions::of_dropped_images(text)
+            && let Some(mentions) = mentions::of_dropped_images(text)
         {
-            let in_word = self.draft.before_caret().ends_with(|c: char| !c.is_whitespace());
-            let gap = if in_word { " " } else { "" };
-            return self.draft.insert(&format!("{gap}{mentions}"));
+            return self.insert_mentions(&mentions);
         }
         // A pasted shell transcript or Markdown image is something to talk about.
         if self.draft.is_empty() && (text.starts_with('$') || text.starts_with("![")) {
@@ -166,8 +205,28 @@ impl App {
         self.dismiss_completion();
     }
 
+    pub(super) fn paste_image(&mut self) {
+        let workspace = self.host.workspace.clone();
+        let pasted = async move {
+            let saved = clipboard::save_image(&workspace).await;
+            update(|app| {
+                app.on_success(saved, |app, path| {
+                    app.insert_mentions(&(mentions::write(&path.to_string_lossy()) + " "));
+                    app.pasted_images.push(path);
+                });
+            })
+        };
+        self.request(Effect::Spawn(pasted.boxed_local()));
+    }
+
+    fn insert_mentions(&mut self, mentions: &str) {
+        let in_word = self.draft.before_caret().ends_with(|c: char| !c.is_whitespace());
+        self.draft.insert(&format!("{}{mentions}", if in_word { " " } else { "" }));
+    }
+
     /// It can be recalled in this run, but what was never sent is not stored.
     pub(super) fn discard_draft(&mut self) {
+        self.restart_vim();
         self.history.add(&self.draft.text());
         self.draft.set_text("");
     }

@@ -1,13 +1,14 @@
-//! Who gets a key: a panel, else an approval that has the focus, the completions, the key table, the draft.
+//! Who gets a key: a panel, else an approval that has the focus, vim mode, the completions, the key table, the draft.
 
-use crossterm::event::{Event, KeyEvent, KeyEventKind};
+use crossterm::event::{Event, KeyEvent, KeyEventKind, KeyModifiers};
 use omp_engine::Millis;
 
 use super::{App, keys};
 use crate::terminal::chord::Chord;
+use crate::terminal::editor::is_typing;
 use crate::terminal::keymap::Keymap;
 use crate::terminal::panels::field_width;
-use crate::terminal::settings::KEYS;
+use crate::terminal::settings::{KEYS, VIM};
 
 const TWICE_WITHIN_MS: Millis = 2000;
 
@@ -47,6 +48,7 @@ impl App {
             // The look is copied freely, so it cannot own the name. This leaks a few bytes for each rebinding.
             self.look.unfold_key = unfold_key.leak();
         }
+        self.vim = self.host.config.get(&VIM).then(|| self.vim.take().unwrap_or_default());
         for problem in self.keys.problems.clone() {
             self.warn(&problem);
         }
@@ -87,11 +89,41 @@ impl App {
 
     /// Handles a key that neither a panel nor an approval has taken.
     pub fn draft_key(&mut self, key: KeyEvent) {
+        if let Some(key) = self.vim_key(key) {
+            self.plain_key(key);
+        }
+        self.complete();
+        if let Some(vim) = self.vim.as_ref().filter(|vim| !vim.is_inserting()) {
+            vim.settle(&mut self.draft);
+            self.dismiss_completion();
+        }
+    }
+
+    /// Offers a key to vim mode, and returns the key that is left to handle.
+    fn vim_key(&mut self, mut key: KeyEvent) -> Option<KeyEvent> {
+        let Some(vim) = &mut self.vim else { return Some(key) };
+        // Esc with a letter close behind it arrives as Alt and that letter.
+        let letter = KeyEvent::new(key.code, key.modifiers - KeyModifiers::ALT);
+        let is_bound = keys::BINDINGS.iter().any(|it| self.keys.is(key, it.action.name));
+        if is_typing(key).is_none() && is_typing(letter).is_some() && !is_bound {
+            vim.escape(&mut self.draft);
+            key = letter;
+        }
+        vim.key(&mut self.draft, key)
+    }
+
+    /// A new draft starts in insert mode.
+    pub(super) fn restart_vim(&mut self) {
+        if let Some(vim) = &mut self.vim {
+            vim.restart();
+        }
+    }
+
+    fn plain_key(&mut self, key: KeyEvent) {
         let is_handled = self.completion_key(key) || keys::run(self, key);
         if !is_handled && !self.draft.mapped_key(key, field_width(self.size.columns), &self.keys) {
             self.history_key(key);
         }
-        self.complete();
     }
 
     fn paste(&mut self, text: &str) {

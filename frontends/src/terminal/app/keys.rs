@@ -44,6 +44,7 @@ pub const BINDINGS: &[Binding] = &[
     bind("complete", "tab", "Complete, or open the paste beside the caret", App::tab),
     bind("history", "ctrl+r", "Search past prompts", App::search_history),
     bind("externalEditor", "ctrl+g", "Edit the draft in $VISUAL or $EDITOR", App::edit_draft_outside),
+    bind("pasteImage", "ctrl+v alt+v", "Attach the image on the clipboard", App::paste_image),
     bind("model", "ctrl+p", "Choose the model", |app| commands::run_named(app, "model")),
     bind("nextRole", "alt+p", "Switch to the next role's model, for this session", commands::next_role),
     bind("nextThinking", "shift+tab", "Switch to the next thinking level", commands::next_thinking_level),

@@ -27,7 +27,7 @@ use std::collections::VecDeque;
 use omp_engine::{Event, Millis, Record, Severity, State, TurnEnd, UserError};
 use omp_host::Host;
 
-use super::editor::Editor;
+use super::editor::{Editor, Vim};
 use super::history::History;
 use super::keymap::Keymap;
 use super::link::{Role, SessionAccess};
@@ -54,6 +54,10 @@ pub struct App {
     pub look: RenderOptions,
     pub draft: Editor,
     pub keys: Keymap,
+    /// Present while the draft is edited as in vim.
+    vim: Option<Vim>,
+    /// The files of pasted images, which last until omp exits.
+    pasted_images: Vec<tempfile::TempPath>,
     pub effects: VecDeque<Effect>,
     /// Nothing of this run is kept on disk.
     pub unsaved: bool,
@@ -89,6 +93,8 @@ impl App {
             draft: Editor::default(),
             effects: VecDeque::new(),
             unsaved: false,
+            vim: None,
+            pasted_images: Vec::new(),
             access: SessionAccess::default(),
             stopped_here: false,
             panel: None,

@@ -89,6 +89,7 @@ impl App {
             |call: &Call| call.started_at.is_some_and(|at| at + LONG_COMMAND_MS <= self.now);
         let may_detach = state.foreground_commands().filter_map(|id| state.call(id)).any(is_long);
         let fields = [
+            self.vim.as_ref().map(|vim| (0, Line::new(vim.label(&self.draft), theme.accent))),
             planning.then(|| (0, Line::new("plan mode", theme.warning))),
             has_plan.then(|| (1, Line::new("/plan accept", theme.muted))),
             (jobs > 0).then(|| (1, Line::new(figures::count(jobs, "job"), theme.accent))),

@@ -9,13 +9,16 @@ use super::panels::Item;
 
 mod agents;
 mod approvals;
+mod btw;
 mod compact;
 mod context;
 mod copy;
 pub mod defined;
 mod diff;
+mod export;
 mod fork;
 mod help;
+mod init;
 mod jobs;
 mod login;
 mod mcp;
@@ -29,6 +32,7 @@ mod resume;
 mod review;
 mod rewind;
 mod settings;
+mod status;
 mod thinking;
 mod undo;
 mod usage;
@@ -46,14 +50,18 @@ pub const ALL: &[Slash] = &[
     plan::COMMAND,
     approvals::COMMAND,
     thinking::COMMAND,
+    btw::COMMAND,
     compact::COMMAND,
     context::COMMAND,
     usage::COMMAND,
     copy::COMMAND,
+    export::COMMAND,
     jobs::COMMAND,
     agents::COMMAND,
     rename::COMMAND,
     settings::COMMAND,
+    status::COMMAND,
+    init::COMMAND,
     memory::COMMAND,
     mcp::COMMAND,
     login::COMMAND,

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crossterm::event::{Event, EventStream, KeyEventKind};
+use crossterm::event::{Event, KeyEventKind};
 use futures_util::StreamExt;
 use omp_engine::UserError;
 use omp_engine::request::GetDiff;
@@ -10,6 +10,7 @@ use omp_engine::request::GetDiff;
 use super::{Action, Viewer};
 use crate::terminal::chord;
 use crate::terminal::event_loop::unusable;
+use crate::terminal::keyboard;
 use crate::terminal::link::Peer;
 use crate::terminal::signals::{Signalled, Signals, ended_by_signal};
 use crate::terminal::tty::Tty;
@@ -19,7 +20,7 @@ use crate::terminal::window::Window;
 pub async fn run(mut viewer: Viewer, session: Rc<dyn Peer>) -> Result<String, UserError> {
     let mut signals = Signals::listen().map_err(unusable)?;
     let mut window = Window::open().map_err(unusable)?;
-    let mut input = EventStream::new();
+    let mut input = keyboard::events();
     loop {
         match viewer.action.take() {
             Some(Action::Leave) => return Ok(viewer.prompt()),

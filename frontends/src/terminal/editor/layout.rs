@@ -1,12 +1,13 @@
 //! The draft as rows of a given width, and the caret's place among them.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use omp_text::{Line, Style};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Editor, Last, chips};
+use super::{Editor, Last, Selection, chips};
 
 /// The draft as it is drawn.
 #[derive(Debug, PartialEq)]
@@ -28,11 +29,28 @@ impl Editor {
     /// Lays the draft out, with its chips in the style `chip`.
     pub fn layout(&self, width: usize, chip: Style) -> Layout {
         let rows = self.rows(width);
+        let selected = self.selected();
         let add = |line: Line, cell: &Cell| {
-            line.with(&cell.shown, if cell.is_chip { chip } else { Style::PLAIN })
+            let style = if cell.is_chip { chip } else { Style::PLAIN };
+            line.with(
+                &cell.shown,
+                if selected.contains(&cell.offset) { style.reverse() } else { style },
+            )
         };
         let lines = rows.iter().map(|row| row.iter().fold(Line::default(), add));
         Layout { caret: self.locate(&rows), rows: lines.collect() }
+    }
+
+    /// The offsets at which the selected graphemes start.
+    fn selected(&self) -> Range<usize> {
+        let Some(Selection { anchor, is_lines }) = self.selection else { return 0..0 };
+        let (first, last) = (anchor.min(self.now.caret), anchor.max(self.now.caret));
+        if !is_lines {
+            return first..last + 1;
+        }
+        let text = &self.now.text;
+        text[..first].rfind('\n').map_or(0, |at| at + 1)
+            ..text[last..].find('\n').map_or(text.len(), |at| last + at)
     }
 
     pub(super) fn move_vertically(&mut self, by: isize, width: usize) -> bool {

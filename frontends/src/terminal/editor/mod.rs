@@ -7,6 +7,7 @@ mod keys;
 mod layout;
 #[cfg(test)]
 mod tests;
+mod vim;
 
 use std::ops::Range;
 
@@ -14,6 +15,7 @@ use unicode_segmentation::{GraphemeCursor, UnicodeSegmentation};
 
 use chips::Chips;
 pub use keys::{BINDINGS, is_typing};
+pub use vim::Vim;
 
 const MAX_UNDO_STEPS: usize = 200;
 const MAX_KILLS: usize = 32;
@@ -27,6 +29,26 @@ pub struct Editor {
     redo: Vec<UndoPoint>,
     kills: Vec<String>,
     last: Last,
+    selection: Option<Selection>,
+    undo_group: UndoGroup,
+}
+
+/// The text from an offset to the caret, with the graphemes at both ends. Any change ends it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Selection {
+    anchor: usize,
+    /// It covers the whole lines of both ends.
+    is_lines: bool,
+}
+
+/// Whether changes are being gathered into one step of undo.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum UndoGroup {
+    #[default]
+    None,
+    /// The next change begins the step.
+    Opened,
+    Begun,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -88,6 +110,7 @@ impl Editor {
     /// Replaces everything, as one step that can be undone.
     pub fn set_text(&mut self, text: &str) {
         let text = self.chips.escape(text);
+        self.undo_group = UndoGroup::None;
         self.splice(0..self.now.text.len(), &text, Last::Other);
     }
 
@@ -146,9 +169,16 @@ impl Editor {
         if range.is_empty() && text.is_empty() {
             return;
         }
-        if kind != self.last || !matches!(kind, Last::Typed | Last::Erased) {
+        let continues = kind == self.last && matches!(kind, Last::Typed | Last::Erased);
+        if self.undo_group == UndoGroup::Opened
+            || (self.undo_group == UndoGroup::None && !continues)
+        {
             push_bounded(&mut self.undo, self.now.clone(), MAX_UNDO_STEPS);
         }
+        if self.undo_group == UndoGroup::Opened {
+            self.undo_group = UndoGroup::Begun;
+        }
+        self.selection = None;
         self.redo.clear();
         self.now.text.replace_range(range.clone(), text);
         self.now.caret = range.start + text.len();
@@ -195,6 +225,8 @@ impl Editor {
     }
 
     fn undo(&mut self) {
+        self.selection = None;
+        self.undo_group = UndoGroup::None;
         if let Some(earlier) = self.undo.pop() {
             self.redo.push(std::mem::replace(&mut self.now, earlier));
         }
@@ -202,6 +234,7 @@ impl Editor {
     }
 
     fn redo(&mut self) {
+        self.selection = None;
         if let Some(later) = self.redo.pop() {
             self.undo.push(std::mem::replace(&mut self.now, later));
         }

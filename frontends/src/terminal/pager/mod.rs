@@ -4,7 +4,7 @@ mod reader;
 
 use std::sync::Arc;
 
-use crossterm::event::{Event, EventStream, KeyEventKind};
+use crossterm::event::{Event, KeyEventKind};
 use futures_util::StreamExt;
 use omp_draw::{RenderOptions, Unfolded};
 use omp_engine::state::Block;
@@ -30,7 +30,7 @@ pub async fn run(
 ) -> Result<(), UserError> {
     let mut signals = Signals::listen().map_err(unusable)?;
     let mut window = Window::open().map_err(unusable)?;
-    let mut input = EventStream::new();
+    let mut input = crate::terminal::keyboard::events();
     window.draw(vec![look.muted("Unfolding the conversation")].into()).map_err(unusable)?;
     if let Some(folder) = folder {
         restore_cut_outputs(&mut state, &folder);

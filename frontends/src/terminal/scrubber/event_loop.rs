@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crossterm::event::{Event, EventStream, KeyEventKind};
+use crossterm::event::{Event, KeyEventKind};
 use futures_util::StreamExt;
 use futures_util::future::OptionFuture;
 use omp_engine::{Millis, Seq, UserError};
@@ -35,7 +35,7 @@ pub async fn run(
 ) -> Result<Option<Choice>, UserError> {
     let mut signals = Signals::listen().map_err(unusable)?;
     let mut window = Window::open().map_err(unusable)?;
-    let mut input = EventStream::new();
+    let mut input = crate::terminal::keyboard::events();
     let is_live = folder.is_live();
     let mut opening = tokio::task::spawn_blocking(move || open(&folder, at, purpose));
     let _ = window.draw(vec![Line::new("Reading the log", options.theme.muted)].into());
