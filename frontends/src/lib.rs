@@ -5,6 +5,7 @@
 mod acp;
 pub mod archive;
 pub mod cli;
+mod confirm;
 mod diagnostics;
 mod globals;
 mod interruptions;
@@ -14,6 +15,8 @@ mod print;
 mod rpc;
 mod settings;
 pub mod terminal;
+mod trust_question;
+mod worktrees;
 
 pub use acp::announcement as acp_announcement;
 pub use settings::SETTINGS;

@@ -31,7 +31,7 @@ pub use damage::{Cause, Damage};
 pub use draft::Draft;
 pub use files::Stamp;
 pub use folder::{ARTIFACTS, SessionFolder};
-pub use live::{LiveCall, LiveFile, LiveSession};
+pub use live::{Changes, Ending, LiveCall, LiveFile, LiveSession};
 pub use load::Loaded;
 pub use lock::{Lock, LockedFile};
 pub use meta::Meta;

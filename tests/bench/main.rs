@@ -10,6 +10,7 @@ mod keystroke;
 mod long_run;
 mod masking;
 mod mcp;
+mod overview;
 mod questions;
 mod review;
 mod searching;
@@ -24,6 +25,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("long_run", long_run::run),
     ("masking", || masking::run().unwrap()),
     ("mcp", mcp::run),
+    ("overview", overview::run),
     ("questions", || questions::run().unwrap()),
     ("review", review::run),
     ("searching", || searching::run().unwrap()),

@@ -7,6 +7,7 @@ use omp_tools::NestedCall;
 use omp_tools::shell::Jobs;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use actix::{
@@ -114,6 +115,9 @@ impl SessionActor {
         let due = |effect: &Effect| if effect.needs_sync() { self.state.seq } else { 0 };
         self.held.extend(progress.effects.into_iter().map(|effect| (due(&effect), effect)));
         self.workers.watchers.show(&progress.records, &self.state);
+        if progress.records.iter().any(|record| matches!(record.event, Event::TurnEnded { .. })) {
+            self.handle.presence.turn_ended();
+        }
         let only_streams = progress.records.iter().all(|record| {
             matches!(record.event, Event::PartExtended { .. } | Event::CallPrinted { .. })
         });
@@ -357,7 +361,11 @@ impl Handler<Close> for SessionActor {
     fn handle(&mut self, _: Close, context: &mut Context<Self>) -> Self::Result {
         self.workers.stop_all();
         context.stop();
-        self.live_file = None;
+        if let Some(live_file) = self.live_file.take()
+            && self.handle.presence.is_unseen.load(Ordering::Relaxed)
+        {
+            live_file.keep();
+        }
         let clients_told = self.socket.take().and_then(Result::ok).map(Socket::close);
         MessageResult((self.journal.close(std::mem::take(&mut self.state)), clients_told))
     }

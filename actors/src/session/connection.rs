@@ -4,6 +4,8 @@
 
 use std::io;
 use std::pin::pin;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
 
 use futures_util::{StreamExt, stream};
 use omp_engine::request::{Request, RequestKind, Submit};
@@ -33,6 +35,8 @@ struct Line {
     request: Result<Request, UserError>,
     /// Set off as soon as a later line is a `cancel`, a `leave` or a `stop`.
     cancelled: CancellationToken,
+    /// Held by a prompt that may wait for an MCP server, until it is done.
+    _expansion: Option<Arc<()>>,
 }
 
 enum ClientInput {
@@ -59,6 +63,9 @@ pub fn serve(
     output: impl AsyncWrite,
 ) -> impl Future<Output = io::Result<Result<(), UserError>>> {
     let client = Client::of(&session.presence);
+    if transport == Transport::Socket {
+        session.presence.is_unseen.store(false, Ordering::Relaxed);
+    }
     let detached = session.detached();
     async move {
         let mut output = pin!(output);
@@ -87,7 +94,8 @@ async fn handle_input(
     input: impl AsyncBufRead,
     to: mpsc::Sender<ClientInput>,
 ) {
-    let respond = async |Line { id, request, cancelled }: Line| {
+    let respond = async |line: Line| {
+        let Line { id, request, cancelled, _expansion } = line;
         let result = match request {
             Ok(Request::Command(Command::Prompt { message, delivery }))
                 if transport == Transport::Stdio =>
@@ -117,15 +125,22 @@ async fn handle_input(
         None
     });
     let responding = concurrent.for_each_concurrent(MAX_CONCURRENT, &respond);
-    tokio::join!(read_lines(input, sender), responding);
+    tokio::join!(read_lines(input, sender, &respond), responding);
     if let Ok(state) = session.state().await {
         let _ = to.send(ClientInput::End(state.seq)).await;
     }
 }
 
-async fn read_lines(input: impl AsyncBufRead, lines: mpsc::Sender<Line>) {
+/// Queues the lines. Only an answer that would wait behind a slash command goes to `overtake`, since the turn that
+/// asked has nothing to do with that command's MCP server.
+async fn read_lines(
+    input: impl AsyncBufRead,
+    lines: mpsc::Sender<Line>,
+    overtake: impl AsyncFn(Line),
+) {
     let mut input = pin!(input);
     let mut cancelled = CancellationToken::new();
+    let mut expanding = Weak::new();
     while let Ok(Some(line)) = read_line(&mut input).await {
         let Some((id, request)) = rpc::parse(&line) else { continue };
         if matches!(
@@ -133,8 +148,24 @@ async fn read_lines(input: impl AsyncBufRead, lines: mpsc::Sender<Line>) {
             Ok(Request::Command(Command::Cancel) | Request::Leave(_) | Request::Stop(_))
         ) {
             std::mem::take(&mut cancelled).cancel();
+            expanding = Weak::new();
         }
-        let _ = lines.send(Line { id, request, cancelled: cancelled.clone() }).await;
+        let mut expansion = None;
+        if let Ok(
+            Request::Submit(Submit { message, .. })
+            | Request::Command(Command::Prompt { message, .. }),
+        ) = &request
+            && message.text.starts_with('/')
+        {
+            expanding = Arc::downgrade(expansion.insert(Arc::new(())));
+        }
+        let is_answer = matches!(request, Ok(Request::Command(Command::Answer { .. })));
+        let line = Line { id, request, cancelled: cancelled.clone(), _expansion: expansion };
+        if is_answer && expanding.strong_count() > 0 {
+            overtake(line).await;
+        } else {
+            let _ = lines.send(line).await;
+        }
     }
 }
 

@@ -49,7 +49,7 @@ use presence::Presence;
 
 pub use feed::{Feed, Tail};
 pub use fork::{Fork, ForkSource, fork};
-pub use live::watch_live;
+pub use live::watch_overview;
 pub use remote::{Attached, Connecting, Parting, Remote};
 pub use services::{Options, Services};
 
@@ -104,6 +104,11 @@ impl Session {
                 (folder, None, State::default(), Some(Arc::new(scratch)))
             }
         };
+        let presence = Presence {
+            is_unsaved: scratch.is_some(),
+            is_unseen: services.options.in_background.into(),
+            ..Presence::default()
+        };
         let mut context = Context::new();
         let handle = Handle {
             address: context.address(),
@@ -111,7 +116,7 @@ impl Session {
             folder,
             command_lock: Arc::default(),
             rebuild_progress: Default::default(),
-            presence: Arc::new(Presence { is_unsaved: scratch.is_some(), ..Presence::default() }),
+            presence: Arc::new(presence),
         };
         let mut actor = SessionActor::new(&handle, toolbox.clone(), jobs.clone(), lock, state);
         let opened_with = actor.open(torn_tail, &mut context);

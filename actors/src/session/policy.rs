@@ -65,7 +65,8 @@ impl Policy for Services {
 
     fn memory(&self) -> Choice {
         let choice = crate::memory::settings::choice(&self.host.config);
-        Choice { automatic: choice.automatic && !self.lineage.is_subagent(), ..choice }
+        let is_kept_out = self.lineage.is_subagent() || self.options.is_trial;
+        Choice { automatic: choice.automatic && !is_kept_out, ..choice }
     }
 
     fn limits(&self) -> Limits {

@@ -20,11 +20,22 @@ pub struct Presence {
     pub is_detached: AtomicBool,
     /// No new client can find the session, so its work ends with its last one.
     pub is_unsaved: bool,
+    /// No client has seen how the last turn ended, so the session stays in the overview once it has closed.
+    pub is_unseen: AtomicBool,
     /// The owner closes the session once `closing` is set off.
     pub closes_on_request: AtomicBool,
     pub closing: CancellationToken,
     /// The reports of a detached owner's panics, which has no stderr to print them on.
     pub panics: Mutex<Vec<String>>,
+}
+
+impl Presence {
+    /// Notes that a turn has ended, perhaps with nobody there to see it.
+    pub fn turn_ended(&self) {
+        if self.is_detached.load(Ordering::Relaxed) && *self.clients.borrow() == 0 {
+            self.is_unseen.store(true, Ordering::Relaxed);
+        }
+    }
 }
 
 /// Counts as one client until it is dropped.

@@ -28,6 +28,10 @@ pub struct Options {
     pub append_system_prompt: Option<String>,
     /// Somebody can answer questions.
     pub interactive: bool,
+    /// The client that starts the session does not stay to watch it.
+    pub in_background: bool,
+    /// The user may well reject what the session does, so memory does not take it in unasked.
+    pub is_trial: bool,
     /// A session without a title gets one from a small model.
     pub titles: bool,
     /// An editor's MCP servers, as entries of `mcp.json`.

@@ -9,8 +9,9 @@ use omp_host::{Workspace, WorktreeHome};
 use omp_tools::worktree::{Purpose, Worktree};
 
 use super::confirm::confirm;
-use super::{CliResult, Globals, print, say, worktree};
+use super::{CliResult, Globals, print, say};
 use crate::archive::{self, Cleanup};
+use crate::worktrees;
 use omp_text::figures::{count, size};
 use omp_text::sanitize;
 
@@ -74,9 +75,9 @@ impl Gc {
         }
         for spare in &worktrees {
             // Work may have begun in it while the question waited.
-            if worktree::reason_to_keep(&workspace, spare).await.is_none() {
+            if worktrees::reason_to_keep(&workspace, spare).await.is_none() {
                 let before = archive::bytes_in(&spare.root);
-                failures.extend(worktree::remove(spare).await.err());
+                failures.extend(worktrees::remove(spare).await.err());
                 freed += before.saturating_sub(archive::bytes_in(&spare.root));
             }
         }
@@ -91,13 +92,13 @@ impl Gc {
     async fn discard_worktrees(&self, workspace: &Arc<Workspace>) -> CliResult {
         let mut named = Vec::new();
         for name in &self.worktree {
-            let found = worktree::find(workspace, name)?;
-            if let Some(live) = worktree::sessions_in(workspace, &found)?.iter().find(|it| it.live)
+            let found = worktrees::find(workspace, name)?;
+            if let Some(live) = worktrees::sessions_in(workspace, &found)?.iter().find(|it| it.live)
             {
                 let message = format!("session {} is open in `{}`", live.short_id, found.name);
                 return Err(UserError::new(message).hint("close it first").into());
             }
-            let reason = worktree::reason_to_keep(workspace, &found).await;
+            let reason = worktrees::reason_to_keep(workspace, &found).await;
             let reason = reason.map(|reason| format!(", although {reason}")).unwrap_or_default();
             print(&format!("delete the worktree {}{reason}", found.root.display()))?;
             named.push(found);
@@ -105,7 +106,7 @@ impl Gc {
         let worktrees = count(named.len(), "worktree");
         confirm(&format!("Delete {worktrees} for good?"), self.yes)?;
         for found in &named {
-            worktree::remove(found).await?;
+            worktrees::remove(found).await?;
         }
         print(&format!("Deleted {worktrees}."))
     }
@@ -118,8 +119,8 @@ async fn spare_worktrees(workspace: &Arc<Workspace>) -> Vec<Worktree> {
     for found in homes.iter().flat_map(|home| Worktree::list(workspace, home)) {
         // A terminal has no session until its first prompt.
         let is_starting = found.age().is_some_and(|age| age < DAY)
-            && worktree::sessions_in(workspace, &found).is_ok_and(|sessions| sessions.is_empty());
-        let reason = match worktree::reason_to_keep(workspace, &found).await {
+            && worktrees::sessions_in(workspace, &found).is_ok_and(|sessions| sessions.is_empty());
+        let reason = match worktrees::reason_to_keep(workspace, &found).await {
             None if !found.root.exists() => None,
             None if found.purpose() == Purpose::Subagent => Some("a subagent left it".into()),
             None if is_starting => Some("a session may be about to start in it".into()),

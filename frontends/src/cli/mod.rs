@@ -4,9 +4,9 @@ mod acp;
 mod arguments;
 mod attach;
 mod blame;
+mod columns;
 mod completions;
 mod config;
-mod confirm;
 mod diff;
 mod eval;
 mod export;
@@ -20,6 +20,7 @@ mod mcp;
 mod memory;
 mod merge;
 mod models;
+mod overview;
 mod replay;
 mod rerun;
 mod run;
@@ -39,6 +40,7 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 use omp_actors::session::owner;
 
+use crate::confirm;
 use crate::globals::Globals;
 use crate::interruptions::Interruptions;
 use crate::output::{CliError, CliResult, print, print_json, say, warn_all};
@@ -65,6 +67,7 @@ macro_rules! subcommands {
 subcommands! {
     replay::Replay,
     attach::Attach,
+    overview::Overview,
     wait::Wait,
     stop::Stop,
     fork::Fork,

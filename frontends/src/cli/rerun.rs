@@ -11,7 +11,7 @@ use futures_util::future::join_all;
 use omp_actors::session::settings::{MAX_COST, MAX_TIME};
 use omp_actors::session::{ForkSource, Options};
 use omp_engine::state::Block;
-use omp_engine::{Author, ErrorKind, Message, Seq, State, UserError};
+use omp_engine::{Author, ErrorKind, Event, Message, Seq, State, TurnEnd, UserError};
 use omp_host::Flags;
 use omp_store::SessionFolder;
 use omp_text::figures::count;
@@ -67,6 +67,8 @@ struct Prompt {
     message: Message,
     /// The user said more while the turn ran.
     was_steered: bool,
+    /// It is absent if the turn is still under way, or crashed.
+    first_run: Option<Outcome>,
 }
 
 impl Rerun {
@@ -108,7 +110,7 @@ impl Rerun {
         if self.json {
             print_json(&outcomes, &mut stdout())?;
         } else {
-            print(&table::render(&outcomes))?;
+            print(&table::render(prompt.first_run.as_ref(), &outcomes))?;
         }
         let mut hint =
             "`omp merge WORKTREE --patch` shows a result, and `omp merge WORKTREE` takes it"
@@ -159,7 +161,7 @@ impl Rerun {
         ];
         let given = flags.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
         let flags = Flags { overrides: given.collect(), trusted: self.trust, ..Flags::default() };
-        Options { flags, ..Options::default() }
+        Options { flags, is_trial: true, ..Options::default() }
     }
 }
 
@@ -167,7 +169,15 @@ impl Rerun {
 fn find_prompt(session: &SessionFolder, at: Option<Seq>) -> Result<(Prompt, State), UserError> {
     let (mut state, mut prompts) = (State::default(), Vec::<Prompt>::new());
     for record in omp_replay::Playback::new(session, None) {
-        state.apply(&record?);
+        let record = record?;
+        let ends = matches!(&record.event, Event::TurnEnded { end } if *end != TurnEnd::Crashed);
+        let ended = state.turn.as_ref().filter(|_| ends).cloned();
+        state.apply(&record);
+        if let Some(turn) = ended
+            && let Some(prompt) = prompts.last_mut().filter(|prompt| prompt.seq == turn.seq)
+        {
+            prompt.first_run = Some(Outcome::of_first_run(&turn, &state));
+        }
         let (seq, Some(turn)) = (state.seq, &state.turn) else { continue };
         let Some(Block::Message(message)) = state.entry(seq).map(|entry| &entry.block) else {
             continue;
@@ -176,7 +186,12 @@ fn find_prompt(session: &SessionFolder, at: Option<Seq>) -> Result<(Prompt, Stat
             continue;
         }
         if turn.seq == seq {
-            prompts.push(Prompt { seq, message: message.clone(), was_steered: false });
+            prompts.push(Prompt {
+                seq,
+                message: message.clone(),
+                was_steered: false,
+                first_run: None,
+            });
         } else if let Some(last) = prompts.last_mut() {
             last.was_steered = true;
         }

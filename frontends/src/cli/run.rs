@@ -133,8 +133,9 @@ impl Run {
         let Some(value) = self.worktree.take() else { return self.start(globals).await };
         let name = worktree::name_from(value, &mut self.words)?;
         let visit = worktree::Visit::start(&globals, name, self.continue_last).await?;
+        let in_background = self.background;
         let result = self.start(globals.moved_to(visit.cwd.clone())?).await;
-        visit.end().await;
+        visit.end(in_background && result.is_ok()).await;
         result
     }
 
@@ -207,6 +208,7 @@ impl Run {
                 draft: std::mem::take(&mut self.draft),
                 pick_session,
                 unsaved: self.no_session,
+                from_overview: false,
             };
             let launcher = terminal::Launcher::new(services);
             let link = launcher.begin(opening).await?;
@@ -239,6 +241,7 @@ impl Run {
             system_prompt: self.system_prompt.clone(),
             append_system_prompt: self.append_system_prompt.clone(),
             interactive,
+            in_background: self.background,
             titles: interactive && self.mode.is_none(),
             flags: Flags {
                 overrides: flags
@@ -256,7 +259,7 @@ impl Run {
     fn locate(&self, globals: &Globals, options: Options) -> CliResult<(Arc<Services>, Opening)> {
         let (services, opening) = self.find(globals, options)?;
         if services.options.interactive && stdin().is_terminal() {
-            super::trust::ask(&services.host)?;
+            crate::trust_question::ask(&services.host)?;
         }
         Ok((services, opening))
     }

@@ -1,11 +1,15 @@
 //! `omp undo`: files as they were before the last turn that changed any, or at an event.
 
 use std::io::{Write, stdout};
+use std::sync::Arc;
 
 use omp_actors::session::{Opening, Session};
 use omp_engine::request::{self, PreviewUndo};
 use omp_engine::undo::{Preview, Restored};
 use omp_engine::{Seq, UserError};
+use omp_host::{Workspace, WorktreeHome};
+use omp_store::SessionFolder;
+use omp_tools::worktree::Worktree;
 
 use super::confirm::confirm;
 use super::{CliResult, Globals, print, say};
@@ -31,8 +35,20 @@ pub struct Undo {
 
 impl Undo {
     pub async fn run(self, globals: Globals) -> CliResult {
-        let here = globals.workspace()?;
-        let folder = here.store().find(&self.session, &here.cwd)?;
+        let here = Arc::new(globals.workspace()?);
+        let folder = here.store().find(&self.session, &here.cwd);
+        if self.session == "last" && self.at.is_none() {
+            refuse_after_merge(&here, folder.as_ref().ok()).await?;
+        }
+        let folder = folder?;
+        let cwd = folder.meta().unwrap_or_default().cwd;
+        if let Some(worktree) = Worktree::holding(&here, &cwd)
+            && worktree.merged_at().await.is_some()
+        {
+            let name = &worktree.name;
+            let back = format!("`omp merge {name} --undo` takes its merge back");
+            say("note", &format!("this changes only the worktree `{name}`; {back}"));
+        }
         if folder.is_live() {
             return Err(UserError::new(format!("session {} is open", folder.id()))
                 .hint("use `/undo` there, or close it first")
@@ -109,6 +125,28 @@ impl Undo {
         }
         Ok(())
     }
+}
+
+/// Fails if a merge came after the folder's last session. The user then means the merge, and would lose an older turn.
+async fn refuse_after_merge(
+    here: &Arc<Workspace>,
+    last: Option<&SessionFolder>,
+) -> Result<(), UserError> {
+    let used_at = last.and_then(SessionFolder::meta).map_or(0, |meta| meta.updated_at / 1000);
+    let mut merges = Vec::new();
+    for worktree in Worktree::list(here, &WorktreeHome::of(here)) {
+        if worktree.origin() == here.root
+            && let Some(at) = worktree.merged_at().await.filter(|at| *at >= used_at)
+        {
+            merges.push((at, worktree.name));
+        }
+    }
+    let Some((_, name)) = merges.into_iter().max() else { return Ok(()) };
+    let mut hint = format!("`omp merge {name} --undo` takes that back");
+    if let Some(last) = last {
+        hint += &format!(", and `omp undo {}` undoes the last turn before it", last.id());
+    }
+    Err(UserError::new(format!("omp's last change here was the merge of `{name}`")).hint(hint))
 }
 
 fn print_preview(preview: &Preview) -> CliResult {

@@ -25,6 +25,7 @@ impl Wait {
             Err(error) if folder.is_live() => return Err(error.into()),
             Err(_) => read(&folder)?,
         };
+        folder.dismiss();
         if !state.is_idle() {
             let id = folder.id();
             return Err(UserError::new(format!(

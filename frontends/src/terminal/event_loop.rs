@@ -58,7 +58,7 @@ struct EventLoop {
     input: Option<keyboard::Events>,
     signals: Signals,
     requests: VecDeque<SessionRequest>,
-    /// The requests that await their answers. There is one at most, unless a cancel or the end has hurried the others.
+    /// The requests that await their answers. There is one at most, unless a cancel, an answer or the end has hurried the others.
     sent: FuturesOrdered<Job>,
     jobs: FuturesUnordered<Job>,
     drawn_at: Millis,
@@ -226,10 +226,10 @@ impl EventLoop {
     async fn perform(&mut self, effect: Effect) -> Result<(), End> {
         match effect {
             Effect::Send(command, then) => {
-                let is_cancel = command == Command::Cancel;
+                let is_urgent = matches!(command, Command::Cancel | Command::Answer { .. });
                 self.requests.push_back(session_request(command, then));
-                // The owner must see it in order to end the wait of an earlier prompt for an MCP server.
-                if is_cancel {
+                // The owner must see it even while an earlier prompt waits for an MCP server.
+                if is_urgent {
                     self.send_all();
                 }
             }

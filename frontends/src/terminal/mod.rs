@@ -21,6 +21,7 @@ mod keyboard;
 pub mod keymap;
 pub mod link;
 mod mentions;
+pub mod overview;
 mod pager;
 pub mod panels;
 pub mod screen;

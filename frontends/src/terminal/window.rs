@@ -3,9 +3,16 @@
 use std::fmt::Write;
 use std::io;
 
+use crossterm::event::{Event, KeyEventKind};
+use futures_util::StreamExt;
+use omp_engine::UserError;
 use omp_text::Line;
 
+use super::chord;
+use super::event_loop::unusable;
+use super::keyboard::Events;
 use super::screen::View;
+use super::signals::{Signalled, Signals, ended_by_signal};
 use super::tty::Tty;
 
 /// The alternate screen. Dropping it brings back the screen as it was.
@@ -30,6 +37,31 @@ impl Window {
         change(&mut self.tty)?;
         self.shown.clear();
         self.tty.write(ENTER)
+    }
+
+    /// Waits for a key or a paste. `None` calls only for a new frame, as after a resize or Ctrl+Z.
+    pub async fn next_input(
+        &mut self,
+        signals: &mut Signals,
+        input: &mut Events,
+    ) -> Result<Option<Event>, UserError> {
+        let event = tokio::select! {
+            signalled = signals.next() => return match signalled {
+                Signalled::Interrupted | Signalled::HungUp => Err(ended_by_signal()),
+                Signalled::Continued if self.tty.is_raw() => Ok(None),
+                Signalled::Continued => self.take(Tty::take).map(|()| None).map_err(unusable),
+            },
+            event = input.next() => event.ok_or_else(ended_by_signal)?.map_err(unusable)?,
+        };
+        match event {
+            Event::Key(key) if key.kind == KeyEventKind::Release => {}
+            Event::Key(key) if chord::is(key, "ctrl+z") => {
+                self.take(Tty::suspend).map_err(unusable)?
+            }
+            Event::Resize(..) => self.shown.clear(),
+            event => return Ok(Some(event)),
+        }
+        Ok(None)
     }
 
     /// Writes the rows that have changed.

@@ -4,7 +4,7 @@ mod by_hand;
 mod faults;
 mod remote;
 
-use omp_test_support::{Scenario, Value, calls, is_alive, json, says, wait_until};
+use omp_test_support::{Gate, Scenario, Value, calls, is_alive, json, says, wait_until};
 
 use crate::helpers::calls::{Calling, assert_says};
 use crate::scenario;
@@ -157,6 +157,25 @@ fn a_late_server_holds_up_no_prompt_and_changes_no_prefix() {
         terminal.enter("/mcp").until("connected").screen().contains("2 tools")
     });
     assert!(omp.requests().windows(2).all(|pair| pair[1].extends(&pair[0])));
+}
+
+#[test]
+fn an_approval_does_not_wait_behind_a_late_servers_prompt() {
+    let omp = with_servers(json!({"slow": server("slow --wait-for go")}));
+    let gate = Gate::new();
+    let asks = says("Half").waits(&gate).calls("bash", json!({"command": "touch made"}));
+    omp.model.then([asks, says("It is made."), says("Hello, Ada.")]);
+    let terminal = omp.terminal(["--approval-mode", "write", "make it"]);
+    terminal
+        .until("Half")
+        .send("/slow:greet Ada")
+        .until("greet Ada")
+        .enter("")
+        .until_gone("> /slow");
+    gate.open();
+    terminal.until("other keys go to the draft").send("y").until("It is made.");
+    omp.write("go", "");
+    terminal.until("Hello, Ada.");
 }
 
 #[test]

@@ -246,3 +246,15 @@ fn a_subagent_has_its_parents_memories_and_only_its_notes_are_retained() {
         assert!(kept.contains("Tabs, always.") && !kept.contains("an assignment"), "{kept}");
     }
 }
+
+#[test]
+fn a_rerun_is_not_retained() {
+    let (omp, server) = with_hindsight([says("The first answer."), says("A rejected answer.")]);
+    let omp = omp.with_file("file", "").in_repository();
+    omp.prompt("go");
+    let model = omp_test_support::Protocol::ALL[0].model();
+    let rerun = omp.run(["rerun", "--model", &model, "--json"]).ok().json();
+    assert_eq!(rerun[0]["reply"], "A rejected answer.");
+    let stored = server.stored("content").concat();
+    assert!(stored.contains("first answer") && !stored.contains("rejected"), "{stored}");
+}

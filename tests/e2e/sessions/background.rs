@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixListener;
 
 use futures_util::StreamExt;
-use omp_actors::session::watch_live;
+use omp_actors::session::watch_overview;
 use omp_engine::Status;
 use omp_store::Store;
 use omp_test_support::{
@@ -31,7 +31,7 @@ pub fn job_pid(omp: &Scenario) -> i32 {
     wait_for("the command", || std::fs::read_to_string(omp.path("pid")).ok()?.trim().parse().ok())
 }
 
-fn in_background(omp: &Scenario, words: &[&str]) -> String {
+pub fn in_background(omp: &Scenario, words: &[&str]) -> String {
     omp.run(["--background"].iter().chain(words).copied()).ok().stdout.trim().to_owned()
 }
 
@@ -57,7 +57,7 @@ fn a_background_session_returns_at_once_and_wait_gives_its_reply() {
 
 #[test]
 fn wait_exits_as_print_mode_would_have() {
-    let omp = scenario([refuses(400, "no such luck"), bash("true"), says("Refused.")]);
+    let omp = scenario([refuses(400, "no such luck"), bash("touch made"), says("Refused.")]);
     let id = in_background(&omp, &["go"]);
     assert!(omp.run(["wait", &id]).exits(1).stderr.contains("no such luck"));
     omp.run(["--approval-mode", "write", "-p", "go"]).exits(3);
@@ -150,14 +150,14 @@ fn the_live_sessions_of_all_projects_are_listed_and_a_watcher_hears_of_a_kill() 
     wait_until("the question", || status(&omp) == "waiting");
     let working = in_background(&omp, &["--cwd", "other", "work"]);
     actix::System::new().block_on(async {
-        let mut changes = Box::pin(watch_live(store(&omp)));
+        let mut changes = Box::pin(watch_overview(store(&omp)));
         let live = changes.next().await.unwrap();
         let listed: Vec<_> = live.iter().map(|session| (&session.id, session.status)).collect();
         assert_eq!(listed, [(&asking, Status::Waiting), (&working, Status::Working)]);
         assert_eq!(live[0].call.as_ref().unwrap().subject, "touch made");
 
         kill_all(&omp.owners());
-        while !changes.next().await.unwrap().is_empty() {}
+        while changes.next().await.unwrap().iter().any(|it| it.status != Status::Closed) {}
     });
 }
 
@@ -193,4 +193,16 @@ fn a_sandboxed_command_cannot_use_its_sessions_socket() {
     assert_eq!(omp.run(["--sandbox", "workspace", "-p", "go"]).ok().stdout, "Went on.\n");
     let result = &omp.last_request().tool_results()[0];
     assert!(result.contains("a sandboxed process cannot attach"), "{result}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_container_that_sets_no_new_privs_for_every_process_can_use_the_socket() {
+    let omp = scenario([says("Half").stalls()]);
+    let with_flag = "import ctypes, os, sys; assert ctypes.CDLL(None).prctl(38, 1, 0, 0, 0) == 0; \
+                     os.execv(sys.argv[1], sys.argv[1:])";
+    for words in [["--background", "go"], ["stop", "last"]] {
+        omp.start(omp.program("python3").args(["-c", with_flag, OMP]).args(words)).wait().ok();
+    }
+    assert_eq!(omp.events_of("turn_ended")[0]["end"]["outcome"], "cancelled");
 }

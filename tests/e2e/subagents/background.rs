@@ -143,3 +143,19 @@ fn the_user_sends_a_subagent_to_the_background_and_opens_it_while_it_runs_and_af
     terminal.enter("/agents").until("Subagents").send("\r").until("pgup pgdn scroll");
     answered(terminal.until("Half of the story.").send("q"), "Noted.");
 }
+
+#[test]
+fn a_subagents_own_subagent_can_be_opened() {
+    let omp = with_subagents(
+        scenario([tasks(["child"]), says("All done.")]),
+        [
+            ("child", vec![tasks(["grandchild"]), says("Passed on.")]),
+            ("grandchild", vec![says("From the depths.")]),
+        ],
+    );
+    let terminal = omp.terminal(["go"]);
+    answered(&terminal, "All done.");
+    terminal.enter("/agents").until("Subagents").until("grandchild").enter("\x1b[B");
+    let screen = terminal.until("pgup pgdn scroll").until("From the depths.").screen();
+    assert!(!screen.contains("Passed on."), "{screen}");
+}

@@ -9,7 +9,8 @@ use crate::scenario;
 fn the_list_shows_current_values_and_a_slip_keeps_the_draft() {
     let omp = scenario([]);
     let terminal = omp.terminal([]);
-    terminal.until("chat").send("/").until("chat · ctrl+p").until("high · shift+tab");
+    terminal.until("chat").send("/").until("chat · ctrl+p");
+    terminal.send("th").until("high · shift+tab").send("\x7f\x7f");
     terminal.enter("modle x").until("did you mean `/model`?");
     until_draft(&terminal, "/modle x");
 }

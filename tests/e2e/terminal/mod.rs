@@ -11,6 +11,7 @@ mod keyboard;
 mod long_sessions;
 mod looks;
 mod modes;
+mod overview;
 mod pager;
 mod pulse;
 mod scrubber;

@@ -98,11 +98,12 @@ fn a_rerun_tries_each_model_at_once_from_the_files_before_the_turn() {
 
     let table = omp.run(rerun).ok();
     let words = table.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
-    assert_says(&words, "turn done done check passed failed (exit 1) time");
+    assert_says(&words, "turn done done done check not run passed failed (exit 1) time");
     assert_says(
         &words,
-        "cost $0.0030 $0.0030 changes 1 file +1 -0 1 file +1 -0 answer +1 -0 +1 -0",
+        "$0.0030 $0.0030 changes 1 file +1 -0 1 file +1 -0 1 file +1 -0 answer +1 -0 +1 -0 +1 -0",
     );
+    assert_says(&words, "worktree (the first run)");
     let undo = table.stderr.split("`omp undo ").nth(1).unwrap().split('`').next().unwrap();
     omp.run(["undo", "--yes"].into_iter().chain(undo.split(' '))).ok();
     omp.run(["merge", rows[0]["worktree"].as_str().unwrap(), "--yes"]).ok();

@@ -1,7 +1,9 @@
 //! `omp merge`.
 
+use omp_test_support::says;
+
 use super::{COMMIT, LINES, project, root, work};
-use crate::helpers::calls::assert_says;
+use crate::helpers::calls::{assert_says, bash};
 
 /// A command that replaces a line of `a.txt`.
 fn replace(line: &str, by: &str) -> String {
@@ -91,4 +93,38 @@ fn files_outside_a_sparse_checkout_come_along_and_are_merged() {
     assert!(!root(&omp, "w").join("out/b").exists());
     assert_says(&omp.run(["merge", "--yes"]).ok().stdout, "Changed 1 file.");
     assert_eq!((omp.read("out/mine"), omp.read("out/theirs")), ("mine".into(), "mine".into()));
+}
+
+#[test]
+fn undo_after_a_merge_names_the_way_back_and_spares_the_turn_before_it() {
+    let omp = project();
+    omp.model.then([bash("echo kept > earlier"), says("Done.")]);
+    omp.prompt("earlier");
+    work(&omp, "echo new > merged");
+    omp.run(["merge", "w", "--yes"]).ok();
+    assert_says(
+        &omp.run(["undo", "--yes"]).exits(1).stderr,
+        "`omp merge w --undo` takes that back",
+    );
+    assert!(omp.path("earlier").exists() && omp.path("merged").exists());
+
+    omp.run(["merge", "w", "--undo", "--yes"]).ok();
+    omp.run(["undo", "--yes"]).ok();
+    assert!(!omp.path("earlier").exists() && !omp.path("merged").exists());
+}
+
+#[test]
+fn the_terminal_merges_its_own_worktree_and_takes_that_back() {
+    let omp = project();
+    omp.model.then([bash("echo new > made"), says("Done.")]);
+    let terminal = omp.terminal(["--worktree=w", "go"]);
+    crate::terminal::answered(&terminal, "Done.");
+    terminal.enter("/merge --now").until("does not take `--now`").send("\x15");
+    terminal.enter("/merge").until("made  +1 -0").until("Change 1 file");
+    assert!(!omp.path("made").exists() && !terminal.screen().contains("may not have finished"));
+    terminal.send("y").until("`omp merge w --undo`");
+    assert_eq!(omp.read("made"), "new\n");
+    terminal.enter("/merge --undo").until("To take `w` out").until("Change 1 file");
+    terminal.send("y").until("`omp merge w` takes");
+    assert!(!omp.path("made").exists());
 }

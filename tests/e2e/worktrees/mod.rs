@@ -131,3 +131,14 @@ fn a_worktree_with_an_open_session_is_neither_shared_nor_deleted() {
     assert_eq!(roots(&omp).len(), 1);
     running.interrupt();
 }
+
+#[test]
+fn a_background_session_works_in_its_worktree_and_is_merged_by_its_id() {
+    let omp = project();
+    omp.model.then([bash("echo new > made"), says("Done.")]);
+    let id = crate::sessions::background::in_background(&omp, &["--worktree", "make a file"]);
+    assert_eq!(omp.run(["wait", &id]).ok().stdout, "Done.\n");
+    assert!(roots(&omp)[0].join("made").exists() && !omp.path("made").exists());
+    omp.run(["merge", &id, "--yes"]).ok();
+    assert_eq!(omp.read("made"), "new\n");
+}

@@ -4,7 +4,7 @@ use omp_host::settings::{Area, Setting};
 
 pub const AREA: Area = Area::new("Subagents", &[&MAX_CONCURRENCY, &MAX_DEPTH]);
 
-pub(super) const DEPTH_LIMIT: usize = 4;
+pub const DEPTH_LIMIT: usize = 4;
 
 pub const MAX_CONCURRENCY: Setting<NonZeroU8> = Setting::new(
     "task.maxConcurrency",

@@ -8,14 +8,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use omp_engine::receipt::FileStat;
 
 use super::work::changes;
-use super::{Change, Git, Work, Worktree};
+use super::{Git, Work, Worktree};
 
 /// A merge, or the undoing of one, that has been worked out and has changed nothing yet.
 pub struct Merge {
     /// What happens to the checkout's files.
-    pub changes: Vec<Change>,
+    pub changes: Vec<FileStat>,
     /// The files that both sides changed in ways that do not fit together.
     pub conflicts: Vec<String>,
     /// Git in the checkout, on an index that holds `before`.
@@ -39,6 +40,13 @@ impl Work<'_> {
 }
 
 impl Worktree {
+    /// When its last merge that still stands was made, in seconds since the Unix epoch.
+    pub async fn merged_at(&self) -> Option<u64> {
+        let merge = format!("{}^2", self.base_ref());
+        let time = ["rev-list", "--max-count=1", "--timestamp", &merge, "--"];
+        self.git().text(&time).await.ok()?.split(' ').next()?.parse().ok()
+    }
+
     /// Works out how to take its last merge back, if it has had one.
     pub async fn undo_merge(&self) -> io::Result<Option<Merge>> {
         let base = self.base().await?;

@@ -26,7 +26,7 @@ use omp_host::{Workspace, WorktreeHome, blocking};
 use omp_store::files;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
-pub use work::{Change, ChangeKind, Work};
+pub use work::Work;
 
 /// Of this process's tasks, only one at a time waits for the lock of [`Worktree::edit_list`].
 static LIST: Mutex<()> = Mutex::const_new(());

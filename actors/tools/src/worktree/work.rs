@@ -6,33 +6,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use omp_engine::receipt::{FileStat, FileStatus};
 use omp_host::blocking;
-use serde::Serialize;
 
 use super::leftovers::Search;
 use super::{Git, Worktree, ignored};
 
 const MAX_PATHS_NAMED: usize = 5;
-
-/// One file that differs between two trees.
-#[derive(Clone, Debug, Serialize)]
-pub struct Change {
-    /// From the checkout's root.
-    pub path: String,
-    pub kind: ChangeKind,
-    /// The lines added. A binary file has no count.
-    pub added: Option<u64>,
-    pub removed: Option<u64>,
-}
-
-/// What happened to a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ChangeKind {
-    Added,
-    Modified,
-    Deleted,
-}
 
 /// A worktree's files at one moment, beside its base.
 pub struct Work<'a> {
@@ -60,7 +40,7 @@ impl Worktree {
 
 impl Work<'_> {
     /// The files that differ from the base.
-    pub async fn changes(&self) -> io::Result<Vec<Change>> {
+    pub async fn changes(&self) -> io::Result<Vec<FileStat>> {
         changes(&self.git, &self.base, &self.tree).await
     }
 
@@ -120,19 +100,19 @@ impl Worktree {
 }
 
 /// The files that differ between two trees or commits.
-pub(super) async fn changes(git: &Git, from: &str, to: &str) -> io::Result<Vec<Change>> {
+pub(super) async fn changes(git: &Git, from: &str, to: &str) -> io::Result<Vec<FileStat>> {
     let compare = async |form| git.run(&["diff-tree", "-r", "-z", form, from, to]).await;
     let (statuses, counts) = (compare("--name-status").await?, compare("--numstat").await?);
     let statuses: Vec<_> = statuses.split_str("\0").collect();
     let change = |(status, counts): (&[&[u8]], &[u8])| {
         let kind = match status[0] {
-            b"A" => ChangeKind::Added,
-            b"D" => ChangeKind::Deleted,
-            _ => ChangeKind::Modified,
+            b"A" => FileStatus::Added,
+            b"D" => FileStatus::Deleted,
+            _ => FileStatus::Modified,
         };
         let mut counts = counts.split_str("\t").map(|count| count.to_str().ok()?.parse().ok());
         let path = OsStr::from_bytes(status[1]).to_string_lossy().into_owned();
-        Change { path, kind, added: counts.next().flatten(), removed: counts.next().flatten() }
+        FileStat { path, status: kind, lines: counts.next().flatten().zip(counts.next().flatten()) }
     };
     Ok(statuses.chunks_exact(2).zip(counts.split_str("\0")).map(change).collect())
 }

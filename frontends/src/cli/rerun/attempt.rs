@@ -9,12 +9,13 @@ use std::time::{Duration, Instant};
 use omp_actors::session::{Opening, Services, Session};
 use omp_engine::approval::Sandbox;
 use omp_engine::output::duration;
+use omp_engine::receipt::FileStat;
 use omp_engine::request::Configure;
-use omp_engine::state::Spent;
-use omp_engine::{Command, Delivery, Event, Message, Severity, TurnEnd, UserError};
+use omp_engine::state::{Spent, Turn};
+use omp_engine::{Command, Delivery, Event, Message, Severity, State, TurnEnd, UserError};
 use omp_host::process::{self, Exit};
 use omp_store::SessionFolder;
-use omp_tools::worktree::{Change, Worktree};
+use omp_tools::worktree::Worktree;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
@@ -46,7 +47,7 @@ pub struct Outcome {
     /// The calls that needed an approval, which nobody was there to give.
     pub unapproved_calls: usize,
     pub reply: String,
-    pub changes: Vec<Change>,
+    pub changes: Vec<FileStat>,
     pub duration_ms: u64,
     pub spent: Spent,
     pub check: Option<Check>,
@@ -66,6 +67,25 @@ pub struct Check {
 }
 
 impl Outcome {
+    /// What came of the turn's first run, from the session's state as that has just ended.
+    pub fn of_first_run(turn: &Turn, state: &State) -> Self {
+        let model = state.model.as_ref().map(|model| model.name()).unwrap_or_default();
+        Self {
+            model,
+            session: state.id.clone(),
+            worktree: "(the first run)".into(),
+            folder: state.cwd.clone().into(),
+            end: state.last_end.clone().unwrap_or(TurnEnd::Cancelled),
+            unapproved_calls: 0,
+            reply: String::new(),
+            changes: state.receipt().map(|receipt| receipt.files).unwrap_or_default(),
+            duration_ms: state.updated_at.saturating_sub(turn.started_at),
+            spent: turn.spent,
+            check: None,
+            sandbox: state.safeguards.sandbox,
+        }
+    }
+
     /// Whether the turn came to its end, and the check passed if there is one.
     pub fn is_success(&self) -> bool {
         self.end == TurnEnd::Done && self.check.as_ref().is_none_or(|check| check.passed)

@@ -5,17 +5,19 @@ use std::collections::BTreeSet;
 use omp_engine::TurnEnd;
 use omp_engine::output::duration;
 use omp_text::figures::{cost, count};
-use omp_text::{sanitize, width};
+use omp_text::sanitize;
 
 use super::attempt::{Check, Outcome};
-use crate::cli::worktree::{line_counts, summary};
+use crate::cli::columns::align;
+use crate::worktrees::{line_counts, summary};
 
 const MAX_FILES: usize = 20;
 
-/// A table with a column for each model, and below it what went wrong.
-pub fn render(outcomes: &[Outcome]) -> String {
+/// A table with a column for the first run and for each model, and below it what went wrong.
+pub fn render(first_run: Option<&Outcome>, outcomes: &[Outcome]) -> String {
+    let columns = || first_run.into_iter().chain(outcomes);
     let row = |label: &str, cell: &dyn Fn(&Outcome) -> String| -> Vec<String> {
-        let cells = [label.to_owned()].into_iter().chain(outcomes.iter().map(cell));
+        let cells = [label.to_owned()].into_iter().chain(columns().map(cell));
         cells.map(|cell| sanitize(&cell).to_string()).collect()
     };
     let mut rows = vec![row("model", &|it| it.model.clone()), row("turn", &ending)];
@@ -25,8 +27,7 @@ pub fn render(outcomes: &[Outcome]) -> String {
     rows.push(row("time", &|it| duration(it.duration_ms)));
     rows.push(row("cost", &|it| cost(&it.spent)));
     rows.push(row("changes", &|it| summary(&it.changes)));
-    let paths: BTreeSet<_> =
-        outcomes.iter().flat_map(|it| &it.changes).map(|it| &it.path).collect();
+    let paths: BTreeSet<_> = columns().flat_map(|it| &it.changes).map(|it| &it.path).collect();
     for path in paths.iter().take(MAX_FILES) {
         rows.push(row(&format!("  {path}"), &|outcome| {
             outcome.changes.iter().find(|it| it.path == **path).map_or(String::new(), line_counts)
@@ -66,17 +67,4 @@ fn verdict(check: Option<&Check>) -> String {
         Some(Check { exit_code: Some(code), .. }) => format!("failed (exit {code})"),
         Some(Check { exit_code: None, .. }) => "failed".into(),
     }
-}
-
-fn align(rows: &[Vec<String>]) -> Vec<String> {
-    let widest = |column: usize| {
-        rows.iter().filter_map(|row| row.get(column)).map(|cell| width(cell)).max().unwrap_or(0)
-    };
-    let line = |row: &Vec<String>| {
-        let pad = |(column, cell): (usize, &String)| {
-            format!("{cell}{}", " ".repeat(widest(column) - width(cell) + 3))
-        };
-        row.iter().enumerate().map(pad).collect::<String>().trim_end().to_owned()
-    };
-    rows.iter().map(line).collect()
 }

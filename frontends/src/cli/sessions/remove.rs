@@ -9,7 +9,8 @@ use omp_host::Workspace;
 use omp_tools::worktree::{Purpose, Worktree};
 
 use crate::cli::confirm::confirm;
-use crate::cli::{CliResult, say, worktree};
+use crate::cli::{CliResult, say};
+use crate::worktrees;
 use omp_text::figures::count;
 use omp_text::sanitize;
 
@@ -40,7 +41,7 @@ pub async fn run(workspace: &Arc<Workspace>, names: &[String], yes: bool) -> Cli
         if let Some(found) = Worktree::holding(workspace, &meta.cwd)
             && found.purpose() == Purpose::Session
             && worktrees.iter().all(|known| known.root != found.root)
-            && worktree::sessions_in(workspace, &found)?
+            && worktrees::sessions_in(workspace, &found)?
                 .iter()
                 .all(|it| folders.contains(&store.folder(&it.id)))
         {
@@ -52,7 +53,7 @@ pub async fn run(workspace: &Arc<Workspace>, names: &[String], yes: bool) -> Cli
     // These come first, as the logs tell which ignored files are work.
     for found in &worktrees {
         let name = &found.name;
-        if let Some(reason) = worktree::reason_to_keep(workspace, found).await {
+        if let Some(reason) = worktrees::reason_to_keep(workspace, found).await {
             say("note", &format!("the worktree `{name}` stays, as {reason}"));
             say(
                 "hint",
@@ -61,7 +62,7 @@ pub async fn run(workspace: &Arc<Workspace>, names: &[String], yes: bool) -> Cli
                 ),
             );
         } else {
-            worktree::remove(found).await?;
+            worktrees::remove(found).await?;
             writeln!(stdout(), "Deleted the worktree `{name}`, which had no unmerged work.")?;
         }
     }

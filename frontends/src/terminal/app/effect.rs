@@ -140,6 +140,16 @@ impl App {
         self.request(Effect::Spawn(job.boxed_local()));
     }
 
+    /// Runs `work` beside everything else. An error is shown.
+    pub fn spawn<T: 'static>(
+        &mut self,
+        work: impl Future<Output = Result<T, UserError>> + 'static,
+        then: impl FnOnce(&mut App, T) + 'static,
+    ) {
+        let job = work.map(|result| update(|app| app.on_success(result, then)));
+        self.request(Effect::Spawn(job.boxed_local()));
+    }
+
     /// Gives the terminal to `work` until that is done. An error is shown.
     pub fn lend_terminal<T: 'static>(
         &mut self,

@@ -61,6 +61,8 @@ pub struct App {
     pub effects: VecDeque<Effect>,
     /// Nothing of this run is kept on disk.
     pub unsaved: bool,
+    /// The overview has opened this session, and comes back when the terminal leaves it.
+    pub from_overview: bool,
     pub access: SessionAccess,
     /// The last stop was asked for in this terminal.
     stopped_here: bool,
@@ -95,6 +97,7 @@ impl App {
             unsaved: false,
             vim: None,
             pasted_images: Vec::new(),
+            from_overview: false,
             access: SessionAccess::default(),
             stopped_here: false,
             panel: None,

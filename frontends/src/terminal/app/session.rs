@@ -27,12 +27,17 @@ pub struct Start {
     pub pick_session: bool,
     /// `--no-session`.
     pub unsaved: bool,
+    pub from_overview: bool,
 }
 
 impl App {
     /// Shows the first session, and does what the command line asked for.
     pub fn start(&mut self, state: State, start: Start) {
         self.unsaved = start.unsaved;
+        self.from_overview = start.from_overview;
+        if start.from_overview {
+            self.print_heading(&state.title);
+        }
         self.welcomes = start.prompt.as_ref().is_none_or(|prompt| prompt.message.is_empty());
         self.ask_for_background();
         self.offer(&start.draft);
@@ -83,7 +88,12 @@ impl App {
 
     /// Scrollback cannot be taken back, so the conversation's new end is written under it.
     pub(super) fn draw_after_rewind(&mut self) {
-        self.print_heading("rewound");
+        self.draw_again("rewound");
+    }
+
+    /// Writes the conversation's last screenful once more, under a heading.
+    pub fn draw_again(&mut self, heading: &str) {
+        self.print_heading(heading);
         let (transcript, lines) = Transcript::resume(&self.state, &self.look, self.size.rows);
         self.scrollback.start_transcript(lines);
         self.transcript = transcript;
@@ -120,6 +130,7 @@ impl App {
         let (transcript, lines) = Transcript::resume(&state, &self.look, RESUMED_ROWS);
         // Before the conversation, so that it does not cut into a reply that is streaming.
         let arrival = match self.access.role {
+            _ if start.from_overview => Some("`/overview` goes back, and leaves any work running."),
             Role::Starter => None,
             Role::Successor => Some(
                 "This session was still running, so omp has joined it. It keeps the sandbox, tools and limits that it started with.",

@@ -1,6 +1,8 @@
 use omp_actors::session::subagents::Agents;
+use omp_actors::session::subagents::settings::DEPTH_LIMIT;
 use omp_engine::subagents::Child;
 use omp_engine::{Outcome, UserError};
+use omp_store::SessionFolder;
 
 use super::Slash;
 use crate::terminal::app::App;
@@ -15,7 +17,33 @@ fn run(app: &mut App, _: &str) -> Result<(), UserError> {
         list_kinds(app);
         return Ok(());
     }
-    let subagents = app.state.subagents.iter().rev().map(item);
+    let (folder, children) =
+        (app.access.folder.clone(), app.state.subagents.iter().cloned().collect::<Vec<_>>());
+    app.off_thread(move |_| family(children.iter(), folder.as_ref(), 0), pick);
+    Ok(())
+}
+
+/// These subagents from the newest on, each followed by its own, with their depths.
+fn family<'a>(
+    children: impl DoubleEndedIterator<Item = &'a Child>,
+    parent: Option<&SessionFolder>,
+    depth: usize,
+) -> Vec<(usize, Child)> {
+    let mut all = Vec::new();
+    for child in children.rev() {
+        all.push((depth, child.clone()));
+        let folder = parent.and_then(|parent| parent.sibling(&child.session));
+        if depth < DEPTH_LIMIT
+            && let Some(Ok(loaded)) = folder.as_ref().map(SessionFolder::load)
+        {
+            all.extend(family(loaded.state.subagents.iter(), folder.as_ref(), depth + 1));
+        }
+    }
+    all
+}
+
+fn pick(app: &mut App, family: Vec<(usize, Child)>) {
+    let subagents = family.iter().map(|(depth, child)| item(child, *depth));
     let kinds = Item::new("List the kinds of subagent", None);
     let picked = |app: &mut App, session: Option<String>| match session {
         Some(session) => {
@@ -26,17 +54,16 @@ fn run(app: &mut App, _: &str) -> Result<(), UserError> {
     };
     let picker = Picker::new("Subagents", picked).items(subagents.chain([kinds]));
     app.open(picker);
-    Ok(())
 }
 
-fn item(child: &Child) -> Item<Option<String>> {
+fn item(child: &Child, depth: usize) -> Item<Option<String>> {
     let stage = match child.end {
         None => "working",
         Some((Outcome::Succeeded, _)) => "done",
         Some((Outcome::Failed, _)) => "failed",
         Some(_) => "stopped",
     };
-    let label = format!("{} {}", child.agent, child.title);
+    let label = format!("{}{} {}", "  ".repeat(depth), child.agent, child.title);
     Item::new(label, Some(child.session.clone())).about(child.status()).note(stage)
 }
 

@@ -23,8 +23,10 @@ mod jobs;
 mod login;
 mod mcp;
 mod memory;
+mod merge;
 mod model;
 mod new;
+mod overview;
 mod plan;
 mod quit;
 mod rename;
@@ -42,9 +44,11 @@ pub const ALL: &[Slash] = &[
     model::COMMAND,
     new::COMMAND,
     resume::COMMAND,
+    overview::COMMAND,
     diff::COMMAND,
     review::COMMAND,
     undo::COMMAND,
+    merge::COMMAND,
     rewind::COMMAND,
     fork::COMMAND,
     plan::COMMAND,

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use omp_engine::{Millis, TurnEnd, UserError};
+use omp_engine::{TurnEnd, UserError};
 use omp_host::Host;
 use omp_host::project::workspace_of;
 use omp_replay::search::{Passage, Speaker, Words};
@@ -12,6 +12,7 @@ use super::Slash;
 use crate::terminal::app::{App, Effect, Exit};
 use crate::terminal::git::Checkouts;
 use crate::terminal::link::Opening;
+use crate::terminal::overview::words::age;
 use crate::terminal::panels::{Item, Picker};
 use omp_text::figures::count;
 
@@ -149,14 +150,5 @@ fn read_details(host: &Host, listing: &Listing) -> Details {
         branch: None,
         content: content.to_lowercase().into(),
         quotable: content.into(),
-    }
-}
-
-fn age(millis: Millis) -> String {
-    match millis / 60_000 {
-        0 => "just now".to_owned(),
-        minutes @ ..60 => format!("{minutes}m ago"),
-        minutes @ ..2880 => format!("{}h ago", minutes / 60),
-        minutes => format!("{}d ago", minutes / 1440),
     }
 }

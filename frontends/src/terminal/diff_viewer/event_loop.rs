@@ -2,18 +2,15 @@
 
 use std::rc::Rc;
 
-use crossterm::event::{Event, KeyEventKind};
-use futures_util::StreamExt;
+use crossterm::event::Event;
 use omp_engine::UserError;
 use omp_engine::request::GetDiff;
 
 use super::{Action, Viewer};
-use crate::terminal::chord;
 use crate::terminal::event_loop::unusable;
 use crate::terminal::keyboard;
 use crate::terminal::link::Peer;
-use crate::terminal::signals::{Signalled, Signals, ended_by_signal};
-use crate::terminal::tty::Tty;
+use crate::terminal::signals::Signals;
 use crate::terminal::window::Window;
 
 /// Runs the viewer until the user leaves it. Returns their comments, as text for the next prompt.
@@ -32,21 +29,9 @@ pub async fn run(mut viewer: Viewer, session: Rc<dyn Peer>) -> Result<String, Us
             None => {}
         }
         window.draw(viewer.view(window.tty.size())).map_err(unusable)?;
-        let event = tokio::select! {
-            signalled = signals.next() => match signalled {
-                Signalled::Continued if window.tty.is_raw() => None,
-                Signalled::Continued => window.take(Tty::take).map(|()| None).map_err(unusable)?,
-                _ => return Err(ended_by_signal()),
-            },
-            event = input.next() => Some(event.ok_or_else(ended_by_signal)?.map_err(unusable)?),
-        };
-        match event {
-            Some(Event::Key(key)) if chord::is(key, "ctrl+z") => {
-                window.take(Tty::suspend).map_err(unusable)?
-            }
-            Some(Event::Key(key)) if key.kind != KeyEventKind::Release => viewer.key(key),
+        match window.next_input(&mut signals, &mut input).await? {
+            Some(Event::Key(key)) => viewer.key(key),
             Some(Event::Paste(text)) => viewer.paste(&text),
-            Some(Event::Resize(..)) => window.shown.clear(),
             _ => {}
         }
     }

@@ -4,17 +4,14 @@ mod reader;
 
 use std::sync::Arc;
 
-use crossterm::event::{Event, KeyEventKind};
-use futures_util::StreamExt;
+use crossterm::event::Event;
 use omp_draw::{RenderOptions, Unfolded};
 use omp_engine::state::Block;
 use omp_engine::{Millis, State, ToolKind, UserError};
 use omp_store::SessionFolder;
 
-use super::chord;
 use super::event_loop::unusable;
-use super::signals::{Signalled, Signals, ended_by_signal};
-use super::tty::Tty;
+use super::signals::Signals;
 use super::window::Window;
 use reader::Reader;
 
@@ -50,24 +47,9 @@ pub async fn run(
             reader.replace(lay_out(size.columns).await?);
         }
         window.draw(reader.view(size)).map_err(unusable)?;
-        let event = tokio::select! {
-            signalled = signals.next() => match signalled {
-                Signalled::Interrupted | Signalled::HungUp => return Err(ended_by_signal()),
-                Signalled::Continued if window.tty.is_raw() => continue,
-                Signalled::Continued => {
-                    window.take(Tty::take).map_err(unusable)?;
-                    continue;
-                }
-            },
-            event = input.next() => event.ok_or_else(ended_by_signal)?.map_err(unusable)?,
-        };
-        match event {
-            Event::Key(key) if chord::is(key, "ctrl+z") => {
-                window.take(Tty::suspend).map_err(unusable)?
-            }
-            Event::Key(key) if key.kind != KeyEventKind::Release => reader.key(key),
-            Event::Paste(text) => reader.paste(&text),
-            Event::Resize(..) => window.shown.clear(),
+        match window.next_input(&mut signals, &mut input).await? {
+            Some(Event::Key(key)) => reader.key(key),
+            Some(Event::Paste(text)) => reader.paste(&text),
             _ => {}
         }
         if reader.is_closed {

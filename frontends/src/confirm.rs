@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write, stderr, stdin};
 
 use omp_engine::UserError;
 
-use super::CliResult;
+use crate::output::CliResult;
 
 /// Asks a question, and fails on any answer but yes. `yes` is the command's `--yes`.
 pub fn confirm(question: &str, yes: bool) -> CliResult {
