@@ -17,8 +17,12 @@ pub fn open(address: &str, workspace: &Workspace) {
     let _ = Command::new(opener, workspace).args([address]).detach();
 }
 
-/// The next address under `redirect` at which a browser brings a code or an error.
-pub async fn callback(listener: &TcpListener, redirect: &Url) -> Url {
+/// The first address under `redirect` at which a browser brings a code or an error, of those that are `awaited`.
+pub async fn callback(
+    listener: &TcpListener,
+    redirect: &Url,
+    awaited: impl Fn(&Url) -> bool,
+) -> Url {
     // Browsers open connections that they never use, so none may keep the next waiting.
     let mut visits = tokio::task::JoinSet::new();
     loop {
@@ -26,7 +30,7 @@ pub async fn callback(listener: &TcpListener, redirect: &Url) -> Url {
             Ok((stream, _)) = listener.accept() => {
                 visits.spawn(visit(stream, redirect.clone()));
             }
-            Some(visited) = visits.join_next() => if let Ok(Some(address)) = visited {
+            Some(visited) = visits.join_next() => if let Ok(Some(address)) = visited && awaited(&address) {
                 return address;
             },
         }

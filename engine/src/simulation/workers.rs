@@ -201,6 +201,14 @@ impl World {
                     tally: Default::default(),
                 },
             },
+            Report::Checked {
+                call,
+                check: receipt::Check {
+                    command: "make test".into(),
+                    folder: String::new(),
+                    verdict: self.pick([receipt::Verdict::Passed, receipt::Verdict::Failed]),
+                },
+            },
             Report::Printed { call, text: "output".into() },
             Report::Progressed { call, text: "glimpse".into() },
             Report::SubagentsProgressed { call, activities: Vec::new() },

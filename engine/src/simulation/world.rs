@@ -127,6 +127,10 @@ impl World {
     fn fork(&mut self) {
         (self.jobs, self.sleepers) = Default::default();
         self.record(rules::fork(&self.state, &format!("fork {}", self.state.seq)));
+        if self.random.bool() {
+            let [from, to, cwd] = ["/work", "/tree", "/tree"].map(String::from);
+            self.record(vec![Event::WorktreeEntered { from, to, cwd }]);
+        }
     }
 
     fn rewind(&mut self) {

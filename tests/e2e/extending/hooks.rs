@@ -59,12 +59,12 @@ fn the_user_is_asked_about_what_will_run_and_the_hook_runs_once() {
         &omp,
         "hooks/swap",
         "on: tool_call",
-        &format!("cat >> seen; {}", rewrites_to("echo new")),
+        &format!("cat >> seen; {}", rewrites_to("echo new | tee made")),
     );
     let mut session = omp.converse(["--mode", "rpc"]);
     session.send(json!({"type": "prompt", "text": "go"}));
     let asked = session.until("approval_requested");
-    assert_eq!(asked["question"]["details"][0]["code"], "echo new");
+    assert_eq!(asked["question"]["details"][0]["code"], "echo new | tee made");
     session.send(json!({"type": "answer", "call": asked["call"], "answer": {"choice": "once"}}));
     session.until("turn_ended");
     session.wait().ok();

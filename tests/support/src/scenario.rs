@@ -39,6 +39,12 @@ pub struct Scenario {
 impl Scenario {
     /// `models.yml` lists one model a [`Protocol`], and the default speaks Chat Completions.
     pub fn new(program: impl Into<PathBuf>, replies: impl IntoIterator<Item = Reply>) -> Self {
+        // Under `nohup`, omp would inherit that a hang-up is ignored, and obey it.
+        // SAFETY: this installs no handler.
+        #[allow(unsafe_code)]
+        unsafe {
+            libc::signal(libc::SIGHUP, libc::SIG_DFL)
+        };
         let scratch = tempfile::Builder::new().prefix("omp-").tempdir().unwrap();
         let root = scratch.path().canonicalize().unwrap();
         let [project, home, temporary] = ["project", "home", "tmp"].map(|name| root.join(name));

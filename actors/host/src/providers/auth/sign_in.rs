@@ -111,12 +111,7 @@ impl SignIn {
 
     /// The address at which a browser on this machine comes back.
     pub async fn callback(&self) -> Url {
-        loop {
-            let url = browser::callback(&self.listener, &self.redirect).await;
-            if self.is_answer(&url) {
-                return url;
-            }
-        }
+        browser::callback(&self.listener, &self.redirect, |url| self.is_answer(url)).await
     }
 
     /// The address at which a browser on another machine ended, as the user pasted it.

@@ -57,7 +57,8 @@ impl Login {
 
     /// The address at which the browser comes back.
     pub async fn callback(&self) -> String {
-        browser::callback(&self.listener, &self.redirect).await.into()
+        let is_answer = |url: &Url| url.path() == self.redirect.path();
+        browser::callback(&self.listener, &self.redirect, is_answer).await.into()
     }
 
     pub async fn finish(self, callback: &str) -> Result<(), UserError> {
