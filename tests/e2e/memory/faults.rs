@@ -1,5 +1,6 @@
 //! A server that is down, hangs or loses what it queued, and an omp that is killed.
 
+use omp_test_support::http::HttpServer;
 use omp_test_support::{calls, json, says, wait_until};
 
 use super::server::Health;
@@ -45,6 +46,29 @@ fn a_retain_that_fails_at_the_exit_is_reported() {
     server.staged().health = Health::Down;
     let run = omp.run(["-p", "hello there"]).ok();
     assert_eq!(run.stderr.matches("warning: Memory: cannot reach Hindsight").count(), 1, "{run}");
+}
+
+#[test]
+fn a_server_that_answers_404_to_everything_is_not_taken_for_an_empty_bank() {
+    for (detail, is_hindsight) in [("Not Found", false), ("Bank 'omp' not found", true)] {
+        let server = HttpServer::start(move |_, connection| {
+            connection.send_json(404, &json!({"detail": detail}))
+        });
+        let config = json!({"memory.backend": "hindsight", "hindsight.apiUrl": server.url()});
+        let status = crate::scenario([]).with_config(&config.to_string()).run(["memory", "status"]);
+        assert_eq!(!status.to_string().contains("404"), is_hindsight, "{status}");
+    }
+}
+
+#[test]
+fn what_the_server_keeps_failing_to_store_is_not_sent_at_every_run() {
+    let (omp, server) = with_hindsight([]);
+    server.staged().health = Health::Losing;
+    for prompt in ["never stored", "two", "three", "four", "five"] {
+        omp.prompt(prompt);
+    }
+    let sent = server.asked("memories").into_iter().map(|request| request.json().to_string());
+    assert_eq!(sent.filter(|body| body.contains("never stored")).count(), 2);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use omp_engine::Seq;
+use omp_engine::{Millis, Seq};
 use omp_replay::memory::Marks;
 use omp_store::{LockedFile, SessionFolder};
 use serde::{Deserialize, Serialize};
@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::server::Operation;
 
 const NAME: &str = "retained";
+const FIRST_WAIT_MILLIS: u64 = 10 * 60 * 1000;
+const MAX_WAIT_MILLIS: u64 = 24 * 60 * 60 * 1000;
 
 /// How much of one session's log the server has, for one project.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,9 +25,22 @@ pub struct Account {
     pub operations: Vec<Operation>,
     /// While the log ends at this event, there is nothing more to send.
     pub settled: Seq,
+    /// How often in a row the server has failed to store what it had taken.
+    #[serde(default)]
+    pub failures: u32,
+    /// Nothing is sent unasked before this time.
+    #[serde(default)]
+    pub retry_at: Millis,
 }
 
 impl Account {
+    /// Notes a failure to store. Each try costs the server a model's work, so all but the first retry wait.
+    pub fn note_failure(&mut self, now: Millis) {
+        let wait = FIRST_WAIT_MILLIS.saturating_mul(2_u64.saturating_pow(self.failures) - 1);
+        self.retry_at = now.saturating_add(wait.min(MAX_WAIT_MILLIS));
+        self.failures = self.failures.saturating_add(1);
+    }
+
     /// Reads a session's account without taking its lock.
     pub fn of(session: &SessionFolder, project: &str) -> Self {
         accounts(session).remove(project).unwrap_or_default()

@@ -5,7 +5,7 @@ use std::time::Duration;
 use omp_engine::memory::Backend;
 use omp_engine::output::counted;
 use omp_engine::{Seq, UserError};
-use omp_host::blocking;
+use omp_host::{blocking, now};
 use omp_replay::memory::{Calls, Item, Marks, TurnLog};
 use omp_store::{Listing, SessionFolder};
 use reqwest::StatusCode;
@@ -23,6 +23,14 @@ pub enum Reading {
     /// It is this process's, and is closing.
     OwnLast,
     Other,
+    /// It may be any session, and the user has asked to send it now.
+    Asked,
+}
+
+impl Reading {
+    fn is_own(self) -> bool {
+        matches!(self, Self::Own | Self::OwnLast)
+    }
 }
 
 /// What one delivery sent.
@@ -46,8 +54,7 @@ struct Due {
 
 fn read_due(server: &Server, session: &SessionFolder, reading: Reading, sent: Marks) -> Due {
     let Scope { host, .. } = &server.scope;
-    let may_be_over =
-        reading == Reading::OwnLast || (reading == Reading::Other && !session.is_live());
+    let may_be_over = reading == Reading::OwnLast || (!reading.is_own() && !session.is_live());
     let (turn_log, damage) = TurnLog::read(session, may_be_over, Calls::LeftOut);
     // A damaged log may read shorter than what the server has of it, which must not be replaced by less.
     let is_shrunk = damage.is_some() && sent.reach() > turn_log.seq;
@@ -81,12 +88,19 @@ async fn confirm(server: &Server, account: &mut Account) -> Result<Option<UserEr
             OperationStatus::Working => return Ok(None),
             OperationStatus::Stored => {
                 account.operations.remove(0);
+                if account.operations.is_empty() {
+                    account.failures = 0;
+                }
                 continue;
             }
             OperationStatus::Forgotten => None,
             OperationStatus::Failed(error) => Some(error),
         };
-        *account = Account { sent: account.stored, stored: account.stored, ..Account::default() };
+        let Account { stored, failures, .. } = *account;
+        *account = Account { sent: stored, stored, failures, ..Account::default() };
+        if failure.is_some() {
+            account.note_failure(now());
+        }
         return Ok(failure);
     }
     account.stored = account.sent;
@@ -100,9 +114,7 @@ pub async fn deliver(
     reading: Reading,
 ) -> Result<Delivered, Fault> {
     let locked = session.clone();
-    let Some(ledger) =
-        blocking(move || UploadMarks::lock(&locked, reading != Reading::Other)).await
-    else {
+    let Some(ledger) = blocking(move || UploadMarks::lock(&locked, reading.is_own())).await else {
         return Ok(Delivered::default());
     };
     let project = &*server.scope.project;
@@ -113,7 +125,12 @@ pub async fn deliver(
     let reader = server.clone();
     let log = session.clone();
     let sent = account.sent;
-    let due = blocking(move || read_due(&reader, &log, reading, sent)).await;
+    let is_resting = reading != Reading::Asked && now() < account.retry_at;
+    let due = if is_resting {
+        Due::default()
+    } else {
+        blocking(move || read_due(&reader, &log, reading, sent)).await
+    };
     let mut documents = 0;
     while documents < due.items.len() {
         server.set_missions().await;
@@ -130,7 +147,9 @@ pub async fn deliver(
     account.settled = due.end.unwrap_or(account.settled);
     ledger.write(project, &account);
     match failure {
-        Some(error) => Err(Fault { status: Some(StatusCode::UNPROCESSABLE_ENTITY), error }),
+        Some(error) => {
+            Err(Fault { status: Some(StatusCode::UNPROCESSABLE_ENTITY), is_absence: false, error })
+        }
         None => Ok(Delivered { documents, due_in: due.due_in }),
     }
 }
@@ -154,14 +173,15 @@ async fn unsettled(scope: &Scope) -> Result<Vec<(SessionFolder, bool)>, UserErro
 }
 
 /// Sends what is due of all the project's logs. Returns how many documents were sent. A session that the server refuses
-/// does not hold up the others.
-pub async fn deliver_project(server: &Server, with_live: bool) -> Result<usize, UserError> {
+/// does not hold up the others. Unless the user has asked, live sessions and those that failed lately are left out.
+pub async fn deliver_project(server: &Server, is_asked: bool) -> Result<usize, UserError> {
+    let reading = if is_asked { Reading::Asked } else { Reading::Other };
     let (mut documents, mut refusal) = (0, None);
     for (session, live) in unsettled(&server.scope).await? {
-        if live && !with_live {
+        if live && !is_asked {
             continue;
         }
-        match deliver(server, &session, Reading::Other).await {
+        match deliver(server, &session, reading).await {
             Ok(delivered) => documents += delivered.documents,
             Err(fault) if fault.is_about_content() => refusal = Some(fault.error),
             Err(fault) => return Err(fault.error),

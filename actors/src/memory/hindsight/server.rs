@@ -51,6 +51,8 @@ pub enum OperationStatus {
 pub struct Fault {
     /// Absent when no answer came.
     pub status: Option<StatusCode>,
+    /// Hindsight itself has said that the bank, or something in it, does not exist.
+    pub is_absence: bool,
     pub error: UserError,
 }
 
@@ -63,7 +65,7 @@ impl Fault {
 
 impl From<UserError> for Fault {
     fn from(error: UserError) -> Self {
-        Self { status: None, error }
+        Self { status: None, is_absence: false, error }
     }
 }
 
@@ -73,13 +75,19 @@ impl From<Fault> for UserError {
     }
 }
 
-/// Turns a 404 into `None`. A bank does not exist until something is written to it, so a 404 mostly means "nothing
-/// yet".
+/// Turns an absence into `None`. A bank does not exist until something is written to it.
 pub fn unless_absent<T>(result: Result<T, Fault>) -> Result<Option<T>, Fault> {
     match result {
-        Err(Fault { status: Some(StatusCode::NOT_FOUND), .. }) => Ok(None),
+        Err(Fault { is_absence: true, .. }) => Ok(None),
         result => result.map(Some),
     }
+}
+
+/// Whether the body of a 404 is Hindsight's, as in `Bank 'x' not found`. A wrong path gives a bare `Not Found`, and
+/// another server may be on the port, which is Jupyter's too.
+fn names_what_is_absent(body: &[u8]) -> bool {
+    let json: Value = serde_json::from_slice(body).unwrap_or_default();
+    json["detail"].as_str().is_some_and(|detail| detail.to_lowercase().contains(" not found"))
 }
 
 impl Server {
@@ -242,7 +250,9 @@ impl Server {
                     .hint(format!("start it, or correct `{}`", API_URL.key))
             })?;
         if !status.is_success() {
-            return Err(Fault { status: Some(status), error: self.refusal(status, &bytes) });
+            let is_absence = status == StatusCode::NOT_FOUND && names_what_is_absent(&bytes);
+            let error = self.refusal(status, &bytes);
+            return Err(Fault { status: Some(status), is_absence, error });
         }
         serde_json::from_slice(&bytes).map_err(|_| {
             let message =
