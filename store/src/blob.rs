@@ -6,23 +6,23 @@ use std::path::Path;
 
 use blake3::Hash;
 
-use crate::Cause;
 use crate::files::{self, UnsyncedFolders};
+use crate::{Cause, sync};
 
 pub const FOLDER: &str = "blobs";
 
-/// Stores a blob, and returns its name. The blob is on disk when this returns, so no frame can name one that a power
-/// cut takes away.
+/// Stores a blob, and returns its name. It reaches the disk before any later write, so no frame can name one that a
+/// power cut takes away.
 pub fn write(session: &Path, bytes: &[u8]) -> io::Result<Hash> {
     let (folder, hash) = (session.join(FOLDER), blake3::hash(bytes));
     let mut unsynced = UnsyncedFolders::default();
     unsynced.create(&folder)?;
     files::replace_with(&folder.join(hash.to_string()), |mut file| {
         file.write_all(bytes)?;
-        file.sync_data()
+        sync::barrier(file)
     })?;
     unsynced.add(&folder);
-    unsynced.sync()?;
+    unsynced.sync(sync::barrier)?;
     Ok(hash)
 }
 

@@ -44,7 +44,7 @@ impl Store {
             unsynced.create(self.path())?;
             fs::rename(draft.path(), folder.path())?;
             unsynced.add(self.path());
-            unsynced.sync()
+            unsynced.sync(crate::sync::full)
         };
         publish().map_err(|error| folder.cannot_write(&error))?;
         if let Some(stored) = crate::meta::read(folder.path()) {
@@ -57,12 +57,14 @@ impl Store {
     /// Deletes a session. A live session is refused. The session is gone at once, even if deleting its files is cut
     /// short.
     pub fn remove(&self, folder: &SessionFolder) -> Result<(), UserError> {
-        let _lock = crate::Lock::take(folder)?;
+        let lock = crate::Lock::take(folder)?;
         // A killed owner may have left this, with the session's title in it.
         drop(folder.live_file());
         let remove = || {
             let staging_dir = self.new_staging_dir()?;
             fs::rename(folder.path(), staging_dir.path().join(folder.id()))?;
+            // NFS keeps an open file under another name, and so would not let its folder go.
+            drop(lock);
             staging_dir.close()
         };
         remove().map_err(|error| {

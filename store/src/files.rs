@@ -77,8 +77,9 @@ impl UnsyncedFolders {
         }
     }
 
-    pub fn sync(&mut self) -> io::Result<()> {
-        self.0.iter().try_for_each(|folder| File::open(folder)?.sync_all())?;
+    /// Syncs each with `how`, which is one of the functions of [`crate::sync`].
+    pub fn sync(&mut self, how: fn(&File) -> io::Result<()>) -> io::Result<()> {
+        self.0.iter().try_for_each(|folder| how(&File::open(folder)?))?;
         self.0.clear();
         Ok(())
     }

@@ -23,6 +23,7 @@ mod reader;
 mod recency;
 mod scratch;
 mod snapshot;
+pub mod sync;
 mod writer;
 
 pub use catalog::{Listing, Store};

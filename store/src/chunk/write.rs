@@ -10,6 +10,7 @@ use super::guard::in_sled;
 use super::{Chunk, Mark, sled_config};
 use crate::files::{self, UnsyncedFolders};
 use crate::frame::Frame;
+use crate::sync;
 
 /// The pieces in a full chunk: up to 4 MiB, which a reader holds in memory. With more keys, each costs more of sled's
 /// index.
@@ -41,11 +42,11 @@ impl OpenChunk {
                 chunk.attempt = previous.attempt + 1;
             }
         }
-        // Made here because sled would make them readable by all. Readers need only `db`, so `conf` is never synced.
         let folder = session.join(chunk.name());
         folders.create(&folder.join("blobs"))?;
         files::open_private(&folder.join("conf"))?;
         let file = files::open_private(&folder.join("db"))?;
+        folders.add(&folder);
         let db = in_sled(|| sled_config(&folder).open())?;
         Ok(Self { chunk, session: session.to_owned(), db, file, pieces: 0 })
     }
@@ -73,8 +74,8 @@ impl OpenChunk {
 
     /// Makes what was flushed, which ends with `seq`, survive a power cut.
     pub fn sync(&self, seq: Seq, folders: &mut UnsyncedFolders) -> io::Result<()> {
-        self.file.sync_data()?;
-        folders.sync()?;
+        folders.sync(sync::barrier)?;
+        sync::full(&self.file)?;
         let mark = Mark { format: FORMAT_VERSION, seq, bytes: self.file.metadata()?.len() };
         files::write_checked(&self.chunk.mark_path(&self.session), &mark).map(drop)
     }
@@ -104,7 +105,7 @@ fn prepare_to_follow(session: &Path, previous: Chunk, first: Seq) -> io::Result<
         return Err(io::Error::other(format!("the log already has an event {first}")));
     }
     if previous.first < first && mark.is_none_or(|mark| mark.seq + 1 < first) {
-        File::open(session.join(previous.file()))?.sync_data()?;
+        sync::barrier(&File::open(session.join(previous.file()))?)?;
     }
     Ok(())
 }

@@ -112,7 +112,7 @@ fn replace_bytes(path: &Path, bytes: &[u8], mode: Option<Permissions>) -> Result
         if let Some(mode) = mode {
             file.set_permissions(mode)?;
         }
-        file.sync_all()
+        omp_store::sync::full(file)
     };
     let written = real_path(path).and_then(|target| {
         files::create_private_parent(&target)?;

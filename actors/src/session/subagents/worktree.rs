@@ -90,7 +90,7 @@ async fn save_patch(work: &Work<'_>, path: &Path) -> io::Result<u64> {
         let patch = work.patch().await?;
         files::create_private_parent(path)?;
         files::replace_with(path, |mut file| {
-            file.write_all(&patch).and_then(|()| file.sync_all())
+            file.write_all(&patch).and_then(|()| omp_store::sync::full(file))
         })?;
     }
     Ok(changes.len() as u64)

@@ -91,7 +91,7 @@ fn link_or_copy(from: &Path, to: &Path) -> io::Result<()> {
         Err(error) if error.kind() != ErrorKind::AlreadyExists => {
             let copy = tempfile::NamedTempFile::new_in(to.parent().unwrap_or(to))?;
             fs::copy(from, &copy)?;
-            copy.persist(to)?.sync_all()
+            omp_store::sync::full(&copy.persist(to)?)
         }
         _ => Ok(()),
     }

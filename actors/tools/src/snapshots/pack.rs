@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use omp_host::process::Exit;
 use omp_host::{Workspace, blocking};
+use omp_store::sync;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -59,7 +60,7 @@ impl Packer {
             return Ok(());
         }
         self.unsynced.lock().remove(&pack);
-        sync(&pack)
+        sync_with(sync::barrier, &pack)
     }
 
     /// Syncs what has waited, and runs the rounds that are due, after any that is under way. A failure only leaves the store larger.
@@ -67,8 +68,9 @@ impl Packer {
         let overdue = self.closing.lock().clone();
         let _alone = self.round.lock().await;
         let unsynced = std::mem::take(&mut *self.unsynced.lock());
+        let sync_in_full = |pack: &PathBuf| sync_with(sync::full, pack);
         if !unsynced.is_empty()
-            && let Err(error) = blocking(move || unsynced.iter().try_for_each(|it| sync(it))).await
+            && let Err(error) = blocking(move || unsynced.iter().try_for_each(sync_in_full)).await
         {
             tracing::warn!(%error, "the snapshots were not synced");
         }
@@ -88,10 +90,10 @@ impl Packer {
 }
 
 /// A pack that is gone has been taken by a round, which syncs what it writes.
-fn sync(pack: &Path) -> io::Result<()> {
+fn sync_with(how: fn(&File) -> io::Result<()>, pack: &Path) -> io::Result<()> {
     match File::open(pack) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        file => file?.sync_data(),
+        file => how(&file?),
     }
 }
 
@@ -161,7 +163,7 @@ impl Round {
         let objects = self.repo.folder.join("objects");
         let written = ObjectFile::list(self.scratch.path())?;
         move_all(self.scratch.path(), &objects)?;
-        File::open(objects.join("pack"))?.sync_all()?;
+        sync::barrier(&File::open(objects.join("pack"))?)?;
         let mut replaced = self.files.iter().filter(|file| !written.contains(file));
         replaced.try_for_each(|file| file.remove(&objects))?;
         self.repo.remove_abandoned_scratch()

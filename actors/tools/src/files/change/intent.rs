@@ -13,6 +13,7 @@ use omp_engine::wire::digest;
 use omp_engine::{CallId, Event, Outcome, Severity, State};
 use omp_host::Workspace;
 use omp_host::files::disk;
+use omp_store::sync;
 use serde::{Deserialize, Serialize};
 
 use super::replace::Replacement;
@@ -71,7 +72,8 @@ impl Intent {
     pub(super) fn write(&self, path: &Path) -> io::Result<()> {
         let mut file = artifact::create_private(path)?;
         file.write_all(&serde_json::to_vec(self)?)?;
-        file.sync_data()
+        sync::barrier(&file)?;
+        sync::before_writing(path, self.files.iter().map(|file| Path::new(&file.path)))
     }
 
     fn read(path: &Path) -> Option<Self> {

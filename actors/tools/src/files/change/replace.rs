@@ -112,7 +112,7 @@ impl<'a> Staged<'a> {
             file.write_all(after)?;
             // Writing clears the set-user-id bit.
             file.set_permissions(permissions)?;
-            file.sync_data()?;
+            omp_store::sync::barrier(file)?;
         }
         Ok(Self { change, spare: spare.map(NamedTempFile::into_temp_path) })
     }
@@ -188,7 +188,7 @@ fn overwrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = File::options().write(true).open(path)?;
     file.write_all(bytes)?;
     file.set_len(bytes.len() as u64)?;
-    file.sync_data()
+    omp_store::sync::full(&file)
 }
 
 #[cfg(test)]
