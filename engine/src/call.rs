@@ -35,6 +35,15 @@ pub enum Caller {
     User { shared: bool },
     /// A running call, such as a cell that uses `tool.read(…)`.
     Call { parent: CallId },
+    /// omp runs the command of `--until`. The model hears of it only by a message, if it fails.
+    Until,
+}
+
+impl Caller {
+    /// Whether the user wrote the call, which therefore needs no approval.
+    pub fn is_users(self) -> bool {
+        matches!(self, Self::User { .. } | Self::Until)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

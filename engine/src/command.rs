@@ -62,6 +62,10 @@ pub enum Command {
     SetPlanMode {
         mode: PlanMode,
     },
+    /// Go on with this turn or the next until a shell command passes. An empty one takes that back.
+    SetUntil {
+        command: String,
+    },
     /// Let the running shell commands and subagents go on as jobs.
     Detach,
     Rename {
@@ -138,6 +142,11 @@ pub enum Report {
     Titled(String),
     TimeUp {
         turn: Seq,
+    },
+    /// The hooks have examined the answer that the event `check` submitted.
+    AnswerChecked {
+        check: Seq,
+        veto: Option<crate::finishing::Veto>,
     },
     Rewritten {
         call: CallId,

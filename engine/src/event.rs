@@ -171,6 +171,18 @@ pub enum Event {
     },
     /// The server counted so few tokens for the last reply that it may have cut the prompt.
     PromptCutSuspected,
+    /// The last reply fits the schema of `--output-schema`. `json` is its value, on one line.
+    AnswerValidated {
+        json: String,
+    },
+    /// The model has stopped, and hooks examine its answer. A message that follows sends it back to work.
+    AnswerSubmitted,
+    /// The hooks let the answer stand.
+    AnswerAccepted,
+    /// Turns go on until this shell command passes. Without one, they end when the model stops.
+    UntilSet {
+        command: Option<String>,
+    },
     RetryScheduled {
         attempt: u32,
         of: u32,

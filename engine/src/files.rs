@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ids::digest;
 use crate::state::{Block, CallStatus};
-use crate::{Caller, Millis, Outcome, State, ToolKind};
+use crate::{Millis, Outcome, State, ToolKind};
 
 /// How far the clock that stamps files can be behind ours.
 const FILE_CLOCK_LAG: Millis = 10;
@@ -60,7 +60,7 @@ impl State {
         self.entries.iter().rev().filter_map(|entry| entry.block.as_call()).any(|call| {
             // These change files without saying which.
             matches!(call.profile().kind, ToolKind::Shell | ToolKind::Cells | ToolKind::Subagents)
-                && !matches!(call.caller, Caller::User { .. })
+                && !call.caller.is_users()
                 && call.started_at.is_some_and(|start| start <= time + FILE_CLOCK_LAG)
                 && matches!(call.status, CallStatus::Finished { at, outcome, .. }
                     if time <= at && outcome != Outcome::Unknown)

@@ -93,7 +93,11 @@ impl State {
     pub fn foreground_commands(&self) -> impl Iterator<Item = CallId> {
         let running = self.calls_under_way().filter(|(_, call)| call.status == CallStatus::Running);
         let may_detach = |kind| matches!(kind, ToolKind::Shell | ToolKind::Subagents);
-        running.filter(move |(_, call)| may_detach(call.profile().kind)).map(|(id, _)| id)
+        running
+            .filter(move |(_, call)| {
+                may_detach(call.profile().kind) && call.caller != crate::Caller::Until
+            })
+            .map(|(id, _)| id)
     }
 
     pub(crate) fn start_job(&mut self, call: CallId, command: &str) {

@@ -68,6 +68,8 @@ pub enum Topic {
     Repetition,
     /// The last reply was no answer, and the model is asked again.
     NonAnswer { cause: NonAnswer },
+    /// The model stopped while this condition did not hold, and is sent back to work.
+    Unfinished { condition: crate::finishing::Condition },
     /// Plan mode has changed. `jobs` are the reports of ended jobs that the same message begins with.
     PlanMode { mode: PlanMode, jobs: Vec<String> },
     /// Background commands have ended. `jobs` are their reports, as people are shown them.

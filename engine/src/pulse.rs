@@ -59,6 +59,7 @@ mod tests {
             model: "a/b".into(),
             prices: None,
             is_summary: false,
+            json: None,
             request_bytes: 0,
             parts,
             status,

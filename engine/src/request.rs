@@ -103,6 +103,7 @@ requests! {
         model: Option<String>,
         thinking: Option<ThinkingLevel>,
         plan_mode: Option<PlanMode>,
+        until: Option<String>,
     } -> String;
     /// Run a shell command as the user, in a pseudo-terminal. It is joined to the client's if it reads the keyboard.
     RunInTerminal { command: String, shared: bool, terminal: TerminalOffer } -> ();

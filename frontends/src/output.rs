@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use omp_engine::UserError;
+use omp_engine::{UserError, json_lines};
 
 use omp_text::sanitize_lines;
 
@@ -26,8 +26,7 @@ pub fn print(text: &str) -> CliResult {
 
 /// Writes a value as one line of JSON.
 pub fn print_json(value: &impl serde::Serialize, out: &mut impl Write) -> io::Result<()> {
-    serde_json::to_writer(&mut *out, value)?;
-    out.write_all(b"\n")
+    out.write_all(json_lines::encode(value)?.as_bytes())
 }
 
 pub type CliResult<T = ()> = Result<T, CliError>;

@@ -1,4 +1,4 @@
-//! The headless frontend: one prompt, then the final reply or each event as JSON.
+//! The headless frontend: one prompt, then the final reply, or each event and the result as JSON.
 //!
 //! Invariant: stdout holds the result and nothing else.
 
@@ -7,10 +7,12 @@ use std::io::{IsTerminal, Write, stderr, stdout};
 
 use omp_actors::session::{Feed, Session};
 use omp_engine::request::Submit;
-use omp_engine::state::ReplyStatus;
+use omp_engine::state::{Block, Reply, ReplyStatus};
 use omp_engine::{
-    Command, ErrorKind, Event, Outcome, Record, Seq, Severity, State, TurnEnd, UserError,
+    Caller, Command, ErrorKind, Event, Outcome, Record, Seq, Severity, State, TurnEnd, Usage,
+    UserError, json_lines,
 };
+use serde_json::{Value, json};
 
 use crate::interruptions::Interruptions;
 use crate::output::{CliResult, print_json, say};
@@ -71,7 +73,20 @@ impl<'a> Printer<'a> {
             shown = self.show_what_hooks_say() => shown?,
             () = interruptions.next() => {}
         }
-        Ok(verdict(self.feed.state(), &self.unapproved)?)
+        let verdict = verdict(self.feed.state(), &self.unapproved);
+        if verdict.is_ok() && !self.unapproved.is_empty() {
+            let tools = self.unapproved.join(", ");
+            say("warning", &format!("the check passed, though {tools} went without an approval"));
+        }
+        let mut printed = Ok(());
+        if self.json {
+            let mut line = Vec::new();
+            print_json(&result_line(&before, self.feed.state(), &verdict), &mut line)?;
+            printed = write_out(line).await;
+        }
+        // A reader that has gone must not turn a failure into a success.
+        verdict?;
+        Ok(printed?)
     }
 
     /// A hook that watches the end of the turn can only speak, or fail, after it.
@@ -96,10 +111,7 @@ impl<'a> Printer<'a> {
             for record in records {
                 print_json(record, &mut lines)?;
             }
-            // Off the actors' thread: a reader that stalls must not stall the session.
-            let write = move || stdout().lock().write_all(&lines);
-            let written = tokio::task::spawn_blocking(write).await.map_err(std::io::Error::from)?;
-            match written {
+            match write_out(lines).await {
                 // The reader may have all it wants, but the work is not done.
                 Err(error) if error.kind() == BrokenPipe && !self.feed.state().is_idle() => {
                     return Err(interrupted("stdout was closed, so the turn was stopped").into());
@@ -139,10 +151,56 @@ impl<'a> Printer<'a> {
     }
 }
 
+/// Writes off the actors' thread, since a reader that stalls must not stall the session.
+async fn write_out(bytes: Vec<u8>) -> std::io::Result<()> {
+    tokio::task::spawn_blocking(move || stdout().lock().write_all(&bytes)).await?
+}
+
+/// The last line of JSON mode. It has a record's `seq`, `at` and `type`, so that a reader of events can pass over it.
+fn result_line(before: &State, state: &State, verdict: &Result<(), UserError>) -> Value {
+    let error = verdict.as_ref().err();
+    let outcome = match error.map(|error| error.kind) {
+        None => "done",
+        Some(ErrorKind::Unapproved) => "unapproved",
+        Some(ErrorKind::Interrupted) => "cancelled",
+        Some(_) => "failed",
+    };
+    let reply = final_reply(state, before.seq);
+    let output = reply.and_then(|it| serde_json::from_str::<Value>(it.json.as_deref()?).ok());
+    let (now, then) = (state.spent, before.spent);
+    let used = |count: fn(&Usage) -> u64| count(&now.tokens).saturating_sub(count(&then.tokens));
+    let is_priced = now.unpriced_replies == then.unpriced_replies;
+    json!({
+        "seq": state.seq,
+        "at": state.updated_at,
+        "type": "result",
+        "session": state.id,
+        "outcome": outcome,
+        "exit_status": error.map_or(0, |error| error.kind.exit_code()),
+        "error": error,
+        "answer": reply.map(answer),
+        "output": output,
+        "receipt": state.receipt(),
+        "cost": {
+            "dollars": is_priced.then_some(now.dollars - then.dollars),
+            "tokens": {
+                "input": used(|tokens| tokens.input),
+                "output": used(|tokens| tokens.output),
+                "cache_read": used(|tokens| tokens.cache_read),
+                "cache_write": used(|tokens| tokens.cache_write),
+            },
+        },
+    })
+}
+
 /// How a headless run ends after this state's last turn, in which these tools went without the approval they needed.
 pub fn verdict(state: &State, unapproved: &[String]) -> Result<(), UserError> {
     match &state.last_end {
-        Some(TurnEnd::Done) if unapproved.is_empty() => Ok(()),
+        Some(TurnEnd::Done) if state.until.is_some() && state.planning.is_on() => {
+            Err(UserError::new("the check of `--until` was not run, as plan mode is on")
+                .hint("go on with `omp --continue --accept-plan`"))
+        }
+        Some(TurnEnd::Done) if unapproved.is_empty() || was_checked(state) => Ok(()),
         Some(TurnEnd::Done) => {
             let message = format!(
                 "{} needed an approval, and there was nobody to ask",
@@ -157,17 +215,35 @@ pub fn verdict(state: &State, unapproved: &[String]) -> Result<(), UserError> {
     }
 }
 
+/// Whether the command of `--until` ran after the last message. In a turn that is done, it has passed.
+fn was_checked(state: &State) -> bool {
+    let blocks = state.entries.iter().rev().map(|entry| &entry.block);
+    let mut last = blocks.take_while(|block| !matches!(block, Block::Message(_)));
+    last.any(|block| {
+        block.as_call().is_some_and(|call| call.caller == Caller::Until && call.facts.is_clean_exit)
+    })
+}
+
 fn interrupted(message: &str) -> UserError {
     UserError::of(ErrorKind::Interrupted, message).hint("`omp --continue` goes on from here")
 }
 
 /// A turn that failed or was stopped has no final reply. What it streamed is in the log.
-pub fn print_reply(state: &State, since: Seq) -> CliResult {
+fn final_reply(state: &State, since: Seq) -> Option<&Reply> {
     let mut this_run = state.entries.iter().rev().take_while(|entry| entry.seq > since);
-    let reply = this_run
+    this_run
         .find_map(|entry| entry.block.as_reply())
-        .filter(|_| state.last_end == Some(TurnEnd::Done));
-    let text = reply.map(|reply| reply.text()).unwrap_or_default();
+        .filter(|_| state.last_end == Some(TurnEnd::Done))
+}
+
+/// A reply's text or, if it was held to a schema, its JSON alone.
+fn answer(reply: &Reply) -> String {
+    reply.json.as_deref().map_or_else(|| reply.text(), |json| json_lines::escape(json.into()))
+}
+
+/// Prints the final reply, if there is one after the event `since`.
+pub fn print_reply(state: &State, since: Seq) -> CliResult {
+    let text = final_reply(state, since).map(answer).unwrap_or_default();
     let text = if stdout().is_terminal() { sanitize_lines(&text) } else { text };
     if !text.trim().is_empty() {
         writeln!(stdout(), "{}", text.trim_end())?;

@@ -15,6 +15,7 @@ mod questions;
 mod review;
 mod searching;
 mod subagents;
+mod syncs;
 mod time_travel;
 
 const BENCHMARKS: &[(&str, fn())] = &[
@@ -30,6 +31,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("review", review::run),
     ("searching", || searching::run().unwrap()),
     ("subagents", subagents::run),
+    ("syncs", syncs::run),
     ("time_travel", time_travel::run),
 ];
 

@@ -6,20 +6,10 @@ use std::process::Command;
 use omp_engine::cells::{GRAMMAR, parse};
 use omp_test_support::{Said, Scenario, Value, json};
 
-use crate::{file, installed, python_with, scenario, succeed};
+use crate::{file, from_conda_forge, installed, python_with, scenario, succeed};
 
 fn analysis_environment() -> PathBuf {
     python_with("analysis", "cells/requirements.txt")
-}
-
-fn from_conda_forge(package: &str) -> PathBuf {
-    installed(&package.replace('=', "-"), package, |folder| {
-        succeed(
-            Command::new("micromamba")
-                .args(["create", "-y", "-c", "conda-forge", package, "-p"])
-                .arg(folder),
-        );
-    })
 }
 
 fn using(section: &str, interpreter: PathBuf) -> Scenario {

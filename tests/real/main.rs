@@ -12,6 +12,7 @@ mod page;
 mod protocols;
 mod sdks;
 mod tls;
+mod workflows;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -56,6 +57,16 @@ fn python_with(name: &str, requirements: &str) -> PathBuf {
     installed(name, &std::fs::read_to_string(&requirements).unwrap(), |folder| {
         succeed(Command::new("python3").args(["-m", "venv"]).arg(folder));
         succeed(Command::new(folder.join("bin/pip")).args(["install", "-r"]).arg(&requirements));
+    })
+}
+
+fn from_conda_forge(package: &str) -> PathBuf {
+    installed(&package.replace('=', "-"), package, |folder| {
+        succeed(
+            Command::new("micromamba")
+                .args(["create", "-y", "-c", "conda-forge", package, "-p"])
+                .arg(folder),
+        );
     })
 }
 

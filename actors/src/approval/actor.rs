@@ -114,7 +114,7 @@ impl ApprovalActor {
         let mut decision = tool.decide(&arguments)?;
         let permit =
             Permit { call: review.call, tool, arguments, destroys: decision.destroys.clone() };
-        if matches!(review.caller, Caller::User { .. }) {
+        if review.caller.is_users() {
             let grant = Grant { tier: decision.tier, by: Grantor::User, reason: String::new() };
             return Ok(Verdict::Permit(permit, grant));
         }

@@ -217,6 +217,12 @@ impl Handler<Decide> for SessionActor {
     type Result = Result<(), UserError>;
 
     fn handle(&mut self, Decide(command): Decide, context: &mut Context<Self>) -> Self::Result {
+        if let Command::SetUntil { command } = &command
+            && self.handle.services.host.secrets.masker().mask(command) != *command
+        {
+            return Err(UserError::usage("the check holds a secret, which the log cannot keep")
+                .hint("put the command in a script, or the secret in a variable"));
+        }
         let events = rules::decide(&self.state, command, &*self.handle.services)?;
         self.record(events, context);
         self.check_log()

@@ -245,8 +245,7 @@ async fn write_large<T: Serialize>(
 fn encode<T: Serialize>(values: &[T]) -> io::Result<Vec<u8>> {
     let mut lines = Vec::new();
     for value in values {
-        serde_json::to_writer(&mut lines, value)?;
-        lines.push(b'\n');
+        lines.extend_from_slice(omp_engine::json_lines::encode(value)?.as_bytes());
     }
     Ok(lines)
 }

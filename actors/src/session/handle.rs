@@ -191,7 +191,8 @@ impl Handle {
         let model = self.choose_model(wanted.model.as_deref()).await;
         let thinking = wanted.thinking.map(|level| Command::SetThinking { level });
         let plan_mode = wanted.plan_mode.map(|mode| Command::SetPlanMode { mode });
-        for command in thinking.into_iter().chain(plan_mode) {
+        let until = wanted.until.map(|command| Command::SetUntil { command });
+        for command in thinking.into_iter().chain(plan_mode).chain(until) {
             if let Err(error) = self.send(command).await {
                 return model.and(Err(error));
             }

@@ -112,7 +112,7 @@ impl HookedCall {
     /// Why the call is refused before any hook or the gate sees it.
     async fn objection(&self, review: &Review) -> Option<ToolError> {
         match (self.caller, self.toolbox.hooks.fault()) {
-            (Caller::User { .. }, _) => None,
+            (Caller::User { .. } | Caller::Until, _) => None,
             (_, Some(fault)) => {
                 let text = format!("Nothing was run: {}", fault.with_hint());
                 Some(ToolError::of(Outcome::Refused, text))
@@ -200,7 +200,7 @@ impl HookedCall {
 
     /// The hooks that cover this call. What the user runs by hand has none.
     fn hooks(&self, moment: Moment) -> Vec<Arc<Hook>> {
-        let by_user = matches!(self.caller, Caller::User { .. });
+        let by_user = self.caller.is_users();
         let hooks = self.toolbox.hooks.at(moment).into_iter();
         let covers =
             |hook: &Hook| self.profile.names(&self.tool).any(|name| hook.manifest.covers(name));

@@ -10,6 +10,7 @@ mod hooked_call;
 mod journal;
 mod live;
 mod mailbox;
+mod output_schema;
 pub mod owner;
 #[cfg(test)]
 mod panics;
@@ -50,6 +51,7 @@ use presence::Presence;
 pub use feed::{Feed, Tail};
 pub use fork::{Fork, ForkSource, fork};
 pub use live::watch_overview;
+pub use output_schema::OutputSchema;
 pub use remote::{Attached, Connecting, Parting, Remote};
 pub use services::{Options, Services};
 

@@ -3,12 +3,13 @@
 use omp_engine::compaction::CompactionPolicy;
 use omp_engine::memory::Choice;
 use omp_engine::rules::{Limits, Policy, RetryPolicy};
+use omp_engine::state::Reply;
 use omp_engine::{Model, ThinkingLevel, UserError};
 
 use super::Services;
 use super::settings::{
     BASE_DELAY, COMPACTION, FALLBACK_CHAINS, KEEP_RECENT, MAX_COST, MAX_DELAY, MAX_RETRIES,
-    MAX_TIME, THRESHOLD_PERCENT, THRESHOLD_TOKENS,
+    MAX_STEPS, MAX_TIME, MAX_UNTIL_RUNS, THRESHOLD_PERCENT, THRESHOLD_TOKENS,
 };
 
 impl Policy for Services {
@@ -59,6 +60,14 @@ impl Policy for Services {
         self.host.providers.has_role("plan").then(planner).transpose()
     }
 
+    fn validate_answer(&self, reply: &Reply) -> Option<Result<String, String>> {
+        Some(self.options.output_schema.as_ref()?.validate(&reply.text()))
+    }
+
+    fn max_until_runs(&self) -> u32 {
+        self.host.config.get(&MAX_UNTIL_RUNS)
+    }
+
     fn wakes_for_jobs(&self) -> bool {
         self.options.interactive && !self.lineage.is_subagent()
     }
@@ -74,6 +83,7 @@ impl Policy for Services {
             dollars: Some(self.host.config.get(&MAX_COST)).filter(|dollars| *dollars > 0.0),
             millis: Some(self.host.config.get(&MAX_TIME).saturating_mul(1000))
                 .filter(|millis| *millis > 0),
+            steps: Some(self.host.config.get(&MAX_STEPS)).filter(|steps| *steps > 0),
         }
     }
 }

@@ -33,6 +33,7 @@ pub async fn prepare(
     toolbox.hooks.set_triggers(triggers);
     reporter.warn_once(warnings).await;
     system.extend(services.lineage.instructions());
+    system.extend(services.options.output_schema.as_ref().map(|schema| schema.instructions()));
     system.extend(remembered.iter().flat_map(|section| ["\n\n", section]));
     services.host.secrets.masker().mask_in_place(&mut system);
     Ok(Setup { system, tools: toolbox.specs(), profiles: toolbox.profiles() })

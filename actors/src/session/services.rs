@@ -26,6 +26,8 @@ pub struct Options {
     pub tools: Option<Vec<String>>,
     pub system_prompt: Option<String>,
     pub append_system_prompt: Option<String>,
+    /// What the final reply of each turn must fit.
+    pub output_schema: Option<super::OutputSchema>,
     /// Somebody can answer questions.
     pub interactive: bool,
     /// The client that starts the session does not stay to watch it.
@@ -94,6 +96,7 @@ impl Services {
     /// The services of a subagent, which works in `checkout` if it has one of its own.
     pub(super) fn for_subagent(&self, subagent: Subagent, checkout: Option<Workspace>) -> Self {
         let mut below = self.clone();
+        below.options.output_schema = None;
         if let Some(checkout) = checkout {
             below.host = self.host.in_checkout(checkout);
             below.language_servers = language_servers(&below.host);

@@ -15,6 +15,8 @@ pub const AREA: Area = Area::new(
         &KEEP_RECENT,
         &MAX_COST,
         &MAX_TIME,
+        &MAX_STEPS,
+        &MAX_UNTIL_RUNS,
         &KEEP_JOBS,
     ],
 );
@@ -75,6 +77,18 @@ pub const MAX_TIME: Setting<u64> = Setting::new(
     "limits.maxSeconds",
     || 0,
     "Stop a turn after this many seconds, as `--max-time` does. 0 is no limit.",
+);
+
+pub const MAX_STEPS: Setting<u32> = Setting::new(
+    "limits.maxSteps",
+    || 0,
+    "Stop a turn after this many replies of the model, as `--max-steps` does. 0 is no limit.",
+);
+
+pub const MAX_UNTIL_RUNS: Setting<u32> = Setting::new(
+    "limits.maxUntilRuns",
+    || 10,
+    "Stop a turn once the command of `--until` has failed this often.",
 );
 
 pub const KEEP_JOBS: Setting<u32> = Setting::new(

@@ -114,6 +114,11 @@ impl Workers {
                 let due = tokio::time::sleep(Duration::from_millis(delay_ms));
                 self.spawn_for_turn(due.map(move |()| Some(Report::RetryDue { retry })));
             }
+            Effect::CheckAnswer { check } => {
+                self.spawn_for_turn(
+                    async move { Some(Report::AnswerChecked { check, veto: None }) },
+                );
+            }
             Effect::Halt => std::mem::take(&mut self.turn).cancel(),
             Effect::Conclude => {
                 std::mem::take(&mut self.turn).cancel();

@@ -74,7 +74,7 @@ impl Toolbox {
     pub fn find(&self, name: &str, caller: Caller) -> Result<Arc<dyn AnyTool>, ToolError> {
         let found = self.listed().find(|tool| tool.name() == name);
         let found = found.or_else(|| self.sources.iter().find_map(|source| source.unlisted(name)));
-        let by_user = matches!(caller, Caller::User { .. });
+        let by_user = caller.is_users();
         found.filter(|tool| by_user || self.is_offered(&**tool)).ok_or_else(|| {
             let offered: Vec<_> = self.offered().map(|tool| tool.name().to_owned()).collect();
             ToolError::new(format!(

@@ -9,6 +9,15 @@ use super::{ToolApprovalDecision, ToolTier};
 pub trait Places {
     /// The real path of the workspace.
     fn workspace(&self) -> &Path;
+    /// The real paths of the folders that the user has added to the workspace.
+    fn added_folders(&self) -> &[PathBuf] {
+        &[]
+    }
+    /// The workspace or else the added folder that holds the real `path`, if one does.
+    fn folder_of(&self, path: &Path) -> Option<&Path> {
+        let added = self.added_folders().iter().map(PathBuf::as_path);
+        [self.workspace()].into_iter().chain(added).find(|folder| path.starts_with(folder))
+    }
     /// Where a write to the absolute `path` would land, through every link. It need not exist.
     fn real_path(&self, path: &Path) -> PathBuf;
     /// Whether the real `path` holds omp's own settings, keys or trust, or is a folder of them.
@@ -56,12 +65,12 @@ pub fn judge_writes<'a>(
                 ToolApprovalDecision { unmasks: true, ..ToolApprovalDecision::warning(reason) };
             break;
         }
-        let beyond = match real.strip_prefix(places.workspace()) {
-            Err(_) => Some("outside the workspace"),
-            Ok(inside) if inside.iter().any(|part| part.eq_ignore_ascii_case(".git")) => {
+        let beyond = match places.folder_of(real).and_then(|it| real.strip_prefix(it).ok()) {
+            None => Some("outside the workspace"),
+            Some(inside) if inside.iter().any(|part| part.eq_ignore_ascii_case(".git")) => {
                 Some("part of git's own files, which can start programs")
             }
-            Ok(_) => None,
+            Some(_) => None,
         };
         let scope = match beyond {
             Some(place) => {

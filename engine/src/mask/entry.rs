@@ -65,6 +65,7 @@ impl Masker {
                 ..
             }
             | Event::SnapshotFailed { reason: text }
+            | Event::UntilSet { command: Some(text) }
             | Event::JobStarted { command: text, .. }
             | Event::CallProgressed { text, .. }
             | Event::CallDisplayed {
@@ -83,9 +84,11 @@ impl Masker {
             | Event::SubagentsProgressed { .. }
             | Event::JobEnded { .. }
             | Event::NoticeDelivered { .. }
+            | Event::UntilSet { command: None }
             | Event::TurnEnded { .. } => {}
             // The model's own.
             Event::PartStarted { .. }
+            | Event::AnswerValidated { .. }
             | Event::PartExtended { .. }
             | Event::PartEnded { .. }
             | Event::CallDisplayed { .. } => {}
@@ -110,6 +113,8 @@ impl Masker {
             | Event::ReplyEnded { .. }
             | Event::RetryScheduled { .. }
             | Event::RetryStarted
+            | Event::AnswerSubmitted
+            | Event::AnswerAccepted
             | Event::PromptCutSuspected
             | Event::RequestAdapted { .. }
             | Event::CostAdded { .. }

@@ -1,7 +1,7 @@
 //! What a hook has to say about a call.
 
 use crate::state::Block;
-use crate::{CallId, Event, Message, Severity, State};
+use crate::{CallId, Caller, Event, Message, Severity, State};
 
 /// The event that passes a hook's text on: a message for the model or, if it would not hear it, a notice for the user.
 /// The call is still open, so the model's next request has not gone, and will end with this.
@@ -15,7 +15,9 @@ pub(super) fn on(state: &State, call: CallId, text: String) -> Option<Event> {
         .take_while(|block| block.as_reply().is_none())
         .any(|block| matches!(block, Block::Message(Message { text: said, .. }) if *said == text));
     let is_heard = state.turn.as_ref().is_some_and(|turn| turn.stopping.is_none())
-        && state.belongs_to_turn(call);
+        && state.belongs_to_turn(call)
+        // A message would call for a new answer, and that for another run of the check.
+        && state.call(call).is_some_and(|call| call.caller != Caller::Until);
     if is_heard {
         (!is_repeat).then(|| Event::MessageAdded { message: Message::from_omp(text) })
     } else {

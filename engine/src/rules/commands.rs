@@ -56,6 +56,10 @@ pub fn decide(
             Ok(vec![Event::SafeguardsSet { safeguards: Safeguards { mode, ..state.safeguards } }])
         }
         Command::SetPlanMode { mode } => super::plan_mode::decide(state, mode, policy),
+        Command::SetUntil { command } => {
+            let command = Some(command.trim().to_owned()).filter(|command| !command.is_empty());
+            Ok(Vec::from_iter((command != state.until).then_some(Event::UntilSet { command })))
+        }
         Command::Detach => crate::jobs::detach(state),
         Command::Run { .. } if state.open_calls.len() >= MAX_OPEN_CALLS => {
             Err(UserError::new(format!("{MAX_OPEN_CALLS} calls are waiting already"))
@@ -101,7 +105,7 @@ fn cancel(state: &State) -> Vec<Event> {
         Caller::User { .. } => call.status != CallStatus::Running,
         // Dropping a job's question stops the subagent that asks it.
         Caller::Call { parent } => state.subagent_job(parent).is_some(),
-        Caller::Model => false,
+        Caller::Model | Caller::Until => false,
     });
     [Event::StopRequested { end: TurnEnd::Cancelled }]
         .into_iter()

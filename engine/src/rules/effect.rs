@@ -21,6 +21,10 @@ pub enum Effect {
         retry: Seq,
         delay_ms: u64,
     },
+    /// Let the hooks examine the model's answer.
+    CheckAnswer {
+        check: Seq,
+    },
     /// Give up the turn's preparation, stream or wait.
     Halt,
     Review(CallId),
@@ -40,7 +44,7 @@ impl Effect {
     /// Record, then act: whether all that came before must be on disk first.
     pub fn needs_sync(&self) -> bool {
         match self {
-            Self::Stream { .. } | Self::Run(_) | Self::Conclude => true,
+            Self::Stream { .. } | Self::Run(_) | Self::CheckAnswer { .. } | Self::Conclude => true,
             Self::Prepare { .. }
             | Self::Wait { .. }
             | Self::Halt
@@ -76,6 +80,7 @@ pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
             effects.push(Effect::Halt);
             effects
         }
+        Event::AnswerSubmitted => vec![Effect::CheckAnswer { check: state.seq }],
         Event::NoteRetained { .. } => vec![Effect::Retain],
         Event::TurnEnded { .. } => vec![Effect::Conclude],
         Event::RetryScheduled { delay_ms, .. } => {
@@ -123,6 +128,9 @@ pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
         | Event::RetryStarted
         | Event::PromptCutSuspected
         | Event::RequestAdapted { .. }
+        | Event::AnswerValidated { .. }
+        | Event::AnswerAccepted
+        | Event::UntilSet { .. }
         | Event::CostAdded { .. }
         | Event::CompactionRequested { .. }
         | Event::CompactionStarted { .. }

@@ -1,5 +1,6 @@
 //! What stops a turn that the model would carry on with.
 
+use crate::output::counted;
 use crate::state::{Repeats, Turn};
 use crate::{Event, Message, State, Topic, TurnEnd, UserError};
 
@@ -13,6 +14,7 @@ const MAX_POLLS: u32 = 30;
 pub struct Limits {
     pub dollars: Option<f64>,
     pub millis: Option<u64>,
+    pub steps: Option<u32>,
 }
 
 /// The event that ends the turn with an error.
@@ -40,6 +42,16 @@ pub(super) fn over_cost(state: &State, turn: &Turn, limits: Limits) -> Option<Ev
             return None;
         };
     Some(stop(error))
+}
+
+/// Stops a turn that would send one request too many. A compaction's requests are no steps.
+pub(super) fn over_steps(turn: &Turn, limits: Limits) -> Option<Event> {
+    let max = limits.steps.filter(|max| turn.steps >= *max && turn.compaction.is_none())?;
+    let error = UserError::new(format!(
+        "the turn reached its limit of {}",
+        counted(u64::from(max), "step", "steps")
+    ));
+    Some(stop(error.hint("send another message to go on, or raise `--max-steps`")))
 }
 
 pub(super) fn over_time() -> Event {

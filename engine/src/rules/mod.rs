@@ -7,6 +7,7 @@ mod adapt;
 mod advice;
 mod commands;
 mod effect;
+mod finishing;
 mod guards;
 mod news;
 mod next;
@@ -45,7 +46,7 @@ pub trait Policy {
         None
     }
     fn compaction(&self) -> CompactionPolicy;
-    /// What one turn may take in time and money.
+    /// What one turn may take in time, money and steps.
     fn limits(&self) -> Limits;
     /// The memory backend that the settings name.
     fn memory(&self) -> Choice {
@@ -54,6 +55,16 @@ pub trait Policy {
     /// The model of the `plan` role, if that is set, and the thinking level that comes with it.
     fn planner(&self) -> Result<Option<(Model, Option<ThinkingLevel>)>, UserError> {
         Ok(None)
+    }
+    /// The JSON in a final reply, or what is wrong with it. There is neither if no schema is asked for.
+    fn validate_answer(&self, _reply: &crate::state::Reply) -> Option<Result<String, String>> {
+        None
+    }
+    /// How often a turn runs the command of `--until` before it fails.
+    fn max_until_runs(&self) -> u32;
+    /// Whether hooks examine the model's answer before a turn ends, and may send the model back to work.
+    fn checks_answers(&self) -> bool {
+        false
     }
     /// Whether a job that finishes between turns starts one.
     fn wakes_for_jobs(&self) -> bool {

@@ -1,6 +1,6 @@
 //! The event that follows from the state alone, with no new input.
 
-use super::{Effect, Policy, guards, news, questions};
+use super::{Effect, Policy, finishing, guards, news, questions};
 use crate::state::{Call, CallStatus, Phase, Turn};
 use crate::wire::{self, Request};
 use crate::{
@@ -89,6 +89,7 @@ fn next_for_turn(state: &State, policy: &dyn Policy) -> Option<Event> {
         (_, Some(end)) => Some(Event::TurnEnded { end: end.clone() }),
         (Phase::Working, None) => steer(state, turn)
             .or_else(|| guards::over_cost(state, turn, policy.limits()))
+            .or_else(|| guards::over_steps(turn, policy.limits()))
             .or_else(|| {
                 turn.compaction.is_none().then(|| guards::repeating(state, &turn.repeats)).flatten()
             })
@@ -97,8 +98,10 @@ fn next_for_turn(state: &State, policy: &dyn Policy) -> Option<Event> {
             .or_else(|| news::during(state, turn)),
         (Phase::Answered, None) => steer(state, turn)
             .or_else(|| news::during(state, turn))
+            .or_else(|| finishing::next(state, turn, policy))
             .or_else(|| compaction::next(state, turn, policy.compaction()))
             .or(Some(Event::TurnEnded { end: TurnEnd::Done })),
+        (Phase::Checking { .. }, None) => steer(state, turn),
         (Phase::Preparing, None) => state.memory.switch_to(policy.memory()),
         (Phase::Streaming { .. } | Phase::Retrying { .. }, None) => None,
     }

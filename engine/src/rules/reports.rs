@@ -64,7 +64,13 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
             only_if(tracked(call), Event::FilesChanged { call, comparison })
         }
         Report::Checked { call, check } => {
-            only_if(running(call) && state.belongs_to_turn(call), Event::CheckRan { call, check })
+            // The fold puts the command of `--until` on the receipt as a whole.
+            let is_until = state.call(call).is_some_and(|call| call.caller == Caller::Until);
+            let is_news = running(call) && state.belongs_to_turn(call) && !is_until;
+            only_if(is_news, Event::CheckRan { call, check })
+        }
+        Report::AnswerChecked { check, veto } => {
+            super::finishing::checked(state, check, veto).into_iter().collect()
         }
         Report::Rewritten { call, by, arguments } => {
             only_if(reviewing(call), Event::CallRewritten { call, by, arguments })

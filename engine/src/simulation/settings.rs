@@ -5,6 +5,7 @@ use fastrand::Rng;
 use crate::compaction::CompactionPolicy;
 use crate::memory::{Backend, Choice};
 use crate::rules::{Limits, Policy, RetryPolicy};
+use crate::state::Reply;
 use crate::{Model, Prices, ThinkingLevel, UserError};
 
 pub const MODELS: [&str; 5] =
@@ -16,6 +17,8 @@ pub struct Settings {
     pub compaction: CompactionPolicy,
     pub limits: Limits,
     pub has_planner: bool,
+    pub has_schema: bool,
+    pub has_hooks: bool,
 }
 
 impl Default for Settings {
@@ -30,6 +33,8 @@ impl Default for Settings {
             },
             limits: Limits::default(),
             has_planner: false,
+            has_schema: false,
+            has_hooks: false,
         }
     }
 }
@@ -49,8 +54,11 @@ impl Settings {
             limits: Limits {
                 dollars: (!mostly()).then_some(0.03),
                 millis: (!mostly()).then_some(1),
+                steps: (!mostly()).then_some(4),
             },
             has_planner: mostly(),
+            has_schema: !mostly(),
+            has_hooks: !mostly(),
         }
     }
 }
@@ -82,6 +90,19 @@ impl Policy for Settings {
 
     fn limits(&self) -> Limits {
         self.limits
+    }
+
+    fn validate_answer(&self, reply: &Reply) -> Option<Result<String, String>> {
+        let fits = reply.parts.len() > 1;
+        self.has_schema.then(|| if fits { Ok("{}".into()) } else { Err("- too short".into()) })
+    }
+
+    fn max_until_runs(&self) -> u32 {
+        2
+    }
+
+    fn checks_answers(&self) -> bool {
+        self.has_hooks
     }
 
     fn memory(&self) -> Choice {

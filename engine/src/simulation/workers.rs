@@ -53,6 +53,11 @@ impl World {
             }
             Effect::Stream { request, .. } => self.reply(request),
             Effect::Wait { retry, .. } => vec![Report::RetryDue { retry }],
+            Effect::CheckAnswer { check } => {
+                let otherwise = self.random.bool().then(|| UserError::new("a hook objects"));
+                let veto = finishing::Veto { text: "go on".into(), max_times: 2, otherwise };
+                vec![Report::AnswerChecked { check, veto: self.random.bool().then_some(veto) }]
+            }
             Effect::Review(call) => [self.hooks(call), vec![self.verdict(call)]].concat(),
             Effect::Run(call) => self.work(call),
             Effect::Detach(call) => vec![Report::JobStarted { call, command: "serve".into() }],
@@ -252,7 +257,10 @@ impl World {
                 call,
                 outcome,
                 text: String::new(),
-                facts: Default::default(),
+                facts: CallFacts {
+                    is_clean_exit: outcome == Outcome::Succeeded,
+                    ..Default::default()
+                },
             }),
         }
         reports

@@ -173,6 +173,9 @@ impl World {
             5 if self.random.bool() => return self.undo(),
             5 if self.random.bool() => Command::RefreshMemory { clear: true },
             5 => Command::Rename { title: "named".into() },
+            6 if self.random.bool() => {
+                Command::SetUntil { command: self.pick(["", "make"]).into() }
+            }
             6 => Command::Compact { focus: String::new() },
             14 => Command::SetPlanMode {
                 mode: self.pick([PlanMode::On, PlanMode::Off, PlanMode::Accepted]),

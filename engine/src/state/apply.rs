@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::{Block, Call, CallStatus, Entry, Phase, PlacedDisplay, Queued, State, Turn};
 use crate::approval::Answer;
+use crate::finishing::Condition;
 use crate::{CallId, Caller, Display, Event, Message, Outcome, Record, Seq, Topic, jobs, planning};
 
 const TITLE_CHARACTERS: usize = 80;
@@ -38,6 +39,7 @@ impl State {
                 self.id = id.clone();
                 self.forked = None;
                 self.standing_rules = Vec::new();
+                self.until = None;
                 self.epoch.seq = record.seq;
                 self.has_foreign_model = true;
                 self.adapted_model = None;
@@ -110,7 +112,10 @@ impl State {
                     turn.stopping = Some(end.clone());
                 }
             }
-            Event::TurnEnded { end } => self.end_turn(end),
+            Event::TurnEnded { end } => {
+                self.retire_until(end);
+                self.end_turn(end);
+            }
 
             Event::EpochStarted { system, tools } => {
                 self.epoch.seq = record.seq;
@@ -141,6 +146,10 @@ impl State {
             Event::ReplyEnded { stop, usage } => self.end_reply(*stop, usage),
             Event::ReplyFailed { failure } => self.fail_reply(failure),
             Event::RequestAdapted { adaptation } => self.adapt(adaptation),
+            Event::AnswerValidated { json } => self.note_valid_answer(json),
+            Event::AnswerSubmitted => self.enter(Phase::Checking { check: record.seq }),
+            Event::AnswerAccepted => self.meet(Condition::Hooks),
+            Event::UntilSet { command } => self.set_until(command.clone()),
             Event::PromptCutSuspected => self.cut_reply = self.counted_reply,
             &Event::RetryScheduled { attempt, of, delay_ms } => {
                 self.enter(Phase::Retrying {
@@ -188,6 +197,9 @@ impl State {
             Event::NoteRetained { .. } => self.memory.take_note(),
 
             Event::CallIssued { caller, name, arguments } => {
+                if let (Caller::Until, Some(turn)) = (caller, &mut self.turn) {
+                    turn.finishing.until_call = Some(record.seq);
+                }
                 self.open_call(Call {
                     arguments: arguments.clone(),
                     ..Call::new(*caller, name, CallStatus::Waiting)
@@ -241,6 +253,7 @@ impl State {
                 });
                 self.finish_call(*call, *outcome, text);
                 self.note_unrecorded_edit(*call);
+                self.note_until_run(*call);
                 self.count_step(*call);
             }
         }
@@ -276,10 +289,13 @@ impl State {
         if let Some(turn) = &mut self.turn {
             turn.repeats.note_message(&message);
             turn.non_answers += u32::from(matches!(message.topic, Some(Topic::NonAnswer { .. })));
+            turn.finishing.note_message(&message);
         }
         self.push(Block::Message(message));
         match &mut self.turn {
-            Some(turn) if turn.phase == Phase::Answered => turn.phase = Phase::Working,
+            Some(turn) if matches!(turn.phase, Phase::Answered | Phase::Checking { .. }) => {
+                turn.phase = Phase::Working;
+            }
             Some(_) => {}
             None => self.start_turn(true),
         }
@@ -313,7 +329,10 @@ impl State {
     fn display(&mut self, id: CallId, display: &Display) {
         let seq = self.seq;
         self.track_subagent(id, display);
-        self.todo_calls.extend(matches!(display, Display::Todos { .. }).then_some(id));
+        if matches!(display, Display::Todos { .. }) {
+            self.todo_calls.push(id);
+            self.turn.iter_mut().for_each(|turn| turn.has_written_todos = true);
+        }
         self.change_call(id, |call| {
             let (offset, display) = (call.output.len(), display.clone());
             call.displays.push(PlacedDisplay { seq, offset, display });

@@ -74,6 +74,9 @@ pub struct Reply {
     pub parts: Vec<Part>,
     pub status: ReplyStatus,
     pub usage: Usage,
+    /// The value of a final reply that fits the schema of `--output-schema`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub json: Option<Box<str>>,
 }
 
 impl Reply {

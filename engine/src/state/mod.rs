@@ -6,6 +6,7 @@ mod apply;
 mod arguments;
 mod block;
 mod compact;
+mod finishing;
 mod ledger;
 mod order;
 mod repeats;
@@ -40,7 +41,7 @@ use crate::{
 
 /// The version of the fold. It is raised whenever the same events would fold into another state, which makes cached
 /// states stale.
-pub const FOLD_VERSION: u32 = 8;
+pub const FOLD_VERSION: u32 = 9;
 
 /// All that is known of a session after some event.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -89,6 +90,9 @@ pub struct State {
     #[serde(default)]
     pub safeguards: Safeguards,
     pub planning: Planning,
+    /// The command of `--until`, until a turn has ended with it passing.
+    #[serde(default)]
+    pub until: Option<String>,
     /// The todo list as it stood at the last compaction. [`State::todos`] gives the present one.
     pub summarised_todos: Arc<[Todo]>,
     /// The calls that have written the todo list since, oldest first.
@@ -153,6 +157,13 @@ pub struct Turn {
     pub phase: Phase,
     /// Requests that failed since the last one that did not.
     pub failures: u32,
+    /// The replies that have ended, other than summaries.
+    #[serde(default)]
+    pub steps: u32,
+    #[serde(default)]
+    pub finishing: crate::finishing::Finishing,
+    #[serde(default)]
+    pub has_written_todos: bool,
     /// How the turn will end, once it has been told to stop.
     pub stopping: Option<TurnEnd>,
     pub spent: Spent,
@@ -200,6 +211,10 @@ pub enum Phase {
     },
     /// The model has had the last word.
     Answered,
+    /// Hooks examine its answer, since the event `check`.
+    Checking {
+        check: Seq,
+    },
 }
 
 impl State {
@@ -237,8 +252,8 @@ impl State {
         self.open_calls.iter().filter_map(|&id| Some((id, self.call(id)?)))
     }
 
-    /// Whether the model made the call, itself or through other calls. The user's own calls outlive a turn, and so
-    /// do the questions of a job.
+    /// Whether the model made the call, itself or through other calls, or it checks the model's work. The user's own
+    /// calls outlive a turn, and so do the questions of a job.
     pub fn belongs_to_turn(&self, mut id: CallId) -> bool {
         loop {
             match self.call(id).map(|call| call.caller) {
@@ -246,7 +261,7 @@ impl State {
                     return false;
                 }
                 Some(Caller::Call { parent }) if parent < id => id = parent,
-                caller => return caller == Some(Caller::Model),
+                caller => return matches!(caller, Some(Caller::Model | Caller::Until)),
             }
         }
     }
@@ -265,7 +280,11 @@ impl State {
     pub fn live_request(&self) -> Option<Seq> {
         match self.turn.as_ref()?.phase {
             Phase::Streaming { request } => Some(request),
-            Phase::Preparing | Phase::Working | Phase::Retrying { .. } | Phase::Answered => None,
+            Phase::Preparing
+            | Phase::Working
+            | Phase::Retrying { .. }
+            | Phase::Answered
+            | Phase::Checking { .. } => None,
         }
     }
 

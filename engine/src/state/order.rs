@@ -25,6 +25,9 @@ impl State {
             | Event::RetryStarted
             | Event::PromptCutSuspected
             | Event::RequestAdapted { .. }
+            | Event::AnswerValidated { .. }
+            | Event::AnswerSubmitted
+            | Event::AnswerAccepted
             | Event::CompactionStarted { .. } => is_between_requests,
             Event::SessionResumed { .. }
             | Event::SessionForked { .. }
@@ -33,6 +36,7 @@ impl State {
             | Event::SessionAdopted { .. }
             | Event::SafeguardsSet { .. }
             | Event::PlanModeSet { .. }
+            | Event::UntilSet { .. }
             | Event::SessionImported { .. }
             | Event::Renamed { .. }
             | Event::ModelSelected { .. }

@@ -38,6 +38,7 @@ impl State {
             parts: Vec::new(),
             status: ReplyStatus::Streaming,
             usage: Usage::default(),
+            json: None,
         }));
     }
 
@@ -104,6 +105,7 @@ impl State {
             }
             if notes.is_none() {
                 turn.compactions = 0;
+                turn.steps += 1;
             }
         }
         match notes {

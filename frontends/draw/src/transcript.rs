@@ -82,7 +82,7 @@ impl Transcript {
                         self.page.add_entry(state, entry, look, 0, &mut lines)
                     }
                     Caller::User { .. } => self.aside.push(entry.seq),
-                    Caller::Model => break,
+                    Caller::Model | Caller::Until => break,
                 },
                 _ => self.page.add_entry(state, entry, look, 0, &mut lines),
             }

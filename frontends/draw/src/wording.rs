@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use omp_engine::approval::Answer;
+use omp_engine::finishing::Condition;
 use omp_engine::planning::PlanMode;
 use omp_engine::state::Call;
 use omp_engine::{Message, Outcome, Topic};
@@ -12,6 +13,12 @@ pub fn news(message: &Message) -> String {
     let text = match &message.topic {
         None => message.text.as_str(),
         Some(Topic::Repetition) => "The model was told to stop repeating its calls.",
+        Some(Topic::Unfinished { condition }) => match condition {
+            Condition::Todos => "The model was reminded of its open todo items.",
+            Condition::Schema => "The reply does not fit the schema, so the model was asked again.",
+            Condition::Until => "The check failed, so the model was sent back to work.",
+            Condition::Hooks => message.text.as_str(),
+        },
         Some(Topic::McpChanged { .. }) => "The model was told that the MCP tools have changed.",
         Some(Topic::JobsEnded { jobs }) => &jobs.join("\n"),
         Some(Topic::NonAnswer { .. }) => "The model was asked again.",

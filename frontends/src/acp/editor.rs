@@ -82,7 +82,7 @@ pub async fn connect(
     let unwritten = Arc::new(watch::Sender::new(0_usize));
     let output = (tokio::io::stdout(), unwritten.clone());
     let output = sink::unfold(output, async |(mut stdout, unwritten), line: String| {
-        stdout.write_all((line + "\n").as_bytes()).await?;
+        stdout.write_all((omp_engine::json_lines::escape(line) + "\n").as_bytes()).await?;
         stdout.flush().await?;
         unwritten.send_modify(|count| *count = count.saturating_sub(1));
         Ok::<_, io::Error>((stdout, unwritten))

@@ -5,8 +5,8 @@ use std::io::{IsTerminal, stdin};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use omp_actors::session::settings::{MAX_COST, MAX_TIME};
-use omp_actors::session::{Opening, Options, Services, Session};
+use omp_actors::session::settings::{MAX_COST, MAX_STEPS, MAX_TIME};
+use omp_actors::session::{Opening, Options, OutputSchema, Services, Session};
 use omp_engine::planning::PlanMode;
 use omp_engine::request::{Configure, Submit};
 use omp_engine::{ThinkingLevel, UserError};
@@ -21,6 +21,8 @@ use crate::{print, rpc, terminal};
 pub struct Run {
     #[arg(skip)]
     draft: String,
+    #[arg(skip)]
+    schema: Option<OutputSchema>,
     /// The first message. A word that starts with @ attaches that file
     #[arg(value_name = "MESSAGE")]
     words: Vec<String>,
@@ -33,6 +35,12 @@ pub struct Run {
     /// Send the message to a session with no terminal, print its id, and return
     #[arg(long, conflicts_with_all = ["print", "mode", "no_session"])]
     background: bool,
+    /// Make the final reply JSON that fits the JSON Schema in this file
+    #[arg(long, value_name = "FILE")]
+    output_schema: Option<PathBuf>,
+    /// Whenever the model stops, run this command, and send the model back to work until it passes
+    #[arg(long, value_name = "COMMAND")]
+    until: Option<String>,
 
     /// Resume this folder's newest session
     #[arg(short, long = "continue", group = "session", help_heading = "Session")]
@@ -46,6 +54,9 @@ pub struct Run {
     /// Work in a git worktree and branch of this name, or of a new one
     #[arg(long, value_name = "NAME", conflicts_with = "resume", help_heading = "Session")]
     worktree: Option<Option<String>>,
+    /// Make this folder part of the workspace too. It can be repeated
+    #[arg(long, value_name = "FOLDER", help_heading = "Session")]
+    add_dir: Vec<PathBuf>,
 
     /// The model: provider/id, part of a name, or @role
     #[arg(long, help_heading = "Model")]
@@ -75,6 +86,9 @@ pub struct Run {
     /// Stop a turn once it has cost this much
     #[arg(long, value_name = "DOLLARS", value_parser = dollars, help_heading = "Limits")]
     max_cost: Option<f64>,
+    /// Stop a turn after this many replies of the model
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), help_heading = "Limits")]
+    max_steps: Option<u32>,
 
     /// Offer the model only these tools
     #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Tools")]
@@ -109,9 +123,9 @@ pub struct Run {
 enum Mode {
     /// The final reply
     Text,
-    /// Each event, as a line of JSON
+    /// Each event as a line of JSON, and then the result
     Json,
-    /// As json, and read commands from stdin
+    /// Each event as a line of JSON, and read commands from stdin
     Rpc,
 }
 
@@ -130,6 +144,7 @@ impl Run {
     }
 
     pub async fn run(mut self, globals: Globals) -> CliResult {
+        self.resolve_paths(&globals)?;
         let Some(value) = self.worktree.take() else { return self.start(globals).await };
         let name = worktree::name_from(value, &mut self.words)?;
         let visit = worktree::Visit::start(&globals, name, self.continue_last).await?;
@@ -137,6 +152,26 @@ impl Run {
         let result = self.start(globals.moved_to(visit.cwd.clone())?).await;
         visit.end(in_background && result.is_ok()).await;
         result
+    }
+
+    /// Settles what the flags' paths lead to, before a worktree or a resumed session changes the working folder.
+    fn resolve_paths(&mut self, globals: &Globals) -> Result<(), UserError> {
+        if let Some(file) = &self.output_schema {
+            self.schema = Some(OutputSchema::read(&globals.workspace()?.resolve(file))?);
+        }
+        for folder in &mut self.add_dir {
+            let refused = |why: String| {
+                UserError::usage(format!("cannot add `{}`: {why}", folder.display()))
+                    .hint("give `--add-dir` a folder that exists")
+            };
+            let real = globals.workspace()?.resolve(&*folder).canonicalize();
+            let real = real.map_err(|error| refused(error.to_string()))?;
+            if !real.is_dir() {
+                return Err(refused("it is not a folder".into()));
+            }
+            *folder = real;
+        }
+        Ok(())
     }
 
     async fn start(self, globals: Globals) -> CliResult {
@@ -184,7 +219,12 @@ impl Run {
     fn configuration(&self) -> Configure {
         let accepted = self.accept_plan.then_some(PlanMode::Accepted);
         let plan_mode = self.plan_mode.then_some(PlanMode::On).or(accepted);
-        Configure { model: self.model.clone(), thinking: self.thinking, plan_mode }
+        Configure {
+            model: self.model.clone(),
+            thinking: self.thinking,
+            plan_mode,
+            until: self.until.clone(),
+        }
     }
 
     /// The session is interactive, so a question waits there until a terminal joins it.
@@ -220,6 +260,7 @@ impl Run {
             self.thinking = None;
             self.plan_mode = false;
             self.accept_plan = false;
+            self.until = None;
         }
     }
 
@@ -234,12 +275,14 @@ impl Run {
             (RULES.key, self.no_rules.then(|| false.into())),
             (EXTENSIONS.key, self.no_extensions.then(|| false.into())),
             (MAX_TIME.key, self.max_time.map(Into::into)),
+            (MAX_STEPS.key, self.max_steps.map(Into::into)),
             (MAX_COST.key, self.max_cost.map(Into::into)),
         ];
         Options {
             tools: if self.no_tools { Some(Vec::new()) } else { self.tools.clone() },
             system_prompt: self.system_prompt.clone(),
             append_system_prompt: self.append_system_prompt.clone(),
+            output_schema: self.schema.clone(),
             interactive,
             in_background: self.background,
             titles: interactive && self.mode.is_none(),
@@ -249,6 +292,7 @@ impl Run {
                     .filter_map(|(key, value)| Some((key.to_owned(), value?)))
                     .collect(),
                 trusted: self.trust,
+                added_folders: self.add_dir.clone(),
                 ..Flags::default()
             },
             ..Options::default()

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use omp_engine::json_lines;
 use omp_store::{Damage, SessionFolder};
 
 use super::{Context, Format, Frame};
@@ -28,7 +29,7 @@ fn write(
         .filter_map(|document| document.item(&(context.bank)(document.origin)?, context.masker));
     for (index, item) in items.enumerate() {
         out.write_all(if index == 0 { b"" } else { BETWEEN.as_bytes() })?;
-        serde_json::to_writer(&mut *out, &item)?;
+        out.write_all(json_lines::escape(serde_json::to_string(&item)?).as_bytes())?;
     }
     Ok(damage)
 }

@@ -153,8 +153,7 @@ impl Lines<'_> {
     }
 
     fn line(&mut self, value: &impl Serialize) -> io::Result<()> {
-        serde_json::to_writer(&mut *self.out, value)?;
-        self.out.write_all(b"\n")
+        self.out.write_all(omp_engine::json_lines::encode(value)?.as_bytes())
     }
 }
 

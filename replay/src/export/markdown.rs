@@ -63,7 +63,7 @@ fn paragraph(entry: &Entry, context: &Context) -> Option<(&'static str, String)>
         Block::Call(call) => match call.caller {
             Caller::Model => Some(("Assistant", called(call, context))),
             Caller::User { shared: true } => Some(("User", called(call, context))),
-            Caller::User { shared: false } | Caller::Call { .. } => None,
+            Caller::User { shared: false } | Caller::Call { .. } | Caller::Until => None,
         },
         Block::Receipt(receipt) => {
             let lines =

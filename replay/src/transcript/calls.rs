@@ -11,6 +11,7 @@ use super::writer::TextWriter;
 pub fn opening(writer: &mut TextWriter, id: CallId, call: &Call) {
     let by = match call.caller {
         Caller::Model => String::new(),
+        Caller::Until => ", as the check of `--until`".to_owned(),
         Caller::User { .. } => ", by the user".to_owned(),
         Caller::Call { parent } if call.is_question => format!(", asked about by call {parent}"),
         Caller::Call { parent } => format!(", by call {parent}"),

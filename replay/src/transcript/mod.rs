@@ -91,6 +91,10 @@ impl Transcript {
                 };
                 self.heading(seq, format_args!("approval mode {}{place}", safeguards.mode.name()));
             }
+            Event::UntilSet { command: Some(command) } => {
+                self.heading(seq, format_args!("turns go on until `{command}` passes"));
+            }
+            Event::UntilSet { command: None } => self.heading(seq, "turns need no check to end"),
             Event::PlanModeSet { mode } => self.heading(
                 seq,
                 match mode {

@@ -144,9 +144,10 @@ fn every_setting_that_a_page_names_exists() {
 #[test]
 fn every_example_of_settings_is_taken_without_a_warning() {
     let omp = scenario([]);
-    // The others show `models.yml` and manifests.
-    let is_of_settings =
-        |page: &Page| !["models.md", "extending.md"].iter().any(|it| page.path.ends_with(it));
+    // The others show `models.yml`, manifests and a workflow.
+    let is_of_settings = |page: &Page| {
+        !["models.md", "extending.md", "ci.md"].iter().any(|it| page.path.ends_with(it))
+    };
     for page in pages().filter(is_of_settings) {
         for example in page.blocks_of("yaml") {
             omp.write_home(".omp/config.yml", example);

@@ -55,7 +55,7 @@ fn all_sessions_go_into_one_output_in_order_or_each_into_its_own_file() {
 fn a_secret_that_markdown_would_escape_is_masked_first() {
     let body = "aB3".repeat(12);
     let todo = calls("todo", json!({"items": [{"text": format!("Revoke ghp_{body}")}]}));
-    let omp = scenario([todo, says("Done.")]);
+    let omp = scenario([todo, says("Done."), says("That is for you.")]);
     omp.prompt("plan it");
     let page = omp.run(["export", "last", "--format", "markdown"]).ok().stdout;
     assert!(page.contains("Revoke") && !page.contains(&body), "{page}");

@@ -4,6 +4,7 @@ pub mod background;
 pub mod compaction;
 pub mod disk_faults;
 pub mod export;
+pub mod finishing;
 pub mod fork_and_rewind;
 pub mod format_1;
 pub mod import;

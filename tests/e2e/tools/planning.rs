@@ -84,7 +84,7 @@ fn the_todo_list_and_plan_mode_outlast_a_compaction() {
 
 #[test]
 fn a_rewind_takes_the_todo_list_back() {
-    let list = |text| calls("todo", json!({"items": [{"text": text}]}));
+    let list = |text| calls("todo", json!({"items": [{"text": text, "status": "done"}]}));
     let omp = scenario([list("first"), says("A."), list("second"), says("B.")]);
     let mut running = omp.converse(RPC);
     turn(&mut running, "one");
@@ -93,7 +93,7 @@ fn a_rewind_takes_the_todo_list_back() {
     running.wait().ok();
     let state: omp_engine::State =
         serde_json::from_value(omp.run(["replay", "last", "--state"]).json()).unwrap();
-    assert_eq!(omp_engine::todo::checklist(state.todos()), "- [ ] first");
+    assert_eq!(omp_engine::todo::checklist(state.todos()), "- [x] first");
 }
 
 #[test]

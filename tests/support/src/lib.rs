@@ -20,6 +20,7 @@ pub mod http;
 mod model;
 mod process;
 mod scenario;
+mod syncs;
 mod terminal;
 mod wait;
 

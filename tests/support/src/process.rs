@@ -44,9 +44,18 @@ impl Run {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error} in:\n{self}"))
     }
 
-    /// Stdout as one JSON value a line.
+    /// Stdout as one JSON value a line, without the result that ends JSON mode.
     pub fn events(&self) -> Vec<Value> {
-        json_lines(&self.stdout)
+        let mut lines = json_lines(&self.stdout);
+        lines.pop_if(|last| last["type"] == "result");
+        lines
+    }
+
+    /// The last line of JSON mode.
+    #[track_caller]
+    pub fn result(&self) -> Value {
+        let last = json_lines(&self.stdout).pop().filter(|last| last["type"] == "result");
+        last.unwrap_or_else(|| panic!("no result ends:\n{self}"))
     }
 }
 

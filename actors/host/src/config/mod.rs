@@ -26,6 +26,9 @@ pub struct Flags {
     pub overrides: Vec<(String, Value)>,
     /// The project is trusted for this run, whatever its files say.
     pub trusted: bool,
+    /// More folders of the workspace, as real paths.
+    #[serde(default)]
+    pub added_folders: Vec<PathBuf>,
 }
 
 /// A workspace's settings and trust. Its clones see a change at once.
@@ -59,6 +62,7 @@ struct Loaded {
 impl Config {
     /// Reads the settings files.
     pub fn load(workspace: Workspace, flags: Flags, registry: Registry) -> Result<Self, UserError> {
+        let workspace = workspace.with_added(&flags.added_folders);
         let config = Self { flags: flags.into(), registry, ..Self::with_defaults(workspace) };
         config.reload()?;
         Ok(config)
@@ -109,7 +113,7 @@ impl Config {
 
     /// Reads the files again. After an error, the settings are as they were.
     pub fn reload(&self) -> Result<(), UserError> {
-        let Flags { config_files, overrides, trusted } = &*self.flags;
+        let Flags { config_files, overrides, trusted, .. } = &*self.flags;
         let mut flags: Map<_, _> = overrides.iter().cloned().collect();
         flags.extend(self.loaded.lock().overrides.clone());
         let layers = settings::read_layers(self.registry, &self.workspace, config_files, flags)?;

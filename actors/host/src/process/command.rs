@@ -84,8 +84,7 @@ impl<'a> Command<'a> {
 
     /// Confines the program as `tools.sandbox` says, as all code that the model writes must be.
     pub fn sandboxed(self, sandbox: Sandbox) -> Self {
-        let temporary = self.workspace.variable("TMPDIR").unwrap_or("/tmp");
-        Self { confinement: Confinement::of(sandbox, &self.workspace.root, temporary), ..self }
+        Self { confinement: Confinement::of(sandbox, self.workspace), ..self }
     }
 
     pub fn cwd(self, cwd: impl Into<PathBuf>) -> Self {

@@ -4,9 +4,11 @@
 //! thread of its own, and omp itself stays free.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use omp_engine::approval::Sandbox;
+
+use crate::Workspace;
 
 /// The folders in which a child may write.
 #[derive(Clone, Debug)]
@@ -14,8 +16,13 @@ pub struct Confinement(Vec<PathBuf>);
 
 impl Confinement {
     /// The confinement that a setting calls for, or `None` while the sandbox is off.
-    pub fn of(sandbox: Sandbox, root: &Path, temporary: &str) -> Option<Self> {
-        (sandbox == Sandbox::Workspace).then(|| Self(vec![root.into(), temporary.into()]))
+    pub fn of(sandbox: Sandbox, workspace: &Workspace) -> Option<Self> {
+        (sandbox == Sandbox::Workspace).then(|| {
+            let temporary = workspace.variable("TMPDIR").unwrap_or("/tmp");
+            let mut folders = vec![workspace.root.clone(), temporary.into()];
+            folders.extend_from_slice(&workspace.added);
+            Self(folders)
+        })
     }
 
     /// Runs `start` so that any process that it starts is confined, or fails without running it.

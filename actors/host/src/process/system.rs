@@ -128,6 +128,12 @@ fn set_up(Prepared { launch, reaper, .. }: &Prepared) -> io::Result<()> {
             return Err(io::Error::last_os_error());
         }
     }
+    // macOS makes a pipe and marks it in two steps, and another thread may have been between them at the fork.
+    #[cfg(target_os = "macos")]
+    for descriptor in 3..libc::FD_SETSIZE as c_int {
+        // SAFETY: it takes no pointer, and fails harmlessly for a descriptor that is not open.
+        unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
+    }
     super::open_files::restore_limit()?;
     Ok(rustix::process::chdir(launch.cwd.as_c_str())?)
 }

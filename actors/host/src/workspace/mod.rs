@@ -48,6 +48,8 @@ pub struct Workspace {
     pub cwd: PathBuf,
     /// The root of the repository that holds `cwd` or, outside one, `cwd`.
     pub root: PathBuf,
+    /// The folders of `--add-dir`, as real paths. None holds another.
+    pub added: Vec<PathBuf>,
     pub variables: Variables,
     working_folder: Arc<WorkingFolder>,
 }
@@ -73,7 +75,16 @@ impl Workspace {
                     .hint("set HOME or OMP_HOME")
             })?;
         let root = project::workspace_of(&cwd).to_owned();
-        Ok(Self { working_folder: WorkingFolder::open(&cwd).into(), home, cwd, root, variables })
+        let working_folder = WorkingFolder::open(&cwd).into();
+        Ok(Self { working_folder, home, cwd, root, added: Vec::new(), variables })
+    }
+
+    /// The same workspace with these real folders added, other than those that it or another of them holds.
+    pub(crate) fn with_added(mut self, folders: &[PathBuf]) -> Self {
+        self.added.extend(folders.iter().filter(|it| !it.starts_with(&self.cwd)).cloned());
+        self.added.sort_unstable();
+        self.added.dedup_by(|later, earlier| later.starts_with(earlier));
+        self
     }
 
     /// The same home and variables, in another checkout.

@@ -75,6 +75,10 @@ impl Places for Machine<'_> {
         &self.config.workspace.root
     }
 
+    fn added_folders(&self) -> &[PathBuf] {
+        &self.config.workspace.added
+    }
+
     fn real_path(&self, path: &Path) -> PathBuf {
         // Nothing can be written through a loop of links.
         real_path(path).unwrap_or_else(|_| paths::normalized(path))

@@ -106,9 +106,20 @@ fn step(file: &FilePatch, loader: &FileLoader) -> Result<Step, ToolError> {
     };
     let destination = destination(file).map(|name| loader.load(name)).transpose()?;
     if let Some(taken) = destination.as_ref().filter(|destination| destination.exists) {
-        return Err(cannot_change(&taken.name, "it exists, so nothing can be moved there"));
+        let why = if is_same_file(&taken.path, &target.path) {
+            "it is the same file, as on a disk that ignores letter case; rename it with `mv` in `bash`"
+        } else {
+            "it exists, so nothing can be moved there"
+        };
+        return Err(cannot_change(&taken.name, why));
     }
     Ok(Step { target, knowledge, after, destination })
+}
+
+fn is_same_file(one: &std::path::Path, other: &std::path::Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let identity = |path: &std::path::Path| path.metadata().ok().map(|it| (it.dev(), it.ino()));
+    identity(one).is_some_and(|one| Some(one) == identity(other))
 }
 
 fn updated(target: &Target, given: &[Hunk]) -> Result<Vec<u8>, ToolError> {

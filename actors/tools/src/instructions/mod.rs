@@ -60,6 +60,12 @@ pub fn system_prompt(config: &Config, options: PromptOptions) -> Result<SystemPr
         config.workspace.cwd.display(),
         std::env::consts::OS
     );
+    if let Some(shell) = crate::shell::Shell::find(&config.workspace).description {
+        let _ = write!(prompt, "\nShell: {shell}");
+    }
+    for folder in &config.workspace.added {
+        let _ = write!(prompt, "\nAlso in the workspace: {}", folder.display());
+    }
     let (instructions, triggers) = Instructions::gather(config, options.can_read, &mut warnings)?;
     prompt.push_str(&instructions);
     if let Some(given) = options.addition {

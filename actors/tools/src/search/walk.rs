@@ -20,6 +20,8 @@ const MAX_THREADS: usize = 12;
 /// The files that one search covers, and what went wrong on the way.
 pub struct Walk {
     root: PathBuf,
+    /// The same place in each added folder, for a search that names no folder.
+    more_roots: Vec<PathBuf>,
     cwd: PathBuf,
     filter: Option<Filter>,
     ignored: bool,
@@ -65,10 +67,16 @@ impl Walk {
             Path::new(path).join(folder)
         });
 
+        let is_everywhere =
+            path.is_empty() && !folder.starts_with(['/', '~']) && !folder.contains("..");
+        let added = workspace.added.iter().filter(|_| is_everywhere);
+        let more_roots = added.map(|added| added.join(folder).components().collect()).collect();
+
         let set = compile(rest, false)
             .map_err(|error| format!("`{glob}` is not a valid glob: {}.", error.kind()))?;
         Ok(Self {
             root: root.components().collect(),
+            more_roots,
             cwd: workspace.cwd.clone(),
             filter: (!rest.is_empty()).then_some(Filter {
                 text: rest.into(),
@@ -89,15 +97,26 @@ impl Walk {
         &'a self,
         mut make_visitor: impl FnMut() -> Visitor,
     ) {
-        if !self.root.exists() {
-            return;
+        for root in [&self.root].into_iter().chain(&self.more_roots).filter(|it| it.exists()) {
+            self.visit_below(root, &mut make_visitor);
         }
-        let walk = WalkBuilder::new(&self.root)
+    }
+
+    fn visit_below<'a, Visitor: FnMut(&DirEntry) -> io::Result<()> + Send + 'a>(
+        &'a self,
+        root: &'a Path,
+        mut make_visitor: impl FnMut() -> Visitor,
+    ) {
+        // An added folder may hold the first root, which has had its walk.
+        let walked = (root != self.root).then(|| self.root.clone());
+        let walk = WalkBuilder::new(root)
             .standard_filters(!self.ignored)
             .hidden(false)
-            .require_git(self.root.ancestors().any(|folder| folder.join(".git").exists()))
+            .require_git(root.ancestors().any(|folder| folder.join(".git").exists()))
             .current_dir(&self.cwd)
-            .filter_entry(|entry| entry.file_name() != ".git")
+            .filter_entry(move |entry| {
+                entry.file_name() != ".git" && walked.as_deref() != Some(entry.path())
+            })
             .threads(omp_store::files::thread_count(MAX_THREADS))
             .build_parallel();
         walk.run(|| {
@@ -105,7 +124,7 @@ impl Walk {
             Box::new(move |entry| {
                 match entry {
                     _ if self.cancel.is_cancelled() => return WalkState::Quit,
-                    Ok(entry) if self.covers(&entry) => {
+                    Ok(entry) if self.covers(root, &entry) => {
                         // Not stored each time, or the threads would fight over it.
                         if !self.has_met_a_file.load(Ordering::Relaxed) {
                             self.has_met_a_file.store(true, Ordering::Relaxed);
@@ -156,6 +175,7 @@ impl Walk {
             self.filter.as_ref().filter(|_| !self.has_met_a_file.load(Ordering::Relaxed))?;
         let walk = Self {
             root: self.root.clone(),
+            more_roots: self.more_roots.clone(),
             cwd: self.cwd.clone(),
             filter: Some(Filter { glob: compile(&filter.text, true).ok()?, ..filter.clone() }),
             ignored: self.ignored,
@@ -175,9 +195,9 @@ impl Walk {
         Some(format!("in another letter case the glob matches `{first}`"))
     }
 
-    fn covers(&self, entry: &DirEntry) -> bool {
+    fn covers(&self, root: &Path, entry: &DirEntry) -> bool {
         let matches = |Filter { glob, by_name, negated, .. }: &Filter| {
-            let whole = || entry.path().strip_prefix(&self.root).unwrap_or(entry.path());
+            let whole = || entry.path().strip_prefix(root).unwrap_or(entry.path());
             glob.is_match(if *by_name { entry.file_name().as_ref() } else { whole() }) != *negated
         };
         entry.file_type().is_some_and(|kind| !kind.is_dir())

@@ -274,7 +274,7 @@ fn start(
     }
     secrets.learn_from_files_named(&args.command, &cwd);
     let spawn = || {
-        let bash = process::find_program("bash", workspace);
+        let bash = super::Shell::find(workspace).bash;
         let command = Command::new(bash.clone().unwrap_or("/bin/sh".into()), workspace)
             .variables(reader_variables(context))
             .without_variables(["PWD"])

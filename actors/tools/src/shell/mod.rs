@@ -6,9 +6,11 @@ mod checks;
 mod full_screen;
 mod job;
 mod jobs;
+mod program;
 mod running;
 
 pub use attended::Terminals;
 pub use bash::Bash;
 pub use job::JobControl;
 pub use jobs::{Jobs, Live, MAX_JOB_OUTPUT_BYTES, NewJob};
+pub use program::Shell;

@@ -21,6 +21,9 @@ pub const MAX_FILE_BYTES: u64 = 10 << 20;
 /// An ignored folder with more is taken for data or output.
 const MAX_IGNORED_ENTRIES: usize = 1000;
 const MAX_IGNORED_BYTES: u64 = 32 << 20;
+/// An added folder is read whole before and after each command, which would take too long with more.
+const MAX_ADDED_ENTRIES: usize = 2000;
+const MAX_ADDED_BYTES: u64 = 16 << 20;
 
 /// These count as ignored in a folder that is no repository.
 pub const DEPENDENCY_FOLDERS: [&str; 3] = ["node_modules", ".venv", "__pycache__"];
@@ -72,6 +75,20 @@ pub fn is_worth_keeping(folder: &Path) -> bool {
         }
     }
     true
+}
+
+/// Whether an added folder, without its repositories and caches, is small enough to save around each command.
+pub fn is_small(folder: &Path) -> bool {
+    let mut walk = ignore::WalkBuilder::new(folder);
+    walk.standard_filters(false).filter_entry(|entry| {
+        let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+        !(is_folder && (entry.file_name() == ".git" || is_cache(entry.path())))
+    });
+    let mut bytes = 0;
+    walk.build().flatten().enumerate().all(|(count, entry)| {
+        bytes += entry.metadata().ok().filter(fs::Metadata::is_file).map_or(0, |file| file.len());
+        count < MAX_ADDED_ENTRIES && bytes <= MAX_ADDED_BYTES
+    })
 }
 
 type Paths = Arc<BTreeSet<BString>>;

@@ -47,7 +47,7 @@ impl Found {
         let mut waiting = places.to_vec();
         while let Some(place) = waiting.pop() {
             // The gate has asked about a folder that cannot be read.
-            waiting.extend(found.add(repo, &place, listed).unwrap_or_default());
+            waiting.extend(found.add(repo, &place, places, listed).unwrap_or_default());
         }
         found
     }
@@ -57,6 +57,7 @@ impl Found {
         &mut self,
         repo: &SnapshotRepo,
         place: &Path,
+        named: &[PathBuf],
         listed: Timestamp,
     ) -> io::Result<Vec<PathBuf>> {
         let metadata = fs::symlink_metadata(place)?;
@@ -64,7 +65,10 @@ impl Found {
         let (mut path, mut omitted, mut inside) = (repo.path_of(place), None, Vec::new());
         if kind.is_char_device() || place == repo.omp_home {
             return Ok(inside);
-        } else if kind.is_dir() && place != repo.root && is_cache(place) {
+        } else if kind.is_dir()
+            && place != repo.root
+            && (is_cache(place) || is_bystander(repo, place, named))
+        {
             omitted = Some(Omission::Ignored);
         } else if kind.is_dir() {
             path = folder_path(repo, place);
@@ -88,6 +92,12 @@ impl Found {
         edit.lists.push((list, paths.copied().collect()));
         Ok(repo.snapshot_of(repo.write_tree(&edit)?))
     }
+}
+
+/// Whether `folder` is git's own, and was reached only because an added folder holds it.
+fn is_bystander(repo: &SnapshotRepo, folder: &Path, named: &[PathBuf]) -> bool {
+    let is_related = |place: &&PathBuf| folder.starts_with(place) || place.starts_with(folder);
+    folder.ends_with(".git") && named.iter().filter(is_related).all(|it| repo.added.contains(it))
 }
 
 /// Whether the error means that nothing is at the path.

@@ -12,10 +12,12 @@ use omp_engine::receipt::Tally;
 use omp_engine::undo::{ChangeAuthor, Comparison, Scope, Snapshot, may_change_files};
 use omp_engine::{CallId, Millis, Outcome, Report, State};
 use omp_host::process::find_program;
-use omp_host::{Config, blocking, now};
+use omp_host::{Config, Workspace, blocking, now};
+use omp_store::sync;
 use parking_lot::Mutex;
 
 use super::SnapshotRepo;
+use super::coverage::is_small;
 use super::named::Saved;
 use super::pack::Packer;
 use super::repo::SyncTime;
@@ -162,7 +164,15 @@ impl Owner {
             return Ok(Saved { snapshot, scope });
         }
         let named = named.to_vec();
-        blocking(move || shared.save(scope, &named, sync_time)).await
+        blocking(move || {
+            let saved = shared.save(scope, &named, sync_time)?;
+            if sync_time == SyncTime::Now {
+                let Workspace { home, root, .. } = &*shared.config.workspace;
+                sync::before_writing(home, named.iter().chain([root]).map(PathBuf::as_path))?;
+            }
+            Ok(saved)
+        })
+        .await
     }
 
     async fn report_failure(&self, error: &io::Error) {
@@ -194,10 +204,16 @@ impl Recording {
         if !may_change_files(state, call) || !owner.shared.config.get(&UNDO) {
             return Ok(None);
         }
+        let added = match reach {
+            Reach::Workspace => added_folders(&owner.shared.config.workspace, reporter).await,
+            Reach::Files(_) => Vec::new(),
+        };
         let (mut scope, mut named) = match reach {
             Reach::Files(files) => (Scope::Named, [&files[..], destroys].concat()),
-            Reach::Workspace if destroys.is_empty() => (Scope::Workspace, Vec::new()),
-            Reach::Workspace => (Scope::WorkspaceAndNamed, destroys.to_vec()),
+            Reach::Workspace if destroys.is_empty() && added.is_empty() => {
+                (Scope::Workspace, Vec::new())
+            }
+            Reach::Workspace => (Scope::WorkspaceAndNamed, [&added[..], destroys].concat()),
         };
         // An isolated subagent's worktree is a copy, whose changes go into a patch.
         if recorder.root != owner.shared.config.workspace.root {
@@ -271,6 +287,28 @@ impl Recording {
             Err(error) => owner.report_failure(&error).await,
         }
     }
+}
+
+/// The added folders that are saved whole around a command. The user is warned of the others.
+async fn added_folders(workspace: &Workspace, reporter: &Reporter) -> Vec<PathBuf> {
+    let root = workspace.root.clone();
+    let added: Vec<_> =
+        workspace.added.iter().filter(|it| !it.starts_with(&root)).cloned().collect();
+    if added.is_empty() {
+        return added;
+    }
+    let can_be_saved = move |folder: &PathBuf| !root.starts_with(folder) && is_small(folder);
+    let (saved, others): (Vec<_>, Vec<_>) =
+        blocking(move || added.into_iter().partition(can_be_saved)).await;
+    let warning = |folder: PathBuf| {
+        format!(
+            "`{}` is large or holds the working folder, so undo covers only what the file tools change there, and \
+             what a command is seen to delete or replace.",
+            folder.display()
+        )
+    };
+    reporter.warn_once(others.into_iter().map(warning)).await;
+    saved
 }
 
 /// Asks whether a call may destroy what could not be saved.

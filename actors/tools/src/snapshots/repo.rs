@@ -1,12 +1,12 @@
 //! One workspace's private git directory.
 //!
-//! git is only a store of objects here. It never sees the work tree, a setting or a variable of the user's, so no
+//! git is only a store of objects here. It never sees the work tree or a setting of the user's, so no
 //! filter, hook or monitor can run.
 //!
 //! Any number of processes can share it, and none waits for another. Each writes into a scratch folder of its own,
 //! whose files are then renamed into place. Only `omp gc` takes objects away, while it has the store to itself.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::MetadataExt;
@@ -20,7 +20,7 @@ use omp_host::git::{self, exchange};
 use omp_host::process::find_program;
 use omp_host::project::Project;
 use omp_host::repository::Repository;
-use omp_store::files::{create_private_folder, names_in, open_private, replace};
+use omp_store::files::{create_private_folder, names_in, open_private, private_options, replace};
 
 use super::Packer;
 use super::object_files::link_all;
@@ -34,6 +34,9 @@ const SETTINGS: [&str; 6] = [
     "core.protectHFS=false",
     "repack.writeBitmaps=false",
 ];
+
+/// What a `git` that is a wrapper needs to find the real one, as Apple's and those of version managers do.
+const PASSED_VARIABLES: [&str; 4] = ["PATH", "HOME", "TMPDIR", "DEVELOPER_DIR"];
 
 /// Its time of modification says when the store was last opened.
 pub(super) const LOCK: &str = "lock";
@@ -59,7 +62,9 @@ pub struct SnapshotRepo {
     pub(super) folder: PathBuf,
     pub(super) omp_home: PathBuf,
     pub(super) user_home: Option<PathBuf>,
+    pub(super) added: Vec<PathBuf>,
     git: PathBuf,
+    passed: Vec<(&'static str, OsString)>,
     packer: Arc<Packer>,
     sync_time: SyncTime,
     /// Shared by all who use the store. Pruning takes it alone.
@@ -106,7 +111,12 @@ impl SnapshotRepo {
             folder,
             omp_home: workspace.home.canonicalize()?,
             user_home: workspace.variable("HOME").map(Into::into),
+            added: workspace.added.clone(),
             git,
+            passed: PASSED_VARIABLES
+                .into_iter()
+                .filter_map(|name| Some((name, workspace.variables.get(OsStr::new(name))?.clone())))
+                .collect(),
             packer: Arc::default(),
             sync_time: SyncTime::Now,
             _lock: lock,
@@ -160,6 +170,9 @@ impl SnapshotRepo {
     ) -> Vec<(&'static str, &'a OsStr)> {
         let mut variables =
             vec![("GIT_DIR", self.folder.as_os_str()), ("GIT_CONFIG_NOSYSTEM", "1".as_ref())];
+        let nothing = OsStr::new("/dev/null");
+        variables.extend([("GIT_CONFIG_GLOBAL", nothing), ("XDG_CONFIG_HOME", nothing)]);
+        variables.extend(self.passed.iter().map(|(name, value)| (*name, value.as_os_str())));
         if let Some(scratch) = scratch {
             variables.push(("GIT_OBJECT_DIRECTORY", scratch.as_os_str()));
             // It is relative to the store, whose path may hold the list's separator.
@@ -257,7 +270,8 @@ fn enter(folder: &Path) -> io::Result<File> {
     let path = folder.join(LOCK);
     let lock = loop {
         create_private_folder(folder)?;
-        let lock = match open_private(&path) {
+        // NFS grants a shared lock only on a file that is open for reading.
+        let lock = match private_options().read(true).open(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound && !folder.exists() => continue,
             lock => lock?,
         };

@@ -126,7 +126,7 @@ impl<'a> Survey<'a> {
                 MAX_SAVED.files
             ));
         }
-        let is_ordinary = path.starts_with(self.places.workspace());
+        let is_ordinary = self.places.folder_of(&path).is_some();
         (self.to_save.len() > before && !is_ordinary && !self.places.can_save()).then(|| {
             format!("it destroys `{}`, outside the workspace, while undo is off", path.display())
         })

@@ -160,12 +160,17 @@ impl<'a> Appraiser<'a> {
 
     /// Whether `path` lies within a workspace that is a project, rather than the whole home folder.
     fn is_in_workspace(&self, path: &Path) -> bool {
+        let holds_home = |folder| self.home.as_deref().is_some_and(|home| home.starts_with(folder));
         let workspace = self.places.workspace();
-        path != workspace && path.starts_with(workspace) && self.home.as_deref() != Some(workspace)
+        if path.starts_with(workspace) {
+            return path != workspace && self.home.as_deref() != Some(workspace);
+        }
+        self.places.folder_of(path).is_some_and(|folder| path != folder && !holds_home(folder))
     }
 
     fn users_folders(&self) -> impl Iterator<Item = &Path> {
-        [self.places.workspace()].into_iter().chain(self.home.as_deref())
+        let added = self.places.added_folders().iter().map(|folder| folder.as_path());
+        [self.places.workspace()].into_iter().chain(added).chain(self.home.as_deref())
     }
 
     fn contains_user_folder(&self, folder: &Path) -> bool {

@@ -104,7 +104,8 @@ fn recursive_damage(run: &Invocation, shell: &dyn Shell) -> Option<String> {
         let is_precious = is_home(&path, home.as_deref())
             || (!path.starts_with(workspace) && is_system(&path))
             || path.parent().is_none();
-        let is_workspace = workspace.starts_with(&path) && !(only_contents && path == workspace);
+        let goes = |folder: &Path| folder.starts_with(&path) && !(only_contents && path == folder);
+        let is_workspace = goes(workspace) || shell.added_folders().iter().any(|it| goes(it));
         let what = if only_contents { "everything in " } else { "" };
         (is_precious || (deletes && is_workspace))
             .then(|| format!("it {verb} {what}`{}`", path.display()))

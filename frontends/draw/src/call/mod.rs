@@ -157,7 +157,11 @@ fn facts(scene: &CallView, look: &RenderOptions) -> Line {
         time.filter(|&time| time >= NOTABLE_MILLIS && call.outcome() != Some(Outcome::Unknown));
     let streamed = Some(call.arguments.len() as u64)
         .filter(|&bytes| bytes >= 1000 && call.status == CallStatus::Streaming);
-    let private = (call.caller == Caller::User { shared: false }).then(|| "not sent".to_owned());
+    let private = match call.caller {
+        Caller::User { shared: false } => Some("not sent".to_owned()),
+        Caller::Until => Some("the check".to_owned()),
+        _ => None,
+    };
     let ending_style = if has_failed(call) { look.theme.error.bold() } else { look.theme.muted };
     let ending = verdict.or(summary).map(|ending| Line::new(ending, ending_style));
     let others = [time.map(duration), streamed.map(size), private].into_iter().flatten();

@@ -75,7 +75,7 @@ impl App {
         }
         let model = self.state.model.as_ref().filter(|_| is_new).map(|model| model.name());
         let thinking = model.is_some().then_some(self.state.thinking);
-        let configuration = Configure { model, thinking, plan_mode: None };
+        let configuration = Configure { model, thinking, ..Configure::default() };
         self.load_session(state, Start { configuration, ..Start::default() });
     }
 

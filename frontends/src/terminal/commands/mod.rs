@@ -37,6 +37,7 @@ mod settings;
 mod status;
 mod thinking;
 mod undo;
+mod until;
 mod usage;
 
 /// omp's own commands. The most used come first.
@@ -52,6 +53,7 @@ pub const ALL: &[Slash] = &[
     rewind::COMMAND,
     fork::COMMAND,
     plan::COMMAND,
+    until::COMMAND,
     approvals::COMMAND,
     thinking::COMMAND,
     btw::COMMAND,

@@ -46,7 +46,7 @@ pub fn view(call: &Call, words: Words) -> CallView {
     };
     let caller = match call.caller {
         Caller::Model => "",
-        Caller::User { .. } => " own",
+        Caller::User { .. } | Caller::Until => " own",
         Caller::Call { .. } => " nested",
     };
     CallView {

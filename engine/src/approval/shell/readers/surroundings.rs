@@ -37,7 +37,7 @@ fn may_be_the_projects(program: &str, folders: &[PathBuf], shell: &dyn Shell) ->
     // Without a `PATH`, bash also looks in its folder.
     shell.variable("PATH").unwrap_or(".").split(':').map(Path::new).any(|entry| {
         folders.iter().map(|folder| folder.join(entry).join(program)).any(|path| {
-            let is_inside = |path: &Path| shell.real_path(path).starts_with(shell.workspace());
+            let is_inside = |path: &Path| shell.folder_of(&shell.real_path(path)).is_some();
             shell.entry(&path).is_some()
                 && (entry.is_relative() || is_inside(entry) || is_inside(&path))
         })

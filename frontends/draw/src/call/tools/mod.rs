@@ -31,7 +31,7 @@ impl<'a> CallView<'a> {
     }
 
     pub fn is_own(&self) -> bool {
-        matches!(self.call.caller, Caller::User { .. })
+        self.call.caller.is_users()
     }
 
     pub fn is_nested(&self) -> bool {
