@@ -234,4 +234,6 @@ pub struct Setup {
     pub tools: Vec<ToolSpec>,
     /// Those of all built-in tools, offered or not.
     pub profiles: crate::Profiles,
+    /// What the workspace looks like, before a session's first request.
+    pub first_look: Option<String>,
 }

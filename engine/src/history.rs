@@ -56,7 +56,11 @@ pub struct CallName<'a> {
 /// The whole history that the next request holds.
 pub fn of(state: &State) -> Vec<Item<'_>> {
     let joins_users = state.model.as_ref().is_some_and(|model| model.api == Api::OpenAiCompletions);
-    build(state, Seq::MAX, joins_users)
+    let mut items = build(state, Seq::MAX, joins_users);
+    if let (Some(Item::User { text, .. }), Some(look)) = (items.first_mut(), &state.first_look) {
+        let _ = write!(text.to_mut(), "\n\n<at_start>\n{look}\n</at_start>");
+    }
+    items
 }
 
 /// The part of the history that the entries before `limit` make. It has no stand-ins for replies, so that a change of
@@ -204,7 +208,8 @@ pub fn is_tool_name(name: &str) -> bool {
 
 /// The call's name, or a stand-in: a model can make up a name that its own provider then refuses.
 fn sendable_name(call: &Call) -> &str {
-    if is_tool_name(&call.name) { &call.name } else { "unknown_tool" }
+    let name = call.called_as.as_ref().unwrap_or(&call.name);
+    if is_tool_name(name) { name } else { "unknown_tool" }
 }
 
 fn user_item(message: &Message) -> Item<'_> {

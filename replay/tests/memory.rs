@@ -35,7 +35,7 @@ impl Log {
     fn prompt(&mut self, text: &str) {
         self.add([
             Event::MessageAdded { message: Message::from_user(text) },
-            Event::TurnPrepared { profiles: Default::default() },
+            Event::TurnPrepared { profiles: Default::default(), first_look: None },
         ]);
     }
 

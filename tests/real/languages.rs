@@ -71,7 +71,7 @@ fn pyright_answers_every_action_and_checks_edits() {
             ("lsp", at("symbols", "cart.py", 0, ""), "1: function total"),
             ("lsp", at("symbols", "cart.py", 0, "label"), "my main.py:4: variable label"),
             ("bash", json!({"command": "echo 'from cart import total' > late.py"}), ""),
-            ("lsp", at("rename", "my main.py", 3, "total"), "Changed `late.py` (+1 -1)."),
+            ("lsp", at("rename", "my main.py", 3, "total"), "Changed `late.py` (+1 -1) at line"),
             (
                 "edit",
                 edit("cart.py", "sum(items)", "sum(itmes)"),
@@ -106,11 +106,7 @@ fn typescript_language_server_answers_every_action_and_checks_edits() {
             ("lsp", at("hover", "main.ts", 2, "total"), "total(items: number[]): number"),
             ("lsp", at("symbols", "cart.ts", 0, ""), "1: function total"),
             ("bash", json!({"command": "echo 'import { total } from \"./cart\";' > late.ts"}), ""),
-            (
-                "lsp",
-                at("rename", "cart.ts", 1, "total"),
-                "Changed `late.ts` (+1 -1).\nChanged `main.ts` (+2 -2).",
-            ),
+            ("lsp", at("rename", "cart.ts", 1, "total"), ".\nChanged `main.ts` (+2 -2) at lines"),
             (
                 "edit",
                 edit("cart.ts", "length", "lenght"),

@@ -48,10 +48,11 @@ pub struct Eval {
     kernel: Supervised<KernelActor>,
 }
 
-/// Run Python or JavaScript cells in order. Variables persist between cells and calls. The last expression is shown; top-level await works. Python has %pip and !cmd, and shows matplotlib figures. Helpers (await them in js): display(v), read(path), write(path, text), output(artifact), tool.<name>({args}).
+/// Run Python or JavaScript cells; variables persist and the last expression is shown. Each is a line
+/// `*** Cell py|js:"title" [t:30s] [rst]` (time limit, restart), then code. Has top-level await, %pip, !cmd, plots and (await in
+/// js) display(v), read(path), write(path, text), output(artifact), tool.NAME({args}).
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
-    /// Each cell is a line `*** Cell <py|js>:"title" [t:30s] [rst]`, then its code. t is the time limit (at most 10m); rst restarts that kernel first.
     input: String,
 }
 

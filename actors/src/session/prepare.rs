@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::future::OptionFuture;
 use omp_engine::{Setup, Severity, UserError};
 use omp_tools::instructions::{PromptOptions, SystemPrompt};
 use omp_tools::{Reporter, Toolbox, instructions};
@@ -16,11 +17,16 @@ pub async fn prepare(
     toolbox: Arc<Toolbox>,
     memory: Arc<Memory>,
     reporter: Reporter,
+    is_first: bool,
 ) -> Result<Setup, UserError> {
     if let Some(text) = services.host.config.trust_notice() {
         reporter.notice(Severity::Warning, text).await;
     }
-    let (prepared, remembered) = tokio::join!(toolbox.prepare(&reporter), memory.prompt());
+    let looks = is_first && services.options.tools.as_ref().is_none_or(|only| !only.is_empty());
+    let look =
+        OptionFuture::from(looks.then(|| instructions::first_look(&services.host.workspace)));
+    let (mut first_look, prepared, remembered) =
+        tokio::join!(look, toolbox.prepare(&reporter), memory.prompt());
     prepared?;
     let Options { tools, system_prompt, append_system_prompt, .. } = &services.options;
     let options = PromptOptions {
@@ -35,6 +41,8 @@ pub async fn prepare(
     system.extend(services.lineage.instructions());
     system.extend(services.options.output_schema.as_ref().map(|schema| schema.instructions()));
     system.extend(remembered.iter().flat_map(|section| ["\n\n", section]));
-    services.host.secrets.masker().mask_in_place(&mut system);
-    Ok(Setup { system, tools: toolbox.specs(), profiles: toolbox.profiles() })
+    for text in first_look.iter_mut().chain([&mut system]) {
+        services.host.secrets.masker().mask_in_place(text);
+    }
+    Ok(Setup { system, tools: toolbox.specs(), profiles: toolbox.profiles(), first_look })
 }

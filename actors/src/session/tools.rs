@@ -29,7 +29,7 @@ fn built_in(
     let Host { workspace, config, http, secrets, .. } = host;
     let changer = || Changer::new(config.clone(), secrets.clone(), servers.clone());
     vec![
-        Arc::new(omp_tools::files::Read),
+        Arc::new(omp_tools::files::Read(workspace.clone())),
         Arc::new(omp_tools::shell::Bash {
             config: config.clone(),
             jobs: jobs.clone(),

@@ -97,7 +97,7 @@ impl Workers {
             Effect::Prepare { turn } => {
                 let edit_mode = self.services.host.config.get(&EDIT_MODE);
                 self.toolbox.prefer_patches(edit_mode.patches(state.model.as_deref()));
-                self.prepare(turn);
+                self.prepare(turn, state.requests == 0);
                 if let Some(millis) = self.services.limits().millis {
                     let time_up = omp_host::awake::sleep(Duration::from_millis(millis));
                     self.spawn_for_turn(time_up.map(move |()| Some(Report::TimeUp { turn })));
@@ -149,12 +149,13 @@ impl Workers {
         self.running.values().for_each(CancellationToken::cancel);
     }
 
-    fn prepare(&self, turn: Seq) {
+    fn prepare(&self, turn: Seq, is_first: bool) {
         let setup = prepare(
             self.services.clone(),
             self.toolbox.clone(),
             self.memory.clone(),
             self.reporter.clone(),
+            is_first,
         );
         self.spawn_for_turn(async move {
             let setup = catch_panic(setup).await.unwrap_or_else(|| Err(UserError::new(PANICKED)));

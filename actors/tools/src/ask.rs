@@ -4,6 +4,7 @@ use omp_engine::ToolKind;
 use omp_engine::approval::{Answer, Question, ToolTier};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use super::{CallContext, Tool, ToolError};
 
@@ -27,7 +28,7 @@ pub struct Args {
 struct Query {
     question: String,
     /// The one that you recommend first.
-    #[serde(default, alias = "choices")]
+    #[serde(default)]
     options: Vec<String>,
 }
 
@@ -35,8 +36,24 @@ impl Tool for Ask {
     const NAME: &'static str = "ask";
     const KIND: ToolKind = ToolKind::Question;
     const SUBJECT: &'static [&'static str] = &[""];
+    const ALIASES: &'static [&'static str] = &["ask_user_question"];
+    const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] = &[("choices", "options")];
     const TIER: ToolTier = ToolTier::Read;
     type Args = Args;
+
+    fn brief(&self) -> Option<String> {
+        Some("ask the user to decide".into())
+    }
+
+    /// An option may come as `{label, description}`.
+    fn understand(&self, fields: &mut Map<String, Value>) {
+        let questions = fields.get_mut("questions").and_then(Value::as_array_mut).into_iter();
+        let lists = questions.flatten().filter_map(|it| it.get_mut("options")?.as_array_mut());
+        for option in lists.flatten().filter(|option| option["label"].is_string()) {
+            let parts = ["label", "description"].iter().filter_map(|part| option[part].as_str());
+            *option = Vec::from_iter(parts).join(": ").into();
+        }
+    }
 
     fn is_available(&self) -> bool {
         self.is_interactive

@@ -16,6 +16,7 @@ pub mod language_servers;
 pub mod lsp;
 pub mod mcp;
 pub mod mermaid;
+mod more_tools;
 pub mod picture;
 pub mod programs;
 pub mod search;

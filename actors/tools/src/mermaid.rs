@@ -32,6 +32,10 @@ impl Tool for RenderMermaid {
     const TIER: ToolTier = ToolTier::Read;
     type Args = MermaidArgs;
 
+    fn brief(&self) -> Option<String> {
+        Some("draw a diagram as text".into())
+    }
+
     fn is_available(&self) -> bool {
         self.0.get(&MERMAID)
     }

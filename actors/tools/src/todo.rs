@@ -25,9 +25,14 @@ impl Tool for TodoList {
     const KIND: ToolKind = ToolKind::Todos;
     const SUBJECT: &'static [&'static str] = &[""];
     const ALIASES: &'static [&'static str] = &["todo_write"];
-    const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] = &[("todos", "items")];
+    const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] =
+        &[("todos", "items"), ("content", "text")];
     const TIER: ToolTier = ToolTier::Read;
     type Args = Args;
+
+    fn brief(&self) -> Option<String> {
+        Some("set the plan that the user sees, for long work".into())
+    }
 
     async fn run(&self, Args { mut items }: Args, context: &CallContext) -> Result<(), ToolError> {
         let fits = |item: &Todo| (1..=MAX_ITEM_BYTES).contains(&item.text.trim().len());

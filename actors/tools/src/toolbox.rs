@@ -4,10 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::future::join_all;
+use omp_engine::profile::MORE_TOOLS;
 use omp_engine::{Caller, Profiles, ToolKind, ToolProfile, ToolSpec, UserError};
 
 use crate::hooks::Hooks;
+use crate::more_tools::MoreTools;
 use crate::{AnyTool, Reporter, ToolError, ToolSource};
+
+/// A session with no more tools than this declares them all, as somebody has picked each.
+const FEW_TOOLS: usize = 9;
 
 /// Says whether a session may offer the tool of this name and profile.
 pub type Filter = Box<dyn Fn(&str, &ToolProfile) -> bool + Send + Sync>;
@@ -55,8 +60,19 @@ impl Toolbox {
         self.sources.iter().filter(|_| !self.hooks.programs.is_subagent)
     }
 
+    /// The tools that requests declare.
     pub fn specs(&self) -> Vec<ToolSpec> {
-        self.offered().map(|tool| tool.spec()).collect()
+        let (declared, more) = self.split();
+        declared.iter().chain(&more).map(|tool| tool.spec()).collect()
+    }
+
+    /// The offered tools that are declared in full, and the one that stands for the rest.
+    fn split(&self) -> (Vec<Arc<dyn AnyTool>>, Option<Arc<dyn AnyTool>>) {
+        let mut declared: Vec<_> = self.offered().collect();
+        let are_many = declared.len() > FEW_TOOLS;
+        let rest: Vec<_> =
+            declared.extract_if(.., |tool| are_many && tool.brief().is_some()).collect();
+        (declared, (!rest.is_empty()).then(|| Arc::new(MoreTools(rest)) as _))
     }
 
     /// How the built-in tools describe themselves, whether they are offered or not.
@@ -72,6 +88,11 @@ impl Toolbox {
 
     /// The user may run any tool. The model, and calls on its behalf, only those that are offered.
     pub fn find(&self, name: &str, caller: Caller) -> Result<Arc<dyn AnyTool>, ToolError> {
+        if name == MORE_TOOLS
+            && let (_, Some(more)) = self.split()
+        {
+            return Ok(more);
+        }
         let found = self.listed().find(|tool| tool.name() == name);
         let found = found.or_else(|| self.sources.iter().find_map(|source| source.unlisted(name)));
         let by_user = caller.is_users();

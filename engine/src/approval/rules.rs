@@ -53,8 +53,8 @@ impl Mode {
 const FALLBACK: &str = "_default";
 
 /// The names of omp's own tools, which no other tool can take and `_default` does not cover.
-const BUILT_IN_TOOLS: &str = "apply_patch ask bash edit eval fetch glob grep job lsp read recall reflect \
-    render_mermaid retain task todo web_search write";
+const BUILT_IN_TOOLS: &str = "apply_patch ask bash edit eval fetch glob grep job lsp more_tools read recall \
+    reflect render_mermaid retain task todo web_search write";
 
 /// Whether a tool of this name is one of omp's own. Settings are merged before any tool exists to be asked.
 pub fn is_built_in(tool: &str) -> bool {

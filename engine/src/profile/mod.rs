@@ -15,6 +15,9 @@ use crate::{cells, patch};
 /// No more is added to a subject of this size. A template may come from an imported log.
 const MAX_SUBJECT_BYTES: usize = 4096;
 
+/// The tool through which the model calls those that requests do not declare.
+pub const MORE_TOOLS: &str = "more_tools";
+
 pub(crate) type Arguments = Map<String, Value>;
 
 /// The profiles of tools, by name.
@@ -24,7 +27,7 @@ pub type Profiles = BTreeMap<String, Arc<ToolProfile>>;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ToolKind {
-    /// It reads the file at its argument `path`, perhaps from the line `offset`.
+    /// It reads the files at its argument `paths`, or the one at `path`, perhaps from the line `offset`.
     Read,
     /// It changes the file at its argument `path`.
     Edit,
@@ -64,12 +67,38 @@ pub struct ToolProfile {
     /// The tool that an agent's definition grants or withholds it with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub companion: Option<String>,
-    /// Its names in other agents, which `--tools` and agents' definitions accept.
+    /// Its names in other agents, which `--tools`, agents' definitions and calls may use.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub aliases: Vec<String>,
     /// Other names that models give its arguments, each with the name in the schema.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub argument_aliases: Vec<(String, String)>,
+    /// [`crate::ToolSpec::parallel`], for a tool that requests do not declare.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub parallel: bool,
+}
+
+/// The own name of the tool that `written` means, in any letter case and with or without underscores.
+pub fn tool_named<'a>(written: &str, profiles: &'a Profiles) -> Option<&'a str> {
+    fn letters(name: &str) -> impl Iterator<Item = u8> {
+        name.bytes().filter(|byte| *byte != b'_').map(|byte| byte.to_ascii_lowercase())
+    }
+    let is_meant = |name: &String| letters(name).eq(letters(written));
+    // A tool that takes another's place has other arguments than the one that an alias means.
+    let by_alias =
+        || profiles.iter().find(|(_, it)| it.family.is_none() && it.aliases.iter().any(is_meant));
+    profiles.iter().find(|(name, _)| is_meant(name)).or_else(by_alias).map(|(name, _)| &**name)
+}
+
+/// The path in `path:10-40` or `path#name`, and the selection after it with its mark. That is empty if there is none.
+pub fn split_selection(written: &str) -> (&str, &str) {
+    let is_range = |c: char| c.is_ascii_digit() || "-, ".contains(c);
+    let lines = written.rfind(':').filter(|at| {
+        let ranges = &written[at + 1..];
+        ranges.starts_with(|c: char| c.is_ascii_digit()) && ranges.chars().all(is_range)
+    });
+    let name = || written.rfind('#').filter(|at| *at > 0 && !written[*at..].contains('/'));
+    written.split_at(lines.or_else(name).unwrap_or(written.len()))
 }
 
 /// What a call acts on.
@@ -139,8 +168,12 @@ impl ToolProfile {
     /// The files that a call with these arguments reads or changes, as it names them.
     pub fn files(&self, arguments: &Arguments) -> Vec<String> {
         let path = arguments.get("path").and_then(Value::as_str);
+        let paths = arguments.get("paths").and_then(Value::as_array).into_iter().flatten();
+        let paths = paths.filter_map(Value::as_str).map(|written| split_selection(written).0);
         match self.kind {
-            ToolKind::Read | ToolKind::Edit => path.into_iter().map(Into::into).collect(),
+            ToolKind::Read | ToolKind::Edit => {
+                path.into_iter().chain(paths).map(Into::into).collect()
+            }
             ToolKind::Patch => patch::paths(&self.fill(arguments, "")).map(Into::into).collect(),
             _ => Vec::new(),
         }
@@ -191,6 +224,7 @@ fn argument(place: &str, arguments: &Arguments, cwd: &str) -> String {
         Some(Value::Number(number)) => number.to_string(),
         Some(Value::Array(items)) => match &items[..] {
             [] => String::new(),
+            [Value::String(path)] if name == "paths" => relative(path, cwd).into(),
             [only] => only.get(field).unwrap_or(only).as_str().unwrap_or_default().into(),
             several => format!("{} {name}", several.len()),
         },

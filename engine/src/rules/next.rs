@@ -67,8 +67,10 @@ fn is_duplicate(state: &State, id: CallId, call: &Call) -> bool {
 
 /// Whether it is this call's turn. One caller's calls take turns, except that a run of parallel ones goes together.
 fn may_start(state: &State, id: CallId, call: &Call) -> bool {
-    let parallel =
-        |call: &Call| state.epoch.tools.iter().any(|tool| tool.parallel && tool.name == call.name);
+    let parallel = |call: &Call| {
+        call.profile().parallel
+            || state.epoch.tools.iter().any(|tool| tool.parallel && tool.name == call.name)
+    };
     let earlier = state.calls_under_way().take_while(|(other, _)| *other < id);
     let mut ahead = earlier.filter(|(_, other)| other.caller == call.caller).enumerate();
     ahead.all(|(count, (_, other))| {

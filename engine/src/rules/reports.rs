@@ -127,13 +127,16 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
     }
 }
 
-fn prepared(state: &State, Setup { system, tools, mut profiles }: Setup) -> Vec<Event> {
+fn prepared(state: &State, setup: Setup) -> Vec<Event> {
+    let Setup { system, tools, mut profiles, first_look } = setup;
+    // A message that has been sent must not change.
+    let first_look = first_look.filter(|_| state.requests == 0);
     let system = (*system != *state.epoch.system).then_some(system);
     let tools = (*tools != *state.epoch.tools).then_some(tools);
     let epoch =
         (system.is_some() || tools.is_some()).then_some(Event::EpochStarted { system, tools });
     profiles.retain(|name, profile| state.profiles.get(name) != Some(&*profile));
-    epoch.into_iter().chain([Event::TurnPrepared { profiles }]).collect()
+    epoch.into_iter().chain([Event::TurnPrepared { profiles, first_look }]).collect()
 }
 
 fn event_of(delta: Delta) -> Event {

@@ -59,7 +59,7 @@ fn a_wide_batch_of_calls_starts_a_few_at_a_time() {
         &mut state,
         vec![
             Event::EpochStarted { system: None, tools },
-            Event::TurnPrepared { profiles: Default::default() },
+            Event::TurnPrepared { profiles: Default::default(), first_look: None },
         ],
         0,
         &settings,

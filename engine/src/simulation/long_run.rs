@@ -50,11 +50,7 @@ impl Run {
                 }];
                 Report::Prepared {
                     turn,
-                    setup: Ok(Setup {
-                        system: "rules ".repeat(500),
-                        tools,
-                        profiles: Default::default(),
-                    }),
+                    setup: Ok(Setup { system: "rules ".repeat(500), tools, ..Setup::default() }),
                 }
             }
             Effect::Stream { request, body, .. } => {

@@ -47,7 +47,7 @@ pub fn check_crash(state: &State, epoch: &Epoch, settings: &Settings) {
     let setup = Setup {
         system: state.epoch.system.to_string(),
         tools: state.epoch.tools.to_vec(),
-        profiles: Default::default(),
+        ..Setup::default()
     };
     let events = rules::accept(&state, Report::Prepared { turn, setup: Ok(setup) }, settings);
     assert!(

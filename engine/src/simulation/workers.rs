@@ -91,8 +91,13 @@ impl World {
         let tools = vec![tool("read", true), tool("bash", false)];
         match self.random.u8(0..12) {
             0 => Err(UserError::new("unreadable instructions")),
-            1 => Ok(Setup { system: "edited".into(), tools, profiles: Default::default() }),
-            _ => Ok(Setup { system: "usual".into(), tools, profiles: Default::default() }),
+            1 => Ok(Setup { system: "edited".into(), tools, ..Setup::default() }),
+            _ => Ok(Setup {
+                system: "usual".into(),
+                tools,
+                first_look: Some("clean".into()),
+                ..Setup::default()
+            }),
         }
     }
 

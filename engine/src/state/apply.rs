@@ -97,7 +97,10 @@ impl State {
                 self.note_jobs_told();
                 self.add_message(Message::about(topic, text));
             }
-            Event::TurnPrepared { profiles } => {
+            Event::TurnPrepared { profiles, first_look } => {
+                if let Some(text) = first_look {
+                    self.first_look = Some(text.as_str().into());
+                }
                 if !profiles.is_empty() {
                     Arc::make_mut(&mut self.profiles).extend(profiles.clone());
                 }
@@ -313,7 +316,7 @@ impl State {
     }
 
     pub(super) fn open_call(&mut self, mut call: Call) {
-        call.logged_profile = self.profiles.get(&call.name).cloned();
+        self.identify_tool(&mut call);
         self.open_calls.push(self.seq);
         self.push(Block::Call(Box::new(call)));
     }

@@ -136,12 +136,15 @@ pub struct Call {
     pub caller: Caller,
     pub provider_id: String,
     pub name: String,
+    /// The name that the caller used, if that is not the tool's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub called_as: Option<String>,
     /// What the log said of its tool when it was made. Read it through `profile`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub logged_profile: Option<Arc<crate::ToolProfile>>,
     /// JSON text, exactly as it came from the caller or, after a rewrite, from the hook.
     pub arguments: String,
-    /// The caller's own arguments, if a hook replaced them.
+    /// The caller's own arguments, if a hook replaced them or they were wrapped for `more_tools`.
     pub replaced_arguments: Option<String>,
     pub status: CallStatus,
     /// It stands for a question of its caller's, and never runs.

@@ -8,6 +8,7 @@ mod block;
 mod compact;
 mod finishing;
 mod ledger;
+mod naming;
 mod order;
 mod repeats;
 mod reply;
@@ -75,6 +76,9 @@ pub struct State {
     /// How each tool last described itself.
     #[serde(default)]
     pub profiles: Arc<crate::Profiles>,
+    /// What the workspace looked like when the session began. It follows the text of the first message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_look: Option<Arc<str>>,
     /// What the conversation opens with, in place of the entries that compaction has dropped.
     pub summary: Option<Arc<str>>,
     /// The conversation, in the order of `Entry::seq`.

@@ -91,6 +91,7 @@ impl State {
         let goes_on = stop == Stop::Paused || notes.is_some() || (runs_calls && has_calls);
         for call in calls {
             if runs_calls {
+                self.unwrap_call(call);
                 self.change_call(call, |call| call.status = CallStatus::Waiting);
             } else {
                 self.finish_call(call, Outcome::Skipped, "");

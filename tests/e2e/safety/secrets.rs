@@ -120,7 +120,7 @@ fn lines_from_the_middle_of_a_private_key_are_masked_too() {
     omp.prompt("look");
     let results = omp.last_request().tool_results();
     assert!(
-        results[0].contains("[Lines 3-7") && results[1].starts_with("id:6:[masked:private-key")
+        results[0].contains("[Lines 3-7") && results[1].starts_with("== id\n6:[masked:private-key")
     );
     assert_nowhere(&omp, &line);
 }

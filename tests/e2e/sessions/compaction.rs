@@ -69,7 +69,7 @@ fn a_tool_loop_goes_on_in_a_small_window_with_its_task_and_the_projects_rules() 
             assert_eq!(request.user_messages().concat().matches("the task in hand").count(), 1);
             assert!(request.system().contains("the project's rule"));
             assert!(
-                request.tool_results().last().unwrap().contains("Continue with offset"),
+                request.tool_results().last().unwrap().contains("No room for more"),
                 "a result went unread"
             );
         }

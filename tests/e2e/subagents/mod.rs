@@ -90,8 +90,8 @@ fn subagents_work_at_once_each_in_a_session_that_is_linked_both_ways() {
         omp.run(["replay", &child, "--verify"]).ok();
         assert_says(&omp.run(["export", "last", "--format", "markdown"]).ok().stdout, &child);
     }
-    let tools = last_request_of(&omp, "one").tool_names();
-    assert!(tools.contains(&"bash".into()) && !tools.contains(&"todo".into()));
+    let request = last_request_of(&omp, "one");
+    assert!(request.offers("bash") && !request.offers("todo"));
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn an_interruption_stops_every_subagent_and_starts_no_more() {
     let [outer] = children(&omp).try_into().unwrap();
     assert_eq!(state(&omp, &outer)["last_end"]["outcome"], "cancelled");
     assert_says(&omp.run(["replay", "last"]).stdout, "## 2. never (task): not started");
-    assert!(last_request_of(&omp, "inner").tool("task").is_none(), "the depth has no bound");
+    assert!(!last_request_of(&omp, "inner").offers("task"), "the depth has no bound");
 }
 
 #[test]

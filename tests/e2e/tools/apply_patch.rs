@@ -50,7 +50,7 @@ fn one_patch_changes_adds_moves_and_deletes_and_each_file_keeps_its_form() {
     let [_, result] = omp.results([read("gone"), patch(body)]);
     assert_eq!(
         result,
-        "Changed `a` (+1 -1).\nCreated `new/b` (+1 -0).\nMoved `run` to `bin/run` (+1 -1).\nDeleted `gone` (+0 -1)."
+        "Changed `a` (+1 -1) at line 1.\nCreated `new/b` (+1 -0).\nMoved `run` to `bin/run` (+1 -1).\nDeleted `gone` (+0 -1)."
     );
     assert_eq!(
         ["a", "new/b", "bin/run"].map(|path| omp.read(path)),

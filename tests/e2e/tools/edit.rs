@@ -16,7 +16,7 @@ fn mode(omp: &Scenario, path: &str) -> u32 {
 fn two_edits_of_one_file_in_one_reply_both_land_and_show_their_diffs() {
     let omp = scenario([]).with_file("a", "one\ntwo\n");
     let [_, first, _] = omp.results([read("a"), edit("a", "one", "1"), edit("./a", "two", "2")]);
-    assert_eq!(first, "Changed `a` (+1 -1).");
+    assert_eq!(first, "Changed `a` (+1 -1) at line 1.");
     assert_eq!(omp.read("a"), "1\n2\n");
     let diff = json!({"kind": "diff", "path": "a", "hunks": "@@ -1,2 +1,2 @@\n-one\n+1\n two\n"});
     assert!(omp.events_of("call_displayed").iter().any(|event| event["display"] == diff));
@@ -104,7 +104,7 @@ fn after_its_own_formatter_the_model_may_edit_but_not_overwrite() {
     let [_, _, written, edited] =
         omp.results([read("a"), format, write("a", "new"), edit("a", "two", "2")]);
     assert_says(&written, "has changed since you last saw it");
-    assert_eq!(edited, "Changed `a` (+1 -1).");
+    assert_eq!(edited, "Changed `a` (+1 -1) at line 2.");
     assert_eq!(omp.read("a"), "one\n2\nthree\n");
 }
 

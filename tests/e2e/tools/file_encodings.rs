@@ -38,11 +38,11 @@ fn a_file_is_searched_and_changed_alike_in_every_form_and_keeps_that_form() {
             ("apply_patch", json!({"input": patch})),
         ]);
         let expected = [
-            "a:1:Меню 菜单\na:3:total = 1\na:5:end\n",
-            "a:2:the café\na:3:total = 1\n",
+            "== a\n1:Меню 菜单\n3:total = 1\n5:end\n",
+            "== a\n2:the café\n3:total = 1\n",
             "a: 1\n",
-            "Changed `a` (+1 -1).",
-            "Changed `a` (+1 -1).",
+            "Changed `a` (+1 -1) at line 3.",
+            "Changed `a` (+1 -1) at line 2.",
         ];
         assert_eq!(results.map(|it| it.replace("e\u{301}", "é")), expected, "form {number}");
         let changed = TEXT.replace('1', "2").replace("the", "a");
@@ -63,7 +63,7 @@ fn a_name_is_found_as_it_looks_and_never_gets_a_twin() {
     ]);
     assert_eq!(
         [read, found, listed],
-        ["one\n".into(), format!("{saved}:1:three\n"), format!("{saved}\n")]
+        ["one\n".into(), format!("== {saved}\n1:three\n"), format!("{saved}\n")]
     );
     assert_eq!(omp.project.read_dir().unwrap().count(), 1);
 }
@@ -110,7 +110,7 @@ fn a_file_too_large_to_change_is_refused_by_its_size_and_read_like_any_other() {
     let omp = scenario([]).with_config("undo.enabled: false").with_file("a", text);
     let [page, edited] =
         omp.results([("read", json!({"path": "a", "limit": 1})), edit("a", "x", "y")]);
-    assert_eq!(page, format!("{line}\n[Lines 1-1. Continue with offset 2.]"));
+    assert_eq!(page, format!("{line}\n[Lines 1-1.]\n"));
     assert_says(&edited, "over the limit of 16 MiB");
 }
 

@@ -24,25 +24,28 @@ fn project() -> Scenario {
 fn grep_covers_what_git_would_and_takes_its_options() {
     let blanks = json!({"pattern": "needle$", "path": "", "glob": "", "limit": 0, "context": "0", "ignored": ""});
     let expected = [
-        (blanks, ".ci/run:1:needle\nsrc/b.rs:2:needle\n"),
+        (blanks, "== .ci/run\n1:needle\n== src/b.rs\n2:needle\n"),
         (
             json!({"pattern": "needle", "glob": "*.rs", "ignore_case": "true"}),
-            "src/b.rs:2:needle\nsrc/deep/a.rs:1:Needle(\n",
+            "== src/b.rs\n2:needle\n== src/deep/a.rs\n1:Needle(\n",
         ),
-        (json!({"pattern": "needle", "glob": "!*.rs"}), ".ci/run:1:needle\n"),
-        (json!({"pattern": "needle", "path": "src/*.rs"}), "src/b.rs:2:needle\n"),
-        (json!({"pattern": "needle", "path": "build"}), "build/out.rs:1:needle\n"),
+        (json!({"pattern": "needle", "glob": "!*.rs"}), "== .ci/run\n1:needle\n"),
+        (json!({"pattern": "needle", "path": "src/*.rs"}), "== src/b.rs\n2:needle\n"),
+        (json!({"pattern": "needle", "path": "build"}), "== build/out.rs\n1:needle\n"),
         (
             json!({"pattern": "needle", "ignored": true, "files_only": true}),
             ".ci/run: 1\nbuild/out.rs: 1\nsrc/b.rs: 1\n",
         ),
         (
             json!({"pattern": "needle", "path": "src/b.rs", "context": 1}),
-            "src/b.rs-1-one\nsrc/b.rs:2:needle\nsrc/b.rs-3-three\n",
+            "@@ 1-3\none\n2:needle\nthree\n",
         ),
-        (json!({"pattern": r"o[^\n]e\nneedle"}), "src/b.rs:1:one\nsrc/b.rs:2:needle\n"),
+        (json!({"pattern": r"o[^\n]e\nneedle"}), "== src/b.rs\n1:one\n2:needle\n"),
         (json!({"pattern": "^$", "path": "src/b.rs"}), "No matches.\n"),
-        (json!({"pattern": "haystack"}), "No matches outside ignored files.\n"),
+        (
+            json!({"pattern": "haystack"}),
+            "No matches outside ignored files, which `ignored: true` adds.\n[Skipped 1 binary file.]\n",
+        ),
     ];
     let results = project().results(expected.clone().map(|(arguments, _)| ("grep", arguments)));
     assert_eq!(results, expected.map(|(_, result)| result));
@@ -76,11 +79,11 @@ fn many_results_give_the_first_by_path_and_a_count_of_all() {
     ]);
     assert_says(
         &lines,
-        "0/000.txt:1:x\n0/000.txt:2:x\n0/001.txt:1:x\n[The first 3 lines, of 1200 matches in 600 files.",
+        "== 0/000.txt\n1:x\n2:x\n== 0/001.txt\n1:x\n[The first 3 lines, of 1200 matches in 600 files.",
     );
     assert_says(&files, "0/000.txt\n0/001.txt\n[The first 2 of 600 files.");
     assert!(
-        wide.starts_with("wide:1:…界") && wide.contains("界pin界") && wide.len() < 500,
+        wide.starts_with("== wide\n1:…界") && wide.contains("界pin界") && wide.len() < 500,
         "{wide}"
     );
 }
@@ -101,4 +104,27 @@ fn a_search_that_cannot_be_made_says_why() {
     for (result, (_, wanted)) in results.iter().zip(expected) {
         assert_says(result, wanted);
     }
+}
+
+#[test]
+fn grep_gives_the_lines_around_a_match_or_its_whole_definition() {
+    let code = "import os\n\ndef a():\n    pin = 1\n    return 2\n\ndef b():\n    return pin\n";
+    let long: String = (1..=100).map(|line| format!("line {line}\n")).collect();
+    let omp =
+        scenario([]).with_file("a.py", code).with_file("b.go", "pin\n").with_file("long", long);
+    let [apart, whole, typed, far, by_cell] = omp.results([
+        ("Grep", json!({"pattern": "pin", "glob": "*.py", "-B": 1, "-n": true, "output_mode": "content"})),
+        ("grep", json!({"pattern": "pin =", "path": "a.py", "definition": true})),
+        ("grep", json!({"pattern": "pin", "type": "go", "output_mode": "count"})),
+        ("grep", json!({"pattern": "line 1$", "path": "long", "after": 80})),
+        ("eval", json!({"input": "*** Cell py\nprint(tool.grep(pattern='pin', glob='*.go'))"})),
+    ]);
+    assert_eq!(
+        apart,
+        "== a.py\n@@ 3-4\ndef a():\n4:    pin = 1\n@@ 7-8\ndef b():\n8:    return pin\n"
+    );
+    assert_eq!(whole, "@@ 3-5\ndef a():\n4:    pin = 1\n    return 2\n");
+    assert_eq!(typed, "b.go: 1\n");
+    assert!(far.starts_with("@@ 1-81\n") && far.ends_with("line 81\n"));
+    assert_says(&by_cell, "b.go:1:pin\n");
 }

@@ -34,7 +34,7 @@ fn it_is_offered_for_a_project_whose_server_is_installed_and_may_run() {
     let is_offered = |flags: &[&str]| {
         omp.model.then([says("hi")]);
         omp.run(flags.iter().copied().chain(["-p", "hi"])).ok();
-        omp.last_request().tool("lsp").is_some()
+        omp.last_request().offers("lsp")
     };
     assert!(!is_offered(&[]));
     let own = "node_modules/.bin/typescript-language-server";
@@ -63,10 +63,10 @@ fn an_edit_tells_of_its_own_errors_once_a_server_runs_and_does_not_wait_long() {
         edit("a.toy", "fine", "unchecked"),
     ]);
     let expected = [
-        "Changed `a.toy` (+1 -1).",
+        "Changed `a.toy` (+1 -1) at line 1.",
         "a.toy:1: error: bad two\na.toy:4: error: bad one",
-        "Changed `a.toy` (+2 -1).\nNew errors, by toy:\na.toy:3: error: bad three",
-        "Changed `a.toy` (+1 -1).\n[toy has not checked this change. `lsp` gives its diagnostics.]",
+        "Changed `a.toy` (+2 -1) at lines 2-3.\nNew errors, by toy:\na.toy:3: error: bad three",
+        "Changed `a.toy` (+1 -1) at line 2.\n[toy has not checked this change. `lsp` gives its diagnostics.]",
     ];
     assert_eq!(results, expected);
 }
@@ -115,7 +115,10 @@ fn the_question_about_a_rename_shows_the_diff_of_every_file() {
     assert_eq!(refused, allowed);
     let results = omp.last_request().tool_results();
     assert_says(&results[0], "The user refused");
-    assert_eq!(results[1], "Changed `a.toy` (+1 -1).\nChanged `b.toy` (+1 -1).");
+    assert_eq!(
+        results[1],
+        "Changed `a.toy` (+1 -1) at line 1.\nChanged `b.toy` (+1 -1) at line 1."
+    );
     assert_eq!(omp.read("b.toy"), "\u{feff}new\r\nend");
 }
 

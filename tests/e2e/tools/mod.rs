@@ -2,7 +2,8 @@
 
 pub mod apply_patch;
 pub mod bash;
-pub mod edit;
+pub mod calling;
+mod edit;
 pub mod file_encodings;
 pub mod grep_and_glob;
 pub mod images;

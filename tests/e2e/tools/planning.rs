@@ -102,7 +102,7 @@ fn the_model_may_ask_only_where_somebody_can_answer() {
         json!([{"question": "Which colour?", "options": ["red", "green"]}, {"question": "Why?"}]);
     let omp = scenario([says("Hi."), calls("ask", json!({"questions": questions})), says("Done.")]);
     omp.prompt("hi");
-    assert!(omp.last_request().tool("ask").is_none());
+    assert!(!omp.last_request().offers("ask"));
 
     let mut running = omp.converse(RPC);
     ask(&mut running, json!({"type": "prompt", "text": "go"}));

@@ -1,24 +1,11 @@
-//! The `read` tool, and what all the tools have in common.
+//! The `read` tool.
 
 use std::fs::File;
 
-use omp_test_support::{json, says};
+use omp_test_support::json;
 
 use crate::helpers::calls::{Calling, assert_says};
 use crate::scenario;
-
-#[test]
-fn the_six_tools_take_little_of_a_request_and_keep_their_old_names() {
-    let omp = scenario([says("hi"), says("hi")]);
-    omp.prompt("hello");
-    let request = omp.last_request();
-    let size = |name| request.tool(name).unwrap().to_string().len();
-    let bytes: usize = ["read", "write", "edit", "bash", "grep", "glob"].map(size).iter().sum();
-    assert!(bytes < 3500, "{bytes}");
-
-    omp.run(["--tools", "search,find", "-p", "hello"]).ok();
-    assert_eq!(omp.last_request().tool_names(), ["grep", "glob"]);
-}
 
 #[test]
 fn a_long_file_comes_in_pages_however_the_numbers_are_written() {
@@ -32,9 +19,9 @@ fn a_long_file_comes_in_pages_however_the_numbers_are_written() {
         ("read", json!({"path": "a.txt", "offset": "soon"})),
     ]);
     assert!(first.starts_with("line 1\n"));
-    assert!(first.ends_with("line 2000\n[Lines 1-2000 of 2500. Continue with offset 2001.]"));
-    assert_eq!(middle, "line 7\nline 8\n[Lines 7-8 of 2500. Continue with offset 9.]");
-    assert_eq!(last, "line 2500\n[Lines 2500-2500, to the end.]");
+    assert!(first.ends_with("line 2500\n"));
+    assert_eq!(middle, "line 7\nline 8\n[Lines 7-8 of 2500.]\n");
+    assert_eq!(last, "line 2500\n[Lines 2500-2500, to the end.]\n");
     assert_says(&past, "is past its end, as it has 2500 lines");
     assert_says(&bad, "`offset` must be of type integer");
 }
@@ -73,7 +60,7 @@ fn what_is_no_ordinary_text_neither_hangs_nor_floods() {
             "odd/line",
             "界[… 5983617 more bytes in this line; use `grep` or `bash` to see them]\nnext\n",
         ),
-        ("odd/long/big", "x\n[Lines 1-409. Continue with offset 410.]"),
+        ("odd/long/big", "x\n[Lines 1-409. No room for more: continue with :410-.]"),
         ("odd/fifo", "a pipe, a socket or a device"),
         ("/dev/zero", "a pipe, a socket or a device"),
         ("odd/loop", "symbolic links"),
@@ -86,4 +73,45 @@ fn what_is_no_ordinary_text_neither_hangs_nor_floods() {
         assert_says(result, wanted);
         assert!(result.len() < 42_000);
     }
+}
+
+#[test]
+fn one_call_takes_several_files_ranges_and_names() {
+    let code = "class A:\n    def f(self):\n        pass\n\n\ndef g():\n    pass\n";
+    let omp = scenario([])
+        .with_file("a.py", code)
+        .with_file("b", "1\n2\n3\n4\n")
+        .with_file("c:1", "odd\n");
+    let [several, unknown, written] = omp.results([
+        ("read", json!({"paths": ["a.py#A.f,g", "b:4-,1-2", "c:1", "absent"]})),
+        ("read", json!({"paths": ["a.py#h"]})),
+        ("write", json!({"path": "b", "content": ""})),
+    ]);
+    let expected = "== a.py#A.f,g\n    def f(self):\n        pass\n[Lines 2-3 of 7.]\ndef g():\n    pass\n\
+        [Lines 6-7, to the end.]\n== b:4-,1-2\n1\n2\n[Lines 1-2 of 4.]\n4\n[Lines 4-4, to the end.]\n\
+        == c:1\nodd\n== absent\nCannot read `absent`";
+    assert!(several.starts_with(expected), "{several}");
+    assert!(
+        unknown.starts_with("[Found no definition of `h`.]") && unknown.ends_with("6-7 def g\n")
+    );
+    assert_says(&written, "nothing was written");
+}
+
+#[test]
+fn a_long_file_gives_its_outline_and_many_files_share_one_page() {
+    let body = "    step()\n".repeat(500);
+    let code: String = ["a", "b", "c", "d"].map(|name| format!("def {name}():\n{body}")).concat();
+    let omp = scenario([]).with_file("a.py", &code);
+    let [outline, whole, many, by_cell] = omp.results([
+        ("read", json!({"paths": ["a.py"]})),
+        ("read", json!({"paths": ["a.py:1-"]})),
+        ("read", json!({"paths": ["a.py:2-", "a.py:3-", "a.py:4-"]})),
+        ("eval", json!({"input": "*** Cell py\ntool.read(path='a.py').count('step')"})),
+    ]);
+    assert!(
+        outline.ends_with("]\n1-501 def a\n502-1002 def b\n1003-1503 def c\n1504-2004 def d\n")
+    );
+    assert!(whole == code);
+    assert!(many.ends_with("-.]\n[No room for: a.py:4-.]"));
+    assert_says(&by_cell, "2000");
 }

@@ -119,7 +119,7 @@ fn a_private_address_is_reached_only_by_a_call_that_names_it_and_has_the_right()
 fn search_is_offered_once_a_service_is_set_up_and_speaks_its_api() {
     let ((site, requests), omp) = (site(), scenario([says("hi")]));
     omp.prompt("hi");
-    assert!(omp.last_request().tool("web_search").is_none());
+    assert!(!omp.last_request().offers("web_search"));
     let search = |query| ("web_search", json!({"query": query, "recency": "week", "limit": 1}));
     let last = || requests.lock().unwrap().pop().unwrap();
 

@@ -58,6 +58,10 @@ impl Agent {
         })
     }
 
+    pub(super) fn is_built_in(&self) -> bool {
+        BUILT_IN.iter().any(|(name, _)| *name == self.name)
+    }
+
     fn read(name: &str, path: &Path, config: &Config) -> Result<Self, UserError> {
         Owner::of(path, config).admit(path, config).map_err(UserError::new)?;
         Self::new(name, &Document::read(path)?).map_err(|error| UserError {

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use omp_engine::ToolKind;
 use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
 use omp_tools::shell::Jobs;
+use omp_tools::tool::arguments::gather_into;
 use omp_tools::{CallContext, Reach, Tool, ToolError, ToolSource};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use super::running::Running;
 use super::settings::{DEPTH_LIMIT, MAX_DEPTH};
@@ -46,7 +48,6 @@ pub struct Args {
 #[derive(Deserialize, JsonSchema)]
 struct TaskArgs {
     /// The goal, what is known, and what to report.
-    #[serde(alias = "prompt")]
     assignment: String,
     /// A few words, for the user.
     #[serde(default)]
@@ -66,10 +67,27 @@ impl Tool for Task {
     const KIND: ToolKind = ToolKind::Subagents;
     const SUBJECT: &'static [&'static str] = &["{tasks.description}", "{tasks.assignment}"];
     const ALIASES: &'static [&'static str] = &["agent"];
-    const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] =
-        &[("async", "background"), ("run_in_background", "background")];
+    const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] = &[
+        ("async", "background"),
+        ("run_in_background", "background"),
+        ("prompt", "assignment"),
+        ("subagent_type", "agent"),
+    ];
+    const UNLISTED: &'static [&'static str] = &["agent"];
     const PARALLEL: bool = true;
     type Args = Args;
+
+    fn brief(&self) -> Option<String> {
+        let agents = Agents::find(&self.services.host.config).usable;
+        let names = Vec::from_iter(agents.iter().map(|agent| agent.name.as_str())).join(", ");
+        // Somebody who has defined agents wants the model to know what each is for.
+        let are_built_in = agents.iter().all(|agent| agent.is_built_in());
+        are_built_in.then(|| format!("subagents for large, independent work: {names}"))
+    }
+
+    fn understand(&self, fields: &mut Map<String, Value>) {
+        gather_into("tasks", &["assignment", "description"], fields);
+    }
 
     fn is_available(&self) -> bool {
         let deepest = self.services.host.config.get(&MAX_DEPTH).min(DEPTH_LIMIT);

@@ -18,13 +18,9 @@ const MAX_GROWTH: usize = 64 << 20;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct Edit {
-    /// Exact text that occurs once in the file.
-    #[serde(alias = "old_string", alias = "oldText")]
     pub old_text: String,
-    #[serde(alias = "new_string", alias = "newText")]
     pub new_text: String,
-    /// Replace every occurrence.
-    #[serde(default, alias = "replace_all")]
+    #[serde(default)]
     pub all: bool,
 }
 

@@ -7,6 +7,7 @@ mod edit;
 mod ipynb;
 mod multibyte;
 mod nearest;
+pub mod outline;
 pub mod patch;
 mod text;
 

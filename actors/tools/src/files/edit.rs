@@ -6,14 +6,16 @@ use omp_engine::ToolKind;
 use omp_engine::approval::{Detail, ToolApprovalDecision};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use super::change::{Changer, FileLoader, Knowledge, Plan, Step, Target};
+use crate::tool::arguments::gather_into;
 use crate::{CallContext, Reach, Tool, ToolError, document};
 
 /// The `edit` tool.
 pub struct Edit(pub Changer);
 
-/// Replace text in a file. Each edit is matched against the file as it was, and all are made or none.
+/// Replace text in a file. Each `old_text` must match the original exactly and, unless `all`, once: quote little.
 #[derive(Deserialize, JsonSchema)]
 pub struct EditArgs {
     pub path: String,
@@ -25,8 +27,25 @@ impl Tool for Edit {
     const KIND: ToolKind = ToolKind::Edit;
     const SUBJECT: &'static [&'static str] = &["{path}"];
     const ALIASES: &'static [&'static str] = &["multi_edit"];
-    const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] = &[("file_path", "path")];
+    const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] = &[
+        ("file_path", "path"),
+        ("filePath", "path"),
+        ("old_string", "old_text"),
+        ("oldText", "old_text"),
+        ("oldString", "old_text"),
+        ("old_str", "old_text"),
+        ("new_string", "new_text"),
+        ("newText", "new_text"),
+        ("newString", "new_text"),
+        ("new_str", "new_text"),
+        ("replace_all", "all"),
+        ("replaceAll", "all"),
+    ];
     type Args = EditArgs;
+
+    fn understand(&self, fields: &mut Map<String, Value>) {
+        gather_into("edits", &["old_text", "new_text", "all"], fields);
+    }
 
     fn decide(&self, args: &EditArgs) -> ToolApprovalDecision {
         self.0.judge([&args.path])

@@ -3,7 +3,7 @@
 mod apply_patch;
 pub(crate) mod change;
 mod edit;
-mod read;
+pub(crate) mod read;
 mod write;
 
 pub use apply_patch::ApplyPatch;

@@ -11,7 +11,7 @@ use crate::{CallContext, Reach, Tool, ToolError};
 /// The `write` tool.
 pub struct Write(pub Changer);
 
-/// Create a file and its folders, or replace a file that you have read. Prefer editing for a change to part of one.
+/// Create a file, or replace one that you have read whole.
 #[derive(Deserialize, JsonSchema)]
 pub struct WriteArgs {
     pub path: String,
@@ -22,7 +22,8 @@ impl Tool for Write {
     const NAME: &'static str = "write";
     const KIND: ToolKind = ToolKind::Edit;
     const SUBJECT: &'static [&'static str] = &["{path}"];
-    const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] = &[("file_path", "path")];
+    const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] =
+        &[("file_path", "path"), ("filePath", "path")];
     type Args = WriteArgs;
 
     fn decide(&self, args: &WriteArgs) -> ToolApprovalDecision {

@@ -1,13 +1,15 @@
-//! The system prompt.
+//! The system prompt, and the first look at the workspace.
 //!
-//! Invariant: no clock, and nothing else that changes by itself. A changed prompt loses the provider's cache.
+//! Invariant: the prompt has no clock, and nothing else that changes by itself. A changed prompt loses the provider's cache.
 
 mod context_files;
+mod first_look;
 mod gather;
 
 use std::fmt::Write;
 use std::path::Path;
 
+pub use first_look::first_look;
 use gather::Instructions;
 use omp_engine::UserError;
 use omp_host::Config;

@@ -71,7 +71,12 @@ impl Tool for Lsp {
     ];
     const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] =
         &[("file", "path"), ("query", "symbol")];
+    const UNLISTED: &'static [&'static str] = &["edits"];
     type Args = LspArgs;
+
+    fn brief(&self) -> Option<String> {
+        Some("language server".into())
+    }
 
     fn is_available(&self) -> bool {
         self.config.get(&ENABLED) && self.servers.is_any_here()

@@ -45,6 +45,10 @@ impl Tool for Glob {
     const TIER: ToolTier = ToolTier::Read;
     type Args = GlobArgs;
 
+    fn brief(&self) -> Option<String> {
+        Some("find files".into())
+    }
+
     fn details(&self, args: &GlobArgs) -> Vec<Detail> {
         super::walk::details(&args.pattern, &args.path, &self.0)
     }
@@ -79,9 +83,8 @@ fn list(walk: &Walk, limit: usize) -> Result<(String, u64), ToolError> {
     let mut text: String =
         first.into_sorted_vec().iter().map(|path| walk.name(path.as_ref()) + "\n").collect();
     if count > limit as u64 {
-        text += &format!(
-            "[The first {limit} of {count} files. Narrow the pattern, or raise `limit`.]\n"
-        );
+        let more = if limit < MAX_FILES { ", or raise `limit`" } else { "" };
+        text += &format!("[The first {limit} of {count} files. Narrow the pattern{more}.]\n");
     }
     Ok((text + &walk.notes(count > 0)?, count))
 }

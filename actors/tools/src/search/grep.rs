@@ -1,6 +1,7 @@
 //! The `grep` tool.
 
 mod found;
+mod layout;
 mod pattern;
 
 use std::collections::BTreeMap;
@@ -11,15 +12,17 @@ use std::sync::Arc;
 
 use found::Found;
 use grep_searcher::{BinaryDetection, SearcherBuilder};
-use omp_engine::ToolKind;
+use layout::{Layout, Line};
 use omp_engine::approval::{Detail, ToolTier};
 use omp_engine::mask::Masker;
 use omp_engine::output::counted;
+use omp_engine::{Caller, ToolKind};
 use omp_host::files::disk;
 use omp_host::{Workspace, blocking};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use super::walk::{self, Cancellable, Walk};
 use crate::document::{Document, TextError};
@@ -27,38 +30,40 @@ use crate::{CallContext, Tool, ToolError};
 
 const DEFAULT_LINES: usize = 200;
 const MAX_LINES: usize = 10_000;
-const MAX_CONTEXT: usize = 50;
 /// For one line or, with a pattern that spans lines, one file.
 const MAX_BUFFERED: usize = 64 << 20;
 
 /// The `grep` tool.
 pub struct Grep(pub Arc<Workspace>);
 
-/// Search the text of files with a regular expression (Rust syntax). Returns `path:line:text`, sorted.
+/// Search files that git does not ignore for a regex; (?i) ignores case. `definition` shows the whole function or type around each match.
 #[derive(Deserialize, JsonSchema)]
-/// The `grep` tool.
 pub struct GrepArgs {
     pub pattern: String,
-    /// File or folder to search.
     #[serde(default)]
     pub path: String,
-    /// Only files that match, such as `*.rs`.
     #[serde(default)]
     pub glob: String,
+    pub before: Option<usize>,
+    pub after: Option<usize>,
     #[serde(default)]
-    pub ignore_case: bool,
-    /// Lines to show around each match.
-    #[serde(default)]
-    pub context: usize,
-    /// Return only each file's path and count.
+    pub definition: bool,
     #[serde(default)]
     pub files_only: bool,
+    #[serde(default)]
+    pub ignore_case: bool,
+    /// The lines before and after, where those are not given.
+    #[serde(default)]
+    pub context: usize,
     /// Include files that git ignores.
     #[serde(default)]
     pub ignored: bool,
-    /// Most lines to return: 200 by default.
+    /// Most lines to return.
     #[serde(default)]
     pub limit: usize,
+    /// One of ripgrep's file types, such as `go`.
+    #[serde(default, rename = "type")]
+    pub file_type: String,
 }
 
 impl Tool for Grep {
@@ -66,11 +71,33 @@ impl Tool for Grep {
     const KIND: ToolKind = ToolKind::Search;
     const SUBJECT: &'static [&'static str] = &["{pattern} in {path}", "{pattern}"];
     const ALIASES: &'static [&'static str] = &["search"];
-    const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] =
-        &[("include", "glob"), ("i", "ignore_case")];
+    const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] = &[
+        ("include", "glob"),
+        ("file_path", "path"),
+        ("i", "ignore_case"),
+        ("-i", "ignore_case"),
+        ("ignoreCase", "ignore_case"),
+        ("-A", "after"),
+        ("-B", "before"),
+        ("-C", "context"),
+        ("head_limit", "limit"),
+    ];
+    // Matches always have their line numbers, which is all that `-n` asks for.
+    const UNLISTED: &'static [&'static str] =
+        &["ignore_case", "context", "ignored", "limit", "type", "-n"];
     const PARALLEL: bool = true;
     const TIER: ToolTier = ToolTier::Read;
     type Args = GrepArgs;
+
+    fn understand(&self, fields: &mut Map<String, Value>) {
+        let files_only = match fields.get("output_mode").and_then(Value::as_str) {
+            Some("content") => false,
+            Some("files_with_matches" | "count") => true,
+            _ => return,
+        };
+        fields.shift_remove("output_mode");
+        fields.entry("files_only").or_insert(files_only.into());
+    }
 
     fn details(&self, args: &GrepArgs) -> Vec<Detail> {
         walk::details(&args.pattern, &args.path, &self.0)
@@ -81,25 +108,39 @@ impl Tool for Grep {
         if args.path.contains('*') && args.glob.is_empty() && !self.0.resolve(&args.path).exists() {
             std::mem::swap(&mut args.path, &mut args.glob);
         }
-        let walk = Walk::new(&args.path, &args.glob, args.ignored, &self.0, cancel)?;
+        let walk = Walk::new(&args.path, &args.glob, args.ignored, &self.0, cancel)?
+            .of_type(&args.file_type)?;
+        let caller = context.state.call(context.call).map(|call| call.caller);
+        let layout = match caller {
+            _ if args.files_only => Layout::Counts,
+            Some(Caller::Call { .. }) => Layout::Flat,
+            _ => Layout::Grouped { names_files: !self.0.resolve(&args.path).is_file() },
+        };
         let masker = context.secrets.masker();
-        let (text, summary) = blocking(move || search(&args, &walk, &masker)).await?;
+        let (text, summary) = blocking(move || search(&args, layout, &walk, &masker)).await?;
         context.summarize(summary).await;
         context.print_verbatim(&text);
         Ok(())
     }
 }
 
-fn search(args: &GrepArgs, walk: &Walk, masker: &Masker) -> Result<(String, String), ToolError> {
+fn search(
+    args: &GrepArgs,
+    layout: Layout,
+    walk: &Walk,
+    masker: &Masker,
+) -> Result<(String, String), ToolError> {
     let (matcher, spans_lines) = pattern::compile(&args.pattern, args.ignore_case)?;
     let limit = if args.limit == 0 { DEFAULT_LINES } else { args.limit.min(MAX_LINES) };
-    let context = args.context.min(MAX_CONTEXT);
+    // Lines past the limit could not be shown.
+    let context =
+        |lines: Option<usize>| lines.filter(|it| *it > 0).unwrap_or(args.context).min(limit);
     let mut searchers = SearcherBuilder::new();
     searchers
         .binary_detection(BinaryDetection::quit(0))
         .multi_line(spans_lines)
-        .before_context(context)
-        .after_context(context)
+        .before_context(context(args.before))
+        .after_context(context(args.after))
         .heap_limit(Some(MAX_BUFFERED));
 
     let results = Mutex::new(Results::default());
@@ -138,32 +179,51 @@ fn search(args: &GrepArgs, walk: &Walk, masker: &Masker) -> Result<(String, Stri
                 {
                     return Err(io::Error::other("it is not UTF-8, so only ASCII is found in it"));
                 }
-                Found { binary: true, .. } | Found { matches: 0, .. } => {}
+                Found { binary: true, .. } => lock().binaries += 1,
+                Found { matches: 0, .. } => {}
                 Found { matches, .. } if args.files_only => {
-                    lock().add(name(), matches, vec![format!(": {matches}")], limit);
+                    lock().add(
+                        name(),
+                        matches,
+                        vec![Line { number: matches, is_match: true, text: String::new() }],
+                        limit,
+                    );
                 }
-                Found { matches, lines, .. } => lock().add(name(), matches, lines, limit),
+                mut found => {
+                    if args.definition
+                        && !found.lines.is_empty()
+                        && let Some(document) = load(entry.path())
+                    {
+                        found.widen_to_definitions(document.text());
+                    }
+                    lock().add(name(), found.matches, found.lines, limit);
+                }
             }
             Ok(())
         }
     });
 
-    let Results { first, lines, matches, files } = &*lock();
+    let Results { first, lines, matches, files, binaries } = &*lock();
     let summary = format!(
         "{} in {}",
         counted(*matches, "match", "matches"),
         counted(*files, "file", "files")
     );
-    let shown = first
-        .iter()
-        .flat_map(|(name, lines)| lines.iter().map(move |line| format!("{name}{line}\n")));
-    let mut text: String = shown.take(limit).collect();
-    if *lines > limit {
-        text += &format!(
-            "[The first {limit} lines, of {summary}. Narrow the search, or raise `limit`.]\n"
-        );
+    let (mut text, mut room) = (String::new(), limit);
+    for (name, lines) in first {
+        let shown = &lines[..lines.len().min(room)];
+        room -= shown.len();
+        layout.write(&mut text, name, shown);
     }
-    Ok((text + &walk.notes(*matches > 0)?, summary))
+    if *lines > limit {
+        let more = if limit < MAX_LINES { ", or raise `limit`" } else { "" };
+        text += &format!("[The first {limit} lines, of {summary}. Narrow the search{more}.]\n");
+    }
+    text += &walk.notes(*matches > 0)?;
+    if *matches == 0 && *binaries > 0 {
+        text += &format!("[Skipped {}.]\n", counted(*binaries, "binary file", "binary files"));
+    }
+    Ok((text, summary))
 }
 
 fn load(path: &Path) -> Option<Document> {
@@ -173,11 +233,12 @@ fn load(path: &Path) -> Option<Document> {
 /// The first lines in the order of their paths, whichever thread finds them first, and counts of all.
 #[derive(Default)]
 struct Results {
-    first: BTreeMap<String, Vec<String>>,
+    first: BTreeMap<String, Vec<Line>>,
     /// How many are in `first`. It is over the limit exactly if some will not be shown.
     lines: usize,
     matches: u64,
     files: u64,
+    binaries: u64,
 }
 
 impl Results {
@@ -185,7 +246,7 @@ impl Results {
         self.lines > limit && self.first.last_key_value().is_some_and(|(last, _)| **last < *name)
     }
 
-    fn add(&mut self, name: String, matches: u64, lines: Vec<String>, limit: usize) {
+    fn add(&mut self, name: String, matches: u64, lines: Vec<Line>, limit: usize) {
         self.matches += matches;
         self.files += 1;
         self.lines += lines.len();

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use globset::{ErrorKind, GlobBuilder, GlobSet};
+use ignore::types::{Types, TypesBuilder};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use omp_engine::approval::Detail;
 use omp_engine::output::counted;
@@ -24,6 +25,7 @@ pub struct Walk {
     more_roots: Vec<PathBuf>,
     cwd: PathBuf,
     filter: Option<Filter>,
+    types: Types,
     ignored: bool,
     cancel: CancellationToken,
     has_met_a_file: AtomicBool,
@@ -84,11 +86,22 @@ impl Walk {
                 by_name,
                 negated,
             }),
+            types: Types::empty(),
             ignored,
             cancel,
             has_met_a_file: AtomicBool::default(),
             failures: Mutex::default(),
         })
+    }
+
+    /// Only the files of one of ripgrep's types, such as `go`, unless that is empty.
+    pub fn of_type(self, name: &str) -> Result<Self, ToolError> {
+        if name.is_empty() {
+            return Ok(self);
+        }
+        let types = TypesBuilder::new().add_defaults().select(name).build();
+        let types = types.map_err(|_| format!("There is no file type `{name}`. Use `glob`."))?;
+        Ok(Self { types, ..self })
     }
 
     /// Visits the files on several threads. Each thread makes a visitor of its own, which gets all but folders, in no
@@ -112,6 +125,7 @@ impl Walk {
         let walk = WalkBuilder::new(root)
             .standard_filters(!self.ignored)
             .hidden(false)
+            .types(self.types.clone())
             .require_git(root.ancestors().any(|folder| folder.join(".git").exists()))
             .current_dir(&self.cwd)
             .filter_entry(move |entry| {
@@ -158,8 +172,11 @@ impl Walk {
         let mut notes = String::new();
         if !found_any {
             let covers_all = self.ignored || !self.root.is_dir();
-            notes +=
-                if covers_all { "No matches.\n" } else { "No matches outside ignored files.\n" };
+            notes += if covers_all {
+                "No matches.\n"
+            } else {
+                "No matches outside ignored files, which `ignored: true` adds.\n"
+            };
             let hint = spelling::near_miss(&self.root).or_else(|| self.in_another_case());
             notes.extend(hint.map(|hint| format!("[Perhaps a slip: {hint}.]\n")));
         }
@@ -178,6 +195,7 @@ impl Walk {
             more_roots: self.more_roots.clone(),
             cwd: self.cwd.clone(),
             filter: Some(Filter { glob: compile(&filter.text, true).ok()?, ..filter.clone() }),
+            types: self.types.clone(),
             ignored: self.ignored,
             cancel: self.cancel.clone(),
             has_met_a_file: AtomicBool::default(),

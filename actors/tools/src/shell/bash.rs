@@ -18,6 +18,7 @@ use omp_host::process::{self, Command, Exit};
 use omp_host::{Config, Workspace};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use super::attended::{Attended, Offer, Terminals};
 use super::checks::checks_in;
@@ -26,10 +27,10 @@ use super::running::{Ending, Running};
 use crate::Reach;
 use crate::approval::judge_command;
 use crate::approval::settings::PASS_KEYS;
+use crate::tool::arguments::timeout_in_seconds;
 use crate::{CallContext, Tool, ToolError};
 
 const DEFAULT_SECONDS: u64 = 300;
-const MAX_SECONDS: u64 = 3600;
 /// How much of the end of an output is read for its colours.
 const COLORED_BYTES: usize = 64 << 10;
 /// How much of a job's last output goes with the news of its end.
@@ -64,17 +65,16 @@ pub struct Bash {
     pub terminals: Arc<Terminals>,
 }
 
-/// Run a command in a new bash, with no terminal and no input. Returns stdout and stderr together.
+/// Run a command in a new shell, with no input. Returns stdout and stderr.
 #[derive(Deserialize, JsonSchema)]
 pub struct BashArgs {
     pub command: String,
-    /// Seconds: 300 by default, 3600 at most.
+    /// Seconds, default 300
     #[serde(default)]
     pub timeout: u64,
-    /// Folder to run in.
     #[serde(default)]
     pub cwd: String,
-    /// Return at once, with a job that has no time limit unless you give one. You are told when it ends.
+    /// Return at once, with a job
     #[serde(default)]
     pub background: bool,
     /// The width of the terminal in which the user typed the command, who wants its colours. The model is not offered it.
@@ -87,13 +87,20 @@ impl Tool for Bash {
     const NAME: &'static str = "bash";
     const KIND: ToolKind = ToolKind::Shell;
     const SUBJECT: &'static [&'static str] = &["{command}"];
+    const ALIASES: &'static [&'static str] = &["shell", "shell_command", "exec_command"];
     const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] = &[
         ("cmd", "command"),
         ("workdir", "cwd"),
         ("async", "background"),
         ("run_in_background", "background"),
     ];
+    // A `description` is a caption for people, who are shown the command itself.
+    const UNLISTED: &'static [&'static str] = &["cwd", "columns", "description"];
     type Args = BashArgs;
+
+    fn understand(&self, fields: &mut Map<String, Value>) {
+        timeout_in_seconds(fields);
+    }
 
     fn decide(&self, args: &BashArgs) -> ToolApprovalDecision {
         judge_command(&args.command, &self.config.workspace.resolve(&args.cwd), &self.config)
@@ -140,7 +147,7 @@ impl Tool for Bash {
         let offer = is_users.then(|| self.terminals.claim(&args.command)).flatten();
         let (mut running, attended) = start(&args, context, offer)?;
         let seconds =
-            if args.timeout == 0 { DEFAULT_SECONDS } else { args.timeout.min(MAX_SECONDS) };
+            if args.timeout == 0 { DEFAULT_SECONDS } else { args.timeout };
         let last_printed = RefCell::new(Vec::new());
         let print = async |bytes: &[u8]| {
             let kept = attended.as_ref().map(|attended| attended.receive(bytes));

@@ -50,6 +50,10 @@ impl Tool for JobControl {
     const TIER: ToolTier = ToolTier::Read;
     type Args = Args;
 
+    fn brief(&self) -> Option<String> {
+        Some("background commands".into())
+    }
+
     async fn run(
         &self,
         Args { action, id, timeout }: Args,

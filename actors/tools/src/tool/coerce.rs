@@ -24,7 +24,7 @@ pub fn coerce(value: &mut Value, schema: &Value, name: &str) -> Result<(), Strin
         ("array", Value::Array(items)) => {
             items.iter_mut().try_for_each(|item| coerce(item, &schema["items"], name))?;
         }
-        ("array", Value::Object(_)) => {
+        ("array", Value::Object(_) | Value::String(_)) => {
             *value = json!([value.take()]);
             coerce(value, schema, name)?;
         }

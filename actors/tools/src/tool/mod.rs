@@ -1,5 +1,6 @@
 //! What a tool is.
 
+pub mod arguments;
 pub mod artifact;
 pub(crate) mod coerce;
 mod context;
@@ -7,18 +8,17 @@ pub mod excerpt;
 pub(crate) mod output;
 mod redraws;
 mod reporter;
+pub(crate) mod schema;
 mod source;
 
-use coerce::coerce;
+use arguments::parse;
 use futures_util::future::LocalBoxFuture;
 use omp_engine::approval::shell::Commands;
 use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
 use omp_engine::{CallFacts, Outcome, ToolKind, ToolProfile, ToolSpec};
 use schemars::JsonSchema;
-use schemars::generate::SchemaSettings;
-use schemars::transform::RecursiveTransform;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use std::path::PathBuf;
 
 pub use context::CallContext;
@@ -103,6 +103,8 @@ pub trait Tool: Send + Sync + 'static {
     const ALIASES: &'static [&'static str] = &[];
     /// See [`ToolProfile::argument_aliases`]. A `serde` alias would hide the argument from hooks and frontends.
     const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] = &[];
+    /// Arguments that it takes, though they are not worth their bytes in every request.
+    const UNLISTED: &'static [&'static str] = &[];
     /// See [`ToolSpec::parallel`].
     const PARALLEL: bool = false;
     /// See [`ToolSpec::grammar`].
@@ -120,6 +122,15 @@ pub trait Tool: Send + Sync + 'static {
     fn more_description(&self) -> String {
         String::new()
     }
+
+    /// For a tool that is seldom used, the few words that requests have in place of its description and schema.
+    fn brief(&self) -> Option<String> {
+        None
+    }
+
+    /// Puts arguments in the shapes of other agents' tools into this one's. Their aliases are resolved by then. Doing
+    /// it twice must change nothing more.
+    fn understand(&self, _: &mut Map<String, Value>) {}
 
     /// What the gate is told about a call.
     fn decide(&self, _: &Self::Args) -> ToolApprovalDecision {
@@ -161,6 +172,10 @@ pub trait AnyTool: Send + Sync {
     fn spec(&self) -> ToolSpec;
     fn profile(&self) -> ToolProfile {
         ToolProfile::default()
+    }
+    /// See [`Tool::brief`].
+    fn brief(&self) -> Option<String> {
+        None
     }
     /// False for an MCP or custom tool, which is what `tools.approval._default` is about.
     fn is_built_in(&self) -> bool {
@@ -211,12 +226,17 @@ impl<T: Tool> AnyTool for T {
             family: T::FAMILY.map(Into::into),
             companion: T::COMPANION.map(Into::into),
             aliases: T::ALIASES.iter().map(|&alias| alias.into()).collect(),
+            parallel: T::PARALLEL,
             ..ToolProfile::new(T::KIND, T::SUBJECT, T::ARGUMENT_ALIASES)
         }
     }
 
+    fn brief(&self) -> Option<String> {
+        Tool::brief(self)
+    }
+
     fn spec(&self) -> ToolSpec {
-        let mut parameters = schema_of::<T::Args>();
+        let mut parameters = schema::listed::<T>();
         let description = parameters.remove("description").unwrap_or_default();
         ToolSpec {
             name: T::NAME.to_owned(),
@@ -233,26 +253,23 @@ impl<T: Tool> AnyTool for T {
     }
 
     fn decide(&self, arguments: &Arguments) -> Result<ToolApprovalDecision, ToolError> {
-        Ok(Tool::decide(self, &parse(self, arguments)?))
+        Ok(Tool::decide(self, &parse(self, arguments)?.args))
     }
 
     fn details(&self, arguments: &Arguments) -> Vec<Detail> {
-        parse(self, arguments).map(|args| Tool::details(self, &args)).unwrap_or_default()
+        parse(self, arguments).map(|it| Tool::details(self, &it.args)).unwrap_or_default()
     }
 
     fn commands(&self, arguments: &Arguments) -> Commands {
-        parse(self, arguments).map(|args| Tool::commands(self, &args)).unwrap_or_default()
+        parse(self, arguments).map(|it| Tool::commands(self, &it.args)).unwrap_or_default()
     }
 
     fn reach(&self, arguments: &Arguments) -> Reach {
-        parse(self, arguments).map_or(Reach::Workspace, |args| Tool::reach(self, &args))
+        parse(self, arguments).map_or(Reach::Workspace, |it| Tool::reach(self, &it.args))
     }
 
     fn plain(&self, mut arguments: Arguments) -> Arguments {
-        if let Some(fields) = arguments.as_object_mut() {
-            self.profile().resolve_aliases(fields);
-        }
-        let _ = coerce(&mut arguments, schema_of::<T::Args>().as_value(), T::NAME);
+        let _ = arguments::make_plain(self, &mut arguments);
         arguments
     }
 
@@ -261,46 +278,16 @@ impl<T: Tool> AnyTool for T {
         arguments: Arguments,
         context: &'a CallContext,
     ) -> LocalBoxFuture<'a, Result<(), ToolError>> {
-        Box::pin(async move { Tool::run(self, parse(self, &arguments)?, context).await })
+        Box::pin(async move {
+            let arguments::Parsed { args, note } = parse(self, &arguments)?;
+            if let Some(note) = note {
+                context.print(note).await;
+            }
+            Tool::run(self, args, context).await
+        })
     }
 
     fn close(&self) -> LocalBoxFuture<'_, ()> {
         Box::pin(Tool::close(self))
     }
-}
-
-fn parse<T: Tool>(tool: &T, arguments: &Arguments) -> Result<T::Args, ToolError> {
-    let bad = |why: String| ToolError::bad_arguments(T::NAME, why);
-    let mut arguments = arguments.clone();
-    if let Some(fields) = arguments.as_object_mut() {
-        tool.profile().resolve_aliases(fields);
-    }
-    if let Some((_, name)) =
-        T::ARGUMENT_ALIASES.iter().find(|(alias, _)| arguments.get(alias).is_some())
-    {
-        return Err(bad(format!("duplicate field `{name}`")));
-    }
-    if let Ok(args) = serde::Deserialize::deserialize(&arguments) {
-        return Ok(args);
-    }
-    coerce(&mut arguments, schema_of::<T::Args>().as_value(), T::NAME).map_err(bad)?;
-    serde_json::from_value(arguments).map_err(|error| bad(error.to_string()))
-}
-
-/// The small subset of JSON Schema that every provider takes. Each byte is paid for in every request.
-fn schema_of<Args: JsonSchema>() -> schemars::Schema {
-    let plain = RecursiveTransform(|schema: &mut schemars::Schema| {
-        for noise in ["title", "format", "minimum", "default"] {
-            schema.remove(noise);
-        }
-        // Being left out of `required` says "optional" already, and some servers refuse a list of types.
-        if let Some(Value::Array(types)) = schema.get("type") {
-            schema.insert("type".into(), types[0].clone());
-        }
-    });
-    let settings = SchemaSettings::draft07().with(|settings| {
-        settings.meta_schema = None;
-        settings.inline_subschemas = true;
-    });
-    settings.with_transform(plain).into_generator().into_root_schema_for::<Args>()
 }

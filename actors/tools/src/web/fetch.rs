@@ -85,6 +85,10 @@ impl Tool for Fetch {
     const PARALLEL: bool = true;
     type Args = FetchArgs;
 
+    fn brief(&self) -> Option<String> {
+        Some("a URL's text".into())
+    }
+
     fn is_available(&self) -> bool {
         self.config.get(&FETCH)
     }

@@ -38,6 +38,10 @@ impl Tool for WebSearch {
     const TIER: ToolTier = ToolTier::Read;
     type Args = SearchArgs;
 
+    fn brief(&self) -> Option<String> {
+        Some("search the web".into())
+    }
+
     fn is_available(&self) -> bool {
         Service::configured(&self.config).is_some()
     }

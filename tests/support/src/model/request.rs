@@ -17,6 +17,7 @@ pub struct Request {
 /// One piece of the history.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Said {
+    /// Without the first look at the workspace, which `Request::raw` has.
     User(String),
     /// Its media type.
     Image(String),
@@ -68,6 +69,12 @@ impl Request {
     /// An offered tool's definition, with `name` and `description` at its top.
     pub fn tool(&self, name: &str) -> Option<&Value> {
         self.tools().find(|tool| tool["name"] == name)
+    }
+
+    /// Whether the model may call this tool: it is declared, or has its line in `more_tools`.
+    pub fn offers(&self, name: &str) -> bool {
+        let has_line = |more: &Value| text(&more["description"]).contains(&format!("\n{name}("));
+        self.tool(name).is_some() || self.tool("more_tools").is_some_and(has_line)
     }
 
     pub fn user_messages(&self) -> Vec<String> {
@@ -138,7 +145,19 @@ fn is_system(message: &Value) -> bool {
 }
 
 fn spoken(message: &Value, words: &Value) -> Said {
-    if message["role"] == "user" { Said::User(text(words)) } else { Said::Assistant(text(words)) }
+    let mut text = text(words);
+    if message["role"] != "user" {
+        return Said::Assistant(text);
+    }
+    if let Some(look) = place_of_first_look(&text) {
+        text.replace_range(look, "");
+    }
+    Said::User(text)
+}
+
+fn place_of_first_look(text: &str) -> Option<std::ops::Range<usize>> {
+    let end = "\n</at_start>";
+    Some(text.find("\n\n<at_start>\n")?..text.find(end)? + end.len())
 }
 
 fn thinking(words: &Value, signature: &Value) -> Said {

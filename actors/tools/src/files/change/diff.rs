@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
-use similar::{ChangeTag, TextDiff};
+use similar::{ChangeTag, DiffOp, DiffTag, TextDiff};
 
 /// After this a diff is still right, but may not be the shortest.
 const DIFF_TIME: Duration = Duration::from_millis(200);
+/// Changes with no more lines between them than this are one place.
+const MAX_GAP: usize = 2;
+const MAX_PLACES_NAMED: usize = 12;
 
 /// The difference between two texts.
 #[derive(Default)]
@@ -14,6 +17,8 @@ pub struct Diff {
     /// These count the lines that were left out too.
     pub added: usize,
     pub removed: usize,
+    /// The first and the last line of each change, in the new text. A removal has the line after it.
+    pub places: Vec<(usize, usize)>,
 }
 
 impl Diff {
@@ -37,10 +42,31 @@ impl Diff {
                 write(&mut diff.hunks, &change.tag().to_string(), change.value());
             }
         }
+        let changes = lines.ops().iter().filter(|op| op.tag() != DiffTag::Equal);
+        for new in changes.map(DiffOp::new_range) {
+            let (first, last) = (new.start + 1, new.end.max(new.start + 1));
+            match diff.places.last_mut() {
+                Some((_, end)) if first <= *end + MAX_GAP + 1 => *end = last,
+                _ => diff.places.push((first, last)),
+            }
+        }
         if is_cut {
             diff.hunks += "\\ The rest of the diff is left out\n";
         }
         diff
+    }
+
+    /// Where the changes are, such as `lines 3, 10-12`.
+    pub fn whereabouts(&self) -> String {
+        let place = |&(first, last): &(usize, usize)| {
+            if first == last { first.to_string() } else { format!("{first}-{last}") }
+        };
+        let named = Vec::from_iter(self.places.iter().take(MAX_PLACES_NAMED).map(place)).join(", ");
+        match self.places[..] {
+            [(first, last)] if first == last => format!("line {named}"),
+            _ if self.places.len() <= MAX_PLACES_NAMED => format!("lines {named}"),
+            _ => format!("lines {named} and {} more places", self.places.len() - MAX_PLACES_NAMED),
+        }
     }
 }
 
@@ -55,7 +81,7 @@ mod tests {
             Diff::new(old, new, usize::MAX).hunks,
             "@@ -1,2 +1,3 @@\n a\n-b\rc\n\\ No newline at end of file\n+something long\n+d\n"
         );
-        let Diff { hunks, added, removed } = Diff::new(old, new, 20);
+        let Diff { hunks, added, removed, .. } = Diff::new(old, new, 20);
         assert_eq!(hunks, "@@ -1,2 +1,3 @@\n a\n\\ The rest of the diff is left out\n");
         assert_eq!((added, removed), (2, 1));
     }

@@ -182,12 +182,19 @@ impl Changer {
         let saved = saved.inspect_err(|_| _ = std::fs::remove_file(&intent))?;
         context.end_changes().await;
         let (mut total, mut said) = ((0, 0), Vec::new());
-        for (step, Diff { hunks, added, removed }) in &saved {
+        for (step, diff @ Diff { hunks, added, removed, places }) in &saved {
             if let Some(view) = step.view() {
                 context.saw(&step.place().path, view).await;
             }
             total = (total.0 + added, total.1 + removed);
-            let line = format!("{} (+{added} -{removed}).", step.describe());
+            let is_in_place =
+                step.target.exists && step.after.is_some() && step.destination.is_none();
+            let at = if is_in_place && !places.is_empty() {
+                format!(" at {}", diff.whereabouts())
+            } else {
+                String::new()
+            };
+            let line = format!("{} (+{added} -{removed}){at}.", step.describe());
             // A diff does not show that a file was moved or deleted.
             if step.destination.is_some() || step.after.is_none() {
                 context.remark(&line);

@@ -13,7 +13,9 @@ use grep_searcher::{Searcher, Sink, SinkContext, SinkMatch};
 use omp_engine::mask::{self, Masker};
 use omp_host::files::disk;
 
-use crate::document::text_of;
+use super::layout::Line;
+use crate::document::{outline, text_of};
+use crate::files::read::page::merged;
 
 const MAX_LINE_LENGTH: usize = 400;
 
@@ -27,7 +29,7 @@ pub struct Found<'a> {
     /// How many of this file's lines could be shown. Asked at the first match, which most files never have.
     ask_room: &'a dyn Fn() -> usize,
     room: Option<usize>,
-    pub lines: Vec<String>,
+    pub lines: Vec<Line>,
     pub matches: u64,
     pub binary: bool,
     /// A match has a carriage return inside it, which may be how the file ends its lines.
@@ -55,7 +57,25 @@ impl<'a> Found<'a> {
         }
     }
 
-    fn keep(&mut self, number: u64, mark: char, line: &[u8]) {
+    /// Adds the lines of the definitions that the matches lie in. `text` is the whole file's.
+    pub fn widen_to_definitions(&mut self, text: &[u8]) {
+        let readable = text.to_str_lossy();
+        let all = outline::definitions(self.path, &readable);
+        let found = std::mem::take(&mut self.lines);
+        let range = |line: &Line| {
+            let around = outline::around(&all, line.number).filter(|_| line.is_match);
+            around.map_or((line.number, line.number), |it| (it.first, it.last))
+        };
+        let lines: Vec<_> = text.lines().collect();
+        for (first, last) in merged(found.iter().map(range).collect()) {
+            for (number, line) in (first..=last).zip(lines.iter().skip(first as usize - 1)) {
+                let place = found.binary_search_by_key(&number, |line| line.number);
+                self.keep(number, place.is_ok_and(|place| found[place].is_match), line);
+            }
+        }
+    }
+
+    fn keep(&mut self, number: u64, is_match: bool, line: &[u8]) {
         if self.lines.len() >= *self.room.get_or_insert_with(self.ask_room) {
             return;
         }
@@ -77,7 +97,7 @@ impl<'a> Found<'a> {
             let part = line[start..end].to_str_lossy();
             [dots(start > 0), part.trim_matches('\u{fffd}'), dots(end < line.len())].concat()
         };
-        self.lines.push(format!("{mark}{number}{mark}{text}"));
+        self.lines.push(Line { number, is_match, text });
     }
 }
 
@@ -98,13 +118,13 @@ impl Sink for Found<'_> {
         self.matches += 1;
         self.has_lone_cr |= found.bytes().lines().any(|line| line.find_byte(b'\r').is_some());
         for (number, line) in (found.line_number().unwrap_or_default()..).zip(found.lines()) {
-            self.keep(number, ':', line);
+            self.keep(number, true, line);
         }
         Ok(true)
     }
 
     fn context(&mut self, _: &Searcher, around: &SinkContext<'_>) -> io::Result<bool> {
-        self.keep(around.line_number().unwrap_or_default(), '-', around.bytes());
+        self.keep(around.line_number().unwrap_or_default(), false, around.bytes());
         Ok(true)
     }
 

@@ -1,0 +1,122 @@
+//! What a model would spend its first step on: the date, the shell, git's state and the top of the tree.
+//!
+//! Invariant: it is small and quick in a workspace of any size. What it leaves out, it says.
+
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bstr::ByteSlice;
+use omp_engine::output::one_line;
+use omp_host::repository::Repository;
+use omp_host::{Workspace, blocking, git, process};
+
+use crate::shell::Shell;
+
+const MAX_NAMED_BYTES: usize = 400;
+const MAX_ENTRIES_COUNTED: usize = 2000;
+/// With more tracked files than this, `git status` would hold up the first request.
+const MAX_FILES_COMPARED: u32 = 2000;
+/// For a program that hangs, as on a network drive.
+const PATIENCE: Duration = Duration::from_secs(2);
+const UNFINISHED: [(&str, &str); 4] = [
+    ("MERGE_HEAD", "merge"),
+    ("rebase-merge", "rebase"),
+    ("rebase-apply", "rebase"),
+    ("CHERRY_PICK_HEAD", "cherry-pick"),
+];
+
+/// The lines that go with a session's first message.
+pub async fn first_look(workspace: &Arc<Workspace>) -> String {
+    let line = async |look: fn(&Workspace) -> Option<String>| {
+        let workspace = workspace.clone();
+        tokio::time::timeout(PATIENCE, blocking(move || look(&workspace))).await.ok().flatten()
+    };
+    let lines = tokio::join!(line(date), line(shell), line(git_state), line(top_of_tree));
+    Vec::from_iter(<[_; 4]>::from(lines).into_iter().flatten()).join("\n")
+}
+
+fn date(_: &Workspace) -> Option<String> {
+    Some(format!("Date: {}", jiff::Zoned::now().date()))
+}
+
+fn shell(workspace: &Workspace) -> Option<String> {
+    let bash = Shell::find(workspace).bash?;
+    let mut asked = process::short_lived(&bash, &workspace.cwd, [("LC_ALL", "C")]);
+    let said = asked.arg("--version").output().ok()?.stdout;
+    let version = said.split_once_str("version ")?.1.split_str("(").next()?;
+    Some(format!("Shell: bash {}", one_line(&version.to_str_lossy(), 20)))
+}
+
+fn git_state(workspace: &Workspace) -> Option<String> {
+    let Some(repository) = Repository::at(workspace, &workspace.root) else {
+        return Some("Git: none".into());
+    };
+    let head = fs::read_to_string(repository.own.join("HEAD")).ok()?;
+    let mut facts = Vec::new();
+    match head.trim().strip_prefix("ref: refs/heads/") {
+        // A repository in the reftable format has this placeholder.
+        Some(".invalid") => {}
+        Some(branch) => facts.push(format!("on {}", one_line(branch, 100))),
+        None => facts.push("detached".into()),
+    }
+    let unfinished = UNFINISHED.iter().find(|(file, _)| repository.own.join(file).exists());
+    facts.extend(unfinished.map(|(_, what)| format!("in a {what}")));
+    facts.push(changes(&repository, workspace).unwrap_or_else(|| "changes not checked".into()));
+    Some(format!("Git: {}", facts.join(", ")))
+}
+
+fn changes(repository: &Repository, workspace: &Workspace) -> Option<String> {
+    if tracked_files(&repository.own.join("index")) > MAX_FILES_COMPARED {
+        return None;
+    }
+    let with_users_ignores = || {
+        let mut git = repository.git(&["--no-optional-locks"]);
+        git.env("HOME", &workspace.home);
+        git
+    };
+    let mut status = git::without_filters(with_users_ignores).ok()?;
+    status.args(["status", "--porcelain", "--no-renames", "--ignore-submodules", "-unormal"]);
+    let said = git::exchange(&mut status, |_| Ok(())).ok()?;
+    let changed = Vec::from_iter(said.lines().map(|line| line.trim().to_str_lossy().into_owned()));
+    Some(if changed.is_empty() { "clean".into() } else { some_of(&changed, ", ", "") })
+}
+
+/// The count in the header of git's index.
+fn tracked_files(index: &Path) -> u32 {
+    let mut count = [0; 4];
+    let _ = File::open(index).and_then(|index| index.read_exact_at(&mut count, 8));
+    u32::from_be_bytes(count)
+}
+
+fn top_of_tree(workspace: &Workspace) -> Option<String> {
+    let entries = workspace.cwd.read_dir().ok()?.flatten().filter(|it| it.file_name() != ".git");
+    let name = |entry: fs::DirEntry| {
+        let mark = if entry.file_type().is_ok_and(|kind| kind.is_dir()) { "/" } else { "" };
+        format!("{}{mark}", one_line(&entry.file_name().to_string_lossy(), 100))
+    };
+    let mut names = Vec::from_iter(entries.take(MAX_ENTRIES_COUNTED).map(name));
+    // What says least about a project is the first to be left out.
+    names.sort_by_cached_key(|name| (name.starts_with('.'), !name.ends_with('/'), name.clone()));
+    let or_so = if names.len() == MAX_ENTRIES_COUNTED { "at least " } else { "" };
+    Some(format!(
+        "Files: {}",
+        if names.is_empty() { "none".into() } else { some_of(&names, " ", or_so) }
+    ))
+}
+
+/// The names that fit, and a count of the others.
+fn some_of(names: &[String], separator: &str, or_so: &str) -> String {
+    let mut bytes = 0;
+    let fits = |name: &&String| {
+        bytes += name.len() + separator.len();
+        bytes <= MAX_NAMED_BYTES
+    };
+    let (named, rest) = names.split_at(names.iter().take_while(fits).count());
+    match rest.len() {
+        0 => named.join(separator),
+        more => format!("{} and {or_so}{more} more", named.join(separator)),
+    }
+}
