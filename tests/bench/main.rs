@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod approval;
+mod calls;
 mod catalog;
 mod export;
 mod keystroke;
@@ -20,6 +21,7 @@ mod time_travel;
 
 const BENCHMARKS: &[(&str, fn())] = &[
     ("approval", || approval::run().unwrap()),
+    ("calls", || calls::run().unwrap()),
     ("catalog", catalog::run),
     ("export", export::run),
     ("keystroke", keystroke::run),

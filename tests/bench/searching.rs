@@ -20,8 +20,8 @@ fn newest_call(state: &State) -> Option<(u64, &Call)> {
     state.entries.iter().rev().find_map(|entry| Some((entry.seq, entry.block.as_call()?)))
 }
 
-/// The time, and the number of lines.
-async fn omp(session: &Session, tool: &str, arguments: &Value) -> Fallible<(Duration, usize)> {
+/// Makes a call as the user, and returns it once it has ended.
+pub async fn call(session: &Session, tool: &str, arguments: &Value) -> Fallible<(Duration, Call)> {
     let mut feed = session.follow().await?;
     let (before, start) = (feed.state().seq, Instant::now());
     session
@@ -31,9 +31,14 @@ async fn omp(session: &Session, tool: &str, arguments: &Value) -> Fallible<(Dura
         newest_call(state).is_some_and(|(seq, call)| seq > before && call.outcome().is_some())
     })
     .await?;
-    let (time, (_, call)) = (start.elapsed(), newest_call(feed.state()).ok_or("no call")?);
+    Ok((start.elapsed(), newest_call(feed.state()).ok_or("no call")?.1.clone()))
+}
+
+/// The time, and the number of lines.
+async fn omp(session: &Session, tool: &str, arguments: &Value) -> Fallible<(Duration, usize)> {
+    let (time, call) = call(session, tool, arguments).await?;
     if call.outcome() != Some(Outcome::Succeeded) {
-        return Err(call.output.clone().into());
+        return Err(call.output.into());
     }
     let is_result = |line: &&str| !line.starts_with('[') && !line.starts_with("No ");
     Ok((time, call.output.lines().filter(is_result).count()))

@@ -9,6 +9,7 @@ mod hindsight;
 mod languages;
 mod llama;
 mod page;
+mod pdf;
 mod protocols;
 mod sdks;
 mod tls;

@@ -54,6 +54,7 @@ pub use live::watch_overview;
 pub use output_schema::OutputSchema;
 pub use remote::{Attached, Connecting, Parting, Remote};
 pub use services::{Options, Services};
+pub use tools::toolbox;
 
 /// Longer than any tool's own escalation from a polite signal to SIGKILL.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);

@@ -189,3 +189,14 @@ fn one_endless_line_leaves_memory_flat() {
     let grown_kib = after.parse::<u64>().unwrap() - before.parse::<u64>().unwrap();
     assert!(grown_kib < 10 * 1024, "{grown_kib} KiB");
 }
+
+#[test]
+fn a_program_runs_as_it_would_for_the_user_and_says_if_it_wanted_input() {
+    let [variables, own, asked] = scenario([]).with_variable("TERM", "xterm").results([
+        bash("echo $TERM; env | grep -c -e NO_COLOR -e PYTHONUNBUFFERED -e ^_[01]=; true"),
+        bash("ps -o args= -p $$ | grep -c needle; true"),
+        bash("python3 -c 'input(\"Name: \")'"),
+    ]);
+    assert_eq!([variables, own], ["xterm\n0\n", "0\n"]);
+    assert_says(&asked, "wanted input, and had none");
+}

@@ -137,3 +137,34 @@ fn a_job_and_a_kernel_end_with_omp_when_it_is_told_to_end() {
         wait_until_gone(&all);
     }
 }
+
+/// Starts a command with a terminal, and types each line to it. Returns the results.
+fn type_to(omp: &Scenario, command: &str, lines: &'static [&str]) -> Vec<String> {
+    omp.model.then([calls("bash", json!({"command": command, "terminal": true}))]);
+    omp.model.respond_with(move |request| {
+        let results = request.tool_results();
+        let id = results.first()?.split("job ").nth(1)?.split('.').next()?.to_owned();
+        let typed = |line| calls("bash", json!({"command": line, "job": id}));
+        Some(lines.get(results.len() - 1).map_or(says("Done."), typed))
+    });
+    omp.run(["-p", "go"]);
+    omp.last_request().tool_results()
+}
+
+#[test]
+fn a_job_with_a_terminal_is_typed_to_and_answers_in_the_same_call() {
+    let command = "printf 'Go on? '; read -r a < /dev/tty; echo got $a; python3 -q";
+    let results = type_to(&scenario([]), command, &["yes", "print(6 * 7)", "^D", "late"]);
+    assert_says(&results[0], "Go on?");
+    assert_says(&results[1], "got yes\n");
+    assert_says(&results[2], "42\n");
+    assert_says(&results[4], "Nothing was typed: no job");
+}
+
+#[test]
+fn what_is_typed_passes_the_gate() {
+    let omp = scenario([]).with_config("bash.patterns: [{match: 'touch *', approval: deny}]");
+    let results = type_to(&omp, "echo ready; sh", &["touch made"]);
+    assert_says(&results[1], "deny this call");
+    assert!(!omp.path("made").exists());
+}

@@ -5,6 +5,7 @@
 
 mod content;
 pub(crate) mod page;
+mod pdf;
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -173,8 +174,15 @@ async fn read_one(args: ReadArgs, room: usize, context: &CallContext) -> Result<
         bytes: args.room.map_or(room, |left| left.clamp(1, room)),
     };
     let (cancel, masker) = (context.cancel.clone(), context.secrets.masker());
+    let mut converted = None;
+    if pdf::is_pdf(&path) {
+        let text = cancel.run_until_cancelled(pdf::text_of(&path, context)).await;
+        converted = Some(text.ok_or_else(ToolError::stopped)?.map_err(cannot)?);
+    }
     let content = blocking(move || {
-        let content = if is_artifact {
+        let content = if let Some(text) = converted {
+            content::of_text(&masker.mask(&text), &wanted)
+        } else if is_artifact {
             content::of_artifact(&path, &wanted, &cancel)
         } else {
             content::of_path(&path, &wanted, &cancel, &masker)

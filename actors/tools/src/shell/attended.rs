@@ -106,7 +106,8 @@ impl Offer {
     }
 }
 
-fn open_pseudo_terminal() -> io::Result<(OwnedFd, OwnedFd, String)> {
+/// Opens a pseudo-terminal, and returns our end, the program's end and that end's path.
+pub(super) fn open_pseudo_terminal() -> io::Result<(OwnedFd, OwnedFd, String)> {
     let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
     rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC)?;
     pty::grantpt(&master)?;

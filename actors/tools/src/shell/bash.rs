@@ -12,8 +12,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use omp_engine::approval::shell::{Commands, GIT_READER_SETTINGS};
-use omp_engine::approval::{Detail, ToolTier};
-use omp_engine::jobs::JobEnd;
+use omp_engine::approval::{Detail, Policy, ToolTier};
+use omp_engine::jobs::{JobEnd, JobId};
 use omp_host::process::{self, Command, Exit};
 use omp_host::{Config, Workspace};
 use schemars::JsonSchema;
@@ -24,6 +24,7 @@ use super::attended::{Attended, Offer, Terminals};
 use super::checks::checks_in;
 use super::jobs::{Jobs, Live, NewJob};
 use super::running::{Ending, Running};
+use super::typing::{self, Keyboard};
 use crate::Reach;
 use crate::approval::judge_command;
 use crate::approval::settings::PASS_KEYS;
@@ -37,8 +38,8 @@ const COLORED_BYTES: usize = 64 << 10;
 const NEWS_BYTES: usize = 2000;
 
 /// The variables that keep programs from paging and prompting. Nobody is there to answer, whatever the user has set for
-/// their own terminal.
-const UNATTENDED: [(&str, &str); 14] = [
+/// their own terminal. No other is set, as a project's tests may depend on any.
+const UNATTENDED: [(&str, &str); 13] = [
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
     ("GH_PAGER", "cat"),
@@ -52,11 +53,11 @@ const UNATTENDED: [(&str, &str); 14] = [
     ("GCM_INTERACTIVE", "never"),
     ("SSH_ASKPASS_REQUIRE", "never"),
     ("DEBIAN_FRONTEND", "noninteractive"),
-    // Python would hold stdout back, and so put it after stderr or lose it in a timeout.
-    ("PYTHONUNBUFFERED", "1"),
 ];
 
-const COLORLESS: [(&str, &str); 2] = [("TERM", "dumb"), ("NO_COLOR", "1")];
+/// The variable that brings the shell its command. Among its arguments, `pgrep -f` would find the pattern in the shell.
+const COMMAND_VARIABLE: &str = "_0";
+const RUN_COMMAND: &str = r#"_1=$_0; unset _0; eval " $_1""#;
 
 /// The `bash` tool.
 pub struct Bash {
@@ -65,7 +66,8 @@ pub struct Bash {
     pub terminals: Arc<Terminals>,
 }
 
-/// Run a command in a new shell, with no input. Returns stdout and stderr.
+/// Run a command in a new shell, with no input. `background` makes it a job; so does `terminal`, and then `job` types
+/// `command` to it.
 #[derive(Deserialize, JsonSchema)]
 pub struct BashArgs {
     pub command: String,
@@ -74,9 +76,12 @@ pub struct BashArgs {
     pub timeout: u64,
     #[serde(default)]
     pub cwd: String,
-    /// Return at once, with a job
     #[serde(default)]
     pub background: bool,
+    #[serde(default)]
+    pub terminal: bool,
+    #[serde(default)]
+    pub job: JobId,
     /// The width of the terminal in which the user typed the command, who wants its colours. The model is not offered it.
     #[serde(default)]
     #[schemars(skip)]
@@ -91,6 +96,7 @@ impl Tool for Bash {
     const ARGUMENT_ALIASES: &'static [(&'static str, &'static str)] = &[
         ("cmd", "command"),
         ("workdir", "cwd"),
+        ("tty", "terminal"),
         ("async", "background"),
         ("run_in_background", "background"),
     ];
@@ -103,17 +109,33 @@ impl Tool for Bash {
     }
 
     fn decide(&self, args: &BashArgs) -> ToolApprovalDecision {
-        judge_command(&args.command, &self.config.workspace.resolve(&args.cwd), &self.config)
+        let cwd = self.config.workspace.resolve(&args.cwd);
+        if args.job == 0 {
+            return judge_command(&args.command, &cwd, &self.config);
+        }
+        // A shell may be what reads it, so it can be as bad as a command. Any program may, so it is never known to be safe.
+        let cwd = self
+            .jobs
+            .get(args.job)
+            .and_then(|job| Some(job.keyboard.get()?.cwd.clone()))
+            .unwrap_or(cwd);
+        let decision = judge_command(&args.command, &cwd, &self.config);
+        let policy = decision.policy.filter(|policy| *policy != Policy::Allow);
+        ToolApprovalDecision { tier: ToolTier::Exec, policy, ..decision }
     }
 
     fn commands(&self, args: &BashArgs) -> Commands {
+        if args.is_interactive() {
+            return Commands::default();
+        }
         let cwd = self.config.workspace.resolve(&args.cwd);
         crate::approval::commands(&args.command, &cwd, &self.config)
     }
 
     fn reach(&self, args: &BashArgs) -> Reach {
         let cwd = self.config.workspace.resolve(&args.cwd);
-        let only_reads = crate::approval::only_reads(&args.command, &cwd, &self.config);
+        let only_reads = !args.is_interactive()
+            && crate::approval::only_reads(&args.command, &cwd, &self.config);
         if only_reads { Reach::Files(Vec::new()) } else { Reach::Workspace }
     }
 
@@ -124,38 +146,42 @@ impl Tool for Bash {
         if !args.cwd.is_empty() {
             details.push(Detail::Text { label: "In".into(), text: args.cwd.clone() });
         }
-        if args.background {
+        if args.job != 0 {
+            let job =
+                self.jobs.get(args.job).and_then(|job| Some(job.keyboard.get()?.command.clone()));
+            let text = format!("job {}: {}", args.job, job.unwrap_or_default());
+            details.push(Detail::Text { label: "Typed to".into(), text });
+        } else if args.terminal {
+            details.push(Detail::Text { label: "As".into(), text: "a job with a terminal".into() });
+        } else if args.background {
             details.push(Detail::Text { label: "As".into(), text: "a background job".into() });
         }
         details
     }
 
     async fn run(&self, args: BashArgs, context: &CallContext) -> Result<(), ToolError> {
-        if args.background {
-            self.jobs.check_room()?;
-            let (running, _) = start(&args, context, None)?;
-            let limit = (args.timeout > 0).then(|| Duration::from_secs(args.timeout));
-            report_checks(&args, Verdict::Background, context).await;
-            let job = NewJob { title: args.command, is_detached: false, news_bytes: NEWS_BYTES };
-            return self
-                .jobs
-                .adopt(job, context, async move |job: &Live| watch(running, limit, job).await)
+        if args.job != 0 {
+            return typing::type_to(&self.jobs, args.job, &args.command, args.timeout, context)
                 .await;
+        }
+        if args.background || args.terminal {
+            return self.start_job(args, context).await;
         }
         let caller = context.state.call(context.call).map(|call| call.caller);
         let is_users = matches!(caller, Some(Caller::User { .. }));
         let offer = is_users.then(|| self.terminals.claim(&args.command)).flatten();
-        let (mut running, attended) = start(&args, context, offer)?;
-        let seconds =
-            if args.timeout == 0 { DEFAULT_SECONDS } else { args.timeout };
+        let (mut running, input) = start(&args, context, offer)?;
+        let attended = if let Input::User(attended) = input { Some(attended) } else { None };
+        let seconds = if args.timeout == 0 { DEFAULT_SECONDS } else { args.timeout };
+        let kept_bytes = if args.columns.is_some() { COLORED_BYTES } else { typing::TELLING_BYTES };
         let last_printed = RefCell::new(Vec::new());
         let print = async |bytes: &[u8]| {
             let kept = attended.as_ref().map(|attended| attended.receive(bytes));
             let bytes = kept.as_deref().unwrap_or(bytes);
-            if args.columns.is_some() {
+            {
                 let mut last = last_printed.borrow_mut();
                 last.extend_from_slice(bytes);
-                let excess = last.len().saturating_sub(COLORED_BYTES);
+                let excess = last.len().saturating_sub(kept_bytes);
                 last.drain(..excess);
             }
             context.print(bytes).await;
@@ -176,7 +202,17 @@ impl Tool for Bash {
         let ending = ending.map_err(|error| format!("Lost track of the command: {error}."))?;
         running.finish(&print).await;
         OptionFuture::from(attended.as_ref().map(Attended::show)).await;
-        context.note_colors(&last_printed.take());
+        let last_printed = last_printed.take();
+        if args.columns.is_some() {
+            context.note_colors(&last_printed);
+        }
+        if let Ending::Exited(exit) = ending
+            && caller == Some(Caller::Model)
+            && typing::wanted_input(&last_printed, exit == Exit::Code(0))
+        {
+            context.start_line();
+            context.print(typing::WANTED_INPUT).await;
+        }
         context.summarize(ending.to_string()).await;
         let verdict = match ending {
             Ending::Exited(Exit::Code(0)) => Verdict::Passed,
@@ -199,6 +235,38 @@ impl Tool for Bash {
             )).shown_as("")),
         }
     }
+}
+
+impl BashArgs {
+    /// Whether more decides what it does than the command's own text.
+    fn is_interactive(&self) -> bool {
+        self.terminal || self.job != 0
+    }
+}
+
+impl Bash {
+    async fn start_job(&self, args: BashArgs, context: &CallContext) -> Result<(), ToolError> {
+        self.jobs.check_room()?;
+        let (running, input) = start(&args, context, None)?;
+        let limit = (args.timeout > 0).then(|| Duration::from_secs(args.timeout));
+        report_checks(&args, Verdict::Background, context).await;
+        let job = NewJob { title: args.command, is_detached: false, news_bytes: NEWS_BYTES };
+        let work = async move |job: &Live| {
+            if let Input::Model(keyboard) = input {
+                let _ = job.keyboard.set(keyboard);
+            }
+            watch(running, limit, job).await
+        };
+        self.jobs.adopt(job, context, work).await?;
+        if args.terminal { typing::first_answer(&self.jobs, context).await } else { Ok(()) }
+    }
+}
+
+/// Who can type to a command.
+enum Input {
+    Nobody,
+    User(Attended),
+    Model(Keyboard),
 }
 
 /// Follows a command that has become a job to its end.
@@ -260,7 +328,7 @@ fn start(
     args: &BashArgs,
     context: &CallContext,
     offer: Option<Offer>,
-) -> Result<(Running, Option<Attended>), ToolError> {
+) -> Result<(Running, Input), ToolError> {
     let CallContext { workspace, config, secrets, .. } = context;
     let refused = |why: String| ToolError::new(format!("The command was not run: {why}."));
     let mut cwd = workspace.resolve(&args.cwd);
@@ -285,7 +353,7 @@ fn start(
         let command = Command::new(bash.clone().unwrap_or("/bin/sh".into()), workspace)
             .variables(reader_variables(context))
             .without_variables(["PWD"])
-            .cwd(cwd)
+            .cwd(&cwd)
             .sandboxed(config.safeguards().sandbox);
         let is_unneeded = |name: &&OsString| {
             !config.get(&PASS_KEYS) && !args.command.contains(&*name.to_string_lossy())
@@ -295,17 +363,19 @@ fn start(
         if let Some((offer, bash)) = offer.zip(bash) {
             return offer
                 .start(command, &bash)
-                .map(|(running, attended)| (running, Some(attended)));
+                .map(|(running, attended)| (running, Input::User(attended)));
+        }
+        let command = command.variables(UNATTENDED).variables([(COMMAND_VARIABLE, &args.command)]);
+        if args.terminal {
+            let (running, keyboard) = Keyboard::start(command, RUN_COMMAND, &args.command, cwd)?;
+            return Ok((running, Input::Model(keyboard)));
         }
         // One pipe for both streams keeps them in order.
         let terminal = args.columns.and_then(|columns| process::output_terminal(columns).ok());
-        let is_colored = terminal.is_some();
         let (output, end) = terminal.map_or_else(process::output_pipe, Ok)?;
-        let command = command
-            .args(["-c", "--", &args.command, "bash"])
-            .variables(UNATTENDED)
-            .variables(COLORLESS.into_iter().filter(|_| !is_colored));
-        Ok((Running { child: command.stdout(end.try_clone()?).stderr(end).spawn()?, output }, None))
+        let command =
+            command.args(["-c", RUN_COMMAND, "bash"]).stdout(end.try_clone()?).stderr(end);
+        Ok((Running { child: command.spawn()?, output }, Input::Nobody))
     };
     spawn().map_err(|error: io::Error| match error.kind() {
         io::ErrorKind::ArgumentListTooLong => {

@@ -11,13 +11,14 @@ use omp_engine::jobs::{Job, JobId};
 use omp_engine::{Caller, ToolKind};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use super::jobs::{Jobs, MAX_JOB_OUTPUT_BYTES};
+use crate::tool::arguments::timeout_in_seconds;
 use crate::tool::artifact;
 use crate::{CallContext, Tool, ToolError};
 
 const DEFAULT_SECONDS: u64 = 60;
-const MAX_SECONDS: u64 = 3600;
 
 /// The `job` tool.
 pub struct JobControl(pub Arc<Jobs>);
@@ -50,6 +51,10 @@ impl Tool for JobControl {
     const TIER: ToolTier = ToolTier::Read;
     type Args = Args;
 
+    fn understand(&self, fields: &mut Map<String, Value>) {
+        timeout_in_seconds(fields);
+    }
+
     fn brief(&self) -> Option<String> {
         Some("background commands".into())
     }
@@ -75,7 +80,7 @@ impl Tool for JobControl {
             if action == Action::Stop {
                 live.stop.cancel();
             }
-            let seconds = if timeout == 0 { DEFAULT_SECONDS } else { timeout.min(MAX_SECONDS) };
+            let seconds = if timeout == 0 { DEFAULT_SECONDS } else { timeout };
             let ended =
                 omp_host::awake::timeout(Duration::from_secs(seconds), live.ended.cancelled());
             context.cancel.run_until_cancelled(ended).await;
@@ -107,7 +112,8 @@ fn listing<'a>(jobs: impl Iterator<Item = &'a Job>) -> String {
     if lines.is_empty() { "There are no jobs.".into() } else { lines }
 }
 
-fn last_of(artifact: &Path, id: JobId) -> io::Result<String> {
+/// The end of the output of a job that is over.
+pub(super) fn last_of(artifact: &Path, id: JobId) -> io::Result<String> {
     let mut file = File::open(artifact)?;
     let skipped = file.seek(SeekFrom::Start(
         file.metadata()?.len().saturating_sub(MAX_JOB_OUTPUT_BYTES as u64),

@@ -3,7 +3,7 @@
 //! Invariant: a job's output is in its artifact, and only its last part in memory. Its end is reported exactly once.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures_util::future::join_all;
 use omp_engine::jobs::{JobEnd, JobId};
@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use super::typing::Keyboard;
 use crate::tool::output::Output;
 use crate::{CallContext, Reporter, ToolError};
 
@@ -46,6 +47,10 @@ pub struct Live {
     pub stop: CancellationToken,
     /// Once the session has the report.
     pub(super) ended: CancellationToken,
+    /// It has one if it has a terminal.
+    pub(super) keyboard: OnceLock<Keyboard>,
+    /// Changes whenever its command prints.
+    pub(super) printed: watch::Sender<()>,
 }
 
 impl Jobs {
@@ -94,8 +99,8 @@ impl Jobs {
         // With no room for an excerpt, all of the output goes to the artifact.
         let output =
             Mutex::new((Output::new(&context.session, id, 0, context.secrets.masker()), 0));
-        let (stop, ended) = Default::default();
-        let live = Arc::new(Live { id, output, stop, ended });
+        let (stop, ended, keyboard, printed) = Default::default();
+        let live = Arc::new(Live { id, output, stop, ended, keyboard, printed });
         self.running.lock().insert(id, live.clone());
         let jobs = self.clone();
         tokio::task::spawn_local(async move {
@@ -128,6 +133,7 @@ impl Live {
     /// Adds what a command has printed to the job's output.
     pub(super) fn print(&self, bytes: &[u8]) {
         self.output.lock().0.print(bytes);
+        self.printed.send_replace(());
     }
 
     /// Adds a text to the job's output, and writes it to the artifact at once, so that a crash does not lose it.

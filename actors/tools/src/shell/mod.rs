@@ -8,6 +8,7 @@ mod job;
 mod jobs;
 mod program;
 mod running;
+mod typing;
 
 pub use attended::Terminals;
 pub use bash::Bash;

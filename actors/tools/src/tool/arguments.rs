@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 use super::coerce::coerce;
 use super::{AnyTool, Arguments, Tool, ToolError, schema};
 
-/// No timeout is this many seconds, so one that is larger is in milliseconds.
-pub const MAX_SECONDS: u64 = 3600;
+/// A round timeout above this is in milliseconds.
+const SECONDS_IN_AN_HOUR: f64 = 3600.0;
 
 /// A call's arguments, as its tool's type.
 pub struct Parsed<Args> {
@@ -85,11 +85,10 @@ pub fn gather_into(list: &str, names: &[&str], fields: &mut Map<String, Value>) 
 pub fn timeout_in_seconds(fields: &mut Map<String, Value>) {
     let number = |value: &Value| value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
     let millis = match fields.get("timeout") {
-        Some(given) => number(given).filter(|number| *number > MAX_SECONDS as f64),
+        Some(given) => number(given).filter(|it| *it > SECONDS_IN_AN_HOUR && it % 1000.0 == 0.0),
         None => fields.shift_remove("timeout_ms").as_ref().and_then(number),
     };
     if let Some(millis) = millis {
-        let seconds = ((millis / 1000.0).ceil() as u64).min(MAX_SECONDS);
-        fields.insert("timeout".into(), seconds.into());
+        fields.insert("timeout".into(), ((millis / 1000.0).ceil() as u64).into());
     }
 }

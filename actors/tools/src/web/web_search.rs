@@ -61,6 +61,9 @@ impl Tool for WebSearch {
         let searching = service.search(&args.query, args.recency, limit, &self.config, &self.http);
         let hits = web::bounded(searching, context).await?;
         context.summarize(counted(hits.len() as u64, "result", "results")).await;
+        if args.limit > limit && hits.len() == limit {
+            context.print(format!("[A search gives at most {MAX_RESULTS} results.]\n")).await;
+        }
         let listed: Vec<_> =
             (1..).zip(hits).map(|(number, hit)| format!("{number}. {hit}")).collect();
         context

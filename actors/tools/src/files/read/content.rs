@@ -80,6 +80,12 @@ pub fn of_path(
     Ok(Content::of(page, "file", Some((disk::real_path(path)?, view))))
 }
 
+/// Of a text that stands for a file.
+pub fn of_text(text: &str, wanted: &Wanted) -> io::Result<Content> {
+    let text = text.as_bytes();
+    Ok(Content::of(wanted.lines_of(text, Some(count_lines(text)))?, "file", None))
+}
+
 /// Of a call's saved output, which is masked already.
 pub fn of_artifact(
     path: &Path,
