@@ -63,16 +63,16 @@ impl Toolbox {
     /// The tools that requests declare.
     pub fn specs(&self) -> Vec<ToolSpec> {
         let (declared, more) = self.split();
-        declared.iter().chain(&more).map(|tool| tool.spec()).collect()
+        declared.iter().map(|tool| tool.spec()).chain(more.map(|more| more.spec())).collect()
     }
 
     /// The offered tools that are declared in full, and the one that stands for the rest.
-    fn split(&self) -> (Vec<Arc<dyn AnyTool>>, Option<Arc<dyn AnyTool>>) {
+    fn split(&self) -> (Vec<Arc<dyn AnyTool>>, Option<MoreTools>) {
         let mut declared: Vec<_> = self.offered().collect();
         let are_many = declared.len() > FEW_TOOLS;
         let rest: Vec<_> =
             declared.extract_if(.., |tool| are_many && tool.brief().is_some()).collect();
-        (declared, (!rest.is_empty()).then(|| Arc::new(MoreTools(rest)) as _))
+        (declared, (!rest.is_empty()).then_some(MoreTools(rest)))
     }
 
     /// How the built-in tools describe themselves, whether they are offered or not.
@@ -91,7 +91,7 @@ impl Toolbox {
         if name == MORE_TOOLS
             && let (_, Some(more)) = self.split()
         {
-            return Ok(more);
+            return Ok(Arc::new(more));
         }
         let found = self.listed().find(|tool| tool.name() == name);
         let found = found.or_else(|| self.sources.iter().find_map(|source| source.unlisted(name)));

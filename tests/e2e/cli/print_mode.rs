@@ -41,11 +41,11 @@ fn a_failing_test_is_found_fixed_and_run_on_every_protocol() {
 }
 
 #[test]
-fn the_first_request_stays_under_16_kb() {
+fn the_first_request_stays_under_6_kb() {
     for protocol in Protocol::ALL {
         let omp = scenario([says("hello")]).speaking(protocol).in_repository();
         omp.prompt("hi");
-        assert!(omp.last_request().raw().len() < 16_000, "{}", omp.last_request().raw().len());
+        assert!(omp.last_request().raw().len() < 6000, "{}", omp.last_request().raw().len());
     }
 }
 
@@ -116,7 +116,7 @@ fn a_bad_call_is_an_error_for_the_model_and_the_turn_goes_on() {
         results[0].contains("There is no tool `no such tool`. The tools are: read."),
         "{results:?}"
     );
-    assert!(results[1].contains("not valid JSON") && results[2].contains("`path`"), "{results:?}");
+    assert!(results[1].contains("not valid JSON") && results[2].contains("`paths`"), "{results:?}");
 }
 
 #[test]

@@ -164,7 +164,7 @@ fn a_job_with_a_terminal_is_typed_to_and_answers_in_the_same_call() {
 #[test]
 fn what_is_typed_passes_the_gate() {
     let omp = scenario([]).with_config("bash.patterns: [{match: 'touch *', approval: deny}]");
-    let results = type_to(&omp, "echo ready; sh", &["touch made"]);
+    let results = type_to(&omp, "echo ready; cat", &["touch made"]);
     assert_says(&results[1], "deny this call");
     assert!(!omp.path("made").exists());
 }

@@ -39,6 +39,7 @@ pub struct Read(pub Arc<Workspace>);
 #[derive(Deserialize, JsonSchema)]
 pub struct ReadArgs {
     #[serde(default)]
+    #[schemars(!default)]
     paths: Vec<String>,
     /// The only one of `paths`, or else the first, without its selection.
     #[serde(default)]

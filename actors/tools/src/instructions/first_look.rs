@@ -39,7 +39,7 @@ pub async fn first_look(workspace: &Arc<Workspace>) -> String {
 }
 
 fn date(_: &Workspace) -> Option<String> {
-    Some(format!("Date: {}", jiff::Zoned::now().date()))
+    Some(jiff::Timestamp::now().strftime("Date: %F UTC").to_string())
 }
 
 fn shell(workspace: &Workspace) -> Option<String> {

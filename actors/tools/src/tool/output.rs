@@ -136,7 +136,9 @@ impl Output {
         self.settle(Redraws::pause);
         self.artifact.flush();
         let total = self.excerpt.bytes();
-        (self.excerpt.latest(max_bytes.min((total - read) as usize)).to_owned(), total)
+        let latest = self.excerpt.latest(max_bytes);
+        let unread = latest.len().saturating_sub((total - read) as usize);
+        (latest[latest.ceil_char_boundary(unread)..].to_owned(), total)
     }
 
     fn current_preview(&self) -> String {
