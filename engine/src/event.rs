@@ -75,6 +75,9 @@ pub enum Event {
     /// The events so far came from a file, which anyone may have written. It starts an epoch.
     SessionImported {
         id: String,
+        /// How much of another agent's file the log holds, so that a later import can go on from there.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        progress: Option<ImportProgress>,
     },
     Renamed {
         title: String,
@@ -386,10 +389,19 @@ impl Event {
         match self {
             Self::SessionStarted { id, .. }
             | Self::SessionForked { id }
-            | Self::SessionImported { id } => Some(id),
+            | Self::SessionImported { id, .. } => Some(id),
             _ => None,
         }
     }
+}
+
+/// The start of another agent's session file, as far as it has been imported.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ImportProgress {
+    /// The length of its entries, without the space between lines.
+    pub bytes: u64,
+    /// A hash of those bytes, which tells a file that has grown from one that has changed.
+    pub digest: String,
 }
 
 /// How serious a notice is.

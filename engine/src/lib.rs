@@ -51,7 +51,7 @@ pub mod wire;
 pub use call::{CallFacts, CallId, Caller, Display, Outcome, ToolSpec};
 pub use command::{Command, Report, Setup};
 pub use error::{ErrorKind, UserError};
-pub use event::{Event, FORMAT_VERSION, Record, Severity, TurnEnd};
+pub use event::{Event, FORMAT_VERSION, ImportProgress, Record, Severity, TurnEnd};
 pub use ids::{Millis, Seq};
 pub use message::{Attachment, Author, Delivery, Image, Message, NonAnswer, Topic};
 pub use model::adaptation::Adaptation;

@@ -2,30 +2,79 @@
 
 #![allow(clippy::unwrap_used)]
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 
 use omp_engine::mask::Masker;
 use omp_engine::memory::{Bank, Scoping};
 use omp_engine::wire::Request;
-use omp_engine::{Event, Record, State};
+use omp_engine::{Event, Record, State, UserError};
 use omp_replay::Transcript;
 use omp_replay::export::{Context, FORMATS};
-use omp_replay::import::{self, Contents, Surroundings};
+use omp_replay::import::{Artifact, Destination, Header, Importer, Sink, Source, Surroundings};
 use omp_replay::memory::{Mode, Retention};
-use omp_store::Draft;
+use omp_store::{Draft, SessionFolder};
 use omp_test_support::fuzz::{Case, fuzz};
 use serde_json::{Value, json};
 
-const PEERS: [&str; 2] = ["oh-my-pi", "pi"];
+const PEERS: [&str; 4] = ["oh-my-pi", "pi", "claude", "codex"];
 
 fn fixture(name: &str) -> String {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/sessions");
     std::fs::read_to_string(format!("{folder}/{name}.jsonl")).unwrap()
 }
 
+/// The records of one session, which is the first that a file starts.
+#[derive(Debug, Default)]
+struct Contents {
+    records: Vec<Record>,
+}
+
+#[derive(Default)]
+struct InMemory(RefCell<Vec<Contents>>);
+
+impl Destination for InMemory {
+    fn find(&self, _: &str) -> Option<SessionFolder> {
+        None
+    }
+
+    fn create(&self, _: &str) -> Result<Box<dyn Sink + '_>, UserError> {
+        self.0.borrow_mut().push(Contents::default());
+        Ok(Box::new(Place(self, self.0.borrow().len() - 1)))
+    }
+
+    fn extend(&self, _: &SessionFolder) -> Result<Box<dyn Sink + '_>, UserError> {
+        unreachable!("it finds no session")
+    }
+}
+
+struct Place<'a>(&'a InMemory, usize);
+
+impl Sink for Place<'_> {
+    fn push(&mut self, record: Record) -> Result<(), UserError> {
+        self.0.0.borrow_mut()[self.1].records.push(record);
+        Ok(())
+    }
+
+    fn push_artifact(&mut self, _: Artifact) -> Result<(), UserError> {
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, _: &State) -> Result<(), UserError> {
+        Ok(())
+    }
+}
+
+fn try_read(text: &str, name: &str) -> Result<Contents, UserError> {
+    let (source, sessions) = (Source::text(text.into(), name.into()), InMemory::default());
+    let surroundings =
+        Surroundings { masker: &Masker::default(), blob: &|_| Some(vec![0]), model: &|_, _| None };
+    Importer::new(surroundings, &sessions).read(&source, &Header::read(&source)?)?;
+    Ok(sessions.0.take().remove(0))
+}
+
 fn read(text: &str) -> Option<Contents> {
-    let surroundings = Surroundings { masker: &Masker::default(), blob: &|_| Some(vec![0]) };
-    let read = import::read(text, "the file", &surroundings);
+    let read = try_read(text, "the file");
     read.map_err(|error| assert!(error.message.contains("the file") && error.hint.is_some())).ok()
 }
 
@@ -82,8 +131,7 @@ fn an_event_that_would_leave_a_reply_open_for_good_is_refused_by_its_line() {
             format!("{{\"seq\":{seq},\"at\":0,{}\n", &event.to_string()[1..])
         };
         let text: String = (1..).zip(&events).map(line).collect();
-        let surroundings = Surroundings { masker: &Masker::default(), blob: &|_| None };
-        let error = import::read(&text, "it", &surroundings).unwrap_err();
+        let error = try_read(&text, "it").unwrap_err();
         assert_eq!(
             error.message,
             format!(
@@ -126,7 +174,7 @@ fn a_fuzzed_export_can_be_written_in_every_format_and_its_jsonl_loses_nothing() 
         together: &HashSet::new(),
     };
     fuzz(20, &ours(), |case| {
-        let Some(Contents { records, .. }) = read(&mended(case)) else { return };
+        let Some(Contents { records }) = read(&mended(case)) else { return };
         let mut draft = Draft::temporary("session").unwrap();
         for record in records.iter() {
             draft.push(record.clone()).unwrap();

@@ -9,13 +9,13 @@ use std::{fs, io};
 use omp_engine::{Record, Seq, State, UserError};
 
 use crate::files::{self, UnsyncedFolders};
-use crate::{Scratch, SessionFolder, Store, Writer};
+use crate::{Meta, Scratch, SessionFolder, Store, Writer};
 
 const STAGING_PREFIX: &str = "omp-draft-";
 /// The records in one frame: few enough that a frame of deltas needs no blob.
 const FRAME_RECORDS: usize = 256;
 /// Records that are handed to the writer before it is waited for.
-const MAX_AHEAD: Seq = 64 * FRAME_RECORDS as Seq;
+const MAX_AHEAD: Seq = 8 * FRAME_RECORDS as Seq;
 
 /// A new session that is being written in a staging folder.
 pub struct Draft {
@@ -25,6 +25,7 @@ pub struct Draft {
     commits: Receiver<Result<Seq, UserError>>,
     written: Seq,
     folder: SessionFolder,
+    is_streamed: bool,
 }
 
 impl Store {
@@ -36,8 +37,15 @@ impl Store {
         )
     }
 
-    /// Moves a finished draft into the store.
+    /// Moves a finished draft into the store, as the session that was used last.
     pub fn publish(&self, draft: &SessionFolder) -> Result<SessionFolder, UserError> {
+        let folder = self.publish_unused(draft)?;
+        folder.mark_used();
+        Ok(folder)
+    }
+
+    /// As [`Self::publish`], but lists place the session by the time of its last event.
+    pub fn publish_unused(&self, draft: &SessionFolder) -> Result<SessionFolder, UserError> {
         let folder = self.folder(draft.id());
         let publish = || {
             let mut unsynced = UnsyncedFolders::default();
@@ -47,10 +55,6 @@ impl Store {
             unsynced.sync(crate::sync::full)
         };
         publish().map_err(|error| folder.cannot_write(&error))?;
-        if let Some(stored) = crate::meta::read(folder.path()) {
-            let used_at = folder.next_use(stored.used_at);
-            crate::meta::write(folder.path(), stored.chunk, stored.meta, used_at);
-        }
         Ok(folder)
     }
 
@@ -103,7 +107,14 @@ impl Draft {
         let folder = SessionFolder::within(staging_dir, id);
         let (commit, commits) = mpsc::channel();
         let writer = Writer::start(folder.lock()?, move |result| drop(commit.send(result)));
-        Ok(Self { state: State::default(), frame: Vec::new(), writer, commits, written: 0, folder })
+        let (state, frame) = (State::default(), Vec::new());
+        Ok(Self { state, frame, writer, commits, written: 0, folder, is_streamed: false })
+    }
+
+    /// Lets go of each entry once it has ended, so that memory does not grow with the session. It gets no snapshot.
+    #[must_use]
+    pub fn streamed(self) -> Self {
+        Self { is_streamed: true, ..self }
     }
 
     pub fn folder(&self) -> &SessionFolder {
@@ -118,6 +129,9 @@ impl Draft {
     /// Appends a record. It blocks while the writer is far behind.
     pub fn push(&mut self, record: Record) -> Result<(), UserError> {
         self.state.apply(&record);
+        if self.is_streamed {
+            self.state.entries.retain(|entry| entry.block.is_live());
+        }
         self.frame.push(record);
         if self.frame.len() == FRAME_RECORDS {
             self.writer.append(self.frame.drain(..).collect(), None);
@@ -131,10 +145,12 @@ impl Draft {
     /// Writes the rest. The folder is deleted with the last copy of this value, unless it is
     /// [published](Store::publish).
     pub fn finish(self) -> Result<SessionFolder, UserError> {
-        if !self.frame.is_empty() {
-            self.writer.append(self.frame.into(), None);
+        self.writer.append(self.frame.into(), self.is_streamed.then(|| Meta::of(&self.state)));
+        if self.is_streamed {
+            drop(self.writer);
+        } else {
+            self.writer.close(self.state);
         }
-        self.writer.close(self.state);
         self.commits.try_iter().last().transpose()?;
         Ok(self.folder)
     }

@@ -97,6 +97,14 @@ impl SessionFolder {
         self.recency.as_ref()?.parent()
     }
 
+    /// Makes a closed session the one that was used last.
+    pub fn mark_used(&self) {
+        if let Some(stored) = crate::meta::read(&self.path) {
+            let used_at = self.next_use(stored.used_at);
+            crate::meta::write(&self.path, stored.chunk, stored.meta, used_at);
+        }
+    }
+
     /// The time to record for a use whose last event was `at`.
     pub(crate) fn next_use(&self, at: Millis) -> Millis {
         self.recency.as_ref().and_then(|file| recency::next(file, at).ok()).unwrap_or(at)

@@ -7,6 +7,7 @@
 //! writes are caches. Tools keep files in the folder too, such as `artifacts/`, which cannot be made again.
 
 mod accounts;
+mod allocator;
 mod blob;
 mod catalog;
 mod chunk;
@@ -26,6 +27,7 @@ mod snapshot;
 pub mod sync;
 mod writer;
 
+pub use allocator::return_large_buffers;
 pub use catalog::{Listing, Store};
 pub use chunk::silence_caught_panics;
 pub use damage::{Cause, Damage};

@@ -8,7 +8,7 @@ use omp_test_support::{Scenario, Value, calls, json, says};
 
 const TURNS: usize = 20;
 /// Runs a program, and prints its seconds and its peak of resident KiB.
-const MEASURE: &str = "import resource, subprocess, sys, time
+pub const MEASURE: &str = "import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True)
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)";

@@ -7,6 +7,7 @@ mod approval;
 mod calls;
 mod catalog;
 mod export;
+mod import;
 mod keystroke;
 mod long_run;
 mod masking;
@@ -24,6 +25,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("calls", || calls::run().unwrap()),
     ("catalog", catalog::run),
     ("export", export::run),
+    ("import", import::run),
     ("keystroke", keystroke::run),
     ("long_run", long_run::run),
     ("masking", || masking::run().unwrap()),

@@ -143,7 +143,9 @@ fn copy_log(
         }
         _ => {}
     }
-    let imported = parent.is_temporary().then(|| Event::SessionImported { id: state.id.clone() });
+    let imported = parent
+        .is_temporary()
+        .then(|| Event::SessionImported { id: state.id.clone(), progress: None });
     let events = imported.into_iter().chain(rules::fork(&state, fork.folder().id())).collect();
     let closing = rules::advance(&mut state, events, now(), services).records;
     closing.into_iter().try_for_each(|record| fork.push(record))?;

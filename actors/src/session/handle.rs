@@ -204,8 +204,13 @@ impl Handle {
     /// level that comes with it. Returns its name.
     pub async fn choose_model(&self, wanted: Option<&str>) -> Result<String, UserError> {
         let (state, host) = (self.state().await?, &self.services.host);
-        let is_usable =
-            |name: &String| !state.has_foreign_model || host.providers.find_model(name).is_ok();
+        // Another agent may have used a provider for which omp has no key.
+        let is_set_up = |name: &str| {
+            let model = host.providers.find_model(name);
+            let provider = model.and_then(|model| host.providers.provider(&model.provider));
+            provider.is_ok_and(|provider| provider.is_set_up())
+        };
+        let is_usable = |name: &String| !state.has_foreign_model || is_set_up(name);
         let own = state.model.as_ref().map(|model| model.name()).filter(is_usable);
         let name = host.providers.choose_model(wanted.or(own.as_deref())).await?.name();
         self.send(Command::SetModel { name: name.clone() }).await?;

@@ -102,7 +102,7 @@ fn a_fuzzed_log_can_be_resumed() {
         let text = case.text();
         let records =
             text.lines().skip(1).filter_map(|line| serde_json::from_str::<Record>(line).ok());
-        let imported = Event::SessionImported { id: "session".into() };
+        let imported = Event::SessionImported { id: "session".into(), progress: None };
         let state = after(records.map(|record| record.event).chain([imported]));
         check_crash(&state, &Default::default(), &Settings::default());
     });

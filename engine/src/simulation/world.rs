@@ -119,7 +119,7 @@ impl World {
         self.jobs = Vec::new();
         self.sleepers = Vec::new();
         if self.state.is_idle() && self.random.bool() {
-            self.record(vec![Event::SessionImported { id: "session".into() }]);
+            self.record(vec![Event::SessionImported { id: "session".into(), progress: None }]);
         }
         self.record(recovery::opening(&self.state));
     }

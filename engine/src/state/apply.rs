@@ -35,7 +35,7 @@ impl State {
             }
             Event::SessionForked { id } => self.fork(id),
             Event::WorktreeEntered { from, to, cwd } => self.enter_worktree(from, to, cwd),
-            Event::SessionImported { id } => {
+            Event::SessionImported { id, .. } => {
                 self.id = id.clone();
                 self.forked = None;
                 self.standing_rules = Vec::new();

@@ -4,4 +4,4 @@ mod gc;
 mod import;
 
 pub use gc::{Cleanup, bytes_in, cleanups};
-pub use import::{Imported, import, open, session_files};
+pub use import::{Agent, Imported, Run, SessionFile, open, session_files};

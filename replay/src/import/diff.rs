@@ -1,6 +1,17 @@
-//! oh-my-pi and pi keep an edit's diff as numbered lines: a sign, a number, a space or a bar, and the text.
+//! Other agents' changes to files, as the hunks of a unified diff.
 
-/// Converts numbered lines to the hunks of a unified diff. A line without a number, such as `...`, stands between two.
+/// The hunk that adds (`+`) or removes (`-`) a whole file.
+pub fn whole(sign: char, content: &str) -> String {
+    let lines: String = content.lines().map(|line| format!("{sign}{line}\n")).collect();
+    match (sign, content.lines().count()) {
+        (_, 0) => lines,
+        ('+', count) => format!("@@ -0,0 +1,{count} @@\n{lines}"),
+        (_, count) => format!("@@ -1,{count} +0,0 @@\n{lines}"),
+    }
+}
+
+/// Converts the numbered lines of pi: a sign, a number, a space or a bar, and the text. A line without a number, such
+/// as `...`, stands between two hunks.
 pub fn unified(numbered: &str) -> String {
     let lines: Vec<_> = numbered.lines().map(parse).collect();
     let (mut hunks, mut shift) = (String::new(), 0);

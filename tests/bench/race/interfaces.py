@@ -170,8 +170,7 @@ def on_a_session(agent: Agent, server: ModelServer, megabytes: int) -> Rows:
     removal = timed(agent, "sessions", "rm", "--yes", folder.name, then="", repeat=False)
     check(not folder.exists(), "the session was not removed")
     yield "`sessions rm`", removal
-    fits = os.path.getsize(copy) <= 1 << 30
-    yield "`import`", timed(agent, "import", copy, then="-", repeat=False) if fits else "Over its limit"
+    yield "`import`", timed(agent, "import", copy, then="-", repeat=False)
     yield "`gc`", timed(agent, "gc", "--yes", then="")
 
 

@@ -175,7 +175,7 @@ fn the_examples_of_exporting_and_of_installing_completions_run() {
     let omp = scenario([says("Hello.")]);
     omp.prompt("hello");
     let jsonl = omp.run(["export", "--format", "jsonl"]).ok().stdout;
-    omp.write_home(".pi/agent/sessions/one.jsonl", jsonl);
+    omp.write_home(".claude/projects/one.jsonl", jsonl);
     for name in ["exports.md", "cli.md"] {
         let script = format!(
             r#"omp() {{ "$0" "$@"; }}; {}"#,

@@ -7,6 +7,7 @@ pub mod export;
 pub mod finishing;
 pub mod fork_and_rewind;
 pub mod format_1;
+pub mod history;
 pub mod import;
 pub mod interruptions;
 pub mod log;

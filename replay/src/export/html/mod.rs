@@ -3,6 +3,7 @@
 //! Invariant: the session's text stays text. The template escapes it, Markdown's own HTML is turned into text, and the
 //! page's policy lets only its own script and style run and nothing be fetched.
 
+mod body;
 mod calls;
 mod markdown;
 
@@ -17,7 +18,6 @@ use omp_store::{Damage, SessionFolder};
 use sha2::{Digest, Sha256};
 
 use super::{Context, Format, cut_short, receipt_lines};
-use crate::conversation;
 use crate::transcript::time;
 
 pub const FORMAT: Format = Format {
@@ -35,11 +35,18 @@ const LABEL_CHARACTERS: usize = 120;
 
 #[derive(Template)]
 #[template(path = "session.html")]
-struct HtmlPage {
+struct Head {
     policy: String,
     title: String,
     facts: Vec<String>,
-    items: Vec<(Seq, Item)>,
+    prompts: Vec<(Seq, String)>,
+}
+
+#[derive(Template)]
+#[template(path = "item.html")]
+struct Placed<'a> {
+    seq: Seq,
+    item: &'a Item,
 }
 
 enum Item {
@@ -85,16 +92,14 @@ fn write(
     context: &Context,
     mut out: &mut dyn Write,
 ) -> io::Result<Option<Damage>> {
-    let (words, mut items) = (Words(context), Vec::new());
-    let (state, damage) = conversation::read(folder, |entry| {
-        items.extend(words.items(entry).into_iter().map(|item| (entry.seq, item)));
-    });
+    let (words, mut body) = (Words(context), body::Body::new()?);
+    let (state, damage) = body.read(folder, words)?;
     if state.seq == 0 {
         return Ok(damage);
     }
-    items.extend(
-        damage.iter().map(|damage| (damage.seq, words.remark("error", &damage.to_string()))),
-    );
+    if let Some(damage) = &damage {
+        body.add(damage.seq, &words.remark("error", &damage.to_string()))?;
+    }
     let hash = |source: &str| BASE64_STANDARD.encode(Sha256::digest(source));
     let policy = format!(
         "default-src 'none'; img-src data:; style-src 'sha256-{}'; script-src 'sha256-{}'; \
@@ -104,7 +109,10 @@ fn write(
     );
     let title = words.clean(if state.title.is_empty() { "(no title)" } else { &state.title });
     let facts = facts(&state).iter().map(|fact| words.clean(fact)).collect();
-    HtmlPage { policy, title, facts, items }.write_into(&mut out)?;
+    let (prompts, mut items) = body.finish()?;
+    Head { policy, title, facts, prompts }.write_into(&mut out)?;
+    io::copy(&mut items, out)?;
+    write!(out, "</main>\n<script>{SCRIPT}</script>\n</body>\n</html>")?;
     Ok(damage)
 }
 
