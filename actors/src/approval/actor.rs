@@ -143,9 +143,10 @@ impl ApprovalActor {
             (Source::User, _) => format!("`tools.approval.{key}` says so"),
             (Source::Tool | Source::Mode, Some(reason)) => reason.clone(),
             (Source::Tool, None) => format!("`{name}` says so of this call"),
-            (Source::Mode, None) => {
-                format!("{} mode asks before {} calls", mode.name(), decision.tier.name())
+            (Source::Mode, None) if decision.tier == ToolTier::Exec => {
+                format!("{} mode asks before running code or leaving the workspace", mode.name())
             }
+            (Source::Mode, None) => format!("{} mode asks before each change", mode.name()),
         };
         let asks_by_rule = resolution.policy == Policy::Prompt && resolution.source != Source::Loss;
         if asks_by_rule && !decision.losses.is_empty() {

@@ -18,16 +18,6 @@ pub enum ToolTier {
     Exec,
 }
 
-impl ToolTier {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Read => "read",
-            Self::Write => "write",
-            Self::Exec => "exec",
-        }
-    }
-}
-
 /// What the user is asked: to approve a call, or to answer the model.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Question {

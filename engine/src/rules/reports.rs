@@ -66,7 +66,7 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
         Report::Checked { call, check } => {
             // The fold puts the command of `--until` on the receipt as a whole.
             let is_until = state.call(call).is_some_and(|call| call.caller == Caller::Until);
-            let is_news = running(call) && state.belongs_to_turn(call) && !is_until;
+            let is_news = at_work(call) && state.belongs_to_turn(call) && !is_until;
             only_if(is_news, Event::CheckRan { call, check })
         }
         Report::AnswerChecked { check, veto } => {

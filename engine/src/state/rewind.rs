@@ -56,7 +56,7 @@ impl State {
         self.last_end = None;
         self.context_tokens = window::used(self);
         let text = format!(
-            "Went back to before event {before}. `omp replay` has what followed, and can fork from it."
+            "Went back to before #{before}. `omp replay` has what followed, and can fork from it."
         );
         self.push(Block::Notice { severity: Severity::Info, text });
     }

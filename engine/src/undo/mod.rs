@@ -135,7 +135,7 @@ impl Span {
     /// What messages call it.
     pub fn name(&self) -> String {
         match &self.prompt {
-            Some(prompt) => format!("the turn \"{prompt}\" (event {})", self.seq),
+            Some(prompt) => format!("the turn \"{prompt}\" (#{})", self.seq),
             None => format!("the undo at event {}", self.seq),
         }
     }

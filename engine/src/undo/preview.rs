@@ -10,7 +10,7 @@ use crate::Seq;
 /// What an undo would do, for a person to read before it is done.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Preview {
-    /// Such as `the turn "fix the adder" (event 3)`. Empty if nothing has changed files since.
+    /// Such as `the turn "fix the adder" (#3)`. Empty if nothing has changed files since.
     pub subject: String,
     /// What happens, such as `restore`, and to which file or part of git's state.
     pub rows: Vec<(String, String)>,

@@ -27,7 +27,7 @@ pub use omp_text::{Images, RenderOptions};
 pub use question::question;
 pub use receipt::file_stat;
 pub use todos::todos;
-pub use transcript::{Transcript, Unfolded};
+pub use transcript::{Reach, Transcript, Unfolded};
 
 use omp_text::figures::tokens;
 use omp_text::theme::Theme;

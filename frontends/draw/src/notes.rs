@@ -1,7 +1,7 @@
 //! The blocks that are neither reply nor call: messages, notices, and how a turn went wrong.
 
 use omp_engine::state::{Phase, Reply, ReplyStatus};
-use omp_engine::{Author, Failure, Message, Millis, Severity, State, TurnEnd, UserError};
+use omp_engine::{Author, Failure, Message, Millis, Severity, State, Topic, TurnEnd, UserError};
 
 use super::output::{self, Keep};
 use super::{RenderOptions, duration, image, wording};
@@ -23,15 +23,16 @@ pub fn message(message: &Message, look: &RenderOptions) -> Vec<Line> {
         Author::User => (Line::new(theme.symbols.prompt, theme.accent.bold()), prompt),
         Author::Omp => (look.muted(theme.symbols.info), theme.muted),
     };
-    let most = if message.author == Author::User { MESSAGE_LINES } else { output::GLIMPSE };
+    let keep = match (message.author, &message.topic) {
+        (Author::User, _) => Keep::first(MESSAGE_LINES, look),
+        // The first line says how a job ended, and its last ones say why.
+        (_, Some(Topic::JobsEnded { .. })) if !look.expanded => Keep::Ends(1, output::GLIMPSE),
+        _ => Keep::first(output::GLIMPSE, look),
+    };
     let retold = (message.author == Author::Omp).then(|| wording::news(message));
     let text = retold.as_ref().unwrap_or(&message.text);
-    let mut lines = marked(mark, text, style, Keep::first(most, look), look);
-    if band.is_some() {
-        // Spaces keep the band whole where erasing leaves no colour, as in GNU screen. Other tinted rows go without,
-        // since a window that narrows would wrap each of them in two.
-        lines = lines.into_iter().map(|line| line.padded(look.width).tinted(band)).collect();
-    }
+    let mut lines = marked(mark, text, style, keep, look);
+    lines = lines.into_iter().map(|line| line.tinted(band).filled(look.width)).collect();
     lines.extend(look.indented(2, |look| {
         let files = message.attachments.iter().map(|file| {
             let lines = || count(file.text.lines().count(), "line");

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use omp_engine::output::ColorRun;
 use omp_engine::state::Call;
 
-use super::RenderOptions;
+use super::{RenderOptions, wording};
 use omp_text::figures::count;
 use omp_text::highlight::Highlighter;
 use omp_text::{self as text, Color, Line, Style};
@@ -74,6 +74,8 @@ pub fn printed_in_color(
         if let Some(line) = runs.and_then(|(_, runs)| in_color(line, runs)) {
             return line.wrap(look.width);
         }
+        let Some(line) = wording::without_handle(line) else { return Vec::new() };
+        let line = &*line;
         let whole = line.len() <= LONGEST_LINE_BYTES || keep == Keep::All;
         let last_state = || line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default();
         let line =

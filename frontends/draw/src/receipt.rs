@@ -113,12 +113,12 @@ fn check(run: &CheckRun, look: &RenderOptions) -> Vec<Line> {
 
 fn closing(receipt: &Receipt, look: &RenderOptions) -> Line {
     let mut fields: Vec<_> = receipt.caveats().map(String::from).collect();
-    if receipt.file_count() > 0 && !receipt.is_partial {
-        fields.push(format!("/diff {}", receipt.turn));
-    }
+    fields.extend(receipt.millis.map(|millis| format!("took {}", duration(millis))));
     if receipt.spent.dollars > 0.0 {
         fields.push(cost(&receipt.spent));
     }
-    fields.extend(receipt.millis.map(duration));
+    if receipt.file_count() > 0 && !receipt.is_partial {
+        fields.push(format!("/diff {} shows the changes", receipt.turn));
+    }
     look.muted(fields.join(look.theme.symbols.separator))
 }

@@ -1,7 +1,9 @@
 //! A place in the conversation: what is before it has been written to scrollback, and the rest is redrawn.
 //!
-//! Invariant: each line settles once, and a frame's work follows what is new, not the size of the session or of a
-//! reply.
+//! Invariant: each line settles once unless it is taken back, and a frame's work follows what is new, not the size
+//! of the session or of a reply.
+
+use std::collections::VecDeque;
 
 use omp_engine::state::{Block, CallStatus, Entry, Part, PartBody, Phase};
 use omp_engine::{Author, CallId, Caller, Millis, Seq, State, pulse};
@@ -11,8 +13,37 @@ use super::{Images, RenderOptions, SPINNER_MILLIS, call, notes, output};
 use omp_text::Line;
 use omp_text::theme::Theme;
 
-#[derive(Clone, Default)]
+/// No window is taller than this, so older lines are out of reach.
+const MAX_RECENT_LINES: usize = 200;
+
+#[derive(Default)]
 pub struct Transcript {
+    place: Place,
+    /// What settled last, oldest first. A resize may take it back.
+    recent: VecDeque<Step>,
+}
+
+/// Lines that settled together.
+struct Step {
+    from: Place,
+    /// The oldest entry that they were drawn from.
+    entry: Seq,
+    lines: Vec<Line>,
+    /// The width that they were laid out for.
+    columns: usize,
+}
+
+/// How much of the window's text can be erased after its width has changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reach {
+    /// So many rows above the tail are surely in the window.
+    pub rows: usize,
+    /// The width at which the terminal has wrapped its rows anew. `None` if it cuts them.
+    pub reflowed_to: Option<usize>,
+}
+
+#[derive(Clone, Default)]
+struct Place {
     /// Entries before this one are settled or set aside.
     next: Seq,
     /// How far the reply at `next` has settled.
@@ -36,9 +67,9 @@ impl Transcript {
         });
         let mut lines = Vec::new();
         if let Some(before) = before {
-            transcript.next = state.entries[before].seq + 1;
+            transcript.place.next = state.entries[before].seq + 1;
             let note = output::folded(before + 1, "earlier step", look);
-            transcript.page.add(Kind::Block, vec![note], &mut lines);
+            transcript.place.page.add(Kind::Block, vec![note], &mut lines);
         }
         lines.extend(transcript.settle_last(state, look, Some(rows)));
         (transcript, lines)
@@ -59,48 +90,87 @@ impl Transcript {
         let mut lines = Vec::new();
         self.settle_aside(state, look, &mut lines);
         for entry in self.ahead(state) {
+            let (from, first_line) = (self.place.clone(), lines.len());
             match &entry.block {
                 Block::Reply(reply) if reply.is_summary && entry.block.is_live() => break,
                 Block::Reply(reply) if !reply.is_summary => {
-                    let cursor = self.reply.get_or_insert_default();
+                    let cursor = self.place.reply.get_or_insert_default();
                     let begun = cursor.has_begun();
                     let settled = cursor.settle(reply, look, rows);
-                    self.page.add(
+                    self.place.page.add(
                         if begun { Kind::Rest } else { Kind::Block },
                         settled,
                         &mut lines,
                     );
                     if entry.block.is_live() {
-                        self.next = entry.seq;
+                        self.place.next = entry.seq;
+                        self.remember(from, entry.seq, &lines[first_line..], look);
                         break;
                     }
-                    self.reply = None;
+                    self.place.reply = None;
                 }
                 Block::Call(made) => match made.caller {
                     Caller::Call { .. } => {}
                     _ if call::is_final(state, entry.seq) => {
-                        self.page.add_entry(state, entry, look, 0, &mut lines)
+                        self.place.page.add_entry(state, entry, look, 0, &mut lines)
                     }
-                    Caller::User { .. } => self.aside.push(entry.seq),
+                    Caller::User { .. } => self.place.aside.push(entry.seq),
                     Caller::Model | Caller::Until => break,
                 },
-                _ => self.page.add_entry(state, entry, look, 0, &mut lines),
+                _ => self.place.page.add_entry(state, entry, look, 0, &mut lines),
             }
-            self.next = entry.seq + 1;
+            self.place.next = entry.seq + 1;
+            self.remember(from, entry.seq, &lines[first_line..], look);
             self.settle_aside(state, look, &mut lines);
         }
         lines
     }
 
+    fn remember(&mut self, from: Place, entry: Seq, lines: &[Line], look: &RenderOptions) {
+        if lines.len() > MAX_RECENT_LINES || lines.iter().any(Line::has_picture) {
+            self.keep_all();
+        } else if !lines.is_empty() {
+            self.recent.push_back(Step { from, entry, lines: lines.to_vec(), columns: look.width });
+            let mut kept: usize = self.recent.iter().map(|step| step.lines.len()).sum();
+            while let Some(oldest) = self.recent.pop_front_if(|_| kept > MAX_RECENT_LINES) {
+                kept -= oldest.lines.len();
+            }
+        }
+    }
+
+    /// Gives up taking back what has settled so far, as when something else has been written under it.
+    pub fn keep_all(&mut self) {
+        self.recent.clear();
+    }
+
+    /// Has the lines that are within reach settle again, and returns how many rows they now take in the terminal.
+    pub fn take_back(&mut self, state: &State, reach: Reach) -> usize {
+        let (mut rows, mut room) = (0, reach.rows);
+        while let Some(step) = self.recent.pop_back() {
+            let height =
+                |columns| step.lines.iter().map(|line| line.chop(columns).len()).sum::<usize>();
+            let now = height(reach.reflowed_to.unwrap_or(step.columns));
+            // Not every terminal fills a window that has widened from its scrollback.
+            let left = room.checked_sub(now.max(height(step.columns)));
+            // A compaction may have dropped the entry.
+            let Some(left) = left.filter(|_| state.entry(step.entry).is_some()) else {
+                self.recent.push_back(step);
+                break;
+            };
+            (rows, room, self.place) = (rows + now, left, step.from);
+        }
+        rows
+    }
+
     /// All that has not settled, as rows that fit the width. A call that is asking is left to [`super::question`].
     pub fn live(&self, state: &State, look: &RenderOptions, now: Millis) -> Vec<Line> {
         let look = &RenderOptions { images: Images::Labels, ..*look };
-        let (mut page, mut lines) = (self.page, Vec::new());
-        let aside = self.aside.iter().filter_map(|&id| state.entry(id));
+        let (mut page, mut lines) = (self.place.page, Vec::new());
+        let aside = self.place.aside.iter().filter_map(|&id| state.entry(id));
         for entry in self.ahead(state).chain(aside) {
             match &entry.block {
                 Block::Reply(reply) if !reply.is_summary => {
-                    let cursor = self.reply.as_ref().filter(|_| entry.seq == self.next);
+                    let cursor = self.place.reply.as_ref().filter(|_| entry.seq == self.place.next);
                     let cursor = cursor.cloned().unwrap_or_default();
                     let kind = if cursor.has_begun() { Kind::Rest } else { Kind::Block };
                     page.add(kind, cursor.rest(reply, look, now), &mut lines);
@@ -133,21 +203,24 @@ impl Transcript {
     }
 
     fn ahead<'a>(&self, state: &'a State) -> impl Iterator<Item = &'a Entry> + use<'a> {
-        let first = state.entries.partition_point(|entry| entry.seq < self.next);
+        let first = state.entries.partition_point(|entry| entry.seq < self.place.next);
         state.entries[first..].iter().map(|entry| &**entry)
     }
 
     fn settle_aside(&mut self, state: &State, look: &RenderOptions, lines: &mut Vec<Line>) {
         // A rewind may have dropped the reply that was half written.
-        if self.reply.is_some() && state.entry(self.next).is_none() {
-            self.reply = None;
+        if self.place.reply.is_some() && state.entry(self.place.next).is_none() {
+            self.place.reply = None;
         }
-        if self.reply.as_ref().is_some_and(ReplyCursor::has_begun) {
+        if self.place.reply.as_ref().is_some_and(ReplyCursor::has_begun) {
             return;
         }
-        let finished = self.aside.extract_if(.., |id| call::is_final(state, *id));
-        for entry in finished.filter_map(|id| state.entry(id)) {
-            self.page.add_entry(state, entry, look, 0, lines);
+        while let Some(index) = self.place.aside.iter().position(|id| call::is_final(state, *id)) {
+            let (from, first_line) = (self.place.clone(), lines.len());
+            if let Some(entry) = state.entry(self.place.aside.remove(index)) {
+                self.place.page.add_entry(state, entry, look, 0, lines);
+                self.remember(from, entry.seq, &lines[first_line..], look);
+            }
         }
     }
 }

@@ -20,7 +20,10 @@ pub fn news(message: &Message) -> String {
             Condition::Hooks => message.text.as_str(),
         },
         Some(Topic::McpChanged { .. }) => "The model was told that the MCP tools have changed.",
-        Some(Topic::JobsEnded { jobs }) => &jobs.join("\n"),
+        Some(Topic::JobsEnded { jobs }) => {
+            let lines = jobs.iter().flat_map(|job| job.lines()).filter_map(without_handle);
+            &lines.collect::<Vec<_>>().join("\n")
+        }
         Some(Topic::NonAnswer { .. }) => "The model was asked again.",
         Some(Topic::Memories) => "The model was given memories of earlier sessions.",
         Some(Topic::PlanMode { mode, jobs }) => {
@@ -51,5 +54,32 @@ pub fn output(call: &Call) -> Cow<'_, str> {
             format!("You said: {reason}").into()
         }
         _ => call.facts.shown(&call.output),
+    }
+}
+
+/// A line of output without the `artifact://` handle by which the model can read more, which is of no use to people.
+/// `None` if it has nothing else.
+pub fn without_handle(line: &str) -> Option<Cow<'_, str>> {
+    let note = line.strip_prefix('[').and_then(|line| line.strip_suffix(']'));
+    let Some((before, _)) = note.and_then(|note| note.split_once("artifact://")) else {
+        return Some(line.into());
+    };
+    let end = before.rfind(['.', ':']).unwrap_or(before.len());
+    (end > 0).then(|| format!("[{}]", &before[..end]).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_note_loses_its_handle_and_other_lines_stay() {
+        let shown = |line| without_handle(line).map(Cow::into_owned);
+        let cut =
+            "[9 lines (90 bytes) left out, from line 2. Read artifact://7 for the whole output.]";
+        assert_eq!(shown(cut).unwrap(), "[9 lines (90 bytes) left out, from line 2]");
+        assert_eq!(shown("[5 more bytes: read artifact://7]").unwrap(), "[5 more bytes]");
+        assert_eq!(shown("[artifact://7]"), None);
+        assert_eq!(shown("see artifact://7").unwrap(), "see artifact://7");
     }
 }

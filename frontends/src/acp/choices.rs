@@ -28,7 +28,9 @@ pub fn ask_unless_told_otherwise(services: &Services) -> Result<(), UserError> {
 fn describe(mode: Mode) -> (&'static str, &'static str) {
     match mode {
         Mode::AlwaysAsk => ("Always ask", "Asks before each edit and each command"),
-        Mode::Write => ("Write", "Edits the workspace, and asks before each command"),
+        Mode::Write => {
+            ("Write", "Edits the workspace, and asks before commands that do more than read")
+        }
         Mode::Yolo => ("Yolo", "Asks only before a catastrophe"),
     }
 }

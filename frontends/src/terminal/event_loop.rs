@@ -208,6 +208,9 @@ impl EventLoop {
     fn draw(&mut self) -> io::Result<()> {
         let size = self.tty.size();
         self.app.resize(size);
+        if let Some(reach) = self.screen.resize(size) {
+            self.screen.take_back(self.app.unsettle(reach));
+        }
         let settled = if self.app.awaits_background() { Vec::new() } else { self.app.settled() };
         let frame =
             self.screen.frame(size, &settled, self.app.tail()) + &self.app.title_and_notification();

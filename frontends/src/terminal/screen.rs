@@ -1,7 +1,7 @@
 //! The inline driver: turns frames into the bytes that bring a terminal up to date.
 //!
-//! Settled lines are written once, and belong to the terminal from then on. Below them is the live tail, of which only
-//! the rows that changed are written again.
+//! Settled lines are written once, and belong to the terminal from then on, but for those that a resize finds still in
+//! the window. Below them is the live tail, of which only the rows that changed are written again.
 //!
 //! Invariant: every move is relative to the caret, so the terminal is never asked where its cursor is. The tail is
 //! never taller than the window, so all of it stays within reach and none of it enters scrollback.
@@ -9,6 +9,7 @@
 use std::fmt::Write;
 
 use super::tty::Size;
+use omp_draw::Reach;
 use omp_text::Line;
 
 const BEGIN: &str = "\x1b[?2026h\x1b[?25l";
@@ -60,13 +61,15 @@ pub struct Screen {
     tail: View,
     /// The row of the tail that the cursor is on.
     row: usize,
+    /// The window has at least this many rows above the tail.
+    above: usize,
     /// What the terminal shows of the tail is not known.
     stale: bool,
 }
 
 impl Screen {
     pub fn new(size: Size, reflows: bool) -> Self {
-        Self { size, reflows, tail: View::default(), row: 0, stale: true }
+        Self { size, reflows, tail: View::default(), row: 0, above: 0, stale: true }
     }
 
     /// The bytes that write `settled` for good, and bring the tail up to date. There are none if nothing changed.
@@ -105,6 +108,7 @@ impl Screen {
         self.go_to(row, &mut out);
         let _ = write!(out, "\x1b[{}G", column + 1);
         out.extend([if tail.caret.is_some() { SHOW_CURSOR } else { "" }, END]);
+        self.above = (self.above + settled.len()).min(size.rows - tail.rows.len().max(1));
         self.tail = tail;
         out
     }
@@ -126,11 +130,15 @@ impl Screen {
         self.leave(size, &[]) + &"\n".repeat(size.rows - 1) + "\x1b[H"
     }
 
-    fn resize(&mut self, size: Size) {
+    /// Takes up the window's size. If its width has changed, it returns what could be written again.
+    pub fn resize(&mut self, size: Size) -> Option<Reach> {
         if size == self.size {
-            return;
+            return None;
         }
+        self.above = self.above.min(size.rows.saturating_sub(self.tail.rows.len()));
         if self.reflows {
+            let gained = self.tail.rows.iter().map(|row| row.chop(size.columns).len() - 1);
+            self.above = self.above.saturating_sub(gained.sum());
             let above = self.tail.rows.iter().take(self.row);
             let column = self.tail.caret.map_or(0, |(_, column)| column);
             let own_rows =
@@ -138,8 +146,16 @@ impl Screen {
             self.row = above.map(|row| row.chop(size.columns).len()).sum::<usize>()
                 + (column / size.columns).min(own_rows - 1);
         }
-        self.size = size;
         self.stale = true;
+        let has_new_width = std::mem::replace(&mut self.size, size).columns != size.columns;
+        let reflowed_to = self.reflows.then_some(size.columns);
+        has_new_width.then_some(Reach { rows: self.above, reflowed_to })
+    }
+
+    /// After a resize, has the next frame erase so many rows above the tail too.
+    pub fn take_back(&mut self, rows: usize) {
+        self.row += rows;
+        self.above -= rows;
     }
 
     fn go_to(&mut self, row: usize, out: &mut String) {

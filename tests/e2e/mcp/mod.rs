@@ -115,7 +115,7 @@ fn a_tool_is_write_tier_and_a_restriction_under_its_old_name_still_holds() {
     omp.run(["--approval-mode", "always-ask", "-p", "go"]).exits(3);
     let results = omp.last_request().tool_results();
     assert_says(&results[0], "`tools.approval.mcp__s_get` says so");
-    assert_says(&results[1], "always-ask mode asks before write calls");
+    assert_says(&results[1], "always-ask mode asks before each change");
     assert_eq!(count(&omp, "s3", "tools/call"), 0);
 }
 

@@ -6,11 +6,12 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use omp_test_support::{Scenario, json};
+use omp_test_support::{Scenario, json, says};
 
 use super::{by_hand, call, numbered, turn};
 use crate::helpers::calls::{bash, edit, read, write};
 use crate::helpers::folders::below;
+use crate::protocols::rpc::{self, RPC};
 use crate::{OMP, scenario};
 
 #[track_caller]
@@ -109,4 +110,31 @@ fn an_undone_turn_is_not_in_the_patch_but_can_still_be_shown() {
     assert!(omp.run(["diff", "--turn", "3"]).exits(1).stderr.contains("from 1 to 2"));
     apply_in_reverse(&omp);
     assert_eq!(files(&omp), before);
+}
+
+#[test]
+fn the_patch_in_reverse_gives_the_first_files_after_rewinds_and_undos_in_any_order() {
+    for steps in ["r", "rt", "ru", "rut", "ur", "urt", "uu", "ut", "utu", "rtu", "uutr"] {
+        let omp = scenario([]).with_file("a", numbered());
+        let before = files(&omp);
+        let mut running = omp.converse(RPC);
+        let mut prompts = Vec::new();
+        for (number, step) in (1..).zip(format!("tt{steps}").chars()) {
+            match step {
+                't' => {
+                    let script = format!("sed -i '{number}s/$/!/' a; echo x > new{number}");
+                    omp.model.then([bash(&script), says("Done.")]);
+                    prompts.push(rpc::turn(&mut running, &format!("turn {number}")));
+                }
+                'r' => {
+                    let rewind = json!({"type": "rewind", "before": prompts.pop()});
+                    assert_eq!(rpc::ask(&mut running, rewind)["ok"], true);
+                }
+                _ => drop(omp.run(["undo", "--yes"]).ok()),
+            }
+        }
+        running.wait().ok();
+        apply_in_reverse(&omp);
+        assert_eq!(files(&omp), before, "{steps}");
+    }
 }

@@ -33,6 +33,15 @@ fn files_are_counted_over_the_whole_turn_whichever_call_changed_them() {
 }
 
 #[test]
+fn a_cache_that_ignores_itself_is_no_change() {
+    let omp = project().in_repository();
+    let script =
+        "mkdir .pytest_cache; echo '*' > .pytest_cache/.gitignore; echo x | tee a .pytest_cache/b";
+    turn(&omp, &[], "go", [bash(script)]);
+    assert_eq!(receipt(&omp), ["1 file changed: a (new) +1 -0"]);
+}
+
+#[test]
 fn a_subagents_files_and_checks_are_in_its_parents_receipt() {
     let omp = project();
     let task = calls("task", json!({"tasks": [{"assignment": "make it right"}]}));
@@ -72,7 +81,7 @@ fn a_false_claim_that_all_tests_pass_is_followed_by_what_happened() {
     terminal.until("│ 2 files changed +2 · a new +1, c new +1");
     terminal.until("│ ! sh test.sh · passed, but files changed after it");
     terminal.until("│ ? bash test.sh · unknown: another command hid its exit status");
-    terminal.until("│ ✗ sh ./test.sh · failed").until("│ /diff 1");
+    terminal.until("│ ✗ sh ./test.sh · failed").until("/diff 1 shows the changes");
     crate::terminal::answered(terminal.enter("hello"), "Hello.");
     assert!(!terminal.everything().contains("/diff 2"));
     let export = omp.run(["export", "--format", "markdown"]).ok().stdout;

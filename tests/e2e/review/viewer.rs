@@ -76,11 +76,17 @@ fn the_reviewer_is_given_the_sessions_changes_and_the_model_its_report() {
 }
 
 #[test]
-fn a_review_command_of_the_users_own_comes_first() {
-    let omp = scenario([says("Fine.")]);
-    omp.write_home(".omp/commands/review.md", "Look hard at $ARGUMENTS");
+fn commands_of_the_users_own_come_first_unless_their_names_are_reserved() {
+    let names = ["review", "diff", "status", "init", "export"];
+    let omp = scenario(names.map(|name| says(&format!("Did {name}."))));
+    for name in names.iter().chain(&["undo"]) {
+        omp.write_home(format!(".omp/commands/{name}.md"), format!("My {name} of $ARGUMENTS"));
+    }
     let terminal = omp.terminal([]);
     answered(&terminal, "");
-    answered(terminal.enter("/review this"), "Fine.");
-    assert!(omp.last_request().raw().contains("Look hard at this"));
+    for name in names {
+        answered(terminal.enter(&format!("/{name} this")), &format!("Did {name}."));
+        assert!(omp.last_request().raw().contains(&format!("My {name} of this")));
+    }
+    terminal.enter("/undo").until("there is nothing to undo");
 }

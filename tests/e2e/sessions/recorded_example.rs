@@ -53,7 +53,7 @@ fn the_example_replays_and_verifies_without_a_key() {
 fn the_example_opens_in_the_scrubber_and_leaves_no_file_behind() {
     let omp = scenario([]).unconfigured();
     let mut terminal = omp.terminal(["replay", EXAMPLE, "--at", "20"]);
-    terminal.until("event 20/").send("q");
+    terminal.until("#20/").send("q");
     assert_eq!(terminal.wait(), 0);
     assert!(!terminal.output().contains("cannot undo"));
     assert_eq!(std::fs::read_dir(omp.home.with_file_name("tmp")).unwrap().count(), 0);

@@ -159,3 +159,20 @@ fn a_subagents_own_subagent_can_be_opened() {
     let screen = terminal.until("pgup pgdn scroll").until("From the depths.").screen();
     assert!(!screen.contains("Passed on."), "{screen}");
 }
+
+#[test]
+fn a_check_in_the_background_is_in_the_receipt_of_the_turn_under_way() {
+    let (started, checked) = (Gate::new(), Gate::new());
+    let omp = with_subagents(
+        scenario([in_background(["checker"]), says("All pass.").waits(&checked), says("Noted.")])
+            .with_file("test.sh", "exit 1\n"),
+        [("checker", vec![bash("sh test.sh").waits(&started), says("It fails.")])],
+    );
+    let running = omp.start(&mut omp.command(["--mode", "json", "go"]));
+    running.until("call_finished");
+    started.open();
+    running.until("check_ran");
+    checked.open();
+    running.wait().ok();
+    assert_says(&omp.run(["replay", "last", "--plain"]).ok().stdout, "sh test.sh: failed");
+}

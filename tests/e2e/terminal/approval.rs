@@ -38,7 +38,7 @@ fn a_refusal_tells_the_model_why() {
 
     ? write a.txt  +1
       1 + x
-      ! always-ask mode asks before write calls
+      ! always-ask mode asks before each change
       a and p allow: write "files in the workspace"
       y once   a this session   p this project   n refuse, say why   esc stop
 

@@ -74,7 +74,7 @@ fn the_queue_returns_to_the_terminal_that_stopped_the_turn() {
 #[test]
 fn a_guest_is_told_whether_the_owner_closed_or_died() {
     let omp = scenario([says("One."), says("Two.")]);
-    for (is_killed, code, news) in [(false, 0, "owner has closed it"), (true, 1, "has gone")] {
+    for (is_killed, code, news) in [(false, 0, "has been closed"), (true, 1, "has gone")] {
         let mut owner = omp.converse(RPC);
         turn(&mut owner, "hello");
         let mut guest = omp.terminal(["attach"]);

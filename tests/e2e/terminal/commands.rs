@@ -47,7 +47,7 @@ fn a_session_is_left_for_a_new_one_and_found_again_by_what_was_said() {
         .until_gone("The rest")
         .until("1 of 1")
         .send("\r");
-    answered(terminal.until("Use a trie.").enter("and then?"), "Back.");
+    answered(terminal.until("> how to index words?").enter("and then?"), "Back.");
     assert_eq!(omp.last_request().user_messages(), ["how to index words?", "and then?"]);
 }
 

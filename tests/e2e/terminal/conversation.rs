@@ -34,7 +34,7 @@ fn a_turn_reads_as_one_page_above_the_prompt() {
     add() subtracted. Fixed.
 
     │ 1 file changed · calc.py +1 -1
-    │ no check seen · /diff 1 · $0.04
+    │ no check seen · $0.04 · /diff 1 shows the changes
 
     ──────────────────────────────────────────────────────────────────────────────────────────
     >

@@ -97,7 +97,7 @@ fn quitting_can_stop_the_turn_and_the_jobs() {
     let omp = scenario([starts_a_job(), says("Half of").stalls()]);
     let mut terminal = omp.terminal(["go"]);
     let job = job_pid(&omp);
-    terminal.until("Half of").enter("/quit").until("Stop it and quit").enter("");
+    terminal.until("Half of").enter("/quit").until("Stop it and quit").send("y");
     assert_eq!(terminal.wait(), 0);
     assert!(status(&omp) == "closed" && !is_alive(job));
     assert_eq!(omp.events_of("turn_ended")[0]["end"]["outcome"], "cancelled");

@@ -53,11 +53,10 @@ fn an_answer_taller_than_the_window_enters_scrollback_once_in_whole_frames() {
 }
 
 #[test]
-fn dragging_the_window_redraws_the_tail_and_nothing_else() {
+fn dragging_the_window_leaves_each_line_once() {
     let omp = scenario([says(&paragraphs(0..60))]);
     let terminal = omp.terminal(["go"]);
     answered(&terminal, "<59>");
-    let before = terminal.output().len();
     for (step, columns) in (50..80).rev().enumerate() {
         terminal.resize(columns, 24);
         // A key brings a frame at once, as if the drag had paused at each width.
@@ -66,7 +65,6 @@ fn dragging_the_window_redraws_the_tail_and_nothing_else() {
     terminal.resize(70, 24);
     terminal.until(&"─".repeat(70));
 
-    assert!(!terminal.output()[before..].contains("Point"));
     assert_each_once_in_order(&terminal.everything(), 60);
     assert_eq!(terminal.everything().lines().filter(|row| row.starts_with('─')).count(), 1);
 }
@@ -141,4 +139,20 @@ fn no_thread_of_omps_own_wakes_while_it_is_idle() {
         before == switches()
     });
     terminal.enter("again").until("Awake.");
+}
+
+#[test]
+fn a_new_width_lays_out_what_is_in_the_window_again_and_leaves_the_scrollback_alone() {
+    let words = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu";
+    let omp = scenario([says(&paragraphs(0..60)), says(words)]);
+    let terminal = omp.terminal(["go"]);
+    answered(&terminal, "<59>");
+    answered(terminal.enter("more"), words);
+
+    terminal.resize(40, 24);
+    terminal.until("alpha beta gamma delta epsilon zeta eta\ntheta iota kappa lambda mu");
+    terminal.resize(80, 24);
+    let everything = terminal.until(words).everything();
+    assert_each_once_in_order(&everything, 60);
+    assert_eq!(["> more", "alpha"].map(|text| everything.matches(text).count()), [1, 1]);
 }

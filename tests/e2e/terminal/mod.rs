@@ -58,8 +58,9 @@ fn until_draft(terminal: &Terminal, text: &str) {
 fn untimed(screen: &str) -> String {
     let is_duration =
         |text: &str| text.strip_suffix('s').is_some_and(|seconds| seconds.parse::<u8>().is_ok());
+    let is_time = |field: &&str| is_duration(field.trim_start_matches("took "));
     let rows = screen.lines().map(|row| {
-        row.rsplit_once(" · ").filter(|(_, end)| is_duration(end)).map_or(row, |(rest, _)| rest)
+        row.split(" · ").filter(|field| !is_time(field)).collect::<Vec<_>>().join(" · ")
     });
     rows.collect::<Vec<_>>().join("\n")
 }

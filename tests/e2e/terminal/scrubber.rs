@@ -30,7 +30,7 @@ fn moving_shows_each_moment_and_changes_nothing() {
     let omp = two_turns();
     let before = omp.events();
     let mut terminal = omp.terminal(["replay"]);
-    terminal.until(&format!("turn 2/2 · event {0}/{0}", before.len())).until("Fixed now.");
+    terminal.until(&format!("turn 2/2 · #{0}/{0}", before.len())).until("Fixed now.");
     terminal.send(UP).until("turn 1/2").until_gone("fix it").until("It subtracts.");
     terminal.until("files changed since here: calc.py +1 -1");
     terminal.send("F").until_gone("It subtracts.").until("exit 1");
@@ -39,7 +39,7 @@ fn moving_shows_each_moment_and_changes_nothing() {
     terminal.send("m").until("request 1, ").until("matches its digest").send("q").until(MOVING);
     terminal.send("/FIXED n\r").until("Fixed now.").until("part_extended");
     terminal.send("/absent\r").until("`absent` is not in this session");
-    terminal.send("g ").until(&format!("event {0}/{0} · 1x", before.len())).send("q");
+    terminal.send("g ").until(&format!("#{0}/{0} · 1x", before.len())).send("q");
 
     assert!(terminal.wait() == 0 && terminal.is_restored());
     assert_eq!((omp.events(), omp.read("calc.py"), sessions(&omp)), (before, "plus\n".into(), 1));

@@ -8,15 +8,20 @@ use crate::scenario;
 #[test]
 fn a_side_question_during_a_turn_extends_the_last_request_and_leaves_only_its_cost() {
     let wait = calls("bash", json!({"command": "until [ -e go ]; do sleep 0.05; done"}));
-    let omp = scenario([wait, says("It waits for a **file**.").tokens(700, 9), says("Finished.")]);
+    let omp = scenario([
+        calls("bash", json!({"command": "true"})),
+        wait,
+        says("It waits for a **file**.").tokens(700, 9),
+        says("Finished."),
+    ]);
     let terminal = omp.terminal(["work"]);
     terminal.until("sleep 0.05").enter("/btw what is that for?").until("It waits for a file.");
     omp.write("go", "");
     answered(&terminal, "Finished.");
 
-    let [first, aside, last] = &omp.requests()[..] else { panic!("three requests") };
+    let [_, first, aside, last] = &omp.requests()[..] else { panic!("four requests") };
     assert!(aside.extends(first) && aside.raw().contains("what is that for?"));
-    assert_eq!(aside.tool_results(), [""; 0]);
+    assert_eq!(aside.tool_results(), first.tool_results());
     assert!(
         last.extends(first) && !last.raw().contains("that for") && !last.raw().contains("It waits")
     );

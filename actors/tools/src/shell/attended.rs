@@ -28,10 +28,10 @@ use super::running::{Ending, Running};
 /// it the controlling terminal. Ctrl+Z is ignored, as there is no prompt to go back to; `follow` calls itself because a
 /// job that stops anyway would end a loop.
 const SUPERVISOR: &str = r#": <>"$2"
+follow() { status=$?; kill -0 $! 2>/dev/null || exit $status; echo; fg >/dev/null; follow; }
 set -m
 (trap '' TSTP; exec "$0" -c -- "$1" bash) >&0 2>&0 &
 wait $! 2>/dev/null
-follow() { status=$?; kill -0 $! 2>/dev/null || exit $status; echo; fg >/dev/null; follow; }
 follow"#;
 
 /// A pager would take the terminal for output that omp shows anyway.

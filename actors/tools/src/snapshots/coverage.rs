@@ -42,6 +42,14 @@ pub fn is_cache(folder: &Path) -> bool {
         || (holds(CACHE_MARKERS) && !holds(PROJECT_MARKERS))
 }
 
+/// Whether a folder is a cache with a `.gitignore` that covers all of it, as pytest, mypy, ruff and uv make them.
+pub fn is_self_ignoring_cache(folder: &Path) -> bool {
+    let file = folder.join(".gitignore");
+    file.is_file()
+        && fs::read_to_string(file).is_ok_and(|rules| rules.lines().any(|rule| rule == "*"))
+        && is_cache(folder)
+}
+
 /// Whether an ignored folder holds build output, dependencies or a cache.
 pub fn is_output_folder(folder: &Path) -> bool {
     OUTPUT_FOLDERS.iter().any(|name| folder.ends_with(name))

@@ -28,7 +28,7 @@ const DIFF_TIME: Duration = Duration::from_millis(20);
 /// What an undo would do.
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
-    /// Such as `the turn "fix the adder" (event 3)`. Empty if nothing has changed files since.
+    /// Such as `the turn "fix the adder" (#3)`. Empty if nothing has changed files since.
     pub subject: String,
     /// What will be undone comes first.
     pub rows: Vec<Row>,

@@ -23,7 +23,8 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use super::SnapshotRepo;
 use super::changes::Omission;
 use super::coverage::{
-    DEPENDENCY_FOLDERS, MAX_FILE_BYTES, Tracked, is_output_file, is_worth_keeping,
+    DEPENDENCY_FOLDERS, MAX_FILE_BYTES, Tracked, is_output_file, is_self_ignoring_cache,
+    is_worth_keeping,
 };
 use super::watch::Watcher;
 
@@ -279,7 +280,8 @@ impl Walk<'_> {
     ) -> (Entry, Option<Keep>) {
         let mut matches = rules.iter().rev().map(|rules| rules.matched(place, metadata.is_dir()));
         let is_ignored = keep != Keep::Usual
-            || matches.find(|found| !found.is_none()).is_some_and(|found| found.is_ignore());
+            || matches.find(|found| !found.is_none()).is_some_and(|found| found.is_ignore())
+            || (metadata.is_dir() && is_self_ignoring_cache(place));
         let is_tracked = || self.walker.tracked.has(self.repo, place);
         let entry = |omitted| Entry { is_ignored, ..Entry::new(metadata, omitted, self.listed) };
         if metadata.is_dir() {

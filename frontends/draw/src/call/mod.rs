@@ -15,6 +15,8 @@ pub const INDENT: usize = 2;
 /// A call that was quicker says nothing of its time.
 const NOTABLE_MILLIS: Millis = 2000;
 const MIN_SUBJECT_COLUMNS: usize = 12;
+/// A card's rows get spaces no further than this, since a window that narrows past them wraps every row in two.
+const MAX_FILLED_COLUMNS: usize = 80;
 
 /// Whether the call and those that it made have finished.
 pub fn is_final(state: &State, id: CallId) -> bool {
@@ -53,7 +55,9 @@ pub fn draw(
     };
     // A call that another made stands on that one's card.
     let tint = tint.filter(|_| !scene.is_nested());
-    lines.into_iter().map(|line| line.tinted(tint)).collect()
+    let widest = tint.and_then(|_| lines.iter().map(Line::width).max()).unwrap_or_default();
+    let columns = widest.min(look.width).min(MAX_FILLED_COLUMNS);
+    lines.into_iter().map(|line| line.tinted(tint).filled(columns)).collect()
 }
 
 fn has_failed(call: &Call) -> bool {

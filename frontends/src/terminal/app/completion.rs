@@ -55,10 +55,10 @@ impl App {
         }
     }
 
-    /// Gets the commands that files and servers define, without those whose names omp's own commands have.
+    /// Gets the commands that files and servers define, without those whose names are reserved.
     pub fn look_up_commands(&mut self, then: impl FnOnce(&mut App, Vec<SlashCommand>) + 'static) {
         self.query(ListCommands {}, |app, mut listed| {
-            listed.retain(|command| commands::find(&command.name).is_err());
+            listed.retain(|command| !commands::is_reserved(&command.name));
             then(app, listed);
         });
     }

@@ -3,7 +3,9 @@
 use crossterm::event::KeyEvent;
 use futures_util::FutureExt;
 use futures_util::future::ready;
-use omp_engine::request::{RunInTerminal, SlashMeaning, Submission, Submit, TerminalOffer};
+use omp_engine::request::{
+    ListCommands, RunInTerminal, SlashMeaning, Submission, Submit, TerminalOffer,
+};
 use omp_engine::{Command, Delivery, Message, UserError};
 use omp_tools::skills::template::invocation;
 use serde_json::json;
@@ -79,9 +81,11 @@ impl App {
         let command = match Intent::of(&text) {
             _ if text.trim().is_empty() => return,
             Intent::Shell { command: "", .. } | Intent::Python { code: "", .. } => return,
-            Intent::Slash { name, arguments } => {
+            Intent::Slash { name, .. } => {
+                self.draft.reset("");
                 return match commands::find(name) {
-                    Ok(command) => self.run_slash(&text, command, name, arguments),
+                    Ok(command) if commands::is_reserved(name) => self.run_slash(&text, command),
+                    Ok(command) => self.run_unless_defined(text.clone(), command, delivery),
                     Err(unknown) => self.run_defined(text.clone(), delivery, unknown),
                 };
             }
@@ -117,7 +121,7 @@ impl App {
         let terminal = TerminalOffer {
             socket: invitation.path(),
             term: self.host.workspace.variable("TERM").unwrap_or("xterm").to_owned(),
-            columns: self.size.columns.try_into().unwrap_or(u16::MAX),
+            columns: self.output_columns().try_into().unwrap_or(u16::MAX),
             rows: self.size.rows.try_into().unwrap_or(u16::MAX),
         };
         let draft = draft.to_owned();
@@ -130,6 +134,7 @@ impl App {
                 let wanted = invitation.wanted().map(|handover| {
                     update(|app| {
                         if let Some(handover) = handover {
+                            app.say("The command has the keyboard until it ends.");
                             app.lend_terminal(handover.run(), |_, ()| {});
                         }
                     })
@@ -156,12 +161,26 @@ impl App {
         }
     }
 
-    fn run_slash(&mut self, text: &str, command: &Slash, name: &str, arguments: &str) {
-        // The words may be a message, so they stay in the draft.
+    /// Runs one of omp's own commands, or else the file's command that has taken its name.
+    fn run_unless_defined(&mut self, text: String, command: &'static Slash, delivery: Delivery) {
+        self.request(Effect::Query(session_request(ListCommands {}, move |app, defined| {
+            let (name, _) = invocation(&text).unwrap_or_default();
+            if defined.iter().flatten().any(|it| it.name.eq_ignore_ascii_case(name)) {
+                let gone = UserError::new(format!("the file of `/{name}` is gone"));
+                app.run_defined(text, delivery, gone);
+            } else {
+                app.run_slash(&text, command);
+            }
+        })));
+    }
+
+    fn run_slash(&mut self, text: &str, command: &Slash) {
+        let (name, arguments) = invocation(text).unwrap_or_default();
+        // The words may be a message, so they return to the draft.
         if command.arguments.is_empty() && !arguments.is_empty() {
-            return self.fail(&UserError::usage(format!("`/{name}` takes nothing after its name")));
+            let error = UserError::usage(format!("`/{name}` takes nothing after its name"));
+            return self.hand_back(text, Err(error));
         }
-        self.draft.reset("");
         if !command.secret {
             self.history.add(text);
         }
@@ -171,7 +190,6 @@ impl App {
 
     /// A command that is not omp's own may be a file's or an MCP server's.
     fn run_defined(&mut self, text: String, delivery: Delivery, unknown: UserError) {
-        self.draft.reset("");
         let prompt = typed(&text, delivery, SlashMeaning::Command);
         let submit = session_request(prompt, move |app, submitted| match submitted {
             Ok(Submission::Sent) => app.remember(&text),

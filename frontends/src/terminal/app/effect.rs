@@ -41,6 +41,7 @@ pub enum Effect {
 }
 
 /// Why the terminal ends.
+#[derive(Clone)]
 pub enum Exit {
     /// The session's work stops, unless the terminal is only a guest there.
     Quit,

@@ -5,7 +5,7 @@ use omp_engine::Status;
 
 use super::{App, Effect, Exit};
 use crate::terminal::link::Parting;
-use crate::terminal::panels::{Item, Picker};
+use crate::terminal::panels::{Choice, Item};
 use omp_text::Line;
 use omp_text::figures::count;
 
@@ -23,15 +23,14 @@ impl App {
         } else {
             (format!("{} still running", count(jobs, "job")), self.how_long_jobs_run())
         };
-        let mut items = vec![Item::new("Stop it and quit", true)];
+        let mut items = vec![('y', Item::new("Stop it and quit", Some(Exit::Quit)))];
         // Nothing could come back to a session that is not saved.
         if !self.unsaved {
-            items.push(Item::new("Leave it running", false).about(how_long));
+            items.push(('l', Item::new("Leave it running", Some(Exit::Leave)).about(how_long)));
         }
-        let chosen = |app: &mut App, stops| {
-            app.request(Effect::Exit(if stops { Exit::Quit } else { Exit::Leave }));
-        };
-        self.open(Picker::new(title, chosen).items(items));
+        items.push(('n', Item::new("Stay", None)));
+        let chosen = |app: &mut App, exit: Option<Exit>| app.effects.extend(exit.map(Effect::Exit));
+        self.open(Choice::new(title, items, chosen));
     }
 
     /// Says what has become of the session that the terminal has just left.
@@ -57,7 +56,7 @@ impl App {
 
     /// Tells the user that the session has closed.
     pub fn session_ended(&mut self) {
-        self.say("The session's owner has closed it.");
+        self.say("The session has been closed.");
     }
 
     /// Prints how to resume the session, if it was saved.

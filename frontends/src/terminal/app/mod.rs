@@ -207,6 +207,7 @@ impl App {
     /// Adds a paragraph to the scrollback. It is for the user alone, and no part of the session.
     pub fn print(&mut self, lines: impl IntoIterator<Item = Line>) {
         self.settle();
+        self.transcript.keep_all();
         self.scrollback.paragraph(lines);
     }
 

@@ -129,19 +129,21 @@ impl App {
     fn load_session(&mut self, state: State, start: Start) {
         let (transcript, lines) = Transcript::resume(&state, &self.look, RESUMED_ROWS);
         // Before the conversation, so that it does not cut into a reply that is streaming.
+        let key = Some(self.keys.name("quit")).filter(|key| !key.is_empty());
+        let leave = key.as_deref().unwrap_or("/quit");
         let arrival = match self.access.role {
-            _ if start.from_overview => Some("`/overview` goes back, and leaves any work running."),
+            _ if start.from_overview => Some("`/overview` goes back, and leaves any work running.".to_owned()),
             Role::Starter => None,
             Role::Successor => Some(
-                "This session was still running, so omp has joined it. It keeps the sandbox, tools and limits that it started with.",
+                "This session was still running, so omp has joined it. It keeps the sandbox, tools and limits that it started with.".to_owned(),
             ),
-            Role::Guest => Some(
-                "This session is live in another omp, so this one has attached to it. That one's settings hold. Ctrl+D leaves.",
-            ),
-            Role::Watcher => Some("Watching a live session. Ctrl+D leaves."),
+            Role::Guest => Some(format!(
+                "This session is live in another omp, so this one has attached to it. That one's settings hold. Leave with {leave}."
+            )),
+            Role::Watcher => Some(format!("Watching a live session. Leave with {leave}.")),
         };
         if let Some(text) = arrival {
-            self.scrollback.paragraph(draw::notice(Severity::Info, text, &self.look));
+            self.scrollback.paragraph(draw::notice(Severity::Info, &text, &self.look));
         }
         self.scrollback.start_transcript(lines);
         self.state = state;

@@ -80,7 +80,7 @@ impl App {
             return self.fail(&error.hint("start omp without `--no-session`"));
         }
         let id = &self.state.id;
-        let news = format!("{why}Forked after event {at}. The original: omp --resume {id}");
+        let news = format!("{why}Forked at #{at}. The original: omp --resume {id}");
         self.query(Fork { at: Some(at) }, move |app, id| {
             app.say(&news);
             app.offer(choice.fork_draft());

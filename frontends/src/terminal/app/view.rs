@@ -16,7 +16,7 @@ use crate::terminal::settings::{
     ACCENT, Accent, DIAGRAMS, HIDE_THINKING, IMAGES, SYMBOLS, SymbolPreset, THEME,
 };
 use crate::terminal::tty::Size;
-use omp_draw::{self as draw, Images, RenderOptions, Transcript};
+use omp_draw::{self as draw, Images, Reach, RenderOptions, Transcript};
 use omp_text::theme::Theme;
 use omp_text::{Color, Line};
 
@@ -83,6 +83,12 @@ impl App {
     pub fn resize(&mut self, size: Size) {
         self.size = size;
         self.look.width = size.columns;
+    }
+
+    /// Has the lines that are within reach laid out again, and returns how many rows they take in the terminal.
+    pub fn unsettle(&mut self, reach: Reach) -> usize {
+        let is_all_written = self.scrollback.lines.is_empty();
+        if is_all_written { self.transcript.take_back(&self.state, reach) } else { 0 }
     }
 
     pub(super) fn settle(&mut self) {
@@ -194,9 +200,14 @@ impl App {
     pub(super) fn shell_arguments(&self, command: &str) -> Value {
         let mut arguments = json!({ "command": command });
         if self.look.theme.is_colored {
-            arguments["columns"] = self.size.columns.saturating_sub(OUTPUT_INDENT).into();
+            arguments["columns"] = self.output_columns().into();
         }
         arguments
+    }
+
+    /// The width that a command's output has under its call.
+    pub(super) fn output_columns(&self) -> usize {
+        self.size.columns.saturating_sub(OUTPUT_INDENT)
     }
 
     pub(super) fn open_pager(&mut self) {

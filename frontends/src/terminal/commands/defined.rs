@@ -5,7 +5,7 @@ use omp_engine::request::SlashCommand;
 use crate::terminal::fuzzy;
 use crate::terminal::panels::Item;
 
-/// Adds the defined commands to omp's own: the one of that very name first, and those that start so before looser
+/// Adds the defined commands to omp's own, which they replace: the one of that very name first, and those that start so before looser
 /// matches.
 pub fn among(
     mut items: Vec<Item<String>>,
@@ -17,9 +17,10 @@ pub fn among(
         let (command, name) = (&defined[index], format!("/{}", names[index]));
         Item::new(&name, name.clone()).about(&command.about).note(&command.arguments)
     };
+    items.retain(|own| !names.contains(&&own.value[1..]));
     items.extend(fuzzy::rank(typed, &names, |_| 0).into_iter().map(item));
-    let (is_own, word) = (super::find(typed).is_ok(), format!("/{}", typed.to_lowercase()));
-    if !is_own {
+    let word = format!("/{}", typed.to_lowercase());
+    if super::find(typed).is_err() || names.contains(&&word[1..]) {
         items.sort_by_key(|item| (item.value != word, !item.value.starts_with(&word)));
     }
     items

@@ -75,6 +75,13 @@ pub const ALL: &[Slash] = &[
     quit::COMMAND,
 ];
 
+/// No file can take these names. Every other command gives way to a file of its name, so that a new one breaks nobody's.
+#[rustfmt::skip]
+const RESERVED: &[&str] = &[
+    "agents", "clear", "compact", "config", "context", "copy", "cost", "exit", "fork", "help", "hotkeys", "jobs", "login",
+    "mcp", "memory", "model", "new", "plan", "quit", "rename", "resume", "rewind", "settings", "thinking", "undo", "usage",
+];
+
 pub use approvals::next_mode as next_approval_mode;
 pub use jobs::detach_or_list;
 pub use login::first_start;
@@ -133,6 +140,11 @@ pub fn find(name: &str) -> Result<&'static Slash, UserError> {
         };
         UserError::usage(format!("there is no command `/{name}`")).hint(hint)
     })
+}
+
+/// Whether the name means omp's own command, whatever a file defines.
+pub fn is_reserved(name: &str) -> bool {
+    RESERVED.iter().any(|reserved| reserved.eq_ignore_ascii_case(name))
 }
 
 /// Runs a command without arguments, as a key does.

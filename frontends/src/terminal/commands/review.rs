@@ -1,7 +1,7 @@
 use omp_engine::diff::Diff;
 use omp_engine::output::fenced;
-use omp_engine::request::{GetDiff, SlashMeaning, Submission, Submit};
-use omp_engine::{Command, Delivery, Message, UserError};
+use omp_engine::request::GetDiff;
+use omp_engine::{Command, UserError};
 use serde_json::json;
 
 use super::{Slash, require_idle};
@@ -15,19 +15,10 @@ pub const COMMAND: Slash = Slash {
 /// Past this, a file's hunks are only named. The assignment stays in the conversation, and so is paid for again.
 const MAX_QUOTED_BYTES: usize = 32 << 10;
 
-/// Many projects define a `/review` of their own, which comes first.
 fn run(app: &mut App, focus: &str) -> Result<(), UserError> {
-    let message = Message::from_user(format!("/review {focus}").trim_end());
-    let defined = Submit::new(message, Delivery::Steer);
+    require_idle(app)?;
     let focus = focus.to_owned();
-    let defined = Submit { slash: SlashMeaning::Command, mentions: true, ..defined };
-    app.ask(defined, move |app, submission| match (submission, require_idle(app)) {
-        (Submission::Sent, _) => {}
-        (Submission::NoSuchCommand, Err(error)) => app.fail(&error),
-        (Submission::NoSuchCommand, Ok(())) => {
-            app.query(GetDiff { turn: None }, move |app, diff| start(app, &diff, &focus));
-        }
-    });
+    app.query(GetDiff { turn: None }, move |app, diff| start(app, &diff, &focus));
     Ok(())
 }
 

@@ -10,6 +10,8 @@ use omp_engine::state::Block;
 use omp_engine::{Millis, State, ToolKind, UserError};
 use omp_store::SessionFolder;
 
+use super::chord;
+use super::editor::is_typing;
 use super::event_loop::unusable;
 use super::signals::Signals;
 use super::window::Window;
@@ -48,6 +50,11 @@ pub async fn run(
         }
         window.draw(reader.view(size)).map_err(unusable)?;
         match window.next_input(&mut signals, &mut input).await? {
+            Some(Event::Key(key))
+                if is_typing(key).is_none() && chord::is(key, look.unfold_key) =>
+            {
+                return Ok(());
+            }
             Some(Event::Key(key)) => reader.key(key),
             Some(Event::Paste(text)) => reader.paste(&text),
             _ => {}

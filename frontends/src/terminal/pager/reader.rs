@@ -81,7 +81,7 @@ impl Reader {
         let after =
             |rows: &[usize]| rows.iter().find(|&&row| row > place).copied().unwrap_or(place);
         match key {
-            _ if is("q esc ctrl+c ctrl+o") => self.is_closed = true,
+            _ if is("q esc ctrl+c") => self.is_closed = true,
             _ if is("/ ctrl+f") => self.typing = Some(Editor::default()),
             _ if is("n") => self.show_match(self.current + 1),
             _ if is("N") => self.show_match((self.current + self.matches.len()).saturating_sub(1)),

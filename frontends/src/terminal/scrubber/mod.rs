@@ -163,7 +163,7 @@ impl Scrubber {
 
     fn go_to_failure(&mut self, direction: Direction) -> Result<(), UserError> {
         let side = if direction == Direction::Forward { "after" } else { "before" };
-        let none = || UserError::new(format!("nothing failed {side} this event"));
+        let none = || UserError::new(format!("nothing failed {side} this point"));
         self.go_to(self.timeline.mark(Mark::Failure, direction).ok_or_else(none)?)
     }
 

@@ -45,7 +45,7 @@ impl Scrubber {
         let place = [
             (!end.is_on_branch(state.seq)).then(|| "abandoned branch".to_owned()),
             Some(format!("turn {}/{turns}", state.turns)),
-            Some(format!("event {}/{}", state.seq, end.seq)),
+            Some(format!("#{}/{}", state.seq, end.seq)),
             Some(format!("{pace}{}x", self.player.speed())),
         ];
         let place: Vec<_> = place.into_iter().flatten().collect();
@@ -101,8 +101,8 @@ impl Scrubber {
     /// The line of keys. The last keys are dropped first, but for the way to the others.
     fn legend(&self) -> Line {
         let is_ascii = *self.options.theme.symbols == Symbols::ASCII;
-        let [event, turn] =
-            if is_ascii { ["h l event", "k j turn"] } else { ["←→ event", "↑↓ turn"] };
+        let [step, turn] =
+            if is_ascii { ["h l move", "k j turn"] } else { ["←→ move", "↑↓ turn"] };
         let play = if self.player.clock().is_some() { "space pause" } else { "space play" };
         let enter = match (self.purpose, self.current_prompt()) {
             (Purpose::Rewind, Some(_)) => "enter go back, edit",
@@ -111,12 +111,12 @@ impl Scrubber {
             (_, None) => "enter fork",
         };
         let mut keys = match self.purpose {
-            Purpose::Watch => vec!["pgup pgdn scroll", "ctrl+o unfold", event, "/ search"],
+            Purpose::Watch => vec!["pgup pgdn scroll", "ctrl+o unfold", step, "/ search"],
             Purpose::Replay => {
-                vec![event, turn, play, "i inspect", enter, "r with files", "/ search", "f failure"]
+                vec![step, turn, play, "i inspect", enter, "r with files", "/ search", "f failure"]
             }
             Purpose::Fork | Purpose::Rewind => {
-                vec![enter, turn, "r with files", "u files only", event, "/ search"]
+                vec![enter, turn, "r with files", "u files only", step, "/ search"]
             }
         };
         loop {

@@ -72,6 +72,10 @@ impl Line {
         Self { picture: Some(sequence), ..self }
     }
 
+    pub fn has_picture(&self) -> bool {
+        self.picture.is_some()
+    }
+
     /// Adds any text, through [`sanitize`]. Its tabs stop at the line's own columns.
     pub fn push(&mut self, text: impl AsRef<str>, style: Style) {
         let text = text.as_ref();
@@ -131,6 +135,15 @@ impl Line {
     pub fn padded(self, columns: usize) -> Self {
         let missing = columns.saturating_sub(self.width());
         self.with(" ".repeat(missing), Style::PLAIN)
+    }
+
+    /// Continues a tinted row with spaces up to `columns`. They keep their tint where an erased row loses it: in GNU
+    /// screen, and when tmux wraps its rows anew or captures them.
+    #[must_use]
+    pub fn filled(self, columns: usize) -> Self {
+        let (Some(tint), None) = (self.fill, &self.picture) else { return self };
+        let missing = columns.saturating_sub(self.width());
+        self.with(" ".repeat(missing), Style::PLAIN.on(Some(tint)))
     }
 
     /// This line on the left and `right` at the edge. Without room for both, `right` is left out.

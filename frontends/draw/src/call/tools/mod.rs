@@ -62,7 +62,12 @@ pub fn subject(scene: &CallView) -> Subject {
     let id = scene.arguments.get("id").filter(|_| profile.kind == ToolKind::Jobs);
     match id.and_then(Value::as_u64).and_then(|id| scene.state.job(id)) {
         Some(job) => Subject::Text(format!("{} {}", subject.into_text(), job.title)),
-        None => subject,
+        None => match &subject {
+            Subject::Path(name) | Subject::Text(name) if name.starts_with("artifact://") => {
+                Subject::Text("the whole of an earlier output".into())
+            }
+            _ => subject,
+        },
     }
 }
 

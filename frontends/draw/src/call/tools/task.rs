@@ -5,7 +5,7 @@ use omp_engine::subagents::Child;
 use super::CallView;
 use crate::call::body;
 use crate::output::{self, Keep};
-use crate::{RenderOptions, call, spinner};
+use crate::{RenderOptions, call, spinner, wording};
 use omp_text::figures::count;
 use omp_text::{Line, Style};
 
@@ -28,7 +28,8 @@ pub fn body(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
     }
     if call.outcome().is_some() && scene.is_own() {
         // No reply of the model's will retell the report of a task that the user started.
-        lines.extend(call.output.lines().flat_map(|line| Line::plain(line).wrap(look.width)));
+        let report = call.output.trim_end().lines().filter_map(wording::without_handle);
+        lines.extend(report.flat_map(|line| Line::plain(line).wrap(look.width)));
     } else if call.outcome().is_some() && look.expanded {
         lines.extend(output::printed(&call.output, Keep::All, look.theme.muted, look));
     } else {
