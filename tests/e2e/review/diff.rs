@@ -130,7 +130,11 @@ fn the_patch_in_reverse_gives_the_first_files_after_rewinds_and_undos_in_any_ord
                     let rewind = json!({"type": "rewind", "before": prompts.pop()});
                     assert_eq!(rpc::ask(&mut running, rewind)["ok"], true);
                 }
-                _ => drop(omp.run(["undo", "--yes"]).ok()),
+                _ => {
+                    let preview = rpc::ask(&mut running, json!({"type": "preview_undo"}));
+                    let undo = json!({"type": "undo", "basis": preview["result"]["basis"]});
+                    assert_eq!(rpc::ask(&mut running, undo)["ok"], true);
+                }
             }
         }
         running.wait().ok();
