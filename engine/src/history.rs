@@ -55,8 +55,13 @@ pub struct CallName<'a> {
 
 /// The whole history that the next request holds.
 pub fn of(state: &State) -> Vec<Item<'_>> {
+    as_sent(state, Seq::MAX)
+}
+
+/// What a request holds of the entries before `limit`.
+pub fn as_sent(state: &State, limit: Seq) -> Vec<Item<'_>> {
     let joins_users = state.model.as_ref().is_some_and(|model| model.api == Api::OpenAiCompletions);
-    let mut items = build(state, Seq::MAX, joins_users);
+    let mut items = build(state, limit, joins_users);
     if let (Some(Item::User { text, .. }), Some(look)) = (items.first_mut(), &state.first_look) {
         let _ = write!(text.to_mut(), "\n\n<at_start>\n{look}\n</at_start>");
     }

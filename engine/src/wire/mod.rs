@@ -101,7 +101,7 @@ impl<'a> Request<'a> {
         let is_waiting = state.calls_under_way().any(|(_, call)| call.caller == Caller::Model);
         let last_reply = state.entries.iter().rfind(|entry| entry.block.as_reply().is_some());
         let limit = last_reply.filter(|_| is_waiting).map_or(Seq::MAX, |entry| entry.seq);
-        let mut history = history::before(state, limit);
+        let mut history = history::as_sent(state, limit);
         history.push(Item::User { text: question.into(), images: Vec::new() });
         Self::continuing(state, history)
     }
