@@ -148,6 +148,16 @@ pub enum Report {
         check: Seq,
         veto: Option<crate::finishing::Veto>,
     },
+    /// A hook refuses the prompt of the turn that is being prepared.
+    PromptBlocked(UserError),
+    /// A hook ends the turn.
+    Halted(UserError),
+    /// The instructions in the file at `path` apply to what a call has touched.
+    InstructionsFound {
+        call: CallId,
+        path: String,
+        text: String,
+    },
     Rewritten {
         call: CallId,
         by: String,

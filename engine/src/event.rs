@@ -189,6 +189,8 @@ pub enum Event {
     UntilSet {
         command: Option<String>,
     },
+    /// A hook refused the prompt that began the turn, so the model is never sent it.
+    PromptBlocked,
     RetryScheduled {
         attempt: u32,
         of: u32,

@@ -76,6 +76,8 @@ pub enum Topic {
     JobsEnded { jobs: Vec<String> },
     /// The MCP servers offer something else now, which `digest` identifies.
     McpChanged { digest: String },
+    /// The instructions in the file at `path` apply to what the model has begun to work on.
+    Instructions { path: String },
     /// Memories came too late for the system prompt.
     Memories,
     /// The conversation goes on in the worktree at `root`.

@@ -3,7 +3,7 @@
 use std::io::{Write, stderr, stdin};
 
 use omp_engine::UserError;
-use omp_host::trust::{Claim, Content, Status};
+use omp_host::trust::{Claim, Content, Status, Trust};
 use omp_host::{Host, settings};
 use omp_text::{revealed, sanitize};
 
@@ -12,11 +12,24 @@ use crate::confirm::agrees;
 /// Of one claim, in the question. `omp trust show` prints everything.
 pub const MAX_LINES: usize = 40;
 
-/// Asks about a project whose files the user has not seen as they stand. The terminal is still in its usual mode.
+/// Asks about the files that the user has not seen as they stand. The terminal is still in its usual mode.
 pub fn ask(host: &Host) -> Result<(), UserError> {
+    if host.config.flags.trusted {
+        return Ok(());
+    }
+    ask_about_project(host)?;
+    let mut parts = host.config.trust_in_parts();
+    parts.retain(Trust::is_open);
+    if parts.is_empty() {
+        return Ok(());
+    }
+    let news = "These files of Claude Code or Codex allow calls or start programs";
+    decide(&parts, news, "Use them in omp too? Rules that deny or ask hold either way.", host)
+}
+
+fn ask_about_project(host: &Host) -> Result<(), UserError> {
     // Files that cannot be checked are not trusted, and the session says so.
-    let Some(trust) = (!host.config.flags.trusted).then(|| host.config.trust().ok()).flatten()
-    else {
+    let Ok(trust) = host.config.trust() else {
         return Ok(());
     };
     let news = match trust.status() {
@@ -24,16 +37,22 @@ pub fn ask(host: &Host) -> Result<(), UserError> {
         Status::Unasked => "has files that can start programs or change omp's settings",
         Status::Changed => "has changed since you trusted it",
     };
-    let mut text = format!("{} {news}:\n", sanitize(&host.workspace.root.to_string_lossy()));
-    for claim in trust.claims.iter().filter(|claim| !trust.covers(claim)) {
+    let news = format!("{} {news}", sanitize(&host.workspace.root.to_string_lossy()));
+    decide(&[trust], &news, "Trust this project? If not, omp works without these.", host)
+}
+
+/// Shows the claims that are not trusted, and keeps the one answer to them all.
+fn decide(all: &[Trust], news: &str, question: &str, host: &Host) -> Result<(), UserError> {
+    let mut text = format!("{news}:\n");
+    for claim in all.iter().flat_map(|it| it.claims.iter().filter(|claim| !it.covers(claim))) {
         text += &(describe(claim, host, MAX_LINES) + "\n");
     }
     let unshown = |error| UserError::new(format!("cannot ask about trust: {error}"));
     stderr().write_all(text.as_bytes()).map_err(unshown)?;
     // What was typed ahead was meant for the prompt, and must not answer this.
     let _ = rustix::termios::tcflush(stdin(), rustix::termios::QueueSelector::IFlush);
-    if let Ok(Some(yes)) = agrees("\nTrust this project? If not, omp works without these.") {
-        host.config.answer_trust(&trust, yes)?;
+    if let Ok(Some(yes)) = agrees(&format!("\n{question}")) {
+        all.iter().try_for_each(|trust| host.config.answer_trust(trust, yes))?;
     }
     Ok(())
 }
@@ -43,6 +62,12 @@ pub fn describe(claim: &Claim, host: &Host, max_lines: usize) -> String {
     let mut lines = Vec::new();
     match &claim.content {
         Content::Setting(value) => lines.push(format!("  {}: {value}", claim.name)),
+        Content::OtherAgents(value) => {
+            lines.push(format!("  {}", claim.name));
+            let listed = value.as_array().into_iter().flatten().map(|rule| format!("    | {rule}"));
+            let named = value.as_object().into_iter().flatten();
+            lines.extend(listed.chain(named.map(|(name, it)| format!("    | {name}: {it}"))));
+        }
         Content::Packages => {
             lines.push(format!("  {} (programs for cells and language servers)", claim.name));
         }

@@ -12,6 +12,7 @@ pub mod files;
 pub mod git;
 mod host;
 pub mod http;
+pub mod other_agents;
 pub mod process;
 pub mod project;
 pub mod providers;

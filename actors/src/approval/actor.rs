@@ -16,6 +16,7 @@ use omp_engine::mask::Masker;
 use omp_engine::{CallId, Caller, Outcome, State, arguments, planning};
 use omp_host::{Config, Secrets};
 use omp_tools::approval::settings::POLICIES;
+use omp_tools::permissions::ClaudeCall;
 use omp_tools::{AnyTool, Arguments, ToolError, Toolbox};
 
 use super::standing;
@@ -49,6 +50,8 @@ pub struct Review {
     pub planning: bool,
     /// The session is a subagent that may only read, or is below one.
     pub reads_only: bool,
+    /// That a hook wants the user asked, or sees no need to, and why.
+    pub advice: Option<(Policy, String)>,
 }
 
 impl Review {
@@ -63,6 +66,7 @@ impl Review {
             standing_rules: state.standing_rules.clone(),
             planning: state.planning.is_on(),
             reads_only: false,
+            advice: None,
         })
     }
 }
@@ -131,6 +135,8 @@ impl ApprovalActor {
             decision.tier = ToolTier::Read;
         }
 
+        let allowance = self.apply_rules(review, &permit, &commands.each, &mut decision)?;
+
         let grant = |by, reason| Grant { tier: decision.tier, by, reason };
         let (policies, profile) = (self.config.get(&POLICIES), permit.tool.profile());
         let policy_of = |key| Some((policies.for_tool(key, permit.tool.is_built_in())?, key));
@@ -162,6 +168,9 @@ impl ApprovalActor {
                 Err(ToolError::refusal(Outcome::Refused, &reason, "."))
             }
             (Policy::Prompt, source) => {
+                if let Some(reason) = allowance.filter(|_| source == Source::Mode) {
+                    return Ok(Verdict::Permit(permit, grant(Grantor::Rule, reason)));
+                }
                 let rule = Standing::offered(name, &decision, source, mode);
                 if let Some(rule) = &rule
                     && self.is_allowed_already(review, rule, &decision, &commands.each)
@@ -175,6 +184,37 @@ impl ApprovalActor {
                 Ok(self.ask(review, permit, decision.tier, rule, reason))
             }
         }
+    }
+
+    /// Tightens the decision by the permission rules and the hooks' advice. It returns why the mode need not ask, if one
+    /// of them allows the call.
+    fn apply_rules(
+        &self,
+        review: &Review,
+        Permit { tool, arguments, .. }: &Permit,
+        commands: &[SimpleCommand],
+        decision: &mut ToolApprovalDecision,
+    ) -> Result<Option<String>, ToolError> {
+        let permissions = self.toolbox.permissions().map_err(|fault| {
+            ToolError::of(Outcome::Refused, format!("Nothing was run: {}", fault.with_hint()))
+        })?;
+        let mut rulings = Vec::from_iter(review.advice.clone());
+        if !permissions.rules.is_empty() {
+            let calls = ClaudeCall::all_of(&**tool, &tool.plain(arguments.clone()), &self.config);
+            rulings.extend(permissions.restriction(&calls, &self.config));
+            rulings.extend(permissions.allowance(&calls, commands).map(|why| (Policy::Allow, why)));
+        }
+        match rulings.into_iter().max() {
+            Some((Policy::Allow, reason)) => return Ok(Some(reason)),
+            Some((policy, reason)) if Some(policy) > decision.policy => {
+                let warning = decision.reason.take().filter(|_| decision.overrides);
+                decision.reason =
+                    Some([reason].into_iter().chain(warning).collect::<Vec<_>>().join("; "));
+                decision.policy = Some(policy);
+            }
+            Some(_) | None => {}
+        }
+        Ok(None)
     }
 
     /// The call's shell commands. None counts as a reader if the user has restricted the tools that read.

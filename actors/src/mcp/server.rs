@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use omp_engine::output::counted;
 use omp_host::{Host, blocking};
 use omp_tools::mcp::client::{Client, Connection, Fault};
-use omp_tools::mcp::config::{Entry, Origin};
+use omp_tools::mcp::config::Entry;
 use omp_tools::mcp::listing::Offer;
 use omp_tools::mcp::{Catalogue, cache, names};
 use tokio::sync::{Notify, watch};
@@ -140,7 +140,7 @@ impl ServerTask {
     }
 
     async fn connect(&self) -> Result<(Connection, Catalogue), Fault> {
-        if matches!(self.entry.origin, Origin::Project(_)) && !self.host.config.is_trusted() {
+        if !self.entry.origin.is_trusted(&self.host.config) {
             return Err(Fault::Unusable("this project has changed since you trusted it".into()));
         }
         Connection::open(&self.entry, &self.host).await

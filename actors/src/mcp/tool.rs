@@ -82,6 +82,10 @@ impl AnyTool for McpTool {
         self.spec.clone()
     }
 
+    fn server_and_name(&self) -> Option<(String, String)> {
+        self.target().ok().map(|Target { server, tool }| (server, tool))
+    }
+
     /// The tier is `write` whatever the server says of its own tool.
     fn decide(&self, _: &Arguments) -> Result<ToolApprovalDecision, ToolError> {
         let Target { server, tool } = self.target()?;

@@ -154,6 +154,7 @@ impl Handle {
                 move || attach::mentioned(&mut message, &typed, &workspace).map(|()| message);
             message = blocking(attach).await?;
         }
+        attach::check_allowed(&message, &self.services.host.config)?;
         if !suffix.trim().is_empty() {
             let is_alone = message.text.trim().is_empty();
             message.text = if is_alone { suffix } else { format!("{}\n\n{suffix}", message.text) };

@@ -1,15 +1,17 @@
 //! The hooks around a call.
 //!
-//! Invariants: a hook can stop or change a call, and never allow one: the gate judges what the hooks leave. Every hook
+//! Invariants: the gate judges what the hooks leave, and a hook's leave answers only a question of the mode. Every hook
 //! that guards a call has seen the arguments that it runs with.
 
 use std::sync::Arc;
 
 use actix::Addr;
+use omp_engine::approval::Policy;
 use omp_engine::output::one_line;
 use omp_engine::{CallId, Caller, Outcome, Report, State, ToolProfile, arguments};
 use omp_tools::hooks::Hook;
 use omp_tools::hooks::manifest::{HookReply, Moment};
+use omp_tools::permissions::ClaudeCall;
 use omp_tools::snapshots::{Recorder, Recording};
 use omp_tools::{Reach, Reporter, ToolError, Toolbox};
 use serde_json::{Value, json};
@@ -25,6 +27,8 @@ pub struct HookedCall {
     id: CallId,
     tool: String,
     profile: ToolProfile,
+    /// As the log has them.
+    arguments: String,
     caller: Caller,
     session: String,
     toolbox: Arc<Toolbox>,
@@ -43,6 +47,7 @@ impl HookedCall {
             id,
             tool: call.name.clone(),
             profile: toolbox.profile(&call.name),
+            arguments: call.arguments.clone(),
             caller: call.caller,
             session: state.id.clone(),
             toolbox: toolbox.clone(),
@@ -55,9 +60,14 @@ impl HookedCall {
         if let Some(refusal) = self.objection(&review).await {
             return Some(Verdict::Denial(refusal));
         }
-        let guards = self.hooks(Moment::ToolCall);
         // An answer is about a call that the hooks have seen already.
-        if !guards.is_empty() && review.answered.is_none() {
+        if review.answered.is_some() {
+            let asked = self.toolbox.hooks.questions.lock().get(&self.id).cloned();
+            review.advice = asked.map(|reason| (Policy::Prompt, reason));
+            return gate.send(review).await.ok();
+        }
+        let guards = self.hooks(Moment::ToolCall);
+        if !guards.is_empty() {
             match gate.send(review.clone()).await.ok()? {
                 // With nobody to ask, a rewrite may still make it a call that needs no asking.
                 Verdict::Denial(denial) if denial.outcome != Outcome::Unapproved => {
@@ -65,9 +75,29 @@ impl HookedCall {
                 }
                 Verdict::Denial(_) | Verdict::Question(_) | Verdict::Permit(..) => {}
             }
-            if let Err(text) = self.guard(&guards, &mut review.arguments).await {
+            if let Err(text) = self.guard(&guards, &mut review).await {
                 return Some(Verdict::Denial(ToolError::of(Outcome::Refused, text)));
             }
+        }
+        let deciders = self.hooks(Moment::Question);
+        if !deciders.is_empty() {
+            match gate.send(review.clone()).await.ok()? {
+                Verdict::Question(_)
+                | Verdict::Denial(ToolError { outcome: Outcome::Unapproved, .. }) => {}
+                verdict => return Some(verdict),
+            }
+            let before = review.arguments.clone();
+            let mut decided = self.guard(&deciders, &mut review).await;
+            if decided.is_ok() && review.arguments != before {
+                decided =
+                    self.recheck(&guards, &self.input(&review.arguments), &mut review.advice).await;
+            }
+            if let Err(text) = decided {
+                return Some(Verdict::Denial(ToolError::of(Outcome::Refused, text)));
+            }
+        }
+        if let Some((Policy::Prompt, reason)) = &review.advice {
+            self.toolbox.hooks.questions.lock().insert(self.id, reason.clone());
         }
         gate.send(review).await.ok()
     }
@@ -80,7 +110,24 @@ impl HookedCall {
         recorder: &Recorder,
         cancel: &CancellationToken,
     ) {
-        let hooks = self.hooks(Moment::ToolResult);
+        if self.caller.is_users() {
+            return;
+        }
+        let (all, config) = (&self.toolbox.hooks, &self.toolbox.hooks.programs.config);
+        let calls = self.claude_calls(&self.input(&self.arguments)["arguments"]);
+        let touched = calls.iter().flat_map(|call| call.touched(config)).collect();
+        all.subfolders.touch(touched, self.id, config, &self.reporter).await;
+        for text in cancel
+            .run_until_cancelled(all.after_compaction(&self.reporter))
+            .await
+            .unwrap_or_default()
+        {
+            self.add_context(Some(text)).await;
+        }
+        let mut hooks = self.hooks(Moment::ToolResult);
+        hooks.retain(|hook| {
+            hook.claude.as_ref().is_none_or(|it| calls.iter().any(|call| it.covers(call, config)))
+        });
         if hooks.is_empty() {
             return;
         }
@@ -139,24 +186,40 @@ impl HookedCall {
     }
 
     /// Runs the hooks that may block or rewrite the call. An error says why it is blocked.
-    async fn guard(&self, guards: &[Arc<Hook>], arguments: &mut String) -> Result<(), String> {
+    async fn guard(&self, guards: &[Arc<Hook>], review: &mut Review) -> Result<(), String> {
+        let Review { arguments, advice, .. } = review;
         let mut input = self.input(arguments);
         let mut last_rewriter = 0;
         for (place, hook) in guards.iter().enumerate() {
             let answer = self.consult(hook, &input).await?;
+            let advised = answer.approval;
             if let Some(new) =
                 answer.arguments.map(Value::from).filter(|new| *new != input["arguments"])
             {
                 *arguments = new.to_string();
                 input = self.input(arguments);
                 last_rewriter = place;
+                // Leave was given for other arguments.
+                advice.take_if(|(policy, _)| *policy == Policy::Allow);
                 self.record_rewrite(&hook.origin.name, arguments).await;
             }
+            *advice = advice.take().max(advised);
             self.add_context(answer.context).await;
         }
-        // These saw other arguments. Now they can only block, or two hooks could rewrite each other for ever.
-        for hook in &guards[..last_rewriter] {
-            self.consult(hook, &input).await?;
+        self.recheck(&guards[..last_rewriter], &input, advice).await
+    }
+
+    /// Runs hooks that saw other arguments. Now they can only block or ask, or two hooks could rewrite each other for ever.
+    async fn recheck(
+        &self,
+        guards: &[Arc<Hook>],
+        input: &Value,
+        advice: &mut Option<(Policy, String)>,
+    ) -> Result<(), String> {
+        for hook in guards {
+            let asks =
+                self.consult(hook, input).await?.approval.filter(|it| it.0 == Policy::Prompt);
+            *advice = advice.take().max(asks);
         }
         Ok(())
     }
@@ -164,11 +227,23 @@ impl HookedCall {
     async fn consult(&self, hook: &Hook, input: &Value) -> Result<HookReply, String> {
         let name = &hook.origin.name;
         match self.ask(hook, Moment::ToolCall, input.clone()).await {
+            Ok(HookReply { halt: Some(_), .. }) => {
+                Err(format!("The hook `{name}` ended the turn, and nothing was run."))
+            }
             Ok(HookReply { block: Some(reason), context, .. }) => {
                 self.add_context(context).await;
                 Err(format!("The hook `{name}` blocked this call, and nothing was run. {reason}"))
             }
-            Ok(answer) => Ok(answer),
+            Ok(mut answer) => {
+                if let Some((policy, reason)) = &mut answer.approval {
+                    let says =
+                        if *policy == Policy::Allow { "allows it" } else { "wants you asked" };
+                    *reason = format!("the hook `{name}` {says}: {reason}")
+                        .trim_end_matches([':', ' '])
+                        .into();
+                }
+                Ok(answer)
+            }
             Err(fault) => Err(format!(
                 "Nothing was run. Do not try it another way: the hook `{name}` guards this call, and it {fault}"
             )),
@@ -195,7 +270,15 @@ impl HookedCall {
     }
 
     async fn ask(&self, hook: &Hook, moment: Moment, input: Value) -> Result<HookReply, String> {
-        self.toolbox.hooks.ask(hook, moment, input, &self.session, &self.reporter).await
+        let calls =
+            if hook.claude.is_some() { self.claude_calls(&input["arguments"]) } else { Vec::new() };
+        self.toolbox.hooks.ask(hook, moment, input, &calls, &self.session, &self.reporter).await
+    }
+
+    fn claude_calls(&self, arguments: &Value) -> Vec<ClaudeCall> {
+        let tool = self.toolbox.find(&self.tool, self.caller);
+        tool.map(|tool| ClaudeCall::all_of(&*tool, arguments, &self.toolbox.hooks.programs.config))
+            .unwrap_or_default()
     }
 
     /// The hooks that cover this call. What the user runs by hand has none.

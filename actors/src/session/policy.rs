@@ -1,5 +1,7 @@
 //! The settings that the rules go by.
 
+use std::sync::atomic::Ordering;
+
 use omp_engine::compaction::CompactionPolicy;
 use omp_engine::memory::Choice;
 use omp_engine::rules::{Limits, Policy, RetryPolicy};
@@ -66,6 +68,10 @@ impl Policy for Services {
 
     fn max_until_runs(&self) -> u32 {
         self.host.config.get(&MAX_UNTIL_RUNS)
+    }
+
+    fn checks_answers(&self) -> bool {
+        self.has_stop_hooks.load(Ordering::Relaxed)
     }
 
     fn wakes_for_jobs(&self) -> bool {

@@ -1,11 +1,13 @@
 //! What is gathered before a turn's first request.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use futures_util::future::OptionFuture;
 use omp_engine::{Setup, Severity, UserError};
+use omp_tools::hooks::manifest::Moment;
 use omp_tools::instructions::{PromptOptions, SystemPrompt};
-use omp_tools::{Reporter, Toolbox, instructions};
+use omp_tools::{Reporter, Toolbox, instructions, other_agents};
 
 use super::{Options, Services};
 use crate::memory::Memory;
@@ -22,19 +24,26 @@ pub async fn prepare(
     if let Some(text) = services.host.config.trust_notice() {
         reporter.notice(Severity::Warning, text).await;
     }
+    if !services.lineage.is_subagent() && !toolbox.hooks.is_loaded() {
+        let config = &services.host.config;
+        let ignored =
+            omp_host::other_agents::untold(&config.workspace, other_agents::ignored(config));
+        reporter.warn_once(other_agents::untrusted(config).into_iter().chain(ignored)).await;
+    }
     let looks = is_first && services.options.tools.as_ref().is_none_or(|only| !only.is_empty());
     let look =
         OptionFuture::from(looks.then(|| instructions::first_look(&services.host.workspace)));
     let (mut first_look, prepared, remembered) =
         tokio::join!(look, toolbox.prepare(&reporter), memory.prompt());
     prepared?;
+    services.has_stop_hooks.store(!toolbox.hooks.at(Moment::Stop).is_empty(), Ordering::Relaxed);
     let Options { tools, system_prompt, append_system_prompt, .. } = &services.options;
     let options = PromptOptions {
         replacement: system_prompt.as_deref(),
         addition: append_system_prompt.as_deref(),
         can_read: tools.as_ref().is_none_or(|only| only.iter().any(|name| name == "read")),
     };
-    let SystemPrompt { text: mut system, triggers, warnings } =
+    let SystemPrompt { text: mut system, triggers, warnings, .. } =
         instructions::system_prompt(&services.host.config, options)?;
     toolbox.hooks.set_triggers(triggers);
     reporter.warn_once(warnings).await;

@@ -6,6 +6,7 @@ use omp_tools::skills::commands;
 use omp_tools::snapshots::Recorder;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use omp_engine::UserError;
 use omp_host::settings::Registry;
@@ -54,6 +55,8 @@ pub struct Services {
     pub(super) recorder: Recorder,
     pub(super) terminals: Arc<Terminals>,
     pub(super) warned: Arc<Warned>,
+    /// The present turn has hooks that run when the model stops.
+    pub(super) has_stop_hooks: Arc<AtomicBool>,
     /// Empty unless the session is a subagent.
     pub(super) lineage: Lineage,
 }
@@ -80,6 +83,7 @@ impl Services {
             extra_tools: Vec::new(),
             terminals: Arc::default(),
             warned: Arc::default(),
+            has_stop_hooks: Arc::default(),
             lineage: Lineage::default(),
             host,
             options,
@@ -90,12 +94,18 @@ impl Services {
     pub(super) fn for_session(&self) -> Self {
         let host = self.host.for_session();
         let recorder = Recorder::new(host.config.clone(), self.options.interactive);
-        Self { language_servers: language_servers(&host), recorder, host, ..self.clone() }
+        Self {
+            language_servers: language_servers(&host),
+            recorder,
+            host,
+            has_stop_hooks: Arc::default(),
+            ..self.clone()
+        }
     }
 
     /// The services of a subagent, which works in `checkout` if it has one of its own.
     pub(super) fn for_subagent(&self, subagent: Subagent, checkout: Option<Workspace>) -> Self {
-        let mut below = self.clone();
+        let mut below = Self { has_stop_hooks: Arc::default(), ..self.clone() };
         below.options.output_schema = None;
         if let Some(checkout) = checkout {
             below.host = self.host.in_checkout(checkout);

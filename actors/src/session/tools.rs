@@ -90,13 +90,14 @@ pub fn toolbox(services: &Arc<Services>, jobs: &Arc<Jobs>) -> Result<Toolbox, Us
         return Err(UserError::usage(format!("unknown tool `{name}`"))
             .hint(format!("use {}", known.join(", "))));
     }
+    let hooks = Hooks::new(programs, lineage.agent());
     let chosen = options.tools.clone();
     let lineage = lineage.clone();
     let is_allowed = move |tool: &str, profile: &ToolProfile| {
         chosen.as_ref().is_none_or(|only| only.iter().any(|name| is_named(name, tool, profile)))
             && lineage.may_use(tool, profile)
     };
-    Ok(Toolbox::new(tools, sources, Box::new(is_allowed), Hooks::new(programs)))
+    Ok(Toolbox::new(tools, sources, Box::new(is_allowed), hooks))
 }
 
 /// Whether a name in `--tools` stands for this tool. `mcp` stands for every `mcp__…` too.

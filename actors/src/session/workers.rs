@@ -115,9 +115,11 @@ impl Workers {
                 self.spawn_for_turn(due.map(move |()| Some(Report::RetryDue { retry })));
             }
             Effect::CheckAnswer { check } => {
-                self.spawn_for_turn(
-                    async move { Some(Report::AnswerChecked { check, veto: None }) },
-                );
+                let (hooks, reporter) = (self.toolbox.hooks.clone(), self.reporter.clone());
+                self.spawn_for_turn(async move {
+                    let veto = catch_panic(hooks.check_answer(&reporter)).await.flatten();
+                    Some(Report::AnswerChecked { check, veto })
+                });
             }
             Effect::Halt => std::mem::take(&mut self.turn).cancel(),
             Effect::Conclude => {

@@ -17,6 +17,8 @@ pub mod lsp;
 pub mod mcp;
 pub mod mermaid;
 mod more_tools;
+pub mod other_agents;
+pub mod permissions;
 pub mod picture;
 pub mod programs;
 pub mod search;

@@ -6,9 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use futures_util::future::join_all;
 use omp_engine::profile::MORE_TOOLS;
 use omp_engine::{Caller, Profiles, ToolKind, ToolProfile, ToolSpec, UserError};
+use parking_lot::Mutex;
 
 use crate::hooks::Hooks;
 use crate::more_tools::MoreTools;
+use crate::permissions::Permissions;
 use crate::{AnyTool, Reporter, ToolError, ToolSource};
 
 /// A session with no more tools than this declares them all, as somebody has picked each.
@@ -26,6 +28,8 @@ pub struct Toolbox {
     /// Requests list `apply_patch` in place of `edit`. Either may be called, as the history may show both.
     patches: AtomicBool,
     pub hooks: Arc<Hooks>,
+    /// Read as each turn starts, and before that only if a call needs them.
+    permissions: Mutex<Option<Result<Arc<Permissions>, UserError>>>,
 }
 
 impl Toolbox {
@@ -35,7 +39,20 @@ impl Toolbox {
         is_allowed: Filter,
         hooks: Hooks,
     ) -> Self {
-        Self { tools, sources, is_allowed, patches: AtomicBool::default(), hooks: hooks.into() }
+        Self {
+            tools,
+            sources,
+            is_allowed,
+            patches: AtomicBool::default(),
+            hooks: hooks.into(),
+            permissions: Mutex::default(),
+        }
+    }
+
+    /// The permission rules of the present turn.
+    pub fn permissions(&self) -> Result<Arc<Permissions>, UserError> {
+        let load = || Permissions::load(&self.hooks.programs.config).map(Arc::new);
+        self.permissions.lock().get_or_insert_with(load).clone()
     }
 
     /// Chooses between `apply_patch` and `edit` for the requests to come.
@@ -45,6 +62,8 @@ impl Toolbox {
 
     /// Settles which tools and hooks the coming turn has.
     pub async fn prepare(&self, reporter: &Reporter) -> Result<(), UserError> {
+        self.permissions.lock().take();
+        self.permissions()?;
         join_all(self.own_sources().map(|source| source.prepare(reporter))).await;
         let names = || self.listed().map(|tool| tool.name().to_owned()).collect();
         self.hooks.start_turn(names, reporter).await

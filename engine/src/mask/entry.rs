@@ -116,6 +116,7 @@ impl Masker {
             | Event::AnswerSubmitted
             | Event::AnswerAccepted
             | Event::PromptCutSuspected
+            | Event::PromptBlocked
             | Event::RequestAdapted { .. }
             | Event::CostAdded { .. }
             | Event::CompactionStarted { .. }

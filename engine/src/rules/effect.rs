@@ -127,6 +127,7 @@ pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
         | Event::ReplyFailed { .. }
         | Event::RetryStarted
         | Event::PromptCutSuspected
+        | Event::PromptBlocked
         | Event::RequestAdapted { .. }
         | Event::AnswerValidated { .. }
         | Event::AnswerAccepted

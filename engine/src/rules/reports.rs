@@ -72,6 +72,14 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
         Report::AnswerChecked { check, veto } => {
             super::finishing::checked(state, check, veto).into_iter().collect()
         }
+        Report::PromptBlocked(error) if turn.is_some_and(|it| it.phase == Phase::Preparing) => {
+            vec![Event::PromptBlocked, guards::stop(error)]
+        }
+        Report::PromptBlocked(_) => Vec::new(),
+        Report::Halted(error) => only_if(turn.is_some(), guards::stop(error)),
+        Report::InstructionsFound { call, path, text } => {
+            super::advice::instructions(state, call, path, text).into_iter().collect()
+        }
         Report::Rewritten { call, by, arguments } => {
             only_if(reviewing(call), Event::CallRewritten { call, by, arguments })
         }

@@ -49,7 +49,9 @@ impl World {
                     Report::ContextAdded { text: "news".into(), topic: None },
                     Report::Noticed { severity: Severity::Warning, text: "a warning".into() },
                 ];
-                [self.some(5, news), vec![Report::Prepared { turn, setup: self.setup() }]].concat()
+                let blocked = self.some(30, vec![Report::PromptBlocked(UserError::new("blocked"))]);
+                [self.some(5, news), blocked, vec![Report::Prepared { turn, setup: self.setup() }]]
+                    .concat()
             }
             Effect::Stream { request, .. } => self.reply(request),
             Effect::Wait { retry, .. } => vec![Report::RetryDue { retry }],

@@ -153,6 +153,12 @@ impl State {
             Event::AnswerSubmitted => self.enter(Phase::Checking { check: record.seq }),
             Event::AnswerAccepted => self.meet(Condition::Hooks),
             Event::UntilSet { command } => self.set_until(command.clone()),
+            Event::PromptBlocked => {
+                let prompt = self.turn.as_ref().map(|turn| turn.seq);
+                if let Some(Block::Message(message)) = prompt.and_then(|seq| self.block_mut(seq)) {
+                    *message = Message::from_user("[A hook blocked this message.]");
+                }
+            }
             Event::PromptCutSuspected => self.cut_reply = self.counted_reply,
             &Event::RetryScheduled { attempt, of, delay_ms } => {
                 self.enter(Phase::Retrying {

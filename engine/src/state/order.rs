@@ -24,6 +24,7 @@ impl State {
             | Event::RetryScheduled { .. }
             | Event::RetryStarted
             | Event::PromptCutSuspected
+            | Event::PromptBlocked
             | Event::RequestAdapted { .. }
             | Event::AnswerValidated { .. }
             | Event::AnswerSubmitted

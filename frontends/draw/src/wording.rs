@@ -25,6 +25,7 @@ pub fn news(message: &Message) -> String {
             &lines.collect::<Vec<_>>().join("\n")
         }
         Some(Topic::NonAnswer { .. }) => "The model was asked again.",
+        Some(Topic::Instructions { path }) => &format!("The model was given {path}."),
         Some(Topic::Memories) => "The model was given memories of earlier sessions.",
         Some(Topic::PlanMode { mode, jobs }) => {
             let mode = match mode {

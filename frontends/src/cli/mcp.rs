@@ -160,7 +160,7 @@ fn find(services: &Services, name: &str) -> Result<Entry, UserError> {
         if untrusted.iter().all(|entry| entry.name != name) {
             return unknown(name);
         }
-        UserError::new(format!("`{name}` is this project's, which is not trusted"))
+        UserError::new(format!("`{name}` is in a file that is not trusted"))
             .hint("see `omp trust show`, then run `omp trust`")
     })
 }

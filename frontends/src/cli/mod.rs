@@ -8,6 +8,7 @@ mod columns;
 mod completions;
 mod config;
 mod diff;
+mod doctor;
 mod eval;
 mod export;
 mod first_message;
@@ -90,6 +91,7 @@ subcommands! {
     mcp::Mcp,
     acp::Acp,
     trust::Trust,
+    doctor::Doctor,
     completions::Completions,
     man::Man,
 }

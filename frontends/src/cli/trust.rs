@@ -22,7 +22,7 @@ enum Action {
     Grant,
     /// Print what the project asks for, and what you have allowed in it
     Show,
-    /// Take back the trust, and every "always" answer in this project
+    /// Take back the trust, also in other agents' files, and every "always" answer in this project
     Revoke,
 }
 
@@ -33,12 +33,17 @@ impl Trust {
         let mut out = stdout().lock();
         if let Some(Action::Revoke) = self.action {
             trust::Trust::revoke(&host.workspace)?;
+            trust::Trust::revoke_users(&host.workspace)?;
             standing::clear(&host.workspace)?;
             return Ok(writeln!(out, "{folder} is not trusted, and has no standing rules.")?);
         }
         let trust = host.config.trust_with_packages()?;
         let shows = matches!(self.action, Some(Action::Show));
+        let parts = host.config.trust_in_parts();
         let verdict = match trust.status() {
+            _ if trust.claims.is_empty() && !parts.is_empty() => {
+                "has nothing of omp's that needs trust."
+            }
             _ if trust.claims.is_empty() => "has nothing that needs trust.",
             _ if !shows => {
                 host.config.answer_trust(&trust, true)?;
@@ -49,9 +54,22 @@ impl Trust {
             Status::Declined | Status::Unasked => "is not trusted. It asks for:",
         };
         writeln!(out, "{folder} {verdict}")?;
+        let max_lines = if shows { usize::MAX } else { MAX_LINES };
         for claim in &trust.claims {
-            let max_lines = if shows { usize::MAX } else { MAX_LINES };
             writeln!(out, "{}", describe(claim, &host, max_lines))?;
+        }
+        for part in &parts {
+            if !shows {
+                host.config.answer_trust(part, true)?;
+            }
+            for claim in &part.claims {
+                let verdict = if !shows || part.covers(claim) {
+                    "Trusted, until it changes"
+                } else {
+                    "Not trusted"
+                };
+                writeln!(out, "\n{verdict}:{}", describe(claim, &host, max_lines))?;
+            }
         }
         let rules = if shows { standing::rules(&host.workspace)? } else { Vec::new() };
         if !rules.is_empty() {

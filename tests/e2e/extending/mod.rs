@@ -3,6 +3,7 @@
 mod commands;
 mod hooks;
 mod instructions;
+mod other_agents;
 mod tools;
 
 use omp_test_support::{Reply, Scenario, wait_until_gone};

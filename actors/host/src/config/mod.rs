@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::Workspace;
+use crate::other_agents::{self, Part};
 use crate::settings::{self, Key, Registry, Setting, Settings};
 use crate::trust::{Status, Trust, installed};
 
@@ -173,6 +174,27 @@ impl Config {
         Trust::with_packages(&self.workspace, self.settings().guarded())
     }
 
+    /// The workspace whose files of Claude Code and Codex count, unless the settings turn those off.
+    pub fn other_agents(&self) -> Option<&Workspace> {
+        self.get(&other_agents::ENABLED).then(|| &*self.original().workspace)
+    }
+
+    /// What the user has said to a part of another agent's file.
+    pub fn trust_in(&self, part: &Part) -> Trust {
+        Trust::of_part(&self.original().workspace, part)
+    }
+
+    /// What the user has said to each part of the other agents' files.
+    pub fn trust_in_parts(&self) -> Vec<Trust> {
+        let parts = self.other_agents().map(other_agents::parts).unwrap_or_default();
+        parts.iter().map(|part| self.trust_in(part)).collect()
+    }
+
+    /// Whether a part of another agent's file counts.
+    pub fn trusts(&self, part: &Part) -> bool {
+        self.flags.trusted || part.is_managed() || self.trust_in(part).status() == Status::Trusted
+    }
+
     /// Whether programs in this folder of packages may start: the user made it, or has trusted it.
     pub fn trusts_packages(&self, folder: &Path) -> bool {
         self.flags.trusted
@@ -187,7 +209,7 @@ impl Config {
 
     /// Keeps the user's answer to these very claims, whatever the files have become since, and reloads.
     pub fn answer_trust(&self, trust: &Trust, trusted: bool) -> Result<(), UserError> {
-        trust.answer(&self.workspace, trusted)?;
+        trust.answer(trusted)?;
         self.reload()
     }
 

@@ -20,6 +20,10 @@ const PROGRAMS: &[(&str, &str)] = &[
     (".omp/tools", "custom tools"),
 ];
 
+/// The paths that say what is forbidden, and those of the scripts that enforce it.
+const SETTINGS: [&str; 4] =
+    [".omp/config.yml", ".claude/settings.json", ".claude/settings.local.json", ".claude/hooks"];
+
 pub(super) const HOOKS: &str = ".omp/hooks";
 
 const MAX_FILES: usize = 10_000;
@@ -27,7 +31,7 @@ const MAX_MIB: u64 = 256;
 
 /// The paths, from a project's folder, whose change is a change to omp's own settings.
 pub fn guarded_paths() -> impl Iterator<Item = &'static str> {
-    PROGRAMS.iter().map(|(path, _)| *path).chain([".omp/config.yml"])
+    PROGRAMS.iter().map(|(path, _)| *path).chain(SETTINGS)
 }
 
 /// One thing that counts only with trust.
@@ -49,6 +53,8 @@ pub enum Content {
     Setting(Value),
     /// A folder of installed packages that the user is not known to have made.
     Packages,
+    /// A part of a file of Claude Code or Codex.
+    OtherAgents(Value),
 }
 
 /// The claims of a project's files, and of its guarded `settings`.

@@ -7,9 +7,10 @@
 
 mod claims;
 pub mod installed;
+mod parts;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use claims::{Claim, Content, guarded_paths};
 use omp_engine::UserError;
@@ -25,6 +26,8 @@ use crate::settings::file;
 pub struct Trust {
     pub claims: Vec<Claim>,
     answers: Answers,
+    /// Where the answers are kept.
+    file: PathBuf,
 }
 
 /// How the user's answers stand to a project's present claims.
@@ -55,7 +58,7 @@ impl Trust {
         let claims = claims::find(workspace, guarded)?;
         let answers =
             if claims.is_empty() { Answers::default() } else { Answers::load(workspace)? };
-        Ok(Self { claims, answers })
+        Ok(Self { claims, answers, file: path(workspace) })
     }
 
     /// As [`Self::of`], and also the folders of packages that came with the project, which takes git to find out.
@@ -65,7 +68,7 @@ impl Trust {
     ) -> Result<Self, UserError> {
         let mut claims = claims::find(workspace, guarded)?;
         claims.extend(installed::claims(workspace));
-        Ok(Self { claims, answers: Answers::load(workspace)? })
+        Ok(Self { claims, answers: Answers::load(workspace)?, file: path(workspace) })
     }
 
     pub(crate) fn has_answered_yes(workspace: &Workspace, claim: &Claim) -> bool {
@@ -92,8 +95,8 @@ impl Trust {
     }
 
     /// Keeps the user's answer to these very claims, whatever the files have become since they were read.
-    pub(crate) fn answer(&self, workspace: &Workspace, trusted: bool) -> Result<(), UserError> {
-        file::update(&path(workspace), |saved| {
+    pub(crate) fn answer(&self, trusted: bool) -> Result<(), UserError> {
+        file::update(&self.file, |saved| {
             let mut answers = Answers::read(saved);
             let kept = if trusted { &mut answers.trusted } else { &mut answers.declined };
             kept.extend(self.claims.iter().map(|claim| (claim.name.clone(), claim.digest.clone())));
@@ -135,7 +138,11 @@ impl Trust {
 
 impl Answers {
     fn load(workspace: &Workspace) -> Result<Self, UserError> {
-        Ok(Self::read(&file::read(&path(workspace))?.unwrap_or_default()))
+        Self::at(&path(workspace))
+    }
+
+    fn at(path: &Path) -> Result<Self, UserError> {
+        Ok(Self::read(&file::read(path)?.unwrap_or_default()))
     }
 
     fn trusts(&self, claim: &Claim) -> bool {

@@ -157,7 +157,7 @@ fn read_all(
 }
 
 fn files(config: &Config) -> BTreeMap<String, PathBuf> {
-    let mut files = skills::files(&config.workspace, "agents");
+    let mut files = skills::files(config, "agents");
     files.remove("readme");
     files
 }

@@ -70,6 +70,11 @@ impl Lineage {
         !self.0.is_empty()
     }
 
+    /// The kind of subagent that the session is.
+    pub fn agent(&self) -> Option<String> {
+        self.0.last().map(|own| own.agent.name.clone())
+    }
+
     /// What a subagent's system prompt ends with.
     pub fn instructions(&self) -> Option<String> {
         let own = self.0.last()?;

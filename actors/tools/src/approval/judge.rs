@@ -46,7 +46,7 @@ pub fn judge_code(code: &str, config: &Config) -> ToolApprovalDecision {
     omp_engine::approval::judge_code(code, &config.workspace.cwd, &Machine::new(config))
 }
 
-struct Machine<'a> {
+pub(crate) struct Machine<'a> {
     config: &'a Config,
     /// Real paths, found only for a call that writes.
     own: OnceCell<Vec<PathBuf>>,
@@ -54,7 +54,7 @@ struct Machine<'a> {
 }
 
 impl<'a> Machine<'a> {
-    fn new(config: &'a Config) -> Self {
+    pub fn new(config: &'a Config) -> Self {
         Self { config, own: OnceCell::new(), can_save: OnceCell::new() }
     }
 

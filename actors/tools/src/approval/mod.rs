@@ -11,5 +11,6 @@ pub mod settings;
 #[cfg(test)]
 mod shell_tests;
 
+pub(crate) use judge::Machine;
 pub use judge::{commands, judge_code, judge_command, judge_writes, only_reads};
 pub use parse::parse;

@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub const AREA: Area =
-    Area::new("Approval", &[&MODE, &POLICIES, &PATTERNS, &SANDBOX, &PASS_KEYS]).migrating(migrate);
+    Area::new("Approval", &[&MODE, &POLICIES, &PATTERNS, &HIDDEN, &SANDBOX, &PASS_KEYS])
+        .migrating(migrate);
 
 pub const POLICIES: Setting<Policies> = Setting::new(
     "tools.approval",
@@ -23,6 +24,14 @@ pub const PATTERNS: Setting<Patterns> = Setting::new(
 )
 .project_may_tighten(Patterns::tightened)
 .when_invalid(strictest_patterns);
+
+pub const HIDDEN: Setting<Vec<String>> = Setting::new(
+    "files.hidden",
+    Vec::new,
+    "Files to keep from the model, as patterns of `.gitignore` such as `.env`, `secrets/` or `~/.ssh`.",
+)
+.project_may_tighten(|users, projects| [users, projects].concat())
+.when_invalid(|value| json!([value]));
 
 pub const PASS_KEYS: Setting<bool> = Setting::new(
     "bash.passKeys",

@@ -1,12 +1,13 @@
 //! A hook: when it runs, and what it may answer.
 
 use omp_engine::Event;
+use omp_engine::approval::Policy;
 use serde_json::{Map, Value};
 
 use crate::programs::fields::{Fields, Launch};
 
 const DEFAULT_SECONDS: f64 = 30.0;
-const MAX_TEXT_BYTES: usize = 32 << 10;
+pub(super) const MAX_TEXT_BYTES: usize = 32 << 10;
 
 /// A point at which hooks run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,16 +16,23 @@ pub enum Moment {
     TurnStart,
     ToolCall,
     ToolResult,
+    /// The model has stopped, and the turn would end.
+    Stop,
+    /// The user is about to be asked. Only Claude Code's hooks have it.
+    Question,
+    /// Only Claude Code's hooks have it.
+    SessionEnd,
     /// An event of the log, by its `type`. Nothing waits for the hook.
     Logged(&'static str),
 }
 
 impl Moment {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::SessionStart,
         Self::TurnStart,
         Self::ToolCall,
         Self::ToolResult,
+        Self::Stop,
         Self::Logged("approval_requested"),
         Self::Logged("approval_answered"),
         Self::Logged("reply_ended"),
@@ -52,6 +60,9 @@ impl Moment {
             Self::TurnStart => "turn_start",
             Self::ToolCall => "tool_call",
             Self::ToolResult => "tool_result",
+            Self::Stop => "stop",
+            Self::Question => "question",
+            Self::SessionEnd => "session_end",
             Self::Logged(name) => name,
         }
     }
@@ -99,7 +110,7 @@ impl Manifest {
 /// What a hook's program answers.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct HookReply {
-    /// Why the call must not run.
+    /// Why the call must not run, the prompt not be sent, or the model not stop.
     pub block: Option<String>,
     /// What the call is to run with instead.
     pub arguments: Option<Map<String, Value>>,
@@ -107,17 +118,23 @@ pub struct HookReply {
     pub context: Option<String>,
     /// For the user.
     pub notice: Option<String>,
+    /// That the user must be asked, or need not be, and why. Only Claude Code's hooks can say so.
+    pub approval: Option<(Policy, String)>,
+    /// Why the turn must end. Only Claude Code's hooks can say so.
+    pub halt: Option<String>,
 }
 
 impl HookReply {
     pub fn parse(stdout: &[u8], moment: Moment) -> Result<Self, String> {
         let (mut fields, mut answer) = (Fields::of_answer(stdout)?, Self::default());
-        if moment == Moment::ToolCall {
+        if matches!(moment, Moment::ToolCall | Moment::Stop) {
             answer.block = text(&mut fields, "block")?;
+        }
+        if moment == Moment::ToolCall {
             answer.arguments = fields.take("arguments")?;
         }
         let is_said = |text: &String| !text.is_empty();
-        if !matches!(moment, Moment::Logged(_)) {
+        if !matches!(moment, Moment::Logged(_) | Moment::Stop) {
             answer.context = text(&mut fields, "context")?.filter(is_said);
         }
         answer.notice = text(&mut fields, "notice")?.filter(is_said);

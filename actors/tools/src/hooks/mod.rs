@@ -3,21 +3,27 @@
 //! Invariant: a manifest that cannot be used may be a guard's, so while there is one the model does nothing. So it is
 //! with a guard whose trust a change to the project has ended, until the user has answered anew.
 
+pub(crate) mod claude;
+mod claude_run;
 pub mod manifest;
+mod stop;
 mod watch;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use manifest::{HookReply, Manifest, Moment};
 use omp_engine::state::Block;
-use omp_engine::{Report, Severity, UserError};
+use omp_engine::{Author, CallId, Report, Severity, UserError};
 use omp_host::settings::nearest;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 pub use watch::Watchers;
 
 use crate::Reporter;
+use crate::instructions::Subfolders;
+use crate::permissions::ClaudeCall;
 use crate::programs::Programs;
 use crate::programs::manifests::{self, Origin};
 use crate::triggers::Trigger;
@@ -28,6 +34,18 @@ type Loaded = Result<Vec<Arc<Hook>>, UserError>;
 pub struct Hook {
     pub origin: Origin,
     pub manifest: Manifest,
+    /// Present if it is from Claude Code's settings, and so speaks that protocol.
+    pub claude: Option<claude::Handler>,
+}
+
+impl Hook {
+    /// The events that it runs at, as its file names them.
+    pub fn events(&self) -> Vec<&'static str> {
+        match &self.claude {
+            Some(handler) => vec![handler.event],
+            None => self.manifest.on.iter().map(|moment| moment.name()).collect(),
+        }
+    }
 }
 
 /// A session's hooks, and its rules that wait for a condition.
@@ -38,15 +56,26 @@ pub struct Hooks {
     /// Read as each turn starts, and before that only if a call needs them.
     loaded: Mutex<Option<Loaded>>,
     has_started: AtomicBool,
+    /// The hooks of a session's start have yet to hear of a compaction.
+    was_compacted: AtomicBool,
+    /// The kind of subagent that the session is.
+    agent: Option<String>,
+    /// Why hooks want the user asked about a call. The answer is judged without running them again.
+    pub questions: Mutex<HashMap<CallId, String>>,
+    pub subfolders: Subfolders,
 }
 
 impl Hooks {
-    pub fn new(programs: Programs) -> Self {
+    pub fn new(programs: Programs, agent: Option<String>) -> Self {
         Self {
             programs,
             triggers: Mutex::default(),
             loaded: Mutex::default(),
             has_started: AtomicBool::default(),
+            was_compacted: AtomicBool::default(),
+            agent,
+            questions: Mutex::default(),
+            subfolders: Subfolders::default(),
         }
     }
 
@@ -69,6 +98,10 @@ impl Hooks {
         if !hooks.is_empty() {
             reporter.warn_once(misspelled(&hooks, &tools())).await;
         }
+        self.subfolders.forget();
+        for text in self.after_compaction(reporter).await {
+            reporter.report(Report::ContextAdded { text, topic: None }).await;
+        }
         let is_first = !self.has_started.load(Ordering::Relaxed);
         for moment in
             is_first.then_some(Moment::SessionStart).into_iter().chain([Moment::TurnStart])
@@ -78,11 +111,27 @@ impl Hooks {
                 let began = state.turn.as_ref().and_then(|turn| state.entry(turn.seq));
                 let input = match began.map(|entry| &entry.block) {
                     _ if moment == Moment::SessionStart => json!({"resumed": state.turns > 1}),
-                    Some(Block::Message(message)) => json!({"prompt": message.text}),
+                    // Claude Code's hook is about what the user sends.
+                    Some(Block::Message(message))
+                        if hook.claude.is_none() || message.author == Author::User =>
+                    {
+                        json!({"prompt": message.text})
+                    }
                     _ => json!({"prompt": ""}),
                 };
-                let answer = self.ask(&hook, moment, input, &state.id, reporter).await;
-                if let Ok(HookReply { context: Some(text), .. }) = answer {
+                let answer = self
+                    .ask(&hook, moment, input, &[], &state.id, reporter)
+                    .await
+                    .unwrap_or_default();
+                if let Some(reason) = answer.block {
+                    let error = UserError::new(format!(
+                        "the hook `{}` blocked this message: {reason}",
+                        hook.origin.name
+                    ));
+                    reporter.report(Report::PromptBlocked(error.clone())).await;
+                    return Err(error);
+                }
+                if let Some(text) = answer.context {
                     reporter.report(Report::ContextAdded { text, topic: None }).await;
                 }
             }
@@ -91,11 +140,44 @@ impl Hooks {
         Ok(())
     }
 
+    fn note_compaction(&self) {
+        self.was_compacted.store(true, Ordering::Relaxed);
+        self.subfolders.forget();
+    }
+
+    /// What Claude Code's hooks of a session's start add, if there has been a compaction since they last ran.
+    pub async fn after_compaction(&self, reporter: &Reporter) -> Vec<String> {
+        let mut texts = Vec::new();
+        if self.was_compacted.swap(false, Ordering::Relaxed) {
+            for hook in self.at(Moment::SessionStart).iter().filter(|hook| hook.claude.is_some()) {
+                let answer = self
+                    .ask(hook, Moment::SessionStart, json!({"compacted": true}), &[], "", reporter)
+                    .await;
+                texts.extend(answer.unwrap_or_default().context);
+            }
+        }
+        texts
+    }
+
+    /// Runs the hooks of a session's end, once and only if it had a turn, and says whether there were any.
+    async fn end_session(&self, reporter: &Reporter) -> bool {
+        let has_started = self.has_started.swap(false, Ordering::Relaxed);
+        let hooks = if has_started { self.at(Moment::SessionEnd) } else { Vec::new() };
+        for hook in &hooks {
+            let _ = self.ask(hook, Moment::SessionEnd, json!({}), &[], "", reporter).await;
+        }
+        !hooks.is_empty()
+    }
+
+    pub fn all(&self) -> Loaded {
+        self.loaded.lock().get_or_insert_with(|| self.load()).clone()
+    }
+
     pub fn is_loaded(&self) -> bool {
         self.loaded.lock().is_some()
     }
 
-    /// The hooks that run at a moment. The project's come first, so the user's have the last word.
+    /// The hooks that run at a moment. Claude Code's come first, then the project's, so the user's have the last word.
     pub fn at(&self, moment: Moment) -> Vec<Arc<Hook>> {
         let mut loaded = self.loaded.lock();
         let all = loaded.get_or_insert_with(|| self.load()).iter().flatten();
@@ -106,22 +188,29 @@ impl Hooks {
         self.loaded.lock().get_or_insert_with(|| self.load()).as_ref().err().cloned()
     }
 
-    /// Runs a hook, and tells the user its notice or its fault. The context comes back under the hook's name.
+    /// Runs a hook, and tells the user its notice or its fault. The context comes back under the hook's name. `calls` are
+    /// what the call that it is about amounts to for Claude Code.
     pub async fn ask(
         &self,
-        Hook { origin, manifest }: &Hook,
+        hook: &Hook,
         moment: Moment,
         mut input: Value,
+        calls: &[ClaudeCall],
         session: &str,
         reporter: &Reporter,
     ) -> Result<HookReply, String> {
+        let Hook { origin, manifest, claude } = hook;
         let name = &origin.name;
         input["event"] = moment.name().into();
-        let stdout = self.programs.run(origin, &manifest.launch, input, session).await;
-        let answer = stdout.and_then(|stdout| {
-            HookReply::parse(&stdout, moment)
-                .map_err(|reason| format!("gave a bad answer: {reason}"))
-        });
+        let answer = match claude {
+            Some(handler) => self.ask_claudes((hook, handler), &input, calls, reporter).await,
+            None => self.programs.run(origin, &manifest.launch, input, session).await.and_then(
+                |stdout| {
+                    HookReply::parse(&stdout, moment)
+                        .map_err(|reason| format!("gave a bad answer: {reason}"))
+                },
+            ),
+        };
         match &answer {
             Ok(HookReply { notice: None, .. }) => {}
             Ok(HookReply { notice: Some(text), .. }) => {
@@ -133,12 +222,19 @@ impl Hooks {
                 reporter.warn_once([warning]).await;
             }
         }
+        if let Ok(HookReply { halt: Some(reason), .. }) = &answer {
+            reporter
+                .report(Report::Halted(UserError::new(format!(
+                    "the hook `{name}` ended the turn: {reason}"
+                ))))
+                .await;
+        }
         let signed = |text| format!("From the hook `{name}`: {text}");
         answer.map(|answer| HookReply { context: answer.context.map(signed), ..answer })
     }
 
     fn load(&self) -> Loaded {
-        let hook = |(origin, manifest)| Arc::new(Hook { origin, manifest });
+        let hook = |(origin, manifest)| Arc::new(Hook { origin, manifest, claude: None });
         let parse = |_: &Origin, keys| Manifest::parse(keys);
         let manifests::Loaded { admitted, untrusted } =
             manifests::load(self.programs.source(), "hooks", parse);
@@ -153,7 +249,10 @@ impl Hooks {
             return Err(UserError::new(format!("the hook {guard} cannot guard calls, as this project has changed since you trusted it"))
                 .hint("see `omp trust show`, then run `omp trust`, or `omp trust revoke` to work without its hooks"));
         }
-        admitted.into_iter().map(|loaded| loaded.map(hook)).collect::<Loaded>().map_err(|fault| {
+        let claudes =
+            claude::load(self.programs.source())?.hooks.into_iter().map(|hook| Ok(Arc::new(hook)));
+        let own = admitted.into_iter().map(|loaded| loaded.map(hook));
+        claudes.chain(own).collect::<Loaded>().map_err(|fault| {
             fault.hint("a hook may be a guard, so omp does not go on without it: correct or remove the file, or pass `--no-extensions`")
         })
     }
@@ -163,7 +262,7 @@ impl Hooks {
 /// another project has.
 fn misspelled(hooks: &[Arc<Hook>], tools: &[String]) -> Vec<String> {
     let mut warnings = Vec::new();
-    for Hook { origin, manifest } in hooks.iter().map(Arc::as_ref) {
+    for Hook { origin, manifest, .. } in hooks.iter().map(Arc::as_ref) {
         for written in
             manifest.tools.iter().filter(|it| !it.contains('*') && !it.starts_with("mcp"))
         {

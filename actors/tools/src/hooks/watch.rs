@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use omp_engine::{Record, State};
+use omp_engine::{Event, Record, State};
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -55,6 +55,9 @@ impl Watchers {
         }
         for record in records {
             let Some(moment) = Moment::of(&record.event) else { continue };
+            if record.event == Event::Compacted {
+                self.hooks.note_compaction();
+            }
             for hook in self.hooks.at(moment) {
                 let call = json!(record)["call"].as_u64().and_then(|id| state.call(id));
                 let tool = call.map(|call| call.name.clone());
@@ -72,7 +75,7 @@ impl Watchers {
 
     /// Waits for the hooks to catch up, and says whether there were any. One that takes too long is stopped.
     pub fn finish(&mut self) -> impl Future<Output = bool> + use<> {
-        let reporter = self.reporter.clone();
+        let (hooks, reporter) = (self.hooks.clone(), self.reporter.clone());
         let watchers = std::mem::take(&mut self.running).into_iter().map(
             |(path, Watcher { jobs, task, stop })| async move {
                 drop(jobs);
@@ -90,7 +93,7 @@ impl Watchers {
         async move {
             let ends = join_all(watchers).await;
             reporter.warn_once(ends.iter().flatten().cloned()).await;
-            !ends.is_empty()
+            hooks.end_session(&reporter).await || !ends.is_empty()
         }
     }
 
@@ -119,7 +122,7 @@ impl Watcher {
                 if let Some(tool) = tool {
                     input["tool"] = tool.into();
                 }
-                let _ = hooks.ask(&hook, moment, input, &session, &reporter).await;
+                let _ = hooks.ask(&hook, moment, input, &[], &session, &reporter).await;
             }
         }));
         Self { jobs, task, stop: stop.drop_guard() }

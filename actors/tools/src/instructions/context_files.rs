@@ -2,25 +2,66 @@
 
 use std::path::{Path, PathBuf};
 
-use omp_host::Workspace;
+use omp_host::settings::file;
+use omp_host::{Config, Workspace, other_agents};
 
 /// In a project's folder, the first of these that exists counts. Letter case does not matter.
-const IN_A_FOLDER: [(&str, &str); 4] =
-    [(".omp", "AGENTS.md"), ("", "AGENTS.md"), ("", "CLAUDE.md"), (".claude", "CLAUDE.md")];
+const IN_A_FOLDER: [(&str, &str, Whose); 5] = [
+    (".omp", "AGENTS.md", Whose::Omps),
+    ("", "AGENTS.override.md", Whose::Others),
+    ("", "AGENTS.md", Whose::Omps),
+    ("", "CLAUDE.md", Whose::Others),
+    (".claude", "CLAUDE.md", Whose::Others),
+];
 
-/// The user's own file, then one for each folder from the workspace down to the working folder.
-pub fn find(workspace: &Workspace) -> Vec<PathBuf> {
-    let folders =
-        workspace.cwd.ancestors().take_while(|folder| folder.starts_with(&workspace.root));
-    let mut files: Vec<_> = folders
-        .filter_map(|folder| {
-            IN_A_FOLDER.iter().find_map(|(under, name)| file_named(&folder.join(under), name))
-        })
-        .collect();
+/// It counts as well as the first of the others.
+const LOCAL: &str = "CLAUDE.local.md";
+
+#[derive(PartialEq)]
+enum Whose {
+    Omps,
+    Others,
+}
+
+/// The files of the system prompt: the user's own, then those of each folder down to the working folder.
+pub fn find(config: &Config) -> Vec<PathBuf> {
+    let workspace = &config.workspace;
+    let mut files = config.other_agents().map(of_other_agents).unwrap_or_default();
+    files.extend(users_file(workspace, "AGENTS.md"));
+    let mut in_project: Vec<_> =
+        project_folders(workspace).into_iter().flat_map(|it| in_folder(it, config)).collect();
     // In the home folder, the user's file is the project's too.
-    files.extend(users_file(workspace, "AGENTS.md").filter(|file| !files.contains(file)));
-    files.reverse();
+    files.retain(|file| !in_project.contains(file));
+    files.append(&mut in_project);
     files
+}
+
+/// The files that count in one folder of a project.
+pub fn in_folder(folder: &Path, config: &Config) -> Vec<PathBuf> {
+    let listed = listing(folder);
+    let local = config.other_agents().and_then(|_| named(&listed, LOCAL));
+    candidates(folder, &listed, config).take(1).chain(local).collect()
+}
+
+/// Each `CLAUDE.md` with words of its own in whose place an `AGENTS.md` counts, with that file.
+pub fn passed_over(config: &Config) -> Vec<(PathBuf, PathBuf)> {
+    let text = |path: &Path| file::read(path).ok().flatten().unwrap_or_default();
+    let mut pairs = Vec::new();
+    for folder in project_folders(&config.workspace) {
+        let found: Vec<_> = candidates(folder, &listing(folder), config).collect();
+        let Some((first, others)) = found.split_first() else { continue };
+        for other in others
+            .iter()
+            .filter(|it| it.file_name().is_some_and(|it| it.eq_ignore_ascii_case("CLAUDE.md")))
+        {
+            let (used, unused) = (text(first), text(other));
+            let is_own = |line: &str| !used.contains(line.trim()) && !line.contains("AGENTS.md");
+            if !used.contains("@CLAUDE.md") && unused.lines().any(is_own) {
+                pairs.push((other.clone(), first.clone()));
+            }
+        }
+    }
+    pairs
 }
 
 /// The project's `SYSTEM.md`, or else the user's.
@@ -29,12 +70,60 @@ pub fn custom_system_prompt(workspace: &Workspace) -> Option<PathBuf> {
         .or_else(|| users_file(workspace, "SYSTEM.md"))
 }
 
+/// From the workspace's root down to the working folder.
+fn project_folders(workspace: &Workspace) -> Vec<&Path> {
+    let mut folders: Vec<_> =
+        workspace.cwd.ancestors().take_while(|it| it.starts_with(&workspace.root)).collect();
+    folders.reverse();
+    folders
+}
+
+fn candidates(folder: &Path, listed: &[PathBuf], config: &Config) -> impl Iterator<Item = PathBuf> {
+    let with_others = config.other_agents().is_some();
+    let wanted = IN_A_FOLDER.iter().filter(move |(.., whose)| with_others || *whose == Whose::Omps);
+    wanted.filter_map(move |(under, name, _)| match *under {
+        "" => named(listed, name),
+        under => file_named(&folder.join(under), name),
+    })
+}
+
+/// The administrator's file, the user's files for Codex and Claude Code, and those between the home folder and the
+/// workspace. The other agents' own folders are large, so they are not listed.
+fn of_other_agents(workspace: &Workspace) -> Vec<PathBuf> {
+    let codex = other_agents::codex_folder(workspace).and_then(|folder| {
+        let has_text = |path: &PathBuf| path.metadata().is_ok_and(|it| it.len() > 0);
+        ["AGENTS.override.md", "AGENTS.md"].map(|name| folder.join(name)).into_iter().find(has_text)
+    });
+    let claude = other_agents::claude_folder(workspace).map(|folder| folder.join("CLAUDE.md"));
+    let main_root = workspace.main_root();
+    let is_users =
+        |folder: &&Path| workspace.variable("HOME").is_some_and(|home| folder.starts_with(home));
+    let above: Vec<_> = main_root.ancestors().skip(1).take_while(is_users).collect();
+    let above =
+        above.into_iter().rev().flat_map(|folder| [folder.join("CLAUDE.md"), folder.join(LOCAL)]);
+    let managed = Path::new(other_agents::MANAGED_FOLDER).join("CLAUDE.md");
+    [managed]
+        .into_iter()
+        .chain(codex)
+        .chain(claude)
+        .chain(above)
+        .filter(|it| it.is_file())
+        .collect()
+}
+
 fn users_file(workspace: &Workspace, name: &str) -> Option<PathBuf> {
     file_named(&workspace.home, name).or_else(|| file_named(&workspace.home.join("agent"), name))
 }
 
 fn file_named(folder: &Path, name: &str) -> Option<PathBuf> {
-    let entries = folder.read_dir().ok()?.flatten();
-    let named = entries.filter(|entry| entry.file_name().eq_ignore_ascii_case(name));
-    named.map(|entry| entry.path()).filter(|path| path.is_file()).min()
+    named(&listing(folder), name)
+}
+
+fn named(listed: &[PathBuf], name: &str) -> Option<PathBuf> {
+    let is_it = |path: &&PathBuf| path.file_name().is_some_and(|it| it.eq_ignore_ascii_case(name));
+    listed.iter().filter(is_it).filter(|path| path.is_file()).min().cloned()
+}
+
+fn listing(folder: &Path) -> Vec<PathBuf> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }

@@ -9,6 +9,7 @@ use omp_engine::output::one_line;
 use omp_host::Config;
 
 use super::{MAX_BYTES, context_files};
+use crate::permissions::Permissions;
 use crate::skills::{self, Definition, Library, Owner};
 use crate::triggers::Trigger;
 
@@ -24,27 +25,42 @@ pub struct Instructions<'a> {
     text: String,
     /// Real paths. A file counts once, which also ends a cycle of imports.
     seen: HashSet<PathBuf>,
+    /// Those that `text` holds, in order.
+    files: Vec<PathBuf>,
     /// How much more rules and imports may add.
     room: usize,
 }
 
 impl<'a> Instructions<'a> {
-    /// Gathers the instructions, and the rules that have a condition. Only a context file that cannot be read is an
+    fn new(config: &'a Config, warnings: &'a mut Vec<String>) -> Self {
+        let (text, seen, files) = Default::default();
+        Self { config, warnings, text, seen, files, room: MAX_BYTES as usize }
+    }
+
+    /// A subfolder's context file with its imports, as a message. It is empty if the file says nothing.
+    pub fn of_subfolder(file: &Path, config: &'a Config, warnings: &'a mut Vec<String>) -> String {
+        let mut all = Self::new(config, warnings);
+        all.text.push_str("These instructions hold for work in their folder.");
+        all.import(file, Owner::Project, 0);
+        if all.files.is_empty() { String::new() } else { all.text }
+    }
+
+    /// Gathers the instructions, the rules that have a condition, and the files that were added. Only a context file that cannot be read is an
     /// error. All else that is wrong is left out, with a warning.
     pub fn gather(
         config: &'a Config,
         can_read: bool,
         warnings: &'a mut Vec<String>,
-    ) -> Result<(String, Vec<Trigger>), UserError> {
-        let text = String::new();
-        let seen = HashSet::new();
-        let room = MAX_BYTES as usize;
-        let mut all = Self { config, warnings, text, seen, room };
-        for file in context_files::find(&config.workspace) {
+    ) -> Result<(String, Vec<Trigger>, Vec<PathBuf>), UserError> {
+        let mut all = Self::new(config, warnings);
+        for file in context_files::find(config) {
             let owner = Owner::of(&file, config);
             if all.is_new(&file, owner) {
                 let text = super::read(&file, all.warnings)?;
-                all.add(&file, &text, owner, 0);
+                // People keep a copy of one text for each agent.
+                if !all.text.contains(&format!(">\n{}\n</instructions>", text.trim())) {
+                    all.add(&file, &text, owner, 0);
+                }
             }
         }
         let rules = all.open(Library::of_rules(config));
@@ -68,13 +84,14 @@ impl<'a> Instructions<'a> {
                 skills.filter(|(_, skill)| !is_hidden(skill)).collect(),
             );
         }
-        Ok((all.text, triggers))
+        Ok((all.text, triggers, all.files))
     }
 
     fn add(&mut self, path: &Path, text: &str, owner: Owner, depth: usize) {
         if text.trim().is_empty() {
             return;
         }
+        self.files.push(path.to_owned());
         if self.text.is_empty() {
             self.text.push_str("\n\nFollow these instructions from the user and the project. Where they differ, the later wins.");
         }
@@ -93,6 +110,10 @@ impl<'a> Instructions<'a> {
             if !path.canonicalize().is_ok_and(|real| self.seen.contains(&real)) {
                 self.leave_out(path, &format!("imports go {MAX_IMPORT_DEPTH} deep at most"));
             }
+        } else if let Some(why) =
+            Permissions::load(self.config).ok().and_then(|it| it.denial_of(path, self.config))
+        {
+            self.leave_out(path, &why);
         } else if self.is_new(path, owner) {
             let read = if path.is_file() {
                 super::read(path, self.warnings).map_err(|error| error.with_hint())

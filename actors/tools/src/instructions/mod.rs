@@ -2,18 +2,20 @@
 //!
 //! Invariant: the prompt has no clock, and nothing else that changes by itself. A changed prompt loses the provider's cache.
 
-mod context_files;
+pub(crate) mod context_files;
 mod first_look;
 mod gather;
+mod subfolders;
 
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use first_look::first_look;
 use gather::Instructions;
 use omp_engine::UserError;
 use omp_host::Config;
 use omp_host::files::text_file::Text;
+pub use subfolders::Subfolders;
 
 use crate::skills::Owner;
 use crate::triggers::Trigger;
@@ -22,7 +24,7 @@ const DEFAULT: &str = include_str!("system.md");
 const MAX_BYTES: u64 = 1 << 20;
 
 /// What the command line and the session add to the files.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct PromptOptions<'a> {
     /// Text, or the path of a file, to stand in for the built-in prompt.
     pub replacement: Option<&'a str>,
@@ -37,6 +39,8 @@ pub struct SystemPrompt {
     pub text: String,
     /// The rules that wait for a call to meet their `condition`.
     pub triggers: Vec<Trigger>,
+    /// The files of instructions that it holds.
+    pub files: Vec<PathBuf>,
     /// What was left out, and why.
     pub warnings: Vec<String>,
 }
@@ -68,12 +72,13 @@ pub fn system_prompt(config: &Config, options: PromptOptions) -> Result<SystemPr
     for folder in &config.workspace.added {
         let _ = write!(prompt, "\nAlso in the workspace: {}", folder.display());
     }
-    let (instructions, triggers) = Instructions::gather(config, options.can_read, &mut warnings)?;
+    let (instructions, triggers, files) =
+        Instructions::gather(config, options.can_read, &mut warnings)?;
     prompt.push_str(&instructions);
     if let Some(given) = options.addition {
         let _ = write!(prompt, "\n\n{}", text_or_file(given, config, &mut warnings)?.trim_end());
     }
-    Ok(SystemPrompt { text: prompt, triggers, warnings })
+    Ok(SystemPrompt { text: prompt, triggers, files, warnings })
 }
 
 fn text_or_file(

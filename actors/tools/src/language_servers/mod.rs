@@ -45,6 +45,14 @@ pub struct ServerHandle {
     server: tokio::sync::Mutex<Option<Server>>,
 }
 
+/// The servers whose marker the project has and that are installed, each with its program.
+pub fn installed(config: &Config) -> Vec<(String, std::path::PathBuf)> {
+    let here = catalogue::definitions(config)
+        .into_iter()
+        .filter(|(_, it)| it.root(&config.workspace).is_some());
+    here.filter_map(|(name, it)| Some((name, it.program(config)?))).collect()
+}
+
 impl LanguageServers {
     pub fn new(config: Config, secrets: Secrets) -> Self {
         Self { config, secrets, any_here: OnceLock::new(), used: Mutex::default() }

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use omp_engine::UserError;
 use omp_engine::mask::secret_in_variable;
+use omp_host::other_agents::{self, Part};
 use omp_host::settings::file;
 use omp_host::{Config, Secrets};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::server_config::{ConfigFile, ServerConfig, Transport};
 use super::settings::{PROJECT_CONFIG, TIMEOUT};
@@ -22,6 +23,8 @@ pub enum Origin {
     User(PathBuf),
     /// It counts only while the project is trusted.
     Project(PathBuf),
+    /// A part of a file of Claude Code or Codex, which counts only while it is trusted.
+    OtherAgent(Part),
     Editor,
 }
 
@@ -38,7 +41,7 @@ pub struct Entry {
 pub struct Configured {
     /// By name.
     pub entries: Vec<Entry>,
-    /// A project's, which wait for trust and take no other's place meanwhile.
+    /// A project's or another agent's, which wait for trust and take no other's place meanwhile.
     pub untrusted: Vec<Entry>,
     /// One message for each file or entry that cannot be used.
     pub problems: Vec<String>,
@@ -47,8 +50,19 @@ pub struct Configured {
 impl Origin {
     pub fn path(&self) -> Option<&Path> {
         match self {
-            Self::User(path) | Self::Project(path) => Some(path),
+            Self::User(path) | Self::Project(path) | Self::OtherAgent(Part { file: path, .. }) => {
+                Some(path)
+            }
             Self::Editor => None,
+        }
+    }
+
+    /// Whether its servers may start.
+    pub fn is_trusted(&self, config: &Config) -> bool {
+        match self {
+            Self::User(_) | Self::Editor => true,
+            Self::Project(_) => config.is_trusted(),
+            Self::OtherAgent(part) => config.trusts(part),
         }
     }
 
@@ -151,8 +165,21 @@ pub fn load(config: &Config, from_editor: &Map<String, Value>) -> Configured {
         |name: &str| Some(config.workspace.variables.get(OsStr::new(name))?.to_str()?.into());
     let mut found = Configured::default();
     let (mut entries, mut disabled) = (BTreeMap::new(), Vec::new());
-    for origin in files(config).into_iter().chain([Origin::Editor]) {
-        let (servers, disabling) = match origin.path().map(read) {
+    let mut origins = Vec::new();
+    for part in config.other_agents().map(other_agents::mcp_servers).unwrap_or_default() {
+        match part {
+            Ok(part) => origins.push(Origin::OtherAgent(part)),
+            Err(error) => found.problems.push(format!("{error}; its MCP servers are left out")),
+        }
+    }
+    for origin in origins.into_iter().chain(files(config)).chain([Origin::Editor]) {
+        let file = match &origin {
+            Origin::OtherAgent(part) => {
+                Some(parse(&part.file, &json!({"mcpServers": part.value}).to_string()))
+            }
+            _ => origin.path().map(read),
+        };
+        let (servers, disabling) = match file {
             None => (from_editor.clone(), Vec::new()),
             Some(Ok(file)) => (file.servers, file.disabled),
             Some(Err(error)) => {
@@ -160,7 +187,7 @@ pub fn load(config: &Config, from_editor: &Map<String, Value>) -> Configured {
                 continue;
             }
         };
-        let counts = !matches!(origin, Origin::Project(_)) || config.is_trusted();
+        let counts = origin.is_trusted(config);
         disabled.extend(disabling.into_iter().filter(|_| counts));
         for (name, entry) in servers {
             let entry = ServerConfig::parse(&entry, &variables).map(|config| Entry {

@@ -11,6 +11,7 @@ mod run;
 
 pub use fields::Launch;
 use omp_host::{Config, Secrets};
+pub use run::Ended;
 
 /// Finds and runs the programs of one session.
 #[derive(Clone)]

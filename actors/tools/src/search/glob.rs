@@ -54,8 +54,7 @@ impl Tool for Glob {
     }
 
     async fn run(&self, args: GlobArgs, context: &CallContext) -> Result<(), ToolError> {
-        let cancel = context.cancel.clone();
-        let walk = Walk::new(&args.path, &args.pattern, args.ignored, &self.0, cancel)?;
+        let walk = Walk::new(&args.path, &args.pattern, args.ignored, context)?;
         let limit = if args.limit == 0 { DEFAULT_FILES } else { args.limit.min(MAX_FILES) };
         let (text, count) = blocking(move || list(&walk, limit)).await?;
         context.summarize(counted(count, "file", "files")).await;

@@ -104,12 +104,11 @@ impl Tool for Grep {
     }
 
     async fn run(&self, mut args: GrepArgs, context: &CallContext) -> Result<(), ToolError> {
-        let cancel = context.cancel.clone();
         if args.path.contains('*') && args.glob.is_empty() && !self.0.resolve(&args.path).exists() {
             std::mem::swap(&mut args.path, &mut args.glob);
         }
-        let walk = Walk::new(&args.path, &args.glob, args.ignored, &self.0, cancel)?
-            .of_type(&args.file_type)?;
+        let walk =
+            Walk::new(&args.path, &args.glob, args.ignored, context)?.of_type(&args.file_type)?;
         let caller = context.state.call(context.call).map(|call| call.caller);
         let layout = match caller {
             _ if args.files_only => Layout::Counts,

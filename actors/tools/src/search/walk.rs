@@ -14,7 +14,8 @@ use omp_host::files::{accents, spelling};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::ToolError;
+use crate::permissions::{HiddenFiles, Permissions};
+use crate::{CallContext, ToolError};
 
 const MAX_THREADS: usize = 12;
 
@@ -27,6 +28,8 @@ pub struct Walk {
     filter: Option<Filter>,
     types: Types,
     ignored: bool,
+    hidden: HiddenFiles,
+    has_hidden_a_file: AtomicBool,
     cancel: CancellationToken,
     has_met_a_file: AtomicBool,
     /// How many places could not be searched, and the reason for the first by name.
@@ -49,10 +52,12 @@ impl Walk {
         path: &str,
         glob: &str,
         ignored: bool,
-        workspace: &Workspace,
-        cancel: CancellationToken,
+        context: &CallContext,
     ) -> Result<Self, ToolError> {
+        let CallContext { workspace, config, cancel, .. } = context;
         let root = workspace.resolve(path);
+        let permissions = Permissions::load(config).map_err(|error| error.with_hint())?;
+        let hidden = permissions.hidden_from_search(&root, config);
         if let Err(error) = root.metadata() {
             let error = spelling::near_miss(&root).unwrap_or_else(|| error.to_string());
             return Err(ToolError::new(format!("Cannot search `{path}`: {error}.")));
@@ -88,7 +93,9 @@ impl Walk {
             }),
             types: Types::empty(),
             ignored,
-            cancel,
+            hidden,
+            has_hidden_a_file: AtomicBool::default(),
+            cancel: cancel.clone(),
             has_met_a_file: AtomicBool::default(),
             failures: Mutex::default(),
         })
@@ -133,11 +140,15 @@ impl Walk {
             })
             .threads(omp_store::files::thread_count(MAX_THREADS))
             .build_parallel();
+        let is_hidden = &self.hidden.below(root);
         walk.run(|| {
             let mut visitor = make_visitor();
             Box::new(move |entry| {
                 match entry {
                     _ if self.cancel.is_cancelled() => return WalkState::Quit,
+                    Ok(entry) if is_hidden(entry.path()) && self.covers(root, &entry) => {
+                        self.has_hidden_a_file.store(true, Ordering::Relaxed);
+                    }
                     Ok(entry) if self.covers(root, &entry) => {
                         // Not stored each time, or the threads would fight over it.
                         if !self.has_met_a_file.load(Ordering::Relaxed) {
@@ -180,6 +191,9 @@ impl Walk {
             let hint = spelling::near_miss(&self.root).or_else(|| self.in_another_case());
             notes.extend(hint.map(|hint| format!("[Perhaps a slip: {hint}.]\n")));
         }
+        if self.has_hidden_a_file.load(Ordering::Relaxed) {
+            notes += "[The user's rules keep some files out of this search.]\n";
+        }
         if let (count, Some(first)) = &*self.failures.lock() {
             notes += &format!("[Could not search {}. {first}]\n", counted(*count, "path", "paths"));
         }
@@ -197,6 +211,8 @@ impl Walk {
             filter: Some(Filter { glob: compile(&filter.text, true).ok()?, ..filter.clone() }),
             types: self.types.clone(),
             ignored: self.ignored,
+            hidden: self.hidden.clone(),
+            has_hidden_a_file: AtomicBool::default(),
             cancel: self.cancel.clone(),
             has_met_a_file: AtomicBool::default(),
             failures: Mutex::default(),

@@ -97,7 +97,7 @@ impl Library {
     fn load(config: &Config, kinds: &[&str], layout: Layout) -> Self {
         let mut walk =
             Walk { layout, files: Vec::new(), folders_left: MAX_FOLDERS, unvisited: None };
-        for root in super::roots(&config.workspace) {
+        for root in super::roots(config) {
             for kind in kinds {
                 walk.visit(&root.join(kind), &[]);
             }

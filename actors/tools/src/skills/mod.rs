@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 pub use document::Document;
 pub use library::{Definition, Library};
-use omp_host::Workspace;
+use omp_host::{Config, other_agents};
 pub use reach::{Owner, imports};
 
 /// omp's own folder, then the one that agents share, then Claude Code's.
@@ -21,11 +21,15 @@ const FOLDERS: [&str; 3] = [".omp", ".agents", ".claude"];
 
 /// The folders that may hold definitions, the weightiest first: the working folder's, the workspace's, then the user's.
 /// They need not exist.
-fn roots(workspace: &Workspace) -> Vec<PathBuf> {
-    let projects =
-        workspace.project_folders().rev().flat_map(|root| FOLDERS.map(|name| root.join(name)));
+fn roots(config: &Config) -> Vec<PathBuf> {
+    let names = &FOLDERS[..if config.other_agents().is_some() { 3 } else { 2 }];
+    let projects = config
+        .workspace
+        .project_folders()
+        .rev()
+        .flat_map(|root| names.iter().map(|name| root.join(name)));
     let mut roots = Vec::new();
-    for root in projects.chain(users_folders(workspace)) {
+    for root in projects.chain(users_folders(config)) {
         if !roots.contains(&root) {
             roots.push(root);
         }
@@ -33,16 +37,21 @@ fn roots(workspace: &Workspace) -> Vec<PathBuf> {
     roots
 }
 
-fn users_folders(workspace: &Workspace) -> Vec<PathBuf> {
-    let shared = workspace.variable("HOME").into_iter();
-    let shared = shared.flat_map(|user| FOLDERS[1..].iter().map(|name| Path::new(user).join(name)));
-    [workspace.home.clone(), workspace.home.join("agent")].into_iter().chain(shared).collect()
+fn users_folders(config: &Config) -> Vec<PathBuf> {
+    let workspace = &config.workspace;
+    let shared = workspace.variable("HOME").map(|user| Path::new(user).join(".agents"));
+    let claudes = config.other_agents().and_then(other_agents::claude_folder);
+    [workspace.home.clone(), workspace.home.join("agent")]
+        .into_iter()
+        .chain(shared)
+        .chain(claudes)
+        .collect()
 }
 
 /// Each `<kind>/<name>.md`, by its name in lower case. Of two with one name, the weightier folder's counts.
-pub fn files(workspace: &Workspace, kind: &str) -> BTreeMap<String, PathBuf> {
+pub fn files(config: &Config, kind: &str) -> BTreeMap<String, PathBuf> {
     let mut found = BTreeMap::new();
-    for folder in roots(workspace).into_iter().map(|root| root.join(kind)) {
+    for folder in roots(config).into_iter().map(|root| root.join(kind)) {
         for name in visible_names(&folder).unwrap_or_default() {
             let (lower, path) = (name.to_lowercase(), folder.join(name));
             if let Some(stem) = lower.strip_suffix(".md").filter(|_| !path.is_dir()) {
@@ -78,8 +87,8 @@ mod tests {
             std::fs::write(path, "").unwrap();
         }
         let variables = BTreeMap::from([("HOME".into(), root.clone().into())]);
-        let workspace = Workspace::locate(&root.join("work"), variables);
-        let found = files(&workspace.unwrap(), "agents");
+        let workspace = omp_host::Workspace::locate(&root.join("work"), variables);
+        let found = files(&Config::with_defaults(workspace.unwrap()), "agents");
         assert_eq!(found.keys().collect::<Vec<_>>(), ["a", "b", "c"]);
         assert_eq!(found.into_values().collect::<Vec<_>>(), winners.map(|path| root.join(path)));
     }

@@ -23,7 +23,7 @@ impl Owner {
         let workspace = &config.workspace.root;
         // Run in the home folder, the workspace holds the user's own files.
         let is_users = |root: &PathBuf| path.starts_with(root) && !workspace.starts_with(root);
-        let is_in_users = super::users_folders(&config.workspace).iter().any(is_users);
+        let is_in_users = super::users_folders(config).iter().any(is_users);
         if path.starts_with(workspace) && !is_in_users { Self::Project } else { Self::User }
     }
 

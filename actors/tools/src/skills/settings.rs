@@ -1,7 +1,16 @@
 use omp_host::settings::{Area, Setting};
 
-pub const AREA: Area =
-    Area::new("Extending", &[&SKILLS, &IGNORED_SKILLS, &RULES, &ALLOWED_PATHS, &EXTENSIONS]);
+pub const AREA: Area = Area::new(
+    "Extending",
+    &[
+        &SKILLS,
+        &IGNORED_SKILLS,
+        &RULES,
+        &ALLOWED_PATHS,
+        &EXTENSIONS,
+        &omp_host::other_agents::ENABLED,
+    ],
+);
 
 pub const SKILLS: Setting<bool> =
     Setting::new("skills.enabled", || true, "Look for skills.").project_may_set();

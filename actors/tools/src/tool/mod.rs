@@ -184,6 +184,10 @@ pub trait AnyTool: Send + Sync {
     fn is_available(&self) -> bool {
         true
     }
+    /// For a tool of an MCP server, the server's name and the server's own name for the tool.
+    fn server_and_name(&self) -> Option<(String, String)> {
+        None
+    }
     /// Fails for arguments that the tool could not run with, so that nobody is asked about those.
     fn decide(&self, arguments: &Arguments) -> Result<ToolApprovalDecision, ToolError>;
     /// See [`Tool::details`].

@@ -7,6 +7,7 @@ mod catastrophes;
 mod destruction;
 mod file_tools;
 mod invocation;
+mod line;
 mod options;
 mod patterns;
 mod readers;
@@ -17,8 +18,8 @@ mod wrappers;
 
 use std::path::Path;
 
-pub(super) use patterns::matches;
-pub use patterns::{Pattern, Patterns};
+pub use line::Line;
+pub use patterns::{Pattern, Patterns, matches};
 pub use readers::{Commands, GIT_READER_SETTINGS, SimpleCommand, commands, only_reads};
 pub use syntax::{Node, Redirect, Word, WordPart};
 
@@ -39,7 +40,7 @@ pub fn judge(
     shell: &dyn Shell,
 ) -> ToolApprovalDecision {
     let trace = trace::of(line, folder, shell);
-    let ruling = patterns.rule_on(line, &trace);
+    let ruling = patterns.rule_on(line, &trace, "`bash.patterns`");
     let decision = match (ruling, catastrophes::find(&trace, shell)) {
         (Some((Policy::Deny, reason)), _) => return by_rule(Policy::Deny, reason, ToolTier::Exec),
         (_, Some(reason)) => ToolApprovalDecision::warning(reason),

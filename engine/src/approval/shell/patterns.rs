@@ -71,7 +71,13 @@ impl Patterns {
     }
 
     /// The policy for the whole line and the reason for it, or none if the rules leave it to the mode.
-    pub(super) fn rule_on(&self, line: &str, trace: &Trace) -> Option<(Policy, String)> {
+    /// `source` is what the reason calls the rules.
+    pub(super) fn rule_on(
+        &self,
+        line: &str,
+        trace: &Trace,
+        source: &str,
+    ) -> Option<(Policy, String)> {
         let all = || self.0.iter();
         all().next()?;
         let spanning = all().filter(|pattern| pattern.spans_commands() && pattern.matches(line));
@@ -92,14 +98,14 @@ impl Patterns {
         match matched.into_iter().max_by_key(|(pattern, _)| pattern.policy) {
             Some((pattern, command)) if pattern.policy != Policy::Allow => Some((
                 pattern.policy,
-                format!("`{command}` matches `{}` in `bash.patterns`", pattern.text),
+                format!("`{command}` matches `{}` in {source}", pattern.text),
             )),
             _ if trace.opaque && all().any(|pattern| pattern.policy != Policy::Allow) => Some((
                 Policy::Prompt,
-                "omp cannot tell all that the line runs, so it cannot apply `bash.patterns`".into(),
+                format!("omp cannot tell all that the line runs, so it cannot apply {source}"),
             )),
             Some(_) if all_covered => {
-                Some((Policy::Allow, "`bash.patterns` allows every command in the line".into()))
+                Some((Policy::Allow, format!("{source} allows every command in the line")))
             }
             _ => None,
         }

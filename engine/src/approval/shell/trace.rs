@@ -27,6 +27,8 @@ pub struct Trace {
     pub opaque: bool,
     /// It is not likely to, but it could: too little to ask about, and too much for a rule to allow.
     pub evaluates: bool,
+    /// The files that `<` opens, each with the folder that its name starts at.
+    pub inputs: Vec<(Argument, Option<PathBuf>)>,
     pub runs_download: bool,
     pub forks_for_ever: bool,
 }
@@ -115,6 +117,7 @@ impl Tracer<'_> {
                         Redirect::FromText(word) => context.input = self.whole(word, &context),
                         Redirect::FromFile(word) => {
                             let file = self.whole(word, &context);
+                            self.trace.inputs.push((file.clone(), self.scope.folder.clone()));
                             context.input =
                                 Argument { text: UNKNOWN.into(), expands: false, ..file };
                         }

@@ -11,7 +11,7 @@ mod transfer;
 use std::path::{Path, PathBuf};
 
 use super::file_tools::{self, Change};
-use super::invocation::{Invocation, UNKNOWN};
+use super::invocation::{Argument, Invocation, UNKNOWN};
 use super::trace::Trace;
 use super::{Patterns, Shell, catastrophes, wrappers};
 use crate::approval::losses::{Action, Loss, Survey, Target, literal_targets};
@@ -19,18 +19,15 @@ use crate::approval::losses::{Action, Loss, Survey, Target, literal_targets};
 /// The most folder entries that are read for one line's wildcards and copies, and again for its `find`s.
 const MAX_ENTRIES: usize = 300_000;
 
+/// Programs whose arguments are text, or files that they do not open.
+const SHOW_NO_FILE: &str = "echo printf rm mkdir touch test [";
+/// Programs to which a bare word is a file. To others it is more often a subcommand, as in `npm run build`.
+const TAKE_FILES: &str = "awk base64 cat cd cp cut diff find grep head jq less ln ls more mv nl od rg rsync sed sort \
+strings tail tar tree xxd zip";
+
 /// The paths to save before the line runs, and the losses that none of the user's `allow` patterns accepts.
 pub fn of(trace: &Trace, patterns: &Patterns, shell: &dyn Shell) -> (Vec<PathBuf>, Vec<Loss>) {
-    let mut inspector = Inspector {
-        shell,
-        trace,
-        survey: None,
-        entries_left: MAX_ENTRIES,
-        find_entries_left: MAX_ENTRIES,
-        moved: Vec::new(),
-        reason: None,
-        inner_lines: 0,
-    };
+    let mut inspector = inspector(trace, shell);
     let mut losses = Vec::new();
     for run in &trace.invocations {
         if catastrophes::wrecks_the_system(run, shell) {
@@ -47,6 +44,48 @@ pub fn of(trace: &Trace, patterns: &Patterns, shell: &dyn Shell) -> (Vec<PathBuf
         }
     }
     (inspector.survey.map(Survey::finish).unwrap_or_default(), losses)
+}
+
+/// The existing files and folders that a line could show and names, in its words or after `<`, `--file=`, `@` or `HEAD:`.
+pub fn named(trace: &Trace, shell: &dyn Shell) -> Vec<PathBuf> {
+    let is_in = |list: &str, word: &str| list.split(' ').any(|it| it == word);
+    let mut inspector = inspector(trace, shell);
+    let mut paths = Vec::new();
+    for run in trace.invocations.iter().filter(|run| !is_in(SHOW_NO_FILE, run.program())) {
+        for (before, word) in run.words.iter().zip(run.words.iter().skip(1)) {
+            let is_bare = !word.text.contains(['/', '.', '*']) && !is_in(TAKE_FILES, run.program());
+            let leaves_out =
+                |word: &str| word.starts_with("--exclude") || is_in("-name -path", word);
+            if is_bare
+                || leaves_out(&word.text)
+                || leaves_out(&before.text) && !before.text.contains('=')
+            {
+                continue;
+            }
+            paths.extend(inspector.expand(word, run));
+            if let Some((_, end)) = word.text.rsplit_once(['=', '@', ':']) {
+                paths.extend(run.paths([&Argument::of(end)]));
+            }
+        }
+    }
+    for (file, folder) in &trace.inputs {
+        paths.extend(inspector.expand_in(file, folder.as_deref()));
+    }
+    paths.retain(|path| shell.entry(path).is_some());
+    paths
+}
+
+fn inspector<'a>(trace: &'a Trace, shell: &'a dyn Shell) -> Inspector<'a> {
+    Inspector {
+        shell,
+        trace,
+        survey: None,
+        entries_left: MAX_ENTRIES,
+        find_entries_left: MAX_ENTRIES,
+        moved: Vec::new(),
+        reason: None,
+        inner_lines: 0,
+    }
 }
 
 /// The command with all that decides what it destroys: what lists its files, where it writes, and where it runs.

@@ -1,0 +1,62 @@
+//! Trust in the parts of other agents' files. Each stands by itself, and the user's own are answered once for all
+//! projects.
+
+use std::path::PathBuf;
+
+use omp_engine::UserError;
+
+use super::{Answers, Claim, Content, Status, Trust, path};
+use crate::Workspace;
+use crate::other_agents::{Kind, Part};
+use crate::settings::file;
+
+impl Trust {
+    /// The one claim of a part, and what the user has said to it.
+    pub(crate) fn of_part(workspace: &Workspace, part: &Part) -> Self {
+        let claim = claim(workspace, part);
+        let file = if part.is_projects { path(workspace) } else { users_path(workspace) };
+        let mut answers = Answers::at(&file).unwrap_or_default();
+        answers.trusted.retain(|name, _| *name == claim.name);
+        Self { claims: vec![claim], answers, file }
+    }
+
+    /// Whether the user has yet to answer for the claims as they stand.
+    pub fn is_open(&self) -> bool {
+        matches!(self.status(), Status::Unasked | Status::Changed)
+    }
+
+    /// Forgets every answer about the user's own files of other agents.
+    pub fn revoke_users(workspace: &Workspace) -> Result<(), UserError> {
+        let path = users_path(workspace);
+        if path.exists() { file::replace(&path, "") } else { Ok(()) }
+    }
+}
+
+fn claim(workspace: &Workspace, part: &Part) -> Claim {
+    let text = part.value.to_string();
+    let mut digest = blake3::Hasher::new();
+    digest.update(text.as_bytes());
+    // A pull can change a project's scripts. Other files beside them, such as their logs, change all the time.
+    if part.is_projects && part.kind == Kind::Hooks {
+        let folder = part.file.with_file_name("hooks");
+        let mut names = omp_store::files::names_in(&folder).unwrap_or_default();
+        names.retain(|name| text.contains(name.as_str()) && !name.ends_with(".log"));
+        names.sort();
+        for name in names {
+            let script = file::read(&folder.join(name)).ok().flatten().unwrap_or_default();
+            digest.update(blake3::hash(script.as_bytes()).as_bytes());
+        }
+    }
+    let main_root = workspace.main_root();
+    let within = part.file.strip_prefix(&workspace.root).or(part.file.strip_prefix(&main_root));
+    let file = within.ok().filter(|_| part.is_projects).unwrap_or(&part.file);
+    Claim {
+        name: format!("{} ({})", file.display(), part.kind.name()),
+        content: Content::OtherAgents(part.value.clone()),
+        digest: digest.finalize().to_string(),
+    }
+}
+
+fn users_path(workspace: &Workspace) -> PathBuf {
+    workspace.home.join("trust/user.json")
+}

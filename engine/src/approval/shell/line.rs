@@ -1,0 +1,36 @@
+//! A shell line as the rules outside `bash.patterns` see it: its commands, and the files that it names.
+
+use std::path::{Path, PathBuf};
+
+use super::trace::{self, Trace};
+use super::{Patterns, Shell, destruction, file_tools};
+use crate::approval::Policy;
+
+/// A line that has been traced once, to be asked several questions.
+pub struct Line {
+    text: String,
+    trace: Trace,
+}
+
+impl Line {
+    /// Traces a line that starts in `folder`, an absolute path.
+    pub fn new(text: &str, folder: &Path, shell: &dyn Shell) -> Self {
+        Self { text: text.into(), trace: trace::of(text, folder, shell) }
+    }
+
+    /// What the patterns say of the line, and why. `source` is what the reason calls them.
+    pub fn ruling(&self, patterns: &Patterns, source: &str) -> Option<(Policy, String)> {
+        patterns.rule_on(&self.text, &self.trace, source)
+    }
+
+    /// The existing files and folders that its words and its `<` name.
+    pub fn named(&self, shell: &dyn Shell) -> Vec<PathBuf> {
+        destruction::named(&self.trace, shell)
+    }
+
+    /// The paths that it can be seen to change, whether or not they exist.
+    pub fn written(&self, shell: &dyn Shell) -> Vec<PathBuf> {
+        let (destroyed, _) = destruction::of(&self.trace, &Patterns::default(), shell);
+        self.trace.invocations.iter().flat_map(file_tools::written).chain(destroyed).collect()
+    }
+}
