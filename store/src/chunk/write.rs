@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use omp_engine::{FORMAT_VERSION, Seq};
@@ -10,7 +11,7 @@ use super::guard::in_sled;
 use super::{Chunk, Mark, sled_config};
 use crate::files::{self, UnsyncedFolders};
 use crate::frame::Frame;
-use crate::sync;
+use crate::{Scratch, sync};
 
 /// The pieces in a full chunk: up to 4 MiB, which a reader holds in memory. With more keys, each costs more of sled's
 /// index.
@@ -27,7 +28,7 @@ pub struct OpenChunk {
     pub chunk: Chunk,
     session: PathBuf,
     db: sled::Db,
-    /// A second handle to sled's file, since sled's own flush is not a sync.
+    /// A second handle to sled's file, which sled itself never syncs.
     file: File,
     pieces: u32,
 }
@@ -43,11 +44,10 @@ impl OpenChunk {
             }
         }
         let folder = session.join(chunk.name());
-        folders.create(&folder.join("blobs"))?;
-        files::open_private(&folder.join("conf"))?;
+        folders.create(&folder)?;
         let file = files::open_private(&folder.join("db"))?;
         folders.add(&folder);
-        let db = in_sled(|| sled_config(&folder).open())?;
+        let db = open_without_syncs(&folder)?;
         Ok(Self { chunk, session: session.to_owned(), db, file, pieces: 0 })
     }
 
@@ -94,6 +94,20 @@ impl OpenChunk {
     pub fn abandon(self) {
         std::mem::forget(self.db);
     }
+}
+
+/// Opens the empty `db` of `folder`, so that a flush only writes.
+///
+/// sled waits for the disk at every flush, on macOS with a sync of the whole drive, unless the database is temporary. But
+/// it deletes a temporary database's folder, so that is a scratch folder with a link to the file, never the chunk's own.
+fn open_without_syncs(folder: &Path) -> io::Result<sled::Db> {
+    let file = std::path::absolute(folder.join("db"))?;
+    let link_in = |scratch: Scratch| symlink(&file, scratch.path().join("db")).map(|()| scratch);
+    let scratch = Scratch::within(folder)
+        .and_then(link_in)
+        // Not every file system has links.
+        .or_else(|error| link_in(Scratch::new().map_err(|_| error)?))?;
+    in_sled(|| sled_config(scratch.path()).temporary(true).open())
 }
 
 /// Checks that a chunk can start at `first`, and syncs the one before if need be. A new chunk overrules the one before

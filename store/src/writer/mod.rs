@@ -4,7 +4,6 @@ mod log;
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::Duration;
 
 use omp_engine::{Record, Seq, State, UserError};
 
@@ -14,10 +13,6 @@ use crate::{Lock, Meta};
 
 /// The most appends that join a group, so that a fast producer still hears of commits.
 const MAX_GROUP: usize = 1024;
-
-/// The pause before the last chunk is closed. sled syncs once more as it closes. All is on disk by then, and a process
-/// cannot exit in the middle of a sync, so one that is about to exit is let go first.
-const BEFORE_CLOSING: Duration = Duration::from_millis(50);
 
 enum WriteRequest {
     Append(Arc<[Record]>, Option<Meta>),
@@ -46,7 +41,6 @@ impl Writer {
         std::thread::spawn(move || {
             let last_chunk = serve(Log::new(lock), &inbox, on_commit);
             drop(finishing);
-            std::thread::sleep(BEFORE_CLOSING);
             if let Some(chunk) = last_chunk {
                 chunk.close();
             }

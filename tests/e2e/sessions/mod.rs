@@ -15,5 +15,7 @@ pub mod recorded_example;
 pub mod repeated_calls;
 pub mod same_state;
 pub mod search_and_gc;
+#[cfg(target_os = "linux")]
+pub mod syncs;
 pub mod torture;
 pub mod turn_limits;
