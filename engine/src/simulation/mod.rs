@@ -21,6 +21,7 @@ use world::World;
 use crate::{Event, Record};
 
 const STEPS: usize = 80;
+const MAX_FURTHER_RUNS: u64 = 400;
 
 fn run(seed: u64) -> Vec<Record> {
     let mut world = World::new(seed);
@@ -57,5 +58,12 @@ fn the_laws_hold_whatever_happens_in_whatever_order() {
     // It takes a prompt larger than law 3 lets these events build. An end-to-end test covers it.
     let needs_a_large_prompt = [Event::PromptCutSuspected].len();
     let all = all - only_in_format_1 - needs_a_large_prompt;
-    assert_eq!(kinds.lock().unwrap().len(), all, "a kind of event is never simulated");
+    let mut kinds = kinds.into_inner().unwrap();
+    // Any change to the world shifts what each seed does, so a rare kind is looked for in further runs.
+    for seed in runs..runs + MAX_FURTHER_RUNS {
+        if kinds.len() < all {
+            kinds.extend(run(seed).iter().map(|record| discriminant(&record.event)));
+        }
+    }
+    assert_eq!(kinds.len(), all, "a kind of event is never simulated");
 }

@@ -56,7 +56,10 @@ impl State {
             Some(Outcome::Failed) => Verdict::Failed,
             _ => Verdict::Stopped,
         };
-        let command = call.parsed_arguments()["command"].as_str().unwrap_or_default().to_owned();
+        // A hook may have rewritten them.
+        let arguments = call.parsed_arguments();
+        let command =
+            arguments.get("command").and_then(|it| it.as_str()).unwrap_or_default().to_owned();
         self.note_check(&Check { command, folder: String::new(), verdict });
         let is_current = self.turn.as_ref().is_some_and(|it| it.finishing.until_call == Some(id));
         if is_current && verdict == Verdict::Passed {
