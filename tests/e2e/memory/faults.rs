@@ -54,9 +54,9 @@ fn a_server_that_answers_404_to_everything_is_not_taken_for_an_empty_bank() {
         let server = HttpServer::start(move |_, connection| {
             connection.send_json(404, &json!({"detail": detail}))
         });
-        let config = json!({"memory.backend": "hindsight", "hindsight.apiUrl": server.url()});
-        let status = crate::scenario([]).with_config(&config.to_string()).run(["memory", "status"]);
-        assert_eq!(!status.to_string().contains("404"), is_hindsight, "{status}");
+        let omp = crate::scenario([]).with_config(super::HINDSIGHT);
+        let status = omp.with_variable("HINDSIGHT_API_URL", server.url()).run(["memory", "status"]);
+        assert_eq!(!status.to_string().contains("answered 404"), is_hindsight, "{status}");
     }
 }
 

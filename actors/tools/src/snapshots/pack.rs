@@ -68,9 +68,13 @@ impl Packer {
         let overdue = self.closing.lock().clone();
         let _alone = self.round.lock().await;
         let unsynced = std::mem::take(&mut *self.unsynced.lock());
-        let sync_in_full = |pack: &PathBuf| sync_with(sync::full, pack);
+        let sync_all = |packs: Vec<PathBuf>| {
+            packs.iter().try_for_each(|pack| sync_with(sync::barrier, pack))?;
+            // One wait for the drive covers them all.
+            packs.iter().rfind(|pack| pack.exists()).map_or(Ok(()), |it| sync_with(sync::full, it))
+        };
         if !unsynced.is_empty()
-            && let Err(error) = blocking(move || unsynced.iter().try_for_each(sync_in_full)).await
+            && let Err(error) = blocking(move || sync_all(Vec::from_iter(unsynced))).await
         {
             tracing::warn!(%error, "the snapshots were not synced");
         }
