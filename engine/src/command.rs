@@ -136,6 +136,16 @@ pub enum Report {
     RetryDue {
         retry: Seq,
     },
+    /// The cache, which was last used at `used_at`, is about to lapse.
+    CacheLapsing {
+        used_at: crate::Millis,
+        now: crate::Millis,
+    },
+    CacheRefreshed {
+        model: std::sync::Arc<crate::Model>,
+        sent_at: crate::Millis,
+        usage: crate::Usage,
+    },
     /// It counts towards the session, and towards the turn under way.
     Spent(crate::state::SideCost),
     /// A title for a session that has not been given one.

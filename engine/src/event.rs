@@ -223,6 +223,22 @@ pub enum Event {
     ImagesDropped {
         before: Seq,
     },
+    /// The model is sent a note in place of each of these calls' outputs. It starts an epoch.
+    OutputCleared {
+        calls: Vec<CallId>,
+    },
+    /// The model is not sent these lines of a call that has just finished, for as long as it holds their sources.
+    DuplicatesFound {
+        call: CallId,
+        duplicates: Vec<crate::cache::duplicates::Duplicate>,
+    },
+    /// The last request is sent again, only so that the provider keeps its prompt in the cache.
+    CacheRefreshStarted,
+    /// The provider has counted that request, which found the prompt in the cache if it was a `hit`.
+    CacheRefreshed {
+        sent_at: Millis,
+        hit: bool,
+    },
 
     /// Only in log format 1: the turn's first changing call, or its end, waits for a snapshot of the workspace.
     SnapshotStarted,

@@ -172,7 +172,7 @@ impl<'a> History<'a> {
                 PartBody::Call(id) => {
                     self.state.call(*id).filter(|_| stop.runs_calls()).map(|call| {
                         let id = self.name_call(*id, call);
-                        results.push(result(id, call));
+                        results.push(result(id, call, self.state.sent_output(id.ours, call)));
                         Part::Call {
                             id,
                             name: sendable_name(call),
@@ -230,12 +230,12 @@ fn user_item(message: &Message) -> Item<'_> {
     Item::User { text, images: message.images.iter().collect() }
 }
 
-fn result<'a>(id: CallName<'a>, call: &'a Call) -> ToolResult<'a> {
+fn result<'a>(id: CallName<'a>, call: &'a Call, output: &'a str) -> ToolResult<'a> {
     let failed = call.outcome() != Some(Outcome::Succeeded);
-    let text = if failed && call.output.trim().is_empty() {
+    let text = if failed && output.trim().is_empty() {
         "The call failed, with no output."
     } else {
-        &call.output
+        output
     };
     ToolResult { id, name: sendable_name(call), text, images: call.images().collect(), failed }
 }

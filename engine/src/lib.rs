@@ -8,6 +8,7 @@
 
 pub mod approval;
 pub mod arguments;
+pub mod cache;
 mod call;
 pub mod cells;
 mod command;
@@ -45,6 +46,7 @@ mod status;
 pub mod subagents;
 pub mod todo;
 pub mod undo;
+pub mod usage;
 pub mod window;
 pub mod wire;
 

@@ -151,6 +151,11 @@ requests! {
     ListRoles {} -> Vec<ModelRole>;
     /// The tokens at which compaction starts, unless it is off.
     GetCompactionThreshold {} -> Option<u64>;
+    /// What the session has cost and why, and what its context would cost with these models, or else with the roles'.
+    GetUsage {
+        #[serde(default)]
+        models: Vec<String>,
+    } -> Box<crate::usage::Bill>;
     /// Start the MCP servers ahead of the first turn. The result has the warnings that nobody has had yet.
     StartMcp {} -> Vec<String>;
     /// The MCP servers and their states.
@@ -210,6 +215,7 @@ impl Request {
             | Self::ListModels(_)
             | Self::ListRoles(_)
             | Self::GetCompactionThreshold(_)
+            | Self::GetUsage(_)
             | Self::ListMcp(_)
             | Self::PreviewRebuild(_)
             | Self::AwaitRebuild(_) => RequestKind::Query,

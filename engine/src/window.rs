@@ -64,8 +64,8 @@ impl Contents {
             ("your messages", self.messages),
             ("replies", self.replies),
             ("thinking", self.thinking),
-            ("tool calls", self.calls),
             ("images", self.images),
+            ("tool calls", self.calls),
         ]
     }
 
@@ -98,8 +98,9 @@ impl Contents {
                 }
             }
             Block::Call(call) if call.is_sent() => {
+                let output = state.sent_output(entry.seq, call);
                 self.calls +=
-                    (call.callers_arguments().len() + call.output.len()) as u64 + 2 * FRAME_BYTES;
+                    (call.callers_arguments().len() + output.len()) as u64 + 2 * FRAME_BYTES;
                 self.images += call.images().count() as u64 * image_bytes;
             }
             _ => {}
@@ -135,6 +136,11 @@ pub fn allowance(state: &State, wanted: u64) -> u64 {
     let counted = state.counted_reply.map_or(0, |_| state.context_tokens);
     let doubt = used / 32 + used.saturating_sub(counted) / 2;
     wanted.min((left - doubt.min(left / 2)).max(MIN_ALLOWANCE))
+}
+
+/// How many tokens so many bytes surely take.
+pub(crate) fn fewest_tokens(bytes: u64) -> u64 {
+    bytes / SPARSE
 }
 
 /// How many bytes surely fit in so many tokens.

@@ -16,6 +16,7 @@ mod rpc;
 mod settings;
 pub mod terminal;
 mod trust_question;
+mod usage;
 mod worktrees;
 
 pub use acp::announcement as acp_announcement;

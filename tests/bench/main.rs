@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod approval;
+mod bill;
 mod calls;
 mod catalog;
 mod export;
@@ -22,6 +23,7 @@ mod time_travel;
 
 const BENCHMARKS: &[(&str, fn())] = &[
     ("approval", || approval::run().unwrap()),
+    ("bill", || bill::run().unwrap()),
     ("calls", || calls::run().unwrap()),
     ("catalog", catalog::run),
     ("export", export::run),

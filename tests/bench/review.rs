@@ -37,7 +37,9 @@ fn project(files: usize) -> Scenario {
 
 /// From Enter to the viewer's first frame.
 fn diff(how: &str, files: usize, changes: Reply) {
-    let omp = project(files).with_models(json!({"contextWindow": 2_000_000}));
+    let omp = project(files)
+        .with_models(json!({"contextWindow": 2_000_000}))
+        .with_config("compaction: {thresholdPercent: 85}");
     omp.model.then([changes, says("All changed.")]);
     omp.spawn(["--yolo", "-p", "change them"]).wait_up_to(Duration::from_secs(600)).ok();
     let (terminal, heading) = (omp.terminal(["--continue"]), format!("file 1/{files}"));

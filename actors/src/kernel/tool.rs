@@ -249,8 +249,8 @@ fn reveal(text: &mut String, arguments: &str, context: &CallContext) {
 fn read_artifact(arguments: &str, context: &CallContext) -> Result<String, String> {
     let arguments: serde_json::Value = serde_json::from_str(arguments).unwrap_or_default();
     let name = arguments["id"].as_str().unwrap_or_default().trim_start_matches("artifact://");
-    let path = name.parse().ok().map(|id| artifact::path(&context.session, id));
     let path =
-        path.filter(|path| path.is_file()).ok_or(format!("There is no artifact://{name}."))?;
+        name.parse().ok().and_then(|id| artifact::find(&context.session, &context.state, id));
+    let path = path.ok_or(format!("There is no artifact://{name}."))?;
     text_file::read(&path, MAX_OUTPUT_BYTES).map_err(|error| error.message)
 }

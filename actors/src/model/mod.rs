@@ -3,9 +3,11 @@
 mod actor;
 mod ask;
 mod exchange;
+mod refresh;
 pub mod settings;
 mod timeouts;
 
 pub use actor::{ModelActor, Stream};
 pub use ask::{Ask, AskReply, answer};
 pub use exchange::Exchange;
+pub use refresh::refresh_cache;

@@ -88,6 +88,9 @@ impl Handle {
                 let threshold = policy.automatic.then(|| policy.threshold(&state));
                 R::GetCompactionThreshold(threshold)
             }
+            Request::GetUsage(wanted) => {
+                R::GetUsage(self.services.bill(&self.state().await?, &wanted.models)?.into())
+            }
             Request::StartMcp(_) => R::StartMcp(self.start_mcp().await),
             Request::ListMcp(_) => {
                 mcp.refresh(Vec::new()).await;

@@ -25,6 +25,7 @@ pub mod subagents;
 mod title;
 mod tools;
 mod undo;
+mod usage;
 mod workers;
 
 use omp_tools::shell::Jobs;

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
+use omp_engine::cache::CachePolicy;
 use omp_engine::compaction::CompactionPolicy;
 use omp_engine::memory::Choice;
 use omp_engine::rules::{Limits, Policy, RetryPolicy};
@@ -10,8 +11,9 @@ use omp_engine::{Model, ThinkingLevel, UserError};
 
 use super::Services;
 use super::settings::{
-    BASE_DELAY, COMPACTION, FALLBACK_CHAINS, KEEP_RECENT, MAX_COST, MAX_DELAY, MAX_RETRIES,
-    MAX_STEPS, MAX_TIME, MAX_UNTIL_RUNS, THRESHOLD_PERCENT, THRESHOLD_TOKENS,
+    BASE_DELAY, CLEAR_OUTPUT, COMPACTION, FALLBACK_CHAINS, KEEP_RECENT, KEEP_WARM, KEEP_WARM_IDLE,
+    MAX_COST, MAX_DELAY, MAX_RETRIES, MAX_STEPS, MAX_TIME, MAX_UNTIL_RUNS, THRESHOLD_PERCENT,
+    THRESHOLD_TOKENS,
 };
 
 impl Policy for Services {
@@ -52,6 +54,18 @@ impl Policy for Services {
             threshold_tokens: given(self.host.config.get(&THRESHOLD_TOKENS)),
             threshold_percent: given(self.host.config.get(&THRESHOLD_PERCENT)),
             keep_recent_tokens: self.host.config.get(&KEEP_RECENT),
+        }
+    }
+
+    fn cache(&self) -> CachePolicy {
+        let config = &self.host.config;
+        // Nobody comes back to a subagent that has finished.
+        let idle_minutes = if self.lineage.is_subagent() { 0 } else { config.get(&KEEP_WARM_IDLE) };
+        CachePolicy {
+            clears_output: config.get(&CLEAR_OUTPUT),
+            keeps_warm: config.get(&KEEP_WARM),
+            keep_warm_idle_ms: u64::from(idle_minutes) * 60_000,
+            ..CachePolicy::default()
         }
     }
 

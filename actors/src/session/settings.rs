@@ -13,6 +13,9 @@ pub const AREA: Area = Area::new(
         &THRESHOLD_TOKENS,
         &THRESHOLD_PERCENT,
         &KEEP_RECENT,
+        &CLEAR_OUTPUT,
+        &KEEP_WARM,
+        &KEEP_WARM_IDLE,
         &MAX_COST,
         &MAX_TIME,
         &MAX_STEPS,
@@ -58,13 +61,31 @@ pub const THRESHOLD_TOKENS: Setting<i64> = Setting::new(
 pub const THRESHOLD_PERCENT: Setting<i64> = Setting::new(
     "compaction.thresholdPercent",
     || 0,
-    "Compact when the window is this full. 0 means from 75 in a small window to 85 in a large one.",
+    "Compact when the window is this full. 0 means from 75 in a small window to 85 in a large one, and at 250,000 tokens at most.",
 );
 
 pub const KEEP_RECENT: Setting<u64> = Setting::new(
     "compaction.keepRecentTokens",
     || 20_000,
     "How much of the newest conversation a compaction keeps word for word, if the window has room.",
+);
+
+pub const CLEAR_OUTPUT: Setting<bool> = Setting::new(
+    "cache.clearOldOutput",
+    || true,
+    "Replace the output of calls before the last ten steps by notes, when that lowers the cost.",
+);
+
+pub const KEEP_WARM: Setting<bool> = Setting::new(
+    "cache.keepWarm",
+    || true,
+    "Refresh the provider's cache while a turn waits, for as long as that is cheaper than a miss.",
+);
+
+pub const KEEP_WARM_IDLE: Setting<u32> = Setting::new(
+    "cache.keepWarmIdleMinutes",
+    || 0,
+    "Refresh it between turns too, for up to this many minutes after the last request.",
 );
 
 pub const MAX_COST: Setting<f64> = Setting::new(

@@ -23,7 +23,7 @@ use super::title::find_title;
 use crate::approval::{ApprovalActor, Permit, Review, Verdict};
 use crate::executor::{ExecutorActor, Finished, Run};
 use crate::memory::{Memory, News};
-use crate::model::{ModelActor, Stream};
+use crate::model::{ModelActor, Stream, refresh_cache};
 use crate::supervised::{PANICKED, Supervised, catch_panic};
 
 /// The actors that carry out a session's effects, and the work that they have under way.
@@ -41,6 +41,8 @@ pub struct Workers {
     running: HashMap<CallId, CancellationToken>,
     /// Dropping one stops the hooks that its call waits for.
     reviews: HashMap<CallId, DropGuard>,
+    /// Dropping it stops the wait for the cache to lapse.
+    cache_watch: Option<DropGuard>,
     pub watchers: Watchers,
     /// The next request is followed by one for a title.
     wants_title: bool,
@@ -86,6 +88,7 @@ impl Workers {
             turn: CancellationToken::new(),
             running: HashMap::new(),
             reviews: HashMap::new(),
+            cache_watch: None,
             permits: Rc::default(),
             real_arguments: HashMap::new(),
         }
@@ -121,6 +124,16 @@ impl Workers {
                     Some(Report::AnswerChecked { check, veto })
                 });
             }
+            Effect::WatchCache { used_at, delay_ms } => {
+                let replaced = CancellationToken::new();
+                self.cache_watch = Some(replaced.clone().drop_guard());
+                let due = tokio::time::sleep(Duration::from_millis(delay_ms));
+                let lapsing = move |()| Report::CacheLapsing { used_at, now: omp_host::now() };
+                self.spawn(replaced.run_until_cancelled_owned(due.map(lapsing)));
+            }
+            Effect::RefreshCache { model, body } => {
+                self.spawn(refresh_cache(self.services.host.providers.clone(), model, body));
+            }
             Effect::Halt => std::mem::take(&mut self.turn).cancel(),
             Effect::Conclude => {
                 std::mem::take(&mut self.turn).cancel();
@@ -148,6 +161,7 @@ impl Workers {
     pub fn stop_all(&mut self) {
         self.turn.cancel();
         self.reviews.clear();
+        self.cache_watch = None;
         self.running.values().for_each(CancellationToken::cancel);
     }
 

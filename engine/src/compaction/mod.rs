@@ -14,6 +14,9 @@ pub(crate) use request::{INSTRUCTIONS, allowance, prompt};
 
 use crate::{State, window};
 
+/// Every step pays for the whole context, so by default it grows no larger than this in any window.
+const MAX_TOKENS: u64 = 250_000;
+
 /// The user's settings for when to compact and how much to keep.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CompactionPolicy {
@@ -27,7 +30,7 @@ pub struct CompactionPolicy {
 
 impl CompactionPolicy {
     /// The tokens at which the session is compacted. Unless the user has set a threshold, that is also before the
-    /// model's prices for a long prompt begin.
+    /// model's prices for a long prompt begin, and well before a very large window is full.
     pub fn threshold(&self, state: &State) -> u64 {
         let window = window::size(state);
         let reserve = (window / 100 * 15).max(16_384.min(window / 4));
@@ -36,6 +39,6 @@ impl CompactionPolicy {
         let chosen = self
             .threshold_tokens
             .or(self.threshold_percent.map(|percent| (window / 100).saturating_mul(percent)));
-        chosen.unwrap_or(before_tier.min(window - reserve)).min(window)
+        chosen.unwrap_or(before_tier.min(window - reserve).min(MAX_TOKENS)).min(window)
     }
 }

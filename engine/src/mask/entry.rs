@@ -124,6 +124,10 @@ impl Masker {
             | Event::Compacted
             | Event::WindowLowered { .. }
             | Event::ImagesDropped { .. }
+            | Event::OutputCleared { .. }
+            | Event::DuplicatesFound { .. }
+            | Event::CacheRefreshStarted
+            | Event::CacheRefreshed { .. }
             | Event::SnapshotStarted
             | Event::SnapshotTaken { .. }
             | Event::FilesChanged { .. }

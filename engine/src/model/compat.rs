@@ -27,6 +27,9 @@ pub struct Compat {
     pub reasoning_effort_map: BTreeMap<ThinkingLevel, String>,
     #[serde(skip_serializing_if = "is_default")]
     pub cache_retention: CacheRetention,
+    /// How long the server keeps a prompt after its last use, where that is not the protocol's usual time.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cache_lifetime_seconds: Option<u32>,
     /// Messages and Gemini: neighbouring messages of one role become one, as they always do on Chat Completions.
     #[serde(skip_serializing_if = "is_default")]
     pub requires_alternating_roles: bool,
@@ -130,6 +133,7 @@ impl Default for Compat {
             thinking: Thinking::default(),
             reasoning_effort_map: BTreeMap::new(),
             cache_retention: CacheRetention::default(),
+            cache_lifetime_seconds: None,
             requires_alternating_roles: false,
             requires_user_text_in_tool_result: false,
             supports_reasoning_effort: true,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::refresh;
 use crate::state::CallStatus;
 use crate::{CallId, Caller, Event, Model, Seq, State, TurnEnd};
 
@@ -25,6 +26,16 @@ pub enum Effect {
     CheckAnswer {
         check: Seq,
     },
+    /// Report when the cache is about to lapse. It replaces the watch before.
+    WatchCache {
+        used_at: crate::Millis,
+        delay_ms: u64,
+    },
+    /// Send a request only to have its prompt counted.
+    RefreshCache {
+        model: Arc<Model>,
+        body: Vec<u8>,
+    },
     /// Give up the turn's preparation, stream or wait.
     Halt,
     Review(CallId),
@@ -44,9 +55,14 @@ impl Effect {
     /// Record, then act: whether all that came before must be on disk first.
     pub fn needs_sync(&self) -> bool {
         match self {
-            Self::Stream { .. } | Self::Run(_) | Self::CheckAnswer { .. } | Self::Conclude => true,
+            Self::Stream { .. }
+            | Self::RefreshCache { .. }
+            | Self::Run(_)
+            | Self::CheckAnswer { .. }
+            | Self::Conclude => true,
             Self::Prepare { .. }
             | Self::Wait { .. }
+            | Self::WatchCache { .. }
             | Self::Halt
             | Self::Review(_)
             | Self::Stop(_)
@@ -81,6 +97,10 @@ pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
             effects
         }
         Event::AnswerSubmitted => vec![Effect::CheckAnswer { check: state.seq }],
+        Event::RequestStarted { .. } | Event::CacheRefreshed { .. } => {
+            refresh::watch(state).into_iter().collect()
+        }
+        Event::CacheRefreshStarted => refresh::request(state).into_iter().collect(),
         Event::NoteRetained { .. } => vec![Effect::Retain],
         Event::TurnEnded { .. } => vec![Effect::Conclude],
         Event::RetryScheduled { delay_ms, .. } => {
@@ -118,7 +138,6 @@ pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
         | Event::MessageWithdrawn { .. }
         | Event::TurnPrepared { .. }
         | Event::EpochStarted { .. }
-        | Event::RequestStarted { .. }
         | Event::PartStarted { .. }
         | Event::PartExtended { .. }
         | Event::PartEnded { .. }
@@ -139,6 +158,8 @@ pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
         | Event::Compacted
         | Event::WindowLowered { .. }
         | Event::ImagesDropped { .. }
+        | Event::OutputCleared { .. }
+        | Event::DuplicatesFound { .. }
         | Event::SnapshotStarted
         | Event::SnapshotTaken { .. }
         | Event::FilesChanged { .. }

@@ -15,6 +15,7 @@ mod non_answer;
 mod opening;
 mod plan_mode;
 mod questions;
+pub mod refresh;
 mod remarks;
 mod reports;
 mod retry;
@@ -30,6 +31,7 @@ pub use rewind::{is_same_conversation, rewind_point};
 
 use std::collections::VecDeque;
 
+use crate::cache::CachePolicy;
 use crate::compaction::CompactionPolicy;
 use crate::memory::Choice;
 use crate::{Event, Millis, Model, Record, State, ThinkingLevel, UserError};
@@ -46,6 +48,7 @@ pub trait Policy {
         None
     }
     fn compaction(&self) -> CompactionPolicy;
+    fn cache(&self) -> CachePolicy;
     /// What one turn may take in time, money and steps.
     fn limits(&self) -> Limits;
     /// The memory backend that the settings name.

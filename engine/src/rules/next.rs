@@ -1,6 +1,7 @@
 //! The event that follows from the state alone, with no new input.
 
 use super::{Effect, Policy, finishing, guards, news, questions};
+use crate::cache::clearing;
 use crate::state::{Call, CallStatus, Phase, Turn};
 use crate::wire::{self, Request};
 use crate::{
@@ -96,6 +97,7 @@ fn next_for_turn(state: &State, policy: &dyn Policy) -> Option<Event> {
                 turn.compaction.is_none().then(|| guards::repeating(state, &turn.repeats)).flatten()
             })
             .or_else(|| compaction::images::when_too_many(state))
+            .or_else(|| clearing::next(state, policy.cache(), policy.compaction().threshold(state)))
             .or_else(|| compaction::next(state, turn, policy.compaction()))
             .or_else(|| news::during(state, turn)),
         (Phase::Answered, None) => steer(state, turn)

@@ -1,6 +1,7 @@
-//! What the user should hear about things that went through, and are still not what they seem.
+//! What follows at once from an event: mostly what the user should hear about things that are not what they seem.
 
 use super::{guards, non_answer};
+use crate::cache::duplicates;
 use crate::window::Contents;
 use crate::{Event, Severity, State, Stop, Usage, UserError};
 
@@ -20,6 +21,7 @@ pub(super) fn on(state: &State, event: &Event) -> Vec<Event> {
                 |name| format!("{name} cannot see images, so it gets a note in their place.");
             blind.map(|model| warning(text(model.name()))).collect()
         }
+        Event::CallFinished { call, .. } => duplicates::find(state, *call).into_iter().collect(),
         Event::ImagesDropped { .. } => {
             vec![warning(
                 "The request could not hold its images, so some gave way to notes.".into(),

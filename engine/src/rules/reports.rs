@@ -1,5 +1,6 @@
 //! What a worker's report comes to. One that comes too late comes to nothing.
 
+use super::refresh;
 use super::{Policy, guards, questions, retry};
 use crate::state::{Call, CallStatus, Phase};
 use crate::undo::rules::{may_change_files, note_failure};
@@ -52,6 +53,14 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
                 |turn| matches!(turn.phase, Phase::Retrying { retry, .. } if retry == due),
             );
             only_if(waiting, Event::RetryStarted)
+        }
+        Report::CacheLapsing { used_at, now } => only_if(
+            used_at == state.cache.used_at
+                && refresh::is_due(state, now, policy.cache(), policy.limits()),
+            Event::CacheRefreshStarted,
+        ),
+        Report::CacheRefreshed { model, sent_at, usage } => {
+            refresh::counted(&model, sent_at, usage).into()
         }
         Report::Spent(cost) => vec![Event::CostAdded { cost }],
         Report::Titled(title) => only_if(!state.named, Event::Renamed { title }),

@@ -51,6 +51,7 @@ impl Epoch {
             | Event::ModelSelected { .. }
             | Event::Compacted
             | Event::ImagesDropped { .. }
+            | Event::OutputCleared { .. }
             | Event::RequestAdapted { .. }
             | Event::Rewound { .. }
             | Event::SessionImported { .. } => self.0 = None,

@@ -107,10 +107,11 @@ impl Run {
 }
 
 /// Returns how often it compacted.
-fn run(turns: u64, window: u64) -> u64 {
+fn run(turns: u64, window: u64, clears_output: bool) -> u64 {
+    let cache = cache::CachePolicy { clears_output, ..Default::default() };
     let (state, task, compactions) = Default::default();
     let mut run = Run {
-        policy: Settings { window, ..Settings::default() },
+        policy: Settings { window, cache, ..Settings::default() },
         state,
         random: Rng::with_seed(0),
         task,
@@ -125,7 +126,9 @@ fn run(turns: u64, window: u64) -> u64 {
         assert!(run.state.is_idle() && run.state.last_end == Some(TurnEnd::Done));
         if turn % 20 == 0 {
             let bytes = serde_json::to_vec(&run.state).unwrap().len() as u64;
-            assert!(bytes < 5 * window, "after {turn} turns the state takes {bytes} bytes");
+            // Cleared output stays in the state until a compaction.
+            let max = if clears_output { 60 } else { 5 } * window;
+            assert!(bytes < max, "after {turn} turns the state takes {bytes} bytes");
         }
     }
     run.compactions
@@ -133,12 +136,17 @@ fn run(turns: u64, window: u64) -> u64 {
 
 #[test]
 fn two_thousand_turns_stay_inside_the_window_and_the_state_stays_flat() {
-    let compactions = run(2_000, 32_000);
+    let compactions = run(2_000, 32_000, false);
     assert!((50..400).contains(&compactions), "{compactions} compactions");
 }
 
 #[test]
 fn a_tiny_window_and_a_huge_one_are_compacted_alike() {
-    assert!(run(100, 8_000) > 5);
-    assert!(run(40, 1_000_000) > 0);
+    assert!(run(100, 8_000, true) > 5);
+    assert!(run(40, 1_000_000, true) > 0);
+}
+
+#[test]
+fn clearing_puts_compactions_off() {
+    assert!(run(600, 64_000, true) < run(600, 64_000, false));
 }

@@ -25,6 +25,9 @@ const MAX_FURTHER_RUNS: u64 = 400;
 
 fn run(seed: u64) -> Vec<Record> {
     let mut world = World::new(seed);
+    if seed % 10 == 9 {
+        world.work_calmly(3 * STEPS);
+    }
     (0..STEPS).for_each(|_| world.step());
     world.settle();
     world.log

@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 
+use crate::cache::CachePolicy;
 use crate::compaction::CompactionPolicy;
 use crate::memory::{Backend, Choice};
 use crate::rules::{Limits, Policy, RetryPolicy};
@@ -15,6 +16,7 @@ pub const MODELS: [&str; 5] =
 pub struct Settings {
     pub window: u64,
     pub compaction: CompactionPolicy,
+    pub cache: CachePolicy,
     pub limits: Limits,
     pub has_planner: bool,
     pub has_schema: bool,
@@ -31,6 +33,7 @@ impl Default for Settings {
                 threshold_percent: None,
                 keep_recent_tokens: 20_000,
             },
+            cache: CachePolicy::default(),
             limits: Limits::default(),
             has_planner: false,
             has_schema: false,
@@ -51,6 +54,12 @@ impl Settings {
                 threshold_percent: None,
                 keep_recent_tokens: 60,
             },
+            cache: CachePolicy {
+                kept_steps: 1,
+                min_cleared_bytes: 0,
+                keep_warm_idle_ms: 100,
+                ..CachePolicy::default()
+            },
             limits: Limits {
                 dollars: (!mostly()).then_some(0.03),
                 millis: (!mostly()).then_some(1),
@@ -67,7 +76,10 @@ impl Policy for Settings {
     fn find_model(&self, name: &str) -> Result<Model, UserError> {
         let api =
             serde_json::from_value(name.into()).map_err(|_| UserError::usage("unknown model"))?;
+        // A cache that always lapses has output cleared at every chance.
+        let cache_lifetime_seconds = (name != MODELS[0]).then_some(0);
         Ok(Model {
+            compat: crate::wire::Compat { cache_lifetime_seconds, ..Default::default() },
             context_window: self.window,
             reasoning: true,
             vision: name != MODELS[1],
@@ -86,6 +98,10 @@ impl Policy for Settings {
 
     fn compaction(&self) -> CompactionPolicy {
         self.compaction
+    }
+
+    fn cache(&self) -> CachePolicy {
+        self.cache
     }
 
     fn limits(&self) -> Limits {

@@ -60,6 +60,13 @@ impl World {
                 let veto = finishing::Veto { text: "go on".into(), max_times: 2, otherwise };
                 vec![Report::AnswerChecked { check, veto: self.random.bool().then_some(veto) }]
             }
+            Effect::WatchCache { used_at, .. } => {
+                self.some(3, vec![Report::CacheLapsing { used_at, now: used_at }])
+            }
+            Effect::RefreshCache { model, .. } => {
+                let usage = Usage { input: 1, cache_read: self.pick([0, 99]), ..Usage::default() };
+                vec![Report::CacheRefreshed { model, sent_at: self.state.updated_at, usage }]
+            }
             Effect::Review(call) => [self.hooks(call), vec![self.verdict(call)]].concat(),
             Effect::Run(call) => self.work(call),
             Effect::Detach(call) => vec![Report::JobStarted { call, command: "serve".into() }],
@@ -166,7 +173,7 @@ impl World {
             0 => self.pick([Stop::Length, Stop::Paused, Stop::Filtered]),
             _ => Stop::Done,
         };
-        let usage = Usage { input: 100, output: 10, ..Usage::default() };
+        let usage = Usage { input: 100, output: 10, cache_read: 1, ..Usage::default() };
         Report::Streamed { request, deltas: vec![Delta::Finished { stop, usage }] }
     }
 
@@ -252,6 +259,13 @@ impl World {
             Report::Adopted(Parent { session: "other".into(), call: 1, agent: "task".into() }),
         ];
         let mut reports = self.some(4, reports);
+        if self.state.call(call).is_some_and(|call| call.name == "read") {
+            let text = (0..30).map(|line| format!("line {line} of it\n")).collect();
+            let view = FileView::whole(b"page");
+            reports.push(Report::SawFile { call, path: "/page".into(), view });
+            let (outcome, facts) = (Outcome::Succeeded, Default::default());
+            return [reports, vec![Report::Finished { call, outcome, text, facts }]].concat();
+        }
         match self.pick([
             Outcome::Succeeded,
             Outcome::Succeeded,

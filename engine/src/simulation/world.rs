@@ -72,6 +72,22 @@ impl World {
         }
     }
 
+    /// Lets the model work undisturbed, so that the conversation grows long enough to be abridged.
+    pub fn work_calmly(&mut self, steps: usize) {
+        self.failures = 0;
+        self.settings = Settings { cache: self.settings.cache, ..Settings::default() };
+        self.command(Command::SetModel { name: MODELS[1].into() });
+        for _ in 0..steps {
+            if !self.jobs.is_empty() {
+                self.report();
+            } else if self.sleepers.is_empty() {
+                self.act_as_user();
+            } else {
+                self.command(Command::Cancel);
+            }
+        }
+    }
+
     /// With every question answered and every job done, the session must come to rest.
     pub fn settle(&mut self) {
         self.tired = true;

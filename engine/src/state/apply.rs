@@ -17,6 +17,7 @@ impl State {
         self.seq = record.seq;
         self.updated_at = record.at;
         self.track_files(record);
+        self.track_cache(&record.event);
         match &record.event {
             Event::SessionStarted { id, cwd, project, .. } => {
                 self.enter_project(project);
@@ -186,6 +187,9 @@ impl State {
                 }
             }
             Event::ImagesDropped { before } => self.drop_images(*before),
+            Event::OutputCleared { calls } => self.clear_output(calls),
+            Event::DuplicatesFound { call, duplicates } => self.leave_out(*call, duplicates),
+            Event::CacheRefreshStarted | Event::CacheRefreshed { .. } => {}
 
             Event::SnapshotStarted
             | Event::SnapshotTaken { .. }

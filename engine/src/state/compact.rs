@@ -86,6 +86,7 @@ impl State {
         // The work has moved on since the first prompt, so the next one asks memory again.
         self.memory.recalled = false;
         self.summary = Some(opening_message(self, &notes, &task).into());
+        self.rewrite_abridgements();
         self.epoch.seq = self.seq;
         self.counted_reply = None;
         self.context_tokens = window::used(self);
@@ -108,6 +109,7 @@ impl State {
                 _ => {}
             }
         }
+        self.rewrite_abridgements();
     }
 }
 

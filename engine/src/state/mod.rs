@@ -2,9 +2,11 @@
 //!
 //! Cloning is cheap, since entries are shared until one of the copies changes them.
 
+mod abridge;
 mod apply;
 mod arguments;
 mod block;
+mod cache;
 mod compact;
 mod finishing;
 mod ledger;
@@ -21,9 +23,11 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use abridge::{Abridgement, Abridgements};
 pub use block::{
     Block, Call, CallStatus, Entry, Part, PartBody, PlacedDisplay, Reply, ReplyStatus,
 };
+pub use cache::{Cache, CacheBreak, Miss, Misses};
 pub use compact::Compaction;
 pub use ledger::{Ledger, Period, SideCost, Spent};
 pub use repeats::Repeats;
@@ -42,7 +46,7 @@ use crate::{
 
 /// The version of the fold. It is raised whenever the same events would fold into another state, which makes cached
 /// states stale.
-pub const FOLD_VERSION: u32 = 11;
+pub const FOLD_VERSION: u32 = 12;
 
 /// All that is known of a session after some event.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -83,6 +87,8 @@ pub struct State {
     pub summary: Option<Arc<str>>,
     /// The conversation, in the order of `Entry::seq`.
     pub entries: Vec<Arc<Entry>>,
+    #[serde(default)]
+    pub abridged: Arc<Abridgements>,
     pub queue: Vec<Queued>,
     /// The calls that have not finished, oldest first.
     pub open_calls: Vec<CallId>,
@@ -114,6 +120,8 @@ pub struct State {
     pub requests: u64,
     pub spent: Spent,
     pub ledger: Arc<Ledger>,
+    #[serde(default)]
+    pub cache: Cache,
     /// How full the model's window was after the last reply, in tokens.
     pub context_tokens: u64,
     /// The reply that `context_tokens` was counted for, while the count still holds.

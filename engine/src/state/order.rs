@@ -61,6 +61,10 @@ impl State {
             | Event::PieceChosen { .. }
             | Event::WindowLowered { .. }
             | Event::ImagesDropped { .. }
+            | Event::OutputCleared { .. }
+            | Event::DuplicatesFound { .. }
+            | Event::CacheRefreshStarted
+            | Event::CacheRefreshed { .. }
             | Event::SnapshotStarted
             | Event::SnapshotTaken { .. }
             | Event::FilesChanged { .. }

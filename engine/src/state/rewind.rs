@@ -43,14 +43,15 @@ impl State {
     }
 
     /// Drops the entries from `before` on. What was spent stays spent, and the model, the title and the standing
-    /// approvals stay as they are. So does the epoch: what remains is sent as it was, and is still in the provider's
-    /// cache.
+    /// approvals stay as they are. So does the epoch, unless output was cleared since: what remains is sent as it was,
+    /// and is still in the provider's cache.
     pub(super) fn rewind(&mut self, before: Seq) {
         if !self.is_idle() {
             return;
         }
         let dropped = self.entries.split_off(self.entries_before(before).len());
         self.forget_files(&dropped);
+        self.restore_output(before);
         self.abandoned.push(before..self.seq);
         self.counted_reply = None;
         self.last_end = None;

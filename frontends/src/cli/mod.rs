@@ -33,6 +33,7 @@ mod stats;
 mod stop;
 mod trust;
 mod undo;
+mod usage;
 mod wait;
 mod worktree;
 
@@ -78,6 +79,7 @@ subcommands! {
     export::Export,
     memory::Memory,
     stats::Stats,
+    usage::Usage,
     import::Import,
     diff::Diff,
     blame::Blame,

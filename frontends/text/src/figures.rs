@@ -50,9 +50,13 @@ pub fn cost(spent: &Spent) -> String {
     let more = if spent.unpriced_replies > 0 { "+" } else { "" };
     match spent.dollars {
         0.0 if spent.unpriced_replies > 0 => "unknown".to_owned(),
-        dollars if dollars > 0.0 && dollars < 0.01 => format!("${dollars:.4}{more}"),
-        dollars => format!("${dollars:.2}{more}"),
+        sum => dollars(sum) + more,
     }
+}
+
+/// `$1.25`, or `$0.0042` for less than a cent.
+pub fn dollars(sum: f64) -> String {
+    if sum > 0.0 && sum < 0.01 { format!("${sum:.4}") } else { format!("${sum:.2}") }
 }
 
 /// Anything at all gets one cell.

@@ -187,7 +187,8 @@ fn the_socket_of_a_killed_owner_is_replaced_even_under_a_path_too_long_for_an_ad
 fn a_stalled_client_holds_nothing_up_and_then_catches_up_from_the_log() {
     let more_than_a_socket_holds = says(&"word ".repeat(200_000)).in_deltas_of(50_000);
     let omp = scenario([says("Hello."), more_than_a_socket_holds])
-        .with_models(json!({"contextWindow": 10_000_000}));
+        .with_models(json!({"contextWindow": 10_000_000}))
+        .with_config("compaction: {thresholdPercent: 85}");
     let mut running = omp.converse(RPC);
     turn(&mut running, "hello");
     let [mut stalled, mut busy] = [(); 2].map(|()| Client::connect(&folder_of(&omp, &running)));

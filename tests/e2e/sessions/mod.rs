@@ -1,7 +1,8 @@
 //! A session from its first turn to its export: the log, and what is done with it.
 
 pub mod background;
-pub mod compaction;
+pub mod cache;
+mod compaction;
 pub mod disk_faults;
 pub mod export;
 pub mod finishing;

@@ -72,7 +72,9 @@ fn the_cached_transcript_is_the_fold_and_spares_the_log() {
 #[test]
 fn a_session_too_long_for_a_cache_is_searched_to_its_end() {
     let long = says(&"filler ".repeat(320_000)).in_deltas_of(100_000);
-    let omp = scenario([long, says("the needle")]).with_models(json!({"contextWindow": 9_000_000}));
+    let omp = scenario([long, says("the needle")])
+        .with_models(json!({"contextWindow": 9_000_000}))
+        .with_config("compaction: {thresholdPercent: 85}");
     omp.prompt("first");
     omp.run(["--continue", "-p", "second"]).ok();
     for word in ["first", "needle"] {

@@ -144,7 +144,8 @@ fn the_cost_covers_the_subagents_once_and_survives_a_resume() {
     let costing = |reply: Reply| reply.tokens(1_000_000, 0).cached(1_000_000);
     let omp = with_subagents(
         scenario([tasks(["outer"]), says("Done."), says("Again.")].map(costing))
-            .with_models(prices),
+            .with_models(prices)
+            .with_config("compaction: {thresholdPercent: 85}"),
         [
             ("outer", [tasks(["inner"]), says("Passed on.")].map(costing).into()),
             ("inner", vec![costing(says("Found."))]),

@@ -57,7 +57,7 @@ fn usage_is_by_turn_and_outlives_a_resume() {
     terminal.enter("/usage");
     terminal.until("turn 1   100.0k     80%    1.0k     $0.50");
     terminal.until("session  200.0k     80%    2.0k     $1.00");
-    terminal.enter("/context").until("101.0k of 1.0M tokens (11%). Compaction starts at 850.0k");
+    terminal.enter("/context").until("101.0k of 1.0M tokens (11%). Compaction starts at 250.0k");
     terminal.until("tool schemas");
 }
 

@@ -44,8 +44,10 @@ fn both_streams_come_in_order_and_clean_and_then_the_exit_code() {
 
 #[test]
 fn a_command_that_cannot_start_says_why() {
-    let [empty, nul, nowhere, long] =
-        scenario([]).with_models(json!({"contextWindow": 10_000_000})).results([
+    let [empty, nul, nowhere, long] = scenario([])
+        .with_models(json!({"contextWindow": 10_000_000}))
+        .with_config("compaction: {thresholdPercent: 85}")
+        .results([
             bash(" "),
             bash("echo \0"),
             ("bash", json!({"command": "true", "cwd": "absent"})),

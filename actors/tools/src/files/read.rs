@@ -8,7 +8,7 @@ pub(crate) mod page;
 mod pdf;
 
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use content::{Content, Wanted};
@@ -160,7 +160,7 @@ async fn read_one(args: ReadArgs, room: usize, context: &CallContext) -> Result<
     let name = &args.path;
     let cannot = |why: String| format!("Cannot read `{name}`: {why}.");
     let (path, is_artifact) = match name.strip_prefix("artifact://") {
-        Some(call) => (find_artifact(call, &context.session)?, true),
+        Some(call) => (find_artifact(call, context)?, true),
         None => {
             let defined = Library::locate(name, &context.config);
             (defined.unwrap_or_else(|| context.workspace.resolve(name)), false)
@@ -227,10 +227,10 @@ impl ReadArgs {
     }
 }
 
-fn find_artifact(call: &str, session: &Path) -> Result<PathBuf, ToolError> {
-    let path = call.trim_end_matches('.').parse().map(|call| artifact::path(session, call));
-    path.ok().filter(|path| path.exists()).ok_or_else(|| {
-        let advice = "Only an output that was cut has a handle, which it names.";
+fn find_artifact(call: &str, context: &CallContext) -> Result<PathBuf, ToolError> {
+    let id = call.trim_end_matches('.').parse().ok();
+    id.and_then(|id| artifact::find(&context.session, &context.state, id)).ok_or_else(|| {
+        let advice = "Only an output that was cut or cleared has a handle, which it names.";
         ToolError::new(format!("There is no `artifact://{call}`. {advice}"))
     })
 }

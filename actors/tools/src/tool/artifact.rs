@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use omp_engine::CallId;
+use omp_engine::{CallId, State};
 use omp_store::files;
 
 const MAX_BYTES: u64 = 256 << 20;
@@ -16,6 +16,17 @@ const BATCH_BYTES: usize = 32 * 1024;
 /// Where `artifact://<call>` is.
 pub fn path(session: &Path, call: CallId) -> PathBuf {
     session.join(omp_store::ARTIFACTS).join(call.to_string())
+}
+
+/// The file of `artifact://<call>`, if there is one. An output that the model is not sent whole gets its file here, from
+/// the log.
+pub fn find(session: &Path, state: &State, call: CallId) -> Option<PathBuf> {
+    let path = path(session, call);
+    if !path.exists() {
+        let output = &state.call(call).filter(|_| state.abridged.contains_key(&call))?.output;
+        create_private(&path).and_then(|mut file| file.write_all(output.as_bytes())).ok()?;
+    }
+    Some(path)
 }
 
 /// The file that keeps the whole of one call's output.

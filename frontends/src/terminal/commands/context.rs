@@ -1,5 +1,5 @@
 use omp_engine::request::GetCompactionThreshold;
-use omp_engine::window::{self, Contents};
+use omp_engine::usage::Context;
 use omp_engine::{State, UserError};
 
 use super::Slash;
@@ -20,7 +20,7 @@ pub const COMMAND: Slash = Slash::new("context", "Show what fills the model's wi
 const BAR_CELLS: usize = 30;
 
 fn chart(state: &State, threshold: Option<u64>, theme: &Theme, columns: usize) -> Vec<Line> {
-    let (contents, used, size) = (Contents::of(state), window::used(state), window::size(state));
+    let Context { tokens: used, window: size, parts, .. } = Context::of(state);
     let next = match threshold {
         _ if state.requests == 0 => "The system prompt and the tools join the first message".into(),
         Some(threshold) => format!("Compaction starts at {}", tokens(threshold)),
@@ -30,14 +30,12 @@ fn chart(state: &State, threshold: Option<u64>, theme: &Theme, columns: usize) -
     let heading = format!("{} of {} tokens ({percent}%).", tokens(used), tokens(size));
     let heading = Line::new(heading, theme.strong).with(format!(" {next}."), theme.muted);
 
-    // Only the whole was counted, so each kind gets its share of the bytes.
-    let row = |(kind, bytes): (&str, u64)| {
-        let share = bytes as f64 / contents.bytes() as f64;
-        let count = tokens((share * used as f64).round() as u64);
+    let row = |(kind, part): (String, u64)| {
+        let (share, count) = (part as f64 / used as f64, tokens(part));
         let bar = figures::bar(theme.symbols.bar, share, BAR_CELLS.min(columns.saturating_sub(24)));
         let row = Line::plain(format!("{kind:14} {count:>7}  ")).with(bar, theme.accent);
         row.truncated(columns, theme.symbols.ellipsis)
     };
-    let rows = contents.by_kind().into_iter().filter(|(_, bytes)| *bytes > 0).map(row);
+    let rows = parts.into_iter().map(row);
     heading.wrap(columns).into_iter().chain(rows).collect()
 }

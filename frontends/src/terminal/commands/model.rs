@@ -1,14 +1,15 @@
 use std::rc::Rc;
 
 use futures_util::FutureExt;
-use omp_engine::UserError;
+use omp_engine::cache::Rates;
 use omp_engine::request::{Configure, ListModels, ListRoles, ListedModel};
+use omp_engine::{State, UserError, window};
 
 use super::Slash;
 use crate::terminal::app::{App, Effect, update};
 use crate::terminal::link::Peer;
 use crate::terminal::panels::{Item, Picker};
-use omp_text::figures::limit;
+use omp_text::figures::{dollars, limit};
 
 pub const COMMAND: Slash = Slash {
     arguments: "[NAME]",
@@ -30,18 +31,27 @@ fn run(app: &mut App, name: &str) -> Result<(), UserError> {
     let picker = picker.when_empty("no provider has a key yet; /login saves one");
     // The list opens at once with what the files say, and then gets what the session's servers have.
     let known = app.host.providers.available_models()?.into_iter().map(ListedModel::from);
-    app.open(picker.items(known.map(item)).at(|name| Some(name) == current.as_ref()));
+    let items: Vec<_> = known.map(|model| item(model, &app.state)).collect();
+    app.open(picker.items(items).at(|name| Some(name) == current.as_ref()));
     app.query(ListModels {}, |app, models| {
+        let items = models.into_iter().map(|model| item(model, &app.state)).collect();
         if let Some(picker) = app.panel::<Picker<Name>>() {
-            picker.refill(0, models.into_iter().map(item).collect());
+            picker.refill(0, items);
         }
     });
     Ok(())
 }
 
-fn item(ListedModel { name, context_window, prices }: ListedModel) -> Item<Name> {
+fn item(ListedModel { name, context_window, prices }: ListedModel, state: &State) -> Item<Name> {
     let price = prices.map(|prices| format!("  ${} in, ${} out", prices.input, prices.output));
-    Item::new(&name, Name(name.clone())).note(limit(context_window) + &price.unwrap_or_default())
+    let is_switch =
+        state.requests > 0 && state.model.as_ref().is_some_and(|own| own.name() != name);
+    let switch = prices.filter(|_| is_switch).map(|prices| {
+        let tokens = window::used(state);
+        format!(", {} to switch", dollars(tokens as f64 * Rates::of(prices, tokens).miss))
+    });
+    let note = limit(context_window) + &price.unwrap_or_default() + &switch.unwrap_or_default();
+    Item::new(&name, Name(name.clone())).note(note)
 }
 
 /// Selects a model, and makes it the default.
