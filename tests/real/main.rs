@@ -61,13 +61,13 @@ fn python_with(name: &str, requirements: &str) -> PathBuf {
     })
 }
 
-fn from_conda_forge(package: &str) -> PathBuf {
-    installed(&package.replace('=', "-"), package, |folder| {
-        succeed(
-            Command::new("micromamba")
-                .args(["create", "-y", "-c", "conda-forge", package, "-p"])
-                .arg(folder),
-        );
+/// An environment with these packages, each as `name=version`, which is named after the first.
+fn from_conda_forge(packages: &str) -> PathBuf {
+    let name = packages.split(' ').next().unwrap().replace('=', "-");
+    installed(&name, packages, |folder| {
+        let mut command = Command::new("micromamba");
+        command.args(["create", "-y", "-c", "conda-forge"]).args(packages.split(' '));
+        succeed(command.arg("-p").arg(folder));
     })
 }
 

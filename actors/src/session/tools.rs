@@ -43,6 +43,7 @@ fn built_in(
         Arc::new(omp_tools::lsp::Lsp {
             config: config.clone(),
             servers: servers.clone(),
+            owns_servers: !lineage.is_subagent(),
             changer: changer(),
         }),
         Arc::new(omp_tools::web::Fetch::new(config.clone(), http.clone())),

@@ -47,6 +47,43 @@ fn it_is_offered_for_a_project_whose_server_is_installed_and_may_run() {
 }
 
 #[test]
+fn a_project_deep_in_a_monorepo_counts_and_a_bare_rustup_proxy_does_not() {
+    let omp = scenario([]).with_file("services/api/Cargo.toml", "");
+    omp.write_home("bin/rustup", "");
+    let bin = omp.home.join("bin");
+    fs::set_permissions(bin.join("rustup"), Permissions::from_mode(0o755)).unwrap();
+    std::os::unix::fs::symlink("rustup", bin.join("rust-analyzer")).unwrap();
+    let rustup = omp.home.join(".rustup");
+    let omp = omp.with_variable("PATH", bin).with_variable("RUSTUP_HOME", rustup);
+    let is_offered = || {
+        omp.model.then([says("hi")]);
+        omp.run(["-p", "hi"]).ok();
+        omp.last_request().tool("lsp").is_some()
+    };
+    assert!(!is_offered());
+    omp.write_home(".rustup/toolchains/stable/bin/rust-analyzer", "");
+    assert!(is_offered());
+}
+
+#[test]
+fn a_file_is_checked_again_after_another_has_changed_and_its_server_exits_in_good_order() {
+    let omp = toy(60).with_file("a.toy", "use header\n").with_file("header", "");
+    let remove = ("bash", json!({"command": "rm header"}));
+    let [before, _, after] =
+        omp.results([lsp("diagnostics", 0, ""), remove, lsp("diagnostics", 0, "")]);
+    assert_eq!([before, after], ["No problems found.", "a.toy:1: error: use header"]);
+    assert!(omp.home.join("exited").exists());
+}
+
+#[test]
+fn a_server_at_work_outlasts_a_timeout_and_is_not_taken_to_have_found_nothing() {
+    let omp = toy(4).with_file("a.toy", "busy\n");
+    let [late, unsure] = omp.results([lsp("hover", 1, "busy"), lsp("diagnostics", 0, "")]);
+    assert_says(&late, "and is still at work");
+    assert_eq!(unsure, "[toy's answer may be incomplete. It is still at work. Ask again.]");
+}
+
+#[test]
 fn starting_a_server_needs_the_right_to_run_code() {
     let (omp, (tool, arguments)) = (toy(60), lsp("hover", 1, "old"));
     omp.model.then([calls(tool, arguments), says("ok")]);

@@ -1,10 +1,9 @@
-//! Which language servers there are, and which of them are here.
+//! Which language servers there are, and which folder each of them serves.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use omp_host::process::find_program;
-use omp_host::trust::installed::NODE_PACKAGES;
 use omp_host::{Config, Workspace};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,8 +12,12 @@ use serde_json::Value;
 use super::settings::SERVERS;
 
 const KNOWN: &str = include_str!("known.json");
-/// A project's folders of packages, each with the folder of its programs.
-const PROJECT_FOLDERS: [(&str, &str); 2] = [("node_modules", ".bin"), (".venv", "bin")];
+/// How far below the workspace's root projects are looked for, and among how many folders and entries of one.
+const MAX_DEPTH: usize = 3;
+const MAX_FOLDERS: usize = 100;
+const MAX_ENTRIES: usize = 500;
+/// Folders that hold others' code, or what a build has made.
+const NOT_PROJECTS: [&str; 6] = ["node_modules", "venv", "vendor", "target", "build", "dist"];
 
 /// In the settings, what a known server's entry leaves out stays as it is.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -25,6 +28,8 @@ pub struct Definition {
     pub extensions: BTreeMap<String, String>,
     /// Files that show a project to be the server's. With none, every project is.
     pub markers: Vec<String>,
+    /// Files that set a folder with a marker apart from the project around it, so that it gets a server of its own.
+    pub boundaries: Vec<String>,
     pub initialization_options: Value,
     /// What the server is told when it asks for its configuration.
     pub settings: Value,
@@ -40,10 +45,12 @@ impl Definition {
             command: either(self.command, known.command),
             extensions: either(self.extensions, known.extensions),
             markers: either(self.markers, known.markers),
+            boundaries: either(self.boundaries, known.boundaries),
             initialization_options: either(
                 self.initialization_options,
                 known.initialization_options,
             ),
+            settings: either(self.settings, known.settings),
             ..self
         }
     }
@@ -56,38 +63,59 @@ impl Definition {
         found.map(|(_, language)| &**language)
     }
 
-    /// The workspace or else the working folder, if it has a marker.
-    pub fn root<'a>(&self, workspace: &'a Workspace) -> Option<&'a Path> {
-        let below = Some(&*workspace.cwd).filter(|cwd| *cwd != workspace.root);
-        let has_marker = |folder: &&Path| {
-            self.markers.is_empty()
-                || self.markers.iter().any(|marker| folder.join(marker).exists())
-        };
-        std::iter::once(&*workspace.root).chain(below).find(has_marker)
+    pub fn speaks(&self, language: &str) -> bool {
+        self.extensions.values().any(|spoken| spoken == language)
     }
 
-    /// The project's own copy, if it and the project are trusted, before the one on `PATH`.
-    pub fn program(&self, config: &Config) -> Option<PathBuf> {
-        let name = self.command.first()?;
-        let root = self.root(&config.workspace).unwrap_or(&config.workspace.root);
-        let mut folders = PROJECT_FOLDERS.iter().filter(|_| !name.contains('/'));
-        let own = folders.find_map(|(packages, programs)| {
-            let packages = root.join(packages);
-            let program = find_program(packages.join(programs).join(name), &config.workspace)?;
-            config.trusts_packages(&packages).then_some(program)
-        });
-        own.filter(|_| config.is_trusted()).or_else(|| find_program(name, &config.workspace))
+    pub fn has_marker_in(&self, folder: &Path) -> bool {
+        self.markers.is_empty() || has_any(folder, &self.markers)
     }
 
-    /// A folder that is not trusted, and whose code the server would load even if it came from `PATH`.
-    pub fn untrusted_packages(&self, config: &Config) -> Option<&'static str> {
-        let loads_typescript = self.extensions.values().any(|language| language == "typescript");
-        let root = self.root(&config.workspace).unwrap_or(&config.workspace.root);
-        NODE_PACKAGES.into_iter().filter(|_| loads_typescript).find(|name| {
-            let packages = root.join(name);
-            packages.join("typescript").exists() && !config.trusts_packages(&packages)
-        })
+    /// Whether a change to this file can change what the server says of others.
+    pub fn depends_on(&self, path: &Path) -> bool {
+        self.language_of(path).is_some()
+            || self.markers.iter().chain(&self.boundaries).any(|name| path.ends_with(name))
     }
+
+    /// The folder to serve a file from: the nearest project that stands apart, or else the outermost, so that a rename
+    /// reaches all the members of one workspace.
+    pub fn root_of(&self, file: &Path, workspace: &Workspace) -> PathBuf {
+        let inside = if file.starts_with(&workspace.root) { file } else { &workspace.cwd };
+        let projects: Vec<_> = up_to_root(inside, workspace)
+            .filter(|it| it.is_dir() && self.has_marker_in(it))
+            .collect();
+        let apart = projects.iter().find(|folder| has_any(folder, &self.boundaries));
+        apart.or(projects.last()).map_or(workspace.root.clone(), PathBuf::from)
+    }
+}
+
+fn has_any(folder: &Path, names: &[String]) -> bool {
+    names.iter().any(|name| folder.join(name).exists())
+}
+
+/// A path, and the folders above it as far as the workspace's root.
+pub fn up_to_root<'a>(path: &'a Path, workspace: &'a Workspace) -> impl Iterator<Item = &'a Path> {
+    path.ancestors().take_while(|folder| folder.starts_with(&workspace.root))
+}
+
+/// The folders near the workspace's root, shallowest first, each with the names in it.
+pub fn upper_folders(workspace: &Workspace) -> impl Iterator<Item = (PathBuf, HashSet<OsString>)> {
+    let mut queue = VecDeque::from([(workspace.root.clone(), 0)]);
+    let next = move || {
+        let (folder, depth) = queue.pop_front()?;
+        let mut names = HashSet::new();
+        for entry in folder.read_dir().into_iter().flatten().flatten().take(MAX_ENTRIES) {
+            let name = entry.file_name();
+            let may_be_project = entry.file_type().is_ok_and(|kind| kind.is_dir())
+                && name
+                    .to_str()
+                    .is_some_and(|it| !it.starts_with('.') && !NOT_PROJECTS.contains(&it));
+            queue.extend((may_be_project && depth < MAX_DEPTH).then(|| (entry.path(), depth + 1)));
+            names.insert(name);
+        }
+        Some((folder, names))
+    };
+    std::iter::from_fn(next).take(MAX_FOLDERS)
 }
 
 /// The servers that are not disabled, by name, in order of preference: the user's before the known ones.
@@ -118,6 +146,26 @@ mod tests {
                     && !server.extensions.is_empty()
                     && !server.markers.is_empty()
             );
+        }
+    }
+
+    #[test]
+    fn a_file_is_served_from_the_outermost_project_unless_a_nearer_one_stands_apart() {
+        let folder = tempfile::tempdir().unwrap();
+        let variables = [("HOME".into(), folder.path().into())].into();
+        let workspace = Workspace::locate(folder.path(), variables).unwrap();
+        for file in ["a/toml", "a/member/toml", "a/apart/toml", "a/apart/lock", "b/lock"] {
+            let path = workspace.root.join(file);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, "").unwrap();
+        }
+        let (markers, boundaries) = (vec!["toml".into()], vec!["lock".into()]);
+        let server = Definition { markers, boundaries, ..Definition::default() };
+        for (file, root) in
+            [("a/member/src/x", "a"), ("a/apart/x", "a/apart"), ("b/x", ""), ("/elsewhere/x", "")]
+        {
+            let found = server.root_of(&workspace.root.join(file), &workspace);
+            assert_eq!(found, workspace.root.join(root), "{file}");
         }
     }
 }

@@ -5,6 +5,7 @@ use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use omp_engine::output::one_line;
 use omp_host::process::{Child, Command, Pipes, Receiver, Sender};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -29,6 +30,12 @@ pub struct Notifications {
     answer: (u64, Option<Value>),
     /// By file, with the version of the text that they are about.
     pub published: HashMap<PathBuf, (Option<i64>, Vec<Diagnostic>)>,
+    /// The server says which version its lists are about, for the files that are open.
+    pub gives_versions: bool,
+    /// A file has been saved, and the compiler that the server runs then has yet to start.
+    pub owes_check: bool,
+    /// Why the server's answers cannot be relied on, in its own words.
+    pub trouble: Option<String>,
     /// The server has said, since it started, that it takes requests for diagnostics.
     pub pulls: bool,
     /// The tokens of work under way, such as indexing.
@@ -88,6 +95,13 @@ impl Connection {
         }
     }
 
+    /// Ends the server as the protocol has it. The caller bounds the wait.
+    pub async fn shut_down(&mut self) -> Result<(), String> {
+        self.request("shutdown", Value::Null).await?;
+        self.notify("exit", Value::Null).await?;
+        self.child.wait().await.map(drop).map_err(|error| error.to_string())
+    }
+
     /// Waits until `found` gives something, or the server stops.
     pub async fn until<T>(&self, found: impl Fn(&Notifications) -> Option<T>) -> Result<T, String> {
         let mut changes = self.notifications.subscribe();
@@ -102,7 +116,10 @@ impl Connection {
         }
     }
 
-    async fn send(&self, message: Value) -> Result<(), String> {
+    async fn send(&self, mut message: Value) -> Result<(), String> {
+        if let Some(fields) = message.as_object_mut() {
+            fields.retain(|_, value| !value.is_null());
+        }
         match self.outbox.send(message).await {
             Ok(()) => Ok(()),
             Err(_) => Err(self.exit_report().await),
@@ -214,6 +231,7 @@ impl Notifications {
         match message["method"].as_str() {
             None if message["id"] == self.answer.0 => self.answer.1 = Some(message),
             Some("textDocument/publishDiagnostics") => {
+                self.gives_versions |= params["version"].is_i64();
                 let found = params["uri"]
                     .as_str()
                     .and_then(path_of)
@@ -226,9 +244,13 @@ impl Notifications {
                 self.pulls |= registrations.any(|it| it["method"] == "textDocument/diagnostic");
             }
             Some("$/progress") => {
+                let is_check = params["token"].as_str().is_some_and(|it| it.contains("flycheck"));
+                self.owes_check &= !(is_check && params["value"]["kind"] == "begin");
                 self.set_working(params["token"].to_string(), params["value"]["kind"] != "end")
             }
             Some("experimental/serverStatus") => {
+                let message = params["message"].as_str().filter(|_| params["health"] != "ok");
+                self.trouble = message.map(|message| one_line(message, MAX_STDERR_BYTES));
                 self.set_working(Self::LOADING.into(), params["quiescent"] != true)
             }
             _ => {}

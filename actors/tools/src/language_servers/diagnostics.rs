@@ -1,5 +1,7 @@
 //! What is wrong with a file. A server that can be asked is asked, since one that only announces never says that it has
 //! finished.
+//!
+//! Invariant: an announced list counts only if it is about a version that was sent after the last change to any file.
 
 use std::path::Path;
 use std::time::Duration;
@@ -16,6 +18,34 @@ const QUIET: Duration = Duration::from_millis(300);
 const ASK_TSSERVER: &str = "typescript.tsserverRequest";
 
 impl Server {
+    /// Has an open file checked afresh when it is next asked about, since omp does not see every file that matters.
+    pub fn doubt(&mut self, path: &Path) {
+        self.stale.insert(path.into());
+    }
+
+    /// As [`Self::diagnostics`], but by all the server's means. Also says whether it finished within this time.
+    pub async fn check(
+        &mut self,
+        path: &Path,
+        within: Duration,
+    ) -> Result<(Vec<Diagnostic>, bool), String> {
+        self.announce_save(path).await?;
+        let is_busy = |it: &Notifications| it.owes_check || !it.working.is_empty();
+        let finish = async {
+            loop {
+                self.connection.until(|it| (!is_busy(it)).then_some(())).await?;
+                // One run of the compiler may give way to another.
+                let resumes = self.connection.until(|it| is_busy(it).then_some(()));
+                if !self.runs_compiler || tokio::time::timeout(QUIET, resumes).await.is_err() {
+                    return Ok::<_, String>(());
+                }
+            }
+        };
+        let has_finished = tokio::time::timeout(within, finish).await.ok().transpose()?.is_some();
+        let found = self.diagnostics(path).await?;
+        Ok((found, has_finished))
+    }
+
     /// The problems of a file that the server has been shown, worst first.
     pub async fn diagnostics(&mut self, path: &Path) -> Result<Vec<Diagnostic>, String> {
         let commands = &self.capabilities["executeCommandProvider"]["commands"];
@@ -25,20 +55,29 @@ impl Server {
         } else {
             self.ask_or_await(path).await?
         };
-        found.retain(|diagnostic| diagnostic.kind() != "hint");
+        found.retain(Diagnostic::is_worth_telling);
         found.sort();
-        found.dedup();
+        found.dedup_by(|one, other| one.describe("") == other.describe(""));
         Ok(found)
     }
 
     async fn ask_or_await(&mut self, path: &Path) -> Result<Vec<Diagnostic>, String> {
+        let always_pulls = !self.capabilities["diagnosticProvider"].is_null();
+        let pulls = |notifications: &Notifications| always_pulls || notifications.pulls;
+        if self.stale.contains(path) {
+            // Only its first list shows how a server must be asked for another.
+            let is_known = |it: &Notifications| {
+                pulls(it) || it.gives_versions || it.published.contains_key(path)
+            };
+            if !self.connection.until(|it| is_known(it).then(|| pulls(it))).await? {
+                self.show_again(path).await?;
+            }
+        }
         let version = self.open.get(path).map(|(version, _)| *version);
         let announced = |notifications: &Notifications| {
             let (about, list) = notifications.published.get(path)?;
-            (about.is_none() || *about == version).then(|| list.clone())
+            (*about == version || !notifications.gives_versions).then(|| list.clone())
         };
-        let always_pulls = !self.capabilities["diagnosticProvider"].is_null();
-        let pulls = |notifications: &Notifications| always_pulls || notifications.pulls;
         let knows = |notifications: &Notifications| {
             (pulls(notifications) || announced(notifications).is_some())
                 .then(|| pulls(notifications))
@@ -47,8 +86,15 @@ impl Server {
             let params = json!({"textDocument": {"uri": uri_of(path)}});
             let report = self.request("textDocument/diagnostic", params).await?;
             let mut found = Vec::deserialize(&report["items"]).map_err(unreadable)?;
-            // rust-analyzer announces what the compiler finds, and answers with what it finds itself.
-            found.extend(announced(&self.connection.notifications.borrow()).unwrap_or_default());
+            // rust-analyzer answers with what it finds itself, and announces the compiler's list only when that changes.
+            let notifications = self.connection.notifications.borrow();
+            let compilers = notifications.published.get(path).map(|(_, list)| list.clone());
+            found.extend(
+                compilers
+                    .filter(|_| self.runs_compiler)
+                    .or(announced(&notifications))
+                    .unwrap_or_default(),
+            );
             return Ok(found);
         }
         let mut found = self.connection.until(announced).await?;
@@ -89,7 +135,7 @@ impl Server {
                 };
                 let severity = Some(if category == "error" { 1 } else { 2 });
                 let range = Range { start, end: start };
-                all.push(Diagnostic { severity, range, message: text });
+                all.push(Diagnostic { severity, range, message: text, code: None });
             }
         }
         Ok(all)

@@ -6,18 +6,20 @@
 mod catalogue;
 mod connection;
 mod diagnostics;
+mod launch;
 pub(crate) mod protocol;
 mod server;
 pub mod settings;
 
-use std::path::Path;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bstr::ByteSlice;
 pub use catalogue::Definition;
 use futures_util::future::join_all;
-use omp_host::{Config, Secrets};
+use omp_host::{Config, Secrets, Workspace};
 use parking_lot::Mutex;
 use protocol::new_errors;
 pub use server::{Server, path_of, read, uri_of};
@@ -27,6 +29,8 @@ use crate::document::text_of;
 /// How long a change's result waits for its errors.
 const NEW_ERRORS_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_NEW_ERRORS: usize = 20;
+/// Past this many, the server that was started first is stopped.
+const MAX_SERVERS: usize = 8;
 
 /// The language servers of one checkout.
 pub struct LanguageServers {
@@ -37,10 +41,11 @@ pub struct LanguageServers {
     used: Mutex<Vec<Arc<ServerHandle>>>,
 }
 
-/// A language server, which may or may not be running.
+/// The language server of one project, which may or may not be running.
 pub struct ServerHandle {
     pub name: String,
     definition: Definition,
+    root: PathBuf,
     /// Held for a whole question, so that the server's view of the files stays as the asker left it.
     server: tokio::sync::Mutex<Option<Server>>,
 }
@@ -58,74 +63,100 @@ impl LanguageServers {
         Self { config, secrets, any_here: OnceLock::new(), used: Mutex::default() }
     }
 
-    /// Whether the project has a server's marker and that server is installed. It is settled once, so that the list of
-    /// tools holds still.
+    /// Whether a project at or near the top of the workspace has a server's marker, and that server is installed. It is
+    /// settled once, so that the list of tools holds still.
     pub fn is_any_here(&self) -> bool {
         *self.any_here.get_or_init(|| {
-            let is_here = |it: &Definition| {
-                it.root(&self.config.workspace).is_some() && it.program(&self.config).is_some()
-            };
-            catalogue::definitions(&self.config).iter().any(|(_, definition)| is_here(definition))
+            let (all, workspace) = (catalogue::definitions(&self.config), &self.config.workspace);
+            let all = || all.iter().map(|(_, definition)| definition);
+            let runs = |it: &Definition, folder: &Path| it.program(folder, &self.config).is_some();
+            catalogue::up_to_root(&workspace.cwd, workspace)
+                .any(|folder| all().any(|it| it.has_marker_in(folder) && runs(it, folder)))
+                || catalogue::upper_folders(workspace).skip(1).any(|(folder, names)| {
+                    let is_there = |marker: &String| names.contains(OsStr::new(marker));
+                    all().any(|it| it.markers.iter().any(is_there) && runs(it, &folder))
+                })
         })
     }
 
     /// The server for a file. Nothing is started.
     pub fn for_file(&self, path: &Path) -> Result<Arc<ServerHandle>, String> {
-        if let Some(handle) =
-            self.used.lock().iter().find(|it| it.definition.language_of(path).is_some())
-        {
+        let workspace = &self.config.workspace;
+        // A library's file belongs to the server whose answer led there.
+        let is_library = !path.starts_with(&workspace.root);
+        let serves = |it: &&Arc<ServerHandle>| {
+            it.serves(path, workspace) || (is_library && it.definition.language_of(path).is_some())
+        };
+        if let Some(handle) = self.used.lock().iter().rfind(serves) {
             return Ok(handle.clone());
         }
-        let mut fitting = catalogue::definitions(&self.config);
-        fitting.retain(|(_, definition)| definition.language_of(path).is_some());
-        let Some(index) = fitting.iter().position(|(_, it)| it.program(&self.config).is_some())
-        else {
-            return Err(match fitting.first().and_then(|(_, it)| it.command.first()) {
-                Some(program) => format!(
-                    "This file needs the language server `{program}`, which is not installed."
-                ),
-                None => {
+        let mut missing = None;
+        for (name, definition) in catalogue::definitions(&self.config) {
+            if definition.language_of(path).is_none() {
+                continue;
+            }
+            let root = definition.root_of(path, workspace);
+            if definition.program(&root, &self.config).is_some() {
+                let server = Default::default();
+                return Ok(Arc::new(ServerHandle { name, definition, root, server }));
+            }
+            missing = missing.or(definition.command.into_iter().next());
+        }
+        let needed = match missing.as_deref() {
+            None => {
+                return Err(
                     "`path` must be a source file, and no language server is known for this one."
-                        .into()
-                }
-            });
+                        .into(),
+                );
+            }
+            Some("tsc") => "TypeScript 7 or `typescript-language-server`".into(),
+            Some("rust-analyzer") => {
+                "`rust-analyzer` (`rustup component add rust-analyzer`)".into()
+            }
+            Some(program) => format!("the language server `{program}`"),
         };
-        let (name, definition) = fitting.swap_remove(index);
-        Ok(Arc::new(ServerHandle { name, definition, server: Default::default() }))
+        Err(format!("This file needs {needed}, which is not installed."))
     }
 
     pub fn has_been_used(&self, handle: &ServerHandle) -> bool {
-        self.used.lock().iter().any(|used| used.name == handle.name)
+        self.used.lock().iter().any(|used| used.name == handle.name && used.root == handle.root)
     }
 
     /// The program and its arguments.
     pub fn command_line(&self, handle: &ServerHandle) -> String {
-        let program = handle.definition.program(&self.config).unwrap_or_default();
+        let program = handle.definition.program(&handle.root, &self.config).unwrap_or_default();
         format!("{} {}", program.display(), handle.definition.command[1..].join(" "))
             .trim_end()
             .into()
     }
 
-    /// Runs `ask` on the server, which is started if it is not running. One that dies, or whose question is dropped
-    /// halfway, is started anew for the next.
+    /// Runs `ask` on the server, which is started if it is not running, or if its packages have changed.
     pub async fn with<T>(
         &self,
         handle: &Arc<ServerHandle>,
         ask: impl AsyncFnOnce(&mut Server) -> Result<T, String>,
     ) -> Result<T, String> {
         if !self.has_been_used(handle) {
-            self.used.lock().push(handle.clone());
+            let mut used = self.used.lock();
+            if used.len() == MAX_SERVERS {
+                used.remove(0);
+            }
+            used.push(handle.clone());
         }
         let mut place = handle.server.lock().await;
-        let mut server = match place.take().filter(Server::is_running) {
+        let is_good = |it: &Server| it.is_running() && it.knows_packages(&self.config.workspace);
+        let server = match place.take().filter(is_good) {
             Some(server) => server,
-            None => {
-                Server::start(&handle.name, &handle.definition, &self.config, &self.secrets).await?
-            }
+            None => Server::start(handle, &self.config, &self.secrets).await?,
         };
-        let answer = ask(&mut server).await;
-        *place = Some(server);
-        answer
+        ask(place.insert(server)).await
+    }
+
+    /// Asks the servers to exit, so that they can remove their temporary files.
+    pub async fn shut_down(&self) {
+        let handles = std::mem::take(&mut *self.used.lock());
+        let servers = handles.iter().filter_map(|it| it.server.try_lock().ok()?.take());
+        join_all(servers.map(Server::shut_down)).await;
     }
 
     /// Lines for a change's result, on the errors that it brought.
@@ -134,7 +165,7 @@ impl LanguageServers {
         let from_one = async |handle: &Arc<ServerHandle>| {
             let own: Vec<_> = revisions
                 .iter()
-                .filter(|it| handle.definition.language_of(it.path).is_some())
+                .filter(|it| handle.serves(it.path, &self.config.workspace))
                 .collect();
             if own.is_empty() || !self.config.get(&settings::ON_EDIT) {
                 return Vec::new();
@@ -159,6 +190,19 @@ impl LanguageServers {
 }
 
 impl ServerHandle {
+    fn serves(&self, path: &Path, workspace: &Workspace) -> bool {
+        self.definition.language_of(path).is_some()
+            && self.definition.root_of(path, workspace) == self.root
+    }
+
+    /// Stops a server that has not answered, unless it is at work: its indexing would only start over. The result says
+    /// whether it goes on.
+    pub fn stop_unless_working(&self) -> bool {
+        let Ok(mut place) = self.server.try_lock() else { return true };
+        place.take_if(|server| !server.is_working());
+        place.is_some()
+    }
+
     async fn new_errors(&self, revisions: &[&Revision<'_>]) -> Result<Vec<String>, String> {
         let mut place = self.server.lock().await;
         let Some(server) = place.as_mut().filter(|server| server.is_running()) else {
@@ -175,6 +219,7 @@ impl ServerHandle {
         for Revision { path, after, .. } in revisions {
             let text = text_of(after).unwrap_or_default().to_str_lossy().into_owned();
             server.show(path, text).await?;
+            server.announce_save(path).await?;
         }
         let mut lines = Vec::new();
         for (revision, earlier) in revisions.iter().zip(earlier) {

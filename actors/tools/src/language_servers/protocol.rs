@@ -37,9 +37,23 @@ pub struct Diagnostic {
     pub severity: Option<u8>,
     pub range: Range,
     pub message: String,
+    pub code: Option<Code>,
+}
+
+/// A server's name or number for a kind of problem.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(untagged)]
+pub enum Code {
+    Name(String),
+    Number(i64),
 }
 
 impl Diagnostic {
+    /// A hint is not, except the one by which rust-analyzer says that it does not check the file at all.
+    pub fn is_worth_telling(&self) -> bool {
+        self.kind() != "hint" || matches!(&self.code, Some(Code::Name(it)) if it == "unlinked-file")
+    }
+
     pub fn kind(&self) -> &'static str {
         match self.severity {
             Some(2) => "warning",
@@ -227,6 +241,7 @@ mod tests {
     #[test]
     fn an_error_that_only_moved_is_not_new() {
         let at = |line, severity, message: &str| Diagnostic {
+            code: None,
             severity: Some(severity),
             range: range(line, 0, 1),
             message: message.into(),

@@ -1,24 +1,26 @@
 //! A running server, and its view of the files.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use bstr::ByteSlice;
 use omp_host::files::disk;
 use omp_host::process::Command;
-use omp_host::{Config, Secrets, blocking};
+use omp_host::{Config, Secrets, Workspace, blocking};
 use reqwest::Url;
 use serde_json::{Value, json};
 
-use super::Definition;
 use super::connection::{Connection, Notifications};
+use super::launch::{activation, how_to_trust, last_install};
+use super::{Definition, ServerHandle};
 use crate::document::text_of;
 
 /// Past this many, the files that are open are closed.
 const MAX_OPEN: usize = 200;
 const MAX_SHOWN_UNASKED: usize = 50;
 const MAX_WATCHED: usize = 100_000;
+const EXIT_TIMEOUT: Duration = Duration::from_millis(300);
 
 /// A running language server, and what it has been shown of the files.
 pub struct Server {
@@ -28,8 +30,16 @@ pub struct Server {
     root: PathBuf,
     /// The version and the text of each file that is open.
     pub(super) open: HashMap<PathBuf, (i64, String)>,
+    /// The open files that it has not been shown since another file changed.
+    pub(super) stale: HashSet<PathBuf>,
+    /// It runs the compiler whenever a file is saved, as rust-analyzer does.
+    pub(super) runs_compiler: bool,
+    /// When its virtual environment had last changed as it started.
+    packages: Option<SystemTime>,
+    /// What it was started without.
+    handicap: Option<String>,
     last_version: i64,
-    /// When each of its source files was last changed, as far as it has been told.
+    /// When each of its sources and manifests was last changed, as far as it has been told.
     times: HashMap<PathBuf, SystemTime>,
 }
 
@@ -53,23 +63,26 @@ pub fn read(path: &Path) -> Result<String, String> {
 
 impl Server {
     pub(super) async fn start(
-        name: &str,
-        definition: &Definition,
+        ServerHandle { name, definition, root, .. }: &ServerHandle,
         config: &Config,
         secrets: &Secrets,
     ) -> Result<Self, String> {
-        let root = definition.root(&config.workspace).unwrap_or(&config.workspace.root).to_owned();
+        let (root, workspace) = (root.clone(), &config.workspace);
         let program =
-            definition.program(config).ok_or(format!("{name} is no longer installed."))?;
-        if let Some(folder) = definition.untrusted_packages(config) {
-            return Err(format!(
-                "{name} was not started, as it would run code from `{folder}`, which may have come with the \
-                 project. The user can allow that with `omp trust`."
-            ));
+            definition.program(&root, config).ok_or(format!("{name} is no longer installed."))?;
+        if let Some(folder) = definition.untrusted_packages(&root, config) {
+            let how = how_to_trust(&folder, workspace);
+            return Err(format!("{name} was not started, as it would run code from {how}"));
         }
-        let command = Command::new(program, &config.workspace)
+        let mut environment = definition.virtual_environment(&root, workspace);
+        let packages = environment.as_deref().and_then(last_install);
+        let handicap = environment.take_if(|it| !config.trusts_packages(it)).map(|untrusted| {
+            format!("It does not use the packages of {}", how_to_trust(&untrusted, workspace))
+        });
+        let command = Command::new(program, workspace)
             .args(&definition.command[1..])
             .without_variables(secrets.credential_variables())
+            .variables(environment.iter().flat_map(|it| activation(it, workspace)))
             .cwd(&root)
             .sandboxed(config.safeguards().sandbox);
         let times = source_times(&root, definition).await;
@@ -95,12 +108,20 @@ impl Server {
             },
         });
         let mut answer = connection.request("initialize", params).await?;
-        if answer["serverInfo"]["name"] == "rust-analyzer" {
+        let is_rust_analyzer = answer["serverInfo"]["name"] == "rust-analyzer";
+        let options = [&definition.initialization_options, &definition.settings["rust-analyzer"]];
+        let runs_compiler = is_rust_analyzer && options.iter().all(|it| it["checkOnSave"] != false);
+        if is_rust_analyzer {
             connection.notifications.send_modify(|notifications| {
                 _ = notifications.working.insert(Notifications::LOADING.into())
             });
         }
         connection.notify("initialized", json!({})).await?;
+        // Some servers never ask for their settings.
+        if !definition.settings.is_null() {
+            let params = json!({"settings": definition.settings});
+            connection.notify("workspace/didChangeConfiguration", params).await?;
+        }
         let capabilities = answer.get_mut("capabilities").map(Value::take).unwrap_or_default();
         let definition = definition.clone();
         Ok(Self {
@@ -109,6 +130,10 @@ impl Server {
             definition,
             root,
             open: HashMap::new(),
+            stale: HashSet::new(),
+            runs_compiler,
+            packages,
+            handicap,
             last_version: 0,
             times,
         })
@@ -116,6 +141,25 @@ impl Server {
 
     pub(super) fn is_running(&self) -> bool {
         self.connection.is_running()
+    }
+
+    pub(super) fn is_working(&self) -> bool {
+        self.is_running() && !self.connection.notifications.borrow().working.is_empty()
+    }
+
+    /// Whether its virtual environment is as it was at the start. Servers for Python read theirs only once.
+    pub(super) fn knows_packages(&self, workspace: &Workspace) -> bool {
+        let environment = self.definition.virtual_environment(&self.root, workspace);
+        environment.as_deref().and_then(last_install) == self.packages
+    }
+
+    /// Why its answers may be wrong, if there is a reason.
+    pub fn caveat(&self) -> Option<String> {
+        self.handicap.clone().or_else(|| self.connection.notifications.borrow().trouble.clone())
+    }
+
+    pub(super) async fn shut_down(mut self) {
+        let _ = tokio::time::timeout(EXIT_TIMEOUT, self.connection.shut_down()).await;
     }
 
     pub fn is_open(&self, path: &Path) -> bool {
@@ -135,16 +179,54 @@ impl Server {
 
     /// Makes `text` the file's text in the server's eyes.
     pub async fn show(&mut self, path: &Path, text: String) -> Result<(), String> {
-        let known = self.open.get(path).map(|(_, known)| *known == text);
-        if known == Some(true) {
+        match self.open.get(path) {
+            Some((_, known)) if *known == text => return Ok(()),
+            Some(_) => self.note_change(path),
+            None => {}
+        }
+        self.send_text(path, text).await
+    }
+
+    /// Has a file checked again. A server may skip a change that changes nothing, or check it against its old headers,
+    /// so the file is opened anew, unless the empty list that closing it brings could pass for the answer.
+    pub(super) async fn show_again(&mut self, path: &Path) -> Result<(), String> {
+        let Some((_, text)) = self.open.get(path).cloned() else { return Ok(()) };
+        if self.connection.notifications.borrow().gives_versions {
+            self.close(path).await?;
+        }
+        self.stale.remove(path);
+        self.send_text(path, text).await
+    }
+
+    /// Says that a file is on disk as it was shown, which is when some servers run their slower checks.
+    pub(super) async fn announce_save(&self, path: &Path) -> Result<(), String> {
+        if self.capabilities["textDocumentSync"].get("save").is_none_or(|save| *save == false) {
             return Ok(());
         }
-        self.connection
-            .notifications
-            .send_modify(|notifications| _ = notifications.published.remove(path));
+        self.connection.notifications.send_modify(|it| it.owes_check = self.runs_compiler);
+        let params = json!({"textDocument": {"uri": uri_of(path)}});
+        self.connection.notify("textDocument/didSave", params).await
+    }
+
+    fn note_change(&mut self, changed: &Path) {
+        self.stale.extend(self.open.keys().filter(|path| *path != changed).cloned());
+    }
+
+    async fn close(&mut self, path: &Path) -> Result<(), String> {
+        let params = json!({"textDocument": {"uri": uri_of(path)}});
+        self.connection.notify("textDocument/didClose", params).await?;
+        self.open.remove(path);
+        self.stale.remove(path);
+        Ok(())
+    }
+
+    async fn send_text(&mut self, path: &Path, text: String) -> Result<(), String> {
+        if !self.runs_compiler {
+            self.connection.notifications.send_modify(|it| _ = it.published.remove(path));
+        }
         self.last_version += 1;
         let (uri, version) = (uri_of(path), self.last_version);
-        if known.is_some() {
+        if self.is_open(path) {
             let document = json!({"uri": uri, "version": version});
             let params = json!({"textDocument": document, "contentChanges": [{"text": text}]});
             self.connection.notify("textDocument/didChange", params).await?;
@@ -157,10 +239,6 @@ impl Server {
                 .await?;
         }
         self.open.insert(path.into(), (version, text));
-        if known.is_some() && self.capabilities["textDocumentSync"].get("save").is_some() {
-            let params = json!({"textDocument": {"uri": uri}});
-            self.connection.notify("textDocument/didSave", params).await?;
-        }
         Ok(())
     }
 
@@ -176,30 +254,31 @@ impl Server {
             .map(|(path, _)| (path, if self.times.contains_key(path) { changed } else { created }));
         let gone =
             self.times.keys().filter(|path| !now.contains_key(*path)).map(|path| (path, deleted));
-        let changes: Vec<_> = told
-            .chain(gone)
-            .map(|(path, kind)| json!({"uri": uri_of(path), "type": kind}))
-            .collect();
+        let changes: Vec<_> = told.chain(gone).map(|(path, kind)| (path.clone(), kind)).collect();
         if !changes.is_empty() {
-            let params = json!({"changes": changes});
+            let events =
+                changes.iter().map(|(path, kind)| json!({"uri": uri_of(path), "type": kind}));
+            let params = json!({"changes": events.collect::<Vec<_>>()});
             self.connection.notify("workspace/didChangeWatchedFiles", params).await?;
         }
         // Some servers heed only their own watchers, which lag. What they are shown they know at once.
-        let touched = touched.map(|(path, _)| path).take(MAX_SHOWN_UNASKED);
+        let touched = touched.map(|(path, _)| path);
+        let touched =
+            touched.filter(|it| self.definition.language_of(it).is_some()).take(MAX_SHOWN_UNASKED);
         let due: BTreeSet<_> =
             self.open.keys().chain(touched).filter(|path| wanted(path)).cloned().collect();
         self.times = now;
+        // Two different files make every open one stale.
+        for (path, _) in changes.iter().take(2) {
+            self.note_change(path);
+        }
 
         let are_few = self.open.len() <= MAX_OPEN;
         for path in due {
             match read(&path).ok().filter(|_| are_few) {
                 Some(text) => self.show(&path, text).await?,
                 None if !self.is_open(&path) => {}
-                None => {
-                    let params = json!({"textDocument": {"uri": uri_of(&path)}});
-                    self.connection.notify("textDocument/didClose", params).await?;
-                    self.open.remove(&path);
-                }
+                None => self.close(&path).await?,
             }
         }
         Ok(())
@@ -212,7 +291,7 @@ async fn source_times(root: &Path, definition: &Definition) -> HashMap<PathBuf, 
         let mut walk = ignore::WalkBuilder::new(root);
         walk.require_git(false).filter_entry(|entry| entry.file_name() != "node_modules");
         let entries = walk.build().flatten().take(MAX_WATCHED);
-        let sources = entries.filter(|entry| definition.language_of(entry.path()).is_some());
+        let sources = entries.filter(|entry| definition.depends_on(entry.path()));
         let with_time = |entry: ignore::DirEntry| {
             let time = entry.metadata().ok()?.modified().ok()?;
             Some((entry.into_path(), time))

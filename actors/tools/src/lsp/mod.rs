@@ -29,6 +29,7 @@ const MAX_LINES: usize = 300;
 pub struct Lsp {
     pub config: Config,
     pub servers: Arc<LanguageServers>,
+    pub owns_servers: bool,
     pub changer: Changer,
 }
 
@@ -138,22 +139,27 @@ impl Tool for Lsp {
             server.catch_up(|_| true).await?;
             let is_new = !server.is_open(&path);
             server.show(&path, text.clone()).await?;
+            if !is_new {
+                server.doubt(&path);
+            }
             // Only a server that has checked a file is sure to have loaded the project around it.
             if is_new && args.action != Action::Diagnostics {
                 let _ = omp_host::awake::timeout(limit / 4, server.diagnostics(&path)).await;
             }
-            let is_idle = server.becomes_idle(limit / 2).await?;
-            Ok((ask(server, &args, &path, target.as_ref()).await?, is_idle))
+            let (answer, is_idle) = ask(server, &args, &path, target.as_ref(), limit / 2).await?;
+            Ok((answer, is_idle, server.caveat()))
         });
         let name = &handle.name;
         let asking = context.cancel.run_until_cancelled(omp_host::awake::timeout(limit, asking));
         let Ok(answer) = asking.await.ok_or_else(ToolError::stopped)? else {
             let seconds = limit.as_secs();
+            let fate =
+                if handle.stop_unless_working() { "is still at work" } else { "was stopped" };
             return Err(ToolError::new(format!(
-                "The language server {name} did not answer within {seconds} s (`lsp.timeout`), and was stopped."
+                "The language server {name} did not answer within {seconds} s (`lsp.timeout`), and {fate}."
             )));
         };
-        let (answer, is_idle) = answer?;
+        let (answer, is_idle, caveat) = answer?;
         match target.filter(|_| args.action == Action::Rename) {
             Some(_) if !is_idle => Err(ToolError::new(format!(
                 "{name} is still indexing, and could miss some uses. Try again."
@@ -163,14 +169,22 @@ impl Tool for Lsp {
                 carry_out(rename, &args, context).await
             }
             None => {
-                report(args.action, answer, context).await?;
-                if !is_idle {
-                    context
-                        .print(format!("\n[{name} is still indexing, so this may be incomplete.]"))
-                        .await;
+                let busy = (!is_idle).then(|| "It is still at work. Ask again.".to_owned());
+                let doubt = caveat.or(busy);
+                report(args.action, answer, doubt.is_none(), context).await?;
+                if let Some(doubt) = doubt {
+                    context.start_line();
+                    context.print(format!("[{name}'s answer may be incomplete. {doubt}]")).await;
                 }
                 Ok(())
             }
+        }
+    }
+
+    async fn close(&self) {
+        // A subagent shares its parent's servers, and leaves them running.
+        if self.owns_servers {
+            self.servers.shut_down().await;
         }
     }
 }
@@ -217,20 +231,22 @@ fn target<'a>(args: &'a LspArgs, text: &str) -> Result<Option<SymbolPosition<'a>
     }
 }
 
+/// The server's answer, and whether it had finished its own work, for which it has `patience`.
 async fn ask(
     server: &mut Server,
     args: &LspArgs,
     path: &Path,
     target: Option<&SymbolPosition<'_>>,
-) -> Result<Value, String> {
+    patience: Duration,
+) -> Result<(Value, bool), String> {
     let mut params = json!({"textDocument": {"uri": uri_of(path)}});
     if let Some(target) = target {
         params["position"] = json!(target.position);
     }
     let method = match args.action {
         Action::Diagnostics => {
-            let found = server.diagnostics(path).await?;
-            return Ok(found.iter().map(|it| it.describe(&args.path)).collect());
+            let (found, is_idle) = server.check(path, patience).await?;
+            return Ok((found.iter().map(|it| it.describe(&args.path)).collect(), is_idle));
         }
         Action::Definition => "textDocument/definition",
         Action::Hover => "textDocument/hover",
@@ -248,10 +264,17 @@ async fn ask(
             "workspace/symbol"
         }
     };
-    server.request(method, params).await
+    let is_idle = server.becomes_idle(patience).await?;
+    Ok((server.request(method, params).await?, is_idle))
 }
 
-async fn report(action: Action, answer: Value, context: &CallContext) -> Result<(), ToolError> {
+/// Says that there is nothing only if the answer `is_sure`.
+async fn report(
+    action: Action,
+    answer: Value,
+    is_sure: bool,
+    context: &CallContext,
+) -> Result<(), ToolError> {
     let cwd = context.workspace.cwd.clone();
     let (lines, one, many) = match action {
         Action::Hover => {
@@ -268,6 +291,9 @@ async fn report(action: Action, answer: Value, context: &CallContext) -> Result<
     let mut lines =
         lines.map_err(|error| format!("The server's answer cannot be read: {error}."))?;
     let count = lines.len();
+    if count == 0 && !is_sure {
+        return Ok(());
+    }
     context.summarize(counted(count as u64, one, many)).await;
     lines.truncate(MAX_LINES);
     lines
