@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use omp_test_support::{Running, Scenario, Value, calls, json, says, thinks, wait_until};
 
-use crate::{file, free_port, installed, scenario, succeed};
+use crate::{file, free_port, installed, python_with, scenario, succeed};
 
 /// A copy of `tests/real/node`, with its packages installed.
 static NODE: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -34,13 +34,11 @@ fn configure(omp: &Scenario, name: &str, entry: Value) {
     omp.write_home(".omp/mcp.json", json!({"mcpServers": {name: entry}}).to_string());
 }
 
-fn listen(omp: &Scenario, port: u16) -> Running {
+fn listen(omp: &Scenario, port: u16, transport: &str) -> Running {
     let mut node = omp.program("node");
-    node.arg("--import")
-        .args([NODE.join("loopback.js"), script("everything")])
-        .arg("streamableHttp");
+    node.arg("--import").args([NODE.join("loopback.js"), script("everything")]).arg(transport);
     let server = omp.start(node.env("PORT", port.to_string()));
-    wait_until("the server to listen", || server.stderr().contains("listening"));
+    wait_until("the server to listen", || server.stderr().contains(&format!("port {port}")));
     server
 }
 
@@ -79,9 +77,44 @@ fn the_everything_server_works_over_stdio() {
 #[test]
 fn the_everything_server_works_over_http() {
     let (omp, port) = (scenario([]), free_port());
-    let _server = listen(&omp, port);
+    let _server = listen(&omp, port, "streamableHttp");
     configure(&omp, "all", json!({"url": format!("http://127.0.0.1:{port}/mcp")}));
     use_everything(&omp);
+}
+
+#[test]
+fn the_everything_server_works_over_sse() {
+    let (omp, port) = (scenario([]), free_port());
+    let _server = listen(&omp, port, "sse");
+    configure(&omp, "all", json!({"type": "sse", "url": format!("http://127.0.0.1:{port}/sse")}));
+    use_everything(&omp);
+}
+
+#[test]
+fn the_python_sdk_works_over_sse_and_with_no_handshake() {
+    let python = python_with("mcp", "servers/mcp-requirements.txt").join("bin/python");
+    for path in ["sse", "mcp"] {
+        let (omp, port) = (scenario([]), free_port());
+        let mut command = omp.program(python.to_str().unwrap());
+        let server =
+            omp.start(command.arg(file("servers/mcp_server.py")).args([path, &port.to_string()]));
+        wait_until("the server to listen", || server.stderr().contains("Uvicorn running"));
+        configure(&omp, "py", json!({"url": format!("http://127.0.0.1:{port}/{path}")}));
+        omp.model.then([calls("mcp__py_words", json!({"text": "a b"})), says("done")]);
+        assert_eq!(omp.run(["-p", "go"]).ok().stderr, "");
+        assert_eq!(omp.last_request().tool_results(), ["a\nb"]);
+    }
+}
+
+#[test]
+fn the_filesystem_server_gets_the_workspace_if_it_is_given_no_folder() {
+    let omp = scenario([]).with_file("a.txt", "hello");
+    configure(&omp, "files", json!({"command": "node", "args": [script("filesystem")]}));
+    let read = calls("mcp__files_read_text_file", json!({"path": omp.path("a.txt")}));
+    // The server asks for the roots only after the handshake, and does not wait for them.
+    omp.model.then([calls("bash", json!({"command": "sleep 1"})), read, says("done")]);
+    omp.prompt("go");
+    assert_eq!(omp.last_request().tool_results().last().unwrap(), "hello");
 }
 
 #[test]
@@ -89,12 +122,12 @@ fn a_call_reaches_an_http_server_that_has_restarted() {
     let gate = omp_test_support::Gate::new();
     let echo = says("Calling.").waits(&gate).calls("mcp__all_echo", json!({"message": "again"}));
     let (omp, port) = (scenario([echo, says("done")]), free_port());
-    let server = listen(&omp, port);
+    let server = listen(&omp, port, "streamableHttp");
     configure(&omp, "all", json!({"url": format!("http://127.0.0.1:{port}/mcp")}));
     let running = omp.spawn(["-p", "go"]);
     gate.wait_until_reached();
     server.kill();
-    let _server = listen(&omp, port);
+    let _server = listen(&omp, port, "streamableHttp");
     gate.open();
     running.wait().ok();
     assert_eq!(omp.last_request().tool_results(), ["Echo: again"]);

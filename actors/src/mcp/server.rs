@@ -74,6 +74,7 @@ impl Server {
             (Status::Connected, Some(catalogue)) => {
                 let parts = [
                     Some(count(catalogue.tools.len(), "tool")),
+                    catalogue.is_cut.then(|| "cut from a list that did not end".into()),
                     Some(catalogue.prompts.len()).filter(|n| *n > 0).map(|n| count(n, "prompt")),
                     catalogue.has_resources.then(|| "resources".into()),
                 ];
@@ -130,11 +131,13 @@ impl ServerTask {
                 }
             };
             let delay = BACK_OFF_MS.get(failures).filter(|_| fault.may_pass());
+            let asked = if let Fault::RateLimited(wait) = fault { wait } else { None };
+            let delay = delay.map(|ms| Duration::from_millis(*ms).max(asked.unwrap_or_default()));
             failures += 1;
             tokio::select! {
                 () = self.stop.cancelled() => {}
                 () = self.wake.notified() => {}
-                () = tokio::time::sleep(Duration::from_millis(*delay.unwrap_or(&0))), if delay.is_some() => {}
+                () = tokio::time::sleep(delay.unwrap_or_default()), if delay.is_some() => {}
             }
         }
     }

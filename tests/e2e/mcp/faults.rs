@@ -17,7 +17,6 @@ fn each_broken_server_or_file_is_named_once_and_the_rest_works() {
         "good": server("good --fault banner"),
         "slow": impatient(server("slow --wait-for never")),
         "noisy": impatient(server("noisy --fault endless-output")),
-        "pages": server("pages --fault endless-pages"),
         "crashing": server("crashing --fault crash"),
         "missing": {"command": "no-such-program"},
         "malformed": {"command": "python3", "args": "server.py"},
@@ -33,11 +32,41 @@ fn each_broken_server_or_file_is_named_once_and_the_rest_works() {
     warning: MCP server `crashing` is not connected: it ended (exit 1) after saying: DATABASE_URL is not set
     warning: MCP server `missing` is not connected: there is no program `no-such-program` to run
     warning: MCP server `noisy` is not connected: it gave no answer in 1.5 s, the limit that its `timeout` sets
-    warning: MCP server `pages` is not connected: its answer to `tools/list` goes on past 1000 pages or 32 MiB
     warning: MCP server `slow` is not connected: it gave no answer in 1.5 s, the limit that its `timeout` sets
     warning: MCP server `unset` is not connected: its `url` needs the variable NO_SUCH_URL, which is not set
     ");
-    assert_eq!(["good", "slow", "noisy", "pages"].map(|name| alive(&omp, name)), [0; 4]);
+    assert_eq!(["good", "slow", "noisy"].map(|name| alive(&omp, name)), [0; 3]);
+}
+
+#[test]
+fn a_server_whose_list_never_ends_still_gives_its_tools() {
+    let omp = with_servers(json!({
+        "circle": server("circle --fault same-page"),
+        "line": server("line --fault endless-pages"),
+    }));
+    let tested = omp.run(["mcp", "test"]).ok().stdout;
+    assert_says(&tested, "circle is connected: 1 tool\n");
+    assert_says(&tested, "tools, cut from a list that did not end");
+    assert_says(&tested, "mcp__line_t0 ");
+    assert_eq!(count(&omp, "circle", "tools/list"), 2);
+}
+
+#[test]
+fn a_server_that_takes_no_handshake_is_spoken_to_statelessly_and_can_ask_for_roots() {
+    let omp = with_servers(json!({"new": server("new --fault stateless --tools where")}));
+    let root = omp.result("mcp__new_where", json!({}));
+    assert_eq!(root, format!("file://{}", omp.project.display()));
+    let call = heard(&omp, "new").into_iter().rfind(|it| it["method"] == "tools/call").unwrap();
+    assert_eq!(call["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"], "2026-07-28");
+}
+
+#[test]
+fn an_editors_variables_are_expanded() {
+    let mut entry = server("db --tools variable");
+    entry["env"] = json!({"PLACE": "${workspaceFolder}/${env:LEAF}"});
+    let omp = with_servers(json!({"db": entry})).with_variable("LEAF", "data");
+    let place = omp.result("mcp__db_variable", json!({"text": "PLACE"}));
+    assert_eq!(place, omp.path("data").display().to_string());
 }
 
 #[test]

@@ -26,6 +26,10 @@ struct State {
     /// Only the newest tokens are good.
     tokens: usize,
     is_revoked: bool,
+    /// The paths with this start are refused, with this status.
+    outage: Option<(&'static str, u16)>,
+    /// The `Retry-After` of each of the next calls.
+    limits: Vec<&'static str>,
     calls: Vec<String>,
     requests: Vec<HttpRequest>,
 }
@@ -56,6 +60,13 @@ impl State {
     fn answer(&mut self, request: HttpRequest, to: &mut Connection) -> io::Result<()> {
         self.requests.push(request.clone());
         let origin = format!("http://{}", request.header("host").unwrap());
+        if let Some((_, status)) = self.outage.filter(|(start, _)| request.path.starts_with(start))
+        {
+            return to.send(status, &[], b"");
+        }
+        // `registered:client-s3cret`
+        let is_client =
+            request.header("authorization") == Some("Basic cmVnaXN0ZXJlZDpjbGllbnQtczNjcmV0");
         match request.path.as_str() {
             "/mcp" => self.serve(&request, &origin, to),
             "/.well-known/oauth-protected-resource/mcp" => to.send_json(
@@ -72,8 +83,9 @@ impl State {
             }
             "/registration" => to.send_json(
                 201,
-                &json!({"client_id": "registered", "redirect_uris": request.json()["redirect_uris"]}),
+                &json!({"client_id": "registered", "client_secret": "client-s3cret", "redirect_uris": request.json()["redirect_uris"]}),
             ),
+            "/token" if !is_client => to.send_json(401, &json!({"error": "invalid_client"})),
             "/token" => self.issue(&form(&request.body), to),
             _ => to.send(404, &[], b""),
         }
@@ -125,6 +137,9 @@ impl State {
             "tools/list" => {
                 let tool = |name| json!({"name": name, "inputSchema": {"type": "object"}});
                 json!({"tools": (["whoami", "restart", "hang", "drop", "revoke"].map(tool))})
+            }
+            "tools/call" if !self.limits.is_empty() => {
+                return to.send(429, &[("retry-after", self.limits.remove(0))], b"");
             }
             "tools/call" => {
                 let name = message["params"]["name"].as_str().unwrap();
@@ -221,6 +236,51 @@ fn a_login_gives_tokens_that_are_private_masked_and_refreshed() {
 
     omp.run(["mcp", "logout", "web"]).ok();
     assert_says(&omp.run(["mcp", "test"]).exits(1).stdout, "run `omp mcp login web`");
+}
+
+#[test]
+fn a_login_has_the_entrys_scopes_and_outlasts_any_outage() {
+    let remote = Remote::start(true);
+    let omp =
+        with_servers(json!({"web": {"url": remote.url(), "oauth": {"scopes": ["read", "write"]}}}));
+    let login = log_in(&omp, |state| format!("code=granted&state={state}")).ok();
+    assert_says(&login.stderr, "scope=read+write");
+    for outage in [("/", 403), ("/", 404), ("/token", 503)] {
+        remote.state().outage = Some(outage);
+        remote.state().is_revoked = true;
+        omp.run(["mcp", "test"]).exits(1);
+    }
+    remote.state().outage = Some(("/.well-known", 404));
+    omp.run(["mcp", "test"]).ok();
+    assert_eq!(remote.state().tokens, 2);
+}
+
+#[test]
+fn a_short_rate_limit_is_waited_out_and_a_long_one_keeps_the_session() {
+    let remote = Remote::start(false);
+    remote.state().limits = vec!["3600", "1", "0"];
+    let omp = with_servers(json!({"web": {"url": remote.url()}}));
+    let [refused, waited] = call(&omp, ["whoami", "whoami"]);
+    assert!(refused.ends_with("did not take this one; try again in 3600 s"), "{refused}");
+    assert_says(&waited, "whoami as");
+    let state = remote.state();
+    assert_eq!((state.sessions, state.calls.len()), (1, 1));
+}
+
+#[test]
+fn a_stream_cannot_send_requests_to_another_origin() {
+    let other = Remote::start(false);
+    let event = format!("event: endpoint\ndata: {}\n\n", other.url());
+    let server =
+        HttpServer::start(move |request: HttpRequest, to: &mut Connection| {
+            match &*request.method {
+                "GET" => to.send(200, &[("content-type", "text/event-stream")], event.as_bytes()),
+                _ => to.send(405, &[], b""),
+            }
+        });
+    let omp = with_servers(json!({"web": {"type": "sse", "url": server.url()}}));
+    assert_says(&omp.run(["mcp", "test"]).exits(1).stdout, "at another origin");
+    assert!(other.state().requests.is_empty());
 }
 
 #[test]

@@ -45,7 +45,9 @@ def describe(name):
 
 def list_tools(cursor):
     if options.fault == "endless-pages":
-        return {"tools": [], "nextCursor": "again"}
+        return {"tools": [describe(f"t{cursor or 0}")], "nextCursor": str(int(cursor or 0) + 1)}
+    if options.fault == "same-page":
+        return {"tools": [describe("echo")], "nextCursor": f"{cursor}+"}
     start = int(cursor or 0)
     more = {"nextCursor": str(start + 2)} if start + 2 < len(names) else {}
     return {"tools": [describe(name) for name in names[start : start + 2]], **more}
@@ -76,6 +78,14 @@ def call(name, arguments):
 
 
 def answer(method, params):
+    if method == "server/discover":
+        found = {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
+        return {"resultType": "complete", "ttlMs": 0, "cacheScope": "private", **found}
+    if method == "tools/call" and params["name"] == "where":
+        if params.get("requestState") == "asked":
+            return text(params["inputResponses"]["here"]["roots"][0]["uri"])
+        asks = {"here": {"method": "roots/list"}}
+        return {"resultType": "input_required", "inputRequests": asks, "requestState": "asked"}
     if method == "initialize":
         return {
             "protocolVersion": params["protocolVersion"],
@@ -109,7 +119,9 @@ while options.wait_for and not os.path.exists(options.wait_for):
 for line in sys.stdin:
     message = json.loads(line)
     note(**message)
-    if "id" in message and "method" in message:
+    if options.fault == "stateless" and message.get("method") == "initialize":
+        send(id=message["id"], error={"code": -32022, "message": "Unsupported protocol version"})
+    elif "id" in message and "method" in message:
         result = answer(message["method"], message.get("params") or {})
         if result is not None:
             send(id=message["id"], result=result)

@@ -15,6 +15,9 @@ pub struct Catalogue {
     pub tools: Vec<Tool>,
     pub prompts: Vec<Prompt>,
     pub has_resources: bool,
+    /// Its list of tools went on past the limits, so it may have more.
+    #[serde(default)]
+    pub is_cut: bool,
 }
 
 /// A tool, as its server lists it.

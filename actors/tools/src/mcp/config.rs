@@ -9,13 +9,15 @@ use omp_engine::UserError;
 use omp_engine::mask::secret_in_variable;
 use omp_host::other_agents::{self, Part};
 use omp_host::settings::file;
-use omp_host::{Config, Secrets};
+use omp_host::{Config, Secrets, Workspace};
 use serde_json::{Map, Value, json};
 
 use super::server_config::{ConfigFile, ServerConfig, Transport};
 use super::settings::{PROJECT_CONFIG, TIMEOUT};
 
 const USUAL_TIMEOUT_MS: u64 = 30_000;
+/// A build or a query may take minutes, and few servers report their progress.
+const USUAL_CALL_TIMEOUT_MS: u64 = 600_000;
 
 /// Where a server is configured.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,9 +74,30 @@ impl Origin {
 }
 
 impl Entry {
+    /// How long the server has to start, and to answer anything but a tool's call.
     pub fn timeout(&self, config: &Config) -> Option<Duration> {
+        self.timeout_or(USUAL_TIMEOUT_MS, config)
+    }
+
+    pub fn call_timeout(&self, config: &Config) -> Option<Duration> {
+        self.timeout_or(USUAL_CALL_TIMEOUT_MS, config)
+    }
+
+    fn timeout_or(&self, usual_ms: u64, config: &Config) -> Option<Duration> {
         let millis = config.get(&TIMEOUT).or(self.config.timeout_ms);
-        Some(millis.unwrap_or(USUAL_TIMEOUT_MS)).filter(|ms| *ms > 0).map(Duration::from_millis)
+        Some(millis.unwrap_or(usual_ms)).filter(|ms| *ms > 0).map(Duration::from_millis)
+    }
+
+    /// Whether the server is offered the workspace as its root. A server takes roots in place of the folders that its
+    /// arguments name, so one that has such arguments is not. Nor is one that may be on another machine.
+    pub fn has_roots(&self, workspace: &Workspace) -> bool {
+        self.config.roots.unwrap_or_else(|| match &self.config.transport {
+            Transport::Stdio(program) => {
+                let cwd = workspace.resolve(program.cwd.as_deref().unwrap_or("."));
+                !program.args.iter().any(|word| !word.is_empty() && cwd.join(word).is_dir())
+            }
+            Transport::Http(_) => false,
+        })
     }
 
     /// The command line or the address, with its secrets masked.
@@ -161,8 +184,7 @@ pub fn files(config: &Config) -> Vec<Origin> {
 
 /// Reads the servers of the files and of the editor. Of two with one name, the higher counts.
 pub fn load(config: &Config, from_editor: &Map<String, Value>) -> Configured {
-    let variables =
-        |name: &str| Some(config.workspace.variables.get(OsStr::new(name))?.to_str()?.into());
+    let variables = |name: &str| variable(name, &config.workspace);
     let mut found = Configured::default();
     let (mut entries, mut disabled) = (BTreeMap::new(), Vec::new());
     let mut origins = Vec::new();
@@ -210,6 +232,18 @@ pub fn load(config: &Config, from_editor: &Map<String, Value>) -> Configured {
         entry.config.enabled &= !disabled.contains(&entry.name);
     }
     found
+}
+
+/// The value of `${name}`, which may be in the form of VS Code and Cursor.
+fn variable(name: &str, workspace: &Workspace) -> Option<String> {
+    let set = |name: &str| workspace.variables.get(OsStr::new(name)).map(|value| &**value);
+    let value = match name {
+        "workspaceFolder" | "workspaceRoot" => workspace.root.as_os_str(),
+        "workspaceFolderBasename" => workspace.root.file_name()?,
+        "userHome" => set("HOME")?,
+        _ => set(name.strip_prefix("env:").unwrap_or(name))?,
+    };
+    value.to_str().map(Into::into)
 }
 
 /// Reads one `mcp.json`. A missing file has no servers.

@@ -16,14 +16,21 @@ pub fn of_call(result: &Value) -> Vec<Content> {
     let mut pieces: Vec<_> = items(&result["content"]).map(block).collect();
     let data = &result["structuredContent"];
     let fields: Vec<_> = data.as_object().into_iter().flat_map(|data| data.values()).collect();
-    let repeats = |piece: &Content| match (piece, &fields[..]) {
-        (Content::Text(text), [only]) if *only == text => true,
-        (Content::Text(text), _) => {
-            serde_json::from_str(text).is_ok_and(|said: Value| said == *data)
-        }
-        (Content::Image(_), _) => false,
+    let texts: Vec<_> = items(&result["content"]).filter_map(|it| it["text"].as_str()).collect();
+    let says = |text: &str, value: &Value| {
+        value == text || serde_json::from_str(text).is_ok_and(|said: Value| said == *value)
     };
-    if !data.is_null() && !pieces.iter().any(repeats) {
+    let is_said = |value| texts.iter().any(|text| says(text, value));
+    // FastMCP wraps what is not an object in one field, and gives each item of a list a text of its own.
+    let is_listed = |value: &Value| {
+        value.as_array().is_some_and(|list| {
+            !list.is_empty()
+                && list.len() == texts.len()
+                && texts.iter().zip(list).all(|(text, item)| says(text, item))
+        })
+    };
+    let repeats = is_said(data) || matches!(fields[..], [only] if is_said(only) || is_listed(only));
+    if !data.is_null() && !repeats {
         pieces.push(Content::Text(data.to_string()));
     }
     pieces
@@ -111,6 +118,10 @@ mod tests {
         assert_eq!(said("Done", json!({"n": 1})), [text("Done"), text(r#"{"n":1}"#)]);
         assert_eq!(said(r#"{ "n": 1 }"#, json!({"n": 1})), [text(r#"{ "n": 1 }"#)]);
         assert_eq!(said("hello", json!({"result": "hello"})), [text("hello")]);
+        assert_eq!(said("3", json!({"result": 3})), [text("3")]);
+        let content = [json!({"text": "a"}), json!({"text": "{ \"n\": 1 }"})];
+        let list = json!({"content": content, "structuredContent": {"result": ["a", {"n": 1}]}});
+        assert_eq!(of_call(&list), [text("a"), text(r#"{ "n": 1 }"#)]);
     }
 
     #[test]

@@ -10,6 +10,17 @@ use serde_json::{Map, Value};
 /// The second is VS Code's.
 const SERVER_KEYS: [&str; 2] = ["mcpServers", "servers"];
 const MAX_SERVERS: usize = 256;
+/// No server starts in fewer milliseconds, so a smaller `timeout` is in seconds, as Cline and Roo write it.
+const MIN_TIMEOUT_MS: u64 = 1000;
+/// What other agents call a field.
+const SYNONYMS: [(&str, &str); 6] = [
+    ("url", "serverUrl"),
+    ("url", "httpUrl"),
+    ("type", "transport"),
+    ("type", "transportType"),
+    ("env", "environment"),
+    ("scopes", "scope"),
+];
 
 /// One server's entry.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,6 +28,8 @@ pub struct ServerConfig {
     pub transport: Transport,
     /// 0 is no limit.
     pub timeout_ms: Option<u64>,
+    /// Whether the server is told the workspace's folder, if the entry says.
+    pub roots: Option<bool>,
     pub enabled: bool,
 }
 
@@ -49,6 +62,10 @@ pub struct Remote {
 pub struct OAuth {
     pub client_id: Option<String>,
     pub client_secret: Option<String>,
+    /// The address of a document that describes the client, and serves as its id.
+    pub client_metadata_url: Option<String>,
+    /// With none, the server chooses.
+    pub scopes: Vec<String>,
     pub redirect_uri: Option<String>,
     pub callback_port: Option<u16>,
     pub callback_path: Option<String>,
@@ -146,29 +163,50 @@ impl ServerConfig {
         let object = entry.as_object().ok_or("expected an object with `command` or `url`")?;
         let fields = Fields { object, variables };
         let kind = fields.text("type")?.map(|kind| kind.to_lowercase().replace(['-', '_'], ""));
-        let transport = match (kind.as_deref(), fields.text("command")?, fields.text("url")?) {
+        let kind = kind.as_deref().map(|kind| match kind {
+            "local" => "stdio",
+            "streamablehttp" | "sse" | "remote" => "http",
+            other => other,
+        });
+        let mut words = match fields.entry("command") {
+            Some((_, Value::Array(_))) => fields.list("command")?,
+            _ => Vec::from_iter(fields.text("command")?),
+        }
+        .into_iter();
+        let transport = match (kind, words.next(), fields.text("url")?) {
             (None, Some(_), Some(_)) => {
                 return Err("it has both `command` and `url`, and no `type` to choose".into());
             }
-            (None | Some("stdio"), Some(command), _) => Transport::Stdio(Program {
-                command,
-                args: fields.list("args")?,
-                env: fields.table("env")?,
-                cwd: fields.text("cwd")?,
-            }),
-            (None | Some("http" | "streamablehttp" | "sse"), _, Some(url)) => {
+            (None | Some("stdio"), Some(command), _) => {
+                // No shell does this. In what ssh runs, `~` is the other machine's.
+                let home = variables("HOME").filter(|_| command.rsplit('/').next() != Some("ssh"));
+                let at_home = |word: String| match (word.strip_prefix('~'), &home) {
+                    (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with('/') => {
+                        format!("{home}{rest}")
+                    }
+                    _ => word,
+                };
+                let args = words.chain(fields.list("args")?).map(at_home).collect();
+                let env = fields.table("env")?.into_iter();
+                let env = env.map(|(name, value)| (name, at_home(value))).collect();
+                Transport::Stdio(Program { command, args, env, cwd: fields.text("cwd")? })
+            }
+            (None | Some("http"), _, Some(url)) => {
                 let (headers, oauth) = (fields.table("headers")?, fields.oauth()?);
                 Transport::Http(Remote { url, headers, oauth })
             }
             (None, ..) => return Err("it needs `command` or `url`".into()),
             (Some("stdio"), ..) => return Err("it needs `command`".into()),
-            (Some("http" | "streamablehttp" | "sse"), ..) => return Err("it needs `url`".into()),
+            (Some("http"), ..) => return Err("it needs `url`".into()),
             (Some(_), ..) => return Err("`type` must be `stdio` or `http`".into()),
         };
         let enabled = fields.parsed("enabled", "true or false")?.unwrap_or(true)
             && !fields.parsed("disabled", "true or false")?.unwrap_or(false);
         let timeout_ms = fields.parsed("timeout", "a whole number of milliseconds")?;
-        Ok(Self { transport, timeout_ms, enabled })
+        let timeout_ms = timeout_ms.map(|it: u64| if it < MIN_TIMEOUT_MS { it * 1000 } else { it });
+        // Other agents have a list under this name.
+        let roots = fields.parsed("roots", "true or false").unwrap_or_default();
+        Ok(Self { transport, timeout_ms, roots, enabled })
     }
 }
 
@@ -179,7 +217,13 @@ struct Fields<'a> {
 
 impl Fields<'_> {
     fn entry(&self, name: &str) -> Option<(&String, &Value)> {
-        self.object.iter().find(|(key, value)| key.eq_ignore_ascii_case(name) && !value.is_null())
+        let named = |name: &str| {
+            self.object
+                .iter()
+                .find(|(key, value)| key.eq_ignore_ascii_case(name) && !value.is_null())
+        };
+        let mut synonyms = SYNONYMS.iter().filter(|(own, _)| *own == name);
+        named(name).or_else(|| synonyms.find_map(|(_, other)| named(other)))
     }
 
     fn scalar(&self, value: &Value) -> Option<String> {
@@ -230,7 +274,13 @@ impl Fields<'_> {
             object.entry(key).or_insert_with(|| value.clone());
         }
         let fields = Fields { object: &object, variables: self.variables };
+        let scopes = match fields.entry("scopes") {
+            Some((_, Value::Array(_))) => fields.list("scopes")?.join(" "),
+            _ => fields.text("scopes")?.unwrap_or_default(),
+        };
         Ok(OAuth {
+            scopes: scopes.split_whitespace().map(Into::into).collect(),
+            client_metadata_url: fields.text("clientMetadataUrl")?,
             client_id: fields.text("clientId")?,
             client_secret: fields.text("clientSecret")?,
             redirect_uri: fields.text("redirectUri")?,
@@ -285,6 +335,28 @@ mod tests {
             "args": null, "autoApprove": [],
         });
         assert_eq!(parse(loose).unwrap(), parse(clean).unwrap());
+    }
+
+    #[test]
+    fn other_agents_spellings_mean_the_same() {
+        let parse = |entry| ServerConfig::parse(&entry, &|_| Some("/home/a".into())).unwrap();
+        let url = "https://a.invalid";
+        for (theirs, ours) in [
+            (json!({"serverUrl": url, "timeout": 60}), json!({"url": url, "timeout": 60_000})),
+            (json!({"httpUrl": url, "transportType": "sse"}), json!({"url": url})),
+            (
+                json!({"type": "remote", "url": url, "oauth": {"scope": "read write"}}),
+                json!({"url": url, "oauth": {"scopes": ["read", "write"]}}),
+            ),
+            (
+                json!({"type": "local", "command": ["run", "~/a", "~b"], "environment": {"A": "~"}}),
+                json!({"command": "run", "args": ["/home/a/a", "~b"], "env": {"A": "/home/a"}}),
+            ),
+        ] {
+            assert_eq!(parse(theirs), parse(ours));
+        }
+        let remote = parse(json!({"command": "ssh", "args": ["box", "~/run"]})).transport;
+        assert!(matches!(remote, Transport::Stdio(program) if program.args[1] == "~/run"));
     }
 
     #[test]

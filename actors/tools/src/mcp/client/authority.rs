@@ -15,13 +15,9 @@ use rmcp::transport::auth::{AuthError, AuthorizationManager, AuthorizationMetada
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// A manager that knows the authorisation server. `challenge` is the MCP server's `WWW-Authenticate`.
-pub async fn discover(
-    server: Url,
-    challenge: Option<&str>,
-    host: &Host,
-) -> Result<AuthorizationManager, AuthError> {
-    let policy = OAuthAddressPolicy::new(&server).allowing_private_addresses();
+/// A manager for the login to this MCP server, which has yet to be told the authorisation server.
+pub async fn manager(server: &Url, host: &Host) -> Result<AuthorizationManager, AuthError> {
+    let policy = policy(server);
     let unusable = |error: UserError| AuthError::InternalError(error.with_hint());
     let client = Client::builder()
         .timeout(TIMEOUT)
@@ -31,18 +27,29 @@ pub async fn discover(
     let proxies = host.http.proxies().map_err(unusable)?;
     let mut client = proxies.into_iter().fold(client, ClientBuilder::proxy);
     // A proxy resolves the names itself, and its own may well be `localhost`.
-    if !host.http.has_proxy_for(&server) {
+    if !host.http.has_proxy_for(server) {
         client = client.dns_resolver(Arc::new(Allowed(policy)));
     }
-    let mut manager = AuthorizationManager::new_allowing_private_addresses(server).await?;
+    let mut manager = AuthorizationManager::new_allowing_private_addresses(server.clone()).await?;
     manager.with_client(client.build()?)?;
+    Ok(manager)
+}
 
+/// Asks the MCP server for its authorisation server. `challenge` is its `WWW-Authenticate`.
+pub async fn discover(
+    manager: &AuthorizationManager,
+    server: &Url,
+    challenge: Option<&str>,
+) -> Result<AuthorizationMetadata, AuthError> {
     let metadata = manager.resolve_metadata_from_challenge(challenge).await?.metadata;
-    if !is_allowed(&metadata, policy) {
+    if !is_allowed(&metadata, policy(server)) {
         return Err(AuthError::MetadataError("it names an address that is not allowed".into()));
     }
-    manager.set_metadata(metadata);
-    Ok(manager)
+    Ok(metadata)
+}
+
+fn policy(server: &Url) -> OAuthAddressPolicy {
+    OAuthAddressPolicy::new(server).allowing_private_addresses()
 }
 
 /// An address that is written as a number never reaches the resolver.

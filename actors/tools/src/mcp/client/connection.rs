@@ -8,14 +8,20 @@ use futures_util::future::OptionFuture;
 use omp_host::Host;
 use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
-use rmcp::service::RunningService;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::transport::{AuthClient, StreamableHttpClientTransport as HttpTransport};
-use rmcp::{RoleClient, ServiceExt};
+use rmcp::RoleClient;
+use rmcp::model::ProtocolVersion;
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClient, StreamableHttpClientTransportConfig,
+};
+use rmcp::transport::{AuthClient, IntoTransport, StreamableHttpClientTransport as HttpTransport};
 use tokio_util::sync::DropGuard;
 
+use super::fault::{wants_no_handshake, wants_sse};
+use super::listener::{Inbox, Listener};
 use super::program::Running;
-use super::{Client, Fault, Inbox, Listener, oauth};
+use super::sse::Sse;
+use super::{Client, Fault, oauth};
 use crate::mcp::Catalogue;
 use crate::mcp::config::Entry;
 use crate::mcp::server_config::{Remote, Transport};
@@ -39,8 +45,8 @@ impl Connection {
         let limit = entry.timeout(&host.config);
         let mut program = None;
         let opening = async {
-            let service = serve(&entry.config.transport, host, &mut program).await?;
-            let connection = Self::new(service, limit);
+            let service = serve(entry, host, &mut program).await?;
+            let connection = Self::new(service, limit, entry.call_timeout(&host.config));
             let catalogue = connection.client.catalogue().await?;
             Ok((connection, catalogue))
         };
@@ -61,15 +67,21 @@ impl Connection {
         }
     }
 
-    fn new(service: Service, timeout: Option<Duration>) -> Self {
+    fn new(service: Service, timeout: Option<Duration>, call_timeout: Option<Duration>) -> Self {
         let inbox = service.service().0.clone();
-        let client = Client { peer: service.peer().clone(), inbox: inbox.clone(), timeout };
+        let client =
+            Client { peer: service.peer().clone(), inbox: inbox.clone(), timeout, call_timeout };
+        let subscriber = client.clone();
         let (stop, cancel) = (inbox.broken.clone().drop_guard(), service.cancellation_token());
         let service = tokio::task::spawn_local(async move {
             let mut waiting = Box::pin(service.waiting());
-            if inbox.broken.run_until_cancelled(&mut waiting).await.is_none() {
-                cancel.cancel();
-                let _ = tokio::time::timeout(CLOSE_TIMEOUT, waiting).await;
+            tokio::select! {
+                _ = &mut waiting => {}
+                () = inbox.broken.cancelled() => {
+                    cancel.cancel();
+                    let _ = tokio::time::timeout(CLOSE_TIMEOUT, waiting).await;
+                }
+                () = subscriber.subscribe() => {}
             }
             inbox.break_off(Fault::closed());
         });
@@ -103,17 +115,21 @@ impl Connection {
 
 /// Starts the SDK's client on a transport. A program is left in `running`, so that its last words outlive a failure.
 async fn serve(
-    transport: &Transport,
+    entry: &Entry,
     host: &Host,
     running: &mut Option<Running>,
 ) -> Result<Service, Fault> {
-    let listener = Listener(Arc::new(Inbox::default()));
-    match transport {
+    let root = entry.has_roots(&host.workspace).then_some(&*host.workspace.root);
+    let listener = Listener(Arc::new(Inbox::new(root)));
+    match &entry.config.transport {
         Transport::Stdio(program) => {
-            let started = Running::start(program, host).await;
-            let (program, pipes) = started.map_err(|error| Fault::Unusable(error.to_string()))?;
-            *running = Some(program);
-            Ok(listener.serve(pipes).await?)
+            let start = async || {
+                let started = Running::start(program, host).await;
+                let (program, pipes) = started.map_err(|it| Fault::Unusable(it.to_string()))?;
+                *running = Some(program);
+                Ok(pipes)
+            };
+            Ok(greet(&listener, start).await??)
         }
         Transport::Http(remote) => {
             let (url, headers) = (url_of(remote)?, headers_of(remote)?);
@@ -123,16 +139,54 @@ async fn serve(
             } else {
                 oauth::resume(remote, host).await?
             };
-            let config =
-                StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers);
-            Ok(match manager {
+            match manager {
                 Some(manager) => {
-                    let http = AuthClient::new(http, manager);
-                    listener.serve(HttpTransport::with_client(http, config)).await?
+                    serve_http(listener, AuthClient::new(http, manager), url, headers).await
                 }
-                None => listener.serve(HttpTransport::with_client(http, config)).await?,
-            })
+                None => serve_http(listener, http, url, headers).await,
+            }
         }
+    }
+}
+
+/// The server's answer chooses between streamable HTTP and SSE, since entries often have the wrong `type`, or none.
+async fn serve_http(
+    listener: Listener,
+    http: impl StreamableHttpClient<Error = reqwest::Error> + Sync,
+    url: Url,
+    headers: HashMap<HeaderName, HeaderValue>,
+) -> Result<Service, Fault> {
+    let config =
+        StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers.clone());
+    let streamable = async || Ok(HttpTransport::with_client(http.clone(), config.clone()));
+    match greet(&listener, streamable).await? {
+        Err(error) if wants_sse(&error) => {
+            let sse = Sse::open(http, &url, headers).await?.ok_or(error)?;
+            Ok(listener.serve_with_lifecycle(sse, ClientLifecycleMode::Initialize).await?)
+        }
+        greeted => Ok(greeted?),
+    }
+}
+
+/// Begins with the handshake, which nearly every server takes, and without one if the server refuses it. The other order
+/// would wait long for each older server that ignores a method which it does not know.
+async fn greet<
+    T: IntoTransport<RoleClient, E, A>,
+    E: std::error::Error + Send + Sync + 'static,
+    A,
+>(
+    listener: &Listener,
+    mut connect: impl AsyncFnMut() -> Result<T, Fault>,
+) -> Result<Result<Service, ClientInitializeError>, Fault> {
+    let handshake = ClientLifecycleMode::Initialize;
+    match listener.clone().serve_with_lifecycle(connect().await?, handshake).await {
+        Err(refusal) if wants_no_handshake(&refusal) => {
+            let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+            let stateless = ClientLifecycleMode::Discover { preferred_versions };
+            let greeted = listener.clone().serve_with_lifecycle(connect().await?, stateless).await;
+            Ok(greeted.or(Err(refusal)))
+        }
+        greeted => Ok(greeted),
     }
 }
 

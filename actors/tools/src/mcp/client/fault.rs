@@ -6,11 +6,12 @@ use std::time::Duration;
 use omp_engine::output::one_line;
 use omp_host::http::root_cause;
 use rmcp::ServiceError;
+use rmcp::model::ErrorCode;
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 
-type HttpError = StreamableHttpError<reqwest::Error>;
+pub(super) type HttpError = StreamableHttpError<reqwest::Error>;
 
 const MAX_LENGTH: usize = 1000;
 
@@ -24,6 +25,8 @@ pub enum Fault {
     TimedOut(Duration),
     /// The server answered with an error.
     Refused(String),
+    /// The server takes no more requests for now, and may have said for how long.
+    RateLimited(Option<Duration>),
     NeedsLogin,
     /// Trying again would change nothing.
     Unusable(String),
@@ -44,6 +47,10 @@ impl Fault {
                 "it gave no answer in {} s, the limit that its `timeout` sets",
                 limit.as_secs_f64()
             ),
+            Self::RateLimited(wait) => {
+                let when = wait.map_or("later".into(), |wait| format!("in {} s", wait.as_secs()));
+                format!("it has had too many requests, and did not take this one; try again {when}")
+            }
             Self::NeedsLogin => {
                 format!("it refuses access; run `omp mcp login {server}`, or correct its `headers`")
             }
@@ -52,7 +59,10 @@ impl Fault {
 
     /// Whether reconnecting unasked is worth it.
     pub fn may_pass(&self) -> bool {
-        matches!(self, Self::Undelivered(_) | Self::Lost(_) | Self::Refused(_))
+        matches!(
+            self,
+            Self::Undelivered(_) | Self::Lost(_) | Self::Refused(_) | Self::RateLimited(_)
+        )
     }
 
     pub(super) fn ends_connection(&self) -> bool {
@@ -112,20 +122,61 @@ fn of_transport(error: &DynamicTransportError) -> Fault {
         // A message counts once its last byte, the line's end, is written.
         return Fault::Undelivered(error.to_string());
     }
-    // Only the innermost error is told, as the others repeat the URL, which may hold a secret.
     match error.error.downcast_ref::<HttpError>() {
-        Some(HttpError::Client(error)) if error.is_connect() => {
-            Fault::Undelivered(root_cause(error))
+        Some(error) => of_http(error),
+        None => Fault::Lost(error.error.to_string()),
+    }
+}
+
+pub(super) fn of_http(error: &HttpError) -> Fault {
+    // Only the innermost error is told, as the others repeat the URL, which may hold a secret.
+    match error {
+        HttpError::Client(error) if error.is_connect() => Fault::Undelivered(root_cause(error)),
+        HttpError::Client(error) => Fault::Lost(root_cause(error)),
+        HttpError::AuthRequired(_) | HttpError::InsufficientScope(_) => Fault::NeedsLogin,
+        // The authorisation server has forgotten omp's registration.
+        HttpError::Auth(error) if error.to_string().contains("invalid_client") => Fault::NeedsLogin,
+        HttpError::Auth(error) => {
+            Fault::Undelivered(format!("its login cannot be refreshed for now: {error}"))
         }
-        Some(HttpError::Client(error)) => Fault::Lost(root_cause(error)),
-        Some(HttpError::InsufficientScope(_)) => Fault::NeedsLogin,
-        Some(HttpError::ResponseBodyTooLarge { max_size }) => too_large(*max_size),
-        Some(HttpError::UnexpectedServerResponse(said)) if said.starts_with("HTTP 401") => {
+        HttpError::HttpStatus(error) if error.status == 429 => {
+            Fault::RateLimited(error.retry_after.as_deref().and_then(wait_of))
+        }
+        HttpError::ResponseBodyTooLarge { max_size } => too_large(*max_size),
+        HttpError::UnexpectedServerResponse(said) if said.starts_with("HTTP 401") => {
             Fault::NeedsLogin
         }
-        Some(HttpError::UnexpectedServerResponse(said)) if said.starts_with("HTTP 400") => {
+        HttpError::UnexpectedServerResponse(said)
+            if ["HTTP 400", "HTTP 404"].iter().any(|it| said.starts_with(it)) =>
+        {
             Fault::Undelivered(said.to_string())
         }
-        _ => Fault::Lost(error.error.to_string()),
+        error => Fault::Lost(error.to_string()),
     }
+}
+
+/// A `Retry-After`, which is seconds or a date.
+fn wait_of(header: &str) -> Option<Duration> {
+    header.trim().parse().map(Duration::from_secs).ok().or_else(|| {
+        let at = jiff::fmt::rfc2822::parse(header).ok()?.timestamp();
+        Some(jiff::Timestamp::now().duration_until(at).try_into().unwrap_or_default())
+    })
+}
+
+/// Whether the answer to `initialize` is that of a server which speaks only the stateless protocol of 2026.
+pub(super) fn wants_no_handshake(error: &ClientInitializeError) -> bool {
+    const CODES: [ErrorCode; 4] = [
+        ErrorCode::UNSUPPORTED_PROTOCOL_VERSION,
+        ErrorCode::HEADER_MISMATCH,
+        ErrorCode::METHOD_NOT_FOUND,
+        ErrorCode::INVALID_PARAMS,
+    ];
+    matches!(error, ClientInitializeError::JsonRpcError(error) if CODES.contains(&error.code))
+}
+
+/// Whether the answer to `initialize` is that of a server which takes no POST at its address.
+pub(super) fn wants_sse(error: &ClientInitializeError) -> bool {
+    let ClientInitializeError::TransportError { error, .. } = error else { return false };
+    matches!(error.error.downcast_ref(), Some(HttpError::UnexpectedServerResponse(said))
+        if ["HTTP 400", "HTTP 404", "HTTP 405"].iter().any(|status| said.starts_with(status)))
 }

@@ -3,27 +3,27 @@
 mod authority;
 mod connection;
 mod fault;
+mod listener;
 pub mod oauth;
 mod program;
+mod sse;
 
-use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 pub use connection::Connection;
 pub use fault::Fault;
-use omp_engine::output::one_line;
-use parking_lot::Mutex;
+use listener::Inbox;
 use rmcp::model::{
-    CancelledNotificationParam, ClientCapabilities, ClientConfig, ClientRequest, CustomRequest,
-    Implementation, ProgressNotificationParam, ProgressToken, ProtocolVersion, RequestId,
+    CancelledNotificationParam, ClientRequest, CustomRequest, ProgressToken, RequestId,
+    SubscriptionFilter,
 };
-use rmcp::service::{NotificationContext, PeerRequestOptions};
-use rmcp::{ClientHandler, Peer, RoleClient};
+use rmcp::service::PeerRequestOptions;
+use rmcp::{Peer, RoleClient};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::{Notify, watch};
-use tokio_util::sync::CancellationToken;
+use tokio::sync::watch;
 
 use super::{Catalogue, Prompt, Tool};
 
@@ -31,6 +31,10 @@ use super::{Catalogue, Prompt, Tool};
 const MAX_TIMEOUTS: u32 = 120;
 const MAX_PAGES: usize = 1000;
 const MAX_LISTED_MIB: usize = 32;
+/// How often one request is sent, when the server limits its rate or asks for input.
+const MAX_ROUNDS: u32 = 10;
+/// How long one request waits out a server's rate limit, in all.
+const MAX_RATE_WAIT: Duration = Duration::from_secs(20);
 
 /// A handle for sending requests over a connection.
 #[derive(Clone)]
@@ -38,15 +42,14 @@ pub struct Client {
     peer: Peer<RoleClient>,
     inbox: Arc<Inbox>,
     timeout: Option<Duration>,
+    call_timeout: Option<Duration>,
 }
 
-/// What a server says unasked, and what its requests have shown of the connection.
+/// The entries of a paged list.
 #[derive(Default)]
-struct Inbox {
-    changed: Notify,
-    progress: Mutex<HashMap<ProgressToken, watch::Sender<String>>>,
-    broken: CancellationToken,
-    why_broken: OnceLock<Fault>,
+struct Listing {
+    entries: Vec<Value>,
+    is_cut: bool,
 }
 
 impl Client {
@@ -59,18 +62,37 @@ impl Client {
         self.inbox.changed.notified().await;
     }
 
+    /// Follows a stateless server's changes, which it tells only to those who ask. It never returns.
+    async fn subscribe(&self) {
+        let is_stateless =
+            self.peer.peer_info().is_some_and(|it| !it.protocol_version.has_initialize());
+        let wanted =
+            SubscriptionFilter::builder().tools_list_changed().prompts_list_changed().build();
+        if is_stateless && let Ok(mut changes) = self.peer.listen(wanted).await {
+            while let Ok(Some(_)) = changes.next().await {
+                self.inbox.changed.notify_one();
+            }
+        }
+        std::future::pending().await
+    }
+
     pub async fn catalogue(&self) -> Result<Catalogue, Fault> {
         let info = json!(self.peer.peer_info().as_deref());
         let has = |capability: &str| !info["capabilities"][capability].is_null();
         let list = async |kind: &str| {
-            if has(kind) { self.list(&format!("{kind}/list"), kind).await } else { Ok(Vec::new()) }
+            if has(kind) {
+                self.list(&format!("{kind}/list"), kind).await
+            } else {
+                Ok(Listing::default())
+            }
         };
         let (tools, prompts) = tokio::join!(list("tools"), list("prompts"));
         // A server's tools are of use without its prompts.
-        let prompts = prompts.unwrap_or_default();
+        let (tools, prompts) = (tools?, prompts.unwrap_or_default().entries);
         Ok(Catalogue {
             instructions: info["instructions"].as_str().unwrap_or_default().into(),
-            tools: Tool::all_of(&tools?),
+            tools: Tool::all_of(&tools.entries),
+            is_cut: tools.is_cut,
             prompts: prompts.iter().filter_map(|entry| Prompt::deserialize(entry).ok()).collect(),
             has_resources: has("resources"),
         })
@@ -80,38 +102,78 @@ impl Client {
     pub async fn resources(&self) -> Result<Vec<Value>, Fault> {
         let resources = self.list("resources/list", "resources").await?;
         let templates = self.list("resources/templates/list", "resourceTemplates").await;
-        Ok([resources, templates.unwrap_or_default()].concat())
+        Ok([resources.entries, templates.unwrap_or_default().entries].concat())
     }
 
-    async fn list(&self, method: &str, field: &str) -> Result<Vec<Value>, Fault> {
-        let mut all = Vec::new();
-        let mut parameters = json!({});
-        let mut bytes = 0;
-        for _ in 0..MAX_PAGES {
+    /// A list that goes round in a circle ends where it closes. One that only goes on is cut, and its start is kept.
+    async fn list(&self, method: &str, field: &str) -> Result<Listing, Fault> {
+        let (mut entries, mut cursors, mut pages) = (Vec::new(), HashSet::new(), HashSet::new());
+        let (mut parameters, mut bytes, began) = (json!({}), 0, Instant::now());
+        while cursors.len() < MAX_PAGES
+            && bytes <= MAX_LISTED_MIB << 20
+            && self.timeout.is_none_or(|limit| began.elapsed() < limit / 2)
+        {
             let mut page = self.request(method, parameters, None).await?;
-            bytes += page.to_string().len();
-            match page.get_mut(field) {
-                _ if bytes > MAX_LISTED_MIB << 20 => break,
-                Some(Value::Array(entries)) => all.append(entries),
-                _ => return Err(Fault::Unusable(format!("its answer to `{method}` is no list"))),
+            let Some(Value::Array(listed)) = page.get_mut(field) else {
+                return Err(Fault::Unusable(format!("its answer to `{method}` is no list")));
+            };
+            let text = json!(listed).to_string();
+            let is_new = listed.is_empty() || pages.insert(blake3::hash(text.as_bytes()));
+            entries.extend(listed.drain(..).filter(|_| is_new));
+            let cursor = page["nextCursor"].as_str().unwrap_or_default();
+            if !is_new || cursor.is_empty() || !cursors.insert(cursor.to_owned()) {
+                return Ok(Listing { entries, is_cut: false });
             }
-            match page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()) {
-                Some(cursor) => parameters = json!({"cursor": cursor}),
-                None => return Ok(all),
-            }
+            bytes += text.len() + cursor.len();
+            parameters = json!({"cursor": cursor});
         }
-        Err(Fault::Unusable(format!(
-            "its answer to `{method}` goes on past {MAX_PAGES} pages or {MAX_LISTED_MIB} MiB"
-        )))
+        Ok(Listing { entries, is_cut: true })
     }
 
-    /// Sends a request, and waits for its answer. Dropping the future tells the server to stop.
+    /// Sends a request, and waits for its result. Dropping the future tells the server to stop.
     pub async fn request(
+        &self,
+        method: &str,
+        mut parameters: Value,
+        progress: Option<watch::Sender<String>>,
+    ) -> Result<Value, Fault> {
+        let mut waited = Duration::ZERO;
+        for round in 0..MAX_ROUNDS {
+            let wait = match self.exchange(method, parameters.clone(), progress.clone()).await {
+                Ok(result) if result["resultType"] == "input_required" => {
+                    let answers = self.inbox.answers(&result["inputRequests"])?;
+                    let state = result.get("requestState").cloned();
+                    let more = [("inputResponses", Some(answers.into())), ("requestState", state)];
+                    if let Some(fields) = parameters.as_object_mut() {
+                        fields.remove("requestState");
+                        fields.extend(
+                            more.into_iter().filter_map(|(name, it)| Some((name.into(), it?))),
+                        );
+                    }
+                    Duration::from_millis(50) * round
+                }
+                Err(Fault::RateLimited(asked)) => {
+                    let wait = asked.unwrap_or(Duration::from_secs(1 << round));
+                    waited = waited.saturating_add(wait);
+                    if waited > MAX_RATE_WAIT || round + 1 == MAX_ROUNDS {
+                        return Err(Fault::RateLimited(asked));
+                    }
+                    wait
+                }
+                result => return result,
+            };
+            tokio::time::sleep(wait).await;
+        }
+        Err(Fault::Refused(format!("it still asks for more input after {MAX_ROUNDS} rounds")))
+    }
+
+    async fn exchange(
         &self,
         method: &str,
         parameters: Value,
         progress: Option<watch::Sender<String>>,
     ) -> Result<Value, Fault> {
+        let limit = if method == "tools/call" { self.call_timeout } else { self.timeout };
         let request = ClientRequest::CustomRequest(CustomRequest::new(method, Some(parameters)));
         let options = PeerRequestOptions::no_options();
         let Ok(handle) = self.peer.send_request_with_option(request, options).await else {
@@ -126,15 +188,15 @@ impl Client {
             biased;
             result = handle.await_response() => result.map_err(Fault::from),
             () = self.inbox.broken.cancelled() => Err(Fault::closed()),
-            limit = self.overdue(news) => return Err(self.note(Fault::TimedOut(limit))),
+            limit = Self::overdue(limit, news) => return Err(self.note(Fault::TimedOut(limit))),
         };
         pending.unanswered = None;
         result.map(|result| json!(result)).map_err(|fault| self.note(fault))
     }
 
     /// Ends when a request has taken too long, with the limit that it passed. Its `progress` renews the time.
-    async fn overdue(&self, mut progress: watch::Receiver<String>) -> Duration {
-        let Some(limit) = self.timeout else { return std::future::pending().await };
+    async fn overdue(limit: Option<Duration>, mut progress: watch::Receiver<String>) -> Duration {
+        let Some(limit) = limit else { return std::future::pending().await };
         let total = limit.saturating_mul(MAX_TIMEOUTS);
         let silence = async {
             while let Ok(Ok(())) = omp_host::awake::timeout(limit, progress.changed()).await {}
@@ -164,43 +226,5 @@ impl Drop for Pending<'_> {
             let notice = CancelledNotificationParam::new(Some(id), None);
             tokio::spawn(async move { peer.notify_cancelled(notice).await });
         }
-    }
-}
-
-impl Inbox {
-    fn break_off(&self, fault: Fault) {
-        let _ = self.why_broken.set(fault);
-        self.broken.cancel();
-    }
-}
-
-/// omp declares no capabilities, so a server can ask neither the model nor the user for anything.
-struct Listener(Arc<Inbox>);
-
-impl ClientHandler for Listener {
-    fn get_info(&self) -> ClientConfig {
-        let omp = Implementation::new("omp", env!("CARGO_PKG_VERSION"));
-        ClientConfig::new(ClientCapabilities::default(), omp)
-            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
-    }
-
-    async fn on_progress(
-        &self,
-        news: ProgressNotificationParam,
-        _: NotificationContext<RoleClient>,
-    ) {
-        if let Some(progress) = self.0.progress.lock().get(&news.progress_token) {
-            let total = news.total.map(|total| format!(" of {total}")).unwrap_or_default();
-            let text = news.message.unwrap_or_else(|| format!("{}{total}", news.progress));
-            progress.send_replace(one_line(&text, 200));
-        }
-    }
-
-    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.0.changed.notify_one();
-    }
-
-    async fn on_prompt_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.0.changed.notify_one();
     }
 }

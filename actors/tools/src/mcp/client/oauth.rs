@@ -1,6 +1,7 @@
 //! Logging in to an HTTP server, and keeping its tokens.
 //!
 //! Invariant: tokens are kept by the server's address, not its name, so a project that reuses a name gets none of them.
+//! Only the user deletes them.
 
 use std::path::PathBuf;
 
@@ -11,9 +12,11 @@ use omp_host::{Host, blocking, browser};
 use reqwest::Url;
 use reqwest::header::{ACCEPT, WWW_AUTHENTICATE};
 use rmcp::transport::auth::{
-    AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession,
-    CredentialRefreshGuard, CredentialStore, OAuthClientConfig, StoredCredentials,
+    AuthError, AuthorizationManager, AuthorizationMetadata, AuthorizationRequest,
+    AuthorizationSession, CredentialRefreshGuard, CredentialStore, OAuthClientConfig,
+    StoredCredentials,
 };
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::net::TcpListener;
 
@@ -34,16 +37,46 @@ impl Login {
         let remote = remote_of(entry)?;
         let url = url_of(remote).map_err(|fault| failed(fault.describe(&entry.name)))?;
         let (listener, redirect) = listen(remote).await?;
-        let mut request = AuthorizationRequest::new(redirect.as_str())
-            .with_client_name("omp")
-            .with_initial_scope_selection();
-        request.client_id = remote.oauth.client_id.clone();
-        request.client_secret = remote.oauth.client_secret.clone();
-        request.challenge = challenge(&url, entry, host).await?;
-        let manager = manager(remote, request.challenge.as_deref(), host).await.map_err(failed)?;
-        let session = AuthorizationSession::new(manager, request).await.map_err(|(_, error)| {
-            failed(error).hint("if the server does not register clients, give it `oauth.clientId`")
-        })?;
+        let challenge = challenge(&url, entry, host).await?;
+        let mut manager = authority::manager(&url, host).await.map_err(failed)?;
+        let metadata =
+            authority::discover(&manager, &url, challenge.as_deref()).await.map_err(failed)?;
+        manager.set_metadata(metadata.clone());
+        let mut request = AuthorizationRequest::new(redirect.as_str());
+        request.challenge = challenge;
+        request.scopes = scopes(&remote.oauth, &metadata, &manager).await;
+        let mut registered_secret = None;
+        let takes_documents =
+            metadata.additional_fields.get("client_id_metadata_document_supported");
+        match &remote.oauth {
+            OAuth { client_id: Some(id), client_secret, .. } => {
+                (request.client_id, request.client_secret) =
+                    (Some(id.clone()), client_secret.clone());
+            }
+            OAuth { client_metadata_url: Some(document), .. }
+                if takes_documents == Some(&json!(true)) =>
+            {
+                request.client_metadata_url = Some(document.clone());
+            }
+            // The SDK would register by itself, but then forget the secret that a refresh needs.
+            _ => {
+                let scopes: Vec<_> = request.scopes.iter().map(String::as_str).collect();
+                let client = manager.register_client("omp", redirect.as_str(), &scopes).await;
+                let client = client.map_err(|error| {
+                    failed(error)
+                        .hint("if the server does not register clients, give it `oauth.clientId`")
+                })?;
+                registered_secret.clone_from(&client.client_secret);
+                (request.client_id, request.client_secret) =
+                    (Some(client.client_id), client.client_secret);
+            }
+        }
+        let registration =
+            Registration { authority: Some(metadata), client_secret: registered_secret };
+        manager.set_credential_store(Tokens { registration, ..Tokens::of(remote, host) });
+        let session = AuthorizationSession::new(manager, request)
+            .await
+            .map_err(|(_, error)| failed(error))?;
         // It goes to a browser, or to whatever program opens addresses.
         parse_url(session.get_authorization_url())
             .ok_or_else(|| failed("its login page is not a web address"))?;
@@ -80,34 +113,52 @@ pub(super) async fn resume(
     remote: &Remote,
     host: &Host,
 ) -> Result<Option<AuthorizationManager>, Fault> {
-    if !Tokens::of(remote, host).path.exists() {
-        return Ok(None);
-    }
+    let (url, tokens) = (url_of(remote)?, Tokens::of(remote, host));
     let resumed = async {
-        let mut manager = manager(remote, None, host).await?;
+        let Some(Saved { credentials, mut registration }) = tokens.read()? else { return Ok(None) };
+        let mut manager = authority::manager(&url, host).await?;
+        // Behind a firewall or during a deployment, discovery fails or guesses. The tokens are still their issuer's.
+        let metadata =
+            match (authority::discover(&manager, &url, None).await, registration.authority) {
+                (Ok(found), Some(known))
+                    if found.issuer.is_some() && found.issuer == known.issuer =>
+                {
+                    found
+                }
+                (_, Some(known)) => known,
+                (found, None) => found?,
+            };
+        registration.authority = Some(metadata.clone());
+        let configured = remote.oauth.client_secret.clone();
+        let configured =
+            configured.filter(|_| remote.oauth.client_id.as_ref() == Some(&credentials.client_id));
+        let secret = configured.or(registration.client_secret.clone());
+        manager.set_metadata(metadata);
+        manager.set_credential_store(Tokens { registration, ..tokens.clone() });
         if !manager.initialize_from_store().await? {
             return Ok(None);
         }
-        let OAuth { client_id, client_secret, .. } = &remote.oauth;
-        if let (Some(id), Some(secret)) = (client_id, client_secret) {
-            let client = OAuthClientConfig::new(id, &remote.url).with_client_secret(secret);
-            manager.configure_client(client)?;
+        if let Some(secret) = secret {
+            let client = OAuthClientConfig::new(credentials.client_id, &remote.url);
+            manager.configure_client(client.with_client_secret(secret))?;
         }
         Ok(Some(manager))
     };
     resumed.await.map_err(|error: AuthError| Fault::Undelivered(error.to_string()))
 }
 
-async fn manager(
-    remote: &Remote,
-    challenge: Option<&str>,
-    host: &Host,
-) -> Result<AuthorizationManager, AuthError> {
-    let url =
-        Url::parse(&remote.url).map_err(|error| AuthError::InternalError(error.to_string()))?;
-    let mut manager = authority::discover(url, challenge, host).await?;
-    manager.set_credential_store(Tokens::of(remote, host));
-    Ok(manager)
+/// The entry's scopes or else the server's, with the one for a refresh token where there is such.
+async fn scopes(
+    oauth: &OAuth,
+    metadata: &AuthorizationMetadata,
+    manager: &AuthorizationManager,
+) -> Vec<String> {
+    if oauth.scopes.is_empty() {
+        return manager.select_initial_scopes(&[]).await;
+    }
+    let supported = metadata.scopes_supported.iter().flatten();
+    let offline = supported.filter(|it| *it == "offline_access" && !oauth.scopes.contains(it));
+    oauth.scopes.iter().chain(offline).cloned().collect()
 }
 
 /// What the server says to a stranger, which names its authorisation server and the scopes to ask for.
@@ -149,24 +200,49 @@ fn failed(reason: impl std::fmt::Display) -> UserError {
     UserError::new(format!("cannot log in: {reason}"))
 }
 
+/// What a refresh needs beside the tokens.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Registration {
+    authority: Option<AuthorizationMetadata>,
+    /// The secret that came with omp's registration. One from the entry is not copied.
+    client_secret: Option<String>,
+}
+
+/// The content of a file of [`Tokens`].
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    #[serde(flatten)]
+    credentials: StoredCredentials,
+    #[serde(default)]
+    registration: Registration,
+}
+
 /// The file of one server's tokens. It is read afresh at each use, since another omp may have refreshed them.
 #[derive(Clone)]
 struct Tokens {
     path: PathBuf,
     host: Host,
+    registration: Registration,
 }
 
 impl Tokens {
     fn of(remote: &Remote, host: &Host) -> Self {
         let digest = blake3::hash(remote.url.as_bytes()).to_hex();
         let path = host.workspace.home.join(format!("mcp/tokens/{}.json", &digest[..32]));
-        Self { path, host: host.clone() }
+        Self { path, host: host.clone(), registration: Registration::default() }
     }
 
-    fn mask(&self, credentials: &StoredCredentials) {
+    /// A damaged file is as none: the user logs in again.
+    fn read(&self) -> Result<Option<Saved>, AuthError> {
+        let text = file::read(&self.path).map_err(unstored)?.unwrap_or_default();
+        Ok(serde_json::from_str(&text).ok().inspect(|saved| self.mask(saved)))
+    }
+
+    fn mask(&self, Saved { credentials, registration }: &Saved) {
         let tokens = json!(credentials.token_response);
-        for token in ["access_token", "refresh_token"].iter().filter_map(|it| tokens[it].as_str()) {
-            self.host.secrets.hold(token);
+        let tokens = ["access_token", "refresh_token"].map(|it| tokens[it].as_str());
+        for secret in tokens.into_iter().chain([registration.client_secret.as_deref()]).flatten() {
+            self.host.secrets.hold(secret);
         }
     }
 
@@ -187,20 +263,20 @@ fn unstored(error: impl std::fmt::Display) -> AuthError {
 
 #[async_trait::async_trait]
 impl CredentialStore for Tokens {
-    /// A damaged file is as none: the user logs in again.
     async fn load(&self) -> Result<Option<StoredCredentials>, AuthError> {
-        let text = file::read(&self.path).map_err(unstored)?.unwrap_or_default();
-        Ok(serde_json::from_str(&text).ok().inspect(|credentials| self.mask(credentials)))
+        Ok(self.read()?.map(|saved| saved.credentials))
     }
 
     async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
-        self.mask(&credentials);
-        let (path, text) = (self.path.clone(), json!(credentials).to_string());
+        let saved = Saved { credentials, registration: self.registration.clone() };
+        self.mask(&saved);
+        let (path, text) = (self.path.clone(), json!(saved).to_string());
         blocking(move || file::replace(&path, &text)).await.map_err(unstored)
     }
 
+    /// The SDK asks for this when discovery names another issuer, which an outage can cause.
     async fn clear(&self) -> Result<(), AuthError> {
-        self.remove().map(drop).map_err(unstored)
+        Ok(())
     }
 
     /// A refresh token may work only once, so processes take turns.
