@@ -173,10 +173,14 @@ fn an_editor_on_the_sdk_permits_a_call_cancels_a_turn_and_loads_the_session() {
     assert_eq!(text(first, "agent_thought_chunk"), "A short one.");
     let diff = &first["questions"][0]["toolCall"]["content"][1];
     assert_eq!((&diff["type"], &diff["newText"]), (&json!("diff"), &json!("hi\n")));
-    assert_eq!(omp.read("note.txt"), "hi\n");
+    assert_eq!((omp.read("note.txt"), &first["written"]), ("hi\n".into(), &json!(["hi\n"])));
 
     assert_eq!(text(second, "user_message_chunk"), "write a notetell a long story");
-    assert_eq!(text(second, "agent_message_chunk"), "Written. Once. A note.");
+    let said = text(second, "agent_message_chunk");
+    assert!(
+        said.starts_with("Written. \n\n> **Receipt:**") && said.ends_with("Once. A note."),
+        "{said}"
+    );
     assert_eq!(
         (&second["stops"], &first["exit"], &second["exit"]),
         (&json!(["end_turn"]), &json!(0), &json!(0))

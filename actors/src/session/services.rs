@@ -51,6 +51,8 @@ pub struct Services {
     pub memories: Arc<Memories>,
     /// Tools that a program which embeds omp adds after the built-in ones.
     pub extra_tools: Vec<Arc<dyn omp_tools::AnyTool>>,
+    /// The editor that saves the changes to files, if there is one that can.
+    pub editor_files: Option<omp_tools::files::EditorFiles>,
     pub(super) language_servers: Arc<LanguageServers>,
     pub(super) recorder: Recorder,
     pub(super) terminals: Arc<Terminals>,
@@ -81,6 +83,7 @@ impl Services {
             language_servers: language_servers(&host),
             recorder: Recorder::new(host.config.clone(), options.interactive),
             extra_tools: Vec::new(),
+            editor_files: None,
             terminals: Arc::default(),
             warned: Arc::default(),
             has_stop_hooks: Arc::default(),

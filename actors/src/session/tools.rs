@@ -27,7 +27,10 @@ fn built_in(
 ) -> Vec<Arc<dyn AnyTool>> {
     let Services { host, memories, language_servers: servers, lineage, .. } = &**services;
     let Host { workspace, config, http, secrets, .. } = host;
-    let changer = || Changer::new(config.clone(), secrets.clone(), servers.clone());
+    let changer = || {
+        Changer::new(config.clone(), secrets.clone(), servers.clone())
+            .through(services.editor_files.clone())
+    };
     vec![
         Arc::new(omp_tools::files::Read(workspace.clone())),
         Arc::new(omp_tools::shell::Bash {

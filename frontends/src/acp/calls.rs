@@ -37,14 +37,16 @@ pub fn announcement(state: &State, id: CallId, call: &Call) -> acp::ToolCall {
         .kind(kind)
         .status(status(call))
         .content(content(state, call))
-        .locations(Vec::from_iter(locations))
+        .locations(changed_places(state, call).unwrap_or_else(|| locations.collect()))
         .raw_input(Value::from(input))
 }
 
 /// The update that tells an editor how a call stands now.
 pub fn progress(state: &State, id: CallId, call: &Call) -> acp::ToolCallUpdate {
-    let fields =
-        acp::ToolCallUpdateFields::new().status(status(call)).content(content(state, call));
+    let fields = acp::ToolCallUpdateFields::new()
+        .status(status(call))
+        .content(content(state, call))
+        .locations(changed_places(state, call));
     acp::ToolCallUpdate::new(id.to_string(), fields)
 }
 
@@ -132,6 +134,18 @@ fn content(state: &State, call: &Call) -> Vec<acp::ToolCallContent> {
     });
     let texts = [&call.output, &call.progress].into_iter().filter(|text| !text.trim().is_empty());
     displays.chain(texts.map(|output| text(fenced("", output)))).collect()
+}
+
+/// The first changed line of each file, once the call has changed some.
+fn changed_places(state: &State, call: &Call) -> Option<Vec<acp::ToolCallLocation>> {
+    let places = call.displays.iter().filter_map(|placed| {
+        let Display::Diff { path, hunks } = &placed.display else { return None };
+        let (header, lines) = hunks.split_once('\n')?;
+        let start: u32 = header.split_once('+')?.1.split([',', ' ']).next()?.parse().ok()?;
+        let context = lines.lines().take_while(|line| line.starts_with(' ')).count() as u32;
+        Some(acp::ToolCallLocation::new(absolute(state, path)).line(start + context))
+    });
+    Some(Vec::from_iter(places)).filter(|places| !places.is_empty())
 }
 
 /// One a hunk: the log holds what changed and the lines around it, not the whole file.

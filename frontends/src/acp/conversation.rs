@@ -8,15 +8,16 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use omp_actors::session::{Feed, Session};
 use omp_engine::approval::Question;
-use omp_engine::request::Submit;
-use omp_engine::state::ReplyStatus;
+use omp_engine::request::{SlashMeaning, Submission, Submit};
+use omp_engine::state::{Block, ReplyStatus};
 use omp_engine::{CallId, Command, Delivery, Seq, State, Stop, TurnEnd, UserError};
 use serde_json::json;
 use tokio::sync::mpsc;
 
+use super::commands::{self, Outcome};
 use super::editor::{Editor, Reply};
 use super::updates::{self, Shown};
-use super::{calls, choices, prompt};
+use super::{calls, choices, login, prompt};
 use crate::output::{say, warn_all};
 
 /// What the editor asks of one session.
@@ -58,6 +59,8 @@ pub struct Conversation<'a> {
     shown: Shown,
     /// Each is answered when the session is idle, at this position or later.
     prompts: Vec<(Seq, Reply)>,
+    /// Commands that started no turn. Each is answered when the editor has been shown this position.
+    commands: Vec<(Seq, Reply)>,
     asked: HashMap<CallId, (Question, AbortHandle)>,
     answers: FuturesUnordered<Abortable<LocalBoxFuture<'static, Command>>>,
     /// For the start of the next reply, as the protocol has no place for them between turns.
@@ -72,8 +75,11 @@ impl<'a> Conversation<'a> {
         editor: &'a Editor,
         mut requests: mpsc::Receiver<SessionRequest>,
     ) {
+        let chosen = session.choose_model(model.as_deref()).await;
+        let needs_login =
+            chosen.is_err() && login::is_needed(&session.services().host, model.as_deref());
         let ended = async {
-            session.choose_model(model.as_deref()).await?;
+            chosen?;
             let feed = session.follow().await?;
             let conversation = Conversation {
                 id: session.folder().id().to_owned().into(),
@@ -83,6 +89,7 @@ impl<'a> Conversation<'a> {
                 editor,
                 feed,
                 prompts: Vec::new(),
+                commands: Vec::new(),
                 asked: HashMap::new(),
                 answers: FuturesUnordered::new(),
             };
@@ -95,7 +102,10 @@ impl<'a> Conversation<'a> {
         let error = ended.as_ref().err().cloned();
         let error = error.unwrap_or_else(|| UserError::new("the session has closed"));
         while let Some(request) = requests.recv().await {
-            request.refuse(error.clone());
+            match request {
+                SessionRequest::Open { reply, .. } if needs_login => reply.require_login(&error),
+                request => request.refuse(error.clone()),
+            }
         }
         match (ended, closed) {
             (Ok(Some(reply)), closed) => reply.send(closed.map(|()| json!({}))),
@@ -137,7 +147,7 @@ impl<'a> Conversation<'a> {
                 },
             }
         };
-        for (_, reply) in self.prompts {
+        for (_, reply) in self.prompts.into_iter().chain(self.commands) {
             let cancelled = acp::PromptResponse::new(acp::StopReason::Cancelled);
             reply.send(ended.as_ref().map(|_| cancelled).map_err(Clone::clone));
         }
@@ -162,7 +172,12 @@ impl<'a> Conversation<'a> {
                 self.offer_commands();
             }
             SessionRequest::Prompt(blocks, reply) => match self.submit(blocks).await {
-                Ok(position) => self.prompts.push((position, reply)),
+                Ok((position, Outcome::Turn)) => self.prompts.push((position, reply)),
+                Ok((position, Outcome::Said(text))) => {
+                    self.update(updates::paragraph(&text));
+                    self.commands.push((position, reply));
+                    self.follow().await;
+                }
                 Err(error) => reply.send::<()>(Err(error)),
             },
             SessionRequest::Choose { choice, value, reply } => {
@@ -183,20 +198,35 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    async fn submit(&mut self, blocks: Vec<acp::ContentBlock>) -> Result<Seq, UserError> {
+    async fn submit(
+        &mut self,
+        blocks: Vec<acp::ContentBlock>,
+    ) -> Result<(Seq, Outcome), UserError> {
         let workspace = self.session.services().host.workspace.clone();
         let message = omp_host::blocking(move || prompt::message(blocks, &workspace)).await?;
-        self.session.ask(Submit::new(message, Delivery::Steer)).await?;
+        let own = commands::parse(&message);
+        let slash = if own.is_some() { SlashMeaning::Command } else { SlashMeaning::CommandOrText };
+        let submission =
+            self.session.ask(Submit { slash, ..Submit::new(message, Delivery::Steer) }).await?;
+        let outcome = match own.filter(|_| submission == Submission::NoSuchCommand) {
+            Some((name, rest)) => {
+                commands::run(name, rest, &self.session, self.feed.state()).await?
+            }
+            None => Outcome::Turn,
+        };
         for warning in std::mem::take(&mut self.warnings) {
             self.update(updates::remark("Warning", &warning));
         }
-        Ok(self.session.follow().await?.state().seq)
+        Ok((self.session.follow().await?.state().seq, outcome))
     }
 
     async fn follow(&mut self) {
         self.shown.catch_up(self.feed.state()).into_iter().for_each(|update| self.update(update));
         self.ask();
         let state = self.feed.state();
+        for (_, reply) in self.commands.extract_if(.., |(position, _)| *position <= state.seq) {
+            reply.send(Ok(acp::PromptResponse::new(acp::StopReason::EndTurn)));
+        }
         if state.is_idle() {
             // The editor has its own copy of a message that a cancelled turn never read.
             for queued in &state.queue {
@@ -231,11 +261,8 @@ impl<'a> Conversation<'a> {
     }
 
     fn offer_commands(&self) {
-        let commands = prompt::commands(self.session.services());
-        if !commands.is_empty() {
-            let commands = acp::AvailableCommandsUpdate::new(commands);
-            self.update(acp::SessionUpdate::AvailableCommandsUpdate(commands));
-        }
+        let commands = acp::AvailableCommandsUpdate::new(prompt::commands(self.session.services()));
+        self.update(acp::SessionUpdate::AvailableCommandsUpdate(commands));
     }
 
     fn update(&self, update: acp::SessionUpdate) {
@@ -246,9 +273,20 @@ impl<'a> Conversation<'a> {
 fn stop_reason(state: &State) -> Result<acp::StopReason, UserError> {
     let stopped = |stop| state.last_reply().is_some_and(|it| it.status == ReplyStatus::Ended(stop));
     match &state.last_end {
+        Some(TurnEnd::Failed { .. }) if is_filtered(state) => Ok(acp::StopReason::Refusal),
         Some(TurnEnd::Failed { error }) => Err(error.clone()),
         Some(TurnEnd::Done) if stopped(Stop::Length) => Ok(acp::StopReason::MaxTokens),
         Some(TurnEnd::Done) => Ok(acp::StopReason::EndTurn),
         Some(TurnEnd::Cancelled | TurnEnd::Crashed) | None => Ok(acp::StopReason::Cancelled),
     }
+}
+
+/// Whether the provider's filter ended a reply to the newest message.
+fn is_filtered(state: &State) -> bool {
+    let newest = state.entries.iter().rev().find_map(|entry| match &entry.block {
+        Block::Reply(reply) => Some(reply.status == ReplyStatus::Ended(Stop::Filtered)),
+        Block::Message(_) => Some(false),
+        _ => None,
+    });
+    newest.unwrap_or_default()
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use agent_client_protocol::v1::{ConnectionTo, Responder, schema as acp};
 use agent_client_protocol::{
-    Agent, Client, Error, ErrorCode, Lines, on_receive_notification, on_receive_request,
+    Agent, Client, Error, ErrorCode, JsonRpcRequest, Lines, on_receive_notification,
+    on_receive_request,
 };
 use futures_util::{TryStreamExt, sink};
 use omp_engine::{ErrorKind, UserError};
@@ -38,6 +39,11 @@ impl Reply {
         let _ = self.0.respond_with_result(result.map(|answer| json!(answer)).map_err(refusal));
     }
 
+    /// Refuses with the code at which an editor offers to sign in.
+    pub fn require_login(self, error: &UserError) {
+        let _ = self.0.respond_with_error(Error::new(ErrorCode::AUTH_REQUIRED, error.with_hint()));
+    }
+
     pub fn unsupported(self) {
         let _ = self.0.respond_with_error(Error::method_not_found());
     }
@@ -57,10 +63,10 @@ impl Editor {
         }
     }
 
-    pub fn ask(
+    pub fn ask<R: JsonRpcRequest>(
         &self,
-        request: acp::RequestPermissionRequest,
-    ) -> impl Future<Output = Result<acp::RequestPermissionResponse, Error>> + use<> {
+        request: R,
+    ) -> impl Future<Output = Result<R::Response, Error>> + use<R> {
         self.connection.send_request(request).block_task()
     }
 

@@ -7,8 +7,11 @@
 
 mod calls;
 mod choices;
+mod commands;
 mod conversation;
 mod editor;
+mod files;
+mod login;
 mod prompt;
 mod updates;
 
@@ -20,6 +23,7 @@ use std::rc::Rc;
 use agent_client_protocol::v1::schema as acp;
 use omp_actors::session::{Opening, Options, Session};
 use omp_engine::UserError;
+use omp_tools::files::{EditorFiles, FileRequest};
 use serde_json::{Map, Value, json};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -46,7 +50,8 @@ pub async fn serve(launch: Launch) -> Result<(), UserError> {
     let mut interruptions = Interruptions::listen()
         .map_err(|error| UserError::new(format!("cannot listen for signals: {error}")))?;
     editor::connect(async |editor, mut incoming| {
-        let agent = Rc::new(Agent { launch, editor, sessions: RefCell::default() });
+        let agent =
+            Rc::new(Agent { launch, editor, fs: RefCell::default(), sessions: RefCell::default() });
         let mut tasks = JoinSet::new();
         loop {
             tokio::select! {
@@ -66,6 +71,8 @@ pub async fn serve(launch: Launch) -> Result<(), UserError> {
 struct Agent {
     launch: Launch,
     editor: Editor,
+    /// What the editor can do with files.
+    fs: RefCell<acp::FileSystemCapabilities>,
     /// Dropping a sender closes its session.
     sessions: RefCell<HashMap<String, mpsc::Sender<SessionRequest>>>,
 }
@@ -86,7 +93,17 @@ impl Agent {
             Incoming::Request(request, reply) => (request, reply),
         };
         let (id, request) = match *request {
-            Request::InitializeRequest(_) => return reply.send(Ok(capabilities())),
+            Request::InitializeRequest(acp::InitializeRequest {
+                client_capabilities: client,
+                ..
+            }) => {
+                let response = capabilities().auth_methods(vec![login::method(&client)]);
+                self.fs.replace(client.fs);
+                return reply.send(Ok(response));
+            }
+            Request::AuthenticateRequest(_) => {
+                return drop(tasks.spawn_local(self.clone().authenticate(reply)));
+            }
             Request::ListSessionsRequest(request) => return reply.send(self.list(request)),
             Request::NewSessionRequest(acp::NewSessionRequest { cwd, mcp_servers, .. }) => {
                 let wanted =
@@ -140,7 +157,8 @@ impl Agent {
             }
         }
         let model = self.launch.model.clone().filter(|_| wanted.id.is_none());
-        let session = match self.session(wanted) {
+        let ((to_editor, file_requests), folder) = (mpsc::channel(1), wanted.cwd.clone());
+        let session = match self.session(wanted, to_editor) {
             Ok(session) => session,
             Err(error) => return request.refuse(error),
         };
@@ -149,12 +167,29 @@ impl Agent {
         self.sessions.borrow_mut().insert(session.folder().id().to_owned(), sender);
         let agent = self.clone();
         tasks.spawn_local(async move {
-            Conversation::serve(session, model, &agent.editor, requests).await;
+            let (id, fs) = (session.folder().id().to_owned().into(), agent.fs.borrow().clone());
+            tokio::select! {
+                () = Conversation::serve(session, model, &agent.editor, requests) => {}
+                () = files::serve(&agent.editor, fs, id, &folder, file_requests) => {}
+            }
             agent.sessions.borrow_mut().retain(|_, session| !session.is_closed());
         });
     }
 
-    fn session(&self, wanted: OpenRequest) -> Result<Session, UserError> {
+    /// Signing in happens in a terminal, so this only says whether it has.
+    async fn authenticate(self: Rc<Self>, reply: Reply) {
+        let Launch { globals, model, .. } = &self.launch;
+        match async { globals.host()?.providers.choose_model(model.as_deref()).await }.await {
+            Ok(_) => reply.send(Ok(json!({}))),
+            Err(error) => reply.require_login(&error),
+        }
+    }
+
+    fn session(
+        &self,
+        wanted: OpenRequest,
+        to_editor: mpsc::Sender<FileRequest>,
+    ) -> Result<Session, UserError> {
         let OpenRequest { id, cwd, servers, .. } = wanted;
         if !cwd.is_absolute() {
             let message = format!("`cwd` must be absolute, not `{}`", cwd.display());
@@ -162,7 +197,10 @@ impl Agent {
         }
         let mcp_servers = servers.iter().map(mcp_entry).collect();
         let options = Options { mcp_servers, ..self.launch.options.clone() };
-        let services = self.launch.globals.clone().within(cwd).services_with(options)?;
+        let mut services = self.launch.globals.clone().within(cwd).services_with(options)?;
+        let files = EditorFiles { root: services.host.workspace.cwd.clone(), requests: to_editor };
+        std::sync::Arc::make_mut(&mut services).editor_files =
+            self.fs.borrow().write_text_file.then_some(files);
         choices::ask_unless_told_otherwise(&services)?;
         let workspace = &services.host.workspace;
         let opening = match id {
@@ -203,7 +241,7 @@ fn capabilities() -> acp::InitializeResponse {
     let capabilities = acp::AgentCapabilities::new()
         .load_session(true)
         .prompt_capabilities(acp::PromptCapabilities::new().image(true).embedded_context(true))
-        .mcp_capabilities(acp::McpCapabilities::new().http(true))
+        .mcp_capabilities(acp::McpCapabilities::new().http(true).sse(true))
         .session_capabilities(sessions);
     acp::InitializeResponse::new(agent_client_protocol::schema::ProtocolVersion::V1)
         .agent_capabilities(capabilities)

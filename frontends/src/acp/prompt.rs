@@ -16,7 +16,7 @@ pub fn commands(services: &Services) -> Vec<acp::AvailableCommand> {
         acp::AvailableCommand::new(name, about)
             .input(input.map(acp::AvailableCommandInput::Unstructured))
     };
-    services.commands().into_iter().map(command).collect()
+    super::commands::with_own(services.commands()).into_iter().map(command).collect()
 }
 
 /// The message that an editor's blocks stand for. A mention stays where the editor put it, and its file is attached. It

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use agent_client_protocol::v1::schema::{self as acp, SessionUpdate};
+use omp_engine::output::fenced;
 use omp_engine::state::{Block, Call, CallStatus, Entry, PartBody, Reply, ReplyStatus};
 use omp_engine::todo::{Status, Todo};
 use omp_engine::{Author, Message, Seq, Severity, State};
@@ -40,7 +41,11 @@ pub fn history(state: &State) -> Vec<SessionUpdate> {
 /// omp's own words, set apart from the model's.
 pub fn remark(label: &str, text: &str) -> SessionUpdate {
     let quoted = text.trim().replace('\n', "\n> ");
-    SessionUpdate::AgentMessageChunk(chunk(format!("\n\n> **{label}:** {quoted}\n\n")))
+    paragraph(&format!("> **{label}:** {quoted}"))
+}
+
+pub fn paragraph(markdown: &str) -> SessionUpdate {
+    SessionUpdate::AgentMessageChunk(chunk(format!("\n\n{markdown}\n\n")))
 }
 
 impl Shown {
@@ -107,6 +112,10 @@ impl Shown {
                 Severity::Warning => vec![remark("Warning", text)],
                 Severity::Error => vec![remark("Error", text)],
             },
+            Block::Receipt(receipt) => {
+                let lines = fenced("", &receipt.lines().join("\n"));
+                vec![remark("Receipt", &format!("turn {}\n{lines}", receipt.turn))]
+            }
             Block::Compacted { .. } => vec![remark("Note", "The conversation was compacted.")],
             _ => Vec::new(),
         }

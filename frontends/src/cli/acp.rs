@@ -18,10 +18,16 @@ pub struct Acp {
     /// Trust the files of every project that the editor opens, for this run only
     #[arg(long)]
     trust: bool,
+    /// Do as `omp login` does, and exit. An editor adds this to sign you in
+    #[arg(long)]
+    login: bool,
 }
 
 impl Acp {
     pub async fn run(self, globals: Globals) -> CliResult {
+        if self.login {
+            return super::login::Login::default().run(globals).await;
+        }
         let key = omp_tools::approval::settings::MODE.key;
         let overrides = Vec::from_iter(self.approval_mode.map(|mode| (key.into(), mode.into())));
         let options = Options {

@@ -15,7 +15,7 @@ use super::{CliResult, Globals, say};
 const MAX_KEY_BYTES: u64 = 64 << 10;
 
 /// Sign in to a provider, or save its API key, which you type without echo or pipe in
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Login {
     /// The provider, such as `chatgpt` or `anthropic`. Without one, choose from a list
     provider: Option<String>,

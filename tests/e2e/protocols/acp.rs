@@ -12,8 +12,13 @@ struct Editor {
 
 impl Editor {
     fn start(omp: &Scenario) -> Self {
+        Self::offering(omp, json!({}))
+    }
+
+    fn offering(omp: &Scenario, capabilities: Value) -> Self {
         let mut editor = Self { omp: omp.converse(["acp"]), requests: 0 };
-        let agent = editor.ask("initialize", json!({"protocolVersion": 1}));
+        let agent = editor
+            .ask("initialize", json!({"protocolVersion": 1, "clientCapabilities": capabilities}));
         assert_eq!(agent["result"]["agentCapabilities"]["loadSession"], true);
         editor
     }
@@ -62,6 +67,24 @@ impl Editor {
         asked["params"].clone()
     }
 
+    /// Runs a turn, in which `answer` gives the response to each request for a file.
+    fn turn_with_files(&mut self, session: &Value, mut answer: impl FnMut(&Value) -> Value) {
+        let (turn, mut answered) = (self.prompt(session, "go"), Vec::new());
+        loop {
+            let message = self.omp.until_event(|it| match it["method"].as_str() {
+                Some(method) => method.starts_with("fs/") && !answered.contains(&it["id"]),
+                None => it["id"] == turn,
+            });
+            if message["method"].is_null() {
+                return;
+            }
+            let mut response = answer(&message["params"]);
+            (response["jsonrpc"], response["id"]) = ("2.0".into(), message["id"].clone());
+            answered.push(message["id"].clone());
+            self.omp.send(response);
+        }
+    }
+
     fn updates(&self, kind: &str) -> Vec<Value> {
         let updates =
             self.omp.events().into_iter().map(|message| message["params"]["update"].clone());
@@ -89,7 +112,11 @@ fn a_turn_streams_thinking_text_and_a_diff_and_a_later_load_shows_the_same() {
     let diff = json!({"type": "diff", "path": omp.path("a.txt"), "oldText": "one\ntwo\n", "newText": "one\n2\n"});
     let check = |editor: &Editor| {
         assert_eq!(editor.text("agent_thought_chunk"), "I should look first.");
-        assert_eq!(editor.text("agent_message_chunk"), "It is a digit now, as you asked.");
+        let said = editor.text("agent_message_chunk");
+        assert_says(
+            &said,
+            "It is a digit now, as you asked.\n\n> **Receipt:** turn 1\n> ```\n> 1 file changed: a.txt",
+        );
         let announced = editor.updates("tool_call");
         assert_eq!(
             announced.iter().map(|call| &call["title"]).collect::<Vec<_>>(),
@@ -97,6 +124,7 @@ fn a_turn_streams_thinking_text_and_a_diff_and_a_later_load_shows_the_same() {
         );
         let last = editor.updates("tool_call_update").pop().unwrap_or(announced[1].clone());
         assert_eq!((&last["status"], &last["content"][0]), (&json!("completed"), &diff));
+        assert_eq!(last["locations"], json!([{"path": omp.path("a.txt"), "line": 2}]));
     };
     check(&editor);
     assert_eq!(editor.text("user_message_chunk"), "");
@@ -160,7 +188,9 @@ fn the_editors_mcp_server_is_used_shown_in_full_when_asked_about_and_ends_with_i
     (entry["name"], entry["env"]) = ("db".into(), json!([{"name": "A", "value": "b"}]));
     let mut editor = Editor::start(&omp);
     let session = editor.open(&omp.project, json!([entry]));
-    wait_until("the commands", || !editor.updates("available_commands_update").is_empty());
+    wait_until("the commands", || {
+        json!(editor.updates("available_commands_update")).to_string().contains("db:greet")
+    });
     let turn = editor.prompt(&session, "/db:greet Ada");
     let asked = editor.permit("mcp__db_echo", choose("once"))["toolCall"]["content"].to_string();
     assert_says(&asked, r"Server:\n```\ndb");
@@ -244,4 +274,96 @@ fn the_list_of_sessions_leaves_out_subagents() {
     omp.prompt("the whole job");
     let listed = Editor::start(&omp).ask("session/list", json!({}));
     assert_eq!(listed["result"]["sessions"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn changes_go_through_an_editor_that_offers_it_and_spare_what_is_unsaved() {
+    let edit = |path| json!({"path": path, "edits": [{"old_text": "old", "new_text": "new"}]});
+    let part = |path| format!("*** Update File: {path}\n@@\n-old\n+new\n");
+    let patch = format!("*** Begin Patch\n{}{}*** End Patch", part("first"), part("refused"));
+    let work = calls("edit", edit("saved"))
+        .calls("edit", edit("buffered"))
+        .calls("edit", edit("unsaved"))
+        .calls("edit", edit("marked"))
+        .calls("write", json!({"path": "deep/made", "content": "new\n"}))
+        .calls("apply_patch", json!({"input": patch}));
+    let omp = scenario([work, says("done")]).with_file("marked", "\u{feff}old\n");
+    for name in ["saved", "buffered", "unsaved", "first", "refused"] {
+        omp.write(name, "old\n");
+    }
+    let fs = json!({"fs": {"readTextFile": true, "writeTextFile": true}});
+    let mut editor = Editor::offering(&omp, fs);
+    let link = omp.home.join("link");
+    std::os::unix::fs::symlink(&omp.project, &link).unwrap();
+    let (session, mut written) = (editor.open(&link, json!([])), Vec::new());
+    editor.turn_with_files(&session, |request| {
+        let path = std::path::Path::new(request["path"].as_str().unwrap());
+        match (path.strip_prefix(&link).unwrap().to_str().unwrap(), request["content"].as_str()) {
+            ("unsaved", None) => json!({"result": {"content": "old\nbeing typed\n"}}),
+            (name, None) => json!({"result": {"content": omp.read(name)}}),
+            ("refused", _) => json!({"error": {"code": -32603, "message": "not this one"}}),
+            (name, Some(text)) => {
+                written.push((name.to_owned(), std::fs::read_to_string(path).unwrap_or_default()));
+                if name != "buffered" {
+                    std::fs::write(path, text).unwrap();
+                }
+                json!({"result": null})
+            }
+        }
+    });
+    let results = omp.last_request().tool_results();
+    assert_says(&results[2], "unsaved changes in the user's editor");
+    assert_says(&results[5], "not this one");
+    let before = [("saved", "old\n"), ("buffered", "old\n"), ("deep/made", ""), ("first", "old\n")];
+    assert_eq!(written, before.map(|(name, text)| (name.to_owned(), text.to_owned())));
+    assert_eq!(["saved", "buffered", "deep/made"].map(|it| omp.read(it)), ["new\n"; 3]);
+    assert_eq!(["unsaved", "first", "refused"].map(|it| omp.read(it)), ["old\n"; 3]);
+    assert_eq!(omp.read("marked"), "\u{feff}new\n");
+}
+
+#[test]
+fn omps_own_commands_work_and_yield_to_the_users() {
+    let write = calls("write", json!({"path": "a.txt", "content": "hi\n"}));
+    let omp = scenario([
+        write,
+        says("Written."),
+        says("Mine."),
+        says("A plan."),
+        says("Done."),
+        says("A summary."),
+    ])
+    .in_repository();
+    omp.write_home(".omp/commands/mcp.md", "My own command.");
+    let mut editor = Editor::start(&omp);
+    let session = editor.open(&omp.project, json!([]));
+    for text in ["write it", "/diff", "/undo"] {
+        editor.turn(&session, text);
+    }
+    assert_says(&editor.text("agent_message_chunk"), "\n+hi\n");
+    assert!(!omp.path("a.txt").exists() && omp.requests().len() == 2);
+    for (typed, sent) in
+        [("/mcp", "My own command."), ("/plan a shed", "a shed"), ("/plan accept", "Carry out")]
+    {
+        editor.turn(&session, typed);
+        assert_says(&omp.last_request().user_messages().concat(), sent);
+    }
+    editor.turn(&session, "/compact the shed");
+    assert_says(&editor.text("agent_message_chunk"), "The conversation was compacted.");
+    assert!(!omp.last_request().raw().contains("/compact"));
+    let offered = json!(editor.updates("available_commands_update")).to_string();
+    assert_eq!(["\"mcp\"", "\"compact\""].map(|name| offered.matches(name).count()), [1, 1]);
+}
+
+#[test]
+fn a_missing_key_has_the_editor_offer_to_sign_in() {
+    let omp = scenario([]).with_config("modelRoles.default: anthropic/claude-opus-4-5");
+    let mut editor = Editor::offering(&omp, json!({"auth": {"terminal": true}}));
+    let method = &editor.response(1)["result"]["authMethods"][0];
+    assert_eq!((&method["type"], &method["args"]), (&json!("terminal"), &json!(["--login"])));
+    let refusal = editor.ask("session/new", json!({"cwd": omp.project, "mcpServers": []}));
+    assert_eq!(refusal["error"]["code"], -32000, "{refusal}");
+    let login = json!({"methodId": "login"});
+    assert_eq!(editor.ask("authenticate", login.clone())["error"]["code"], -32000);
+    omp.write_home(".omp/config.yml", "");
+    assert_eq!(editor.ask("authenticate", login)["result"], json!({}));
 }

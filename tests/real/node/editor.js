@@ -2,6 +2,7 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { writeFileSync } from "node:fs";
 import { Readable, Writable } from "node:stream";
 import { PROTOCOL_VERSION, client, methods, ndJsonStream } from "@agentclientprotocol/sdk";
 
@@ -11,7 +12,7 @@ const folder = { cwd: process.cwd(), mcpServers: [] };
 async function withOmp(work) {
   const omp = spawn(process.argv[2], ["acp"], { stdio: ["pipe", "pipe", "inherit"] });
   const exited = once(omp, "exit");
-  const seen = { updates: [], questions: [], stops: [], onUpdate() {} };
+  const seen = { updates: [], questions: [], stops: [], written: [], onUpdate() {} };
   await client({ name: "editor" })
     .onNotification(methods.client.session.update, ({ params }) => {
       seen.updates.push(params.update);
@@ -22,8 +23,14 @@ async function withOmp(work) {
       const { optionId } = params.options.find((option) => option.kind === "allow_once");
       return { outcome: { outcome: "selected", optionId } };
     })
+    .onRequest(methods.client.fs.writeTextFile, ({ params }) => {
+      seen.written.push(params.content);
+      writeFileSync(params.path, params.content);
+      return {};
+    })
     .connectWith(ndJsonStream(Writable.toWeb(omp.stdin), Readable.toWeb(omp.stdout)), async (agent) => {
-      await agent.request(methods.agent.initialize, { protocolVersion: PROTOCOL_VERSION });
+      const clientCapabilities = { fs: { writeTextFile: true } };
+      await agent.request(methods.agent.initialize, { protocolVersion: PROTOCOL_VERSION, clientCapabilities });
       const prompt = async (sessionId, text) => {
         const result = await agent.request(session.prompt, { sessionId, prompt: [{ type: "text", text }] });
         seen.stops.push(result.stopReason);

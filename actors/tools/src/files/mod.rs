@@ -7,7 +7,7 @@ pub(crate) mod read;
 mod write;
 
 pub use apply_patch::ApplyPatch;
-pub use change::{Changer, Intent};
+pub use change::{Changer, EditorFiles, FileRequest, Intent};
 pub use edit::Edit;
 pub use read::Read;
 pub use write::Write;

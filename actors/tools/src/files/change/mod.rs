@@ -5,6 +5,7 @@
 //! came.
 
 mod diff;
+mod editor;
 mod intent;
 mod lock;
 mod replace;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 use diff::Diff;
+pub use editor::{EditorFiles, FileRequest};
 pub use intent::Intent;
 use omp_engine::approval::{Detail, ToolApprovalDecision};
 use omp_engine::files::FileView;
@@ -135,13 +137,20 @@ pub struct Changer {
     config: Config,
     secrets: Secrets,
     servers: Arc<LanguageServers>,
+    editor: Option<EditorFiles>,
     /// Each file as it was when the user was asked about it, since the answer holds for that file alone.
     asked: Arc<Mutex<HashMap<PathBuf, Option<String>>>>,
 }
 
 impl Changer {
     pub fn new(config: Config, secrets: Secrets, servers: Arc<LanguageServers>) -> Self {
-        Self { config, secrets, servers, asked: Arc::default() }
+        Self { config, secrets, servers, editor: None, asked: Arc::default() }
+    }
+
+    /// Has the changes saved by an editor, if there is one.
+    #[must_use]
+    pub fn through(self, editor: Option<EditorFiles>) -> Self {
+        Self { editor, ..self }
     }
 
     /// The files of these names, as all that a call may change.
@@ -252,8 +261,11 @@ impl Changer {
                 format!("No file was changed. The session's folder cannot be written: {error}.")
             })?;
         }
-        replace_all(&changes, &prefix)
-            .map_err(|(path, error)| cannot_change(names[path], error))?;
+        match &self.editor {
+            Some(editor) => editor.replace_all(&changes, &prefix),
+            None => replace_all(&changes, &prefix),
+        }
+        .map_err(|(path, error)| cannot_change(names[path], error))?;
         let diffs: Vec<_> = steps.iter().map(|step| step.diff(MAX_DIFF_BYTES)).collect();
         Ok(steps.into_iter().zip(diffs).collect())
     }
