@@ -141,3 +141,24 @@ fn esc_ends_the_wait_for_a_recall_and_neither_the_next_turn_nor_the_exit_waits()
     assert_eq!(terminal.wait(), 0);
     assert!(omp.last_request().tool_results()[0].contains("did not answer within 0.3 s"));
 }
+
+#[test]
+fn a_query_that_is_refused_as_too_long_is_asked_again_shorter() {
+    use omp_test_support::http::{Connection, HttpRequest, HttpServer};
+    let old =
+        HttpServer::start(
+            |request: HttpRequest, to: &mut Connection| match request.json()["query"].as_str() {
+                Some(query) if query.len() > 500 => {
+                    to.send_json(400, &json!({"detail": "Query too long"}))
+                }
+                Some(_) => {
+                    to.send_json(200, &json!({"results": [{"id": "1", "text": "an old fact"}]}))
+                }
+                None => to.send_json(404, &json!({"detail": "Bank 'x' not found"})),
+            },
+        );
+    let (omp, _) = with_hindsight([]);
+    let omp = omp.with_variable("HINDSIGHT_API_URL", old.url());
+    omp.run(["-p", &"記憶".repeat(400)]).ok();
+    assert!(omp.last_request().raw().contains("an old fact"));
+}

@@ -19,6 +19,8 @@ use crate::memory::settings::*;
 
 const MAX_REPLY_BYTES: usize = 32 << 20;
 const MAX_DETAIL_CHARACTERS: usize = 300;
+/// Older servers refuse a query of over 500 tokens, which a short text in some scripts has. No token is under a byte.
+const SAFE_QUERY_BYTES: usize = 500;
 /// A proxy or the hosted service may refuse a much larger request. One item is never split.
 const BATCH_BYTES: usize = 1 << 20;
 const BATCH_ITEMS: usize = 100;
@@ -114,7 +116,14 @@ impl Server {
         if let types @ [_, ..] = self.setting(&RECALL_TYPES).as_slice() {
             body["types"] = types.into();
         }
-        let reply = self.post::<Reply>(&["memories", "recall"], &body, &RECALL_TIMEOUT).await;
+        let mut reply = self.post::<Reply>(&["memories", "recall"], &body, &RECALL_TIMEOUT).await;
+        let query = body["query"].as_str().unwrap_or_default();
+        if query.len() > SAFE_QUERY_BYTES && reply.as_ref().is_err_and(Fault::is_about_content) {
+            // The prompt comes last.
+            let start = query.ceil_char_boundary(query.len() - SAFE_QUERY_BYTES);
+            body["query"] = query[start..].into();
+            reply = self.post(&["memories", "recall"], &body, &RECALL_TIMEOUT).await;
+        }
         Ok(unless_absent(reply)?.map(|reply| reply.results).unwrap_or_default())
     }
 
