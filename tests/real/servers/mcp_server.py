@@ -1,4 +1,4 @@
-"""A server on MCP's Python SDK. It speaks only SSE (`sse PORT`), or only statelessly (`mcp PORT`)."""
+"""A server on the Python SDK, which speaks only SSE (`sse PORT`) or statelessly (`mcp PORT`)."""
 
 import sys
 
@@ -16,7 +16,7 @@ def words(text: str) -> list[str]:
 
 
 def without_handshake(app):
-    """The SDK cannot be told to refuse older clients, which are those that name no method in a header."""
+    """The SDK cannot be told to refuse older clients, which name no method in a header."""
 
     async def guarded(scope, receive, send):
         is_old = scope["type"] == "http" and b"mcp-method" not in dict(scope["headers"])
