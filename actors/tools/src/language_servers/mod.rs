@@ -51,11 +51,17 @@ pub struct ServerHandle {
 }
 
 /// The servers whose marker the project has and that are installed, each with its program.
-pub fn installed(config: &Config) -> Vec<(String, std::path::PathBuf)> {
-    let here = catalogue::definitions(config)
-        .into_iter()
-        .filter(|(_, it)| it.root(&config.workspace).is_some());
-    here.filter_map(|(name, it)| Some((name, it.program(config)?))).collect()
+pub fn installed(config: &Config) -> Vec<(String, PathBuf)> {
+    let workspace = &config.workspace;
+    let above = catalogue::up_to_root(&workspace.cwd, workspace).map(Path::to_path_buf);
+    let below = catalogue::upper_folders(workspace).map(|(folder, _)| folder);
+    let folders: Vec<PathBuf> = above.chain(below).collect();
+    let with_program = |(name, it): (String, Definition)| {
+        let mut projects = folders.iter().filter(|folder| it.has_marker_in(folder));
+        let program = projects.find_map(|folder| it.program(folder, config))?;
+        Some((name, program))
+    };
+    catalogue::definitions(config).into_iter().filter_map(with_program).collect()
 }
 
 impl LanguageServers {
