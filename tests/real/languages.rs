@@ -45,7 +45,12 @@ fn with_rust_analyzer() -> Scenario {
         );
         succeed(Command::new("sh").args(["-c", &script]).current_dir(folder));
     });
-    with_programs(folder.join("usr/bin"))
+    // It is older than the toolchain, whose macro server it cannot use.
+    let config = "lsp.timeout: 200\n\
+        lsp.servers: {rust-analyzer: {initializationOptions: {procMacro: {enable: false}}}}";
+    scenario([])
+        .with_config(config)
+        .with_programs_in(folder.join("usr/bin"))
         .with_programs_in(PathBuf::from(env!("CARGO")).with_file_name(""))
         .with_variable("LD_LIBRARY_PATH", folder.join("usr/lib/x86_64-linux-gnu"))
         .with_variable("RUST_SRC_PATH", folder.join("usr/src/rustc-1.85.0/library"))
@@ -200,13 +205,13 @@ fn clangd_sees_changes_to_headers_even_ignored_ones() {
         &omp,
         &[
             problems("a.c", CLEAN),
+            ("lsp", at("definition", "a.c", 3, "total"), "a.h:1: int total(void);"),
             shell("echo 'int total(int);' > a.h"),
             problems("a.c", "a.c:3: error: Too few arguments"),
             shell("echo 'int total(void);' > a.h"),
             problems("a.c", CLEAN),
             shell("echo 'enum { OTHER };' > made.h"),
             problems("a.c", "undeclared identifier 'ONE'"),
-            ("lsp", at("definition", "a.c", 3, "total"), "a.h:1: int total(void);"),
         ],
     );
 }

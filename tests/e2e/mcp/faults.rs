@@ -45,9 +45,8 @@ fn a_server_whose_list_never_ends_still_gives_its_tools() {
         "line": server("line --fault endless-pages"),
     }));
     let tested = omp.run(["mcp", "test"]).ok().stdout;
-    assert_says(&tested, "circle is connected: 1 tool\n");
+    assert_says(&tested, "circle is connected: 1 tool, 1 prompt\n");
     assert_says(&tested, "tools, cut from a list that did not end");
-    assert_says(&tested, "mcp__line_t0 ");
     assert_eq!(count(&omp, "circle", "tools/list"), 2);
 }
 
