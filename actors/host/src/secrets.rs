@@ -84,6 +84,12 @@ impl Secrets {
     /// The masker for all text that is on its way to the log, an export, a memory or the debug log.
     pub fn masker(&self) -> Arc<Masker> {
         self.providers.notice_saved_changes();
+        self.masker_for_reply()
+    }
+
+    /// The masker for the pieces of a streaming reply. It does not look on disk for a key that another process has
+    /// saved since the request, which the model cannot have seen.
+    pub fn masker_for_reply(&self) -> Arc<Masker> {
         let revision = self.providers.revision();
         let mut unlearned = self.unlearned.lock();
         if unlearned.since.replace(revision) != Some(revision) {

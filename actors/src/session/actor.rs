@@ -149,7 +149,9 @@ impl SessionActor {
 
     /// Masks the secrets in events. A call still runs with its real arguments, which only the log goes without.
     fn mask(&mut self, events: &mut [Event]) {
-        let masker = self.handle.services.host.secrets.masker();
+        let secrets = &self.handle.services.host.secrets;
+        let is_reply = events.iter().all(|event| matches!(event, Event::PartExtended { .. }));
+        let masker = if is_reply { secrets.masker_for_reply() } else { secrets.masker() };
         for (seq, event) in (self.state.seq + 1..).zip(events) {
             self.workers.real_arguments.extend(match &*event {
                 Event::CallIssued { arguments, .. } => Some((seq, arguments.clone())),

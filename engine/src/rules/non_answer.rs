@@ -69,7 +69,10 @@ fn cause(state: &State, reply: &Reply, stop: Stop) -> Option<NonAnswer> {
     match stop {
         Stop::Length => Some(NonAnswer::Cut),
         Stop::Done if text.trim().is_empty() && has_thought => Some(NonAnswer::OnlyThinking),
-        Stop::Done if text.trim().is_empty() => Some(NonAnswer::Empty),
+        // A pause with nothing in it would bring the same request again, without end.
+        Stop::Done | Stop::Paused if text.trim().is_empty() && !has_thought => {
+            Some(NonAnswer::Empty)
+        }
         Stop::Done => spells_call(&text, is_tool).then_some(NonAnswer::CallAsText),
         Stop::Paused | Stop::Filtered | Stop::Interrupted => None,
     }

@@ -21,6 +21,8 @@ const NO_CREDIT: &[&str] = &[
     "spending limit",
     "reached your*usage limit",
     "quotaid*perday",
+    "free-models-per-day",
+    "key limit exceeded",
 ];
 /// Z.ai's code for a plan whose usage is spent.
 const PLAN_SPENT_CODE: &str = "1308";
@@ -79,12 +81,19 @@ const REASONING: &[&str] = &[
     "reasoning_content*not permitted",
     "role:assistant*'reasoning' is unsupported",
 ];
-const BAD_KEY: &[&str] =
-    &["api_key_invalid", "api key not valid", "incorrect api key", "authentication_error"];
+const BAD_KEY: &[&str] = &[
+    "api_key_invalid",
+    "api key not valid",
+    "incorrect api key",
+    "invalid_api_key",
+    "authentication_error",
+];
 /// Phrases for a failure that no retry mends, although llama.cpp gives it a 500.
-const PERMANENT: &[&str] = &["failed to parse tool call arguments", "image input is not supported"];
+const PERMANENT: &[&str] =
+    &["failed to parse tool call arguments", "image input is not supported", "jinja exception"];
 /// Phrases for a stop that the provider's rules call for. OpenAI asks that it is not tried again.
-pub(super) const POLICY: &[&str] = &["_policy_violation", "cyber_policy", "bio_policy"];
+pub(super) const POLICY: &[&str] =
+    &["_policy_violation", "cyber_policy", "bio_policy", "requires moderation*flagged"];
 /// Phrases of chat templates that take the roles only in turn.
 pub(super) const ROLE_ORDER: &[&str] =
     &["roles must alternate", "must alternate between", "role 'user' after role 'tool'"];
@@ -94,6 +103,8 @@ const MODEL_SLIP: &[&str] = &["tool_use_failed", "output_parse_failed"];
 const INVALID: &[&str] = &[
     "invalid_request",
     "invalid_prompt",
+    "unsupported_",
+    "model_not_found",
     "not_found_error",
     "permission_error",
     "content_filter",

@@ -83,6 +83,23 @@ fn using_a_hosted_provider_refreshes_the_catalogue_once() {
 }
 
 #[test]
+fn a_retired_model_is_not_offered_but_keeps_its_price() {
+    let omp = with_listing(hosted("XAI", [says("1"), says("2")]), "models.autoRefresh: false");
+    omp.run(["models", "refresh"]).ok();
+    omp.prompt("hi");
+    assert_eq!(selected(&omp)["id"], "newest");
+    assert_eq!(omp.run(["models", "--json"]).ok().json().as_array().unwrap().len(), 1);
+    omp.run(["--model", "xai/grok-4.7", "-p", "hi"]).ok();
+    assert!(selected(&omp)["prices"].is_object());
+
+    let omp = hosted("ANTHROPIC", [says("ok")]);
+    omp.run(["--model", "anthropic/claude-sonnet-4-5-20250929", "-p", "hi"]).ok();
+    let prices = &selected(&omp)["prices"];
+    assert_eq!([&prices["input"], &prices["output"]], [3.0, 15.0]);
+    assert!(!omp.run(["models"]).ok().stdout.contains("sonnet-4-5"));
+}
+
+#[test]
 fn there_is_no_refresh_when_it_is_off_or_for_a_server_of_ones_own() {
     let turned_off = with_listing(hosted("ANTHROPIC", [says("ok")]), "models.autoRefresh: false");
     let behind_a_gateway = hosted("ANTHROPIC", [says("ok")]);

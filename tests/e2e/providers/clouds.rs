@@ -73,6 +73,35 @@ fn bedrock_signs_with_the_profiles_keys_in_its_region_and_knows_its_models() {
     assert_eq!(described(&omp), listed(&omp, "anthropic/claude-haiku-4-5"));
 }
 
+/// The ids are those that models.dev lists for Bedrock.
+#[test]
+fn bedrock_takes_anthropics_names_for_claude() {
+    let omp = cloud([]).with_variable("AWS_BEARER_TOKEN_BEDROCK", "the-key");
+    omp.model.respond_with(|_| Some(says("Hello.")));
+    for (name, id) in [
+        ("claude-opus-5", "global.anthropic.claude-opus-5"),
+        ("Sonnet-4.6", "global.anthropic.claude-sonnet-4-6"),
+        ("claude-opus-4-6", "global.anthropic.claude-opus-4-6-v1"),
+        ("claude-haiku-4-5", "global.anthropic.claude-haiku-4-5-20251001-v1:0"),
+        ("claude-sonnet-4-5", "global.anthropic.claude-sonnet-4-5-20250929-v1:0"),
+        ("anthropic.claude-opus-5", "anthropic.claude-opus-5"),
+    ] {
+        ask(&omp, &format!("bedrock/{name}")).ok();
+        assert_eq!(omp.last_request().body["model"], id);
+        assert!(described(&omp)[3].is_object(), "{name} has no price");
+    }
+}
+
+#[test]
+fn the_older_variable_for_an_aws_profile_counts_too() {
+    let omp = cloud([says("Hello.")]).with_variable("AWS_DEFAULT_PROFILE", "work");
+    let keys =
+        |name| format!("[{name}]\nregion=r\naws_access_key_id={name}\naws_secret_access_key=s\n");
+    omp.write_home(".aws/credentials", keys("default") + &keys("work"));
+    ask(&omp, "bedrock").ok();
+    assert!(authorizations(&omp)[0].contains("Credential=work/"));
+}
+
 #[test]
 fn exported_keys_are_kept_until_they_are_refused_and_are_masked() {
     let echo = calls("bash", json!({"command": "echo s3ssion1vq8w''7kzp2m"}));

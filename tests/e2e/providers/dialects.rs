@@ -172,6 +172,30 @@ fn ollama_is_told_not_to_think() {
 }
 
 #[test]
+fn a_local_server_gets_the_effort_where_the_models_template_reads_it() {
+    let in_template = |effort| json!({"enable_thinking": true, "preserve_thinking": true, "reasoning_effort": effort});
+    for (name, effort, for_template) in [
+        ("vllm/gpt-oss-20b:low", json!("low"), json!(null)),
+        ("llama.cpp/gpt-oss-20b:high", json!(null), in_template("high")),
+        ("vllm/Qwen3.8-27B:off", json!(null), in_template("low")),
+        ("llama.cpp/Qwen3.8-27B:max", json!(null), in_template("xhigh")),
+        ("vllm/Qwen3-8B:off", json!(null), json!(null)),
+    ] {
+        let omp = scenario([says("ok")]).unconfigured();
+        let (provider, id) = name.split_once(':').unwrap().0.split_once('/').unwrap();
+        let entry = json!({"baseUrl": omp.model.url(), "models": [id]});
+        omp.write_home(".omp/models.yml", json!({"providers": {provider: entry}}).to_string());
+        omp.run(["--model", name, "-p", "hi"]).ok();
+        let body = omp.last_request().body;
+        assert_eq!(
+            [&body["reasoning_effort"], &body["chat_template_kwargs"]],
+            [&effort, &for_template],
+            "{name}"
+        );
+    }
+}
+
+#[test]
 fn lm_studio_loads_a_model_to_say_what_window_it_gets() {
     let omp = scenario([says("ok")]).unconfigured();
     let is_loaded = std::sync::atomic::AtomicBool::new(false);

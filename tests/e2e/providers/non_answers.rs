@@ -1,6 +1,6 @@
 //! Replies that end without an answer.
 
-use omp_test_support::{Protocol, Reply, calls, json, says, thinks};
+use omp_test_support::{Protocol, Reply, calls, json, raw, says, thinks};
 
 use crate::scenario;
 
@@ -39,4 +39,15 @@ fn three_non_answers_fail_the_run_with_their_cause() {
 fn work_in_between_starts_the_count_again() {
     let (empty, read) = (Reply::default, calls("read", json!({"path": "a"})));
     assert_eq!(scenario([empty(), empty(), read, empty(), says("42")]).prompt("go"), "42\n");
+}
+
+#[test]
+fn empty_pauses_do_not_go_on_for_ever() {
+    let events = [
+        json!({"type": "message_delta", "delta": {"stop_reason": "pause_turn"}}),
+        json!({"type": "message_stop"}),
+    ];
+    let pause = raw(events.map(|event| format!("data: {event}\n\n")).concat());
+    let omp = scenario(vec![pause; 3]).speaking(Protocol::Messages);
+    assert!(omp.run(["-p", "go"]).exits(1).stderr.contains("no answer in 3 tries"));
 }

@@ -352,6 +352,17 @@ fn tokens_are_masked_whichever_process_renewed_them() {
 }
 
 #[test]
+fn what_a_plan_does_not_support_is_left_out_even_if_the_stream_says_so() {
+    let error = json!({"code": "subscription_sharing_unsupported_capability", "message": "No.", "param": "prompt_cache_key"});
+    let failed = json!({"type": "response.failed", "response": {"error": error}});
+    let plan = Plan::signed_in([raw(format!("data: {failed}\n\n")), says("Here.")]);
+    plan.prompt().ok();
+    let requests = plan.omp.requests();
+    let has_key = requests.iter().map(|it| it.body.get("prompt_cache_key").is_some());
+    assert_eq!(has_key.collect::<Vec<_>>(), [true, false]);
+}
+
+#[test]
 fn a_spent_plan_says_so_or_falls_back() {
     let error = json!({"code": "subscription_sharing_usage_limit_exceeded", "message": "No."});
     let failed = json!({"type": "response.failed", "response": {"error": error}});

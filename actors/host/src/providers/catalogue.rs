@@ -37,6 +37,9 @@ pub(super) struct Entry {
     /// Thinking has a switch, apart from any levels.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub switch: bool,
+    /// The provider no longer lists it, so it is not offered. Clouds serve it for longer, and imported sessions used it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retired: bool,
     /// The model's limits and prices, written as in `models.yml`.
     #[serde(flatten)]
     pub traits: Value,
@@ -54,8 +57,9 @@ impl Catalogue {
         serde_json::from_str(self.0.lines().next().unwrap_or_default()).unwrap_or_default()
     }
 
+    /// The ids of the models that a provider still lists.
     pub(super) fn ids(&self, provider: &str) -> Vec<String> {
-        self.entries(provider).map(|entry| entry.id).collect()
+        self.entries(provider).filter(|entry| !entry.retired).map(|entry| entry.id).collect()
     }
 
     pub(super) fn entries(&self, provider: &str) -> impl Iterator<Item = Entry> {
@@ -66,7 +70,7 @@ impl Catalogue {
     /// which cannot be guessed.
     pub(super) fn relative(&self, provider: &str, id: &str) -> Option<Entry> {
         let wanted = Lineage::of(id)?;
-        let relatives = self.entries(provider).filter_map(|entry| {
+        let relatives = self.entries(provider).filter(|entry| !entry.retired).filter_map(|entry| {
             let own = Lineage::of(&entry.id).filter(|own| own.family == wanted.family)?;
             Some(((own.major, own.variant == wanted.variant, own.minor), entry))
         });
@@ -156,7 +160,10 @@ mod tests {
         assert_eq!(catalogue.starting(String::new()).count(), BUNDLED.lines().count() - 1);
         for builtin in BUILTIN {
             if let Kind::Hosted { default_model, .. } = builtin.kind {
-                assert!(catalogue.get(builtin.id, default_model).is_some(), "{default_model}");
+                assert!(
+                    catalogue.ids(builtin.id).contains(&default_model.into()),
+                    "{default_model}"
+                );
             }
         }
         for (provider, ids) in FREE_MODELS {

@@ -172,6 +172,9 @@ impl Providers {
             })?;
             return provider.model(&id);
         }
+        if let Some(id) = provider.platform_id(id) {
+            return provider.model(&id);
+        }
         let ids = if provider.lists(id) { Vec::new() } else { provider.model_ids() };
         provider.model(names::listed_id(id, &ids).map_or(id, String::as_str))
     }

@@ -115,6 +115,12 @@ const OPENAI: &[Family] = &[
     ),
 ];
 
+/// Qwen 3.8's template takes an effort, and raises an error when it is told not to think.
+const QWEN_3_8: Family = (
+    &["qwen3-8-"],
+    r#"{"reasoning": true, "thinking": {"mode": "effort", "levels": ["low", "medium", "xhigh"]}}"#,
+);
+
 /// By provider, what is known better than the catalogue has it. These outlast a refresh, and every match counts.
 const CORRECTIONS: &[(&str, Family)] = &[
     // The listed limit is that of one segment, which long thinking can fill before the answer begins.
@@ -122,10 +128,23 @@ const CORRECTIONS: &[(&str, Family)] = &[
     ("google", (&["gemma-4"], r#"{"thinking": {"levels": ["minimal", "high"]}}"#)),
     // Groq counts the limit against the tokens allowed in a minute, and without one it stops at about 2,048.
     ("groq", (&[""], r#"{"maxTokens": 16384}"#)),
+    (
+        "llama.cpp",
+        (&["gpt-oss"], r#"{"thinking": {"mode": "effort", "levels": ["low", "medium", "high"]}}"#),
+    ),
+    ("llama.cpp", QWEN_3_8),
     ("minimax", (&["minimax-m3"], r#"{"maxTokens": 128000}"#)),
     ("mistral", (&["mistral-large-4"], r#"{"thinking": {"levels": ["low", "medium", "high"]}}"#)),
     ("moonshot", (&["kimi-k2-6"], r#"{"compat": {"thinkingFormat": "zai"}}"#)),
     ("openrouter", (&["gemini-"], r#"{"compat": {"requiresJsonToolResults": true}}"#)),
+    (
+        "vllm",
+        (
+            &["gpt-oss"],
+            r#"{"compat": {"thinkingFormat": "openai"}, "thinking": {"levels": ["low", "medium", "high"]}}"#,
+        ),
+    ),
+    ("vllm", QWEN_3_8),
 ];
 
 /// The corrections for one provider's model, written as in `models.yml`.

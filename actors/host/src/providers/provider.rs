@@ -141,7 +141,8 @@ impl Provider<'_> {
             Some(Kind::Hosted { default_model, .. })
                 if self.spec.models.is_empty()
                     && self.served().is_empty()
-                    && self.lists(default_model) =>
+                    && (self.open_catalogue().get(&self.id, default_model))
+                        .is_some_and(|entry| !entry.retired) =>
             {
                 Some((*default_model).to_owned())
             }

@@ -90,16 +90,22 @@ pub async fn refresh(providers: &Providers) -> Result<usize, UserError> {
         return Err(failed("it lists no model of a provider that omp knows"));
     }
     let home = &providers.workspace.home;
-    // A provider that the listing has lost or renamed keeps the models that it had.
-    let earlier = Catalogue::open(home);
-    let unlisted =
-        BUILTIN.iter().filter(|builtin| entries.iter().all(|entry| entry.provider != builtin.id));
-    let kept = unlisted.flat_map(|builtin| earlier.entries(builtin.id)).map(|entry| json!(entry));
+    let kept = unlisted(&Catalogue::open(home), &entries);
     let lines = std::iter::once(json!(Origin { source: url.clone(), date: today() }))
-        .chain(entries.iter().map(|entry| json!(entry)))
-        .chain(kept);
+        .chain(entries.iter().chain(&kept).map(|entry| json!(entry)));
     file::replace(&path(home), &lines.map(|line| format!("{line}\n")).collect::<String>())?;
     Ok(entries.len())
+}
+
+/// The earlier entries that the listing lacks. They are retired, unless it has lost or renamed their whole provider.
+fn unlisted(earlier: &Catalogue, listed: &[Entry]) -> Vec<Entry> {
+    let mut kept = Vec::new();
+    for builtin in BUILTIN {
+        let own: Vec<_> = listed.iter().filter(|entry| entry.provider == builtin.id).collect();
+        let gone = earlier.entries(builtin.id).filter(|old| own.iter().all(|new| new.id != old.id));
+        kept.extend(gone.map(|old| Entry { retired: old.retired || !own.is_empty(), ..old }));
+    }
+    kept
 }
 
 /// Of models.dev's `api.json`, the current models that write text and call tools.
@@ -150,7 +156,14 @@ fn entry(provider: &str, id: &str, model: &Value) -> Option<Entry> {
         )
         .collect();
     let switch = options().any(|option| option["type"] == "toggle");
-    Some(Entry { provider: provider.to_owned(), id: id.to_owned(), levels, switch, traits })
+    Some(Entry {
+        provider: provider.to_owned(),
+        id: id.to_owned(),
+        levels,
+        switch,
+        retired: false,
+        traits,
+    })
 }
 
 /// A set of prices, under the names of `models.yml`.

@@ -56,6 +56,9 @@ fn add_thinking(options: &mut Value, request: &Request, level: ThinkingLevel) {
         ThinkingFormat::QwenChatTemplate => {
             options["chat_template_kwargs"] =
                 json!({"enable_thinking": on, "preserve_thinking": true});
+            if on && compat.thinking.mode == Some(ThinkingMode::Effort) {
+                options["chat_template_kwargs"]["reasoning_effort"] = effort.into();
+            }
         }
     }
 }

@@ -40,6 +40,11 @@ fn a_complaint_is_known_by_its_status_and_its_words() {
         (429, "tokens per minute (TPM): Limit 8000, Used 7000, Requested 2000", Transient),
         (400, r#"{"error":{"type":"invalid_request_error","code":"tool_use_failed"}}"#, Transient),
         (403, r#"{"error":{"code":"cyber_policy"}}"#, Rejected),
+        (403, r#"a/b requires moderation on C. Your input was flagged for "harassment""#, Rejected),
+        (403, "Key limit exceeded (total limit)", Billing),
+        (429, "Rate limit exceeded: free-models-per-day. Add 10 credits", Billing),
+        (429, "Rate limit exceeded: free-models-per-min.", Transient),
+        (500, "Error: Jinja Exception: System message must be at the beginning.", Rejected),
         (408, "", Transient),
         (529, "", Transient),
         (502, "<html>Bad Gateway</html>", Transient),
@@ -222,7 +227,7 @@ fn each_servers_wording_of_an_overflow_is_known() {
     }
 }
 
-/// The codes are those of `ResponseError` in OpenAI's SDK.
+/// The codes are those of `ResponseError` in OpenAI's SDK, and then those that its API otherwise gives a 4xx.
 #[test]
 fn a_failed_response_is_sent_again_only_if_its_code_can_pass() {
     for (code, kind, objection) in [
@@ -235,6 +240,9 @@ fn a_failed_response_is_sent_again_only_if_its_code_can_pass() {
         ("misalignment_policy_violation", Rejected, Some(Objection::Policy)),
         ("invalid_image", Rejected, Some(Objection::Image)),
         ("empty_image_file", Rejected, Some(Objection::Image)),
+        ("unsupported_parameter", Rejected, Some(Objection::Parameter { name: None })),
+        ("model_not_found", Rejected, None),
+        ("invalid_api_key", Unauthorized, None),
     ] {
         let failed = serde_json::json!({"type": "response.failed", "response": {"error": {"code": code, "message": "no"}}});
         let failure = events(Api::OpenAiResponses, &failed.to_string()).unwrap_err();

@@ -26,6 +26,16 @@ pub fn makers_id(id: &str) -> &str {
     ["-v1:0", "-v2:0", "-1:0", "-v1"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(name)
 }
 
+/// The inference profile that serves a Claude model from any region, given Anthropic's id with its date if it has one.
+pub fn global_id(makers_id: &str) -> String {
+    let version = match makers_id {
+        "claude-opus-4-6" => "-v1",
+        _ if makers_id.contains("-202") => "-v1:0",
+        _ => "",
+    };
+    format!("global.anthropic.{makers_id}{version}")
+}
+
 pub fn base_url(workspace: &Workspace, own: Option<&str>, api: Api) -> Result<String, UserError> {
     let host = match own {
         Some(url) => url.trim_end_matches('/').trim_end_matches("/anthropic").to_owned(),
@@ -48,7 +58,8 @@ fn region(workspace: &Workspace) -> Result<String, UserError> {
 
 /// The settings of the profile in use, from both of the files that `aws configure` writes.
 fn profile(workspace: &Workspace) -> Result<BTreeMap<String, String>, UserError> {
-    let name = workspace.variable("AWS_PROFILE").unwrap_or("default");
+    let name = workspace.variable("AWS_PROFILE").or(workspace.variable("AWS_DEFAULT_PROFILE"));
+    let name = name.unwrap_or("default");
     let [config, credentials] = files(workspace).map(|path| file::read(&path));
     let config = config?.unwrap_or_default();
     let mut settings = ini::section(&config, &format!("profile {name}"));

@@ -123,6 +123,20 @@ impl Provider<'_> {
         })
     }
 
+    /// The platform's id for a model that is named as its maker does, where the platform would refuse that name.
+    pub(super) fn platform_id(&self, name: &str) -> Option<String> {
+        if self.platform() != Some(Platform::Bedrock) || self.lists(name) {
+            return None;
+        }
+        let name = name.to_ascii_lowercase().replace('.', "-");
+        let id = format!("claude-{}", name.trim_start_matches("claude-"));
+        let catalogue = self.open_catalogue();
+        let with_date = format!("{id}-202");
+        let dated = catalogue.entries("anthropic").find(|entry| entry.id.starts_with(&with_date));
+        let listed = dated.or_else(|| catalogue.get("anthropic", &id)).map(|entry| entry.id);
+        Some(bedrock::global_id(&listed.or((name == id).then_some(id))?))
+    }
+
     /// The protocol on which the platform serves a model, where that depends on the model.
     pub(super) fn platform_api(&self, model: &ModelSpec) -> Option<Api> {
         let id = self.makers_id(model);
@@ -150,16 +164,19 @@ impl Provider<'_> {
     /// The ids of the platform's models, with its default first.
     pub(super) fn platform_ids(&self) -> Vec<String> {
         let of = |maker| self.open_catalogue().ids(maker).into_iter();
-        // The ids of Claude 4 have dates and versions that differ from cloud to cloud.
-        let claude = || of("anthropic").filter(|id| !id.contains("-4-"));
         let (mut ids, default): (Vec<_>, _) = match self.platform() {
             Some(Platform::ChatGpt) => return self.plan_ids(),
             Some(Platform::Bedrock) => {
-                (claude().map(|id| format!("global.anthropic.{id}")).collect(), "opus")
+                let mut ids: Vec<_> =
+                    of("anthropic").filter_map(|id| self.platform_id(&id)).collect();
+                ids.dedup();
+                (ids, "opus")
             }
             Some(Platform::Vertex) => {
                 let gemini = of("google").filter(|id| id.starts_with("gemini"));
-                (gemini.filter(|id| !id.ends_with("-latest")).chain(claude()).collect(), "-pro")
+                // Claude 4 has other ids here, with a date or a version after an `@`.
+                let claude = of("anthropic").filter(|id| !id.contains("-4-"));
+                (gemini.filter(|id| !id.ends_with("-latest")).chain(claude).collect(), "-pro")
             }
             Some(Platform::Azure) | None => return Vec::new(),
         };
