@@ -8,6 +8,8 @@ use omp_draw::{self as draw, RenderOptions, Transcript};
 use omp_text::Line;
 
 /// At least the last `rows` of the screen, if it had that many.
+///
+/// Only the end of a long reply is laid out, so list numbers and colours in the top rows can differ from the original.
 pub fn last_rows(state: &State, options: &RenderOptions, now: Millis, rows: usize) -> Vec<Line> {
     // Some entries draw nothing, so more is asked for than is needed.
     let (transcript, settled) = Transcript::resume(state, options, rows + rows / 2);
