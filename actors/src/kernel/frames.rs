@@ -1,4 +1,8 @@
 //! What omp and a runner say to each other, one JSON object a line.
+//!
+//! omp writes a [`cell`] to run or the [`reply`] to a call, and closes the pipe to make the runner exit. The runner answers
+//! with [`Frame`]s. It first moves both pipes to private descriptors, and makes 1 and 2 one raw pipe, so that a crash loses
+//! no output. Before each frame it writes a mark into that pipe: 0xFF, its last argument, 0xFE.
 
 use omp_engine::Outcome;
 use omp_tools::CallResult;

@@ -1,4 +1,4 @@
-// omp's JavaScript kernel, for Node.js and Bun. It speaks the Python kernel's frames, which docs/eval.md describes.
+// omp's JavaScript kernel, for Node.js and Bun. It speaks the frames that kernel/frames.rs describes.
 "use strict";
 
 const { inspect } = require("node:util");

@@ -1,4 +1,4 @@
-"""omp's Python kernel. `docs/eval.md` describes its frames.
+"""omp's Python kernel. `kernel/frames.rs` describes its frames.
 
 Invariant: it uses the standard library alone, and a plain cell imports nothing slow. That is why
 `typing` is never imported, C modules stand in for `json`, `ast` and `signal`, and most imports are
