@@ -32,6 +32,7 @@ pub(super) enum Marker<'a> {
     /// With its attributes.
     Header(&'a str),
     End,
+    /// Drops the open cell and all that follows.
     Abort,
 }
 
