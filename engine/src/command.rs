@@ -131,7 +131,7 @@ pub enum Report {
     },
     Checked {
         call: CallId,
-        check: crate::receipt::Check,
+        check: crate::state::receipt::Check,
     },
     RetryDue {
         retry: Seq,

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::receipt::FileStat;
+use crate::state::receipt::FileStat;
 
 /// The changes of a session or a turn that still stand in the files.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -355,7 +355,7 @@ pub enum Event {
     /// The call, or a subagent that works for it, ran a test, a build or a linter.
     CheckRan {
         call: CallId,
-        check: crate::receipt::Check,
+        check: crate::state::receipt::Check,
     },
     /// The user wants the running command to go on as a job.
     DetachRequested {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CallId, UserError};
+use crate::UserError;
 
 /// Something that an answer is held to when the model stops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -28,22 +28,4 @@ pub struct Veto {
     pub max_times: u32,
     /// What the turn fails with after that. Without it, the answer stands.
     pub otherwise: Option<UserError>,
-}
-
-/// How far a turn is with its conditions.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Finishing {
-    /// Those that the present answer has met.
-    pub met: Vec<Condition>,
-    /// The call that runs the command of `--until` for the present answer.
-    pub until_call: Option<CallId>,
-    /// One for each time that the model was sent back since the user last spoke.
-    pub vetoes: Vec<Condition>,
-}
-
-impl Finishing {
-    /// How often this condition has sent the model back.
-    pub fn times(&self, condition: Condition) -> u32 {
-        self.vetoes.iter().filter(|it| **it == condition).count() as u32
-    }
 }

@@ -34,7 +34,6 @@ pub mod patch;
 pub mod planning;
 pub mod profile;
 pub mod pulse;
-pub mod receipt;
 mod reply;
 pub mod request;
 pub mod rpc;

@@ -8,7 +8,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use omp_engine::receipt::{CheckRun, FileStat};
+use omp_engine::state::receipt::{CheckRun, FileStat};
 use omp_engine::state::{CallStatus, Phase, Spent};
 use omp_engine::{CallId, Millis, State, Status, TurnEnd};
 use serde::{Deserialize, Serialize};

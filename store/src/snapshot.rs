@@ -9,9 +9,8 @@ use omp_engine::state::FOLD_VERSION;
 use omp_engine::{FORMAT_VERSION, State};
 use serde::{Deserialize, Serialize};
 
-use crate::blob;
-use crate::chunk::Chunk;
 use crate::files::{self, Stamp};
+use crate::{blob, chunk};
 
 /// Opening a chunk takes about as long as reading this much of one.
 const CHUNK_BYTES: u64 = 32 << 10;
@@ -49,7 +48,7 @@ pub fn refresh(session: &Path, state: State) -> io::Result<()> {
         let stamp = Stamp::of(&session.join(&file));
         (file, stamp)
     };
-    let chunks = Chunk::list(session)?.into_iter().map(Chunk::file);
+    let chunks = chunk::event_files(session)?;
     let blobs = files::names_in(&session.join(blob::FOLDER))?;
     let blobs = blobs.iter().map(|name| format!("{}/{name}", blob::FOLDER));
     let sources: Vec<_> = chunks.chain(blobs).map(stamped).collect();

@@ -4,7 +4,7 @@ use reqwest::Url;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::Workspace;
+use crate::Config;
 use crate::process::{Command, OPENER};
 
 const MAX_REQUEST_BYTES: u64 = 64 << 10;
@@ -12,7 +12,7 @@ const PAGE: &str = "HTTP/1.1 200 OK\r\ncontent-type: text/plain\r\nconnection: c
     omp has the answer. You can close this page and go back to the terminal.\n";
 
 /// Opens a page, if this machine has a browser. The caller shows the address too, so a failure needs no report.
-pub fn open(address: &str, workspace: &Workspace) {
+pub fn open(address: &str, Config { workspace, .. }: &Config) {
     let opener = workspace.variable("BROWSER").unwrap_or(OPENER);
     let _ = Command::new(opener, workspace).args([address]).detach();
 }

@@ -13,7 +13,7 @@ use omp_engine::{Command, ErrorKind, Message, State, UserError};
 use omp_host::blocking;
 use omp_host::providers::settings::{CYCLE_ORDER, THINKING_LEVEL};
 use omp_store::SessionFolder;
-use omp_tools::{attach, mcp, skills};
+use omp_tools::{attach, mcp, permissions, skills};
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
@@ -157,7 +157,7 @@ impl Handle {
                 move || attach::mentioned(&mut message, &typed, &workspace).map(|()| message);
             message = blocking(attach).await?;
         }
-        attach::check_allowed(&message, &self.services.host.config)?;
+        permissions::check_attachments(&message, &self.services.host.config)?;
         if !suffix.trim().is_empty() {
             let is_alone = message.text.trim().is_empty();
             message.text = if is_alone { suffix } else { format!("{}\n\n{suffix}", message.text) };

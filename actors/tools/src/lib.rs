@@ -7,6 +7,7 @@
 pub mod approval;
 pub mod ask;
 pub mod attach;
+mod cancellable;
 pub mod custom_tools;
 pub mod document;
 pub mod files;

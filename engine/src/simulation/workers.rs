@@ -222,10 +222,11 @@ impl World {
             },
             Report::Checked {
                 call,
-                check: receipt::Check {
+                check: state::receipt::Check {
                     command: "make test".into(),
                     folder: String::new(),
-                    verdict: self.pick([receipt::Verdict::Passed, receipt::Verdict::Failed]),
+                    verdict: self
+                        .pick([state::receipt::Verdict::Passed, state::receipt::Verdict::Failed]),
                 },
             },
             Report::Printed { call, text: "output".into() },

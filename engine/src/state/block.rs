@@ -36,7 +36,7 @@ pub enum Block {
     /// A turn that ended otherwise than with an answer.
     CutShort(TurnEnd),
     /// The end of a turn that changed files or ran checks. It also stands for [`Self::CutShort`].
-    Receipt(Box<crate::receipt::Receipt>),
+    Receipt(Box<super::receipt::Receipt>),
     Compacted {
         tokens_before: u64,
         tokens_after: u64,

@@ -1,11 +1,30 @@
 //! The part of the fold that follows an answer through its conditions.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::receipt::{Check, Verdict};
 use super::{Block, Phase, State};
-use crate::finishing::{Condition, Finishing};
-use crate::receipt::{Check, Verdict};
+use crate::finishing::Condition;
 use crate::{Author, CallId, Caller, Message, Outcome, Topic, TurnEnd};
 
+/// How far a turn is with its conditions.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Finishing {
+    /// Those that the present answer has met.
+    pub met: Vec<Condition>,
+    /// The call that runs the command of `--until` for the present answer.
+    pub until_call: Option<CallId>,
+    /// One for each time that the model was sent back since the user last spoke.
+    pub vetoes: Vec<Condition>,
+}
+
 impl Finishing {
+    /// How often this condition has sent the model back.
+    pub fn times(&self, condition: Condition) -> u32 {
+        self.vetoes.iter().filter(|it| **it == condition).count() as u32
+    }
+
     /// Any message calls for a new answer, which has met nothing yet.
     pub(super) fn note_message(&mut self, message: &Message) {
         self.met.clear();

@@ -12,6 +12,7 @@ mod finishing;
 mod ledger;
 mod naming;
 mod order;
+pub mod receipt;
 mod repeats;
 mod reply;
 mod rewind;
@@ -29,6 +30,7 @@ pub use block::{
 };
 pub use cache::{Cache, CacheBreak, Miss, Misses};
 pub use compact::Compaction;
+pub use finishing::Finishing;
 pub use ledger::{Ledger, Period, SideCost, Spent};
 pub use repeats::Repeats;
 
@@ -173,7 +175,7 @@ pub struct Turn {
     #[serde(default)]
     pub steps: u32,
     #[serde(default)]
-    pub finishing: crate::finishing::Finishing,
+    pub finishing: Finishing,
     #[serde(default)]
     pub has_written_todos: bool,
     /// How the turn will end, once it has been told to stop.
@@ -201,7 +203,7 @@ pub struct Turn {
     pub repeats: Repeats,
     /// The files and the checks so far. [`State::receipt`] gives the whole receipt.
     #[serde(default)]
-    pub receipt: Arc<crate::receipt::Receipt>,
+    pub receipt: Arc<receipt::Receipt>,
 }
 
 /// What a turn is waiting for.

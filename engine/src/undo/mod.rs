@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use preview::{Basis, Extent, Preview, Restored};
 pub use rules::{begin_restore, may_change_files, require_no_turn};
 
-use crate::receipt::Tally;
+use crate::state::receipt::Tally;
 use crate::{CallId, Millis, Seq, UserError};
 
 /// Some files at one moment. The bytes are in a private store, and never in the log.

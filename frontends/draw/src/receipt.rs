@@ -1,6 +1,6 @@
 //! The few lines that end a turn which did something.
 
-use omp_engine::receipt::{CheckRun, FileStat, Receipt, Verdict};
+use omp_engine::state::receipt::{CheckRun, FileStat, Receipt, Verdict};
 
 use super::{RenderOptions, duration, notes};
 use omp_text::figures::{cost, count};

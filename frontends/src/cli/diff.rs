@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Write, stdout};
 use std::path::Path;
 
-use omp_engine::receipt::FileStat;
+use omp_engine::state::receipt::FileStat;
 use omp_engine::{State, UserError};
 use omp_host::Workspace;
 use omp_text::figures::count;

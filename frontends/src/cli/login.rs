@@ -111,7 +111,7 @@ async fn sign_in(host: &Host, id: &str) -> CliResult<String> {
 /// Opens a login page for a user who is at a terminal. Returns the lines in which they may paste its answer.
 pub(super) fn open_page(address: &str, host: &Host) -> Lines<BufReader<Stdin>> {
     if io::stdin().is_terminal() {
-        omp_host::browser::open(address, &host.workspace);
+        omp_host::browser::open(address, &host.config);
     }
     BufReader::new(tokio::io::stdin()).lines()
 }

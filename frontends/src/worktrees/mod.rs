@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use omp_engine::receipt::FileStat;
+use omp_engine::state::receipt::FileStat;
 use omp_engine::{Event, State, ToolKind, UserError};
 use omp_host::{Workspace, WorktreeHome};
 use omp_store::Listing;

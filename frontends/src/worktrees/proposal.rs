@@ -3,7 +3,7 @@
 use std::io;
 
 use omp_engine::UserError;
-use omp_engine::receipt::{FileStat, FileStatus};
+use omp_engine::state::receipt::{FileStat, FileStatus};
 use omp_host::Workspace;
 use omp_text::figures::count;
 use omp_tools::worktree::{Merge, Worktree};

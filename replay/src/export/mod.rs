@@ -80,7 +80,7 @@ fn cut_short(end: &TurnEnd) -> String {
 }
 
 /// A receipt's lines, after how its turn was cut short.
-fn receipt_lines(receipt: &omp_engine::receipt::Receipt) -> impl Iterator<Item = String> {
+fn receipt_lines(receipt: &omp_engine::state::receipt::Receipt) -> impl Iterator<Item = String> {
     receipt.cut_short.iter().map(cut_short).chain(receipt.lines())
 }
 

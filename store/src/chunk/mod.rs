@@ -35,6 +35,11 @@ pub struct Mark {
     pub bytes: u64,
 }
 
+/// The files that hold a session's events, from its folder, oldest first.
+pub fn event_files(session: &Path) -> io::Result<impl Iterator<Item = String>> {
+    Ok(Chunk::list(session)?.into_iter().map(Chunk::file))
+}
+
 impl Chunk {
     /// A session's chunks, oldest first.
     pub fn list(session: &Path) -> io::Result<Vec<Self>> {

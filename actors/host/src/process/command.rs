@@ -84,7 +84,8 @@ impl<'a> Command<'a> {
 
     /// Confines the program as `tools.sandbox` says, as all code that the model writes must be.
     pub fn sandboxed(self, sandbox: Sandbox) -> Self {
-        Self { confinement: Confinement::of(sandbox, self.workspace), ..self }
+        let confine = || Confinement(self.workspace.writable_folders());
+        Self { confinement: (sandbox == Sandbox::Workspace).then(confine), ..self }
     }
 
     pub fn cwd(self, cwd: impl Into<PathBuf>) -> Self {

@@ -6,25 +6,11 @@
 use std::io;
 use std::path::PathBuf;
 
-use omp_engine::approval::Sandbox;
-
-use crate::Workspace;
-
 /// The folders in which a child may write.
 #[derive(Clone, Debug)]
-pub struct Confinement(Vec<PathBuf>);
+pub struct Confinement(pub(super) Vec<PathBuf>);
 
 impl Confinement {
-    /// The confinement that a setting calls for, or `None` while the sandbox is off.
-    pub fn of(sandbox: Sandbox, workspace: &Workspace) -> Option<Self> {
-        (sandbox == Sandbox::Workspace).then(|| {
-            let temporary = workspace.variable("TMPDIR").unwrap_or("/tmp");
-            let mut folders = vec![workspace.root.clone(), temporary.into()];
-            folders.extend_from_slice(&workspace.added);
-            Self(folders)
-        })
-    }
-
     /// Runs `start` so that any process that it starts is confined, or fails without running it.
     pub fn apply<T: Send>(&self, start: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
         let confined = || {

@@ -97,6 +97,14 @@ impl Workspace {
         [&self.root].into_iter().chain((self.cwd != self.root).then_some(&self.cwd))
     }
 
+    /// The folders in which a sandboxed command may write.
+    pub(crate) fn writable_folders(&self) -> Vec<PathBuf> {
+        let temporary = self.variable("TMPDIR").unwrap_or("/tmp");
+        let mut folders = vec![self.root.clone(), temporary.into()];
+        folders.extend_from_slice(&self.added);
+        folders
+    }
+
     /// Whether `folder` is omp's own, as a project's `.omp` is when omp runs in the user's home folder.
     pub fn is_home(&self, folder: &Path) -> bool {
         folder.canonicalize().is_ok_and(|real| self.home.canonicalize().is_ok_and(|it| it == real))

@@ -7,10 +7,9 @@ use std::path::Path;
 
 use mentions::Mention;
 use omp_engine::{Attachment, Message, UserError};
+use omp_host::Workspace;
 use omp_host::files::text_file;
-use omp_host::{Config, Workspace};
 
-use crate::permissions::Permissions;
 use crate::picture::{self, Fault};
 
 const MAX_BYTES: u64 = 4 << 20;
@@ -56,21 +55,6 @@ pub fn mentioned(
             file(message, path, workspace).map_err(|error| {
                 error.hint("to name the file without attaching it, leave out the @")
             })?;
-        }
-    }
-    Ok(())
-}
-
-/// Refuses a message with a file that the rules keep from the model, whoever attached it.
-pub fn check_allowed(message: &Message, config: &Config) -> Result<(), UserError> {
-    if message.attachments.is_empty() {
-        return Ok(());
-    }
-    let permissions = Permissions::load(config)?;
-    for Attachment { path, .. } in &message.attachments {
-        if let Some(why) = permissions.denial_of(&config.workspace.resolve(path), config) {
-            return Err(UserError::new(format!("cannot attach `{path}`: {why}"))
-                .hint("leave out the file, or change that rule"));
         }
     }
     Ok(())

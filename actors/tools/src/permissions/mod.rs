@@ -3,6 +3,7 @@
 //! Invariant: a rule that denies or asks holds with no trust, and in every mode. One that allows needs trust, and answers
 //! only the questions that the mode asks.
 
+mod attachments;
 mod calls;
 mod paths;
 mod rule;
@@ -11,6 +12,7 @@ mod tests;
 
 use std::path::Path;
 
+pub use attachments::check_attachments;
 pub use calls::ClaudeCall;
 use omp_engine::UserError;
 use omp_engine::approval::Policy;

@@ -24,7 +24,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::walk::{self, Cancellable, Walk};
+use super::walk::{self, Walk};
+use crate::cancellable::Cancellable;
 use crate::document::{Document, TextError};
 use crate::{CallContext, Tool, ToolError};
 

@@ -1,6 +1,6 @@
 //! What `grep` and `glob` share: which files a search covers.
 
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -264,22 +264,6 @@ fn compile(glob: &str, ignore_case: bool) -> Result<GlobSet, globset::Error> {
         set.add(build(&other)?);
     }
     set.build()
-}
-
-/// Ends the reading of even one huge file soon after a cancellation.
-pub struct Cancellable<'a, Source> {
-    pub source: Source,
-    pub cancel: &'a CancellationToken,
-}
-
-impl<Source: Read> Read for Cancellable<'_, Source> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.cancel.is_cancelled() {
-            Err(io::Error::other("cancelled"))
-        } else {
-            self.source.read(buffer)
-        }
-    }
 }
 
 /// What the user is shown of a search.

@@ -2,7 +2,7 @@
 
 use futures_util::future::OptionFuture;
 use omp_engine::approval::ToolApprovalDecision;
-use omp_engine::receipt::Verdict;
+use omp_engine::state::receipt::Verdict;
 use omp_engine::{Caller, Report, ToolKind};
 use std::cell::RefCell;
 use std::ffi::OsString;

@@ -4,7 +4,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use omp_engine::receipt::{Check, Verdict};
+use omp_engine::state::receipt::{Check, Verdict};
 use tree_sitter::{Node, Parser};
 
 const MAX_DEPTH: usize = 100;

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use omp_engine::approval::{Answer, Detail, Question, ToolTier};
-use omp_engine::receipt::Tally;
+use omp_engine::state::receipt::Tally;
 use omp_engine::undo::{ChangeAuthor, Comparison, Scope, Snapshot, may_change_files};
 use omp_engine::{CallId, Millis, Outcome, Report, State};
 use omp_host::process::find_program;

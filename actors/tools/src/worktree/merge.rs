@@ -8,7 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use omp_engine::receipt::FileStat;
+use omp_engine::state::receipt::FileStat;
 
 use super::work::changes;
 use super::{Git, Work, Worktree};

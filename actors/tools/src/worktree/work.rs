@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use omp_engine::receipt::{FileStat, FileStatus};
+use omp_engine::state::receipt::{FileStat, FileStatus};
 use omp_host::blocking;
 
 use super::leftovers::Search;

@@ -1,9 +1,8 @@
 //! The terminal's title, and a notification when omp is done or waiting and the user seems to be elsewhere.
 
-use omp_engine::{Millis, TurnEnd};
+use omp_engine::{Millis, State, TurnEnd};
 use omp_host::Host;
 
-use super::App;
 use crate::terminal::settings::NOTIFY;
 use omp_text::sanitize;
 
@@ -35,29 +34,31 @@ impl Attention {
         self.activity = Activity::Fresh;
         self.turns = turns;
     }
-}
 
-impl App {
-    /// Has the title written again, as another program has had the terminal.
     pub fn forget_title(&mut self) {
-        self.attention.title.clear();
+        self.title.clear();
     }
 
-    /// The escape sequences for what has changed since the last call.
-    pub fn title_and_notification(&mut self) -> String {
-        let is_new_turn =
-            std::mem::replace(&mut self.attention.turns, self.state.turns) != self.state.turns;
-        let before = if is_new_turn { Activity::Working } else { self.attention.activity };
-        let activity = match &self.state.last_end {
-            _ if self.question().is_some() => Activity::Waiting,
-            _ if !self.state.is_idle() => Activity::Working,
+    /// The escape sequences for what has changed since the last call. `quiet_for` is the time since the last key.
+    pub fn update(
+        &mut self,
+        state: &State,
+        host: &Host,
+        is_asking: bool,
+        quiet_for: Millis,
+    ) -> String {
+        let is_new_turn = std::mem::replace(&mut self.turns, state.turns) != state.turns;
+        let before = if is_new_turn { Activity::Working } else { self.activity };
+        let activity = match &state.last_end {
+            _ if is_asking => Activity::Waiting,
+            _ if !state.is_idle() => Activity::Working,
             _ if before == Activity::Fresh => Activity::Fresh,
             Some(TurnEnd::Failed { .. }) => Activity::Ended("failed"),
             Some(TurnEnd::Cancelled | TurnEnd::Crashed) => Activity::Ended("stopped"),
             Some(TurnEnd::Done) | None => Activity::Ended("done"),
         };
-        let folder = self.host.workspace.cwd.file_name().unwrap_or_default().to_string_lossy();
-        let name = if self.state.title.is_empty() { &*folder } else { &self.state.title };
+        let folder = host.workspace.cwd.file_name().unwrap_or_default().to_string_lossy();
+        let name = if state.title.is_empty() { &*folder } else { &state.title };
         let name: String = sanitize(name).chars().take(MAX_TITLE_CHARACTERS).collect();
         let title = match activity {
             Activity::Fresh => format!("omp: {name}"),
@@ -67,18 +68,18 @@ impl App {
         };
 
         let mut out = String::new();
-        if title != self.attention.title {
+        if title != self.title {
             out = format!("\x1b]2;{title}\x07");
         }
         let is_news =
             activity != before && matches!(activity, Activity::Waiting | Activity::Ended(_));
-        let is_quiet = self.now >= self.presses.at + AWAY_AFTER_MS;
-        let is_away = self.attention.focused.map_or(is_quiet, |focused| !focused);
-        if is_news && is_away && self.host.config.get(&NOTIFY) {
-            out += &notification(&self.host, &title);
+        let is_quiet = quiet_for >= AWAY_AFTER_MS;
+        let is_away = self.focused.map_or(is_quiet, |focused| !focused);
+        if is_news && is_away && host.config.get(&NOTIFY) {
+            out += &notification(host, &title);
         }
-        self.attention.activity = activity;
-        self.attention.title = title;
+        self.activity = activity;
+        self.title = title;
         out
     }
 }

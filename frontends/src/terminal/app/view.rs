@@ -8,6 +8,7 @@ use omp_host::Host;
 use serde_json::{Value, json};
 
 use super::session::RESUMED_ROWS;
+use super::welcome::Welcome;
 use super::{App, background};
 use crate::terminal::pager;
 use crate::terminal::panels::field;
@@ -217,5 +218,27 @@ impl App {
         let reading =
             pager::run(self.state.clone(), self.access.folder.clone(), self.look, self.now);
         self.lend_terminal(reading, |_, ()| {});
+    }
+
+    /// The first screen. Empty once anything has happened.
+    fn welcome_rows(&self, rows: usize) -> Vec<Line> {
+        if !self.welcomes || !self.state.entries.is_empty() {
+            return Vec::new();
+        }
+        let folder = self.short_path(&self.host.workspace.cwd);
+        let welcome = Welcome { state: &self.state, folder, is_brief: self.panel.is_some() };
+        welcome.rows(&self.look.theme, Size { rows, ..self.size })
+    }
+
+    /// Has the title written again, as another program has had the terminal.
+    pub fn forget_title(&mut self) {
+        self.attention.forget_title();
+    }
+
+    /// The escape sequences for what has changed since the last frame.
+    pub fn title_and_notification(&mut self) -> String {
+        let (is_asking, quiet_for) =
+            (self.question().is_some(), self.now.saturating_sub(self.presses.at));
+        self.attention.update(&self.state, &self.host, is_asking, quiet_for)
     }
 }

@@ -2,30 +2,38 @@
 //!
 //! It is drawn with the tail, so it follows the model and the window, and leaves nothing in the scrollback.
 
+use omp_engine::State;
 use omp_engine::approval::Mode;
+use omp_text::theme::Theme;
 use omp_text::{Line, Style};
 
-use super::App;
+use crate::terminal::tty::Size;
 
 const LABEL_COLUMNS: usize = 10;
 const WAYS_TO_BEGIN: [(&str, &str); 4] =
     [("/", "commands"), ("@", "attach a file"), ("!", "shell"), ("/resume", "earlier work")];
 
-impl App {
-    /// The first screen, or as much of it as suits `room` rows. Empty once anything has happened.
-    pub(super) fn welcome_rows(&self, room: usize) -> Vec<Line> {
-        if !self.welcomes || !self.state.entries.is_empty() {
-            return Vec::new();
-        }
-        let (theme, columns) = (&self.look.theme, self.size.columns);
+/// What the first screen tells of.
+pub struct Welcome<'a> {
+    pub state: &'a State,
+    /// The working folder, as it is shown.
+    pub folder: String,
+    /// Whether there is only the title, as an open panel needs the attention.
+    pub is_brief: bool,
+}
+
+impl Welcome<'_> {
+    /// The first screen, or as much of it as suits `room`.
+    pub fn rows(&self, theme: &Theme, room: Size) -> Vec<Line> {
+        let columns = room.columns;
         let title = Line::new("omp", theme.accent.bold())
             .with(concat!(" ", env!("CARGO_PKG_VERSION"), "  "), theme.muted)
             .with("A coding agent whose work you can review, undo and replay.", Style::PLAIN);
         let mut rows = title.wrap(columns);
         let title_rows = rows.len();
-        if self.panel.is_none() {
+        if !self.is_brief {
             rows.push(Line::default());
-            for (label, value) in self.setup() {
+            for (label, value) in self.setup(theme) {
                 let label = Line::new(format!("  {label}"), theme.muted).padded(LABEL_COLUMNS);
                 rows.extend(value.hang(&label, columns));
             }
@@ -39,13 +47,12 @@ impl App {
                 rows.extend(line.hang(&Line::plain("  "), columns));
             }
         }
-        let fitting = [rows.len(), title_rows].into_iter().find(|&rows| rows <= room);
+        let fitting = [rows.len(), title_rows].into_iter().find(|&rows| rows <= room.rows);
         rows.truncate(fitting.unwrap_or(0));
         rows
     }
 
-    fn setup(&self) -> [(&'static str, Line); 3] {
-        let theme = &self.look.theme;
+    fn setup(&self, theme: &Theme) -> [(&'static str, Line); 3] {
         let described = |name: &str, about: &str| {
             Line::new(name, theme.strong).with(format!("  {about}"), theme.muted)
         };
@@ -61,7 +68,6 @@ impl App {
             Mode::Write => described("write", "edits freely; other changes wait for your yes"),
             Mode::Yolo => described("yolo", "edits and runs freely; asks before a lasting loss"),
         };
-        let folder = self.short_path(&self.host.workspace.cwd);
-        [("model", model), ("mode", mode), ("folder", Line::plain(folder))]
+        [("model", model), ("mode", mode), ("folder", Line::plain(self.folder.as_str()))]
     }
 }

@@ -106,7 +106,7 @@ fn begin_sign_in(app: &mut App, provider: String) {
             if app.host.workspace.variable("SSH_CONNECTION").is_some() {
                 copy::to_clipboard(app, sign_in.page().to_owned());
             } else {
-                omp_host::browser::open(sign_in.page(), &app.host.workspace);
+                omp_host::browser::open(sign_in.page(), &app.host.config);
             }
             wait_for_answer(app, sign_in, provider);
         });

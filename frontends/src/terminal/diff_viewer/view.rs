@@ -3,7 +3,7 @@
 //! Invariant: a frame draws only the lines near the window, however long the file's diff is.
 
 use omp_draw::{RenderOptions, diff_rows, draw_diff_rows, file_stat};
-use omp_engine::receipt::FileStat;
+use omp_engine::state::receipt::FileStat;
 use omp_text::figures::count;
 use omp_text::{Line, Style};
 

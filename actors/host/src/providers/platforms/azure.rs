@@ -4,7 +4,6 @@ use omp_engine::{Api, UserError};
 use reqwest::Url;
 use serde::Deserialize;
 
-use crate::Workspace;
 use crate::process::find_program;
 use crate::providers::Providers;
 use crate::providers::auth::issuer::{self, Encoding, Grant};
@@ -19,8 +18,8 @@ const SCOPE: &str = "https://ai.azure.com/.default";
 const TOKEN_VARIABLE: &str = "AZURE_OPENAI_AD_TOKEN";
 
 /// The pairs of model and deployment in `AZURE_OPENAI_DEPLOYMENT_NAME_MAP`.
-pub fn deployments(workspace: &Workspace) -> impl Iterator<Item = (&str, &str)> {
-    let map = workspace.variable("AZURE_OPENAI_DEPLOYMENT_NAME_MAP").unwrap_or_default();
+pub fn deployments(providers: &Providers) -> impl Iterator<Item = (&str, &str)> {
+    let map = providers.workspace.variable("AZURE_OPENAI_DEPLOYMENT_NAME_MAP").unwrap_or_default();
     let pairs = map.split(',').filter_map(|pair| pair.split_once('='));
     pairs.map(|(model, deployment)| (model.trim(), deployment.trim()))
 }
@@ -72,16 +71,16 @@ fn is_azures(route: &str) -> bool {
 }
 
 /// The tenant, the id and the secret of a service principal.
-fn principal(workspace: &Workspace) -> Option<[&str; 3]> {
-    let get = |name| workspace.variable(name);
+fn principal(providers: &Providers) -> Option<[&str; 3]> {
+    let get = |name| providers.workspace.variable(name);
     Some([get("AZURE_TENANT_ID")?, get("AZURE_CLIENT_ID")?, get("AZURE_CLIENT_SECRET")?])
 }
 
 /// Whether there is any place that a token could come from.
-pub fn has_login(workspace: &Workspace) -> bool {
-    workspace.variable(TOKEN_VARIABLE).is_some()
-        || principal(workspace).is_some()
-        || find_program("az", workspace).is_some()
+pub fn has_login(providers: &Providers) -> bool {
+    providers.workspace.variable(TOKEN_VARIABLE).is_some()
+        || principal(providers).is_some()
+        || find_program("az", &providers.workspace).is_some()
 }
 
 /// The token in the environment, else one for its service principal, else one from `az`.
@@ -93,12 +92,11 @@ pub async fn obtain(providers: &Providers) -> Result<Lease, CredentialError> {
         expires_on: Option<u64>,
     }
 
-    let workspace = &providers.workspace;
-    if let Some(token) = workspace.variable(TOKEN_VARIABLE) {
+    if let Some(token) = providers.workspace.variable(TOKEN_VARIABLE) {
         return Ok(Lease::new(Credential::token(token), None));
     }
-    if let Some([tenant, id, secret]) = principal(workspace) {
-        let authority = workspace.variable("AZURE_AUTHORITY_HOST").unwrap_or(AUTHORITY);
+    if let Some([tenant, id, secret]) = principal(providers) {
+        let authority = providers.workspace.variable("AZURE_AUTHORITY_HOST").unwrap_or(AUTHORITY);
         let scheme = if authority.contains("://") { "" } else { "https://" };
         let url = format!("{scheme}{}/{tenant}/oauth2/v2.0/token", authority.trim_end_matches('/'));
         let fields = [

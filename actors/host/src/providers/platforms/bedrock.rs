@@ -7,7 +7,6 @@ use omp_engine::{Api, UserError};
 use serde::Deserialize;
 
 use super::host_label;
-use crate::Workspace;
 use crate::process::find_program;
 use crate::providers::Providers;
 use crate::providers::auth::sigv4::{AwsKeys, Signer};
@@ -36,19 +35,22 @@ pub fn global_id(makers_id: &str) -> String {
     format!("global.anthropic.{makers_id}{version}")
 }
 
-pub fn base_url(workspace: &Workspace, own: Option<&str>, api: Api) -> Result<String, UserError> {
+pub fn base_url(providers: &Providers, own: Option<&str>, api: Api) -> Result<String, UserError> {
     let host = match own {
         Some(url) => url.trim_end_matches('/').trim_end_matches("/anthropic").to_owned(),
-        None => format!("https://bedrock-runtime.{}.amazonaws.com", region(workspace)?),
+        None => format!("https://bedrock-runtime.{}.amazonaws.com", region(providers)?),
     };
     Ok(host + if api == Api::AnthropicMessages { "/anthropic" } else { "/openai/v1" })
 }
 
-fn region(workspace: &Workspace) -> Result<String, UserError> {
-    let named = workspace.variable("AWS_REGION").or(workspace.variable("AWS_DEFAULT_REGION"));
+fn region(providers: &Providers) -> Result<String, UserError> {
+    let named = providers
+        .workspace
+        .variable("AWS_REGION")
+        .or(providers.workspace.variable("AWS_DEFAULT_REGION"));
     let region = match named {
         Some(region) => Some(region.to_owned()),
-        None => profile(workspace)?.remove("region"),
+        None => profile(providers)?.remove("region"),
     };
     let region = region.ok_or_else(|| {
         UserError::new("there is no AWS region").hint("set AWS_REGION, or run `aws configure`")
@@ -57,10 +59,13 @@ fn region(workspace: &Workspace) -> Result<String, UserError> {
 }
 
 /// The settings of the profile in use, from both of the files that `aws configure` writes.
-fn profile(workspace: &Workspace) -> Result<BTreeMap<String, String>, UserError> {
-    let name = workspace.variable("AWS_PROFILE").or(workspace.variable("AWS_DEFAULT_PROFILE"));
+fn profile(providers: &Providers) -> Result<BTreeMap<String, String>, UserError> {
+    let name = providers
+        .workspace
+        .variable("AWS_PROFILE")
+        .or(providers.workspace.variable("AWS_DEFAULT_PROFILE"));
     let name = name.unwrap_or("default");
-    let [config, credentials] = files(workspace).map(|path| file::read(&path));
+    let [config, credentials] = files(providers).map(|path| file::read(&path));
     let config = config?.unwrap_or_default();
     let mut settings = ini::section(&config, &format!("profile {name}"));
     if name == "default" {
@@ -70,9 +75,11 @@ fn profile(workspace: &Workspace) -> Result<BTreeMap<String, String>, UserError>
     Ok(settings)
 }
 
-fn files(workspace: &Workspace) -> [PathBuf; 2] {
+fn files(providers: &Providers) -> [PathBuf; 2] {
     [("AWS_CONFIG_FILE", "~/.aws/config"), ("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials")]
-        .map(|(name, usual)| workspace.resolve(workspace.variable(name).unwrap_or(usual)))
+        .map(|(name, usual)| {
+            providers.workspace.resolve(providers.workspace.variable(name).unwrap_or(usual))
+        })
 }
 
 /// The keys among variables or settings, which have the same names but for their letter case.
@@ -85,23 +92,22 @@ fn keys_in<'a>(get: impl Fn(&str) -> Option<&'a str>) -> Option<AwsKeys> {
 }
 
 /// Whether there is any place that keys could come from.
-pub fn has_login(workspace: &Workspace) -> bool {
-    keys_in(|name| workspace.variable(name)).is_some()
-        || files(workspace).iter().any(|path| path.exists())
-        || find_program("aws", workspace).is_some()
+pub fn has_login(providers: &Providers) -> bool {
+    keys_in(|name| providers.workspace.variable(name)).is_some()
+        || files(providers).iter().any(|path| path.exists())
+        || find_program("aws", &providers.workspace).is_some()
 }
 
 /// A signer with the keys of the environment, else those of the profile, else those that `aws` exports.
 pub async fn credential(providers: &Providers, url: &str) -> Result<Credential, CredentialError> {
-    let workspace = &providers.workspace;
-    let region = region(workspace)?;
+    let region = region(providers)?;
     let service = if url.contains("bedrock-mantle.") { "bedrock-mantle" } else { "bedrock" };
     let signing = |keys| Credential::Signature(Signer { keys, region: region.clone(), service });
     // These are masked by their names. They are not held as omp's own, which would hide them from the model's commands.
-    if let Some(keys) = keys_in(|name| workspace.variable(name)) {
+    if let Some(keys) = keys_in(|name| providers.workspace.variable(name)) {
         return Ok(signing(keys));
     }
-    let profile = profile(workspace)?;
+    let profile = profile(providers)?;
     if !INDIRECT_SETTINGS.iter().any(|name| profile.contains_key(*name))
         && let Some(keys) = keys_in(|name| profile.get(&name.to_lowercase()).map(String::as_str))
     {

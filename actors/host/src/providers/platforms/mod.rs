@@ -61,12 +61,11 @@ impl Provider<'_> {
 
     /// Fails if there is no login that could stand in for a key.
     pub(super) fn require_login(&self, platform: Platform) -> Result<(), UserError> {
-        let workspace = &self.providers.workspace;
         let (has_login, hint) = match platform {
             Platform::ChatGpt => return Err(chatgpt::signed_out()),
-            Platform::Bedrock => (bedrock::has_login(workspace), bedrock::LOGIN_HINT),
-            Platform::Vertex => (vertex::has_login(workspace), vertex::LOGIN_HINT),
-            Platform::Azure => (azure::has_login(workspace), azure::LOGIN_HINT),
+            Platform::Bedrock => (bedrock::has_login(self.providers), bedrock::LOGIN_HINT),
+            Platform::Vertex => (vertex::has_login(self.providers), vertex::LOGIN_HINT),
+            Platform::Azure => (azure::has_login(self.providers), azure::LOGIN_HINT),
         };
         if has_login {
             return Ok(());
@@ -97,11 +96,10 @@ impl Provider<'_> {
             Platform::Vertex => vertex::base_url,
             Platform::ChatGpt | Platform::Azure => return None,
         };
-        let workspace = &self.providers.workspace;
         model
             .base_url
             .is_none()
-            .then(|| base_url(workspace, self.own_url().as_deref(), self.api(model)))
+            .then(|| base_url(self.providers, self.own_url().as_deref(), self.api(model)))
     }
 
     /// What follows the base address, where that is not the protocol's own path.
@@ -116,7 +114,7 @@ impl Provider<'_> {
         model.based_on.as_deref().unwrap_or_else(|| match self.platform() {
             Some(Platform::Bedrock) => bedrock::makers_id(id),
             Some(Platform::Vertex) => id.split('@').next().unwrap_or(id),
-            Some(Platform::Azure) => azure::deployments(&self.providers.workspace)
+            Some(Platform::Azure) => azure::deployments(self.providers)
                 .find_map(|(model, deployment)| (deployment == id).then_some(model))
                 .unwrap_or(id),
             Some(Platform::ChatGpt) | None => id,
@@ -225,7 +223,7 @@ impl Provider<'_> {
                 traits["compat"]["requiresSkipThoughtSignature"] = false.into();
             }
             Some(Platform::Azure) => {
-                let mut deployments = azure::deployments(&self.providers.workspace);
+                let mut deployments = azure::deployments(self.providers);
                 if let Some((_, deployment)) = deployments.find(|(id, _)| *id == model.id) {
                     traits["compat"]["extraBody"]["model"] = deployment.into();
                 }

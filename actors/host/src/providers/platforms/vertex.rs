@@ -7,7 +7,6 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::host_label;
-use crate::Workspace;
 use crate::process::find_program;
 use crate::providers::Providers;
 use crate::providers::auth::issuer::{self, Encoding, Grant};
@@ -37,15 +36,17 @@ struct KeyFile {
     private_key_id: Option<String>,
 }
 
-fn gcloud_folder(workspace: &Workspace) -> PathBuf {
-    workspace.resolve(workspace.variable("CLOUDSDK_CONFIG").unwrap_or("~/.config/gcloud"))
+fn gcloud_folder(providers: &Providers) -> PathBuf {
+    providers
+        .workspace
+        .resolve(providers.workspace.variable("CLOUDSDK_CONFIG").unwrap_or("~/.config/gcloud"))
 }
 
 /// The credentials that the variable names, else those of `gcloud`, else empty ones.
-fn key_file(workspace: &Workspace) -> Result<KeyFile, UserError> {
-    let named = workspace.variable("GOOGLE_APPLICATION_CREDENTIALS");
-    let usual = || gcloud_folder(workspace).join("application_default_credentials.json");
-    let path = named.map_or_else(usual, |path| workspace.resolve(path));
+fn key_file(providers: &Providers) -> Result<KeyFile, UserError> {
+    let named = providers.workspace.variable("GOOGLE_APPLICATION_CREDENTIALS");
+    let usual = || gcloud_folder(providers).join("application_default_credentials.json");
+    let path = named.map_or_else(usual, |path| providers.workspace.resolve(path));
     let unusable = |why: &str| UserError::new(format!("{} {why}", path.display())).hint(LOGIN_HINT);
     match file::read(&path)? {
         Some(text) => {
@@ -57,40 +58,40 @@ fn key_file(workspace: &Workspace) -> Result<KeyFile, UserError> {
 }
 
 /// The first of two variables that is set: Google's own, and that of Anthropic's SDK, which comes first for Claude.
-fn variable<'a>(workspace: &'a Workspace, api: Api, mut names: [&str; 2]) -> Option<&'a str> {
+fn variable<'a>(providers: &'a Providers, api: Api, mut names: [&str; 2]) -> Option<&'a str> {
     if api == Api::AnthropicMessages {
         names.reverse();
     }
-    names.iter().find_map(|name| workspace.variable(name))
+    names.iter().find_map(|name| providers.workspace.variable(name))
 }
 
-fn project(workspace: &Workspace, api: Api) -> Result<String, UserError> {
+fn project(providers: &Providers, api: Api) -> Result<String, UserError> {
     let names = ["GOOGLE_CLOUD_PROJECT", "ANTHROPIC_VERTEX_PROJECT_ID"];
-    if let Some(project) = variable(workspace, api, names) {
+    if let Some(project) = variable(providers, api, names) {
         return Ok(project.to_owned());
     }
-    let keys = key_file(workspace)?;
-    let project = keys.project_id.or_else(|| gcloud_project(workspace)).or(keys.quota_project_id);
+    let keys = key_file(providers)?;
+    let project = keys.project_id.or_else(|| gcloud_project(providers)).or(keys.quota_project_id);
     project.ok_or_else(|| {
         UserError::new("there is no Google Cloud project")
             .hint("set GOOGLE_CLOUD_PROJECT, or run `gcloud config set project ID`")
     })
 }
 
-fn gcloud_project(workspace: &Workspace) -> Option<String> {
-    if let Some(project) = workspace.variable("CLOUDSDK_CORE_PROJECT") {
+fn gcloud_project(providers: &Providers) -> Option<String> {
+    if let Some(project) = providers.workspace.variable("CLOUDSDK_CORE_PROJECT") {
         return Some(project.to_owned());
     }
-    let read = |path: &str| file::read(&gcloud_folder(workspace).join(path)).ok().flatten();
-    let named = workspace.variable("CLOUDSDK_ACTIVE_CONFIG_NAME").map(str::to_owned);
+    let read = |path: &str| file::read(&gcloud_folder(providers).join(path)).ok().flatten();
+    let named = providers.workspace.variable("CLOUDSDK_ACTIVE_CONFIG_NAME").map(str::to_owned);
     let active = named.or_else(|| read("active_config")).unwrap_or_else(|| "default".into());
     ini::section(&read(&format!("configurations/config_{}", active.trim()))?, "core")
         .remove("project")
 }
 
 /// The address of a publisher's models. The versions are those of Google's and Anthropic's SDKs.
-pub fn base_url(workspace: &Workspace, own: Option<&str>, api: Api) -> Result<String, UserError> {
-    let location = variable(workspace, api, ["GOOGLE_CLOUD_LOCATION", "CLOUD_ML_REGION"]);
+pub fn base_url(providers: &Providers, own: Option<&str>, api: Api) -> Result<String, UserError> {
+    let location = variable(providers, api, ["GOOGLE_CLOUD_LOCATION", "CLOUD_ML_REGION"]);
     let location = host_label(location.unwrap_or("global"), "a Google Cloud location")?;
     let host = match (own, location.as_str()) {
         (Some(url), _) => url.trim_end_matches('/').trim_end_matches("/v1").to_owned(),
@@ -100,14 +101,14 @@ pub fn base_url(workspace: &Workspace, own: Option<&str>, api: Api) -> Result<St
     };
     let (version, publisher) =
         if api == Api::AnthropicMessages { ("v1", "anthropic") } else { ("v1beta1", "google") };
-    let project = project(workspace, api)?;
+    let project = project(providers, api)?;
     Ok(format!("{host}/{version}/projects/{project}/locations/{location}/publishers/{publisher}"))
 }
 
 /// Whether there is any place that a token could come from.
-pub fn has_login(workspace: &Workspace) -> bool {
-    !key_file(workspace).is_ok_and(|keys| keys.kind.is_empty())
-        || find_program("gcloud", workspace).is_some()
+pub fn has_login(providers: &Providers) -> bool {
+    !key_file(providers).is_ok_and(|keys| keys.kind.is_empty())
+        || find_program("gcloud", &providers.workspace).is_some()
 }
 
 /// A token for the user or the service account of the credentials' file.
@@ -120,7 +121,7 @@ pub async fn credential(providers: &Providers, api: Api) -> Result<Credential, C
 }
 
 async fn obtain(providers: &Providers, names_quota: bool) -> Result<Lease, CredentialError> {
-    let keys = key_file(&providers.workspace)?;
+    let keys = key_file(providers)?;
     let named = providers.workspace.variable("GOOGLE_CLOUD_QUOTA_PROJECT").map(str::to_owned);
     let quota_project = named.or_else(|| keys.quota_project_id.clone()).filter(|_| names_quota);
     let assertion;

@@ -12,10 +12,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::page::{Page, Range, page};
 use crate::attach;
+use crate::cancellable::Cancellable;
 use crate::document::outline::{self, Definition};
 use crate::document::{Document, Ipynb};
 use crate::picture::{self, Picture};
-use crate::search::walk::Cancellable;
 
 /// From this size on, a file costs more to carry than the step that it takes to choose from its outline.
 const OUTLINE_FROM_BYTES: usize = 16 * 1024;

@@ -10,7 +10,7 @@ use std::{fs, io};
 use bstr::{BStr, BString, ByteSlice};
 use omp_engine::diff::{Diff, FileDiff};
 use omp_engine::mask::Masker;
-use omp_engine::receipt::{FileStat, FileStatus};
+use omp_engine::state::receipt::{FileStat, FileStatus};
 use omp_engine::undo::{Span, Step};
 use omp_engine::{State, UserError};
 use omp_host::Workspace;

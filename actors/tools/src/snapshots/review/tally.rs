@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 
 use bstr::BString;
-use omp_engine::receipt::{FileStat, FileStatus, Tally};
+use omp_engine::state::receipt::{FileStat, FileStatus, Tally};
 
 use super::lines;
 use crate::snapshots::SnapshotRepo;

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Block, Spent, Turn};
 use crate::output::{counted, duration, one_line};
-use crate::state::{Block, Spent, Turn};
 use crate::{CallId, Millis, State, TurnEnd, profile};
 
 const MAX_CHECKS: usize = 100;
