@@ -120,7 +120,7 @@ pub enum Event {
         /// How the tools describe themselves, where the log has not said the same already.
         #[serde(default, skip_serializing_if = "crate::Profiles::is_empty")]
         profiles: crate::Profiles,
-        /// What the workspace looks like. Only a session's first turn has it, and it goes with the first message.
+        /// What the workspace looks like. Only a session's first turn has it.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         first_look: Option<String>,
     },

@@ -61,11 +61,7 @@ pub fn of(state: &State) -> Vec<Item<'_>> {
 /// What a request holds of the entries before `limit`.
 pub fn as_sent(state: &State, limit: Seq) -> Vec<Item<'_>> {
     let joins_users = state.model.as_ref().is_some_and(|model| model.api == Api::OpenAiCompletions);
-    let mut items = build(state, limit, joins_users);
-    if let (Some(Item::User { text, .. }), Some(look)) = (items.first_mut(), &state.first_look) {
-        let _ = write!(text.to_mut(), "\n\n<at_start>\n{look}\n</at_start>");
-    }
-    items
+    build(state, limit, joins_users)
 }
 
 /// The part of the history that the entries before `limit` make. It has no stand-ins for replies, so that a change of

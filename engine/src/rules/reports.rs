@@ -145,9 +145,12 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
 }
 
 fn prepared(state: &State, setup: Setup) -> Vec<Event> {
-    let Setup { system, tools, mut profiles, first_look } = setup;
-    // A message that has been sent must not change.
+    let Setup { mut system, tools, mut profiles, first_look } = setup;
+    // The first look is never renewed, since that would break the cache.
     let first_look = first_look.filter(|_| state.requests == 0);
+    if let Some(look) = first_look.as_deref().or(state.first_look.as_deref()) {
+        system = format!("{system}\n\n<at_start>\n{look}\n</at_start>");
+    }
     let system = (*system != *state.epoch.system).then_some(system);
     let tools = (*tools != *state.epoch.tools).then_some(tools);
     let epoch =

@@ -56,10 +56,10 @@ pub fn check_crash(state: &State, epoch: &Epoch, settings: &Settings) {
     );
 }
 
-/// But for the reasoning, which a new epoch leaves out, and the model and the first look, which a rewind keeps.
+/// But for the reasoning, which a new epoch leaves out, and the model, which a rewind keeps.
 pub fn assert_rewound_to(state: &State, then: &State) {
-    let State { epoch, model, first_look, abridged, .. } = state.clone();
-    let then = State { epoch, model, first_look, abridged, ..then.clone() };
+    let State { epoch, model, abridged, .. } = state.clone();
+    let then = State { epoch, model, abridged, ..then.clone() };
     assert_eq!(history::of(state), history::of(&then), "a rewind missed its mark");
     let is_known = |(path, view)| then.seen.get(path) == Some(view);
     assert!(state.seen.iter().all(is_known), "a file that the model never saw counts as seen");

@@ -82,7 +82,7 @@ pub struct State {
     /// How each tool last described itself.
     #[serde(default)]
     pub profiles: Arc<crate::Profiles>,
-    /// What the workspace looked like when the session began. It follows the text of the first message.
+    /// What the workspace looked like when the session began. Every epoch's system prompt ends with it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_look: Option<Arc<str>>,
     /// What the conversation opens with, in place of the entries that compaction has dropped.

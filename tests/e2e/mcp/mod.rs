@@ -249,3 +249,11 @@ fn a_prompt_is_a_slash_command_in_the_terminal_and_headless() {
     terminal.send("/db:gr").until("WHO").enter("eet Grace").until("Hello, Grace.");
     assert_eq!(omp.last_request().user_messages(), ["@how.txt for Grace."]);
 }
+
+#[test]
+fn a_tilde_in_a_servers_arguments_is_the_home_folder() {
+    let omp = with_servers(json!({"db": {"command": "python3", "args": ["~/server.py", "db"]}}));
+    omp.write_home("server.py", std::fs::read_to_string(SERVER).unwrap());
+    omp.run(["mcp", "test"]).ok();
+    assert_ne!(count(&omp, "db", "tools/list"), 0);
+}

@@ -14,8 +14,9 @@ fn the_first_request_is_small_and_has_the_first_look() {
     omp.prompt("hello");
     let first = omp.last_request();
     assert!(first.raw().len() < 6500 && first.tool("eval").is_some(), "{}", first.raw().len());
+    assert_eq!(first.user_messages(), ["hello"]);
     let facts = [
-        "hello\\n\\n<at_start>\\nDate: 20",
+        "\\n\\n<at_start>\\nDate: 20",
         "Shell: bash ",
         "Git: on ",
         ", ?? untracked-000, ",

@@ -28,7 +28,7 @@ const UNFINISHED: [(&str, &str); 4] = [
     ("CHERRY_PICK_HEAD", "cherry-pick"),
 ];
 
-/// The lines that go with a session's first message.
+/// The lines that end a session's system prompt.
 pub async fn first_look(workspace: &Arc<Workspace>) -> String {
     let line = async |look: fn(&Workspace) -> Option<String>| {
         let workspace = workspace.clone();

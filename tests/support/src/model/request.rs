@@ -17,7 +17,6 @@ pub struct Request {
 /// One piece of the history.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Said {
-    /// Without the first look at the workspace, which `Request::raw` has.
     User(String),
     /// Its media type.
     Image(String),
@@ -51,15 +50,17 @@ impl Request {
         self.http.header(name)
     }
 
+    /// Without the first look at the workspace, which [`Self::raw`] has.
     pub fn system(&self) -> String {
         let first = &self.body["messages"][0];
-        text(match self.protocol {
+        let whole = text(match self.protocol {
             Protocol::Messages => &self.body["system"],
             Protocol::Chat if is_system(first) => &first["content"],
             Protocol::Chat => &Value::Null,
             Protocol::Responses => &self.body["instructions"],
             Protocol::Gemini => &self.body["systemInstruction"]["parts"],
-        })
+        });
+        whole.split("\n\n<at_start>\n").next().unwrap_or_default().to_owned()
     }
 
     pub fn tool_names(&self) -> Vec<String> {
@@ -145,19 +146,8 @@ fn is_system(message: &Value) -> bool {
 }
 
 fn spoken(message: &Value, words: &Value) -> Said {
-    let mut text = text(words);
-    if message["role"] != "user" {
-        return Said::Assistant(text);
-    }
-    if let Some(look) = place_of_first_look(&text) {
-        text.replace_range(look, "");
-    }
-    Said::User(text)
-}
-
-fn place_of_first_look(text: &str) -> Option<std::ops::Range<usize>> {
-    let end = "\n</at_start>";
-    Some(text.find("\n\n<at_start>\n")?..text.find(end)? + end.len())
+    let text = text(words);
+    if message["role"] == "user" { Said::User(text) } else { Said::Assistant(text) }
 }
 
 fn thinking(words: &Value, signature: &Value) -> Said {

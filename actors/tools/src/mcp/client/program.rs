@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::io;
+use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -37,8 +38,13 @@ impl Running {
             }
             let is_relative = command.contains('/') && !command.starts_with('~');
             let command = if is_relative { cwd.join(command) } else { command.into() };
+            // No shell runs the command, yet people write its paths as they would for one.
+            let expand = |argument: String| match Path::new(&argument).starts_with("~") {
+                true => host.workspace.resolve(argument),
+                false => argument.into(),
+            };
             Command::new(command, &host.workspace)
-                .args(args)
+                .args(args.into_iter().map(expand))
                 .without_variables(host.secrets.credential_variables())
                 .variables(env)
                 .cwd(cwd)
