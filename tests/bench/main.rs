@@ -8,6 +8,7 @@ mod bill;
 mod calls;
 mod catalog;
 mod export;
+mod imagined_machine;
 mod import;
 mod keystroke;
 mod long_run;
