@@ -67,9 +67,19 @@ impl Store {
     /// The session that the user names. `name` is an id, a unique prefix of one, or `last`: the newest session in `cwd`
     /// that is no subagent.
     pub fn find(&self, name: &str, cwd: &Path) -> Result<SessionFolder, UserError> {
+        self.find_among(name, cwd, &|meta| meta.is_in(cwd))
+    }
+
+    /// As [`Self::find`], but `last` is the newest of the sessions for which `is_here` holds.
+    pub fn find_among(
+        &self,
+        name: &str,
+        cwd: &Path,
+        is_here: &dyn Fn(&Meta) -> bool,
+    ) -> Result<SessionFolder, UserError> {
         let prefix = name.trim().to_ascii_lowercase();
         if prefix == "last" {
-            return self.last_in(cwd, |_| true);
+            return self.last_in(cwd, is_here);
         }
         let mut ids = self.ids()?;
         ids.retain(|id| !prefix.is_empty() && id.starts_with(&prefix));
@@ -95,12 +105,16 @@ impl Store {
 
     /// As `last`, but passes over a session that never had a model, such as one of `omp eval`.
     pub fn last_conversation(&self, cwd: &Path) -> Result<SessionFolder, UserError> {
-        self.last_in(cwd, |meta| meta.model.is_some() || meta.turns > 0)
+        self.last_in(cwd, &|meta| meta.is_in(cwd) && (meta.model.is_some() || meta.turns > 0))
     }
 
-    /// The session that was used last in `cwd`, of those that count. A session's `meta` has the time of its last use as
+    /// The session that was used last, of those that count as in `cwd`. A session's `meta` has the time of its last use as
     /// its file time, so only the latest ones need be read.
-    fn last_in(&self, cwd: &Path, counts: fn(&Meta) -> bool) -> Result<SessionFolder, UserError> {
+    fn last_in(
+        &self,
+        cwd: &Path,
+        counts: &dyn Fn(&Meta) -> bool,
+    ) -> Result<SessionFolder, UserError> {
         let with_time = |id: String| {
             let folder = self.folder(&id);
             let stamp = Stamp::of(&meta::path(folder.path()));
@@ -114,7 +128,7 @@ impl Store {
             if newest.as_ref().is_some_and(|(updated, _)| written + FILE_TIME_SLACK < *updated) {
                 break;
             }
-            let is_own = |meta: &Meta| meta.is_in(cwd) && counts(meta) && meta.parent.is_none();
+            let is_own = |meta: &Meta| counts(meta) && meta.parent.is_none();
             let Some((_, used_at)) = folder.meta_and_use().filter(|(meta, _)| is_own(meta)) else {
                 continue;
             };

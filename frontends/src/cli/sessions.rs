@@ -81,8 +81,7 @@ impl Sessions {
 
     fn list(&self, host: &Host) -> CliResult {
         let worktrees = WorktreeHome::of(&host.workspace);
-        let is_here =
-            |meta: &Meta| meta.is_in(&host.workspace.cwd) || worktrees.name_at(&meta.cwd).is_some();
+        let is_here = host.workspace.is_here_or_in_worktree();
         let (shown, elsewhere): (Vec<_>, Vec<_>) = (host.workspace.store().try_list()?.into_iter())
             .filter(|listing| self.subagents || listing.meta.parent.is_none())
             .partition(|listing| self.all || is_here(&listing.meta));

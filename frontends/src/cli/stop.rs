@@ -7,14 +7,15 @@ use super::{CliResult, Globals, say};
 /// Stop a live session's turn and jobs, and close it
 #[derive(clap::Args)]
 pub struct Stop {
-    /// An id, the start of one, or `last` for the newest in this folder
+    /// An id, the start of one, or `last` for the newest in this folder or its worktrees
     session: String,
 }
 
 impl Stop {
     pub async fn run(self, globals: Globals) -> CliResult {
         let here = globals.workspace()?;
-        let folder = here.store().find(&self.session, &here.cwd)?;
+        let folder =
+            here.store().find_among(&self.session, &here.cwd, &here.is_here_or_in_worktree())?;
         match Remote::stop(&folder).await {
             Ok(true) => {}
             Ok(false) => say(

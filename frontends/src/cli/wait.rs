@@ -12,14 +12,15 @@ use crate::terminal::link::{Link, Role};
 /// Wait for a session's turn to end, print its reply, and exit as -p would have
 #[derive(clap::Args)]
 pub struct Wait {
-    /// An id, the start of one, or `last` for the newest in this folder
+    /// An id, the start of one, or `last` for the newest in this folder or its worktrees
     session: String,
 }
 
 impl Wait {
     pub async fn run(self, globals: Globals) -> CliResult {
         let here = globals.workspace()?;
-        let folder = here.store().find(&self.session, &here.cwd)?;
+        let folder =
+            here.store().find_among(&self.session, &here.cwd, &here.is_here_or_in_worktree())?;
         let state = match Link::attach(folder.clone(), Role::Watcher).await {
             Ok(link) => follow(link).await?,
             Err(error) if folder.is_live() => return Err(error.into()),

@@ -137,7 +137,7 @@ fn a_background_session_works_in_its_worktree_and_is_merged_by_its_id() {
     let omp = project();
     omp.model.then([bash("echo new > made"), says("Done.")]);
     let id = crate::sessions::background::in_background(&omp, &["--worktree", "make a file"]);
-    assert_eq!(omp.run(["wait", &id]).ok().stdout, "Done.\n");
+    assert_eq!(omp.run(["wait", "last"]).ok().stdout, "Done.\n");
     assert!(roots(&omp)[0].join("made").exists() && !omp.path("made").exists());
     omp.run(["merge", &id, "--yes"]).ok();
     assert_eq!(omp.read("made"), "new\n");

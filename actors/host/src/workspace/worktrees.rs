@@ -7,6 +7,8 @@ use std::{fs, io};
 
 use omp_store::files;
 
+use omp_store::Meta;
+
 use super::Workspace;
 use crate::project::Project;
 
@@ -59,6 +61,12 @@ impl WorktreeHome {
 }
 
 impl Workspace {
+    /// A test of whether a session works in this folder, or in one of the project's worktrees.
+    pub fn is_here_or_in_worktree(&self) -> impl Fn(&Meta) -> bool {
+        let worktrees = WorktreeHome::of(self);
+        move |meta| meta.is_in(&self.cwd) || worktrees.name_at(&meta.cwd).is_some()
+    }
+
     /// The root of the user's own checkout. It is `root`, except in a worktree that omp made.
     pub fn main_root(&self) -> PathBuf {
         let folder = self.root.parent().filter(|folder| folder.parent() == Some(&base(self)));
