@@ -87,8 +87,8 @@ fn one_call_takes_several_files_ranges_and_names() {
         ("read", json!({"paths": ["a.py#h"]})),
         ("write", json!({"path": "b", "content": ""})),
     ]);
-    let expected = "== a.py#A.f,g\n    def f(self):\n        pass\n[Lines 2-3 of 7.]\ndef g():\n    pass\n\
-        [Lines 6-7, to the end.]\n== b:4-,1-2\n1\n2\n[Lines 1-2 of 4.]\n4\n[Lines 4-4, to the end.]\n\
+    let expected = "== a.py#A.f,g\n    def f(self):\n        pass\n[Above: lines 2-3 of 7.]\ndef g():\n    pass\n\
+        [Above: lines 6-7, to the end.]\n== b:4-,1-2\n1\n2\n[Above: lines 1-2 of 4.]\n4\n[Above: lines 4-4, to the end.]\n\
         == c:1\nodd\n== absent\nCannot read `absent`";
     assert!(several.starts_with(expected), "{several}");
     assert!(

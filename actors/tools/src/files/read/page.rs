@@ -81,7 +81,9 @@ pub fn page(
             passed += 1;
             page.cut.extend(is_cut.then_some(passed));
         }
-        let lines = format!("Lines {first}-{passed}");
+        // Between two stretches, a bare label could be taken for the next one's heading.
+        let label = if ranges.len() > 1 { "Above: lines" } else { "Lines" };
+        let lines = format!("{label} {first}-{passed}");
         page.shown.extend((first <= passed).then_some((first, passed)));
         if is_full {
             let rest =
