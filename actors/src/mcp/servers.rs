@@ -91,15 +91,15 @@ impl Servers {
     /// Starts the named server again, or all of them, and waits for the first attempts.
     pub async fn reconnect(&self, name: Option<String>) -> Result<(), UserError> {
         let mut restart: Vec<_> = self.all().iter().map(|it| it.name().to_owned()).collect();
-        if let Some(name) = name {
-            if !restart.contains(&name) {
+        if let Some(name) = &name {
+            if !restart.contains(name) {
                 return Err(UserError::usage(format!("there is no MCP server `{name}`"))
                     .hint("`/mcp` lists them"));
             }
-            restart = vec![name];
+            restart = vec![name.clone()];
         }
-        self.refresh(restart.clone()).await;
-        self.started(|server| restart.iter().any(|name| name == server.name())).await;
+        self.refresh(restart).await;
+        self.started(|server| name.as_ref().is_none_or(|name| name == server.name())).await;
         Ok(())
     }
 

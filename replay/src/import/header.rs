@@ -38,7 +38,9 @@ impl Header {
         for _ in 0..MAX_PREAMBLE {
             let entry: Value = match entries.read() {
                 Ok(Some(entry)) => entry,
-                Err(error) if entries.position() > 0 => return Err(error),
+                Err(error) if entries.position() > 0 || entries.is_over_limit() => {
+                    return Err(error);
+                }
                 Ok(None) | Err(_) => break,
             };
             let header = Self::of(&entry);

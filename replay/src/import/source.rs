@@ -184,6 +184,11 @@ impl<'a> Entries<'a> {
         }
     }
 
+    /// Whether the last line was too long to read.
+    pub fn is_over_limit(&self) -> bool {
+        self.lines.line.len() as u64 >= MAX_LINE_BYTES
+    }
+
     /// The [`ImportProgress::bytes`] at the end of the last entry.
     pub fn position(&self) -> u64 {
         self.hasher.count()

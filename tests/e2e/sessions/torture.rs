@@ -230,7 +230,9 @@ fn nothing_that_was_shown_is_lost_and_nothing_is_left_running_or_run_twice() {
         let run = victim.kill(is_due, Duration::from_micros(random.u64(..span)));
         let logged = victim.look();
         let shown = run.stdout.rsplit_once('\n').unwrap_or_default().0.lines();
-        let shown: Vec<Value> = shown.map(|line| line.parse().unwrap()).collect();
+        let mut shown: Vec<Value> = shown.map(|line| line.parse().unwrap()).collect();
+        // It sums the run up, and is no event.
+        shown.pop_if(|last| last["type"] == "result");
         assert!(logged.starts_with(&shown), "events that were shown are lost:\n{run}");
         victim.check_effects();
         let place = if run.code == 0 { "too late" } else { place_of(&logged) };

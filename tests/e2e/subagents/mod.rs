@@ -291,7 +291,7 @@ fn a_terminal_attaches_to_a_subagent_steers_it_and_sees_it_end() {
     gate.open();
     running.wait().ok();
     assert_says(&report(&omp), "Steered.");
-    guest.until("Steered.").until("closed it");
+    guest.until("Steered.").until("has been closed");
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn a_project_deep_in_a_monorepo_counts_and_a_bare_rustup_proxy_does_not() {
     let is_offered = || {
         omp.model.then([says("hi")]);
         omp.run(["-p", "hi"]).ok();
-        omp.last_request().tool("lsp").is_some()
+        omp.last_request().offers("lsp")
     };
     assert!(!is_offered());
     omp.write_home(".rustup/toolchains/stable/bin/rust-analyzer", "");

@@ -104,7 +104,7 @@ fn an_editor_is_told_the_files_of_a_patch() {
     assert_eq!(told["title"], "apply_patch 2 files");
     assert_eq!(
         told["locations"],
-        json!([{"path": omp.path("a.txt")}, {"path": omp.path("b.txt")}])
+        json!([{"path": omp.path("a.txt"), "line": 1}, {"path": omp.path("b.txt"), "line": 1}])
     );
 }
 
