@@ -6,7 +6,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::error::Error;
 use std::fs;
-use std::path::{Path, PathBuf};
 
 use omp_engine::approval::shell::{self, Node, Patterns, Shell, WordPart};
 use omp_engine::approval::{Mode, Policy, ToolApprovalDecision, ToolTier, resolve};

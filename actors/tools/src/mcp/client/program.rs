@@ -39,9 +39,9 @@ impl Running {
             let is_relative = command.contains('/') && !command.starts_with('~');
             let command = if is_relative { cwd.join(command) } else { command.into() };
             // No shell runs the command, yet people write its paths as they would for one.
-            let expand = |argument: String| match Path::new(&argument).starts_with("~") {
-                true => host.workspace.resolve(argument),
-                false => argument.into(),
+            let expand = |argument: String| {
+                let is_at_home = Path::new(&argument).starts_with("~");
+                if is_at_home { host.workspace.resolve(argument) } else { argument.into() }
             };
             Command::new(command, &host.workspace)
                 .args(args.into_iter().map(expand))
