@@ -2,6 +2,7 @@
 //!
 //! Invariant: stdout holds the result and nothing else.
 
+use std::cell::Cell;
 use std::io::ErrorKind::BrokenPipe;
 use std::io::{IsTerminal, Write, stderr, stdout};
 
@@ -15,20 +16,39 @@ use omp_engine::{
 use serde_json::{Value, json};
 
 use crate::interruptions::Interruptions;
-use crate::output::{CliResult, print_json, say};
+use crate::output::{CliError, CliResult, print_json, say};
 use omp_text::sanitize_lines;
 
 /// Sends one prompt to a session, and prints what comes of it.
 pub struct Printer<'a> {
     session: &'a Session,
     feed: Feed,
-    json: bool,
+    json: Option<&'a JsonMode>,
     /// The tools that needed an approval which nobody could give.
     unapproved: Vec<String>,
 }
 
+/// A run in JSON mode, whose last line is its result however early it fails.
+#[derive(Default)]
+pub struct JsonMode {
+    has_result: Cell<bool>,
+}
+
+impl JsonMode {
+    /// Prints the result of a run that has failed before a turn could end.
+    pub fn finish(&self, result: &CliResult) {
+        if let (false, Err(CliError::User(error))) = (self.has_result.get(), result) {
+            let nothing = State::default();
+            let mut line = result_line(&nothing, &nothing, &Err(error.clone()));
+            line["session"] = Value::Null;
+            // The error still goes to stderr, and decides the exit status.
+            let _ = print_json(&line, &mut stdout());
+        }
+    }
+}
+
 impl<'a> Printer<'a> {
-    pub async fn follow(session: &'a Session, json: bool) -> CliResult<Self> {
+    pub async fn follow(session: &'a Session, json: Option<&'a JsonMode>) -> CliResult<Self> {
         Ok(Self { session, feed: session.follow().await?, json, unapproved: Vec::new() })
     }
 
@@ -60,7 +80,7 @@ impl<'a> Printer<'a> {
             let text = format!("job {} (`{}`) is stopped, as the run is over", job.id, job.title);
             say("note", &text);
         }
-        if !self.json {
+        if self.json.is_none() {
             print_reply(self.feed.state(), before.seq)?;
             // A script's stderr holds only what went wrong.
             if let Some(receipt) = self.feed.state().receipt().filter(|_| stderr().is_terminal()) {
@@ -79,7 +99,8 @@ impl<'a> Printer<'a> {
             say("warning", &format!("the check passed, though {tools} went without an approval"));
         }
         let mut printed = Ok(());
-        if self.json {
+        if let Some(json) = self.json {
+            json.has_result.set(true);
             let mut line = Vec::new();
             print_json(&result_line(&before, self.feed.state(), &verdict), &mut line)?;
             printed = write_out(line).await;
@@ -106,7 +127,7 @@ impl<'a> Printer<'a> {
         for record in records.iter() {
             self.remark_on(&record.event);
         }
-        if self.json {
+        if self.json.is_some() {
             let mut lines = Vec::new();
             for record in records {
                 print_json(record, &mut lines)?;

@@ -7,6 +7,7 @@ use futures_util::future::OptionFuture;
 use omp_engine::{Setup, Severity, UserError};
 use omp_tools::hooks::manifest::Moment;
 use omp_tools::instructions::{PromptOptions, SystemPrompt};
+use omp_tools::permissions::HiddenFiles;
 use omp_tools::{Reporter, Toolbox, instructions, other_agents};
 
 use super::{Options, Services};
@@ -31,8 +32,9 @@ pub async fn prepare(
         reporter.warn_once(other_agents::untrusted(config).into_iter().chain(ignored)).await;
     }
     let looks = is_first && services.options.tools.as_ref().is_none_or(|only| !only.is_empty());
-    let look =
-        OptionFuture::from(looks.then(|| instructions::first_look(&services.host.workspace)));
+    let (workspace, config) = (&services.host.workspace, &services.host.config);
+    let hidden = looks.then(|| HiddenFiles::around(&workspace.cwd, config)).transpose()?;
+    let look = OptionFuture::from(hidden.map(|it| instructions::first_look(workspace, it)));
     let (mut first_look, prepared, remembered) =
         tokio::join!(look, toolbox.prepare(&reporter), memory.prompt());
     prepared?;

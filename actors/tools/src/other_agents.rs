@@ -7,7 +7,6 @@ use omp_host::other_agents::{self, Kind};
 use serde_json::Value;
 
 use crate::hooks::claude;
-use crate::instructions::context_files;
 use crate::permissions::Permissions;
 
 /// The keys of Claude Code's settings that omp obeys, and those that only say how its own screen looks.
@@ -41,13 +40,6 @@ pub fn ignored(config: &Config) -> Vec<String> {
     for path in unread.chain(config_file).filter(|path| path.exists()) {
         notes.push(format!("omp does not read {}, so nothing in it holds", path.display()));
     }
-    notes.extend(context_files::passed_over(config).into_iter().map(|(unused, used)| {
-        format!(
-            "{} is left out, as {} counts in its place; import it there with `@` to have both",
-            unused.display(),
-            used.display()
-        )
-    }));
     notes.dedup();
     notes
 }

@@ -3,6 +3,7 @@
 use omp_host::Flags;
 use std::io::{IsTerminal, stdin};
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use omp_actors::session::settings::{MAX_COST, MAX_STEPS, MAX_TIME};
@@ -23,6 +24,8 @@ pub struct Run {
     draft: String,
     #[arg(skip)]
     schema: Option<OutputSchema>,
+    #[arg(skip)]
+    json: Option<Rc<print::JsonMode>>,
     /// The first message. A word that starts with @ attaches that file
     #[arg(value_name = "MESSAGE")]
     words: Vec<String>,
@@ -144,6 +147,16 @@ impl Run {
     }
 
     pub async fn run(mut self, globals: Globals) -> CliResult {
+        self.json = (self.mode == Some(Mode::Json)).then(Rc::default);
+        let json = self.json.clone();
+        let result = self.in_its_checkout(globals).await;
+        if let Some(json) = json {
+            json.finish(&result);
+        }
+        result
+    }
+
+    async fn in_its_checkout(mut self, globals: Globals) -> CliResult {
         self.resolve_paths(&globals)?;
         let Some(value) = self.worktree.take() else { return self.start(globals).await };
         let name = worktree::name_from(value, &mut self.words)?;
@@ -200,7 +213,7 @@ impl Run {
     }
 
     async fn print(&self, session: &Session, prompt: Submit) -> CliResult {
-        let printer = print::Printer::follow(session, self.mode == Some(Mode::Json)).await?;
+        let printer = print::Printer::follow(session, self.json.as_deref()).await?;
         self.configure(session).await?;
         printer.run(prompt).await
     }

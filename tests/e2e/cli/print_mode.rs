@@ -53,7 +53,8 @@ fn the_first_request_stays_under_6_kb() {
 fn instructions_come_from_the_user_then_from_the_root_down() {
     let omp = scenario([says("ok")])
         .with_file("AGENTS.md", "\u{feff}root rule\r\nsecond line\r\n")
-        .with_file("CLAUDE.md", "shadowed rule")
+        .with_file("CLAUDE.md", "# Copied rule\n@AGENTS.md\nsecond line")
+        .with_file(".claude/CLAUDE.md", "own rule")
         .with_file("app/claude.md", "app rule")
         .with_file("app/deeper/AGENTS.md", "deeper rule")
         .in_repository();
@@ -63,7 +64,7 @@ fn instructions_come_from_the_user_then_from_the_root_down() {
 
     let system = omp.last_request().system();
     let rules: Vec<_> = system.lines().filter(|line| line.ends_with(" rule")).collect();
-    assert_eq!(rules, ["user rule", "root rule", "app rule", "last rule"]);
+    assert_eq!(rules, ["user rule", "root rule", "own rule", "app rule", "last rule"]);
     assert!(system.contains(">\nroot rule\nsecond line\n<"));
 }
 

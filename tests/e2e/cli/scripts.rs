@@ -30,6 +30,18 @@ fn json_mode_ends_with_the_result_of_this_run() {
 }
 
 #[test]
+fn json_mode_has_a_result_even_if_no_turn_began() {
+    let omp = scenario([]);
+    for flags in [["--model", "no/such"], ["--resume", "none"], ["--output-schema", "absent"]] {
+        let run = omp.run(["--mode", "json", "go"].into_iter().chain(flags));
+        let result = run.json();
+        assert_eq!([&result["type"], &result["outcome"]], ["result", "failed"]);
+        assert!(result["exit_status"] == run.code && result["session"].is_null());
+        assert_says(&run.stderr, result["error"]["message"].as_str().unwrap());
+    }
+}
+
+#[test]
 fn no_json_line_holds_a_character_that_some_readers_break_lines_at() {
     let (text, breaks) = ("a\u{85}b\u{2028}c\u{2029}d", ['\u{85}', '\u{2028}', '\u{2029}']);
     let omp = scenario([says(text), says(text)]);

@@ -3,7 +3,7 @@
 use omp_test_support::{Scenario, Value, calls, evals, json, says};
 
 use super::warnings;
-use crate::helpers::calls::{assert_says, bash};
+use crate::helpers::calls::{Calling, assert_says, bash};
 use crate::scenario;
 
 fn set_up(omp: &Scenario, settings: &Value) {
@@ -272,4 +272,91 @@ fn a_stop_hook_of_either_kind_sends_the_model_back_up_to_a_limit() {
     super::install(&omp, "hooks/never", "on: stop", &prints(&json!({"block": "More."})));
     assert_says(&omp.run(["-p", "go"]).exits(1).stderr, "`never` still objects");
     assert_eq!(omp.requests().len(), 9);
+}
+
+#[test]
+fn a_hidden_file_is_in_no_list_and_no_code_opens_it_by_name() {
+    let omp = scenario([])
+        .with_config("files.hidden: [vault]")
+        .with_file("open", "")
+        .in_repository()
+        .with_file("vault", "unseen words");
+    std::os::unix::fs::symlink("vault", omp.path("AGENTS.md")).unwrap();
+    omp.model.then([says("Done.")]);
+    omp.run(["-p", "go"]).ok();
+    let first = omp.last_request();
+    assert!(first.raw().contains("Files: AGENTS.md open") && !first.raw().contains("vault"));
+
+    let [listed, command, cell] = omp.results([
+        ("read", json!({"paths": ["."]})),
+        ("bash", json!({"command": r#"python3 -c "print(open('vault').read())""#})),
+        ("eval", json!({"input": "print(open('vault').read())"})),
+    ]);
+    assert!(listed.contains("keep some files out") && !listed.contains("\nvault"), "{listed}");
+    assert_says(&command, "`files.hidden` covers");
+    assert_says(&cell, "`files.hidden` covers");
+    assert!(!omp.last_request().raw().contains("unseen"));
+}
+
+#[test]
+fn rules_and_guards_see_the_commands_that_a_cell_spells_out() {
+    let omp = scenario([]);
+    let guard = hook("Bash", "grep -q mkdir && { echo guarded >&2; exit 2; }; exit 0");
+    set_up(
+        &omp,
+        &json!({"permissions": {"deny": ["Bash(touch *)"]}, "hooks": {"PreToolUse": [guard]}}),
+    );
+    omp.run(["trust"]).ok();
+    let cells = [
+        "!touch a",
+        "%%bash\nls\ntouch a",
+        "import subprocess\nsubprocess.run(['touch', 'a'])",
+        "import os\nos.system('mkdir a')",
+        "!echo touch a",
+    ];
+    let results = omp.results(cells.map(|code| ("eval", json!({"input": code}))));
+    let denied = "matches `touch *`";
+    for (result, text) in results.iter().zip([denied, denied, denied, "guarded", "touch a\n"]) {
+        assert_says(result, text);
+    }
+    assert!(!omp.path("a").exists());
+}
+
+#[test]
+fn a_rule_with_paths_follows_the_first_call_that_touches_one() {
+    let read = |path: &str| calls("read", json!({"path": path}));
+    let omp = scenario([read("src/a.py"), read("src/api/a.ts"), read("src/b.tsx"), says("Done.")])
+        .with_file(
+            ".claude/rules/api.md",
+            "---\npaths:\n  - \"src/**/*.{ts,tsx}\"\n---\n# API\nValidate.",
+        );
+    for path in ["src/a.py", "src/api/a.ts", "src/b.tsx"] {
+        omp.write(path, "text");
+    }
+    omp.prompt("go");
+    let count = |request: usize| omp.requests()[request].raw().matches("Validate.").count();
+    assert_eq!([0, 1, 2, 3].map(count), [0, 0, 1, 1]);
+}
+
+#[test]
+fn hooks_hear_of_subagents_read_the_transcript_and_may_end_the_turn() {
+    let task = calls("task", json!({"tasks": [{"assignment": "look"}]}));
+    let omp = scenario([task, says("Seen."), says("Done."), bash("touch a")]);
+    let copies = r#"python3 -c 'import json, sys; print(open(json.load(sys.stdin)["transcript_path"]).read(), end="")' >> "#;
+    let hooks = json!({
+        "SubagentStart": [hook("general-purpose", &prints(&json!({"additionalContext": "Be brief."})))],
+        "SubagentStop": [hook("", &format!("{copies} child"))],
+        "Stop": [hook("", &format!("{copies} parent"))],
+        "PreToolUse": [hook("Bash", &prints(&json!({"continue": false, "stopReason": "Enough."})))],
+    });
+    set_up(&omp, &json!({"hooks": hooks}));
+    omp.run(["-p", "--trust", "go"]).ok();
+    assert_says(omp.requests()[1].raw(), "Be brief.");
+    let last_words =
+        |file| inputs(&omp, file).pop().unwrap()["message"]["content"][0]["text"].take();
+    assert_eq!(["child", "parent"].map(last_words), ["Seen.", "Done."]);
+    assert_eq!(inputs(&omp, "parent")[0]["message"], json!({"role": "user", "content": "go"}));
+
+    assert_says(&omp.run(["-p", "--trust", "go"]).exits(1).stderr, "ended the turn: Enough.");
+    assert!(!omp.path("a").exists());
 }

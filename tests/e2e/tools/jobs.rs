@@ -168,3 +168,23 @@ fn what_is_typed_passes_the_gate() {
     assert_says(&results[1], "deny this call");
     assert!(!omp.path("made").exists());
 }
+
+#[test]
+fn what_is_typed_names_files_from_the_folder_of_its_job() {
+    let omp = scenario([calls(
+        "bash",
+        json!({"command": "echo ready; cat", "terminal": true, "cwd": "app"}),
+    )])
+    .with_config("files.hidden: [app/key]")
+    .with_file("app/key", "unseen");
+    omp.model.respond_with(|request| {
+        let results = request.tool_results();
+        let id = results.first()?.split("job ").nth(1)?.split('.').next()?.to_owned();
+        let typed = |line| calls("bash", json!({"command": line, "job": id}));
+        Some(["cat key", "open('key').read()"].get(results.len() - 1).map_or(says("Done."), typed))
+    });
+    omp.prompt("go");
+    let results = omp.last_request().tool_results();
+    assert_says(&results[1], "`files.hidden` covers");
+    assert_says(&results[2], "`files.hidden` covers");
+}

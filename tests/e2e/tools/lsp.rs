@@ -168,3 +168,22 @@ fn only_the_server_supplies_a_renames_edits() {
     assert_says(&omp.result(tool, arguments), "takes no `edits`");
     assert!(omp.read("a.toy").starts_with("old"));
 }
+
+#[test]
+fn no_answer_quotes_a_hidden_file() {
+    let omp = toy(60).with_file("key.toy", "old unseen\n");
+    omp.write(".omp/config.yml", "files.hidden: [key.toy]");
+    let [uses, hover] = omp.results([lsp("references", 1, "old"), lsp("hover", 1, "old")]);
+    let note = "[toy's answer may be incomplete. The user's rules keep some files out of it.]";
+    assert_eq!([uses, hover], [format!("a.toy:1: old\n{note}"), note.into()]);
+}
+
+#[test]
+fn a_cancelled_run_of_the_compiler_or_one_that_stopped_elsewhere_clears_no_file() {
+    let omp = toy(60).with_file("b.toy", "");
+    omp.write_home("server.py", include_str!("../../fixtures/slow_compiler.py"));
+    let other = ("lsp", json!({"action": "diagnostics", "path": "b.toy"}));
+    let [first, second] = omp.results([lsp("diagnostics", 0, ""), other]);
+    assert_eq!(first, "a.toy:1: error: moved");
+    assert_says(&second, "errors in other files may have stopped the compiler");
+}

@@ -22,6 +22,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use crate::permissions::HiddenFiles;
 use crate::skills::Library;
 use crate::tool::artifact;
 use crate::{CallContext, Tool, ToolError};
@@ -180,8 +181,12 @@ async fn read_one(args: ReadArgs, room: usize, context: &CallContext) -> Result<
         let text = cancel.run_until_cancelled(pdf::text_of(&path, context)).await;
         converted = Some(text.ok_or_else(ToolError::stopped)?.map_err(cannot)?);
     }
+    let hidden = path.is_dir().then(|| HiddenFiles::around(&path, &context.config)).transpose();
+    let hidden = hidden.map_err(|error| error.with_hint())?;
     let content = blocking(move || {
-        let content = if let Some(text) = converted {
+        let content = if let Some(hidden) = hidden {
+            content::of_folder(&path, &wanted, &hidden)
+        } else if let Some(text) = converted {
             content::of_text(&masker.mask(&text), &wanted)
         } else if is_artifact {
             content::of_artifact(&path, &wanted, &cancel)

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::claude::{self, Handler};
 use super::manifest::{HookReply, Moment};
-use super::{Hook, Hooks};
+use super::{Hook, Hooks, claude_transcript};
 use crate::Reporter;
 use crate::permissions::ClaudeCall;
 
@@ -29,7 +29,7 @@ impl Hooks {
         let mut all = HookReply::default();
         let mut allowed = 0;
         for call in if is_about_call { covered } else { vec![None] } {
-            let Some(input) = handler.input(own, call, self.agent.as_deref(), &state, config)
+            let Some(mut input) = handler.input(own, call, self.agent.as_deref(), &state, config)
             else {
                 continue;
             };
@@ -41,7 +41,16 @@ impl Hooks {
                 hook.manifest.launch.clone(),
                 handler.project_folder.clone(),
             );
-            let run = async move { programs.run_claudes(&launch, &input, &folder).await };
+            // Writing it takes as long as the conversation is, which is too much for every call.
+            let transcript =
+                (!is_about_call).then(|| claude_transcript::write(&state).ok()).flatten();
+            if let Some(file) = &transcript {
+                input["transcript_path"] = file.path().to_string_lossy().into();
+            }
+            let run = async move {
+                let _kept = transcript;
+                programs.run_claudes(&launch, &input, &folder).await
+            };
             if handler.is_async {
                 tokio::task::spawn_local(run);
                 continue;

@@ -5,6 +5,7 @@
 
 pub(crate) mod claude;
 mod claude_run;
+mod claude_transcript;
 pub mod manifest;
 mod stop;
 mod watch;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use omp_host::settings::file;
 use omp_host::{Config, Workspace, other_agents};
 
-/// In a project's folder, the first of these that exists counts. Letter case does not matter.
+/// In a project's folder, the first of these that exists counts, and a `CLAUDE.md` that says more. Letter case does not matter.
 const IN_A_FOLDER: [(&str, &str, Whose); 5] = [
     (".omp", "AGENTS.md", Whose::Omps),
     ("", "AGENTS.override.md", Whose::Others),
@@ -40,28 +40,30 @@ pub fn find(config: &Config) -> Vec<PathBuf> {
 pub fn in_folder(folder: &Path, config: &Config) -> Vec<PathBuf> {
     let listed = listing(folder);
     let local = config.other_agents().and_then(|_| named(&listed, LOCAL));
-    candidates(folder, &listed, config).take(1).chain(local).collect()
-}
-
-/// Each `CLAUDE.md` with words of its own in whose place an `AGENTS.md` counts, with that file.
-pub fn passed_over(config: &Config) -> Vec<(PathBuf, PathBuf)> {
-    let text = |path: &Path| file::read(path).ok().flatten().unwrap_or_default();
-    let mut pairs = Vec::new();
-    for folder in project_folders(&config.workspace) {
-        let found: Vec<_> = candidates(folder, &listing(folder), config).collect();
-        let Some((first, others)) = found.split_first() else { continue };
-        for other in others
-            .iter()
-            .filter(|it| it.file_name().is_some_and(|it| it.eq_ignore_ascii_case("CLAUDE.md")))
-        {
-            let (used, unused) = (text(first), text(other));
-            let is_own = |line: &str| !used.contains(line.trim()) && !line.contains("AGENTS.md");
-            if !used.contains("@CLAUDE.md") && unused.lines().any(is_own) {
-                pairs.push((other.clone(), first.clone()));
+    let mut found = candidates(folder, &listed, config);
+    let mut files = Vec::from_iter(found.next());
+    // A file in `.omp` was written to stand in for the other agents' files.
+    if files.first().is_some_and(|first| !first.starts_with(folder.join(".omp"))) {
+        let is_claudes =
+            |file: &PathBuf| file.file_stem().is_some_and(|it| it.eq_ignore_ascii_case("CLAUDE"));
+        for file in found.filter(is_claudes) {
+            if says_more(&file, &files) {
+                files.push(file);
             }
         }
     }
-    pairs
+    files.extend(local);
+    files
+}
+
+/// Whether a file is more than a copy of the others under its own headings, or a pointer to `AGENTS.md`.
+fn says_more(file: &Path, others: &[PathBuf]) -> bool {
+    let text = |path: &Path| file::read(path).ok().flatten().unwrap_or_default();
+    let said: String = others.iter().map(|other| text(other)).collect();
+    let is_own = |line: &str| {
+        !line.starts_with('#') && !line.contains("AGENTS.md") && !said.contains(line.trim())
+    };
+    text(file).lines().any(is_own)
 }
 
 /// The project's `SYSTEM.md`, or else the user's.

@@ -13,6 +13,7 @@ use omp_engine::output::one_line;
 use omp_host::repository::Repository;
 use omp_host::{Workspace, blocking, git, process};
 
+use crate::permissions::HiddenFiles;
 use crate::shell::Shell;
 
 const MAX_NAMED_BYTES: usize = 400;
@@ -29,20 +30,21 @@ const UNFINISHED: [(&str, &str); 4] = [
 ];
 
 /// The lines that end a session's system prompt.
-pub async fn first_look(workspace: &Arc<Workspace>) -> String {
-    let line = async |look: fn(&Workspace) -> Option<String>| {
-        let workspace = workspace.clone();
-        tokio::time::timeout(PATIENCE, blocking(move || look(&workspace))).await.ok().flatten()
+pub async fn first_look(workspace: &Arc<Workspace>, hidden: HiddenFiles) -> String {
+    let line = async |look: fn(&Workspace, &HiddenFiles) -> Option<String>| {
+        let (workspace, hidden) = (workspace.clone(), hidden.clone());
+        let look = blocking(move || look(&workspace, &hidden));
+        tokio::time::timeout(PATIENCE, look).await.ok().flatten()
     };
     let lines = tokio::join!(line(date), line(shell), line(git_state), line(top_of_tree));
     Vec::from_iter(<[_; 4]>::from(lines).into_iter().flatten()).join("\n")
 }
 
-fn date(_: &Workspace) -> Option<String> {
+fn date(_: &Workspace, _: &HiddenFiles) -> Option<String> {
     Some(jiff::Timestamp::now().strftime("Date: %F UTC").to_string())
 }
 
-fn shell(workspace: &Workspace) -> Option<String> {
+fn shell(workspace: &Workspace, _: &HiddenFiles) -> Option<String> {
     let bash = Shell::find(workspace).bash?;
     let mut asked = process::short_lived(&bash, &workspace.cwd, [("LC_ALL", "C")]);
     let said = asked.arg("--version").output().ok()?.stdout;
@@ -50,7 +52,7 @@ fn shell(workspace: &Workspace) -> Option<String> {
     Some(format!("Shell: bash {}", one_line(&version.to_str_lossy(), 20)))
 }
 
-fn git_state(workspace: &Workspace) -> Option<String> {
+fn git_state(workspace: &Workspace, hidden: &HiddenFiles) -> Option<String> {
     let Some(repository) = Repository::at(workspace, &workspace.root) else {
         return Some("Git: none".into());
     };
@@ -64,11 +66,13 @@ fn git_state(workspace: &Workspace) -> Option<String> {
     }
     let unfinished = UNFINISHED.iter().find(|(file, _)| repository.own.join(file).exists());
     facts.extend(unfinished.map(|(_, what)| format!("in a {what}")));
-    facts.push(changes(&repository, workspace).unwrap_or_else(|| "changes not checked".into()));
+    facts.push(
+        changes(&repository, workspace, hidden).unwrap_or_else(|| "changes not checked".into()),
+    );
     Some(format!("Git: {}", facts.join(", ")))
 }
 
-fn changes(repository: &Repository, workspace: &Workspace) -> Option<String> {
+fn changes(repository: &Repository, workspace: &Workspace, hidden: &HiddenFiles) -> Option<String> {
     if tracked_files(&repository.own.join("index")) > MAX_FILES_COMPARED {
         return None;
     }
@@ -78,10 +82,19 @@ fn changes(repository: &Repository, workspace: &Workspace) -> Option<String> {
         git
     };
     let mut status = git::without_filters(with_users_ignores).ok()?;
-    status.args(["status", "--porcelain", "--no-renames", "--ignore-submodules", "-unormal"]);
+    status.args(["status", "--porcelain", "-z", "--no-renames", "--ignore-submodules", "-unormal"]);
     let said = git::exchange(&mut status, |_| Ok(())).ok()?;
-    let changed = Vec::from_iter(said.lines().map(|line| line.trim().to_str_lossy().into_owned()));
-    Some(if changed.is_empty() { "clean".into() } else { some_of(&changed, ", ", "") })
+    let is_hidden = hidden.below(&workspace.root);
+    let entries = said.split_str("\0").map(|entry| entry.to_str_lossy());
+    // Two letters and a space stand before each path.
+    let shown =
+        entries.filter(|it| it.get(3..).is_some_and(|path| !is_hidden(&workspace.root.join(path))));
+    let changed = Vec::from_iter(shown.map(|entry| one_line(entry.trim(), MAX_NAMED_BYTES)));
+    Some(match (changed.is_empty(), said.is_empty()) {
+        (true, true) => "clean".into(),
+        (true, false) => "only hidden files changed".into(),
+        (false, _) => some_of(&changed, ", ", ""),
+    })
 }
 
 /// The count in the header of git's index.
@@ -91,8 +104,10 @@ fn tracked_files(index: &Path) -> u32 {
     u32::from_be_bytes(count)
 }
 
-fn top_of_tree(workspace: &Workspace) -> Option<String> {
-    let entries = workspace.cwd.read_dir().ok()?.flatten().filter(|it| it.file_name() != ".git");
+fn top_of_tree(workspace: &Workspace, hidden: &HiddenFiles) -> Option<String> {
+    let (entries, is_hidden) =
+        (workspace.cwd.read_dir().ok()?.flatten(), hidden.below(&workspace.cwd));
+    let entries = entries.filter(|it| it.file_name() != ".git" && !is_hidden(&it.path()));
     let name = |entry: fs::DirEntry| {
         let mark = if entry.file_type().is_ok_and(|kind| kind.is_dir()) { "/" } else { "" };
         format!("{}{mark}", one_line(&entry.file_name().to_string_lossy(), 100))

@@ -1,5 +1,6 @@
 //! The part of the system prompt that people write: context files with their imports, rules, and the list of skills.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -29,12 +30,13 @@ pub struct Instructions<'a> {
     files: Vec<PathBuf>,
     /// How much more rules and imports may add.
     room: usize,
+    permissions: OnceCell<Permissions>,
 }
 
 impl<'a> Instructions<'a> {
     fn new(config: &'a Config, warnings: &'a mut Vec<String>) -> Self {
-        let (text, seen, files) = Default::default();
-        Self { config, warnings, text, seen, files, room: MAX_BYTES as usize }
+        let (text, seen, files, permissions) = Default::default();
+        Self { config, warnings, text, seen, files, permissions, room: MAX_BYTES as usize }
     }
 
     /// A subfolder's context file with its imports, as a message. It is empty if the file says nothing.
@@ -42,6 +44,17 @@ impl<'a> Instructions<'a> {
         let mut all = Self::new(config, warnings);
         all.text.push_str("These instructions hold for work in their folder.");
         all.import(file, Owner::Project, 0);
+        if all.files.is_empty() { String::new() } else { all.text }
+    }
+
+    /// A rule with its imports, as a message. It is empty if the rule may not be shown.
+    pub fn of_rule(rule: &Definition, config: &'a Config, warnings: &'a mut Vec<String>) -> String {
+        let mut all = Self::new(config, warnings);
+        let globs = one_line(&rule.globs().unwrap_or_default().join(", "), ABOUT_CHARACTERS);
+        all.text = format!("These instructions hold for work on {globs}.");
+        if all.denial_of(&rule.path).is_none() && all.is_new(&rule.path, rule.owner) {
+            all.add(&rule.path, &rule.document.body, rule.owner, 0);
+        }
         if all.files.is_empty() { String::new() } else { all.text }
     }
 
@@ -55,7 +68,10 @@ impl<'a> Instructions<'a> {
         let mut all = Self::new(config, warnings);
         for file in context_files::find(config) {
             let owner = Owner::of(&file, config);
-            if all.is_new(&file, owner) {
+            let denial = (owner == Owner::Project).then(|| all.denial_of(&file)).flatten();
+            if let Some(why) = denial {
+                all.leave_out(&file, &why);
+            } else if all.is_new(&file, owner) {
                 let text = super::read(&file, all.warnings)?;
                 // People keep a copy of one text for each agent.
                 if !all.text.contains(&format!(">\n{}\n</instructions>", text.trim())) {
@@ -110,9 +126,7 @@ impl<'a> Instructions<'a> {
             if !path.canonicalize().is_ok_and(|real| self.seen.contains(&real)) {
                 self.leave_out(path, &format!("imports go {MAX_IMPORT_DEPTH} deep at most"));
             }
-        } else if let Some(why) =
-            Permissions::load(self.config).ok().and_then(|it| it.denial_of(path, self.config))
-        {
+        } else if let Some(why) = self.denial_of(path) {
             self.leave_out(path, &why);
         } else if self.is_new(path, owner) {
             let read = if path.is_file() {
@@ -126,6 +140,12 @@ impl<'a> Instructions<'a> {
                 Err(warning) => self.warnings.push(warning),
             }
         }
+    }
+
+    fn denial_of(&self, path: &Path) -> Option<String> {
+        let permissions =
+            self.permissions.get_or_init(|| Permissions::load(self.config).unwrap_or_default());
+        permissions.denial_of(path, self.config)
     }
 
     /// Whether the file may be added, and has not been.
@@ -170,7 +190,7 @@ impl<'a> Instructions<'a> {
 }
 
 /// A rule that does not say when it applies, applies always.
-fn applies_always(rule: &Definition) -> bool {
+pub(super) fn applies_always(rule: &Definition) -> bool {
     let has = |key| rule.document.text(key).is_some();
     if has("alwaysApply") {
         rule.document.flag("alwaysApply")

@@ -34,6 +34,10 @@ pub struct Notifications {
     pub gives_versions: bool,
     /// A file has been saved, and the compiler that the server runs then has yet to start.
     pub owes_check: bool,
+    /// Since the last full check, the server has been told of something that may start the compiler by itself.
+    pub may_check_again: bool,
+    /// How often that compiler has started.
+    pub checks_begun: u64,
     /// Why the server's answers cannot be relied on, in its own words.
     pub trouble: Option<String>,
     /// The server has said, since it started, that it takes requests for diagnostics.
@@ -245,7 +249,10 @@ impl Notifications {
             }
             Some("$/progress") => {
                 let is_check = params["token"].as_str().is_some_and(|it| it.contains("flycheck"));
-                self.owes_check &= !(is_check && params["value"]["kind"] == "begin");
+                if is_check && params["value"]["kind"] == "begin" {
+                    self.owes_check = false;
+                    self.checks_begun += 1;
+                }
                 self.set_working(params["token"].to_string(), params["value"]["kind"] != "end")
             }
             Some("experimental/serverStatus") => {

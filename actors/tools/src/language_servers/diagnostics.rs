@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::json;
+use tokio::time::{Instant, timeout_at};
 
 use super::connection::Notifications;
 use super::protocol::{Diagnostic, Position, Range};
@@ -15,6 +16,8 @@ use super::{Server, uri_of};
 
 /// A server may announce a file's problems in several rounds, with less than this between them.
 const QUIET: Duration = Duration::from_millis(300);
+/// How long a busy machine may take to start the compiler for a save, or again after a cancelled run.
+const BETWEEN_RUNS: Duration = Duration::from_millis(1500);
 const ASK_TSSERVER: &str = "typescript.tsserverRequest";
 
 impl Server {
@@ -29,21 +32,57 @@ impl Server {
         path: &Path,
         within: Duration,
     ) -> Result<(Vec<Diagnostic>, bool), String> {
+        let deadline = Instant::now() + within;
+        // A run that a save cancels ends just as one that has finished, so none may be under way at the save.
+        if self.runs_compiler && !self.settles(deadline).await? {
+            return Ok((self.diagnostics(path).await?, false));
+        }
+        self.connection.notifications.send_modify(|it| it.may_check_again = false);
         self.announce_save(path).await?;
-        let is_busy = |it: &Notifications| it.owes_check || !it.working.is_empty();
-        let finish = async {
+        loop {
+            let starts = self.connection.until(|it| (!it.owes_check).then_some(()));
+            let has_finished = timeout_at(deadline, starts).await.ok().transpose()?.is_some()
+                && self.settles(deadline).await?;
+            let runs = self.connection.notifications.borrow().checks_begun;
+            let found = self.diagnostics(path).await?;
+            if !has_finished || runs == self.connection.notifications.borrow().checks_begun {
+                return Ok((found, has_finished));
+            }
+        }
+    }
+
+    /// Whether the server is idle by the deadline, with no run of its compiler about to follow.
+    async fn settles(&self, deadline: Instant) -> Result<bool, String> {
+        let settle = async {
             loop {
-                self.connection.until(|it| (!is_busy(it)).then_some(())).await?;
-                // One run of the compiler may give way to another.
-                let resumes = self.connection.until(|it| is_busy(it).then_some(()));
-                if !self.runs_compiler || tokio::time::timeout(QUIET, resumes).await.is_err() {
+                self.connection.until(|it| it.working.is_empty().then_some(())).await?;
+                if !self.runs_compiler {
                     return Ok::<_, String>(());
+                }
+                let (runs, pause) = {
+                    let now = self.connection.notifications.borrow();
+                    (now.checks_begun, if now.may_check_again { BETWEEN_RUNS } else { QUIET })
+                };
+                let resumes = self
+                    .connection
+                    .until(|it| (it.checks_begun > runs || !it.working.is_empty()).then_some(()));
+                match tokio::time::timeout(pause, resumes).await {
+                    Ok(resumed) => resumed?,
+                    Err(_) => return Ok(()),
                 }
             }
         };
-        let has_finished = tokio::time::timeout(within, finish).await.ok().transpose()?.is_some();
-        let found = self.diagnostics(path).await?;
-        Ok((found, has_finished))
+        Ok(timeout_at(deadline, settle).await.ok().transpose()?.is_some())
+    }
+
+    /// Why the compiler may not have come to a file: it stops at an error in a crate that this one needs, for example.
+    pub fn errors_elsewhere(&self, path: &Path) -> Option<String> {
+        let notifications = self.connection.notifications.borrow();
+        let fails = |list: &[Diagnostic]| list.iter().any(|it| it.severity == Some(1));
+        let mut others = notifications.published.iter().filter(|(other, _)| *other != path);
+        (self.runs_compiler && others.any(|(_, (_, list))| fails(list))).then(|| {
+            "It found nothing here, but errors in other files may have stopped the compiler.".into()
+        })
     }
 
     /// The problems of a file that the server has been shown, worst first.

@@ -113,7 +113,8 @@ impl Server {
         let runs_compiler = is_rust_analyzer && options.iter().all(|it| it["checkOnSave"] != false);
         if is_rust_analyzer {
             connection.notifications.send_modify(|notifications| {
-                _ = notifications.working.insert(Notifications::LOADING.into())
+                notifications.may_check_again = true;
+                notifications.working.insert(Notifications::LOADING.into());
             });
         }
         connection.notify("initialized", json!({})).await?;
@@ -168,6 +169,14 @@ impl Server {
 
     pub async fn request(&mut self, method: &str, params: Value) -> Result<Value, String> {
         self.connection.request(method, params).await
+    }
+
+    /// Where the symbol at a position is defined, or null if the server cannot tell of any.
+    pub async fn definition(&mut self, params: Value) -> Result<Value, String> {
+        match self.capabilities["definitionProvider"] {
+            Value::Null | Value::Bool(false) => Ok(Value::Null),
+            _ => self.request("textDocument/definition", params).await,
+        }
     }
 
     /// Whether the server has finished its own work, such as indexing, within this time.
@@ -259,6 +268,7 @@ impl Server {
             let events =
                 changes.iter().map(|(path, kind)| json!({"uri": uri_of(path), "type": kind}));
             let params = json!({"changes": events.collect::<Vec<_>>()});
+            self.connection.notifications.send_modify(|it| it.may_check_again = true);
             self.connection.notify("workspace/didChangeWatchedFiles", params).await?;
         }
         // Some servers heed only their own watchers, which lag. What they are shown they know at once.

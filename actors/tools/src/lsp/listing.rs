@@ -7,11 +7,26 @@ use serde_json::{Result, Value, json};
 
 use crate::language_servers::protocol::{Location, Symbol, excerpt};
 use crate::language_servers::{path_of, read};
+use crate::permissions::HiddenFiles;
 
 /// The file of a URI, relative to `cwd` if it lies there.
 pub fn name(uri: &str, cwd: &Path) -> String {
     path_of(uri)
         .map_or(uri.into(), |path| path.strip_prefix(cwd).unwrap_or(&path).display().to_string())
+}
+
+/// Takes the places or symbols that lie in hidden files out of a server's answer, and says whether there were any.
+pub fn leave_out(hidden: &HiddenFiles, answer: &mut Value) -> bool {
+    let is_hidden = |item: &Value| {
+        let uris = [&item["uri"], &item["targetUri"], &item["location"]["uri"]];
+        uris.into_iter().filter_map(|uri| path_of(uri.as_str()?)).any(|it| hidden.contains(&it))
+    };
+    if let Some(items) = answer.as_array_mut() {
+        let count = items.len();
+        items.retain(|item| !is_hidden(item));
+        return items.len() < count;
+    }
+    is_hidden(answer) && !answer.take().is_null()
 }
 
 /// The locations in a server's answer, each as `path:line: text`.

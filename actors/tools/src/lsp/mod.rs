@@ -22,6 +22,7 @@ use crate::files::change::Changer;
 use crate::language_servers::protocol::{SymbolPosition, hover_text, locate};
 use crate::language_servers::settings::{ENABLED, TIMEOUT};
 use crate::language_servers::{self, LanguageServers, Server, uri_of};
+use crate::permissions::HiddenFiles;
 
 const MAX_LINES: usize = 300;
 
@@ -134,6 +135,7 @@ impl Tool for Lsp {
             .map_err(|why| format!("Cannot read `{}`: {why}.", args.path))?;
         let handle = self.servers.for_file(&path)?;
         let target = target(&args, &text)?;
+        let hidden = HiddenFiles::around(&path, &self.config).map_err(|error| error.with_hint())?;
         let limit = Duration::from_secs(self.config.get(&TIMEOUT).into());
         let asking = self.servers.with(&handle, async |server| {
             server.catch_up(|_| true).await?;
@@ -146,8 +148,27 @@ impl Tool for Lsp {
             if is_new && args.action != Action::Diagnostics {
                 let _ = omp_host::awake::timeout(limit / 4, server.diagnostics(&path)).await;
             }
-            let (answer, is_idle) = ask(server, &args, &path, target.as_ref(), limit / 2).await?;
-            Ok((answer, is_idle, server.caveat()))
+            let (mut answer, is_idle) =
+                ask(server, &args, &path, target.as_ref(), limit / 2).await?;
+            let withholds = match args.action {
+                // A hover quotes the definition, and with it a constant's value.
+                Action::Hover if !hidden.is_empty() => {
+                    let position = target.as_ref().map(|target| target.position);
+                    let params =
+                        json!({"textDocument": {"uri": uri_of(&path)}, "position": position});
+                    let mut places = server.definition(params).await?;
+                    listing::leave_out(&hidden, &mut places) && !answer.take().is_null()
+                }
+                _ => listing::leave_out(&hidden, &mut answer),
+            };
+            let caveat = match args.action {
+                _ if withholds => Some("The user's rules keep some files out of it.".into()),
+                Action::Diagnostics if answer == json!([]) => {
+                    server.caveat().or_else(|| server.errors_elsewhere(&path))
+                }
+                _ => server.caveat(),
+            };
+            Ok((answer, is_idle, caveat))
         });
         let name = &handle.name;
         let asking = context.cancel.run_until_cancelled(omp_host::awake::timeout(limit, asking));
@@ -279,6 +300,9 @@ async fn report(
     let (lines, one, many) = match action {
         Action::Hover => {
             let text = hover_text(&answer["contents"]);
+            if text.is_empty() && !is_sure {
+                return Ok(());
+            }
             context
                 .print(if text.is_empty() { "The server has nothing to say of it." } else { &text })
                 .await;

@@ -7,6 +7,7 @@ use omp_host::Config;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::code;
 use crate::document::patch::{self, Action, FilePatch, Mark};
 use crate::skills::Library;
 use crate::{AnyTool, Reach, document};
@@ -51,8 +52,8 @@ pub struct ClaudeCall {
 }
 
 impl ClaudeCall {
-    /// What a call amounts to: a patch is one call for each file, and `task` one for each subagent. The `arguments`
-    /// have the names of the tool's schema.
+    /// What a call amounts to: a patch is one call for each file, `task` one for each subagent, and `eval` one more for
+    /// each command that it spells out. The `arguments` have the names of the tool's schema.
     pub fn all_of(tool: &dyn AnyTool, arguments: &Value, config: &Config) -> Vec<Self> {
         let Some((_, name)) = TOOLS.iter().find(|(own, _)| *own == tool.name()) else {
             let name = tool.server_and_name().map(|(server, name)| mcp_name(&server, &name));
@@ -67,6 +68,13 @@ impl ClaudeCall {
                 files.iter().flatten().flat_map(|file| of_patch(file, config)).collect()
             }
             ToolKind::Subagents => of_tasks(arguments),
+            ToolKind::Cells => {
+                let commands = code::commands(arguments["input"].as_str().unwrap_or_default());
+                let bash =
+                    |command| Self { name: "Bash".into(), input: json!({"command": command}) };
+                let cells = Self::renamed(name, arguments, config);
+                [cells].into_iter().chain(commands.into_iter().map(bash)).collect()
+            }
             // A rename, once its files are known.
             _ if *name == "LSP" && !arguments["edits"].is_null() => match tool.reach(arguments) {
                 Reach::Files(files) => files.iter().map(|file| edit(file, "", "")).collect(),
@@ -122,7 +130,7 @@ impl ClaudeCall {
             let renamed =
                 ARGUMENTS.iter().find(|(tool, _, theirs)| *tool == self.name && theirs == key);
             match (tool, renamed, key.as_str()) {
-                ("bash", _, "description") => {}
+                ("bash" | "eval", _, "description") => {}
                 ("bash", _, "timeout") => {
                     arguments[key] = value.as_u64().unwrap_or_default().div_ceil(1000).into()
                 }
@@ -133,7 +141,9 @@ impl ClaudeCall {
                     });
                     arguments["edits"] = json!([{"old_text": edit["old_string"], "new_text": edit["new_string"], "all": edit["replace_all"] == true}]);
                 }
-                ("apply_patch" | "task" | "lsp", ..) | ("edit", None, _) => {
+                ("apply_patch" | "task" | "lsp", ..)
+                | ("edit", None, _)
+                | ("eval", _, "command") => {
                     return Err(format!(
                         "changes `{key}`, which omp cannot do to this `{tool}` call"
                     ));
@@ -170,24 +180,40 @@ impl ClaudeCall {
         config.workspace.resolve(given.unwrap_or_default()).components().collect()
     }
 
+    /// The existing files that the code in a command or a cell opens by name.
+    pub(super) fn opened(&self, config: &Config) -> Vec<PathBuf> {
+        let folder = self.folder(config);
+        let names = code::opened(self.code().unwrap_or_default()).take(MAX_WORDS);
+        names.map(|name| place(name, &folder, config)).filter(|path| path.exists()).collect()
+    }
+
+    /// The text of a command or of cells.
+    fn code(&self) -> Option<&str> {
+        match &*self.name {
+            "Bash" => self.input["command"].as_str(),
+            "eval" => self.input["input"].as_str(),
+            _ => None,
+        }
+    }
+
     /// The existing paths that it works on or, going by the mere words of a command or a cell, seems to.
     pub fn touched(&self, config: &Config) -> Vec<PathBuf> {
-        let code = match &*self.name {
-            "Bash" => &self.input["command"],
-            "eval" => &self.input["input"],
-            _ => return self.path().map(Path::to_owned).into_iter().collect(),
+        let Some(code) = self.code() else {
+            return self.path().map(Path::to_owned).into_iter().collect();
         };
         let folder = self.folder(config);
         let is_break = |letter: char| letter.is_whitespace() || "\"'`;()<>|&=,".contains(letter);
-        let words = code.as_str().unwrap_or_default().split(is_break).filter(|it| !it.is_empty());
+        let words = code.split(is_break).filter(|it| !it.is_empty());
         let paths = [""].into_iter().chain(words.clone()).zip(words);
         let paths = paths.filter(|(before, word)| *before == "cd" || word.contains(['/', '.']));
-        let place = |(_, word): (&str, &str)| {
-            if word.starts_with("~/") { config.workspace.resolve(word) } else { folder.join(word) }
-        };
-        let existing = paths.take(MAX_WORDS).map(place).filter(|path| path.exists());
-        existing.chain([folder.clone()]).collect()
+        let paths = paths.take(MAX_WORDS).map(|(_, word)| place(word, &folder, config));
+        paths.filter(|path| path.exists()).chain([folder.clone()]).collect()
     }
+}
+
+/// Where a word leads in code that starts in `folder`.
+fn place(word: &str, folder: &Path, config: &Config) -> PathBuf {
+    if word.starts_with("~/") { config.workspace.resolve(word) } else { folder.join(word) }
 }
 
 /// What Claude Code calls a tool of an MCP server.

@@ -5,12 +5,13 @@
 
 mod attachments;
 mod calls;
+mod code;
 mod paths;
 mod rule;
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use attachments::check_attachments;
 pub use calls::ClaudeCall;
@@ -177,7 +178,7 @@ impl Permissions {
     }
 }
 
-/// The files that one search leaves out.
+/// The files that one search or list leaves out.
 #[derive(Clone)]
 pub struct HiddenFiles {
     globs: Vec<globset::GlobSet>,
@@ -185,6 +186,21 @@ pub struct HiddenFiles {
 }
 
 impl HiddenFiles {
+    /// What a list of the things in `named`, or around it, must leave out.
+    pub fn around(named: &Path, config: &Config) -> Result<Self, UserError> {
+        Ok(Permissions::load(config)?.hidden_from_search(named, config))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.globs.is_empty()
+    }
+
+    /// Whether the file at this absolute path is one of them, or is a link to one.
+    pub fn contains(&self, path: &Path) -> bool {
+        let is_covered = |path: &PathBuf| self.globs.iter().any(|globs| globs.is_match(path));
+        !self.is_empty() && paths::spellings(path, &self.config).iter().any(is_covered)
+    }
+
     /// A test for the paths of a walk from `root` that follows no link. It asks the disk nothing.
     pub fn below<'a>(&'a self, root: &'a Path) -> impl Fn(&Path) -> bool + Sync + 'a {
         let roots =

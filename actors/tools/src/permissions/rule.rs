@@ -199,11 +199,13 @@ impl<'a> Subject<'a> {
     /// The paths whose content the call could show. An edit shows the lines around it.
     fn read(&self) -> &[PathBuf] {
         self.read.get_or_init(|| {
-            self.spelt(match &*self.call.name {
+            let mut paths = match &*self.call.name {
                 "Bash" => self.line().named(&Machine::new(self.config)),
                 "Write" => Vec::new(),
                 _ => self.call.touched(self.config),
-            })
+            };
+            paths.extend(self.call.opened(self.config));
+            self.spelt(paths)
         })
     }
 

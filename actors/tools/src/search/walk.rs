@@ -14,7 +14,7 @@ use omp_host::files::{accents, spelling};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::permissions::{HiddenFiles, Permissions};
+use crate::permissions::HiddenFiles;
 use crate::{CallContext, ToolError};
 
 const MAX_THREADS: usize = 12;
@@ -56,8 +56,7 @@ impl Walk {
     ) -> Result<Self, ToolError> {
         let CallContext { workspace, config, cancel, .. } = context;
         let root = workspace.resolve(path);
-        let permissions = Permissions::load(config).map_err(|error| error.with_hint())?;
-        let hidden = permissions.hidden_from_search(&root, config);
+        let hidden = HiddenFiles::around(&root, config).map_err(|error| error.with_hint())?;
         if let Err(error) = root.metadata() {
             let error = spelling::near_miss(&root).unwrap_or_else(|| error.to_string());
             return Err(ToolError::new(format!("Cannot search `{path}`: {error}.")));

@@ -106,6 +106,16 @@ impl Tool for Bash {
 
     fn understand(&self, fields: &mut Map<String, Value>) {
         timeout_in_seconds(fields);
+        // Hooks, rules and the gate all judge what is typed in the folder where its job began.
+        let id = fields
+            .get("job")
+            .and_then(|it| it.as_u64().or_else(|| it.as_str()?.trim().parse().ok()));
+        let folder = id.and_then(|id| Some(self.jobs.get(id)?.keyboard.get()?.cwd.clone()));
+        match folder {
+            Some(folder) if folder == self.config.workspace.cwd => _ = fields.shift_remove("cwd"),
+            Some(folder) => _ = fields.insert("cwd".into(), folder.to_string_lossy().into()),
+            None => {}
+        }
     }
 
     fn decide(&self, args: &BashArgs) -> ToolApprovalDecision {
@@ -114,11 +124,6 @@ impl Tool for Bash {
             return judge_command(&args.command, &cwd, &self.config);
         }
         // A shell may be what reads it, so it can be as bad as a command. Any program may, so it is never known to be safe.
-        let cwd = self
-            .jobs
-            .get(args.job)
-            .and_then(|job| Some(job.keyboard.get()?.cwd.clone()))
-            .unwrap_or(cwd);
         let decision = judge_command(&args.command, &cwd, &self.config);
         let policy = decision.policy.filter(|policy| *policy != Policy::Allow);
         ToolApprovalDecision { tier: ToolTier::Exec, policy, ..decision }

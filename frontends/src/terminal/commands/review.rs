@@ -2,6 +2,7 @@ use omp_engine::diff::Diff;
 use omp_engine::output::fenced;
 use omp_engine::request::GetDiff;
 use omp_engine::{Command, UserError};
+use omp_tools::permissions::HiddenFiles;
 use serde_json::json;
 
 use super::{Slash, require_idle};
@@ -18,7 +19,12 @@ const MAX_QUOTED_BYTES: usize = 32 << 10;
 fn run(app: &mut App, focus: &str) -> Result<(), UserError> {
     require_idle(app)?;
     let focus = focus.to_owned();
-    app.query(GetDiff { turn: None }, move |app, diff| start(app, &diff, &focus));
+    let root = app.host.workspace.root.clone();
+    let hidden = HiddenFiles::around(&root, &app.host.config)?;
+    app.query(GetDiff { turn: None }, move |app, mut diff| {
+        diff.files.retain(|file| !hidden.contains(&root.join(&file.stat.path)));
+        start(app, &diff, &focus)
+    });
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! What `read` makes of one path: lines, an outline, a folder's entries or a picture.
 
+use std::fs::DirEntry;
 use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -15,6 +16,7 @@ use crate::attach;
 use crate::cancellable::Cancellable;
 use crate::document::outline::{self, Definition};
 use crate::document::{Document, Ipynb};
+use crate::permissions::HiddenFiles;
 use crate::picture::{self, Picture};
 
 /// From this size on, a file costs more to carry than the step that it takes to choose from its outline.
@@ -52,11 +54,6 @@ pub fn of_path(
     cancel: &CancellationToken,
     masker: &Masker,
 ) -> io::Result<Content> {
-    if path.is_dir() {
-        let entries = listing(path)?;
-        let page = wanted.lines_of(&entries[..], Some(count_lines(&entries)))?;
-        return Ok(Content::of(page, "folder", None));
-    }
     if let Some(bytes) = attach::image_bytes(path)? {
         return picture::fit(&bytes).map(Content::Picture).map_err(io::Error::other);
     }
@@ -78,6 +75,20 @@ pub fn of_path(
     }
     let view = FileView { unseen: page.unseen(total), ..FileView::whole(document.bytes()) };
     Ok(Content::of(page, "file", Some((disk::real_path(path)?, view))))
+}
+
+/// Of a folder: its entries, less those that are `hidden`.
+pub fn of_folder(folder: &Path, wanted: &Wanted, hidden: &HiddenFiles) -> io::Result<Content> {
+    let (mut entries, is_hidden) =
+        (folder.read_dir()?.collect::<Result<Vec<_>, _>>()?, hidden.below(folder));
+    let count = entries.len();
+    entries.retain(|entry| !is_hidden(&entry.path()));
+    let lines = listing(&entries)?;
+    let mut page = wanted.lines_of(&lines[..], Some(count_lines(&lines)))?;
+    if entries.len() < count {
+        page.note("The user's rules keep some files out of this list");
+    }
+    Ok(Content::of(page, "folder", None))
 }
 
 /// Of a text that stands for a file.
@@ -186,10 +197,9 @@ fn stream(path: &Path, cancel: &CancellationToken) -> io::Result<impl BufRead> {
     Ok(BufReader::with_capacity(64 * 1024, Cancellable { source: disk::open(path)?, cancel }))
 }
 
-fn listing(folder: &Path) -> io::Result<Vec<u8>> {
+fn listing(entries: &[DirEntry]) -> io::Result<Vec<u8>> {
     let mut lines = Vec::new();
-    for entry in folder.read_dir()? {
-        let entry = entry?;
+    for entry in entries {
         let mark = match entry.file_type()? {
             kind if kind.is_dir() => "/".into(),
             kind if kind.is_symlink() => format!(" -> {}", entry.path().read_link()?.display()),
