@@ -1,7 +1,7 @@
 //! The one way in for images. One that a provider refuses would fail each later request of its session.
 //!
 //! Invariant: what comes out is a whole, upright PNG or JPEG within the limits of every provider, so that it outlives a
-//! change of model.
+//! change of model. It holds only pixels: metadata can tell where a photograph was taken, and by whom.
 
 use std::io::Cursor;
 
@@ -20,6 +20,8 @@ const MAX_SIDE_PIXELS: u32 = 2000;
 /// Under 3 MB in base64.
 const MAX_BYTES: usize = 2 << 20;
 const JPEG_QUALITY: u8 = 85;
+const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
+const PNG_END: &[u8] = b"\0\0\0\0IEND\xae\x42\x60\x82";
 
 /// Why an image cannot be sent.
 #[derive(Debug, thiserror::Error)]
@@ -75,8 +77,7 @@ pub async fn admit(base64: String) -> Result<Picture, Fault> {
     tokio::task::spawn_blocking(work).await.map_err(|error| Fault::Damaged(error.to_string()))?
 }
 
-/// Makes an image fit for every provider. It blocks. An image that needs no change keeps its bytes. Of an animation,
-/// the first frame stays.
+/// Makes an image fit for every provider. It blocks. Of an animation, the first frame stays.
 pub fn fit(bytes: &[u8]) -> Result<Picture, Fault> {
     if bytes.len() as u64 > MAX_SOURCE_BYTES {
         return Err(Fault::TooManyBytes);
@@ -100,8 +101,10 @@ pub fn fit(bytes: &[u8]) -> Result<Picture, Fault> {
     let longest_side = |pixels: &DynamicImage| pixels.width().max(pixels.height());
     if longest_side(&pixels) > MAX_SIDE_PIXELS {
         pixels = pixels.thumbnail(MAX_SIDE_PIXELS, MAX_SIDE_PIXELS);
-    } else if orientation == Orientation::NoTransforms && is_sendable(bytes, format) {
-        return Ok(picture(&pixels, format, bytes));
+    } else if orientation == Orientation::NoTransforms
+        && let Some(png) = bare_png(bytes).filter(|png| png.len() <= MAX_BYTES)
+    {
+        return Ok(picture(&pixels, ImageFormat::Png, &png));
     }
     // Text and lines stay sharp in a PNG, but a photograph only grows.
     if format != ImageFormat::Jpeg {
@@ -123,15 +126,22 @@ pub fn fit(bytes: &[u8]) -> Result<Picture, Fault> {
     }
 }
 
-/// Whether an image can go as it is. Our decoders forgive a missing end, which a provider's may not. Not every provider
-/// takes the other formats.
-fn is_sendable(bytes: &[u8], format: ImageFormat) -> bool {
-    let is_whole = match format {
-        ImageFormat::Png => bytes.ends_with(b"IEND\xae\x42\x60\x82"),
-        ImageFormat::Jpeg => bytes.ends_with(b"\xff\xd9"),
-        _ => false,
-    };
-    is_whole && bytes.len() <= MAX_BYTES
+/// A PNG with only the chunks that make its pixels, which is often smaller than what our encoder would give. There is
+/// none if its end is missing, which our decoder forgives and a provider's may not.
+fn bare_png(bytes: &[u8]) -> Option<Vec<u8>> {
+    let mut rest = bytes.strip_prefix(PNG_SIGNATURE)?;
+    let mut bare = PNG_SIGNATURE.to_vec();
+    loop {
+        // A chunk is its length, its name, its data and a checksum.
+        let length = u32::from_be_bytes(*rest.first_chunk()?) as usize;
+        let (chunk, later) = rest.split_at_checked(length.checked_add(12)?)?;
+        match &chunk[4..8] {
+            b"IHDR" | b"PLTE" | b"tRNS" | b"IDAT" => bare.extend(chunk),
+            b"IEND" => return Some([&bare, PNG_END].concat()),
+            _ => {}
+        }
+        rest = later;
+    }
 }
 
 /// JPEG has no transparency, and what is drawn on a clear ground is mostly black.
@@ -166,10 +176,30 @@ mod tests {
         BASE64_STANDARD.decode(fit(bytes).unwrap().image.base64).unwrap()
     }
 
+    fn is_sendable(bytes: &[u8]) -> bool {
+        (bytes.ends_with(PNG_END) || bytes.ends_with(b"\xff\xd9")) && bytes.len() <= MAX_BYTES
+    }
+
     #[test]
-    fn a_small_image_keeps_its_bytes_and_a_wide_one_shrinks() {
+    fn neither_metadata_nor_what_follows_an_image_is_sent() {
+        fn tagged(mut encoder: impl ImageEncoder) {
+            encoder.set_exif_metadata(b"MM\0\x2a\0\0\0\x08\0\0\0\0\0\0at home".into()).unwrap();
+            DynamicImage::new_rgb8(20, 9).write_with_encoder(encoder).unwrap();
+        }
+        let (mut png, mut jpeg) = (Vec::new(), Vec::new());
+        tagged(image::codecs::png::PngEncoder::new(&mut png));
+        tagged(JpegEncoder::new(&mut jpeg));
+        for (bytes, format) in [(png, ImageFormat::Png), (jpeg, ImageFormat::Jpeg)] {
+            assert!(bytes.windows(7).any(|it| it == b"at home"));
+            assert_eq!(sent(&bytes), sent(&blank(20, format)));
+            assert_eq!(sent(&[&bytes[..], &bytes[..]].concat()), sent(&blank(20, format)));
+        }
+    }
+
+    #[test]
+    fn a_small_png_keeps_its_bytes_and_a_wide_image_shrinks() {
+        assert_eq!(sent(&blank(20, ImageFormat::Png)), blank(20, ImageFormat::Png));
         for format in [ImageFormat::Png, ImageFormat::Jpeg] {
-            assert_eq!(sent(&blank(20, format)), blank(20, format));
             let wide = fit(&blank(9000, format)).unwrap();
             assert_eq!(wide.dimensions(), "9000x9, shown at 2000x2");
             assert_eq!(wide.image.mime, format.to_mime_type());
@@ -191,7 +221,7 @@ mod tests {
         noise[..800 * 16 * 4].fill(0);
         let pixels = image::RgbaImage::from_raw(800, 800, noise).unwrap();
         let jpeg = sent(&encoded(pixels.into(), ImageFormat::Png));
-        assert!(is_sendable(&jpeg, ImageFormat::Jpeg));
+        assert!(is_sendable(&jpeg) && jpeg.starts_with(b"\xff\xd8"));
         assert_eq!(image::load_from_memory(&jpeg).unwrap().into_rgb8()[(0, 0)], Rgb([255; 3]));
     }
 
@@ -211,8 +241,7 @@ mod tests {
         for format in [ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::Gif, ImageFormat::WebP] {
             let whole = blank(9, format);
             for cut in (0..whole.len()).map(|end| &whole[..end]).filter(|cut| fit(cut).is_ok()) {
-                let sent = sent(cut);
-                assert!(is_sendable(&sent, image::guess_format(&sent).unwrap()));
+                assert!(is_sendable(&sent(cut)));
             }
         }
     }
