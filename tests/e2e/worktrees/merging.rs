@@ -128,3 +128,22 @@ fn the_terminal_merges_its_own_worktree_and_takes_that_back() {
     terminal.send("y").until("`omp merge w` takes");
     assert!(!omp.path("made").exists());
 }
+
+#[test]
+fn no_ref_leads_to_untracked_files_and_a_merge_outlasts_gits_pruning() {
+    let omp = project().with_file("notes", "private\n");
+    let notes = omp.git(["hash-object", "notes"]);
+    let prune = || {
+        omp.git(["reflog", "expire", "--expire=now", "--all"]);
+        omp.git(["gc", "--quiet", "--prune=now"]);
+        let objects = omp.git(["cat-file", "--batch-all-objects", "--batch-check"]);
+        assert!(!objects.contains(notes.trim()));
+    };
+    work(&omp, &replace("1", "one"));
+    prune();
+    omp.run(["merge", "--yes"]).ok();
+    assert_eq!(omp.read("a.txt"), LINES.replace('1', "one"));
+    prune();
+    omp.run(["merge", "--undo", "--yes"]).ok();
+    assert_eq!((omp.read("a.txt"), omp.read("notes")), (LINES.into(), "private\n".into()));
+}

@@ -70,7 +70,7 @@ impl Worktree {
             root: home.folder.join(name),
             workspace: workspace.clone(),
             home,
-            record: Record { purpose, origin, copied: BTreeSet::new() },
+            record: Record { purpose, origin, start: start.clone(), copied: BTreeSet::new() },
         };
         let taken = |what: String| {
             UserError::new(format!("{what} exists already")).hint("choose another name")
@@ -125,7 +125,7 @@ impl Worktree {
         self.record.copied = blocking(digests).await;
 
         let base = git.commit(&tree, &[start], "Uncommitted work").await?;
-        git.run(&["update-ref", &self.base_ref(), &base]).await?;
+        self.set_base(&base).await?;
         match self.purpose() {
             Purpose::Session => git.run(&["reset", "--quiet"]).await?,
             Purpose::Subagent => git.run(&["reset", "--soft", &base]).await?,

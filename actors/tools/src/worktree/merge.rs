@@ -25,7 +25,7 @@ pub struct Merge {
     before: String,
     /// The tree that they become, with conflict markers where there are conflicts.
     after: String,
-    base_ref: String,
+    worktree: Worktree,
     next_base: String,
 }
 
@@ -42,7 +42,7 @@ impl Work<'_> {
 impl Worktree {
     /// When its last merge that still stands was made, in seconds since the Unix epoch.
     pub async fn merged_at(&self) -> Option<u64> {
-        let merge = format!("{}^2", self.base_ref());
+        let merge = format!("{}^2", self.base().await.ok()?);
         let time = ["rev-list", "--max-count=1", "--timestamp", &merge, "--"];
         self.git().text(&time).await.ok()?.split(' ').next()?.parse().ok()
     }
@@ -81,8 +81,8 @@ impl Worktree {
             conflicts.push(".".into());
         }
         let changes = changes(&git, &before, &after).await?;
-        let (base_ref, next_base) = (self.base_ref(), base.to_owned());
-        Ok(Merge { changes, conflicts, git, before, after, base_ref, next_base })
+        let (worktree, next_base) = (self.clone(), base.to_owned());
+        Ok(Merge { changes, conflicts, git, before, after, worktree, next_base })
     }
 }
 
@@ -104,9 +104,9 @@ impl Merge {
 
     /// Changes the checkout's files. If one of them has changed since the merge was worked out, git changes none.
     pub async fn apply(self) -> io::Result<()> {
-        let Self { git, before, after, base_ref, next_base, .. } = self;
+        let Self { git, before, after, worktree, next_base, .. } = self;
         git.run(&["read-tree", "-m", "-u", "--no-sparse-checkout", &before, &after]).await?;
-        git.run(&["update-ref", &base_ref, &next_base]).await.map(drop)
+        worktree.set_base(&next_base).await
     }
 }
 

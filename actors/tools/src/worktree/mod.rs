@@ -1,10 +1,11 @@
 //! Git worktrees in omp's home, in which a session or a subagent works apart from the user's checkout.
 //!
 //! A worktree's *base* is a commit of the files that it started with, or had at its last merge. Its work is what differs
-//! from that, whether or not it was committed. The base is kept in the ref `refs/omp/worktrees/<name>`.
+//! from that, whether or not it was committed.
 //!
 //! Invariant: the user's index, branches and stash are never touched, and their files only by a [`Merge`].
 
+mod base;
 mod create;
 mod git;
 mod ignored;
@@ -47,6 +48,8 @@ struct Record {
     purpose: Purpose,
     /// The root of the checkout that it was copied from.
     origin: String,
+    /// The commit that it first checked out.
+    start: String,
     /// A digest of each ignored file that it started with.
     copied: BTreeSet<String>,
 }
@@ -124,16 +127,17 @@ impl Worktree {
         }
         let mut kept = None;
         if origin.join(".git").exists() {
-            kept = self.remove_refs(&Git::new(&self.workspace, origin)).await?;
+            kept = self.remove_branch(&Git::new(&self.workspace, origin)).await?;
         }
-        let record = self.root.with_extension("json");
-        if record.exists() {
-            fs::remove_file(record)?;
+        for file in [self.bundle(), self.root.with_extension("json")] {
+            if file.exists() {
+                fs::remove_file(file)?;
+            }
         }
         Ok(kept)
     }
 
-    async fn remove_refs(&self, git: &Git) -> io::Result<Option<String>> {
+    async fn remove_branch(&self, git: &Git) -> io::Result<Option<String>> {
         let mut kept = None;
         if let Some(branch) = self.branch()
             && let Some(tip) = git.find_commit(&format!("refs/heads/{branch}")).await?
@@ -146,7 +150,6 @@ impl Worktree {
                 kept = Some(branch);
             }
         }
-        git.run(&["update-ref", "-d", &self.base_ref()]).await?;
         Ok(kept)
     }
 
@@ -160,14 +163,5 @@ impl Worktree {
 
     fn git(&self) -> Git {
         Git::new(&self.workspace, &self.root)
-    }
-
-    fn base_ref(&self) -> String {
-        format!("refs/omp/worktrees/{}", self.name)
-    }
-
-    async fn base(&self) -> io::Result<String> {
-        let base = self.git().find_commit(&self.base_ref()).await?;
-        base.ok_or_else(|| io::Error::other(format!("the ref {} is gone", self.base_ref())))
     }
 }
