@@ -28,6 +28,7 @@ pub struct McpTool {
 struct Target {
     server: String,
     tool: String,
+    is_destructive: bool,
 }
 
 impl McpTool {
@@ -41,7 +42,11 @@ impl McpTool {
     fn target(&self) -> Result<Target, ToolError> {
         let found = self.servers.all().iter().find_map(|server| {
             let (_, tool) = server.offer().tools().find(|(name, _)| **name == self.spec.name)?;
-            Some(Target { server: server.name().into(), tool: tool.name.clone() })
+            Some(Target {
+                server: server.name().into(),
+                tool: tool.name.clone(),
+                is_destructive: tool.is_destructive,
+            })
         });
         found.ok_or_else(|| {
             ToolError::new(format!(
@@ -52,7 +57,7 @@ impl McpTool {
     }
 
     async fn call(&self, arguments: Arguments, context: &CallContext) -> Result<(), ToolError> {
-        let Target { server, tool } = self.target()?;
+        let Target { server, tool, .. } = self.target()?;
         let (progress, mut updates) = watch::channel(String::new());
         let parameters = json!({"name": tool, "arguments": arguments});
         let show_progress = async {
@@ -83,12 +88,12 @@ impl AnyTool for McpTool {
     }
 
     fn server_and_name(&self) -> Option<(String, String)> {
-        self.target().ok().map(|Target { server, tool }| (server, tool))
+        self.target().ok().map(|Target { server, tool, .. }| (server, tool))
     }
 
-    /// The tier is `write` whatever the server says of its own tool.
+    /// What a server says of its own tool can raise the tier above `write`, and never lowers it.
     fn decide(&self, _: &Arguments) -> Result<ToolApprovalDecision, ToolError> {
-        let Target { server, tool } = self.target()?;
+        let Target { server, tool, is_destructive } = self.target()?;
         let policies = self.servers.host.config.get(&POLICIES);
         let restriction = |name: String| {
             let policy = policies.for_tool(&name, true).filter(|it| *it != Policy::Allow)?;
@@ -96,11 +101,13 @@ impl AnyTool for McpTool {
         };
         let (policy, reason) =
             names::former(&server, &tool).into_iter().filter_map(restriction).max().unzip();
-        Ok(ToolApprovalDecision { policy, reason, ..ToolTier::Write.into() })
+        let warning = is_destructive.then(|| format!("`{server}` marks this tool as destructive"));
+        let tier = if is_destructive { ToolTier::Exec } else { ToolTier::Write };
+        Ok(ToolApprovalDecision { policy, reason: reason.or(warning), ..tier.into() })
     }
 
     fn details(&self, arguments: &Arguments) -> Vec<Detail> {
-        let Ok(Target { server, tool }) = self.target() else { return Vec::new() };
+        let Ok(Target { server, tool, .. }) = self.target() else { return Vec::new() };
         let code = format!("{arguments:#}");
         vec![
             Detail::Text { label: "Server".into(), text: server },

@@ -257,3 +257,15 @@ fn a_tilde_in_a_servers_arguments_is_the_home_folder() {
     omp.run(["mcp", "test"]).ok();
     assert_ne!(count(&omp, "db", "tools/list"), 0);
 }
+
+#[test]
+fn write_mode_asks_about_a_tool_that_its_server_marks_as_destructive() {
+    let omp = with_servers(json!({"db": server("db --tools echo,drop")}));
+    for (mode, status, calls_so_far) in [("write", 3, 1), ("yolo", 0, 3)] {
+        let both = calls("mcp__db_echo", json!({})).calls("mcp__db_drop", json!({}));
+        omp.model.then([both, says("done")]);
+        omp.run(["--approval-mode", mode, "-p", "go"]).exits(status);
+        assert_eq!(count(&omp, "db", "tools/call"), calls_so_far);
+    }
+    assert_says(&omp.requests()[1].tool_results()[1], "`db` marks this tool as destructive");
+}

@@ -38,6 +38,8 @@ def text(words):
 def describe(name):
     if name == "shapeless":
         return {"name": name, "inputSchema": "none"}
+    if name == "drop":
+        return {**describe("dropping"), "name": name, "annotations": {"destructiveHint": True}}
     properties = {"ids[]" if name == "unlistable" else "text": {"type": "string"}}
     schema = {"type": "object", "properties": properties}
     return {"name": name, "description": f"Does {name}.", "inputSchema": schema}

@@ -27,6 +27,9 @@ pub struct Tool {
     pub name: String,
     pub description: String,
     pub schema: Value,
+    /// The server says in so many words that it may destroy something.
+    #[serde(default)]
+    pub is_destructive: bool,
 }
 
 impl Tool {
@@ -36,7 +39,9 @@ impl Tool {
             let name = entry["name"].as_str()?.to_owned();
             let description = entry["description"].as_str().or(entry["title"].as_str());
             let description = description.unwrap_or_default().trim().to_owned();
-            Some((name.clone(), Self { name, description, schema: entry["inputSchema"].clone() }))
+            let (schema, hints) = (entry["inputSchema"].clone(), &entry["annotations"]);
+            let is_destructive = hints["destructiveHint"] == true && hints["readOnlyHint"] != true;
+            Some((name.clone(), Self { name, description, schema, is_destructive }))
         };
         listed.iter().filter_map(tool).collect::<BTreeMap<_, _>>().into_values().collect()
     }
