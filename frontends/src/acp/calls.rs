@@ -174,6 +174,6 @@ fn absolute(state: &State, path: &str) -> PathBuf {
     Path::new(&state.cwd).join(path)
 }
 
-fn text(text: String) -> acp::ToolCallContent {
+pub fn text(text: String) -> acp::ToolCallContent {
     acp::ContentBlock::Text(acp::TextContent::new(text)).into()
 }

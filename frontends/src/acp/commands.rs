@@ -3,9 +3,8 @@
 use omp_actors::session::Session;
 use omp_engine::output::fenced;
 use omp_engine::planning::PlanMode;
-use omp_engine::request::{
-    GetDiff, ListMcp, PreviewUndo, ReconnectMcp, SlashCommand, Submit, Undo,
-};
+use omp_engine::request::{GetDiff, ListMcp, PreviewUndo, ReconnectMcp, SlashCommand, Submit};
+use omp_engine::undo::Preview;
 use omp_engine::{Command, Delivery, Message, State, UserError};
 
 /// Each with its arguments and what it does.
@@ -22,6 +21,8 @@ pub enum Outcome {
     /// It is done, with this Markdown to show.
     Said(String),
     Turn,
+    /// The user is to be asked about this undo.
+    Undo(Box<Preview>),
 }
 
 /// The commands that are `defined`, and then omp's own.
@@ -62,7 +63,7 @@ pub async fn run(
         ("plan", _) => return plan(rest, session, state).await,
         ("mcp", words) => mcp(words, session).await?,
         ("diff", "") => diff(session).await?,
-        ("undo", "") => undo(session).await?,
+        ("undo", "") => return undo(session).await,
         _ => return Err(UserError::usage(format!("`/{name}` takes no arguments"))),
     };
     Ok(Outcome::Said(said))
@@ -114,15 +115,13 @@ async fn diff(session: &Session) -> Result<String, UserError> {
     Ok(all.unwrap_or("This session has changed no file.".into()))
 }
 
-/// It does not ask first, as it leaves what has been changed since, and another `/undo` takes it back.
-async fn undo(session: &Session) -> Result<String, UserError> {
+async fn undo(session: &Session) -> Result<Outcome, UserError> {
     let preview = session.ask(PreviewUndo { at: None, force: false }).await?;
-    let rows = preview.rows.iter().map(|(one, other)| format!("{one}  {other}"));
-    let mut lines: Vec<_> = rows.chain(preview.notes).collect();
-    if !preview.undone.is_empty() {
-        lines.extend(session.ask(Undo { basis: preview.basis, force: false }).await?.failures);
+    if preview.undone.is_empty() {
+        let lines = super::undo::lines(&preview);
+        return Ok(Outcome::Said(listed(lines, "There is nothing to undo.")));
     }
-    Ok(listed(lines.into_iter(), "There is nothing to undo."))
+    Ok(Outcome::Undo(preview.into()))
 }
 
 fn listed(lines: impl Iterator<Item = String>, if_none: &str) -> String {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use agent_client_protocol::v1::schema as acp;
-use futures_util::future::{AbortHandle, Abortable, LocalBoxFuture, abortable};
+use futures_util::future::{AbortHandle, Abortable, LocalBoxFuture, OptionFuture, abortable};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use omp_actors::session::{Feed, Session};
@@ -16,6 +16,7 @@ use tokio::sync::mpsc;
 
 use super::commands::{self, Outcome};
 use super::editor::{Editor, Reply};
+use super::undo::Proposal;
 use super::updates::{self, Shown};
 use super::{calls, choices, login, prompt};
 use crate::output::{say, warn_all};
@@ -63,6 +64,7 @@ pub struct Conversation<'a> {
     commands: Vec<(Seq, Reply)>,
     asked: HashMap<CallId, (Question, AbortHandle)>,
     answers: FuturesUnordered<Abortable<LocalBoxFuture<'static, Command>>>,
+    undo: Option<Proposal>,
     /// For the start of the next reply, as the protocol has no place for them between turns.
     warnings: Vec<String>,
 }
@@ -92,6 +94,7 @@ impl<'a> Conversation<'a> {
                 commands: Vec::new(),
                 asked: HashMap::new(),
                 answers: FuturesUnordered::new(),
+                undo: None,
             };
             conversation.run(&mut requests).await
         };
@@ -127,6 +130,7 @@ impl<'a> Conversation<'a> {
                 self.editor.caught_up().await;
                 self.feed.next().await
             };
+            let undo = OptionFuture::from(self.undo.as_mut().map(|undo| &mut undo.answer));
             tokio::select! {
                 biased;
                 request = requests.recv() => match request {
@@ -138,6 +142,7 @@ impl<'a> Conversation<'a> {
                     // It is refused if the call has just been stopped.
                     let _ = self.session.send(command).await;
                 },
+                Some(is_agreed) = undo => self.settle_undo(is_agreed).await,
                 records = next => match records {
                     Ok(Some(_)) => self.follow().await,
                     ended => break ended.map(|_| None),
@@ -147,7 +152,8 @@ impl<'a> Conversation<'a> {
                 },
             }
         };
-        for (_, reply) in self.prompts.into_iter().chain(self.commands) {
+        let waiting = self.prompts.into_iter().chain(self.commands).map(|(_, reply)| reply);
+        for reply in waiting.chain(self.undo.map(|undo| undo.reply)) {
             let cancelled = acp::PromptResponse::new(acp::StopReason::Cancelled);
             reply.send(ended.as_ref().map(|_| cancelled).map_err(Clone::clone));
         }
@@ -155,6 +161,9 @@ impl<'a> Conversation<'a> {
     }
 
     async fn handle(&mut self, request: SessionRequest) {
+        if matches!(request, SessionRequest::Prompt(..) | SessionRequest::Cancel) {
+            self.settle_undo(false).await;
+        }
         match request {
             SessionRequest::Open { shows_history, reply } => {
                 let state = self.feed.state();
@@ -177,6 +186,9 @@ impl<'a> Conversation<'a> {
                     self.update(updates::paragraph(&text));
                     self.commands.push((position, reply));
                     self.follow().await;
+                }
+                Ok((_, Outcome::Undo(preview))) => {
+                    self.undo = Some(Proposal::put(*preview, reply, self.editor, &self.id));
                 }
                 Err(error) => reply.send::<()>(Err(error)),
             },
@@ -218,6 +230,23 @@ impl<'a> Conversation<'a> {
             self.update(updates::remark("Warning", &warning));
         }
         Ok((self.session.follow().await?.state().seq, outcome))
+    }
+
+    /// Ends the `/undo` that waits for an answer, if there is one.
+    async fn settle_undo(&mut self, is_agreed: bool) {
+        let Some(undo) = self.undo.take() else { return };
+        let (end, failures) = undo.settle(is_agreed, &self.session).await;
+        self.update(acp::SessionUpdate::ToolCallUpdate(end));
+        for failure in &failures {
+            self.update(updates::paragraph(failure));
+        }
+        if is_agreed {
+            let position = self.session.follow().await.map_or(0, |feed| feed.state().seq);
+            self.commands.push((position, undo.reply));
+            self.follow().await;
+        } else {
+            undo.reply.send(Ok(acp::PromptResponse::new(acp::StopReason::Cancelled)));
+        }
     }
 
     async fn follow(&mut self) {

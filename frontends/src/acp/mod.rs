@@ -13,6 +13,7 @@ mod editor;
 mod files;
 mod login;
 mod prompt;
+mod undo;
 mod updates;
 
 use std::cell::RefCell;

@@ -336,9 +336,12 @@ fn omps_own_commands_work_and_yield_to_the_users() {
     omp.write_home(".omp/commands/mcp.md", "My own command.");
     let mut editor = Editor::start(&omp);
     let session = editor.open(&omp.project, json!([]));
-    for text in ["write it", "/diff", "/undo"] {
+    for text in ["write it", "/diff"] {
         editor.turn(&session, text);
     }
+    let undo = editor.prompt(&session, "/undo");
+    editor.permit("Undo the turn", choose("undo"));
+    assert_eq!(editor.response(undo)["result"]["stopReason"], "end_turn");
     assert_says(&editor.text("agent_message_chunk"), "\n+hi\n");
     assert!(!omp.path("a.txt").exists() && omp.requests().len() == 2);
     for (typed, sent) in
@@ -352,6 +355,25 @@ fn omps_own_commands_work_and_yield_to_the_users() {
     assert!(!omp.last_request().raw().contains("/compact"));
     let offered = json!(editor.updates("available_commands_update")).to_string();
     assert_eq!(["\"mcp\"", "\"compact\""].map(|name| offered.matches(name).count()), [1, 1]);
+}
+
+#[test]
+fn an_undo_is_shown_first_and_changes_nothing_if_it_is_refused_or_cancelled() {
+    let write = calls("write", json!({"path": "a.txt", "content": "hi\n"}));
+    let omp = scenario([write, says("Written.")]).in_repository();
+    let mut editor = Editor::start(&omp);
+    let session = editor.open(&omp.project, json!([]));
+    editor.turn(&session, "write it");
+    let refused = editor.prompt(&session, "/undo");
+    let asked = editor.permit("Undo the turn", choose("keep"));
+    assert_says(&asked["toolCall"]["content"].to_string(), "a.txt");
+    assert_eq!(editor.response(refused)["result"]["stopReason"], "cancelled");
+
+    let cancelled = editor.prompt(&session, "/undo");
+    let cancel = json!({"sessionId": session});
+    editor.omp.send(json!({"jsonrpc": "2.0", "method": "session/cancel", "params": cancel}));
+    assert_eq!(editor.response(cancelled)["result"]["stopReason"], "cancelled");
+    assert_eq!(omp.read("a.txt"), "hi\n");
 }
 
 #[test]
