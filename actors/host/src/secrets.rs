@@ -1,7 +1,6 @@
 //! The secrets that a session knows of, and so can mask, and the files that they may be written to.
 
 use parking_lot::Mutex;
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
@@ -10,7 +9,7 @@ use std::sync::Arc;
 use omp_engine::mask::{Audience, Masker, Origin, secret_in_variable};
 
 use crate::Providers;
-use crate::files::text_file;
+use crate::files::{named, text_file};
 use crate::repository::Repository;
 use crate::settings::file;
 
@@ -18,8 +17,6 @@ const DOTENV_FILES: [&str; 4] = [".env", ".env.local", ".env.development", ".env
 const MAX_FILE_BYTES: u64 = 4 << 20;
 /// A larger file that a command names is taken for data, and not searched for secrets beforehand.
 const MAX_NAMED_FILE_BYTES: u64 = 32 << 10;
-/// The most words of a command that are tried as names of files.
-const MAX_NAMES: usize = 200;
 const DOCUMENT_EXTENSIONS: [&str; 5] = ["md", "mdx", "markdown", "rst", "adoc"];
 /// With one of these in its name, a file is there to be committed.
 const TEMPLATE_WORDS: [&str; 4] = ["example", "sample", "template", "dist"];
@@ -58,25 +55,10 @@ impl Secrets {
     /// Learns the secrets of the small files that a command or a cell names. It may print them without what gives them
     /// away, as `cut -d= -f2 .env.staging` does.
     pub fn learn_from_files_named(&self, code: &str, folder: &Path) {
-        let words =
-            code.split(|letter: char| letter.is_whitespace() || "\"'`;|&<>(),=".contains(letter));
         let is_small_file =
             |it: Metadata| it.is_file() && (1..=MAX_NAMED_FILE_BYTES).contains(&it.len());
-        let mut folder = folder.to_owned();
-        let (mut files, mut previous) = (BTreeSet::new(), "");
-        for word in words.filter(|word| !word.is_empty()).take(MAX_NAMES) {
-            let path = match word.strip_prefix("~/").or(word.strip_prefix("$HOME/")) {
-                Some(rest) => self.providers.config.workspace.resolve(format!("~/{rest}")),
-                None => folder.join(word),
-            };
-            if previous == "cd" {
-                folder = path;
-            } else if path.metadata().is_ok_and(is_small_file) {
-                files.insert(path);
-            }
-            previous = word;
-        }
-        for path in files {
+        let paths = named::paths_in(code, folder, &self.providers.config.workspace);
+        for path in paths.into_iter().filter(|path| path.metadata().is_ok_and(is_small_file)) {
             self.masker().mask(&text_file::salvage(&path, MAX_NAMED_FILE_BYTES));
         }
     }

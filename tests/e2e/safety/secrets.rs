@@ -268,3 +268,16 @@ fn a_secret_that_a_command_cuts_out_of_a_file_is_masked() {
         assert_nowhere(&omp, secret);
     }
 }
+
+#[test]
+fn a_file_that_a_wildcard_or_a_variable_leads_to_is_learnt_before_it_is_cut() {
+    let password = "q8Zr41LmVx7TnB2c";
+    for file in ["api/.env.*", "*/.env.stagin?", "$PWD/api/.env.staging", "${SETTINGS}"] {
+        let omp = scenario([bash(&format!("cut -d= -f2 {file}")), says("done")])
+            .with_file("api/.env.staging", format!("DB_PASSWORD={password}\n"))
+            .with_variable("SETTINGS", "api/.env.staging");
+        omp.prompt("go");
+        assert_says(&omp.last_request().tool_results()[0], "[masked:");
+        assert_nowhere(&omp, password);
+    }
+}

@@ -2,5 +2,6 @@
 
 pub mod accents;
 pub mod disk;
+pub(crate) mod named;
 pub mod spelling;
 pub mod text_file;
