@@ -48,7 +48,8 @@ impl Diff {
             print_stats(&stats)?;
         } else if stdout().is_terminal() {
             note_what_git_passes_over(&mut patch, None);
-            print_in_colour(&patch.to_git()?, &look(&globals.host()?, 0).theme)?;
+            let (host, patch) = (globals.host()?, patch.to_git()?);
+            print_in_colour(&host.secrets.masker().mask_bytes(&patch), &look(&host, 0).theme)?;
         } else {
             note_what_git_passes_over(&mut patch, Some(&workspace.cwd));
             stdout().write_all(&patch.to_git()?)?;

@@ -39,7 +39,8 @@ impl Merge {
         if self.patch {
             let patch = proposal.patch().await?;
             if stdout().is_terminal() {
-                return print(String::from_utf8_lossy(&patch).trim_end());
+                let masker = globals.host()?.secrets.masker();
+                return print(masker.mask(&String::from_utf8_lossy(&patch)).trim_end());
             }
             return Ok(stdout().write_all(&patch)?);
         }

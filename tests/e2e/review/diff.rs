@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use omp_test_support::{Scenario, json, says};
+use omp_test_support::{Scenario, Terminal, json, says};
 
 use super::{by_hand, call, numbered, turn};
 use crate::helpers::calls::{bash, edit, read, write};
@@ -141,4 +141,17 @@ fn the_patch_in_reverse_gives_the_first_files_after_rewinds_and_undos_in_any_ord
         apply_in_reverse(&omp);
         assert_eq!(files(&omp), before, "{steps}");
     }
+}
+
+#[test]
+fn a_terminal_is_shown_no_secret_and_a_patch_for_git_is_whole() {
+    let password = "q8Zr41LmVx7TnB2c";
+    let omp = scenario([bash("cp old.conf new.conf"), says("Copied.")])
+        .with_file("old.conf", format!("DB_PASSWORD={password}\n"))
+        .in_repository();
+    omp.prompt("go");
+    let terminal = Terminal::start(omp.command(["diff"]), 80, 24);
+    terminal.until("+DB_PASSWORD=[masked:");
+    assert!(!terminal.everything().contains(password));
+    assert!(omp.run(["diff"]).ok().stdout.contains(password));
 }
