@@ -153,6 +153,21 @@ fn what_a_catastrophe_destroys_is_saved_in_case_it_is_approved() {
 }
 
 #[test]
+fn a_temporary_repository_with_no_remote_is_a_question_once_it_has_a_past_of_its_own() {
+    let place = furnished("");
+    let losses = |name: &str| place.judge(&format!(r#"rm -rf "$TMPDIR/{name}""#)).losses.len();
+    let old_commit = "GIT_COMMITTER_DATE=2020-01-01T00:00:00 git commit -qm old --allow-empty";
+    assert_eq!(losses("scratch"), 0);
+    prepare(&place, &format!(r#"cd "$TMPDIR/scratch" && {old_commit}"#));
+    assert_eq!(losses("scratch"), 1);
+    prepare(
+        &place,
+        &format!(r#"{old_commit} && mkdir "$TMPDIR/copy" && cp -R .git "$TMPDIR/copy""#),
+    );
+    assert_eq!(losses("copy"), 0);
+}
+
+#[test]
 fn a_temporary_clone_is_saved_and_only_its_unpushed_commits_are_a_question() {
     let place = furnished("");
     let remove = || place.judge(r#"rm -rf "$TMPDIR/copy""#);

@@ -133,14 +133,26 @@ impl<'a> Survey<'a> {
     }
 
     /// Takes in a temporary folder that is deleted, if it is a repository, which may be somebody's project. Its files
-    /// are saved if they are small. Only a clone's unpushed commits are a loss, since a scratch repository has no remote.
+    /// are saved if they are small. A clone's unpushed commits are a loss, and so is a history that is no scratch work.
     fn add_temporary_folder(&mut self, folder: &Path, spared: &Spared) -> Option<String> {
         let git = folder.join(".git");
         let kind = self.places.entry(&git).filter(|_| !spared.repositories)?.kind;
         _ = self.attempt(folder, Kind::Folder, true, spared);
         self.obstacle = None;
         let deletes_history = kind == Kind::Folder && !spared.has_name(".git");
-        (deletes_history && self.is_pushed(folder) == Some(false)).then(|| lost_history(&git))
+        let is_only_here =
+            || self.is_pushed(folder).map_or_else(|| self.has_own_past(folder), |pushed| !pushed);
+        (deletes_history && is_only_here()).then(|| lost_history(&git))
+    }
+
+    /// Whether a repository has a commit from over a day ago that the workspace lacks. Neither one that was made to try
+    /// something nor a copy of the workspace has.
+    fn has_own_past(&self, folder: &Path) -> bool {
+        let old = ["git", "rev-list", "-n1", "--all", "--before=1.day.ago"];
+        self.places.inspect(folder, &old).filter(|found| !found.is_empty()).is_some_and(|commit| {
+            let is_known = ["git", "cat-file", "-e", commit.trim()];
+            self.places.inspect(self.places.workspace(), &is_known).is_none()
+        })
     }
 
     /// The real path of what is acted on. Deleting a link leaves alone what it leads to, unless a slash follows.
