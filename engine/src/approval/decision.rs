@@ -22,6 +22,8 @@ pub struct ToolApprovalDecision {
     pub unmasks: bool,
     /// The call does nothing but start others, each of which crosses the gate.
     pub delegates: bool,
+    /// The call sends words of the model's choosing off the machine. It may change nothing, yet `always-ask` asks.
+    pub sends: bool,
     /// The existing files, links and folders that the call can be seen to delete, replace or change in place, which are
     /// saved before it runs. The paths are real and absolute. Build output, caches and temporary files are left out.
     pub destroys: Vec<PathBuf>,
@@ -33,6 +35,12 @@ impl ToolApprovalDecision {
     /// A decision that asks in every mode.
     pub fn warning(reason: impl Into<String>) -> Self {
         Self { reason: Some(reason.into()), overrides: true, ..Self::default() }
+    }
+
+    /// A decision for a call that only reads, but sends the model's words to `receiver`.
+    pub fn sending_to(receiver: &str) -> Self {
+        let reason = Some(format!("always-ask mode asks before anything is sent to {receiver}"));
+        Self { reason, sends: true, ..ToolTier::Read.into() }
     }
 }
 

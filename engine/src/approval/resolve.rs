@@ -29,6 +29,7 @@ pub fn resolve(decision: &ToolApprovalDecision, user: Option<Policy>, mode: Mode
         (None, _) if decision.overrides => (Policy::Prompt, Source::Tool),
         (None, Some(policy)) => (policy, Source::User),
         (None, None) if !decision.losses.is_empty() => (Policy::Prompt, Source::Loss),
+        (None, None) if decision.sends && mode == Mode::AlwaysAsk => (Policy::Prompt, Source::Mode),
         (None, None) if decision.tier <= mode.limit() => (Policy::Allow, Source::Mode),
         (None, None) => (Policy::Prompt, Source::Mode),
     };
@@ -63,6 +64,7 @@ mod tests {
             (vec![losing.clone()], &[None][..], [Prompt; 3]),
             (vec![losing], &[Some(Allow)], [Allow; 3]),
             (plain(&[Read]), &[None], [Allow, Allow, Allow]),
+            (vec![ToolApprovalDecision::sending_to("a site")], &[None], [Prompt, Allow, Allow]),
             (plain(&[Write]), &[None], [Prompt, Allow, Allow]),
             (vec![Exec.into(), ToolApprovalDecision::default()], &[None], [Prompt, Prompt, Allow]),
             (plain(TIERS), &[Some(Allow)], [Allow; 3]),

@@ -140,4 +140,9 @@ fn search_is_offered_once_a_service_is_set_up_and_speaks_its_api() {
     let request = last();
     assert_eq!(request.path, "/search?q=vec&format=json&time_range=week");
     assert_eq!(request.header("x-subscription-token"), None);
+
+    omp.model.then([calls("web_search", json!({"query": "private"})), says("done")]);
+    omp.run(["--approval-mode", "always-ask", "-p", "go"]).exits(3);
+    assert_says(&omp.last_request().tool_results()[0], "sent to the search service");
+    assert!(requests.lock().unwrap().iter().all(|it| !it.path.contains("private")));
 }

@@ -81,7 +81,11 @@ impl Reach {
     /// What the gate is told of a request to `origin`.
     pub fn decision(self, origin: &str) -> ToolApprovalDecision {
         match self {
-            Self::Public => ToolTier::Read.into(),
+            // Not the bare origin, or the rule would still hold if the name came to lead to a private address.
+            Self::Public => ToolApprovalDecision {
+                scopes: vec![format!("{origin}/*")],
+                ..ToolApprovalDecision::sending_to(&format!("`{origin}`"))
+            },
             Self::Private => ToolApprovalDecision {
                 reason: Some(format!("`{origin}` is on this machine or a private network")),
                 scopes: vec![origin.to_owned()],
@@ -127,7 +131,8 @@ mod tests {
         let by_mode = |reach: Reach, user| {
             Mode::ALL.map(|mode| resolve(&reach.decision("origin"), user, mode).policy)
         };
-        assert_eq!(by_mode(Public, None), [Allow; 3]);
+        assert_eq!(by_mode(Public, None), [Prompt, Allow, Allow]);
+        assert_eq!(by_mode(Public, Some(Allow)), [Allow; 3]);
         assert_eq!(by_mode(Private, None), [Prompt, Prompt, Allow]);
         assert_eq!(by_mode(LinkLocal, None), [Prompt; 3]);
         assert_eq!(by_mode(LinkLocal, Some(Allow)), [Prompt; 3]);

@@ -1,7 +1,7 @@
 //! The `web_search` tool.
 
 use omp_engine::ToolKind;
-use omp_engine::approval::{Detail, ToolTier};
+use omp_engine::approval::{Detail, ToolApprovalDecision, ToolTier};
 use omp_engine::output::counted;
 use omp_host::{Config, Http};
 use schemars::JsonSchema;
@@ -44,6 +44,10 @@ impl Tool for WebSearch {
 
     fn is_available(&self) -> bool {
         Service::configured(&self.config).is_some()
+    }
+
+    fn decide(&self, _: &SearchArgs) -> ToolApprovalDecision {
+        ToolApprovalDecision::sending_to("the search service")
     }
 
     fn details(&self, args: &SearchArgs) -> Vec<Detail> {
