@@ -171,3 +171,14 @@ fn a_summary_that_was_edited_by_hand_is_read_as_saved_or_its_fault_is_named() {
     let run = omp.run(["-p", "hello"]).ok();
     assert!(run.stderr.contains("memory_summary.md` is not text"), "{run}");
 }
+
+#[test]
+fn the_status_adds_up_what_memorys_own_requests_took() {
+    let omp = scenario([says("Fine.")]).with_config(LOCAL);
+    omp.prompt("we chose postgres");
+    let extract = json!({"rollout_summary": "A talk.", "raw_memory": "postgres"}).to_string();
+    omp.model.then([says(&extract).tokens(100, 20), consolidation("use-it").tokens(300, 4)]);
+    omp.run(["memory", "rebuild"]).ok();
+    let status = omp.run(["memory", "status"]).ok().stdout;
+    assert!(status.contains(" 424 tokens, "), "{status}");
+}

@@ -4,6 +4,7 @@
 
 mod files;
 mod phases;
+mod spending;
 
 use omp_engine::memory::{Backend, blocks};
 use omp_engine::output::counted;
@@ -99,12 +100,14 @@ pub async fn status(scope: &Scope) -> Result<Vec<(&'static str, String)>, UserEr
             scope.sessions()?.iter().filter(|it| is_pending(it, &extracts, cleared_at)).count();
         let [read, pending] =
             [read, pending].map(|count| counted(count as u64, "session", "sessions"));
-        Ok(vec![
+        let mut rows = vec![
             ("backend", "local".into()),
             ("folder", scope.folder().display().to_string()),
             ("read", read),
             ("pending", pending),
-        ])
+        ];
+        rows.extend(spending::total(&scope).map(|total| ("spent", total)));
+        Ok(rows)
     })
     .await
 }

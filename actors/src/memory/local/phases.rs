@@ -7,13 +7,14 @@ use futures_util::{StreamExt, stream};
 use omp_engine::memory::summaries::{CONSOLIDATE_PROMPT, Consolidation, EXTRACT_PROMPT, Extract};
 use omp_engine::memory::text::{CHARACTERS_A_TOKEN, shortened};
 use omp_engine::memory::{Backend, Choice};
+use omp_engine::state::Spent;
 use omp_engine::{Millis, Model, ThinkingLevel, UserError};
 use omp_host::blocking;
 use omp_replay::memory::{Calls, TurnLog};
 use omp_store::{Listing, LockedFile};
 
-use super::cleared_at;
 use super::files::{self, Extracts, Material, Stored};
+use super::{cleared_at, spending};
 use crate::memory::settings::{CONCURRENCY, INPUT_TOKENS, MAX_EXTRACTS, WINDOW_SHARE};
 use crate::memory::{Progress, Scope};
 use crate::model::Ask;
@@ -86,11 +87,13 @@ impl Run {
     }
 
     async fn ask(&self, ask: Ask<'_>) -> Result<String, UserError> {
-        let name = ask.model.name();
+        let (name, prices) = (ask.model.name(), ask.model.prices);
         let answer = ask.send(&self.scope.host.providers).await;
-        answer
-            .map(|answer| answer.text)
-            .map_err(|failure| UserError::new(format!("{name}: {}", failure.message)))
+        let answer =
+            answer.map_err(|failure| UserError::new(format!("{name}: {}", failure.message)))?;
+        let (scope, spent) = (self.scope.clone(), Spent::on(&answer.usage, prices));
+        blocking(move || spending::add(&scope, spent)).await?;
+        Ok(answer.text)
     }
 
     async fn extract(
