@@ -87,7 +87,9 @@ impl Store {
     }
 
     fn new_staging_dir(&self) -> io::Result<Scratch> {
-        UnsyncedFolders::default().create(self.home())?;
+        let mut unsynced = UnsyncedFolders::default();
+        unsynced.create(self.home())?;
+        unsynced.sync(crate::sync::barrier)?;
         Scratch::named(STAGING_PREFIX, self.home())
     }
 

@@ -155,10 +155,12 @@ impl Records {
     fn check_end(&self, Reading { chunk, mark, pieces }: &Reading) -> Result<(), Cause> {
         let (session, file) = (self.folder.path(), chunk.file());
         let (is_newest, has_gap) = (self.chunks.is_empty(), pieces.has_frames_after(self.next));
+        let was_synced = || meta::read(session).is_some_and(|it| it.meta.seq >= self.next);
         match *mark {
             // If a chunk follows, opening it names the one that is missing in between.
             Some(mark) if mark.seq < self.next => Ok(()),
-            None if is_newest && !has_gap => Ok(()),
+            // A power cut can take the mark, and keep a later write that was not synced without an earlier one.
+            None if is_newest && !(has_gap && was_synced()) => Ok(()),
             _ if chunk.stamp(session).is_none() => Err(Cause::Missing { file }),
             Some(mark) if is_newest && !has_gap && chunk.is_truncated(session, mark) => {
                 Err(Cause::TornTail { file, lost: self.next..=mark.seq })

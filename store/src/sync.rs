@@ -20,6 +20,11 @@ pub fn barrier(file: &File) -> io::Result<()> {
     or_weaker(system::barrier(file), || system::plain(file))
 }
 
+/// A [`barrier`] for a folder's entries. A file's own does not cover its name.
+pub fn folder_barrier(folder: &Path) -> io::Result<()> {
+    barrier(&File::open(folder)?)
+}
+
 /// Makes the barriers so far on the drive of `written` hold for later writes to `places` too, which may be on others.
 pub fn before_writing<'a>(
     written: &Path,

@@ -118,6 +118,11 @@ fn prepare_to_follow(session: &Path, previous: Chunk, first: Seq) -> io::Result<
     if taken || previous.first > first {
         return Err(io::Error::other(format!("the log already has an event {first}")));
     }
+    if mark.is_none() {
+        // Its writer may have been killed before it synced the folders that it made.
+        let folder = session.join(previous.name());
+        folder.ancestors().take(4).try_for_each(sync::folder_barrier)?;
+    }
     if previous.first < first && mark.is_none_or(|mark| mark.seq + 1 < first) {
         sync::barrier(&File::open(session.join(previous.file()))?)?;
     }

@@ -12,6 +12,8 @@ pub mod history;
 pub mod import;
 pub mod interruptions;
 pub mod log;
+#[cfg(target_os = "linux")]
+pub mod power_cut;
 pub mod recorded_example;
 pub mod repeated_calls;
 pub mod same_state;

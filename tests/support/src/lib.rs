@@ -18,6 +18,7 @@ mod cells;
 pub mod fuzz;
 pub mod http;
 mod model;
+pub mod power_cut;
 mod process;
 mod scenario;
 mod syncs;

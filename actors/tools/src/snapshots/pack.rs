@@ -60,7 +60,8 @@ impl Packer {
             return Ok(());
         }
         self.unsynced.lock().remove(&pack);
-        sync_with(sync::barrier, &pack)
+        sync_with(sync::barrier, &pack)?;
+        pack.parent().map_or(Ok(()), sync::folder_barrier)
     }
 
     /// Syncs what has waited, and runs the rounds that are due, after any that is under way. A failure only leaves the store larger.
@@ -70,8 +71,9 @@ impl Packer {
         let unsynced = std::mem::take(&mut *self.unsynced.lock());
         let sync_all = |packs: Vec<PathBuf>| {
             packs.iter().try_for_each(|pack| sync_with(sync::barrier, pack))?;
-            // One wait for the drive covers them all.
-            packs.iter().rfind(|pack| pack.exists()).map_or(Ok(()), |it| sync_with(sync::full, it))
+            // One wait for the drive covers them all, and their names.
+            let folders: BTreeSet<_> = packs.iter().filter_map(|pack| pack.parent()).collect();
+            folders.into_iter().try_for_each(|folder| sync_with(sync::full, folder))
         };
         if !unsynced.is_empty()
             && let Err(error) = blocking(move || sync_all(Vec::from_iter(unsynced))).await
@@ -167,7 +169,7 @@ impl Round {
         let objects = self.repo.folder.join("objects");
         let written = ObjectFile::list(self.scratch.path())?;
         move_all(self.scratch.path(), &objects)?;
-        sync::barrier(&File::open(objects.join("pack"))?)?;
+        sync::folder_barrier(&objects.join("pack"))?;
         let mut replaced = self.files.iter().filter(|file| !written.contains(file));
         replaced.try_for_each(|file| file.remove(&objects))?;
         self.repo.remove_abandoned_scratch()

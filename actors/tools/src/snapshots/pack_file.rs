@@ -166,6 +166,19 @@ pub fn ids_in(index: &[u8]) -> Option<&[Id]> {
     rest.as_chunks().0.get(..count as usize)
 }
 
+/// As [`is_whole`], but it reads all of the pack, as a power cut can keep its end and take its middle.
+pub fn is_sound(pack: &Path) -> bool {
+    let check = || {
+        let mut file = File::open(pack).ok()?;
+        let body = file.metadata().ok()?.len().checked_sub(ID_BYTES as u64)?;
+        let (mut hasher, mut checksum) = (Sha1::new(), Id::default());
+        io::copy(&mut BufReader::new((&file).take(body)), &mut hasher).ok()?;
+        file.read_exact(&mut checksum).ok()?;
+        Some(Id::from(hasher.finalize()) == checksum)
+    };
+    is_whole(pack) && check().unwrap_or(false)
+}
+
 /// Whether a pack has its end and a sound index, which a power cut can take from it.
 pub fn is_whole(pack: &Path) -> bool {
     let check = || {

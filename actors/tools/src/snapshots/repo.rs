@@ -21,10 +21,11 @@ use omp_host::process::find_program;
 use omp_host::project::Project;
 use omp_host::repository::Repository;
 use omp_store::files::{create_private_folder, names_in, open_private, private_options, replace};
+use omp_store::sync;
 
 use super::Packer;
 use super::object_files::link_all;
-use super::pack_file::{Id, is_whole};
+use super::pack_file::{Id, is_sound, is_whole};
 
 const SETTINGS: [&str; 6] = [
     "core.sharedRepository=0600",
@@ -185,7 +186,7 @@ impl SnapshotRepo {
     pub(super) fn add_pack(&self, new: &Path, tree: &str, checksum: &Id) -> io::Result<()> {
         let pack = self.packs().join(format!("{SNAPSHOT}-{tree}-{}.pack", hex::encode(checksum)));
         // One that is there already may have been synced.
-        if !is_whole(&pack) {
+        if !is_sound(&pack) {
             create_private_folder(&self.packs())?;
             fs::rename(new, &pack)?;
             fs::rename(new.with_extension("idx"), pack.with_extension("idx"))?;
@@ -283,10 +284,14 @@ fn enter(folder: &Path) -> io::Result<File> {
         }
     };
     lock.set_modified(SystemTime::now())?;
-    // Git takes a folder for a repository once it has a `HEAD`, so that comes last.
-    if !folder.join("HEAD").exists() {
+    // Git takes a folder for a repository once it has a `HEAD`, so that comes last. A power cut can leave it empty.
+    if !fs::read(folder.join("HEAD"))
+        .is_ok_and(|head| head.starts_with(b"ref: ") && head.ends_with(b"\n"))
+    {
         create_private_folder(&folder.join("objects/pack"))?;
         create_private_folder(&folder.join("refs"))?;
+        // Up to omp's home.
+        folder.join("objects").ancestors().take(4).try_for_each(sync::folder_barrier)?;
         replace(&folder.join("HEAD"), b"ref: refs/heads/none\n")?;
     }
     Ok(lock)

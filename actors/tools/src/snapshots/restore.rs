@@ -193,6 +193,10 @@ pub(super) fn write(
         // The umask has taken some away.
         file.as_file().set_permissions(permissions)?;
     }
+    if replaced.is_some() {
+        // Otherwise a power cut could leave the file with neither version.
+        omp_store::sync::barrier(file.as_file())?;
+    }
     file.persist(place)?;
     Ok(())
 }
