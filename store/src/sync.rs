@@ -5,10 +5,15 @@
 //!
 //! Invariant: on Linux [`full`] is `fsync` and [`barrier`] is `fdatasync`, so a trace tells which of the two a Mac would do.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+/// Each barrier waits for the drive on Linux, so for more files than this their whole file system is synced at once.
+#[cfg(target_os = "linux")]
+const MAX_SINGLE_SYNCS: usize = 100;
 
 /// Returns once the file, and all that had a [`barrier`] on the same drive, would survive a power cut.
 pub fn full(file: &File) -> io::Result<()> {
@@ -23,6 +28,20 @@ pub fn barrier(file: &File) -> io::Result<()> {
 /// A [`barrier`] for a folder's entries. A file's own does not cover its name.
 pub fn folder_barrier(folder: &Path) -> io::Result<()> {
     barrier(&File::open(folder)?)
+}
+
+/// A [`barrier`] for these files and their folders. It passes over links, and what is gone or cannot be opened.
+pub fn barrier_for_all(paths: &[PathBuf]) -> io::Result<()> {
+    let paths: BTreeSet<_> = paths.iter().flat_map(|path| path.ancestors().take(2)).collect();
+    let is_plain = |path: &&&Path| path.symlink_metadata().is_ok_and(|it| it.is_file() || it.is_dir());
+    let mut files = paths.iter().filter(is_plain).filter_map(|path| File::open(path).ok());
+    #[cfg(target_os = "linux")]
+    if paths.len() > MAX_SINGLE_SYNCS {
+        let mut drives = BTreeSet::new();
+        let is_new = |file: &File| file.metadata().is_ok_and(|it| drives.insert(it.dev()));
+        return files.filter(is_new).try_for_each(|file| Ok(rustix::fs::syncfs(file)?));
+    }
+    files.try_for_each(|file| barrier(&file))
 }
 
 /// Makes the barriers so far on the drive of `written` hold for later writes to `places` too, which may be on others.

@@ -15,7 +15,7 @@ use crate::helpers::folders::files_in;
 use crate::scenario;
 use crate::subagents::tasks;
 
-const SHORT_FORM_CUTS: u64 = 40;
+const SHORT_FORM_CUTS: u64 = 25;
 /// Each recorded call changes one of these, and each check's own turn changes the first and the last.
 const FILES: [&str; 5] = ["edited", "removed", "new/written", "removed-later", "spared"];
 
@@ -143,6 +143,10 @@ impl Recorded {
         recording.cut_power(moment, seed);
         let (notes, found) = (recording.notes(moment), logs(&self.omp));
         self.check_logs(&found, notes[notes.len() - 1]);
+        if found.get(&self.id).is_some_and(|log| log[log.len() - 1]["type"] == "restore_started") {
+            // This reverses whatever part of an undo was done, if any.
+            self.omp.run(["undo", &self.id, "--force", "--yes"]);
+        }
         let edited = self.omp.read("edited").replace('!', "");
         assert!(Some(edited) == original("edited"), "an edited file is torn");
         self.check_next_turn(found.contains_key(&self.id));

@@ -12,6 +12,7 @@ use std::path::Path;
 use bstr::{BString, ByteSlice};
 use omp_engine::UserError;
 use omp_engine::undo::{Extent, Restoration, Restored, Snapshot};
+use omp_store::sync;
 
 use super::changes::{FileUndo, Version};
 use super::differences::Reader;
@@ -93,6 +94,10 @@ impl Plan {
             {
                 failures.push(format!("{}: {error}", folder.path));
             }
+        }
+        // The log is about to say that they are back.
+        if let Err(error) = sync::barrier_for_all(&places) {
+            failures.push(format!("syncing the files: {error}"));
         }
         let extent = Extent { files: paths.len(), git: has_git };
         let after = repo.save_only(&places, git_after).ok();
@@ -192,10 +197,6 @@ pub(super) fn write(
     if exact.is_some() {
         // The umask has taken some away.
         file.as_file().set_permissions(permissions)?;
-    }
-    if replaced.is_some() {
-        // Otherwise a power cut could leave the file with neither version.
-        omp_store::sync::barrier(file.as_file())?;
     }
     file.persist(place)?;
     Ok(())
