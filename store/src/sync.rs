@@ -33,7 +33,8 @@ pub fn folder_barrier(folder: &Path) -> io::Result<()> {
 /// A [`barrier`] for these files and their folders. It passes over links, and what is gone or cannot be opened.
 pub fn barrier_for_all(paths: &[PathBuf]) -> io::Result<()> {
     let paths: BTreeSet<_> = paths.iter().flat_map(|path| path.ancestors().take(2)).collect();
-    let is_plain = |path: &&&Path| path.symlink_metadata().is_ok_and(|it| it.is_file() || it.is_dir());
+    let is_plain =
+        |path: &&&Path| path.symlink_metadata().is_ok_and(|it| it.is_file() || it.is_dir());
     let mut files = paths.iter().filter(is_plain).filter_map(|path| File::open(path).ok());
     #[cfg(target_os = "linux")]
     if paths.len() > MAX_SINGLE_SYNCS {

@@ -7,7 +7,7 @@ pub mod disk_faults;
 pub mod export;
 pub mod finishing;
 pub mod fork_and_rewind;
-pub mod format_1;
+pub mod formats;
 pub mod history;
 pub mod import;
 pub mod interruptions;

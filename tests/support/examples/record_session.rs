@@ -1,15 +1,16 @@
-//! Has the given omp program record `tests/fixtures/format-1`: one session with every kind of event.
+//! Has omp record the fixture of today's log format: one session with every kind of event.
 //!
-//! `cargo run -p omp-test-support --example record_format_1 -- target/release/omp`
+//! `cargo run --example record_session [-- PROGRAM]`. Without a program, it builds one.
 
 // A recording that goes wrong is of no use, and a panic says where.
 #![allow(clippy::unwrap_used)]
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use omp_test_support::{
-    Gate, KEY, Reply, Running, Scenario, Value, calls, evals, json, refuses, says, thinks,
+    Gate, KEY, Reply, Running, Scenario, Value, calls, evals, json, raw, refuses, says, thinks,
 };
 
 const PIXEL: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
@@ -22,10 +23,11 @@ hindsight.mentalModelsEnabled: false
 ";
 
 fn main() {
-    let program = std::env::args().nth(1).expect("give the path of the omp program");
+    let program = std::env::args().nth(1).map_or_else(build, PathBuf::from);
     let omp = Scenario::new(fs::canonicalize(program).unwrap(), [])
-        .with_models(json!({"cost": {"input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 4}}))
-        .with_file("notes.txt", "milk\neggs\n");
+        .with_models(priced(json!({})))
+        .with_file("notes.txt", "milk\neggs\n")
+        .in_repository();
     assert!(omp.project.to_string_lossy().starts_with("/tmp/omp-"), "unset TMPDIR");
     let id = forked_import_of_a_subagent(&omp);
 
@@ -35,13 +37,32 @@ fn main() {
     client.close();
     omp.run(["undo", &id, "--yes"]).ok();
 
+    finish_under_conditions(&omp, &id);
+    abandon_an_undo(&omp, &id);
+    let omp = spare_the_cache(omp, &id);
+
     let mut client = Client::resume(&omp, &id);
     steer_and_stop(&mut client);
     fail_and_compact(&mut client);
     client.crash();
 
+    let id = omp.run(["fork", &id, "--worktree"]).ok().stdout.trim().to_owned();
     finish_without_git(&omp, &id);
     save(&omp, &id);
+}
+
+fn build() -> PathBuf {
+    let mut cargo = Command::new(env!("CARGO"));
+    assert!(cargo.args(["build", "--bin", "omp"]).status().unwrap().success());
+    std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("omp")
+}
+
+fn priced(compat: Value) -> Value {
+    json!({"cost": {"input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 4}, "compat": compat})
+}
+
+fn bash(command: &str) -> Reply {
+    calls("bash", json!({"command": command}))
 }
 
 /// Only such a session has the events of all three.
@@ -82,7 +103,7 @@ fn plan_and_work(client: &mut Client) {
     let steps = [
         calls("read", json!({"path": "notes.txt"})),
         calls("edit", json!({"path": "notes.txt", "edits": edits})),
-        calls("bash", json!({"command": "echo rude"})),
+        bash("echo rude"),
         calls("ask", json!({"questions": [{"question": "Which?", "options": ["rye", "white"]}]})),
         evals("display({'loaves': 1})\ntool.read(path='notes.txt')"),
         calls("retain", json!({"items": [{"content": "The user likes rye."}]})),
@@ -91,9 +112,64 @@ fn plan_and_work(client: &mut Client) {
         says("Bread is on the list: é, 界, 😀."),
     ];
     client.prompt("Do it.", steps);
-    client.until("call_progressed");
+    client.until("subagents_progressed");
     checked.open();
     client.until("turn_ended");
+}
+
+/// A prompt that a hook blocks, and an answer that a schema, a check and a hook examine.
+fn finish_under_conditions(omp: &Scenario, id: &str) {
+    let hook = |command: &str| json!([{"hooks": [{"type": "command", "command": command}]}]);
+    let hooks =
+        json!({"UserPromptSubmit": hook("! grep -q forbidden || exit 2"), "Stop": hook("true")});
+    omp.write_home(".claude/settings.json", json!({"hooks": hooks}).to_string());
+    omp.write_home("schema.json", r#"{"type": "object", "required": ["total"]}"#);
+    let resume = ["--resume", id, "--trust", "--yolo", "-p"];
+    omp.run(resume.into_iter().chain(["A forbidden prompt."])).exits(1);
+
+    let message = "Your organization must be verified to generate reasoning summaries.";
+    let refusal =
+        raw(json!({"error": {"message": message, "param": "reasoning.summary"}}).to_string());
+    omp.model.then([refusal.status(400), says(r#"{"total": 7}"#)]);
+    let conditions = ["--output-schema", "../home/schema.json", "--until", "test -s notes.txt"];
+    let prompt = ["--model", "scripted/responses", "Add it up."];
+    omp.run(resume.into_iter().chain(conditions).chain(prompt)).ok();
+    fs::remove_dir_all(omp.home.join(".claude")).unwrap();
+}
+
+/// Git is at work, so the undo changes nothing.
+fn abandon_an_undo(omp: &Scenario, id: &str) {
+    omp.model.then([bash("git tag shopped"), says("Tagged.")]);
+    omp.run(["--resume", id, "--yolo", "-p", "Tag it."]).ok();
+    let lock = ".git/refs/tags/shopped.lock";
+    omp.write(lock, "");
+    omp.run(["undo", id, "--yes"]).exits(1);
+    fs::remove_file(omp.path(lock)).unwrap();
+}
+
+/// Reads that repeat and then grow old, a prompt that the server seems to cut, and a wait that keeps the cache warm.
+fn spare_the_cache(omp: Scenario, id: &str) -> Scenario {
+    omp.write(
+        "prices.txt",
+        String::from_iter((0..900).map(|it| format!("item {it} costs {it} cents\n"))),
+    );
+    let read = |path: &str| calls("read", json!({"path": path}));
+    let reads = ["prices.txt:1-", "prices.txt:1-100"].map(read);
+    let steps = (0..11).map(|step| bash(&format!("echo {step}")));
+    omp.model.then(reads.into_iter().chain(steps).chain([says("Compared.").tokens(10, 10)]));
+    omp.run(["--resume", id, "--yolo", "-p", "Compare the prices."]).ok();
+
+    let omp = omp.with_models(priced(json!({"cacheLifetimeSeconds": 4})));
+    let mut client = Client::resume(&omp, id);
+    client.send(json!({"type": "set_model", "name": "scripted/messages"}));
+    let waits = bash("until [ -e warm ]; do sleep 0.1; done");
+    let replies = [waits, says("Dropped."), says("Still warm.")];
+    client.prompt("Wait a while.", replies.map(|reply| reply.tokens(0, 0).cached(50_000)));
+    client.until("cache_refreshed");
+    omp.write("warm", "");
+    client.until("turn_ended");
+    client.close();
+    omp.with_models(priced(json!({})))
 }
 
 fn steer_and_stop(client: &mut Client) {
@@ -214,7 +290,9 @@ impl<'a> Client<'a> {
 }
 
 fn save(omp: &Scenario, id: &str) {
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/format-1");
+    let format = omp.run(["replay", id, "--events"]).ok().events()[0]["format"].take();
+    let fixture =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../fixtures/format-{format}"));
     omp.run(["replay", id, "--verify"]).ok();
     let events = omp.run(["replay", id, "--events"]).ok().stdout;
     let (home, checkout) = (std::env::var("HOME").unwrap(), env!("CARGO_MANIFEST_DIR"));
@@ -227,13 +305,13 @@ fn save(omp: &Scenario, id: &str) {
     println!("recorded {} events in session {id}", events.lines().count());
 }
 
-/// Without the locks, and the empty folders that git would drop.
+/// Without the locks, what the crash left of sled's scratch folder, and the empty folders that git would drop.
 fn copy(from: &Path, to: &Path) {
     for entry in from.read_dir().unwrap().map(Result::unwrap) {
         let (path, name) = (entry.path(), entry.file_name());
-        if path.is_dir() {
+        if path.is_dir() && !name.to_string_lossy().starts_with("omp-scratch") {
             copy(&path, &to.join(name));
-        } else if name != "lock" && name != "owner" {
+        } else if path.is_file() && name != "lock" && name != "owner" {
             fs::create_dir_all(to).unwrap();
             fs::write(to.join(name), fs::read(path).unwrap()).unwrap();
         }
