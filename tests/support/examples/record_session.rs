@@ -137,9 +137,14 @@ fn finish_under_conditions(omp: &Scenario, id: &str) {
     fs::remove_dir_all(omp.home.join(".claude")).unwrap();
 }
 
-/// Git is at work, so the undo changes nothing.
+/// A long output, a check and a tag. Then git is at work, so the undo changes nothing.
 fn abandon_an_undo(omp: &Scenario, id: &str) {
-    omp.model.then([bash("git tag shopped"), says("Tagged.")]);
+    omp.model.then([
+        bash("seq 10000; sleep 1"),
+        bash("make check"),
+        bash("git tag shopped"),
+        says("Tagged."),
+    ]);
     omp.run(["--resume", id, "--yolo", "-p", "Tag it."]).ok();
     let lock = ".git/refs/tags/shopped.lock";
     omp.write(lock, "");
@@ -155,8 +160,8 @@ fn spare_the_cache(omp: Scenario, id: &str) -> Scenario {
     );
     let read = |path: &str| calls("read", json!({"path": path}));
     let reads = ["prices.txt:1-", "prices.txt:1-100"].map(read);
-    let steps = (0..11).map(|step| bash(&format!("echo {step}")));
-    omp.model.then(reads.into_iter().chain(steps).chain([says("Compared.").tokens(10, 10)]));
+    let steps = (0..11).map(|step| bash(&format!("echo {step}")).tokens(10, 10));
+    omp.model.then(reads.into_iter().chain(steps).chain([says("Compared.")]));
     omp.run(["--resume", id, "--yolo", "-p", "Compare the prices."]).ok();
 
     let omp = omp.with_models(priced(json!({"cacheLifetimeSeconds": 4})));

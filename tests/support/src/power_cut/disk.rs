@@ -37,7 +37,7 @@ impl Node {
 }
 
 pub(super) struct SyncCall {
-    pub node: Option<NodeId>,
+    pub node: NodeId,
     pub path: PathBuf,
     pub is_full: bool,
 }
@@ -99,7 +99,7 @@ struct Cut<'a, T> {
 impl<'a, T> Cut<'a, T> {
     /// The node's versions from its last sync on. `None` is the empty one that it began as.
     fn versions(&self, node: NodeId) -> Vec<Option<&'a Node>> {
-        let is_synced = |it: &Moment<T>| it.sync.as_ref().is_some_and(|it| it.node == Some(node));
+        let is_synced = |it: &Moment<T>| it.sync.as_ref().is_some_and(|it| it.node == node);
         let synced = self.moments[..self.moments.len() - 1].iter().rposition(is_synced);
         let version = |moment: &'a Moment<T>| moment.nodes.get(&node).map(Arc::as_ref);
         let since = &self.moments[synced.unwrap_or(0)..];

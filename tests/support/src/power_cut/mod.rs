@@ -98,11 +98,14 @@ impl<T> Recorder<T> {
         for (root, _) in self.recording.roots.clone() {
             self.read(&root, &mut nodes).unwrap();
         }
-        let sync = sync.map(|(path, inode, is_full)| SyncCall {
-            node: self.known.get(&inode).map(|(node, _)| *node),
-            path,
-            is_full,
-        });
+        let sync = match sync {
+            Some((path, inode, is_full)) => {
+                // A file elsewhere may be on another drive, so its sync counts for nothing.
+                let Some(&(node, _)) = self.known.get(&inode) else { return };
+                Some(SyncCall { node, path, is_full })
+            }
+            None => None,
+        };
         self.recording.moments.push(Moment { nodes, sync, note: (self.take_note)() });
     }
 
