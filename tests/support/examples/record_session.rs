@@ -47,6 +47,9 @@ fn main() {
     client.crash();
 
     let id = omp.run(["fork", &id, "--worktree"]).ok().stdout.trim().to_owned();
+    let mut client = Client::resume(&omp, &id);
+    client.send(json!({"type": "rename", "title": "Every kind of event"}));
+    client.close();
     finish_without_git(&omp, &id);
     save(&omp, &id);
 }
@@ -91,7 +94,6 @@ fn with_memory_and_a_hook(omp: Scenario) -> Scenario {
 }
 
 fn plan_and_work(client: &mut Client) {
-    client.send(json!({"type": "rename", "title": "Every kind of event"}));
     client.send(json!({"type": "set_model", "name": "scripted/messages"}));
     client.send(json!({"type": "set_thinking", "level": "low"}));
     client.send(json!({"type": "set_plan_mode", "mode": "on"}));
