@@ -96,6 +96,18 @@ fn a_spoiled_event_is_named_by_position_with_or_without_the_caches() {
 }
 
 #[test]
+fn a_gap_ends_the_newest_chunk_unless_something_says_that_it_was_synced() {
+    let (home, all) = logged(&[3, 30]);
+    let chunk = &chunk_files(&home.folder)[1];
+    spoil(chunk, 12);
+    fs::remove_file(chunk.with_file_name("mark")).unwrap();
+    assert_eq!(read(&home.folder).1.unwrap().seq, 12);
+
+    fs::remove_file(home.folder.path().join("meta")).unwrap();
+    assert_eq!(read(&home.folder), (all[..11].to_vec(), None));
+}
+
+#[test]
 fn no_flip_or_cut_changes_an_event_or_shortens_history_in_silence() {
     let (home, all) = logged(&[40, 40]);
     let mut random = fastrand::Rng::with_seed(7);
