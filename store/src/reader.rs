@@ -141,7 +141,9 @@ impl Records {
         refuse_newer(pieces.format)?;
         // A tail that was torn off before the next chunk began has had its notice.
         let settled = mark.is_some_and(|mark| promised <= Some(mark.seq));
-        if let Some((salvaged, end)) = self.salvaged.as_mut().zip(promised)
+        // After the last sync, a power cut may have kept pieces without the bytes of sled's around them.
+        let synced_end = mark.map(|mark| mark.seq + 1);
+        if let Some((salvaged, end)) = self.salvaged.as_mut().zip(synced_end)
             && !settled
             && end <= pieces.reach(chunk.first)
             && chunk.is_corrupt(session, end)
