@@ -29,6 +29,5 @@ pub(super) fn add(workspace: &Workspace, rule: &str) -> Result<(), UserError> {
 
 /// Forgets all of this project's rules.
 pub fn clear(workspace: &Workspace) -> Result<(), UserError> {
-    let path = path(workspace);
-    if path.exists() { file::replace(&path, "") } else { Ok(()) }
+    file::clear(&path(workspace))
 }

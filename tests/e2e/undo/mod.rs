@@ -2,4 +2,6 @@
 
 pub mod files;
 pub mod git_state;
+pub mod hard_places;
 pub mod snapshot_store;
+mod steps;

@@ -1,13 +1,21 @@
 //! Reading the user's files, whatever stands at a path.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
 /// The largest file that is loaded whole, and so the largest that can be changed.
 const MAX_BYTES: u64 = 16 << 20;
 const MAX_LINKS: usize = 40;
+
+/// How many bytes of a file come before its last `max_bytes`, and those last ones as text.
+pub fn read_end(mut file: File, max_bytes: u64) -> io::Result<(u64, String)> {
+    let skipped = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(max_bytes)))?;
+    let mut bytes = Vec::new();
+    file.take(max_bytes).read_to_end(&mut bytes)?;
+    Ok((skipped, String::from_utf8_lossy(&bytes).into_owned()))
+}
 
 /// Where an absolute path leads once every link is followed, also if its end does not exist yet.
 pub fn real_path(path: &Path) -> io::Result<PathBuf> {

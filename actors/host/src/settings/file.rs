@@ -106,6 +106,11 @@ pub fn replace(path: &Path, text: &str) -> Result<(), UserError> {
     replace_bytes(path, text.as_bytes(), None)
 }
 
+/// Empties a file, if there is one.
+pub fn clear(path: &Path) -> Result<(), UserError> {
+    if path.exists() { replace(path, "") } else { Ok(()) }
+}
+
 fn replace_bytes(path: &Path, bytes: &[u8], mode: Option<Permissions>) -> Result<(), UserError> {
     let fill = |mut file: &File| {
         file.write_all(bytes)?;

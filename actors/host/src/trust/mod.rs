@@ -106,8 +106,7 @@ impl Trust {
 
     /// Forgets every answer about this workspace.
     pub fn revoke(workspace: &Workspace) -> Result<(), UserError> {
-        let path = path(workspace);
-        if path.exists() { file::replace(&path, "") } else { Ok(()) }
+        file::clear(&path(workspace))
     }
 
     /// Whether the user has trusted this workspace's hooks, as they are now or as they were.

@@ -27,8 +27,7 @@ impl Trust {
 
     /// Forgets every answer about the user's own files of other agents.
     pub fn revoke_users(workspace: &Workspace) -> Result<(), UserError> {
-        let path = users_path(workspace);
-        if path.exists() { file::replace(&path, "") } else { Ok(()) }
+        file::clear(&users_path(workspace))
     }
 }
 

@@ -44,8 +44,9 @@ fn date(_: &Workspace, _: &HiddenFiles) -> Option<String> {
     Some(jiff::Timestamp::now().strftime("Date: %F UTC").to_string())
 }
 
+/// The version of bash, unless the system prompt describes the shell already.
 fn shell(workspace: &Workspace, _: &HiddenFiles) -> Option<String> {
-    let bash = Shell::find(workspace).bash?;
+    let Shell { bash: Some(bash), description: None } = Shell::find(workspace) else { return None };
     let mut asked = process::short_lived(&bash, &workspace.cwd, [("LC_ALL", "C")]);
     let said = asked.arg("--version").output().ok()?.stdout;
     let version = said.split_once_str("version ")?.1.split_str("(").next()?;

@@ -1,7 +1,7 @@
 //! The `job` tool.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,6 +9,7 @@ use std::time::Duration;
 use omp_engine::approval::ToolTier;
 use omp_engine::jobs::{Job, JobId};
 use omp_engine::{Caller, ToolKind};
+use omp_host::files::disk;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -114,11 +115,6 @@ fn listing<'a>(jobs: impl Iterator<Item = &'a Job>) -> String {
 
 /// The end of the output of a job that is over.
 pub(super) fn last_of(artifact: &Path, id: JobId) -> io::Result<String> {
-    let mut file = File::open(artifact)?;
-    let skipped = file.seek(SeekFrom::Start(
-        file.metadata()?.len().saturating_sub(MAX_JOB_OUTPUT_BYTES as u64),
-    ))?;
-    let mut bytes = Vec::new();
-    file.take(MAX_JOB_OUTPUT_BYTES as u64).read_to_end(&mut bytes)?;
-    Ok(super::jobs::after_gap(skipped, &String::from_utf8_lossy(&bytes), id))
+    let (skipped, end) = disk::read_end(File::open(artifact)?, MAX_JOB_OUTPUT_BYTES as u64)?;
+    Ok(super::jobs::after_gap(skipped, &end, id))
 }

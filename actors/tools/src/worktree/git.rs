@@ -38,6 +38,11 @@ impl Git {
         Self { workspace: workspace.clone(), root: root.to_owned(), scratch: None }
     }
 
+    /// What differs between two trees, as a patch that `git apply` takes.
+    pub async fn patch(&self, from: &str, to: &str) -> io::Result<Vec<u8>> {
+        self.run(&["diff-tree", "-r", "--patch", "--binary", from, to]).await
+    }
+
     /// Git on a copy of the checkout's index, with which it reads only the files that have changed.
     pub async fn on_copy_of_index(&self) -> io::Result<Self> {
         let printed = self.run(&["rev-parse", "--git-path", "index"]).await?;

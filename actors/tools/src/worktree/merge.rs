@@ -99,7 +99,7 @@ impl Merge {
 
     /// What happens to the checkout's files, as a patch.
     pub async fn patch(&self) -> io::Result<Vec<u8>> {
-        self.git.run(&["diff-tree", "-r", "--patch", "--binary", &self.before, &self.after]).await
+        self.git.patch(&self.before, &self.after).await
     }
 
     /// Changes the checkout's files. If one of them has changed since the merge was worked out, git changes none.

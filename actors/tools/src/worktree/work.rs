@@ -46,7 +46,7 @@ impl Work<'_> {
 
     /// The changes, as a patch that `git apply` takes.
     pub async fn patch(&self) -> io::Result<Vec<u8>> {
-        self.git.run(&["diff-tree", "-r", "--patch", "--binary", &self.base, &self.tree]).await
+        self.git.patch(&self.base, &self.tree).await
     }
 
     /// Names the work that no patch or merge holds, and that would go with the worktree: ignored files, what is in

@@ -1,7 +1,6 @@
 //! One model's part in a rerun.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,6 +12,7 @@ use omp_engine::request::Configure;
 use omp_engine::state::receipt::FileStat;
 use omp_engine::state::{Spent, Turn};
 use omp_engine::{Command, Delivery, Event, Message, Severity, State, TurnEnd, UserError};
+use omp_host::files::disk;
 use omp_host::process::{self, Exit};
 use omp_store::SessionFolder;
 use omp_tools::worktree::Worktree;
@@ -195,7 +195,7 @@ impl Attempt<'_> {
                     ))
                 })??;
             drop(child);
-            io::Result::Ok((exit, read_end(output)?))
+            io::Result::Ok((exit, disk::read_end(output, MAX_CHECK_BYTES)?.1))
         };
         match run.await {
             Ok((exit, printed)) => {
@@ -208,11 +208,4 @@ impl Attempt<'_> {
             Err(error) => Check { passed: false, exit_code: None, output: error.to_string() },
         }
     }
-}
-
-fn read_end(mut file: File) -> io::Result<String> {
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MAX_CHECK_BYTES)))?;
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
