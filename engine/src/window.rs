@@ -117,14 +117,15 @@ pub fn size(state: &State) -> u64 {
 
 /// The tokens that the conversation's next request would take.
 pub fn used(state: &State) -> u64 {
-    let whole = Contents::of(state);
-    let Some(counted) = state.counted_reply else { return whole.tokens() };
-    let since = &state.entries[state.entries.partition_point(|entry| entry.seq <= counted)..];
     // A server that cut the prompt counts too few.
-    state
-        .context_tokens
-        .saturating_add(Contents::of_entries(state, since).tokens())
-        .max(whole.bytes() / SPARSE)
+    billed(state).max(Contents::of(state).bytes() / SPARSE)
+}
+
+/// The tokens that the next request would be charged for: the server's last count, and an estimate of what came since.
+pub fn billed(state: &State) -> u64 {
+    let Some(counted) = state.counted_reply else { return Contents::of(state).tokens() };
+    let since = &state.entries[state.entries.partition_point(|entry| entry.seq <= counted)..];
+    state.context_tokens.saturating_add(Contents::of_entries(state, since).tokens())
 }
 
 /// The most tokens that the next reply may take. They count towards the window too, so `wanted` is lowered to what is

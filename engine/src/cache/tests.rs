@@ -267,4 +267,14 @@ fn a_huge_window_is_compacted_long_before_it_is_full() {
     };
     assert_eq!(policy(None).threshold(&session.state), 250_000);
     assert_eq!(policy(Some(85)).threshold(&session.state), 850_000);
+
+    // A server that counts 100 tokens in 2 MB has cut the prompt, and charges only for what it counts.
+    session.add(Event::MessageAdded { message: Message::from_user("word ".repeat(400_000)) });
+    assert!(window::used(&session.state) > policy(None).threshold(&session.state));
+    session.add(Event::RequestStarted { codec: 0, digest: String::new(), bytes: 0 });
+    session.add(Event::PartStarted { part: 0, kind: PartKind::Text });
+    session.add(Event::PartExtended { part: 0, text: "Yes.".into() });
+    let usage = Usage { input: 100, ..Usage::default() };
+    session.add(Event::ReplyEnded { stop: Stop::Done, usage });
+    assert!(window::used(&session.state) < policy(None).threshold(&session.state));
 }

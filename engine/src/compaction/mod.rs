@@ -39,6 +39,9 @@ impl CompactionPolicy {
         let chosen = self
             .threshold_tokens
             .or(self.threshold_percent.map(|percent| (window / 100).saturating_mul(percent)));
-        chosen.unwrap_or(before_tier.min(window - reserve).min(MAX_TOKENS)).min(window)
+        // Two of the limits are there for the bill, so what the server does not charge for does not count towards them.
+        let free = window::used(state) - window::billed(state);
+        let affordable = before_tier.min(MAX_TOKENS).saturating_add(free);
+        chosen.unwrap_or(affordable.min(window - reserve)).min(window)
     }
 }

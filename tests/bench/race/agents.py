@@ -105,8 +105,6 @@ class Ours(Agent):
 
     def configure(self) -> None:
         self.write(".omp/models.yml", self.models())
-        # By default omp compacts at 250,000 tokens however large the window is.
-        self.write(".omp/agent/config.yml", {"compaction": {"thresholdPercent": 85}})
 
 
 class Upstream(Agent):
