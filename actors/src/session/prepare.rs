@@ -35,8 +35,22 @@ pub async fn prepare(
     let (workspace, config) = (&services.host.workspace, &services.host.config);
     let hidden = looks.then(|| HiddenFiles::around(&workspace.cwd, config)).transpose()?;
     let look = OptionFuture::from(hidden.map(|it| instructions::first_look(workspace, it)));
-    let (mut first_look, prepared, remembered) =
-        tokio::join!(look, toolbox.prepare(&reporter), memory.prompt());
+    let (first_look, setup) = tokio::join!(look, gather(&services, &toolbox, &memory, &reporter));
+    let mut setup = Setup { first_look, ..setup? };
+    for text in setup.first_look.iter_mut().chain([&mut setup.system]) {
+        services.host.secrets.masker().mask_in_place(text);
+    }
+    Ok(setup)
+}
+
+/// The system prompt and the tools.
+async fn gather(
+    services: &Services,
+    toolbox: &Toolbox,
+    memory: &Memory,
+    reporter: &Reporter,
+) -> Result<Setup, UserError> {
+    let (prepared, remembered) = tokio::join!(toolbox.prepare(reporter), memory.prompt());
     prepared?;
     services.has_stop_hooks.store(!toolbox.hooks.at(Moment::Stop).is_empty(), Ordering::Relaxed);
     let Options { tools, system_prompt, append_system_prompt, .. } = &services.options;
@@ -52,8 +66,5 @@ pub async fn prepare(
     system.extend(services.lineage.instructions());
     system.extend(services.options.output_schema.as_ref().map(|schema| schema.instructions()));
     system.extend(remembered.iter().flat_map(|section| ["\n\n", section]));
-    for text in first_look.iter_mut().chain([&mut system]) {
-        services.host.secrets.masker().mask_in_place(text);
-    }
-    Ok(Setup { system, tools: toolbox.specs(), profiles: toolbox.profiles(), first_look })
+    Ok(Setup { system, tools: toolbox.specs(), profiles: toolbox.profiles(), first_look: None })
 }

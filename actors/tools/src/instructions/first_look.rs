@@ -18,8 +18,8 @@ use crate::shell::Shell;
 
 const MAX_NAMED_BYTES: usize = 400;
 const MAX_ENTRIES_COUNTED: usize = 2000;
-/// With more tracked files than this, `git status` would hold up the first request.
-const MAX_FILES_COMPARED: u32 = 2000;
+/// With more tracked files than this, `git status` can take longer than all the rest of start-up.
+const MAX_FILES_COMPARED: u32 = 500;
 /// For a program that hangs, as on a network drive.
 const PATIENCE: Duration = Duration::from_secs(2);
 const UNFINISHED: [(&str, &str); 4] = [
