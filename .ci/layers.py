@@ -16,7 +16,18 @@ from pathlib import Path
 
 # The fold is one design: the events and the state hold what each of these modules defines, and
 # each of them reads the state. The rules, the requests and the codecs stand above it.
-FOLD = {"cache", "event", "files", "jobs", "memory", "planning", "state", "subagents", "undo", "window"}
+FOLD = {
+    "cache",
+    "event",
+    "files",
+    "jobs",
+    "memory",
+    "planning",
+    "state",
+    "subagents",
+    "undo",
+    "window",
+}
 # Ids, errors and the state with its records are meant to be everywhere.
 SHARED_STRUCTS = {"Damage", "Record", "SessionFolder", "State", "ToolError", "UserError"}
 # In a smaller crate, a quarter of the files says nothing.

@@ -2,6 +2,5 @@
 
 pub mod accents;
 pub mod disk;
-pub(crate) mod named;
 pub mod spelling;
 pub mod text_file;

@@ -1,5 +1,7 @@
 //! The secrets that a session knows of, and so can mask, and the files that they may be written to.
 
+mod named;
+
 use parking_lot::Mutex;
 use std::ffi::OsString;
 use std::fs::Metadata;
@@ -9,7 +11,7 @@ use std::sync::Arc;
 use omp_engine::mask::{Audience, Masker, Origin, secret_in_variable};
 
 use crate::Providers;
-use crate::files::{named, text_file};
+use crate::files::text_file;
 use crate::repository::Repository;
 use crate::settings::file;
 
