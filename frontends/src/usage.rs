@@ -102,7 +102,7 @@ fn forecasts(forecasts: &[Forecast]) -> Vec<String> {
     }
     let names = forecasts.iter().map(|it| width(&it.model)).fold(TITLE.len(), usize::max);
     let line = |name: &str, next: &str, later: &str, note: &str| {
-        format!("{name}{} {next:>9} {later:>10}  {note}", " ".repeat(names - width(name)))
+        format!("{name}{} {next:>9}  {later:>10}  {note}", " ".repeat(names - width(name)))
     };
     let rows = forecasts.iter().map(|Forecast { model, next_request, later_requests, fits }| {
         let [next, later] =
