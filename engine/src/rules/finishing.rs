@@ -109,10 +109,13 @@ fn until(state: &State, turn: &Turn, policy: &dyn Policy) -> Option<Finding> {
         }));
     };
     let runs = policy.max_until_runs().max(1);
+    let mut last_lines = Vec::from_iter(failed.output.trim_end().lines().rev().take(2));
+    last_lines.reverse();
     let error = format!(
-        "`{}` still fails after {}",
+        "`{}` still fails after {}: {}",
         one_line(command, 200),
-        counted(u64::from(runs), "run", "runs")
+        counted(u64::from(runs), "run", "runs"),
+        one_line(&last_lines.join(" "), 300)
     );
     let hint = "send another message to go on, or raise `limits.maxUntilRuns`";
     Some(Finding::Veto(Veto {

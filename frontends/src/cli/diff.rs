@@ -43,7 +43,10 @@ impl Diff {
         if self.json {
             print_json(&stats, &mut stdout())?;
         } else if stats.is_empty() {
-            say("note", "there are no changes to show");
+            say(
+                "note",
+                "there are no changes to show. Imported turns and those with undo off have none recorded: `omp replay` shows their edits",
+            );
         } else if self.stat {
             print_stats(&stats)?;
         } else if stdout().is_terminal() {

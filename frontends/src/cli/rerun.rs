@@ -7,6 +7,7 @@ use std::io::stdout;
 use std::path::PathBuf;
 
 use attempt::{Attempt, Outcome};
+use clap::builder::NonEmptyStringValueParser;
 use futures_util::future::join_all;
 use omp_actors::session::settings::{MAX_COST, MAX_TIME};
 use omp_actors::session::{ForkSource, Options};
@@ -39,7 +40,7 @@ pub struct Rerun {
     #[arg(long, required = true, num_args = 1.., value_delimiter = ',')]
     model: Vec<String>,
     /// A shell command to run in each worktree afterwards, such as the tests
-    #[arg(long, value_name = "COMMAND")]
+    #[arg(long, value_name = "COMMAND", value_parser = NonEmptyStringValueParser::new())]
     check: Option<String>,
     /// Print a JSON array
     #[arg(long)]

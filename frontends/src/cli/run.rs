@@ -14,7 +14,7 @@ use omp_engine::{ThinkingLevel, UserError};
 use omp_tools::approval::settings::{MODE, SANDBOX};
 use omp_tools::skills::settings::{EXTENSIONS, RULES, SKILLS};
 
-use super::{CliResult, Globals, first_message, warn_all, worktree};
+use super::{CliResult, Globals, first_message, say, warn_all, worktree};
 use crate::terminal::settings::HIDE_THINKING;
 use crate::{print, rpc, terminal};
 
@@ -328,6 +328,11 @@ impl Run {
             Some(Some(name)) => store.find(name, cwd)?,
             Some(None) => store.last_conversation(cwd)?,
             None if self.continue_last => store.last_conversation(cwd)?,
+            // An unset variable must not pass for a check.
+            None if self.until.as_ref().is_some_and(|command| command.trim().is_empty()) => {
+                let error = UserError::usage("the command of `--until` is empty");
+                return Err(error.hint("name one, as in `--until 'cargo test'`").into());
+            }
             None if self.no_session => return Ok((services, Opening::Unsaved)),
             None => return Ok((services, Opening::New)),
         };
@@ -337,7 +342,17 @@ impl Run {
             .map(|meta| PathBuf::from(meta.cwd))
             .filter(|cwd| *cwd != services.host.workspace.cwd && cwd.is_dir());
         let services = match elsewhere {
-            Some(cwd) => globals.or_in(cwd).services_with(options)?,
+            Some(cwd) => {
+                let moved = globals.or_in(cwd).services_with(options)?;
+                let there = &moved.host.workspace.cwd;
+                if *there != services.host.workspace.cwd {
+                    say(
+                        "note",
+                        &format!("the session goes on in its own folder, {}", there.display()),
+                    );
+                }
+                moved
+            }
             None => services,
         };
         Ok((services, Opening::Resume(folder)))

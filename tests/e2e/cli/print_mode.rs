@@ -152,6 +152,7 @@ fn a_session_of_another_folder_is_resumed_in_that_folder() {
         .with_file("app/a", "");
     omp.run(["--cwd", "app", "-p", "first"]).ok();
     let id = omp.run(["sessions", "--all", "--json"]).json()[0]["id"].clone();
-    omp.run(["--resume", id.as_str().unwrap(), "-p", "second"]).ok();
+    let resumed = omp.run(["--resume", id.as_str().unwrap(), "-p", "second"]).ok();
+    assert!(resumed.stderr.contains("its own folder, [scratch]/project/app"), "{resumed}");
     assert!(omp.last_request().tool_results()[0].trim_end().ends_with("/project/app"));
 }

@@ -26,7 +26,8 @@ fn a_check_that_keeps_failing_fails_the_run_and_holds_until_it_is_taken_back() {
     let omp = scenario([]).with_config("limits.maxUntilRuns: 3");
     omp.model.respond_with(|_| Some(says("Done.")));
     let run = omp.run(["--until", "echo >> runs; false", "-p", "go"]).exits(1);
-    assert_says(&run.stderr, "still fails after 3 runs");
+    assert_says(&run.stderr, "still fails after 3 runs: [exit 1]");
+    assert_says(&omp.run(["--until", " ", "-p", "go"]).exits(2).stderr, "is empty");
     assert_eq!((run.stdout.as_str(), omp.read("runs").len(), omp.requests().len()), ("", 3, 3));
 
     omp.run(["-c", "-p", "again"]).exits(1);

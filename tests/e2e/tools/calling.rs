@@ -94,3 +94,15 @@ fn the_spellings_of_other_agents_are_understood_and_nothing_is_ignored_in_silenc
     assert!(!omp.path("made").exists());
     assert!(noted.starts_with("[Ignored: `activeForm`.") && noted.ends_with("1 of 1 done."));
 }
+
+#[test]
+fn a_command_may_be_a_list_of_words_and_much_context_leaves_room_for_the_match() {
+    let omp = scenario([]).with_file("a", "x\n".repeat(50) + "wanted\n").with_file("b", "\0");
+    let [listed, found] = omp.results([
+        ("bash", json!({"command": ["printf", "%s|", "a b", "$c"]})),
+        ("grep", json!({"pattern": "wanted", "before": 40, "limit": 5})),
+    ]);
+    assert_says(&listed, "a b|$c|");
+    assert_says(&found, "51:wanted");
+    assert_says(&found, "Skipped 1 binary file");
+}

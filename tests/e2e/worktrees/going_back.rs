@@ -116,6 +116,7 @@ fn a_rerun_that_cannot_succeed_says_why() {
     omp.model.then([says("One."), says("Two."), refuses(400, "not today")]);
     omp.prompt("one");
     omp.prompt_again("two");
+    assert_says(&omp.run(["rerun", "--model", &model, "--check", ""]).exits(2).stderr, "--check");
     assert_says(&omp.run(["rerun", "--model", &model, "nope"]).exits(2).stderr, "nope");
     assert_says(&omp.run(["rerun", "--at", "1", "--model", &model]).exits(1).stderr, "no turn");
     assert!(roots(&omp).is_empty());

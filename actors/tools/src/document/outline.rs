@@ -15,6 +15,8 @@ const STATEMENTS: &str = "await case catch defer do elif else for foreach go if 
     throw try unless until using when while with yield";
 const TESTS: &str = "describe it test";
 const MAX_TITLE_CHARACTERS: usize = 72;
+/// The most lines that a list of parameters, or the arguments of a decorator, may take.
+const MAX_WRAPPED_LINES: usize = 40;
 
 /// A function, a type, a test or a section. Lines count from 1.
 #[derive(Debug, PartialEq)]
@@ -58,7 +60,11 @@ pub fn definitions<'a>(path: &Path, text: &'a str) -> Vec<Definition<'a>> {
 
 /// The definitions of this name. In `Type.method` or `Type::method`, the first part picks among several.
 pub fn named<'a, 'b>(all: &'a [Definition<'b>], name: &str) -> Vec<&'a Definition<'b>> {
-    let called = |name: &str| Vec::from_iter(all.iter().filter(|it| it.name == name));
+    let called = |name: &str| {
+        // Ruby's `ok?` is outlined as `ok`.
+        let is_it = |it: &&Definition| [name, name.trim_end_matches(['?', '!'])].contains(&it.name);
+        Vec::from_iter(all.iter().filter(is_it))
+    };
     let exact = called(name);
     let Some((owner, member)) = name.rsplit_once(['.', ':']).filter(|_| exact.is_empty()) else {
         return exact;
@@ -78,12 +84,15 @@ pub fn around<'a, 'b>(all: &'a [Definition<'b>], line: u64) -> Option<&'a Defini
 }
 
 fn sections<'a>(lines: &[&'a str]) -> Vec<Definition<'a>> {
-    let (mut found, mut open, mut is_code) = (Vec::<Definition>::new(), Vec::new(), false);
+    let (mut found, mut open, mut fence) = (Vec::<Definition>::new(), Vec::new(), None);
     for (number, &heading) in (1..).zip(lines) {
-        is_code ^= heading.starts_with("```");
+        fence = match fence {
+            Some(mark) => Some(mark).filter(|mark| !heading.starts_with(*mark)),
+            None => ["```", "~~~"].into_iter().find(|mark| heading.starts_with(mark)),
+        };
         let title = heading.trim_start_matches('#');
         let level = heading.len() - title.len();
-        if !is_code && level > 0 && title.starts_with(' ') {
+        if fence.is_none() && level > 0 && title.starts_with(' ') {
             while let Some((place, _)) = open.pop_if(|(_, above)| *above >= level) {
                 let section: &mut Definition = &mut found[place];
                 section.last = number - 1;
@@ -100,17 +109,34 @@ fn blocks<'a>(lines: &[&'a str]) -> Vec<Definition<'a>> {
     let in_string = within_long_strings(lines);
     let block = |(at, line): (usize, &&'a str)| {
         let heading = line.trim();
-        let name = name_defined(heading, indent(line) == 0).filter(|_| !in_string[at])?;
-        let is_about_it = |above: &&&str| {
-            let marks = ["//", "#[", "# ", "@", "/*", "*", "--"];
-            indent(above) >= indent(line)
-                && marks.iter().any(|it| above.trim_start().starts_with(it))
-        };
-        let first = at - lines[..at].iter().rev().take_while(is_about_it).count();
+        let name = name_defined(&lines[at..]).filter(|_| !in_string[at])?;
+        let first = start_of(lines, at);
         let last = end_of(lines, &in_string, at);
         Some(Definition { name, heading, first: first as u64 + 1, last: last as u64 + 1, depth: 0 })
     };
     lines.iter().enumerate().filter_map(block).collect()
+}
+
+/// The place of the first of the comments, attributes and decorators above the definition at `at`.
+fn start_of(lines: &[&str], at: usize) -> usize {
+    let (own, mut first) = (indent(lines[at]), at);
+    let begins_with = |line: &str, marks: &[&str]| {
+        indent(line) >= own && marks.iter().any(|mark| line.trim_start().starts_with(mark))
+    };
+    while let Some(above) = first.checked_sub(1) {
+        if begins_with(lines[above], &["//", "#[", "# ", "@", "/*", "*", "--"]) {
+            first = above;
+        } else if begins_with(lines[above], &[")", "})"])
+            && let Some(opener) =
+                (0..above).rev().take(MAX_WRAPPED_LINES).find(|it| indent(lines[*it]) <= own)
+            && begins_with(lines[opener], &["@", "#["])
+        {
+            first = opener;
+        } else {
+            break;
+        }
+    }
+    first
 }
 
 /// Whether each line begins inside a string of several lines, where indentation means nothing.
@@ -124,9 +150,13 @@ fn within_long_strings(lines: &[&str]) -> Vec<bool> {
             Some(quote) => Some(quote).filter(|quote| !is_odd(quote)),
             None if is_comment => None,
             None => ["\"\"\"", "'''", "`"].into_iter().find(|quote| {
-                // Within another string, it opens nothing.
+                // Within another string, a comment or a regular expression, it opens nothing.
                 let before = line.rsplit_once(*quote).map_or("", |(before, _)| before);
-                is_odd(quote) && ['"', '\''].iter().all(|it| before.matches(*it).count() % 2 == 0)
+                let is_aside =
+                    before.contains(" // ") || before.contains(" # ") || before.ends_with('/');
+                is_odd(quote)
+                    && !is_aside
+                    && ['"', '\''].iter().all(|it| before.matches(*it).count() % 2 == 0)
             }),
         };
         is_inside
@@ -150,7 +180,11 @@ fn end_of(lines: &[&str], in_string: &[bool], start: usize) -> usize {
         let closes = text.starts_with(['}', ')', ']', '>']) || text == "end";
         let is_label = text.ends_with(':') && !text.contains(' ') && lines[start].ends_with('{');
         let ends_parameters = closes && !text.starts_with('}') && !text.ends_with(';');
+        // Until its brace is closed, a line further left is part of a string or a here-document.
+        let is_closed = (closes && indent(line) == own)
+            || lines[last].trim_end_matches([';', ',', ')']).ends_with('}');
         if ["{", "where"].contains(&text)
+            || (lines[start].ends_with('{') && !is_closed)
             || is_label
             || ends_parameters
             || (closes && text.ends_with('{'))
@@ -163,8 +197,9 @@ fn end_of(lines: &[&str], in_string: &[bool], start: usize) -> usize {
     last
 }
 
-/// The name that a line defines, as a part of that line.
-fn name_defined(line: &str, is_at_top: bool) -> Option<&str> {
+/// The name that the first of these lines defines, as a part of that line.
+fn name_defined<'a>(lines: &[&'a str]) -> Option<&'a str> {
+    let (line, is_at_top) = (lines[0].trim(), indent(lines[0]) == 0);
     let mut rest = line;
     while let Some((word, after)) = rest.split_once(' ')
         && (is_among(word, MODIFIERS) || (word == "const" && after.starts_with("fn ")))
@@ -194,7 +229,6 @@ fn name_defined(line: &str, is_at_top: bool) -> Option<&str> {
         let after = if after.starts_with(" (") { after.split_once(')')?.1 } else { after };
         return name_at(after.trim_start().trim_start_matches("self."));
     }
-    let opens = line.ends_with('{');
     let first = name_at(rest).filter(|first| !is_among(first, STATEMENTS))?;
     let assigned = rest[first.len()..].trim_start();
     if is_at_top && assigned.starts_with(['=', ':']) && !first.contains(char::is_lowercase) {
@@ -204,15 +238,31 @@ fn name_defined(line: &str, is_at_top: bool) -> Option<&str> {
         return name_at(after.trim_start()).filter(|_| line.ends_with("=> {"));
     }
     // A function that has no keyword, as in C, Java and the classes of JavaScript.
-    let (head, parameters) = rest.split_once('(')?;
+    let head = rest.split_once('(')?.0;
+    let head =
+        head.strip_suffix('>').and_then(|it| it.rsplit_once('<')).map_or(head, |(bare, _)| bare);
     let is_plain =
         !head.contains(['=', '.', '"', '\'', '!', ',']) && !head.trim_end().ends_with(':');
-    let is_whole = parameters.matches(')').count() > parameters.matches('(').count();
     let has_type = head.trim_end().contains(' ') && !head.contains(": ");
-    let is_header = (opens && is_whole && !line.ends_with("=> {"))
-        || (is_at_top && has_type && line.ends_with([')', ',', '(']));
+    let is_header =
+        || has_body(lines) || (is_at_top && has_type && line.ends_with([')', ',', '(']));
     let name = head.trim_end().rsplit(|c| !is_in_name(c)).next()?;
-    (is_plain && is_header && !name.is_empty() && !is_among(name, KEYWORDS)).then_some(name)
+    (is_plain && !name.is_empty() && !is_among(name, KEYWORDS) && is_header()).then_some(name)
+}
+
+/// Whether a brace follows the parameters that begin in the first of these lines.
+fn has_body(lines: &[&str]) -> bool {
+    let (mut opened, mut closed) = (0, 0);
+    let end = lines.iter().take(MAX_WRAPPED_LINES).position(|line| {
+        opened += line.matches('(').count();
+        closed += line.matches(')').count();
+        closed >= opened
+    });
+    end.is_some_and(|end| {
+        let line = lines[end].trim_end();
+        (line.ends_with('{') && !line.ends_with("=> {"))
+            || (!line.ends_with(';') && lines.get(end + 1).is_some_and(|next| next.trim() == "{"))
+    })
 }
 
 fn name_at(text: &str) -> Option<&str> {
@@ -253,6 +303,27 @@ mod tests {
         check("a.ts", script, "1-6 export class A\n 2-5 async run\n7-8 it('adds up\n");
         check("a.c", "static int *f(void)\n{\n#if A\n\tg();\n#endif\n}\n", "1-6 static int *f\n");
         check("a.md", "# A\n## B\n```\n# no\n```\n## C\n", "1-6 # A\n 2-5 ## B\n 6-6 ## C\n");
+    }
+
+    #[test]
+    fn strings_comments_and_wrapped_lines_neither_cut_nor_hide_a_definition() {
+        check("a.py", "x(\n)\n@route(\n    '/',\n)\ndef v():\n    pass\n", "3-7 def v\n");
+        check("a.rs", "fn a() {\n    b(\"\nleft\n\");\n}\nfn c() {\n}\n", "1-5 fn a\n6-7 fn c\n");
+        check("a.sh", "a() {\n  cat <<E\nleft\nE\n}\n", "1-5 a\n");
+        let ticks =
+            "function a() {\n  x(); // a ` tick\n}\nfunction b() {\n  y(/`/);\n}\nclass C {\n}\n";
+        check("a.js", ticks, "1-3 function a\n4-6 function b\n7-8 class C\n");
+        check(
+            "a.cs",
+            "class A\n{\n  void B()\n  {\n    C();\n  }\n}\n",
+            "1-7 class A\n 3-6 void B\n",
+        );
+        let wrapped =
+            "class A {\n  b<T, U>(\n    x: T,\n  ): U {\n    c(\n      x,\n    );\n  }\n}\n";
+        check("a.ts", wrapped, "1-9 class A\n 2-8 b\n");
+        check("a.c", "static int\nf(int a)\n{\n\tg();\n}\n", "2-5 f\n");
+        check("a.md", "# A\n~~~\n# no\n```\n~~~\n# B\n", "1-5 # A\n6-6 # B\n");
+        assert_eq!(named(&definitions(Path::new("a.rb"), "def ok?\nend\n"), "ok?").len(), 1);
     }
 
     #[test]

@@ -132,9 +132,9 @@ fn search(
 ) -> Result<(String, String), ToolError> {
     let (matcher, spans_lines) = pattern::compile(&args.pattern, args.ignore_case)?;
     let limit = if args.limit == 0 { DEFAULT_LINES } else { args.limit.min(MAX_LINES) };
-    // Lines past the limit could not be shown.
+    // Lines past the limit could not be shown, and the match itself needs one.
     let context =
-        |lines: Option<usize>| lines.filter(|it| *it > 0).unwrap_or(args.context).min(limit);
+        |lines: Option<usize>| lines.filter(|it| *it > 0).unwrap_or(args.context).min(limit - 1);
     let mut searchers = SearcherBuilder::new();
     searchers
         .binary_detection(BinaryDetection::quit(0))
@@ -220,7 +220,7 @@ fn search(
         text += &format!("[The first {limit} lines, of {summary}. Narrow the search{more}.]\n");
     }
     text += &walk.notes(*matches > 0)?;
-    if *matches == 0 && *binaries > 0 {
+    if *binaries > 0 {
         text += &format!("[Skipped {}.]\n", counted(*binaries, "binary file", "binary files"));
     }
     Ok((text, summary))

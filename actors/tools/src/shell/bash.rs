@@ -106,6 +106,13 @@ impl Tool for Bash {
 
     fn understand(&self, fields: &mut Map<String, Value>) {
         timeout_in_seconds(fields);
+        // Codex gives a program and its arguments as a list.
+        if let Some(command) = fields.get_mut("command")
+            && let Ok(words) = Vec::<&str>::deserialize(&*command)
+            && let Ok(line) = shlex::try_join(words)
+        {
+            *command = line.into();
+        }
         // Hooks, rules and the gate all judge what is typed in the folder where its job began.
         let id = fields
             .get("job")
