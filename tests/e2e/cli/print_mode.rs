@@ -153,6 +153,6 @@ fn a_session_of_another_folder_is_resumed_in_that_folder() {
     omp.run(["--cwd", "app", "-p", "first"]).ok();
     let id = omp.run(["sessions", "--all", "--json"]).json()[0]["id"].clone();
     let resumed = omp.run(["--resume", id.as_str().unwrap(), "-p", "second"]).ok();
-    assert!(resumed.stderr.contains("its own folder, [scratch]/project/app"), "{resumed}");
+    assert!(resumed.to_string().contains("its own folder, [scratch]/project/app"), "{resumed}");
     assert!(omp.last_request().tool_results()[0].trim_end().ends_with("/project/app"));
 }

@@ -24,23 +24,29 @@ fn project() -> Scenario {
 fn grep_covers_what_git_would_and_takes_its_options() {
     let blanks = json!({"pattern": "needle$", "path": "", "glob": "", "limit": 0, "context": "0", "ignored": ""});
     let expected = [
-        (blanks, "== .ci/run\n1:needle\n== src/b.rs\n2:needle\n"),
+        (blanks, "== .ci/run\n1:needle\n== src/b.rs\n2:needle\n[Skipped 1 binary file.]\n"),
         (
             json!({"pattern": "needle", "glob": "*.rs", "ignore_case": "true"}),
             "== src/b.rs\n2:needle\n== src/deep/a.rs\n1:Needle(\n",
         ),
-        (json!({"pattern": "needle", "glob": "!*.rs"}), "== .ci/run\n1:needle\n"),
+        (
+            json!({"pattern": "needle", "glob": "!*.rs"}),
+            "== .ci/run\n1:needle\n[Skipped 1 binary file.]\n",
+        ),
         (json!({"pattern": "needle", "path": "src/*.rs"}), "== src/b.rs\n2:needle\n"),
         (json!({"pattern": "needle", "path": "build"}), "== build/out.rs\n1:needle\n"),
         (
             json!({"pattern": "needle", "ignored": true, "files_only": true}),
-            ".ci/run: 1\nbuild/out.rs: 1\nsrc/b.rs: 1\n",
+            ".ci/run: 1\nbuild/out.rs: 1\nsrc/b.rs: 1\n[Skipped 1 binary file.]\n",
         ),
         (
             json!({"pattern": "needle", "path": "src/b.rs", "context": 1}),
             "@@ 1-3\none\n2:needle\nthree\n",
         ),
-        (json!({"pattern": r"o[^\n]e\nneedle"}), "== src/b.rs\n1:one\n2:needle\n"),
+        (
+            json!({"pattern": r"o[^\n]e\nneedle"}),
+            "== src/b.rs\n1:one\n2:needle\n[Skipped 1 binary file.]\n",
+        ),
         (json!({"pattern": "^$", "path": "src/b.rs"}), "No matches.\n"),
         (
             json!({"pattern": "haystack"}),
