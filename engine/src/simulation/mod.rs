@@ -70,3 +70,10 @@ fn the_laws_hold_whatever_happens_in_whatever_order() {
     }
     assert_eq!(kinds.len(), all, "a kind of event is never simulated");
 }
+
+#[test]
+fn a_rewind_in_a_worktree_agrees_on_what_was_seen_outside_it() {
+    // The run checks the laws itself.
+    let log = run(21_969);
+    assert!(log.iter().any(|record| matches!(record.event, Event::WorktreeEntered { .. })));
+}

@@ -31,7 +31,9 @@ impl State {
         self.cwd = cwd.to_owned();
         self.undo = Changes::default();
         let in_copy = |(path, view): (&String, &FileView)| {
-            let copy = Path::new(to).join(Path::new(path).strip_prefix(from).ok()?);
+            // A file outside the checkout has no copy, and is known as before.
+            let within = Path::new(path).strip_prefix(from);
+            let copy = within.map_or_else(|_| path.into(), |within| Path::new(to).join(within));
             Some((copy.to_str()?.to_owned(), view.clone()))
         };
         self.seen = Arc::new(self.seen.iter().filter_map(in_copy).collect());
