@@ -3,7 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 use omp_engine::mask::Masker;
-use omp_engine::memory::{Backend, Bank, Choice};
+use omp_engine::memory::{Backend, Bank, Choice, Note};
 use omp_engine::{Event, FORMAT_VERSION, Message, PartKind, Record, Stop, TurnEnd, Usage};
 use omp_replay::memory::{Calls, Item, Marks, Mode, Retention, TurnLog};
 
@@ -155,4 +155,20 @@ fn neither_an_abandoned_branch_nor_a_parents_turns_are_sent() {
     let [item] = log.deliver(true).try_into().unwrap();
     assert!(item.document_id.starts_with("fork-") && item.content.contains("of the fork"));
     assert!(!item.content.contains("abandoned") && !item.content.contains("parent"));
+}
+
+#[test]
+fn what_an_imported_export_holds_is_not_sent_unasked() {
+    let mut log = Log::new(Mode::FullSession);
+    log.turn("somebody else's turn");
+    let note = Note { content: "somebody else's note".into(), context: String::new() };
+    log.add([
+        Event::NoteRetained { note },
+        Event::SessionImported { id: "own".into(), progress: None },
+    ]);
+    assert_eq!(log.deliver(true), []);
+    log.resume("shop");
+    log.turn("the user's own turn");
+    let [item] = log.deliver(true).try_into().unwrap();
+    assert!(item.content.contains("own turn") && !item.content.contains("somebody"));
 }

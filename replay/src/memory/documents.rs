@@ -134,7 +134,7 @@ impl TurnLog {
         for (index, saved) in self.notes.iter().enumerate() {
             add(
                 &saved.origin,
-                true,
+                !saved.is_imported,
                 format!("{}-note-{}", saved.session, saved.seq),
                 Body::Note(index),
             );

@@ -67,6 +67,7 @@ pub(super) struct SavedNote {
     pub at: Millis,
     pub origin: Origin,
     pub note: Note,
+    pub is_imported: bool,
 }
 
 impl TurnLog {
@@ -132,9 +133,18 @@ impl TurnLog {
                 self.ancestors.push((self.id.clone(), seq));
                 self.end_run();
             }
+            // An export's choice of memory was made by whoever wrote it, so it is not this user's consent.
+            Event::SessionImported { progress: None, .. } => {
+                for turn in &mut self.turns {
+                    turn.choice.automatic = false;
+                }
+                for note in &mut self.notes {
+                    note.is_imported = true;
+                }
+            }
             Event::NoteRetained { note } => {
                 let (session, origin) = (state.id.clone(), origin.clone());
-                self.notes.push(SavedNote { session, seq, at, origin, note });
+                self.notes.push(SavedNote { session, seq, at, origin, note, is_imported: false });
             }
             _ => {}
         }
@@ -187,6 +197,7 @@ impl TurnLog {
             .filter(|turn| wanted(turn.first, turn.choice) && is_ours(&turn.origin));
         let blocks: Vec<_> = turns.flat_map(|turn| &turn.entries).map(|it| &it.block).collect();
         let notes: Vec<_> = (self.notes.iter().filter(|saved| is_ours(&saved.origin)))
+            .filter(|saved| !saved.is_imported || wanted(saved.seq, Choice::default()))
             .map(|saved| format!("saved note: {}", masker.mask(&saved.note.content)))
             .collect();
         let speech: Vec<_> = (blocks.iter())
