@@ -11,7 +11,7 @@ use jiff::tz::TimeZone;
 use omp_engine::UserError;
 use omp_engine::memory::text::timestamp;
 use omp_engine::state::{Period, Spent};
-use omp_store::{Listing, Store};
+use omp_store::{Listing, Meta, Store};
 
 /// What was spent, in all and by day, model and project.
 #[derive(Debug, Default)]
@@ -49,7 +49,9 @@ impl Stats {
         }
         let mut projects = HashMap::new();
         for Account { holder, periods } in best.into_values() {
-            let project = projects.entry(&holder.meta.cwd).or_insert_with_key(|cwd| project(cwd));
+            let project = projects
+                .entry(&holder.meta.cwd)
+                .or_insert_with(|| project(&holder.meta, &listings));
             for Period { from, model, spent } in periods {
                 let day = zone.to_datetime(timestamp(from)).date();
                 if day >= since {
@@ -64,8 +66,20 @@ impl Stats {
     }
 }
 
-/// The checkout that holds the folder, or else the folder itself.
-fn project(cwd: &str) -> String {
-    let checkout = Path::new(cwd).ancestors().find(|folder| folder.join(".git").exists());
-    checkout.map_or_else(|| cwd.to_owned(), |checkout| checkout.display().to_string())
+/// The checkout that a session ran in, or else its folder. A worktree, which may be gone by now, counts towards the main
+/// checkout in which other sessions of its project ran.
+fn project(meta: &Meta, listings: &[Listing]) -> String {
+    let id = meta.projects.last().filter(|id| !id.is_empty());
+    let others =
+        listings.iter().map(|it| &it.meta).filter(|it| id.is_some() && it.projects.last() == id);
+    let main = [meta].into_iter().chain(others).find_map(|meta| {
+        checkout(&meta.cwd)
+            .filter(|root| root.join(".git").is_dir() && Path::new(&meta.cwd).exists())
+    });
+    main.or_else(|| checkout(&meta.cwd))
+        .map_or_else(|| meta.cwd.clone(), |it| it.display().to_string())
+}
+
+fn checkout(cwd: &str) -> Option<&Path> {
+    Path::new(cwd).ancestors().find(|folder| folder.join(".git").exists())
 }

@@ -13,13 +13,17 @@ const MINUTE: Millis = 60_000;
 
 /// Each cost is its time, the session that it names, and its dollars.
 fn save(store: &Store, id: &str, costs: &[(Millis, Option<&str>, f64)]) {
+    save_in(store, id, "/p", costs);
+}
+
+fn save_in(store: &Store, id: &str, cwd: &str, costs: &[(Millis, Option<&str>, f64)]) {
     let folder = store.folder(id);
     let mut state = folder.load().map_or_else(|_| State::default(), |loaded| loaded.state);
     let start = Event::SessionStarted {
         format: FORMAT_VERSION,
         id: id.into(),
-        cwd: "/p".into(),
-        project: String::new(),
+        cwd: cwd.into(),
+        project: "p".into(),
     };
     let costs = costs.iter().map(|&(at, session, dollars)| {
         let (spent, session) = (Spent { dollars, ..Spent::default() }, session.map(Into::into));
@@ -64,4 +68,21 @@ fn a_session_that_runs_past_local_midnight_is_split_there() {
     };
     assert_eq!(days(Date::MIN), [(1, 1.0), (2, 2.0)]);
     assert_eq!(days(date(1970, 1, 2)), [(2, 2.0)]);
+}
+
+#[test]
+fn a_worktree_counts_towards_its_main_checkout_even_once_it_is_gone() {
+    let home = tempfile::tempdir().unwrap();
+    let store = Store::new(home.path().join("sessions"));
+    let place = |name: &str| home.path().join(name).display().to_string();
+    for folder in ["main/.git", "live"] {
+        std::fs::create_dir_all(place(folder)).unwrap();
+    }
+    std::fs::write(place("live/.git"), "gitdir: ../main/.git/worktrees/live").unwrap();
+    for name in ["main", "live", "gone"] {
+        save_in(&store, name, &place(name), &[(0, None, 1.0)]);
+    }
+    let projects = Stats::gather(&store, &TimeZone::UTC, Date::MIN).unwrap().projects;
+    let dollars = projects.into_iter().map(|(project, spent)| (project, spent.dollars));
+    assert_eq!(Vec::from_iter(dollars), [(place("main"), 3.0)]);
 }
