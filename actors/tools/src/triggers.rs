@@ -65,7 +65,9 @@ impl Trigger {
                 .flatten()
                 .any(|file| self.matches_patch(file, watches(Some(&file.path))));
         }
-        watches(arguments["path"].as_str()) && self.is_met_in(arguments)
+        let files = arguments.as_object().map(|it| profile.files(it)).unwrap_or_default();
+        (watches(arguments["path"].as_str()) || files.iter().any(|path| watches(Some(path))))
+            && self.is_met_in(arguments)
     }
 
     /// A patch makes new files too, so a rule that watches `write` is about those.

@@ -168,6 +168,15 @@ fn a_rule_with_a_condition_stops_the_calls_that_meet_it_until_the_model_has_read
 }
 
 #[test]
+fn a_rule_about_reads_watches_each_of_several_paths() {
+    let rule = "---\ncondition: .\nscope: tool:read(*.sql)\n---\nAsk before you read a dump.";
+    let omp = scenario([calls("read", json!({"paths": ["a.md", "b.sql:1-5"]})), says("Done.")])
+        .with_file(".omp/rules/dumps.md", rule);
+    omp.prompt("go");
+    assert!(omp.last_request().tool_results()[0].ends_with("Ask before you read a dump."));
+}
+
+#[test]
 fn a_rule_about_edits_watches_what_a_patch_adds_to_its_files() {
     let patch = |body: &str| {
         calls("apply_patch", json!({"input": format!("*** Begin Patch\n{body}\n*** End Patch")}))
