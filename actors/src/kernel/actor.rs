@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use actix::{Actor, Context, Handler, Message, ResponseFuture};
 use futures_util::future::join_all;
+use omp_engine::approval::Sandbox;
 use omp_engine::cells::{Cell, Ending, Language, Loss};
 use omp_host::Host;
 use tokio::sync::{Mutex, mpsc};
@@ -13,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::cell::{self, CellEvent};
 use super::context::CellContext;
 use super::interpreter::{IdleInterpreter, Interpreter, Probe};
-use super::settings::{KERNEL_MODE, KernelMode};
+use super::settings::is_single_use;
 use crate::supervised::catch_panic;
 
 /// What is said in the place of an interpreter's exit status, after a panic.
@@ -95,6 +96,8 @@ impl Handler<ShutDown> for KernelActor {
 #[derive(Default)]
 struct LanguageKernel {
     idle: Option<IdleInterpreter>,
+    /// The sandbox of the last cell. A process keeps the one that it was started in.
+    sandbox: Sandbox,
     /// The last loss, until a cell has told of it.
     unreported: Option<Loss>,
     /// The same, until a cell that the model sees has. It does not see all of the user's.
@@ -104,7 +107,7 @@ struct LanguageKernel {
 impl LanguageKernel {
     async fn run(&mut self, job: &RunCell, host: &Host) -> Ending {
         let RunCell { cell, context, interrupt, events } = job;
-        let kept = self.wake(job).await;
+        let kept = self.wake(job, host.config.safeguards().sandbox).await;
         let unreported = self.unreported.take();
         let loss = if context.model_hears { self.unreported_to_model.take() } else { unreported };
         if let Some(loss) = loss {
@@ -126,11 +129,9 @@ impl LanguageKernel {
             },
         };
         let ending = cell::run(&mut interpreter, &cell.code, interrupt, events).await;
-        let is_single_use = cell.language == Language::Python
-            && host.config.get(&KERNEL_MODE) == KernelMode::PerCall;
         match ending.loss() {
             Some(loss) => self.lose(loss),
-            None if is_single_use => {
+            None if is_single_use(cell.language, &host.config) => {
                 interpreter.shut_down().await;
                 self.lose(Loss::PerCall);
             }
@@ -140,14 +141,18 @@ impl LanguageKernel {
     }
 
     /// The interpreter of the last cell, if this one can have it.
-    async fn wake(&mut self, job: &RunCell) -> Option<Interpreter> {
+    async fn wake(&mut self, job: &RunCell, sandbox: Sandbox) -> Option<Interpreter> {
+        let started_in = std::mem::replace(&mut self.sandbox, sandbox);
         let (mut interpreter, exit) = self.idle.take()?.wake().await?;
-        if exit.is_none() && !job.cell.reset {
-            return Some(interpreter);
-        }
+        let loss = match exit {
+            Some(exit) => Loss::Died(exit.to_string()),
+            None if job.cell.reset => Loss::Reset,
+            None if started_in != sandbox => Loss::SandboxChanged,
+            None => return Some(interpreter),
+        };
         let _ = job.events.send(CellEvent::Earlier(interpreter.backlog.take())).await;
         interpreter.shut_down().await;
-        self.lose(exit.map_or(Loss::Reset, |exit| Loss::Died(exit.to_string())));
+        self.lose(loss);
         None
     }
 

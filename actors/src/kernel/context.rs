@@ -22,9 +22,8 @@ impl CellContext {
                 Display::CellStarted { language, .. } => Some(language),
                 _ => None,
             });
-        let caller = state.call(call).map(|call| call.caller);
         Self {
-            model_hears: matches!(caller, Some(Caller::Model | Caller::User { shared: true })),
+            model_hears: state.call(call).is_some_and(|call| call.is_sent()),
             languages_used: languages.collect(),
         }
     }

@@ -1,4 +1,5 @@
 use omp_engine::cells::Language;
+use omp_host::Config;
 use omp_host::settings::{Area, Setting};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -39,6 +40,11 @@ pub enum KernelMode {
     #[default]
     Session,
     PerCall,
+}
+
+/// Whether each cell of the language gets a kernel of its own.
+pub(super) fn is_single_use(language: Language, config: &Config) -> bool {
+    language == Language::Python && config.get(&KERNEL_MODE) == KernelMode::PerCall
 }
 
 /// The setting that turns a language on.

@@ -10,7 +10,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use omp_engine::approval::Detail;
 use omp_engine::approval::ToolApprovalDecision;
-use omp_engine::cells::{self, Cell, Ending, Language, Parsed, Setback};
+use omp_engine::cells::{self, Cell, Ending, Parsed, Setback};
 use omp_engine::{Outcome, mask};
 use omp_host::Config;
 use omp_host::files::text_file;
@@ -22,7 +22,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 
 use super::context::{CellContext, waits_for_user};
-use crate::kernel::settings::{JS, KERNEL_MODE, KernelMode, PYTHON};
+use crate::kernel::settings::{JS, PYTHON, is_single_use};
 use crate::kernel::{self, CellEvent, KernelActor, RunCell, ShutDown};
 use crate::supervised::Supervised;
 use omp_tools::approval::judge_code;
@@ -144,8 +144,7 @@ impl Eval {
                 index,
                 cells: cells.len(),
                 timed_out_ms: timed_out.then(|| cell.limit_ms()),
-                is_single_use: cell.language == Language::Python
-                    && context.config.get(&KERNEL_MODE) == KernelMode::PerCall,
+                is_single_use: is_single_use(cell.language, &context.config),
             };
             printer.end_cell(setback.outcome()).await;
             let (reason, _) = setback.reason_and_advice();
@@ -227,22 +226,25 @@ async fn call_for_cell(
             Ok(text) => answer(Outcome::Succeeded, text),
             Err(text) => answer(Outcome::Failed, text),
         },
-        _ => context.reporter.call(context.call, name, arguments.clone()).await,
+        _ => context.reporter.call(context.call, name.clone(), arguments.clone()).await,
     };
     if let Some(mut finished) = finished {
-        reveal(&mut finished.text, &arguments, context);
+        reveal(&mut finished.text, &name, &arguments, context);
         let _ = result.send(finished);
     }
 }
 
 /// A cell gets a result with its secrets, as it may write the text back to a file. What it prints is masked again.
-fn reveal(text: &mut String, arguments: &str, context: &CallContext) {
+fn reveal(text: &mut String, tool: &str, arguments: &str, context: &CallContext) {
     if mask::placeholders(text).next().is_none() {
         return;
     }
-    let arguments: serde_json::Value = serde_json::from_str(arguments).unwrap_or_default();
-    let path = arguments["path"].as_str().map(|path| context.workspace.resolve(path));
-    let source = path.map(|path| text_file::salvage(&path, MAX_OUTPUT_BYTES)).unwrap_or_default();
+    let mut arguments = omp_engine::arguments::parse(arguments).unwrap_or_default();
+    let profile = context.state.profile(tool);
+    profile.resolve_aliases(&mut arguments);
+    let read =
+        |path: &String| text_file::salvage(&context.workspace.resolve(path), MAX_OUTPUT_BYTES);
+    let source: String = profile.files(&arguments).iter().map(read).collect();
     *text = context.secrets.masker().reveal(text, source.as_bytes()).into_owned();
 }
 

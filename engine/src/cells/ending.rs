@@ -25,6 +25,7 @@ pub enum Loss {
     Resumed,
     Reset,
     PerCall,
+    SandboxChanged,
     Killed,
     Died(String),
 }
@@ -36,6 +37,7 @@ impl Loss {
             Self::Resumed => "the session was resumed",
             Self::Reset => "the last one was reset",
             Self::PerCall => "python.kernelMode is per-call",
+            Self::SandboxChanged => "the sandbox was turned on or off",
             Self::Killed => "the last one was killed",
             Self::Died(exit) => &format!("the last one died ({exit})"),
         };

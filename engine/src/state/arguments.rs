@@ -1,8 +1,15 @@
 //! A call's arguments, read by the profile of its tool.
 
-use super::Call;
+use super::{Call, State};
 use crate::arguments;
 use crate::profile::{Arguments, ToolProfile, format_1};
+
+impl State {
+    /// How the tool of this name last described itself.
+    pub fn profile(&self, tool: &str) -> &ToolProfile {
+        self.profiles.get(tool).map_or_else(|| format_1::profile(tool), |profile| &**profile)
+    }
+}
 
 impl Call {
     /// Its tool's description of itself when the call was made.

@@ -94,3 +94,17 @@ async fn a_cells_time_stands_still_while_its_call_waits_for_the_user() {
     );
     session.close().await.unwrap();
 }
+
+#[actix::test]
+async fn a_kernel_does_not_outlive_the_sandbox_that_it_was_started_in() {
+    let omp = scenario([]);
+    let session = open(&omp);
+    eval(&session, "kept = 'unconfined'", true).await;
+    session.services().host.config.save("tools.sandbox", "workspace").unwrap();
+    let output = eval(&session, "print(kept)", true).await;
+    assert!(
+        output.contains("the sandbox was turned on") && !output.contains("unconfined"),
+        "{output}"
+    );
+    session.close().await.unwrap();
+}
