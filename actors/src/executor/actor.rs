@@ -10,6 +10,7 @@ use futures_util::future::join;
 use omp_engine::{Outcome, State};
 use omp_host::Host;
 use omp_tools::snapshots::{Recorder, Recording};
+use omp_tools::tool::artifact;
 use omp_tools::{AnyTool, Arguments, CallContext, Reach, Reporter, ToolError};
 use tokio_util::sync::CancellationToken;
 
@@ -98,7 +99,11 @@ async fn execute(
     };
     let ((), result) = join(context.keep_reporting(&over), work).await;
     let error = result.err();
+    let whole_output = artifact::path(&context.session, context.call);
     let (text, facts) = context.finish(error.as_ref());
+    if facts.is_cut {
+        artifact::sync(whole_output).await;
+    }
     Finished { outcome: error.map_or(Outcome::Succeeded, |error| error.outcome), text, facts }
 }
 

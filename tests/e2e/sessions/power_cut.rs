@@ -254,3 +254,21 @@ fn one_forgotten_sync_is_noticed() {
         assert!(message.contains(fault), "{synced}: {message}");
     }
 }
+
+#[test]
+fn the_whole_output_of_a_call_or_a_job_outlasts_a_power_cut() {
+    let job = calls("bash", json!({"command": "seq 100000; touch over", "background": true}));
+    let wait = bash("until [ -e over ]; do sleep 0.05; done");
+    let replies = [bash("seq 100000"), job, wait, says("Done."), says("Done.")];
+    let mut omp = scenario(replies).watching_syncs();
+    let recorder = WriteRecorder::start(&mut omp, || ());
+    omp.prompt("go");
+    recorder.look();
+    let recording = recorder.finish(&mut omp);
+    recording.cut_power(*recording.moments().end(), None);
+
+    let mut files = files_in(&omp.home.join(".omp/sessions"));
+    files.retain(|path| path.parent().unwrap().ends_with("artifacts"));
+    let lines = files.iter().map(|path| fs::read_to_string(path).unwrap().lines().count());
+    assert_eq!(Vec::from_iter(lines.filter(|lines| *lines > 10_000)), [100_000; 2]);
+}

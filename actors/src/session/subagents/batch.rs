@@ -126,7 +126,8 @@ impl TaskBatch {
             let room = self.share.get().saturating_sub(FRAMING_BYTES).max(MIN_REPORT_BYTES);
             let shown = &report[..report.floor_char_boundary(room)];
             let _ = writeln!(text, "{shown}");
-            let _ = match (self.keep(number, &report).await, report.len() - shown.len()) {
+            let more = report.len() - shown.len();
+            let _ = match (self.keep(number, &report, more > 0).await, more) {
                 (Some(id), 0) => writeln!(text, "[artifact://{id}]"),
                 (Some(id), more) => writeln!(text, "[{more} more bytes: read artifact://{id}]"),
                 (None, 0) => Ok(()),
@@ -138,13 +139,19 @@ impl TaskBatch {
         Account { outcome, text: text + "\n", failure }
     }
 
-    async fn keep(&self, number: u32, report: &str) -> Option<Seq> {
+    /// Writes a report to its artifact, and returns the id of that. The log has the whole of one that is not cut.
+    async fn keep(&self, number: u32, report: &str, is_cut: bool) -> Option<Seq> {
         let state = self.context.reporter.state().await;
         let children = state.subagents_of(self.context.call);
         let id = children.iter().find(|child| child.number == number)?.report;
-        let mut artifact = Artifact::new(artifact::path(&self.context.session, id));
+        let path = artifact::path(&self.context.session, id);
+        let mut artifact = Artifact::new(path.clone());
         artifact.push(report, true);
-        (artifact.finish(true) == Kept::All).then_some(id)
+        let kept = artifact.finish(true);
+        if is_cut {
+            artifact::sync(path).await;
+        }
+        (kept == Kept::All).then_some(id)
     }
 
     pub(super) fn show(&self, number: u32, activity: Option<Activity>) {

@@ -13,6 +13,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::typing::Keyboard;
+use crate::tool::artifact;
 use crate::tool::output::Output;
 use crate::{CallContext, Reporter, ToolError};
 
@@ -102,10 +103,13 @@ impl Jobs {
         let (stop, ended, keyboard, printed) = Default::default();
         let live = Arc::new(Live { id, output, stop, ended, keyboard, printed });
         self.running.lock().insert(id, live.clone());
-        let jobs = self.clone();
+        let (jobs, file) = (self.clone(), artifact::path(&context.session, id));
         tokio::task::spawn_local(async move {
             let _ends = live.ended.drop_guard_ref();
             let end = work(&*live).await;
+            live.output.lock().0.settle_all();
+            live.flush();
+            artifact::sync(file).await;
             live.report_end(end, news_bytes, &reporter).await;
             jobs.running.lock().remove(&id);
         });
@@ -145,8 +149,6 @@ impl Live {
     async fn report_end(self: &Arc<Self>, end: JobEnd, news_bytes: usize, reporter: &Reporter) {
         // It may have ended as it was being stopped, and a result would start a turn.
         let end = if self.stop.is_cancelled() { JobEnd::Stopped } else { end };
-        self.output.lock().0.settle_all();
-        self.flush();
         // The list and this task hold it. Anybody else is waiting for it, and will pass the output on.
         let output =
             if Arc::strong_count(self) > 2 { String::new() } else { self.unread(news_bytes) };

@@ -11,6 +11,8 @@ use omp_engine::{CallId, State};
 use omp_store::files;
 
 const MAX_BYTES: u64 = 256 << 20;
+/// A larger artifact is left for the system to write out, since the next step would wait seconds for it.
+const MAX_SYNCED_BYTES: u64 = 8 << 20;
 const BATCH_BYTES: usize = 32 * 1024;
 
 /// Where `artifact://<call>` is.
@@ -27,6 +29,20 @@ pub fn find(session: &Path, state: &State, call: CallId) -> Option<PathBuf> {
         create_private(&path).and_then(|mut file| file.write_all(output.as_bytes())).ok()?;
     }
     Some(path)
+}
+
+/// Has a finished artifact reach the disk before the event that points the model to it.
+pub async fn sync(path: PathBuf) {
+    let synced = omp_host::blocking(move || {
+        if !path.metadata().is_ok_and(|file| file.len() <= MAX_SYNCED_BYTES) {
+            return Ok(());
+        }
+        // The file, its name, and the name of the folder that it may be the first in.
+        path.ancestors().take(3).try_for_each(|it| omp_store::sync::barrier(&File::open(it)?))
+    });
+    if let Err(error) = synced.await {
+        tracing::warn!(%error, "an artifact was not synced");
+    }
 }
 
 /// The file that keeps the whole of one call's output.
