@@ -24,7 +24,6 @@ pub struct Job {
     /// The start of its command, or of its subagents' titles.
     pub title: String,
     /// It is the work of subagents, which go on asking and changing files in the name of its call.
-    #[serde(default)]
     pub has_subagents: bool,
     pub started_at: Millis,
     pub end: Option<JobEnd>,

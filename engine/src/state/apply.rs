@@ -154,12 +154,7 @@ impl State {
             Event::AnswerSubmitted => self.enter(Phase::Checking { check: record.seq }),
             Event::AnswerAccepted => self.meet(Condition::Hooks),
             Event::UntilSet { command } => self.set_until(command.clone()),
-            Event::PromptBlocked => {
-                let prompt = self.turn.as_ref().map(|turn| turn.seq);
-                if let Some(Block::Message(message)) = prompt.and_then(|seq| self.block_mut(seq)) {
-                    *message = Message::from_user("[A hook blocked this message.]");
-                }
-            }
+            Event::PromptBlocked => self.block_prompt(),
             Event::PromptCutSuspected => self.cut_reply = self.counted_reply,
             &Event::RetryScheduled { attempt, of, delay_ms } => {
                 self.enter(Phase::Retrying {
@@ -296,8 +291,7 @@ impl State {
 
     fn add_message(&mut self, message: Message) {
         if self.title.is_empty() {
-            let first_line = message.text.trim().lines().next().unwrap_or_default();
-            self.title = first_line.chars().take(TITLE_CHARACTERS).collect();
+            self.title = title_of(&message);
         }
         if let Some(turn) = &mut self.turn {
             turn.repeats.note_message(&message);
@@ -311,6 +305,19 @@ impl State {
             }
             Some(_) => {}
             None => self.start_turn(true),
+        }
+    }
+
+    /// Puts a note in the place of the turn's prompt, and takes back the title that the prompt gave the session.
+    fn block_prompt(&mut self) {
+        let prompt = self.turn.as_ref().map(|turn| turn.seq);
+        let Some(Block::Message(message)) = prompt.and_then(|seq| self.block_mut(seq)) else {
+            return;
+        };
+        let blocked =
+            std::mem::replace(message, Message::from_omp("[A hook blocked this message.]"));
+        if !self.named && self.title == title_of(&blocked) {
+            self.title.clear();
         }
     }
 
@@ -374,4 +381,9 @@ impl State {
         self.open_calls.retain(|open| *open != id);
         self.cut_off_subagents(id);
     }
+}
+
+fn title_of(message: &Message) -> String {
+    let first_line = message.text.trim().lines().next().unwrap_or_default();
+    first_line.chars().take(TITLE_CHARACTERS).collect()
 }

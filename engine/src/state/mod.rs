@@ -48,7 +48,7 @@ use crate::{
 
 /// The version of the fold. It is raised whenever the same events would fold into another state, which makes cached
 /// states stale.
-pub const FOLD_VERSION: u32 = 12;
+pub const FOLD_VERSION: u32 = 13;
 
 /// All that is known of a session after some event.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -80,7 +80,6 @@ pub struct State {
     pub thinking: ThinkingLevel,
     pub epoch: Epoch,
     /// How each tool last described itself.
-    #[serde(default)]
     pub profiles: Arc<crate::Profiles>,
     /// What the workspace looked like when the session began. Every epoch's system prompt ends with it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -89,7 +88,6 @@ pub struct State {
     pub summary: Option<Arc<str>>,
     /// The conversation, in the order of `Entry::seq`.
     pub entries: Vec<Arc<Entry>>,
-    #[serde(default)]
     pub abridged: Arc<Abridgements>,
     pub queue: Vec<Queued>,
     /// The calls that have not finished, oldest first.
@@ -98,12 +96,9 @@ pub struct State {
     pub undo: Changes,
     /// The rules that the user allowed for this session.
     pub standing_rules: Vec<String>,
-    /// A state that an earlier version cached has none, and neither has its log.
-    #[serde(default)]
     pub safeguards: Safeguards,
     pub planning: Planning,
     /// The command of `--until`, until a turn has ended with it passing.
-    #[serde(default)]
     pub until: Option<String>,
     /// The todo list as it stood at the last compaction. [`State::todos`] gives the present one.
     pub summarised_todos: Arc<[Todo]>,
@@ -112,7 +107,6 @@ pub struct State {
     /// Those that run, and the last that have ended.
     pub jobs: Vec<Job>,
     /// Every subagent that it has started, oldest first.
-    #[serde(default)]
     pub subagents: Arc<Vec<Child>>,
     pub turn: Option<Turn>,
     pub last_end: Option<TurnEnd>,
@@ -122,7 +116,6 @@ pub struct State {
     pub requests: u64,
     pub spent: Spent,
     pub ledger: Arc<Ledger>,
-    #[serde(default)]
     pub cache: Cache,
     /// How full the model's window was after the last reply, in tokens.
     pub context_tokens: u64,
@@ -172,11 +165,8 @@ pub struct Turn {
     /// Requests that failed since the last one that did not.
     pub failures: u32,
     /// The replies that have ended, other than summaries.
-    #[serde(default)]
     pub steps: u32,
-    #[serde(default)]
     pub finishing: Finishing,
-    #[serde(default)]
     pub has_written_todos: bool,
     /// How the turn will end, once it has been told to stop.
     pub stopping: Option<TurnEnd>,
@@ -192,17 +182,13 @@ pub struct Turn {
     /// the turn.
     pub window_guessed: Option<u64>,
     /// The longest reply that the account can pay for, once the server has said so.
-    #[serde(default)]
     pub affordable_tokens: Option<u64>,
     /// How often the model has been asked again for an answer, since it last made a call.
-    #[serde(default)]
     pub non_answers: u32,
     /// What the user said in this turn, as far as compaction has dropped it.
     pub task: Vec<String>,
-    #[serde(default)]
     pub repeats: Repeats,
     /// The files and the checks so far. [`State::receipt`] gives the whole receipt.
-    #[serde(default)]
     pub receipt: Arc<receipt::Receipt>,
 }
 

@@ -212,6 +212,10 @@ fn hooks_add_context_block_a_prompt_and_hear_of_the_end() {
         .map(|it| raw.contains(it));
     assert_eq!(held, [false, false, true, true, true]);
     assert_eq!(inputs(&omp, "ended").len(), 2);
+    for format in ["html", "markdown"] {
+        let exported = omp.run(["export", "last", "--format", format]).ok().stdout;
+        assert!(exported.contains("Done.") && !exported.contains("forbidden"), "{format}");
+    }
     omp.run(["replay", "last", "--verify"]).ok();
 }
 

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 
 use askama::Template;
-use omp_engine::state::Entry;
+use omp_engine::state::{Entry, Phase};
 use omp_engine::{Event, Seq, State};
 use omp_store::{Damage, SessionFolder};
 
@@ -43,6 +43,10 @@ impl Body {
                 _ => {}
             }
             state.apply(&record);
+            // A hook may still block the prompt.
+            if state.turn.as_ref().is_some_and(|turn| turn.phase == Phase::Preparing) {
+                continue;
+            }
             let ended = state.entries.iter().take_while(|entry| !entry.block.is_live()).count();
             state.entries.drain(..ended).try_for_each(|entry| self.add_entry(&entry, words))?;
         }
