@@ -35,7 +35,7 @@ pub struct Journal {
     uncommitted: VecDeque<Arc<[Record]>>,
     feeds: broadcast::Sender<Published>,
     written: watch::Sender<Seq>,
-    /// The writer's own word on that, for the last commit, whose message comes too late.
+    /// The writer's latest result. Closing reads it here, since the actor takes no more messages by then.
     last_commit: watch::Sender<Result<Seq, UserError>>,
 }
 
@@ -82,7 +82,7 @@ impl Journal {
     /// Queues records for the log. With `sync`, they are [written](Self::write) at once.
     pub fn add(&mut self, records: Vec<Record>, sync: Option<&State>) {
         if let Log::Dormant(lock) = &mut self.log {
-            if records.iter().any(|record| is_worth_keeping(&record.event)) {
+            if records.iter().any(|record| is_worth_keeping(&record.event, lock.is_some())) {
                 let lock = lock.take();
                 self.wake(lock);
                 // At once, so that the writer makes its chunk while the first request is being prepared.
@@ -163,17 +163,19 @@ impl Journal {
     }
 }
 
-fn is_worth_keeping(event: &Event) -> bool {
-    matches!(
-        event,
-        Event::MessageAdded { .. }
-            | Event::CallIssued { .. }
-            | Event::Renamed { .. }
-            | Event::CompactionRequested { .. }
-            | Event::Rewound { .. }
-            | Event::RestoreStarted { .. }
-            | Event::FilesRestored { .. }
-    )
+/// Whether the event wakes the log. The cost of a side question is worth adding to a session, but not starting one.
+fn is_worth_keeping(event: &Event, is_resumed: bool) -> bool {
+    is_resumed && matches!(event, Event::CostAdded { .. })
+        || matches!(
+            event,
+            Event::MessageAdded { .. }
+                | Event::CallIssued { .. }
+                | Event::Renamed { .. }
+                | Event::CompactionRequested { .. }
+                | Event::Rewound { .. }
+                | Event::RestoreStarted { .. }
+                | Event::FilesRestored { .. }
+        )
 }
 
 #[cfg(test)]

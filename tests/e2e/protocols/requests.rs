@@ -143,3 +143,14 @@ fn cancel_does_not_wait_behind_a_prompt_for_a_silent_mcp_server() {
     assert_eq!(client.until("response")["error"]["kind"], "interrupted");
     assert_eq!(client.until("turn_ended")["end"]["outcome"], "cancelled");
 }
+
+#[test]
+fn a_resumed_session_keeps_the_cost_of_a_side_question_with_no_prompt() {
+    let omp = scenario([says("Hello."), says("An aside.").tokens(700, 9)]);
+    omp.prompt("hello");
+    let mut running = omp.converse(["--mode", "rpc", "--continue"]);
+    let answer = ask(&mut running, json!({"type": "ask_aside", "question": "why?"}));
+    assert_eq!(answer["result"], "An aside.");
+    running.wait().ok();
+    assert_eq!(omp.events_of("cost_added")[0]["cost"]["spent"]["tokens"]["input"], 700);
+}
