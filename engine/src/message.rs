@@ -33,7 +33,7 @@ impl Message {
         Self { topic, ..Self::from_omp(text) }
     }
 
-    /// For a message that takes the place of `typed`, as a command's text does.
+    /// Takes over the files and images of `typed`, whose place this message takes, as a command's text does.
     #[must_use]
     pub fn with_files_of(mut self, typed: Self) -> Self {
         self.attachments.extend(typed.attachments);

@@ -8,8 +8,7 @@ use omp_engine::{Millis, UserError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::chunk::Chunk;
-use crate::{Scratch, Stamp, files, recency};
+use crate::{Scratch, files, recency};
 
 /// The folder of a session's outputs that were cut, one file a call.
 pub const ARTIFACTS: &str = "artifacts";
@@ -87,11 +86,6 @@ impl SessionFolder {
         self.path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
     }
 
-    /// A value that changes when the log grows. It is far cheaper to poll than [`Self::records`].
-    pub fn stamp(&self) -> Option<Stamp> {
-        self.newest_chunk()?.stamp(&self.path)
-    }
-
     /// The folder around the store that it is in.
     pub(crate) fn home(&self) -> Option<&Path> {
         self.recency.as_ref()?.parent()
@@ -108,10 +102,6 @@ impl SessionFolder {
     /// The time to record for a use whose last event was `at`.
     pub(crate) fn next_use(&self, at: Millis) -> Millis {
         self.recency.as_ref().and_then(|file| recency::next(file, at).ok()).unwrap_or(at)
-    }
-
-    pub(crate) fn newest_chunk(&self) -> Option<Chunk> {
-        Chunk::list(&self.path).ok()?.pop()
     }
 
     /// The error for a failed write in this folder.

@@ -37,15 +37,12 @@ pub struct LiveSession {
     /// The call that waits for an answer or, if none does, the oldest that runs.
     pub call: Option<LiveCall>,
     /// The number of the retry that it waits for, and how many there may be.
-    #[serde(default)]
     pub retry: Option<(u32, u32)>,
     pub running_jobs: usize,
     pub spent: Spent,
     /// How the last turn ended, unless another is under way.
-    #[serde(default)]
     pub ending: Option<Ending>,
     /// What the turn under way, or else the last one, has done.
-    #[serde(default)]
     pub changes: Changes,
 }
 
@@ -73,7 +70,6 @@ pub struct Changes {
 /// A call, as one line can show it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LiveCall {
-    #[serde(default)]
     pub id: CallId,
     pub tool: String,
     /// The start of what it acts on.

@@ -8,7 +8,7 @@ use omp_engine::{Event, FORMAT_VERSION, Record, Seq};
 
 use crate::chunk::{self, Chunk, Mark};
 use crate::frame::{self, Body, Frame, Pieces};
-use crate::{Cause, Damage, SessionFolder, blob, meta};
+use crate::{Cause, Damage, SessionFolder, Stamp, blob, meta};
 
 /// The records of a log as it stood when the reading began, or a little later. Nothing follows an error.
 #[derive(Debug)]
@@ -43,6 +43,15 @@ impl SessionFolder {
             records.chunks.drain(..holder);
         }
         records
+    }
+
+    /// A value that changes when the log grows. It is far cheaper to poll than [`Self::records`].
+    pub fn stamp(&self) -> Option<Stamp> {
+        self.newest_chunk()?.stamp(self.path())
+    }
+
+    pub(crate) fn newest_chunk(&self) -> Option<Chunk> {
+        Chunk::list(self.path()).ok()?.pop()
     }
 }
 

@@ -1,6 +1,6 @@
 //! `snapshot`: the state at the end of a chunk, so that a resume need not read the log up to there.
 //!
-//! Invariant: it is used only while every file that it stands for is as it was, so it hides no damage.
+//! Invariant: it is used only while every file that it stands for has the size and the time that it had.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};

@@ -1,6 +1,6 @@
 //! A question on the side: the model sees the conversation, and the conversation keeps only the cost.
 
-use omp_engine::state::{SideCost, Spent};
+use omp_engine::state::SideCost;
 use omp_engine::{Report, UserError, wire};
 
 use super::gone;
@@ -31,13 +31,7 @@ impl Handle {
         let reply = answer(&request, &host.providers).await.map_err(|failure| {
             UserError::new(format!("the side question failed: {}", failure.message))
         })?;
-        let spent = Spent::on(&reply.usage, request.model.prices);
-        let cost = SideCost {
-            purpose: "side question".into(),
-            model: request.model.name(),
-            spent,
-            session: None,
-        };
+        let cost = SideCost::of("side question", request.model, &reply.usage);
         self.address.send(Reported(Report::Spent(cost))).await.map_err(gone)?;
         if reply.text.trim().is_empty() {
             return Err(UserError::new("the model gave no answer in words")

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use omp_engine::{Record, Seq, State, UserError};
+use omp_engine::{Record, State, UserError};
 use omp_store::SessionFolder;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
@@ -16,12 +16,6 @@ const CATCH_UP_STEP: usize = 16_384;
 /// not read in time catches up from the log.
 pub struct Feed {
     state: State,
-    tail: Tail,
-}
-
-/// The records that follow a state, for a frontend that keeps the copy itself.
-pub struct Tail {
-    seq: Seq,
     folder: SessionFolder,
     published: Receiver<Published>,
     /// A batch that came after a gap.
@@ -30,7 +24,7 @@ pub struct Tail {
 
 impl Feed {
     pub(super) fn new(state: State, folder: SessionFolder, published: Receiver<Published>) -> Self {
-        Self { tail: Tail { seq: state.seq, folder, published, ahead: None }, state }
+        Self { state, folder, published, ahead: None }
     }
 
     pub fn state(&self) -> &State {
@@ -39,7 +33,7 @@ impl Feed {
 
     /// The next records, which [`Feed::state`] then holds, or `None` once the session has closed. Safe to cancel.
     pub async fn next(&mut self) -> Result<Option<Arc<[Record]>>, UserError> {
-        let records = self.tail.next().await?;
+        let records = self.receive().await?;
         for record in records.as_deref().unwrap_or_default() {
             self.state.apply(record);
         }
@@ -54,16 +48,10 @@ impl Feed {
         Ok(())
     }
 
-    pub fn into_parts(self) -> (State, Tail) {
-        (self.state, self.tail)
-    }
-}
-
-impl Tail {
-    /// The next records, or `None` once the session has closed. Safe to cancel.
-    pub async fn next(&mut self) -> Result<Option<Arc<[Record]>>, UserError> {
+    /// The records that follow the state.
+    async fn receive(&mut self) -> Result<Option<Arc<[Record]>>, UserError> {
         loop {
-            let wanted = self.seq + 1;
+            let wanted = self.state.seq + 1;
             let Some(batch) = &self.ahead else {
                 match self.published.recv().await {
                     Ok(published) => self.ahead = Some(published?),
@@ -83,13 +71,12 @@ impl Tail {
                     continue;
                 }
             };
-            self.seq = records.last().map_or(self.seq, |record| record.seq);
             return Ok(Some(records));
         }
     }
 
     async fn read_log(&self, missed: usize) -> Result<Arc<[Record]>, UserError> {
-        let (folder, from) = (self.folder.clone(), self.seq + 1);
+        let (folder, from) = (self.folder.clone(), self.state.seq + 1);
         let read = move || {
             folder.records(from).take(missed.min(CATCH_UP_STEP)).map_while(Result::ok).collect()
         };

@@ -49,7 +49,7 @@ use connection::Transport;
 use handle::Handle;
 use presence::Presence;
 
-pub use feed::{Feed, Tail};
+pub use feed::Feed;
 pub use fork::{Fork, ForkSource, fork};
 pub use live::watch_overview;
 pub use output_schema::OutputSchema;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use omp_engine::state::{Block, SideCost, Spent};
+use omp_engine::state::{Block, SideCost};
 use omp_engine::{Author, Report, State, Stop, ThinkingLevel};
 use omp_host::Providers;
 use omp_tools::Reporter;
@@ -35,9 +35,7 @@ pub async fn find_title(state: State, providers: Providers, reporter: Reporter) 
     let answer = omp_host::awake::timeout(TIMEOUT, ask.send(&providers)).await.ok()?;
     let AskReply { text, stop, usage } =
         answer.inspect_err(|failure| tracing::debug!(failure.message, "no title")).ok()?;
-    let spent = Spent::on(&usage, model.prices);
-    let cost = SideCost { purpose: "title".into(), model: model.name(), spent, session: None };
-    reporter.report(Report::Spent(cost)).await;
+    reporter.report(Report::Spent(SideCost::of("title", &model, &usage))).await;
     reporter.report(Report::Titled(title(&text).filter(|_| stop == Stop::Done)?)).await;
     Some(())
 }

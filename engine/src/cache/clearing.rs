@@ -9,7 +9,7 @@ use crate::state::{Block, Call};
 use crate::window::{self, Contents};
 use crate::{CallId, Caller, Event, Outcome, State, ToolKind};
 
-/// The note that would take its place is not much shorter.
+/// A shorter output stays, since the note that would take its place saves little.
 const MIN_OUTPUT_BYTES: usize = 400;
 /// A call that names one of these reads instructions, which hold for the rest of the session.
 const INSTRUCTIONS: [&str; 5] = ["skill://", "rule://", "SKILL.md", "AGENTS.md", "CLAUDE.md"];

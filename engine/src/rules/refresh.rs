@@ -5,7 +5,7 @@
 use super::{Effect, Limits};
 use crate::cache::{CachePolicy, Rates, is_cold, lifetime};
 use crate::history;
-use crate::state::{SideCost, Spent};
+use crate::state::SideCost;
 use crate::wire::{Request, ThinkingMode};
 use crate::{Api, Event, Millis, Model, State, Usage};
 
@@ -64,8 +64,7 @@ pub(super) fn request(state: &State) -> Option<Effect> {
 
 /// The events of a refresh that was sent at `sent_at`, and that the provider has counted.
 pub(super) fn counted(model: &Model, sent_at: Millis, usage: Usage) -> [Event; 2] {
-    let spent = Spent::on(&usage, model.prices);
-    let cost = SideCost { purpose: PURPOSE.into(), model: model.name(), spent, session: None };
+    let cost = SideCost::of(PURPOSE, model, &usage);
     // A server that misses here does not keep prompts as long as it is thought to.
     let hit = usage.cache_read > usage.prompt() / 2;
     [Event::CostAdded { cost }, Event::CacheRefreshed { sent_at, hit }]

@@ -5,7 +5,7 @@ use crate::cache::duplicates;
 use crate::window::Contents;
 use crate::{Event, Severity, State, Stop, Usage, UserError};
 
-/// Real text has three to five. A count this far off means that the model did not read it all.
+/// Real text has three to five bytes a token. A count this far off means that the model did not read it all.
 const SUSPECT_BYTES_A_TOKEN: u64 = 8;
 const MIN_SUSPECT_BYTES: u64 = 16_000;
 

@@ -12,7 +12,7 @@ use crate::output::one_line;
 use crate::{Api, Event, FailureKind, Millis, Model, Seq, ToolSpec, Usage};
 
 const RECENT_MISSES: usize = 100;
-/// Providers cache in blocks, and no prompt shorter than this.
+/// A smaller shortfall is no miss, since providers cache in blocks of up to this many tokens.
 const MIN_MISSED_TOKENS: u64 = 1_024;
 /// A cache with no promised lifetime may lapse after this, long before it surely has.
 const USUAL_LIFETIME: Millis = 5 * 60_000;

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::State;
-use crate::{Millis, Prices, Usage};
+use crate::{Millis, Model, Prices, Usage};
 
 /// The length of a [`Period`]. Every time zone's midnight falls on a quarter of an hour.
 const PERIOD_MS: Millis = 15 * 60 * 1000;
@@ -77,6 +77,14 @@ pub struct SideCost {
     /// The session whose own log has the requests, if there is one. A sum over sessions then counts them once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
+}
+
+impl SideCost {
+    /// The cost of one request that no log has.
+    pub fn of(purpose: &str, model: &Model, usage: &Usage) -> Self {
+        let spent = Spent::on(usage, model.prices);
+        Self { purpose: purpose.into(), model: model.name(), spent, session: None }
+    }
 }
 
 /// When and on what `State::spent` was spent.

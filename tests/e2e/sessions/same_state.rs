@@ -74,12 +74,12 @@ async fn compare(omp: &Scenario, seed: u64) {
         Services::load(&omp.project, omp.variables.clone(), options, omp::SETTINGS).unwrap();
     let session = Session::open(Arc::new(services), Opening::New).unwrap();
     session.choose_model(None).await.unwrap();
-    let (start, mut tail) = session.follow().await.unwrap().into_parts();
+    let mut feed = session.follow().await.unwrap();
     let first = Command::Prompt { message: Message::from_user("begin"), delivery: Delivery::Steer };
     session.send(first).await.unwrap();
 
     // What the live frontend held after each event, and for each attacher the task that collects the same.
-    let (mut live, mut attachers) = (vec![start], Vec::new());
+    let (mut live, mut attachers) = (vec![feed.state().clone()], Vec::new());
     let mut wanted = WANTED.to_vec();
     for act in 0.. {
         if act >= FEWEST_ACTS && wanted.is_empty() && !attachers.is_empty() {
@@ -90,7 +90,7 @@ async fn compare(omp: &Scenario, seed: u64) {
         let is_moving =
             !now.is_idle() && now.calls_under_way().all(|(_, it)| it.question().is_none());
         while live.last().unwrap().seq < now.seq + u64::from(is_moving) {
-            let records = tail.next().await.unwrap().unwrap();
+            let records = feed.next().await.unwrap().unwrap();
             wanted.retain(|kind| records.iter().all(|record| json!(record)["type"] != *kind));
             follow(&mut live, &records);
         }
@@ -110,7 +110,7 @@ async fn compare(omp: &Scenario, seed: u64) {
     // This one is still on its way to the log as the session closes.
     session.send(Command::Rename { title: "the end".into() }).await.unwrap();
     session.close().await.unwrap();
-    while let Some(records) = tail.next().await.unwrap() {
+    while let Some(records) = feed.next().await.unwrap() {
         follow(&mut live, &records);
     }
 

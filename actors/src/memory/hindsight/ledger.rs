@@ -53,14 +53,14 @@ fn accounts(session: &SessionFolder) -> BTreeMap<String, Account> {
     serde_json::from_slice(&bytes).unwrap_or_default()
 }
 
-/// The lock on a session's accounts. It is held from reading a log until the server has what was read, so that an older
+/// A session's accounts, locked from reading its log until the server has what was read, so that an older
 /// text never replaces a newer one.
-pub struct UploadMarks {
+pub struct Ledger {
     file: LockedFile,
     session: SessionFolder,
 }
 
-impl UploadMarks {
+impl Ledger {
     /// Takes the lock. `None` if the session is not on disk or, unless `waits`, if another has it in hand.
     pub fn lock(session: &SessionFolder, waits: bool) -> Option<Self> {
         let file = LockedFile::open(&session.path().join(NAME), waits).ok()??;

@@ -10,7 +10,7 @@ use omp_replay::memory::{Calls, Item, Marks, TurnLog};
 use omp_store::{Listing, SessionFolder};
 use reqwest::StatusCode;
 
-use super::ledger::{Account, UploadMarks};
+use super::ledger::{Account, Ledger};
 use super::server::{Fault, OperationStatus, Server, unless_absent};
 use crate::memory::settings::WAIT;
 use crate::memory::{Scope, settings};
@@ -114,7 +114,7 @@ pub async fn deliver(
     reading: Reading,
 ) -> Result<Delivered, Fault> {
     let locked = session.clone();
-    let Some(ledger) = blocking(move || UploadMarks::lock(&locked, reading.is_own())).await else {
+    let Some(ledger) = blocking(move || Ledger::lock(&locked, reading.is_own())).await else {
         return Ok(Delivered::default());
     };
     let project = &*server.scope.project;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use omp_engine::UserError;
 use omp_engine::memory::Bank;
 use omp_engine::memory::blocks::Fact;
-use omp_engine::memory::text::first_characters;
+use omp_engine::output::one_line;
 use omp_host::http;
 use omp_host::settings::Setting;
 use omp_replay::memory::Item;
@@ -312,8 +312,6 @@ impl Server {
     }
 
     fn fit_to_show(&self, text: &str) -> String {
-        let masked = self.scope.mask(text);
-        let words = masked.split_whitespace().collect::<Vec<_>>().join(" ");
-        first_characters(&words, MAX_DETAIL_CHARACTERS).to_owned()
+        one_line(&self.scope.mask(text), MAX_DETAIL_CHARACTERS)
     }
 }

@@ -11,7 +11,7 @@ use omp_replay::in_order;
 use omp_replay::memory::{Calls, Document, Item, TurnLog};
 use omp_store::{Damage, SessionFolder};
 
-use super::ledger::{Account, UploadMarks};
+use super::ledger::{Account, Ledger};
 use super::server::{Operation, OperationStatus, Server};
 use crate::memory::settings::RETAIN_TIMEOUT;
 use crate::memory::{Progress, Scope, settings};
@@ -80,7 +80,7 @@ pub async fn upload(
 struct Batch {
     banks: BTreeMap<String, Vec<Item>>,
     /// As they will stand once the items are stored.
-    accounts: Vec<(UploadMarks, Account)>,
+    accounts: Vec<(Ledger, Account)>,
     damage: Vec<Damage>,
 }
 
@@ -94,7 +94,7 @@ fn pack(
     // Always in one order, so that two uploads cannot wait for each other.
     let mut sessions = sessions.to_vec();
     sessions.sort_by(|one, other| one.id().cmp(other.id()));
-    let locked: Vec<_> = sessions.iter().map(|session| UploadMarks::lock(session, true)).collect();
+    let locked: Vec<_> = sessions.iter().map(|session| Ledger::lock(session, true)).collect();
     let mut ledgers = locked.into_iter();
     let mut batch = Batch::default();
     let read = |session: &SessionFolder| {

@@ -33,7 +33,7 @@ pub fn block(scope: &Scope, state: &State) -> Result<String, UserError> {
     Ok(blocks::local(state, &summary, scope.setting(&SUMMARY_TOKENS)))
 }
 
-/// What a launch does, unless another process is at it.
+/// Takes in the sessions that have been idle for long enough, unless another process is at it.
 pub async fn catch_up(scope: &Scope) -> Result<(), UserError> {
     let Some(run) = begin(scope, false).await? else { return Ok(()) };
     let hours_idle =

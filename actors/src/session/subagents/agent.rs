@@ -14,7 +14,7 @@ const BUILT_IN: [(&str, &str); 3] = [
     ("reviewer", include_str!("prompts/reviewer.md")),
 ];
 
-/// Each is paid for in every request.
+/// Every agent's description is paid for in every request.
 const MAX_DESCRIPTION_BYTES: usize = 300;
 const MAX_AGENTS: usize = 500;
 
@@ -140,7 +140,7 @@ impl Agents {
     }
 }
 
-/// The first file past the limit is faulty, and stands for the rest.
+/// Reads the agents' files. The first past the limit counts as faulty, and stands for the rest.
 fn read_all(
     files: BTreeMap<String, PathBuf>,
     config: &Config,

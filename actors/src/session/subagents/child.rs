@@ -13,7 +13,7 @@ use omp_engine::state::{Call, CallStatus, Phase, SideCost, Spent};
 use omp_engine::subagents::{Activity, Parent};
 use omp_engine::{
     CallId, Command, Display, ErrorKind, Event, Message, Model, Outcome, Report, Severity, State,
-    ToolKind, TurnEnd, Usage, UserError, arguments,
+    ToolKind, TurnEnd, Usage, UserError,
 };
 
 use super::worktree::{HandOver, Worktree};
@@ -353,8 +353,7 @@ fn doing(state: &State, masker: &Masker) -> String {
     match (started.map(|(_, call)| call).next(), state.turn.as_ref().map(|it| it.phase)) {
         (Some(call), _) if call.question().is_some() => "waits for your answer".into(),
         (Some(call), _) => {
-            let arguments = arguments::parse(&call.arguments).unwrap_or_default();
-            let subject = arguments.values().find_map(|value| value.as_str()).unwrap_or_default();
+            let subject = call.profile().subject(&call.parsed_arguments(), &state.cwd).into_text();
             // Masked before it is cut, since half of a secret would not be known for one.
             let line = masker.mask(subject.trim().lines().next().unwrap_or_default());
             let doing = format!("{} {line}", call.name).replace('\n', " ");

@@ -17,9 +17,9 @@ pub use agent::{Agent, Agents};
 use batch::{Assignment, TaskBatch};
 use omp_engine::{CallId, ToolKind, ToolProfile};
 use omp_tools::{Reporter, ToolSource};
-pub(crate) use running::name_abandoned_worktrees;
 use tokio::sync::Semaphore;
 pub(super) use tool::Task;
+pub(super) use worktree::name_abandoned_worktrees;
 
 use super::Services;
 use crate::approval::Review;

@@ -8,8 +8,7 @@ use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use omp_engine::jobs::JobEnd;
-use omp_engine::{Event, Outcome, State, window};
-use omp_host::Workspace;
+use omp_engine::{Outcome, window};
 use omp_tools::shell::{Jobs, Live, MAX_JOB_OUTPUT_BYTES, NewJob};
 use omp_tools::tool::excerpt::WHOLE_BYTES;
 use omp_tools::{CallContext, ToolError};
@@ -132,28 +131,4 @@ impl Running {
 fn abandoned_worktrees(batch: &TaskBatch) -> String {
     let roots = batch.open_worktrees.borrow();
     roots.iter().map(|root| format!("[{}]\n", worktree::abandoned(root))).collect()
-}
-
-/// Adds to the events of a resume where the subagents that a crash cut off had been working, in calls and in jobs.
-pub(crate) fn name_abandoned_worktrees(
-    events: &mut Vec<Event>,
-    state: &State,
-    workspace: &Workspace,
-) {
-    worktree::name_abandoned_worktrees(events, state, workspace);
-    let mut notices = Vec::new();
-    for event in events.iter_mut() {
-        let Event::JobEnded { job, output, .. } = event else { continue };
-        let Some(job) = state.job(*job).filter(|job| job.has_subagents) else { continue };
-        // A lost job says what its call would have said, had the crash cut that off.
-        let mut cut_off = vec![Event::call_finished(job.call, Outcome::Unknown, "")];
-        worktree::name_abandoned_worktrees(&mut cut_off, state, workspace);
-        for event in cut_off {
-            match event {
-                Event::CallFinished { text, .. } => output.push_str(text.trim_start()),
-                notice => notices.push(notice),
-            }
-        }
-    }
-    events.extend(notices);
 }

@@ -106,31 +106,48 @@ pub(super) fn abandoned(root: &Path) -> String {
     format!("A subagent was cut off, and its work stays in the worktree {}", quoted(root))
 }
 
-/// Adds to the events of a resume where the subagents that a crash cut off had been working.
+/// Adds to the events of a resume where the subagents that a crash cut off had been working, in calls and in jobs.
 pub(crate) fn name_abandoned_worktrees(
     events: &mut Vec<Event>,
     state: &State,
     workspace: &Workspace,
 ) {
-    let mut notices = Vec::new();
+    let mut accounts = Vec::new();
+    let mut lines_for = |call| {
+        let found = accounts_of(&name_prefix(&state.id, call), workspace);
+        let lines: Vec<_> = found.iter().map(|account| format!("\n[{account}]")).collect();
+        accounts.extend(found);
+        lines
+    };
     for event in events.iter_mut() {
-        let Event::CallFinished { call, outcome: Outcome::Unknown, text, facts } = event else {
-            continue;
-        };
-        let prefix = name_prefix(&state.id, *call);
-        // Version 0.1 kept the worktrees of all projects in one folder.
-        let homes = WorktreeHome::all(workspace).into_iter().map(|home| home.folder);
-        let folders = homes.chain([workspace.home.join("worktrees")]);
-        for entry in folders.flat_map(std::fs::read_dir).flatten().flatten() {
-            if entry.file_name().to_string_lossy().starts_with(&prefix) && entry.path().is_dir() {
-                let account = abandoned(&entry.path());
-                *text += &format!("\n[{account}]");
-                facts.closing_lines += 1;
-                notices.push(Event::Noticed { severity: Severity::Warning, text: account });
+        match event {
+            Event::CallFinished { call, outcome: Outcome::Unknown, text, facts } => {
+                let lines = lines_for(*call);
+                facts.closing_lines += lines.len() as u32;
+                text.extend(lines);
             }
+            Event::JobEnded { job, output, .. } => {
+                if let Some(job) = state.job(*job).filter(|job| job.has_subagents) {
+                    output.push_str(lines_for(job.call).concat().trim_start());
+                }
+            }
+            _ => {}
         }
     }
-    events.extend(notices);
+    let notice = |text| Event::Noticed { severity: Severity::Warning, text };
+    events.extend(accounts.into_iter().map(notice));
+}
+
+/// The sentence for each worktree whose name begins with `prefix`.
+fn accounts_of(prefix: &str, workspace: &Workspace) -> Vec<String> {
+    let homes = WorktreeHome::all(workspace).into_iter().map(|home| home.folder);
+    // Version 0.1 kept the worktrees of all projects in one folder.
+    let folders = homes.chain([workspace.home.join("worktrees")]);
+    let entries = folders.flat_map(std::fs::read_dir).flatten().flatten();
+    entries
+        .filter(|it| it.file_name().to_string_lossy().starts_with(prefix) && it.path().is_dir())
+        .map(|entry| abandoned(&entry.path()))
+        .collect()
 }
 
 fn quoted(path: &Path) -> String {

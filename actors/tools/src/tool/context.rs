@@ -87,7 +87,7 @@ impl CallContext {
         tokio::task::consume_budget().await;
     }
 
-    /// For a file's text, in which every character counts.
+    /// Adds text as it is, such as a file's, in which every character counts.
     pub fn print_verbatim(&self, text: &str) {
         self.output.borrow_mut().print_verbatim(text);
         self.printed.notify_one();

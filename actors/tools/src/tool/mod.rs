@@ -25,10 +25,10 @@ pub use context::CallContext;
 pub use reporter::{CallResult, Mailbox, NestedCall, Reporter, Warned};
 pub use source::ToolSource;
 
-/// Always a JSON object.
+/// A call's arguments, which are always a JSON object.
 pub type Arguments = Value;
 
-/// The text follows whatever the call printed, and tells the model what to do next.
+/// Why a call did not succeed. The text follows whatever the call printed, and tells the model what to do next.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToolError {
     pub outcome: Outcome,

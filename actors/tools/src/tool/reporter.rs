@@ -85,11 +85,12 @@ impl Reporter {
         }
     }
 
+    /// Returns once the log holds the event `seq`.
     pub async fn until_committed(&self, seq: Seq) {
         let _ = self.written.clone().wait_for(|written| *written >= seq).await;
     }
 
-    /// A closed session's is empty.
+    /// The session's present state, which is empty once it has closed.
     pub async fn state(&self) -> State {
         self.session.state().await.unwrap_or_default()
     }
@@ -104,7 +105,7 @@ impl Reporter {
         self.report(Report::Noticed { severity, text: text.into() }).await;
     }
 
-    /// Dropping the future takes the question back.
+    /// Asks the user about a call. Dropping the future takes the question back.
     pub async fn ask(
         &self,
         parent: CallId,
@@ -117,7 +118,8 @@ impl Reporter {
         self.session.ask(NestedCall { parent, name, arguments }, question, retracted).await
     }
 
-    /// For faults that each turn would find again. Of a flood, the rest wait for the next time.
+    /// Gives the warnings that the user has not had, for faults that each turn finds again. Any beyond
+    /// the limit for one time wait for the next.
     pub async fn warn_once(&self, warnings: impl IntoIterator<Item = String>) {
         let news = warnings.into_iter().filter(|warning| self.warned.is_news(warning));
         for warning in news.take(MAX_WARNINGS_AT_ONCE) {
