@@ -10,6 +10,7 @@ mod diagnostics;
 mod globals;
 mod interruptions;
 mod memory;
+mod modes;
 mod output;
 mod print;
 mod rpc;

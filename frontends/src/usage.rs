@@ -69,14 +69,7 @@ fn miss(miss: &Miss) -> String {
 
 fn cause(cause: &CacheBreak) -> String {
     match cause {
-        CacheBreak::Lapsed { millis } => {
-            let pause = match (millis / 1000) as usize {
-                seconds @ ..120 => count(seconds, "second"),
-                seconds @ ..7200 => count(seconds / 60, "minute"),
-                seconds => count(seconds / 3600, "hour"),
-            };
-            format!("a pause of {pause}")
-        }
+        CacheBreak::Lapsed { millis } => format!("a pause of {}", figures::period(millis / 1000)),
         CacheBreak::Model { name } => format!("the model became {name}"),
         CacheBreak::Thinking => "the thinking level changed".into(),
         CacheBreak::SystemPrompt { line, text } => {

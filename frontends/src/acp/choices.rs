@@ -8,6 +8,8 @@ use omp_engine::{Command, State, ThinkingLevel, UserError};
 use omp_host::settings::Source;
 use omp_tools::approval::settings::MODE as APPROVAL_MODE;
 
+use crate::modes;
+
 pub const MODE: &str = "mode";
 const MODEL: &str = "model";
 const THINKING: &str = "thinking";
@@ -25,21 +27,14 @@ pub fn ask_unless_told_otherwise(services: &Services) -> Result<(), UserError> {
     services.host.config.set_override(APPROVAL_MODE.key, Mode::Write.name())
 }
 
-fn describe(mode: Mode) -> (&'static str, &'static str) {
-    match mode {
-        Mode::AlwaysAsk => ("Always ask", "Asks before each edit and each command"),
-        Mode::Write => {
-            ("Write", "Edits the workspace, and asks before commands that do more than read")
-        }
-        Mode::Yolo => ("Yolo", "Asks only before a catastrophe"),
-    }
-}
-
-fn mode_named(name: &str) -> Result<Mode, UserError> {
-    Mode::ALL.into_iter().find(|mode| mode.name() == name).ok_or_else(|| {
-        UserError::usage(format!("there is no mode `{name}`"))
-            .hint(format!("choose one of {}", Mode::ALL.map(Mode::name).join(", ")))
-    })
+/// A mode's name in a menu, and what it means.
+fn describe(mode: Mode) -> (&'static str, String) {
+    let name = match mode {
+        Mode::AlwaysAsk => "Always ask",
+        Mode::Write => "Write",
+        Mode::Yolo => "Yolo",
+    };
+    (name, format!("omp {}", modes::meaning(mode)))
 }
 
 /// The approval modes, with the one in force.
@@ -79,7 +74,7 @@ pub async fn choose(
     value: &str,
 ) -> Result<Vec<acp::SessionConfigOption>, UserError> {
     match choice {
-        MODE => session.send(Command::SetApprovalMode { mode: mode_named(value)? }).await?,
+        MODE => session.send(Command::SetApprovalMode { mode: modes::named(value)? }).await?,
         MODEL => session.choose_model(Some(value)).await?,
         THINKING => session.send(Command::SetThinking { level: value.parse()? }).await?,
         _ => return Err(UserError::usage(format!("there is no option `{choice}`"))),

@@ -83,7 +83,7 @@ async fn plan(
             return Err(UserError::usage("there is no finished plan to accept"));
         }
         "accept" => {
-            message.text = "Carry out the plan.".into();
+            message.text = crate::modes::CARRY_OUT_PLAN.into();
             (PlanMode::Accepted, None)
         }
         _ => (PlanMode::On, None),

@@ -20,7 +20,7 @@ use super::link::{Launcher, Link, Opening};
 use super::screen::Screen;
 use super::settings::STOP_ON_HANGUP;
 use super::signals::{Signalled, Signals, ended_by_signal};
-use super::tty::Tty;
+use super::tty::{Tty, unusable};
 
 /// Keys are drawn at once. A stream is drawn this often at most.
 const FRAME_MS: Millis = 33;
@@ -153,7 +153,7 @@ impl EventLoop {
             Some(()) = OptionFuture::from(alarm) => self.change(0, App::tick),
             records = self.link.records.next() => {
                 let Some(records) = records.transpose().map_err(End::Failed)? else {
-                    self.app.session_ended();
+                    self.app.say("The session has been closed.");
                     return Err(End::Exit(Exit::Leave));
                 };
                 self.change(self.drawn_at.min(now()) + FRAME_MS, |app| app.apply(&records));
@@ -181,7 +181,7 @@ impl EventLoop {
             Signalled::Continued => {
                 self.tty.take()?;
                 self.screen.forget();
-                self.change(0, App::forget_title);
+                self.change(0, App::regain_terminal);
             }
         }
         Ok(())
@@ -221,7 +221,6 @@ impl EventLoop {
 
     fn erase_tail(&mut self) -> io::Result<()> {
         self.draw_at = Some(0);
-        self.app.forget_title();
         let erased = self.screen.leave(self.tty.size(), &self.app.settled());
         self.tty.write(&erased)
     }
@@ -259,6 +258,7 @@ impl EventLoop {
                 };
                 self.tty.take()?;
                 self.signals.forget_interrupts().await;
+                self.change(0, App::regain_terminal);
                 self.change(0, change);
             }
             Effect::ClearScreen => {
@@ -268,6 +268,7 @@ impl EventLoop {
             Effect::Suspend => {
                 self.erase_tail()?;
                 self.tty.suspend()?;
+                self.change(0, App::regain_terminal);
             }
             Effect::Exit(exit) => return Err(End::Exit(exit)),
         }
@@ -341,8 +342,4 @@ fn reflows(host: &Host) -> bool {
     let term = host.workspace.variable("TERM").unwrap_or_default();
     let is_xterm = term.starts_with("xterm") && host.workspace.variable("XTERM_VERSION").is_some();
     !(is_xterm || term == "linux" || term.starts_with("st-") || term.starts_with("vt"))
-}
-
-pub(super) fn unusable(error: io::Error) -> UserError {
-    UserError::new(format!("cannot use the terminal: {error}")).hint("`omp -p` runs without one")
 }

@@ -5,6 +5,7 @@
 //! makes lines of the conversation, and [`editor`], [`panels`] and [`commands`] are what the user works with.
 
 pub mod app;
+mod background;
 pub mod chord;
 mod clipboard;
 pub mod commands;
@@ -17,6 +18,7 @@ mod fuzzy;
 mod git;
 mod handover;
 mod history;
+mod images;
 mod keyboard;
 pub mod keymap;
 pub mod link;

@@ -5,6 +5,7 @@ use std::panic::PanicHookInfo;
 use std::sync::mpsc::{self, Receiver};
 
 use crossterm::terminal;
+use omp_engine::UserError;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use rustix::process::{Signal, kill_current_process_group};
@@ -35,6 +36,11 @@ pub fn is_present() -> bool {
 /// Whether the terminal cannot move its cursor, as the shell inside Emacs cannot.
 pub fn is_dumb() -> bool {
     std::env::var_os("TERM").is_some_and(|term| term == "dumb")
+}
+
+/// The error for a terminal that cannot be read or written.
+pub fn unusable(error: io::Error) -> UserError {
+    UserError::new(format!("cannot use the terminal: {error}")).hint("`omp -p` runs without one")
 }
 
 /// The terminal in raw mode. Dropping it restores the terminal, during a panic too.

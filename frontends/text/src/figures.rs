@@ -1,4 +1,6 @@
-//! Counts, sizes, times and dollars as people read them, in the terminal and on the command line.
+//! Counts, sizes, times, paths and dollars as people read them, in the terminal and on the command line.
+
+use std::path::Path;
 
 use jiff::Timestamp;
 use jiff::civil::DateTime;
@@ -25,6 +27,23 @@ pub fn size(bytes: u64) -> String {
 /// Rounded up, so that anything at all is 1.
 pub fn percent(part: u64, whole: u64) -> u64 {
     part.saturating_mul(100).div_ceil(whole.max(1))
+}
+
+/// `45 seconds`, `60 minutes`, `3 hours`.
+pub fn period(seconds: u64) -> String {
+    match seconds as usize {
+        seconds @ ..120 => count(seconds, "second"),
+        seconds @ ..7200 => count(seconds / 60, "minute"),
+        seconds => count(seconds / 3600, "hour"),
+    }
+}
+
+/// The path with `~` for the `home` folder.
+pub fn short_path(path: &Path, home: Option<&str>) -> String {
+    match home.and_then(|home| path.strip_prefix(home).ok()) {
+        Some(rest) => Path::new("~").join(rest).components().as_path().display().to_string(),
+        None => path.display().to_string(),
+    }
 }
 
 pub fn local_time(at: Millis, zone: &TimeZone) -> DateTime {

@@ -146,3 +146,14 @@ fn a_fork_from_the_end_goes_on_in_a_new_session() {
     assert_eq!(prompts(&omp), ["why does add fail?", "fix it", "more"]);
     assert_eq!(sessions(&omp), 2);
 }
+
+#[test]
+fn a_session_can_be_forked_while_it_works_and_its_turn_goes_on() {
+    let gate = Gate::new();
+    let omp = scenario([says("Half of").waits(&gate).says(" it.")]);
+    let terminal = omp.terminal(["go"]);
+    terminal.until("Half of").enter("/fork").until("enter fork").send("\r");
+    terminal.until("The turn goes on in the background").until("(fork) ──");
+    assert_eq!(sessions(&omp), 2);
+    gate.open();
+}

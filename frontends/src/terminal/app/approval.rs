@@ -48,6 +48,15 @@ struct Asked {
     page: usize,
 }
 
+impl Approval {
+    /// Starts again the moment for which a question must be in sight before it has the focus.
+    pub fn bring_into_sight(&mut self, now: Millis) {
+        if let Some(asked) = &mut self.asked {
+            asked.since = now;
+        }
+    }
+}
+
 impl App {
     pub(super) fn question(&self) -> Option<(CallId, &Call, &Question)> {
         self.state.calls_under_way().find_map(|(id, call)| Some((id, call, call.question()?)))

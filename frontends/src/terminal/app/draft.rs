@@ -131,15 +131,12 @@ impl App {
                 if sent.is_err() {
                     return app.hand_back(&draft, sent);
                 }
-                let wanted = invitation.wanted().map(|handover| {
-                    update(|app| {
-                        if let Some(handover) = handover {
-                            app.say("The command has the keyboard until it ends.");
-                            app.lend_terminal(handover.run(), |_, ()| {});
-                        }
-                    })
+                app.spawn(invitation.wanted(), |app, handover| {
+                    if let Some(handover) = handover {
+                        app.say("The command has the keyboard until it ends.");
+                        app.lend_terminal(handover.run(), |_, ()| {});
+                    }
                 });
-                app.request(Effect::Spawn(wanted.boxed_local()));
             },
         );
     }
@@ -225,16 +222,12 @@ impl App {
 
     pub(super) fn paste_image(&mut self) {
         let workspace = self.host.workspace.clone();
-        let pasted = async move {
-            let saved = clipboard::save_image(&workspace).await;
-            update(|app| {
-                app.on_success(saved, |app, path| {
-                    app.insert_mentions(&(mentions::write(&path.to_string_lossy()) + " "));
-                    app.pasted_images.push(path);
-                });
-            })
-        };
-        self.request(Effect::Spawn(pasted.boxed_local()));
+        self.spawn(async move { clipboard::save_image(&workspace).await }, |app, saved| {
+            app.on_success(saved, |app, path| {
+                app.insert_mentions(&(mentions::write(&path.to_string_lossy()) + " "));
+                app.pasted_images.push(path);
+            });
+        });
     }
 
     fn insert_mentions(&mut self, mentions: &str) {

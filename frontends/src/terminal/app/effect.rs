@@ -133,22 +133,20 @@ impl App {
         then: impl FnOnce(&mut App, T) + 'static,
     ) {
         let host = self.host.clone();
-        let job = async {
+        let work = async {
             let result = tokio::task::spawn_blocking(move || work(&host)).await;
-            let result = result.map_err(|error| UserError::new(format!("omp failed: {error}")));
-            update(|app| app.on_success(result, then))
+            result.map_err(|error| UserError::new(format!("omp failed: {error}")))
         };
-        self.request(Effect::Spawn(job.boxed_local()));
+        self.spawn(work, |app, result| app.on_success(result, then));
     }
 
-    /// Runs `work` beside everything else. An error is shown.
+    /// Runs `work` beside everything else, and gives `then` its result.
     pub fn spawn<T: 'static>(
         &mut self,
-        work: impl Future<Output = Result<T, UserError>> + 'static,
+        work: impl Future<Output = T> + 'static,
         then: impl FnOnce(&mut App, T) + 'static,
     ) {
-        let job = work.map(|result| update(|app| app.on_success(result, then)));
-        self.request(Effect::Spawn(job.boxed_local()));
+        self.request(Effect::Spawn(work.map(|done| update(|app| then(app, done))).boxed_local()));
     }
 
     /// Gives the terminal to `work` until that is done. An error is shown.

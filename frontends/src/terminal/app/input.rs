@@ -1,9 +1,10 @@
 //! Who gets a key: a panel, else an approval that has the focus, vim mode, the completions, the key table, the draft.
 
-use crossterm::event::{Event, KeyEvent, KeyEventKind, KeyModifiers};
+use crossterm::event::{Event, KeyEvent, KeyModifiers};
 use omp_engine::Millis;
 
 use super::{App, keys};
+use crate::terminal::background::Heard;
 use crate::terminal::chord::Chord;
 use crate::terminal::editor::is_typing;
 use crate::terminal::keymap::Keymap;
@@ -28,15 +29,21 @@ impl App {
     /// Handles a key, a paste or a change of focus.
     pub fn input(&mut self, event: Event) {
         match event {
-            Event::Key(key) if self.background_key(key) => {}
-            Event::Key(key) if key.kind != KeyEventKind::Release => self.key(key),
+            Event::Key(key) => match self.background.hear(key) {
+                Heard::Key => self.key(key),
+                Heard::Part => {}
+                Heard::End => self.retint(),
+            },
             Event::Paste(text) => self.paste(&text),
             Event::FocusGained => {
                 self.attention.focused = Some(true);
-                self.recheck_background();
+                // It may have gone from light to dark meanwhile.
+                if self.background.is_known() {
+                    self.ask_for_background();
+                }
             }
             Event::FocusLost => self.attention.focused = Some(false),
-            Event::Key(_) | Event::Mouse(_) | Event::Resize(..) => {}
+            Event::Mouse(_) | Event::Resize(..) => {}
         }
     }
 

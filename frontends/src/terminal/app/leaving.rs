@@ -7,7 +7,7 @@ use super::{App, Effect, Exit};
 use crate::terminal::link::Parting;
 use crate::terminal::panels::{Choice, Item};
 use omp_text::Line;
-use omp_text::figures::count;
+use omp_text::figures::{count, period};
 
 impl App {
     /// Quits. If that would cut work short, the user first chooses what becomes of it.
@@ -54,11 +54,6 @@ impl App {
         self.say(&format!("{news} `/resume` comes back to it, and `omp stop {id}` ends it."));
     }
 
-    /// Tells the user that the session has closed.
-    pub fn session_ended(&mut self) {
-        self.say("The session has been closed.");
-    }
-
     /// Prints how to resume the session, if it was saved.
     pub fn print_resume_hint(&mut self) {
         if !self.unsaved && !self.state.entries.is_empty() {
@@ -68,9 +63,6 @@ impl App {
     }
 
     fn how_long_jobs_run(&self) -> String {
-        let seconds = self.host.config.get(&KEEP_JOBS) as usize;
-        let limit =
-            if seconds < 120 { count(seconds, "second") } else { count(seconds / 60, "minute") };
-        format!("for {limit} at most")
+        format!("for {} at most", period(self.host.config.get(&KEEP_JOBS).into()))
     }
 }

@@ -4,11 +4,9 @@
 
 mod approval;
 mod attention;
-mod background;
 mod completion;
 mod draft;
 mod effect;
-mod images;
 mod input;
 pub mod keys;
 mod leaving;
@@ -27,6 +25,7 @@ use std::collections::VecDeque;
 use omp_engine::{Event, Millis, Record, Severity, State, TurnEnd, UserError};
 use omp_host::Host;
 
+use super::background::Background;
 use super::editor::{Editor, Vim};
 use super::history::History;
 use super::keymap::Keymap;
@@ -78,7 +77,7 @@ pub struct App {
     attention: attention::Attention,
     completion: completion::Completion,
     presses: input::Presses,
-    background: background::Background,
+    background: Background,
     /// The first screen is still wanted.
     welcomes: bool,
 }

@@ -179,10 +179,7 @@ impl App {
 
     /// The path with `~` for the home folder.
     pub fn short_path(&self, path: &Path) -> String {
-        match self.host.workspace.variable("HOME").and_then(|home| path.strip_prefix(home).ok()) {
-            Some(rest) => Path::new("~").join(rest).components().as_path().display().to_string(),
-            None => path.display().to_string(),
-        }
+        figures::short_path(path, self.host.workspace.variable("HOME"))
     }
 
     fn fit(&self, mut fields: Vec<Field>) -> Line {

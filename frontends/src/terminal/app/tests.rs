@@ -84,6 +84,15 @@ fn only_a_lone_key_after_a_quiet_second_answers() {
 }
 
 #[test]
+fn a_question_that_came_behind_the_pager_takes_no_key_that_was_meant_for_that() {
+    let mut app = app(80, 24);
+    play(&mut app, "ask 5000");
+    app.regain_terminal();
+    play(&mut app, "399 y");
+    assert_eq!(app.draft.text(), "y");
+}
+
+#[test]
 fn esc_stops_a_turn_that_is_not_on_the_screen_yet() {
     let mut app = app(80, 24);
     play(&mut app, "esc");

@@ -13,12 +13,15 @@ use omp_text::figures::extent;
 impl App {
     /// Opens the scrubber, and carries out what is chosen there.
     pub fn travel(&mut self, purpose: Purpose) -> Result<(), UserError> {
-        self.access.require_write_access().and(require_idle(self))?;
+        self.access.require_write_access()?;
+        if purpose == Purpose::Rewind {
+            require_idle(self)?;
+        } else if self.unsaved {
+            return Err(unforkable(""));
+        }
         let folder = self.access.folder.clone().filter(|_| self.state.turns > 0);
         let folder = folder.ok_or_else(|| UserError::new("there is nothing to go back to yet"))?;
-        // The scrubber's keys are not rebound.
-        let look = omp_draw::RenderOptions { unfold_key: "ctrl+o", ..self.look };
-        let chosen = scrubber::run(self.host.workspace.clone(), folder, None, purpose, look);
+        let chosen = scrubber::run(self.host.workspace.clone(), folder, None, purpose, self.look);
         self.lend_terminal(chosen, move |app, choice| {
             if let Some(choice) = choice {
                 app.restore_files(choice, purpose);
@@ -75,9 +78,7 @@ impl App {
 
     fn fork(&mut self, choice: Choice, at: Seq, why: &str) {
         if self.unsaved {
-            let error =
-                UserError::new(format!("{why}A session that is not saved cannot be forked"));
-            return self.fail(&error.hint("start omp without `--no-session`"));
+            return self.fail(&unforkable(why));
         }
         let id = &self.state.id;
         let news = format!("{why}Forked at #{at}. The original: omp --resume {id}");
@@ -94,4 +95,9 @@ impl App {
             self.draft.prepend(&draft::literal(prompt));
         }
     }
+}
+
+fn unforkable(why: &str) -> UserError {
+    UserError::new(format!("{why}A session that is not saved cannot be forked"))
+        .hint("start omp without `--no-session`")
 }

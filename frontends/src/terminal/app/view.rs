@@ -2,21 +2,22 @@
 
 use std::ops::Range;
 
-use omp_engine::Millis;
 use omp_engine::todo::Todo;
+use omp_engine::{CallId, Millis};
 use omp_host::Host;
 use serde_json::{Value, json};
 
 use super::session::RESUMED_ROWS;
 use super::welcome::Welcome;
-use super::{App, background};
-use crate::terminal::pager;
+use super::{App, Effect};
+use crate::terminal::background::Background;
 use crate::terminal::panels::field;
 use crate::terminal::screen::View;
 use crate::terminal::settings::{
     ACCENT, Accent, DIAGRAMS, HIDE_THINKING, IMAGES, SYMBOLS, SymbolPreset, THEME,
 };
 use crate::terminal::tty::Size;
+use crate::terminal::{images, pager};
 use omp_draw::{self as draw, Images, Reach, RenderOptions, Transcript};
 use omp_text::theme::Theme;
 use omp_text::{Color, Line};
@@ -37,7 +38,7 @@ pub fn look(host: &Host, columns: usize) -> RenderOptions {
         Accent::Red => Color::Red,
     };
     let theme = Theme::new(variable("NO_COLOR").is_none(), is_ascii).accented(accent);
-    let theme = Theme { tints: background::tints(host, None), ..theme };
+    let theme = Theme { tints: Background::default().tints(host), ..theme };
     let images = if host.config.get(&IMAGES) { Images::detect(variable) } else { Images::Labels };
     let diagrams = host.config.get(&DIAGRAMS);
     let hide_thinking = host.config.get(&HIDE_THINKING);
@@ -187,14 +188,39 @@ impl App {
         self.hint(if self.look.hide_thinking { "thinking is hidden" } else { "thinking is shown" });
     }
 
+    pub(super) fn ask_for_background(&mut self) {
+        if let Some(question) = self.background.ask(&self.host, self.now) {
+            self.request(Effect::Write(question.to_owned()));
+        }
+    }
+
+    /// Whether lines for the scrollback should wait for the terminal to name its background.
+    pub fn awaits_background(&self) -> bool {
+        self.background.awaited_until.is_some()
+    }
+
     /// Takes up the terminal's background, also for a resumed conversation that has not been written yet.
     pub(super) fn retint(&mut self) {
-        self.look.theme.tints = background::tints(&self.host, self.background.color);
+        self.look.theme.tints = self.background.tints(&self.host);
         if let Some(resumed) = self.scrollback.resumed.take() {
             let (transcript, lines) = Transcript::resume(&self.state, &self.look, RESUMED_ROWS);
             self.scrollback.lines.splice(resumed, lines);
             self.transcript = transcript;
         }
+    }
+
+    /// Saves the images of a finished call that the terminal cannot draw, and prints where they are.
+    pub(super) fn save_images(&mut self, id: CallId) {
+        let folder = self.access.folder.as_ref().filter(|_| !self.unsaved);
+        let Some((folder, call)) = folder.zip(self.state.call(id)) else { return };
+        let files = images::undrawn(folder, id, call, self.look.images);
+        if files.is_empty() {
+            return;
+        }
+        // Unwrapped, so that a path can be clicked or copied whole.
+        let note = |path| self.look.muted(format!("  Saved as {}", self.short_path(path)));
+        self.print(files.iter().map(|file| note(&file.path)).collect::<Vec<_>>());
+        self.off_thread(move |_| files.iter().try_for_each(images::ImageFile::save), App::report);
     }
 
     /// The arguments for a command that the user typed. With a width, it prints to a terminal, and so in colour.
@@ -230,9 +256,10 @@ impl App {
         welcome.rows(&self.look.theme, Size { rows, ..self.size })
     }
 
-    /// Has the title written again, as another program has had the terminal.
-    pub fn forget_title(&mut self) {
+    /// Takes note that something else has had the terminal: the title is gone, and no question has been in sight.
+    pub fn regain_terminal(&mut self) {
         self.attention.forget_title();
+        self.approval.bring_into_sight(self.now);
     }
 
     /// The escape sequences for what has changed since the last frame.

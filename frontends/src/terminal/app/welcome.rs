@@ -3,10 +3,10 @@
 //! It is drawn with the tail, so it follows the model and the window, and leaves nothing in the scrollback.
 
 use omp_engine::State;
-use omp_engine::approval::Mode;
 use omp_text::theme::Theme;
 use omp_text::{Line, Style};
 
+use crate::modes;
 use crate::terminal::tty::Size;
 
 const LABEL_COLUMNS: usize = 10;
@@ -64,9 +64,7 @@ impl Welcome<'_> {
             _ if self.state.planning.is_on() => {
                 described("plan", "only reads until you accept its plan")
             }
-            Mode::AlwaysAsk => described("always-ask", "edits and commands wait for your yes"),
-            Mode::Write => described("write", "edits freely; other changes wait for your yes"),
-            Mode::Yolo => described("yolo", "edits and runs freely; asks before a lasting loss"),
+            mode => described(mode.name(), modes::meaning(mode)),
         };
         [("model", model), ("mode", mode), ("folder", Line::plain(self.folder.as_str()))]
     }

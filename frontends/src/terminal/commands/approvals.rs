@@ -2,6 +2,7 @@ use omp_engine::approval::Mode;
 use omp_engine::{Command, UserError};
 
 use super::Slash;
+use crate::modes::{meaning, named};
 use crate::terminal::app::App;
 use crate::terminal::panels::{Item, Picker};
 
@@ -19,12 +20,7 @@ fn run(app: &mut App, name: &str) -> Result<(), UserError> {
         app.open(Picker::new("Approvals", set).items(items).at(|mode| *mode == current));
         return Ok(());
     }
-    let mode = Mode::ALL.into_iter().find(|mode| mode.name().eq_ignore_ascii_case(name));
-    let unknown = || {
-        UserError::usage(format!("there is no approval mode `{name}`"))
-            .hint("use always-ask, write or yolo")
-    };
-    set(app, mode.ok_or_else(unknown)?);
+    set(app, named(name)?);
     Ok(())
 }
 
@@ -42,12 +38,4 @@ fn set(app: &mut App, mode: Mode) {
     app.ask(Command::SetApprovalMode { mode }, move |app, ()| {
         app.hint(format!("{} for this session: {}", mode.name(), meaning(mode)));
     });
-}
-
-fn meaning(mode: Mode) -> &'static str {
-    match mode {
-        Mode::AlwaysAsk => "asks before every edit and command",
-        Mode::Write => "asks before commands that do more than read",
-        Mode::Yolo => "asks only before what cannot be undone",
-    }
 }

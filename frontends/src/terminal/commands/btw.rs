@@ -1,7 +1,6 @@
 use omp_engine::UserError;
 use omp_engine::request::AskAside;
-use omp_text::Line;
-use omp_text::markdown::Markdown;
+use omp_text::{Line, markdown};
 
 use super::Slash;
 use crate::terminal::app::App;
@@ -18,12 +17,7 @@ fn run(app: &mut App, question: &str) -> Result<(), UserError> {
         let (look, theme) = (app.look, app.look.theme);
         let mut lines =
             Line::new("btw ", theme.accent).with(question, theme.muted).wrap(look.width);
-        lines.extend(look.indented(2, |look| {
-            let (mut markdown, mut lines) = (Markdown::new(false, false), Vec::new());
-            markdown.feed(&answer, look, &mut lines);
-            markdown.finish(look, &mut lines);
-            lines
-        }));
+        lines.extend(look.indented(2, |look| markdown::draw(&answer, look)));
         app.print(lines);
     });
     Ok(())

@@ -1,13 +1,12 @@
 //! `/login`, and the same choice on a first start: a sign-in, a key or a cloud's own login.
 
-use futures_util::FutureExt;
 use omp_engine::UserError;
 use omp_host::providers::{Provider, SignIn};
 use omp_text::Line;
 use tokio::sync::oneshot;
 
 use super::{Slash, copy, model};
-use crate::terminal::app::{App, Effect, update};
+use crate::terminal::app::App;
 use crate::terminal::panels::{Ask, Item, Picker};
 
 pub const COMMAND: Slash = Slash {
@@ -88,18 +87,9 @@ fn take(app: &mut App, way: Way) {
     }
 }
 
-/// Does work beside everything else, and then hands its result to the app.
-fn spawn<T: 'static>(
-    app: &mut App,
-    work: impl Future<Output = T> + 'static,
-    then: impl FnOnce(&mut App, T) + 'static,
-) {
-    app.request(Effect::Spawn(work.map(|done| update(|app| then(app, done))).boxed_local()));
-}
-
 fn begin_sign_in(app: &mut App, provider: String) {
     let (providers, id) = (app.host.providers.clone(), provider.clone());
-    spawn(app, async move { SignIn::begin(&providers, &id).await }, |app, begun| {
+    app.spawn(async move { SignIn::begin(&providers, &id).await }, |app, begun| {
         app.on_success(begun, |app, sign_in| {
             app.say("Open this page to sign in:");
             app.print(Line::new(sign_in.page(), app.look.theme.link).wrap(app.size.columns));
@@ -126,10 +116,10 @@ fn wait_for_answer(app: &mut App, sign_in: SignIn, provider: String) {
         };
         Some((sign_in, answer))
     };
-    spawn(app, answered, |app, answered| match answered {
+    app.spawn(answered, |app, answered| match answered {
         Some((sign_in, Ok(answer))) => {
             app.close::<Ask>();
-            spawn(app, async move { sign_in.finish(&answer).await }, |app, finished| {
+            app.spawn(async move { sign_in.finish(&answer).await }, |app, finished| {
                 app.on_success(finished, |app, news| report_access(app, provider, &news));
             });
         }
@@ -159,7 +149,7 @@ fn ask_for_key(app: &mut App, provider: String) {
             let path = omp_host::blocking(move || providers.save_key(&id, Some(&key))).await?;
             Ok::<_, UserError>((path, warning))
         };
-        spawn(app, saved, |app, saved| match saved {
+        app.spawn(saved, |app, saved| match saved {
             Ok((path, warning)) => {
                 if let Some(warning) = warning {
                     app.warn(&warning);

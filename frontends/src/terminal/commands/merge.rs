@@ -37,7 +37,9 @@ fn run(app: &mut App, arguments: &str) -> Result<(), UserError> {
         };
         Proposal::new(&workspace, worktree, undoes, Some(&own)).await
     };
-    app.spawn(propose, move |app, proposal| offer(app, proposal, markers));
+    app.spawn(propose, move |app, proposed| {
+        app.on_success(proposed, |app, proposal| offer(app, proposal, markers))
+    });
     Ok(())
 }
 

@@ -2,10 +2,9 @@ use omp_engine::planning::PlanMode;
 use omp_engine::{Command, Delivery, UserError};
 
 use super::{Slash, require_idle};
+use crate::modes::CARRY_OUT_PLAN;
 use crate::terminal::app::App;
 use crate::terminal::panels::{Choice, Item};
-
-const GO_AHEAD: &str = "Carry out the plan.";
 
 pub const COMMAND: Slash = Slash {
     arguments: "[accept|off|MESSAGE]",
@@ -64,7 +63,7 @@ fn accept(app: &mut App) -> Result<(), UserError> {
             UserError::new("there is no plan to accept yet").hint("say what should be planned")
         );
     }
-    set(app, PlanMode::Accepted, GO_AHEAD.into());
+    set(app, PlanMode::Accepted, CARRY_OUT_PLAN.into());
     Ok(())
 }
 

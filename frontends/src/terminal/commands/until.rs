@@ -15,7 +15,7 @@ fn run(app: &mut App, words: &str) -> Result<(), UserError> {
         return Err(UserError::usage(now.unwrap_or_else(|| "no check is set".into()))
             .hint("give a command, as in `/until cargo test`, or `off`"));
     }
-    let (command, said) = match (words, &app.state.turn) {
+    let (command, said) = match (words.to_lowercase().as_str(), &app.state.turn) {
         ("off", _) => ("", "turns end when the model stops"),
         (_, Some(_)) => (words, "this turn goes on until the command passes"),
         (_, None) => (words, "the next turn goes on until the command passes"),

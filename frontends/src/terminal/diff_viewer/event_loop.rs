@@ -2,22 +2,16 @@
 
 use std::rc::Rc;
 
-use crossterm::event::Event;
 use omp_engine::UserError;
 use omp_engine::request::GetDiff;
 
 use super::{Action, Viewer};
-use crate::terminal::event_loop::unusable;
-use crate::terminal::keyboard;
 use crate::terminal::link::Peer;
-use crate::terminal::signals::Signals;
-use crate::terminal::window::Window;
+use crate::terminal::window::{Input, Window};
 
 /// Runs the viewer until the user leaves it. Returns their comments, as text for the next prompt.
 pub async fn run(mut viewer: Viewer, session: Rc<dyn Peer>) -> Result<String, UserError> {
-    let mut signals = Signals::listen().map_err(unusable)?;
-    let mut window = Window::open().map_err(unusable)?;
-    let mut input = keyboard::events();
+    let mut window = Window::open(&viewer.options.theme)?;
     loop {
         match viewer.action.take() {
             Some(Action::Leave) => return Ok(viewer.prompt()),
@@ -28,11 +22,11 @@ pub async fn run(mut viewer: Viewer, session: Rc<dyn Peer>) -> Result<String, Us
             }
             None => {}
         }
-        window.draw(viewer.view(window.tty.size())).map_err(unusable)?;
-        match window.next_input(&mut signals, &mut input).await? {
-            Some(Event::Key(key)) => viewer.key(key),
-            Some(Event::Paste(text)) => viewer.paste(&text),
-            _ => {}
+        window.draw(viewer.view(window.size()))?;
+        match window.next_input().await? {
+            Input::Key(key) => viewer.key(key),
+            Input::Paste(text) => viewer.paste(&text),
+            Input::Disturbed => {}
         }
     }
 }

@@ -4,13 +4,14 @@
 
 use omp_draw::{RenderOptions, diff_rows, draw_diff_rows, file_stat};
 use omp_engine::state::receipt::FileStat;
+use omp_text::Line;
 use omp_text::figures::count;
-use omp_text::{Line, Style};
 
 use super::{Mode, Position, Viewer};
 use crate::terminal::panels::field;
 use crate::terminal::screen::View;
 use crate::terminal::tty::Size;
+use crate::terminal::window::{key_bar, title_bar};
 
 const MAX_FILES_LISTED: usize = 6;
 const MAX_COMMENT_ROWS: usize = 4;
@@ -20,7 +21,6 @@ const LINES_DRAWN_TOGETHER: usize = 100;
 const MARGIN: usize = 2;
 
 impl Viewer {
-    /// Exactly the window's rows, none wider than it.
     pub(super) fn view(&mut self, size: Size) -> View {
         if size.columns != self.size.columns {
             self.drawn.clear();
@@ -35,24 +35,19 @@ impl Viewer {
         rows.resize(end, Line::default());
         let mut view = View::from(rows);
         view.append(foot);
-        let rows = view.rows.into_iter().take(size.rows).map(|row| self.options.cut(row));
-        View { rows: rows.collect(), ..view }
+        view
     }
 
     fn heading(&self) -> Line {
         let (theme, files) = (&self.options.theme, &self.diff.files);
         let (added, removed) = FileStat::total(files.iter().map(|file| &file.stat));
         let scope = self.turn.map_or("the session".into(), |turn| format!("turn {turn}"));
-        let fields = [String::new(), scope, format!("+{added} -{removed}")];
-        let title = Line::new(" diff", theme.strong)
-            .with(fields.join(theme.symbols.separator), Style::PLAIN);
-        let mut place = vec![format!("file {}/{} ", files.len().min(self.file + 1), files.len())];
+        let details = [scope, format!("+{added} -{removed}")];
+        let mut place = vec![format!("file {}/{}", files.len().min(self.file + 1), files.len())];
         if !self.comments.is_empty() {
             place.insert(0, count(self.comments.len(), "comment"));
         }
-        let place = Line::plain(place.join(theme.symbols.separator));
-        let room = self.size.columns.saturating_sub(place.width());
-        title.padded(room).then(&place).over(Style::PLAIN.reverse())
+        title_bar(theme, "diff", &details, &place.join(theme.symbols.separator), self.size.columns)
     }
 
     fn file_list(&self) -> Vec<Line> {
@@ -177,16 +172,10 @@ impl Viewer {
         }
     }
 
-    /// The line of keys. The last are dropped first, but for the way out.
     fn legend(&self) -> Line {
         let scope = if self.turn.is_some() { "t session" } else { "t last turn" };
-        let mut keys =
-            vec!["tab file", "n hunk", "c comment", "u put back hunk", "U file", scope, "j k line"];
-        loop {
-            let line = self.options.muted([&keys[..], &["q quit"]].concat().join("  "));
-            if line.width() <= self.size.columns || keys.pop().is_none() {
-                return line;
-            }
-        }
+        let keys =
+            ["tab file", "n hunk", "c comment", "u put back hunk", "U file", scope, "j k line"];
+        key_bar(&self.options.theme, &keys, "q quit", self.size.columns)
     }
 }

@@ -3,7 +3,6 @@
 use std::pin::{Pin, pin};
 use std::time::Duration;
 
-use crossterm::event::Event;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{Stream, StreamExt};
 use omp_actors::session::watch_overview;
@@ -13,10 +12,7 @@ use omp_host::{Host, WorktreeHome, now};
 use omp_store::LiveSession;
 
 use super::{Action, Exit, Overview, actions};
-use crate::terminal::event_loop::unusable;
-use crate::terminal::keyboard;
-use crate::terminal::signals::Signals;
-use crate::terminal::window::Window;
+use crate::terminal::window::{Input, Window};
 
 /// Runs the overview, and the sessions that the user opens from it, until they leave it or choose the session `own`.
 /// Returns whether another session has been on the screen.
@@ -47,9 +43,7 @@ async fn show(
     host: &Host,
     mut lists: Pin<&mut impl Stream<Item = Vec<LiveSession>>>,
 ) -> Result<Exit, UserError> {
-    let mut signals = Signals::listen().map_err(unusable)?;
-    let mut window = Window::open().map_err(unusable)?;
-    let mut input = keyboard::events();
+    let mut window = Window::open(&overview.look.theme)?;
     let (mut fetches, mut under_way) = (FuturesUnordered::new(), FuturesUnordered::new());
     loop {
         for action in std::mem::take(&mut overview.actions) {
@@ -72,20 +66,20 @@ async fn show(
             fetches.push(actions::fetch(host, id));
         }
         overview.now = now();
-        window.draw(overview.view(window.tty.size())).map_err(unusable)?;
+        window.draw(overview.view(window.size()))?;
         tokio::select! {
-            event = window.next_input(&mut signals, &mut input) => {
+            input = window.next_input() => {
                 overview.now = now();
-                match event? {
-                    Some(Event::Key(key)) => {
+                match input? {
+                    Input::Key(key) => {
                         let was_leaving = overview.exit.take().is_some();
                         overview.key(key);
                         if was_leaving && matches!(overview.exit, Some(Exit::Leave)) {
                             return Ok(Exit::Leave);
                         }
                     }
-                    Some(Event::Paste(text)) => overview.paste(&text),
-                    _ => {}
+                    Input::Paste(text) => overview.paste(&text),
+                    Input::Disturbed => {}
                 }
             }
             Some(sessions) = lists.next() => {

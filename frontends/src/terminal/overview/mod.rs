@@ -31,7 +31,7 @@ struct Overview {
     now: Millis,
     /// The folder that omp was started in.
     here: PathBuf,
-    home: Option<PathBuf>,
+    home: Option<String>,
     /// The session whose terminal has opened the overview.
     own: Option<String>,
     sessions: Vec<LiveSession>,

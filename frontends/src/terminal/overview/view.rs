@@ -1,21 +1,19 @@
 //! The overview's screen: a heading, the list, the selected session in detail, and the keys.
 
-use std::path::Path;
-
 use omp_draw::{RenderOptions, file_stat};
 use omp_engine::approval::Answer;
 use omp_engine::state::Spent;
 use omp_engine::{Status, TurnEnd};
 use omp_store::{Ending, LiveSession};
-use omp_text::figures::{cost, count};
-use omp_text::markdown::Markdown;
-use omp_text::{Line, Style, revealed, width};
+use omp_text::figures::{cost, count, short_path};
+use omp_text::{Line, Style, markdown, revealed, width};
 
 use super::{Action, Asked, Field, Form, Mode, Overview, Reply, words};
 use crate::terminal::editor::Editor;
 use crate::terminal::panels::{field, legend};
 use crate::terminal::screen::View;
 use crate::terminal::tty::Size;
+use crate::terminal::window::title_bar;
 
 const GROUPS: [(Status, &str); 4] = [
     (Status::Waiting, "waiting for you"),
@@ -40,7 +38,6 @@ const WIDE_COLUMNS: usize = 110;
 type Cells = [Line; 6];
 
 impl Overview {
-    /// Exactly the window's rows, none wider than it.
     pub(super) fn view(&mut self, size: Size) -> View {
         self.look.width = size.columns;
         let (list, pointed_at) = self.list();
@@ -61,23 +58,18 @@ impl Overview {
         rows.extend(detail);
         let mut view = View::from(rows);
         view.append(self.foot(size));
-        let rows = view.rows.into_iter().take(size.rows).map(|row| self.look.cut(row));
-        View { rows: rows.collect(), ..view }
+        view
     }
 
     fn heading(&self) -> Line {
-        let theme = &self.look.theme;
-        let mut line = Line::new(" overview", theme.strong);
-        for (status, name) in GROUPS {
+        let tally = |(status, name)| {
             let number = self.sessions.iter().filter(|session| session.status == status).count();
-            if number > 0 {
-                line.push(format!("{}{number} {name}", theme.symbols.separator), Style::PLAIN);
-            }
-        }
+            (number > 0).then(|| format!("{number} {name}"))
+        };
+        let tallies: Vec<_> = GROUPS.into_iter().filter_map(tally).collect();
         let spent: Spent = self.sessions.iter().map(|session| session.spent).sum();
-        let total = if spent.dollars > 0.0 { cost(&spent) + " " } else { String::new() };
-        let columns = self.look.width;
-        line.spread(&Line::plain(total), columns).padded(columns).over(Style::PLAIN.reverse())
+        let total = if spent.dollars > 0.0 { cost(&spent) } else { String::new() };
+        title_bar(&self.look.theme, "overview", &tallies, &total, self.look.width)
     }
 
     /// The list's rows, and which of them is the selected session's.
@@ -169,7 +161,7 @@ impl Overview {
             "  {}{}{}",
             session.id,
             look.theme.symbols.separator,
-            self.short(session.cwd.as_ref())
+            short_path(session.cwd.as_ref(), self.home.as_deref())
         );
         let mut rows = vec![self.rule(name), look.muted(place)];
         let summary = self.summary(session);
@@ -179,12 +171,6 @@ impl Overview {
         }
         rows.truncate(room);
         rows
-    }
-
-    /// The path with `~` for the home folder.
-    fn short(&self, path: &Path) -> String {
-        let within_home = self.home.as_ref().and_then(|home| path.strip_prefix(home).ok());
-        within_home.map_or(path.into(), |rest| Path::new("~").join(rest)).display().to_string()
     }
 
     fn rule(&self, label: Line) -> Line {
@@ -198,10 +184,10 @@ impl Overview {
         let mut rows = match &session.ending {
             Some(Ending { end: TurnEnd::Done, reply, .. }) if session.call.is_none() => look
                 .indented(2, |look| {
-                    let (mut markdown, mut lines) = (Markdown::new(false, false), Vec::new());
-                    markdown.feed(reply, look, &mut lines);
-                    markdown.finish(look, &mut lines);
-                    lines.iter().flat_map(|line| line.wrap(look.width)).collect()
+                    markdown::draw(reply, look)
+                        .iter()
+                        .flat_map(|line| line.wrap(look.width))
+                        .collect()
                 }),
             _ => Line::plain(words::doing(session)).hang(&margin, look.width),
         };

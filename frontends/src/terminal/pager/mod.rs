@@ -4,7 +4,6 @@ mod reader;
 
 use std::sync::Arc;
 
-use crossterm::event::Event;
 use omp_draw::{RenderOptions, Unfolded};
 use omp_engine::state::Block;
 use omp_engine::{Millis, State, ToolKind, UserError};
@@ -12,9 +11,8 @@ use omp_store::SessionFolder;
 
 use super::chord;
 use super::editor::is_typing;
-use super::event_loop::unusable;
-use super::signals::Signals;
-use super::window::Window;
+use super::tty::unusable;
+use super::window::{Input, Window};
 use reader::Reader;
 
 /// How much of the outputs that were cut is read back from their files, newest first.
@@ -27,37 +25,33 @@ pub async fn run(
     look: RenderOptions,
     now: Millis,
 ) -> Result<(), UserError> {
-    let mut signals = Signals::listen().map_err(unusable)?;
-    let mut window = Window::open().map_err(unusable)?;
-    let mut input = crate::terminal::keyboard::events();
-    window.draw(vec![look.muted("Unfolding the conversation")].into()).map_err(unusable)?;
+    let mut window = Window::open(&look.theme)?;
+    window.draw(vec![look.muted("Unfolding the conversation")].into())?;
     if let Some(folder) = folder {
         restore_cut_outputs(&mut state, &folder);
     }
     let state = Arc::new(state);
-    // On another thread, since a long conversation takes a while and the session may be at work on this one.
+    // On another thread, since a long conversation takes a while and the session's records must be read meanwhile.
     let lay_out = async |width: usize| {
         let state = state.clone();
         let work = move || Unfolded::new(&state, &RenderOptions { width, ..look }, now);
         tokio::task::spawn_blocking(work).await.map_err(|error| unusable(error.into()))
     };
-    let mut size = window.tty.size();
+    let mut size = window.size();
     let mut reader = Reader::new(lay_out(size.columns).await?, look.theme, size);
     loop {
-        let before = std::mem::replace(&mut size, window.tty.size());
+        let before = std::mem::replace(&mut size, window.size());
         if size.columns != before.columns {
             reader.replace(lay_out(size.columns).await?);
         }
-        window.draw(reader.view(size)).map_err(unusable)?;
-        match window.next_input(&mut signals, &mut input).await? {
-            Some(Event::Key(key))
-                if is_typing(key).is_none() && chord::is(key, look.unfold_key) =>
-            {
+        window.draw(reader.view(size))?;
+        match window.next_input().await? {
+            Input::Key(key) if is_typing(key).is_none() && chord::is(key, look.unfold_key) => {
                 return Ok(());
             }
-            Some(Event::Key(key)) => reader.key(key),
-            Some(Event::Paste(text)) => reader.paste(&text),
-            _ => {}
+            Input::Key(key) => reader.key(key),
+            Input::Paste(text) => reader.paste(&text),
+            Input::Disturbed => {}
         }
         if reader.is_closed {
             return Ok(());

@@ -9,6 +9,7 @@ use crate::terminal::editor::Editor;
 use crate::terminal::panels::{field, field_width, legend};
 use crate::terminal::screen::View;
 use crate::terminal::tty::Size;
+use crate::terminal::window::title_bar;
 use crate::terminal::{chord, fuzzy};
 
 /// The heading and the line of keys.
@@ -108,14 +109,12 @@ impl Reader {
         }
     }
 
-    /// Exactly the window's rows, none wider than it.
     pub fn view(&mut self, size: Size) -> View {
         self.size = size;
         let (top, total) = (self.top(), self.text.rows.len());
         let end = total.min(top + self.page());
-        let place = Line::plain(format!("rows {} to {end} of {total} ", top + 1));
-        let heading = Line::new(" conversation", self.theme.strong).spread(&place, size.columns);
-        let mut rows = vec![heading.padded(size.columns).over(Style::PLAIN.reverse())];
+        let place = format!("rows {} to {end} of {total}", top + 1);
+        let mut rows = vec![title_bar(&self.theme, "conversation", &[], &place, size.columns)];
         rows.extend((top..end).map(|row| self.row(row)));
         rows.resize(1 + self.page(), Line::default());
         let mut view = View::from(rows);
@@ -123,8 +122,7 @@ impl Reader {
             Some(editor) => view.append(field(editor, &self.theme, Size { rows: 1, ..size })),
             None => view.append(vec![self.foot()]),
         }
-        let rows = view.rows.into_iter().take(size.rows).map(|row| row.truncated(size.columns, ""));
-        View { rows: rows.collect(), ..view }
+        view
     }
 
     fn page(&self) -> usize {

@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use crossterm::event::KeyEvent;
-use futures_util::FutureExt;
 use omp_text::Line;
 use omp_text::theme::Theme;
 
 use super::{Item, List, Panel, legend};
-use crate::terminal::app::{App, Effect, Then, update};
+use crate::terminal::app::{App, Then};
 use crate::terminal::chord;
 use crate::terminal::editor::is_typing;
 use crate::terminal::screen::View;
@@ -65,17 +64,13 @@ impl<T: Clone + 'static> Choice<T> {
 
     /// Has the pending answer count, unless another key comes first.
     fn pick_soon(app: &mut App) {
-        let due = async {
-            tokio::time::sleep(WORD_GAP).await;
-            update(|app| {
-                if app.panel::<Self>().is_some_and(|choice| choice.pending.is_some())
-                    && let Some(choice) = app.take_panel::<Self>()
-                {
-                    choice.pick(app);
-                }
-            })
-        };
-        app.request(Effect::Spawn(due.boxed_local()));
+        app.spawn(async { tokio::time::sleep(WORD_GAP).await }, |app, ()| {
+            if app.panel::<Self>().is_some_and(|choice| choice.pending.is_some())
+                && let Some(choice) = app.take_panel::<Self>()
+            {
+                choice.pick(app);
+            }
+        });
     }
 }
 

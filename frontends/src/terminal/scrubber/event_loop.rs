@@ -1,10 +1,9 @@
 //! The loop around the scrubber, on the terminal's alternate screen.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crossterm::event::{Event, KeyEventKind};
-use futures_util::StreamExt;
 use futures_util::future::OptionFuture;
 use omp_engine::{Millis, Seq, UserError};
 use omp_host::Workspace;
@@ -14,12 +13,9 @@ use omp_tools::snapshots;
 
 use super::{Choice, Outcome, Purpose, Scrubber, prompts};
 use crate::terminal::chord;
-use crate::terminal::event_loop::unusable;
-use crate::terminal::signals::{Signalled, Signals, ended_by_signal};
-use crate::terminal::tty::Tty;
-use crate::terminal::window::Window;
+use crate::terminal::tty::unusable;
+use crate::terminal::window::{Input, Window};
 use omp_draw::RenderOptions;
-use omp_text::Line;
 
 const FRAME: Duration = Duration::from_millis(33);
 const LIVE_POLL: Duration = Duration::from_millis(250);
@@ -33,28 +29,23 @@ pub async fn run(
     purpose: Purpose,
     options: RenderOptions,
 ) -> Result<Option<Choice>, UserError> {
-    let mut signals = Signals::listen().map_err(unusable)?;
-    let mut window = Window::open().map_err(unusable)?;
-    let mut input = crate::terminal::keyboard::events();
+    let mut window = Window::open(&options.theme)?;
     let is_live = folder.is_live();
     let mut opening = tokio::task::spawn_blocking(move || open(&folder, at, purpose));
-    let _ = window.draw(vec![Line::new("Reading the log", options.theme.muted)].into());
-    let mut typed_ahead = Vec::new();
+    window.draw(vec![options.muted("Reading the log")].into())?;
+    let mut typed_ahead = VecDeque::new();
     let timeline = loop {
         tokio::select! {
             opened = &mut opening => break opened.map_err(|error| unusable(error.into()))??,
-            Signalled::Interrupted | Signalled::HungUp = signals.next() => return Err(ended_by_signal()),
-            event = input.next() => match event {
-                Some(Ok(Event::Key(key))) if chord::is(key, "q esc ctrl+c") => return Ok(None),
-                Some(Ok(event)) => typed_ahead.push(event),
-                Some(Err(_)) | None => return Ok(None),
+            input = window.next_input() => match input? {
+                Input::Key(key) if chord::is(key, "q esc ctrl+c") => return Ok(None),
+                input => typed_ahead.push_back(input),
             },
         }
     };
 
-    let mut input = futures_util::stream::iter(typed_ahead).map(Ok).chain(input);
     let mut scrubber =
-        Scrubber { is_live, ..Scrubber::new(timeline, purpose, options, window.tty.size()) };
+        Scrubber { is_live, ..Scrubber::new(timeline, purpose, options, window.size()) };
     let mut comparing = None;
     let (began, mut poll) = (Instant::now(), tokio::time::interval(LIVE_POLL));
     poll.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
@@ -62,7 +53,7 @@ pub async fn run(
         match scrubber.outcome.take() {
             Some(Outcome::Left) => return Ok(None),
             Some(Outcome::Chose(choice)) => return Ok(Some(*choice)),
-            None => window.draw(scrubber.view(window.tty.size())).map_err(unusable)?,
+            None => window.draw(scrubber.view(window.size()))?,
         }
         if comparing.is_none()
             && let Some((change_range, end, at)) = scrubber.wanted_comparison()
@@ -79,13 +70,14 @@ pub async fn run(
             comparing = Some(tokio::task::spawn_blocking(compare));
         }
         let frame = scrubber.player.clock().map(|_| tokio::time::sleep(FRAME));
-        let event = tokio::select! {
-            signalled = signals.next() => match signalled {
-                Signalled::Interrupted | Signalled::HungUp => return Err(ended_by_signal()),
-                Signalled::Continued if window.tty.is_raw() => None,
-                Signalled::Continued => window.take(Tty::take).map(|()| None).map_err(unusable)?,
-            },
-            event = input.next() => Some(event.ok_or_else(ended_by_signal)?.map_err(unusable)?),
+        let next_input = async {
+            match typed_ahead.pop_front() {
+                Some(input) => Ok(input),
+                None => window.next_input().await,
+            }
+        };
+        let input = tokio::select! {
+            input = next_input => Some(input?),
             Some(()) = OptionFuture::from(frame) => None,
             _ = poll.tick(), if scrubber.is_live => scrubber.refresh().map(|()| None)?,
             Some(compared) = OptionFuture::from(comparing.as_mut()) => {
@@ -94,16 +86,15 @@ pub async fn run(
                 None
             }
         };
+        // The time for which omp was suspended must not be played.
+        if matches!(input, Some(Input::Disturbed)) {
+            scrubber.player.pause();
+        }
         scrubber.tick(began.elapsed().as_millis() as Millis);
-        match event {
-            Some(Event::Key(key)) if chord::is(key, "ctrl+z") => {
-                scrubber.player.pause();
-                window.take(Tty::suspend).map_err(unusable)?
-            }
-            Some(Event::Key(key)) if key.kind != KeyEventKind::Release => scrubber.key(key),
-            Some(Event::Paste(text)) => scrubber.paste(&text),
-            Some(Event::Resize(..)) => window.shown.clear(),
-            _ => {}
+        match input {
+            Some(Input::Key(key)) => scrubber.key(key),
+            Some(Input::Paste(text)) => scrubber.paste(&text),
+            Some(Input::Disturbed) | None => {}
         }
     }
 }

@@ -49,10 +49,7 @@ pub const BINDINGS: &[(&str, &str, Action)] = &[
 impl Scrubber {
     pub fn key(&mut self, key: KeyEvent) {
         self.remark = None;
-        // A chord's name cannot hold a plus.
-        let is = |names: &str| {
-            chord::is(key, names) || (names.starts_with('+') && key.code.is_char('+'))
-        };
+        let is = |names: &str| chord::is(key, names);
         let page = self.size.rows.saturating_sub(2);
         let result = match &mut self.mode {
             Mode::Moving => match BINDINGS.iter().find(|(names, ..)| is(names)) {

@@ -101,6 +101,8 @@ impl Scrubber {
             options: RenderOptions {
                 images: omp_draw::Images::Labels,
                 width: size.columns,
+                // The scrubber's keys are not rebound.
+                unfold_key: "ctrl+o",
                 ..options
             },
             size,

@@ -6,11 +6,12 @@ use super::{Mode, Purpose, Scrubber, inspector, moment, track};
 use crate::terminal::panels::field;
 use crate::terminal::screen::View;
 use crate::terminal::tty::Size;
+use crate::terminal::window::{key_bar, title_bar};
+use omp_text::Line;
 use omp_text::theme::Symbols;
-use omp_text::{Line, Style};
 
 impl Scrubber {
-    /// Exactly the window's rows, none wider than it.
+    /// The screen for a window of this size.
     pub fn view(&mut self, size: Size) -> View {
         self.size = size;
         self.options.width = size.columns;
@@ -24,9 +25,7 @@ impl Scrubber {
         body.resize(room, Line::default());
         let mut view = View::from([vec![self.heading()], body].concat());
         view.append(foot);
-        let rows = view.rows.into_iter().take(size.rows);
-        let cut = |row: Line| row.truncated(size.columns, self.options.theme.symbols.ellipsis);
-        View { rows: rows.map(cut).collect(), ..view }
+        view
     }
 
     fn conversation(&mut self, room: usize) -> Vec<Line> {
@@ -49,18 +48,14 @@ impl Scrubber {
             Some(format!("{pace}{}x", self.player.speed())),
         ];
         let place: Vec<_> = place.into_iter().flatten().collect();
-        let place = Line::plain(place.join(theme.symbols.separator) + " ");
+        let place = place.join(theme.symbols.separator);
         let name = match self.purpose {
-            Purpose::Replay => " replay",
-            Purpose::Watch => " subagent",
-            Purpose::Fork => " fork",
-            Purpose::Rewind => " rewind",
+            Purpose::Replay => "replay",
+            Purpose::Watch => "subagent",
+            Purpose::Fork => "fork",
+            Purpose::Rewind => "rewind",
         };
-        let room = self.size.columns.saturating_sub(place.width());
-        let title = Line::new(name, theme.strong)
-            .then(&Line::plain(format!("{}{}", theme.symbols.separator, end.title)));
-        let title = title.truncated(room.saturating_sub(2), theme.symbols.ellipsis);
-        title.padded(room).then(&place).over(Style::PLAIN.reverse())
+        title_bar(theme, name, std::slice::from_ref(&end.title), &place, self.size.columns)
     }
 
     fn foot(&self) -> View {
@@ -98,7 +93,6 @@ impl Scrubber {
         files.spread(&Line::new(name, theme.muted), self.size.columns)
     }
 
-    /// The line of keys. The last keys are dropped first, but for the way to the others.
     fn legend(&self) -> Line {
         let is_ascii = *self.options.theme.symbols == Symbols::ASCII;
         let [step, turn] =
@@ -110,7 +104,7 @@ impl Scrubber {
             (_, Some(_)) => "enter fork, edit",
             (_, None) => "enter fork",
         };
-        let mut keys = match self.purpose {
+        let keys = match self.purpose {
             Purpose::Watch => vec!["pgup pgdn scroll", "ctrl+o unfold", step, "/ search"],
             Purpose::Replay => {
                 vec![step, turn, play, "i inspect", enter, "r with files", "/ search", "f failure"]
@@ -119,14 +113,6 @@ impl Scrubber {
                 vec![enter, turn, "r with files", "u files only", step, "/ search"]
             }
         };
-        loop {
-            let line = Line::new(
-                [&keys[..], &["? keys", "q quit"]].concat().join("  "),
-                self.options.theme.muted,
-            );
-            if line.width() <= self.size.columns || keys.pop().is_none() {
-                return line;
-            }
-        }
+        key_bar(&self.options.theme, &keys, "? keys  q quit", self.size.columns)
     }
 }

@@ -28,6 +28,14 @@ const MAX_PENDING_BYTES: usize = 2_000;
 /// A longer table is drawn as several, each under the same head.
 const MAX_TABLE_BYTES: usize = 16_000;
 
+/// Draws a text that is whole.
+pub fn draw(text: &str, options: &RenderOptions) -> Vec<Line> {
+    let (mut markdown, mut lines) = (Markdown::new(false, false), Vec::new());
+    markdown.feed(text, options, &mut lines);
+    markdown.finish(options, &mut lines);
+    lines
+}
+
 /// Draws one Markdown text, piece by piece.
 #[derive(Clone)]
 pub struct Markdown {

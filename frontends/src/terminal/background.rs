@@ -9,9 +9,8 @@ use omp_host::Host;
 use omp_text::Rgb;
 use omp_text::tints::{Depth, Tints};
 
-use super::{App, Effect};
-use crate::terminal::chord;
-use crate::terminal::settings::{THEME, ThemeName};
+use super::chord;
+use super::settings::{THEME, ThemeName};
 
 const QUESTION: &str = "\x1b]11;?\x07";
 const ANSWER_START: &str = "11;rgb";
@@ -24,21 +23,19 @@ const LIGHT: Rgb = [255, 255, 255];
 /// What the terminal has said of its background.
 #[derive(Default)]
 pub struct Background {
-    pub color: Option<Rgb>,
+    color: Option<Rgb>,
+    /// Until when lines for the scrollback wait for the first answer.
     pub awaited_until: Option<Millis>,
     /// The answer so far. It arrives as keys: Alt+], its text, and Ctrl+G or Alt+\.
     answer: Option<String>,
 }
 
-/// The tints that the settings call for, in a terminal that has `reported` this background.
-pub fn tints(host: &Host, reported: Option<Rgb>) -> Tints {
-    let background = match host.config.get(&THEME) {
-        ThemeName::Auto => reported,
-        ThemeName::Dark => Some(DARK),
-        ThemeName::Light => Some(LIGHT),
-        ThemeName::Plain => None,
-    };
-    background.zip(depth(host)).map(|(color, depth)| Tints::new(color, depth)).unwrap_or_default()
+/// What a key is to the terminal's answer.
+pub enum Heard {
+    /// No part of it, so the user has pressed the key.
+    Key,
+    Part,
+    End,
 }
 
 fn depth(host: &Host) -> Option<Depth> {
@@ -46,47 +43,48 @@ fn depth(host: &Host) -> Option<Depth> {
     Depth::detect(variable).filter(|_| variable("NO_COLOR").is_none())
 }
 
-impl App {
-    /// Asks the terminal, if its answer would be of use.
-    pub(super) fn ask_for_background(&mut self) {
-        if self.host.config.get(&THEME) == ThemeName::Auto && depth(&self.host).is_some() {
-            self.request(Effect::Write(QUESTION.to_owned()));
-            if self.background.color.is_none() {
-                self.background.awaited_until = Some(self.now + MAX_WAIT_MS);
-            }
-        }
+impl Background {
+    /// The tints that the settings call for on this background.
+    pub fn tints(&self, host: &Host) -> Tints {
+        let color = match host.config.get(&THEME) {
+            ThemeName::Auto => self.color,
+            ThemeName::Dark => Some(DARK),
+            ThemeName::Light => Some(LIGHT),
+            ThemeName::Plain => None,
+        };
+        color.zip(depth(host)).map(|(color, depth)| Tints::new(color, depth)).unwrap_or_default()
     }
 
-    /// Asks again if the terminal has answered before, since it may have gone from light to dark.
-    pub(super) fn recheck_background(&mut self) {
-        if self.background.color.is_some() {
-            self.ask_for_background();
-        }
+    pub fn is_known(&self) -> bool {
+        self.color.is_some()
     }
 
-    /// Whether lines for the scrollback should wait for the answer.
-    pub fn awaits_background(&self) -> bool {
-        self.background.awaited_until.is_some()
+    /// The escape sequence that asks the terminal, if its answer would be of use.
+    pub fn ask(&mut self, host: &Host, now: Millis) -> Option<&'static str> {
+        depth(host).filter(|_| host.config.get(&THEME) == ThemeName::Auto)?;
+        if !self.is_known() {
+            self.awaited_until = Some(now + MAX_WAIT_MS);
+        }
+        Some(QUESTION)
     }
 
     /// Takes the key if it is part of the terminal's answer.
-    pub(super) fn background_key(&mut self, key: KeyEvent) -> bool {
+    pub fn hear(&mut self, key: KeyEvent) -> Heard {
         if chord::is(key, "alt+]") {
-            self.background.answer = Some(String::new());
-            return true;
+            self.answer = Some(String::new());
+            return Heard::Part;
         }
-        let Some(mut answer) = self.background.answer.take() else { return false };
+        let Some(mut answer) = self.answer.take() else { return Heard::Key };
         if chord::is(key, "ctrl+g alt+\\") {
-            self.background.color = color(&answer).or(self.background.color);
-            self.background.awaited_until = None;
-            self.retint();
-            return true;
+            self.color = color(&answer).or(self.color);
+            self.awaited_until = None;
+            return Heard::End;
         }
-        let KeyCode::Char(character) = key.code else { return false };
+        let KeyCode::Char(character) = key.code else { return Heard::Key };
         answer.push(character);
         let fits = ANSWER_START.starts_with(&answer) || answer.starts_with(ANSWER_START);
-        self.background.answer = (fits && answer.len() <= MAX_ANSWER_BYTES).then_some(answer);
-        self.background.answer.is_some()
+        self.answer = (fits && answer.len() <= MAX_ANSWER_BYTES).then_some(answer);
+        if self.answer.is_some() { Heard::Part } else { Heard::Key }
     }
 }
 
