@@ -148,6 +148,22 @@ fn a_fork_from_the_end_goes_on_in_a_new_session() {
 }
 
 #[test]
+fn what_became_of_the_files_and_the_session_stays_in_sight_after_a_long_conversation() {
+    let long = "A line.\n\n".repeat(40);
+    let fixing = calls("bash", json!({"command": "echo plus > calc.py"}));
+    let omp = scenario([says(&long), fixing, says("Fixed now.")]);
+    omp.prompt("talk");
+    omp.prompt_again("fix it");
+    let terminal = omp.terminal(["--continue"]);
+    terminal.enter("/rewind").until(MOVING).send("\r").until("─\n> fix it");
+    terminal.until_screen("the note under the conversation", |screen| {
+        screen.contains("Went back") && screen.contains("The files keep the changes")
+    });
+    terminal.send("\x15").enter("/fork").until("enter fork").send("\r");
+    terminal.until("This is a fork").until("A line.");
+}
+
+#[test]
 fn a_session_can_be_forked_while_it_works_and_its_turn_goes_on() {
     let gate = Gate::new();
     let omp = scenario([says("Half of").waits(&gate).says(" it.")]);

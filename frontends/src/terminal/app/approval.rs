@@ -224,7 +224,10 @@ impl App {
         let mut choices = self.rule_rows();
         let long_rule =
             if choices.len() > MAX_RULE_ROWS { std::mem::take(&mut choices) } else { Vec::new() };
-        choices.extend(self.choices().into_iter().filter(|_| !self.only_watches()));
+        // An open panel has the keys, and its own `y` means something else.
+        if !self.only_watches() && self.panel.is_none() {
+            choices.extend(self.choices());
+        }
         let Some(asked) = &mut self.approval.asked else { return Vec::new() };
         let details = match asked.details.take() {
             Some((look, rows)) if look == self.look => rows,

@@ -19,7 +19,12 @@ impl App {
             return self.request(Effect::Exit(Exit::Quit));
         }
         let (title, how_long) = if is_working {
-            ("omp is still working".to_owned(), "`omp --continue` comes back to it".to_owned())
+            let doing = if self.question().is_some() {
+                "waits for your answer"
+            } else {
+                "is still working"
+            };
+            (format!("omp {doing}"), "`omp --continue` comes back to it".to_owned())
         } else {
             (format!("{} still running", count(jobs, "job")), self.how_long_jobs_run())
         };
@@ -51,7 +56,7 @@ impl App {
             _ => return,
         };
         let id = &self.state.id;
-        self.say(&format!("{news} `/resume` comes back to it, and `omp stop {id}` ends it."));
+        self.say(&format!("{news}\nTo stop it: omp stop {id}"));
     }
 
     /// Prints how to resume the session, if it was saved.

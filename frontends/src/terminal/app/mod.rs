@@ -69,6 +69,8 @@ pub struct App {
     panel: Option<Box<dyn Panel>>,
     transcript: Transcript,
     scrollback: view::Scrollback,
+    /// Notes that wait until the conversation has been written again, which would push them out of sight.
+    postscripts: Vec<(Severity, String)>,
     /// In the status line, until the time given or the next key.
     hint: Option<(String, Millis)>,
     history: History,
@@ -102,6 +104,7 @@ impl App {
             panel: None,
             transcript: Transcript::default(),
             scrollback: Default::default(),
+            postscripts: Vec::new(),
             hint: None,
             history: History::default(),
             branch: None,
@@ -133,7 +136,8 @@ impl App {
             }
         }
         if happened(|event| matches!(event, Event::Rewound { .. })) {
-            self.draw_after_rewind();
+            // Scrollback cannot be taken back, so the conversation's new end is written under it.
+            self.draw_again("rewound");
         }
         if self.state.is_idle()
             && happened(|event| {
@@ -219,8 +223,16 @@ impl App {
         self.print(draw::notice(Severity::Warning, text, &self.look));
     }
 
+    fn print_postscripts(&mut self) {
+        for (severity, text) in std::mem::take(&mut self.postscripts) {
+            self.print(draw::notice(severity, &text, &self.look));
+        }
+    }
+
     /// Prints an error.
     pub fn fail(&mut self, error: &UserError) {
+        // What they wait for may be what has failed.
+        self.print_postscripts();
         self.print(draw::error(error, &self.look));
     }
 

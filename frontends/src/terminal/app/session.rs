@@ -77,6 +77,7 @@ impl App {
         let thinking = model.is_some().then_some(self.state.thinking);
         let configuration = Configure { model, thinking, ..Configure::default() };
         self.load_session(state, Start { configuration, ..Start::default() });
+        self.print_postscripts();
     }
 
     fn print_heading(&mut self, name: &str) {
@@ -86,17 +87,13 @@ impl App {
         self.scrollback.paragraph([heading.truncated(self.size.columns, theme.symbols.ellipsis)]);
     }
 
-    /// Scrollback cannot be taken back, so the conversation's new end is written under it.
-    pub(super) fn draw_after_rewind(&mut self) {
-        self.draw_again("rewound");
-    }
-
     /// Writes the conversation's last screenful once more, under a heading.
     pub fn draw_again(&mut self, heading: &str) {
         self.print_heading(heading);
         let (transcript, lines) = Transcript::resume(&self.state, &self.look, self.size.rows);
         self.scrollback.start_transcript(lines);
         self.transcript = transcript;
+        self.print_postscripts();
     }
 
     /// Gives the session a title.

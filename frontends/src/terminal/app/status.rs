@@ -79,7 +79,7 @@ impl App {
         })
     }
 
-    /// What holds besides the turn: plan mode, and commands in the background.
+    /// What holds besides the turn, such as vim's mode, plan mode and commands in the background.
     fn modes(&self) -> Vec<Field> {
         let (state, theme) = (&self.state, &self.look.theme);
         let planning = state.planning.is_on();
@@ -93,6 +93,7 @@ impl App {
             planning.then(|| (0, Line::new("plan mode", theme.warning))),
             has_plan.then(|| (1, Line::new("/plan accept", theme.muted))),
             (jobs > 0).then(|| (1, Line::new(figures::count(jobs, "job"), theme.accent))),
+            self.from_overview.then(|| (3, Line::new("/overview goes back", theme.muted))),
             may_detach.then(|| (2, Line::new(self.keys.hint("jobs", "background"), theme.muted))),
         ];
         fields.into_iter().flatten().collect()

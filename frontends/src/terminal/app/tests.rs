@@ -93,6 +93,15 @@ fn a_question_that_came_behind_the_pager_takes_no_key_that_was_meant_for_that() 
 }
 
 #[test]
+fn a_question_shows_no_keys_while_a_panel_has_them() {
+    let mut app = app(80, 24);
+    play(&mut app, "ask 1000 ctrl+d");
+    let screen = screen(&mut app);
+    assert!(screen.contains("make install") && screen.contains("y  Stop it and quit"), "{screen}");
+    assert!(!screen.contains("y once"), "{screen}");
+}
+
+#[test]
 fn esc_stops_a_turn_that_is_not_on_the_screen_yet() {
     let mut app = app(80, 24);
     play(&mut app, "esc");

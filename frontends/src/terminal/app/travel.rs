@@ -1,8 +1,8 @@
 //! Going back: lending the terminal to the scrubber, and carrying out what is chosen there.
 
 use omp_engine::request::Fork;
-use omp_engine::undo::Restored;
-use omp_engine::{Command, Seq, State, UserError, rules};
+use omp_engine::undo::{Extent, Restored};
+use omp_engine::{Command, Seq, Severity, UserError, rules};
 
 use super::{App, Effect, draft};
 use crate::terminal::commands::require_idle;
@@ -32,34 +32,28 @@ impl App {
 
     /// The files go first, so that this session has the record of it, and the conversation stays if they cannot.
     fn restore_files(&mut self, mut choice: Choice, purpose: Purpose) {
-        let Some(undo) = choice.files.take() else {
-            let changed = |then: &State| !self.state.undo.since(Some(then.seq)).is_empty();
-            if choice.then.as_ref().is_some_and(changed) {
-                self.say(
-                    "The files keep the changes made since then. `r` in /rewind puts them back.",
-                );
-            }
-            return self.go_on_from(choice, purpose);
-        };
-        self.ask(undo, move |app, Restored { extent: restored, failures }| {
-            for failure in failures.iter() {
-                app.warn(failure);
-            }
-            let restored = extent(restored);
-            app.say(&format!("Put back {restored}. /undo in this session takes that back."));
-            app.go_on_from(choice, purpose);
+        let Some(undo) = choice.files.take() else { return self.go_on_from(choice, purpose, None) };
+        self.ask(undo, move |app, Restored { extent, failures }| {
+            app.postscripts.extend(failures.into_iter().map(|it| (Severity::Warning, it)));
+            app.go_on_from(choice, purpose, Some(extent));
         });
     }
 
-    fn go_on_from(&mut self, choice: Choice, purpose: Purpose) {
-        let Some(then) = &choice.then else { return };
+    fn go_on_from(&mut self, choice: Choice, purpose: Purpose, restored: Option<Extent>) {
+        let Some(then) = &choice.then else {
+            self.note_files(restored, Seq::MAX, "/undo");
+            return self.print_postscripts();
+        };
         let at = then.seq;
         match rules::rewind_point(&self.state, then) {
-            _ if purpose != Purpose::Rewind => self.fork(choice, at, ""),
+            _ if purpose != Purpose::Rewind => self.fork(choice, restored, at, ""),
             Some(before) => {
+                self.note_files(restored, at, "/undo");
                 self.ask(Command::Rewind { before }, move |app, ()| app.offer(&choice.draft));
             }
             None if rules::is_same_conversation(&self.state, then) => {
+                self.note_files(restored, at, "/undo");
+                self.print_postscripts();
                 self.offer(&choice.draft);
                 self.hint("the conversation is there already")
             }
@@ -71,22 +65,40 @@ impl App {
                 } else {
                     "is within a step"
                 };
-                self.fork(choice, at, &format!("That point {reason}, so it takes a fork. "))
+                self.fork(
+                    choice,
+                    restored,
+                    at,
+                    &format!("That point {reason}, so it takes a fork. "),
+                )
             }
         }
     }
 
-    fn fork(&mut self, choice: Choice, at: Seq, why: &str) {
+    fn fork(&mut self, choice: Choice, restored: Option<Extent>, at: Seq, why: &str) {
         if self.unsaved {
             return self.fail(&unforkable(why));
         }
-        let id = &self.state.id;
-        let news = format!("{why}Forked at #{at}. The original: omp --resume {id}");
+        let id = self.state.id.clone();
+        self.note_files(restored, at, &format!("`omp undo {id}`"));
+        let news = format!("{why}This is a fork from #{at}.\nThe original: omp --resume {id}");
         self.query(Fork { at: Some(at) }, move |app, id| {
-            app.say(&news);
+            app.postscripts.push((Severity::Info, news));
             app.offer(choice.fork_draft());
             app.request(Effect::Open(Opening::Resume(app.host.workspace.store().folder(&id))));
         });
+    }
+
+    /// Notes what has become of the files' changes since the event `at`. `undo` is the command that acts on them.
+    fn note_files(&mut self, restored: Option<Extent>, at: Seq, undo: &str) {
+        let note = match restored {
+            Some(restored) => format!("Put back {}. {undo} takes that back.", extent(restored)),
+            None if self.state.undo.since(Some(at)).is_empty() => return,
+            None => format!(
+                "The files keep the changes made since then. {undo} takes back the last of them."
+            ),
+        };
+        self.postscripts.push((Severity::Info, note));
     }
 
     /// Puts text before the draft, as a prompt for the user to edit.

@@ -52,6 +52,12 @@ impl<T> Item<T> {
         Self { note: note.into(), ..self }
     }
 
+    /// Whether each word of the query, which is in lower case, stands somewhere in the item.
+    fn holds(&self, query: &str) -> bool {
+        let shown = format!("{} {} {}", self.label, self.about, self.note).to_lowercase();
+        query.split_whitespace().all(|word| shown.contains(word) || self.content.contains(word))
+    }
+
     /// The line of its content that has most of the query's words, from just before the first, with the words marked.
     fn excerpt(&self, query: &str, theme: &Theme) -> Option<Line> {
         let words = || query.split_whitespace();
@@ -131,15 +137,14 @@ impl<T> List<T> {
         for &index in &self.shown {
             unmatched[index] = false;
         }
-        let query = query.to_lowercase();
-        let holds = |item: &Item<T>| {
-            let shown = format!("{} {} {}", item.label, item.about, item.note).to_lowercase();
-            query.split_whitespace().all(|word| shown.contains(word) || item.content.contains(word))
-        };
-        self.shown.extend(
-            (0..self.items.len()).filter(|&index| unmatched[index] && holds(&self.items[index])),
-        );
-        self.query = query;
+        self.query = query.to_lowercase();
+        let holds = |index: &usize| unmatched[*index] && self.items[*index].holds(&self.query);
+        self.shown.extend((0..self.items.len()).filter(holds));
+    }
+
+    /// Whether an item holds the search's words as they are spelled, and not only their letters.
+    pub fn has_exact_match(&self) -> bool {
+        self.shown.iter().any(|&index| self.items[index].holds(&self.query))
     }
 
     /// Moves the selection. False if the key is not one that does.

@@ -96,14 +96,17 @@ impl<T> Picker<T> {
         list.select(|value| old.selected().is_some_and(|item| item.value == *value));
     }
 
-    /// Filters every tab. A search that finds nothing in this tab moves on to one where it does.
+    /// Filters every tab, and moves on to the first that matches better than this one.
     fn search(&mut self) {
         let query = self.query.text();
         for (_, list) in &mut self.tabs {
             list.search(&query);
         }
-        if self.list().is_none_or(List::is_empty) {
-            self.tab = self.tabs.iter().position(|(_, list)| !list.is_empty()).unwrap_or(self.tab);
+        let quality = |list: &List<T>| (list.has_exact_match(), !list.is_empty());
+        let qualities: Vec<_> = self.tabs.iter().map(|(_, list)| quality(list)).collect();
+        let best = qualities.iter().max();
+        if qualities.get(self.tab) != best {
+            self.tab = qualities.iter().position(|it| Some(it) == best).unwrap_or(self.tab);
         }
     }
 
@@ -193,5 +196,25 @@ impl<T: Clone + 'static> Panel for Picker<T> {
                 .spread(&Line::new(format!("{at} of {of}"), theme.muted), room.columns),
         ]);
         view
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_search_leaves_a_tab_that_has_only_its_letters_for_one_that_has_the_word() {
+        let selected = |query| {
+            let tab = |key: &'static str| [Item::new(key, key)];
+            let picker = Picker::new("Settings", |_, _| {})
+                .tab("Network", tab("providers.timeout"))
+                .tab("Terminal", tab("terminal.vim"))
+                .query(query);
+            picker.list().and_then(List::selected).map(|item| item.value)
+        };
+        assert_eq!(selected("vim"), Some("terminal.vim"));
+        assert_eq!(selected("tmnl"), Some("terminal.vim"));
+        assert_eq!(selected("vi"), Some("providers.timeout"));
     }
 }

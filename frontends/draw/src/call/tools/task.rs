@@ -7,7 +7,7 @@ use crate::call::body;
 use crate::output::{self, Keep};
 use crate::{RenderOptions, call, spinner, wording};
 use omp_text::figures::count;
-use omp_text::{Line, Style};
+use omp_text::{Line, Style, markdown};
 
 const MAX_LIVE_ROWS: usize = 10;
 
@@ -28,8 +28,9 @@ pub fn body(scene: &CallView, look: &RenderOptions) -> Vec<Line> {
     }
     if call.outcome().is_some() && scene.is_own() {
         // No reply of the model's will retell the report of a task that the user started.
-        let report = call.output.trim_end().lines().filter_map(wording::without_handle);
-        lines.extend(report.flat_map(|line| Line::plain(line).wrap(look.width)));
+        let report: Vec<_> = call.output.lines().filter_map(wording::without_handle).collect();
+        let report = markdown::draw(&report.join("\n"), look);
+        lines.extend(report.iter().flat_map(|line| line.chop(look.width)));
     } else if call.outcome().is_some() && look.expanded {
         lines.extend(output::printed(&call.output, Keep::All, look.theme.muted, look));
     } else {
