@@ -197,7 +197,7 @@ impl EventLoop {
         self.change(0, |app| app.input(event));
     }
 
-    /// The screen shows the change at `draw_at`, or with an earlier frame.
+    /// Changes the app, and has a frame drawn by `draw_at` at the latest.
     fn change(&mut self, draw_at: Millis, change: impl FnOnce(&mut App)) {
         self.app.now = now();
         change(&mut self.app);
@@ -296,7 +296,7 @@ impl EventLoop {
         self.change(0, |_| {});
     }
 
-    /// What was sent reaches the session first, and what stopping it records is still drawn.
+    /// Leaves the session. What was sent reaches it first, and what stopping it records is still drawn.
     async fn leave_session(&mut self, stop: bool) -> Result<(), UserError> {
         self.send_all();
         let answers = std::mem::take(&mut self.sent).collect::<Vec<_>>();

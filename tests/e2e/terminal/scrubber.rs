@@ -141,7 +141,7 @@ fn going_back_past_a_compaction_forks_and_says_so() {
 fn a_fork_from_the_end_goes_on_in_a_new_session() {
     let omp = two_turns();
     let terminal = omp.terminal(["--continue"]);
-    terminal.enter("/fork").until("enter fork").send("\r").until("── why does add fail? (fork) ──");
+    terminal.enter("/fork").until("enter fork").send("\r").until("This is a fork");
     terminal.enter("more").until("Again.");
     assert_eq!(prompts(&omp), ["why does add fail?", "fix it", "more"]);
     assert_eq!(sessions(&omp), 2);

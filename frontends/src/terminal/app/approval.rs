@@ -107,7 +107,7 @@ impl App {
         }
     }
 
-    /// False if the key is the draft's.
+    /// Offers a key to the question. False if the key is the draft's.
     pub(super) fn approval_key(&mut self, key: KeyEvent) -> bool {
         let has_focus = self.approval_has_focus();
         let has_draft = !self.draft.is_empty();
@@ -171,7 +171,7 @@ impl App {
         }
     }
 
-    /// Only a shell's rules are patterns, which could be written otherwise.
+    /// Whether the question has a rule to edit. Only those for shell commands are patterns.
     fn can_edit_rule(&self) -> bool {
         self.question().is_some_and(|(_, call, question)| {
             question.rule.is_some() && call.profile().kind == ToolKind::Shell

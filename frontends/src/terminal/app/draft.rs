@@ -150,7 +150,7 @@ impl App {
         self.try_ask(prompt, move |app, result| app.hand_back(&draft, result.map(drop)));
     }
 
-    /// After an error, the draft is back.
+    /// If sending has failed, shows the error and puts the text back in the draft.
     fn hand_back(&mut self, draft: &str, result: Result<(), UserError>) {
         if let Err(error) = result {
             self.draft.prepend(draft);
@@ -185,7 +185,7 @@ impl App {
         self.report(result);
     }
 
-    /// A command that is not omp's own may be a file's or an MCP server's.
+    /// Has the session run a command that a file or an MCP server defines. `unknown` is the error if none does.
     fn run_defined(&mut self, text: String, delivery: Delivery, unknown: UserError) {
         let prompt = typed(&text, delivery, SlashMeaning::Command);
         let submit = session_request(prompt, move |app, submitted| match submitted {
@@ -235,7 +235,7 @@ impl App {
         self.draft.insert(&format!("{}{mentions}", if in_word { " " } else { "" }));
     }
 
-    /// It can be recalled in this run, but what was never sent is not stored.
+    /// Clears the draft. ↑ recalls it until omp ends, but it is not stored.
     pub(super) fn discard_draft(&mut self) {
         self.restart_vim();
         self.history.add(&self.draft.text());
@@ -265,7 +265,7 @@ impl App {
         );
     }
 
-    /// For ↑ and ↓ at the edge of the draft.
+    /// Steps through the past prompts, for ↑ and ↓ at the edge of the draft.
     pub(super) fn history_key(&mut self, key: KeyEvent) {
         let entry = match key {
             _ if chord::is(key, "up") => self.history.older(&self.draft.text()),
@@ -295,7 +295,7 @@ impl App {
         self.history.newest_first().map(item).collect()
     }
 
-    /// A long prompt returns as a chip.
+    /// Makes a past prompt the draft. A long one returns as a chip.
     fn recall(&mut self, text: &str) {
         self.draft.set_text("");
         if Intent::of(text) == Intent::Prompt {

@@ -91,7 +91,7 @@ fn go_back(app: &mut App) {
     }
 }
 
-/// Otherwise Ctrl+B moves the caret.
+/// Whether Ctrl+B is for jobs. Otherwise it moves the caret.
 fn is_for_jobs(app: &App) -> bool {
     has_no_draft(app) || app.state.foreground_commands().next().is_some()
 }

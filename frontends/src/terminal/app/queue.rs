@@ -10,7 +10,8 @@ use omp_text::Line;
 const MAX_ROWS: usize = 5;
 
 impl App {
-    /// After Esc, a failure or a crash. The newest goes first, since each is put before the draft.
+    /// Returns to the draft the messages that Esc, a failure or a crash has left in the queue. The newest goes first,
+    /// since each is put before the draft.
     pub(super) fn take_back_held(&mut self) {
         let held: Vec<_> =
             self.own_queue().filter(|queued| queued.held).map(|queued| queued.seq).collect();
@@ -33,7 +34,7 @@ impl App {
         }
     }
 
-    /// The text returns only once the session has let go of it, so it cannot be both delivered and handed back.
+    /// Moves a queued message to the draft once the session has let go of it, so that it cannot also be delivered.
     fn take_back(&mut self, seq: Seq) {
         let Some(queued) = self.own_queue().find(|queued| queued.seq == seq) else {
             return self.hint("that message has gone to the model");

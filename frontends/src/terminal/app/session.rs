@@ -53,7 +53,7 @@ impl App {
         } else if state.entries.is_empty() && !self.unsaved {
             self.point_out_live_sessions();
         }
-        // This flag can still hold in a session that was started with others.
+        // Unlike most flags, `--approval-mode` can be applied to a session that is already running.
         let names_mode = self.host.config.flags.overrides.iter().any(|(key, _)| key == MODE.key);
         if names_mode && self.access.role == Role::Successor {
             self.send(Command::SetApprovalMode { mode: self.host.config.get(&MODE) });
@@ -164,7 +164,7 @@ impl App {
         });
     }
 
-    /// A message that was meant for a model or for plan mode does not go without it, and becomes the draft.
+    /// Sends the command line's message. If its model or plan mode could not be set, it becomes the draft instead.
     fn send_first(
         &mut self,
         configured: Result<(), UserError>,

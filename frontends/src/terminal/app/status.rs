@@ -19,7 +19,7 @@ const NEARLY_FULL_PERCENT: u64 = 80;
 
 const LONG_COMMAND_MS: Millis = 3000;
 
-/// The lower its rank, the longer a field stays.
+/// A field of the line, with its rank. Those of the highest rank are dropped first.
 type Field = (u8, Line);
 
 impl App {
@@ -52,7 +52,7 @@ impl App {
         self.fit(fields).spread(&right, self.size.columns)
     }
 
-    /// The clock in the line changes once a second.
+    /// When the turn's clock next shows another second.
     pub(super) fn status_due(&self) -> Option<Millis> {
         let turn = self.state.turn.as_ref().filter(|_| self.question().is_none())?;
         Some(self.now + 1000 - self.now.saturating_sub(turn.started_at) % 1000)
@@ -167,7 +167,7 @@ impl App {
         Some(Line::new(format!("{label}{percent}%"), style))
     }
 
-    /// A deep path would crowd out the other fields, so it gives way to its last part.
+    /// As [`Self::short_path`], but only the last part of a path that would crowd out the other fields.
     pub fn short_folder(&self, cwd: &Path) -> String {
         let whole = self.short_path(cwd);
         match cwd.file_name() {

@@ -30,7 +30,8 @@ impl App {
         Ok(())
     }
 
-    /// The files go first, so that this session has the record of it, and the conversation stays if they cannot.
+    /// Carries out a choice. The files go back first, so that this session records that, and a failure leaves the
+    /// conversation as it is.
     fn restore_files(&mut self, mut choice: Choice, purpose: Purpose) {
         let Some(undo) = choice.files.take() else { return self.go_on_from(choice, purpose, None) };
         self.ask(undo, move |app, Restored { extent, failures }| {
@@ -80,7 +81,7 @@ impl App {
             return self.fail(&unforkable(why));
         }
         let id = self.state.id.clone();
-        self.note_files(restored, at, &format!("`omp undo {id}`"));
+        self.note_files(restored, at, &format!("omp undo {id}"));
         let news = format!("{why}This is a fork from #{at}.\nThe original: omp --resume {id}");
         self.query(Fork { at: Some(at) }, move |app, id| {
             app.postscripts.push((Severity::Info, news));
@@ -92,10 +93,10 @@ impl App {
     /// Notes what has become of the files' changes since the event `at`. `undo` is the command that acts on them.
     fn note_files(&mut self, restored: Option<Extent>, at: Seq, undo: &str) {
         let note = match restored {
-            Some(restored) => format!("Put back {}. {undo} takes that back.", extent(restored)),
+            Some(restored) => format!("Put back {}.\nTo take that back: {undo}", extent(restored)),
             None if self.state.undo.since(Some(at)).is_empty() => return,
             None => format!(
-                "The files keep the changes made since then. {undo} takes back the last of them."
+                "The files keep the changes made since then.\nTo undo the last of them: {undo}"
             ),
         };
         self.postscripts.push((Severity::Info, note));

@@ -131,7 +131,7 @@ impl App {
         tail
     }
 
-    /// While something on the list is open, and nothing else needs the room.
+    /// The todo list, while an item is open and nothing else needs the room.
     fn todo_rows(&self) -> Vec<Line> {
         let items = self.state.todos();
         let is_wanted =

@@ -67,7 +67,7 @@ fn item(child: &Child, depth: usize) -> Item<Option<String>> {
     Item::new(label, Some(child.session.clone())).about(child.status()).note(stage)
 }
 
-/// Shows a subagent's conversation on the whole screen. It is read from the subagent's log, as far as that grows.
+/// Shows a subagent's conversation on the whole screen. It follows the subagent's log as that grows.
 fn open(app: &mut App, session: &str) -> Result<(), UserError> {
     let folder = app.access.folder.as_ref().filter(|_| !app.unsaved);
     let folder = folder.and_then(|own| own.sibling(session)).ok_or_else(|| {

@@ -43,7 +43,7 @@ fn run(app: &mut App, name: &str) -> Result<(), UserError> {
     Ok(())
 }
 
-/// It never replaces a file, since undo could not bring that back.
+/// Writes the export. It never replaces a file, since undo could not bring that back.
 fn write(
     host: &Host,
     folder: &SessionFolder,

@@ -67,7 +67,7 @@ fn accept(app: &mut App) -> Result<(), UserError> {
     Ok(())
 }
 
-/// The message goes only once the mode is in force.
+/// Sets the mode, and sends the message once that is in force.
 fn set(app: &mut App, mode: PlanMode, message: String) {
     app.ask(Command::SetPlanMode { mode }, move |app, ()| {
         if !message.is_empty() {

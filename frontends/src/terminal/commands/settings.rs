@@ -106,7 +106,7 @@ fn edit(app: &mut App, name: String) {
     }
 }
 
-/// The list stays open meanwhile, so that the next keys do not fall into the draft.
+/// Saves a setting and applies it. The list stays open meanwhile, so that the next keys do not fall into the draft.
 fn save(app: &mut App, key: String, value: String) {
     reopen(app, &key);
     let name = key.clone();

@@ -145,8 +145,8 @@ impl Scrubber {
         self.go_to(self.seq().saturating_add_signed(events))
     }
 
-    /// Goes to the next or the previous turn. Who replays wants to see each turn whole. Who goes back wants the prompts
-    /// that can be taken back.
+    /// Goes to the next or the previous turn. A replay stops at the ends of turns, which shows each one whole. A rewind
+    /// or a fork stops at the prompts, which can be taken back.
     fn step_turn(&mut self, direction: Direction) -> Result<(), UserError> {
         let (here, end) = (self.seq(), self.timeline.end());
         let stop = match self.purpose {
