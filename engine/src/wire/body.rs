@@ -69,6 +69,24 @@ impl Request<'_> {
         Content { text: format!("{text}\n{UNSEEN_IMAGE}").into(), images: &[] }
     }
 
+    /// Joins neighbouring turns of one role, for a server that needs the roles to alternate. `open` gives a turn's role
+    /// and its parts.
+    pub(super) fn alternate_roles<T, P>(
+        &self,
+        turns: &mut Vec<T>,
+        open: fn(&mut T) -> (&str, &mut Vec<P>),
+    ) {
+        if self.model.compat.requires_alternating_roles {
+            turns.dedup_by(|next, turn| {
+                let ((next_role, more), (role, parts)) = (open(next), open(turn));
+                if next_role == role {
+                    parts.append(more);
+                }
+                next_role == role
+            });
+        }
+    }
+
     pub(super) fn cache_marker(&self) -> Option<CacheMarker> {
         match self.model.compat.cache_retention {
             CacheRetention::None => None,

@@ -110,15 +110,7 @@ pub(super) fn encode(request: &Request) -> Vec<u8> {
             Item::Results(results) => add_answers(request, results, &mut contents),
         }
     }
-    if request.model.compat.requires_alternating_roles {
-        contents.dedup_by(|next, turn| {
-            let is_same = next.role == turn.role;
-            if is_same {
-                turn.parts.append(&mut next.parts);
-            }
-            is_same
-        });
-    }
+    request.alternate_roles(&mut contents, |turn| (turn.role, &mut turn.parts));
     let system_instruction =
         (!request.system.is_empty()).then(|| user(request.content(request.system, &[])));
     request.body(options, Prompt { tools, system_instruction, contents })

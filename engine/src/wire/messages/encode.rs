@@ -112,15 +112,7 @@ pub(super) fn encode(request: &Request) -> Vec<u8> {
         Message { role, content: marked(blocks, marker) }
     });
     let mut messages: Vec<_> = messages.collect();
-    if request.model.compat.requires_alternating_roles {
-        messages.dedup_by(|next, message| {
-            let is_same = next.role == message.role;
-            if is_same {
-                message.content.append(&mut next.content);
-            }
-            is_same
-        });
-    }
+    request.alternate_roles(&mut messages, |message| (message.role, &mut message.content));
     let system = marked(blocks(request.content(request.system, &[])), request.cache_marker());
     request.body(options, Prompt { tools: tools.collect(), system, messages })
 }
