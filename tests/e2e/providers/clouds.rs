@@ -93,6 +93,37 @@ fn bedrock_takes_anthropics_names_for_claude() {
 }
 
 #[test]
+fn a_plain_name_for_claude_stays_in_the_geography_of_the_users_region() {
+    for (region, profile) in [
+        ("eu-west-1", "eu."),
+        ("us-east-2", "us."),
+        ("us-gov-west-1", "us-gov."),
+        ("ap-northeast-1", "jp."),
+        ("ap-southeast-2", "au."),
+        ("sa-east-1", ""),
+    ] {
+        let omp =
+            cloud([says("One."), says("Two.")]).with_variable("AWS_BEARER_TOKEN_BEDROCK", "k");
+        omp.write_home(".aws/config", format!("[default]\nregion = {region}\n"));
+        for name in ["bedrock", "bedrock/claude-sonnet-4-6"] {
+            ask(&omp, name).ok();
+            let id = omp.last_request().body["model"].as_str().unwrap().to_owned();
+            assert!(id.starts_with(&format!("{profile}anthropic.claude-")), "{region}: {id}");
+        }
+    }
+}
+
+#[test]
+fn vertex_uses_the_region_that_gcloud_set_up() {
+    let omp = cloud([says("One.")]);
+    let properties = "[core]\nproject = shop\n[ai]\nregion = europe-west1\n";
+    omp.write_home(".config/gcloud/configurations/config_default", properties);
+    script(&omp, "gcloud", "echo from-gcloud");
+    ask(&omp, "vertex/claude-opus-5-5").ok();
+    assert!(omp.last_request().http.path.starts_with("/v1/projects/shop/locations/europe-west1/"));
+}
+
+#[test]
 fn the_older_variable_for_an_aws_profile_counts_too() {
     let omp = cloud([says("Hello.")]).with_variable("AWS_DEFAULT_PROFILE", "work");
     let keys =

@@ -17,6 +17,16 @@ pub const LOGIN_HINT: &str =
     "run `aws configure` or `aws sso login`, or save a Bedrock API key with `omp login bedrock`";
 /// With one of these, a profile's own keys are not the ones to sign with.
 const INDIRECT_SETTINGS: [&str; 3] = ["role_arn", "sso_session", "sso_start_url"];
+/// How the codes of a geography's regions start, and how the ids of its inference profiles do.
+const GEOGRAPHIES: [(&str, &str); 7] = [
+    ("us-gov-", "us-gov."),
+    ("us-", "us."),
+    ("eu-", "eu."),
+    ("ap-northeast-1", "jp."),
+    ("ap-northeast-3", "jp."),
+    ("ap-southeast-2", "au."),
+    ("ap-southeast-4", "au."),
+];
 
 /// The maker's id of a model: `us.anthropic.claude-haiku-4-5-20251001-v1:0` is `claude-haiku-4-5-20251001`.
 pub fn makers_id(id: &str) -> &str {
@@ -25,14 +35,25 @@ pub fn makers_id(id: &str) -> &str {
     ["-v1:0", "-v2:0", "-1:0", "-v1"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(name)
 }
 
-/// The inference profile that serves a Claude model from any region, given Anthropic's id with its date if it has one.
-pub fn global_id(makers_id: &str) -> String {
+/// Bedrock's id for a Claude model, given Anthropic's id with its date if it has one.
+///
+/// It names the inference profile that keeps requests in the geography of the user's region. Where there is no such
+/// profile it names the model itself, which runs in that region or is refused.
+pub fn claude_id(providers: &Providers, own_url: Option<&str>, makers_id: &str) -> String {
+    let in_url = own_url.and_then(|url| {
+        url.split(['.', '/']).skip_while(|label| !label.starts_with("bedrock-runtime")).nth(1)
+    });
+    let chosen = in_url.map(str::to_owned).or_else(|| region(providers).ok());
+    let profile = chosen.map_or("global.", |region| {
+        let found = GEOGRAPHIES.iter().find(|(start, _)| region.starts_with(start));
+        found.map_or("", |(_, profile)| profile)
+    });
     let version = match makers_id {
         "claude-opus-4-6" => "-v1",
         _ if makers_id.contains("-202") => "-v1:0",
         _ => "",
     };
-    format!("global.anthropic.{makers_id}{version}")
+    format!("{profile}anthropic.{makers_id}{version}")
 }
 
 pub fn base_url(providers: &Providers, own: Option<&str>, api: Api) -> Result<String, UserError> {

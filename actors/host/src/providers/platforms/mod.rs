@@ -132,7 +132,8 @@ impl Provider<'_> {
         let with_date = format!("{id}-202");
         let dated = catalogue.entries("anthropic").find(|entry| entry.id.starts_with(&with_date));
         let listed = dated.or_else(|| catalogue.get("anthropic", &id)).map(|entry| entry.id);
-        Some(bedrock::global_id(&listed.or((name == id).then_some(id))?))
+        let makers_id = listed.or((name == id).then_some(id))?;
+        Some(bedrock::claude_id(self.providers, self.own_url().as_deref(), &makers_id))
     }
 
     /// The protocol on which the platform serves a model, where that depends on the model.

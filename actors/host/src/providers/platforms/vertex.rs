@@ -71,28 +71,34 @@ fn project(providers: &Providers, api: Api) -> Result<String, UserError> {
         return Ok(project.to_owned());
     }
     let keys = key_file(providers)?;
-    let project = keys.project_id.or_else(|| gcloud_project(providers)).or(keys.quota_project_id);
+    let project = keys
+        .project_id
+        .or_else(|| gcloud_property(providers, "core", "project"))
+        .or(keys.quota_project_id);
     project.ok_or_else(|| {
         UserError::new("there is no Google Cloud project")
             .hint("set GOOGLE_CLOUD_PROJECT, or run `gcloud config set project ID`")
     })
 }
 
-fn gcloud_project(providers: &Providers) -> Option<String> {
-    if let Some(project) = providers.workspace.variable("CLOUDSDK_CORE_PROJECT") {
-        return Some(project.to_owned());
+/// What `gcloud config get SECTION/NAME` would print.
+fn gcloud_property(providers: &Providers, section: &str, name: &str) -> Option<String> {
+    let variable = format!("CLOUDSDK_{section}_{name}").to_uppercase();
+    if let Some(value) = providers.workspace.variable(&variable) {
+        return Some(value.to_owned());
     }
     let read = |path: &str| file::read(&gcloud_folder(providers).join(path)).ok().flatten();
     let named = providers.workspace.variable("CLOUDSDK_ACTIVE_CONFIG_NAME").map(str::to_owned);
     let active = named.or_else(|| read("active_config")).unwrap_or_else(|| "default".into());
-    ini::section(&read(&format!("configurations/config_{}", active.trim()))?, "core")
-        .remove("project")
+    ini::section(&read(&format!("configurations/config_{}", active.trim()))?, section).remove(name)
 }
 
 /// The address of a publisher's models. The versions are those of Google's and Anthropic's SDKs.
 pub fn base_url(providers: &Providers, own: Option<&str>, api: Api) -> Result<String, UserError> {
     let location = variable(providers, api, ["GOOGLE_CLOUD_LOCATION", "CLOUD_ML_REGION"]);
-    let location = host_label(location.unwrap_or("global"), "a Google Cloud location")?;
+    let location =
+        location.map(str::to_owned).or_else(|| gcloud_property(providers, "ai", "region"));
+    let location = host_label(location.as_deref().unwrap_or("global"), "a Google Cloud location")?;
     let host = match (own, location.as_str()) {
         (Some(url), _) => url.trim_end_matches('/').trim_end_matches("/v1").to_owned(),
         (None, "global") => "https://aiplatform.googleapis.com".to_owned(),
