@@ -30,6 +30,9 @@ pub struct Compat {
     /// How long the server keeps a prompt after its last use, where that is not the protocol's usual time.
     #[serde(skip_serializing_if = "is_default")]
     pub cache_lifetime_seconds: Option<u32>,
+    /// The server cuts a prompt that is too long, where others refuse it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub truncates_prompts: bool,
     /// Messages and Gemini: neighbouring messages of one role become one, as they always do on Chat Completions.
     #[serde(skip_serializing_if = "is_default")]
     pub requires_alternating_roles: bool,
@@ -134,6 +137,7 @@ impl Default for Compat {
             reasoning_effort_map: BTreeMap::new(),
             cache_retention: CacheRetention::default(),
             cache_lifetime_seconds: None,
+            truncates_prompts: false,
             requires_alternating_roles: false,
             requires_user_text_in_tool_result: false,
             supports_reasoning_effort: true,

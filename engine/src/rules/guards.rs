@@ -2,7 +2,7 @@
 
 use crate::output::counted;
 use crate::state::{Repeats, Turn};
-use crate::{Event, Message, State, Topic, TurnEnd, UserError};
+use crate::{Event, Message, State, Topic, TurnEnd, UserError, window};
 
 /// How often a step may come with nothing new in between before the model is told. At twice that it is stopped.
 const MAX_FAILURES: u32 = 3;
@@ -52,6 +52,26 @@ pub(super) fn over_steps(turn: &Turn, limits: Limits) -> Option<Event> {
         counted(u64::from(max), "step", "steps")
     ));
     Some(stop(error.hint("send another message to go on, or raise `--max-steps`")))
+}
+
+/// Stops a turn whose next request the server would cut without a word. A compaction's requests are made to fit.
+pub(super) fn over_window(state: &State, turn: &Turn) -> Option<Event> {
+    let model = state.model.as_ref().filter(|model| model.compat.truncates_prompts)?;
+    let (used, size) = (window::used(state), window::size(state));
+    (used > size && turn.compaction.is_none()).then(|| {
+        let name = model.name();
+        prompt_too_long(format!(
+            "the prompt has about {used} tokens, and {name} would cut it to its window of {size}"
+        ))
+    })
+}
+
+/// Stops a turn because a server cuts its prompt.
+pub(super) fn prompt_too_long(message: String) -> Event {
+    stop(UserError::new(message).hint(
+        "start the server with a larger window (for Ollama, OLLAMA_CONTEXT_LENGTH=64000), and resume; \
+         a `contextWindow` in models.yml must not exceed it",
+    ))
 }
 
 pub(super) fn over_time() -> Event {

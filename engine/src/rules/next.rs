@@ -99,7 +99,8 @@ fn next_for_turn(state: &State, policy: &dyn Policy) -> Option<Event> {
             .or_else(|| compaction::images::when_too_many(state))
             .or_else(|| clearing::next(state, policy.cache(), policy.compaction().threshold(state)))
             .or_else(|| compaction::next(state, turn, policy.compaction()))
-            .or_else(|| news::during(state, turn)),
+            .or_else(|| news::during(state, turn))
+            .or_else(|| guards::over_window(state, turn)),
         (Phase::Answered, None) => steer(state, turn)
             .or_else(|| news::during(state, turn))
             .or_else(|| finishing::next(state, turn, policy))

@@ -68,12 +68,17 @@ fn prompt_cut(state: &State, tokens: u64) -> Option<[Event; 2]> {
     let bytes = sent.bytes() + Contents::fixed(state).bytes();
     let was_warned = state.cut_reply.is_some_and(|reply| state.entry(reply).is_some());
     let suspect = bytes > MIN_SUSPECT_BYTES.max(tokens.saturating_mul(SUSPECT_BYTES_A_TOKEN));
-    (suspect && !was_warned).then(|| {
-        let text = format!(
-            "The server may have cut the prompt: it counted {tokens} tokens in {} KB of text. Give it a larger context \
-             (for Ollama, set OLLAMA_CONTEXT_LENGTH).",
-            bytes / 1000
-        );
-        [Event::PromptCutSuspected, warning(text)]
+    // Another server may only count badly.
+    let is_sure = state.model.as_ref().is_some_and(|model| model.compat.truncates_prompts);
+    (suspect && (is_sure || !was_warned)).then(|| {
+        let count = format!("it counted {tokens} tokens in {} KB of text", bytes / 1000);
+        let then = if is_sure {
+            guards::prompt_too_long(format!("the server cut the prompt: {count}"))
+        } else {
+            warning(format!(
+                "The server may have cut the prompt: {count}. Give it a larger context."
+            ))
+        };
+        [Event::PromptCutSuspected, then]
     })
 }

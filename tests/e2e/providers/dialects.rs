@@ -160,6 +160,24 @@ fn the_variables_of_the_vendors_own_sdks_are_read() {
 }
 
 #[test]
+fn ollama_is_not_sent_a_prompt_that_it_would_cut_and_a_reply_to_a_cut_one_runs_nothing() {
+    let omp = scenario([calls("bash", json!({"command": "touch ran"})).tokens(4_096, 2)]);
+    omp.model.route("/ollama/api/tags", json!({"models": [{"name": "qwen3"}]}));
+    let ask = |window: u32| {
+        let loaded = json!({"models": [{"name": "qwen3", "context_length": window}]});
+        omp.model.route("/ollama/api/ps", loaded);
+        let input = "Many words on a line.\n".repeat(4_000);
+        omp.run_with_input(["--model", "ollama/qwen3", "-p", "summarise"], input).exits(1).stderr
+    };
+    let refused = ask(8_192);
+    assert!(refused.contains("would cut it to its window of 8192"), "{refused}");
+    assert!(omp.requests().is_empty());
+
+    assert!(ask(64_000).contains("the server cut the prompt"));
+    assert!(!omp.path("ran").exists());
+}
+
+#[test]
 fn ollama_is_told_not_to_think() {
     let omp = scenario([says("ok")]).unconfigured();
     omp.model.route("/ollama/api/tags", json!({"models": [{"name": "qwen3"}]}));

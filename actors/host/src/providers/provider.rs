@@ -185,6 +185,9 @@ impl Provider<'_> {
         if self.has_bearer_token() {
             traits["compat"]["keyHeader"] = "bearer".into();
         }
+        if self.discovery() == Some(DiscoveryKind::Ollama) {
+            traits["compat"]["truncatesPrompts"] = true.into();
+        }
         if let Some(family) = families::traits(api, self.makers_id(&own)) {
             merge(&mut traits, family);
         }
