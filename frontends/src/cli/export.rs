@@ -2,7 +2,7 @@
 
 use omp_actors::memory::settings::retention;
 use omp_store::files;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -19,6 +19,9 @@ use super::source::session_to_read;
 use super::{CliError, CliResult, Globals, say};
 use omp_text::figures::count;
 
+/// How much of a file is read to tell whether it is an export.
+const START_BYTES: u64 = 64 << 10;
+
 /// Export a session as a web page, Markdown, JSONL or memories for Hindsight
 #[derive(clap::Args)]
 pub struct Export {
@@ -34,6 +37,9 @@ pub struct Export {
     /// Write to this file. A folder, or a path that ends in /, gets one file for each session
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
+    /// Replace the file even if it is not an earlier export
+    #[arg(long, requires = "output")]
+    force: bool,
     /// Send it to Hindsight, and wait until it is stored
     #[arg(long, conflicts_with = "output")]
     retain: bool,
@@ -79,14 +85,20 @@ impl Export {
         let retention = retention(&services.host.config);
         let together = &sessions.iter().map(|session| session.id().to_owned()).collect();
         let context = &Context { masker: &masker, retention: &retention, bank: &bank, together };
-        let mut job = ExportRun { format, context, sessions: &sessions, damage: Vec::new() };
+        let mut job = ExportRun {
+            format,
+            context,
+            sessions: &sessions,
+            force: self.force,
+            damage: Vec::new(),
+        };
         match self.output.map(|path| services.host.workspace.resolve(path)) {
             Some(path) if as_folder => job.fill(&path)?,
             _ if self.all && job.format.frame.is_none() => {
                 let message = format!("`{}` holds one session a file", job.format.name);
                 return Err(UserError::usage(message).hint("name a folder: `-o exports/`").into());
             }
-            Some(path) => write_file(&path, |out| job.write(out))?,
+            Some(path) => write_file(&path, self.force, |out| job.write(out))?,
             None => {
                 let mut out = BufWriter::new(io::stdout().lock());
                 job.write(&mut out)?;
@@ -118,6 +130,7 @@ struct ExportRun<'a> {
     format: &'static Format,
     context: &'a Context<'a>,
     sessions: &'a [SessionFolder],
+    force: bool,
     damage: Vec<Damage>,
 }
 
@@ -148,10 +161,10 @@ impl ExportRun<'_> {
 
     fn fill(&mut self, folder: &Path) -> Result<(), UserError> {
         files::create_private_folder(folder).map_err(|error| unwritable(folder, &error))?;
-        let (format, context) = (self.format, self.context);
+        let (format, context, force) = (self.format, self.context, self.force);
         let write = |session: &SessionFolder| {
             let path = folder.join(format!("{}.{}", session.id(), format.extension));
-            write_file(&path, |out| format.write_framed(session, context, out))
+            write_file(&path, force, |out| format.write_framed(session, context, out))
         };
         in_order(self.sessions, write, |_, damage| damage.map(|it| self.damage.extend(it)))?;
         let files = count(self.sessions.len(), "file");
@@ -163,8 +176,13 @@ impl ExportRun<'_> {
 /// A file is private, and is replaced only by a whole one. A link, a pipe or a device is written through.
 fn write_file<T>(
     path: &Path,
+    force: bool,
     write: impl FnOnce(&mut dyn Write) -> io::Result<T>,
 ) -> Result<T, UserError> {
+    if !force && holds_other_work(path) {
+        return Err(UserError::new(format!("{} exists, and is not an export", path.display()))
+            .hint("name another file, or add `--force` to replace it"));
+    }
     let buffered = |file: &std::fs::File| {
         let mut out = BufWriter::new(file);
         write(&mut out).and_then(|result| out.flush().map(|()| result))
@@ -178,6 +196,17 @@ fn write_file<T>(
         files::replace_with(path, buffered)
     };
     written().map_err(|error: io::Error| unwritable(path, &error))
+}
+
+/// Whether writing there would destroy anything but an earlier export.
+fn holds_other_work(path: &Path) -> bool {
+    let is_export = || {
+        let mut start = Vec::new();
+        std::fs::File::open(path)?.take(START_BYTES).read_to_end(&mut start)?;
+        let start = String::from_utf8_lossy(&start);
+        io::Result::Ok(FORMATS.iter().any(|format| (format.recognises)(&start)))
+    };
+    path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0) && !is_export().unwrap_or(false)
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> UserError {

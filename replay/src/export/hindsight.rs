@@ -13,6 +13,9 @@ pub const FORMAT: Format = Format {
     extension: "json",
     about: "A body for Hindsight's retain endpoint",
     frame: Some(Frame { before: "{\"items\":[\n", between: BETWEEN, after: "\n]}\n" }),
+    recognises: |start| {
+        start.starts_with("{\"items\":[\n{\"content\":") || start == "{\"items\":[\n\n]}\n"
+    },
     write,
 };
 

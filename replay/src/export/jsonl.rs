@@ -23,6 +23,9 @@ pub const FORMAT: Format = Format {
     extension: "jsonl",
     about: "Every event, for `omp import` and `omp replay`",
     frame: None,
+    recognises: |start| {
+        start.starts_with(r#"{"seq":1,"at":"#) && start.contains(r#""type":"session_started""#)
+    },
     write,
 };
 

@@ -18,6 +18,10 @@ pub const FORMAT: Format = Format {
     extension: "md",
     about: "A transcript to read",
     frame: Some(Frame { before: "", between: "\n---\n\n", after: "" }),
+    recognises: |start| {
+        start.starts_with("# ")
+            && start.lines().nth(2).is_some_and(|it| it.starts_with("Session `"))
+    },
     write,
 };
 

@@ -37,6 +37,8 @@ pub struct Format {
     pub about: &'static str,
     /// How several sessions share one output. With none, each needs a file of its own.
     pub frame: Option<Frame>,
+    /// Whether a file that starts with this text is an export in this format, by any version of omp.
+    pub recognises: fn(&str) -> bool,
     /// Writes as much of one session as can be read, and returns the damage that ended the reading.
     pub write: fn(&SessionFolder, &Context, &mut dyn Write) -> io::Result<Option<Damage>>,
 }

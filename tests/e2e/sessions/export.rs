@@ -60,3 +60,25 @@ fn a_secret_that_markdown_would_escape_is_masked_first() {
     let page = omp.run(["export", "last", "--format", "markdown"]).ok().stdout;
     assert!(page.contains("Revoke") && !page.contains(&body), "{page}");
 }
+
+#[test]
+fn an_export_replaces_an_earlier_one_and_nothing_else() {
+    let omp = scenario([says("one")]).with_file("out", "");
+    omp.prompt("first");
+    for format in ["hindsight", "markdown", "html", "jsonl", "markdown"] {
+        omp.run(["export", "--format", format, "-o", "out"]).ok();
+    }
+    assert!(omp.read("out").starts_with("# first\n"));
+
+    std::os::unix::fs::symlink("own", omp.path("link")).unwrap();
+    for own in ["# Notes\n\nMine.\n", "<!doctype html>\n<p>Mine.", "{\"items\":[1]}\n"] {
+        omp.write("own", own);
+        for name in ["own", "link"] {
+            let refused = omp.run(["export", "-o", name]).exits(1);
+            assert!(refused.stderr.contains("--force"), "{refused}");
+        }
+        assert_eq!(omp.read("own"), own);
+    }
+    omp.run(["export", "--format", "markdown", "-o", "own", "--force"]).ok();
+    assert_eq!(omp.read("own"), omp.read("out"));
+}

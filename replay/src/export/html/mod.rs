@@ -25,9 +25,15 @@ pub const FORMAT: Format = Format {
     extension: "html",
     about: "One page for any browser",
     frame: None,
+    recognises: |start| start.starts_with("<!doctype html>") && start.contains(HEAD_LINES),
     write,
 };
 
+/// Lines of the template that mark a page as an export.
+const HEAD_LINES: &str = r#"
+<meta name="referrer" content="no-referrer">
+<meta http-equiv="x-dns-prefetch-control" content="off">
+"#;
 const STYLE: &str = include_str!("../../../templates/session.css");
 const SCRIPT: &str = include_str!("../../../templates/session.js");
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
