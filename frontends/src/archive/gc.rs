@@ -3,6 +3,7 @@
 //! Invariant: nothing that a remaining session needs is deleted, and nothing of a live one is touched.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter::successors;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
@@ -47,7 +48,15 @@ pub fn cleanups(
     };
     let leftovers =
         store.staging_dirs().into_iter().filter(is_leftover).map(Cleanup::DeleteLeftover);
-    let (expired, kept): (Vec<_>, Vec<_>) = listings.into_iter().partition(is_expired);
+    // A subagent is part of its parent's record, so it stays as long as that does.
+    let by_id: BTreeMap<_, _> = listings.iter().map(|it| (&it.id, it)).collect();
+    let goes = |listing: &&Listing| {
+        let lineage = successors(Some(*listing), |it| by_id.get(it.meta.parent.as_ref()?).copied());
+        lineage.take(by_id.len()).all(is_expired)
+    };
+    let going: BTreeSet<_> = listings.iter().filter(goes).map(|it| it.id.clone()).collect();
+    let (expired, kept): (Vec<_>, Vec<_>) =
+        listings.into_iter().partition(|it| going.contains(&it.id));
     let expired = expired.into_iter().map(|listing| Cleanup::DeleteSession(listing.into()));
     Ok(expired.chain(leftovers).chain(snapshot_cleanups(workspace, &last_uses, &kept)).collect())
 }

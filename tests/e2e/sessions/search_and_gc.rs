@@ -123,6 +123,22 @@ fn rm_takes_a_sessions_subagents_with_it() {
 }
 
 #[test]
+fn gc_keeps_an_old_subagent_while_its_parent_is_in_use() {
+    let task = calls("task", json!({"tasks": [{"assignment": "look"}]}));
+    let omp = scenario([task, says("looked"), says("done"), says("again")]);
+    omp.run(["--yolo", "-p", "go"]).ok();
+    let mut events = omp.run(["export", "--format", "jsonl"]).ok().events();
+    events.iter_mut().filter_map(|event| event.get_mut("at")).for_each(|at| *at = 1.into());
+    omp.write("old.jsonl", events.iter().map(|event| format!("{event}\n")).collect::<String>());
+    let id = omp.run(["import", "old.jsonl"]).ok().stdout;
+    let preview = || omp.run(["gc", "--older-than", "1"]).ok().stdout;
+    assert_eq!(preview().matches("delete session").count(), 2);
+
+    omp.run(["--resume", id.trim(), "-p", "go on"]).ok();
+    assert_eq!(preview().matches("delete session").count(), 0);
+}
+
+#[test]
 fn gc_previews_and_deletes_only_the_snapshots_that_no_session_needs() {
     let omp = scenario([]);
     let mut random = fastrand::Rng::with_seed(1);
