@@ -36,7 +36,9 @@ fn with_servers() -> Scenario {
 
 /// Debian's, unpacked into the cache, with the toolchain that built the tests.
 fn with_rust_analyzer() -> Scenario {
-    let packages = "rust-web-analyzer rust-web-src libstd-rust-web-1.85 libllvm19";
+    // Debian's security archive has newer versions of the first two, which need other libraries.
+    let packages =
+        "rust-web-analyzer/bookworm rust-web-src/bookworm libstd-rust-web-1.85 libllvm19";
     let folder = installed("rust-analyzer", packages, |folder| {
         std::fs::create_dir_all(folder).unwrap();
         let script = format!(
@@ -235,6 +237,11 @@ fn rust_analyzer_waits_for_the_compiler_and_owns_up_to_a_file_that_it_skips() {
             problems("src/lib.rs", "src/lib.rs:4: error: use of moved value"),
             shell("sed -i '3d' src/lib.rs"),
             problems("src/lib.rs", CLEAN),
+            shell(
+                "echo 'lints.rust.missing_docs = \"deny\"' | cat - Cargo.toml > new && mv new Cargo.toml",
+            ),
+            problems("src/lib.rs", "error: missing documentation"),
+            shell("sed -i 1d Cargo.toml"),
             problems("src/stray.rs", "not included"),
             ("lsp", at("definition", "src/lib.rs", 3, "eat#2"), "src/eat.rs:1: pub fn eat("),
         ],

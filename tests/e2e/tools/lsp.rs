@@ -10,10 +10,13 @@ use crate::protocols::rpc::RPC;
 use crate::scenario;
 
 fn toy(timeout: u32) -> Scenario {
+    toy_for("toy", timeout)
+}
+
+fn toy_for(language: &str, timeout: u32) -> Scenario {
     let omp = scenario([]).with_file("a.toy", "old\ncrash\nsilence\nbad one\n");
     omp.write_home("server.py", include_str!("../../fixtures/language_server.py"));
-    let server =
-        json!({"command": ["python3", omp.home.join("server.py")], "extensions": {"toy": "toy"}});
+    let server = json!({"command": ["python3", omp.home.join("server.py")], "extensions": {"toy": language}});
     omp.with_config(&json!({"lsp": {"timeout": timeout, "servers": {"toy": server}}}).to_string())
 }
 
@@ -78,7 +81,10 @@ fn a_file_is_checked_again_after_another_has_changed_and_its_server_exits_in_goo
 #[test]
 fn a_server_at_work_outlasts_a_timeout_and_is_not_taken_to_have_found_nothing() {
     let omp = toy(4).with_file("a.toy", "busy\n");
-    let [late, unsure] = omp.results([lsp("hover", 1, "busy"), lsp("diagnostics", 0, "")]);
+    let change = edit("a.toy", "busy", "fine");
+    let [late, unsure, edited] =
+        omp.results([lsp("hover", 1, "busy"), lsp("diagnostics", 0, ""), change]);
+    assert_says(&edited, "toy has not checked this change");
     assert_says(&late, "and is still at work");
     assert_eq!(unsure, "[toy's answer may be incomplete. It is still at work. Ask again.]");
 }
@@ -180,10 +186,12 @@ fn no_answer_quotes_a_hidden_file() {
 
 #[test]
 fn a_cancelled_run_of_the_compiler_or_one_that_stopped_elsewhere_clears_no_file() {
-    let omp = toy(60).with_file("b.toy", "");
+    let omp = toy_for("rust", 60).with_file("b.toy", "");
     omp.write_home("server.py", include_str!("../../fixtures/slow_compiler.py"));
     let other = ("lsp", json!({"action": "diagnostics", "path": "b.toy"}));
-    let [first, second] = omp.results([lsp("diagnostics", 0, ""), other]);
+    let [first, second, edited] =
+        omp.results([lsp("diagnostics", 0, ""), other, edit("a.toy", "old", "new")]);
+    assert_says(&edited, "toy has not checked this change");
     assert_eq!(first, "a.toy:1: error: moved");
     assert_says(&second, "errors in other files may have stopped the compiler");
 }

@@ -22,7 +22,7 @@ pub use layer::{Layer, Source};
 pub(crate) use registry::other_readings;
 pub use registry::{Area, Key, Registry, nearest};
 pub use resolve::Settings;
-pub(crate) use resolve::merge;
+pub use resolve::merge;
 pub(crate) use setting::in_plain_words;
 pub use setting::{Definition, Facts, Setting, Untrusted};
 pub(crate) use sources::read_layers;

@@ -171,7 +171,7 @@ fn part<'a>(whole: &'a Value, key: &Key) -> &'a Value {
 }
 
 /// Lays `over` on `base`. Maps merge at every depth. Anything else, a list too, replaces what was there.
-pub(crate) fn merge(base: &mut Value, over: Value) {
+pub fn merge(base: &mut Value, over: Value) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {
             for (key, value) in over {

@@ -1,7 +1,6 @@
 //! Which language servers there are, and which folder each of them serves.
 
-use std::collections::{BTreeMap, HashSet, VecDeque};
-use std::ffi::OsString;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use omp_host::{Config, Workspace};
@@ -98,24 +97,25 @@ pub fn up_to_root<'a>(path: &'a Path, workspace: &'a Workspace) -> impl Iterator
     path.ancestors().take_while(|folder| folder.starts_with(&workspace.root))
 }
 
-/// The folders near the workspace's root, shallowest first, each with the names in it.
-pub fn upper_folders(workspace: &Workspace) -> impl Iterator<Item = (PathBuf, HashSet<OsString>)> {
-    let mut queue = VecDeque::from([(workspace.root.clone(), 0)]);
-    let next = move || {
-        let (folder, depth) = queue.pop_front()?;
-        let mut names = HashSet::new();
+/// The folders a little below the workspace's root that have some server's marker, shallowest first.
+pub fn nested_projects(config: &Config) -> Vec<PathBuf> {
+    let markers: Vec<_> = definitions(config).into_iter().flat_map(|(_, it)| it.markers).collect();
+    let (mut folders, mut projects) = (vec![(config.workspace.root.clone(), 0)], Vec::new());
+    for next in 0..MAX_FOLDERS {
+        let Some((folder, depth)) = folders.get(next).cloned() else { break };
+        let mut is_project = false;
         for entry in folder.read_dir().into_iter().flatten().flatten().take(MAX_ENTRIES) {
-            let name = entry.file_name();
+            let Ok(name) = entry.file_name().into_string() else { continue };
+            is_project |= markers.contains(&name);
             let may_be_project = entry.file_type().is_ok_and(|kind| kind.is_dir())
-                && name
-                    .to_str()
-                    .is_some_and(|it| !it.starts_with('.') && !NOT_PROJECTS.contains(&it));
-            queue.extend((may_be_project && depth < MAX_DEPTH).then(|| (entry.path(), depth + 1)));
-            names.insert(name);
+                && !name.starts_with('.')
+                && !NOT_PROJECTS.contains(&&*name);
+            folders
+                .extend((may_be_project && depth < MAX_DEPTH).then(|| (entry.path(), depth + 1)));
         }
-        Some((folder, names))
-    };
-    std::iter::from_fn(next).take(MAX_FOLDERS)
+        projects.extend((is_project && depth > 0).then_some(folder));
+    }
+    projects
 }
 
 /// The servers that are not disabled, by name, in order of preference: the user's before the known ones.

@@ -32,12 +32,10 @@ pub struct Notifications {
     pub published: HashMap<PathBuf, (Option<i64>, Vec<Diagnostic>)>,
     /// The server says which version its lists are about, for the files that are open.
     pub gives_versions: bool,
-    /// A file has been saved, and the compiler that the server runs then has yet to start.
+    /// The server has been asked to run its compiler, which has yet to start.
     pub owes_check: bool,
-    /// Since the last full check, the server has been told of something that may start the compiler by itself.
-    pub may_check_again: bool,
-    /// How often that compiler has started.
-    pub checks_begun: u64,
+    /// How often rust-analyzer has begun to load the project, which cancels a run of the compiler.
+    pub loads: u64,
     /// Why the server's answers cannot be relied on, in its own words.
     pub trouble: Option<String>,
     /// The server has said, since it started, that it takes requests for diagnostics.
@@ -227,8 +225,14 @@ fn result_for(request: &Value, settings: &Value) -> Value {
 }
 
 impl Notifications {
-    /// The token for rust-analyzer's loading, which it reports in a way of its own.
-    pub const LOADING: &str = "loading";
+    /// Notes rust-analyzer's loading, which it reports in a way of its own.
+    pub fn set_loading(&mut self, is_loading: bool) {
+        if is_loading {
+            self.loads += 1;
+            self.owes_check = false;
+        }
+        self.set_working("loading".into(), is_loading);
+    }
 
     fn note(&mut self, message: Value) {
         let params = &message["params"];
@@ -251,14 +255,13 @@ impl Notifications {
                 let is_check = params["token"].as_str().is_some_and(|it| it.contains("flycheck"));
                 if is_check && params["value"]["kind"] == "begin" {
                     self.owes_check = false;
-                    self.checks_begun += 1;
                 }
                 self.set_working(params["token"].to_string(), params["value"]["kind"] != "end")
             }
             Some("experimental/serverStatus") => {
                 let message = params["message"].as_str().filter(|_| params["health"] != "ok");
                 self.trouble = message.map(|message| one_line(message, MAX_STDERR_BYTES));
-                self.set_working(Self::LOADING.into(), params["quiescent"] != true)
+                self.set_loading(params["quiescent"] != true)
             }
             _ => {}
         }

@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::json;
-use tokio::time::{Instant, timeout_at};
 
 use super::connection::Notifications;
 use super::protocol::{Diagnostic, Position, Range};
@@ -16,8 +15,6 @@ use super::{Server, uri_of};
 
 /// A server may announce a file's problems in several rounds, with less than this between them.
 const QUIET: Duration = Duration::from_millis(300);
-/// How long a busy machine may take to start the compiler for a save, or again after a cancelled run.
-const BETWEEN_RUNS: Duration = Duration::from_millis(1500);
 const ASK_TSSERVER: &str = "typescript.tsserverRequest";
 
 impl Server {
@@ -32,47 +29,40 @@ impl Server {
         path: &Path,
         within: Duration,
     ) -> Result<(Vec<Diagnostic>, bool), String> {
-        let deadline = Instant::now() + within;
-        // A run that a save cancels ends just as one that has finished, so none may be under way at the save.
-        if self.runs_compiler && !self.settles(deadline).await? {
-            return Ok((self.diagnostics(path).await?, false));
-        }
-        self.connection.notifications.send_modify(|it| it.may_check_again = false);
         self.announce_save(path).await?;
+        match tokio::time::timeout(within, self.final_diagnostics(path)).await {
+            Ok(found) => Ok((found?, true)),
+            Err(_) => Ok((self.diagnostics(path).await?, false)),
+        }
+    }
+
+    /// The problems of a file once the server has done all its work. That is told by what it reports, since a busy
+    /// machine outlasts any fixed wait.
+    async fn final_diagnostics(&mut self, path: &Path) -> Result<Vec<Diagnostic>, String> {
         loop {
-            let starts = self.connection.until(|it| (!it.owes_check).then_some(()));
-            let has_finished = timeout_at(deadline, starts).await.ok().transpose()?.is_some()
-                && self.settles(deadline).await?;
-            let runs = self.connection.notifications.borrow().checks_begun;
-            let found = self.diagnostics(path).await?;
-            if !has_finished || runs == self.connection.notifications.borrow().checks_begun {
-                return Ok((found, has_finished));
+            let loads = self.until_idle().await?;
+            if self.runs_compiler {
+                self.connection.notifications.send_modify(|it| it.owes_check = true);
+                let everywhere = json!({"textDocument": null});
+                self.connection.notify("rust-analyzer/runFlycheck", everywhere).await?;
+                self.until_idle().await?;
+            }
+            let mut found = self.diagnostics(path).await?;
+            if self.is_working() {
+                self.until_idle().await?;
+                found = self.diagnostics(path).await?;
+            }
+            if self.connection.notifications.borrow().loads == loads {
+                return Ok(found);
             }
         }
     }
 
-    /// Whether the server is idle by the deadline, with no run of its compiler about to follow.
-    async fn settles(&self, deadline: Instant) -> Result<bool, String> {
-        let settle = async {
-            loop {
-                self.connection.until(|it| it.working.is_empty().then_some(())).await?;
-                if !self.runs_compiler {
-                    return Ok::<_, String>(());
-                }
-                let (runs, pause) = {
-                    let now = self.connection.notifications.borrow();
-                    (now.checks_begun, if now.may_check_again { BETWEEN_RUNS } else { QUIET })
-                };
-                let resumes = self
-                    .connection
-                    .until(|it| (it.checks_begun > runs || !it.working.is_empty()).then_some(()));
-                match tokio::time::timeout(pause, resumes).await {
-                    Ok(resumed) => resumed?,
-                    Err(_) => return Ok(()),
-                }
-            }
-        };
-        Ok(timeout_at(deadline, settle).await.ok().transpose()?.is_some())
+    /// Waits until no work is under way or owed. It returns how often the project has been loaded.
+    async fn until_idle(&self) -> Result<u64, String> {
+        self.connection
+            .until(|it| (it.working.is_empty() && !it.owes_check).then_some(it.loads))
+            .await
     }
 
     /// Why the compiler may not have come to a file: it stops at an error in a crate that this one needs, for example.

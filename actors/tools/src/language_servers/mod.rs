@@ -11,7 +11,6 @@ pub(crate) mod protocol;
 mod server;
 pub mod settings;
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -37,6 +36,7 @@ pub struct LanguageServers {
     config: Config,
     secrets: Secrets,
     any_here: OnceLock<bool>,
+    nested_projects: OnceLock<Vec<PathBuf>>,
     /// Those that a permitted call has used.
     used: Mutex<Vec<Arc<ServerHandle>>>,
 }
@@ -52,36 +52,46 @@ pub struct ServerHandle {
 
 /// The servers whose marker the project has and that are installed, each with its program.
 pub fn installed(config: &Config) -> Vec<(String, PathBuf)> {
-    let workspace = &config.workspace;
-    let above = catalogue::up_to_root(&workspace.cwd, workspace).map(Path::to_path_buf);
-    let below = catalogue::upper_folders(workspace).map(|(folder, _)| folder);
-    let folders: Vec<PathBuf> = above.chain(below).collect();
-    let with_program = |(name, it): (String, Definition)| {
+    let nested = catalogue::nested_projects(config);
+    let above = catalogue::up_to_root(&config.workspace.cwd, &config.workspace);
+    let folders: Vec<_> = above.chain(nested.iter().map(PathBuf::as_path)).collect();
+    installed_for(&folders, config).collect()
+}
+
+fn installed_for(folders: &[&Path], config: &Config) -> impl Iterator<Item = (String, PathBuf)> {
+    catalogue::definitions(config).into_iter().filter_map(move |(name, it)| {
         let mut projects = folders.iter().filter(|folder| it.has_marker_in(folder));
-        let program = projects.find_map(|folder| it.program(folder, config))?;
-        Some((name, program))
-    };
-    catalogue::definitions(config).into_iter().filter_map(with_program).collect()
+        Some((name, projects.find_map(|folder| it.program(folder, config))?))
+    })
 }
 
 impl LanguageServers {
     pub fn new(config: Config, secrets: Secrets) -> Self {
-        Self { config, secrets, any_here: OnceLock::new(), used: Mutex::default() }
+        let (any_here, nested_projects, used) = Default::default();
+        Self { config, secrets, any_here, nested_projects, used }
+    }
+
+    /// Starts to list the nested projects on another thread, so that the first prompt need not wait for that.
+    pub fn look_ahead(self: &Arc<Self>) {
+        if self.config.get(&settings::ENABLED) {
+            let servers = self.clone();
+            std::thread::spawn(move || _ = servers.nested_projects());
+        }
+    }
+
+    fn nested_projects(&self) -> &[PathBuf] {
+        self.nested_projects.get_or_init(|| catalogue::nested_projects(&self.config))
     }
 
     /// Whether a project at or near the top of the workspace has a server's marker, and that server is installed. It is
     /// settled once, so that the list of tools holds still.
     pub fn is_any_here(&self) -> bool {
+        let workspace = &self.config.workspace;
+        let is_served =
+            |folders: Vec<&Path>| installed_for(&folders, &self.config).next().is_some();
         *self.any_here.get_or_init(|| {
-            let (all, workspace) = (catalogue::definitions(&self.config), &self.config.workspace);
-            let all = || all.iter().map(|(_, definition)| definition);
-            let runs = |it: &Definition, folder: &Path| it.program(folder, &self.config).is_some();
-            catalogue::up_to_root(&workspace.cwd, workspace)
-                .any(|folder| all().any(|it| it.has_marker_in(folder) && runs(it, folder)))
-                || catalogue::upper_folders(workspace).skip(1).any(|(folder, names)| {
-                    let is_there = |marker: &String| names.contains(OsStr::new(marker));
-                    all().any(|it| it.markers.iter().any(is_there) && runs(it, &folder))
-                })
+            is_served(catalogue::up_to_root(&workspace.cwd, workspace).collect())
+                || is_served(self.nested_projects().iter().map(PathBuf::as_path).collect())
         })
     }
 
@@ -177,8 +187,8 @@ impl LanguageServers {
                 return Vec::new();
             }
             match tokio::time::timeout(NEW_ERRORS_TIMEOUT, handle.new_errors(&own)).await {
-                Ok(Ok(errors)) if errors.is_empty() => errors,
-                Ok(Ok(mut lines)) => {
+                Ok(Ok(Some(errors))) if errors.is_empty() => errors,
+                Ok(Ok(Some(mut lines))) => {
                     let more = lines.len().saturating_sub(MAX_NEW_ERRORS);
                     lines.truncate(MAX_NEW_ERRORS);
                     lines.insert(0, format!("New errors, by {}:", handle.name));
@@ -209,11 +219,14 @@ impl ServerHandle {
         place.is_some()
     }
 
-    async fn new_errors(&self, revisions: &[&Revision<'_>]) -> Result<Vec<String>, String> {
+    /// A line for each error that the changes brought. It is `None` if the server found none, but may yet.
+    async fn new_errors(&self, revisions: &[&Revision<'_>]) -> Result<Option<Vec<String>>, String> {
         let mut place = self.server.lock().await;
-        let Some(server) = place.as_mut().filter(|server| server.is_running()) else {
-            return Ok(Vec::new());
-        };
+        // The model has been told that it was stopped, or that it could not start.
+        let Some(server) = place.as_mut() else { return Ok(Some(Vec::new())) };
+        if !server.is_running() {
+            return Ok(None);
+        }
         server.catch_up(|path| revisions.iter().all(|revision| revision.path != path)).await?;
         for Revision { path, before, .. } in revisions {
             server.show(path, before.to_str_lossy().into_owned()).await?;
@@ -232,7 +245,8 @@ impl ServerHandle {
             let errors = new_errors(&earlier, server.diagnostics(revision.path).await?);
             lines.extend(errors.iter().map(|error| error.describe(revision.name)));
         }
-        Ok(lines)
+        let is_unfinished = server.runs_compiler || server.is_working();
+        Ok((!lines.is_empty() || !is_unfinished).then_some(lines))
     }
 }
 

@@ -7,11 +7,12 @@ use std::time::{Duration, SystemTime};
 use bstr::ByteSlice;
 use omp_host::files::disk;
 use omp_host::process::Command;
+use omp_host::settings::merge;
 use omp_host::{Config, Secrets, Workspace, blocking};
 use reqwest::Url;
 use serde_json::{Value, json};
 
-use super::connection::{Connection, Notifications};
+use super::connection::Connection;
 use super::launch::{activation, how_to_trust, last_install};
 use super::{Definition, ServerHandle};
 use crate::document::text_of;
@@ -32,7 +33,7 @@ pub struct Server {
     pub(super) open: HashMap<PathBuf, (i64, String)>,
     /// The open files that it has not been shown since another file changed.
     pub(super) stale: HashSet<PathBuf>,
-    /// It runs the compiler whenever a file is saved, as rust-analyzer does.
+    /// It is rust-analyzer, which finds most errors only when it is asked to run the compiler.
     pub(super) runs_compiler: bool,
     /// When its virtual environment had last changed as it started.
     packages: Option<SystemTime>,
@@ -86,6 +87,8 @@ impl Server {
             .cwd(&root)
             .sandboxed(config.safeguards().sandbox);
         let times = source_times(&root, definition).await;
+        let mut definition = definition.clone();
+        let wants_compiler = definition.speaks("rust") && compile_on_request(&mut definition);
         let mut connection = Connection::open(name, command, definition.settings.clone())
             .map_err(|error| format!("Cannot start {name}: {error}."))?;
         let params = json!({
@@ -109,13 +112,9 @@ impl Server {
         });
         let mut answer = connection.request("initialize", params).await?;
         let is_rust_analyzer = answer["serverInfo"]["name"] == "rust-analyzer";
-        let options = [&definition.initialization_options, &definition.settings["rust-analyzer"]];
-        let runs_compiler = is_rust_analyzer && options.iter().all(|it| it["checkOnSave"] != false);
+        let runs_compiler = is_rust_analyzer && wants_compiler;
         if is_rust_analyzer {
-            connection.notifications.send_modify(|notifications| {
-                notifications.may_check_again = true;
-                notifications.working.insert(Notifications::LOADING.into());
-            });
+            connection.notifications.send_modify(|it| it.set_loading(true));
         }
         connection.notify("initialized", json!({})).await?;
         // Some servers never ask for their settings.
@@ -124,7 +123,6 @@ impl Server {
             connection.notify("workspace/didChangeConfiguration", params).await?;
         }
         let capabilities = answer.get_mut("capabilities").map(Value::take).unwrap_or_default();
-        let definition = definition.clone();
         Ok(Self {
             connection,
             capabilities,
@@ -212,7 +210,6 @@ impl Server {
         if self.capabilities["textDocumentSync"].get("save").is_none_or(|save| *save == false) {
             return Ok(());
         }
-        self.connection.notifications.send_modify(|it| it.owes_check = self.runs_compiler);
         let params = json!({"textDocument": {"uri": uri_of(path)}});
         self.connection.notify("textDocument/didSave", params).await
     }
@@ -268,7 +265,6 @@ impl Server {
             let events =
                 changes.iter().map(|(path, kind)| json!({"uri": uri_of(path), "type": kind}));
             let params = json!({"changes": events.collect::<Vec<_>>()});
-            self.connection.notifications.send_modify(|it| it.may_check_again = true);
             self.connection.notify("workspace/didChangeWatchedFiles", params).await?;
         }
         // Some servers heed only their own watchers, which lag. What they are shown they know at once.
@@ -293,6 +289,21 @@ impl Server {
         }
         Ok(())
     }
+}
+
+/// Has rust-analyzer run the compiler only when omp asks, and says whether the user wants it run at all.
+///
+/// A new run cancels the one under way, which then ends just as if it had finished. So no run may start unasked.
+fn compile_on_request(definition: &mut Definition) -> bool {
+    let Definition { initialization_options: options, settings, .. } = definition;
+    let is_wanted =
+        [&*options, &settings["rust-analyzer"]].iter().all(|it| it["checkOnSave"] != false);
+    let on_request = json!({"checkOnSave": false, "check": {"workspace": true}});
+    if !settings.is_null() {
+        merge(settings, json!({"rust-analyzer": on_request}));
+    }
+    merge(options, on_request);
+    is_wanted
 }
 
 async fn source_times(root: &Path, definition: &Definition) -> HashMap<PathBuf, SystemTime> {
