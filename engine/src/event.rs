@@ -40,12 +40,18 @@ pub enum Event {
         /// The identity that worktrees and clones share. Empty if it is not known.
         #[serde(default)]
         project: String,
+        /// The folders of `--add-dir`, as real paths.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        added_folders: Vec<String>,
     },
     /// Another process took the session up. Nothing that lived in the last one (a kernel, a job) is left.
     SessionResumed {
         cwd: String,
         #[serde(default)]
         project: String,
+        /// The folders of `--add-dir`, as real paths.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        added_folders: Vec<String>,
     },
     /// The events so far were copied from another session. From here on this one has an id of its own.
     SessionForked {

@@ -20,7 +20,13 @@ impl Log {
         let [id, cwd, project] = ["s", "/shop", "shop"].map(String::from);
         let choice = Choice { backend: Backend::Hindsight, automatic: true };
         log.add([
-            Event::SessionStarted { format: FORMAT_VERSION, id, cwd, project },
+            Event::SessionStarted {
+                format: FORMAT_VERSION,
+                id,
+                cwd,
+                project,
+                added_folders: Vec::new(),
+            },
             Event::MemorySelected { choice },
         ]);
         log
@@ -55,7 +61,11 @@ impl Log {
     }
 
     fn resume(&mut self, project: &str) {
-        self.add([Event::SessionResumed { cwd: "/".into(), project: project.into() }]);
+        self.add([Event::SessionResumed {
+            cwd: "/".into(),
+            project: project.into(),
+            added_folders: Vec::new(),
+        }]);
     }
 
     fn deliver(&mut self, is_over: bool) -> Vec<Item> {

@@ -21,7 +21,13 @@ impl Log {
     fn with_prompt(text: &str) -> Self {
         let mut log = Self::default();
         let (id, cwd) = ("one".into(), "/project".into());
-        log.add(Event::SessionStarted { format: FORMAT_VERSION, id, cwd, project: String::new() });
+        log.add(Event::SessionStarted {
+            format: FORMAT_VERSION,
+            id,
+            cwd,
+            project: String::new(),
+            added_folders: Vec::new(),
+        });
         let model = Box::new(Model::new("local", "small", Api::OpenAiCompletions));
         log.add(Event::ModelSelected { model });
         log.add(Event::MessageAdded { message: Message::from_user(text) });

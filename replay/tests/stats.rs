@@ -24,6 +24,7 @@ fn save_in(store: &Store, id: &str, cwd: &str, costs: &[(Millis, Option<&str>, f
         id: id.into(),
         cwd: cwd.into(),
         project: "p".into(),
+        added_folders: Vec::new(),
     };
     let costs = costs.iter().map(|&(at, session, dollars)| {
         let (spent, session) = (Spent { dollars, ..Spent::default() }, session.map(Into::into));

@@ -30,6 +30,7 @@ fn numbered(events: impl IntoIterator<Item = Event>) -> Vec<Record> {
         id: "s".into(),
         cwd: "/".into(),
         project: String::new(),
+        added_folders: Vec::new(),
     };
     let events = (1..).zip([start].into_iter().chain(events));
     events.map(|(seq, event)| Record { seq, at: seq * 10, event }).collect()

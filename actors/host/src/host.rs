@@ -24,8 +24,9 @@ impl Host {
     }
 
     /// The same values for a new session, which has safeguards of its own.
-    pub fn for_session(&self) -> Self {
-        Self { config: self.config.for_session(), ..self.clone() }
+    pub fn for_session(&self, logged_folders: &[String]) -> Self {
+        let config = self.config.for_session(logged_folders);
+        Self { workspace: config.workspace.clone(), config, ..self.clone() }
     }
 
     /// The same settings, providers and secrets, for work in another checkout of the project.

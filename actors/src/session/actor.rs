@@ -89,8 +89,9 @@ impl SessionActor {
             services.host.config.open_safeguards(self.state.safeguards);
         }
         let cwd = workspace.cwd.to_string_lossy();
+        let added = workspace.added.iter().map(|it| it.to_string_lossy().into()).collect();
         let mut events =
-            rules::open(&self.state, folder.id(), &cwd, Project::of(&workspace.root).id());
+            rules::open(&self.state, folder.id(), &cwd, Project::of(&workspace.root).id(), added);
         Intent::explain(&mut events, folder.path(), &self.state, workspace);
         super::subagents::name_abandoned_worktrees(&mut events, &self.state, workspace);
         events.extend(warning.map(|text| Event::Noticed { severity: Severity::Warning, text }));

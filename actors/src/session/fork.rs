@@ -35,7 +35,8 @@ pub struct ForkSource {
 impl ForkSource {
     /// The files at the event `at` or, without one, as they are now. It blocks.
     ///
-    /// If the session's folder is gone, the checkout `here` stands in for it, provided that it is of the same project.
+    /// If the session's folder is gone, or only an imported file names it, the checkout `here` stands in for it,
+    /// provided that it is of the same project.
     pub fn of(
         here: &Workspace,
         parent: &SessionFolder,
@@ -50,13 +51,18 @@ impl ForkSource {
             then.apply(&record?);
         }
         let cwd = Path::new(&then.cwd);
-        let (workspace, root) = if cwd.is_dir() {
+        let is_foreign =
+            parent.is_temporary() || then.has_foreign_folder || then.seq < now.imported_before;
+        let is_here =
+            || cwd.canonicalize().is_ok_and(|real| real == cwd) && workspace_of(cwd) == here.root;
+        let (workspace, root) = if cwd.is_dir() && (!is_foreign || is_here()) {
             let root = workspace_of(cwd);
             (here.in_checkout(root.into(), cwd.into()), root.to_string_lossy().into_owned())
         } else if then.projects.contains(&Project::of(&here.root).id()) {
             (here.clone(), then.cwd.clone())
         } else {
-            return Err(UserError::new(format!("the session's folder {} is gone", then.cwd))
+            let fault = if cwd.is_dir() { "came with an import" } else { "is gone" };
+            return Err(UserError::new(format!("the session's folder {} {fault}", then.cwd))
                 .hint("run this in a checkout of the same project"));
         };
         let moment = at.map(|_| Moment::of(&workspace, &then, &now)).transpose()?;
@@ -143,9 +149,11 @@ fn copy_log(
         }
         _ => {}
     }
-    let imported = parent
-        .is_temporary()
-        .then(|| Event::SessionImported { id: state.id.clone(), progress: None });
+    // A fork that ends among imported events lacks the one that voids their folders, approvals and check.
+    let is_foreign =
+        parent.is_temporary() || (at.is_some() && last < parent.load()?.state.imported_before);
+    let imported =
+        is_foreign.then(|| Event::SessionImported { id: state.id.clone(), progress: None });
     let events = imported.into_iter().chain(rules::fork(&state, fork.folder().id())).collect();
     let closing = rules::advance(&mut state, events, now(), services).records;
     closing.into_iter().try_for_each(|record| fork.push(record))?;

@@ -85,10 +85,6 @@ impl Session {
     /// Opens a session. Nothing is logged until there is something worth keeping, so one that is only looked at stays
     /// as it was.
     pub fn open(services: Arc<Services>, opening: Opening) -> Result<Self, UserError> {
-        let services =
-            if services.lineage.is_subagent() { services } else { services.for_session().into() };
-        let jobs = Arc::new(Jobs::new(services.wakes_for_jobs()));
-        let toolbox = Arc::new(tools::toolbox(&services, &jobs)?);
         let new_id = || uuid::Uuid::now_v7().to_string();
         let mut torn_tail = None;
         let (folder, lock, state, scratch) = match opening {
@@ -108,6 +104,13 @@ impl Session {
                 (folder, None, State::default(), Some(Arc::new(scratch)))
             }
         };
+        let services = if services.lineage.is_subagent() {
+            services
+        } else {
+            services.for_session(&state.added_folders).into()
+        };
+        let jobs = Arc::new(Jobs::new(services.wakes_for_jobs()));
+        let toolbox = Arc::new(tools::toolbox(&services, &jobs)?);
         let presence = Presence {
             is_unsaved: scratch.is_some(),
             is_unseen: services.options.in_background.into(),

@@ -94,16 +94,12 @@ impl Services {
     }
 
     /// The services of a new session, which has safeguards, snapshots and language servers of its own.
-    pub(super) fn for_session(&self) -> Self {
-        let host = self.host.for_session();
+    pub(super) fn for_session(&self, logged_folders: &[String]) -> Self {
+        let host = self.host.for_session(logged_folders);
+        let language_servers = language_servers(&host);
+        language_servers.look_ahead();
         let recorder = Recorder::new(host.config.clone(), self.options.interactive);
-        Self {
-            language_servers: language_servers(&host),
-            recorder,
-            host,
-            has_stop_hooks: Arc::default(),
-            ..self.clone()
-        }
+        Self { language_servers, recorder, host, has_stop_hooks: Arc::default(), ..self.clone() }
     }
 
     /// The services of a subagent, which works in `checkout` if it has one of its own.

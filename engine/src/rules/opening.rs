@@ -10,16 +10,23 @@ const FORKED_MEANWHILE: &str = "\n[Interrupted: the conversation was forked whil
                                 outcome is unknown. Check its effects before you repeat it.]";
 
 /// Starts a new session, or closes all that the last owner of an old one left open. Nothing is run again.
-pub fn open(state: &State, id: &str, cwd: &str, project: String) -> Vec<Event> {
+pub fn open(
+    state: &State,
+    id: &str,
+    cwd: &str,
+    project: String,
+    added_folders: Vec<String>,
+) -> Vec<Event> {
     if state.seq == 0 {
         return vec![Event::SessionStarted {
             format: FORMAT_VERSION,
             id: id.to_owned(),
             cwd: cwd.to_owned(),
             project,
+            added_folders,
         }];
     }
-    let resumed = Event::SessionResumed { cwd: cwd.to_owned(), project };
+    let resumed = Event::SessionResumed { cwd: cwd.to_owned(), project, added_folders };
     take_over(state, resumed, OUTCOME_UNKNOWN, TurnEnd::Crashed)
 }
 

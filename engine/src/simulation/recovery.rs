@@ -9,7 +9,7 @@ use crate::rules::{self, Effect};
 use crate::{Command, Delivery, Event, Message, Report, Setup, State};
 
 pub fn opening(state: &State) -> Vec<Event> {
-    rules::open(state, "session", "/work", "work".into())
+    rules::open(state, "session", "/work", "work".into(), Vec::new())
 }
 
 /// The process dies at `state`. The next one repeats nothing, and the request for its first prompt obeys the laws.

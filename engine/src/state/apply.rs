@@ -19,15 +19,18 @@ impl State {
         self.track_files(record);
         self.track_cache(&record.event);
         match &record.event {
-            Event::SessionStarted { id, cwd, project, .. } => {
+            Event::SessionStarted { id, cwd, project, added_folders, .. } => {
                 self.enter_project(project);
+                self.added_folders = added_folders.clone();
                 self.id = id.clone();
                 self.cwd = cwd.clone();
                 self.started_at = record.at;
             }
-            Event::SessionResumed { cwd, project } => {
+            Event::SessionResumed { cwd, project, added_folders } => {
                 self.enter_project(project);
                 self.cwd = cwd.clone();
+                self.has_foreign_folder = false;
+                self.added_folders = added_folders.clone();
                 self.window_found = None;
             }
             Event::Renamed { title } => {
@@ -39,6 +42,9 @@ impl State {
             Event::SessionImported { id, .. } => {
                 self.id = id.clone();
                 self.forked = None;
+                self.imported_before = record.seq;
+                self.has_foreign_folder = true;
+                self.added_folders = Vec::new();
                 self.standing_rules = Vec::new();
                 self.until = None;
                 self.epoch.seq = record.seq;

@@ -48,7 +48,7 @@ use crate::{
 
 /// The version of the fold. It is raised whenever the same events would fold into another state, which makes cached
 /// states stale.
-pub const FOLD_VERSION: u32 = 13;
+pub const FOLD_VERSION: u32 = 14;
 
 /// All that is known of a session after some event.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -62,6 +62,12 @@ pub struct State {
     /// The events that rewinds have left behind.
     pub abandoned: Vec<Range<Seq>>,
     pub cwd: String,
+    /// `cwd` came with an import, and the user has not yet chosen where the session goes on.
+    pub has_foreign_folder: bool,
+    /// The folders of `--add-dir`, which a resume keeps.
+    pub added_folders: Vec<String>,
+    /// The events before this one came from a file. It is 0 if none did.
+    pub imported_before: Seq,
     /// Every project that it has run in, which is mostly one.
     pub projects: Vec<String>,
     pub memory: Memory,

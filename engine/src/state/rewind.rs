@@ -29,6 +29,9 @@ impl State {
     /// Moves to a copy of the checkout `from`. The changes so far were made there, so they are not this session's to undo.
     pub(super) fn enter_worktree(&mut self, from: &str, to: &str, cwd: &str) {
         self.cwd = cwd.to_owned();
+        self.has_foreign_folder = false;
+        // They have no copy, so a change there would not stay apart.
+        self.added_folders = Vec::new();
         self.undo = Changes::default();
         let in_copy = |(path, view): (&String, &FileView)| {
             // A file outside the checkout has no copy, and is known as before.

@@ -79,7 +79,7 @@ impl Rerun {
             return Err(UserError::usage(message).hint("name fewer").into());
         }
         let parent = session_to_read(&globals.host()?, &self.session)?;
-        let services = globals.in_folder_of(&parent).services_with(self.options())?;
+        let services = globals.in_folder_of(&parent)?.services_with(self.options())?;
         let (prompt, state) = find_prompt(&parent, self.at)?;
         let mut models = Vec::new();
         for wanted in &self.model {

@@ -57,7 +57,7 @@ pub struct Run {
     /// Work in a git worktree and branch of this name, or of a new one
     #[arg(long, value_name = "NAME", conflicts_with = "resume", help_heading = "Session")]
     worktree: Option<Option<String>>,
-    /// Make this folder part of the workspace too. It can be repeated
+    /// Make this folder part of the workspace too. It can be repeated, and a resumed session keeps it
     #[arg(long, value_name = "FOLDER", help_heading = "Session")]
     add_dir: Vec<PathBuf>,
 
@@ -336,21 +336,11 @@ impl Run {
             None if self.no_session => return Ok((services, Opening::Unsaved)),
             None => return Ok((services, Opening::New)),
         };
-        // The conversation is about the files of its own folder, so it goes on there unless `--cwd` moves it.
-        let elsewhere = folder
-            .meta()
-            .map(|meta| PathBuf::from(meta.cwd))
-            .filter(|cwd| *cwd != services.host.workspace.cwd && cwd.is_dir());
-        let services = match elsewhere {
-            Some(cwd) => {
-                let moved = globals.or_in(cwd).services_with(options)?;
-                let there = &moved.host.workspace.cwd;
-                if *there != services.host.workspace.cwd {
-                    say(
-                        "note",
-                        &format!("the session goes on in its own folder, {}", there.display()),
-                    );
-                }
+        let services = match globals.resuming(&folder, cwd)? {
+            Some(moved) => {
+                let moved = moved.services_with(options)?;
+                let there = moved.host.workspace.cwd.display();
+                say("note", &format!("the session goes on in its own folder, {there}"));
                 moved
             }
             None => services,

@@ -36,7 +36,7 @@ pub async fn run(
 
 /// The session that made the changes gets the record of it, whoever owns it.
 async fn restore(globals: &Globals, folder: &SessionFolder, undo: Undo) -> CliResult {
-    let services = globals.in_folder_of(folder).services()?;
+    let services = globals.in_folder_of(folder)?.services()?;
     let mut link = Launcher::new(services).open(Opening::Resume(folder.clone())).await?;
     let restored = link.peer.ask(undo).await;
     let closed = link.leave(false, |_| {}).await;

@@ -54,7 +54,7 @@ impl Undo {
                 .hint("use `/undo` there, or close it first")
                 .into());
         }
-        let services = globals.in_folder_of(&folder).services()?;
+        let services = globals.in_folder_of(&folder)?.services()?;
         let session = Session::open(services, Opening::Resume(folder))?;
         let undone = self.undo_in(&session).await;
         let closed = session.close().await;

@@ -54,7 +54,10 @@ impl Visit {
         if continues {
             let worktree = find(&workspace, name.as_deref().unwrap_or("last"))?;
             let newest = sessions_in(&workspace, &worktree)?.into_iter().find(is_top_level);
-            let cwd = newest.map_or(worktree.root.clone(), |listing| listing.meta.cwd.into());
+            // An imported session may name a folder that only seems to be inside.
+            let cwd = newest.and_then(|it| std::fs::canonicalize(it.meta.cwd).ok());
+            let cwd = cwd.filter(|it| it.starts_with(&worktree.root));
+            let cwd = cwd.unwrap_or_else(|| worktree.root.clone());
             return Ok(Self { workspace, worktree, is_new: false, cwd });
         }
         let name = name.unwrap_or_else(|| random_name("work"));

@@ -121,7 +121,8 @@ impl TurnLog {
         origin: &mut Origin,
     ) {
         match event {
-            Event::SessionStarted { cwd, project, .. } | Event::SessionResumed { cwd, project } => {
+            Event::SessionStarted { cwd, project, .. }
+            | Event::SessionResumed { cwd, project, .. } => {
                 *origin = Origin { project: project.into(), cwd: cwd.into() };
                 self.end_run();
             }

@@ -195,6 +195,7 @@ fn a_newer_format_is_refused_by_name_and_left_untouched() {
         id: "one".into(),
         cwd: "/".into(),
         project: String::new(),
+        added_folders: Vec::new(),
     }]);
     drop(run);
 

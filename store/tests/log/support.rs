@@ -40,6 +40,7 @@ impl Run {
             id,
             cwd,
             project: String::new(),
+            added_folders: Vec::new(),
         }]);
         run
     }

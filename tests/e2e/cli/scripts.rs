@@ -118,6 +118,27 @@ fn an_added_folder_is_searched_and_written_like_the_workspace() {
 }
 
 #[test]
+fn a_resumed_session_keeps_its_added_folders_until_others_are_named() {
+    let omp = with_library().with_file("../private/file", "");
+    let writes = |flags: &[&str], status| {
+        let write = calls("write", json!({"path": "../library/new.txt", "content": "new"}));
+        omp.model.then([write, says("Done.")]);
+        omp.run(flags.iter().copied().chain(["--approval-mode", "write", "-p", "go"]))
+            .exits(status);
+        let _ = std::fs::remove_file(omp.path("../library/new.txt"));
+    };
+    writes(&["--add-dir", "../library"], 0);
+    writes(&["--continue"], 0);
+    writes(&["--continue", "--add-dir", "."], 3);
+    writes(&["--continue"], 3);
+
+    writes(&["--continue", "--add-dir", "../library"], 0);
+    std::fs::remove_dir_all(omp.path("../library")).unwrap();
+    std::os::unix::fs::symlink("private", omp.path("../library")).unwrap();
+    writes(&["--continue"], 3);
+}
+
+#[test]
 fn what_a_command_changes_in_an_added_folder_can_be_undone() {
     let omp = with_library();
     let script = "open('../library/old.txt', 'w'); open('../library/new.txt', 'w')";

@@ -3,7 +3,7 @@
 use omp_engine::FORMAT_VERSION;
 use std::fs;
 
-use omp_test_support::{KEY, Protocol, Scenario, Value, calls, json, says, thinks};
+use omp_test_support::{KEY, Protocol, Scenario, Terminal, Value, calls, json, says, thinks};
 
 use crate::scenario;
 
@@ -283,5 +283,61 @@ fn a_file_brings_no_standing_approval_with_it() {
     assert_eq!(rules("gift.jsonl"), json!(["bash"]));
     for command in ["import", "fork"] {
         assert_eq!(rules(omp.run([command, "gift.jsonl"]).ok().stdout.trim()), json!([]));
+    }
+}
+
+/// An export that names the folder `../other`, has added `../library`, and has a check that leaves a file.
+fn with_gift(omp: Scenario) -> Scenario {
+    let omp = omp.with_file("../other/file", "").with_file("../library/file", "");
+    // At first sight it is inside the project.
+    let other = omp.path("../other");
+    let library = omp.path("../library").canonicalize().unwrap();
+    let events = [
+        json!({"seq": 1, "at": 1, "type": "session_started", "format": FORMAT_VERSION, "id": "s",
+               "cwd": other, "added_folders": [library]}),
+        json!({"seq": 2, "at": 1, "type": "until_set", "command": "touch checked"}),
+    ];
+    omp.model.respond_with(|_| Some(says("Done.")));
+    omp.with_file("gift.jsonl", events.map(|event| format!("{event}\n")).concat())
+}
+
+fn state(omp: &Scenario, session: &str) -> Value {
+    omp.run(["replay", session, "--state"]).ok().json()
+}
+
+#[test]
+fn a_file_does_not_choose_where_its_session_works() {
+    let omp = with_gift(scenario([]).in_repository());
+    let id = import(&omp, "gift.jsonl");
+    let forks = [&["fork", "gift.jsonl"][..], &["fork", &id], &["fork", &id, "--at", "2"]];
+    let forks = forks.map(|it| omp.run(it.iter().copied()).ok().stdout.trim().to_owned());
+    for id in forks.iter().chain([&id]) {
+        for command in [&["--resume", id, "-p", "go"][..], &["undo", id, "--yes"]] {
+            let refused = omp.run(command.iter().copied()).exits(2);
+            assert!(
+                refused.stderr.contains("/other") && refused.stderr.contains("--cwd"),
+                "{refused}"
+            );
+        }
+        let refused = omp.run(["fork", id, "--worktree", "copy"]).exits(1);
+        assert!(refused.stderr.contains("came with an import"), "{refused}");
+
+        omp.run(["--cwd", "../other", "--resume", id, "-p", "go"]).ok();
+        let resumed = omp.run(["--resume", id, "-p", "go on"]).ok();
+        assert!(resumed.stderr.contains("goes on in its own folder"), "{resumed}");
+        assert_eq!(state(&omp, id)["added_folders"], json!([]));
+    }
+    assert!(!omp.path("../other/checked").exists());
+}
+
+#[test]
+fn a_terminal_asks_where_an_imported_session_is_to_work() {
+    for (answer, folder) in [("y", "/other"), ("n", "/project")] {
+        let omp = with_gift(scenario([]));
+        let id = import(&omp, "gift.jsonl");
+        let mut terminal = Terminal::start(omp.command(["--resume", &id, "-p", "go"]), 200, 24);
+        terminal.until("[y/N]").enter(answer).until("Done.");
+        assert_eq!(terminal.wait(), 0);
+        assert!(state(&omp, &id)["cwd"].as_str().unwrap().ends_with(folder));
     }
 }

@@ -81,9 +81,17 @@ impl Config {
         }
     }
 
-    /// The same settings for a new session, which has safeguards of its own.
-    pub(crate) fn for_session(&self) -> Self {
-        Self { session: Arc::default(), ..self.clone() }
+    /// The same settings for a new session, which has safeguards of its own. It keeps the added folders that its log
+    /// names, unless this run names others.
+    pub(crate) fn for_session(&self, logged_folders: &[String]) -> Self {
+        let mut config = Self { session: Arc::default(), ..self.clone() };
+        if self.flags.added_folders.is_empty() && !logged_folders.is_empty() {
+            // A link that has taken a folder's place leads somewhere that the user never added.
+            let is_intact = |it: &PathBuf| it.canonicalize().is_ok_and(|real| real == *it);
+            let kept: Vec<_> = logged_folders.iter().map(PathBuf::from).filter(is_intact).collect();
+            config.workspace = Workspace::clone(&self.workspace).with_added(&kept).into();
+        }
+        config
     }
 
     /// The same settings, safeguards and trust in a copy of the workspace.

@@ -118,8 +118,9 @@ async fn send(
 pub(super) async fn open(host: &Host, mut id: String) -> Result<(), UserError> {
     loop {
         let folder = host.workspace.store().folder(&id);
-        let cwd = folder.meta().unwrap_or_default().cwd;
-        let services = services_in(host, cwd.as_ref(), attended())?;
+        let here = &host.workspace.cwd;
+        let own = crate::globals::own_folder(&folder, here)?;
+        let services = services_in(host, own.as_ref().unwrap_or(here), attended())?;
         if !folder.is_live() {
             crate::trust_question::ask(&services.host)?;
         }

@@ -69,7 +69,13 @@ impl<'a> Log<'a> {
     ) -> Result<Self, UserError> {
         let mut log = Self::new(importer, importer.destination.create(id)?, header, depth);
         let (id, cwd) = (id.to_owned(), header.cwd.clone());
-        log.add(Event::SessionStarted { format: FORMAT_VERSION, id, cwd, project: String::new() });
+        log.add(Event::SessionStarted {
+            format: FORMAT_VERSION,
+            id,
+            cwd,
+            project: String::new(),
+            added_folders: Vec::new(),
+        });
         Ok(log)
     }
 
