@@ -14,12 +14,14 @@ use actix::{
     Actor, ActorContext, AsyncContext, Context, Handler, Message, MessageResult, ResponseFuture,
 };
 use omp_engine::approval::Answer;
+use omp_engine::mask::Fingerprint;
 use omp_engine::rules::{self, Effect};
 use omp_engine::state::Call;
 use omp_engine::undo::{self, Changes, Snapshot};
 use omp_engine::{CallId, Command, Event, Record, Report, Seq, Severity, State, UserError};
 use omp_host::now;
 use omp_host::project::Project;
+use omp_host::secrets::FINGERPRINTS;
 use omp_store::{LiveFile, Lock};
 use omp_tools::files::Intent;
 use omp_tools::{CallResult, Reporter, Toolbox};
@@ -50,6 +52,8 @@ pub struct SessionActor {
     socket: Option<std::io::Result<Socket>>,
     /// Lists the session among the live ones, once its folder is locked.
     live_file: Option<LiveFile>,
+    /// What the session's folder holds of the secrets that have been met.
+    fingerprints: Vec<Fingerprint>,
 }
 
 impl SessionActor {
@@ -63,7 +67,8 @@ impl SessionActor {
         let Handle { address, services, folder, .. } = handle;
         let journal =
             Journal::new(folder.clone(), lock, state.seq, address.downgrade().recipient());
-        services.host.secrets.recall(state.seen.keys().map(Into::into));
+        let fingerprints: Vec<_> = folder.read_cache(FINGERPRINTS).unwrap_or_default();
+        services.host.secrets.recall(&fingerprints, state.seen.keys().map(Into::into));
         let mailbox = Arc::new(SessionMailbox(address.clone()));
         let reporter = Reporter::new(mailbox, journal.written(), services.warned.clone());
         let workers = Workers::new(services, toolbox, jobs, folder, reporter);
@@ -78,6 +83,7 @@ impl SessionActor {
             lingering: false,
             socket: None,
             live_file: None,
+            fingerprints,
         }
     }
 
@@ -153,13 +159,23 @@ impl SessionActor {
         let secrets = &self.handle.services.host.secrets;
         let is_reply = events.iter().all(|event| matches!(event, Event::PartExtended { .. }));
         let masker = if is_reply { secrets.masker_for_reply() } else { secrets.masker() };
-        for (seq, event) in (self.state.seq + 1..).zip(events) {
+        for (seq, event) in (self.state.seq + 1..).zip(&mut *events) {
             self.workers.real_arguments.extend(match &*event {
                 Event::CallIssued { arguments, .. } => Some((seq, arguments.clone())),
                 Event::CallRewritten { call, arguments, .. } => Some((*call, arguments.clone())),
                 _ => None,
             });
             masker.mask_event(event);
+        }
+        let ends_work = |event: &Event| {
+            matches!(
+                event,
+                Event::CallFinished { .. } | Event::JobEnded { .. } | Event::TurnEnded { .. }
+            )
+        };
+        if events.iter().any(ends_work) && masker.fingerprints() != self.fingerprints {
+            self.fingerprints = masker.fingerprints();
+            self.handle.folder.write_cache(FINGERPRINTS, &self.fingerprints);
         }
     }
 

@@ -4,8 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fs, io};
 
+use omp_engine::mask::Fingerprint;
 use omp_engine::{Event, Record, Seq, State, UserError, rules};
 use omp_host::project::{Project, workspace_of};
+use omp_host::secrets::FINGERPRINTS;
 use omp_host::{Workspace, blocking, now};
 use omp_store::{Cause, Damage, Draft, SessionFolder};
 use omp_tools::snapshots::Moment;
@@ -123,7 +125,7 @@ fn fork_and_add(
         draft.push(Record { seq: draft.state().seq + 1, at: now(), event })?;
     }
     let draft = draft.finish()?;
-    link_artifacts(parent, &draft, at).map_err(|error| draft.cannot_write(&error))?;
+    inherit_files(parent, &draft, at).map_err(|error| draft.cannot_write(&error))?;
     Ok(Fork { folder: store.publish(&draft)?, at, damage })
 }
 
@@ -160,8 +162,12 @@ fn copy_log(
     Ok((last, damage))
 }
 
-/// Links the parent's artifacts into the fork. A link costs no room, and outlives the parent's own name for the file.
-fn link_artifacts(parent: &SessionFolder, fork: &SessionFolder, at: Seq) -> io::Result<()> {
+/// Gives the fork the fingerprints of the parent's secrets, and links to its artifacts. A link costs no room, and
+/// outlives the parent's own name for the file.
+fn inherit_files(parent: &SessionFolder, fork: &SessionFolder, at: Seq) -> io::Result<()> {
+    if let Some(fingerprints) = parent.read_cache::<Vec<Fingerprint>>(FINGERPRINTS) {
+        fork.write_cache(FINGERPRINTS, &fingerprints);
+    }
     let Ok(files) = fs::read_dir(parent.artifacts()) else { return Ok(()) };
     omp_store::files::create_private_folder(&fork.artifacts())?;
     for file in files {

@@ -1,13 +1,16 @@
-//! The secrets that a masker has been told of or has met. They are kept in memory alone.
+//! The secrets that a masker has been told of or has met. Their values are kept in memory alone.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
+use super::Fingerprint;
 use super::prefilter::Prefilter;
 use super::shapes::Match;
 
 /// With more than this, those that were met in text are forgotten, as a flood of data must not fill the memory.
 const MAX_SECRETS: usize = 10_000;
+/// Each one that is awaited costs a digest at one position in 16,384 of all text.
+const MAX_FINGERPRINTS: usize = 1000;
 
 /// Where a secret came from. Of two origins, the later in this list counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,6 +36,9 @@ pub(super) struct Memory {
     /// What each placeholder stands for, also where only its shape or its context had it masked.
     values: HashMap<String, Vec<u8>>,
     pub prefilter: Prefilter,
+    pub fingerprints: Vec<Fingerprint>,
+    /// The fingerprints whose values are not known at present.
+    pub awaited: BTreeSet<Fingerprint>,
 }
 
 impl Memory {
@@ -63,6 +69,30 @@ impl Memory {
         self.prefilter.add_secret(value);
     }
 
+    /// Keeps the fingerprint of a value that is known.
+    pub(super) fn keep(&mut self, fingerprint: Fingerprint) {
+        self.awaited.remove(&fingerprint);
+        if self.fingerprints.len() < MAX_FINGERPRINTS && !self.fingerprints.contains(&fingerprint) {
+            self.fingerprints.push(fingerprint);
+        }
+    }
+
+    /// Keeps a fingerprint, and looks out for its value.
+    pub(super) fn recall(&mut self, fingerprint: Fingerprint) {
+        self.keep(fingerprint);
+        self.awaited.insert(fingerprint);
+        self.prefilter.add_secret_in(fingerprint.slot);
+    }
+
+    /// The lengths of the awaited values that start in this slot of the prefilter.
+    pub(super) fn awaited_lengths(&self, slot: u16) -> impl Iterator<Item = usize> {
+        let at_least = move |length| {
+            let next = self.awaited.range(Fingerprint { slot, length, digest: [0; 8] }..).next()?;
+            (next.slot == slot).then_some(next.length)
+        };
+        std::iter::successors(at_least(0), move |length| at_least(length + 1))
+    }
+
     /// Records what a placeholder stands for.
     pub(super) fn note(&mut self, value: &[u8], placeholder: String) {
         if self.values.len() % MAX_SECRETS == MAX_SECRETS - 1 && !self.has_placeholder(&placeholder)
@@ -74,6 +104,7 @@ impl Memory {
 
     fn forget_text(&mut self) {
         let old = std::mem::take(self);
+        old.fingerprints.into_iter().for_each(|fingerprint| self.recall(fingerprint));
         for (value, secret) in old.known.into_iter().filter(|(_, it)| it.origin != Origin::Text) {
             self.prefilter.add_secret(&value);
             self.values.insert(secret.placeholder.clone(), value.clone());

@@ -6,6 +6,7 @@
 
 mod context;
 mod entry;
+mod fingerprint;
 mod memory;
 mod prefilter;
 mod restore;
@@ -22,6 +23,7 @@ use std::sync::{Arc, LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWrite
 
 use bstr::{ByteSlice, ByteVec};
 
+pub use fingerprint::Fingerprint;
 pub use memory::Origin;
 pub use restore::{Audience, Destination, Misplaced, placeholders};
 pub use shapes::may_be_in_a_key;
@@ -120,9 +122,13 @@ impl Masker {
             self.memory().prefilter.starts(text, cursor.at.saturating_sub(context::MAX_REACH));
         let mut context = context::find(text, &starts.keywords, is_whole);
         context.values.retain(|value| value.start >= cursor.at);
+        starts.secrets.retain(|start| *start >= cursor.at);
+        let (recalled, cut_off) = self.recognise(text, &starts.secrets);
+        context.undecided =
+            cut_off.filter(|_| !is_whole).into_iter().chain(context.undecided).min();
         let mut has_learned = false;
-        for value in &context.values {
-            has_learned |= self.learn_from_context(&text[value.clone()]);
+        for value in context.values.iter().map(|value| &text[value.clone()]).chain(recalled) {
+            has_learned |= self.learn_from_context(value);
         }
         let memory = self.memory();
         if has_learned {
@@ -160,6 +166,9 @@ impl Masker {
         if is_new {
             let placeholder = self.placeholder(BY_CONTEXT, value);
             self.memory_mut().learn(value, placeholder, Origin::Text);
+            if let Some(fingerprint) = self.fingerprint(value) {
+                self.memory_mut().keep(fingerprint);
+            }
         }
         is_new
     }

@@ -31,6 +31,15 @@ impl Prefilter {
         self.add(start, SECRET);
     }
 
+    pub(super) fn add_secret_in(&mut self, slot: u16) {
+        self.0[usize::from(slot) % (1 << SLOT_BITS)] |= SECRET;
+    }
+
+    /// The slot of a text's start, if it has three bytes. Sessions store these, so the function must not change.
+    pub(super) fn slot_of(text: &[u8]) -> Option<u16> {
+        text.first_chunk().map(|&[first, second, third]| Self::slot(first, second, third) as u16)
+    }
+
     fn add(&mut self, start: &[u8], mark: u8) {
         self.0[Self::slot(start[0], start[1], start[2])] |= mark;
     }

@@ -234,6 +234,30 @@ fn a_secret_goes_back_into_its_own_file_after_a_restart() {
 }
 
 #[test]
+fn a_secret_is_known_by_its_fingerprint_after_a_restart_however_the_text_is_cut() {
+    let (first, secret) = (masker(), random(20));
+    let shown = first.mask(&format!("password: {secret}")).replace("password: ", "");
+    let other = format!("{}-and-more", &secret[..12]);
+    let text = format!("{other}\nis {secret}\n>>> ");
+    for step in 1..text.len() {
+        let restarted = masker();
+        restarted.recall(&first.fingerprints());
+        let mut stream = MaskStream::new(Arc::new(restarted));
+        let pieces =
+            text.as_bytes().chunks(step).map(|it| stream.push(str::from_utf8(it).unwrap()));
+        assert_eq!(pieces.collect::<String>(), format!("{other}\nis {shown}\n>>> "), "{step}");
+    }
+}
+
+#[test]
+fn a_flood_of_secrets_does_not_push_out_an_earlier_one() {
+    let (masker, secret) = (masker(), random(20));
+    let shown = masker.mask(&format!("password: {secret}")).replace("password: ", "");
+    masker.mask(&(0..10_100).map(|it| format!("password: x9Z{it}qL7w\n")).collect::<String>());
+    assert_eq!(masker.mask(&secret), shown);
+}
+
+#[test]
 fn a_secret_moves_only_where_no_more_people_can_read_it() {
     use Audience::{Document, Private, Shared};
     let (masker, sample, own) = (masker(), &tokens()[0], random(30));

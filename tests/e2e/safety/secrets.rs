@@ -281,3 +281,32 @@ fn a_file_that_a_wildcard_or_a_variable_leads_to_is_learnt_before_it_is_cut() {
         assert_nowhere(&omp, password);
     }
 }
+
+#[test]
+fn the_usual_files_of_secrets_are_learnt_before_a_command_finds_them_by_itself() {
+    let password = "q8Zr41LmVx7TnB2c";
+    let lines: Vec<_> = (0..4).map(|line| format!("Kx{line}Zq7Vw").repeat(8)).collect();
+    let frame = |word| format!("-----{word} PRIVATE {}-----", "KEY");
+    let omp = scenario([])
+        .in_repository()
+        .with_file("apps/api/.env.staging", format!("DB_PASSWORD={password}\n"))
+        .with_file("tls/server.pem", [frame("BEGIN"), lines.join("\n"), frame("END")].join("\n"));
+    let command = "git ls-files -o | xargs cut -d= -f2 | grep -v -e ---";
+    let shown = omp.result("bash", json!({"command": command}));
+    assert_eq!(omp_engine::mask::placeholders(&shown).count(), 5, "{shown}");
+    assert_nowhere(&omp, password);
+    assert_nowhere(&omp, &lines[1]);
+}
+
+#[test]
+fn a_secret_that_only_a_command_printed_stays_masked_after_a_resume_and_in_a_fork() {
+    let password = "q8Zr41LmVx7TnB2c";
+    let omp = scenario([]).with_variable("FROM_THE_VAULT", password);
+    let shown = omp.result("bash", json!({"command": "echo password: $FROM_THE_VAULT"}));
+    let bare = || omp.result("bash", json!({"command": "echo $FROM_THE_VAULT"}));
+    assert_eq!(bare().trim_end(), placeholder_in(&shown));
+    omp.run(["fork", "last"]).ok();
+    assert_eq!(bare().trim_end(), placeholder_in(&shown));
+    assert_eq!(omp.events_of("session_forked").len(), 1);
+    assert_nowhere(&omp, password);
+}

@@ -1,23 +1,27 @@
 //! The secrets that a session knows of, and so can mask, and the files that they may be written to.
 
 mod named;
+mod usual;
 
 use parking_lot::Mutex;
 use std::ffi::OsString;
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
-use omp_engine::mask::{Audience, Masker, Origin, secret_in_variable};
+use omp_engine::mask::{Audience, Fingerprint, Masker, Origin, secret_in_variable};
 
 use crate::Providers;
 use crate::files::text_file;
 use crate::repository::Repository;
 use crate::settings::file;
 
+/// The file in a session's folder that has the [`Fingerprint`]s of the secrets that the session has met.
+pub const FINGERPRINTS: &str = "fingerprints";
+
 const DOTENV_FILES: [&str; 4] = [".env", ".env.local", ".env.development", ".env.production"];
 const MAX_FILE_BYTES: u64 = 4 << 20;
-/// A larger file that a command names is taken for data, and not searched for secrets beforehand.
+/// A larger file that a command may read is taken for data, and not searched for secrets beforehand.
 const MAX_NAMED_FILE_BYTES: u64 = 32 << 10;
 const DOCUMENT_EXTENSIONS: [&str; 5] = ["md", "mdx", "markdown", "rst", "adoc"];
 /// With one of these in its name, a file is there to be committed.
@@ -30,6 +34,8 @@ pub struct Secrets {
     masker: Arc<Masker>,
     /// Held while the masker learns, so that nobody masks with half of the secrets.
     unlearned: Arc<Mutex<Unlearned>>,
+    /// The look for the workspace's usual files of secrets, which a run without commands never needs.
+    survey: Arc<Once>,
 }
 
 /// What the masker has yet to learn.
@@ -45,21 +51,24 @@ impl Secrets {
     pub fn new(providers: Providers) -> Self {
         let path = providers.config.workspace.home.join("mask-salt");
         let masker = Masker::with_salt(move || salt(&path)).into();
-        Self { providers, masker, unlearned: Arc::default() }
+        Self { providers, masker, unlearned: Arc::default(), survey: Once::new().into() }
     }
 
-    /// Learns the secrets of these files before anything more is masked. No secret is stored, so this is how a resumed
-    /// session knows what it had met.
-    pub fn recall(&self, files: impl Iterator<Item = PathBuf>) {
+    /// Tells of what a resumed session had met, as no secret is stored. The fingerprints keep its secrets masked, and the
+    /// files that it had read say what their placeholders stand for.
+    pub fn recall(&self, fingerprints: &[Fingerprint], files: impl Iterator<Item = PathBuf>) {
+        self.masker.recall(fingerprints);
         self.unlearned.lock().files.extend(files);
     }
 
-    /// Learns the secrets of the small files that a command or a cell names. It may print them without what gives them
-    /// away, as `cut -d= -f2 .env.staging` does.
+    /// Learns the secrets of the small files that a command or a cell names, and of the usual ones that it may find by
+    /// itself. It may print them without what gives them away, as `cut -d= -f2 .env.staging` does.
     pub fn learn_from_files_named(&self, code: &str, folder: &Path) {
         let is_small_file =
             |it: Metadata| it.is_file() && (1..=MAX_NAMED_FILE_BYTES).contains(&it.len());
-        let paths = named::paths_in(code, folder, &self.providers.config.workspace);
+        let workspace = &self.providers.config.workspace;
+        let mut paths = named::paths_in(code, folder, workspace);
+        self.survey.call_once(|| paths.extend(usual::files_in(workspace)));
         for path in paths.into_iter().filter(|path| path.metadata().is_ok_and(is_small_file)) {
             self.masker().mask(&text_file::salvage(&path, MAX_NAMED_FILE_BYTES));
         }
@@ -166,18 +175,21 @@ fn secrets_in_dotenv(text: &str) -> impl Iterator<Item = (&str, &str)> {
 pub fn audience(file: &Path, repository: Option<&Repository>) -> Audience {
     let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let extension = name.rsplit('.').next().unwrap_or_default();
-    let is_template = name.split('.').skip(1).any(|part| TEMPLATE_WORDS.contains(&part));
     let is_tracked = |repository: &Repository| {
         let path = file.to_string_lossy();
         repository.run(&["--literal-pathspecs", "ls-files", "--error-unmatch", "--", &path]).is_ok()
     };
     if DOCUMENT_EXTENSIONS.contains(&extension) {
         Audience::Document
-    } else if is_template || repository.is_some_and(is_tracked) {
+    } else if is_template(&name) || repository.is_some_and(is_tracked) {
         Audience::Shared
     } else {
         Audience::Private
     }
+}
+
+fn is_template(name: &str) -> bool {
+    name.split('.').skip(1).any(|part| TEMPLATE_WORDS.contains(&part))
 }
 
 /// Whether a repository's index or its last commit holds `value`.
