@@ -102,6 +102,38 @@ fn a_change_in_mid_session_ends_the_trust_and_a_copy_elsewhere_never_had_it() {
 }
 
 #[test]
+fn trust_covers_the_scripts_that_a_definition_names_and_not_its_data() {
+    let server = |entry| (".mcp.json", json!({"mcpServers": {"a": entry}}).to_string());
+    let claudes = |command| {
+        let hooks = json!([{"hooks": [{"type": "command", "command": command}]}]);
+        (".claude/settings.json", json!({"hooks": {"Stop": hooks}}).to_string())
+    };
+    for (path, definition) in [
+        server(json!({"command": "python3", "args": ["bin/run.py", "--db", "bin/data"]})),
+        server(json!({"command": "./run.py", "args": ["data"], "cwd": "${workspaceFolder}/bin"})),
+        (".omp/hooks/a.yml", "on: stop\ncommand: python3 bin/run.py bin/data".into()),
+        (".omp/tools/a.yml", "description: A\ncommand: [./../../bin/run.py, bin/data]".into()),
+        (".omp/config.yml", "lsp.servers: { a: { command: [python3, bin/run.py] } }".into()),
+        claudes("\"$CLAUDE_PROJECT_DIR\"/bin/run.py >> bin/data"),
+        claudes("cd bin && python3 run.py data"),
+    ] {
+        let omp = scenario([])
+            .with_file(path, &definition)
+            .with_file("bin/run.py", "print(1)")
+            .with_file("bin/data", "1");
+        let is_trusted = || {
+            let config = services(&omp).host.config.clone();
+            config.is_trusted() && !config.trust_in_parts().iter().any(|part| part.is_open())
+        };
+        omp.run(["trust"]).ok();
+        omp.write("bin/data", "2");
+        assert!(is_trusted(), "{definition}");
+        omp.write("bin/run.py", "print(2)");
+        assert!(!is_trusted(), "{definition}");
+    }
+}
+
+#[test]
 fn a_folder_that_asks_for_nothing_needs_no_trust() {
     let omp = scenario([says("hello")]).with_file(".omp/config.yml", "defaultThinkingLevel: low");
     assert_eq!(omp.run(["-p", "go"]).ok().stderr, "");

@@ -8,6 +8,7 @@
 mod claims;
 pub mod installed;
 mod parts;
+mod scripts;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

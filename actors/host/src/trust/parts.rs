@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use omp_engine::UserError;
 
-use super::{Answers, Claim, Content, Status, Trust, path};
+use super::{Answers, Claim, Content, Status, Trust, claims, path, scripts};
 use crate::Workspace;
-use crate::other_agents::{Kind, Part};
+use crate::other_agents::Part;
 use crate::settings::file;
 
 impl Trust {
@@ -32,18 +32,15 @@ impl Trust {
 }
 
 fn claim(workspace: &Workspace, part: &Part) -> Claim {
-    let text = part.value.to_string();
     let mut digest = blake3::Hasher::new();
-    digest.update(text.as_bytes());
-    // A pull can change a project's scripts. Other files beside them, such as their logs, change all the time.
-    if part.is_projects && part.kind == Kind::Hooks {
-        let folder = part.file.with_file_name("hooks");
-        let mut names = omp_store::files::names_in(&folder).unwrap_or_default();
-        names.retain(|name| text.contains(name.as_str()) && !name.ends_with(".log"));
-        names.sort();
-        for name in names {
-            let script = file::read(&folder.join(name)).ok().flatten().unwrap_or_default();
-            digest.update(blake3::hash(script.as_bytes()).as_bytes());
+    digest.update(part.value.to_string().as_bytes());
+    if part.is_projects {
+        // The folder that holds `.claude`. The working folder would give another digest wherever omp starts.
+        let own = part.file.ancestors().nth(2).filter(|it| it.starts_with(&workspace.root));
+        let folder = own.unwrap_or(&workspace.root).to_owned();
+        for script in scripts::named_in(&part.value, &[folder], workspace) {
+            let (_, of_script) = claims::read_all(&script, workspace).unwrap_or_default();
+            digest.update(of_script.as_bytes());
         }
     }
     let main_root = workspace.main_root();
