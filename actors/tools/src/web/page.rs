@@ -1,6 +1,7 @@
 //! One URL's text.
 //!
-//! Invariant: each hop's host is looked up once, and the addresses that were judged are the ones connected to.
+//! Invariant: each hop's host is looked up once, and the addresses that were judged are the ones connected to. Only a
+//! proxy looks it up again.
 
 use std::net::SocketAddr;
 
@@ -68,15 +69,18 @@ async fn look_up(url: &Url, http: &Http) -> Result<Vec<SocketAddr>, String> {
 /// Refuses a hop that needs more than the gate passed, and says how to ask for that.
 fn admit(url: &Url, addresses: &[SocketAddr], asked: &Url, granted: Reach) -> Result<(), String> {
     let by_name = Reach::of_host(url.host_str().unwrap_or_default());
-    let needed =
-        addresses.iter().map(|address| Reach::of_address(address.ip())).fold(by_name, Reach::max);
+    let by_address = addresses.iter().map(|address| Reach::of_address(address.ip())).max();
+    // A name that only the proxy knows may well be of the proxy's own network.
+    let needed = by_name.max(by_address.unwrap_or(Reach::Private));
     if granted.covers(needed, url.origin() == asked.origin()) {
         return Ok(());
     }
     let reach = needed.name();
     let led = if url == asked { String::new() } else { format!("{asked} redirects. ") };
+    let is =
+        if by_address.is_some() { "is" } else { "can be looked up only by the proxy, and may be" };
     Err(format!(
-        "{led}{url} is at a {reach} address that this call was not approved for, so nothing was sent there. If the \
+        "{led}{url} {is} at a {reach} address that this call was not approved for, so nothing was sent there. If the \
          task needs it, fetch that URL itself with `reach`: `{reach}`."
     ))
 }
@@ -133,5 +137,7 @@ mod tests {
             judged("", &["169.254.0.1"], Reach::Private).unwrap_err().ends_with("`link-local`.")
         );
         assert!(judged("//169.254.0.1", &[], Reach::LinkLocal).is_err());
+        assert!(judged("", &[], Reach::Public).unwrap_err().ends_with("`private`."));
+        assert!(judged("", &[], Reach::Private).is_ok());
     }
 }
