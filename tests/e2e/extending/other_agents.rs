@@ -113,6 +113,7 @@ fn a_hidden_file_reaches_the_model_by_no_tool_and_no_mention() {
         calls("grep", json!({"pattern": "words"})),
         calls("glob", json!({"pattern": "private/*"})),
         bash("cat private/n*"),
+        bash("grep -r words ."),
         says("Done."),
     ];
     let omp = scenario(replies)
@@ -123,8 +124,13 @@ fn a_hidden_file_reaches_the_model_by_no_tool_and_no_mention() {
     omp.run(["-p", "go"]).ok();
     let request = omp.last_request();
     assert!(!request.raw().contains("unseen"));
-    let expected =
-        ["`files.hidden` covers", "open words", "keep some files out", "`files.hidden` covers"];
+    let expected = [
+        "`files.hidden` covers",
+        "open words",
+        "keep some files out",
+        "`files.hidden` covers",
+        "which this search reads",
+    ];
     request
         .tool_results()
         .iter()

@@ -8,6 +8,7 @@ mod calls;
 mod code;
 mod paths;
 mod rule;
+mod searched;
 #[cfg(test)]
 mod tests;
 

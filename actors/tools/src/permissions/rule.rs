@@ -10,6 +10,7 @@ use omp_host::Config;
 
 use super::calls::{ClaudeCall, TOOLS};
 use super::paths::{self, Anchors};
+use super::searched;
 use crate::approval::Machine;
 
 /// The inputs that a rule can name as `Tool(input:value)`.
@@ -48,6 +49,7 @@ pub(super) struct Subject<'a> {
     config: &'a Config,
     line: OnceCell<Line>,
     read: OnceCell<Vec<PathBuf>>,
+    searched: OnceCell<Vec<PathBuf>>,
     changed: OnceCell<Vec<PathBuf>>,
 }
 
@@ -124,7 +126,17 @@ impl Rule {
                 let pattern = Pattern { text: pattern.clone(), policy: *policy, always: true };
                 return subject.line().ruling(&Patterns(vec![pattern]), source);
             }
-            Scope::Reading(globs) => subject.read().iter().find(|path| globs.is_match(path)),
+            Scope::Reading(globs) => {
+                let is_covered = |path: &&PathBuf| globs.is_match(path);
+                if let Some(path) = subject.read().iter().find(is_covered) {
+                    return Some((*policy, self.reason_for(path)));
+                }
+                let reason = self.reason_for(subject.searched().iter().find(is_covered)?);
+                return Some((
+                    *policy,
+                    format!("{reason}, which this search reads and the `grep` tool leaves out"),
+                ));
+            }
             Scope::Changing(globs) => subject.changed().iter().find(|path| globs.is_match(path)),
             _ => {
                 return self
@@ -185,6 +197,7 @@ impl<'a> Subject<'a> {
             config,
             line: OnceCell::new(),
             read: OnceCell::new(),
+            searched: OnceCell::new(),
             changed: OnceCell::new(),
         }
     }
@@ -206,6 +219,17 @@ impl<'a> Subject<'a> {
             };
             paths.extend(self.call.opened(self.config));
             self.spelt(paths)
+        })
+    }
+
+    /// The files that a command's searches find by themselves.
+    fn searched(&self) -> &[PathBuf] {
+        self.searched.get_or_init(|| {
+            let searches = match &*self.call.name {
+                "Bash" => self.line().searches(&Machine::new(self.config)),
+                _ => Vec::new(),
+            };
+            searches.iter().flat_map(|search| searched::files(search, self.config)).collect()
         })
     }
 

@@ -75,6 +75,33 @@ fn a_rule_that_denies_covers_what_claude_codes_manual_says() {
             &["grep -r x build", "cat build/x"],
             &["npm run build", "rm -r build/", "grep -r x . --exclude-dir=build"],
         ),
+        (
+            "Read(.env)",
+            "Bash",
+            &[
+                "grep -rn x",
+                "grep -e x -R .",
+                "grep -rh x *",
+                "rg --hidden x",
+                "git -C a grep x",
+                "find . -type f | xargs cat",
+            ],
+            &[
+                "grep x a.ts",
+                "grep -r x src",
+                "grep -rl x .",
+                "grep -r x . --include=*.{ts,js}",
+                "grep -r --exclude=.env x",
+                "rg x",
+                "git grep x -- '*.ts'",
+            ],
+        ),
+        (
+            "Read(secrets/)",
+            "Bash",
+            &["rg x", "cd src; rg x .."],
+            &["rg -t ts x", "rg x -g '!secrets'", "ls | rg x"],
+        ),
         ("Read(.env)", "eval", &["open('.env').read()", "!cat a/.env"], &["process.env"]),
         ("Edit(/src/**/*.ts)", "Write", &["src/a.ts", "src/b/c.ts"], &["a/src/a.ts", "src/a.js"]),
         (

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::trace::{self, Trace};
-use super::{Patterns, Shell, destruction, file_tools};
+use super::{Patterns, Search, Shell, destruction, file_tools, searches};
 use crate::approval::Policy;
 
 /// A line that has been traced once, to be asked several questions.
@@ -26,6 +26,15 @@ impl Line {
     /// The existing files and folders that its words and its `<` name.
     pub fn named(&self, shell: &dyn Shell) -> Vec<PathBuf> {
         destruction::named(&self.trace, shell)
+    }
+
+    /// Its recursive searches, which read files that it does not name.
+    pub fn searches(&self, shell: &dyn Shell) -> Vec<Search> {
+        self.trace
+            .invocations
+            .iter()
+            .filter_map(|run| searches::of(run, &self.trace, shell))
+            .collect()
     }
 
     /// The paths that it can be seen to change, whether or not they exist.

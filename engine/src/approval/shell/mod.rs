@@ -12,6 +12,7 @@ mod options;
 mod patterns;
 mod readers;
 mod scopes;
+mod searches;
 mod syntax;
 mod trace;
 mod wrappers;
@@ -21,6 +22,7 @@ use std::path::Path;
 pub use line::Line;
 pub use patterns::{Pattern, Patterns, matches};
 pub use readers::{Commands, GIT_READER_SETTINGS, SimpleCommand, commands, only_reads};
+pub use searches::Search;
 pub use syntax::{Node, Redirect, Word, WordPart};
 
 use super::paths::Places;

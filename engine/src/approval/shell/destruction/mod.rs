@@ -75,6 +75,17 @@ pub fn named(trace: &Trace, shell: &dyn Shell) -> Vec<PathBuf> {
     paths
 }
 
+/// The paths that these words of a command stand for.
+pub fn expanded(
+    words: &[Argument],
+    run: &Invocation,
+    trace: &Trace,
+    shell: &dyn Shell,
+) -> Vec<PathBuf> {
+    let mut inspector = inspector(trace, shell);
+    words.iter().flat_map(|word| inspector.expand(word, run)).collect()
+}
+
 fn inspector<'a>(trace: &'a Trace, shell: &'a dyn Shell) -> Inspector<'a> {
     Inspector {
         shell,
