@@ -194,11 +194,13 @@ fn one_endless_line_leaves_memory_flat() {
 
 #[test]
 fn a_program_runs_as_it_would_for_the_user_and_says_if_it_wanted_input() {
-    let [variables, own, asked] = scenario([]).with_variable("TERM", "xterm").results([
+    let [variables, own, asked, unseen] = scenario([]).with_variable("TERM", "xterm").results([
         bash("echo $TERM; env | grep -c -e NO_COLOR -e PYTHONUNBUFFERED -e ^_[01]=; true"),
         bash("ps -o args= -p $$ | grep -c needle; true"),
         bash("python3 -c 'input(\"Name: \")'"),
+        bash("read -p 'Go on? ' answer; echo stopped"),
     ]);
     assert_eq!([variables, own], ["xterm\n0\n", "0\n"]);
     assert_says(&asked, "wanted input, and had none");
+    assert_says(&unseen, "wanted input, and had none");
 }

@@ -170,6 +170,20 @@ fn what_is_typed_passes_the_gate() {
 }
 
 #[test]
+fn code_that_is_typed_is_judged_as_a_cell_would_be() {
+    let omp = scenario([]).with_file("a", "kept").in_repository();
+    let results = type_to(&omp, "echo ready; cat", &["shutil.rmtree('.git')"]);
+    assert_says(&results[1], "approv");
+}
+
+#[test]
+fn the_secrets_of_a_file_that_is_named_to_a_job_are_masked() {
+    let omp = scenario([]).with_file("db.ini", "password=q8Zr41LmVx7TnB2c\n");
+    let results = type_to(&omp, "echo ready; sh", &["cut -d= -f2 db.ini"]);
+    assert_says(&results[1], "[masked:secret:");
+}
+
+#[test]
 fn what_is_typed_names_files_from_the_folder_of_its_job() {
     let omp = scenario([calls(
         "bash",

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use omp_engine::approval::shell::{Commands, GIT_READER_SETTINGS};
-use omp_engine::approval::{Detail, Policy, ToolTier};
+use omp_engine::approval::{Detail, Policy, ToolTier, judge_code};
 use omp_engine::jobs::{JobEnd, JobId};
 use omp_host::process::{self, Command, Exit};
 use omp_host::{Config, Workspace};
@@ -25,9 +25,10 @@ use super::checks::checks_in;
 use super::jobs::{Jobs, Live, NewJob};
 use super::running::{Ending, Running};
 use super::typing::{self, Keyboard};
+use super::unanswered::{TELLING_BYTES, WANTED_INPUT, asks_unseen, wanted_input};
 use crate::Reach;
-use crate::approval::judge_command;
 use crate::approval::settings::PASS_KEYS;
+use crate::approval::{Machine, judge_command};
 use crate::tool::arguments::timeout_in_seconds;
 use crate::{CallContext, Tool, ToolError};
 
@@ -127,11 +128,15 @@ impl Tool for Bash {
 
     fn decide(&self, args: &BashArgs) -> ToolApprovalDecision {
         let cwd = self.config.workspace.resolve(&args.cwd);
+        let mut decision = judge_command(&args.command, &cwd, &self.config);
         if args.job == 0 {
-            return judge_command(&args.command, &cwd, &self.config);
+            return decision;
         }
-        // A shell may be what reads it, so it can be as bad as a command. Any program may, so it is never known to be safe.
-        let decision = judge_command(&args.command, &cwd, &self.config);
+        // A shell or an interpreter may be what reads it, so it can be as bad as a command or a cell. Any program may, so
+        // it is never known to be safe.
+        let as_code = judge_code(&args.command, &cwd, &Machine::new(&self.config));
+        decision.destroys.extend(as_code.destroys);
+        decision.losses.extend(as_code.losses);
         let policy = decision.policy.filter(|policy| *policy != Policy::Allow);
         ToolApprovalDecision { tier: ToolTier::Exec, policy, ..decision }
     }
@@ -185,7 +190,7 @@ impl Tool for Bash {
         let (mut running, input) = start(&args, context, offer)?;
         let attended = if let Input::User(attended) = input { Some(attended) } else { None };
         let seconds = if args.timeout == 0 { DEFAULT_SECONDS } else { args.timeout };
-        let kept_bytes = if args.columns.is_some() { COLORED_BYTES } else { typing::TELLING_BYTES };
+        let kept_bytes = if args.columns.is_some() { COLORED_BYTES } else { TELLING_BYTES };
         let last_printed = RefCell::new(Vec::new());
         let print = async |bytes: &[u8]| {
             let kept = attended.as_ref().map(|attended| attended.receive(bytes));
@@ -220,10 +225,12 @@ impl Tool for Bash {
         }
         if let Ending::Exited(exit) = ending
             && caller == Some(Caller::Model)
-            && typing::wanted_input(&last_printed, exit == Exit::Code(0))
+            && let has_succeeded = exit == Exit::Code(0)
+            && (wanted_input(&last_printed, has_succeeded)
+                || asks_unseen(&args.command, &context.workspace.resolve(&args.cwd), has_succeeded))
         {
             context.start_line();
-            context.print(typing::WANTED_INPUT).await;
+            context.print(WANTED_INPUT).await;
         }
         context.summarize(ending.to_string()).await;
         let verdict = match ending {

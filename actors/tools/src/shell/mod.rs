@@ -9,6 +9,7 @@ mod jobs;
 mod program;
 mod running;
 mod typing;
+mod unanswered;
 
 pub use attended::Terminals;
 pub use bash::Bash;

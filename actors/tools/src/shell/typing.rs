@@ -27,27 +27,6 @@ const DEFAULT_SECONDS: u64 = 10;
 const QUIET: Duration = Duration::from_millis(400);
 /// A terminal drops the rest of a longer line.
 const MAX_LINE_BYTES: usize = 1000;
-/// How much of the end of an output tells whether its command wanted input.
-pub const TELLING_BYTES: usize = 300;
-pub const WANTED_INPUT: &str =
-    "[It seems to have wanted input, and had none. Pipe that in, or run it with `terminal`.]\n";
-
-/// What programs say, in lower case, when they find no input or no terminal.
-const COMPLAINTS: [&str; 10] = [
-    "[y/n]",
-    "eoferror",
-    "eof when reading",
-    "not a tty",
-    "not a terminal",
-    "no tty",
-    "/dev/tty",
-    "a terminal is required",
-    "terminal prompts disabled",
-    "inappropriate ioctl for device",
-];
-/// How questions end, in lower case.
-const PROMPTS: [&str; 8] =
-    ["[y/n]", "(y/n)", "(yes/no)", "[yes/no]", "password", "passphrase", "(pdb)", "(gdb)"];
 
 /// The input of a job's terminal.
 pub struct Keyboard {
@@ -128,6 +107,7 @@ pub async fn type_to(
     let keyboard =
         live.keyboard.get().ok_or_else(|| refused("the job was started without `terminal`"))?;
     let keys = keys_for(text).map_err(|why| refused(&why))?;
+    context.secrets.learn_from_files_named(text, &keyboard.cwd);
     let seconds = if seconds == 0 { DEFAULT_SECONDS } else { seconds };
     let printed = live.printed.subscribe();
     let typed = async { keyboard.keys.lock().await.write_all(keys.as_bytes()).await };
@@ -180,34 +160,9 @@ async fn conclude(id: JobId, context: &CallContext) -> Result<(), ToolError> {
     if context.cancel.is_cancelled() { Err(ToolError::cancelled("")) } else { Ok(()) }
 }
 
-/// Whether a command whose output ends like this ended for want of input. Only its words can tell, as reading an empty
-/// input leaves no trace.
-pub fn wanted_input(end: &[u8], has_succeeded: bool) -> bool {
-    let end =
-        String::from_utf8_lossy(&end[end.len().saturating_sub(TELLING_BYTES)..]).to_lowercase();
-    // A question has no line end, as the answer would have brought that.
-    let question = end.trim_end_matches([' ', ':', '?']);
-    let asks =
-        end.ends_with([' ', ':', '?', ']', ')']) && PROMPTS.iter().any(|it| question.ends_with(it));
-    asks || (!has_succeeded && COMPLAINTS.iter().any(|it| end.contains(it)))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_question_at_the_end_or_a_complaint_shows_that_input_was_wanted() {
-        let wanted =
-            [("Go on? [y/N] ", true), ("Password: ", false), ("Continue? [Y/n] Abort.\n", false)];
-        assert!(wanted.iter().all(|(end, ok)| wanted_input(end.as_bytes(), *ok)));
-        let others = [
-            ("a.py:3: except EOFError:\n", true),
-            ("ask('[y/n]')\n", true),
-            ("wrong password\n", false),
-        ];
-        assert!(!others.iter().any(|(end, ok)| wanted_input(end.as_bytes(), *ok)));
-    }
 
     #[test]
     fn no_editing_key_is_typed() {
