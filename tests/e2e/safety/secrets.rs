@@ -310,3 +310,12 @@ fn a_secret_that_only_a_command_printed_stays_masked_after_a_resume_and_in_a_for
     assert_eq!(omp.events_of("session_forked").len(), 1);
     assert_nowhere(&omp, password);
 }
+
+#[test]
+fn a_line_that_grep_takes_from_its_context_is_masked() {
+    let password = "cThacjQxTG1WeDdUbkIyYw==";
+    let omp =
+        scenario([]).with_file("db.yaml", format!("kind: Secret\ndata:\n  main: {password}\n"));
+    assert_says(&omp.result("grep", json!({"pattern": "main"})), "main: [masked:secret:");
+    assert_nowhere(&omp, password);
+}

@@ -18,11 +18,15 @@ use crate::document::{outline, text_of};
 use crate::files::read::page::merged;
 
 const MAX_LINE_LENGTH: usize = 400;
+/// In these, a value may be a line away from what says that it is a secret, as in a Kubernetes Secret.
+const NESTED_FORMATS: [&str; 3] = ["yaml", "yml", "json"];
+/// A larger file of nested data is taken for a lock file or a data set, which it would be slow to mask whole.
+const MAX_NESTED_BYTES: u64 = 256 << 10;
 
 /// Collects one file's matching lines from the searcher.
 pub struct Found<'a> {
     path: &'a Path,
-    /// Read only for a line that may be part of a private key, which nothing but the lines above it can tell.
+    /// Read only for a line whose secret nothing but other lines can tell, as in a private key or in nested data.
     masked_lines: OnceCell<BTreeMap<u64, Vec<u8>>>,
     matcher: &'a RegexMatcher,
     masker: &'a Masker,
@@ -80,7 +84,7 @@ impl<'a> Found<'a> {
             return;
         }
         let line = line.lines().next().unwrap_or_default();
-        let masked = mask::may_be_in_a_key(line)
+        let masked = (mask::may_be_in_a_key(line) || is_small_nested_data(self.path))
             .then(|| self.masked_lines.get_or_init(|| masked_lines(self.path, self.masker)));
         let line = masked.and_then(|lines| lines.get(&number)).map_or(line, Vec::as_slice);
         let text = if line.len() <= MAX_LINE_LENGTH {
@@ -99,6 +103,11 @@ impl<'a> Found<'a> {
         };
         self.lines.push(Line { number, is_match, text });
     }
+}
+
+fn is_small_nested_data(path: &Path) -> bool {
+    path.extension().is_some_and(|own| NESTED_FORMATS.iter().any(|it| own.eq_ignore_ascii_case(it)))
+        && path.metadata().is_ok_and(|it| it.len() <= MAX_NESTED_BYTES)
 }
 
 /// The lines of a file that masking changes, by number.
