@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 use omp_engine::approval::{Detail, Policy, ToolApprovalDecision, ToolTier};
-use omp_engine::{Display, Report, ToolSpec, UserError};
+use omp_engine::{Report, ToolSpec, UserError};
 use omp_tools::approval::settings::POLICIES;
 use omp_tools::mcp::content::{self, Content};
 use omp_tools::mcp::names;
-use omp_tools::{AnyTool, Arguments, CallContext, ToolError, picture};
+use omp_tools::{AnyTool, Arguments, CallContext, ToolError};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
@@ -148,13 +148,7 @@ pub(super) async fn show(pieces: Vec<Content>, context: &CallContext) {
             Content::Image(_) if images == MAX_IMAGES => {
                 context.print(format!("[An image is left out: {MAX_IMAGES} is the limit.]")).await;
             }
-            Content::Image(base64) => match picture::admit(base64).await {
-                Ok(picture) => {
-                    images += 1;
-                    context.display(Display::Image { image: picture.image }).await;
-                }
-                Err(fault) => context.print(format!("[An image is left out: {fault}.]")).await,
-            },
+            Content::Image(base64) => images += usize::from(context.show_image(base64).await),
         }
     }
 }

@@ -64,7 +64,7 @@ fn every_page_of_tools_is_listed_and_every_kind_of_result_reaches_the_model() {
     );
     assert_says(&failed, "no such row");
     assert_eq!(omp.events_of("call_finished")[2]["outcome"], "failed");
-    assert_says(&picture, "An image is left out");
+    assert_says(&picture, "An image could not be shown");
     assert_eq!(omp.last_request().raw().matches("data:image/png;base64").count(), 1);
     assert_eq!(alive(&omp, "db"), 0);
 }

@@ -332,11 +332,13 @@ pub fn reply(event: &str, ended: &Ended) -> Result<HookReply, String> {
 
 fn cut(text: &str) -> String {
     let text = text.trim();
-    // At a line's end, so that no secret is cut in half before it is masked.
-    match text[..text.floor_char_boundary(MAX_TEXT_BYTES)].rsplit_once('\n') {
-        _ if text.len() <= MAX_TEXT_BYTES => text.into(),
-        start => format!("{}\n[The rest is left out.]", start.unwrap_or_default().0),
+    if text.len() <= MAX_TEXT_BYTES {
+        return text.into();
     }
+    // At the end of a line or else of a word, so that no secret is cut in half before it is masked.
+    let start = &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
+    let end = start.rfind('\n').or_else(|| start.rfind(' ')).unwrap_or_default();
+    format!("{}\n[The rest is left out.]", &start[..end])
 }
 
 #[cfg(test)]
@@ -370,6 +372,11 @@ mod tests {
             answer("Stop", 0, r#"{"decision": "block", "reason": "why"}"#).unwrap().block,
             why()
         );
+    }
+
+    #[test]
+    fn the_start_of_one_long_line_is_kept() {
+        assert!(cut(&"word ".repeat(MAX_TEXT_BYTES)).ends_with("word\n[The rest is left out.]"));
     }
 
     #[test]
