@@ -68,7 +68,12 @@ impl Secrets {
             |it: Metadata| it.is_file() && (1..=MAX_NAMED_FILE_BYTES).contains(&it.len());
         let workspace = &self.providers.config.workspace;
         let mut paths = named::paths_in(code, folder, workspace);
-        self.survey.call_once(|| paths.extend(usual::files_in(workspace)));
+        self.survey.call_once(|| {
+            paths.extend(usual::files_in(
+                workspace.project_folders().rev(),
+                workspace.variable("HOME"),
+            ));
+        });
         for path in paths.into_iter().filter(|path| path.metadata().is_ok_and(is_small_file)) {
             self.masker().mask(&text_file::salvage(&path, MAX_NAMED_FILE_BYTES));
         }

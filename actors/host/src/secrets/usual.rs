@@ -5,8 +5,6 @@ use std::path::{Path, PathBuf};
 
 use omp_engine::approval::worth::CACHES;
 
-use crate::Workspace;
-
 /// The most entries that are looked at, since a command waits for it.
 const MAX_ENTRIES: usize = 2000;
 const MAX_FILES: usize = 100;
@@ -14,14 +12,14 @@ const EXTENSIONS: [&str; 8] = ["env", "pem", "key", "tfvars", "npmrc", "pypirc",
 /// With these, `secrets` and `credentials` are data and not code.
 const DATA_EXTENSIONS: [&str; 6] = ["", "json", "yml", "yaml", "toml", "ini"];
 
-/// The files nearest to the working folder and the root, whether or not git ignores them.
-pub fn files_in(workspace: &Workspace) -> Vec<PathBuf> {
+/// The files nearest to the top of these folders, whether or not git ignores them.
+pub fn files_in<'a>(
+    folders: impl Iterator<Item = &'a PathBuf>,
+    home: Option<&str>,
+) -> Vec<PathBuf> {
     // A home is no project, and on a Mac a look into its folders makes the system ask the user.
-    let holds_home = |folder: &Path| {
-        workspace.variable("HOME").is_some_and(|home| Path::new(home).starts_with(folder))
-    };
-    let mut folders: VecDeque<_> =
-        workspace.project_folders().rev().filter(|it| !holds_home(it)).cloned().collect();
+    let holds_home = |folder: &Path| home.is_some_and(|home| Path::new(home).starts_with(folder));
+    let mut folders: VecDeque<_> = folders.filter(|it| !holds_home(it)).cloned().collect();
     let (mut files, mut room) = (Vec::new(), MAX_ENTRIES);
     while room > 0
         && let Some(folder) = folders.pop_front()

@@ -78,7 +78,7 @@ pub(super) fn find(
             for file in files.iter().filter(|file| **file == path || file.parent() == Some(&path)) {
                 let Some(definition) = definition(file) else { continue };
                 let starts = [&folders[..], &[file.with_file_name("")]].concat();
-                named.extend(scripts::named_in(&definition, &starts, workspace));
+                named.extend(scripts::named_in(&definition, &starts, &workspace.root));
             }
             covered.extend(files.iter().cloned());
             if !files.is_empty() {
@@ -88,7 +88,7 @@ pub(super) fn find(
     }
     for (key, value) in settings {
         let definition = serde_json::json!({ key.rsplit('.').next().unwrap_or(key): value });
-        named.extend(scripts::named_in(&definition, &folders, workspace));
+        named.extend(scripts::named_in(&definition, &folders, &workspace.root));
     }
     for script in named.difference(&covered) {
         let (files, digest) = contents(script, workspace)?;

@@ -38,7 +38,7 @@ fn claim(workspace: &Workspace, part: &Part) -> Claim {
         // The folder that holds `.claude`. The working folder would give another digest wherever omp starts.
         let own = part.file.ancestors().nth(2).filter(|it| it.starts_with(&workspace.root));
         let folder = own.unwrap_or(&workspace.root).to_owned();
-        for script in scripts::named_in(&part.value, &[folder], workspace) {
+        for script in scripts::named_in(&part.value, &[folder], &workspace.root) {
             let (_, of_script) = claims::read_all(&script, workspace).unwrap_or_default();
             digest.update(of_script.as_bytes());
         }

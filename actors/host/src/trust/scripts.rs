@@ -8,7 +8,6 @@ use omp_engine::approval::paths::normalized;
 use omp_engine::approval::worth::CACHES;
 use serde_json::Value;
 
-use crate::Workspace;
 use crate::files::disk;
 
 /// Only scripts count. A log, a database or a built program that a command names changes all the time.
@@ -16,24 +15,20 @@ const EXTENSIONS: &str = "sh bash zsh fish py js mjs cjs ts mts cts rb pl php lu
 /// Every word is tried in each folder that a word names, so these are limited.
 const MAX_FOLDERS: usize = 32;
 
-/// The workspace's scripts that any `command` or `args` in a definition names, starting from one of `folders`.
-pub(super) fn named_in(
-    definition: &Value,
-    folders: &[PathBuf],
-    workspace: &Workspace,
-) -> BTreeSet<PathBuf> {
+/// The scripts below `root` that any `command` or `args` in a definition names, starting from one of `folders`.
+pub(super) fn named_in(definition: &Value, folders: &[PathBuf], root: &Path) -> BTreeSet<PathBuf> {
     let mut words = Vec::new();
     collect_words(definition, false, &mut words);
     // A word may also be the folder that another counts from, after `cd`, `--directory` or `cwd`.
     let places =
-        |folder: &PathBuf| Vec::from_iter(words.iter().map(|word| place(word, folder, workspace)));
+        |folder: &PathBuf| Vec::from_iter(words.iter().map(|word| place(word, folder, root)));
     let mut folders = BTreeSet::from_iter(folders.iter().cloned());
     let entered: BTreeSet<_> = folders.iter().flat_map(places).filter(|it| it.is_dir()).collect();
     folders.extend(entered.into_iter().take(MAX_FOLDERS));
     let is_projects = |path: &PathBuf| {
         let is_installed =
             |within: &Path| CACHES.iter().any(|it| within.iter().any(|part| part == *it));
-        path.strip_prefix(&workspace.root).is_ok_and(|within| !is_installed(within))
+        path.strip_prefix(root).is_ok_and(|within| !is_installed(within))
     };
     folders.iter().flat_map(places).filter(|path| is_projects(path) && is_script(path)).collect()
 }
@@ -59,9 +54,9 @@ fn collect_words(value: &Value, is_command: bool, words: &mut Vec<String>) {
 
 /// Where a word leads from `folder`. Whatever stands for its start, as `$CLAUDE_PROJECT_DIR` does, is taken for that
 /// folder.
-fn place(word: &str, folder: &Path, workspace: &Workspace) -> PathBuf {
+fn place(word: &str, folder: &Path, root: &Path) -> PathBuf {
     let rest = match word.split_once('/') {
-        _ if Path::new(word).starts_with(&workspace.root) => word,
+        _ if Path::new(word).starts_with(root) => word,
         Some((start, rest)) if start.is_empty() || start.starts_with('$') => rest,
         _ => word,
     };
