@@ -24,7 +24,9 @@ impl Masker {
     /// Masks the secrets with these fingerprints wherever they stand.
     pub fn recall(&self, fingerprints: &[Fingerprint]) {
         let mut memory = self.memory_mut();
-        fingerprints.iter().for_each(|fingerprint| memory.recall(*fingerprint));
+        for fingerprint in fingerprints {
+            memory.recall(*fingerprint);
+        }
     }
 
     pub(super) fn fingerprint(&self, value: &[u8]) -> Option<Fingerprint> {

@@ -104,7 +104,9 @@ impl Memory {
 
     fn forget_text(&mut self) {
         let old = std::mem::take(self);
-        old.fingerprints.into_iter().for_each(|fingerprint| self.recall(fingerprint));
+        for fingerprint in old.fingerprints {
+            self.recall(fingerprint);
+        }
         for (value, secret) in old.known.into_iter().filter(|(_, it)| it.origin != Origin::Text) {
             self.prefilter.add_secret(&value);
             self.values.insert(secret.placeholder.clone(), value.clone());

@@ -41,7 +41,11 @@ fn collect_words(value: &Value, is_command: bool, words: &mut Vec<String>) {
             // One of `args` is a single word, whatever it holds.
             words.extend(parts.chain([&*text]).filter(|it| !it.is_empty()).map(str::to_owned));
         }
-        Value::Array(items) => items.iter().for_each(|it| collect_words(it, is_command, words)),
+        Value::Array(items) => {
+            for item in items {
+                collect_words(item, is_command, words);
+            }
+        }
         Value::Object(fields) => {
             for (key, field) in fields {
                 let is_command = ["command", "args", "cwd"].contains(&&*key.to_lowercase());
