@@ -9,7 +9,7 @@ mod settings;
 mod workers;
 mod world;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::mem::discriminant;
 use std::sync::Mutex;
 
@@ -37,7 +37,7 @@ fn run(seed: u64) -> Vec<Record> {
 fn the_laws_hold_whatever_happens_in_whatever_order() {
     let runs = number_in("OMP_SIMULATIONS").unwrap_or(100);
     let (kinds, events, broken) =
-        (Mutex::new(HashSet::new()), Mutex::new(0), Mutex::new(Vec::new()));
+        (Mutex::new(HashSet::new()), Mutex::new(0), Mutex::new(BTreeMap::new()));
     for_each_seed(runs, |seed| {
         let panic = panic_of(|| {
             let log = run(seed);
@@ -46,12 +46,9 @@ fn the_laws_hold_whatever_happens_in_whatever_order() {
         });
         broken.lock().unwrap().extend(panic.map(|panic| (seed, panic.message)));
     });
-    let broken = broken.into_inner().unwrap();
-    if let Some((seed, message)) = broken.iter().min() {
-        panic!(
-            "{} of {runs} runs broke a law. The first, with seed {seed}, {message}",
-            broken.len()
-        );
+    let broken: BTreeMap<u64, String> = broken.into_inner().unwrap();
+    if let Some(message) = broken.values().next() {
+        panic!("The runs with seeds {:?} broke a law. The first {message}", broken.keys());
     }
     println!("{runs} runs, with a crash at each of their {} events", events.lock().unwrap());
 
