@@ -8,10 +8,11 @@ use omp_tools::shell::Jobs;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use actix::{
     Actor, ActorContext, AsyncContext, Context, Handler, Message, MessageResult, ResponseFuture,
+    SpawnHandle,
 };
 use omp_engine::approval::Answer;
 use omp_engine::mask::Fingerprint;
@@ -24,7 +25,7 @@ use omp_host::project::Project;
 use omp_host::secrets::FINGERPRINTS;
 use omp_store::{LiveFile, Lock};
 use omp_tools::files::Intent;
-use omp_tools::{CallResult, Reporter, Toolbox};
+use omp_tools::{CallResult, MAX_UNWRITTEN, Reporter, Toolbox};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
@@ -36,6 +37,11 @@ use super::workers::Workers;
 
 /// Events that no effect waits for linger this long, so that those of a quick step share one write.
 const LINGER: Duration = Duration::from_millis(2);
+/// The pieces of a reply linger longer, since every write wakes the writer and each client, and a screen is drawn less
+/// often than this anyway.
+const REPLY_LINGER: Duration = Duration::from_millis(20);
+/// So many events linger no longer, or their producer would have to wait for the log.
+const MAX_LINGERING: usize = MAX_UNWRITTEN as usize / 2;
 
 /// The actor that owns a session's state and log, and starts the effects of each event.
 pub struct SessionActor {
@@ -47,7 +53,8 @@ pub struct SessionActor {
     held: VecDeque<(Seq, Effect)>,
     /// Running calls that wait for the end of a call of their own.
     waiting: HashMap<CallId, oneshot::Sender<Call>>,
-    lingering: bool,
+    /// When the events that linger are to be written, and the timer for that.
+    lingering: Option<(Instant, SpawnHandle)>,
     /// Bound once the session's folder is locked. A session that cannot bind one runs without.
     socket: Option<std::io::Result<Socket>>,
     /// Lists the session among the live ones, once its folder is locked.
@@ -80,7 +87,7 @@ impl SessionActor {
             workers,
             held: VecDeque::new(),
             waiting: HashMap::new(),
-            lingering: false,
+            lingering: None,
             socket: None,
             live_file: None,
             fingerprints,
@@ -109,7 +116,8 @@ impl SessionActor {
         if self.journal.failure().is_some() {
             return;
         }
-        self.mask(&mut events);
+        let is_reply = events.iter().all(|event| matches!(event, Event::PartExtended { .. }));
+        self.mask(&mut events, is_reply);
         let services = &self.handle.services;
         let logged = self.state.safeguards;
         let progress = rules::advance(&mut self.state, events, now(), &**services);
@@ -129,16 +137,15 @@ impl SessionActor {
             matches!(record.event, Event::PartExtended { .. } | Event::CallPrinted { .. })
         });
         self.journal.add(progress.records, sync.then_some(&self.state));
-        if !sync && !std::mem::replace(&mut self.lingering, true) {
-            context.run_later(LINGER, |session, _| {
-                session.lingering = false;
-                session.journal.write(None);
-            });
+        if self.journal.unwritten().len() >= MAX_LINGERING {
+            self.journal.write(None);
+        } else if !sync {
+            self.write_within(if is_reply { REPLY_LINGER } else { LINGER }, context);
         }
         if self.socket.is_none() && self.journal.is_locked() {
             let bound = Socket::serve(self.handle.clone());
             self.socket = Some(bound.inspect_err(|error| tracing::warn!(%error, "no socket")));
-            if !services.lineage.is_subagent() {
+            if !self.handle.services.lineage.is_subagent() {
                 self.live_file = self.handle.folder.live_file();
             }
         }
@@ -154,10 +161,23 @@ impl SessionActor {
         self.release();
     }
 
+    fn write_within(&mut self, linger: Duration, context: &mut Context<Self>) {
+        let due = Instant::now() + linger;
+        if let Some((_, later)) = self.lingering.take_if(|(at, _)| *at > due) {
+            context.cancel_future(later);
+        }
+        self.lingering.get_or_insert_with(|| {
+            let timer = context.run_later(linger, |session, _| {
+                session.lingering = None;
+                session.journal.write(None);
+            });
+            (due, timer)
+        });
+    }
+
     /// Masks the secrets in events. A call still runs with its real arguments, which only the log goes without.
-    fn mask(&mut self, events: &mut [Event]) {
+    fn mask(&mut self, events: &mut [Event], is_reply: bool) {
         let secrets = &self.handle.services.host.secrets;
-        let is_reply = events.iter().all(|event| matches!(event, Event::PartExtended { .. }));
         let masker = if is_reply { secrets.masker_for_reply() } else { secrets.masker() };
         for (seq, event) in (self.state.seq + 1..).zip(&mut *events) {
             self.workers.real_arguments.extend(match &*event {

@@ -35,7 +35,7 @@ pub mod web;
 pub mod worktree;
 
 pub use tool::{
-    AnyTool, Arguments, CallContext, CallResult, Mailbox, NestedCall, Reach, Reporter, Tool,
-    ToolError, ToolSource,
+    AnyTool, Arguments, CallContext, CallResult, MAX_UNWRITTEN, Mailbox, NestedCall, Reach,
+    Reporter, Tool, ToolError, ToolSource,
 };
 pub use toolbox::Toolbox;

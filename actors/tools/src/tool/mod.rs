@@ -22,7 +22,7 @@ use serde_json::{Map, Value};
 use std::path::PathBuf;
 
 pub use context::CallContext;
-pub use reporter::{CallResult, Mailbox, NestedCall, Reporter, Warned};
+pub use reporter::{CallResult, MAX_UNWRITTEN, Mailbox, NestedCall, Reporter, Warned};
 pub use source::ToolSource;
 
 /// A call's arguments, which are always a JSON object.

@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 /// How many events the log may be behind before producers wait for it.
-const MAX_UNWRITTEN: Seq = 64;
+pub const MAX_UNWRITTEN: Seq = 64;
 const MAX_WARNINGS_AT_ONCE: usize = 20;
 const MAX_WARNINGS_KEPT: usize = 10_000;
 
