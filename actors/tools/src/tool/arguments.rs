@@ -39,7 +39,7 @@ pub fn parse<T: Tool>(tool: &T, arguments: &Arguments) -> Result<Parsed<T::Args>
 
 /// Gives the arguments the names, shapes and types of the tool's schema. Returns the names that the tool does not have.
 pub fn make_plain<T: Tool>(tool: &T, arguments: &mut Arguments) -> Result<Vec<String>, String> {
-    let (schema, profile) = (schema::of::<T::Args>(), tool.profile());
+    let (schema, profile) = (schema::of::<T>(), tool.profile());
     if let Some(fields) = arguments.as_object_mut() {
         profile.resolve_aliases(fields);
         if let Some((_, name)) = T::ARGUMENT_ALIASES.iter().find(|it| fields.contains_key(it.0)) {

@@ -1,5 +1,10 @@
 //! A tool's arguments, as the model is told of them. Each byte is paid for in every request.
 
+use std::any::TypeId;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
@@ -7,8 +12,14 @@ use serde_json::Value;
 
 use super::Tool;
 
-/// The schema of all arguments, in the small subset of JSON Schema that every provider takes.
-pub fn of<Args: JsonSchema>() -> Schema {
+/// The schema of all arguments, in the small subset of JSON Schema that every provider takes. It is made once, because
+/// each call is checked against it several times.
+pub fn of<T: Tool>() -> Arc<Schema> {
+    static MADE: Mutex<BTreeMap<TypeId, Arc<Schema>>> = Mutex::new(BTreeMap::new());
+    MADE.lock().entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(make::<T::Args>())).clone()
+}
+
+fn make<Args: JsonSchema>() -> Schema {
     let plain = RecursiveTransform(|schema: &mut Schema| {
         for noise in ["title", "format", "minimum", "default"] {
             schema.remove(noise);
@@ -31,7 +42,7 @@ pub fn of<Args: JsonSchema>() -> Schema {
 
 /// The schema that requests have: without [`Tool::UNLISTED`].
 pub fn listed<T: Tool>() -> Schema {
-    let mut schema = of::<T::Args>();
+    let mut schema = make::<T::Args>();
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
         properties.retain(|name, _| !T::UNLISTED.contains(&name.as_str()));
     }
