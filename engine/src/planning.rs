@@ -64,7 +64,9 @@ pub(crate) fn untold(state: &State) -> Option<PlanMode> {
         (Some((told, at)), PlanMode::On) => told == mode && state.entry(at).is_some(),
         (Some((told, at)), _) => told == mode && state.is_on_branch(at),
     };
-    (!knows).then_some(mode)
+    // A rewind takes back the acceptance, and perhaps the plan as well.
+    let is_rewound = told.is_some_and(|(_, at)| !state.is_on_branch(at));
+    (!knows).then_some(if is_rewound && mode == PlanMode::Accepted { PlanMode::Off } else { mode })
 }
 
 /// How the model is told of a mode.

@@ -97,6 +97,21 @@ fn a_rewind_takes_the_todo_list_back() {
 }
 
 #[test]
+fn a_rewind_takes_back_the_acceptance_of_a_plan() {
+    let omp = scenario(["Hello.", "The plan.", "Done.", "Yes."].map(says));
+    let mut running = omp.converse(RPC);
+    turn(&mut running, "hi");
+    ask(&mut running, json!({"type": "set_plan_mode", "mode": "on"}));
+    let before = turn(&mut running, "plan it");
+    ask(&mut running, json!({"type": "set_plan_mode", "mode": "accepted"}));
+    turn(&mut running, "go");
+    ask(&mut running, json!({"type": "rewind", "before": before}));
+    turn(&mut running, "something else");
+    running.wait().ok();
+    assert_says(omp.last_request().user_messages().last().unwrap(), "has not accepted a plan");
+}
+
+#[test]
 fn the_model_may_ask_only_where_somebody_can_answer() {
     let questions =
         json!([{"question": "Which colour?", "options": ["red", "green"]}, {"question": "Why?"}]);
