@@ -2,16 +2,14 @@
 
 use omp_host::{Host, Workspace};
 use std::ffi::OsString;
-use std::io::{IsTerminal, stderr, stdin};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use omp_actors::session::{Options, Services};
 use omp_engine::UserError;
 use omp_store::SessionFolder;
-use omp_text::sanitize;
 
-use crate::confirm::agrees;
+use crate::own_folder::{has_foreign_folder, own_folder};
 
 #[derive(Clone, clap::Args)]
 pub struct Globals {
@@ -102,29 +100,4 @@ impl Globals {
     fn cwd(&self) -> &Path {
         self.cwd.as_deref().unwrap_or(".".as_ref())
     }
-}
-
-/// The folder in which a session goes on, if that is not `here`.
-///
-/// Anyone may have written an imported file, so the folder that it names counts only once the user has agreed to it.
-pub fn own_folder(session: &SessionFolder, here: &Path) -> Result<Option<PathBuf>, UserError> {
-    let named = session.meta().filter(|meta| !meta.is_in(here));
-    let real = named.and_then(|meta| Path::new(&meta.cwd).canonicalize().ok());
-    let Some(folder) = real.filter(|it| it != here && it.is_dir()) else { return Ok(None) };
-    if !has_foreign_folder(session)? {
-        return Ok(Some(folder));
-    }
-    let [there, here] = [&*folder, here].map(|it| sanitize(&it.to_string_lossy()).to_string());
-    let news = format!("session came from a file, which says that it ran in {there}");
-    let question = format!("This {news}.\nWork there? If not, it goes on in {here}.");
-    let can_ask = stdin().is_terminal() && stderr().is_terminal();
-    match can_ask.then(|| agrees(&question)) {
-        Some(Ok(Some(is_agreed))) => Ok(is_agreed.then_some(folder)),
-        _ => Err(UserError::usage(format!("the {news}"))
-            .hint("say where it is to work: give `--cwd` that folder, or `--cwd .` for this one")),
-    }
-}
-
-fn has_foreign_folder(session: &SessionFolder) -> Result<bool, UserError> {
-    Ok(session.is_temporary() || session.load()?.state.has_foreign_folder)
 }

@@ -12,6 +12,7 @@ mod interruptions;
 mod memory;
 mod modes;
 mod output;
+mod own_folder;
 mod print;
 mod rpc;
 mod settings;

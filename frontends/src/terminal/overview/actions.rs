@@ -119,7 +119,7 @@ pub(super) async fn open(host: &Host, mut id: String) -> Result<(), UserError> {
     loop {
         let folder = host.workspace.store().folder(&id);
         let here = &host.workspace.cwd;
-        let own = crate::globals::own_folder(&folder, here)?;
+        let own = crate::own_folder::own_folder(&folder, here)?;
         let services = services_in(host, own.as_ref().unwrap_or(here), attended())?;
         if !folder.is_live() {
             crate::trust_question::ask(&services.host)?;
