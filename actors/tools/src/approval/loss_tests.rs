@@ -118,6 +118,24 @@ fn what_cannot_be_saved_asks_even_in_yolo_unless_a_pattern_allows_it() {
 }
 
 #[test]
+fn a_folder_that_is_named_like_output_is_given_up_only_if_git_ignores_it() {
+    let place = furnished("");
+    let outcome = |line| {
+        let decision = place.judge(line);
+        (saved(&place, &decision), decision.losses.len())
+    };
+    prepare(
+        &place,
+        "mkdir build dist web/bin && truncate -s 100M build/scan && truncate -s 2G dist/film web/bin/film",
+    );
+    assert_eq!(outcome("rm -rf build"), ("build".into(), 0));
+    assert_eq!(outcome("rm build/*"), ("build/scan".into(), 0));
+    assert_eq!([outcome("rm -rf dist").1, outcome("rm -r web").1], [1, 1]);
+    prepare(&place, "printf '%s\\n' 'build/*' dist bin/ >> .gitignore");
+    assert_eq!(outcome("rm -rf build/* build dist web"), ("web/app.js".into(), 0));
+}
+
+#[test]
 fn a_pattern_accepts_the_loss_of_its_own_command_and_of_no_other() {
     let place =
         furnished("bash.patterns: [{ match: 'git push --force-with-lease *', approval: allow }]");

@@ -104,13 +104,17 @@ impl<'a> Survey<'a> {
         }
 
         let is_lost = !matches!(target.action, Action::Append | Action::Move);
-        let is_optional = !is_lost || worth == Worth::Doubtful;
+        let mut is_optional = !is_lost || worth == Worth::Doubtful;
         let spared = match &target.action {
             Action::RemoveTree(spared) => spared,
             _ => &Spared::default(),
         };
         let before = self.to_save.len();
-        let outcome = self.attempt(&path, kind, is_optional, spared);
+        let mut outcome = self.attempt(&path, kind, is_optional, spared);
+        if outcome.is_err() && is_lost && is_optional && self.appraiser.may_hold_work(&path) {
+            is_optional = false;
+            outcome = self.attempt(&path, kind, is_optional, spared);
+        }
         if matches!(outcome, Ok(true)) {
             self.saved_whole.insert(path.clone());
         }
@@ -259,7 +263,12 @@ impl<'a> Survey<'a> {
                 is_whole &= match self.appraiser.own_worth(child, *kind) {
                     Worth::Disposable => false,
                     Worth::Doubtful if !is_optional => {
-                        self.attempt(child, *kind, true, spared).unwrap_or(false)
+                        match self.attempt(child, *kind, true, spared) {
+                            Err(TooLarge) if self.appraiser.may_hold_work(child) => {
+                                self.visit(child, *kind, false, spared)?
+                            }
+                            outcome => outcome.unwrap_or(false),
+                        }
                     }
                     Worth::Doubtful | Worth::Precious => {
                         self.visit(child, *kind, is_optional, spared)?

@@ -1,4 +1,4 @@
-//! Tells build output, caches and temporary files from the user's work, by their names and places.
+//! Tells build output, caches and temporary files from the user's work, by their names and places and by what git ignores.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -67,7 +67,7 @@ const DOUBTFUL_ENDINGS: &[&str] = &[".log", ".tmp"];
 pub enum Worth {
     /// It is saved, or else asked about.
     Precious,
-    /// It is saved if it is small, and its size is never a question.
+    /// It is saved if it is small. If it is large, it is precious only if it [may hold work](Appraiser::may_hold_work).
     Doubtful,
     /// It is neither saved nor asked about.
     Disposable,
@@ -79,6 +79,7 @@ pub struct Appraiser<'a> {
     home: Option<PathBuf>,
     temporary: Vec<PathBuf>,
     contents: HashMap<PathBuf, Worth>,
+    holds_untracked: HashMap<PathBuf, bool>,
 }
 
 impl<'a> Appraiser<'a> {
@@ -93,20 +94,39 @@ impl<'a> Appraiser<'a> {
             home: folder("HOME"),
             temporary: temporary.collect(),
             contents: HashMap::new(),
+            holds_untracked: HashMap::new(),
         }
     }
 
     /// The worth of `path`, given all that it lies in.
     pub fn worth(&mut self, path: &Path, kind: Kind) -> Worth {
-        // Snapshots hold whatever git does not ignore, so sources in a folder of such a name are safe.
         let is_output = kind == Kind::Folder
             && OUTPUT_FOLDERS.iter().any(|name| path.ends_with(name))
-            && self.is_in_workspace(path);
+            && self.is_in_workspace(path)
+            && !self.may_hold_work(path);
         if is_output || self.is_temporary(path) {
             return Worth::Disposable;
         }
         let around = path.parent().map_or(Worth::Precious, |parent| self.worth_inside(parent));
         around.max(self.own_worth(path, kind))
+    }
+
+    /// Whether something that is only named like output may be work after all. It is not if git tracks or ignores all
+    /// of it. This starts git, so it is asked only before something is given up.
+    pub fn may_hold_work(&mut self, path: &Path) -> bool {
+        if DOUBTFUL_ENDINGS.iter().any(|ending| path.to_string_lossy().ends_with(ending)) {
+            return false;
+        }
+        // One answer serves for all the files of a folder.
+        let is_doubtful = |folder: &&Path| self.contents.get(*folder) == Some(&Worth::Doubtful);
+        let whole = path.ancestors().skip(1).take_while(is_doubtful).last().unwrap_or(path);
+        let list_untracked = || {
+            let only = format!(":(literal){}", whole.file_name()?.to_str()?);
+            let list = ["git", "ls-files", "--others", "--exclude-standard", "--", &only];
+            self.places.inspect(whole.parent()?, &list)
+        };
+        let known = self.holds_untracked.entry(whole.to_owned());
+        *known.or_insert_with(|| list_untracked().is_none_or(|listed| !listed.is_empty()))
     }
 
     /// The worth of `path` for what it is itself.
