@@ -146,8 +146,7 @@ impl Rerun {
         let mut outcomes = join_all(attempts.iter().map(|it| it.run(message, stop))).await;
         if let Some(command) = &self.check {
             for (attempt, outcome) in attempts.iter().zip(&mut outcomes) {
-                outcome.check =
-                    stop.run_until_cancelled(attempt.check(command, outcome.sandbox)).await;
+                outcome.check = attempt.check(command, outcome.sandbox, stop).await;
             }
         }
         Ok(outcomes)

@@ -81,7 +81,8 @@ fn a_rerun_tries_each_model_at_once_from_the_files_before_the_turn() {
             says("Done.").waits(&waits[gate]).tokens(2_000, 0)
         })
     });
-    let (models, check) = ([first.model(), second.model()], "cat answer; grep -q right answer");
+    let models = [first.model(), second.model()];
+    let check = "cat answer; echo x | tee report >> answer; grep -q right answer";
     let rerun = ["rerun", "--model", &models[0], &models[1], "--check", check];
     let running = omp.spawn(rerun.into_iter().chain(["--json"]));
     for gate in &gates {
@@ -108,6 +109,7 @@ fn a_rerun_tries_each_model_at_once_from_the_files_before_the_turn() {
     omp.run(["undo", "--yes"].into_iter().chain(undo.split(' '))).ok();
     omp.run(["merge", rows[0]["worktree"].as_str().unwrap(), "--yes"]).ok();
     assert_eq!(omp.read("answer"), "right\n");
+    assert!(!omp.path("report").exists());
 }
 
 #[test]

@@ -49,6 +49,13 @@ impl Work<'_> {
         self.git.patch(&self.base, &self.tree).await
     }
 
+    /// Puts the files that git does not ignore back as they were when they were read.
+    pub async fn restore(&self) -> io::Result<()> {
+        self.git.stage_all(&[]).await?;
+        let reset = ["read-tree", "--reset", "-u", "--no-sparse-checkout", &self.tree];
+        self.git.run(&reset).await.map(drop)
+    }
+
     /// Names the work that no patch or merge holds, and that would go with the worktree: ignored files, what is in
     /// submodules and nested repositories, and commits. `written` are the files that a file tool changed.
     pub async fn left_out(&self, written: Vec<PathBuf>) -> io::Result<Vec<String>> {

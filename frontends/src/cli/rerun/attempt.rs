@@ -172,8 +172,27 @@ impl Attempt<'_> {
         Ok(())
     }
 
-    /// Runs the user's check. It runs what the model wrote, so it is confined as the model's commands were.
-    pub async fn check(&self, command: &str, sandbox: Sandbox) -> Check {
+    /// Runs the user's check, unless it is stopped. What it changes is taken out again, so that a merge brings only the
+    /// model's work.
+    pub async fn check(
+        &self,
+        command: &str,
+        sandbox: Sandbox,
+        stop: &CancellationToken,
+    ) -> Option<Check> {
+        let work = self.worktree.work().await;
+        let check = stop.run_until_cancelled(self.run_check(command, sandbox)).await;
+        if let Err(error) = async { work?.restore().await }.await {
+            say(
+                "warning",
+                &format!("`{}` keeps what the check changed: {error}", self.worktree.name),
+            );
+        }
+        check
+    }
+
+    /// A check runs what the model wrote, so it is confined as the model's commands were.
+    async fn run_check(&self, command: &str, sandbox: Sandbox) -> Check {
         let host = &self.services.host;
         let run = async {
             let output = tempfile::tempfile()?;
