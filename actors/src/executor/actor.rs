@@ -80,7 +80,7 @@ async fn execute(
     let work = async {
         let _ends_reporting = over.drop_guard_ref();
         let reach = tool.reach(&arguments);
-        let names_its_files = reach != Reach::Workspace;
+        let names_its_files = matches!(reach, Reach::Files(_));
         let CallContext { reporter, state, call, cancel, .. } = &context;
         if let Some(recording) =
             Recording::start(recorder, reporter, state, *call, reach, destroys).await?

@@ -136,8 +136,9 @@ impl SessionActor {
         let only_streams = progress.records.iter().all(|record| {
             matches!(record.event, Event::PartExtended { .. } | Event::CallPrinted { .. })
         });
+        let holds_up_a_call = progress.records.iter().any(|record| record.event.guards_files());
         self.journal.add(progress.records, sync.then_some(&self.state));
-        if self.journal.unwritten().len() >= MAX_LINGERING {
+        if holds_up_a_call || self.journal.unwritten().len() >= MAX_LINGERING {
             self.journal.write(None);
         } else if !sync {
             self.write_within(if is_reply { REPLY_LINGER } else { LINGER }, context);

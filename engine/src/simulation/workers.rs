@@ -215,6 +215,7 @@ impl World {
                     scope,
                     started: 0,
                     named: Vec::new(),
+                    only_checks: false,
                     before,
                     after,
                     tally: Default::default(),

@@ -15,7 +15,7 @@ pub use preview::{Basis, Extent, Preview, Restored};
 pub use rules::{begin_restore, may_change_files, require_no_turn};
 
 use crate::state::receipt::Tally;
-use crate::{CallId, Millis, Seq, UserError};
+use crate::{CallId, Event, Millis, Seq, UserError};
 
 /// Some files at one moment. The bytes are in a private store, and never in the log.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -24,6 +24,16 @@ pub struct Snapshot {
     pub root: String,
     /// A git tree.
     pub tree: String,
+}
+
+/// The tree of no files, which every git knows.
+pub const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
+
+impl Event {
+    /// Whether it names the snapshot of files that a call is waiting to change, and so must reach the disk first.
+    pub fn guards_files(&self) -> bool {
+        matches!(self, Self::SnapshotTaken { snapshot, .. } if snapshot.tree != EMPTY_TREE)
+    }
 }
 
 /// Which files a snapshot holds.
@@ -54,6 +64,9 @@ pub struct Comparison {
     /// Some of the paths that a command was seen to delete or replace, which tell its changes from another session's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub named: Vec<String>,
+    /// The command only ran tests, builds or linters, so a source file that changed may have been saved by the user.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_checks: bool,
     pub before: Snapshot,
     pub after: Snapshot,
     /// The files that differ, for the turn's receipt.
@@ -100,6 +113,8 @@ pub struct Step {
     pub ended: Millis,
     /// As in [`Comparison::named`].
     pub named: Vec<String>,
+    /// As in [`Comparison::only_checks`].
+    pub only_checks: bool,
     pub before: Snapshot,
     /// Absent for a job, and for a call that still runs or was cut off.
     pub after: Option<Snapshot>,
@@ -125,6 +140,8 @@ pub struct Span {
     pub workspace: Option<Snapshot>,
     /// Whether a call ran that does not say which files it changes.
     ran_commands: bool,
+    /// Whether any of its calls came to its end.
+    has_finished_call: bool,
     /// Whether any snapshot was taken.
     pub is_recorded: bool,
     /// Why a snapshot could not be taken.
@@ -157,8 +174,10 @@ impl Span {
             .hint("no file was changed; `omp replay` shows what was done")
     }
 
+    /// A call that a crash cut off before its first snapshot never ran, and must not bar the way to earlier turns.
     fn may_have_changed_files(&self) -> bool {
-        self.changing.is_some() && (self.steps().next().is_some() || self.gap().is_some())
+        let has_gap = self.failure.is_some() || (!self.is_recorded && self.has_finished_call);
+        self.changing.is_some() && (self.steps().next().is_some() || has_gap)
     }
 }
 
@@ -206,6 +225,6 @@ impl Changes {
     /// The newest turn after the last change whose commands may have changed what no snapshot covers.
     pub fn passed_over(&self) -> Option<&Span> {
         let mut later = self.all().rev().take_while(|span| !span.may_have_changed_files());
-        later.find(|span| span.ran_commands)
+        later.find(|span| span.ran_commands || !span.is_recorded)
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::rules::may_change_files;
-use super::{ChangeAuthor, Comparison, Restoration, Scope, Snapshot, Span, Step};
+use super::{ChangeAuthor, Changes, Comparison, Restoration, Scope, Snapshot, Span, Step};
 use crate::jobs::{Job, JobEnd};
 use crate::state::Block;
 use crate::{CallId, Event, Message, Millis, Outcome, Record, Seq, State};
@@ -65,9 +65,8 @@ impl State {
                 self.open_span().start_job(*call, at);
             }
             Event::JobEnded { job, .. } => {
-                let call = self.job(*job).map(|job| job.call);
-                if let (Some(call), Some(span)) = (call, &mut self.undo.open) {
-                    span.end_job(call, at);
+                if let Some(call) = self.job(*job).map(|job| job.call) {
+                    self.undo.end_job(call, at);
                 }
             }
             Event::CallFinished { call, outcome, .. } if may_change_files(self, *call) => {
@@ -79,10 +78,10 @@ impl State {
             | Event::SessionResumed { .. }
             | Event::SessionForked { .. } => self.close_span(),
             Event::RestoreStarted { before } => self.start_restore(before, at),
-            Event::RestoreAbandoned { before } => self.end_restore(before),
+            Event::RestoreAbandoned { before } => _ = self.end_restore(before),
             Event::FilesRestored { restoration } => {
-                self.end_restore(&restoration.before);
-                self.note_restoration(restoration, at);
+                let started = self.end_restore(&restoration.before).unwrap_or(at);
+                self.note_restoration(restoration, started, at);
             }
             _ => {}
         }
@@ -146,9 +145,11 @@ impl State {
         Arc::make_mut(&mut self.undo.past).push(Span { running, ..Span::of_undo(self.seq) });
     }
 
-    fn end_restore(&mut self, before: &Snapshot) {
-        Arc::make_mut(&mut self.undo.past)
-            .pop_if(|span| span.running.iter().any(|step| step.before == *before));
+    /// Takes that span away again, and gives the time at which the undo began.
+    fn end_restore(&mut self, before: &Snapshot) -> Option<Millis> {
+        let span = Arc::make_mut(&mut self.undo.past)
+            .pop_if(|span| span.running.iter().any(|step| step.before == *before))?;
+        span.running.first().map(|step| step.started)
     }
 
     fn close_span(&mut self) {
@@ -165,10 +166,11 @@ impl State {
     fn note_restoration(
         &mut self,
         Restoration { before, after, paths, git, line }: &Restoration,
+        started: Millis,
         at: Millis,
     ) {
         let step = Step::starting(ChangeAuthor::Undo, Scope::Named, before, at);
-        let finished = Arc::new(vec![Step { after: after.clone(), ..step }]);
+        let finished = Arc::new(vec![Step { started, after: after.clone(), ..step }]);
         Arc::make_mut(&mut self.undo.past).push(Span { finished, ..Span::of_undo(self.seq) });
         let named = |names: &[String]| match names.len().saturating_sub(MAX_NAMED) {
             0 => names.join(", "),
@@ -191,6 +193,20 @@ impl State {
     }
 }
 
+impl Changes {
+    /// Ends a job's step. It stays in the span of the turn that started the job, which may be long over.
+    fn end_job(&mut self, call: CallId, at: Millis) {
+        let is_its = |step: &Step| step.author == ChangeAuthor::Job(call);
+        let mut spans = Arc::make_mut(&mut self.past).iter_mut().chain(&mut self.open);
+        let Some(span) = spans.rfind(|span| span.steps().any(is_its)) else { return };
+        let finished = Arc::make_mut(&mut span.finished);
+        finished.extend(span.running.extract_if(.., |step| is_its(step)));
+        for step in finished.iter_mut().filter(|step| is_its(step)) {
+            step.ended = at;
+        }
+    }
+}
+
 impl Step {
     fn starting(author: ChangeAuthor, scope: Scope, before: &Snapshot, at: Millis) -> Self {
         Self {
@@ -199,6 +215,7 @@ impl Step {
             started: at,
             ended: at,
             named: Vec::new(),
+            only_checks: false,
             before: before.clone(),
             after: None,
         }
@@ -245,13 +262,15 @@ impl Span {
     }
 
     fn note_changes(&mut self, call: CallId, comparison: &Comparison, at: Millis) {
-        let Comparison { scope, started, named, before, after, .. } = comparison.clone();
+        let Comparison { scope, started, named, only_checks, before, after, .. } =
+            comparison.clone();
         let author = ChangeAuthor::Call(call);
         self.running.retain(|step| step.author != author || step.before != before);
         if scope == Scope::Workspace {
             self.workspace = Some(after.clone());
         }
-        let step = Step { author, scope, started, ended: at, named, before, after: Some(after) };
+        let after = Some(after);
+        let step = Step { author, scope, started, ended: at, named, only_checks, before, after };
         Arc::make_mut(&mut self.finished).push(step);
     }
 
@@ -262,17 +281,13 @@ impl Span {
         self.running.extend(job);
     }
 
-    fn end_job(&mut self, call: CallId, at: Millis) {
-        let ended = self.running.extract_if(.., |step| step.author == ChangeAuthor::Job(call));
-        Arc::make_mut(&mut self.finished).extend(ended.map(|step| Step { ended: at, ..step }));
-    }
-
     /// Ends a call's step. A call that came to its end without a word of changes made none.
     fn finish_call(&mut self, call: CallId, outcome: Outcome, seq: Seq) {
         if let Some((_, last)) = &mut self.changing {
             *last = seq;
         }
         if outcome != Outcome::Unknown {
+            self.has_finished_call = true;
             self.running.retain(|step| step.author != ChangeAuthor::Call(call));
         }
     }

@@ -72,6 +72,12 @@ impl OpenChunk {
         in_sled(|| self.db.flush()).map(drop)
     }
 
+    /// Makes what was flushed reach the drive before anything that is written there later.
+    pub fn barrier(&self, folders: &mut UnsyncedFolders) -> io::Result<()> {
+        folders.sync(sync::barrier)?;
+        sync::barrier(&self.file)
+    }
+
     /// Makes what was flushed, which ends with `seq`, survive a power cut.
     pub fn sync(&self, seq: Seq, folders: &mut UnsyncedFolders) -> io::Result<()> {
         folders.sync(sync::barrier)?;

@@ -154,6 +154,13 @@ impl Log {
         if sync && seq > self.synced {
             chunk.sync(seq, &mut self.lock.unsynced)?;
             self.synced = seq;
+        } else if self
+            .pending
+            .iter()
+            .flat_map(|records| records.iter())
+            .any(|it| it.event.guards_files())
+        {
+            chunk.barrier(&mut self.lock.unsynced)?;
         }
         self.flushed = seq;
         self.pending.retain(|records| records[0].seq > seq);

@@ -70,7 +70,9 @@ fn a_log_that_ends_in_mid_undo_is_enough_to_reverse_it() {
     ask(&mut running, undo);
     let started = running.until("restore_started")["seq"].to_string();
     running.wait().ok();
-    let cut_off = omp.run(["fork", "last", "--at", &started]).ok().stdout;
+    let whole = omp.events()[0]["id"].as_str().unwrap().to_owned();
+    let cut_off = omp.run(["fork", &whole, "--at", &started]).ok().stdout;
+    omp.run(["sessions", "rm", &whole, "--yes"]).ok();
     omp.run(["undo", cut_off.trim(), "--force", "--yes"]).ok();
     assert_eq!(files(&omp), ["x\n", "x\n"]);
 }

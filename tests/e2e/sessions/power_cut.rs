@@ -1,7 +1,7 @@
 //! A power cut at any moment of some recorded runs. `OMP_POWER_CUTS=5000 cargo test --test e2e power_cut` is the long form.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -30,8 +30,6 @@ struct Acknowledged {
     changes: usize,
     /// The length of each log when omp last exited with success.
     lengths: BTreeMap<String, usize>,
-    /// That exit is the last thing that has happened.
-    is_at_rest: bool,
 }
 
 fn original(name: &str) -> Option<String> {
@@ -103,9 +101,7 @@ fn record() -> (Recorded, Recording<Acknowledged>) {
         let lengths = logs(&omp).into_iter().map(|(id, events)| (id, events.len()));
         let lengths = lengths.collect();
         acknowledged.lock().unwrap().lengths = lengths;
-        acknowledged.lock().unwrap().is_at_rest = true;
         recorder.look();
-        acknowledged.lock().unwrap().is_at_rest = false;
         run
     };
 
@@ -150,7 +146,7 @@ impl Recorded {
         let edited = self.omp.read("edited").replace('!', "");
         assert!(Some(edited) == original("edited"), "an edited file is torn");
         self.check_next_turn(found.contains_key(&self.id));
-        self.check_earlier_files(notes.iter().any(|note| note.is_at_rest));
+        self.check_earlier_files();
     }
 
     fn check_logs(&self, found: &Logs, acknowledged: &Acknowledged) {
@@ -185,33 +181,14 @@ impl Recorded {
         omp.run(["replay", session, "--verify"]).ok();
     }
 
-    /// Finished turns can be undone. Of one that was cut off, the store at least has what it destroyed.
-    fn check_earlier_files(&self, is_at_rest: bool) {
+    /// Every turn can be undone, even the one that was cut off.
+    fn check_earlier_files(&self) {
         let omp = &self.omp;
         let first = self.logs[&self.id].iter().find(|event| event["type"] == "message_added");
         let at = first.unwrap()["seq"].to_string();
         let undo = omp.run(["undo", &self.id, "--at", &at, "--force", "--yes"]);
-        let changed = contents(&omp.project).into_iter().zip(FILES.map(original));
-        let lost: Vec<_> = changed.filter(|(now, then)| now != then).map(|(_, it)| it).collect();
-        assert!(lost.is_empty() || !is_at_rest, "finished turns were not undone:\n{undo}");
-        if lost.iter().any(Option::is_some) {
-            let stored = self.stored_objects();
-            let is_stored = lost.iter().flatten().all(|text| stored.contains(text));
-            assert!(is_stored, "a file's earlier bytes are lost");
-        }
-    }
-
-    /// All that git can get out of the snapshots' packs.
-    fn stored_objects(&self) -> String {
-        let omp = &self.omp;
-        omp.git(["init", "--quiet"]);
-        for path in files_in(&omp.home.join(".omp/snapshots")) {
-            if path.extension().is_some_and(|it| it == "pack") {
-                let pack = File::open(path).unwrap();
-                omp.start(omp.program("git").arg("unpack-objects").stdin(pack)).wait();
-            }
-        }
-        omp.git(["cat-file", "--batch", "--batch-all-objects"])
+        let is_undone = contents(&omp.project) == FILES.map(original);
+        assert!(is_undone, "earlier turns were not undone:\n{undo}");
     }
 }
 
@@ -244,7 +221,7 @@ fn one_forgotten_sync_is_noticed() {
         (format!("{session}/log/"), "a finished run is lost"),
         (format!("{session}/blobs"), "is missing"),
         (format!("{session}/blobs/"), "is damaged"),
-        ("/objects\n".into(), "finished turns were not undone"),
+        ("/objects\n".into(), "earlier turns were not undone"),
     ] {
         let path = |moment| Some(format!("{}\n", recording.synced_path(moment)?.display()));
         let is_it = |moment: &usize| path(*moment).is_some_and(|path| path.contains(&synced));

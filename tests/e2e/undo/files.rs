@@ -247,6 +247,81 @@ fn what_the_user_saves_between_calls_is_spared_given_back_or_named() {
 }
 
 #[test]
+fn what_the_user_saves_while_tests_run_is_left_alone_and_their_output_is_not() {
+    let script = "echo 1 > Cargo.lock; printf '\\0' > app; until [ -e ~/go ]; do sleep 0.02; done";
+    let omp = project().with_file("test.sh", script).in_repository();
+    omp.model.then([writes("c.txt", "model\n"), bash("sh test.sh 2>&1 | tail"), says("done")]);
+    let running = omp.spawn(["--yolo", "-p", "go"]);
+    wait_until("the tests", || omp.path("app").exists());
+    omp.write("b.txt", "user\n");
+    omp.write("new/mine.md", "user\n");
+    omp.write_home("go", "");
+    running.wait().ok();
+    assert!(!omp.run(["diff"]).ok().stdout.contains("user"));
+    assert!(undo(&omp).stdout.contains("unsure       b.txt"));
+    assert_eq!([omp.read("b.txt"), omp.read("new/mine.md")], ["user\n", "user\n"]);
+    assert_eq!(["c.txt", "Cargo.lock", "app"].map(|path| omp.path(path).exists()), [false; 3]);
+}
+
+#[test]
+fn what_a_job_destroys_after_its_turn_is_named_and_can_be_put_back() {
+    let omp = project();
+    omp.write_home("job", "until [ -e ~/go ]; do sleep 0.02; done; echo job > a.txt; rm b.txt");
+    let job = calls("bash", json!({"command": "sh ~/job", "background": true}));
+    omp.model.then([job, says("Started."), says("It is over.")]);
+    let mut terminal = omp.terminal(["--yolo", "go"]);
+    terminal.until("Started.");
+    wait_until("the turn's end", || !omp.events_of("turn_ended").is_empty());
+    pass_a_file_time(&omp);
+    omp.write_home("go", "");
+    terminal.until("It is over.").until_gone("esc stop").enter("/quit");
+    terminal.wait();
+    pass_a_file_time(&omp);
+    omp.write("mine", "later\n");
+
+    assert!(omp.run(["undo", "--yes"]).exits(1).stdout.contains("unsure       a.txt"));
+    omp.run(["undo", "--yes", "--force"]).ok();
+    assert_eq!(
+        ["a.txt", "b.txt", "mine"].map(|path| omp.read(path)),
+        ["one\n", "two\n", "later\n"]
+    );
+}
+
+#[test]
+fn undo_reaches_the_other_names_of_a_file_only_if_the_change_did() {
+    let omp = project().with_file("c.txt", "three\n").with_file("node_modules/x.js", "shared\n");
+    omp.write_home("other", "other\n");
+    let home = |name: &str| fs::read_to_string(omp.home.join(name)).unwrap();
+    for (file, link) in [
+        ("a.txt", omp.home.join("a")),
+        ("b.txt", omp.path("b2.txt")),
+        ("node_modules/x.js", omp.home.join("store")),
+    ] {
+        fs::hard_link(omp.path(file), link).unwrap();
+    }
+    pass_a_file_time(&omp);
+    let reads = |path: &str| calls("read", json!({"path": path}));
+    omp.model.then([
+        reads("a.txt").calls("read", json!({"path": "node_modules/x.js"})),
+        writes("a.txt", "new\n"),
+        writes("node_modules/x.js", "new\n"),
+        bash("echo new | tee b.txt > b2.txt; ln -f ~/other c.txt"),
+        says("done"),
+    ]);
+    omp.run(["--yolo", "-p", "go"]).ok();
+    assert_eq!([home("a"), home("store")], ["new\n", "shared\n"]);
+    undo(&omp);
+    assert_eq!([home("a"), home("other")], ["one\n", "other\n"]);
+    assert_eq!(
+        ["a.txt", "b2.txt", "c.txt"].map(|path| omp.read(path)),
+        ["one\n", "two\n", "three\n"]
+    );
+    assert_eq!(fs::metadata(omp.path("b.txt")).unwrap().nlink(), 2);
+    undo(&omp);
+    assert_eq!(home("a"), "new\n");
+}
+
+#[test]
 fn after_any_interleaving_undo_restores_the_models_files_or_names_the_conflict() {
     const FILES: [&str; 6] = ["a.txt", "b.txt", "new.txt", "sub/c.txt", "sub/d.txt", ".env"];
     for seed in 0..4 {

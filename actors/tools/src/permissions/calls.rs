@@ -78,7 +78,7 @@ impl ClaudeCall {
             // A rename, once its files are known.
             _ if *name == "LSP" && !arguments["edits"].is_null() => match tool.reach(arguments) {
                 Reach::Files(files) => files.iter().map(|file| edit(file, "", "")).collect(),
-                Reach::Workspace => Vec::new(),
+                Reach::Workspace | Reach::Checks => Vec::new(),
             },
             _ => Vec::new(),
         };

@@ -21,7 +21,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::attended::{Attended, Offer, Terminals};
-use super::checks::checks_in;
+use super::checks::{checks_in, only_checks};
 use super::jobs::{Jobs, Live, NewJob};
 use super::running::{Ending, Running};
 use super::typing::{self, Keyboard};
@@ -151,9 +151,15 @@ impl Tool for Bash {
 
     fn reach(&self, args: &BashArgs) -> Reach {
         let cwd = self.config.workspace.resolve(&args.cwd);
-        let only_reads = !args.is_interactive()
-            && crate::approval::only_reads(&args.command, &cwd, &self.config);
-        if only_reads { Reach::Files(Vec::new()) } else { Reach::Workspace }
+        if args.is_interactive() {
+            Reach::Workspace
+        } else if crate::approval::only_reads(&args.command, &cwd, &self.config) {
+            Reach::Files(Vec::new())
+        } else if only_checks(&args.command) {
+            Reach::Checks
+        } else {
+            Reach::Workspace
+        }
     }
 
     fn details(&self, args: &BashArgs) -> Vec<Detail> {

@@ -24,7 +24,10 @@ const LAUNCHERS: &str =
 const NO_CHECK: &str = "--help -h --version -V --no-run --collect-only --list --dry-run --init";
 
 /// Programs that may follow a check without changing the files that it saw.
-const READERS: &str = "echo printf true false cat head tail grep rg wc sort uniq cut tr tee ls";
+const READERS: &str =
+    "echo printf true false cat head tail grep rg wc sort uniq cut tr tee ls sleep";
+/// Parts of the options and targets with which a check also rewrites sources, as in `--fix` and `lint:fix`.
+const REWRITING: &str = "fix write update updateSnapshot bless accept u";
 
 /// The checks of one line, in order.
 #[derive(Default)]
@@ -37,15 +40,7 @@ pub struct Checks {
 
 /// The checks in a line that started in `folder` and ended with this verdict.
 pub fn checks_in(line: &str, folder: &Path, session_folder: &Path, verdict: Verdict) -> Checks {
-    let mut parser = Parser::new();
-    let ready = parser.set_language(&tree_sitter_bash::LANGUAGE.into());
-    let Some(tree) = ready.ok().and_then(|()| parser.parse(line, None)) else {
-        return Checks::default();
-    };
-    let shell = Shell { folder: folder.to_owned(), ..Shell::default() };
-    let mut finder = Finder { line, shell, found: Vec::new(), early: 0 };
-    finder.visit(tree.root_node(), !tree.root_node().has_error(), 0);
-
+    let finder = Finder::search(line, folder);
     let mut all = Checks::default();
     for (number, Found { command, folder, decides }) in finder.found.into_iter().enumerate() {
         // A failed chain may not have come as far as the later command, and is kept in one piece.
@@ -64,6 +59,12 @@ pub fn checks_in(line: &str, folder: &Path, session_folder: &Path, verdict: Verd
         }
     }
     all
+}
+
+/// Whether a line runs checks, and nothing that is meant to change a source file.
+pub fn only_checks(line: &str) -> bool {
+    let finder = Finder::search(line, Path::new(""));
+    !finder.found.is_empty() && !finder.may_edit
 }
 
 struct Found {
@@ -88,9 +89,22 @@ struct Finder<'a> {
     found: Vec<Found>,
     /// How many of those came before the last command that may change files.
     early: usize,
+    /// Some part of the line may be meant to change files.
+    may_edit: bool,
 }
 
 impl<'a> Finder<'a> {
+    fn search(line: &'a str, folder: &Path) -> Self {
+        let shell = Shell { folder: folder.to_owned(), ..Shell::default() };
+        let mut finder = Self { line, shell, found: Vec::new(), early: 0, may_edit: false };
+        let mut parser = Parser::new();
+        let ready = parser.set_language(&tree_sitter_bash::LANGUAGE.into());
+        if let Some(tree) = ready.ok().and_then(|()| parser.parse(line, None)) {
+            finder.visit(tree.root_node(), !tree.root_node().has_error(), 0);
+        }
+        finder
+    }
+
     fn text(&self, node: Node) -> &'a str {
         self.line.get(node.byte_range()).unwrap_or_default()
     }
@@ -105,6 +119,11 @@ impl<'a> Finder<'a> {
             _ if depth > MAX_DEPTH => return,
             "function_definition" => return,
             "command" => self.command(node, decides),
+            "file_redirect" => {
+                let target = node.child_by_field_name("destination").map_or("", |it| self.text(it));
+                let is_aside = target.starts_with("/dev/") || target.starts_with("/tmp/");
+                self.may_edit |= !is_aside && target.parse::<u8>().is_err();
+            }
             _ => {}
         }
         let outer = matches!(node.kind(), "subshell" | "command_substitution");
@@ -133,6 +152,7 @@ impl<'a> Finder<'a> {
         let arguments = node.children_by_field_name("argument", &mut cursor);
         let words = node.child_by_field_name("name").into_iter().chain(arguments);
         let words: Vec<_> = words.map(|word| self.text(word).trim_matches(['"', '\''])).collect();
+        let rewrites = |word: &&str| word.split([':', '-', '=']).any(|it| is_among(REWRITING, it));
         match words[..] {
             ["cd", folder] => {
                 for part in Path::new(folder).components() {
@@ -146,13 +166,16 @@ impl<'a> Finder<'a> {
             ["set", .., option, "pipefail"] => self.shell.has_pipefail = option.starts_with('-'),
             ["exit", status] if status.parse::<u8>().is_ok_and(|status| status > 0) => {}
             ["exit" | "exec" | "trap", ..] => self.shell.may_exit = true,
-            _ if is_check(&words) => self.found.push(Found {
-                command: self.text(node).to_owned(),
-                folder: self.shell.folder.clone(),
-                decides: decides && !self.shell.may_exit,
-            }),
-            [program, ..] if is_among(READERS, program) => {}
-            _ => self.early = self.found.len(),
+            _ if is_check(&words) => {
+                self.may_edit |= words.iter().any(rewrites);
+                self.found.push(Found {
+                    command: self.text(node).to_owned(),
+                    folder: self.shell.folder.clone(),
+                    decides: decides && !self.shell.may_exit,
+                });
+            }
+            [program, ..] if is_among(READERS, program) => self.may_edit |= program == "tee",
+            _ => (self.early, self.may_edit) = (self.found.len(), true),
         }
     }
 }
@@ -258,6 +281,18 @@ mod tests {
             ["tsc (in web): Passed", "npm test (in web): Passed"]
         );
         assert_eq!(found(line, Verdict::Failed), ["tsc && npm test (in web): Failed"]);
+    }
+
+    #[test]
+    fn a_line_that_only_checks_is_told_from_one_that_may_edit() {
+        for line in ["cd web && npm test 2>&1 | tail", "make >/dev/null; pytest -k fixture"] {
+            assert!(only_checks(line), "{line}");
+        }
+        let editing = "cargo fmt && cargo test;ruff check --fix;npm run lint:fix;jest -u;pytest > out.txt;\
+                       make | tee out.txt;./generate";
+        for line in editing.split(';') {
+            assert!(!only_checks(line), "{line}");
+        }
     }
 
     #[test]

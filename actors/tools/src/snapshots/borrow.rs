@@ -11,6 +11,7 @@ use std::time::UNIX_EPOCH;
 use bstr::{BStr, BString, ByteSlice};
 use omp_host::git::exchange;
 use omp_host::project::{common_git_folder, own_git_folder};
+use omp_store::sync;
 
 use super::SnapshotRepo;
 use super::object_files::ObjectFile;
@@ -88,6 +89,10 @@ impl SnapshotRepo {
         let blobs: HashSet<_> = blobs.iter().copied().collect();
         let mut files = ObjectFile::list(from)?;
         files.retain(|file| !matches!(file, ObjectFile::Loose(id) if !blobs.contains(id.as_str())));
-        files.iter().try_for_each(|file| file.transfer(from, &self.folder.join("objects"), link))
+        let objects = self.folder.join("objects");
+        files.iter().try_for_each(|file| file.transfer(from, &objects, link))?;
+        // The snapshot is about to rely on these names.
+        let folders = fs::read_dir(&objects)?.flatten().map(|folder| folder.path());
+        folders.chain([objects.clone()]).try_for_each(|folder| sync::folder_barrier(&folder))
     }
 }

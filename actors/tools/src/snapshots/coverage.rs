@@ -30,6 +30,7 @@ pub const DEPENDENCY_FOLDERS: [&str; 3] = ["node_modules", ".venv", "__pycache__
 /// These are output or dependencies where they are ignored.
 const IGNORED_OUTPUT_FOLDERS: &str = "obj vendor deps coverage htmlcov Pods .gradle zig-out";
 const OUTPUT_EXTENSIONS: &str = "a class d dll dylib exe log o obj pyc rlib so swp tsbuildinfo";
+const LOCK_FILE_ENDINGS: [&str; 4] = [".lock", "-lock.json", "-lock.yaml", "go.sum"];
 
 fn is_listed(list: &str, name: Option<&OsStr>) -> bool {
     name.is_some_and(|name| list.split(' ').any(|listed| name == listed))
@@ -60,6 +61,14 @@ pub fn is_output_folder(folder: &Path) -> bool {
 /// Whether an ignored file is one that a build or a run makes again.
 pub fn is_output_file(file: &Path) -> bool {
     is_listed(OUTPUT_EXTENSIONS, file.extension())
+}
+
+/// Whether a file below `root` is one that builds write and people do not, ignored or not.
+pub fn is_generated(root: &Path, file: &Path) -> bool {
+    let mut folders = file.ancestors().skip(1).take_while(|folder| !root.starts_with(folder));
+    is_output_file(file)
+        || LOCK_FILE_ENDINGS.iter().any(|ending| file.to_string_lossy().ends_with(ending))
+        || folders.any(is_output_folder)
 }
 
 /// Whether an ignored folder is no build output, and small enough to keep.

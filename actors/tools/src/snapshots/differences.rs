@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 
 use bstr::{BStr, BString, ByteSlice};
+use omp_engine::undo::EMPTY_TREE;
 
 use super::SnapshotRepo;
 use super::changes::Version;
 use super::repo::Objects;
-use super::snapshot::{EMPTY_TREE, MODES, NAMED, ONLY, read_modes};
+use super::snapshot::{MODES, NAMED, ONLY, read_modes};
 use super::tree_diff::compare_trees;
 use super::walk::folders_above;
 

@@ -10,7 +10,8 @@ use omp_host::Workspace;
 use omp_store::Listing;
 
 use super::SnapshotRepo;
-use super::changes::{Evidence, FileChange, own_changes};
+use super::changes::{Evidence, FileChange, Version, own_changes};
+use super::coverage::{MAX_FILE_BYTES, is_generated};
 use super::differences::{Differences, Reader};
 use super::named::is_among;
 use super::scanner::Scanner;
@@ -23,7 +24,7 @@ pub const FILE_CLOCK_LAG: Millis = 10;
 pub fn changes_of(
     workspace: &Workspace,
     state: &State,
-    steps: &[&Step],
+    steps: &[Step],
     reader: &mut Reader,
 ) -> io::Result<Vec<FileChange>> {
     let mut scanner = Scanner::new(SnapshotRepo::open(workspace, &reader.repo.root)?);
@@ -39,7 +40,11 @@ pub fn changes_of(
         if step.after.is_none() {
             // A crash cuts several steps off at once, and only one may answer for these.
             leftovers.clear();
+            let goes_on = state.running_jobs().any(|it| step.author == ChangeAuthor::Job(it.call));
             changes.retain_mut(|change| {
+                if goes_on {
+                    change.ended = Millis::MAX;
+                }
                 let place = reader.repo.place(&change.path);
                 let is_intended = intents.iter().any(|intent| intent.accounts_for(&place));
                 is_intended || is_in_time(change, &place, &seen)
@@ -86,6 +91,7 @@ fn read_step(
             ChangeAuthor::Job(_) => Evidence::DuringJob,
             _ if is_exact => Evidence::Exact,
             _ if is_among(path.as_ref(), &named) => Evidence::NamedByCommand,
+            _ if step.only_checks && may_be_typed(&path, &new, reader) => Evidence::Doubtful,
             _ => Evidence::DuringCommand,
         };
         FileChange {
@@ -101,13 +107,24 @@ fn read_step(
     Ok(changes.collect())
 }
 
+/// Whether this version of a file is text that a person may have saved in an editor.
+///
+/// No system tells an ordinary user which process wrote a file, so the kind of file is all there is to go by.
+fn may_be_typed(path: &[u8], version: &Version, reader: &mut Reader) -> bool {
+    let Reader { repo, objects } = reader;
+    let blob = version.blob().filter(|_| !is_generated(&repo.root, &repo.place(path)));
+    let bytes = blob.and_then(|blob| objects.read_up_to(blob, MAX_FILE_BYTES as usize).ok()?);
+    bytes.is_some_and(|bytes| !bytes.contains(&0))
+}
+
 /// Judges a change of a step that has no second snapshot by the file's time. False if it cannot be that step's.
 ///
 /// `later` are the changes of the steps after it, the last first.
 fn is_in_time(change: &mut FileChange, place: &Path, later: &[FileChange]) -> bool {
     let at = changed_at(place).unwrap_or(Millis::MAX);
     if change.evidence == Evidence::DuringJob {
-        return change.started <= at.saturating_add(FILE_CLOCK_LAG) && at <= change.ended;
+        let may_be_earlier = at <= change.ended || change.new == Version::Absent;
+        return change.started <= at.saturating_add(FILE_CLOCK_LAG) && may_be_earlier;
     }
     if at > change.ended {
         change.evidence = Evidence::Doubtful;
@@ -125,7 +142,7 @@ fn changed_at(place: &Path) -> Option<Millis> {
 }
 
 /// The steps that other sessions took in the same workspace at the same time as one of these.
-pub fn steps_of_others(workspace: &Workspace, state: &State, own: &[&Step]) -> Vec<Step> {
+pub fn steps_of_others(workspace: &Workspace, state: &State, own: &[Step]) -> Vec<Step> {
     let store = workspace.store();
     let may_overlap = |Listing { id, live, meta, .. }: &Listing| {
         *id != state.id
@@ -143,7 +160,7 @@ pub fn steps_of_others(workspace: &Workspace, state: &State, own: &[&Step]) -> V
             let is_running =
                 listing.live && undo.open().is_some_and(|it| it.running.contains(step));
             let ended = if is_running { Millis::MAX } else { step.ended };
-            let overlaps = |own: &&Step| {
+            let overlaps = |own: &Step| {
                 own.before.root == step.before.root
                     && own.started <= ended
                     && step.started <= own.ended

@@ -70,15 +70,14 @@ impl Moment {
         let mut reader = Reader::new(&repo)?;
         let (mut files, mut head) = (BTreeMap::new(), None);
         for step in steps.iter().rev() {
-            for snapshot in [&step.before].into_iter().chain(&step.after) {
-                if !is_id(&snapshot.tree) || !repo.holds(&snapshot.tree)? {
-                    return Err(io::Error::other("a snapshot is gone"));
-                }
-            }
+            let is_held = |tree: &str| io::Result::Ok(is_id(tree) && repo.holds(tree)?);
             let before = &step.before.tree;
+            if !is_held(before)? {
+                return Err(io::Error::other("a snapshot is gone"));
+            }
             let later = match (step.scope, &step.after) {
-                (Scope::Named, Some(after)) => after.clone(),
-                (Scope::Named, None) => {
+                (Scope::Named, Some(after)) if is_held(&after.tree)? => after.clone(),
+                (Scope::Named, _) => {
                     let (named, _) = reader.named(before)?;
                     let places: Vec<_> = named.iter().map(|path| repo.place(path)).collect();
                     repo.save_only(&places, None)?

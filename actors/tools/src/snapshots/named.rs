@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 
 use bstr::{BStr, BString, ByteSlice};
 use jiff::Timestamp;
-use omp_engine::undo::{Scope, Snapshot};
+use omp_engine::undo::{EMPTY_TREE, Scope, Snapshot};
 
 use super::SnapshotRepo;
 use super::changes::Omission;
 use super::coverage::{MAX_FILE_BYTES, is_cache};
 use super::git_state;
 use super::scanner::Scanner;
-use super::snapshot::{EMPTY_TREE, MODES, NAMED, ONLY, TreeEdit, modes};
+use super::snapshot::{MODES, NAMED, ONLY, TreeEdit, modes};
 use super::walk::{Entry, ROOT, folders_above};
 
 /// A snapshot that was to hold certain paths.

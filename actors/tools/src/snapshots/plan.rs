@@ -62,10 +62,13 @@ impl Row {
 
     /// What happens to the file, and its path with what more there is to say.
     pub fn describe(&self) -> (&'static str, String) {
-        let FileUndo { path, action, wanted, present, .. } = &self.file;
+        let FileUndo { path, action, wanted, present, needs_a_look, .. } = &self.file;
         // Undoing adds what the turn removed.
         let lines = self.lines.map(|(added, removed)| format!("+{removed} -{added}"));
-        let lines = lines.unwrap_or_default();
+        let mut lines = lines.unwrap_or_default();
+        if *needs_a_look {
+            lines += "  written during a long command, perhaps by you";
+        }
         let (verb, remark) = match action {
             UndoAction::Undo if *wanted == Version::Absent => ("delete", &*lines),
             UndoAction::Undo if *present == Version::Absent => ("bring back", &*lines),
@@ -142,9 +145,8 @@ pub fn plan(workspace: &Workspace, state: &State, at: Option<Seq>) -> Result<Pla
         _ => format!("{} and all changes since", first.name()),
     };
 
-    let steps: Vec<_> = spans.iter().flat_map(|span| span.steps()).collect();
     let failed = |error: io::Error| first.cannot(&error.to_string());
-    let repo = open_repo(workspace, &spans, Span::cannot)?;
+    let (repo, steps) = open_repo(workspace, &spans, Span::cannot)?;
     let mut reader = Reader::new(&repo).map_err(failed)?;
     let changes = changes_of(workspace, state, &steps, &mut reader).map_err(failed)?;
     let present = present_versions(&changes, &mut reader).map_err(failed)?;
@@ -178,12 +180,15 @@ pub fn plan(workspace: &Workspace, state: &State, at: Option<Seq>) -> Result<Pla
     Ok(Plan { subject, rows, git, notes, folders, root: repo.root.clone(), at, spans, line: None })
 }
 
-/// The store of the workspace's present folder, once it holds every snapshot of these spans. `cannot` words an error.
+/// The store of the workspace's present folder, and the steps of these spans as it holds them. `cannot` words an error.
+///
+/// A file tool's second snapshot is synced only at the turn's end. If a power cut has taken it, its step counts as one
+/// that was cut off.
 pub(super) fn open_repo(
     workspace: &Workspace,
     spans: &[&Span],
     cannot: fn(&Span, &str) -> UserError,
-) -> Result<SnapshotRepo, UserError> {
+) -> Result<(SnapshotRepo, Vec<Step>), UserError> {
     let steps = || spans.iter().flat_map(|span| span.steps().map(move |step| (*span, step)));
     let gone = |span: &Span| cannot(span, "its snapshot is gone");
     let (last_span, last) = steps().last().ok_or_else(|| gone(spans[0]))?;
@@ -210,15 +215,22 @@ pub(super) fn open_repo(
             repo.adopt(workspace, earlier).map_err(failed)?;
         }
     }
-    let mut objects = repo.objects().map_err(failed)?;
-    for span in spans {
-        let snapshots = span.steps().flat_map(|step| [&step.before].into_iter().chain(&step.after));
-        let trees: Vec<_> = snapshots.map(|snapshot| &snapshot.tree).collect();
-        if objects.read_all(&trees).map_err(failed)?.contains(&None) {
+    let snapshots = steps().flat_map(|(_, step)| [&step.before].into_iter().chain(&step.after));
+    let trees: Vec<_> = snapshots.map(|snapshot| &snapshot.tree).collect();
+    let found = repo.objects().and_then(|mut objects| objects.read_all(&trees)).map_err(failed)?;
+    let lost: HashSet<_> = trees
+        .into_iter()
+        .zip(found)
+        .filter_map(|(tree, it)| it.is_none().then_some(tree))
+        .collect();
+    let as_held = |(span, step): (&Span, &Step)| {
+        if lost.contains(&step.before.tree) {
             return Err(gone(span));
         }
-    }
-    Ok(repo)
+        let after = step.after.clone().filter(|after| !lost.contains(&after.tree));
+        Ok(Step { after, ..step.clone() })
+    };
+    Ok((repo, steps().map(as_held).collect::<Result<_, _>>()?))
 }
 
 /// What is now at each changed path. Only those paths are looked at.
@@ -247,13 +259,13 @@ fn present_versions(
 
 /// A file that is older than the command which seems to have made it was moved there. Unless the undo also restores
 /// where it came from, it may be the only copy.
-fn spare_last_copies(files: &mut [FileUndo], steps: &[&Step], repo: &SnapshotRepo) {
+fn spare_last_copies(files: &mut [FileUndo], steps: &[Step], repo: &SnapshotRepo) {
     let undone = || files.iter().filter(|file| file.action == UndoAction::Undo);
     let restored: HashSet<_> = undone().filter_map(|it| it.wanted.blob()).cloned().collect();
     let brings_back =
         undone().any(|it| it.present == Version::Absent && it.wanted.blob().is_some());
     for file in files.iter_mut().filter(|file| file.action == UndoAction::Undo) {
-        let step = steps[file.step];
+        let step = &steps[file.step];
         let is_unique = file.present.blob().is_some_and(|blob| !restored.contains(blob));
         let Ok(found) = fs::symlink_metadata(repo.place(&file.path)) else { continue };
         if !is_unique || found.nlink() > 1 || step.author == ChangeAuthor::Undo {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use omp_engine::approval::{Answer, Detail, Question, ToolTier};
 use omp_engine::state::receipt::Tally;
-use omp_engine::undo::{ChangeAuthor, Comparison, Scope, Snapshot, may_change_files};
+use omp_engine::undo::{ChangeAuthor, Comparison, EMPTY_TREE, Scope, Snapshot, may_change_files};
 use omp_engine::{CallId, Millis, Outcome, Report, State};
 use omp_host::process::find_program;
 use omp_host::{Config, Workspace, blocking, now};
@@ -185,6 +185,7 @@ pub struct Recording {
     owner: Owner,
     scope: Scope,
     named: Vec<PathBuf>,
+    only_checks: bool,
     started: Millis,
     before: Snapshot,
 }
@@ -204,16 +205,14 @@ impl Recording {
         if !may_change_files(state, call) || !owner.shared.config.get(&UNDO) {
             return Ok(None);
         }
-        let added = match reach {
-            Reach::Workspace => added_folders(&owner.shared.config.workspace, reporter).await,
-            Reach::Files(_) => Vec::new(),
-        };
+        let only_checks = reach == Reach::Checks;
         let (mut scope, mut named) = match reach {
             Reach::Files(files) => (Scope::Named, [&files[..], destroys].concat()),
-            Reach::Workspace if destroys.is_empty() && added.is_empty() => {
-                (Scope::Workspace, Vec::new())
+            Reach::Workspace | Reach::Checks => {
+                let added = added_folders(&owner.shared.config.workspace, reporter).await;
+                let named = [&added[..], destroys].concat();
+                (if named.is_empty() { Scope::Workspace } else { Scope::WorkspaceAndNamed }, named)
             }
-            Reach::Workspace => (Scope::WorkspaceAndNamed, [&added[..], destroys].concat()),
         };
         // An isolated subagent's worktree is a copy, whose changes go into a patch.
         if recorder.root != owner.shared.config.workspace.root {
@@ -227,7 +226,7 @@ impl Recording {
             // A turn with no snapshot at all would look like one in which snapshots were off.
             if recorder.topmost.is_none() && !span.is_some_and(|span| span.is_recorded) {
                 let root = recorder.root.to_string_lossy().into_owned();
-                let snapshot = Snapshot { root, tree: super::snapshot::EMPTY_TREE.into() };
+                let snapshot = Snapshot { root, tree: EMPTY_TREE.into() };
                 reporter.report(Report::SnapshotTaken { call, scope, snapshot }).await;
             }
             return Ok(None);
@@ -261,12 +260,12 @@ impl Recording {
                 .await;
             owner.reporter.until_written().await;
         }
-        Ok(Some(Self { owner, scope, named, started, before }))
+        Ok(Some(Self { owner, scope, named, only_checks, started, before }))
     }
 
     /// Takes the second snapshot, and tells the session if it differs from the first.
     pub async fn finish(self) {
-        let Self { owner, scope, named, started, before } = self;
+        let Self { owner, scope, named, only_checks, started, before } = self;
         match owner.save(scope, &named, SyncTime::TurnEnd).await {
             Ok(Saved { snapshot: after, scope }) if after != before => {
                 let root = &owner.shared.config.workspace.root;
@@ -280,7 +279,8 @@ impl Recording {
                     tracing::warn!(%error, "a call's changes were not counted");
                     Tally::default()
                 });
-                let comparison = Comparison { scope, started, named, before, after, tally };
+                let comparison =
+                    Comparison { scope, started, named, only_checks, before, after, tally };
                 owner.reporter.report(Report::FilesChanged { call: owner.call, comparison }).await;
             }
             Ok(_) => {}

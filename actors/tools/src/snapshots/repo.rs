@@ -49,6 +49,8 @@ pub(super) const DROPPED: &str = "dropped";
 const SNAPSHOT: &str = "snapshot";
 /// A scratch folder of this age belongs to a process that was killed.
 const ABANDONED: Duration = Duration::from_secs(86_400);
+/// A file tool's pack, which may not have been synced, is no larger than this. So a repair reads no larger one through.
+const MAX_UNSYNCED_BYTES: u64 = 32 << 20;
 
 /// When a new snapshot is made safe from a power cut. It is safe from a crash of omp at once.
 #[derive(Clone, Copy, PartialEq)]
@@ -201,15 +203,19 @@ impl SnapshotRepo {
         Ok(own.iter().any(|pack| is_whole(pack)) || self.objects()?.read(tree)?.is_some())
     }
 
-    /// Makes again the indexes that a power cut took. A pack that it cut short gets none, and so git passes over it.
+    /// Makes again the indexes that a power cut took. A pack that it damaged gets none, and so git passes over it.
     pub(super) fn repair(&self) -> io::Result<()> {
-        for pack in self.packs_named(SNAPSHOT)?.into_iter().filter(|pack| !is_whole(pack)) {
+        let is_intact = |pack: &Path| match fs::metadata(pack) {
+            Ok(found) if found.len() <= MAX_UNSYNCED_BYTES => is_sound(pack),
+            _ => is_whole(pack),
+        };
+        for pack in self.packs_named(SNAPSHOT)?.into_iter().filter(|pack| !is_intact(pack)) {
             let (scratch, index) = (self.scratch()?, pack.with_extension("idx"));
             let new = scratch.path().join("new.idx");
             match exchange(self.git(&["index-pack", "-o"]).args([&new, &pack]), |_| Ok(())) {
                 Ok(_) => fs::rename(new, index)?,
                 // Its writer has put the index in place meanwhile.
-                Err(_) if is_whole(&pack) => {}
+                Err(_) if is_intact(&pack) => {}
                 Err(error) => {
                     tracing::warn!(%error, "a snapshot is damaged");
                     let _ = fs::remove_file(index);

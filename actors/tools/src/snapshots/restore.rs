@@ -1,26 +1,29 @@
 //! Carrying out a plan. Time has passed since its preview, so each file is checked again just before it is touched.
 
-use omp_host::Host;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::{self, Metadata, Permissions};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
 
 use bstr::{BString, ByteSlice};
 use omp_engine::UserError;
 use omp_engine::undo::{Extent, Restoration, Restored, Snapshot};
+use omp_host::Host;
 use omp_store::sync;
 
 use super::changes::{FileUndo, Version};
 use super::differences::Reader;
+use super::history::FILE_CLOCK_LAG;
 use super::named::is_absence;
 use super::repo::Objects;
 use super::snapshot::content;
 use super::walk::{LINK, PROGRAM, folders_above, git_mode};
 use super::{Plan, SnapshotRepo, git_state};
+use crate::files::change::overwrite;
 
 impl Plan {
     /// No file changes until `record` has logged the snapshot of them as they are. The restoration is absent if nothing
@@ -74,9 +77,10 @@ impl Plan {
         // Deletions go first: they may free the name of a file or a folder.
         let mut rows: Vec<_> = self.undone().collect();
         rows.sort_by_key(|row| row.file.wanted != Version::Absent);
+        let linked = linked_files(&repo, rows.iter().map(|row| &row.file));
         for row in rows {
-            let path = &row.file.path;
-            match put_back(&repo, &mut reader.objects, &row.file, &place(path)) {
+            let (path, is_linked) = (&row.file.path, linked.contains(&row.file.path));
+            match put_back(&repo, &mut reader.objects, &row.file, &place(path), is_linked) {
                 Ok(()) => paths.push(path.to_string()),
                 Err(error) => failures.push(format!("{path}: {error}")),
             }
@@ -108,6 +112,27 @@ impl Plan {
     }
 }
 
+/// The files whose change has also reached their other names, through hard links, and so must be undone in place.
+///
+/// That leaves out a path that has only become a link to some other file, whose bytes must stay.
+fn linked_files<'a>(
+    repo: &SnapshotRepo,
+    files: impl Iterator<Item = &'a FileUndo>,
+) -> HashSet<&'a BString> {
+    let mut by_inode: HashMap<_, Vec<&FileUndo>> = HashMap::new();
+    for file in files.filter(|it| matches!(it.wanted, Version::Kept { mode, .. } if mode != LINK)) {
+        let Ok(found) = fs::symlink_metadata(repo.place(&file.path)) else { continue };
+        let since = UNIX_EPOCH + Duration::from_millis(file.since.saturating_sub(FILE_CLOCK_LAG));
+        let is_written = found.modified().is_ok_and(|time| time >= since);
+        let has_same_bytes = file.wanted.blob() == file.present.blob();
+        if found.is_file() && found.nlink() > 1 && (is_written || has_same_bytes) {
+            by_inode.entry((found.dev(), found.ino())).or_default().push(file);
+        }
+    }
+    by_inode.retain(|_, names| names.iter().all(|it| it.wanted == names[0].wanted));
+    by_inode.into_values().flatten().map(|file| &file.path).collect()
+}
+
 /// Removes the folders above a deleted file that are empty, and that the snapshot with these `modes` lacks.
 fn remove_new_folders(repo: &SnapshotRepo, path: &[u8], modes: &HashMap<BString, u32>, cwd: &Path) {
     for folder in folders_above(path).rev() {
@@ -131,6 +156,7 @@ fn put_back(
     objects: &mut Objects,
     FileUndo { path, wanted, present, .. }: &FileUndo,
     place: &Path,
+    is_linked: bool,
 ) -> io::Result<()> {
     if folders_above(path).any(|folder| repo.place(folder).is_symlink()) {
         return Err(io::Error::other("a folder above it has become a link"));
@@ -142,14 +168,18 @@ fn put_back(
         }
         found => Some(found?),
     };
-    let is_as_planned = match (present, &found) {
-        (Version::Absent, None) => true,
-        (Version::Absent | Version::Folder { .. }, Some(found)) => found.is_dir(),
-        (Version::Kept { mode, blob, .. }, Some(found)) if git_mode(found.mode()) == *mode => {
-            content(place, found.is_symlink())? == object(objects, blob)?
-        }
-        _ => false,
+    let mut is_now = |version: &Version| {
+        io::Result::Ok(match (version, &found) {
+            (Version::Absent, None) => true,
+            (Version::Absent | Version::Folder { .. }, Some(found)) => found.is_dir(),
+            (Version::Kept { mode, blob, .. }, Some(found)) if git_mode(found.mode()) == *mode => {
+                content(place, found.is_symlink())? == object(objects, blob)?
+            }
+            _ => false,
+        })
     };
+    // It may have been put back already, under another of its names.
+    let is_as_planned = is_now(present)? || (is_linked && is_now(wanted)?);
     if !is_as_planned {
         return Err(io::Error::other("it has changed since the preview"));
     }
@@ -164,7 +194,18 @@ fn put_back(
             // Usual permissions stay as they are, unless they are what is to be undone.
             let stays = matches!(present, Version::Kept { mode: now, permissions: None, .. } if now == mode);
             let kept = found.as_ref().filter(|_| stays).map(|found| found.mode() & 0o7777);
-            write(place, &object(objects, blob)?, *mode, permissions.or(kept), found.as_ref())
+            let (bytes, exact) = (object(objects, blob)?, permissions.or(kept));
+            if !is_linked {
+                return write(place, &bytes, *mode, exact, found.as_ref());
+            }
+            if content(place, false)? != bytes {
+                overwrite(place, &bytes)?;
+            }
+            match exact.unwrap_or(mode & 0o777) {
+                // Only its owner may set them.
+                same if found.is_some_and(|found| found.mode() & 0o7777 == same) => Ok(()),
+                other => fs::set_permissions(place, Permissions::from_mode(other)),
+            }
         }
         Version::Omitted(_) => Err(io::Error::other("no snapshot holds it")),
     }

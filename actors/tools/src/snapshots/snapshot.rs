@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::{BStr, BString, ByteSlice};
 use hex::FromHex;
-use omp_engine::undo::Snapshot;
+use omp_engine::undo::{EMPTY_TREE, Snapshot};
 
 use super::SnapshotRepo;
 use super::changes::Omission;
@@ -26,8 +26,6 @@ use super::walk::{Entry, LINK, git_mode};
 
 /// By the first digit of the submodule's id, from 1.
 pub const OMISSIONS: [Omission; 3] = [Omission::Ignored, Omission::Oversized, Omission::Unreadable];
-/// The tree of no files, which every git knows.
-pub const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 
 pub const MODES: &str = "modes";
 pub const NAMED: &str = "named";

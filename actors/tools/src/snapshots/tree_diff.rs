@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::io;
 
 use bstr::{BString, ByteSlice};
+use omp_engine::undo::EMPTY_TREE;
 
 use super::changes::Version;
 use super::differences::Differences;
 use super::pack_file::Id;
 use super::repo::Objects;
-use super::snapshot::{EMPTY_TREE, OMISSIONS, parse_id, path_in_tree};
+use super::snapshot::{OMISSIONS, parse_id, path_in_tree};
 use super::tree::{FOLDER, SUBMODULE, TreeEntry, entries};
 
 /// How many pairs of folders are in memory at once.

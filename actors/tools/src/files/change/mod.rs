@@ -25,6 +25,7 @@ use omp_engine::{Display, State};
 use omp_host::files::disk;
 use omp_host::{Config, Secrets, blocking};
 use parking_lot::Mutex;
+pub(crate) use replace::overwrite;
 use replace::{Replacement, replace_all};
 pub use target::{Knowledge, Target, cannot_change};
 

@@ -16,6 +16,8 @@ use super::lock::Locks;
 
 /// A larger change locks one file at a time, as each lock takes a file descriptor.
 const MAX_LOCKED_FILES: usize = 24;
+/// pnpm and uv fill these with hard links into a store that all projects share, which a change must not reach.
+const PACKAGE_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
 
 /// One file's change, where `None` is no file.
 #[derive(Clone, Copy)]
@@ -147,7 +149,8 @@ fn twin(path: &Path, prefix: &str) -> io::Result<Option<NamedTempFile>> {
         return Err(io::Error::new(ErrorKind::PermissionDenied, "it is read-only"));
     }
     rustix::fs::access(path, Access::WRITE_OK)?;
-    if metadata.nlink() > 1 {
+    let is_installed = path.iter().any(|name| PACKAGE_FOLDERS.iter().any(|it| name == *it));
+    if metadata.nlink() > 1 && !is_installed {
         return Ok(None);
     }
     let made = spare(path, prefix, 0o600)
@@ -183,8 +186,8 @@ fn spare(path: &Path, prefix: &str, mode: u32) -> io::Result<NamedTempFile> {
         .tempfile_in(path.parent().unwrap_or(path))
 }
 
-/// Does not truncate first, so that a full disk cannot leave the file empty.
-fn overwrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
+/// Writes over a file in place. It does not truncate first, so that a full disk cannot leave the file empty.
+pub fn overwrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = File::options().write(true).open(path)?;
     file.write_all(bytes)?;
     file.set_len(bytes.len() as u64)?;

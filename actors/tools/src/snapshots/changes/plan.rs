@@ -3,8 +3,12 @@
 use std::collections::BTreeMap;
 
 use bstr::{BStr, BString, ByteSlice};
+use omp_engine::Millis;
 
 use super::{Evidence, FileChange};
+
+/// During a command that takes this long, the user may well turn to their editor.
+const LONG_COMMAND: Millis = 10_000;
 
 /// Why a snapshot names a path without holding its bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -68,6 +72,10 @@ pub struct FileUndo {
     pub present: Version,
     /// The step that begins with `wanted`.
     pub step: usize,
+    /// When that step began.
+    pub since: Millis,
+    /// It was written during a long command that does not name it, so the user should look before agreeing.
+    pub needs_a_look: bool,
 }
 
 /// What it takes to undo `changes`, which are in the order in which their steps ended.
@@ -104,7 +112,13 @@ fn plan_file(mut changes: Vec<&FileChange>, present: Version) -> Option<FileUndo
         None => UndoAction::Undo,
     };
     let (path, wanted) = (first.path.clone(), first.old.clone());
-    Some(FileUndo { path, action, wanted, present, step: first.step })
+    let needs_a_look = changes.iter().any(|it| {
+        it.evidence == Evidence::DuringCommand
+            && it.new.blob().is_some()
+            && it.ended.saturating_sub(it.started) >= LONG_COMMAND
+    });
+    let (step, since) = (first.step, first.started);
+    Some(FileUndo { path, action, wanted, present, step, since, needs_a_look })
 }
 
 /// The first change to start and the last to end, for each run of changes whose steps overlap.

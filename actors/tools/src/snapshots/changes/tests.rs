@@ -42,6 +42,16 @@ fn a_save_between_two_calls_is_a_conflict() {
 }
 
 #[test]
+fn only_what_a_long_command_writes_without_naming_it_needs_a_look() {
+    let needs_a_look =
+        |it: FileChange| plan_undo(std::slice::from_ref(&it), |_| it.new.clone())[0].needs_a_look;
+    assert!(needs_a_look(command((0, 60_000), "1", "2")));
+    assert!(!needs_a_look(command((0, 100), "1", "2")));
+    assert!(!needs_a_look(command((0, 60_000), "1", "-")));
+    assert!(!needs_a_look(change(Evidence::NamedByCommand, (0, 60_000), "1", "2")));
+}
+
+#[test]
 fn changes_that_cancel_out_leave_a_later_save_alone() {
     assert_eq!(planned(&[edit((1, 2), "1", "2"), edit((3, 4), "2", "1")], &[], "5"), None);
 }

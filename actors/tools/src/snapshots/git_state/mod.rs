@@ -43,7 +43,7 @@ impl GitPlan {
     /// For these steps of a session, oldest first. `others` gives the steps that other sessions took meanwhile.
     pub(super) fn new(
         repo: &SnapshotRepo,
-        steps: &[&Step],
+        steps: &[Step],
         others: impl FnOnce() -> Vec<Step>,
     ) -> io::Result<Self> {
         let mut states = States::new(repo)?;
@@ -56,7 +56,7 @@ impl GitPlan {
         let Some((now, repository)) = now else {
             return Ok(Self { has_gap: true, ..Self::default() });
         };
-        let (others, _) = stretches(&mut states, &Vec::from_iter(&others()), &present)?;
+        let (others, _) = stretches(&mut states, &others(), &present)?;
         let mut changes = compare::compare(&own, &others, &now);
         obstacles::mark(repo, &repository, &now, &mut changes)?;
         Ok(Self { changes, last, now, has_gap, ..Self::default() })
@@ -95,7 +95,7 @@ pub(super) fn head_commit(repo: &SnapshotRepo, tree: &str) -> io::Result<Option<
 /// The steps in which git's state changed, and whether there are some of which that is unknown.
 fn stretches(
     states: &mut States,
-    steps: &[&Step],
+    steps: &[Step],
     present: &Recorded,
 ) -> io::Result<(Vec<Stretch>, bool)> {
     let (mut stretches, mut has_gap) = (Vec::new(), false);

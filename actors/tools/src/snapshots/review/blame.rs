@@ -204,7 +204,8 @@ fn writes_of(session: &Listing, stores: &mut Stores) -> io::Result<Result<Vec<Wr
     for span in state.undo.spans() {
         // An undo writes no line of its own.
         let (Some(turn), Some(prompt)) = (span.turn, &span.prompt) else { continue };
-        for step in span.steps() {
+        // A line that changed while tests ran may well be the user's.
+        for step in span.steps().filter(|step| !step.only_checks) {
             let (before, Some(after)) = (&step.before, &step.after) else { continue };
             let Some(objects) = stores.objects(&before.root)? else { continue };
             let found = match compare_trees(objects, &[(&before.tree, &after.tree)]) {

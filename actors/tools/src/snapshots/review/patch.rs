@@ -12,7 +12,7 @@ use omp_engine::diff::{Diff, FileDiff};
 use omp_engine::mask::Masker;
 use omp_engine::state::receipt::{FileStat, FileStatus};
 use omp_engine::undo::{Span, Step};
-use omp_engine::{State, UserError};
+use omp_engine::{Millis, State, UserError};
 use omp_host::Workspace;
 
 use super::git_patch::{self, Hunk};
@@ -70,6 +70,8 @@ pub struct FilePatch {
     /// The snapshot from before the first change, and the file's unusual permissions there.
     pub(super) tree: String,
     pub(super) permissions: Option<u32>,
+    /// When the first change began.
+    pub(super) since: Millis,
 }
 
 impl FilePatch {
@@ -171,10 +173,11 @@ pub fn patch(
 
     let failed = |error: io::Error| cannot_show(first, &error.to_string());
     let root = Path::new(&last.before.root);
-    let (repo, base) = match open_repo(workspace, &spans, cannot_show) {
-        Ok(repo) => (repo, base),
+    let ((repo, steps), base) = match open_repo(workspace, &spans, cannot_show) {
+        Ok(opened) => (opened, base),
         Err(_) if !root.exists() && SnapshotRepo::folder_for(workspace, root).exists() => {
-            (SnapshotRepo::open(workspace, root).map_err(failed)?, Base::Recorded)
+            let repo = SnapshotRepo::open(workspace, root).map_err(failed)?;
+            ((repo, steps.into_iter().cloned().collect()), Base::Recorded)
         }
         Err(error) => return Err(error),
     };
@@ -212,7 +215,7 @@ fn runs_of<'a>(changes: &[&'a FileChange]) -> Vec<Run<'a>> {
 
 fn assemble(
     changes: &[FileChange],
-    steps: &[&Step],
+    steps: &[Step],
     base: Base,
     reader: &mut Reader,
 ) -> io::Result<Patch> {
@@ -272,7 +275,8 @@ fn assemble(
                 _ => None,
             };
             let tree = steps[first.step].before.tree.clone();
-            patch.files.push(FilePatch { path, before, after, hunks, tree, permissions });
+            let since = first.started;
+            patch.files.push(FilePatch { path, before, after, hunks, tree, permissions, since });
         }
     }
     patch.is_overwritten = !overwritten.is_empty();

@@ -59,6 +59,8 @@ pub fn plan_revert(
         wanted: version(wanted.as_ref(), permissions),
         present: version(file.after.as_ref(), None),
         step: 0,
+        since: file.since,
+        needs_a_look: false,
     };
     Ok(Plan {
         subject: format!("the changes to {}", file.path),
