@@ -20,6 +20,8 @@ use super::redraws::Redraws;
 pub(crate) struct Output {
     call: CallId,
     decoder: Decoder,
+    /// UTF-16 has been printed. Its NULs are dropped, as they would hide a secret from the masker.
+    is_wide: bool,
     escapes: Escapes,
     mask: MaskStream,
     /// Of the text that `mask` holds back.
@@ -46,6 +48,7 @@ impl Output {
         Self {
             call,
             decoder: UTF_8.new_decoder_without_bom_handling(),
+            is_wide: false,
             escapes: Escapes::default(),
             mask: MaskStream::new(masker),
             form: Form::Drawn,
@@ -158,6 +161,10 @@ impl Output {
         let room = self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default();
         let mut text = String::with_capacity(room);
         let _ = self.decoder.decode_to_string(bytes, &mut text, last);
+        if text.contains('\0') {
+            self.is_wide = self.is_wide || has_utf16(bytes);
+            text.retain(|letter| letter != '\0' || !self.is_wide);
+        }
         let plain = self.escapes.strip(&text);
         self.admit(&plain, Form::Drawn);
     }
@@ -190,6 +197,11 @@ impl Output {
         self.excerpt.push(&settled);
         self.artifact.push(&settled, self.excerpt.is_cut());
     }
+}
+
+/// Whether four letters in a row each have a NUL after them, which the names from `find -print0` do not.
+fn has_utf16(bytes: &[u8]) -> bool {
+    bytes.windows(8).any(|run| run.chunks(2).all(|pair| pair[0] != 0 && pair[1] == 0))
 }
 
 #[cfg(test)]
@@ -227,5 +239,23 @@ mod tests {
         assert!(output.finish().ends_with("29999\nend"));
         let kept = std::fs::read_to_string(artifact::path(session.path(), 4)).unwrap();
         assert_eq!(kept, text + "end");
+    }
+
+    #[test]
+    fn utf16_is_readable_and_masked_and_other_nuls_stay() {
+        let shown = |bytes: &[u8]| {
+            let mut output = Output::new(Path::new("unused"), 1, usize::MAX, Arc::default());
+            output.print(bytes);
+            output.finish()
+        };
+        let text = "\u{feff}PASSWORD=café2-Xy9-zzTop\r\nPORT=8080\r\n";
+        for encode in [u16::to_le_bytes, u16::to_be_bytes] {
+            let shown = shown(&Vec::from_iter(text.encode_utf16().flat_map(encode)));
+            assert!(
+                shown.contains("PASSWORD=[masked:") && shown.ends_with("]\nPORT=8080\n"),
+                "{shown}"
+            );
+        }
+        assert_eq!(shown(b"./a\0./b\0"), "./a\0./b\0");
     }
 }

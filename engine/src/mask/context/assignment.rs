@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 
 use super::names::{KINDS_OF_KEY, Kind, kind_of};
 use super::values::{Syntax, is_among, is_plain_password, is_scrambled, is_secret, words};
-use super::{OPENING, Reader, is_line_end, is_name_byte};
+use super::{OPENING, Reader, is_line_end, is_name_byte, multiline};
 
 const MAX_NAME: usize = 80;
 const MAX_PHRASE: usize = 64;
@@ -109,10 +109,14 @@ pub(super) fn value(reader: &Reader, keyword: usize) -> Option<Vec<Range<usize>>
     if is_plain_key || is_verdict || is_label || is_signature && !name.is_in_query() {
         return None;
     }
+    let is_entry = name.is_at_margin() || name.before.ends_with(b"export ");
+    if is_entry && let Some(lines) = multiline::quoted(reader, name.kind, end) {
+        return Some(lines);
+    }
     let value = after_name(reader, &name, end).or_else(|| of_pair(reader, &name, end))?;
     // `POSTGRES_PASSWORD=postgres` keeps no secret.
     let is_its_name = words(text).any(|word| word.eq_ignore_ascii_case(reader.slice(&value)));
-    (!is_its_name).then(|| vec![value])
+    (!is_its_name).then(|| multiline::block(reader, value))
 }
 
 fn after_name(reader: &Reader, name: &Name, end: usize) -> Option<Range<usize>> {

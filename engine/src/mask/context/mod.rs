@@ -5,6 +5,7 @@
 
 mod assignment;
 mod formats;
+mod multiline;
 mod names;
 #[cfg(test)]
 mod tests;

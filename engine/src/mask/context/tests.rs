@@ -312,3 +312,27 @@ fn a_flood_of_names_or_of_secrets_hides_no_secret_after_it() {
         assert!(!masked.contains("hunter2") && !masked.contains(&generated(11_999)));
     }
 }
+
+#[test]
+fn every_line_of_a_long_value_is_masked_wherever_the_text_is_split() {
+    let lines = ["q8Zr1LmX0vTb7KpWc3Ya", "Hn5Ue2Gd9sJf4RxA6oBi", "t7Q="];
+    for (opening, between, closing) in [
+        ("SIGNING_KEY=\"", "\n", "\"\n"),
+        ("export API_TOKEN='\r\n", "\r\n", "\r\n'\r\n"),
+        ("db_password=\"\"\"", "\n  ", "\"\"\"\n"),
+        ("api_token: |\n  ", "\n  ", "\n"),
+    ] {
+        let text = format!("{opening}{}{closing}PORT=8080\n", lines.join(between));
+        let masked = Masker::default().mask(&text).into_owned();
+        assert!(lines.iter().all(|line| !masked.contains(line)), "{masked}");
+        assert!(masked.starts_with(opening) && masked.ends_with(&format!("{closing}PORT=8080\n")));
+        assert_eq!(masked.lines().count(), text.lines().count());
+        for at in 0..text.len() {
+            let mut stream = MaskStream::new(Arc::default());
+            assert_eq!(
+                stream.push(&text[..at]) + &stream.push(&text[at..]) + &stream.finish(),
+                masked
+            );
+        }
+    }
+}
