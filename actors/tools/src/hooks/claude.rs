@@ -9,7 +9,7 @@ use omp_host::Config;
 use omp_host::other_agents::{self, Part, Scope, SettingsFile};
 use omp_host::process::Exit;
 use omp_host::trust::Status;
-use regex::Regex;
+use regex::RegexSet;
 use serde_json::{Value, json};
 
 use super::Hook;
@@ -39,7 +39,7 @@ const EVENTS: [(&str, Moment, f64); 12] = [
 pub struct Handler {
     pub event: &'static str,
     /// With none, every tool or source.
-    matcher: Option<Regex>,
+    matcher: Option<RegexSet>,
     condition: Option<Rule>,
     /// Nothing waits for it, or reads its answer.
     pub is_async: bool,
@@ -142,17 +142,19 @@ impl Found {
     }
 }
 
-/// Plain names with `|` or `,` between them are a list. Anything else is a regular expression, found anywhere.
-fn matcher(written: &str) -> Result<Option<Regex>, regex::Error> {
+/// Plain names with `|` or `,` between them are a list. Anything else is a regular expression, found anywhere. A whole
+/// name matches in any letter case, as it does in a permission rule.
+fn matcher(written: &str) -> Result<Option<RegexSet>, regex::Error> {
     let written = written.trim();
     if ["", "*"].contains(&written) {
         return Ok(None);
     }
+    let whole = |names: &str| format!("(?i)^(?:{names})$");
     if written.chars().all(|it| it.is_ascii_alphanumeric() || "_-|, ".contains(it)) {
         let names: Vec<_> = written.split(['|', ',']).map(str::trim).collect();
-        return Regex::new(&format!("^(?:{})$", names.join("|"))).map(Some);
+        return RegexSet::new([whole(&names.join("|"))]).map(Some);
     }
-    Regex::new(written).map(Some)
+    RegexSet::new([written, &whole(written)]).map(Some)
 }
 
 /// A short name for the hook, and how it starts.
@@ -388,6 +390,8 @@ mod tests {
                 && matches("*", "Bash")
         );
         assert!(matches("mcp__.*__write.*", "mcp__fs__write_file"));
+        assert!(matches("bash", "Bash") && matches("^(edit|write)$", "Write"));
+        assert!(!matches("Read.*", "mcp__chat__delete_thread"));
         assert!(!matches("Write", "TodoWrite") && !matches("mcp__fs", "mcp__fs__read"));
     }
 }

@@ -56,6 +56,18 @@ fn a_rule_that_denies_covers_what_claude_codes_manual_says() {
             &["npm run test", "npm run test -- a"],
             &["npm run build"],
         ),
+        (
+            "Bash(git tag *)",
+            "Bash",
+            &["git -C . tag x", "git --no-pager -c a=b --git-dir=.git tag x"],
+            &["git -C . log tag", "git --git-dir=.git log tag"],
+        ),
+        (
+            "Bash(kubectl delete *)",
+            "Bash",
+            &["kubectl -n a delete b"],
+            &["kubectl -n a get delete"],
+        ),
         ("Bash(git * main)", "Bash", &["git merge main"], &["git merge next"]),
         ("Bash", "eval", &["1"], &[]),
         ("Read(./.env)", "Read", &[".env", "a/.env", "src/../.ENV"], &["../.env", ".env.example"]),

@@ -1,7 +1,8 @@
 //! `bash.patterns`: the user's own rules, applied to every command in a line.
 //!
-//! A rule that restricts matches generously, whatever the program's folder or the variables before it. One that allows
-//! matches only a command as it was written, and not one that also writes a file.
+//! A rule that restricts matches generously, whatever the program's folder, the variables before it or the options
+//! before its subcommand. One that allows matches only a command as it was written, and not one that also writes a
+//! file.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::invocation::{Invocation, UNKNOWN};
 use super::trace::Trace;
 use crate::approval::Policy;
+
+/// The most words of options that are passed over on the way to a subcommand.
+const MAX_LEADING_WORDS: usize = 64;
 
 /// One rule of `bash.patterns`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -33,10 +37,9 @@ impl Pattern {
 
     fn covers(&self, run: &Invocation, trace: &Trace) -> bool {
         if self.policy != Policy::Allow {
-            let arguments = run.arguments().iter().map(|word| word.text.as_str());
-            let plain = [run.program()].into_iter().chain(arguments).collect::<Vec<_>>().join(" ");
             let as_written = Invocation { words: run.words.clone(), ..Invocation::default() };
-            return [plain, as_written.text(), run.text()].iter().any(|text| self.matches(text));
+            let mut texts = plain_spellings(run).chain([as_written.text(), run.text()]);
+            return texts.any(|text| self.matches(&text));
         }
         // `sudo apt *` is about `apt`, so it covers the command inside. `find *` says nothing of what `-exec` runs.
         let names_it = self.text.split(' ').skip(1).any(|word| word == run.program());
@@ -110,6 +113,20 @@ impl Patterns {
             _ => None,
         }
     }
+}
+
+/// The command with its program's bare name, and again without each further word of the options that lead it, so that
+/// `git -C . tag x` is also `git tag x`. Any option is taken to be one that may have a value.
+fn plain_spellings(run: &Invocation) -> impl Iterator<Item = String> {
+    let words = run.arguments();
+    let is_option = |at: usize| words[at].text.starts_with(['-', '+']);
+    let is_value =
+        move |at: usize| at > 0 && is_option(at - 1) && !words[at - 1].text.contains('=');
+    let starts = (1..words.len()).take_while(move |at| is_option(at - 1) || is_value(at - 1));
+    [0].into_iter().chain(starts.take(MAX_LEADING_WORDS)).map(move |start| {
+        let rest = words[start..].iter().map(|word| word.text.as_str());
+        [run.program()].into_iter().chain(rest).collect::<Vec<_>>().join(" ")
+    })
 }
 
 /// Whether the pattern covers all of `text`. `git *` also matches `git` alone.
