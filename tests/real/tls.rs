@@ -35,6 +35,8 @@ fn a_private_authority_is_trusted_only_once_it_is_named() {
         untrusted.stderr.contains("network.caFile") && omp.requests().is_empty(),
         "{untrusted}"
     );
+    let endless = with_variable("NODE_EXTRA_CA_CERTS", "/dev/zero").exits(1);
+    assert!(endless.stderr.contains("a device, not a file"), "{endless}");
     let not_pem = with_variable("NODE_EXTRA_CA_CERTS", "ca.key").exits(1);
     assert!(not_pem.stderr.contains("`ca.key`, which NODE_EXTRA_CA_CERTS names"), "{not_pem}");
 

@@ -13,6 +13,7 @@ use omp_engine::UserError;
 use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, Response, Url, redirect};
 
 use crate::Config;
+use crate::files::disk;
 use crate::settings::Setting;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -139,7 +140,7 @@ impl Http {
                 UserError::new(format!("cannot use `{path}`, which {source} names: {why}"))
                     .hint("name a PEM file of certificates, or unset it")
             };
-            let pem = std::fs::read(workspace.resolve(path))
+            let pem = disk::read(&workspace.resolve(path))
                 .map_err(|error| unusable(error.to_string()))?;
             let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem);
             match Certificate::from_pem_bundle(pem) {

@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{mpsc, watch};
-use tokio_util::codec::{FramedRead, LinesCodec};
+use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 
 const MAX_LINE_BYTES: usize = 128 << 20;
 /// With this many updates unwritten, sessions stop reading their feeds, and catch up from the log later.
@@ -95,7 +95,13 @@ pub async fn connect(
     });
     let input =
         FramedRead::new(tokio::io::stdin(), LinesCodec::new_with_max_length(MAX_LINE_BYTES))
-            .map_err(io::Error::other)
+            .map_err(|error| match error {
+                LinesCodecError::Io(error) => error,
+                LinesCodecError::MaxLineLengthExceeded => io::Error::other(format!(
+                    "a line is over the limit of {} MiB",
+                    MAX_LINE_BYTES >> 20
+                )),
+            })
             .try_filter(|line| std::future::ready(!line.trim().is_empty()));
 
     let (requests, incoming) = mpsc::channel(16);

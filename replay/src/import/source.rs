@@ -171,7 +171,13 @@ impl<'a> Entries<'a> {
                 Ok(entry)
             }
             Err(error) => {
-                let what = if error.is_data() { "no entry of a session" } else { "not JSON" };
+                let what = if error.is_data() {
+                    "no entry of a session"
+                } else if error.to_string().starts_with("recursion limit") {
+                    "over the limit of 128 levels"
+                } else {
+                    "not JSON"
+                };
                 let column = self.offset + error.column();
                 let fault = self.fault(&format!("is {what} from column {column}"));
                 let number = self.lines.number;

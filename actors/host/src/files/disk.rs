@@ -53,17 +53,39 @@ pub fn open(path: &Path) -> io::Result<File> {
     }
 }
 
-/// Reads a regular file whole, up to the limit. `None` if there is no such file.
-pub fn load(path: &Path) -> io::Result<Option<Vec<u8>>> {
-    let file = match open(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        file => file?,
-    };
+/// Reads a regular file whole, up to the limit.
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let file = open(path)?;
     let length = file.metadata()?.len();
     let mut bytes = Vec::with_capacity(if length > MAX_BYTES { 0 } else { length as usize });
     if length > MAX_BYTES || file.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
-        let message = format!("it is over the limit of {} MiB; use `bash`", MAX_BYTES >> 20);
+        let message = format!("it is over the limit of {} MiB", MAX_BYTES >> 20);
         return Err(io::Error::new(ErrorKind::FileTooLarge, message));
     }
-    Ok(Some(bytes))
+    Ok(bytes)
+}
+
+/// As [`read`], for the model's tools. `None` if there is no such file.
+pub fn load(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    match read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) if error.kind() == ErrorKind::FileTooLarge => {
+            Err(io::Error::new(error.kind(), format!("{error}; use `bash`")))
+        }
+        bytes => bytes.map(Some),
+    }
+}
+
+/// Whether a pipe, a device or a file past the limit stands at `path`. A library that reads it whole might never end.
+pub fn is_endless(path: &Path) -> bool {
+    let is_null = || path.canonicalize().is_ok_and(|real| real == Path::new("/dev/null"));
+    path.metadata().is_ok_and(|found| {
+        if found.is_file() { found.len() > MAX_BYTES } else { !found.is_dir() && !is_null() }
+    })
+}
+
+/// The link to nothing that stands at `path`, or in the place of a folder on the way to it.
+pub fn broken_link(path: &Path) -> Option<&Path> {
+    let (last, found) = path.ancestors().find_map(|it| Some((it, it.symlink_metadata().ok()?)))?;
+    (found.is_symlink() && !last.exists()).then_some(last)
 }

@@ -91,7 +91,7 @@ impl Text {
                 mebibytes => format!("{mebibytes} MiB"),
             };
             return Err(UserError::new(format!("{name} is over the limit of {limit}"))
-                .hint("shorten it, or keep the text in a file that the model can read in pages"));
+                .hint("shorten it, or split it up"));
         }
         let (text, _, is_damaged) = UTF_8.decode(&bytes);
         if text.contains('\0') {

@@ -1,14 +1,21 @@
 //! Claude Code's `settings.json` files.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use jsonc_parser::ParseOptions;
+use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use omp_engine::UserError;
 use serde_json::{Value, json};
 
 use super::{Kind, MANAGED_FOLDER, Part, claude_folder};
 use crate::Workspace;
 use crate::settings::file;
+
+/// The most rules in a list that denies or asks. A rule with a path takes over 100 KB of memory.
+const MAX_RESTRICTIONS: usize = 2000;
+/// The keys that may forbid something, each with the key that it belongs under.
+const FORBIDDING: [(&str, &str); 4] =
+    [("permissions", ""), ("hooks", ""), ("deny", "permissions"), ("ask", "permissions")];
 
 /// Whom a settings file is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,7 +112,7 @@ fn read(path: &Path) -> Result<Option<Value>, UserError> {
         ParseOptions { allow_loose_object_property_names: false, ..ParseOptions::default() };
     let checked = match jsonc_parser::parse_to_serde_value(&text, &syntax) {
         Ok(Value::Null) => return Ok(None),
-        Ok(keys) => check(&keys).map(|()| Some(keys)),
+        Ok(keys) => check(&keys).and_then(|()| check_text(&text, &syntax)).map(|()| Some(keys)),
         Err(error) => Err(error.to_string()),
     };
     checked.map_err(|reason| file::invalid(path, &text, &reason))
@@ -120,8 +127,47 @@ fn check(keys: &Value) -> Result<(), String> {
     for name in ["deny", "ask", "allow"] {
         match &keys["permissions"][name] {
             Value::Null => {}
+            Value::Array(rules) if name != "allow" && rules.len() > MAX_RESTRICTIONS => {
+                return Err(format!(
+                    "`permissions.{name}` is over the limit of {MAX_RESTRICTIONS} rules"
+                ));
+            }
             Value::Array(rules) if rules.iter().all(Value::is_string) => {}
             _ => return Err(format!("`permissions.{name}` must be a list of strings")),
+        }
+    }
+    Ok(())
+}
+
+/// Checks the keys as they are written, since the parsed value has only the last of two with one name.
+fn check_text(text: &str, syntax: &ParseOptions) -> Result<(), String> {
+    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), syntax);
+    let top = parsed.map_err(|error| error.to_string())?.value;
+    top.map_or(Ok(()), |top| check_keys(&top, ""))
+}
+
+/// Refuses a key that would forbid something, were it not repeated, misplaced or in another letter case. `section` is the
+/// key at the top that holds `value`.
+fn check_keys(value: &ast::Value, section: &str) -> Result<(), String> {
+    if let Some(list) = value.as_array() {
+        return list.elements.iter().try_for_each(|item| check_keys(item, section));
+    }
+    let mut seen = BTreeSet::new();
+    for entry in value.as_object().into_iter().flat_map(|object| &object.properties) {
+        let key = entry.name.as_str();
+        let meant = FORBIDDING.iter().find(|(name, _)| name.eq_ignore_ascii_case(key.trim()));
+        match meant {
+            None if section.is_empty() => continue,
+            Some((name, _)) if key != *name => {
+                return Err(format!("`{key}` must be written `{name}`"));
+            }
+            Some((_, home)) if !home.is_empty() && section != *home => {
+                return Err(format!("`{key}` belongs within `{home}`"));
+            }
+            _ if !seen.insert(key) => {
+                return Err(format!("`{key}` stands twice, and the first would be lost"));
+            }
+            _ => check_keys(&entry.value, if section.is_empty() { key } else { section })?,
         }
     }
     Ok(())

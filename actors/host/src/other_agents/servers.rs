@@ -8,6 +8,7 @@ use omp_engine::UserError;
 use omp_store::files;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+use toml::de::{DeTable, DeValue};
 
 use super::{Kind, Part, codex_folder};
 use crate::Workspace;
@@ -15,6 +16,8 @@ use crate::files::text_file::Text;
 use crate::settings::file;
 
 const MAX_STATE_BYTES: u64 = 256 << 20;
+/// Nothing that omp reads of Codex's settings lies deeper.
+const MAX_TOML_LEVELS: usize = 16;
 /// From this size on, what omp needs of `.claude.json` is kept, so that a start does not read it all.
 const MIN_CACHED_BYTES: u64 = 256 << 10;
 
@@ -74,7 +77,9 @@ fn of_claude(workspace: &Workspace) -> Result<Vec<Part>, UserError> {
 }
 
 fn claude_state(path: &Path, workspace: &Workspace) -> Result<ClaudeState, UserError> {
-    let Ok(found) = path.metadata() else { return Ok(ClaudeState::default()) };
+    let Ok(found) = path.metadata() else {
+        return file::check_absent(path).map(|()| ClaudeState::default());
+    };
     let stamp = format!("{} {} {} {}", found.ino(), found.len(), found.ctime(), found.ctime_nsec());
     let cache = workspace.home.join("mcp/claude-servers.json");
     let is_large = found.len() >= MIN_CACHED_BYTES;
@@ -85,7 +90,8 @@ fn claude_state(path: &Path, workspace: &Workspace) -> Result<ClaudeState, UserE
     {
         return Ok(cached.state);
     }
-    let text = Text::found(path, MAX_STATE_BYTES)?.map(Text::lossy).unwrap_or_default();
+    let text =
+        Text::found(path, MAX_STATE_BYTES)?.map(Text::exact).transpose()?.unwrap_or_default();
     if text.trim().is_empty() {
         return Ok(ClaudeState::default());
     }
@@ -111,9 +117,31 @@ pub fn codex_settings(workspace: &Workspace) -> Result<Option<(PathBuf, Value)>,
         return Ok(None);
     };
     let Some(text) = file::read(&path)? else { return Ok(None) };
-    let keys: Value = basic_toml::from_str(&text)
-        .map_err(|error| UserError::new(format!("{} is not valid: {error}", path.display())))?;
-    Ok(Some((path, keys)))
+    // The error's own display quotes the line, which may hold a token.
+    let table = DeTable::parse(&text).map_err(|error| {
+        let line = |at: usize| text.bytes().take(at).filter(|byte| *byte == b'\n').count() + 1;
+        let place = error.span().map(|span| format!(" at line {}", line(span.start)));
+        let reason = format!("{}{}", error.message(), place.unwrap_or_default());
+        UserError::new(format!("{} is not valid: {reason}", path.display()))
+    })?;
+    Ok(Some((path, json_of(&DeValue::Table(table.into_inner()), MAX_TOML_LEVELS))))
+}
+
+/// The first `levels` of a TOML value, as JSON.
+fn json_of(value: &DeValue, levels: usize) -> Value {
+    let Some(levels) = levels.checked_sub(1) else { return Value::Null };
+    match value {
+        DeValue::String(text) => text.as_ref().into(),
+        DeValue::Integer(it) => i64::from_str_radix(it.as_str(), it.radix()).ok().into(),
+        DeValue::Float(it) => it.as_str().parse::<f64>().ok().into(),
+        DeValue::Boolean(it) => (*it).into(),
+        DeValue::Datetime(it) => it.to_string().into(),
+        DeValue::Array(items) => items.iter().map(|it| json_of(it.get_ref(), levels)).collect(),
+        DeValue::Table(entries) => entries
+            .iter()
+            .map(|(key, it)| (key.get_ref().to_string(), json_of(it.get_ref(), levels)))
+            .collect(),
+    }
 }
 
 fn of_codex(workspace: &Workspace) -> Result<Vec<Part>, UserError> {

@@ -7,7 +7,7 @@ use std::path::Path;
 use omp_engine::UserError;
 use omp_store::files;
 
-use crate::files::disk::real_path;
+use crate::files::disk::{broken_link, real_path};
 use crate::files::text_file::Text;
 
 const MAX_BYTES: u64 = 4 << 20;
@@ -18,8 +18,17 @@ pub fn read(path: &Path) -> Result<Option<String>, UserError> {
         Err(_) if path.canonicalize().is_ok_and(|real| real == Path::new("/dev/null")) => {
             Ok(Some(String::new()))
         }
+        Ok(None) => check_absent(path).map(|()| None),
         found => found?.map(Text::exact).transpose(),
     }
+}
+
+/// Fails if a link to nothing is why `path` was not found: its maker believes that what it led to counts.
+pub fn check_absent(path: &Path) -> Result<(), UserError> {
+    broken_link(path).map_or(Ok(()), |link| {
+        Err(UserError::new(format!("`{}` links to nothing", link.display()))
+            .hint("restore what it led to, or remove the link"))
+    })
 }
 
 /// As [`read`], but a `Config.yml`, `config.yaml` or `config.yml.txt` in the place of `config.yml` is an error: its

@@ -4,6 +4,8 @@ use std::path::Path;
 
 use omp_engine::UserError;
 use serde_json::{Map, Value};
+use serde_saphyr::Error;
+use serde_saphyr::budget::BudgetBreach;
 
 use super::file;
 
@@ -49,9 +51,23 @@ fn parse_repeating(text: &str, max: usize) -> Result<Value, String> {
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: max },
         with_snippet: false,
     };
-    let parsed = serde_saphyr::from_str_with_options(text, options)
-        .map_err(|error| error.render_with_formatter(&serde_saphyr::UserMessageFormatter))?;
+    let parsed =
+        serde_saphyr::from_str_with_options(text, options).map_err(|error| reason(&error))?;
     if text.is_ascii() { Ok(parsed) } else { as_meant(parsed) }
+}
+
+/// What is wrong, with the limits in plain words.
+fn reason(error: &Error) -> String {
+    match error.original_error() {
+        Error::Budget { breach: BudgetBreach::Depth { depth }, .. } => {
+            format!("it is over the limit of {} levels", depth - 1)
+        }
+        Error::Budget { .. } => "it is over the limit of what omp reads as YAML".into(),
+        Error::AliasReplayLimitExceeded { max_total_replayed_events: max, .. } => {
+            format!("its aliases are over the limit of {max} values")
+        }
+        _ => error.render_with_formatter(&serde_saphyr::UserMessageFormatter),
+    }
 }
 
 /// Takes typographic quotes and spaces off a value. To YAML, the quotes and spaces of a word processor or a web page

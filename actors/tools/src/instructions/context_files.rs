@@ -109,7 +109,7 @@ fn of_other_agents(workspace: &Workspace) -> Vec<PathBuf> {
         .chain(codex)
         .chain(claude)
         .chain(above)
-        .filter(|it| it.is_file())
+        .filter(|it| is_meant(it))
         .collect()
 }
 
@@ -123,7 +123,12 @@ fn file_named(folder: &Path, name: &str) -> Option<PathBuf> {
 
 fn named(listed: &[PathBuf], name: &str) -> Option<PathBuf> {
     let is_it = |path: &&PathBuf| path.file_name().is_some_and(|it| it.eq_ignore_ascii_case(name));
-    listed.iter().filter(is_it).filter(|path| path.is_file()).min().cloned()
+    listed.iter().filter(is_it).filter(|path| is_meant(path)).min().cloned()
+}
+
+/// A link to nothing counts too, so that the user is warned of it.
+fn is_meant(path: &Path) -> bool {
+    path.metadata().map_or_else(|_| path.is_symlink(), |found| found.is_file())
 }
 
 fn listing(folder: &Path) -> Vec<PathBuf> {

@@ -2,7 +2,7 @@
 //!
 //! Invariant: it is small and quick in a workspace of any size. What it leaves out, it says.
 
-use std::fs::{self, File};
+use std::fs;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use bstr::ByteSlice;
 use omp_engine::output::one_line;
+use omp_host::files::disk;
 use omp_host::repository::Repository;
 use omp_host::{Workspace, blocking, git, process};
 
@@ -57,7 +58,7 @@ fn git_state(workspace: &Workspace, hidden: &HiddenFiles) -> Option<String> {
     let Some(repository) = Repository::at(workspace, &workspace.root) else {
         return Some("Git: none".into());
     };
-    let head = fs::read_to_string(repository.own.join("HEAD")).ok()?;
+    let head = String::from_utf8(disk::read(&repository.own.join("HEAD")).ok()?).ok()?;
     let mut facts = Vec::new();
     match head.trim().strip_prefix("ref: refs/heads/") {
         // A repository in the reftable format has this placeholder.
@@ -74,7 +75,8 @@ fn git_state(workspace: &Workspace, hidden: &HiddenFiles) -> Option<String> {
 }
 
 fn changes(repository: &Repository, workspace: &Workspace, hidden: &HiddenFiles) -> Option<String> {
-    if tracked_files(&repository.own.join("index")) > MAX_FILES_COMPARED {
+    let would_hang = disk::is_endless(&workspace.root.join(".gitignore"));
+    if would_hang || tracked_files(&repository.own.join("index")) > MAX_FILES_COMPARED {
         return None;
     }
     let with_users_ignores = || {
@@ -101,7 +103,7 @@ fn changes(repository: &Repository, workspace: &Workspace, hidden: &HiddenFiles)
 /// The count in the header of git's index.
 fn tracked_files(index: &Path) -> u32 {
     let mut count = [0; 4];
-    let _ = File::open(index).and_then(|index| index.read_exact_at(&mut count, 8));
+    let _ = disk::open(index).and_then(|index| index.read_exact_at(&mut count, 8));
     u32::from_be_bytes(count)
 }
 

@@ -87,8 +87,20 @@ fn text_or_file(
     warnings: &mut Vec<String>,
 ) -> Result<String, UserError> {
     let path = config.workspace.resolve(given);
-    let is_file = path.metadata().is_ok_and(|found| !found.is_dir());
-    if is_file { read(&path, warnings) } else { Ok(given.to_owned()) }
+    let is_path = !given.is_empty() && path.symlink_metadata().is_ok() || looks_like_path(given);
+    if is_path { read(&path, warnings) } else { Ok(given.to_owned()) }
+}
+
+/// Whether the text was meant as a file's name, and so is mistyped if there is none. `/no_think` is a prompt.
+fn looks_like_path(given: &str) -> bool {
+    let is_document = [".md", ".txt"].iter().any(|end| given.to_lowercase().ends_with(end));
+    if given.contains(char::is_whitespace) {
+        is_document
+            && !given.contains('\n')
+            && ["/", "./", "../", "~/"].iter().any(|it| given.starts_with(it))
+    } else {
+        is_document || given.trim_start_matches('/').contains('/')
+    }
 }
 
 /// A letter in another encoding is worth a warning, but not the loss of the whole file.

@@ -100,7 +100,8 @@ fn is_typescript_7(tsc: &Path) -> bool {
     let manifests =
         [real.with_file_name("../package.json"), tsc.with_file_name("../typescript/package.json")];
     let major = |manifest: &PathBuf| {
-        let package: Value = serde_json::from_slice(&std::fs::read(manifest).ok()?).ok()?;
+        let package: Value =
+            serde_json::from_slice(&omp_host::files::disk::read(manifest).ok()?).ok()?;
         package["version"].as_str()?.split('.').next()?.parse::<u32>().ok()
     };
     manifests.iter().find_map(major).is_some_and(|major| major >= 7)

@@ -252,7 +252,9 @@ impl Fields<'_> {
     }
 
     fn parsed<T: std::str::FromStr>(&self, name: &str, kind: &str) -> Result<Option<T>, String> {
-        self.read(name, kind, |value| self.scalar(value)?.trim().to_lowercase().parse().ok())
+        // Some programs write every number with a fraction.
+        let parse = |text: String| text.trim().trim_end_matches(".0").to_lowercase().parse().ok();
+        self.read(name, kind, |value| parse(self.scalar(value)?))
     }
 
     fn list(&self, name: &str) -> Result<Vec<String>, String> {

@@ -43,8 +43,11 @@ pub fn find(config: &Config, kind: &str) -> Vec<Result<Origin, UserError>> {
                 continue;
             }
         };
-        if files.is_empty() || is_projects && config.workspace.is_home(&root) {
+        if is_projects && config.workspace.is_home(&root) {
             continue;
+        }
+        if files.is_empty() {
+            found.extend(omp_host::settings::file::check_absent(&folder).err().map(Err));
         }
         let origin =
             |file| Some(Origin { name: name_of(file)?, path: folder.join(file), is_projects });
@@ -96,7 +99,7 @@ pub fn read<Manifest>(
     origin: &Origin,
     parse: impl Fn(&Origin, Map<String, Value>) -> Result<Manifest, String>,
 ) -> Result<Manifest, UserError> {
-    let keys = yaml::read(&origin.path)?.ok_or("it links to nothing".to_owned());
+    let keys = yaml::read(&origin.path)?.ok_or("it is gone".to_owned());
     keys.and_then(|keys| parse(origin, keys)).map_err(|reason| {
         UserError::new(format!("{} is not valid: {reason}", origin.path.display()))
     })

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use globset::{ErrorKind, GlobBuilder, GlobSet};
@@ -10,7 +11,7 @@ use ignore::{DirEntry, WalkBuilder, WalkState};
 use omp_engine::approval::Detail;
 use omp_engine::output::counted;
 use omp_host::Workspace;
-use omp_host::files::{accents, spelling};
+use omp_host::files::{accents, disk, spelling};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -128,13 +129,25 @@ impl Walk {
     ) {
         // An added folder may hold the first root, which has had its walk.
         let walked = (root != self.root).then(|| self.root.clone());
+        let obeys_rules = !self.ignored;
+        let mut above = root.ancestors().filter(|_| obeys_rules && root.is_dir());
+        if let Some(reason) = above.find_map(unusable_rules) {
+            return self.fail(reason);
+        }
+        let unusable = Arc::new(Mutex::new(Vec::new()));
+        let reasons = unusable.clone();
         let walk = WalkBuilder::new(root)
-            .standard_filters(!self.ignored)
+            .standard_filters(obeys_rules)
             .hidden(false)
             .types(self.types.clone())
             .require_git(root.ancestors().any(|folder| folder.join(".git").exists()))
             .current_dir(&self.cwd)
             .filter_entry(move |entry| {
+                let has_rules = obeys_rules && entry.file_type().is_some_and(|kind| kind.is_dir());
+                if has_rules && let Some(reason) = unusable_rules(entry.path()) {
+                    reasons.lock().push(reason);
+                    return false;
+                }
                 entry.file_name() != ".git" && walked.as_deref() != Some(entry.path())
             })
             .threads(omp_store::files::thread_count(MAX_THREADS))
@@ -163,6 +176,9 @@ impl Walk {
                 WalkState::Continue
             })
         });
+        for reason in unusable.lock().drain(..) {
+            self.fail(reason);
+        }
     }
 
     /// A path as results show it: relative to the working folder, if it lies there.
@@ -242,6 +258,16 @@ impl Walk {
         *count += 1;
         *first = first.take().into_iter().chain([reason]).min();
     }
+}
+
+/// Why a folder's ignore files cannot be given to the walk, which could not be stopped while it read them.
+fn unusable_rules(folder: &Path) -> Option<String> {
+    let files = [".gitignore", ".ignore"].map(|name| folder.join(name));
+    let file = files.iter().find(|file| disk::is_endless(file))?;
+    Some(format!(
+        "{} is a pipe, a device or too large; `ignored: true` does without it",
+        file.display()
+    ))
 }
 
 /// It matches however a name's accents are spelt, and takes `app/[id]/*` for a folder of that name too.

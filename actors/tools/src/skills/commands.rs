@@ -53,7 +53,7 @@ pub fn expand(text: &str, config: &Config) -> Result<Option<Message>, UserError>
     Ok(Some(skill(name, &found, typed)))
 }
 
-/// A broken file is an error, and so is a name that is one slip away from a file's.
+/// A broken file is an error, and so is a name that is one slip away from a file's, or may have been left out.
 fn pick(mut library: Library, prefix: &str, name: &str) -> Result<Option<Definition>, UserError> {
     if let Some(found) = library.found.remove(name) {
         return Ok(Some(found));
@@ -61,14 +61,19 @@ fn pick(mut library: Library, prefix: &str, name: &str) -> Result<Option<Definit
     if let Some((_, fault)) = library.warnings.iter().find(|(broken, _)| broken == name) {
         return Err(UserError::new(fault));
     }
-    match library.found.keys().find(|known| strsim::osa_distance(known, name) == 1) {
-        Some(near) => {
-            Err(UserError::usage(format!("there is no command `/{prefix}{name}`")).hint(format!(
-                "did you mean `/{prefix}{near}`? To send it as a message, put a space before it"
-            )))
-        }
-        None => Ok(None),
+    let near = library.found.keys().find(|known| strsim::osa_distance(known, name) == 1);
+    let near = near.map(|near| {
+        format!("did you mean `/{prefix}{near}`? To send it as a message, put a space before it")
+    });
+    // A broken skill's own `name` is not known, and neither are the names past a limit.
+    let fault = library.warnings.iter().find(|(broken, _)| broken.is_empty() || prefix == SKILL);
+    let left_out = fault.map(|(_, fault)| format!("it may have been left out: {fault}"));
+    let hints = Vec::from_iter(near.into_iter().chain(left_out));
+    if hints.is_empty() {
+        return Ok(None);
     }
+    Err(UserError::usage(format!("there is no command `/{prefix}{name}`"))
+        .hint(hints.join("; or ")))
 }
 
 /// Attached, so that the screen shows what was asked and the model learns where the skill's other files are.

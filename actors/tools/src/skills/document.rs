@@ -10,6 +10,8 @@ use serde_json::Value;
 
 const MAX_BYTES: u64 = 1 << 20;
 const MAX_KEYS: usize = 200;
+/// The keys that are true or false. Another value is refused, since a slip would otherwise count as false.
+const FLAGS: [&str; 4] = ["readOnly", "hide", "disableModelInvocation", "alwaysApply"];
 const QUOTES: [char; 4] = ['"', '\'', '“', '”'];
 
 /// A Markdown file's keys and body. Keys match whatever their letter case, hyphens and underscores: `thinkingLevel` is
@@ -54,7 +56,12 @@ impl Document {
             }
         }
         let keys = entries.iter().filter_map(|entry| read_entry(entry)).collect();
-        Ok(Self { keys, body: lines.collect::<Vec<_>>().join("\n").trim().to_owned() })
+        let document = Self { keys, body: lines.collect::<Vec<_>>().join("\n").trim().to_owned() };
+        let is_unclear = |key: &&str| document.text(key).is_some_and(|it| truth_of(&it).is_none());
+        match FLAGS.into_iter().find(is_unclear) {
+            Some(key) => Err(format!("`{key}` must be `true` or `false`")),
+            None => Ok(document),
+        }
     }
 
     /// A key's value, or `None` if it is absent or empty.
@@ -92,7 +99,16 @@ impl Document {
     }
 
     pub fn flag(&self, key: &str) -> bool {
-        self.text(key).is_some_and(|text| matches!(&*text.to_lowercase(), "true" | "yes" | "on"))
+        debug_assert!(FLAGS.contains(&key));
+        self.text(key).and_then(|text| truth_of(&text)).unwrap_or_default()
+    }
+}
+
+fn truth_of(text: &str) -> Option<bool> {
+    match &*text.to_lowercase() {
+        "true" | "yes" | "on" | "1" => Some(true),
+        "false" | "no" | "off" | "0" => Some(false),
+        _ => None,
     }
 }
 
@@ -171,5 +187,16 @@ mod tests {
         assert_eq!(Document::parse("Just text.\n").unwrap().body, "Just text.");
         assert_eq!(Document::parse("---\ra: b\r---\rText.").unwrap().body, "Text.");
         assert!(Document::parse("---\ntools: read\nDo it.").unwrap_err().contains("closing"));
+    }
+
+    #[test]
+    fn a_flag_is_true_or_false_or_refused() {
+        let flag = |value| {
+            Document::parse(&format!("---\nread-only: {value}\n---")).map(|it| it.flag("readOnly"))
+        };
+        assert_eq!(["1", "True # no edits", "0", ""].map(flag), [true, true, false, false].map(Ok));
+        for value in ["ture", "true.", "[true]"] {
+            assert_eq!(flag(value).unwrap_err(), "`readOnly` must be `true` or `false`");
+        }
     }
 }

@@ -95,8 +95,13 @@ impl Library {
     }
 
     fn load(config: &Config, kinds: &[&str], layout: Layout) -> Self {
-        let mut walk =
-            Walk { layout, files: Vec::new(), folders_left: MAX_FOLDERS, unvisited: None };
+        let mut walk = Walk {
+            layout,
+            files: Vec::new(),
+            folders_left: MAX_FOLDERS,
+            unvisited: None,
+            too_deep: None,
+        };
         for root in super::roots(config) {
             for kind in kinds {
                 walk.visit(&root.join(kind), &[]);
@@ -115,6 +120,11 @@ impl Library {
                 "there are over {limit}, so those from `{}` on are left out",
                 path.display()
             );
+            library.warnings.push((String::new(), warning));
+        }
+        if let Some(path) = &walk.too_deep {
+            let warning =
+                format!("`{}` is over {MAX_DEPTH} folders deep, so it is left out", path.display());
             library.warnings.push((String::new(), warning));
         }
         for (name, path) in walk.files.into_iter().take(MAX_OF_A_KIND) {
@@ -163,6 +173,8 @@ struct Walk {
     folders_left: usize,
     /// The first folder past that limit.
     unvisited: Option<PathBuf>,
+    /// The first folder of rules or commands past [`MAX_DEPTH`]. Among skills, such folders hold other things.
+    too_deep: Option<PathBuf>,
 }
 
 impl Walk {
@@ -188,6 +200,8 @@ impl Walk {
                 self.files.push(([within, &[stem]].concat().join(":"), path));
             } else if within.len() < MAX_DEPTH && path.is_dir() {
                 self.visit(&path, &[within, &[name]].concat());
+            } else if self.layout == Layout::Files && path.is_dir() {
+                self.too_deep.get_or_insert(path);
             }
         }
     }

@@ -16,6 +16,7 @@ use std::time::{Duration, Instant};
 use bstr::{BStr, BString, ByteSlice};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use jiff::{SignedDuration, Timestamp};
+use omp_host::files::disk;
 use omp_host::project::common_git_folder;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -246,7 +247,8 @@ impl Walk<'_> {
         }
 
         let ignore_file = folder.join(".gitignore");
-        let own_rules = ignore_file.is_file().then(|| Gitignore::new(ignore_file).0);
+        let is_usable = ignore_file.is_file() && !disk::is_endless(&ignore_file);
+        let own_rules = is_usable.then(|| Gitignore::new(ignore_file).0);
         let rules: Vec<_> = outer_rules.iter().copied().chain(&own_rules).collect();
         let mut inner = Vec::new();
         for (metadata, path) in children {

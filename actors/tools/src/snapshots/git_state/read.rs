@@ -9,6 +9,7 @@ use std::path::Path;
 
 use bstr::{BString, ByteSlice, ByteVec};
 use jiff::Timestamp;
+use omp_host::files::disk;
 use omp_host::repository::Repository;
 
 use super::state::{GitState, Item, SYMBOLIC};
@@ -130,7 +131,7 @@ fn refs(repository: &Repository) -> io::Result<GitState> {
         }
     }
     if !is_reftable {
-        state.add(Item::Head, fs::read(repository.own.join("HEAD"))?.trim_ascii().into());
+        state.add(Item::Head, disk::read(&repository.own.join("HEAD"))?.trim_ascii().into());
     } else if state.get(&Item::Head).is_none() {
         let branch = repository.run(&["symbolic-ref", "HEAD"])?;
         state.add(Item::Head, BString::from([SYMBOLIC.as_bytes(), branch.trim_ascii()].concat()));
