@@ -248,7 +248,7 @@ fn what_the_user_saves_between_calls_is_spared_given_back_or_named() {
 
 #[test]
 fn what_the_user_saves_while_tests_run_is_left_alone_and_their_output_is_not() {
-    let script = "echo 1 > Cargo.lock; printf '\\0' > app; until [ -e ~/go ]; do sleep 0.02; done";
+    let script = "echo 1 | tee Cargo.lock > a.snap; printf '\\0' > app; until [ -e ~/go ]; do sleep 0.02; done";
     let omp = project().with_file("test.sh", script).in_repository();
     omp.model.then([writes("c.txt", "model\n"), bash("sh test.sh 2>&1 | tail"), says("done")]);
     let running = omp.spawn(["--yolo", "-p", "go"]);
@@ -260,7 +260,21 @@ fn what_the_user_saves_while_tests_run_is_left_alone_and_their_output_is_not() {
     assert!(!omp.run(["diff"]).ok().stdout.contains("user"));
     assert!(undo(&omp).stdout.contains("unsure       b.txt"));
     assert_eq!([omp.read("b.txt"), omp.read("new/mine.md")], ["user\n", "user\n"]);
-    assert_eq!(["c.txt", "Cargo.lock", "app"].map(|path| omp.path(path).exists()), [false; 3]);
+    assert_eq!(
+        ["c.txt", "Cargo.lock", "a.snap", "app"].map(|path| omp.path(path).exists()),
+        [false; 4]
+    );
+}
+
+#[test]
+fn what_a_lint_script_fixes_is_in_the_diff_and_is_undone() {
+    let omp = project().with_file("lint.sh", "echo fixed | tee b.txt > c.txt").in_repository();
+    omp.model.then([writes("c.txt", "model\n"), bash("sh lint.sh"), says("done")]);
+    omp.run(["--yolo", "-p", "go"]).ok();
+    assert_eq!(omp.run(["diff"]).ok().stdout.matches("+fixed").count(), 2);
+    undo(&omp);
+    assert_eq!(omp.read("b.txt"), "two\n");
+    assert!(!omp.path("c.txt").exists());
 }
 
 #[test]

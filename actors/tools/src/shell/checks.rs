@@ -7,11 +7,13 @@ use std::path::{Component, Path, PathBuf};
 use omp_engine::state::receipt::{Check, Verdict};
 use tree_sitter::{Node, Parser};
 
+use super::rewriting::{asks_to_rewrite, may_rewrite};
+
 const MAX_DEPTH: usize = 100;
 
 /// Programs that do nothing but check.
-const CHECKERS: &str = "pytest py.test unittest doctest mypy pyright tox nox flake8 pylint jest vitest mocha ava tsc \
-                        eslint rspec rubocop phpunit phpstan ctest golangci-lint staticcheck gotestsum shellcheck bats";
+pub(super) const CHECKERS: &str = "pytest py.test unittest doctest mypy pyright tox nox flake8 pylint jest vitest mocha \
+    ava tsc eslint rspec rubocop phpunit phpstan ctest golangci-lint staticcheck gotestsum shellcheck bats";
 /// Programs that check if their subcommand or target is one of [`GOALS`].
 const RUNNERS: &str = "cargo go npm pnpm yarn bun deno node make gmake ninja cmake just mise task rake mvn mvnw gradle \
                        gradlew dotnet swift mix zig bazel dart flutter ruff biome playwright composer sbt cabal stack \
@@ -26,8 +28,6 @@ const NO_CHECK: &str = "--help -h --version -V --no-run --collect-only --list --
 /// Programs that may follow a check without changing the files that it saw.
 const READERS: &str =
     "echo printf true false cat head tail grep rg wc sort uniq cut tr tee ls sleep";
-/// Parts of the options and targets with which a check also rewrites sources, as in `--fix` and `lint:fix`.
-const REWRITING: &str = "fix write update updateSnapshot bless accept u";
 
 /// The checks of one line, in order.
 #[derive(Default)]
@@ -119,6 +119,7 @@ impl<'a> Finder<'a> {
             _ if depth > MAX_DEPTH => return,
             "function_definition" => return,
             "command" => self.command(node, decides),
+            "variable_assignment" => self.may_edit |= asks_to_rewrite(self.text(node)),
             "file_redirect" => {
                 let target = node.child_by_field_name("destination").map_or("", |it| self.text(it));
                 let is_aside = target.starts_with("/dev/") || target.starts_with("/tmp/");
@@ -152,7 +153,6 @@ impl<'a> Finder<'a> {
         let arguments = node.children_by_field_name("argument", &mut cursor);
         let words = node.child_by_field_name("name").into_iter().chain(arguments);
         let words: Vec<_> = words.map(|word| self.text(word).trim_matches(['"', '\''])).collect();
-        let rewrites = |word: &&str| word.split([':', '-', '=']).any(|it| is_among(REWRITING, it));
         match words[..] {
             ["cd", folder] => {
                 for part in Path::new(folder).components() {
@@ -167,7 +167,8 @@ impl<'a> Finder<'a> {
             ["exit", status] if status.parse::<u8>().is_ok_and(|status| status > 0) => {}
             ["exit" | "exec" | "trap", ..] => self.shell.may_exit = true,
             _ if is_check(&words) => {
-                self.may_edit |= words.iter().any(rewrites);
+                self.may_edit |=
+                    words.iter().any(|word| asks_to_rewrite(word)) || may_rewrite(launched(&words));
                 self.found.push(Found {
                     command: self.text(node).to_owned(),
                     folder: self.shell.folder.clone(),
@@ -180,16 +181,17 @@ impl<'a> Finder<'a> {
     }
 }
 
-fn is_among(list: &str, word: &str) -> bool {
+pub(super) fn is_among(list: &str, word: &str) -> bool {
     list.split(' ').any(|known| known == word)
 }
 
 /// A program's name, without its folder.
-fn program_name(word: &str) -> &str {
+pub(super) fn program_name(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word)
 }
 
-fn is_check(words: &[&str]) -> bool {
+/// A command from the program that does the work on, without its launchers.
+fn launched<'a>(words: &'a [&'a str]) -> &'a [&'a str] {
     // A launcher's own words are options, variables and numbers.
     let is_launcher = |word: &&&str| {
         let name = program_name(word).trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
@@ -197,8 +199,11 @@ fn is_check(words: &[&str]) -> bool {
             || word.contains('=')
             || word.starts_with(|first: char| first == '-' || first.is_ascii_digit())
     };
-    let launching = words.iter().take_while(is_launcher).count();
-    let Some((program, arguments)) = words[launching..].split_first() else { return false };
+    &words[words.iter().take_while(is_launcher).count()..]
+}
+
+fn is_check(words: &[&str]) -> bool {
+    let Some((program, arguments)) = launched(words).split_first() else { return false };
     let name = program_name(program);
     if arguments.iter().any(|word| is_among(NO_CHECK, word)) {
         return false;
@@ -285,11 +290,15 @@ mod tests {
 
     #[test]
     fn a_line_that_only_checks_is_told_from_one_that_may_edit() {
-        for line in ["cd web && npm test 2>&1 | tail", "make >/dev/null; pytest -k fixture"] {
+        let checking = "cd web && npm test 2>&1 | tail;make test >/dev/null;CI=1 pytest -k test_update;cargo build;\
+                        npx tsc --noEmit;yarn eslint .;black --check .;sh run-tests.sh;ruff check";
+        for line in checking.split(';') {
             assert!(only_checks(line), "{line}");
         }
         let editing = "cargo fmt && cargo test;ruff check --fix;npm run lint:fix;jest -u;pytest > out.txt;\
-                       make | tee out.txt;./generate";
+                       pytest | tee out.txt;./generate;make;npm run lint;npm run build;./lint.sh;npx tsc;\
+                       black test_a.py;rubocop -A;biome check --apply;UPDATE_EXPECT=1 cargo test;\
+                       env INSTA_UPDATE=always cargo test;export BLESS=1 && cargo test;pytest --force-regen";
         for line in editing.split(';') {
             assert!(!only_checks(line), "{line}");
         }

@@ -7,6 +7,7 @@ mod full_screen;
 mod job;
 mod jobs;
 mod program;
+mod rewriting;
 mod running;
 mod typing;
 mod unanswered;

@@ -30,7 +30,9 @@ pub const DEPENDENCY_FOLDERS: [&str; 3] = ["node_modules", ".venv", "__pycache__
 /// These are output or dependencies where they are ignored.
 const IGNORED_OUTPUT_FOLDERS: &str = "obj vendor deps coverage htmlcov Pods .gradle zig-out";
 const OUTPUT_EXTENSIONS: &str = "a class d dll dylib exe log o obj pyc rlib so swp tsbuildinfo";
-const LOCK_FILE_ENDINGS: [&str; 4] = [".lock", "-lock.json", "-lock.yaml", "go.sum"];
+/// How the names of lock files end, and those of the snapshots and reports that tests record.
+const GENERATED_ENDINGS: &str = ".lock -lock.json -lock.yaml go.sum .snap .snap.new .pending-snap .ambr .golden \
+                                 coverage.xml coverage.out junit.xml lcov.info";
 
 fn is_listed(list: &str, name: Option<&OsStr>) -> bool {
     name.is_some_and(|name| list.split(' ').any(|listed| name == listed))
@@ -63,11 +65,11 @@ pub fn is_output_file(file: &Path) -> bool {
     is_listed(OUTPUT_EXTENSIONS, file.extension())
 }
 
-/// Whether a file below `root` is one that builds write and people do not, ignored or not.
+/// Whether a file below `root` is one that builds or tests write and people do not, ignored or not.
 pub fn is_generated(root: &Path, file: &Path) -> bool {
     let mut folders = file.ancestors().skip(1).take_while(|folder| !root.starts_with(folder));
     is_output_file(file)
-        || LOCK_FILE_ENDINGS.iter().any(|ending| file.to_string_lossy().ends_with(ending))
+        || GENERATED_ENDINGS.split(' ').any(|ending| file.to_string_lossy().ends_with(ending))
         || folders.any(is_output_folder)
 }
 

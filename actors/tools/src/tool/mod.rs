@@ -83,7 +83,7 @@ impl From<String> for ToolError {
 pub enum Reach {
     /// Any file in the workspace.
     Workspace,
-    /// Any file in the workspace, though it only runs tests, builds or linters, and so is not meant to change sources.
+    /// Any file in the workspace, though it only runs tests or other checks that write no sources.
     Checks,
     /// Only the files at these real paths, of which there may be none.
     Files(Vec<PathBuf>),
