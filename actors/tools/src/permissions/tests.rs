@@ -111,8 +111,8 @@ fn a_rule_that_denies_covers_what_claude_codes_manual_says() {
         (
             "Read(secrets/)",
             "Bash",
-            &["rg x", "cd src; rg x .."],
-            &["rg -t ts x", "rg x -g '!secrets'", "ls | rg x"],
+            &["rg x", "cd src; rg x ..", "rg --after-context 2 x", "git grep x -- ':!src'"],
+            &["rg -t ts x", "rg x -g '!secrets'", "ls | rg x", "git grep x -- . ':!secrets'"],
         ),
         ("Read(.env)", "eval", &["open('.env').read()", "!cat a/.env"], &["process.env"]),
         ("Edit(/src/**/*.ts)", "Write", &["src/a.ts", "src/b/c.ts"], &["a/src/a.ts", "src/a.js"]),

@@ -7,13 +7,12 @@ use super::options::Options;
 use super::trace::Trace;
 use super::{Shell, destruction};
 
-const GREP_VALUED: &str =
-    "-e -f -m -A -B -C -d -D --regexp --file --max-count --include --exclude --exclude-dir";
+const GREP_VALUED: &str = "-e -f -m -A -B -C -d -D --regexp --file --max-count --include --exclude --exclude-dir \
+--context --after-context --before-context";
 const RG_VALUED: &str = "-e -f -m -A -B -C -g -t -T -r -M -j -E -d --regexp --file --max-count --glob --iglob --type \
---type-not --replace --context --color --sort --max-depth";
+--type-not --replace --context --after-context --before-context --max-columns --color --sort --max-depth";
 /// With one of these, a search prints no line of a file.
-const NAMES_ONLY: &str =
-    "-l -c -q --files --files-with-matches --files-without-match --name-only --count --quiet";
+const NAMES_ONLY: &str = "-l -c -q --files --files-with-matches --files-without-match --name-only --count --count-matches --quiet";
 
 /// The files that one recursive search reads.
 #[derive(Debug, Default)]
@@ -59,8 +58,8 @@ pub(super) fn of(run: &Invocation, trace: &Trace, shell: &dyn Shell) -> Option<S
             folder = own.values("-C").fold(folder, |folder, next| next.path(folder.as_deref()));
             let mut options = Options::parse(rest, GREP_VALUED);
             let patterns = usize::from(!options.has("-e -f")).min(options.operands.len());
-            let wildcards = options.operands.extract_if(patterns.., |it| it.text.contains('*'));
-            let globs = wildcards.map(|it| it.text.trim_start_matches(':').to_owned()).collect();
+            let filters = options.operands.extract_if(patterns.., |it| pathspec_glob(it).is_some());
+            let globs = filters.filter_map(|it| pathspec_glob(&it)).collect();
             let skips_ignored = !options.has("--no-index --no-exclude-standard");
             (options, Search { globs, skips_ignored, ..Search::default() })
         }
@@ -74,6 +73,14 @@ pub(super) fn of(run: &Invocation, trace: &Trace, shell: &dyn Shell) -> Option<S
         named => destruction::expanded(named, &Invocation { folder, ..run.clone() }, trace, shell),
     };
     (!options.has(NAMES_ONLY)).then_some(Search { roots, ..search })
+}
+
+/// The glob for an operand of `git grep` that is no plain path, since it has a wildcard or leaves files out.
+fn pathspec_glob(Argument { text, .. }: &Argument) -> Option<String> {
+    match [":!", ":^", ":(exclude)"].iter().find_map(|magic| text.strip_prefix(magic)) {
+        Some(left_out) => Some(format!("!{left_out}")),
+        None => text.contains('*').then(|| text.trim_start_matches(':').to_owned()),
+    }
 }
 
 fn texts<'a>(values: impl Iterator<Item = &'a Argument>) -> impl Iterator<Item = String> {
