@@ -203,7 +203,8 @@ fn holds_other_work(path: &Path) -> bool {
     let is_export = || {
         let mut start = Vec::new();
         std::fs::File::open(path)?.take(START_BYTES).read_to_end(&mut start)?;
-        let start = String::from_utf8_lossy(&start);
+        // An editor or git may have added these since.
+        let start = String::from_utf8_lossy(&start).replace(['\u{feff}', '\r'], "");
         io::Result::Ok(FORMATS.iter().any(|format| (format.recognises)(&start)))
     };
     path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0) && !is_export().unwrap_or(false)

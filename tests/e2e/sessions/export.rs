@@ -68,6 +68,10 @@ fn an_export_replaces_an_earlier_one_and_nothing_else() {
     for format in ["hindsight", "markdown", "html", "jsonl", "markdown"] {
         omp.run(["export", "--format", format, "-o", "out"]).ok();
     }
+    for format in ["html", "hindsight", "markdown"] {
+        omp.write("out", &format!("\u{feff}{}", omp.read("out").replace('\n', "\r\n")));
+        omp.run(["export", "--format", format, "-o", "out"]).ok();
+    }
     assert!(omp.read("out").starts_with("# first\n"));
 
     std::os::unix::fs::symlink("own", omp.path("link")).unwrap();
