@@ -38,7 +38,7 @@ fn collect_words(value: &Value, is_command: bool, words: &mut Vec<String>) {
         Value::String(text) if is_command => {
             let text = text.replace(['"', '\''], "");
             let parts = text.split(|it: char| it.is_whitespace() || ";|&<>()=".contains(it));
-            // One of `args` is a single word, whatever it holds.
+            // The whole text counts too, since an item of `args` may be a path with spaces.
             words.extend(parts.chain([&*text]).filter(|it| !it.is_empty()).map(str::to_owned));
         }
         Value::Array(items) => {
@@ -56,7 +56,7 @@ fn collect_words(value: &Value, is_command: bool, words: &mut Vec<String>) {
     }
 }
 
-/// Where a word leads from `folder`. Whatever stands for its start, as `$CLAUDE_PROJECT_DIR` does, is taken for that
+/// The path that a word names from `folder`. A leading variable, such as `$CLAUDE_PROJECT_DIR`, is taken for that
 /// folder.
 fn place(word: &str, folder: &Path, root: &Path) -> PathBuf {
     let rest = match word.split_once('/') {

@@ -231,7 +231,7 @@ impl App {
 
     /// Prints an error.
     pub fn fail(&mut self, error: &UserError) {
-        // What they wait for may be what has failed.
+        // The notes wait for a rewind or a fork, which may be what has failed.
         self.print_postscripts();
         self.print(draw::error(error, &self.look));
     }
