@@ -184,6 +184,8 @@ impl Inspector<'_> {
                 }
             }
         }
+        // `-delete` implies `-depth`, with which `-prune` comes too late to spare anything.
+        let can_prune = !find.has(&["-depth", "-delete"]);
         let mut names = Vec::new();
         while let Some((path, printed, kind, depth)) = pending.pop() {
             let mut visit = Visit {
@@ -196,7 +198,8 @@ impl Inspector<'_> {
             if depth >= parser.min_depth {
                 visit.evaluate(&test, true, self.shell);
             }
-            let descends = kind == Kind::Folder && !visit.is_pruned && depth < parser.max_depth;
+            let is_pruned = can_prune && visit.is_pruned;
+            let descends = kind == Kind::Folder && !is_pruned && depth < parser.max_depth;
             if descends && self.find_entries_left > 0 && !self.survey().is_disposable(&path) {
                 let children = self.shell.children(&path).unwrap_or_default();
                 self.find_entries_left = self.find_entries_left.saturating_sub(children.len() + 1);
