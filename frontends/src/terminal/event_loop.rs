@@ -248,7 +248,7 @@ impl EventLoop {
                 let change = tokio::select! {
                     change = &mut job => change,
                     // Answers to the job's own requests come behind the records, so those must not pile up.
-                    lost = follow(&mut self.link, &mut self.app), if has_state => {
+                    lost = follow(&mut self.link, &mut self.app, &self.tty), if has_state => {
                         let change = job.await;
                         self.tty.take()?;
                         self.change(0, change);
@@ -323,10 +323,15 @@ impl EventLoop {
 }
 
 /// Keeps the app's state up to date, and returns only if the session is lost.
-async fn follow(link: &mut Link, app: &mut App) -> UserError {
+async fn follow(link: &mut Link, app: &mut App, tty: &Tty) -> UserError {
     loop {
         match link.records.next().await {
-            Some(Ok(records)) => app.apply(&records),
+            Some(Ok(records)) => {
+                if let Some(notification) = app.apply_out_of_sight(&records) {
+                    // Whatever has the terminal will find out if it is gone.
+                    let _ = tty.write(&notification);
+                }
+            }
             Some(Err(error)) => return error,
             None => {
                 // The loop finds the end once it has the terminal again.

@@ -150,6 +150,20 @@ fn the_title_follows_the_work_and_the_bell_rings_only_for_a_user_who_is_away() {
 }
 
 #[test]
+fn the_bell_rings_while_something_else_covers_the_conversation() {
+    let gate = Gate::new();
+    let omp = scenario([says("Half").waits(&gate).says(" of it.")])
+        .with_variable("EDITOR", "edit() { echo editing; read -r more; }; edit");
+    let terminal = omp.terminal([]);
+    terminal.send("\x1b[I").enter("first").until("Half").send("\x07").until("editing");
+    let before = terminal.output().len();
+    gate.open();
+    wait_until("the bell", || terminal.output()[before..].contains('\x07'));
+    assert!(terminal.is_restored());
+    terminal.enter("").until("Half of it.");
+}
+
+#[test]
 fn without_a_terminal_omp_prints_the_reply() {
     let omp = scenario([says("Plain.")]);
     assert_eq!(omp.run(["hello"]).ok().stdout, "Plain.\n");

@@ -47,6 +47,33 @@ impl Attention {
         is_asking: bool,
         quiet_for: Millis,
     ) -> String {
+        let (title, is_news) = self.follow(state, host, is_asking);
+        let mut out = String::new();
+        if title != self.title {
+            out = format!("\x1b]2;{title}\x07");
+        }
+        let is_away = self.focused.map_or(quiet_for >= AWAY_AFTER_MS, |focused| !focused);
+        if is_news && is_away {
+            out += &notification(host, &title);
+        }
+        self.title = title;
+        out
+    }
+
+    /// The notification that is due while another view or program covers the conversation. Even a user who is there
+    /// cannot see the news.
+    pub fn update_out_of_sight(
+        &mut self,
+        state: &State,
+        host: &Host,
+        is_asking: bool,
+    ) -> Option<String> {
+        let (title, is_news) = self.follow(state, host, is_asking);
+        is_news.then(|| notification(host, &title))
+    }
+
+    /// The title for this state, and whether omp has just begun to wait or come to an end.
+    fn follow(&mut self, state: &State, host: &Host, is_asking: bool) -> (String, bool) {
         let is_new_turn = std::mem::replace(&mut self.turns, state.turns) != state.turns;
         let before = if is_new_turn { Activity::Working } else { self.activity };
         let activity = match &state.last_end {
@@ -66,27 +93,17 @@ impl Attention {
             Activity::Waiting => format!("omp waiting: {name}"),
             Activity::Ended(how) => format!("omp {how}: {name}"),
         };
-
-        let mut out = String::new();
-        if title != self.title {
-            out = format!("\x1b]2;{title}\x07");
-        }
         let is_news =
             activity != before && matches!(activity, Activity::Waiting | Activity::Ended(_));
-        let is_quiet = quiet_for >= AWAY_AFTER_MS;
-        let is_away = self.focused.map_or(is_quiet, |focused| !focused);
-        if is_news && is_away && host.config.get(&NOTIFY) {
-            out += &notification(host, &title);
-        }
         self.activity = activity;
-        self.title = title;
-        out
+        (title, is_news)
     }
 }
 
 /// A desktop notification where the terminal is known to have them, else the bell.
 fn notification(host: &Host, text: &str) -> String {
     match (host.workspace.variable("TERM_PROGRAM"), host.workspace.variable("TERM")) {
+        _ if !host.config.get(&NOTIFY) => String::new(),
         (Some("iTerm.app" | "WezTerm" | "ghostty"), _)
         | (_, Some("xterm-kitty" | "xterm-ghostty" | "foot")) => {
             format!("\x1b]9;{text}\x07")

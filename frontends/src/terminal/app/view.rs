@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use omp_engine::todo::Todo;
-use omp_engine::{CallId, Millis};
+use omp_engine::{CallId, Event, Millis, Record};
 use omp_host::Host;
 use serde_json::{Value, json};
 
@@ -260,6 +260,17 @@ impl App {
     pub fn regain_terminal(&mut self) {
         self.attention.forget_title();
         self.approval.bring_into_sight(self.now);
+    }
+
+    /// Applies records while something else has the terminal, and gives the notification for a question or a turn's end.
+    /// The end of a command that the user is running there is no news.
+    pub fn apply_out_of_sight(&mut self, records: &[Record]) -> Option<String> {
+        self.apply(records);
+        let is_asking = self.question().is_some();
+        let ends_turn =
+            records.iter().any(|record| matches!(record.event, Event::TurnEnded { .. }));
+        let notification = self.attention.update_out_of_sight(&self.state, &self.host, is_asking);
+        notification.filter(|_| is_asking || ends_turn)
     }
 
     /// The escape sequences for what has changed since the last frame.
