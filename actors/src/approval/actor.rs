@@ -3,7 +3,6 @@
 //! Invariants: only this file makes a [`Permit`], and the executor runs nothing without one. An answer counts only for
 //! the question that it was given to, so a call whose file or target has changed meanwhile is asked about again.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use actix::{Actor, Context, Handler, Message, MessageResult};
@@ -17,6 +16,7 @@ use omp_engine::{CallId, Caller, Outcome, State, arguments, planning};
 use omp_host::{Config, Secrets};
 use omp_tools::approval::settings::POLICIES;
 use omp_tools::permissions::ClaudeCall;
+use omp_tools::snapshots::AtRisk;
 use omp_tools::{AnyTool, Arguments, ToolError, Toolbox};
 
 use super::standing;
@@ -83,13 +83,13 @@ pub struct Permit {
     call: CallId,
     tool: Arc<dyn AnyTool>,
     arguments: Arguments,
-    destroys: Vec<PathBuf>,
+    at_risk: AtRisk,
 }
 
 impl Permit {
-    /// The call, its tool, its arguments, and what must be saved before it runs ([`ToolApprovalDecision::destroys`]).
-    pub(crate) fn redeem(self) -> (CallId, Arc<dyn AnyTool>, Arguments, Vec<PathBuf>) {
-        (self.call, self.tool, self.arguments, self.destroys)
+    /// The call, its tool, its arguments, and what must be saved before it runs.
+    pub(crate) fn redeem(self) -> (CallId, Arc<dyn AnyTool>, Arguments, AtRisk) {
+        (self.call, self.tool, self.arguments, self.at_risk)
     }
 }
 
@@ -116,8 +116,9 @@ impl ApprovalActor {
         let arguments =
             arguments::parse(&review.arguments).map_err(|error| error.to_string())?.into();
         let mut decision = tool.decide(&arguments)?;
-        let permit =
-            Permit { call: review.call, tool, arguments, destroys: decision.destroys.clone() };
+        let at_risk =
+            AtRisk { destroys: decision.destroys.clone(), discards: decision.discards.clone() };
+        let permit = Permit { call: review.call, tool, arguments, at_risk };
         if review.caller.is_users() {
             let grant = Grant { tier: decision.tier, by: Grantor::User, reason: String::new() };
             return Ok(Verdict::Permit(permit, grant));

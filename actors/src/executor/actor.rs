@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use futures_util::future::join;
 use omp_engine::{Outcome, State};
 use omp_host::Host;
-use omp_tools::snapshots::{Recorder, Recording};
+use omp_tools::snapshots::{AtRisk, Recorder, Recording};
 use omp_tools::tool::artifact;
 use omp_tools::{AnyTool, Arguments, CallContext, Reach, Reporter, ToolError};
 use tokio_util::sync::CancellationToken;
@@ -58,12 +58,12 @@ impl Handler<Run> for ExecutorActor {
         Run { permit, cancel, reporter, state }: Run,
         _: &mut Context<Self>,
     ) -> Self::Result {
-        let (call, tool, arguments, destroys) = permit.redeem();
+        let (call, tool, arguments, at_risk) = permit.redeem();
         let recorder = self.recorder.clone();
         let context =
             CallContext::new(call, &self.host, self.session.clone(), cancel, reporter, state);
         Box::pin(
-            async move { execute(&*tool, arguments, &destroys, &recorder, context, GRACE).await },
+            async move { execute(&*tool, arguments, &at_risk, &recorder, context, GRACE).await },
         )
     }
 }
@@ -71,7 +71,7 @@ impl Handler<Run> for ExecutorActor {
 async fn execute(
     tool: &dyn AnyTool,
     arguments: Arguments,
-    destroys: &[PathBuf],
+    at_risk: &AtRisk,
     recorder: &Recorder,
     context: CallContext,
     grace: Duration,
@@ -83,7 +83,7 @@ async fn execute(
         let names_its_files = matches!(reach, Reach::Files(_));
         let CallContext { reporter, state, call, cancel, .. } = &context;
         if let Some(recording) =
-            Recording::start(recorder, reporter, state, *call, reach, destroys).await?
+            Recording::start(recorder, reporter, state, *call, reach, at_risk).await?
         {
             context.after_changes(recording.finish());
         }
@@ -213,7 +213,7 @@ mod tests {
         let finished = execute(
             &Steps,
             json!(steps),
-            &[],
+            &AtRisk::default(),
             &Recorder::new(host.config, false),
             context,
             Duration::from_millis(1),

@@ -12,7 +12,7 @@ use omp_engine::{CallId, Caller, Outcome, Report, State, ToolProfile, arguments}
 use omp_tools::hooks::Hook;
 use omp_tools::hooks::manifest::{HookReply, Moment};
 use omp_tools::permissions::ClaudeCall;
-use omp_tools::snapshots::{Recorder, Recording};
+use omp_tools::snapshots::{AtRisk, Recorder, Recording};
 use omp_tools::{Reach, Reporter, ToolError, Toolbox};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -142,9 +142,15 @@ impl HookedCall {
         input["outcome"] = json!(finished.outcome);
         input["output"] = json!(call.output);
         // What a hook changes, as a formatter does, is undone with the call.
-        let recording =
-            Recording::start(recorder, &self.reporter, &state, self.id, Reach::Workspace, &[])
-                .await;
+        let recording = Recording::start(
+            recorder,
+            &self.reporter,
+            &state,
+            self.id,
+            Reach::Workspace,
+            &AtRisk::default(),
+        )
+        .await;
         for hook in hooks {
             let asked = self.ask(&hook, Moment::ToolResult, input.clone());
             if let Some(Ok(answer)) = cancel.run_until_cancelled(asked).await {

@@ -27,6 +27,8 @@ pub struct ToolApprovalDecision {
     /// The existing files, links and folders that the call can be seen to delete, replace or change in place, which are
     /// saved before it runs. The paths are real and absolute. Build output, caches and temporary files are left out.
     pub destroys: Vec<PathBuf>,
+    /// The git commands that can throw away work which only a snapshot of the whole workspace holds.
+    pub discards: Vec<String>,
     /// What the call would destroy that cannot be saved. No mode allows that, but the user's own rules can.
     pub losses: Vec<Loss>,
 }

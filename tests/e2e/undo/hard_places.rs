@@ -126,3 +126,27 @@ fn a_large_repository_lends_only_raw_objects_and_they_outlast_it() {
     );
     assert!(fs::read(omp.path("big1")).unwrap() == vec![1; 6 << 20]);
 }
+
+#[test]
+fn git_discards_nothing_unasked_once_the_workspace_has_no_snapshot() {
+    let omp = project();
+    let commit = "git -c user.name=t -c user.email=t@example.com commit -qm start";
+    turn(&omp, "start", &format!("git init -q && git add . && {commit} && git branch other"));
+    omp.write("a.txt", "mine\n");
+    for number in 0..130 {
+        fs::File::create(omp.path(format!("video{number}"))).unwrap().set_len(9 << 20).unwrap();
+    }
+    for command in [
+        "git reset --hard",
+        "git checkout .",
+        "git restore $(git diff --name-only)",
+        "rm b.txt; git restore a.txt",
+    ] {
+        omp.model.then([bash(command), says("done")]);
+        let run = omp.run(["--yolo", "-c", "-p", "discard"]);
+        assert_eq!(omp.read("a.txt"), "mine\n", "{run}");
+        assert!(omp.last_request().tool_results().last().unwrap().contains("could not be saved"));
+    }
+    turn(&omp, "switch", "git checkout other");
+    assert!(omp.read(".git/HEAD").contains("other"));
+}

@@ -37,6 +37,6 @@ pub use moment::Moment;
 use pack::Packer;
 pub use plan::{Plan, Row, plan};
 pub use prune::LastUse;
-pub use recorder::{Recorder, Recording};
+pub use recorder::{AtRisk, Recorder, Recording};
 pub use repo::SnapshotRepo;
 pub use review::{Base, Blame, FilePatch, Origin, Patch, blame, patch, plan_revert};

@@ -180,6 +180,15 @@ impl Owner {
     }
 }
 
+/// What the gate let a call destroy because it would be saved first.
+#[derive(Default)]
+pub struct AtRisk {
+    /// The paths that it deletes or replaces.
+    pub destroys: Vec<PathBuf>,
+    /// Its commands that rely on a snapshot of the whole workspace, such as `git reset --hard`.
+    pub discards: Vec<String>,
+}
+
 /// A call whose first snapshot has been taken.
 pub struct Recording {
     owner: Owner,
@@ -198,7 +207,7 @@ impl Recording {
         state: &State,
         call: CallId,
         reach: Reach,
-        destroys: &[PathBuf],
+        AtRisk { destroys, discards }: &AtRisk,
     ) -> Result<Option<Self>, ToolError> {
         let (topmost, its_call) = recorder.topmost.clone().unwrap_or((reporter.clone(), call));
         let owner = Owner { shared: recorder.shared.clone(), reporter: topmost, call: its_call };
@@ -207,10 +216,10 @@ impl Recording {
         }
         let only_checks = reach == Reach::Checks;
         let (mut scope, mut named) = match reach {
-            Reach::Files(files) => (Scope::Named, [&files[..], destroys].concat()),
+            Reach::Files(files) => (Scope::Named, [&files[..], &destroys[..]].concat()),
             Reach::Workspace | Reach::Checks => {
                 let added = added_folders(&owner.shared.config.workspace, reporter).await;
-                let named = [&added[..], destroys].concat();
+                let named = [&added[..], &destroys[..]].concat();
                 (if named.is_empty() { Scope::Workspace } else { Scope::WorkspaceAndNamed }, named)
             }
         };
@@ -234,8 +243,17 @@ impl Recording {
 
         let started = now();
         let mut saved = owner.save(scope, &named, SyncTime::Now).await;
+        let mut unsaved: Vec<_> =
+            discards.iter().map(|it| format!("What `{it}` throws away")).collect();
+        // Without git, the gate has judged the call as one that cannot be undone.
+        let has_git = || find_program("git", &owner.shared.config.workspace).is_some();
         if let (Err(error), Scope::WorkspaceAndNamed) = (&saved, scope) {
             owner.report_failure(error).await;
+            if has_git() {
+                ask_to_go_on(recorder, reporter, state, call, &unsaved, error).await?;
+            }
+            // The user is not asked about them twice.
+            unsaved.clear();
             scope = Scope::Named;
             saved = owner.save(scope, &named, SyncTime::Now).await;
         }
@@ -243,9 +261,10 @@ impl Recording {
             Ok(saved) => saved,
             Err(error) => {
                 owner.report_failure(&error).await;
-                // Without git, the gate has judged the call as one that cannot be undone.
-                if find_program("git", &owner.shared.config.workspace).is_some() {
-                    ask_to_go_on(recorder, reporter, state, call, destroys, &error).await?;
+                if has_git() {
+                    let existing = destroys.iter().filter(|place| place.symlink_metadata().is_ok());
+                    unsaved.extend(existing.map(|place| place.display().to_string()));
+                    ask_to_go_on(recorder, reporter, state, call, &unsaved, &error).await?;
                 }
                 return Ok(None);
             }
@@ -317,12 +336,10 @@ async fn ask_to_go_on(
     reporter: &Reporter,
     state: &State,
     id: CallId,
-    destroys: &[PathBuf],
+    unsaved: &[String],
     fault: &io::Error,
 ) -> Result<(), ToolError> {
-    let at_risk = destroys.iter().filter(|place| place.symlink_metadata().is_ok());
-    let at_risk: Vec<_> = at_risk.map(|place| place.to_string_lossy()).collect();
-    let Some(call) = state.call(id).filter(|_| !at_risk.is_empty()) else { return Ok(()) };
+    let Some(call) = state.call(id).filter(|_| !unsaved.is_empty()) else { return Ok(()) };
     let reason = format!("What this call deletes or replaces could not be saved, since {fault}");
     if !recorder.shared.is_interactive {
         let text = format!("{reason}. There is nobody to ask, so nothing was run.");
@@ -334,7 +351,7 @@ async fn ask_to_go_on(
         reason: reason.clone(),
         details: vec![
             detail("Arguments", call.arguments.clone()),
-            detail("Not saved", at_risk.join("\n")),
+            detail("Not saved", unsaved.join("\n")),
         ],
         rule: None,
         choices: None,

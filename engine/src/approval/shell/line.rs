@@ -39,7 +39,7 @@ impl Line {
 
     /// The paths that it can be seen to change, whether or not they exist.
     pub fn written(&self, shell: &dyn Shell) -> Vec<PathBuf> {
-        let (destroyed, _) = destruction::of(&self.trace, &Patterns::default(), shell);
+        let destroyed = destruction::of(&self.trace, &Patterns::default(), shell).destroys;
         self.trace.invocations.iter().flat_map(file_tools::written).chain(destroyed).collect()
     }
 }

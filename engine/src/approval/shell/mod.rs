@@ -25,6 +25,7 @@ pub use readers::{Commands, GIT_READER_SETTINGS, SimpleCommand, commands, only_r
 pub use searches::Search;
 pub use syntax::{Node, Redirect, Word, WordPart};
 
+use self::destruction::Destruction;
 use super::paths::Places;
 use super::{Policy, ToolApprovalDecision, ToolTier};
 
@@ -53,8 +54,8 @@ pub fn judge(
             ..ToolTier::Exec.into()
         },
     };
-    let (destroys, losses) = destruction::of(&trace, patterns, shell);
-    ToolApprovalDecision { destroys, losses, ..decision }
+    let Destruction { destroys, discards, losses } = destruction::of(&trace, patterns, shell);
+    ToolApprovalDecision { destroys, discards, losses, ..decision }
 }
 
 fn by_rule(policy: Policy, reason: String, tier: ToolTier) -> ToolApprovalDecision {

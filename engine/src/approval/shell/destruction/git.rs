@@ -175,7 +175,13 @@ impl Inspector<'_> {
                 let as_clean = Argument::of(if options.has("-a --all") { "-dx" } else { "-d" });
                 self.clean(&Options::parse(&[as_clean], ""), folder);
             }
-            Harm::Discards | Harm::Rewrites | Harm::Restores | Harm::Stashes => {}
+            Harm::Discards => self.discards = true,
+            // The operand of `git checkout` is more often a branch.
+            Harm::Restores => {
+                let files = self.files_in_git(folder, &[], &options.operands);
+                self.discards |= files.is_none_or(|files| !files.is_empty()) || !options.operands.iter().all(Argument::is_known);
+            }
+            Harm::Rewrites | Harm::Stashes => {}
             Harm::RemovesSubmodules => {
                 for submodule in self.submodules(folder, &options.operands[1..]) {
                     self.destroy(&Action::remove_all().on(submodule));

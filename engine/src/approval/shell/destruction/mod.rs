@@ -25,15 +25,26 @@ const SHOW_NO_FILE: &str = "echo printf rm mkdir touch test [";
 const TAKE_FILES: &str = "awk base64 cat cd cp cut diff find grep head jq less ln ls more mv nl od rg rsync sed sort \
 strings tail tar tree xxd zip";
 
-/// The paths to save before the line runs, and the losses that none of the user's `allow` patterns accepts.
-pub fn of(trace: &Trace, patterns: &Patterns, shell: &dyn Shell) -> (Vec<PathBuf>, Vec<Loss>) {
+/// What a line destroys, as the fields of a [`ToolApprovalDecision`](crate::approval::ToolApprovalDecision).
+pub struct Destruction {
+    pub destroys: Vec<PathBuf>,
+    pub discards: Vec<String>,
+    pub losses: Vec<Loss>,
+}
+
+/// The paths to save before the line runs, and the discards and losses that none of the user's `allow`
+/// patterns accepts.
+pub fn of(trace: &Trace, patterns: &Patterns, shell: &dyn Shell) -> Destruction {
     let mut inspector = inspector(trace, shell);
-    let mut losses = Vec::new();
+    let (mut discards, mut losses) = (Vec::new(), Vec::new());
     for run in &trace.invocations {
         if catastrophes::wrecks_the_system(run, shell) {
             continue;
         }
         inspector.command(run);
+        if std::mem::take(&mut inspector.discards) && !patterns.allow(run, trace) {
+            discards.push(subject(run, trace, shell.workspace()));
+        }
         if let Some(reason) = inspector.reason.take()
             && !patterns.allow(run, trace)
         {
@@ -43,7 +54,8 @@ pub fn of(trace: &Trace, patterns: &Patterns, shell: &dyn Shell) -> (Vec<PathBuf
             }
         }
     }
-    (inspector.survey.map(Survey::finish).unwrap_or_default(), losses)
+    let destroys = inspector.survey.map(Survey::finish).unwrap_or_default();
+    Destruction { destroys, discards, losses }
 }
 
 /// The existing files and folders that a line could show and names, in its words or after `<`, `--file=`, `@` or `HEAD:`.
@@ -95,6 +107,7 @@ fn inspector<'a>(trace: &'a Trace, shell: &'a dyn Shell) -> Inspector<'a> {
         find_entries_left: MAX_ENTRIES,
         moved: Vec::new(),
         reason: None,
+        discards: false,
         inner_lines: 0,
     }
 }
@@ -130,6 +143,8 @@ struct Inspector<'a> {
     moved: Vec<(PathBuf, PathBuf)>,
     /// The first reason to ask about the current command.
     reason: Option<String>,
+    /// The current command can throw away work that only the workspace's snapshot holds.
+    discards: bool,
     /// How many lines have been followed that git would run, as for an alias.
     inner_lines: usize,
 }
