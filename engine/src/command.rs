@@ -158,6 +158,10 @@ pub enum Report {
         check: Seq,
         veto: Option<crate::finishing::Veto>,
     },
+    /// The hooks have examined the message that joined the turn.
+    PromptChecked {
+        turn: Seq,
+    },
     /// A hook refuses the prompt of the turn that is being prepared.
     PromptBlocked(UserError),
     /// A hook ends the turn.

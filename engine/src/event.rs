@@ -111,6 +111,9 @@ pub enum Event {
     /// A queued message joined the conversation. With no turn under way, it starts one.
     MessageDelivered {
         message: Seq,
+        /// It joins a turn under way, which is prepared again: the hooks on a prompt see the message first.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        awaits_hooks: bool,
     },
     /// A message joined the conversation without waiting. With no turn under way, it starts one.
     MessageAdded {
@@ -195,7 +198,7 @@ pub enum Event {
     UntilSet {
         command: Option<String>,
     },
-    /// A hook refused the prompt that began the turn, so the model is never sent it.
+    /// A hook refused the turn's newest prompt, so the model is never sent it.
     PromptBlocked,
     RetryScheduled {
         attempt: u32,

@@ -84,8 +84,12 @@ impl Policy for Services {
         self.host.config.get(&MAX_UNTIL_RUNS)
     }
 
+    fn checks_prompts(&self) -> bool {
+        self.hooked.prompts.load(Ordering::Relaxed)
+    }
+
     fn checks_answers(&self) -> bool {
-        self.has_stop_hooks.load(Ordering::Relaxed)
+        self.hooked.answers.load(Ordering::Relaxed)
     }
 
     fn wakes_for_jobs(&self) -> bool {

@@ -52,7 +52,9 @@ async fn gather(
 ) -> Result<Setup, UserError> {
     let (prepared, remembered) = tokio::join!(toolbox.prepare(reporter), memory.prompt());
     prepared?;
-    services.has_stop_hooks.store(!toolbox.hooks.at(Moment::Stop).is_empty(), Ordering::Relaxed);
+    let has_hooks = |moment| !toolbox.hooks.at(moment).is_empty();
+    services.hooked.prompts.store(has_hooks(Moment::TurnStart), Ordering::Relaxed);
+    services.hooked.answers.store(has_hooks(Moment::Stop), Ordering::Relaxed);
     let Options { tools, system_prompt, append_system_prompt, .. } = &services.options;
     let options = PromptOptions {
         replacement: system_prompt.as_deref(),

@@ -57,10 +57,16 @@ pub struct Services {
     pub(super) recorder: Recorder,
     pub(super) terminals: Arc<Terminals>,
     pub(super) warned: Arc<Warned>,
-    /// The present turn has hooks that run when the model stops.
-    pub(super) has_stop_hooks: Arc<AtomicBool>,
+    pub(super) hooked: Arc<Hooked>,
     /// Empty unless the session is a subagent.
     pub(super) lineage: Lineage,
+}
+
+/// What the session's hooks examine, as the present turn found them.
+#[derive(Default)]
+pub(super) struct Hooked {
+    pub prompts: AtomicBool,
+    pub answers: AtomicBool,
 }
 
 impl Services {
@@ -86,7 +92,7 @@ impl Services {
             editor_files: None,
             terminals: Arc::default(),
             warned: Arc::default(),
-            has_stop_hooks: Arc::default(),
+            hooked: Arc::default(),
             lineage: Lineage::default(),
             host,
             options,
@@ -99,12 +105,12 @@ impl Services {
         let language_servers = language_servers(&host);
         language_servers.look_ahead();
         let recorder = Recorder::new(host.config.clone(), self.options.interactive);
-        Self { language_servers, recorder, host, has_stop_hooks: Arc::default(), ..self.clone() }
+        Self { language_servers, recorder, host, hooked: Arc::default(), ..self.clone() }
     }
 
     /// The services of a subagent, which works in `checkout` if it has one of its own.
     pub(super) fn for_subagent(&self, subagent: Subagent, checkout: Option<Workspace>) -> Self {
-        let mut below = Self { has_stop_hooks: Arc::default(), ..self.clone() };
+        let mut below = Self { hooked: Arc::default(), ..self.clone() };
         below.options.output_schema = None;
         if let Some(checkout) = checkout {
             below.host = self.host.in_checkout(checkout);

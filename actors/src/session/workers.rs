@@ -117,6 +117,16 @@ impl Workers {
                 let due = tokio::time::sleep(Duration::from_millis(delay_ms));
                 self.spawn_for_turn(due.map(move |()| Some(Report::RetryDue { retry })));
             }
+            Effect::CheckPrompt { turn } => {
+                let (hooks, reporter) = (self.toolbox.hooks.clone(), self.reporter.clone());
+                self.spawn_for_turn(async move {
+                    Some(match catch_panic(hooks.check_prompt(&reporter)).await {
+                        Some(Ok(())) => Report::PromptChecked { turn },
+                        Some(Err(error)) => Report::Halted(error),
+                        None => Report::PromptBlocked(UserError::new(PANICKED)),
+                    })
+                });
+            }
             Effect::CheckAnswer { check } => {
                 let (hooks, reporter) = (self.toolbox.hooks.clone(), self.reporter.clone());
                 self.spawn_for_turn(async move {

@@ -22,6 +22,10 @@ pub enum Effect {
         retry: Seq,
         delay_ms: u64,
     },
+    /// Let the hooks examine the message that has joined the turn.
+    CheckPrompt {
+        turn: Seq,
+    },
     /// Let the hooks examine the model's answer.
     CheckAnswer {
         check: Seq,
@@ -61,6 +65,7 @@ impl Effect {
             | Self::CheckAnswer { .. }
             | Self::Conclude => true,
             Self::Prepare { .. }
+            | Self::CheckPrompt { .. }
             | Self::Wait { .. }
             | Self::WatchCache { .. }
             | Self::Halt
@@ -84,6 +89,9 @@ pub(super) fn of(state: &State, event: &Event) -> Vec<Effect> {
             .collect::<Vec<_>>()
     };
     match event {
+        Event::MessageDelivered { awaits_hooks: true, .. } => {
+            state.turn.iter().map(|turn| Effect::CheckPrompt { turn: turn.seq }).collect()
+        }
         Event::MessageAdded { .. }
         | Event::MessageDelivered { .. }
         | Event::NoticeDelivered { .. } => {

@@ -65,6 +65,10 @@ pub trait Policy {
     }
     /// How often a turn runs the command of `--until` before it fails.
     fn max_until_runs(&self) -> u32;
+    /// Whether hooks examine the user's messages, and may block them.
+    fn checks_prompts(&self) -> bool {
+        false
+    }
     /// Whether hooks examine the model's answer before a turn ends, and may send the model back to work.
     fn checks_answers(&self) -> bool {
         false

@@ -2,10 +2,10 @@
 
 use super::{Effect, Policy, finishing, guards, news, questions};
 use crate::cache::clearing;
-use crate::state::{Call, CallStatus, Phase, Turn};
+use crate::state::{Call, CallStatus, Phase, Queued, Turn};
 use crate::wire::{self, Request};
 use crate::{
-    CallId, Caller, Delivery, Event, Outcome, State, Stop, TurnEnd, arguments, compaction,
+    Author, CallId, Caller, Delivery, Event, Outcome, State, Stop, TurnEnd, arguments, compaction,
 };
 
 const MAX_PARALLEL_CALLS: usize = 32;
@@ -81,7 +81,9 @@ fn may_start(state: &State, id: CallId, call: &Call) -> bool {
 
 fn next_for_turn(state: &State, policy: &dyn Policy) -> Option<Event> {
     let Some(turn) = &state.turn else {
-        return deliver(state, |_| true).or_else(|| news::between_turns(state, policy));
+        return next_queued(state, |_| true)
+            .map(|queued| Event::MessageDelivered { message: queued.seq, awaits_hooks: false })
+            .or_else(|| news::between_turns(state, policy));
     };
     match (turn.phase, &turn.stopping) {
         (Phase::Streaming { .. }, Some(_)) => {
@@ -90,7 +92,7 @@ fn next_for_turn(state: &State, policy: &dyn Policy) -> Option<Event> {
         }
         _ if waits_for_calls(state) => None,
         (_, Some(end)) => Some(Event::TurnEnded { end: end.clone() }),
-        (Phase::Working, None) => steer(state, turn)
+        (Phase::Working, None) => steer(state, turn, policy)
             .or_else(|| guards::over_cost(state, turn, policy.limits()))
             .or_else(|| guards::over_steps(turn, policy.limits()))
             .or_else(|| {
@@ -101,26 +103,27 @@ fn next_for_turn(state: &State, policy: &dyn Policy) -> Option<Event> {
             .or_else(|| compaction::next(state, turn, policy.compaction()))
             .or_else(|| news::during(state, turn))
             .or_else(|| guards::over_window(state, turn)),
-        (Phase::Answered, None) => steer(state, turn)
+        (Phase::Answered, None) => steer(state, turn, policy)
             .or_else(|| news::during(state, turn))
             .or_else(|| finishing::next(state, turn, policy))
             .or_else(|| compaction::next(state, turn, policy.compaction()))
             .or(Some(Event::TurnEnded { end: TurnEnd::Done })),
-        (Phase::Checking { .. }, None) => steer(state, turn),
+        (Phase::Checking { .. }, None) => steer(state, turn, policy),
         (Phase::Preparing, None) => state.memory.switch_to(policy.memory()),
         (Phase::Streaming { .. } | Phase::Retrying { .. }, None) => None,
     }
 }
 
 /// Delivers a queued message that is to join the turn. A message that comes during a compaction waits for its end.
-fn steer(state: &State, turn: &Turn) -> Option<Event> {
+fn steer(state: &State, turn: &Turn, policy: &dyn Policy) -> Option<Event> {
     let listening = turn.prompted && turn.compaction.is_none();
-    deliver(state, |delivery| listening && delivery == Delivery::Steer)
+    let queued = next_queued(state, |delivery| listening && delivery == Delivery::Steer)?;
+    let awaits_hooks = queued.message.author == Author::User && policy.checks_prompts();
+    Some(Event::MessageDelivered { message: queued.seq, awaits_hooks })
 }
 
-fn deliver(state: &State, wanted: impl Fn(Delivery) -> bool) -> Option<Event> {
-    let queued = state.queue.iter().find(|queued| !queued.held && wanted(queued.delivery))?;
-    Some(Event::MessageDelivered { message: queued.seq })
+fn next_queued(state: &State, wanted: impl Fn(Delivery) -> bool) -> Option<&Queued> {
+    state.queue.iter().find(|queued| !queued.held && wanted(queued.delivery))
 }
 
 fn waits_for_calls(state: &State) -> bool {

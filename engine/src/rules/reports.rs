@@ -4,7 +4,7 @@ use super::refresh;
 use super::{Policy, guards, questions, retry};
 use crate::state::{Call, CallStatus, Phase};
 use crate::undo::rules::{may_change_files, note_failure};
-use crate::{CallId, Caller, Delta, Event, Message, Report, Seq, Setup, State};
+use crate::{CallId, Caller, Delta, Event, Message, Profiles, Report, Seq, Setup, State};
 
 /// The events that a worker's report causes in this state. It changes nothing: [`advance`](super::advance) applies
 /// them.
@@ -81,6 +81,10 @@ pub fn accept(state: &State, report: Report, policy: &dyn Policy) -> Vec<Event> 
         Report::AnswerChecked { check, veto } => {
             super::finishing::checked(state, check, veto).into_iter().collect()
         }
+        Report::PromptChecked { turn } => only_if(
+            preparing(turn),
+            Event::TurnPrepared { profiles: Profiles::default(), first_look: None },
+        ),
         Report::PromptBlocked(error) if turn.is_some_and(|it| it.phase == Phase::Preparing) => {
             vec![Event::PromptBlocked, guards::stop(error)]
         }

@@ -117,6 +117,10 @@ impl Policy for Settings {
         2
     }
 
+    fn checks_prompts(&self) -> bool {
+        self.has_hooks
+    }
+
     fn checks_answers(&self) -> bool {
         self.has_hooks
     }

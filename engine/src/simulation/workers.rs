@@ -55,6 +55,10 @@ impl World {
             }
             Effect::Stream { request, .. } => self.reply(request),
             Effect::Wait { retry, .. } => vec![Report::RetryDue { retry }],
+            Effect::CheckPrompt { turn } => {
+                let blocked = self.some(5, vec![Report::PromptBlocked(UserError::new("blocked"))]);
+                [blocked, vec![Report::PromptChecked { turn }]].concat()
+            }
             Effect::CheckAnswer { check } => {
                 let otherwise = self.random.bool().then(|| UserError::new("a hook objects"));
                 let veto = finishing::Veto { text: "go on".into(), max_times: 2, otherwise };

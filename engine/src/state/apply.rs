@@ -86,11 +86,14 @@ impl State {
             Event::MessageWithdrawn { message } => {
                 self.queue.retain(|queued| queued.seq != *message)
             }
-            Event::MessageDelivered { message } => {
+            Event::MessageDelivered { message, awaits_hooks } => {
                 if let Some(position) = self.queue.iter().position(|queued| queued.seq == *message)
                 {
                     let queued = self.queue.remove(position);
                     self.add_message(queued.message);
+                    if *awaits_hooks {
+                        self.enter(Phase::Preparing);
+                    }
                 }
             }
             Event::MessageAdded { message } => self.add_message(message.clone()),
@@ -314,9 +317,9 @@ impl State {
         }
     }
 
-    /// Puts a note in the place of the turn's prompt, and takes back the title that the prompt gave the session.
+    /// Puts a note in the place of the newest prompt, and takes back the title that the prompt gave the session.
     fn block_prompt(&mut self) {
-        let prompt = self.turn.as_ref().map(|turn| turn.seq);
+        let prompt = self.prompt().map(|(seq, _)| seq);
         let Some(Block::Message(message)) = prompt.and_then(|seq| self.block_mut(seq)) else {
             return;
         };

@@ -43,7 +43,8 @@ use crate::subagents::{Child, Parent};
 use crate::todo::Todo;
 use crate::undo::Changes;
 use crate::{
-    CallId, Caller, Delivery, Message, Millis, Model, Record, Seq, ThinkingLevel, ToolSpec, TurnEnd,
+    Author, CallId, Caller, Delivery, Message, Millis, Model, Record, Seq, ThinkingLevel, ToolSpec,
+    TurnEnd,
 };
 
 /// The version of the fold. It is raised whenever the same events would fold into another state, which makes cached
@@ -270,6 +271,18 @@ impl State {
                 caller => return matches!(caller, Some(Caller::Model | Caller::Until)),
             }
         }
+    }
+
+    /// The user's newest message in this turn or, with none, the message that began it.
+    pub fn prompt(&self) -> Option<(Seq, &Message)> {
+        let began = self.turn.as_ref()?.seq;
+        let in_turn = &self.entries[self.entries_before(began).len()..];
+        in_turn.iter().rev().find_map(|entry| match &entry.block {
+            Block::Message(message) if entry.seq == began || message.author == Author::User => {
+                Some((entry.seq, message))
+            }
+            _ => None,
+        })
     }
 
     pub fn last_reply(&self) -> Option<&Reply> {

@@ -20,6 +20,7 @@ impl State {
                 is_between_requests && self.open_calls.iter().all(|call| *call >= keep_from)
             }
             Event::TurnPrepared { .. }
+            | Event::MessageDelivered { awaits_hooks: true, .. }
             | Event::TurnEnded { .. }
             | Event::RetryScheduled { .. }
             | Event::RetryStarted
@@ -45,7 +46,7 @@ impl State {
             | Event::Noticed { .. }
             | Event::MessageQueued { .. }
             | Event::MessageWithdrawn { .. }
-            | Event::MessageDelivered { .. }
+            | Event::MessageDelivered { awaits_hooks: false, .. }
             | Event::MessageAdded { .. }
             | Event::NoticeDelivered { .. }
             | Event::StopRequested { .. }

@@ -226,6 +226,37 @@ fn hooks_add_context_block_a_prompt_and_hear_of_the_end() {
 }
 
 #[test]
+fn a_message_sent_during_a_turn_passes_the_hooks_on_a_prompt() {
+    let omp = scenario([bash("touch a"), bash("touch b"), says("Done.")]);
+    let check = "read -r it; case $it in *forbidden*) echo Not that. >&2; exit 2;; *allowed*) echo Noted.;; esac";
+    set_up(&omp, &json!({"hooks": {"UserPromptSubmit": [hook("", check)]}}));
+    let mut session = omp.converse(["--mode", "rpc", "--trust", "--approval-mode", "always-ask"]);
+    session.send(json!({"type": "prompt", "text": "begin"}));
+    let mut last = 0;
+    for text in ["allowed", "forbidden"] {
+        let asked = session.until_event(|it| {
+            it["type"] == "approval_requested" && it["call"].as_u64() > Some(last)
+        });
+        last = asked["call"].as_u64().unwrap();
+        session.send(json!({"type": "prompt", "text": text}));
+        session.until_event(|it| it["message"]["text"] == text);
+        session
+            .send(json!({"type": "answer", "call": asked["call"], "answer": {"choice": "once"}}));
+    }
+    assert_says(&session.until("turn_ended").to_string(), "Not that.");
+    session.send(json!({"type": "prompt", "text": "go on"}));
+    session.until_event(|it| it["end"]["outcome"] == "done");
+    session.wait().ok();
+    let raw = omp.last_request().raw().to_owned();
+    assert_eq!(["begin", "Noted.", "forbidden"].map(|it| raw.contains(it)), [true, true, false]);
+    for format in ["html", "markdown"] {
+        let exported = omp.run(["export", "last", "--format", format]).ok().stdout;
+        assert!(exported.contains("Done.") && !exported.contains("forbidden"), "{format}");
+    }
+    omp.run(["replay", "last", "--verify"]).ok();
+}
+
+#[test]
 fn what_cannot_be_honoured_is_said_once_and_the_doctor_shows_it_all() {
     let omp = scenario([says("Done."), says("Done.")]);
     let hooks = json!({"Stop": [{"hooks": [{"type": "prompt", "prompt": "Done?"}]}]});

@@ -15,7 +15,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use manifest::{HookReply, Manifest, Moment};
-use omp_engine::state::Block;
 use omp_engine::{Author, CallId, Report, Severity, UserError};
 use omp_host::settings::nearest;
 use parking_lot::Mutex;
@@ -103,40 +102,42 @@ impl Hooks {
         for text in self.after_compaction(reporter).await {
             reporter.report(Report::ContextAdded { text, topic: None }).await;
         }
-        let is_first = !self.has_started.load(Ordering::Relaxed);
-        for moment in
-            is_first.then_some(Moment::SessionStart).into_iter().chain([Moment::TurnStart])
-        {
-            for hook in self.at(moment) {
-                let state = reporter.state().await;
-                let began = state.turn.as_ref().and_then(|turn| state.entry(turn.seq));
-                let input = match began.map(|entry| &entry.block) {
-                    _ if moment == Moment::SessionStart => json!({"resumed": state.turns > 1}),
-                    // Claude Code's hook is about what the user sends.
-                    Some(Block::Message(message))
-                        if hook.claude.is_none() || message.author == Author::User =>
-                    {
-                        json!({"prompt": message.text})
-                    }
-                    _ => json!({"prompt": ""}),
-                };
-                let answer = self
-                    .ask(&hook, moment, input, &[], &state.id, reporter)
-                    .await
-                    .unwrap_or_default();
-                if let Some(reason) = answer.block {
-                    let error = UserError::new(format!(
-                        "the hook `{}` blocked this message: {reason}",
-                        hook.origin.name
-                    ));
-                    reporter.report(Report::PromptBlocked(error.clone())).await;
-                    return Err(error);
-                }
-                if let Some(text) = answer.context {
-                    reporter.report(Report::ContextAdded { text, topic: None }).await;
-                }
-            }
+        if !self.has_started.load(Ordering::Relaxed) {
+            self.before_request(Moment::SessionStart, reporter).await?;
             self.has_started.store(true, Ordering::Relaxed);
+        }
+        self.check_prompt(reporter).await
+    }
+
+    /// Runs the hooks on the newest prompt, whether it began the turn or joined it.
+    pub async fn check_prompt(&self, reporter: &Reporter) -> Result<(), UserError> {
+        self.before_request(Moment::TurnStart, reporter).await
+    }
+
+    /// Runs the hooks of a moment at which they may add to the prompt or block it.
+    async fn before_request(&self, moment: Moment, reporter: &Reporter) -> Result<(), UserError> {
+        for hook in self.at(moment) {
+            let state = reporter.state().await;
+            let input = match state.prompt() {
+                _ if moment == Moment::SessionStart => json!({"resumed": state.turns > 1}),
+                // Claude Code's hook is about what the user sends.
+                Some((_, message)) if hook.claude.is_none() || message.author == Author::User => {
+                    json!({"prompt": message.text})
+                }
+                _ => json!({"prompt": ""}),
+            };
+            let answer =
+                self.ask(&hook, moment, input, &[], &state.id, reporter).await.unwrap_or_default();
+            if let Some(reason) = answer.block {
+                let name = &hook.origin.name;
+                let error =
+                    UserError::new(format!("the hook `{name}` blocked this message: {reason}"));
+                reporter.report(Report::PromptBlocked(error.clone())).await;
+                return Err(error);
+            }
+            if let Some(text) = answer.context {
+                reporter.report(Report::ContextAdded { text, topic: None }).await;
+            }
         }
         Ok(())
     }
