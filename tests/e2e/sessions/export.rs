@@ -69,7 +69,7 @@ fn an_export_replaces_an_earlier_one_and_nothing_else() {
         omp.run(["export", "--format", format, "-o", "out"]).ok();
     }
     for format in ["html", "hindsight", "markdown"] {
-        omp.write("out", &format!("\u{feff}{}", omp.read("out").replace('\n', "\r\n")));
+        omp.write("out", format!("\u{feff}{}", omp.read("out").replace('\n', "\r\n")));
         omp.run(["export", "--format", format, "-o", "out"]).ok();
     }
     assert!(omp.read("out").starts_with("# first\n"));
