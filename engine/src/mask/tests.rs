@@ -250,6 +250,13 @@ fn a_secret_is_known_by_its_fingerprint_after_a_restart_however_the_text_is_cut(
 }
 
 #[test]
+fn a_value_that_two_rules_end_differently_is_remembered_in_both_forms() {
+    let (masker, password) = (masker(), random(20));
+    masker.mask(&format!("postgres://db_secret:{password}@example.com"));
+    assert!(!masker.mask(&password).contains(&password));
+}
+
+#[test]
 fn a_flood_of_secrets_does_not_push_out_an_earlier_one() {
     let (masker, secret) = (masker(), random(20));
     let shown = masker.mask(&format!("password: {secret}")).replace("password: ", "");

@@ -114,7 +114,7 @@ pub(super) fn find(text: &[u8], starts: &[usize], is_whole: bool) -> Found {
         }));
     }
     found.values.sort_unstable_by_key(|value| (value.start, usize::MAX - value.end));
-    found.values.dedup_by_key(|value| value.start);
+    found.values.dedup();
     found
 }
 
