@@ -109,13 +109,14 @@ impl Exchange {
     async fn gather(&mut self) -> Result<(), Failure> {
         let mut alarm = pin!(sleep_until(self.wake_at().min(self.timeouts.next_tick())));
         while let Some(response) = self.response.as_mut().filter(|_| !self.decoder.is_finished()) {
+            let mut has_data = false;
             tokio::select! {
                 // What has arrived comes first: the wait may have been ours, for the log.
                 biased;
                 chunk = response.chunk() => match chunk {
                     Ok(Some(bytes)) => {
                         self.decoder.feed(&bytes)?;
-                        self.timeouts.record_data(self.decoder.progress());
+                        has_data = true;
                     }
                     Err(error) if !self.decoder.is_whole() => return Err(broken(error)),
                     Ok(None) | Err(_) => {
@@ -127,7 +128,11 @@ impl Exchange {
                 },
                 () = &mut alarm => {}
             }
-            if self.timeouts.tick() >= self.wake_at() {
+            let now = self.timeouts.tick();
+            if has_data {
+                self.timeouts.record_data(self.decoder.progress());
+            }
+            if now >= self.wake_at() {
                 if self.decoder.has_deltas() {
                     break;
                 } else if self.decoder.is_whole() {

@@ -41,8 +41,9 @@ impl StreamTimeouts {
         }
     }
 
+    /// Notes that data came just before the last [`Self::tick`].
     pub fn record_data(&mut self, progress: usize) {
-        self.data_at = Instant::now();
+        self.data_at = self.ticked_at;
         if std::mem::replace(&mut self.progress, progress) != progress {
             self.progressed_at = self.data_at;
         }
