@@ -26,7 +26,9 @@ pub struct ToolSpec {
     pub parallel: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(tag = "by", rename_all = "snake_case")]
 pub enum Caller {
     #[default]

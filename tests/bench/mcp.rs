@@ -31,8 +31,9 @@ pub fn run() {
 
 fn with_servers(count: usize) -> Scenario {
     let omp = Scenario::new(env!("CARGO_BIN_EXE_omp"), []);
-    let entry =
-        |number| (format!("s{number}"), json!({"command": "python3", "args": [SERVER, "s"]}));
+    // The server's log stays out of the project, where each call would be a change to save for undo.
+    let server = json!({"command": "python3", "args": [SERVER, omp.home.join("s")]});
+    let entry = |number| (format!("s{number}"), server.clone());
     let servers = Value::from_iter((0..count).map(entry));
     omp.write_home(".omp/mcp.json", json!({"mcpServers": servers}).to_string());
     omp
@@ -57,11 +58,7 @@ fn parameters() -> Value {
 
 fn server_alone(omp: &Scenario, calls: usize) -> Duration {
     let mut python = Command::new("python3");
-    python
-        .args([SERVER, "s"])
-        .current_dir(&omp.project)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped());
+    python.args([SERVER, "s"]).current_dir(&omp.home).stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut server = python.spawn().unwrap();
     let mut answers = BufReader::new(server.stdout.take().unwrap()).lines();
     let request = format!("{}\n", json!({"id": 1, "method": "tools/call", "params": parameters()}));

@@ -1,5 +1,7 @@
 //! The event that follows from the state alone, with no new input.
 
+use std::collections::BTreeMap;
+
 use super::{Effect, Policy, finishing, guards, news, questions};
 use crate::cache::clearing;
 use crate::state::{Call, CallStatus, Phase, Queued, Turn};
@@ -26,10 +28,10 @@ pub(super) fn skip(call: CallId) -> Event {
 }
 
 fn next_for_calls(state: &State) -> Option<Event> {
-    state.calls_under_way().find_map(|(id, call)| match call.status {
+    calls_in_line(state).find_map(|(id, call, may_start)| match call.status {
         CallStatus::Streaming | CallStatus::Running | CallStatus::Finished { .. } => None,
         _ if is_unwanted(state, id, call) => Some(skip(id)),
-        CallStatus::Waiting if !may_start(state, id, call) => None,
+        CallStatus::Waiting if !may_start => None,
         CallStatus::Waiting if is_duplicate(state, id, call) => {
             Some(Event::call_finished(id, Outcome::Skipped, DUPLICATE))
         }
@@ -66,16 +68,21 @@ fn is_duplicate(state: &State, id: CallId, call: &Call) -> bool {
     })
 }
 
-/// Whether it is this call's turn. One caller's calls take turns, except that a run of parallel ones goes together.
-fn may_start(state: &State, id: CallId, call: &Call) -> bool {
-    let parallel = |call: &Call| {
+/// The calls under way, each with whether it is its turn. One caller's calls take turns, except that a run of parallel
+/// ones goes together.
+fn calls_in_line(state: &State) -> impl Iterator<Item = (CallId, &Call, bool)> {
+    let is_parallel = |call: &Call| {
         call.profile().parallel
             || state.epoch.tools.iter().any(|tool| tool.parallel && tool.name == call.name)
     };
-    let earlier = state.calls_under_way().take_while(|(other, _)| *other < id);
-    let mut ahead = earlier.filter(|(_, other)| other.caller == call.caller).enumerate();
-    ahead.all(|(count, (_, other))| {
-        count + 1 < MAX_PARALLEL_CALLS && parallel(call) && parallel(other)
+    // How many more calls may join each caller's run.
+    let mut rooms = BTreeMap::new();
+    state.calls_under_way().map(move |(id, call)| {
+        let room = rooms.entry(call.caller).or_insert(MAX_PARALLEL_CALLS);
+        let is_first = *room == MAX_PARALLEL_CALLS;
+        let joins = *room > 0 && is_parallel(call);
+        *room = if joins { *room - 1 } else { 0 };
+        (id, call, is_first || joins)
     })
 }
 
