@@ -198,7 +198,7 @@ pub enum Event {
     UntilSet {
         command: Option<String>,
     },
-    /// A hook refused the turn's newest prompt, so the model is never sent it.
+    /// A hook refused the turn's newest prompt, or had yet to answer as the turn ended. The model is never sent it.
     PromptBlocked,
     RetryScheduled {
         attempt: u32,

@@ -88,6 +88,10 @@ impl Policy for Services {
         self.hooked.prompts.load(Ordering::Relaxed)
     }
 
+    fn guards_prompts(&self) -> bool {
+        omp_tools::hooks::may_block_prompts(&self.host.config)
+    }
+
     fn checks_answers(&self) -> bool {
         self.hooked.answers.load(Ordering::Relaxed)
     }

@@ -65,8 +65,12 @@ pub trait Policy {
     }
     /// How often a turn runs the command of `--until` before it fails.
     fn max_until_runs(&self) -> u32;
-    /// Whether hooks examine the user's messages, and may block them.
+    /// Whether hooks examine the user's messages.
     fn checks_prompts(&self) -> bool {
+        false
+    }
+    /// Whether such a hook may block one. This must be known even if no turn has got as far as running it.
+    fn guards_prompts(&self) -> bool {
         false
     }
     /// Whether hooks examine the model's answer before a turn ends, and may send the model back to work.

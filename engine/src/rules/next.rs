@@ -97,6 +97,10 @@ fn next_for_turn(state: &State, policy: &dyn Policy) -> Option<Event> {
             let usage = state.last_reply().map(|reply| reply.usage).unwrap_or_default();
             Some(Event::ReplyEnded { stop: Stop::Interrupted, usage })
         }
+        // The next turn would send a prompt that no hook has let through.
+        (Phase::Preparing, Some(_)) if has_users_prompt(state) && policy.guards_prompts() => {
+            Some(Event::PromptBlocked)
+        }
         _ if waits_for_calls(state) => None,
         (_, Some(end)) => Some(Event::TurnEnded { end: end.clone() }),
         (Phase::Working, None) => steer(state, turn, policy)
@@ -119,6 +123,10 @@ fn next_for_turn(state: &State, policy: &dyn Policy) -> Option<Event> {
         (Phase::Preparing, None) => state.memory.switch_to(policy.memory()),
         (Phase::Streaming { .. } | Phase::Retrying { .. }, None) => None,
     }
+}
+
+fn has_users_prompt(state: &State) -> bool {
+    state.prompt().is_some_and(|(_, message)| message.author == Author::User)
 }
 
 /// Delivers a queued message that is to join the turn. A message that comes during a compaction waits for its end.

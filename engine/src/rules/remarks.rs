@@ -22,6 +22,11 @@ pub(super) fn on(state: &State, event: &Event) -> Vec<Event> {
             blind.map(|model| warning(text(model.name()))).collect()
         }
         Event::CallFinished { call, .. } => duplicates::find(state, *call).into_iter().collect(),
+        Event::PromptBlocked if state.turn.as_ref().is_some_and(|turn| turn.stopping.is_some()) => {
+            let text = "The model will not get your last message, since the turn ended before its hooks had let it \
+                        through. Send it again if you want it to.";
+            vec![warning(text.into())]
+        }
         Event::ImagesDropped { .. } => {
             vec![warning(
                 "The request could not hold its images, so some gave way to notes.".into(),

@@ -121,6 +121,10 @@ impl Policy for Settings {
         self.has_hooks
     }
 
+    fn guards_prompts(&self) -> bool {
+        self.has_hooks
+    }
+
     fn checks_answers(&self) -> bool {
         self.has_hooks
     }

@@ -319,6 +319,8 @@ impl State {
 
     /// Puts a note in the place of the newest prompt, and takes back the title that the prompt gave the session.
     fn block_prompt(&mut self) {
+        // The turn no longer waits for hooks, and the prompt before this one has passed them.
+        self.enter(Phase::Working);
         let prompt = self.prompt().map(|(seq, _)| seq);
         let Some(Block::Message(message)) = prompt.and_then(|seq| self.block_mut(seq)) else {
             return;

@@ -49,7 +49,7 @@ use crate::{
 
 /// The version of the fold. It is raised whenever the same events would fold into another state, which makes cached
 /// states stale.
-pub const FOLD_VERSION: u32 = 15;
+pub const FOLD_VERSION: u32 = 16;
 
 /// All that is known of a session after some event.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -257,6 +257,30 @@ fn a_message_sent_during_a_turn_passes_the_hooks_on_a_prompt() {
 }
 
 #[test]
+fn a_prompt_is_never_sent_if_its_turn_ends_before_the_hooks_answer() {
+    let omp = scenario([says("Noted."), says("Done.")]);
+    let check = "read -r it; case $it in *unchecked*) exec sleep 60;; esac";
+    set_up(&omp, &json!({"hooks": {"UserPromptSubmit": [hook("", check)]}}));
+    omp.run(["--trust", "-p", "checked first"]).ok();
+    for is_killed in [false, true] {
+        let mut session = omp.converse(["--mode", "rpc", "--continue", "--trust"]);
+        session.send(json!({"type": "prompt", "text": "unchecked"}));
+        session.until("message_added");
+        if is_killed {
+            session.kill();
+        } else {
+            session.send(json!({"type": "cancel"}));
+            session.until("turn_ended");
+            assert_says(&session.wait().stdout, "will not get your last message");
+        }
+    }
+    omp.run(["--continue", "--trust", "-p", "go on"]).ok();
+    let raw = omp.last_request().raw().to_owned();
+    assert_eq!(["checked first", "unchecked"].map(|it| raw.contains(it)), [true, false]);
+    omp.run(["replay", "last", "--verify"]).ok();
+}
+
+#[test]
 fn what_cannot_be_honoured_is_said_once_and_the_doctor_shows_it_all() {
     let omp = scenario([says("Done."), says("Done.")]);
     let hooks = json!({"Stop": [{"hooks": [{"type": "prompt", "prompt": "Done?"}]}]});
