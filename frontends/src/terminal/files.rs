@@ -70,9 +70,9 @@ pub fn beside(query: &str, resolve: impl Fn(&str) -> std::path::PathBuf) -> Opti
 }
 
 fn all_files(cwd: &Path) -> Vec<String> {
-    let mut walk = ignore::WalkBuilder::new(cwd);
-    walk.hidden(false).require_git(false).filter_entry(|entry| entry.file_name() != ".git");
-    let entries = walk.build().flatten().filter(|entry| entry.depth() > 0).take(MAX_FILES);
+    let walk =
+        omp_host::files::walk::without(".git", cwd, true).hidden(false).require_git(false).build();
+    let entries = walk.flatten().filter(|entry| entry.depth() > 0).take(MAX_FILES);
     let mut paths: Vec<_> = entries
         .filter_map(|entry| {
             let slash = if entry.file_type()?.is_dir() { "/" } else { "" };

@@ -4,3 +4,4 @@ pub mod accents;
 pub mod disk;
 pub mod spelling;
 pub mod text_file;
+pub mod walk;

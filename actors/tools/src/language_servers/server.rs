@@ -309,9 +309,8 @@ fn compile_on_request(definition: &mut Definition) -> bool {
 async fn source_times(root: &Path, definition: &Definition) -> HashMap<PathBuf, SystemTime> {
     let (root, definition) = (root.to_owned(), definition.clone());
     blocking(move || {
-        let mut walk = ignore::WalkBuilder::new(root);
-        walk.require_git(false).filter_entry(|entry| entry.file_name() != "node_modules");
-        let entries = walk.build().flatten().take(MAX_WATCHED);
+        let mut walk = omp_host::files::walk::without("node_modules", &root, true);
+        let entries = walk.require_git(false).build().flatten().take(MAX_WATCHED);
         let sources = entries.filter(|entry| definition.depends_on(entry.path()));
         let with_time = |entry: ignore::DirEntry| {
             let time = entry.metadata().ok()?.modified().ok()?;

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use ignore::Walk;
 use ignore::overrides::OverrideBuilder;
 use ignore::types::TypesBuilder;
-use ignore::{Walk, WalkBuilder};
 use omp_engine::approval::shell::Search;
 use omp_host::Config;
 
@@ -31,9 +31,8 @@ pub(super) fn files(search: &Search, config: &Config) -> Vec<PathBuf> {
 
 /// Walks as the search would. A filter that cannot be understood leaves nothing out.
 fn walk(root: &Path, search: &Search) -> Walk {
-    let mut walk = WalkBuilder::new(root);
-    walk.standard_filters(search.skips_ignored).hidden(search.skips_dotfiles);
-    walk.filter_entry(|entry| entry.file_name() != ".git");
+    let mut walk = omp_host::files::walk::without(".git", root, search.skips_ignored);
+    walk.hidden(search.skips_dotfiles);
     let mut globs = OverrideBuilder::new(root);
     if search.globs.iter().all(|glob| globs.add(glob).is_ok())
         && let Ok(globs) = globs.build()

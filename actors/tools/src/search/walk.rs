@@ -11,7 +11,7 @@ use ignore::{DirEntry, WalkBuilder, WalkState};
 use omp_engine::approval::Detail;
 use omp_engine::output::counted;
 use omp_host::Workspace;
-use omp_host::files::{accents, disk, spelling};
+use omp_host::files::{accents, spelling, walk};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -260,10 +260,9 @@ impl Walk {
     }
 }
 
-/// Why a folder's ignore files cannot be given to the walk, which could not be stopped while it read them.
+/// Why a folder's ignore files cannot be given to the walk.
 fn unusable_rules(folder: &Path) -> Option<String> {
-    let files = [".gitignore", ".ignore"].map(|name| folder.join(name));
-    let file = files.iter().find(|file| disk::is_endless(file))?;
+    let file = walk::endless_rules(folder)?;
     Some(format!(
         "{} is a pipe, a device or too large; `ignored: true` does without it",
         file.display()
