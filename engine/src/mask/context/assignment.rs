@@ -276,7 +276,7 @@ fn on_next_line(reader: &Reader, name: &Name, start: usize) -> Option<Range<usiz
     let block = reader.after_any(start, &["|-", ">-", "|", ">"]);
     let line = reader.next_line(block.unwrap_or(start))?;
     reader.consider(line);
-    let end = reader.skip(line, super::MAX_REACH, |_| true);
+    let end = reader.skip(line, super::MAX_VALUE_BYTES, |_| true);
     let (before, word) = reader.slice(&(line..end)).rsplit_once_str(" ")?;
     let start = end - word.len();
     let value = if block.is_some() { start..end } else { reader.quoted(start)? };
@@ -313,7 +313,8 @@ fn in_element(reader: &Reader, kind: Kind, start: usize) -> Option<Range<usize>>
         Some(start) => (start, b']', "]]>"),
         None => (start, b'<', "</"),
     };
-    let value = start..reader.skip(start, super::MAX_REACH, |byte| byte != closer);
+    let value = start..reader.skip(start, super::MAX_VALUE_BYTES, |byte| byte != closer);
+    reader.note_run(value.clone());
     reader.after(value.end, closing)?;
     is_secret(reader.slice(&value), kind, Syntax::Quoted).then_some(value)
 }

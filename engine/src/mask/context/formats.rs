@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 
 use super::names::Kind;
 use super::values::{Syntax, is_secret};
-use super::{MAX_LOOK_BEHIND, MAX_REACH, Reader, is_line_end, is_name_byte};
+use super::{MAX_LOOK_BEHIND, MAX_VALUE_BYTES, Reader, is_line_end, is_name_byte};
 
 /// Programs, each with what stands before a password among its arguments.
 const SHORT_FLAGS: &[(&str, &str)] = &[
@@ -91,8 +91,8 @@ pub(super) fn kubernetes_secret(reader: &Reader, at: usize) -> Option<Vec<Range<
     let mut is_in_secret = false;
     let mut values = Vec::new();
     // `kubectl` prints the kind after the data.
-    while let Some(line) = reader.next_line(end).filter(|line| line - at < MAX_REACH) {
-        end = reader.skip(line, MAX_REACH, |_| true);
+    while let Some(line) = reader.next_line(end).filter(|line| line - at < MAX_VALUE_BYTES) {
+        end = reader.skip(line, MAX_VALUE_BYTES, |_| true);
         let text = reader.slice(&(line..end));
         is_in_secret |= names_the_kind(text);
         // A colon before the indent is that of a line's number.

@@ -22,8 +22,10 @@ use super::OPENING;
 pub(super) use names::{is_secret_name, is_secret_word};
 pub(super) use values::is_random;
 
-/// The most bytes from a keyword to the start of its value, and the most in a value.
+/// The most bytes from a keyword to the start of its first value. A stream reads so many again with each piece.
 pub(super) const MAX_REACH: usize = 8192;
+/// The most bytes in a value, or in a block of them. A key store in base64 can have tens of thousands.
+const MAX_VALUE_BYTES: usize = 64 << 10;
 /// The most bytes before a keyword that a rule looks at.
 pub(super) const MAX_LOOK_BEHIND: usize = 1024;
 /// Within a run of this length a keyword counts once, or each of a flood would read the whole run.
@@ -109,9 +111,10 @@ pub(super) fn find(text: &[u8], starts: &[usize], is_whole: bool) -> Found {
             continue;
         }
         skip_until[index] = reader.long_run_end.get();
-        found.values.extend(values.into_iter().flatten().filter(|value| {
-            value.start - at <= MAX_REACH && !text[value.clone()].contains_str(OPENING)
-        }));
+        let values =
+            values.filter(|it| it.first().is_some_and(|first| first.start - at <= MAX_REACH));
+        let is_unmasked = |value: &Range<usize>| !text[value.clone()].contains_str(OPENING);
+        found.values.extend(values.into_iter().flatten().filter(is_unmasked));
     }
     found.values.sort_unstable_by_key(|value| (value.start, usize::MAX - value.end));
     found.values.dedup();
@@ -168,11 +171,16 @@ impl<'a> Reader<'a> {
             b'\\' => b"nr\"".contains(&self.byte(at + 1)) && ends.contains(&b'"'),
             byte => byte <= b' ' || ends.contains(&byte),
         };
-        let end = (start..start + MAX_REACH).find(is_end);
-        if end.is_none_or(|end| end - start >= LONG_RUN) {
-            self.long_run_end.set(end.unwrap_or(start + MAX_REACH));
-        }
+        let end = (start..start + MAX_VALUE_BYTES).find(is_end);
+        self.note_run(start..end.unwrap_or(start + MAX_VALUE_BYTES));
         start..end.unwrap_or(start)
+    }
+
+    /// Keeps the rule from starting again within a run that it has read, if that is a long one.
+    fn note_run(&self, run: Range<usize>) {
+        if run.len() >= LONG_RUN {
+            self.long_run_end.set(run.end);
+        }
     }
 
     /// Reads the string whose opening quote is at `at`. Within JSON, the quote may be escaped.
@@ -181,7 +189,7 @@ impl<'a> Reader<'a> {
         let quote = quotes.into_iter().find(|quote| self.after(at, quote).is_some())?;
         let (start, mut end) = (at + quote.len(), at + quote.len());
         self.consider(start);
-        while end - start < MAX_REACH && !is_line_end(self.byte(end)) {
+        while end - start < MAX_VALUE_BYTES && !is_line_end(self.byte(end)) {
             if quote == "'" && end > start && self.after(end, "''").is_some() {
                 end += 2;
             } else if self.after(end, quote).is_some() {

@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 
 use super::names::Kind;
 use super::values::{Syntax, is_secret};
-use super::{MAX_REACH, Reader, is_line_end};
+use super::{MAX_VALUE_BYTES, Reader, is_line_end};
 
 /// The lines of the string that `=` at `sign` assigns, if its quote closes in a later line, as a dotenv file allows.
 pub(super) fn quoted(reader: &Reader, kind: Kind, sign: usize) -> Option<Vec<Range<usize>>> {
@@ -20,7 +20,7 @@ pub(super) fn quoted(reader: &Reader, kind: Kind, sign: usize) -> Option<Vec<Ran
         return None;
     }
     let closes = |at: &usize| reader.after(*at, quote).is_some() && reader.text[at - 1] != b'\\';
-    let end = (start..(start + MAX_REACH).min(reader.text.len() + 1)).find(closes)?;
+    let end = (start..(start + MAX_VALUE_BYTES).min(reader.text.len() + 1)).find(closes)?;
     let text = &reader.text[start..end];
     if !text.contains(&b'\n') || text.contains_str("-----") {
         return None;
@@ -40,14 +40,14 @@ pub(super) fn quoted(reader: &Reader, kind: Kind, sign: usize) -> Option<Vec<Ran
 pub(super) fn block(reader: &Reader, first: Range<usize>) -> Vec<Range<usize>> {
     let indent = reader.line_before(first.start);
     let is_alone = !indent.is_empty() && indent.iter().all(|byte| *byte == b' ');
-    let limit = first.start + MAX_REACH;
+    let limit = first.start + MAX_VALUE_BYTES;
     let below = |above: &Range<usize>| {
         let line = reader.next_line(is_alone.then_some(above.end)?)?;
         let start = reader.skip_blanks(line);
         if start - line != indent.len() || start > limit {
             return None;
         }
-        let end = reader.skip(start, MAX_REACH, |byte| byte != b' ');
+        let end = reader.skip(start, MAX_VALUE_BYTES, |byte| byte != b' ');
         (end > start && is_line_end(reader.byte(end))).then_some(start..end)
     };
     std::iter::successors(Some(first), below).collect()

@@ -336,3 +336,25 @@ fn every_line_of_a_long_value_is_masked_wherever_the_text_is_split() {
         }
     }
 }
+
+#[test]
+fn a_value_as_long_as_a_key_store_is_masked_whole_and_in_pieces() {
+    let lines: Vec<_> = (0..1200).map(generated).collect();
+    for (form, between) in [
+        ("export API_TOKEN=%s\n", ""),
+        ("SIGNING_KEY=\"%s\"\n", ""),
+        ("{\"private_key\": \"%s\"}\n", ""),
+        ("<password>%s</password>\n", ""),
+        ("SIGNING_KEY=\"%s\"\n", "\n"),
+        ("signing_key: |\n  %s\n", "\n  "),
+        ("data:\n  tls.crt: %s\nkind: Secret\n", "\n  other: "),
+    ] {
+        let text = form.replace("%s", &lines.join(between));
+        let masked = Masker::default().mask(&text).into_owned();
+        assert!(lines.iter().step_by(109).all(|line| !masked.contains(line)), "{form}");
+        let mut stream = MaskStream::new(Arc::default());
+        let pieces =
+            text.as_bytes().chunks(4096).map(|it| stream.push(str::from_utf8(it).unwrap()));
+        assert!(pieces.collect::<String>() + &stream.finish() == masked, "{form}");
+    }
+}
