@@ -392,6 +392,12 @@ fn fuzzed_text_is_masked_alike_however_it_is_cut_and_can_be_restored() {
             random(20),
             random(21)
         ),
+        format!(
+            "kind: Secret\ndata:\n  # A\n  a: {} # b\n  c: |\n    {}\n",
+            random(22),
+            random(23)
+        ),
+        format!("api_keys:\n  - {}\nTOKENS = [\n  \"{}\",\n]\n", random(24), random(25)),
         format!("A={PASSWORD}\nB=\"{PASSWORD}\"\n"),
     ];
     fuzz(400, &samples, |case| {

@@ -6,13 +6,14 @@ use bstr::ByteSlice;
 
 use super::names::{KINDS_OF_KEY, Kind, kind_of};
 use super::values::{Syntax, is_among, is_plain_password, is_scrambled, is_secret, words};
-use super::{OPENING, Reader, is_line_end, is_name_byte, multiline};
+use super::{
+    MAX_REACH, MAX_VALUE_BYTES, OPENING, QUOTES, Reader, is_line_end, is_name_byte, multiline,
+};
 
 const MAX_NAME: usize = 80;
 const MAX_PHRASE: usize = 64;
 /// How far the `value` of a pair may lie from its `name`.
 const MAX_PAIR_GAP: usize = 240;
-const QUOTES: &[&str] = &["\"", "'", "\\\"", "&quot;"];
 /// What may stand before the credential in a header.
 const SCHEMES: &[&str] = &["Bearer ", "Basic ", "Token ", "Bot ", "ApiKey ", "OAuth "];
 
@@ -113,10 +114,25 @@ pub(super) fn value(reader: &Reader, keyword: usize) -> Option<Vec<Range<usize>>
     if is_entry && let Some(lines) = multiline::quoted(reader, name.kind, end) {
         return Some(lines);
     }
-    let value = after_name(reader, &name, end).or_else(|| of_pair(reader, &name, end))?;
+    if let Some(items) = multiline::list(reader, end) {
+        return Some(items);
+    }
+    let value = fallback(reader, &name, end)
+        .or_else(|| after_name(reader, &name, end))
+        .or_else(|| of_pair(reader, &name, end))?;
     // `POSTGRES_PASSWORD=postgres` keeps no secret.
     let is_its_name = words(text).any(|word| word.eq_ignore_ascii_case(reader.slice(&value)));
     (!is_its_name).then(|| multiline::block(reader, value))
+}
+
+/// What a program takes when a variable is not set, as in `env.API_KEY || "…"` and `getenv("API_KEY") or "…"`.
+fn fallback(reader: &Reader, name: &Name, end: usize) -> Option<Range<usize>> {
+    let sign = reader.skip(end, 4, |byte| b"\"')] ".contains(&byte));
+    let start = reader.skip_blanks(reader.after_any(sign, &["||", "??", "?:", "or "])?);
+    let value = reader.quoted(start)?;
+    let variable = Name { text: name.text.rsplit_str(".").next()?, ..*name };
+    let kind = if variable.is_variable() { name.kind } else { Kind::Doubtful };
+    is_secret(reader.slice(&value), kind, Syntax::Quoted).then_some(value)
 }
 
 fn after_name(reader: &Reader, name: &Name, end: usize) -> Option<Range<usize>> {
@@ -274,18 +290,9 @@ fn after_type(reader: &Reader, name: &Name, start: usize) -> Option<Range<usize>
 /// A value that has the next line to itself: a YAML block of one word, or a string that a formatter has moved down.
 fn on_next_line(reader: &Reader, name: &Name, start: usize) -> Option<Range<usize>> {
     let block = reader.after_any(start, &["|-", ">-", "|", ">"]);
-    let line = reader.next_line(block.unwrap_or(start))?;
-    reader.consider(line);
-    let end = reader.skip(line, super::MAX_VALUE_BYTES, |_| true);
-    let (before, word) = reader.slice(&(line..end)).rsplit_once_str(" ")?;
-    let start = end - word.len();
-    let value = if block.is_some() { start..end } else { reader.quoted(start)? };
-    // Only a line's number and a diff's sign may stand before it.
-    let is_alone = matches!(
-        before.trim_ascii_end(),
-        [] | [b'+' | b'-'] | [.., b'0'..=b'9'] | [.., b'0'..=b'9', b':' | b'-']
-    );
-    (is_alone && is_secret(reader.slice(&value), name.kind, Syntax::Word)).then_some(value)
+    let (word, _) = multiline::lone_word(reader, block.unwrap_or(start))?;
+    let value = if block.is_some() { word } else { reader.quoted(word.start)? };
+    is_secret(reader.slice(&value), name.kind, Syntax::Word).then_some(value)
 }
 
 /// A password with spaces and no quotes, which YAML and INI allow. Unlike prose, it has a word such as `9x`.
@@ -309,12 +316,16 @@ fn phrase(reader: &Reader, name: &Name, start: usize) -> Option<Range<usize>> {
 /// The text of an XML element, from `start` on.
 fn in_element(reader: &Reader, kind: Kind, start: usize) -> Option<Range<usize>> {
     reader.consider(start);
-    let (start, closer, closing) = match reader.after(start, "<![CDATA[") {
-        Some(start) => (start, b']', "]]>"),
-        None => (start, b'<', "</"),
+    if let Some((word, _)) = multiline::lone_word(reader, start) {
+        let text = reader.slice(&word);
+        return (!text.contains(&b'<') && is_secret(text, kind, Syntax::Word)).then_some(word);
+    }
+    // The next tag does not end a CDATA section, so each of a flood is read to its limit.
+    let (start, limit, closer, closing) = match reader.after(start, "<![CDATA[") {
+        Some(start) => (start, MAX_REACH, b']', "]]>"),
+        None => (start, MAX_VALUE_BYTES, b'<', "</"),
     };
-    let value = start..reader.skip(start, super::MAX_VALUE_BYTES, |byte| byte != closer);
-    reader.note_run(value.clone());
+    let value = start..reader.skip(start, limit, |byte| byte != closer);
     reader.after(value.end, closing)?;
     is_secret(reader.slice(&value), kind, Syntax::Quoted).then_some(value)
 }

@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 
 use super::names::Kind;
 use super::values::{Syntax, is_secret};
-use super::{MAX_LOOK_BEHIND, MAX_VALUE_BYTES, Reader, is_line_end, is_name_byte};
+use super::{Reader, is_line_end, is_name_byte};
 
 /// Programs, each with what stands before a password among its arguments.
 const SHORT_FLAGS: &[(&str, &str)] = &[
@@ -38,14 +38,14 @@ pub(super) fn sql_password(reader: &Reader, at: usize) -> Option<Vec<Range<usize
 
 /// The password in `curl -u user:password`.
 pub(super) fn curl_password(reader: &Reader, at: usize) -> Option<Vec<Range<usize>>> {
-    reader.line_before(at).find("curl")?;
+    reader.command_before(at).find("curl")?;
     let word = shell_word(reader, reader.after_any(at, &[" -u ", " --user ", " --user="])?);
     password(reader, word.start + reader.slice(&word).find_byte(b':')? + 1..word.end)
 }
 
 /// The password in `mysql -pPASSWORD` or `docker login -p PASSWORD`.
 pub(super) fn short_flag_password(reader: &Reader, at: usize) -> Option<Vec<Range<usize>>> {
-    let command = reader.line_before(at).rsplit(|byte| b";|&".contains(byte)).next()?;
+    let command = reader.command_before(at).rsplit(|byte| b";|&".contains(byte)).next()?;
     let is_here = |flag: &str| flag.bytes().zip(at..).all(|(letter, at)| reader.byte(at) == letter);
     let (_, flag) = SHORT_FLAGS
         .iter()
@@ -76,66 +76,4 @@ pub(super) fn pgpass_password(reader: &Reader, at: usize) -> Option<Vec<Range<us
     let has_fields = text.find_iter(":").count() > text.find_iter("\\:").count();
     let is_last = is_line_end(reader.byte(value.end)) && !has_fields;
     password(reader, value).filter(|_| is_last)
-}
-
-/// Every value under the `data` or `stringData` of a Kubernetes Secret, in YAML or in indented JSON.
-pub(super) fn kubernetes_secret(reader: &Reader, at: usize) -> Option<Vec<Range<usize>>> {
-    let mut end = reader.after_any(at, &["data\": {", "data:"])?;
-    reader.next_line(end)?;
-    let before = reader.line_before(at);
-    let is_plain = before.ends_with(b"string");
-    let indent = before.strip_suffix(b"string").unwrap_or(before);
-    if indent.last().is_some_and(u8::is_ascii_alphabetic) {
-        return None;
-    }
-    let mut is_in_secret = false;
-    let mut values = Vec::new();
-    // `kubectl` prints the kind after the data.
-    while let Some(line) = reader.next_line(end).filter(|line| line - at < MAX_VALUE_BYTES) {
-        end = reader.skip(line, MAX_VALUE_BYTES, |_| true);
-        let text = reader.slice(&(line..end));
-        is_in_secret |= names_the_kind(text);
-        // A colon before the indent is that of a line's number.
-        let colon = text.find_iter(": ").find(|colon| *colon >= indent.len());
-        let Some((name, value)) = colon.map(|colon| (&text[..colon], &text[colon + 2..])) else {
-            if !text.ends_with(b"},") {
-                break;
-            }
-            continue;
-        };
-        let column = name
-            .strip_suffix(b"\"")
-            .unwrap_or(name)
-            .trim_end_with(|letter| letter.is_alphanumeric() || "_-.".contains(letter))
-            .len();
-        if column <= indent.len() + 1 {
-            break;
-        }
-        let unquoted = value.trim_start_with(|letter| "\"'".contains(letter));
-        let start = end - unquoted.len();
-        let unquoted = unquoted.trim_end_with(|letter| "\"', ".contains(letter));
-        let is_encoded =
-            unquoted.iter().all(|it| it.is_ascii_alphanumeric() || b"+/=".contains(it));
-        if is_plain || is_encoded {
-            reader.consider(start);
-        }
-        let is_hidden = if is_plain {
-            is_secret(unquoted, Kind::Password, Syntax::Quoted)
-        } else {
-            is_encoded && unquoted.len() >= 8
-        };
-        if is_hidden {
-            values.push(start..start + unquoted.len());
-        }
-    }
-    if values.is_empty() {
-        return None;
-    }
-    let earlier = &reader.text[at.saturating_sub(MAX_LOOK_BEHIND)..at];
-    let document = earlier.rsplit_str("apiVersion").next()?;
-    (is_in_secret || document.lines().any(names_the_kind)).then_some(values)
-}
-
-fn names_the_kind(line: &[u8]) -> bool {
-    line.trim_ascii_end().ends_with(b"kind: Secret") || line.contains_str("\"kind\": \"Secret\"")
 }

@@ -5,6 +5,7 @@
 
 mod assignment;
 mod formats;
+mod kubernetes;
 mod multiline;
 mod names;
 #[cfg(test)]
@@ -28,8 +29,10 @@ pub(super) const MAX_REACH: usize = 8192;
 const MAX_VALUE_BYTES: usize = 64 << 10;
 /// The most bytes before a keyword that a rule looks at.
 pub(super) const MAX_LOOK_BEHIND: usize = 1024;
-/// Within a run of this length a keyword counts once, or each of a flood would read the whole run.
+/// Within a run of this length a keyword counts only so many times, or each of a flood would read the whole run.
 const LONG_RUN: usize = 512;
+const MAX_READS_OF_A_RUN: usize = 16;
+const QUOTES: &[&str] = &["\"", "'", "\\\"", "&quot;"];
 
 /// Gives the values that belong to the keyword at a position.
 type Rule = fn(&Reader, usize) -> Option<Vec<Range<usize>>>;
@@ -59,7 +62,7 @@ const RULES: &[(&str, Rule)] = &[
     ("://", url::secrets),
     ("dsn", url::data_source_password),
     ("_url", url::data_source_password),
-    ("data", formats::kubernetes_secret),
+    ("data", kubernetes::secret_data),
     (" -u", formats::curl_password),
     (" --user", formats::curl_password),
     (" -p", formats::short_flag_password),
@@ -92,8 +95,14 @@ pub(super) struct Found {
 
 /// Applies the rules at `starts`, the ascending positions where a keyword may be.
 pub(super) fn find(text: &[u8], starts: &[usize], is_whole: bool) -> Found {
-    let (mut found, mut skip_until) = (Found::default(), [0; RULES.len()]);
+    let mut found = Found::default();
+    // For each rule, the end of the last long run that it has read, and how often it has.
+    let mut runs = [(0, 0); RULES.len()];
     for &at in starts {
+        // All from there on is read again with the next piece.
+        if found.undecided.is_some_and(|undecided| undecided <= at) {
+            break;
+        }
         let is_here = |keyword: &str| {
             keyword.as_bytes()[0] == text[at].to_ascii_lowercase()
                 && text[at..]
@@ -101,7 +110,10 @@ pub(super) fn find(text: &[u8], starts: &[usize], is_whole: bool) -> Found {
                     .is_some_and(|word| word.eq_ignore_ascii_case(keyword.as_bytes()))
         };
         let Some(index) = RULES.iter().position(|(keyword, _)| is_here(keyword)) else { continue };
-        if at < skip_until[index] {
+        let (run_end, reads) = &mut runs[index];
+        if at >= *run_end {
+            *reads = 0;
+        } else if *reads == MAX_READS_OF_A_RUN {
             continue;
         }
         let reader = Reader { text, ..Reader::default() };
@@ -110,7 +122,9 @@ pub(super) fn find(text: &[u8], starts: &[usize], is_whole: bool) -> Found {
             found.undecided = found.undecided.into_iter().chain(reader.candidate.get()).min();
             continue;
         }
-        skip_until[index] = reader.long_run_end.get();
+        if let Some(end) = reader.long_run_end.get() {
+            (*run_end, *reads) = (end, *reads + 1);
+        }
         let values =
             values.filter(|it| it.first().is_some_and(|first| first.start - at <= MAX_REACH));
         let is_unmasked = |value: &Range<usize>| !text[value.clone()].contains_str(OPENING);
@@ -128,7 +142,7 @@ struct Reader<'a> {
     ran_out: Cell<bool>,
     /// The first position that the rule has considered as the start of a value.
     candidate: Cell<Option<usize>>,
-    long_run_end: Cell<usize>,
+    long_run_end: Cell<Option<usize>>,
 }
 
 impl<'a> Reader<'a> {
@@ -172,15 +186,10 @@ impl<'a> Reader<'a> {
             byte => byte <= b' ' || ends.contains(&byte),
         };
         let end = (start..start + MAX_VALUE_BYTES).find(is_end);
-        self.note_run(start..end.unwrap_or(start + MAX_VALUE_BYTES));
-        start..end.unwrap_or(start)
-    }
-
-    /// Keeps the rule from starting again within a run that it has read, if that is a long one.
-    fn note_run(&self, run: Range<usize>) {
-        if run.len() >= LONG_RUN {
-            self.long_run_end.set(run.end);
+        if end.is_none_or(|end| end - start >= LONG_RUN) {
+            self.long_run_end.set(end.or(Some(start + MAX_VALUE_BYTES)));
         }
+        start..end.unwrap_or(start)
     }
 
     /// Reads the string whose opening quote is at `at`. Within JSON, the quote may be escaped.
@@ -218,6 +227,13 @@ impl<'a> Reader<'a> {
     fn line_before(&self, at: usize) -> &'a [u8] {
         let before = &self.text[at.saturating_sub(MAX_LOOK_BEHIND / 4)..at];
         &before[before.rfind_byte(b'\n').map_or(0, |end| end + 1)..]
+    }
+
+    /// As [`Self::line_before`], with the lines that a backslash joins to this one.
+    fn command_before(&self, at: usize) -> &'a [u8] {
+        let before = &self.text[at.saturating_sub(MAX_LOOK_BEHIND)..at];
+        let is_joined = |end: &usize| before[..*end].trim_ascii_end().ends_with(b"\\");
+        &before[before.rfind_iter("\n").find(|end| !is_joined(end)).map_or(0, |end| end + 1)..]
     }
 
     fn slice(&self, range: &Range<usize>) -> &'a [u8] {

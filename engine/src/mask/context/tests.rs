@@ -40,6 +40,13 @@ const FORMS: &[&str] = &[
     "env:\n  - name: DB_PASSWORD\n    value: \"%s\"",
     "apiVersion: v1\nkind: Secret\ndata:\n  tls: |\n  x: y\n  database: %s\ntype: Opaque",
     "apiVersion: v1\ndata:\n  database: %s\nkind: Secret",
+    "kind: Secret\ndata:\n  # The database\n  x: y\n\n  database: %s # prod\n  cache: '%s' # too",
+    "kind: Secret\ndata:\n  database: |\n    %s\n  cache: %s",
+    "{\"data\":{\"database\":\"%s\",\"cache\":\"%s\"},\"kind\":\"Secret\"}",
+    "\"applied\": \"{\\\"data\\\":{\\\"db\\\":\\\"%s\\\"},\\\"kind\\\":\\\"Secret\\\"}\"",
+    "api_keys:\n  - %s\n  - \"%s\"\nports:\n  - 9f86d081884c7d659a2feaa0c55ad015",
+    "{\"api_keys\": [\"%s\", \"%s\"], \"id\": \"9f86d081884c7d659a2feaa0c55ad015\"}",
+    "\"tokens\": [\n  \"%s\",\n  \"%s\"\n]",
     "kind: Secret\nstringData:\n  smtp: \"%s\"",
     "{\n  \"data\": {\n    \"database\": \"%s\"\n  },\n  \"kind\": \"Secret\",",
     "{\"user\":\"me\",\"apiKey\":\"%s\",\"port\":1}",
@@ -55,6 +62,7 @@ const FORMS: &[&str] = &[
     "<password><![CDATA[%s]]></password>",
     "<add key=\"ApiKey\" value=\"%s\" />",
     "<user name=\"me\" password=\"%s\"/>",
+    "<password>\n  %s\n</password>",
     "<key>Password</key>\n<string>%s</string>",
     // Credential files.
     "//npm.example.com/:_authToken=%s",
@@ -86,6 +94,7 @@ const FORMS: &[&str] = &[
     "curl -H 'X-Api-Key:%s' example.com",
     "{\"Authorization\": \"Bearer %s\"}",
     "curl -s -u me:%s example.com",
+    "curl example.com \\\n  -s \\\n  -u me:%s",
     "tool --password=%s --verbose",
     "tool --token %s --verbose",
     "mysql -u root -p%s app",
@@ -106,6 +115,9 @@ const FORMS: &[&str] = &[
     "os.environ[\"API_TOKEN\"] = '%s'",
     "connect(user=\"me\", password=\"%s\")",
     "const apiKey =\n  \"%s\";",
+    "SECRET_KEY = (\n    \"%s\"\n)",
+    "const key = process.env.API_KEY || \"%s\";",
+    "key = os.getenv(\"API_KEY\") or '%s'",
     "'password' => '%s',",
     "define('DB_PASSWORD', '%s');",
     "The admin password is %s.",
@@ -152,6 +164,11 @@ const PASSWORDS: &[(&str, &str)] = &[
 const PLAIN: &[&str] = &[
     "token = get_token()",
     "password: str",
+    "'password' => ['required', 'min:8', 'confirmed'],",
+    "secrets:\n  - db_password\n  - tls_key2",
+    "const label = errors.password || \"Invalid\";",
+    "{\"data\":{\"id\":\"9f86d081884c7d659a2feaa0c55ad015\"},\"kind\":\"Order\"}",
+    "<secrets>\n  <entry2/>\n</secrets>",
     "password = r.Form[\"p\"][0]",
     "  password: boolean",
     "  password: entered,",
@@ -320,6 +337,7 @@ fn every_line_of_a_long_value_is_masked_wherever_the_text_is_split() {
         ("SIGNING_KEY=\"", "\n", "\"\n"),
         ("export API_TOKEN='\r\n", "\r\n", "\r\n'\r\n"),
         ("db_password=\"\"\"", "\n  ", "\"\"\"\n"),
+        ("api_key = \"\"\"\n", "\n", "\n\"\"\"\n"),
         ("api_token: |\n  ", "\n  ", "\n"),
     ] {
         let text = format!("{opening}{}{closing}PORT=8080\n", lines.join(between));
@@ -356,5 +374,14 @@ fn a_value_as_long_as_a_key_store_is_masked_whole_and_in_pieces() {
         let pieces =
             text.as_bytes().chunks(4096).map(|it| stream.push(str::from_utf8(it).unwrap()));
         assert!(pieces.collect::<String>() + &stream.finish() == masked, "{form}");
+    }
+}
+
+#[test]
+fn a_name_without_a_secret_hides_no_secret_later_in_its_long_line() {
+    let (secret, rest) = (generated(1), "x".repeat(600));
+    for first in [r#""error":"expected Bearer <token>""#, r#""token":null"#] {
+        let line = format!(r#"{{{first},"access_token":"{secret}","stack":"{rest}"}}"#);
+        assert!(!Masker::default().mask(&line).contains(&secret), "{first}");
     }
 }
