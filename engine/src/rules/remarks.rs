@@ -23,8 +23,8 @@ pub(super) fn on(state: &State, event: &Event) -> Vec<Event> {
         }
         Event::CallFinished { call, .. } => duplicates::find(state, *call).into_iter().collect(),
         Event::PromptBlocked if state.turn.as_ref().is_some_and(|turn| turn.stopping.is_some()) => {
-            let text = "The model will not get your last message, since the turn ended before its hooks had let it \
-                        through. Send it again if you want it to.";
+            let text = "The model will not get your last message, since the turn ended before any hooks on prompts \
+                        could let it through. Send it again if you want it to.";
             vec![warning(text.into())]
         }
         Event::ImagesDropped { .. } => {

@@ -56,10 +56,31 @@ pub struct Found {
     pub hooks: Vec<Hook>,
     /// Those that omp cannot run as they are written, and why.
     pub ignored: Vec<String>,
+    /// A file whose guards have changed since they were trusted.
+    lapsed: Option<PathBuf>,
 }
 
 /// Reads the trusted hooks. It is an error if a guard has changed since it was trusted, as it would be lifted silently.
 pub fn load(config: &Config) -> Result<Found, UserError> {
+    let found = read(config)?;
+    let Some(file) = &found.lapsed else { return Ok(found) };
+    Err(UserError::new(format!(
+        "the hooks in {} cannot guard calls, as they have changed since you trusted them",
+        file.display()
+    ))
+    .hint("see `omp trust show`, then run `omp trust`, or `omp trust revoke` to work without them"))
+}
+
+/// Whether a hook may block a prompt, as only Claude Code's can. Settings that cannot be read may hold one.
+pub fn may_block_prompts(config: &Config) -> bool {
+    let may_block = |hook: &Hook| {
+        hook.manifest.on.contains(&Moment::TurnStart)
+            && hook.claude.as_ref().is_some_and(|handler| !handler.is_async)
+    };
+    read(config).map_or(true, |found| found.hooks.iter().any(may_block))
+}
+
+fn read(config: &Config) -> Result<Found, UserError> {
     let mut found = Found::default();
     let Some(workspace) = config.other_agents().filter(|_| config.get(&EXTENSIONS)) else {
         return Ok(found);
@@ -71,8 +92,7 @@ pub fn load(config: &Config) -> Result<Found, UserError> {
         } else if !part.value["PreToolUse"].is_null()
             && config.trust_in(&part).status() == Status::Changed
         {
-            return Err(UserError::new(format!("the hooks in {} cannot guard calls, as they have changed since you trusted them", file.path.display()))
-                .hint("see `omp trust show`, then run `omp trust`, or `omp trust revoke` to work without them"));
+            found.lapsed.get_or_insert(file.path);
         }
     }
     Ok(found)

@@ -14,9 +14,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+pub use claude::may_block_prompts;
 use manifest::{HookReply, Manifest, Moment};
 use omp_engine::{Author, CallId, Report, Severity, UserError};
-use omp_host::Config;
 use omp_host::settings::nearest;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -259,15 +259,6 @@ impl Hooks {
             fault.hint("a hook may be a guard, so omp does not go on without it: correct or remove the file, or pass `--no-extensions`")
         })
     }
-}
-
-/// Whether a hook may block a prompt, as only Claude Code's can. Settings that cannot be read may hold one.
-pub fn may_block_prompts(config: &Config) -> bool {
-    let may_block = |hook: &Hook| {
-        hook.manifest.on.contains(&Moment::TurnStart)
-            && hook.claude.as_ref().is_some_and(|handler| !handler.is_async)
-    };
-    claude::load(config).map_or(true, |found| found.hooks.iter().any(may_block))
 }
 
 /// Warnings about hooks that name no tool. Only a near miss is named: the user's hook may be about a custom tool that
