@@ -70,8 +70,10 @@ pub fn beside(query: &str, resolve: impl Fn(&str) -> std::path::PathBuf) -> Opti
 }
 
 fn all_files(cwd: &Path) -> Vec<String> {
-    let walk =
-        omp_host::files::walk::without(".git", cwd, true).hidden(false).require_git(false).build();
+    let walk = omp_host::files::walk::without(".git", cwd, true, |_| {})
+        .hidden(false)
+        .require_git(false)
+        .build();
     let entries = walk.flatten().filter(|entry| entry.depth() > 0).take(MAX_FILES);
     let mut paths: Vec<_> = entries
         .filter_map(|entry| {

@@ -14,14 +14,26 @@ pub fn endless_rules(folder: &Path) -> Option<PathBuf> {
         .find(|it| disk::is_endless(it))
 }
 
-/// A walk that leaves out what is named `skipped`. If it obeys ignore files, it also leaves out a folder with
-/// [`endless_rules`], and does without them all if that folder holds the root.
-pub fn without(skipped: &'static str, root: &Path, obeys_rules: bool) -> WalkBuilder {
+/// A walk that leaves out what is named `skipped`. If it obeys ignore files, a folder with [`endless_rules`] goes to
+/// `passed_over` and is not entered. If such a folder holds the root, the walk does without all rules.
+pub fn without(
+    skipped: &'static str,
+    root: &Path,
+    obeys_rules: bool,
+    passed_over: impl Fn(&Path) + Send + Sync + 'static,
+) -> WalkBuilder {
     let obeys_rules = obeys_rules && root.ancestors().all(|folder| endless_rules(folder).is_none());
     let mut walk = WalkBuilder::new(root);
     walk.standard_filters(obeys_rules).filter_entry(move |entry| {
         let has_rules = obeys_rules && entry.file_type().is_some_and(|kind| kind.is_dir());
-        entry.file_name() != skipped && !(has_rules && endless_rules(entry.path()).is_some())
+        if entry.file_name() == skipped {
+            false
+        } else if has_rules && endless_rules(entry.path()).is_some() {
+            passed_over(entry.path());
+            false
+        } else {
+            true
+        }
     });
     walk
 }
@@ -31,7 +43,8 @@ mod tests {
     use super::*;
 
     fn files_below(root: &Path, obeys_rules: bool) -> Vec<String> {
-        let walk = without("skipped", root, obeys_rules).hidden(true).require_git(false).build();
+        let walk =
+            without("skipped", root, obeys_rules, |_| {}).hidden(true).require_git(false).build();
         let files = walk.flatten().filter(|entry| entry.path().is_file());
         let mut names: Vec<_> = files.map(|it| it.file_name().to_string_lossy().into()).collect();
         names.sort();

@@ -309,7 +309,7 @@ fn compile_on_request(definition: &mut Definition) -> bool {
 async fn source_times(root: &Path, definition: &Definition) -> HashMap<PathBuf, SystemTime> {
     let (root, definition) = (root.to_owned(), definition.clone());
     blocking(move || {
-        let mut walk = omp_host::files::walk::without("node_modules", &root, true);
+        let mut walk = omp_host::files::walk::without("node_modules", &root, true, |_| {});
         let entries = walk.require_git(false).build().flatten().take(MAX_WATCHED);
         let sources = entries.filter(|entry| definition.depends_on(entry.path()));
         let with_time = |entry: ignore::DirEntry| {

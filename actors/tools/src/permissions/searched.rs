@@ -1,6 +1,7 @@
 //! The files that a command's recursive search would read.
 
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Sender};
 
 use ignore::Walk;
 use ignore::overrides::OverrideBuilder;
@@ -18,7 +19,11 @@ pub(super) fn files(search: &Search, config: &Config) -> Vec<PathBuf> {
     let mut files = Vec::new();
     for root in search.roots.iter().filter(|root| root.is_dir()) {
         let spellings = paths::spellings(root, config);
-        for entry in walk(root, search).take(MAX_ENTRIES).flatten() {
+        // The command may enter a folder whose rules omp cannot read, so that is walked too, without them.
+        let (later, passed_over) = mpsc::channel();
+        let starts = std::iter::once(root.clone()).chain(passed_over.try_iter());
+        let entries = starts.flat_map(|start| walk(&start, root, search, later.clone()));
+        for entry in entries.take(MAX_ENTRIES).flatten() {
             if entry.file_type().is_some_and(|kind| kind.is_file())
                 && let Ok(within) = entry.path().strip_prefix(root)
             {
@@ -29,9 +34,10 @@ pub(super) fn files(search: &Search, config: &Config) -> Vec<PathBuf> {
     files
 }
 
-/// Walks as the search would. A filter that cannot be understood leaves nothing out.
-fn walk(root: &Path, search: &Search) -> Walk {
-    let mut walk = omp_host::files::walk::without(".git", root, search.skips_ignored);
+/// Walks from `start` as the search of `root` would. A filter that cannot be understood leaves nothing out.
+fn walk(start: &Path, root: &Path, search: &Search, later: Sender<PathBuf>) -> Walk {
+    let put_off = move |folder: &Path| _ = later.send(folder.into());
+    let mut walk = omp_host::files::walk::without(".git", start, search.skips_ignored, put_off);
     walk.hidden(search.skips_dotfiles);
     let mut globs = OverrideBuilder::new(root);
     if search.globs.iter().all(|glob| globs.add(glob).is_ok())

@@ -153,6 +153,15 @@ fn a_rule_that_denies_covers_what_claude_codes_manual_says() {
 }
 
 #[test]
+fn a_search_is_denied_even_in_a_folder_whose_ignore_file_cannot_be_read() {
+    let (_folder, config, permissions) = project(&json!({"deny": ["Read(secrets/)"]}));
+    let rules = fs::File::create(config.workspace.resolve("secrets/.ignore")).unwrap();
+    rules.set_len(1 << 30).unwrap();
+    let ruling = permissions.restriction(&[call("Bash", "rg x", &config)], &config);
+    assert_eq!(ruling.map(|it| it.0), Some(Deny));
+}
+
+#[test]
 fn a_denial_outranks_a_question_and_a_rule_in_doubt_asks() {
     let rules = json!({"ask": ["Bash(git *)"], "deny": ["Bash(git push *)", "WebFetch(example.com)", "Skill(a)"], "allow": ["Bash"]});
     let (_folder, config, permissions) = project(&rules);
