@@ -36,7 +36,9 @@ pub(super) fn quoted(reader: &Reader, kind: Kind, sign: usize) -> Option<Vec<Ran
     }
     lines.retain(|line| !line.is_empty());
     let joined = bstr::concat(lines.iter().map(|line| reader.slice(line)));
-    is_secret(&joined, kind, Syntax::Setting).then_some(lines)
+    // Programs assign whole documents in this way too.
+    let is_document = spaced.is_some() && joined.contains(&b' ');
+    (!is_document && is_secret(&joined, kind, Syntax::Setting)).then_some(lines)
 }
 
 /// A value and, if it has an indented line to itself as in a YAML block, the lone words that stand below it.

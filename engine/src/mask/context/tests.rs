@@ -164,6 +164,7 @@ const PASSWORDS: &[(&str, &str)] = &[
 const PLAIN: &[&str] = &[
     "token = get_token()",
     "password: str",
+    "NO_PASSWORD = \"\"\"\nservers = one2\nuser:me\n\"\"\"",
     "'password' => ['required', 'min:8', 'confirmed'],",
     "secrets:\n  - db_password\n  - tls_key2",
     "const label = errors.password || \"Invalid\";",
