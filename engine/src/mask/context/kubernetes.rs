@@ -57,9 +57,12 @@ impl<'a> Data<'a> {
             }
             // A line without a name belongs to a block.
             let value = content.split_once_str(": ").map_or(content, |(_, value)| value);
-            let at = end - value.trim_ascii_start().len();
-            let bare = value.split_str(" #").next().unwrap_or(value).trim_ascii();
-            self.add(reader.quoted(at).unwrap_or(at..at + bare.len()));
+            let quoted = reader.quoted(end - value.trim_ascii_start().len());
+            // A quote may close in a later line.
+            let rest = value.trim_start_with(|letter| " \t\"'`".contains(letter));
+            let bare = rest.split_str(" #").next().unwrap_or(rest).trim_ascii_end();
+            let at = end - rest.len();
+            self.add(quoted.unwrap_or(at..at + bare.len()));
         }
         b""
     }
