@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use globset::{ErrorKind, GlobBuilder, GlobSet};
 use ignore::types::{Types, TypesBuilder};
-use ignore::{DirEntry, WalkBuilder, WalkState};
+use ignore::{DirEntry, WalkState};
 use omp_engine::approval::Detail;
 use omp_engine::output::counted;
 use omp_host::Workspace;
@@ -128,7 +128,7 @@ impl Walk {
         mut make_visitor: impl FnMut() -> Visitor,
     ) {
         // An added folder may hold the first root, which has had its walk.
-        let walked = (root != self.root).then(|| self.root.clone());
+        let walked = (root != self.root).then_some(self.root.as_path());
         let obeys_rules = !self.ignored;
         let mut above = root.ancestors().filter(|_| obeys_rules && root.is_dir());
         if let Some(reason) = above.find_map(unusable_rules) {
@@ -136,20 +136,12 @@ impl Walk {
         }
         let unusable = Arc::new(Mutex::new(Vec::new()));
         let reasons = unusable.clone();
-        let walk = WalkBuilder::new(root)
-            .standard_filters(obeys_rules)
+        let note = move |folder: &Path| reasons.lock().extend(unusable_rules(folder));
+        let walk = walk::without(".git", root, obeys_rules, note)
             .hidden(false)
             .types(self.types.clone())
             .require_git(root.ancestors().any(|folder| folder.join(".git").exists()))
             .current_dir(&self.cwd)
-            .filter_entry(move |entry| {
-                let has_rules = obeys_rules && entry.file_type().is_some_and(|kind| kind.is_dir());
-                if has_rules && let Some(reason) = unusable_rules(entry.path()) {
-                    reasons.lock().push(reason);
-                    return false;
-                }
-                entry.file_name() != ".git" && walked.as_deref() != Some(entry.path())
-            })
             .threads(omp_store::files::thread_count(MAX_THREADS))
             .build_parallel();
         let is_hidden = &self.hidden.below(root);
@@ -158,6 +150,7 @@ impl Walk {
             Box::new(move |entry| {
                 match entry {
                     _ if self.cancel.is_cancelled() => return WalkState::Quit,
+                    Ok(entry) if walked == Some(entry.path()) => return WalkState::Skip,
                     Ok(entry) if is_hidden(entry.path()) && self.covers(root, &entry) => {
                         self.has_hidden_a_file.store(true, Ordering::Relaxed);
                     }
