@@ -48,7 +48,8 @@ impl<'a> Data<'a> {
             let rest = text.get(indent.len()..).unwrap_or_default();
             let content = rest.trim_start_with(|letter| " \t:".contains(letter));
             let is_blank = text.trim_ascii_end().len() <= indent.trim_ascii_end().len();
-            if is_blank || content.starts_with(b"#") || text.ends_with(b"},") {
+            let ends_object = text.ends_with(b"},") && !content.contains_str(": ");
+            if is_blank || content.starts_with(b"#") || ends_object {
                 continue;
             }
             // A line's number may have gained a digit.

@@ -47,6 +47,7 @@ const FORMS: &[&str] = &[
     "api_keys:\n  - %s\n  - \"%s\"\nports:\n  - 9f86d081884c7d659a2feaa0c55ad015",
     "{\"api_keys\": [\"%s\", \"%s\"], \"id\": \"9f86d081884c7d659a2feaa0c55ad015\"}",
     "\"tokens\": [\n  \"%s\",\n  \"%s\"\n]",
+    "kind: Secret\nstringData:\n  file: |\n    \"smtp\": \"%s\"},",
     "kind: Secret\nstringData:\n  smtp: \"%s",
     "kind: Secret\nstringData:\n  smtp: \"%s\"",
     "{\n  \"data\": {\n    \"database\": \"%s\"\n  },\n  \"kind\": \"Secret\",",
